@@ -1,0 +1,56 @@
+"""The AsyncAPI 3 document, made from the same classes that encode and decode the events."""
+
+from typing import Any
+
+import msgspec
+
+from outbox.contract import CONTRACT_VERSION, contracts
+from outbox.topics import PARTITIONS
+
+_HEADERS = {
+    "type": "object",
+    "required": ["MessageId", "EventType", "ContractVersion", "OccurredAt"],
+    "properties": {
+        "MessageId": {"type": "string", "format": "uuid", "description": "Kept on every resend."},
+        "EventType": {"type": "string", "description": "The topic without its version."},
+        "ContractVersion": {"type": "string", "examples": [CONTRACT_VERSION]},
+        "OccurredAt": {"type": "string", "format": "date-time"},
+        "traceparent": {"type": "string", "description": "If the request had one."},
+        "TraceId": {"type": "string", "description": "The id in the request's log lines."},
+        "Backfill": {"const": "true", "description": "Imported history. Notify nobody."},
+    },
+}
+
+
+def document() -> dict[str, Any]:
+    events = contracts()
+    payloads, schemas = msgspec.json.schema_components(
+        events.values(), ref_template="#/components/schemas/{name}"
+    )
+    channels, operations = {}, {}
+    for (topic, event), payload in zip(events.items(), payloads, strict=True):
+        name = event.__name__
+        key = next(
+            f.encode_name for f in msgspec.structs.fields(event) if f.name == event.key_field
+        )
+        message = {
+            "headers": {"$ref": "#/components/schemas/Headers"},
+            "payload": payload,
+            "bindings": {
+                "kafka": {"key": {"type": "string", "format": "uuid", "description": key}}
+            },
+        }
+        channels[name] = {
+            "address": topic,
+            "messages": {name: message},
+            "bindings": {"kafka": {"partitions": PARTITIONS}},
+        }
+        operations[f"send{name}"] = {"action": "send", "channel": {"$ref": f"#/channels/{name}"}}
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "PIN Identity", "version": CONTRACT_VERSION},
+        "defaultContentType": "application/json",
+        "channels": channels,
+        "operations": operations,
+        "components": {"schemas": {**schemas, "Headers": _HEADERS}},
+    }

@@ -1,0 +1,41 @@
+from functools import cache
+from typing import Annotated, ClassVar
+from uuid import UUID
+
+import msgspec
+from django.utils.module_loading import autodiscover_modules
+
+CONTRACT_VERSION = "1"
+
+_by_topic: dict[str, type["Event"]] = {}
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True, rename="pascal"):
+    """The payload of one topic. Apps declare theirs in a `contracts` module."""
+
+    topic: ClassVar[str]
+    key_field: ClassVar[str]
+    """Events with the same value here are delivered in order."""
+    aggregate_field: ClassVar[str]
+    """The thing whose changes `version` counts."""
+
+    version: Annotated[int, msgspec.Meta(ge=1, description="Grows with each change.")]
+
+    def __init_subclass__(cls) -> None:
+        if "topic" in vars(cls):
+            _by_topic[cls.topic] = cls
+
+    @property
+    def key(self) -> str:
+        return str(getattr(self, self.key_field))
+
+    @property
+    def aggregate_id(self) -> UUID:
+        return getattr(self, self.aggregate_field)
+
+
+@cache
+def contracts() -> dict[str, type[Event]]:
+    """Every topic of the installed apps, with its payload."""
+    autodiscover_modules("contracts")
+    return dict(sorted(_by_topic.items()))

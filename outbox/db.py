@@ -1,0 +1,98 @@
+"""What the workers and operations need from PostgreSQL that the ORM does not offer."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.db import DataError, Error, connection, transaction
+from django.db.models import Model, QuerySet
+
+PRUNE_BATCH = 5000
+
+
+def query(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall() if cursor.description else []
+
+
+def now() -> datetime:
+    """The one clock. It is the database's, so that hosts cannot disagree about it."""
+    return query("SELECT clock_timestamp()")[0][0]
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def as_array(values: Iterable[UUID | int]) -> str:
+    """An array literal, for `%s::uuid[]`. It is much quicker to send than a long list."""
+    return "{" + as_json(list(values))[1:-1] + "}"
+
+
+def insert(
+    model: type[Model], rows: Sequence[Mapping[str, Any]], then: str = ""
+) -> list[tuple[Any, ...]]:
+    """Insert any number of rows, keyed by column, in order and in one statement.
+
+    The rows travel as one JSON parameter, which spares `bulk_create`'s work on every value.
+    `then` is literal SQL, such as an ON CONFLICT or RETURNING clause.
+    """
+    if not rows:
+        return []
+    table = model._meta.db_table
+    columns = ", ".join(f'"{column}"' for column in rows[0])
+    return query(
+        f"INSERT INTO {table} ({columns}) "
+        f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s) {then}",
+        [as_json(rows)],
+    )
+
+
+def upsert(model: type[Model], rows: Sequence[Mapping[str, Any]], *, key: Sequence[str]) -> None:
+    """Insert or overwrite. Of several rows with one key, the last wins."""
+    if not rows:
+        return
+    latest = {tuple(row[column] for column in key): row for row in rows}
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in rows[0] if name not in key)
+    insert(model, list(latest.values()), f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}")
+
+
+def prune(rows: QuerySet) -> int:
+    """Delete one bounded batch of `rows`, so that retention never holds long locks."""
+    return rows.filter(pk__in=rows.values("pk")[:PRUNE_BATCH]).delete()[0]
+
+
+@contextmanager
+def worker_transaction() -> Iterator[None]:
+    """A transaction that PostgreSQL ends, freeing its locks, if this process freezes in it."""
+    with transaction.atomic():
+        query(
+            "SELECT set_config('idle_in_transaction_session_timeout', %(limit)s, true),"
+            " set_config('lock_timeout', %(limit)s, true)",
+            {"limit": f"{settings.PIN_FROZEN_WORKER_SECONDS}s"},
+        )
+        yield
+
+
+def lock(name: str) -> None:
+    """Hold a named lock until the transaction ends. Such a lock is safe behind PgBouncer."""
+    query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+
+
+def try_lock(name: str) -> bool:
+    return query("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [name])[0][0]
+
+
+def sqlstate(error: BaseException) -> str:
+    return getattr(error.__cause__, "sqlstate", None) or ""
+
+
+def is_transient(error: BaseException) -> bool:
+    """Whether the database, and not the data, is at fault: an outage, a deadlock, a timeout."""
+    about_the_data = isinstance(error, DataError) or sqlstate(error)[:2] in {"23", "54"}
+    return isinstance(error, Error) and not about_the_data

@@ -1,0 +1,52 @@
+from collections.abc import Iterable
+from datetime import datetime
+from uuid import uuid4
+
+import msgspec
+from django.db import connection
+from django.db.transaction import TransactionManagementError
+
+from outbox import db, tracing
+from outbox.contract import CONTRACT_VERSION, Event
+from outbox.models import Message
+
+# Well under Kafka's default of 1 MB, which the broker would enforce only after the commit.
+MAX_PAYLOAD_BYTES = 512 * 1024
+
+
+class PayloadTooLarge(ValueError):
+    pass
+
+
+def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) -> None:
+    """Publish `events` if, and only if, the current transaction commits.
+
+    The caller must hold a lock on whatever each event's key names: that is what makes the
+    order of a key's rows here the order of their commits.
+    """
+    if not connection.in_atomic_block:
+        raise TransactionManagementError("Enqueue events in the transaction that causes them.")
+    shared = {"ContractVersion": CONTRACT_VERSION, "OccurredAt": at, **tracing.headers()}
+    if backfill:
+        shared["Backfill"] = "true"
+    rows = []
+    for event in events:
+        payload = msgspec.json.encode(event)
+        if len(payload) > MAX_PAYLOAD_BYTES:
+            raise PayloadTooLarge(
+                f"An event of {event.topic} has {len(payload)} bytes; "
+                f"the limit is {MAX_PAYLOAD_BYTES}."
+            )
+        message_id = uuid4()
+        event_type = event.topic.rpartition(".")[0]
+        rows.append(
+            {
+                "message_id": message_id,
+                "topic": event.topic,
+                "key": event.key,
+                "payload": payload.decode(),
+                "headers": {"MessageId": message_id, "EventType": event_type, **shared},
+                "occurred_at": at,
+            }
+        )
+    db.insert(Message, rows)

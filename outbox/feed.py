@@ -1,0 +1,31 @@
+"""The published log, a page at a time, for a service that has no Kafka."""
+
+from dataclasses import dataclass
+
+from outbox import log
+from outbox.models import Message
+
+
+class PositionGone(Exception):
+    """Events after this position have been deleted, or the log has never reached it."""
+
+
+@dataclass(frozen=True)
+class Page:
+    messages: list[Message]
+    position: int
+    """Where to go on from. It passes other topics' events, so a quiet topic never expires."""
+    has_more: bool
+
+
+def read(*, after: int | None, topic: str | None, limit: int) -> Page:
+    head = log.head()
+    start = log.horizon() if after is None else after
+    found = Message.objects.filter(position__gt=start, position__lte=head).order_by("position")
+    messages = list((found.filter(topic=topic) if topic else found)[: limit + 1])
+    # Checked after the read, since retention may have run during it.
+    if after is not None and not log.horizon() <= after <= head:
+        raise PositionGone
+    if len(messages) > limit:
+        return Page(messages[:limit], messages[limit - 1].position or 0, has_more=True)
+    return Page(messages, head, has_more=False)

@@ -1,0 +1,68 @@
+from django.db import models
+from django.db.models import Q
+
+
+class Message(models.Model):
+    """An event, written with the change that caused it. Once published it has a position."""
+
+    message_id = models.UUIDField()
+    topic = models.TextField()
+    key = models.TextField()
+    payload = models.TextField()
+    headers = models.JSONField()
+    occurred_at = models.DateTimeField()
+    position = models.BigIntegerField(null=True)
+
+    class Meta:
+        db_table = "outbox_messages"
+        indexes = [
+            models.Index(fields=["id"], condition=Q(position=None), name="ix_outbox_unpublished")
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["position"], condition=Q(position__isnull=False), name="ux_outbox_position"
+            )
+        ]
+
+
+class StalledKey(models.Model):
+    """A key whose oldest event was not delivered. Its events wait; other keys flow."""
+
+    topic = models.TextField()
+    key = models.TextField()
+    attempts = models.IntegerField()
+    retry_at = models.DateTimeField()
+    error = models.TextField()
+
+    class Meta:
+        db_table = "outbox_stalled_keys"
+        constraints = [models.UniqueConstraint(fields=["topic", "key"], name="ux_outbox_stalled")]
+
+
+class Cursor(models.Model):
+    """How far a consumer has read the published log, where there is no Kafka."""
+
+    reader = models.TextField(primary_key=True)
+    position = models.BigIntegerField()
+
+    class Meta:
+        db_table = "outbox_cursors"
+
+
+class Horizon(models.Model):
+    """One row: the last position that retention has deleted."""
+
+    position = models.BigIntegerField()
+
+    class Meta:
+        db_table = "outbox_horizon"
+
+
+class Heartbeat(models.Model):
+    """When any process of a worker last finished a step."""
+
+    worker = models.TextField(primary_key=True)
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "worker_heartbeats"

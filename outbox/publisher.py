@@ -1,0 +1,115 @@
+"""Moves committed messages to the transport, at least once and in each key's order."""
+
+import logging
+
+from django.conf import settings
+
+from outbox import db, log
+from outbox.models import Cursor
+from outbox.transports import DatabaseTransport, KafkaTransport, Key, Row, Transport
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 5000
+MAX_BACKOFF_SECONDS = 30
+
+_COLUMNS = "id, topic, key, payload, headers::text"
+# Ids commit out of order, so "id greater than the last" would skip rows.
+_DUE = """
+    FROM outbox_messages message
+    WHERE position IS NULL AND NOT EXISTS (
+        SELECT FROM outbox_stalled_keys stalled
+        WHERE (stalled.topic, stalled.key) = (message.topic, message.key)
+          AND stalled.retry_at > statement_timestamp()
+    )
+    ORDER BY id
+"""
+
+
+class Publisher:
+    def __init__(self, transport: Transport | None = None, batch_size: int = BATCH_SIZE) -> None:
+        self._transport = transport or (KafkaTransport() if settings.KAFKA else DatabaseTransport())
+        self._batch_size = batch_size
+        self._caught_up = False
+
+    def publish(self) -> int:
+        """Publish one batch, unless another publisher is at it. Returns the rows delivered."""
+        if self._caught_up and not db.query(f"SELECT id {_DUE} LIMIT 1"):
+            return 0
+        with db.worker_transaction():
+            if not db.try_lock("outbox.publish"):
+                return 0
+            if not self._caught_up and (resent := self._catch_up()) is not None:
+                return resent
+            rows: list[Row] = db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
+            receipt = self._transport.send(rows)
+            _mark_published(receipt.delivered)
+            _stall(receipt.failed)
+        self._caught_up = True
+        return len(receipt.delivered)
+
+    def _catch_up(self) -> int | None:
+        """After a move to Kafka, first send what some consumer had not read from the database.
+
+        Returns the rows sent, or None once nothing is owed.
+        """
+        if isinstance(self._transport, DatabaseTransport):
+            log.open_cursors()
+            return None
+        if (read := log.slowest_cursor()) is None:
+            return None
+        read = max(read, log.horizon())
+        rows: list[Row] = db.query(
+            f"SELECT {_COLUMNS} FROM outbox_messages WHERE position > %s"
+            " ORDER BY position LIMIT %s",
+            [read, self._batch_size],
+        )
+        if not rows:
+            Cursor.objects.all().delete()
+            return None
+        receipt = self._transport.send(rows)
+        _log_failures(receipt.failed)
+        delivered = set(receipt.delivered)
+        sent = next((n for n, row in enumerate(rows) if row[0] not in delivered), len(rows))
+        Cursor.objects.filter(position__lt=read + sent).update(position=read + sent)
+        return sent
+
+
+def _mark_published(ids: list[int]) -> None:
+    """Number the rows. The publisher's lock lasts to the commit, so positions appear in order."""
+    db.query(
+        f"""
+        WITH published AS (
+            UPDATE outbox_messages message SET position = {log.HEAD_SQL} + sent.rank
+            FROM unnest(%s::bigint[]) WITH ORDINALITY AS sent(id, rank)
+            WHERE message.id = sent.id
+            RETURNING topic, key
+        )
+        DELETE FROM outbox_stalled_keys WHERE (topic, key) IN (SELECT topic, key FROM published)
+        """,
+        [db.as_array(sorted(ids))],
+    )
+
+
+def _stall(failed: dict[Key, str]) -> None:
+    if not failed:
+        return
+    _log_failures(failed)
+    db.query(
+        """
+        INSERT INTO outbox_stalled_keys AS stalled (topic, key, error, attempts, retry_at)
+        SELECT failure->>0, failure->>1, failure->>2, 1, clock_timestamp() + interval '1 second'
+        FROM json_array_elements(%s) AS failure
+        ON CONFLICT (topic, key) DO UPDATE SET
+            error = excluded.error,
+            attempts = stalled.attempts + 1,
+            retry_at = clock_timestamp()
+                + least(2 ^ least(stalled.attempts, 10), %s) * interval '1 second'
+        """,
+        [db.as_json([(*key, error) for key, error in failed.items()]), MAX_BACKOFF_SECONDS],
+    )
+
+
+def _log_failures(failed: dict[Key, str]) -> None:
+    for topic, error in {(topic, error) for (topic, _), error in failed.items()}:
+        logger.warning("Not delivered to %s, and will be retried: %s", topic, error)

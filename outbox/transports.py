@@ -1,0 +1,136 @@
+"""Where the publisher sends messages."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Producer
+from django.conf import settings
+
+logger = logging.getLogger(__name__)
+
+Key = tuple[str, str]
+"""Topic and key."""
+Row = tuple[int, str, str, str, str]
+"""Id, topic, key, payload, and the headers as JSON."""
+
+UNCONFIRMED = "The broker did not confirm the delivery in time."
+
+
+@dataclass
+class Receipt:
+    """A row that is not delivered stays in the outbox, whether or not its key failed."""
+
+    delivered: list[int] = field(default_factory=list)
+    failed: dict[Key, str] = field(default_factory=dict)
+
+
+class Transport(Protocol):
+    def send(self, rows: Sequence[Row]) -> Receipt: ...
+
+
+class DatabaseTransport:
+    """Consumers read the outbox itself, so getting a position is all the delivery there is."""
+
+    def send(self, rows: Sequence[Row]) -> Receipt:
+        return Receipt(delivered=[row[0] for row in rows])
+
+
+class KafkaTransport:
+    def __init__(self, **overrides: Any) -> None:
+        self._timeout: float = settings.PIN_KAFKA_SEND_SECONDS
+        self._config = {
+            **settings.KAFKA,
+            "acks": "all",
+            "enable.idempotence": True,
+            "partitioner": "consistent_random",  # the .NET client's default too
+            "allow.auto.create.topics": False,
+            "topic.metadata.propagation.max.ms": 1000,
+            "delivery.timeout.ms": int(self._timeout * 1000),
+            "linger.ms": 10,  # each wave ends in a flush, which does not wait for this
+            "reconnect.backoff.max.ms": 1000,
+            "socket.nagle.disable": True,
+            "logger": logger,
+            **overrides,
+        }
+        self._producer: Producer | None = None
+
+    def send(self, rows: Sequence[Row]) -> Receipt:
+        """Send in waves that hold one event per key, each confirmed before the next.
+
+        Even an idempotent producer lets a later message pass one that timed out, so a key
+        never has two messages unacknowledged.
+        """
+        receipt = Receipt()
+        stop_at = time.monotonic() + self._timeout
+        for wave in _waves(rows):
+            if receipt.failed:
+                wave = [row for row in wave if (row[1], row[2]) not in receipt.failed]
+            outcomes = self._deliver(wave)
+            for row_id, topic, key, _, _ in wave:
+                if (error := outcomes.get(row_id, UNCONFIRMED)) is None:
+                    receipt.delivered.append(row_id)
+                else:
+                    receipt.failed[topic, key] = str(error)
+            if time.monotonic() > stop_at:
+                break
+        return receipt
+
+    def _deliver(self, wave: Sequence[Row]) -> dict[int, object]:
+        """Each row's error, or None where a delivery callback proved success."""
+        outcomes: dict[int, object] = {}
+
+        def report(row_id: int, error: KafkaError | None, _message: object) -> None:
+            outcomes[row_id] = error
+
+        if self._producer is None:
+            self._producer = Producer(self._config)
+        producer = self._producer
+        try:
+            for row_id, topic, key, payload, headers in wave:
+                while True:
+                    try:
+                        producer.produce(
+                            topic,
+                            payload,
+                            key,
+                            headers=msgspec.json.decode(headers),
+                            on_delivery=partial(report, row_id),
+                        )
+                    except BufferError:
+                        if producer.flush(self._timeout):
+                            raise
+                        continue
+                    except KafkaException as refusal:
+                        if _is_fatal(refusal):
+                            raise
+                        outcomes[row_id] = refusal.args[0]
+                    break
+            if not producer.flush(self._timeout):
+                return outcomes
+        except (BufferError, KafkaException) as error:
+            logger.error("The producer failed and will be replaced: %s", error)
+        # Whatever this producer still holds is sent again by the next one.
+        self._producer = None
+        return dict(outcomes)
+
+
+def _is_fatal(error: KafkaException) -> bool:
+    return error.args[0].fatal() or error.args[0].code() == KafkaError._FATAL
+
+
+def _waves(rows: Sequence[Row]) -> list[list[Row]]:
+    """Wave n holds the nth row of every key."""
+    waves: list[list[Row]] = []
+    depths: dict[Key, int] = {}
+    for row in rows:
+        key = row[1], row[2]
+        depths[key] = depth = depths.get(key, -1) + 1
+        if depth == len(waves):
+            waves.append([])
+        waves[depth].append(row)
+    return waves

@@ -1,0 +1,83 @@
+"""The loop that every worker runs: step, rest, outlive outages, stop on a signal."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+
+from outbox import db
+from outbox.models import Heartbeat
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 5
+RETRY_SECONDS = 1
+
+
+@dataclass
+class Worker:
+    name: str
+    step: Callable[[], int]
+    """Does a bounded piece of work and returns how much it found."""
+    shortest_rest: float = 0.02
+    longest_rest: float = 0.5
+    close: Callable[[], None] = lambda: None
+
+    def run(self, stop: threading.Event) -> None:
+        logger.info("%s started", self.name)
+        worked_at, beat_due = time.monotonic(), 0.0
+        try:
+            while not stop.is_set():
+                try:
+                    if time.monotonic() >= beat_due:
+                        self._beat()
+                        beat_due = time.monotonic() + HEARTBEAT_SECONDS
+                    if self.step():
+                        worked_at = time.monotonic()
+                    else:
+                        # Quick while traffic lasts, and nearly free once it has stopped.
+                        rest = (time.monotonic() - worked_at) / 50
+                        stop.wait(min(max(rest, self.shortest_rest), self.longest_rest))
+                except Exception as error:
+                    if not db.is_transient(error):
+                        raise
+                    logger.warning("%s will retry after a database error: %s", self.name, error)
+                    connection.close()
+                    stop.wait(RETRY_SECONDS)
+        finally:
+            self.close()
+            connection.close()
+        logger.info("%s stopped", self.name)
+
+    def _beat(self) -> None:
+        # The file first: a worker that is waiting for the database is still alive.
+        path = liveness_file(self.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        db.upsert(Heartbeat, [{"worker": self.name, "at": db.now()}], key=["worker"])
+
+
+def liveness_file(worker: str) -> Path:
+    return settings.PIN_LIVENESS_DIR / worker
+
+
+def run_until_signalled(*workers: Worker) -> None:
+    """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with ThreadPoolExecutor(len(workers)) as pool:
+        running = [pool.submit(worker.run, stop) for worker in workers]
+        # The timeout lets Python run the handler of a signal that another thread received.
+        while not wait(running, timeout=1, return_when=FIRST_EXCEPTION).done:
+            pass
+        stop.set()
+    for outcome in running:
+        outcome.result()
