@@ -1,0 +1,1 @@
+"""The identity context: who works in which agency, and with what rights."""

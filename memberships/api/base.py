@@ -1,0 +1,149 @@
+"""What all routes share: who is asking, parsing, safe retries, and the published schema."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from functools import partial, wraps
+from typing import IO, Any
+from uuid import UUID
+
+import msgspec
+from django.http import HttpResponse
+from django.urls import URLPattern, converters, path, register_converter
+from django.utils.translation import gettext as _
+from rest_framework import negotiation, parsers, renderers, viewsets
+from rest_framework.exceptions import ParseError
+from rest_framework.request import Request
+
+from memberships import access, errors, tokens
+from memberships.api import idempotency, openapi, problems
+from memberships.api.fields import Input, Nothing
+from memberships.api.openapi import ANYONE, OPERATOR, READER, USER
+from memberships.conflicts import count_conflict
+from memberships.models import User
+
+MAX_BODY_BYTES = 1024 * 1024
+
+Data = dict[str, Any]
+Handler = Callable[..., HttpResponse]
+
+
+class _AnyCaseUuid(converters.UUIDConverter):
+    regex = converters.UUIDConverter.regex.replace("a-f", "a-fA-F")
+
+
+register_converter(_AnyCaseUuid, "id")
+
+
+class _JsonParser(parsers.BaseParser):
+    media_type = "application/json"
+    _decoder = msgspec.json.Decoder(float_hook=Decimal)
+
+    def parse(self, stream: IO[bytes], media_type: Any = None, parser_context: Any = None) -> Any:
+        try:
+            return self._decoder.decode(stream.read())
+        except (ValueError, ArithmeticError, msgspec.DecodeError) as error:
+            raise ParseError(_("The body is not valid JSON: %s") % error) from None
+        except RecursionError:
+            raise ParseError(_("The body is nested too deeply.")) from None
+
+
+class _AlwaysJson(negotiation.DefaultContentNegotiation):
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class ApiViewSet(viewsets.ViewSet):
+    authentication_classes = permission_classes = ()
+    parser_classes: Sequence[type[parsers.BaseParser]] = (_JsonParser,)
+    renderer_classes = (renderers.JSONRenderer,)
+    content_negotiation_class = _AlwaysJson
+    metadata_class = None
+    max_body_bytes = MAX_BODY_BYTES
+
+    actor: User
+
+    def handle_exception(self, exc: Exception) -> Any:
+        if (refusal := problems.as_refusal(exc)) is None:
+            raise exc
+        return self.refuse(refusal)
+
+    def refuse(self, refusal: errors.Refusal) -> HttpResponse:
+        count_conflict(refusal)
+        return problems.render(refusal)
+
+    def admit(self, needs: str, company_id: UUID | None) -> None:
+        if needs == ANYONE:
+            return
+        holder = tokens.holder(self.request.headers.get("Authorization", ""))
+        if needs == READER:
+            tokens.require_reader(holder)
+            return
+        if not isinstance(holder, User):
+            raise errors.PermissionDenied
+        self.actor = holder
+        if needs == OPERATOR:
+            access.require_operator(holder)
+        elif needs != USER and company_id:
+            access.require(holder, company_id, needs)
+
+    def read_body(self, shape: type[Input]) -> Data:
+        length = self.request.META.get("CONTENT_LENGTH") or "0"
+        if length.isdecimal() and int(length) > self.max_body_bytes:
+            message = _("A body here may have at most %(limit)d bytes.")
+            raise errors.TooLarge(message % {"limit": self.max_body_bytes})
+        return _parse(shape, self.request.data if self.request.stream else {})
+
+    @property
+    def etags(self) -> list[str] | None:
+        """From If-Match. A proxy that compresses a response marks its ETag as weak."""
+        header = self.request.headers.get("If-Match", "*").strip()
+        tags = (tag.strip().removeprefix("W/").strip('"') for tag in header.split(","))
+        return None if header == "*" else [f'"{tag}"' for tag in tags]
+
+
+def endpoint(
+    returns: Mapping[int, Any],
+    *,
+    needs: str = USER,
+    body: type[Input] = Nothing,
+    query: type[Input] = Nothing,
+    refusals: Sequence[type[errors.Refusal]] = (),
+    if_match: bool = False,
+) -> Callable[[Handler], Handler]:
+    """Declare a route once, for its checks and for its OpenAPI entry.
+
+    `needs` is a kind of caller, or a permission in the path's company. The handler is given the
+    path's ids, and the validated `body` and `query` if it names them.
+    """
+
+    def decorate(handler: Handler) -> Handler:
+        wanted = inspect.signature(handler).parameters
+
+        @wraps(handler)
+        def handle(self: ApiViewSet, request: Request, **ids: Any) -> HttpResponse:
+            self.admit(needs, ids.get("company_id"))
+            parsed = {"query": _parse(query, request.query_params.dict())}
+            if request.method not in ("GET", "HEAD"):
+                parsed["body"] = self.read_body(body)
+            call = partial(handler, self, **ids, **{n: parsed[n] for n in parsed if n in wanted})
+            if request.method == "POST" and needs != ANYONE:
+                return idempotency.once(request, self.actor, parsed, call)
+            return call()
+
+        return openapi.describe(handle, returns, needs, body, query, refusals, if_match)
+
+    return decorate
+
+
+def route(pattern: str, viewset: type[ApiViewSet], **handlers: Any) -> URLPattern:
+    """`handlers` maps HTTP methods to the names of the viewset's."""
+    return path(pattern, viewset.as_view(handlers))
+
+
+def _parse(shape: type[Input], data: Any) -> Data:
+    if shape is Nothing and data == {}:
+        return {}
+    serializer = shape(data=data)
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data

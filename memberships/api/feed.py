@@ -1,0 +1,75 @@
+from uuid import UUID
+
+import msgspec
+from rest_framework import serializers
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from memberships import errors, snapshots
+from memberships.api import pages
+from memberships.api.base import READER, ApiViewSet, Data, endpoint
+from memberships.api.fields import Output
+from outbox import feed, log
+from outbox.contract import contracts
+
+
+class FeedFilter(pages.Limited):
+    topic = serializers.ChoiceField(list(contracts()), required=False)
+    after = serializers.IntegerField(
+        min_value=0, max_value=2**53, required=False, help_text="Default: the oldest event kept."
+    )
+
+
+class FeedEvent(Output):
+    position = serializers.IntegerField()
+    topic = serializers.CharField()
+    key = serializers.CharField()
+    message_id = serializers.UUIDField()
+    headers = serializers.DictField(child=serializers.CharField())
+    payload = serializers.DictField(help_text="As the AsyncAPI document describes it.")
+
+
+class Positioned(Output):
+    next = serializers.URLField(allow_null=True)
+    position = serializers.IntegerField(help_text="Pass it to the feed as `after`.")
+
+
+class Feed(Positioned):
+    results = FeedEvent(many=True)
+
+
+class Snapshot(Positioned):
+    results = serializers.ListField(
+        child=serializers.DictField(), help_text="Payloads of the membership topic."
+    )
+
+
+class FeedViewSet(ApiViewSet):
+    @endpoint({200: Feed}, needs=READER, query=FeedFilter, refusals=[errors.CursorExpired])
+    def events(self, query: Data) -> Response:
+        """Published events, in order."""
+        try:
+            page = feed.read(
+                after=query.get("after"), topic=query.get("topic"), limit=query["limit"]
+            )
+        except feed.PositionGone:
+            raise errors.CursorExpired from None
+        following = replace_query_param(self.request.build_absolute_uri(), "after", page.position)
+        events = [{**vars(m), "payload": msgspec.json.decode(m.payload)} for m in page.messages]
+        body = {"next": following if page.has_more else None, "position": page.position}
+        return Response(Feed({**body, "results": events}).data)
+
+    @endpoint({200: Snapshot}, needs=READER, query=pages.Paged)
+    def snapshot(self, query: Data) -> Response:
+        """Every membership, with the feed position to go on from.
+
+        Read all the pages, then the feed. Drop an event whose Version you already hold.
+        """
+        # Taken before the first page, so that nothing falls between the snapshot and the feed.
+        position, after = pages.position(self.request, query) or (str(log.head()), "0" * 32)
+        found = snapshots.memberships(UUID(after), query["limit"] + 1)
+        shown, following = found[: query["limit"]], None
+        if len(found) > len(shown):
+            following = pages.link(self.request, position, shown[-1].membership_id)
+        results = msgspec.to_builtins(shown)
+        return Response({"next": following, "position": int(position), "results": results})

@@ -1,0 +1,80 @@
+"""Serializer bases and fields. Python names are snake_case, and the JSON's are camelCase."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils.dateparse import parse_datetime
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from memberships import phones
+from memberships.vocabulary import YEARS
+
+
+class Output(serializers.Serializer):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        renamed = {}
+        for name, field in super().get_fields().items():
+            camel = re.sub("_(.)", lambda match: match[1].upper(), name)
+            if camel != name and field.source is None:
+                field.source = name
+            renamed[camel] = field
+        return renamed
+
+
+class Input(Output):
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self.fields]):
+            errors = {name[:100]: [_("There is no such field.")] for name in unknown[:20]}
+            raise serializers.ValidationError(errors)
+        return super().to_internal_value(data)
+
+
+class Nothing(Input):
+    pass
+
+
+class Text(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+@extend_schema_field({"type": "string", "maxLength": 64, "example": "+7 999 123-45-67"})
+class Phone(Text):
+    def to_internal_value(self, data: Any) -> str:
+        return phones.normalise(super().to_internal_value(data))
+
+
+class Id(serializers.UUIDField):
+    def to_internal_value(self, data: Any) -> UUID:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+class Moment(serializers.DateTimeField):
+    def to_internal_value(self, value: Any) -> datetime:
+        try:
+            # In a query string, the plus of an offset arrives as a space unless it was escaped.
+            moment = parse_datetime(re.sub(r"(T\S+) (\d\d:?\d\d)$", r"\1+\2", value))
+        except (TypeError, ValueError):
+            moment = None
+        if moment is None or moment.tzinfo is None:
+            raise serializers.ValidationError(
+                _("Give a date and time with an offset, like 2027-03-01T18:00:00+03:00.")
+            )
+        if moment.year not in YEARS:
+            message = _("The year must be from %(first)d to %(last)d.")
+            raise serializers.ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})
+        return self.enforce_timezone(moment)
+
+
+class Money(serializers.DecimalField):
+    def __init__(self, max_digits: int = 14, **options: Any) -> None:
+        super().__init__(max_digits=max_digits, decimal_places=2, **options)

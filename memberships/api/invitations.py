@@ -1,0 +1,113 @@
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from rest_framework import parsers, serializers
+from rest_framework.response import Response
+
+from memberships import errors, queries
+from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.api.base import ApiViewSet, Data, endpoint
+from memberships.api.fields import Input, Output, Phone, Text
+from memberships.api.pages import Paged, page_of, paginate
+from memberships.api.shapes import Invitation
+from memberships.operations import invite
+from memberships.spreadsheets import invitations as lists
+from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
+
+
+class NewInvitation(Input):
+    phone = Phone()
+    full_name = Text(max_length=200, allow_blank=True, required=False)
+    role = serializers.ChoiceField(
+        [role.value for role in AGENCY_ROLES], required=False, help_text="Default: agent."
+    )
+
+
+class InvitationFilter(Paged):
+    status = serializers.ChoiceField(InvitationStatus.values, required=False)
+
+
+class SentInvitation(Invitation):
+    delivery = serializers.ChoiceField(DeliveryStatus.values, allow_null=True, help_text="Its SMS.")
+
+
+class Upload(Input):
+    file = serializers.FileField(allow_empty_file=True)
+    dry_run = serializers.BooleanField(default=False, help_text="Check the rows; send nothing.")
+
+
+class ImportedRow(Output):
+    row = serializers.IntegerField(help_text="As the spreadsheet numbers it.")
+    phone = serializers.CharField(allow_null=True)
+    full_name = serializers.CharField()
+    error = serializers.CharField(allow_null=True)
+    already_invited = serializers.BooleanField()
+
+
+class Imported(Output):
+    rows = ImportedRow(many=True)
+
+
+_NOT_ADMITTED = [errors.CompanySuspended, errors.TypeMismatch]
+
+
+def _sent(invitation: Any, status: int = 200) -> Response:
+    queries.add_deliveries([invitation])
+    return Response(SentInvitation(invitation).data, status)
+
+
+class InvitationsViewSet(ApiViewSet):
+    @endpoint({200: page_of(SentInvitation)}, needs=VIEW_USERS, query=InvitationFilter)
+    def sent(self, company_id: UUID, query: Data) -> Response:
+        """The agency's invitations, newest first."""
+        found = queries.invitations(company_id, status=query.get("status", ""))
+        return paginate(
+            self.request,
+            query,
+            found,
+            SentInvitation,
+            by="-created_at",
+            prepare=queries.add_deliveries,
+        )
+
+    @endpoint(
+        {201: SentInvitation, 200: SentInvitation},
+        needs=MANAGE_USERS,
+        body=NewInvitation,
+        refusals=[errors.AlreadyInAgency, *_NOT_ADMITTED],
+    )
+    def invite(self, company_id: UUID, body: Data) -> Response:
+        """Invite a phone number (201), or get its pending invitation (200)."""
+        invited = invite.invite(actor=self.actor, company_id=company_id, **body)
+        return _sent(invited.invitation, 201 if invited.is_new else 200)
+
+    @endpoint({200: SentInvitation}, needs=MANAGE_USERS, refusals=[errors.InvitationNotPending])
+    def revoke(self, **ids: UUID) -> Response:
+        """Revoke an invitation."""
+        return _sent(invite.revoke_invitation(actor=self.actor, **ids))
+
+    @endpoint(
+        {200: SentInvitation},
+        needs=MANAGE_USERS,
+        refusals=[errors.InvitationNotPending, errors.TooManyRequests, *_NOT_ADMITTED],
+    )
+    def resend(self, **ids: UUID) -> Response:
+        """Send an invitation again, and restart its lifetime."""
+        return _sent(invite.resend_invitation(actor=self.actor, **ids))
+
+
+class InvitationImportViewSet(ApiViewSet):
+    parser_classes: Sequence[type[parsers.BaseParser]] = (parsers.MultiPartParser,)
+    max_body_bytes = lists.LIMITS.file_bytes + 64 * 1024
+
+    @endpoint({200: Imported}, needs=MANAGE_USERS, body=Upload, refusals=_NOT_ADMITTED)
+    def upload(self, company_id: UUID, body: Data) -> Response:
+        """Invite everyone in a spreadsheet.
+
+        Good rows are invited and bad ones reported. A repeat invites nobody twice.
+        """
+        rows = lists.from_file(body["file"])
+        step = lists.preview if body["dry_run"] else lists.send
+        step(actor=self.actor, company_id=company_id, rows=rows)
+        return Response(Imported({"rows": rows}).data)

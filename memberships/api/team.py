@@ -1,0 +1,159 @@
+from dataclasses import replace
+from uuid import UUID
+
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from memberships import access, audit, errors, queries
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, MEMBER, VIEW_USERS
+from memberships.api.base import ApiViewSet, Data, endpoint
+from memberships.api.fields import Id, Input, Moment, Output, Text
+from memberships.api.pages import Paged, page_of, paginate
+from memberships.api.shapes import Membership, Successors, membership_response
+from memberships.operations import managers, terminate
+from memberships.vocabulary import MANAGER_ROLES, MAX_NOTE_LENGTH, MembershipStatus
+
+
+class Search(Paged):
+    search = Text(max_length=100, allow_blank=True, default="")
+
+
+class RosterFilter(Search):
+    status = serializers.ChoiceField(MembershipStatus.values, required=False)
+    as_of = Moment(required=False, help_text="Only the memberships that covered this moment.")
+
+
+class AuditFilter(Paged):
+    action = serializers.ChoiceField(audit.Action.values, required=False)
+    actor_id = Id(required=False)
+    subject_id = Id(required=False)
+    since = Moment(required=False)
+    until = Moment(required=False, help_text="Exclusive.")
+
+
+class Termination(Successors):
+    effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
+    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+
+
+class Successor(Input):
+    successor_agent_user_id = Id(source="successor_id", required=False)
+
+
+class Appointment(Input):
+    role = serializers.ChoiceField([role.value for role in MANAGER_ROLES])
+
+
+class Colleague(Output):
+    id = serializers.UUIDField()
+    full_name = serializers.CharField()
+
+
+class Manager(Output):
+    user_id = serializers.UUIDField()
+    full_name = serializers.CharField(source="user.full_name")
+    role = serializers.ChoiceField([role.value for role in MANAGER_ROLES])
+
+
+class AuditEntry(Output):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    action = serializers.CharField()
+    actor_id = serializers.UUIDField(allow_null=True, help_text="Null for the platform itself.")
+    actor = Colleague(allow_null=True)
+    subject_id = serializers.UUIDField(allow_null=True)
+    subject = Colleague(allow_null=True)
+    details = serializers.DictField(source="data")
+    text = serializers.CharField()
+
+
+_HELD_BACK = [errors.HasActiveProcesses, errors.LastAgencyHead]
+
+
+class TeamViewSet(ApiViewSet):
+    @endpoint({200: page_of(Membership)}, needs=VIEW_USERS, query=RosterFilter)
+    def roster(self, company_id: UUID, query: Data) -> Response:
+        """The agency's memberships, past ones too, newest first."""
+        filters = {name: query[name] for name in ("status", "search", "as_of") if name in query}
+        found = queries.roster(company_id, **filters)
+        return paginate(self.request, query, found, Membership, by="-joined_at")
+
+    @endpoint({200: Membership}, needs=VIEW_USERS)
+    def agent(self, company_id: UUID, agent_user_id: UUID) -> Response:
+        """An agent's latest membership of the agency, with its ETag."""
+        return membership_response(queries.latest_membership(company_id, agent_user_id))
+
+    @endpoint({200: page_of(Colleague)}, needs=MEMBER, query=Search)
+    def colleagues(self, company_id: UUID, query: Data) -> Response:
+        """Who can be a successor or a co-agent."""
+        by_phone = VIEW_USERS in access.permissions(self.actor, company_id)
+        found = queries.colleagues(company_id, search=query["search"], by_phone=by_phone)
+        return paginate(self.request, query, found, Colleague, by="search_name")
+
+    @endpoint(
+        {200: Membership, 202: Membership},
+        needs=MANAGE_USERS,
+        body=Termination,
+        refusals=[errors.MembershipNotActive, errors.TerminationAlreadyScheduled, *_HELD_BACK],
+        if_match=True,
+    )
+    def terminate(self, company_id: UUID, agent_user_id: UUID, body: Data) -> Response:
+        """Terminate a membership now (200), or schedule its end (202)."""
+        membership = terminate.terminate_membership(
+            actor=self.actor,
+            company_id=company_id,
+            agent_user_id=agent_user_id,
+            etags=self.etags,
+            **body,
+        )
+        return membership_response(membership, 202 if membership.scheduled_termination else 200)
+
+    @endpoint({204: None}, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive], if_match=True)
+    def cancel_termination(self, company_id: UUID, agent_user_id: UUID) -> Response:
+        """Cancel a scheduled termination."""
+        terminate.cancel_termination(
+            actor=self.actor, company_id=company_id, agent_user_id=agent_user_id, etags=self.etags
+        )
+        return Response(status=204)
+
+    @endpoint({200: page_of(Manager)}, needs=VIEW_USERS, query=Paged)
+    def managers(self, company_id: UUID, query: Data) -> Response:
+        """The agency's heads and office managers."""
+        return paginate(self.request, query, queries.managers(company_id), Manager, by="id")
+
+    @endpoint(
+        {200: Manager}, needs=MANAGE_MANAGERS, body=Appointment, refusals=[errors.LastAgencyHead]
+    )
+    def appoint_manager(self, company_id: UUID, user_id: UUID, body: Data) -> Response:
+        """Appoint a manager, or change their role.
+
+        A head may appoint only the agency's own people; the platform operator, anyone.
+        """
+        user = managers.appoint_manager(
+            actor=self.actor, company_id=company_id, user_id=user_id, **body
+        )
+        return Response(Manager({"user_id": user.id, "user": user, **body}).data)
+
+    @endpoint(
+        {204: None}, needs=MANAGE_MANAGERS, body=Successors, query=Successor, refusals=_HELD_BACK
+    )
+    def remove_manager(self, company_id: UUID, user_id: UUID, body: Data, query: Data) -> Response:
+        """Remove a manager.
+
+        One who is also an agent stays an agent. Anyone else's live work needs a successor,
+        named in the query or in a body like that of a termination.
+        """
+        managers.remove_manager(
+            actor=self.actor,
+            company_id=company_id,
+            user_id=user_id,
+            handover=replace(body["handover"], **query),
+        )
+        return Response(status=204)
+
+    @endpoint({200: page_of(AuditEntry)}, needs=VIEW_USERS, query=AuditFilter)
+    def audit_log(self, company_id: UUID, query: Data) -> Response:
+        """What has happened in the agency, newest first."""
+        filters = {name: query[name] for name in query if name not in ("limit", "cursor")}
+        entries = queries.audit_log(company_id, **filters)
+        return paginate(self.request, query, entries, AuditEntry, by="-at", prepare=audit.add_texts)

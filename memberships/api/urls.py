@@ -1,0 +1,49 @@
+from memberships.api.auth import SignInViewSet as SignIn
+from memberships.api.base import route
+from memberships.api.feed import FeedViewSet as Feed
+from memberships.api.invitations import InvitationImportViewSet as Import
+from memberships.api.invitations import InvitationsViewSet as Invitations
+from memberships.api.me import MeViewSet as Me
+from memberships.api.platform import PlatformViewSet as Platform
+from memberships.api.team import TeamViewSet as Team
+
+COMPANY = "companies/<id:company_id>"
+AGENT = f"{COMPANY}/agents/<id:agent_user_id>"
+INVITATIONS = f"{COMPANY}/agent-invitations"
+
+urlpatterns = [
+    route("me", Me, get="profile", patch="change_profile"),
+    route("me/agency-memberships", Me, get="memberships"),
+    route("me/agency-membership/leave", Me, post="leave"),
+    route("me/agent-invitations", Me, get="invitations"),
+    route("me/agent-invitations/<id:invitation_id>/accept", Me, post="accept"),
+    route("me/agent-invitations/<id:invitation_id>/decline", Me, post="decline"),
+    route("me/become-agent", Me, post="become_agent"),
+    route("me/become-investor", Me, post="become_investor"),
+    route("me/active-agency", Me, post="select_agency"),
+    route(f"{COMPANY}/agents", Team, get="roster"),
+    route(AGENT, Team, get="agent"),
+    route(f"{AGENT}/terminate", Team, post="terminate"),
+    route(f"{AGENT}/scheduled-termination", Team, delete="cancel_termination"),
+    route(f"{COMPANY}/colleagues", Team, get="colleagues"),
+    route(f"{COMPANY}/managers", Team, get="managers"),
+    route(f"{COMPANY}/managers/<id:user_id>", Team, put="appoint_manager", delete="remove_manager"),
+    route(f"{COMPANY}/audit-log", Team, get="audit_log"),
+    route(INVITATIONS, Invitations, get="sent", post="invite"),
+    route(f"{INVITATIONS}/import", Import, post="upload"),
+    route(f"{INVITATIONS}/<id:invitation_id>/revoke", Invitations, post="revoke"),
+    route(f"{INVITATIONS}/<id:invitation_id>/resend", Invitations, post="resend"),
+    route("auth/token", SignIn, post="token"),
+    route("auth/token/refresh", SignIn, post="refresh"),
+    route("auth/sign-out", SignIn, post="sign_out"),
+    route("auth/code", SignIn, post="code"),
+    route("auth/code/confirm", SignIn, post="confirm_code"),
+    route("users", Platform, post="create_user"),
+    route("users/<id:user_id>", Platform, get="user"),
+    route("companies", Platform, post="create_company"),
+    route(COMPANY, Platform, get="company"),
+    route(f"{COMPANY}/suspend", Platform, post="suspend"),
+    route(f"{COMPANY}/reactivate", Platform, post="reactivate"),
+    route("events", Feed, get="events"),
+    route("memberships/snapshot", Feed, get="snapshot"),
+]

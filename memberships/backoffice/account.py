@@ -1,0 +1,160 @@
+"""Signing in, passwords, the language, and the agency switcher."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import auth, messages
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse_lazy
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+from django.views.generic import FormView
+from django.views.generic.base import ContextMixin
+from django.views.i18n import set_language
+
+from memberships import access, rate_limits
+from memberships.backoffice.forms import Form, PhoneField
+from memberships.backoffice.pages import ActionPage
+from memberships.backoffice.parts import Link, url
+from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
+from memberships.errors import NotFound, Refusal
+from memberships.operations import accounts, passwords, sign_in
+
+
+class _Outside(ContextMixin):
+    """A page for someone who is not signed in."""
+
+    template_name: Any = "backoffice/outside.html"
+    needs = PUBLIC
+    request: HttpRequest
+    title: Any
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context = super().get_context_data(**kwargs)
+        return {**context, **site.each_context(self.request), "title": self.title}
+
+
+class SignInForm(Form):
+    username = PhoneField()
+    password = forms.CharField(
+        label=_("Password"),
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+    )
+
+    def __init__(self, request: HttpRequest, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.request = request
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        phone, password = self.cleaned_data["username"], self.cleaned_data["password"]
+        try:
+            self.user = sign_in.check_password(self.request, phone=phone, password=password)
+        except Refusal as refusal:
+            raise ValidationError(str(refusal)) from None
+        if not (self.user.is_superuser or access.managed_companies(self.user).exists()):
+            raise ValidationError(_("The back-office is for an agency's managers only."))
+
+    def get_user(self) -> Any:
+        return self.user
+
+
+@site.page("login/", "login")
+class SignIn(_Outside, auth_views.LoginView):  # type: ignore[misc]
+    title, submit = _("Sign in to the back-office"), _("Sign in")
+    form_class = SignInForm  # type: ignore[assignment]
+    next_page = "admin:index"
+    other = Link(_("No password yet, or forgot it?"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
+
+
+class PhoneForm(Form):
+    phone = PhoneField()
+
+
+@site.page("forgot-password/", "forgot_password")
+class ForgotPassword(_Outside, FormView):
+    title, submit = _("Get a link to set a password"), _("Send the link by SMS")
+    form_class = PhoneForm
+    other = Link(_("Back"), reverse_lazy("admin:login"))  # type: ignore[arg-type]
+
+    def form_valid(self, form: PhoneForm) -> HttpResponse:
+        client = rate_limits.client_address(self.request)
+        try:
+            passwords.request_password_link(**form.cleaned_data, client=client)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+            return self.form_invalid(form)
+        messages.success(self.request, _("If this is a manager's number, the link is on its way."))
+        return redirect("admin:login")
+
+
+class NewPasswordForm(Form, SetPasswordForm):  # type: ignore[misc]
+    pass
+
+
+@site.page("set-password/<uidb64>/<token>/", "set_password")
+class SetPassword(_Outside, auth_views.PasswordResetConfirmView):  # type: ignore[misc]
+    title, submit = _("Set your password"), _("Save")
+    form_class = NewPasswordForm
+    token_generator = passwords.link_tokens
+    other = Link(_("Get a new link"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        try:
+            passwords.set_password(actor=form.user, password=form.cleaned_data["new_password1"])
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+            return self.form_invalid(form)
+        messages.success(self.request, _("The password is set. Sign in with it."))
+        return redirect("admin:login")
+
+
+class ChangePasswordForm(Form, PasswordChangeForm):  # type: ignore[misc]
+    pass
+
+
+@site.page("password_change/", "password_change")
+class ChangePassword(ActionPage):
+    needs = SIGNED_IN
+    title, submit = _("Change password"), _("Save")
+    form_class = ChangePasswordForm
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return {**super().get_form_kwargs(), "user": self.request.user}
+
+    def act(self, new_password1: str, **others: str) -> Any:
+        user = passwords.set_password(actor=self.request.user, password=new_password1)
+        auth.update_session_auth_hash(self.request, user)
+        return _("The password is changed.")
+
+
+@require_POST
+def choose_language(request: Any) -> HttpResponse:
+    """For a signed-in manager it is also the language of their SMS and e-mail."""
+    language = request.POST.get("language")
+    if request.user.is_active and language in ("ru", "en"):
+        accounts.change_profile(actor=request.user, language=language)
+    return set_language(request)
+
+
+@require_POST
+def choose_agency(request: AdminRequest) -> HttpResponse:
+    try:
+        company_id = UUID(request.POST.get("agency") or request.GET.get("agency", ""))
+    except ValueError:
+        raise NotFound from None
+    access.require(request.user, company_id, access.VIEW_USERS)
+    request.session[SESSION_KEY] = str(company_id)
+    return redirect(url("index"))
+
+
+site.add("logout/", "logout", auth_views.LogoutView.as_view(next_page="admin:login"), PUBLIC)
+site.add("language/", "language", choose_language, PUBLIC)
+site.add("agency/", "choose_agency", choose_agency, SIGNED_IN)

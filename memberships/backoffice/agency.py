@@ -1,0 +1,41 @@
+from typing import Any
+
+from django import forms
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from memberships.backoffice.forms import Form, ZoneField
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.parts import url
+from memberships.backoffice.site import site
+from memberships.operations.companies import change_settings
+
+
+class SettingsForm(Form):
+    time_zone = ZoneField(help_text=_("Every date and time here is shown and entered in it."))
+    open_enrollment = forms.BooleanField(
+        label=_("Open enrolment"),
+        required=False,
+        help_text=_("Any agent may join without an invitation, except one whom you terminated."),
+    )
+
+
+@site.page("settings/", "own_settings", icon="settings")
+class OwnSettings(Page):
+    title = _("Settings")
+
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        return redirect(url("settings", request.agency.id))
+
+
+@site.page("agency/<uuid:company_id>/settings/", "settings")
+class Settings(ActionPage):
+    title, submit = _("Settings"), _("Save")
+    form_class = SettingsForm
+
+    def get_initial(self) -> dict[str, Any]:
+        return {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
+
+    def act(self, **values: Any) -> Any:
+        change_settings(actor=self.request.user, company_id=self.request.agency.id, **values)
+        return _("The settings are saved.")

@@ -1,0 +1,64 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from memberships import audit, queries
+from memberships.backoffice import parts
+from memberships.backoffice.forms import DayField, Form, SearchField
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.site import AdminRequest, site
+from memberships.models import AuditEntry
+from memberships.spreadsheets import exports
+
+
+class AuditFilter(Form):
+    q = SearchField()
+    topic = forms.ChoiceField(
+        label=_("About"),
+        required=False,
+        choices=[
+            ("", _("Anything")),
+            ("membership", _("Joins and exits")),
+            ("termination", _("Scheduled terminations")),
+            ("invitation", _("Invitations")),
+            ("manager", _("Managers")),
+            ("commission", _("Commissions")),
+        ],
+    )
+    since = DayField(_("From"))
+    until = DayField(_("Until"))
+
+
+@admin.register(AuditEntry, site=site)
+class AuditLog(ListAdmin):
+    title, icon = _("Audit log"), "history"
+    empty_text = _("Nothing has happened yet.")
+    filter_form = AuditFilter
+    exporter = staticmethod(exports.audit_log)
+    ordering = ("-at", "-id")
+    list_display = ("when", "what")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        since, until = filters["since"], filters["until"]
+        found = queries.audit_log(
+            request.agency.id, since=since and since[0], until=until and until[1]
+        )
+        if filters["topic"]:
+            found = found.filter(action__startswith=f"{filters['topic']}.")
+        if text := filters["q"]:
+            found = found.filter(
+                queries.matching(text, prefix="actor__")
+                | queries.matching(text, prefix="subject__")
+            )
+        return found
+
+    @admin.display(description=_("When"))
+    def when(self, row: AuditEntry) -> str:
+        return parts.moment(row.at)
+
+    @admin.display(description=_("What happened"))
+    def what(self, row: AuditEntry) -> str:
+        return audit.sentence(row)

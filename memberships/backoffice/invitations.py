@@ -1,0 +1,293 @@
+"""Inviting one person or a list, and looking after what was sent."""
+
+from dataclasses import astuple
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin, messages
+from django.core import signing
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+from django.http import FileResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from memberships import phones, queries
+from memberships.access import MANAGE_MANAGERS
+from memberships.backoffice import parts
+from memberships.backoffice.forms import Form, PhoneField, SearchField
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.parts import NOTHING, Link, Panel, badge, url
+from memberships.backoffice.site import AdminRequest, site
+from memberships.errors import ValidationFailed
+from memberships.models import Invitation
+from memberships.operations import invite
+from memberships.spreadsheets import exports
+from memberships.spreadsheets import invitations as lists
+from memberships.spreadsheets.reading import MB
+from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus, Role
+
+LIST = "memberships_invitation_changelist"
+_PREVIEW_SECONDS = 24 * 3600
+
+
+class InvitationFilter(Form):
+    q = SearchField()
+    status = forms.ChoiceField(
+        label=_("Status"), required=False, choices=[("", _("Any")), *InvitationStatus.choices]
+    )
+
+
+@admin.register(Invitation, site=site)
+class Invitations(ListAdmin):
+    title, icon = _("Invitations"), "forward_to_inbox"
+    empty_text = _("Nobody has been invited yet.")
+    filter_form = InvitationFilter
+    ordering = ("-created_at", "-id")
+    list_display = ("number", "name", "position", "state", "sms", "sent", "until", "choices")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        found = queries.invitations(request.agency.id, status=filters["status"])
+        text = filters["q"] or ""
+        return found.filter(queries.matching_phone(text) or Q(full_name__icontains=text))
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        queries.add_deliveries(rows)
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        return [
+            Link(_("Invite an agent"), url("invite", request.agency.id), "primary"),
+            Link(_("Invite from a list or a file"), url("invite_list", request.agency.id)),
+        ]
+
+    @admin.display(description=_("Phone"))
+    def number(self, row: Invitation) -> str:
+        return parts.phone(row.phone)
+
+    @admin.display(description=_("Name"))
+    def name(self, row: Invitation) -> str:
+        return row.full_name or NOTHING
+
+    @admin.display(description=_("Role"))
+    def position(self, row: Invitation) -> str:
+        return row.get_role_display()
+
+    @admin.display(description=_("Status"))
+    def state(self, row: Invitation) -> str:
+        tones = {InvitationStatus.PENDING: "warn", InvitationStatus.ACCEPTED: "good"}
+        return badge(row.current_status.label, tones.get(row.current_status, ""))
+
+    @admin.display(description=_("SMS"))
+    def sms(self, row: Any) -> Any:
+        if row.delivery == DeliveryStatus.FAILED:
+            return badge(DeliveryStatus.FAILED.label, "bad")
+        return DeliveryStatus(row.delivery).label if row.delivery else NOTHING
+
+    @admin.display(description=_("Invited"), ordering="created_at")
+    def sent(self, row: Invitation) -> str:
+        return parts.day(row.created_at)
+
+    @admin.display(description=_("Valid until"))
+    def until(self, row: Invitation) -> str:
+        return parts.day(row.expires_at if row.status == InvitationStatus.PENDING else None)
+
+    @admin.display(description=_("Actions"))
+    def choices(self, row: Invitation) -> str:
+        if row.current_status != InvitationStatus.PENDING:
+            return NOTHING
+        return parts.links(
+            Link(_("Resend"), url("resend_invitation", row.company_id, row.id)),
+            Link(_("Revoke"), url("revoke_invitation", row.company_id, row.id)),
+        )
+
+
+class InviteForm(Form):
+    phone = PhoneField()
+    full_name = forms.CharField(label=_("Name"), max_length=200, required=False)
+    role = forms.ChoiceField(
+        label=_("Role"), required=False, choices=[(role.value, role.label) for role in AGENCY_ROLES]
+    )
+
+
+@site.page("agency/<uuid:company_id>/invite/", "invite")
+class Invite(ActionPage):
+    title, submit = _("New invitation"), _("Send the invitation")
+    form_class = InviteForm
+    returns_to = LIST
+
+    def intro(self) -> list[Any]:
+        return [_("The person gets an SMS with a link, proves the number and accepts.")]
+
+    def get_initial(self) -> dict[str, Any]:
+        initial = {"role": self.request.GET.get("role")}
+        try:
+            agent_id = UUID(self.request.GET.get("agent", ""))
+        except ValueError:
+            return initial
+        agent = queries.latest_membership(self.request.agency.id, agent_id).agent_user
+        return {"phone": phones.display(agent.phone), "full_name": agent.full_name}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if MANAGE_MANAGERS not in self.request.rights:
+            del form.fields["role"]
+        return form
+
+    def act(self, role: str = "", **person: str) -> Any:
+        invited = invite.invite(
+            actor=self.request.user,
+            company_id=self.request.agency.id,
+            role=role or Role.AGENT,
+            **person,
+        )
+        number = phones.display(person["phone"])
+        if not invited.is_new:
+            messages.info(self.request, _("%s already has an invitation.") % number)
+            return redirect(self.back_url())
+        return _("%s is invited.") % number
+
+
+class _InvitationPage(ActionPage):
+    returns_to = LIST
+
+    def load(self, invitation_id: UUID) -> None:
+        self.ids = {"company_id": self.request.agency.id, "invitation_id": invitation_id}
+        sent = queries.one(queries.invitations(self.request.agency.id).filter(id=invitation_id))
+        self.title = f"{self.title}: {phones.display(sent.phone)}"
+
+
+@site.page("agency/<uuid:company_id>/invitations/<uuid:invitation_id>/resend/", "resend_invitation")
+class Resend(_InvitationPage):
+    title, submit = _("Invitation"), _("Resend")
+
+    def intro(self) -> list[Any]:
+        return [_("The SMS is sent again, and the invitation's time starts anew.")]
+
+    def act(self) -> Any:
+        invite.resend_invitation(actor=self.request.user, **self.ids)
+        return _("The invitation is sent again.")
+
+
+@site.page("agency/<uuid:company_id>/invitations/<uuid:invitation_id>/revoke/", "revoke_invitation")
+class Revoke(_InvitationPage):
+    title, submit, is_dangerous = _("Invitation"), _("Revoke"), True
+
+    def intro(self) -> list[Any]:
+        return [_("It can then no longer be accepted.")]
+
+    def act(self) -> Any:
+        invite.revoke_invitation(actor=self.request.user, **self.ids)
+        return _("The invitation is revoked.")
+
+
+class ListForm(Form):
+    file = forms.FileField(
+        label=_("A file: Excel, ODS or CSV"), required=False, allow_empty_file=True
+    )
+    text = forms.CharField(
+        label=_("Or paste a list, one person a line"),
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8, "placeholder": "+7 999 123-45-67"}),
+    )
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if not self.errors and bool(data["file"]) == bool(data["text"].strip()):
+            raise ValidationError(_("Choose a file or paste a list: one of the two."))
+
+
+class ConfirmationForm(Form):
+    rows = forms.CharField(widget=forms.HiddenInput)
+
+
+def _results(rows: list[lists.Invitee], title: Any, success: Any) -> Panel:
+    def outcome(row: lists.Invitee) -> str:
+        if row.error:
+            return badge(row.error, "bad")
+        return badge(_("Already invited")) if row.already_invited else badge(success, "good")
+
+    return Panel(
+        title,
+        [_("Row"), _("Phone"), _("Name"), _("Result")],
+        [
+            [row.row, parts.phone(row.phone) if row.phone else NOTHING, row.full_name, outcome(row)]
+            for row in sorted(rows, key=lambda row: not row.error)
+        ],
+    )
+
+
+def _counts(rows: list[lists.Invitee]) -> dict[str, int]:
+    bad, old = sum(bool(row.error) for row in rows), sum(row.already_invited for row in rows)
+    return {"new": len(rows) - bad - old, "old": old, "bad": bad}
+
+
+@site.page("agency/<uuid:company_id>/invite-list/", "invite_list")
+class InviteList(ActionPage):
+    title, submit = _("Inviting from a list"), _("Check the list")
+    form_class = ListForm
+    returns_to = LIST
+
+    def intro(self) -> list[Any]:
+        limits = {"rows": lists.LIMITS.rows, "size": lists.LIMITS.file_bytes // MB}
+        return [
+            _("Use the file that you have: it needs only a column of phones."),
+            _("Up to %(rows)d rows and %(size)d MB. Nothing is sent until you confirm.") % limits,
+        ]
+
+    def buttons(self) -> list[Link]:
+        return [Link(_("Download a template"), url("invitation_template"))]
+
+    def act(self, file: Any, text: str) -> Any:
+        agency = self.request.agency
+        rows = lists.from_file(file) if file else lists.from_text(text)
+        signed = signing.dumps([astuple(row) for row in rows], salt=str(agency.id), compress=True)
+        lists.preview(actor=self.request.user, company_id=agency.id, rows=rows)
+        counts = _counts(rows)
+        summary = _("To be invited: %(new)d. Already invited: %(old)d. With errors: %(bad)d.")
+        self.submit = _("Send the invitations")
+        return self.show(
+            _results(rows, _("Preview"), _("Will be invited")),
+            intro=[summary % counts],
+            form=ConfirmationForm(initial={"rows": signed}) if counts["new"] else None,
+            form_action=url("confirm_list", agency.id),
+            form_first=True,
+            back_url=self.request.path,
+            buttons=[] if counts["new"] else [Link(_("Back"), self.request.path)],
+        )
+
+
+@site.page("agency/<uuid:company_id>/invite-list/confirm/", "confirm_list")
+class ConfirmList(ActionPage):
+    title, submit = InviteList.title, _("Send the invitations")
+    form_class = ConfirmationForm
+    returns_to = LIST
+
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        return redirect(url("invite_list", request.agency.id))
+
+    def act(self, rows: str) -> Any:
+        agency = self.request.agency
+        try:
+            previewed = signing.loads(rows, salt=str(agency.id), max_age=_PREVIEW_SECONDS)
+        except signing.BadSignature:
+            raise ValidationFailed(
+                _("This preview is out of date. Check the list again.")
+            ) from None
+        people = [lists.Invitee(*row) for row in previewed]
+        lists.send(actor=self.request.user, company_id=agency.id, rows=people)
+        summary = _("Invited: %(new)d. Already invited: %(old)d. With errors: %(bad)d.")
+        return self.show(
+            _results(people, _("Results"), _("Invitation sent")),
+            intro=[summary % _counts(people)],
+            buttons=[Link(_("Back to the invitations"), self.back_url())],
+        )
+
+
+@site.page("invitation-template/", "invitation_template")
+class Template(Page):
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        name = f"{_('Invitations')}.xlsx"
+        return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)

@@ -1,0 +1,133 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.db.models.functions import Collate
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from memberships.backoffice import parts
+from memberships.backoffice.forms import Form, PhoneField, SearchField, ZoneField, zone_name
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.managers import offer_password
+from memberships.backoffice.pages import ActionPage
+from memberships.backoffice.parts import Link, badge, url
+from memberships.backoffice.site import OPERATOR, AdminRequest, site
+from memberships.models import Company, Membership
+from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.operations import companies
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, MembershipStatus
+
+LIST = "memberships_company_changelist"
+
+
+class AgencyFilter(Form):
+    q = SearchField(_("Title"))
+
+
+@admin.register(Company, site=site)
+class Agencies(ListAdmin):
+    needs = OPERATOR
+    title, icon = _("Agencies"), "domain"
+    empty_text = _("There are no agencies yet.")
+    filter_form = AgencyFilter
+    ordering = ("name", "id")
+    list_display = ("opening", "kind", "state", "agents", "zone", "identifier", "choices")
+    change_list_template = "backoffice/posting_list.html"
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        named = Company.objects.alias(any_case=Collate("name", "und-x-icu"))
+        return named.filter(any_case__icontains=filters["q"] or "")
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        active = Membership.objects.filter(company__in=rows, status=MembershipStatus.ACTIVE)
+        counts = dict(active.values_list("company").annotate(Count("id")))
+        for row in rows:
+            row.headcount = counts.get(row.id, 0)
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        return [Link(_("Create an agency"), url("create_agency"), "primary")]
+
+    @admin.display(description=_("Title"), ordering="name")
+    def opening(self, row: Company) -> str:
+        button = '<button class="pin-link" formaction="{}" name="agency" value="{}">{}</button>'
+        return format_html(button, url("choose_agency"), row.id, row.name)
+
+    @admin.display(description=_("Type"))
+    def kind(self, row: Company) -> str:
+        return row.get_type_display()
+
+    @admin.display(description=_("Status"))
+    def state(self, row: Company) -> str:
+        return badge(
+            row.get_status_display(), "good" if row.status == CompanyStatus.ACTIVE else "bad"
+        )
+
+    @admin.display(description=_("Agents on the team"))
+    def agents(self, row: Any) -> str:
+        return str(row.headcount)
+
+    @admin.display(description=_("Time zone"))
+    def zone(self, row: Company) -> str:
+        return zone_name(row.time_zone)
+
+    @admin.display(description=_("Id, for imports"))
+    def identifier(self, row: Company) -> str:
+        return format_html("<small>{}</small>", row.id)
+
+    @admin.display(description=_("Actions"))
+    def choices(self, row: Company) -> str:
+        if row.status == CompanyStatus.ACTIVE:
+            return parts.link(_("Suspend"), url("suspend", row.id))
+        return parts.link(_("Reactivate"), url("reactivate", row.id))
+
+
+class AgencyForm(Form):
+    name = forms.CharField(label=_("Title"), max_length=200)
+    company_type = forms.ChoiceField(
+        label=_("Type"), choices=[(kind.value, kind.label) for kind in AGENCY_TYPES]
+    )
+    time_zone = ZoneField(initial=DEFAULT_TIME_ZONE)
+    head_phone = PhoneField(label=_("The head's phone"))
+    head_name = forms.CharField(label=_("The head's name"), max_length=200, required=False)
+
+
+class _OperatorPage(ActionPage):
+    needs = OPERATOR
+    returns_to = LIST
+
+
+@site.page("agencies/create/", "create_agency")
+class CreateAgency(_OperatorPage):
+    title, submit = _("New agency"), _("Create an agency")
+    form_class = AgencyForm
+
+    def act(self, **details: Any) -> Any:
+        company, head = companies.create_agency(actor=self.request.user, **details)
+        offer_password(self.request, company.id, head)
+        return _("The agency is created.")
+
+
+@site.page("agency/<uuid:company_id>/suspend/", "suspend")
+class Suspend(_OperatorPage):
+    title, submit, is_dangerous = _("Suspending the agency"), _("Suspend"), True
+
+    def intro(self) -> list[Any]:
+        return [_("Nobody can join a suspended agency. Its agents stay, and can still leave.")]
+
+    def act(self) -> Any:
+        companies.suspend_company(actor=self.request.user, company_id=self.request.agency.id)
+        return _("The agency is suspended.")
+
+
+@site.page("agency/<uuid:company_id>/reactivate/", "reactivate")
+class Reactivate(_OperatorPage):
+    title, submit = _("Reactivating the agency"), _("Reactivate")
+
+    def intro(self) -> list[Any]:
+        return [_("Agents can then be invited and join again.")]
+
+    def act(self) -> Any:
+        companies.reactivate_company(actor=self.request.user, company_id=self.request.agency.id)
+        return _("The agency is active again.")

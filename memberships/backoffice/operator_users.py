@@ -1,0 +1,164 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from memberships import audit, queries
+from memberships.backoffice import parts
+from memberships.backoffice.forms import Form, PhoneField, SearchField
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
+from memberships.backoffice.roster import status_of
+from memberships.backoffice.site import OPERATOR, AdminRequest, site
+from memberships.models import AuditEntry, User
+from memberships.operations import accounts
+from memberships.vocabulary import MANAGER_ROLES
+
+_SHOWN_ENTRIES = 50
+
+
+def _status_of(user: User) -> str:
+    return badge(user.get_status_display(), "good" if user.is_active else "bad")
+
+
+class UserFilter(Form):
+    q = SearchField()
+
+
+@admin.register(User, site=site)
+class Users(ListAdmin):
+    needs = OPERATOR
+    title, icon = _("Users"), "person_search"
+    empty_text = _("There are no users yet.")
+    filter_form = UserFilter
+    ordering = ("phone",)
+    list_display = ("name", "number", "kind", "state")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        return User.objects.filter(queries.matching(filters["q"] or ""))
+
+    @admin.display(description=_("Name"))
+    def name(self, row: User) -> str:
+        return parts.link(row, url("user", row.id))
+
+    @admin.display(description=_("Phone"))
+    def number(self, row: User) -> str:
+        return parts.phone(row.phone)
+
+    @admin.display(description=_("Type"))
+    def kind(self, row: User) -> Any:
+        return _("Platform operator") if row.is_superuser else row.get_type_display()
+
+    @admin.display(description=_("Status"))
+    def state(self, row: User) -> str:
+        return _status_of(row)
+
+
+@site.page("users/<uuid:user_id>/", "user")
+class UserPage(Page):
+    needs = OPERATOR
+
+    def load(self, user_id: UUID) -> None:
+        self.person = queries.user(user_id)
+        self.title = str(self.person)
+
+    def intro(self) -> list[Any]:
+        person = self.person
+        facts = (parts.phone(person.phone), badge(person.get_type_display()), _status_of(person))
+        return [format_html("{} {} {}", *facts)]
+
+    def buttons(self) -> list[Link]:
+        user_id = self.person.id
+        return [
+            Link(_("Change the phone"), url("change_phone", user_id)),
+            Link(_("Lift a lock-out"), url("lift_lockout", user_id)),
+            Link(_("Block"), url("block", user_id), "danger")
+            if self.person.is_active
+            else Link(_("Unblock"), url("unblock", user_id)),
+        ]
+
+    def panels(self) -> list[Panel]:
+        periods = queries.memberships().filter(agent_user=self.person).order_by("-joined_at")
+        roles = self.person.roles.filter(role__in=MANAGER_ROLES).select_related("company")
+        entries = AuditEntry.objects.filter(subject=self.person).order_by("-id")
+        recent = entries.select_related("actor", "subject", "company")[:_SHOWN_ENTRIES]
+        return [
+            Panel(
+                _("Memberships"),
+                [_("Agency"), _("Status"), _("Joined"), _("Left")],
+                [
+                    [
+                        parts.link(m.company, url("agent", m.company_id, m.agent_user_id)),
+                        status_of(m),
+                        moment(m.joined_at),
+                        moment(m.left_at),
+                    ]
+                    for m in periods
+                ],
+                empty=_("None."),
+            ),
+            Panel(
+                _("Manager's roles"),
+                [_("Agency"), _("Role")],
+                [[held.company, held.get_role_display()] for held in roles],
+                empty=_("None."),
+            ),
+            Panel(
+                _("Audit log"),
+                [_("When"), _("Agency"), _("What happened")],
+                [[moment(e.at), e.company or NOTHING, audit.sentence(e)] for e in recent],
+                empty=_("Nothing has happened yet."),
+            ),
+        ]
+
+
+class _Remedy(ActionPage):
+    needs = OPERATOR
+    operation: Any
+    explanation: Any
+
+    def load(self, user_id: UUID) -> None:
+        self.person = queries.user(user_id)
+        self.title = str(self.person)
+
+    def intro(self) -> list[Any]:
+        return [self.explanation]
+
+    def back_url(self) -> str:
+        return url("user", self.person.id)
+
+    def act(self, **values: Any) -> Any:
+        type(self).operation(actor=self.request.user, user_id=self.person.id, **values)
+        return _("Done.")
+
+
+class NewPhoneForm(Form):
+    phone = PhoneField(label=_("New phone"))
+
+
+@site.page("users/<uuid:user_id>/phone/", "change_phone")
+class ChangePhone(_Remedy):
+    submit, operation, form_class = _("Change the phone"), accounts.change_phone, NewPhoneForm
+    explanation = _("Whoever holds the new number can sign in to this account. Check who asks.")
+
+
+@site.page("users/<uuid:user_id>/block/", "block")
+class Block(_Remedy):
+    submit, operation, is_dangerous = _("Block"), accounts.block_user, True
+    explanation = _("A blocked user can do nothing. Their memberships stay as they are.")
+
+
+@site.page("users/<uuid:user_id>/unblock/", "unblock")
+class Unblock(_Remedy):
+    submit, operation = _("Unblock"), accounts.unblock_user
+    explanation = _("The user can then sign in and work again.")
+
+
+@site.page("users/<uuid:user_id>/lift-lockout/", "lift_lockout")
+class LiftLockout(_Remedy):
+    submit, operation = _("Lift a lock-out"), accounts.lift_lockout
+    explanation = _("Wrong passwords are forgotten, so the user can try again at once.")

@@ -1,0 +1,73 @@
+"""The pieces that pages are made of. Templates escape every text in them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.urls import reverse
+from django.utils import formats, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.http import urlencode
+from django_stubs_ext import StrOrPromise
+
+from memberships import phones
+
+NOTHING = "—"
+
+
+@dataclass(frozen=True)
+class Link:
+    text: StrOrPromise
+    url: str
+    style: str = ""
+    """For a button: `primary` or `danger`."""
+    posts: bool = False
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: StrOrPromise
+    headings: Sequence[StrOrPromise]
+    rows: Sequence[Sequence[Any]]
+    empty: StrOrPromise = ""
+    footer: Any = ""
+
+
+def url(name: str, *args: object, **query: object) -> str:
+    return reverse(f"admin:{name}", args=args) + (f"?{urlencode(query)}" if query else "")
+
+
+def link(text: object, href: str) -> str:
+    return format_html('<a class="pin-link" href="{}">{}</a>', href, text)
+
+
+def links(*found: Link) -> str:
+    anchors = format_html_join("", "{}", ((link(each.text, each.url),) for each in found))
+    return format_html('<span class="pin-links">{}</span>', anchors)
+
+
+def badge(text: object, tone: str = "") -> str:
+    """`tone` is `good`, `warn` or `bad`."""
+    return format_html('<span class="pin-badge {}">{}</span>', tone, text)
+
+
+def lines(texts: Iterable[object]) -> str:
+    return format_html_join("", "<div>{}</div>", ((text,) for text in texts))
+
+
+def moment(at: datetime | None) -> str:
+    return formats.date_format(timezone.localtime(at), "SHORT_DATETIME_FORMAT") if at else NOTHING
+
+
+def day(at: datetime | None) -> str:
+    return formats.date_format(timezone.localtime(at), "SHORT_DATE_FORMAT") if at else NOTHING
+
+
+def phone(number: str) -> str:
+    return format_html('<span class="pin-whole">{}</span>', phones.display(number))
+
+
+def money(amount: Decimal) -> str:
+    return formats.number_format(amount, 2, force_grouping=True)

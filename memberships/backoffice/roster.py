@@ -1,0 +1,245 @@
+"""The team, and each agent's page."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import JsonResponse
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+from django.utils.translation import gettext_lazy as _
+
+from memberships import ports, queries
+from memberships.backoffice import parts
+from memberships.backoffice.forms import DayField, Form, SearchField, person_label
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.pages import Page
+from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
+from memberships.backoffice.site import AdminRequest, site
+from memberships.errors import NotFound, Unavailable
+from memberships.models import Membership, ScheduledTermination
+from memberships.spreadsheets import exports
+from memberships.vocabulary import LeaveReason, MembershipStatus, ProcessKind, ScheduleStatus
+
+SHOWN_PROCESSES = 100
+_FOUND_COLLEAGUES = 20
+
+
+class RosterFilter(Form):
+    q = SearchField()
+    status = forms.ChoiceField(
+        label=_("Status"),
+        required=False,
+        choices=[("", _("Any")), *MembershipStatus.choices, ("Scheduled", _("To be terminated"))],
+    )
+    on = DayField(_("On the team on this date"))
+    reason = forms.ChoiceField(
+        label=_("Reason"), required=False, choices=[("", _("Any")), *LeaveReason.choices]
+    )
+    joined_from = DayField(_("Joined from"))
+    joined_to = DayField(_("Joined until"))
+    left_from = DayField(_("Left from"))
+    left_to = DayField(_("Left until"))
+
+
+def status_of(membership: Membership) -> str:
+    if termination := membership.scheduled_termination:
+        if termination.blocked_at:
+            return badge(_("Termination held up"), "bad")
+        return badge(_("Until %s") % parts.day(termination.effective_at), "warn")
+    if membership.left_at:
+        return badge(membership.get_leave_reason_display())
+    return badge(membership.get_status_display(), "good")
+
+
+def tenure_of(membership: Membership) -> str:
+    return timesince(membership.joined_at, membership.left_at)
+
+
+@admin.register(Membership, site=site)
+class Roster(ListAdmin):
+    title, icon = _("Team"), "groups"
+    empty_text = _("Nobody has joined yet. Invite your agents by phone.")
+    filter_form = RosterFilter
+    exporter = staticmethod(exports.roster)
+    ordering = ("-joined_at", "-id")
+    list_display = ("name", "phone", "state", "joined", "left", "tenure", "live_deals")
+    change_list_template = "backoffice/roster.html"
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        found = queries.roster(request.agency.id, search=filters["q"] or "")
+        if filters["status"] == "Scheduled":
+            pending = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING)
+            found = found.filter(Exists(pending.filter(membership=OuterRef("pk"))))
+        elif filters["status"]:
+            found = found.filter(status=filters["status"])
+        if filters["reason"]:
+            found = found.filter(leave_reason=filters["reason"])
+        if day := filters["on"]:
+            found = found.filter(Q(left_at=None) | Q(left_at__gt=day[0]), joined_at__lt=day[1])
+        for event in ("joined", "left"):
+            if day := filters[f"{event}_from"]:
+                found = found.filter(**{f"{event}_at__gte": day[0]})
+            if day := filters[f"{event}_to"]:
+                found = found.filter(**{f"{event}_at__lt": day[1]})
+        return found
+
+    def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
+        return self.list_display if site.count_live_deals else self.list_display[:-1]
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        if site.count_live_deals:
+            deals = site.count_live_deals(request.agency.id, {row.agent_user_id for row in rows})
+            for row in rows:
+                row.deals = NOTHING if row.left_at else deals.get(row.agent_user_id, 0)
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        return [Link(_("Invite an agent"), url("invite", request.agency.id), "primary")]
+
+    @admin.display(description=_("Name"), ordering="agent_user__search_name")
+    def name(self, row: Membership) -> str:
+        return format_html(
+            '<span class="pin-links"><input type="checkbox" name="id" value="{}" aria-label="{}"'
+            " {}>{}</span>",
+            row.id,
+            row.agent_user,
+            "disabled" if row.left_at else "",
+            parts.link(row.agent_user, url("agent", row.company_id, row.agent_user_id)),
+        )
+
+    @admin.display(description=_("Phone"))
+    def phone(self, row: Membership) -> str:
+        return parts.phone(row.agent_user.phone)
+
+    @admin.display(description=_("Status"))
+    def state(self, row: Membership) -> str:
+        return status_of(row)
+
+    @admin.display(description=_("Joined"), ordering="joined_at")
+    def joined(self, row: Membership) -> str:
+        return parts.day(row.joined_at)
+
+    @admin.display(description=_("Left"), ordering="left_at")
+    def left(self, row: Membership) -> str:
+        return parts.day(row.left_at)
+
+    @admin.display(description=_("Tenure"))
+    def tenure(self, row: Membership) -> str:
+        return tenure_of(row)
+
+    @admin.display(description=_("Live deals"))
+    def live_deals(self, row: Any) -> str:
+        return str(row.deals)
+
+
+def live_work_panel(processes: list[ports.Process], *extra: Any) -> Panel:
+    """`extra` is another column's heading and a function that gives its cell."""
+    rows = [
+        [ProcessKind(p.kind).label if p.kind in ProcessKind.values else p.kind, p.title]
+        + [cell(p) for cell in extra[1:]]
+        for p in processes[:SHOWN_PROCESSES]
+    ]
+    more = len(processes) - len(rows)
+    return Panel(
+        _("Live work"),
+        [_("Type"), _("Title"), *extra[:1]],
+        rows,
+        empty=_("No live leads, deals or fixations."),
+        footer=_("Not shown: %d more.") % more if more else "",
+    )
+
+
+@site.page("agency/<uuid:company_id>/agents/<uuid:user_id>/", "agent")
+class AgentPage(Page):
+    def load(self, user_id: UUID) -> None:
+        periods = queries.roster(self.request.agency.id).filter(agent_user=user_id)
+        related = periods.select_related("invitation", "updated_by_user")
+        self.periods = list(related.order_by("-joined_at"))
+        if not self.periods:
+            raise NotFound
+        self.latest, self.agent = self.periods[0], self.periods[0].agent_user
+        self.title = str(self.agent)
+
+    def intro(self) -> list[Any]:
+        found = [format_html("{} {}", parts.phone(self.agent.phone), status_of(self.latest))]
+        if termination := self.latest.scheduled_termination:
+            who = {"name": termination.scheduled_by, "when": moment(termination.effective_at)}
+            found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)
+            if termination.note:
+                found.append(_("Note: %(note)s") % {"note": termination.note})
+            if termination.blocked_at:
+                found.append(
+                    _(
+                        "It could not be carried out, though the agent has already lost access. "
+                        "Press “Terminate” and name who takes the live work."
+                    )
+                )
+        return found
+
+    def buttons(self) -> list[Link]:
+        ids = (self.request.agency.id, self.latest.id)
+        if self.latest.left_at:
+            return [Link(_("Invite again"), url("invite", ids[0], agent=self.agent.id))]
+        found = [Link(_("Terminate"), url("terminate", *ids), "danger")]
+        if self.latest.scheduled_termination:
+            found.append(Link(_("Cancel the termination"), url("cancel_termination", *ids)))
+        return found
+
+    def panels(self) -> list[Panel]:
+        others = [panel(self.request, self.agent) for panel in site.agent_panels]
+        return [self._periods(), self._live_work(), *others]
+
+    def _periods(self) -> Panel:
+        inviter_ids = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
+        inviters = queries.contacts([user_id for user_id in inviter_ids if user_id])
+
+        def started(period: Membership) -> Any:
+            if period.invitation and period.invitation.created_by_user_id in inviters:
+                return _("Invited by %s") % inviters[period.invitation.created_by_user_id].name
+            return _("Open enrolment") if period.created_by_user_id else _("Imported")
+
+        def ended(period: Membership) -> Any:
+            if not period.left_at:
+                return NOTHING
+            who = period.updated_by_user or _("Imported")
+            return parts.lines([period.get_leave_reason_display(), who])
+
+        return Panel(
+            _("Periods with the agency"),
+            [_("Joined"), _("How it started"), _("Left"), _("Who ended it"), _("Tenure")],
+            [
+                [moment(p.joined_at), started(p), moment(p.left_at), ended(p), tenure_of(p)]
+                for p in self.periods
+            ],
+        )
+
+    def _live_work(self) -> Panel:
+        who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
+        try:
+            return live_work_panel(ports.executor_guard().live_work(**who))
+        except Unavailable:
+            return Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))
+
+
+class ColleagueSearch(Form):
+    term = SearchField()
+    but = forms.UUIDField(required=False)
+
+
+@site.page("agency/<uuid:company_id>/colleagues/", "colleagues")
+class Colleagues(Page):
+    """What the pickers search."""
+
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> JsonResponse:
+        if not (form := ColleagueSearch(request.GET)).is_valid():
+            return JsonResponse({"results": []})
+        found = queries.colleagues(
+            request.agency.id, search=form.cleaned_data["term"], by_phone=True
+        )
+        found = found.exclude(id=form.cleaned_data["but"]).order_by("search_name", "id")
+        results = [
+            {"id": user.id, "text": person_label(user)} for user in found[:_FOUND_COLLEAGUES]
+        ]
+        return JsonResponse({"results": results})

@@ -1,0 +1,104 @@
+"""The payloads of identity's topics. None carries a phone, a name or an e-mail address.
+
+Enumerations are plain strings here, since a consumer must take values that it does not know.
+"""
+
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
+
+import msgspec
+
+from memberships.vocabulary import MembershipStatus
+from outbox.contract import Event
+
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+def known(*values: str) -> msgspec.Meta:
+    return msgspec.Meta(description=f"Known values: {', '.join(values)}. More may be added.")
+
+
+class MembershipChanged(Event, frozen=True):
+    """An agent joined or left an agency."""
+
+    topic = "pin.identity.agent-membership-changed.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "membership_id"
+
+    membership_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    status: Annotated[str, known("Active", "Left")]
+    joined_at: Moment
+    left_at: Moment | None = None
+    reason: Annotated[str, known("SelfLeave", "ExcludedByAgency")] | None = None
+    effective_at: Moment | None = None
+    invitation_id: UUID | None = None
+
+    def __post_init__(self) -> None:
+        if self.status == MembershipStatus.LEFT and self.ends_at is None:
+            raise ValueError("Status is Left, but there is neither LeftAt nor EffectiveAt")
+
+    @property
+    def ends_at(self) -> datetime | None:
+        """When the membership stops counting. Another producer may put this in the future."""
+        return self.effective_at or self.left_at if self.status == MembershipStatus.LEFT else None
+
+
+class UserChanged(Event, frozen=True):
+    """A user appeared, or their type, status or selected agency changed."""
+
+    topic = "pin.identity.users.v1"
+    key_field = aggregate_field = "user_id"
+
+    user_id: UUID
+    type: Annotated[str, known("Investor", "Agent", "Employee")]
+    status: Annotated[str, known("Active", "Blocked")]
+    company_id: UUID | None
+
+
+class HeldRole(msgspec.Struct, frozen=True, rename="pascal"):
+    role: Annotated[str, known("investor", "agent", "agency_head", "agency_admin")]
+    scope: Annotated[str, known("Platform", "Organization")]
+    company_id: UUID | None
+
+
+class AccessChanged(Event, frozen=True):
+    """All of a user's roles after a change. A user whose Status is not Active has no rights."""
+
+    topic = "pin.identity.access.v1"
+    key_field = aggregate_field = "user_id"
+
+    user_id: UUID
+    status: Annotated[str, known("Active", "Blocked")]
+    roles: tuple[HeldRole, ...]
+    changed_at: Moment
+
+
+class InvitationChanged(Event, frozen=True):
+    """An invitation was sent, sent again (Pending with a higher Version) or closed."""
+
+    topic = "pin.identity.company-invitation-changed.v1"
+    key_field = aggregate_field = "invitation_id"
+
+    invitation_id: UUID
+    company_id: UUID
+    role: Annotated[str, known("agent", "agency_head", "agency_admin")]
+    status: Annotated[str, known("Pending", "Accepted", "Declined", "Revoked", "Expired")]
+    expires_at: Moment
+
+
+class TerminationChanged(Event, frozen=True):
+    """A deferred termination was scheduled, blocked, cancelled or carried out."""
+
+    topic = "pin.identity.scheduled-termination-changed.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "termination_id"
+
+    termination_id: UUID
+    membership_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    status: Annotated[str, known("Scheduled", "Blocked", "Cancelled", "Superseded", "Done")]
+    effective_at: Moment

@@ -1,0 +1,173 @@
+"""Every refusal, as a stable code, an HTTP status and a sentence for people."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from django.db import DatabaseError, transaction
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from outbox.db import sqlstate
+
+
+class Refusal(Exception):
+    code: ClassVar[str]
+    status: ClassVar[int]
+    title: ClassVar[StrOrPromise]
+
+    def __init__(self, detail: StrOrPromise | None = None, **fields: Any) -> None:
+        super().__init__(str(detail or self.title))
+        self.fields = fields
+
+
+class ValidationFailed(Refusal):
+    code, status = "VALIDATION_FAILED", 400
+    title = _("The request is not valid.")
+
+    @classmethod
+    def on(cls, field: str, message: StrOrPromise, **fields: Any) -> "ValidationFailed":
+        return cls(message, errors={field: [str(message)]}, **fields)
+
+
+class NotAuthenticated(Refusal):
+    code, status = "NOT_AUTHENTICATED", 401
+    title = _("Sign in first.")
+
+
+class InvalidCredentials(Refusal):
+    code, status = "INVALID_CREDENTIALS", 401
+    title = _("The phone number or the password is wrong.")
+
+
+class PermissionDenied(Refusal):
+    code, status = "PERMISSION_DENIED", 403
+    title = _("You do not have the right to do this.")
+
+
+class NotFound(Refusal):
+    code, status = "NOT_FOUND", 404
+    title = _("Nothing was found.")
+
+
+class MembershipNotActive(Refusal):
+    code, status = "IDENTITY_MEMBERSHIP_NOT_ACTIVE", 404
+    title = _("The agent does not work in this agency now.")
+
+
+class MethodNotAllowed(Refusal):
+    code, status = "METHOD_NOT_ALLOWED", 405
+    title = _("This route does not take this method.")
+
+
+class ConcurrencyConflict(Refusal):
+    code, status = "CONCURRENCY_CONFLICT", 409
+    title = _("Someone has just changed this. Look at it again, and repeat if you still need to.")
+
+
+class AlreadyInAgency(Refusal):
+    code, status = "IDENTITY_AGENT_ALREADY_IN_AGENCY", 409
+    title = _("This person already works in the agency.")
+
+
+class HasActiveProcesses(Refusal):
+    code, status = "IDENTITY_AGENT_HAS_ACTIVE_PROCESSES", 409
+    title = _("This person still has live leads, deals or fixations. Name who takes them over.")
+
+
+class CompanySuspended(Refusal):
+    code, status = "IDENTITY_COMPANY_SUSPENDED", 409
+    title = _("The agency is suspended, so nobody can join it.")
+
+
+class InvitationNotPending(Refusal):
+    code, status = "IDENTITY_INVITATION_NOT_PENDING", 409
+    title = _("This invitation is no longer open.")
+
+
+class LastAgencyHead(Refusal):
+    code, status = "IDENTITY_LAST_AGENCY_HEAD", 409
+    title = _("The agency would be left without a head. Appoint another head first.")
+
+
+class TerminationAlreadyScheduled(Refusal):
+    code, status = "IDENTITY_TERMINATION_ALREADY_SCHEDULED", 409
+    title = _("A termination is already scheduled. Cancel it to set another date.")
+
+
+class IdempotencyKeyInFlight(Refusal):
+    code, status = "IDEMPOTENCY_KEY_IN_FLIGHT", 409
+    title = _("A request with this Idempotency-Key is still running. Repeat it shortly.")
+
+
+class CursorExpired(Refusal):
+    code, status = "FEED_CURSOR_EXPIRED", 410
+    title = _("The feed no longer holds this position. Start again from a snapshot.")
+
+
+class TooLarge(Refusal):
+    code, status = "PAYLOAD_TOO_LARGE", 413
+    title = _("The request is too large.")
+
+
+class UnsupportedMediaType(Refusal):
+    code, status = "UNSUPPORTED_MEDIA_TYPE", 415
+    title = _("This route does not take this content type.")
+
+
+class TypeMismatch(Refusal):
+    code, status = "IDENTITY_USER_TYPE_COMPANY_MISMATCH", 422
+    title = _("Only an agent can be a member, and only of an agency, a broker or a partner.")
+
+
+class InvalidMembershipState(Refusal):
+    code, status = "IDENTITY_MEMBERSHIP_INVALID_STATE", 422
+    title = _("A membership must end after it starts, and with a reason.")
+
+
+class IdempotencyKeyReused(Refusal):
+    code, status = "IDEMPOTENCY_KEY_REUSED", 422
+    title = _("This Idempotency-Key was used for a different request.")
+
+
+class TooManyRequests(Refusal):
+    code, status = "TOO_MANY_REQUESTS", 429
+    title = _("Too many attempts. Try again later.")
+
+
+class InternalError(Refusal):
+    code, status = "INTERNAL_ERROR", 500
+    title = _("Something went wrong on our side.")
+
+
+class Unavailable(Refusal):
+    code, status = "SERVICE_UNAVAILABLE", 503
+    title = _("The service is unavailable for now. Try again later.")
+
+
+_BY_CONSTRAINT: dict[str, type[Refusal]] = {
+    "ux_agent_memberships_active_agent_company": AlreadyInAgency,
+    "am2_history_is_kept": InvalidMembershipState,
+    "am3_left_at_consistency": InvalidMembershipState,
+    "am4_agent_type_required": TypeMismatch,
+    "am5_company_is_agency": TypeMismatch,
+    "am5_company_is_active": CompanySuspended,
+}
+_LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout
+
+
+@contextmanager
+def operation() -> Iterator[None]:
+    """One business step, as a decorator or a block: it commits whole or not at all.
+
+    Operations check first, so the database refuses only what a race let through. That
+    refusal reaches the caller as the same error, never as a crash.
+    """
+    try:
+        with transaction.atomic():
+            yield
+    except DatabaseError as error:
+        if sqlstate(error) in _LOST_RACE or sqlstate(error).startswith("23"):
+            constraint = error.__cause__.diag.constraint_name  # type: ignore[union-attr]
+            raise _BY_CONSTRAINT.get(constraint, ConcurrencyConflict)() from error
+        raise

@@ -1,0 +1,183 @@
+"""Domain events, and the one place that turns them into audit rows and integration events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from memberships import audit
+from memberships.audit import Action
+from memberships.contracts import (
+    AccessChanged,
+    HeldRole,
+    InvitationChanged,
+    MembershipChanged,
+    TerminationChanged,
+    UserChanged,
+)
+from memberships.models import Invitation, Membership, ScheduledTermination, User
+from memberships.vocabulary import InvitationStatus, LeaveReason, Scope
+from outbox.contract import Event
+from outbox.enqueue import enqueue
+
+Grant = tuple[str, UUID | None]
+"""A role, and the company that it is held in."""
+
+
+@dataclass(frozen=True)
+class AgentJoinedAgencyEvent:
+    membership: Membership
+
+
+@dataclass(frozen=True)
+class AgentLeftAgencyEvent:
+    membership: Membership
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class MembershipImportedEvent:
+    membership: Membership
+
+
+@dataclass(frozen=True)
+class InvitationChangedEvent:
+    invitation: Invitation
+
+
+@dataclass(frozen=True)
+class TerminationChangedEvent:
+    termination: ScheduledTermination
+    status: str
+    actor_id: UUID | None
+
+
+DomainEvent = (
+    AgentJoinedAgencyEvent
+    | AgentLeftAgencyEvent
+    | MembershipImportedEvent
+    | InvitationChangedEvent
+    | TerminationChangedEvent
+)
+Fact = DomainEvent | Event | dict[str, Any]
+"""A domain event, or just one half of one: an integration event or an `audit.entry`."""
+
+
+def record(*facts: Fact, at: datetime, backfill: bool = False) -> None:
+    """Write what a step has to tell, in two statements however much that is."""
+    halves = [half for fact in facts for half in _expand(fact, at)]
+    audit.write(*(half for half in halves if isinstance(half, dict)))
+    enqueue((half for half in halves if isinstance(half, Event)), at=at, backfill=backfill)
+
+
+_INVITATION_ACTIONS: dict[str, Action] = {
+    InvitationStatus.PENDING: Action.RESENT,
+    InvitationStatus.ACCEPTED: Action.ACCEPTED,
+    InvitationStatus.DECLINED: Action.DECLINED,
+    InvitationStatus.REVOKED: Action.REVOKED,
+    InvitationStatus.EXPIRED: Action.EXPIRED,
+}
+# "Superseded" and "Done" are told by the exit's own entry.
+_TERMINATION_ACTIONS = {
+    "Scheduled": Action.SCHEDULED,
+    "Blocked": Action.SCHEDULE_BLOCKED,
+    "Cancelled": Action.SCHEDULE_CANCELLED,
+}
+
+
+def _expand(fact: Fact, at: datetime) -> list[Event | dict[str, Any]]:
+    def about(membership: Membership, action: Action, actor_id: UUID | None, **data: Any) -> Any:
+        return audit.entry(
+            action,
+            at=at,
+            actor_id=actor_id,
+            subject_id=membership.agent_user_id,
+            company_id=membership.company_id,
+            membershipId=membership.id,
+            **data,
+        )
+
+    match fact:
+        case AgentJoinedAgencyEvent(joined):
+            return [about(joined, Action.JOINED, joined.created_by_user_id), snapshot(joined)]
+        case AgentLeftAgencyEvent(left, note):
+            action = Action.LEFT if left.leave_reason == LeaveReason.SELF_LEAVE else None
+            entry = about(left, action or Action.TERMINATED, left.updated_by_user_id, note=note)
+            return [entry, snapshot(left)]
+        case MembershipImportedEvent(imported):
+            return [about(imported, Action.IMPORTED, None), snapshot(imported)]
+        case InvitationChangedEvent(invitation):
+            return _invitation_changed(invitation, at)
+        case TerminationChangedEvent(termination, status, actor_id):
+            membership = termination.membership
+            event = TerminationChanged(
+                termination.id,
+                membership.id,
+                membership.agent_user_id,
+                membership.company_id,
+                status,
+                termination.effective_at,
+                version=termination.version,
+            )
+            if status not in _TERMINATION_ACTIONS:
+                return [event]
+            note = termination.note if status == "Scheduled" else ""
+            data = {"effectiveAt": termination.effective_at, "note": note}
+            return [about(membership, _TERMINATION_ACTIONS[status], actor_id, **data), event]
+    return [fact]
+
+
+def _invitation_changed(invitation: Invitation, at: datetime) -> list[Event | dict[str, Any]]:
+    action = Action.INVITED if invitation.version == 1 else _INVITATION_ACTIONS[invitation.status]
+    return [
+        audit.entry(
+            action,
+            at=at,
+            # Managers read this log, and must not learn whose account declined.
+            actor_id=None if action == Action.DECLINED else invitation.updated_by_user_id,
+            company_id=invitation.company_id,
+            invitationId=invitation.id,
+            phone=invitation.phone,
+            role=invitation.role,
+        ),
+        InvitationChanged(
+            invitation.id,
+            invitation.company_id,
+            invitation.role,
+            invitation.status,
+            invitation.expires_at,
+            version=invitation.version,
+        ),
+    ]
+
+
+def snapshot(membership: Membership) -> MembershipChanged:
+    return MembershipChanged(
+        membership_id=membership.id,
+        agent_user_id=membership.agent_user_id,
+        company_id=membership.company_id,
+        status=membership.status,
+        joined_at=membership.joined_at,
+        left_at=membership.left_at,
+        reason=membership.leave_reason,
+        effective_at=membership.left_at,
+        invitation_id=membership.invitation_id,
+        version=membership.version,
+    )
+
+
+def user_snapshot(user: User) -> UserChanged:
+    return UserChanged(user.id, user.type, user.status, user.company_id, version=user.version)
+
+
+def access_snapshot(user: User, roles: Iterable[Grant]) -> AccessChanged:
+    held = tuple(
+        HeldRole(role, scope_of(company_id), company_id)
+        for role, company_id in sorted(roles, key=lambda grant: (grant[0], str(grant[1])))
+    )
+    return AccessChanged(user.id, user.status, held, user.updated_at, version=user.access_version)
+
+
+def scope_of(company_id: UUID | None) -> str:
+    return Scope.ORGANIZATION if company_id else Scope.PLATFORM

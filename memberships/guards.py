@@ -1,0 +1,78 @@
+"""Executor guards for a platform that does not run the bundled CRM."""
+
+import logging
+from collections.abc import Mapping
+from datetime import datetime
+from uuid import UUID
+
+import msgspec
+import urllib3
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from memberships.errors import Unavailable
+from memberships.ports import Process, Seat
+from outbox import tracing
+
+logger = logging.getLogger(__name__)
+
+
+class NoGuard:
+    """`PIN_EXECUTOR_GUARD=off`: nothing blocks an exit."""
+
+    def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
+        return []
+
+    def hand_over(
+        self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
+    ) -> None:
+        """There is never any work to hand over."""
+
+
+class _LiveWork(msgspec.Struct):
+    processes: list[Process]
+
+
+class HttpGuard:
+    """Asks the platform's own CRM. The calls are described in docs/deployment.md."""
+
+    def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
+        answer = self._post("live-work", {"agentUserId": user_id, "companyId": company_id})
+        try:
+            return msgspec.json.decode(answer, type=_LiveWork).processes
+        except msgspec.DecodeError as error:
+            raise _unavailable(error) from error
+
+    def hand_over(
+        self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
+    ) -> None:
+        handover = [
+            {"processId": process, "agentUserId": seat.user_id, "membershipId": seat.membership_id}
+            for process, seat in successors.items()
+        ]
+        body = {"agentUserId": user_id, "companyId": company_id, "handover": handover, "at": at}
+        self._post("handover", body)
+
+    def _post(self, path: str, body: Mapping[str, object]) -> bytes:
+        headers = {"Content-Type": "application/json", **tracing.headers()}
+        if settings.PIN_EXECUTOR_GUARD_TOKEN:
+            headers["Authorization"] = f"Bearer {settings.PIN_EXECUTOR_GUARD_TOKEN}"
+        try:
+            response = urllib3.request(
+                "POST",
+                f"{settings.PIN_EXECUTOR_GUARD.rstrip('/')}/{path}",
+                body=msgspec.json.encode(body),
+                headers=headers,
+                timeout=urllib3.Timeout(total=settings.PIN_EXECUTOR_GUARD_SECONDS),
+                retries=False,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise _unavailable(error) from error
+        if not 200 <= response.status < 300:
+            raise _unavailable(f"{path} answered {response.status}")
+        return response.data
+
+
+def _unavailable(cause: object) -> Unavailable:
+    logger.error("The Executor guard failed: %s", cause)
+    return Unavailable(_("The CRM did not answer, so the exit was not made. Try again later."))

@@ -1,0 +1,75 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.core.management.base import BaseCommand, CommandError
+from tqdm import tqdm
+
+from memberships.errors import Refusal
+from memberships.models import Company
+from memberships.operations.import_history import Plan, import_history, plan_import
+from memberships.operations.locks import check_admits
+from memberships.spreadsheets import history
+
+
+class Command(BaseCommand):
+    help = "Import an agency's past and present memberships from a spreadsheet, all or nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--company", type=UUID, required=True, metavar="ID")
+        parser.add_argument("--dry-run", action="store_true", help="check it; change nothing")
+        parser.add_argument("--no-input", "--noinput", action="store_true", help="do not ask")
+
+    def handle(self, *, file: Path, company: UUID, **options: Any) -> None:
+        if (agency := Company.objects.filter(id=company).first()) is None:
+            raise CommandError(f"There is no company with the id {company}.")
+        try:
+            self._import(Path(file), agency, options["dry_run"], options["no_input"])
+        except OSError as error:
+            raise CommandError(f"Cannot read {file}: {error.strerror}.") from error
+        except Refusal as refusal:
+            raise CommandError(f"{refusal} Nothing was imported.") from refusal
+
+    def _import(self, path: Path, agency: Company, dry_run: bool, no_input: bool) -> None:
+        check_admits(agency)
+        with path.open("rb") as file:
+            found = history.read(file, agency.zone)
+        periods = found.periods
+        plan = plan_import(company_id=agency.id, periods=periods)
+        if errors := sorted(found.errors + plan.errors):
+            for row, message in errors:
+                self.stderr.write(f"Row {row}: {message}")
+            raise CommandError(f"Bad rows: {len(dict(errors))}. Nothing was imported.")
+        self._show(agency, plan)
+        if found.unused_columns:
+            self.stdout.write(f"Columns not read: {', '.join(found.unused_columns)}")
+        if dry_run or not plan.active + plan.past:
+            self.stdout.write("Nothing was changed.")
+            return
+        if not (no_input or _confirmed()):
+            raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
+        with tqdm(total=len(periods), unit=" rows", file=self.stderr._out) as bar:
+            done = import_history(company_id=agency.id, periods=periods, progress=bar.update)
+        self.stdout.write(f"Imported memberships: {done.active + done.past}.")
+
+    def _show(self, agency: Company, plan: Plan) -> None:
+        lines = [
+            f"Agency: {agency.name} ({agency.time_zone})",
+            f"Active memberships to add: {plan.active}",
+            f"Past memberships to add: {plan.past}",
+            f"Already recorded: {plan.unchanged}",
+            f"New users: {plan.new_users}",
+            f"Existing users who become agents: {len(plan.new_agents)}",
+            *(f"  {phone} {name} ({kind})" for phone, name, kind in plan.new_agents),
+        ]
+        self.stdout.write("\n".join(lines))
+
+
+def _confirmed() -> bool:
+    try:
+        answer = input("Memberships can never be deleted. Import them? [y/N] ")
+    except EOFError:
+        return False
+    return answer.strip().lower() in ("y", "yes", "д", "да")

@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from memberships.errors import Refusal
+from memberships.models import ServiceCredential
+from memberships.operations.credentials import issue_credential, revoke_credential
+
+
+class Command(BaseCommand):
+    help = "Manage read-only credentials for the events feed, look-ups and metrics."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("action", choices=["issue", "revoke", "list"])
+        parser.add_argument("name", nargs="?", default="", help="the service that holds it")
+
+    def handle(self, *, action: str, name: str, **options: Any) -> None:
+        if action == "list":
+            for credential in ServiceCredential.objects.filter(revoked_at=None).order_by("name"):
+                self.stdout.write(f"{credential.name}\tissued {credential.created_at:%Y-%m-%d}")
+            return
+        if not 0 < len(name) <= 100:
+            raise CommandError("Name the credential, in at most 100 characters.")
+        try:
+            if action == "issue":
+                self.stdout.write(issue_credential(name=name))
+            else:
+                revoke_credential(name=name)
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from refusal

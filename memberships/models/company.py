@@ -1,0 +1,42 @@
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from django.db import models
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from memberships.models import invariants
+from memberships.schema import one_of
+from memberships.vocabulary import CompanyStatus, CompanyType
+
+DEFAULT_TIME_ZONE = "Europe/Moscow"
+
+
+class Company(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    name = models.CharField(_("title"), max_length=200)
+    type = models.CharField(_("type"), max_length=16, choices=CompanyType)
+    status = models.CharField(
+        _("status"), max_length=16, choices=CompanyStatus, db_default=CompanyStatus.ACTIVE.value
+    )
+    time_zone = models.CharField(_("time zone"), max_length=64, db_default=DEFAULT_TIME_ZONE)
+    open_enrollment = models.BooleanField(_("open enrolment"), db_default=False)
+    created_at = models.DateTimeField(db_default=Now())
+    updated_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        db_table = "companies"
+        verbose_name = _("agency")
+        verbose_name_plural = _("agencies")
+        constraints = [
+            one_of("type", CompanyType, name="ck_companies_type"),
+            one_of("status", CompanyStatus, name="ck_companies_status"),
+        ]
+        triggers = invariants.ON_COMPANY
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)

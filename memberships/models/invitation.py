@@ -1,0 +1,51 @@
+from uuid import uuid4
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from memberships.schema import one_of
+from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, Role
+
+
+class Invitation(models.Model):
+    """It belongs to the agency and is addressed to a phone, which may have no account yet."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
+    phone = models.CharField(_("phone"), max_length=16)
+    full_name = models.CharField(_("name"), max_length=200, blank=True)
+    role = models.CharField(_("role"), max_length=16, choices=Role, db_default=Role.AGENT.value)
+    status = models.CharField(_("status"), max_length=16, choices=InvitationStatus)
+    expires_at = models.DateTimeField(_("valid until"))
+    created_at = models.DateTimeField(_("invited"))
+    created_by_user_id = models.UUIDField(null=True)
+    updated_at = models.DateTimeField()
+    updated_by_user_id = models.UUIDField(null=True)
+    version = models.BigIntegerField(db_default=1)
+
+    class Meta:
+        db_table = "company_invitations"
+        verbose_name = _("invitation")
+        verbose_name_plural = _("invitations")
+        constraints = [
+            one_of("status", InvitationStatus, name="ck_company_invitations_status"),
+            one_of("role", AGENCY_ROLES, name="ck_company_invitations_role"),
+            models.UniqueConstraint(
+                fields=["phone", "company"],
+                condition=Q(status="Pending"),
+                name="ux_company_invitations_pending",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["company", "created_at", "id"], name="ix_invitations_company"),
+            models.Index(
+                fields=["expires_at"], condition=Q(status="Pending"), name="ix_invitations_expiry"
+            ),
+        ]
+
+    @property
+    def current_status(self) -> InvitationStatus:
+        """Counts an expiry that the timers have yet to record, if `queries` has looked for one."""
+        is_overdue = getattr(self, "is_overdue", False)
+        return InvitationStatus.EXPIRED if is_overdue else InvitationStatus(self.status)

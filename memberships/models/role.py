@@ -1,0 +1,36 @@
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from memberships.models import invariants
+from memberships.vocabulary import Role, Scope
+
+
+class RoleAssignment(models.Model):
+    user = models.ForeignKey("User", models.PROTECT, related_name="roles", db_index=False)
+    role = models.CharField(_("role"), max_length=16, choices=Role)
+    scope = models.CharField(max_length=16, choices=Scope)
+    company = models.ForeignKey(
+        "Company", models.PROTECT, null=True, related_name="roles", db_index=False
+    )
+
+    class Meta:
+        db_table = "role_assignments"
+        verbose_name = _("manager")
+        verbose_name_plural = _("managers")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["user", "role", "company"], nulls_distinct=False, name="ux_role_assignments"
+            ),
+            models.CheckConstraint(
+                condition=Q(scope="Platform", company=None, role__in=["investor", "agent"])
+                | Q(
+                    scope="Organization",
+                    company__isnull=False,
+                    role__in=["agent", "agency_head", "agency_admin"],
+                ),
+                name="ck_role_assignments_scope",
+            ),
+        ]
+        indexes = [models.Index(fields=["company", "role"], name="ix_role_assignments_company")]
+        triggers = invariants.ON_ROLE

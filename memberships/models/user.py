@@ -1,0 +1,99 @@
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.db.models.functions import Collate, Lower, Now, Replace
+from django.utils.module_loading import import_string
+from django.utils.translation import gettext_lazy as _
+
+from memberships import phones
+from memberships.models import invariants
+from memberships.schema import one_of
+from memberships.vocabulary import UserStatus, UserType
+
+
+class PhoneField(models.CharField):
+    """Stored as E.164; forms and `createsuperuser` take it typed any usual way."""
+
+    def clean(self, value: Any, model_instance: models.Model | None) -> str:
+        return super().clean(phones.normalise(str(value)), model_instance)
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(phone=phones.normalise_or_none(username or ""))
+
+    def create_superuser(self, phone: str, password: str | None = None, **fields: Any) -> "User":
+        # Django's `createsuperuser` looks for this method; the work is an operation like any other.
+        create_operator = import_string("memberships.operations.accounts.create_operator")
+        return create_operator(phone=phones.normalise(phone), password=password, **fields)
+
+
+class User(AbstractBaseUser):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    phone = PhoneField(_("phone"), max_length=16, unique=True)
+    full_name = models.CharField(_("name"), max_length=200, blank=True, db_default="")
+    # ICU lowers Cyrillic whatever locale the database was created with.
+    search_name = models.GeneratedField(
+        expression=Replace(
+            Lower(Collate("full_name", "und-x-icu")), models.Value("ё"), models.Value("е")
+        ),
+        output_field=models.TextField(),
+        db_persist=True,
+    )
+    email = models.EmailField(_("e-mail"), blank=True, db_default="")
+    language = models.CharField(_("language"), max_length=8, db_default="ru")
+    type = models.CharField(_("type"), max_length=16, choices=UserType)
+    status = models.CharField(
+        _("status"), max_length=16, choices=UserStatus, db_default=UserStatus.ACTIVE.value
+    )
+    company = models.ForeignKey(
+        "Company",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="The agent's selected agency: a mirror, never the truth about membership.",
+    )
+    is_superuser = models.BooleanField(_("platform operator"), db_default=False)
+    version = models.BigIntegerField(db_default=0, help_text="Of the last user event.")
+    access_version = models.BigIntegerField(db_default=0, help_text="Of the last access event.")
+    created_at = models.DateTimeField(db_default=Now())
+    updated_at = models.DateTimeField(db_default=Now())
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    USERNAME_FIELD = "phone"
+
+    class Meta:
+        db_table = "users"
+        verbose_name = _("user")
+        verbose_name_plural = _("users")
+        constraints = [
+            one_of("type", UserType, name="ck_users_type"),
+            one_of("status", UserStatus, name="ck_users_status"),
+        ]
+        indexes = [
+            GinIndex(fields=["search_name"], opclasses=["gin_trgm_ops"], name="ix_users_name_part"),
+            GinIndex(fields=["phone"], opclasses=["gin_trgm_ops"], name="ix_users_phone_part"),
+        ]
+        triggers = invariants.ON_USER
+
+    def __str__(self) -> str:
+        return self.full_name or phones.display(self.phone)
+
+    @property
+    def is_active(self) -> bool:  # type: ignore[override]
+        return self.status == UserStatus.ACTIVE
+
+    def has_perm(self, perm: str, obj: object = None) -> bool:
+        """The admin asks. Rights here come from roles in an agency, never from Django's table."""
+        return False
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return False
+
+    def get_full_name(self) -> str:
+        return str(self)

@@ -1,0 +1,144 @@
+"""Accounts: their creation, the owner's profile, and the platform operator's remedies."""
+
+from typing import Any
+from uuid import UUID
+
+import axes.utils
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.utils.translation import gettext as _
+
+from memberships import access, audit, tokens
+from memberships.audit import Action
+from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.events import record
+from memberships.models import User
+from memberships.operations.locks import keep_a_head
+from memberships.operations.standing import Standing
+from memberships.vocabulary import UserStatus, UserType
+from outbox import db
+
+
+@operation()
+def create_user(
+    *,
+    actor: User | None,
+    phone: str,
+    user_type: str,
+    full_name: str = "",
+    password: str | None = None,
+    language: str | None = None,
+    is_superuser: bool = False,
+) -> User:
+    """`actor` is the platform operator, or None for the shell and for a proven phone number."""
+    if actor:
+        access.require_operator(actor)
+    _check_unused(phone)
+    user = User.objects.create(
+        phone=phone,
+        full_name=full_name,
+        type=user_type,
+        password=make_password(password),
+        language=language or settings.PIN_DEFAULT_LANGUAGE,
+        is_superuser=is_superuser,
+    )
+    at = db.now()
+    entry = audit.entry(
+        Action.USER_CREATED, at=at, actor_id=actor.id if actor else None, subject_id=user.id
+    )
+    record(entry, *Standing(user, roles=[]).save(at), at=at)
+    return user
+
+
+def create_operator(*, phone: str, password: str | None, full_name: str = "") -> User:
+    return create_user(
+        actor=None,
+        phone=phone,
+        user_type=UserType.EMPLOYEE,
+        full_name=full_name,
+        password=password,
+        is_superuser=True,
+    )
+
+
+@operation()
+def find_or_create_user(*, phone: str, **details: Any) -> User:
+    """An existing account is left exactly as it is. `details` are those of `create_user`."""
+    db.lock(f"account.{phone}")
+    return User.objects.filter(phone=phone).first() or create_user(phone=phone, **details)
+
+
+@operation()
+def change_profile(*, actor: User, **values: str) -> User:
+    """`values` are any of `full_name`, `email` and `language`."""
+    user = access.lock_actor(actor)[actor.id]
+    if changed := [name for name, value in values.items() if getattr(user, name) != value]:
+        for name in changed:
+            setattr(user, name, values[name])
+        user.save(update_fields=changed)
+        _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
+    return user
+
+
+@operation()
+def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
+    """Whoever held the old number is signed out."""
+    user = _lock_as_operator(actor, user_id)
+    if user.phone != phone:
+        _check_unused(phone)
+        _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
+        user.phone = phone
+        user.save(update_fields=["phone"])
+        tokens.revoke_all(user)
+    return user
+
+
+@operation()
+def block_user(*, actor: User, user_id: UUID) -> User:
+    """A blocked user can do nothing. Their memberships stay until an agency ends them."""
+    person = Standing.of(_lock_as_operator(actor, user_id))
+    if user_id == actor.id:
+        raise ValidationFailed.on("userId", _("You cannot block your own account."))
+    keep_a_head(person, *person.companies)
+    tokens.revoke_all(person.user)
+    return _set_status(actor, person, UserStatus.BLOCKED, Action.BLOCKED)
+
+
+@operation()
+def unblock_user(*, actor: User, user_id: UUID) -> User:
+    person = Standing.of(_lock_as_operator(actor, user_id))
+    return _set_status(actor, person, UserStatus.ACTIVE, Action.UNBLOCKED)
+
+
+@operation()
+def lift_lockout(*, actor: User, user_id: UUID) -> User:
+    user = _lock_as_operator(actor, user_id)
+    axes.utils.reset(username=user.phone)
+    _audit(Action.LOCKOUT_LIFTED, actor, user)
+    return user
+
+
+def _set_status(actor: User, person: Standing, status: UserStatus, action: Action) -> User:
+    if person.user.status != status:
+        person.user.status = status
+        at = db.now()
+        _audit(action, actor, person.user)
+        record(*person.save(at), at=at)
+    return person.user
+
+
+def _lock_as_operator(actor: User, user_id: UUID) -> User:
+    users = access.lock_actor(actor, user_id)
+    access.require_operator(users[actor.id])
+    if user_id not in users:
+        raise NotFound
+    return users[user_id]
+
+
+def _check_unused(phone: str) -> None:
+    if User.objects.filter(phone=phone).exists():
+        raise ValidationFailed.on("phone", _("Another account already has this number."))
+
+
+def _audit(action: Action, actor: User, user: User, **data: Any) -> None:
+    audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, subject_id=user.id, **data))

@@ -1,0 +1,114 @@
+"""An agency's own life: creation, settings, suspension."""
+
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.errors import ValidationFailed, operation
+from memberships.events import record
+from memberships.models import Company, User
+from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.operations.accounts import find_or_create_user
+from memberships.operations.locks import lock_company
+from memberships.operations.managers import grant_manager_role
+from memberships.operations.standing import Standing
+from memberships.vocabulary import CompanyStatus, CompanyType, Role, UserType
+from outbox import db
+
+
+@operation()
+def create_company(
+    *,
+    actor: User | None,
+    name: str,
+    head_user_id: UUID,
+    company_type: str = CompanyType.AGENCY,
+    time_zone: str = DEFAULT_TIME_ZONE,
+    open_enrollment: bool = False,
+) -> Company:
+    """`actor` is the platform operator, or None for whoever has the server's shell."""
+    actor_id = actor.id if actor else None
+    users = access.lock_users(actor_id, head_user_id)
+    if actor:
+        access.require_operator(users[actor.id])
+    if head_user_id not in users or not users[head_user_id].is_active:
+        raise ValidationFailed.on("headUserId", _("There is no such user, or they are blocked."))
+    at = db.now()
+    company = Company.objects.create(
+        name=name, type=company_type, time_zone=time_zone, open_enrollment=open_enrollment
+    )
+    head = Standing.of(users[head_user_id])
+    record(
+        audit.entry(audit.Action.COMPANY_CREATED, at=at, actor_id=actor_id, company_id=company.id),
+        *grant_manager_role(head, company.id, Role.HEAD, actor_id, at),
+        *head.save(at),
+        at=at,
+    )
+    return company
+
+
+@operation()
+def create_agency(
+    *,
+    actor: User | None,
+    name: str,
+    head_phone: str,
+    head_name: str = "",
+    head_password: str | None = None,
+    company_type: str = CompanyType.AGENCY,
+    time_zone: str = DEFAULT_TIME_ZONE,
+) -> tuple[Company, User]:
+    """A company with its first head, whose account is created if the number has none."""
+    head = find_or_create_user(
+        actor=actor,
+        phone=head_phone,
+        full_name=head_name,
+        user_type=UserType.EMPLOYEE,
+        password=head_password,
+    )
+    company = create_company(
+        actor=actor, name=name, head_user_id=head.id, company_type=company_type, time_zone=time_zone
+    )
+    return company, head
+
+
+@operation()
+def change_settings(
+    *,
+    actor: User,
+    company_id: UUID,
+    time_zone: str | None = None,
+    open_enrollment: bool | None = None,
+) -> Company:
+    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
+    wanted = {"time_zone": time_zone, "open_enrollment": open_enrollment}
+    changes = {name: value for name, value in wanted.items() if value is not None}
+    return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)
+
+
+@operation()
+def suspend_company(*, actor: User, company_id: UUID) -> Company:
+    """Stops joins. It ends no membership and blocks no exit."""
+    access.require_operator(access.lock_actor(actor)[actor.id])
+    return _change(actor, company_id, audit.Action.SUSPENDED, status=CompanyStatus.SUSPENDED)
+
+
+@operation()
+def reactivate_company(*, actor: User, company_id: UUID) -> Company:
+    access.require_operator(access.lock_actor(actor)[actor.id])
+    return _change(actor, company_id, audit.Action.REACTIVATED, status=CompanyStatus.ACTIVE)
+
+
+def _change(actor: User, company_id: UUID, action: audit.Action, **values: object) -> Company:
+    company = lock_company(company_id)
+    changes = {name: value for name, value in values.items() if getattr(company, name) != value}
+    if changes:
+        company.updated_at = at = db.now()
+        for name, value in changes.items():
+            setattr(company, name, value)
+        company.save(update_fields=[*changes, "updated_at"])
+        audit.write(
+            audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, changes=changes)
+        )
+    return company

@@ -1,0 +1,28 @@
+"""Read-only credentials for other services, managed from the server's shell."""
+
+import secrets
+
+from django.db.models.functions import Now
+
+from memberships import audit, tokens
+from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.models import ServiceCredential
+from outbox import db
+
+
+@operation()
+def issue_credential(*, name: str) -> str:
+    """Returns the secret. Only its hash is kept."""
+    if ServiceCredential.objects.filter(name=name, revoked_at=None).exists():
+        raise ValidationFailed(f"A credential named {name!r} is in use. Pick another name.")
+    secret = tokens.SERVICE_PREFIX + secrets.token_urlsafe(32)
+    ServiceCredential.objects.create(name=name, digest=tokens.digest(secret))
+    audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
+    return secret
+
+
+@operation()
+def revoke_credential(*, name: str) -> None:
+    if not ServiceCredential.objects.filter(name=name, revoked_at=None).update(revoked_at=Now()):
+        raise NotFound(f"No credential named {name!r} is in use.")
+    audit.write(audit.entry(audit.Action.CREDENTIAL_REVOKED, at=db.now(), actor_id=None, name=name))

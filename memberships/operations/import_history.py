@@ -1,0 +1,209 @@
+"""An agency's past and present memberships, brought in with their real dates."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.utils.translation import gettext as _
+
+from memberships.errors import ValidationFailed, operation
+from memberships.events import Fact, MembershipImportedEvent, record
+from memberships.models import Invitation, Membership, User
+from memberships.operations.invite import close_invitation
+from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.standing import Standing, save_standings
+from memberships.vocabulary import InvitationStatus, MembershipStatus, UserStatus, UserType
+from outbox import db
+
+PEOPLE_AT_ONCE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    row: int
+    """0 for a membership that is already stored."""
+    phone: str
+    full_name: str
+    joined_at: datetime
+    left_at: datetime | None
+    reason: str | None
+
+
+@dataclass
+class Plan:
+    errors: list[tuple[int, str]] = field(default_factory=list)
+    new_users: int = 0
+    active: int = 0
+    past: int = 0
+    unchanged: int = 0
+    new_agents: list[tuple[str, str, str]] = field(default_factory=list)
+    """The phone, name and present type of each existing user who is to become an agent."""
+
+
+ByPhone = dict[str, list[Period]]
+
+
+def plan_import(*, company_id: UUID, periods: Sequence[Period]) -> Plan:
+    """What `import_history` would do now. It changes nothing."""
+    plan = Plan()
+    for people in _in_chunks(periods):
+        _plan(company_id, people, plan)
+    return plan
+
+
+@operation()
+def import_history(
+    *,
+    company_id: UUID,
+    periods: Sequence[Period],
+    progress: Callable[[int], object] = lambda rows: None,
+) -> Plan:
+    """All or nothing. Consumers learn of it, and nobody is notified."""
+    # The triggers' plans are made while the tables are small, and kept as they grow.
+    db.query("SET LOCAL enable_seqscan = off")
+    db.query(
+        "SELECT FROM users WHERE phone IN (SELECT json_array_elements_text(%s))"
+        " ORDER BY id FOR NO KEY UPDATE",
+        [db.as_json([period.phone for period in periods])],
+    )
+    check_admits(lock_company(company_id, shared=True))
+    plan = Plan()
+    for people in _in_chunks(periods):
+        users, new = _plan(company_id, people, plan)
+        if not plan.errors:
+            _write(company_id, users, new)
+        progress(sum(map(len, people.values())))
+    if plan.errors:
+        errors = {str(row): [message] for row, message in sorted(plan.errors)}
+        raise ValidationFailed(
+            " ".join(f"{row}: {m[0]}" for row, m in errors.items()), errors=errors
+        )
+    return plan
+
+
+def _in_chunks(periods: Sequence[Period]) -> Iterator[ByPhone]:
+    people: ByPhone = defaultdict(list)
+    for period in sorted(periods, key=lambda period: (period.joined_at, period.row)):
+        people[period.phone].append(period)
+    remaining = iter(people.items())
+    while chunk := dict(islice(remaining, PEOPLE_AT_ONCE)):
+        yield chunk
+
+
+def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User], ByPhone]:
+    """Add these people to the plan. Returns their accounts, and their periods that are new."""
+    users = {user.phone: user for user in User.objects.filter(phone__in=list(people))}
+    phones = {user.id: phone for phone, user in users.items()}
+    stored: ByPhone = defaultdict(list)
+    for user_id, *dates in db.query(
+        "SELECT agent_user_id, joined_at, left_at, leave_reason FROM agent_memberships"
+        " WHERE agent_user_id = ANY(%s::uuid[]) AND company_id = %s",
+        [db.as_array(phones), company_id],
+    ):
+        stored[phones[user_id]].append(Period(0, phones[user_id], "", *dates))
+    now, new = db.now(), {}
+    for phone, periods in people.items():
+        fresh = [period for period in periods if not _is_stored(period, stored[phone])]
+        plan.unchanged += len(periods) - len(fresh)
+        plan.errors += _problems(fresh, stored[phone], now)
+        if not fresh:
+            continue
+        new[phone] = fresh
+        active = sum(period.left_at is None for period in fresh)
+        plan.active += active
+        plan.past += len(fresh) - active
+        if (user := users.get(phone)) is None:
+            plan.new_users += 1
+        elif active and user.type != UserType.AGENT:
+            plan.new_agents.append((phone, user.full_name, user.type))
+    return users, new
+
+
+def _is_stored(period: Period, stored: list[Period]) -> bool:
+    """A period that was imported open, and has ended here since, is still that period."""
+    return any(
+        period.joined_at == old.joined_at
+        and (period.left_at is None or (period.left_at, period.reason) == (old.left_at, old.reason))
+        for old in stored
+    )
+
+
+def _problems(
+    fresh: list[Period], stored: list[Period], now: datetime
+) -> Iterator[tuple[int, str]]:
+    sound = []
+    for period in fresh:
+        if max(period.joined_at, period.left_at or period.joined_at) > now:
+            yield period.row, _("A date is in the future. Schedule a termination after the import.")
+        elif period.left_at and period.left_at <= period.joined_at:
+            yield period.row, _("The period ends before it starts, or at the same moment.")
+        else:
+            sound.append(period)
+    reaches_furthest = None
+    for period in sorted(sound + stored, key=lambda period: (period.joined_at, period.row)):
+        other = reaches_furthest
+        if other and (other.left_at is None or other.left_at > period.joined_at):
+            first, second = sorted([other.row, period.row])
+            if first:
+                yield second, _("This period overlaps the one in row %(row)d.") % {"row": first}
+            else:
+                yield second, _("This period overlaps a membership that is already recorded.")
+        if not other or (other.left_at and (period.left_at or now) > other.left_at):
+            reaches_furthest = period
+
+
+def _write(company_id: UUID, users: dict[str, User], new: ByPhone) -> None:
+    at = db.now()
+    standings = Standing.of_each([users[phone] for phone in new if phone in users])
+    accounts, memberships = [], []
+    for phone, periods in new.items():
+        if phone not in users:
+            account = {
+                "id": uuid4(),
+                "phone": phone,
+                "full_name": next(filter(None, (p.full_name for p in reversed(periods))), ""),
+                "type": UserType.AGENT.value,
+                "status": UserStatus.ACTIVE.value,
+                "language": settings.PIN_DEFAULT_LANGUAGE,
+                "password": UNUSABLE_PASSWORD_PREFIX,
+                "version": 0,
+                "access_version": 0,
+            }
+            accounts.append(account)
+            users[phone] = User(**account)
+            standings[users[phone].id] = Standing(users[phone], roles=[])
+        agent = standings[users[phone].id]
+        for period in periods:
+            if period.left_at is None:
+                agent.user.type = UserType.AGENT
+                agent.enter(company_id)
+            status = MembershipStatus.LEFT if period.left_at else MembershipStatus.ACTIVE
+            memberships.append(
+                {
+                    "id": uuid4(),
+                    "agent_user_id": agent.user.id,
+                    "company_id": company_id,
+                    "status": status.value,
+                    "joined_at": period.joined_at,
+                    "left_at": period.left_at,
+                    "leave_reason": period.reason and str(period.reason),
+                    "created_at": at,
+                    "updated_at": at,
+                    "version": 2 if period.left_at else 1,
+                }
+            )
+    db.insert(User, accounts)
+    facts: list[Fact] = [*save_standings(standings.values(), at)]
+    db.insert(Membership, memberships)
+    facts += [MembershipImportedEvent(Membership(**row)) for row in memberships]
+    joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
+    needless = Invitation.objects.select_for_update(no_key=True).filter(
+        company=company_id, phone__in=joined, status=InvitationStatus.PENDING
+    )
+    facts += [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in needless]
+    record(*facts, at=at, backfill=True)

@@ -1,0 +1,192 @@
+"""An agency's invitations, from sending to every end but acceptance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from memberships import access, rate_limits
+from memberships.errors import (
+    AlreadyInAgency,
+    ConcurrencyConflict,
+    InvitationNotPending,
+    NotFound,
+    Refusal,
+    operation,
+)
+from memberships.events import Fact, InvitationChangedEvent, record
+from memberships.models import Invitation, RoleAssignment, User
+from memberships.operations.locks import check_admits, lock_company
+from memberships.vocabulary import InvitationStatus, Role
+from outbox import db
+
+
+@dataclass(frozen=True)
+class Invited:
+    invitation: Invitation
+    is_new: bool
+    """False if this number already had a pending invitation, which is left as it was."""
+
+
+def invite(
+    *, actor: User, company_id: UUID, phone: str, full_name: str = "", role: str = Role.AGENT
+) -> Invited:
+    outcomes = invite_many(actor=actor, company_id=company_id, people={phone: full_name}, role=role)
+    if isinstance(outcome := outcomes[phone], Refusal):
+        raise outcome
+    return outcome
+
+
+@operation()
+def invite_many(
+    *, actor: User, company_id: UUID, people: Mapping[str, str], role: str = Role.AGENT
+) -> dict[str, Invited | Refusal]:
+    """Invite each normalised phone, under its name. One number's refusal stops no other."""
+    permission = _permission_to_invite(role)
+    access.require(actor, company_id, permission)
+    # Locking the invitees keeps a concurrent join from leaving a member with a live invitation.
+    known = User.objects.filter(phone__in=list(people)).values_list("id", flat=True)
+    users = access.lock_actor(actor, *known)
+    company = lock_company(company_id, shared=True)
+    access.require(users[actor.id], company_id, permission)
+    check_admits(company, role)
+    at = db.now()
+
+    pending = Invitation.objects.filter(
+        company=company, phone__in=list(people), status=InvitationStatus.PENDING
+    )
+    overdue = pending.filter(expires_at__lte=at).order_by("id").select_for_update(no_key=True)
+    facts = [close_invitation(old, InvitationStatus.EXPIRED, None, at) for old in overdue]
+    # An agent is made a manager by appointment; a manager can still be invited to be an agent.
+    held = RoleAssignment.objects.filter(company=company, user__in=list(users))
+    if role == Role.AGENT:
+        held = held.filter(role=Role.AGENT)
+    members = set(held.values_list("user__phone", flat=True))
+    rows = [
+        {
+            "id": uuid4(),
+            "company_id": company_id,
+            "phone": phone,
+            "full_name": people[phone],
+            "role": role,
+            "status": InvitationStatus.PENDING,
+            "expires_at": at + settings.PIN_INVITATION_LIFETIME,
+            "created_at": at,
+            "created_by_user_id": actor.id,
+            "updated_at": at,
+            "updated_by_user_id": actor.id,
+        }
+        for phone in sorted(people.keys() - members)  # one order, so two lists cannot deadlock
+    ]
+    new_ids = {row[0] for row in db.insert(Invitation, rows, "ON CONFLICT DO NOTHING RETURNING id")}
+
+    standing = {invitation.phone: invitation for invitation in pending}
+    outcomes: dict[str, Invited | Refusal] = {}
+    for phone in people:
+        if phone in members:
+            outcomes[phone] = AlreadyInAgency()
+        elif (invitation := standing.get(phone)) is None:
+            outcomes[phone] = ConcurrencyConflict()
+        elif invitation.role != role:
+            outcomes[phone] = ConcurrencyConflict(
+                _("This number is already invited in another role. Revoke that invitation first.")
+            )
+        else:
+            outcomes[phone] = Invited(invitation, is_new=invitation.id in new_ids)
+            if invitation.id in new_ids:
+                facts.append(InvitationChangedEvent(invitation))
+    record(*facts, at=at)
+    return outcomes
+
+
+@operation()
+def revoke_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> Invitation:
+    invitation, at = _lock_as_manager(actor, company_id, invitation_id)
+    record(close_invitation(invitation, InvitationStatus.REVOKED, actor.id, at), at=at)
+    return invitation
+
+
+@operation()
+def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> Invitation:
+    """Send the SMS again, and start the invitation's lifetime anew."""
+    invitation, at = _lock_as_manager(actor, company_id, invitation_id)
+    check_admits(invitation.company, invitation.role)
+    rate_limits.count(rate_limits.RESENDS_PER_INVITATION, str(invitation.id))
+    invitation.expires_at = at + settings.PIN_INVITATION_LIFETIME
+    record(_save(invitation, actor.id, at), at=at)
+    return invitation
+
+
+@operation()
+def decline_invitation(*, actor: User, invitation_id: UUID) -> Invitation:
+    user = access.lock_actor(actor)[actor.id]
+    invitation = lock_invitation(id=invitation_id, phone=user.phone)
+    at = db.now()
+    check_open(invitation, at)
+    record(close_invitation(invitation, InvitationStatus.DECLINED, actor.id, at), at=at)
+    return invitation
+
+
+def expire_invitations(*, limit: int = 500) -> int:
+    overdue = Invitation.objects.filter(status=InvitationStatus.PENDING, expires_at__lte=Now())
+    if not overdue.exists():
+        return 0
+    with db.worker_transaction():
+        found = list(overdue.select_for_update(no_key=True, skip_locked=True)[:limit])
+        at = db.now()
+        record(*(close_invitation(old, InvitationStatus.EXPIRED, None, at) for old in found), at=at)
+    return len(found)
+
+
+def lock_invitation(**lookup: object) -> Invitation:
+    try:
+        return Invitation.objects.select_for_update(no_key=True).get(**lookup)
+    except Invitation.DoesNotExist:
+        raise NotFound from None
+
+
+def check_open(invitation: Invitation, at: datetime) -> None:
+    """Expiry counts from its moment, whether or not the timers have recorded it."""
+    is_pending = invitation.status == InvitationStatus.PENDING
+    if invitation.status == InvitationStatus.EXPIRED or (
+        is_pending and invitation.expires_at <= at
+    ):
+        raise InvitationNotPending(_("This invitation has expired. A new one is needed."))
+    if not is_pending:
+        raise InvitationNotPending
+
+
+def close_invitation(
+    invitation: Invitation, status: InvitationStatus, actor_id: UUID | None, at: datetime
+) -> Fact:
+    invitation.status = status
+    return _save(invitation, actor_id, at)
+
+
+def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
+    invitation.updated_at, invitation.updated_by_user_id = at, actor_id
+    invitation.version += 1
+    invitation.save(
+        update_fields=["status", "expires_at", "updated_at", "updated_by_user_id", "version"]
+    )
+    return InvitationChangedEvent(invitation)
+
+
+def _lock_as_manager(
+    actor: User, company_id: UUID, invitation_id: UUID
+) -> tuple[Invitation, datetime]:
+    actor = access.lock_actor(actor)[actor.id]
+    access.require(actor, company_id, access.MANAGE_USERS)
+    invitation = lock_invitation(id=invitation_id, company=company_id)
+    access.require(actor, company_id, _permission_to_invite(invitation.role))
+    at = db.now()
+    check_open(invitation, at)
+    return invitation, at
+
+
+def _permission_to_invite(role: str) -> str:
+    return access.MANAGE_USERS if role == Role.AGENT else access.MANAGE_MANAGERS

@@ -1,0 +1,98 @@
+"""A person accepts an invitation, becomes an agent, or does both at once."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.events import AgentJoinedAgencyEvent, Fact, record
+from memberships.models import Company, Invitation, Membership, User
+from memberships.operations.invite import check_open, close_invitation, lock_invitation
+from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.managers import grant_manager_role
+from memberships.operations.standing import Standing
+from memberships.operations.transitions import open_membership
+from memberships.vocabulary import InvitationStatus, Role, UserType
+from outbox import db
+
+
+@operation()
+def accept_invitation(*, actor: User, invitation_id: UUID) -> Membership | Invitation:
+    """Returns the new membership; or the invitation, if it was to be a manager, who gets none."""
+    person = Standing.of(access.lock_actor(actor)[actor.id])
+    company, invitation, at = _lock_own_invitation(person.user, invitation_id)
+    facts = _use_up(invitation, person.user, at)
+    if invitation.role != Role.AGENT:
+        check_admits(company, invitation.role)
+        if person.manager_role(company.id) != Role.HEAD:
+            inviter_id = invitation.created_by_user_id
+            facts += grant_manager_role(person, company.id, invitation.role, inviter_id, at)
+        record(*facts, *person.save(at), at=at)
+        return invitation
+    membership = open_membership(person, company, invitation=invitation, at=at)
+    record(*facts, AgentJoinedAgencyEvent(membership), *person.save(at), at=at)
+    return membership
+
+
+@operation()
+def become_agent(
+    *, actor: User, invitation_id: UUID | None = None, company_id: UUID | None = None
+) -> tuple[User, Membership | None]:
+    """Become an agent: independent, by invitation, or in an agency with open enrolment."""
+    person = Standing.of(access.lock_actor(actor)[actor.id])
+    company, invitation = None, None
+    facts: list[Fact] = []
+    if invitation_id:
+        company, invitation, at = _lock_own_invitation(person.user, invitation_id)
+        if invitation.role != Role.AGENT:
+            message = _("This invitation is to be a manager, not an agent. Accept it instead.")
+            raise ValidationFailed.on("invitationId", message)
+        if company_id not in (None, company.id):
+            raise ValidationFailed.on("companyId", _("The invitation is from another agency."))
+        facts += _use_up(invitation, person.user, at)
+    elif company_id:
+        company = lock_company(company_id, shared=True)
+        if not company.open_enrollment:
+            raise NotFound
+        pending = Invitation.objects.select_for_update(no_key=True).filter(
+            company=company, phone=person.user.phone, status=InvitationStatus.PENDING
+        )
+        at = db.now()
+        facts += [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in pending]
+    else:
+        at = db.now()
+
+    if person.user.type != UserType.AGENT:
+        person.user.type = UserType.AGENT
+        own = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
+        facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.AGENT))
+    membership = None
+    if company:
+        membership = open_membership(person, company, invitation=invitation, at=at)
+        facts.append(AgentJoinedAgencyEvent(membership))
+    record(*facts, *person.save(at), at=at)
+    return person.user, membership
+
+
+def _lock_own_invitation(user: User, invitation_id: UUID) -> tuple[Company, Invitation, datetime]:
+    """To anyone but its phone's owner, an invitation does not exist."""
+    companies = Company.objects.raw(
+        "SELECT * FROM companies WHERE id ="
+        " (SELECT company_id FROM company_invitations WHERE id = %s AND phone = %s) FOR SHARE",
+        [invitation_id, user.phone],
+    )
+    if not companies:
+        raise NotFound
+    invitation = lock_invitation(id=invitation_id)
+    at = db.now()
+    check_open(invitation, at)
+    return companies[0], invitation, at
+
+
+def _use_up(invitation: Invitation, user: User, at: datetime) -> list[Fact]:
+    if invitation.full_name and not user.full_name:
+        user.full_name = invitation.full_name
+        user.save(update_fields=["full_name"])
+    return [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]

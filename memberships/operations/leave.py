@@ -1,0 +1,75 @@
+"""An agent leaves one agency, or all of them."""
+
+from uuid import UUID
+
+from memberships import access, audit
+from memberships.errors import ConcurrencyConflict, MembershipNotActive, operation
+from memberships.events import Fact, record
+from memberships.models import Membership, User
+from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
+from memberships.operations.locks import keep_a_head
+from memberships.operations.standing import Standing
+from memberships.operations.transitions import end_membership, find_active
+from memberships.vocabulary import LeaveReason, MembershipStatus, UserType
+from outbox import db
+
+
+@operation()
+def leave_agency(
+    *,
+    actor: User,
+    company_id: UUID | None = None,
+    handover: Handover = NO_HANDOVER,
+    etags: list[str] | None = None,
+) -> Membership:
+    membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
+    agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
+    keep_a_head(agent, membership.company_id)
+    at = db.now()
+    left = end_membership(
+        agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
+    )
+    handed = hand_over(actor.id, [membership.company_id], handover, actor_id=actor.id, at=at)
+    record(*handed, *left, *agent.save(at), at=at)
+    return membership
+
+
+@operation()
+def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
+    """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
+    memberships = _active_memberships(actor)
+    person = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
+    if person.agencies != {membership.company_id for membership in memberships}:
+        raise ConcurrencyConflict
+    if person.user.type == UserType.INVESTOR:
+        return person.user
+    companies = sorted(person.companies)
+    keep_a_head(person, *companies)
+    at = db.now()
+    facts: list[Fact] = []
+    for membership in memberships:
+        facts += end_membership(
+            person, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
+        )
+    own = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
+    for role, company_id in sorted(person.roles):
+        person.exit(company_id)
+        facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
+    handed = hand_over(actor.id, companies, handover, actor_id=actor.id, at=at)
+    person.user.type = UserType.INVESTOR
+    facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))
+    record(*handed, *facts, *person.save(at), at=at)
+    return person.user
+
+
+def _selected_agency(actor: User, etags: list[str] | None) -> UUID:
+    """Never the only agency that is left: a repeated request must not leave a second one."""
+    if actor.company_id:
+        return actor.company_id
+    if choices := [membership.company_id for membership in _active_memberships(actor)]:
+        raise access.choose_agency(choices)
+    raise MembershipNotActive if etags is None else ConcurrencyConflict
+
+
+def _active_memberships(user: User) -> list[Membership]:
+    return list(user.memberships.filter(status=MembershipStatus.ACTIVE).order_by("company"))

@@ -1,0 +1,42 @@
+"""The company's lock, which comes after `access.lock_users` and before any other."""
+
+from uuid import UUID
+
+from django.db.models import Exists
+
+from memberships.access import live_roles, pending_terminations
+from memberships.errors import CompanySuspended, LastAgencyHead, NotFound, TypeMismatch
+from memberships.models import Company
+from memberships.operations.standing import Standing
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role
+
+
+def lock_company(company_id: UUID, *, shared: bool = False) -> Company:
+    """Joins share the lock; a suspension, and whatever removes a head, take it alone."""
+    mode = "SHARE" if shared else "NO KEY UPDATE"
+    found = Company.objects.raw(f"SELECT * FROM companies WHERE id = %s FOR {mode}", [company_id])
+    if not found:
+        raise NotFound
+    return found[0]
+
+
+def check_admits(company: Company, role: str = Role.AGENT) -> None:
+    """INV-AM5."""
+    if role == Role.AGENT and company.type not in AGENCY_TYPES:
+        raise TypeMismatch
+    if company.status != CompanyStatus.ACTIVE:
+        raise CompanySuspended
+
+
+def keep_a_head(person: Standing, *company_ids: UUID) -> None:
+    """Refuse to let this person go from any of these agencies that only they head.
+
+    The lock stops two heads from each counting on the other. A head who is blocked or due to be
+    terminated cannot be counted on either.
+    """
+    for company_id in sorted(company_ids):
+        if (Role.HEAD, company_id) in person.roles:
+            lock_company(company_id)
+            heads = live_roles().filter(company=company_id, role=Role.HEAD)
+            if not heads.filter(~Exists(pending_terminations())).exclude(user=person.user).exists():
+                raise LastAgencyHead

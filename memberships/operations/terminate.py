@@ -1,0 +1,166 @@
+"""A manager ends an agent's membership, now or at a set moment."""
+
+import logging
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import msgspec
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from memberships import access
+from memberships.errors import (
+    ConcurrencyConflict,
+    NotFound,
+    PermissionDenied,
+    Refusal,
+    TerminationAlreadyScheduled,
+    Unavailable,
+    ValidationFailed,
+    operation,
+)
+from memberships.events import TerminationChangedEvent, record
+from memberships.models import Membership, ScheduledTermination, User
+from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, plan_handover
+from memberships.operations.locks import keep_a_head
+from memberships.operations.standing import Standing
+from memberships.operations.transitions import (
+    check_unchanged,
+    close_termination,
+    end_membership,
+    find_active,
+    pending_termination,
+)
+from memberships.vocabulary import LeaveReason, ScheduleStatus
+from outbox import db
+
+logger = logging.getLogger(__name__)
+
+CLOCK_TOLERANCE = timedelta(minutes=5)
+RETRY_AFTER = timedelta(seconds=15)
+
+
+@operation()
+def terminate_membership(
+    *,
+    actor: User,
+    company_id: UUID,
+    agent_user_id: UUID,
+    effective_at: datetime | None = None,
+    handover: Handover = NO_HANDOVER,
+    note: str = "",
+    etags: list[str] | None = None,
+) -> Membership:
+    """Returns the membership: Left, or still Active if its end was scheduled."""
+    membership, agent = _lock_as_manager(actor, company_id, agent_user_id, etags, handover)
+    keep_a_head(agent, company_id)
+    at = db.now()
+    if effective_at and effective_at < at - CLOCK_TOLERANCE:
+        raise ValidationFailed.on("effectiveAt", _("A termination cannot be dated in the past."))
+    if effective_at is None or effective_at <= at:
+        _exclude(agent, membership, handover, actor_id=actor.id, at=at, note=note)
+        return membership
+
+    if pending_termination(membership):
+        raise TerminationAlreadyScheduled
+    plan_handover(agent_user_id, [company_id], handover, at=at)
+    termination = ScheduledTermination.objects.create(
+        membership=membership,
+        status=ScheduleStatus.PENDING,
+        effective_at=effective_at,
+        attempt_at=effective_at,
+        handover=msgspec.to_builtins(handover),
+        note=note,
+        scheduled_by=actor,
+        created_at=at,
+        version=1,
+    )
+    record(TerminationChangedEvent(termination, "Scheduled", actor.id), at=at)
+    membership.pending = [termination]  # type: ignore[attr-defined]
+    return membership
+
+
+@operation()
+def cancel_termination(
+    *, actor: User, company_id: UUID, agent_user_id: UUID, etags: list[str] | None = None
+) -> None:
+    membership, _agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
+    if (termination := pending_termination(membership)) is None:
+        raise NotFound(_("No termination is scheduled for this agent."))
+    record(close_termination(termination, "Cancelled", actor.id), at=db.now())
+
+
+def run_due_terminations(*, limit: int = 100) -> int:
+    """Safe to run in several processes: each termination is read again under its agent's lock."""
+    due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, attempt_at__lte=Now())
+    found = list(due.select_related("membership").order_by("attempt_at")[:limit])
+    for termination in found:
+        with db.worker_transaction():
+            _carry_out(termination)
+    return len(found)
+
+
+def _carry_out(seen: ScheduledTermination) -> None:
+    membership, handover = seen.membership, msgspec.convert(seen.handover, Handover)
+    users = access.lock_users(seen.scheduled_by_id, membership.agent_user_id, *handover.user_ids)
+    termination = pending_termination(membership)
+    if termination is None or (termination.id, termination.attempt_at) != (
+        seen.id,
+        seen.attempt_at,
+    ):
+        return
+    agent, at = Standing.of(users[membership.agent_user_id]), db.now()
+    try:
+        with operation():
+            keep_a_head(agent, membership.company_id)
+            _exclude(
+                agent, membership, handover, actor_id=seen.scheduled_by_id, at=at, by_timer=True
+            )
+    except Refusal as refusal:
+        logger.warning("Termination %s will be retried: %s", termination.id, refusal.code)
+        termination.attempt_at = at + RETRY_AFTER
+        needs_a_manager = not isinstance(refusal, ConcurrencyConflict | Unavailable)
+        if needs_a_manager and termination.blocked_at is None:
+            termination.blocked_at = at
+            termination.version += 1
+            record(TerminationChangedEvent(termination, "Blocked", None), at=at)
+        termination.save(update_fields=["attempt_at", "blocked_at", "version"])
+
+
+def _lock_as_manager(
+    actor: User, company_id: UUID, agent_id: UUID, etags: list[str] | None, handover: Handover
+) -> tuple[Membership, Standing]:
+    access.require(actor, company_id, access.MANAGE_USERS)
+    membership = find_active(agent_id, company_id, etags=etags)
+    users = access.lock_actor(actor, agent_id, *handover.user_ids)
+    rights = access.require(users[actor.id], company_id, access.MANAGE_USERS)
+    check_unchanged(membership)
+    agent = Standing.of(users[agent_id])
+    if agent.manager_role(company_id) and access.MANAGE_MANAGERS not in rights:
+        raise PermissionDenied(_("Only a head can terminate a manager."))
+    return membership, agent
+
+
+def _exclude(
+    agent: Standing,
+    membership: Membership,
+    handover: Handover,
+    *,
+    actor_id: UUID,
+    at: datetime,
+    note: str = "",
+    by_timer: bool = False,
+) -> None:
+    left = end_membership(
+        agent, membership, reason=LeaveReason.EXCLUDED, actor_id=actor_id, at=at, note=note
+    )
+    # A successor who has gone since the scheduling matters only if there is work to give them.
+    handed = hand_over(
+        agent.user.id,
+        [membership.company_id],
+        handover,
+        actor_id=actor_id,
+        at=at,
+        check_unused=not by_timer,
+    )
+    record(*handed, *left, *agent.save(at), at=at)

@@ -1,0 +1,77 @@
+"""The one set of rules for phone numbers, in every form, route and file."""
+
+import re
+import unicodedata
+
+import phonenumbers
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+from phonenumbers import PhoneNumberFormat, PhoneNumberType
+
+_MOBILE = {PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE}
+_SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+?(\d\d?)", re.IGNORECASE)
+_LABEL = re.compile(r"^(?:тел|моб|сот|tel|mob|phone)[^\W\d]*\W*?(?=[+(\d])", re.IGNORECASE)
+_MOST_DIGITS = 15
+
+
+def normalise(text: str) -> str:
+    """A mobile number, typed any usual way, as E.164. Lost digits are never guessed."""
+    # Numbers copied from a phone's contacts carry invisible direction marks.
+    text = "".join(char for char in text if unicodedata.category(char) != "Cf")
+    text = _LABEL.sub("", " ".join(text.split()).strip("'\"= "))
+    if not text:
+        raise ValidationError(_("There is no phone number."), code="missing")
+    text = _undo_number_format(text)
+    digits = re.sub(r"\D", "", text)
+    if len(digits) >= 20:
+        raise ValidationError(_("There is more than one number here. Keep one."), code="several")
+    if digits and len(digits) <= _MOST_DIGITS and not any(char.isalpha() for char in text):
+        # A spreadsheet drops the plus of a foreign number, so that reading comes second.
+        for candidate in ["+" + digits] if "+" in text else [digits, "+" + digits]:
+            if number := _mobile(candidate):
+                return number
+    raise ValidationError(
+        _("This is not a mobile number. Write it like +7 999 123-45-67."), code="invalid"
+    )
+
+
+def normalise_or_none(text: str) -> str | None:
+    try:
+        return normalise(text)
+    except ValidationError:
+        return None
+
+
+def display(phone: str) -> str:
+    return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.INTERNATIONAL)
+
+
+def _undo_number_format(text: str) -> str:
+    """Read a phone that a spreadsheet took for a quantity."""
+    if scientific := _SCIENTIFIC.fullmatch(text):
+        first, rest, exponent = scientific.groups()
+        if len(rest) < int(exponent):
+            raise ValidationError(
+                _(
+                    "The spreadsheet rounded this number and its last digits are lost. "
+                    "Format the column as text and type the number again."
+                ),
+                code="rounded",
+            )
+        text = f"{first}{rest[: int(exponent)]}.{rest[int(exponent) :] or 0}"
+    whole = re.fullmatch(r"([\d ,]{10,})[.,]0{1,2}", text)
+    return whole[1] if whole else text
+
+
+def _mobile(candidate: str) -> str | None:
+    try:
+        number = phonenumbers.parse(candidate, settings.PIN_PHONE_REGION)
+    except phonenumbers.NumberParseException:
+        return None
+    if phonenumbers.number_type(number) not in _MOBILE:
+        return None
+    if candidate.startswith("+") and len(candidate) <= 11 and candidate[1] in "3489":
+        # Ten digits that begin like a Russian number are a typo or a landline, not a foreigner.
+        return None
+    return phonenumbers.format_number(number, PhoneNumberFormat.E164)

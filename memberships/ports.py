@@ -1,0 +1,61 @@
+"""What identity needs from other contexts. They implement it; settings bind it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+
+@dataclass(frozen=True)
+class Process:
+    """A live lead, deal or fixation."""
+
+    id: UUID
+    kind: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A person's place in an agency right now. A manager may have no membership."""
+
+    user_id: UUID
+    membership_id: UUID | None
+    is_manager: bool
+
+
+class ExecutorGuard(Protocol):
+    """Called inside the exit's transaction, with the leaver and the successors locked.
+
+    If either call raises, the exit is refused.
+    """
+
+    def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
+        """The agency's active processes that this person executes."""
+
+    def hand_over(
+        self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
+    ) -> None:
+        """Give each process, by id, to its successor, if this person still executes it."""
+
+
+def executor_guard() -> ExecutorGuard:
+    return import_string(settings.EXECUTOR_GUARD)()
+
+
+def process_titles(process_ids: Collection[UUID]) -> Mapping[UUID, str]:
+    """For display. A title may name a client, so it travels in no event."""
+    if settings.PROCESS_TITLES is None:
+        return {}
+    return import_string(settings.PROCESS_TITLES)(process_ids)
+
+
+def invitation_deliveries(invitation_ids: Collection[UUID]) -> Mapping[UUID, str]:
+    """The `DeliveryStatus` of each invitation's latest SMS; empty if another system sends them."""
+    if settings.INVITATION_DELIVERIES is None:
+        return {}
+    return import_string(settings.INVITATION_DELIVERIES)(invitation_ids)

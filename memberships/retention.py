@@ -1,0 +1,23 @@
+"""What identity forgets. Memberships and the audit log are kept forever."""
+
+from datetime import timedelta
+
+from axes.models import AccessLog
+from django.contrib.sessions.models import Session
+from django.db.models.functions import Now
+from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
+
+from memberships.models import IdempotentResponse, RateWindow, SignInCode
+from outbox import db
+
+SIGN_IN_LOG_RETENTION = timedelta(days=90)
+
+
+def prune() -> int:
+    expiring = (SignInCode, IdempotentResponse, RateWindow, OutstandingToken)
+    stale = [
+        *(model._default_manager.filter(expires_at__lt=Now()) for model in expiring),
+        Session.objects.filter(expire_date__lt=Now()),
+        AccessLog.objects.filter(attempt_time__lt=Now() - SIGN_IN_LOG_RETENTION),
+    ]
+    return sum(db.prune(rows) for rows in stale)

@@ -1,0 +1,46 @@
+"""Building blocks for rules that PostgreSQL itself holds."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pgtrigger
+from django.db import models
+
+
+class LongNameIndex(models.Index):
+    """Django caps index names at Oracle's 30 characters. PostgreSQL allows 63."""
+
+    max_name_length = 63
+
+
+def one_of(field: str, values: Iterable[str], *, name: str) -> models.CheckConstraint:
+    return models.CheckConstraint(
+        condition=models.Q(**{f"{field}__in": [str(value) for value in values]}), name=name
+    )
+
+
+def refuse(rule: str, message: str) -> str:
+    """PL/pgSQL that fails as a check constraint named `rule` would."""
+    return f"RAISE check_violation USING CONSTRAINT = '{rule}', MESSAGE = '{rule}: {message}';"
+
+
+def forbid(name: str, operation: Any, rule: str, message: str, **options: Any) -> pgtrigger.Trigger:
+    return pgtrigger.Trigger(
+        name=name, when=pgtrigger.Before, operation=operation, func=refuse(rule, message), **options
+    )
+
+
+def changed(*columns: str, also: str = "") -> pgtrigger.Condition:
+    """The condition that an update touches any of `columns`, or that `also` holds."""
+    tests = [f"OLD.{column} IS DISTINCT FROM NEW.{column}" for column in columns]
+    return pgtrigger.Condition(" OR ".join([*tests, also] if also else tests))
+
+
+def append_only(rule: str) -> pgtrigger.Trigger:
+    return forbid(
+        "append_only",
+        pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate,
+        rule,
+        "entries are never changed or removed",
+        level=pgtrigger.Statement,
+    )

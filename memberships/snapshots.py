@@ -1,0 +1,72 @@
+"""Identity's present state in the shape of its events, for a reader that starts or has drifted."""
+
+from uuid import UUID
+
+from memberships import events
+from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.models import Membership, User
+from outbox import db
+
+
+def memberships(after: UUID, limit: int) -> list[MembershipChanged]:
+    rows = Membership.objects.filter(id__gt=after).order_by("id")[:limit]
+    return [events.snapshot(membership) for membership in rows]
+
+
+def rights(after: UUID, limit: int) -> list[AccessChanged]:
+    # One statement, so that a user's version and roles are of the same moment.
+    users = User.objects.raw(
+        """
+        SELECT id, status, access_version, updated_at,
+            ARRAY(SELECT role FROM role_assignments WHERE user_id = users.id ORDER BY id) AS names,
+            ARRAY(
+                SELECT company_id FROM role_assignments WHERE user_id = users.id ORDER BY id
+            ) AS companies
+        FROM users WHERE id > %s ORDER BY id LIMIT %s
+        """,
+        [after, limit],
+    )
+    return [
+        events.access_snapshot(user, zip(user.names, user.companies, strict=True))  # type: ignore[attr-defined]
+        for user in users
+    ]
+
+
+_VIOLATIONS = {
+    "AM1: two Active memberships in one agency": """
+        SELECT agent_user_id FROM agent_memberships WHERE status = 'Active'
+        GROUP BY agent_user_id, company_id HAVING count(*) > 1""",
+    "AM2: a membership in the audit log is gone, or reopened": """
+        SELECT data->>'membershipId' FROM audit_log
+        LEFT JOIN agent_memberships m ON m.id = (data->>'membershipId')::uuid
+        WHERE action LIKE 'membership.%%' AND (m.id IS NULL OR m.status = 'Active'
+            AND action IN ('membership.left', 'membership.terminated'))""",
+    "AM3: status, end and reason disagree": """
+        SELECT id FROM agent_memberships WHERE left_at <= joined_at
+            OR (status = 'Left') <> (left_at IS NOT NULL)
+            OR (status = 'Left') <> (leave_reason IS NOT NULL)""",
+    "AM4: an Active membership of a user who is no Agent": """
+        SELECT m.id FROM agent_memberships m JOIN users u ON u.id = m.agent_user_id
+        WHERE m.status = 'Active' AND u.type <> 'Agent'""",
+    "AM5: an Active membership of a company that is no agency": """
+        SELECT m.id FROM agent_memberships m JOIN companies c ON c.id = m.company_id
+        WHERE m.status = 'Active' AND c.type NOT IN ('Agency', 'Broker', 'Partner')""",
+    "AM6: the selected agency has no Active membership": """
+        SELECT id FROM users u WHERE type = 'Agent' AND company_id IS NOT NULL AND NOT EXISTS (
+            SELECT FROM agent_memberships
+            WHERE (agent_user_id, company_id, status) = (u.id, u.company_id, 'Active'))""",
+    "AM6: the agent roles do not match the Active memberships": """
+        WITH due AS (
+            SELECT u.id, m.company_id FROM users u
+            LEFT JOIN agent_memberships m ON m.agent_user_id = u.id AND m.status = 'Active'
+            WHERE u.type = 'Agent'
+        ), held AS (SELECT user_id, company_id FROM role_assignments WHERE role = 'agent')
+        SELECT DISTINCT id
+        FROM ((TABLE due EXCEPT TABLE held) UNION (TABLE held EXCEPT TABLE due)) AS wrong
+        """,
+}
+
+
+def violations() -> list[str]:
+    """Breaches of the six invariants. There can be one only if a trigger was switched off."""
+    return [f"{rule}: {row[0]}" for rule, sql in _VIOLATIONS.items() for row in db.query(sql)]

@@ -1,0 +1,1 @@
+"""Files as agencies keep them: reading invitation lists and histories, and writing exports."""

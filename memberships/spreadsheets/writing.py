@@ -1,0 +1,59 @@
+"""Tables as XLSX, or as the CSV that a Russian Excel opens with a double click."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import IO
+
+import xlsxwriter
+
+Cell = str | datetime | None
+"""A datetime is written as the wall clock of its own zone."""
+
+FORMATS = ("xlsx", "csv")
+
+
+def write(file_format: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> IO[bytes]:
+    """Returns a temporary file, so that a large export never sits in memory."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
+    (_write_csv if file_format == "csv" else _write_xlsx)(file, headings, rows)
+    file.seek(0)
+    return file
+
+
+def _write_xlsx(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
+        sheet = book.add_worksheet()
+        as_text = book.add_format({"num_format": "@"})
+        as_date = book.add_format({"num_format": "dd.mm.yyyy hh:mm", "align": "left"})
+        sheet.set_column(0, len(headings) - 1, 32, as_text)
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
+        for number, row in enumerate(rows, 1):
+            for column, cell in enumerate(row):
+                if isinstance(cell, datetime):
+                    sheet.write_datetime(number, column, cell.replace(microsecond=0), as_date)
+                elif cell and cell.startswith("<r>") and cell.endswith("</r>"):
+                    # The library would take this for its own markup, and write it unescaped.
+                    sheet.write_rich_string(number, column, cell[:1], cell[1:2], cell[2:], as_text)
+                elif cell:
+                    sheet.write_string(number, column, cell, as_text)
+
+
+def _write_csv(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    writer = csv.writer(text, delimiter=";")
+    writer.writerow(headings)
+    writer.writerows(map(_csv_cell, row) for row in rows)
+    text.detach()
+
+
+def _csv_cell(cell: Cell) -> str:
+    if isinstance(cell, datetime):
+        return f"{cell:%d.%m.%Y %H:%M:%S}"
+    # Excel takes a leading plus for a formula; a bracket leaves a phone as readable text.
+    text = re.sub(r"^(\+\d+) (?=[\d -]+$)", r"(\1) ", cell or "")
+    return f"'{text}" if re.match(r"\s*[=+@'-]", text) else text

@@ -1,0 +1,87 @@
+"""The domain's enumerations. Values are stored and published as spelled here."""
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+MAX_NOTE_LENGTH = 1000
+YEARS = range(1900, 2201)
+"""A date outside them is a typing error."""
+
+
+class UserType(TextChoices):
+    INVESTOR = "Investor", _("Investor")
+    AGENT = "Agent", _("Agent")
+    EMPLOYEE = "Employee", _("Employee")
+
+
+class UserStatus(TextChoices):
+    ACTIVE = "Active", pgettext_lazy("account", "Active")
+    BLOCKED = "Blocked", pgettext_lazy("account", "Blocked")
+
+
+class CompanyType(TextChoices):
+    AGENCY = "Agency", _("Agency")
+    BROKER = "Broker", _("Broker")
+    PARTNER = "Partner", _("Partner")
+    DEVELOPER = "Developer", _("Developer")
+
+
+AGENCY_TYPES = (CompanyType.AGENCY, CompanyType.BROKER, CompanyType.PARTNER)
+
+
+class CompanyStatus(TextChoices):
+    ACTIVE = "Active", pgettext_lazy("company", "Active")
+    SUSPENDED = "Suspended", _("Suspended")
+
+
+class Role(TextChoices):
+    INVESTOR = "investor", _("Investor")
+    AGENT = "agent", _("Agent")
+    HEAD = "agency_head", _("Head")
+    ADMIN = "agency_admin", _("Office manager")
+
+
+MANAGER_ROLES = (Role.HEAD, Role.ADMIN)
+AGENCY_ROLES = (Role.AGENT, *MANAGER_ROLES)
+
+
+class Scope(TextChoices):
+    PLATFORM = "Platform"
+    ORGANIZATION = "Organization"
+
+
+class InvitationStatus(TextChoices):
+    PENDING = "Pending", _("Awaiting an answer")
+    ACCEPTED = "Accepted", _("Accepted")
+    DECLINED = "Declined", _("Declined")
+    REVOKED = "Revoked", _("Revoked")
+    EXPIRED = "Expired", _("Expired")
+
+
+class MembershipStatus(TextChoices):
+    ACTIVE = "Active", _("On the team")
+    LEFT = "Left", _("Former")
+
+
+class LeaveReason(TextChoices):
+    SELF_LEAVE = "SelfLeave", _("Left by choice")
+    EXCLUDED = "ExcludedByAgency", _("Terminated")
+
+
+class ScheduleStatus(TextChoices):
+    PENDING = "Pending"
+    CANCELLED = "Cancelled"
+    DONE = "Done"
+
+
+class ProcessKind(TextChoices):
+    LEAD = "Lead", _("Lead")
+    DEAL = "Deal", _("Deal")
+    FIXATION = "Fixation", _("Fixation")
+
+
+class DeliveryStatus(TextChoices):
+    QUEUED = "Queued", _("Being sent")
+    SENT = "Sent", _("Sent")
+    FAILED = "Failed", _("Not delivered")
