@@ -1,0 +1,1 @@
+"""The machinery that applies each event once, and the contexts that it feeds."""

@@ -1,0 +1,1 @@
+"""The rights that the catalog, the chessboard and the gateway ask about."""

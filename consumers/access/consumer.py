@@ -1,0 +1,26 @@
+from typing import Any
+
+from consumers.access.models import EffectiveRights
+from consumers.definition import Consumer, Subscription
+from memberships.contracts import AccessChanged
+from memberships.vocabulary import UserStatus
+from outbox import db
+
+
+def _row(event: AccessChanged) -> dict[str, Any]:
+    held = event.roles if event.status == UserStatus.ACTIVE else ()
+    roles = [[role.role, role.company_id and str(role.company_id)] for role in held]
+    return {"user_id": event.user_id, "roles": roles, "version": event.version}
+
+
+def apply_rights(events: list[AccessChanged]) -> None:
+    db.upsert(EffectiveRights, [_row(event) for event in events], key=["user_id"])
+
+
+def drifted_rights(states: list[AccessChanged]) -> list[AccessChanged]:
+    rows = EffectiveRights.objects.filter(pk__in=[state.user_id for state in states]).values()
+    held = {row["user_id"]: dict(row) for row in rows}
+    return [state for state in states if held.get(state.user_id) != _row(state)]
+
+
+CONSUMER = Consumer("access", [Subscription(AccessChanged, apply_rights, drifted_rights)])

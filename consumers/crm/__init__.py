@@ -1,0 +1,1 @@
+"""Leads, deals and fixations, as far as membership touches them."""

@@ -1,0 +1,51 @@
+from collections.abc import Sequence
+from functools import partial
+from uuid import UUID
+
+from consumers.contracts import PARTICIPANTS_CHANGED, DealClosed
+from consumers.crm import offboarding, teams
+from consumers.crm.models import Participant, Process, RosterEntry
+from consumers.crm.operations import deal_closed
+from consumers.definition import Consumer, Subscription
+from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.vocabulary import ProcessKind
+from outbox import db
+from outbox.contract import Event
+
+
+def apply_memberships(events: list[MembershipChanged]) -> None:
+    rows = [{**RosterEntry.columns(event), "offboard_at": event.ends_at} for event in events]
+    db.upsert(RosterEntry, rows, key=["membership_id"])
+    offboarding.offboard([event.membership_id for event in events if event.ends_at])
+
+
+def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChanged]:
+    """A wrong roster entry, or a leaver who still takes part in something."""
+    ended = [state.membership_id for state in states if state.ends_at]
+    lingering = Participant.objects.filter(membership_id__in=ended, removed_at=None)
+    wrong = set(lingering.values_list("membership_id", flat=True))
+    wrong.update(state.membership_id for state in RosterEntry.differing(states))
+    return [state for state in states if state.membership_id in wrong]
+
+
+def _teams(kind: str, after: UUID, limit: int) -> Sequence[Event]:
+    return teams.snapshot(Process.objects.filter(kind=kind, id__gt=after).order_by("id")[:limit])
+
+
+def _closed_deals(after: UUID, limit: int) -> Sequence[Event]:
+    deals = Process.objects.filter(kind=ProcessKind.DEAL, closed_at__isnull=False, id__gt=after)
+    return [deal_closed(deal) for deal in deals.order_by("id")[:limit]]
+
+
+CONSUMER = Consumer(
+    "crm",
+    [
+        Subscription(MembershipChanged, apply_memberships, drifted_memberships),
+        Subscription(AccessChanged, offboarding.release_former_managers),
+    ],
+    timers=[offboarding.offboard_due],
+    snapshots={
+        DealClosed: _closed_deals,
+        **{event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},
+    },
+)

@@ -1,0 +1,34 @@
+"""CRM's side of identity's `ExecutorGuard` port."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from uuid import UUID
+
+from consumers.crm import queries, teams
+from memberships.ports import Process, Seat
+from outbox import db
+
+
+class CrmGuard:
+    def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
+        rows = db.query(
+            """
+            SELECT process.id, kind, title
+            FROM crm_participants JOIN crm_processes process ON process.id = process_id
+            WHERE agent_user_id = %s AND role = 'Executor' AND removed_at IS NULL
+              AND origin_agency_company_id = %s AND status = 'Active'
+            ORDER BY created_at, process.id
+            """,
+            [user_id, company_id],
+        )
+        return [Process(*row) for row in rows]
+
+    def hand_over(
+        self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
+    ) -> None:
+        teams.lock(successors)
+        # A manager may have reassigned one of them between `live_work` and the lock.
+        theirs = queries.executors().filter(agent_user_id=user_id, process__in=list(successors))
+        moving = {id_: successors[id_] for id_ in theirs.values_list("process", flat=True)}
+        teams.replace_executors(moving, at)
+        teams.announce(list(moving), at)

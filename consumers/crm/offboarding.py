@@ -1,0 +1,115 @@
+"""Takes someone who has left off the agency's processes, and leaves their history alone."""
+
+import logging
+from collections import Counter
+from datetime import datetime
+from uuid import UUID, uuid4
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from consumers.contracts import ReassignmentNeeded
+from consumers.crm import queries, teams
+from consumers.crm.models import Participant, Process, RosterEntry, Task
+from consumers.definition import exclusively
+from memberships import access
+from memberships import queries as identity
+from memberships.contracts import AccessChanged
+from outbox import db
+from outbox.enqueue import enqueue
+
+logger = logging.getLogger(__name__)
+
+
+def offboard(membership_ids: list[UUID]) -> None:
+    """Acts by membership id, so a late Left never touches what came after a rejoin."""
+    due = db.query(
+        "UPDATE crm_roster SET offboard_at = NULL WHERE membership_id = ANY(%s::uuid[])"
+        " AND offboard_at <= clock_timestamp() RETURNING membership_id",
+        [db.as_array(membership_ids)],
+    )
+    if ended := [row[0] for row in due]:
+        _release(
+            Participant.objects.filter(membership_id__in=ended, removed_at=None),
+            queries.open_tasks().filter(membership_id__in=ended),
+        )
+
+
+def offboard_due() -> int:
+    """The timer for exits that another producer dated in the future."""
+    due = RosterEntry.objects.filter(offboard_at__lte=Now()).values_list("pk", flat=True)
+    if membership_ids := list(due[:500]):
+        with exclusively("crm"):
+            offboard(membership_ids)
+    return len(membership_ids)
+
+
+def release_former_managers(snapshots: list[AccessChanged]) -> None:
+    """Work taken on with no membership ends with the person's last role in that agency."""
+    by_user: dict[UUID, list[AccessChanged]] = {}
+    for snapshot in snapshots:
+        by_user.setdefault(snapshot.user_id, []).append(snapshot)
+
+    def lapsed(rows: QuerySet, user: str, since: str) -> list[object]:
+        candidates = rows.filter(membership_id=None, **{f"{user}__in": list(by_user)})
+        return [
+            pk
+            for pk, user_id, company_id, start in candidates.values_list(
+                "pk", user, "process__origin_agency_company_id", since
+            )
+            if any(
+                start <= snapshot.changed_at
+                and all(role.company_id != company_id for role in snapshot.roles)
+                for snapshot in by_user[user_id]
+            )
+        ]
+
+    live = Participant.objects.filter(removed_at=None)
+    participations = lapsed(live, "agent_user_id", "added_at")
+    tasks = lapsed(queries.open_tasks(), "assignee_user_id", "assigned_at")
+    _release(live.filter(pk__in=participations), queries.open_tasks().filter(pk__in=tasks))
+
+
+def _release(participations: QuerySet[Participant], tasks: QuerySet[Task]) -> None:
+    changing = set(participations.values_list("process", flat=True))
+    touched = changing | set(tasks.values_list("process", flat=True))
+    if not touched:
+        return
+    orphans = participations & queries.executors()
+    heads = identity.manager_ids(
+        orphans.values_list("process__origin_agency_company_id", flat=True)
+    )
+    access.lock_users(*(head for agency in heads.values() for head in agency))
+    teams.lock(touched)
+    at = db.now()
+    if heads:
+        _give_to_heads(orphans, heads, at)
+    participations.exclude(id__in=orphans.values("id")).update(removed_at=at)
+    teams.pass_to_executors(tasks, at)
+    teams.announce(changing, at)
+
+
+def _give_to_heads(
+    orphans: QuerySet[Participant], heads: dict[UUID, list[UUID]], at: datetime
+) -> None:
+    """Identity's own exits pass the guard, so only another producer's Left gets here."""
+    seats = {company: access.seats(company, ids, at=at) for company, ids in heads.items()}
+    successors, headless = {}, []
+    notices: Counter[tuple[UUID, UUID, UUID]] = Counter()
+    for process_id, leaver_id, company_id in orphans.values_list(
+        "process", "agent_user_id", "process__origin_agency_company_id"
+    ):
+        able = (h for h in heads[company_id] if h != leaver_id and h in seats[company_id])
+        if head_id := next(able, None):
+            successors[process_id] = seats[company_id][head_id]
+            notices[company_id, leaver_id, head_id] += 1
+        else:
+            headless.append(process_id)
+    teams.replace_executors(successors, at, flag=True)
+    if headless:
+        logger.error("No other head can take %d processes; they are flagged", len(headless))
+        Process.objects.filter(id__in=headless).update(needs_reassignment=True)
+    enqueue(
+        (ReassignmentNeeded(uuid4(), *who, count, version=1) for who, count in notices.items()),
+        at=at,
+    )

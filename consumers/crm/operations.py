@@ -1,0 +1,183 @@
+"""What people do to a process.
+
+Each step first locks the people whom it gives work to, as their exit does. So one of the two
+comes wholly first: either the exit's guard sees the new work, or the step sees the exit.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from consumers.contracts import DealClosed
+from consumers.crm import queries, teams
+from consumers.crm.errors import ProcessClosed
+from consumers.crm.models import ParticipantRole, Process, ProcessStatus, Task
+from memberships import access
+from memberships.access import Actor
+from memberships.errors import (
+    ConcurrencyConflict,
+    NotFound,
+    PermissionDenied,
+    ValidationFailed,
+    operation,
+)
+from memberships.ports import Seat
+from memberships.vocabulary import ProcessKind
+from outbox import db
+from outbox.enqueue import enqueue
+
+MAX_PARTICIPANTS = 100
+_SOLE_ROLES = (ParticipantRole.EXECUTOR, ParticipantRole.RESPONSIBLE)
+
+
+@operation()
+def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> Process:
+    access.lock_actor(actor)
+    seat = queries.seat_of(actor, company_id)
+    at = db.now()
+    process = Process.objects.create(
+        kind=kind,
+        title=title,
+        status=ProcessStatus.ACTIVE,
+        origin_agency_company_id=company_id,
+        origin_agent_user_id=actor.id,
+        created_at=at,
+        participants_changed_at=at,
+    )
+    teams.add(ParticipantRole.EXECUTOR, {process.id: seat}, at)
+    teams.announce([process.id], at)
+    return process
+
+
+@operation()
+def assign_executor(*, actor: Actor, seen: Process, user_id: UUID) -> None:
+    """The former Executor's open tasks follow, unless they stay on in another role."""
+    work = _Work.open(actor, seen, user_id)
+    seat, process = work.seat(user_id, "agentUserId"), work.process
+    if queries.participations(seat).filter(process=process, role=ParticipantRole.EXECUTOR).exists():
+        Process.objects.filter(id=process.id).update(needs_reassignment=False)
+        return
+    former_id = process.executor_id
+    teams.replace_executors({process.id: seat}, work.at)
+    if not process.participants.filter(agent_user_id=former_id, removed_at=None).exists():
+        tasks = queries.open_tasks().filter(process=process, assignee_user_id=former_id)
+        teams.pass_to_executors(tasks, work.at)
+    teams.announce([process.id], work.at)
+
+
+@operation()
+def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None) -> None:
+    """Add a participant. A Responsible replaces the last one, and None just removes them."""
+    work = _Work.open(actor, seen, user_id)
+    process = work.process
+    live = process.participants.filter(removed_at=None)
+    seat = work.seat(user_id, "agentUserId") if user_id else None
+    if seat and queries.participations(seat).filter(process=process, role=role).exists():
+        return
+    replaced = live.filter(role=role)
+    if role not in _SOLE_ROLES:
+        replaced = replaced.filter(agent_user_id=user_id)  # type: ignore[misc]
+    if not replaced.update(removed_at=work.at) and seat is None:
+        return
+    if seat:
+        if live.count() >= MAX_PARTICIPANTS:
+            message = _("A process has at most %(limit)d participants.")
+            raise ValidationFailed.on("agentUserId", message % {"limit": MAX_PARTICIPANTS})
+        teams.add(role, {process.id: seat}, work.at)
+    teams.announce([process.id], work.at)
+
+
+@operation()
+def add_task(
+    *, actor: Actor, seen: Process, task_type: str, due_at: datetime, assignee_id: UUID
+) -> Task:
+    work = _Work.open(actor, seen, assignee_id, needs_lead=False)
+    seat = work.seat(assignee_id, "assigneeUserId")
+    return work.process.tasks.create(
+        type=task_type,
+        due_at=due_at,
+        assignee_user_id=seat.user_id,
+        membership_id=seat.membership_id,
+        assigned_at=work.at,
+    )
+
+
+@operation()
+def complete_task(*, actor: Actor, seen: Process, task_id: UUID) -> Task:
+    work = _Work.open(actor, seen, None, needs_lead=False)
+    work.process.tasks.filter(id=task_id, completed_at=None).update(completed_at=work.at)
+    if task := work.process.tasks.filter(id=task_id).first():
+        return task
+    raise NotFound
+
+
+@operation()
+def close_process(*, actor: Actor, seen: Process, outcome: str, commission: Decimal | None) -> None:
+    if commission is not None and (seen.kind, outcome) != (ProcessKind.DEAL, ProcessStatus.WON):
+        raise ValidationFailed.on("commission", _("Only a won deal has a commission."))
+    # With the Executor locked, the closing is surely before their exit or surely after it.
+    executor_id = seen.executor_id
+    work = _Work.open(actor, seen, executor_id)
+    process = work.process
+    executor = queries.executors().get(process=process)
+    if executor.agent_user_id != executor_id:
+        raise ConcurrencyConflict
+    process.status, process.closed_at, process.commission = outcome, work.at, commission
+    process.closing_executor_id, process.needs_reassignment = executor_id, False
+    process.closing_membership_id = access.membership_at(
+        executor_id, process.origin_agency_company_id, at=work.at
+    )
+    process.save()
+    if process.kind == ProcessKind.DEAL:
+        enqueue([deal_closed(process)], at=work.at)
+
+
+def deal_closed(deal: Process) -> DealClosed:
+    assert deal.closed_at is not None
+    return DealClosed(
+        deal.id,
+        deal.origin_agency_company_id,
+        deal.executor_id,
+        deal.closing_membership_id,
+        deal.status,
+        deal.commission,
+        deal.closed_at,
+        version=1,
+    )
+
+
+@dataclass(frozen=True)
+class _Work:
+    """An active process, locked, that the actor may change."""
+
+    process: Process
+    seats: dict[UUID, Seat]
+    at: datetime
+
+    @classmethod
+    def open(
+        cls, actor: Actor, seen: Process, other_id: UUID | None, *, needs_lead: bool = True
+    ) -> "_Work":
+        users = access.lock_actor(actor, other_id)
+        process = Process.objects.select_for_update(no_key=True).get(id=seen.id)
+        at = db.now()
+        seats = access.seats(process.origin_agency_company_id, list(users), at=at)
+        if (own := seats.get(actor.id)) is None:
+            raise NotFound
+        if not own.is_manager:
+            roles = {held.role for held in queries.participations(own).filter(process=process)}
+            if not roles:
+                raise NotFound
+            if needs_lead and roles.isdisjoint(_SOLE_ROLES):
+                raise PermissionDenied
+        if process.status != ProcessStatus.ACTIVE:
+            raise ProcessClosed
+        return cls(process, seats, at)
+
+    def seat(self, user_id: UUID, field: str) -> Seat:
+        if user_id not in self.seats:
+            raise ValidationFailed.on(field, _("This person does not work in the agency now."))
+        return self.seats[user_id]

@@ -1,0 +1,63 @@
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from consumers.crm.models import Participant, ParticipantRole, Process, ProcessStatus, Task
+from memberships import access
+from memberships.errors import NotFound
+from memberships.ports import Seat
+from memberships.vocabulary import ProcessKind
+from outbox import db
+
+
+def seat_of(actor: access.Actor, company_id: UUID) -> Seat:
+    """Asked of identity on every request, so an exit hides the agency before any consumer runs."""
+    if seat := access.seats(company_id, [actor.id], at=db.now()).get(actor.id):
+        return seat
+    raise NotFound
+
+
+def participations(seat: Seat) -> QuerySet[Participant]:
+    """Not those of an earlier membership, whose clean-up may still be on its way."""
+    return Participant.objects.filter(
+        Q(membership_id=seat.membership_id) | Q(membership_id=None),
+        agent_user_id=seat.user_id,
+        removed_at=None,
+    )
+
+
+def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Process]:
+    seat = seat_of(actor, company_id)
+    processes = Process.objects.filter(origin_agency_company_id=company_id, kind=kind)
+    processes = processes.prefetch_related("participants")
+    if seat.is_manager:
+        return processes
+    return processes.filter(Exists(participations(seat).filter(process=OuterRef("pk"))))
+
+
+def executors() -> QuerySet[Participant]:
+    """The Executor of each active process."""
+    return Participant.objects.filter(
+        role=ParticipantRole.EXECUTOR, removed_at=None, process__status=ProcessStatus.ACTIVE
+    )
+
+
+def open_tasks() -> QuerySet[Task]:
+    return Task.objects.filter(completed_at=None, process__status=ProcessStatus.ACTIVE)
+
+
+def titles(process_ids: Collection[UUID]) -> dict[UUID, str]:
+    return dict(Process.objects.filter(id__in=process_ids).values_list("id", "title"))
+
+
+def statistics(user_id: UUID) -> dict[str, int]:
+    """Everything that the person has ever executed, in any agency. No exit lowers a figure."""
+    executed = Participant.objects.filter(agent_user_id=user_id, role=ParticipantRole.EXECUTOR)
+    won = Q(kind=ProcessKind.DEAL, status=ProcessStatus.WON, closing_executor_id=user_id)
+    return Process.objects.filter(id__in=executed.values("process")).aggregate(
+        leads=Count("id", filter=Q(kind=ProcessKind.LEAD)),
+        deals=Count("id", filter=Q(kind=ProcessKind.DEAL)),
+        deals_won=Count("id", filter=won),
+        fixations=Count("id", filter=Q(kind=ProcessKind.FIXATION)),
+    )

@@ -1,0 +1,86 @@
+"""Changes to who takes part in processes. Each takes the same few queries for any number."""
+
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+
+from consumers.contracts import PARTICIPANTS_CHANGED, Member, ParticipantsChanged
+from consumers.crm.models import Participant, ParticipantRole, Process, Task
+from memberships.ports import Seat
+from outbox import db
+from outbox.enqueue import enqueue
+
+
+def lock(process_ids: Iterable[UUID]) -> None:
+    """The last lock in the order that `access.lock_users` describes."""
+    db.query(
+        "SELECT FROM crm_processes WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE",
+        [db.as_array(process_ids)],
+    )
+
+
+def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
+    """`seats` holds who joins each process, by its id."""
+    rows = [
+        {
+            "process_id": process_id,
+            "agent_user_id": seat.user_id,
+            "membership_id": seat.membership_id,
+            "role": role,
+            "added_at": at,
+        }
+        for process_id, seat in seats.items()
+    ]
+    db.insert(Participant, rows)
+
+
+def replace_executors(seats: Mapping[UUID, Seat], at: datetime, *, flag: bool = False) -> None:
+    ids = list(seats)
+    live = Participant.objects.filter(role=ParticipantRole.EXECUTOR, removed_at=None)
+    live.filter(process__in=ids).update(removed_at=at)
+    add(ParticipantRole.EXECUTOR, seats, at)
+    Process.objects.filter(id__in=ids).exclude(needs_reassignment=flag).update(
+        needs_reassignment=flag
+    )
+
+
+def pass_to_executors(tasks: QuerySet[Task], at: datetime) -> None:
+    db.query(
+        """
+        UPDATE crm_tasks task SET assignee_user_id = executor.agent_user_id,
+            membership_id = executor.membership_id, assigned_at = %s
+        FROM crm_participants executor
+        WHERE task.id = ANY(%s::uuid[]) AND executor.process_id = task.process_id
+          AND executor.role = 'Executor' AND executor.removed_at IS NULL
+        """,
+        [at, db.as_array(tasks.values_list("id", flat=True))],
+    )
+
+
+def announce(process_ids: Collection[UUID], at: datetime) -> None:
+    """Publish who takes part in each of these locked processes now."""
+    processes = Process.objects.filter(id__in=process_ids)
+    processes.update(version=F("version") + 1, participants_changed_at=at)
+    enqueue(snapshot(processes.order_by("id")), at=at)
+
+
+def snapshot(processes: QuerySet[Process]) -> list[ParticipantsChanged]:
+    found = list(processes)
+    teams: dict[UUID, list[Member]] = {process.id: [] for process in found}
+    live = Participant.objects.filter(process__in=list(teams), removed_at=None)
+    for process_id, *member in live.values_list(
+        "process", "agent_user_id", "role", "membership_id"
+    ):
+        teams[process_id].append(Member(*member))  # type: ignore[arg-type]
+    return [
+        PARTICIPANTS_CHANGED[process.kind](
+            process.id,
+            process.origin_agency_company_id,
+            tuple(teams[process.id]),
+            process.participants_changed_at,
+            version=process.version,
+        )
+        for process in found
+    ]

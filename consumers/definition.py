@@ -1,0 +1,60 @@
+"""What a context declares in its `consumer` module."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from outbox import db
+from outbox.contract import Event
+
+E = TypeVar("E", bound=Event)
+
+Snapshot = Callable[[UUID, int], Sequence[Event]]
+"""The present state of up to n aggregates, in id order, after the given id."""
+
+
+@dataclass(frozen=True)
+class Subscription(Generic[E]):
+    event: type[E]
+    handle: Callable[[list[E]], None]
+    """Gets a batch, in order, without duplicates or stale versions, inside a transaction."""
+    drifted: Callable[[list[E]], list[E]] | None = None
+    """Which of these states the context does not hold. `handle` must be able to restore them."""
+    skips_backfill: bool = False
+
+
+@dataclass(frozen=True)
+class Consumer:
+    name: str
+    subscriptions: Sequence[Subscription[Any]]
+    timers: Sequence[Callable[[], int]] = ()
+    snapshots: Mapping[type[Event], Snapshot] = field(default_factory=dict)
+    """For the topics that this context publishes."""
+
+    @property
+    def topics(self) -> list[str]:
+        return [subscription.event.topic for subscription in self.subscriptions]
+
+
+def enabled() -> dict[str, Consumer]:
+    return {
+        name: import_string(f"consumers.{name}.consumer.CONSUMER")
+        for name in settings.PIN_CONSUMERS
+    }
+
+
+@contextmanager
+def exclusively(consumer_name: str) -> Iterator[None]:
+    """A transaction in which nobody else changes this context.
+
+    A context reads several topics. Were a deal and its membership applied at once by two
+    processes, neither would see the other, and the commission would be held forever.
+    """
+    with db.worker_transaction():
+        db.lock(f"consumer.{consumer_name}")
+        yield

@@ -1,0 +1,1 @@
+"""Who is in each process's chat. Messages themselves are another service's."""

@@ -1,0 +1,39 @@
+from django.db import models
+
+
+class Chat(models.Model):
+    """It has its process's id."""
+
+    id = models.UUIDField(primary_key=True)
+    company_id = models.UUIDField()
+    kind = models.TextField()
+
+    class Meta:
+        db_table = "messenger_chats"
+
+
+class ChatMember(models.Model):
+    chat = models.ForeignKey(Chat, models.PROTECT, related_name="members", db_index=False)
+    user_id = models.UUIDField(db_index=True)
+    membership_id = models.UUIDField(null=True, db_index=True)
+    removed_at = models.DateTimeField(null=True, help_text="In the future for a deferred exit.")
+
+    class Meta:
+        db_table = "messenger_chat_members"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["chat", "user_id", "membership_id"],
+                nulls_distinct=False,
+                name="ux_messenger_members",
+            )
+        ]
+
+
+class Exit(models.Model):
+    """Remembered, so that an older CRM event that arrives later cannot bring the leaver back."""
+
+    membership_id = models.UUIDField(primary_key=True)
+    ends_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "messenger_exits"

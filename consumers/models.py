@@ -1,0 +1,66 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class InboxEntry(models.Model):
+    """A message that a consumer has dealt with. It commits together with the effects."""
+
+    pk = models.CompositePrimaryKey("consumer", "message_id")
+    consumer = models.TextField()
+    message_id = models.UUIDField()
+    received_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "consumer_inbox"
+
+
+class AppliedVersion(models.Model):
+    """The version guard. It is per aggregate, since each new membership restarts at 1."""
+
+    pk = models.CompositePrimaryKey("consumer", "aggregate_id", "topic")
+    consumer = models.TextField()
+    aggregate_id = models.UUIDField()
+    topic = models.TextField()
+    version = models.BigIntegerField()
+
+    class Meta:
+        db_table = "consumer_versions"
+
+
+class DeadLetter(models.Model):
+    """A message that could not be applied, kept byte for byte."""
+
+    consumer = models.TextField(_("consumer"))
+    topic = models.TextField(_("topic"))
+    message_id = models.UUIDField()
+    key = models.BinaryField()
+    value = models.BinaryField()
+    headers = models.JSONField()
+    error = models.TextField(_("error"))
+    failed_at = models.DateTimeField(_("when"))
+
+    class Meta:
+        db_table = "consumer_dead_letters"
+        verbose_name = _("dead letter")
+        verbose_name_plural = _("dead letters")
+
+
+class Progress(models.Model):
+    """The outbox position up to which a consumer has dealt with everything, on any transport."""
+
+    consumer = models.TextField(primary_key=True)
+    position = models.BigIntegerField()
+
+    class Meta:
+        db_table = "consumer_progress"
+
+
+class IntegrityResult(models.Model):
+    """The latest check of a consumer against its source, or of identity's own invariants."""
+
+    subject = models.TextField(primary_key=True)
+    problems = models.IntegerField()
+    checked_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "integrity_results"

@@ -1,0 +1,107 @@
+"""A manager's own notifications, and the operator's list of messages that did not go out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from consumers.notifications import delivery, operations, queries
+from consumers.notifications.models import Delivery, Notification
+from memberships.backoffice import parts
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.parts import Link, badge, url
+from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
+from memberships.vocabulary import DeliveryStatus
+
+OWN, UNSENT = "notifications_notification_changelist", "notifications_delivery_changelist"
+
+
+@admin.register(Notification, site=site)
+class Notifications(ListAdmin):
+    needs = SIGNED_IN
+    title, icon = _("Notifications"), "notifications"
+    empty_text = _("You have no notifications.")
+    ordering = ("-created_at", "-id")
+    list_display = ("when", "what")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        return queries.notifications_of(request.user.id)
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        queries.add_texts(rows)
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        return [Link(_("Mark all as read"), url("read_notifications"), posts=True)]
+
+    @admin.display(description=_("When"))
+    def when(self, row: Notification) -> str:
+        return parts.moment(row.created_at)
+
+    @admin.display(description=_("What happened"))
+    def what(self, row: Any) -> str:
+        return row.text if row.read_at else format_html("<strong>{}</strong>", row.text)
+
+
+def _troubled() -> QuerySet[Delivery]:
+    retrying = Q(status=DeliveryStatus.QUEUED) & ~Q(error="")
+    return Delivery.objects.filter(retrying | Q(status=DeliveryStatus.FAILED))
+
+
+@admin.register(Delivery, site=site)
+class Undelivered(ListAdmin):
+    needs = OPERATOR
+    title, icon = _("Undelivered messages"), "sms_failed"
+    empty_text = _("Every SMS and e-mail has gone out.")
+    ordering = ("-id",)
+    list_display = ("when", "channel", "what", "state", "attempts", "error")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        return _troubled().select_related("notification")
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        queries.add_texts([row.notification for row in rows])
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        return [Link(_("Try them all again"), url("retry_deliveries"), posts=True)]
+
+    @admin.display(description=_("When"))
+    def when(self, row: Delivery) -> str:
+        return parts.moment(row.notification.created_at)
+
+    @admin.display(description=_("Message"))
+    def what(self, row: Any) -> str:
+        return row.notification.text
+
+    @admin.display(description=_("Status"))
+    def state(self, row: Delivery) -> str:
+        return badge(
+            row.get_status_display(), "bad" if row.status == DeliveryStatus.FAILED else "warn"
+        )
+
+
+@require_POST
+def read_all(request: AdminRequest) -> HttpResponse:
+    operations.mark_read(actor=request.user)
+    return redirect(url(OWN))
+
+
+@require_POST
+def retry_all(request: AdminRequest) -> HttpResponse:
+    messages.success(request, _("Queued again: %d.") % delivery.retry(_troubled()))
+    return redirect(url(UNSENT))
+
+
+def _attention(request: AdminRequest) -> Iterator[Link]:
+    if unread := queries.notifications_of(request.user.id).filter(read_at=None).count():
+        yield Link(_("Unread notifications: %d") % unread, url(OWN))
+
+
+site.add("notifications/read/", "read_notifications", read_all, SIGNED_IN)
+site.add("notifications/retry/", "retry_deliveries", retry_all, OPERATOR)
+site.attention.append(_attention)

@@ -1,0 +1,170 @@
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+from uuid import UUID, uuid5
+
+from django.db.models.functions import Now
+
+from consumers.contracts import ReassignmentNeeded
+from consumers.definition import Consumer, Subscription
+from consumers.notifications.models import Channel, Delivery, Notification
+from consumers.notifications.texts import TEXTS
+from memberships import queries as identity
+from memberships.contracts import InvitationChanged, MembershipChanged, TerminationChanged
+from memberships.vocabulary import (
+    MANAGER_ROLES,
+    DeliveryStatus,
+    InvitationStatus,
+    LeaveReason,
+    MembershipStatus,
+    Role,
+)
+from outbox import db
+
+Notice = dict[str, Any]
+
+_EXITS: dict[str | None, str] = {LeaveReason.SELF_LEAVE: "left", LeaveReason.EXCLUDED: "excluded"}
+
+
+def tell_of_memberships(events: list[MembershipChanged]) -> None:
+    now = db.now()
+    heads = identity.manager_ids({event.company_id for event in events})
+    # Another producer may move or withdraw an exit that it dated in the future.
+    latest = {event.membership_id: event for event in events}
+    if revised := [event.membership_id for event in events if event.version > 2]:
+        Notification.objects.filter(created_at__gt=Now(), membership_id__in=revised).delete()
+    notices: list[Notice] = []
+    for event in events:
+        at = max(now, event.ends_at or now)
+        if event.status == MembershipStatus.ACTIVE:
+            news = "joined"
+        elif event.ends_at and (at == now or latest[event.membership_id] is event):
+            news = _EXITS.get(event.reason, "ended")
+        else:
+            continue
+        notices += _to_agent_and(heads[event.company_id], news, event.membership_id, event, at)
+    _send(notices)
+
+
+def tell_of_terminations(events: list[TerminationChanged]) -> None:
+    now, companies = db.now(), {event.company_id for event in events}
+    heads, managers = (
+        identity.manager_ids(companies),
+        identity.manager_ids(companies, MANAGER_ROLES),
+    )
+    notices: list[Notice] = []
+    for event in events:
+        news, about = event.status.lower(), event.termination_id
+        if news in ("scheduled", "cancelled"):
+            notices += _to_agent_and(heads[event.company_id], news, about, event, now)
+        elif news == "blocked":
+            notices += _to_agent_and(managers[event.company_id], news, about, event, now)
+    _send(notices)
+
+
+def tell_of_invitations(events: list[InvitationChanged]) -> None:
+    now = db.now()
+    sent = [event for event in events if event.status == InvitationStatus.PENDING]
+    invitees = identity.invitees([event.invitation_id for event in sent])
+    _send(
+        _notice(
+            "agent.invited" if event.role == Role.AGENT else "manager.invited",
+            uuid5(event.invitation_id, str(event.version)),
+            invitees[event.invitation_id].user_id,
+            event.company_id,
+            now,
+            invitation_id=event.invitation_id,
+        )
+        for event in sent
+        if event.invitation_id in invitees
+    )
+
+
+def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
+    now = db.now()
+    _send(
+        _notice(
+            "manager.reassign",
+            event.request_id,
+            event.head_user_id,
+            event.company_id,
+            now,
+            agent_user_id=event.agent_user_id,
+        )
+        for event in events
+    )
+
+
+def _to_agent_and(
+    manager_ids: list[UUID],
+    news: str,
+    about: UUID,
+    event: MembershipChanged | TerminationChanged,
+    at: datetime,
+) -> list[Notice]:
+    readers = dict.fromkeys(manager_ids, f"manager.{news}") | {event.agent_user_id: f"agent.{news}"}
+    return [
+        _notice(
+            template,
+            about,
+            reader_id,
+            event.company_id,
+            at,
+            agent_user_id=event.agent_user_id,
+            membership_id=event.membership_id,
+            effective_at=event.effective_at,
+        )
+        for reader_id, template in readers.items()
+        if template in TEXTS
+    ]
+
+
+def _notice(
+    template: str, about: UUID, reader_id: UUID | None, company_id: UUID, at: datetime, **more: Any
+) -> Notice:
+    return {
+        "id": uuid5(about, f"{template} {reader_id}"),
+        "recipient_id": reader_id,
+        "kind": TEXTS[template].kind,
+        "template": template,
+        "company_id": company_id,
+        "created_at": at,
+        **more,
+    }
+
+
+def _send(notices: Iterable[Notice]) -> None:
+    """Store the notices and queue their deliveries. Nothing leaves inside this transaction."""
+    by_id = {notice["id"]: notice for notice in notices}
+    stored = db.insert(Notification, list(by_id.values()), "ON CONFLICT DO NOTHING RETURNING id")
+    new = [by_id[row[0]] for row in stored]
+    readers = identity.contacts({notice["recipient_id"] for notice in new} - {None})
+    deliveries = []
+    for notice in new:
+        reader = readers.get(notice["recipient_id"])
+        wanted = {
+            Channel.SMS: TEXTS[notice["template"]].by_sms and (reader or "invitation_id" in notice),
+            Channel.EMAIL: reader and reader.email,
+        }
+        deliveries += [
+            {
+                "notification_id": notice["id"],
+                "channel": channel,
+                "status": DeliveryStatus.QUEUED,
+                "attempt_at": notice["created_at"],
+            }
+            for channel, is_wanted in wanted.items()
+            if is_wanted
+        ]
+    db.insert(Delivery, deliveries)
+
+
+CONSUMER = Consumer(
+    "notifications",
+    [
+        Subscription(MembershipChanged, tell_of_memberships, skips_backfill=True),
+        Subscription(TerminationChanged, tell_of_terminations),
+        Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
+        Subscription(ReassignmentNeeded, tell_of_reassignments),
+    ],
+)

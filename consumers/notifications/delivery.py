@@ -1,0 +1,90 @@
+"""Sends the queued SMS and e-mails, outside any transaction, at least once."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from consumers.notifications import queries
+from consumers.notifications.models import Channel, Delivery
+from memberships import queries as identity
+from memberships import sms
+from memberships.errors import Unavailable
+from memberships.vocabulary import DeliveryStatus
+from outbox import db
+
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 8
+FIRST_RETRY = timedelta(seconds=30)
+LEASE = timedelta(minutes=5)
+
+
+def deliver_next() -> int:
+    """The lease keeps other workers off the delivery, and runs out if this one dies."""
+    claimed = Delivery.objects.raw(
+        """
+        UPDATE notification_deliveries SET attempts = attempts + 1, attempt_at = now() + %s
+        WHERE id = (
+            SELECT id FROM notification_deliveries WHERE status = 'Queued' AND attempt_at <= now()
+            ORDER BY attempt_at LIMIT 1 FOR UPDATE SKIP LOCKED
+        ) RETURNING *
+        """,
+        [LEASE],
+    )
+    for delivery in claimed:
+        stored = Delivery.objects.filter(id=delivery.id)
+        try:
+            if _send(delivery):
+                stored.update(status=DeliveryStatus.SENT, error="")
+            else:
+                stored.delete()
+        except Exception as error:
+            if db.is_transient(error):
+                raise
+            logger.warning("Delivery %s failed: %s", delivery.id, type(error).__name__)
+            gateway = (
+                settings.PIN_SMS_URL if delivery.channel == Channel.SMS else settings.EMAIL_URL
+            )
+            gives_up = delivery.attempts >= MAX_ATTEMPTS or not gateway
+            stored.update(
+                status=DeliveryStatus.FAILED if gives_up else DeliveryStatus.QUEUED,
+                attempt_at=Now() + FIRST_RETRY * 2 ** (delivery.attempts - 1),
+                error=str(error) or type(error).__name__,
+            )
+    return len(claimed)
+
+
+def retry(deliveries: QuerySet[Delivery]) -> int:
+    unsent = deliveries.exclude(status=DeliveryStatus.SENT)
+    return unsent.update(status=DeliveryStatus.QUEUED, attempts=0, attempt_at=Now())
+
+
+def _send(delivery: Delivery) -> bool:
+    """False if there is no longer anything to say: the invitation has been closed."""
+    notice: Any = delivery.notification
+    reader = identity.contacts({notice.recipient_id} - {None}).get(notice.recipient_id)
+    phone = reader.phone if reader else ""
+    if notice.invitation_id:
+        invitee = identity.invitees([notice.invitation_id]).get(notice.invitation_id)
+        if invitee is None:
+            return False
+        phone = invitee.phone
+    with translation.override(reader.language if reader else settings.PIN_DEFAULT_LANGUAGE):
+        queries.add_texts([notice])
+        subject = _("News from PIN")
+    if delivery.channel == Channel.SMS:
+        sms.send(phone, notice.text)
+    elif not settings.EMAIL_URL:
+        raise Unavailable("EMAIL_URL is not set.")
+    elif reader and reader.email:
+        send_mail(subject, notice.text, None, [reader.email])
+    else:
+        return False
+    return True

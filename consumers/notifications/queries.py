@@ -1,0 +1,50 @@
+from collections.abc import Collection, Iterable
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import formats
+from django.utils.translation import gettext as _
+
+from consumers.notifications.models import Channel, Delivery, Notification
+from consumers.notifications.texts import TEXTS
+from memberships import queries as identity
+from memberships.vocabulary import DeliveryStatus
+
+
+def notifications_of(user_id: UUID) -> QuerySet[Notification]:
+    return Notification.objects.filter(recipient_id=user_id, created_at__lte=Now())
+
+
+def add_texts(notices: Iterable[Any]) -> None:
+    """Give each notification its `text` in the current language, in two queries."""
+    agents = identity.contacts({notice.agent_user_id for notice in notices} - {None})
+    agencies = identity.agencies(notice.company_id for notice in notices)
+    for notice in notices:
+        agent, agency = agents.get(notice.agent_user_id), agencies.get(notice.company_id)
+        when = ""
+        if notice.effective_at:
+            zone = ZoneInfo(agency.time_zone if agency else "UTC")
+            moment = notice.effective_at.astimezone(zone)
+            when = f"{formats.date_format(moment, 'SHORT_DATETIME_FORMAT')} (UTC{moment:%z})"
+            when = when.replace("00)", ")")
+        notice.text = TEXTS[notice.template].wording % {
+            "agent": agent.name if agent else _("An agent"),
+            "agency": agency.name if agency else _("the agency"),
+            "when": when,
+            "link": f"{settings.PIN_PUBLIC_URL}/join",
+        }
+
+
+def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
+    """Only the SMS counts here: an e-mail would tell the manager that the number has an account."""
+    unknown = DeliveryStatus.QUEUED if settings.PIN_SMS_URL else DeliveryStatus.FAILED
+    sent = Delivery.objects.filter(
+        notification__invitation_id__in=invitation_ids, channel=Channel.SMS
+    ).order_by("id")
+    return dict.fromkeys(invitation_ids, str(unknown)) | dict(
+        sent.values_list("notification__invitation_id", "status")  # type: ignore[arg-type]
+    )

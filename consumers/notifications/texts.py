@@ -1,0 +1,59 @@
+"""Each notice's kind and wording. It is worded when it is read, in the reader's language."""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: str
+    wording: StrOrPromise
+    by_sms: bool = False
+    """For what the reader did not do themselves, and must not miss."""
+
+
+TEXTS = {
+    "agent.joined": Text("joined", _("You have joined %(agency)s.")),
+    "agent.left": Text("left", _("You have left %(agency)s. Your own statistics stay with you.")),
+    "agent.excluded": Text("excluded", _("%(agency)s has terminated your membership."), True),
+    "agent.ended": Text("left", _("Your membership of %(agency)s has ended.")),
+    "agent.scheduled": Text(
+        "termination_scheduled", _("%(agency)s will terminate your membership on %(when)s."), True
+    ),
+    "agent.cancelled": Text(
+        "termination_cancelled", _("%(agency)s has cancelled your termination. You stay on."), True
+    ),
+    "agent.invited": Text(
+        "invitation", _("%(agency)s invites you to be its agent: %(link)s"), True
+    ),
+    "manager.joined": Text("joined", _("%(agent)s has joined %(agency)s.")),
+    "manager.left": Text("left", _("%(agent)s has left %(agency)s by choice.")),
+    "manager.excluded": Text("excluded", _("%(agent)s has been terminated from %(agency)s.")),
+    "manager.ended": Text("left", _("%(agent)s is no longer with %(agency)s.")),
+    "manager.scheduled": Text(
+        "termination_scheduled", _("%(agent)s will be terminated from %(agency)s on %(when)s.")
+    ),
+    "manager.cancelled": Text(
+        "termination_cancelled", _("The termination of %(agent)s from %(agency)s is cancelled.")
+    ),
+    "manager.blocked": Text(
+        "termination_blocked",
+        _(
+            "The termination of %(agent)s from %(agency)s is held up: their live work has no "
+            "successor. Open the agent's page and name one."
+        ),
+        True,
+    ),
+    "manager.reassign": Text(
+        "reassignment_needed",
+        _("%(agent)s has left %(agency)s, and their live work has passed to you. Reassign it."),
+        True,
+    ),
+    "manager.invited": Text(
+        "invitation", _("%(agency)s invites you to be its manager: %(link)s"), True
+    ),
+}
+
+KINDS = sorted({text.kind for text in TEXTS.values()})

@@ -1,0 +1,78 @@
+"""How far behind each consumer is, told from the outbox and the inbox alone.
+
+That makes the figures the same on both transports, and true even when the consumer is dead.
+"""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from consumers.definition import Consumer, enabled
+from consumers.models import Progress
+from outbox import db, log
+
+LAG_CEILING = 100_000
+_STRIDE = 20_000
+
+UNHANDLED = """
+    FROM outbox_messages message
+    WHERE position > coalesce((SELECT position FROM consumer_progress WHERE consumer = %(name)s), 0)
+      AND topic = ANY(%(topics)s)
+      AND NOT EXISTS (
+          SELECT FROM consumer_inbox WHERE consumer = %(name)s AND message_id = message.message_id
+      )
+"""
+
+
+@dataclass(frozen=True)
+class Lag:
+    events: int
+    """Published and not yet handled, counted up to `LAG_CEILING`."""
+    seconds: float
+    """The age of the oldest of them."""
+
+
+def lag(consumer: Consumer) -> Lag:
+    [(events, seconds)] = db.query(
+        "SELECT count(*), coalesce(extract(epoch FROM now() - min(occurred_at)), 0)"
+        f" FROM (SELECT occurred_at {UNHANDLED} ORDER BY position LIMIT {LAG_CEILING}) waiting",
+        {"name": consumer.name, "topics": consumer.topics},
+    )
+    return Lag(events, float(seconds))
+
+
+def advance() -> int:
+    """Move each consumer's mark past what it has handled, which keeps `lag` cheap."""
+    moved, head, horizon = 0, log.head(), log.horizon()
+    marks = dict(Progress.objects.values_list("consumer", "position"))
+    for name, consumer in enabled().items():
+        start = marks.get(name, 0)
+        if start >= head:
+            continue
+        end = min(head, max(start, horizon) + _STRIDE)
+        waiting = db.query(
+            f"SELECT position {UNHANDLED} AND position <= %(end)s ORDER BY position LIMIT 1",
+            {"name": name, "topics": consumer.topics, "end": end},
+        )
+        mark(name, waiting[0][0] - 1 if waiting else end)
+        moved += not waiting and end < head
+    return moved
+
+
+def mark(consumer_name: str, position: int) -> None:
+    db.insert(
+        Progress,
+        [{"consumer": consumer_name, "position": position}],
+        "ON CONFLICT (consumer) DO UPDATE SET position = excluded.position"
+        " WHERE consumer_progress.position < excluded.position",
+    )
+
+
+def prune_inbox() -> int:
+    """Past its retention a repeated message is still stopped, by the version guard."""
+    deleted = db.query(
+        "DELETE FROM consumer_inbox WHERE ctid = ANY(ARRAY("
+        "SELECT ctid FROM consumer_inbox WHERE received_at < now() - %s LIMIT %s)) RETURNING 1",
+        [settings.PIN_INBOX_RETENTION, db.PRUNE_BATCH],
+    )
+    return len(deleted)

@@ -1,0 +1,1 @@
+"""Commissions, and each agent's performance in each agency."""

@@ -1,0 +1,63 @@
+from consumers.contracts import DealClosed
+from consumers.definition import Consumer, Subscription
+from consumers.rewards import accrual
+from consumers.rewards.models import Basis, Commission, CommissionStatus
+from memberships.contracts import MembershipChanged
+from outbox import db
+
+
+def apply_memberships(events: list[MembershipChanged]) -> None:
+    Basis.store(events)
+    accrual.settle(event.membership_id for event in events)
+    accrual.refresh_performance((event.agent_user_id, event.company_id) for event in events)
+
+
+def apply_deals(events: list[DealClosed]) -> None:
+    won = [deal for deal in events if deal.outcome == "Won"]
+    rows = [
+        {
+            "id": deal.deal_id,
+            "agent_user_id": deal.executor_agent_user_id,
+            "company_id": deal.origin_agency_company_id,
+            "membership_id": deal.membership_id,
+            "amount": deal.commission or 0,
+            "closed_at": deal.closed_at,
+            "status": CommissionStatus.HELD if deal.membership_id else CommissionStatus.NOT_ACCRUED,
+        }
+        for deal in won
+    ]
+    db.insert(Commission, rows, "ON CONFLICT DO NOTHING")
+    accrual.settle(deal.membership_id for deal in won if deal.membership_id)
+    accrual.refresh_performance(
+        (deal.executor_agent_user_id, deal.origin_agency_company_id) for deal in won
+    )
+
+
+def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChanged]:
+    pairs = accrual.wrong_performance((state.agent_user_id, state.company_id) for state in states)
+    bases = set(Basis.differing(states))
+    return [s for s in states if s in bases or (s.agent_user_id, s.company_id) in pairs]
+
+
+def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
+    """A won deal that is not listed, or is still held although its membership is known."""
+    listed = Commission.objects.filter(id__in=[deal.deal_id for deal in states])
+    known = Basis.objects.filter(status__in=["Active", "Left"]).values("pk")
+    settled = listed.exclude(status=CommissionStatus.HELD, membership_id__in=known)
+    held = set(settled.values_list("id", "agent_user_id", "amount"))
+    return [
+        deal
+        for deal in states
+        if deal.outcome == "Won"
+        and (deal.deal_id, deal.executor_agent_user_id, deal.commission or 0) not in held
+    ]
+
+
+CONSUMER = Consumer(
+    "rewards",
+    [
+        Subscription(MembershipChanged, apply_memberships, drifted_memberships),
+        Subscription(DealClosed, apply_deals, drifted_deals),
+    ],
+    timers=[accrual.review_due],
+)

@@ -1,0 +1,134 @@
+from decimal import Decimal
+from typing import Any
+
+import pgtrigger
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from consumers.replica import MembershipReplica
+from memberships.schema import append_only, changed, forbid
+
+
+def _money(*args: Any, digits: int = 14, **options: Any) -> models.DecimalField:
+    return models.DecimalField(*args, max_digits=digits, decimal_places=2, **options)
+
+
+class Basis(MembershipReplica):
+    """A membership, as the ground on which commission accrues."""
+
+    class Meta:
+        db_table = "rewards_bases"
+        indexes = [models.Index(fields=["agent_user_id", "company_id"], name="ix_rewards_bases")]
+
+
+class AgentPerformance(models.Model):
+    """Derived from the bases and commissions, by `accrual.refresh_performance`."""
+
+    agent_user_id = models.UUIDField()
+    company_id = models.UUIDField()
+    may_accrue = models.BooleanField()
+    review_at = models.DateTimeField(null=True, help_text="When a future exit takes effect.")
+    deals_won = models.IntegerField()
+    earned = _money(digits=20)
+    paid = _money(digits=20)
+
+    class Meta:
+        db_table = "rewards_agent_performance"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["agent_user_id", "company_id"], name="ux_rewards_performance"
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["review_at"], condition=Q(review_at__isnull=False), name="ix_rewards_review"
+            )
+        ]
+
+    @property
+    def read_only(self) -> bool:
+        return not self.may_accrue
+
+    @property
+    def role(self) -> str | None:
+        """The agent's rewards role in the agency, which an exit revokes."""
+        return "agent" if self.may_accrue else None
+
+
+class CommissionStatus(models.TextChoices):
+    HELD = "Held", _("Being checked")
+    ACCRUED = "Accrued", _("To be paid")
+    PAID = "Paid", _("Paid")
+    NOT_ACCRUED = "NotAccrued", _("No accrual")
+
+
+class Commission(models.Model):
+    """One won deal. It has the deal's id, so it cannot accrue twice."""
+
+    id = models.UUIDField(primary_key=True)
+    agent_user_id = models.UUIDField()
+    company_id = models.UUIDField()
+    membership_id = models.UUIDField(null=True, db_index=True)
+    amount = _money(_("amount"))
+    closed_at = models.DateTimeField(_("deal closed"))
+    status = models.CharField(_("status"), max_length=16, choices=CommissionStatus)
+
+    class Meta:
+        db_table = "rewards_commissions"
+        verbose_name = _("commission")
+        verbose_name_plural = _("commissions")
+        indexes = [
+            models.Index(fields=["company_id", "closed_at", "id"], name="ix_commissions_company"),
+            models.Index(fields=["agent_user_id", "company_id"], name="ix_commissions_agent"),
+        ]
+        triggers = [
+            forbid(
+                "never_recalculated",
+                pgtrigger.Update,
+                "rewards_history_is_kept",
+                "a commission is corrected by an adjustment, never in place",
+                condition=changed(
+                    "agent_user_id", "company_id", "membership_id", "amount", "closed_at"
+                ),
+            )
+        ]
+
+    @property
+    def is_earned(self) -> bool:
+        return self.status in (CommissionStatus.ACCRUED, CommissionStatus.PAID)
+
+    @property
+    def earned(self) -> Decimal:
+        return self.amount + self._sum(EntryKind.ADJUSTMENT) if self.is_earned else Decimal("0.00")
+
+    @property
+    def paid(self) -> Decimal:
+        return self._sum(EntryKind.PAYMENT)
+
+    @property
+    def outstanding(self) -> Decimal:
+        """Negative if an adjustment came after the payment and lowered the amount."""
+        return self.earned - self.paid
+
+    def _sum(self, kind: str) -> Decimal:
+        return sum((e.amount for e in self.entries.all() if e.kind == kind), Decimal("0.00"))
+
+
+class EntryKind(models.TextChoices):
+    ADJUSTMENT = "Adjustment", _("Adjustment")
+    PAYMENT = "Payment", _("Payment")
+
+
+class LedgerEntry(models.Model):
+    commission = models.ForeignKey(Commission, models.PROTECT, related_name="entries")
+    kind = models.CharField(max_length=16, choices=EntryKind)
+    amount = _money(digits=20)
+    note = models.TextField(blank=True)
+    actor_id = models.UUIDField()
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "rewards_ledger"
+        ordering = ["id"]
+        triggers = [append_only("rewards_history_is_kept")]

@@ -1,0 +1,178 @@
+"""Applies a batch of messages exactly once, and sets aside any that cannot be applied."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from uuid import UUID
+
+import msgspec
+
+from consumers.definition import Consumer, exclusively
+from consumers.models import AppliedVersion, DeadLetter, InboxEntry
+from memberships.contracts import MembershipChanged
+from memberships.vocabulary import LeaveReason, MembershipStatus
+from outbox import db, tracing
+from outbox.contract import CONTRACT_VERSION, Event
+
+logger = logging.getLogger(__name__)
+
+_KNOWN_STATUSES = frozenset(MembershipStatus.values)
+_KNOWN_REASONS = frozenset([None, *LeaveReason.values])
+
+
+@dataclass(frozen=True)
+class Envelope:
+    topic: str
+    message_id: UUID
+    key: bytes
+    value: bytes
+    headers: dict[str, str]
+
+
+def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
+    """Returns once every message is applied or a dead letter; raises only in an outage."""
+    if not batch:
+        return
+    try:
+        with exclusively(consumer.name):
+            applied = _apply(consumer, _admit(consumer, batch))
+    except Exception as error:
+        if db.is_transient(error):
+            raise
+        if len(batch) == 1:
+            _set_aside(consumer, batch[0], error)
+            return
+        # A transaction each, since a savepoint would not check the deferred constraints.
+        for message in batch:
+            process(consumer, [message])
+    else:
+        _log_applied(consumer, applied)
+
+
+def replay(consumer: Consumer, letter: DeadLetter) -> bool:
+    """Try a dead letter again. It is deleted if that works, and keeps the new error if not."""
+    message = Envelope(
+        letter.topic, letter.message_id, bytes(letter.key), bytes(letter.value), letter.headers
+    )
+    stored = DeadLetter.objects.filter(id=letter.id)
+    try:
+        with exclusively(consumer.name):
+            if stored.delete()[0]:
+                _apply(consumer, [message])
+    except Exception as error:
+        if db.is_transient(error):
+            raise
+        letter.error = _describe(error)
+        stored.update(error=letter.error, failed_at=db.now())
+        return False
+    return True
+
+
+def remember_versions(consumer: Consumer, events: Iterable[Event]) -> None:
+    rows = [
+        {
+            "consumer": consumer.name,
+            "aggregate_id": event.aggregate_id,
+            "topic": event.topic,
+            "version": event.version,
+        }
+        for event in events
+    ]
+    db.upsert(AppliedVersion, rows, key=["consumer", "aggregate_id", "topic"])
+
+
+def _admit(consumer: Consumer, batch: Sequence[Envelope]) -> list[Envelope]:
+    """Enter the messages in the inbox, and return those that were not there."""
+    entered = db.query(
+        f"INSERT INTO {InboxEntry._meta.db_table} (consumer, message_id, received_at)"
+        " SELECT %s, id::uuid, now() FROM json_array_elements_text(%s) AS id"
+        " ON CONFLICT DO NOTHING RETURNING message_id",
+        [consumer.name, db.as_json([message.message_id for message in batch])],
+    )
+    new_ids = {row[0] for row in entered}
+    admitted = []
+    for message in batch:
+        if message.message_id in new_ids:
+            new_ids.remove(message.message_id)
+            admitted.append(message)
+    return admitted
+
+
+def _apply(consumer: Consumer, batch: list[Envelope]) -> list[Envelope]:
+    applied = []
+    for subscription in consumer.subscriptions:
+        topic = subscription.event.topic
+        received = [(m, _decode(m, subscription.event)) for m in batch if m.topic == topic]
+        if not received:
+            continue
+        fresh = _without_stale(consumer, topic, received)
+        remember_versions(consumer, (event for _, event in fresh))
+        if subscription.skips_backfill:
+            fresh = [pair for pair in fresh if pair[0].headers.get("Backfill") != "true"]
+        if fresh:
+            subscription.handle([event for _, event in fresh])
+            applied += [message for message, _ in fresh]
+    return applied
+
+
+def _without_stale(
+    consumer: Consumer, topic: str, received: list[tuple[Envelope, Event]]
+) -> list[tuple[Envelope, Event]]:
+    versions: dict[UUID, int] = dict(
+        db.query(
+            "SELECT aggregate_id, version FROM consumer_versions"
+            " WHERE consumer = %s AND topic = %s AND aggregate_id = ANY(%s::uuid[])",
+            [consumer.name, topic, db.as_array(event.aggregate_id for _, event in received)],
+        )
+    )
+    fresh = []
+    for message, event in received:
+        if event.version > versions.get(event.aggregate_id, 0):
+            versions[event.aggregate_id] = event.version
+            fresh.append((message, event))
+    return fresh
+
+
+@cache
+def _decoder(contract: type[Event]) -> msgspec.json.Decoder:
+    return msgspec.json.Decoder(contract)
+
+
+def _decode(message: Envelope, contract: type[Event]) -> Event:
+    event = _decoder(contract).decode(message.value)
+    if (version := message.headers.get("ContractVersion", CONTRACT_VERSION)) != CONTRACT_VERSION:
+        logger.warning("Message %s has ContractVersion %r", message.message_id, version)
+    if isinstance(event, MembershipChanged):
+        if event.status not in _KNOWN_STATUSES:
+            logger.warning("Message %s has unknown Status %r", message.message_id, event.status)
+        if event.reason not in _KNOWN_REASONS:
+            logger.warning("Message %s has unknown Reason %r", message.message_id, event.reason)
+    return event
+
+
+def _set_aside(consumer: Consumer, message: Envelope, error: Exception) -> None:
+    logger.error(
+        "%s cannot apply message %s",
+        consumer.name,
+        message.message_id,
+        exc_info=error,
+        extra={"trace_id": tracing.trace_id(message.headers)},
+    )
+    with exclusively(consumer.name):
+        if _admit(consumer, [message]):
+            DeadLetter.objects.create(
+                consumer=consumer.name, error=_describe(error), failed_at=db.now(), **vars(message)
+            )
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".replace("\0", "")
+
+
+def _log_applied(consumer: Consumer, applied: list[Envelope]) -> None:
+    """One line a batch: a line an event would cost as much as applying it."""
+    if applied:
+        traces = {tracing.trace_id(message.headers) for message in applied} - {None}
+        extra = {"trace_id": traces.pop()} if len(traces) == 1 else {"trace_ids": traces}
+        logger.info("%s applied %d events", consumer.name, len(applied), extra=extra)

@@ -1,0 +1,133 @@
+"""Where a consumer's messages come from: Kafka, or the outbox's own published log.
+
+A source's `consume` processes one batch, only then moves past it, and returns its size.
+"""
+
+import logging
+from typing import Any
+from uuid import NAMESPACE_OID, UUID, uuid5
+
+import confluent_kafka
+import msgspec
+from confluent_kafka import KafkaException, TopicPartition
+from django.conf import settings
+
+from consumers import runner
+from consumers.definition import Consumer
+from consumers.runner import Envelope
+from outbox import db, log
+from outbox.models import Cursor
+from outbox.workers import Worker
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 1000
+
+
+def worker(consumer: Consumer) -> Worker:
+    if settings.KAFKA:  # Its poll does the waiting.
+        kafka = KafkaSource(consumer)
+        return Worker(consumer.name, kafka.consume, 0, 0, close=kafka.close)
+    return Worker(consumer.name, DatabaseSource(consumer).consume, 0.05, 1)
+
+
+class DatabaseSource:
+    def __init__(self, consumer: Consumer, batch_size: int = BATCH_SIZE) -> None:
+        self._consumer = consumer
+        self._batch_size = batch_size
+        self._is_open = False
+
+    def consume(self) -> int:
+        cursor = Cursor.objects.filter(reader=self._consumer.name)
+        if not self._is_open:
+            log.open_cursors()
+            self._is_open = True
+        rows = db.query(
+            "SELECT position, topic, message_id, key, payload, headers::text FROM outbox_messages"
+            " WHERE position > (SELECT position FROM outbox_cursors WHERE reader = %s)"
+            " ORDER BY position LIMIT %s",
+            [self._consumer.name, self._batch_size],
+        )
+        if rows:
+            topics = self._consumer.topics
+            batch = [
+                Envelope(topic, id_, key.encode(), value.encode(), msgspec.json.decode(headers))
+                for _, topic, id_, key, value, headers in rows
+                if topic in topics
+            ]
+            runner.process(self._consumer, batch)
+            cursor.filter(position__lt=rows[-1][0]).update(position=rows[-1][0])
+        return len(rows)
+
+
+class KafkaSource:
+    def __init__(self, consumer: Consumer, batch_size: int = BATCH_SIZE, **overrides: Any) -> None:
+        self._consumer = consumer
+        self._batch_size = batch_size
+        self._held: list[confluent_kafka.Message] = []
+        self._client = confluent_kafka.Consumer(
+            {
+                **settings.KAFKA,
+                "group.id": settings.KAFKA_GROUP_PREFIX + consumer.name,
+                "auto.offset.reset": "earliest",
+                # Offsets are committed in the background, but only those that `consume` stores.
+                "enable.auto.offset.store": False,
+                "auto.commit.interval.ms": 1000,
+                "session.timeout.ms": 10_000,
+                "reconnect.backoff.max.ms": 1000,
+                "topic.metadata.refresh.interval.ms": 30_000,
+                # The default prefetch is 64 MB of payload, and several times that in memory.
+                "queued.max.messages.kbytes": 2048,
+                "fetch.max.bytes": 1_048_576,
+                "fetch.queue.backoff.ms": 20,
+                "logger": logger,
+                **overrides,
+            }
+        )
+        self._client.subscribe(consumer.topics)
+
+    def consume(self, wait: float = 0.5) -> int:
+        # A batch that met an outage is held, and tried again before anything newer.
+        self._held = self._held or self._poll(wait)
+        runner.process(self._consumer, [_envelope(message) for message in self._held])
+        done, self._held = self._held, []
+        last = {(message.topic(), message.partition()): message for message in done}
+        for (topic, partition), message in last.items():
+            try:
+                offset = TopicPartition(topic, partition, message.offset() + 1)  # type: ignore[arg-type,operator]
+                self._client.store_offsets(offsets=[offset])
+            except KafkaException as error:
+                # The partition has moved. Its new reader finds these messages in the inbox.
+                logger.info("The offset of %s[%s] was not stored: %s", topic, partition, error)
+        return len(done)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _poll(self, wait: float) -> list[confluent_kafka.Message]:
+        """Wait for one message, then take only what has already arrived."""
+        messages: list[confluent_kafka.Message] = []
+        while len(messages) < self._batch_size:
+            message = self._client.poll(0 if messages else wait)
+            if message is None:
+                break
+            if error := message.error():
+                if error.fatal():
+                    raise KafkaException(error)
+                logger.warning("%s: %s", self._consumer.name, error.str())
+                break
+            messages.append(message)
+        return messages
+
+
+def _envelope(message: Any) -> Envelope:
+    topic, value = message.topic(), message.value() or b""
+    headers = {
+        name: (raw or b"").decode(errors="replace").replace("\0", "")
+        for name, raw in message.headers() or ()
+    }
+    try:
+        message_id = UUID(headers.get("MessageId", ""))
+    except ValueError:  # Without a usable id, a message is the same as one with the same content.
+        message_id = uuid5(NAMESPACE_OID, f"{topic} {value.hex()}")
+    return Envelope(topic, message_id, message.key() or b"", value, headers)

@@ -1,0 +1,44 @@
+"""How the delivery of events is doing, for the operator's page and for the metrics."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count
+
+from consumers import integrity, progress
+from consumers.definition import enabled
+from consumers.models import DeadLetter, IntegrityResult
+from consumers.progress import Lag
+from outbox import db
+from outbox.models import Heartbeat, StalledKey
+
+
+@dataclass(frozen=True)
+class Status:
+    outbox: Lag
+    stalled_keys: int
+    lags: dict[str, Lag]
+    dead_letters: dict[str, int]
+    beats: dict[str, datetime | None]
+    """By worker. None for one that has never run."""
+    integrity: list[IntegrityResult]
+
+
+def read() -> Status:
+    consumers = enabled()
+    [(depth, age)] = db.query(
+        "SELECT count(*), coalesce(extract(epoch FROM now() - min(occurred_at)), 0)"
+        " FROM outbox_messages WHERE position IS NULL"
+    )
+    letters = dict(DeadLetter.objects.values_list("consumer").annotate(Count("id")))
+    beats = dict(Heartbeat.objects.values_list("worker", "at"))
+    return Status(
+        outbox=Lag(depth, float(age)),
+        stalled_keys=StalledKey.objects.count(),
+        lags={name: progress.lag(consumer) for name, consumer in consumers.items()},
+        dead_letters={name: letters.get(name, 0) for name in consumers},
+        beats={name: beats.get(name) for name in ["publisher", "timers", *consumers]},
+        integrity=list(
+            IntegrityResult.objects.filter(subject__in=[integrity.IDENTITY, *consumers])
+        ),
+    )
