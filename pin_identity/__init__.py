@@ -1,0 +1,1 @@
+"""Wiring only: settings, routes, health, and the local stack behind `dev`."""

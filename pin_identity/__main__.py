@@ -1,0 +1,3 @@
+from pin_identity.cli import main
+
+main()

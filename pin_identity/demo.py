@@ -1,0 +1,148 @@
+"""Demo data, made by the real operations. Every name and number in it is made up."""
+
+import os
+import random
+import secrets
+from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
+from itertools import count, product
+
+from django.conf import settings
+from django.db import transaction
+
+from consumers.crm import operations as crm
+from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
+from memberships.models import Company, User
+from memberships.operations import accounts, companies, invite, join, managers, terminate
+from memberships.operations.handover import Handover
+from memberships.operations.import_history import Period, import_history
+from memberships.vocabulary import LeaveReason, ProcessKind, Role, UserType
+from outbox import db
+
+OPERATOR, HEAD, AGENT, INVESTOR = (f"+7999000000{n}" for n in range(1, 5))
+
+_SURNAMES = "Берёзин Клёнов Липин Рябинин Ольхов Соснин Дубков Ясенев Кедров Вязов".split()  # noqa: SIM905
+_NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег".split()  # noqa: SIM905
+_STREETS = "Садовая Речная Лесная Заводская Озёрная Парковая".split()  # noqa: SIM905
+
+
+def password() -> str:
+    return os.environ.get("PIN_DEMO_PASSWORD") or secrets.token_hex(8)
+
+
+def sign_ins(shared_password: str) -> list[str]:
+    return [
+        f"Demo sign-ins, all with the password {shared_password}",
+        f"  Platform operator  {OPERATOR}",
+        f"  Agency head        {HEAD}",
+        f"  Agent              {AGENT}  (API only)",
+        f"  Investor           {INVESTOR}  (API only)",
+    ]
+
+
+@transaction.atomic
+def seed(shared_password: str) -> None:
+    chance = random.Random(1)
+    people = _people(chance)
+
+    def account(phone: str, name: str, user_type: str) -> User:
+        return accounts.create_user(
+            actor=None, phone=phone, full_name=name, user_type=user_type, password=shared_password
+        )
+
+    operator = accounts.create_operator(
+        phone=OPERATOR, password=shared_password, full_name="Оператор платформы"
+    )
+    head = account(HEAD, "Северова Елена", UserType.EMPLOYEE)
+    agent = account(AGENT, "Примеров Антон", UserType.AGENT)
+    account(INVESTOR, "Образцова Ирина", UserType.INVESTOR)
+
+    def agency(name: str, time_zone: str, its_head: User) -> Company:
+        return companies.create_company(
+            actor=operator, name=name, head_user_id=its_head.id, time_zone=time_zone
+        )
+
+    def employee() -> User:
+        phone, name = next(people)
+        return accounts.create_user(
+            actor=operator, phone=phone, full_name=name, user_type=UserType.EMPLOYEE
+        )
+
+    main = agency("Белый квартал", "Europe/Moscow", head)
+    other = agency("Дом у моря", "Asia/Vladivostok", other_head := employee())
+    third = agency("Уральские ключи", "Asia/Yekaterinburg", employee())
+    managers.appoint_manager(
+        actor=operator, company_id=main.id, user_id=employee().id, role=Role.ADMIN
+    )
+    team = _staff(main, 30, people, chance)
+    other_team = _staff(other, 12, people, chance)
+    _staff(third, 8, people, chance)
+
+    for manager, company, joiner in [(head, main, agent), (other_head, other, team[0])]:
+        invited = invite.invite(actor=manager, company_id=company.id, phone=joiner.phone)
+        join.accept_invitation(actor=joiner, invitation_id=invited.invitation.id)
+    invite.invite_many(actor=head, company_id=main.id, people=dict(next(people) for _ in range(3)))
+    if "crm" in settings.PIN_CONSUMERS:
+        _work(main, team[:10], chance)
+        _work(other, other_team[:4], chance)
+    terminate.terminate_membership(
+        actor=head,
+        company_id=main.id,
+        agent_user_id=team[2].id,
+        effective_at=(db.now() + timedelta(days=7)).replace(hour=15, minute=0, second=0),
+        handover=Handover(team[3].id),
+        note="Переезд в другой город",
+    )
+
+
+def _people(chance: random.Random) -> Iterator[tuple[str, str]]:
+    names = [
+        f"{surname}{'а' if name.endswith(('а', 'ия')) else ''} {name}"
+        for surname, name in product(_SURNAMES, _NAMES)
+    ]
+    chance.shuffle(names)
+    return zip((f"+7999001{n:04}" for n in count(1)), names, strict=False)
+
+
+def _staff(
+    company: Company, size: int, people: Iterator[tuple[str, str]], chance: random.Random
+) -> list[User]:
+    """A year and a bit of joins and exits. Returns those who are still there."""
+    now, periods = db.now(), []
+    for row in range(size):
+        phone, name = next(people)
+        days = chance.randint(30, 420)
+        left_at = reason = None
+        if row % 3 == 2:
+            left_at = now - timedelta(days=chance.randint(1, days - 20))
+            reason = chance.choice([LeaveReason.SELF_LEAVE, *LeaveReason])
+        periods.append(Period(row, phone, name, now - timedelta(days=days), left_at, reason))
+    import_history(company_id=company.id, periods=periods)
+    staying = [period.phone for period in periods if period.left_at is None]
+    return list(User.objects.filter(phone__in=staying).order_by("phone"))
+
+
+def _work(company: Company, team: list[User], chance: random.Random) -> None:
+    for number, agent in enumerate(team):
+        for kind in [ProcessKind.DEAL, ProcessKind.DEAL, chance.choice(list(ProcessKind))]:
+            title = f"ул. {chance.choice(_STREETS)}, {chance.randint(1, 60)}"
+            title += f", кв. {chance.randint(1, 200)}"
+            process = crm.create_process(actor=agent, company_id=company.id, kind=kind, title=title)
+            helper_id = team[number - 1].id
+            crm.assign_role(
+                actor=agent, seen=process, role=ParticipantRole.CO_AGENT, user_id=helper_id
+            )
+            if kind == ProcessKind.DEAL and chance.random() < 0.4:
+                commission = Decimal(chance.randint(8, 40) * 10_000)
+                crm.close_process(
+                    actor=agent, seen=process, outcome=ProcessStatus.WON, commission=commission
+                )
+            else:
+                crm.add_task(
+                    actor=agent,
+                    seen=process,
+                    task_type=TaskType.MEETING,
+                    due_at=db.now() + timedelta(days=chance.randint(1, 14)),
+                    assignee_id=helper_id,
+                )

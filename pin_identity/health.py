@@ -1,0 +1,38 @@
+"""Probes, answered before the host and HTTPS checks, since an orchestrator asks by address."""
+
+from collections.abc import Callable
+
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from memberships.api import problems
+from memberships.errors import Unavailable
+from outbox import db
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def probes(get_response: View) -> View:
+    is_migrated = False
+
+    def ready() -> HttpResponse:
+        """Kafka is not asked: the API works without it."""
+        nonlocal is_migrated
+        try:
+            db.query("SELECT 1")
+            if not is_migrated:
+                executor = MigrationExecutor(connection)
+                is_migrated = not executor.migration_plan(executor.loader.graph.leaf_nodes())
+        except Error:
+            return problems.render(Unavailable("The database does not answer."))
+        if not is_migrated:
+            return problems.render(Unavailable("Migrations have not been applied."))
+        return JsonResponse({"status": "ready"})
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path == "/healthz":
+            return JsonResponse({"status": "alive"})
+        return ready() if request.path == "/readyz" else get_response(request)
+
+    return middleware

@@ -1,0 +1,1 @@
+"""Private PostgreSQL and Kafka servers, for `dev`, the tests and the benchmarks."""

@@ -1,0 +1,109 @@
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+import threading
+from argparse import ArgumentParser
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connection
+
+from memberships.models import User
+from pin_identity import demo
+from pin_identity.local import programs, state
+from pin_identity.local.kafka import Kafka
+
+MANAGE = (sys.executable, "-m", "pin_identity")
+
+
+class Command(BaseCommand):
+    help = "Run everything on this machine: a private PostgreSQL, the web server and the workers."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--state-dir", metavar="DIR", help="default: PIN_STATE_DIR, or .pin")
+        parser.add_argument("--kafka", action="store_true", help="start a Kafka broker too")
+
+    def handle(self, *, port: int, kafka: bool, **options: Any) -> None:
+        # The entry point has read --state-dir and started the database.
+        folder, url = Path(os.environ["PIN_STATE_DIR"]), f"http://127.0.0.1:{port}"
+        stopping = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: stopping.set())
+        with ExitStack() as stack:
+            try:
+                only_one = stack.enter_context((folder / "dev.lock").open("a"))
+                fcntl.flock(only_one, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise CommandError(f"`dev` is already running in {folder}.") from None
+            if not 0 < port < 65536 or programs.free_port(port) != port:
+                raise CommandError(f"Port {port} is not free. Choose another with --port.")
+            password = self._prepare_database(folder)
+            shared = {"PIN_PUBLIC_URL": url, "KAFKA_BOOTSTRAP_SERVERS": ""}
+            if kafka:
+                self.stdout.write("Starting Kafka. The first start downloads it.")
+                broker = Kafka(folder / "kafka")
+                broker.start()
+                stack.callback(broker.stop)
+                stack.callback(state.update_env, folder, KAFKA_BOOTSTRAP_SERVERS="")
+                shared["KAFKA_BOOTSTRAP_SERVERS"] = broker.address
+            state.update_env(folder, **shared)
+            to_log = {"PIN_SMS_URL": "log", "EMAIL_URL": "consolemail://", "PYTHONUNBUFFERED": "1"}
+            environment = to_log | dict(os.environ) | shared
+            if kafka:
+                programs.run(*MANAGE, "create_topics", env=environment)
+            commands = [
+                f"serve --bind 127.0.0.1:{port}",
+                "publish_outbox",
+                "consume all",
+                "run_timers",
+            ]
+            children = [programs.spawn(*MANAGE, *c.split(), env=environment) for c in commands]
+            stack.callback(programs.stop, *children)
+            while not stopping.wait(0.1) and not _answers(url):
+                _check_alive(children)
+            self._greet(url, password, shared["KAFKA_BOOTSTRAP_SERVERS"])
+            while not stopping.wait(1):
+                _check_alive(children)
+
+    def _prepare_database(self, folder: Path) -> str | None:
+        """Returns the demo password, if this database has the demo."""
+        call_command("migrate", verbosity=0)
+        if not User.objects.exists():
+            self.stdout.write("Creating demo data.")
+            password = demo.password()
+            state.update_env(folder, PIN_DEMO_PASSWORD=password)
+            demo.seed(password)
+        connection.close()
+        return state.read_env(folder).get("PIN_DEMO_PASSWORD")
+
+    def _greet(self, url: str, password: str | None, kafka: str) -> None:
+        lines = [
+            "PIN Identity is running. Ctrl-C stops it.",
+            f"  Back-office  {url}/admin/",
+            f"  Join page    {url}/join",
+            f"  API docs     {url}/api/docs",
+            f"  Events       {f'Kafka at {kafka}' if kafka else 'in the database'}",
+            *(demo.sign_ins(password) if password else []),
+        ]
+        self.stdout.write("\n" + "\n".join(lines) + "\n\n")
+        self.stdout.flush()
+
+
+def _answers(url: str) -> bool:
+    try:
+        return urllib3.request("GET", f"{url}/readyz", retries=False, timeout=5).status == 200
+    except urllib3.exceptions.HTTPError:
+        return False
+
+
+def _check_alive(children: list[subprocess.Popen]) -> None:
+    for child in children:
+        if child.poll() is not None:
+            raise CommandError(f"{child.args[len(MANAGE)]} stopped with code {child.returncode}.")  # type: ignore[index,str-bytes-safe]

@@ -1,0 +1,92 @@
+"""Prometheus metrics. All are read from the database, so any web process gives the same."""
+
+from collections.abc import Iterator, Mapping
+
+from django.db.models import Count
+from django.db.models.functions import Now
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from consumers import status
+from consumers.notifications.models import Delivery
+from memberships import conflicts, tokens
+from memberships.api import problems
+from memberships.errors import Refusal
+from memberships.models import Membership, ScheduledTermination
+from memberships.vocabulary import DeliveryStatus, LeaveReason, ScheduleStatus
+from outbox import db
+
+
+@require_safe
+def view(request: HttpRequest) -> HttpResponse:
+    try:
+        tokens.require_reader(tokens.holder(request.headers.get("Authorization", "")))
+    except Refusal as refusal:
+        return problems.render(refusal)
+    return HttpResponse(generate_latest(_FromDatabase()), content_type=CONTENT_TYPE_LATEST)
+
+
+class _FromDatabase(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from _identity()
+        yield from _delivery()
+
+
+def _identity() -> Iterator[Metric]:
+    by_reason = dict(Membership.objects.values_list("leave_reason").annotate(Count("*")))
+    yield CounterMetricFamily("pin_joins", "Memberships opened.", sum(by_reason.values()))
+    exits = CounterMetricFamily("pin_exits", "Memberships ended.", labels=["reason"])
+    for reason in LeaveReason.values:
+        exits.add_metric([reason], by_reason.get(reason, 0))
+    yield exits
+    yield CounterMetricFamily("pin_conflicts", "Requests that lost a race.", conflicts.total())
+    due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, effective_at__lt=Now())
+    yield GaugeMetricFamily("pin_terminations_overdue", "Due and not carried out.", due.count())
+    failed = Delivery.objects.filter(status=DeliveryStatus.FAILED).count()
+    yield GaugeMetricFamily("pin_deliveries_failed", "SMS and e-mails given up on.", failed)
+
+
+def _delivery() -> Iterator[Metric]:
+    now, state = db.now(), status.read()
+    yield GaugeMetricFamily("pin_outbox_depth", "Unpublished events.", state.outbox.events)
+    yield GaugeMetricFamily("pin_outbox_age_seconds", "Age of the oldest.", state.outbox.seconds)
+    yield GaugeMetricFamily("pin_outbox_stalled_keys", "Keys that back off.", state.stalled_keys)
+    lags = state.lags.items()
+    yield _gauge(
+        "pin_consumer_lag_events",
+        "Published events not yet handled.",
+        "consumer",
+        {name: lag.events for name, lag in lags},
+    )
+    yield _gauge(
+        "pin_consumer_delay_seconds",
+        "Time since the commit of the oldest event not yet handled, published or not.",
+        "consumer",
+        {name: max(lag.seconds, state.outbox.seconds) for name, lag in lags},
+    )
+    yield _gauge("pin_dead_letters", "Messages set aside.", "consumer", state.dead_letters)
+    yield _gauge(
+        "pin_worker_silence_seconds",
+        "Time since the last heartbeat.",
+        "worker",
+        {
+            name: (now - at).total_seconds() if at else float("inf")
+            for name, at in state.beats.items()
+        },
+    )
+    yield _gauge(
+        "pin_integrity_problems",
+        "Differences that the latest integrity check found.",
+        "subject",
+        {result.subject: result.problems for result in state.integrity},
+    )
+
+
+def _gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(name, about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

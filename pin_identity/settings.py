@@ -1,0 +1,251 @@
+"""Everything is read from the environment; docs/settings.md describes each variable."""
+
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from django.templatetags.static import static
+from django.urls import reverse_lazy
+
+env = environ.Env()
+
+if missing := [n for n in ("SECRET_KEY", "DATABASE_URL", "PIN_PUBLIC_URL") if not env(n, str, "")]:
+    raise ImproperlyConfigured(f"Set these environment variables: {', '.join(missing)}.")
+
+# The product
+
+PIN_PUBLIC_URL = env.str("PIN_PUBLIC_URL").rstrip("/")
+PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "ru")
+PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
+PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
+PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
+PIN_TRUSTED_PROXIES = env.int("PIN_TRUSTED_PROXIES", 0)
+PIN_SMS_URL = env.str("PIN_SMS_URL", "")
+
+EMAIL_URL = env.str("EMAIL_URL", "")
+if EMAIL_URL:
+    globals().update(env.email_url("EMAIL_URL"))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", f"pin@{urlsplit(PIN_PUBLIC_URL).hostname}")
+
+# Events
+
+_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access"]
+PIN_CONSUMERS = [name.strip() for name in env.list("PIN_CONSUMERS", default=_CONTEXTS)]
+if unknown := sorted(set(PIN_CONSUMERS) - set(_CONTEXTS)):
+    raise ImproperlyConfigured(f"PIN_CONSUMERS names {unknown}; the choices are {_CONTEXTS}.")
+PIN_OUTBOX_RETENTION = timedelta(days=env.float("PIN_OUTBOX_DAYS", 7))
+PIN_INBOX_RETENTION = timedelta(days=env.float("PIN_INBOX_DAYS", 30))
+PIN_INTEGRITY_INTERVAL = timedelta(minutes=env.float("PIN_INTEGRITY_MINUTES", 15))
+PIN_KAFKA_SEND_SECONDS = env.float("PIN_KAFKA_SEND_SECONDS", 5)
+PIN_FROZEN_WORKER_SECONDS = env.int("PIN_FROZEN_WORKER_SECONDS", 20)
+PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
+
+_KAFKA_OPTIONS = [
+    "bootstrap.servers",
+    "security.protocol",
+    "sasl.mechanism",
+    "sasl.username",
+    "sasl.password",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.key.location",
+    "ssl.key.password",
+]
+KAFKA = {
+    option: value
+    for option in (_KAFKA_OPTIONS if env.str("KAFKA_BOOTSTRAP_SERVERS", "") else [])
+    if (value := env.str("KAFKA_" + option.upper().replace(".", "_"), ""))
+}
+KAFKA_REPLICATION_FACTOR = env.int("KAFKA_REPLICATION_FACTOR", -1)
+KAFKA_GROUP_PREFIX = env.str("KAFKA_GROUP_PREFIX", "pin-identity.")
+
+# Identity's ports
+
+PIN_EXECUTOR_GUARD = env.str("PIN_EXECUTOR_GUARD", "crm")
+PIN_EXECUTOR_GUARD_TOKEN = env.str("PIN_EXECUTOR_GUARD_TOKEN", "")
+PIN_EXECUTOR_GUARD_SECONDS = env.float("PIN_EXECUTOR_GUARD_SECONDS", 3)
+if PIN_EXECUTOR_GUARD == "crm" and "crm" in PIN_CONSUMERS:
+    EXECUTOR_GUARD = "consumers.crm.guard.CrmGuard"
+elif PIN_EXECUTOR_GUARD == "off":
+    EXECUTOR_GUARD = "memberships.guards.NoGuard"
+elif PIN_EXECUTOR_GUARD.startswith(("http://", "https://")):
+    EXECUTOR_GUARD = "memberships.guards.HttpGuard"
+else:
+    raise ImproperlyConfigured(
+        "Set PIN_EXECUTOR_GUARD to your CRM's URL or to `off`; `crm` needs crm in PIN_CONSUMERS."
+    )
+PROCESS_TITLES = "consumers.crm.queries.titles" if "crm" in PIN_CONSUMERS else None
+INVITATION_DELIVERIES = (
+    "consumers.notifications.queries.invitation_deliveries"
+    if "notifications" in PIN_CONSUMERS
+    else None
+)
+
+# Django
+
+SECRET_KEY = env.str("SECRET_KEY")
+DEBUG = env.bool("DEBUG", False)
+ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=[urlsplit(PIN_PUBLIC_URL).hostname])
+CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
+    "https"
+)
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PIN_TRUSTED_PROXIES else None
+SECURE_REDIRECT_EXEMPT = ["^metrics$"]
+
+DATABASES = {
+    "default": {
+        **env.db("DATABASE_URL"),
+        "CONN_MAX_AGE": 600,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
+    }
+}
+DATABASES["default"]["OPTIONS"] = {"connect_timeout": 5, **DATABASES["default"].get("OPTIONS", {})}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "pin_identity",
+    "consumers",
+    *(f"consumers.{name}" for name in _CONTEXTS),  # A context that is off keeps its tables.
+    "memberships",
+    "outbox",
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "pgtrigger",
+    "rest_framework",
+    "rest_framework_simplejwt.token_blacklist",
+]
+
+MIDDLEWARE = [
+    "pin_identity.health.probes",
+    "pin_identity.logs.trace_requests",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "pin_identity.urls"
+WSGI_APPLICATION = "pin_identity.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no collectstatic step.
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("ru", "Русский"), ("en", "English")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+FORMAT_MODULE_PATH = "pin_identity.formats"
+TIME_ZONE = "UTC"
+
+AUTH_USER_MODEL = "memberships.User"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "json": {"()": "pin_identity.logs.JsonFormatter", "redact": PIN_SMS_URL != "log"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": env.str("PIN_LOG_LEVEL", "INFO")},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        "axes": {"level": "ERROR"},
+        "apprise": {"level": "CRITICAL"},  # Its messages quote the gateway's URL and the text.
+    },
+}
+
+# Libraries
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = ["username"]
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "memberships.rate_limits.client_address"
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_SENSITIVE_PARAMETERS = ["username", "phone", "ip_address"]
+AXES_ENABLE_ADMIN = False
+SILENCED_SYSTEM_CHECKS = [
+    "axes.W002",  # `sign_in.check_password` answers a lock-out, in place of the middleware.
+    "axes.W006",  # A lock-out is per account, so that changing address does not evade it.
+]
+
+SIMPLE_JWT = {
+    "ACCESS_TOKEN_LIFETIME": timedelta(minutes=env.float("PIN_ACCESS_TOKEN_MINUTES", 60)),
+    "REFRESH_TOKEN_LIFETIME": timedelta(days=30),
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "memberships.api.openapi.RouteSchema",
+    "UNAUTHENTICATED_USER": None,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "PIN Identity",
+    "DESCRIPTION": "Agent memberships in real-estate agencies. Errors are RFC 9457 problems.",
+    "VERSION": "1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "CAMELIZE_NAMES": True,
+    "PATH_CONVERTER_OVERRIDES": {"id": {"type": "string", "format": "uuid"}},
+    "APPEND_COMPONENTS": {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}},
+    "POSTPROCESSING_HOOKS": ["memberships.api.openapi.close_request_bodies"],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
+
+UNFOLD = {
+    "SITE_TITLE": "PIN",
+    "SITE_HEADER": "PIN",
+    "SITE_SYMBOL": "apartment",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "href": lambda request: static("pin/icon.svg")}],
+    "SHOW_LANGUAGES": True,
+    "LANGUAGES": {"action": reverse_lazy("admin:language")},
+    "STYLES": [lambda request: static("pin/backoffice.css")],
+}

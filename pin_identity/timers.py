@@ -1,0 +1,39 @@
+"""Everything that happens because time has passed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from django.conf import settings
+
+from consumers import integrity, progress
+from consumers.definition import enabled
+from consumers.notifications.delivery import deliver_next
+from memberships import retention
+from memberships.operations.invite import expire_invitations
+from memberships.operations.terminate import run_due_terminations
+from outbox import log
+from outbox.workers import Worker
+
+
+def run_due() -> int:
+    deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
+    return _each([run_due_terminations, expire_invitations, *deferred])
+
+
+def workers() -> list[Worker]:
+    """Apart, so that a slow gateway or a long check never delays a termination."""
+    chores = [
+        progress.advance,
+        log.prune,
+        progress.prune_inbox,
+        retention.prune,
+        integrity.periodic_check(),
+    ]
+    found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
+    if "notifications" in settings.PIN_CONSUMERS:
+        found.append(Worker("delivery", deliver_next, 0.2, 1))
+    return found
+
+
+def _each(steps: Sequence[Callable[[], int]]) -> int:
+    return sum(step() for step in steps)

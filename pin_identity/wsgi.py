@@ -1,0 +1,22 @@
+import io
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pin_identity.settings")
+_django = get_wsgi_application()
+
+_LARGER_THAN_ANY_LIMIT = 8 * 1024 * 1024
+
+
+def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    """Django reads a chunked body, which .NET clients send, as empty.
+
+    An exit would then lose its `companyId` or its `effectiveAt`, so give the body a length.
+    """
+    if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
+        body = environ["wsgi.input"].read(_LARGER_THAN_ANY_LIMIT)
+        environ.update({"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))})
+    return _django(environ, start_response)
