@@ -168,6 +168,7 @@ WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no col
 LANGUAGE_CODE = "en"
 LANGUAGES = [("ru", "Русский"), ("en", "English")]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LOCALE_PATHS = [Path(__file__).parent / "locale"]
 FORMAT_MODULE_PATH = "pin_identity.formats"
 TIME_ZONE = "UTC"
 

@@ -26,6 +26,7 @@ from memberships.models.company import DEFAULT_TIME_ZONE
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = "public", "signed in", "operator"
 SESSION_KEY = "agency"
+_RARELY_NEEDED = ("memberships_auditentry_changelist", "own_settings")
 
 V = TypeVar("V", bound=type[View])
 
@@ -104,7 +105,8 @@ class BackOffice(UnfoldAdminSite):
             return {"title": title, "items": items}
 
         held = {SIGNED_IN, *getattr(request, "rights", ())}
-        groups = [group("", [s for s in self.sections if s.needs in held])]
+        own = sorted(self.sections, key=lambda section: section.url_name in _RARELY_NEEDED)
+        groups = [group("", [section for section in own if section.needs in held])]
         if request.user.is_superuser:
             groups.append(group(_("Platform"), [s for s in self.sections if s.needs == OPERATOR]))
         return groups

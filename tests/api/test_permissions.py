@@ -1,0 +1,241 @@
+"""One table says who may call each route. A route that is missing from it fails the suite."""
+
+import re
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from django.urls import URLResolver, get_resolver
+
+from consumers.crm import operations as crm
+from consumers.notifications.models import Notification
+from memberships.operations import accounts, credentials
+from outbox import db
+from tests.factories import (
+    PASSWORD,
+    AgencyFactory,
+    UserFactory,
+    hire,
+    invited,
+    office_manager,
+    open_deal,
+    schedule,
+    win_deal,
+)
+from tests.support.api import Api
+
+AGENT = {"agent"}
+TEAM = {"agent", "head", "admin"}
+HEADS = {"head", "operator"}
+MANAGERS = HEADS | {"admin"}
+OPERATOR, READERS = {"operator"}, {"operator", "service"}
+USERS = MANAGERS | {"agent", "colleague", "outsider"}
+EVERYONE = USERS | {"service", "blocked", "nobody"}
+C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
+
+ROUTES = [
+    ("POST", "v1/auth/token", EVERYONE, {"phone": "<phone>", "password": PASSWORD}),
+    ("POST", "v1/auth/token/refresh", EVERYONE, {"refresh": "<refresh>"}),
+    ("POST", "v1/auth/sign-out", EVERYONE, {"refresh": "<refresh>"}),
+    ("POST", "v1/auth/code", EVERYONE, {"phone": "+79991234567"}),
+    ("POST", "v1/auth/code/confirm", EVERYONE, {"phone": "<phone>", "code": "<code>"}),
+    ("GET", "v1/me", USERS, None),
+    ("PATCH", "v1/me", USERS, {"fullName": "New"}),
+    ("GET", "v1/me/agency-memberships", USERS, None),
+    ("GET", "v1/me/agent-invitations", USERS, None),
+    ("GET", "v1/me/notifications", USERS, None),
+    ("GET", "v1/me/performance", USERS, None),
+    ("GET", "v1/me/commissions", USERS, None),
+    ("GET", "v1/me/chats", USERS, None),
+    ("POST", "v1/me/agent-invitations/<invitation_id>/accept", {"outsider"}, None),
+    ("POST", "v1/me/agent-invitations/<invitation_id>/decline", {"outsider"}, None),
+    ("POST", "v1/me/notifications/<notification_id>/read", AGENT, None),
+    ("POST", "v1/me/become-agent", USERS, None),
+    ("POST", "v1/me/become-investor", USERS, "<handover>"),
+    ("POST", "v1/me/agency-membership/leave", {"agent", "colleague"}, "<leave>"),
+    ("POST", "v1/me/active-agency", {"agent", "colleague"}, {"companyId": "<company_id>"}),
+    ("GET", f"{C}/agents", MANAGERS, None),
+    ("GET", f"{C}/agents/<agent_user_id>", MANAGERS, None),
+    ("GET", f"{C}/colleagues", USERS - {"outsider"}, None),
+    ("POST", f"{C}/agents/<agent_user_id>/terminate", MANAGERS, None),
+    ("DELETE", f"{C}/agents/<agent_user_id>/scheduled-termination", MANAGERS, None),
+    ("GET", f"{C}/agent-invitations", MANAGERS, None),
+    ("POST", f"{C}/agent-invitations", MANAGERS, {"phone": "+79991234567"}),
+    ("POST", f"{C}/agent-invitations/import", MANAGERS, "<file>"),
+    ("POST", f"{C}/agent-invitations/<invitation_id>/revoke", MANAGERS, None),
+    ("POST", f"{C}/agent-invitations/<invitation_id>/resend", MANAGERS, None),
+    ("GET", f"{C}/managers", MANAGERS, None),
+    ("PUT", f"{C}/managers/<user_id>", HEADS, {"role": "agency_admin"}),
+    ("DELETE", f"{C}/managers/<user_id>", HEADS, None),
+    ("GET", f"{C}/audit-log", MANAGERS, None),
+    ("GET", f"{C}/commissions", MANAGERS, None),
+    ("POST", f"{C}/commissions/<commission_id>/pay", MANAGERS, None),
+    (
+        "POST",
+        f"{C}/commissions/<commission_id>/adjustments",
+        MANAGERS,
+        {"amount": "1", "note": "x"},
+    ),
+    (
+        "GET",
+        "v1/access/check?permission=identity.users.view&companyId=<company_id>",
+        {"head", "admin"},
+        None,
+    ),
+    ("POST", "v1/users", OPERATOR, {"phone": "+79991234567", "fullName": "x", "type": "Agent"}),
+    ("POST", "v1/companies", OPERATOR, {"name": "x", "type": "Agency", "headUserId": "<user_id>"}),
+    ("POST", f"{C}/suspend", OPERATOR, None),
+    ("POST", f"{C}/reactivate", OPERATOR, None),
+    ("GET", C, READERS, None),
+    ("GET", "v1/users/<user_id>", READERS, None),
+    ("GET", "v1/events", READERS, None),
+    ("GET", "v1/memberships/snapshot", READERS, None),
+    ("GET", "agent/crm/statistics", USERS, None),
+    ("GET", "agent/crm/<kind>?companyId=<company_id>", TEAM | {"colleague"}, None),
+    ("POST", "agent/crm/<kind>?companyId=<company_id>", TEAM | {"colleague"}, {"title": "x"}),
+    ("GET", P, TEAM, None),
+    ("PUT", f"{P}/executor", TEAM, {"agentUserId": "<user_id>"}),
+    ("PUT", f"{P}/responsible", TEAM, {"agentUserId": "<user_id>"}),
+    ("POST", f"{P}/participants", TEAM, {"agentUserId": "<user_id>", "role": "Lawyer"}),
+    ("GET", f"{P}/tasks", TEAM, None),
+    (
+        "POST",
+        f"{P}/tasks",
+        TEAM,
+        {"type": "Meeting", "dueAt": "2099-01-01T00:00Z", "assigneeUserId": "<user_id>"},
+    ),
+    ("POST", f"{P}/tasks/<task_id>/complete", TEAM, None),
+    ("POST", f"{P}/close", TEAM, {"outcome": "Lost"}),
+]
+
+
+def walk(patterns, prefix=""):
+    for entry in patterns:
+        if isinstance(entry, URLResolver):
+            yield from walk(entry.url_patterns, prefix + str(entry.pattern))
+        else:
+            yield prefix + str(entry.pattern), entry.callback
+
+
+def test_every_route_is_in_the_table():
+    mounted = {
+        (method.upper(), re.sub("leads|deals|fixations", "<kind>", path[4:].replace("<id:", "<")))
+        for path, view in walk(get_resolver().url_patterns)
+        for method in getattr(view, "actions", ())
+        if method != "head"
+    }
+    assert mounted == {(method, path.partition("?")[0]) for method, path, _, _ in ROUTES}
+
+
+@pytest.fixture
+def world(agency, head, agent, operator, pipeline, sms):
+    outsider = (elsewhere := AgencyFactory(head=UserFactory())).head
+    office_manager(elsewhere, "agency_head")
+    blocked, leaver, spare = (
+        office_manager(agency),
+        hire(agency),
+        office_manager(agency, "agency_head"),
+    )
+    people = {
+        "agent": agent,
+        "colleague": hire(agency),
+        "head": head,
+        "admin": office_manager(agency),
+        "operator": operator,
+        "outsider": outsider,
+        "blocked": blocked,
+    }
+    callers = {name: Api(user) for name, user in people.items()}
+    callers |= {"nobody": Api(), "service": Api(token=credentials.issue_credential(name="crm"))}
+    accounts.block_user(actor=operator, user_id=blocked.id)
+    schedule(agency, leaver)
+    won = win_deal(agency, agent)
+    work = {
+        f"{kind.lower()}s": open_deal(agency, agent, kind=kind)
+        for kind in ("Lead", "Deal", "Fixation")
+    }
+    task = {"task_type": "Meeting", "due_at": db.now(), "assignee_id": agent.id}
+    tasks = {
+        kind: crm.add_task(actor=agent, seen=process, **task) for kind, process in work.items()
+    }
+    invitation = invited(agency, outsider.phone)
+    pipeline.drain()
+    Api().post("auth/code", {"phone": head.phone})
+    handover = [{"processId": process.id, "agentUserId": spare.id} for process in work.values()]
+    values = {
+        "company_id": agency.id,
+        "agent_user_id": leaver.id,
+        "user_id": spare.id,
+        "invitation_id": invitation.id,
+        "commission_id": won.id,
+        "notification_id": Notification.objects.get(recipient_id=agent.id).id,
+        "phone": head.phone,
+        "code": sms.to(head.phone)[0][:6],
+        "refresh": Api()
+        .post("auth/token", {"phone": head.phone, "password": PASSWORD})
+        .json()["refresh"],
+        "handover": {"handover": handover},
+        "leave": {"handover": handover, "companyId": agency.id},
+    }
+    return callers, [
+        {**values, "kind": kind, "process_id": work[kind].id, "task_id": tasks[kind].id}
+        for kind in work
+    ]
+
+
+def fill(template, values):
+    if isinstance(template, dict):
+        return {name: fill(value, values) for name, value in template.items()}
+    if template in ("<handover>", "<leave>"):
+        return values[template[1:-1]]
+    return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)
+
+
+def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
+    callers, each_kind = world
+    wrong = []
+    for method, path, allowed, body in ROUTES:
+        for values in each_kind if "<kind>" in path else each_kind[:1]:
+            for name, api in callers.items():
+                with transaction.atomic():
+                    if body == "<file>":
+                        file = SimpleUploadedFile("a.csv", b"+79991234567")
+                        status = api.upload(fill(path, values)[3:], file).status_code
+                    else:
+                        status = api.call(
+                            method, f"/api/{fill(path, values)}", fill(body, values)
+                        ).status_code
+                    transaction.set_rollback(True)
+                if name in allowed:
+                    expected = {200, 201, 202, 204}
+                elif name in ("nobody", "blocked"):
+                    expected = {401}
+                elif name == "service" or allowed in (OPERATOR, READERS) or "check" in path:
+                    expected = {403}
+                else:
+                    expected = {403} if path.startswith(C) and name != "outsider" else {404}
+                if status not in expected:
+                    wrong.append((method, path, name, status))
+    assert wrong == []
+
+
+def test_a_manager_of_one_agency_is_only_an_agent_in_another(agency):
+    both = hire(agency, AgencyFactory().head)
+    assert Api(both).get(f"companies/{agency.id}/agents").status_code == 403
+
+
+def test_another_agency_looks_exactly_like_a_missing_one(agency, agent):
+    foreign, missing = (
+        Api(agent).get(f"companies/{id_}/agents") for id_ in (AgencyFactory().id, agent.id)
+    )
+    assert (foreign.status_code, foreign.content) == (404, missing.content)
+
+
+@pytest.mark.parametrize(
+    "query", ["", "permission=nonsense", "permission=catalog.view&companyId=x"]
+)
+def test_whatever_the_access_check_does_not_know_is_denied(agent, pipeline, query):
+    assert Api(agent).get("access/check?permission=catalog.view").status_code == 403
+    pipeline.drain()
+    assert Api(agent).get("access/check?permission=catalog.view").status_code == 204
+    assert Api(agent).get(f"access/check?{query}").status_code == 403

@@ -1,0 +1,70 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+
+from memberships.errors import Refusal
+from tests.factories import hire, invited, open_deal, win_deal
+from tests.support.api import Api
+
+
+def test_the_schema_is_valid_has_no_warning_and_names_every_code(tmp_path):
+    call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yml")
+
+    schema = (tmp_path / "schema.yml").read_text()
+    assert set(re.findall(r"code: ([A-Z_]+)", schema)) == {r.code for r in Refusal.__subclasses__()}
+
+
+@pytest.mark.parametrize("role", ["agent", "head", "operator"])
+def test_generated_requests_meet_no_5xx_and_no_mismatch(
+    request, agency, agent, processes, pipeline, sms, tmp_path, role
+):
+    colleague = hire(agency)
+    known = {
+        "path.companyId": agency.id,
+        "path.agentUserId": colleague.id,
+        "path.userId": hire(agency).id,
+        "path.invitationId": invited(agency, "+79991234567").id,
+        "path.commissionId": win_deal(agency, agent).id,
+        "path.processId": open_deal(agency, agent).id,
+    }
+    pipeline.drain()
+    config = tmp_path / "schemathesis.toml"
+    config.write_text("[parameters]\n" + "".join(f'"{k}" = "{v}"\n' for k, v in known.items()))
+    url, token = (
+        processes.serve(PIN_LOG_LEVEL="ERROR").url,
+        Api(request.getfixturevalue(role)).token,
+    )
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    checks += ",response_schema_conformance"
+
+    run = subprocess.run(
+        [
+            *(Path(sys.executable).with_name("schemathesis"), "--config-file", config, "run"),
+            *(f"{url}/api/schema?format=json", "-H", f"Authorization: Bearer {token}"),
+            *(
+                "--checks",
+                checks,
+                "--seed",
+                "1",
+                "--max-examples",
+                "6",
+                "--phases",
+                "examples,fuzzing",
+            ),
+            # These would end the caller's role, and leads and fixations are the code of deals.
+            *("--exclude-path-regex", "become-investor|/leave|/suspend|/leads|/fixations"),
+            *("--generation-database", "none"),
+        ],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
+
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 200
+    assert json.loads(Api(token=token).get("me").content)["status"] == "Active"

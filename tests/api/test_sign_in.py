@@ -1,0 +1,138 @@
+import re
+from functools import partial
+
+import pytest
+from django.db.models.functions import Now
+
+from memberships import rate_limits, retention
+from memberships.models import RateWindow, SignInCode
+from memberships.operations import accounts, sign_in
+from tests.factories import PASSWORD, invited
+from tests.support.api import Api, ok, refused
+from tests.support.races import race
+
+PHONE, WRONG = "+79991234567", (401, "INVALID_CREDENTIALS")
+
+
+def code_for(sms, phone=PHONE):
+    ok(Api().post("auth/code", {"phone": phone}), 202)
+    return re.search(r"\d{6}", sms.to(phone)[-1])[0]
+
+
+def confirm(code, phone=PHONE):
+    return Api().post("auth/code/confirm", {"phone": phone, "code": code})
+
+
+def with_password(user, password=PASSWORD):
+    return Api().post("auth/token", {"phone": user.phone, "password": password})
+
+
+def test_a_new_number_goes_from_the_invitations_sms_to_an_active_membership(agency, pipeline, sms):
+    invited(agency, PHONE, full_name="Новиков Илья")
+    pipeline.deliver()
+    assert sms.to(PHONE) == [
+        f"Агентство «{agency.name}» приглашает вас стать его агентом: http://127.0.0.1/join"
+    ]
+
+    newcomer = Api(token=ok(confirm(code_for(sms), "8 999 123 45 67"))["access"])
+    assert ok(newcomer.get("me"))["type"] == "Investor"
+    [invitation] = newcomer.results("me/agent-invitations")
+    me = ok(newcomer.post("me/become-agent", {"invitationId": invitation["id"]}))
+
+    assert (me["fullName"], me["language"], me["membership"]["status"]) == (
+        "Новиков Илья",
+        "ru",
+        "Active",
+    )
+
+
+def test_a_code_is_hashed_works_once_and_expires(sms):
+    code = code_for(sms)
+    assert code not in SignInCode.objects.get().digest
+    assert sorted(r.status_code for r in race(*[partial(confirm, code)] * 4)) == [
+        200,
+        401,
+        401,
+        401,
+    ]
+
+    code = code_for(sms)
+    SignInCode.objects.update(expires_at=Now())
+    assert refused(confirm(code)) == WRONG
+    retention.prune()
+    assert not SignInCode.objects.exists()
+
+
+def test_parallel_guesses_share_the_few_attempts(sms):
+    code = code_for(sms)
+
+    race(*[partial(confirm, "wrong")] * (sign_in.CODE_ATTEMPTS + 5))
+
+    assert SignInCode.objects.get().attempts_left == 0
+    assert refused(confirm(code)) == WRONG
+
+
+def test_the_answer_does_not_tell_whether_a_number_is_known(sms, agent):
+    known, unknown = (Api().post("auth/code", {"phone": phone}) for phone in (agent.phone, PHONE))
+    assert (known.status_code, known.content) == (unknown.status_code, unknown.content)
+    assert confirm("wrong", agent.phone).content == confirm("wrong").content
+
+
+def test_a_code_signs_in_no_operator(sms, operator):
+    assert refused(confirm(code_for(sms, operator.phone), operator.phone)) == WRONG
+
+
+def test_with_no_gateway_a_code_is_503():
+    assert refused(Api().post("auth/code", {"phone": PHONE})) == (503, "SERVICE_UNAVAILABLE")
+
+
+def test_codes_are_limited_per_number_across_connections(sms):
+    answers = race(*[partial(Api().post, "auth/code", {"phone": PHONE})] * 8)
+
+    limited = [answer for answer in answers if answer.status_code == 429]
+    assert (len(sms.to(PHONE)), len(limited)) == (5, 3)
+    assert 0 < int(limited[0]["Retry-After"]) <= 3600
+    RateWindow.objects.update(expires_at=Now())
+    ok(Api().post("auth/code", {"phone": PHONE}), 202)
+
+
+@pytest.mark.parametrize(("proxies", "statuses"), [(0, [202, 202, 429]), (1, [202, 202, 202])])
+def test_a_proxys_header_counts_only_if_the_settings_say_so(
+    sms, settings, monkeypatch, proxies, statuses
+):
+    settings.PIN_TRUSTED_PROXIES = proxies
+    monkeypatch.setattr(rate_limits, "CODES_PER_CLIENT", rate_limits.Limit("client", 2))
+    answers = [
+        Api().post(
+            "auth/code", {"phone": f"+7999123456{n}"}, X_Forwarded_For=f"192.0.2.9, 192.0.2.{n}"
+        )
+        for n in range(3)
+    ]
+    assert [answer.status_code for answer in answers] == statuses
+
+
+def test_refresh_tokens_rotate_and_sign_out_revokes_them(agent):
+    def refresh(pair):
+        return Api().post("auth/token/refresh", {"refresh": pair["refresh"]})
+
+    first = ok(with_password(agent))
+    won, lost = sorted(race(*[partial(refresh, first)] * 2), key=lambda answer: answer.status_code)
+    second = ok(won)
+    assert refused(lost) == (401, "NOT_AUTHENTICATED")
+    assert ok(Api(token=second["access"]).get("me"))["id"] == str(agent.id)
+
+    ok(Api().post("auth/sign-out", {"refresh": second["refresh"]}), 204)
+    assert refused(refresh(second))[0] == refused(Api(token=second["refresh"]).get("me"))[0] == 401
+
+
+def test_wrong_passwords_lock_a_number_out_however_it_is_typed(agent, operator):
+    for _ in range(4):
+        assert (
+            refused(Api().post("auth/token", {"phone": f"8{agent.phone[2:]}", "password": "no"}))
+            == WRONG
+        )
+    with_password(agent, "no")
+
+    assert refused(with_password(agent)) == (429, "TOO_MANY_REQUESTS")
+    accounts.lift_lockout(actor=operator, user_id=agent.id)
+    ok(with_password(agent))

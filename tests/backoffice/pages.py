@@ -1,0 +1,64 @@
+"""Finds every admin URL, so that a new page is tested without anyone adding it."""
+
+from itertools import product
+from types import SimpleNamespace
+
+from django.urls import reverse
+
+from consumers.crm.models import Process
+from consumers.models import DeadLetter
+from memberships.backoffice.site import site
+from outbox import db
+from tests.factories import (
+    AgencyFactory,
+    UserFactory,
+    dismiss,
+    hire,
+    invited,
+    membership_of,
+    open_deal,
+    promote,
+    schedule,
+    win_deal,
+)
+
+
+def furnished(marker):
+    """An agency with something on every page, and the marker in every text."""
+    agency = AgencyFactory(name=marker, head=UserFactory(full_name=marker, user_type="Employee"))
+    agent, leaver, former = (hire(agency, full_name=marker) for _ in range(3))
+    promote(agency, agent, "agency_admin")
+    schedule(agency, leaver, note=marker)
+    dismiss(agency, former, note=marker)
+    flagged = open_deal(agency, agent, marker)
+    Process.objects.filter(id=flagged.id).update(needs_reassignment=True)
+    letter = DeadLetter.objects.create(
+        consumer="crm",
+        topic=marker,
+        message_id=agent.id,
+        value=marker.encode(),
+        headers={},
+        error=marker,
+        failed_at=db.now(),
+    )
+    ids = {
+        "company_id": agency.id,
+        "user_id": agent.id,
+        "membership_id": membership_of(agent, agency).id,
+        "invitation_id": invited(agency, f"+7997{agent.phone[-7:]}", full_name=marker).id,
+        "commission_id": win_deal(agency, agent, title=marker).id,
+        "process_id": flagged.id,
+        "letter_id": letter.id,
+        "uidb64": "x",
+        "token": "x",
+    }
+    return SimpleNamespace(agency=agency, agent=agent, leaver=leaver, ids=ids)
+
+
+def every_url(*worlds):
+    """Each page's name and URL, with every mix of these agencies' ids."""
+    for route in site.get_urls():
+        names = list(route.pattern.converters)
+        for mix in product(worlds, repeat=len(names)):
+            ids = {name: world.ids[name] for name, world in zip(names, mix, strict=True)}
+            yield route.name, reverse(f"admin:{route.name}", kwargs=ids)

@@ -1,0 +1,154 @@
+import io
+import zipfile
+from urllib.parse import urlencode
+
+import pytest
+from django.apps import apps
+from django.test import Client
+
+from memberships.operations.select_agency import select_agency
+from outbox import db
+from tests.backoffice.conftest import signed_in
+from tests.backoffice.pages import every_url, furnished
+from tests.factories import hire, office_manager, open_deal
+
+OURS, THEIRS = "Ours<i>", "Theirs"
+PUBLIC = {"login", "logout", "language", "forgot_password", "set_password"}
+
+
+@pytest.fixture
+def worlds(pipeline, sms):
+    ours, theirs = furnished(OURS), furnished(THEIRS)
+    # One agent works in both, and has selected theirs.
+    select_agency(actor=hire(theirs.agency, ours.agent), company_id=theirs.agency.id)
+    open_deal(theirs.agency, ours.agent, THEIRS)
+    pipeline.drain()
+    return ours, theirs
+
+
+def text_of(response):
+    content = response.getvalue()
+    if content.startswith(b"PK"):
+        book = zipfile.ZipFile(io.BytesIO(content))
+        content = b"".join(book.read(name) for name in book.namelist())
+    return content.decode()
+
+
+def fingerprint():
+    tables = {model._meta.db_table for model in apps.get_models()} - {"django_session"}
+    return {
+        table: db.query(f"SELECT array_agg(t::text ORDER BY t::text) FROM {table} t")
+        for table in tables
+    }
+
+
+def their_values(theirs):
+    ids = theirs.ids
+    people = dict.fromkeys(["user_id", "successor", "agent", "but", "subject"], ids["user_id"])
+    return {
+        **people,
+        "id": ids["membership_id"],
+        "agency": ids["company_id"],
+        "company": ids["company_id"],
+    }
+
+
+def test_no_page_shows_another_agency_and_no_get_changes_anything(worlds):
+    ours, theirs = worlds
+    client, before, seen = signed_in(ours.agency.head), fingerprint(), ""
+    probes = [
+        {},
+        their_values(theirs),
+        {"q": theirs.agent.phone, "term": theirs.agent.phone},
+        {"export": "csv"},
+        {"export": "xlsx", "company__id__exact": theirs.agency.id},
+    ]
+
+    for _name, url in every_url(ours, theirs):
+        for probe in probes:
+            response = client.get(url, probe, follow=True)
+            text = text_of(response)
+            assert response.status_code in (200, 403, 404, 405), url
+            assert THEIRS not in text, (url, probe)
+            if response["Content-Type"].startswith("text/html"):
+                assert OURS not in text, f"{url} does not escape"
+                seen += text
+
+    assert "Ours&lt;i&gt;" in seen
+    assert fingerprint() == before
+
+
+def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
+    ours, theirs = worlds
+    client = signed_in(ours.agency.head)
+
+    def rows(**lookup):
+        return client.get("/admin/memberships/membership/", lookup).context["cl"].result_list
+
+    assert (
+        rows(agent_user__company=theirs.agency.id)
+        == rows(agent_user__password__startswith="x")
+        == rows()
+    )
+
+
+def test_posting_another_agencys_ids_changes_nothing(worlds):
+    ours, theirs = worlds
+    client, before = signed_in(ours.agency.head), fingerprint()
+    form = {"when": "now", "role": "agency_head", "phone": "+79991234567", "time_zone": "UTC"}
+    form |= {"seen": "1000.00", "total": "1", "note": "x", **their_values(theirs)}
+    own = dict(every_url(ours))
+    takes_an_id = {"terminate", "terminate_many", "appoint", "reassign", "choose_agency"}
+
+    for name, url in every_url(ours, theirs):
+        if url != own[name] or name in takes_an_id:
+            response = client.post(f"{url}?{urlencode({'id': form['id']})}", form, follow=True)
+            assert THEIRS not in text_of(response), url
+            assert fingerprint() == before, url
+
+
+def test_no_page_opens_without_a_managers_role(worlds):
+    ours, _ = worlds
+    for client in (Client(), signed_in(ours.leaver)):
+        for name, url in every_url(ours):
+            if name not in PUBLIC:
+                assert client.get(url).url.startswith("/admin/login/"), url
+
+
+def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
+    ours, _ = worlds
+    client = signed_in(office_manager(ours.agency))
+
+    denied = {name for name, url in every_url(ours) if client.get(url).status_code == 403}
+
+    assert denied == {
+        *("appoint", "password_link", "remove_manager"),
+        *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
+        *(
+            "memberships_user_changelist",
+            "user",
+            "change_phone",
+            "block",
+            "unblock",
+            "lift_lockout",
+        ),
+        *("events", "consumers_deadletter_changelist", "retry_letter", "discard_letter"),
+        *("notifications_delivery_changelist", "retry_deliveries"),
+    }
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "autocomplete/",
+        "search/",
+        "r/1/1/",
+        "memberships/membership/{0}/delete/",
+        "memberships/membership/{0}/history/",
+        "memberships/membership/{0}/change/",
+        "memberships/membership/add/",
+    ],
+)
+def test_djangos_own_views_are_not_mounted(worlds, operator, path):
+    url = f"/admin/{path.format(worlds[0].ids['membership_id'])}"
+    assert signed_in(operator).get(url).status_code == 404

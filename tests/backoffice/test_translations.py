@@ -1,0 +1,60 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import polib
+
+from tests.backoffice.conftest import signed_in
+from tests.backoffice.pages import every_url, furnished
+from tests.support.processes import ROOT
+from tests.support.servers import unavailable
+
+CATALOGUE = "pin_identity/locale/ru/LC_MESSAGES/django"
+
+
+def translations(catalogue):
+    return {(entry.msgctxt, entry.msgid): entry.msgstr for entry in catalogue}
+
+
+def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
+    if not shutil.which("xgettext"):
+        unavailable("GNU gettext is not installed.")
+    for package in ("consumers", "memberships", "pin_identity"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    (tmp_path / "locale").mkdir()
+    extract = [sys.executable, "-m", "django", "makemessages", "-l", "ru"]
+    subprocess.run(extract, cwd=tmp_path, check=True, env={"PATH": os.environ["PATH"]})
+
+    in_source = translations(polib.pofile(tmp_path / "locale/ru/LC_MESSAGES/django.po"))
+    written = translations(polib.pofile(ROOT / f"{CATALOGUE}.po"))
+    assert set(written) == set(in_source)
+    assert written == translations(polib.mofile(ROOT / f"{CATALOGUE}.mo"))
+
+
+def test_no_russian_page_has_an_english_word(pipeline, operator):
+    world = furnished("Маркер")
+    operator.full_name = "Оператор"
+    operator.save()
+    pipeline.deliver()
+    english = set()
+    for user in (world.agency.head, operator):
+        client = signed_in(user, headers={"Accept-Language": "ru"})
+        for name, url in every_url(world):
+            page = client.get(url, follow=True)
+            if page["Content-Type"].startswith("text/html") and name != "events":
+                text = re.sub(
+                    r"<(script|style|optgroup|small)\b.*?</\1>|<\w+[^>]*material-symbols[^>]*>[^<]*",
+                    "",
+                    page.text,
+                    flags=re.DOTALL,
+                )
+                labels = re.findall(r'(?:title|aria-label|placeholder|data-label)="([^"]*)"', text)
+                shown = re.sub(r"""<(?:"[^"]*"|'[^']*'|[^>])*>""", " ", text)
+                english |= set(
+                    re.findall(r"[A-Za-z]{3,}", html.unescape(" ".join([shown, *labels])))
+                )
+
+    assert english <= {"PIN", "SMS", "CSV", "ODS", "Excel", "English", "UTC", "crm", "http", "join"}

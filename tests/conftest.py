@@ -1,0 +1,126 @@
+"""Every test commits to a real PostgreSQL, since deferred triggers and races need real commits."""
+
+import os
+from uuid import uuid4
+
+import pytest
+from django.apps import apps
+from django.core.management import call_command
+from django.db import connection
+from django.utils import translation
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from pin_identity.local.kafka import Kafka
+from pin_identity.local.programs import StartupError
+from tests.factories import AgencyFactory, OperatorFactory, hire
+from tests.support import servers
+from tests.support.gateway import Gateway
+from tests.support.pipeline import Pipeline, empty_topics
+from tests.support.processes import Processes
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres(django_db_blocker):
+    with servers.postgres(fsync="off") as server, django_db_blocker.unblock():
+        connection.settings_dict.update(
+            NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
+        )
+        call_command("migrate", verbosity=0)
+        yield server
+        connection.close()
+
+
+@pytest.fixture(autouse=True)
+def _empty_database(postgres, settings, tmp_path):
+    settings.PIN_LIVENESS_DIR = tmp_path / "liveness"
+    yield
+    translation.deactivate()
+    connection.close()
+    servers.wipe(model._meta.db_table for model in apps.get_models())
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    server = Kafka(tmp_path_factory.mktemp("kafka"))
+    try:
+        server.start()
+    except StartupError as error:
+        servers.unavailable(f"No Kafka broker: {str(error).splitlines()[0]}")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def kafka(broker, settings):
+    """Empty topics and new consumer groups."""
+    settings.KAFKA = {"bootstrap.servers": broker.address}
+    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
+    empty_topics()
+    return broker
+
+
+@pytest.fixture
+def pipeline():
+    """The real publisher and consumers, on Kafka if the test has asked for it first."""
+    running = Pipeline()
+    yield running
+    running.close()
+
+
+@pytest.fixture(params=["database", "kafka"])
+def any_transport(request):
+    if request.param == "kafka":
+        request.getfixturevalue("kafka")
+
+
+@pytest.fixture
+def processes(postgres, settings, tmp_path):
+    def environment():
+        return os.environ | {
+            "DJANGO_SETTINGS_MODULE": "tests.settings",
+            "DATABASE_URL": postgres.url,
+            "KAFKA_BOOTSTRAP_SERVERS": settings.KAFKA.get("bootstrap.servers", ""),
+            "KAFKA_GROUP_PREFIX": settings.KAFKA_GROUP_PREFIX,
+            "PIN_LIVENESS_DIR": str(settings.PIN_LIVENESS_DIR),
+            "PIN_SMS_URL": settings.PIN_SMS_URL,
+        }
+
+    with Processes(environment, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def sms(settings):
+    with Gateway() as gateway:
+        settings.PIN_SMS_URL = f"json://{gateway.address}/{{phone}}"
+        yield gateway
+
+
+@pytest.fixture
+def agency():
+    return AgencyFactory()
+
+
+@pytest.fixture
+def head(agency):
+    return agency.head
+
+
+@pytest.fixture
+def agent(agency):
+    return hire(agency)
+
+
+@pytest.fixture
+def operator():
+    return OperatorFactory()

@@ -1,0 +1,111 @@
+"""Test data, made by the real operations."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+import factory
+import msgspec
+
+from consumers.crm import operations as crm
+from memberships import events
+from memberships.models import Company, Membership, ScheduledTermination, User
+from memberships.operations import accounts, companies, invite, join, managers, terminate
+from outbox import db
+
+PASSWORD = "correct horse battery"
+
+
+class UserFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = User
+
+    phone = factory.Sequence(lambda n: f"+7998{n:07}")
+    full_name = factory.Sequence(lambda n: f"Person {n}")
+    user_type = "Agent"
+    password = PASSWORD
+    language = "en"
+
+    @classmethod
+    def _create(cls, model_class, **details):
+        return accounts.create_user(actor=None, **details)
+
+
+class OperatorFactory(UserFactory):
+    user_type = "Employee"
+    is_superuser = True
+
+
+class AgencyFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Company
+
+    name = factory.Sequence(lambda n: f"Agency {n}")
+    head = factory.SubFactory(UserFactory, user_type="Employee")
+
+    @classmethod
+    def _create(cls, model_class, head, **details):
+        company = companies.create_company(actor=None, head_user_id=head.id, **details)
+        company.head = head
+        return company
+
+
+def invited(agency, phone, **details):
+    return invite.invite(actor=agency.head, company_id=agency.id, phone=phone, **details).invitation
+
+
+def hire(agency, user=None, **details):
+    user = user or UserFactory(**details)
+    join.become_agent(actor=user, invitation_id=invited(agency, user.phone).id)
+    user.refresh_from_db()
+    return user
+
+
+def office_manager(agency, role="agency_admin"):
+    user = UserFactory(user_type="Employee")
+    join.accept_invitation(actor=user, invitation_id=invited(agency, user.phone, role=role).id)
+    return user
+
+
+def promote(agency, user, role="agency_head"):
+    managers.appoint_manager(actor=agency.head, company_id=agency.id, user_id=user.id, role=role)
+
+
+def dismiss(agency, agent, **details):
+    return terminate.terminate_membership(
+        actor=agency.head, company_id=agency.id, agent_user_id=agent.id, **details
+    )
+
+
+def schedule(agency, agent, **details):
+    return dismiss(agency, agent, effective_at=db.now() + timedelta(days=1), **details)
+
+
+def reach_the_moment():
+    """Move every pending termination to now, as if its day had come."""
+    now = db.now()
+    ScheduledTermination.objects.filter(status="Pending").update(effective_at=now, attempt_at=now)
+    return now
+
+
+def membership_of(user, agency):
+    return Membership.objects.filter(agent_user=user, company=agency).latest("joined_at")
+
+
+def foreign_exit(agent, agency, at):
+    """The event that another producer would send, having passed no guard."""
+    joined = events.snapshot(membership_of(agent, agency))
+    return msgspec.structs.replace(joined, status="Left", left_at=at, effective_at=at, version=2)
+
+
+def open_deal(agency, agent, title="Flat 12", kind="Deal"):
+    return crm.create_process(actor=agent, company_id=agency.id, kind=kind, title=title)
+
+
+def win_deal(agency, agent, amount="1000.00", title="Flat 7"):
+    deal = open_deal(agency, agent, title)
+    crm.close_process(actor=agent, seen=deal, outcome="Won", commission=Decimal(amount))
+    return deal
+
+
+def roles_of(user):
+    return set(user.roles.values_list("role", "scope", "company"))

@@ -1,0 +1,167 @@
+"""Any sequence of operations keeps the invariants, and its events fold into the tables' state."""
+
+from django.apps import apps
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from consumers.crm.queries import executors
+from memberships import snapshots
+from memberships.errors import Refusal
+from memberships.models import Invitation, Membership, RoleAssignment, User
+from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
+from memberships.operations.handover import Handover
+from memberships.operations.select_agency import select_agency
+from outbox import db
+from tests.factories import (
+    AgencyFactory,
+    OperatorFactory,
+    UserFactory,
+    hire,
+    open_deal,
+    reach_the_moment,
+    schedule,
+)
+from tests.support import servers
+from tests.support.pipeline import emitted
+
+people, places = st.integers(0, 3), st.integers(0, 1)
+
+
+def attempt(step, *args, **details):
+    try:
+        step(*args, **details)
+    except Refusal as refusal:
+        # With nobody to race, the database can only be catching what an operation missed.
+        if refusal.__cause__:
+            raise
+
+
+class Platform(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        servers.wipe(model._meta.db_table for model in apps.get_models())
+        self.operator = OperatorFactory()
+        self.ids = [UserFactory(user_type=t).id for t in ("Agent", "Agent", "Investor", "Employee")]
+        self.agencies = [AgencyFactory(head=self.user(3)), AgencyFactory(open_enrollment=True)]
+        for agency in self.agencies:
+            hire(agency, self.user(0))
+
+    def user(self, number):
+        return User.objects.get(id=self.ids[number])
+
+    def by_operator(self, place):
+        return {"actor": self.operator, "company_id": self.agencies[place].id}
+
+    @rule(who=people, place=places, role=st.sampled_from(["agent", "agent", "agency_admin"]))
+    def send_invitation(self, who, place, role):
+        attempt(invite.invite, **self.by_operator(place), phone=self.user(who).phone, role=role)
+
+    @rule(
+        step=st.sampled_from([join.accept_invitation, join.become_agent, invite.decline_invitation])
+    )
+    def answer(self, step):
+        for sent in Invitation.objects.order_by("-created_at")[:2]:
+            attempt(step, actor=User.objects.get(phone=sent.phone), invitation_id=sent.id)
+
+    @rule(place=places, step=st.sampled_from([invite.revoke_invitation, invite.resend_invitation]))
+    def manage_invitation(self, place, step):
+        attempt(
+            step,
+            **self.by_operator(place),
+            invitation_id=Invitation.objects.latest("created_at").id,
+        )
+
+    @rule(
+        who=people,
+        place=places,
+        step=st.sampled_from([join.become_agent, leave.leave_agency, select_agency]),
+    )
+    def enrol_leave_or_select(self, who, place, step):
+        attempt(step, actor=self.user(who), company_id=self.agencies[place].id)
+
+    @rule(who=people, step=st.sampled_from([join.become_agent, leave.become_investor]))
+    def change_type(self, who, step):
+        attempt(step, actor=self.user(who))
+
+    @rule(who=people, place=places, successor=people)
+    def exclude(self, who, place, successor):
+        details = {"agent_user_id": self.ids[who], "handover": Handover(self.ids[successor])}
+        attempt(terminate.terminate_membership, **self.by_operator(place), **details)
+
+    @rule(who=people, place=places, step=st.sampled_from([schedule, open_deal]))
+    def schedule_or_work(self, who, place, step):
+        attempt(step, self.agencies[place], self.user(who))
+
+    @rule(who=people, place=places)
+    def cancel(self, who, place):
+        attempt(
+            terminate.cancel_termination, **self.by_operator(place), agent_user_id=self.ids[who]
+        )
+
+    @rule(timers_run=st.booleans())
+    def time_passes(self, timers_run):
+        reach_the_moment()
+        if timers_run:
+            terminate.run_due_terminations()
+
+    @rule(who=people, place=places, role=st.sampled_from(["agency_head", "agency_admin", None]))
+    def appoint_or_remove(self, who, place, role):
+        ids = {**self.by_operator(place), "user_id": self.ids[who]}
+        attempt(managers.appoint_manager, **ids, role=role) if role else attempt(
+            managers.remove_manager, **ids
+        )
+
+    @rule(
+        place=places,
+        step=st.sampled_from([companies.suspend_company, companies.reactivate_company]),
+    )
+    def suspend_or_reactivate(self, place, step):
+        step(**self.by_operator(place))
+
+    @rule(who=people, step=st.sampled_from([accounts.block_user, accounts.unblock_user]))
+    def block_or_unblock(self, who, step):
+        attempt(step, actor=self.operator, user_id=self.ids[who])
+
+    @invariant()
+    def the_rules_hold(self):
+        assert snapshots.violations() == []
+        headed = RoleAssignment.objects.filter(role="agency_head", user__status="Active")
+        assert set(headed.values_list("company", flat=True)) == {a.id for a in self.agencies}
+        working = set(RoleAssignment.objects.values_list("user", "company"))
+        assert (
+            set(executors().values_list("agent_user_id", "process__origin_agency_company_id"))
+            <= working
+        )
+
+    @invariant()
+    def the_events_fold_into_the_tables(self):
+        def fold(topic, key, *fields):
+            state, versions = {}, {}
+            for event in emitted(topic):
+                assert event["Version"] == versions.get(event[key], 0) + 1
+                versions[event[key]] = event["Version"]
+                state[event[key]] = tuple(event[field] for field in fields)
+            return state
+
+        def table(sql):
+            return {row[0]: row[1:] for row in db.query(sql)}
+
+        assert fold(
+            "pin.identity.agent-membership-changed.v1", "MembershipId", "Status", "Reason"
+        ) == {str(m.id): (m.status, m.leave_reason) for m in Membership.objects.all()}
+        assert fold("pin.identity.users.v1", "UserId", "Type", "Status", "CompanyId") == table(
+            "SELECT id::text, type, status, company_id::text FROM users"
+        )
+        held = {
+            (user_id, role["Role"], role["CompanyId"])
+            for user_id, (roles,) in fold("pin.identity.access.v1", "UserId", "Roles").items()
+            for role in roles
+        }
+        assert held == set(
+            db.query("SELECT user_id::text, role, company_id::text FROM role_assignments")
+        )
+
+
+TestPlatform = Platform.TestCase
+TestPlatform.settings = settings(max_examples=25, stateful_step_count=30)

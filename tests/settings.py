@@ -1,0 +1,19 @@
+"""The product's own settings, with nothing taken from the developer's shell but the servers."""
+
+import os
+
+if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the test gave it.
+    for name in [n for n in os.environ if n.startswith(("PIN_", "KAFKA_", "EMAIL_"))]:
+        del os.environ[name]
+    os.environ.update(
+        PIN_UNDER_TEST="1",
+        SECRET_KEY="only-for-tests-" + "0123456789" * 4,
+        DATABASE_URL="postgres:///started-by-conftest",
+        PIN_PUBLIC_URL="http://127.0.0.1",
+        ALLOWED_HOSTS="127.0.0.1,testserver",
+    )
+
+from pin_identity.settings import *  # noqa: F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # or each test client would index the static files

@@ -1,0 +1,181 @@
+import io
+import zipfile
+from pathlib import Path
+
+import pytest
+import xlsxwriter
+from django.core.exceptions import ValidationError
+
+from memberships import phones
+from memberships.errors import Refusal, TooLarge
+from memberships.models import Invitation
+from memberships.spreadsheets import exports
+from memberships.spreadsheets import invitations as lists
+from outbox.models import Message
+from tests.support.api import Api, ok, refused
+
+SAMPLES = Path(__file__).parents[1] / "samples" / "invitations"
+PEOPLE = [
+    ("+79990001001", "Примерова Алёна Игоревна"),
+    ("+79990001002", "Образцов Пётр"),
+    ("+79990001003", "Тестова-О'Нил Майя"),
+]
+ONE = [("+79990001002", "Образцов Пётр")]
+
+
+def read(content):
+    return lists.from_file(io.BytesIO(content.encode() if isinstance(content, str) else content))
+
+
+def people(rows):
+    assert [row.error for row in rows] == [None] * len(rows)
+    return [(row.phone, row.full_name) for row in rows]
+
+
+def workbook(*sheets):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        for cells in sheets:
+            sheet = book.add_worksheet()
+            for place, value in cells.items():
+                sheet.write(place, value)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "sample", sorted(p.name for p in SAMPLES.iterdir() if "errors" not in p.name)
+)
+def test_every_sample_gives_the_same_three_people(sample):
+    assert people(read((SAMPLES / sample).read_bytes())) == PEOPLE
+
+
+def test_good_rows_are_invited_bad_ones_reported_and_a_repeat_invites_nobody(agency, head):
+    def upload(**fields):
+        with (SAMPLES / "rows-with-errors.csv").open("rb") as file:
+            return ok(
+                Api(head).upload(f"companies/{agency.id}/agent-invitations/import", file, **fields)
+            )["rows"]
+
+    events = Message.objects.count()
+    preview = upload(dryRun="true")
+    assert (Invitation.objects.count(), Message.objects.count()) == (0, events)
+
+    assert upload() == preview
+    causes = {2: None, 3: "rounded", 4: "as in row 2", 5: "no phone", 6: "more than one", 7: None}
+    assert [row["row"] for row in preview] == list(causes)
+    for row, cause in zip(preview, causes.values(), strict=True):
+        assert cause in row["error"] if cause else row["error"] is None
+    assert [row["row"] for row in upload() if row["alreadyInvited"]] == [2, 7]
+    assert sorted(Invitation.objects.values_list("full_name", flat=True)) == ["=1+1", PEOPLE[0][1]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Фамилия;Имя;Отчество;Моб. тел.\rОбразцов;Пётр;;8 999 000 10 02\r",
+        "LAST NAME|First name|E-mail|Mobile phone\nОбразцов|Пётр|a@example.com|9990001002",
+        "sep=;\r\nФИО;Номер телефона\r\nОбразцов Пётр;+7 (999) 000-10-02",
+        '"Телефон", "ФИО"\n"79990001002", "Образцов\nПётр"\n',
+        "1;Образцов Пётр;8-999-000-10-02;01.02.2020",
+        "Список на 25.12.2026\n\nКто,Контакт\nОбразцов Пётр,89990001002",
+        "Телефон\tФИО\n7,9990001002E+10\tОбразцов\xa0Пётр".encode("utf-16-be"),
+        workbook({}, {"C4": "Телефон", "D4": "ФИО", "C6": 89990001002, "D6": "Образцов Пётр"}),
+    ],
+    ids=range(8),
+)
+def test_files_as_people_save_them(content):
+    assert people(read(content)) == ONE
+
+
+def test_a_workbooks_rows_are_numbered_as_the_spreadsheet_shows_them():
+    [row] = read(workbook({"C4": "Phone", "C6": "nonsense"}))
+    assert row.row == 6
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("Phone\n", "no rows"),
+        ("a,b\nc,d", "No column of phone"),
+        ("Телефон;Мобильный\n89990001001;89990001002", "mean the same"),
+        ("89990001001;89990001002", "which column is which"),
+        ("89990001001;Образцов Пётр;Москва", "which column is which"),
+        ('Phone,Name\n89990001001,"Open\n89990001002,Next\n', "Row 2 has a quotation mark"),
+        (bytes(range(256)) * 4, "not a spreadsheet"),
+        (workbook({"A1": "89990001001"})[:900], "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(2000), "damaged"),
+        (workbook({"A1": "89990001001"}, {"A1": "89990001002"}), "Several sheets"),
+    ],
+    ids=range(11),
+)
+def test_what_is_ambiguous_or_damaged_is_refused_with_its_cause(content, cause):
+    with pytest.raises(Refusal, match=cause):
+        read(content)
+
+
+def test_a_separator_inside_a_name_is_not_dropped_in_silence():
+    assert "more cells" in read("Phone,Name\n89990001001,Образцов, Пётр")[0].error
+
+
+def test_limits():
+    rows = [f"+7999{n:07}\n" for n in range(5001)]
+    with zipfile.ZipFile(bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(lists.LIMITS.unpacked_bytes + 1))
+
+    assert len(read("Phone\n" + "".join(rows[1:]))) == 5000
+    for content, cause in [
+        ("Phone\n" + "".join(rows), "more than 5000 rows"),
+        (workbook({f"A{n}": "x" for n in range(1, 6000)}), "more than 5000 rows"),
+        (bytes(lists.LIMITS.file_bytes + 1), "larger than 5 MB"),
+        (bomb.getvalue(), "once unpacked"),
+        (workbook({"A1": "Phone", "XFD1048576": "stray"}), "once unpacked"),
+    ]:
+        with pytest.raises(TooLarge, match=cause):
+            read(content)
+
+
+def test_the_route_names_a_missing_file(agency, head):
+    answer = Api(head).upload(f"companies/{agency.id}/agent-invitations/import", "")
+    assert (refused(answer)[0], list(answer.json()["errors"])) == (400, ["file"])
+
+
+def test_the_template_has_headings_that_the_reader_knows():
+    with pytest.raises(Refusal, match="no rows under the header"):
+        read(exports.invitation_template().read())
+
+
+def test_a_pasted_list():
+    rows = lists.from_text(
+        "1. Образцов Пётр — 8 (999) 000-10-02\n\n+79990001003\tМайя\n"
+        "89990001004, 89990001005\nКто-то\nДвое 89990001006 89990001007"
+    )
+    assert people(rows[:4]) == [
+        *ONE,
+        ("+79990001003", "Майя"),
+        ("+79990001004", ""),
+        ("+79990001005", ""),
+    ]
+    assert [(row.row, bool(row.error)) for row in rows[4:]] == [(5, True), (6, True)]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "+7 999 000-10-02",
+        "8(999)0001002",
+        "9990001002",
+        "тел. 8 999 000 10 02",
+        "\u202a+7 999 000‑10‑02\u202c",
+        "79990001002.0",
+    ],
+)
+def test_a_phone_typed_any_usual_way(typed):
+    assert phones.normalise(typed) == "+79990001002"
+
+
+@pytest.mark.parametrize(
+    "typed", ["8 495 123-45-67", "999000100", "899900010022", "8-999-CALL-NOW", "7.999E+10"]
+)
+def test_what_is_not_surely_a_mobile_number_is_refused(typed):
+    with pytest.raises(ValidationError):
+        phones.normalise(typed)

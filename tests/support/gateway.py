@@ -1,0 +1,40 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Gateway:
+    """An HTTP server on loopback that records what is posted to it."""
+
+    def __init__(self):
+        self.requests = []
+        self.answer = lambda path, body: (200, {})
+        gateway = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, answer = gateway.answer(self.path, body)
+                if status == 200:
+                    gateway.requests.append((self.path, body, self.headers))
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(json.dumps(answer).encode())
+
+            def log_message(self, *args):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.address = f"127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def to(self, phone):
+        """The texts of the SMS sent to this number."""
+        return [body["message"] for path, body, _ in self.requests if path == f"/{phone[1:]}"]

@@ -1,0 +1,61 @@
+import signal
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import urllib3
+
+from pin_identity.local import programs
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+MANAGE = (sys.executable, ROOT / "manage.py")
+
+
+def answers(url):
+    try:
+        return urllib3.request("GET", url, retries=False, timeout=5).status == 200
+    except urllib3.exceptions.HTTPError:
+        return False
+
+
+class Processes:
+    """Real `manage.py` processes, stopped on exit. Each one's output is in its `log` file."""
+
+    def __init__(self, environment, folder):
+        self._environment, self._folder = environment, folder
+        self._started, self._numbers = [], count()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process in self._started:
+            process.send_signal(signal.SIGCONT)
+        programs.stop(*self._started)
+
+    def start(self, *arguments, program=MANAGE, **settings):
+        log = self._folder / f"{next(self._numbers)}.log"
+        with log.open("w") as file:
+            environment = self._environment() | settings
+            process = programs.spawn(
+                *program, *arguments, env=environment, cwd=ROOT, stdout=file, stderr=file
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def run(self, *arguments, typed="", **settings):
+        environment = self._environment() | settings
+        options = {"env": environment, "cwd": ROOT, "input": typed, "text": True}
+        return subprocess.run([*MANAGE, *arguments], capture_output=True, **options)
+
+    def serve(self, *arguments, port=None, **settings):
+        address = f"127.0.0.1:{port or programs.free_port()}"
+        url = f"http://{address}"
+        web = self.start("serve", "--bind", address, *arguments, PIN_PUBLIC_URL=url, **settings)
+        web.url = url
+        until(lambda: answers(f"{url}/healthz") or web.poll() is not None)
+        assert web.poll() is None, web.log.read_text()
+        return web
