@@ -39,9 +39,9 @@ def matching_phone(text: str, *, prefix: str = "") -> Q | None:
         return Q(**{f"{prefix}phone": phone})
     if re.fullmatch(r"[\W\d]*\d[\W\d]*", text):
         digits = re.sub(r"\D", "", text)
-        found = Q(**{f"{prefix}phone__contains": digits})
+        found = Q(**{f"{prefix}phone__digits__contains": digits})
         if digits.startswith("8"):  # the trunk prefix that Russians dial in place of +7
-            found |= Q(**{f"{prefix}phone__startswith": f"+7{digits[1:]}"})
+            found |= Q(**{f"{prefix}phone__digits__startswith": f"7{digits[1:]}"})
         return found
     return None
 

@@ -45,6 +45,5 @@ def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
     sent = Delivery.objects.filter(
         notification__invitation_id__in=invitation_ids, channel=Channel.SMS
     ).order_by("id")
-    return dict.fromkeys(invitation_ids, str(unknown)) | dict(
-        sent.values_list("notification__invitation_id", "status")  # type: ignore[arg-type]
-    )
+    latest = dict(sent.values_list("notification__invitation_id", "status"))
+    return {invitation_id: latest.get(invitation_id, unknown) for invitation_id in invitation_ids}

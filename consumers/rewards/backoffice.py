@@ -98,7 +98,7 @@ class PaymentForm(Form):
 
 
 class AmountField(forms.DecimalField):
-    def to_python(self, value: Any) -> Decimal | None:
+    def to_python(self, value: Any) -> Any:
         """As people type it: `150 000,50`. A comma before three digits fails as too precise."""
         return super().to_python("".join(str(value or "").split()).replace(",", "."))
 

@@ -10,8 +10,8 @@ from consumers.replica import MembershipReplica
 from memberships.schema import append_only, changed, forbid
 
 
-def _money(*args: Any, digits: int = 14, **options: Any) -> models.DecimalField:
-    return models.DecimalField(*args, max_digits=digits, decimal_places=2, **options)
+def _money(name: Any = None, *, digits: int = 14) -> models.DecimalField:
+    return models.DecimalField(name, max_digits=digits, decimal_places=2)
 
 
 class Basis(MembershipReplica):

@@ -101,7 +101,7 @@ class RouteSchema(AutoSchema):
         return [type(self.view).__name__.removesuffix("ViewSet")]
 
     def get_operation_id(self) -> str:
-        return f"{self.get_tags()[0]}_{self.view.action}"
+        return f"{self.get_tags()[0]}_{self.view.action}"  # type: ignore[attr-defined]
 
     def _is_list_view(self, serializer: Any = None) -> bool:
         return False  # Each list declares its own page.

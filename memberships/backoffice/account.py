@@ -67,7 +67,7 @@ class SignInForm(Form):
 
 
 @site.page("login/", "login")
-class SignIn(_Outside, auth_views.LoginView):  # type: ignore[misc]
+class SignIn(_Outside, auth_views.LoginView):
     title, submit = _("Sign in to the back-office"), _("Sign in")
     form_class = SignInForm  # type: ignore[assignment]
     next_page = "admin:index"
@@ -95,12 +95,12 @@ class ForgotPassword(_Outside, FormView):
         return redirect("admin:login")
 
 
-class NewPasswordForm(Form, SetPasswordForm):  # type: ignore[misc]
+class NewPasswordForm(Form, SetPasswordForm):
     pass
 
 
 @site.page("set-password/<uidb64>/<token>/", "set_password")
-class SetPassword(_Outside, auth_views.PasswordResetConfirmView):  # type: ignore[misc]
+class SetPassword(_Outside, auth_views.PasswordResetConfirmView):
     title, submit = _("Set your password"), _("Save")
     form_class = NewPasswordForm
     token_generator = passwords.link_tokens
@@ -116,7 +116,7 @@ class SetPassword(_Outside, auth_views.PasswordResetConfirmView):  # type: ignor
         return redirect("admin:login")
 
 
-class ChangePasswordForm(Form, PasswordChangeForm):  # type: ignore[misc]
+class ChangePasswordForm(Form, PasswordChangeForm):
     pass
 
 

@@ -35,7 +35,7 @@ class Panel:
     footer: Any = ""
 
 
-def url(name: str, *args: object, **query: object) -> str:
+def url(name: str, *args: object, **query: Any) -> str:
     return reverse(f"admin:{name}", args=args) + (f"?{urlencode(query)}" if query else "")
 
 

@@ -163,7 +163,9 @@ class AgentPage(Page):
         self.title = str(self.agent)
 
     def intro(self) -> list[Any]:
-        found = [format_html("{} {}", parts.phone(self.agent.phone), status_of(self.latest))]
+        found: list[Any] = [
+            format_html("{} {}", parts.phone(self.agent.phone), status_of(self.latest))
+        ]
         if termination := self.latest.scheduled_termination:
             who = {"name": termination.scheduled_by, "when": moment(termination.effective_at)}
             found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)

@@ -19,7 +19,11 @@ _WRONG_ROLES = refuse("am6_role_scope", "the agent roles do not match the Active
 
 
 def _am6(operation: Any, user_column: str, **options: Any) -> pgtrigger.Trigger:
-    """Checked at commit, since membership, mirror and roles change in separate statements."""
+    """Checked at commit, since membership, mirror and roles change in separate statements.
+
+    It tests `left_at`, which AM3 ties to `status`, and sorts outside the scans: with stale
+    statistics the planner would otherwise walk a whole index by status or by company.
+    """
     return pgtrigger.Trigger(
         name="am6_mirror_and_roles",
         when=pgtrigger.After,
@@ -31,14 +35,12 @@ def _am6(operation: Any, user_column: str, **options: Any) -> pgtrigger.Trigger:
                 SELECT id, type, company_id FROM users
                 WHERE id IN (OLD.{user_column}, NEW.{user_column}) FOR NO KEY UPDATE
             LOOP
-                agencies := ARRAY(
-                    SELECT company_id FROM agent_memberships
-                    WHERE agent_user_id = person.id AND status = 'Active' ORDER BY 1
-                );
-                scopes := ARRAY(
-                    SELECT company_id FROM role_assignments
-                    WHERE user_id = person.id AND role = 'agent' ORDER BY 1
-                );
+                SELECT coalesce(array_agg(company_id ORDER BY company_id), ARRAY[]::uuid[])
+                INTO agencies FROM agent_memberships
+                WHERE agent_user_id = person.id AND left_at IS NULL;
+                SELECT coalesce(array_agg(company_id ORDER BY company_id), ARRAY[]::uuid[])
+                INTO scopes FROM role_assignments
+                WHERE user_id = person.id AND role = 'agent';
                 IF person.type = 'Agent' AND person.company_id IS NOT NULL
                         AND person.company_id <> ALL(agencies) THEN
                     {_WRONG_MIRROR}

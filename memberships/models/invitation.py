@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from memberships.models.user import PhoneField
 from memberships.schema import one_of
 from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, Role
 
@@ -13,7 +14,7 @@ class Invitation(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
-    phone = models.CharField(_("phone"), max_length=16)
+    phone = PhoneField(_("phone"), max_length=16)
     full_name = models.CharField(_("name"), max_length=200, blank=True)
     role = models.CharField(_("role"), max_length=16, choices=Role, db_default=Role.AGENT.value)
     status = models.CharField(_("status"), max_length=16, choices=InvitationStatus)

@@ -2,7 +2,7 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
-from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models.functions import Collate, Lower, Now, Replace
 from django.utils.module_loading import import_string
@@ -19,6 +19,16 @@ class PhoneField(models.CharField):
 
     def clean(self, value: Any, model_instance: models.Model | None) -> str:
         return super().clean(phones.normalise(str(value)), model_instance)
+
+
+@PhoneField.register_lookup
+class Digits(models.Transform):
+    """What the search index covers. One on the column itself would attract exact look-ups,
+    and it answers those thousands of times more slowly than the unique index does."""
+
+    lookup_name = "digits"
+    template = "substr(%(expressions)s, 2)"
+    output_field: models.TextField = models.TextField()
 
 
 class UserManager(BaseUserManager["User"]):
@@ -77,7 +87,9 @@ class User(AbstractBaseUser):
         ]
         indexes = [
             GinIndex(fields=["search_name"], opclasses=["gin_trgm_ops"], name="ix_users_name_part"),
-            GinIndex(fields=["phone"], opclasses=["gin_trgm_ops"], name="ix_users_phone_part"),
+            GinIndex(
+                OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_users_phone_part"
+            ),
         ]
         triggers = invariants.ON_USER
 

@@ -65,7 +65,7 @@ def import_history(
 ) -> Plan:
     """All or nothing. Consumers learn of it, and nobody is notified."""
     # The triggers' plans are made while the tables are small, and kept as they grow.
-    db.query("SET LOCAL enable_seqscan = off")
+    db.query("SET LOCAL enable_seqscan = off; DISCARD PLANS")
     db.query(
         "SELECT FROM users WHERE phone IN (SELECT json_array_elements_text(%s))"
         " ORDER BY id FOR NO KEY UPDATE",

@@ -67,8 +67,10 @@ def become_agent(
     if person.user.type != UserType.AGENT:
         person.user.type = UserType.AGENT
         person.user.save(update_fields=["type"])  # INV-AM4's trigger does not wait for the commit.
-        own = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
-        facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.AGENT))
+        action = audit.Action.TYPE_CHANGED
+        facts.append(
+            audit.entry(action, at=at, actor_id=actor.id, subject_id=actor.id, type="Agent")
+        )
     membership = None
     if company:
         membership = open_membership(person, company, invitation=invitation, at=at)

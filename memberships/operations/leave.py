@@ -1,5 +1,6 @@
 """An agent leaves one agency, or all of them."""
 
+from typing import Any
 from uuid import UUID
 
 from memberships import access, audit
@@ -51,7 +52,7 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
         facts += end_membership(
             person, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
         )
-    own = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
+    own: dict[str, Any] = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
     for role, company_id in sorted(person.roles):
         person.exit(company_id)
         facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))

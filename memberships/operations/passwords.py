@@ -17,7 +17,7 @@ from outbox import db
 
 
 class _LinkTokens(PasswordResetTokenGenerator):
-    def _make_hash_value(self, user: User, timestamp: int) -> str:  # type: ignore[override]
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
         """A link dies with the number that it went to, as it does with the password."""
         return super()._make_hash_value(user, timestamp) + user.phone
 

@@ -36,7 +36,7 @@ def roster(memberships: QuerySet[Membership], zone: ZoneInfo, file_format: str) 
 
 def audit_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
     def line(entry: AuditEntry) -> list[Cell]:
-        people = [person and str(person) for person in (entry.actor, entry.subject)]
+        people = [str(person or "") for person in (entry.actor, entry.subject)]
         return [entry.at.astimezone(zone), audit.sentence(entry), *people, entry.action]
 
     headings = [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]

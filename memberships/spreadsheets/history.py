@@ -55,7 +55,12 @@ def _period(record: Record, zone: ZoneInfo) -> Period:
     if left_at is None and not cells.is_blank(reason):
         raise ValidationError(_("There is a reason for leaving, but no end date."))
     return Period(
-        record.row, phone, record.name(), joined_at, left_at, left_at and cells.reason(reason)
+        record.row,
+        phone,
+        record.name(),
+        joined_at,
+        left_at,
+        cells.reason(reason) if left_at else None,
     )
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import pickle
+import signal
 import subprocess
 import sys
 import zipfile
@@ -80,8 +81,10 @@ def _read_workbook(content: bytes, limits: Limits) -> list[tuple[str, list[Row]]
     reader = subprocess.run(command, input=content, capture_output=True)
     if reader.returncode == workbook.TOO_MANY_ROWS:
         raise limits.too_many_rows()
+    if reader.returncode in (workbook.TOO_LARGE, -signal.SIGABRT):  # how Rust runs out of memory
+        raise too_large
     if reader.returncode:
-        raise too_large if reader.returncode < 0 or b"MemoryError" in reader.stderr else damaged
+        raise damaged
     return pickle.loads(reader.stdout)
 
 

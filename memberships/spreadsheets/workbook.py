@@ -10,7 +10,7 @@ import sys
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-TOO_MANY_ROWS, DAMAGED = 3, 4
+TOO_MANY_ROWS, TOO_LARGE, DAMAGED = 3, 4, 5
 
 
 def main(max_rows: int, max_memory: int) -> int:
@@ -30,8 +30,10 @@ def main(max_rows: int, max_memory: int) -> int:
                     if len(rows) > max_rows:
                         return TOO_MANY_ROWS
                 sheets.append((about.name, rows))
-    except CalamineError:
-        return DAMAGED
+    except CalamineError as error:
+        return TOO_LARGE if "limit exceeded" in str(error) else DAMAGED
+    except MemoryError:
+        return TOO_LARGE
     pickle.dump(sheets, sys.stdout.buffer)
     return 0
 

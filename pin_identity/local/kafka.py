@@ -64,7 +64,7 @@ class Kafka:
     def start(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._write_properties()
-        jvm = [java(), "-Xmx512m", "-XX:+UseSerialGC", "-cp", class_path(*BROKER)]
+        jvm = [str(java()), "-Xmx512m", "-XX:+UseSerialGC", "-cp", class_path(*BROKER)]
         if not (self.folder / "data" / "meta.properties").exists():
             format_storage = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID]
             programs.run(*jvm, *format_storage, "-c", "server.properties", cwd=self.folder)
@@ -95,6 +95,9 @@ class Kafka:
             "controller.quorum.voters": f"1@{self._controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": "{plain}",
+            "listener.security.protocol.map": (
+                "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL"
+            ),
             "log.dirs": "data",
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,

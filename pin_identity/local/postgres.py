@@ -54,7 +54,7 @@ class Postgres:
         return find_programs(int((self.data / "PG_VERSION").read_text()) if self.exists else None)
 
     def is_running(self) -> bool:
-        status = [self.bin / "pg_ctl", "status", "-D", self.data]
+        status: list[str | Path] = [self.bin / "pg_ctl", "status", "-D", self.data]
         return not subprocess.run(status, capture_output=True, **server_account()).returncode
 
     def start(self) -> None:

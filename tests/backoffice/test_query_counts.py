@@ -9,7 +9,51 @@ from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
 from tests.factories import dismiss, hire, invited, office_manager, open_deal, schedule, win_deal
 
-PINNED = {}
+PINNED = {
+    "login": 3,
+    "forgot_password": 3,
+    "set_password": 3,
+    "password_change": 4,
+    "agent": 12,
+    "colleagues": 5,
+    "terminate": 7,
+    "cancel_termination": 6,
+    "invite": 4,
+    "resend_invitation": 5,
+    "revoke_invitation": 5,
+    "invite_list": 4,
+    "appoint": 4,
+    "password_link": 5,
+    "remove_manager": 7,
+    "settings": 4,
+    "memberships_company_changelist": 6,
+    "create_agency": 3,
+    "suspend": 5,
+    "reactivate": 5,
+    "memberships_user_changelist": 5,
+    "user": 8,
+    "change_phone": 4,
+    "block": 4,
+    "unblock": 4,
+    "lift_lockout": 4,
+    "reassign": 5,
+    "pay": 8,
+    "adjust": 8,
+    "notifications_notification_changelist": 8,
+    "notifications_delivery_changelist": 7,
+    "events": 15,
+    "consumers_deadletter_changelist": 5,
+    "retry_letter": 4,
+    "discard_letter": 4,
+    "index": 12,
+    "memberships_membership_changelist": 8,
+    "memberships_invitation_changelist": 7,
+    "invitation_template": 4,
+    "memberships_roleassignment_changelist": 6,
+    "memberships_auditentry_changelist": 6,
+    "crm_process_changelist": 6,
+    "rewards_commission_changelist": 9,
+}
 
 
 def counts(client, world):

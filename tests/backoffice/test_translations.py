@@ -34,7 +34,7 @@ def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
     assert written == translations(polib.mofile(ROOT / f"{CATALOGUE}.mo"))
 
 
-def test_no_russian_page_has_an_english_word(pipeline, operator):
+def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
     world = furnished("Маркер")
     operator.full_name = "Оператор"
     operator.save()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pgtrigger
 import pytest
 from django.db import IntegrityError, transaction
 
@@ -150,6 +151,14 @@ def test_raw_sql_cannot_orphan_a_deal_or_rewrite_its_history(agency, agent, pipe
     pipeline.drain()
     with pytest.raises(IntegrityError, match=rule):
         commit(sql)
+
+
+def test_a_session_cannot_ask_for_the_triggers_to_be_ignored(ids):
+    with (
+        pytest.raises(IntegrityError, match="am2"),
+        pgtrigger.ignore("memberships.Membership:am2_no_rewrite"),
+    ):
+        commit(ACTIVE.format("joined_at = now()"))
 
 
 def test_the_specifications_index_and_constraint_names_exist():

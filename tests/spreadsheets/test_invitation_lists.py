@@ -129,6 +129,7 @@ def test_limits():
         (bytes(lists.LIMITS.file_bytes + 1), "larger than 5 MB"),
         (bomb.getvalue(), "once unpacked"),
         (workbook({"A1": "Phone", "XFD1048576": "stray"}), "once unpacked"),
+        (workbook({"A1": "Phone", "BZ1000000": "stray"}), "once unpacked"),
     ]:
         with pytest.raises(TooLarge, match=cause):
             read(content)

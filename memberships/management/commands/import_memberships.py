@@ -50,7 +50,7 @@ class Command(BaseCommand):
             return
         if not (no_input or _confirmed()):
             raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
-        with tqdm(total=len(periods), unit=" rows", file=self.stderr._out) as bar:
+        with tqdm(total=len(periods), unit=" rows") as bar:
             done = import_history(company_id=agency.id, periods=periods, progress=bar.update)
         self.stdout.write(f"Imported memberships: {done.active + done.past}.")
 
