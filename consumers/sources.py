@@ -89,7 +89,7 @@ class KafkaSource:
     def consume(self, wait: float = 0.5) -> int:
         # A batch that met an outage is held, and tried again before anything newer.
         self._held = self._held or self._poll(wait)
-        runner.process(self._consumer, [_envelope(message) for message in self._held])
+        runner.process(self._consumer, [envelope(message) for message in self._held])
         done, self._held = self._held, []
         last = {(message.topic(), message.partition()): message for message in done}
         for (topic, partition), message in last.items():
@@ -120,7 +120,7 @@ class KafkaSource:
         return messages
 
 
-def _envelope(message: Any) -> Envelope:
+def envelope(message: Any) -> Envelope:
     topic, value = message.topic(), message.value() or b""
     headers = {
         name: (raw or b"").decode(errors="replace").replace("\0", "")

@@ -36,7 +36,7 @@ class _FromDatabase(Collector):
 
 
 def _identity() -> Iterator[Metric]:
-    by_reason = dict(Membership.objects.values_list("leave_reason").annotate(Count("*")))
+    by_reason = dict(Membership.objects.values_list("leave_reason").annotate(Count("id")))
     yield CounterMetricFamily("pin_joins", "Memberships opened.", sum(by_reason.values()))
     exits = CounterMetricFamily("pin_exits", "Memberships ended.", labels=["reason"])
     for reason in LeaveReason.values:

@@ -1,11 +1,8 @@
 """Every test commits to a real PostgreSQL, since deferred triggers and races need real commits."""
 
-import os
 from uuid import uuid4
 
 import pytest
-from django.apps import apps
-from django.core.management import call_command
 from django.db import connection
 from django.utils import translation
 from hypothesis import HealthCheck
@@ -32,10 +29,7 @@ hypothesis_settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def postgres(django_db_blocker):
     with servers.postgres(fsync="off") as server, django_db_blocker.unblock():
-        connection.settings_dict.update(
-            NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
-        )
-        call_command("migrate", verbosity=0)
+        servers.connect_django(server)
         yield server
         connection.close()
 
@@ -46,7 +40,7 @@ def _empty_database(postgres, settings, tmp_path):
     yield
     translation.deactivate()
     connection.close()
-    servers.wipe(model._meta.db_table for model in apps.get_models())
+    servers.empty_database()
 
 
 @pytest.fixture(scope="session")
@@ -84,18 +78,8 @@ def any_transport(request):
 
 
 @pytest.fixture
-def processes(postgres, settings, tmp_path):
-    def environment():
-        return os.environ | {
-            "DJANGO_SETTINGS_MODULE": "tests.settings",
-            "DATABASE_URL": postgres.url,
-            "KAFKA_BOOTSTRAP_SERVERS": settings.KAFKA.get("bootstrap.servers", ""),
-            "KAFKA_GROUP_PREFIX": settings.KAFKA_GROUP_PREFIX,
-            "PIN_LIVENESS_DIR": str(settings.PIN_LIVENESS_DIR),
-            "PIN_SMS_URL": settings.PIN_SMS_URL,
-        }
-
-    with Processes(environment, tmp_path) as started:
+def processes(postgres, tmp_path):
+    with Processes(postgres, tmp_path) as started:
         yield started
 
 

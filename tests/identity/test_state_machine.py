@@ -1,6 +1,5 @@
 """Any sequence of operations keeps the invariants, and its events fold into the tables' state."""
 
-from django.apps import apps
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -40,7 +39,7 @@ def attempt(step, *args, **details):
 class Platform(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        servers.wipe(model._meta.db_table for model in apps.get_models())
+        servers.empty_database()
         self.operator = OperatorFactory()
         self.ids = [UserFactory(user_type=t).id for t in ("Agent", "Agent", "Investor", "Employee")]
         self.agencies = [AgencyFactory(head=self.user(3)), AgencyFactory(open_enrollment=True)]

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from django.apps import apps
 from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -58,7 +57,7 @@ def state_after(batches):
 @settings(max_examples=20)
 @given(history=st.lists(steps, min_size=8, max_size=20), chance=st.randoms(use_true_random=True))
 def test_every_consumer_reaches_the_same_state(history, chance):
-    servers.wipe(model._meta.db_table for model in apps.get_models())
+    servers.empty_database()
     agencies, agents = AgencyFactory.create_batch(2), UserFactory.create_batch(2)
     for step, place, who in [(hire, 0, 0), (hire, 1, 0), (hire, 0, 1), *history]:
         with suppress(Refusal):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import xlsxwriter
-from django.apps import apps
 from django.core.management import CommandError, call_command
 from python_calamine import CalamineWorkbook
 
@@ -156,7 +155,7 @@ def test_an_exported_roster_gives_the_same_periods_in_an_empty_installation(
     )
     (file := tmp_path / "roster").write_bytes(exported.getvalue())
 
-    servers.wipe(model._meta.db_table for model in apps.get_models())
+    servers.empty_database()
     run(file, AgencyFactory(time_zone="Asia/Omsk"))
 
     assert periods() == before

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -5,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import urllib3
+from django.conf import settings as current
 
 from pin_identity.local import programs
 from tests.support.waiting import until
@@ -23,9 +25,20 @@ def answers(url):
 class Processes:
     """Real `manage.py` processes, stopped on exit. Each one's output is in its `log` file."""
 
-    def __init__(self, environment, folder):
-        self._environment, self._folder = environment, folder
+    def __init__(self, postgres, folder):
+        self._postgres, self._folder = postgres, folder
         self._started, self._numbers = [], count()
+
+    def _environment(self):
+        """The servers and gateways that this process itself is using now."""
+        return os.environ | {
+            "DJANGO_SETTINGS_MODULE": "tests.settings",
+            "DATABASE_URL": self._postgres.url,
+            "KAFKA_BOOTSTRAP_SERVERS": current.KAFKA.get("bootstrap.servers", ""),
+            "KAFKA_GROUP_PREFIX": current.KAFKA_GROUP_PREFIX,
+            "PIN_LIVENESS_DIR": str(current.PIN_LIVENESS_DIR),
+            "PIN_SMS_URL": current.PIN_SMS_URL,
+        }
 
     def __enter__(self):
         return self

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from django.db import transaction
+from django.apps import apps
+from django.core.management import call_command
+from django.db import connection, transaction
 
 from outbox import db
 from pin_identity.local import programs
@@ -35,17 +37,25 @@ def postgres(**parameters):
             server.stop("immediate")
 
 
+def connect_django(server):
+    connection.close()
+    connection.settings_dict.update(
+        NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
+    )
+    call_command("migrate", verbosity=0)
+
+
+def empty_database():
+    with triggers_off():
+        db.query(";".join(f"DELETE FROM {model._meta.db_table}" for model in apps.get_models()))
+
+
 @contextmanager
 def triggers_off():
     """For doing what the database forbids: emptying tables, and planting damage."""
     with transaction.atomic():
         db.query("SET LOCAL session_replication_role = replica")
         yield
-
-
-def wipe(tables):
-    with triggers_off():
-        db.query(";".join(f"DELETE FROM {table}" for table in tables))
 
 
 def unavailable(reason):

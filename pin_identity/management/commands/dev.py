@@ -20,6 +20,7 @@ from pin_identity.local import programs, state
 from pin_identity.local.kafka import Kafka
 
 MANAGE = (sys.executable, "-m", "pin_identity")
+PACKAGES = Path(demo.__file__).parents[1]
 
 
 class Command(BaseCommand):
@@ -57,14 +58,16 @@ class Command(BaseCommand):
             to_log = {"PIN_SMS_URL": "log", "EMAIL_URL": "consolemail://", "PYTHONUNBUFFERED": "1"}
             environment = to_log | dict(os.environ) | shared
             if kafka:
-                programs.run(*MANAGE, "create_topics", env=environment)
+                programs.run(*MANAGE, "create_topics", env=environment, cwd=PACKAGES)
             commands = [
                 f"serve --bind 127.0.0.1:{port}",
                 "publish_outbox",
                 "consume all",
                 "run_timers",
             ]
-            children = [programs.spawn(*MANAGE, *c.split(), env=environment) for c in commands]
+            children = [
+                programs.spawn(*MANAGE, *c.split(), env=environment, cwd=PACKAGES) for c in commands
+            ]
             stack.callback(programs.stop, *children)
             while not stopping.wait(0.1) and not _answers(url):
                 _check_alive(children)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test install lint chaos bench translations locks
+
+run: install
+	$(BIN)/python manage.py dev $(ARGS)
+
+test: install
+	$(BIN)/pytest -n 2 $(ARGS)
+
+install: .venv/installed
+
+.venv/installed: requirements-dev.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.lock
+	touch $@
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: install
+	@$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(ARGS)
+
+bench: install
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs GNU gettext. Run it, translate what is new in the .po file, and run it again.
+translations: install
+	$(BIN)/python manage.py makemessages -l ru --no-location --no-obsolete -i tests -i benchmarks
+	msgfmt --check-format -o pin_identity/locale/ru/LC_MESSAGES/django.mo pin_identity/locale/ru/LC_MESSAGES/django.po
+
+# Needs uv.
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+locks:
+	$(LOCK) --extra dev -o requirements-dev.lock
+	$(LOCK) -c requirements-dev.lock -o requirements.lock

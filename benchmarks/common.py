@@ -1,0 +1,82 @@
+import logging
+import random
+import statistics
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import transaction
+
+from memberships.contracts import MembershipChanged
+from outbox import db
+from outbox.enqueue import enqueue
+from tests.support import servers
+from tests.support.pipeline import MEMBERSHIPS, empty_topics, read_topics
+
+POSTGRES = {
+    "fsync": "on",
+    "shared_buffers": "1GB",
+    "max_wal_size": "8GB",
+    "wal_level": "logical",  # for Debezium
+    "track_commit_timestamp": "on",  # to time a consumer's effect
+}
+KEYS = 20_000
+
+logging.disable(logging.INFO)
+
+
+def start_afresh():
+    servers.empty_database()
+    db.query("VACUUM FULL")
+    empty_topics()
+    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
+
+
+def empty_outbox():
+    db.query("TRUNCATE outbox_messages")
+    empty_topics()
+
+
+def median_of_three(name, unit, run):
+    """After one run that is thrown away."""
+    _warm_up, *results = (run() for _ in range(4))
+    middle = statistics.median(results)
+    report(name, f"{middle:,.2f} {unit}  ({', '.join(f'{each:,.2f}' for each in results)})")
+    return middle
+
+
+def report(name, figure):
+    print(f"{name:<46}{figure}", flush=True)
+
+
+def percentile(values, share):
+    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def fill_outbox(size, keys=KEYS):
+    """Membership events in one transaction, with their keys in a seeded random order."""
+    chance, at, company = random.Random(1), db.now(), uuid4()
+    agents = [UUID(int=chance.getrandbits(128)) for _ in range(keys)]
+    order = [agents[number % keys] for number in range(size)]
+    chance.shuffle(order)
+    with transaction.atomic():
+        for start in range(0, size, 10_000):
+            events = [
+                MembershipChanged(
+                    uuid4(), agent, company, "Active", at, invitation_id=uuid4(), version=1
+                )
+                for agent in order[start : start + 10_000]
+            ]
+            enqueue(events, at=at)
+
+
+def check_delivered(servers):
+    """Every row of the outbox is in Kafka, with its payload, and in its key's order."""
+    sent, received = {}, {}
+    for key, payload in db.query(
+        "SELECT key, payload FROM outbox_messages WHERE topic = %s ORDER BY id", [MEMBERSHIPS]
+    ):
+        sent.setdefault(key, []).append(payload)
+    for message in read_topics(servers.kafka.address, MEMBERSHIPS):
+        received.setdefault(message.key().decode(), []).append(message.value().decode())
+    if not sent or sent != received:
+        raise AssertionError("A contender did not deliver every message, once and in order.")

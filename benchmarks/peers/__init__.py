@@ -1,0 +1,1 @@
+"""The peers. They are installed apart from the product's dependencies."""

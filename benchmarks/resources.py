@@ -1,0 +1,81 @@
+"""The workers' peak memory under a backlog, and the CPU that the idle stack uses."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.test import override_settings
+
+from benchmarks import common
+from outbox import db
+from tests.factories import AgencyFactory, hire
+from tests.support.pipeline import is_drained
+from tests.support.waiting import until
+
+SECONDS = 15
+
+
+def measure(servers):
+    for transport, kafka in [("Kafka", settings.KAFKA), ("database", {})]:
+        common.start_afresh()
+        with override_settings(KAFKA=kafka):
+            _idle(servers, transport)
+    for backlog in (50_000, 1_000_000):
+        common.start_afresh()
+        _memory(servers, backlog)
+    return {}
+
+
+def _memory(servers, backlog):
+    """The publisher drains the backlog. The others then work on it for a fixed time."""
+    common.fill_outbox(backlog)
+    with servers.processes() as processes:
+        workers = {"publisher": processes.start("publish_outbox")}
+        waiting = "SELECT FROM outbox_messages WHERE position IS NULL ORDER BY id LIMIT 1"
+        until(lambda: not db.query(waiting), seconds=300, pause=1)
+        workers |= {name: processes.start("consume", name) for name in settings.PIN_CONSUMERS}
+        workers["timers"] = processes.start("run_timers")
+        time.sleep(2 * SECONDS)
+        peaks = {
+            name: int(
+                re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+            )
+            for name, process in workers.items()
+        }
+    common.report(
+        f"peak MB, backlog of {backlog:,}",
+        ", ".join(f"{n} {kb // 1024}" for n, kb in peaks.items()),
+    )
+
+
+def _idle(servers, transport):
+    hire(AgencyFactory())
+    with servers.processes() as processes:
+        own = [processes.start(*c.split()) for c in ("publish_outbox", "consume all", "run_timers")]
+        own.append(processes.serve())
+        until(is_drained)
+        time.sleep(SECONDS)  # The workers slow their polling once traffic has stopped.
+        postmaster = int((servers.postgres.data / "postmaster.pid").read_text().split()[0])
+        groups = {"web and workers": [process.pid for process in own], "PostgreSQL": [postmaster]}
+        if settings.KAFKA:
+            groups["broker"] = [servers.kafka.process.pid]
+        before = {name: _cpu_seconds(pids) for name, pids in groups.items()}
+        time.sleep(SECONDS)
+        shares = (
+            f"{n} {(_cpu_seconds(pids) - before[n]) / SECONDS:.1%}" for n, pids in groups.items()
+        )
+        common.report(f"idle CPU, {transport}", ", ".join(shares))
+
+
+def _cpu_seconds(pids):
+    """Of these processes and their children, dead ones too."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = stat.read_text().rpartition(")")[2].split()
+            if int(stat.parent.name) in pids or int(fields[1]) in pids:
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")

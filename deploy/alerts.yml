@@ -1,0 +1,52 @@
+# Prometheus rules. docs/runbook.md has an entry for each. Name the scrape job `pin-identity`.
+groups:
+  - name: pin-identity
+    rules:
+      - alert: PinDown
+        expr: up{job="pin-identity"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "The service or its database does not answer."}
+      - alert: PinOutboxStuck
+        expr: max(pin_outbox_age_seconds) > 30
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Events are not being published."}
+      - alert: PinCrmLate
+        expr: max(pin_consumer_delay_seconds{consumer="crm"}) > 60
+        labels: {severity: page}
+        annotations: {summary: "CRM is more than a minute behind."}
+      - alert: PinConsumerLate
+        expr: max by (consumer) (pin_consumer_delay_seconds{consumer!="crm"}) > 300
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.consumer }} is more than five minutes behind."}
+      - alert: PinWorkerSilent
+        expr: min by (worker) (pin_worker_silence_seconds) > 120
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "No {{ $labels.worker }} process is running."}
+      - alert: PinDeadLetters
+        expr: max by (consumer) (pin_dead_letters) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.consumer }} could not apply a message."}
+      - alert: PinRightsDrift
+        expr: max(pin_integrity_problems{subject="access"}) > 0
+        labels: {severity: page}
+        annotations: {summary: "Effective rights differ from identity's roles."}
+      - alert: PinDrift
+        expr: max by (subject) (pin_integrity_problems{subject!~"access|identity"}) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.subject }} differs from its source."}
+      - alert: PinInvariantBroken
+        expr: max(pin_integrity_problems{subject="identity"}) > 0
+        labels: {severity: page}
+        annotations: {summary: "A membership invariant does not hold."}
+      - alert: PinTerminationOverdue
+        expr: max(pin_terminations_overdue) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "A scheduled termination is past its moment."}
+      - alert: PinDeliveriesFailing
+        expr: max(delta(pin_deliveries_failed[1h])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "SMS or e-mails have been given up on."}

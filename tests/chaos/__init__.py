@@ -1,0 +1,1 @@
+"""`make chaos`: real processes under load and faults, and then a count of the damage."""

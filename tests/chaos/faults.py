@@ -1,0 +1,97 @@
+"""The running processes, and the things that go wrong with them."""
+
+import os
+import signal
+import time
+
+from django.conf import settings
+from django.db import connection
+
+from outbox import db
+from pin_identity.local import programs
+
+FROZEN_WORKER_SECONDS = 4
+"""Shorter than most freezes here, so that another worker takes over during them."""
+
+
+class Faults:
+    def __init__(self, servers, processes, chance):
+        self._servers, self._processes, self._chance = servers, processes, chance
+        self._deck, self._frozen, self.crashes = [], {}, []
+        self._port = programs.free_port()
+        commands = [
+            "publish_outbox",
+            "run_timers",
+            *(f"consume {n}" for n in settings.PIN_CONSUMERS),
+        ]
+        self._workers = {(command, n): self._start(command) for command in commands for n in (1, 2)}
+        self._web = processes.serve(port=self._port)
+        self.url = self._web.url
+
+    def inject(self):
+        """Faults are dealt from a shuffled deck, so that even a short run meets every kind."""
+        if not self._deck:
+            self._deck = [self._kill, self._kill, self._freeze, self._freeze, self._kill_web]
+            self._deck += [self._kill_broker, self._restart_postgres, self._cut_connections]
+            self._chance.shuffle(self._deck)
+        return self._deck.pop()()
+
+    def tend(self):
+        """Resume those whose time has come, and note any that died unbidden. Returns the frozen."""
+        for process, until in list(self._frozen.items()):
+            if time.monotonic() > until:
+                process.send_signal(signal.SIGCONT)
+                del self._frozen[process]
+        for name, process in self._workers.items():
+            if process.poll() is not None:
+                self.crashes.append(f"{name} crashed: {process.log.read_text()[-1500:]}")
+                self._workers[name] = self._start(name[0])
+        return len(self._frozen)
+
+    def _start(self, command):
+        limit = {"PIN_FROZEN_WORKER_SECONDS": str(FROZEN_WORKER_SECONDS)}
+        return self._processes.start(*command.split(), PIN_LOG_LEVEL="WARNING", **limit)
+
+    def _victim(self):
+        """A publisher half of the time, since order rests on it."""
+        publisher = ("publish_outbox", self._chance.choice([1, 2]))
+        return self._chance.choice([publisher, self._chance.choice(list(self._workers))])
+
+    def _kill(self):
+        name = self._victim()
+        self._workers[name].kill()
+        self._workers[name].wait()
+        self._workers[name] = self._start(name[0])
+        return f"SIGKILL {name[0]}"
+
+    def _freeze(self):
+        name, seconds = self._victim(), self._chance.randint(2, 14)
+        self._workers[name].send_signal(signal.SIGSTOP)
+        self._frozen[self._workers[name]] = time.monotonic() + seconds
+        return f"SIGSTOP {name[0]} for {seconds} s"
+
+    def _kill_web(self):
+        os.killpg(self._web.pid, signal.SIGKILL)
+        self._web.wait()
+        self._web = self._processes.serve(port=self._port)
+        return "SIGKILL the web server"
+
+    def _kill_broker(self):
+        self._servers.kafka.process.kill()
+        self._servers.kafka.process.wait()
+        self._servers.kafka.start()
+        return "SIGKILL the broker"
+
+    def _restart_postgres(self):
+        mode = self._chance.choice(["fast", "immediate"])
+        self._servers.postgres.stop(mode)
+        self._servers.postgres.start()
+        return f"restart PostgreSQL ({mode})"
+
+    def _cut_connections(self):
+        db.query(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        )
+        connection.close()
+        return "cut every database connection"

@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+from decimal import Decimal
+from uuid import uuid4
+
+from confluent_kafka import Producer
+
+from memberships.models import Membership
+from outbox import db
+from outbox.models import Message
+from tests.chaos.checker import check
+from tests.chaos.clients import Record
+from tests.factories import dismiss, hire, win_deal
+from tests.support.pipeline import MEMBERSHIPS, Pipeline, empty_topics
+from tests.support.processes import ROOT
+
+
+def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
+    command = [sys.executable, "-m", "tests.chaos", "--seed=1", "--transitions=150", "--faults=8"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    assert run.returncode == 0, run.stdout + run.stderr[-3000:]
+    result = json.loads(run.stdout.splitlines()[-1])
+    assert result.pop("transitions") >= 150
+    assert result == {
+        "faults": 8,
+        "lost": 0,
+        "phantom": 0,
+        "reordered": 0,
+        "double_effects": 0,
+        "drift": 0,
+    }
+
+
+def test_the_checker_reports_each_kind_of_damage(request, agency, agent):
+    deal = win_deal(agency, agent)
+    dismiss(agency, hire(agency))
+    Pipeline().drain()
+    done = {
+        (str(m.id), status) for m in Membership.objects.all() for status in {"Active", m.status}
+    }
+    record = Record(done, won={str(deal.id): (str(agent.id), Decimal(1000))})
+    kafka = request.getfixturevalue("kafka")
+    sound = list(Message.objects.order_by("id"))
+    left = [message for message in sound if message.topic == MEMBERSHIPS][-1]
+
+    def damage_in(messages):
+        empty_topics()
+        producer = Producer({"bootstrap.servers": kafka.address})
+        for message in messages:
+            producer.produce(message.topic, message.payload, message.key, headers=message.headers)
+        producer.flush()
+        return {kind for kind, found in check(record, kafka.address).items() if found}
+
+    def forged(payload):
+        return Message(
+            topic=left.topic, key=left.key, payload=payload, headers={"MessageId": str(uuid4())}
+        )
+
+    others = [message for message in sound if message is not left]
+    unknown = json.dumps({**json.loads(left.payload), "MembershipId": str(uuid4())})
+    assert damage_in([*sound, *sound]) == set()
+    assert damage_in(others) == {"lost"}
+    assert damage_in([*sound, forged(unknown)]) == {"phantom"}
+    assert damage_in([left, *others]) == {"reordered"}
+    assert "double_effects" in damage_in([*sound, forged(left.payload)])
+    db.query("UPDATE crm_roster SET status = 'Active'")
+    assert damage_in(sound) == {"drift"}
+    db.query("UPDATE notifications SET kind = 'joined'")
+    assert damage_in(sound) == {"drift", "lost", "double_effects"}

@@ -1,0 +1,101 @@
+import shutil
+import subprocess
+
+import psycopg
+import pytest
+
+from outbox import db
+from pin_identity.local import postgres as local_postgres
+from pin_identity.local import programs
+from tests.factories import dismiss, hire, open_deal, win_deal
+from tests.support import servers
+from tests.support.api import Api
+from tests.support.pipeline import is_drained
+from tests.support.stack import Http
+from tests.support.waiting import until
+
+
+def connects(url):
+    try:
+        psycopg.connect(url).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+@pytest.fixture
+def pooled_url(postgres):
+    """Through PgBouncer in transaction mode, with fewer server connections than clients."""
+    if not (pgbouncer := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")):
+        servers.unavailable("PgBouncer is not installed.")
+    port = programs.free_port()
+    with servers.open_folder() as folder:
+        (folder / "users").write_text(f'"pin" "{postgres.password}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npin = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\n"
+        )
+        account = local_postgres.server_account() | {"cwd": folder}
+        pooler = subprocess.Popen([pgbouncer, "-q", "pgbouncer.ini"], **account)
+        url = postgres.url.replace(f":{postgres.port}/", f":{port}/")
+        try:
+            until(lambda: connects(url))
+            yield url
+        finally:
+            programs.stop(pooler)
+
+
+def test_everything_works_behind_pgbouncer(pooled_url, any_transport, processes, agency, head):
+    commands = ["publish_outbox", "publish_outbox", "consume all", "run_timers"]
+    workers = [processes.start(*command.split(), DATABASE_URL=pooled_url) for command in commands]
+    http, token = Http(processes.serve(DATABASE_URL=pooled_url).url), Api(head).token
+
+    for number in range(10):
+        open_deal(agency, agent := hire(agency))
+        path, key = (
+            f"/api/v1/companies/{agency.id}/agents/{agent.id}/terminate",
+            {"Idempotency-Key": str(number)},
+        )
+        assert (
+            http.send("POST", path, token, {"successorAgentUserId": head.id}, **key).status == 200
+        )
+    until(is_drained)
+
+    assert processes.run("check_integrity", DATABASE_URL=pooled_url).returncode == 0
+    assert [w.log.read_text().count("database error") for w in workers] == [0] * 4
+    assert db.query("SELECT count(*) FROM crm_roster WHERE status = 'Left'") == [(10,)]
+
+
+def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(
+    postgres, processes, pipeline, agency, agent, tmp_path
+):
+    win_deal(agency, agent)
+    pipeline.drain()
+    dismiss(agency, agent)
+    dump = tmp_path / "pin.dump"
+    programs.run(postgres.bin / "pg_dump", "--format=custom", "--file", dump, postgres.url)
+
+    with (
+        servers.postgres(fsync="off") as fresh,
+        psycopg.connect(fresh.url, autocommit=True) as restored,
+    ):
+        programs.run(
+            postgres.bin / "pg_restore",
+            "--no-owner",
+            "--exit-on-error",
+            "--dbname",
+            fresh.url,
+            dump,
+        )
+        workers = [
+            processes.start(*c.split(), DATABASE_URL=fresh.url)
+            for c in ("publish_outbox", "consume all")
+        ]
+
+        until(lambda: restored.execute("SELECT FROM crm_roster WHERE status = 'Left'").rowcount)
+        assert processes.run("check_integrity", DATABASE_URL=fresh.url).returncode == 0
+        with pytest.raises(psycopg.errors.CheckViolation):
+            restored.execute("DELETE FROM agent_memberships")
+        programs.stop(*workers)

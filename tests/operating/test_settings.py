@@ -1,0 +1,53 @@
+import re
+
+import pytest
+from django.core.management import call_command
+
+from tests.support.processes import ROOT
+
+PRODUCTION = {
+    "DJANGO_SETTINGS_MODULE": "pin_identity.settings",
+    "PIN_PUBLIC_URL": "https://identity.example.com",
+    "PIN_SMS_URL": "smsc://user:password@{phone}",
+    "EMAIL_URL": "smtp+tls://user:password@mail.example.com:587",
+}
+
+
+def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(processes):
+    check = ["check", "--deploy", "--fail-level", "WARNING"]
+    clean = processes.run(*check, **PRODUCTION)
+    assert clean.returncode == 0, clean.stderr
+    assert "pin.W001" in processes.run(*check, **PRODUCTION | {"PIN_SMS_URL": ""}).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"SECRET_KEY": "", "DATABASE_URL": ""}, "SECRET_KEY, DATABASE_URL"),
+        ({"PIN_CONSUMERS": "rewards"}, "PIN_EXECUTOR_GUARD"),
+        ({"PIN_CONSUMERS": "crm,billing"}, "billing"),
+    ],
+)
+def test_a_missing_or_wrong_setting_is_named_in_one_line(processes, change, named):
+    run = processes.run("check", "--deploy", **PRODUCTION | change)
+    [line] = run.stderr.splitlines()
+    assert (run.returncode, named in line) == (1, True)
+
+
+def test_a_context_that_is_off_has_no_routes_and_no_worker(processes):
+    own_crm = {"PIN_CONSUMERS": "access", "PIN_EXECUTOR_GUARD": "off"}
+    schema = processes.run("spectacular", **own_crm).stdout
+    assert ("/access/check" in schema, "/crm/" in schema) == (True, False)
+    assert "No enabled consumer is named crm" in processes.run("consume", "crm", **own_crm).stderr
+
+
+def test_every_setting_is_documented():
+    read = set(
+        re.findall(r'env\.\w+\("([A-Z_]+[A-Z])"', (ROOT / "pin_identity/settings.py").read_text())
+    )
+    assert read - set(re.findall(r"`([A-Z_]+)`", (ROOT / "docs/settings.md").read_text())) == set()
+
+
+def test_the_migrations_match_the_models(capsys):
+    call_command("makemigrations", check=True, dry_run=True)
+    assert "No changes" in capsys.readouterr().out
