@@ -69,6 +69,24 @@ def fill_outbox(size, keys=KEYS):
             enqueue(events, at=at)
 
 
+def fill_in_small_transactions(size, keys):
+    """As transitions write it: three events to a transaction."""
+    # While it exists, the temporary table hides the real one from `enqueue`.
+    db.query("CREATE TEMP TABLE outbox_messages (LIKE public.outbox_messages INCLUDING ALL)")
+    fill_outbox(size, keys)
+    db.query(
+        f"""DO $$ BEGIN
+            FOR n IN 1..{size} BY 3 LOOP
+                SET LOCAL synchronous_commit = off;
+                INSERT INTO public.outbox_messages
+                SELECT * FROM pg_temp.outbox_messages WHERE id BETWEEN n AND n + 2;
+                COMMIT;
+            END LOOP;
+        END $$"""
+    )
+    db.query("DROP TABLE pg_temp.outbox_messages")
+
+
 def check_delivered(servers):
     """Every row of the outbox is in Kafka, with its payload, and in its key's order."""
     sent, received = {}, {}

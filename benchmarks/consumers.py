@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from functools import partial
 from uuid import uuid4
 
 import confluent_kafka
@@ -30,7 +31,7 @@ def measure(servers):
     for name in ("crm", "rewards", "notifications"):
         rates[name] = [
             common.median_of_three(
-                f"{name}, {way.__name__[1:]}", "events/s", lambda: _rate(way, name)
+                f"{name}, {way.__name__[1:]}", "events/s", partial(_rate, way, name)
             )
             for way in (_batched, _naive)
         ]
@@ -83,7 +84,11 @@ def _batched(consumer):
 
 
 def _naive(consumer):
-    group = {"group.id": settings.KAFKA_GROUP_PREFIX, "auto.offset.reset": "earliest"}
+    group = {
+        "group.id": settings.KAFKA_GROUP_PREFIX,
+        "auto.offset.reset": "earliest",
+        "socket.nagle.disable": True,
+    }
     client = confluent_kafka.Consumer({**settings.KAFKA, **group, "enable.auto.commit": False})
     client.subscribe([MEMBERSHIPS])
 

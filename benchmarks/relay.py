@@ -21,7 +21,7 @@ def measure(servers):
     def rate(name, drain, size=BACKLOG, keys=common.KEYS):
         def run():
             common.empty_outbox()
-            common.fill_outbox(size, keys)
+            common.fill_in_small_transactions(size, keys)
             started = time.perf_counter()
             seconds = drain() or time.perf_counter() - started
             common.check_delivered(servers)
@@ -44,15 +44,16 @@ def measure(servers):
     except StartupError as error:
         common.report("django-jaiminho cannot run", error)
     try:
-        with debezium.running(servers, debezium.FOR_THROUGHPUT):
-            ratios["relay_vs_debezium"] = own / rate("Debezium", _until_in_kafka(servers))
+        with debezium.running(servers, debezium.FOR_THROUGHPUT) as connect:
+            connect.stop()
+            ratios["relay_vs_debezium"] = own / rate("Debezium", _resumed(servers, connect))
     except StartupError as error:
         common.report("Debezium cannot run", error)
     return ratios
 
 
 def _bare_loop(servers):
-    """Select a batch, produce, flush, mark. It keeps no order after a failure, and checks nothing."""
+    """Select a batch, produce, flush, mark. It checks no delivery and keeps no order."""
     producer = Producer(
         {"bootstrap.servers": servers.kafka.address, "acks": "all", "linger.ms": 10}
     )
@@ -63,6 +64,7 @@ def _bare_loop(servers):
 
     def drain():
         with psycopg.connect(servers.postgres.url) as connection:
+            connection.execute("SET enable_sort = off")  # as the publisher does
             while rows := connection.execute(select).fetchall():
                 for _, topic, key, payload, headers in rows:
                     producer.produce(topic, payload, key, headers=json.loads(headers))
@@ -74,8 +76,8 @@ def _bare_loop(servers):
     return drain
 
 
-def _until_in_kafka(servers):
-    """Debezium is already running, so its time starts at the backlog's commit."""
+def _resumed(servers, connect):
+    """Timed from its first message, which leaves its start-up out."""
     reader = Consumer({"bootstrap.servers": servers.kafka.address, "group.id": "watcher"})
 
     def stored():
@@ -84,7 +86,12 @@ def _until_in_kafka(servers):
         ]
         return sum(high - low for low, high in marks)
 
-    def wait():
+    def drain():
+        connect.resume()
+        first, started = until(stored), time.perf_counter()
         until(lambda: stored() >= BACKLOG, seconds=300)
+        seconds = (time.perf_counter() - started) * BACKLOG / (BACKLOG - first)
+        connect.stop()
+        return seconds
 
-    return wait
+    return drain

@@ -40,7 +40,8 @@ _GROW = """
         CASE WHEN period < 4 THEN joined_at + interval '200 days' END, now(), now(), 1
     FROM grown ORDER BY joined_at
 """
-_NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег Нина Иван Зоя Юрий Алла Глеб Инна Лев Яна Марк Ева Ким"
+_NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег Нина Иван"
+_NAMES += " Зоя Юрий Алла Глеб Инна Лев Яна Марк Ева Ким"
 
 
 def measure(servers):
@@ -81,7 +82,8 @@ def _requests(http, agency, cookie, size):
 
     [(count, name, phone)] = db.query(
         "SELECT count(*) OVER (), full_name, phone FROM agent_memberships m"
-        " JOIN users ON users.id = agent_user_id WHERE m.company_id = %s ORDER BY phone DESC OFFSET 500 LIMIT 1",
+        " JOIN users ON users.id = agent_user_id WHERE m.company_id = %s"
+        " ORDER BY phone DESC OFFSET 500 LIMIT 1",
         [agency.id],
     )
     deep = f"{roster}?limit=200"

@@ -139,15 +139,20 @@ def seats(company_id: UUID, user_ids: Collection[UUID], *, at: datetime) -> dict
     return {row[0]: Seat(*row) for row in rows}
 
 
-def membership_at(user_id: UUID, company_id: UUID, *, at: datetime) -> UUID | None:
-    """The membership that covers `at`, which is about now. A blocked account still has one."""
-    ended = ScheduledTermination.objects.filter(
-        membership=OuterRef("pk"), status=ScheduleStatus.PENDING, effective_at__lte=at
-    )
-    active = Membership.objects.filter(
-        ~Exists(ended), agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
-    )
+def active_membership(user_id: UUID, company_id: UUID) -> UUID | None:
+    """Even that of a blocked account, or one whose termination is overdue."""
+    active = Membership.objects.filter(agent_user=user_id, company=company_id, left_at=None)
     return active.values_list("id", flat=True).first()
+
+
+def is_overdue_to_go(user_id: UUID, company_id: UUID) -> bool:
+    """Whether their termination's moment has come, though it has not been carried out."""
+    return ScheduledTermination.objects.filter(
+        membership__agent_user=user_id,
+        membership__company=company_id,
+        status=ScheduleStatus.PENDING,
+        effective_at__lte=Now(),
+    ).exists()
 
 
 def lock_users(*user_ids: UUID | None) -> dict[UUID, User]:
@@ -156,8 +161,9 @@ def lock_users(*user_ids: UUID | None) -> dict[UUID, User]:
     Take locks in one order: users by id, companies, invitations and schedules, CRM processes.
     FOR NO KEY UPDATE, because FOR UPDATE deadlocks at commit with deferred foreign keys.
     """
-    users = User.objects.raw(
-        "SELECT * FROM users WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE",
+    users = db.fetch(
+        User,
+        "WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE",
         [db.as_array(filter(None, user_ids))],
     )
     return {user.id: user for user in users}

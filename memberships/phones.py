@@ -28,9 +28,10 @@ def normalise(text: str) -> str:
         raise ValidationError(_("There is more than one number here. Keep one."), code="several")
     if digits and len(digits) <= _MOST_DIGITS and not any(char.isalpha() for char in text):
         # A spreadsheet drops the plus of a foreign number, so that reading comes second.
-        candidates = ["+" + digits] if "+" in text else [digits, "+" + digits]
-        if digits.startswith("8"):  # the trunk prefix: 8 495… is a Moscow landline, not +84
-            del candidates[1:]
+        # A shorter one, or one that starts with the trunk prefix 8, is more likely a typing error.
+        candidates = ["+" + digits] if "+" in text else [digits]
+        if len(digits) >= 12 and not digits.startswith("8"):
+            candidates.append("+" + digits)
         for candidate in candidates:
             if number := _mobile(candidate):
                 return number

@@ -46,11 +46,14 @@ def matching_phone(text: str, *, prefix: str = "") -> Q | None:
     return None
 
 
-def matching(text: str, *, prefix: str = "") -> Q:
-    """Users by parts of a name, in any case and with е and ё alike, or by phone."""
+def matching_name(text: str, *, prefix: str = "") -> Q:
+    """By parts of a `search_name`, in any order and case, and with е and ё alike."""
     words = text.lower().replace("ё", "е").split()
-    by_name = Q(*(Q(**{f"{prefix}search_name__contains": word}) for word in words))
-    return matching_phone(text, prefix=prefix) or by_name
+    return Q(*(Q(**{f"{prefix}search_name__contains": word}) for word in words))
+
+
+def matching(text: str, *, prefix: str = "") -> Q:
+    return matching_phone(text, prefix=prefix) or matching_name(text, prefix=prefix)
 
 
 def memberships() -> QuerySet[Membership]:
@@ -81,9 +84,7 @@ def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) ->
     people = User.objects.filter(
         id__in=access.live_roles().filter(company=company_id).values("user")
     )
-    if by_phone or not any(char.isdigit() for char in search):
-        return people.filter(matching(search))
-    return people.filter(search_name__contains=search.lower())
+    return people.filter(matching(search) if by_phone else matching_name(search))
 
 
 def managers(company_id: UUID) -> QuerySet[RoleAssignment]:
@@ -186,6 +187,17 @@ def manager_ids(
     for company_id, user_id in held.order_by("id").values_list("company", "user"):
         found[company_id].append(user_id)
     return found
+
+
+def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
+    """When each membership was scheduled to end, unless that has been cancelled."""
+    return dict(
+        db.query(
+            "SELECT membership_id, effective_at FROM scheduled_terminations"
+            " WHERE membership_id = ANY(%s::uuid[]) AND status <> 'Cancelled'",
+            [db.as_array(membership_ids)],
+        )
+    )
 
 
 @dataclass(frozen=True)

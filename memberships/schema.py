@@ -5,6 +5,7 @@ from typing import Any
 
 import pgtrigger
 from django.db import models
+from django.db.models.functions import Collate, Lower, Replace
 
 
 class LongNameIndex(models.Index):
@@ -17,6 +18,11 @@ def one_of(field: str, values: Iterable[str], *, name: str) -> models.CheckConst
     return models.CheckConstraint(
         condition=models.Q(**{f"{field}__in": [str(value) for value in values]}), name=name
     )
+
+
+def folded(field: str) -> models.Func:
+    """In lower case, with ё as е. ICU lowers Cyrillic whatever the database's locale is."""
+    return Replace(Lower(Collate(field, "und-x-icu")), models.Value("ё"), models.Value("е"))
 
 
 def refuse(rule: str, message: str) -> str:

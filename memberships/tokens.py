@@ -11,6 +11,7 @@ from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 from memberships import access
 from memberships.errors import NotAuthenticated
 from memberships.models import ServiceCredential, User
+from outbox import db
 
 SERVICE_PREFIX = "pin_svc_"
 
@@ -23,6 +24,7 @@ def digest(secret: str) -> str:
 
 def issue(user: User) -> dict[str, str]:
     refresh = RefreshToken.for_user(user)
+    refresh["auth"] = user.get_session_auth_hash()
     # The library keeps each token's text, which a database dump should not give away.
     OutstandingToken.objects.filter(jti=refresh["jti"]).update(token="")
     return {"access": str(refresh.access_token), "refresh": str(refresh)}
@@ -73,8 +75,8 @@ def _parse(kind: type[AnyToken], text: str) -> AnyToken:
 
 
 def _user_of(token: Token) -> User:
-    found = User.objects.raw("SELECT * FROM users WHERE id = %s", [token["user_id"]])
-    if not found:
+    found = db.fetch(User, "WHERE id = %s", [token["user_id"]])
+    if not found or token.get("auth") != found[0].get_session_auth_hash():
         raise _refusal()
     if not found[0].is_active:
         raise NotAuthenticated(_("Your account is blocked."))

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.db import DataError, Error, connection, transaction
-from django.db.models import Model, QuerySet
+from django.db.models import JSONField, Model, QuerySet
+
+M = TypeVar("M", bound=Model)
 
 PRUNE_BATCH = 5000
 
@@ -17,7 +19,22 @@ PRUNE_BATCH = 5000
 def query(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
+
+
+def fetch(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
+    """Whole instances, by literal SQL from WHERE on. For the path of every join and exit, where
+    building a queryset costs more than running it."""
+    fields = model._meta.concrete_fields
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    found = []
+    for row in query(f"SELECT {columns} FROM {model._meta.db_table} {clause}", params):
+        values = [
+            msgspec.json.decode(value) if isinstance(field, JSONField) else value
+            for field, value in zip(fields, row, strict=True)
+        ]
+        found.append(model.from_db(connection.alias, [f.attname for f in fields], values))
+    return found
 
 
 def now() -> datetime:
@@ -68,14 +85,12 @@ def prune(rows: QuerySet) -> int:
 
 
 @contextmanager
-def worker_transaction() -> Iterator[None]:
+def worker_transaction(**options: str) -> Iterator[None]:
     """A transaction that PostgreSQL ends, freeing its locks, if this process freezes in it."""
+    limit = f"{settings.PIN_FROZEN_WORKER_SECONDS}s"
+    options |= {"idle_in_transaction_session_timeout": limit, "lock_timeout": limit, "jit": "off"}
     with transaction.atomic():
-        query(
-            "SELECT set_config('idle_in_transaction_session_timeout', %(limit)s, true),"
-            " set_config('lock_timeout', %(limit)s, true)",
-            {"limit": f"{settings.PIN_FROZEN_WORKER_SECONDS}s"},
-        )
+        query("".join(f"SET LOCAL {name} = %({name})s;" for name in options), options)
         yield
 
 

@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 BATCH_SIZE = 5000
 MAX_BACKOFF_SECONDS = 30
 
+_OLDEST = "SELECT min(id) FROM outbox_messages WHERE position IS NULL"
 _COLUMNS = "id, topic, key, payload, headers::text"
 # Ids commit out of order, so "id greater than the last" would skip rows.
 _DUE = """
@@ -34,9 +35,10 @@ class Publisher:
 
     def publish(self) -> int:
         """Publish one batch, unless another publisher is at it. Returns the rows delivered."""
-        if self._caught_up and not db.query(f"SELECT id {_DUE} LIMIT 1"):
+        if self._caught_up and db.query(_OLDEST) == [(None,)]:
             return 0
-        with db.worker_transaction():
+        # A sudden backlog is not in the statistics, and would be sorted whole for every batch.
+        with db.worker_transaction(enable_sort="off"):
             if not db.try_lock("outbox.publish"):
                 return 0
             if not self._caught_up and (resent := self._catch_up()) is not None:

@@ -1,6 +1,8 @@
-"""Debezium's PostgreSQL connector and outbox router in Kafka Connect, on the product's own table."""
+"""Debezium's PostgreSQL connector and outbox router in Kafka Connect, on our own table."""
 
 from contextlib import contextmanager
+
+import urllib3
 
 from outbox import db
 from pin_identity.local import kafka, programs
@@ -24,11 +26,30 @@ FOR_LATENCY = {"poll.interval.ms": 1, "producer.override.linger.ms": 0}
 _STRINGS = "org.apache.kafka.connect.storage.StringConverter"
 
 
+class Connect:
+    """Stops and resumes the connector. The JVM stays, and stays warm."""
+
+    def __init__(self):
+        self.url = f"http://127.0.0.1:{programs.free_port()}"
+
+    def stop(self):
+        urllib3.request("PUT", f"{self.url}/connectors/outbox/stop")
+        _wait_for_the_slot()
+
+    def resume(self):
+        urllib3.request("PUT", f"{self.url}/connectors/outbox/resume")
+
+
+def _wait_for_the_slot():
+    until(lambda: not db.query("SELECT FROM pg_replication_slots WHERE active"))
+
+
 @contextmanager
 def running(servers, tuning):
+    connect = Connect()
     worker = {
         "bootstrap.servers": servers.kafka.address,
-        "listeners": f"http://127.0.0.1:{programs.free_port()}",
+        "listeners": connect.url,
         "key.converter": _STRINGS,
         "value.converter": _STRINGS,
         "offset.storage.file.filename": "connect.offsets",
@@ -73,9 +94,9 @@ def running(servers, tuning):
         until(lambda: db.query(streaming) or process.poll() is not None, seconds=120, pause=0.2)
         if process.poll() is not None:
             raise programs.StartupError((folder / "connect.log").read_text()[-2000:])
-        yield
+        yield connect
     finally:
         programs.stop(process)
-        until(lambda: not db.query("SELECT FROM pg_replication_slots WHERE active"))
+        _wait_for_the_slot()
         db.query("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
         db.query("DROP PUBLICATION outbox")

@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework.response import Response
 
 from consumers.access.models import EffectiveRights
+from memberships import access
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Id, Input, Text
 from memberships.errors import PermissionDenied, ValidationFailed
@@ -21,7 +22,11 @@ class AccessViewSet(ApiViewSet):
         It answers from events, so it may lag. Whatever is unknown or malformed is 403.
         """
         rights = EffectiveRights.objects.filter(user_id=self.actor.id).first()
-        if rights is None or not rights.allows(query["permission"], query.get("company_id")):
+        company_id = query.get("company_id")
+        if rights is None or not rights.allows(query["permission"], company_id):
+            raise PermissionDenied
+        # A held-up termination takes no role away, and sends no event, until a manager acts.
+        if company_id and access.is_overdue_to_go(self.actor.id, company_id):
             raise PermissionDenied
         return Response(status=204)
 

@@ -127,8 +127,8 @@ def close_process(*, actor: Actor, seen: Process, outcome: str, commission: Deci
         raise ConcurrencyConflict
     process.status, process.closed_at, process.commission = outcome, work.at, commission
     process.closing_executor_id, process.needs_reassignment = executor_id, False
-    process.closing_membership_id = access.membership_at(
-        executor_id, process.origin_agency_company_id, at=work.at
+    process.closing_membership_id = access.active_membership(
+        executor_id, process.origin_agency_company_id
     )
     process.save()
     if process.kind == ProcessKind.DEAL:

@@ -7,6 +7,7 @@ from django.db.models.functions import Now
 
 from consumers.definition import exclusively
 from consumers.rewards.models import AgentPerformance
+from memberships import queries as identity
 from outbox import db
 
 Pair = tuple[UUID, UUID]
@@ -16,13 +17,18 @@ Pair = tuple[UUID, UUID]
 def settle(membership_ids: Iterable[UUID]) -> None:
     """Accrue each deal that its membership covered when it closed.
 
-    A deal stays held while its membership is unseen or has a status that we do not know. If
+    A deal stays held while its membership is unseen or has a status that we do not know, and
+    while a termination due before the closing may still be either carried out or cancelled. If
     another producer back-dates an exit, an accrual that nobody has acted on is withdrawn, just
     as it would not have been made had the exit come first.
     """
+    ids = set(membership_ids)
     db.query(
         """
         UPDATE rewards_commissions deal SET status = CASE
+            WHEN basis.ends_at IS NULL
+                AND deal.closed_at >= (%s::jsonb ->> basis.membership_id::text)::timestamptz
+            THEN 'Held'
             WHEN (basis.agent_user_id, basis.company_id) = (deal.agent_user_id, deal.company_id)
                 AND deal.closed_at >= basis.joined_at
                 AND deal.closed_at < coalesce(basis.ends_at, 'infinity')
@@ -32,7 +38,7 @@ def settle(membership_ids: Iterable[UUID]) -> None:
           AND basis.status IN ('Active', 'Left') AND deal.status <> 'Paid'
           AND NOT EXISTS (SELECT FROM rewards_ledger WHERE commission_id = deal.id)
         """,
-        [db.as_array(membership_ids)],
+        [db.as_json(identity.termination_moments(ids)), db.as_array(ids)],
     )
 
 

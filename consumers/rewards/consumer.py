@@ -1,8 +1,11 @@
+from django.db.models import Q
+
 from consumers.contracts import DealClosed
 from consumers.definition import Consumer, Subscription
 from consumers.rewards import accrual
 from consumers.rewards.models import Basis, Commission, CommissionStatus
-from memberships.contracts import MembershipChanged
+from memberships import queries as identity
+from memberships.contracts import MembershipChanged, TerminationChanged
 from outbox import db
 
 
@@ -10,6 +13,12 @@ def apply_memberships(events: list[MembershipChanged]) -> None:
     Basis.store(events)
     accrual.settle(event.membership_id for event in events)
     accrual.refresh_performance((event.agent_user_id, event.company_id) for event in events)
+
+
+def apply_terminations(events: list[TerminationChanged]) -> None:
+    if cancelled := [event for event in events if event.status == "Cancelled"]:
+        accrual.settle(event.membership_id for event in cancelled)
+        accrual.refresh_performance((event.agent_user_id, event.company_id) for event in cancelled)
 
 
 def apply_deals(events: list[DealClosed]) -> None:
@@ -42,7 +51,9 @@ def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChang
 def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
     """A won deal that is not listed, or is still held although its membership is known."""
     listed = Commission.objects.filter(id__in=[deal.deal_id for deal in states])
-    known = Basis.objects.filter(status__in=["Active", "Left"]).values("pk")
+    undecided = identity.termination_moments([d.membership_id for d in states if d.membership_id])
+    is_decided = Q(status="Left") | Q(status="Active") & ~Q(pk__in=list(undecided))
+    known = Basis.objects.filter(is_decided).values("pk")
     settled = listed.exclude(status=CommissionStatus.HELD, membership_id__in=known)
     held = set(settled.values_list("id", "agent_user_id", "amount"))
     return [
@@ -57,6 +68,7 @@ CONSUMER = Consumer(
     "rewards",
     [
         Subscription(MembershipChanged, apply_memberships, drifted_memberships),
+        Subscription(TerminationChanged, apply_terminations),
         Subscription(DealClosed, apply_deals, drifted_deals),
     ],
     timers=[accrual.review_due],

@@ -75,8 +75,12 @@ class Membership(Output):
     scheduled_termination = ScheduledTermination(allow_null=True)
 
 
+_MEMBERSHIP = Membership()  # A new serializer copies all its fields.
+
+
 def membership_response(membership: models.Membership, status: int = 200) -> Response:
-    return Response(Membership(membership).data, status, headers={"ETag": membership.etag})
+    body = _MEMBERSHIP.to_representation(membership)
+    return Response(body, status, headers={"ETag": membership.etag})
 
 
 class Invitation(Output):

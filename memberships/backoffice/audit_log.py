@@ -2,10 +2,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from memberships import audit, queries
+from memberships import audit, phones, queries
 from memberships.backoffice import parts
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
@@ -50,7 +50,8 @@ class AuditLog(ListAdmin):
             found = found.filter(action__startswith=f"{filters['topic']}.")
         if text := filters["q"]:
             found = found.filter(
-                queries.matching(text, prefix="actor__")
+                Q(data__phone=phones.normalise_or_none(text) or text)
+                | queries.matching(text, prefix="actor__")
                 | queries.matching(text, prefix="subject__")
             )
         return found

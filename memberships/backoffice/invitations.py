@@ -8,7 +8,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.core import signing
 from django.core.exceptions import ValidationError
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
@@ -24,6 +24,7 @@ from memberships.backoffice.site import AdminRequest, site
 from memberships.errors import ValidationFailed
 from memberships.models import Invitation
 from memberships.operations import invite
+from memberships.schema import folded
 from memberships.spreadsheets import exports
 from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.reading import MB
@@ -50,8 +51,8 @@ class Invitations(ListAdmin):
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         found = queries.invitations(request.agency.id, status=filters["status"])
-        text = filters["q"] or ""
-        return found.filter(queries.matching_phone(text) or Q(full_name__icontains=text))
+        named = found.alias(search_name=folded("full_name"))
+        return named.filter(queries.matching(filters["q"] or ""))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_deliveries(rows)

@@ -22,7 +22,6 @@ from memberships.models import RoleAssignment, User
 from memberships.operations import managers, passwords
 from memberships.operations.handover import Handover
 from memberships.vocabulary import Role
-from outbox import db
 
 LIST = "memberships_roleassignment_changelist"
 
@@ -145,7 +144,7 @@ class RemoveManager(_ManagerPage):
     form_class = HandoverForm
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        stays_as_agent = access.membership_at(**self.ids, at=db.now())
+        stays_as_agent = access.active_membership(**self.ids)
         return {
             **super().get_form_kwargs(),
             "company_id": self.ids["company_id"],

@@ -3,10 +3,10 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Count, QuerySet
-from django.db.models.functions import Collate
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from memberships import queries
 from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField, ZoneField, zone_name
 from memberships.backoffice.lists import ListAdmin
@@ -17,6 +17,7 @@ from memberships.backoffice.site import OPERATOR, AdminRequest, site
 from memberships.models import Company, Membership
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
+from memberships.schema import folded
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, MembershipStatus
 
 LIST = "memberships_company_changelist"
@@ -37,8 +38,8 @@ class Agencies(ListAdmin):
     change_list_template = "backoffice/posting_list.html"
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        named = Company.objects.alias(any_case=Collate("name", "und-x-icu"))
-        return named.filter(any_case__icontains=filters["q"] or "")
+        named = Company.objects.alias(search_name=folded("name"))
+        return named.filter(queries.matching_name(filters["q"] or ""))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         active = Membership.objects.filter(company__in=rows, status=MembershipStatus.ACTIVE)

@@ -4,13 +4,14 @@ from uuid import uuid4
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
-from django.db.models.functions import Collate, Lower, Now, Replace
+from django.db.models.functions import Now
+from django.utils.crypto import salted_hmac
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones
 from memberships.models import invariants
-from memberships.schema import one_of
+from memberships.schema import folded, one_of
 from memberships.vocabulary import UserStatus, UserType
 
 
@@ -45,13 +46,8 @@ class User(AbstractBaseUser):
     id = models.UUIDField(primary_key=True, default=uuid4)
     phone = PhoneField(_("phone"), max_length=16, unique=True)
     full_name = models.CharField(_("name"), max_length=200, blank=True, db_default="")
-    # ICU lowers Cyrillic whatever locale the database was created with.
     search_name = models.GeneratedField(
-        expression=Replace(
-            Lower(Collate("full_name", "und-x-icu")), models.Value("ё"), models.Value("е")
-        ),
-        output_field=models.TextField(),
-        db_persist=True,
+        expression=folded("full_name"), output_field=models.TextField(), db_persist=True
     )
     email = models.EmailField(_("e-mail"), blank=True, db_default="")
     language = models.CharField(_("language"), max_length=8, db_default="ru")
@@ -99,6 +95,10 @@ class User(AbstractBaseUser):
     @property
     def is_active(self) -> bool:  # type: ignore[override]
         return self.status == UserStatus.ACTIVE
+
+    def get_session_auth_hash(self) -> str:
+        """Sessions and tokens carry it, so a new phone ends them as a new password does."""
+        return salted_hmac("session", self.password + self.phone, algorithm="sha256").hexdigest()
 
     def has_perm(self, perm: str, obj: object = None) -> bool:
         """The admin asks. Rights here come from roles in an agency, never from Django's table."""

@@ -89,7 +89,6 @@ def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone = phone
         user.save(update_fields=["phone"])
-        tokens.revoke_all(user)
     return user
 
 

@@ -13,11 +13,11 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import ValidationFailed, operation
 from memberships.events import Fact, MembershipImportedEvent, record
-from memberships.models import Invitation, Membership, User
-from memberships.operations.invite import close_invitation
+from memberships.models import Membership, User
+from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.standing import Standing, save_standings
-from memberships.vocabulary import InvitationStatus, MembershipStatus, UserStatus, UserType
+from memberships.vocabulary import MembershipStatus, UserStatus, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 1000
@@ -202,8 +202,5 @@ def _write(company_id: UUID, users: dict[str, User], new: ByPhone) -> None:
     db.insert(Membership, memberships)
     facts += [MembershipImportedEvent(Membership(**row)) for row in memberships]
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
-    needless = Invitation.objects.select_for_update(no_key=True).filter(
-        company=company_id, phone__in=joined, status=InvitationStatus.PENDING
-    )
-    facts += [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in needless]
+    facts += withdraw_invitations(company_id, joined, at)
     record(*facts, at=at, backfill=True)

@@ -124,7 +124,9 @@ def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> 
 @operation()
 def decline_invitation(*, actor: User, invitation_id: UUID) -> Invitation:
     user = access.lock_actor(actor)[actor.id]
-    invitation = lock_invitation(id=invitation_id, phone=user.phone)
+    invitation = lock_invitation(invitation_id)
+    if invitation.phone != user.phone:
+        raise NotFound
     at = db.now()
     check_open(invitation, at)
     record(close_invitation(invitation, InvitationStatus.DECLINED, actor.id, at), at=at)
@@ -142,11 +144,18 @@ def expire_invitations(*, limit: int = 500) -> int:
     return len(found)
 
 
-def lock_invitation(**lookup: object) -> Invitation:
-    try:
-        return Invitation.objects.select_for_update(no_key=True).get(**lookup)
-    except Invitation.DoesNotExist:
-        raise NotFound from None
+def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
+    """For people who have come in, or been sent away, by another road."""
+    pending = Invitation.objects.select_for_update(no_key=True).filter(
+        company=company_id, phone__in=phones, status=InvitationStatus.PENDING
+    )
+    return [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in pending]
+
+
+def lock_invitation(invitation_id: UUID) -> Invitation:
+    if found := db.fetch(Invitation, "WHERE id = %s FOR NO KEY UPDATE", [invitation_id]):
+        return found[0]
+    raise NotFound
 
 
 def check_open(invitation: Invitation, at: datetime) -> None:
@@ -181,7 +190,9 @@ def _lock_as_manager(
 ) -> tuple[Invitation, datetime]:
     actor = access.lock_actor(actor)[actor.id]
     access.require(actor, company_id, access.MANAGE_USERS)
-    invitation = lock_invitation(id=invitation_id, company=company_id)
+    invitation = lock_invitation(invitation_id)
+    if invitation.company_id != company_id:
+        raise NotFound
     access.require(actor, company_id, _permission_to_invite(invitation.role))
     at = db.now()
     check_open(invitation, at)

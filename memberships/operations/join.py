@@ -9,7 +9,12 @@ from memberships import access, audit
 from memberships.errors import NotFound, ValidationFailed, operation
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
 from memberships.models import Company, Invitation, Membership, User
-from memberships.operations.invite import check_open, close_invitation, lock_invitation
+from memberships.operations.invite import (
+    check_open,
+    close_invitation,
+    lock_invitation,
+    withdraw_invitations,
+)
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.standing import Standing
@@ -56,11 +61,8 @@ def become_agent(
         company = lock_company(company_id, shared=True)
         if not company.open_enrollment:
             raise NotFound
-        pending = Invitation.objects.select_for_update(no_key=True).filter(
-            company=company, phone=person.user.phone, status=InvitationStatus.PENDING
-        )
         at = db.now()
-        facts += [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in pending]
+        facts += withdraw_invitations(company_id, [person.user.phone], at)
     else:
         at = db.now()
 
@@ -81,14 +83,15 @@ def become_agent(
 
 def _lock_own_invitation(user: User, invitation_id: UUID) -> tuple[Company, Invitation, datetime]:
     """To anyone but its phone's owner, an invitation does not exist."""
-    companies = Company.objects.raw(
-        "SELECT * FROM companies WHERE id ="
+    companies = db.fetch(
+        Company,
+        "WHERE id ="
         " (SELECT company_id FROM company_invitations WHERE id = %s AND phone = %s) FOR SHARE",
         [invitation_id, user.phone],
     )
     if not companies:
         raise NotFound
-    invitation = lock_invitation(id=invitation_id)
+    invitation = lock_invitation(invitation_id)
     at = db.now()
     check_open(invitation, at)
     return companies[0], invitation, at

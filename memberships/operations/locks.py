@@ -9,12 +9,13 @@ from memberships.errors import CompanySuspended, LastAgencyHead, NotFound, TypeM
 from memberships.models import Company
 from memberships.operations.standing import Standing
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role
+from outbox import db
 
 
 def lock_company(company_id: UUID, *, shared: bool = False) -> Company:
     """Joins share the lock; a suspension, and whatever removes a head, take it alone."""
     mode = "SHARE" if shared else "NO KEY UPDATE"
-    found = Company.objects.raw(f"SELECT * FROM companies WHERE id = %s FOR {mode}", [company_id])
+    found = db.fetch(Company, f"WHERE id = %s FOR {mode}", [company_id])
     if not found:
         raise NotFound
     return found[0]

@@ -10,7 +10,7 @@ from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, rate_limits, sms, tokens
+from memberships import access, audit, rate_limits, sms
 from memberships.errors import NotFound, PermissionDenied, operation
 from memberships.models import User
 from outbox import db
@@ -61,7 +61,6 @@ def set_password(*, actor: User, password: str) -> User:
         raise PermissionDenied(_("This link has already been used."))
     user.set_password(password)
     user.save(update_fields=["password"])
-    tokens.revoke_all(user)
     axes.utils.reset(username=user.phone)
     audit.write(
         audit.entry(audit.Action.PASSWORD_SET, at=db.now(), actor_id=user.id, subject_id=user.id)

@@ -87,6 +87,8 @@ def cancel_termination(
     membership, _agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
     if (termination := pending_termination(membership)) is None:
         raise NotFound(_("No termination is scheduled for this agent."))
+    if actor.id == agent_user_id != termination.scheduled_by_id:
+        raise PermissionDenied(_("Only another head can cancel your termination."))
     record(close_termination(termination, "Cancelled", actor.id), at=db.now())
 
 

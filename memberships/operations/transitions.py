@@ -65,9 +65,9 @@ def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = No
 
     `etags` are those of the membership that the caller was looking at.
     """
-    found = Membership.objects.raw(
-        "SELECT * FROM agent_memberships"
-        " WHERE (agent_user_id, company_id) = (%s, %s) AND status = 'Active'",
+    found = db.fetch(
+        Membership,
+        "WHERE (agent_user_id, company_id) = (%s, %s) AND status = 'Active'",
         [user_id, company_id],
     )
     if etags is not None and not (found and found[0].etag in etags):
@@ -85,8 +85,9 @@ def check_unchanged(seen: Membership) -> None:
 
 def pending_termination(membership: Membership) -> ScheduledTermination | None:
     """The agent's lock guards it, as it does the membership."""
-    for termination in ScheduledTermination.objects.raw(
-        "SELECT * FROM scheduled_terminations WHERE membership_id = %s AND status = 'Pending'",
+    for termination in db.fetch(
+        ScheduledTermination,
+        "WHERE membership_id = %s AND status = 'Pending'",
         [membership.id],
     ):
         termination.membership = membership
@@ -132,5 +133,6 @@ def end_membership(
     seen.status, seen.left_at, seen.leave_reason = MembershipStatus.LEFT, left_at, reason
     seen.updated_at, seen.updated_by_user_id, seen.version = at, actor_id, seen.version + 1
     seen.agent_user = agent.user
+    [seen.company] = db.fetch(Company, "WHERE id = %s", [seen.company_id])
     agent.exit(seen.company_id)
     return [AgentLeftAgencyEvent(seen, note), *facts]

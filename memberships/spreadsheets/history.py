@@ -1,5 +1,6 @@
 """An agency's staff history: one row for each period of work."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import IO
@@ -54,6 +55,10 @@ def _period(record: Record, zone: ZoneInfo) -> Period:
         raise ValidationError(_("There is no start date."))
     if left_at is None and not cells.is_blank(reason):
         raise ValidationError(_("There is a reason for leaving, but no end date."))
+    if left_at and "reason" not in record.values:
+        raise ValidationError(_("An end date needs a reason. Add a column headed “Reason”."))
+    if left_at is None:
+        _check_still_there(record, joined_at, zone)
     return Period(
         record.row,
         phone,
@@ -62,6 +67,19 @@ def _period(record: Record, zone: ZoneInfo) -> Period:
         left_at,
         cells.reason(reason) if left_at else None,
     )
+
+
+def _check_still_there(record: Record, joined_at: datetime, zone: ZoneInfo) -> None:
+    """A leaver imported as Active would get the agency's clients back."""
+    for cell in record.unread:
+        is_hint = False
+        with suppress(ValidationError):
+            is_hint = bool(cells.reason(cell))
+        with suppress(ValidationError):
+            is_hint = "left_at" not in record.values and cells.moment(cell, zone) > joined_at
+        if is_hint:
+            message = _("“%s” may mean that this person has left. Give any end date under “Left”.")
+            raise ValidationError(message % cells.text(cell))
 
 
 def _moment(record: Record, which: str, zone: ZoneInfo) -> datetime | None:

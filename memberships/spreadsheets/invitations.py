@@ -44,7 +44,7 @@ def from_text(text: str) -> list[Invitee]:
         name = re.sub(r"[,;\t]", " ", _NUMBER.sub(" ", line)).strip(" -–—:")
         if name:
             numbers = [", ".join(numbers) or name]
-        records += [Record(row, {"phone": number, "full_name": name}, False) for number in numbers]
+        records += [Record(row, {"phone": number, "full_name": name}) for number in numbers]
         if len(records) > LIMITS.rows:
             raise LIMITS.too_many_rows()
     return _checked(records)

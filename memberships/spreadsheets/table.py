@@ -1,7 +1,7 @@
 """Finds the table in a file, and which of its columns is which."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -15,18 +15,20 @@ NAME_COLUMNS = ("full_name", "last_name", "first_name", "middle_name")
 
 # Matched against `cells.letters`, in this order.
 _HEADINGS = {
-    "phone": r"(номер|контактный|рабочий|личный|моб(ильный)?|сот(овый)?)*"
+    "work_phone": r"(рабочий|городской|домашний)(тел|телефон)|телефонрабочий|(work|office)phone",
+    "phone": r"контакты?|(номер|контактный|личный|моб(ильный)?|сот(овый)?)*"
     r"(тел|телефон|телефона|моб|мобильный|мобильного|сотовый)"
-    r"(моб|мобильный|сотовый|рабочий|личный|агента|сотрудника)?|(мобильный|контактный)номер"
-    r"|(mobile|cell|contact|work)?(tel|telephone|phone|mobile|cell)(number|no)?",
+    r"(моб|мобильный|сотовый|личный|агента|сотрудника)?|(мобильный|контактный)номер"
+    r"|(mobile|cell|contact)?(tel|telephone|phone|mobile|cell)(number|no)?",
     "full_name": r"(фио|фамилияимя(отчество)?|имяи?фамилия|полноеимя)(агента|сотрудника)?"
     r"|агент|сотрудник|риелтор|риэлтор|fullname|(agent|employee)(name)?",
     "last_name": r"фамилия|surname|(last|family)name",
-    "first_name": r"имя|(first|given)?name",
+    "first_name": r"имя(и?отчество)?|(first|given)?name",
     "middle_name": r"отчество|patronymic|middlename",
     "joined_at": r"(дата)?(приема|найма|вступления|начала|трудоустройства)(наработу|работы)?"
     r"|принята?|начало(работы)?|работаетс|joined(at|on)?|(join|hire|start)d?(date)?|datejoined",
-    "left_at": r"(дата)?(увольнения|ухода|выхода|окончания)(работы)?|уволена?|окончание(работы)?"
+    "left_at": r"(дата)?(увольн|увольнени[яе]|ухода|выхода|окончания)(работы)?"
+    r"|уволена?|окончание(работы)?"
     r"|left(at|on)?|(leave|leaving|exit|end|termination)(date)?|dateleft",
     "reason": r"причина(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
     "joined_exactly": r"началоточно|joinedexact",
@@ -39,7 +41,8 @@ class Record:
     row: int
     values: dict[str, Any]
     """By column. One that the table lacks is absent."""
-    is_ragged: bool
+    is_ragged: bool = False
+    unread: Sequence[Any] = ()
 
     def name(self) -> str:
         parts = NAME_COLUMNS[:1] if self.values.get("full_name") else NAME_COLUMNS[1:]
@@ -64,7 +67,8 @@ class Table:
     def __iter__(self) -> Iterator[Record]:
         for number, row in self.rows:
             values = {name: row[at] if at < len(row) else "" for name, at in self.columns.items()}
-            yield Record(number, values, any(map(cells.text, row[self.width :])))
+            unread = [cell for at, cell in enumerate(row) if at not in self.columns.values()]
+            yield Record(number, values, any(map(cells.text, row[self.width :])), unread)
 
 
 def read(file: IO[bytes], limits: Limits, wanted: Collection[str]) -> Table:
@@ -98,6 +102,8 @@ def _heading(cell: Any) -> str | None:
 def _with_header(rows: list[Row], wanted: Collection[str]) -> Table | None:
     for index, (number, row) in enumerate(rows[:ROWS_ABOVE_DATA]):
         names = [_heading(cell) for cell in row]
+        if "phone" not in names:  # A work phone counts only where there is no other.
+            names = ["phone" if name == "work_phone" else name for name in names]
         if "phone" not in names or _holds_phone(row):
             continue
         columns: dict[str, int] = {}
@@ -115,22 +121,17 @@ def _with_header(rows: list[Row], wanted: Collection[str]) -> Table | None:
 
 
 def _without_header(rows: list[Row], wanted: Collection[str]) -> Table | None:
-    """Columns are told by their content. A heading that we do not know counts as a title."""
-    start = next(
-        (n for n, (_, row) in enumerate(rows[:ROWS_ABOVE_DATA]) if _holds_phone(row)), None
-    )
-    if start is None:
+    """Columns are told by their content."""
+    with_phones = (n for n, (_, row) in enumerate(rows[:ROWS_ABOVE_DATA]) if _holds_phone(row))
+    if (start := next(with_phones, None)) is None:
         return None
-    # A first row with a mistyped number is data too, and must be reported.
-    while start and any(re.fullmatch(r"[\W\dE]{7,}", cells.text(c)) for c in rows[start - 1][1]):
-        start -= 1
-    rows = rows[start:]
-    width = max(len(row) for _, row in rows)
-    kinds: dict[str, list[int]] = {"phone": [], "date": [], "reason": [], "words": []}
-    samples = []
-    for at in range(width):
-        sample = [row[at] for _, row in rows[:200] if at < len(row) and not cells.is_blank(row[at])]
-        samples.append(sample)
+    width = max(len(row) for _, row in rows[start:])
+    kinds: dict[str, list[int]] = {kind: [] for kind in _CONTENT}
+    samples = [
+        [row[at] for _, row in rows[start:][:200] if at < len(row) and not cells.is_blank(row[at])]
+        for at in range(width)
+    ]
+    for at, sample in enumerate(samples):
         for kind, test in _CONTENT.items():
             if sum(map(test, sample)) * 2 >= len(sample) > 0:
                 kinds[kind].append(at)
@@ -146,7 +147,15 @@ def _without_header(rows: list[Row], wanted: Collection[str]) -> Table | None:
         **dict(zip(["joined_at", "left_at"], kinds["date"], strict=False)),
         **dict(zip(["reason"], kinds["reason"], strict=False)),
     }
-    return Table({name: at for name, at in columns.items() if name in wanted}, rows, width, [])
+    # Above the first phone, only a title is passed over. Any other row is reported.
+    body = [line for line in rows[:start] if not _is_title(line[1])] + rows[start:]
+    return Table({name: at for name, at in columns.items() if name in wanted}, body, width, [])
+
+
+def _is_title(row: list[Any]) -> bool:
+    """One cell of words, and not a person's name."""
+    first, *others = filter(None, map(cells.text, row))
+    return not others and bool(cells.letters(first)) and not (first.istitle() and " " in first)
 
 
 def _reads_as(reader: Callable[[Any], object]) -> Callable[[Any], bool]:
@@ -161,8 +170,8 @@ def _reads_as(reader: Callable[[Any], object]) -> Callable[[Any], bool]:
 
 
 _CONTENT = {
-    "date": _reads_as(cells.wall_clock),
     "phone": _reads_as(cells.phone),
+    "date": lambda cell: bool(re.match(r"\d{1,4}[./-]\d\d?[./-]\d", cells.text(cell))),
     "reason": _reads_as(cells.reason),
     "words": lambda cell: bool(cells.letters(cell)) and not re.search(r"[\d@]", cells.text(cell)),
 }

@@ -104,6 +104,7 @@ class Kafka:
             "offsets.topic.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "group.coordinator.append.linger.ms": 0,
             # How long a killed broker's successor must wait to take its place.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 1000,

@@ -227,10 +227,27 @@ def test_the_operator_creates_suspends_and_reactivates_an_agency(operator, sms):
         assert Company.objects.get().status == status
 
 
+def test_a_new_phone_signs_out_whoever_held_the_old_one(office, head, operator):
+    api = Api(head)
+    signed_in(operator).post(url("change_phone", head.id), {"phone": "89991234567"})
+    assert (office.get(url("index")).status_code, api.get("me").status_code) == (302, 401)
+
+
+@pytest.mark.parametrize(
+    ("page", "search"),
+    [("invitation", "петр ЕЛКИН"), ("invitation", "123-45"), ("auditentry", "8 999 123 45 67")],
+)
+def test_an_invitation_is_found_by_name_or_phone(office, agency, agent, page, search):
+    invited(agency, "+79991234567", full_name="Ёлкин Пётр")
+    found = office.get(url(f"memberships_{page}_changelist"), {"q": search})
+    assert len(found.context["cl"].result_list) == 1
+
+
 def test_the_operators_remedies_are_audited(operator, agent):
-    client, api = signed_in(operator), Api(agent)
+    client = signed_in(operator)
 
     client.post(url("change_phone", agent.id), {"phone": "89991234567"})
+    api = Api(User.objects.get(id=agent.id))
     client.post(url("block", agent.id))
     assert api.get("me").status_code == 401
     client.post(url("unblock", agent.id))

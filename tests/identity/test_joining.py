@@ -4,7 +4,15 @@ from django.db.models.functions import Now
 from memberships.models import Invitation, Membership
 from memberships.operations import companies, managers
 from pin_identity import timers
-from tests.factories import AgencyFactory, UserFactory, dismiss, hire, invited, roles_of
+from tests.factories import (
+    AgencyFactory,
+    UserFactory,
+    dismiss,
+    hire,
+    invited,
+    office_manager,
+    roles_of,
+)
 from tests.support.api import Api, ok, refused
 from tests.support.pipeline import emitted
 
@@ -164,6 +172,15 @@ def test_an_invitation_outlives_its_sender(agency, head, operator):
     managers.remove_manager(**ids, user_id=head.id)
 
     assert ok(accept(user, invitation))["status"] == "Active"
+
+
+def test_a_removed_manager_cannot_return_by_an_earlier_invitation(agency, head):
+    manager = office_manager(agency)
+    invitation = invited(agency, manager.phone)
+
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=manager.id)
+
+    assert refused(accept(manager, invitation)) == NOT_PENDING
 
 
 def test_a_head_appoints_only_the_agencys_own_people(agency, head, agent):

@@ -1,12 +1,16 @@
 from decimal import Decimal
 from functools import partial
 
+import pytest
+
+from consumers import integrity
 from consumers.crm import operations as crm
 from consumers.crm.consumer import deal_closed
 from consumers.crm.models import Process
 from consumers.rewards.models import Commission, LedgerEntry
 from memberships import events
 from memberships.models import AuditEntry
+from memberships.operations import terminate
 from tests.factories import (
     AgencyFactory,
     dismiss,
@@ -44,7 +48,10 @@ def test_a_managers_deal_is_listed_with_no_accrual(agency, head, pipeline):
     assert refused(answer) == (409, "REWARDS_COMMISSION_NOT_ACCRUED")
 
 
-def test_nothing_accrues_after_the_moment_of_a_termination(agency, head, agent, pipeline):
+@pytest.mark.parametrize(("is_cancelled", "status"), [(False, "NotAccrued"), (True, "Accrued")])
+def test_a_deal_won_after_a_terminations_moment_waits_for_its_outcome(
+    agency, head, agent, pipeline, is_cancelled, status
+):
     schedule(agency, agent)
     deal = open_deal(agency, agent)
     reach_the_moment()
@@ -52,7 +59,14 @@ def test_nothing_accrues_after_the_moment_of_a_termination(agency, head, agent, 
     crm.close_process(actor=head, seen=deal, outcome="Won", commission=Decimal(5))
     pipeline.drain()
 
-    assert Commission.objects.get().status == "NotAccrued"
+    assert (Commission.objects.get().status, any(integrity.check())) == ("Held", False)
+
+    if is_cancelled:
+        terminate.cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)
+    terminate.run_due_terminations()
+    pipeline.drain()
+
+    assert Commission.objects.get().status == status
 
 
 def test_what_was_earned_is_paid_once_even_after_the_exit(agency, head, agent, pipeline):

@@ -95,6 +95,13 @@ def test_it_is_cancelled(agency, head, agent, way):
     assert membership_of(agent, agency).status == "Active"
 
 
+def test_a_head_cannot_cancel_their_own_termination_by_another(agency, agent):
+    promote(agency, agent)
+    schedule(agency, agent)
+    path = f"companies/{agency.id}/agents/{agent.id}/scheduled-termination"
+    assert refused(Api(agent).call("DELETE", path)) == (403, "PERMISSION_DENIED")
+
+
 def test_one_is_pending_at_most_and_the_guard_must_pass(agency, head, agent):
     open_deal(agency, agent)
     with pytest.raises(HasActiveProcesses):
@@ -131,6 +138,8 @@ def test_when_the_successor_has_gone_managers_are_told_once_and_it_is_retried(
     told = Notification.objects.filter(kind="termination_blocked")
     assert sorted(notice.recipient_id for notice in told) == sorted([head.id, manager.id])
     assert membership_of(agent, agency).status == "Active"
+    check = f"access/check?companyId={agency.id}&permission=chessboard.book"
+    assert (Api(agent).get(check).status_code, Api(head).get(check).status_code) == (403, 204)
 
     ok(Api(head).call("PUT", f"/api/agent/crm/deals/{deal.id}/executor", {"agentUserId": head.id}))
     retry()

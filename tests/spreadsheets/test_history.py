@@ -101,6 +101,32 @@ def test_a_bad_row_is_named(agency, agent, tmp_path, capsys, row, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Иванов Иван;89990001001;01.02.2020;03/04/2021",
+        "Иванов Иван;89990001001;01.02.2020;01.02.21",
+        "Работник;Связь;Дата рождения\nИванов Иван;89990001001;01.02.1985",
+        "Телефон;Дата приема;Статус\n89990001001;01.02.2020;Уволен",
+        "Телефон;Дата приема;Расчёт\n89990001001;01.02.2020;01.02.2021",
+    ],
+    ids=range(5),
+)
+def test_someone_who_may_have_left_is_never_imported_as_active(agency, tmp_path, content):
+    (file := tmp_path / "a.csv").write_text(content)
+    with pytest.raises(CommandError, match="Bad rows: 1"):
+        run(file, agency)
+
+
+def test_a_date_of_birth_is_just_another_column(agency, tmp_path, capsys):
+    (file := tmp_path / "a.csv").write_text(
+        "Тел.;Дата рождения;Принят\n89990001001;01.02.1985;01.02.2020"
+    )
+    run(file, agency)
+    assert "Columns not read: Дата рождения" in capsys.readouterr().out
+    assert Membership.objects.get().joined_at == midnight_in_moscow(2020, 2, 1)
+
+
 def test_running_it_twice_changes_nothing_even_after_an_exit(agency):
     run(SAMPLES / "clean.csv", agency)
     dismiss(agency, User.objects.get(phone="+79990001003"))

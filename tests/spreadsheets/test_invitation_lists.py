@@ -76,7 +76,8 @@ def test_good_rows_are_invited_bad_ones_reported_and_a_repeat_invites_nobody(age
         "sep=;\r\nФИО;Номер телефона\r\nОбразцов Пётр;+7 (999) 000-10-02",
         '"Телефон", "ФИО"\n"79990001002", "Образцов\nПётр"\n',
         "1;Образцов Пётр;8-999-000-10-02;01.02.2020",
-        "Список на 25.12.2026\n\nКто,Контакт\nОбразцов Пётр,89990001002",
+        "Список на 25.12.2026\nОбразцов Пётр,89990001002",
+        "Фамилия;Имя Отчество;Рабочий телефон;Мобильный\nОбразцов;Пётр;84951234567;89990001002",
         "Телефон\tФИО\n7,9990001002E+10\tОбразцов\xa0Пётр".encode("utf-16-be"),
         workbook({}, {"C4": "Телефон", "D4": "ФИО", "C6": 89990001002, "D6": "Образцов Пётр"}),
     ],
@@ -111,6 +112,12 @@ def test_a_workbooks_rows_are_numbered_as_the_spreadsheet_shows_them():
 def test_what_is_ambiguous_or_damaged_is_refused_with_its_cause(content, cause):
     with pytest.raises(Refusal, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("first", ["Иванов Иван;нет", "Иванов Иван;", ";8999000"])
+def test_with_no_header_a_bad_first_row_is_reported(first):
+    rows = read(f"{first}\nОбразцов Пётр;89990001002")
+    assert [(row.row, bool(row.error)) for row in rows] == [(1, True), (2, False)]
 
 
 def test_a_separator_inside_a_name_is_not_dropped_in_silence():
@@ -175,7 +182,15 @@ def test_a_phone_typed_any_usual_way(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["8 495 123-45-67", "999000100", "899900010022", "8-999-CALL-NOW", "7.999E+10"]
+    "typed",
+    [
+        "8 495 123-45-67",
+        "999000100",
+        "937 012-34-567",
+        "899900010022",
+        "8-999-CALL-NOW",
+        "7.999E+10",
+    ],
 )
 def test_what_is_not_surely_a_mobile_number_is_refused(typed):
     with pytest.raises(ValidationError):
