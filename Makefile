@@ -7,7 +7,7 @@ run: install
 	$(BIN)/python manage.py dev $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 install: .venv/installed
 

@@ -36,12 +36,20 @@ def empty_outbox():
     empty_topics()
 
 
+def medians_of_three(unit, runs):
+    """By name. The runs take turns, so that the machine's moods touch them alike, and the first
+    round is thrown away."""
+    _warm_up, *rounds = ({name: run() for name, run in runs.items()} for _ in range(4))
+    medians = {}
+    for name in runs:
+        results = [each[name] for each in rounds]
+        medians[name] = statistics.median(results)
+        report(name, f"{medians[name]:,.2f} {unit}  ({', '.join(f'{r:,.2f}' for r in results)})")
+    return medians
+
+
 def median_of_three(name, unit, run):
-    """After one run that is thrown away."""
-    _warm_up, *results = (run() for _ in range(4))
-    middle = statistics.median(results)
-    report(name, f"{middle:,.2f} {unit}  ({', '.join(f'{each:,.2f}' for each in results)})")
-    return middle
+    return medians_of_three(unit, {name: run})[name]
 
 
 def report(name, figure):

@@ -12,10 +12,10 @@ from tests.factories import AgencyFactory
 from tests.support import servers as database
 from tests.support.stack import Http, with_token
 
-SMALL, LARGE, REQUESTS = 20_000, 200_000, 40
+SMALL, LARGE, REQUESTS = 20_000, 200_000, 30
 
 # Each agent has four past memberships and an Active one. A tenth of them all are in the measured
-# agency, and the rest in agencies of about 500. There are 5,000 surnames and 20 first names.
+# agency, and the rest in agencies of about 500. Four share a surname; one in 20, a first name.
 _GROW = """
     CREATE TEMP TABLE grown ON COMMIT DROP AS
     SELECT n, md5('agent' || n)::uuid AS agent, period,
@@ -28,7 +28,7 @@ _GROW = """
     SELECT DISTINCT company, 'Agency', 'Agency' FROM grown ON CONFLICT DO NOTHING;
     INSERT INTO users (id, password, phone, full_name, type, company_id, version, access_version)
     SELECT agent, '!', '+7995' || lpad(n::text, 7, '0'), concat(
-        translate(left(md5((n %% 5000)::text), 7), '0123456789abcdef', 'абвгдежзиклмнопр'), 'ов ',
+        translate(left(md5((n / 4)::text), 7), '0123456789abcdef', 'абвгдежзиклмнопр'), 'ов ',
         (%(names)s::text[])[1 + n / 3 %% 20]
     ), 'Agent', company, 1, 1 FROM grown WHERE period = 4;
     INSERT INTO role_assignments (user_id, role, scope, company_id)
@@ -83,7 +83,7 @@ def _requests(http, agency, cookie, size):
     [(count, name, phone)] = db.query(
         "SELECT count(*) OVER (), full_name, phone FROM agent_memberships m"
         " JOIN users ON users.id = agent_user_id WHERE m.company_id = %s"
-        " ORDER BY phone DESC OFFSET 500 LIMIT 1",
+        " AND phone < '+7996' ORDER BY phone DESC OFFSET 500 LIMIT 1",
         [agency.id],
     )
     deep = f"{roster}?limit=200"
@@ -98,6 +98,5 @@ def _requests(http, agency, cookie, size):
         "search by phone": timed(f"{roster}?search=8{phone[2:]}"),
         "admin roster": timed("/admin/memberships/membership/"),
     }
-    return {
-        what: common.median_of_three(f"{what}, {size}", "ms", run) for what, run in runs.items()
-    }
+    print(size)
+    return common.medians_of_three("ms", runs)

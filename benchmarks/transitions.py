@@ -19,12 +19,11 @@ def measure(servers):
     agency = AgencyFactory(open_enrollment=True)
     with servers.processes() as processes:
         url = processes.serve().url
-        own = common.median_of_three(
-            "accept and leave over HTTP", "ms", lambda: over_http(Http(url), agency)
-        )
-        floor = common.median_of_three(
-            "the same in pgbench", "ms", lambda: _in_pgbench(servers, agency)
-        )
+        runs = {
+            "accept and leave over HTTP": lambda: over_http(Http(url), agency),
+            "the same in pgbench": lambda: _in_pgbench(servers, agency),
+        }
+        own, floor = common.medians_of_three("ms", runs).values()
         agents = [with_token(user) for user in UserFactory.create_batch(CLIENTS)]
         common.median_of_three(
             f"{CLIENTS} clients", "transitions/s", lambda: _crowd(url, agency, agents)

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from memberships import phones, queries
 from memberships.access import MANAGE_MANAGERS
@@ -185,7 +186,10 @@ class Revoke(_InvitationPage):
 
 class ListForm(Form):
     file = forms.FileField(
-        label=_("A file: Excel, ODS or CSV"), required=False, allow_empty_file=True
+        label=_("A file: Excel, ODS or CSV"),
+        required=False,
+        allow_empty_file=True,
+        widget=UnfoldAdminFileFieldWidget({"class": ""}),
     )
     text = forms.CharField(
         label=_("Or paste a list, one person a line"),

@@ -7,4 +7,5 @@ STRINGS = [
     gettext_noop("Dark"),
     gettext_noop("System"),
     gettext_noop("Select record"),
+    gettext_noop("Choose file to upload"),
 ]

@@ -64,8 +64,6 @@ def import_history(
     progress: Callable[[int], object] = lambda rows: None,
 ) -> Plan:
     """All or nothing. Consumers learn of it, and nobody is notified."""
-    # The triggers' plans are made while the tables are small, and kept as they grow.
-    db.query("SET LOCAL enable_seqscan = off; DISCARD PLANS")
     db.query(
         "SELECT FROM users WHERE phone IN (SELECT json_array_elements_text(%s))"
         " ORDER BY id FOR NO KEY UPDATE",
@@ -73,7 +71,11 @@ def import_history(
     )
     check_admits(lock_company(company_id, shared=True))
     plan = Plan()
-    for people in _in_chunks(periods):
+    for number, people in enumerate(_in_chunks(periods)):
+        if number in (1, 10):
+            # Autovacuum cannot see these rows yet. Plans made for the tables as they were, nearly
+            # empty in a new installation, would scan them whole for every row.
+            db.query("ANALYZE users, agent_memberships, role_assignments")
         users, new = _plan(company_id, people, plan)
         if not plan.errors:
             _write(company_id, users, new)

@@ -68,8 +68,8 @@ def wall_clock(cell: Any) -> datetime:
         elif day_first := _DAY_FIRST.fullmatch(typed):
             day, month, year, *clock = (int(part or 0) for part in day_first.groups())
             found = datetime.combine(date(year, month, day), time(*clock))  # type: ignore[arg-type]
-        elif re.match(r"\d{4}-\d\d-\d\d", typed):
-            found = datetime.fromisoformat(typed)
+        elif re.match(r"\d{4}[-/.]\d\d[-/.]\d\d", typed):
+            found = datetime.fromisoformat(re.sub("[/.]", "-", typed[:10]) + typed[10:])
     except ValueError:
         raise ValidationError(_("There is no such date as “%s”.") % typed) from None
     if found and found.year in YEARS:

@@ -127,7 +127,9 @@ def test_the_roster_on_a_past_date(agency, page):
 
 def test_upload_preview_and_confirm(page):
     follow(page, "Invitations", "Invite from a list or a file")
-    page.get_by_label("A file").set_input_files(SAMPLES / "invitations" / "rows-with-errors.csv")
+    page.locator("input[type=file]").set_input_files(
+        SAMPLES / "invitations" / "rows-with-errors.csv"
+    )
     press(page, "Check the list")
 
     expect(

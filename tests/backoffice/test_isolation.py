@@ -137,18 +137,8 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
     }
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        "autocomplete/",
-        "search/",
-        "r/1/1/",
-        "memberships/membership/{0}/delete/",
-        "memberships/membership/{0}/history/",
-        "memberships/membership/{0}/change/",
-        "memberships/membership/add/",
-    ],
-)
-def test_djangos_own_views_are_not_mounted(worlds, operator, path):
-    url = f"/admin/{path.format(worlds[0].ids['membership_id'])}"
-    assert signed_in(operator).get(url).status_code == 404
+def test_djangos_own_views_are_not_mounted(worlds, operator):
+    client, one = signed_in(operator), f"memberships/membership/{worlds[0].ids['membership_id']}"
+    paths = ["autocomplete", "search", "r/1/1", "memberships/membership/add"]
+    paths += [f"{one}/{view}" for view in ("change", "delete", "history")]
+    assert {client.get(f"/admin/{path}/").status_code for path in paths} == {404}

@@ -24,7 +24,7 @@ PINNED = {
     "invite_list": 4,
     "appoint": 4,
     "password_link": 5,
-    "remove_manager": 7,
+    "remove_manager": 6,
     "settings": 4,
     "memberships_company_changelist": 6,
     "create_agency": 3,

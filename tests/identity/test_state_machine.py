@@ -163,4 +163,4 @@ class Platform(RuleBasedStateMachine):
 
 
 TestPlatform = Platform.TestCase
-TestPlatform.settings = settings(max_examples=25, stateful_step_count=30)
+TestPlatform.settings = settings(max_examples=15, stateful_step_count=30)

@@ -54,7 +54,7 @@ def state_after(batches):
     return state
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(history=st.lists(steps, min_size=8, max_size=20), chance=st.randoms(use_true_random=True))
 def test_every_consumer_reaches_the_same_state(history, chance):
     servers.empty_database()

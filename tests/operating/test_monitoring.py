@@ -43,7 +43,7 @@ def test_metrics_count_what_happened_and_are_not_public(agency, head, agent, pip
         ("pin_terminations_overdue",): 1,
         ("pin_outbox_depth",): 0,
         ("pin_consumer_delay_seconds", "crm"): 0,
-        ("pin_consumer_lag_events", "rewards"): 5,
+        ("pin_consumer_lag_events", "rewards"): 6,
     }
     assert {name: metrics[name] for name in expected} == expected
     assert metrics["pin_consumer_delay_seconds", "rewards"] > 0

@@ -120,7 +120,7 @@ def test_someone_who_may_have_left_is_never_imported_as_active(agency, tmp_path,
 
 def test_a_date_of_birth_is_just_another_column(agency, tmp_path, capsys):
     (file := tmp_path / "a.csv").write_text(
-        "Тел.;Дата рождения;Принят\n89990001001;01.02.1985;01.02.2020"
+        "Тел.;Дата рождения;Принят\n89990001001;01.02.1985;2020/02/01"
     )
     run(file, agency)
     assert "Columns not read: Дата рождения" in capsys.readouterr().out

@@ -81,7 +81,7 @@ def test_good_rows_are_invited_bad_ones_reported_and_a_repeat_invites_nobody(age
         "Телефон\tФИО\n7,9990001002E+10\tОбразцов\xa0Пётр".encode("utf-16-be"),
         workbook({}, {"C4": "Телефон", "D4": "ФИО", "C6": 89990001002, "D6": "Образцов Пётр"}),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_files_as_people_save_them(content):
     assert people(read(content)) == ONE
