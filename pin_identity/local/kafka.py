@@ -25,7 +25,7 @@ def java() -> Path:
         version = subprocess.run([installed, "-version"], capture_output=True, text=True).stderr
         if (major := re.search(r'version "(\d+)', version)) and int(major[1]) >= 17:
             return installed
-    return (programs.from_conda_forge("openjdk=21.*") / "java").resolve()
+    return (programs.from_conda_forge("openjdk 21.*") / "java").resolve()
 
 
 def class_path(*artifacts: str) -> str:
@@ -33,7 +33,7 @@ def class_path(*artifacts: str) -> str:
     folder = programs.cache_folder() / "-".join(artifacts[0].split(":")[1:])
     with programs.locked(programs.cache_folder() / "maven.lock"):
         if not (folder / "jars").exists():
-            maven = programs.on_path("mvn") or programs.from_conda_forge("maven=3.*") / "mvn"
+            maven = programs.on_path("mvn") or programs.from_conda_forge("maven 3.*") / "mvn"
             dependency = (
                 "<dependency><groupId>{}</groupId><artifactId>{}</artifactId>"
                 "<version>{}</version></dependency>"

@@ -33,7 +33,7 @@ def find_programs(version: int | None = None) -> Path:
         major = int(re.findall(r"\d+", programs.run(pg_ctl, "--version"))[0])
         if major == version or (version is None and major >= OLDEST_VERSION):
             return pg_ctl.parent
-    return programs.from_conda_forge(f"postgresql={version or CONDA_VERSION}.*")
+    return programs.from_conda_forge(f"postgresql {version or CONDA_VERSION}.*")
 
 
 class Postgres:

@@ -45,7 +45,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def from_conda_forge(*specs: str) -> Path:
     """The `bin` folder of an environment that holds these packages."""
-    prefix = cache_folder() / "-".join(spec.replace("=", "").removesuffix(".*") for spec in specs)
+    prefix = cache_folder() / "-".join(spec.replace(" ", "").removesuffix(".*") for spec in specs)
     with locked(cache_folder() / "conda.lock"):
         if not (prefix / ".complete").exists():
             sys.stderr.write(f"Installing {' and '.join(specs)} from conda-forge into {prefix}\n")
