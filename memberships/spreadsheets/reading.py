@@ -98,8 +98,11 @@ def _read_text(text: str) -> Iterator[Row]:
         for number, cells in enumerate(_records(text, separator, strict=True), 1):
             if any(cell.strip() for cell in cells):
                 yield number, cells
-    except csv.Error:
-        message = _("Row %(row)d has a quotation mark that is not closed, or text after one.")
+    except csv.Error as error:
+        if "field limit" in str(error):
+            message = _("Row %(row)d has a cell that is too long, or an unclosed quotation mark.")
+        else:
+            message = _("Row %(row)d has a quotation mark that is not closed, or text after one.")
         raise unreadable(message % {"row": number + 1}) from None
 
 

@@ -102,12 +102,13 @@ def test_a_workbooks_rows_are_numbered_as_the_spreadsheet_shows_them():
         ("89990001001;89990001002", "which column is which"),
         ("89990001001;Образцов Пётр;Москва", "which column is which"),
         ('Phone,Name\n89990001001,"Open\n89990001002,Next\n', "Row 2 has a quotation mark"),
+        ("Phone,Name\n89990001001," + "x" * 140_000, "Row 2 has a cell that is too long"),
         (bytes(range(256)) * 4, "not a spreadsheet"),
         (workbook({"A1": "89990001001"})[:900], "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(2000), "damaged"),
         (workbook({"A1": "89990001001"}, {"A1": "89990001002"}), "Several sheets"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_ambiguous_or_damaged_is_refused_with_its_cause(content, cause):
     with pytest.raises(Refusal, match=cause):
