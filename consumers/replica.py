@@ -1,12 +1,10 @@
 """A context's own copy of the memberships that it has heard of."""
 
-from datetime import datetime
-from typing import Any, Self
+from typing import Any
 
 from django.db import models
 
 from memberships.contracts import MembershipChanged
-from memberships.vocabulary import MembershipStatus
 from outbox import db
 
 
@@ -45,10 +43,3 @@ class MembershipReplica(models.Model):
         rows = cls._default_manager.filter(pk__in=[event.membership_id for event in events])
         held = set(rows.values_list(*cls.columns(events[0])))
         return [event for event in events if tuple(cls.columns(event).values()) not in held]
-
-    @classmethod
-    def active_at(cls, moment: datetime) -> models.QuerySet[Self]:
-        return cls._default_manager.filter(
-            models.Q(status=MembershipStatus.ACTIVE) | models.Q(ends_at__gt=moment),
-            joined_at__lte=moment,
-        )
