@@ -1,12 +1,14 @@
 """Moves committed messages to the transport, at least once and in each key's order."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
+from django.db import transaction
 
 from outbox import db, log
 from outbox.models import Cursor
-from outbox.transports import DatabaseTransport, KafkaTransport, Key, Row, Transport
+from outbox.transports import DatabaseTransport, KafkaTransport, Key, Receipt, Row, Transport
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +46,24 @@ class Publisher:
             if not self._caught_up and (resent := self._catch_up()) is not None:
                 return resent
             rows: list[Row] = db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
-            receipt = self._transport.send(rows)
-            _mark_published(receipt.delivered)
+            receipt = self._send_and_mark(rows)
             _stall(receipt.failed)
         self._caught_up = True
         return len(receipt.delivered)
+
+    def _send_and_mark(self, rows: list[Row]) -> Receipt:
+        """Marking takes as long as sending, so the two run at once. The marks are not seen
+        before the commit, and are taken back unless every row was delivered."""
+        with ThreadPoolExecutor(1) as sender:
+            sending = sender.submit(self._transport.send, rows)
+            with transaction.atomic():
+                _mark_published([row[0] for row in rows])
+                receipt = sending.result()
+                if len(receipt.delivered) == len(rows):
+                    return receipt
+                transaction.set_rollback(True)
+        _mark_published(receipt.delivered)
+        return receipt
 
     def _catch_up(self) -> int | None:
         """After a move to Kafka, first send what some consumer had not read from the database.

@@ -116,6 +116,8 @@ def test_a_rejected_event_holds_up_its_own_key_alone(kafka):
     assert strict.publish() == 2
     assert first_deliveries(kafka) == {B: [1, 2]}
     assert "too large" in StalledKey.objects.get(key=A).error
+    positions = Message.objects.order_by("id").values_list("position", flat=True)
+    assert list(positions) == [None, None, 1, 2]
 
     publish_all(Publisher())
     assert first_deliveries(kafka) == {A: [1, 2], B: [1, 2]}
