@@ -13,6 +13,8 @@ from outbox.transports import DatabaseTransport, KafkaTransport, Key, Receipt, R
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 5000
+LARGE_BATCH = 100
+"""Below this, a second thread delays the events by more than it saves."""
 MAX_BACKOFF_SECONDS = 30
 
 _OLDEST = "SELECT min(id) FROM outbox_messages WHERE position IS NULL"
@@ -52,11 +54,13 @@ class Publisher:
         return len(receipt.delivered)
 
     def _send_and_mark(self, rows: list[Row]) -> Receipt:
-        """Marking takes as long as sending, so the two run at once. The marks are not seen
-        before the commit, and are taken back unless every row was delivered."""
-        with ThreadPoolExecutor(1) as sender:
-            sending = sender.submit(self._transport.send, rows)
-            with transaction.atomic():
+        """Marking a large batch takes as long as sending it, so the two run at once. The marks
+        are not seen before the commit, and are taken back unless every row was delivered."""
+        if len(rows) < LARGE_BATCH:
+            receipt = self._transport.send(rows)
+        else:
+            with ThreadPoolExecutor(1) as sender, transaction.atomic():
+                sending = sender.submit(self._transport.send, rows)
                 _mark_published([row[0] for row in rows])
                 receipt = sending.result()
                 if len(receipt.delivered) == len(rows):

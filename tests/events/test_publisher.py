@@ -59,6 +59,12 @@ def first_deliveries(kafka):
     return versions
 
 
+@pytest.fixture(params=["marked after sending", "marked while sending"])
+def either_marking(request, monkeypatch):
+    if request.param == "marked while sending":
+        monkeypatch.setattr("outbox.publisher.LARGE_BATCH", 1)
+
+
 def test_enqueue_needs_a_transaction_and_a_payload_that_fits():
     with pytest.raises(TransactionManagementError):
         enqueue([event(A)], at=db.now())
@@ -109,6 +115,7 @@ def test_a_row_that_commits_late_is_published_and_a_feed_reader_sees_it():
     assert second.messages[0].id < first.messages[0].id
 
 
+@pytest.mark.usefixtures("either_marking")
 def test_a_rejected_event_holds_up_its_own_key_alone(kafka):
     commit(event(A, 1, "x" * 5000), event(A, 2), event(B, 1), event(B, 2))
     strict = Publisher(KafkaTransport(**{"message.max.bytes": 2000}))
@@ -124,6 +131,7 @@ def test_a_rejected_event_holds_up_its_own_key_alone(kafka):
     assert not StalledKey.objects.exists()
 
 
+@pytest.mark.usefixtures("either_marking")
 def test_a_publisher_frozen_mid_batch_is_replaced_and_harms_no_order(kafka, settings):
     settings.PIN_FROZEN_WORKER_SECONDS = 1
     frozen, resume = threading.Event(), threading.Event()
@@ -154,6 +162,7 @@ def test_a_publisher_frozen_mid_batch_is_replaced_and_harms_no_order(kafka, sett
     assert list(Message.objects.order_by("id").values_list("position", flat=True)) == [1, 2, 3]
 
 
+@pytest.mark.usefixtures("either_marking")
 def test_while_the_broker_is_frozen_nothing_is_marked_and_the_api_works(kafka, settings, agent):
     settings.PIN_KAFKA_SEND_SECONDS = 1
     publish_all(publisher := Publisher())
