@@ -6,7 +6,7 @@ from pathlib import Path
 
 import django
 
-PARTS = ["relay", "latency", "consumers", "transitions", "resources", "scale"]
+PARTS = ["relay", "latency", "consumers", "transitions", "resources", "scale", "imports"]
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)

@@ -1,6 +1,8 @@
 import logging
 import random
+import re
 import statistics
+from pathlib import Path
 from uuid import UUID, uuid4
 
 from django.conf import settings
@@ -58,6 +60,12 @@ def report(name, figure):
 
 def percentile(values, share):
     return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def peak_megabytes(process):
+    """Raises IndexError once the process has exited."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) // 1024
 
 
 def fill_outbox(size, keys=KEYS):

@@ -1,7 +1,6 @@
 """The workers' peak memory under a backlog, and the CPU that the idle stack uses."""
 
 import os
-import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -39,16 +38,8 @@ def _memory(servers, backlog):
         workers |= {name: processes.start("consume", name) for name in settings.PIN_CONSUMERS}
         workers["timers"] = processes.start("run_timers")
         time.sleep(2 * SECONDS)
-        peaks = {
-            name: int(
-                re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-            )
-            for name, process in workers.items()
-        }
-    common.report(
-        f"peak MB, backlog of {backlog:,}",
-        ", ".join(f"{n} {kb // 1024}" for n, kb in peaks.items()),
-    )
+        peaks = [f"{name} {common.peak_megabytes(process)}" for name, process in workers.items()]
+    common.report(f"peak MB, backlog of {backlog:,}", ", ".join(peaks))
 
 
 def _idle(servers, transport):
