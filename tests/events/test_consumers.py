@@ -93,7 +93,7 @@ def test_a_kill_around_the_commit_leaves_exactly_one_effect(
 
 
 def test_consumers_come_and_go_under_load(kafka, processes, agency):
-    publisher, running, hired = Publisher(), [processes.start("never", program=COUNTING)], 0
+    publisher, running, hired = Publisher(), [], 0
 
     def load_until(condition):
         nonlocal hired
@@ -102,9 +102,13 @@ def test_consumers_come_and_go_under_load(kafka, processes, agency):
             hired += 1
             publisher.publish()
 
-    for _ in range(2):
+    def add_consumer():
         running.append(newcomer := processes.start("never", program=COUNTING))
         load_until(lambda: "processed" in newcomer.log.read_text() or newcomer.poll())
+
+    add_consumer()
+    for _ in range(2):
+        add_consumer()
         running[-2].terminate()
         load_until(lambda: running[-2].poll() is not None)
 
