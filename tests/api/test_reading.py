@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
+from django.db import transaction
 
-from memberships.models import Membership
-from outbox import log
+from memberships.models import Membership, User
+from outbox import db, log
 from tests.factories import dismiss, hire, membership_of
 from tests.support.api import Api, ok, refused
 from tests.support.pipeline import MEMBERSHIPS
@@ -40,6 +41,18 @@ def test_the_roster_is_searched_by_name_or_phone(agency, head, agent, search):
 
 def test_a_search_is_text_and_not_a_pattern(agency, head, agent):
     assert Api(head).results(f"companies/{agency.id}/agents", search="%") == []
+
+
+def test_memberships_are_scanned_without_parallel_workers_however_cheap(agent):
+    with transaction.atomic():
+        for setting in [
+            "parallel_setup_cost",
+            "parallel_tuple_cost",
+            "min_parallel_table_scan_size",
+        ]:
+            db.query(f"SET LOCAL {setting} = 0")
+        assert "Parallel" in User.objects.explain()
+        assert "Parallel" not in Membership.objects.explain()
 
 
 def test_as_of_follows_half_open_periods(agency, head, agent):
