@@ -133,7 +133,7 @@ def test_a_rejected_event_holds_up_its_own_key_alone(kafka):
 
 @pytest.mark.usefixtures("either_marking")
 def test_a_publisher_frozen_mid_batch_is_replaced_and_harms_no_order(kafka, settings):
-    settings.PIN_FROZEN_WORKER_SECONDS = 1
+    usual, settings.PIN_FROZEN_WORKER_SECONDS = settings.PIN_FROZEN_WORKER_SECONDS, 1
     frozen, resume = threading.Event(), threading.Event()
 
     class Freezing(KafkaTransport):
@@ -152,10 +152,13 @@ def test_a_publisher_frozen_mid_batch_is_replaced_and_harms_no_order(kafka, sett
     commit(event(A, 1), event(A, 2))
     with ThreadPoolExecutor() as pool:
         outcome = pool.submit(first_publisher)
-        frozen.wait()
-        commit(event(A, 3))
-        publish_all(Publisher())
-        resume.set()
+        try:
+            until(frozen.is_set)
+            settings.PIN_FROZEN_WORKER_SECONDS = usual  # A slow successor is not a frozen one.
+            commit(event(A, 3))
+            publish_all(Publisher())
+        finally:
+            resume.set()
 
     assert db.is_transient(outcome.exception())
     assert first_deliveries(kafka) == {A: [1, 2, 3]}
