@@ -1,5 +1,6 @@
 """Every test commits to a real PostgreSQL, since deferred triggers and races need real commits."""
 
+import os
 from uuid import uuid4
 
 import pytest
@@ -24,6 +25,9 @@ hypothesis_settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("seeded")
+
+# A test's broker lives too briefly to repay the optimising compiler.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
 @pytest.fixture(scope="session")

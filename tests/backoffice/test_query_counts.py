@@ -8,7 +8,25 @@ from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
 from tests.factories import dismiss, hire, invited, office_manager, open_deal, schedule, win_deal
+from tests.support.servers import triggers_off
 
+# The real operations would take most of a minute to hire so many.
+CROWD = """
+    WITH agents AS (
+        INSERT INTO users
+            (id, password, phone, full_name, type, company_id, version, access_version)
+        SELECT gen_random_uuid(), '!', '+7995' || lpad(n::text, 7, '0'), 'Agent ' || n, 'Agent',
+            %(agency)s, 1, 1
+        FROM generate_series(1, 20000) n
+        RETURNING id
+    ), roles AS (
+        INSERT INTO role_assignments (user_id, role, scope, company_id)
+        SELECT id, 'agent', 'Organization', %(agency)s FROM agents
+    )
+    INSERT INTO agent_memberships
+        (id, agent_user_id, company_id, status, joined_at, created_at, updated_at, version)
+    SELECT gen_random_uuid(), id, %(agency)s, 'Active', %(joined)s, now(), now(), 1 FROM agents
+"""
 PINNED = {
     "login": 3,
     "forgot_password": 3,
@@ -73,9 +91,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
     small = counts(by_operator, world) | counts(head, world)
 
     joined = db.now() - timedelta(days=40)
-    periods = [
-        Period(n + 1, f"+7996{n:07}", f"Agent {n}", joined, None, None) for n in range(20_000)
-    ]
+    periods = [Period(n + 1, f"+7996{n:07}", f"Agent {n}", joined, None, None) for n in range(200)]
     for number in range(5):
         win_deal(agency, world.agent)
         open_deal(agency, world.agent)
@@ -85,6 +101,8 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
         dismiss(agency, hire(agency))
     pipeline.deliver()
     import_history(company_id=agency.id, periods=periods)
+    with triggers_off():
+        db.query(CROWD, {"agency": agency.id, "joined": joined})
 
     assert counts(by_operator, world) | counts(head, world) == small == PINNED
     assert len(head.get(dict(every_url(world))["colleagues"]).json()["results"]) == 20
