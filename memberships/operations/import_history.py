@@ -72,13 +72,14 @@ def import_history(
     check_admits(lock_company(company_id, shared=True))
     plan = Plan()
     for number, people in enumerate(_in_chunks(periods)):
-        if number in (1, 10):
-            # Autovacuum cannot see these rows yet. Plans made for the tables as they were, nearly
-            # empty in a new installation, would scan them whole for every row.
-            db.query("ANALYZE users, agent_memberships, role_assignments")
         users, new = _plan(company_id, people, plan)
         if not plan.errors:
             _write(company_id, users, new)
+            if number in (0, 9):
+                # Autovacuum cannot see these rows yet. Plans made for the tables as they were,
+                # nearly empty in a new installation, would scan them whole for every row: here,
+                # and on the pages that the manager opens next.
+                db.query("ANALYZE (SKIP_LOCKED) users, agent_memberships, role_assignments")
         progress(sum(map(len, people.values())))
     if plan.errors:
         errors = {str(row): [message] for row, message in sorted(plan.errors)}

@@ -103,6 +103,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
     import_history(company_id=agency.id, periods=periods)
     with triggers_off():
         db.query(CROWD, {"agency": agency.id, "joined": joined})
+    db.query("ANALYZE")
 
     assert counts(by_operator, world) | counts(head, world) == small == PINNED
     assert len(head.get(dict(every_url(world))["colleagues"]).json()["results"]) == 20

@@ -11,12 +11,15 @@ from consumers import integrity
 from consumers.crm.models import RosterEntry
 from consumers.notifications.models import Notification
 from memberships.models import Invitation, Membership, User
+from memberships.operations import import_history
+from outbox import db
 from outbox.models import Message
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, UserFactory, dismiss, hire, invited
 from tests.support import servers
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "history"
+SOUND = sorted(p.name for p in SAMPLES.iterdir() if "errors" not in p.name)
 ROSTER = "/admin/memberships/membership/"
 
 
@@ -53,9 +56,7 @@ def run(file, agency, *options):
     call_command("import_memberships", file, f"--company={agency.id}", *(options or ["--no-input"]))
 
 
-@pytest.mark.parametrize(
-    "sample", sorted(p.name for p in SAMPLES.iterdir() if "errors" not in p.name)
-)
+@pytest.mark.parametrize("sample", SOUND)
 def test_every_sample_gives_the_same_four_memberships_and_tells_nobody(agency, pipeline, sample):
     run(SAMPLES / sample, agency)
     pipeline.drain()
@@ -63,6 +64,22 @@ def test_every_sample_gives_the_same_four_memberships_and_tells_nobody(agency, p
     assert periods() == EXPECTED
     assert (RosterEntry.objects.count(), Notification.objects.count()) == (4, 0)
     assert not any(integrity.check())
+
+
+def test_a_file_of_many_chunks_gives_the_same_memberships(agency, monkeypatch):
+    monkeypatch.setattr(import_history, "PEOPLE_AT_ONCE", 1)
+
+    run(SAMPLES / SOUND[0], agency)
+
+    assert periods() == EXPECTED
+
+
+def test_the_planner_knows_of_even_a_small_import_at_once(agency):
+    db.query("ANALYZE agent_memberships")
+
+    run(SAMPLES / SOUND[0], agency)
+
+    assert db.query("SELECT reltuples FROM pg_class WHERE relname = 'agent_memberships'") == [(4,)]
 
 
 def test_every_bad_row_is_reported_at_once_and_nothing_is_imported(agency, capsys):
