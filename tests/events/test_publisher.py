@@ -103,11 +103,13 @@ def test_a_row_that_commits_late_is_published_and_a_feed_reader_sees_it():
 
     with ThreadPoolExecutor() as pool:
         pool.submit(slow_writer)
-        written.wait()
-        commit(event(B))
-        Publisher().publish()
-        first = feed.read(after=0, topic=None, limit=10)
-        may_commit.set()
+        try:
+            until(written.is_set)
+            commit(event(B))
+            Publisher().publish()
+            first = feed.read(after=0, topic=None, limit=10)
+        finally:
+            may_commit.set()
     Publisher().publish()
 
     second = feed.read(after=first.position, topic=None, limit=10)
