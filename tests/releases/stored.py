@@ -1,0 +1,169 @@
+"""A small installation with a row in every table, and what it answers. All of it is made up."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from unittest import mock
+from uuid import uuid4
+
+from axes.models import AccessAttempt, AccessAttemptExpiration, AccessFailureLog
+from django.apps import apps
+from django.conf import settings
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import Group, Permission
+from django.contrib.sessions.models import Session
+from django.test import Client
+from rest_framework_simplejwt.tokens import AccessToken, RefreshToken
+
+from consumers import integrity, progress, runner
+from consumers.crm import operations as crm
+from consumers.definition import enabled
+from consumers.rewards import operations as rewards
+from memberships.models import Counter, IdempotentResponse, SignInCode
+from memberships.operations import accounts, credentials, leave
+from memberships.operations.handover import Handover
+from memberships.operations.import_history import Period, import_history
+from outbox import db
+from outbox.models import Heartbeat, Horizon, StalledKey
+from pin_identity.local import programs
+from tests import factories as make
+from tests.support.api import Api
+from tests.support.pipeline import MEMBERSHIPS, Pipeline
+
+FAR = datetime(2199, 1, 1, tzinfo=UTC)
+"""Whatever expires does so then, so that the answers do not depend on the day of the test."""
+
+
+def record(server):
+    """Returns the dump, and calls with the answers that they got just after it was made."""
+    lifetime = FAR - db.now()
+    settings.PIN_INVITATION_LIFETIME, settings.PIN_SMS_URL = lifetime, "log"
+    AccessToken.lifetime = RefreshToken.lifetime = lifetime
+    calls = _fill()
+    if empty := [m._meta.db_table for m in apps.get_models(True) if not m._base_manager.exists()]:
+        raise SystemExit(f"Give these tables a row in {__name__}: {', '.join(empty)}.")
+    dump = programs.run(server.bin / "pg_dump", "--no-owner", "--no-privileges", server.url)
+    for call in calls:
+        call["answer"] = answer(call)
+        assert call["answer"]["status"] < 300, call
+    return re.sub(r"(?m)^\\(un)?restrict .*\n", "", dump), calls  # An older psql lacks these.
+
+
+def answer(call):
+    if "session" in call:
+        client = Client()
+        client.cookies[settings.SESSION_COOKIE_NAME] = call["session"]
+        page = client.get(call["path"], follow=True)
+        return {"status": page.status_code, "signedIn": page.wsgi_request.user.is_authenticated}
+    headers = call.get("headers", {})
+    response = Api(token=call["token"]).call(call["method"], call["path"], call["body"], **headers)
+    body = response.json() if response.content else None
+    return {"status": response.status_code, "body": sorted(body) if call["is_fresh"] else body}
+
+
+def _fill():
+    operator, pipeline = make.OperatorFactory(), Pipeline()
+    agency, other = make.AgencyFactory(name="Белый квартал"), make.AgencyFactory()
+    head, manager = agency.head, make.office_manager(agency)
+    agent, going, gone, quitter, blocked = (make.hire(agency) for _ in range(5))
+    make.hire(other, agent)
+    accounts.change_profile(actor=agent, full_name="Ёлкин Пётр", email="petr@example.com")
+    accounts.block_user(actor=operator, user_id=blocked.id)
+    began = datetime(2020, 2, 1, tzinfo=UTC)
+    past = Period(1, "+79970000001", "Былова Анна", began, began + timedelta(400), "SelfLeave")
+    import_history(company_id=agency.id, periods=[past])
+    deal, won = make.open_deal(agency, gone), make.win_deal(agency, agent)
+    crm.assign_role(actor=gone, seen=deal, role="CoAgent", user_id=going.id)
+    crm.add_task(actor=gone, seen=deal, task_type="Meeting", due_at=FAR, assignee_id=going.id)
+    make.dismiss(agency, gone, handover=Handover(agent.id), note="Переезд")
+    make.dismiss(agency, going, effective_at=FAR, handover=Handover(head.id), note="По плану")
+    make.invited(agency, gone.phone)
+    pipeline.deliver()
+    commission = {"actor": head, "company_id": agency.id, "commission_id": won.id}
+    rewards.adjust_commission(**commission, amount=Decimal("10.50"), note="Опечатка")
+    rewards.pay_commission(**commission)
+    runner.process(enabled()["crm"], [runner.Envelope(MEMBERSHIPS, uuid4(), b"", b"{", {})])
+
+    service = credentials.issue_credential(name="crm")
+    sessions = {user: _session(user) for user in (head, operator)}
+    tokens = {user: _sign_in(user) for user in (operator, head, manager, agent, gone)}
+    Api().post("auth/sign-out", {"refresh": tokens[gone]["refresh"]})
+    Api().post("auth/token", {"phone": quitter.phone, "password": "wrong"})
+    with mock.patch("secrets.randbelow", return_value=123456):
+        Api().post("auth/code", {"phone": agent.phone})
+
+    def call(user, path, body=None, *, is_fresh=False, **more):
+        token = tokens[user]["access"] if user in tokens else user
+        asked = {"token": token, "method": "POST" if body else "GET", "path": path, "body": body}
+        return {**asked, "is_fresh": is_fresh, **more}
+
+    company, process = f"companies/{agency.id}", f"/api/agent/crm/deals/{deal.id}"
+    key = {"Idempotency-Key": "released"}
+    repeat = call(head, f"{company}/agent-invitations", {"phone": "+79970000002"}, headers=key)
+    answer(repeat)
+    pipeline.deliver()
+    progress.advance()
+    list(integrity.check())
+    leave.leave_agency(actor=quitter)  # Its events stay unpublished.
+    _fill_the_rest(operator)
+
+    own = ["", "/agency-memberships", "/agent-invitations", "/notifications", "/commissions"]
+    own += ["/performance", "/chats"]
+    lists = ["agents", "agents?search=елкин", "agents?status=Left", f"agents/{going.id}"]
+    lists += ["colleagues", "managers", "agent-invitations", "audit-log", "commissions"]
+    platform = ["events?limit=200", "memberships/snapshot", company, f"users/{agent.id}"]
+    return [
+        *(call(user, f"me{path}") for user in (agent, gone, head) for path in own),
+        *(call(manager, f"{company}/{path}") for path in lists),
+        *(call(reader, path) for reader in (service, operator) for path in platform),
+        *(call(agent, path) for path in (process, f"{process}/tasks", "/api/agent/crm/statistics")),
+        call(agent, f"access/check?permission=chessboard.book&companyId={agency.id}"),
+        repeat,
+        *(
+            {"session": sessions[user], "path": path}
+            for user, path in _pages(agency, going, operator)
+        ),
+        call(None, "auth/token/refresh", {"refresh": tokens[agent]["refresh"]}, is_fresh=True),
+        call(None, "auth/token", {"phone": head.phone, "password": make.PASSWORD}, is_fresh=True),
+        call(None, "auth/code/confirm", {"phone": agent.phone, "code": "123456"}, is_fresh=True),
+    ]
+
+
+def _pages(agency, agent, operator):
+    """The addresses that a person may have bookmarked."""
+    lists = ["membership", "invitation", "roleassignment", "auditentry"]
+    of_head = ["", "settings/", "password_change/", *(f"memberships/{name}/" for name in lists)]
+    of_head += ["crm/process/", "rewards/commission/", "notifications/notification/"]
+    of_head += [f"agency/{agency.id}/{page}/" for page in ("invite", f"agents/{agent.id}")]
+    of_operator = ["memberships/company/", "memberships/user/", f"users/{agent.id}/", "events/"]
+    of_operator += ["consumers/deadletter/", "notifications/delivery/"]
+    yield from ((agency.head, f"/admin/{path}") for path in of_head)
+    yield from ((operator, f"/admin/{path}") for path in of_operator)
+
+
+def _sign_in(user):
+    return Api().post("auth/token", {"phone": user.phone, "password": make.PASSWORD}).json()
+
+
+def _session(user):
+    client = Client()
+    client.post("/admin/login/", {"username": user.phone, "password": make.PASSWORD})
+    return client.session.session_key
+
+
+def _fill_the_rest(operator):
+    """Tables that only a fault or a worker fills, and those that libraries bring unasked."""
+    now = db.now()
+    for model in (IdempotentResponse, SignInCode):
+        model.objects.update(expires_at=FAR)
+    Session.objects.update(expire_date=FAR)
+    Counter.objects.create(name="conflicts", value=1)
+    Heartbeat.objects.create(worker="publisher", at=now)
+    Horizon.objects.create(id=1, position=0)
+    StalledKey.objects.create(topic=MEMBERSHIPS, key="x", attempts=1, retry_at=now, error="Timeout")
+    AccessFailureLog.objects.create(username=operator.phone)
+    AccessAttemptExpiration.objects.create(
+        access_attempt=AccessAttempt.objects.get(), expires_at=now
+    )
+    LogEntry.objects.create(user=operator, action_flag=1, object_repr="Unused")
+    Group.objects.create(name="Unused").permissions.add(Permission.objects.first())

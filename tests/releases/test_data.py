@@ -1,0 +1,78 @@
+"""Data stored by a release opens whole."""
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from consumers.crm.models import RosterEntry
+from memberships.models import Membership, ScheduledTermination
+from memberships.operations.terminate import run_due_terminations
+from outbox import db
+from outbox.models import Message
+from pin_identity.local import programs
+from tests.factories import reach_the_moment
+from tests.releases import files, stored
+
+
+@pytest.fixture(params=files.RELEASES, ids=lambda folder: folder.name)
+def release(request, postgres):
+    """Django is pointed at the release's dump, restored and not yet migrated."""
+    db.query("CREATE DATABASE released")
+    url = postgres.url.removesuffix("pin") + "released"
+    dump = files.read(request.param / "database.sql.gz")
+    programs.run(postgres.bin / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url, input=dump)
+    connection.close()
+    connection.settings_dict["NAME"] = "released"
+    yield request.param
+    connection.close()
+    connection.settings_dict["NAME"] = "pin"
+    db.query("DROP DATABASE released WITH (FORCE)")
+
+
+def columns():
+    return dict(
+        db.query(
+            "SELECT table_name::text, string_agg(quote_ident(column_name), ', ')"
+            " FROM information_schema.columns WHERE table_schema = 'public' GROUP BY 1"
+        )
+    )
+
+
+def rows(tables):
+    return {
+        (table, row)
+        for table, names in tables.items()
+        for (row,) in db.query(f"SELECT ROW({names})::text FROM {table}")
+    }
+
+
+def without_added_fields(answer, like):
+    if isinstance(answer, dict) and isinstance(like, dict):
+        return {n: without_added_fields(v, like[n]) for n, v in answer.items() if n in like}
+    if isinstance(answer, list) and isinstance(like, list) and len(answer) == len(like):
+        return list(map(without_added_fields, answer, like))
+    return answer
+
+
+def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, settings, request):
+    settings.PIN_SMS_URL = "log"
+    tables = columns()
+    before = rows(tables)
+    assert {table for table, _ in before} == set(tables)
+
+    call_command("migrate", verbosity=0)
+
+    assert before - rows(tables) == set()
+    for call in files.read_json(release / "calls.json.gz"):
+        now = without_added_fields(stored.answer(call), call["answer"])
+        assert now == call["answer"], call["path"]
+
+    assert Message.objects.filter(position=None).exists()
+    going = ScheduledTermination.objects.get(status="Pending").membership_id
+    reach_the_moment()
+    run_due_terminations()
+    request.getfixturevalue("pipeline").drain()
+
+    assert Membership.objects.get(id=going).status == RosterEntry.objects.get(pk=going).status
+    assert Membership.objects.get(id=going).status == "Left"
+    call_command("check_integrity")
