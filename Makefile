@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test install lint chaos bench translations locks
+.PHONY: run check test install lint chaos bench translations locks release-record
 
 run: install
 	$(BIN)/python manage.py dev $(ARGS)
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+check: lint
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 install: .venv/installed
 
@@ -27,6 +30,9 @@ chaos: install
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+release-record: install
+	$(BIN)/python -m tests.releases $(FORMAT)
 
 # Needs GNU gettext. Run it, translate what is new in the .po file, and run it again.
 translations: install

@@ -30,8 +30,8 @@ def _seconds(value: float) -> str:
     return _("%d s") % value
 
 
-@site.page("events/", "events", icon="monitor_heart")
 class Pipeline(Page):
+    icon = "monitor_heart"
     needs = OPERATOR
     title = _("Event delivery")
 
@@ -96,8 +96,8 @@ class Pipeline(Page):
         ]
 
 
-@admin.register(DeadLetter, site=site)
 class DeadLetters(ListAdmin):
+    model = DeadLetter
     needs = OPERATOR
     title, icon = _("Dead letters"), "report"
     empty_text = _("Every message has been applied.")
@@ -134,19 +134,17 @@ class _LetterPage(ActionPage):
         return [Panel(letter.topic, [_("Consumer"), _("Error"), _("Message")], [row])]
 
 
-@site.page("dead-letters/<int:letter_id>/retry/", "retry_letter")
 class RetryLetter(_LetterPage):
     submit = _("Retry")
 
     def act(self) -> Any:
         if (consumer := enabled().get(self.letter.consumer)) is None:
             raise ValidationFailed(_("This consumer is switched off."))
-        if not runner.replay(consumer, self.letter):
+        if not runner.replay(consumer, self.letter, actor_id=self.request.user.id):
             raise ValidationFailed(_("It still cannot be applied."))
         return _("The message is applied.")
 
 
-@site.page("dead-letters/<int:letter_id>/discard/", "discard_letter")
 class DiscardLetter(_LetterPage):
     submit, is_dangerous = _("Discard"), True
 
@@ -154,5 +152,13 @@ class DiscardLetter(_LetterPage):
         return [_("The message is deleted, and this consumer will never apply it.")]
 
     def act(self) -> Any:
-        self.letter.delete()
+        runner.discard(self.letter, actor_id=self.request.user.id)
         return _("The message is discarded.")
+
+
+urlpatterns = [
+    site.route("events/", Pipeline, "events"),
+    site.route("consumers/deadletter/", DeadLetters, "consumers_deadletter_changelist"),
+    site.route("dead-letters/<int:letter_id>/retry/", RetryLetter, "retry_letter"),
+    site.route("dead-letters/<int:letter_id>/discard/", DiscardLetter, "discard_letter"),
+]

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from memberships.errors.counts import contained
 from outbox import db
 from outbox.contract import Event
 
 E = TypeVar("E", bound=Event)
+T = TypeVar("T")
 
 Snapshot = Callable[[UUID, int], Sequence[Event]]
 """The present state of up to n aggregates, in id order, after the given id."""
@@ -58,3 +61,20 @@ def exclusively(consumer_name: str) -> Iterator[None]:
     with db.worker_transaction():
         db.lock(f"consumer.{consumer_name}")
         yield
+
+
+def in_turn(consumer_name: str, handle: Callable[[list[T]], None], due: list[T]) -> int:
+    """A context's timer: handle all that is due at once or, if that fails, each item alone.
+
+    Returns how many were handled. One that fails is met again the next time.
+    """
+
+    def attempt(items: list[T]) -> int:
+        with exclusively(consumer_name):
+            handle(items)
+        return len(items)
+
+    handled = contained(partial(attempt, due), what=f"A timer of {consumer_name}") if due else 0
+    if handled or len(due) < 2:
+        return handled
+    return sum(in_turn(consumer_name, handle, [item]) for item in due)

@@ -12,8 +12,8 @@ from django.db.models.functions import Now
 from consumers import progress, runner
 from consumers.definition import Consumer, Snapshot, Subscription, enabled, exclusively
 from consumers.models import IntegrityResult
-from memberships import snapshots
 from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.queries import snapshots
 from outbox import db, log
 from outbox.contract import Event
 
@@ -129,5 +129,5 @@ def _keys_on_the_way(consumer: Consumer, states: Sequence[Event]) -> set[str]:
 
 
 def _record(subject: str, problems: int) -> None:
-    row = {"subject": subject, "problems": problems, "checked_at": db.now()}
-    db.upsert(IntegrityResult, [row], key=["subject"])
+    result = {"problems": problems, "checked_at": Now()}
+    IntegrityResult.objects.update_or_create(subject=subject, defaults=result)

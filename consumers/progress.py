@@ -60,12 +60,8 @@ def advance() -> int:
 
 
 def mark(consumer_name: str, position: int) -> None:
-    db.insert(
-        Progress,
-        [{"consumer": consumer_name, "position": position}],
-        "ON CONFLICT (consumer) DO UPDATE SET position = excluded.position"
-        " WHERE consumer_progress.position < excluded.position",
-    )
+    Progress.objects.get_or_create(consumer=consumer_name, defaults={"position": position})
+    Progress.objects.filter(consumer=consumer_name, position__lt=position).update(position=position)
 
 
 def prune_inbox() -> int:

@@ -4,13 +4,16 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 from uuid import UUID
 
 import msgspec
 
 from consumers.definition import Consumer, exclusively
 from consumers.models import AppliedVersion, DeadLetter, InboxEntry
+from memberships import audit
 from memberships.contracts import MembershipChanged
+from memberships.operations.atomic import operation
 from memberships.vocabulary import LeaveReason, MembershipStatus
 from outbox import db, tracing
 from outbox.contract import CONTRACT_VERSION, Event
@@ -50,7 +53,7 @@ def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
         _log_applied(consumer, applied)
 
 
-def replay(consumer: Consumer, letter: DeadLetter) -> bool:
+def replay(consumer: Consumer, letter: DeadLetter, *, actor_id: UUID | None = None) -> bool:
     """Try a dead letter again. It is deleted if that works, and keeps the new error if not."""
     message = Envelope(
         letter.topic, letter.message_id, bytes(letter.key), bytes(letter.value), letter.headers
@@ -60,6 +63,7 @@ def replay(consumer: Consumer, letter: DeadLetter) -> bool:
         with exclusively(consumer.name):
             if stored.delete()[0]:
                 _apply(consumer, [message])
+                _audit(audit.Action.LETTER_APPLIED, letter, actor_id)
     except Exception as error:
         if db.is_transient(error):
             raise
@@ -67,6 +71,22 @@ def replay(consumer: Consumer, letter: DeadLetter) -> bool:
         stored.update(error=letter.error, failed_at=db.now())
         return False
     return True
+
+
+@operation()
+def discard(letter: DeadLetter, *, actor_id: UUID | None = None) -> None:
+    """Its consumer will never apply it."""
+    if DeadLetter.objects.filter(id=letter.id).delete()[0]:
+        _audit(audit.Action.LETTER_DISCARDED, letter, actor_id)
+
+
+def _audit(action: audit.Action, letter: DeadLetter, actor_id: UUID | None) -> None:
+    about: dict[str, Any] = {
+        "letter": letter.id,
+        "consumer": letter.consumer,
+        "messageId": letter.message_id,
+    }
+    audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))
 
 
 def remember_versions(consumer: Consumer, events: Iterable[Event]) -> None:

@@ -46,6 +46,10 @@ groups:
         for: 15m
         labels: {severity: ticket}
         annotations: {summary: "A scheduled termination is past its moment."}
+      - alert: PinTimerFailing
+        expr: max(increase(pin_timer_failures_total[15m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "A termination, or other timed work, raised an unexpected error."}
       - alert: PinDeliveriesFailing
         expr: max(delta(pin_deliveries_failed[1h])) > 0
         labels: {severity: ticket}

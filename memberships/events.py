@@ -16,7 +16,7 @@ from memberships.contracts import (
     TerminationChanged,
     UserChanged,
 )
-from memberships.models import Invitation, Membership, ScheduledTermination, User
+from memberships.models import AuditEntry, Invitation, Membership, ScheduledTermination, User
 from memberships.vocabulary import InvitationStatus, LeaveReason, Scope
 from outbox.contract import Event
 from outbox.enqueue import enqueue
@@ -34,6 +34,8 @@ class AgentJoinedAgencyEvent:
 class AgentLeftAgencyEvent:
     membership: Membership
     note: str = ""
+    actor_id: UUID | None = None
+    """Who carried it out, if that is not who decided it."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,14 @@ DomainEvent = (
     | InvitationChangedEvent
     | TerminationChangedEvent
 )
-Fact = DomainEvent | Event | dict[str, Any]
+Fact = DomainEvent | Event | AuditEntry
 """A domain event, or just one half of one: an integration event or an `audit.entry`."""
 
 
 def record(*facts: Fact, at: datetime, backfill: bool = False) -> None:
     """Write what a step has to tell, in two statements however much that is."""
     halves = [half for fact in facts for half in _expand(fact, at)]
-    audit.write(*(half for half in halves if isinstance(half, dict)))
+    audit.write(*(half for half in halves if not isinstance(half, Event)))
     enqueue((half for half in halves if isinstance(half, Event)), at=at, backfill=backfill)
 
 
@@ -86,8 +88,10 @@ _TERMINATION_ACTIONS = {
 }
 
 
-def _expand(fact: Fact, at: datetime) -> list[Event | dict[str, Any]]:
-    def about(membership: Membership, action: Action, actor_id: UUID | None, **data: Any) -> Any:
+def _expand(fact: Fact, at: datetime) -> list[Event | AuditEntry]:
+    def about(
+        membership: Membership, action: Action, actor_id: UUID | None, **data: Any
+    ) -> AuditEntry:
         return audit.entry(
             action,
             at=at,
@@ -101,9 +105,10 @@ def _expand(fact: Fact, at: datetime) -> list[Event | dict[str, Any]]:
     match fact:
         case AgentJoinedAgencyEvent(joined):
             return [about(joined, Action.JOINED, joined.created_by_user_id), snapshot(joined)]
-        case AgentLeftAgencyEvent(left, note):
-            action = Action.LEFT if left.leave_reason == LeaveReason.SELF_LEAVE else None
-            entry = about(left, action or Action.TERMINATED, left.updated_by_user_id, note=note)
+        case AgentLeftAgencyEvent(left, note, actor_id):
+            by_choice = left.leave_reason == LeaveReason.SELF_LEAVE
+            action = Action.LEFT if by_choice else Action.TERMINATED
+            entry = about(left, action, actor_id or left.updated_by_user_id, note=note)
             return [entry, snapshot(left)]
         case MembershipImportedEvent(imported):
             return [about(imported, Action.IMPORTED, None), snapshot(imported)]
@@ -128,7 +133,7 @@ def _expand(fact: Fact, at: datetime) -> list[Event | dict[str, Any]]:
     return [fact]
 
 
-def _invitation_changed(invitation: Invitation, at: datetime) -> list[Event | dict[str, Any]]:
+def _invitation_changed(invitation: Invitation, at: datetime) -> list[Event | AuditEntry]:
     action = Action.INVITED if invitation.version == 1 else _INVITATION_ACTIONS[invitation.status]
     return [
         audit.entry(

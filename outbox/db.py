@@ -1,4 +1,4 @@
-"""What the workers and operations need from PostgreSQL that the ORM does not offer."""
+"""What the ORM does not offer: the clock, named locks, and quick writes of a whole batch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,33 +8,29 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
-from django.db import DataError, Error, connection, transaction
-from django.db.models import JSONField, Model, QuerySet
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import Model, QuerySet
 
 M = TypeVar("M", bound=Model)
 
 PRUNE_BATCH = 5000
+
+_TRANSIENT = (
+    "08",  # the connection failed
+    "25006",  # the server is a standby now
+    "25P03",  # the transaction was idle too long
+    "40",  # a deadlock, or a serialisation failure
+    "53",  # out of disk, memory or connections
+    "55P03",  # a lock was not had in time
+    "57",  # cancelled, or shutting down
+    "58",  # the server's own input or output failed
+)
 
 
 def query(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
         return cursor.fetchall() if cursor.description is not None else []
-
-
-def fetch(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
-    """Whole instances, by literal SQL from WHERE on. For the path of every join and exit, where
-    building a queryset costs more than running it."""
-    fields = model._meta.concrete_fields
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    found = []
-    for row in query(f"SELECT {columns} FROM {model._meta.db_table} {clause}", params):
-        values = [
-            msgspec.json.decode(value) if isinstance(field, JSONField) else value
-            for field, value in zip(fields, row, strict=True)
-        ]
-        found.append(model.from_db(connection.alias, [f.attname for f in fields], values))
-    return found
 
 
 def now() -> datetime:
@@ -56,7 +52,8 @@ def insert(
 ) -> list[tuple[Any, ...]]:
     """Insert any number of rows, keyed by column, in order and in one statement.
 
-    The rows travel as one JSON parameter, which spares `bulk_create`'s work on every value.
+    For a consumer's batch, where it spares `bulk_create`'s work on every value. It writes only
+    the columns named, and no Python default, so operations do not use it.
     `then` is literal SQL, such as an ON CONFLICT or RETURNING clause.
     """
     if not rows:
@@ -107,7 +104,19 @@ def sqlstate(error: BaseException) -> str:
     return getattr(error.__cause__, "sqlstate", None) or ""
 
 
+def constraint_name(error: BaseException) -> str:
+    return getattr(getattr(error.__cause__, "diag", None), "constraint_name", None) or ""
+
+
 def is_transient(error: BaseException) -> bool:
-    """Whether the database, and not the data, is at fault: an outage, a deadlock, a timeout."""
-    about_the_data = isinstance(error, DataError) or sqlstate(error)[:2] in {"23", "54"}
-    return isinstance(error, Error) and not about_the_data
+    """Whether the same work may succeed later: an outage, a deadlock or a time-out."""
+    if state := sqlstate(error):
+        return state.startswith(_TRANSIENT)
+    return isinstance(error, OperationalError | InterfaceError)  # The server never answered.
+
+
+def fetch(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
+    """Deprecated: use the ORM."""
+    return list(
+        model._default_manager.raw(f"SELECT * FROM {model._meta.db_table} {clause}", params)
+    )

@@ -6,7 +6,7 @@ import msgspec
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from outbox import db, tracing
+from outbox import tracing
 from outbox.contract import CONTRACT_VERSION, Event
 from outbox.models import Message
 
@@ -26,27 +26,25 @@ def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) ->
     """
     if not connection.in_atomic_block:
         raise TransactionManagementError("Enqueue events in the transaction that causes them.")
-    shared = {"ContractVersion": CONTRACT_VERSION, "OccurredAt": at, **tracing.headers()}
+    shared = {"ContractVersion": CONTRACT_VERSION, "OccurredAt": msgspec.to_builtins(at)}
+    shared |= tracing.headers()
     if backfill:
         shared["Backfill"] = "true"
-    rows = []
-    for event in events:
-        payload = msgspec.json.encode(event)
-        if len(payload) > MAX_PAYLOAD_BYTES:
-            raise PayloadTooLarge(
-                f"An event of {event.topic} has {len(payload)} bytes; "
-                f"the limit is {MAX_PAYLOAD_BYTES}."
-            )
-        message_id = uuid4()
-        event_type = event.topic.rpartition(".")[0]
-        rows.append(
-            {
-                "message_id": message_id,
-                "topic": event.topic,
-                "key": event.key,
-                "payload": payload.decode(),
-                "headers": {"MessageId": message_id, "EventType": event_type, **shared},
-                "occurred_at": at,
-            }
+    Message.objects.bulk_create([_message(event, at, shared) for event in events])
+
+
+def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> Message:
+    payload = msgspec.json.encode(event)
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise PayloadTooLarge(
+            f"An event of {event.topic} has {len(payload)} bytes; the limit is {MAX_PAYLOAD_BYTES}."
         )
-    db.insert(Message, rows)
+    message_id, event_type = uuid4(), event.topic.rpartition(".")[0]
+    return Message(
+        message_id=message_id,
+        topic=event.topic,
+        key=event.key,
+        payload=payload.decode(),
+        headers={"MessageId": str(message_id), "EventType": event_type, **shared_headers},
+        occurred_at=at,
+    )

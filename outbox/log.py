@@ -24,8 +24,8 @@ def horizon() -> int:
 def open_cursors() -> None:
     """Give each enabled consumer a cursor, so that the log is kept for one that never ran."""
     start = horizon()
-    cursors = [{"reader": name, "position": start} for name in settings.PIN_CONSUMERS]
-    db.insert(Cursor, cursors, "ON CONFLICT DO NOTHING")
+    cursors = [Cursor(reader=name, position=start) for name in settings.PIN_CONSUMERS]
+    Cursor.objects.bulk_create(cursors, ignore_conflicts=True)
 
 
 def slowest_cursor() -> int | None:
@@ -50,5 +50,5 @@ def prune() -> int:
             end = first_young - 1
         if end <= start:
             return 0
-        db.upsert(Horizon, [{"id": 1, "position": end}], key=["id"])
+        Horizon(id=1, position=end).save()
         return batch.filter(position__lte=end).delete()[0]

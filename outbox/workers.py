@@ -11,6 +11,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
+from django.db.models.functions import Now
 
 from outbox import db
 from outbox.models import Heartbeat
@@ -61,7 +62,7 @@ class Worker:
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-        db.upsert(Heartbeat, [{"worker": self.name, "at": db.now()}], key=["worker"])
+        Heartbeat.objects.update_or_create(worker=self.name, defaults={"at": Now()})
 
 
 def liveness_file(worker: str) -> Path:

@@ -12,9 +12,9 @@ from prometheus_client.registry import Collector
 
 from consumers import status
 from consumers.notifications.models import Delivery
-from memberships import conflicts, tokens
 from memberships.api import problems
-from memberships.errors import Refusal
+from memberships.auth.authentication import identify
+from memberships.errors import PermissionDenied, Refusal, counts
 from memberships.models import Membership, ScheduledTermination
 from memberships.vocabulary import DeliveryStatus, LeaveReason, ScheduleStatus
 from outbox import db
@@ -23,7 +23,8 @@ from outbox import db
 @require_safe
 def view(request: HttpRequest) -> HttpResponse:
     try:
-        tokens.require_reader(tokens.holder(request.headers.get("Authorization", "")))
+        if not identify(request.headers.get("Authorization", "")).reads_platform:
+            raise PermissionDenied
     except Refusal as refusal:
         return problems.render(refusal)
     return HttpResponse(generate_latest(_FromDatabase()), content_type=CONTENT_TYPE_LATEST)
@@ -42,7 +43,9 @@ def _identity() -> Iterator[Metric]:
     for reason in LeaveReason.values:
         exits.add_metric([reason], by_reason.get(reason, 0))
     yield exits
-    yield CounterMetricFamily("pin_conflicts", "Requests that lost a race.", conflicts.total())
+    yield CounterMetricFamily("pin_conflicts", "Requests that lost a race.", counts.conflicts())
+    failures = counts.timer_failures()
+    yield CounterMetricFamily("pin_timer_failures", "Timed work that raised an error.", failures)
     due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, effective_at__lt=Now())
     yield GaugeMetricFamily("pin_terminations_overdue", "Due and not carried out.", due.count())
     failed = Delivery.objects.filter(status=DeliveryStatus.FAILED).count()

@@ -71,9 +71,9 @@ PIN_EXECUTOR_GUARD_SECONDS = env.float("PIN_EXECUTOR_GUARD_SECONDS", 3)
 if PIN_EXECUTOR_GUARD == "crm" and "crm" in PIN_CONSUMERS:
     EXECUTOR_GUARD = "consumers.crm.guard.CrmGuard"
 elif PIN_EXECUTOR_GUARD == "off":
-    EXECUTOR_GUARD = "memberships.guards.NoGuard"
+    EXECUTOR_GUARD = "memberships.ports.guards.NoGuard"
 elif PIN_EXECUTOR_GUARD.startswith(("http://", "https://")):
-    EXECUTOR_GUARD = "memberships.guards.HttpGuard"
+    EXECUTOR_GUARD = "memberships.ports.guards.HttpGuard"
 else:
     raise ImproperlyConfigured(
         "Set PIN_EXECUTOR_GUARD to your CRM's URL or to `off`; `crm` needs crm in PIN_CONSUMERS."
@@ -146,11 +146,15 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "pin_identity.urls"
+BACKOFFICE_URLCONF = "pin_identity.backoffice"
 WSGI_APPLICATION = "pin_identity.wsgi.application"
 
+# The wheel carries the checkout's `templates/` inside this package, where APP_DIRS finds it.
+_HERE = Path(__file__).parent
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [] if (_HERE / "templates").is_dir() else [_HERE.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -168,7 +172,7 @@ WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no col
 LANGUAGE_CODE = "en"
 LANGUAGES = [("ru", "Русский"), ("en", "English")]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
-LOCALE_PATHS = [Path(__file__).parent / "locale"]
+LOCALE_PATHS = [_HERE / "locale"]
 FORMAT_MODULE_PATH = "pin_identity.formats"
 TIME_ZONE = "UTC"
 
@@ -205,12 +209,12 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "memberships.rate_limits.client_address"
+AXES_CLIENT_IP_CALLABLE = "memberships.auth.rate_limits.client_address"
 AXES_USERNAME_FORM_FIELD = "username"
 AXES_SENSITIVE_PARAMETERS = ["username", "phone", "ip_address"]
 AXES_ENABLE_ADMIN = False
 SILENCED_SYSTEM_CHECKS = [
-    "axes.W002",  # `sign_in.check_password` answers a lock-out, in place of the middleware.
+    "axes.W002",  # `passwords.check_password` answers a lock-out, in place of the middleware.
     "axes.W006",  # A lock-out is per account, so that changing address does not evade it.
 ]
 
@@ -221,6 +225,8 @@ SIMPLE_JWT = {
 
 REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "memberships.api.openapi.RouteSchema",
+    "DEFAULT_AUTHENTICATION_CLASSES": ["memberships.auth.authentication.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["memberships.auth.permissions.Nobody"],
     "UNAUTHENTICATED_USER": None,
 }
 

@@ -8,7 +8,8 @@ from django.conf import settings
 from consumers import integrity, progress
 from consumers.definition import enabled
 from consumers.notifications.delivery import deliver_next
-from memberships import retention
+from memberships.errors.counts import contained
+from memberships.operations import retention
 from memberships.operations.invite import expire_invitations
 from memberships.operations.terminate import run_due_terminations
 from outbox import log
@@ -31,9 +32,10 @@ def workers() -> list[Worker]:
     ]
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     if "notifications" in settings.PIN_CONSUMERS:
-        found.append(Worker("delivery", deliver_next, 0.2, 1))
+        found.append(Worker("delivery", partial(_each, [deliver_next]), 0.2, 1))
     return found
 
 
 def _each(steps: Sequence[Callable[[], int]]) -> int:
-    return sum(step() for step in steps)
+    """One step's fault stops no other."""
+    return sum(contained(step, what=f"{step.__module__}.{step.__name__}") for step in steps)

@@ -1,6 +1,3 @@
-from importlib import import_module
-from importlib.util import find_spec
-
 from django.conf import settings
 from django.http import JsonResponse
 from django.urls import include, path, re_path
@@ -13,11 +10,6 @@ from memberships.backoffice.site import site
 from outbox import asyncapi
 from pin_identity import failures, metrics
 
-# Each of these modules registers its pages with the back-office, in the sidebar's order.
-for package in ["memberships", *(f"consumers.{n}" for n in settings.PIN_CONSUMERS), "consumers"]:
-    if find_spec(name := f"{package}.backoffice"):
-        import_module(name)
-
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),
     *(path("api/", include(f"consumers.{name}.api")) for name in settings.PIN_CONSUMERS),
@@ -26,7 +18,7 @@ urlpatterns = [
     path("api/asyncapi", require_safe(lambda request: JsonResponse(asyncapi.document()))),
     re_path("^api/", problems.no_such_route),
     path("admin/", site.urls),
-    path("", include("memberships.join")),
+    path("", include("memberships.portal.join")),
     path("metrics", metrics.view),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

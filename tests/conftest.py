@@ -30,6 +30,14 @@ hypothesis_settings.load_profile("seeded")
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
+def pytest_collection_modifyitems(items):
+    """`make check` leaves out what needs Kafka, a browser or another process."""
+    for item in items:
+        on_kafka = "kafka" in getattr(getattr(item, "callspec", None), "id", "")
+        if on_kafka or {"broker", "processes"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def postgres(django_db_blocker):
     with servers.postgres(fsync="off") as server, django_db_blocker.unblock():

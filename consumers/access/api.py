@@ -26,7 +26,7 @@ class AccessViewSet(ApiViewSet):
         if rights is None or not rights.allows(query["permission"], company_id):
             raise PermissionDenied
         # A held-up termination takes no role away, and sends no event, until a manager acts.
-        if company_id and access.is_overdue_to_go(self.actor.id, company_id):
+        if company_id and access.is_withheld(self.actor.id, company_id):
             raise PermissionDenied
         return Response(status=204)
 

@@ -95,7 +95,7 @@ class ProcessViewSet(ApiViewSet):
 
     @endpoint({200: page_of(Process)}, query=PagedInAgency)
     def visible(self, query: Data) -> Response:
-        """Those that the caller takes part in; for a manager, all the agency's."""
+        """Those that the caller has a part or an open task in; for a manager, all."""
         found = queries.visible(self.actor, self._agency(query), self.kind)
         return paginate(self.request, query, found, Process, by="-created_at")
 

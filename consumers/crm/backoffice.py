@@ -6,12 +6,14 @@ from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import Count, QuerySet
+from django.dispatch import receiver
 from django.utils.translation import gettext_lazy as _
 
 from consumers.crm import operations, queries
 from consumers.crm.models import Process
 from memberships import queries as identity
-from memberships.backoffice import parts
+from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.backoffice import hooks, parts
 from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
@@ -28,8 +30,9 @@ def _flagged(request: AdminRequest) -> QuerySet[Process]:
     )
 
 
-@admin.register(Process, site=site)
 class Flagged(ListAdmin):
+    needs = VIEW_USERS
+    model = Process
     title, icon = _("Work to reassign"), "assignment_return"
     empty_text = _("Nothing needs reassigning.")
     ordering = ("created_at", "id")
@@ -51,8 +54,8 @@ class Flagged(ListAdmin):
         return parts.link(_("Reassign"), url("reassign", row.origin_agency_company_id, row.id))
 
 
-@site.page("agency/<uuid:company_id>/work/<uuid:process_id>/reassign/", "reassign")
 class Reassign(ActionPage):
+    needs = MANAGE_USERS
     submit = _("Reassign")
     form_class = PickerForm
     returns_to = LIST
@@ -72,19 +75,25 @@ class Reassign(ActionPage):
         return _("Done.")
 
 
-def _attention(request: AdminRequest) -> Iterator[Link]:
+@receiver(hooks.home_attention)
+def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
     if count := _flagged(request).count():
         yield Link(_("Leads, deals and fixations to reassign: %d") % count, url(LIST), "danger")
 
 
-def _count_live_deals(company_id: UUID, user_ids: Collection[UUID]) -> dict[UUID, int]:
+@receiver(hooks.live_deal_counts)
+def _count_live_deals(
+    company_id: UUID, user_ids: Collection[UUID], **kwargs: Any
+) -> list[tuple[UUID, int]]:
     deals = queries.executors().filter(
         agent_user_id__in=user_ids,
         process__origin_agency_company_id=company_id,
         process__kind=ProcessKind.DEAL,
     )
-    return dict(deals.order_by().values_list("agent_user_id").annotate(Count("id")))
+    return list(deals.order_by().values_list("agent_user_id").annotate(Count("id")))
 
 
-site.attention.append(_attention)
-site.count_live_deals = _count_live_deals
+urlpatterns = [
+    site.route("crm/process/", Flagged, "crm_process_changelist"),
+    site.route("agency/<uuid:company_id>/work/<uuid:process_id>/reassign/", Reassign, "reassign"),
+]

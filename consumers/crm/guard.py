@@ -6,21 +6,15 @@ from uuid import UUID
 
 from consumers.crm import queries, teams
 from memberships.ports import Process, Seat
-from outbox import db
 
 
 class CrmGuard:
     def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
-        rows = db.query(
-            """
-            SELECT process.id, kind, title
-            FROM crm_participants JOIN crm_processes process ON process.id = process_id
-            WHERE agent_user_id = %s AND role = 'Executor' AND removed_at IS NULL
-              AND origin_agency_company_id = %s AND status = 'Active'
-            ORDER BY created_at, process.id
-            """,
-            [user_id, company_id],
+        theirs = queries.executors().filter(
+            agent_user_id=user_id, process__origin_agency_company_id=company_id
         )
+        in_order = theirs.order_by("process__created_at", "process__id")
+        rows = in_order.values_list("process", "process__kind", "process__title")
         return [Process(*row) for row in rows]
 
     def hand_over(

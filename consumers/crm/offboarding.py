@@ -11,8 +11,8 @@ from django.db.models.functions import Now
 from consumers.contracts import ReassignmentNeeded
 from consumers.crm import queries, teams
 from consumers.crm.models import Participant, Process, RosterEntry, Task
-from consumers.definition import exclusively
-from memberships import access
+from consumers.definition import in_turn
+from memberships import access, audit
 from memberships import queries as identity
 from memberships.contracts import AccessChanged
 from outbox import db
@@ -38,10 +38,7 @@ def offboard(membership_ids: list[UUID]) -> None:
 def offboard_due() -> int:
     """The timer for exits that another producer dated in the future."""
     due = RosterEntry.objects.filter(offboard_at__lte=Now()).values_list("pk", flat=True)
-    if membership_ids := list(due[:500]):
-        with exclusively("crm"):
-            offboard(membership_ids)
-    return len(membership_ids)
+    return in_turn("crm", offboard, list(due[:500]))
 
 
 def release_former_managers(snapshots: list[AccessChanged]) -> None:
@@ -106,6 +103,18 @@ def _give_to_heads(
         else:
             headless.append(process_id)
     teams.replace_executors(successors, at, flag=True)
+    audit.write(
+        *(
+            teams.audit_entry(
+                audit.Action.REASSIGNED,
+                process,
+                actor_id=None,
+                subject_id=successors[process.id].user_id,
+                at=at,
+            )
+            for process in Process.objects.filter(id__in=list(successors))
+        )
+    )
     if headless:
         logger.error("No other head can take %d processes; they are flagged", len(headless))
         Process.objects.filter(id__in=headless).update(needs_reassignment=True)

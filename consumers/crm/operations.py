@@ -7,6 +7,7 @@ comes wholly first: either the exit's guard sees the new work, or the step sees 
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -15,15 +16,11 @@ from consumers.contracts import DealClosed
 from consumers.crm import queries, teams
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import ParticipantRole, Process, ProcessStatus, Task
-from memberships import access
+from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import (
-    ConcurrencyConflict,
-    NotFound,
-    PermissionDenied,
-    ValidationFailed,
-    operation,
-)
+from memberships.audit import Action
+from memberships.errors import ConcurrencyConflict, NotFound, PermissionDenied, ValidationFailed
+from memberships.operations.atomic import operation
 from memberships.ports import Seat
 from memberships.vocabulary import ProcessKind
 from outbox import db
@@ -35,7 +32,9 @@ _SOLE_ROLES = (ParticipantRole.EXECUTOR, ParticipantRole.RESPONSIBLE)
 
 @operation()
 def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> Process:
-    access.lock_actor(actor)
+    access.require(access.lock_actor(actor)[actor.id], company_id, access.MEMBER)
+    if actor.is_superuser and company_id not in access.company_ids(actor):
+        raise PermissionDenied(_("Only someone who works in the agency can be an Executor."))
     seat = queries.seat_of(actor, company_id)
     at = db.now()
     process = Process.objects.create(
@@ -65,6 +64,7 @@ def assign_executor(*, actor: Actor, seen: Process, user_id: UUID) -> None:
     if not process.participants.filter(agent_user_id=former_id, removed_at=None).exists():
         tasks = queries.open_tasks().filter(process=process, assignee_user_id=former_id)
         teams.pass_to_executors(tasks, work.at)
+    work.log(Action.REASSIGNED, user_id, formerUserId=former_id)
     teams.announce([process.id], work.at)
 
 
@@ -80,6 +80,8 @@ def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None)
     replaced = live.filter(role=role)
     if role not in _SOLE_ROLES:
         replaced = replaced.filter(agent_user_id=user_id)  # type: ignore[misc]
+    for former in replaced:
+        work.log(Action.TAKEN_OFF_WORK, former.agent_user_id, part=role)
     if not replaced.update(removed_at=work.at) and seat is None:
         return
     if seat:
@@ -87,6 +89,7 @@ def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None)
             message = _("A process has at most %(limit)d participants.")
             raise ValidationFailed.on("agentUserId", message % {"limit": MAX_PARTICIPANTS})
         teams.add(role, {process.id: seat}, work.at)
+        work.log(Action.ADDED_TO_WORK, seat.user_id, part=role)
     teams.announce([process.id], work.at)
 
 
@@ -94,8 +97,13 @@ def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None)
 def add_task(
     *, actor: Actor, seen: Process, task_type: str, due_at: datetime, assignee_id: UUID
 ) -> Task:
+    """An open task shows its assignee the process, so only a lead may give one to an outsider."""
     work = _Work.open(actor, seen, assignee_id, needs_lead=False)
     seat = work.seat(assignee_id, "assigneeUserId")
+    if not (seat.is_manager or queries.participations(seat).filter(process=seen).exists()):
+        if not work.is_lead:
+            raise ValidationFailed.on("assigneeUserId", _("This person does not take part in it."))
+        work.log(Action.ADDED_TO_WORK, seat.user_id, part="Assignee")
     return work.process.tasks.create(
         type=task_type,
         due_at=due_at,
@@ -131,6 +139,8 @@ def close_process(*, actor: Actor, seen: Process, outcome: str, commission: Deci
         executor_id, process.origin_agency_company_id
     )
     process.save()
+    if actor.id != executor_id:
+        work.log(Action.CLOSED_FOR, executor_id, outcome=outcome, amount=commission)
     if process.kind == ProcessKind.DEAL:
         enqueue([deal_closed(process)], at=work.at)
 
@@ -156,6 +166,9 @@ class _Work:
     process: Process
     seats: dict[UUID, Seat]
     at: datetime
+    actor: Actor
+    is_lead: bool
+    """Whether the actor is its Executor or Responsible, or has a manager's rights."""
 
     @classmethod
     def open(
@@ -165,17 +178,22 @@ class _Work:
         process = Process.objects.select_for_update(no_key=True).get(id=seen.id)
         at = db.now()
         seats = access.seats(process.origin_agency_company_id, list(users), at=at)
-        if (own := seats.get(actor.id)) is None:
-            raise NotFound
-        if not own.is_manager:
-            roles = {held.role for held in queries.participations(own).filter(process=process)}
-            if not roles:
+        own = seats.get(actor.id)
+        is_lead = users[actor.id].is_superuser or bool(own and own.is_manager)
+        if not is_lead:
+            if not (own and Process.objects.filter(queries.involving(own), id=seen.id).exists()):
                 raise NotFound
-            if needs_lead and roles.isdisjoint(_SOLE_ROLES):
-                raise PermissionDenied
+            leading = queries.participations(own).filter(process=process, role__in=_SOLE_ROLES)
+            is_lead = leading.exists()
+        if needs_lead and not is_lead:
+            raise PermissionDenied
         if process.status != ProcessStatus.ACTIVE:
             raise ProcessClosed
-        return cls(process, seats, at)
+        return cls(process, seats, at, actor, is_lead)
+
+    def log(self, action: Action, subject_id: UUID, **data: Any) -> None:
+        people = {"actor_id": self.actor.id, "subject_id": subject_id}
+        audit.write(teams.audit_entry(action, self.process, **people, at=self.at, **data))
 
     def seat(self, user_id: UUID, field: str) -> Seat:
         if user_id not in self.seats:

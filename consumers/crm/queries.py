@@ -19,21 +19,27 @@ def seat_of(actor: access.Actor, company_id: UUID) -> Seat:
 
 
 def participations(seat: Seat) -> QuerySet[Participant]:
-    """Not those of an earlier membership, whose clean-up may still be on its way."""
-    return Participant.objects.filter(
-        Q(membership_id=seat.membership_id) | Q(membership_id=None),
-        agent_user_id=seat.user_id,
-        removed_at=None,
-    )
+    return Participant.objects.filter(_held_from(seat), agent_user_id=seat.user_id, removed_at=None)
+
+
+def involving(seat: Seat) -> Q:
+    """The processes that someone takes part in, or has an open task in."""
+    tasks = open_tasks().filter(_held_from(seat), assignee_user_id=seat.user_id)
+    here = {"process": OuterRef("pk")}
+    return Q(Exists(participations(seat).filter(**here))) | Q(Exists(tasks.filter(**here)))
 
 
 def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Process]:
-    seat = seat_of(actor, company_id)
     processes = Process.objects.filter(origin_agency_company_id=company_id, kind=kind)
     processes = processes.prefetch_related("participants")
-    if seat.is_manager:
+    if access.VIEW_USERS in access.permissions(actor, company_id):
         return processes
-    return processes.filter(Exists(participations(seat).filter(process=OuterRef("pk"))))
+    return processes.filter(involving(seat_of(actor, company_id)))
+
+
+def _held_from(seat: Seat) -> Q:
+    """Not under an earlier membership, whose clean-up may still be on its way."""
+    return Q(membership_id=seat.membership_id) | Q(membership_id=None)
 
 
 def executors() -> QuerySet[Participant]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, QuerySet
 
 from consumers.contracts import PARTICIPANTS_CHANGED, Member, ParticipantsChanged
 from consumers.crm.models import Participant, ParticipantRole, Process, Task
+from memberships import audit
 from memberships.ports import Seat
 from outbox import db
 from outbox.enqueue import enqueue
@@ -23,17 +25,16 @@ def lock(process_ids: Iterable[UUID]) -> None:
 
 def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
     """`seats` holds who joins each process, by its id."""
-    rows = [
-        {
-            "process_id": process_id,
-            "agent_user_id": seat.user_id,
-            "membership_id": seat.membership_id,
-            "role": role,
-            "added_at": at,
-        }
+    Participant.objects.bulk_create(
+        Participant(
+            process_id=process_id,
+            agent_user_id=seat.user_id,
+            membership_id=seat.membership_id,
+            role=role,
+            added_at=at,
+        )
         for process_id, seat in seats.items()
-    ]
-    db.insert(Participant, rows)
+    )
 
 
 def replace_executors(seats: Mapping[UUID, Seat], at: datetime, *, flag: bool = False) -> None:
@@ -56,6 +57,27 @@ def pass_to_executors(tasks: QuerySet[Task], at: datetime) -> None:
           AND executor.role = 'Executor' AND executor.removed_at IS NULL
         """,
         [at, db.as_array(tasks.values_list("id", flat=True))],
+    )
+
+
+def audit_entry(
+    action: audit.Action,
+    process: Process,
+    *,
+    actor_id: UUID | None,
+    subject_id: UUID,
+    at: datetime,
+    **data: Any,
+) -> audit.Entry:
+    return audit.entry(
+        action,
+        at=at,
+        actor_id=actor_id,
+        subject_id=subject_id,
+        company_id=process.origin_agency_company_id,
+        processId=process.id,
+        deal=process.title,
+        **data,
     )
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
+from django.dispatch import receiver
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from consumers.notifications import delivery, operations, queries
+from consumers.notifications import operations, queries
 from consumers.notifications.models import Delivery, Notification
-from memberships.backoffice import parts
+from memberships.backoffice import hooks, parts
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.parts import Link, badge, url
 from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
@@ -22,8 +23,8 @@ from memberships.vocabulary import DeliveryStatus
 OWN, UNSENT = "notifications_notification_changelist", "notifications_delivery_changelist"
 
 
-@admin.register(Notification, site=site)
 class Notifications(ListAdmin):
+    model = Notification
     needs = SIGNED_IN
     title, icon = _("Notifications"), "notifications"
     empty_text = _("You have no notifications.")
@@ -48,13 +49,8 @@ class Notifications(ListAdmin):
         return row.text if row.read_at else format_html("<strong>{}</strong>", row.text)
 
 
-def _troubled() -> QuerySet[Delivery]:
-    retrying = Q(status=DeliveryStatus.QUEUED) & ~Q(error="")
-    return Delivery.objects.filter(retrying | Q(status=DeliveryStatus.FAILED))
-
-
-@admin.register(Delivery, site=site)
 class Undelivered(ListAdmin):
+    model = Delivery
     needs = OPERATOR
     title, icon = _("Undelivered messages"), "sms_failed"
     empty_text = _("Every SMS and e-mail has gone out.")
@@ -62,7 +58,7 @@ class Undelivered(ListAdmin):
     list_display = ("when", "channel", "what", "state", "attempts", "error")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return _troubled().select_related("notification")
+        return queries.troubled_deliveries().select_related("notification")
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_texts([row.notification for row in rows])
@@ -93,15 +89,22 @@ def read_all(request: AdminRequest) -> HttpResponse:
 
 @require_POST
 def retry_all(request: AdminRequest) -> HttpResponse:
-    messages.success(request, _("Queued again: %d.") % delivery.retry(_troubled()))
+    queued = operations.retry_deliveries(actor=request.user)
+    messages.success(request, _("Queued again: %d.") % queued)
     return redirect(url(UNSENT))
 
 
-def _attention(request: AdminRequest) -> Iterator[Link]:
+@receiver(hooks.home_attention)
+def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
     if unread := queries.notifications_of(request.user.id).filter(read_at=None).count():
         yield Link(_("Unread notifications: %d") % unread, url(OWN))
 
 
-site.add("notifications/read/", "read_notifications", read_all, SIGNED_IN)
-site.add("notifications/retry/", "retry_deliveries", retry_all, OPERATOR)
-site.attention.append(_attention)
+urlpatterns = [
+    site.route(
+        "notifications/notification/", Notifications, "notifications_notification_changelist"
+    ),
+    site.route("notifications/delivery/", Undelivered, "notifications_delivery_changelist"),
+    site.route("notifications/read/", read_all, "read_notifications", needs=SIGNED_IN),
+    site.route("notifications/retry/", retry_all, "retry_deliveries", needs=OPERATOR),
+]

@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 from consumers.notifications import queries
 from consumers.notifications.models import Channel, Delivery
 from memberships import queries as identity
-from memberships import sms
 from memberships.errors import Unavailable
+from memberships.ports import sms
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
 

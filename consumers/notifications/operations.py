@@ -2,11 +2,25 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from consumers.notifications.queries import notifications_of
+from consumers.notifications import delivery
+from consumers.notifications.queries import notifications_of, troubled_deliveries
+from memberships import access, audit
 from memberships.access import Actor
+from memberships.operations.atomic import operation
+from outbox import db
 
 
 def mark_read(*, actor: Actor, notification_id: UUID | None = None) -> None:
     """One of the actor's notifications, or all of them."""
     unread = notifications_of(actor.id).filter(read_at=None)
     (unread.filter(id=notification_id) if notification_id else unread).update(read_at=Now())
+
+
+@operation()
+def retry_deliveries(*, actor: Actor) -> int:
+    """Queue every SMS and e-mail that has failed again, for now. Returns how many."""
+    access.require_operator(actor)
+    if count := delivery.retry(troubled_deliveries()):
+        action = audit.Action.MESSAGES_RETRIED
+        audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, count=count))
+    return count

@@ -4,7 +4,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import formats
 from django.utils.translation import gettext as _
@@ -47,3 +47,8 @@ def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
     ).order_by("id")
     latest = dict(sent.values_list("notification__invitation_id", "status"))
     return {invitation_id: latest.get(invitation_id, unknown) for invitation_id in invitation_ids}
+
+
+def troubled_deliveries() -> QuerySet[Delivery]:
+    retrying = Q(status=DeliveryStatus.QUEUED) & ~Q(error="")
+    return Delivery.objects.filter(retrying | Q(status=DeliveryStatus.FAILED))

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from consumers.definition import exclusively
+from consumers.definition import in_turn
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
 from outbox import db
@@ -94,10 +94,8 @@ def wrong_performance(pairs: Iterable[Pair]) -> set[Pair]:
 def review_due() -> int:
     """The timer for exits that another producer dated in the future."""
     due = AgentPerformance.objects.filter(review_at__lte=Now())
-    if pairs := list(due.values_list("agent_user_id", "company_id")[:500]):
-        with exclusively("rewards"):
-            refresh_performance(pairs)
-    return len(pairs)
+    pairs = list(due.values_list("agent_user_id", "company_id")[:500])
+    return in_turn("rewards", refresh_performance, pairs)
 
 
 def _arrays(pairs: Iterable[Pair]) -> list[str]:

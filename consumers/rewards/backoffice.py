@@ -1,5 +1,6 @@
 """An agency's commissions: paying them and correcting them."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -7,13 +8,14 @@ from uuid import UUID
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
+from django.dispatch import receiver
 from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import operations, queries
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
-from memberships.access import Actor
-from memberships.backoffice import parts
+from memberships.access import MANAGE_USERS, VIEW_USERS, Actor
+from memberships.backoffice import hooks, parts
 from memberships.backoffice.forms import Form, NoteField, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
@@ -46,8 +48,9 @@ class CommissionFilter(Form):
     )
 
 
-@admin.register(Commission, site=site)
 class Commissions(ListAdmin):
+    needs = VIEW_USERS
+    model = Commission
     title, icon = _("Commissions"), "payments"
     empty_text = _("No deal has been won yet.")
     filter_form = CommissionFilter
@@ -115,6 +118,7 @@ class AdjustmentForm(PaymentForm):
 
 
 class _CommissionPage(ActionPage):
+    needs = MANAGE_USERS
     returns_to = LIST
 
     def load(self, commission_id: UUID) -> None:
@@ -146,7 +150,6 @@ class _CommissionPage(ActionPage):
         ]
 
 
-@site.page("agency/<uuid:company_id>/commissions/<uuid:commission_id>/pay/", "pay")
 class Pay(_CommissionPage):
     title, submit = _("Paying a commission"), _("Mark as paid")
     form_class = PaymentForm
@@ -159,7 +162,6 @@ class Pay(_CommissionPage):
         return _("The commission is marked as paid.")
 
 
-@site.page("agency/<uuid:company_id>/commissions/<uuid:commission_id>/adjust/", "adjust")
 class Adjust(_CommissionPage):
     title, submit = _("Adjusting a commission"), _("Adjust")
     form_class = AdjustmentForm
@@ -177,12 +179,13 @@ class Adjust(_CommissionPage):
         return _("The commission is adjusted.")
 
 
-def _agent_panel(request: AdminRequest, agent: Actor) -> Panel:
+@receiver(hooks.agent_panels)
+def _agent_panel(request: AdminRequest, agent: Actor, **kwargs: Any) -> Iterator[Panel]:
     own = queries.commissions(company_id=request.agency.id, agent_user_id=agent.id)
     rows: list[Any] = list(own.order_by("-closed_at")[:_SHOWN_FOR_AGENT])
     queries.add_names(rows)
     everything = parts.link(_("All their commissions"), url(LIST, q=agent.phone))
-    return Panel(
+    yield Panel(
         _("Commissions"),
         [_("Closed"), _("Deal"), _("Earned"), _("Status"), _("Actions")],
         [
@@ -194,4 +197,10 @@ def _agent_panel(request: AdminRequest, agent: Actor) -> Panel:
     )
 
 
-site.agent_panels.append(_agent_panel)
+urlpatterns = [
+    site.route("rewards/commission/", Commissions, "rewards_commission_changelist"),
+    site.route("agency/<uuid:company_id>/commissions/<uuid:commission_id>/pay/", Pay, "pay"),
+    site.route(
+        "agency/<uuid:company_id>/commissions/<uuid:commission_id>/adjust/", Adjust, "adjust"
+    ),
+]

@@ -10,7 +10,8 @@ from consumers.rewards.errors import NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus, EntryKind
 from memberships import access, audit, ports
 from memberships.access import Actor
-from memberships.errors import ConcurrencyConflict, NotFound, ValidationFailed, operation
+from memberships.errors import ConcurrencyConflict, NotFound, ValidationFailed
+from memberships.operations.atomic import operation
 from outbox import db
 
 

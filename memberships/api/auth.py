@@ -1,10 +1,10 @@
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import errors, rate_limits, tokens
+from memberships import errors
 from memberships.api.base import ANYONE, ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
-from memberships.operations import sign_in
+from memberships.auth import codes, passwords, rate_limits, tokens
 
 
 class CodeOrder(Input):
@@ -35,7 +35,7 @@ class SignInViewSet(ApiViewSet):
     @endpoint({200: Tokens}, needs=ANYONE, body=PasswordProof, refusals=_REFUSED)
     def token(self, body: Data) -> Response:
         """Sign in with a password."""
-        return Response(tokens.issue(sign_in.check_password(self.request._request, **body)))
+        return Response(tokens.issue(passwords.check_password(self.request._request, **body)))
 
     @endpoint({202: None}, needs=ANYONE, body=CodeOrder, refusals=[errors.TooManyRequests])
     def code(self, body: Data) -> Response:
@@ -43,7 +43,7 @@ class SignInViewSet(ApiViewSet):
 
         The answer is the same whether or not the number has an account.
         """
-        sign_in.send_code(**body, client=rate_limits.client_of(self.request))
+        codes.send_code(**body, client=rate_limits.client_of(self.request))
         return Response(status=202)
 
     @endpoint({200: Tokens}, needs=ANYONE, body=CodeProof, refusals=_REFUSED)
@@ -52,7 +52,7 @@ class SignInViewSet(ApiViewSet):
 
         A new number becomes an Investor. A platform operator cannot sign in this way.
         """
-        user = sign_in.confirm_code(**body, client=rate_limits.client_of(self.request))
+        user = codes.confirm_code(**body, client=rate_limits.client_of(self.request))
         return Response(tokens.issue(user))
 
     @endpoint({200: Tokens}, needs=ANYONE, body=Refresh, refusals=[errors.NotAuthenticated])

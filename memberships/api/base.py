@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import IO, Any
 from uuid import UUID
 
@@ -15,11 +15,13 @@ from rest_framework import negotiation, parsers, renderers, viewsets
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 
-from memberships import access, errors, tokens
+from memberships import errors
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
-from memberships.api.openapi import ANYONE, OPERATOR, READER, USER
-from memberships.conflicts import count_conflict
+from memberships.auth.authentication import BearerAuthentication
+from memberships.auth.permissions import ANYONE, OPERATOR, READER, USER, Nobody, needing  # noqa: F401
+from memberships.auth.principals import Person
+from memberships.errors.counts import count_conflict
 from memberships.models import User
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -54,14 +56,28 @@ class _AlwaysJson(negotiation.DefaultContentNegotiation):
 
 
 class ApiViewSet(viewsets.ViewSet):
-    authentication_classes = permission_classes = ()
+    authentication_classes = (BearerAuthentication,)
+    permission_classes = (Nobody,)
     parser_classes: Sequence[type[parsers.BaseParser]] = (_JsonParser,)
     renderer_classes = (renderers.JSONRenderer,)
     content_negotiation_class = _AlwaysJson
     metadata_class = None
     max_body_bytes = MAX_BODY_BYTES
 
-    actor: User
+    @cached_property
+    def actor(self) -> User:
+        """The person who is calling, on a route that admits only people."""
+        assert isinstance(self.request.auth, Person)
+        return self.request.auth.user
+
+    def perform_authentication(self, request: Request) -> None:
+        """Left to the permission, so that an old token is no obstacle to signing in."""
+
+    def get_permissions(self) -> Sequence[Any]:
+        if self.request.method is None or self.request.method.lower() not in self.action_map:
+            return []  # There is no handler, and DRF answers 405.
+        permission = getattr(getattr(self, self.action), "permission", None)
+        return [permission] if permission else super().get_permissions()
 
     def handle_exception(self, exc: Exception) -> Any:
         if (refusal := problems.as_refusal(exc)) is None:
@@ -71,21 +87,6 @@ class ApiViewSet(viewsets.ViewSet):
     def refuse(self, refusal: errors.Refusal) -> HttpResponse:
         count_conflict(refusal)
         return problems.render(refusal)
-
-    def admit(self, needs: str, company_id: UUID | None) -> None:
-        if needs == ANYONE:
-            return
-        holder = tokens.holder(self.request.headers.get("Authorization", ""))
-        if needs == READER:
-            tokens.require_reader(holder)
-            return
-        if not isinstance(holder, User):
-            raise errors.PermissionDenied
-        self.actor = holder
-        if needs == OPERATOR:
-            access.require_operator(holder)
-        elif needs != USER and company_id:
-            access.require(holder, company_id, needs)
 
     def read_body(self, shape: type[Input]) -> Data:
         length = self.request.META.get("CONTENT_LENGTH") or "0"
@@ -100,6 +101,13 @@ class ApiViewSet(viewsets.ViewSet):
         header = self.request.headers.get("If-Match", "*").strip()
         tags = (tag.strip().removeprefix("W/").strip('"') for tag in header.split(","))
         return None if header == "*" else [f'"{tag}"' for tag in tags]
+
+    def admit(self, needs: str, company_id: UUID | None) -> None:
+        """Deprecated: name `needs` in `endpoint`."""
+        if company_id:
+            self.kwargs = {**self.kwargs, "company_id": company_id}
+        if not needing(needs).has_permission(self.request, self):
+            self.permission_denied(self.request)
 
 
 def endpoint(
@@ -122,7 +130,6 @@ def endpoint(
 
         @wraps(handler)
         def handle(self: ApiViewSet, request: Request, **ids: Any) -> HttpResponse:
-            self.admit(needs, ids.get("company_id"))
             parsed = {"query": _parse(query, request.query_params.dict())}
             if request.method not in ("GET", "HEAD"):
                 parsed["body"] = self.read_body(body)
@@ -131,6 +138,7 @@ def endpoint(
                 return idempotency.once(request, self.actor, parsed, call)
             return call()
 
+        handle.permission = needing(needs)  # type: ignore[attr-defined]
         return openapi.describe(handle, returns, needs, body, query, refusals, if_match)
 
     return decorate

@@ -5,10 +5,11 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from memberships import errors, snapshots
+from memberships import errors
 from memberships.api import pages
 from memberships.api.base import READER, ApiViewSet, Data, endpoint
 from memberships.api.fields import Output
+from memberships.queries import snapshots
 from outbox import feed, log
 from outbox.contract import contracts
 

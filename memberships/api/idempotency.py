@@ -18,6 +18,7 @@ from rest_framework.response import Response
 
 from memberships import errors
 from memberships.models import IdempotentResponse, User
+from memberships.operations.atomic import operation
 from outbox import db
 
 HEADER = "Idempotency-Key"
@@ -35,7 +36,7 @@ def once(request: Request, actor: User, parsed: object, call: Callable[[], Any])
     # Keyed, since a body may hold a password.
     content = msgspec.json.encode([request.path, parsed], enc_hook=_digest_file)
     fingerprint = salted_hmac(HEADER, content, algorithm="sha256").hexdigest()
-    with errors.operation():
+    with operation():
         if not db.try_lock(f"idempotency.{actor.id}.{key}"):
             raise errors.IdempotencyKeyInFlight
         live = IdempotentResponse.objects.filter(expires_at__gt=Now())
@@ -45,16 +46,14 @@ def once(request: Request, actor: User, parsed: object, call: Callable[[], Any])
             headers = {**first.headers, "Idempotent-Replayed": "true"}
             return HttpResponse(first.body, "application/json", first.status, headers=headers)
         response: Response = call()
-        row = {
-            "user_id": actor.id,
-            "key": key,
+        outcome = {
             "fingerprint": fingerprint,
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
             "body": JSONRenderer().render(response.data).decode(),
-            "expires_at": db.now() + LIFETIME,
+            "expires_at": Now() + LIFETIME,
         }
-        db.upsert(IdempotentResponse, [row], key=["user_id", "key"])
+        IdempotentResponse.objects.update_or_create(user_id=actor.id, key=key, defaults=outcome)
     return response
 
 

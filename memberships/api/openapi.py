@@ -10,9 +10,8 @@ from rest_framework import serializers
 from memberships import errors
 from memberships.api import idempotency, problems
 from memberships.api.fields import Input, Nothing, Output
+from memberships.auth.permissions import ANYONE, OPERATOR, READER, USER  # noqa: F401
 from memberships.errors import Refusal
-
-ANYONE, USER, OPERATOR, READER = "anyone", "any user", "operator", "operator or service"
 
 
 class LiveProcess(Output):

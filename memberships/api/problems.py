@@ -45,6 +45,10 @@ def as_refusal(error: Exception) -> Refusal | None:
             fields = dict(_by_field(error.detail, ""))
             detail = " ".join(f"{name}: {' '.join(texts)}" for name, texts in fields.items())
             return errors.ValidationFailed(detail, errors=fields)
+        case exceptions.NotAuthenticated():
+            return errors.NotAuthenticated()
+        case exceptions.PermissionDenied():
+            return errors.PermissionDenied()
         case exceptions.ParseError():
             return errors.ValidationFailed.on("body", str(error.detail))
         case exceptions.MethodNotAllowed():

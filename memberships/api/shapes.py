@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import models
+from memberships import models, queries
 from memberships.api.fields import Id, Input, Output
 from memberships.operations.handover import Handover
 from memberships.vocabulary import (
@@ -57,6 +57,11 @@ class ScheduledTermination(Output):
     effective_at = serializers.DateTimeField()
     blocked_at = serializers.DateTimeField(allow_null=True)
 
+    def get_attribute(self, instance: queries.MembershipRow) -> dict[str, Any] | None:
+        if instance.terminates_at is None:
+            return None
+        return {"effective_at": instance.terminates_at, "blocked_at": instance.held_up_at}
+
 
 class Membership(Output):
     id = serializers.UUIDField()
@@ -74,13 +79,12 @@ class Membership(Output):
     company_name = serializers.CharField(source="company.name")
     scheduled_termination = ScheduledTermination(allow_null=True)
 
-
-_MEMBERSHIP = Membership()  # A new serializer copies all its fields.
+    def to_representation(self, instance: models.Membership) -> dict[str, Any]:
+        return super().to_representation(queries.as_row(instance))
 
 
 def membership_response(membership: models.Membership, status: int = 200) -> Response:
-    body = _MEMBERSHIP.to_representation(membership)
-    return Response(body, status, headers={"ETag": membership.etag})
+    return Response(Membership(membership).data, status, headers={"ETag": membership.etag})
 
 
 class Invitation(Output):

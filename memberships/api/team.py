@@ -106,7 +106,7 @@ class TeamViewSet(ApiViewSet):
             etags=self.etags,
             **body,
         )
-        return membership_response(membership, 202 if membership.scheduled_termination else 200)
+        return membership_response(membership, 200 if membership.left_at else 202)
 
     @endpoint({204: None}, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive], if_match=True)
     def cancel_termination(self, company_id: UUID, agent_user_id: UUID) -> Response:

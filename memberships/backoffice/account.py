@@ -17,13 +17,14 @@ from django.views.generic import FormView
 from django.views.generic.base import ContextMixin
 from django.views.i18n import set_language
 
-from memberships import access, rate_limits
+from memberships import access
+from memberships.auth import passwords, rate_limits
 from memberships.backoffice.forms import Form, PhoneField
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import Link, url
 from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
 from memberships.errors import NotFound, Refusal
-from memberships.operations import accounts, passwords, sign_in
+from memberships.operations import accounts
 
 
 class _Outside(ContextMixin):
@@ -56,7 +57,7 @@ class SignInForm(Form):
             return
         phone, password = self.cleaned_data["username"], self.cleaned_data["password"]
         try:
-            self.user = sign_in.check_password(self.request, phone=phone, password=password)
+            self.user = passwords.check_password(self.request, phone=phone, password=password)
         except Refusal as refusal:
             raise ValidationError(str(refusal)) from None
         if not (self.user.is_superuser or access.managed_companies(self.user).exists()):
@@ -66,7 +67,6 @@ class SignInForm(Form):
         return self.user
 
 
-@site.page("login/", "login")
 class SignIn(_Outside, auth_views.LoginView):
     title, submit = _("Sign in to the back-office"), _("Sign in")
     form_class = SignInForm  # type: ignore[assignment]
@@ -78,7 +78,6 @@ class PhoneForm(Form):
     phone = PhoneField()
 
 
-@site.page("forgot-password/", "forgot_password")
 class ForgotPassword(_Outside, FormView):
     title, submit = _("Get a link to set a password"), _("Send the link by SMS")
     form_class = PhoneForm
@@ -99,7 +98,6 @@ class NewPasswordForm(Form, SetPasswordForm):
     pass
 
 
-@site.page("set-password/<uidb64>/<token>/", "set_password")
 class SetPassword(_Outside, auth_views.PasswordResetConfirmView):
     title, submit = _("Set your password"), _("Save")
     form_class = NewPasswordForm
@@ -120,7 +118,6 @@ class ChangePasswordForm(Form, PasswordChangeForm):
     pass
 
 
-@site.page("password_change/", "password_change")
 class ChangePassword(ActionPage):
     needs = SIGNED_IN
     title, submit = _("Change password"), _("Save")
@@ -153,8 +150,3 @@ def choose_agency(request: AdminRequest) -> HttpResponse:
     access.require(request.user, company_id, access.VIEW_USERS)
     request.session[SESSION_KEY] = str(company_id)
     return redirect(url("index"))
-
-
-site.add("logout/", "logout", auth_views.LogoutView.as_view(next_page="admin:login"), PUBLIC)
-site.add("language/", "language", choose_language, PUBLIC)
-site.add("agency/", "choose_agency", choose_agency, SIGNED_IN)

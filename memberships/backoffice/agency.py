@@ -4,10 +4,10 @@ from django import forms
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
+from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.backoffice.forms import Form, ZoneField
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import url
-from memberships.backoffice.site import site
 from memberships.operations.companies import change_settings
 
 
@@ -20,16 +20,17 @@ class SettingsForm(Form):
     )
 
 
-@site.page("settings/", "own_settings", icon="settings")
 class OwnSettings(Page):
+    needs = VIEW_USERS
+    icon = "settings"
     title = _("Settings")
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         return redirect(url("settings", request.agency.id))
 
 
-@site.page("agency/<uuid:company_id>/settings/", "settings")
 class Settings(ActionPage):
+    needs = MANAGE_USERS
     title, submit = _("Settings"), _("Save")
     form_class = SettingsForm
 

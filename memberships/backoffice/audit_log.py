@@ -6,10 +6,11 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
+from memberships.access import VIEW_USERS
 from memberships.backoffice import parts
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.site import AdminRequest, site
+from memberships.backoffice.site import AdminRequest
 from memberships.models import AuditEntry
 from memberships.spreadsheets import exports
 
@@ -25,6 +26,7 @@ class AuditFilter(Form):
             ("termination", _("Scheduled terminations")),
             ("invitation", _("Invitations")),
             ("manager", _("Managers")),
+            ("work", _("Leads, deals and fixations")),
             ("commission", _("Commissions")),
         ],
     )
@@ -32,8 +34,9 @@ class AuditFilter(Form):
     until = DayField(_("Until"))
 
 
-@admin.register(AuditEntry, site=site)
 class AuditLog(ListAdmin):
+    needs = VIEW_USERS
+    model = AuditEntry
     title, icon = _("Audit log"), "history"
     empty_text = _("Nothing has happened yet.")
     filter_form = AuditFilter

@@ -10,9 +10,10 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
+from memberships.access import VIEW_USERS
+from memberships.backoffice import hooks
 from memberships.backoffice.pages import Page
 from memberships.backoffice.parts import Link, moment, url
-from memberships.backoffice.site import site
 from memberships.models import Membership, ScheduledTermination
 from memberships.vocabulary import LeaveReason, MembershipStatus, ScheduleStatus
 
@@ -29,8 +30,9 @@ _CHART_OPTIONS = {
 }
 
 
-@site.page("", "index", icon="home")
 class Home(Page):
+    needs = VIEW_USERS
+    icon = "home"
     title = _("Home")
     template_name = "backoffice/home.html"
 
@@ -92,8 +94,7 @@ class Home(Page):
                 _("Invitations awaiting an answer: %d") % waiting,
                 url("memberships_invitation_changelist", status="Pending"),
             )
-        for source in site.attention:
-            yield from source(self.request)
+        yield from hooks.collect(hooks.home_attention, request=self.request)
 
 
 def _by_month(memberships: QuerySet[Membership], field: str, months: list[date]) -> list[int]:

@@ -15,13 +15,13 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from memberships import phones, queries
-from memberships.access import MANAGE_MANAGERS
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
 from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import NOTHING, Link, Panel, badge, url
-from memberships.backoffice.site import AdminRequest, site
+from memberships.backoffice.site import AdminRequest
 from memberships.errors import ValidationFailed
 from memberships.models import Invitation
 from memberships.operations import invite
@@ -42,8 +42,9 @@ class InvitationFilter(Form):
     )
 
 
-@admin.register(Invitation, site=site)
 class Invitations(ListAdmin):
+    needs = VIEW_USERS
+    model = Invitation
     title, icon = _("Invitations"), "forward_to_inbox"
     empty_text = _("Nobody has been invited yet.")
     filter_form = InvitationFilter
@@ -113,8 +114,8 @@ class InviteForm(Form):
     )
 
 
-@site.page("agency/<uuid:company_id>/invite/", "invite")
 class Invite(ActionPage):
+    needs = MANAGE_USERS
     title, submit = _("New invitation"), _("Send the invitation")
     form_class = InviteForm
     returns_to = LIST
@@ -152,6 +153,7 @@ class Invite(ActionPage):
 
 
 class _InvitationPage(ActionPage):
+    needs = MANAGE_USERS
     returns_to = LIST
 
     def load(self, invitation_id: UUID) -> None:
@@ -160,7 +162,6 @@ class _InvitationPage(ActionPage):
         self.title = f"{self.title}: {phones.display(sent.phone)}"
 
 
-@site.page("agency/<uuid:company_id>/invitations/<uuid:invitation_id>/resend/", "resend_invitation")
 class Resend(_InvitationPage):
     title, submit = _("Invitation"), _("Resend")
 
@@ -172,7 +173,6 @@ class Resend(_InvitationPage):
         return _("The invitation is sent again.")
 
 
-@site.page("agency/<uuid:company_id>/invitations/<uuid:invitation_id>/revoke/", "revoke_invitation")
 class Revoke(_InvitationPage):
     title, submit, is_dangerous = _("Invitation"), _("Revoke"), True
 
@@ -229,8 +229,8 @@ def _counts(rows: list[lists.Invitee]) -> dict[str, int]:
     return {"new": len(rows) - bad - old, "old": old, "bad": bad}
 
 
-@site.page("agency/<uuid:company_id>/invite-list/", "invite_list")
 class InviteList(ActionPage):
+    needs = MANAGE_USERS
     title, submit = _("Inviting from a list"), _("Check the list")
     form_class = ListForm
     returns_to = LIST
@@ -264,8 +264,8 @@ class InviteList(ActionPage):
         )
 
 
-@site.page("agency/<uuid:company_id>/invite-list/confirm/", "confirm_list")
 class ConfirmList(ActionPage):
+    needs = MANAGE_USERS
     title, submit = InviteList.title, _("Send the invitations")
     form_class = ConfirmationForm
     returns_to = LIST
@@ -291,8 +291,9 @@ class ConfirmList(ActionPage):
         )
 
 
-@site.page("invitation-template/", "invitation_template")
 class Template(Page):
+    needs = VIEW_USERS
+
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         name = f"{_('Invitations')}.xlsx"
         return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)

@@ -1,6 +1,6 @@
 """The read-only list that every section is built on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,9 @@ from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 from unfold.views import ChangeList
 
-from memberships.access import VIEW_USERS
 from memberships.backoffice.forms import Form
 from memberships.backoffice.parts import Link
-from memberships.backoffice.site import AdminRequest, Section
+from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.spreadsheets.writing import FORMATS
 
 COUNT_AHEAD = 1000
@@ -47,7 +46,8 @@ class _ChangeList(ChangeList):
 class ListAdmin(ModelAdmin):
     title: StrOrPromise
     icon: str
-    needs = VIEW_USERS
+    model: Any
+    needs = NOBODY
     filter_form: type[Form] = Form
     empty_text: StrOrPromise
     exporter: Any = None
@@ -60,12 +60,12 @@ class ListAdmin(ModelAdmin):
     show_full_result_count = False
     change_list_template = "backoffice/list.html"
 
-    def __init__(self, model: Any, admin_site: Any) -> None:
-        super().__init__(model, admin_site)
-        app, name = self.opts.app_label, self.opts.model_name
-        url_name = f"{app}_{name}_changelist"
-        admin_site.add(f"{app}/{name}/", url_name, require_safe(self.changelist_view), self.needs)
-        admin_site.sections.append(Section(self.title, self.icon, url_name, self.needs))
+    def __init__(self, model: Any = None, admin_site: Any = site) -> None:
+        super().__init__(model or self.model, admin_site)
+
+    @classmethod
+    def as_view(cls) -> Callable[..., Any]:
+        return require_safe(cls().changelist_view)
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         """The rows that this user may see, under the form's cleaned filters."""

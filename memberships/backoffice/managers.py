@@ -9,25 +9,27 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, ports, queries
-from memberships.access import MANAGE_MANAGERS
+from memberships.access import MANAGE_MANAGERS, VIEW_USERS
+from memberships.auth import passwords
 from memberships.backoffice import parts
 from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import NOTHING, Link, Panel, url
-from memberships.backoffice.site import AdminRequest, site
+from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.termination import HandoverForm
 from memberships.errors import Refusal
 from memberships.models import RoleAssignment, User
-from memberships.operations import managers, passwords
+from memberships.operations import managers
 from memberships.operations.handover import Handover
 from memberships.vocabulary import Role
 
 LIST = "memberships_roleassignment_changelist"
 
 
-@admin.register(RoleAssignment, site=site)
 class Managers(ListAdmin):
+    needs = VIEW_USERS
+    model = RoleAssignment
     title, icon = _("Managers"), "badge"
     empty_text = _("The agency has no managers.")
     ordering = ("-role", "id")
@@ -85,7 +87,6 @@ class AppointmentForm(PickerForm):
     )
 
 
-@site.page("agency/<uuid:company_id>/managers/appoint/", "appoint")
 class Appoint(ActionPage):
     needs = MANAGE_MANAGERS
     title, submit = _("Appointing a manager"), _("Appoint")
@@ -126,7 +127,6 @@ class _ManagerPage(ActionPage):
         self.title = f"{self.title}: {held.user}"
 
 
-@site.page("agency/<uuid:company_id>/managers/<uuid:user_id>/password-link/", "password_link")
 class PasswordLink(_ManagerPage):
     title, submit = _("Password link"), _("Send the link by SMS")
 
@@ -138,7 +138,6 @@ class PasswordLink(_ManagerPage):
         return _("A link to set a password has been sent to their phone.")
 
 
-@site.page("agency/<uuid:company_id>/managers/<uuid:user_id>/remove/", "remove_manager")
 class RemoveManager(_ManagerPage):
     title, submit, is_dangerous = _("Removing a manager"), _("Remove"), True
     form_class = HandoverForm

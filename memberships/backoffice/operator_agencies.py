@@ -13,7 +13,7 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import Link, badge, url
-from memberships.backoffice.site import OPERATOR, AdminRequest, site
+from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import Company, Membership
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
@@ -27,8 +27,8 @@ class AgencyFilter(Form):
     q = SearchField(_("Title"))
 
 
-@admin.register(Company, site=site)
 class Agencies(ListAdmin):
+    model = Company
     needs = OPERATOR
     title, icon = _("Agencies"), "domain"
     empty_text = _("There are no agencies yet.")
@@ -99,7 +99,6 @@ class _OperatorPage(ActionPage):
     returns_to = LIST
 
 
-@site.page("agencies/create/", "create_agency")
 class CreateAgency(_OperatorPage):
     title, submit = _("New agency"), _("Create an agency")
     form_class = AgencyForm
@@ -110,7 +109,6 @@ class CreateAgency(_OperatorPage):
         return _("The agency is created.")
 
 
-@site.page("agency/<uuid:company_id>/suspend/", "suspend")
 class Suspend(_OperatorPage):
     title, submit, is_dangerous = _("Suspending the agency"), _("Suspend"), True
 
@@ -122,7 +120,6 @@ class Suspend(_OperatorPage):
         return _("The agency is suspended.")
 
 
-@site.page("agency/<uuid:company_id>/reactivate/", "reactivate")
 class Reactivate(_OperatorPage):
     title, submit = _("Reactivating the agency"), _("Reactivate")
 

@@ -13,7 +13,7 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
 from memberships.backoffice.roster import status_of
-from memberships.backoffice.site import OPERATOR, AdminRequest, site
+from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import AuditEntry, User
 from memberships.operations import accounts
 from memberships.vocabulary import MANAGER_ROLES
@@ -29,8 +29,8 @@ class UserFilter(Form):
     q = SearchField()
 
 
-@admin.register(User, site=site)
 class Users(ListAdmin):
+    model = User
     needs = OPERATOR
     title, icon = _("Users"), "person_search"
     empty_text = _("There are no users yet.")
@@ -58,7 +58,6 @@ class Users(ListAdmin):
         return _status_of(row)
 
 
-@site.page("users/<uuid:user_id>/", "user")
 class UserPage(Page):
     needs = OPERATOR
 
@@ -140,25 +139,21 @@ class NewPhoneForm(Form):
     phone = PhoneField(label=_("New phone"))
 
 
-@site.page("users/<uuid:user_id>/phone/", "change_phone")
 class ChangePhone(_Remedy):
     submit, operation, form_class = _("Change the phone"), accounts.change_phone, NewPhoneForm
     explanation = _("Whoever holds the new number can sign in to this account. Check who asks.")
 
 
-@site.page("users/<uuid:user_id>/block/", "block")
 class Block(_Remedy):
     submit, operation, is_dangerous = _("Block"), accounts.block_user, True
     explanation = _("A blocked user can do nothing. Their memberships stay as they are.")
 
 
-@site.page("users/<uuid:user_id>/unblock/", "unblock")
 class Unblock(_Remedy):
     submit, operation = _("Unblock"), accounts.unblock_user
     explanation = _("The user can then sign in and work again.")
 
 
-@site.page("users/<uuid:user_id>/lift-lockout/", "lift_lockout")
 class LiftLockout(_Remedy):
     submit, operation = _("Lift a lock-out"), accounts.lift_lockout
     explanation = _("Wrong passwords are forgotten, so the user can try again at once.")

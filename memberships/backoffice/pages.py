@@ -9,19 +9,20 @@ from django.shortcuts import redirect
 from django.views.generic import FormView, TemplateView
 from django_stubs_ext import StrOrPromise
 
-from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.backoffice.forms import Form
 from memberships.backoffice.parts import Link, Panel, url
-from memberships.backoffice.site import AdminRequest, site
-from memberships.conflicts import count_conflict
+from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.errors import Refusal
+from memberships.errors.counts import count_conflict
 
 
 class Page(TemplateView):
     template_name = "backoffice/page.html"
     request: AdminRequest
-    needs = VIEW_USERS
+    needs = NOBODY
     title: StrOrPromise = ""
+    icon = ""
+    """For a page in the menu."""
 
     def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
@@ -48,7 +49,6 @@ class Page(TemplateView):
 class ActionPage(Page, FormView):
     """GET asks, and POST acts. A refusal shows the form again, with what was typed."""
 
-    needs = MANAGE_USERS
     form_class: type[Form] = Form
     submit: StrOrPromise = ""
     is_dangerous = False

@@ -5,23 +5,24 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import JsonResponse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
-from memberships.backoffice import parts
+from memberships.access import VIEW_USERS
+from memberships.backoffice import hooks, parts
 from memberships.backoffice.forms import DayField, Form, SearchField, person_label
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
 from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
-from memberships.backoffice.site import AdminRequest, site
+from memberships.backoffice.site import AdminRequest
 from memberships.errors import NotFound, Unavailable
-from memberships.models import Membership, ScheduledTermination
+from memberships.models import Membership
 from memberships.spreadsheets import exports
-from memberships.vocabulary import LeaveReason, MembershipStatus, ProcessKind, ScheduleStatus
+from memberships.vocabulary import LeaveReason, MembershipStatus, ProcessKind
 
 SHOWN_PROCESSES = 100
 _FOUND_COLLEAGUES = 20
@@ -45,10 +46,11 @@ class RosterFilter(Form):
 
 
 def status_of(membership: Membership) -> str:
-    if termination := membership.scheduled_termination:
-        if termination.blocked_at:
-            return badge(_("Termination held up"), "bad")
-        return badge(_("Until %s") % parts.day(termination.effective_at), "warn")
+    row = queries.as_row(membership)
+    if row.held_up_at:
+        return badge(_("Termination held up"), "bad")
+    if row.terminates_at:
+        return badge(_("Until %s") % parts.day(row.terminates_at), "warn")
     if membership.left_at:
         return badge(membership.get_leave_reason_display())
     return badge(membership.get_status_display(), "good")
@@ -58,8 +60,9 @@ def tenure_of(membership: Membership) -> str:
     return timesince(membership.joined_at, membership.left_at)
 
 
-@admin.register(Membership, site=site)
 class Roster(ListAdmin):
+    needs = VIEW_USERS
+    model = Membership
     title, icon = _("Team"), "groups"
     empty_text = _("Nobody has joined yet. Invite your agents by phone.")
     filter_form = RosterFilter
@@ -71,8 +74,7 @@ class Roster(ListAdmin):
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         found = queries.roster(request.agency.id, search=filters["q"] or "")
         if filters["status"] == "Scheduled":
-            pending = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING)
-            found = found.filter(Exists(pending.filter(membership=OuterRef("pk"))))
+            found = found.exclude(terminates_at=None)
         elif filters["status"]:
             found = found.filter(status=filters["status"])
         if filters["reason"]:
@@ -87,13 +89,14 @@ class Roster(ListAdmin):
         return found
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
-        return self.list_display if site.count_live_deals else self.list_display[:-1]
+        has_crm = hooks.live_deal_counts.has_listeners()
+        return self.list_display if has_crm else self.list_display[:-1]
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        if site.count_live_deals:
-            deals = site.count_live_deals(request.agency.id, {row.agent_user_id for row in rows})
-            for row in rows:
-                row.deals = NOTHING if row.left_at else deals.get(row.agent_user_id, 0)
+        about = {"company_id": request.agency.id, "user_ids": {row.agent_user_id for row in rows}}
+        deals = dict(hooks.collect(hooks.live_deal_counts, **about))
+        for row in rows:
+            row.deals = NOTHING if row.left_at else deals.get(row.agent_user_id, 0)
 
     def buttons(self, request: AdminRequest) -> list[Link]:
         return [Link(_("Invite an agent"), url("invite", request.agency.id), "primary")]
@@ -151,8 +154,9 @@ def live_work_panel(processes: list[ports.Process], *extra: Any) -> Panel:
     )
 
 
-@site.page("agency/<uuid:company_id>/agents/<uuid:user_id>/", "agent")
 class AgentPage(Page):
+    needs = VIEW_USERS
+
     def load(self, user_id: UUID) -> None:
         periods = queries.roster(self.request.agency.id).filter(agent_user=user_id)
         related = periods.select_related("invitation", "updated_by_user")
@@ -166,7 +170,7 @@ class AgentPage(Page):
         found: list[Any] = [
             format_html("{} {}", parts.phone(self.agent.phone), status_of(self.latest))
         ]
-        if termination := self.latest.scheduled_termination:
+        if self.latest.terminates_at and (termination := queries.pending_termination(self.latest)):
             who = {"name": termination.scheduled_by, "when": moment(termination.effective_at)}
             found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)
             if termination.note:
@@ -185,12 +189,12 @@ class AgentPage(Page):
         if self.latest.left_at:
             return [Link(_("Invite again"), url("invite", ids[0], agent=self.agent.id))]
         found = [Link(_("Terminate"), url("terminate", *ids), "danger")]
-        if self.latest.scheduled_termination:
+        if self.latest.terminates_at:
             found.append(Link(_("Cancel the termination"), url("cancel_termination", *ids)))
         return found
 
     def panels(self) -> list[Panel]:
-        others = [panel(self.request, self.agent) for panel in site.agent_panels]
+        others = hooks.collect(hooks.agent_panels, request=self.request, agent=self.agent)
         return [self._periods(), self._live_work(), *others]
 
     def _periods(self) -> Panel:
@@ -230,9 +234,10 @@ class ColleagueSearch(Form):
     but = forms.UUIDField(required=False)
 
 
-@site.page("agency/<uuid:company_id>/colleagues/", "colleagues")
 class Colleagues(Page):
     """What the pickers search."""
+
+    needs = VIEW_USERS
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> JsonResponse:
         if not (form := ColleagueSearch(request.GET)).is_valid():

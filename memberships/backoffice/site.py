@@ -1,11 +1,13 @@
-"""The site: who gets in, which agency a request is about, and what other contexts may add."""
+"""The site: who gets in, which agency a request is about, and the sidebar."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -13,22 +15,18 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views import View
-from django_stubs_ext import StrOrPromise
-from unfold.sites import UnfoldAdminSite
 
 from memberships import access
-from memberships.backoffice.parts import Link, Panel
+from memberships.backoffice.deprecated import Section, SelfRegistering, V  # noqa: F401
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = "public", "signed in", "operator"
+NOBODY = ""
+"""What a page needs until it says otherwise."""
 SESSION_KEY = "agency"
-_RARELY_NEEDED = ("memberships_auditentry_changelist", "own_settings")
-
-V = TypeVar("V", bound=type[View])
 
 
 class AdminRequest(HttpRequest):
@@ -40,42 +38,18 @@ class AdminRequest(HttpRequest):
     rights: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Section:
-    title: StrOrPromise
-    icon: str
-    url_name: str
-    needs: str
-
-
-class BackOffice(UnfoldAdminSite):
-    def __init__(self) -> None:
-        super().__init__("admin")
-        self.routes: list[URLPattern] = []
-        self.sections: list[Section] = []
-        self.attention: list[Callable[[AdminRequest], Iterable[Link]]] = []
-        """For the home page."""
-        self.agent_panels: list[Callable[[AdminRequest, User], Panel]] = []
-        self.count_live_deals: Callable[[UUID, Collection[UUID]], Mapping[UUID, int]] | None = None
-
-    def page(self, route: str, name: str, *, icon: str = "") -> Callable[[V], V]:
-        """Register a view. With an icon it gets a line in the sidebar."""
-
-        def register(view: Any) -> Any:
-            self.add(route, name, view.as_view(), view.needs)
-            if icon:
-                self.sections.append(Section(view.title, icon, name, view.needs))
-            return view
-
-        return register
-
-    def add(self, route: str, name: str, view: Callable[..., Any], needs: str) -> None:
+class BackOffice(SelfRegistering):
+    def route(self, pattern: str, page: Any, name: str, *, needs: str = NOBODY) -> URLPattern:
+        """Give an address to a page, which says what it `needs`, or to a plain view."""
+        view = page.as_view() if hasattr(page, "as_view") else page
+        needs = needs or getattr(page, "needs", NOBODY)
         guarded = view if needs == PUBLIC else self.admin_view(self._scoped(view, needs))
-        self.routes.append(path(route, guarded, name=name))
+        guarded.page, guarded.needs = page, needs
+        return path(pattern, guarded, name=name)
 
     def get_urls(self) -> list[URLPattern]:
-        """Only what was added here. Django's own look-up and redirect views are not mounted."""
-        return self.routes
+        """Django's own look-up and redirect views are not mounted."""
+        return [*_wiring().urlpatterns, *self.routes]
 
     def has_permission(self, request: Any) -> bool:
         if not request.user.is_active:
@@ -91,25 +65,37 @@ class BackOffice(UnfoldAdminSite):
         return []
 
     def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
-        def group(title: str, sections: list[Section]) -> dict[str, Any]:
-            links = [(section, reverse(f"admin:{section.url_name}")) for section in sections]
-            items = [
-                {
-                    **vars(section),
-                    "link": link,
-                    "active": link == request.path,
-                    "has_permission": True,
-                }
-                for section, link in links
-            ]
-            return {"title": title, "items": items}
-
+        """The menu, less the pages that are switched off or that this person may not open."""
         held = {SIGNED_IN, *getattr(request, "rights", ())}
-        own = sorted(self.sections, key=lambda section: section.url_name in _RARELY_NEEDED)
-        groups = [group("", [section for section in own if section.needs in held])]
         if request.user.is_superuser:
-            groups.append(group(_("Platform"), [s for s in self.sections if s.needs == OPERATOR]))
-        return groups
+            held.add(OPERATOR)
+        views: dict[str | None, Any] = {route.name: route.callback for route in self.get_urls()}
+
+        def item(section: Section) -> dict[str, Any]:
+            link = reverse(f"admin:{section.url_name}")
+            return {
+                **vars(section),
+                "link": link,
+                "active": link == request.path,
+                "has_permission": True,
+            }
+
+        groups = [
+            (
+                title,
+                [
+                    Section(views[n].page.title, views[n].page.icon, n, views[n].needs)
+                    for n in names
+                    if n in views
+                ],
+            )
+            for title, names in _wiring().MENU
+        ]
+        return [
+            {"title": title, "items": items}
+            for title, sections in [*groups, ("", self.sections)]
+            if (items := [item(section) for section in sections if section.needs in held])
+        ]
 
     def _scoped(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
         @wraps(view)
@@ -120,6 +106,8 @@ class BackOffice(UnfoldAdminSite):
             request.rights = access.permissions(request.user, agency.id) if agency else frozenset()
             with timezone.override(agency.zone if agency else DEFAULT_TIME_ZONE):
                 try:
+                    if needs == NOBODY:
+                        raise PermissionDenied
                     if needs == OPERATOR:
                         access.require_operator(request.user)
                     if named and agency is None:
@@ -140,6 +128,10 @@ class BackOffice(UnfoldAdminSite):
                 return response.render() if isinstance(response, TemplateResponse) else response
 
         return scoped
+
+
+def _wiring() -> ModuleType:
+    return import_module(settings.BACKOFFICE_URLCONF)
 
 
 def _find_agency(request: AdminRequest, named: UUID | None) -> Company | None:

@@ -12,14 +12,14 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
+from memberships.access import MANAGE_USERS
 from memberships.backoffice import parts
 from memberships.backoffice.forms import MomentField, NoteField, PickerForm, zone_name
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import Link, Panel, badge, moment, url
 from memberships.backoffice.roster import SHOWN_PROCESSES, live_work_panel, status_of
-from memberships.backoffice.site import site
-from memberships.conflicts import count_conflict
 from memberships.errors import ConcurrencyConflict, Refusal, ValidationFailed
+from memberships.errors.counts import count_conflict
 from memberships.models import Membership
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import cancel_termination, terminate_membership
@@ -92,8 +92,8 @@ class TerminationForm(HandoverForm):
 
 def _outcome(membership: Membership) -> Any:
     who = {"name": membership.agent_user}
-    if termination := membership.scheduled_termination:
-        when = moment(termination.effective_at)
+    if not membership.left_at:
+        when = moment(queries.as_row(membership).terminates_at)
         return _("%(name)s will be terminated on %(when)s.") % {**who, "when": when}
     return _("%(name)s has been terminated.") % who
 
@@ -117,6 +117,8 @@ def _explain(refusal: Refusal, seen: Membership) -> str:
 
 
 class _MembershipPage(ActionPage):
+    needs = MANAGE_USERS
+
     def load(self, membership_id: UUID) -> None:
         self.membership = queries.one(
             queries.roster(self.request.agency.id).filter(id=membership_id)
@@ -130,7 +132,6 @@ class _MembershipPage(ActionPage):
         return _explain(refusal, self.membership)
 
 
-@site.page("agency/<uuid:company_id>/memberships/<uuid:membership_id>/terminate/", "terminate")
 class Terminate(_MembershipPage):
     title, submit, is_dangerous = _("Termination"), _("Terminate"), True
     form_class = TerminationForm
@@ -154,10 +155,6 @@ class Terminate(_MembershipPage):
         return _outcome(_terminate(self.request, self.membership, **details))
 
 
-@site.page(
-    "agency/<uuid:company_id>/memberships/<uuid:membership_id>/cancel-termination/",
-    "cancel_termination",
-)
 class CancelTermination(_MembershipPage):
     title, submit = _("Cancelling a termination"), _("Cancel the termination")
 
@@ -174,8 +171,8 @@ class CancelTermination(_MembershipPage):
         return _("The termination is cancelled.")
 
 
-@site.page("agency/<uuid:company_id>/terminate/", "terminate_many")
 class TerminateMany(ActionPage):
+    needs = MANAGE_USERS
     title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
     form_class = TerminationForm
     returns_to = ROSTER

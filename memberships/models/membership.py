@@ -76,11 +76,16 @@ class Membership(models.Model):
         triggers = invariants.ON_MEMBERSHIP
 
     @property
-    def scheduled_termination(self) -> ScheduledTermination | None:
-        """From `pending`, which `queries.memberships` and the scheduling operation fill."""
-        return next(iter(getattr(self, "pending", ())), None)
-
-    @property
     def etag(self) -> str:
         """Holds the id too, since a rejoin starts again at version 1."""
         return f'"{self.id}.{self.version}"'
+
+    @property
+    def scheduled_termination(self) -> ScheduledTermination | None:
+        """Deprecated: see `queries.pending_termination`."""
+        return self.terminations.filter(status="Pending").first()
+
+    @property
+    def pending(self) -> list[ScheduledTermination]:
+        """Deprecated: see `queries.pending_termination`."""
+        return list(self.terminations.filter(status="Pending"))

@@ -66,6 +66,7 @@ class User(AbstractBaseUser):
     is_superuser = models.BooleanField(_("platform operator"), db_default=False)
     version = models.BigIntegerField(db_default=0, help_text="Of the last user event.")
     access_version = models.BigIntegerField(db_default=0, help_text="Of the last access event.")
+    signed_out_at = models.DateTimeField(null=True, help_text="Earlier sign-ins count no more.")
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())
 
@@ -96,9 +97,17 @@ class User(AbstractBaseUser):
     def is_active(self) -> bool:  # type: ignore[override]
         return self.status == UserStatus.ACTIVE
 
+    @property
+    def sign_in_state(self) -> str:
+        """Every session, token and link is bound to this and the password, and dies with either."""
+        return self.phone + (str(self.signed_out_at.timestamp()) if self.signed_out_at else "")
+
     def get_session_auth_hash(self) -> str:
-        """Sessions and tokens carry it, so a new phone ends them as a new password does."""
-        return salted_hmac("session", self.password + self.phone, algorithm="sha256").hexdigest()
+        return self._get_session_auth_hash()
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        bound_to = self.password + self.sign_in_state
+        return salted_hmac("session", bound_to, secret, algorithm="sha256").hexdigest()
 
     def has_perm(self, perm: str, obj: object = None) -> bool:
         """The admin asks. Rights here come from roles in an agency, never from Django's table."""

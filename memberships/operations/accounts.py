@@ -8,11 +8,12 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, tokens
+from memberships import access, audit
 from memberships.audit import Action
-from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record
 from memberships.models import User
+from memberships.operations.atomic import operation
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.vocabulary import UserStatus, UserType
@@ -87,19 +88,18 @@ def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
     if user.phone != phone:
         _check_unused(phone)
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
-        user.phone = phone
-        user.save(update_fields=["phone"])
+        user.phone, user.signed_out_at = phone, db.now()
+        user.save()
     return user
 
 
 @operation()
 def block_user(*, actor: User, user_id: UUID) -> User:
-    """A blocked user can do nothing. Their memberships stay until an agency ends them."""
+    """Their sign-ins end for good. Their memberships stay until an agency ends them."""
     person = Standing.of(_lock_as_operator(actor, user_id))
     if user_id == actor.id:
         raise ValidationFailed.on("userId", _("You cannot block your own account."))
     keep_a_head(person, *person.companies)
-    tokens.revoke_all(person.user)
     return _set_status(actor, person, UserStatus.BLOCKED, Action.BLOCKED)
 
 
@@ -121,6 +121,8 @@ def _set_status(actor: User, person: Standing, status: UserStatus, action: Actio
     if person.user.status != status:
         person.user.status = status
         at = db.now()
+        if status == UserStatus.BLOCKED:
+            person.user.signed_out_at = at
         _audit(action, actor, person.user)
         record(*person.save(at), at=at)
     return person.user

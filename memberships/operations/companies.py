@@ -5,11 +5,12 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
-from memberships.errors import ValidationFailed, operation
+from memberships.errors import ValidationFailed
 from memberships.events import record
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
+from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.standing import Standing

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.utils.translation import gettext as _
 
-from memberships.errors import ValidationFailed, operation
+from memberships.errors import ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Membership, User
+from memberships.operations.atomic import operation
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.standing import Standing, save_standings
@@ -163,47 +164,47 @@ def _problems(
 def _write(company_id: UUID, users: dict[str, User], new: ByPhone) -> None:
     at = db.now()
     standings = Standing.of_each([users[phone] for phone in new if phone in users])
-    accounts, memberships = [], []
+    memberships = []
     for phone, periods in new.items():
-        if phone not in users:
-            account = {
-                "id": uuid4(),
-                "phone": phone,
-                "full_name": next(filter(None, (p.full_name for p in reversed(periods))), ""),
-                "type": UserType.AGENT.value,
-                "status": UserStatus.ACTIVE.value,
-                "language": settings.PIN_DEFAULT_LANGUAGE,
-                "password": UNUSABLE_PASSWORD_PREFIX,
-                "version": 0,
-                "access_version": 0,
-            }
-            accounts.append(account)
-            users[phone] = User(**account)
-            standings[users[phone].id] = Standing(users[phone], roles=[])
-        agent = standings[users[phone].id]
+        user = users.get(phone) or _new_agent(phone, periods, at)
+        agent = standings.setdefault(user.id, Standing(user, roles=[]))
         for period in periods:
             if period.left_at is None:
                 agent.user.type = UserType.AGENT
                 agent.enter(company_id)
-            status = MembershipStatus.LEFT if period.left_at else MembershipStatus.ACTIVE
             memberships.append(
-                {
-                    "id": uuid4(),
-                    "agent_user_id": agent.user.id,
-                    "company_id": company_id,
-                    "status": status.value,
-                    "joined_at": period.joined_at,
-                    "left_at": period.left_at,
-                    "leave_reason": period.reason and str(period.reason),
-                    "created_at": at,
-                    "updated_at": at,
-                    "version": 2 if period.left_at else 1,
-                }
+                Membership(
+                    agent_user=user,
+                    company_id=company_id,
+                    status=MembershipStatus.LEFT if period.left_at else MembershipStatus.ACTIVE,
+                    joined_at=period.joined_at,
+                    left_at=period.left_at,
+                    leave_reason=period.reason,
+                    created_at=at,
+                    updated_at=at,
+                    version=2 if period.left_at else 1,
+                )
             )
-    db.insert(User, accounts)
     facts: list[Fact] = [*save_standings(standings.values(), at)]
-    db.insert(Membership, memberships)
-    facts += [MembershipImportedEvent(Membership(**row)) for row in memberships]
+    facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
     facts += withdraw_invitations(company_id, joined, at)
     record(*facts, at=at, backfill=True)
+
+
+def _new_agent(phone: str, periods: list[Period], at: datetime) -> User:
+    """Yet to be saved."""
+    return User(
+        phone=phone,
+        full_name=next(filter(None, (period.full_name for period in reversed(periods))), ""),
+        email="",
+        type=UserType.AGENT,
+        status=UserStatus.ACTIVE,
+        language=settings.PIN_DEFAULT_LANGUAGE,
+        password=UNUSABLE_PASSWORD_PREFIX,
+        is_superuser=False,
+        version=0,
+        access_version=0,
+        created_at=at,
+        updated_at=at,
+    )

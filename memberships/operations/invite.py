@@ -3,24 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access, rate_limits
+from memberships import access
+from memberships.auth import rate_limits
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
     InvitationNotPending,
     NotFound,
     Refusal,
-    operation,
 )
 from memberships.events import Fact, InvitationChangedEvent, record
 from memberships.models import Invitation, RoleAssignment, User
+from memberships.operations.atomic import operation
 from memberships.operations.locks import check_admits, lock_company
+from memberships.queries import one
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
 
@@ -66,23 +68,23 @@ def invite_many(
     if role == Role.AGENT:
         held = held.filter(role=Role.AGENT)
     members = set(held.values_list("user__phone", flat=True))
-    rows = [
-        {
-            "id": uuid4(),
-            "company_id": company_id,
-            "phone": phone,
-            "full_name": people[phone],
-            "role": role,
-            "status": InvitationStatus.PENDING,
-            "expires_at": at + settings.PIN_INVITATION_LIFETIME,
-            "created_at": at,
-            "created_by_user_id": actor.id,
-            "updated_at": at,
-            "updated_by_user_id": actor.id,
-        }
+    new = [
+        Invitation(
+            company=company,
+            phone=phone,
+            full_name=people[phone],
+            role=role,
+            status=InvitationStatus.PENDING,
+            expires_at=at + settings.PIN_INVITATION_LIFETIME,
+            created_at=at,
+            created_by_user_id=actor.id,
+            updated_at=at,
+            updated_by_user_id=actor.id,
+            version=1,
+        )
         for phone in sorted(people.keys() - members)  # one order, so two lists cannot deadlock
     ]
-    new_ids = {row[0] for row in db.insert(Invitation, rows, "ON CONFLICT DO NOTHING RETURNING id")}
+    new_ids = {each.id for each in Invitation.objects.bulk_create(new, ignore_conflicts=True)}
 
     standing = {invitation.phone: invitation for invitation in pending}
     outcomes: dict[str, Invited | Refusal] = {}
@@ -153,9 +155,7 @@ def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> l
 
 
 def lock_invitation(invitation_id: UUID) -> Invitation:
-    if found := db.fetch(Invitation, "WHERE id = %s FOR NO KEY UPDATE", [invitation_id]):
-        return found[0]
-    raise NotFound
+    return one(Invitation.objects.filter(id=invitation_id).select_for_update(no_key=True))
 
 
 def check_open(invitation: Invitation, at: datetime) -> None:
@@ -179,9 +179,7 @@ def close_invitation(
 def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
     invitation.updated_at, invitation.updated_by_user_id = at, actor_id
     invitation.version += 1
-    invitation.save(
-        update_fields=["status", "expires_at", "updated_at", "updated_by_user_id", "version"]
-    )
+    invitation.save()
     return InvitationChangedEvent(invitation)
 
 

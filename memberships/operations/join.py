@@ -6,9 +6,10 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
-from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
 from memberships.models import Company, Invitation, Membership, User
+from memberships.operations.atomic import operation
 from memberships.operations.invite import (
     check_open,
     close_invitation,
@@ -19,6 +20,7 @@ from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import open_membership
+from memberships.queries import one
 from memberships.vocabulary import InvitationStatus, Role, UserType
 from outbox import db
 
@@ -27,7 +29,7 @@ from outbox import db
 def accept_invitation(*, actor: User, invitation_id: UUID) -> Membership | Invitation:
     """Returns the new membership; or the invitation, if it was to be a manager, who gets none."""
     person = Standing.of(access.lock_actor(actor)[actor.id])
-    company, invitation, at = _lock_own_invitation(person.user, invitation_id)
+    company, invitation, at = _lock_own_invitation(person, invitation_id)
     facts = _use_up(invitation, person.user, at)
     if invitation.role != Role.AGENT:
         check_admits(company, invitation.role)
@@ -50,7 +52,7 @@ def become_agent(
     company, invitation = None, None
     facts: list[Fact] = []
     if invitation_id:
-        company, invitation, at = _lock_own_invitation(person.user, invitation_id)
+        company, invitation, at = _lock_own_invitation(person, invitation_id)
         if invitation.role != Role.AGENT:
             message = _("This invitation is to be a manager, not an agent. Accept it instead.")
             raise ValidationFailed.on("invitationId", message)
@@ -81,24 +83,22 @@ def become_agent(
     return person.user, membership
 
 
-def _lock_own_invitation(user: User, invitation_id: UUID) -> tuple[Company, Invitation, datetime]:
+def _lock_own_invitation(
+    person: Standing, invitation_id: UUID
+) -> tuple[Company, Invitation, datetime]:
     """To anyone but its phone's owner, an invitation does not exist."""
-    companies = db.fetch(
-        Company,
-        "WHERE id ="
-        " (SELECT company_id FROM company_invitations WHERE id = %s AND phone = %s) FOR SHARE",
-        [invitation_id, user.phone],
-    )
-    if not companies:
-        raise NotFound
+    own = one(Invitation.objects.filter(id=invitation_id, phone=person.user.phone))
+    company = lock_company(own.company_id, shared=True)
     invitation = lock_invitation(invitation_id)
+    is_closed = invitation.status != InvitationStatus.PENDING
+    if is_closed and (invitation.role, company.id) in person.roles:  # INV-AM1
+        raise AlreadyInAgency
     at = db.now()
     check_open(invitation, at)
-    return companies[0], invitation, at
+    return company, invitation, at
 
 
 def _use_up(invitation: Invitation, user: User, at: datetime) -> list[Fact]:
     if invitation.full_name and not user.full_name:
         user.full_name = invitation.full_name
-        user.save(update_fields=["full_name"])
     return [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]

@@ -4,9 +4,10 @@ from typing import Any
 from uuid import UUID
 
 from memberships import access, audit
-from memberships.errors import ConcurrencyConflict, MembershipNotActive, operation
+from memberships.errors import ConcurrencyConflict, MembershipNotActive
 from memberships.events import Fact, record
 from memberships.models import Membership, User
+from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
@@ -42,8 +43,6 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
     person = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     if person.agencies != {membership.company_id for membership in memberships}:
         raise ConcurrencyConflict
-    if person.user.type == UserType.INVESTOR:
-        return person.user
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
     at = db.now()
@@ -57,8 +56,9 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
         person.exit(company_id)
         facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
     handed = hand_over(actor.id, companies, handover, actor_id=actor.id, at=at)
-    person.user.type = UserType.INVESTOR
-    facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))
+    if person.user.type != UserType.INVESTOR:
+        person.user.type = UserType.INVESTOR
+        facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))
     record(*handed, *facts, *person.save(at), at=at)
     return person.user
 

@@ -8,17 +8,20 @@ from memberships.access import live_roles, pending_terminations
 from memberships.errors import CompanySuspended, LastAgencyHead, NotFound, TypeMismatch
 from memberships.models import Company
 from memberships.operations.standing import Standing
+from memberships.queries import one
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role
-from outbox import db
 
 
 def lock_company(company_id: UUID, *, shared: bool = False) -> Company:
     """Joins share the lock; a suspension, and whatever removes a head, take it alone."""
-    mode = "SHARE" if shared else "NO KEY UPDATE"
-    found = db.fetch(Company, f"WHERE id = %s FOR {mode}", [company_id])
-    if not found:
-        raise NotFound
-    return found[0]
+    if not shared:
+        return one(Company.objects.filter(id=company_id).select_for_update(no_key=True))
+    # The ORM has no shared lock.
+    for company in Company.objects.raw(
+        "SELECT * FROM companies WHERE id = %s FOR SHARE", [company_id]
+    ):
+        return company
+    raise NotFound
 
 
 def check_admits(company: Company, role: str = Role.AGENT) -> None:

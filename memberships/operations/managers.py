@@ -6,9 +6,10 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
-from memberships.errors import NotFound, ValidationFailed, operation
+from memberships.errors import NotFound, ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import User
+from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import keep_a_head

@@ -1,9 +1,10 @@
 from uuid import UUID
 
 from memberships import access, audit
-from memberships.errors import MembershipNotActive, operation
+from memberships.errors import MembershipNotActive
 from memberships.events import record
 from memberships.models import User
+from memberships.operations.atomic import operation
 from memberships.operations.standing import Standing
 from outbox import db
 

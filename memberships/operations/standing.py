@@ -1,20 +1,20 @@
 """A user's type, selected agency and roles, which only ever move together (INV-AM6)."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from uuid import UUID
 
 from memberships.events import Grant, access_snapshot, scope_of, user_snapshot
-from memberships.models import User
+from memberships.models import RoleAssignment, User
 from memberships.vocabulary import MANAGER_ROLES, Role, UserType
-from outbox import db
 from outbox.contract import Event
 
 _PLATFORM_ROLE: dict[str, str] = {UserType.INVESTOR: Role.INVESTOR, UserType.AGENT: Role.AGENT}
 
 
 class Standing:
-    """Change a locked user in memory, then `save` once: only what differs is written and told."""
+    """Change a locked user in memory, then `save` once. Only what differs is told."""
 
     def __init__(self, user: User, roles: Iterable[Grant]) -> None:
         self.user = user
@@ -29,11 +29,8 @@ class Standing:
     @classmethod
     def of_each(cls, users: Collection[User]) -> dict[UUID, "Standing"]:
         held: dict[UUID, list[Grant]] = {user.id: [] for user in users}
-        for user_id, role, company_id in db.query(
-            "SELECT user_id, role, company_id FROM role_assignments"
-            " WHERE user_id = ANY(%s::uuid[])",
-            [db.as_array(held)],
-        ):
+        stored = RoleAssignment.objects.filter(user__in=list(held))
+        for user_id, role, company_id in stored.values_list("user", "role", "company"):
             held[user_id].append((role, company_id))
         return {user.id: cls(user, held[user.id]) for user in users}
 
@@ -67,7 +64,27 @@ class Standing:
             self.user.company_id = None
 
     def save(self, at: datetime) -> list[Event]:
-        return save_standings([self], at)
+        """Write the user and their roles, and return the events that tell of the change."""
+        events = self._advance(at)
+        self.user.save()
+        _save_roles([self])
+        return events
+
+    def _advance(self, at: datetime) -> list[Event]:
+        """Raise the user's versions for what has changed, and return an event for each."""
+        user, roles, is_new = self.user, self._all_roles(), self.user.version == 0
+        user_changed = is_new or (user.type, user.status, user.company_id) != self._stored_user
+        access_changed = (
+            is_new or roles != self._stored_roles or user.status != self._stored_user[1]
+        )
+        events: list[Event] = []
+        if user_changed:
+            user.version, user.updated_at = user.version + 1, at
+            events.append(user_snapshot(user))
+        if access_changed:
+            user.access_version, user.updated_at = user.access_version + 1, at
+            events.append(access_snapshot(user, roles))
+        return events
 
     def _all_roles(self) -> set[Grant]:
         roles: set[Grant] = set(self.roles)
@@ -77,60 +94,29 @@ class Standing:
 
 
 def save_standings(standings: Iterable[Standing], at: datetime) -> list[Event]:
-    """Write the differences, and return the user and access events that tell of them."""
-    events: list[Event] = []
-    users, granted, revoked = [], [], []
-    for standing in standings:
-        user, roles, stored = standing.user, standing._all_roles(), standing._stored_roles
-        is_new = user.version == 0
-        user_changed = is_new or (user.type, user.status, user.company_id) != standing._stored_user
-        access_changed = is_new or roles != stored or user.status != standing._stored_user[1]
-        if not (user_changed or access_changed):
-            continue
-        user.updated_at = at
-        if user_changed:
-            user.version += 1
-            events.append(user_snapshot(user))
-        if access_changed:
-            user.access_version += 1
-            events.append(access_snapshot(user, roles))
-        users.append({column: getattr(user, column) for column in _USER_COLUMNS})
-        granted += [_row(user, grant) for grant in roles - stored]
-        revoked += [_row(user, grant) for grant in stored - roles]
-    if users:
-        ids = db.as_array(row["id"] for row in users)
-        rows = {"users": users, "granted": granted, "revoked": revoked}
-        db.query(_SAVE, {"ids": ids, **{name: db.as_json(rows[name]) for name in rows}})
+    """`Standing.save` for an import: many people in a few statements, new accounts too."""
+    people = list(standings)
+    events = [event for person in people for event in person._advance(at)]
+    fields = [f.name for f in User._meta.concrete_fields if not (f.primary_key or f.generated)]
+    User.objects.bulk_create(
+        [person.user for person in people],
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=fields,
+    )
+    _save_roles(people)
     return events
 
 
-def _row(user: User, grant: Grant) -> dict[str, object]:
-    role, company = grant
-    return {
-        "user_id": user.id,
-        "role": str(role),
-        "scope": scope_of(company),
-        "company_id": company,
-    }
-
-
-_USER_COLUMNS = ("id", "type", "status", "company_id", "version", "access_version", "updated_at")
-# The planner guesses 100 rows for any JSON; `ids` tells it to use the indexes.
-_SAVE = """
-    WITH revoked AS (
-        DELETE FROM role_assignments held
-        USING json_populate_recordset(NULL::role_assignments, %(revoked)s) old
-        WHERE held.user_id = ANY(%(ids)s::uuid[])
-          AND (held.user_id, held.role) = (old.user_id, old.role)
-          AND held.company_id IS NOT DISTINCT FROM old.company_id
-    ), granted AS (
-        INSERT INTO role_assignments (user_id, role, scope, company_id)
-        SELECT user_id, role, scope, company_id
-        FROM json_populate_recordset(NULL::role_assignments, %(granted)s)
+def _save_roles(people: list[Standing]) -> None:
+    losers: dict[Grant, list[User]] = defaultdict(list)
+    for person in people:
+        for grant in person._stored_roles - person._all_roles():
+            losers[grant].append(person.user)
+    for (role, company_id), users in losers.items():
+        RoleAssignment.objects.filter(user__in=users, role=role, company=company_id).delete()
+    RoleAssignment.objects.bulk_create(
+        RoleAssignment(user=person.user, role=role, scope=scope_of(company), company_id=company)
+        for person in people
+        for role, company in person._all_roles() - person._stored_roles
     )
-    UPDATE users SET
-        type = new.type, status = new.status, company_id = new.company_id, version = new.version,
-        access_version = new.access_version, updated_at = new.updated_at
-    FROM json_populate_recordset(NULL::users, %(users)s) new
-    WHERE users.id = ANY(%(ids)s::uuid[]) AND users.id = new.id
-"""

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import datetime, timedelta
+from functools import partial
 from uuid import UUID
 
 import msgspec
@@ -17,10 +18,11 @@ from memberships.errors import (
     TerminationAlreadyScheduled,
     Unavailable,
     ValidationFailed,
-    operation,
 )
+from memberships.errors.counts import contained
 from memberships.events import TerminationChangedEvent, record
 from memberships.models import Membership, ScheduledTermination, User
+from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, plan_handover
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
@@ -76,7 +78,6 @@ def terminate_membership(
         version=1,
     )
     record(TerminationChangedEvent(termination, "Scheduled", actor.id), at=at)
-    membership.pending = [termination]  # type: ignore[attr-defined]
     return membership
 
 
@@ -97,9 +98,15 @@ def run_due_terminations(*, limit: int = 100) -> int:
     due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, attempt_at__lte=Now())
     found = list(due.select_related("membership").order_by("attempt_at")[:limit])
     for termination in found:
-        with db.worker_transaction():
-            _carry_out(termination)
+        if not contained(partial(_attempt, termination), what=f"Termination {termination.id}"):
+            due.filter(id=termination.id).update(attempt_at=Now() + RETRY_AFTER)
     return len(found)
+
+
+def _attempt(seen: ScheduledTermination) -> int:
+    with db.worker_transaction():
+        _carry_out(seen)
+    return 1
 
 
 def _carry_out(seen: ScheduledTermination) -> None:
@@ -116,7 +123,13 @@ def _carry_out(seen: ScheduledTermination) -> None:
         with operation():
             keep_a_head(agent, membership.company_id)
             _exclude(
-                agent, membership, handover, actor_id=seen.scheduled_by_id, at=at, by_timer=True
+                agent,
+                membership,
+                handover,
+                actor_id=seen.scheduled_by_id,
+                at=at,
+                note=seen.note,
+                by_timer=True,
             )
     except Refusal as refusal:
         logger.warning("Termination %s will be retried: %s", termination.id, refusal.code)
@@ -126,7 +139,7 @@ def _carry_out(seen: ScheduledTermination) -> None:
             termination.blocked_at = at
             termination.version += 1
             record(TerminationChangedEvent(termination, "Blocked", None), at=at)
-        termination.save(update_fields=["attempt_at", "blocked_at", "version"])
+        termination.save()
 
 
 def _lock_as_manager(

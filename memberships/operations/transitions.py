@@ -1,7 +1,7 @@
 """The only two things that happen to a membership: it opens, and it ends."""
 
 from datetime import datetime, timedelta
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 
@@ -17,8 +17,8 @@ from memberships.events import AgentLeftAgencyEvent, Fact, TerminationChangedEve
 from memberships.models import Company, Invitation, Membership, ScheduledTermination
 from memberships.operations.locks import check_admits
 from memberships.operations.standing import Standing
+from memberships.queries import pending_termination
 from memberships.vocabulary import LeaveReason, MembershipStatus, ScheduleStatus, UserType
-from outbox import db
 
 TICK = timedelta(microseconds=1)
 
@@ -31,33 +31,26 @@ def open_membership(
     check_admits(company)
     if company.id in agent.agencies:  # INV-AM1
         raise AlreadyInAgency
+    earlier = Membership.objects.filter(agent_user=agent.user, company=company)
     joined_at = at
-    for left_at, reason in db.query(
-        "SELECT left_at, leave_reason FROM agent_memberships"
-        " WHERE (agent_user_id, company_id) = (%s, %s) ORDER BY left_at DESC LIMIT 1",
-        [agent.user.id, company.id],
-    ):
-        joined_at = max(at, left_at)
-        if reason == LeaveReason.EXCLUDED and not (invitation and invitation.created_at > left_at):
+    if (last := earlier.order_by("left_at").last()) and last.left_at:
+        joined_at = max(at, last.left_at)
+        is_invited_anew = invitation and invitation.created_at > last.left_at
+        if last.leave_reason == LeaveReason.EXCLUDED and not is_invited_anew:
             refusal = InvitationNotPending if invitation else PermissionDenied
             raise refusal(_("After a termination, only a new invitation lets you join again."))
-    row = {
-        "id": uuid4(),
-        "agent_user_id": agent.user.id,
-        "company_id": company.id,
-        "status": MembershipStatus.ACTIVE.value,
-        "joined_at": joined_at,
-        "invitation_id": invitation.id if invitation else None,
-        "created_at": at,
-        "created_by_user_id": agent.user.id,
-        "updated_at": at,
-        "version": 1,
-    }
-    db.insert(Membership, [row])
     agent.enter(company.id)
-    membership = Membership(**row)
-    membership.agent_user, membership.company = agent.user, company
-    return membership
+    return Membership.objects.create(
+        agent_user=agent.user,
+        company=company,
+        status=MembershipStatus.ACTIVE,
+        joined_at=joined_at,
+        invitation=invitation,
+        created_at=at,
+        created_by_user=agent.user,
+        updated_at=at,
+        version=1,
+    )
 
 
 def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
@@ -65,40 +58,26 @@ def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = No
 
     `etags` are those of the membership that the caller was looking at.
     """
-    found = db.fetch(
-        Membership,
-        "WHERE (agent_user_id, company_id) = (%s, %s) AND status = 'Active'",
-        [user_id, company_id],
-    )
-    if etags is not None and not (found and found[0].etag in etags):
+    found = Membership.objects.filter(
+        agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
+    ).first()
+    if etags is not None and not (found and found.etag in etags):
         raise ConcurrencyConflict
-    if not found:
+    if found is None:
         raise MembershipNotActive
-    return found[0]
+    return found
 
 
 def check_unchanged(seen: Membership) -> None:
-    """The version check, for a step that relies on a membership without writing it."""
+    """With its agent locked, make sure that a membership is still as `find_active` read it."""
     if not Membership.objects.filter(id=seen.id, version=seen.version).exists():
         raise ConcurrencyConflict
-
-
-def pending_termination(membership: Membership) -> ScheduledTermination | None:
-    """The agent's lock guards it, as it does the membership."""
-    for termination in db.fetch(
-        ScheduledTermination,
-        "WHERE membership_id = %s AND status = 'Pending'",
-        [membership.id],
-    ):
-        termination.membership = membership
-        return termination
-    return None
 
 
 def close_termination(termination: ScheduledTermination, why: str, actor_id: UUID | None) -> Fact:
     termination.status = ScheduleStatus.DONE if why == "Done" else ScheduleStatus.CANCELLED
     termination.version += 1
-    termination.save(update_fields=["status", "version"])
+    termination.save()
     return TerminationChangedEvent(termination, why, actor_id)
 
 
@@ -112,27 +91,20 @@ def end_membership(
     note: str = "",
 ) -> list[Fact]:
     """Make `seen` Left, if it is still the version that was read before the lock."""
+    check_unchanged(seen)
     facts: list[Fact] = []
-    left_at = at
+    left_at, decided_by_id = at, actor_id
     if termination := pending_termination(seen):
         is_due = termination.effective_at <= at
         if is_due and reason == LeaveReason.SELF_LEAVE:
             raise MembershipNotActive(_("The agency has already terminated this membership."))
         if is_due:  # Access stopped at that moment, so the membership did too.
-            left_at, actor_id = termination.effective_at, termination.scheduled_by_id
-            note = note or termination.note
+            left_at, decided_by_id = termination.effective_at, termination.scheduled_by_id
         facts.append(close_termination(termination, "Done" if is_due else "Superseded", actor_id))
-    left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
-    if not db.query(
-        "UPDATE agent_memberships SET status = 'Left', left_at = %s, leave_reason = %s,"
-        " updated_at = %s, updated_by_user_id = %s, version = version + 1"
-        " WHERE id = %s AND version = %s RETURNING id",
-        [left_at, reason.value, at, actor_id, seen.id, seen.version],
-    ):
-        raise ConcurrencyConflict
-    seen.status, seen.left_at, seen.leave_reason = MembershipStatus.LEFT, left_at, reason
-    seen.updated_at, seen.updated_by_user_id, seen.version = at, actor_id, seen.version + 1
-    seen.agent_user = agent.user
-    [seen.company] = db.fetch(Company, "WHERE id = %s", [seen.company_id])
+    seen.status, seen.leave_reason = MembershipStatus.LEFT, reason
+    seen.left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
+    seen.updated_at, seen.updated_by_user_id = at, decided_by_id
+    seen.version += 1
+    seen.save()
     agent.exit(seen.company_id)
-    return [AgentLeftAgencyEvent(seen, note), *facts]
+    return [AgentLeftAgencyEvent(seen, note, actor_id), *facts]

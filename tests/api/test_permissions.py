@@ -9,7 +9,8 @@ from django.urls import URLResolver, get_resolver
 
 from consumers.crm import operations as crm
 from consumers.notifications.models import Notification
-from memberships.operations import accounts, credentials
+from memberships.auth import credentials
+from memberships.operations import accounts
 from outbox import db
 from tests.factories import (
     PASSWORD,
@@ -25,7 +26,7 @@ from tests.factories import (
 from tests.support.api import Api
 
 AGENT = {"agent"}
-TEAM = {"agent", "head", "admin"}
+TEAM = {"agent", "head", "admin", "operator"}
 HEADS = {"head", "operator"}
 MANAGERS = HEADS | {"admin"}
 OPERATOR, READERS = {"operator"}, {"operator", "service"}
@@ -92,7 +93,12 @@ ROUTES = [
     ("GET", "v1/memberships/snapshot", READERS, None),
     ("GET", "agent/crm/statistics", USERS, None),
     ("GET", "agent/crm/<kind>?companyId=<company_id>", TEAM | {"colleague"}, None),
-    ("POST", "agent/crm/<kind>?companyId=<company_id>", TEAM | {"colleague"}, {"title": "x"}),
+    (
+        "POST",
+        "agent/crm/<kind>?companyId=<company_id>",
+        TEAM - OPERATOR | {"colleague"},
+        {"title": "x"},
+    ),
     ("GET", P, TEAM, None),
     ("PUT", f"{P}/executor", TEAM, {"agentUserId": "<user_id>"}),
     ("PUT", f"{P}/responsible", TEAM, {"agentUserId": "<user_id>"}),
@@ -210,7 +216,12 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                     expected = {200, 201, 202, 204}
                 elif name in ("nobody", "blocked"):
                     expected = {401}
-                elif name == "service" or allowed in (OPERATOR, READERS) or "check" in path:
+                elif (
+                    name == "service"
+                    or (name == "operator" and "<kind>" in path)
+                    or allowed in (OPERATOR, READERS)
+                    or "check" in path
+                ):
                     expected = {403}
                 else:
                     expected = {403} if path.startswith(C) and name != "outsider" else {404}

@@ -1,10 +1,11 @@
 from functools import partial
 
+import pytest
+from django.db import IntegrityError
 from django.db.models.functions import Now
 
-from memberships import retention
 from memberships.models import IdempotentResponse
-from memberships.operations import leave
+from memberships.operations import leave, retention
 from outbox import db
 from tests.factories import dismiss, hire, membership_of
 from tests.support.api import Api, ok, refused
@@ -49,7 +50,8 @@ def test_a_duplicate_in_flight_gets_409(agent):
 def test_the_change_is_undone_if_its_answer_cannot_be_stored(agent):
     db.query("ALTER TABLE idempotent_responses ADD CONSTRAINT broken CHECK (false)")
     try:
-        assert Api(agent).post(LEAVE, Idempotency_Key="k").status_code == 409
+        with pytest.raises(IntegrityError):
+            Api(agent).post(LEAVE, Idempotency_Key="k")
     finally:
         db.query("ALTER TABLE idempotent_responses DROP CONSTRAINT broken")
     assert [event["Status"] for event in emitted()] == ["Active"]

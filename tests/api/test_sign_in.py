@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 from django.db.models.functions import Now
 
-from memberships import rate_limits, retention
+from memberships.auth import codes, rate_limits
 from memberships.models import RateWindow, SignInCode
-from memberships.operations import accounts, sign_in
+from memberships.operations import accounts, retention
 from tests.factories import PASSWORD, invited
 from tests.support.api import Api, ok, refused
 from tests.support.races import race
@@ -66,7 +66,7 @@ def test_a_code_is_hashed_works_once_and_expires(sms):
 def test_parallel_guesses_share_the_few_attempts(sms):
     code = code_for(sms)
 
-    race(*[partial(confirm, "wrong")] * (sign_in.CODE_ATTEMPTS + 5))
+    race(*[partial(confirm, "wrong")] * (codes.CODE_ATTEMPTS + 5))
 
     assert SignInCode.objects.get().attempts_left == 0
     assert refused(confirm(code)) == WRONG

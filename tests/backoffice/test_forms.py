@@ -9,9 +9,10 @@ from consumers.crm.models import Process
 from consumers.definition import enabled
 from consumers.models import DeadLetter
 from consumers.rewards.models import Commission
+from memberships.auth import passwords, tokens
 from memberships.backoffice.parts import url
 from memberships.models import AuditEntry, Company, Invitation, ScheduledTermination, User
-from memberships.operations import leave
+from memberships.operations import accounts, leave
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
     PASSWORD,
@@ -20,6 +21,7 @@ from tests.factories import (
     hire,
     invited,
     membership_of,
+    office_manager,
     open_deal,
     win_deal,
 )
@@ -135,8 +137,8 @@ def test_a_password_link_goes_only_to_the_owner_and_works_once(office, agency, s
 
     [link] = re.findall(r"/admin/set-password/\S+", sms.to(agent.phone)[0])
     assert link not in appointed.text
-    owner, passwords = Client(), dict.fromkeys(["new_password1", "new_password2"], "a new secret")
-    owner.post(owner.get(link).url, passwords)
+    owner, typed = Client(), dict.fromkeys(["new_password1", "new_password2"], "a new secret")
+    owner.post(owner.get(link).url, typed)
     assert owner.post(
         url("login"), {"username": agent.phone, "password": "a new secret"}
     ).url == url("index")
@@ -268,3 +270,32 @@ def test_the_operator_sees_and_handles_a_dead_letter(operator, action, remaining
     client.post(url(action, DeadLetter.objects.get().id))
 
     assert DeadLetter.objects.count() == remaining
+    assert AuditEntry.objects.filter(actor=operator).count() == 1 - remaining
+
+
+@pytest.mark.parametrize("way", ["block and unblock", "change the phone and change it back"])
+def test_sign_ins_that_have_ended_stay_dead(agency, operator, sms, way):
+    user = office_manager(agency)
+    pair, office, link, joiner = (
+        tokens.issue(user),
+        signed_in(user),
+        passwords.link_path(user),
+        Client(),
+    )
+    joiner.post("/join", {"phone": user.phone})
+    assert joiner.post("/join", {"code": sms.to(user.phone)[-1][:6]}, follow=True).context["person"]
+    who = {"actor": operator, "user_id": user.id}
+
+    if way == "block and unblock":
+        accounts.block_user(**who)
+        accounts.unblock_user(**who)
+    else:
+        accounts.change_phone(**who, phone="+79991234567")
+        accounts.change_phone(**who, phone=user.phone)
+
+    assert Api(token=pair["access"]).get("me").status_code == 401
+    assert Api().post("auth/token/refresh", {"refresh": pair["refresh"]}).status_code == 401
+    assert office.get(url("index")).url.startswith(url("login"))
+    assert "has been used" in Client().get(link, follow=True).text
+    assert joiner.get("/join").context["person"] is None
+    assert Api(User.objects.get(id=user.id)).get("me").status_code == 200

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import polib
+import pytest
 
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
@@ -19,11 +20,12 @@ def translations(catalogue):
     return {(entry.msgctxt, entry.msgid): entry.msgstr for entry in catalogue}
 
 
+@pytest.mark.slow
 def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
     if not shutil.which("xgettext"):
         unavailable("GNU gettext is not installed.")
-    for package in ("consumers", "memberships", "pin_identity"):
-        shutil.copytree(ROOT / package, tmp_path / package)
+    for package in ("consumers", "memberships", "pin_identity", "templates"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("locale"))
     (tmp_path / "locale").mkdir()
     extract = [sys.executable, "-m", "django", "makemessages", "-l", "ru"]
     subprocess.run(extract, cwd=tmp_path, check=True, env={"PATH": os.environ["PATH"]})

@@ -4,6 +4,7 @@ import sys
 from decimal import Decimal
 from uuid import uuid4
 
+import pytest
 from confluent_kafka import Producer
 
 from memberships.models import Membership
@@ -33,6 +34,7 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
     }
 
 
+@pytest.mark.slow
 def test_the_checker_reports_each_kind_of_damage(request, agency, agent):
     deal = win_deal(agency, agent)
     dismiss(agency, hire(agency))

@@ -219,6 +219,7 @@ def test_the_publisher_keeps_up_under_a_long_open_snapshot(postgres):
             assert (publisher.publish(), unpublished()) == (500, 0)
 
 
+@pytest.mark.slow
 def test_a_move_to_kafka_first_sends_what_a_consumer_had_not_read(request, agency, pipeline):
     hire(agency)
     pipeline.drain()

@@ -6,7 +6,8 @@ import pgtrigger
 import pytest
 from django.db import IntegrityError, transaction
 
-from memberships.errors import AlreadyInAgency, InvalidMembershipState, operation
+from memberships.errors import AlreadyInAgency, InvalidMembershipState
+from memberships.operations.atomic import operation
 from outbox import db
 from tests.factories import AgencyFactory, UserFactory, dismiss, hire, open_deal, win_deal
 from tests.support.races import behind

@@ -192,3 +192,22 @@ def test_a_head_appoints_only_the_agencys_own_people(agency, head, agent):
     assert ok(appoint(agent))["role"] == "agency_admin"
     ok(Api(head).call("DELETE", f"companies/{agency.id}/managers/{agent.id}"), 204)
     assert roles_of(agent) == {("agent", "Organization", agency.id)}
+
+
+@pytest.mark.parametrize(
+    ("role", "way"), [("agent", "accept"), ("agent", "become-agent"), ("agency_admin", "accept")]
+)
+def test_an_invitation_that_is_accepted_again_says_that_the_person_already_works_there(
+    agency, role, way
+):
+    user = UserFactory()
+    invitation = invited(agency, user.phone, role=role)
+    call = (
+        (f"me/agent-invitations/{invitation.id}/accept",)
+        if way == "accept"
+        else ("me/become-agent", {"invitationId": invitation.id})
+    )
+
+    ok(Api(user).post(*call))
+
+    assert refused(Api(user).post(*call)) == (409, "IDENTITY_AGENT_ALREADY_IN_AGENCY")

@@ -1,17 +1,21 @@
 import pytest
 from django.db import transaction
 
+from memberships import access
 from memberships.errors import LastAgencyHead
 from memberships.models import AuditEntry, Membership
 from memberships.operations import accounts, companies, leave, transitions
+from memberships.operations.atomic import operation
 from memberships.operations.standing import Standing
 from memberships.vocabulary import LeaveReason
+from outbox import db
 from outbox.models import Message
 from tests.factories import (
     AgencyFactory,
     UserFactory,
     dismiss,
     hire,
+    invited,
     membership_of,
     office_manager,
     open_deal,
@@ -209,3 +213,24 @@ def test_the_last_head_cannot_go_by_any_path(method, path, body):
 def test_the_last_head_cannot_be_blocked(head, operator):
     with pytest.raises(LastAgencyHead):
         accounts.block_user(actor=operator, user_id=head.id)
+
+
+def test_an_investor_who_is_a_manager_loses_that_role_by_becoming_an_investor(agency):
+    user = UserFactory(user_type="Investor")
+    invitation = invited(agency, user.phone, role="agency_admin")
+    ok(Api(user).post(f"me/agent-invitations/{invitation.id}/accept"))
+
+    ok(Api(user).post("me/become-investor"))
+
+    assert roles_of(user) == {("investor", "Platform", None)}
+    assert not AuditEntry.objects.filter(action="user.type_changed").exists()
+
+
+def test_a_field_that_a_step_sets_on_the_user_is_saved(agent):
+    with operation():
+        person = Standing.of(access.lock_users(agent.id)[agent.id])
+        person.user.email = "new@example.com"
+        person.save(db.now())
+
+    agent.refresh_from_db()
+    assert agent.email == "new@example.com"

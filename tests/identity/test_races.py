@@ -21,7 +21,10 @@ def test_twenty_accepts_of_one_invitation_make_one_membership(agency):
     user = UserFactory()
     accept = post(user, f"me/agent-invitations/{invited(agency, user.phone).id}/accept")
 
-    assert sorted(statuses(race(*[accept] * 20))) == [200] + [409] * 19
+    won, *lost = sorted(race(*[accept] * 20), key=lambda answer: answer.status_code)
+
+    assert won.status_code == 200
+    assert set(map(refused, lost)) == {(409, "IDENTITY_AGENT_ALREADY_IN_AGENCY")}
     assert Membership.objects.count() == len(emitted()) == 1
 
 

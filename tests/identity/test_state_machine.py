@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from consumers.crm.queries import executors
-from memberships import snapshots
 from memberships.errors import Refusal
 from memberships.models import Invitation, Membership, RoleAssignment, User
 from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
 from memberships.operations.handover import Handover
 from memberships.operations.select_agency import select_agency
+from memberships.queries import snapshots
 from outbox import db
 from tests.factories import (
     AgencyFactory,

@@ -195,7 +195,7 @@ class TestAnotherCrm:
     @pytest.fixture
     def remote(self, settings):
         with Gateway() as gateway:
-            settings.EXECUTOR_GUARD = "memberships.guards.HttpGuard"
+            settings.EXECUTOR_GUARD = "memberships.ports.guards.HttpGuard"
             settings.PIN_EXECUTOR_GUARD = f"http://{gateway.address}/guard"
             settings.PIN_EXECUTOR_GUARD_TOKEN = "secret"
             yield gateway
@@ -230,5 +230,5 @@ class TestAnotherCrm:
 
     def test_the_guard_can_be_switched_off(self, settings, agency, agent):
         open_deal(agency, agent)
-        settings.EXECUTOR_GUARD = "memberships.guards.NoGuard"
+        settings.EXECUTOR_GUARD = "memberships.ports.guards.NoGuard"
         assert dismiss(agency, agent).status == "Left"

@@ -6,10 +6,10 @@ from django.db.models.functions import Now
 
 from consumers.notifications.models import Notification
 from memberships.errors import HasActiveProcesses, TerminationAlreadyScheduled
-from memberships.models import ScheduledTermination
+from memberships.models import AuditEntry, ScheduledTermination
 from memberships.operations import leave
 from memberships.operations.handover import Handover
-from memberships.operations.terminate import run_due_terminations
+from memberships.operations.terminate import run_due_terminations, terminate_membership
 from outbox import db
 from outbox.models import Heartbeat
 from tests.factories import (
@@ -144,3 +144,22 @@ def test_when_the_successor_has_gone_managers_are_told_once_and_it_is_retried(
     ok(Api(head).call("PUT", f"/api/agent/crm/deals/{deal.id}/executor", {"agentUserId": head.id}))
     retry()
     assert membership_of(agent, agency).left_at == moment
+
+
+def test_whoever_completes_a_held_up_termination_is_the_author_of_its_note(agency, head, agent):
+    manager, later = office_manager(agency), db.now() + timedelta(days=1)
+    terminate_membership(
+        actor=manager, company_id=agency.id, agent_user_id=agent.id, effective_at=later, note="Plan"
+    )
+    open_deal(agency, agent)
+    moment = reach_the_moment()
+    run_due_terminations()
+
+    ended = dismiss(agency, agent, handover=Handover(head.id), note="Done by hand")
+
+    noted = AuditEntry.objects.filter(data__note__in=["Plan", "Done by hand"])
+    assert set(noted.values_list("actor", "data__note")) == {
+        (manager.id, "Plan"),
+        (head.id, "Done by hand"),
+    }
+    assert (ended.left_at, ended.updated_by_user) == (moment, manager)

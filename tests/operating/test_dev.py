@@ -18,6 +18,8 @@ from tests.support import servers
 from tests.support.processes import ROOT
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 # CI points this at the `pin-identity` of an installed wheel.
 COMMAND = (
     [os.environ["INSTALLED_COMMAND"]]

@@ -8,7 +8,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from consumers import integrity
-from memberships.operations import credentials
+from memberships.auth import credentials
 from pin_identity.logs import JsonFormatter
 from tests.factories import dismiss, hire, reach_the_moment, schedule
 from tests.support.api import Api

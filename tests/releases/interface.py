@@ -13,14 +13,14 @@ from drf_spectacular.generators import SchemaGenerator
 from prometheus_client.parser import text_string_to_metric_families
 
 from consumers import integrity
-from memberships.operations.credentials import issue_credential
+from memberships.auth.credentials import issue_credential
 from outbox import asyncapi
 from tests.support.api import Api
 from tests.support.processes import ROOT
 
 PACKAGES = ("pin_identity", "consumers", "memberships", "outbox")
 
-_PROSE = {"description", "summary", "title", "detail"}
+_PROSE = {"description", "summary", "title", "detail", "x-spec-enum-id"}
 _LIMITS = {"enum", "pattern", "minimum", "maximum", "minLength", "maxLength", "maxItems"}
 
 

@@ -19,8 +19,9 @@ from consumers import integrity, progress, runner
 from consumers.crm import operations as crm
 from consumers.definition import enabled
 from consumers.rewards import operations as rewards
+from memberships.auth import credentials
 from memberships.models import Counter, IdempotentResponse, SignInCode
-from memberships.operations import accounts, credentials, leave
+from memberships.operations import accounts, leave
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from outbox import db

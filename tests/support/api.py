@@ -1,6 +1,6 @@
 from django.test import Client
 
-from memberships import tokens
+from memberships.auth import tokens
 
 
 class Api:

@@ -8,7 +8,7 @@ from pathlib import Path
 import urllib3
 from django.conf import settings
 
-from memberships import tokens
+from memberships.auth import tokens
 from outbox.topics import create_topics
 from pin_identity.local.kafka import Kafka
 from pin_identity.local.postgres import Postgres

@@ -28,7 +28,9 @@ class Command(BaseCommand):
         if discard:
             if not ids:
                 raise CommandError("Name the ids to discard. --list shows them.")
-            self.stdout.write(f"Discarded {letters.delete()[0]}.")
+            for letter in letters:
+                runner.discard(letter)
+            self.stdout.write(f"Discarded {len(letters)}.")
             return
         failed = 0
         for letter in letters:

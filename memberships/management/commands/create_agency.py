@@ -7,9 +7,9 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
 from memberships import phones
+from memberships.auth import passwords
 from memberships.errors import Refusal
 from memberships.models.company import DEFAULT_TIME_ZONE
-from memberships.operations import passwords
 from memberships.operations.companies import create_agency
 from memberships.vocabulary import AGENCY_TYPES
 

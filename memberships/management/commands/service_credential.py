@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from memberships.auth.credentials import issue_credential, revoke_credential
 from memberships.errors import Refusal
 from memberships.models import ServiceCredential
-from memberships.operations.credentials import issue_credential, revoke_credential
 
 
 class Command(BaseCommand):

@@ -1,19 +1,5 @@
-"""Writes the audit log, and reads its entries as sentences."""
-
-from collections.abc import Iterable
-from datetime import datetime
-from typing import Any
-from uuid import UUID
-
 from django.db.models import TextChoices
-from django.utils import formats, timezone
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-
-from memberships import phones
-from memberships.models import AuditEntry
-from memberships.vocabulary import Role, UserType
-from outbox import db
 
 
 class Action(TextChoices):
@@ -39,6 +25,10 @@ class Action(TextChoices):
         "work.handed_over",
         _("%(actor)s handed over the live work of %(subject)s (items: %(count)s)."),
     )
+    REASSIGNED = "work.reassigned", _("%(actor)s made %(subject)s the Executor of “%(deal)s”.")
+    ADDED_TO_WORK = "work.participant_added", _("%(actor)s added %(subject)s to “%(deal)s”.")
+    TAKEN_OFF_WORK = "work.participant_removed", _("%(actor)s took %(subject)s off “%(deal)s”.")
+    CLOSED_FOR = "work.closed", _("%(actor)s closed “%(deal)s”, whose Executor was %(subject)s.")
     INVITED = "invitation.sent", _("%(actor)s invited %(phone)s.")
     RESENT = "invitation.resent", _("%(actor)s sent the invitation to %(phone)s again.")
     ACCEPTED = "invitation.accepted", _("The invitation to %(phone)s was accepted.")
@@ -66,6 +56,12 @@ class Action(TextChoices):
     PASSWORD_SET = "user.password_set", _("%(subject)s set a new password.")
     CREDENTIAL_ISSUED = "credential.issued", _("The service credential “%(name)s” was issued.")
     CREDENTIAL_REVOKED = "credential.revoked", _("The service credential “%(name)s” was revoked.")
+    LETTER_APPLIED = "delivery.letter_applied", _("%(actor)s had dead letter %(letter)s applied.")
+    LETTER_DISCARDED = "delivery.letter_discarded", _("%(actor)s discarded dead letter %(letter)s.")
+    MESSAGES_RETRIED = (
+        "delivery.messages_retried",
+        _("%(actor)s queued undelivered messages again (messages: %(count)s)."),
+    )
     COMMISSION_PAID = (
         "commission.paid",
         _("%(actor)s marked %(amount)s for “%(deal)s” as paid to %(subject)s."),
@@ -74,52 +70,3 @@ class Action(TextChoices):
         "commission.adjusted",
         _("%(actor)s adjusted the commission of %(subject)s for “%(deal)s” by %(amount)s."),
     )
-
-
-def entry(
-    action: Action,
-    *,
-    at: datetime,
-    actor_id: UUID | None,
-    subject_id: UUID | None = None,
-    company_id: UUID | None = None,
-    **data: Any,
-) -> dict[str, Any]:
-    return {
-        "at": at,
-        "action": action.value,
-        "actor_id": actor_id,
-        "subject_id": subject_id,
-        "company_id": company_id,
-        "data": data,
-    }
-
-
-def write(*entries: dict[str, Any]) -> None:
-    db.insert(AuditEntry, entries)
-
-
-_SHOWN: dict[str, Any] = {
-    "phone": phones.display,
-    "oldPhone": phones.display,
-    "role": lambda value: Role(value).label,
-    "type": lambda value: UserType(value).label,
-    "effectiveAt": lambda value: formats.date_format(
-        timezone.localtime(datetime.fromisoformat(value)), "SHORT_DATETIME_FORMAT"
-    ),
-}
-
-
-def add_texts(rows: Iterable[Any]) -> None:
-    for row in rows:
-        row.text = sentence(row)
-
-
-def sentence(row: AuditEntry) -> str:
-    """The entry in the current language and time zone."""
-    values = {name: _SHOWN.get(name, str)(value) for name, value in row.data.items()}
-    actor = row.actor or gettext("The platform")
-    text = Action(row.action).label % {**values, "actor": actor, "subject": row.subject}
-    if note := row.data.get("note"):
-        text += " " + gettext("Note: %(note)s") % {"note": note}
-    return text

@@ -13,10 +13,11 @@ from django.utils.translation import gettext_lazy as _
 from django.views import View
 from django.views.decorators.cache import never_cache
 
-from memberships import phones, queries, rate_limits
+from memberships import phones, queries
+from memberships.auth import codes, passwords, rate_limits
 from memberships.errors import Refusal
 from memberships.models import User
-from memberships.operations import accounts, invite, join, passwords, sign_in
+from memberships.operations import accounts, invite, join
 from memberships.vocabulary import Role, UserStatus
 
 _PHONE, _PROOF = "join_phone", "join_proof"
@@ -65,13 +66,16 @@ class Join(View):
         super().setup(request, *args, **kwargs)
         self.person: User | None = None
         try:
-            phone = signing.loads(request.session.get(_PROOF, ""), max_age=_PROOF_SECONDS)
-            self.person = User.objects.filter(phone=phone, status=UserStatus.ACTIVE).first()
+            proven = signing.loads(request.session.get(_PROOF, ""), max_age=_PROOF_SECONDS)
+            phone = request.session.get(_PHONE, proven)
+            owner = User.objects.filter(phone=phone, status=UserStatus.ACTIVE).first()
+            self.person = owner if owner and owner.sign_in_state == proven else None
         except signing.BadSignature:
             pass
         self.form_class: Any
         if self.person is None:
-            self.form_class = CodeForm if _PHONE in request.session else PhoneForm
+            is_waiting = _PHONE in request.session and _PROOF not in request.session
+            self.form_class = CodeForm if is_waiting else PhoneForm
         else:
             self.form_class = AnswerForm if self.person.full_name else NameForm
 
@@ -94,17 +98,15 @@ class Join(View):
         return self._show(form)
 
     def _take_phone(self, phone: str) -> None:
-        sign_in.send_code(phone=phone, client=rate_limits.client_of(self.request))
+        codes.send_code(phone=phone, client=rate_limits.client_of(self.request))
         self.request.session[_PHONE] = phone
+        self.request.session.pop(_PROOF, None)
 
     def _take_code(self, code: str) -> None:
         session, client = self.request.session, rate_limits.client_of(self.request)
-        user = sign_in.confirm_code(
-            phone=session[_PHONE], code="".join(code.split()), client=client
-        )
-        del session[_PHONE]
+        user = codes.confirm_code(phone=session[_PHONE], code="".join(code.split()), client=client)
         session.cycle_key()
-        session[_PROOF] = signing.dumps(user.phone)
+        session[_PROOF] = signing.dumps(user.sign_in_state)
 
     def _take_name(self, full_name: str) -> None:
         assert self.person
@@ -139,7 +141,7 @@ class Join(View):
             "phone": phone and phones.display(phone),
             "person": self.person,
         }
-        return render(self.request, "pin/join.html", context)
+        return render(self.request, "portal/join.html", context)
 
 
 urlpatterns = [path("join", Join.as_view(), name="join")]

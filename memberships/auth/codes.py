@@ -1,42 +1,25 @@
-"""Proving who one is: with a password, or with a one-time code sent to the phone."""
+"""Proving a phone number with a one-time code sent to it."""
 
 import secrets
 from datetime import timedelta
 
-import axes.utils
-from django.conf import settings
-from django.contrib.auth import authenticate
 from django.db.models import F
 from django.db.models.functions import Now
-from django.http import HttpRequest
 from django.utils import translation
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from memberships import rate_limits, sms
-from memberships.errors import InvalidCredentials, TooManyRequests
+from memberships.auth import rate_limits
+from memberships.auth.rate_limits import Client
+from memberships.errors import InvalidCredentials
 from memberships.models import SignInCode, User
 from memberships.operations.accounts import find_or_create_user
-from memberships.rate_limits import Client
+from memberships.ports import sms
 from memberships.vocabulary import UserType
-from outbox import db
 
 CODE_DIGITS = 6
 CODE_LIFETIME = timedelta(minutes=10)
 CODE_ATTEMPTS = 5
-
-
-def check_password(request: HttpRequest, *, phone: str, password: str) -> User:
-    """django-axes counts the failures of each number, known or not, and locks it out."""
-    user = authenticate(request, username=phone, password=password)
-    if getattr(request, "axes_locked_out", False):
-        seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
-        message = _("Too many wrong passwords. Try again in %(minutes)d minutes.")
-        raise TooManyRequests(message % {"minutes": seconds // 60}, retryAfter=seconds)
-    if user is None:
-        raise InvalidCredentials
-    axes.utils.reset(username=phone)
-    return user
 
 
 def send_code(*, phone: str, client: Client) -> None:
@@ -45,13 +28,12 @@ def send_code(*, phone: str, client: Client) -> None:
     rate_limits.count(rate_limits.CODES_PER_CLIENT, client.address)
     rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
-    row = {
-        "phone": phone,
+    fresh = {
         "digest": _digest(phone, code),
         "attempts_left": CODE_ATTEMPTS,
-        "expires_at": db.now() + CODE_LIFETIME,
+        "expires_at": Now() + CODE_LIFETIME,
     }
-    db.upsert(SignInCode, [row], key=["phone"])
+    SignInCode.objects.update_or_create(phone=phone, defaults=fresh)
     with translation.override(client.language):
         text = _("%(code)s is your PIN sign-in code. Tell it to nobody.") % {"code": code}
     sms.send(phone, text)

@@ -1,14 +1,18 @@
 """Limits that hold across all web processes, since they are counted in the database."""
 
 import ipaddress
+import math
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 from django.utils.translation import get_language
 
 from memberships.errors import TooManyRequests
+from memberships.models import RateWindow
 from outbox import db
 
 
@@ -26,20 +30,16 @@ RESENDS_PER_INVITATION = Limit("resends per invitation", 5)
 
 def count(limit: Limit, who: str) -> None:
     """Count one use, and refuse it if the hour since the first has seen too many."""
-    [(hits, seconds_left)] = db.query(
-        """
-        INSERT INTO rate_windows AS old (key, hits, expires_at)
-        VALUES (%s, 1, now() + interval '1 hour')
-        ON CONFLICT (key) DO UPDATE SET
-            hits = CASE WHEN old.expires_at > now() THEN old.hits + 1 ELSE 1 END,
-            expires_at = CASE WHEN old.expires_at > now() THEN old.expires_at
-                ELSE excluded.expires_at END
-        RETURNING hits, ceil(extract(epoch FROM expires_at - now()))::integer
-        """,
-        [salted_hmac(limit.name, who, algorithm="sha256").hexdigest()],
-    )
-    if hits > limit.per_hour:
-        raise TooManyRequests(retryAfter=seconds_left)
+    key, now = salted_hmac(limit.name, who, algorithm="sha256").hexdigest(), db.now()
+    with transaction.atomic():
+        windows = RateWindow.objects.select_for_update()
+        window, _is_new = windows.get_or_create(key=key, defaults={"hits": 0, "expires_at": now})
+        if window.expires_at <= now:
+            window.hits, window.expires_at = 0, now + timedelta(hours=1)
+        window.hits += 1
+        window.save()
+    if window.hits > limit.per_hour:
+        raise TooManyRequests(retryAfter=math.ceil((window.expires_at - now).total_seconds()))
 
 
 @dataclass(frozen=True)

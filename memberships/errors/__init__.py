@@ -1,14 +1,10 @@
 """Every refusal, as a stable code, an HTTP status and a sentence for people."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from django.db import DatabaseError, transaction
+from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
-
-from outbox.db import sqlstate
 
 
 class Refusal(Exception):
@@ -33,6 +29,10 @@ class ValidationFailed(Refusal):
 class NotAuthenticated(Refusal):
     code, status = "NOT_AUTHENTICATED", 401
     title = _("Sign in first.")
+
+    @classmethod
+    def bad_token(cls) -> "NotAuthenticated":
+        return cls(_("The token is not valid, or has expired."))
 
 
 class InvalidCredentials(Refusal):
@@ -145,29 +145,6 @@ class Unavailable(Refusal):
     title = _("The service is unavailable for now. Try again later.")
 
 
-_BY_CONSTRAINT: dict[str, type[Refusal]] = {
-    "ux_agent_memberships_active_agent_company": AlreadyInAgency,
-    "am2_history_is_kept": InvalidMembershipState,
-    "am3_left_at_consistency": InvalidMembershipState,
-    "am4_agent_type_required": TypeMismatch,
-    "am5_company_is_agency": TypeMismatch,
-    "am5_company_is_active": CompanySuspended,
-}
-_LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout
-
-
-@contextmanager
-def operation() -> Iterator[None]:
-    """One business step, as a decorator or a block: it commits whole or not at all.
-
-    Operations check first, so the database refuses only what a race let through. That
-    refusal reaches the caller as the same error, never as a crash.
-    """
-    try:
-        with transaction.atomic():
-            yield
-    except DatabaseError as error:
-        if sqlstate(error) in _LOST_RACE or sqlstate(error).startswith("23"):
-            constraint = error.__cause__.diag.constraint_name  # type: ignore[union-attr]
-            raise _BY_CONSTRAINT.get(constraint, ConcurrencyConflict)() from error
-        raise
+def operation() -> Any:
+    """Deprecated: see `memberships.operations.atomic`."""
+    return import_string("memberships.operations.atomic.operation")()

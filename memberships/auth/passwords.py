@@ -1,28 +1,46 @@
-"""A manager sets a password through a one-time link that only their own phone receives."""
+"""Passwords: checking one, and setting one by a link that only its owner's phone receives."""
 
 from uuid import UUID
 
 import axes.utils
 from django.conf import settings
+from django.contrib.auth import authenticate
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, rate_limits, sms
-from memberships.errors import NotFound, PermissionDenied, operation
+from memberships import access, audit
+from memberships.auth import rate_limits
+from memberships.errors import InvalidCredentials, NotFound, PermissionDenied, TooManyRequests
 from memberships.models import User
+from memberships.operations.atomic import operation
+from memberships.ports import sms
 from outbox import db
 
 
 class _LinkTokens(PasswordResetTokenGenerator):
     def _make_hash_value(self, user: User, timestamp: int) -> str:
-        """A link dies with the number that it went to, as it does with the password."""
-        return super()._make_hash_value(user, timestamp) + user.phone
+        """A link dies with its owner's sessions."""
+        return super()._make_hash_value(user, timestamp) + user.sign_in_state
 
 
 link_tokens = _LinkTokens()
+
+
+def check_password(request: HttpRequest, *, phone: str, password: str) -> User:
+    """django-axes counts the failures of each number, known or not, and locks it out."""
+    user = authenticate(request, username=phone, password=password)
+    if getattr(request, "axes_locked_out", False):
+        seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
+        message = _("Too many wrong passwords. Try again in %(minutes)d minutes.")
+        raise TooManyRequests(message % {"minutes": seconds // 60}, retryAfter=seconds)
+    if user is None:
+        raise InvalidCredentials
+    axes.utils.reset(username=phone)
+    return user
 
 
 def link_path(user: User) -> str:

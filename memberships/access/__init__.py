@@ -1,0 +1,34 @@
+"""Who may do what in an agency, read from the database at the moment of asking."""
+
+from uuid import UUID
+
+from memberships.access.locks import lock_actor, lock_users
+from memberships.access.rights import (
+    MANAGE_MANAGERS,
+    MANAGE_USERS,
+    MEMBER,
+    VIEW_USERS,
+    Actor,
+    permissions,
+    permissions_of,
+    require,
+    require_operator,
+)
+from memberships.access.working import (
+    active_membership,
+    choose_agency,
+    company_ids,
+    is_withheld,
+    live_roles,
+    managed_companies,
+    membership_ids,
+    pending_terminations,
+    seats,
+    withheld,
+    working_agency,
+)
+
+
+def is_overdue_to_go(user_id: UUID, company_id: UUID) -> bool:
+    """Deprecated: see `is_withheld`."""
+    return is_withheld(user_id, company_id)

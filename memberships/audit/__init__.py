@@ -1,0 +1,9 @@
+"""Writes the audit log, and reads its entries as sentences."""
+
+from memberships.audit.actions import Action
+from memberships.audit.entries import entry, write
+from memberships.audit.wording import add_texts, sentence
+from memberships.models import AuditEntry
+
+Entry = AuditEntry
+"""What `entry` returns, as other contexts may name the type."""

@@ -1,0 +1,36 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from memberships.audit.actions import Action
+from memberships.models import AuditEntry
+
+
+def entry(
+    action: Action,
+    *,
+    at: datetime,
+    actor_id: UUID | None,
+    subject_id: UUID | None = None,
+    company_id: UUID | None = None,
+    **data: Any,
+) -> AuditEntry:
+    """An entry that is yet to be written. `data` holds what the action's sentence names."""
+    return AuditEntry(
+        at=at,
+        action=action.value,
+        actor_id=actor_id,
+        subject_id=subject_id,
+        company_id=company_id,
+        data=msgspec.to_builtins(data),
+    )
+
+
+def write(*entries: AuditEntry | dict[str, Any]) -> None:
+    """An entry given as a dictionary of its columns is deprecated."""
+    AuditEntry.objects.bulk_create(
+        AuditEntry(**msgspec.to_builtins(each)) if isinstance(each, dict) else each
+        for each in entries
+    )

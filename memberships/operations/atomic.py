@@ -1,0 +1,40 @@
+"""What makes a function an operation. Other contexts use it for theirs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import DatabaseError, transaction
+
+from memberships import errors
+from outbox import db
+
+_BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
+    "ux_agent_memberships_active_agent_company": errors.AlreadyInAgency,
+    "am2_history_is_kept": errors.InvalidMembershipState,
+    "am3_left_at_consistency": errors.InvalidMembershipState,
+    "am4_agent_type_required": errors.TypeMismatch,
+    "am5_company_is_agency": errors.TypeMismatch,
+    "am5_company_is_active": errors.CompanySuspended,
+    # No row exists to lock, so two requests can both find these free.
+    "users_phone_key": errors.ConcurrencyConflict,
+    "ux_credential_name": errors.ConcurrencyConflict,
+}
+_LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout
+
+
+@contextmanager
+def operation() -> Iterator[None]:
+    """One business step, as a decorator or a block: it commits whole or not at all.
+
+    Operations check first, so the database refuses only what a race let through, and the caller
+    gets the same refusal. Any other broken constraint is a fault of ours, and is raised as it is.
+    """
+    try:
+        with transaction.atomic():
+            yield
+    except DatabaseError as error:
+        if db.sqlstate(error) in _LOST_RACE:
+            raise errors.ConcurrencyConflict from error
+        if refusal := _BY_CONSTRAINT.get(db.constraint_name(error)):
+            raise refusal from error
+        raise

@@ -1,0 +1,1 @@
+"""The pages that agents open on their phones."""

@@ -1,0 +1,66 @@
+"""What other contexts ask about many people or agencies at once."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from memberships import access
+from memberships.models import (
+    Company,
+    ScheduledTermination,
+    User,
+)
+from memberships.vocabulary import (
+    Role,
+    ScheduleStatus,
+    UserStatus,
+)
+
+
+@dataclass(frozen=True)
+class Contact:
+    name: str
+    phone: str
+    email: str
+    language: str
+    is_active: bool
+
+
+def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:
+    """A user whom identity does not know is left out."""
+    users = User.objects.filter(id__in=user_ids)
+    rows = users.values_list("id", "full_name", "phone", "email", "language", "status")
+    return {
+        user_id: Contact(name or phone, phone, email, language, status == UserStatus.ACTIVE)
+        for user_id, name, phone, email, language, status in rows
+    }
+
+
+@dataclass(frozen=True)
+class Agency:
+    name: str
+    time_zone: str
+
+
+def agencies(company_ids: Iterable[UUID]) -> dict[UUID, Agency]:
+    rows = Company.objects.filter(id__in=set(company_ids)).values_list("id", "name", "time_zone")
+    return {company_id: Agency(name, zone) for company_id, name, zone in rows}
+
+
+def manager_ids(
+    company_ids: Iterable[UUID], roles: Collection[str] = (Role.HEAD,)
+) -> dict[UUID, list[UUID]]:
+    """Each agency's heads, or other managers, longest-serving first."""
+    found: dict[UUID, list[UUID]] = {company_id: [] for company_id in company_ids}
+    held = access.live_roles().filter(company__in=list(found), role__in=roles)
+    for company_id, user_id in held.order_by("id").values_list("company", "user"):
+        found[company_id].append(user_id)
+    return found
+
+
+def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
+    """When each membership was scheduled to end, unless that has been cancelled."""
+    scheduled = ScheduledTermination.objects.filter(membership__in=membership_ids)
+    standing = scheduled.exclude(status=ScheduleStatus.CANCELLED)
+    return dict(standing.values_list("membership", "effective_at"))

@@ -1,0 +1,55 @@
+"""Invitations, as their sender and their addressee see them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Now
+
+from memberships import ports
+from memberships.models import (
+    Invitation,
+    User,
+)
+from memberships.vocabulary import (
+    InvitationStatus,
+)
+
+
+def invitations(company_id: UUID, *, status: str = "") -> QuerySet[Invitation]:
+    overdue = Q(status=InvitationStatus.PENDING, expires_at__lte=Now())
+    found = Invitation.objects.filter(company=company_id).annotate(is_overdue=overdue)
+    if status == InvitationStatus.EXPIRED:
+        return found.filter(overdue | Q(status=status))
+    return found.filter(~overdue, status=status) if status else found
+
+
+def add_deliveries(sent: Collection[Any]) -> None:
+    """Give each invitation its `delivery`: how its SMS fared, for as long as it is open."""
+    pending = [each.id for each in sent if each.current_status == InvitationStatus.PENDING]
+    deliveries = ports.invitation_deliveries(pending)
+    for invitation in sent:
+        invitation.delivery = deliveries.get(invitation.id)
+
+
+def open_invitations() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(status=InvitationStatus.PENDING, expires_at__gt=Now())
+
+
+def invitations_to(user: User) -> QuerySet[Invitation]:
+    return open_invitations().filter(phone=user.phone).select_related("company")
+
+
+@dataclass(frozen=True)
+class Invitee:
+    phone: str
+    user_id: UUID | None
+
+
+def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
+    """Whom each invitation is for. One that is no longer open is left out."""
+    owner = Subquery(User.objects.filter(phone=OuterRef("phone")).values("id"))
+    rows = open_invitations().filter(id__in=invitation_ids).values_list("id", "phone", owner)
+    return {invitation_id: Invitee(phone, user_id) for invitation_id, phone, user_id in rows}

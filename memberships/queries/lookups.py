@@ -1,0 +1,28 @@
+"""One thing by its id, or `NotFound`."""
+
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
+
+from memberships.errors import NotFound
+from memberships.models import (
+    Company,
+    User,
+)
+
+M = TypeVar("M", bound=Model)
+
+
+def one(rows: QuerySet[M]) -> M:
+    if (found := rows.first()) is None:
+        raise NotFound
+    return found
+
+
+def user(user_id: UUID) -> User:
+    return one(User.objects.filter(id=user_id))
+
+
+def company(company_id: UUID) -> Company:
+    return one(Company.objects.filter(id=company_id))

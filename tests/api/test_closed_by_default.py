@@ -1,0 +1,71 @@
+"""A route or a page that does not say whom it admits, admits nobody."""
+
+import pytest
+from django.http import HttpResponse
+from django.test import RequestFactory
+from django.urls import get_resolver
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from memberships.access import VIEW_USERS
+from memberships.api.base import ApiViewSet, endpoint
+from memberships.auth.credentials import issue_credential
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.site import site
+from memberships.models import User
+from tests.api.test_permissions import walk
+from tests.support.api import Api
+
+
+class Forgetful(ApiViewSet):
+    def undecorated(self, request):
+        return Response("secret")
+
+    @endpoint({200: None}, needs=VIEW_USERS)
+    def in_no_agency(self):
+        return Response("secret")
+
+
+class Plain(APIView):
+    def get(self, request):
+        return Response("secret")
+
+
+class Everyone(ListAdmin):
+    model = User
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        Forgetful.as_view({"get": "undecorated"}),
+        Forgetful.as_view({"get": "in_no_agency"}),
+        Plain.as_view(),
+    ],
+)
+def test_a_new_route_refuses_everyone(view, head, operator):
+    tokens = [Api(head).token, Api(operator).token, issue_credential(name="crm")]
+    headers = [{}, *({"Authorization": f"Bearer {token}"} for token in tokens)]
+
+    statuses = [view(RequestFactory().get("/", headers=each)).status_code for each in headers]
+
+    assert statuses[0] in (401, 403)
+    assert statuses[1:] == [403] * 3
+
+
+@pytest.mark.parametrize("page", [Page, ActionPage, Everyone, lambda request: HttpResponse()])
+def test_a_new_page_refuses_everyone(page, head, operator):
+    for user in (head, operator):
+        request = RequestFactory().get("/admin/new/")
+        request.user, request.session = user, {}
+        assert site.route("new/", page, "new").callback(request).status_code == 403
+
+
+def test_no_other_view_is_mounted_unless_it_is_named_here():
+    unguarded = {
+        path
+        for path, view in walk(get_resolver().url_patterns)
+        if not (hasattr(view, "needs") or issubclass(getattr(view, "cls", object), ApiViewSet))
+    }
+    assert unguarded == {"", "^api/", "api/asyncapi", "api/docs", "api/schema", "join", "metrics"}
