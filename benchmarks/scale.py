@@ -54,6 +54,7 @@ def measure(servers):
             db.query(
                 _GROW, {"agency": agency.id, "first": first, "last": last, "names": _NAMES.split()}
             )
+            database.give_cards()
         db.query("VACUUM ANALYZE")
         db.query("CHECKPOINT")
         with servers.processes() as processes:

@@ -56,6 +56,7 @@ class UserChanged(Event, frozen=True):
     type: Annotated[str, known("Investor", "Agent", "Employee")]
     status: Annotated[str, known("Active", "Blocked")]
     company_id: UUID | None
+    erased: Annotated[bool, msgspec.Meta(description="Forget their name and contacts.")] = False
 
 
 class HeldRole(msgspec.Struct, frozen=True, rename="pascal"):
@@ -65,7 +66,11 @@ class HeldRole(msgspec.Struct, frozen=True, rename="pascal"):
 
 
 class AccessChanged(Event, frozen=True):
-    """All of a user's roles after a change. A user whose Status is not Active has no rights."""
+    """The roles of a user that count, after a change. One who is not Active has no rights.
+
+    WithheldIn names the agencies whose roles are left out for now, by a pause or an overdue
+    termination. Clean nothing up for those, and keep the user's platform-wide permissions.
+    """
 
     topic = "pin.identity.access.v1"
     key_field = aggregate_field = "user_id"
@@ -74,6 +79,7 @@ class AccessChanged(Event, frozen=True):
     status: Annotated[str, known("Active", "Blocked")]
     roles: tuple[HeldRole, ...]
     changed_at: Moment
+    withheld_in: tuple[UUID, ...] = ()
 
 
 class InvitationChanged(Event, frozen=True):
@@ -102,3 +108,19 @@ class TerminationChanged(Event, frozen=True):
     company_id: UUID
     status: Annotated[str, known("Scheduled", "Blocked", "Cancelled", "Superseded", "Done")]
     effective_at: Moment
+
+
+class PauseChanged(Event, frozen=True):
+    """A person's access to an agency was paused, or the pause got another end, or it ended."""
+
+    topic = "pin.identity.membership-pause-changed.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "pause_id"
+
+    pause_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    status: Annotated[str, known("Paused", "Resumed", "Expired", "EndedByExit")]
+    since: Moment
+    until: Moment | None
+    ended_at: Moment | None

@@ -13,11 +13,12 @@ from memberships.contracts import (
     HeldRole,
     InvitationChanged,
     MembershipChanged,
+    PauseChanged,
     TerminationChanged,
     UserChanged,
 )
-from memberships.models import AuditEntry, Invitation, Membership, ScheduledTermination, User
-from memberships.vocabulary import InvitationStatus, LeaveReason, Scope
+from memberships.models import AuditEntry, Invitation, Membership, Pause, ScheduledTermination, User
+from memberships.vocabulary import InvitationStatus, LeaveReason, PauseStatus, Scope
 from outbox.contract import Event
 from outbox.enqueue import enqueue
 
@@ -55,12 +56,19 @@ class TerminationChangedEvent:
     actor_id: UUID | None
 
 
+@dataclass(frozen=True)
+class PauseChangedEvent:
+    pause: Pause
+    actor_id: UUID | None
+
+
 DomainEvent = (
     AgentJoinedAgencyEvent
     | AgentLeftAgencyEvent
     | MembershipImportedEvent
     | InvitationChangedEvent
     | TerminationChangedEvent
+    | PauseChangedEvent
 )
 Fact = DomainEvent | Event | AuditEntry
 """A domain event, or just one half of one: an integration event or an `audit.entry`."""
@@ -130,7 +138,29 @@ def _expand(fact: Fact, at: datetime) -> list[Event | AuditEntry]:
             note = termination.note if status == "Scheduled" else ""
             data = {"effectiveAt": termination.effective_at, "note": note}
             return [about(membership, _TERMINATION_ACTIONS[status], actor_id, **data), event]
+        case PauseChangedEvent(pause, actor_id):
+            return _pause_changed(pause, actor_id, at)
     return [fact]
+
+
+def _pause_changed(pause: Pause, actor_id: UUID | None, at: datetime) -> list[Event | AuditEntry]:
+    if pause.status == PauseStatus.ENDED_BY_EXIT:  # The exit's own entry tells of it.
+        return [pause_snapshot(pause)]
+    action, data = Action.PAUSE_EXPIRED, dict[str, Any]()
+    if pause.status == PauseStatus.PAUSED:
+        action = Action.PAUSED_UNTIL if pause.until else Action.PAUSED
+        data = {"until": pause.until, "note": pause.note}
+    elif pause.status == PauseStatus.RESUMED:
+        action = Action.RESUMED
+    entry = audit.entry(
+        action,
+        at=at,
+        actor_id=actor_id,
+        subject_id=pause.user_id,
+        company_id=pause.company_id,
+        **data,
+    )
+    return [entry, pause_snapshot(pause)]
 
 
 def _invitation_changed(invitation: Invitation, at: datetime) -> list[Event | AuditEntry]:
@@ -173,15 +203,39 @@ def snapshot(membership: Membership) -> MembershipChanged:
 
 
 def user_snapshot(user: User) -> UserChanged:
-    return UserChanged(user.id, user.type, user.status, user.company_id, version=user.version)
+    erased = user.erased_at is not None
+    return UserChanged(
+        user.id, user.type, user.status, user.company_id, erased, version=user.version
+    )
+
+
+def pause_snapshot(pause: Pause) -> PauseChanged:
+    return PauseChanged(
+        pause.id,
+        pause.user_id,
+        pause.company_id,
+        pause.status,
+        pause.since,
+        pause.until,
+        pause.ended_at,
+        version=pause.version,
+    )
 
 
 def access_snapshot(user: User, roles: Iterable[Grant]) -> AccessChanged:
     held = tuple(
         HeldRole(role, scope_of(company_id), company_id)
         for role, company_id in sorted(roles, key=lambda grant: (grant[0], str(grant[1])))
+        if company_id not in user.withheld_in
     )
-    return AccessChanged(user.id, user.status, held, user.updated_at, version=user.access_version)
+    return AccessChanged(
+        user.id,
+        user.status,
+        held,
+        user.updated_at,
+        tuple(user.withheld_in),
+        version=user.access_version,
+    )
 
 
 def scope_of(company_id: UUID | None) -> str:

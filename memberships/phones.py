@@ -48,6 +48,8 @@ def normalise_or_none(text: str) -> str | None:
 
 
 def display(phone: str) -> str:
+    if not phone:  # Its owner has been erased.
+        return ""
     return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.INTERNATIONAL)
 
 

@@ -20,7 +20,7 @@ def one_of(field: str, values: Iterable[str], *, name: str) -> models.CheckConst
     )
 
 
-def folded(field: str) -> models.Func:
+def folded(field: str | models.Func) -> models.Func:
     """In lower case, with ё as е. ICU lowers Cyrillic whatever the database's locale is."""
     return Replace(Lower(Collate(field, "und-x-icu")), models.Value("ё"), models.Value("е"))
 
@@ -42,11 +42,28 @@ def changed(*columns: str, also: str = "") -> pgtrigger.Condition:
     return pgtrigger.Condition(" OR ".join([*tests, also] if also else tests))
 
 
-def append_only(rule: str) -> pgtrigger.Trigger:
+def append_only(rule: str, *, erasable: bool = False) -> pgtrigger.Trigger:
+    """An erasable table leaves its updates to `only_update`."""
+    refused = pgtrigger.Delete | pgtrigger.Truncate
     return forbid(
         "append_only",
-        pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate,
+        refused if erasable else pgtrigger.Update | refused,
         rule,
         "entries are never changed or removed",
         level=pgtrigger.Statement,
+    )
+
+
+def only_update(rule: str, column: str, allowed: str) -> pgtrigger.Trigger:
+    """Refuse every update but one of `column` alone that meets the SQL condition `allowed`."""
+    return pgtrigger.Trigger(
+        name="only_blanking",
+        when=pgtrigger.Before,
+        operation=pgtrigger.Update,
+        func=f"""
+            IF to_jsonb(NEW) - '{column}' = to_jsonb(OLD) - '{column}' AND {allowed} THEN
+                RETURN NEW;
+            END IF;
+            {refuse(rule, "only personal data can be blanked")}
+        """,
     )

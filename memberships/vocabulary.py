@@ -75,6 +75,13 @@ class ScheduleStatus(TextChoices):
     DONE = "Done"
 
 
+class PauseStatus(TextChoices):
+    PAUSED = "Paused"
+    RESUMED = "Resumed"
+    EXPIRED = "Expired"
+    ENDED_BY_EXIT = "EndedByExit"
+
+
 class ProcessKind(TextChoices):
     LEAD = "Lead", _("Lead")
     DEAL = "Deal", _("Deal")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
 from itertools import count, product
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -17,6 +18,8 @@ from memberships.models import Company, User
 from memberships.operations import accounts, companies, invite, join, managers, terminate
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
+from memberships.operations.pause import pause_access
+from memberships.operations.reinstate import reinstate
 from memberships.vocabulary import LeaveReason, ProcessKind, Role, UserType
 from outbox import db
 
@@ -25,6 +28,7 @@ OPERATOR, HEAD, AGENT, INVESTOR = (f"+7999000000{n}" for n in range(1, 5))
 _SURNAMES = "Берёзин Клёнов Липин Рябинин Ольхов Соснин Дубков Ясенев Кедров Вязов".split()  # noqa: SIM905
 _NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег".split()  # noqa: SIM905
 _STREETS = "Садовая Речная Лесная Заводская Озёрная Парковая".split()  # noqa: SIM905
+_OFFICES = ("Центральный", "На Речной")
 
 
 def password() -> str:
@@ -94,6 +98,14 @@ def seed(shared_password: str) -> None:
         handover=Handover(team[3].id),
         note="Переезд в другой город",
     )
+    by_head: dict[str, Any] = {"actor": head, "company_id": main.id}
+    pause_access(
+        **by_head, user_id=team[4].id, until=db.now() + timedelta(days=90), note="Отпуск по уходу"
+    )
+    shared = Handover(shared_among=(team[6].id, team[7].id))
+    terminate.terminate_membership(**by_head, agent_user_id=team[5].id, handover=shared)
+    offer = reinstate(**by_head, agent_user_id=team[5].id)
+    join.accept_invitation(actor=team[5], invitation_id=offer.id)
 
 
 def _people(chance: random.Random) -> Iterator[tuple[str, str]]:
@@ -117,7 +129,8 @@ def _staff(
         if row % 3 == 2:
             left_at = now - timedelta(days=chance.randint(1, days - 20))
             reason = chance.choice([LeaveReason.SELF_LEAVE, *LeaveReason])
-        periods.append(Period(row, phone, name, now - timedelta(days=days), left_at, reason))
+        card = f"{101 + row:04}", chance.choice(_OFFICES)
+        periods.append(Period(row, phone, name, now - timedelta(days=days), left_at, reason, *card))
     import_history(company_id=company.id, periods=periods)
     staying = [period.phone for period in periods if period.left_at is None]
     return list(User.objects.filter(phone__in=staying).order_by("phone"))

@@ -23,7 +23,12 @@ PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
 PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
 PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
 PIN_TRUSTED_PROXIES = env.int("PIN_TRUSTED_PROXIES", 0)
+PIN_PRIVACY_URL = env.str("PIN_PRIVACY_URL", "")
+PIN_ERASURE_WAIT = timedelta(days=env.float("PIN_ERASURE_WAIT_DAYS", 30))
 PIN_SMS_URL = env.str("PIN_SMS_URL", "")
+
+if PIN_PRIVACY_URL and not PIN_PRIVACY_URL.startswith(("http://", "https://")):
+    raise ImproperlyConfigured("PIN_PRIVACY_URL must start with https:// or http://.")
 
 EMAIL_URL = env.str("EMAIL_URL", "")
 if EMAIL_URL:
@@ -79,6 +84,7 @@ else:
         "Set PIN_EXECUTOR_GUARD to your CRM's URL or to `off`; `crm` needs crm in PIN_CONSUMERS."
     )
 PROCESS_TITLES = "consumers.crm.queries.titles" if "crm" in PIN_CONSUMERS else None
+WON_DEALS = "consumers.crm.queries.won_deals"
 INVITATION_DELIVERIES = (
     "consumers.notifications.queries.invitation_deliveries"
     if "notifications" in PIN_CONSUMERS
@@ -214,6 +220,7 @@ AXES_USERNAME_FORM_FIELD = "username"
 AXES_SENSITIVE_PARAMETERS = ["username", "phone", "ip_address"]
 AXES_ENABLE_ADMIN = False
 SILENCED_SYSTEM_CHECKS = [
+    "auth.W004",  # A phone is unique unless it is empty, as an erased account's is.
     "axes.W002",  # `passwords.check_password` answers a lock-out, in place of the middleware.
     "axes.W006",  # A lock-out is per account, so that changing address does not evade it.
 ]

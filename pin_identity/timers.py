@@ -11,6 +11,7 @@ from consumers.notifications.delivery import deliver_next
 from memberships.errors.counts import contained
 from memberships.operations import retention
 from memberships.operations.invite import expire_invitations
+from memberships.operations.pause import expire_pauses
 from memberships.operations.terminate import run_due_terminations
 from outbox import log
 from outbox.workers import Worker
@@ -18,7 +19,7 @@ from outbox.workers import Worker
 
 def run_due() -> int:
     deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
-    return _each([run_due_terminations, expire_invitations, *deferred])
+    return _each([run_due_terminations, expire_pauses, expire_invitations, *deferred])
 
 
 def workers() -> list[Worker]:

@@ -10,6 +10,9 @@ from consumers.crm import operations as crm
 from memberships import events
 from memberships.models import Company, Membership, ScheduledTermination, User
 from memberships.operations import accounts, companies, invite, join, managers, terminate
+from memberships.operations.cards import change_card
+from memberships.operations.pause import pause_access, resume_access
+from memberships.operations.reinstate import reinstate
 from outbox import db
 
 PASSWORD = "correct horse battery"
@@ -78,6 +81,24 @@ def dismiss(agency, agent, **details):
 
 def schedule(agency, agent, **details):
     return dismiss(agency, agent, effective_at=db.now() + timedelta(days=1), **details)
+
+
+def pause(agency, user, **details):
+    return pause_access(actor=agency.head, company_id=agency.id, user_id=user.id, **details)
+
+
+def resume(agency, user):
+    resume_access(actor=agency.head, company_id=agency.id, user_id=user.id)
+
+
+def bring_back(agency, agent):
+    offer = reinstate(actor=agency.head, company_id=agency.id, agent_user_id=agent.id)
+    return join.accept_invitation(actor=agent, invitation_id=offer.id)
+
+
+def write_card(agency, agent, **fields):
+    card_id = membership_of(agent, agency).card.id
+    return change_card(actor=agency.head, company_id=agency.id, card_id=card_id, **fields)
 
 
 def reach_the_moment():

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from rest_framework.response import Response
 
@@ -14,6 +15,16 @@ class Question(Input):
     company_id = Id(required=False, help_text="Omit it to ask about the platform at large.")
 
 
+def allows(user: access.Actor, permission: str, company_id: UUID | None) -> bool:
+    """Roles come from events. Whether they are withheld is read live, as it turns on the clock."""
+    if (rights := EffectiveRights.objects.filter(user_id=user.id).first()) is None:
+        return False
+    if company_id and str(company_id) in rights.withheld_in:
+        return permission in access.permissions(user, company_id)
+    is_held = rights.allows(permission, company_id)
+    return is_held and not (company_id and access.is_withheld(user.id, company_id))
+
+
 class AccessViewSet(ApiViewSet):
     @endpoint({204: None}, query=Question)
     def check(self, query: Data) -> Response:
@@ -21,12 +32,7 @@ class AccessViewSet(ApiViewSet):
 
         It answers from events, so it may lag. Whatever is unknown or malformed is 403.
         """
-        rights = EffectiveRights.objects.filter(user_id=self.actor.id).first()
-        company_id = query.get("company_id")
-        if rights is None or not rights.allows(query["permission"], company_id):
-            raise PermissionDenied
-        # A held-up termination takes no role away, and sends no event, until a manager acts.
-        if company_id and access.is_withheld(self.actor.id, company_id):
+        if not allows(self.actor, query["permission"], query.get("company_id")):
             raise PermissionDenied
         return Response(status=204)
 

@@ -8,9 +8,14 @@ from outbox import db
 
 
 def _row(event: AccessChanged) -> dict[str, Any]:
-    held = event.roles if event.status == UserStatus.ACTIVE else ()
-    roles = [[role.role, role.company_id and str(role.company_id)] for role in held]
-    return {"user_id": event.user_id, "roles": roles, "version": event.version}
+    is_active = event.status == UserStatus.ACTIVE
+    held, withheld = (event.roles, event.withheld_in) if is_active else ((), ())
+    return {
+        "user_id": event.user_id,
+        "roles": [[role.role, role.company_id and str(role.company_id)] for role in held],
+        "withheld_in": [str(company_id) for company_id in withheld],
+        "version": event.version,
+    }
 
 
 def apply_rights(events: list[AccessChanged]) -> None:

@@ -64,7 +64,9 @@ class Process(Output):
     executor_agent_user_id = serializers.UUIDField(source="executor_id")
     origin_agency_company_id = serializers.UUIDField()
     origin_agent_user_id = serializers.UUIDField()
-    needs_reassignment = serializers.BooleanField()
+    needs_reassignment = serializers.BooleanField(
+        source="is_to_reassign", help_text="It fell to a head, or its Executor is paused."
+    )
     commission = Money(allow_null=True)
     created_at = serializers.DateTimeField()
     closed_at = serializers.DateTimeField(allow_null=True)
@@ -176,7 +178,7 @@ class ProcessViewSet(ApiViewSet):
         raise NotFound
 
     def _answer(self, changed: models.Process, status: int = 200) -> Response:
-        current = models.Process.objects.prefetch_related("participants").get(id=changed.id)
+        current = queries.processes(changed.origin_agency_company_id).get(id=changed.id)
         return Response(Process(current).data, status)
 
 

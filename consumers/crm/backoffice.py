@@ -26,7 +26,7 @@ LIST = "crm_process_changelist"
 
 def _flagged(request: AdminRequest) -> QuerySet[Process]:
     return Process.objects.filter(
-        origin_agency_company_id=request.agency.id, needs_reassignment=True
+        queries.to_reassign(request.agency.id), origin_agency_company_id=request.agency.id
     )
 
 

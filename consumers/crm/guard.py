@@ -25,4 +25,5 @@ class CrmGuard:
         theirs = queries.executors().filter(agent_user_id=user_id, process__in=list(successors))
         moving = {id_: successors[id_] for id_ in theirs.values_list("process", flat=True)}
         teams.replace_executors(moving, at)
+        teams.pass_on_tasks(user_id, list(moving), at)
         teams.announce(list(moving), at)

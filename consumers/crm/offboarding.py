@@ -56,6 +56,7 @@ def release_former_managers(snapshots: list[AccessChanged]) -> None:
             )
             if any(
                 start <= snapshot.changed_at
+                and company_id not in snapshot.withheld_in
                 and all(role.company_id != company_id for role in snapshot.roles)
                 for snapshot in by_user[user_id]
             )

@@ -61,9 +61,7 @@ def assign_executor(*, actor: Actor, seen: Process, user_id: UUID) -> None:
         return
     former_id = process.executor_id
     teams.replace_executors({process.id: seat}, work.at)
-    if not process.participants.filter(agent_user_id=former_id, removed_at=None).exists():
-        tasks = queries.open_tasks().filter(process=process, assignee_user_id=former_id)
-        teams.pass_to_executors(tasks, work.at)
+    teams.pass_on_tasks(former_id, [process.id], work.at)
     work.log(Action.REASSIGNED, user_id, formerUserId=former_id)
     teams.announce([process.id], work.at)
 

@@ -30,11 +30,10 @@ def involving(seat: Seat) -> Q:
 
 
 def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Process]:
-    processes = Process.objects.filter(origin_agency_company_id=company_id, kind=kind)
-    processes = processes.prefetch_related("participants")
+    found = processes(company_id).filter(kind=kind)
     if access.VIEW_USERS in access.permissions(actor, company_id):
-        return processes
-    return processes.filter(involving(seat_of(actor, company_id)))
+        return found
+    return found.filter(involving(seat_of(actor, company_id)))
 
 
 def _held_from(seat: Seat) -> Q:
@@ -67,3 +66,28 @@ def statistics(user_id: UUID) -> dict[str, int]:
         deals_won=Count("id", filter=won),
         fixations=Count("id", filter=Q(kind=ProcessKind.FIXATION)),
     )
+
+
+def won_deals(user_id: UUID) -> list[UUID]:
+    executed = Participant.objects.filter(agent_user_id=user_id, role=ParticipantRole.EXECUTOR)
+    won = Process.objects.filter(
+        id__in=executed.values("process"),
+        closing_executor_id=user_id,
+        closing_membership_id__isnull=False,
+        commission__gt=0,
+    )
+    return list(won.values_list("id", flat=True))
+
+
+def to_reassign(company_id: UUID) -> Q:
+    """The processes that fell to a head, and those whose Executor may not work for now."""
+    away = access.withheld_roles().filter(company=company_id).values("user")
+    return Q(needs_reassignment=True) | Q(
+        id__in=executors().filter(agent_user_id__in=away).values("process")
+    )
+
+
+def processes(company_id: UUID) -> QuerySet[Process]:
+    """The agency's, each with `is_to_reassign`."""
+    found = Process.objects.filter(origin_agency_company_id=company_id)
+    return found.annotate(is_to_reassign=to_reassign(company_id)).prefetch_related("participants")

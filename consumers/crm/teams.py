@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 
 from consumers.contracts import PARTICIPANTS_CHANGED, Member, ParticipantsChanged
+from consumers.crm import queries
 from consumers.crm.models import Participant, ParticipantRole, Process, Task
 from memberships import audit
 from memberships.ports import Seat
@@ -45,6 +46,15 @@ def replace_executors(seats: Mapping[UUID, Seat], at: datetime, *, flag: bool = 
     Process.objects.filter(id__in=ids).exclude(needs_reassignment=flag).update(
         needs_reassignment=flag
     )
+
+
+def pass_on_tasks(former_id: UUID, process_ids: Collection[UUID], at: datetime) -> None:
+    """A former Executor's open tasks follow, unless they stay on in another role."""
+    stays_in = Participant.objects.filter(agent_user_id=former_id, removed_at=None).values(
+        "process"
+    )
+    tasks = queries.open_tasks().filter(process__in=process_ids, assignee_user_id=former_id)
+    pass_to_executors(tasks.exclude(process__in=stays_in), at)
 
 
 def pass_to_executors(tasks: QuerySet[Task], at: datetime) -> None:

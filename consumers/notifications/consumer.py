@@ -10,13 +10,19 @@ from consumers.definition import Consumer, Subscription
 from consumers.notifications.models import Channel, Delivery, Notification
 from consumers.notifications.texts import TEXTS
 from memberships import queries as identity
-from memberships.contracts import InvitationChanged, MembershipChanged, TerminationChanged
+from memberships.contracts import (
+    InvitationChanged,
+    MembershipChanged,
+    PauseChanged,
+    TerminationChanged,
+)
 from memberships.vocabulary import (
     MANAGER_ROLES,
     DeliveryStatus,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
+    PauseStatus,
     Role,
 )
 from outbox import db
@@ -62,13 +68,28 @@ def tell_of_terminations(events: list[TerminationChanged]) -> None:
     _send(notices)
 
 
+def tell_of_pauses(events: list[PauseChanged]) -> None:
+    now, heads = db.now(), identity.manager_ids({event.company_id for event in events})
+    notices: list[Notice] = []
+    for event in events:
+        if event.status == PauseStatus.PAUSED:
+            news = "paused_until" if event.until else "paused"
+        elif event.status in (PauseStatus.RESUMED, PauseStatus.EXPIRED):
+            news = "resumed"
+        else:
+            continue
+        about = uuid5(event.pause_id, str(event.version))
+        notices += _to_agent_and(heads[event.company_id], news, about, event, now)
+    _send(notices)
+
+
 def tell_of_invitations(events: list[InvitationChanged]) -> None:
     now = db.now()
     sent = [event for event in events if event.status == InvitationStatus.PENDING]
     invitees = identity.invitees([event.invitation_id for event in sent])
     _send(
         _notice(
-            "agent.invited" if event.role == Role.AGENT else "manager.invited",
+            _kind_of_invitation(event, invitees[event.invitation_id]),
             uuid5(event.invitation_id, str(event.version)),
             invitees[event.invitation_id].user_id,
             event.company_id,
@@ -95,11 +116,17 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
     )
 
 
+def _kind_of_invitation(event: InvitationChanged, invitee: identity.Invitee) -> str:
+    if invitee.reinstated_membership_id:
+        return "agent.reinstated"
+    return "agent.invited" if event.role == Role.AGENT else "manager.invited"
+
+
 def _to_agent_and(
     manager_ids: list[UUID],
     news: str,
     about: UUID,
-    event: MembershipChanged | TerminationChanged,
+    event: MembershipChanged | TerminationChanged | PauseChanged,
     at: datetime,
 ) -> list[Notice]:
     readers = dict.fromkeys(manager_ids, f"manager.{news}") | {event.agent_user_id: f"agent.{news}"}
@@ -111,8 +138,8 @@ def _to_agent_and(
             event.company_id,
             at,
             agent_user_id=event.agent_user_id,
-            membership_id=event.membership_id,
-            effective_at=event.effective_at,
+            membership_id=None if isinstance(event, PauseChanged) else event.membership_id,
+            effective_at=event.until if isinstance(event, PauseChanged) else event.effective_at,
         )
         for reader_id, template in readers.items()
         if template in TEXTS
@@ -164,6 +191,7 @@ CONSUMER = Consumer(
     [
         Subscription(MembershipChanged, tell_of_memberships, skips_backfill=True),
         Subscription(TerminationChanged, tell_of_terminations),
+        Subscription(PauseChanged, tell_of_pauses, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
         Subscription(ReassignmentNeeded, tell_of_reassignments),
     ],

@@ -79,6 +79,8 @@ def _send(delivery: Delivery) -> bool:
     with translation.override(reader.language if reader else settings.PIN_DEFAULT_LANGUAGE):
         queries.add_texts([notice])
         subject = _("News from PIN")
+    if not phone:  # Its reader has been erased.
+        return False
     if delivery.channel == Channel.SMS:
         sms.send(phone, notice.text)
     elif not settings.EMAIL_URL:

@@ -21,10 +21,11 @@ def notifications_of(user_id: UUID) -> QuerySet[Notification]:
 
 def add_texts(notices: Iterable[Any]) -> None:
     """Give each notification its `text` in the current language, in two queries."""
-    agents = identity.contacts({notice.agent_user_id for notice in notices} - {None})
+    agents = identity.known_as((notice.company_id, notice.agent_user_id) for notice in notices)
     agencies = identity.agencies(notice.company_id for notice in notices)
     for notice in notices:
-        agent, agency = agents.get(notice.agent_user_id), agencies.get(notice.company_id)
+        agent = agents.get((notice.company_id, notice.agent_user_id))
+        agency = agencies.get(notice.company_id)
         when = ""
         if notice.effective_at:
             zone = ZoneInfo(agency.time_zone if agency else "UTC")
@@ -32,7 +33,7 @@ def add_texts(notices: Iterable[Any]) -> None:
             when = f"{formats.date_format(moment, 'SHORT_DATETIME_FORMAT')} (UTC{moment:%z})"
             when = when.replace("00)", ")")
         notice.text = TEXTS[notice.template].wording % {
-            "agent": agent.name if agent else _("An agent"),
+            "agent": agent or _("An agent"),
             "agency": agency.name if agency else _("the agency"),
             "when": when,
             "link": f"{settings.PIN_PUBLIC_URL}/join",

@@ -28,6 +28,21 @@ TEXTS = {
     "agent.invited": Text(
         "invitation", _("%(agency)s invites you to be its agent: %(link)s"), True
     ),
+    "agent.reinstated": Text(
+        "invitation",
+        _("%(agency)s has withdrawn your termination. Accept to come back: %(link)s"),
+        True,
+    ),
+    "agent.paused": Text("paused", _("%(agency)s has paused your access."), True),
+    "agent.paused_until": Text(
+        "paused", _("%(agency)s has paused your access until %(when)s."), True
+    ),
+    "agent.resumed": Text("resumed", _("Your access to %(agency)s is back."), True),
+    "manager.paused": Text("paused", _("The access of %(agent)s to %(agency)s is paused.")),
+    "manager.paused_until": Text(
+        "paused", _("The access of %(agent)s to %(agency)s is paused until %(when)s.")
+    ),
+    "manager.resumed": Text("resumed", _("%(agent)s has access to %(agency)s again.")),
     "manager.joined": Text("joined", _("%(agent)s has joined %(agency)s.")),
     "manager.left": Text("left", _("%(agent)s has left %(agency)s by choice.")),
     "manager.excluded": Text("excluded", _("%(agent)s has been terminated from %(agency)s.")),

@@ -43,6 +43,7 @@ def _choices_for(row: Commission) -> str:
 
 class CommissionFilter(Form):
     q = SearchField()
+    agent = forms.UUIDField(required=False, widget=forms.HiddenInput)
     status = forms.ChoiceField(
         label=_("Status"), required=False, choices=[("", _("Any")), *CommissionStatus.choices]
     )
@@ -59,8 +60,12 @@ class Commissions(ListAdmin):
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         found = queries.commissions(company_id=request.agency.id)
+        if filters["agent"]:
+            found = found.filter(agent_user_id=filters["agent"])
         if filters["q"]:
-            found = found.filter(agent_user_id__in=identity.user_ids(filters["q"]))
+            found = found.filter(
+                agent_user_id__in=identity.known_ids(request.agency.id, filters["q"])
+            )
         return found.filter(status=filters["status"]) if filters["status"] else found
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
@@ -76,7 +81,7 @@ class Commissions(ListAdmin):
 
     @admin.display(description=_("Agent"))
     def agent(self, row: Any) -> str:
-        return row.agent_name or NOTHING
+        return str(row.known_agent or NOTHING)
 
     @admin.display(description=_("Earned"))
     def earned_sum(self, row: Commission) -> str:
@@ -184,7 +189,7 @@ def _agent_panel(request: AdminRequest, agent: Actor, **kwargs: Any) -> Iterator
     own = queries.commissions(company_id=request.agency.id, agent_user_id=agent.id)
     rows: list[Any] = list(own.order_by("-closed_at")[:_SHOWN_FOR_AGENT])
     queries.add_names(rows)
-    everything = parts.link(_("All their commissions"), url(LIST, q=agent.phone))
+    everything = parts.link(_("All their commissions"), url(LIST, agent=agent.id))
     yield Panel(
         _("Commissions"),
         [_("Closed"), _("Deal"), _("Earned"), _("Status"), _("Actions")],

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from consumers.replica import MembershipReplica
-from memberships.schema import append_only, changed, forbid
+from memberships.schema import append_only, changed, forbid, only_update
 
 
 def _money(name: Any = None, *, digits: int = 14) -> models.DecimalField:
@@ -131,4 +131,7 @@ class LedgerEntry(models.Model):
     class Meta:
         db_table = "rewards_ledger"
         ordering = ["id"]
-        triggers = [append_only("rewards_history_is_kept")]
+        triggers = [
+            append_only("rewards_history_is_kept", erasable=True),
+            only_update("rewards_history_is_kept", "note", "NEW.note = ''"),
+        ]

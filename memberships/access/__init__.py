@@ -19,12 +19,14 @@ from memberships.access.working import (
     choose_agency,
     company_ids,
     is_withheld,
+    lasting,
     live_roles,
     managed_companies,
     membership_ids,
     pending_terminations,
     seats,
     withheld,
+    withheld_roles,
     working_agency,
 )
 

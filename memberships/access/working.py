@@ -9,18 +9,44 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships.errors import NotFound, ValidationFailed
-from memberships.models import Company, Membership, RoleAssignment, ScheduledTermination, User
+from memberships.models import (
+    Company,
+    Membership,
+    Pause,
+    RoleAssignment,
+    ScheduledTermination,
+    User,
+)
 from memberships.ports import Seat
-from memberships.vocabulary import MANAGER_ROLES, MembershipStatus, ScheduleStatus, UserStatus
+from memberships.vocabulary import (
+    MANAGER_ROLES,
+    MembershipStatus,
+    PauseStatus,
+    ScheduleStatus,
+    UserStatus,
+)
 
 
 def withheld(at: datetime | None = None) -> Q:
     """The condition that a `RoleAssignment` is still held, but does not count at `at`.
 
-    `at` is about now, which is the default. A termination stops work at its moment, even if the
-    timers are late or it is held up.
+    `at` is about now, which is the default. A termination stops work at its moment, and a pause
+    ends at its own, even if the timers are late.
     """
-    return Q(Exists(pending_terminations().filter(effective_at__lte=at or Now())))
+    overdue = pending_terminations().filter(effective_at__lte=at or Now())
+    paused = Pause.objects.filter(lasting(at), user=OuterRef("user"), company=OuterRef("company"))
+    return Q(Exists(overdue)) | Q(Exists(paused))
+
+
+def lasting(at: datetime | None = None, *, prefix: str = "") -> Q:
+    """The condition that a `Pause` has not ended."""
+    return Q((f"{prefix}status", PauseStatus.PAUSED)) & (
+        Q((f"{prefix}until", None)) | Q((f"{prefix}until__gt", at or Now()))
+    )
+
+
+def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
+    return RoleAssignment.objects.filter(withheld(at))
 
 
 def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
@@ -29,7 +55,7 @@ def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
 
 
 def is_withheld(user_id: UUID, company_id: UUID) -> bool:
-    return RoleAssignment.objects.filter(withheld(), user=user_id, company=company_id).exists()
+    return withheld_roles().filter(user=user_id, company=company_id).exists()
 
 
 def seats(company_id: UUID, user_ids: Collection[UUID], *, at: datetime) -> dict[UUID, Seat]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
@@ -69,10 +69,21 @@ class Moment(serializers.DateTimeField):
             raise serializers.ValidationError(
                 _("Give a date and time with an offset, like 2027-03-01T18:00:00+03:00.")
             )
-        if moment.year not in YEARS:
-            message = _("The year must be from %(first)d to %(last)d.")
-            raise serializers.ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})
+        _check_year(moment)
         return self.enforce_timezone(moment)
+
+
+class Day(serializers.DateField):
+    def to_internal_value(self, value: Any) -> date:
+        day = super().to_internal_value(value)
+        _check_year(day)
+        return day
+
+
+def _check_year(value: date) -> None:
+    if value.year not in YEARS:
+        message = _("The year must be from %(first)d to %(last)d.")
+        raise serializers.ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})
 
 
 class Money(serializers.DecimalField):

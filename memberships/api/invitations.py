@@ -10,7 +10,7 @@ from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import Invitation
+from memberships.api.shapes import CarriedCard, Invitation
 from memberships.operations import invite
 from memberships.spreadsheets import invitations as lists
 from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
@@ -22,6 +22,7 @@ class NewInvitation(Input):
     role = serializers.ChoiceField(
         [role.value for role in AGENCY_ROLES], required=False, help_text="Default: agent."
     )
+    card = CarriedCard(required=False, help_text="For the card that an acceptance opens.")
 
 
 class InvitationFilter(Paged):
@@ -52,7 +53,7 @@ class Imported(Output):
 _NOT_ADMITTED = [errors.CompanySuspended, errors.TypeMismatch]
 
 
-def _sent(invitation: Any, status: int = 200) -> Response:
+def sent_response(invitation: Any, status: int = 200) -> Response:
     queries.add_deliveries([invitation])
     return Response(SentInvitation(invitation).data, status)
 
@@ -80,12 +81,12 @@ class InvitationsViewSet(ApiViewSet):
     def invite(self, company_id: UUID, body: Data) -> Response:
         """Invite a phone number (201), or get its pending invitation (200)."""
         invited = invite.invite(actor=self.actor, company_id=company_id, **body)
-        return _sent(invited.invitation, 201 if invited.is_new else 200)
+        return sent_response(invited.invitation, 201 if invited.is_new else 200)
 
     @endpoint({200: SentInvitation}, needs=MANAGE_USERS, refusals=[errors.InvitationNotPending])
     def revoke(self, **ids: UUID) -> Response:
         """Revoke an invitation."""
-        return _sent(invite.revoke_invitation(actor=self.actor, **ids))
+        return sent_response(invite.revoke_invitation(actor=self.actor, **ids))
 
     @endpoint(
         {200: SentInvitation},
@@ -94,7 +95,7 @@ class InvitationsViewSet(ApiViewSet):
     )
     def resend(self, **ids: UUID) -> Response:
         """Send an invitation again, and restart its lifetime."""
-        return _sent(invite.resend_invitation(actor=self.actor, **ids))
+        return sent_response(invite.resend_invitation(actor=self.actor, **ids))
 
 
 class InvitationImportViewSet(ApiViewSet):

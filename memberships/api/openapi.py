@@ -31,6 +31,7 @@ class Problem(Output):
     )
     processes = LiveProcess(many=True, required=False)
     choices = serializers.ListField(child=serializers.UUIDField(), required=False)
+    allowed_at = serializers.DateTimeField(required=False)
     retry_after = serializers.IntegerField(required=False, help_text="In seconds.")
 
 

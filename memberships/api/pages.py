@@ -54,6 +54,7 @@ def paginate(
     *,
     by: str,
     prepare: Callable[[list[Any]], None] = lambda rows: None,
+    context: dict[str, Any] | None = None,
 ) -> Response:
     """Sorted `by` one field, with a minus for descending, and then by the primary key."""
     field, sign = by.lstrip("-"), "-" if by.startswith("-") else ""
@@ -68,4 +69,6 @@ def paginate(
     if len(found) > len(shown):
         following = link(request, getattr(shown[-1], field), shown[-1].pk)
     prepare(shown)
-    return Response({"next": following, "results": item(shown, many=True).data})
+    return Response(
+        {"next": following, "results": item(shown, many=True, context=context or {}).data}
+    )

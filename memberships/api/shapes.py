@@ -6,11 +6,12 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import models, queries
-from memberships.api.fields import Id, Input, Output
+from memberships import access, models, queries
+from memberships.api.fields import Day, Id, Input, Output, Text
 from memberships.operations.handover import Handover
 from memberships.vocabulary import (
     AGENCY_ROLES,
+    MAX_NOTE_LENGTH,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
@@ -20,6 +21,9 @@ from memberships.vocabulary import (
 )
 
 MAX_HANDOVER_ITEMS = 5000
+MAX_SUCCESSORS = 1000
+FOR_MANAGER = {"for_manager": True}
+"""The serializer's context that adds a card's note."""
 
 
 class HandoverItem(Input):
@@ -43,7 +47,8 @@ class HandoverList(Input):
         }
         if len(dict(pairs)) < len(pairs):
             raise serializers.ValidationError({"handover": [_("A process has two successors.")]})
-        handover = Handover(attrs.pop("successor_agent_user_id", None), dict(pairs))
+        several = tuple(attrs.pop("successor_agent_user_ids", None) or ())
+        handover = Handover(attrs.pop("successor_agent_user_id", None), dict(pairs), several)
         return {**attrs, "handover": handover}
 
 
@@ -51,6 +56,52 @@ class Successors(HandoverList):
     successor_agent_user_id = Id(
         required=False, allow_null=True, help_text="Takes whatever `handover` does not name."
     )
+    successor_agent_user_ids = serializers.ListField(
+        child=Id(),
+        max_length=MAX_SUCCESSORS,
+        required=False,
+        allow_null=True,
+        help_text="In place of one successor: these take equal shares, whatever each holds.",
+    )
+
+
+class CarriedCard(Input):
+    full_name = Text(
+        max_length=200, allow_blank=True, required=False, help_text="Empty: follow the profile."
+    )
+    personnel_number = Text(max_length=50, allow_blank=True, required=False)
+    office = Text(max_length=100, allow_blank=True, required=False)
+    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+    started_on = Day(allow_null=True, required=False)
+
+
+class Card(Output):
+    full_name = serializers.CharField()
+    phone = serializers.CharField()
+    personnel_number = serializers.CharField()
+    office = serializers.CharField()
+    note = serializers.CharField(required=False, help_text="Only in a manager's answers.")
+    started_on = serializers.DateField(allow_null=True)
+    ended_on = serializers.DateField(allow_null=True, help_text="The last day worked.")
+    end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    entered_by_mistake = serializers.BooleanField(source="is_mistake")
+    withdrawn = serializers.BooleanField(source="is_withdrawn", help_text="Its exit was undone.")
+
+    def to_representation(self, instance: models.Card) -> dict[str, Any]:
+        shown = super().to_representation(instance) | {"endReason": instance.end_reason or None}
+        if not self.context.get("for_manager"):
+            del shown["note"]
+        return shown
+
+
+class Pause(Output):
+    since = serializers.DateTimeField()
+    until = serializers.DateTimeField(allow_null=True)
+
+    def get_attribute(self, instance: Any) -> dict[str, Any] | None:
+        if instance.paused_since is None:
+            return None
+        return {"since": instance.paused_since, "until": instance.paused_until}
 
 
 class ScheduledTermination(Output):
@@ -74,17 +125,22 @@ class Membership(Output):
     invitation_id = serializers.UUIDField(allow_null=True)
     version = serializers.IntegerField()
     etag = serializers.CharField(help_text="For If-Match.")
-    agent_full_name = serializers.CharField(source="agent_user.full_name")
-    agent_phone = serializers.CharField(source="agent_user.phone")
+    agent_full_name = serializers.CharField(source="card.full_name")
+    agent_phone = serializers.CharField(source="card.phone")
     company_name = serializers.CharField(source="company.name")
     scheduled_termination = ScheduledTermination(allow_null=True)
+    card = Card()
+    pause = Pause(allow_null=True)
 
     def to_representation(self, instance: models.Membership) -> dict[str, Any]:
         return super().to_representation(queries.as_row(instance))
 
 
-def membership_response(membership: models.Membership, status: int = 200) -> Response:
-    return Response(Membership(membership).data, status, headers={"ETag": membership.etag})
+def membership_response(
+    membership: models.Membership, status: int = 200, *, context: dict[str, Any] | None = None
+) -> Response:
+    body = Membership(membership, context=context or {}).data
+    return Response(body, status, headers={"ETag": membership.etag})
 
 
 class Invitation(Output):
@@ -96,6 +152,7 @@ class Invitation(Output):
     status = serializers.ChoiceField(InvitationStatus.values, source="current_status")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField()
+    reinstates_membership_id = serializers.UUIDField(source="reinstates_id", allow_null=True)
 
 
 class HeldRole(Output):
@@ -115,10 +172,18 @@ class Profile(Output):
     company_id = serializers.UUIDField(allow_null=True, help_text="The selected agency.")
     independent = serializers.BooleanField(help_text="An agent with no Active membership.")
     roles = HeldRole(many=True)
+    withheld_in = serializers.ListField(
+        child=serializers.UUIDField(), help_text="Agencies where `roles` do not count for now."
+    )
+    erased = serializers.BooleanField()
 
     def to_representation(self, instance: models.User) -> dict[str, Any]:
-        roles = list(instance.roles.order_by("id"))
+        roles = list(instance.roles.annotate(is_withheld=access.withheld()).order_by("id"))
         independent = any((held.role, held.scope) == (Role.AGENT, Scope.PLATFORM) for held in roles)
-        return super().to_representation(
-            {**vars(instance), "roles": roles, "independent": independent}
-        )
+        derived = {
+            "roles": roles,
+            "independent": independent,
+            "withheld_in": sorted({str(held.company_id) for held in roles if held.is_withheld}),
+            "erased": instance.erased_at is not None,
+        }
+        return super().to_representation(vars(instance) | derived)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from rest_framework import serializers
@@ -9,7 +10,7 @@ from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, MEMBER, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Moment, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import Membership, Successors, membership_response
+from memberships.api.shapes import FOR_MANAGER, Membership, Pause, Successors, membership_response
 from memberships.operations import managers, terminate
 from memberships.vocabulary import MANAGER_ROLES, MAX_NOTE_LENGTH, MembershipStatus
 
@@ -48,11 +49,18 @@ class Colleague(Output):
     id = serializers.UUIDField()
     full_name = serializers.CharField()
 
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        return {
+            "id": str(instance.id),
+            "fullName": getattr(instance, "known_name", instance.full_name),
+        }
+
 
 class Manager(Output):
     user_id = serializers.UUIDField()
-    full_name = serializers.CharField(source="user.full_name")
+    full_name = serializers.CharField(source="known_name")
     role = serializers.ChoiceField([role.value for role in MANAGER_ROLES])
+    pause = Pause(allow_null=True)
 
 
 class AuditEntry(Output):
@@ -60,9 +68,9 @@ class AuditEntry(Output):
     at = serializers.DateTimeField()
     action = serializers.CharField()
     actor_id = serializers.UUIDField(allow_null=True, help_text="Null for the platform itself.")
-    actor = Colleague(allow_null=True)
+    actor = Colleague(source="known_actor", allow_null=True)
     subject_id = serializers.UUIDField(allow_null=True)
-    subject = Colleague(allow_null=True)
+    subject = Colleague(source="known_subject", allow_null=True)
     details = serializers.DictField(source="data")
     text = serializers.CharField()
 
@@ -76,19 +84,23 @@ class TeamViewSet(ApiViewSet):
         """The agency's memberships, past ones too, newest first."""
         filters = {name: query[name] for name in ("status", "search", "as_of") if name in query}
         found = queries.roster(company_id, **filters)
-        return paginate(self.request, query, found, Membership, by="-joined_at")
+        return paginate(
+            self.request, query, found, Membership, by="-joined_at", context=FOR_MANAGER
+        )
 
     @endpoint({200: Membership}, needs=VIEW_USERS)
     def agent(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """An agent's latest membership of the agency, with its ETag."""
-        return membership_response(queries.latest_membership(company_id, agent_user_id))
+        return membership_response(
+            queries.latest_membership(company_id, agent_user_id), context=FOR_MANAGER
+        )
 
     @endpoint({200: page_of(Colleague)}, needs=MEMBER, query=Search)
     def colleagues(self, company_id: UUID, query: Data) -> Response:
         """Who can be a successor or a co-agent."""
         by_phone = VIEW_USERS in access.permissions(self.actor, company_id)
         found = queries.colleagues(company_id, search=query["search"], by_phone=by_phone)
-        return paginate(self.request, query, found, Colleague, by="search_name")
+        return paginate(self.request, query, found, Colleague, by="known_order")
 
     @endpoint(
         {200: Membership, 202: Membership},
@@ -106,7 +118,9 @@ class TeamViewSet(ApiViewSet):
             etags=self.etags,
             **body,
         )
-        return membership_response(membership, 200 if membership.left_at else 202)
+        return membership_response(
+            membership, 200 if membership.left_at else 202, context=FOR_MANAGER
+        )
 
     @endpoint({204: None}, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive], if_match=True)
     def cancel_termination(self, company_id: UUID, agent_user_id: UUID) -> Response:
@@ -129,10 +143,10 @@ class TeamViewSet(ApiViewSet):
 
         A head may appoint only the agency's own people; the platform operator, anyone.
         """
-        user = managers.appoint_manager(
-            actor=self.actor, company_id=company_id, user_id=user_id, **body
+        managers.appoint_manager(actor=self.actor, company_id=company_id, user_id=user_id, **body)
+        return Response(
+            Manager(queries.one(queries.managers(company_id).filter(user=user_id))).data
         )
-        return Response(Manager({"user_id": user.id, "user": user, **body}).data)
 
     @endpoint(
         {204: None}, needs=MANAGE_MANAGERS, body=Successors, query=Successor, refusals=_HELD_BACK

@@ -5,7 +5,9 @@ from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
 from memberships.api.me import MeViewSet as Me
 from memberships.api.platform import PlatformViewSet as Platform
+from memberships.api.privacy import PrivacyViewSet as Privacy
 from memberships.api.team import TeamViewSet as Team
+from memberships.api.working_life import WorkingLifeViewSet as WorkingLife
 
 COMPANY = "companies/<id:company_id>"
 AGENT = f"{COMPANY}/agents/<id:agent_user_id>"
@@ -21,10 +23,17 @@ urlpatterns = [
     route("me/become-agent", Me, post="become_agent"),
     route("me/become-investor", Me, post="become_investor"),
     route("me/active-agency", Me, post="select_agency"),
+    route("me/data", Privacy, get="own_data"),
+    route("me/erase", Privacy, post="erase_self"),
     route(f"{COMPANY}/agents", Team, get="roster"),
     route(AGENT, Team, get="agent"),
     route(f"{AGENT}/terminate", Team, post="terminate"),
     route(f"{AGENT}/scheduled-termination", Team, delete="cancel_termination"),
+    route(f"{AGENT}/pause", WorkingLife, post="pause"),
+    route(f"{AGENT}/resume", WorkingLife, post="resume"),
+    route(f"{AGENT}/reinstate", WorkingLife, post="reinstate"),
+    route(f"{AGENT}/handed-work", WorkingLife, get="handed_work"),
+    route(f"{COMPANY}/memberships/<id:membership_id>/card", WorkingLife, patch="change_card"),
     route(f"{COMPANY}/colleagues", Team, get="colleagues"),
     route(f"{COMPANY}/managers", Team, get="managers"),
     route(f"{COMPANY}/managers/<id:user_id>", Team, put="appoint_manager", delete="remove_manager"),
@@ -40,6 +49,7 @@ urlpatterns = [
     route("auth/code/confirm", SignIn, post="confirm_code"),
     route("users", Platform, post="create_user"),
     route("users/<id:user_id>", Platform, get="user"),
+    route("users/<id:user_id>/erase", Privacy, post="erase"),
     route("companies", Platform, post="create_company"),
     route(COMPANY, Platform, get="company"),
     route(f"{COMPANY}/suspend", Platform, post="suspend"),

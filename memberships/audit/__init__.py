@@ -2,7 +2,7 @@
 
 from memberships.audit.actions import Action
 from memberships.audit.entries import entry, write
-from memberships.audit.wording import add_texts, sentence
+from memberships.audit.wording import CARD_KEYS, add_texts, sentence
 from memberships.models import AuditEntry
 
 Entry = AuditEntry

@@ -21,6 +21,24 @@ class Action(TextChoices):
         "termination.blocked",
         _("The scheduled termination of %(subject)s could not be carried out."),
     )
+    REINSTATEMENT_OFFERED = (
+        "termination.reinstatement_offered",
+        _("%(actor)s offered to reinstate %(subject)s."),
+    )
+    REINSTATED = "termination.withdrawn", _("The termination of %(subject)s was undone.")
+    PAUSED = "pause.started", _("%(actor)s paused the access of %(subject)s.")
+    PAUSED_UNTIL = (
+        "pause.started_with_end",
+        _("%(actor)s paused the access of %(subject)s until %(until)s."),
+    )
+    RESUMED = "pause.resumed", _("%(actor)s resumed the access of %(subject)s.")
+    PAUSE_EXPIRED = "pause.expired", _("The pause of %(subject)s came to its end.")
+    CARD_CHANGED = "card.changed", _("%(actor)s changed the card of %(subject)s.")
+    CARD_FOLLOWED = (
+        "card.followed",
+        _("The card of %(subject)s followed a change in their profile."),
+    )
+    GIVEN_BACK = "work.given_back", _("%(subject)s got their live work back (items: %(count)s).")
     HANDED_OVER = (
         "work.handed_over",
         _("%(actor)s handed over the live work of %(subject)s (items: %(count)s)."),
@@ -51,6 +69,7 @@ class Action(TextChoices):
     )
     BLOCKED = "user.blocked", _("%(actor)s blocked the account of %(subject)s.")
     UNBLOCKED = "user.unblocked", _("%(actor)s unblocked the account of %(subject)s.")
+    ERASED = "user.erased", _("An account was erased, with its name, contacts and notes.")
     LOCKOUT_LIFTED = "user.lockout_lifted", _("%(actor)s lifted the lock-out of %(subject)s.")
     PASSWORD_LINK = "user.password_link", _("A password link was requested for %(subject)s.")
     PASSWORD_SET = "user.password_set", _("%(subject)s set a new password.")

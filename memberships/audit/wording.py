@@ -1,38 +1,86 @@
-"""An entry as a sentence."""
+"""An entry as a sentence, in the current language and time zone."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime
 from typing import Any
 
 from django.utils import formats, timezone
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from memberships import phones
+from memberships import phones, queries
 from memberships.audit.actions import Action
-from memberships.models import AuditEntry
-from memberships.vocabulary import Role, UserType
+from memberships.models import AuditEntry, Card
+from memberships.vocabulary import LeaveReason, Role, UserType
 
-_SHOWN: dict[str, Any] = {
+_EMPTY = "—"
+
+
+def _moment(value: str) -> str:
+    at = timezone.localtime(datetime.fromisoformat(value))
+    return formats.date_format(at, "SHORT_DATETIME_FORMAT")
+
+
+def _day(value: str) -> str:
+    return formats.date_format(date.fromisoformat(value), "SHORT_DATE_FORMAT")
+
+
+_SHOWN: dict[str, Callable[[Any], object]] = {
     "phone": phones.display,
     "oldPhone": phones.display,
     "role": lambda value: Role(value).label,
     "type": lambda value: UserType(value).label,
-    "effectiveAt": lambda value: formats.date_format(
-        timezone.localtime(datetime.fromisoformat(value)), "SHORT_DATETIME_FORMAT"
-    ),
+    "effectiveAt": _moment,
+    "until": _moment,
+    "startedOn": _day,
+    "endedOn": _day,
+    "endReason": lambda value: LeaveReason(value).label,
+    "isMistake": lambda value: gettext("Yes"),
 }
+
+CARD_KEYS = {
+    "full_name": ("fullName", "oldFullName"),
+    "phone": ("phone", "oldPhone"),
+    "personnel_number": ("personnelNumber", "oldPersonnelNumber"),
+    "office": ("office", "oldOffice"),
+    "note": ("note", "oldNote"),
+    "started_on": ("startedOn", "oldStartedOn"),
+    "ended_on": ("endedOn", "oldEndedOn"),
+    "end_reason": ("endReason", "oldEndReason"),
+    "is_mistake": ("isMistake", "oldIsMistake"),
+}
+"""Where an entry about a card keeps each field's new value, and its old one."""
 
 
 def add_texts(rows: Iterable[Any]) -> None:
+    """Give each entry its `text`, and its people as its agency knows them, in one query."""
+    rows = list(rows)
+    known = queries.known_as(
+        (row.company_id, user_id) for row in rows for user_id in (row.actor_id, row.subject_id)
+    )
     for row in rows:
-        row.text = sentence(row)
+        row.known_actor = known.get((row.company_id, row.actor_id))
+        row.known_subject = known.get((row.company_id, row.subject_id))
+        row.text = " ".join(_sentences(row))
 
 
 def sentence(row: AuditEntry) -> str:
-    """The entry in the current language and time zone."""
-    values = {name: _SHOWN.get(name, str)(value) for name, value in row.data.items()}
-    actor = row.actor or gettext("The platform")
-    text = Action(row.action).label % {**values, "actor": actor, "subject": row.subject}
-    if note := row.data.get("note"):
-        text += " " + gettext("Note: %(note)s") % {"note": note}
-    return text
+    add_texts([row])
+    return row.text  # type: ignore[attr-defined]
+
+
+def _sentences(row: Any) -> Iterator[str]:
+    values = {name: _shown(name, value) for name, value in row.data.items()}
+    values |= {"actor": row.known_actor or gettext("The platform"), "subject": row.known_subject}
+    yield Action(row.action).label % values
+    if row.action.startswith("card."):
+        for field, (new, old) in CARD_KEYS.items():
+            if old in row.data:
+                label = capfirst(str(Card._meta.get_field(field).verbose_name))  # type: ignore[union-attr]
+                yield f"{label}: {_shown(new, row.data[old])} → {values[new]}."
+    elif note := row.data.get("note"):
+        yield gettext("Note: %(note)s") % {"note": note}
+
+
+def _shown(name: str, value: Any) -> object:
+    return _SHOWN.get(name, str)(value) if value else _EMPTY

@@ -24,6 +24,8 @@ class AuditFilter(Form):
             ("", _("Anything")),
             ("membership", _("Joins and exits")),
             ("termination", _("Scheduled terminations")),
+            ("pause", _("Pauses")),
+            ("card", _("Cards")),
             ("invitation", _("Invitations")),
             ("manager", _("Managers")),
             ("work", _("Leads, deals and fixations")),
@@ -52,17 +54,18 @@ class AuditLog(ListAdmin):
         if filters["topic"]:
             found = found.filter(action__startswith=f"{filters['topic']}.")
         if text := filters["q"]:
-            found = found.filter(
-                Q(data__phone=phones.normalise_or_none(text) or text)
-                | queries.matching(text, prefix="actor__")
-                | queries.matching(text, prefix="subject__")
-            )
+            people = queries.known_ids(request.agency.id, text)
+            by_phone = Q(data__phone=phones.normalise_or_none(text) or text)
+            found = found.filter(by_phone | Q(actor__in=people) | Q(subject__in=people))
         return found
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        audit.add_texts(rows)
 
     @admin.display(description=_("When"))
     def when(self, row: AuditEntry) -> str:
         return parts.moment(row.at)
 
     @admin.display(description=_("What happened"))
-    def what(self, row: AuditEntry) -> str:
-        return audit.sentence(row)
+    def what(self, row: Any) -> str:
+        return row.text

@@ -111,7 +111,8 @@ class ZoneField(forms.ChoiceField):
 
 
 def person_label(user: User) -> str:
-    return f"{user.full_name} {phones.display(user.phone)}".strip()
+    """For one of `queries.colleagues`, it is the name on their card."""
+    return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
 
 
 class _PersonPicker(forms.Select):

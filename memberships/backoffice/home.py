@@ -14,8 +14,8 @@ from memberships.access import VIEW_USERS
 from memberships.backoffice import hooks
 from memberships.backoffice.pages import Page
 from memberships.backoffice.parts import Link, moment, url
-from memberships.models import Membership, ScheduledTermination
-from memberships.vocabulary import LeaveReason, MembershipStatus, ScheduleStatus
+from memberships.models import Card, ScheduledTermination
+from memberships.vocabulary import LeaveReason, ScheduleStatus
 
 MONTHS = 12
 _SHOWN_TERMINATIONS = 10
@@ -40,12 +40,14 @@ class Home(Page):
         return [Link(_("Invite an agent"), url("invite", self.request.agency.id), "primary")]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        team = Membership.objects.filter(company=self.request.agency)
+        team = queries.counted_cards(self.request.agency.id)
         today = timezone.localdate()
         last = today.year * 12 + today.month
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
-        joins = _by_month(team, "joined_at", months)
-        exits = {r: _by_month(team.filter(leave_reason=r), "left_at", months) for r in LeaveReason}
+        joins = _by_month(team, "listed_from", months)
+        exits = {
+            r: _by_month(team.filter(listed_reason=r), "listed_until", months) for r in LeaveReason
+        }
         chart = {
             "labels": [formats.date_format(month, "M y") for month in months],
             "datasets": [
@@ -60,7 +62,7 @@ class Home(Page):
         }
         return super().get_context_data(
             figures=[
-                (_("Agents on the team"), team.filter(status=MembershipStatus.ACTIVE).count()),
+                (_("Agents on the team"), team.filter(listed_until=None).count()),
                 (_("Joined this month"), joins[-1]),
                 (_("Left this month"), sum(counts[-1] for counts in exits.values())),
             ],
@@ -73,17 +75,17 @@ class Home(Page):
         agency = self.request.agency
         pending = ScheduledTermination.objects.filter(
             status=ScheduleStatus.PENDING, membership__company=agency
-        ).select_related("membership__agent_user")
+        ).select_related("membership__card")
         soonest = list(pending.order_by("effective_at")[: _SHOWN_TERMINATIONS + 1])
         for termination in soonest[:_SHOWN_TERMINATIONS]:
-            agent = termination.membership.agent_user
+            card = termination.membership.card
             if termination.blocked_at:
                 text = _("The termination of %(name)s is held up. Name a successor.")
             else:
                 text = _("%(name)s will be terminated on %(when)s.")
             yield Link(
-                text % {"name": agent, "when": moment(termination.effective_at)},
-                url("agent", agency.id, agent.id),
+                text % {"name": card, "when": moment(termination.effective_at)},
+                url("agent", agency.id, card.agent_user_id),
                 "danger" if termination.blocked_at else "",
             )
         if len(soonest) > _SHOWN_TERMINATIONS:
@@ -97,9 +99,9 @@ class Home(Page):
         yield from hooks.collect(hooks.home_attention, request=self.request)
 
 
-def _by_month(memberships: QuerySet[Membership], field: str, months: list[date]) -> list[int]:
+def _by_month(cards: QuerySet[Card], field: str, months: list[date]) -> list[int]:
     start = timezone.make_aware(datetime.combine(months[0], time()))
-    recent = memberships.filter(**{f"{field}__gte": start})
+    recent = cards.filter(**{f"{field}__gte": start})
     counts = dict(recent.values_list(TruncMonth(field, DateField())).annotate(Count("id")))
     return [counts.get(month, 0) for month in months]
 

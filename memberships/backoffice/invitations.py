@@ -129,7 +129,7 @@ class Invite(ActionPage):
             agent_id = UUID(self.request.GET.get("agent", ""))
         except ValueError:
             return initial
-        agent = queries.latest_membership(self.request.agency.id, agent_id).agent_user
+        agent = queries.latest_membership(self.request.agency.id, agent_id).card
         return {"phone": phones.display(agent.phone), "full_name": agent.full_name}
 
     def get_form(self, form_class: Any = None) -> Any:
@@ -138,7 +138,7 @@ class Invite(ActionPage):
             del form.fields["role"]
         return form
 
-    def act(self, role: str = "", **person: str) -> Any:
+    def act(self, role: str = "", **person: Any) -> Any:
         invited = invite.invite(
             actor=self.request.user,
             company_id=self.request.agency.id,

@@ -16,6 +16,7 @@ from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import NOTHING, Link, Panel, url
+from memberships.backoffice.roster import access_badges
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.termination import HandoverForm
 from memberships.errors import Refusal
@@ -50,8 +51,13 @@ class Managers(ListAdmin):
         ]
 
     @admin.display(description=_("Name"))
-    def name(self, row: RoleAssignment) -> str:
-        return row.user.full_name or NOTHING
+    def name(self, row: Any) -> str:
+        return parts.beside(
+            [
+                row.known_name or NOTHING,
+                *access_badges(row.user, row.paused_since, row.paused_until),
+            ]
+        )
 
     @admin.display(description=_("Phone"))
     def phone(self, row: RoleAssignment) -> str:
@@ -124,7 +130,7 @@ class _ManagerPage(ActionPage):
     def load(self, user_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "user_id": user_id}
         held = queries.one(queries.managers(self.request.agency.id).filter(user=user_id))
-        self.title = f"{self.title}: {held.user}"
+        self.title = f"{self.title}: {held.known_name or held.user}"
 
 
 class PasswordLink(_ManagerPage):

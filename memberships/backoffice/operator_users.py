@@ -84,7 +84,8 @@ class UserPage(Page):
         periods = queries.memberships().filter(agent_user=self.person).order_by("-joined_at")
         roles = self.person.roles.filter(role__in=MANAGER_ROLES).select_related("company")
         entries = AuditEntry.objects.filter(subject=self.person).order_by("-id")
-        recent = entries.select_related("actor", "subject", "company")[:_SHOWN_ENTRIES]
+        recent: list[Any] = list(entries.select_related("company")[:_SHOWN_ENTRIES])
+        audit.add_texts(recent)
         return [
             Panel(
                 _("Memberships"),
@@ -109,7 +110,7 @@ class UserPage(Page):
             Panel(
                 _("Audit log"),
                 [_("When"), _("Agency"), _("What happened")],
-                [[moment(e.at), e.company or NOTHING, audit.sentence(e)] for e in recent],
+                [[moment(e.at), e.company or NOTHING, e.text] for e in recent],
                 empty=_("Nothing has happened yet."),
             ),
         ]

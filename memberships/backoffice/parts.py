@@ -53,6 +53,10 @@ def badge(text: object, tone: str = "") -> str:
     return format_html('<span class="pin-badge {}">{}</span>', tone, text)
 
 
+def beside(pieces: Iterable[object]) -> str:
+    return format_html_join(" ", "{}", ((piece,) for piece in pieces))
+
+
 def lines(texts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((text,) for text in texts))
 

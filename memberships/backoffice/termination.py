@@ -91,7 +91,7 @@ class TerminationForm(HandoverForm):
 
 
 def _outcome(membership: Membership) -> Any:
-    who = {"name": membership.agent_user}
+    who = {"name": membership.card}
     if not membership.left_at:
         when = moment(queries.as_row(membership).terminates_at)
         return _("%(name)s will be terminated on %(when)s.") % {**who, "when": when}
@@ -123,7 +123,7 @@ class _MembershipPage(ActionPage):
         self.membership = queries.one(
             queries.roster(self.request.agency.id).filter(id=membership_id)
         )
-        self.title = f"{self.title}: {self.membership.agent_user}"
+        self.title = f"{self.title}: {self.membership.card}"
 
     def back_url(self) -> str:
         return url("agent", self.membership.company_id, self.membership.agent_user_id)
@@ -182,7 +182,7 @@ class TerminateMany(ActionPage):
             raise ValidationFailed(_("Select at most %d agents at once.") % MAX_AT_ONCE)
         try:
             chosen = queries.roster(self.request.agency.id).filter(id__in=ids)
-            self.memberships = list(chosen.order_by("agent_user__search_name"))
+            self.memberships = list(chosen.order_by("card__search_name"))
         except ValidationError:
             self.memberships = []
 
@@ -200,9 +200,7 @@ class TerminateMany(ActionPage):
         return list(_CONSEQUENCES)
 
     def panels(self) -> list[Panel]:
-        rows = [
-            [m.agent_user, parts.phone(m.agent_user.phone), status_of(m)] for m in self.memberships
-        ]
+        rows = [[m.card, parts.phone(m.card.phone), status_of(m)] for m in self.memberships]
         return [Panel(_("Selected agents"), [_("Name"), _("Phone"), _("Status")], rows)]
 
     def act(self, **details: Any) -> Any:
@@ -216,6 +214,6 @@ class TerminateMany(ActionPage):
                 count_conflict(refusal)
                 result = badge(_explain(refusal, membership), "bad")
             page = url("agent", membership.company_id, membership.agent_user_id)
-            results.append([parts.link(membership.agent_user, page), result])
+            results.append([parts.link(membership.card, page), result])
         panel = Panel(_("Results"), [_("Name"), _("Result")], results)
         return self.show(panel, buttons=[Link(_("Back to the team"), self.back_url())])

@@ -95,6 +95,21 @@ class TerminationAlreadyScheduled(Refusal):
     title = _("A termination is already scheduled. Cancel it to set another date.")
 
 
+class StillWorks(Refusal):
+    code, status = "IDENTITY_USER_STILL_WORKS", 409
+    title = _("An account can be erased only after its owner has left every agency.")
+
+
+class IsOwed(Refusal):
+    code, status = "IDENTITY_USER_IS_OWED", 409
+    title = _("An account cannot be erased while a commission is owed to its owner.")
+
+
+class LeftRecently(Refusal):
+    code, status = "IDENTITY_USER_LEFT_RECENTLY", 409
+    title = _("You left an agency recently, and it has time to settle with you before an erasure.")
+
+
 class IdempotencyKeyInFlight(Refusal):
     code, status = "IDEMPOTENCY_KEY_IN_FLIGHT", 409
     title = _("A request with this Idempotency-Key is still running. Repeat it shortly.")

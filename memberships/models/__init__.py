@@ -1,7 +1,11 @@
 from memberships.models.audit import AuditEntry
+from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
+from memberships.models.consent import Consent
+from memberships.models.handed_work import HandedWork
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
+from memberships.models.pause import Pause
 from memberships.models.requests import Counter, IdempotentResponse, RateWindow
 from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_termination import ScheduledTermination
@@ -10,11 +14,17 @@ from memberships.models.user import User
 
 __all__ = [
     "AuditEntry",
+    "Card",
+    "CardFields",
     "Company",
+    "Consent",
     "Counter",
+    "FormerManager",
+    "HandedWork",
     "IdempotentResponse",
     "Invitation",
     "Membership",
+    "Pause",
     "RateWindow",
     "RoleAssignment",
     "ScheduledTermination",

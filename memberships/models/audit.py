@@ -1,7 +1,20 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from memberships.schema import append_only
+from memberships.schema import append_only, only_update
+
+PERSONAL_KEYS = ("fullName", "oldFullName", "phone", "oldPhone", "note", "oldNote")
+"""The keys of an entry's data that an erasure blanks. Personal text goes under no other."""
+
+_RULE = "audit_log_is_append_only"
+_KEYS = f"ARRAY{list(PERSONAL_KEYS)}"
+_BLANKING = f"""
+    NEW.data - {_KEYS} = OLD.data - {_KEYS} AND NOT EXISTS (
+        SELECT FROM unnest({_KEYS}) AS personal
+        WHERE NEW.data -> personal IS DISTINCT FROM OLD.data -> personal
+          AND (OLD.data -> personal IS NULL OR NEW.data ->> personal IS DISTINCT FROM '')
+    )
+"""
 
 
 class AuditEntry(models.Model):
@@ -26,4 +39,4 @@ class AuditEntry(models.Model):
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")
         indexes = [models.Index(fields=["company", "at", "id"], name="ix_audit_log_company")]
-        triggers = [append_only("audit_log_is_append_only")]
+        triggers = [append_only(_RULE, erasable=True), only_update(_RULE, "data", _BLANKING)]

@@ -17,6 +17,16 @@ class Invitation(models.Model):
     phone = PhoneField(_("phone"), max_length=16)
     full_name = models.CharField(_("name"), max_length=200, blank=True)
     role = models.CharField(_("role"), max_length=16, choices=Role, db_default=Role.AGENT.value)
+    card = models.JSONField(
+        default=dict, db_default={}, help_text="`CardFields`, for the new card."
+    )
+    reinstates = models.ForeignKey(
+        "Membership",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="The ended membership. It is then for that agent, whatever their phone is now.",
+    )
     status = models.CharField(_("status"), max_length=16, choices=InvitationStatus)
     expires_at = models.DateTimeField(_("valid until"))
     created_at = models.DateTimeField(_("invited"))

@@ -2,14 +2,19 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
+from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
 from django.utils.module_loading import import_string
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones
+from memberships.errors import Refusal
 from memberships.models import invariants
 from memberships.schema import folded, one_of
 from memberships.vocabulary import UserStatus, UserType
@@ -39,12 +44,15 @@ class UserManager(BaseUserManager["User"]):
     def create_superuser(self, phone: str, password: str | None = None, **fields: Any) -> "User":
         # Django's `createsuperuser` looks for this method; the work is an operation like any other.
         create_operator = import_string("memberships.operations.accounts.create_operator")
-        return create_operator(phone=phones.normalise(phone), password=password, **fields)
+        try:
+            return create_operator(phone=phones.normalise(phone), password=password, **fields)
+        except Refusal as refusal:
+            raise ValidationError(str(refusal)) from None
 
 
 class User(AbstractBaseUser):
     id = models.UUIDField(primary_key=True, default=uuid4)
-    phone = PhoneField(_("phone"), max_length=16, unique=True)
+    phone = PhoneField(_("phone"), max_length=16, db_index=True)
     full_name = models.CharField(_("name"), max_length=200, blank=True, db_default="")
     search_name = models.GeneratedField(
         expression=folded("full_name"), output_field=models.TextField(), db_persist=True
@@ -67,6 +75,13 @@ class User(AbstractBaseUser):
     version = models.BigIntegerField(db_default=0, help_text="Of the last user event.")
     access_version = models.BigIntegerField(db_default=0, help_text="Of the last access event.")
     signed_out_at = models.DateTimeField(null=True, help_text="Earlier sign-ins count no more.")
+    withheld_in = ArrayField(
+        models.UUIDField(),
+        default=list,
+        db_default=[],
+        help_text="As the last access event told it.",
+    )
+    erased_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())
 
@@ -81,6 +96,13 @@ class User(AbstractBaseUser):
         constraints = [
             one_of("type", UserType, name="ck_users_type"),
             one_of("status", UserStatus, name="ck_users_status"),
+            models.UniqueConstraint(
+                fields=["phone"], condition=~Q(phone=""), name="ux_users_phone"
+            ),
+            models.CheckConstraint(
+                condition=Q(erased_at=None) | Q(status="Blocked", phone="", full_name="", email=""),
+                name="ck_users_erased",
+            ),
         ]
         indexes = [
             GinIndex(fields=["search_name"], opclasses=["gin_trgm_ops"], name="ix_users_name_part"),
@@ -91,7 +113,7 @@ class User(AbstractBaseUser):
         triggers = invariants.ON_USER
 
     def __str__(self) -> str:
-        return self.full_name or phones.display(self.phone)
+        return self.full_name or phones.display(self.phone) or gettext("Erased account")
 
     @property
     def is_active(self) -> bool:  # type: ignore[override]

@@ -14,6 +14,7 @@ from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record
 from memberships.models import User
 from memberships.operations.atomic import operation
+from memberships.operations.cards import follow_profile
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.vocabulary import UserStatus, UserType
@@ -78,6 +79,7 @@ def change_profile(*, actor: User, **values: str) -> User:
             setattr(user, name, values[name])
         user.save(update_fields=changed)
         _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
+        _update_cards(user)
     return user
 
 
@@ -90,6 +92,7 @@ def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
         user.save()
+        _update_cards(user)
     return user
 
 
@@ -133,7 +136,14 @@ def _lock_as_operator(actor: User, user_id: UUID) -> User:
     access.require_operator(users[actor.id])
     if user_id not in users:
         raise NotFound
+    if users[user_id].erased_at:
+        raise ValidationFailed.on("userId", _("This person has been erased."))
     return users[user_id]
+
+
+def _update_cards(user: User) -> None:
+    at = db.now()
+    record(*follow_profile(user, at), at=at)
 
 
 def _check_unused(phone: str) -> None:

@@ -16,7 +16,7 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "am5_company_is_agency": errors.TypeMismatch,
     "am5_company_is_active": errors.CompanySuspended,
     # No row exists to lock, so two requests can both find these free.
-    "users_phone_key": errors.ConcurrencyConflict,
+    "ux_users_phone": errors.ConcurrencyConflict,
     "ux_credential_name": errors.ConcurrencyConflict,
 }
 _LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout

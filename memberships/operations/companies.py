@@ -11,6 +11,7 @@ from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
+from memberships.operations.cards import follow_time_zone
 from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.standing import Standing
@@ -109,6 +110,8 @@ def _change(actor: User, company_id: UUID, action: audit.Action, **values: objec
         for name, value in changes.items():
             setattr(company, name, value)
         company.save(update_fields=[*changes, "updated_at"])
+        if "time_zone" in changes:
+            follow_time_zone(company)
         audit.write(
             audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, changes=changes)
         )

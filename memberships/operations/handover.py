@@ -1,8 +1,9 @@
 """The Executor guard: nobody goes while a live process would be left with no one on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from itertools import cycle
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -10,6 +11,8 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.errors import HasActiveProcesses, ValidationFailed
 from memberships.events import Fact
+from memberships.models import HandedWork, Membership
+from memberships.operations.standing import Standing
 from memberships.ports import Process, Seat, executor_guard
 
 
@@ -19,10 +22,12 @@ class Handover:
 
     successor_id: UUID | None = None
     by_process: Mapping[UUID, UUID] = field(default_factory=dict)
+    shared_among: tuple[UUID, ...] = ()
+    """In place of one successor: these take equal shares of what `by_process` does not name."""
 
     @property
     def user_ids(self) -> set[UUID]:
-        return {*self.by_process.values(), *filter(None, [self.successor_id])}
+        return {*self.by_process.values(), *self.shared_among, *filter(None, [self.successor_id])}
 
 
 NO_HANDOVER = Handover()
@@ -37,23 +42,8 @@ def plan_handover(
     check_unused: bool = True,
 ) -> dict[UUID, dict[UUID, Seat]]:
     """Each live process's successor, by agency. The leaver and the successors must be locked."""
-    plan: dict[UUID, dict[UUID, Seat]] = {}
-    uncovered: list[Process] = []
-    for company_id in company_ids:
-        seats = access.seats(company_id, handover.user_ids - {user_id}, at=at)
-        if check_unused and handover.successor_id and handover.successor_id not in seats:
-            raise _bad_successor("successorAgentUserId")
-        for process in executor_guard().live_work(user_id=user_id, company_id=company_id):
-            named = handover.by_process.get(process.id)
-            if (successor_id := named or handover.successor_id) is None:
-                uncovered.append(process)
-            elif successor_id not in seats:
-                raise _bad_successor("handover" if named else "successorAgentUserId")
-            else:
-                plan.setdefault(company_id, {})[process.id] = seats[successor_id]
-    if uncovered:
-        raise HasActiveProcesses(processes=[asdict(process) for process in uncovered])
-    return plan
+    plan = _plan(user_id, company_ids, handover, at, check_unused)
+    return {company: {p.id: seat for p, seat in moves.items()} for company, moves in plan.items()}
 
 
 def hand_over(
@@ -64,24 +54,129 @@ def hand_over(
     actor_id: UUID,
     at: datetime,
     check_unused: bool = True,
+    ending: Iterable[Membership] = (),
 ) -> list[Fact]:
-    """Move all the leaver's live work in these agencies, or refuse and move none."""
-    plan = plan_handover(user_id, company_ids, handover, at=at, check_unused=check_unused)
-    for company_id, successors in plan.items():
+    """Move all the leaver's live work in these agencies, or refuse and move none.
+
+    What moved is remembered, under the membership in `ending` that it left with.
+    """
+    memberships = {membership.company_id: membership for membership in ending}
+    facts: list[Fact] = []
+    for company_id, moves in _plan(user_id, company_ids, handover, at, check_unused).items():
+        successors = {process.id: seat for process, seat in moves.items()}
         executor_guard().hand_over(
             user_id=user_id, company_id=company_id, successors=successors, at=at
         )
+        HandedWork.objects.bulk_create(
+            HandedWork(
+                company_id=company_id,
+                membership=memberships.get(company_id),
+                leaver_id=user_id,
+                successor_id=seat.user_id,
+                process_id=process.id,
+                kind=process.kind,
+                title=process.title,
+                at=at,
+            )
+            for process, seat in moves.items()
+        )
+        facts.append(
+            audit.entry(
+                audit.Action.HANDED_OVER,
+                at=at,
+                actor_id=actor_id,
+                subject_id=user_id,
+                company_id=company_id,
+                count=len(moves),
+            )
+        )
+    return facts
+
+
+def give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fact]:
+    """Return what went at an exit, and is still live and still with its successor."""
+    guard, handed = executor_guard(), ended.handed_work.filter(given_back_at=None)
+    seat, count = Seat(reopened.agent_user_id, reopened.id, is_manager=False), 0
+    for successor_id in set(handed.values_list("successor", flat=True)):
+        live = guard.live_work(user_id=successor_id, company_id=ended.company_id)
+        back = handed.filter(
+            successor=successor_id, process_id__in=[process.id for process in live]
+        )
+        if moves := dict.fromkeys(back.values_list("process_id", flat=True), seat):
+            guard.hand_over(
+                user_id=successor_id, company_id=ended.company_id, successors=moves, at=at
+            )
+            count += back.update(given_back_at=at)
+    if not count:
+        return []
     return [
         audit.entry(
-            audit.Action.HANDED_OVER,
+            audit.Action.GIVEN_BACK,
             at=at,
-            actor_id=actor_id,
-            subject_id=user_id,
-            company_id=company_id,
-            count=len(successors),
+            actor_id=None,
+            subject_id=ended.agent_user_id,
+            company_id=ended.company_id,
+            count=count,
         )
-        for company_id, successors in plan.items()
     ]
+
+
+def unless_paused(leaver: Standing, company_ids: list[UUID], at: datetime) -> list[UUID]:
+    """Those of these agencies whose work the leaver may see and give away themselves.
+
+    It refuses if they have live work in one of the others.
+    """
+    pauses = leaver.user.pauses.filter(access.lasting(at), company__in=company_ids)
+    paused_in = set(pauses.values_list("company", flat=True))
+    if any(executor_guard().live_work(user_id=leaver.user.id, company_id=c) for c in paused_in):
+        message = _("Your access is paused, and you have live work. A manager must reassign it.")
+        raise HasActiveProcesses(message, processes=[])
+    return [company_id for company_id in company_ids if company_id not in paused_in]
+
+
+def _plan(
+    user_id: UUID, company_ids: Iterable[UUID], handover: Handover, at: datetime, check_unused: bool
+) -> dict[UUID, dict[Process, Seat]]:
+    """Without `check_unused`, a successor who has gone matters only if no other is left."""
+    common, field_name = _common_successors(handover)
+    plan: dict[UUID, dict[Process, Seat]] = {}
+    uncovered: list[Process] = []
+    for company_id in company_ids:
+        seats = access.seats(company_id, handover.user_ids - {user_id}, at=at)
+        able = [seats[successor_id] for successor_id in common if successor_id in seats]
+        if check_unused and len(able) < len(common):
+            raise _bad_successor(field_name)
+        moves, rest = {}, []
+        for process in executor_guard().live_work(user_id=user_id, company_id=company_id):
+            named = handover.by_process.get(process.id)
+            if named in seats:
+                moves[process] = seats[named]
+            elif named and (check_unused or not handover.shared_among):
+                raise _bad_successor("handover")
+            else:
+                rest.append(process)
+        if rest and common and not able:
+            raise _bad_successor(field_name)
+        # Dealt kind by kind, so that nobody gets all the deals and another all the leads.
+        moves |= zip(sorted(rest, key=lambda process: process.kind), cycle(able))
+        uncovered += [] if able else rest
+        if moves:
+            plan[company_id] = moves
+    if uncovered:
+        raise HasActiveProcesses(processes=[asdict(process) for process in uncovered])
+    return plan
+
+
+def _common_successors(handover: Handover) -> tuple[Sequence[UUID], str]:
+    """Those who take what is not named, and the request's field that names them."""
+    several, field_name = handover.shared_among, "successorAgentUserIds"
+    if not several:
+        return [handover.successor_id] if handover.successor_id else [], "successorAgentUserId"
+    if handover.successor_id:
+        raise ValidationFailed.on(field_name, _("Name one successor or several, and not both."))
+    if len(set(several)) < len(several):
+        raise ValidationFailed.on(field_name, _("A successor is named twice."))
+    return several, field_name
 
 
 def _bad_successor(field_name: str) -> ValidationFailed:

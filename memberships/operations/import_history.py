@@ -13,8 +13,9 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
-from memberships.models import Membership, User
+from memberships.models import Card, CardFields, Company, Membership, User
 from memberships.operations.atomic import operation
+from memberships.operations.cards import new_card
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.standing import Standing, save_standings
@@ -33,6 +34,8 @@ class Period:
     joined_at: datetime
     left_at: datetime | None
     reason: str | None
+    personnel_number: str = ""
+    office: str = ""
 
 
 @dataclass
@@ -70,17 +73,19 @@ def import_history(
         " ORDER BY id FOR NO KEY UPDATE",
         [db.as_json([period.phone for period in periods])],
     )
-    check_admits(lock_company(company_id, shared=True))
+    check_admits(company := lock_company(company_id, shared=True))
     plan = Plan()
     for number, people in enumerate(_in_chunks(periods)):
         users, new = _plan(company_id, people, plan)
         if not plan.errors:
-            _write(company_id, users, new)
+            _write(company, users, new)
             if number in (0, 9):
                 # Autovacuum cannot see these rows yet. Plans made for the tables as they were,
                 # nearly empty in a new installation, would scan them whole for every row: here,
                 # and on the pages that the manager opens next.
-                db.query("ANALYZE (SKIP_LOCKED) users, agent_memberships, role_assignments")
+                db.query(
+                    "ANALYZE (SKIP_LOCKED) users, agent_memberships, agent_cards, role_assignments"
+                )
         progress(sum(map(len, people.values())))
     if plan.errors:
         errors = {str(row): [message] for row, message in sorted(plan.errors)}
@@ -161,21 +166,21 @@ def _problems(
             reaches_furthest = period
 
 
-def _write(company_id: UUID, users: dict[str, User], new: ByPhone) -> None:
+def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     at = db.now()
     standings = Standing.of_each([users[phone] for phone in new if phone in users])
-    memberships = []
+    memberships, cards = [], []
     for phone, periods in new.items():
         user = users.get(phone) or _new_agent(phone, periods, at)
         agent = standings.setdefault(user.id, Standing(user, roles=[]))
         for period in periods:
             if period.left_at is None:
                 agent.user.type = UserType.AGENT
-                agent.enter(company_id)
+                agent.enter(company.id)
             memberships.append(
                 Membership(
                     agent_user=user,
-                    company_id=company_id,
+                    company=company,
                     status=MembershipStatus.LEFT if period.left_at else MembershipStatus.ACTIVE,
                     joined_at=period.joined_at,
                     left_at=period.left_at,
@@ -185,11 +190,20 @@ def _write(company_id: UUID, users: dict[str, User], new: ByPhone) -> None:
                     version=2 if period.left_at else 1,
                 )
             )
+            cards.append(new_card(memberships[-1], _card_fields(period, user)))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    Card.objects.bulk_create(cards)
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
-    facts += withdraw_invitations(company_id, joined, at)
+    facts += withdraw_invitations(company.id, joined, at)
     record(*facts, at=at, backfill=True)
+
+
+def _card_fields(period: Period, user: User) -> CardFields:
+    fields = CardFields(personnel_number=period.personnel_number, office=period.office)
+    if period.full_name not in ("", user.full_name):
+        fields["full_name"] = period.full_name
+    return fields
 
 
 def _new_agent(phone: str, periods: list[Period], at: datetime) -> User:

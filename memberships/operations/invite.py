@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+import msgspec
 from django.conf import settings
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -17,12 +19,13 @@ from memberships.errors import (
     InvitationNotPending,
     NotFound,
     Refusal,
+    ValidationFailed,
 )
 from memberships.events import Fact, InvitationChangedEvent, record
-from memberships.models import Invitation, RoleAssignment, User
+from memberships.models import CardFields, Company, Invitation, Membership, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.locks import check_admits, lock_company
-from memberships.queries import one
+from memberships.queries import addressed_to, one
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
 
@@ -35,9 +38,21 @@ class Invited:
 
 
 def invite(
-    *, actor: User, company_id: UUID, phone: str, full_name: str = "", role: str = Role.AGENT
+    *,
+    actor: User,
+    company_id: UUID,
+    phone: str,
+    full_name: str = "",
+    role: str = Role.AGENT,
+    card: CardFields | None = None,
 ) -> Invited:
-    outcomes = invite_many(actor=actor, company_id=company_id, people={phone: full_name}, role=role)
+    outcomes = invite_many(
+        actor=actor,
+        company_id=company_id,
+        people={phone: full_name},
+        role=role,
+        cards={phone: card or {}},
+    )
     if isinstance(outcome := outcomes[phone], Refusal):
         raise outcome
     return outcome
@@ -45,7 +60,12 @@ def invite(
 
 @operation()
 def invite_many(
-    *, actor: User, company_id: UUID, people: Mapping[str, str], role: str = Role.AGENT
+    *,
+    actor: User,
+    company_id: UUID,
+    people: Mapping[str, str],
+    role: str = Role.AGENT,
+    cards: Mapping[str, CardFields] | None = None,
 ) -> dict[str, Invited | Refusal]:
     """Invite each normalised phone, under its name. One number's refusal stops no other."""
     permission = _permission_to_invite(role)
@@ -56,6 +76,8 @@ def invite_many(
     company = lock_company(company_id, shared=True)
     access.require(users[actor.id], company_id, permission)
     check_admits(company, role)
+    if role != Role.AGENT and any((cards or {}).values()):
+        raise ValidationFailed.on("card", _("Only an agent has a card."))
     at = db.now()
 
     pending = Invitation.objects.filter(
@@ -69,18 +91,14 @@ def invite_many(
         held = held.filter(role=Role.AGENT)
     members = set(held.values_list("user__phone", flat=True))
     new = [
-        Invitation(
-            company=company,
-            phone=phone,
-            full_name=people[phone],
+        new_invitation(
+            company,
+            phone,
+            actor=actor,
+            at=at,
             role=role,
-            status=InvitationStatus.PENDING,
-            expires_at=at + settings.PIN_INVITATION_LIFETIME,
-            created_at=at,
-            created_by_user_id=actor.id,
-            updated_at=at,
-            updated_by_user_id=actor.id,
-            version=1,
+            full_name=people[phone],
+            card=(cards or {}).get(phone),
         )
         for phone in sorted(people.keys() - members)  # one order, so two lists cannot deadlock
     ]
@@ -126,9 +144,8 @@ def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> 
 @operation()
 def decline_invitation(*, actor: User, invitation_id: UUID) -> Invitation:
     user = access.lock_actor(actor)[actor.id]
+    one(Invitation.objects.filter(addressed_to(user), id=invitation_id))
     invitation = lock_invitation(invitation_id)
-    if invitation.phone != user.phone:
-        raise NotFound
     at = db.now()
     check_open(invitation, at)
     record(close_invitation(invitation, InvitationStatus.DECLINED, actor.id, at), at=at)
@@ -148,10 +165,46 @@ def expire_invitations(*, limit: int = 500) -> int:
 
 def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
     """For people who have come in, or been sent away, by another road."""
-    pending = Invitation.objects.select_for_update(no_key=True).filter(
-        company=company_id, phone__in=phones, status=InvitationStatus.PENDING
+    theirs = Membership.objects.filter(company=company_id, agent_user__phone__in=phones)
+    to_them = Q(reinstates=None, phone__in=phones) | Q(reinstates__in=theirs)
+    return revoke_all(Invitation.objects.filter(to_them, company=company_id), None, at)
+
+
+def revoke_all(
+    invitations: QuerySet[Invitation], actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    pending = invitations.filter(status=InvitationStatus.PENDING).order_by("id")
+    return [
+        close_invitation(old, InvitationStatus.REVOKED, actor_id, at)
+        for old in pending.select_for_update(no_key=True)
+    ]
+
+
+def new_invitation(
+    company: Company,
+    phone: str,
+    *,
+    actor: User,
+    at: datetime,
+    role: str = Role.AGENT,
+    full_name: str = "",
+    card: CardFields | None = None,
+) -> Invitation:
+    """Yet to be saved."""
+    return Invitation(
+        company=company,
+        phone=phone,
+        full_name=full_name,
+        role=role,
+        card=msgspec.to_builtins(card or {}),
+        status=InvitationStatus.PENDING,
+        expires_at=at + settings.PIN_INVITATION_LIFETIME,
+        created_at=at,
+        created_by_user_id=actor.id,
+        updated_at=at,
+        updated_by_user_id=actor.id,
+        version=1,
     )
-    return [close_invitation(old, InvitationStatus.REVOKED, None, at) for old in pending]
 
 
 def lock_invitation(invitation_id: UUID) -> Invitation:

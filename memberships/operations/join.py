@@ -1,5 +1,6 @@
 """A person accepts an invitation, becomes an agent, or does both at once."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from uuid import UUID
 
@@ -8,47 +9,59 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
-from memberships.models import Company, Invitation, Membership, User
+from memberships.models import Company, HandedWork, Invitation, Membership, User
 from memberships.operations.atomic import operation
+from memberships.operations.cards import follow_profile
 from memberships.operations.invite import (
     check_open,
     close_invitation,
     lock_invitation,
-    withdraw_invitations,
+    revoke_all,
 )
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.managers import grant_manager_role
+from memberships.operations.reinstate import undo_exit
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import open_membership
-from memberships.queries import one
+from memberships.operations.transitions import check_readmitted, open_membership
+from memberships.queries import addressed_to, one
 from memberships.vocabulary import InvitationStatus, Role, UserType
 from outbox import db
 
 
 @operation()
-def accept_invitation(*, actor: User, invitation_id: UUID) -> Membership | Invitation:
-    """Returns the new membership; or the invitation, if it was to be a manager, who gets none."""
-    person = Standing.of(access.lock_actor(actor)[actor.id])
+def accept_invitation(
+    *, actor: User, invitation_id: UUID, policy_url: str = ""
+) -> Membership | Invitation:
+    """Returns the new membership; or the invitation, if it was to be a manager, who gets none.
+
+    `policy_url` is the privacy policy that the page linked to, if it did.
+    """
+    person = _lock_person(actor, invitation_id)
     company, invitation, at = _lock_own_invitation(person, invitation_id)
-    facts = _use_up(invitation, person.user, at)
+    facts = _use_up(invitation, person.user, policy_url, at)
     if invitation.role != Role.AGENT:
         check_admits(company, invitation.role)
+        check_readmitted(person, company, invitation)
         if person.manager_role(company.id) != Role.HEAD:
             inviter_id = invitation.created_by_user_id
             facts += grant_manager_role(person, company.id, invitation.role, inviter_id, at)
         record(*facts, *person.save(at), at=at)
         return invitation
-    membership = open_membership(person, company, invitation=invitation, at=at)
-    record(*facts, AgentJoinedAgencyEvent(membership), *person.save(at), at=at)
+    membership, joined = _join(person, company, invitation, at)
+    record(*facts, *joined, *person.save(at), at=at)
     return membership
 
 
 @operation()
 def become_agent(
-    *, actor: User, invitation_id: UUID | None = None, company_id: UUID | None = None
+    *,
+    actor: User,
+    invitation_id: UUID | None = None,
+    company_id: UUID | None = None,
+    policy_url: str = "",
 ) -> tuple[User, Membership | None]:
     """Become an agent: independent, by invitation, or in an agency with open enrolment."""
-    person = Standing.of(access.lock_actor(actor)[actor.id])
+    person = _lock_person(actor, invitation_id)
     company, invitation = None, None
     facts: list[Fact] = []
     if invitation_id:
@@ -58,13 +71,12 @@ def become_agent(
             raise ValidationFailed.on("invitationId", message)
         if company_id not in (None, company.id):
             raise ValidationFailed.on("companyId", _("The invitation is from another agency."))
-        facts += _use_up(invitation, person.user, at)
+        facts += _use_up(invitation, person.user, policy_url, at)
     elif company_id:
         company = lock_company(company_id, shared=True)
         if not company.open_enrollment:
             raise NotFound
         at = db.now()
-        facts += withdraw_invitations(company_id, [person.user.phone], at)
     else:
         at = db.now()
 
@@ -77,17 +89,39 @@ def become_agent(
         )
     membership = None
     if company:
-        membership = open_membership(person, company, invitation=invitation, at=at)
-        facts.append(AgentJoinedAgencyEvent(membership))
+        membership, joined = _join(person, company, invitation, at)
+        facts += joined
     record(*facts, *person.save(at), at=at)
     return person.user, membership
+
+
+def _join(
+    agent: Standing, company: Company, invitation: Invitation | None, at: datetime
+) -> tuple[Membership, list[Fact]]:
+    membership = open_membership(agent, company, invitation=invitation, at=at)
+    others = Invitation.objects.filter(addressed_to(agent.user), company=company)
+    facts = revoke_all(others.filter(role=Role.AGENT) if invitation else others, None, at)
+    facts.append(AgentJoinedAgencyEvent(membership))
+    if invitation and invitation.reinstates:
+        facts += undo_exit(invitation.reinstates, membership, invitation.created_by_user_id, at)
+    return membership, facts
+
+
+def _lock_person(actor: User, invitation_id: UUID | None) -> Standing:
+    """With the successors whose work a reinstatement would give back."""
+    successor_ids: Iterable[UUID] = ()
+    if invitation_id:
+        ended = Invitation.objects.filter(id=invitation_id).values("reinstates")
+        handed = HandedWork.objects.filter(membership__in=ended, leaver=actor)
+        successor_ids = handed.values_list("successor", flat=True).distinct()
+    return Standing.of(access.lock_actor(actor, *successor_ids)[actor.id])
 
 
 def _lock_own_invitation(
     person: Standing, invitation_id: UUID
 ) -> tuple[Company, Invitation, datetime]:
-    """To anyone but its phone's owner, an invitation does not exist."""
-    own = one(Invitation.objects.filter(id=invitation_id, phone=person.user.phone))
+    """To anyone but its addressee, an invitation does not exist."""
+    own = one(Invitation.objects.filter(addressed_to(person.user), id=invitation_id))
     company = lock_company(own.company_id, shared=True)
     invitation = lock_invitation(invitation_id)
     is_closed = invitation.status != InvitationStatus.PENDING
@@ -98,7 +132,11 @@ def _lock_own_invitation(
     return company, invitation, at
 
 
-def _use_up(invitation: Invitation, user: User, at: datetime) -> list[Fact]:
+def _use_up(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:
+    facts = [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]
     if invitation.full_name and not user.full_name:
         user.full_name = invitation.full_name
-    return [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]
+        facts += follow_profile(user, at)
+    if policy_url:
+        user.consents.create(company_id=invitation.company_id, policy_url=policy_url, at=at)
+    return facts

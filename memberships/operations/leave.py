@@ -8,10 +8,10 @@ from memberships.errors import ConcurrencyConflict, MembershipNotActive
 from memberships.events import Fact, record
 from memberships.models import Membership, User
 from memberships.operations.atomic import operation
-from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
+from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, unless_paused
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import end_membership, find_active
+from memberships.operations.transitions import drop_manager, end_membership, find_active
 from memberships.vocabulary import LeaveReason, MembershipStatus, UserType
 from outbox import db
 
@@ -28,10 +28,13 @@ def leave_agency(
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     keep_a_head(agent, membership.company_id)
     at = db.now()
+    working_in = unless_paused(agent, [membership.company_id], at)
     left = end_membership(
         agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
     )
-    handed = hand_over(actor.id, [membership.company_id], handover, actor_id=actor.id, at=at)
+    handed = hand_over(
+        actor.id, working_in, handover, actor_id=actor.id, at=at, ending=[membership]
+    )
     record(*handed, *left, *agent.save(at), at=at)
     return membership
 
@@ -46,6 +49,7 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
     at = db.now()
+    working_in = unless_paused(person, companies, at)
     facts: list[Fact] = []
     for membership in memberships:
         facts += end_membership(
@@ -53,9 +57,9 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
         )
     own: dict[str, Any] = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
     for role, company_id in sorted(person.roles):
-        person.exit(company_id)
+        facts += drop_manager(person, company_id, actor.id, at)
         facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
-    handed = hand_over(actor.id, companies, handover, actor_id=actor.id, at=at)
+    handed = hand_over(actor.id, working_in, handover, actor_id=actor.id, at=at, ending=memberships)
     if person.user.type != UserType.INVESTOR:
         person.user.type = UserType.INVESTOR
         facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))

@@ -14,7 +14,12 @@ from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import close_termination, find_active, pending_termination
+from memberships.operations.transitions import (
+    close_termination,
+    drop_manager,
+    find_active,
+    pending_termination,
+)
 from memberships.vocabulary import Role
 from outbox import db
 
@@ -47,6 +52,7 @@ def remove_manager(
     facts: list[Fact] = []
     if company_id not in person.agencies:
         facts += hand_over(user_id, [company_id], handover, actor_id=actor.id, at=at)
+        facts += drop_manager(person, company_id, actor.id, at)
     facts += withdraw_invitations(company_id, [person.user.phone], at)
     person.set_manager_role(company_id, None)
     entry = _entry(audit.Action.REMOVED, person, company_id, role, actor.id, at)

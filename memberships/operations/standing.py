@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from uuid import UUID
 
+from memberships import access
 from memberships.events import Grant, access_snapshot, scope_of, user_snapshot
 from memberships.models import RoleAssignment, User
 from memberships.vocabulary import MANAGER_ROLES, Role, UserType
@@ -19,7 +20,8 @@ class Standing:
     def __init__(self, user: User, roles: Iterable[Grant]) -> None:
         self.user = user
         self._stored_roles = frozenset(roles)
-        self._stored_user = (user.type, user.status, user.company_id)
+        self._stored_user = self._user_state()
+        self._stored_access = (self._stored_roles, user.status, list(user.withheld_in))
         self.roles = {(role, company) for role, company in self._stored_roles if company}
 
     @classmethod
@@ -65,23 +67,24 @@ class Standing:
 
     def save(self, at: datetime) -> list[Event]:
         """Write the user and their roles, and return the events that tell of the change."""
+        _save_roles([self])
+        withheld = access.withheld_roles(at=at).filter(user=self.user) if self.roles else []
+        self.user.withheld_in = sorted({held.company_id for held in withheld if held.company_id})
         events = self._advance(at)
         self.user.save()
-        _save_roles([self])
         return events
+
+    def _user_state(self) -> tuple[object, ...]:
+        return self.user.type, self.user.status, self.user.company_id, self.user.erased_at
 
     def _advance(self, at: datetime) -> list[Event]:
         """Raise the user's versions for what has changed, and return an event for each."""
         user, roles, is_new = self.user, self._all_roles(), self.user.version == 0
-        user_changed = is_new or (user.type, user.status, user.company_id) != self._stored_user
-        access_changed = (
-            is_new or roles != self._stored_roles or user.status != self._stored_user[1]
-        )
         events: list[Event] = []
-        if user_changed:
+        if is_new or self._user_state() != self._stored_user:
             user.version, user.updated_at = user.version + 1, at
             events.append(user_snapshot(user))
-        if access_changed:
+        if is_new or (frozenset(roles), user.status, user.withheld_in) != self._stored_access:
             user.access_version, user.updated_at = user.access_version + 1, at
             events.append(access_snapshot(user, roles))
         return events

@@ -85,12 +85,13 @@ def terminate_membership(
 def cancel_termination(
     *, actor: User, company_id: UUID, agent_user_id: UUID, etags: list[str] | None = None
 ) -> None:
-    membership, _agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
+    membership, agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
     if (termination := pending_termination(membership)) is None:
         raise NotFound(_("No termination is scheduled for this agent."))
     if actor.id == agent_user_id != termination.scheduled_by_id:
         raise PermissionDenied(_("Only another head can cancel your termination."))
-    record(close_termination(termination, "Cancelled", actor.id), at=db.now())
+    at = db.now()
+    record(close_termination(termination, "Cancelled", actor.id), *agent.save(at), at=at)
 
 
 def run_due_terminations(*, limit: int = 100) -> int:
@@ -100,6 +101,10 @@ def run_due_terminations(*, limit: int = 100) -> int:
     for termination in found:
         if not contained(partial(_attempt, termination), what=f"Termination {termination.id}"):
             due.filter(id=termination.id).update(attempt_at=Now() + RETRY_AFTER)
+            agent_id = termination.membership.agent_user_id
+            contained(
+                partial(_tell_of_lost_access, agent_id), what=f"The access event of {agent_id}"
+            )
     return len(found)
 
 
@@ -140,6 +145,15 @@ def _carry_out(seen: ScheduledTermination) -> None:
             termination.version += 1
             record(TerminationChangedEvent(termination, "Blocked", None), at=at)
         termination.save()
+        _tell_of_lost_access(membership.agent_user_id)
+
+
+@operation()
+def _tell_of_lost_access(agent_id: UUID) -> int:
+    """The exit's own events must wait, so readers learn that the roles there no longer count."""
+    agent, at = Standing.of(access.lock_users(agent_id)[agent_id]), db.now()
+    record(*agent.save(at), at=at)
+    return 1
 
 
 def _lock_as_manager(
@@ -177,5 +191,6 @@ def _exclude(
         actor_id=actor_id,
         at=at,
         check_unused=not by_timer,
+        ending=[membership],
     )
     record(*handed, *left, *agent.save(at), at=at)

@@ -3,8 +3,11 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
+import msgspec
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from memberships import access
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
@@ -14,11 +17,19 @@ from memberships.errors import (
     TypeMismatch,
 )
 from memberships.events import AgentLeftAgencyEvent, Fact, TerminationChangedEvent
-from memberships.models import Company, Invitation, Membership, ScheduledTermination
+from memberships.models import CardFields, Company, Invitation, Membership, ScheduledTermination
+from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.locks import check_admits
+from memberships.operations.pause import end_pause
 from memberships.operations.standing import Standing
 from memberships.queries import pending_termination
-from memberships.vocabulary import LeaveReason, MembershipStatus, ScheduleStatus, UserType
+from memberships.vocabulary import (
+    LeaveReason,
+    MembershipStatus,
+    PauseStatus,
+    ScheduleStatus,
+    UserType,
+)
 
 TICK = timedelta(microseconds=1)
 
@@ -32,25 +43,46 @@ def open_membership(
     if company.id in agent.agencies:  # INV-AM1
         raise AlreadyInAgency
     earlier = Membership.objects.filter(agent_user=agent.user, company=company)
-    joined_at = at
-    if (last := earlier.order_by("left_at").last()) and last.left_at:
-        joined_at = max(at, last.left_at)
-        is_invited_anew = invitation and invitation.created_at > last.left_at
-        if last.leave_reason == LeaveReason.EXCLUDED and not is_invited_anew:
-            refusal = InvitationNotPending if invitation else PermissionDenied
-            raise refusal(_("After a termination, only a new invitation lets you join again."))
+    last = earlier.select_related("card").order_by("left_at").last()
+    check_readmitted(agent, company, invitation, last)
     agent.enter(company.id)
-    return Membership.objects.create(
+    membership = Membership.objects.create(
         agent_user=agent.user,
         company=company,
         status=MembershipStatus.ACTIVE,
-        joined_at=joined_at,
+        joined_at=max(at, last.left_at) if last and last.left_at else at,
         invitation=invitation,
         created_at=at,
         created_by_user=agent.user,
         updated_at=at,
         version=1,
     )
+    carried = msgspec.convert(invitation.card if invitation else {}, CardFields)
+    new_card(membership, carried, last=last.card if last else None).save(force_insert=True)
+    return membership
+
+
+def check_readmitted(
+    person: Standing,
+    company: Company,
+    invitation: Invitation | None,
+    last: Membership | None = None,
+) -> None:
+    """Someone who was terminated, or is paused or went while paused, needs a later invitation."""
+    refusal = InvitationNotPending if invitation else PermissionDenied
+
+    def is_invited_since(moment: datetime | None) -> bool:
+        return bool(invitation and moment and invitation.created_at > moment)
+
+    if last and last.leave_reason == LeaveReason.EXCLUDED and not is_invited_since(last.left_at):
+        raise refusal(_("After a termination, only a new invitation lets you join again."))
+    if company.id in person.companies and invitation:
+        return
+    barring = access.lasting() | Q(status=PauseStatus.ENDED_BY_EXIT)
+    pause = person.user.pauses.filter(barring, company=company).order_by("since").last()
+    is_spent = pause and pause.ended_at and last and last.joined_at > pause.ended_at
+    if pause and not is_spent and not is_invited_since(pause.ended_at):
+        raise refusal(_("After a pause, only a new invitation lets you join again."))
 
 
 def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
@@ -106,5 +138,14 @@ def end_membership(
     seen.updated_at, seen.updated_by_user_id = at, decided_by_id
     seen.version += 1
     seen.save()
+    close_card(seen)
     agent.exit(seen.company_id)
+    facts += end_pause(agent.user.id, seen.company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     return [AgentLeftAgencyEvent(seen, note, actor_id), *facts]
+
+
+def drop_manager(person: Standing, company_id: UUID, actor_id: UUID, at: datetime) -> list[Fact]:
+    """The exit of a manager who has no membership there."""
+    person.exit(company_id)
+    remember_manager(person.user, company_id, at)
+    return end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
@@ -121,11 +122,11 @@ class Join(View):
             return None
         received = queries.invitations_to(self.person).filter(id=invitation).first()
         if received and received.role != Role.AGENT:
-            join.accept_invitation(**own)
+            join.accept_invitation(**own, policy_url=settings.PIN_PRIVACY_URL)
             if self.person.has_usable_password():
                 return redirect("admin:login")
             return redirect(passwords.link_path(self.person))
-        _user, membership = join.become_agent(**own)
+        _user, membership = join.become_agent(**own, policy_url=settings.PIN_PRIVACY_URL)
         assert membership
         text = _("You have joined %(agency)s.") % {"agency": membership.company}
         messages.success(self.request, text)
@@ -140,6 +141,7 @@ class Join(View):
             "invitations": received,
             "phone": phone and phones.display(phone),
             "person": self.person,
+            "privacy_url": settings.PIN_PRIVACY_URL,
         }
         return render(self.request, "portal/join.html", context)
 

@@ -59,3 +59,8 @@ def invitation_deliveries(invitation_ids: Collection[UUID]) -> Mapping[UUID, str
     if settings.INVITATION_DELIVERIES is None:
         return {}
     return import_string(settings.INVITATION_DELIVERIES)(invitation_ids)
+
+
+def won_deals(user_id: UUID) -> Collection[UUID]:
+    """The deals that this person won for a commission, whether or not rewards has heard yet."""
+    return import_string(settings.WON_DEALS)(user_id)

@@ -11,18 +11,30 @@ from memberships.queries.directory import (
 from memberships.queries.invited import (
     Invitee,
     add_deliveries,
+    addressed_to,
     invitations,
     invitations_to,
     invitees,
     open_invitations,
 )
 from memberships.queries.lookups import M, company, one, user
-from memberships.queries.searching import matching, matching_name, matching_phone, user_ids
+from memberships.queries.naming import Known, known_as, known_ids
+from memberships.queries.searching import (
+    matching,
+    matching_card,
+    matching_name,
+    matching_phone,
+    user_ids,
+)
 from memberships.queries.team import (
+    CardRow,
     MembershipRow,
     as_row,
     audit_log,
+    cards,
     colleagues,
+    counted_cards,
+    handed_work,
     latest_membership,
     managers,
     memberships,

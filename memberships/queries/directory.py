@@ -28,8 +28,8 @@ class Contact:
 
 
 def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:
-    """A user whom identity does not know is left out."""
-    users = User.objects.filter(id__in=user_ids)
+    """For writing to them. A user whom identity does not know, or has erased, is left out."""
+    users = User.objects.filter(id__in=user_ids, erased_at=None)
     rows = users.values_list("id", "full_name", "phone", "email", "language", "status")
     return {
         user_id: Contact(name or phone, phone, email, language, status == UserStatus.ACTIVE)

@@ -6,11 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Now
 
 from memberships import ports
 from memberships.models import (
     Invitation,
+    Membership,
     User,
 )
 from memberships.vocabulary import (
@@ -38,18 +39,34 @@ def open_invitations() -> QuerySet[Invitation]:
     return Invitation.objects.filter(status=InvitationStatus.PENDING, expires_at__gt=Now())
 
 
+def addressed_to(user: User) -> Q:
+    """A reinstatement is for its agent, and any other invitation for whoever has its number."""
+    theirs = Membership.objects.filter(agent_user=user)
+    return Q(reinstates=None, phone=user.phone) | Q(reinstates__in=theirs)
+
+
 def invitations_to(user: User) -> QuerySet[Invitation]:
-    return open_invitations().filter(phone=user.phone).select_related("company")
+    return open_invitations().filter(addressed_to(user)).select_related("company")
 
 
 @dataclass(frozen=True)
 class Invitee:
     phone: str
     user_id: UUID | None
+    reinstated_membership_id: UUID | None = None
 
 
 def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
     """Whom each invitation is for. One that is no longer open is left out."""
     owner = Subquery(User.objects.filter(phone=OuterRef("phone")).values("id"))
-    rows = open_invitations().filter(id__in=invitation_ids).values_list("id", "phone", owner)
-    return {invitation_id: Invitee(phone, user_id) for invitation_id, phone, user_id in rows}
+    rows = (
+        open_invitations()
+        .filter(id__in=invitation_ids)
+        .values_list(
+            "id",
+            Coalesce("reinstates__agent_user__phone", "phone"),
+            Coalesce("reinstates__agent_user", owner),
+            "reinstates",
+        )
+    )
+    return {invitation_id: Invitee(*who) for invitation_id, *who in rows}

@@ -24,16 +24,22 @@ def matching_phone(text: str, *, prefix: str = "") -> Q | None:
     return None
 
 
-def matching_name(text: str, *, prefix: str = "") -> Q:
+def matching_name(text: str, *, prefix: str = "", field: str = "search_name") -> Q:
     """By parts of a `search_name`, in any order and case, and with е and ё alike."""
     words = text.lower().replace("ё", "е").split()
-    return Q(*(Q(**{f"{prefix}search_name__contains": word}) for word in words))
+    return Q(*(Q(**{f"{prefix}{field}__contains": word}) for word in words))
 
 
 def matching(text: str, *, prefix: str = "") -> Q:
     return matching_phone(text, prefix=prefix) or matching_name(text, prefix=prefix)
 
 
+def matching_card(text: str, *, prefix: str = "") -> Q:
+    """By its phone, or by its name, personnel number and office."""
+    by_words = matching_name(text, prefix=prefix, field="search_text")
+    return by_words | (matching_phone(text, prefix=prefix) or Q())
+
+
 def user_ids(search: str) -> QuerySet[Any]:
-    """A subquery, for a context that filters its own rows by a person's name or phone."""
+    """A subquery over every account's present name and phone. An agency searches `known_ids`."""
     return User.objects.filter(matching(search)).values("id")

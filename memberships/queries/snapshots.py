@@ -17,7 +17,7 @@ def rights(after: UUID, limit: int) -> list[AccessChanged]:
     # One statement, so that a user's version and roles are of the same moment.
     users = User.objects.raw(
         """
-        SELECT id, status, access_version, updated_at,
+        SELECT id, status, access_version, updated_at, withheld_in,
             ARRAY(SELECT role FROM role_assignments WHERE user_id = users.id ORDER BY id) AS names,
             ARRAY(
                 SELECT company_id FROM role_assignments WHERE user_id = users.id ORDER BY id
@@ -64,9 +64,19 @@ _VIOLATIONS = {
         SELECT DISTINCT id
         FROM ((TABLE due EXCEPT TABLE held) UNION (TABLE held EXCEPT TABLE due)) AS wrong
         """,
+    "A membership has no card, or its card disagrees on whose it is or whether it lasts": """
+        SELECT m.id FROM agent_memberships m LEFT JOIN agent_cards c ON c.membership_id = m.id
+        WHERE (c.agent_user_id, c.company_id, c.listed_until IS NULL)
+            IS DISTINCT FROM (m.agent_user_id, m.company_id, m.left_at IS NULL)""",
+    "A pause of someone who holds no role there, or that no access event has told": """
+        SELECT p.id FROM pauses p JOIN users u ON u.id = p.user_id
+        WHERE p.status = 'Paused' AND coalesce(p.until > now(), true) AND NOT (
+            p.company_id = ANY(u.withheld_in) AND EXISTS (
+                SELECT FROM role_assignments
+                WHERE (user_id, company_id) = (p.user_id, p.company_id)))""",
 }
 
 
 def violations() -> list[str]:
-    """Breaches of the six invariants. There can be one only if a trigger was switched off."""
+    """Breaches of the invariants. No operation can cause one."""
     return [f"{rule}: {row[0]}" for rule, sql in _VIOLATIONS.items() for row in db.query(sql)]

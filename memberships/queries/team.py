@@ -1,22 +1,25 @@
 """Who works in an agency, who did, and what has happened there."""
 
 from datetime import datetime
-from typing import TypedDict
+from typing import Any, TypedDict
 from uuid import UUID
 
-from django.db.models import F, FilteredRelation, Q, QuerySet
+from django.db.models import F, FilteredRelation, Q, QuerySet, TextField
+from django.db.models.functions import Coalesce
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
 from memberships.models import (
     AuditEntry,
+    Card,
+    HandedWork,
     Membership,
     RoleAssignment,
     ScheduledTermination,
     User,
 )
 from memberships.queries.lookups import one
-from memberships.queries.searching import matching, matching_name
+from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.vocabulary import (
     MANAGER_ROLES,
     ScheduleStatus,
@@ -26,20 +29,43 @@ from memberships.vocabulary import (
 class _Outlook(TypedDict):
     terminates_at: datetime | None
     held_up_at: datetime | None
+    paused_since: datetime | None
+    paused_until: datetime | None
 
 
 MembershipRow = WithAnnotations[Membership, _Outlook]
-"""A membership as it is shown: with the moment of any pending termination."""
+"""A membership as it is shown: with the moments of any pending termination and any pause."""
+CardRow = WithAnnotations[Card, _Outlook]
 
 
 def memberships() -> QuerySet[MembershipRow]:
-    pending = Q(terminations__status=ScheduleStatus.PENDING)
-    return (
-        Membership.objects.select_related("agent_user", "company")
-        .alias(termination=FilteredRelation("terminations", condition=pending))
-        .annotate(
-            terminates_at=F("termination__effective_at"), held_up_at=F("termination__blocked_at")
-        )
+    found = Membership.objects.select_related("agent_user", "company", "card")
+    return _with_outlook(found, terminations="terminations", lasts=Q(left_at=None))
+
+
+def cards(company_id: UUID) -> QuerySet[CardRow]:
+    """All the agency's, with those entered by mistake and those whose exit was undone."""
+    found = Card.objects.filter(company=company_id).select_related("agent_user")
+    return _with_outlook(found, terminations="membership__terminations", lasts=Q(listed_until=None))
+
+
+def counted_cards(company_id: UUID) -> QuerySet[Card]:
+    """Those that the agency's figures count."""
+    return Card.objects.filter(company=company_id, is_mistake=False, is_withdrawn=False)
+
+
+def _with_outlook(rows: QuerySet[Any], *, terminations: str, lasts: Q) -> QuerySet[Any]:
+    pending = Q((f"{terminations}__status", ScheduleStatus.PENDING))
+    here = Q(agent_user__pauses__company=F("company")) & lasts
+    paused = here & access.lasting(prefix="agent_user__pauses__")
+    return rows.annotate(
+        termination=FilteredRelation(terminations, condition=pending),
+        pause=FilteredRelation("agent_user__pauses", condition=paused),
+    ).annotate(
+        terminates_at=F("termination__effective_at"),
+        held_up_at=F("termination__blocked_at"),
+        paused_since=F("pause__since"),
+        paused_until=F("pause__until"),
     )
 
 
@@ -57,7 +83,7 @@ def pending_termination(membership: Membership) -> ScheduledTermination | None:
 def roster(
     company_id: UUID, *, status: str = "", search: str = "", as_of: datetime | None = None
 ) -> QuerySet[MembershipRow]:
-    found = memberships().filter(matching(search, prefix="agent_user__"), company=company_id)
+    found = memberships().filter(matching_card(search, prefix="card__"), company=company_id)
     if status:
         found = found.filter(status=status)
     if as_of:
@@ -69,17 +95,46 @@ def latest_membership(company_id: UUID, user_id: UUID) -> MembershipRow:
     return one(roster(company_id).filter(agent_user=user_id).order_by("-joined_at"))
 
 
-def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) -> QuerySet[User]:
-    """Who can take work in the agency now. Only a manager may find them by phone."""
-    people = User.objects.filter(
-        id__in=access.live_roles().filter(company=company_id).values("user")
+def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) -> QuerySet[Any]:
+    """Who can take work in the agency now, each with the `known_name` on their card.
+
+    Only a manager may find them by phone.
+    """
+    working = access.live_roles().filter(company=company_id).values("user")
+    active = Q(cards__company=company_id, cards__listed_until=None)
+    people = (
+        User.objects.filter(id__in=working)
+        .annotate(card=FilteredRelation("cards", condition=active))
+        .annotate(
+            known_name=Coalesce("card__full_name", "full_name"),
+            known_order=Coalesce("card__search_name", "search_name", output_field=TextField()),
+        )
     )
-    return people.filter(matching(search) if by_phone else matching_name(search))
+    by_name = matching_name(search, field="known_order")
+    return people.filter((by_phone and matching_phone(search)) or by_name)
 
 
-def managers(company_id: UUID) -> QuerySet[RoleAssignment]:
+def managers(company_id: UUID) -> QuerySet[Any]:
+    """Their roles, each with its holder's `known_name` and the moments of any pause."""
     held = RoleAssignment.objects.filter(company=company_id, role__in=MANAGER_ROLES)
-    return held.select_related("user")
+    active = Q(user__cards__company=company_id, user__cards__listed_until=None)
+    paused = Q(user__pauses__company=company_id) & access.lasting(prefix="user__pauses__")
+    return (
+        held.select_related("user")
+        .annotate(
+            card=FilteredRelation("user__cards", condition=active),
+            pause=FilteredRelation("user__pauses", condition=paused),
+        )
+        .annotate(
+            known_name=Coalesce("card__full_name", "user__full_name"),
+            paused_since=F("pause__since"),
+            paused_until=F("pause__until"),
+        )
+    )
+
+
+def handed_work(company_id: UUID, leaver_id: UUID) -> QuerySet[HandedWork]:
+    return HandedWork.objects.filter(company=company_id, leaver=leaver_id)
 
 
 def audit_log(
@@ -94,4 +149,4 @@ def audit_log(
         found = found.filter(at__gte=since)
     if until:
         found = found.filter(at__lt=until)
-    return found.select_related("actor", "subject")
+    return found

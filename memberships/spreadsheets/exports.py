@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from typing import IO, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from django.db.models import Model, QuerySet
@@ -7,40 +7,62 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from memberships import audit, phones
-from memberships.models import AuditEntry, Membership
+from memberships.models import AuditEntry, Card, Membership
 from memberships.spreadsheets.writing import Cell, write
+from memberships.vocabulary import MembershipStatus
 
 M = TypeVar("M", bound=Model)
 
 _CHUNK = 2000
 
 
+def team(cards: QuerySet[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
+    chunks = _in_chunks(cards.select_related("membership"))
+    return _team((card for chunk in chunks for card in chunk), zone, file_format)
+
+
 def roster(memberships: QuerySet[Membership], zone: ZoneInfo, file_format: str) -> IO[bytes]:
+    """`team`, for the cards of these memberships."""
+    chunks = _in_chunks(memberships.select_related("card"))
+    return _team((each.card for chunk in chunks for each in chunk), zone, file_format)
+
+
+def _team(cards: Iterable[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
     """A date cell holds neither an offset nor microseconds, so two more columns keep them."""
 
-    def line(membership: Membership) -> list[Cell]:
-        period = [at and at.astimezone(zone) for at in (membership.joined_at, membership.left_at)]
+    def line(card: Card) -> list[Cell]:
+        moments = [at and at.astimezone(zone) for at in (card.listed_from, card.listed_until)]
+        dates = list(zip((card.started_on, card.ended_on), moments, strict=True))
+        status = MembershipStatus.LEFT if card.listed_until else MembershipStatus.ACTIVE
+        is_corrected = card.membership_id and (card.started_on or card.ended_on)
         return [
-            membership.agent_user.full_name,
-            phones.display(membership.agent_user.phone),
-            membership.get_status_display(),
-            *period,
-            membership.get_leave_reason_display(),
-            *(at and at.isoformat() for at in period),
+            card.full_name,
+            phones.display(card.phone),
+            str(status.label),
+            *(on_paper or moment for on_paper, moment in dates),
+            card.get_listed_reason_display(),
+            card.personnel_number,
+            card.office,
+            _("corrected") if is_corrected else "",
+            *(moment and moment.isoformat() for moment in moments),
         ]
 
     headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
+    headings += [_("Personnel number"), _("Office"), _("Dates")]
     headings += [_("Joined (exact)"), _("Left (exact)")]
-    return write(file_format, headings, map(line, _in_chunks(memberships)))
+    return write(file_format, headings, map(line, cards))
 
 
 def audit_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    def line(entry: AuditEntry) -> list[Cell]:
-        people = [str(person or "") for person in (entry.actor, entry.subject)]
-        return [entry.at.astimezone(zone), audit.sentence(entry), *people, entry.action]
+    def lines() -> Iterator[list[Cell]]:
+        for chunk in _in_chunks(entries):
+            audit.add_texts(chunk)
+            for entry in chunk:
+                people = [str(person or "") for person in (entry.known_actor, entry.known_subject)]
+                yield [entry.at.astimezone(zone), entry.text, *people, entry.action]
 
     headings = [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]
-    return write(file_format, headings, map(line, _in_chunks(entries)))
+    return write(file_format, headings, lines())
 
 
 def invitation_template() -> IO[bytes]:
@@ -48,8 +70,8 @@ def invitation_template() -> IO[bytes]:
     return write("xlsx", [_("Phone"), _("Full name")], [])
 
 
-def _in_chunks(rows: QuerySet[M]) -> Iterator[M]:
+def _in_chunks(rows: QuerySet[M]) -> Iterator[list[Any]]:
     """Without server-side cursors, `iterator` would hold every row in the driver's memory."""
     ids = list(rows.values_list("pk", flat=True))
     for start in range(0, len(ids), _CHUNK):
-        yield from rows.filter(pk__in=ids[start : start + _CHUNK])
+        yield list(rows.filter(pk__in=ids[start : start + _CHUNK]))

@@ -5,12 +5,13 @@ import io
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from typing import IO
 
 import xlsxwriter
 
-Cell = str | datetime | None
+Cell = str | datetime | date | Decimal | None
 """A datetime is written as the wall clock of its own zone."""
 
 FORMATS = ("xlsx", "csv")
@@ -29,6 +30,8 @@ def _write_xlsx(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequenc
         sheet = book.add_worksheet()
         as_text = book.add_format({"num_format": "@"})
         as_date = book.add_format({"num_format": "dd.mm.yyyy hh:mm", "align": "left"})
+        as_day = book.add_format({"num_format": "dd.mm.yyyy", "align": "left"})
+        as_money = book.add_format({"num_format": "#,##0.00"})
         sheet.set_column(0, len(headings) - 1, 32, as_text)
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
@@ -36,6 +39,10 @@ def _write_xlsx(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequenc
             for column, cell in enumerate(row):
                 if isinstance(cell, datetime):
                     sheet.write_datetime(number, column, cell.replace(microsecond=0), as_date)
+                elif isinstance(cell, date):
+                    sheet.write_datetime(number, column, cell, as_day)
+                elif isinstance(cell, Decimal):
+                    sheet.write_number(number, column, cell, as_money)
                 elif cell and cell.startswith("<r>") and cell.endswith("</r>"):
                     # The library would take this for its own markup, and write it unescaped.
                     sheet.write_rich_string(number, column, cell[:1], cell[1:2], cell[2:], as_text)
@@ -54,6 +61,10 @@ def _write_csv(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequence
 def _csv_cell(cell: Cell) -> str:
     if isinstance(cell, datetime):
         return f"{cell:%d.%m.%Y %H:%M:%S}"
+    if isinstance(cell, date):
+        return f"{cell:%d.%m.%Y}"
+    if isinstance(cell, Decimal):
+        return f"{cell:.2f}".replace(".", ",")
     # Excel takes a leading plus for a formula; a bracket leaves a phone as readable text.
     text = re.sub(r"^(\+\d+) (?=[\d -]+$)", r"(\1) ", cell or "")
     return f"'{text}" if re.match(r"\s*[=+@'-]", text) else text

@@ -16,10 +16,13 @@ from tests.factories import (
     PASSWORD,
     AgencyFactory,
     UserFactory,
+    dismiss,
     hire,
     invited,
+    membership_of,
     office_manager,
     open_deal,
+    pause,
     schedule,
     win_deal,
 )
@@ -30,7 +33,8 @@ TEAM = {"agent", "head", "admin", "operator"}
 HEADS = {"head", "operator"}
 MANAGERS = HEADS | {"admin"}
 OPERATOR, READERS = {"operator"}, {"operator", "service"}
-USERS = MANAGERS | {"agent", "colleague", "outsider"}
+STRANGERS = {"outsider", "paused"}
+USERS = MANAGERS | STRANGERS | {"agent", "colleague"}
 EVERYONE = USERS | {"service", "blocked", "nobody"}
 C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 
@@ -57,9 +61,17 @@ ROUTES = [
     ("POST", "v1/me/active-agency", {"agent", "colleague"}, {"companyId": "<company_id>"}),
     ("GET", f"{C}/agents", MANAGERS, None),
     ("GET", f"{C}/agents/<agent_user_id>", MANAGERS, None),
-    ("GET", f"{C}/colleagues", USERS - {"outsider"}, None),
+    ("GET", f"{C}/colleagues", USERS - STRANGERS, None),
     ("POST", f"{C}/agents/<agent_user_id>/terminate", MANAGERS, None),
     ("DELETE", f"{C}/agents/<agent_user_id>/scheduled-termination", MANAGERS, None),
+    ("POST", f"{C}/agents/<agent_user_id>/pause", MANAGERS, None),
+    ("POST", f"{C}/agents/<agent_user_id>/resume", MANAGERS, None),
+    ("POST", f"{C}/agents/<former>/reinstate", MANAGERS, None),
+    ("GET", f"{C}/agents/<agent_user_id>/handed-work", MANAGERS, None),
+    ("PATCH", f"{C}/memberships/<membership_id>/card", MANAGERS, {"office": "x"}),
+    ("GET", "v1/me/data", USERS, None),
+    ("POST", "v1/me/erase", USERS, "<refused>"),
+    ("POST", "v1/users/<former>/erase", OPERATOR, None),
     ("GET", f"{C}/agent-invitations", MANAGERS, None),
     ("POST", f"{C}/agent-invitations", MANAGERS, {"phone": "+79991234567"}),
     ("POST", f"{C}/agent-invitations/import", MANAGERS, "<file>"),
@@ -124,13 +136,16 @@ def walk(patterns, prefix=""):
 
 
 def test_every_route_is_in_the_table():
+    def shape(path):
+        return re.sub(r"<[\w:]+>|leads|deals|fixations", "<>", path.partition("?")[0])
+
     mounted = {
-        (method.upper(), re.sub("leads|deals|fixations", "<kind>", path[4:].replace("<id:", "<")))
+        (method.upper(), shape(path[4:]))
         for path, view in walk(get_resolver().url_patterns)
         for method in getattr(view, "actions", ())
         if method != "head"
     }
-    assert mounted == {(method, path.partition("?")[0]) for method, path, _, _ in ROUTES}
+    assert mounted == {(method, shape(path)) for method, path, _, _ in ROUTES}
 
 
 @pytest.fixture
@@ -150,7 +165,9 @@ def world(agency, head, agent, operator, pipeline, sms):
         "operator": operator,
         "outsider": outsider,
         "blocked": blocked,
+        "paused": office_manager(agency),
     }
+    pause(agency, people["paused"])
     callers = {name: Api(user) for name, user in people.items()}
     callers |= {"nobody": Api(), "service": Api(token=credentials.issue_credential(name="crm"))}
     accounts.block_user(actor=operator, user_id=blocked.id)
@@ -172,6 +189,8 @@ def world(agency, head, agent, operator, pipeline, sms):
         "company_id": agency.id,
         "agent_user_id": leaver.id,
         "user_id": spare.id,
+        "former": dismiss(agency, hire(agency)).agent_user_id,
+        "membership_id": membership_of(leaver, agency).id,
         "invitation_id": invitation.id,
         "commission_id": won.id,
         "notification_id": Notification.objects.get(recipient_id=agent.id).id,
@@ -192,6 +211,8 @@ def world(agency, head, agent, operator, pipeline, sms):
 def fill(template, values):
     if isinstance(template, dict):
         return {name: fill(value, values) for name, value in template.items()}
+    if template == "<refused>":  # Admitted, and then refused for still working.
+        return None
     if template in ("<handover>", "<leave>"):
         return values[template[1:-1]]
     return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)
@@ -213,7 +234,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                         ).status_code
                     transaction.set_rollback(True)
                 if name in allowed:
-                    expected = {200, 201, 202, 204}
+                    expected = {409} if body == "<refused>" else {200, 201, 202, 204}
                 elif name in ("nobody", "blocked"):
                     expected = {401}
                 elif (
@@ -224,7 +245,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                 ):
                     expected = {403}
                 else:
-                    expected = {403} if path.startswith(C) and name != "outsider" else {404}
+                    expected = {403} if path.startswith(C) and name not in STRANGERS else {404}
                 if status not in expected:
                     wrong.append((method, path, name, status))
     assert wrong == []

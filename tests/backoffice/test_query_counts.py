@@ -8,7 +8,7 @@ from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
 from tests.factories import dismiss, hire, invited, office_manager, open_deal, schedule, win_deal
-from tests.support.servers import triggers_off
+from tests.support.servers import give_cards, triggers_off
 
 # The real operations would take most of a minute to hire so many.
 CROWD = """
@@ -49,7 +49,7 @@ PINNED = {
     "suspend": 5,
     "reactivate": 5,
     "memberships_user_changelist": 5,
-    "user": 7,
+    "user": 8,
     "change_phone": 4,
     "block": 4,
     "unblock": 4,
@@ -68,7 +68,7 @@ PINNED = {
     "memberships_invitation_changelist": 7,
     "invitation_template": 4,
     "memberships_roleassignment_changelist": 6,
-    "memberships_auditentry_changelist": 6,
+    "memberships_auditentry_changelist": 7,
     "crm_process_changelist": 6,
     "rewards_commission_changelist": 9,
 }
@@ -103,6 +103,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
     import_history(company_id=agency.id, periods=periods)
     with triggers_off():
         db.query(CROWD, {"agency": agency.id, "joined": joined})
+        give_cards()
     db.query("ANALYZE")
 
     assert counts(by_operator, world) | counts(head, world) == small == PINNED

@@ -44,15 +44,28 @@ class Clients:
         while not self.stop.is_set():
             agency, agent = chance.choice(self._agencies), chance.choice(self._agents)
             if (agency, agent) not in self._members:
-                self._join(http, agency, agent)
+                self._join(http, agency, agent, chance)
+            elif chance.random() < 0.1:
+                self._pause(http, agency, agent, chance)
             elif chance.random() < 0.25:
                 self._deal(http, agency, agent, chance)
             else:
                 self._exit(http, agency, agent, chance)
 
-    def _join(self, http, agency, agent):
-        path = f"v1/companies/{agency.id}/agent-invitations"
-        if invitation := self._post(http, agency.head, path, {"phone": agent.phone}):
+    def _pause(self, http, agency, agent, chance):
+        path = f"v1/companies/{agency.id}/agents/{agent.id}"
+        if chance.random() < 0.5:
+            soon = datetime.now(UTC) + timedelta(seconds=1)
+            self._post(http, agency.head, f"{path}/pause", {"until": soon.isoformat()})
+        elif self._post(http, agency.head, f"{path}/pause"):
+            self._post(http, agency.head, f"{path}/resume")
+
+    def _join(self, http, agency, agent, chance):
+        company, invitation = f"v1/companies/{agency.id}", None
+        if chance.random() < 0.3:
+            invitation = self._post(http, agency.head, f"{company}/agents/{agent.id}/reinstate")
+        path = f"{company}/agent-invitations"
+        if invitation := invitation or self._post(http, agency.head, path, {"phone": agent.phone}):
             path = f"v1/me/agent-invitations/{invitation['id']}/accept"
             if joined := self._post(http, agent, path):
                 self.record.acknowledged.add((joined["id"], "Active"))
@@ -72,7 +85,7 @@ class Clients:
     def _exit(self, http, agency, agent, chance):
         colleague, way = chance.choice(self._agents), chance.random()
         is_usable = colleague != agent and (agency, colleague) in self._members
-        body = {"successorAgentUserId": (colleague if is_usable else agency.head).id}
+        body = {"successorAgentUserIds": [agency.head.id, *([colleague.id] if is_usable else [])]}
         if way < 0.1:
             soon = datetime.now(UTC) + timedelta(seconds=1)
             body = {"successorAgentUserId": agency.head.id, "effectiveAt": soon.isoformat()}
@@ -96,7 +109,7 @@ class Clients:
             try:
                 answer = http.send("POST", f"/api/{path}", user.token, body, **key)
                 if answer.status < 300:
-                    return answer.json()
+                    return answer.json() if answer.data else {}
                 if answer.status < 500 and answer.json()["code"] != "IDEMPOTENCY_KEY_IN_FLIGHT":
                     return None
                 if answer.status == 500:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 
-from memberships.models import ScheduledTermination
+from memberships.models import Pause, ScheduledTermination
 from tests.chaos import checker
 from tests.chaos.clients import Clients
 from tests.chaos.faults import Faults
@@ -46,7 +46,12 @@ def run(seed, transitions, faults):
             client.result()
 
         pending = ScheduledTermination.objects.filter(status="Pending")
-        until(lambda: not pending.exists() and is_drained(), seconds=300, pause=0.5)
+        running_out = Pause.objects.filter(status="Paused", until__isnull=False)
+        until(
+            lambda: not (pending.exists() or running_out.exists()) and is_drained(),
+            seconds=300,
+            pause=0.5,
+        )
         damage = checker.check(clients.record, servers.kafka.address)
         fleet.tend()
     print(f"Took {time.monotonic() - started:.0f} s")

@@ -1,14 +1,20 @@
 """Any sequence of operations keeps the invariants, and its events fold into the tables' state."""
 
+from datetime import date, timedelta
+
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from consumers.crm.queries import executors
 from memberships.errors import Refusal
-from memberships.models import Invitation, Membership, RoleAssignment, User
+from memberships.models import Invitation, Membership, Pause, RoleAssignment, User
 from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
+from memberships.operations.cards import change_card
+from memberships.operations.erase import erase_user
 from memberships.operations.handover import Handover
+from memberships.operations.pause import expire_pauses, pause_access, resume_access
+from memberships.operations.reinstate import reinstate
 from memberships.operations.select_agency import select_agency
 from memberships.queries import snapshots
 from outbox import db
@@ -60,7 +66,7 @@ class Platform(RuleBasedStateMachine):
         step=st.sampled_from([join.accept_invitation, join.become_agent, invite.decline_invitation])
     )
     def answer(self, step):
-        for sent in Invitation.objects.order_by("-created_at")[:2]:
+        for sent in Invitation.objects.exclude(phone="").order_by("-created_at")[:2]:
             attempt(step, actor=User.objects.get(phone=sent.phone), invitation_id=sent.id)
 
     @rule(place=places, step=st.sampled_from([invite.revoke_invitation, invite.resend_invitation]))
@@ -83,9 +89,10 @@ class Platform(RuleBasedStateMachine):
     def change_type(self, who, step):
         attempt(step, actor=self.user(who))
 
-    @rule(who=people, place=places, successor=people)
-    def exclude(self, who, place, successor):
-        details = {"agent_user_id": self.ids[who], "handover": Handover(self.ids[successor])}
+    @rule(who=people, place=places, successors=st.sets(people, min_size=1, max_size=2))
+    def exclude(self, who, place, successors):
+        handover = Handover(shared_among=tuple(self.ids[number] for number in successors))
+        details = {"agent_user_id": self.ids[who], "handover": handover}
         attempt(terminate.terminate_membership, **self.by_operator(place), **details)
 
     @rule(who=people, place=places, step=st.sampled_from([schedule, open_deal]))
@@ -101,7 +108,9 @@ class Platform(RuleBasedStateMachine):
     @rule(timers_run=st.booleans())
     def time_passes(self, timers_run):
         reach_the_moment()
+        Pause.objects.filter(status="Paused", until__isnull=False).update(until=db.now())
         if timers_run:
+            expire_pauses()
             terminate.run_due_terminations()
 
     @rule(who=people, place=places, role=st.sampled_from(["agency_head", "agency_admin", None]))
@@ -121,6 +130,35 @@ class Platform(RuleBasedStateMachine):
     @rule(who=people, step=st.sampled_from([accounts.block_user, accounts.unblock_user]))
     def block_or_unblock(self, who, step):
         attempt(step, actor=self.operator, user_id=self.ids[who])
+
+    @rule(
+        who=people, place=places, step=st.sampled_from([pause_access, pause_access, resume_access])
+    )
+    def pause_or_resume(self, who, place, step):
+        timed = {"until": db.now() + timedelta(days=1)} if step is pause_access and who % 2 else {}
+        attempt(step, **self.by_operator(place), user_id=self.ids[who], **timed)
+
+    @rule(who=people, place=places)
+    def offer_to_reinstate(self, who, place):
+        attempt(reinstate, **self.by_operator(place), agent_user_id=self.ids[who])
+
+    @rule(
+        who=people,
+        place=places,
+        fields=st.sampled_from(
+            [{"full_name": "Set"}, {"is_mistake": True}, {"started_on": date(2020, 1, 1)}]
+        ),
+    )
+    def correct_a_card(self, who, place, fields):
+        for card in self.user(who).cards.filter(company=self.agencies[place])[:1]:
+            attempt(change_card, **self.by_operator(place), card_id=card.id, **fields)
+
+    @rule(who=people)
+    def erase_and_come_anew(self, who):
+        user = self.user(who)
+        attempt(erase_user, actor=self.operator, user_id=user.id)
+        if self.user(who).erased_at:
+            self.ids[who] = UserFactory(phone=user.phone).id
 
     @invariant()
     def the_rules_hold(self):
@@ -158,7 +196,11 @@ class Platform(RuleBasedStateMachine):
             for role in roles
         }
         assert held == set(
-            db.query("SELECT user_id::text, role, company_id::text FROM role_assignments")
+            db.query(
+                "SELECT user_id::text, role, held.company_id::text"
+                " FROM role_assignments held JOIN users ON users.id = user_id"
+                " WHERE array_position(withheld_in, held.company_id) IS NULL"
+            )
         )
 
 

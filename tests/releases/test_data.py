@@ -63,6 +63,7 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
     call_command("migrate", verbosity=0)
 
     assert before - rows(tables) == set()
+    assert not Membership.objects.filter(card=None).exists()
     for call in files.read_json(release / "calls.json.gz"):
         now = without_added_fields(stored.answer(call), call["answer"])
         assert now == call["answer"], call["path"]

@@ -3,6 +3,7 @@ import secrets
 import shutil
 import tempfile
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -60,3 +61,9 @@ def triggers_off():
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def give_cards():
+    """For memberships that were put in by SQL, as the migration gives them."""
+    fill = import_module("memberships.migrations.0006_cards_for_history").CARDS
+    db.query(f"{fill} WHERE NOT EXISTS (SELECT FROM agent_cards WHERE membership_id = m.id)")

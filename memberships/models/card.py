@@ -1,0 +1,117 @@
+from datetime import date, datetime, time
+from typing import TypedDict
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from django.contrib.postgres.indexes import GinIndex, OpClass
+from django.db import models
+from django.db.models import Q, Value
+from django.db.models.functions import Concat
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from memberships import phones
+from memberships.models.user import PhoneField
+from memberships.schema import folded
+from memberships.vocabulary import LeaveReason
+
+
+class CardFields(TypedDict, total=False):
+    """What a manager may write on a card. A field that is left out stays as it is."""
+
+    full_name: str
+    personnel_number: str
+    office: str
+    note: str
+    started_on: date | None
+    ended_on: date | None
+    end_reason: str
+    is_mistake: bool
+
+
+class Card(models.Model):
+    """What an agency knows about one period of work. It changes no right, event or accrual."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    company = models.ForeignKey("Company", models.PROTECT, related_name="cards", db_index=False)
+    membership = models.OneToOneField("Membership", models.PROTECT, null=True, related_name="card")
+    agent_user = models.ForeignKey("User", models.PROTECT, null=True, related_name="cards")
+    full_name = models.CharField(_("name"), max_length=200, blank=True)
+    name_is_set = models.BooleanField(default=False, help_text="By a manager, so it stays.")
+    phone = PhoneField(_("phone"), max_length=16, blank=True)
+    personnel_number = models.CharField(_("personnel number"), max_length=50, blank=True)
+    office = models.CharField(_("office"), max_length=100, blank=True)
+    note = models.TextField(_("note"), blank=True)
+    started_on = models.DateField(_("first day"), null=True, blank=True)
+    ended_on = models.DateField(_("last day worked"), null=True, blank=True)
+    end_reason = models.CharField(_("reason"), max_length=16, choices=LeaveReason, blank=True)
+    is_mistake = models.BooleanField(_("entered by mistake"), default=False)
+    is_withdrawn = models.BooleanField(default=False, help_text="Its exit was undone.")
+    # The paper dates where they are set, and else the membership's. `relist` derives them.
+    listed_from = models.DateTimeField()
+    listed_until = models.DateTimeField(null=True, help_text="Null while the period lasts.")
+    listed_reason = models.CharField(max_length=16, choices=LeaveReason, blank=True)
+    search_name = models.GeneratedField(
+        expression=folded("full_name"), output_field=models.TextField(), db_persist=True
+    )
+    search_text = models.GeneratedField(
+        expression=folded(
+            Concat("full_name", Value(" "), "personnel_number", Value(" "), "office")
+        ),
+        output_field=models.TextField(),
+        db_persist=True,
+    )
+
+    class Meta:
+        db_table = "agent_cards"
+        verbose_name = _("agent")
+        verbose_name_plural = _("team")
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(membership__isnull=False, agent_user__isnull=False)
+                | Q(membership=None, agent_user=None, ended_on__isnull=False),
+                name="ck_cards_owner",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["company", "listed_from", "id"], name="ix_cards_company"),
+            models.Index(fields=["company", "listed_until"], name="ix_cards_until"),
+            models.Index(fields=["company", "office"], name="ix_cards_office"),
+            models.Index(fields=["phone"], name="ix_cards_phone"),
+            GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
+            GinIndex(
+                OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_cards_phone_part"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.full_name or phones.display(self.phone) or gettext("Erased account")
+
+    def relist(self, zone: ZoneInfo) -> None:
+        """Call it when a paper date, the membership or the agency's time zone has changed."""
+        if period := self.membership:
+            self.listed_from, self.listed_until = period.joined_at, period.left_at
+        if self.started_on:
+            self.listed_from = datetime.combine(self.started_on, time.min, zone)
+        if self.ended_on:
+            self.listed_until = datetime.combine(self.ended_on, time.max, zone)
+        self.listed_reason = self.end_reason or (period and period.leave_reason) or ""
+
+
+class FormerManager(models.Model):
+    """How an agency last knew a manager who had no membership, and so no card."""
+
+    company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
+    user = models.ForeignKey("User", models.PROTECT, related_name="+")
+    full_name = models.CharField(max_length=200, blank=True)
+    search_name = models.GeneratedField(
+        expression=folded("full_name"), output_field=models.TextField(), db_persist=True
+    )
+    phone = PhoneField(max_length=16, blank=True)
+    left_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "former_managers"
+        constraints = [
+            models.UniqueConstraint(fields=["company", "user"], name="ux_former_managers")
+        ]

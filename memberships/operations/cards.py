@@ -1,0 +1,142 @@
+"""A card opens with its membership, follows the profile, and is corrected by a manager."""
+
+from datetime import datetime
+from typing import Any, Unpack
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.errors import ValidationFailed
+from memberships.events import Fact, record
+from memberships.models import Card, CardFields, Company, FormerManager, Membership, User
+from memberships.operations.atomic import operation
+from memberships.operations.locks import lock_company
+from memberships.queries import one
+from outbox import db
+
+_KEPT_ON_REJOINING = ("personnel_number", "office", "note")
+_ONLY_ONCE_ENDED = {
+    "ended_on": "endedOn",
+    "end_reason": "endReason",
+    "is_mistake": "enteredByMistake",
+}
+
+
+@operation()
+def change_card(
+    *, actor: User, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
+) -> Card:
+    """An empty name lets an Active card follow the profile again."""
+    access.require(actor, company_id, access.MANAGE_USERS)
+    stored = Card.objects.filter(company=company_id, id=card_id)
+    users = access.lock_actor(actor, one(stored).agent_user_id)
+    company = lock_company(company_id, shared=True)
+    access.require(users[actor.id], company_id, access.MANAGE_USERS)
+    card, at = one(stored.select_for_update(no_key=True)), db.now()
+    if not card.phone and (fields.get("full_name") or fields.get("note")):
+        field = "fullName" if fields.get("full_name") else "note"
+        raise ValidationFailed.on(field, _("This person has been erased."))
+    before = _values(card)
+    write_fields(card, fields, company)
+    card.save()
+    record(*_entries(audit.Action.CARD_CHANGED, card, before, actor.id, at), at=at)
+    return card
+
+
+def write_fields(card: Card, fields: CardFields, company: Company) -> None:
+    """Put a manager's values on a card, in memory, or refuse them."""
+    lasts = card.membership is not None and card.membership.left_at is None
+    for name, field in _ONLY_ONCE_ENDED.items():
+        if lasts and fields.get(name):
+            raise ValidationFailed.on(field, _("This person still works in the agency."))
+    for name, value in fields.items():
+        setattr(card, name, value)
+    if "full_name" in fields:
+        card.name_is_set = bool(card.full_name)
+        if lasts and card.agent_user and not card.name_is_set:
+            card.full_name = card.agent_user.full_name
+    if card.membership is None and not (card.started_on and card.ended_on):
+        field = "endedOn" if card.started_on else "startedOn"
+        raise ValidationFailed.on(field, _("A past period needs both its dates."))
+    card.relist(company.zone)
+    has_new_dates = fields.keys() & {"started_on", "ended_on"}
+    if has_new_dates and card.listed_until and card.listed_until < card.listed_from:
+        field = "endedOn" if fields.get("ended_on") else "startedOn"
+        raise ValidationFailed.on(field, _("The period would end before it starts."))
+
+
+def new_card(membership: Membership, fields: CardFields, *, last: Card | None = None) -> Card:
+    """Yet to be saved. A rejoin starts from the last card, without its dates."""
+    agent = membership.agent_user
+    card = Card(
+        company=membership.company,
+        membership=membership,
+        agent_user=agent,
+        full_name=agent.full_name,
+        phone=agent.phone,
+    )
+    if last:
+        for name in _KEPT_ON_REJOINING:
+            setattr(card, name, getattr(last, name))
+        if last.name_is_set:
+            card.full_name, card.name_is_set = last.full_name, True
+    write_fields(card, fields, membership.company)
+    return card
+
+
+def close_card(membership: Membership) -> None:
+    """From now on its name and phone stay as they are."""
+    ended = {"listed_until": membership.left_at, "listed_reason": membership.leave_reason}
+    Card.objects.filter(membership=membership).update(**ended)
+
+
+def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
+    """The same, for a manager who goes and has no card."""
+    known = {"full_name": user.full_name, "phone": user.phone, "left_at": at}
+    FormerManager.objects.update_or_create(company_id=company_id, user=user, defaults=known)
+
+
+def follow_profile(user: User, at: datetime) -> list[Fact]:
+    """Bring a locked user's Active cards up to date with their name and phone."""
+    facts: list[Fact] = []
+    for card in user.cards.filter(listed_until=None).select_for_update(no_key=True):
+        before = _values(card)
+        card.phone = user.phone
+        if not card.name_is_set:
+            card.full_name = user.full_name
+        card.save()
+        facts += _entries(audit.Action.CARD_FOLLOWED, card, before, None, at)
+    return facts
+
+
+def follow_time_zone(company: Company) -> None:
+    """A paper date is the same day in the locked agency's new zone."""
+    dated = company.cards.filter(Q(started_on__isnull=False) | Q(ended_on__isnull=False))
+    cards = list(dated.select_related("membership").select_for_update(of=["self"], no_key=True))
+    for card in cards:
+        card.relist(company.zone)
+    started = [card for card in cards if card.started_on]
+    Card.objects.bulk_update(started, ["listed_from"], batch_size=500)
+    Card.objects.bulk_update(
+        [card for card in cards if card.ended_on], ["listed_until"], batch_size=500
+    )
+
+
+def _values(card: Card) -> dict[str, Any]:
+    return {name: getattr(card, name) for name in audit.CARD_KEYS}
+
+
+def _entries(
+    action: audit.Action, card: Card, before: dict[str, Any], actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """One entry with each changed field's old and new value, or none if nothing changed."""
+    changes: dict[str, Any] = {}
+    for name, value in _values(card).items():
+        if value != before[name]:
+            changes.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
+    if not changes:
+        return []
+    about: dict[str, Any] = {"subject_id": card.agent_user_id, "company_id": card.company_id}
+    return [audit.entry(action, at=at, actor_id=actor_id, **about, cardId=card.id, **changes)]

@@ -1,0 +1,180 @@
+"""A person's name, contacts and the notes about them go. Ids, dates and amounts stay."""
+
+import json
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from axes.models import AccessAttempt, AccessFailureLog, AccessLog
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db.models import Q
+from django.utils import formats, timezone
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.errors import LeftRecently, NotFound, StillWorks
+from memberships.events import record
+from memberships.models import (
+    AuditEntry,
+    FormerManager,
+    IdempotentResponse,
+    Invitation,
+    ScheduledTermination,
+    SignInCode,
+    User,
+)
+from memberships.models.audit import PERSONAL_KEYS
+from memberships.operations.atomic import operation
+from memberships.operations.invite import revoke_all
+from memberships.operations.standing import Standing
+from memberships.ports import personal_data
+from memberships.ports.personal_data import Traces
+from memberships.queries import addressed_to, own_data
+from memberships.vocabulary import UserStatus
+from outbox import db
+
+_PERSONAL_IN_ANSWERS = {"agentFullName", "agentName", "agentPhone", "email", *PERSONAL_KEYS}
+
+
+@operation()
+def erase_user(*, actor: User, user_id: UUID) -> None:
+    """By the account's owner, or by the platform operator, who need not wait. It is final."""
+    users = access.lock_actor(actor, user_id)
+    if user_id != actor.id:
+        access.require_operator(users[actor.id])
+    if user_id not in users:
+        raise NotFound
+    person, at = Standing.of(users[user_id]), db.now()
+    if not person.user.erased_at:
+        check_erasable(person.user, must_wait=user_id == actor.id, at=at)
+        erase(person, actor_id=actor.id, at=at)
+
+
+def check_erasable(user: User, *, must_wait: bool, at: datetime) -> None:
+    if user.is_superuser:
+        raise StillWorks(_("A platform operator's account cannot be erased."))
+    if user.roles.exclude(company=None).exists():
+        raise StillWorks
+    personal_data.send(personal_data.erasure_asked, user_id=user.id)
+    if must_wait:
+        _check_waited(user, at)
+
+
+def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
+    """The person must be locked, and hold no role in any agency."""
+    user = person.user
+    record(*revoke_all(Invitation.objects.filter(addressed_to(user)), None, at), at=at)
+    numbers = own_data.numbers(user)
+    invitations = own_data.invitations(user, numbers)
+    earlier = AuditEntry.objects.filter(subject=user, data__has_key="oldFullName")
+    names = {
+        user.full_name,
+        *(entry.data["oldFullName"] for entry in earlier),
+        *user.cards.values_list("full_name", flat=True),
+        *invitations.values_list("full_name", flat=True),
+    }
+    traces = Traces(
+        user.id,
+        names=frozenset(names - {""}),
+        addresses=frozenset({user.email, *(number.phone for number in numbers)} - {""}),
+        invitation_ids=frozenset(invitations.values_list("id", flat=True)),
+    )
+    personal_data.send(personal_data.erasing, traces=traces)
+    _blank_log(user, traces)
+    _blank_records(user, traces)
+    _blank_answers(traces)
+    _forget_sign_ins(user, numbers)
+
+    user.full_name = user.phone = user.email = ""
+    user.set_unusable_password()
+    user.status, user.erased_at, user.signed_out_at = UserStatus.BLOCKED, at, at
+    entries = (
+        audit.entry(
+            audit.Action.ERASED, at=at, actor_id=actor_id, subject_id=user.id, company_id=company_id
+        )
+        for company_id in [None, *sorted(_exits(user))]
+    )
+    record(*entries, *person.save(at), at=at)
+
+
+def _exits(user: User) -> dict[UUID, Any]:
+    """When they last left each agency."""
+    as_manager = FormerManager.objects.filter(user=user).values_list("company", "left_at")
+    exits: list[Any] = [*user.memberships.values_list("company", "left_at"), *as_manager]
+    return dict(sorted(exits, key=lambda each: each[1]))
+
+
+def _check_waited(user: User, at: datetime) -> None:
+    if (exits := _exits(user)) and at < (
+        allowed_at := max(exits.values()) + settings.PIN_ERASURE_WAIT
+    ):
+        when = formats.date_format(timezone.localtime(allowed_at), "SHORT_DATE_FORMAT")
+        message = _("Your last agency has time to settle with you. Ask again after %(when)s.")
+        raise LeftRecently(message % {"when": when}, allowedAt=allowed_at)
+
+
+def _blank_log(user: User, traces: Traces) -> None:
+    invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
+    cards = own_data.cards(user).filter(agent_user=None)
+    about_them = [
+        Q(subject=user),
+        Q(
+            company__in=invitations.values("company"),
+            data__invitationId__in=[str(id_) for id_ in traces.invitation_ids],
+        ),
+        Q(company__in=cards.values("company"), data__cardId__in=[str(card.id) for card in cards]),
+    ]
+    for condition in about_them:
+        entries = list(AuditEntry.objects.filter(condition, data__has_any_keys=PERSONAL_KEYS))
+        for entry in entries:
+            entry.data |= dict.fromkeys(entry.data.keys() & PERSONAL_KEYS, "")
+        AuditEntry.objects.bulk_update(entries, ["data"], batch_size=500)
+
+
+def _blank_records(user: User, traces: Traces) -> None:
+    own_data.cards(user).update(full_name="", phone="", note="")
+    FormerManager.objects.filter(user=user).update(full_name="", phone="")
+    ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
+    user.pauses.update(note="")
+    Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
+
+
+def _blank_answers(traces: Traces) -> None:
+    """A stored answer stays, or a repeat of its request would be done again."""
+    marks = {str(traces.user_id), *traces.addresses, *map(str, traces.invitation_ids)}
+
+    def blanked(node: Any, is_theirs: bool) -> Any:
+        if isinstance(node, list):
+            return [blanked(item, is_theirs) for item in node]
+        if not isinstance(node, dict):
+            return node
+        is_theirs = is_theirs or any(isinstance(v, str) and v in marks for v in node.values())
+        return {
+            key: ""
+            if is_theirs and value and key in _PERSONAL_IN_ANSWERS
+            else blanked(value, is_theirs)
+            for key, value in node.items()
+        }
+
+    mentions = Q(*(Q(body__contains=mark) for mark in marks), _connector=Q.OR)
+    for answer in IdempotentResponse.objects.filter(mentions):
+        answer.body = json.dumps(blanked(json.loads(answer.body), False), ensure_ascii=False)
+        answer.save(update_fields=["body"])
+
+
+def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
+    for log in (AccessAttempt, AccessFailureLog, AccessLog):
+        log.objects.filter(own_data.sign_ins(numbers)).delete()
+    phones = {number.phone for number in numbers}
+    has_new_holder = User.objects.filter(phone__in=phones).exclude(id=user.id)
+    phones -= set(has_new_holder.values_list("phone", flat=True))
+    SignInCode.objects.filter(phone__in=phones).delete()
+    # A session's data is encoded, so only reading each one tells whose it is.
+    marks = {str(user.id), *phones}
+    theirs = [
+        session.pk
+        for session in Session.objects.iterator()
+        if marks.intersection(map(str, session.get_decoded().values()))
+    ]
+    Session.objects.filter(pk__in=theirs).delete()

@@ -1,0 +1,108 @@
+"""A manager stops a person's access to the agency for a while, and gives it back."""
+
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from memberships import access
+from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
+from memberships.errors.counts import contained
+from memberships.events import Fact, PauseChangedEvent, record
+from memberships.models import Invitation, Pause, User
+from memberships.operations.atomic import operation
+from memberships.operations.invite import revoke_all
+from memberships.operations.locks import keep_a_head
+from memberships.operations.standing import Standing
+from memberships.vocabulary import MANAGER_ROLES, PauseStatus
+from outbox import db
+
+
+@operation()
+def pause_access(
+    *, actor: User, company_id: UUID, user_id: UUID, until: datetime | None = None, note: str = ""
+) -> Pause:
+    """It asks no CRM, so nothing holds it up. Pausing again sets another end, and a new note."""
+    person = _lock_as_manager(actor, company_id, user_id)
+    keep_a_head(person, company_id)
+    at = db.now()
+    if until and until <= at:
+        raise ValidationFailed.on("until", _("A pause cannot end in the past."))
+    facts = _expire(user_id, company_id, at)
+    pause = _open_pause(user_id, company_id) or Pause(
+        user_id=user_id,
+        company_id=company_id,
+        status=PauseStatus.PAUSED,
+        since=at,
+        paused_by=actor,
+        version=0,
+    )
+    if pause.version and (pause.until, pause.note) == (until, note or pause.note):
+        return pause
+    pause.until, pause.note, pause.version = until, note or pause.note, pause.version + 1
+    pause.save()
+    sent = Invitation.objects.filter(company=company_id, created_by_user_id=user_id)
+    revoked = revoke_all(sent.filter(role__in=MANAGER_ROLES), actor.id, at)
+    record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)
+    return pause
+
+
+@operation()
+def resume_access(*, actor: User, company_id: UUID, user_id: UUID) -> None:
+    """For someone who is not paused it does nothing."""
+    person = _lock_as_manager(actor, company_id, user_id)
+    at = db.now()
+    facts = end_pause(user_id, company_id, PauseStatus.RESUMED, actor.id, at)
+    record(*facts, *person.save(at), at=at)
+
+
+def expire_pauses(*, limit: int = 100) -> int:
+    """Access came back at each one's moment. This records that, and tells of it."""
+    due = Pause.objects.filter(status=PauseStatus.PAUSED, until__lte=Now()).order_by("until")
+    return sum(contained(partial(_record_expiry, p), what=f"Pause {p.id}") for p in due[:limit])
+
+
+def end_pause(
+    user_id: UUID, company_id: UUID, status: PauseStatus, actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """If the locked user has one there. One that has run out has expired, whatever `status` is."""
+    if (pause := _open_pause(user_id, company_id)) is None:
+        return []
+    pause.status, pause.ended_at = status, at
+    if pause.until and pause.until <= at:
+        pause.status, pause.ended_at, actor_id = PauseStatus.EXPIRED, pause.until, None
+    pause.version += 1
+    pause.save()
+    return [PauseChangedEvent(pause, actor_id)]
+
+
+def _record_expiry(seen: Pause) -> int:
+    with db.worker_transaction():
+        person = Standing.of(access.lock_users(seen.user_id)[seen.user_id])
+        at = db.now()
+        record(*_expire(seen.user_id, seen.company_id, at), *person.save(at), at=at)
+    return 1
+
+
+def _expire(user_id: UUID, company_id: UUID, at: datetime) -> list[Fact]:
+    pause = _open_pause(user_id, company_id)
+    if pause and pause.until and pause.until <= at:
+        return end_pause(user_id, company_id, PauseStatus.EXPIRED, None, at)
+    return []
+
+
+def _open_pause(user_id: UUID, company_id: UUID) -> Pause | None:
+    return Pause.objects.filter(user=user_id, company=company_id, status=PauseStatus.PAUSED).first()
+
+
+def _lock_as_manager(actor: User, company_id: UUID, user_id: UUID) -> Standing:
+    access.require(actor, company_id, access.MANAGE_USERS)
+    users = access.lock_actor(actor, user_id)
+    rights = access.require(users[actor.id], company_id, access.MANAGE_USERS)
+    if user_id not in users or company_id not in (person := Standing.of(users[user_id])).companies:
+        raise MembershipNotActive
+    if person.manager_role(company_id) and access.MANAGE_MANAGERS not in rights:
+        raise PermissionDenied(_("Only a head can pause a manager, or resume one."))
+    return person

@@ -1,0 +1,85 @@
+"""Undoing a termination. It is an invitation, since nobody joins without consent."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memberships import access, audit, queries
+from memberships.errors import AlreadyInAgency, ValidationFailed
+from memberships.events import Fact, InvitationChangedEvent, record
+from memberships.models import Invitation, Membership, User
+from memberships.operations.atomic import operation
+from memberships.operations.handover import give_back
+from memberships.operations.invite import new_invitation, revoke_all
+from memberships.operations.locks import check_admits, lock_company
+from memberships.vocabulary import LeaveReason
+from outbox import db
+
+WINDOW = timedelta(days=30)
+
+
+@operation()
+def reinstate(*, actor: User, company_id: UUID, agent_user_id: UUID) -> Invitation:
+    """It goes to the agent's present number, and shows the agency only the one on their card."""
+    access.require(actor, company_id, access.MANAGE_USERS)
+    users = access.lock_actor(actor, agent_user_id)
+    company = lock_company(company_id)
+    access.require(users[actor.id], company_id, access.MANAGE_USERS)
+    ended, at = queries.latest_membership(company_id, agent_user_id), db.now()
+    if ended.left_at is None:
+        raise AlreadyInAgency
+    if reason := obstacle(ended, at):
+        raise ValidationFailed.on("agentUserId", reason)
+    check_admits(company)
+    sent = Invitation.objects.filter(
+        Q(phone=ended.card.phone) | Q(reinstates=ended), company=company
+    )
+    replaced = revoke_all(sent, actor.id, at)
+    invitation = new_invitation(company, ended.card.phone, actor=actor, at=at)
+    invitation.full_name, invitation.reinstates = ended.card.full_name, ended
+    invitation.save()
+    entry = _entry(audit.Action.REINSTATEMENT_OFFERED, ended, actor.id, at)
+    record(*replaced, entry, InvitationChangedEvent(invitation), at=at)
+    return invitation
+
+
+def obstacle(latest: Membership, at: datetime) -> str | None:
+    """Why an agent's latest membership of an agency cannot be reinstated, if it cannot."""
+    if latest.agent_user.erased_at:
+        return _("This person has been erased.")
+    if latest.left_at is None or latest.leave_reason != LeaveReason.EXCLUDED:
+        return _("This person's latest exit was not a termination. Invite them instead.")
+    if at - latest.left_at > WINDOW:
+        message = _("The termination was more than %(days)d days ago. Invite them instead.")
+        return message % {"days": WINDOW.days}
+    return None
+
+
+def undo_exit(
+    ended: Membership, reopened: Membership, actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """The new card takes the old one's place and its first day, and the work comes back.
+
+    The agent and their successors must be locked.
+    """
+    old, new, zone = ended.card, reopened.card, reopened.company.zone
+    old.is_withdrawn = True
+    old.save(update_fields=["is_withdrawn"])
+    new.started_on = timezone.localdate(old.listed_from, zone)
+    new.relist(zone)
+    new.save()
+    return [_entry(audit.Action.REINSTATED, ended, actor_id, at), *give_back(ended, reopened, at)]
+
+
+def _entry(action: audit.Action, ended: Membership, actor_id: UUID | None, at: datetime) -> Fact:
+    return audit.entry(
+        action,
+        at=at,
+        actor_id=actor_id,
+        subject_id=ended.agent_user_id,
+        company_id=ended.company_id,
+        membershipId=ended.id,
+    )

@@ -1,0 +1,37 @@
+"""What each context holds about a person. It connects receivers in a `personal_data` module.
+
+A context that is switched off keeps its tables, so its receivers are called too.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.dispatch import Signal
+from django.utils.module_loading import autodiscover_modules
+
+
+@dataclass(frozen=True)
+class Traces:
+    """By what a person can be recognised, as it was before their erasure."""
+
+    user_id: UUID
+    names: frozenset[str]
+    addresses: frozenset[str]
+    """Every phone that they have had, and their e-mail address."""
+    invitation_ids: frozenset[UUID]
+
+
+exporting = Signal()
+"""`(user_id)`, which returns lists of rows by name: no title, and nothing about anyone else."""
+
+erasure_asked = Signal()
+"""`(user_id)`, which raises a refusal if the context needs the person yet."""
+
+erasing = Signal()
+"""`(traces)`, inside the erasure's transaction."""
+
+
+def send(signal: Signal, **arguments: Any) -> list[Any]:
+    autodiscover_modules("personal_data")
+    return [answer for _receiver, answer in signal.send(None, **arguments)]

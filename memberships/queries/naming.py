@@ -1,0 +1,71 @@
+"""What an agency calls a person. Once they have gone, it hears nothing more of their account."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Case, Exists, OuterRef, QuerySet, UUIDField, Value, When
+from django.db.models.functions import Cast, Coalesce, Now
+from django.utils.translation import gettext as _
+
+from memberships import phones
+from memberships.models import Card, FormerManager, RoleAssignment, User
+from memberships.queries.searching import matching, matching_card, matching_name
+
+_PROFILE, _PAST, _ROLE, _ACTIVE_CARD = range(4)
+"""Which of a person's names wins, lowest first."""
+
+
+@dataclass(frozen=True)
+class Known:
+    id: UUID
+    full_name: str
+    phone: str
+
+    def __str__(self) -> str:
+        return self.full_name or phones.display(self.phone) or _("Erased account")
+
+
+def known_as(
+    pairs: Iterable[tuple[UUID | None, UUID | None]],
+) -> dict[tuple[UUID | None, UUID | None], Known]:
+    """For each pair of an agency and a user, in one query. With no agency it is their profile."""
+    wanted = {(company_id, user_id) for company_id, user_id in pairs if user_id}
+    if not wanted:
+        return {}
+    companies, users = (set(side) for side in zip(*wanted, strict=True))
+    here = {"company__in": companies - {None}}
+    rank = Case(When(listed_until=None, then=_ACTIVE_CARD), default=_PAST)
+    names = User.objects.filter(id__in=users).values_list(
+        Value(_PROFILE), Now(), Cast(Value(None), UUIDField()), "id", "full_name", "phone"
+    )
+    cards = Card.objects.filter(**here, agent_user__in=users).values_list(
+        rank, Coalesce("membership__left_at", Now()), "company", "agent_user", "full_name", "phone"
+    )
+    roles = RoleAssignment.objects.filter(**here, user__in=users).values_list(
+        Value(_ROLE), Now(), "company", "user", "user__full_name", "user__phone"
+    )
+    former = FormerManager.objects.filter(**here, user__in=users).values_list(
+        Value(_PAST), "left_at", "company", "user", "full_name", "phone"
+    )
+    rows: list[Any] = sorted(names.union(cards, roles, former, all=True), key=lambda row: row[:2])
+    best = {(row[2], row[3]): Known(*row[3:]) for row in rows}
+    return {
+        (company_id, user_id): known
+        for company_id, user_id in wanted
+        if (known := best.get((company_id, user_id)) or best.get((None, user_id)))
+    }
+
+
+def known_ids(company_id: UUID, search: str) -> QuerySet[Any]:
+    """A subquery: the people whom the agency knows by this name or phone."""
+    cards = Card.objects.filter(company=company_id)
+    on_the_team = cards.filter(agent_user=OuterRef("user"), listed_until=None)
+    managers = RoleAssignment.objects.filter(
+        ~Exists(on_the_team), matching(search, prefix="user__"), company=company_id
+    ).exclude(role="agent")
+    former = FormerManager.objects.filter(matching(search), company=company_id)
+    operators = User.objects.filter(matching_name(search), is_superuser=True)
+    found = cards.filter(matching_card(search), agent_user__isnull=False).values("agent_user")
+    return found.union(managers.values("user"), former.values("user"), operators.values("id"))

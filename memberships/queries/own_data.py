@@ -1,0 +1,143 @@
+"""All that is held about a person."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+from axes.models import AccessLog
+from django.db.models import F, Q, QuerySet
+
+from memberships.audit import Action
+from memberships.models import (
+    AuditEntry,
+    Card,
+    FormerManager,
+    HandedWork,
+    Invitation,
+    Membership,
+    ScheduledTermination,
+    User,
+)
+from memberships.ports import personal_data
+from memberships.vocabulary import InvitationStatus
+
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_NOT_THEIRS = {"deal", "formerUserId"}
+"""Keys of an audit entry's data: a title may name a client."""
+_CARD = (
+    "company_id",
+    "membership_id",
+    "full_name",
+    "phone",
+    "personnel_number",
+    "office",
+    "note",
+    "started_on",
+    "ended_on",
+    "end_reason",
+)
+
+
+@dataclass(frozen=True)
+class HeldNumber:
+    phone: str
+    since: datetime
+    until: datetime
+
+
+def numbers(user: User) -> list[HeldNumber]:
+    """Each number that they have had. The first was theirs from when its last holder let it go."""
+    changes = AuditEntry.objects.filter(action=Action.PHONE_CHANGED).order_by("id")
+    own = list(changes.filter(subject=user))
+    phones = [*(change.data["oldPhone"] for change in own), user.phone]
+    let_go = changes.filter(data__oldPhone=phones[0], at__lt=user.created_at).last()
+    moments = [let_go.at if let_go else _EARLIEST, *(change.at for change in own), _LATEST]
+    return [HeldNumber(phone, *span) for phone, span in zip(phones, pairwise(moments), strict=True)]
+
+
+def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
+    """Those that were open to a number while it was theirs, and their reinstatements."""
+    while_theirs = Q()
+    for number in held:
+        was_open = Q(status=InvitationStatus.PENDING) | Q(updated_at__gte=number.since)
+        while_theirs |= Q(was_open, phone=number.phone, created_at__lt=number.until)
+    answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
+    not_by_another = ~answered | Q(updated_by_user_id=user.id)
+    theirs = Membership.objects.filter(agent_user=user)
+    return Invitation.objects.filter(
+        Q(while_theirs, not_by_another, reinstates=None) | Q(reinstates__in=theirs)
+    )
+
+
+def cards(user: User) -> QuerySet[Card]:
+    """Theirs, and those that an agency made from its own files under their number."""
+    return Card.objects.filter(Q(agent_user=user) | Q(agent_user=None, phone=user.phone))
+
+
+def sign_ins(held: list[HeldNumber]) -> Q:
+    """For django-axes' tables."""
+    spans = (Q(username=n.phone, attempt_time__range=(n.since, n.until)) for n in held)
+    return Q(*spans, _connector=Q.OR)
+
+
+def export(user: User) -> dict[str, Any]:
+    """Without the titles of deals, and without anything about another person."""
+    held, agency = numbers(user), {"company_name": F("company__name")}
+    profile = (
+        "id",
+        "phone",
+        "full_name",
+        "email",
+        "language",
+        "type",
+        "status",
+        "company_id",
+        "created_at",
+        "last_login",
+    )
+    entries = AuditEntry.objects.filter(subject=user).order_by("id")
+    lists: dict[str, Any] = {
+        "roles": user.roles.values("role", "scope", "company_id"),
+        "memberships": user.memberships.order_by("joined_at").values(
+            "id", "company_id", "status", "joined_at", "left_at", "leave_reason", **agency
+        ),
+        "cards": cards(user).order_by("listed_from").values(*_CARD),
+        "former_manager_of": FormerManager.objects.filter(user=user).values(
+            "company_id", "full_name", "phone", "left_at"
+        ),
+        "pauses": user.pauses.values("company_id", "status", "since", "until", "ended_at", "note"),
+        "terminations": ScheduledTermination.objects.filter(membership__agent_user=user).values(
+            "membership_id", "status", "effective_at", "note"
+        ),
+        "invitations": invitations(user, held).values(
+            "company_id", "phone", "full_name", "role", "status", "card", "created_at", **agency
+        ),
+        "handed_over": HandedWork.objects.filter(leaver=user).values("company_id", "kind", "at"),
+        "consents": user.consents.values("company_id", "policy_url", "at"),
+        "sign_ins": AccessLog.objects.filter(sign_ins(held)).values(
+            "attempt_time", "ip_address", "user_agent"
+        ),
+        "audit_log": [
+            {
+                "at": entry.at,
+                "action": entry.action,
+                "company_id": entry.company_id,
+                "details": {
+                    key: value for key, value in entry.data.items() if key not in _NOT_THEIRS
+                },
+            }
+            for entry in entries
+        ],
+    }
+    for more in personal_data.send(personal_data.exporting, user_id=user.id):
+        lists |= more
+    found = {name: list(rows) for name, rows in lists.items()}
+    return _camel_case({"profile": {name: getattr(user, name) for name in profile}, **found})
+
+
+def _camel_case(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {re.sub("_(.)", lambda m: m[1].upper(), k): _camel_case(v) for k, v in value.items()}
+    return list(map(_camel_case, value)) if isinstance(value, list) else value
