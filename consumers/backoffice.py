@@ -112,11 +112,11 @@ class DeadLetters(ListAdmin):
         return moment(row.failed_at)
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: DeadLetter) -> str:
-        return parts.links(
+    def choices(self, row: DeadLetter) -> list[Link]:
+        return [
             Link(_("Retry"), url("retry_letter", row.id)),
             Link(_("Discard"), url("discard_letter", row.id)),
-        )
+        ]
 
 
 class _LetterPage(ActionPage):

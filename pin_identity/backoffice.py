@@ -20,15 +20,15 @@ MENU = [
     (
         "",
         [
-            "index",
-            "memberships_membership_changelist",
-            "memberships_invitation_changelist",
-            "memberships_roleassignment_changelist",
-            "crm_process_changelist",
-            "rewards_commission_changelist",
-            "notifications_notification_changelist",
-            "memberships_auditentry_changelist",
-            "own_settings",
+            "home",
+            "team",
+            "invitations",
+            "managers",
+            "work",
+            "commissions",
+            "balances",
+            "audit_log",
+            "settings",
         ],
     ),
     (
@@ -39,7 +39,9 @@ MENU = [
             "notifications_delivery_changelist",
             "events",
             "consumers_deadletter_changelist",
+            "platform_log",
         ],
     ),
+    ("", ["notifications_notification_changelist", "account"]),
 ]
 """Each group's title and its pages, by the names of their routes."""

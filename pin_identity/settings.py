@@ -7,8 +7,6 @@ from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
-from django.templatetags.static import static
-from django.urls import reverse_lazy
 
 env = environ.Env()
 
@@ -96,6 +94,7 @@ INVITATION_DELIVERIES = (
 SECRET_KEY = env.str("SECRET_KEY")
 DEBUG = env.bool("DEBUG", False)
 ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=[urlsplit(PIN_PUBLIC_URL).hostname])
+CSRF_FAILURE_VIEW = "pin_identity.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
     "https"
@@ -255,11 +254,5 @@ SPECTACULAR_SETTINGS = {
 
 UNFOLD = {
     "SITE_TITLE": "PIN",
-    "SITE_HEADER": "PIN",
-    "SITE_SYMBOL": "apartment",
     "SITE_URL": None,
-    "SITE_FAVICONS": [{"rel": "icon", "href": lambda request: static("pin/icon.svg")}],
-    "SHOW_LANGUAGES": True,
-    "LANGUAGES": {"action": reverse_lazy("admin:language")},
-    "STYLES": [lambda request: static("pin/backoffice.css")],
 }

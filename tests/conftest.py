@@ -13,6 +13,7 @@ from pin_identity.local.kafka import Kafka
 from pin_identity.local.programs import StartupError
 from tests.factories import AgencyFactory, OperatorFactory, hire
 from tests.support import servers
+from tests.support.browser import chromium
 from tests.support.gateway import Gateway
 from tests.support.pipeline import Pipeline, empty_topics
 from tests.support.processes import Processes
@@ -100,6 +101,13 @@ def sms(settings):
     with Gateway() as gateway:
         settings.PIN_SMS_URL = f"json://{gateway.address}/{{phone}}"
         yield gateway
+
+
+@pytest.fixture
+def browse(processes, sms, monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop here.
+    with chromium(processes.serve().url) as open_page:
+        yield open_page
 
 
 @pytest.fixture

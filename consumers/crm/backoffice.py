@@ -1,99 +1,239 @@
-"""Work that fell to a head, and the roster's count of live deals."""
+"""The agency's live work, and giving some of it to someone else."""
 
-from collections.abc import Collection, Iterator
+import hashlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
 from django.dispatch import receiver
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from consumers.crm import operations, queries
-from consumers.crm.models import Process
+from consumers.crm.errors import ProcessClosed
+from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.backoffice import hooks, parts
-from memberships.backoffice.forms import PickerForm
+from memberships.backoffice.forms import Form, PickerForm, SearchField
+from memberships.backoffice.handover import leaving_too
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import Link, url
-from memberships.backoffice.site import AdminRequest, site
+from memberships.backoffice.pages import ActionPage, TickedPage, moved
+from memberships.backoffice.parts import Link, Panel, badge, url
+from memberships.backoffice.site import AGENCY, AdminRequest, site
+from memberships.backoffice.statuses import names_with_badges
+from memberships.schema import folded
 from memberships.vocabulary import ProcessKind
 
-LIST = "crm_process_changelist"
+LIST = "work"
 
 
-def _flagged(request: AdminRequest) -> QuerySet[Process]:
-    return Process.objects.filter(
-        queries.to_reassign(request.agency.id), origin_agency_company_id=request.agency.id
+def _live(request: AdminRequest) -> QuerySet[Process]:
+    return queries.processes(request.agency.id).filter(status=ProcessStatus.ACTIVE)
+
+
+def _executors_in(company_id: UUID) -> QuerySet[Any]:
+    return queries.executors().filter(process__origin_agency_company_id=company_id).order_by()
+
+
+def _add_executors(company_id: UUID, rows: list[Any]) -> None:
+    names = names_with_badges(company_id, {row.executor_id for row in rows})
+    for row in rows:
+        row.executor_name = names.get(row.executor_id, parts.NOTHING)
+
+
+class WorkFilter(Form):
+    q = SearchField(_("Title"))
+    executor = forms.ChoiceField(label=_("Executor"), required=False)
+    kind = forms.ChoiceField(
+        label=_("Type"), required=False, choices=[("", _("Any")), *ProcessKind.choices]
     )
+    to_reassign = forms.BooleanField(label=_("Only what needs reassigning"), required=False)
 
 
-class Flagged(ListAdmin):
-    needs = VIEW_USERS
-    model = Process
-    title, icon = _("Work to reassign"), "assignment_return"
-    empty_text = _("Nothing needs reassigning.")
-    ordering = ("created_at", "id")
-    list_display = ("sort", "name", "choices")
+class Work(ListAdmin):
+    needs, model = VIEW_USERS, Process
+    title, icon = _("Work"), "assignment"
+    empty_text = _("No live leads, deals or fixations.")
+    filter_form = WorkFilter
+    ordering = ("-created_at", "-id")
+    list_display = ("sort", "name", "executor", "opened", "choices")
+    list_per_page = TickedPage.most
+
+    def get_filter_form(self, request: AdminRequest) -> Form:
+        """The choices are whoever has live work, and whoever is asked for and has none left."""
+        form, agency_id = super().get_filter_form(request), request.agency.id
+        loads = dict(_executors_in(agency_id).values_list("agent_user_id").annotate(Count("id")))
+        known = identity.known_as((agency_id, user_id) for user_id in loads)
+        people = sorted((f"{name} ({loads[name.id]})", str(name.id)) for name in known.values())
+        choices = {"": _("Any"), **{user_id: label for label, user_id in people}}
+        with suppress(ValueError):
+            choices.setdefault(
+                str(UUID(request.GET.get("executor", ""))), _("Someone with no live work")
+            )
+        form.fields["executor"].choices = choices  # type: ignore[attr-defined]
+        return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return _flagged(request)
+        found = (
+            _live(request)
+            .alias(search_name=folded("title"))
+            .filter(identity.matching_name(filters["q"] or ""))
+        )
+        if filters["executor"]:
+            theirs = queries.executors().filter(agent_user_id=filters["executor"])
+            found = found.filter(id__in=theirs.values("process"))
+        if filters["to_reassign"]:
+            found = found.filter(queries.to_reassign(request.agency.id))
+        return found.filter(kind=filters["kind"]) if filters["kind"] else found
 
-    @admin.display(description=_("Type"))
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        _add_executors(request.agency.id, rows)
+
+    def bulk_buttons(self, request: AdminRequest) -> list[Link]:
+        return [
+            Link(_("Reassign the selected"), url("reassign_many", request.agency.id), "primary")
+        ]
+
+    def tick(self, request: AdminRequest, row: Process) -> UUID:
+        return row.id
+
+    @admin.display(description=_("Type"), ordering="kind")
     def sort(self, row: Process) -> str:
         return row.get_kind_display()
 
-    @admin.display(description=_("Title"))
-    def name(self, row: Process) -> str:
-        return row.title
+    @admin.display(description=_("Title"), ordering="title")
+    def name(self, row: Any) -> str:
+        return (
+            parts.beside([row.title, badge(_("To reassign"), "bad")])
+            if row.is_to_reassign
+            else row.title
+        )
+
+    @admin.display(description=_("Executor"))
+    def executor(self, row: Any) -> str:
+        return row.executor_name
+
+    @admin.display(description=_("Opened"), ordering="created_at")
+    def opened(self, row: Process) -> str:
+        return parts.day(row.created_at)
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: Process) -> str:
-        return parts.link(_("Reassign"), url("reassign", row.origin_agency_company_id, row.id))
+    def choices(self, row: Process) -> Link:
+        return Link(_("Reassign"), url("reassign", row.origin_agency_company_id, row.id))
 
 
-class Reassign(ActionPage):
+class Flagged(Work):
+    """Deprecated: `Work`, with `to_reassign`."""
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        return super().rows(request, **filters | {"to_reassign": True})
+
+
+class _Reassigning(ActionPage):
     needs = MANAGE_USERS
     submit = _("Reassign")
     form_class = PickerForm
     returns_to = LIST
+    ticked: list[Any]
 
-    def load(self, process_id: UUID) -> None:
-        own = Process.objects.filter(origin_agency_company_id=self.request.agency.id)
-        self.process = identity.one(own.filter(id=process_id))
-        self.title = f"{self.process.get_kind_display()}: {self.process.title}"
+    def obstacle(self) -> Any:
+        return (
+            None
+            if any(p.status == ProcessStatus.ACTIVE for p in self.ticked)
+            else ProcessClosed.title
+        )
 
     def get_form(self, form_class: Any = None) -> Any:
+        _add_executors(self.request.agency.id, self.ticked)
         form = super().get_form()
         form.add_pickers(self.request.agency.id, {"user_id": {"label": _("Who takes it over")}})
         return form
+
+    def facts(self) -> dict[Any, object]:
+        return {process.title: process.executor_name for process in self.ticked}
+
+    def revision(self) -> object:
+        executors = repr([(process.executor_id, process.status) for process in self.ticked])
+        return hashlib.sha256(executors.encode()).hexdigest()
+
+    def intro(self) -> list[Any]:
+        return [_("The new Executor gets the commission, and the former one's open tasks.")]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        return leaving_too(
+            self.request.agency.id, {chosen["user_id"]} if "user_id" in chosen else set()
+        )
+
+    def panels(self) -> list[Panel]:
+        rows = [[p.get_kind_display(), p.title, p.executor_name] for p in self.ticked]
+        return [Panel(_("Live work"), [_("Type"), _("Title"), _("Executor")], rows)]
+
+
+class Reassign(_Reassigning):
+    def load(self, process_id: UUID) -> None:
+        self.process = identity.one(queries.processes(self.request.agency.id).filter(id=process_id))
+        self.ticked, self.title = (
+            [self.process],
+            f"{self.process.get_kind_display()}: {self.process.title}",
+        )
 
     def act(self, user_id: UUID) -> Any:
         operations.assign_executor(actor=self.request.user, seen=self.process, user_id=user_id)
         return _("Done.")
 
 
+class ReassignMany(_Reassigning, TickedPage):
+    title = _("Reassigning work")
+
+    def find(self, ids: list[UUID]) -> Any:
+        return queries.processes(self.request.agency.id).filter(id__in=ids).order_by("id")
+
+    def act(self, user_id: UUID) -> Any:
+        def reassign(process: Process) -> None:
+            operations.assign_executor(actor=self.request.user, seen=process, user_id=user_id)
+
+        if done := self.each(self.ticked, reassign, str):
+            messages.success(self.request, _("Reassigned: %d.") % done)
+        return redirect(self.get_success_url())
+
+
 @receiver(hooks.home_attention)
 def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
-    if count := _flagged(request).count():
-        yield Link(_("Leads, deals and fixations to reassign: %d") % count, url(LIST), "danger")
+    agency_id = request.agency.id
+    flagged = Process.objects.filter(
+        queries.to_reassign(agency_id), origin_agency_company_id=agency_id
+    )
+    if count := flagged.count():
+        text = _("Leads, deals and fixations to reassign: %d") % count
+        yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")
 
 
 @receiver(hooks.live_deal_counts)
-def _count_live_deals(
-    company_id: UUID, user_ids: Collection[UUID], **kwargs: Any
-) -> list[tuple[UUID, int]]:
-    deals = queries.executors().filter(
-        agent_user_id__in=user_ids,
-        process__origin_agency_company_id=company_id,
-        process__kind=ProcessKind.DEAL,
-    )
-    return list(deals.order_by().values_list("agent_user_id").annotate(Count("id")))
+def _count_live_deals(company_id: UUID, user_ids: Collection[UUID], **kwargs: Any) -> Any:
+    return _count_live_work(company_id, user_ids).filter(process__kind=ProcessKind.DEAL)
+
+
+@receiver(hooks.live_work_counts)
+def _count_live_work(company_id: UUID, user_ids: Collection[UUID], **kwargs: Any) -> Any:
+    theirs = _executors_in(company_id).filter(agent_user_id__in=list(user_ids))
+    return theirs.values_list("agent_user_id").annotate(Count("id"))
+
+
+@receiver(hooks.work_lists)
+def _link_to_work(company_id: UUID, user_id: UUID, **kwargs: Any) -> Iterator[Link]:
+    yield Link(_("See and reassign all of it"), url(LIST, company_id, executor=user_id))
 
 
 urlpatterns = [
-    site.route("crm/process/", Flagged, "crm_process_changelist"),
-    site.route("agency/<uuid:company_id>/work/<uuid:process_id>/reassign/", Reassign, "reassign"),
+    site.route(f"{AGENCY}/work/", Work, "work"),
+    site.route(f"{AGENCY}/work/reassign/", ReassignMany, "reassign_many"),
+    site.route(f"{AGENCY}/work/<uuid:process_id>/reassign/", Reassign, "reassign"),
+    site.route(
+        "crm/process/", moved("work", to_reassign="on"), "crm_process_changelist", needs=VIEW_USERS
+    ),
 ]

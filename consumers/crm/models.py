@@ -113,6 +113,9 @@ class Process(models.Model):
             _has_executor(pgtrigger.Insert | pgtrigger.UpdateOf("status"), "NEW.id"),
         ]
 
+    def __str__(self) -> str:
+        return self.title
+
     @property
     def executor_id(self) -> Any:
         """Of a closed process, whoever closed it, though they may have left since."""

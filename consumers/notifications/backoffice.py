@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
@@ -41,8 +42,9 @@ class Notifications(ListAdmin):
         return [Link(_("Mark all as read"), url("read_notifications"), posts=True)]
 
     @admin.display(description=_("When"))
-    def when(self, row: Notification) -> str:
-        return parts.moment(row.created_at)
+    def when(self, row: Any) -> str:
+        with timezone.override(row.zone):
+            return parts.moment(row.created_at)
 
     @admin.display(description=_("What happened"))
     def what(self, row: Any) -> str:

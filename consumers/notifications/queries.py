@@ -20,16 +20,15 @@ def notifications_of(user_id: UUID) -> QuerySet[Notification]:
 
 
 def add_texts(notices: Iterable[Any]) -> None:
-    """Give each notification its `text` in the current language, in two queries."""
+    """Give each notification its `text` in the current language, and its `zone`, in two queries."""
     agents = identity.known_as((notice.company_id, notice.agent_user_id) for notice in notices)
     agencies = identity.agencies(notice.company_id for notice in notices)
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
         agency = agencies.get(notice.company_id)
-        when = ""
+        notice.zone, when = ZoneInfo(agency.time_zone if agency else "UTC"), ""
         if notice.effective_at:
-            zone = ZoneInfo(agency.time_zone if agency else "UTC")
-            moment = notice.effective_at.astimezone(zone)
+            moment = notice.effective_at.astimezone(notice.zone)
             when = f"{formats.date_format(moment, 'SHORT_DATETIME_FORMAT')} (UTC{moment:%z})"
             when = when.replace("00)", ")")
         notice.text = TEXTS[notice.template].wording % {

@@ -56,7 +56,7 @@ _PERFORMANCE = """
             coalesce(sum(ledger.adjusted), 0), coalesce(sum(ledger.paid), 0)
         FROM rewards_commissions deal, LATERAL (
             SELECT sum(amount) FILTER (WHERE kind = 'Adjustment'),
-                sum(amount) FILTER (WHERE kind = 'Payment')
+                sum(amount) FILTER (WHERE kind IN ('Payment', 'Refund'))
             FROM rewards_ledger WHERE commission_id = deal.id
         ) AS ledger(adjusted, paid)
         WHERE agent_user_id = agent AND company_id = company

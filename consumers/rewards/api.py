@@ -18,6 +18,11 @@ class Adjustment(Input):
     note = Text(max_length=MAX_NOTE_LENGTH)
 
 
+class Refund(Input):
+    amount = Money(help_text="What the agent gave back. Its ledger entry is negative.")
+    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+
+
 class LedgerEntry(Output):
     kind = serializers.ChoiceField(models.EntryKind.values)
     amount = Money(20)
@@ -38,6 +43,7 @@ class Commission(Output):
     amount = Money(help_text="As the deal was closed. It never changes.")
     earned = Money(20, help_text="With adjustments; zero if nothing accrued.")
     paid = Money(20)
+    balance = Money(20, source="outstanding", help_text="Earned less paid; negative if overpaid.")
     entries = LedgerEntry(many=True)
 
 
@@ -103,6 +109,11 @@ class RewardsViewSet(ApiViewSet):
         """Correct a commission with a separate, audited entry."""
         return _answer(operations.adjust_commission(actor=self.actor, **ids, **body), 201)
 
+    @endpoint({201: Commission}, needs=MANAGE_USERS, body=Refund, refusals=[NotAccrued])
+    def refund(self, body: Data, **ids: Any) -> Response:
+        """Record that the agent gave back some of what was paid."""
+        return _answer(operations.refund_commission(actor=self.actor, **ids, **body), 201)
+
 
 COMMISSIONS = "v1/companies/<id:company_id>/commissions"
 
@@ -112,4 +123,5 @@ urlpatterns = [
     route(COMMISSIONS, RewardsViewSet, get="commissions"),
     route(f"{COMMISSIONS}/<id:commission_id>/pay", RewardsViewSet, post="pay"),
     route(f"{COMMISSIONS}/<id:commission_id>/adjustments", RewardsViewSet, post="adjust"),
+    route(f"{COMMISSIONS}/<id:commission_id>/refunds", RewardsViewSet, post="refund"),
 ]

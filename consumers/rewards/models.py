@@ -43,7 +43,10 @@ class AgentPerformance(models.Model):
         indexes = [
             models.Index(
                 fields=["review_at"], condition=Q(review_at__isnull=False), name="ix_rewards_review"
-            )
+            ),
+            models.Index(
+                fields=["company_id"], condition=Q(deals_won__gt=0), name="ix_rewards_earners"
+            ),
         ]
 
     @property
@@ -94,6 +97,9 @@ class Commission(models.Model):
             )
         ]
 
+    def __str__(self) -> str:
+        return getattr(self, "deal_title", "") or str(self.id)
+
     @property
     def is_earned(self) -> bool:
         return self.status in (CommissionStatus.ACCRUED, CommissionStatus.PAID)
@@ -104,7 +110,8 @@ class Commission(models.Model):
 
     @property
     def paid(self) -> Decimal:
-        return self._sum(EntryKind.PAYMENT)
+        """Less any refund, whose entry is negative."""
+        return self._sum(EntryKind.PAYMENT) + self._sum(EntryKind.REFUND)
 
     @property
     def outstanding(self) -> Decimal:
@@ -118,6 +125,7 @@ class Commission(models.Model):
 class EntryKind(models.TextChoices):
     ADJUSTMENT = "Adjustment", _("Adjustment")
     PAYMENT = "Payment", _("Payment")
+    REFUND = "Refund", _("Refund")
 
 
 class LedgerEntry(models.Model):

@@ -14,6 +14,12 @@ from memberships.errors import ConcurrencyConflict, NotFound, ValidationFailed
 from memberships.operations.atomic import operation
 from outbox import db
 
+_ACTIONS = {
+    EntryKind.PAYMENT: audit.Action.COMMISSION_PAID,
+    EntryKind.ADJUSTMENT: audit.Action.COMMISSION_ADJUSTED,
+    EntryKind.REFUND: audit.Action.COMMISSION_REFUNDED,
+}
+
 
 @operation()
 def pay_commission(
@@ -49,6 +55,20 @@ def adjust_commission(
     return commission
 
 
+@operation()
+def refund_commission(
+    *, actor: Actor, company_id: UUID, commission_id: UUID, amount: Decimal, note: str = ""
+) -> Commission:
+    """Record that the agent gave back `amount` of what was paid."""
+    commission = _lock(actor, company_id, commission_id)
+    if not 0 < amount <= commission.paid:
+        raise ValidationFailed.on(
+            "amount", _("A refund must be above zero, and no more than was paid.")
+        )
+    _enter(actor, commission, EntryKind.REFUND, -amount, note)
+    return commission
+
+
 def _lock(actor: Actor, company_id: UUID, commission_id: UUID) -> Commission:
     access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
     db.lock("consumer.rewards")
@@ -65,21 +85,22 @@ def _enter(
 ) -> None:
     at = db.now()
     commission.entries.create(kind=kind, amount=amount, note=note, actor_id=actor.id, at=at)
-    is_payment = kind == EntryKind.PAYMENT
-    is_settled = commission.outstanding <= 0 and (is_payment or commission.paid > 0)
+    is_settled = commission.outstanding <= 0 and (
+        kind != EntryKind.ADJUSTMENT or commission.paid > 0
+    )
     commission.status = CommissionStatus.PAID if is_settled else CommissionStatus.ACCRUED
     commission.save(update_fields=["status"])
     accrual.refresh_performance([(commission.agent_user_id, commission.company_id)])
     audit.write(
         audit.entry(
-            audit.Action.COMMISSION_PAID if is_payment else audit.Action.COMMISSION_ADJUSTED,
+            _ACTIONS[kind],
             at=at,
             actor_id=actor.id,
             subject_id=commission.agent_user_id,
             company_id=commission.company_id,
             commissionId=commission.id,
             deal=ports.process_titles([commission.id]).get(commission.id, ""),
-            amount=amount,
+            amount=-amount if kind == EntryKind.REFUND else amount,
             note=note,
         )
     )

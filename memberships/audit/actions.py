@@ -57,6 +57,7 @@ class Action(TextChoices):
     REMOVED = "manager.removed", _("%(actor)s took the role “%(role)s” from %(subject)s.")
     COMPANY_CREATED = "company.created", _("%(actor)s created the agency.")
     COMPANY_CHANGED = "company.changed", _("%(actor)s changed the agency's settings.")
+    COMPANY_RENAMED = "company.renamed", _("%(actor)s renamed “%(oldName)s” to “%(name)s”.")
     SUSPENDED = "company.suspended", _("%(actor)s suspended the agency.")
     REACTIVATED = "company.reactivated", _("%(actor)s reactivated the agency.")
     USER_CREATED = "user.created", _("An account was created for %(subject)s.")
@@ -71,6 +72,7 @@ class Action(TextChoices):
     UNBLOCKED = "user.unblocked", _("%(actor)s unblocked the account of %(subject)s.")
     ERASED = "user.erased", _("An account was erased, with its name, contacts and notes.")
     LOCKOUT_LIFTED = "user.lockout_lifted", _("%(actor)s lifted the lock-out of %(subject)s.")
+    SIGNED_OUT = "user.signed_out", _("%(subject)s signed out everywhere.")
     PASSWORD_LINK = "user.password_link", _("A password link was requested for %(subject)s.")
     PASSWORD_SET = "user.password_set", _("%(subject)s set a new password.")
     CREDENTIAL_ISSUED = "credential.issued", _("The service credential “%(name)s” was issued.")
@@ -84,6 +86,10 @@ class Action(TextChoices):
     COMMISSION_PAID = (
         "commission.paid",
         _("%(actor)s marked %(amount)s for “%(deal)s” as paid to %(subject)s."),
+    )
+    COMMISSION_REFUNDED = (
+        "commission.refunded",
+        _("%(actor)s recorded that %(subject)s gave back %(amount)s for “%(deal)s”."),
     )
     COMMISSION_ADJUSTED = (
         "commission.adjusted",

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
@@ -19,12 +20,14 @@ from django.views.i18n import set_language
 
 from memberships import access
 from memberships.auth import passwords, rate_limits
+from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import Link, url
 from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
 from memberships.errors import NotFound, Refusal
 from memberships.operations import accounts
+from memberships.pages.language import saved_in_own_language
 
 
 class _Outside(ContextMixin):
@@ -122,6 +125,10 @@ class ChangePassword(ActionPage):
     needs = SIGNED_IN
     title, submit = _("Change password"), _("Save")
     form_class = ChangePasswordForm
+    returns_to = "account"
+
+    def intro(self) -> list[Any]:
+        return [_("You stay signed in here, and are signed out everywhere else.")]
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return {**super().get_form_kwargs(), "user": self.request.user}
@@ -130,6 +137,60 @@ class ChangePassword(ActionPage):
         user = passwords.set_password(actor=self.request.user, password=new_password1)
         auth.update_session_auth_hash(self.request, user)
         return _("The password is changed.")
+
+
+class AccountForm(Form):
+    full_name = forms.CharField(label=_("Name"), max_length=200)
+    email = forms.EmailField(
+        label=_("E-mail"),
+        max_length=254,
+        required=False,
+        help_text=_("Notifications go there too."),
+    )
+    language = forms.ChoiceField(
+        label=_("Language"),
+        choices=settings.LANGUAGES,
+        help_text=_("Of these pages, and of your SMS and e-mail."),
+    )
+
+
+class Account(ActionPage):
+    needs = SIGNED_IN
+    title, icon, submit = _("My account"), "account_circle", _("Save")
+    form_class, edits = AccountForm, True
+    template_name = "backoffice/account.html"
+    returns_to = "account"
+
+    def intro(self) -> list[Any]:
+        return [parts.phone(self.request.user.phone)]
+
+    def buttons(self) -> list[Link]:
+        return [
+            Link(_("Change password"), url("password_change")),
+            Link(_("Sign out everywhere"), url("sign_out_everywhere")),
+        ]
+
+    def get_initial(self) -> dict[str, Any]:
+        return {name: getattr(self.request.user, name) for name in AccountForm.base_fields}
+
+    def act(self, **values: str) -> Any:
+        user = accounts.change_profile(actor=self.request.user, **values)
+        return saved_in_own_language(self.request, user, self.get_success_url())
+
+
+class SignOutEverywhere(ActionPage):
+    needs = SIGNED_IN
+    title = submit = _("Sign out everywhere")
+    is_dangerous, returns_to = True, "account"
+
+    def intro(self) -> list[Any]:
+        return [_("You are signed out on every device and in every app, here too.")]
+
+    def act(self) -> Any:
+        accounts.sign_out_everywhere(actor=self.request.user)
+        auth.logout(self.request)
+        messages.success(self.request, _("You are signed out everywhere."))
+        return redirect("admin:login")
 
 
 @require_POST
@@ -149,4 +210,4 @@ def choose_agency(request: AdminRequest) -> HttpResponse:
         raise NotFound from None
     access.require(request.user, company_id, access.VIEW_USERS)
     request.session[SESSION_KEY] = str(company_id)
-    return redirect(url("index"))
+    return redirect(url("home", company_id))

@@ -4,7 +4,7 @@ from django import forms
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
 from memberships.backoffice.forms import Form, ZoneField
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import url
@@ -12,6 +12,7 @@ from memberships.operations.companies import change_settings
 
 
 class SettingsForm(Form):
+    name = forms.CharField(label=_("Title"), max_length=200, required=False)
     time_zone = ZoneField(help_text=_("Every date and time here is shown and entered in it."))
     open_enrollment = forms.BooleanField(
         label=_("Open enrolment"),
@@ -22,7 +23,6 @@ class SettingsForm(Form):
 
 class OwnSettings(Page):
     needs = VIEW_USERS
-    icon = "settings"
     title = _("Settings")
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
@@ -32,11 +32,21 @@ class OwnSettings(Page):
 class Settings(ActionPage):
     needs = MANAGE_USERS
     title, submit = _("Settings"), _("Save")
-    form_class = SettingsForm
+    icon = "settings"
+    form_class, edits = SettingsForm, True
+    returns_to = "home"
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if MANAGE_MANAGERS not in self.request.rights:
+            del form.fields["name"]
+        return form
 
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
 
-    def act(self, **values: Any) -> Any:
-        change_settings(actor=self.request.user, company_id=self.request.agency.id, **values)
+    def act(self, name: str = "", **values: Any) -> Any:
+        change_settings(
+            actor=self.request.user, company_id=self.request.agency.id, name=name or None, **values
+        )
         return _("The settings are saved.")

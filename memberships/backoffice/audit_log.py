@@ -10,7 +10,7 @@ from memberships.access import VIEW_USERS
 from memberships.backoffice import parts
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.site import AdminRequest
+from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import AuditEntry
 from memberships.spreadsheets import exports
 
@@ -30,10 +30,12 @@ class AuditFilter(Form):
             ("manager", _("Managers")),
             ("work", _("Leads, deals and fixations")),
             ("commission", _("Commissions")),
+            ("company", _("Settings")),
         ],
     )
     since = DayField(_("From"))
     until = DayField(_("Until"))
+    ranges = (("since", "until"),)
 
 
 class AuditLog(ListAdmin):
@@ -47,25 +49,63 @@ class AuditLog(ListAdmin):
     list_display = ("when", "what")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        since, until = filters["since"], filters["until"]
-        found = queries.audit_log(
-            request.agency.id, since=since and since[0], until=until and until[1]
-        )
+        found = self.entries(request)
+        if since := filters["since"]:
+            found = found.filter(at__gte=since[0])
+        if until := filters["until"]:
+            found = found.filter(at__lt=until[1])
         if filters["topic"]:
             found = found.filter(action__startswith=f"{filters['topic']}.")
         if text := filters["q"]:
-            people = queries.known_ids(request.agency.id, text)
+            people = self.people(request, text)
             by_phone = Q(data__phone=phones.normalise_or_none(text) or text)
             found = found.filter(by_phone | Q(actor__in=people) | Q(subject__in=people))
         return found
 
+    def entries(self, request: AdminRequest) -> QuerySet:
+        return queries.audit_log(request.agency.id)
+
+    def people(self, request: AdminRequest, search: str) -> QuerySet:
+        return queries.known_ids(request.agency.id, search)
+
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         audit.add_texts(rows)
 
-    @admin.display(description=_("When"))
+    @admin.display(description=_("When"), ordering="at")
     def when(self, row: AuditEntry) -> str:
         return parts.moment(row.at)
 
     @admin.display(description=_("What happened"))
     def what(self, row: Any) -> str:
         return row.text
+
+
+class PlatformFilter(AuditFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        topics: Any = self.fields["topic"]
+        topics.choices += [
+            ("user", _("Users")),
+            ("credential", _("Credentials")),
+            ("delivery", _("Event delivery")),
+        ]
+
+
+class PlatformLog(AuditLog):
+    needs = OPERATOR
+    title, icon = _("Platform's audit log"), "manage_history"
+    filter_form = PlatformFilter
+    exporter = staticmethod(exports.platform_log)
+    ordering: Any = ("-id",)
+    list_display: Any = ("when", "agency", "what")
+    sortable_by = ()
+
+    def entries(self, request: AdminRequest) -> QuerySet:
+        return AuditEntry.objects.select_related("company")
+
+    def people(self, request: AdminRequest, search: str) -> QuerySet:
+        return queries.user_ids(search)
+
+    @admin.display(description=_("Agency"))
+    def agency(self, row: AuditEntry) -> object:
+        return row.company or parts.NOTHING

@@ -1,5 +1,6 @@
 """The form base, and the fields that several pages share."""
 
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from uuid import UUID
@@ -9,32 +10,33 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy as _
-from unfold import widgets
 
 from memberships import phones, queries
-from memberships.backoffice.parts import url
+from memberships.backoffice import hooks
+from memberships.backoffice.parts import day, url
 from memberships.models import User
 from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
-_CLASSES: dict[type[forms.Widget], list[str]] = {
-    forms.CheckboxInput: widgets.CHECKBOX_CLASSES,
-    forms.Textarea: widgets.TEXTAREA_CLASSES,
-    forms.Select: [*widgets.INPUT_CLASSES, "pin-select"],
-    forms.Widget: widgets.INPUT_CLASSES,
-}
+_LISTED = 40
 
 
 class Form(forms.Form):
+    ranges: Sequence[tuple[str, str]] = ()
+    """Pairs of `DayField`s, the first of which must not come after the second."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for field in self.fields.values():
-            if "class" not in field.widget.attrs:
-                kind = next(kind for kind in _CLASSES if isinstance(field.widget, kind))
-                field.widget.attrs["class"] = " ".join(_CLASSES[kind])
+        super().__init__(*args, **{"label_suffix": "", **kwargs})
 
     def main_fields(self) -> list[forms.BoundField]:
         """Those that the page does not place itself."""
         return list(self)
+
+    def clean(self) -> Any:
+        for first, last in self.ranges:
+            since, until = self.cleaned_data.get(first), self.cleaned_data.get(last)
+            if since and until and since > until:
+                self.add_error(last, _("This date is before the first one. Swap them."))
+        return self.cleaned_data
 
 
 class PhoneField(forms.CharField):
@@ -71,10 +73,16 @@ class DayField(forms.DateField):
         super().__init__(label=label, required=False, widget=widget, validators=[_check_year])
 
     def clean(self, value: Any) -> Any:
-        if day := super().clean(value):
-            start = timezone.make_aware(datetime.combine(day, time()))
+        if chosen := super().clean(value):
+            start = timezone.make_aware(datetime.combine(chosen, time()))
             return start, start + timedelta(days=1)
         return None
+
+
+class PaperDateField(forms.DateField):
+    def __init__(self, **options: Any) -> None:
+        widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+        super().__init__(required=False, widget=widget, validators=[_check_year], **options)
 
 
 class MomentField(forms.DateTimeField):
@@ -111,8 +119,31 @@ class ZoneField(forms.ChoiceField):
 
 
 def person_label(user: User) -> str:
-    """For one of `queries.colleagues`, it is the name on their card."""
+    """For one of `queries.colleagues`, it has the name on their card."""
     return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
+
+
+def picker_choices(company_id: UUID, people: Iterable[Any]) -> list[tuple[UUID, str]]:
+    """Each of `queries.colleagues` with their present load, and any day on which they leave."""
+    by_id = {person.id: person for person in people}
+    loads = dict(hooks.collect(hooks.live_work_counts, company_id=company_id, user_ids=by_id))
+
+    def label(person: Any) -> str:
+        notes = [person_label(person)]
+        if hooks.live_work_counts.has_listeners():
+            notes.append(_("live work: %d") % loads.get(person.id, 0))
+        if person.terminates_at:
+            notes.append(_("leaves on %s") % day(person.terminates_at))
+        return ", ".join(notes)
+
+    return [(user_id, label(person)) for user_id, person in by_id.items()]
+
+
+class PeopleField(forms.Field):
+    """Any number of users' ids. The operation says whether each may take the work."""
+
+    def to_python(self, value: Any) -> list[UUID]:
+        return [forms.UUIDField().clean(each) for each in value or () if each]
 
 
 class _PersonPicker(forms.Select):
@@ -127,29 +158,53 @@ class _PersonPicker(forms.Select):
                 "admin/js/jquery.init.js",
                 "pin/picker.js",
             ],
-            css={
-                "screen": ["admin/css/vendor/select2/select2.min.css", "admin/css/autocomplete.css"]
-            },
+            css={"screen": ["admin/css/vendor/select2/select2.min.css"]},
         )
 
 
+class _PeoplePicker(_PersonPicker, forms.SelectMultiple):
+    pass
+
+
 class PickerForm(Form):
-    """A form with searching pickers of colleagues. A page lists only those already picked."""
+    """A form with searching pickers of colleagues.
+
+    A small agency's people are all in the page, so that it works without JavaScript. A large one's
+    page lists only those who are already picked.
+    """
+
+    is_large = False
 
     def add_pickers(
         self, company_id: UUID, options: dict[str, dict[str, Any]], *, but: UUID | None = None
     ) -> None:
         source = url("colleagues", company_id, **({"but": but} if but else {}))
-        picked = []
+        picked: dict[str, list[UUID]] = {}
         for name, field_options in options.items():
             attrs = {"class": "pin-picker", "data-source": source}
             attrs["data-placeholder"] = str(field_options.pop("hint", _("Type a name or a phone")))
-            self.fields[name] = forms.UUIDField(widget=_PersonPicker(attrs), **field_options)
-            try:
-                picked.append((name, UUID(str(self[name].value()))))
-            except ValueError:
-                continue
-        known = queries.colleagues(company_id).in_bulk([user_id for _name, user_id in picked])
-        for name, user_id in picked:
-            if user_id in known:
-                self.fields[name].widget.choices = [(user_id, person_label(known[user_id]))]
+            attrs["aria-label"] = str(field_options.get("label", attrs["data-placeholder"]))
+            if field_options.pop("several", False):
+                self.fields[name] = PeopleField(widget=_PeoplePicker(attrs), **field_options)
+            else:
+                self.fields[name] = forms.UUIDField(widget=_PersonPicker(attrs), **field_options)
+            picked[name] = _ids(self[name].value())
+        if not options:
+            return
+        colleagues = queries.colleagues(company_id).exclude(id=but)
+        listed = list(colleagues.order_by("known_order", "id")[: _LISTED + 1])
+        if len(listed) > _LISTED:
+            listed = list(colleagues.filter(id__in=[id_ for ids in picked.values() for id_ in ids]))
+            self.is_large = True
+        choices = picker_choices(company_id, listed)
+        for name, ids in picked.items():
+            widget = self.fields[name].widget
+            own = [choice for choice in choices if choice[0] in ids or not self.is_large]
+            widget.choices = own if widget.allow_multiple_selected else [("", ""), *own]
+
+
+def _ids(value: Any) -> list[UUID]:
+    try:
+        return [UUID(str(each)) for each in (value if isinstance(value, list) else [value]) if each]
+    except ValueError:
+        return []

@@ -1,9 +1,9 @@
-import json
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Any
 
-from django.db.models import Count, DateField, QuerySet
+from django.db.models import Count, DateField, Exists, OuterRef, QuerySet
 from django.db.models.functions import TruncMonth
 from django.utils import formats, timezone
 from django.utils.translation import gettext
@@ -11,13 +11,23 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import VIEW_USERS
+from memberships.audit import Action
 from memberships.backoffice import hooks
+from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.pages import Page
 from memberships.backoffice.parts import Link, moment, url
-from memberships.models import Card, ScheduledTermination
-from memberships.vocabulary import LeaveReason, ScheduleStatus
+from memberships.models import (
+    AuditEntry,
+    Card,
+    Company,
+    Invitation,
+    Membership,
+    RoleAssignment,
+)
+from memberships.vocabulary import MANAGER_ROLES, LeaveReason, Role
 
 MONTHS = 12
+_GROWN_TEAM = 5
 _SHOWN_TERMINATIONS = 10
 _CHART_OPTIONS = {
     "animation": False,
@@ -37,7 +47,7 @@ class Home(Page):
     template_name = "backoffice/home.html"
 
     def buttons(self) -> list[Link]:
-        return [Link(_("Invite an agent"), url("invite", self.request.agency.id), "primary")]
+        return [replace(button, returns=False) for button in invite_buttons(self.request.agency)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         team = queries.counted_cards(self.request.agency.id)
@@ -66,16 +76,42 @@ class Home(Page):
                 (_("Joined this month"), joins[-1]),
                 (_("Left this month"), sum(counts[-1] for counts in exits.values())),
             ],
-            chart=json.dumps(chart),
-            chart_options=json.dumps(_CHART_OPTIONS),
+            chart={"type": "bar", "data": chart, "options": _CHART_OPTIONS},
             attention=list(self._attention()),
+            first_steps=self._first_steps(),
         )
+
+    def _first_steps(self) -> list[tuple[Link, bool]]:
+        """Each with whether it is done. They show until all are, or until the team has grown."""
+        agency, here = self.request.agency, {"company": OuterRef("pk")}
+        managers = RoleAssignment.objects.filter(**here, role__in=MANAGER_ROLES)
+        steps = [
+            (
+                _("Check the time zone"),
+                "settings",
+                AuditEntry.objects.filter(**here, action=Action.COMPANY_CHANGED),
+            ),
+            (
+                _("Invite your agents"),
+                "invite_list",
+                Invitation.objects.filter(**here, role=Role.AGENT),
+            ),
+            (_("See the first of them join"), "team", Membership.objects.filter(**here)),
+            (_("Add a second manager"), "managers", managers.order_by()[1:]),
+        ]
+        is_grown = Exists(Membership.objects.filter(**here).order_by()[_GROWN_TEAM:])
+        asked = Company.objects.values_list(is_grown, *(Exists(rows) for *_step, rows in steps))
+        has_grown, *done = asked.get(id=agency.id)
+        if has_grown or all(done):
+            return []
+        return [
+            (Link(text, url(page, agency.id)), is_done)
+            for (text, page, _rows), is_done in zip(steps, done, strict=True)
+        ]
 
     def _attention(self) -> Iterator[Link]:
         agency = self.request.agency
-        pending = ScheduledTermination.objects.filter(
-            status=ScheduleStatus.PENDING, membership__company=agency
-        ).select_related("membership__card")
+        pending = queries.scheduled_terminations(agency.id).select_related("membership__card")
         soonest = list(pending.order_by("effective_at")[: _SHOWN_TERMINATIONS + 1])
         for termination in soonest[:_SHOWN_TERMINATIONS]:
             card = termination.membership.card
@@ -89,12 +125,12 @@ class Home(Page):
                 "danger" if termination.blocked_at else "",
             )
         if len(soonest) > _SHOWN_TERMINATIONS:
-            everyone = url("memberships_membership_changelist", status="Scheduled")
+            everyone = url("team", agency.id, status="Scheduled")
             yield Link(_("All scheduled terminations"), everyone)
         if waiting := queries.open_invitations().filter(company=agency).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,
-                url("memberships_invitation_changelist", status="Pending"),
+                url("invitations", agency.id, status="Pending"),
             )
         yield from hooks.collect(hooks.home_attention, request=self.request)
 

@@ -14,6 +14,13 @@ live_deal_counts = Signal()
 """`(company_id, user_ids)`, which returns pairs of a user's id and their number of live deals."""
 
 
+live_work_counts = Signal()
+"""The same, for their live leads, deals and fixations together."""
+
+work_lists = Signal()
+"""`(company_id, user_id)`, which returns a `Link` to all of that person's live work."""
+
+
 def collect(hook: Signal, **arguments: Any) -> list[Any]:
     """All that the receivers return, in the order of their modules' names."""
     answers: list[tuple[Any, Any]] = hook.send(None, **arguments)

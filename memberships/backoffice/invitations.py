@@ -1,6 +1,7 @@
 """Inviting one person or a list, and looking after what was sent."""
 
 from dataclasses import astuple
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +13,6 @@ from django.db.models import QuerySet
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from memberships import phones, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
@@ -22,17 +22,41 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import NOTHING, Link, Panel, badge, url
 from memberships.backoffice.site import AdminRequest
-from memberships.errors import ValidationFailed
-from memberships.models import Invitation
+from memberships.errors import (
+    CompanySuspended,
+    InvitationNotPending,
+    PermissionDenied,
+    ValidationFailed,
+)
+from memberships.models import Card, Company, Invitation
 from memberships.operations import invite
 from memberships.schema import folded
 from memberships.spreadsheets import exports
 from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.reading import MB
-from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus, Role
+from memberships.vocabulary import (
+    AGENCY_ROLES,
+    CompanyStatus,
+    DeliveryStatus,
+    InvitationStatus,
+    Role,
+)
 
-LIST = "memberships_invitation_changelist"
+LIST = "invitations"
 _PREVIEW_SECONDS = 24 * 3600
+
+
+def invite_buttons(agency: Company) -> list[Link]:
+    if agency.status != CompanyStatus.ACTIVE:
+        return []
+    return [
+        Link(_("Invite an agent"), url("invite", agency.id), "primary"),
+        Link(_("Invite from a list or a file"), url("invite_list", agency.id), returns=False),
+    ]
+
+
+def _may_manage(request: AdminRequest, invitation: Invitation) -> bool:
+    return invitation.role == Role.AGENT or MANAGE_MANAGERS in request.rights
 
 
 class InvitationFilter(Form):
@@ -58,12 +82,14 @@ class Invitations(ListAdmin):
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_deliveries(rows)
+        for row in rows:
+            row.may_manage = _may_manage(request, row)
+            row.may_send = (
+                row.may_manage and row.phone and request.agency.status == CompanyStatus.ACTIVE
+            )
 
     def buttons(self, request: AdminRequest) -> list[Link]:
-        return [
-            Link(_("Invite an agent"), url("invite", request.agency.id), "primary"),
-            Link(_("Invite from a list or a file"), url("invite_list", request.agency.id)),
-        ]
+        return invite_buttons(request.agency)
 
     @admin.display(description=_("Phone"))
     def number(self, row: Invitation) -> str:
@@ -97,13 +123,18 @@ class Invitations(ListAdmin):
         return parts.day(row.expires_at if row.status == InvitationStatus.PENDING else None)
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: Invitation) -> str:
-        if row.current_status != InvitationStatus.PENDING:
-            return NOTHING
-        return parts.links(
-            Link(_("Resend"), url("resend_invitation", row.company_id, row.id)),
-            Link(_("Revoke"), url("revoke_invitation", row.company_id, row.id)),
-        )
+    def choices(self, row: Any) -> list[Link]:
+        ids = (row.company_id, row.id)
+        if row.current_status == InvitationStatus.PENDING:
+            resend = [Link(_("Resend"), url("resend_invitation", *ids))] if row.may_send else []
+            return (
+                [*resend, Link(_("Revoke"), url("revoke_invitation", *ids))]
+                if row.may_manage
+                else []
+            )
+        if row.current_status == InvitationStatus.ACCEPTED or row.reinstates_id or not row.may_send:
+            return []
+        return [Link(_("Invite again"), url("invite", row.company_id, again=row.id))]
 
 
 class InviteForm(Form):
@@ -112,6 +143,11 @@ class InviteForm(Form):
     role = forms.ChoiceField(
         label=_("Role"), required=False, choices=[(role.value, role.label) for role in AGENCY_ROLES]
     )
+
+
+class _Again(Form):
+    agent = forms.UUIDField(required=False)
+    again = forms.UUIDField(required=False)
 
 
 class Invite(ActionPage):
@@ -124,13 +160,31 @@ class Invite(ActionPage):
         return [_("The person gets an SMS with a link, proves the number and accepts.")]
 
     def get_initial(self) -> dict[str, Any]:
+        """A former agent's details, or those of an invitation that was not accepted."""
+        asked, agency = _Again(self.request.GET), self.request.agency
         initial = {"role": self.request.GET.get("role")}
-        try:
-            agent_id = UUID(self.request.GET.get("agent", ""))
-        except ValueError:
-            return initial
-        agent = queries.latest_membership(self.request.agency.id, agent_id).card
-        return {"phone": phones.display(agent.phone), "full_name": agent.full_name}
+        known: Card | Invitation | None = None
+        if asked.is_valid() and (agent_id := asked.cleaned_data["agent"]):
+            known = queries.latest_membership(agency.id, agent_id).card
+        elif self.earlier:
+            known, initial["role"] = self.earlier, self.earlier.role
+        if known:
+            initial |= {"phone": phones.display(known.phone), "full_name": known.full_name}
+        return initial
+
+    @cached_property
+    def earlier(self) -> Invitation | None:
+        asked = _Again(self.request.GET)
+        if not (asked.is_valid() and asked.cleaned_data["again"]):
+            return None
+        return queries.one(
+            queries.invitations(self.request.agency.id).filter(id=asked.cleaned_data["again"])
+        )
+
+    def obstacle(self) -> Any:
+        return (
+            None if self.request.agency.status == CompanyStatus.ACTIVE else CompanySuspended.title
+        )
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
@@ -143,12 +197,15 @@ class Invite(ActionPage):
             actor=self.request.user,
             company_id=self.request.agency.id,
             role=role or Role.AGENT,
+            card=self.earlier.card
+            if self.earlier and self.earlier.phone == person["phone"] and role in ("", Role.AGENT)
+            else None,
             **person,
         )
         number = phones.display(person["phone"])
         if not invited.is_new:
             messages.info(self.request, _("%s already has an invitation.") % number)
-            return redirect(self.back_url())
+            return redirect(self.get_success_url())
         return _("%s is invited.") % number
 
 
@@ -158,8 +215,21 @@ class _InvitationPage(ActionPage):
 
     def load(self, invitation_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "invitation_id": invitation_id}
-        sent = queries.one(queries.invitations(self.request.agency.id).filter(id=invitation_id))
-        self.title = f"{self.title}: {phones.display(sent.phone)}"
+        self.sent = queries.one(
+            queries.invitations(self.request.agency.id).filter(id=invitation_id)
+        )
+        self.title = f"{self.title}: {phones.display(self.sent.phone)}"
+
+    def obstacle(self) -> Any:
+        if self.sent.current_status != InvitationStatus.PENDING:
+            return f"{InvitationNotPending.title} {self.sent.current_status.label}."
+        return None if _may_manage(self.request, self.sent) else PermissionDenied.title
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Valid until"): parts.moment(self.sent.expires_at)}
+
+    def revision(self) -> object:
+        return self.sent.version
 
 
 class Resend(_InvitationPage):
@@ -189,7 +259,6 @@ class ListForm(Form):
         label=_("A file: Excel, ODS or CSV"),
         required=False,
         allow_empty_file=True,
-        widget=UnfoldAdminFileFieldWidget({"class": ""}),
     )
     text = forms.CharField(
         label=_("Or paste a list, one person a line"),

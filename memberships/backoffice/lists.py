@@ -1,25 +1,43 @@
 """The read-only list that every section is built on."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from types import MethodType
 from typing import Any
 
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.templatetags.admin_list import result_headers
+from django.contrib.admin.utils import lookup_field
+from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.http import urlencode
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
-from unfold.views import ChangeList
 
 from memberships.backoffice.forms import Form
-from memberships.backoffice.parts import Link
+from memberships.backoffice.parts import Link, cell
 from memberships.backoffice.site import NOBODY, AdminRequest, site
+from memberships.pages.form_page import way_back
 from memberships.spreadsheets.writing import FORMATS
 
 COUNT_AHEAD = 1000
+_CELL = '<td class="field-{}" data-label="{}"><div>{}</div></td>'
+_CHECKBOX = '<input type="checkbox" name="id" value="{}" aria-label="{}">'
+
+
+def _query(request: AdminRequest, **changes: str | None) -> str:
+    query = {**request.GET.dict(), **changes}
+    return "?" + urlencode({name: value for name, value in query.items() if value is not None})
 
 
 class _Paginator(Paginator):
@@ -37,13 +55,15 @@ class _ChangeList(ChangeList):
         """No look-up in a query string reaches the ORM. Only the filter form does."""
         return {}
 
-    def get_results(self, request: AdminRequest) -> None:
+    def get_results(self, request: Any) -> None:
         super().get_results(request)
         self.result_list: list[Any] = list(self.result_list)
-        self.model_admin.prepare(request, self.result_list)
+        self.model_admin.prepare(request, self.result_list)  # type: ignore[attr-defined]
 
 
 class ListAdmin(ModelAdmin):
+    """A column returns text, a `Link`, or a list of those."""
+
     title: StrOrPromise
     icon: str
     model: Any
@@ -77,34 +97,85 @@ class ListAdmin(ModelAdmin):
     def buttons(self, request: AdminRequest) -> Sequence[Link]:
         return ()
 
-    def get_queryset(self, request: AdminRequest) -> QuerySet:
-        form = self.filter_form(request.GET)
+    def bulk_buttons(self, request: AdminRequest) -> Sequence[Link]:
+        """Each opens a `TickedPage` with the rows that are ticked."""
+        return ()
+
+    def tick(self, request: AdminRequest, row: Any) -> object:
+        """The id that this row's checkbox sends. None leaves it without one."""
+        return None
+
+    def get_filter_form(self, request: AdminRequest) -> Form:
+        return self.filter_form(request.GET)
+
+    def get_queryset(self, request: Any) -> QuerySet:
+        form = getattr(request, "filter_form", None) or self.get_filter_form(request)
         if not form.is_valid():
             return self.rows(request, **dict.fromkeys(form.fields)).none()
         return self.rows(request, **form.cleaned_data)
 
-    def changelist_view(self, request: AdminRequest, extra_context: Any = None) -> HttpResponseBase:
-        form, buttons = self.filter_form(request.GET), list(self.buttons(request))
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponseBase:
+        request.filter_form = form = self.get_filter_form(request)
+        try:
+            found = self.get_changelist_instance(request)
+        except IncorrectLookupParameters:  # The page is past the end, as after a last row is done.
+            return redirect(f"{request.path}{_query(request, p=None)}")
+        buttons = list(self.buttons(request))
         if self.exporter:
             if (file_format := request.GET.get("export")) in FORMATS and form.is_valid():
-                rows = self.get_queryset(request).order_by(*self.ordering)
-                file = self.exporter(rows, request.agency.zone, file_format)
-                name = f"{self.title} {timezone.localdate()}.{file_format}"
-                return FileResponse(file, as_attachment=True, filename=name)
-            query = request.GET.copy()
-            for query["export"], text in zip(FORMATS, ["Excel", "CSV"], strict=True):
-                buttons.append(Link(_("Export to %s") % text, f"?{query.urlencode()}"))
-        context = {"title": self.title, "filter_form": form, "buttons": buttons}
-        return super().changelist_view(request, context | (extra_context or {}))
+                return self._export(request, found.queryset, file_format)
+            buttons += [
+                Link(_("Export to %s") % text, _query(request, export=each))
+                for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
+            ]
+        context = site.each_context(request)
+        context |= {
+            "title": self.title,
+            "cl": found,
+            "filter_form": form,
+            "buttons": buttons,
+            "bulk_buttons": self.bulk_buttons(request),
+            "way_back": way_back(request),
+            "headings": (headings := list(result_headers(found))),
+        }
+        context["table"] = self._table(request, found, headings, context)
+        return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
 
-    def get_changelist(self, request: AdminRequest, **kwargs: Any) -> type[ChangeList]:
+    def _export(self, request: AdminRequest, rows: QuerySet, file_format: str) -> FileResponse:
+        file = self.exporter(rows, timezone.get_current_timezone(), file_format)
+        words = [self.title, request.agency, timezone.localdate()]
+        name = re.sub(r'[\\/:*?"<>|\s]+', " ", " ".join(str(word) for word in words if word))
+        return FileResponse(file, as_attachment=True, filename=f"{name}.{file_format}")
+
+    def _table(
+        self, request: AdminRequest, found: Any, headings: list[Any], context: dict[str, Any]
+    ) -> str:
+        """The body's rows. A template takes several times as long over so many cells."""
+
+        def cells(row: Any) -> Iterator[tuple[str, object, str]]:
+            if context["bulk_buttons"]:
+                value = self.tick(request, row)
+                yield "tick", "", format_html(_CHECKBOX, value, row) if value else ""
+            for name, heading in zip(found.list_display, headings, strict=True):
+                own = getattr(self, name, None)  # Django would prefer a field of the same name.
+                value = (
+                    own(row)
+                    if isinstance(own, MethodType) and name != "__str__"
+                    else lookup_field(name, row, self)[2]
+                )
+                yield name, capfirst(heading["text"]), cell(value, context["here"])
+
+        lines = ((format_html_join("", _CELL, cells(row)),) for row in found.result_list)
+        return format_html_join("", "<tr>{}</tr>", lines)
+
+    def get_changelist(self, request: Any, **kwargs: Any) -> type[ChangeList]:
         return _ChangeList
 
-    def get_paginator(self, request: AdminRequest, queryset: QuerySet, per_page: int) -> Paginator:
+    def get_paginator(self, request: Any, queryset: QuerySet, per_page: int) -> Paginator:
         paginator, page = _Paginator(queryset, per_page), request.GET.get("p", "")
         if page.isdecimal() and len(page) < 8:
             paginator.ceiling += (int(page) * per_page) // COUNT_AHEAD * COUNT_AHEAD
         return paginator
 
-    def has_view_permission(self, request: AdminRequest, obj: Any = None) -> bool:
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
         return True  # The site has checked `needs`.

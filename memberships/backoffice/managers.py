@@ -1,5 +1,7 @@
 """Appointing and removing an agency's managers."""
 
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -8,24 +10,30 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, ports, queries
+from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
 from memberships.backoffice import parts
 from memberships.backoffice.forms import PickerForm
+from memberships.backoffice.handover import (
+    HandoverForm,
+    as_successor,
+    leaving_too,
+    live_work_or_none,
+    successors_in,
+)
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import NOTHING, Link, Panel, url
-from memberships.backoffice.roster import access_badges
 from memberships.backoffice.site import AdminRequest
-from memberships.backoffice.termination import HandoverForm
-from memberships.errors import Refusal
+from memberships.backoffice.statuses import access_badges
+from memberships.errors import LastAgencyHead, NotFound, Refusal
 from memberships.models import RoleAssignment, User
 from memberships.operations import managers
 from memberships.operations.handover import Handover
 from memberships.vocabulary import Role
 
-LIST = "memberships_roleassignment_changelist"
+LIST = "managers"
 
 
 class Managers(ListAdmin):
@@ -41,6 +49,12 @@ class Managers(ListAdmin):
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         return self.list_display if MANAGE_MANAGERS in request.rights else self.list_display[:-1]
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        heads = [row for row in rows if row.role == Role.HEAD]
+        working = [row for row in heads if row.user.is_active and not row.paused_since]
+        for row in rows:
+            row.is_only_head = working == [row]
 
     def buttons(self, request: AdminRequest) -> list[Link]:
         if MANAGE_MANAGERS not in request.rights:
@@ -68,12 +82,19 @@ class Managers(ListAdmin):
         return row.get_role_display()
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: RoleAssignment) -> str:
-        return parts.links(
-            Link(_("Change the role"), url("appoint", row.company_id, user_id=row.user_id)),
-            Link(_("Password link"), url("password_link", row.company_id, row.user_id)),
-            Link(_("Remove"), url("remove_manager", row.company_id, row.user_id)),
-        )
+    def choices(self, row: Any) -> list[Link]:
+        ids, found = (row.company_id, row.user_id), []
+        if row.user.is_active and not (row.paused_since or row.user.is_superuser):
+            found.append(Link(_("Password link"), url("password_link", *ids)))
+        if not row.is_only_head:
+            found += [
+                Link(_("Change the role"), url("appoint", row.company_id, user_id=row.user_id)),
+                Link(_("Resume access"), url("resume", *ids))
+                if row.paused_since
+                else Link(_("Pause access"), url("pause", *ids)),
+                Link(_("Remove"), url("remove_manager", *ids)),
+            ]
+        return found
 
 
 def offer_password(request: AdminRequest, company_id: UUID, manager: User) -> None:
@@ -103,10 +124,14 @@ class Appoint(ActionPage):
         return [
             _("An office manager invites and terminates agents, and pays commissions."),
             _("A head also appoints and removes managers."),
+            _("Someone who has no password gets a link to set one, by SMS."),
         ]
 
     def get_initial(self) -> dict[str, Any]:
-        return {"user_id": self.request.GET.get("user_id")}
+        try:
+            return {"user_id": UUID(self.request.GET.get("user_id", ""))}
+        except ValueError:
+            return {}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
@@ -114,13 +139,31 @@ class Appoint(ActionPage):
         form.order_fields(["user_id"])
         return form
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if not (user_id := chosen.get("user_id")):
+            return
+        agency = self.request.agency
+        held = queries.managers(agency.id).filter(user=user_id).first()
+        role = held.role if held else None
+        if role == Role.HEAD and user_id == self.request.user.id:
+            yield _("If you step down, only another head can make you a head again.")
+        if role not in (Role.HEAD, chosen.get("role", "")):
+            for ending in queries.scheduled_terminations(agency.id).filter(
+                membership__agent_user=user_id
+            ):
+                who = {"name": ending.membership.card, "when": parts.moment(ending.effective_at)}
+                yield (
+                    _("This cancels the termination of %(name)s, which is set for %(when)s.") % who
+                )
+
     def act(self, user_id: UUID, role: str) -> Any:
         company_id = self.request.agency.id
         manager = managers.appoint_manager(
             actor=self.request.user, company_id=company_id, user_id=user_id, role=role
         )
         offer_password(self.request, company_id, manager)
-        return _("%s is appointed.") % manager
+        known = queries.known_as([(company_id, user_id)])[company_id, user_id]
+        return _("%s is appointed.") % known
 
 
 class _ManagerPage(ActionPage):
@@ -129,8 +172,13 @@ class _ManagerPage(ActionPage):
 
     def load(self, user_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "user_id": user_id}
-        held = queries.one(queries.managers(self.request.agency.id).filter(user=user_id))
-        self.title = f"{self.title}: {held.known_name or held.user}"
+        self.held: Any = queries.managers(self.request.agency.id).filter(user=user_id).first()
+        if self.held is None:
+            raise NotFound(_("This person is not one of the agency's managers."))
+        self.title = f"{self.title}: {self.held.known_name or self.held.user}"
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Role"): self.held.get_role_display()}
 
 
 class PasswordLink(_ManagerPage):
@@ -149,13 +197,26 @@ class RemoveManager(_ManagerPage):
     form_class = HandoverForm
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        stays_as_agent = access.active_membership(**self.ids)
         return {
             **super().get_form_kwargs(),
             "company_id": self.ids["company_id"],
             "leaver_id": self.ids["user_id"],
-            "processes": [] if stays_as_agent else ports.executor_guard().live_work(**self.ids),
+            "processes": [] if self.stays_as_agent else live_work_or_none(**self.ids),
         }
+
+    @cached_property
+    def stays_as_agent(self) -> bool:
+        return access.active_membership(**self.ids) is not None
+
+    def obstacle(self) -> Any:
+        return LastAgencyHead.title if queries.is_last_head(**self.ids) else None
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.held.user == self.request.user:
+            yield _("This is you. Only another head can give you your access back.")
+        if not self.stays_as_agent:
+            yield from as_successor(**self.ids, name=self.held.known_name)
+        yield from leaving_too(self.request.agency.id, successors_in(chosen))
 
     def intro(self) -> list[Any]:
         return [_("They lose access to the back-office. One who is also an agent stays an agent.")]

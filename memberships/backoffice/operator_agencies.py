@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django import forms
@@ -7,7 +8,6 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField, ZoneField, zone_name
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
@@ -35,7 +35,7 @@ class Agencies(ListAdmin):
     filter_form = AgencyFilter
     ordering = ("name", "id")
     list_display = ("opening", "kind", "state", "agents", "zone", "identifier", "choices")
-    change_list_template = "backoffice/posting_list.html"
+    change_list_template = "backoffice/list.html"
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         named = Company.objects.alias(search_name=folded("name"))
@@ -51,9 +51,8 @@ class Agencies(ListAdmin):
         return [Link(_("Create an agency"), url("create_agency"), "primary")]
 
     @admin.display(description=_("Title"), ordering="name")
-    def opening(self, row: Company) -> str:
-        button = '<button class="pin-link" formaction="{}" name="agency" value="{}">{}</button>'
-        return format_html(button, url("choose_agency"), row.id, row.name)
+    def opening(self, row: Company) -> Link:
+        return Link(row.name, url("home", row.id), returns=False)
 
     @admin.display(description=_("Type"))
     def kind(self, row: Company) -> str:
@@ -78,10 +77,10 @@ class Agencies(ListAdmin):
         return format_html("<small>{}</small>", row.id)
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: Company) -> str:
+    def choices(self, row: Company) -> Link:
         if row.status == CompanyStatus.ACTIVE:
-            return parts.link(_("Suspend"), url("suspend", row.id))
-        return parts.link(_("Reactivate"), url("reactivate", row.id))
+            return Link(_("Suspend"), url("suspend", row.id))
+        return Link(_("Reactivate"), url("reactivate", row.id))
 
 
 class AgencyForm(Form):
@@ -103,6 +102,13 @@ class CreateAgency(_OperatorPage):
     title, submit = _("New agency"), _("Create an agency")
     form_class = AgencyForm
 
+    def intro(self) -> list[Any]:
+        return [_("Someone who has no password gets a link to set one, by SMS.")]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if "name" in chosen and Company.objects.filter(name=chosen["name"]).exists():
+            yield _("There is already an agency with this title.")
+
     def act(self, **details: Any) -> Any:
         company, head = companies.create_agency(actor=self.request.user, **details)
         offer_password(self.request, company.id, head)
@@ -111,6 +117,13 @@ class CreateAgency(_OperatorPage):
 
 class Suspend(_OperatorPage):
     title, submit, is_dangerous = _("Suspending the agency"), _("Suspend"), True
+
+    def obstacle(self) -> Any:
+        return (
+            None
+            if self.request.agency.status == CompanyStatus.ACTIVE
+            else _("The agency is suspended.")
+        )
 
     def intro(self) -> list[Any]:
         return [_("Nobody can join a suspended agency. Its agents stay, and can still leave.")]
@@ -122,6 +135,13 @@ class Suspend(_OperatorPage):
 
 class Reactivate(_OperatorPage):
     title, submit = _("Reactivating the agency"), _("Reactivate")
+
+    def obstacle(self) -> Any:
+        return (
+            _("The agency is not suspended.")
+            if self.request.agency.status == CompanyStatus.ACTIVE
+            else None
+        )
 
     def intro(self) -> list[Any]:
         return [_("Agents can then be invited and join again.")]

@@ -1,27 +1,30 @@
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import audit, queries
+from memberships import audit, phones, queries
 from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
-from memberships.backoffice.roster import status_of
 from memberships.backoffice.site import OPERATOR, AdminRequest
+from memberships.backoffice.statuses import status_of
 from memberships.models import AuditEntry, User
-from memberships.operations import accounts
+from memberships.operations import accounts, erase
 from memberships.vocabulary import MANAGER_ROLES
 
 _SHOWN_ENTRIES = 50
 
 
 def _status_of(user: User) -> str:
+    if user.erased_at:
+        return badge(_("Erased account"))
     return badge(user.get_status_display(), "good" if user.is_active else "bad")
 
 
@@ -42,8 +45,8 @@ class Users(ListAdmin):
         return User.objects.filter(queries.matching(filters["q"] or ""))
 
     @admin.display(description=_("Name"))
-    def name(self, row: User) -> str:
-        return parts.link(row, url("user", row.id))
+    def name(self, row: User) -> Link:
+        return Link(str(row), url("user", row.id))
 
     @admin.display(description=_("Phone"))
     def number(self, row: User) -> str:
@@ -71,14 +74,20 @@ class UserPage(Page):
         return [format_html("{} {} {}", *facts)]
 
     def buttons(self) -> list[Link]:
-        user_id = self.person.id
-        return [
-            Link(_("Change the phone"), url("change_phone", user_id)),
-            Link(_("Lift a lock-out"), url("lift_lockout", user_id)),
-            Link(_("Block"), url("block", user_id), "danger")
-            if self.person.is_active
-            else Link(_("Unblock"), url("unblock", user_id)),
+        person = self.person
+        if person.erased_at:
+            return []
+        found = [
+            Link(_("Change the phone"), url("change_phone", person.id)),
+            Link(_("Lift a lock-out"), url("lift_lockout", person.id)),
         ]
+        if not person.is_active:
+            found.append(Link(_("Unblock"), url("unblock", person.id)))
+        elif person != self.request.user:
+            found.append(Link(_("Block"), url("block", person.id), "danger"))
+        if not person.is_superuser:
+            found.append(Link(_("Erase"), url("erase", person.id), "danger"))
+        return found
 
     def panels(self) -> list[Panel]:
         periods = queries.memberships().filter(agent_user=self.person).order_by("-joined_at")
@@ -92,7 +101,7 @@ class UserPage(Page):
                 [_("Agency"), _("Status"), _("Joined"), _("Left")],
                 [
                     [
-                        parts.link(m.company, url("agent", m.company_id, m.agent_user_id)),
+                        Link(str(m.company), url("agent", m.company_id, m.agent_user_id)),
                         status_of(m),
                         moment(m.joined_at),
                         moment(m.left_at),
@@ -125,6 +134,15 @@ class _Remedy(ActionPage):
         self.person = queries.user(user_id)
         self.title = str(self.person)
 
+    def obstacle(self) -> Any:
+        return _("This person has been erased.") if self.person.erased_at else None
+
+    def facts(self) -> dict[Any, object]:
+        return {
+            _("Phone"): phones.display(self.person.phone),
+            _("Status"): self.person.get_status_display(),
+        }
+
     def intro(self) -> list[Any]:
         return [self.explanation]
 
@@ -149,12 +167,37 @@ class Block(_Remedy):
     submit, operation, is_dangerous = _("Block"), accounts.block_user, True
     explanation = _("A blocked user can do nothing. Their memberships stay as they are.")
 
+    def obstacle(self) -> Any:
+        return None if self.person.is_active else _("This account is blocked.")
+
 
 class Unblock(_Remedy):
     submit, operation = _("Unblock"), accounts.unblock_user
     explanation = _("The user can then sign in and work again.")
 
+    def obstacle(self) -> Any:
+        return _("This account is not blocked.") if self.person.is_active else super().obstacle()
+
 
 class LiftLockout(_Remedy):
     submit, operation = _("Lift a lock-out"), accounts.lift_lockout
     explanation = _("Wrong passwords are forgotten, so the user can try again at once.")
+
+
+class ErasureForm(Form):
+    is_sure = forms.BooleanField(label=_("I understand that this cannot be undone"))
+
+
+class Erase(_Remedy):
+    submit, operation, is_dangerous = _("Erase"), erase.erase_user, True
+    form_class = ErasureForm
+    explanation = _(
+        "Their name, phone, e-mail and the notes about them are removed everywhere, and their "
+        "number is freed. Dates and amounts stay, and each former agency's log tells of it."
+    )
+
+    def obstacle(self) -> Any:
+        return super().obstacle() or erase.obstacle(self.person, must_wait=False)
+
+    def act(self, **values: Any) -> Any:
+        return super().act()

@@ -1,19 +1,24 @@
 """The two kinds of page: one that shows, and one whose form calls an operation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.views.generic import FormView, TemplateView
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+from django.views.generic import TemplateView
 from django_stubs_ext import StrOrPromise
 
+from memberships import access
 from memberships.backoffice.forms import Form
 from memberships.backoffice.parts import Link, Panel, url
 from memberships.backoffice.site import NOBODY, AdminRequest, site
-from memberships.errors import Refusal
+from memberships.errors import Refusal, ValidationFailed
 from memberships.errors.counts import count_conflict
+from memberships.pages.form_page import FormPage, way_back
 
 
 class Page(TemplateView):
@@ -41,46 +46,76 @@ class Page(TemplateView):
         return ()
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        parts = {"intro": self.intro(), "buttons": self.buttons(), "panels": self.panels()}
+        parts: dict[str, Any] = {}
+        if "obstacle" not in kwargs:
+            parts = {"intro": self.intro(), "buttons": self.buttons(), "panels": self.panels()}
         context = {**site.each_context(self.request), "title": self.title, **parts}
+        context["way_back"] = way_back(self.request)
         return super().get_context_data(**context | kwargs)
 
 
-class ActionPage(Page, FormView):
-    """GET asks, and POST acts. A refusal shows the form again, with what was typed."""
-
+class ActionPage(FormPage, Page):
     form_class: type[Form] = Form
-    submit: StrOrPromise = ""
-    is_dangerous = False
     returns_to = "index"
 
-    def act(self, *args: Any, **cleaned: Any) -> StrOrPromise | HttpResponse:
-        """Returns what to tell the user on the page they go back to, or another answer."""
-        raise NotImplementedError
-
     def back_url(self) -> str:
-        return url(self.returns_to)
+        return site.address(self.returns_to, self.request.agency)
 
-    def explain(self, refusal: Refusal) -> str:
-        return str(refusal)
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        self.form = kwargs.pop("form", None) or self.get_form()
-        return super().get_context_data(form=self.form, back_url=self.back_url(), **kwargs)
-
-    def form_valid(self, form: Form) -> HttpResponse:
-        try:
-            outcome = self.act(**form.cleaned_data)
-        except Refusal as refusal:
-            count_conflict(refusal)
-            form.add_error(None, self.explain(refusal))
-            return self.form_invalid(form)
-        if isinstance(outcome, HttpResponse):
-            return outcome
-        messages.success(self.request, outcome)
-        return redirect(self.back_url())
+    def get_success_url(self) -> str:
+        agency = self.request.agency
+        if agency and access.VIEW_USERS not in access.permissions(self.request.user, agency.id):
+            return url("index")  # They have just given up their own rights here.
+        return super().get_success_url()
 
     def show(self, *panels: Panel, **context: Any) -> HttpResponse:
         """Answer with results in place of the form."""
         page = {**site.each_context(self.request), "title": self.title, "panels": panels}
         return self.render_to_response({**page, "view": self, **context})
+
+
+def moved(name: str, **query: str) -> Callable[[AdminRequest], HttpResponse]:
+    """A released address that named no agency. It leads to the page of the last one opened."""
+
+    @require_safe
+    def view(request: AdminRequest) -> HttpResponse:
+        return redirect(url(name, request.agency.id, **query | request.GET.dict()))
+
+    return view
+
+
+class TickedPage(ActionPage):
+    """For the rows that were ticked in a list."""
+
+    most = 100
+
+    def find(self, ids: list[UUID]) -> Iterable[Any]:
+        """Those of them that are the agency's."""
+        raise NotImplementedError
+
+    def load(self) -> None:
+        if len(ids := self.request.GET.getlist("id")) > self.most:
+            raise ValidationFailed(_("Tick at most %d rows at once.") % self.most)
+        try:
+            self.ticked = list(self.find([UUID(each) for each in ids]))
+        except ValueError:
+            self.ticked = []
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self.ticked:
+            messages.warning(request, _("First tick some rows in the list."))
+            return redirect(self.get_success_url())
+        return super().dispatch(request, *args, **kwargs)
+
+    def each(
+        self, rows: Iterable[Any], step: Callable[[Any], object], name: Callable[[Any], object]
+    ) -> int:
+        """Take a step for each row, and tell of every refusal. Returns how many were done."""
+        done = 0
+        for row in rows:
+            try:
+                step(row)
+                done += 1
+            except Refusal as refusal:
+                count_conflict(refusal)
+                messages.error(self.request, f"{name(row)}: {self.explain(refusal)}")
+        return done

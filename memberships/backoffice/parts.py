@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from django.urls import reverse
 from django.utils import formats, timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.http import urlencode
 from django_stubs_ext import StrOrPromise
 
@@ -24,6 +24,8 @@ class Link:
     style: str = ""
     """For a button: `primary` or `danger`."""
     posts: bool = False
+    returns: bool = True
+    """Whether the page that it opens leads back to this one, as it is filtered now."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,27 @@ def links(*found: Link) -> str:
     return format_html('<span class="pin-links">{}</span>', anchors)
 
 
+def returning_to(target: Link, here: str) -> str:
+    if not (target.returns and here) or target.url.startswith("?"):
+        return target.url
+    return f"{target.url}{'&' if '?' in target.url else '?'}{urlencode({'back': here})}"
+
+
+def cell(value: object, here: str = "") -> str:
+    """A link, a list of cells, or text."""
+    if isinstance(value, Link):
+        return link(value.text, returning_to(value, here))
+    if isinstance(value, list):
+        return (
+            format_html(
+                '<span class="pin-links">{}</span>', beside(cell(each, here) for each in value)
+            )
+            if value
+            else NOTHING
+        )
+    return conditional_escape(value)  # type: ignore[arg-type]
+
+
 def badge(text: object, tone: str = "") -> str:
     """`tone` is `good`, `warn` or `bad`."""
     return format_html('<span class="pin-badge {}">{}</span>', tone, text)
@@ -65,8 +88,9 @@ def moment(at: datetime | None) -> str:
     return formats.date_format(timezone.localtime(at), "SHORT_DATETIME_FORMAT") if at else NOTHING
 
 
-def day(at: datetime | None) -> str:
-    return formats.date_format(timezone.localtime(at), "SHORT_DATE_FORMAT") if at else NOTHING
+def day(at: date | None) -> str:
+    local = timezone.localtime(at) if isinstance(at, datetime) else at
+    return formats.date_format(local, "SHORT_DATE_FORMAT") if local else NOTHING
 
 
 def phone(number: str) -> str:

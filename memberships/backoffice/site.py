@@ -1,7 +1,7 @@
 """The site: who gets in, which agency a request is about, and the sidebar."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -12,21 +12,28 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access
 from memberships.backoffice.deprecated import Section, SelfRegistering, V  # noqa: F401
+from memberships.backoffice.parts import url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.pages.form_page import way_back
+from memberships.pages.once import acts_once
+from memberships.vocabulary import Role
 
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = "public", "signed in", "operator"
 NOBODY = ""
 """What a page needs until it says otherwise."""
 SESSION_KEY = "agency"
+AGENCY = "agency/<uuid:company_id>"
+"""How the address of every page about an agency begins."""
+_LONGEST_WAY_BACK = 2000
 
 
 class AdminRequest(HttpRequest):
@@ -34,7 +41,7 @@ class AdminRequest(HttpRequest):
     agencies: list[Company]
     """Those that the user manages."""
     agency: Company
-    """The one in the URL, else the one chosen. A page that needs no agency may have None."""
+    """The one in the address. A page whose address names none has None."""
     rights: frozenset[str]
 
 
@@ -43,7 +50,9 @@ class BackOffice(SelfRegistering):
         """Give an address to a page, which says what it `needs`, or to a plain view."""
         view = page.as_view() if hasattr(page, "as_view") else page
         needs = needs or getattr(page, "needs", NOBODY)
-        guarded = view if needs == PUBLIC else self.admin_view(self._scoped(view, needs))
+        guarded: Any = (
+            view if needs == PUBLIC else acts_once(self.admin_view(self._scoped(view, needs)))
+        )
         guarded.page, guarded.needs = page, needs
         return path(pattern, guarded, name=name)
 
@@ -64,64 +73,71 @@ class BackOffice(SelfRegistering):
     def get_log_entries(self, request: HttpRequest) -> list[Any]:
         return []
 
+    def address(self, name: str, agency: Company | None) -> str:
+        """Of a page that takes no id, or only its agency's."""
+        return (
+            url(name, agency.id) if agency and self._routes[name].pattern.converters else url(name)
+        )
+
+    def each_context(self, request: Any) -> dict[str, Any]:
+        here = request.get_full_path()
+        return {
+            "menu": self.get_sidebar_list(request) if hasattr(request, "rights") else [],
+            "here": here if len(here) < _LONGEST_WAY_BACK else request.path,
+        }
+
     def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
         """The menu, less the pages that are switched off or that this person may not open."""
-        held = {SIGNED_IN, *getattr(request, "rights", ())}
+        agency, held = request.agency, {SIGNED_IN, *request.rights}
         if request.user.is_superuser:
             held.add(OPERATOR)
-        views: dict[str | None, Any] = {route.name: route.callback for route in self.get_urls()}
+        elif agency is None and (agency := last_agency(request)):
+            held |= access.permissions_of(Role.ADMIN, in_agency=True)
 
-        def item(section: Section) -> dict[str, Any]:
-            link = reverse(f"admin:{section.url_name}")
-            return {
-                **vars(section),
-                "link": link,
-                "active": link == request.path,
-                "has_permission": True,
-            }
+        def section(name: str) -> Section:
+            view: Any = self._routes[name].callback
+            return Section(view.page.title, view.page.icon, name, view.needs)
+
+        def item(shown: Section) -> dict[str, Any]:
+            link = self.address(shown.url_name, agency)
+            return {**vars(shown), "link": link, "active": link == request.path}
 
         groups = [
-            (
-                title,
-                [
-                    Section(views[n].page.title, views[n].page.icon, n, views[n].needs)
-                    for n in names
-                    if n in views
-                ],
-            )
+            (title, [section(name) for name in names if name in self._routes])
             for title, names in _wiring().MENU
         ]
         return [
             {"title": title, "items": items}
             for title, sections in [*groups, ("", self.sections)]
-            if (items := [item(section) for section in sections if section.needs in held])
+            if (items := [item(each) for each in sections if each.needs in held])
         ]
+
+    @property
+    def _routes(self) -> dict[str | None, URLPattern]:
+        return _by_name(*self.get_urls())
 
     def _scoped(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
         @wraps(view)
         def scoped(request: AdminRequest, **ids: Any) -> HttpResponse:
             named = ids.pop("company_id", None)
-            agency = _find_agency(request, named)
+            agency = _find_agency(request, named) if named else None
+            if not named and needs not in (NOBODY, OPERATOR, SIGNED_IN):  # a released address
+                agency = last_agency(request)
             request.agency = agency  # type: ignore[assignment]
             request.rights = access.permissions(request.user, agency.id) if agency else frozenset()
             with timezone.override(agency.zone if agency else DEFAULT_TIME_ZONE):
                 try:
-                    if needs == NOBODY:
-                        raise PermissionDenied
-                    if needs == OPERATOR:
-                        access.require_operator(request.user)
                     if named and agency is None:
                         raise NotFound
-                    if needs not in (OPERATOR, SIGNED_IN, *request.rights):
-                        if agency:
-                            raise PermissionDenied
-                        if request.path != reverse("admin:index"):
-                            messages.info(request, _("Open an agency first."))
-                        return redirect("admin:memberships_company_changelist")
-                    response = view(request, **ids)
+                    response = _turn_away(request, needs) or view(request, **ids)
+                    if named and request.session.get(SESSION_KEY) != str(named):
+                        request.session[SESSION_KEY] = str(named)
                 except Refusal as refusal:
                     context = {**self.each_context(request), "title": refusal.title}
-                    context["intro"] = [str(refusal)]
+                    context |= {
+                        "obstacle": str(refusal),
+                        "back_url": way_back(request) or url("index"),
+                    }
                     response = TemplateResponse(
                         request, "backoffice/page.html", context, status=refusal.status
                     )
@@ -134,13 +150,35 @@ def _wiring() -> ModuleType:
     return import_module(settings.BACKOFFICE_URLCONF)
 
 
-def _find_agency(request: AdminRequest, named: UUID | None) -> Company | None:
-    """A form names its agency in its URL, so a switch in another tab cannot misdirect it."""
-    wanted = str(named or request.session.get(SESSION_KEY, ""))
-    if request.user.is_superuser and wanted:
-        return Company.objects.filter(id=wanted).first()
-    managed = {str(agency.id): agency for agency in request.agencies}
-    return managed.get(wanted) if named or wanted in managed else next(iter(managed.values()), None)
+def last_agency(request: AdminRequest) -> Company | None:
+    """Where `/admin/` leads. That is all that the session decides."""
+    remembered = request.session.get(SESSION_KEY)
+    return (remembered and _find_agency(request, UUID(remembered))) or next(
+        iter(request.agencies), None
+    )
+
+
+def _find_agency(request: AdminRequest, company_id: UUID) -> Company | None:
+    if request.user.is_superuser:
+        return Company.objects.filter(id=company_id).first()
+    return next((agency for agency in request.agencies if agency.id == company_id), None)
+
+
+def _turn_away(request: AdminRequest, needs: str) -> HttpResponse | None:
+    if needs == OPERATOR:
+        access.require_operator(request.user)
+    elif needs not in (SIGNED_IN, *request.rights):
+        if request.agency or needs == NOBODY:
+            raise PermissionDenied
+        if request.path != url("index"):
+            messages.info(request, _("Open an agency first."))
+        return redirect("admin:memberships_company_changelist")
+    return None
+
+
+@cache
+def _by_name(*routes: URLPattern) -> dict[str | None, URLPattern]:
+    return {route.name: route for route in routes}
 
 
 site = BackOffice()

@@ -1,6 +1,8 @@
 """Terminating one agent or several, and cancelling a scheduled termination."""
 
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -11,62 +13,36 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import ports, queries
+from memberships import phones, ports, queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice import parts
-from memberships.backoffice.forms import MomentField, NoteField, PickerForm, zone_name
-from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import Link, Panel, badge, moment, url
-from memberships.backoffice.roster import SHOWN_PROCESSES, live_work_panel, status_of
-from memberships.errors import ConcurrencyConflict, Refusal, ValidationFailed
-from memberships.errors.counts import count_conflict
+from memberships.backoffice.agent import why_not_theirs
+from memberships.backoffice.forms import MomentField, NoteField, zone_name
+from memberships.backoffice.handover import (
+    HandoverForm,
+    as_successor,
+    leaving_too,
+    live_work_or_none,
+    successors_in,
+)
+from memberships.backoffice.pages import ActionPage, TickedPage
+from memberships.backoffice.parts import Panel, moment, url
+from memberships.backoffice.roster import status_of
+from memberships.backoffice.site import AdminRequest
+from memberships.errors import ValidationFailed
 from memberships.models import Membership
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import cancel_termination, terminate_membership
 
 MAX_AT_ONCE = 50
-ROSTER = "memberships_membership_changelist"
+ROSTER = "team"
 
 _CONSEQUENCES = [
     _("The agent loses access to the agency's clients, deals and chats, and earns nothing more."),
     _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
     _("Only a new invitation can bring them back."),
 ]
-
-
-class HandoverForm(PickerForm):
-    """One successor for all the live work, and one for each process that should go elsewhere."""
-
-    def __init__(
-        self,
-        *,
-        company_id: UUID,
-        leaver_id: UUID | None,
-        processes: list[ports.Process] | None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.processes = processes or []
-        pickers = {
-            f"to_{process.id}": {"required": False, "hint": _("The common successor")}
-            for process in self.processes[:SHOWN_PROCESSES]
-        }
-        if processes != []:
-            pickers["successor"] = {"required": False, "label": _("Who takes over the live work")}
-        self.add_pickers(company_id, pickers, but=leaver_id)
-        self.order_fields(["successor"])
-
-    def main_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if not field.name.startswith("to_")]
-
-    def panel(self) -> Panel:
-        return live_work_panel(self.processes, _("Its own successor"), lambda p: self[f"to_{p.id}"])
-
-    def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        named = {UUID(name[3:]): data.pop(name) for name in list(data) if name.startswith("to_")}
-        by_process = {process_id: user_id for process_id, user_id in named.items() if user_id}
-        return {"handover": Handover(data.pop("successor", None), by_process), **data}
+_ENDED = _("This period of work has already ended. Nothing more was changed.")
 
 
 class TerminationForm(HandoverForm):
@@ -109,45 +85,90 @@ def _terminate(request: Any, seen: Membership, **details: Any) -> Membership:
     )
 
 
-def _explain(refusal: Refusal, seen: Membership) -> str:
-    ended = Membership.objects.filter(id=seen.id, left_at__isnull=False)
-    if isinstance(refusal, ConcurrencyConflict) and ended.exists():
-        return str(_("This period of work has already ended. Nothing more was changed."))
-    return str(refusal)
+def _side_effects(
+    request: AdminRequest, leaver: queries.MembershipRow, roles: Mapping[UUID, Any]
+) -> Iterator[Any]:
+    who = {"name": leaver.card, "when": moment(leaver.terminates_at)}
+    if leaver.agent_user_id == request.user.id:
+        yield _("You are terminating yourself, and lose your own access to this agency.")
+    if leaver.agent_user_id in roles:
+        yield _("%(name)s also loses the role “%(role)s”.") % {
+            **who,
+            "role": roles[leaver.agent_user_id],
+        }
+    if leaver.terminates_at and not leaver.held_up_at:
+        yield (
+            _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
+            % who
+        )
+    yield from as_successor(request.agency.id, leaver.agent_user_id, leaver.card)
+
+
+def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
+    return {held.user_id: held.get_role_display() for held in queries.managers(request.agency.id)}
 
 
 class _MembershipPage(ActionPage):
     needs = MANAGE_USERS
 
     def load(self, membership_id: UUID) -> None:
-        self.membership = queries.one(
+        self.membership: Any = queries.one(
             queries.roster(self.request.agency.id).filter(id=membership_id)
         )
         self.title = f"{self.title}: {self.membership.card}"
 
+    def obstacle(self) -> Any:
+        return (
+            _ENDED
+            if self.membership.left_at
+            else why_not_theirs(self.request, self.membership.agent_user_id)
+        )
+
     def back_url(self) -> str:
         return url("agent", self.membership.company_id, self.membership.agent_user_id)
-
-    def explain(self, refusal: Refusal) -> str:
-        return _explain(refusal, self.membership)
 
 
 class Terminate(_MembershipPage):
     title, submit, is_dangerous = _("Termination"), _("Terminate"), True
     form_class = TerminationForm
 
+    @cached_property
+    def processes(self) -> list[ports.Process] | None:
+        return live_work_or_none(self.membership.company_id, self.membership.agent_user_id)
+
     def get_form_kwargs(self) -> dict[str, Any]:
-        leaver_id, company_id = self.membership.agent_user_id, self.membership.company_id
-        processes = ports.executor_guard().live_work(user_id=leaver_id, company_id=company_id)
-        about = {"company_id": company_id, "leaver_id": leaver_id, "processes": processes}
-        return {**super().get_form_kwargs(), **about}
+        about = {
+            "company_id": self.membership.company_id,
+            "leaver_id": self.membership.agent_user_id,
+        }
+        return {**super().get_form_kwargs(), **about, "processes": self.processes}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if self.membership.terminates_at:  # One is pending at most.
+            form.fields["when"].choices = form.fields["when"].choices[:1]
+        return form
+
+    def facts(self) -> dict[Any, object]:
+        scheduled: dict[Any, object] = {
+            _("Scheduled termination"): moment(self.membership.terminates_at)
+        }
+        return (
+            scheduled
+            if self.processes is None
+            else {**scheduled, _("Live work"): len(self.processes)}
+        )
 
     def intro(self) -> list[Any]:
-        if self.membership.left_at:
-            return [_("This period of work ended on %s.") % moment(self.membership.left_at)]
         return list(_CONSEQUENCES)
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield from _side_effects(self.request, self.membership, _manager_roles(self.request))
+        yield from leaving_too(self.request.agency.id, successors_in(chosen))
+
     def panels(self) -> list[Panel]:
+        if self.processes is None:
+            return [Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))]
         return [self.form.panel()]
 
     def act(self, handover: Handover, effective_at: datetime | None, note: str) -> Any:
@@ -158,8 +179,26 @@ class Terminate(_MembershipPage):
 class CancelTermination(_MembershipPage):
     title, submit = _("Cancelling a termination"), _("Cancel the termination")
 
+    @cached_property
+    def termination(self) -> Any:
+        return queries.pending_termination(self.membership)
+
+    def obstacle(self) -> Any:
+        return super().obstacle() or (
+            None if self.termination else _("No termination is scheduled for this agent.")
+        )
+
+    def facts(self) -> dict[Any, object]:
+        return {
+            _("Scheduled termination"): moment(self.termination.effective_at),
+            _("Note"): self.termination.note,
+        }
+
+    def revision(self) -> object:
+        return self.termination.id
+
     def intro(self) -> list[Any]:
-        return [_("The agent stays on the team, and is told by SMS.")]
+        return [_outcome(self.membership), _("The agent stays on the team, and is told by SMS.")]
 
     def act(self) -> Any:
         cancel_termination(
@@ -167,53 +206,67 @@ class CancelTermination(_MembershipPage):
             company_id=self.membership.company_id,
             agent_user_id=self.membership.agent_user_id,
             etags=[self.membership.etag],
+            termination_id=self.termination.id,
         )
         return _("The termination is cancelled.")
 
 
-class TerminateMany(ActionPage):
+class TerminateMany(TickedPage):
     needs = MANAGE_USERS
     title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
     form_class = TerminationForm
-    returns_to = ROSTER
+    returns_to, most = ROSTER, MAX_AT_ONCE
 
-    def load(self) -> None:
-        if len(ids := self.request.GET.getlist("id")) > MAX_AT_ONCE:
-            raise ValidationFailed(_("Select at most %d agents at once.") % MAX_AT_ONCE)
-        try:
-            chosen = queries.roster(self.request.agency.id).filter(id__in=ids)
-            self.memberships = list(chosen.order_by("card__search_name"))
-        except ValidationError:
-            self.memberships = []
+    def find(self, ids: list[UUID]) -> Any:
+        return (
+            queries.roster(self.request.agency.id).filter(id__in=ids).order_by("card__search_name")
+        )
 
-    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.memberships:
-            messages.warning(request, _("First tick the agents in the list."))
-            return redirect(self.back_url())
-        return super().dispatch(request, *args, **kwargs)
+    @property
+    def memberships(self) -> list[Any]:
+        """Those that still last. The actor's own is last, since it takes their rights with it."""
+        active = [membership for membership in self.ticked if not membership.left_at]
+        return sorted(active, key=lambda each: each.agent_user_id == self.request.user.id)
+
+    def obstacle(self) -> Any:
+        return None if self.memberships else _("All of these have already left.")
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"company_id": self.request.agency.id, "leaver_id": None, "processes": None}
         return {**super().get_form_kwargs(), **about}
 
+    def facts(self) -> dict[Any, object]:
+        return {f"{m.card} {phones.display(m.card.phone)}": status_of(m) for m in self.ticked}
+
     def intro(self) -> list[Any]:
         return list(_CONSEQUENCES)
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        roles = _manager_roles(self.request)
+        for membership in self.memberships:
+            if membership.agent_user_id in roles and (
+                why := why_not_theirs(self.request, membership.agent_user_id)
+            ):
+                yield _("%(name)s will not be terminated. %(why)s") % {
+                    "name": membership.card,
+                    "why": why,
+                }
+            else:
+                yield from _side_effects(self.request, membership, roles)
+        yield from leaving_too(self.request.agency.id, successors_in(chosen))
+
     def panels(self) -> list[Panel]:
-        rows = [[m.card, parts.phone(m.card.phone), status_of(m)] for m in self.memberships]
+        rows = [[m.card, parts.phone(m.card.phone), status_of(m)] for m in self.ticked]
         return [Panel(_("Selected agents"), [_("Name"), _("Phone"), _("Status")], rows)]
 
     def act(self, **details: Any) -> Any:
-        if details["handover"].successor_id in {m.agent_user_id for m in self.memberships}:
+        if details["handover"].user_ids & {m.agent_user_id for m in self.memberships}:
             raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
-        results = []
-        for membership in self.memberships:
-            try:
-                result = badge(_outcome(_terminate(self.request, membership, **details)), "good")
-            except Refusal as refusal:
-                count_conflict(refusal)
-                result = badge(_explain(refusal, membership), "bad")
-            page = url("agent", membership.company_id, membership.agent_user_id)
-            results.append([parts.link(membership.card, page), result])
-        panel = Panel(_("Results"), [_("Name"), _("Result")], results)
-        return self.show(panel, buttons=[Link(_("Back to the team"), self.back_url())])
+
+        def terminate(membership: Membership) -> None:
+            messages.success(
+                self.request, _outcome(_terminate(self.request, membership, **details))
+            )
+
+        self.each(self.memberships, terminate, lambda membership: membership.card)
+        return redirect(self.get_success_url())

@@ -6,7 +6,7 @@ from memberships.models.handed_work import HandedWork
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
 from memberships.models.pause import Pause
-from memberships.models.requests import Counter, IdempotentResponse, RateWindow
+from memberships.models.requests import Counter, FormOutcome, IdempotentResponse, RateWindow
 from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_termination import ScheduledTermination
 from memberships.models.sign_in import ServiceCredential, SignInCode
@@ -19,6 +19,7 @@ __all__ = [
     "Company",
     "Consent",
     "Counter",
+    "FormOutcome",
     "FormerManager",
     "HandedWork",
     "IdempotentResponse",

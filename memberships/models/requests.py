@@ -34,3 +34,15 @@ class Counter(models.Model):
 
     class Meta:
         db_table = "counters"
+
+
+class FormOutcome(models.Model):
+    """Where a form that acted led, and what it said. It commits with the change."""
+
+    key = models.CharField(primary_key=True, max_length=64)
+    location = models.TextField()
+    messages = models.JSONField(help_text="Pairs of a level and a text.")
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "form_outcomes"

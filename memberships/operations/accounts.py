@@ -84,6 +84,16 @@ def change_profile(*, actor: User, **values: str) -> User:
 
 
 @operation()
+def sign_out_everywhere(*, actor: User) -> User:
+    """Every session, token and password link of theirs ends for good."""
+    user = access.lock_actor(actor)[actor.id]
+    user.signed_out_at = db.now()
+    user.save()
+    _audit(Action.SIGNED_OUT, actor, user)
+    return user
+
+
+@operation()
 def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is signed out."""
     user = _lock_as_operator(actor, user_id)

@@ -1,12 +1,13 @@
 """An agency's own life: creation, settings, suspension."""
 
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.errors import ValidationFailed
-from memberships.events import record
+from memberships.events import Fact, record
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
@@ -82,10 +83,13 @@ def change_settings(
     company_id: UUID,
     time_zone: str | None = None,
     open_enrollment: bool | None = None,
+    name: str | None = None,
 ) -> Company:
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
-    wanted = {"time_zone": time_zone, "open_enrollment": open_enrollment}
-    changes = {name: value for name, value in wanted.items() if value is not None}
+    """Only a head renames the agency."""
+    permission = access.MANAGE_USERS if name is None else access.MANAGE_MANAGERS
+    access.require(access.lock_actor(actor)[actor.id], company_id, permission)
+    wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
+    changes = {field: value for field, value in wanted.items() if value is not None}
     return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)
 
 
@@ -107,12 +111,21 @@ def _change(actor: User, company_id: UUID, action: audit.Action, **values: objec
     changes = {name: value for name, value in values.items() if getattr(company, name) != value}
     if changes:
         company.updated_at = at = db.now()
+        old_name = company.name
         for name, value in changes.items():
             setattr(company, name, value)
         company.save(update_fields=[*changes, "updated_at"])
         if "time_zone" in changes:
             follow_time_zone(company)
-        audit.write(
-            audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, changes=changes)
-        )
+        who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
+        facts: list[Fact] = []
+        if changes.pop("name", None):
+            facts.append(
+                audit.entry(
+                    audit.Action.COMPANY_RENAMED, **who, name=company.name, oldName=old_name
+                )
+            )
+        if changes:
+            facts.append(audit.entry(action, **who, changes=changes))
+        record(*facts, at=at)
     return company

@@ -12,12 +12,13 @@ from django.db.models import Q
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
-from memberships.errors import LeftRecently, NotFound, StillWorks
+from memberships import access, audit, phones
+from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
     AuditEntry,
     FormerManager,
+    FormOutcome,
     IdempotentResponse,
     Invitation,
     ScheduledTermination,
@@ -61,6 +62,15 @@ def check_erasable(user: User, *, must_wait: bool, at: datetime) -> None:
         _check_waited(user, at)
 
 
+def obstacle(user: User, *, must_wait: bool) -> str | None:
+    """Why `erase_user` would refuse now, for a page to say before its button."""
+    try:
+        check_erasable(user, must_wait=must_wait, at=db.now())
+    except Refusal as refusal:
+        return str(refusal)
+    return None
+
+
 def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     """The person must be locked, and hold no role in any agency."""
     user = person.user
@@ -84,6 +94,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
+    _blank_form_outcomes(traces)
     _forget_sign_ins(user, numbers)
 
     user.full_name = user.phone = user.email = ""
@@ -163,15 +174,26 @@ def _blank_answers(traces: Traces) -> None:
         answer.save(update_fields=["body"])
 
 
+def _blank_form_outcomes(traces: Traces) -> None:
+    """Its message may name them, and its address may hold a search for them."""
+    shown = {phones.display(each) for each in traces.addresses if each.startswith("+")}
+    marks = {*shown, *traces.names, *traces.addresses, str(traces.user_id)}
+    for outcome in FormOutcome.objects.iterator():
+        text = f"{outcome.location} {outcome.messages}"
+        if any(mark in text for mark in marks):
+            outcome.location, outcome.messages = outcome.location.partition("?")[0], []
+            outcome.save()
+
+
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
-    phones = {number.phone for number in numbers}
-    has_new_holder = User.objects.filter(phone__in=phones).exclude(id=user.id)
-    phones -= set(has_new_holder.values_list("phone", flat=True))
-    SignInCode.objects.filter(phone__in=phones).delete()
+    free = {number.phone for number in numbers}
+    has_new_holder = User.objects.filter(phone__in=free).exclude(id=user.id)
+    free -= set(has_new_holder.values_list("phone", flat=True))
+    SignInCode.objects.filter(phone__in=free).delete()
     # A session's data is encoded, so only reading each one tells whose it is.
-    marks = {str(user.id), *phones}
+    marks = {str(user.id), *free}
     theirs = [
         session.pk
         for session in Session.objects.iterator()

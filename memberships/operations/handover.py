@@ -25,6 +25,12 @@ class Handover:
     shared_among: tuple[UUID, ...] = ()
     """In place of one successor: these take equal shares of what `by_process` does not name."""
 
+    @classmethod
+    def among(cls, successor_ids: Sequence[UUID], by_process: Mapping[UUID, UUID]) -> "Handover":
+        if len(successor_ids) == 1:
+            return cls(successor_ids[0], by_process)
+        return cls(None, by_process, tuple(successor_ids))
+
     @property
     def user_ids(self) -> set[UUID]:
         return {*self.by_process.values(), *self.shared_among, *filter(None, [self.successor_id])}

@@ -2,13 +2,10 @@
 
 from uuid import UUID
 
-from django.db.models import Exists
-
-from memberships.access import live_roles, pending_terminations
 from memberships.errors import CompanySuspended, LastAgencyHead, NotFound, TypeMismatch
 from memberships.models import Company
 from memberships.operations.standing import Standing
-from memberships.queries import one
+from memberships.queries import is_last_head, one
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role
 
 
@@ -35,12 +32,10 @@ def check_admits(company: Company, role: str = Role.AGENT) -> None:
 def keep_a_head(person: Standing, *company_ids: UUID) -> None:
     """Refuse to let this person go from any of these agencies that only they head.
 
-    The lock stops two heads from each counting on the other. A head who is blocked or due to be
-    terminated cannot be counted on either.
+    The lock stops two heads from each counting on the other.
     """
     for company_id in sorted(company_ids):
         if (Role.HEAD, company_id) in person.roles:
             lock_company(company_id)
-            heads = live_roles().filter(company=company_id, role=Role.HEAD)
-            if not heads.filter(~Exists(pending_terminations())).exclude(user=person.user).exists():
+            if is_last_head(company_id, person.user.id):
                 raise LastAgencyHead

@@ -83,11 +83,19 @@ def terminate_membership(
 
 @operation()
 def cancel_termination(
-    *, actor: User, company_id: UUID, agent_user_id: UUID, etags: list[str] | None = None
+    *,
+    actor: User,
+    company_id: UUID,
+    agent_user_id: UUID,
+    etags: list[str] | None = None,
+    termination_id: UUID | None = None,
 ) -> None:
+    """`termination_id` is the one that the caller was looking at."""
     membership, agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
     if (termination := pending_termination(membership)) is None:
         raise NotFound(_("No termination is scheduled for this agent."))
+    if termination_id not in (None, termination.id):
+        raise ConcurrencyConflict
     if actor.id == agent_user_id != termination.scheduled_by_id:
         raise PermissionDenied(_("Only another head can cancel your termination."))
     at = db.now()

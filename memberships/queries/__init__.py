@@ -34,10 +34,13 @@ from memberships.queries.team import (
     cards,
     colleagues,
     counted_cards,
+    counting_on,
     handed_work,
+    is_last_head,
     latest_membership,
     managers,
     memberships,
     pending_termination,
     roster,
+    scheduled_terminations,
 )

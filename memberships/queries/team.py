@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 from uuid import UUID
 
-from django.db.models import F, FilteredRelation, Q, QuerySet, TextField
+from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Coalesce
 from django_stubs_ext import WithAnnotations
 
@@ -22,6 +22,7 @@ from memberships.queries.lookups import one
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.vocabulary import (
     MANAGER_ROLES,
+    Role,
     ScheduleStatus,
 )
 
@@ -102,12 +103,14 @@ def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) ->
     """
     working = access.live_roles().filter(company=company_id).values("user")
     active = Q(cards__company=company_id, cards__listed_until=None)
+    ending = scheduled_terminations(company_id).filter(membership__agent_user=OuterRef("pk"))
     people = (
         User.objects.filter(id__in=working)
         .annotate(card=FilteredRelation("cards", condition=active))
         .annotate(
             known_name=Coalesce("card__full_name", "full_name"),
             known_order=Coalesce("card__search_name", "search_name", output_field=TextField()),
+            terminates_at=Subquery(ending.values("effective_at")),
         )
     )
     by_name = matching_name(search, field="known_order")
@@ -131,6 +134,27 @@ def managers(company_id: UUID) -> QuerySet[Any]:
             paused_until=F("pause__until"),
         )
     )
+
+
+def scheduled_terminations(company_id: UUID) -> QuerySet[ScheduledTermination]:
+    return ScheduledTermination.objects.filter(
+        status=ScheduleStatus.PENDING, membership__company=company_id
+    )
+
+
+def counting_on(company_id: UUID, user_id: UUID) -> QuerySet[ScheduledTermination]:
+    """The scheduled terminations that name this person as a successor."""
+    naming = scheduled_terminations(company_id).filter(handover__icontains=str(user_id))
+    return naming.select_related("membership__card").order_by("effective_at")
+
+
+def is_last_head(company_id: UUID, user_id: UUID) -> bool:
+    """Another head who is blocked, paused or due to be terminated cannot be counted on."""
+    heads = RoleAssignment.objects.filter(company=company_id, role=Role.HEAD)
+    others = access.live_roles().filter(
+        ~Exists(access.pending_terminations()), company=company_id, role=Role.HEAD
+    )
+    return heads.filter(~Exists(others.exclude(user=user_id)), user=user_id).exists()
 
 
 def handed_work(company_id: UUID, leaver_id: UUID) -> QuerySet[HandedWork]:

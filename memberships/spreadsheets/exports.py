@@ -17,13 +17,13 @@ _CHUNK = 2000
 
 
 def team(cards: QuerySet[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    chunks = _in_chunks(cards.select_related("membership"))
+    chunks = in_chunks(cards.select_related("membership"))
     return _team((card for chunk in chunks for card in chunk), zone, file_format)
 
 
 def roster(memberships: QuerySet[Membership], zone: ZoneInfo, file_format: str) -> IO[bytes]:
     """`team`, for the cards of these memberships."""
-    chunks = _in_chunks(memberships.select_related("card"))
+    chunks = in_chunks(memberships.select_related("card"))
     return _team((each.card for chunk in chunks for each in chunk), zone, file_format)
 
 
@@ -54,15 +54,26 @@ def _team(cards: Iterable[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
 
 
 def audit_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    def lines() -> Iterator[list[Cell]]:
-        for chunk in _in_chunks(entries):
-            audit.add_texts(chunk)
-            for entry in chunk:
-                people = [str(person or "") for person in (entry.known_actor, entry.known_subject)]
-                yield [entry.at.astimezone(zone), entry.text, *people, entry.action]
+    return write(file_format, _log_headings(), (line for _entry, line in _log_lines(entries, zone)))
 
-    headings = [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]
-    return write(file_format, headings, lines())
+
+def platform_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
+    lines = ([*line, str(entry.company or "")] for entry, line in _log_lines(entries, zone))
+    return write(file_format, [*_log_headings(), _("Agency")], lines)
+
+
+def _log_headings() -> list[str]:
+    return [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]
+
+
+def _log_lines(
+    entries: QuerySet[AuditEntry], zone: ZoneInfo
+) -> Iterator[tuple[AuditEntry, list[Cell]]]:
+    for chunk in in_chunks(entries):
+        audit.add_texts(chunk)
+        for entry in chunk:
+            people = [str(person or "") for person in (entry.known_actor, entry.known_subject)]
+            yield entry, [entry.at.astimezone(zone), entry.text, *people, entry.action]
 
 
 def invitation_template() -> IO[bytes]:
@@ -70,8 +81,10 @@ def invitation_template() -> IO[bytes]:
     return write("xlsx", [_("Phone"), _("Full name")], [])
 
 
-def _in_chunks(rows: QuerySet[M]) -> Iterator[list[Any]]:
+def in_chunks(rows: QuerySet[M]) -> Iterator[list[Any]]:
     """Without server-side cursors, `iterator` would hold every row in the driver's memory."""
     ids = list(rows.values_list("pk", flat=True))
     for start in range(0, len(ids), _CHUNK):
-        yield list(rows.filter(pk__in=ids[start : start + _CHUNK]))
+        chunk = ids[start : start + _CHUNK]
+        found = {row.pk: row for row in rows.filter(pk__in=chunk)}
+        yield [found[pk] for pk in chunk if pk in found]

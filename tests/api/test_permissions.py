@@ -9,6 +9,7 @@ from django.urls import URLResolver, get_resolver
 
 from consumers.crm import operations as crm
 from consumers.notifications.models import Notification
+from consumers.rewards.operations import pay_commission
 from memberships.auth import credentials
 from memberships.operations import accounts
 from outbox import db
@@ -83,6 +84,7 @@ ROUTES = [
     ("GET", f"{C}/audit-log", MANAGERS, None),
     ("GET", f"{C}/commissions", MANAGERS, None),
     ("POST", f"{C}/commissions/<commission_id>/pay", MANAGERS, None),
+    ("POST", f"{C}/commissions/<commission_id>/refunds", MANAGERS, {"amount": "1"}),
     (
         "POST",
         f"{C}/commissions/<commission_id>/adjustments",
@@ -183,6 +185,7 @@ def world(agency, head, agent, operator, pipeline, sms):
     }
     invitation = invited(agency, outsider.phone)
     pipeline.drain()
+    pay_commission(actor=head, company_id=agency.id, commission_id=won.id)
     Api().post("auth/code", {"phone": head.phone})
     handover = [{"processId": process.id, "agentUserId": spare.id} for process in work.values()]
     values = {

@@ -7,7 +7,10 @@ from django.urls import reverse
 
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
+from memberships.backoffice.parts import url
 from memberships.backoffice.site import site
+from memberships.models import Pause
+from memberships.operations.handover import Handover
 from outbox import db
 from tests.factories import (
     AgencyFactory,
@@ -17,9 +20,11 @@ from tests.factories import (
     invited,
     membership_of,
     open_deal,
+    pause,
     promote,
     schedule,
     win_deal,
+    write_card,
 )
 
 
@@ -29,7 +34,10 @@ def furnished(marker):
     agent, leaver, former = (hire(agency, full_name=marker) for _ in range(3))
     promote(agency, agent, "agency_admin")
     schedule(agency, leaver, note=marker)
-    dismiss(agency, former, note=marker)
+    open_deal(agency, former, marker)
+    dismiss(agency, former, note=marker, handover=Handover(agency.head.id))
+    pause(agency, hire(agency, full_name=marker), note=marker)
+    write_card(agency, agent, office=marker, personnel_number=marker, note=marker)
     flagged = open_deal(agency, agent, marker)
     Process.objects.filter(id=flagged.id).update(needs_reassignment=True)
     letter = DeadLetter.objects.create(
@@ -48,11 +56,12 @@ def furnished(marker):
         "invitation_id": invited(agency, f"+7997{agent.phone[-7:]}", full_name=marker).id,
         "commission_id": win_deal(agency, agent, title=marker).id,
         "process_id": flagged.id,
+        "card_id": membership_of(former, agency).card.id,
         "letter_id": letter.id,
         "uidb64": "x",
         "token": "x",
     }
-    return SimpleNamespace(agency=agency, agent=agent, leaver=leaver, ids=ids)
+    return SimpleNamespace(agency=agency, agent=agent, leaver=leaver, former=former, ids=ids)
 
 
 def every_url(*worlds):
@@ -62,3 +71,24 @@ def every_url(*worlds):
         for mix in product(worlds, repeat=len(names)):
             ids = {name: world.ids[name] for name, world in zip(names, mix, strict=True)}
             yield route.name, reverse(f"admin:{route.name}", kwargs=ids)
+
+
+def every_page(world):
+    """`every_url`, with the rows and the people that make a page show its form."""
+    agency, ids = world.agency, world.ids
+    urls = dict(every_url(world))
+    for name, ticked in [
+        ("terminate_many", "membership_id"),
+        ("reassign_many", "process_id"),
+        ("pay_many", "commission_id"),
+    ]:
+        urls[name] += f"?id={ids[ticked]}"
+    paused = Pause.objects.get(company=agency).user_id
+    return urls | {
+        "cancel_termination": url(
+            "cancel_termination", agency.id, membership_of(world.leaver, agency).id
+        ),
+        "reinstate": url("reinstate", agency.id, world.former.id),
+        "resume": url("resume", agency.id, paused),
+        "former agent": url("agent", agency.id, world.former.id),
+    }

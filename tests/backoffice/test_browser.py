@@ -1,45 +1,29 @@
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from consumers.crm.queries import executors
+from memberships.backoffice.parts import url
 from memberships.models import Invitation, Membership, User
 from memberships.operations.import_history import import_history
 from memberships.spreadsheets import history
-from tests.factories import PASSWORD, hire, invited, membership_of, open_deal, roles_of
+from tests.backoffice.conftest import signed_in
+from tests.backoffice.pages import every_page, furnished
+from tests.factories import (
+    PASSWORD,
+    AgencyFactory,
+    hire,
+    invited,
+    membership_of,
+    open_deal,
+    roles_of,
+)
+from tests.support.browser import PHONE, follow, obstacles, press, press_twice
+from tests.support.pipeline import emitted
 from tests.support.processes import ROOT
-from tests.support.servers import unavailable
 
 SAMPLES = ROOT / "tests" / "samples"
-PHONE = {"viewport": {"width": 375, "height": 700}}
-
-
-@pytest.fixture
-def browse(processes, sms, monkeypatch):
-    """Opens a path of the live server. A script error or a request to another host fails."""
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        unavailable("Neither chromium nor google-chrome is installed.")
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop here.
-    url, problems = processes.serve().url, []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-
-        def guard(route):
-            problems.append(route.request.url)
-            route.abort()
-
-        def open_page(path, **options):
-            page = browser.new_context(base_url=url, **{"locale": "en", **options}).new_page()
-            page.on("pageerror", lambda error: problems.append(error))
-            page.route(lambda target: not target.startswith(url), guard)
-            page.goto(path)
-            return page
-
-        yield open_page
-        browser.close()
-    assert problems == []
 
 
 @pytest.fixture
@@ -52,18 +36,9 @@ def page(browse, head):
     return page
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, *names):
-    for name in names:
-        page.get_by_role("link", name=re.compile(rf"(^|\s){name}\s*$")).first.click()
-
-
 def pick(page, field, typed, name):
     page.locator(f"[name='{field}'] + .select2").click()
-    page.locator(".select2-search__field").fill(typed)
+    page.keyboard.type(typed)
     expect(page.locator(".select2-results__option")).to_have_text([re.compile(name)])
     page.locator(".select2-results__option").click()
 
@@ -94,6 +69,88 @@ def test_terminating_with_a_handover(agency, page):
         first.id: common.id,
         second.id: special.id,
     }
+    page.go_back()
+    expect(page.get_by_text("has already ended")).to_be_visible()
+    expect(page.get_by_role("button", name="Terminate")).to_have_count(0)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_double_click_terminates_once_and_is_shown_as_a_success(
+    browse, office, agency, agent, scripts
+):
+    address = url("terminate", agency.id, membership_of(agent, agency).id)
+    page = browse(address, session=office)
+    if not scripts:  # The page's own scripts, since the test's must still click.
+        page.route("**/*.js", lambda route: route.abort())
+        page.reload()
+
+    assert press_twice(page, "Terminate") == 2
+
+    expect(page.get_by_role("status")).to_have_text(f"{agent} has been terminated.")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert len(emitted()) == 2
+
+
+def test_two_tabs(agency, head, agent, page):
+    hire(other := AgencyFactory(head=head, name="Other"), full_name="Elsewhere")
+    follow(page, "Team")
+    second = page.context.new_page()
+    second.goto(url("settings", agency.id))
+    third = page.context.new_page()
+    third.goto(url("home", agency.id))
+    third.locator(".pin-switcher summary").click()
+    follow(third, other.name)
+
+    press(page, "Find")
+    expect(page.locator("#result_list .field-name")).to_have_text([agent.full_name])
+
+    press(third, "Sign out")
+    third.get_by_label("Phone").fill(head.phone)
+    third.get_by_label("Password").fill(PASSWORD)
+    press(third, "Sign in")
+    press(second, "Save")
+    follow(second, "Open the page again")
+    expect(second.get_by_label("Title")).to_have_value(agency.name)
+
+
+def test_a_termination_by_keyboard_alone(browse, office, agency, agent):
+    colleague, deal = hire(agency, full_name="Вера"), open_deal(agency, agent)
+    page = browse(url("home", agency.id), session=office)
+
+    def tab_to(target):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if target.evaluate("(each) => each === document.activeElement"):
+                return
+        raise AssertionError(f"Tab does not reach {target}")
+
+    for name in ("Team", agent.full_name, "Terminate"):
+        tab_to(page.get_by_role("link", name=re.compile(f"{name}$")).first)
+        with page.expect_event("load"):
+            page.keyboard.press("Enter")
+    tab_to(page.get_by_role("searchbox", name="Who takes over the live work"))
+    page.keyboard.type("Вера")
+    expect(page.locator(".select2-results__option")).to_have_text([re.compile("Вера")])
+    page.keyboard.press("Enter")
+    tab_to(page.get_by_role("button", name="Terminate"))
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_text("has been terminated.")).to_be_visible()
+    assert executors().get(process=deal).agent_user_id == colleague.id
+
+
+def test_every_page_is_accessible_on_a_phone(browse, operator, pipeline):
+    world, client, found = furnished("Marker"), signed_in(operator), {}
+    pipeline.deliver()
+    page = browse("/admin/login/", session=client, **PHONE)
+    for name, address in every_page(world).items():
+        answer = client.get(address)
+        if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
+            page.goto(address)
+            found[name] = obstacles(page)
+
+    assert len(found) > 45
+    assert {name: each for name, each in found.items() if each} == {}
 
 
 def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
@@ -103,9 +160,15 @@ def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
     page.get_by_label("When").select_option("later")
     page.get_by_label("Date and time (Moscow)").fill("2099-03-01T18:00")
     press(page, "Terminate them all")
-    expect(page.get_by_text("will be terminated on 1 Mar 2099, 18:00")).to_be_visible()
+    expect(
+        page.get_by_role("status").filter(has_text="will be terminated on 1 Mar 2099, 18:00")
+    ).to_be_visible()
 
-    follow(page, agent.full_name, "Cancel the termination")
+    page.go_back()
+    expect(page.get_by_label("Date and time (Moscow)")).to_be_visible(
+        visible=page.get_by_label("When").input_value() == "later"
+    )
+    follow(page, "Team", agent.full_name, "Cancel the termination")
     press(page, "Cancel the termination")
 
     expect(page.get_by_text("The termination is cancelled.")).to_be_visible()
@@ -179,7 +242,7 @@ def test_an_invited_office_manager_gets_the_role_and_sets_a_password(agency, bro
     page.get_by_label("Телефон").fill("+79991234567")
     page.get_by_label("Пароль").fill(PASSWORD)
     press(page, "Войти")
-    press(page, "Меню")
+    page.get_by_text("Меню").click()
     follow(page, "Менеджеры")
 
     expect(page.locator("#result_list")).to_contain_text("Новиков Илья")

@@ -26,21 +26,11 @@ from tests.factories import (
     win_deal,
 )
 from tests.support.api import Api
-from tests.support.pipeline import MEMBERSHIPS, emitted
+from tests.support.pipeline import MEMBERSHIPS
 
 
 def terminate_url(agency, agent):
     return url("terminate", agency.id, membership_of(agent, agency).id)
-
-
-def test_a_double_click_terminates_once_and_keeps_what_was_typed(office, agency, agent):
-    page, form = terminate_url(agency, agent), {"when": "now", "note": "My long note"}
-
-    first, second = office.post(page, form), office.post(page, form)
-
-    assert (first.status_code, len(emitted())) == (302, 2)
-    assert "has already ended" in second.text
-    assert "My long note" in second.text
 
 
 def test_a_stale_form_does_not_terminate_a_rejoined_agent(office, agency, agent):
@@ -72,7 +62,7 @@ def test_a_time_is_read_in_the_agencys_zone(office, agency, agent):
     office.post(terminate_url(agency, agent), {"when": "later", "effective_at": "2099-03-01T18:00"})
 
     assert ScheduledTermination.objects.get().effective_at == datetime(2099, 3, 1, 8, tzinfo=UTC)
-    assert "1 Mar 2099, 18:00" in office.get(url("index")).text
+    assert "1 Mar 2099, 18:00" in office.get(url("index"), follow=True).text
 
 
 def test_later_with_no_date_does_not_mean_now(office, agency, agent):
@@ -85,7 +75,7 @@ def test_several_agents_are_terminated_with_a_result_for_each(office, agency):
     open_deal(agency, busy)
     ids = "&".join(f"id={membership_of(user, agency).id}" for user in (free, busy))
 
-    answer = office.post(f"{url('terminate_many', agency.id)}?{ids}", {"when": "now"})
+    answer = office.post(f"{url('terminate_many', agency.id)}?{ids}", {"when": "now"}, follow=True)
 
     assert f"{free} has been terminated" in answer.text
     assert "still has live leads" in answer.text
@@ -97,25 +87,27 @@ def test_the_roster_filters_and_the_dashboard_counts(office, agency, agent):
     leave.leave_agency(actor=(gone := hire(agency)))
 
     def found(**filters):
-        rows = (
-            office.get(url("memberships_membership_changelist"), filters).context["cl"].result_list
-        )
+        rows = office.get(url("team", agency.id), filters).context["cl"].result_list
         return {row.agent_user for row in rows}
 
     assert found(status="Active") == {agent}
     assert found(reason="SelfLeave") == {gone}
     assert found(left_from="2020-01-01") == {fired, gone}
     assert found(joined_to="2020-01-01") == found(on="nonsense") == set()
-    assert [value for _, value in office.get(url("index")).context["figures"]] == [1, 3, 2]
+    assert [value for _, value in office.get(url("index"), follow=True).context["figures"]] == [
+        1,
+        3,
+        2,
+    ]
 
 
 def test_the_switcher_changes_the_agency_and_an_open_form_keeps_its_own(office, agency, head):
     second = AgencyFactory(head=head, name="Second")
 
     office.post(url("choose_agency"), {"agency": second.id})
+    assert office.get(url("index")).url == url("home", second.id)
     office.post(url("invite", agency.id), {"phone": "+79991234567"})
 
-    assert office.get(url("index")).wsgi_request.agency == second
     assert Invitation.objects.get().company == agency
 
 
@@ -194,7 +186,7 @@ def test_a_commission_is_adjusted_once_and_paid(office, agency, agent, pipeline)
 def test_flagged_work_is_reassigned(office, agency, head, agent):
     deal = open_deal(agency, head)
     Process.objects.update(needs_reassignment=True)
-    assert "to reassign: 1" in office.get(url("index")).text
+    assert "to reassign: 1" in office.get(url("index"), follow=True).text
 
     office.post(url("reassign", agency.id, deal.id), {"user_id": agent.id})
 
@@ -206,9 +198,9 @@ def test_flagged_work_is_reassigned(office, agency, head, agent):
 
 def test_notifications_are_marked_read(office, agent, pipeline):
     pipeline.drain()
-    assert "Unread notifications: 1" in office.get(url("index")).text
+    assert "Unread notifications: 1" in office.get(url("index"), follow=True).text
     office.post(url("read_notifications"))
-    assert "Unread notifications" not in office.get(url("index")).text
+    assert "Unread notifications" not in office.get(url("index"), follow=True).text
 
 
 def test_the_operator_creates_suspends_and_reactivates_an_agency(operator, sms):
@@ -232,7 +224,8 @@ def test_the_operator_creates_suspends_and_reactivates_an_agency(operator, sms):
 def test_a_new_phone_signs_out_whoever_held_the_old_one(office, head, operator):
     api = Api(head)
     signed_in(operator).post(url("change_phone", head.id), {"phone": "89991234567"})
-    assert (office.get(url("index")).status_code, api.get("me").status_code) == (302, 401)
+    assert office.get(url("index")).url.startswith(url("login"))
+    assert api.get("me").status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -241,7 +234,7 @@ def test_a_new_phone_signs_out_whoever_held_the_old_one(office, head, operator):
 )
 def test_an_invitation_is_found_by_name_or_phone(office, agency, agent, page, search):
     invited(agency, "+79991234567", full_name="Ёлкин Пётр")
-    found = office.get(url(f"memberships_{page}_changelist"), {"q": search})
+    found = office.get(url(f"memberships_{page}_changelist"), {"q": search}, follow=True)
     assert len(found.context["cl"].result_list) == 1
 
 

@@ -83,7 +83,7 @@ def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
     client = signed_in(ours.agency.head)
 
     def rows(**lookup):
-        return client.get("/admin/memberships/membership/", lookup).context["cl"].result_list
+        return client.get(f"/admin/agency/{ours.agency.id}/team/", lookup).context["cl"].result_list
 
     assert (
         rows(agent_user__company=theirs.agency.id)
@@ -98,7 +98,15 @@ def test_posting_another_agencys_ids_changes_nothing(worlds):
     form = {"when": "now", "role": "agency_head", "phone": "+79991234567", "time_zone": "UTC"}
     form |= {"seen": "1000.00", "total": "1", "note": "x", **their_values(theirs)}
     own = dict(every_url(ours))
-    takes_an_id = {"terminate", "terminate_many", "appoint", "reassign", "choose_agency"}
+    takes_an_id = {
+        "terminate",
+        "terminate_many",
+        "appoint",
+        "reassign",
+        "reassign_many",
+        "pay_many",
+        "choose_agency",
+    }
 
     for name, url in every_url(ours, theirs):
         if url != own[name] or name in takes_an_id:
@@ -131,6 +139,8 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
             "block",
             "unblock",
             "lift_lockout",
+            "erase",
+            "platform_log",
         ),
         *("events", "consumers_deadletter_changelist", "retry_letter", "discard_letter"),
         *("notifications_delivery_changelist", "retry_deliveries"),

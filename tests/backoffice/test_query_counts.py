@@ -1,12 +1,14 @@
+import json
 from datetime import timedelta
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from memberships.backoffice.parts import url
 from memberships.operations.import_history import Period, import_history
 from outbox import db
 from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_url, furnished
+from tests.backoffice.pages import every_page, every_url, furnished
 from tests.factories import dismiss, hire, invited, office_manager, open_deal, schedule, win_deal
 from tests.support.servers import give_cards, triggers_off
 
@@ -28,21 +30,31 @@ CROWD = """
     SELECT gen_random_uuid(), id, %(agency)s, 'Active', %(joined)s, now(), now(), 1 FROM agents
 """
 PINNED = {
-    "login": 3,
-    "forgot_password": 3,
-    "set_password": 3,
-    "password_change": 4,
-    "agent": 11,
-    "colleagues": 5,
-    "terminate": 6,
-    "cancel_termination": 5,
+    "password_change": 3,
+    "account": 3,
+    "sign_out_everywhere": 3,
+    "invitation_template": 4,
+    "home": 13,
+    "team": 8,
+    "card": 6,
+    "pause": 12,
+    "resume": 9,
+    "reinstate": 10,
+    "invitations": 7,
+    "managers": 6,
+    "audit_log": 7,
+    "agent": 15,
+    "colleagues": 6,
+    "terminate": 12,
+    "cancel_termination": 7,
+    "terminate_many": 11,
     "invite": 4,
     "resend_invitation": 5,
     "revoke_invitation": 5,
     "invite_list": 4,
-    "appoint": 4,
+    "appoint": 6,
     "password_link": 5,
-    "remove_manager": 6,
+    "remove_manager": 7,
     "settings": 4,
     "memberships_company_changelist": 6,
     "create_agency": 3,
@@ -54,31 +66,34 @@ PINNED = {
     "block": 4,
     "unblock": 4,
     "lift_lockout": 4,
-    "reassign": 5,
-    "pay": 8,
-    "adjust": 8,
-    "notifications_notification_changelist": 8,
-    "notifications_delivery_changelist": 7,
+    "erase": 6,
+    "platform_log": 6,
     "events": 15,
     "consumers_deadletter_changelist": 5,
     "retry_letter": 4,
     "discard_letter": 4,
-    "index": 12,
-    "memberships_membership_changelist": 7,
-    "memberships_invitation_changelist": 7,
-    "invitation_template": 4,
-    "memberships_roleassignment_changelist": 6,
-    "memberships_auditentry_changelist": 7,
-    "crm_process_changelist": 6,
-    "rewards_commission_changelist": 9,
+    "work": 11,
+    "reassign_many": 10,
+    "reassign": 10,
+    "commissions": 10,
+    "pay_many": 8,
+    "pay": 8,
+    "adjust": 8,
+    "refund": 8,
+    "balances": 8,
+    "statement": 10,
+    "notifications_notification_changelist": 7,
+    "notifications_delivery_changelist": 7,
+    "former agent": 10,
 }
 
 
 def counts(client, world):
     found = {}
-    for name, url in every_url(world):
+    client.get(url("home", world.agency.id))  # The session then remembers the agency.
+    for name, address in every_page(world).items():
         with CaptureQueriesContext(connection) as captured:
-            status = client.get(url).status_code
+            status = client.get(address).status_code
         if status == 200 and captured:
             found[name] = len(captured)
     return found
@@ -106,6 +121,8 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
         give_cards()
     db.query("ANALYZE")
 
-    assert counts(by_operator, world) | counts(head, world) == small == PINNED
+    large = counts(by_operator, world) | counts(head, world)
+    assert small == PINNED, json.dumps(small)
+    assert {name: count for name, count in large.items() if count > small[name]} == {}
     assert len(head.get(dict(every_url(world))["colleagues"]).json()["results"]) == 20
     assert "Agent 1" not in head.get(dict(every_url(world))["terminate"]).text

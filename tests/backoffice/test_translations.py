@@ -9,7 +9,7 @@ import polib
 import pytest
 
 from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_url, furnished
+from tests.backoffice.pages import every_page, furnished
 from tests.support.processes import ROOT
 from tests.support.servers import unavailable
 
@@ -44,7 +44,7 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
     english = set()
     for user in (world.agency.head, operator):
         client = signed_in(user, headers={"Accept-Language": "ru"})
-        for name, url in every_url(world):
+        for name, url in every_page(world).items():
             page = client.get(url, follow=True)
             if page["Content-Type"].startswith("text/html") and name != "events":
                 text = re.sub(

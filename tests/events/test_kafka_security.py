@@ -1,5 +1,6 @@
 import subprocess
 
+from outbox.contract import contracts
 from pin_identity.local import programs
 from pin_identity.local.kafka import Kafka
 from tests.support.pipeline import is_drained
@@ -34,7 +35,7 @@ def test_sasl_over_tls_is_configured_from_the_environment(broker, tmp_path, proc
     secured.start()
     try:
         created = processes.run("create_topics", **security)
-        assert created.stdout.count("created") == 10, created.stderr
+        assert created.stdout.count("created") == len(contracts()), created.stderr
         workers = [
             processes.start(*c.split(), **security) for c in ("publish_outbox", "consume crm")
         ]

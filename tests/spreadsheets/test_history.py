@@ -194,7 +194,7 @@ def test_an_exported_roster_gives_the_same_periods_in_an_empty_installation(
     hire(agency, full_name='<r>"Quoted"; -x</r>', phone="+4915112345678")
     before = periods()
     exported = signed_in(head).get(
-        ROSTER, {"export": file_format}, headers={"Accept-Language": language}
+        ROSTER, {"export": file_format}, follow=True, headers={"Accept-Language": language}
     )
     (file := tmp_path / "roster").write_bytes(exported.getvalue())
 
@@ -208,7 +208,11 @@ def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
     dismiss(agency, hire(agency, full_name="=1+1", phone="+79991234567"))
 
     def export(path, file_format):
-        return signed_in(head).get(path, {"export": file_format, "status": "Left"}).getvalue()
+        return (
+            signed_in(head)
+            .get(path, {"export": file_format, "status": "Left"}, follow=True)
+            .getvalue()
+        )
 
     _, row = (
         CalamineWorkbook.from_filelike(io.BytesIO(export(ROSTER, "xlsx")))

@@ -1,5 +1,6 @@
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -17,9 +18,10 @@ class Gateway:
                 status, answer = gateway.answer(self.path, body)
                 if status == 200:
                     gateway.requests.append((self.path, body, self.headers))
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(json.dumps(answer).encode())
+                with suppress(ConnectionError):  # The caller may have given up.
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(json.dumps(answer).encode())
 
             def log_message(self, *args):
                 pass

@@ -9,6 +9,7 @@ ERASED = {
     "company_invitations": "phone full_name card",
     "consumer_dead_letters": "key value headers error",
     "django_session": "session_key session_data",
+    "form_outcomes": "location messages",
     "former_managers": "full_name phone search_name",
     "idempotent_responses": "body",
     "notification_deliveries": "error",
@@ -38,6 +39,7 @@ KEPT = {
     "crm_participants": "role",
     "crm_roster": "status reason",
     "crm_tasks": "type",
+    "form_outcomes": "key",
     "idempotent_responses": "key fingerprint headers",
     "integrity_results": "subject",
     "messenger_chats": "kind",
@@ -66,7 +68,8 @@ KEPT = {
 }
 KEPT_AUDIT_KEYS = """
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
-    role part type outcome count amount effectiveAt until fields changes deal name letter consumer
+    role part type outcome count amount effectiveAt until fields changes deal name oldName
+    letter consumer
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     endReason oldEndReason isMistake oldIsMistake
 """

@@ -14,6 +14,7 @@ from consumers.definition import enabled
 from consumers.notifications.models import Delivery
 from consumers.rewards import operations as rewards
 from memberships.auth import passwords
+from memberships.backoffice.parts import url
 from memberships.errors import ValidationFailed
 from memberships.models import AuditEntry, Consent, Invitation, Membership, User
 from memberships.models.audit import PERSONAL_KEYS
@@ -38,6 +39,7 @@ from tests.factories import (
     win_deal,
 )
 from tests.support.api import Api, ok, refused
+from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted
 from tests.support.races import queued_on
 from tests.working_life import columns
@@ -91,7 +93,7 @@ def veteran(agency, head, operator, pipeline, sms, settings):
     post(f"{company}/commissions/{won.id}/adjustments", {"amount": "5", "note": "rarenote 3"}, 201)
     post(f"{company}/commissions/{won.id}/pay")
     post(f"{agent}/pause", {"note": "rarenote 4"})
-    post(f"{agent}/resume")
+    Tab(signed_in(head), url("resume", agency.id, user.id, back=f"/admin/?q={SECOND[1:]}")).send()
     later = {
         "effectiveAt": "2099-01-01T00:00Z",
         "note": "rarenote 5",

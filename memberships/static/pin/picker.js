@@ -2,10 +2,19 @@ django.jQuery(($) => {
   $(".pin-picker").each((_, picker) => {
     $(picker).select2({
       ajax: { url: picker.dataset.source, delay: 200 },
-      allowClear: true,
+      allowClear: !picker.multiple,
       language: document.documentElement.lang,
-      theme: "admin-autocomplete",
+      theme: "pin",
       width: "100%",
+    });
+    // Select2 hides the labelled control, and gives its own no name.
+    const name = picker.getAttribute("aria-label");
+    const parts = "[role=combobox], [role=textbox], [role=searchbox]";
+    $(picker).next().find(parts).removeAttr("aria-labelledby").attr("aria-label", name);
+    $(picker).on("select2:open", () => {
+      const open = ".select2-container--open";
+      $(`${open} .select2-search__field, ${open} [role=listbox]`).attr("aria-label", name);
+      document.querySelector(".select2-dropdown .select2-search__field")?.focus();
     });
   });
 });

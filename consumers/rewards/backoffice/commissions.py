@@ -1,0 +1,194 @@
+"""The list of an agency's commissions."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import IO, Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.dispatch import receiver
+from django.utils.translation import gettext_lazy as _
+
+from consumers.rewards import queries
+from consumers.rewards.models import AgentPerformance, Commission, CommissionStatus
+from memberships import ports
+from memberships import queries as identity
+from memberships.access import VIEW_USERS, Actor
+from memberships.backoffice import hooks, parts
+from memberships.backoffice.forms import DayField, Form, SearchField
+from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.parts import NOTHING, Link, Panel, badge, money, url
+from memberships.backoffice.site import AdminRequest
+from memberships.backoffice.statuses import names_with_badges
+from memberships.spreadsheets.exports import in_chunks
+from memberships.spreadsheets.writing import Cell, write
+
+LIST = "commissions"
+_SHOWN_FOR_AGENT = 20
+_TONES: dict[str, str] = {CommissionStatus.ACCRUED: "warn", CommissionStatus.PAID: "good"}
+
+
+def _status_text(row: Commission) -> str:
+    return str(_("Overpaid") if row.outstanding < 0 else row.get_status_display())
+
+
+def _status_of(row: Commission) -> str:
+    return badge(_status_text(row), "bad" if row.outstanding < 0 else _TONES.get(row.status, ""))
+
+
+def _choices_for(row: Commission) -> list[Link]:
+    offered = {
+        "pay": (_("Mark as paid"), row.status == CommissionStatus.ACCRUED),
+        "adjust": (_("Adjust"), row.is_earned),
+        "refund": (_("Record a refund"), row.outstanding < 0),
+    }
+    return [
+        Link(text, url(page, row.company_id, row.id))
+        for page, (text, may) in offered.items()
+        if may
+    ]
+
+
+def _export(found: QuerySet[Commission], zone: ZoneInfo, file_format: str) -> IO[bytes]:
+    def lines() -> Iterator[list[Cell]]:
+        for chunk in in_chunks(found):
+            queries.add_names(chunk)
+            for row in chunk:
+                who = [row.closed_at.astimezone(zone), row.deal_title, str(row.known_agent or "")]
+                yield [*who, row.earned, row.paid, row.outstanding, _status_text(row)]
+
+    headings = [
+        _("Closed"),
+        _("Deal"),
+        _("Agent"),
+        _("Earned"),
+        _("Paid out"),
+        _("Balance"),
+        _("Status"),
+    ]
+    return write(file_format, [str(heading) for heading in headings], lines())
+
+
+class CommissionFilter(Form):
+    q = SearchField()
+    status = forms.ChoiceField(
+        label=_("Status"),
+        required=False,
+        choices=[("", _("Any")), *CommissionStatus.choices, ("Overpaid", _("Overpaid"))],
+    )
+    since = DayField(_("From"))
+    until = DayField(_("Until"))
+    agent = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    ranges = (("since", "until"),)
+
+
+class Commissions(ListAdmin):
+    needs, model = VIEW_USERS, Commission
+    title, icon = _("Commissions"), "payments"
+    empty_text = _("No deal has been won yet.")
+    filter_form = CommissionFilter
+    exporter = staticmethod(_export)
+    ordering = ("-closed_at", "-id")
+    list_display = (
+        "closed",
+        "deal",
+        "agent",
+        "earned_sum",
+        "paid_sum",
+        "left_to_pay",
+        "state",
+        "choices",
+    )
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        found = queries.with_balance(queries.commissions(company_id=request.agency.id))
+        if filters["agent"]:
+            found = found.filter(agent_user_id=filters["agent"])
+        if filters["q"]:
+            found = found.filter(
+                agent_user_id__in=identity.known_ids(request.agency.id, filters["q"])
+            )
+        if filters["since"]:
+            found = found.filter(closed_at__gte=filters["since"][0])
+        if filters["until"]:
+            found = found.filter(closed_at__lt=filters["until"][1])
+        if filters["status"] == "Overpaid":
+            return found.filter(balance__lt=0)
+        return found.filter(status=filters["status"]) if filters["status"] else found
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        titles = ports.process_titles([row.id for row in rows])
+        names = names_with_badges(request.agency.id, {row.agent_user_id for row in rows})
+        for row in rows:
+            row.deal_title, row.agent_name = titles.get(row.id, ""), names.get(row.agent_user_id)
+
+    def bulk_buttons(self, request: AdminRequest) -> list[Link]:
+        return [Link(_("Mark the selected as paid"), url("pay_many", request.agency.id), "primary")]
+
+    def tick(self, request: AdminRequest, row: Commission) -> UUID | None:
+        return row.id if row.status == CommissionStatus.ACCRUED else None
+
+    @admin.display(description=_("Closed"), ordering="closed_at")
+    def closed(self, row: Commission) -> str:
+        return parts.day(row.closed_at)
+
+    @admin.display(description=_("Deal"))
+    def deal(self, row: Any) -> str:
+        return row.deal_title or NOTHING
+
+    @admin.display(description=_("Earned"))
+    def earned_sum(self, row: Commission) -> str:
+        return money(row.earned)
+
+    @admin.display(description=_("Paid out"))
+    def paid_sum(self, row: Commission) -> str:
+        return money(row.paid)
+
+    @admin.display(description=_("Status"))
+    def state(self, row: Commission) -> str:
+        return _status_of(row)
+
+    @admin.display(description=_("Agent"))
+    def agent(self, row: Any) -> str:
+        return row.agent_name or NOTHING
+
+    @admin.display(description=_("Balance"))
+    def left_to_pay(self, row: Commission) -> str:
+        return money(row.outstanding)
+
+    @admin.display(description=_("Actions"))
+    def choices(self, row: Commission) -> list[Link]:
+        return _choices_for(row)
+
+
+@receiver(hooks.agent_panels)
+def _agent_panel(request: AdminRequest, agent: Actor, **kwargs: Any) -> Iterator[Panel]:
+    ids = {"company_id": request.agency.id, "agent_user_id": agent.id}
+    rows: list[Any] = list(queries.commissions(**ids).order_by("-closed_at")[:_SHOWN_FOR_AGENT])
+    queries.add_names(rows)
+    totals = AgentPerformance.objects.filter(**ids).first()
+    footer = [
+        _("Still to pay: %s") % money(totals.earned - totals.paid if totals else Decimal(0)),
+        Link(_("Statement"), url("statement", *ids.values())),
+        Link(_("All their commissions"), url(LIST, request.agency.id, agent=agent.id)),
+    ]
+    yield Panel(
+        _("Commissions"),
+        [_("Closed"), _("Deal"), _("Earned"), _("Balance"), _("Status"), _("Actions")],
+        [
+            [
+                parts.day(r.closed_at),
+                r.deal_title,
+                money(r.earned),
+                money(r.outstanding),
+                _status_of(r),
+                _choices_for(r),
+            ]
+            for r in rows
+        ],
+        empty=_("No deal has been won yet."),
+        footer=footer if rows else "",
+    )

@@ -1,0 +1,197 @@
+"""Paying a commission, correcting it, and recording a refund."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from consumers.rewards import operations, queries
+from consumers.rewards.backoffice.commissions import LIST
+from consumers.rewards.errors import NotAccrued
+from consumers.rewards.models import Commission, CommissionStatus
+from memberships import queries as identity
+from memberships.access import MANAGE_USERS
+from memberships.backoffice import parts
+from memberships.backoffice.forms import Form, NoteField
+from memberships.backoffice.pages import ActionPage, TickedPage
+from memberships.backoffice.parts import NOTHING, Panel, money
+
+
+class PaymentForm(Form):
+    seen = forms.DecimalField(widget=forms.HiddenInput, max_digits=20, decimal_places=2)
+    """The figure on the page. If it has since changed, nothing is done."""
+
+
+class AmountField(forms.DecimalField):
+    def to_python(self, value: Any) -> Any:
+        """As people type it: `150 000,50`. A comma before three digits fails as too precise."""
+        return super().to_python("".join(str(value or "").split()).replace(",", "."))
+
+
+class AdjustmentForm(PaymentForm):
+    total = AmountField(
+        label=_("The right amount"),
+        min_value=0,
+        max_digits=14,
+        decimal_places=2,
+        widget=forms.TextInput({"inputmode": "decimal"}),
+    )
+    note = NoteField(label=_("Why"))
+
+
+class _CommissionPage(ActionPage):
+    needs = MANAGE_USERS
+    returns_to = LIST
+
+    def load(self, commission_id: UUID) -> None:
+        self.ids = {"company_id": self.request.agency.id, "commission_id": commission_id}
+        own = queries.commissions(company_id=self.request.agency.id, id=commission_id)
+        self.commission: Any = identity.one(own)
+        queries.add_names([self.commission])
+
+    def obstacle(self) -> Any:
+        return None if self.commission.is_earned else NotAccrued.title
+
+    def facts(self) -> dict[Any, object]:
+        return {
+            _("Earned"): money(self.commission.earned),
+            _("Paid out"): money(self.commission.paid),
+        }
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        # The page now shows the present figure, so a repeat is about that.
+        if "form" in kwargs and "seen" in kwargs["form"].fields:
+            kwargs["form"].data = kwargs["form"].data.copy()
+            kwargs["form"].data["seen"] = self.get_initial()["seen"]
+        return super().get_context_data(**kwargs)
+
+    def panels(self) -> list[Panel]:
+        commission = self.commission
+        closing = [parts.moment(commission.closed_at), _("Deal won"), money(commission.amount), ""]
+        entries = [
+            [parts.moment(entry.at), entry.get_kind_display(), money(entry.amount), entry.note]
+            for entry in commission.entries.all()
+        ]
+        return [
+            Panel(
+                f"{commission.agent_name}: {commission.deal_title}",
+                [_("When"), _("What happened"), _("Amount"), _("Note")],
+                [closing, *entries],
+                footer=_("Still to pay: %s") % money(commission.outstanding),
+            )
+        ]
+
+
+class Pay(_CommissionPage):
+    title, submit = _("Paying a commission"), _("Mark as paid")
+    form_class = PaymentForm
+
+    def obstacle(self) -> Any:
+        is_paid = self.commission.status == CommissionStatus.PAID
+        return _("Nothing is left to pay.") if is_paid else super().obstacle()
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"seen": self.commission.outstanding}
+
+    def act(self, seen: Decimal) -> Any:
+        operations.pay_commission(actor=self.request.user, **self.ids, seen_due=seen)
+        return _("The commission is marked as paid.")
+
+
+class Adjust(_CommissionPage):
+    title, submit = _("Adjusting a commission"), _("Adjust")
+    form_class = AdjustmentForm
+
+    def intro(self) -> list[Any]:
+        return [_("The difference is added as an entry of its own. The original amount stays.")]
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"seen": self.commission.earned}
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if "total" in chosen and (excess := self.commission.paid - chosen["total"]) > 0:
+            yield _("The agent will have been overpaid by %s.") % money(excess)
+
+    def act(self, seen: Decimal, total: Decimal, note: str) -> Any:
+        operations.adjust_commission(
+            actor=self.request.user, **self.ids, amount=total - seen, note=note, seen_total=seen
+        )
+        return _("The commission is adjusted.")
+
+
+class RefundForm(Form):
+    amount = AmountField(
+        label=_("What the agent gave back"),
+        min_value=0,
+        max_digits=14,
+        decimal_places=2,
+        widget=forms.TextInput({"inputmode": "decimal"}),
+    )
+    note = NoteField(label=_("Note"), required=False)
+
+
+class Refund(_CommissionPage):
+    title, submit = _("Recording a refund"), _("Record a refund")
+    form_class = RefundForm
+
+    def obstacle(self) -> Any:
+        return None if self.commission.outstanding < 0 else _("Nothing is overpaid for this deal.")
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"amount": -self.commission.outstanding}
+
+    def act(self, amount: Decimal, note: str) -> Any:
+        operations.refund_commission(actor=self.request.user, **self.ids, amount=amount, note=note)
+        return _("The refund is recorded.")
+
+
+class PayMany(TickedPage):
+    needs = MANAGE_USERS
+    title, submit = _("Paying commissions"), _("Mark as paid")
+    returns_to = LIST
+
+    def find(self, ids: list[UUID]) -> Any:
+        found = list(
+            queries.commissions(company_id=self.request.agency.id, id__in=ids).order_by("closed_at")
+        )
+        queries.add_names(found)
+        return found
+
+    @property
+    def due(self) -> list[Any]:
+        return [each for each in self.ticked if each.status == CommissionStatus.ACCRUED]
+
+    def obstacle(self) -> Any:
+        return None if self.due else _("Nothing is left to pay.")
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Total"): money(sum((each.outstanding for each in self.due), Decimal(0)))}
+
+    def revision(self) -> object:
+        return [str(each.outstanding) for each in self.ticked]
+
+    def panels(self) -> list[Panel]:
+        rows = [
+            [each.known_agent or NOTHING, each.deal_title, money(each.outstanding)]
+            for each in self.due
+        ]
+        total = _("Still to pay: %s") % self.facts()[_("Total")]
+        return [Panel(_("Commissions"), [_("Agent"), _("Deal"), _("Amount")], rows, footer=total)]
+
+    def act(self) -> Any:
+        def pay(seen: Commission) -> None:
+            operations.pay_commission(
+                actor=self.request.user,
+                company_id=seen.company_id,
+                commission_id=seen.id,
+                seen_due=seen.outstanding,
+            )
+
+        if done := self.each(self.due, pay, str):
+            messages.success(self.request, _("Marked as paid: %d.") % done)
+        return redirect(self.get_success_url())

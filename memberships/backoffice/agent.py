@@ -1,0 +1,197 @@
+"""An agent's page."""
+
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import ports, queries
+from memberships.access import MANAGE_MANAGERS, VIEW_USERS
+from memberships.backoffice import hooks, parts
+from memberships.backoffice.pages import Page
+from memberships.backoffice.parts import NOTHING, Link, Panel, moment, url
+from memberships.backoffice.site import AdminRequest
+from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
+from memberships.errors import LastAgencyHead, NotFound, Unavailable
+from memberships.models import Membership
+from memberships.operations import reinstate
+from memberships.vocabulary import CompanyStatus, ProcessKind
+
+SHOWN_PROCESSES = 100
+
+
+def kind_of(process: Any) -> Any:
+    return ProcessKind(process.kind).label if process.kind in ProcessKind.values else process.kind
+
+
+def live_work_panel(processes: list[ports.Process], *extra: Any, more: Any = ()) -> Panel:
+    """`extra` is another column's heading and a function that gives its cell."""
+    shown = processes[:SHOWN_PROCESSES]
+    hidden = (
+        [_("Not shown: %d more.") % (len(processes) - len(shown))]
+        if processes[SHOWN_PROCESSES:]
+        else []
+    )
+    return Panel(
+        _("Live work"),
+        [_("Type"), _("Title"), *extra[:1]],
+        [[kind_of(p), p.title, *(cell(p) for cell in extra[1:])] for p in shown],
+        empty=_("No live leads, deals or fixations."),
+        footer=[*hidden, *more] if processes else "",
+    )
+
+
+def why_not_theirs(request: AdminRequest, user_id: UUID) -> Any:
+    """Why this manager can neither terminate nor pause that person, if they cannot."""
+    if not queries.managers(request.agency.id).filter(user=user_id).exists():
+        return None
+    if MANAGE_MANAGERS not in request.rights:
+        return _("Only a head can do this to a manager.")
+    return LastAgencyHead.title if queries.is_last_head(request.agency.id, user_id) else None
+
+
+class AgentPage(Page):
+    needs = VIEW_USERS
+
+    def load(self, user_id: UUID) -> None:
+        periods = queries.roster(self.request.agency.id).filter(agent_user=user_id)
+        self.periods = list(periods.select_related("invitation").order_by("-joined_at"))
+        if not self.periods:
+            raise NotFound
+        self.latest, self.agent = self.periods[0], self.periods[0].agent_user
+        self.title = str(self.latest.card)
+        self.termination = (
+            queries.pending_termination(self.latest) if self.latest.terminates_at else None
+        )
+        self.handed = list(
+            queries.handed_work(self.request.agency.id, user_id).order_by("-at", "id")
+        )
+        people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
+        people |= {p.updated_by_user_id for p in self.periods}
+        people |= {each.successor_id for each in self.handed}
+        if self.termination:
+            people.add(self.termination.scheduled_by_id)
+        known = queries.known_as((self.request.agency.id, user_id) for user_id in people)
+        self.names = {user_id: name for (_agency_id, user_id), name in known.items()}
+
+    def intro(self) -> list[Any]:
+        found: list[Any] = [
+            parts.beside([parts.phone(self.latest.card.phone), status_of(self.latest)])
+        ]
+        if termination := self.termination:
+            who = {
+                "name": self.names[termination.scheduled_by_id],
+                "when": moment(termination.effective_at),
+            }
+            found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)
+            if termination.note:
+                found.append(_("Note: %(note)s") % {"note": termination.note})
+            if termination.blocked_at:
+                found.append(
+                    _(
+                        "It could not be carried out, though the agent has already lost access. "
+                        "Press “Terminate” and name who takes the live work."
+                    )
+                )
+        if self.latest.paused_since:
+            pause = self.agent.pauses.filter(company=self.request.agency).latest("since")
+            found.append(_("Their access has been paused since %s.") % moment(pause.since))
+            if pause.note:
+                found.append(_("Note: %(note)s") % {"note": pause.note})
+        return found
+
+    def buttons(self) -> list[Link]:
+        agency, latest = self.request.agency, self.latest
+        person, period = (agency.id, self.agent.id), (agency.id, latest.id)
+        found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
+        if latest.left_at:
+            if agency.status == CompanyStatus.ACTIVE and not self.agent.erased_at:
+                found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
+                if not reinstate.obstacle(latest, timezone.now()):
+                    found.append(Link(_("Reinstate"), url("reinstate", *person)))
+        elif not why_not_theirs(self.request, self.agent.id):
+            found.append(
+                Link(_("Resume access"), url("resume", *person))
+                if latest.paused_since
+                else Link(_("Pause access"), url("pause", *person))
+            )
+            found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
+            if self.termination and (
+                self.request.user != self.agent or self.termination.scheduled_by_id == self.agent.id
+            ):
+                found.append(Link(_("Cancel the termination"), url("cancel_termination", *period)))
+        return found
+
+    def panels(self) -> list[Panel]:
+        others = hooks.collect(hooks.agent_panels, request=self.request, agent=self.agent)
+        return [self._card(), self._periods(), self._live_work(), *self._handed_work(), *others]
+
+    def _card(self) -> Panel:
+        card = self.latest.card
+        return Panel(
+            _("Card"),
+            [_("Personnel number"), _("Office"), _("Note")],
+            [[value or NOTHING for value in (card.personnel_number, card.office, card.note)]],
+        )
+
+    def _periods(self) -> Panel:
+        def started(period: Membership) -> Any:
+            if period.invitation:
+                text = (
+                    _("Reinstated by %s") if period.invitation.reinstates_id else _("Invited by %s")
+                )
+                return text % self.names[period.invitation.created_by_user_id]
+            return _("Open enrolment") if period.created_by_user_id else _("Imported")
+
+        def ended(period: Membership) -> Any:
+            if not period.left_at:
+                return NOTHING
+            return parts.lines(
+                [status_of(period), self.names.get(period.updated_by_user_id, _("Imported"))]
+            )
+
+        return Panel(
+            _("Periods with the agency"),
+            [
+                _("Joined"),
+                _("How it started"),
+                _("Left"),
+                _("Who ended it"),
+                _("Tenure"),
+                _("Actions"),
+            ],
+            [
+                [
+                    first_day(p.card),
+                    started(p),
+                    last_day(p.card),
+                    ended(p),
+                    tenure_of(p),
+                    Link(_("Correct"), url("card", p.company_id, p.card.id)),
+                ]
+                for p in self.periods
+            ],
+        )
+
+    def _live_work(self) -> Panel:
+        who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
+        try:
+            processes = ports.executor_guard().live_work(**who)
+        except Unavailable:
+            return Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))
+        return live_work_panel(processes, more=hooks.collect(hooks.work_lists, **who))
+
+    def _handed_work(self) -> list[Panel]:
+        rows = [
+            [
+                moment(each.at),
+                kind_of(each),
+                each.title,
+                self.names[each.successor_id],
+                moment(each.given_back_at),
+            ]
+            for each in self.handed
+        ]
+        headings = [_("When"), _("Type"), _("Title"), _("Who took it"), _("Given back")]
+        return [Panel(_("Work handed over at an exit"), headings, rows)] if rows else []

@@ -1,0 +1,100 @@
+"""Who takes a leaver's live work: the form, and what to warn of."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from memberships import ports, queries
+from memberships.backoffice import hooks
+from memberships.backoffice.agent import SHOWN_PROCESSES, live_work_panel
+from memberships.backoffice.forms import PickerForm
+from memberships.backoffice.parts import Panel, moment
+from memberships.errors import Unavailable
+from memberships.operations.handover import Handover
+
+
+class HandoverForm(PickerForm):
+    """Successors who share the live work, and one for each process that should go elsewhere.
+
+    `processes` is None where they are not known.
+    """
+
+    def __init__(
+        self,
+        *,
+        company_id: UUID,
+        leaver_id: UUID | None,
+        processes: list[ports.Process] | None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.processes, self._who = (
+            processes or [],
+            {"company_id": company_id, "user_id": leaver_id},
+        )
+        pickers: dict[str, dict[str, Any]] = {
+            f"to_{process.id}": {
+                "required": False,
+                "hint": _("The common successor"),
+                "label": _("The successor for “%s”") % process.title,
+            }
+            for process in self.processes[:SHOWN_PROCESSES]
+        }
+        if processes != []:
+            pickers["successor"] = {
+                "required": False,
+                "several": True,
+                "label": _("Who takes over the live work"),
+                "help_text": _("Choose several people, and they get equal shares."),
+            }
+        self.add_pickers(company_id, pickers, but=leaver_id)
+        self.order_fields(["successor"])
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if not field.name.startswith("to_")]
+
+    def panel(self) -> Panel:
+        more = hooks.collect(hooks.work_lists, **self._who)
+        return live_work_panel(
+            self.processes, _("Its own successor"), lambda p: self[f"to_{p.id}"], more=more
+        )
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        named = {UUID(name[3:]): data.pop(name) for name in list(data) if name.startswith("to_")}
+        by_process = {process_id: user_id for process_id, user_id in named.items() if user_id}
+        return {"handover": Handover.among(data.pop("successor", []), by_process), **data}
+
+
+def live_work_or_none(company_id: UUID, user_id: UUID) -> list[ports.Process] | None:
+    """None if the CRM does not answer, so that the page still opens and keeps what was typed."""
+    try:
+        return ports.executor_guard().live_work(user_id=user_id, company_id=company_id)
+    except Unavailable:
+        return None
+
+
+def as_successor(company_id: UUID, user_id: UUID, name: object) -> Iterator[str]:
+    for termination in queries.counting_on(company_id, user_id):
+        yield _(
+            "%(name)s is to take the work of %(leaver)s on %(when)s. With no other successor, "
+            "that termination will be held up."
+        ) % {
+            "name": name,
+            "leaver": termination.membership.card,
+            "when": moment(termination.effective_at),
+        }
+
+
+def leaving_too(company_id: UUID, user_ids: set[UUID]) -> Iterator[str]:
+    ending = queries.scheduled_terminations(company_id).filter(membership__agent_user__in=user_ids)
+    for termination in ending.select_related("membership__card").order_by("effective_at"):
+        who = {"name": termination.membership.card, "when": moment(termination.effective_at)}
+        yield _("%(name)s, who would take the work, is leaving too, on %(when)s.") % who
+
+
+def successors_in(chosen: Mapping[str, Any]) -> set[UUID]:
+    return chosen["handover"].user_ids if "handover" in chosen else set()

@@ -1,0 +1,78 @@
+"""How a person, and a period of their work, show wherever they are listed."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+from django.utils.translation import gettext_lazy as _
+
+from memberships import access, queries
+from memberships.backoffice import parts
+from memberships.backoffice.parts import badge
+from memberships.models import Card, Membership, Pause, RoleAssignment, User
+from memberships.vocabulary import MembershipStatus
+
+
+def status_of(membership: Membership | Card) -> str:
+    """A card must come from `queries.cards`."""
+    row: Any = queries.as_row(membership) if isinstance(membership, Membership) else membership
+    card = row.card if isinstance(membership, Membership) else row
+    if card.is_withdrawn:
+        return badge(_("Termination undone"))
+    if card.is_mistake:
+        return badge(_("Entered by mistake"))
+    if card.listed_until:
+        return badge(card.get_listed_reason_display() or MembershipStatus.LEFT.label)
+    found = access_badges(row.agent_user, row.paused_since, row.paused_until)
+    if row.held_up_at:
+        found.append(badge(_("Termination held up"), "bad"))
+    elif row.terminates_at:
+        found.append(badge(_("Until %s") % parts.day(row.terminates_at), "warn"))
+    return parts.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
+
+
+def access_badges(
+    user: User, paused_since: datetime | None, paused_until: datetime | None
+) -> list[str]:
+    """Why someone who belongs to the agency cannot work in it."""
+    found = [] if user.is_active else [badge(user.get_status_display(), "bad")]
+    if paused_until:
+        found.append(badge(_("Paused until %s") % parts.day(paused_until), "warn"))
+    elif paused_since:
+        found.append(badge(_("Paused"), "warn"))
+    return found
+
+
+def tenure_of(membership: Membership | Card) -> str:
+    card = membership.card if isinstance(membership, Membership) else membership
+    return timesince(card.listed_from, card.listed_until)
+
+
+def first_day(card: Card) -> str:
+    return _marked(parts.day(card.listed_from), card.started_on and card.membership_id)
+
+
+def last_day(card: Card) -> str:
+    return _marked(parts.day(card.listed_until), card.ended_on and card.membership_id)
+
+
+def _marked(day: str, is_corrected: object) -> str:
+    return format_html("{} <small>{}</small>", day, _("corrected")) if is_corrected else day
+
+
+def names_with_badges(company_id: UUID, user_ids: Collection[UUID]) -> dict[UUID, str]:
+    """Each person as the agency knows them, with why they cannot work there, if they cannot."""
+    pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
+    held = RoleAssignment.objects.filter(company=company_id, user__in=user_ids).select_related(
+        "user"
+    )
+    roles = held.annotate(
+        since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
+    )
+    badges = {role.user_id: access_badges(role.user, role.since, role.until) for role in roles}
+    known = queries.known_as((company_id, user_id) for user_id in user_ids)
+    return {name.id: parts.beside([name, *badges.get(name.id, ())]) for name in known.values()}

@@ -1,0 +1,175 @@
+"""A form acts on what it showed, and says its side effects before the button."""
+
+import html
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import conditional_escape, strip_tags
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.views.generic import FormView
+from django_stubs_ext import StrOrPromise
+
+from memberships.errors import Refusal
+from memberships.errors.counts import count_conflict
+
+_EMPTY = "—"
+
+
+class Shown(msgspec.Struct):
+    """What a page showed. It travels in its form, in a hidden input."""
+
+    revision: str
+    facts: dict[str, str]
+    values: dict[str, str]
+    warnings: list[str]
+
+
+def way_back(request: HttpRequest) -> str | None:
+    """The page that linked here, with its filters, if the address names one of ours."""
+    address = request.GET.get("back", "")
+    is_ours = address.startswith("/") and url_has_allowed_host_and_scheme(address, None)
+    return address if is_ours else None
+
+
+class FormPage(FormView):
+    """GET asks, and POST acts. A refusal shows the form again, with what was typed."""
+
+    submit: StrOrPromise = ""
+    is_dangerous = False
+    edits = False
+    """Whether its initial values are stored ones, which someone else may change meanwhile."""
+
+    def act(self, *args: Any, **cleaned: Any) -> StrOrPromise | HttpResponse:
+        """Returns what to tell the user on the page they go back to, or another answer."""
+        raise NotImplementedError
+
+    def back_url(self) -> str:
+        raise NotImplementedError
+
+    def obstacle(self) -> StrOrPromise | None:
+        """Why this cannot be done now. The page then says that, and has no form."""
+        return None
+
+    def facts(self) -> Mapping[Any, object]:
+        """What the action relies on, by its label. If one has changed, nothing is done."""
+        return {}
+
+    def revision(self) -> object:
+        """Tells apart two things with the same facts."""
+        return ""
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterable[StrOrPromise]:
+        """The side effects of acting with these values. One that was not shown stops the press."""
+        return ()
+
+    def explain(self, refusal: Refusal) -> str:
+        return str(refusal)
+
+    def get_success_url(self) -> str:
+        return way_back(self.request) or self.back_url()
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if self.obstacle():
+            return self.render_to_response(self.get_context_data())
+        return super().post(request, *args, **kwargs)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context: dict[str, Any] = {"back_url": way_back(self.request) or self.back_url()}
+        if obstacle := self.obstacle():
+            self.form: Any = None
+            return super().get_context_data(
+                **context | kwargs | {"form": None, "obstacle": obstacle}
+            )
+        self.form = kwargs.pop("form", None) or self.get_form()
+        now = self._showing(self.form)
+        context |= {"shown": json.dumps(msgspec.structs.asdict(now)), "warnings": now.warnings}
+        return super().get_context_data(form=self.form, **context | kwargs)
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        self._catch_up(form)
+        return super().form_invalid(form)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        if self._catch_up(form):
+            return super().form_invalid(form)
+        try:
+            outcome = self.act(**form.cleaned_data)
+        except Refusal as refusal:
+            count_conflict(refusal)
+            form.add_error(None, self.explain(refusal))
+            return super().form_invalid(form)
+        if isinstance(outcome, HttpResponse):
+            return outcome
+        messages.success(self.request, outcome)
+        return redirect(self.get_success_url())
+
+    def _showing(self, form: Any) -> Shown:
+        chosen = getattr(form, "cleaned_data", form.initial)
+        edited = form.initial.keys() & form.fields.keys() if self.edits else ()
+        return Shown(
+            str(self.revision()),
+            {_plain(label): _plain(value) for label, value in self.facts().items()},
+            {name: str(form.initial[name] or "") for name in sorted(edited)},
+            [str(warning) for warning in self.warnings(chosen)],
+        )
+
+    def _catch_up(self, form: Any) -> bool:
+        """Tell the form of whatever its page did not show. Returns whether there was any."""
+        try:
+            then = msgspec.json.decode(self.request.POST.get("shown", ""), type=Shown)
+        except msgspec.DecodeError:  # A form that was opened before an upgrade.
+            return False
+        now = self._showing(form)
+        changes = [*_changes(then.facts, now.facts), *_rebase(form, then.values, now.values)]
+        if changes or then.revision != now.revision:
+            lead = _("This has changed since you opened the page, so nothing was done.")
+            form.add_error(None, " ".join([lead, *changes]))
+        elif set(now.warnings) - set(then.warnings):
+            form.add_error(None, _("Nothing was done yet. Read the warning, and press again."))
+        else:
+            return False
+        return True
+
+
+def _plain(value: object) -> str:
+    """A fact may be a piece of the page, with its markup."""
+    return html.unescape(strip_tags(conditional_escape(value)))  # type: ignore[arg-type]
+
+
+def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
+    for label, value in now.items():
+        if then.get(label, value) != value:
+            change = {"what": label, "old": then[label] or _EMPTY, "new": value or _EMPTY}
+            yield _("%(what)s: it was “%(old)s”, and is now “%(new)s”.") % change
+
+
+def _rebase(form: Any, then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
+    """A value that only someone else changed is taken into the form, so a second press keeps it."""
+    form.data = form.data.copy()
+    for name, value in now.items():
+        if (old := then.get(name, value)) != value:
+            field = form[name]
+            if str(field.data or "").replace("\r", "") == old.replace("\r", ""):
+                form.data[name] = value
+            yield from _changes(
+                {field.label: _worded(field, old)}, {field.label: _worded(field, value)}
+            )
+
+
+def _worded(field: forms.BoundField, value: str) -> str:
+    if isinstance(field.field, forms.BooleanField):
+        return _("Yes") if value else _("No")
+    groups = getattr(field.field, "choices", ())
+    pairs = [
+        pair
+        for key, label in groups
+        for pair in (label if isinstance(label, list) else [(key, label)])
+    ]
+    return str(dict(pairs).get(value, value))

@@ -1,0 +1,95 @@
+"""A real Chromium on a live server."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import sync_playwright
+
+from tests.support.servers import unavailable
+
+PHONE = {"viewport": {"width": 375, "height": 700}}
+
+_SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, summary, input, select")]
+    .filter((each) => each.checkVisibility() && !each.matches(".select2-hidden-accessible"))
+    .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 24)
+    .map((each) => each.outerHTML.slice(0, 120))"""
+
+
+@contextmanager
+def chromium(url):
+    """Yields a function that opens a path. A script error or a request to another host fails."""
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        unavailable("Neither chromium nor google-chrome is installed.")
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+
+        def guard(route):
+            problems.append(route.request.url)
+            route.abort()
+
+        def open_page(path, *, session=None, **options):
+            context = browser.new_context(base_url=url, **{"locale": "en", **options})
+            context.add_cookies(
+                [
+                    {"name": name, "value": cookie.value, "url": url}
+                    for name, cookie in (session.cookies if session else {}).items()
+                ]
+            )
+            context.route(lambda target: not target.startswith("http://127.0.0.1:"), guard)
+            context.set_default_timeout(15_000)
+            page = context.new_page()
+            page.on("pageerror", lambda error: problems.append(error))
+            page.goto(path)
+            return page
+
+        yield open_page
+        browser.close()
+    assert problems == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, *names):
+    for name in names:
+        page.get_by_role("link", name=re.compile(rf"(^|\s){name}\s*$")).first.click()
+
+
+def press_twice(page, name):
+    """100 ms apart, over a line so slow that the first answer has not come: both are sent."""
+    link = page.context.new_cdp_session(page)
+    link.send("Network.enable")
+    slow = {"offline": False, "latency": 200, "downloadThroughput": -1, "uploadThroughput": -1}
+    link.send("Network.emulateNetworkConditions", slow)
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    with page.expect_event("load"):
+        page.get_by_role("button", name=name, exact=True).evaluate(
+            "(button) => { button.click(); setTimeout(() => button.click(), 100) }"
+        )
+    link.send("Network.emulateNetworkConditions", {**slow, "latency": 0})
+    return len(sent)
+
+
+def obstacles(page):
+    """What axe finds serious, light or dark; targets under 24 px; and sideways scrolling."""
+    found = page.evaluate(_SMALL_TARGETS)
+    if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        found.append("It scrolls sideways.")
+    for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
+        page.emulate_media(color_scheme=scheme)
+        violations = (
+            Axe()
+            .run(page, options={"resultTypes": ["violations"], **options})
+            .response["violations"]
+        )
+        found += [
+            (scheme, each["id"], each["nodes"][0]["html"][:120])
+            for each in violations
+            if each["impact"] in ("serious", "critical")
+        ]
+    return found
