@@ -1,20 +1,10 @@
 """The back-office's pages, from identity and from each context that is on, and its menu."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
-from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
-_MODULES = [
-    "memberships.backoffice.urls",
-    "consumers.backoffice",
-    *(f"consumers.{name}.backoffice" for name in settings.PIN_CONSUMERS),
-]
+from pin_identity.contexts import routes
 
-urlpatterns = [
-    route for name in _MODULES if find_spec(name) for route in import_module(name).urlpatterns
-]
+urlpatterns = routes("backoffice", "memberships.backoffice.urls", "consumers.backoffice")
 
 MENU = [
     (

@@ -40,8 +40,8 @@ def sign_ins(shared_password: str) -> list[str]:
         f"Demo sign-ins, all with the password {shared_password}",
         f"  Platform operator  {OPERATOR}",
         f"  Agency head        {HEAD}",
-        f"  Agent              {AGENT}  (API only)",
-        f"  Investor           {INVESTOR}  (API only)",
+        f"  Agent              {AGENT}  (at /me/, by the code that this log then shows)",
+        f"  Investor           {INVESTOR}  (likewise)",
     ]
 
 
@@ -88,7 +88,7 @@ def seed(shared_password: str) -> None:
         join.accept_invitation(actor=joiner, invitation_id=invited.invitation.id)
     invite.invite_many(actor=head, company_id=main.id, people=dict(next(people) for _ in range(3)))
     if "crm" in settings.PIN_CONSUMERS:
-        _work(main, team[:10], chance)
+        _work(main, [*team[:10], agent], chance)
         _work(other, other_team[:4], chance)
     terminate.terminate_membership(
         actor=head,

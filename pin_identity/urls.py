@@ -18,6 +18,7 @@ urlpatterns = [
     path("api/asyncapi", require_safe(lambda request: JsonResponse(asyncapi.document()))),
     re_path("^api/", problems.no_such_route),
     path("admin/", site.urls),
+    path("me/", include("pin_identity.portal")),
     path("", include("memberships.portal.join")),
     path("metrics", metrics.view),
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -79,14 +79,16 @@ def _send(delivery: Delivery) -> bool:
     with translation.override(reader.language if reader else settings.PIN_DEFAULT_LANGUAGE):
         queries.add_texts([notice])
         subject = _("News from PIN")
+    link = queries.link_of(notice)
+    text = notice.text if link in notice.text else f"{notice.text} {link}"
     if not phone:  # Its reader has been erased.
         return False
     if delivery.channel == Channel.SMS:
-        sms.send(phone, notice.text)
+        sms.send(phone, text)
     elif not settings.EMAIL_URL:
         raise Unavailable("EMAIL_URL is not set.")
     elif reader and reader.email:
-        send_mail(subject, notice.text, None, [reader.email])
+        send_mail(subject, text, None, [reader.email])
     else:
         return False
     return True

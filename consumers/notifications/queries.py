@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
+from django.urls import reverse
 from django.utils import formats
 from django.utils.translation import gettext as _
 
@@ -37,6 +38,20 @@ def add_texts(notices: Iterable[Any]) -> None:
             "when": when,
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }
+
+
+def link_of(notice: Notification) -> str:
+    """The page that a notice concerns."""
+    reader, _dot, news = notice.template.partition(".")
+    if notice.invitation_id:
+        path = reverse("join")
+    elif reader == "manager" and notice.membership_id:
+        path = reverse("admin:agent", args=[notice.company_id, notice.agent_user_id])
+    elif reader == "manager":
+        path = reverse("admin:home", args=[notice.company_id])
+    else:
+        path = reverse("me:record" if news in ("left", "excluded", "ended") else "me:home")
+    return settings.PIN_PUBLIC_URL + path
 
 
 def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:

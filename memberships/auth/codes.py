@@ -1,66 +1,178 @@
-"""Proving a phone number with a one-time code sent to it."""
+"""Proving a phone number with a one-time code sent to it.
 
+Nothing here looks at the accounts before a number is proven, so neither an answer nor its time
+tells who has one.
+"""
+
+import math
 import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import F
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import translation
 from django.utils.crypto import salted_hmac
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
+from memberships import queries
 from memberships.auth import rate_limits
-from memberships.auth.rate_limits import Client
-from memberships.errors import InvalidCredentials
-from memberships.models import SignInCode, User
+from memberships.auth.rate_limits import Client, Limit
+from memberships.errors import InvalidCredentials, Refusal
+from memberships.models import ConfirmationCode, SignInCode, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.ports import sms
 from memberships.vocabulary import UserType
+from outbox import db
 
 CODE_DIGITS = 6
 CODE_LIFETIME = timedelta(minutes=10)
 CODE_ATTEMPTS = 5
+RESEND_AFTER = timedelta(minutes=1)
 
 
-def send_code(*, phone: str, client: Client) -> None:
-    """Never looks at the accounts, so neither its answer nor its time tells who has one."""
+@dataclass(frozen=True)
+class Purpose:
+    name: str
+    text: StrOrPromise
+
+    def stored(self, phone: str) -> QuerySet[Any]:
+        if self is SIGN_IN:
+            return SignInCode.objects.filter(phone=phone)
+        return ConfirmationCode.objects.filter(phone=phone, purpose=self.name)
+
+    def digest(self, phone: str, code: str) -> str:
+        """Keyed, since a plain hash of six digits is undone in a second."""
+        return salted_hmac(f"{self.name} code", f"{phone}:{code}", algorithm="sha256").hexdigest()
+
+
+SIGN_IN = Purpose("sign-in", _("%(code)s is your PIN sign-in code. Tell it to nobody."))
+ERASURE = Purpose("erasure", _("%(code)s erases your PIN account for good. Tell it to nobody."))
+OLD_PHONE = Purpose(
+    "old phone", _("%(code)s moves your PIN account to another number. Tell it to nobody.")
+)
+NEW_PHONE = Purpose(
+    "new phone", _("%(code)s confirms this number for a PIN account. Tell it to nobody.")
+)
+
+
+def send_code(*, phone: str, client: Client, purpose: Purpose = SIGN_IN) -> None:
+    """While an unused code is under a minute old, it sends no other, and answers as if it had."""
     sms.check_configured()
-    rate_limits.count(rate_limits.CODES_PER_CLIENT, client.address)
-    rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
-    code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
-    fresh = {
-        "digest": _digest(phone, code),
-        "attempts_left": CODE_ATTEMPTS,
-        "expires_at": Now() + CODE_LIFETIME,
-    }
-    SignInCode.objects.update_or_create(phone=phone, defaults=fresh)
-    with translation.override(client.language):
-        text = _("%(code)s is your PIN sign-in code. Tell it to nobody.") % {"code": code}
-    sms.send(phone, text)
+    if seconds_until_resend(phone, purpose):
+        return None
+    rate_limits.count(_allowance(rate_limits.CODES_PER_CLIENT, phone), client.address)
+    with transaction.atomic():
+        db.lock(f"code.{phone}")  # A second tap waits to learn whether the first was really sent.
+        if seconds_until_resend(phone, purpose):
+            return None
+        try:
+            rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
+            return _send(phone, client, purpose)
+        except Refusal as error:
+            refusal = error  # Raised after the commit, since a failed attempt counts too.
+    raise refusal
 
 
-def confirm_code(*, phone: str, code: str, client: Client) -> User:
+def seconds_until_resend(phone: str, purpose: Purpose = SIGN_IN) -> int:
+    unused = purpose.stored(phone).filter(used_by="").values_list("expires_at", Now())
+    for expires_at, now in unused:
+        return max(0, math.ceil((expires_at - CODE_LIFETIME + RESEND_AFTER - now).total_seconds()))
+    return 0
+
+
+def confirm_code(*, phone: str, code: str, client: Client, form_token: str = "") -> User:
     """The number's account; a new number becomes an Investor.
 
-    Not one transaction, on purpose: a wrong guess must stay counted. Each statement is atomic,
-    so parallel guesses share the attempts and only one of them can use the code up.
+    The form with `form_token` may use its code again for a minute, as a double tap does.
     """
-    rate_limits.count(rate_limits.GUESSES_PER_CLIENT, client.address)
-    refusal = InvalidCredentials(_("The code is wrong or out of date. Ask for a new one."))
-    live = SignInCode.objects.filter(phone=phone, expires_at__gt=Now())
-    if not live.filter(attempts_left__gt=0).update(attempts_left=F("attempts_left") - 1):
-        raise refusal
-    if not live.filter(digest=_digest(phone, code)).delete()[0]:
-        raise refusal
+    user = owner_of_code(phone=phone, code=code, client=client, form_token=form_token)
+    use_up(phone, SIGN_IN, form_token)
+    return user
+
+
+def owner_of_code(*, phone: str, code: str, client: Client, form_token: str = "") -> User:
+    """`confirm_code`, for a caller that has more to check before it calls `use_up`."""
+    check(phone, code, client, SIGN_IN, form_token)
     user = find_or_create_user(
         actor=None, phone=phone, user_type=UserType.INVESTOR, language=client.language
     )
     # A SIM card is too weak a key to the whole platform.
     if user.is_superuser or not user.is_active:
-        raise refusal
+        raise _wrong_code()
     return user
 
 
-def _digest(phone: str, code: str) -> str:
-    """Keyed, since a plain hash of six digits is undone in a second."""
-    return salted_hmac("sign-in code", f"{phone}:{code}", algorithm="sha256").hexdigest()
+def confirm_all(codes: Mapping[tuple[str, Purpose], str], client: Client) -> None:
+    """Use up the code of each phone and purpose, or none if one of them is wrong."""
+    for (phone, purpose), code in codes.items():
+        check(phone, code, client, purpose)
+    for phone, purpose in codes:
+        use_up(phone, purpose)
+
+
+def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: str = "") -> None:
+    """Call it outside an operation: a wrong guess must stay counted.
+
+    Each statement is atomic, so parallel guesses share the attempts.
+    """
+    rate_limits.count(_allowance(rate_limits.GUESSES_PER_CLIENT, phone), client.address)
+    live, digest = _usable(phone, purpose, form_token), purpose.digest(phone, "".join(code.split()))
+    is_right = Q(digest=digest) | Q(previous_digest=digest, previous_expires_at__gt=Now())
+    has_attempt = live.filter(attempts_left__gt=0).update(attempts_left=F("attempts_left") - 1)
+    if not (has_attempt and live.filter(is_right).update(attempts_left=F("attempts_left") + 1)):
+        raise _wrong_code()
+
+
+def use_up(phone: str, purpose: Purpose, form_token: str = "") -> None:
+    """Of parallel callers with the right code, only one gets past this."""
+    form = _form_digest(form_token or secrets.token_hex())
+    if not _usable(phone, purpose, form_token).update(
+        used_by=form, expires_at=Now() + RESEND_AFTER
+    ):
+        raise _wrong_code()
+
+
+def _usable(phone: str, purpose: Purpose, form_token: str) -> QuerySet[Any]:
+    return purpose.stored(phone).filter(
+        expires_at__gt=Now(), used_by__in=["", _form_digest(form_token)]
+    )
+
+
+def _form_digest(form_token: str) -> str:
+    return form_token and salted_hmac("form", form_token, algorithm="sha256").hexdigest()
+
+
+def _send(phone: str, client: Client, purpose: Purpose) -> None:
+    code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+    with translation.override(client.language):
+        text = purpose.text % {"code": code}
+    sms.send(phone, text)
+    stored = purpose.stored(phone)
+    last = stored.filter(used_by="").first()
+    fresh = {
+        "digest": purpose.digest(phone, code),
+        "previous_digest": last.digest if last else "",
+        "previous_expires_at": last and last.expires_at,
+        "attempts_left": CODE_ATTEMPTS,
+        "expires_at": Now() + CODE_LIFETIME,
+        "used_by": "",
+    }
+    named: dict[str, Any] = {} if purpose is SIGN_IN else {"purpose": purpose.name}
+    stored.update_or_create(phone=phone, **named, defaults=fresh)
+
+
+def _allowance(limit: Limit, phone: str) -> Limit:
+    """A whole office behind one address must be able to join in one sitting."""
+    return (
+        Limit(f"invited {limit.name}", 10 * limit.per_hour) if queries.is_invited(phone) else limit
+    )
+
+
+def _wrong_code() -> InvalidCredentials:
+    return InvalidCredentials(gettext("The code is wrong or out of date. Ask for a new one."))

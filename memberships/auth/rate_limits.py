@@ -10,6 +10,7 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 from django.utils.translation import get_language
+from django.utils.translation import gettext as _
 
 from memberships.errors import TooManyRequests
 from memberships.models import RateWindow
@@ -39,7 +40,9 @@ def count(limit: Limit, who: str) -> None:
         window.hits += 1
         window.save()
     if window.hits > limit.per_hour:
-        raise TooManyRequests(retryAfter=math.ceil((window.expires_at - now).total_seconds()))
+        seconds = math.ceil((window.expires_at - now).total_seconds())
+        message = _("Too many attempts. Try again in %(minutes)d min.")
+        raise TooManyRequests(message % {"minutes": math.ceil(seconds / 60)}, retryAfter=seconds)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
@@ -27,6 +26,7 @@ from memberships.backoffice.parts import Link, url
 from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
 from memberships.errors import NotFound, Refusal
 from memberships.operations import accounts
+from memberships.pages.fields import ProfileForm
 from memberships.pages.language import saved_in_own_language
 
 
@@ -139,19 +139,8 @@ class ChangePassword(ActionPage):
         return _("The password is changed.")
 
 
-class AccountForm(Form):
-    full_name = forms.CharField(label=_("Name"), max_length=200)
-    email = forms.EmailField(
-        label=_("E-mail"),
-        max_length=254,
-        required=False,
-        help_text=_("Notifications go there too."),
-    )
-    language = forms.ChoiceField(
-        label=_("Language"),
-        choices=settings.LANGUAGES,
-        help_text=_("Of these pages, and of your SMS and e-mail."),
-    )
+class AccountForm(Form, ProfileForm):
+    pass
 
 
 class Account(ActionPage):

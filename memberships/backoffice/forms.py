@@ -15,6 +15,7 @@ from memberships import phones, queries
 from memberships.backoffice import hooks
 from memberships.backoffice.parts import day, url
 from memberships.models import User
+from memberships.pages.fields import PhoneField  # noqa: F401
 from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
 _LISTED = 40
@@ -37,15 +38,6 @@ class Form(forms.Form):
             if since and until and since > until:
                 self.add_error(last, _("This date is before the first one. Swap them."))
         return self.cleaned_data
-
-
-class PhoneField(forms.CharField):
-    def __init__(self, **options: Any) -> None:
-        widget = forms.TelInput({"placeholder": "+7 999 123-45-67", "autocomplete": "tel"})
-        super().__init__(**{"label": _("Phone"), "max_length": 64, "widget": widget, **options})
-
-    def clean(self, value: Any) -> str:
-        return phones.normalise(super().clean(value))
 
 
 class NoteField(forms.CharField):

@@ -1,8 +1,8 @@
 """Where another context adds to a page. It connects a receiver in its `backoffice` module."""
 
-from typing import Any
-
 from django.dispatch import Signal
+
+from memberships.pages.hooks import collect  # noqa: F401
 
 home_attention = Signal()
 """`(request)`, which returns the `Link`s for Home's "Needs attention"."""
@@ -19,10 +19,3 @@ live_work_counts = Signal()
 
 work_lists = Signal()
 """`(company_id, user_id)`, which returns a `Link` to all of that person's live work."""
-
-
-def collect(hook: Signal, **arguments: Any) -> list[Any]:
-    """All that the receivers return, in the order of their modules' names."""
-    answers: list[tuple[Any, Any]] = hook.send(None, **arguments)
-    answers.sort(key=lambda answer: answer[0].__module__)
-    return [part for _receiver, parts in answers for part in parts]

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from django.urls import reverse
-from django.utils import formats, timezone
 from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.http import urlencode
 from django_stubs_ext import StrOrPromise
 
 from memberships import phones
-
-NOTHING = "—"
+from memberships.pages.formats import NOTHING, day, moment, money  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -84,18 +80,5 @@ def lines(texts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((text,) for text in texts))
 
 
-def moment(at: datetime | None) -> str:
-    return formats.date_format(timezone.localtime(at), "SHORT_DATETIME_FORMAT") if at else NOTHING
-
-
-def day(at: date | None) -> str:
-    local = timezone.localtime(at) if isinstance(at, datetime) else at
-    return formats.date_format(local, "SHORT_DATE_FORMAT") if local else NOTHING
-
-
 def phone(number: str) -> str:
     return format_html('<span class="pin-whole">{}</span>', phones.display(number))
-
-
-def money(amount: Decimal) -> str:
-    return formats.number_format(amount, 2, force_grouping=True)

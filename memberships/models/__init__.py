@@ -9,7 +9,7 @@ from memberships.models.pause import Pause
 from memberships.models.requests import Counter, FormOutcome, IdempotentResponse, RateWindow
 from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_termination import ScheduledTermination
-from memberships.models.sign_in import ServiceCredential, SignInCode
+from memberships.models.sign_in import ConfirmationCode, ServiceCredential, SignInCode
 from memberships.models.user import User
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Card",
     "CardFields",
     "Company",
+    "ConfirmationCode",
     "Consent",
     "Counter",
     "FormOutcome",

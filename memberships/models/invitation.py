@@ -49,6 +49,7 @@ class Invitation(models.Model):
             ),
         ]
         indexes = [
+            models.Index(fields=["phone"], name="ix_invitations_phone"),
             models.Index(fields=["company", "created_at", "id"], name="ix_invitations_company"),
             models.Index(
                 fields=["expires_at"], condition=Q(status="Pending"), name="ix_invitations_expiry"

@@ -96,7 +96,16 @@ def sign_out_everywhere(*, actor: User) -> User:
 @operation()
 def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is signed out."""
-    user = _lock_as_operator(actor, user_id)
+    return _set_phone(actor, _lock_as_operator(actor, user_id), phone)
+
+
+@operation()
+def change_own_phone(*, actor: User, phone: str) -> User:
+    """The caller has had both numbers proven. The actor's other sign-ins end."""
+    return _set_phone(actor, access.lock_actor(actor)[actor.id], phone)
+
+
+def _set_phone(actor: User, user: User, phone: str) -> User:
     if user.phone != phone:
         _check_unused(phone)
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)

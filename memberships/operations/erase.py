@@ -17,6 +17,7 @@ from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
     AuditEntry,
+    ConfirmationCode,
     FormerManager,
     FormOutcome,
     IdempotentResponse,
@@ -191,7 +192,8 @@ def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
     free = {number.phone for number in numbers}
     has_new_holder = User.objects.filter(phone__in=free).exclude(id=user.id)
     free -= set(has_new_holder.values_list("phone", flat=True))
-    SignInCode.objects.filter(phone__in=free).delete()
+    for codes in (SignInCode, ConfirmationCode):
+        codes.objects.filter(phone__in=free).delete()
     # A session's data is encoded, so only reading each one tells whose it is.
     marks = {str(user.id), *free}
     theirs = [

@@ -7,14 +7,27 @@ from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 
-from memberships.models import FormOutcome, IdempotentResponse, RateWindow, SignInCode
+from memberships.models import (
+    ConfirmationCode,
+    FormOutcome,
+    IdempotentResponse,
+    RateWindow,
+    SignInCode,
+)
 from outbox import db
 
 SIGN_IN_LOG_RETENTION = timedelta(days=90)
 
 
 def prune() -> int:
-    expiring = (SignInCode, IdempotentResponse, FormOutcome, RateWindow, OutstandingToken)
+    expiring = (
+        SignInCode,
+        ConfirmationCode,
+        IdempotentResponse,
+        FormOutcome,
+        RateWindow,
+        OutstandingToken,
+    )
     stale = [
         *(model._default_manager.filter(expires_at__lt=Now()) for model in expiring),
         Session.objects.filter(expire_date__lt=Now()),

@@ -18,8 +18,7 @@ from django_stubs_ext import StrOrPromise
 
 from memberships.errors import Refusal
 from memberships.errors.counts import count_conflict
-
-_EMPTY = "—"
+from memberships.pages.formats import NOTHING
 
 
 class Shown(msgspec.Struct):
@@ -146,7 +145,7 @@ def _plain(value: object) -> str:
 def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
     for label, value in now.items():
         if then.get(label, value) != value:
-            change = {"what": label, "old": then[label] or _EMPTY, "new": value or _EMPTY}
+            change = {"what": label, "old": then[label] or NOTHING, "new": value or NOTHING}
             yield _("%(what)s: it was “%(old)s”, and is now “%(new)s”.") % change
 
 

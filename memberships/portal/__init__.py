@@ -1,1 +1,1 @@
-"""The pages that agents open on their phones."""
+"""The agent's own site, `/me/`, and `/join`, which an invitation's SMS links to."""

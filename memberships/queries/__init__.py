@@ -15,6 +15,8 @@ from memberships.queries.invited import (
     invitations,
     invitations_to,
     invitees,
+    is_invited,
+    latest_invitation,
     open_invitations,
 )
 from memberships.queries.lookups import M, company, one, user

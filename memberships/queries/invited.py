@@ -70,3 +70,20 @@ def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
         )
     )
     return {invitation_id: Invitee(*who) for invitation_id, *who in rows}
+
+
+def is_invited(phone: str) -> bool:
+    to_it = Q(phone=phone) | Q(reinstates__in=Membership.objects.filter(agent_user__phone=phone))
+    return open_invitations().filter(to_it).exists()
+
+
+def latest_invitation(user: User) -> Invitation | None:
+    """Whatever has become of it. One that the number's earlier holder answered is not theirs."""
+    overdue = Q(status=InvitationStatus.PENDING, expires_at__lte=Now())
+    answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
+    theirs = Invitation.objects.filter(
+        addressed_to(user), ~answered | Q(updated_by_user_id=user.id)
+    )
+    return (
+        theirs.annotate(is_overdue=overdue).select_related("company").order_by("created_at").last()
+    )

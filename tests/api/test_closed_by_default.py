@@ -68,4 +68,14 @@ def test_no_other_view_is_mounted_unless_it_is_named_here():
         for path, view in walk(get_resolver().url_patterns)
         if not (hasattr(view, "needs") or issubclass(getattr(view, "cls", object), ApiViewSet))
     }
-    assert unguarded == {"", "^api/", "api/asyncapi", "api/docs", "api/schema", "join", "metrics"}
+    assert unguarded == {
+        "",
+        "^api/",
+        "api/asyncapi",
+        "api/docs",
+        "api/schema",
+        "join",
+        "me/",
+        "me/language/",
+        "metrics",
+    }

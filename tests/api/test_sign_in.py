@@ -8,6 +8,7 @@ from memberships.auth import codes, rate_limits
 from memberships.models import RateWindow, SignInCode
 from memberships.operations import accounts, retention
 from tests.factories import PASSWORD, invited
+from tests.portal.conftest import a_minute_passes
 from tests.support.api import Api, ok, refused
 from tests.support.races import race
 
@@ -87,11 +88,14 @@ def test_with_no_gateway_a_code_is_503():
 
 
 def test_codes_are_limited_per_number_across_connections(sms):
-    answers = race(*[partial(Api().post, "auth/code", {"phone": PHONE})] * 8)
+    for minute in range(1, 6):
+        answers = race(*[partial(Api().post, "auth/code", {"phone": PHONE})] * 4)
+        assert ({answer.status_code for answer in answers}, len(sms.to(PHONE))) == ({202}, minute)
+        a_minute_passes()
 
-    limited = [answer for answer in answers if answer.status_code == 429]
-    assert (len(sms.to(PHONE)), len(limited)) == (5, 3)
-    assert 0 < int(limited[0]["Retry-After"]) <= 3600
+    limited = Api().post("auth/code", {"phone": PHONE})
+    assert (limited.status_code, len(sms.to(PHONE))) == (429, 5)
+    assert 0 < int(limited["Retry-After"]) <= 3600
     RateWindow.objects.update(expires_at=Now())
     ok(Api().post("auth/code", {"phone": PHONE}), 202)
 

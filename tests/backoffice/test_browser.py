@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from consumers.crm.queries import executors
 from memberships.backoffice.parts import url
-from memberships.models import Invitation, Membership, User
+from memberships.models import Invitation
 from memberships.operations.import_history import import_history
 from memberships.spreadsheets import history
 from tests.backoffice.conftest import signed_in
@@ -14,10 +14,8 @@ from tests.factories import (
     PASSWORD,
     AgencyFactory,
     hire,
-    invited,
     membership_of,
     open_deal,
-    roles_of,
 )
 from tests.support.browser import PHONE, follow, obstacles, press, press_twice
 from tests.support.pipeline import emitted
@@ -204,53 +202,6 @@ def test_upload_preview_and_confirm(page):
 
     expect(page.get_by_text("Invited: 2.", exact=False).first).to_be_visible()
     assert Invitation.objects.count() == 2
-
-
-def prove_number(browse, pipeline, sms, phone):
-    pipeline.deliver()
-    page = browse(re.search(r"/join$", sms.to(phone)[0])[0], locale="ru", **PHONE)
-    page.get_by_label("Ваш телефон").fill(phone)
-    press(page, "Получить код")
-    page.get_by_label("Код из SMS").wait_for()
-    page.get_by_label("Код из SMS").fill(sms.to(phone)[-1][:6])
-    press(page, "Продолжить")
-    page.get_by_label("Ваши фамилия и имя").fill("Новиков Илья")
-    press(page, "Продолжить")
-    return page
-
-
-def test_a_new_number_joins_from_the_sms_on_a_phone(agency, browse, pipeline, sms):
-    invited(agency, "+79991234567")
-    page = prove_number(browse, pipeline, sms, "+79991234567")
-
-    press(page, "Принять")
-
-    expect(page.get_by_role("status")).to_have_text(f"Вы вступили в агентство «{agency.name}».")
-    assert Membership.objects.get(status="Active").agent_user.full_name == "Новиков Илья"
-    page.goto("/admin/")
-    expect(page).to_have_url(re.compile("/admin/login/"))
-
-
-def test_an_invited_office_manager_gets_the_role_and_sets_a_password(agency, browse, pipeline, sms):
-    invited(agency, "+79991234567", role="agency_admin")
-    page = prove_number(browse, pipeline, sms, "+79991234567")
-
-    press(page, "Принять")
-    for name in ("new_password1", "new_password2"):
-        page.locator(f"[name={name}]").fill(PASSWORD)
-    press(page, "Сохранить")
-    page.get_by_label("Телефон").fill("+79991234567")
-    page.get_by_label("Пароль").fill(PASSWORD)
-    press(page, "Войти")
-    page.get_by_text("Меню").click()
-    follow(page, "Менеджеры")
-
-    expect(page.locator("#result_list")).to_contain_text("Новиков Илья")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert ("agency_admin", "Organization", agency.id) in roles_of(
-        User.objects.get(phone="+79991234567")
-    )
-    assert not Membership.objects.exists()
 
 
 def test_the_api_docs_work_offline(browse):

@@ -36,6 +36,15 @@ def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
     assert written == translations(polib.mofile(ROOT / f"{CATALOGUE}.mo"))
 
 
+def english_in(page):
+    if not page["Content-Type"].startswith("text/html"):
+        return set()
+    text = re.sub(r"<(script|style|optgroup|small|code)\b.*?</\1>", "", page.text, flags=re.DOTALL)
+    labels = re.findall(r'(?:title|aria-label|placeholder|data-label)="([^"]*)"', text)
+    shown = re.sub(r"""<(?:"[^"]*"|'[^']*'|[^>])*>""", " ", text)
+    return set(re.findall(r"[A-Za-z]{3,}", html.unescape(" ".join([shown, *labels]))))
+
+
 def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
     world = furnished("Маркер")
     operator.full_name = "Оператор"
@@ -45,18 +54,7 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
     for user in (world.agency.head, operator):
         client = signed_in(user, headers={"Accept-Language": "ru"})
         for name, url in every_page(world).items():
-            page = client.get(url, follow=True)
-            if page["Content-Type"].startswith("text/html") and name != "events":
-                text = re.sub(
-                    r"<(script|style|optgroup|small)\b.*?</\1>|<\w+[^>]*material-symbols[^>]*>[^<]*",
-                    "",
-                    page.text,
-                    flags=re.DOTALL,
-                )
-                labels = re.findall(r'(?:title|aria-label|placeholder|data-label)="([^"]*)"', text)
-                shown = re.sub(r"""<(?:"[^"]*"|'[^']*'|[^>])*>""", " ", text)
-                english |= set(
-                    re.findall(r"[A-Za-z]{3,}", html.unescape(" ".join([shown, *labels])))
-                )
+            if name != "events":
+                english |= english_in(client.get(url, follow=True))
 
     assert english <= {"PIN", "SMS", "CSV", "ODS", "Excel", "English", "UTC", "crm", "http", "join"}

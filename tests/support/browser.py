@@ -61,6 +61,8 @@ def follow(page, *names):
 
 def press_twice(page, name):
     """100 ms apart, over a line so slow that the first answer has not come: both are sent."""
+    page.get_by_role("button", name=name, exact=True).wait_for()
+    page.wait_for_load_state()
     link = page.context.new_cdp_session(page)
     link.send("Network.enable")
     slow = {"offline": False, "latency": 200, "downloadThroughput": -1, "uploadThroughput": -1}
@@ -77,6 +79,7 @@ def press_twice(page, name):
 
 def obstacles(page):
     """What axe finds serious, light or dark; targets under 24 px; and sideways scrolling."""
+    page.wait_for_load_state()
     found = page.evaluate(_SMALL_TARGETS)
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         found.append("It scrolls sideways.")

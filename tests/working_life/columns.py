@@ -16,7 +16,8 @@ ERASED = {
     "pauses": "note",
     "rewards_ledger": "note",
     "scheduled_terminations": "note",
-    "sign_in_codes": "phone digest",
+    "sign_in_codes": "phone digest previous_digest used_by",
+    "confirmation_codes": "phone purpose digest previous_digest used_by",
     "users": "phone full_name search_name email password",
 }
 KEPT = {

@@ -64,7 +64,7 @@ def test_a_pause_shuts_one_agency_at_once_and_a_resume_opens_it(
         pipeline.deliver()
     assert (roles_of(agent), last_rights(agent)) == (roles, ([str(other.id)], [str(agency.id)]))
     assert ok(Api(agent).get("me"))["withheldIn"] == [str(agency.id)]
-    assert sms.to(agent.phone) == [f"{agency.name} has paused your access."]
+    assert sms.to(agent.phone) == [f"{agency.name} has paused your access. http://127.0.0.1/me/"]
     [deal] = Api(head).results(DEALS)
     assert (deal["executorAgentUserId"], deal["needsReassignment"]) == (str(agent.id), True)
     call_command("check_integrity")

@@ -90,6 +90,7 @@ class Command(BaseCommand):
         lines = [
             "PIN Identity is running. Ctrl-C stops it.",
             f"  Back-office  {url}/admin/",
+            f"  Agent's site {url}/me/",
             f"  Join page    {url}/join",
             f"  API docs     {url}/api/docs",
             f"  Events       {f'Kafka at {kafka}' if kafka else 'in the database'}",

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+from typing import Any
+
+from django.dispatch import receiver
+from django.urls import URLPattern
+from django.utils.translation import gettext as _
+
+from consumers.crm import queries
+from memberships.access import Actor
+from memberships.portal import hooks
+
+urlpatterns: list[URLPattern] = []
+
+
+@receiver(hooks.record_tables)
+def _statistics(person: Actor, **kwargs: Any) -> Iterator[hooks.Table]:
+    totals = queries.statistics(person.id)
+    headings = {
+        "leads": _("Leads"),
+        "deals": _("Deals"),
+        "deals_won": _("Deals won"),
+        "fixations": _("Fixations"),
+    }
+    yield hooks.Table(
+        _("My work in all agencies"), list(headings.values()), [[totals[name] for name in headings]]
+    )

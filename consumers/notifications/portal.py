@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.dispatch import receiver
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from consumers.notifications import operations, queries
+from memberships.access import Actor
+from memberships.portal import hooks
+from memberships.portal.pages import Page, PortalRequest, route, url
+
+_PER_PAGE = 30
+
+
+@receiver(hooks.menu_links)
+def _menu(person: Actor, **kwargs: Any) -> Iterator[hooks.Link]:
+    unread = queries.notifications_of(person.id).filter(read_at=None).count()
+    yield hooks.Link(_("Notifications"), url("notifications"), unread)
+
+
+class Notifications(Page):
+    title = _("Notifications")
+    template_name = "portal/notifications.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        own = queries.notifications_of(self.request.person.id).order_by("-created_at", "-id")
+        page = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
+        queries.add_texts(page)
+        return super().get_context_data(page=page, **kwargs)
+
+
+@require_POST
+def read_all(request: PortalRequest) -> HttpResponse:
+    operations.mark_read(actor=request.person)
+    return redirect(url("notifications"))
+
+
+urlpatterns = [
+    route("notifications/", Notifications, "notifications"),
+    route("notifications/read/", read_all, "read_notifications"),
+]

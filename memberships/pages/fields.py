@@ -1,0 +1,33 @@
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext_lazy as _
+
+from memberships import phones
+
+
+class PhoneField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        widget = forms.TelInput({"placeholder": "+7 999 123-45-67", "autocomplete": "tel"})
+        super().__init__(**{"label": _("Phone"), "max_length": 64, "widget": widget, **options})
+
+    def clean(self, value: Any) -> str:
+        return phones.normalise(super().clean(value))
+
+
+class ProfileForm(forms.Form):
+    full_name = forms.CharField(
+        label=_("Name"), max_length=200, widget=forms.TextInput({"autocomplete": "name"})
+    )
+    email = forms.EmailField(
+        label=_("E-mail"),
+        max_length=254,
+        required=False,
+        help_text=_("Notifications go there too."),
+    )
+    language = forms.ChoiceField(
+        label=_("Language"),
+        choices=settings.LANGUAGES,
+        help_text=_("Of these pages, and of your SMS and e-mail."),
+    )

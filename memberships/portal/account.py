@@ -1,0 +1,176 @@
+"""My details, my number, my data, and signing out."""
+
+from typing import Any
+
+import msgspec
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST, require_safe
+from django.views.i18n import set_language
+
+from memberships import phones
+from memberships.auth import codes, rate_limits
+from memberships.errors import ValidationFailed
+from memberships.operations import accounts, erase
+from memberships.pages.fields import PhoneField, ProfileForm
+from memberships.pages.language import saved_in_own_language
+from memberships.portal import session
+from memberships.portal.pages import ActionPage, PortalRequest, url
+from memberships.portal.sign_in import CodeField
+from memberships.queries import own_data
+
+_NEW_PHONE = "new_phone"
+
+
+class Account(ActionPage):
+    title, submit = _("Account"), _("Save")
+    template_name = "portal/account.html"
+    form_class, edits = ProfileForm, True
+    returns_to = "account"
+
+    def intro(self) -> list[Any]:
+        return [phones.display(self.request.person.phone)]
+
+    def get_initial(self) -> dict[str, Any]:
+        return {name: getattr(self.request.person, name) for name in ProfileForm.base_fields}
+
+    def act(self, **values: str) -> Any:
+        user = accounts.change_profile(actor=self.request.person, **values)
+        return saved_in_own_language(self.request, user, url("account"))
+
+
+class NewPhoneForm(forms.Form):
+    phone = PhoneField(label=_("New phone"))
+
+
+class AskNewPhone(ActionPage):
+    title, submit = _("A new phone number"), _("Send the codes")
+    form_class, returns_to = NewPhoneForm, "account"
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "One code goes to your present number, and another to the new one. If you no "
+                "longer have the present one, contact the platform's support."
+            )
+        ]
+
+    def act(self, phone: str) -> Any:
+        if phone == self.request.person.phone:
+            raise ValidationFailed(_("This is your number already."))
+        client = rate_limits.client_of(self.request)
+        codes.send_code(phone=self.request.person.phone, client=client, purpose=codes.OLD_PHONE)
+        codes.send_code(phone=phone, client=client, purpose=codes.NEW_PHONE)
+        self.request.session[_NEW_PHONE] = phone
+        return redirect(url("confirm_phone"))
+
+
+class BothCodesForm(forms.Form):
+    old_code = CodeField(_("The code sent to your present number"))
+    new_code = CodeField(_("The code sent to the new number"))
+
+
+class ConfirmNewPhone(ActionPage):
+    title, submit = AskNewPhone.title, _("Change the phone")
+    form_class, returns_to = BothCodesForm, "phone"
+
+    def obstacle(self) -> Any:
+        return None if _NEW_PHONE in self.request.session else _("Give the new number first.")
+
+    def facts(self) -> dict[Any, object]:
+        return {_("New phone"): phones.display(self.request.session[_NEW_PHONE])}
+
+    def intro(self) -> list[Any]:
+        text = _(
+            "Your number becomes %s. Your agencies see it, and you are signed out on other devices."
+        )
+        return [text % phones.display(self.request.session[_NEW_PHONE])]
+
+    def act(self, old_code: str, new_code: str) -> Any:
+        person, phone = self.request.person, self.request.session[_NEW_PHONE]
+        typed = {(person.phone, codes.OLD_PHONE): old_code, (phone, codes.NEW_PHONE): new_code}
+        codes.confirm_all(typed, rate_limits.client_of(self.request))
+        session.renew(self.request, accounts.change_own_phone(actor=person, phone=phone))
+        del self.request.session[_NEW_PHONE]
+        messages.success(self.request, _("Your number is changed."))
+        return redirect(url("account"))
+
+
+class AskErasure(ActionPage):
+    title, submit, is_dangerous = _("Erase my account"), _("Send me a code"), True
+    returns_to = "account"
+
+    def obstacle(self) -> Any:
+        return erase.obstacle(self.request.person, must_wait=True)
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "Your name, phone, e-mail and the notes about you are removed everywhere, and you "
+                "lose your record. It cannot be undone."
+            ),
+            _("Former agencies keep the dates of your work and the amounts that they paid."),
+        ]
+
+    def act(self, **values: str) -> Any:
+        client = rate_limits.client_of(self.request)
+        codes.send_code(phone=self.request.person.phone, client=client, purpose=codes.ERASURE)
+        return redirect(url("confirm_erasure"))
+
+
+class ErasureForm(forms.Form):
+    code = CodeField(_("The code from the SMS"))
+
+
+class ConfirmErasure(AskErasure):
+    submit = _("Erase my account for good")
+    form_class, returns_to = ErasureForm, "erase"
+
+    def act(self, **values: str) -> Any:
+        person = self.request.person
+        codes.confirm_all(
+            {(person.phone, codes.ERASURE): values["code"]}, rate_limits.client_of(self.request)
+        )
+        erase.erase_user(actor=person, user_id=person.id)
+        self.request.session.flush()
+        messages.success(self.request, _("Your account is erased."))
+        return redirect(url("home"))
+
+
+class SignOutEverywhere(ActionPage):
+    title = submit = _("Sign out everywhere")
+    is_dangerous, returns_to = True, "account"
+
+    def intro(self) -> list[Any]:
+        return [_("You are signed out on every device and in every app, here too.")]
+
+    def act(self) -> Any:
+        accounts.sign_out_everywhere(actor=self.request.person)
+        messages.success(self.request, _("You are signed out everywhere."))
+        return sign_out(self.request)
+
+
+@require_POST
+def sign_out(request: PortalRequest) -> HttpResponse:
+    session.sign_out(request)
+    return redirect(url("home"))
+
+
+@require_safe
+def download(request: PortalRequest) -> HttpResponse:
+    content = msgspec.json.format(msgspec.json.encode(own_data.export(request.person)))
+    saved_as = {"Content-Disposition": 'attachment; filename="pin-my-data.json"'}
+    return HttpResponse(content, "application/json; charset=utf-8", headers=saved_as)
+
+
+@require_POST
+def choose_language(request: HttpRequest) -> HttpResponse:
+    """For someone who is signed in, it is also the language of their SMS and e-mail."""
+    language = request.POST.get("language", "")
+    if (person := session.person(request)) and language in dict(settings.LANGUAGES):
+        accounts.change_profile(actor=person, language=language)
+    return set_language(request)

@@ -1,0 +1,104 @@
+"""Where I work, and who invites me."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from memberships import access, queries
+from memberships.models import Company
+from memberships.operations import join
+from memberships.operations.select_agency import select_agency
+from memberships.pages.formats import day, moment
+from memberships.portal.pages import ActionPage, Page, PortalRequest, signed_in, url
+from memberships.portal.sign_in import SignIn
+from memberships.vocabulary import Role, UserType
+
+
+@dataclass
+class Place:
+    """An agency, as its own person sees it."""
+
+    agency: Company
+    roles: list[str]
+    is_manager: bool = False
+    since: str = ""
+    """Empty for a manager who has no membership."""
+    pause: str = ""
+    termination: str = ""
+    is_over: bool = False
+    """The termination's moment has come."""
+
+
+class Home(Page):
+    title = _("Home")
+    template_name = "portal/home.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        person = self.request.person
+        places = self._places()
+        return super().get_context_data(
+            places=places,
+            is_in_an_agency=any(place.since for place in places),
+            invitations=queries.invitations_to(person),
+            **kwargs,
+        )
+
+    def _places(self) -> list[Place]:
+        person, places = self.request.person, dict[UUID, Place]()
+        for held in person.roles.select_related("company").order_by("company__name", "-role"):
+            if held.company:
+                place = places.setdefault(held.company.id, Place(held.company, []))
+                place.roles.append(held.get_role_display())
+                place.is_manager |= held.role != Role.AGENT
+        for membership in queries.memberships().filter(
+            agent_user=person, company__in=list(places), left_at=None
+        ):
+            place = places[membership.company_id]
+            with timezone.override(place.agency.zone):
+                place.since = day(membership.joined_at)
+                if ends := membership.terminates_at:
+                    place.termination, place.is_over = moment(ends), ends <= timezone.now()
+        for pause in person.pauses.filter(access.lasting(), company__in=list(places)):
+            place = places[pause.company_id]
+            with timezone.override(place.agency.zone):
+                place.pause = str(
+                    _("Your access is paused until %s.") % moment(pause.until)
+                    if pause.until
+                    else _("Your access is paused.")
+                )
+        return list(places.values())
+
+
+class Entrance(SignIn):
+    def signed_in(self, request: HttpRequest) -> HttpResponse:
+        return signed_in(Home.as_view())(request)
+
+
+@require_POST
+def select(request: PortalRequest, company_id: UUID) -> HttpResponse:
+    user = select_agency(actor=request.person, company_id=company_id)
+    messages.success(request, _("Your new work now belongs to %s.") % user.company)
+    return redirect(url("home"))
+
+
+class BecomeAgent(ActionPage):
+    title = submit = _("Become an agent")
+
+    def obstacle(self) -> Any:
+        return (
+            _("You are already an agent.") if self.request.person.type == UserType.AGENT else None
+        )
+
+    def intro(self) -> list[Any]:
+        return [_("You become an independent agent, and can join any agency that invites you.")]
+
+    def act(self) -> Any:
+        join.become_agent(actor=self.request.person)
+        return _("You are an agent now.")

@@ -1,0 +1,31 @@
+"""Where another context adds to the portal. It connects a receiver in its `portal` module."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.dispatch import Signal
+from django_stubs_ext import StrOrPromise
+
+from memberships.pages.hooks import collect  # noqa: F401
+
+
+@dataclass(frozen=True)
+class Link:
+    text: StrOrPromise
+    url: str
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class Table:
+    title: StrOrPromise
+    headings: Sequence[StrOrPromise]
+    rows: Sequence[Sequence[object]]
+    more: Link | None = None
+
+
+menu_links = Signal()
+"""`(person)`, which returns `Link`s for the menu."""
+
+record_tables = Signal()
+"""`(person)`, which returns `Table`s for "My record". They must name no client."""

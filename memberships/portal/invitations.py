@@ -1,0 +1,89 @@
+"""Answering an invitation, and what became of the last one."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from memberships import access, queries
+from memberships.auth import passwords
+from memberships.errors import Refusal
+from memberships.models import Invitation, User
+from memberships.operations import invite, join
+from memberships.portal.pages import PortalRequest, url
+from memberships.vocabulary import InvitationStatus, Role
+
+_FATES = {
+    InvitationStatus.ACCEPTED: _("You have already accepted the invitation from %(agency)s."),
+    InvitationStatus.DECLINED: _(
+        "You declined the invitation from %(agency)s. To join after all, ask it for a new one."
+    ),
+    InvitationStatus.REVOKED: _(
+        "%(agency)s has withdrawn its invitation. Ask its manager for a new one."
+    ),
+    InvitationStatus.EXPIRED: _(
+        "The invitation from %(agency)s has expired. Ask its manager for a new one."
+    ),
+}
+
+
+class AnswerForm(forms.Form):
+    step = "answer"
+    invitation = forms.UUIDField()
+    answer = forms.ChoiceField(choices=[("accept", ""), ("decline", "")])
+
+
+def fate_of_latest(person: User) -> str:
+    """For someone to whom none is open."""
+    if (latest := queries.latest_invitation(person)) and latest.current_status in _FATES:
+        return _FATES[latest.current_status] % {"agency": latest.company}
+    return str(
+        _(
+            "No invitation is waiting for this number. Check with your agency which number it "
+            "invited."
+        )
+    )
+
+
+@require_POST
+def answer(request: PortalRequest) -> HttpResponse:
+    if (form := AnswerForm(request.POST)).is_valid():
+        try:
+            return _answer(
+                request, form.cleaned_data["invitation"], form.cleaned_data["answer"] == "accept"
+            )
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+    return redirect(url("home"))
+
+
+def _answer(request: PortalRequest, invitation_id: UUID, accepts: bool) -> HttpResponse:
+    person = request.person
+    received = queries.one(
+        Invitation.objects.filter(queries.addressed_to(person), id=invitation_id)
+    )
+    own: dict[str, Any] = {"actor": person, "invitation_id": invitation_id}
+    if not accepts:
+        invite.decline_invitation(**own)
+        messages.info(request, _("You have declined the invitation."))
+    elif received.role == Role.AGENT:
+        join.become_agent(**own, policy_url=settings.PIN_PRIVACY_URL)
+        messages.success(request, _("You have joined %(agency)s.") % {"agency": received.company})
+    else:
+        join.accept_invitation(**own, policy_url=settings.PIN_PRIVACY_URL)
+        return redirect("admin:login" if person.has_usable_password() else url("set_password"))
+    return redirect(url("home"))
+
+
+def set_password(request: PortalRequest) -> HttpResponse:
+    """A new manager's way to their first password. No stored outcome may hold the link itself."""
+    person = request.person
+    if person.has_usable_password() or not access.managed_companies(person).exists():
+        return redirect("admin:login")
+    return redirect(passwords.link_path(person))

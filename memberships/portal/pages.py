@@ -1,0 +1,97 @@
+"""The portal's two kinds of page, and the guard that each goes behind."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.generic import TemplateView
+from django_stubs_ext import StrOrPromise
+
+from memberships.errors import Refusal
+from memberships.models import User
+from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.pages.form_page import FormPage
+from memberships.pages.once import acts_once
+from memberships.portal import hooks, session
+from memberships.portal.hooks import Link
+
+
+class PortalRequest(HttpRequest):
+    person: User
+
+
+def url(name: str, *args: object) -> str:
+    return reverse(f"me:{name}", args=args)
+
+
+def frame(person: User | None) -> dict[str, Any]:
+    """What surrounds every page."""
+    menu = []
+    if person:
+        menu = [
+            Link(_("Home"), url("home")),
+            Link(_("My record"), url("record")),
+            *hooks.collect(hooks.menu_links, person=person),
+            Link(_("Account"), url("account")),
+        ]
+    return {"person": person, "menu": menu, "privacy_url": settings.PIN_PRIVACY_URL}
+
+
+def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def guarded(request: PortalRequest, **ids: Any) -> HttpResponse:
+        if (person := session.person(request)) is None:
+            return redirect_to_login(request.get_full_path(), url("home"))
+        request.person = person
+        with timezone.override(DEFAULT_TIME_ZONE):
+            try:
+                response = view(request, **ids)
+            except Refusal as refusal:
+                context = {
+                    **frame(person),
+                    "title": refusal.title,
+                    "obstacle": str(refusal),
+                    "back_url": url("home"),
+                }
+                return render(request, "portal/form.html", context, status=refusal.status)
+            return response.render() if hasattr(response, "render") else response
+
+    return never_cache(acts_once(guarded))
+
+
+def route(pattern: str, page: Any, name: str) -> URLPattern:
+    """For a page that is the signed-in person's own."""
+    view: Any = signed_in(page.as_view() if hasattr(page, "as_view") else page)
+    view.needs = "a proven number"
+    return path(pattern, view, name=name)
+
+
+class Page(TemplateView):
+    request: PortalRequest
+    title: StrOrPromise = ""
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(
+            **{**frame(self.request.person), "title": self.title, **kwargs}
+        )
+
+
+class ActionPage(FormPage, Page):
+    template_name = "portal/form.html"
+    form_class: type[forms.Form] = forms.Form
+    returns_to = "home"
+
+    def intro(self) -> Sequence[StrOrPromise]:
+        return ()
+
+    def back_url(self) -> str:
+        return url(self.returns_to)

@@ -1,0 +1,39 @@
+"""Who is signed in to the portal. It is not Django's sign-in, so it never opens the back-office."""
+
+from django.http import HttpRequest
+from django.utils.crypto import constant_time_compare
+
+from memberships.models import User
+
+_USER, _HASH = "me_id", "me_hash"
+PHONE = "join_phone"
+"""The number that a code has been sent to."""
+
+
+def person(request: HttpRequest) -> User | None:
+    user = (
+        User.objects.filter(id=request.session[_USER]).first() if _USER in request.session else None
+    )
+    if (
+        user
+        and user.is_active
+        and constant_time_compare(request.session[_HASH], user.get_session_auth_hash())
+    ):
+        return user
+    return None
+
+
+def sign_in(request: HttpRequest, user: User) -> None:
+    request.session.cycle_key()
+    request.session.pop(PHONE, None)
+    renew(request, user)
+
+
+def renew(request: HttpRequest, user: User) -> None:
+    """Keep this sign-in through a change that ends the user's others."""
+    request.session.update({_USER: str(user.id), _HASH: user.get_session_auth_hash()})
+
+
+def sign_out(request: HttpRequest) -> None:
+    for key in (_USER, _HASH, PHONE):
+        request.session.pop(key, None)

@@ -1,0 +1,139 @@
+"""Number, code and, the first time, a name. `/me/` and `/join` share it."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.decorators import method_decorator
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext_lazy as _
+from django.views import View
+from django.views.decorators.cache import never_cache
+from django_stubs_ext import StrOrPromise
+
+from memberships import phones, queries
+from memberships.auth import codes, rate_limits
+from memberships.errors import Refusal
+from memberships.models import User
+from memberships.operations import accounts
+from memberships.pages import once
+from memberships.pages.fields import PhoneField
+from memberships.portal import session
+from memberships.portal.pages import frame
+
+
+class CodeField(forms.CharField):
+    def __init__(self, label: StrOrPromise) -> None:
+        widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"})
+        super().__init__(label=label, max_length=32, widget=widget)
+
+
+class PhoneForm(forms.Form):
+    step, submit = "phone", _("Send me a code")
+    phone = forms.CharField(label=_("Your phone"), max_length=64, widget=PhoneField().widget)
+
+    def clean_phone(self) -> str:
+        return phones.normalise(self.cleaned_data["phone"])
+
+
+class CodeForm(forms.Form):
+    step, submit = "code", _("Continue")
+    code = CodeField(_("The code from the SMS"))
+
+
+class NameForm(forms.Form):
+    step, submit = "name", _("Continue")
+    full_name = forms.CharField(
+        label=_("Your full name"), max_length=200, widget=forms.TextInput({"autocomplete": "name"})
+    )
+
+
+_FORMS: dict[str, Any] = {form.step: form for form in (PhoneForm, CodeForm, NameForm)}
+
+
+@method_decorator(never_cache, name="dispatch")
+class SignIn(View):
+    """Its forms do not act just once, since a wrong guess must always stay counted."""
+
+    title = _("Sign in to PIN")
+    needs = "anyone"
+
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self.person: User | None = session.person(request)
+        # The code's form names its number, since the first of two taps has replaced the session.
+        named = phones.normalise_or_none(request.POST.get("sent_to", ""))
+        self.phone: str | None = named or request.session.get(session.PHONE)
+        self.form_class: Any = None
+        if self.person is None:
+            self.form_class = CodeForm if self.phone else PhoneForm
+        elif not self.person.full_name:
+            self.form_class = NameForm
+
+    def signed_in(self, request: HttpRequest) -> HttpResponse:
+        """What someone who has come through sees at this address."""
+        raise NotImplementedError
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        if self.form_class:
+            return self._show(None)
+        wanted = request.GET.get("next", "")
+        if wanted.startswith("/me/") and url_has_allowed_host_and_scheme(wanted, None):
+            return redirect(wanted)
+        return self.signed_in(request)
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        step = request.POST.get("step") or getattr(self.form_class, "step", "")
+        if step == "restart":
+            session.sign_out(request)
+        elif step in self._open_steps():
+            form = _FORMS[step](request.POST)
+            if not form.is_valid():
+                return self._show(form)
+            try:
+                getattr(self, f"_take_{step}")(**form.cleaned_data)
+            except Refusal as refusal:
+                if (
+                    step == "phone" and self.phone
+                ):  # "Send a new code" failed; the last still works.
+                    return self._show(None, error=str(refusal))
+                form.add_error(None, str(refusal))
+                return self._show(form)
+        return redirect(request.get_full_path())
+
+    def _open_steps(self) -> list[str]:
+        if self.person:
+            return [] if self.person.full_name else ["name"]
+        return ["phone", "code"] if self.phone else ["phone"]
+
+    def _take_phone(self, phone: str) -> None:
+        codes.send_code(phone=phone, client=rate_limits.client_of(self.request))
+        self.request.session[session.PHONE] = phone
+
+    def _take_code(self, code: str) -> None:
+        assert self.phone
+        client, token = rate_limits.client_of(self.request), self.request.POST.get(once.FIELD, "")
+        session.sign_in(
+            self.request,
+            codes.confirm_code(phone=self.phone, code=code, client=client, form_token=token),
+        )
+
+    def _take_name(self, full_name: str) -> None:
+        assert self.person
+        accounts.change_profile(actor=self.person, full_name=full_name)
+
+    def _show(self, form: Any, error: str = "") -> HttpResponse:
+        suggested = (
+            queries.invitations_to(self.person).exclude(full_name="").first()
+            if self.person
+            else None
+        )
+        form = form or self.form_class(initial={"full_name": suggested and suggested.full_name})
+        context = {**frame(None), "title": self.title, "form": form, "error": error}
+        if isinstance(form, CodeForm) and self.phone:
+            context |= {
+                "phone": phones.display(self.phone),
+                "wait": codes.seconds_until_resend(self.phone),
+            }
+        return render(self.request, "portal/sign_in.html", context)

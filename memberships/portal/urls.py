@@ -1,0 +1,24 @@
+from django.urls import path
+
+from memberships.portal import account, home, invitations, leaving, record
+from memberships.portal.pages import route
+
+urlpatterns = [
+    path("", home.Entrance.as_view(), name="home"),
+    path("language/", account.choose_language, name="language"),
+    route("invitations/answer/", invitations.answer, "answer"),
+    route("set-password/", invitations.set_password, "set_password"),
+    route("agencies/<uuid:company_id>/select/", home.select, "select"),
+    route("agencies/<uuid:company_id>/leave/", leaving.Leave, "leave"),
+    route("become-agent/", home.BecomeAgent, "become_agent"),
+    route("become-investor/", leaving.BecomeInvestor, "become_investor"),
+    route("record/", record.Record, "record"),
+    route("account/", account.Account, "account"),
+    route("account/phone/", account.AskNewPhone, "phone"),
+    route("account/phone/confirm/", account.ConfirmNewPhone, "confirm_phone"),
+    route("account/data/", account.download, "data"),
+    route("account/erase/", account.AskErasure, "erase"),
+    route("account/erase/confirm/", account.ConfirmErasure, "confirm_erasure"),
+    route("account/sign-out/", account.sign_out, "sign_out"),
+    route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
+]
