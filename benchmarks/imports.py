@@ -1,7 +1,10 @@
-"""The time and peak memory of a history import, as its file grows tenfold."""
+"""The time and peak memory of each import, as its files grow tenfold."""
 
+import csv
 import time
 from contextlib import suppress
+from itertools import chain
+from uuid import uuid4
 
 import xlsxwriter
 
@@ -15,30 +18,71 @@ def measure(servers):
     for rows in (2000, 20_000, 200_000):
         common.start_afresh()
         _import(servers, rows)
+    for agencies in (300, 3000):
+        common.start_afresh()
+        import_platform(servers, agencies)
     return {}
 
 
 def _import(servers, rows):
-    path, agency, peaks = servers.folder / "history.xlsx", AgencyFactory(), []
+    path, agency = servers.folder / "history.xlsx", AgencyFactory()
     with xlsxwriter.Workbook(path) as workbook:
         sheet = workbook.add_worksheet()
         sheet.write_row(0, 0, ["Phone", "Name", "Joined", "Left", "Reason"])
         for n in range(1, rows + 1):
             ending = ["01.06.2024", "SelfLeave"] if n % 2 else []
             sheet.write_row(n, 0, [f"+7996{n:07}", f"Agent {n}", "01.02.2020", *ending])
+    _time(servers, rows, "import_memberships", path, "--company", str(agency.id))
+
+
+def import_platform(servers, agencies):
+    """For each 3 agencies, 200 agents. Each has four past periods and an Active one."""
+    agents = agencies * 200 // 3
+    companies, users = [uuid4() for _ in range(agencies)], [uuid4() for _ in range(agents)]
+
+    def periods():
+        for n, user in enumerate(users):
+            for k in range(5):
+                ending = [f"{2020 + k}-12-01T09:00Z", "SelfLeave"] if k < 4 else ["", ""]
+                company = companies[(n + k * 7) % agencies]
+                yield [uuid4(), user, company, f"{2020 + k}-02-01T09:00Z", *ending]
+
+    for name, header, rows in [
+        (
+            "companies",
+            "id,name,type,status,time_zone",
+            ([c, "A", "Agency", "Active", ""] for c in companies),
+        ),
+        (
+            "users",
+            "id,phone,full_name,type,email",
+            ([u, f"+7996{n:07}", f"Agent {n}", "Agent", ""] for n, u in enumerate(users)),
+        ),
+        (
+            "managers",
+            "company_id,user_id,role",
+            ([c, u, "agency_head"] for c, u in zip(companies, users, strict=False)),
+        ),
+        ("memberships", "id,agent_user_id,company_id,joined_at,left_at,leave_reason", periods()),
+    ]:
+        with (servers.folder / f"{name}.csv").open("w") as file:
+            csv.writer(file).writerows(chain([header.split(",")], rows))
+    _time(servers, agents * 5, "import_platform", servers.folder)
+
+
+def _time(servers, rows, command, *arguments):
+    peaks = []
     with servers.processes() as processes:
         started = time.perf_counter()
-        process = processes.start(
-            "import_memberships", path, "--company", str(agency.id), "--no-input"
-        )
+        process = processes.start(command, *arguments, "--no-input")
 
         def finished():
             with suppress(IndexError):
                 peaks.append(common.peak_megabytes(process))
             return process.poll() is not None
 
-        until(finished, seconds=1200, pause=0.1)
+        until(finished, seconds=2400, pause=0.1)
         seconds = time.perf_counter() - started
     if Membership.objects.count() != rows:
         raise AssertionError(process.log.read_text()[-2000:])
-    common.report(f"import of {rows:,} rows", f"{seconds:.1f} s, peak {peaks[-1]} MB")
+    common.report(f"{command} of {rows:,} rows", f"{seconds:.1f} s, peak {peaks[-1]} MB")

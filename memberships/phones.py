@@ -4,10 +4,14 @@ import re
 import unicodedata
 
 import phonenumbers
+from babel import Locale
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
+
+from memberships.text import line
 
 _MOBILE = {PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE}
 _SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+?(\d\d?)", re.IGNORECASE)
@@ -17,9 +21,7 @@ _MOST_DIGITS = 15
 
 def normalise(text: str) -> str:
     """A mobile number, typed any usual way, as E.164. Lost digits are never guessed."""
-    # Numbers copied from a phone's contacts carry invisible direction marks.
-    text = "".join(char for char in text if unicodedata.category(char) != "Cf")
-    text = _LABEL.sub("", " ".join(text.split()).strip("'\"= "))
+    text = _LABEL.sub("", line(unicodedata.normalize("NFKC", text)).strip("'\"= "))
     if not text:
         raise ValidationError(_("There is no phone number."), code="missing")
     text = _undo_number_format(text)
@@ -51,6 +53,19 @@ def display(phone: str) -> str:
     if not phone:  # Its owner has been erased.
         return ""
     return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.INTERNATIONAL)
+
+
+def is_local(phone: str) -> bool:
+    """Whether it has the country code of `PIN_PHONE_REGION`."""
+    return phone.startswith(f"+{phonenumbers.country_code_for_region(settings.PIN_PHONE_REGION)}")
+
+
+def foreign_country(phone: str) -> str:
+    """Its country's name, or nothing for a number of `PIN_PHONE_REGION`."""
+    region = phone and phonenumbers.region_code_for_number(phonenumbers.parse(phone))
+    if not region or region == settings.PIN_PHONE_REGION:
+        return ""
+    return Locale(get_language() or "en").territories.get(region, region)
 
 
 def _undo_number_format(text: str) -> str:

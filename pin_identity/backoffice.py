@@ -13,6 +13,7 @@ MENU = [
             "home",
             "team",
             "invitations",
+            "invite_list",
             "managers",
             "work",
             "commissions",

@@ -9,7 +9,7 @@ from consumers import integrity, progress
 from consumers.definition import enabled
 from consumers.notifications.delivery import deliver_next
 from memberships.errors.counts import contained
-from memberships.operations import retention
+from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
 from memberships.operations.pause import expire_pauses
 from memberships.operations.terminate import run_due_terminations
@@ -32,6 +32,7 @@ def workers() -> list[Worker]:
         integrity.periodic_check(),
     ]
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
+    found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
         found.append(Worker("delivery", partial(_each, [deliver_next]), 0.2, 1))
     return found

@@ -8,19 +8,18 @@ from consumers.rewards import models, operations, queries
 from consumers.rewards.errors import NotAccrued
 from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint, route
-from memberships.api.fields import Input, Money, Output, Text
+from memberships.api.fields import Input, Money, Note, Output
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.vocabulary import MAX_NOTE_LENGTH
 
 
 class Adjustment(Input):
     amount = Money(help_text="Added to the commission. It may be negative.")
-    note = Text(max_length=MAX_NOTE_LENGTH)
+    note = Note()
 
 
 class Refund(Input):
     amount = Money(help_text="What the agent gave back. Its ledger entry is negative.")
-    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+    note = Note(allow_blank=True, required=False)
 
 
 class LedgerEntry(Output):

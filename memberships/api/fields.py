@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from memberships import phones
-from memberships.vocabulary import YEARS
+from memberships import phones, text
+from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
 
 class Output(serializers.Serializer):
@@ -39,10 +39,24 @@ class Nothing(Input):
 
 
 class Text(serializers.CharField):
+    """One clean line. With `trim_whitespace=False`, as for a password, it is left as it came."""
+
+    cleaned = staticmethod(text.line)
+
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str):
             self.fail("invalid")
-        return super().to_internal_value(data)
+        value = self.cleaned(data) if self.trim_whitespace else data
+        if not (value or self.allow_blank):
+            self.fail("blank")
+        return value
+
+
+class Note(Text):
+    cleaned = staticmethod(text.paragraphs)
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=MAX_NOTE_LENGTH, **options)
 
 
 @extend_schema_field({"type": "string", "maxLength": 64, "example": "+7 999 123-45-67"})

@@ -13,6 +13,7 @@ from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import CarriedCard, Invitation
 from memberships.operations import invite
 from memberships.spreadsheets import invitations as lists
+from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
 
 
@@ -36,6 +37,16 @@ class SentInvitation(Invitation):
 class Upload(Input):
     file = serializers.FileField(allow_empty_file=True)
     dry_run = serializers.BooleanField(default=False, help_text="Check the rows; send nothing.")
+    sheet = serializers.CharField(required=False, trim_whitespace=False, help_text="Its name.")
+    header_row = serializers.IntegerField(required=False, min_value=0, help_text="0 for none.")
+    columns = serializers.ListField(
+        child=Text(max_length=30), required=False, help_text="Each like `B=phone` or `C=skip`."
+    )
+    date_order = serializers.ChoiceField(list(DATE_ORDERS), required=False)
+    meanings = serializers.ListField(
+        child=Text(max_length=300), required=False, help_text="Each like `On leave=Active`."
+    )
+    hidden_rows = serializers.BooleanField(default=False, help_text="Read hidden rows too.")
 
 
 class ImportedRow(Output):
@@ -46,8 +57,15 @@ class ImportedRow(Output):
     already_invited = serializers.BooleanField()
 
 
+class PassedOver(Output):
+    row = serializers.IntegerField()
+    why = serializers.CharField()
+
+
 class Imported(Output):
     rows = ImportedRow(many=True)
+    passed_over = PassedOver(many=True, required=False, help_text="Totals, titles and remarks.")
+    unused_columns = serializers.ListField(child=serializers.CharField(), required=False)
 
 
 _NOT_ADMITTED = [errors.CompanySuspended, errors.TypeMismatch]
@@ -108,7 +126,10 @@ class InvitationImportViewSet(ApiViewSet):
 
         Good rows are invited and bad ones reported. A repeat invites nobody twice.
         """
-        rows = lists.from_file(body["file"])
-        step = lists.preview if body["dry_run"] else lists.send
+        options = dict(body)
+        step = lists.preview if options.pop("dry_run") else lists.send
+        rows, found = lists.read(options.pop("file"), Choices.from_options(**options))
         step(actor=self.actor, company_id=company_id, rows=rows)
-        return Response(Imported({"rows": rows}).data)
+        passed = [{"row": row, "why": why} for row, why in found.passed_over]
+        answer = {"rows": rows, "passed_over": passed, "unused_columns": found.unused}
+        return Response(Imported(answer).data)

@@ -7,11 +7,10 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import access, models, queries
-from memberships.api.fields import Day, Id, Input, Output, Text
+from memberships.api.fields import Day, Id, Input, Note, Output, Text
 from memberships.operations.handover import Handover
 from memberships.vocabulary import (
     AGENCY_ROLES,
-    MAX_NOTE_LENGTH,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
@@ -71,7 +70,7 @@ class CarriedCard(Input):
     )
     personnel_number = Text(max_length=50, allow_blank=True, required=False)
     office = Text(max_length=100, allow_blank=True, required=False)
-    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+    note = Note(allow_blank=True, required=False)
     started_on = Day(allow_null=True, required=False)
 
 

@@ -8,11 +8,11 @@ from rest_framework.response import Response
 from memberships import access, audit, errors, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, MEMBER, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
-from memberships.api.fields import Id, Input, Moment, Output, Text
+from memberships.api.fields import Id, Input, Moment, Note, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import FOR_MANAGER, Membership, Pause, Successors, membership_response
 from memberships.operations import managers, terminate
-from memberships.vocabulary import MANAGER_ROLES, MAX_NOTE_LENGTH, MembershipStatus
+from memberships.vocabulary import MANAGER_ROLES, MembershipStatus
 
 
 class Search(Paged):
@@ -34,7 +34,7 @@ class AuditFilter(Paged):
 
 class Termination(Successors):
     effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
-    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+    note = Note(allow_blank=True, required=False)
 
 
 class Successor(Input):

@@ -7,13 +7,13 @@ from rest_framework.response import Response
 from memberships import errors, queries
 from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
-from memberships.api.fields import Day, Input, Moment, Output, Text
+from memberships.api.fields import Day, Input, Moment, Note, Output
 from memberships.api.invitations import SentInvitation, sent_response
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import FOR_MANAGER, CarriedCard, Membership, membership_response
 from memberships.operations import cards, pause
 from memberships.operations.reinstate import reinstate
-from memberships.vocabulary import MAX_NOTE_LENGTH, LeaveReason, MembershipStatus
+from memberships.vocabulary import LeaveReason, MembershipStatus
 
 
 class CardChange(CarriedCard):
@@ -27,7 +27,7 @@ class CardChange(CarriedCard):
 
 class NewPause(Input):
     until = Moment(required=False, allow_null=True, help_text="Default: until it is resumed.")
-    note = Text(max_length=MAX_NOTE_LENGTH, allow_blank=True, required=False)
+    note = Note(allow_blank=True, required=False)
 
 
 class HandedWork(Output):

@@ -1,6 +1,7 @@
 """Writes the audit log, and reads its entries as sentences."""
 
 from memberships.audit.actions import Action
+from memberships.audit.blanking import blank
 from memberships.audit.entries import entry, write
 from memberships.audit.wording import CARD_KEYS, add_texts, sentence
 from memberships.models import AuditEntry

@@ -38,6 +38,8 @@ class Action(TextChoices):
         "card.followed",
         _("The card of %(subject)s followed a change in their profile."),
     )
+    CARD_IMPORTED = "card.imported", _("%(actor)s added past periods from a file (%(count)s).")
+    CARD_DELETED = "card.deleted", _("%(actor)s deleted a past period that came from a file.")
     GIVEN_BACK = "work.given_back", _("%(subject)s got their live work back (items: %(count)s).")
     HANDED_OVER = (
         "work.handed_over",
@@ -51,6 +53,10 @@ class Action(TextChoices):
     RESENT = "invitation.resent", _("%(actor)s sent the invitation to %(phone)s again.")
     ACCEPTED = "invitation.accepted", _("The invitation to %(phone)s was accepted.")
     DECLINED = "invitation.declined", _("The invitation to %(phone)s was declined.")
+    INVITATION_CARD = (
+        "invitation.card_changed",
+        _("%(actor)s changed the card that the invitation to %(phone)s carries."),
+    )
     REVOKED = "invitation.revoked", _("%(actor)s revoked the invitation to %(phone)s.")
     EXPIRED = "invitation.expired", _("The invitation to %(phone)s expired.")
     APPOINTED = "manager.appointed", _("%(actor)s gave %(subject)s the role “%(role)s”.")

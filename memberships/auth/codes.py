@@ -21,6 +21,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from memberships import queries
+from memberships import text as typed
 from memberships.auth import rate_limits
 from memberships.auth.rate_limits import Client, Limit
 from memberships.errors import InvalidCredentials, Refusal
@@ -122,7 +123,7 @@ def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: s
     Each statement is atomic, so parallel guesses share the attempts.
     """
     rate_limits.count(_allowance(rate_limits.GUESSES_PER_CLIENT, phone), client.address)
-    live, digest = _usable(phone, purpose, form_token), purpose.digest(phone, "".join(code.split()))
+    live, digest = _usable(phone, purpose, form_token), purpose.digest(phone, typed.code(code))
     is_right = Q(digest=digest) | Q(previous_digest=digest, previous_expires_at__gt=Now())
     has_attempt = live.filter(attempts_left__gt=0).update(attempts_left=F("attempts_left") - 1)
     if not (has_attempt and live.filter(is_right).update(attempts_left=F("attempts_left") + 1)):

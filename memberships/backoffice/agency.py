@@ -9,10 +9,11 @@ from memberships.backoffice.forms import Form, ZoneField
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.parts import url
 from memberships.operations.companies import change_settings
+from memberships.pages.fields import LineField
 
 
 class SettingsForm(Form):
-    name = forms.CharField(label=_("Title"), max_length=200, required=False)
+    name = LineField(label=_("Title"), max_length=200, required=False)
     time_zone = ZoneField(help_text=_("Every date and time here is shown and entered in it."))
     open_enrollment = forms.BooleanField(
         label=_("Open enrolment"),

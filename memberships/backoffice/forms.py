@@ -11,11 +11,11 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries
+from memberships import phones, queries, text
 from memberships.backoffice import hooks
 from memberships.backoffice.parts import day, url
 from memberships.models import User
-from memberships.pages.fields import PhoneField  # noqa: F401
+from memberships.pages.fields import LineField, PhoneField  # noqa: F401
 from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
 _LISTED = 40
@@ -44,8 +44,11 @@ class NoteField(forms.CharField):
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2}), **options)
 
+    def to_python(self, value: Any) -> str:
+        return text.paragraphs(super().to_python(value) or "")
 
-class SearchField(forms.CharField):
+
+class SearchField(LineField):
     def __init__(self, label: Any = None) -> None:
         label = label or _("Name or phone")
         super().__init__(label=label, max_length=100, required=False, widget=forms.SearchInput)

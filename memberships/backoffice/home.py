@@ -56,8 +56,10 @@ class Home(Page):
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
         joins = _by_month(team, "listed_from", months)
         exits = {
-            r: _by_month(team.filter(listed_reason=r), "listed_until", months) for r in LeaveReason
+            reason: _by_month(team.filter(listed_reason=reason), "listed_until", months)
+            for reason in [*LeaveReason, ""]
         }
+        unknown = _series(gettext("Left, reason not known"), exits[""], "exits", "#6b7280")
         chart = {
             "labels": [formats.date_format(month, "M y") for month in months],
             "datasets": [
@@ -68,6 +70,7 @@ class Home(Page):
                 _series(
                     LeaveReason.EXCLUDED.label, exits[LeaveReason.EXCLUDED], "exits", "#dc2626"
                 ),
+                *([unknown] if any(exits[""]) else []),
             ],
         }
         return super().get_context_data(

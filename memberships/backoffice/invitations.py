@@ -1,6 +1,5 @@
-"""Inviting one person or a list, and looking after what was sent."""
+"""Inviting one person, and looking after what was sent."""
 
-from dataclasses import astuple
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -8,9 +7,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import admin, messages
 from django.core import signing
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
@@ -18,9 +15,10 @@ from memberships import phones, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
 from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField
+from memberships.backoffice.importing import steps
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge, url
+from memberships.backoffice.pages import ActionPage
+from memberships.backoffice.parts import NOTHING, Link, badge, url
 from memberships.backoffice.site import AdminRequest
 from memberships.errors import (
     CompanySuspended,
@@ -30,10 +28,9 @@ from memberships.errors import (
 )
 from memberships.models import Card, Company, Invitation
 from memberships.operations import invite
+from memberships.pages.fields import LineField
 from memberships.schema import folded
-from memberships.spreadsheets import exports
 from memberships.spreadsheets import invitations as lists
-from memberships.spreadsheets.reading import MB
 from memberships.vocabulary import (
     AGENCY_ROLES,
     CompanyStatus,
@@ -139,7 +136,7 @@ class Invitations(ListAdmin):
 
 class InviteForm(Form):
     phone = PhoneField()
-    full_name = forms.CharField(label=_("Name"), max_length=200, required=False)
+    full_name = LineField(label=_("Name"), max_length=200, required=False)
     role = forms.ChoiceField(
         label=_("Role"), required=False, choices=[(role.value, role.label) for role in AGENCY_ROLES]
     )
@@ -254,88 +251,27 @@ class Revoke(_InvitationPage):
         return _("The invitation is revoked.")
 
 
-class ListForm(Form):
-    file = forms.FileField(
-        label=_("A file: Excel, ODS or CSV"),
-        required=False,
-        allow_empty_file=True,
-    )
-    text = forms.CharField(
-        label=_("Or paste a list, one person a line"),
-        required=False,
-        strip=False,
-        widget=forms.Textarea({"rows": 8, "placeholder": "+7 999 123-45-67"}),
-    )
+class InviteList(steps.Upload):
+    """The released name of the import's first step. The next two are such names too."""
 
-    def clean(self) -> None:
-        data = self.cleaned_data
-        if not self.errors and bool(data["file"]) == bool(data["text"].strip()):
-            raise ValidationError(_("Choose a file or paste a list: one of the two."))
+
+class ListForm(steps.ListForm):
+    pass
+
+
+class Template(steps.Template):
+    pass
 
 
 class ConfirmationForm(Form):
     rows = forms.CharField(widget=forms.HiddenInput)
 
 
-def _results(rows: list[lists.Invitee], title: Any, success: Any) -> Panel:
-    def outcome(row: lists.Invitee) -> str:
-        if row.error:
-            return badge(row.error, "bad")
-        return badge(_("Already invited")) if row.already_invited else badge(success, "good")
-
-    return Panel(
-        title,
-        [_("Row"), _("Phone"), _("Name"), _("Result")],
-        [
-            [row.row, parts.phone(row.phone) if row.phone else NOTHING, row.full_name, outcome(row)]
-            for row in sorted(rows, key=lambda row: not row.error)
-        ],
-    )
-
-
-def _counts(rows: list[lists.Invitee]) -> dict[str, int]:
-    bad, old = sum(bool(row.error) for row in rows), sum(row.already_invited for row in rows)
-    return {"new": len(rows) - bad - old, "old": old, "bad": bad}
-
-
-class InviteList(ActionPage):
-    needs = MANAGE_USERS
-    title, submit = _("Inviting from a list"), _("Check the list")
-    form_class = ListForm
-    returns_to = LIST
-
-    def intro(self) -> list[Any]:
-        limits = {"rows": lists.LIMITS.rows, "size": lists.LIMITS.file_bytes // MB}
-        return [
-            _("Use the file that you have: it needs only a column of phones."),
-            _("Up to %(rows)d rows and %(size)d MB. Nothing is sent until you confirm.") % limits,
-        ]
-
-    def buttons(self) -> list[Link]:
-        return [Link(_("Download a template"), url("invitation_template"))]
-
-    def act(self, file: Any, text: str) -> Any:
-        agency = self.request.agency
-        rows = lists.from_file(file) if file else lists.from_text(text)
-        signed = signing.dumps([astuple(row) for row in rows], salt=str(agency.id), compress=True)
-        lists.preview(actor=self.request.user, company_id=agency.id, rows=rows)
-        counts = _counts(rows)
-        summary = _("To be invited: %(new)d. Already invited: %(old)d. With errors: %(bad)d.")
-        self.submit = _("Send the invitations")
-        return self.show(
-            _results(rows, _("Preview"), _("Will be invited")),
-            intro=[summary % counts],
-            form=ConfirmationForm(initial={"rows": signed}) if counts["new"] else None,
-            form_action=url("confirm_list", agency.id),
-            form_first=True,
-            back_url=self.request.path,
-            buttons=[] if counts["new"] else [Link(_("Back"), self.request.path)],
-        )
-
-
 class ConfirmList(ActionPage):
+    """Deprecated: it takes a preview that an earlier release showed, with the rows in its form."""
+
     needs = MANAGE_USERS
-    title, submit = InviteList.title, _("Send the invitations")
+    title, submit = steps.Upload.title, _("Send the invitations")
     form_class = ConfirmationForm
     returns_to = LIST
 
@@ -352,17 +288,6 @@ class ConfirmList(ActionPage):
             ) from None
         people = [lists.Invitee(*row) for row in previewed]
         lists.send(actor=self.request.user, company_id=agency.id, rows=people)
+        bad, old = sum(bool(p.error) for p in people), sum(p.already_invited for p in people)
         summary = _("Invited: %(new)d. Already invited: %(old)d. With errors: %(bad)d.")
-        return self.show(
-            _results(people, _("Results"), _("Invitation sent")),
-            intro=[summary % _counts(people)],
-            buttons=[Link(_("Back to the invitations"), self.back_url())],
-        )
-
-
-class Template(Page):
-    needs = VIEW_USERS
-
-    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        name = f"{_('Invitations')}.xlsx"
-        return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)
+        return summary % {"new": len(people) - bad - old, "old": old, "bad": bad}

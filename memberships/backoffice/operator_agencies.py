@@ -17,6 +17,7 @@ from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import Company, Membership
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
+from memberships.pages.fields import LineField
 from memberships.schema import folded
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, MembershipStatus
 
@@ -84,13 +85,13 @@ class Agencies(ListAdmin):
 
 
 class AgencyForm(Form):
-    name = forms.CharField(label=_("Title"), max_length=200)
+    name = LineField(label=_("Title"), max_length=200)
     company_type = forms.ChoiceField(
         label=_("Type"), choices=[(kind.value, kind.label) for kind in AGENCY_TYPES]
     )
     time_zone = ZoneField(initial=DEFAULT_TIME_ZONE)
     head_phone = PhoneField(label=_("The head's phone"))
-    head_name = forms.CharField(label=_("The head's name"), max_length=200, required=False)
+    head_name = LineField(label=_("The head's name"), max_length=200, required=False)
 
 
 class _OperatorPage(ActionPage):

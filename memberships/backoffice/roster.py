@@ -21,6 +21,7 @@ from memberships.backoffice.parts import NOTHING, Link, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.models import Card
+from memberships.pages.fields import LineField
 from memberships.spreadsheets import exports
 from memberships.vocabulary import LeaveReason, MembershipStatus
 
@@ -50,7 +51,7 @@ class RosterFilter(Form):
     )
     on = DayField(_("On the team on this date"))
     office = forms.ChoiceField(label=_("Office"), required=False)
-    personnel_number = forms.CharField(label=_("Personnel number"), max_length=50, required=False)
+    personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
     reason = forms.ChoiceField(
         label=_("Reason"), required=False, choices=[("", _("Any")), *LeaveReason.choices]
     )

@@ -15,9 +15,11 @@ from memberships.backoffice import (
     termination,
     working_life,
 )
+from memberships.backoffice.importing import steps
 from memberships.backoffice.pages import moved
 from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
+_IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
 _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
 
 urlpatterns = [
@@ -33,11 +35,12 @@ urlpatterns = [
     site.route("agency/", account.choose_agency, "choose_agency", needs=SIGNED_IN),
     site.route("account/", account.Account, "account"),
     site.route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
-    site.route("invitation-template/", invitations.Template, "invitation_template"),
+    site.route("invitation-template/", steps.Template, "invitation_template"),
     # An agency's
     site.route(f"{AGENCY}/", home.Home, "home"),
     site.route(f"{AGENCY}/team/", roster.Roster, "team"),
     site.route(f"{AGENCY}/cards/<uuid:card_id>/", working_life.EditCard, "card"),
+    site.route(f"{AGENCY}/cards/<uuid:card_id>/delete/", working_life.DeleteCard, "delete_card"),
     site.route(f"{_PERSON}/pause/", working_life.PauseAccess, "pause"),
     site.route(f"{_PERSON}/resume/", working_life.ResumeAccess, "resume"),
     site.route(f"{_PERSON}/reinstate/", working_life.Reinstate, "reinstate"),
@@ -68,7 +71,12 @@ urlpatterns = [
         invitations.Revoke,
         "revoke_invitation",
     ),
-    site.route(f"{AGENCY}/invite-list/", invitations.InviteList, "invite_list"),
+    site.route(f"{AGENCY}/invite-list/", steps.Upload, "invite_list"),
+    site.route(f"{_IMPORT}/", steps.Result, "import_result"),
+    site.route(f"{_IMPORT}/columns/", steps.Columns, "import_columns"),
+    site.route(f"{_IMPORT}/preview/", steps.Preview, "import_preview"),
+    site.route(f"{_IMPORT}/discard/", steps.Discard, "import_discard"),
+    site.route(f"{_IMPORT}/cancel/", steps.Cancel, "import_cancel"),
     site.route(f"{AGENCY}/invite-list/confirm/", invitations.ConfirmList, "confirm_list"),
     site.route(f"{AGENCY}/managers/appoint/", managers.Appoint, "appoint"),
     site.route(

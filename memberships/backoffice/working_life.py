@@ -15,17 +15,18 @@ from memberships.backoffice.agent import why_not_theirs
 from memberships.backoffice.forms import Form, MomentField, NoteField, PaperDateField, zone_name
 from memberships.backoffice.handover import as_successor
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import moment, url
+from memberships.backoffice.parts import Link, moment, url
 from memberships.errors import AlreadyInAgency, CompanySuspended, MembershipNotActive, NotFound
 from memberships.models import Pause, RoleAssignment
 from memberships.operations import cards, pause, reinstate
+from memberships.pages.fields import LineField
 from memberships.vocabulary import MANAGER_ROLES, CompanyStatus, LeaveReason
 
 
 class CardForm(Form):
-    full_name = forms.CharField(label=_("Name"), max_length=200, required=False)
-    personnel_number = forms.CharField(label=_("Personnel number"), max_length=50, required=False)
-    office = forms.CharField(label=_("Office"), max_length=100, required=False)
+    full_name = LineField(label=_("Name"), max_length=200, required=False)
+    personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
+    office = LineField(label=_("Office"), max_length=100, required=False)
     note = NoteField(
         label=_("Note"),
         required=False,
@@ -70,6 +71,12 @@ class EditCard(ActionPage):
             )
         return found
 
+    def buttons(self) -> list[Link]:
+        if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
+            return []
+        address = url("delete_card", self.card.company_id, self.card.id)
+        return [Link(DeleteCard.submit, address, "danger", returns=False)]
+
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.card, name) for name in CardForm.base_fields}
 
@@ -96,6 +103,30 @@ class EditCard(ActionPage):
             **changed,
         )
         return _("The card is saved.")
+
+
+class DeleteCard(ActionPage):
+    needs = access.MANAGE_MANAGERS
+    title: Any = _("Card")
+    submit, is_dangerous = _("Delete this period"), True
+    returns_to = "team"
+
+    def load(self, card_id: UUID) -> None:
+        self.card = queries.one(queries.cards(self.request.agency.id).filter(id=card_id))
+        self.title = f"{self.title}: {self.card}"
+
+    def obstacle(self) -> Any:
+        if self.card.membership_id:
+            return _("A membership is never deleted. Mark its card as entered by mistake.")
+        return None
+
+    def intro(self) -> list[Any]:
+        return [_("It goes from your lists, charts and exports.")]
+
+    def act(self) -> Any:
+        ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
+        cards.delete_card(actor=self.request.user, **ids)
+        return _("The period is deleted.")
 
 
 class _PersonPage(ActionPage):

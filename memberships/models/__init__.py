@@ -3,6 +3,7 @@ from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
 from memberships.models.consent import Consent
 from memberships.models.handed_work import HandedWork
+from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
 from memberships.models.pause import Pause
@@ -24,6 +25,7 @@ __all__ = [
     "FormerManager",
     "HandedWork",
     "IdempotentResponse",
+    "ImportRow",
     "Invitation",
     "Membership",
     "Pause",
@@ -32,5 +34,6 @@ __all__ = [
     "ScheduledTermination",
     "ServiceCredential",
     "SignInCode",
+    "StaffImport",
     "User",
 ]

@@ -10,7 +10,15 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, record
-from memberships.models import Card, CardFields, Company, FormerManager, Membership, User
+from memberships.models import (
+    AuditEntry,
+    Card,
+    CardFields,
+    Company,
+    FormerManager,
+    Membership,
+    User,
+)
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
 from memberships.queries import one
@@ -35,14 +43,33 @@ def change_card(
     company = lock_company(company_id, shared=True)
     access.require(users[actor.id], company_id, access.MANAGE_USERS)
     card, at = one(stored.select_for_update(no_key=True)), db.now()
-    if not card.phone and (fields.get("full_name") or fields.get("note")):
+    if not (card.phone or card.full_name) and (fields.get("full_name") or fields.get("note")):
         field = "fullName" if fields.get("full_name") else "note"
         raise ValidationFailed.on(field, _("This person has been erased."))
+    record(*save_fields(card, fields, company, actor.id, at), at=at)
+    return card
+
+
+@operation()
+def delete_card(*, actor: User, company_id: UUID, card_id: UUID) -> None:
+    """Only a period from the agency's own files. The log keeps no name of it."""
+    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_MANAGERS)
+    own = Card.objects.filter(company=company_id, id=card_id, membership=None)
+    card, at = one(own.select_for_update()), db.now()
+    audit.blank(AuditEntry.objects.filter(company=company_id, data__cardId=str(card_id)))
+    dates: dict[str, Any] = {"startedOn": card.started_on, "endedOn": card.ended_on}
+    card.delete()
+    who: dict[str, Any] = {"actor_id": actor.id, "company_id": company_id}
+    record(audit.entry(audit.Action.CARD_DELETED, at=at, **who, cardId=card_id, **dates), at=at)
+
+
+def save_fields(
+    card: Card, fields: CardFields, company: Company, actor_id: UUID, at: datetime
+) -> list[Fact]:
     before = _values(card)
     write_fields(card, fields, company)
     card.save()
-    record(*_entries(audit.Action.CARD_CHANGED, card, before, actor.id, at), at=at)
-    return card
+    return _entries(audit.Action.CARD_CHANGED, card, before, actor_id, at)
 
 
 def write_fields(card: Card, fields: CardFields, company: Company) -> None:

@@ -21,12 +21,15 @@ from memberships.models import (
     FormerManager,
     FormOutcome,
     IdempotentResponse,
+    ImportRow,
     Invitation,
     ScheduledTermination,
     SignInCode,
+    StaffImport,
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
+from memberships.models.imports import Stage
 from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
 from memberships.operations.standing import Standing
@@ -92,6 +95,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
     )
     personal_data.send(personal_data.erasing, traces=traces)
+    _forget_imports(user, traces)
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
@@ -138,10 +142,7 @@ def _blank_log(user: User, traces: Traces) -> None:
         Q(company__in=cards.values("company"), data__cardId__in=[str(card.id) for card in cards]),
     ]
     for condition in about_them:
-        entries = list(AuditEntry.objects.filter(condition, data__has_any_keys=PERSONAL_KEYS))
-        for entry in entries:
-            entry.data |= dict.fromkeys(entry.data.keys() & PERSONAL_KEYS, "")
-        AuditEntry.objects.bulk_update(entries, ["data"], batch_size=500)
+        audit.blank(AuditEntry.objects.filter(condition))
 
 
 def _blank_records(user: User, traces: Traces) -> None:
@@ -150,6 +151,16 @@ def _blank_records(user: User, traces: Traces) -> None:
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
     user.pauses.update(note="")
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
+
+
+def _forget_imports(user: User, traces: Traces) -> None:
+    """A file cannot be edited, so the unconfirmed ones of the agencies that knew them go whole."""
+    invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
+    knew = Q(company__in=own_data.cards(user).values("company"))
+    knew |= Q(company__in=invitations.values("company"))
+    StaffImport.objects.filter(knew, stage=Stage.DRAFT).delete()
+    by_name = Q(full_name__in=traces.names, job__in=StaffImport.objects.filter(knew))
+    ImportRow.objects.filter(Q(phone__in=traces.addresses) | by_name).delete()
 
 
 def _blank_answers(traces: Traces) -> None:

@@ -80,12 +80,7 @@ def import_history(
         if not plan.errors:
             _write(company, users, new)
             if number in (0, 9):
-                # Autovacuum cannot see these rows yet. Plans made for the tables as they were,
-                # nearly empty in a new installation, would scan them whole for every row: here,
-                # and on the pages that the manager opens next.
-                db.query(
-                    "ANALYZE (SKIP_LOCKED) users, agent_memberships, agent_cards, role_assignments"
-                )
+                analyse()
         progress(sum(map(len, people.values())))
     if plan.errors:
         errors = {str(row): [message] for row, message in sorted(plan.errors)}
@@ -93,6 +88,39 @@ def import_history(
             " ".join(f"{row}: {m[0]}" for row, m in errors.items()), errors=errors
         )
     return plan
+
+
+def analyse() -> None:
+    """Autovacuum has not seen an import's rows yet. Plans made for the tables as they were, nearly
+    empty in a new installation, would scan them whole for every row, and on the pages opened next.
+    """
+    db.query("ANALYZE (SKIP_LOCKED) users, agent_memberships, agent_cards, role_assignments")
+
+
+def imported_membership(
+    agent: Standing,
+    company: Company,
+    joined_at: datetime,
+    left_at: datetime | None,
+    reason: str | None,
+    *,
+    at: datetime,
+) -> Membership:
+    """Yet to be saved, as is what an Active one changes in the agent's standing."""
+    if left_at is None:
+        agent.user.type = UserType.AGENT
+        agent.enter(company.id)
+    return Membership(
+        agent_user=agent.user,
+        company=company,
+        status=MembershipStatus.LEFT if left_at else MembershipStatus.ACTIVE,
+        joined_at=joined_at,
+        left_at=left_at,
+        leave_reason=reason,
+        created_at=at,
+        updated_at=at,
+        version=2 if left_at else 1,
+    )
 
 
 def _in_chunks(periods: Sequence[Period]) -> Iterator[ByPhone]:
@@ -171,25 +199,12 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     standings = Standing.of_each([users[phone] for phone in new if phone in users])
     memberships, cards = [], []
     for phone, periods in new.items():
-        user = users.get(phone) or _new_agent(phone, periods, at)
+        name = next(filter(None, (period.full_name for period in reversed(periods))), "")
+        user = users.get(phone) or imported_user(phone, name, at)
         agent = standings.setdefault(user.id, Standing(user, roles=[]))
         for period in periods:
-            if period.left_at is None:
-                agent.user.type = UserType.AGENT
-                agent.enter(company.id)
-            memberships.append(
-                Membership(
-                    agent_user=user,
-                    company=company,
-                    status=MembershipStatus.LEFT if period.left_at else MembershipStatus.ACTIVE,
-                    joined_at=period.joined_at,
-                    left_at=period.left_at,
-                    leave_reason=period.reason,
-                    created_at=at,
-                    updated_at=at,
-                    version=2 if period.left_at else 1,
-                )
-            )
+            dates = (period.joined_at, period.left_at, period.reason)
+            memberships.append(imported_membership(agent, company, *dates, at=at))
             cards.append(new_card(memberships[-1], _card_fields(period, user)))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
@@ -206,11 +221,11 @@ def _card_fields(period: Period, user: User) -> CardFields:
     return fields
 
 
-def _new_agent(phone: str, periods: list[Period], at: datetime) -> User:
+def imported_user(phone: str, full_name: str, at: datetime) -> User:
     """Yet to be saved."""
     return User(
         phone=phone,
-        full_name=next(filter(None, (period.full_name for period in reversed(periods))), ""),
+        full_name=full_name,
         email="",
         type=UserType.AGENT,
         status=UserStatus.ACTIVE,

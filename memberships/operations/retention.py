@@ -11,8 +11,10 @@ from memberships.models import (
     ConfirmationCode,
     FormOutcome,
     IdempotentResponse,
+    ImportRow,
     RateWindow,
     SignInCode,
+    StaffImport,
 )
 from outbox import db
 
@@ -30,6 +32,8 @@ def prune() -> int:
     )
     stale = [
         *(model._default_manager.filter(expires_at__lt=Now()) for model in expiring),
+        ImportRow.objects.filter(job__expires_at__lt=Now()),
+        StaffImport.objects.filter(expires_at__lt=Now(), rows=None),
         Session.objects.filter(expire_date__lt=Now()),
         AccessLog.objects.filter(attempt_time__lt=Now() - SIGN_IN_LOG_RETENTION),
     ]

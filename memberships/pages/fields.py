@@ -4,10 +4,19 @@ from django import forms
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones
+from memberships import phones, text
 
 
-class PhoneField(forms.CharField):
+class LineField(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        return text.line(super().to_python(value) or "")
+
+
+class EmailField(LineField, forms.EmailField):
+    pass
+
+
+class PhoneField(LineField):
     def __init__(self, **options: Any) -> None:
         widget = forms.TelInput({"placeholder": "+7 999 123-45-67", "autocomplete": "tel"})
         super().__init__(**{"label": _("Phone"), "max_length": 64, "widget": widget, **options})
@@ -17,10 +26,10 @@ class PhoneField(forms.CharField):
 
 
 class ProfileForm(forms.Form):
-    full_name = forms.CharField(
+    full_name = LineField(
         label=_("Name"), max_length=200, widget=forms.TextInput({"autocomplete": "name"})
     )
-    email = forms.EmailField(
+    email = EmailField(
         label=_("E-mail"),
         max_length=254,
         required=False,

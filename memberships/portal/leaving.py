@@ -17,6 +17,7 @@ from memberships.errors import HasActiveProcesses, Refusal
 from memberships.models import Company
 from memberships.operations import leave
 from memberships.operations.handover import Handover
+from memberships.pages.fields import LineField
 from memberships.portal.pages import ActionPage
 from memberships.vocabulary import ProcessKind, UserType
 
@@ -74,7 +75,7 @@ class SuccessorsForm(forms.Form):
             others.filter(queries.matching_name(search, field="known_order"))[: _LISTED_PEOPLE + 1]
         )
         if search or len(found) > _LISTED_PEOPLE:
-            self.fields["name"] = forms.CharField(
+            self.fields["name"] = LineField(
                 label=_("Find a colleague by name"), required=False, widget=forms.SearchInput
             )
         chosen = others.filter(id__in=list(self._chosen_ids()))

@@ -18,12 +18,12 @@ from memberships.errors import Refusal
 from memberships.models import User
 from memberships.operations import accounts
 from memberships.pages import once
-from memberships.pages.fields import PhoneField
+from memberships.pages.fields import LineField, PhoneField
 from memberships.portal import session
 from memberships.portal.pages import frame
 
 
-class CodeField(forms.CharField):
+class CodeField(LineField):
     def __init__(self, label: StrOrPromise) -> None:
         widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"})
         super().__init__(label=label, max_length=32, widget=widget)
@@ -31,7 +31,7 @@ class CodeField(forms.CharField):
 
 class PhoneForm(forms.Form):
     step, submit = "phone", _("Send me a code")
-    phone = forms.CharField(label=_("Your phone"), max_length=64, widget=PhoneField().widget)
+    phone = LineField(label=_("Your phone"), max_length=64, widget=PhoneField().widget)
 
     def clean_phone(self) -> str:
         return phones.normalise(self.cleaned_data["phone"])
@@ -44,7 +44,7 @@ class CodeForm(forms.Form):
 
 class NameForm(forms.Form):
     step, submit = "name", _("Continue")
-    full_name = forms.CharField(
+    full_name = LineField(
         label=_("Your full name"), max_length=200, widget=forms.TextInput({"autocomplete": "name"})
     )
 

@@ -25,9 +25,17 @@ def matching_phone(text: str, *, prefix: str = "") -> Q | None:
 
 
 def matching_name(text: str, *, prefix: str = "", field: str = "search_name") -> Q:
-    """By parts of a `search_name`, in any order and case, and with е and ё alike."""
-    words = text.lower().replace("ё", "е").split()
-    return Q(*(Q(**{f"{prefix}{field}__contains": word}) for word in words))
+    """By parts of a `search_name` or by initials, in any order and case, with е and ё alike.
+
+    Punctuation only parts the words, so any hyphen or apostrophe finds any other.
+    """
+    name, text, found = f"{prefix}{field}", text.lower().replace("ё", "е"), Q()
+    for word, dot in re.findall(r"([^\W_ʼ]+)(\.?)", text) or [(each, "") for each in text.split()]:
+        if dot and len(word) == 1 and word.isalpha():
+            found &= Q(**{f"{name}__regex": f"(^|[ .-]){word}"})
+        else:
+            found &= Q(**{f"{name}__contains": word})
+    return found
 
 
 def matching(text: str, *, prefix: str = "") -> Q:

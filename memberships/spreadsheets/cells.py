@@ -1,7 +1,8 @@
 """What a cell means. Each reader returns a value or says why it cannot; none guesses."""
 
 import re
-from datetime import UTC, date, datetime, time
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,19 +10,34 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from memberships import phones
+from memberships.text import line
 from memberships.vocabulary import YEARS, LeaveReason
 
 MAX_NAME_LENGTH = 200
 
-_DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(?: ?г\.?)?(?:,? (\d\d?):(\d\d)(?::(\d\d))?)?")
+DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
+
+_EXCEL_EPOCH = date(1899, 12, 30)
+_NUMERIC = re.compile(
+    r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?: ?г(?:ода|\.)?)?"
+    r"(?:,? (\d\d?):(\d\d)(?::(\d\d))?(?: ?([ap]m))?)?"
+)
+_WORDED = re.compile(r"(?:(\d\d?)[ .-]*([^\W\d]{3,})|([a-z]{3,})\.? (\d\d?))[ .,-]+(\d{4})\D{0,5}")
+_MONTHS = "янв|jan фев|feb мар|mar апр|apr ма[йя]|may июн|jun июл|jul авг|aug сен|sep окт|oct"
+_MONTHS += " ноя|nov дек|dec"
+_ERROR = re.compile(r"#{3,}|#=.*|#[^\W\d][\w/]*[!?]|#(n/a|н/д)|err:\d+", re.IGNORECASE)
 _REASONS = {
     LeaveReason.SELF_LEAVE: re.compile(
-        r"selfleave|left(bychoice)?|resigned|quit|(сам|сама)?(ушел|ушла)(сам|сама)?"
-        r"|уволил(ся|ась)(сам|сама)?|(уволена?|уход|ушел|ушла)?пособственному(желанию)?"
+        r"selfleave|left(bychoice)?|resigned|resignation|quit|voluntary"
+        r"|(сам|сама)?(ушел|ушла)(сам|сама)?|уволил(ся|ась)(сам|сама)?|сж|псж"
+        r"|(уволена?|увольнение|уход|ушел|ушла)?(по)?"
+        r"(собств(енному|енное)?(жел|желани[юе])?|инициатив[ае](работника|сотрудника|агента))"
+        r"(п?ч?ст(тк(рф)?)?)?"
     ),
     LeaveReason.EXCLUDED: re.compile(
         r"excluded(byagency)?|terminated|dismissed|fired|(исключена?|уволена?)(агентством)?"
-        r"|исключение|поинициативе(агентства|работодателя)"
+        r"|исключение|(уволена?)?((по)?инициатив[ае](агентства|работодателя)|(за)?прогулы?)"
+        r"|сокращение(штата)?|сокращена?"
     ),
 }
 
@@ -29,7 +45,7 @@ _REASONS = {
 def text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return " ".join(str(cell).replace("\0", " ").split())
+    return line(str(cell).replace("\0", " ")) if cell != "" else ""
 
 
 def letters(cell: Any) -> str:
@@ -41,7 +57,16 @@ def phone(cell: Any) -> str:
     return phones.normalise(text(cell))
 
 
+def check_no_error(cell: Any) -> None:
+    if _ERROR.fullmatch(text(cell)):
+        message = _("A cell shows the error %s in place of its value.")
+        raise ValidationError(message % text(cell)[:50])
+
+
 def name(*parts: Any) -> str:
+    for part in parts:
+        check_no_error(part)
+    parts = tuple(part for part in parts if not is_blank(part))
     # The apostrophe is how an export keeps such a name from becoming a formula.
     full = re.sub(r"^'(?=[=+@'-])", "", " ".join(filter(None, map(text, parts))))
     if len(full) > MAX_NAME_LENGTH:
@@ -51,37 +76,77 @@ def name(*parts: Any) -> str:
 
 
 def is_blank(cell: Any) -> bool:
-    return text(cell) in ("", "-", "–", "—")
+    """Empty, or mere punctuation. A row of hashes is a value that did not fit its column."""
+    return not re.search(r"[^\W_]|###", text(cell))
 
 
-def moment(cell: Any, zone: ZoneInfo) -> datetime:
+def moment(cell: Any, zone: ZoneInfo, order: str = "") -> datetime:
     """In the agency's zone unless it has an offset. A date alone is the start of that day."""
-    written = wall_clock(cell)
+    written = wall_clock(cell, order)
     return (written if written.tzinfo else written.replace(tzinfo=zone)).astimezone(UTC)
 
 
-def wall_clock(cell: Any) -> datetime:
-    typed, found = text(cell), None
+def wall_clock(cell: Any, order: str = "") -> datetime:
+    """Without an `order`, only a date with dots and a full year is taken as day first."""
+    check_no_error(cell)
+    typed = text(cell)
     try:
-        if isinstance(cell, date):
-            found = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-        elif day_first := _DAY_FIRST.fullmatch(typed):
-            day, month, year, *clock = (int(part or 0) for part in day_first.groups())
-            found = datetime.combine(date(year, month, day), time(*clock))  # type: ignore[arg-type]
-        elif re.match(r"\d{4}[-/.]\d\d[-/.]\d\d", typed):
-            found = datetime.fromisoformat(re.sub("[/.]", "-", typed[:10]) + typed[10:])
+        found = _date(cell, typed, order)
     except ValueError:
-        raise ValidationError(_("There is no such date as “%s”.") % typed) from None
+        raise ValidationError(_("There is no such date as “%s”.") % typed[:50]) from None
     if found and found.year in YEARS:
         return found
     if re.match(r"\d\d?[/-]\d\d?[/-]\d", typed):
-        message = _("“%s” does not say which is the day and which the month. Write DD.MM.YYYY.")
+        message = _(
+            "“%s” does not say which is the day and which the month. Choose their order, "
+            "or write DD.MM.YYYY."
+        )
     else:
         message = _("“%s” is not a date that can be read for sure. Write DD.MM.YYYY.")
     raise ValidationError(message % typed[:50])
 
 
+def order_of(dates: Iterable[Any]) -> str:
+    """The order that these dates prove, by a day above 12. Nothing if they do not, or disagree."""
+    orders = set()
+    for parts in filter(
+        None, (_NUMERIC.match(cell.strip()) for cell in dates if type(cell) is str)
+    ):
+        if int(parts[1]) > 12:
+            orders.add(DAY_FIRST)
+        if int(parts[3]) > 12 and parts[2] != ".":
+            orders.add(MONTH_FIRST)
+    return orders.pop() if len(orders) == 1 else ""
+
+
+def _date(cell: Any, typed: str, order: str) -> datetime | None:
+    if isinstance(cell, date):
+        return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+    if parts := _NUMERIC.fullmatch(typed.lower()):
+        first, mark, second, year, hour, minute, seconds, half = parts.groups("0")
+        if not (order or (mark == "." and len(year) == 4)):
+            return None
+        day, month = (second, first) if order == MONTH_FIRST else (first, second)
+        hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
+        form = f"%d.%m.%{'Y' if len(year) == 4 else 'y'} %H:%M:%S"
+        return datetime.strptime(f"{day}.{month}.{year} {hours}:{minute}:{seconds}", form)  # noqa: DTZ007
+    if re.fullmatch(r"[2-5]\d{4}", typed):  # a date cell that has lost its format
+        return datetime.combine(_EXCEL_EPOCH + timedelta(days=int(typed)), time())
+    if parts := _WORDED.fullmatch(typed.lower()):
+        for number, names in enumerate(_MONTHS.split(), 1):
+            if re.match(names, parts[2] or parts[3]):
+                return datetime.combine(
+                    date(int(parts[5]), number, int(parts[1] or parts[4])), time()
+                )
+    if parts := re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", typed):
+        return datetime.fromisoformat(
+            "{}-{:0>2}-{:0>2}".format(*parts.groups()) + typed[parts.end() :]
+        )
+    return None
+
+
 def reason(cell: Any) -> str:
+    check_no_error(cell)
     for value, words in _REASONS.items():
         if words.fullmatch(letters(cell)):
             return value.value

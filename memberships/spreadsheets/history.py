@@ -1,8 +1,7 @@
 """An agency's staff history: one row for each period of work."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -10,13 +9,16 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from memberships.operations.import_history import Period
-from memberships.spreadsheets import cells, table
+from memberships.spreadsheets import cells, meanings, staff, table
+from memberships.spreadsheets.choices import Choices, Meaning
 from memberships.spreadsheets.reading import MB, Limits, unreadable
 from memberships.spreadsheets.table import NAME_COLUMNS, Record
+from memberships.vocabulary import LeaveReason
 
 LIMITS = Limits(rows=200_000, file_bytes=64 * MB, unpacked_bytes=400 * MB)
 
 _COLUMNS = ["phone", "joined_at", "left_at", "reason", "joined_exactly", "left_exactly"]
+_COLUMNS += ["status", "personnel_number", "office"]
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,15 @@ class History:
     periods: list[Period]
     errors: list[tuple[int, str]]
     unused_columns: list[str]
+    passed_over: list[tuple[int, str]] = field(default_factory=list)
 
 
-def read(file: IO[bytes], zone: ZoneInfo) -> History:
-    found = table.read(file, LIMITS, [*_COLUMNS, *NAME_COLUMNS])
+def read(file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None) -> History:
+    found = table.read(file, LIMITS, [*_COLUMNS, *NAME_COLUMNS], choices)
+    choices, passed_over = (
+        staff.with_date_order(found, choices or Choices()),
+        staff.passed_over(found),
+    )
     if "joined_at" not in found.columns:
         raise unreadable(_("No column of start dates was found. Head it “Joined”."))
     if "left_at" not in found.columns and "reason" in found.columns:
@@ -36,7 +43,10 @@ def read(file: IO[bytes], zone: ZoneInfo) -> History:
     named: dict[str, Period] = {}
     for record in found:
         try:
-            period = _period(record, zone)
+            if (meaning := meanings.of(record, choices)) == Meaning.SKIP:
+                passed_over.append((record.row, staff.is_skipped()))
+                continue
+            period = _period(record, meaning, zone, choices)
         except ValidationError as error:
             errors.append((record.row, error.messages[0]))
             continue
@@ -45,51 +55,43 @@ def read(file: IO[bytes], zone: ZoneInfo) -> History:
         if cells.letters(first.full_name) != cells.letters(period.full_name):
             message = _("Row %(row)d gives this number another name. Is it the same person?")
             errors.append((record.row, message % {"row": first.row}))
-    return History(periods, errors, found.unused)
+    return History(periods, errors, found.unused, sorted(passed_over))
 
 
-def _period(record: Record, zone: ZoneInfo) -> Period:
-    phone, reason = record.phone(), record.values.get("reason", "")
-    joined_at, left_at = _moment(record, "joined", zone), _moment(record, "left", zone)
+def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> Period:
+    phone, order = record.phone(), choices.date_order
+    joined_at = _moment(record, "joined", zone, order)
+    left_at = _moment(record, "left", zone, order) if meanings.has_end(record) else None
     if joined_at is None:
         raise ValidationError(_("There is no start date."))
-    if left_at is None and not cells.is_blank(reason):
-        raise ValidationError(_("There is a reason for leaving, but no end date."))
-    if left_at and "reason" not in record.values:
-        raise ValidationError(_("An end date needs a reason. Add a column headed “Reason”."))
-    if left_at is None:
-        _check_still_there(record, joined_at, zone)
+    staff.check_ending(record, meaning, joined_at.astimezone(zone).date(), choices)
+    if meaning == Meaning.LEFT:
+        known = {"own": LeaveReason.SELF_LEAVE.label, "agency": LeaveReason.EXCLUDED.label}
+        message = _("Give the reason for leaving as “%(own)s” or “%(agency)s”.")
+        raise ValidationError(message % known)
+    if left_at == joined_at and joined_at.astimezone(zone).time() == time.min:
+        left_at = joined_at + timedelta(days=1, seconds=-1)  # one whole day
+    card = staff.labels_of(record)
     return Period(
         record.row,
         phone,
         record.name(),
         joined_at,
         left_at,
-        cells.reason(reason) if left_at else None,
+        str(meaning) if left_at else None,
+        card.get("personnel_number", ""),
+        card.get("office", ""),
     )
 
 
-def _check_still_there(record: Record, joined_at: datetime, zone: ZoneInfo) -> None:
-    """A leaver imported as Active would get the agency's clients back."""
-    for cell in record.unread:
-        is_hint = False
-        with suppress(ValidationError):
-            is_hint = bool(cells.reason(cell))
-        with suppress(ValidationError):
-            is_hint = "left_at" not in record.values and cells.moment(cell, zone) > joined_at
-        if is_hint:
-            message = _("“%s” may mean that this person has left. Give any end date under “Left”.")
-            raise ValidationError(message % cells.text(cell))
-
-
-def _moment(record: Record, which: str, zone: ZoneInfo) -> datetime | None:
+def _moment(record: Record, which: str, zone: ZoneInfo, order: str) -> datetime | None:
     """An export's exact column counts, unless someone has since changed the date beside it."""
     shown = record.values.get(f"{which}_at", "")
     exact = record.values.get(f"{which}_exactly", "")
     if cells.is_blank(shown):
         return None
     if not cells.is_blank(exact):
-        one, other = (cells.wall_clock(cell).replace(tzinfo=None) for cell in (shown, exact))
+        one, other = (cells.wall_clock(cell, order).replace(tzinfo=None) for cell in (shown, exact))
         if abs(one - other) < timedelta(minutes=1):
             return cells.moment(exact, zone)
-    return cells.moment(shown, zone)
+    return cells.moment(shown, zone, order)

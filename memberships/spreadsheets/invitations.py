@@ -1,8 +1,7 @@
 """A list of people to invite, from a file or pasted as text."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import IO
 from uuid import UUID
 
@@ -11,15 +10,16 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from memberships.errors import Refusal
-from memberships.models import User
+from memberships.models import CardFields, User
 from memberships.operations.invite import invite_many
-from memberships.spreadsheets import table
+from memberships.spreadsheets import layout, meanings, pasted, staff, table
+from memberships.spreadsheets.choices import Choices, Meaning, phrase
 from memberships.spreadsheets.reading import MB, Limits
-from memberships.spreadsheets.table import NAME_COLUMNS, Record
+from memberships.spreadsheets.table import NAME_COLUMNS, Record, Table
 
-LIMITS = Limits(rows=5000, file_bytes=5 * MB, unpacked_bytes=50 * MB)
+LIMITS = Limits(rows=5000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 
-_NUMBER = re.compile(r"[+(]*\d[\d ()+\xa0\u2010-\u2015.-]{5,}\d")
+_COLUMNS = ["phone", "left_at", "status", *NAME_COLUMNS]
 
 
 @dataclass
@@ -29,32 +29,34 @@ class Invitee:
     full_name: str = ""
     error: str | None = None
     already_invited: bool = False
+    card: CardFields = field(default_factory=CardFields)
 
 
-def from_file(file: IO[bytes]) -> list[Invitee]:
-    return _checked(table.read(file, LIMITS, ["phone", *NAME_COLUMNS]))
+def from_file(file: IO[bytes], choices: Choices | None = None) -> list[Invitee]:
+    return read(file, choices or Choices())[0]
+
+
+def read(file: IO[bytes], choices: Choices) -> tuple[list[Invitee], Table]:
+    """A card's columns are read only where they are chosen. A hidden row is reported."""
+    found = table.read(file, LIMITS, _COLUMNS, choices)
+    hidden = [replace(each, error=table.is_hidden()) for each in found.records(found.hidden)]
+    return _checked(sorted([*found, *hidden], key=lambda record: record.row), choices), found
 
 
 def from_text(text: str) -> list[Invitee]:
-    """A line holds a number with a name before or after it, or just numbers."""
-    records = []
-    for row, line in enumerate(text.splitlines(), 1):
-        line = re.sub(r"^\s*\d{1,4}([.)] |\t)", "", line)  # a list's own numbering
-        numbers = _NUMBER.findall(line)
-        name = re.sub(r"[,;\t]", " ", _NUMBER.sub(" ", line)).strip(" -–—:")
-        if name:
-            numbers = [", ".join(numbers) or name]
-        records += [Record(row, {"phone": number, "full_name": name}) for number in numbers]
-        if len(records) > LIMITS.rows:
-            raise LIMITS.too_many_rows()
-    return _checked(records)
+    found = layout.find([pasted.sheet(text, LIMITS)], _COLUMNS, Choices())
+    if found.doubt:
+        found = layout.find([pasted.free_text(text)], _COLUMNS, Choices())
+    return _checked(table.of(found, LIMITS, Choices()), Choices()) if found.body else []
 
 
 def send(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:
     """Invite the good rows, and note on each what came of it."""
     good = {row.phone: row for row in rows if row.phone and not row.error}
     people = {phone: row.full_name for phone, row in good.items()}
-    for phone, outcome in invite_many(actor=actor, company_id=company_id, people=people).items():
+    cards = {phone: row.card for phone, row in good.items()}
+    outcomes = invite_many(actor=actor, company_id=company_id, people=people, cards=cards)
+    for phone, outcome in outcomes.items():
         if isinstance(outcome, Refusal):
             good[phone].error = str(outcome)
         else:
@@ -68,13 +70,15 @@ def preview(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:
         transaction.set_rollback(True)
 
 
-def _checked(records: Iterable[Record]) -> list[Invitee]:
+def _checked(records: Iterable[Record], choices: Choices) -> list[Invitee]:
     invitees, first_rows = [], dict[str, int]()
     for record in records:
         invitees.append(invitee := Invitee(record.row))
         try:
             invitee.full_name = record.name()
             invitee.phone = record.phone()
+            invitee.card = staff.card_of(record, choices.date_order)
+            _check_current(record, choices)
         except ValidationError as error:
             invitee.error = error.messages[0]
             continue
@@ -83,3 +87,13 @@ def _checked(records: Iterable[Record]) -> list[Invitee]:
             invitee.error = message % {"row": first_rows[invitee.phone]}
         first_rows.setdefault(invitee.phone, record.row)
     return invitees
+
+
+def _check_current(record: Record, choices: Choices) -> None:
+    """Only an end date or a status counts: in a list of contacts, a remark may be about anyone."""
+    status = record.values.get("status", "")
+    meaning = choices.meanings.get(phrase(status)) or meanings.guess("status", status)
+    if meanings.has_end(record) or meaning not in (None, Meaning.ACTIVE):
+        raise ValidationError(
+            _("The file says that this person has left, so they are not invited.")
+        )

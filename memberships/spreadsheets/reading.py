@@ -3,6 +3,7 @@
 import csv
 import io
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -10,22 +11,32 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
+from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 from django.utils.translation import gettext as _
 
 from memberships.errors import TooLarge, ValidationFailed
 from memberships.spreadsheets import workbook
+from memberships.spreadsheets.formats import grid
+from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Sheet
 
 MB = 1024 * 1024
 ROWS_ABOVE_DATA = 30
 """How far down a title and the header may reach."""
 
-Row = tuple[int, list[Any]]
-"""The number that the spreadsheet shows, and the cells. Blank rows are left out."""
+Row = grid.Row
 
-_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OTHER_FORMATS = {
+    b"%PDF": "PDF",
+    b"{\\rtf": "RTF",
+    b"BEGIN:VCARD": "vCard",
+    b"MIME-Version": "MHTML",
+    b"\x09\x04\x06\x00": "Excel 4",
+    b"\x09\x08\x08\x00": "Excel 95",
+}
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|head|meta|style|body|div|table|workbook)", re.I)
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1251"]
 _SEPARATORS = ";\t,|"
 
@@ -35,6 +46,8 @@ class Limits:
     rows: int
     file_bytes: int
     unpacked_bytes: int
+    cells: int = 4_000_000
+    """In the rectangle from A1 to a sheet's furthest row and column."""
 
     def too_many_rows(self) -> TooLarge:
         return TooLarge(
@@ -47,38 +60,76 @@ def unreadable(message: str) -> ValidationFailed:
 
 
 def read(file: IO[bytes], limits: Limits) -> list[tuple[str, list[Row]]]:
-    """Each visible sheet's name and rows. The file's content decides its format, not its name."""
+    return [(sheet.name, sheet.rows) for sheet in sheets(file, limits)]
+
+
+def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
+    """Each visible sheet that has rows. The file's content decides its format, not its name."""
     if file.seek(0, io.SEEK_END) > limits.file_bytes:
         message = _("The file is larger than %(limit)d MB.")
         raise TooLarge(message % {"limit": limits.file_bytes // MB})
     file.seek(0)
-    content = file.read()
-    if content.startswith((_ZIP, _OLE)):
+    if not (found := [sheet for sheet in _read(file.read(), limits) if sheet.rows]):
+        raise unreadable(_("The file is empty."))
+    return found
+
+
+def _read(content: bytes, limits: Limits) -> list[Sheet]:
+    if content.startswith((workbook.ZIP, workbook.OLE)):
         return _read_workbook(content, limits)
+    for mark, name in _OTHER_FORMATS.items():
+        if content.startswith(mark):
+            raise _other_format(name)
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if text is None or "\0" in str(text):
         raise unreadable(_("This is not a spreadsheet. Save it as XLSX, or as CSV in UTF-8."))
-    rows = list(islice(_read_text(str(text)), limits.rows + ROWS_ABOVE_DATA + 1))
-    if len(rows) > limits.rows + ROWS_ABOVE_DATA:
-        raise limits.too_many_rows()
-    return [("", rows)]
+    if _MARKUP.match(str(text)):
+        return _read_workbook(str(text).strip().encode(), limits)
+    rows, size = list[Row](), 0
+    for number, cells in text_rows(str(text)):
+        rows.append((number, cells))
+        size += len(cells)
+        if len(rows) > limits.rows + ROWS_ABOVE_DATA:
+            raise limits.too_many_rows()
+        if size > limits.cells or any(cells[MAX_COLUMNS:]):
+            raise _far_cell(limits, "", f"{grid.letter(len(cells) - 1)}{number}")
+        del cells[MAX_COLUMNS:]
+    return [Sheet("", rows)]
 
 
-def _read_workbook(content: bytes, limits: Limits) -> list[tuple[str, list[Row]]]:
+def _other_format(name: str) -> ValidationFailed:
+    message = _("This file is %s, which is not read. Save its table as XLSX, or paste it.")
+    return unreadable(message % name)
+
+
+def _far_cell(limits: Limits, sheet: str, cell: str) -> TooLarge:
+    message = _(
+        "The value in %(cell)s takes the sheet past %(columns)d columns or %(cells)d cells. "
+        "Delete it, or copy just the table into a new file."
+    )
+    cell = f"{sheet}!{cell}" if sheet else cell
+    return TooLarge(message % {"cell": cell, "columns": MAX_COLUMNS, "cells": limits.cells})
+
+
+def _read_workbook(content: bytes, limits: Limits) -> list[Sheet]:
     damaged = unreadable(_("The workbook is damaged or has a password. Save it again as XLSX."))
     too_large = TooLarge(
         _("The workbook is too large once unpacked. Copy just the table into a new file.")
     )
-    if content.startswith(_ZIP):
+    if content.startswith(workbook.ZIP):
         try:
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise damaged from None
         if sum(part.file_size for part in parts) > limits.unpacked_bytes:
             raise too_large
-    bounds = [str(limits.rows + ROWS_ABOVE_DATA), str(200 * MB + 4 * limits.unpacked_bytes)]
-    command = [sys.executable, "-P", workbook.__file__, *bounds]
-    reader = subprocess.run(command, input=content, capture_output=True)
+    bounds = [limits.rows + ROWS_ABOVE_DATA, 200 * MB + 4 * limits.unpacked_bytes, limits.cells]
+    command = [sys.executable, "-m", workbook.__name__, *map(str, bounds)]
+    root = Path(workbook.__file__).parents[2]
+    reader = subprocess.run(command, input=content, capture_output=True, cwd=root)
+    if reader.returncode == workbook.REFUSED:
+        cause, *details = pickle.loads(reader.stdout)
+        raise _far_cell(limits, *details) if cause == "far cell" else _other_format(*details)
     if reader.returncode == workbook.TOO_MANY_ROWS:
         raise limits.too_many_rows()
     if reader.returncode in (workbook.TOO_LARGE, -signal.SIGABRT):  # how Rust runs out of memory
@@ -88,7 +139,7 @@ def _read_workbook(content: bytes, limits: Limits) -> list[tuple[str, list[Row]]
     return pickle.loads(reader.stdout)
 
 
-def _read_text(text: str) -> Iterator[Row]:
+def text_rows(text: str) -> Iterator[Row]:
     if text[:4].lower() == "sep=" and text[4:5] in tuple(_SEPARATORS):  # Excel hides this line.
         separator, text = text[4], text[5:].removeprefix("\r").removeprefix("\n")
     else:

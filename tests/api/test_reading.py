@@ -51,6 +51,7 @@ def test_memberships_are_scanned_without_parallel_workers_however_cheap(agent):
             "min_parallel_table_scan_size",
         ]:
             db.query(f"SET LOCAL {setting} = 0")
+        db.query("SET LOCAL cpu_tuple_cost = 100")  # or a small, analysed table is not worth it
         assert "Parallel" in User.objects.explain()
         assert "Parallel" not in Membership.objects.explain()
 

@@ -7,9 +7,11 @@ from django.urls import reverse
 
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
+from memberships.backoffice.importing.draft import Draft
 from memberships.backoffice.parts import url
 from memberships.backoffice.site import site
 from memberships.models import Pause
+from memberships.operations import imports
 from memberships.operations.handover import Handover
 from outbox import db
 from tests.factories import (
@@ -26,6 +28,11 @@ from tests.factories import (
     win_deal,
     write_card,
 )
+
+
+def uploaded(agency, text):
+    ids = {"actor": agency.head, "company_id": agency.id}
+    return imports.upload(**ids, content=text.encode(), is_pasted=True)
 
 
 def furnished(marker):
@@ -57,6 +64,7 @@ def furnished(marker):
         "commission_id": win_deal(agency, agent, title=marker).id,
         "process_id": flagged.id,
         "card_id": membership_of(former, agency).card.id,
+        "job_id": uploaded(agency, f"{marker} +79991112233").id,
         "letter_id": letter.id,
         "uidb64": "x",
         "token": "x",
@@ -84,7 +92,12 @@ def every_page(world):
     ]:
         urls[name] += f"?id={ids[ticked]}"
     paused = Pause.objects.get(company=agency).user_id
+    done = uploaded(agency, "+79991112244")
+    sent = {"actor": agency.head, "company_id": agency.id, "job_id": done.id}
+    imports.confirm(**sent, headings=[], rows=Draft.of(done).rows())
     return urls | {
+        "import_result": url("import_result", agency.id, done.id),
+        "import_cancel": url("import_cancel", agency.id, done.id),
         "cancel_termination": url(
             "cancel_termination", agency.id, membership_of(world.leaver, agency).id
         ),

@@ -186,23 +186,5 @@ def test_the_roster_on_a_past_date(agency, page):
     )
 
 
-def test_upload_preview_and_confirm(page):
-    follow(page, "Invitations", "Invite from a list or a file")
-    page.locator("input[type=file]").set_input_files(
-        SAMPLES / "invitations" / "rows-with-errors.csv"
-    )
-    press(page, "Check the list")
-
-    expect(
-        page.get_by_text("To be invited: 2. Already invited: 0. With errors: 4.")
-    ).to_be_visible()
-    expect(page.get_by_role("cell", name="=1+1")).to_be_visible()
-    assert not Invitation.objects.exists()
-    press(page, "Send the invitations")
-
-    expect(page.get_by_text("Invited: 2.", exact=False).first).to_be_visible()
-    assert Invitation.objects.count() == 2
-
-
 def test_the_api_docs_work_offline(browse):
     expect(browse("/api/docs").get_by_text("Leave one agency")).to_be_visible(timeout=30_000)

@@ -168,7 +168,7 @@ def test_an_exit_revokes_a_managers_role_from_the_very_next_request(agency, agen
     api = Api(agent)
     client.force_login(agent, "django.contrib.auth.backends.ModelBackend")
     assert api.get(f"companies/{agency.id}/agents").status_code == 200
-    assert client.get("/admin/").status_code == 200
+    assert client.get(f"/admin/agency/{agency.id}/").status_code == 200
 
     dismiss(agency, agent)
 

@@ -123,11 +123,14 @@ def test_a_bad_row_is_named(agency, agent, tmp_path, capsys, row, cause):
     [
         "Иванов Иван;89990001001;01.02.2020;03/04/2021",
         "Иванов Иван;89990001001;01.02.2020;01.02.21",
-        "Работник;Связь;Дата рождения\nИванов Иван;89990001001;01.02.1985",
+        "Телефон;Дата приема;Примечание\n89990001001;01.02.2020;уволена с 15.03.2022",
+        "Телефон;Принят;Уволен\n89990001001;01.02.2020;#REF!",
+        "Телефон;Принят;Уволен\n89990001001;01.02.2020;########",
+        "ФИО;Телефон;Принят\nУволенные;;\nИванов Иван;89990001001;01.02.2020",
         "Телефон;Дата приема;Статус\n89990001001;01.02.2020;Уволен",
         "Телефон;Дата приема;Расчёт\n89990001001;01.02.2020;01.02.2021",
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_someone_who_may_have_left_is_never_imported_as_active(agency, tmp_path, content):
     (file := tmp_path / "a.csv").write_text(content)
@@ -223,3 +226,32 @@ def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
     assert export(ROSTER, "csv").startswith(b"\xef\xbb\xbfFull name;Phone;")
     assert b"\r\n'=1+1;(+7) 999 123-45-67;" in export(ROSTER, "csv")
     assert b";'=1+1 joined the agency.;'=1+1;" in export("/admin/memberships/auditentry/", "csv")
+
+
+def test_the_command_takes_the_choices_of_the_page(agency, tmp_path, capsys):
+    (file := tmp_path / "a.csv").write_text(
+        "Кто;Связь;С;По;Почему\n"
+        "Образцов Пётр;89990001002;11/05/22;06/30/25;Не сработались\n"
+        "Итого;1;;;"
+    )
+    roles = ["A=full_name", "B=phone", "C=joined_at", "D=left_at", "E=reason"]
+    options = ["--header-row=1", "--date-order=mdy", "--meaning=не сработались=ExcludedByAgency"]
+
+    run(file, agency, "--no-input", *options, *(f"--column={role}" for role in roles))
+
+    assert len(periods() & EXPECTED) == 1
+    assert "Row 3: This is a total" in capsys.readouterr().out
+
+
+def test_one_day_is_a_whole_day_and_punctuation_is_no_end_date(agency, tmp_path):
+    (file := tmp_path / "a.csv").write_text(
+        "Телефон;Таб. №;Принят;Уволен;Причина\n"
+        "89990001001;7;15 марта 2021 г.;44270;По инициативе работника\n"
+        "89990001002;8;15.03.2021;  .  .  ;"
+    )
+    run(file, agency)
+
+    day, still_here = Membership.objects.order_by("card__personnel_number")
+    assert (day.joined_at, day.leave_reason) == (midnight_in_moscow(2021, 3, 15), "SelfLeave")
+    assert (day.left_at - day.joined_at).total_seconds() == 86399
+    assert (still_here.status, still_here.card.personnel_number) == ("Active", "8")

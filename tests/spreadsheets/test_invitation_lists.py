@@ -98,7 +98,7 @@ def test_a_workbooks_rows_are_numbered_as_the_spreadsheet_shows_them():
         ("", "empty"),
         ("Phone\n", "no rows"),
         ("a,b\nc,d", "No column of phone"),
-        ("Телефон;Мобильный\n89990001001;89990001002", "mean the same"),
+        ("Телефон;ФИО;Сотрудник\n89990001001;Одно;Другое", "mean the same"),
         ("89990001001;89990001002", "which column is which"),
         ("89990001001;Образцов Пётр;Москва", "which column is which"),
         ('Phone,Name\n89990001001,"Open\n89990001002,Next\n', "Row 2 has a quotation mark"),
@@ -136,8 +136,9 @@ def test_limits():
         (workbook({f"A{n}": "x" for n in range(1, 6000)}), "more than 5000 rows"),
         (bytes(lists.LIMITS.file_bytes + 1), "larger than 5 MB"),
         (bomb.getvalue(), "once unpacked"),
-        (workbook({"A1": "Phone", "XFD1048576": "stray"}), "once unpacked"),
-        (workbook({"A1": "Phone", "BZ1000000": "stray"}), "once unpacked"),
+        (workbook({"A1": "Phone", "XFD1": "stray"}), "Sheet1!XFD1 takes"),
+        (workbook({"A1": "Phone", "J1048576": "stray"}), "Sheet1!J1048576 takes"),
+        ("Phone" + ";x" * 1000, "past 1000 columns"),
     ]:
         with pytest.raises(TooLarge, match=cause):
             read(content)

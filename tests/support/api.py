@@ -22,6 +22,9 @@ class Api:
     def get(self, path, query=None, **headers):
         return self.call("GET", path, query, **headers)
 
+    def patch(self, path, body=None, **headers):
+        return self.call("PATCH", path, body, **headers)
+
     def post(self, path, body=None, **headers):
         return self.call("POST", path, body, **headers)
 

@@ -18,6 +18,8 @@ ERASED = {
     "scheduled_terminations": "note",
     "sign_in_codes": "phone digest previous_digest used_by",
     "confirmation_codes": "phone purpose digest previous_digest used_by",
+    "staff_imports": "content choices",
+    "staff_import_rows": "phone full_name card cells message",
     "users": "phone full_name search_name email password",
 }
 KEPT = {
@@ -57,6 +59,8 @@ KEPT = {
     "role_assignments": "role scope",
     "scheduled_terminations": "status handover",
     "service_credentials": "name digest",
+    "staff_imports": "stage headings language message",
+    "staff_import_rows": "outcome",
     "token_blacklist_outstandingtoken": "jti token",
     "users": "language type status withheld_in",
     "worker_heartbeats": "worker",

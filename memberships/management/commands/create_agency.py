@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones
+from memberships import phones, text
 from memberships.auth import passwords
 from memberships.errors import Refusal
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -27,14 +27,15 @@ class Command(BaseCommand):
     def handle(self, *, name: str, head_name: str, time_zone: str, **options: Any) -> None:
         if time_zone not in available_timezones():
             raise CommandError(f"{time_zone} is not an IANA time zone, such as Europe/Moscow.")
-        if not name.strip() or max(len(name), len(head_name)) > 200:
+        name, head_name = text.line(name), text.line(head_name)
+        if not name or max(len(name), len(head_name)) > 200:
             raise CommandError("A name has from 1 to 200 characters.")
         try:
             company, head = create_agency(
                 actor=None,
-                name=name.strip(),
+                name=name,
                 head_phone=phones.normalise(options["head_phone"]),
-                head_name=head_name.strip(),
+                head_name=head_name,
                 company_type=options["type"],
                 time_zone=time_zone,
             )

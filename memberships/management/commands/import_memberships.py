@@ -11,6 +11,7 @@ from memberships.models import Company
 from memberships.operations.import_history import Plan, import_history, plan_import
 from memberships.operations.locks import check_admits
 from memberships.spreadsheets import history
+from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 
 
 class Command(BaseCommand):
@@ -21,21 +22,33 @@ class Command(BaseCommand):
         parser.add_argument("--company", type=UUID, required=True, metavar="ID")
         parser.add_argument("--dry-run", action="store_true", help="check it; change nothing")
         parser.add_argument("--no-input", "--noinput", action="store_true", help="do not ask")
+        parser.add_argument("--sheet", metavar="NAME")
+        parser.add_argument("--header-row", type=int, metavar="N", help="0 if there is none")
+        for name, example in (("column", "B=phone"), ("meaning", "TEXT=SelfLeave")):
+            parser.add_argument(
+                f"--{name}", dest=f"{name}s", action="append", default=[], metavar=example
+            )
+        parser.add_argument("--date-order", choices=list(DATE_ORDERS), default="")
+        parser.add_argument("--hidden-rows", action="store_true", help="read hidden rows too")
 
     def handle(self, *, file: Path, company: UUID, **options: Any) -> None:
         if (agency := Company.objects.filter(id=company).first()) is None:
             raise CommandError(f"There is no company with the id {company}.")
         try:
-            self._import(Path(file), agency, options["dry_run"], options["no_input"])
+            chosen = {name: options[name] for name in Choices.__struct_fields__ if name in options}
+            choices = Choices.from_options(**chosen)
+            self._import(Path(file), agency, choices, options["dry_run"], options["no_input"])
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from error
         except Refusal as refusal:
             raise CommandError(f"{refusal} Nothing was imported.") from refusal
 
-    def _import(self, path: Path, agency: Company, dry_run: bool, no_input: bool) -> None:
+    def _import(
+        self, path: Path, agency: Company, choices: Choices, dry_run: bool, no_input: bool
+    ) -> None:
         check_admits(agency)
         with path.open("rb") as file:
-            found = history.read(file, agency.zone)
+            found = history.read(file, agency.zone, choices)
         periods = found.periods
         plan = plan_import(company_id=agency.id, periods=periods)
         if errors := sorted(found.errors + plan.errors):
@@ -45,10 +58,12 @@ class Command(BaseCommand):
         self._show(agency, plan)
         if found.unused_columns:
             self.stdout.write(f"Columns not read: {', '.join(found.unused_columns)}")
+        for row, why in found.passed_over:
+            self.stdout.write(f"Row {row}: {why}")
         if dry_run or not plan.active + plan.past:
             self.stdout.write("Nothing was changed.")
             return
-        if not (no_input or _confirmed()):
+        if not (no_input or confirmed()):
             raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
         with tqdm(total=len(periods), unit=" rows") as bar:
             done = import_history(company_id=agency.id, periods=periods, progress=bar.update)
@@ -67,7 +82,7 @@ class Command(BaseCommand):
         self.stdout.write("\n".join(lines))
 
 
-def _confirmed() -> bool:
+def confirmed() -> bool:
     try:
         answer = input("Memberships can never be deleted. Import them? [y/N] ")
     except EOFError:

@@ -1,0 +1,1 @@
+"""The import page: upload or paste, check the columns, preview, confirm, and the result."""

@@ -1,0 +1,81 @@
+"""What each row will become, or became, as a page shows it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpRequest
+from django.utils import formats
+from django.utils.translation import gettext as _
+
+from memberships import phones
+from memberships.backoffice import parts
+from memberships.backoffice.parts import NOTHING, Link, Panel, badge
+from memberships.models import ImportRow
+from memberships.models.imports import Outcome
+from memberships.spreadsheets.writing import write
+from memberships.vocabulary import LeaveReason
+
+_PAGE = 100
+_TONES: dict[str, str] = {Outcome.ERROR: "bad", Outcome.PASSED_OVER: "warn"}
+_TONES |= dict.fromkeys([Outcome.INVITED, Outcome.FILLED, Outcome.PAST], "good")
+
+
+def counts(outcomes: Iterable[str]) -> dict[Any, object]:
+    found = Counter(outcomes)
+    return {each.label: found[each] for each in Outcome if found[each]}
+
+
+def summary(outcomes: Iterable[str]) -> str:
+    return " ".join(f"{label}: {count}." for label, count in counts(outcomes).items())
+
+
+def panel(request: HttpRequest, title: Any, rows: Sequence[ImportRow]) -> Panel:
+    """What needs a look comes first: errors, foreign numbers, and rows that are passed over."""
+
+    def urgency(row: ImportRow) -> tuple[bool, ...]:
+        is_foreign = bool(row.phone and phones.foreign_country(row.phone))
+        return row.outcome != Outcome.ERROR, not is_foreign, row.outcome != Outcome.PASSED_OVER
+
+    page = Paginator(sorted(rows, key=urgency), _PAGE).get_page(request.GET.get("page"))
+    turns = [
+        Link(text, f"?page={page.number + step}")
+        for text, step, exists in [
+            (_("Previous rows"), -1, page.has_previous()),
+            (_("Next rows"), 1, page.has_next()),
+        ]
+        if exists
+    ]
+    headings = [_("Row"), _("Phone"), _("Name"), _("Card"), _("Result")]
+    return Panel(title, headings, [_line(row) for row in page], footer=turns)
+
+
+def bad_rows(headings: list[str], rows: Iterable[ImportRow]) -> FileResponse:
+    """Laid out as they came, with one more column, so that the mended file reads the same."""
+    lines = (
+        [*row.cells, *[""] * (len(headings) - len(row.cells)), f"#{row.number}: {row.message}"]
+        for row in rows
+        if row.outcome == Outcome.ERROR
+    )
+    file = write("xlsx", [*headings, _("Import error")], lines)
+    return FileResponse(file, as_attachment=True, filename=f"{_('Bad rows')}.xlsx")
+
+
+def _line(row: ImportRow) -> list[Any]:
+    number: list[Any] = [parts.phone(row.phone)] if row.phone else []
+    if row.phone and (country := phones.foreign_country(row.phone)):
+        number.append(badge(country, "warn"))
+    card = row.fields
+    days = [formats.date_format(d, "SHORT_DATE_FORMAT") for d in (row.first_day, row.last_day) if d]
+    reason = card.get("end_reason")
+    facts = [" – ".join(days), reason and str(LeaveReason(reason).label)]
+    facts += [card.get("personnel_number"), card.get("office")]
+    outcome = badge(row.get_outcome_display(), _TONES.get(row.outcome, ""))
+    return [
+        row.number,
+        number,
+        row.full_name or NOTHING,
+        ", ".join(filter(None, facts)) or NOTHING,
+        [outcome, row.message] if row.outcome else NOTHING,
+    ]

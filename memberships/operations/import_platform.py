@@ -1,0 +1,260 @@
+"""A whole platform, brought in under its own ids. What is already stored is left as it is."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice, pairwise
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+
+from memberships import access, audit
+from memberships.events import Fact, MembershipImportedEvent, record
+from memberships.models import AuditEntry, Card, Company, Membership, User
+from memberships.operations.atomic import operation
+from memberships.operations.cards import new_card
+from memberships.operations.import_history import analyse, imported_membership, imported_user
+from memberships.operations.managers import grant_manager_role
+from memberships.operations.standing import Standing, save_standings
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, UserType
+from outbox import db
+
+PEOPLE_AT_ONCE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class CompanyRow:
+    row: int
+    id: UUID
+    name: str
+    type: str
+    status: str
+    time_zone: str
+
+
+@dataclass(frozen=True, slots=True)
+class UserRow:
+    row: int
+    id: UUID
+    phone: str
+    full_name: str
+    type: str
+    email: str
+
+
+@dataclass(frozen=True, slots=True)
+class ManagerRow:
+    row: int
+    company_id: UUID
+    user_id: UUID
+    role: str
+
+
+@dataclass(frozen=True, slots=True)
+class MembershipRow:
+    row: int
+    """0 for one that is already stored."""
+    id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    joined_at: datetime
+    left_at: datetime | None
+    leave_reason: str | None
+
+
+@dataclass
+class Platform:
+    """Every id that a row names is in here, or belongs to a row that has an error."""
+
+    companies: dict[UUID, CompanyRow] = field(default_factory=dict)
+    users: dict[UUID, UserRow] = field(default_factory=dict)
+    managers: dict[UUID, list[ManagerRow]] = field(default_factory=lambda: defaultdict(list))
+    memberships: dict[UUID, list[MembershipRow]] = field(default_factory=lambda: defaultdict(list))
+
+
+Error = tuple[str, int, str]
+"""The file, the row and the cause."""
+
+
+@dataclass
+class _News:
+    """Of some people: what the files hold and the database does not."""
+
+    stored: dict[UUID, User]
+    users: list[UserRow] = field(default_factory=list)
+    managers: list[ManagerRow] = field(default_factory=list)
+    memberships: list[MembershipRow] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+
+
+def plan(platform: Platform) -> tuple[dict[str, int], list[Error]]:
+    """How many rows of each file are new, and what is wrong. It changes nothing."""
+    companies = Company.objects.in_bulk(list(platform.companies))
+    counts = dict.fromkeys(["companies", "users", "managers", "memberships"], 0)
+    counts["companies"], errors = len(platform.companies) - len(companies), []
+    for ids in _in_chunks(platform):
+        news = _news(platform, ids, User.objects.in_bulk(ids), companies)
+        errors += news.errors
+        for name in ("users", "managers", "memberships"):
+            counts[name] += len(getattr(news, name))
+    return counts, errors
+
+
+def import_platform(platform: Platform, progress: Callable[[int], object]) -> list[Error]:
+    """Call it once `plan` finds no error. It stops at any that has come about since.
+
+    Each person goes in whole, in one transaction with others, so it can be stopped and run again.
+    """
+    companies = _add_companies(platform)
+    for number, ids in enumerate(_in_chunks(platform)):
+        with operation():
+            news = _news(platform, ids, access.lock_users(*ids), companies)
+            if news.errors:
+                return news.errors
+            _write(news, companies)
+        if number in (0, 9, 99):
+            analyse()
+        progress(len(ids))
+    _suspend(platform)
+    analyse()
+    return []
+
+
+def _in_chunks(platform: Platform) -> Iterator[list[UUID]]:
+    remaining = iter(platform.users)
+    while chunk := list(islice(remaining, PEOPLE_AT_ONCE)):
+        yield chunk
+
+
+def _news(
+    platform: Platform, ids: list[UUID], stored: dict[UUID, User], companies: dict[UUID, Company]
+) -> _News:
+    news = _News(stored, [platform.users[id_] for id_ in ids if id_ not in stored])
+    taken = dict(
+        User.objects.filter(phone__in=[u.phone for u in news.users]).values_list("phone", "id")
+    )
+    news.errors += [
+        ("users", user.row, f"This phone belongs to the user {taken[user.phone]}.")
+        for user in news.users
+        if user.phone in taken
+    ]
+    # By the log, so that running it again gives back no role that has since been taken away.
+    appointed = AuditEntry.objects.filter(subject__in=list(stored), action=audit.Action.APPOINTED)
+    held = set(appointed.values_list("subject", "company"))
+    given = [each for id_ in ids for each in platform.memberships.get(id_, ())]
+    theirs = Q(agent_user__in=list(stored)) | Q(id__in=[each.id for each in given])
+    columns = ("id", "agent_user", "company", "joined_at", "left_at", "leave_reason")
+    known = {
+        row[0]: MembershipRow(0, *row)
+        for row in Membership.objects.filter(theirs).values_list(*columns)
+    }
+    news.managers = [
+        each
+        for id_ in ids
+        for each in platform.managers.get(id_, ())
+        if (id_, each.company_id) not in held
+    ]
+    erased = {id_ for id_, user in stored.items() if user.erased_at}
+    news.errors += [("managers", m.row, _ERASED) for m in news.managers if m.user_id in erased]
+    for period in given:
+        if period.id not in known:
+            news.memberships.append(period)
+        agent = stored.get(period.agent_user_id) or platform.users[period.agent_user_id]
+        company = companies.get(period.company_id) or platform.companies.get(period.company_id)
+        if cause := _problem(period, known.get(period.id), agent, company):
+            news.errors.append(("memberships", period.row, cause))
+    news.errors += _overlaps([*news.memberships, *known.values()])
+    return news
+
+
+_ERASED = "This user has been erased, and that is final."
+
+
+def _problem(
+    period: MembershipRow,
+    stored: MembershipRow | None,
+    agent: User | UserRow,
+    company: Company | CompanyRow | None,
+) -> str:
+    if stored:
+        # One that came in open, and has ended here since, is still that membership.
+        same = ["agent_user_id", "company_id", "joined_at"]
+        same += ["left_at", "leave_reason"] if period.left_at else []
+        differing = [name for name in same if getattr(period, name) != getattr(stored, name)]
+        return f"This id is already stored, with another {differing[0]}." if differing else ""
+    if isinstance(agent, User) and agent.erased_at:
+        return _ERASED
+    if period.left_at is None and agent.type != UserType.AGENT:
+        return f"An Active membership needs an Agent, and this user's type is {agent.type}."
+    if company and company.type not in AGENCY_TYPES:
+        return f"A company of the type {company.type} has no agents."
+    if isinstance(company, Company) and company.status != CompanyStatus.ACTIVE:
+        return "The company is already stored as suspended. Reactivate it first."
+    return ""
+
+
+def _overlaps(periods: list[MembershipRow]) -> Iterator[Error]:
+    periods.sort(key=lambda each: (each.agent_user_id, each.company_id, each.joined_at))
+    for one, other in pairwise(periods):
+        is_same = (one.agent_user_id, one.company_id) == (other.agent_user_id, other.company_id)
+        if is_same and (one.left_at is None or one.left_at > other.joined_at):
+            first, second = sorted([one, other], key=lambda each: each.row)
+            yield "memberships", second.row, f"This period overlaps the membership {first.id}."
+
+
+@operation()
+def _add_companies(platform: Platform) -> dict[UUID, Company]:
+    """All start Active, since a suspended company admits nobody."""
+    stored, at = Company.objects.in_bulk(list(platform.companies)), db.now()
+    new = Company.objects.bulk_create(
+        Company(id=row.id, name=row.name, type=row.type, time_zone=row.time_zone)
+        for row in platform.companies.values()
+        if row.id not in stored
+    )
+    facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
+    record(*facts, at=at, backfill=True)
+    return stored | {company.id: company for company in new}
+
+
+@operation()
+def _suspend(platform: Platform) -> None:
+    """But not one that has been suspended before, and so may since have been reactivated."""
+    ids = [row.id for row in platform.companies.values() if row.status == CompanyStatus.SUSPENDED]
+    earlier = AuditEntry.objects.filter(company__in=ids, action=audit.Action.SUSPENDED)
+    due = Company.objects.filter(id__in=ids).exclude(id__in=earlier.values("company"))
+    for company in due.order_by("id").select_for_update(no_key=True):
+        company.status, company.updated_at = CompanyStatus.SUSPENDED, (at := db.now())
+        company.save()
+        changes = {"status": company.status}
+        record(_entry(audit.Action.SUSPENDED, company, at, changes=changes), at=at, backfill=True)
+
+
+def _entry(action: audit.Action, company: Company, at: datetime, **data: Any) -> Fact:
+    return audit.entry(action, at=at, actor_id=None, company_id=company.id, **data)
+
+
+def _write(news: _News, companies: dict[UUID, Company]) -> None:
+    at, facts = db.now(), list[Fact]()
+    touched = {m.agent_user_id for m in news.memberships} | {m.user_id for m in news.managers}
+    people = Standing.of_each([user for id_, user in news.stored.items() if id_ in touched])
+    for row in news.users:
+        user = imported_user(row.phone, row.full_name, at)
+        user.id, user.type, user.email = row.id, row.type, row.email
+        people[row.id] = Standing(user, roles=[])
+        facts.append(
+            audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
+        )
+    for role in news.managers:
+        facts += grant_manager_role(people[role.user_id], role.company_id, role.role, None, at)
+    memberships = []
+    for period in sorted(news.memberships, key=lambda each: (each.joined_at, each.row)):
+        agent, company = people[period.agent_user_id], companies[period.company_id]
+        dates = (period.joined_at, period.left_at, period.leave_reason)
+        memberships.append(imported_membership(agent, company, *dates, at=at))
+        memberships[-1].id = period.id
+    facts += save_standings(people.values(), at)
+    facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    Card.objects.bulk_create(new_card(membership, {}) for membership in memberships)
+    record(*facts, at=at, backfill=True)

@@ -1,0 +1,168 @@
+"""An agency's own list becomes cards and invitations. It touches nobody's account."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from memberships import access, audit, queries
+from memberships.errors import CompanySuspended, Refusal
+from memberships.events import Fact, record
+from memberships.models import Card, CardFields, Company, ImportRow, Invitation, User
+from memberships.models.imports import Outcome
+from memberships.operations.atomic import operation
+from memberships.operations.cards import save_fields, write_fields
+from memberships.operations.invite import invite_many
+from memberships.operations.locks import lock_company
+from memberships.vocabulary import CompanyStatus, Role
+from outbox import db
+
+
+def plan(*, actor: User, company: Company, rows: Sequence[ImportRow]) -> dict[int, Card]:
+    """Give each row that has no outcome the one that it would have now. Nothing is stored.
+
+    Returns the cards that are to be filled in, by the place of their row.
+    """
+    phones = {row.phone for row in rows} - {""}
+    by_name = Q(phone="", full_name__in={row.full_name for row in rows if not row.phone})
+    known = queries.cards(company.id).filter(Q(phone__in=phones) | by_name, is_mistake=False)
+    cards = defaultdict(list)
+    for card in known.order_by("listed_from"):
+        cards[card.phone or card.full_name.lower()].append(card)
+    pending = queries.open_invitations().filter(company=company, phone__in=phones)
+    invited = dict(pending.values_list("phone", "role"))
+    is_head = access.MANAGE_MANAGERS in access.permissions(actor, company.id)
+    found = {}
+    for place, row in enumerate(rows):
+        if row.outcome:
+            continue
+        if row.last_day and not is_head:
+            row.refuse(_("Only a head can add past periods."))
+        elif own := _match(row, cards[row.person], company):
+            found[place] = own
+            row.outcome = Outcome.FILLED if _news(row, own) else Outcome.UNCHANGED
+        elif not row.outcome:
+            _plan_new(row, company, invited.get(row.phone))
+    return found
+
+
+@operation()
+def move_in(*, actor: User, company_id: UUID, rows: Sequence[ImportRow]) -> None:
+    """Carry out these rows, and note on each what came of it. A bad one stops no other."""
+    access.require(actor, company_id, access.MANAGE_USERS)
+    phones = {row.phone for row in rows} - {""}
+    people = Q(phone__in=phones) | Q(cards__company=company_id, cards__phone__in=phones)
+    users = access.lock_actor(actor, *User.objects.filter(people).values_list("id", flat=True))
+    company = lock_company(company_id, shared=True)
+    access.require(actor := users[actor.id], company_id, access.MANAGE_USERS)
+    db.lock(f"move_in.{company_id}")  # Two imports of one file must not both add its periods.
+    at, facts = db.now(), list[Fact]()
+    for place, card in plan(actor=actor, company=company, rows=rows).items():
+        if news := _news(rows[place], card):
+            locked = Card.objects.select_for_update(no_key=True).get(id=card.id)
+            try:
+                facts += save_fields(locked, news, company, actor.id, at)
+            except Refusal as refusal:
+                rows[place].refuse(str(refusal))
+    if past := [_past_card(row, company) for row in rows if row.outcome == Outcome.PAST]:
+        who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
+        count = len(Card.objects.bulk_create(past))
+        facts.append(audit.entry(audit.Action.CARD_IMPORTED, **who, count=count))
+    inviting = [row for row in rows if row.outcome in (Outcome.INVITED, Outcome.ALREADY_INVITED)]
+    if inviting:
+        facts += _invite(actor, company_id, inviting, at)
+    record(*facts, at=at)
+
+
+def _plan_new(row: ImportRow, company: Company, invited_as: str | None) -> None:
+    if row.last_day:
+        row.outcome = Outcome.PAST
+    elif company.status != CompanyStatus.ACTIVE:
+        row.refuse(str(CompanySuspended.title))
+    elif invited_as not in (None, Role.AGENT):
+        row.refuse(
+            _("This number is already invited in another role. Revoke that invitation first.")
+        )
+    else:
+        row.outcome = Outcome.ALREADY_INVITED if invited_as else Outcome.INVITED
+
+
+def _match(row: ImportRow, cards: Sequence[Card], company: Company) -> Card | None:
+    """The card that is this row's period. A row that contradicts the cards is refused."""
+
+    def day(moment: datetime | None) -> date:
+        return moment.astimezone(company.zone).date() if moment else date.max
+
+    first, last = row.first_day, row.last_day or date.max
+    live = next((card for card in cards if card.listed_until is None), None)
+    met = [
+        card
+        for card in cards
+        if first
+        and not card.is_withdrawn
+        and (
+            (day(card.listed_from) < last and first < day(card.listed_until))
+            or (first, last) == (day(card.listed_from), day(card.listed_until))
+            or (
+                card.membership_id
+                and first <= day(card.listed_from) == day(card.listed_until) == last
+            )
+        )
+    ]
+    if not row.last_day:
+        if ended := [card for card in met if card is not live]:
+            message = _("By your records this person left on %s, after the row's first day.")
+            row.refuse(message % f"{day(ended[-1].listed_until):%d.%m.%Y}")
+            return None
+        return live
+    if not met:
+        return None
+    [card, *others] = met
+    if card is live:
+        row.refuse(_("This person has joined and still works here. Terminate them first."))
+    elif others or not (card.membership_id or card.started_on == first):
+        row.refuse(_("This period overlaps one that is already recorded."))
+    else:
+        return card
+    return None
+
+
+def _news(row: ImportRow, card: Card) -> CardFields:
+    """An empty cell erases nothing."""
+    given = {**row.fields, "full_name": row.full_name}
+    news: Any = {name: v for name, v in given.items() if v and v != getattr(card, name)}
+    return news
+
+
+def _past_card(row: ImportRow, company: Company) -> Card:
+    card = Card(company=company, phone=row.phone)
+    write_fields(card, {**row.fields, "full_name": row.full_name}, company)
+    return card
+
+
+def _invite(actor: User, company_id: UUID, rows: list[ImportRow], at: datetime) -> list[Fact]:
+    """One that is already pending takes the row's card, and is not sent again."""
+    outcomes = invite_many(
+        actor=actor,
+        company_id=company_id,
+        people={row.phone: row.full_name for row in rows},
+        cards={row.phone: row.fields for row in rows},
+    )
+    facts: list[Fact] = []
+    for row in rows:
+        if isinstance(outcome := outcomes[row.phone], Refusal):
+            row.refuse(str(outcome))
+        elif outcome.is_new:
+            row.outcome, row.invitation = Outcome.INVITED, outcome.invitation
+        elif (card := (sent := outcome.invitation).card | row.card) != sent.card:
+            Invitation.objects.filter(id=sent.id).update(card=card)
+            about: dict[str, Any] = {"invitationId": sent.id, "phone": sent.phone}
+            action = audit.Action.INVITATION_CARD
+            facts.append(
+                audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, **about)
+            )
+    return facts

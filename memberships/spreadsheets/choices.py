@@ -1,0 +1,84 @@
+"""What a person may decide about a file. Whatever they leave open is guessed."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from django.db.models import TextChoices
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from memberships.errors import ValidationFailed
+from memberships.spreadsheets import cells
+from memberships.spreadsheets.formats.grid import place
+from memberships.vocabulary import LeaveReason
+
+
+class Column(TextChoices):
+    SKIP = "skip", _("Do not read")
+    PHONE = "phone", _("Phone")
+    WORK_PHONE = "work_phone", _("Phone, if there is no other")
+    FULL_NAME = "full_name", _("Full name")
+    LAST_NAME = "last_name", _("Last name")
+    FIRST_NAME = "first_name", _("First name")
+    MIDDLE_NAME = "middle_name", _("Patronymic")
+    JOINED = "joined_at", _("First day")
+    LEFT = "left_at", _("Last day")
+    REASON = "reason", _("Reason for leaving")
+    STATUS = "status", _("Status")
+    PERSONNEL_NUMBER = "personnel_number", _("Personnel number")
+    OFFICE = "office", _("Office")
+    NOTE = "note", _("Note")
+    JOINED_EXACTLY = "joined_exactly", _("Joined (exact)")
+    LEFT_EXACTLY = "left_exactly", _("Left (exact)")
+
+
+class Meaning(TextChoices):
+    """Of a reason, a status, or a remark that sounds like one."""
+
+    ACTIVE = "Active", _("Still works here")
+    SELF_LEAVE = "SelfLeave", LeaveReason.SELF_LEAVE.label
+    EXCLUDED = "ExcludedByAgency", LeaveReason.EXCLUDED.label
+    LEFT = "Left", _("Left, reason not known")
+    SKIP = "Skip", _("Pass over these rows")
+
+
+DATE_ORDERS = {cells.DAY_FIRST: _("Day, month, year"), cells.MONTH_FIRST: _("Month, day, year")}
+
+
+class Choices(msgspec.Struct, frozen=True):
+    sheet: str | None = None
+    header_row: int | None = None
+    """0 if there is no header."""
+    columns: dict[int, str] = {}
+    date_order: str = ""
+    meanings: dict[str, str] = {}
+    """By `phrase`."""
+    hidden_rows: bool = False
+
+    @classmethod
+    def from_options(
+        cls, *, columns: Iterable[str] = (), meanings: Iterable[str] = (), **others: Any
+    ) -> "Choices":
+        """A column is given like `B=phone`, and a meaning like `Moved away=SelfLeave`."""
+        chosen = dict(_pair("columns", each, "[A-Za-z]{1,3}", Column.values) for each in columns)
+        meant = dict(_pair("meanings", each, ".*", Meaning.values) for each in meanings)
+        return cls(
+            columns={place(letters.upper()): role for letters, role in chosen.items()},
+            meanings={phrase(words): meaning for words, meaning in meant.items()},
+            **others,
+        )
+
+
+def phrase(cell: Any) -> str:
+    """A cell's words, whatever their case."""
+    return "" if cells.is_blank(cell) else cells.text(cell).lower().replace("ё", "е")
+
+
+def _pair(option: str, given: str, key: str, values: list[str]) -> tuple[str, str]:
+    name, sign, value = (part.strip() for part in given.rpartition("="))
+    if not (sign and re.fullmatch(key, name) and value in values):
+        message = gettext("“%(given)s” needs a name, then =, then one of: %(values)s.")
+        raise ValidationFailed.on(option, message % {"given": given, "values": ", ".join(values)})
+    return name, value

@@ -1,0 +1,1 @@
+"""One reader for each kind of workbook. They run in `workbook`'s process, without Django."""

@@ -1,0 +1,68 @@
+"""What every reader fills in, within the same bounds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_COLUMNS = 1000
+
+Row = tuple[int, list[Any]]
+"""The number that the spreadsheet shows, and the cells. Blank rows are left out."""
+
+
+class Unreadable(Exception):
+    """A cause that `reading` has words for, and its details."""
+
+
+@dataclass
+class Sheet:
+    name: str
+    rows: list[Row]
+    hidden: set[int] = field(default_factory=set)
+    errors: dict[int, str] = field(default_factory=dict)
+    """Why a pasted line has no number."""
+
+
+def letter(column: int) -> str:
+    """A column's name, from its place. The first is 0."""
+    return (letter(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def place(letters: str) -> int:
+    return (place(letters[:-1]) + 1 if letters[:-1] else 0) * 26 + ord(letters[-1]) - ord("A")
+
+
+class Grid:
+    """A sheet that is being read. Only cells with a value take room."""
+
+    def __init__(self, name: str, max_rows: int, max_cells: int) -> None:
+        self.name, self.max_rows, self.max_cells = name, max_rows, max_cells
+        self.rows: dict[int, list[Any]] = {}
+        self.hidden: set[int] = set()
+        self._height = self._width = 0
+
+    def reach(self, row: int, column: int) -> None:
+        """Refuse a value so far out that the sheet, as a rectangle, would be too large."""
+        if row > self._height or column >= self._width:
+            self._height, self._width = max(row, self._height), max(column + 1, self._width)
+            if self._width > MAX_COLUMNS or self._height * self._width > self.max_cells:
+                raise Unreadable("far cell", self.name, f"{letter(column)}{row}")
+
+    def put(self, row: int, column: int, value: Any) -> None:
+        if value is None or (isinstance(value, str) and not value.strip()):
+            return
+        self.reach(row, column)
+        cells = self.rows.setdefault(row, [])
+        cells += [""] * (column + 1 - len(cells))
+        cells[column] = value
+        if len(self.rows) > self.max_rows:
+            raise Unreadable("too many rows")
+
+    def merge_down(self, first: int, last: int, column: int) -> None:
+        """A merged cell's value counts in each of its rows that holds anything else."""
+        for value in self.rows.get(first, [])[column : column + 1]:
+            for row in range(first + 1, min(last, self._height) + 1):
+                if row in self.rows:
+                    self.put(row, column, value)
+
+    def sheet(self) -> Sheet:
+        return Sheet(self.name, sorted(self.rows.items()), self.hidden & self.rows.keys())

@@ -1,0 +1,70 @@
+"""An HTML table, and Excel 2003's XML. Programs export both under the name `.xls`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from lxml import etree, html
+
+from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Grid, Unreadable
+
+_EXCEL = "{urn:schemas-microsoft-com:office:spreadsheet}"
+
+
+def read(content: bytes, new_grid: Callable[[str], Grid]) -> Iterator[Grid]:
+    """`content` is UTF-8, whatever it says of itself."""
+    if b"<Workbook" in content[:2000] or b":Workbook" in content[:2000]:
+        parser = etree.XMLParser(encoding="utf-8", resolve_entities=False)
+        for sheet in etree.fromstring(content, parser).iter(f"{_EXCEL}Worksheet"):
+            yield _excel_sheet(sheet, new_grid(sheet.get(f"{_EXCEL}Name", "")))
+        return
+    page = html.document_fromstring(content, html.HTMLParser(encoding="utf-8"))
+    if not (tables := page.xpath("//table[not(.//table)]")):
+        raise Unreadable("other format", "HTML/XML")
+    for element in page.iter("br", "p", "div"):
+        element.tail = f" {element.tail or ''}"
+    for number, table in enumerate(tables, 1):
+        yield _html_table(table, new_grid(str(number)))
+
+
+def _html_table(table: Any, grid: Grid) -> Grid:
+    merges, taken_until = [], dict[int, int]()
+    for row, element in enumerate(table.iter("tr"), 1):
+        if "display:none" in element.get("style", "").replace(" ", ""):
+            grid.hidden.add(row)
+        column = 0
+        for cell in element.iterchildren("td", "th"):
+            while taken_until.get(column, 0) >= row:
+                column += 1
+            grid.put(row, column, str(cell.text_content()))
+            width, last = _span(cell, "colspan"), row + _span(cell, "rowspan") - 1
+            if last > row:
+                merges.append((row, last, column))
+                taken_until |= dict.fromkeys(range(column, column + width), last)
+            column += width
+    for merge in merges:
+        grid.merge_down(*merge)
+    return grid
+
+
+def _span(cell: Any, name: str) -> int:
+    given = cell.get(name, "")
+    return min(int(given) or 1, MAX_COLUMNS) if given.isdecimal() else 1
+
+
+def _excel_sheet(sheet: Any, grid: Grid) -> Grid:
+    merges, row = [], 0
+    for element in sheet.iter(f"{_EXCEL}Row"):
+        row, column = int(element.get(f"{_EXCEL}Index", row + 1)), 0
+        if element.get(f"{_EXCEL}Hidden") == "1":
+            grid.hidden.add(row)
+        for cell in element.iter(f"{_EXCEL}Cell"):
+            column = int(cell.get(f"{_EXCEL}Index", column + 1))
+            for data in cell.iterchildren(f"{_EXCEL}Data"):
+                grid.put(row, column - 1, "".join(data.itertext()))
+            if down := cell.get(f"{_EXCEL}MergeDown"):
+                merges.append((row, row + int(down), column - 1))
+            column += int(cell.get(f"{_EXCEL}MergeAcross", 0))
+        row += int(element.get(f"{_EXCEL}Span", 0))
+    for merge in merges:
+        grid.merge_down(*merge)
+    return grid

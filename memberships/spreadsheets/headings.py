@@ -1,0 +1,90 @@
+"""The guess of what a heading, or a column with none, holds. It is only ever a default."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from memberships.spreadsheets import cells
+
+_WHOSE = "(агента|сотрудника|работника)?"
+# Matched against `cells.letters`, in this order.
+_HEADINGS = {
+    "work_phone": r"(рабочий|раб|городской|домашний|другой|доп(олнительный)?)(прямой)?(тел|телефон)"
+    r"|(тел|телефон)(рабочий|городской|домашний)|(work|office|home|business|other)phone",
+    "phone": r"контакты?|(номер|контактный|личный|моб(ильный)?|сот(овый)?)*"
+    r"(тел|телефон|телефоны|телефона|моб|мобильный|мобильного|сотовый)"
+    rf"(моб|мобильный|сотовый|личный)?{_WHOSE}|(мобильный|контактный)номер"
+    r"|(mobile|cell|contact|primary)?(tel|telephone|phone|mobile|cell)(number|no|value)?",
+    "full_name": rf"(фио|фамилияи?имя(и?отчество)?|имяи?фамилия|полноеимя){_WHOSE}|наименование"
+    r"|агент|сотрудник|работник|риелтор|риэлтор|fullname|(agent|employee)(name)?",
+    "last_name": rf"фамилия{_WHOSE}|surname|(last|family)name",
+    "first_name": rf"имя(и?отчество)?{_WHOSE}|(first|given)?name",
+    "middle_name": r"отчество|patronymic|middlename",
+    "joined_at": r"(дата)?(прием|приема|найма|вступления|начала|трудоустройства)(наработу|работы)?"
+    r"|принята?|начало(работы)?|работаетс|периодработыс|joined(at|on)?"
+    r"|(join|hire|start)d?(date)?|datejoined|firstday",
+    "left_at": r"(дата)?(увольн|увольнени[яе]|ухода|выхода|окончания)(работы)?"
+    r"|уволена?|окончание(работы)?|периодработыпо|lastday"
+    r"|left(at|on)?|(leave|leaving|exit|end|termination)(date)?|dateleft",
+    "reason": r"(причина|основание)(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
+    "status": rf"(статус|состояние){_WHOSE}|status",
+    "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
+    "office": r"офис|филиал|отдел|подразделение|office|branch|department",
+    "note": r"примечани[ея]|комментари[йи]|заметк[аи]|notes?|comments?",
+    "import_error": r"ошибкаимпорта|importerror",
+    "joined_exactly": r"началоточно|joinedexact",
+    "left_exactly": r"окончаниеточно|leftexact",
+    "skip": r"должность|position|title|email|почта|адрес|город|датарождения|birthday|пп|id"
+    r"|инн|снилс|паспорт",
+}
+_TITLE = re.compile(
+    r"спис|сотрудник|агент|риел|риэл|контакт|отдел|офис|филиал|штат|уволен|бывш|архив|работа"
+    r"|list|staff|team|agent|employee|contact|office|former|report|export"
+)
+
+
+def role(heading: Any) -> str | None:
+    typed = cells.text(heading)
+    if len(typed) > 100 or len(re.findall(r"\d", typed)) > 2:  # such as "тел. 8 999 …"
+        return None
+    word = cells.letters(re.sub(r"\((?!точно|exact).*\)", "", typed))
+    return next((name for name, words in _HEADINGS.items() if re.fullmatch(words, word)), None)
+
+
+def is_person(cell: Any) -> bool:
+    """Whether a cell that stands alone in its row may be a name, and not a title or a remark."""
+    typed = cells.text(cell)
+    is_short = bool(re.fullmatch(r"[^\d:;,!?*]+", typed)) and len(typed.split()) <= 3
+    return is_short and not _TITLE.search(typed.lower())
+
+
+def is_total(cell: Any) -> bool:
+    return bool(re.match(r"(итого?|всего|общий итог|(grand )?total)\b", cells.text(cell).lower()))
+
+
+def _reads_as(reader: Callable[[Any], object]) -> Callable[[Any], bool]:
+    def test(cell: Any) -> bool:
+        try:
+            reader(cell)
+        except ValidationError:
+            return False
+        return True
+
+    return test
+
+
+is_phone = _reads_as(cells.phone)
+_CONTENT = {
+    "phone": is_phone,
+    "date": lambda cell: bool(re.match(r"\d{1,4}[./-]\d\d?[./-]\d", cells.text(cell))),
+    "reason": _reads_as(cells.reason),
+    "words": lambda cell: bool(cells.letters(cell)) and not re.search(r"[\d@]", cells.text(cell)),
+}
+
+
+def kind(sample: list[Any]) -> str | None:
+    """What at least half of these cells hold: `phone`, `date`, `reason` or `words`."""
+    fits = (name for name, test in _CONTENT.items() if sum(map(test, sample)) * 2 >= len(sample))
+    return next(fits, None) if sample else None

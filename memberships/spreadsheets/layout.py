@@ -1,0 +1,175 @@
+"""Where the table is in a file, and which of its columns is which."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from memberships.errors import ValidationFailed
+from memberships.spreadsheets import cells, headings
+from memberships.spreadsheets.choices import Choices, Column
+from memberships.spreadsheets.formats.grid import Row, Sheet, letter
+from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
+
+NAME_COLUMNS = ("full_name", "last_name", "first_name", "middle_name")
+PHONE_COLUMNS = ("phone", "work_phone")
+_MAY_REPEAT = (*NAME_COLUMNS, *PHONE_COLUMNS, "note")
+_SAMPLE = 200
+
+
+@dataclass
+class Layout:
+    sheet: Sheet
+    header_row: int
+    """0 if there is none."""
+    headings: list[str]
+    """One for each column, blank where the header has none."""
+    body: list[Row]
+    roles: dict[int, str]
+    doubt: str = ""
+    """Why the guess must not be used unless a person has looked at it."""
+
+    def having(self, *roles: str) -> list[int]:
+        return [at for role in roles for at in sorted(self.roles) if self.roles[at] == role]
+
+    def sample(self, at: int) -> list[Any]:
+        found = (row[at] for _number, row in self.body[:_SAMPLE] if at < len(row))
+        return [cell for cell in found if not cells.is_blank(cell)]
+
+    def name_of(self, at: int) -> str:
+        return self.headings[at] or letter(at)
+
+    def fault(self) -> str:
+        """Why nothing can be read with these columns."""
+        for role in set(self.roles.values()) - set(_MAY_REPEAT):
+            if len(same := self.having(role)) > 1:
+                return _same(self, *same[:2])
+        return "" if self.body else _("There are no rows under the header.")
+
+
+def find(sheets: list[Sheet], wanted: Collection[str], choices: Choices) -> Layout:
+    """The person's choices, and a guess for the rest. Only a `wanted` column is guessed."""
+    if choices.sheet is not None:
+        names = ", ".join(sheet.name for sheet in sheets)
+        if not (sheets := [sheet for sheet in sheets if sheet.name == choices.sheet]):
+            raise ValidationFailed.on("sheet", _("There is no such sheet. There are: %s.") % names)
+    layouts = [_of_sheet(sheet, wanted, choices) for sheet in sheets]
+    lists = [each for each in layouts if each.having(*PHONE_COLUMNS)]
+    lists = [each for each in lists if each.header_row] or lists
+    best = (lists or layouts)[0]
+    if len(lists) > 1:
+        names = ", ".join(each.sheet.name for each in lists)
+        best.doubt = _("Several sheets hold a list: %s. Choose one.") % names
+    return best
+
+
+def _of_sheet(sheet: Sheet, wanted: Collection[str], choices: Choices) -> Layout:
+    layout = _split(sheet, choices.header_row)
+    if layout.header_row:
+        _by_headings(layout, wanted)
+    else:
+        _by_content(layout, wanted)
+    if choices.columns:
+        if max(choices.columns) >= len(layout.headings):
+            message = _("There is no column %s.") % letter(max(choices.columns))
+            raise ValidationFailed.on("columns", message)
+        guessed = {at: r for at, r in layout.roles.items() if r not in choices.columns.values()}
+        layout.roles, layout.doubt = guessed | choices.columns, ""
+    layout.roles = {at: role for at, role in layout.roles.items() if role != Column.SKIP}
+    return layout
+
+
+def _split(sheet: Sheet, header_row: int | None) -> Layout:
+    rows, width = sheet.rows, max(len(row) for _number, row in sheet.rows)
+    index = _header_index(rows) if header_row is None else None
+    if header_row:
+        index = next((at for at, row in enumerate(rows) if row[0] == header_row), None)
+        if index is None:
+            raise ValidationFailed.on("headerRow", _("Row %d is empty.") % header_row)
+    if index is None:
+        return Layout(sheet, 0, [""] * width, rows, {})
+    names, depth = _header(rows, index)
+    header = [row for _number, row in rows[index : index + depth]]
+    body = [row for row in rows[index + depth :] if row[1] not in header]  # as on each page
+    return Layout(sheet, rows[index][0], names + [""] * (width - len(names)), body, {})
+
+
+def _header_index(rows: list[Row]) -> int | None:
+    """The row above the first phone that has the most known headings."""
+    scores = {}
+    for index, (_number, row) in enumerate(rows[:ROWS_ABOVE_DATA]):
+        if any(map(headings.is_phone, row)):
+            break
+        roles = set(map(headings.role, _header(rows, index)[0])) - {None}
+        is_alone = sum(not cells.is_blank(cell) for cell in row) == 1
+        if roles and not (is_alone and roles.isdisjoint(PHONE_COLUMNS)):
+            scores[index] = len(roles)
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _header(rows: list[Row], index: int) -> tuple[list[str], int]:
+    """The headings, and how many rows they take. A second row divides the first one's cells."""
+    upper = [cells.text(cell) for cell in rows[index][1]]
+    lower = [cells.text(cell) for _number, row in rows[index + 1 : index + 2] for cell in row]
+    if sum(map(bool, upper)) < 2 or re.search(r"\d\d", " ".join(lower)):
+        return upper, 1
+    names, group, divides = [], "", False
+    for top, bottom in zip_longest(upper, lower, fillvalue=""):
+        group = top or group
+        if bottom in ("", top):
+            names.append(top)
+            continue
+        both = f"{group} {bottom}"
+        names.append(bottom if headings.role(bottom) and not headings.role(both) else both)
+        divides = divides or (not top and headings.role(names[-1]) is not None)
+    return (names, 2) if divides else (upper, 1)
+
+
+def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
+    named = list(map(headings.role, layout.headings))
+    for at, role in enumerate(named):
+        if role not in (*wanted, *PHONE_COLUMNS) or role is None:
+            continue
+        if (same := layout.having(role)) and role not in (*PHONE_COLUMNS, "note", "office"):
+            layout.doubt = _same(layout, same[0], at)
+        elif not same or role != "office":
+            layout.roles[at] = role
+    unknown = [at for at, role in enumerate(named) if role is None]
+    if not layout.having(*PHONE_COLUMNS):
+        phones = [at for at in unknown if headings.kind(layout.sample(at)) == "phone"]
+        layout.roles |= dict.fromkeys(phones[:1], "phone")
+        if len(phones) > 1:
+            layout.doubt = _unclear()
+
+
+def _by_content(layout: Layout, wanted: Collection[str]) -> None:
+    whole = [row for row in layout.body[:_SAMPLE] if any(map(headings.is_phone, row[1]))]
+    listed = Layout(layout.sheet, 0, layout.headings, whole, {})
+    kinds = [headings.kind(listed.sample(at)) for at in range(len(layout.headings))]
+    phones, dates, reasons, words = (
+        [at for at, found in enumerate(kinds) if found == kind]
+        for kind in ("phone", "date", "reason", "words")
+    )
+    in_three = len(words) == 3 and all(" " not in cells.text(c) for c in listed.sample(words[0]))
+    guess = [
+        *zip(phones, ["phone"], strict=False),
+        *zip(words, NAME_COLUMNS[1:] if in_three else NAME_COLUMNS[:1], strict=False),
+        *zip(dates, ["joined_at", "left_at"] if "joined_at" in wanted else [], strict=False),
+        *zip(reasons, ["reason"], strict=False),
+    ]
+    layout.roles = {at: role for at, role in guess if role in wanted}
+    too_many_dates = "joined_at" in wanted and len(dates) > 2
+    if len(phones) > 1 or (len(words) > 1 and not in_three) or too_many_dates:
+        layout.doubt = _unclear()
+
+
+def _unclear() -> str:
+    return _("It is not clear which column is which. Choose them, or add a row of headings.")
+
+
+def _same(layout: Layout, one: int, other: int) -> str:
+    both = {"one": layout.name_of(one), "other": layout.name_of(other)}
+    return _("“%(one)s” and “%(other)s” mean the same. Choose one.") % both

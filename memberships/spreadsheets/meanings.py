@@ -1,0 +1,100 @@
+"""Whether a row is about someone who has left. In doubt it is an error, and never current staff."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from memberships.spreadsheets import cells
+from memberships.spreadsheets.choices import Choices, Meaning, phrase
+from memberships.spreadsheets.table import Record
+
+_STILL_HERE = re.compile(
+    r"(по)?(наст(оящее)?(вр|время)|нв|сейдень)|работает|работаю|вштате|действующий|вкоманде"
+    r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
+)
+_GONE = re.compile(
+    r"увол|\bуш(ел|ла|ли)\b|не работа|исключ|бывш|неактив|покинул|архив|сокращен|по собственному"
+    r"|\b(left|fired|dismissed|terminated|resigned|quit|former|inactive|selfleave|excluded)"
+)
+
+
+def guess(role: str, cell: Any) -> str | None:
+    """What these words mean in a column of this role, if that is plain."""
+    if _STILL_HERE.fullmatch(cells.letters(cell)):
+        return Meaning.ACTIVE
+    if role == "reason":
+        with suppress(ValidationError):
+            return Meaning.LEFT if cells.is_blank(cell) else cells.reason(cell)
+    return Meaning.LEFT if role == "status" and _GONE.search(phrase(cell)) else None
+
+
+def phrases(records: Iterable[Record]) -> Counter[tuple[str, str]]:
+    """Each distinct phrase that decides something, with its column's role, and how often."""
+    return Counter((role, phrase(cell)) for record in records for role, cell in _telling(record))
+
+
+def of(record: Record, choices: Choices) -> str:
+    """The row's `Meaning`. A reason outranks a status, which outranks a remark."""
+    found: dict[str, str] = {}
+    for role, cell in _telling(record):
+        meaning = choices.meanings.get(phrase(cell)) or guess(role, cell)
+        if meaning is None and role == "status" and has_end(record):
+            continue
+        if meaning is None:
+            raise ValidationError(_unknown(role, cell))
+        found[role] = found.get(role, meaning) if meaning == Meaning.ACTIVE else meaning
+    if Meaning.SKIP in found.values():
+        return Meaning.SKIP
+    exits = [meaning for meaning in found.values() if meaning != Meaning.ACTIVE]
+    told = [meaning for meaning in exits if meaning != Meaning.LEFT]
+    return next(iter(told + exits), Meaning.LEFT if has_end(record) else Meaning.ACTIVE)
+
+
+def has_end(record: Record) -> bool:
+    """An end date that cannot be read is still one."""
+    cell = record.values.get("left_at", "")
+    return not (cells.is_blank(cell) or _STILL_HERE.fullmatch(cells.letters(cell)))
+
+
+def check_no_later_date(record: Record, joined: date, choices: Choices) -> None:
+    """Where the file has no column of end dates, an unread date after the start may be one."""
+    for cell in () if "left_at" in record.values or choices.columns else record.unread:
+        if cells.text(cell).isdecimal():
+            continue
+        try:
+            later = cells.wall_clock(cell, choices.date_order or cells.DAY_FIRST).date()
+        except ValidationError:
+            continue
+        if later > joined:
+            raise ValidationError(_unknown("", cell))
+
+
+def _telling(record: Record) -> Iterator[tuple[str, Any]]:
+    for role in ("reason", "status"):
+        cell = record.values.get(role, "")
+        if not cells.is_blank(cell) or (role == "reason" and has_end(record)):
+            yield role, cell
+    if not has_end(record):
+        remarks = [
+            *record.unread,
+            record.values.get("note", ""),
+            record.values.get("full_name", ""),
+        ]
+        yield from (("", cell) for cell in remarks if cell and _GONE.search(phrase(cell)))
+
+
+def _unknown(role: str, cell: Any) -> str:
+    cells.check_no_error(cell)
+    if role:
+        message = _("It is not known what “%s” means. Choose its meaning.")
+    else:
+        message = _(
+            "“%s” may mean that this person has left. Give an end date, or choose its meaning."
+        )
+    return message % cells.text(cell)[:100]

@@ -1,0 +1,120 @@
+from uuid import UUID
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from consumers import integrity
+from consumers.crm.models import RosterEntry
+from consumers.notifications.models import Notification
+from memberships.models import Company, Membership, User
+from memberships.operations import companies, erase, import_platform, managers
+from outbox.models import Message
+from tests.factories import OperatorFactory, UserFactory, roles_of
+
+ONE, TWO, HEAD, AGENT, GONE, ADMIN, M1, M2, M3 = (UUID(int=n) for n in range(1, 10))
+FILES = {
+    "companies": f"""id,name,type,status,time_zone
+{ONE},Первое,Agency,Active,Asia/Omsk
+{TWO},Второе,Broker,Suspended,""",
+    "users": f"""id,phone,full_name,type,email
+{HEAD},+79990001001,Глава,Employee,head@example.com
+{AGENT},89990001002,Агент,Agent,
+{GONE},+79990001003,Ушедший,Investor,
+{ADMIN},+79990001004,,Employee,""",
+    "managers": f"""company_id,user_id,role
+{ONE},{HEAD},agency_head
+{ONE},{ADMIN},agency_admin""",
+    "memberships": f"""id,agent_user_id,company_id,joined_at,left_at,leave_reason
+{M1},{AGENT},{ONE},2023-01-01T09:00:00Z,,
+{M2},{AGENT},{TWO},2022-01-01T09:00:00+03:00,,
+{M3},{GONE},{ONE},2020-01-01T09:00:00Z,2021-01-01T09:00:00Z,SelfLeave""",
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(option="--no-input", **more):
+        for name, text in FILES.items():
+            (tmp_path / f"{name}.csv").write_text(f"{text}\n{more.get(name, '')}")
+        call_command("import_platform", tmp_path, option)
+
+    return run
+
+
+def test_it_keeps_every_id_and_tells_nobody(run, pipeline):
+    run("--dry-run")
+    assert not Company.objects.exists()
+
+    run()
+    pipeline.drain()
+
+    assert dict(Company.objects.values_list("id", "status")) == {ONE: "Active", TWO: "Suspended"}
+    assert set(Membership.objects.values_list("id", "card__full_name")) == {
+        (M1, "Агент"),
+        (M2, "Агент"),
+        (M3, "Ушедший"),
+    }
+    assert User.objects.get(id=AGENT).company_id == TWO
+    assert len(roles_of(User.objects.get(id=HEAD))) == 1
+    assert (RosterEntry.objects.count(), Notification.objects.count()) == (3, 0)
+    assert all("Backfill" in message.headers for message in Message.objects.all())
+    assert not any(integrity.check())
+
+
+def test_it_reports_every_error_at_once_and_imports_nothing(run, capsys):
+    other, ids = UserFactory(phone="+79990001004"), [UUID(int=n) for n in range(20, 26)]
+
+    with pytest.raises(CommandError, match="Errors: 8"):
+        run(
+            companies=f"{ONE},Третье,Firm,Active,",
+            users=f"{ids[0]},8 999 000 10 01,Двойник,Agent,",
+            managers=f"{ONE},{ids[1]},agency_head",
+            memberships=f"{ids[2]},{AGENT},{ONE},2024-01-01T09:00:00Z,,\n"
+            f"{ids[3]},{GONE},{TWO},2024-01-01T09:00:00Z,,\n"
+            f"{ids[4]},{GONE},{TWO},2019-01-01 09:00,,",
+        )
+
+    told = capsys.readouterr().err
+    for cause in (
+        "companies.csv, row 4: Row 2 has the same id.",
+        "“Firm” is not one of",
+        "users.csv, row 6: Row 2 has the same phone.",
+        f"belongs to the user {other.id}",
+        "is not in users.csv",
+        f"row 5: This period overlaps the membership {M1}",
+        "row 6: An Active membership needs an Agent",
+        "row 7: joined_at:",
+    ):
+        assert cause in told
+    assert (Company.objects.count(), User.objects.count()) == (0, 1)
+
+
+def test_it_goes_on_after_an_interruption(run, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(import_platform, "PEOPLE_AT_ONCE", 1)
+        patch.setattr(import_platform, "analyse", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            run()
+    assert User.objects.count() == 1
+
+    run()
+
+    assert (User.objects.count(), Membership.objects.count()) == (4, 3)
+
+
+def test_running_it_again_undoes_nothing_that_was_done_since(run):
+    run()
+    operator = OperatorFactory()
+    companies.reactivate_company(actor=operator, company_id=TWO)
+    managers.remove_manager(actor=operator, company_id=ONE, user_id=ADMIN)
+    erase.erase_user(actor=operator, user_id=GONE)
+    events = Message.objects.count()
+
+    run()
+
+    assert (Message.objects.count(), Company.objects.get(id=TWO).status) == (events, "Active")
+    with pytest.raises(CommandError, match="Errors: 1"):
+        run(managers=f"{ONE},{GONE},agency_admin")
