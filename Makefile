@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test install lint chaos bench translations locks release-record
+.PHONY: run check test test-lowest install lint chaos bench translations locks release-record
 
 run: install
 	$(BIN)/python manage.py dev $(ARGS)
@@ -36,8 +36,15 @@ release-record: install
 
 # Needs GNU gettext. Run it, translate what is new in the .po file, and run it again.
 translations: install
-	$(BIN)/python manage.py makemessages -l ru --no-location --no-obsolete -i tests -i benchmarks
+	$(BIN)/python manage.py makemessages -l ru --no-location --no-obsolete -i ".venv*" -i tests -i benchmarks
 	msgfmt --check-format -o pin_identity/locale/ru/LC_MESSAGES/django.mo pin_identity/locale/ru/LC_MESSAGES/django.po
+
+# The quick tier, on the lowest version of each dependency that pyproject.toml allows. Needs uv.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv pip compile --quiet --resolution lowest-direct pyproject.toml -o .venv-lowest/lowest.txt
+	uv pip install --quiet --python .venv-lowest -r .venv-lowest/lowest.txt -r pyproject.toml --extra dev
+	.venv-lowest/bin/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 # Needs uv.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import django
 
-PARTS = ["relay", "latency", "consumers", "transitions", "resources", "scale", "imports"]
+PARTS = ["relay", "latency", "consumers", "transitions", "resources", "scale"]
+PARTS += ["imports", "webhooks"]
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)

@@ -42,6 +42,8 @@ class Pipeline(Page):
         def heartbeat(worker: str) -> str:
             if (at := state.beats[worker]) is None:
                 return badge(_("Never ran"), "bad")
+            if worker in state.troubles:
+                return parts.beside([badge(moment(at), "bad"), state.troubles[worker]])
             return badge(
                 moment(at), "good" if (now - at).total_seconds() < SILENT_SECONDS else "bad"
             )

@@ -38,10 +38,13 @@ class Consumer:
     timers: Sequence[Callable[[], int]] = ()
     snapshots: Mapping[type[Event], Snapshot] = field(default_factory=dict)
     """For the topics that this context publishes."""
+    relayed: Sequence[str] = ()
+    """Topics whose messages go to `relay` as they came, each once, with no version guard."""
+    relay: Callable[[list[Any]], None] | None = None
 
     @property
     def topics(self) -> list[str]:
-        return [subscription.event.topic for subscription in self.subscriptions]
+        return [*(subscription.event.topic for subscription in self.subscriptions), *self.relayed]
 
 
 def enabled() -> dict[str, Consumer]:

@@ -120,7 +120,9 @@ def _admit(consumer: Consumer, batch: Sequence[Envelope]) -> list[Envelope]:
 
 
 def _apply(consumer: Consumer, batch: list[Envelope]) -> list[Envelope]:
-    applied = []
+    applied = [message for message in batch if message.topic in consumer.relayed]
+    if applied and consumer.relay:
+        consumer.relay(applied)
     for subscription in consumer.subscriptions:
         topic = subscription.event.topic
         received = [(m, _decode(m, subscription.event)) for m in batch if m.topic == topic]

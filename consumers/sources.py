@@ -17,6 +17,7 @@ from consumers.definition import Consumer
 from consumers.runner import Envelope
 from outbox import db, log
 from outbox.models import Cursor
+from outbox.refusals import Refusals
 from outbox.workers import Worker
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,9 @@ BATCH_SIZE = 1000
 def worker(consumer: Consumer) -> Worker:
     if settings.KAFKA:  # Its poll does the waiting.
         kafka = KafkaSource(consumer)
-        return Worker(consumer.name, kafka.consume, 0, 0, close=kafka.close)
+        return Worker(
+            consumer.name, kafka.consume, 0, 0, close=kafka.close, trouble=kafka.refusals.latest
+        )
     return Worker(consumer.name, DatabaseSource(consumer).consume, 0.05, 1)
 
 
@@ -65,6 +68,7 @@ class KafkaSource:
         self._consumer = consumer
         self._batch_size = batch_size
         self._held: list[confluent_kafka.Message] = []
+        self.refusals = Refusals()
         self._client = confluent_kafka.Consumer(
             {
                 **settings.KAFKA,
@@ -81,6 +85,7 @@ class KafkaSource:
                 "fetch.max.bytes": 1_048_576,
                 "fetch.queue.backoff.ms": 20,
                 "logger": logger,
+                "error_cb": self._note,
                 **overrides,
             }
         )
@@ -104,6 +109,11 @@ class KafkaSource:
     def close(self) -> None:
         self._client.close()
 
+    def _note(self, error: confluent_kafka.KafkaError) -> None:
+        if error.fatal():
+            raise KafkaException(error)
+        self.refusals(error)
+
     def _poll(self, wait: float) -> list[confluent_kafka.Message]:
         """Wait for one message, then take only what has already arrived."""
         messages: list[confluent_kafka.Message] = []
@@ -112,8 +122,7 @@ class KafkaSource:
             if message is None:
                 break
             if error := message.error():
-                if error.fatal():
-                    raise KafkaException(error)
+                self._note(error)
                 logger.warning("%s: %s", self._consumer.name, error.str())
                 break
             messages.append(message)

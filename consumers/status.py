@@ -1,6 +1,6 @@
 """How the delivery of events is doing, for the operator's page and for the metrics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db.models import Count
@@ -22,6 +22,8 @@ class Status:
     beats: dict[str, datetime | None]
     """By worker. None for one that has never run."""
     integrity: list[IntegrityResult]
+    troubles: dict[str, str] = field(default_factory=dict)
+    """By worker: what Kafka refuses it."""
 
 
 def read() -> Status:
@@ -31,13 +33,15 @@ def read() -> Status:
         " FROM outbox_messages WHERE position IS NULL"
     )
     letters = dict(DeadLetter.objects.values_list("consumer").annotate(Count("id")))
-    beats = dict(Heartbeat.objects.values_list("worker", "at"))
+    heard = list(Heartbeat.objects.all())
+    beats = {beat.worker: beat.at for beat in heard}
     return Status(
         outbox=Lag(depth, float(age)),
         stalled_keys=StalledKey.objects.count(),
         lags={name: progress.lag(consumer) for name, consumer in consumers.items()},
         dead_letters={name: letters.get(name, 0) for name in consumers},
         beats={name: beats.get(name) for name in ["publisher", "timers", *consumers]},
+        troubles={beat.worker: beat.trouble for beat in heard if beat.trouble},
         integrity=list(
             IntegrityResult.objects.filter(subject__in=[integrity.IDENTITY, *consumers])
         ),

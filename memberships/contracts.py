@@ -3,9 +3,10 @@
 Enumerations are plain strings here, since a consumer must take values that it does not know.
 """
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 
@@ -47,7 +48,7 @@ class MembershipChanged(Event, frozen=True):
 
 
 class UserChanged(Event, frozen=True):
-    """A user appeared, or their type, status or selected agency changed."""
+    """A user appeared, or their type, status, selected agency or profile changed."""
 
     topic = "pin.identity.users.v1"
     key_field = aggregate_field = "user_id"
@@ -124,3 +125,32 @@ class PauseChanged(Event, frozen=True):
     since: Moment
     until: Moment | None
     ended_at: Moment | None
+
+
+class CompanyChanged(Event, frozen=True):
+    """A company was created, renamed, suspended or reactivated."""
+
+    topic = "pin.identity.companies.v1"
+    key_field = aggregate_field = "company_id"
+
+    company_id: UUID
+    name: str
+    type: Annotated[str, known("Agency", "Broker", "Partner", "Developer")]
+    status: Annotated[str, known("Active", "Suspended")]
+
+
+class NoticeRaised(Event, frozen=True):
+    """Someone must be told about their second factor, or about a key or a webhook of theirs."""
+
+    topic = "pin.identity.notices.v1"
+    key_field = "user_id"
+    aggregate_field = "notice_id"
+
+    notice_id: UUID
+    user_id: UUID
+    company_id: UUID | None
+    kind: Annotated[str, known("FactorReset", "KeysStopped", "WebhooksStopped", "WebhookOff")]
+
+    @classmethod
+    def to(cls, user_ids: Iterable[UUID], kind: str, company_id: UUID | None) -> "list[Event]":
+        return [cls(uuid4(), user_id, company_id, kind, version=1) for user_id in user_ids]

@@ -10,6 +10,7 @@ from memberships import audit
 from memberships.audit import Action
 from memberships.contracts import (
     AccessChanged,
+    CompanyChanged,
     HeldRole,
     InvitationChanged,
     MembershipChanged,
@@ -17,7 +18,15 @@ from memberships.contracts import (
     TerminationChanged,
     UserChanged,
 )
-from memberships.models import AuditEntry, Invitation, Membership, Pause, ScheduledTermination, User
+from memberships.models import (
+    AuditEntry,
+    Company,
+    Invitation,
+    Membership,
+    Pause,
+    ScheduledTermination,
+    User,
+)
 from memberships.vocabulary import InvitationStatus, LeaveReason, PauseStatus, Scope
 from outbox.contract import Event
 from outbox.enqueue import enqueue
@@ -206,6 +215,14 @@ def user_snapshot(user: User) -> UserChanged:
     erased = user.erased_at is not None
     return UserChanged(
         user.id, user.type, user.status, user.company_id, erased, version=user.version
+    )
+
+
+def company_changed(company: Company) -> CompanyChanged:
+    """It raises the version, so call it before saving."""
+    company.version += 1
+    return CompanyChanged(
+        company.id, company.name, company.type, company.status, version=company.version
     )
 
 

@@ -63,6 +63,7 @@ class Heartbeat(models.Model):
 
     worker = models.TextField(primary_key=True)
     at = models.DateTimeField()
+    trouble = models.TextField(db_default="", help_text="Why it runs and still gets nothing done.")
 
     class Meta:
         db_table = "worker_heartbeats"

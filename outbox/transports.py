@@ -11,6 +11,8 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Producer
 from django.conf import settings
 
+from outbox.refusals import Refusals, explain
+
 logger = logging.getLogger(__name__)
 
 Key = tuple[str, str]
@@ -43,6 +45,7 @@ class DatabaseTransport:
 class KafkaTransport:
     def __init__(self, **overrides: Any) -> None:
         self._timeout: float = settings.PIN_KAFKA_SEND_SECONDS
+        self._refusals = Refusals()
         self._config = {
             **settings.KAFKA,
             "acks": "all",
@@ -55,6 +58,7 @@ class KafkaTransport:
             "reconnect.backoff.max.ms": 1000,
             "socket.nagle.disable": True,
             "logger": logger,
+            "error_cb": self._note,
             **overrides,
         }
         self._producer: Producer | None = None
@@ -75,10 +79,22 @@ class KafkaTransport:
                 if (error := outcomes.get(row_id, UNCONFIRMED)) is None:
                     receipt.delivered.append(row_id)
                 else:
-                    receipt.failed[topic, key] = str(error)
+                    receipt.failed[topic, key] = self._cause(error)
             if time.monotonic() > stop_at:
                 break
+        if not receipt.failed:
+            self._refusals.forget()
         return receipt
+
+    def _note(self, error: KafkaError) -> None:
+        self._refusals(error)
+        if error.code() == KafkaError._FATAL or error.fatal():
+            raise KafkaException(error)  # as the client does where it has no `error_cb`
+
+    def _cause(self, error: object) -> str:
+        if isinstance(error, KafkaError) and error.code() != KafkaError._MSG_TIMED_OUT:
+            return explain(error) or str(error)
+        return self._refusals.latest() or str(error)
 
     def _deliver(self, wave: Sequence[Row]) -> dict[int, object]:
         """Each row's error, or None where a delivery callback proved success."""
@@ -113,6 +129,8 @@ class KafkaTransport:
             if not producer.flush(self._timeout):
                 return outcomes
         except (BufferError, KafkaException) as error:
+            if isinstance(error, KafkaException):
+                self._refusals(error.args[0])
             logger.error("The producer failed and will be replaced: %s", error)
         # Whatever this producer still holds is sent again by the next one.
         self._producer = None

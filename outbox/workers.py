@@ -30,6 +30,7 @@ class Worker:
     shortest_rest: float = 0.02
     longest_rest: float = 0.5
     close: Callable[[], None] = lambda: None
+    trouble: Callable[[], str] = lambda: ""
 
     def run(self, stop: threading.Event) -> None:
         logger.info("%s started", self.name)
@@ -62,7 +63,9 @@ class Worker:
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-        Heartbeat.objects.update_or_create(worker=self.name, defaults={"at": Now()})
+        Heartbeat.objects.update_or_create(
+            worker=self.name, defaults={"at": Now(), "trouble": self.trouble()}
+        )
 
 
 def liveness_file(worker: str) -> Path:

@@ -3,13 +3,18 @@ from typing import Any
 from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
+from django.db import OperationalError, connection
 
 
 class PinIdentityConfig(AppConfig):
     name = "pin_identity"
 
     def ready(self) -> None:
+        from memberships.ports import sms  # Its package needs the apps to be loaded.
+
         checks.register(check_gateways, deploy=True)
+        checks.register(check_locale, deploy=True)
+        sms.check_url()
 
 
 def check_gateways(**kwargs: Any) -> list[checks.CheckMessage]:
@@ -23,3 +28,17 @@ def check_gateways(**kwargs: Any) -> list[checks.CheckMessage]:
         and "EMAIL_URL is not set: no notification is sent by e-mail.",
     }
     return [checks.Warning(message, id=id_) for id_, message in found.items() if message]
+
+
+def check_locale(**kwargs: Any) -> list[checks.CheckMessage]:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT datctype FROM pg_database WHERE datname = current_database()")
+            [locale] = cursor.fetchone()
+    except OperationalError:  # The settings can be checked where there is no database.
+        return []
+    message = (
+        f"The database has LC_CTYPE={locale}, in which pg_trgm finds no letters in Cyrillic, so "
+        "each name search reads every row. Restore it into one made with LC_CTYPE=C.UTF-8."
+    )
+    return [checks.Warning(message, id="pin.W004")] if locale in ("C", "POSIX") else []

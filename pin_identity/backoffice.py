@@ -20,6 +20,8 @@ MENU = [
             "balances",
             "audit_log",
             "settings",
+            "keys",
+            "webhooks",
         ],
     ),
     (
@@ -30,6 +32,7 @@ MENU = [
             "notifications_delivery_changelist",
             "events",
             "consumers_deadletter_changelist",
+            "platform_webhooks",
             "platform_log",
         ],
     ),

@@ -16,7 +16,7 @@ logger = logging.getLogger("pin_identity.requests")
 # Our own messages hold none of these. A library's message or a database error may.
 _SECRET = re.compile(
     r"(?<![\w-])\+?\d{10,15}(?![\w-])"  # a phone
-    r"|eyJ[\w-]+\.[\w-]+\.[\w-]*|pin_svc_[\w-]+"  # a token
+    r"|eyJ[\w-]+\.[\w-]+\.[\w-]*|pin_(svc|key)_[\w-]+|whsec_[\w+/=]+"  # a token
     r"|(?<=/set-password/)[\w/-]+"  # a one-time link
 )
 _EXTRAS = ("trace_id", "trace_ids", "status", "ms")

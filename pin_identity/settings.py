@@ -8,10 +8,24 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+
+class _Escaped:
+    """The library reads a value that begins with `$` as another variable's name, unless escaped."""
+
+    def __getitem__(self, name: str) -> str:
+        return environ.Env.ENVIRON[name].replace("$", "\\$")
+
+
 env = environ.Env()
+env.ENVIRON, env.escape_proxy = _Escaped(), True
 
 if missing := [n for n in ("SECRET_KEY", "DATABASE_URL", "PIN_PUBLIC_URL") if not env(n, str, "")]:
     raise ImproperlyConfigured(f"Set these environment variables: {', '.join(missing)}.")
+
+
+def _trimmed(items: list[str]) -> list[str]:
+    return [item.strip() for item in items if item.strip()]
+
 
 # The product
 
@@ -34,9 +48,30 @@ if EMAIL_URL:
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", f"pin@{urlsplit(PIN_PUBLIC_URL).hostname}")
 
+# Other systems
+
+PIN_TOKEN_AUDIENCE = env.str("PIN_TOKEN_AUDIENCE", "pin")
+PIN_OPERATOR_SECOND_FACTOR = env.bool("PIN_OPERATOR_SECOND_FACTOR", False)
+PIN_OIDC_ISSUER = env.str("PIN_OIDC_ISSUER", "")
+PIN_OIDC_AUDIENCE = env.str("PIN_OIDC_AUDIENCE", "")
+PIN_OIDC_CLIENT_ID = env.str("PIN_OIDC_CLIENT_ID", "")
+PIN_OIDC_CLIENT_SECRET = env.str("PIN_OIDC_CLIENT_SECRET", "")
+PIN_OIDC_MFA_VALUES = _trimmed(env.list("PIN_OIDC_MFA_VALUES", default=["mfa", "otp"]))
+PIN_WEBHOOK_PRIVATE_HOSTS = _trimmed(env.list("PIN_WEBHOOK_PRIVATE_HOSTS", default=[]))
+
+if PIN_OIDC_ISSUER and not (PIN_OIDC_AUDIENCE and PIN_OIDC_ISSUER.startswith("http")):
+    raise ImproperlyConfigured("PIN_OIDC_ISSUER must be a URL, and needs PIN_OIDC_AUDIENCE.")
+if PIN_OIDC_CLIENT_ID and not PIN_OIDC_ISSUER:
+    raise ImproperlyConfigured("PIN_OIDC_CLIENT_ID needs PIN_OIDC_ISSUER.")
+
+CORS_ALLOWED_ORIGINS = [o.rstrip("/") for o in _trimmed(env.list("PIN_CORS_ORIGINS", default=[]))]
+CORS_URLS_REGEX = r"^/(api|\.well-known)/"
+CORS_ALLOW_HEADERS = ["authorization", "content-type", "idempotency-key", "if-match", "traceparent"]
+CORS_EXPOSE_HEADERS = ["ETag", "Idempotent-Replayed", "Retry-After", "X-Trace-Id"]
+
 # Events
 
-_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access"]
+_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access", "webhooks"]
 PIN_CONSUMERS = [name.strip() for name in env.list("PIN_CONSUMERS", default=_CONTEXTS)]
 if unknown := sorted(set(PIN_CONSUMERS) - set(_CONTEXTS)):
     raise ImproperlyConfigured(f"PIN_CONSUMERS names {unknown}; the choices are {_CONTEXTS}.")
@@ -93,7 +128,9 @@ INVITATION_DELIVERIES = (
 
 SECRET_KEY = env.str("SECRET_KEY")
 DEBUG = env.bool("DEBUG", False)
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=[urlsplit(PIN_PUBLIC_URL).hostname])
+SECRET_KEY_FALLBACKS = _trimmed(env.list("SECRET_KEY_FALLBACKS", default=[]))
+_HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname, ["localhost", "127.0.0.1"]
+ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else [_HOST])
 CSRF_FAILURE_VIEW = "pin_identity.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
@@ -102,7 +139,7 @@ SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_UR
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PIN_TRUSTED_PROXIES else None
-SECURE_REDIRECT_EXEMPT = ["^metrics$"]
+SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/check$"]
 
 DATABASES = {
     "default": {
@@ -130,6 +167,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "axes",
+    "corsheaders",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "pgtrigger",
@@ -140,7 +178,9 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "pin_identity.health.probes",
     "pin_identity.logs.trace_requests",
+    "pin_identity.proxies.subrequests",
     "django.middleware.security.SecurityMiddleware",
+    "corsheaders.middleware.CorsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -227,6 +267,7 @@ SILENCED_SYSTEM_CHECKS = [
 SIMPLE_JWT = {
     "ACCESS_TOKEN_LIFETIME": timedelta(minutes=env.float("PIN_ACCESS_TOKEN_MINUTES", 60)),
     "REFRESH_TOKEN_LIFETIME": timedelta(days=30),
+    "LEEWAY": 60,
 }
 
 REST_FRAMEWORK = {

@@ -8,6 +8,9 @@ from django.conf import settings
 from consumers import integrity, progress
 from consumers.definition import enabled
 from consumers.notifications.delivery import deliver_next
+from consumers.webhooks import operations as webhooks
+from consumers.webhooks.sender import Sender
+from memberships.auth.agency_keys import tell_of_stopped
 from memberships.errors.counts import contained
 from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
@@ -19,7 +22,9 @@ from outbox.workers import Worker
 
 def run_due() -> int:
     deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
-    return _each([run_due_terminations, expire_pauses, expire_invitations, *deferred])
+    return _each(
+        [run_due_terminations, expire_pauses, expire_invitations, tell_of_stopped, *deferred]
+    )
 
 
 def workers() -> list[Worker]:
@@ -29,12 +34,17 @@ def workers() -> list[Worker]:
         log.prune,
         progress.prune_inbox,
         retention.prune,
+        webhooks.prune,
         integrity.periodic_check(),
     ]
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
         found.append(Worker("delivery", partial(_each, [deliver_next]), 0.2, 1))
+    if "webhooks" in settings.PIN_CONSUMERS:
+        sender = Sender()
+        step = partial(_each, [sender.step])
+        found.append(Worker("webhook_sender", step, 0.02, 0.5, close=sender.close))
     return found
 
 

@@ -1,14 +1,23 @@
 from django.conf import settings
-from django.http import JsonResponse
+from django.http import HttpRequest, JsonResponse
 from django.urls import include, path, re_path
+from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from memberships.api import problems
+from memberships.auth import signing
 from memberships.backoffice.site import site
 from outbox import asyncapi
 from pin_identity import failures, metrics
+
+
+@require_safe
+@cache_control(public=True, max_age=300)
+def signing_keys(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(signing.key_set())
+
 
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),
@@ -20,6 +29,8 @@ urlpatterns = [
     path("admin/", site.urls),
     path("me/", include("pin_identity.portal")),
     path("", include("memberships.portal.join")),
+    path("oidc/", include("pin_identity.outside_sign_in")),
+    path(".well-known/jwks.json", signing_keys),
     path("metrics", metrics.view),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(items):
     """`make check` leaves out what needs Kafka, a browser or another process."""
     for item in items:
         on_kafka = "kafka" in getattr(getattr(item, "callspec", None), "id", "")
-        if on_kafka or {"broker", "processes"} & set(item.fixturenames):
+        if on_kafka or {"broker", "processes", "keycloak"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

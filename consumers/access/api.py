@@ -8,6 +8,7 @@ from memberships import access
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Id, Input, Text
 from memberships.errors import PermissionDenied, ValidationFailed
+from memberships.vocabulary import MANAGER_ROLES
 
 
 class Question(Input):
@@ -22,6 +23,11 @@ def allows(user: access.Actor, permission: str, company_id: UUID | None) -> bool
     if company_id and str(company_id) in rights.withheld_in:
         return permission in access.permissions(user, company_id)
     is_held = rights.allows(permission, company_id)
+    is_manager = any(
+        role in MANAGER_ROLES for role, held_in in rights.roles if held_in == str(company_id)
+    )
+    if is_held and company_id and is_manager and user.is_single_factor:
+        return permission in access.permissions(user, company_id)
     return is_held and not (company_id and access.is_withheld(user.id, company_id))
 
 
@@ -30,11 +36,12 @@ class AccessViewSet(ApiViewSet):
     def check(self, query: Data) -> Response:
         """Whether the caller holds a permission, for a reverse proxy's auth subrequest.
 
-        It answers from events, so it may lag. Whatever is unknown or malformed is 403.
+        It answers from events, so it may lag. Whatever is unknown or malformed is 403. A 204
+        names the caller in the header X-User-Id.
         """
         if not allows(self.actor, query["permission"], query.get("company_id")):
             raise PermissionDenied
-        return Response(status=204)
+        return Response(status=204, headers={"X-User-Id": str(self.actor.id)})
 
     def refuse(self, refusal: Any) -> Any:
         # A proxy turns any answer but 2xx, 401 and 403 into a 500.

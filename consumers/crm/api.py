@@ -8,7 +8,7 @@ from consumers.crm import models, operations, queries
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
 from memberships import access
-from memberships.api.base import ApiViewSet, Data, endpoint, route
+from memberships.api.base import ACTOR, ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Id, Input, Moment, Money, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.errors import NotFound
@@ -89,13 +89,15 @@ class Statistics(Output):
 
 
 def _change(body: type[Input], status: int = 200, answer: type[Output] = Process):  # type: ignore[no-untyped-def]
-    return endpoint({status: answer}, body=body, query=InAgency, refusals=[ProcessClosed])
+    return endpoint(
+        {status: answer}, needs=ACTOR, body=body, query=InAgency, refusals=[ProcessClosed]
+    )
 
 
 class ProcessViewSet(ApiViewSet):
     kind: ProcessKind
 
-    @endpoint({200: page_of(Process)}, query=PagedInAgency)
+    @endpoint({200: page_of(Process)}, needs=ACTOR, query=PagedInAgency)
     def visible(self, query: Data) -> Response:
         """Those that the caller has a part or an open task in; for a manager, all."""
         found = queries.visible(self.actor, self._agency(query), self.kind)
@@ -109,7 +111,7 @@ class ProcessViewSet(ApiViewSet):
         )
         return self._answer(process, 201)
 
-    @endpoint({200: Process}, query=InAgency)
+    @endpoint({200: Process}, needs=ACTOR, query=InAgency)
     def one(self, process_id: UUID, query: Data) -> Response:
         """One, with its past and present participants."""
         return Response(Process(self._find(process_id, query)).data)
@@ -144,7 +146,7 @@ class ProcessViewSet(ApiViewSet):
         operations.close_process(actor=self.actor, seen=seen, **body)
         return self._answer(seen)
 
-    @endpoint({200: page_of(Task)}, query=PagedInAgency)
+    @endpoint({200: page_of(Task)}, needs=ACTOR, query=PagedInAgency)
     def tasks(self, process_id: UUID, query: Data) -> Response:
         """Its tasks, soonest first."""
         tasks = self._find(process_id, query).tasks.all()
@@ -156,7 +158,7 @@ class ProcessViewSet(ApiViewSet):
         task = operations.add_task(actor=self.actor, seen=self._find(process_id, query), **body)
         return Response(Task(task).data, 201)
 
-    @endpoint({200: Task}, query=InAgency, refusals=[ProcessClosed])
+    @endpoint({200: Task}, needs=ACTOR, query=InAgency, refusals=[ProcessClosed])
     def complete_task(self, process_id: UUID, task_id: UUID, query: Data) -> Response:
         """Complete a task. It then stays with its assignee, whatever becomes of them."""
         seen = self._find(process_id, query)

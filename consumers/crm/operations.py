@@ -33,7 +33,7 @@ _SOLE_ROLES = (ParticipantRole.EXECUTOR, ParticipantRole.RESPONSIBLE)
 @operation()
 def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> Process:
     access.require(access.lock_actor(actor)[actor.id], company_id, access.MEMBER)
-    if actor.is_superuser and company_id not in access.company_ids(actor):
+    if (actor.is_superuser or actor.is_key) and company_id not in access.company_ids(actor):
         raise PermissionDenied(_("Only someone who works in the agency can be an Executor."))
     seat = queries.seat_of(actor, company_id)
     at = db.now()
@@ -177,7 +177,9 @@ class _Work:
         at = db.now()
         seats = access.seats(process.origin_agency_company_id, list(users), at=at)
         own = seats.get(actor.id)
-        is_lead = users[actor.id].is_superuser or bool(own and own.is_manager)
+        may_manage = actor.is_superuser or actor.is_key or bool(own and own.is_manager)
+        company_id = process.origin_agency_company_id
+        is_lead = may_manage and access.MANAGE_USERS in access.permissions(actor, company_id)
         if not is_lead:
             if not (own and Process.objects.filter(queries.involving(own), id=seen.id).exists()):
                 raise NotFound

@@ -17,7 +17,7 @@ class Notification(Output):
     id = serializers.UUIDField()
     kind = serializers.ChoiceField(KINDS)
     text = serializers.CharField(help_text="In the language of the recipient's profile.")
-    company_id = serializers.UUIDField()
+    company_id = serializers.UUIDField(help_text="All zeros for a notice about no agency.")
     agent_user_id = serializers.UUIDField(allow_null=True)
     membership_id = serializers.UUIDField(allow_null=True)
     invitation_id = serializers.UUIDField(allow_null=True)

@@ -7,12 +7,13 @@ from django.db.models.functions import Now
 
 from consumers.contracts import ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
-from consumers.notifications.models import Channel, Delivery, Notification
+from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
 from consumers.notifications.texts import TEXTS
 from memberships import queries as identity
 from memberships.contracts import (
     InvitationChanged,
     MembershipChanged,
+    NoticeRaised,
     PauseChanged,
     TerminationChanged,
 )
@@ -116,6 +117,21 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
     )
 
 
+def tell_of_notices(events: list[NoticeRaised]) -> None:
+    now = db.now()
+    _send(
+        _notice(
+            f"notice.{event.kind}",
+            event.notice_id,
+            event.user_id,
+            event.company_id or NO_AGENCY,
+            now,
+        )
+        for event in events
+        if f"notice.{event.kind}" in TEXTS
+    )
+
+
 def _kind_of_invitation(event: InvitationChanged, invitee: identity.Invitee) -> str:
     if invitee.reinstated_membership_id:
         return "agent.reinstated"
@@ -147,7 +163,12 @@ def _to_agent_and(
 
 
 def _notice(
-    template: str, about: UUID, reader_id: UUID | None, company_id: UUID, at: datetime, **more: Any
+    template: str,
+    about: UUID,
+    reader_id: UUID | None,
+    company_id: UUID,
+    at: datetime,
+    **more: Any,
 ) -> Notice:
     return {
         "id": uuid5(about, f"{template} {reader_id}"),
@@ -194,5 +215,6 @@ CONSUMER = Consumer(
         Subscription(PauseChanged, tell_of_pauses, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
         Subscription(ReassignmentNeeded, tell_of_reassignments),
+        Subscription(NoticeRaised, tell_of_notices),
     ],
 )

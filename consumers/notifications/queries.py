@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import formats
 from django.utils.translation import gettext as _
 
-from consumers.notifications.models import Channel, Delivery, Notification
+from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
 from consumers.notifications.texts import TEXTS
 from memberships import queries as identity
 from memberships.vocabulary import DeliveryStatus
@@ -47,7 +47,9 @@ def link_of(notice: Notification) -> str:
         path = reverse("join")
     elif reader == "manager" and notice.membership_id:
         path = reverse("admin:agent", args=[notice.company_id, notice.agent_user_id])
-    elif reader == "manager":
+    elif notice.company_id == NO_AGENCY:
+        path = reverse("admin:index")
+    elif reader in ("manager", "notice"):
         path = reverse("admin:home", args=[notice.company_id])
     else:
         path = reverse("me:record" if news in ("left", "excluded", "ended") else "me:home")

@@ -66,6 +66,24 @@ TEXTS = {
         _("%(agent)s has left %(agency)s, and their live work has passed to you. Reassign it."),
         True,
     ),
+    "notice.FactorReset": Text(
+        "second_factor_reset",
+        _("Your second factor was reset. If you did not ask for that, contact support at once."),
+        True,
+    ),
+    "notice.KeysStopped": Text(
+        "keys_stopped",
+        _("A key of %(agency)s has stopped, since its maker is no longer a working head."),
+        True,
+    ),
+    "notice.WebhooksStopped": Text(
+        "webhooks_stopped",
+        _("A webhook of %(agency)s has stopped, since its maker is no longer a working head."),
+        True,
+    ),
+    "notice.WebhookOff": Text(
+        "webhook_off", _("A webhook has failed for three days, and is switched off."), True
+    ),
     "manager.invited": Text(
         "invitation", _("%(agency)s invites you to be its manager: %(link)s"), True
     ),

@@ -9,10 +9,12 @@ from memberships.access.rights import (
     MEMBER,
     VIEW_USERS,
     Actor,
+    lacks_second_factor,
     permissions,
     permissions_of,
     require,
     require_operator,
+    require_person,
 )
 from memberships.access.working import (
     active_membership,
@@ -28,6 +30,7 @@ from memberships.access.working import (
     withheld,
     withheld_roles,
     working_agency,
+    working_keys,
 )
 
 

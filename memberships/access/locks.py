@@ -19,8 +19,13 @@ def lock_users(*user_ids: UUID | None) -> dict[UUID, User]:
 
 
 def lock_actor(actor: User, *others: UUID | None) -> dict[UUID, User]:
-    """`lock_users`, refusing an actor who was blocked since the request began."""
+    """`lock_users`, refusing an actor who was blocked since the request began.
+
+    A key is nobody that anything can be done to, so it is left out unless it is the actor.
+    """
     users = lock_users(actor.id, *others)
+    users = {id_: user for id_, user in users.items() if id_ == actor.id or not user.is_key}
     if not users[actor.id].is_active:
         raise PermissionDenied(_("Your account is blocked."))
+    users[actor.id].has_outside_factor = actor.has_outside_factor
     return users

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import NotFound, ValidationFailed
 from memberships.models import (
+    AgencyKey,
     Company,
     Membership,
     Pause,
@@ -22,6 +23,7 @@ from memberships.vocabulary import (
     MANAGER_ROLES,
     MembershipStatus,
     PauseStatus,
+    Role,
     ScheduleStatus,
     UserStatus,
 )
@@ -91,6 +93,15 @@ def managed_companies(user: User) -> QuerySet[Company]:
     return Company.objects.filter(id__in=roles.values("company")).order_by("name", "id")
 
 
+def working_keys() -> QuerySet[AgencyKey]:
+    """Those whose maker is a working head of their agency, or an operator."""
+    heads = live_roles().filter(
+        user=OuterRef("created_by"), company=OuterRef("company"), role=Role.HEAD
+    )
+    by_operator = Q(created_by__is_superuser=True, created_by__status=UserStatus.ACTIVE)
+    return AgencyKey.objects.filter(Q(Exists(heads)) | by_operator, revoked_at=None)
+
+
 def company_ids(user: User) -> set[UUID]:
     """Where the user works now, as an agent or as a manager."""
     roles = live_roles().filter(user=user, company__isnull=False)
@@ -114,6 +125,8 @@ def working_agency(user: User, named: UUID | None) -> UUID:
         return chosen
     if user.is_superuser:
         raise ValidationFailed.on("companyId", _("Name the agency."))
+    if user.is_key:
+        return user.key.company_id
     if not (choices := company_ids(user)):
         raise NotFound(_("You do not work in any agency."))
     # Only agents select an agency, so an office manager of one has nothing to choose.

@@ -11,11 +11,20 @@ class CodeOrder(Input):
     phone = Phone()
 
 
-class CodeProof(CodeOrder):
+class _Proof(CodeOrder):
+    otp = Text(
+        max_length=32,
+        allow_blank=True,
+        required=False,
+        help_text="The authenticator's code or a recovery code, from someone who has enrolled.",
+    )
+
+
+class CodeProof(_Proof):
     code = Text(max_length=16)
 
 
-class PasswordProof(CodeOrder):
+class PasswordProof(_Proof):
     password = Text(max_length=256, trim_whitespace=False)
 
 
@@ -28,7 +37,7 @@ class Tokens(Output):
     refresh = serializers.CharField()
 
 
-_REFUSED = [errors.InvalidCredentials, errors.TooManyRequests]
+_REFUSED = [errors.InvalidCredentials, errors.SecondFactorRequired, errors.TooManyRequests]
 
 
 class SignInViewSet(ApiViewSet):

@@ -19,8 +19,8 @@ from memberships import errors
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
 from memberships.auth.authentication import BearerAuthentication
-from memberships.auth.permissions import ANYONE, OPERATOR, READER, USER, Nobody, needing  # noqa: F401
-from memberships.auth.principals import Person
+from memberships.auth.permissions import ACTOR, ANYONE, OPERATOR, READER, USER, Nobody, needing  # noqa: F401
+from memberships.auth.principals import Principal
 from memberships.errors.counts import count_conflict
 from memberships.models import User
 
@@ -66,9 +66,10 @@ class ApiViewSet(viewsets.ViewSet):
 
     @cached_property
     def actor(self) -> User:
-        """The person who is calling, on a route that admits only people."""
-        assert isinstance(self.request.auth, Person)
-        return self.request.auth.user
+        """The person or the key that is calling."""
+        assert isinstance(self.request.auth, Principal)
+        assert self.request.auth.actor
+        return self.request.auth.actor
 
     def perform_authentication(self, request: Request) -> None:
         """Left to the permission, so that an old token is no obstacle to signing in."""

@@ -50,11 +50,16 @@ def once(request: Request, actor: User, parsed: object, call: Callable[[], Any])
             "fingerprint": fingerprint,
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
-            "body": JSONRenderer().render(response.data).decode(),
+            "body": JSONRenderer().render(_without_secret(response.data)).decode(),
             "expires_at": Now() + LIFETIME,
         }
         IdempotentResponse.objects.update_or_create(user_id=actor.id, key=key, defaults=outcome)
     return response
+
+
+def _without_secret(data: Any) -> Any:
+    """A secret is shown once. A repeat gets an empty one."""
+    return {**data, "secret": ""} if isinstance(data, dict) and "secret" in data else data
 
 
 def _digest_file(upload: UploadedFile) -> str:

@@ -6,9 +6,10 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import queries
+from memberships import errors, models, queries
 from memberships.api.base import OPERATOR, READER, ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Phone, Text
+from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Profile
 from memberships.operations import accounts, companies
 from memberships.vocabulary import CompanyStatus, CompanyType, UserType
@@ -20,6 +21,7 @@ def _known_zone(name: str) -> None:
 
 
 class NewUser(Input):
+    id = Id(required=False, source="user_id", help_text="Your own. Default: a new one.")
     phone = Phone()
     full_name = Text(max_length=200, allow_blank=True)
     type = serializers.ChoiceField(UserType.values, source="user_type")
@@ -29,11 +31,26 @@ class NewUser(Input):
 
 
 class NewCompany(Input):
+    id = Id(required=False, source="company_id", help_text="Your own. Default: a new one.")
     name = Text(max_length=200)
     type = serializers.ChoiceField(CompanyType.values, source="company_type")
     head_user_id = Id()
     time_zone = Text(required=False, validators=[_known_zone], help_text="Default: Europe/Moscow.")
     open_enrollment = serializers.BooleanField(required=False)
+
+
+class CompanyChanges(Input):
+    name = Text(max_length=200, required=False)
+    time_zone = Text(required=False, validators=[_known_zone])
+    open_enrollment = serializers.BooleanField(required=False)
+
+
+class NewPhone(Input):
+    phone = Phone()
+
+
+class UserFilter(Paged):
+    phone = Phone()
 
 
 class Company(Output):
@@ -55,6 +72,39 @@ class PlatformViewSet(ApiViewSet):
     def user(self, user_id: UUID) -> Response:
         """Look up a user."""
         return Response(Profile(queries.user(user_id)).data)
+
+    @endpoint({200: page_of(Profile)}, needs=READER, query=UserFilter)
+    def users(self, query: Data) -> Response:
+        """Look up a user by phone. The list has one item, or none."""
+        found = models.User.objects.filter(phone=query["phone"])
+        return paginate(self.request, query, found, Profile, by="created_at")
+
+    @endpoint({200: Profile}, needs=OPERATOR, refusals=[errors.LastAgencyHead])
+    def block(self, user_id: UUID) -> Response:
+        """Block a user. Their sign-ins end, and their memberships stay."""
+        return Response(Profile(accounts.block_user(actor=self.actor, user_id=user_id)).data)
+
+    @endpoint({200: Profile}, needs=OPERATOR)
+    def unblock(self, user_id: UUID) -> Response:
+        """Unblock a user."""
+        return Response(Profile(accounts.unblock_user(actor=self.actor, user_id=user_id)).data)
+
+    @endpoint({200: Profile}, needs=OPERATOR, body=NewPhone)
+    def change_phone(self, user_id: UUID, body: Data) -> Response:
+        """Change a user's phone, which signs them out. A key cannot."""
+        user = accounts.change_phone(actor=self.actor, user_id=user_id, **body)
+        return Response(Profile(user).data)
+
+    @endpoint({200: page_of(Company)}, needs=READER, query=Paged)
+    def companies(self, query: Data) -> Response:
+        """List the companies, oldest first."""
+        return paginate(self.request, query, models.Company.objects.all(), Company, by="created_at")
+
+    @endpoint({200: Company}, needs=OPERATOR, body=CompanyChanges)
+    def change_company(self, company_id: UUID, body: Data) -> Response:
+        """Rename a company, or change its settings."""
+        company = companies.change_settings(actor=self.actor, company_id=company_id, **body)
+        return Response(Company(company).data)
 
     @endpoint({201: Company}, needs=OPERATOR, body=NewCompany)
     def create_company(self, body: Data) -> Response:

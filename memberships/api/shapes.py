@@ -186,3 +186,8 @@ class Profile(Output):
             "erased": instance.erased_at is not None,
         }
         return super().to_representation(vars(instance) | derived)
+
+
+class NewSecret(Output):
+    id = serializers.UUIDField()
+    secret = serializers.CharField(help_text="Shown once. A replayed answer has an empty one.")

@@ -3,6 +3,7 @@ from memberships.api.base import route
 from memberships.api.feed import FeedViewSet as Feed
 from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
+from memberships.api.keys import KeysViewSet as Keys
 from memberships.api.me import MeViewSet as Me
 from memberships.api.platform import PlatformViewSet as Platform
 from memberships.api.privacy import PrivacyViewSet as Privacy
@@ -47,11 +48,16 @@ urlpatterns = [
     route("auth/sign-out", SignIn, post="sign_out"),
     route("auth/code", SignIn, post="code"),
     route("auth/code/confirm", SignIn, post="confirm_code"),
-    route("users", Platform, post="create_user"),
+    route("users", Platform, get="users", post="create_user"),
+    route("users/<id:user_id>/block", Platform, post="block"),
+    route("users/<id:user_id>/unblock", Platform, post="unblock"),
+    route("users/<id:user_id>/phone", Platform, post="change_phone"),
     route("users/<id:user_id>", Platform, get="user"),
     route("users/<id:user_id>/erase", Privacy, post="erase"),
-    route("companies", Platform, post="create_company"),
-    route(COMPANY, Platform, get="company"),
+    route("companies", Platform, get="companies", post="create_company"),
+    route(COMPANY, Platform, get="company", patch="change_company"),
+    route(f"{COMPANY}/keys", Keys, get="keys", post="issue"),
+    route(f"{COMPANY}/keys/<id:key_id>", Keys, delete="revoke"),
     route(f"{COMPANY}/suspend", Platform, post="suspend"),
     route(f"{COMPANY}/reactivate", Platform, post="reactivate"),
     route("events", Feed, get="events"),

@@ -1,8 +1,8 @@
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from memberships.auth import credentials, tokens
-from memberships.auth.principals import Person, Principal, Service
+from memberships.auth import agency_keys, credentials, outside, tokens
+from memberships.auth.principals import AgencyProgram, Person, Principal, Service
 from memberships.errors import NotAuthenticated
 from memberships.models import User
 
@@ -14,7 +14,9 @@ def identify(authorization: str) -> Principal:
         raise NotAuthenticated
     if bearer.startswith(credentials.SERVICE_PREFIX):
         return Service(credentials.find(bearer))
-    return Person(tokens.owner(bearer))
+    if bearer.startswith(agency_keys.PREFIX):
+        return AgencyProgram(agency_keys.find(bearer))
+    return Person(outside.owner(bearer) if outside.has_issued(bearer) else tokens.owner(bearer))
 
 
 class BearerAuthentication(BaseAuthentication):

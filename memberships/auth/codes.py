@@ -22,7 +22,7 @@ from django_stubs_ext import StrOrPromise
 
 from memberships import queries
 from memberships import text as typed
-from memberships.auth import rate_limits
+from memberships.auth import rate_limits, second_factor
 from memberships.auth.rate_limits import Client, Limit
 from memberships.errors import InvalidCredentials, Refusal
 from memberships.models import ConfirmationCode, SignInCode, User
@@ -87,12 +87,16 @@ def seconds_until_resend(phone: str, purpose: Purpose = SIGN_IN) -> int:
     return 0
 
 
-def confirm_code(*, phone: str, code: str, client: Client, form_token: str = "") -> User:
+def confirm_code(
+    *, phone: str, code: str, client: Client, form_token: str = "", otp: str = ""
+) -> User:
     """The number's account; a new number becomes an Investor.
 
-    The form with `form_token` may use its code again for a minute, as a double tap does.
+    The form with `form_token` may use its code again for a minute, as a double tap does. A missing
+    or wrong second factor does not use the code up.
     """
     user = owner_of_code(phone=phone, code=code, client=client, form_token=form_token)
+    second_factor.check(user, otp, form_token)
     use_up(phone, SIGN_IN, form_token)
     return user
 

@@ -1,14 +1,18 @@
-"""Read-only credentials for other services, managed from the server's shell."""
+"""Platform keys, for the platform's own programs, managed from the server's shell."""
 
 import hashlib
 import secrets
+from datetime import timedelta
 
+from django.contrib.auth.hashers import make_password
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from memberships import audit
 from memberships.errors import NotAuthenticated, NotFound, ValidationFailed
-from memberships.models import ServiceCredential
+from memberships.models import AgencyKey, ServiceCredential, User
 from memberships.operations.atomic import operation
+from memberships.vocabulary import UserStatus, UserType
 from outbox import db
 
 SERVICE_PREFIX = "pin_svc_"
@@ -19,25 +23,48 @@ def digest(secret: str) -> str:
 
 
 def find(secret: str) -> ServiceCredential:
-    credential = ServiceCredential.objects.filter(digest=digest(secret), revoked_at=None).first()
-    if credential is None:
+    live = ServiceCredential.objects.filter(digest=digest(secret), revoked_at=None)
+    if (credential := live.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
+    note_use(credential)
     return credential
 
 
+def note_use(key: ServiceCredential | AgencyKey) -> None:
+    """To the minute, so that a busy key does not write with every request."""
+    if key.last_used_at is None or timezone.now() - key.last_used_at > timedelta(minutes=1):
+        key.last_used_at = timezone.now()
+        key.save(update_fields=["last_used_at"])
+
+
+def new_actor(name: str, *, is_operator: bool) -> User:
+    """It has no phone, password, role or event, so it is nobody to any other part."""
+    return User.objects.create(
+        full_name=f"API: {name}",
+        phone="",
+        type=UserType.EMPLOYEE,
+        password=make_password(None),
+        is_key=True,
+        is_superuser=is_operator,
+    )
+
+
 @operation()
-def issue_credential(*, name: str) -> str:
+def issue_credential(*, name: str, can_write: bool = False) -> str:
     """Returns the secret. Only its hash is kept."""
     if ServiceCredential.objects.filter(name=name, revoked_at=None).exists():
         raise ValidationFailed(f"A credential named {name!r} is in use. Pick another name.")
     secret = SERVICE_PREFIX + secrets.token_urlsafe(32)
-    ServiceCredential.objects.create(name=name, digest=digest(secret))
+    actor = new_actor(name, is_operator=True) if can_write else None
+    ServiceCredential.objects.create(name=name, digest=digest(secret), actor=actor)
     audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
     return secret
 
 
 @operation()
 def revoke_credential(*, name: str) -> None:
-    if not ServiceCredential.objects.filter(name=name, revoked_at=None).update(revoked_at=Now()):
+    live = ServiceCredential.objects.filter(name=name, revoked_at=None)
+    User.objects.filter(id__in=live.values("actor")).update(status=UserStatus.BLOCKED)
+    if not live.update(revoked_at=Now()):
         raise NotFound(f"No credential named {name!r} is in use.")
     audit.write(audit.entry(audit.Action.CREDENTIAL_REVOKED, at=db.now(), actor_id=None, name=name))

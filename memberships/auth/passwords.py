@@ -13,7 +13,7 @@ from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
-from memberships.auth import rate_limits
+from memberships.auth import rate_limits, second_factor
 from memberships.errors import InvalidCredentials, NotFound, PermissionDenied, TooManyRequests
 from memberships.models import User
 from memberships.operations.atomic import operation
@@ -30,7 +30,7 @@ class _LinkTokens(PasswordResetTokenGenerator):
 link_tokens = _LinkTokens()
 
 
-def check_password(request: HttpRequest, *, phone: str, password: str) -> User:
+def check_password(request: HttpRequest, *, phone: str, password: str, otp: str = "") -> User:
     """django-axes counts the failures of each number, known or not, and locks it out."""
     user = authenticate(request, username=phone, password=password)
     if getattr(request, "axes_locked_out", False):
@@ -40,6 +40,7 @@ def check_password(request: HttpRequest, *, phone: str, password: str) -> User:
     if user is None:
         raise InvalidCredentials
     axes.utils.reset(username=phone)
+    second_factor.check(user, otp)
     return user
 
 

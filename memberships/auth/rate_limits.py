@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -63,8 +64,11 @@ def client_address(request: HttpRequest) -> str:
     """Only the hops that our own proxies added to X-Forwarded-For can be believed."""
     forwarded = request.headers.get("X-Forwarded-For", "").split(",")
     hops = [*filter(None, map(str.strip, forwarded)), request.META.get("REMOTE_ADDR", "")]
+    hop = hops[max(0, len(hops) - 1 - settings.PIN_TRUSTED_PROXIES)]
+    if with_port := re.fullmatch(r"\[(.+)\](?::\d+)?|([\d.]+):\d+", hop):
+        hop = with_port[1] or with_port[2]
     try:
-        address = ipaddress.ip_address(hops[max(0, len(hops) - 1 - settings.PIN_TRUSTED_PROXIES)])
+        address = ipaddress.ip_address(hop)
     except ValueError:
         return "0.0.0.0"
     if isinstance(address, ipaddress.IPv6Address):  # One subscriber has a whole /64.

@@ -1,12 +1,19 @@
-"""Bearer tokens. They say who the caller is, and never what the caller may do."""
+"""Bearer tokens. They say who the caller is, and never what the caller may do.
 
-from typing import TypeVar
+An access token is signed with a published key. A refresh token is signed with `SECRET_KEY`, so that
+no other service takes it for one, and so were the first release's access tokens.
+"""
 
+from typing import Any, TypeVar
+
+import jwt
+from django.conf import settings
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.token_blacklist.models import BlacklistedToken, OutstandingToken
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
+from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import User
 
@@ -18,11 +25,28 @@ def issue(user: User) -> dict[str, str]:
     refresh["auth"] = user.get_session_auth_hash()
     # The library keeps each token's text, which a database dump should not give away.
     OutstandingToken.objects.filter(jti=refresh["jti"]).update(token="")
-    return {"access": str(refresh.access_token), "refresh": str(refresh)}
+    about = {
+        "iss": settings.PIN_PUBLIC_URL,
+        "aud": settings.PIN_TOKEN_AUDIENCE,
+        "sub": str(user.id),
+    }
+    return {"access": signing.sign(refresh.access_token.payload | about), "refresh": str(refresh)}
 
 
 def owner(access: str) -> User:
-    return _user_of(_parse(AccessToken, access))
+    try:
+        header = jwt.get_unverified_header(access)
+        if header.get("alg") != signing.ALGORITHM:
+            return _user_of(_parse(AccessToken, access))
+        if (key := signing.public_key(header.get("kid", ""))) is None:
+            raise NotAuthenticated.bad_token()
+        audience = settings.PIN_TOKEN_AUDIENCE
+        claims = jwt.decode(
+            access, key, [signing.ALGORITHM], audience=audience, leeway=signing.LEEWAY
+        )
+    except jwt.PyJWTError:
+        raise NotAuthenticated.bad_token() from None
+    return _user_of(claims)
 
 
 def rotate(refresh: str) -> dict[str, str]:
@@ -52,7 +76,7 @@ def _parse(kind: type[AnyToken], text: str) -> AnyToken:
         raise NotAuthenticated.bad_token() from None
 
 
-def _user_of(token: Token) -> User:
+def _user_of(token: Token | dict[str, Any]) -> User:
     user = User.objects.filter(id=token["user_id"]).first()
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))

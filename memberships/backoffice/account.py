@@ -24,9 +24,10 @@ from memberships.backoffice.forms import Form, PhoneField
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.parts import Link, url
 from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
-from memberships.errors import NotFound, Refusal
+from memberships.errors import NotFound, Refusal, SecondFactorRequired
 from memberships.operations import accounts
-from memberships.pages.fields import ProfileForm
+from memberships.pages import outside_session
+from memberships.pages.fields import OtpField, ProfileForm
 from memberships.pages.language import saved_in_own_language
 
 
@@ -54,14 +55,25 @@ class SignInForm(Form):
     def __init__(self, request: HttpRequest, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.request = request
+        if "otp" in self.data:
+            self._ask_for_otp()
+
+    def _ask_for_otp(self) -> None:
+        """Only once the password has proved right, which is then kept in the form."""
+        self.fields["otp"] = OtpField(required=False)
+        self.fields["password"].widget.render_value = True
 
     def clean(self) -> None:
         if self.errors:
             return
         phone, password = self.cleaned_data["username"], self.cleaned_data["password"]
         try:
-            self.user = passwords.check_password(self.request, phone=phone, password=password)
+            self.user = passwords.check_password(
+                self.request, phone=phone, password=password, otp=self.cleaned_data.get("otp", "")
+            )
         except Refusal as refusal:
+            if isinstance(refusal, SecondFactorRequired):
+                self._ask_for_otp()
             raise ValidationError(str(refusal)) from None
         if not (self.user.is_superuser or access.managed_companies(self.user).exists()):
             raise ValidationError(_("The back-office is for an agency's managers only."))
@@ -75,6 +87,21 @@ class SignIn(_Outside, auth_views.LoginView):
     form_class = SignInForm  # type: ignore[assignment]
     next_page = "admin:index"
     other = Link(_("No password yet, or forgot it?"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        outside_url = outside_session.sign_in_url(self.request, "admin")
+        return super().get_context_data(**kwargs, outside_url=outside_url)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        outside_session.forget(self.request, "admin")
+        return super().form_valid(form)
+
+
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    at_issuer = outside_session.forget(request, "admin")
+    auth.logout(request)
+    return redirect(at_issuer or "admin:login")
 
 
 class PhoneForm(Form):
@@ -156,6 +183,7 @@ class Account(ActionPage):
     def buttons(self) -> list[Link]:
         return [
             Link(_("Change password"), url("password_change")),
+            Link(_("Second factor"), url("second_factor"), returns=False),
             Link(_("Sign out everywhere"), url("sign_out_everywhere")),
         ]
 

@@ -20,6 +20,11 @@ class SettingsForm(Form):
         required=False,
         help_text=_("Any agent may join without an invitation, except one whom you terminated."),
     )
+    requires_second_factor = forms.BooleanField(
+        label=_("Managers need a second factor"),
+        required=False,
+        help_text=_("Until a manager sets one up, they cannot manage this agency."),
+    )
 
 
 class OwnSettings(Page):
@@ -40,7 +45,7 @@ class Settings(ActionPage):
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         if MANAGE_MANAGERS not in self.request.rights:
-            del form.fields["name"]
+            del form.fields["name"], form.fields["requires_second_factor"]
         return form
 
     def get_initial(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
+from memberships.auth import second_factor
 from memberships.backoffice import parts
 from memberships.backoffice.forms import Form, PhoneField, SearchField
 from memberships.backoffice.lists import ListAdmin
@@ -42,7 +43,7 @@ class Users(ListAdmin):
     list_display = ("name", "number", "kind", "state")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return User.objects.filter(queries.matching(filters["q"] or ""))
+        return User.objects.filter(queries.matching(filters["q"] or ""), is_key=False)
 
     @admin.display(description=_("Name"))
     def name(self, row: User) -> Link:
@@ -81,6 +82,8 @@ class UserPage(Page):
             Link(_("Change the phone"), url("change_phone", person.id)),
             Link(_("Lift a lock-out"), url("lift_lockout", person.id)),
         ]
+        if person.has_second_factor:
+            found.append(Link(ResetFactor.submit, url("reset_factor", person.id)))
         if not person.is_active:
             found.append(Link(_("Unblock"), url("unblock", person.id)))
         elif person != self.request.user:
@@ -201,3 +204,11 @@ class Erase(_Remedy):
 
     def act(self, **values: Any) -> Any:
         return super().act()
+
+
+class ResetFactor(_Remedy):
+    submit, is_dangerous = _("Reset the second factor"), True
+    operation = second_factor.reset
+    explanation = _(
+        "Make sure that it is really they who ask. They are signed out, and told by SMS."
+    )

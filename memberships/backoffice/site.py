@@ -22,6 +22,7 @@ from memberships.backoffice.parts import url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.pages import outside_session
 from memberships.pages.form_page import way_back
 from memberships.pages.once import acts_once
 from memberships.vocabulary import Role
@@ -64,6 +65,7 @@ class BackOffice(SelfRegistering):
         if not request.user.is_active:
             return False
         if not hasattr(request, "agencies"):
+            outside_session.vouch(request, "admin", request.user)
             request.agencies = list(access.managed_companies(request.user))
         return request.user.is_superuser or bool(request.agencies)
 
@@ -165,9 +167,16 @@ def _find_agency(request: AdminRequest, company_id: UUID) -> Company | None:
 
 
 def _turn_away(request: AdminRequest, needs: str) -> HttpResponse | None:
+    if needs in (SIGNED_IN, *request.rights):
+        return None
+    if needs != NOBODY and access.lacks_second_factor(
+        request.user, request.agency.id if request.agency else None
+    ):
+        messages.warning(request, _("This needs a second factor. Set one up to go on."))
+        return redirect("admin:second_factor")
     if needs == OPERATOR:
         access.require_operator(request.user)
-    elif needs not in (SIGNED_IN, *request.rights):
+    else:
         if request.agency or needs == NOBODY:
             raise PermissionDenied
         if request.path != url("index"):

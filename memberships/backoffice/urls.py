@@ -1,5 +1,3 @@
-from django.contrib.auth import views as auth_views
-
 from memberships.access import VIEW_USERS
 from memberships.backoffice import (
     account,
@@ -8,10 +6,12 @@ from memberships.backoffice import (
     audit_log,
     home,
     invitations,
+    keys,
     managers,
     operator_agencies,
     operator_users,
     roster,
+    second_factor,
     termination,
     working_life,
 )
@@ -28,12 +28,11 @@ urlpatterns = [
     site.route("forgot-password/", account.ForgotPassword, "forgot_password"),
     site.route("set-password/<uidb64>/<token>/", account.SetPassword, "set_password"),
     site.route("password_change/", account.ChangePassword, "password_change"),
-    site.route(
-        "logout/", auth_views.LogoutView.as_view(next_page="admin:login"), "logout", needs=PUBLIC
-    ),
+    site.route("logout/", account.sign_out, "logout", needs=PUBLIC),
     site.route("language/", account.choose_language, "language", needs=PUBLIC),
     site.route("agency/", account.choose_agency, "choose_agency", needs=SIGNED_IN),
     site.route("account/", account.Account, "account"),
+    site.route("account/second-factor/", second_factor.SecondFactor, "second_factor"),
     site.route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
     site.route("invitation-template/", steps.Template, "invitation_template"),
     # An agency's
@@ -90,6 +89,9 @@ urlpatterns = [
         "remove_manager",
     ),
     site.route(f"{AGENCY}/settings/", agency.Settings, "settings"),
+    site.route(f"{AGENCY}/keys/", keys.Keys, "keys"),
+    site.route(f"{AGENCY}/keys/new/", keys.NewKey, "new_key"),
+    site.route(f"{AGENCY}/keys/<uuid:key_id>/revoke/", keys.RevokeKey, "revoke_key"),
     # The operator's
     site.route(
         "memberships/company/", operator_agencies.Agencies, "memberships_company_changelist"
@@ -103,6 +105,7 @@ urlpatterns = [
     site.route("users/<uuid:user_id>/block/", operator_users.Block, "block"),
     site.route("users/<uuid:user_id>/unblock/", operator_users.Unblock, "unblock"),
     site.route("users/<uuid:user_id>/lift-lockout/", operator_users.LiftLockout, "lift_lockout"),
+    site.route("users/<uuid:user_id>/reset-factor/", operator_users.ResetFactor, "reset_factor"),
     site.route("users/<uuid:user_id>/erase/", operator_users.Erase, "erase"),
     site.route("audit-log/", audit_log.PlatformLog, "platform_log"),
     # Addresses that name no agency

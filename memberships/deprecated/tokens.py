@@ -22,7 +22,7 @@ __all__ = [
 
 def holder(authorization: str) -> User | ServiceCredential:
     caller = identify(authorization)
-    return caller.credential if isinstance(caller, Service) else caller.user
+    return caller.credential if isinstance(caller, Service) else caller.actor
 
 
 def require_reader(caller: User | ServiceCredential) -> None:

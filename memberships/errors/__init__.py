@@ -40,6 +40,11 @@ class InvalidCredentials(Refusal):
     title = _("The phone number or the password is wrong.")
 
 
+class SecondFactorRequired(Refusal):
+    code, status = "SECOND_FACTOR_REQUIRED", 401
+    title = _("Enter the code from your authenticator app.")
+
+
 class PermissionDenied(Refusal):
     code, status = "PERMISSION_DENIED", 403
     title = _("You do not have the right to do this.")

@@ -10,10 +10,19 @@ from memberships.models.pause import Pause
 from memberships.models.requests import Counter, FormOutcome, IdempotentResponse, RateWindow
 from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_termination import ScheduledTermination
-from memberships.models.sign_in import ConfirmationCode, ServiceCredential, SignInCode
+from memberships.models.sign_in import (
+    AgencyKey,
+    ConfirmationCode,
+    OutsideLink,
+    SecondFactor,
+    ServiceCredential,
+    SignInCode,
+    SigningKey,
+)
 from memberships.models.user import User
 
 __all__ = [
+    "AgencyKey",
     "AuditEntry",
     "Card",
     "CardFields",
@@ -28,12 +37,15 @@ __all__ = [
     "ImportRow",
     "Invitation",
     "Membership",
+    "OutsideLink",
     "Pause",
     "RateWindow",
     "RoleAssignment",
     "ScheduledTermination",
+    "SecondFactor",
     "ServiceCredential",
     "SignInCode",
+    "SigningKey",
     "StaffImport",
     "User",
 ]

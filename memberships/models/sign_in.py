@@ -37,12 +37,16 @@ class ConfirmationCode(Code):
 
 
 class ServiceCredential(models.Model):
-    """Lets another service read the events feed, the snapshot, users and companies."""
+    """A platform key. It reads the feed, the snapshot, users and companies, and may also write."""
 
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(db_default=Now())
     revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    actor = models.OneToOneField(
+        "User", models.PROTECT, null=True, related_name="+", help_text="Null if it only reads."
+    )
 
     class Meta:
         db_table = "service_credentials"
@@ -50,4 +54,60 @@ class ServiceCredential(models.Model):
             models.UniqueConstraint(
                 fields=["name"], condition=models.Q(revoked_at=None), name="ux_credential_name"
             )
+        ]
+
+
+class AgencyKey(models.Model):
+    """Lets a program act in one agency, for as long as its maker is a working head there."""
+
+    actor = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="key")
+    company = models.ForeignKey("Company", models.PROTECT, related_name="keys")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    can_write = models.BooleanField()
+    created_by = models.ForeignKey("User", models.PROTECT, related_name="+", db_index=False)
+    created_at = models.DateTimeField()
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    is_stopped = models.BooleanField(default=False, help_text="As the heads were last told.")
+
+    class Meta:
+        db_table = "agency_keys"
+
+
+class SigningKey(models.Model):
+    kid = models.CharField(primary_key=True, max_length=32)
+    public = models.JSONField(help_text="As a JWK.")
+    sealed_private = models.TextField()
+    sealed_with = models.CharField(max_length=64)
+    retired_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "signing_keys"
+
+
+class SecondFactor(models.Model):
+    user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="+")
+    sealed_secret = models.TextField()
+    recovery_digests = models.JSONField()
+    last_step = models.BigIntegerField(help_text="Of the last code that was taken.")
+    used_by = models.CharField(max_length=64, blank=True, help_text="The form that gave it.")
+    failures = models.IntegerField(default=0)
+    tried_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "second_factors"
+
+
+class OutsideLink(models.Model):
+    """Who an account is at the outside issuer."""
+
+    user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="link")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        db_table = "outside_links"
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="ux_outside_links")
         ]

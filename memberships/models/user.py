@@ -1,6 +1,7 @@
 from typing import Any, ClassVar
 from uuid import uuid4
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
@@ -81,6 +82,12 @@ class User(AbstractBaseUser):
         db_default=[],
         help_text="As the last access event told it.",
     )
+    has_second_factor = models.BooleanField(db_default=False, default=False)
+    is_key = models.BooleanField(
+        db_default=False,
+        default=False,
+        help_text="No person: it stands for a key wherever a record names who acted.",
+    )
     erased_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())
@@ -88,6 +95,9 @@ class User(AbstractBaseUser):
     objects: ClassVar[UserManager] = UserManager()
 
     USERNAME_FIELD = "phone"
+
+    has_outside_factor = False
+    """Whether the outside issuer vouches for a second factor in this sign-in."""
 
     class Meta:
         db_table = "users"
@@ -118,6 +128,17 @@ class User(AbstractBaseUser):
     @property
     def is_active(self) -> bool:  # type: ignore[override]
         return self.status == UserStatus.ACTIVE
+
+    @property
+    def is_single_factor(self) -> bool:
+        """Enrolling ends earlier sign-ins, so each one of an enrolled user had the factor."""
+        return not (self.has_second_factor or self.has_outside_factor or self.is_key)
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether an operator's rights count in this sign-in."""
+        is_withheld = settings.PIN_OPERATOR_SECOND_FACTOR and self.is_single_factor
+        return self.is_superuser and self.is_active and not is_withheld
 
     @property
     def sign_in_state(self) -> str:

@@ -1,7 +1,7 @@
 """Accounts: their creation, the owner's profile, and the platform operator's remedies."""
 
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import axes.utils
 from django.conf import settings
@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
-from memberships.events import record
+from memberships.events import record, user_snapshot
 from memberships.models import User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
@@ -31,12 +31,18 @@ def create_user(
     password: str | None = None,
     language: str | None = None,
     is_superuser: bool = False,
+    user_id: UUID | None = None,
 ) -> User:
     """`actor` is the platform operator, or None for the shell and for a proven phone number."""
     if actor:
         access.require_operator(actor)
+        if password is not None:
+            access.require_person(actor)
+    if user_id and User.objects.filter(id=user_id).exists():
+        raise ValidationFailed.on("id", _("This id is already in use."))
     _check_unused(phone)
     user = User.objects.create(
+        id=user_id or uuid4(),
         phone=phone,
         full_name=full_name,
         type=user_type,
@@ -77,9 +83,8 @@ def change_profile(*, actor: User, **values: str) -> User:
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
         for name in changed:
             setattr(user, name, values[name])
-        user.save(update_fields=changed)
         _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
-        _update_cards(user)
+        _save_profile(user)
     return user
 
 
@@ -96,7 +101,8 @@ def sign_out_everywhere(*, actor: User) -> User:
 @operation()
 def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is signed out."""
-    return _set_phone(actor, _lock_as_operator(actor, user_id), phone)
+    access.require_person(actor)
+    return _set_phone(actor, lock_as_operator(actor, user_id), phone)
 
 
 @operation()
@@ -110,15 +116,14 @@ def _set_phone(actor: User, user: User, phone: str) -> User:
         _check_unused(phone)
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
-        user.save()
-        _update_cards(user)
+        _save_profile(user)
     return user
 
 
 @operation()
 def block_user(*, actor: User, user_id: UUID) -> User:
     """Their sign-ins end for good. Their memberships stay until an agency ends them."""
-    person = Standing.of(_lock_as_operator(actor, user_id))
+    person = Standing.of(lock_as_operator(actor, user_id))
     if user_id == actor.id:
         raise ValidationFailed.on("userId", _("You cannot block your own account."))
     keep_a_head(person, *person.companies)
@@ -127,13 +132,13 @@ def block_user(*, actor: User, user_id: UUID) -> User:
 
 @operation()
 def unblock_user(*, actor: User, user_id: UUID) -> User:
-    person = Standing.of(_lock_as_operator(actor, user_id))
+    person = Standing.of(lock_as_operator(actor, user_id))
     return _set_status(actor, person, UserStatus.ACTIVE, Action.UNBLOCKED)
 
 
 @operation()
 def lift_lockout(*, actor: User, user_id: UUID) -> User:
-    user = _lock_as_operator(actor, user_id)
+    user = lock_as_operator(actor, user_id)
     axes.utils.reset(username=user.phone)
     _audit(Action.LOCKOUT_LIFTED, actor, user)
     return user
@@ -150,19 +155,22 @@ def _set_status(actor: User, person: Standing, status: UserStatus, action: Actio
     return person.user
 
 
-def _lock_as_operator(actor: User, user_id: UUID) -> User:
+def lock_as_operator(actor: User, user_id: UUID) -> User:
     users = access.lock_actor(actor, user_id)
     access.require_operator(users[actor.id])
-    if user_id not in users:
+    if user_id not in users or users[user_id].is_key:
         raise NotFound
     if users[user_id].erased_at:
         raise ValidationFailed.on("userId", _("This person has been erased."))
     return users[user_id]
 
 
-def _update_cards(user: User) -> None:
+def _save_profile(user: User) -> None:
+    """The event holds no personal data. A reader that keeps some looks the user up again."""
     at = db.now()
-    record(*follow_profile(user, at), at=at)
+    user.version, user.updated_at = user.version + 1, at
+    user.save()
+    record(user_snapshot(user), *follow_profile(user, at), at=at)
 
 
 def _check_unused(phone: str) -> None:

@@ -17,6 +17,9 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "am5_company_is_active": errors.CompanySuspended,
     # No row exists to lock, so two requests can both find these free.
     "ux_users_phone": errors.ConcurrencyConflict,
+    "users_pkey": errors.ConcurrencyConflict,
+    "companies_pkey": errors.ConcurrencyConflict,
+    "ux_outside_links": errors.ConcurrencyConflict,
     "ux_credential_name": errors.ConcurrencyConflict,
 }
 _LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout

@@ -1,13 +1,13 @@
 """An agency's own life: creation, settings, suspension."""
 
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.errors import ValidationFailed
-from memberships.events import Fact, record
+from memberships.events import Fact, company_changed, record
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
@@ -29,21 +29,32 @@ def create_company(
     company_type: str = CompanyType.AGENCY,
     time_zone: str = DEFAULT_TIME_ZONE,
     open_enrollment: bool = False,
+    company_id: UUID | None = None,
 ) -> Company:
     """`actor` is the platform operator, or None for whoever has the server's shell."""
     actor_id = actor.id if actor else None
     users = access.lock_users(actor_id, head_user_id)
     if actor:
         access.require_operator(users[actor.id])
-    if head_user_id not in users or not users[head_user_id].is_active:
+    if company_id and Company.objects.filter(id=company_id).exists():
+        raise ValidationFailed.on("id", _("This id is already in use."))
+    if (named := users.get(head_user_id)) is None or named.is_key or not named.is_active:
         raise ValidationFailed.on("headUserId", _("There is no such user, or they are blocked."))
     at = db.now()
-    company = Company.objects.create(
-        name=name, type=company_type, time_zone=time_zone, open_enrollment=open_enrollment
+    company = Company(
+        id=company_id or uuid4(),
+        name=name,
+        type=company_type,
+        status=CompanyStatus.ACTIVE,
+        time_zone=time_zone,
+        open_enrollment=open_enrollment,
     )
+    created = company_changed(company)
+    company.save(force_insert=True)
     head = Standing.of(users[head_user_id])
     record(
         audit.entry(audit.Action.COMPANY_CREATED, at=at, actor_id=actor_id, company_id=company.id),
+        created,
         *grant_manager_role(head, company.id, Role.HEAD, actor_id, at),
         *head.save(at),
         at=at,
@@ -84,11 +95,18 @@ def change_settings(
     time_zone: str | None = None,
     open_enrollment: bool | None = None,
     name: str | None = None,
+    requires_second_factor: bool | None = None,
 ) -> Company:
-    """Only a head renames the agency."""
-    permission = access.MANAGE_USERS if name is None else access.MANAGE_MANAGERS
-    access.require(access.lock_actor(actor)[actor.id], company_id, permission)
+    """Only a head renames the agency, or says whether its managers need a second factor."""
+    is_for_head = name is not None or requires_second_factor is not None
+    actor = access.lock_actor(actor)[actor.id]
+    access.require(
+        actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
+    )
+    if requires_second_factor and actor.is_single_factor and not actor.is_superuser:
+        raise ValidationFailed(_("Set up your own second factor first, under “My account”."))
     wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
+    wanted["requires_second_factor"] = requires_second_factor
     changes = {field: value for field, value in wanted.items() if value is not None}
     return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)
 
@@ -114,11 +132,13 @@ def _change(actor: User, company_id: UUID, action: audit.Action, **values: objec
         old_name = company.name
         for name, value in changes.items():
             setattr(company, name, value)
-        company.save(update_fields=[*changes, "updated_at"])
+        facts: list[Fact] = (
+            [company_changed(company)] if changes.keys() & {"name", "status"} else []
+        )
+        company.save(update_fields=[*changes, "version", "updated_at"])
         if "time_zone" in changes:
             follow_time_zone(company)
         who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
-        facts: list[Fact] = []
         if changes.pop("name", None):
             facts.append(
                 audit.entry(

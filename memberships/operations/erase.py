@@ -23,7 +23,9 @@ from memberships.models import (
     IdempotentResponse,
     ImportRow,
     Invitation,
+    OutsideLink,
     ScheduledTermination,
+    SecondFactor,
     SignInCode,
     StaffImport,
     User,
@@ -45,6 +47,7 @@ _PERSONAL_IN_ANSWERS = {"agentFullName", "agentName", "agentPhone", "email", *PE
 @operation()
 def erase_user(*, actor: User, user_id: UUID) -> None:
     """By the account's owner, or by the platform operator, who need not wait. It is final."""
+    access.require_person(actor)
     users = access.lock_actor(actor, user_id)
     if user_id != actor.id:
         access.require_operator(users[actor.id])
@@ -104,6 +107,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
 
     user.full_name = user.phone = user.email = ""
     user.set_unusable_password()
+    user.has_second_factor = False
     user.status, user.erased_at, user.signed_out_at = UserStatus.BLOCKED, at, at
     entries = (
         audit.entry(
@@ -198,6 +202,8 @@ def _blank_form_outcomes(traces: Traces) -> None:
 
 
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
+    for proof in (SecondFactor, OutsideLink):
+        proof.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
     free = {number.phone for number in numbers}

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from memberships import access, audit
-from memberships.events import Fact, MembershipImportedEvent, record
+from memberships.events import Fact, MembershipImportedEvent, company_changed, record
 from memberships.models import AuditEntry, Card, Company, Membership, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
@@ -208,12 +208,15 @@ def _overlaps(periods: list[MembershipRow]) -> Iterator[Error]:
 def _add_companies(platform: Platform) -> dict[UUID, Company]:
     """All start Active, since a suspended company admits nobody."""
     stored, at = Company.objects.in_bulk(list(platform.companies)), db.now()
-    new = Company.objects.bulk_create(
-        Company(id=row.id, name=row.name, type=row.type, time_zone=row.time_zone)
+    active = CompanyStatus.ACTIVE
+    new = [
+        Company(id=row.id, name=row.name, type=row.type, status=active, time_zone=row.time_zone)
         for row in platform.companies.values()
         if row.id not in stored
-    )
+    ]
     facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
+    facts += map(company_changed, new)
+    Company.objects.bulk_create(new)
     record(*facts, at=at, backfill=True)
     return stored | {company.id: company for company in new}
 
@@ -226,9 +229,9 @@ def _suspend(platform: Platform) -> None:
     due = Company.objects.filter(id__in=ids).exclude(id__in=earlier.values("company"))
     for company in due.order_by("id").select_for_update(no_key=True):
         company.status, company.updated_at = CompanyStatus.SUSPENDED, (at := db.now())
+        entry = _entry(audit.Action.SUSPENDED, company, at, changes={"status": company.status})
+        record(entry, company_changed(company), at=at, backfill=True)
         company.save()
-        changes = {"status": company.status}
-        record(_entry(audit.Action.SUSPENDED, company, at, changes=changes), at=at, backfill=True)
 
 
 def _entry(action: audit.Action, company: Company, at: datetime, **data: Any) -> Fact:

@@ -116,6 +116,7 @@ def _lock(actor: User, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffI
 def _step(job: StaffImport) -> None:
     waiting = job.rows.filter(outcome="")
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
+    job.created_by.has_outside_factor = True  # Their sign-in was checked when they confirmed it.
     try:
         move_in(actor=job.created_by, company_id=job.company_id, rows=rows)
     except ConcurrencyConflict:

@@ -70,6 +70,8 @@ def invite_many(
     """Invite each normalised phone, under its name. One number's refusal stops no other."""
     permission = _permission_to_invite(role)
     access.require(actor, company_id, permission)
+    if role != Role.AGENT:
+        access.require_person(actor)
     # Locking the invitees keeps a concurrent join from leaving a member with a live invitation.
     known = User.objects.filter(phone__in=list(people)).values_list("id", flat=True)
     users = access.lock_actor(actor, *known)
@@ -135,6 +137,8 @@ def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> 
     """Send the SMS again, and start the invitation's lifetime anew."""
     invitation, at = _lock_as_manager(actor, company_id, invitation_id)
     check_admits(invitation.company, invitation.role)
+    if invitation.role != Role.AGENT:
+        access.require_person(actor)
     rate_limits.count(rate_limits.RESENDS_PER_INVITATION, str(invitation.id))
     invitation.expires_at = at + settings.PIN_INVITATION_LIFETIME
     record(_save(invitation, actor.id, at), at=at)

@@ -28,6 +28,7 @@ from outbox import db
 def appoint_manager(*, actor: User, company_id: UUID, user_id: UUID, role: str) -> User:
     """A head may appoint only the agency's own people; the platform operator, anyone."""
     person = _lock_as_head(actor, company_id, user_id)
+    access.require_person(actor)
     if not (actor.is_superuser or company_id in person.companies):
         raise NotFound
     if not person.user.is_active:

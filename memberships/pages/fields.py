@@ -25,6 +25,16 @@ class PhoneField(LineField):
         return phones.normalise(super().clean(value))
 
 
+class OtpField(LineField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            **{"help_text": _("Or one of your recovery codes."), **options},
+            label=_("The code from your authenticator app"),
+            max_length=32,
+            widget=forms.TextInput({"autocomplete": "one-time-code", "autocapitalize": "none"}),
+        )
+
+
 class ProfileForm(forms.Form):
     full_name = LineField(
         label=_("Name"), max_length=200, widget=forms.TextInput({"autocomplete": "name"})

@@ -14,11 +14,11 @@ from django_stubs_ext import StrOrPromise
 
 from memberships import phones, queries
 from memberships.auth import codes, rate_limits
-from memberships.errors import Refusal
+from memberships.errors import Refusal, SecondFactorRequired
 from memberships.models import User
 from memberships.operations import accounts
-from memberships.pages import once
-from memberships.pages.fields import LineField, PhoneField
+from memberships.pages import once, outside_session
+from memberships.pages.fields import LineField, OtpField, PhoneField
 from memberships.portal import session
 from memberships.portal.pages import frame
 
@@ -40,6 +40,12 @@ class PhoneForm(forms.Form):
 class CodeForm(forms.Form):
     step, submit = "code", _("Continue")
     code = CodeField(_("The code from the SMS"))
+
+
+class BothCodesForm(CodeForm):
+    """For someone with a second factor, once their SMS code has proved right."""
+
+    otp = OtpField(required=False)
 
 
 class NameForm(forms.Form):
@@ -88,11 +94,14 @@ class SignIn(View):
         if step == "restart":
             session.sign_out(request)
         elif step in self._open_steps():
-            form = _FORMS[step](request.POST)
+            has_otp = step == "code" and "otp" in request.POST
+            form = (BothCodesForm if has_otp else _FORMS[step])(request.POST)
             if not form.is_valid():
                 return self._show(form)
             try:
                 getattr(self, f"_take_{step}")(**form.cleaned_data)
+            except SecondFactorRequired as refusal:
+                return self._show(BothCodesForm(request.POST), error=str(refusal))
             except Refusal as refusal:
                 if (
                     step == "phone" and self.phone
@@ -111,12 +120,14 @@ class SignIn(View):
         codes.send_code(phone=phone, client=rate_limits.client_of(self.request))
         self.request.session[session.PHONE] = phone
 
-    def _take_code(self, code: str) -> None:
+    def _take_code(self, code: str, otp: str = "") -> None:
         assert self.phone
         client, token = rate_limits.client_of(self.request), self.request.POST.get(once.FIELD, "")
         session.sign_in(
             self.request,
-            codes.confirm_code(phone=self.phone, code=code, client=client, form_token=token),
+            codes.confirm_code(
+                phone=self.phone, code=code, client=client, form_token=token, otp=otp
+            ),
         )
 
     def _take_name(self, full_name: str) -> None:
@@ -131,6 +142,8 @@ class SignIn(View):
         )
         form = form or self.form_class(initial={"full_name": suggested and suggested.full_name})
         context = {**frame(None), "title": self.title, "form": form, "error": error}
+        if isinstance(form, PhoneForm):
+            context["outside_url"] = outside_session.sign_in_url(self.request, "me")
         if isinstance(form, CodeForm) and self.phone:
             context |= {
                 "phone": phones.display(self.phone),

@@ -1,11 +1,15 @@
 """Sends an SMS through the gateway that `PIN_SMS_URL` names."""
 
 import logging
+from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
+from memberships.ports import sms_gateways
 
 logger = logging.getLogger(__name__)
 
@@ -17,13 +21,35 @@ def check_configured() -> None:
         raise Unavailable(_("No SMS gateway is set up. Contact the platform's support."))
 
 
+def check_url() -> None:
+    """At start. The message does not quote the URL, which holds a password."""
+    url = settings.PIN_SMS_URL
+    if url in ("", TO_LOG):
+        return
+    if "{phone}" not in url:
+        raise ImproperlyConfigured("PIN_SMS_URL needs {phone}, or every SMS goes to one recipient.")
+    is_own = url.partition(":")[0] in sms_gateways.BY_SCHEME
+    if not (urlsplit(url).username if is_own else _apprise("+79991234567")):
+        raise ImproperlyConfigured("PIN_SMS_URL is not the URL of any known gateway.")
+
+
 def send(phone: str, text: str) -> None:
     check_configured()
     if settings.PIN_SMS_URL == TO_LOG:
         logger.info("SMS to %s: %s", phone, text)
         return
-    import apprise  # It loads a hundred plugins, which only a sender should pay for.
+    try:
+        if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
+            own(urlsplit(settings.PIN_SMS_URL), phone, text)
+        elif not _apprise(phone).notify(body=text):
+            raise sms_gateways.NotAccepted("The gateway refused it, or did not answer")
+    except sms_gateways.NotAccepted as cause:
+        logger.warning("An SMS was not accepted: %s", cause)
+        message = _("The SMS gateway did not accept the message. Try again later.")
+        raise Unavailable(message) from cause
 
-    gateway = apprise.Apprise(settings.PIN_SMS_URL.replace("{phone}", phone.lstrip("+")))
-    if not gateway.notify(body=text):
-        raise Unavailable(_("The SMS gateway did not accept the message. Try again later."))
+
+def _apprise(phone: str) -> Any:
+    import apprise  # It loads a hundred plugins, which only its user should pay for.
+
+    return apprise.Apprise(settings.PIN_SMS_URL.replace("{phone}", phone.lstrip("+")))

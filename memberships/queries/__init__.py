@@ -6,6 +6,7 @@ from memberships.queries.directory import (
     agencies,
     contacts,
     manager_ids,
+    operator_ids,
     termination_moments,
 )
 from memberships.queries.invited import (

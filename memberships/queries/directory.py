@@ -59,6 +59,11 @@ def manager_ids(
     return found
 
 
+def operator_ids() -> list[UUID]:
+    working = User.objects.filter(is_superuser=True, is_key=False, status=UserStatus.ACTIVE)
+    return list(working.values_list("id", flat=True))
+
+
 def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
     """When each membership was scheduled to end, unless that has been cancelled."""
     scheduled = ScheduledTermination.objects.filter(membership__in=membership_ids)

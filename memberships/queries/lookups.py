@@ -21,7 +21,7 @@ def one(rows: QuerySet[M]) -> M:
 
 
 def user(user_id: UUID) -> User:
-    return one(User.objects.filter(id=user_id))
+    return one(User.objects.filter(id=user_id, is_key=False))
 
 
 def company(company_id: UUID) -> Company:

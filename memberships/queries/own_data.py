@@ -17,6 +17,7 @@ from memberships.models import (
     HandedWork,
     Invitation,
     Membership,
+    OutsideLink,
     ScheduledTermination,
     User,
 )
@@ -96,6 +97,7 @@ def export(user: User) -> dict[str, Any]:
         "company_id",
         "created_at",
         "last_login",
+        "has_second_factor",
     )
     entries = AuditEntry.objects.filter(subject=user).order_by("id")
     lists: dict[str, Any] = {
@@ -115,6 +117,7 @@ def export(user: User) -> dict[str, Any]:
             "company_id", "phone", "full_name", "role", "status", "card", "created_at", **agency
         ),
         "handed_over": HandedWork.objects.filter(leaver=user).values("company_id", "kind", "at"),
+        "outside_links": OutsideLink.objects.filter(user=user).values("issuer", "subject"),
         "consents": user.consents.values("company_id", "policy_url", "at"),
         "sign_ins": AccessLog.objects.filter(sign_ins(held)).values(
             "attempt_time", "ip_address", "user_agent"

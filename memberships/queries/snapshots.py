@@ -22,7 +22,7 @@ def rights(after: UUID, limit: int) -> list[AccessChanged]:
             ARRAY(
                 SELECT company_id FROM role_assignments WHERE user_id = users.id ORDER BY id
             ) AS companies
-        FROM users WHERE id > %s ORDER BY id LIMIT %s
+        FROM users WHERE id > %s AND NOT is_key ORDER BY id LIMIT %s
         """,
         [after, limit],
     )

@@ -71,6 +71,8 @@ def test_no_other_view_is_mounted_unless_it_is_named_here():
     assert unguarded == {
         "",
         "^api/",
+        ".well-known/jwks.json",
+        *("oidc/sign-in", "oidc/callback", "oidc/second-factor"),
         "api/asyncapi",
         "api/docs",
         "api/schema",

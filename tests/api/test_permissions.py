@@ -10,7 +10,8 @@ from django.urls import URLResolver, get_resolver
 from consumers.crm import operations as crm
 from consumers.notifications.models import Notification
 from consumers.rewards.operations import pay_commission
-from memberships.auth import credentials
+from consumers.webhooks import operations as webhooks
+from memberships.auth import agency_keys, credentials
 from memberships.operations import accounts
 from outbox import db
 from tests.factories import (
@@ -28,6 +29,7 @@ from tests.factories import (
     win_deal,
 )
 from tests.support.api import Api
+from tests.support.pipeline import MEMBERSHIPS
 
 AGENT = {"agent"}
 TEAM = {"agent", "head", "admin", "operator"}
@@ -38,6 +40,11 @@ STRANGERS = {"outsider", "paused"}
 USERS = MANAGERS | STRANGERS | {"agent", "colleague"}
 EVERYONE = USERS | {"service", "blocked", "nobody"}
 C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
+
+WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
+FOR_PEOPLE = (
+    r"v1/me\b|/access/|/statistics|/erase|/phone|/keys|/webhooks|PUT .*/managers|POST .*<kind>\?"
+)
 
 ROUTES = [
     ("POST", "v1/auth/token", EVERYONE, {"phone": "<phone>", "password": PASSWORD}),
@@ -102,6 +109,21 @@ ROUTES = [
     ("POST", f"{C}/suspend", OPERATOR, None),
     ("POST", f"{C}/reactivate", OPERATOR, None),
     ("GET", C, READERS, None),
+    ("PATCH", C, OPERATOR, {"name": "y"}),
+    ("GET", "v1/companies", READERS, None),
+    ("GET", "v1/users?phone=89991234567", READERS, None),
+    ("POST", "v1/users/<user_id>/block", OPERATOR, None),
+    ("POST", "v1/users/<user_id>/unblock", OPERATOR, None),
+    ("POST", "v1/users/<user_id>/phone", OPERATOR, {"phone": "+79991234567"}),
+    ("GET", f"{C}/keys", HEADS, None),
+    ("POST", f"{C}/keys", HEADS, {"name": "x"}),
+    ("DELETE", f"{C}/keys/<key_id>", HEADS, None),
+    ("GET", f"{C}/webhooks", HEADS, None),
+    ("POST", f"{C}/webhooks", HEADS, WEBHOOK),
+    ("DELETE", f"{C}/webhooks/<endpoint_id>", HEADS, None),
+    ("GET", "v1/webhooks", OPERATOR, None),
+    ("POST", "v1/webhooks", OPERATOR, WEBHOOK),
+    ("DELETE", "v1/webhooks/<platform_endpoint>", OPERATOR, None),
     ("GET", "v1/users/<user_id>", READERS, None),
     ("GET", "v1/events", READERS, None),
     ("GET", "v1/memberships/snapshot", READERS, None),
@@ -188,7 +210,13 @@ def world(agency, head, agent, operator, pipeline, sms):
     pay_commission(actor=head, company_id=agency.id, commission_id=won.id)
     Api().post("auth/code", {"phone": head.phone})
     handover = [{"processId": process.id, "agentUserId": spare.id} for process in work.values()]
+    hook = {"url": WEBHOOK["url"], "wanted": WEBHOOK["topics"]}
     values = {
+        "key_id": agency_keys.issue(actor=head, company_id=agency.id, name="x", can_write=False)[
+            0
+        ].pk,
+        "endpoint_id": webhooks.add(actor=head, company_id=agency.id, **hook)[0].id,
+        "platform_endpoint": webhooks.add(actor=operator, company_id=None, **hook)[0].id,
         "company_id": agency.id,
         "agent_user_id": leaver.id,
         "user_id": spare.id,
@@ -214,11 +242,56 @@ def world(agency, head, agent, operator, pipeline, sms):
 def fill(template, values):
     if isinstance(template, dict):
         return {name: fill(value, values) for name, value in template.items()}
+    if isinstance(template, list):
+        return template
     if template == "<refused>":  # Admitted, and then refused for still working.
         return None
     if template in ("<handover>", "<leave>"):
         return values[template[1:-1]]
     return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)
+
+
+def tried(api, method, path, body, values):
+    with transaction.atomic():
+        if body == "<file>":
+            answer = api.upload(
+                fill(path, values)[3:], SimpleUploadedFile("a.csv", b"+79991234567")
+            )
+        else:
+            answer = api.call(method, f"/api/{fill(path, values)}", fill(body, values))
+        transaction.set_rollback(True)
+    return answer.status_code
+
+
+def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, head):
+    values, other = world[1][0], AgencyFactory()
+
+    def key(company, can_write):
+        ids = {"actor": company.head, "company_id": company.id}
+        return Api(token=agency_keys.issue(**ids, name="x", can_write=can_write)[1])
+
+    platform = Api(token=credentials.issue_credential(name="writer", can_write=True))
+    keys = {"platform": platform, "writer": key(agency, True), "reader": key(agency, False)}
+    keys["foreign"] = key(other, True)
+    wrong = []
+    for method, path, allowed, body in (route for route in ROUTES if route[2] != EVERYONE):
+        is_open = not re.search(FOR_PEOPLE, f"{method} {path}")
+        may = {
+            "platform": is_open and "operator" in allowed,
+            "writer": is_open and "admin" in allowed,
+            "reader": is_open and "admin" in allowed and method == "GET",
+            "foreign": False,
+        }
+        for name, api in keys.items():
+            is_elsewhere = (
+                name == "foreign"
+                and "head" in allowed
+                and (path.startswith(C) or (is_open and "<kind>" in path))
+            )
+            expected = {200, 201, 204} if may[name] else {404} if is_elsewhere else {403}
+            if (status := tried(api, method, path, body, values)) not in expected:
+                wrong.append((method, path, name, status))
+    assert wrong == []
 
 
 def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
@@ -227,15 +300,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
     for method, path, allowed, body in ROUTES:
         for values in each_kind if "<kind>" in path else each_kind[:1]:
             for name, api in callers.items():
-                with transaction.atomic():
-                    if body == "<file>":
-                        file = SimpleUploadedFile("a.csv", b"+79991234567")
-                        status = api.upload(fill(path, values)[3:], file).status_code
-                    else:
-                        status = api.call(
-                            method, f"/api/{fill(path, values)}", fill(body, values)
-                        ).status_code
-                    transaction.set_rollback(True)
+                status = tried(api, method, path, body, values)
                 if name in allowed:
                     expected = {409} if body == "<refused>" else {200, 201, 202, 204}
                 elif name in ("nobody", "blocked"):

@@ -1,5 +1,6 @@
 """Finds every admin URL, so that a new page is tested without anyone adding it."""
 
+import re
 from itertools import product
 from types import SimpleNamespace
 
@@ -7,6 +8,8 @@ from django.urls import reverse
 
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
+from consumers.webhooks import operations as webhooks
+from memberships.auth import agency_keys
 from memberships.backoffice.importing.draft import Draft
 from memberships.backoffice.parts import url
 from memberships.backoffice.site import site
@@ -28,6 +31,7 @@ from tests.factories import (
     win_deal,
     write_card,
 )
+from tests.support.pipeline import MEMBERSHIPS
 
 
 def uploaded(agency, text):
@@ -56,7 +60,15 @@ def furnished(marker):
         error=marker,
         failed_at=db.now(),
     )
+    by_head = {"actor": agency.head, "company_id": agency.id}
+    hook = webhooks.add(**by_head, url=f"https://пример.рф/{marker}", wanted=[MEMBERSHIPS])[0]
+    webhooks.send_test(**by_head, endpoint_id=hook.id)
     ids = {
+        "key_id": agency_keys.issue(**by_head, name=marker, can_write=True)[0].pk,
+        "endpoint_id": hook.id,
+        "delivery_id": hook.deliveries.get()
+        .attempts.create(at=db.now(), status=500, milliseconds=1)
+        .delivery_id,
         "company_id": agency.id,
         "user_id": agent.id,
         "membership_id": membership_of(agent, agency).id,
@@ -95,6 +107,10 @@ def every_page(world):
     done = uploaded(agency, "+79991112244")
     sent = {"actor": agency.head, "company_id": agency.id, "job_id": done.id}
     imports.confirm(**sent, headings=[], rows=Draft.of(done).rows())
+    # The platform's pages of one webhook are the same code as an agency's, and need one of its own.
+    urls = {
+        name: each for name, each in urls.items() if not re.match(r"/admin/webhooks/\w+-", each)
+    }
     return urls | {
         "import_result": url("import_result", agency.id, done.id),
         "import_cancel": url("import_cancel", agency.id, done.id),

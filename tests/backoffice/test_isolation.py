@@ -144,6 +144,8 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
         ),
         *("events", "consumers_deadletter_changelist", "retry_letter", "discard_letter"),
         *("notifications_delivery_changelist", "retry_deliveries"),
+        *("keys", "new_key", "revoke_key", "reset_factor"),
+        *(name for name, _url in every_url(ours) if "webhook" in name),
     }
 
 

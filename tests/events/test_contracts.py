@@ -1,10 +1,13 @@
 import json
 
 import jsonschema
+from django.db import transaction
 
 from consumers.crm.models import Process
+from memberships.contracts import CompanyChanged, NoticeRaised
 from outbox import asyncapi, db
 from outbox.contract import contracts
+from outbox.enqueue import enqueue
 from outbox.models import Message
 from pin_identity import demo
 from tests.factories import foreign_exit
@@ -33,6 +36,8 @@ def test_real_events_of_every_topic_match_the_document_and_name_nobody(client, p
     )
     agent_id, agency_id = live[0]
     deliver(foreign_exit(agent_id, agency_id, db.now()))
+    with transaction.atomic():
+        enqueue(NoticeRaised.to([agent_id], "KeysStopped", agency_id), at=db.now())
     document = client.get("/api/asyncapi").json()
     messages = {
         c["address"]: next(iter(c["messages"].values())) for c in document["channels"].values()
@@ -45,7 +50,7 @@ def test_real_events_of_every_topic_match_the_document_and_name_nobody(client, p
     for message in Message.objects.all():
         validator(message.topic, "payload").validate(json.loads(message.payload))
         validator(message.topic, "headers").validate(message.headers)
-        assert message.payload.isascii()
+        assert message.payload.isascii() or message.topic == CompanyChanged.topic
         assert "+7999" not in message.payload
     assert set(Message.objects.values_list("topic", flat=True)) == set(messages) == set(contracts())
 

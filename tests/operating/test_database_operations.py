@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from tests.factories import dismiss, hire, open_deal, win_deal
 from tests.support import servers
 from tests.support.api import Api
 from tests.support.pipeline import is_drained
+from tests.support.processes import ROOT
 from tests.support.stack import Http
 from tests.support.waiting import until
 
@@ -81,13 +83,15 @@ def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(
         servers.postgres(fsync="off") as fresh,
         psycopg.connect(fresh.url, autocommit=True) as restored,
     ):
+        # As on a managed PostgreSQL: an administrator owns the extension, and we the database.
+        restored.execute("CREATE EXTENSION pg_trgm; CREATE ROLE owner LOGIN PASSWORD 'x'")
+        restored.execute("ALTER DATABASE pin OWNER TO owner")
+        documented = re.search(
+            r"pg_restore (.*) --dbname", (ROOT / "docs/deployment.md").read_text()
+        )
+        as_owner = fresh.url.replace(f"pin:{fresh.password}", "owner:x")
         programs.run(
-            postgres.bin / "pg_restore",
-            "--no-owner",
-            "--exit-on-error",
-            "--dbname",
-            fresh.url,
-            dump,
+            postgres.bin / "pg_restore", *documented[1].split(), "--dbname", as_owner, dump
         )
         workers = [
             processes.start(*c.split(), DATABASE_URL=fresh.url)

@@ -3,6 +3,8 @@ import re
 import pytest
 from django.core.management import call_command
 
+from outbox import db
+from tests.support.api import Api
 from tests.support.processes import ROOT
 
 PRODUCTION = {
@@ -51,3 +53,17 @@ def test_every_setting_is_documented():
 def test_the_migrations_match_the_models(capsys):
     call_command("makemigrations", check=True, dry_run=True)
     assert "No changes" in capsys.readouterr().out
+
+
+def test_a_proxy_may_ask_under_any_name_and_over_plain_http(agent, pipeline, settings):
+    pipeline.drain()
+    settings.SECURE_SSL_REDIRECT = True
+    answer = Api(agent).get("access/check?permission=catalog.view", Host="pin_identity")
+    assert (answer.status_code, answer["X-User-Id"]) == (204, str(agent.id))
+
+
+def test_the_deploy_check_names_a_locale_that_cannot_index_cyrillic(processes, postgres):
+    db.query("CREATE DATABASE plain TEMPLATE template0 LC_CTYPE 'C' LC_COLLATE 'C'")
+    plain = postgres.url.removesuffix("pin") + "plain"
+    assert "pin.W004" in processes.run("check", "--deploy", **PRODUCTION, DATABASE_URL=plain).stderr
+    db.query("DROP DATABASE plain WITH (FORCE)")

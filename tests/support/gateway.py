@@ -2,6 +2,7 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 
 class Gateway:
@@ -14,7 +15,9 @@ class Gateway:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                raw = self.headers.raw = self.rfile.read(int(self.headers["Content-Length"]))
+                is_form = "form" in self.headers.get("Content-Type", "")
+                body = dict(parse_qsl(raw.decode())) if is_form else json.loads(raw)
                 status, answer = gateway.answer(self.path, body)
                 if status == 200:
                     gateway.requests.append((self.path, body, self.headers))

@@ -47,8 +47,10 @@ def connect_django(server):
 
 
 def empty_database():
+    """But for the signing key, which takes a tenth of a second to make."""
+    tables = {model._meta.db_table for model in apps.get_models()} - {"signing_keys"}
     with triggers_off():
-        db.query(";".join(f"DELETE FROM {model._meta.db_table}" for model in apps.get_models()))
+        db.query(";".join(f"DELETE FROM {table}" for table in tables))
 
 
 @contextmanager

@@ -9,22 +9,30 @@ from memberships.models import ServiceCredential
 
 
 class Command(BaseCommand):
-    help = "Manage read-only credentials for the events feed, look-ups and metrics."
+    help = "Manage platform keys: for the events feed, look-ups and metrics, or to write."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("action", choices=["issue", "revoke", "list"])
         parser.add_argument("name", nargs="?", default="", help="the service that holds it")
+        parser.add_argument("--write", action="store_true", help="give it an operator's API rights")
 
     def handle(self, *, action: str, name: str, **options: Any) -> None:
         if action == "list":
             for credential in ServiceCredential.objects.filter(revoked_at=None).order_by("name"):
-                self.stdout.write(f"{credential.name}\tissued {credential.created_at:%Y-%m-%d}")
+                used = (
+                    f"used {credential.last_used_at:%Y-%m-%d}"
+                    if credential.last_used_at
+                    else "unused"
+                )
+                rights = "writes" if credential.actor_id else "reads"
+                issued = f"issued {credential.created_at:%Y-%m-%d}"
+                self.stdout.write("\t".join([credential.name, issued, rights, used]))
             return
         if not 0 < len(name) <= 100:
             raise CommandError("Name the credential, in at most 100 characters.")
         try:
             if action == "issue":
-                self.stdout.write(issue_credential(name=name))
+                self.stdout.write(issue_credential(name=name, can_write=options["write"]))
             else:
                 revoke_credential(name=name)
         except Refusal as refusal:

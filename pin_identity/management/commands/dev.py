@@ -16,7 +16,7 @@ from django.db import connection
 
 from memberships.models import User
 from pin_identity import demo
-from pin_identity.local import programs, state
+from pin_identity.local import keycloak, programs, state
 from pin_identity.local.kafka import Kafka
 
 MANAGE = (sys.executable, "-m", "pin_identity")
@@ -30,6 +30,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--state-dir", metavar="DIR", help="default: PIN_STATE_DIR, or .pin")
         parser.add_argument("--kafka", action="store_true", help="start a Kafka broker too")
+        parser.add_argument("--keycloak", action="store_true", help="and an outside issuer")
 
     def handle(self, *, port: int, kafka: bool, **options: Any) -> None:
         # The entry point has read --state-dir and started the database.
@@ -57,6 +58,8 @@ class Command(BaseCommand):
             state.update_env(folder, **shared)
             to_log = {"PIN_SMS_URL": "log", "EMAIL_URL": "consolemail://", "PYTHONUNBUFFERED": "1"}
             environment = to_log | dict(os.environ) | shared
+            if options["keycloak"]:
+                environment |= self._start_issuer(stack, folder, url, password)
             if kafka:
                 programs.run(*MANAGE, "create_topics", env=environment, cwd=PACKAGES)
             commands = [
@@ -85,6 +88,27 @@ class Command(BaseCommand):
             demo.seed(password)
         connection.close()
         return state.read_env(folder).get("PIN_DEMO_PASSWORD")
+
+    def _start_issuer(
+        self, stack: ExitStack, folder: Path, url: str, password: str | None
+    ) -> dict[str, str]:
+        self.stdout.write("Starting Keycloak. The first start downloads it.")
+        issuer = keycloak.Keycloak(folder / "keycloak.log", 8180)
+        issuer.start()
+        stack.callback(issuer.stop)
+        known = (
+            User.objects.filter(phone__in=[demo.HEAD, demo.AGENT, demo.INVESTOR])
+            if password
+            else []
+        )
+        people = [keycloak.person(each.phone, password or "", id=str(each.id)) for each in known]
+        found = issuer.add_realm("demo", url, people)
+        connection.close()
+        self.stdout.write(
+            f"The issuer is {found['PIN_OIDC_ISSUER']}. There the demo's people, but for the "
+            "operator, sign in with their phone's digits and the demo password."
+        )
+        return found
 
     def _greet(self, url: str, password: str | None, kafka: str) -> None:
         lines = [

@@ -1,0 +1,1 @@
+"""Calls other programs back with the events, as the Standard Webhooks specification says."""

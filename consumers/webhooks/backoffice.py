@@ -1,0 +1,214 @@
+"""The same pages twice: an agency's for its heads, and the platform's for the operators."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from consumers.webhooks import operations, topics
+from consumers.webhooks.models import Attempt, Endpoint
+from memberships import queries as identity
+from memberships.access import MANAGE_MANAGERS
+from memberships.backoffice import shown_once
+from memberships.backoffice.forms import Form
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.parts import Link, Panel, badge, moment, url
+from memberships.backoffice.site import AGENCY, OPERATOR, site
+from memberships.pages.fields import LineField
+
+_SHOWN_ATTEMPTS = 100
+
+
+def _state(endpoint: Endpoint) -> str:
+    if endpoint.works:
+        return badge(_("Working"), "good")
+    return badge(_("Switched off") if endpoint.switched_off_at else _("Stopped"), "bad")
+
+
+def _code(text: object) -> str:
+    return format_html("<code>{}</code>", text)
+
+
+class _Scoped(Page):
+    def load(self, endpoint_id: UUID | None = None, **ids: Any) -> None:
+        self.company_id = self.request.agency.id if self.request.agency else None
+        self.endpoints = Endpoint.objects.filter(company_id=self.company_id)
+        self.ids = {"actor": self.request.user, "company_id": self.company_id, **ids}
+        if endpoint_id:
+            self.endpoint = identity.one(self.endpoints.filter(id=endpoint_id))
+            self.ids["endpoint_id"], self.title = endpoint_id, str(self.endpoint)
+
+    def address(self, name: str, *ids: object) -> str:
+        return (
+            url(name, self.company_id, *ids) if self.company_id else url(f"platform_{name}", *ids)
+        )
+
+
+class Webhooks(_Scoped):
+    title, icon = _("Webhooks"), "webhook"
+
+    def intro(self) -> list[Any]:
+        return [_("A webhook calls your program each time that something happens.")]
+
+    def buttons(self) -> list[Link]:
+        return [Link(Add.submit, self.address("add_webhook"), "primary", returns=False)]
+
+    def panels(self) -> list[Panel]:
+        rows = [
+            [
+                Link(str(each), self.address("webhook", each.id), returns=False),
+                _state(each),
+                moment(each.created_at),
+            ]
+            for each in self.endpoints.order_by("created_at")
+        ]
+        return [Panel(self.title, [_("Address"), _("Status"), _("When")], rows, empty=_("None."))]
+
+
+class Details(_Scoped):
+    def intro(self) -> list[Any]:
+        waiting = self.endpoint.deliveries.filter(attempt_at__isnull=False).count()
+        about = format_html("{} {}", _state(self.endpoint), _code(self.endpoint.url))
+        return [
+            about,
+            _code(" ".join(self.endpoint.topics)),
+            _("Waiting to be sent: %d.") % waiting,
+        ]
+
+    def buttons(self) -> list[Link]:
+        names = ["test_webhook" if self.endpoint.works else "switch_on_webhook", "renew_webhook"]
+        return [
+            Link(
+                page.submit,
+                self.address(name, self.endpoint.id),
+                "danger" * page.is_dangerous,
+                returns=False,
+            )
+            for _path, page, name in _ACTIONS
+            if name in (*names, "delete_webhook")
+        ]
+
+    def panels(self) -> list[Panel]:
+        made = Attempt.objects.filter(delivery__endpoint=self.endpoint).select_related("delivery")
+        rows = [
+            [
+                moment(each.at),
+                _code(each.delivery.topic),
+                _code(each.delivery.message_id),
+                badge(each.status, "good" if each.succeeded else "bad")
+                if each.status
+                else _code(each.error),
+                each.milliseconds,
+                Link(
+                    _("Resend"),
+                    self.address("resend_webhook", self.endpoint.id, each.delivery_id),
+                    returns=False,
+                ),
+            ]
+            for each in made.order_by("-id")[:_SHOWN_ATTEMPTS]
+        ]
+        headings = [
+            _("When"),
+            _("Topic"),
+            _("Message"),
+            _("Result"),
+            _("Milliseconds"),
+            _("Actions"),
+        ]
+        return [
+            *shown_once.panels(
+                self.request, _("The secret"), _("Copy it now. It is not shown again.")
+            ),
+            Panel(_("The latest attempts"), headings, rows, empty=_("None.")),
+        ]
+
+
+class _Action(_Scoped, ActionPage):
+    operation: Any
+    explanation: Any
+
+    def back_url(self) -> str:
+        return self.address("webhook", self.endpoint.id)
+
+    def intro(self) -> list[Any]:
+        return [self.explanation]
+
+    def act(self, **values: Any) -> Any:
+        if secret := self.operation(**self.ids):
+            shown_once.keep(self.request, self.back_url(), secret)
+        return _("Done.")
+
+
+class WebhookForm(Form):
+    url = LineField(label=_("Address"), max_length=2000, widget=forms.URLInput)
+    wanted = forms.MultipleChoiceField(label=_("Topics"), widget=forms.CheckboxSelectMultiple)
+
+
+class Add(_Action):
+    title = submit = _("Add a webhook")
+    form_class = WebhookForm
+    explanation = _("It gets the events from now on. Its secret is shown once, on the next page.")
+
+    def back_url(self) -> str:
+        return self.address("webhooks")
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        offered = topics.offered(to_agency=self.company_id is not None)
+        form.fields["wanted"].choices = [(topic, _code(topic)) for topic in offered]
+        return form
+
+    def act(self, **values: Any) -> Any:
+        endpoint, secret = operations.add(**self.ids, **values)
+        shown_once.keep(self.request, address := self.address("webhook", endpoint.id), secret)
+        return redirect(address)
+
+
+class SendTest(_Action):
+    submit, operation = _("Send a test event"), staticmethod(operations.send_test)
+    explanation = _("Its attempt shows on the webhook's page in a few seconds.")
+
+
+class Resend(SendTest):
+    submit, operation = _("Resend"), staticmethod(operations.resend)  # type: ignore[assignment]
+
+
+class Renew(_Action):
+    submit, operation = _("Make a new secret"), staticmethod(operations.renew_secret)
+    explanation = _("For 24 hours, each call is signed with the old secret too.")
+
+
+class SwitchOn(_Action):
+    submit, operation = _("Switch it on"), staticmethod(operations.switch_on)
+    explanation = _("It becomes yours, and the events that it has kept are sent.")
+
+
+class Delete(_Action):
+    submit, is_dangerous, operation = _("Delete the webhook"), True, staticmethod(operations.delete)
+    explanation = _("The events that are waiting for it are never sent.")
+
+    def get_success_url(self) -> str:
+        return self.address("webhooks")
+
+
+_ONE = "<uuid:endpoint_id>"
+_ACTIONS: list[tuple[str, Any, str]] = [
+    (f"{_ONE}/test/", SendTest, "test_webhook"),
+    (f"{_ONE}/switch-on/", SwitchOn, "switch_on_webhook"),
+    (f"{_ONE}/secret/", Renew, "renew_webhook"),
+    (f"{_ONE}/delete/", Delete, "delete_webhook"),
+    (f"{_ONE}/resend/<int:delivery_id>/", Resend, "resend_webhook"),
+    ("new/", Add, "add_webhook"),
+]
+urlpatterns = [
+    site.route(f"{under}webhooks/{path}", page, prefix + name, needs=needs)
+    for under, prefix, needs in [(f"{AGENCY}/", "", MANAGE_MANAGERS), ("", "platform_", OPERATOR)]
+    for path, page, name in [
+        ("", Webhooks, "webhooks"),
+        (f"{_ONE}/", Details, "webhook"),
+        *_ACTIONS,
+    ]
+]

@@ -1,0 +1,74 @@
+"""One bounded HTTP call to an address that a user chose."""
+
+import http.client
+import ipaddress
+import socket
+import ssl
+import threading
+from contextlib import ExitStack, suppress
+from functools import cache
+from urllib.parse import SplitResult, quote, urlsplit
+
+from django.conf import settings
+
+SECONDS = 10
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+class PrivateAddressError(OSError):
+    pass
+
+
+def may_be_private(url: SplitResult, *, is_operators: bool) -> bool:
+    return is_operators or url.hostname in [
+        host.lower() for host in settings.PIN_WEBHOOK_PRIVATE_HOSTS
+    ]
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        inner = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
+        ip = inner or ip.ipv4_mapped or ip.sixtofour or ip
+    return ip.is_global and not (ip.is_multicast or ip.is_reserved)
+
+
+def post(address: str, body: bytes, headers: dict[str, str], *, is_operators: bool) -> int:
+    """Returns the status. It follows no redirect, and reads nothing past the answer's headers."""
+    url = urlsplit(address)
+    host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+    found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    is_safe = url.scheme == "https" and all(map(is_public, found))
+    if not (is_safe or may_be_private(url, is_operators=is_operators)):
+        raise PrivateAddressError("It is a private address, or plain HTTP.")
+    with ExitStack() as stack:
+        line = stack.enter_context(_connect(found, port))  # the very address that was checked
+        # A time-out is for each read, so an answer that trickles in would outlast it.
+        deadline = threading.Timer(SECONDS, _cut, [stack.enter_context(line.dup())])
+        deadline.start()
+        stack.callback(deadline.cancel)
+        if url.scheme == "https":
+            line = stack.enter_context(_tls().wrap_socket(line, server_hostname=host))
+        connection = http.client.HTTPConnection(host, port)
+        connection.sock, connection.default_port = line, 443 if url.scheme == "https" else 80
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        connection.request("POST", quote(target, "%/?=&:+,;@!$'()*~"), body, headers)
+        return stack.enter_context(connection.getresponse()).status
+
+
+def _connect(addresses: list[str], port: int) -> socket.socket:
+    """The first and the last are tried, which as a rule are one of each IP version."""
+    if len(addresses) > 1:
+        with suppress(OSError):
+            return socket.create_connection((addresses[0], port), SECONDS)
+    return socket.create_connection((addresses[-1], port), SECONDS)
+
+
+def _cut(line: socket.socket) -> None:
+    with suppress(OSError):
+        line.shutdown(socket.SHUT_RDWR)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()

@@ -1,0 +1,54 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db.models import Q
+
+from consumers.definition import Consumer
+from consumers.runner import Envelope
+from consumers.webhooks import operations, topics
+from consumers.webhooks.models import Delivery, Endpoint
+from outbox import db
+
+
+class _About(msgspec.Struct, rename="pascal"):
+    company_id: UUID | None = None
+    origin_agency_company_id: UUID | None = None
+
+
+def queue(messages: list[Envelope]) -> None:
+    """Nothing leaves inside this transaction. An endpoint that is stopped keeps its events."""
+    if not Endpoint.objects.exists():
+        return
+    decoded = (msgspec.json.decode(message.value, type=_About) for message in messages)
+    agencies = [about.company_id or about.origin_agency_company_id for about in decoded]
+    theirs = Q(company_id=None) | Q(company_id__in=set(agencies) - {None})
+    endpoints, now = list(Endpoint.objects.filter(theirs)), db.now()
+    rows: list[dict[str, Any]] = []
+    for message, agency in zip(messages, agencies, strict=True):
+        at = msgspec.convert(message.headers.get("OccurredAt", now), datetime)
+        is_backfill = message.headers.get("Backfill") == "true"
+        rows += [
+            {
+                "endpoint_id": endpoint.id,
+                "message_id": message.message_id,
+                "topic": message.topic,
+                "lane": f"{message.topic} {message.key.hex()}",
+                "body": operations.body(message.topic, at, message.value, backfill=is_backfill),
+            }
+            for endpoint in endpoints
+            if message.topic in endpoint.topics
+            and endpoint.company_id in (None, agency)
+            and endpoint.created_at <= at
+        ]
+    db.insert(Delivery, rows)
+
+
+CONSUMER = Consumer(
+    "webhooks",
+    [],
+    timers=[operations.follow_makers],
+    relayed=topics.offered(to_agency=False),
+    relay=queue,
+)

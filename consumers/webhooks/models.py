@@ -1,0 +1,75 @@
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+
+class Endpoint(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    company_id = models.UUIDField(null=True, db_index=True, help_text="Null for the platform's.")
+    url = models.TextField()
+    topics = ArrayField(models.TextField())
+    sealed_secret = models.TextField()
+    sealed_old_secret = models.TextField(blank=True)
+    old_secret_until = models.DateTimeField(null=True)
+    created_by = models.UUIDField()
+    created_at = models.DateTimeField()
+    is_stopped = models.BooleanField(default=False, help_text="Its maker is not a working head.")
+    switched_off_at = models.DateTimeField(null=True)
+    leased_until = models.DateTimeField(db_default=Now(), help_text="A sender has it until then.")
+
+    class Meta:
+        db_table = "webhook_endpoints"
+
+    def __str__(self) -> str:
+        """Without its path, which may hold a secret."""
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def works(self) -> bool:
+        return not (self.is_stopped or self.switched_off_at)
+
+
+class Delivery(models.Model):
+    endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="deliveries")
+    message_id = models.UUIDField()
+    topic = models.TextField()
+    lane = models.TextField(help_text="Deliveries with the same one go in order.")
+    body = models.TextField()
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+    attempt_at = models.DateTimeField(db_default=Now(), null=True, help_text="Null once delivered.")
+    failures = models.IntegerField(db_default=0)
+    failing_since = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "webhook_deliveries"
+        indexes = [
+            models.Index(
+                fields=["endpoint", "id"],
+                condition=Q(attempt_at__isnull=False),
+                name="ix_webhooks_due",
+            ),
+            models.Index(
+                fields=["endpoint", "lane", "id"],
+                condition=Q(attempt_at__isnull=False, failures__gt=0),
+                name="ix_webhooks_failing",
+            ),
+        ]
+
+
+class Attempt(models.Model):
+    delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="attempts")
+    at = models.DateTimeField()
+    status = models.IntegerField(null=True, help_text="Null if there was no answer.")
+    error = models.TextField(blank=True)
+    milliseconds = models.IntegerField()
+
+    class Meta:
+        db_table = "webhook_attempts"
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300

@@ -1,0 +1,193 @@
+"""An agency's endpoints are its heads', and the platform's are the operators'. No key has any."""
+
+import base64
+import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import UUID, uuid4
+
+import msgspec
+from django.conf import settings
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from consumers.webhooks import calling, topics
+from consumers.webhooks.models import Delivery, Endpoint
+from memberships import access, audit, sealing
+from memberships import queries as identity
+from memberships.access import Actor
+from memberships.contracts import NoticeRaised
+from memberships.errors import ValidationFailed
+from memberships.operations.atomic import operation
+from outbox import db
+from outbox.enqueue import enqueue
+
+MOST = 10
+OVERLAP = timedelta(hours=24)
+
+
+def endpoints(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
+    """It refuses anyone who may not manage them."""
+    if company_id:
+        access.require(actor, company_id, access.MANAGE_MANAGERS)
+    else:
+        access.require_operator(actor)
+    access.require_person(actor)
+    return Endpoint.objects.filter(company_id=company_id)
+
+
+def body(topic: str, at: datetime, payload: bytes, *, backfill: bool = False) -> str:
+    return db.as_json(
+        {"type": topic, "timestamp": at, "backfill": backfill, "data": msgspec.Raw(payload)}
+    )
+
+
+@operation()
+def add(
+    *, actor: Actor, company_id: UUID | None, url: str, wanted: Collection[str]
+) -> tuple[Endpoint, str]:
+    """Returns it with its secret."""
+    held = endpoints(access.lock_actor(actor)[actor.id], company_id)
+    _check_url(url, is_operators=company_id is None)
+    offered = topics.offered(to_agency=company_id is not None)
+    if not wanted or set(wanted) - set(offered):
+        raise ValidationFailed.on("topics", _("Choose from: %s.") % ", ".join(offered))
+    if company_id and held.count() >= MOST:
+        raise ValidationFailed(_("An agency can have %d of these. Remove one first.") % MOST)
+    secret = _new_secret()
+    endpoint = Endpoint.objects.create(
+        company_id=company_id,
+        url=url,
+        topics=sorted(set(wanted)),
+        sealed_secret=sealing.seal(secret),
+        created_by=actor.id,
+        created_at=db.now(),
+    )
+    _audit(audit.Action.WEBHOOK_ADDED, actor.id, endpoint)
+    return endpoint, secret
+
+
+@operation()
+def delete(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
+    _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_DELETED).delete()
+
+
+@operation()
+def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> str:
+    """For `OVERLAP`, each message is signed with the old one too."""
+    endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SECRET)
+    endpoint.sealed_old_secret, endpoint.old_secret_until = (
+        endpoint.sealed_secret,
+        db.now() + OVERLAP,
+    )
+    endpoint.sealed_secret = sealing.seal(secret := _new_secret())
+    endpoint.save()
+    return secret
+
+
+@operation()
+def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
+    """The actor becomes its maker, and what it has kept is sent."""
+    endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_ON)
+    endpoint.created_by, endpoint.is_stopped, endpoint.switched_off_at = actor.id, False, None
+    endpoint.save()
+    waiting = endpoint.deliveries.filter(attempt_at__isnull=False, failures__gt=0)
+    waiting.update(attempt_at=Now(), failures=0, failing_since=None)
+
+
+@operation()
+def send_test(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
+    endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SENT)
+    test = body(topics.TEST, db.now(), b"{}")
+    endpoint.deliveries.create(message_id=uuid4(), topic=topics.TEST, lane=uuid4().hex, body=test)
+
+
+@operation()
+def resend(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID, delivery_id: int) -> None:
+    """Under the same id, and outside the order."""
+    endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SENT)
+    sent = identity.one(endpoint.deliveries.filter(id=delivery_id))
+    endpoint.deliveries.create(
+        message_id=sent.message_id, topic=sent.topic, lane=uuid4().hex, body=sent.body
+    )
+
+
+def switch_off(endpoint: Endpoint) -> None:
+    """Call it in a transaction."""
+    if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
+        _audit(audit.Action.WEBHOOK_OFF, None, endpoint)
+        _tell(endpoint.company_id, "WebhookOff")
+
+
+def without_maker(found: Collection[Endpoint]) -> set[UUID]:
+    """The ids of those agencies' endpoints whose maker is not a working head, nor an operator."""
+    theirs = [(each.id, each.company_id, each.created_by) for each in found if each.company_id]
+    if not theirs:
+        return set()
+    heads, operators = identity.manager_ids(row[1] for row in theirs), identity.operator_ids()
+    return {id_ for id_, company, maker in theirs if maker not in (*heads[company], *operators)}
+
+
+def follow_makers() -> int:
+    """A timer, for the page and the heads. The sender asks for itself before each batch."""
+    found = list(
+        Endpoint.objects.exclude(company_id=None).only("company_id", "created_by", "is_stopped")
+    )
+    stopped = without_maker(found)
+    changed = [each for each in found if each.is_stopped != (each.id in stopped)]
+    for endpoint in changed:
+        with db.worker_transaction():
+            as_read = {"is_stopped": endpoint.is_stopped, "created_by": endpoint.created_by}
+            stored = Endpoint.objects.filter(id=endpoint.id, **as_read)
+            if stored.update(is_stopped=~F("is_stopped")) and endpoint.id in stopped:
+                _tell(endpoint.company_id, "WebhooksStopped")
+    return len(changed)
+
+
+def prune() -> int:
+    return db.prune(Delivery.objects.filter(created_at__lt=Now() - settings.PIN_OUTBOX_RETENTION))
+
+
+def _tell(company_id: UUID | None, kind: str) -> None:
+    owners = (
+        identity.manager_ids([company_id])[company_id] if company_id else identity.operator_ids()
+    )
+    enqueue(NoticeRaised.to(owners, kind, company_id), at=db.now())
+
+
+def _lock(actor: Actor, company_id: UUID | None, id_: UUID, action: audit.Action) -> Endpoint:
+    held = endpoints(access.lock_actor(actor)[actor.id], company_id)
+    endpoint = identity.one(held.filter(id=id_).select_for_update(no_key=True))
+    _audit(action, actor.id, endpoint)
+    return endpoint
+
+
+def _check_url(url: str, *, is_operators: bool) -> None:
+    """A name is not resolved here: what it resolves to is checked at each call."""
+    try:
+        parts = urlsplit(url)
+        host, _port = parts.hostname or "", parts.port
+        if not (parts.scheme in ("http", "https") and host.encode("idna")) or " " in url:
+            raise ValueError(url)
+    except ValueError:
+        raise ValidationFailed.on("url", _("This is not a web address.")) from None
+    if parts.username or parts.password:
+        raise ValidationFailed.on("url", _("Leave the name and password out. Calls are signed."))
+    is_public = parts.scheme == "https" and "." in host.rstrip(".")
+    with suppress(ValueError):
+        is_public = parts.scheme == "https" and calling.is_public(host)
+    if not (is_public or calling.may_be_private(parts, is_operators=is_operators)):
+        raise ValidationFailed.on("url", _("Give a public address that begins with https://."))
+
+
+def _new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
+
+
+def _audit(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
+    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": str(endpoint)}
+    audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))

@@ -1,0 +1,141 @@
+"""Sends what is queued, at least once.
+
+Each endpoint's batch has a thread of its own, so a slow one delays no other. Only the worker's own
+thread uses the database.
+"""
+
+import http.client
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from consumers.webhooks import calling, operations
+from consumers.webhooks.models import Attempt, Delivery, Endpoint
+from memberships import sealing
+from outbox import db
+
+MOST_AT_ONCE = 200
+BATCH, BATCH_SECONDS = 200, 2
+LEASE = timedelta(seconds=BATCH_SECONDS + 4 * calling.SECONDS)
+FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(hours=1)
+GIVE_UP_AFTER = timedelta(days=3)
+
+
+class Sender:
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(MOST_AT_ONCE)
+        self._running: dict[Endpoint, Future[list[Attempt]]] = {}
+
+    def step(self) -> int:
+        """Record the batches that have ended, and start others. Returns how many of both."""
+        ended = [endpoint for endpoint, batch in self._running.items() if batch.done()]
+        for endpoint in ended:
+            _record(endpoint, self._running.pop(endpoint).result())
+        claimed = self._claim()
+        for endpoint in claimed:
+            batch = list(_due().filter(endpoint=endpoint).order_by("id")[:BATCH])
+            self._running[endpoint] = self._pool.submit(_send, endpoint, batch)
+        return len(ended) + len(claimed)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
+    def close(self) -> None:
+        while self._running:
+            endpoint, batch = self._running.popitem()
+            _record(endpoint, batch.result())
+
+    def _claim(self) -> list[Endpoint]:
+        """The lease keeps other senders off an endpoint, and runs out if this one dies."""
+        free = Endpoint.objects.filter(
+            is_stopped=False, switched_off_at=None, leased_until__lte=Now()
+        )
+        waiting = free.filter(Exists(_due().filter(endpoint=OuterRef("pk"))))
+        found = [each for each in waiting.order_by("leased_until") if each not in self._running]
+        stopped = operations.without_maker(found)
+        return [
+            endpoint
+            for endpoint in found[: MOST_AT_ONCE - len(self._running)]
+            if endpoint.id not in stopped
+            and free.filter(id=endpoint.id).update(leased_until=Now() + LEASE)
+        ]
+
+
+def _due() -> QuerySet[Delivery]:
+    """Less those behind one that is waiting for its retry."""
+    ahead = Delivery.objects.filter(
+        endpoint=OuterRef("endpoint"),
+        lane=OuterRef("lane"),
+        id__lt=OuterRef("id"),
+        failures__gt=0,
+        attempt_at__gt=Now(),
+    )
+    return Delivery.objects.filter(~Exists(ahead), attempt_at__lte=Now())
+
+
+def _send(endpoint: Endpoint, batch: list[Delivery]) -> list[Attempt]:
+    attempts, failed, stop_at = [], set(), time.monotonic() + BATCH_SECONDS
+    sealed = [endpoint.sealed_secret]
+    if endpoint.old_secret_until and endpoint.old_secret_until > timezone.now():
+        sealed.append(endpoint.sealed_old_secret)
+    signers = [Webhook(secret) for secret in map(sealing.unseal, sealed) if secret]
+    for delivery in batch:
+        if time.monotonic() > stop_at:
+            break
+        if delivery.lane not in failed:
+            attempts.append(attempt := _attempt(endpoint, delivery, signers))
+            if not attempt.succeeded:
+                failed.add(delivery.lane)
+    return attempts
+
+
+def _attempt(endpoint: Endpoint, delivery: Delivery, signers: list[Webhook]) -> Attempt:
+    attempt, id_ = Attempt(delivery=delivery, at=timezone.now()), str(delivery.message_id)
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "pin-identity",
+        "webhook-id": id_,
+        "webhook-timestamp": str(int(attempt.at.timestamp())),
+        "webhook-signature": " ".join(
+            each.sign(id_, attempt.at, delivery.body) for each in signers
+        ),
+    }
+    try:
+        if not signers:
+            raise ValueError("Its secret cannot be read. Give it a new one.")
+        attempt.status = calling.post(
+            endpoint.url, delivery.body.encode(), headers, is_operators=endpoint.company_id is None
+        )
+    except (OSError, ValueError) as error:
+        attempt.error = f"{type(error).__name__}: {error}"[:200]
+    except http.client.HTTPException as error:  # Its text would quote the answer.
+        attempt.error = type(error).__name__
+    attempt.milliseconds = (timezone.now() - attempt.at) // timedelta(milliseconds=1)
+    return attempt
+
+
+def _record(endpoint: Endpoint, attempts: list[Attempt]) -> None:
+    with db.worker_transaction():
+        if not Endpoint.objects.filter(id=endpoint.id).update(leased_until=Now()):
+            return  # It has been deleted.
+        sent = Delivery.objects.filter(id__in=[each.delivery_id for each in attempts])
+        kept = set(sent.select_for_update(no_key=True).values_list("id", flat=True))
+        Attempt.objects.bulk_create(each for each in attempts if each.delivery_id in kept)
+        sent.filter(id__in=[a.delivery_id for a in attempts if a.succeeded]).update(attempt_at=None)
+        for attempt in (each for each in attempts if not each.succeeded):
+            failures, since = (
+                attempt.delivery.failures,
+                attempt.delivery.failing_since or attempt.at,
+            )
+            rest = min(FIRST_RETRY * 2 ** min(failures, 20), LONGEST_RETRY)
+            sent.filter(id=attempt.delivery_id).update(
+                failures=failures + 1, failing_since=since, attempt_at=Now() + rest
+            )
+            if attempt.at - since > GIVE_UP_AFTER:
+                operations.switch_off(endpoint)

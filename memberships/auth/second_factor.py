@@ -1,0 +1,146 @@
+"""An authenticator app's codes (TOTP), and recovery codes for when the phone is lost."""
+
+import base64
+import math
+import secrets
+from datetime import timedelta
+from urllib.parse import quote
+from uuid import UUID
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+from django_otp.oath import TOTP
+
+from memberships import access, audit, sealing, text
+from memberships.auth.credentials import digest
+from memberships.contracts import NoticeRaised
+from memberships.errors import (
+    InvalidCredentials,
+    SecondFactorRequired,
+    TooManyRequests,
+    ValidationFailed,
+)
+from memberships.events import record
+from memberships.models import SecondFactor, User
+from memberships.operations.accounts import lock_as_operator
+from memberships.operations.atomic import operation
+from outbox import db
+
+ATTEMPTS = 5
+COOL_OFF = timedelta(minutes=15)
+RECOVERY_CODES = 10
+_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def new_secret() -> str:
+    return base64.b32encode(secrets.token_bytes(20)).decode()
+
+
+def setup_link(user: User, secret: str) -> str:
+    return f"otpauth://totp/PIN:{quote(user.phone)}?secret={secret}&issuer=PIN"
+
+
+@operation()
+def enrol(*, actor: User, secret: str, code: str) -> tuple[User, list[str]]:
+    """Every earlier sign-in ends. Returns the user, and their recovery codes."""
+    user, at = access.lock_actor(actor)[actor.id], db.now()
+    if user.has_second_factor:
+        raise ValidationFailed(_("You already have a second factor."))
+    if (step := _step_of(secret, code, after=0)) is None:
+        raise ValidationFailed(_("The app's code is wrong. Check the clock of its phone."))
+    recovery = [
+        "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
+        for _code in range(RECOVERY_CODES)
+    ]
+    SecondFactor.objects.create(
+        user=user,
+        sealed_secret=sealing.seal(secret),
+        recovery_digests=[digest(text.code(each)) for each in recovery],
+        last_step=step,
+        tried_at=at,
+    )
+    user.has_second_factor, user.signed_out_at = True, at
+    user.save()
+    record(
+        audit.entry(audit.Action.FACTOR_ENROLLED, at=at, actor_id=user.id, subject_id=user.id),
+        at=at,
+    )
+    return user, recovery
+
+
+def check(user: User, otp: str, form_token: str = "") -> None:
+    """Each code works once, but for a double tap of the form with `form_token`.
+
+    Call it where a refusal is not rolled back, since a wrong guess must stay counted.
+    """
+    if not user.has_second_factor:
+        return
+    if not otp:
+        raise SecondFactorRequired
+    with transaction.atomic():
+        factor = SecondFactor.objects.select_for_update().filter(user=user).first()
+        if factor is None:  # It has just been removed.
+            return
+        if (wait := factor.tried_at + COOL_OFF - db.now()) <= timedelta():
+            factor.failures, factor.used_by = 0, ""
+        elif factor.failures >= ATTEMPTS:
+            seconds = math.ceil(wait.total_seconds())
+            message = _("Too many attempts. Try again in %(minutes)d min.")
+            raise TooManyRequests(
+                message % {"minutes": math.ceil(seconds / 60)}, retryAfter=seconds
+            )
+        is_right = _take(factor, text.code(otp).lower(), form_token)
+        factor.failures, factor.tried_at = 0 if is_right else factor.failures + 1, db.now()
+        factor.save()
+    if not is_right:
+        raise InvalidCredentials(_("The app's code is wrong, or has already been used."))
+
+
+@operation()
+def remove_own(*, actor: User) -> None:
+    """The caller has had `check` passed."""
+    _remove(actor, access.lock_actor(actor)[actor.id])
+
+
+@operation()
+def reset(*, actor: User | None, user_id: UUID) -> None:
+    """For a lost one, by an operator or from the shell. Its owner is signed out, and told."""
+    if actor:
+        access.require_person(actor)
+    user = lock_as_operator(actor, user_id) if actor else access.lock_users(user_id)[user_id]
+    if user.has_second_factor:
+        user.signed_out_at = at = db.now()
+        _remove(actor, user)
+        record(*NoticeRaised.to([user.id], "FactorReset", None), at=at)
+
+
+def _remove(actor: User | None, user: User) -> None:
+    if SecondFactor.objects.filter(user=user).delete()[0]:
+        user.has_second_factor, at = False, db.now()
+        user.save()
+        actor_id = actor.id if actor else None
+        audit.write(
+            audit.entry(audit.Action.FACTOR_REMOVED, at=at, actor_id=actor_id, subject_id=user.id)
+        )
+
+
+def _take(factor: SecondFactor, code: str, form_token: str) -> bool:
+    form = form_token and digest(f"{form_token} {code}")
+    if form and form == factor.used_by:
+        return True
+    if digest(code) in factor.recovery_digests:
+        factor.recovery_digests.remove(digest(code))
+    elif step := _step_of(sealing.unseal(factor.sealed_secret), code, after=factor.last_step):
+        factor.last_step = step
+    else:
+        return False
+    factor.used_by = form
+    return True
+
+
+def _step_of(secret: str | None, code: str, *, after: int) -> int | None:
+    if not (secret and len(code := text.code(code)) == 6 and code.isdecimal()):
+        return None
+    app = TOTP(base64.b32decode(secret))
+    app.time = db.now().timestamp()
+    return app.t() if app.verify(int(code), tolerance=1, min_t=after + 1) else None

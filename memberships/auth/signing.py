@@ -1,0 +1,84 @@
+"""The RSA keys that sign access tokens. Their public halves are for anyone."""
+
+import secrets
+from datetime import timedelta
+from functools import lru_cache
+from typing import Any
+
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from memberships import audit, sealing
+from memberships.models import SigningKey
+from memberships.operations.atomic import operation
+from outbox import db
+
+ALGORITHM = "RS256"
+LEEWAY = timedelta(minutes=1)
+
+_public: dict[str, jwt.PyJWK] = {}
+
+
+def sign(claims: dict[str, Any]) -> str:
+    key = _current()
+    return jwt.encode(claims, _private(key.sealed_private), ALGORITHM, {"kid": key.kid})
+
+
+def public_key(kid: str) -> jwt.PyJWK | None:
+    if kid not in _public and kid.isalnum() and (stored := _published().filter(kid=kid).first()):
+        _public[kid] = jwt.PyJWK(stored.public)
+    return _public.get(kid)
+
+
+def key_set() -> dict[str, Any]:
+    _current()
+    return {"keys": list(_published().order_by("-retired_at").values_list("public", flat=True))}
+
+
+@operation()
+def rotate() -> SigningKey:
+    """The old key stays published for as long as a token that it signed can live."""
+    db.lock("signing_key")
+    private, kid = rsa.generate_private_key(65537, 2048), secrets.token_hex(8)
+    public = jwt.algorithms.RSAAlgorithm.to_jwk(private.public_key(), as_dict=True)
+    pem = private.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    if SigningKey.objects.filter(retired_at=None).update(retired_at=Now(), sealed_private=""):
+        audit.write(audit.entry(audit.Action.SIGNING_KEY, at=db.now(), actor_id=None))
+    SigningKey.objects.exclude(kid__in=_published()).delete()
+    return SigningKey.objects.create(
+        kid=kid,
+        public={"kid": kid, "use": "sig", "alg": ALGORITHM}
+        | {n: public[n] for n in ("kty", "n", "e")},
+        sealed_private=sealing.seal(pem.decode()),
+        sealed_with=sealing.fingerprint(),
+    )
+
+
+def _current() -> SigningKey:
+    """The first token makes one, and so does the first under a changed `SECRET_KEY`."""
+    usable = SigningKey.objects.filter(retired_at=None, sealed_with=sealing.fingerprint())
+    if (key := usable.first()) is None:
+        with operation():
+            db.lock("signing_key")
+            key = usable.first() or rotate()
+    if key.kid not in _public:
+        _public[key.kid] = jwt.PyJWK(key.public)
+    return key
+
+
+def _published() -> QuerySet[SigningKey]:
+    lifetime: Any = settings.SIMPLE_JWT["ACCESS_TOKEN_LIFETIME"]
+    return SigningKey.objects.filter(
+        Q(retired_at=None) | Q(retired_at__gt=Now() - lifetime - LEEWAY)
+    )
+
+
+@lru_cache(4)
+def _private(sealed: str) -> Any:
+    return serialization.load_pem_private_key((sealing.unseal(sealed) or "").encode(), None)

@@ -1,0 +1,102 @@
+"""A head's page of the agency's keys."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.access import MANAGE_MANAGERS
+from memberships.auth import agency_keys
+from memberships.backoffice import shown_once
+from memberships.backoffice.forms import Form
+from memberships.backoffice.pages import ActionPage, Page
+from memberships.backoffice.parts import Link, Panel, badge, moment, url
+from memberships.pages.fields import LineField
+
+
+class Keys(Page):
+    needs = MANAGE_MANAGERS
+    title, icon = _("Keys"), "key"
+
+    def intro(self) -> list[Any]:
+        return [
+            _("A key lets a program work in this agency. It stops while its maker is not a head.")
+        ]
+
+    def buttons(self) -> list[Link]:
+        return [
+            Link(_("Make a key"), url("new_key", self.request.agency.id), "primary", returns=False)
+        ]
+
+    def panels(self) -> list[Panel]:
+        agency = self.request.agency
+        keys: list[Any] = list(agency_keys.listed(agency.id).order_by("created_at"))
+        makers = queries.known_as((agency.id, key.created_by_id) for key in keys)
+        rows = [
+            [
+                key.name,
+                _("Reads and writes") if key.can_write else _("Reads only"),
+                makers[agency.id, key.created_by_id],
+                badge(_("Working"), "good") if key.works else badge(_("Stopped"), "bad"),
+                moment(key.last_used_at),
+                Link(_("Revoke"), url("revoke_key", agency.id, key.pk)),
+            ]
+            for key in keys
+        ]
+        headings = [
+            _("Title"),
+            _("Rights"),
+            _("Made by"),
+            _("Status"),
+            _("Last used"),
+            _("Actions"),
+        ]
+        return [
+            *shown_once.panels(
+                self.request, _("The new key"), _("Copy it now. It is not shown again.")
+            ),
+            Panel(self.title, headings, rows, empty=_("None.")),
+        ]
+
+
+class KeyForm(Form):
+    name = LineField(label=_("Title"), max_length=100, help_text=_("The audit log shows it."))
+    can_write = forms.BooleanField(
+        label=_("Let it write"),
+        required=False,
+        help_text=_("It can then invite, pause and terminate, as an office manager can."),
+    )
+
+
+class NewKey(ActionPage):
+    needs = MANAGE_MANAGERS
+    title = submit = _("Make a key")
+    form_class, returns_to = KeyForm, "keys"
+
+    def act(self, **values: Any) -> Any:
+        _key, secret = agency_keys.issue(
+            actor=self.request.user, company_id=self.request.agency.id, **values
+        )
+        shown_once.keep(self.request, self.back_url(), secret)
+        return redirect(self.back_url())
+
+
+class RevokeKey(ActionPage):
+    needs = MANAGE_MANAGERS
+    submit, is_dangerous, returns_to = _("Revoke"), True, "keys"
+
+    def load(self, key_id: UUID) -> None:
+        self.key = queries.one(agency_keys.listed(self.request.agency.id).filter(pk=key_id))
+        self.title = self.key.name
+
+    def intro(self) -> list[Any]:
+        return [_("The program that uses it stops working at once.")]
+
+    def act(self) -> Any:
+        agency_keys.revoke(
+            actor=self.request.user, company_id=self.key.company_id, key_id=self.key.pk
+        )
+        return _("The key is revoked.")

@@ -1,0 +1,190 @@
+"""An outside issuer, against a real Keycloak. One test for each start of it would be too slow."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+from django.core.management import call_command
+from playwright.sync_api import expect
+from standardwebhooks import Webhook
+
+from memberships.auth import outside
+from memberships.models import User
+from memberships.operations import accounts
+from pin_identity.local import programs
+from pin_identity.local.keycloak import CLIENT_ID, Keycloak, person
+from tests.factories import PASSWORD, hire
+from tests.other_systems.test_second_factor import enrolled
+from tests.support import servers
+from tests.support.api import Api, ok, refused
+from tests.support.browser import chromium, follow, press
+from tests.support.gateway import Gateway
+from tests.support.processes import ROOT, answers
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def keycloak(tmp_path_factory):
+    server = Keycloak(tmp_path_factory.mktemp("keycloak") / "log")
+    try:
+        server.start()
+    except programs.StartupError as error:
+        servers.unavailable(f"No Keycloak: {str(error).splitlines()[0]}")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def realm(keycloak, settings):
+    def add(*people):
+        name, port = uuid4().hex, programs.free_port()
+        trust = keycloak.add_realm(name, f"http://127.0.0.1:{port}", people)
+        for setting, value in trust.items():
+            setattr(settings, setting, value)
+
+        def tokens(phone):
+            client = {"client_id": CLIENT_ID, "client_secret": keycloak.client_secret}
+            return keycloak.token(
+                name, **client, username=phone[1:], password=PASSWORD, scope="openid"
+            )
+
+        def api(phone):
+            return Api(token=tokens(phone)["access_token"])
+
+        return SimpleNamespace(name=name, port=port, trust=trust, tokens=tokens, api=api)
+
+    return add
+
+
+def test_whose_its_tokens_are(
+    realm, keycloak, agency, head, agent, operator, settings, monkeypatch
+):
+    new, unproven = "+79991230001", hire(agency)
+    twin = person(agent.phone, PASSWORD) | {"username": "twin"}
+    issuer = realm(
+        person("+79991230009", PASSWORD, verified=False, id=str(head.id)),
+        *(person(phone, PASSWORD) for phone in (agent.phone, new)),
+        person(unproven.phone, PASSWORD, verified=False),
+        person(operator.phone, PASSWORD, id=str(operator.id)),
+        twin,
+    )
+
+    assert ok(issuer.api("+79991230009").get("me"))["id"] == str(head.id)
+    assert ok((known := issuer.api(agent.phone)).get("me"))["id"] == str(agent.id)
+    assert ok(issuer.api(new).get("me"))["type"] == "Investor"
+    for stranger in (unproven.phone, operator.phone, "+twin"):
+        assert issuer.api(stranger).get("me").status_code == 401
+    assert Api(token=issuer.tokens(agent.phone)["id_token"]).get("me").status_code == 401
+    call_command("link_account", operator.phone, str(operator.id))
+    ok(issuer.api(operator.phone).get("companies"))
+
+    audience, settings.PIN_OIDC_AUDIENCE = settings.PIN_OIDC_AUDIENCE, "another"
+    assert known.get("me").status_code == 401
+    settings.PIN_OIDC_AUDIENCE = audience
+
+    monkeypatch.setattr(outside, "_ASK_AT_MOST_EVERY", 0)
+    monkeypatch.setattr(outside, "_KEYS_LAST", 0)
+    monkeypatch.setattr(outside, "SECONDS", 1)
+    key = {"providerId": "rsa-generated", "providerType": "org.keycloak.keys.KeyProvider"}
+    keycloak.admin(
+        "POST", f"/{issuer.name}/components", key | {"name": "new", "config": {"priority": ["500"]}}
+    )
+    rotated = issuer.api(agent.phone)
+    keycloak.process.send_signal(signal.SIGSTOP)
+    try:
+        assert [api.get("me").status_code for api in (known, rotated)] == [200, 503]
+    finally:
+        keycloak.process.send_signal(signal.SIGCONT)
+    until(lambda: rotated.get("me").status_code == 200)
+
+    accounts.sign_out_everywhere(actor=agent)
+    assert rotated.get("me").status_code == 401
+    enrolled(User.objects.get(phone=new))
+    until(lambda: refused(issuer.api(new).get("me"))[1] == "SECOND_FACTOR_REQUIRED")
+    settings.PIN_OIDC_MFA_VALUES = ["1"]  # Keycloak's `acr`
+    ok(issuer.api(new).get("me"))
+
+
+def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    code, _ = enrolled(agent)
+    issuer = realm(*(person(each.phone, PASSWORD) for each in (head, agent)))
+
+    def sign_in(page, user):
+        follow(page, "Sign in with the platform's account")
+        page.locator("#username").fill(user.phone[1:])
+        page.locator("#password").fill(PASSWORD)
+        press(page, "Sign In")
+
+    with chromium(processes.serve(port=issuer.port, **issuer.trust).url) as browse:
+        sign_in(page := browse("/admin/"), head)
+        expect(page.get_by_text("Agents on the team")).to_be_visible(timeout=20_000)
+        press(page, "Sign out")
+        follow(page, "Sign in with the platform's account")
+        expect(page.locator("#password")).to_be_visible()
+
+        sign_in(page := browse("/me/"), agent)
+        page.get_by_label("authenticator").fill(code)
+        press(page, "Continue")
+        expect(page.get_by_role("link", name="Leave the agency")).to_be_visible()
+        follow(page, "Account")
+        press(page, "Sign out")
+        follow(page, "Sign in with the platform's account")
+        expect(page.locator("#password")).to_be_visible()
+
+
+def test_the_page_for_engineers_works_from_an_empty_installation(
+    realm, keycloak, processes, tmp_path
+):
+    if not (nginx := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")):
+        servers.unavailable("nginx is not installed.")
+    page = (ROOT / "docs/integrating.md").read_text()
+    issuer = realm(person("+79990000010", PASSWORD, id=re.search(r"HEAD=(\S+)", page)[1]))
+    environment = issuer.trust | {
+        "PIN_WEBHOOK_PRIVATE_HOSTS": "127.0.0.1",
+        "PIN_PUBLIC_URL": "http://127.0.0.1",
+    }
+    web = processes.serve(**issuer.trust, PIN_WEBHOOK_PRIVATE_HOSTS="127.0.0.1")
+    for worker in ("publish_outbox", "consume all", "run_timers"):
+        processes.start(*worker.split(), **environment)
+    proxy = f"127.0.0.1:{programs.free_port()}"
+    with Gateway() as service:
+
+        def ours(text):
+            for port, address in {8000: web.url[7:], 8080: proxy, 9000: service.address}.items():
+                text = text.replace(f"127.0.0.1:{port}", address)
+            return text
+
+        temporary = "".join(
+            f"{kind}_temp_path {tmp_path}/{kind};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        example = ours((ROOT / "deploy/nginx.conf").read_text())
+        (tmp_path / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
+            f"http {{ access_log off; {temporary}\n{example} }}"
+        )
+        processes.start("-c", tmp_path / "nginx.conf", "-e", "stderr", program=[nginx])
+        script = f'pin-identity() {{ "{sys.executable}" manage.py "$@"; }}\n'
+        script += "\n".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL))
+        token = issuer.tokens("+79990000010")["access_token"]
+        run = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", f'{ours(script)}\necho "$SECRET"'],
+            env=processes._environment() | {"TOKEN": token},
+            cwd=ROOT,
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, run.stdout + run.stderr
+        until(lambda: len(service.requests) == 3)
+        assert not answers(f"http://{proxy}/agencies/{uuid4()}/")
+
+    (_, _, guarded), _joined, (_, _, called) = service.requests
+    assert guarded["X-User-Id"] == re.search(r"HEAD=(\S+)", page)[1]
+    event = Webhook(run.stdout.split()[-1]).verify(called.raw, dict(called))
+    assert event["data"]["Reason"] == "ExcludedByAgency"

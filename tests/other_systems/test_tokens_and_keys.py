@@ -1,0 +1,150 @@
+from datetime import timedelta
+from uuid import uuid4
+
+import jwt
+import pytest
+from django.core.management import call_command
+from django.db.models import F
+from django.test import Client
+
+from memberships.auth import agency_keys, credentials, signing, tokens
+from memberships.backoffice.parts import url
+from memberships.contracts import CompanyChanged, UserChanged
+from memberships.models import AgencyKey, FormOutcome, IdempotentResponse, SigningKey
+from outbox import db
+from pin_identity.timers import run_due
+from tests.backoffice.conftest import signed_in
+from tests.factories import PASSWORD, office_manager, pause, resume
+from tests.support.api import Api, ok, refused
+from tests.support.forms import Tab
+from tests.support.pipeline import emitted, last_message_id
+
+
+def verified(token):
+    """As another service would, with nothing but the published keys."""
+    keys = jwt.PyJWKSet.from_dict(Client().get("/.well-known/jwks.json").json())
+    key = keys[jwt.get_unverified_header(token).get("kid")]
+    return jwt.decode(token, key, ["RS256"], audience="pin", issuer="http://127.0.0.1")
+
+
+def test_anyone_can_verify_an_access_token_and_nobody_a_refresh_token(agent):
+    pair = tokens.issue(agent)
+    assert verified(pair["access"])["sub"] == str(agent.id)
+    with pytest.raises(KeyError):
+        verified(pair["refresh"])
+    assert Api(token=pair["refresh"]).get("me").status_code == 401
+    assert "PRIVATE" not in str(list(SigningKey.objects.values()))
+
+
+def test_rotation_signs_nobody_out_and_the_old_key_goes_with_its_tokens(agent):
+    old = Api(agent)
+    call_command("rotate_signing_key")
+    new = Api(agent)
+
+    assert jwt.get_unverified_header(old.token) != jwt.get_unverified_header(new.token)
+    assert [verified(api.token)["sub"] for api in (old, new)] == [ok(old.get("me"))["id"]] * 2
+    SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
+    assert len(signing.key_set()["keys"]) == 1
+
+
+def test_a_changed_secret_key_makes_a_new_signing_key(agent, settings):
+    old = Api(agent).token
+    settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "n" * 50, [settings.SECRET_KEY]
+    new = Api(agent)
+    assert jwt.get_unverified_header(old) != jwt.get_unverified_header(new.token)
+    ok(new.get("me"))
+
+
+@pytest.mark.parametrize(
+    ("claim", "seconds", "status"), [("iat", 30, 200), ("exp", -30, 200), ("exp", -90, 401)]
+)
+def test_a_minute_of_leeway(agent, claim, seconds, status):
+    claims = verified(Api(agent).token) | {claim: int(db.now().timestamp()) + seconds}
+    assert Api(token=signing.sign(claims)).get("me").status_code == status
+
+
+def test_a_platform_key_keeps_its_own_ids_and_cannot_become_a_person(agency):
+    api, user, company = (
+        Api(token=credentials.issue_credential(name="hub", can_write=True)),
+        str(uuid4()),
+        str(uuid4()),
+    )
+    person = {"id": user, "phone": "+79991234567", "fullName": "x", "type": "Agent"}
+
+    assert refused(api.post("users", person | {"password": PASSWORD}))[0] == 403
+    assert ok(api.post("users", person), 201)["id"] == user
+    assert list(api.post("users", person).json()["errors"]) == ["id"]
+    assert [each["id"] for each in api.results("users", phone="8 999 123-45-67")] == [user]
+    ok(
+        api.post("companies", {"id": company, "name": "A", "type": "Agency", "headUserId": user}),
+        201,
+    )
+    ok(api.patch(f"companies/{company}", {"name": "B"}))
+    ok(api.post(f"companies/{company}/suspend"))
+    manager = {"phone": "+79991234568", "role": "agency_head"}
+    assert refused(api.post(f"companies/{agency.id}/agent-invitations", manager))[0] == 403
+
+    told = [
+        (e["Name"], e["Status"], e["Version"]) for e in emitted(CompanyChanged.topic, key=company)
+    ]
+    assert told == [("A", "Active", 1), ("B", "Active", 2), ("B", "Suspended", 3)]
+    assert (
+        api.results(f"companies/{company}/audit-log")[0]["text"] == "API: hub suspended the agency."
+    )
+    credentials.revoke_credential(name="hub")
+    assert api.get("companies").status_code == 401
+
+
+def test_a_changed_profile_is_told_without_the_profile(agent):
+    before = last_message_id()
+    ok(Api(agent).patch("me", {"fullName": "Новое Имя"}))
+    [event] = emitted(UserChanged.topic, before)
+    assert set(event) == {"UserId", "Type", "Status", "CompanyId", "Erased", "Version"}
+
+
+def test_a_secret_is_shown_once_and_stored_nowhere(agency, head, agent):
+    route, once = f"companies/{agency.id}/keys", {"Idempotency_Key": "1"}
+    first, again = (ok(Api(head).post(route, {"name": "1C"}, **once), 201) for _ in range(2))
+    tab = Tab(signed_in(head), url("new_key", agency.id))
+
+    assert again == {"id": first["id"], "secret": ""}
+    assert "pin_key_" in tab.press(name="Сайт")
+    assert "pin_key_" not in tab.client.get(tab.address).text
+    stored = [
+        list(model.objects.values()) for model in (AgencyKey, FormOutcome, IdempotentResponse)
+    ]
+    assert "pin_key_" not in str(stored)
+    ok(Api(token=first["secret"]).get(f"companies/{agency.id}/agents"))
+    assert [bool(key["lastUsedAt"]) for key in Api(head).results(route)] == [True, False]
+
+
+def test_a_key_stops_with_its_maker_and_the_other_heads_are_told(
+    agency, head, agent, pipeline, sms
+):
+    maker = office_manager(agency, "agency_head")
+    api = Api(
+        token=agency_keys.issue(actor=maker, company_id=agency.id, name="x", can_write=True)[1]
+    )
+    terminate = f"companies/{agency.id}/agents/{agent.id}/terminate"
+
+    pause(agency, maker)
+    assert api.post(terminate).status_code == 401
+    run_due()
+    run_due()
+    pipeline.deliver()
+
+    assert len(sms.to(head.phone)) == 1
+    resume(agency, maker)
+    assert ok(api.post(terminate))["status"] == "Left"
+
+
+def test_only_the_listed_origins_may_call_from_a_browser(settings):
+    settings.CORS_ALLOWED_ORIGINS = ["https://app.example.com"]
+
+    def allowed(path, origin):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        return Client().options(path, headers=headers).get("Access-Control-Allow-Headers", "")
+
+    assert "idempotency-key" in allowed("/api/v1/me", "https://app.example.com")
+    assert not allowed("/api/v1/me", "https://other.example.com")
+    assert not allowed("/admin/", "https://app.example.com")
