@@ -85,6 +85,12 @@ class Pipeline(Page):
                 empty=_("None."),
             ),
             Panel(
+                _("Senders of messages and webhooks"),
+                [_("Title"), _("Oldest"), _("Heartbeat")],
+                [[name, _seconds(wait), heartbeat(name)] for name, wait in state.waits.items()],
+                empty=_("None."),
+            ),
+            Panel(
                 _("Timers"),
                 [_("Heartbeat"), _("Broken invariants")],
                 [[heartbeat("timers"), drift(IDENTITY)]],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import Any, Generic, TypeVar
 from uuid import UUID
@@ -29,6 +30,10 @@ class Subscription(Generic[E]):
     drifted: Callable[[list[E]], list[E]] | None = None
     """Which of these states the context does not hold. `handle` must be able to restore them."""
     skips_backfill: bool = False
+    excess: Callable[[list[UUID]], list[E]] | None = None
+    """For aggregates that the source lacks: the states that take back what they still give."""
+    mend: Callable[[list[E]], None] | None = None
+    """What restores a state, where `handle` would not."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Consumer:
     relayed: Sequence[str] = ()
     """Topics whose messages go to `relay` as they came, each once, with no version guard."""
     relay: Callable[[list[Any]], None] | None = None
+    restorers: Mapping[type[Event], Callable[[Any], Event | None]] = field(default_factory=dict)
+    """For those topics too: given an event that a restore undid, the one that puts it right."""
+    sender: tuple[str, Callable[[], datetime | None]] | None = None
+    """The worker that sends what this context queues, and since when its oldest has waited."""
 
     @property
     def topics(self) -> list[str]:

@@ -11,8 +11,8 @@ from django.db.models.functions import Now
 
 from consumers import progress, runner
 from consumers.definition import Consumer, Snapshot, Subscription, enabled, exclusively
-from consumers.models import IntegrityResult
-from memberships.contracts import AccessChanged, MembershipChanged
+from consumers.models import AppliedVersion, IntegrityResult
+from memberships.contracts import AccessChanged, CompanyChanged, MembershipChanged, UserChanged
 from memberships.queries import snapshots
 from outbox import db, log
 from outbox.contract import Event
@@ -40,25 +40,27 @@ def check() -> Iterator[list[str]]:
 
 
 def resync(consumer: Consumer) -> int:
-    """Overwrite whatever differs, past the version guard. Returns how many things did."""
-    repaired, head = 0, log.head()
+    """Mend whatever differs or is in excess, past the version guard. Returns how many now agree."""
+    repaired, left, head = 0, 0, log.head()
     comparable = _comparable(consumer)
     for subscription, snapshot in comparable:
         after = UUID(int=0)
         while True:
             # Read under the lock, so that the snapshot is no older than anything applied.
             with exclusively(consumer.name):
-                if not (states := list(snapshot(after, CHUNK))):
+                states = list(snapshot(after, CHUNK))
+                repaired += _mend(subscription, _excess(consumer, subscription, after, states))
+                if not states:
                     break
                 if differing := subscription.drifted(states):  # type: ignore[misc]
-                    subscription.handle(differing)
+                    repaired += _mend(subscription, differing)
+                    left += len(subscription.drifted(differing))  # type: ignore[misc]
                 runner.remember_versions(consumer, states)
-            repaired += len(differing)
             after = states[-1].aggregate_id
     if comparable:
         progress.mark(consumer.name, head)
-        _record(consumer.name, 0)
-    return repaired
+        _record(consumer.name, left)
+    return repaired - left
 
 
 def periodic_check() -> Callable[[], int]:
@@ -81,13 +83,20 @@ def periodic_check() -> Callable[[], int]:
     return step
 
 
-def _comparable(consumer: Consumer) -> list[tuple[Subscription[Any], Snapshot]]:
-    sources: dict[type[Event], Snapshot] = {
+def all_sources() -> dict[type[Event], Snapshot]:
+    found: dict[type[Event], Snapshot] = {
+        CompanyChanged: snapshots.companies,
+        UserChanged: snapshots.users,
         MembershipChanged: snapshots.memberships,
         AccessChanged: snapshots.rights,
     }
     for context in enabled().values():
-        sources.update(context.snapshots)
+        found.update(context.snapshots)
+    return found
+
+
+def _comparable(consumer: Consumer) -> list[tuple[Subscription[Any], Snapshot]]:
+    sources = all_sources()
     return [
         (subscription, sources[subscription.event])
         for subscription in consumer.subscriptions
@@ -100,15 +109,37 @@ def _compare(
 ) -> tuple[UUID | None, list[str]]:
     with transaction.atomic():
         db.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        if not (states := list(snapshot(after, CHUNK))):
-            return None, []
-        differing = subscription.drifted(states)  # type: ignore[misc]
-        on_the_way = _keys_on_the_way(consumer, differing)
-    return states[-1].aggregate_id, [
-        f"{consumer.name}: differs from {type(state).__name__} {db.as_json(state)}"
-        for state in differing
+        states = list(snapshot(after, CHUNK))
+        differing = subscription.drifted(states) if states else []  # type: ignore[misc]
+        excess = _excess(consumer, subscription, after, states)
+        on_the_way = _keys_on_the_way(consumer, differing + excess)
+    return states[-1].aggregate_id if states else None, [
+        f"{consumer.name}: {how} {type(state).__name__} {db.as_json(state)}"
+        for how, found in (("differs from", differing), ("has no source, and needs", excess))
+        for state in found
         if state.key not in on_the_way
     ]
+
+
+def _excess(
+    consumer: Consumer, subscription: Subscription[Any], after: UUID, states: list[Event]
+) -> list[Any]:
+    """In the range of ids that these states cover. Another producer's rows are never in excess."""
+    if subscription.excess is None:
+        return []
+    held = AppliedVersion.objects.filter(
+        consumer=consumer.name, topic=subscription.event.topic, is_ours=True, aggregate_id__gt=after
+    )
+    if states:
+        held = held.filter(aggregate_id__lte=states[-1].aggregate_id)
+    ids = set(held.values_list("aggregate_id", flat=True)) - {s.aggregate_id for s in states}
+    return subscription.excess(list(ids)) if ids else []
+
+
+def _mend(subscription: Subscription[Any], states: list[Any]) -> int:
+    if states:
+        (subscription.mend or subscription.handle)(states)
+    return len(states)
 
 
 def _keys_on_the_way(consumer: Consumer, states: Sequence[Event]) -> set[str]:

@@ -22,6 +22,7 @@ class AppliedVersion(models.Model):
     aggregate_id = models.UUIDField()
     topic = models.TextField()
     version = models.BigIntegerField()
+    is_ours = models.BooleanField(db_default=False, help_text="Not another producer's.")
 
     class Meta:
         db_table = "consumer_versions"

@@ -1,6 +1,7 @@
 """A context's own copy of the memberships that it has heard of."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db import models
 
@@ -37,6 +38,23 @@ class MembershipReplica(models.Model):
     @classmethod
     def store(cls, events: list[MembershipChanged]) -> None:
         db.upsert(cls, [cls.columns(event) for event in events], key=["membership_id"])
+
+    @classmethod
+    def withdrawn(cls, ids: list[UUID]) -> list[MembershipChanged]:
+        """For each that still covers any time, an exit at the very moment of its joining."""
+        rows = cls._default_manager.filter(pk__in=ids).exclude(ends_at=models.F("joined_at"))
+        return [
+            MembershipChanged(
+                row.membership_id,
+                row.agent_user_id,
+                row.company_id,
+                "Left",
+                row.joined_at,
+                row.joined_at,
+                version=row.version,
+            )
+            for row in rows
+        ]
 
     @classmethod
     def differing(cls, events: list[MembershipChanged]) -> list[MembershipChanged]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from memberships import audit
 from memberships.contracts import MembershipChanged
 from memberships.operations.atomic import operation
 from memberships.vocabulary import LeaveReason, MembershipStatus
-from outbox import db, tracing
+from outbox import db, lives, tracing
 from outbox.contract import CONTRACT_VERSION, Event
 
 logger = logging.getLogger(__name__)
@@ -89,15 +90,19 @@ def _audit(action: audit.Action, letter: DeadLetter, actor_id: UUID | None) -> N
     audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))
 
 
-def remember_versions(consumer: Consumer, events: Iterable[Event]) -> None:
+def remember_versions(
+    consumer: Consumer, events: Iterable[Event], ours: Iterable[bool] | None = None
+) -> None:
+    """`ours` says of each whether this installation made it. By default it made all."""
     rows = [
         {
             "consumer": consumer.name,
             "aggregate_id": event.aggregate_id,
             "topic": event.topic,
             "version": event.version,
+            "is_ours": is_ours,
         }
-        for event in events
+        for event, is_ours in zip(events, repeat(True) if ours is None else ours, strict=False)
     ]
     db.upsert(AppliedVersion, rows, key=["consumer", "aggregate_id", "topic"])
 
@@ -129,7 +134,8 @@ def _apply(consumer: Consumer, batch: list[Envelope]) -> list[Envelope]:
         if not received:
             continue
         fresh = _without_stale(consumer, topic, received)
-        remember_versions(consumer, (event for _, event in fresh))
+        ours = [lives.is_ours(message.headers) for message, _ in fresh]
+        remember_versions(consumer, (event for _, event in fresh), ours)
         if subscription.skips_backfill:
             fresh = [pair for pair in fresh if pair[0].headers.get("Backfill") != "true"]
         if fresh:

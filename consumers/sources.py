@@ -4,6 +4,7 @@ A source's `consume` processes one batch, only then moves past it, and returns i
 """
 
 import logging
+from datetime import datetime
 from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid5
 
@@ -11,11 +12,12 @@ import confluent_kafka
 import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 from django.conf import settings
+from django.core.management.base import CommandError
 
 from consumers import runner
 from consumers.definition import Consumer
 from consumers.runner import Envelope
-from outbox import db, log
+from outbox import db, lives, log
 from outbox.models import Cursor
 from outbox.refusals import Refusals
 from outbox.workers import Worker
@@ -53,11 +55,7 @@ class DatabaseSource:
         )
         if rows:
             topics = self._consumer.topics
-            batch = [
-                Envelope(topic, id_, key.encode(), value.encode(), msgspec.json.decode(headers))
-                for _, topic, id_, key, value, headers in rows
-                if topic in topics
-            ]
+            batch = [from_row(*row[1:]) for row in rows if row[1] in topics]
             runner.process(self._consumer, batch)
             cursor.filter(position__lt=rows[-1][0]).update(position=rows[-1][0])
         return len(rows)
@@ -94,7 +92,7 @@ class KafkaSource:
     def consume(self, wait: float = 0.5) -> int:
         # A batch that met an outage is held, and tried again before anything newer.
         self._held = self._held or self._poll(wait)
-        runner.process(self._consumer, [envelope(message) for message in self._held])
+        runner.process(self._consumer, _real([envelope(message) for message in self._held]))
         done, self._held = self._held, []
         last = {(message.topic(), message.partition()): message for message in done}
         for (topic, partition), message in last.items():
@@ -127,6 +125,30 @@ class KafkaSource:
                 break
             messages.append(message)
         return messages
+
+
+def from_row(topic: str, message_id: UUID, key: str, payload: str, headers: str) -> Envelope:
+    return Envelope(topic, message_id, key.encode(), payload.encode(), msgspec.json.decode(headers))
+
+
+def _real(batch: list[Envelope]) -> list[Envelope]:
+    """Less the events that a restore has undone. It stops at one that nobody has recovered from."""
+    ours = [message for message in batch if lives.is_ours(message.headers)]
+    absent, undone = lives.absent(message.message_id for message in ours), set()
+    for message in (each for each in ours if each.message_id in absent):
+        if message.headers.get("Life") != lives.headers()["Life"]:
+            undone.add(message.message_id)
+        elif occurred_at(message) > db.now() - settings.PIN_OUTBOX_RETENTION:
+            raise CommandError(
+                f"Kafka has our event {message.message_id}, and the database does not, so it has "
+                "been restored. Stop every process, and run `recover_after_restore`."
+            )
+    return [message for message in batch if message.message_id not in undone]
+
+
+def occurred_at(message: Envelope) -> datetime:
+    """Of one of our own."""
+    return datetime.fromisoformat(message.headers["OccurredAt"])
 
 
 def envelope(message: Any) -> Envelope:

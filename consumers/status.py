@@ -24,6 +24,8 @@ class Status:
     integrity: list[IntegrityResult]
     troubles: dict[str, str] = field(default_factory=dict)
     """By worker: what Kafka refuses it."""
+    waits: dict[str, float] = field(default_factory=dict)
+    """By sender: how many seconds its oldest message has waited."""
 
 
 def read() -> Status:
@@ -35,12 +37,14 @@ def read() -> Status:
     letters = dict(DeadLetter.objects.values_list("consumer").annotate(Count("id")))
     heard = list(Heartbeat.objects.all())
     beats = {beat.worker: beat.at for beat in heard}
+    now, senders = db.now(), dict(each.sender for each in consumers.values() if each.sender)
     return Status(
+        waits={name: (now - (oldest() or now)).total_seconds() for name, oldest in senders.items()},
         outbox=Lag(depth, float(age)),
         stalled_keys=StalledKey.objects.count(),
         lags={name: progress.lag(consumer) for name, consumer in consumers.items()},
         dead_letters={name: letters.get(name, 0) for name in consumers},
-        beats={name: beats.get(name) for name in ["publisher", "timers", *consumers]},
+        beats={name: beats.get(name) for name in ["publisher", "timers", *consumers, *senders]},
         troubles={beat.worker: beat.trouble for beat in heard if beat.trouble},
         integrity=list(
             IntegrityResult.objects.filter(subject__in=[integrity.IDENTITY, *consumers])

@@ -54,3 +54,7 @@ groups:
         expr: max(delta(pin_deliveries_failed[1h])) > 0
         labels: {severity: ticket}
         annotations: {summary: "SMS or e-mails have been given up on."}
+      - alert: PinSenderLate
+        expr: max by (sender) (pin_sender_wait_seconds) > 1800
+        labels: {severity: ticket}
+        annotations: {summary: "A message has waited half an hour for {{ $labels.sender }}."}

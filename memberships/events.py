@@ -221,6 +221,10 @@ def user_snapshot(user: User) -> UserChanged:
 def company_changed(company: Company) -> CompanyChanged:
     """It raises the version, so call it before saving."""
     company.version += 1
+    return company_snapshot(company)
+
+
+def company_snapshot(company: Company) -> CompanyChanged:
     return CompanyChanged(
         company.id, company.name, company.type, company.status, version=company.version
     )

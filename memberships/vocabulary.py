@@ -92,3 +92,5 @@ class DeliveryStatus(TextChoices):
     QUEUED = "Queued", _("Being sent")
     SENT = "Sent", _("Sent")
     FAILED = "Failed", _("Not delivered")
+    DEFERRED = "Deferred", _("Waits for tomorrow: the daily limit of SMS is reached")
+    DROPPED = "Dropped", _("Not sent: no longer true")

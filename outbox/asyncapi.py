@@ -17,6 +17,8 @@ _HEADERS = {
         "OccurredAt": {"type": "string", "format": "date-time"},
         "traceparent": {"type": "string", "description": "If the request had one."},
         "TraceId": {"type": "string", "description": "The id in the request's log lines."},
+        "Installation": {"type": "string", "description": "The id of this installation."},
+        "Life": {"type": "string", "description": "It changes with a recovery after a restore."},
         "Backfill": {"const": "true", "description": "Imported history. Notify nobody."},
     },
 }

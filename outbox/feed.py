@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from outbox import log
+from outbox import lives, log
 from outbox.models import Message
 
 
@@ -16,6 +16,17 @@ class Page:
     position: int
     """Where to go on from. It passes other topics' events, so a quiet topic never expires."""
     has_more: bool
+
+
+def checkpoint(position: int) -> str:
+    return f"{lives.headers()['Life'].replace('-', '')}{position:x}"
+
+
+def position_of(given: str) -> int:
+    """For a text of hexadecimal digits."""
+    if given[:32] != checkpoint(0)[:32]:
+        raise PositionGone
+    return int(given[32:], 16)
 
 
 def read(*, after: int | None, topic: str | None, limit: int) -> Page:

@@ -1,7 +1,7 @@
 """The published log: messages by position, for readers that have no Kafka."""
 
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Max, Min
 
 from outbox import db
 from outbox.models import Cursor, Horizon, Message
@@ -50,5 +50,8 @@ def prune() -> int:
             end = first_young - 1
         if end <= start:
             return 0
-        Horizon(id=1, position=end).save()
-        return batch.filter(position__lte=end).delete()[0]
+        old = batch.filter(position__lte=end)
+        earlier = Horizon.objects.values_list("occurred_at", flat=True)
+        moments = [old.aggregate(at=Max("occurred_at"))["at"], *earlier]
+        Horizon(id=1, position=end, occurred_at=max(filter(None, moments), default=None)).save()
+        return old.delete()[0]

@@ -16,7 +16,8 @@ class Message(models.Model):
     class Meta:
         db_table = "outbox_messages"
         indexes = [
-            models.Index(fields=["id"], condition=Q(position=None), name="ix_outbox_unpublished")
+            models.Index(fields=["id"], condition=Q(position=None), name="ix_outbox_unpublished"),
+            models.Index(fields=["message_id"], name="ix_outbox_message_id"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -53,9 +54,20 @@ class Horizon(models.Model):
     """One row: the last position that retention has deleted."""
 
     position = models.BigIntegerField()
+    occurred_at = models.DateTimeField(null=True, help_text="Of the latest event that it deleted.")
 
     class Meta:
         db_table = "outbox_horizon"
+
+
+class Life(models.Model):
+    """One row: which installation this is, and which history of its database."""
+
+    installation = models.UUIDField()
+    life = models.UUIDField(help_text="Changed only by a recovery after a restore.")
+
+    class Meta:
+        db_table = "outbox_life"
 
 
 class Heartbeat(models.Model):

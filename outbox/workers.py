@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
 
-from outbox import db
+from outbox import db, silence
 from outbox.models import Heartbeat
 
 logger = logging.getLogger(__name__)
@@ -38,10 +38,13 @@ class Worker:
         try:
             while not stop.is_set():
                 try:
-                    if time.monotonic() >= beat_due:
+                    if is_due := time.monotonic() >= beat_due:
+                        self._touch()
+                    found = self.step()
+                    if is_due:  # Only now: one that fails each step must not look alive.
                         self._beat()
                         beat_due = time.monotonic() + HEARTBEAT_SECONDS
-                    if self.step():
+                    if found:
                         worked_at = time.monotonic()
                     else:
                         # Quick while traffic lasts, and nearly free once it has stopped.
@@ -58,11 +61,13 @@ class Worker:
             connection.close()
         logger.info("%s stopped", self.name)
 
-    def _beat(self) -> None:
-        # The file first: a worker that is waiting for the database is still alive.
+    def _touch(self) -> None:
+        """For the host's probe. Restarting a worker that waits for the database would not help."""
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
+
+    def _beat(self) -> None:
         Heartbeat.objects.update_or_create(
             worker=self.name, defaults={"at": Now(), "trouble": self.trouble()}
         )
@@ -75,6 +80,7 @@ def liveness_file(worker: str) -> Path:
 def run_until_signalled(*workers: Worker) -> None:
     """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step."""
     stop = threading.Event()
+    silence.watch_connections()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(workers)) as pool:

@@ -25,7 +25,8 @@ def _answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if "text/html" not in request.headers.get("Accept", "") or request.path.startswith("/api/"):
         return problems.render(refusal)
     page = render_to_string("pin/failure.html", {"message": refusal.title})
-    return HttpResponse(page, status=refusal.status)
+    headers = {"Retry-After": "5"} if refusal.status == 503 else None
+    return HttpResponse(page, status=refusal.status, headers=headers)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

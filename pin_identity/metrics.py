@@ -70,6 +70,9 @@ def _delivery() -> Iterator[Metric]:
         "consumer",
         {name: max(lag.seconds, state.outbox.seconds) for name, lag in lags},
     )
+    yield _gauge(
+        "pin_sender_wait_seconds", "Age of the oldest unsent message.", "sender", state.waits
+    )
     yield _gauge("pin_dead_letters", "Messages set aside.", "consumer", state.dead_letters)
     yield _gauge(
         "pin_worker_silence_seconds",

@@ -37,6 +37,9 @@ PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
 PIN_TRUSTED_PROXIES = env.int("PIN_TRUSTED_PROXIES", 0)
 PIN_PRIVACY_URL = env.str("PIN_PRIVACY_URL", "")
 PIN_ERASURE_WAIT = timedelta(days=env.float("PIN_ERASURE_WAIT_DAYS", 30))
+PIN_WEB_THREADS = env.int("PIN_WEB_THREADS", 0)
+PIN_LOCK_WAIT_SECONDS = env.float("PIN_LOCK_WAIT_SECONDS", 10)
+PIN_AGENCY_SMS_PER_DAY = env.int("PIN_AGENCY_SMS_PER_DAY", 10_000)
 PIN_SMS_URL = env.str("PIN_SMS_URL", "")
 
 if PIN_PRIVACY_URL and not PIN_PRIVACY_URL.startswith(("http://", "https://")):
@@ -149,7 +152,16 @@ DATABASES = {
         "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
     }
 }
-DATABASES["default"]["OPTIONS"] = {"connect_timeout": 5, **DATABASES["default"].get("OPTIONS", {})}
+DATABASES["default"]["OPTIONS"] = {
+    "connect_timeout": 5,
+    # A connection whose packets vanish is given up in about ten seconds, and not in many minutes.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 10_000,
+    **({"target_session_attrs": "read-write"} if "," in DATABASES["default"]["HOST"] else {}),
+    **DATABASES["default"].get("OPTIONS", {}),
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -179,6 +191,7 @@ MIDDLEWARE = [
     "pin_identity.health.probes",
     "pin_identity.logs.trace_requests",
     "pin_identity.proxies.subrequests",
+    "pin_identity.bounds.bounded_waits",
     "django.middleware.security.SecurityMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from consumers import integrity, progress
 from consumers.definition import enabled
-from consumers.notifications.delivery import deliver_next
+from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.sender import Sender
 from memberships.auth.agency_keys import tell_of_stopped
@@ -40,7 +40,9 @@ def workers() -> list[Worker]:
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
-        found.append(Worker("delivery", partial(_each, [deliver_next]), 0.2, 1))
+        found += [
+            Worker("delivery", partial(_each, [deliver_next]), 0.2, 1) for _ in range(AT_ONCE)
+        ]
     if "webhooks" in settings.PIN_CONSUMERS:
         sender = Sender()
         step = partial(_each, [sender.step])

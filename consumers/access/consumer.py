@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from consumers.access.models import EffectiveRights
 from consumers.definition import Consumer, Subscription
@@ -28,4 +29,14 @@ def drifted_rights(states: list[AccessChanged]) -> list[AccessChanged]:
     return [state for state in states if held.get(state.user_id) != _row(state)]
 
 
-CONSUMER = Consumer("access", [Subscription(AccessChanged, apply_rights, drifted_rights)])
+def withdrawn_rights(ids: list[UUID]) -> list[AccessChanged]:
+    held = EffectiveRights.objects.filter(pk__in=ids).exclude(roles=[], withheld_in=[])
+    return [
+        AccessChanged(row.user_id, UserStatus.BLOCKED, (), db.now(), version=row.version)
+        for row in held
+    ]
+
+
+CONSUMER = Consumer(
+    "access", [Subscription(AccessChanged, apply_rights, drifted_rights, excess=withdrawn_rights)]
+)

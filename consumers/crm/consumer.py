@@ -3,7 +3,7 @@ from functools import partial
 from uuid import UUID
 
 from consumers.contracts import PARTICIPANTS_CHANGED, DealClosed
-from consumers.crm import offboarding, teams
+from consumers.crm import offboarding, recovery, teams
 from consumers.crm.models import Participant, Process, RosterEntry
 from consumers.crm.operations import deal_closed
 from consumers.definition import Consumer, Subscription
@@ -40,10 +40,16 @@ def _closed_deals(after: UUID, limit: int) -> Sequence[Event]:
 CONSUMER = Consumer(
     "crm",
     [
-        Subscription(MembershipChanged, apply_memberships, drifted_memberships),
+        Subscription(
+            MembershipChanged, apply_memberships, drifted_memberships, excess=RosterEntry.withdrawn
+        ),
         Subscription(AccessChanged, offboarding.release_former_managers),
     ],
     timers=[offboarding.offboard_due],
+    restorers={
+        DealClosed: recovery.reopened,
+        **dict.fromkeys(PARTICIPANTS_CHANGED.values(), recovery.team),
+    },
     snapshots={
         DealClosed: _closed_deals,
         **{event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},

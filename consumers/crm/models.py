@@ -80,6 +80,9 @@ class Process(models.Model):
     closing_membership_id = models.UUIDField(null=True)
     commission = models.DecimalField(max_digits=14, decimal_places=2, null=True)
     version = models.BigIntegerField(db_default=0, help_text="Of the last participants event.")
+    closing_version = models.BigIntegerField(
+        db_default=1, default=1, help_text="Above 1 after a restore."
+    )
     participants_changed_at = models.DateTimeField()
 
     class Meta:

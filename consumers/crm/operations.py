@@ -153,7 +153,7 @@ def deal_closed(deal: Process) -> DealClosed:
         deal.status,
         deal.commission,
         deal.closed_at,
-        version=1,
+        version=deal.closing_version,
     )
 
 

@@ -71,6 +71,11 @@ def drifted_teams(states: list[ParticipantsChanged]) -> list[ParticipantsChanged
     ]
 
 
+def emptied_teams(event: type[ParticipantsChanged], ids: list[UUID]) -> list[ParticipantsChanged]:
+    chats = Chat.objects.filter(id__in=ids, members__isnull=False, members__removed_at=None)
+    return [event(chat.id, chat.company_id, (), db.now(), version=1) for chat in chats.distinct()]
+
+
 def _members(events: list[ParticipantsChanged]) -> dict[UUID, dict[Place, datetime | None]]:
     members: dict[UUID, dict[Place, datetime | None]] = {e.process_id: {} for e in events}
     for row in ChatMember.objects.filter(chat__in=list(members)):
@@ -88,7 +93,12 @@ CONSUMER = Consumer(
     [
         Subscription(MembershipChanged, apply_memberships, drifted_memberships),
         *(
-            Subscription(event, partial(apply_teams, kind), drifted_teams)
+            Subscription(
+                event,
+                partial(apply_teams, kind),
+                drifted_teams,
+                excess=partial(emptied_teams, event),
+            )
             for kind, event in PARTICIPANTS_CHANGED.items()
         ),
     ],

@@ -7,7 +7,8 @@ from django.db.models.functions import Now
 
 from consumers.contracts import ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
-from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
+from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank
+from consumers.notifications.queue import oldest_waiting
 from consumers.notifications.texts import TEXTS
 from memberships import queries as identity
 from memberships.contracts import (
@@ -200,6 +201,9 @@ def _send(notices: Iterable[Notice]) -> None:
                 "channel": channel,
                 "status": DeliveryStatus.QUEUED,
                 "attempt_at": notice["created_at"],
+                "company_id": notice["company_id"],
+                "rank": _rank(notice),
+                "lane": notice.get("invitation_id") or notice["recipient_id"],
             }
             for channel, is_wanted in wanted.items()
             if is_wanted
@@ -207,14 +211,22 @@ def _send(notices: Iterable[Notice]) -> None:
     db.insert(Delivery, deliveries)
 
 
+def _rank(notice: Notice) -> int:
+    if "invitation_id" in notice:
+        return Rank.INVITATION
+    is_urgent = notice["template"] in ("agent.excluded", "agent.paused", "agent.paused_until")
+    return Rank.LOST_ACCESS if is_urgent else Rank.NEWS
+
+
 CONSUMER = Consumer(
     "notifications",
     [
         Subscription(MembershipChanged, tell_of_memberships, skips_backfill=True),
-        Subscription(TerminationChanged, tell_of_terminations),
+        Subscription(TerminationChanged, tell_of_terminations, skips_backfill=True),
         Subscription(PauseChanged, tell_of_pauses, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
         Subscription(ReassignmentNeeded, tell_of_reassignments),
         Subscription(NoticeRaised, tell_of_notices),
     ],
+    sender=("delivery", oldest_waiting),
 )

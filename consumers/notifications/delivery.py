@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from consumers.notifications import queries
+from consumers.notifications import queries, queue
 from consumers.notifications.models import Channel, Delivery
 from memberships import queries as identity
 from memberships.errors import Unavailable
@@ -21,48 +21,35 @@ from outbox import db
 
 logger = logging.getLogger(__name__)
 
+AT_ONCE = 4
 MAX_ATTEMPTS = 8
 FIRST_RETRY = timedelta(seconds=30)
-LEASE = timedelta(minutes=5)
+LEASE = timedelta(minutes=2)
 
 
 def deliver_next() -> int:
-    """The lease keeps other workers off the delivery, and runs out if this one dies."""
-    claimed = Delivery.objects.raw(
-        """
-        UPDATE notification_deliveries SET attempts = attempts + 1, attempt_at = now() + %s
-        WHERE id = (
-            SELECT id FROM notification_deliveries WHERE status = 'Queued' AND attempt_at <= now()
-            ORDER BY attempt_at LIMIT 1 FOR UPDATE SKIP LOCKED
-        ) RETURNING *
-        """,
-        [LEASE],
-    )
-    for delivery in claimed:
-        stored = Delivery.objects.filter(id=delivery.id)
-        try:
-            if _send(delivery):
-                stored.update(status=DeliveryStatus.SENT, error="")
-            else:
-                stored.delete()
-        except Exception as error:
-            if db.is_transient(error):
-                raise
-            logger.warning("Delivery %s failed: %s", delivery.id, type(error).__name__)
-            gateway = (
-                settings.PIN_SMS_URL if delivery.channel == Channel.SMS else settings.EMAIL_URL
-            )
-            gives_up = delivery.attempts >= MAX_ATTEMPTS or not gateway
-            stored.update(
-                status=DeliveryStatus.FAILED if gives_up else DeliveryStatus.QUEUED,
-                attempt_at=Now() + FIRST_RETRY * 2 ** (delivery.attempts - 1),
-                error=str(error) or type(error).__name__,
-            )
-    return len(claimed)
+    if (delivery := queue.claim(LEASE)) is None:
+        return 0
+    stored = Delivery.objects.filter(id=delivery.id)
+    try:
+        is_sent = not queue.is_outdated(delivery) and _send(delivery)
+        stored.update(status=DeliveryStatus.SENT if is_sent else DeliveryStatus.DROPPED, error="")
+    except Exception as error:
+        if db.is_transient(error):
+            raise
+        logger.warning("Delivery %s failed: %s", delivery.id, type(error).__name__)
+        gateway = settings.PIN_SMS_URL if delivery.channel == Channel.SMS else settings.EMAIL_URL
+        gives_up = delivery.attempts >= MAX_ATTEMPTS or not gateway
+        stored.update(
+            status=DeliveryStatus.FAILED if gives_up else DeliveryStatus.QUEUED,
+            attempt_at=Now() + FIRST_RETRY * 2 ** (delivery.attempts - 1),
+            error=str(error) or type(error).__name__,
+        )
+    return 1
 
 
 def retry(deliveries: QuerySet[Delivery]) -> int:
-    unsent = deliveries.exclude(status=DeliveryStatus.SENT)
+    unsent = deliveries.exclude(status__in=[DeliveryStatus.SENT, DeliveryStatus.DROPPED])
     return unsent.update(status=DeliveryStatus.QUEUED, attempts=0, attempt_at=Now())
 
 

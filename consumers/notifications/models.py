@@ -45,6 +45,10 @@ class Channel(models.TextChoices):
     EMAIL = "Email", _("E-mail")
 
 
+class Rank(models.IntegerChoices):
+    LOST_ACCESS, NEWS, INVITATION = 0, 1, 2
+
+
 class Delivery(models.Model):
     """A queued SMS or e-mail. The address is asked of identity when it is sent."""
 
@@ -54,6 +58,11 @@ class Delivery(models.Model):
     attempts = models.IntegerField(_("attempts"), db_default=0)
     attempt_at = models.DateTimeField()
     error = models.TextField(_("error"), db_default="")
+    company_id = models.UUIDField(db_default=NO_AGENCY)
+    rank = models.SmallIntegerField(choices=Rank, db_default=Rank.NEWS.value)
+    lane = models.UUIDField(
+        null=True, help_text="Its reader, or its invitation. Each keeps its order."
+    )
 
     class Meta:
         db_table = "notification_deliveries"
@@ -64,5 +73,20 @@ class Delivery(models.Model):
                 fields=["status", "attempt_at"],
                 condition=~Q(status="Sent"),
                 name="ix_deliveries_unsent",
-            )
+            ),
+            models.Index(
+                fields=["lane", "id"], condition=Q(status="Queued"), name="ix_deliveries_lane"
+            ),
         ]
+
+
+class Turn(models.Model):
+    """When an agency's message last went, and how many invitations it has sent that day."""
+
+    company_id = models.UUIDField(primary_key=True)
+    at = models.DateTimeField()
+    day = models.DateField(help_text="In the agency's time zone.")
+    invitations = models.IntegerField()
+
+    class Meta:
+        db_table = "notification_turns"

@@ -4,7 +4,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import formats
@@ -62,10 +62,14 @@ def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
     sent = Delivery.objects.filter(
         notification__invitation_id__in=invitation_ids, channel=Channel.SMS
     ).order_by("id")
-    latest = dict(sent.values_list("notification__invitation_id", "status"))
+    waits = Q(status=DeliveryStatus.QUEUED, attempts=0, attempt_at__gt=Now())
+    shown = Case(When(waits, then=Value(DeliveryStatus.DEFERRED.value)), default="status")
+    latest = dict(sent.values_list("notification__invitation_id", shown))
     return {invitation_id: latest.get(invitation_id, unknown) for invitation_id in invitation_ids}
 
 
 def troubled_deliveries() -> QuerySet[Delivery]:
     retrying = Q(status=DeliveryStatus.QUEUED) & ~Q(error="")
-    return Delivery.objects.filter(retrying | Q(status=DeliveryStatus.FAILED))
+    return Delivery.objects.filter(
+        retrying | Q(status__in=[DeliveryStatus.FAILED, DeliveryStatus.DROPPED])
+    )

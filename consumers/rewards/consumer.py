@@ -2,7 +2,7 @@ from django.db.models import Q
 
 from consumers.contracts import DealClosed
 from consumers.definition import Consumer, Subscription
-from consumers.rewards import accrual
+from consumers.rewards import accrual, mending
 from consumers.rewards.models import Basis, Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.contracts import MembershipChanged, TerminationChanged
@@ -49,27 +49,38 @@ def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChang
 
 
 def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
-    """A won deal that is not listed, or is still held although its membership is known."""
+    """A won deal that is not listed, is still held although its membership is known, or has
+    another amount."""
     listed = Commission.objects.filter(id__in=[deal.deal_id for deal in states])
     undecided = identity.termination_moments([d.membership_id for d in states if d.membership_id])
     is_decided = Q(status="Left") | Q(status="Active") & ~Q(pk__in=list(undecided))
     known = Basis.objects.filter(is_decided).values("pk")
     settled = listed.exclude(status=CommissionStatus.HELD, membership_id__in=known)
-    held = set(settled.values_list("id", "agent_user_id", "amount"))
+    held = set(settled.values_list("id", "agent_user_id"))
+    stored = mending.stored([deal.deal_id for deal in states])
     return [
         deal
         for deal in states
-        if deal.outcome == "Won"
-        and (deal.deal_id, deal.executor_agent_user_id, deal.commission or 0) not in held
+        if (deal.outcome == "Won" and (deal.deal_id, deal.executor_agent_user_id) not in held)
+        or (deal.deal_id in stored and mending.differs(stored[deal.deal_id], deal))
     ]
+
+
+def mend_deals(deals: list[DealClosed]) -> None:
+    apply_deals(deals)
+    mending.correct(deals)
 
 
 CONSUMER = Consumer(
     "rewards",
     [
-        Subscription(MembershipChanged, apply_memberships, drifted_memberships),
+        Subscription(
+            MembershipChanged, apply_memberships, drifted_memberships, excess=Basis.withdrawn
+        ),
         Subscription(TerminationChanged, apply_terminations),
-        Subscription(DealClosed, apply_deals, drifted_deals),
+        Subscription(
+            DealClosed, apply_deals, drifted_deals, excess=mending.withdrawn, mend=mend_deals
+        ),
     ],
     timers=[accrual.review_due],
 )

@@ -3,12 +3,13 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Min, Q
 
 from consumers.definition import Consumer
 from consumers.runner import Envelope
 from consumers.webhooks import operations, topics
 from consumers.webhooks.models import Delivery, Endpoint
+from consumers.webhooks.sender import due
 from outbox import db
 
 
@@ -45,10 +46,17 @@ def queue(messages: list[Envelope]) -> None:
     db.insert(Delivery, rows)
 
 
+def oldest_waiting() -> datetime | None:
+    """Of those that could be sent now. An endpoint's own failures are its owners' to see to."""
+    works = {"endpoint__is_stopped": False, "endpoint__switched_off_at": None}
+    return due().filter(**works).aggregate(since=Min("attempt_at"))["since"]
+
+
 CONSUMER = Consumer(
     "webhooks",
     [],
     timers=[operations.follow_makers],
     relayed=topics.offered(to_agency=False),
     relay=queue,
+    sender=("webhook_sender", oldest_waiting),
 )

@@ -38,7 +38,7 @@ class Sender:
             _record(endpoint, self._running.pop(endpoint).result())
         claimed = self._claim()
         for endpoint in claimed:
-            batch = list(_due().filter(endpoint=endpoint).order_by("id")[:BATCH])
+            batch = list(due().filter(endpoint=endpoint).order_by("id")[:BATCH])
             self._running[endpoint] = self._pool.submit(_send, endpoint, batch)
         return len(ended) + len(claimed)
 
@@ -56,7 +56,7 @@ class Sender:
         free = Endpoint.objects.filter(
             is_stopped=False, switched_off_at=None, leased_until__lte=Now()
         )
-        waiting = free.filter(Exists(_due().filter(endpoint=OuterRef("pk"))))
+        waiting = free.filter(Exists(due().filter(endpoint=OuterRef("pk"))))
         found = [each for each in waiting.order_by("leased_until") if each not in self._running]
         stopped = operations.without_maker(found)
         return [
@@ -67,7 +67,7 @@ class Sender:
         ]
 
 
-def _due() -> QuerySet[Delivery]:
+def due() -> QuerySet[Delivery]:
     """Less those behind one that is waiting for its retry."""
     ahead = Delivery.objects.filter(
         endpoint=OuterRef("endpoint"),

@@ -19,6 +19,9 @@ class FeedFilter(pages.Limited):
     after = serializers.IntegerField(
         min_value=0, max_value=2**53, required=False, help_text="Default: the oldest event kept."
     )
+    checkpoint = serializers.RegexField(
+        r"^[0-9a-f]{33,46}$", required=False, help_text="From an answer, in place of `after`."
+    )
 
 
 class FeedEvent(Output):
@@ -33,6 +36,7 @@ class FeedEvent(Output):
 class Positioned(Output):
     next = serializers.URLField(allow_null=True)
     position = serializers.IntegerField(help_text="Pass it to the feed as `after`.")
+    checkpoint = serializers.CharField(help_text="Opaque. Or pass this, as `checkpoint`.")
 
 
 class Feed(Positioned):
@@ -50,14 +54,16 @@ class FeedViewSet(ApiViewSet):
     def events(self, query: Data) -> Response:
         """Published events, in order."""
         try:
-            page = feed.read(
-                after=query.get("after"), topic=query.get("topic"), limit=query["limit"]
-            )
+            after = query.get("after")
+            if "checkpoint" in query:
+                after = max(feed.position_of(query["checkpoint"]), after or 0)
+            page = feed.read(after=after, topic=query.get("topic"), limit=query["limit"])
         except feed.PositionGone:
             raise errors.CursorExpired from None
         following = replace_query_param(self.request.build_absolute_uri(), "after", page.position)
         events = [{**vars(m), "payload": msgspec.json.decode(m.payload)} for m in page.messages]
-        body = {"next": following if page.has_more else None, "position": page.position}
+        body: Data = {"next": following if page.has_more else None, "position": page.position}
+        body["checkpoint"] = feed.checkpoint(page.position)
         return Response(Feed({**body, "results": events}).data)
 
     @endpoint({200: Snapshot}, needs=READER, query=pages.Paged)
@@ -73,4 +79,5 @@ class FeedViewSet(ApiViewSet):
         if len(found) > len(shown):
             following = pages.link(self.request, position, shown[-1].membership_id)
         results = msgspec.to_builtins(shown)
-        return Response({"next": following, "position": int(position), "results": results})
+        place = {"position": int(position), "checkpoint": feed.checkpoint(int(position))}
+        return Response({"next": following, **place, "results": results})

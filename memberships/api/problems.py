@@ -13,6 +13,7 @@ from memberships import errors
 from memberships.errors import Refusal
 
 CONTENT_TYPE = "application/problem+json"
+_RETRY_SECONDS = 5
 
 
 def describe(refusal: Refusal) -> dict[str, Any]:
@@ -31,8 +32,8 @@ def render(refusal: Refusal) -> HttpResponse:
     response = HttpResponse(body, content_type=CONTENT_TYPE, status=refusal.status)
     if refusal.status == 401:
         response["WWW-Authenticate"] = "Bearer"
-    if "retryAfter" in refusal.fields:
-        response["Retry-After"] = refusal.fields["retryAfter"]
+    if "retryAfter" in refusal.fields or refusal.status == 503:
+        response["Retry-After"] = refusal.fields.get("retryAfter", _RETRY_SECONDS)
     return response
 
 

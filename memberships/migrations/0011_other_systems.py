@@ -59,7 +59,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="company",
             name="version",
-            field=models.BigIntegerField(db_default=0, default=0, help_text="Of its last event."),
+            field=models.BigIntegerField(db_default=1, default=0, help_text="Of its last event."),
         ),
         migrations.AddField(
             model_name="servicecredential",

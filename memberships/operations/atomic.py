@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.db import DatabaseError, transaction
 
 from memberships import errors
-from outbox import db
+from outbox import db, waits
 
 _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "ux_agent_memberships_active_agent_company": errors.AlreadyInAgency,
@@ -35,6 +35,8 @@ def operation() -> Iterator[None]:
     try:
         with transaction.atomic():
             yield
+    except waits.CancelledError as error:
+        raise errors.Unavailable from error
     except DatabaseError as error:
         if db.sqlstate(error) in _LOST_RACE:
             raise errors.ConcurrencyConflict from error

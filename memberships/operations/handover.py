@@ -39,6 +39,26 @@ class Handover:
 NO_HANDOVER = Handover()
 
 
+@dataclass(frozen=True)
+class _Informed(Handover):
+    live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict)
+    """By agency."""
+
+
+def ask_ahead(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
+    """Call it before taking any lock, so that an outside CRM that hangs holds up nobody else."""
+    if not getattr(guard := executor_guard(), "is_remote", False):
+        return handover
+    live = {id_: guard.live_work(user_id=user_id, company_id=id_) for id_ in company_ids}
+    return _Informed(handover.successor_id, handover.by_process, handover.shared_among, live)
+
+
+def _live_work(handover: Handover, user_id: UUID, company_id: UUID) -> Sequence[Process]:
+    if isinstance(handover, _Informed) and company_id in handover.live:
+        return handover.live[company_id]
+    return executor_guard().live_work(user_id=user_id, company_id=company_id)
+
+
 def plan_handover(
     user_id: UUID,
     company_ids: Iterable[UUID],
@@ -127,14 +147,16 @@ def give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fac
     ]
 
 
-def unless_paused(leaver: Standing, company_ids: list[UUID], at: datetime) -> list[UUID]:
+def unless_paused(
+    leaver: Standing, company_ids: list[UUID], at: datetime, handover: Handover = NO_HANDOVER
+) -> list[UUID]:
     """Those of these agencies whose work the leaver may see and give away themselves.
 
     It refuses if they have live work in one of the others.
     """
     pauses = leaver.user.pauses.filter(access.lasting(at), company__in=company_ids)
     paused_in = set(pauses.values_list("company", flat=True))
-    if any(executor_guard().live_work(user_id=leaver.user.id, company_id=c) for c in paused_in):
+    if any(_live_work(handover, leaver.user.id, c) for c in paused_in):
         message = _("Your access is paused, and you have live work. A manager must reassign it.")
         raise HasActiveProcesses(message, processes=[])
     return [company_id for company_id in company_ids if company_id not in paused_in]
@@ -153,7 +175,7 @@ def _plan(
         if check_unused and len(able) < len(common):
             raise _bad_successor(field_name)
         moves, rest = {}, []
-        for process in executor_guard().live_work(user_id=user_id, company_id=company_id):
+        for process in _live_work(handover, user_id, company_id):
             named = handover.by_process.get(process.id)
             if named in seats:
                 moves[process] = seats[named]

@@ -8,7 +8,13 @@ from memberships.errors import ConcurrencyConflict, MembershipNotActive
 from memberships.events import Fact, record
 from memberships.models import Membership, User
 from memberships.operations.atomic import operation
-from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, unless_paused
+from memberships.operations.handover import (
+    NO_HANDOVER,
+    Handover,
+    ask_ahead,
+    hand_over,
+    unless_paused,
+)
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import drop_manager, end_membership, find_active
@@ -25,10 +31,11 @@ def leave_agency(
     etags: list[str] | None = None,
 ) -> Membership:
     membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
+    handover = ask_ahead(handover, actor.id, [membership.company_id])
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     keep_a_head(agent, membership.company_id)
     at = db.now()
-    working_in = unless_paused(agent, [membership.company_id], at)
+    working_in = unless_paused(agent, [membership.company_id], at, handover)
     left = end_membership(
         agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
     )
@@ -43,13 +50,14 @@ def leave_agency(
 def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
     memberships = _active_memberships(actor)
+    handover = ask_ahead(handover, actor.id, (each.company_id for each in memberships))
     person = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     if person.agencies != {membership.company_id for membership in memberships}:
         raise ConcurrencyConflict
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
     at = db.now()
-    working_in = unless_paused(person, companies, at)
+    working_in = unless_paused(person, companies, at, handover)
     facts: list[Fact] = []
     for membership in memberships:
         facts += end_membership(

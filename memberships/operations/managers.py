@@ -8,9 +8,9 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import Fact, record
-from memberships.models import User
+from memberships.models import RoleAssignment, User
 from memberships.operations.atomic import operation
-from memberships.operations.handover import NO_HANDOVER, Handover, hand_over
+from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
@@ -45,6 +45,14 @@ def remove_manager(
     *, actor: User, company_id: UUID, user_id: UUID, handover: Handover = NO_HANDOVER
 ) -> None:
     """An agent stays on as an agent. Anyone else is leaving, so the Executor guard applies."""
+    access.require(actor, company_id, access.MANAGE_MANAGERS)
+    roles = set(
+        RoleAssignment.objects.filter(user=user_id, company=company_id).values_list(
+            "role", flat=True
+        )
+    )
+    if roles and Role.AGENT not in roles:
+        handover = ask_ahead(handover, user_id, [company_id])
     person = _lock_as_head(actor, company_id, user_id, *handover.user_ids)
     if (role := person.manager_role(company_id)) is None:
         raise NotFound

@@ -23,7 +23,13 @@ from memberships.errors.counts import contained
 from memberships.events import TerminationChangedEvent, record
 from memberships.models import Membership, ScheduledTermination, User
 from memberships.operations.atomic import operation
-from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, plan_handover
+from memberships.operations.handover import (
+    NO_HANDOVER,
+    Handover,
+    ask_ahead,
+    hand_over,
+    plan_handover,
+)
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import (
@@ -54,7 +60,9 @@ def terminate_membership(
     etags: list[str] | None = None,
 ) -> Membership:
     """Returns the membership: Left, or still Active if its end was scheduled."""
-    membership, agent = _lock_as_manager(actor, company_id, agent_user_id, etags, handover)
+    seen = _find_as_manager(actor, company_id, agent_user_id, etags)
+    as_given, handover = handover, ask_ahead(handover, agent_user_id, [company_id])
+    membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
     if effective_at and effective_at < at - CLOCK_TOLERANCE:
@@ -71,7 +79,7 @@ def terminate_membership(
         status=ScheduleStatus.PENDING,
         effective_at=effective_at,
         attempt_at=effective_at,
-        handover=msgspec.to_builtins(handover),
+        handover=msgspec.to_builtins(as_given),
         note=note,
         scheduled_by=actor,
         created_at=at,
@@ -91,7 +99,9 @@ def cancel_termination(
     termination_id: UUID | None = None,
 ) -> None:
     """`termination_id` is the one that the caller was looking at."""
-    membership, agent = _lock_as_manager(actor, company_id, agent_user_id, etags, NO_HANDOVER)
+    membership, agent = _lock_as_manager(
+        actor, _find_as_manager(actor, company_id, agent_user_id, etags), NO_HANDOVER
+    )
     if (termination := pending_termination(membership)) is None:
         raise NotFound(_("No termination is scheduled for this agent."))
     if termination_id not in (None, termination.id):
@@ -124,6 +134,11 @@ def _attempt(seen: ScheduledTermination) -> int:
 
 def _carry_out(seen: ScheduledTermination) -> None:
     membership, handover = seen.membership, msgspec.convert(seen.handover, Handover)
+    outage = None
+    try:
+        handover = ask_ahead(handover, membership.agent_user_id, [membership.company_id])
+    except Unavailable as error:
+        outage = error
     users = access.lock_users(seen.scheduled_by_id, membership.agent_user_id, *handover.user_ids)
     termination = pending_termination(membership)
     if termination is None or (termination.id, termination.attempt_at) != (
@@ -133,6 +148,8 @@ def _carry_out(seen: ScheduledTermination) -> None:
         return
     agent, at = Standing.of(users[membership.agent_user_id]), db.now()
     try:
+        if outage:
+            raise outage
         with operation():
             keep_a_head(agent, membership.company_id)
             _exclude(
@@ -164,11 +181,18 @@ def _tell_of_lost_access(agent_id: UUID) -> int:
     return 1
 
 
-def _lock_as_manager(
-    actor: User, company_id: UUID, agent_id: UUID, etags: list[str] | None, handover: Handover
-) -> tuple[Membership, Standing]:
+def _find_as_manager(
+    actor: User, company_id: UUID, agent_id: UUID, etags: list[str] | None
+) -> Membership:
     access.require(actor, company_id, access.MANAGE_USERS)
-    membership = find_active(agent_id, company_id, etags=etags)
+    return find_active(agent_id, company_id, etags=etags)
+
+
+def _lock_as_manager(
+    actor: User, membership: Membership, handover: Handover
+) -> tuple[Membership, Standing]:
+    """The rights and the version are checked again, under the lock."""
+    agent_id, company_id = membership.agent_user_id, membership.company_id
     users = access.lock_actor(actor, agent_id, *handover.user_ids)
     rights = access.require(users[actor.id], company_id, access.MANAGE_USERS)
     check_unchanged(membership)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
 from memberships.ports import Process, Seat
-from outbox import tracing
+from outbox import tracing, waits
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,9 @@ class _LiveWork(msgspec.Struct):
 class HttpGuard:
     """Asks the platform's own CRM. The calls are described in docs/deployment.md."""
 
+    is_remote = True
+    """It shares none of our locks, so it is asked before they are taken."""
+
     def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
         answer = self._post("live-work", {"agentUserId": user_id, "companyId": company_id})
         try:
@@ -58,16 +61,17 @@ class HttpGuard:
         if settings.PIN_EXECUTOR_GUARD_TOKEN:
             headers["Authorization"] = f"Bearer {settings.PIN_EXECUTOR_GUARD_TOKEN}"
         try:
-            response = urllib3.request(
-                "POST",
-                f"{settings.PIN_EXECUTOR_GUARD.rstrip('/')}/{path}",
-                body=msgspec.json.encode(body),
-                headers=headers,
-                timeout=urllib3.Timeout(total=settings.PIN_EXECUTOR_GUARD_SECONDS),
-                retries=False,
-            )
-        except urllib3.exceptions.HTTPError as error:
-            raise _unavailable(error) from error
+            with waits.of_process().for_service():
+                response = urllib3.request(
+                    "POST",
+                    f"{settings.PIN_EXECUTOR_GUARD.rstrip('/')}/{path}",
+                    body=msgspec.json.encode(body),
+                    headers=headers,
+                    timeout=urllib3.Timeout(total=settings.PIN_EXECUTOR_GUARD_SECONDS),
+                    retries=False,
+                )
+        except (urllib3.exceptions.HTTPError, waits.NoPlaceError) as error:
+            raise _unavailable(repr(error)) from error
         if not 200 <= response.status < 300:
             raise _unavailable(f"{path} answered {response.status}")
         return response.data

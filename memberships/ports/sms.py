@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
 from memberships.ports import sms_gateways
+from outbox import waits
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +40,13 @@ def send(phone: str, text: str) -> None:
         logger.info("SMS to %s: %s", phone, text)
         return
     try:
-        if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
-            own(urlsplit(settings.PIN_SMS_URL), phone, text)
-        elif not _apprise(phone).notify(body=text):
-            raise sms_gateways.NotAccepted("The gateway refused it, or did not answer")
-    except sms_gateways.NotAccepted as cause:
-        logger.warning("An SMS was not accepted: %s", cause)
+        with waits.of_process().for_service():
+            if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
+                own(urlsplit(settings.PIN_SMS_URL), phone, text)
+            elif not _apprise(phone).notify(body=text):
+                raise sms_gateways.NotAccepted("The gateway refused it, or did not answer")
+    except (sms_gateways.NotAccepted, waits.NoPlaceError) as cause:
+        logger.warning("An SMS was not accepted: %r", cause)
         message = _("The SMS gateway did not accept the message. Try again later.")
         raise Unavailable(message) from cause
 

@@ -3,14 +3,24 @@
 from uuid import UUID
 
 from memberships import events
-from memberships.contracts import AccessChanged, MembershipChanged
-from memberships.models import Membership, User
+from memberships.contracts import AccessChanged, CompanyChanged, MembershipChanged, UserChanged
+from memberships.models import Company, Membership, User
 from outbox import db
 
 
 def memberships(after: UUID, limit: int) -> list[MembershipChanged]:
     rows = Membership.objects.filter(id__gt=after).order_by("id")[:limit]
     return [events.snapshot(membership) for membership in rows]
+
+
+def users(after: UUID, limit: int) -> list[UserChanged]:
+    rows = User.objects.filter(id__gt=after, is_key=False).order_by("id")[:limit]
+    return [events.user_snapshot(user) for user in rows]
+
+
+def companies(after: UUID, limit: int) -> list[CompanyChanged]:
+    rows = Company.objects.filter(id__gt=after).order_by("id")[:limit]
+    return [events.company_snapshot(company) for company in rows]
 
 
 def rights(after: UUID, limit: int) -> list[AccessChanged]:

@@ -79,7 +79,7 @@ PINNED = {
     "reset_factor": 4,
     "erase": 6,
     "platform_log": 6,
-    "events": 16,
+    "events": 19,
     "consumers_deadletter_changelist": 5,
     "retry_letter": 4,
     "discard_letter": 4,

@@ -1,5 +1,6 @@
 """An outside issuer, against a real Keycloak. One test for each start of it would be too slow."""
 
+import os
 import re
 import shutil
 import signal
@@ -95,11 +96,11 @@ def test_whose_its_tokens_are(
         "POST", f"/{issuer.name}/components", key | {"name": "new", "config": {"priority": ["500"]}}
     )
     rotated = issuer.api(agent.phone)
-    keycloak.process.send_signal(signal.SIGSTOP)
+    os.killpg(keycloak.process.pid, signal.SIGSTOP)
     try:
         assert [api.get("me").status_code for api in (known, rotated)] == [200, 503]
     finally:
-        keycloak.process.send_signal(signal.SIGCONT)
+        os.killpg(keycloak.process.pid, signal.SIGCONT)
     until(lambda: rotated.get("me").status_code == 200)
 
     accounts.sign_out_everywhere(actor=agent)

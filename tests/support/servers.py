@@ -11,7 +11,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import connection, transaction
 
-from outbox import db
+from outbox import db, lives
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres
 
@@ -44,11 +44,13 @@ def connect_django(server):
         NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
     )
     call_command("migrate", verbosity=0)
+    lives.headers.cache_clear()
+    lives.headers()
 
 
 def empty_database():
-    """But for the signing key, which takes a tenth of a second to make."""
-    tables = {model._meta.db_table for model in apps.get_models()} - {"signing_keys"}
+    """But for the signing key, which takes a tenth of a second to make, and the life."""
+    tables = {model._meta.db_table for model in apps.get_models()} - {"signing_keys", "outbox_life"}
     with triggers_off():
         db.query(";".join(f"DELETE FROM {table}" for table in tables))
 

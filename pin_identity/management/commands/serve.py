@@ -18,6 +18,7 @@ class Command(BaseCommand):
         parser.add_argument("--threads", type=int, default=4, help="each holds a connection")
 
     def handle(self, *, bind: str, workers: int, threads: int, **options: Any) -> None:
+        settings.PIN_WEB_THREADS = threads
         config = {
             "bind": bind,
             "workers": workers,

@@ -1,0 +1,191 @@
+"""One slow thing stops nobody else. These wait on answers, and time nothing."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+from django.db import OperationalError, connection
+from django.db.models.functions import Now
+from django.test import Client
+
+from consumers import status
+from consumers.notifications.delivery import deliver_next
+from consumers.notifications.models import Delivery
+from memberships import access
+from memberships.backoffice.parts import url
+from memberships.models import User
+from memberships.operations import accounts
+from memberships.operations.atomic import operation
+from memberships.operations.terminate import cancel_termination
+from outbox import waits
+from outbox.models import Heartbeat, Message
+from outbox.workers import Worker
+from tests.backoffice.conftest import signed_in
+from tests.factories import AgencyFactory, dismiss, hire, invited, schedule
+from tests.support.api import Api
+from tests.support.gateway import Gateway
+from tests.support.link import Link
+from tests.support.stack import Http
+from tests.support.waiting import until
+
+ONE_PROCESS = ("--workers", "1", "--threads", "4")
+
+
+def answered(calls):
+    return [each.result() for each in calls if each.done()]
+
+
+def test_a_locked_row_takes_half_the_threads_and_no_more(processes, postgres, agent, head):
+    web, token = processes.serve(*ONE_PROCESS, PIN_LOCK_WAIT_SECONDS="25"), Api(agent).token
+    with ThreadPoolExecutor(24) as pool, psycopg.connect(postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
+        calls = [
+            pool.submit(Http(web.url).send, "PATCH", "/api/v1/me", token, {"fullName": "x"})
+            for _ in range(24)
+        ]
+
+        until(lambda: len(answered(calls)) == 22)
+
+        assert {(each.status, "Retry-After" in each.headers) for each in answered(calls)} == {
+            (503, True)
+        }
+        assert Http(web.url).send("GET", "/api/v1/me", Api(head).token).status == 200
+    assert [each.status for each in answered(calls)].count(200) == 2
+
+
+def test_a_wait_for_a_lock_has_an_end(postgres, agent, settings):
+    settings.PIN_LOCK_WAIT_SECONDS, api = 0.2, Api(agent)
+    with psycopg.connect(postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
+        assert api.patch("me", {"fullName": "x"}).status_code == 503
+
+
+def test_processes_leave_connections_that_have_gone_silent(processes, postgres, agency, agent):
+    with Link(postgres.port) as link:
+        through = {"DATABASE_URL": postgres.url.replace(str(postgres.port), str(link.port))}
+        web = processes.serve("--workers", "1", "--threads", "1", **through)
+        processes.start("publish_outbox", **through)
+        token, unpublished = Api(agency.head).token, Message.objects.filter(position=None)
+        assert Http(web.url).send("GET", "/api/v1/me", token).status == 200
+        until(lambda: not unpublished.exists())
+
+        link.silence()
+        assert Http(web.url).send("GET", "/api/v1/me", token).status == 503
+        link.restore()
+
+        path = f"/api/v1/companies/{agency.id}/agents/{agent.id}/terminate"
+        assert Http(web.url).send("POST", path, token, {}).status == 200
+        until(lambda: not unpublished.exists())
+
+
+def test_a_long_statement_is_not_taken_for_silence(processes):
+    script = (
+        "from outbox import db, silence; silence.watch_connections();"
+        "print(db.query('SELECT 42 FROM pg_sleep(%s)', [silence.QUIET_SECONDS + 2]))"
+    )
+    assert "[(42,)]" in processes.run("shell", "-c", script).stdout
+
+
+def test_a_request_that_stops_in_a_transaction_loses_its_locks(agent, monkeypatch, settings):
+    monkeypatch.setattr(waits, "IDLE_SECONDS", 0.2)
+    settings.PIN_EXECUTOR_GUARD_SECONDS, api = 0, Api(agent)
+
+    @operation()
+    def freeze(**details):
+        access.lock_users(agent.id)
+        with ThreadPoolExecutor(1) as other:
+            other.submit(rename_elsewhere).result()
+        access.lock_users(agent.id)
+
+    def rename_elsewhere():
+        User.objects.filter(id=agent.id).update(full_name="Another")
+        connection.close()
+
+    monkeypatch.setattr(accounts, "change_profile", freeze)
+    client = Client(raise_request_exception=False, headers={"Authorization": f"Bearer {api.token}"})
+
+    assert client.patch("/api/v1/me", {"fullName": "x"}, "application/json").status_code == 503
+    connection.close()
+    assert User.objects.get(id=agent.id).full_name == "Another"
+
+
+def test_while_an_outside_crm_hangs_a_head_can_still_pause(processes, agency, head):
+    agents, released, token = [hire(agency) for _ in range(16)], threading.Event(), Api(head).token
+    with Gateway() as crm, ThreadPoolExecutor(16) as pool:
+        crm.answer = lambda path, body: (released.wait(), (500, {}))[1]
+        guard = {"PIN_EXECUTOR_GUARD": f"http://{crm.address}", "PIN_EXECUTOR_GUARD_SECONDS": "25"}
+        web = processes.serve(*ONE_PROCESS, **guard)
+
+        def send(agent, action):
+            return Http(web.url).send(
+                "POST", f"/api/v1/companies/{agency.id}/agents/{agent.id}/{action}", token, {}
+            )
+
+        calls = [pool.submit(send, each, "terminate") for each in agents]
+        try:
+            until(lambda: len(answered(calls)) == 14)
+            assert {send(each, "pause").status for each in agents} == {200}
+        finally:
+            released.set()
+    assert {(each.status, "Retry-After" in each.headers) for each in answered(calls)} == {
+        (503, True)
+    }
+
+
+def test_a_dismissal_goes_first_and_agencies_take_turns(agency, agent, pipeline, sms):
+    pipeline.deliver()
+    for prefix, company, count in (("+7996", agency, 3), ("+7995", AgencyFactory(), 2)):
+        for number in range(count):
+            invited(company, f"{prefix}000000{number}")
+    dismiss(agency, agent)
+    sms.requests.clear()
+
+    pipeline.deliver()
+
+    order = [path[1:] for path, _body, _headers in sms.requests]
+    assert (order[0], [phone[3] for phone in order[1:]]) == (agent.phone[1:], list("56566"))
+
+
+def test_after_an_outage_order_holds_and_what_is_no_longer_true_is_dropped(
+    agency, head, agent, operator, pipeline, sms
+):
+    pipeline.deliver()
+    sms.answer = lambda path, body: (500, {})
+    schedule(agency, agent)
+    pipeline.deliver()
+    sms.answer = lambda path, body: (200, {})
+    cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)
+
+    pipeline.deliver()
+    assert (sms.to(agent.phone), status.read().waits["delivery"] > 0) == ([], True)
+    Delivery.objects.update(attempt_at=Now())
+    pipeline.deliver()
+
+    assert ["cancelled" in text for text in sms.to(agent.phone)] == [True]
+    assert (
+        "no longer true" in signed_in(operator).get(url("notifications_delivery_changelist")).text
+    )
+
+
+def test_invitations_past_the_days_limit_wait_and_the_page_says_so(
+    agency, head, pipeline, sms, settings
+):
+    settings.PIN_AGENCY_SMS_PER_DAY = 2
+    for number in range(4):
+        invited(agency, f"+7996000000{number}")
+
+    pipeline.deliver()
+
+    assert (len(sms.requests), deliver_next(), status.read().waits["delivery"]) == (2, 0, 0)
+    assert signed_in(head).get(url("invitations", agency.id)).text.count("Waits for tomorrow") == 2
+
+
+def test_a_worker_that_fails_each_step_has_no_heartbeat():
+    stop = threading.Event()
+
+    def step():
+        stop.set()
+        raise OperationalError
+
+    Worker("stuck", step).run(stop)
+    assert not Heartbeat.objects.exists()
