@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/lint-imports
 
 chaos: install
-	@$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(ARGS)
+	@$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)

@@ -51,7 +51,7 @@ def measure(servers):
     cookie, times = f"sessionid={client.session.session_key}", []
     for first, last in [(1, SMALL), (SMALL + 1, LARGE)]:
         with database.triggers_off():
-            db.query(
+            database.script(
                 _GROW, {"agency": agency.id, "first": first, "last": last, "names": _NAMES.split()}
             )
             database.give_cards()

@@ -1,6 +1,6 @@
 """What a context declares in its `consumer` module."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +11,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from consumers import locks
 from memberships.errors.counts import contained
 from outbox import db
 from outbox.contract import Event
@@ -34,6 +35,8 @@ class Subscription(Generic[E]):
     """For aggregates that the source lacks: the states that take back what they still give."""
     mend: Callable[[list[E]], None] | None = None
     """What restores a state, where `handle` would not."""
+    touches: Callable[[list[E]], Iterable[UUID]] = lambda events: ()
+    """Whom else to lock for these events, beside their keys."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,9 @@ def enabled() -> dict[str, Consumer]:
 
 @contextmanager
 def exclusively(consumer_name: str) -> Iterator[None]:
-    """A transaction in which nobody else changes this context.
-
-    A context reads several topics. Were a deal and its membership applied at once by two
-    processes, neither would see the other, and the commission would be held forever.
-    """
+    """A transaction in which nobody else changes this context."""
     with db.worker_transaction():
-        db.lock(f"consumer.{consumer_name}")
+        locks.lock_all(consumer_name)
         yield
 
 

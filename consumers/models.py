@@ -28,6 +28,15 @@ class AppliedVersion(models.Model):
         db_table = "consumer_versions"
 
 
+class Lock(models.Model):
+    """A row to lock, for one context and one agent or process."""
+
+    key = models.BigIntegerField(primary_key=True)
+
+    class Meta:
+        db_table = "consumer_locks"
+
+
 class DeadLetter(models.Model):
     """A message that could not be applied, kept byte for byte."""
 

@@ -10,6 +10,7 @@ from uuid import UUID
 
 import msgspec
 
+from consumers import locks
 from consumers.definition import Consumer, exclusively
 from consumers.models import AppliedVersion, DeadLetter, InboxEntry
 from memberships import audit
@@ -34,13 +35,19 @@ class Envelope:
     headers: dict[str, str]
 
 
+Received = tuple[Envelope, Any]
+"""A message and its event, which is None if the consumer has no subscription to its topic."""
+
+
 def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
     """Returns once every message is applied or a dead letter; raises only in an outage."""
     if not batch:
         return
     try:
-        with exclusively(consumer.name):
-            applied = _apply(consumer, _admit(consumer, batch))
+        received = _decode_all(consumer, batch)
+        with db.worker_transaction():
+            locks.lock_keys(consumer.name, _touched(consumer, received))
+            applied = _apply(consumer, _admit(consumer, received))
     except Exception as error:
         if db.is_transient(error):
             raise
@@ -63,7 +70,7 @@ def replay(consumer: Consumer, letter: DeadLetter, *, actor_id: UUID | None = No
     try:
         with exclusively(consumer.name):
             if stored.delete()[0]:
-                _apply(consumer, [message])
+                _apply(consumer, _decode_all(consumer, [message]))
                 _audit(audit.Action.LETTER_APPLIED, letter, actor_id)
     except Exception as error:
         if db.is_transient(error):
@@ -107,30 +114,43 @@ def remember_versions(
     db.upsert(AppliedVersion, rows, key=["consumer", "aggregate_id", "topic"])
 
 
-def _admit(consumer: Consumer, batch: Sequence[Envelope]) -> list[Envelope]:
+def _decode_all(consumer: Consumer, batch: Sequence[Envelope]) -> list[Received]:
+    contracts = {each.event.topic: each.event for each in consumer.subscriptions}
+    return [(m, _decode(m, contracts[m.topic]) if m.topic in contracts else None) for m in batch]
+
+
+def _touched(consumer: Consumer, batch: list[Received]) -> set[object]:
+    keys: set[object] = {event.key if event else message.key.hex() for message, event in batch}
+    for subscription in consumer.subscriptions:
+        if events := [event for m, event in batch if m.topic == subscription.event.topic]:
+            keys.update(subscription.touches(events))
+    return keys
+
+
+def _admit(consumer: Consumer, batch: list[Received]) -> list[Received]:
     """Enter the messages in the inbox, and return those that were not there."""
     entered = db.query(
         f"INSERT INTO {InboxEntry._meta.db_table} (consumer, message_id, received_at)"
         " SELECT %s, id::uuid, now() FROM json_array_elements_text(%s) AS id"
         " ON CONFLICT DO NOTHING RETURNING message_id",
-        [consumer.name, db.as_json([message.message_id for message in batch])],
+        [consumer.name, db.as_json([message.message_id for message, _ in batch])],
     )
     new_ids = {row[0] for row in entered}
     admitted = []
-    for message in batch:
+    for message, event in batch:
         if message.message_id in new_ids:
             new_ids.remove(message.message_id)
-            admitted.append(message)
+            admitted.append((message, event))
     return admitted
 
 
-def _apply(consumer: Consumer, batch: list[Envelope]) -> list[Envelope]:
-    applied = [message for message in batch if message.topic in consumer.relayed]
+def _apply(consumer: Consumer, batch: list[Received]) -> list[Envelope]:
+    applied = [message for message, _ in batch if message.topic in consumer.relayed]
     if applied and consumer.relay:
         consumer.relay(applied)
     for subscription in consumer.subscriptions:
         topic = subscription.event.topic
-        received = [(m, _decode(m, subscription.event)) for m in batch if m.topic == topic]
+        received = [(message, event) for message, event in batch if message.topic == topic]
         if not received:
             continue
         fresh = _without_stale(consumer, topic, received)
@@ -144,9 +164,7 @@ def _apply(consumer: Consumer, batch: list[Envelope]) -> list[Envelope]:
     return applied
 
 
-def _without_stale(
-    consumer: Consumer, topic: str, received: list[tuple[Envelope, Event]]
-) -> list[tuple[Envelope, Event]]:
+def _without_stale(consumer: Consumer, topic: str, received: list[Received]) -> list[Received]:
     versions: dict[UUID, int] = dict(
         db.query(
             "SELECT aggregate_id, version FROM consumer_versions"
@@ -188,7 +206,7 @@ def _set_aside(consumer: Consumer, message: Envelope, error: Exception) -> None:
         extra={"trace_id": tracing.trace_id(message.headers)},
     )
     with exclusively(consumer.name):
-        if _admit(consumer, [message]):
+        if _admit(consumer, [(message, None)]):
             DeadLetter.objects.create(
                 consumer=consumer.name, error=_describe(error), failed_at=db.now(), **vars(message)
             )

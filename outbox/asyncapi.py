@@ -3,9 +3,9 @@
 from typing import Any
 
 import msgspec
+from django.conf import settings
 
 from outbox.contract import CONTRACT_VERSION, contracts
-from outbox.topics import PARTITIONS
 
 _HEADERS = {
     "type": "object",
@@ -45,7 +45,7 @@ def document() -> dict[str, Any]:
         channels[name] = {
             "address": topic,
             "messages": {name: message},
-            "bindings": {"kafka": {"partitions": PARTITIONS}},
+            "bindings": {"kafka": {"partitions": settings.KAFKA_PARTITIONS}},
         }
         operations[f"send{name}"] = {"action": "send", "channel": {"$ref": f"#/channels/{name}"}}
     return {

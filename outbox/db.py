@@ -87,13 +87,15 @@ def worker_transaction(**options: str) -> Iterator[None]:
     limit = f"{settings.PIN_FROZEN_WORKER_SECONDS}s"
     options |= {"idle_in_transaction_session_timeout": limit, "lock_timeout": limit, "jit": "off"}
     with transaction.atomic():
-        query("".join(f"SET LOCAL {name} = %({name})s;" for name in options), options)
+        calls = ", ".join(f"set_config('{name}', %({name})s, true)" for name in options)
+        query(f"SELECT {calls}", options)
         yield
 
 
-def lock(name: str) -> None:
+def lock(name: str, *, shared: bool = False) -> None:
     """Hold a named lock until the transaction ends. Such a lock is safe behind PgBouncer."""
-    query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    query(f"SELECT {function}(hashtextextended(%s, 0))", [name])
 
 
 def try_lock(name: str) -> bool:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from uuid import UUID, uuid4
 
-from django.db.models import F
+from django.db.models import BigIntegerField, F, Value
 
 from outbox import db, log
 from outbox.models import Cursor, Horizon, Life, Message
@@ -43,8 +43,9 @@ def begin_anew() -> int:
     start = log.horizon()
     by_clock = int((db.now() - _EPOCH).total_seconds() * _POSITIONS_A_SECOND)
     shift = max(by_clock, log.head() + 1) - start
-    Message.objects.exclude(position=None).update(position=F("position") + shift)
-    Cursor.objects.update(position=F("position") + shift)
+    moved = F("position") + Value(shift, BigIntegerField())
+    Message.objects.exclude(position=None).update(position=moved)
+    Cursor.objects.update(position=moved)
     Horizon.objects.update_or_create(id=1, defaults={"position": start + shift})
     Life.objects.update(life=uuid4())
     headers.cache_clear()

@@ -10,6 +10,7 @@ from outbox.contract import contracts
 from outbox.refusals import Refusals
 
 PARTITIONS = 3
+"""Unless `KAFKA_PARTITIONS` says otherwise."""
 
 
 def create_topics(*, timeout: float = 30) -> dict[str, bool]:
@@ -23,7 +24,7 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
     existing = _existing(admin, refusals, time.monotonic() + timeout)
     created = dict.fromkeys(contracts(), False)
     wanted = [
-        NewTopic(topic, PARTITIONS, settings.KAFKA_REPLICATION_FACTOR)
+        NewTopic(topic, settings.KAFKA_PARTITIONS, settings.KAFKA_REPLICATION_FACTOR)
         for topic in contracts()
         if topic not in existing
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 from django.conf import settings
-from django.db.models import F
+from django.db.models import BigIntegerField, F, Value
 
 from consumers import integrity, progress, runner, sources
 from consumers.definition import enabled
@@ -57,7 +57,8 @@ def recover(undone: list[Event]) -> int:
         restorers.update(context.restorers)
     latest = {(e.topic, e.aggregate_id): e for e in sorted(undone, key=lambda e: e.version)}
     with operation():
-        Progress.objects.update(position=F("position") + lives.begin_anew())
+        shift = Value(lives.begin_anew(), BigIntegerField())
+        Progress.objects.update(position=F("position") + shift)
         told = [restorers[type(e)](e) for e in latest.values() if type(e) in restorers]
         enqueue(filter(None, told), at=db.now(), backfill=True)
         for event in undone:

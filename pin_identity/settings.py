@@ -102,6 +102,9 @@ KAFKA = {
     if (value := env.str("KAFKA_" + option.upper().replace(".", "_"), ""))
 }
 KAFKA_REPLICATION_FACTOR = env.int("KAFKA_REPLICATION_FACTOR", -1)
+KAFKA_PARTITIONS = env.int("KAFKA_PARTITIONS", 3)
+if KAFKA_PARTITIONS < 1:
+    raise ImproperlyConfigured("KAFKA_PARTITIONS must be 1 or more.")
 KAFKA_GROUP_PREFIX = env.str("KAFKA_GROUP_PREFIX", "pin-identity.")
 
 # Identity's ports
@@ -162,6 +165,8 @@ DATABASES["default"]["OPTIONS"] = {
     **({"target_session_attrs": "read-write"} if "," in DATABASES["default"]["HOST"] else {}),
     **DATABASES["default"].get("OPTIONS", {}),
 }
+if env.bool("PIN_PREPARED_STATEMENTS", False):  # PgBouncer before 1.21 cannot carry them.
+    DATABASES["default"]["OPTIONS"] |= {"server_side_binding": True, "prepare_threshold": 2}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -191,6 +196,7 @@ MIDDLEWARE = [
     "pin_identity.health.probes",
     "pin_identity.logs.trace_requests",
     "pin_identity.proxies.subrequests",
+    "consumers.access.shortcut.Shortcut",
     "pin_identity.bounds.bounded_waits",
     "django.middleware.security.SecurityMiddleware",
     "corsheaders.middleware.CorsMiddleware",

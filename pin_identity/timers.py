@@ -5,7 +5,7 @@ from functools import partial
 
 from django.conf import settings
 
-from consumers import integrity, progress
+from consumers import integrity, locks, progress
 from consumers.definition import enabled
 from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import operations as webhooks
@@ -33,6 +33,7 @@ def workers() -> list[Worker]:
         progress.advance,
         log.prune,
         progress.prune_inbox,
+        locks.prune,
         retention.prune,
         webhooks.prune,
         integrity.periodic_check(),

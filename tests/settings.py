@@ -3,7 +3,8 @@
 import os
 
 if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the test gave it.
-    for name in [n for n in os.environ if n.startswith(("PIN_", "KAFKA_", "EMAIL_"))]:
+    ours = {name for name in os.environ if name.startswith(("PIN_", "KAFKA_", "EMAIL_"))}
+    for name in ours - {"PIN_PREPARED_STATEMENTS"}:  # The tests pass either way.
         del os.environ[name]
     os.environ.update(
         PIN_UNDER_TEST="1",

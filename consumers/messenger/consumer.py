@@ -49,6 +49,13 @@ def apply_teams(kind: str, events: list[ParticipantsChanged]) -> None:
     db.upsert(ChatMember, rows, key=["chat_id", "user_id", "membership_id"])
 
 
+def people_in(events: list[ParticipantsChanged]) -> set[UUID]:
+    """Before the change, or after it."""
+    before = ChatMember.objects.filter(chat__in=[event.process_id for event in events])
+    after = {member.agent_user_id for event in events for member in event.participants}
+    return after.union(before.values_list("user_id", flat=True))
+
+
 def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChanged]:
     ids = [state.membership_id for state in states if state.ends_at]
     ends = dict(Exit.objects.filter(pk__in=ids).values_list("pk", "ends_at"))
@@ -98,6 +105,7 @@ CONSUMER = Consumer(
                 partial(apply_teams, kind),
                 drifted_teams,
                 excess=partial(emptied_teams, event),
+                touches=people_in,
             )
             for kind, event in PARTICIPANTS_CHANGED.items()
         ),

@@ -79,7 +79,12 @@ CONSUMER = Consumer(
         ),
         Subscription(TerminationChanged, apply_terminations),
         Subscription(
-            DealClosed, apply_deals, drifted_deals, excess=mending.withdrawn, mend=mend_deals
+            DealClosed,
+            apply_deals,
+            drifted_deals,
+            excess=mending.withdrawn,
+            mend=mend_deals,
+            touches=lambda deals: (deal.executor_agent_user_id for deal in deals),
         ),
     ],
     timers=[accrual.review_due],

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from consumers import locks
 from consumers.rewards import accrual
 from consumers.rewards.errors import NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus, EntryKind
@@ -71,10 +72,11 @@ def refund_commission(
 
 def _lock(actor: Actor, company_id: UUID, commission_id: UUID) -> Commission:
     access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
-    db.lock("consumer.rewards")
     commission = Commission.objects.filter(id=commission_id, company_id=company_id).first()
     if commission is None:
         raise NotFound
+    locks.lock_keys("rewards", [commission.agent_user_id])
+    commission.refresh_from_db()
     if not commission.is_earned:
         raise NotAccrued
     return commission

@@ -4,11 +4,11 @@ from uuid import UUID
 from django.conf import settings
 from django.dispatch import receiver
 
+from consumers import locks
 from consumers.rewards import queries
 from consumers.rewards.models import Commission, LedgerEntry
 from memberships.errors import IsOwed
 from memberships.ports.personal_data import Traces, erasing, erasure_asked, exporting
-from outbox import db
 
 
 @receiver(exporting)
@@ -23,7 +23,7 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
 
 @receiver(erasure_asked)
 def refuse_if_owed(user_id: UUID, **kwargs: Any) -> None:
-    db.lock("consumer.rewards")
+    locks.lock_keys("rewards", [user_id])
     if "rewards" in settings.PIN_CONSUMERS and queries.is_owed(user_id):
         raise IsOwed
 

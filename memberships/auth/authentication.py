@@ -7,7 +7,7 @@ from memberships.errors import NotAuthenticated
 from memberships.models import User
 
 
-def identify(authorization: str) -> Principal:
+def identify(authorization: str, find: tokens.FindUser = tokens.find_user) -> Principal:
     """Whose Authorization header this is. It raises `NotAuthenticated` if it is nobody's."""
     scheme, _space, bearer = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
@@ -16,7 +16,9 @@ def identify(authorization: str) -> Principal:
         return Service(credentials.find(bearer))
     if bearer.startswith(agency_keys.PREFIX):
         return AgencyProgram(agency_keys.find(bearer))
-    return Person(outside.owner(bearer) if outside.has_issued(bearer) else tokens.owner(bearer))
+    if outside.has_issued(bearer):
+        return Person(outside.owner(bearer))
+    return Person(tokens.owner(bearer, find))
 
 
 class BearerAuthentication(BaseAuthentication):

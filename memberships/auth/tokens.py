@@ -4,7 +4,9 @@ An access token is signed with a published key. A refresh token is signed with `
 no other service takes it for one, and so were the first release's access tokens.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeVar
+from uuid import UUID
 
 import jwt
 from django.conf import settings
@@ -18,6 +20,7 @@ from memberships.errors import NotAuthenticated
 from memberships.models import User
 
 AnyToken = TypeVar("AnyToken", bound=Token)
+FindUser = Callable[[UUID], User | None]
 
 
 def issue(user: User) -> dict[str, str]:
@@ -33,11 +36,15 @@ def issue(user: User) -> dict[str, str]:
     return {"access": signing.sign(refresh.access_token.payload | about), "refresh": str(refresh)}
 
 
-def owner(access: str) -> User:
+def find_user(user_id: UUID) -> User | None:
+    return User.objects.filter(id=user_id).first()
+
+
+def owner(access: str, find: FindUser = find_user) -> User:
     try:
         header = jwt.get_unverified_header(access)
         if header.get("alg") != signing.ALGORITHM:
-            return _user_of(_parse(AccessToken, access))
+            return _user_of(_parse(AccessToken, access), find)
         if (key := signing.public_key(header.get("kid", ""))) is None:
             raise NotAuthenticated.bad_token()
         audience = settings.PIN_TOKEN_AUDIENCE
@@ -46,7 +53,7 @@ def owner(access: str) -> User:
         )
     except jwt.PyJWTError:
         raise NotAuthenticated.bad_token() from None
-    return _user_of(claims)
+    return _user_of(claims, find)
 
 
 def rotate(refresh: str) -> dict[str, str]:
@@ -76,8 +83,8 @@ def _parse(kind: type[AnyToken], text: str) -> AnyToken:
         raise NotAuthenticated.bad_token() from None
 
 
-def _user_of(token: Token | dict[str, Any]) -> User:
-    user = User.objects.filter(id=token["user_id"]).first()
+def _user_of(token: Token | dict[str, Any], find: FindUser = find_user) -> User:
+    user = find(UUID(token["user_id"]))
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user is None or token.get("auth") != user.get_session_auth_hash():

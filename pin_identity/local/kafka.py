@@ -57,23 +57,28 @@ class Kafka:
         """`{plain}` in a `listeners` property stands for the two listeners that it always has."""
         self.folder = folder
         self.address = f"127.0.0.1:{programs.free_port()}"
-        self._controller = f"127.0.0.1:{programs.free_port()}"
-        self._properties = dict(properties or {})
+        self.controller = f"127.0.0.1:{programs.free_port()}"
+        self.properties = dict(properties or {})
         self.process: subprocess.Popen
 
     def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._write_properties()
         jvm = [str(java()), "-Xmx512m", "-XX:+UseSerialGC", "-cp", class_path(*BROKER)]
         if not (self.folder / "data" / "meta.properties").exists():
             format_storage = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID]
             programs.run(*jvm, *format_storage, "-c", "server.properties", cwd=self.folder)
-        log_path = self.folder / "server.log"
-        with log_path.open("w") as log:
+        with (self.folder / "server.log").open("w") as log:
             broker = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "kafka.Kafka"]
             self.process = programs.spawn(
                 *jvm, *broker, "server.properties", cwd=self.folder, stdout=log, stderr=log
             )
+
+    def wait_until_ready(self) -> None:
         client = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         deadline = time.monotonic() + _START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -83,7 +88,7 @@ class Kafka:
             except KafkaException:
                 continue
         self.stop()
-        raise programs.StartupError(f"Kafka did not start; see {log_path}")
+        raise programs.StartupError(f"Kafka did not start; see {self.folder / 'server.log'}")
 
     def stop(self) -> None:
         programs.stop(self.process)
@@ -92,7 +97,7 @@ class Kafka:
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
-            "controller.quorum.voters": f"1@{self._controller}",
+            "controller.quorum.voters": f"1@{self.controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": "{plain}",
             "listener.security.protocol.map": (
@@ -109,8 +114,8 @@ class Kafka:
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 4 * 1024 * 1024,
-            **self._properties,
+            **self.properties,
         }
         text = "".join(f"{name}={value}\n" for name, value in properties.items())
-        plain = f"PLAINTEXT://{self.address},CONTROLLER://{self._controller}"
+        plain = f"PLAINTEXT://{self.address},CONTROLLER://{self.controller}"
         (self.folder / "server.properties").write_text(text.replace("{plain}", plain))

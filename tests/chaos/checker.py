@@ -22,10 +22,19 @@ _NOTICES_DUE = """
     unnest(ARRAY[m.agent_user_id, head.user_id]) AS reader,
     unnest(ARRAY['joined', CASE leave_reason
         WHEN 'SelfLeave' THEN 'left' WHEN 'ExcludedByAgency' THEN 'excluded' END]) AS kind
-    WHERE kind IS NOT NULL"""
+    WHERE kind IS NOT NULL AND reader NOT IN (SELECT id FROM users WHERE erased_at IS NOT NULL)"""
 _NOTICES = """
     SELECT recipient_id, membership_id, kind FROM notifications
-    WHERE kind IN ('joined', 'left', 'excluded')"""
+    WHERE kind IN ('joined', 'left', 'excluded')
+      AND recipient_id NOT IN (SELECT id FROM users WHERE erased_at IS NOT NULL)"""
+_OF_THE_ERASED = """
+    SELECT m.id::text FROM agent_memberships m JOIN users ON users.id = agent_user_id
+    WHERE erased_at IS NOT NULL"""
+_RIGHTS_WITH_NO_SOURCE = """
+    SELECT user_id, held FROM access_effective_rights rights, jsonb_array_elements(roles) AS held
+    WHERE NOT EXISTS (
+        SELECT FROM role_assignments WHERE user_id = rights.user_id
+          AND role = held->>0 AND company_id::text IS NOT DISTINCT FROM held->>1)"""
 _DRIFT = {
     "a dead letter": "SELECT error FROM consumer_dead_letters",
     "a roster entry": """
@@ -35,8 +44,15 @@ _DRIFT = {
     "a leaver who takes part": """
         SELECT p.process_id FROM crm_participants p JOIN agent_memberships m ON m.id = membership_id
         WHERE m.status = 'Left' AND p.removed_at IS NULL""",
+    "live work with no working Executor and no flag": """
+        SELECT id FROM crm_processes work WHERE status = 'Active' AND NOT needs_reassignment
+        AND NOT EXISTS (
+            SELECT FROM crm_participants p JOIN role_assignments held ON user_id = p.agent_user_id
+            LEFT JOIN agent_memberships m ON m.id = membership_id
+            WHERE process_id = work.id AND p.role = 'Executor' AND removed_at IS NULL
+              AND held.company_id = origin_agency_company_id AND m.left_at IS NULL)""",
     "a commission's status": """
-        SELECT c.id FROM rewards_commissions c WHERE (c.status = 'Accrued') <> EXISTS (
+        SELECT c.id FROM rewards_commissions c WHERE (c.status IN ('Accrued', 'Paid')) <> EXISTS (
             SELECT FROM agent_memberships m
             WHERE (m.agent_user_id, m.company_id) = (c.agent_user_id, c.company_id)
               AND tstzrange(joined_at, left_at) @> c.closed_at)""",
@@ -44,9 +60,25 @@ _DRIFT = {
 
 
 def check(record, broker_address):
+    """What was found, by kind of damage."""
     firsts = {}
     for message in read_topics(broker_address, *contracts()):
         firsts.setdefault(dict(message.headers())["MessageId"].decode(), message)
+    damage = {kind: [] for kind in ("lost", "phantom", "reordered", "double_effects", "drift")}
+    for found in (
+        _events(record, firsts),
+        _webhooks(record, firsts),
+        _notices(),
+        _money(record),
+        _rights(record),
+        _tables(),
+    ):
+        for kind, what, items in found:
+            damage[kind] += [f"{what}: {item}" for item in items]
+    return damage
+
+
+def _events(record, firsts):
     delivered, versions = defaultdict(list), defaultdict(list)
     for message in firsts.values():
         event, contract = json.loads(message.value()), contracts()[message.topic()]
@@ -55,43 +87,86 @@ def check(record, broker_address):
         if message.topic() == MEMBERSHIPS:
             delivered[message.key().decode()].append((aggregate, event["Status"]))
     events = Counter(transition for sequence in delivered.values() for transition in sequence)
-
     told = record.acknowledged | {(membership, "Left") for membership in record.scheduled}
     stored = set(db.query(_TRANSITIONS))
+    # Once erased, a person cannot ask again for an answer that they missed.
+    unheard = {row[0] for row in db.query(_OF_THE_ERASED)}
+    real = {each for each in stored if each in told or each[0] in unheard}
     enqueued = {row[0] for row in db.query("SELECT message_id::text FROM outbox_messages")}
     committed = defaultdict(list)
     for agent, *transition in db.query(_ORDER):
         if tuple(transition) in events:
             committed[agent].append(tuple(transition))
-    due, notices = Counter(db.query(_NOTICES_DUE)), Counter(db.query(_NOTICES))
-    won = Counter((deal, *details) for deal, details in record.won.items())
-    listed = Counter(
-        db.query("SELECT id::text, agent_user_id::text, amount FROM rewards_commissions")
-    )
+    disordered = [
+        agent
+        for agent, sequence in delivered.items()
+        if [each for each in dict.fromkeys(sequence) if each in stored] != committed[agent]
+    ]
+    yield "lost", "a transition", (told | stored) - set(events)
+    yield "lost", "an event", enqueued - set(firsts)
+    yield "phantom", "a transition", set(events) - real
+    yield "phantom", "an event", set(firsts) - enqueued
+    yield "reordered", "an agent's transitions", disordered
+    yield "reordered", "versions", [of for of, seen in versions.items() if seen != sorted(seen)]
+    yield "double_effects", "a transition", [each for each, count in events.items() if count > 1]
 
-    return {
-        "lost": [
-            *((told | stored) - set(events)),
-            *(enqueued - set(firsts)),
-            *(due - notices),
-            *(won - listed),
-        ],
-        "phantom": [*(set(events) - (told & stored)), *(set(firsts) - enqueued)],
-        "reordered": [
-            *(
-                agent
-                for agent, sequence in delivered.items()
-                if [t for t in dict.fromkeys(sequence) if t in stored] != committed[agent]
-            ),
-            *(aggregate for aggregate, seen in versions.items() if seen != sorted(seen)),
-        ],
-        "double_effects": [
-            *(transition for transition, count in events.items() if count > 1),
-            *(notices - due),
-            *(listed - won),
-        ],
-        "drift": [
-            *(problem for problems in integrity.check() for problem in problems),
-            *(f"{what}: {row[0]}" for what, sql in _DRIFT.items() for row in db.query(sql)),
-        ],
-    }
+
+def _webhooks(record, firsts):
+    if record.hooked is None:
+        return
+    keys = {id_: m.key() for id_, m in firsts.items() if m.topic() == MEMBERSHIPS}
+    due, came = defaultdict(list), defaultdict(list)
+    for id_, key in keys.items():
+        due[key].append(id_)
+    for id_ in dict.fromkeys(record.hooked):
+        came[keys.get(id_)].append(id_)
+    yield "lost", "a webhook", set(keys) - set(record.hooked)
+    yield "phantom", "a webhook", came.pop(None, [])
+    yield "reordered", "webhooks", [k for k in came if came[k] != sorted(came[k], key=due[k].index)]
+
+
+def _notices():
+    due, notices = Counter(db.query(_NOTICES_DUE)), Counter(db.query(_NOTICES))
+    yield "lost", "a notification", due - notices
+    yield "double_effects", "a notification", notices - due
+
+
+def _money(record):
+    rows = db.query("SELECT id::text, agent_user_id::text, amount FROM rewards_commissions")
+    listed = {deal: tuple(details) for deal, *details in rows}
+    entries = db.query("SELECT commission_id::text, amount FROM rewards_ledger")
+    entered = Counter(deal for deal, _amount in entries)
+    wrong = [deal for deal in listed.keys() & record.won if listed[deal] != record.won[deal]]
+    wrong += [
+        deal for deal, amount in entries if deal in record.won and amount != record.won[deal][1]
+    ]
+    yield "lost", "a commission", record.won.keys() - listed
+    yield "lost", "a payment", record.paid - entered.keys()
+    yield "phantom", "an accrual with no source", listed.keys() - record.won
+    yield "phantom", "a payment", entered.keys() - record.paid
+    yield "double_effects", "a payment", [deal for deal, count in entered.items() if count > 1]
+    yield "drift", "a wrong amount", wrong
+
+
+def _rights(record):
+    periods = defaultdict(list)
+    for id_, agent, agency, joined_at in db.query(
+        "SELECT id::text, agent_user_id, company_id, joined_at FROM agent_memberships"
+    ):
+        periods[agent, agency].append((joined_at, record.exits.get(id_)))
+    late = [
+        (agent, agency, sent)
+        for agent, agency, sent, answered in record.served
+        if not any(
+            joined_at < answered and (ended is None or ended > sent)
+            for joined_at, ended in periods[agent, agency]
+        )
+    ]
+    yield "phantom", "a request served after the exit", late
+    yield "phantom", "a right with no source", db.query(_RIGHTS_WITH_NO_SOURCE)
+
+
+def _tables():
+    yield "drift", "check_integrity", [each for found in integrity.check() for each in found]
+    for what, sql in _DRIFT.items():
+        yield "drift", what, db.query(sql)

@@ -2,40 +2,37 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from queue import Empty, SimpleQueue
+from types import SimpleNamespace
 from uuid import uuid4
 
 import urllib3
+from rest_framework_simplejwt.tokens import AccessToken
+from standardwebhooks import Webhook
 
-from tests.factories import AgencyFactory, UserFactory
+from consumers.webhooks import operations as webhooks
+from tests.chaos.record import Record
+from tests.factories import AgencyFactory, OperatorFactory, UserFactory
+from tests.support.pipeline import MEMBERSHIPS
 from tests.support.stack import Http, with_token
 
 AGENCIES, AGENTS = 3, 40
 
 
-@dataclass
-class Record:
-    acknowledged: set = field(default_factory=set)
-    """Pairs of a membership and its new status."""
-    scheduled: set = field(default_factory=set)
-    """Memberships that a timer must end."""
-    won: dict = field(default_factory=dict)
-    """Each deal's Executor and commission."""
-    server_errors: list = field(default_factory=list)
-
-    @property
-    def transitions(self):
-        return len(self.acknowledged)
-
-
 class Clients:
-    def __init__(self, url):
-        self.url, self.record, self.stop = url, Record(), threading.Event()
+    def __init__(self, url, endpoint, spare):
+        self.url, self.record, self.stop = url, Record(hooked=[]), threading.Event()
+        AccessToken.lifetime = timedelta(days=1)  # A run can outlast the usual hour.
+        self._operator = with_token(OperatorFactory())
+        self._listen(endpoint)
         self._agencies = AgencyFactory.create_batch(AGENCIES)
-        self._agents = [with_token(user) for user in UserFactory.create_batch(AGENTS)]
+        people = [with_token(user) for user in UserFactory.create_batch(AGENTS + spare)]
+        self._agents, self._spare = people[:AGENTS], people[AGENTS:]
         self._members = set()  # a belief, which a race may make wrong
+        self._unpaid = SimpleQueue()
         for agency in self._agencies:
             with_token(agency.head)
 
@@ -44,13 +41,56 @@ class Clients:
         while not self.stop.is_set():
             agency, agent = chance.choice(self._agencies), chance.choice(self._agents)
             if (agency, agent) not in self._members:
-                self._join(http, agency, agent, chance)
+                if not (chance.random() < 0.3 and self._erase(http, agent)):
+                    self._join(http, agency, agent, chance)
             elif chance.random() < 0.1:
                 self._pause(http, agency, agent, chance)
             elif chance.random() < 0.25:
+                self._pay(http)
                 self._deal(http, agency, agent, chance)
             else:
                 self._exit(http, agency, agent, chance)
+
+    def _listen(self, endpoint):
+        address = f"http://{endpoint.address}/"
+        _, secret = webhooks.add(
+            actor=self._operator, company_id=None, url=address, wanted=[MEMBERSHIPS]
+        )
+
+        def received(request):
+            _path, _body, headers = request
+            Webhook(secret).verify(headers.raw, dict(headers))
+            self.record.hooked.append(headers["webhook-id"])
+
+        endpoint.requests = SimpleNamespace(append=received)
+
+    def _erase(self, http, agent):
+        """It is refused if they still work, or are owed. A newcomer takes their place."""
+        if not self._spare or any((each, agent) in self._members for each in self._agencies):
+            return False
+        if self._post(http, self._operator, f"v1/users/{agent.id}/erase") is None:
+            return False
+        self.record.erased.add(str(agent.id))
+        with suppress(ValueError, IndexError):  # Another client has replaced them.
+            self._agents[self._agents.index(agent)] = self._spare.pop()
+        return True
+
+    def _pay(self, http):
+        for _ in range(min(2, self._unpaid.qsize())):
+            with suppress(Empty):
+                agency, deal = self._unpaid.get_nowait()
+                path = f"v1/companies/{agency.id}/commissions/{deal}/pay"
+                if self._post(http, agency.head, path):
+                    self.record.paid.add(deal)
+                else:  # It has not accrued yet.
+                    self._unpaid.put((agency, deal))
+
+    def _look(self, http, agency, agent):
+        sent = datetime.now(UTC)
+        with suppress(urllib3.exceptions.HTTPError):
+            path = f"/api/agent/crm/deals?limit=1&companyId={agency.id}"
+            if http.send("GET", path, agent.token).status == 200:
+                self.record.served.append((agent.id, agency.id, sent, datetime.now(UTC)))
 
     def _pause(self, http, agency, agent, chance):
         path = f"v1/companies/{agency.id}/agents/{agent.id}"
@@ -73,6 +113,7 @@ class Clients:
 
     def _deal(self, http, agency, agent, chance):
         deals = "agent/crm/deals"
+        self._look(http, agency, agent)
         if not (deal := self._post(http, agent, f"{deals}?companyId={agency.id}", {"title": "x"})):
             return
         helper = {"agentUserId": chance.choice(self._agents).id, "role": "CoAgent"}
@@ -81,6 +122,8 @@ class Clients:
             outcome = {"outcome": "Won", "commission": f"{chance.randint(1, 999)}.50"}
             if won := self._post(http, agency.head, f"{deals}/{deal['id']}/close", outcome):
                 self.record.won[won["id"]] = won["executorAgentUserId"], Decimal(won["commission"])
+                if won["executorAgentUserId"] != str(agency.head.id):
+                    self._unpaid.put((agency, won["id"]))
 
     def _exit(self, http, agency, agent, chance):
         colleague, way = chance.choice(self._agents), chance.random()
@@ -98,6 +141,8 @@ class Clients:
             )
         if ended and ended["status"] == "Left":
             self.record.acknowledged.add((ended["id"], "Left"))
+            self.record.exits.setdefault(ended["id"], datetime.now(UTC))
+            self._look(http, agency, agent)
         elif ended:
             self.record.scheduled.add(ended["id"])
         self._members.discard((agency, agent))
@@ -109,6 +154,7 @@ class Clients:
             try:
                 answer = http.send("POST", f"/api/{path}", user.token, body, **key)
                 if answer.status < 300:
+                    self.record.written_at.append(time.monotonic())
                     return answer.json() if answer.data else {}
                 if answer.status < 500 and answer.json()["code"] != "IDEMPOTENCY_KEY_IN_FLIGHT":
                     return None

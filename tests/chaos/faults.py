@@ -3,12 +3,15 @@
 import os
 import signal
 import time
+from functools import partial
 
 from django.conf import settings
 from django.db import connection
 
 from outbox import db
 from pin_identity.local import programs
+from tests.support.pipeline import MEMBERSHIPS
+from tests.support.waiting import until
 
 FROZEN_WORKER_SECONDS = 4
 """Shorter than most freezes here, so that another worker takes over during them."""
@@ -17,7 +20,7 @@ FROZEN_WORKER_SECONDS = 4
 class Faults:
     def __init__(self, servers, processes, chance):
         self._servers, self._processes, self._chance = servers, processes, chance
-        self._deck, self._frozen, self.crashes = [], {}, []
+        self._deck, self._endings, self.crashes, self.failovers = [], {}, [], 0
         self._port = programs.free_port()
         commands = [
             "publish_outbox",
@@ -31,22 +34,28 @@ class Faults:
     def inject(self):
         """Faults are dealt from a shuffled deck, so that even a short run meets every kind."""
         if not self._deck:
-            self._deck = [self._kill, self._kill, self._freeze, self._freeze, self._kill_web]
-            self._deck += [self._kill_broker, self._restart_postgres, self._cut_connections]
+            self._deck = self._kinds()
             self._chance.shuffle(self._deck)
         return self._deck.pop()()
 
     def tend(self):
-        """Resume those whose time has come, and note any that died unbidden. Returns the frozen."""
-        for process, until in list(self._frozen.items()):
-            if time.monotonic() > until:
-                process.send_signal(signal.SIGCONT)
-                del self._frozen[process]
+        """End the faults whose time is up, and note any crash. Returns how many faults last."""
+        for end, at in list(self._endings.items()):
+            if time.monotonic() > at:
+                end()
+                del self._endings[end]
         for name, process in self._workers.items():
             if process.poll() is not None:
                 self.crashes.append(f"{name} crashed: {process.log.read_text()[-1500:]}")
                 self._workers[name] = self._start(name[0])
-        return len(self._frozen)
+        return len(self._endings)
+
+    def _kinds(self):
+        workers = [self._kill, self._kill, self._freeze, self._freeze, self._kill_web]
+        return [*workers, self._kill_broker, self._restart_postgres, self._cut_connections]
+
+    def _end_after(self, seconds, end):
+        self._endings[end] = time.monotonic() + seconds
 
     def _start(self, command):
         limit = {"PIN_FROZEN_WORKER_SECONDS": str(FROZEN_WORKER_SECONDS)}
@@ -67,7 +76,7 @@ class Faults:
     def _freeze(self):
         name, seconds = self._victim(), self._chance.randint(2, 14)
         self._workers[name].send_signal(signal.SIGSTOP)
-        self._frozen[self._workers[name]] = time.monotonic() + seconds
+        self._end_after(seconds, partial(self._workers[name].send_signal, signal.SIGCONT))
         return f"SIGSTOP {name[0]} for {seconds} s"
 
     def _kill_web(self):
@@ -89,9 +98,48 @@ class Faults:
         return f"restart PostgreSQL ({mode})"
 
     def _cut_connections(self):
+        connection.close()
         db.query(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
             " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
         )
         connection.close()
         return "cut every database connection"
+
+
+class ClusterFaults(Faults):
+    def _kinds(self):
+        network = [self._cut, self._cut, self._silence, self._silence]
+        return [*super()._kinds(), *network, self._kill, self._freeze, self._fail_over]
+
+    def _fail_over(self):
+        self._servers.postgres.fail_over()
+        self.failovers += 1
+        return "kill the primary, and promote the standby"
+
+    def _kill_broker(self):
+        node = self._servers.kafka.nodes[self._leader()]
+        node.process.kill()
+        node.process.wait()
+        node.launch()
+        return "SIGKILL a partition's leader"
+
+    def _cut(self):
+        name, link = self._link()
+        link.cut()
+        return f"reset the connections to {name}"
+
+    def _silence(self):
+        (name, link), seconds = self._link(), self._chance.randint(2, 10)
+        link.silence()
+        self._end_after(seconds, link.restore)
+        return f"silence {name} for {seconds} s"
+
+    def _link(self):
+        if self._chance.random() < 0.5:
+            return "the primary", self._servers.postgres.links[self._servers.postgres.primary]
+        return "a partition's leader", self._servers.kafka.links[self._leader()]
+
+    def _leader(self):
+        until(lambda: self.tend() == 0)
+        return self._servers.kafka.leader(MEMBERSHIPS, self._chance.randrange(3))

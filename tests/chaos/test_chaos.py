@@ -11,10 +11,11 @@ from memberships.models import Membership
 from outbox import db
 from outbox.models import Message
 from tests.chaos.checker import check
-from tests.chaos.clients import Record
-from tests.factories import dismiss, hire, win_deal
+from tests.chaos.record import Record
+from tests.factories import dismiss, hire, membership_of, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, empty_topics
 from tests.support.processes import ROOT
+from tests.support.servers import triggers_off
 
 
 def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
@@ -24,8 +25,10 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
     assert run.returncode == 0, run.stdout + run.stderr[-3000:]
     result = json.loads(run.stdout.splitlines()[-1])
     assert result.pop("transitions") >= 150
+    assert result.pop("longest_outage_seconds") > 0
     assert result == {
         "faults": 8,
+        "failovers": 0,
         "lost": 0,
         "phantom": 0,
         "reordered": 0,
@@ -71,3 +74,46 @@ def test_the_checker_reports_each_kind_of_damage(request, agency, agent):
     assert damage_in(sound) == {"drift"}
     db.query("UPDATE notifications SET kind = 'joined'")
     assert damage_in(sound) == {"drift", "lost", "double_effects"}
+
+
+PLANTED = {
+    "a wrong amount": "UPDATE rewards_commissions SET amount = 999",
+    "an accrual with no source": "UPDATE rewards_commissions SET id = gen_random_uuid()",
+    "a right with no source": """
+        UPDATE access_effective_rights
+        SET roles = jsonb_build_array(jsonb_build_array('agency_head', gen_random_uuid()))""",
+    "live work with no working Executor and no flag": """
+        UPDATE crm_participants SET (agent_user_id, membership_id) =
+            (SELECT agent_user_id, id FROM agent_memberships WHERE status = 'Left')""",
+    "a notification": "DELETE FROM notifications WHERE kind = 'excluded'",
+}
+
+
+def test_the_checker_names_what_is_planted(kafka, pipeline, agency, agent):
+    deal, leaver = win_deal(agency, agent), hire(agency)
+    open_deal(agency, agent)
+    dismiss(agency, leaver)
+    pipeline.drain()
+    done = {(str(m.id), s) for m in Membership.objects.all() for s in {"Active", m.status}}
+    record = Record(done, won={str(deal.id): (str(agent.id), Decimal(1000))})
+    record.exits[str(membership_of(leaver, agency).id)] = db.now()
+    record.served.append((agent.id, agency.id, db.now(), db.now()))
+    announced = Message.objects.filter(topic=MEMBERSHIPS).order_by("id")
+    record.hooked = [str(message.message_id) for message in announced]
+
+    def named():
+        damage = check(record, kafka.address)
+        return {each.partition(":")[0] for found in damage.values() for each in found}
+
+    assert named() == set()
+    record.served.append((leaver.id, agency.id, db.now(), db.now()))
+    assert named() == {"a request served after the exit"}
+    record.hooked.reverse()
+    assert "webhooks" in named()
+    record.hooked.pop()
+    assert "a webhook" in named()
+    for what, sql in PLANTED.items():
+        assert what not in named()
+        with triggers_off():
+            db.query(sql)
+        assert what in named()

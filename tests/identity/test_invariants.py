@@ -11,6 +11,7 @@ from memberships.operations.atomic import operation
 from outbox import db
 from tests.factories import AgencyFactory, UserFactory, dismiss, hire, open_deal, win_deal
 from tests.support.races import behind
+from tests.support.servers import script
 
 INSERT = """
     INSERT INTO agent_memberships
@@ -42,7 +43,7 @@ def ids(agency, agent, operator):
 
 def commit(sql, ids=()):
     with transaction.atomic():
-        db.query(sql, ids)
+        script(sql, ids)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_raw_sql_cannot_break_an_invariant(ids, rule, sql):
 def test_two_connections_cannot_break_one_between_them(ids, rule, other, join_first):
     first, second = (JOIN, other) if join_first else (other, JOIN)
 
-    [outcome] = behind(partial(db.query, first, ids), partial(commit, second, ids))
+    [outcome] = behind(partial(script, first, ids), partial(commit, second, ids))
 
     assert isinstance(outcome, IntegrityError)
     assert rule in str(outcome)
@@ -103,7 +104,7 @@ def test_two_connections_cannot_break_one_between_them(ids, rule, other, join_fi
 
 def test_a_join_cannot_pass_a_concurrent_suspension(ids):
     suspend = "UPDATE companies SET status = 'Suspended' WHERE id = %(empty)s"
-    [outcome] = behind(partial(db.query, suspend, ids), partial(commit, JOIN, ids))
+    [outcome] = behind(partial(script, suspend, ids), partial(commit, JOIN, ids))
     assert "am5_company_is_active" in str(outcome)
 
 
@@ -114,7 +115,7 @@ def test_an_agency_cannot_be_selected_while_its_membership_ends(ids):
         WHERE user_id = %(free)s"""
     select = "UPDATE users SET company_id = %(empty)s WHERE id = %(free)s"
 
-    [outcome] = behind(partial(db.query, select, ids), partial(commit, end, ids))
+    [outcome] = behind(partial(script, select, ids), partial(commit, end, ids))
 
     assert "am6_mirror_consistency" in str(outcome)
 

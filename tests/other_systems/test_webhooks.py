@@ -2,6 +2,7 @@ import re
 import socket
 import threading
 from datetime import timedelta
+from http.client import BadStatusLine
 
 import pytest
 from django.db.models.functions import Now
@@ -224,7 +225,7 @@ def test_an_answer_that_trickles_in_is_cut_off(monkeypatch):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
-        with pytest.raises(Exception, match="HH"):
+        with pytest.raises((BadStatusLine, ConnectionError)):
             calling.post(
                 f"http://127.0.0.1:{listener.getsockname()[1]}/", b"{}", {}, is_operators=True
             )

@@ -63,6 +63,12 @@ def triggers_off():
         yield
 
 
+def script(sql, params=()):
+    """Several statements at once, which the server takes only with their values written in."""
+    with connection.cursor() as cursor:
+        cursor.execute(connection.ops.compose_sql(sql, params))
+
+
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 

@@ -57,7 +57,7 @@ class Command(BaseCommand):
                 shared["KAFKA_BOOTSTRAP_SERVERS"] = broker.address
             state.update_env(folder, **shared)
             to_log = {"PIN_SMS_URL": "log", "EMAIL_URL": "consolemail://", "PYTHONUNBUFFERED": "1"}
-            environment = to_log | dict(os.environ) | shared
+            environment = to_log | {"PIN_PREPARED_STATEMENTS": "true"} | dict(os.environ) | shared
             if options["keycloak"]:
                 environment |= self._start_issuer(stack, folder, url, password)
             if kafka:
