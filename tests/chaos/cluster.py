@@ -1,5 +1,6 @@
 """Three brokers, and PostgreSQL with a synchronous standby. The product reaches each by a link."""
 
+import os
 import secrets
 import shutil
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,8 @@ from tests.support.link import Link
 from tests.support.stack import Stack
 from tests.support.waiting import until
 
-_POSTGRES = {"max_connections": 200, "wal_keep_size": "1GB"}
+# No fault here loses what the kernel holds, so waiting for the disk would prove nothing.
+_POSTGRES = {"max_connections": 200, "wal_keep_size": "1GB", "fsync": "off"}
 _KAFKA = {
     "default.replication.factor": 3,
     "offsets.topic.replication.factor": 3,
@@ -134,6 +136,7 @@ class Cluster(Stack):
 
 @contextmanager
 def running():
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # Quicker to restart.
     with servers.open_folder() as folder, ExitStack() as stack:
         cluster = Cluster(folder, Pair(folder, stack), Brokers(folder, stack))
         settings.KAFKA = {"bootstrap.servers": cluster.kafka.address}

@@ -22,11 +22,7 @@ class Faults:
         self._servers, self._processes, self._chance = servers, processes, chance
         self._deck, self._endings, self.crashes, self.failovers = [], {}, [], 0
         self._port = programs.free_port()
-        commands = [
-            "publish_outbox",
-            "run_timers",
-            *(f"consume {n}" for n in settings.PIN_CONSUMERS),
-        ]
+        commands = ["publish_outbox", "run_timers", *self._consumers()]
         self._workers = {(command, n): self._start(command) for command in commands for n in (1, 2)}
         self._web = processes.serve(port=self._port)
         self.url = self._web.url
@@ -49,6 +45,9 @@ class Faults:
                 self.crashes.append(f"{name} crashed: {process.log.read_text()[-1500:]}")
                 self._workers[name] = self._start(name[0])
         return len(self._endings)
+
+    def _consumers(self):
+        return [f"consume {name}" for name in settings.PIN_CONSUMERS]
 
     def _kinds(self):
         workers = [self._kill, self._kill, self._freeze, self._freeze, self._kill_web]
@@ -108,6 +107,10 @@ class Faults:
 
 
 class ClusterFaults(Faults):
+    def _consumers(self):
+        """Within one interpreter they take turns, which leaves the clients more of the CPU."""
+        return ["consume all"]
+
     def _kinds(self):
         network = [self._cut, self._cut, self._silence, self._silence]
         return [*super()._kinds(), *network, self._kill, self._freeze, self._fail_over]
