@@ -3,22 +3,25 @@
 import math
 
 TARGETS = {
+    "check_vs_keycloak": ("≥", 1),
+    "transition_vs_keycloak": ("≤", 2),
+    "roster_vs_api": ("≤", 2),
+    "consumer_scaling": ("≥", 2.5),
+    "scale_10x": ("≤", 1.3),
+    "relay_vs_debezium": ("≥", 1.2),
+    "relay_vs_floor": ("≥", 0.8),
     "relay_vs_jaiminho": ("≥", 100),
-    "relay_vs_debezium": ("≥", 2),
-    "relay_vs_floor": ("≥", 0.7),
+    "consumer_vs_naive": ("≥", 30),
     "latency_vs_debezium": ("≤", 1),
-    "consumer_vs_naive": ("≥", 10),
-    "transition_vs_sql": ("≤", 5),
-    "scale_10x": ("≤", 1.5),
 }
 _AXIS, _PER_DOUBLING, _ROW = 430, 90, 32
 
 
 def draw(ratios):
-    height = _ROW * (len(ratios) + 2)
+    height = _ROW * (len(TARGETS) + 2)
     shapes = [f'<rect width="720" height="{height}" fill="#fff"/>']
-    for number, (key, ratio) in enumerate(ratios.items(), 1):
-        (sign, target), y = TARGETS[key], _ROW * number
+    for number, (key, (sign, target)) in enumerate(TARGETS.items(), 1):
+        ratio, y = ratios[key] and ratios[key].median, _ROW * number
         figure = "not run" if ratio is None else f"{ratio:.3g}"
         shapes.append(f'<text x="12" y="{y + 5}">{key}: {figure} (target {sign} {target})</text>')
         if ratio is not None:

@@ -1,7 +1,6 @@
 import logging
 import random
 import re
-import statistics
 from pathlib import Path
 from uuid import UUID, uuid4
 
@@ -36,30 +35,6 @@ def start_afresh():
 def empty_outbox():
     db.query("TRUNCATE outbox_messages")
     empty_topics()
-
-
-def medians_of_three(unit, runs):
-    """By name. The runs take turns, so that the machine's moods touch them alike, and the first
-    round is thrown away."""
-    _warm_up, *rounds = ({name: run() for name, run in runs.items()} for _ in range(4))
-    medians = {}
-    for name in runs:
-        results = [each[name] for each in rounds]
-        medians[name] = statistics.median(results)
-        report(name, f"{medians[name]:,.2f} {unit}  ({', '.join(f'{r:,.2f}' for r in results)})")
-    return medians
-
-
-def median_of_three(name, unit, run):
-    return medians_of_three(unit, {name: run})[name]
-
-
-def report(name, figure):
-    print(f"{name:<46}{figure}", flush=True)
-
-
-def percentile(values, share):
-    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
 
 
 def peak_megabytes(process):

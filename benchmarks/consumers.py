@@ -1,24 +1,30 @@
-"""Events a second through a consumer: in batches, and one message to a transaction."""
+"""Events a second through a consumer: in batches, one at a time, and in several processes."""
 
+import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from uuid import uuid4
 
 import confluent_kafka
+from confluent_kafka.admin import AdminClient
 from django.conf import settings
 
 from benchmarks import common
+from benchmarks.rounds import take_turns
 from consumers import runner, sources
 from consumers.definition import enabled
 from consumers.models import DeadLetter, InboxEntry
+from consumers.rewards.models import Basis
 from memberships.operations.import_history import Period, import_history
 from outbox import db
 from outbox.publisher import Publisher
 from tests.factories import AgencyFactory
 from tests.support.pipeline import MEMBERSHIPS
+from tests.support.waiting import until
 
-EVENTS, NAIVE_EVENTS = 20_000, 600
+EVENTS, NAIVE_EVENTS, SLOWED_EVENTS = 20_000, 300, 2000
 _TABLES = (
     "consumer_inbox, consumer_versions, crm_roster, rewards_bases, rewards_agent_performance,"
     " notifications, notification_deliveries"
@@ -27,16 +33,42 @@ _TABLES = (
 
 def measure(servers):
     _fill_topic()
-    rates = {}
-    for name in ("crm", "rewards", "notifications"):
-        rates[name] = [
-            common.median_of_three(
-                f"{name}, {way.__name__[1:]}", "events/s", partial(_rate, way, name)
-            )
-            for way in (_batched, _naive)
-        ]
-    batched, naive = min(rates.values())
-    return {"consumer_vs_naive": batched / naive}
+    runs = {
+        f"{name}, {way.__name__[1:]}": partial(_rate, way, name)
+        for name in ("crm", "rewards", "notifications")
+        for way in (_batched, _naive)
+    }
+    rates = list(take_turns("events/s", runs, rounds=3, warm=False).values())
+    batched, naive = min(zip(rates[::2], rates[1::2], strict=True), key=lambda r: r[0].median)
+    runs = {f"slowed rewards, {n} at once": partial(_side_by_side, servers, n) for n in (3, 1)}
+    three, one = take_turns("events/s", runs, rounds=3, warm=False).values()
+    return {"consumer_vs_naive": batched / naive, "consumer_scaling": three / one}
+
+
+def _side_by_side(servers, count):
+    """Timed from when the processes have shared the partitions out."""
+    db.query(f"TRUNCATE {_TABLES}")
+    common.empty_outbox()
+    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
+    admin, group = AdminClient(settings.KAFKA), f"{settings.KAFKA_GROUP_PREFIX}rewards"
+
+    def is_shared_out():
+        with suppress(confluent_kafka.KafkaException):  # The group does not exist yet.
+            members = admin.describe_consumer_groups([group])[group].result().members
+            return sum(bool(each.assignment.topic_partitions) for each in members) == count
+
+    with servers.processes() as processes:
+        for _ in range(count):
+            processes.start("rewards", program=(sys.executable, "-m", "benchmarks.slowed_consumer"))
+        common.fill_outbox(SLOWED_EVENTS)
+        until(is_shared_out, seconds=60, pause=0.2)
+        started = time.perf_counter()
+        Publisher().publish()
+        until(lambda: InboxEntry.objects.count() == SLOWED_EVENTS, seconds=120, pause=0.02)
+        seconds = time.perf_counter() - started
+    if Basis.objects.count() != SLOWED_EVENTS:
+        raise AssertionError("Not every event was applied.")
+    return SLOWED_EVENTS / seconds
 
 
 def _fill_topic():

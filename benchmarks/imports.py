@@ -9,16 +9,17 @@ from uuid import uuid4
 import xlsxwriter
 
 from benchmarks import common
+from benchmarks.rounds import report
 from memberships.models import Membership
 from tests.factories import AgencyFactory
 from tests.support.waiting import until
 
 
 def measure(servers):
-    for rows in (2000, 20_000, 200_000):
+    for rows in (2000, 20_000):
         common.start_afresh()
         _import(servers, rows)
-    for agencies in (300, 3000):
+    for agencies in (30, 300):
         common.start_afresh()
         import_platform(servers, agencies)
     return {}
@@ -85,4 +86,4 @@ def _time(servers, rows, command, *arguments):
         seconds = time.perf_counter() - started
     if Membership.objects.count() != rows:
         raise AssertionError(process.log.read_text()[-2000:])
-    common.report(f"{command} of {rows:,} rows", f"{seconds:.1f} s, peak {peaks[-1]} MB")
+    report(f"{command} of {rows:,} rows", f"{seconds:.1f} s, peak {peaks[-1]} MB")

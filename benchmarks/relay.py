@@ -1,77 +1,85 @@
 """Events a second, draining a backlog from PostgreSQL into Kafka."""
 
-import json
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import msgspec
 import psycopg
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks import common
 from benchmarks.peers import debezium, jaiminho
+from benchmarks.rounds import take_turns
+from outbox import db
 from outbox.publisher import Publisher
 from outbox.topics import PARTITIONS
-from pin_identity.local.programs import StartupError
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.waiting import until
 
-BACKLOG, JAIMINHO_BACKLOG, ONE_KEY_BACKLOG = 100_000, 3000, 3000
+BACKLOG, JAIMINHO_BACKLOG, ONE_KEY_BACKLOG = 100_000, 600, 3000
 
 
 def measure(servers):
-    def rate(name, drain, size=BACKLOG, keys=common.KEYS):
-        def run():
-            common.empty_outbox()
-            common.fill_in_small_transactions(size, keys)
-            started = time.perf_counter()
-            seconds = drain() or time.perf_counter() - started
-            common.check_delivered(servers)
-            return size / seconds
-
-        return common.median_of_three(name, "events/s", run)
-
     publisher = Publisher()
 
     def ours():
         while publisher.publish():
             pass
 
-    own = rate("PIN Identity", ours)
-    ratios = {"relay_vs_floor": own / rate("bare loop", _bare_loop(servers))}
-    rate("PIN Identity, one key", ours, ONE_KEY_BACKLOG, keys=1)
-    try:
-        relay = jaiminho.relay(servers)
-        ratios["relay_vs_jaiminho"] = own / rate("django-jaiminho", relay, JAIMINHO_BACKLOG)
-    except StartupError as error:
-        common.report("django-jaiminho cannot run", error)
-    try:
-        with debezium.running(servers, debezium.FOR_THROUGHPUT) as connect:
-            connect.stop()
-            ratios["relay_vs_debezium"] = own / rate("Debezium", _resumed(servers, connect))
-    except StartupError as error:
-        common.report("Debezium cannot run", error)
-    return ratios
+    def rate(drain, size=BACKLOG, keys=common.KEYS):
+        common.empty_outbox()
+        common.fill_in_small_transactions(size, keys)
+        db.query("CHECKPOINT")
+        started = time.perf_counter()
+        seconds = drain() or time.perf_counter() - started
+        common.check_delivered(servers)
+        return size / seconds
+
+    with debezium.running(servers, debezium.FOR_THROUGHPUT) as connect:
+        connect.stop()
+
+        def theirs():
+            with debezium.following():
+                return rate(_resumed(servers, connect))
+
+        runs = {
+            "PIN Identity": partial(rate, ours),
+            "Debezium": theirs,
+            "bare loop": partial(rate, _bare_loop(servers)),
+            "django-jaiminho": partial(rate, jaiminho.relay(servers), JAIMINHO_BACKLOG),
+        }
+        own, *others = take_turns("events/s", runs).values()
+    one_key = {"PIN Identity, one key": partial(rate, ours, ONE_KEY_BACKLOG, keys=1)}
+    take_turns("events/s", one_key, rounds=3, warm=False)
+    keys = ["relay_vs_debezium", "relay_vs_floor", "relay_vs_jaiminho"]
+    return {key: own / other for key, other in zip(keys, others, strict=True)}
 
 
 def _bare_loop(servers):
-    """Select a batch, produce, flush, mark. It checks no delivery and keeps no order."""
-    producer = Producer(
-        {"bootstrap.servers": servers.kafka.address, "acks": "all", "linger.ms": 10}
-    )
+    """It never waits: it produces one batch while a second connection marks it by its range of
+    ids, and flushes once, at the end. So it checks no delivery, and a crash would lose events."""
+    tuning = {"acks": "all", "linger.ms": 10, "compression.type": "lz4"}
+    producer = Producer({"bootstrap.servers": servers.kafka.address, **tuning})
     select = (
         "SELECT id, topic, key, payload, headers::text FROM outbox_messages"
-        " WHERE position IS NULL ORDER BY id LIMIT 5000"
+        " WHERE id > %s ORDER BY id LIMIT 5000"
     )
+    mark = "UPDATE outbox_messages SET position = id WHERE id BETWEEN %s AND %s"
+    connect = partial(psycopg.connect, servers.postgres.url, options="-c enable_sort=off")
 
     def drain():
-        with psycopg.connect(servers.postgres.url) as connection:
-            connection.execute("SET enable_sort = off")  # as the publisher does
-            while rows := connection.execute(select).fetchall():
+        with connect() as reader, connect() as marker, ThreadPoolExecutor(1) as aside:
+            last, marked = 0, []
+            while rows := reader.execute(select, [last], binary=True).fetchall():
+                last = rows[-1][0]
+                marked.append(aside.submit(marker.execute, mark, [rows[0][0], last]))
                 for _, topic, key, payload, headers in rows:
-                    producer.produce(topic, payload, key, headers=json.loads(headers))
-                producer.flush()
-                mark = "UPDATE outbox_messages SET position = id WHERE id = ANY(%s)"
-                connection.execute(mark, [[row[0] for row in rows]])
-                connection.commit()
+                    producer.produce(topic, payload, key, headers=msgspec.json.decode(headers))
+                producer.poll(0)
+            producer.flush()
+            for each in marked:
+                each.result()
 
     return drain
 

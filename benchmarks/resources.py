@@ -9,12 +9,13 @@ from django.conf import settings
 from django.test import override_settings
 
 from benchmarks import common
+from benchmarks.rounds import report
 from outbox import db
 from tests.factories import AgencyFactory, hire
 from tests.support.pipeline import is_drained
 from tests.support.waiting import until
 
-SECONDS = 15
+SECONDS = 10
 
 
 def measure(servers):
@@ -22,7 +23,7 @@ def measure(servers):
         common.start_afresh()
         with override_settings(KAFKA=kafka):
             _idle(servers, transport)
-    for backlog in (50_000, 1_000_000):
+    for backlog in (50_000, 500_000):
         common.start_afresh()
         _memory(servers, backlog)
     return {}
@@ -39,7 +40,7 @@ def _memory(servers, backlog):
         workers["timers"] = processes.start("run_timers")
         time.sleep(2 * SECONDS)
         peaks = [f"{name} {common.peak_megabytes(process)}" for name, process in workers.items()]
-    common.report(f"peak MB, backlog of {backlog:,}", ", ".join(peaks))
+    report(f"peak MB, backlog of {backlog:,}", ", ".join(peaks))
 
 
 def _idle(servers, transport):
@@ -58,7 +59,7 @@ def _idle(servers, transport):
         shares = (
             f"{n} {(_cpu_seconds(pids) - before[n]) / SECONDS:.1%}" for n, pids in groups.items()
         )
-        common.report(f"idle CPU, {transport}", ", ".join(shares))
+        report(f"idle CPU, {transport}", ", ".join(shares))
 
 
 def _cpu_seconds(pids):

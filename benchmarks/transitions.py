@@ -6,34 +6,17 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import common
 from outbox import db
 from pin_identity.local import programs
-from tests.factories import AgencyFactory, UserFactory, invited
+from tests.factories import UserFactory, invited
 from tests.support.stack import Http, with_token
 
-PAIRS, CLIENTS, SECONDS = 200, 32, 5
+PAIRS, SECONDS = 200, 5
 
 
-def measure(servers):
-    agency = AgencyFactory(open_enrollment=True)
-    with servers.processes() as processes:
-        url = processes.serve().url
-        runs = {
-            "accept and leave over HTTP": lambda: over_http(Http(url), agency),
-            "the same in pgbench": lambda: _in_pgbench(servers, agency),
-        }
-        own, floor = common.medians_of_three("ms", runs).values()
-        agents = [with_token(user) for user in UserFactory.create_batch(CLIENTS)]
-        common.median_of_three(
-            f"{CLIENTS} clients", "transitions/s", lambda: _crowd(url, agency, agents)
-        )
-    return {"transition_vs_sql": own / floor}
-
-
-def over_http(http, agency):
+def over_http(http, agency, pairs=PAIRS):
     """The median time of a transition, as half of a new agent's accept and leave."""
-    agents = [with_token(user) for user in UserFactory.create_batch(PAIRS, password=None)]
+    agents = [with_token(user) for user in UserFactory.create_batch(pairs, password=None)]
     invitations = [invited(agency, agent.phone) for agent in agents]
     times = []
     for agent, invitation in zip(agents, invitations, strict=True):
@@ -45,7 +28,7 @@ def over_http(http, agency):
     return statistics.median(times)
 
 
-def _in_pgbench(servers, agency):
+def in_pgbench(servers, agency):
     ids = [user.id for user in UserFactory.create_batch(PAIRS, password=None)]
     prefix = servers.folder / "pgbench"
     # pgbench has only numbers for variables, so it is given the agents as one array.
@@ -67,7 +50,8 @@ def _in_pgbench(servers, agency):
     return statistics.median(microseconds) / 2000
 
 
-def _crowd(url, agency, agents):
+def in_a_crowd(url, agency, agents):
+    """Transitions a second, with a client for each agent."""
     started = time.perf_counter()
 
     def client(agent):
@@ -81,7 +65,7 @@ def _crowd(url, agency, agents):
                 )
         return statuses
 
-    with ThreadPoolExecutor(CLIENTS) as pool:
+    with ThreadPoolExecutor(len(agents)) as pool:
         statuses = Counter(status for each in pool.map(client, agents) for status in each)
     if set(statuses) != {200}:
         raise AssertionError(f"Not every request succeeded: {statuses}")

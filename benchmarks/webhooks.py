@@ -4,6 +4,7 @@ import threading
 import time
 
 from benchmarks import common
+from benchmarks.rounds import report
 from consumers.webhooks import operations
 from tests.factories import OperatorFactory
 from tests.support.gateway import Gateway
@@ -26,8 +27,6 @@ def measure(servers):
         until(lambda: fast.requests, seconds=120, pause=0.005)
         started = time.perf_counter()
         until(lambda: len(fast.requests) >= EVENTS, seconds=300)
-        common.report(
-            "webhooks, events a second", f"{EVENTS / (time.perf_counter() - started):.0f}"
-        )
+        report("webhooks, events a second", f"{EVENTS / (time.perf_counter() - started):.0f}")
         released.set()
     return {}

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import phonenumbers
 from babel import Locale
@@ -49,6 +50,7 @@ def normalise_or_none(text: str) -> str | None:
         return None
 
 
+@lru_cache(maxsize=10_000)
 def display(phone: str) -> str:
     if not phone:  # Its owner has been erased.
         return ""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Collate, Lower, Replace
 
@@ -23,6 +24,14 @@ def one_of(field: str, values: Iterable[str], *, name: str) -> models.CheckConst
 def folded(field: str | models.Func) -> models.Func:
     """In lower case, with ё as е. ICU lowers Cyrillic whatever the database's locale is."""
     return Replace(Lower(Collate(field, "und-x-icu")), models.Value("ё"), models.Value("е"))
+
+
+class AgencyTrigrams(models.Func):
+    """Of an agency's id and a text: a hash of the id with each three letters in a row. An index
+    of plain trigrams would hold every agency's «Ольга» under the same keys."""
+
+    function = "agency_trigrams"
+    output_field = ArrayField(models.IntegerField())
 
 
 def refuse(rule: str, message: str) -> str:

@@ -198,6 +198,7 @@ MIDDLEWARE = [
     "pin_identity.proxies.subrequests",
     "consumers.access.shortcut.Shortcut",
     "pin_identity.bounds.bounded_waits",
+    "pin_identity.plans.planned_reads",
     "django.middleware.security.SecurityMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -23,6 +23,7 @@ FOR_THROUGHPUT = {
     "producer.override.batch.size": 524288,
 }
 FOR_LATENCY = {"poll.interval.ms": 1, "producer.override.linger.ms": 0}
+_STREAMING = "SELECT FROM pg_stat_replication WHERE state = 'streaming'"
 _STRINGS = "org.apache.kafka.connect.storage.StringConverter"
 
 
@@ -40,8 +41,22 @@ class Connect:
         urllib3.request("PUT", f"{self.url}/connectors/outbox/resume")
 
 
+def wait_for_streaming():
+    until(lambda: db.query(_STREAMING))
+
+
 def _wait_for_the_slot():
     until(lambda: not db.query("SELECT FROM pg_replication_slots WHERE active"))
+
+
+@contextmanager
+def following():
+    """Debezium sees only the rows inserted meanwhile, so that others can take turns with it."""
+    db.query("ALTER PUBLICATION outbox ADD TABLE outbox_messages")
+    try:
+        yield
+    finally:
+        db.query("ALTER PUBLICATION outbox DROP TABLE outbox_messages")
 
 
 @contextmanager
@@ -85,13 +100,12 @@ def running(servers, tuning):
     for name, properties in [("worker", worker), ("connector", connector)]:
         (folder / name).write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
     jvm = [kafka.java(), "-Xmx2g", "-XX:+UseParallelGC", "-cp", kafka.class_path(*ARTIFACTS)]
-    db.query("CREATE PUBLICATION outbox FOR TABLE outbox_messages WITH (publish = 'insert')")
+    db.query("CREATE PUBLICATION outbox WITH (publish = 'insert')")
     main = ["org.apache.kafka.connect.cli.ConnectStandalone", "worker", "connector"]
     with (folder / "connect.log").open("w") as log:
         process = programs.spawn(*jvm, *main, cwd=folder, stdout=log, stderr=log)
     try:
-        streaming = "SELECT FROM pg_stat_replication WHERE state = 'streaming'"
-        until(lambda: db.query(streaming) or process.poll() is not None, seconds=120, pause=0.2)
+        until(lambda: db.query(_STREAMING) or process.poll() is not None, seconds=120, pause=0.2)
         if process.poll() is not None:
             raise programs.StartupError((folder / "connect.log").read_text()[-2000:])
         yield connect

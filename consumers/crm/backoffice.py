@@ -21,7 +21,7 @@ from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.backoffice import hooks, parts
 from memberships.backoffice.forms import Form, PickerForm, SearchField
 from memberships.backoffice.handover import leaving_too
-from memberships.backoffice.lists import ListAdmin
+from memberships.backoffice.lists import COUNT_AHEAD, ListAdmin
 from memberships.backoffice.pages import ActionPage, TickedPage, moved
 from memberships.backoffice.parts import Link, Panel, badge, url
 from memberships.backoffice.site import AGENCY, AdminRequest, site
@@ -46,7 +46,7 @@ def _add_executors(company_id: UUID, rows: list[Any]) -> None:
         row.executor_name = names.get(row.executor_id, parts.NOTHING)
 
 
-class WorkFilter(Form):
+class WorkFilter(PickerForm):
     q = SearchField(_("Title"))
     executor = forms.ChoiceField(label=_("Executor"), required=False)
     kind = forms.ChoiceField(
@@ -65,8 +65,13 @@ class Work(ListAdmin):
     list_per_page = TickedPage.most
 
     def get_filter_form(self, request: AdminRequest) -> Form:
-        """The choices are whoever has live work, and whoever is asked for and has none left."""
-        form, agency_id = super().get_filter_form(request), request.agency.id
+        """The choices are whoever has live work, and whoever is asked for and has none left.
+        Where there is too much work to count at each request, the Executor is searched for."""
+        form: Any = super().get_filter_form(request)
+        agency_id = request.agency.id
+        if _live(request).values("id")[COUNT_AHEAD:].exists():
+            form.add_pickers(agency_id, {"executor": {"label": _("Executor"), "required": False}})
+            return form
         loads = dict(_executors_in(agency_id).values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
         people = sorted((f"{name} ({loads[name.id]})", str(name.id)) for name in known.values())
@@ -75,7 +80,7 @@ class Work(ListAdmin):
             choices.setdefault(
                 str(UUID(request.GET.get("executor", ""))), _("Someone with no live work")
             )
-        form.fields["executor"].choices = choices  # type: ignore[attr-defined]
+        form.fields["executor"].choices = choices
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:

@@ -99,6 +99,11 @@ class Process(models.Model):
                 name="ix_crm_processes_agency",
             ),
             models.Index(
+                fields=["origin_agency_company_id", "created_at", "id"],
+                condition=Q(status="Active"),
+                name="ix_crm_processes_live",
+            ),
+            models.Index(
                 fields=["origin_agency_company_id"],
                 condition=Q(needs_reassignment=True),
                 name="ix_crm_processes_flagged",

@@ -1,7 +1,8 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from consumers.crm.models import Participant, ParticipantRole, Process, ProcessStatus, Task
 from memberships import access
@@ -90,4 +91,8 @@ def to_reassign(company_id: UUID) -> Q:
 def processes(company_id: UUID) -> QuerySet[Process]:
     """The agency's, each with `is_to_reassign`."""
     found = Process.objects.filter(origin_agency_company_id=company_id)
-    return found.annotate(is_to_reassign=to_reassign(company_id)).prefetch_related("participants")
+    # `to_reassign`, asked row by row: it would read all the agency's roles for one page.
+    away = access.withheld_roles().filter(company=company_id, user=OuterRef("agent_user_id"))
+    stuck = executors().filter(Exists(away), process=OuterRef("pk")).values("id")
+    is_to_reassign = Q(needs_reassignment=True) | Q(IsNull(Subquery(stuck), False))
+    return found.annotate(is_to_reassign=is_to_reassign).prefetch_related("participants")

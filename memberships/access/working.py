@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import cache
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
@@ -53,7 +54,14 @@ def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
 
 def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
     """Roles that count: their holder's account is not blocked, and they are not withheld."""
+    return _live_roles(at) if at else _live_roles_now().all()
+
+
+def _live_roles(at: datetime | None = None) -> QuerySet[RoleAssignment]:
     return RoleAssignment.objects.filter(~withheld(at), user__status=UserStatus.ACTIVE)
+
+
+_live_roles_now = cache(_live_roles)  # Most requests need it, and a copy is far quicker to make.
 
 
 def is_withheld(user_id: UUID, company_id: UUID) -> bool:

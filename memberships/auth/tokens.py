@@ -4,7 +4,9 @@ An access token is signed with a published key. A refresh token is signed with `
 no other service takes it for one, and so were the first release's access tokens.
 """
 
+import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -42,18 +44,28 @@ def find_user(user_id: UUID) -> User | None:
 
 def owner(access: str, find: FindUser = find_user) -> User:
     try:
-        header = jwt.get_unverified_header(access)
-        if header.get("alg") != signing.ALGORITHM:
-            return _user_of(_parse(AccessToken, access), find)
-        if (key := signing.public_key(header.get("kid", ""))) is None:
-            raise NotAuthenticated.bad_token()
-        audience = settings.PIN_TOKEN_AUDIENCE
-        claims = jwt.decode(
-            access, key, [signing.ALGORITHM], audience=audience, leeway=signing.LEEWAY
-        )
+        kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
+    except jwt.InvalidAlgorithmError:
+        return _user_of(_parse(AccessToken, access), find)
     except jwt.PyJWTError:
         raise NotAuthenticated.bad_token() from None
+    is_expired = claims["exp"] + signing.LEEWAY.total_seconds() <= time.time()
+    if is_expired or signing.public_key(kid) is None:
+        raise NotAuthenticated.bad_token()
     return _user_of(claims, find)
+
+
+@lru_cache(maxsize=10_000)
+def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
+    """Its key's id and its claims. A signature stays good, so a token is verified once; the caller
+    checks what can change, which is the time, the key and the user."""
+    header = jwt.get_unverified_header(access)
+    if header.get("alg") != signing.ALGORITHM:
+        raise jwt.InvalidAlgorithmError
+    if (key := signing.public_key(kid := header.get("kid", ""))) is None:
+        raise jwt.InvalidTokenError
+    checks: dict[str, Any] = {"leeway": signing.LEEWAY, "options": {"require": ["exp"]}}
+    return kid, jwt.decode(access, key, [signing.ALGORITHM], audience=audience, **checks)
 
 
 def rotate(refresh: str) -> dict[str, str]:

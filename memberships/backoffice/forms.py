@@ -18,7 +18,7 @@ from memberships.models import User
 from memberships.pages.fields import LineField, PhoneField  # noqa: F401
 from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
-_LISTED = 40
+_LISTED = 45
 
 
 class Form(forms.Form):
@@ -187,11 +187,10 @@ class PickerForm(Form):
         if not options:
             return
         colleagues = queries.colleagues(company_id).exclude(id=but)
-        listed = list(colleagues.order_by("known_order", "id")[: _LISTED + 1])
-        if len(listed) > _LISTED:
-            listed = list(colleagues.filter(id__in=[id_ for ids in picked.values() for id_ in ids]))
-            self.is_large = True
-        choices = picker_choices(company_id, listed)
+        self.is_large = queries.count_roles(company_id, at_most=_LISTED + 1) > _LISTED
+        if self.is_large:
+            colleagues = colleagues.filter(id__in=[id_ for ids in picked.values() for id_ in ids])
+        choices = picker_choices(company_id, colleagues.order_by("known_order", "id"))
         for name, ids in picked.items():
             widget = self.fields[name].widget
             own = [choice for choice in choices if choice[0] in ids or not self.is_large]

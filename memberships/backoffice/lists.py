@@ -1,7 +1,7 @@
 """The read-only list that every section is built on."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import MethodType
 from typing import Any
@@ -16,8 +16,9 @@ from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.http import urlencode
+from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
@@ -31,7 +32,7 @@ from memberships.pages.form_page import way_back
 from memberships.spreadsheets.writing import FORMATS
 
 COUNT_AHEAD = 1000
-_CELL = '<td class="field-{}" data-label="{}"><div>{}</div></td>'
+_CELL = '<td class="field-{}" data-label="{}"><div>'
 _CHECKBOX = '<input type="checkbox" name="id" value="{}" aria-label="{}">'
 
 
@@ -44,10 +45,11 @@ class _Paginator(Paginator):
     """Counts only a little past the page shown, so a page costs the same in any agency."""
 
     ceiling = COUNT_AHEAD
+    counted: QuerySet
 
     @cached_property
     def count(self) -> int:
-        return self.object_list.order_by().values("pk")[: self.ceiling + 1].count()  # type: ignore[attr-defined]
+        return self.counted.values("pk")[: self.ceiling + 1].count()
 
 
 class _ChangeList(ChangeList):
@@ -152,27 +154,36 @@ class ListAdmin(ModelAdmin):
     ) -> str:
         """The body's rows. A template takes several times as long over so many cells."""
 
-        def cells(row: Any) -> Iterator[tuple[str, object, str]]:
-            if context["bulk_buttons"]:
-                value = self.tick(request, row)
-                yield "tick", "", format_html(_CHECKBOX, value, row) if value else ""
-            for name, heading in zip(found.list_display, headings, strict=True):
-                own = getattr(self, name, None)  # Django would prefer a field of the same name.
-                value = (
-                    own(row)
-                    if isinstance(own, MethodType) and name != "__str__"
-                    else lookup_field(name, row, self)[2]
-                )
-                yield name, capfirst(heading["text"]), cell(value, context["here"])
+        def column(name: str) -> Callable[[Any], object]:
+            own = getattr(self, name, None)  # Django would prefer a field of the same name.
+            if isinstance(own, MethodType) and name != "__str__":
+                return own
+            return lambda row: lookup_field(name, row, self)[2]
 
-        lines = ((format_html_join("", _CELL, cells(row)),) for row in found.result_list)
-        return format_html_join("", "<tr>{}</tr>", lines)
+        def checkbox(row: Any) -> str:
+            value = self.tick(request, row)
+            return format_html(_CHECKBOX, value, row) if value else ""
+
+        columns = [
+            (format_html(_CELL, name, capfirst(heading["text"])), column(name))
+            for name, heading in zip(found.list_display, headings, strict=True)
+        ]
+        if context["bulk_buttons"]:
+            columns.insert(0, (format_html(_CELL, "tick", ""), checkbox))
+
+        def line(row: Any) -> str:
+            """`cell` escapes each value."""
+            cells = (f"{tag}{cell(of(row), context['here'])}</div></td>" for tag, of in columns)
+            return f"<tr>{''.join(cells)}</tr>"
+
+        return SafeString("".join(map(line, found.result_list)))
 
     def get_changelist(self, request: Any, **kwargs: Any) -> type[ChangeList]:
         return _ChangeList
 
     def get_paginator(self, request: Any, queryset: QuerySet, per_page: int) -> Paginator:
         paginator, page = _Paginator(queryset, per_page), request.GET.get("p", "")
+        paginator.counted = queryset.order_by(*self.ordering or ())  # which has an index
         if page.isdecimal() and len(page) < 8:
             paginator.ceiling += (int(page) * per_page) // COUNT_AHEAD * COUNT_AHEAD
         return paginator

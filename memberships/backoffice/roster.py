@@ -85,13 +85,13 @@ class Roster(ListAdmin):
 
     def get_filter_form(self, request: AdminRequest) -> Form:
         form = super().get_filter_form(request)
-        offices = request.agency.cards.exclude(office="").order_by("office").distinct("office")
-        choices = [("", _("Any")), *offices.values_list("office", "office")]
+        choices = [("", _("Any")), *((each, each) for each in queries.offices(request.agency.id))]
         form.fields["office"].choices = choices  # type: ignore[attr-defined]
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.cards(request.agency.id).filter(queries.matching_card(filters["q"] or ""))
+        matching = queries.matching_card(request.agency.id, filters["q"] or "")
+        found = queries.cards(request.agency.id).filter(matching)
         set_aside = Q(is_mistake=True) | Q(is_withdrawn=True)
         found = found.filter(set_aside if filters["status"] == "SetAside" else ~set_aside)
         found = found.filter(_STATUSES.get(filters["status"], Q()))

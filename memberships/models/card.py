@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import phones
 from memberships.models.user import PhoneField
-from memberships.schema import folded
+from memberships.schema import AgencyTrigrams, folded
 from memberships.vocabulary import LeaveReason
 
 
@@ -79,6 +79,7 @@ class Card(models.Model):
             models.Index(fields=["company", "office"], name="ix_cards_office"),
             models.Index(fields=["phone"], name="ix_cards_phone"),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
+            GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text"),
             GinIndex(
                 OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_cards_phone_part"
             ),

@@ -68,7 +68,9 @@ class Standing:
     def save(self, at: datetime) -> list[Event]:
         """Write the user and their roles, and return the events that tell of the change."""
         _save_roles([self])
-        withheld = access.withheld_roles(at=at).filter(user=self.user) if self.roles else []
+        # Where they have only now arrived, nothing can be withheld.
+        stays = any(company in self.companies for _, company in self._stored_roles)
+        withheld = access.withheld_roles(at=at).filter(user=self.user) if stays else []
         self.user.withheld_in = sorted({held.company_id for held in withheld if held.company_id})
         events = self._advance(at)
         self.user.save()

@@ -67,5 +67,6 @@ def known_ids(company_id: UUID, search: str) -> QuerySet[Any]:
     ).exclude(role="agent")
     former = FormerManager.objects.filter(matching(search), company=company_id)
     operators = User.objects.filter(matching_name(search), is_superuser=True)
-    found = cards.filter(matching_card(search), agent_user__isnull=False).values("agent_user")
+    matched = cards.filter(matching_card(company_id, search), agent_user__isnull=False)
+    found = matched.values("agent_user")
     return found.union(managers.values("user"), former.values("user"), operators.values("id"))

@@ -2,13 +2,15 @@
 
 import re
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
 
 from memberships import phones
-from memberships.models import (
-    User,
-)
+from memberships.models import Card, User
+from memberships.schema import AgencyTrigrams
+
+_FEW = 200
 
 
 def matching_phone(text: str, *, prefix: str = "") -> Q | None:
@@ -29,8 +31,8 @@ def matching_name(text: str, *, prefix: str = "", field: str = "search_name") ->
 
     Punctuation only parts the words, so any hyphen or apostrophe finds any other.
     """
-    name, text, found = f"{prefix}{field}", text.lower().replace("ё", "е"), Q()
-    for word, dot in re.findall(r"([^\W_ʼ]+)(\.?)", text) or [(each, "") for each in text.split()]:
+    name, found = f"{prefix}{field}", Q()
+    for word, dot in _words(text):
         if dot and len(word) == 1 and word.isalpha():
             found &= Q(**{f"{name}__regex": f"(^|[ .-]){word}"})
         else:
@@ -38,14 +40,37 @@ def matching_name(text: str, *, prefix: str = "", field: str = "search_name") ->
     return found
 
 
+def _words(text: str) -> list[tuple[str, str]]:
+    """Each with the dot that follows it, if one does."""
+    text = text.lower().replace("ё", "е")
+    return re.findall(r"([^\W_ʼ]+)(\.?)", text) or [(each, "") for each in text.split()]
+
+
 def matching(text: str, *, prefix: str = "") -> Q:
     return matching_phone(text, prefix=prefix) or matching_name(text, prefix=prefix)
 
 
-def matching_card(text: str, *, prefix: str = "") -> Q:
+def matching_card(company_id: UUID, text: str, *, prefix: str = "") -> Q:
     """By its phone, or by its name, personnel number and office."""
     by_words = matching_name(text, prefix=prefix, field="search_text")
+    if (few := _few_cards(company_id, text)) is not None:
+        by_words &= Q(**{f"{prefix}id__in": few})
     return by_words | (matching_phone(text, prefix=prefix) or Q())
+
+
+def _few_cards(company_id: UUID, text: str) -> list[UUID] | None:
+    """The cards that could match, or None if many could.
+
+    PostgreSQL fills a page by walking the agency's cards in order, if the words are common on the
+    platform. That is quick only where they are common in this agency too.
+    """
+    if not (words := [word for word, _dot in _words(text) if len(word) >= 3]):
+        return None
+    cards = Card.objects.alias(trigrams=AgencyTrigrams("company", "search_text"))
+    for word in words:
+        cards = cards.filter(trigrams__contains=AgencyTrigrams(Value(company_id), Value(word)))
+    found = list(cards.values_list("id", flat=True)[: _FEW + 1])
+    return found if len(found) <= _FEW else None
 
 
 def user_ids(search: str) -> QuerySet[Any]:

@@ -1,6 +1,7 @@
 """Who works in an agency, who did, and what has happened there."""
 
 from datetime import datetime
+from functools import cache
 from typing import Any, TypedDict
 from uuid import UUID
 
@@ -25,6 +26,7 @@ from memberships.vocabulary import (
     Role,
     ScheduleStatus,
 )
+from outbox import db
 
 
 class _Outlook(TypedDict):
@@ -40,6 +42,11 @@ CardRow = WithAnnotations[Card, _Outlook]
 
 
 def memberships() -> QuerySet[MembershipRow]:
+    return _memberships().all()
+
+
+@cache
+def _memberships() -> QuerySet[MembershipRow]:
     found = Membership.objects.select_related("agent_user", "company", "card")
     return _with_outlook(found, terminations="terminations", lasts=Q(left_at=None))
 
@@ -53,6 +60,18 @@ def cards(company_id: UUID) -> QuerySet[CardRow]:
 def counted_cards(company_id: UUID) -> QuerySet[Card]:
     """Those that the agency's figures count."""
     return Card.objects.filter(company=company_id, is_mistake=False, is_withdrawn=False)
+
+
+def offices(company_id: UUID) -> list[str]:
+    """It steps through the index from each to the next, where DISTINCT would read every card."""
+    following = "SELECT min(office) FROM agent_cards WHERE company_id = %(company)s AND office >"
+    found = db.query(
+        f"WITH RECURSIVE offices (name) AS ({following} '' UNION ALL"
+        f" SELECT ({following} name) FROM offices WHERE name IS NOT NULL)"
+        " SELECT name FROM offices WHERE name IS NOT NULL",
+        {"company": company_id},
+    )
+    return [name for (name,) in found]
 
 
 def _with_outlook(rows: QuerySet[Any], *, terminations: str, lasts: Q) -> QuerySet[Any]:
@@ -84,7 +103,8 @@ def pending_termination(membership: Membership) -> ScheduledTermination | None:
 def roster(
     company_id: UUID, *, status: str = "", search: str = "", as_of: datetime | None = None
 ) -> QuerySet[MembershipRow]:
-    found = memberships().filter(matching_card(search, prefix="card__"), company=company_id)
+    matching = matching_card(company_id, search, prefix="card__")
+    found = memberships().filter(matching, company=company_id)
     if status:
         found = found.filter(status=status)
     if as_of:
@@ -115,6 +135,10 @@ def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) ->
     )
     by_name = matching_name(search, field="known_order")
     return people.filter((by_phone and matching_phone(search)) or by_name)
+
+
+def count_roles(company_id: UUID, *, at_most: int) -> int:
+    return RoleAssignment.objects.filter(company=company_id)[:at_most].count()
 
 
 def managers(company_id: UUID) -> QuerySet[Any]:

@@ -57,12 +57,7 @@ class Keycloak:
         self.process: subprocess.Popen
 
     def start(self) -> None:
-        options = [
-            "--db=dev-mem",
-            "--cache=local",
-            "--http-host=127.0.0.1",
-            f"--http-port={self.port}",
-        ]
+        options = ["--cache=local", "--http-host=127.0.0.1", f"--http-port={self.port}"]
         admin = {
             "KC_BOOTSTRAP_ADMIN_USERNAME": "admin",
             "KC_BOOTSTRAP_ADMIN_PASSWORD": self._password,
@@ -70,8 +65,7 @@ class Keycloak:
         # The first start rebuilds the shared folder.
         with self._log.open("w") as log, programs.locked(home() / "start.lock"):
             self.process = programs.spawn(
-                home() / "bin/kc.sh",
-                "start-dev",
+                *self.command(),
                 *options,
                 env=_java() | admin,
                 stdout=log,
@@ -86,6 +80,9 @@ class Keycloak:
                     time.sleep(0.5)
         self.stop()
         raise programs.StartupError(f"Keycloak did not start; see {self._log}")
+
+    def command(self) -> list[str | Path]:
+        return [home() / "bin/kc.sh", "start-dev", "--db=dev-mem"]
 
     def stop(self) -> None:
         programs.stop(self.process)
@@ -134,11 +131,12 @@ class Keycloak:
             .json()
         )
 
+    def admin_token(self) -> str:
+        admin = {"client_id": "admin-cli", "username": "admin", "password": self._password}
+        return self.token("master", **admin)["access_token"]
+
     def admin(self, method: str, path: str, body: object = None) -> Any:
-        token = self.token(
-            "master", client_id="admin-cli", username="admin", password=self._password
-        )
-        headers = {"Authorization": f"Bearer {token['access_token']}"}
+        headers = {"Authorization": f"Bearer {self.admin_token()}"}
         address = f"{self.url}/admin/realms{path}"
         answer = urllib3.request(method, address, json=body, headers=headers, timeout=60)
         if answer.status >= 400:

@@ -1,5 +1,6 @@
 """The shortcut gives what the view gives."""
 
+import time
 from itertools import product
 from uuid import uuid4
 
@@ -78,3 +79,13 @@ def test_a_lost_connection_is_replaced_unnoticed(postgres, agent, pipeline):
     with psycopg.connect(postgres.url) as other:
         other.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
     assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 204
+
+
+def test_a_token_that_was_accepted_still_expires(agent, pipeline, monkeypatch):
+    pipeline.drain()
+    api, later = Api(agent), time.time() + 2 * 3600
+    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 204
+
+    monkeypatch.setattr(time, "time", lambda: later)
+
+    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 401

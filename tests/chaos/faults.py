@@ -111,6 +111,12 @@ class ClusterFaults(Faults):
         """Within one interpreter they take turns, which leaves the clients more of the CPU."""
         return ["consume all"]
 
+    def _start(self, command):
+        """A worker that yields the CPU finds fuller batches, so the run ends sooner."""
+        process = super()._start(command)
+        os.setpriority(os.PRIO_PROCESS, process.pid, 5)
+        return process
+
     def _kinds(self):
         network = [self._cut, self._cut, self._silence, self._silence]
         return [*super()._kinds(), *network, self._kill, self._freeze, self._fail_over]

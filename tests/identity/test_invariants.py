@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import pgtrigger
 import pytest
 from django.db import IntegrityError, transaction
 
@@ -156,11 +155,12 @@ def test_raw_sql_cannot_orphan_a_deal_or_rewrite_its_history(agency, agent, pipe
 
 
 def test_a_session_cannot_ask_for_the_triggers_to_be_ignored(ids):
-    with (
-        pytest.raises(IntegrityError, match="am2"),
-        pgtrigger.ignore("memberships.Membership:am2_no_rewrite"),
-    ):
-        commit(ACTIVE.format("joined_at = now()"))
+    table = "agent_memberships"
+    triggers = db.query("SELECT tgname FROM pg_trigger WHERE tgrelid = %s::regclass", [table])
+    names = ",".join(f"{name},{table}:{name}" for (name,) in triggers)
+    ignore = f"SET LOCAL pgtrigger.ignore = '{{{names}}}'"
+    with pytest.raises(IntegrityError, match="am2"):
+        commit(f"{ignore}; " + ACTIVE.format("joined_at = now()"))
 
 
 def test_the_specifications_index_and_constraint_names_exist():

@@ -76,4 +76,5 @@ def unavailable(reason):
 def give_cards():
     """For memberships that were put in by SQL, as the migration gives them."""
     fill = import_module("memberships.migrations.0006_cards_for_history").CARDS
-    db.query(f"{fill} WHERE NOT EXISTS (SELECT FROM agent_cards WHERE membership_id = m.id)")
+    missing = "SELECT id FROM agent_memberships EXCEPT SELECT membership_id FROM agent_cards"
+    db.query(f"{fill} WHERE m.id IN ({missing})")

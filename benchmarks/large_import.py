@@ -1,0 +1,8 @@
+"""A million memberships. It takes a quarter of an hour, so it runs only when it is named."""
+
+from benchmarks import imports
+
+
+def measure(servers):
+    imports.import_platform(servers, agencies=3000)
+    return {}

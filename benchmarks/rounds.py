@@ -1,0 +1,62 @@
+"""How a figure is taken, so that a ratio can be trusted."""
+
+import statistics
+from dataclasses import dataclass
+
+ROUNDS, MOST_WARM_UPS, GAIN = 5, 12, 1.03
+
+
+@dataclass
+class Figure:
+    """One value for each round."""
+
+    values: list
+
+    @property
+    def median(self):
+        return statistics.median(self.values)
+
+    def __truediv__(self, other):
+        """Round by round, since those ran next to each other."""
+        return Figure([a / b for a, b in zip(self.values, other.values, strict=True)])
+
+    def __str__(self):
+        low, median, high = map(_short, (min(self.values), self.median, max(self.values)))
+        return f"{median} ({low} to {high})"
+
+
+def take_turns(unit, runs, *, rounds=ROUNDS, warm=True):
+    """Figures by name. Each is warmed alone. They then alternate, in an order that reverses each
+    round, so that the machine's moods touch them alike."""
+    if warm:
+        for name, run in runs.items():
+            warm_up(name, run, is_time=unit == "ms")
+    figures = {name: Figure([]) for name in runs}
+    for number in range(rounds):
+        for name in reversed(runs) if number % 2 else runs:
+            figures[name].values.append(runs[name]())
+    for name, figure in figures.items():
+        report(name, f"{figure} {unit}")
+    return figures
+
+
+def warm_up(name, run, *, is_time):
+    """Until it is level, which is when two rounds in a row have not gained on its best."""
+    results, best, level = [], 0, 0
+    while level < 2 and len(results) < MOST_WARM_UPS:
+        results.append(run())
+        speed = 1 / results[-1] if is_time else results[-1]
+        best, level = max(best, speed), 0 if speed > best * GAIN else level + 1
+    report(f"  warming {name}", " ".join(map(_short, results)) + " NOT LEVEL" * (level < 2))
+
+
+def report(name, figure):
+    print(f"{name:<50}{figure}", flush=True)
+
+
+def percentile(values, share):
+    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def _short(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
