@@ -62,20 +62,22 @@ def fill_outbox(size, keys=KEYS):
 
 def fill_in_small_transactions(size, keys):
     """As transitions write it: three events to a transaction."""
-    # While it exists, the temporary table hides the real one from `enqueue`.
-    db.query("CREATE TEMP TABLE outbox_messages (LIKE public.outbox_messages INCLUDING ALL)")
-    fill_outbox(size, keys)
+    source = f"backlog_{size}_{keys}"
+    if db.query("SELECT to_regclass(%s)", [source]) == [(None,)]:
+        # The temporary table hides the real one from `enqueue`, and is then kept for next time.
+        db.query("CREATE TEMP TABLE outbox_messages (LIKE public.outbox_messages INCLUDING ALL)")
+        fill_outbox(size, keys)
+        db.query(f"ALTER TABLE pg_temp.outbox_messages RENAME TO {source}")
     db.query(
         f"""DO $$ BEGIN
             FOR n IN 1..{size} BY 3 LOOP
                 SET LOCAL synchronous_commit = off;
                 INSERT INTO public.outbox_messages
-                SELECT * FROM pg_temp.outbox_messages WHERE id BETWEEN n AND n + 2;
+                SELECT * FROM {source} WHERE id BETWEEN n AND n + 2;
                 COMMIT;
             END LOOP;
         END $$"""
     )
-    db.query("DROP TABLE pg_temp.outbox_messages")
 
 
 def check_delivered(servers):

@@ -1,5 +1,7 @@
 """A platform of any size, written straight into the tables."""
 
+from contextlib import contextmanager
+
 from outbox import db
 from tests.support import servers
 
@@ -61,10 +63,26 @@ _NAMES += " Зоя Юрий Алла Глеб Инна Лев Яна Марк Е
 def grow(agency, first, last):
     """Add the agents with these numbers."""
     values = {"agency": agency.id, "first": first, "last": last, "names": _NAMES.split()}
-    with servers.triggers_off():
+    with servers.triggers_off(), _indexed_afterwards():
         servers.script(_GROW, values)
         db.query("ANALYZE users, agent_memberships")
         servers.give_cards()
         servers.script(_LABEL, {"agency": agency.id, "absent": ABSENT_NAME})
     db.query("VACUUM ANALYZE")
     db.query("CHECKPOINT")
+
+
+@contextmanager
+def _indexed_afterwards():
+    """Building an index is several times as quick as filling it."""
+    indexes = db.query(
+        "SELECT indexname, indexdef FROM pg_indexes WHERE indexdef NOT LIKE 'CREATE UNIQUE%%'"
+        " AND tablename = ANY(%s)",
+        [["users", "agent_memberships", "agent_cards", "crm_processes", "crm_participants"]],
+    )
+    for name, _definition in indexes:
+        db.query(f"DROP INDEX {name}")
+    db.query("SET LOCAL maintenance_work_mem = '1GB'")
+    yield
+    for _name, definition in indexes:
+        db.query(definition)

@@ -25,7 +25,7 @@ from tests.support.stack import Http, with_token
 from tests.support.waiting import until
 
 RATE, TRANSITIONS, UNTIMED = 50, 300, 10
-TERMINATIONS = 150
+TERMINATIONS = 100
 
 
 def measure(servers):
@@ -52,7 +52,7 @@ def measure(servers):
         publisher = processes.start("publish_outbox")
         until(lambda: not db.query("SELECT FROM outbox_messages WHERE position IS NULL"))
         runs = {"commit to reader, p99": ours, "the same through Debezium": theirs}
-        own, other = take_turns("ms", runs).values()
+        own, other = take_turns("ms", runs, peer="the same through Debezium").values()
     for transport, kafka in [("Kafka", settings.KAFKA), ("database", {})]:
         common.start_afresh()
         with override_settings(KAFKA=kafka):

@@ -49,7 +49,7 @@ def measure(servers):
             "bare loop": partial(rate, _bare_loop(servers)),
             "django-jaiminho": partial(rate, jaiminho.relay(servers), JAIMINHO_BACKLOG),
         }
-        own, *others = take_turns("events/s", runs).values()
+        own, *others = take_turns("events/s", runs, peer="Debezium").values()
     one_key = {"PIN Identity, one key": partial(rate, ours, ONE_KEY_BACKLOG, keys=1)}
     take_turns("events/s", one_key, rounds=3, warm=False)
     keys = ["relay_vs_debezium", "relay_vs_floor", "relay_vs_jaiminho"]

@@ -24,14 +24,14 @@ def measure(servers):
             "access check": partial(wrk.rate, url, checks, servers.folder, status=204),
             "Keycloak's introspection": partial(peer.introspections, servers.folder),
         }
-        own, theirs = take_turns("answers/s", runs).values()
+        own, theirs = take_turns("answers/s", runs, peer="Keycloak's introspection").values()
         ratios = {"check_vs_keycloak": own / theirs}
         runs = {
             "accept and leave": lambda: transitions.over_http(Http(url), agency),
             "Keycloak's add and remove": partial(peer.transitions, USERS // 2),
             "the same in pgbench": partial(transitions.in_pgbench, servers, agency),
         }
-        own, theirs, floor = take_turns("ms", runs).values()
+        own, theirs, floor = take_turns("ms", runs, peer="Keycloak's add and remove").values()
         agents = [with_token(user) for user in UserFactory.create_batch(CROWD)]
         crowd = {f"{CROWD} clients": partial(transitions.in_a_crowd, url, agency, agents)}
         take_turns("transitions/s", crowd, rounds=3, warm=False)

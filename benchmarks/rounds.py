@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-ROUNDS, MOST_WARM_UPS, GAIN = 5, 12, 1.03
+ROUNDS, MOST_WARM_UPS, GAIN = 5, 30, 1.02
 
 
 @dataclass
@@ -25,12 +25,15 @@ class Figure:
         return f"{median} ({low} to {high})"
 
 
-def take_turns(unit, runs, *, rounds=ROUNDS, warm=True):
+def take_turns(unit, runs, *, rounds=ROUNDS, warm=True, peer=None):
     """Figures by name. Each is warmed alone. They then alternate, in an order that reverses each
-    round, so that the machine's moods touch them alike."""
+    round, so that the machine's moods touch them alike.
+
+    `peer` names one that runs in a JVM, whose compiler gains in steps, so it gets more patience.
+    """
     if warm:
         for name, run in runs.items():
-            warm_up(name, run, is_time=unit == "ms")
+            warm_up(name, run, is_time=unit == "ms", patience=4 if name == peer else 1)
     figures = {name: Figure([]) for name in runs}
     for number in range(rounds):
         for name in reversed(runs) if number % 2 else runs:
@@ -40,14 +43,15 @@ def take_turns(unit, runs, *, rounds=ROUNDS, warm=True):
     return figures
 
 
-def warm_up(name, run, *, is_time):
-    """Until it is level, which is when two rounds in a row have not gained on its best."""
+def warm_up(name, run, *, is_time, patience):
+    """Until it is level, which is when so many rounds in a row have not gained on its best."""
     results, best, level = [], 0, 0
-    while level < 2 and len(results) < MOST_WARM_UPS:
+    while level < patience and len(results) < MOST_WARM_UPS:
         results.append(run())
         speed = 1 / results[-1] if is_time else results[-1]
         best, level = max(best, speed), 0 if speed > best * GAIN else level + 1
-    report(f"  warming {name}", " ".join(map(_short, results)) + " NOT LEVEL" * (level < 2))
+    verdict = "" if level >= patience else " NOT LEVEL"
+    report(f"  warming {name}", " ".join(map(_short, results)) + verdict)
 
 
 def report(name, figure):

@@ -11,7 +11,7 @@ from pin_identity.local import programs
 from tests.factories import UserFactory, invited
 from tests.support.stack import Http, with_token
 
-PAIRS, SECONDS = 200, 5
+PAIRS, SECONDS = 100, 5
 
 
 def over_http(http, agency, pairs=PAIRS):

@@ -57,7 +57,7 @@ class Shortcut:
         matches = (each.fullmatch(request.META.get("QUERY_STRING", "")) for each in _QUESTIONS)
         if (question := next(filter(None, matches), None)) is None:
             return self._view(request)
-        database = connections[DEFAULT_DB_ALIAS]
+        database: Any = connections[DEFAULT_DB_ALIAS]
         database.health_check_done = True  # The one query is check enough.
         try:
             asking = Asking(UUID(question["company"]) if question["company"] else None)
