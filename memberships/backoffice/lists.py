@@ -93,6 +93,10 @@ class ListAdmin(ModelAdmin):
         """The rows that this user may see, under the form's cleaned filters."""
         raise NotImplementedError
 
+    def rows_to_count(self, request: AdminRequest, rows: QuerySet) -> QuerySet:
+        """The same rows, where there is a cheaper way to count them."""
+        return rows
+
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         """Fetch, for the whole page at once, whatever else its columns show."""
 
@@ -183,7 +187,8 @@ class ListAdmin(ModelAdmin):
 
     def get_paginator(self, request: Any, queryset: QuerySet, per_page: int) -> Paginator:
         paginator, page = _Paginator(queryset, per_page), request.GET.get("p", "")
-        paginator.counted = queryset.order_by(*self.ordering or ())  # which has an index
+        counted = self.rows_to_count(request, queryset)
+        paginator.counted = counted.order_by(*self.ordering or ())  # which has an index
         if page.isdecimal() and len(page) < 8:
             paginator.ceiling += (int(page) * per_page) // COUNT_AHEAD * COUNT_AHEAD
         return paginator

@@ -111,6 +111,10 @@ class Roster(ListAdmin):
                 found = found.filter(**{f"{column}__lt": day[1]})
         return found
 
+    def rows_to_count(self, request: Any, rows: QuerySet) -> QuerySet:
+        is_filtered = request.filter_form.has_changed()
+        return rows if is_filtered else queries.counted_cards(request.agency.id)
+
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         has_crm = hooks.live_deal_counts.has_listeners()
         return self.list_display if has_crm else self.list_display[:-1]

@@ -53,7 +53,12 @@ def _memberships() -> QuerySet[MembershipRow]:
 
 def cards(company_id: UUID) -> QuerySet[CardRow]:
     """All the agency's, with those entered by mistake and those whose exit was undone."""
-    found = Card.objects.filter(company=company_id).select_related("agent_user")
+    return _cards().filter(company=company_id)
+
+
+@cache
+def _cards() -> QuerySet[CardRow]:
+    found = Card.objects.select_related("agent_user")
     return _with_outlook(found, terminations="membership__terminations", lasts=Q(listed_until=None))
 
 

@@ -5,8 +5,14 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 from django.db import connection
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from pin_identity.wsgi import application
+
+
+class _WithoutAccessLog(Logger):
+    def access(self, *request: Any, **more: Any) -> None:
+        """`trace_requests` logs each one."""
 
 
 class Command(BaseCommand):
@@ -29,11 +35,9 @@ class Command(BaseCommand):
             "control_socket_disable": True,
             "logconfig_dict": {
                 **settings.LOGGING,
-                "loggers": {
-                    "gunicorn.error": {"level": "WARNING"},
-                    "gunicorn.access": {"level": 99},
-                },
+                "loggers": {"gunicorn.error": {"level": "WARNING"}},
             },
+            "logger_class": _WithoutAccessLog,
         }
 
         class Server(BaseApplication):
