@@ -1,7 +1,7 @@
 """What the ORM does not offer: the clock, named locks, and quick writes of a whole batch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -90,6 +90,26 @@ def worker_transaction(**options: str) -> Iterator[None]:
         calls = ", ".join(f"set_config('{name}', %({name})s, true)" for name in options)
         query(f"SELECT {calls}", options)
         yield
+
+
+def unprepared() -> AbstractContextManager[None]:
+    """Within it each statement is planned for its own values, whatever the settings say.
+
+    A prepared one settles on a single plan. That suits finding a row by its key, and is many times
+    slower for a large agency's list, or for a queue that was empty when the plan was made.
+    """
+    return connection.execute_wrapper(_without_preparing)
+
+
+def _without_preparing(
+    execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any
+) -> Any:
+    driver = context["connection"].connection
+    threshold, driver.prepare_threshold = driver.prepare_threshold, None
+    try:
+        return execute(sql, params, many, context)
+    finally:
+        driver.prepare_threshold = threshold
 
 
 def lock(name: str, *, shared: bool = False) -> None:

@@ -40,7 +40,8 @@ class Worker:
                 try:
                     if is_due := time.monotonic() >= beat_due:
                         self._touch()
-                    found = self.step()
+                    with db.unprepared():
+                        found = self.step()
                     if is_due:  # Only now: one that fails each step must not look alive.
                         self._beat()
                         beat_due = time.monotonic() + HEARTBEAT_SECONDS

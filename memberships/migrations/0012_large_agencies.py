@@ -1,5 +1,5 @@
 from django.contrib.postgres.indexes import GinIndex
-from django.db import migrations
+from django.db import migrations, models
 
 from memberships.schema import AgencyTrigrams
 
@@ -20,6 +20,13 @@ class Migration(migrations.Migration):
     dependencies = [("memberships", "0011_other_systems")]
 
     operations = [
+        migrations.RemoveIndex("card", "ix_cards_office"),
+        migrations.AddIndex(
+            "card",
+            models.Index(
+                fields=["company", "office", "listed_from", "id"], name="ix_cards_by_office"
+            ),
+        ),
         migrations.RunSQL([FUNCTION], "DROP FUNCTION agency_trigrams"),
         migrations.AddIndex(
             "card", GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text")

@@ -76,7 +76,9 @@ class Card(models.Model):
         indexes = [
             models.Index(fields=["company", "listed_from", "id"], name="ix_cards_company"),
             models.Index(fields=["company", "listed_until"], name="ix_cards_until"),
-            models.Index(fields=["company", "office"], name="ix_cards_office"),
+            models.Index(
+                fields=["company", "office", "listed_from", "id"], name="ix_cards_by_office"
+            ),
             models.Index(fields=["phone"], name="ix_cards_phone"),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
             GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text"),

@@ -28,10 +28,11 @@ class Clients:
         AccessToken.lifetime = timedelta(days=1)  # A run can outlast the usual hour.
         self._operator = with_token(OperatorFactory())
         self._listen(endpoint)
-        self._agencies = AgencyFactory.create_batch(AGENCIES)
+        self._agencies = AgencyFactory.create_batch(AGENCIES, open_enrollment=True)
         people = [with_token(user) for user in UserFactory.create_batch(AGENTS + spare)]
         self._agents, self._spare = people[:AGENTS], people[AGENTS:]
         self._members = set()  # a belief, which a race may make wrong
+        self._dismissed = set()  # another
         self._unpaid = SimpleQueue()
         for agency in self._agencies:
             with_token(agency.head)
@@ -41,11 +42,11 @@ class Clients:
         while not self.stop.is_set():
             agency, agent = chance.choice(self._agencies), chance.choice(self._agents)
             if (agency, agent) not in self._members:
-                if not (chance.random() < 0.3 and self._erase(http, agent)):
+                if not (chance.random() < 0.15 and self._erase(http, agent)):
                     self._join(http, agency, agent, chance)
-            elif chance.random() < 0.1:
+            elif chance.random() < 0.07:
                 self._pause(http, agency, agent, chance)
-            elif chance.random() < 0.25:
+            elif chance.random() < 0.12:
                 self._pay(http)
                 self._deal(http, agency, agent, chance)
             else:
@@ -101,6 +102,16 @@ class Clients:
             self._post(http, agency.head, f"{path}/resume")
 
     def _join(self, http, agency, agent, chance):
+        if (agency, agent) not in self._dismissed and (
+            enrolled := self._post(http, agent, "v1/me/become-agent", {"companyId": agency.id})
+        ):
+            self.record.acknowledged.add((enrolled["membership"]["id"], "Active"))
+        else:
+            self._join_by_invitation(http, agency, agent, chance)
+        self._dismissed.discard((agency, agent))
+        self._members.add((agency, agent))
+
+    def _join_by_invitation(self, http, agency, agent, chance):
         company, invitation = f"v1/companies/{agency.id}", None
         if chance.random() < 0.3:
             invitation = self._post(http, agency.head, f"{company}/agents/{agent.id}/reinstate")
@@ -109,7 +120,6 @@ class Clients:
             path = f"v1/me/agent-invitations/{invitation['id']}/accept"
             if joined := self._post(http, agent, path):
                 self.record.acknowledged.add((joined["id"], "Active"))
-        self._members.add((agency, agent))
 
     def _deal(self, http, agency, agent, chance):
         deals = "agent/crm/deals"
@@ -129,10 +139,11 @@ class Clients:
         colleague, way = chance.choice(self._agents), chance.random()
         is_usable = colleague != agent and (agency, colleague) in self._members
         body = {"successorAgentUserIds": [agency.head.id, *([colleague.id] if is_usable else [])]}
-        if way < 0.1:
+        if way < 0.05:
             soon = datetime.now(UTC) + timedelta(seconds=1)
             body = {"successorAgentUserId": agency.head.id, "effectiveAt": soon.isoformat()}
-        if way < 0.55:
+        if way < 0.3:
+            self._dismissed.add((agency, agent))
             path = f"v1/companies/{agency.id}/agents/{agent.id}/terminate"
             ended = self._post(http, agency.head, path, body)
         else:

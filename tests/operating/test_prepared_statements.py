@@ -1,7 +1,11 @@
+import threading
+
 import pytest
 from django.db import connection
 
+from memberships.models import Card
 from outbox import db
+from outbox.workers import Worker
 from tests.factories import hire
 from tests.support.api import Api
 
@@ -34,3 +38,18 @@ def test_writes_and_the_check_are_prepared_and_lists_are_not(prepared, agency, h
         assert api.post("/api/v1/me/agency-membership/leave", {}).status_code == 200
     assert "withheld_in" in prepared()
     assert 'UPDATE "agent_cards"' in prepared()
+
+
+def test_a_workers_statements_are_not(prepared):
+    stop, seen = threading.Event(), []
+
+    def step():
+        Card.objects.filter(office="a").count()
+        seen.append(prepared())
+        if len(seen) == 5:
+            stop.set()
+        return 1
+
+    Worker("test", step).run(stop)
+
+    assert "agent_cards" not in seen[-1]
