@@ -15,7 +15,8 @@ from memberships import access
 from memberships.access import Actor
 from memberships.vocabulary import MANAGER_ROLES
 
-_NEEDED = {"id", "password", "phone", "status", "signed_out_at", "has_second_factor", "is_key"}
+_NEEDED = {"id", "password", "phone", "status", "signed_out_at"}
+_NEEDED |= {"has_second_factor", "is_key", "is_superuser"}
 _FIELDS = [field.attname for field in Actor._meta.concrete_fields if field.attname in _NEEDED]
 
 
@@ -32,19 +33,21 @@ class Asking:
             cursor.execute(_sql(), {"user": user_id, "company": self._company_id or UUID(int=0)})
             if (row := cursor.fetchone()) is None:
                 return None
-        *fields, rights, is_withheld = row
-        self._read[user_id] = [*msgspec.json.decode(rights or "[[], []]"), is_withheld]
+        *fields, rights, is_withheld, needs_factor = row
+        roles, withheld_in = msgspec.json.decode(rights or "[[], []]")
+        self._read[user_id] = [roles, withheld_in, is_withheld, needs_factor]
         return Actor.from_db(DEFAULT_DB_ALIAS, _FIELDS, fields)
 
     def allows(self, user: Actor, permission: str) -> bool:
         if user.id not in self._read:
             self.find_user(user.id)
-        (roles, withheld_in, is_withheld), company_id = self._read[user.id], self._company_id
+        roles, withheld_in, is_withheld, needs_factor = self._read[user.id]
+        company_id = self._company_id
         if company_id and str(company_id) in withheld_in:
             return permission in access.permissions(user, company_id)
         is_held = EffectiveRights(user.id, roles, withheld_in, 0).allows(permission, company_id)
         is_manager = any(role in MANAGER_ROLES and at == str(company_id) for role, at in roles)
-        if is_held and company_id and is_manager and user.is_single_factor:
+        if is_held and company_id and is_manager and needs_factor and user.is_single_factor:
             return permission in access.permissions(user, company_id)
         return is_held and not is_withheld
 
@@ -62,6 +65,7 @@ def _sql() -> str:
         *_FIELDS,
         Subquery(rights.values_list(JSONArray("roles", "withheld_in"))),
         Exists(access.withheld_roles().filter(**ids)),
+        Exists(access.requiring_second_factor().filter(id=ids["company"])),
     )
     compose = connections[DEFAULT_DB_ALIAS].ops.compose_sql  # type: ignore[attr-defined]
     sql = compose(*found.query.sql_with_params())

@@ -15,6 +15,7 @@ from memberships.access.rights import (
     require,
     require_operator,
     require_person,
+    requiring_second_factor,
 )
 from memberships.access.working import (
     active_membership,

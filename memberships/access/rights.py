@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships.access.working import live_roles, working_keys
@@ -49,6 +49,10 @@ def permissions(actor: User, company_id: UUID) -> frozenset[str]:
     if actor.is_single_factor:
         held = held.exclude(_NEEDS_SECOND_FACTOR)
     return frozenset().union(*(_IN_AGENCY[role] for role in held.values_list("role", flat=True)))
+
+
+def requiring_second_factor() -> QuerySet[Company]:
+    return Company.objects.filter(requires_second_factor=True)
 
 
 def lacks_second_factor(actor: User, company_id: UUID | None) -> bool:

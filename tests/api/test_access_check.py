@@ -89,3 +89,12 @@ def test_a_token_that_was_accepted_still_expires(agent, pipeline, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
 
     assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 401
+
+
+def test_a_manager_without_a_second_factor_takes_one_query_too(
+    agency, head, pipeline, django_assert_num_queries
+):
+    pipeline.drain()
+    api, query = Api(head), {"permission": "identity.users.manage", "companyId": agency.id}
+    with django_assert_num_queries(1):
+        assert api.get(CHECK, query).status_code == 204
