@@ -15,7 +15,6 @@ from memberships.operations.cards import follow_profile
 from memberships.operations.invite import (
     check_open,
     close_invitation,
-    lock_invitation,
     revoke_all,
 )
 from memberships.operations.locks import check_admits, lock_company
@@ -23,7 +22,7 @@ from memberships.operations.managers import grant_manager_role
 from memberships.operations.reinstate import undo_exit
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import check_readmitted, open_membership
-from memberships.queries import addressed_to, one
+from memberships.queries import addressed_to, one_or_none
 from memberships.vocabulary import InvitationStatus, Role, UserType
 from outbox import db
 
@@ -36,8 +35,7 @@ def accept_invitation(
 
     `policy_url` is the privacy policy that the page linked to, if it did.
     """
-    person = _lock_person(actor, invitation_id)
-    company, invitation, at = _lock_own_invitation(person, invitation_id)
+    person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
     facts = _use_up(invitation, person.user, policy_url, at)
     if invitation.role != Role.AGENT:
         check_admits(company, invitation.role)
@@ -61,23 +59,20 @@ def become_agent(
     policy_url: str = "",
 ) -> tuple[User, Membership | None]:
     """Become an agent: independent, by invitation, or in an agency with open enrolment."""
-    person = _lock_person(actor, invitation_id)
     company, invitation = None, None
     facts: list[Fact] = []
     if invitation_id:
-        company, invitation, at = _lock_own_invitation(person, invitation_id)
+        person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
         if invitation.role != Role.AGENT:
             message = _("This invitation is to be a manager, not an agent. Accept it instead.")
             raise ValidationFailed.on("invitationId", message)
         if company_id not in (None, company.id):
             raise ValidationFailed.on("companyId", _("The invitation is from another agency."))
         facts += _use_up(invitation, person.user, policy_url, at)
-    elif company_id:
-        company = lock_company(company_id, shared=True)
-        if not company.open_enrollment:
-            raise NotFound
-        at = db.now()
     else:
+        person = Standing.of(access.lock_actor(actor)[actor.id])
+        if company_id and not (company := lock_company(company_id, shared=True)).open_enrollment:
+            raise NotFound
         at = db.now()
 
     if person.user.type != UserType.AGENT:
@@ -107,29 +102,31 @@ def _join(
     return membership, facts
 
 
-def _lock_person(actor: User, invitation_id: UUID | None) -> Standing:
-    """With the successors whose work a reinstatement would give back."""
-    successor_ids: Iterable[UUID] = ()
-    if invitation_id:
-        ended = Invitation.objects.filter(id=invitation_id).values("reinstates")
-        handed = HandedWork.objects.filter(membership__in=ended, leaver=actor)
-        successor_ids = handed.values_list("successor", flat=True).distinct()
-    return Standing.of(access.lock_actor(actor, *successor_ids)[actor.id])
-
-
 def _lock_own_invitation(
-    person: Standing, invitation_id: UUID
-) -> tuple[Company, Invitation, datetime]:
-    """To anyone but its addressee, an invitation does not exist."""
-    own = one(Invitation.objects.filter(addressed_to(person.user), id=invitation_id))
-    company = lock_company(own.company_id, shared=True)
-    invitation = lock_invitation(invitation_id)
+    actor: User, invitation_id: UUID
+) -> tuple[Standing, Company, Invitation, datetime]:
+    """With the successors whose work a reinstatement would give back.
+
+    To anyone but its addressee, an invitation does not exist.
+    """
+    stored = Invitation.objects.filter(id=invitation_id)
+    if (seen := one_or_none(stored.only("company", "reinstates"))) is None:
+        raise NotFound
+    successor_ids: Iterable[UUID] = ()
+    if seen.reinstates_id:
+        handed = HandedWork.objects.filter(membership=seen.reinstates_id, leaver=actor)
+        successor_ids = handed.values_list("successor", flat=True).distinct()
+    person = Standing.of(access.lock_actor(actor, *successor_ids)[actor.id])
+    company = lock_company(seen.company_id, shared=True)
+    own = stored.filter(addressed_to(person.user)).select_for_update(no_key=True)
+    if (invitation := one_or_none(own)) is None:
+        raise NotFound
     is_closed = invitation.status != InvitationStatus.PENDING
     if is_closed and (invitation.role, company.id) in person.roles:  # INV-AM1
         raise AlreadyInAgency
     at = db.now()
     check_open(invitation, at)
-    return company, invitation, at
+    return person, company, invitation, at
 
 
 def _use_up(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:

@@ -16,6 +16,7 @@ from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
+from memberships.queries import one_or_none
 from memberships.vocabulary import MANAGER_ROLES, PauseStatus
 from outbox import db
 
@@ -94,7 +95,9 @@ def _expire(user_id: UUID, company_id: UUID, at: datetime) -> list[Fact]:
 
 
 def _open_pause(user_id: UUID, company_id: UUID) -> Pause | None:
-    return Pause.objects.filter(user=user_id, company=company_id, status=PauseStatus.PAUSED).first()
+    return one_or_none(
+        Pause.objects.filter(user=user_id, company=company_id, status=PauseStatus.PAUSED)
+    )
 
 
 def _lock_as_manager(actor: User, company_id: UUID, user_id: UUID) -> Standing:

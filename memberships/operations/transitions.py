@@ -22,7 +22,7 @@ from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.locks import check_admits
 from memberships.operations.pause import end_pause
 from memberships.operations.standing import Standing
-from memberships.queries import pending_termination
+from memberships.queries import one_or_none, pending_termination
 from memberships.vocabulary import (
     LeaveReason,
     MembershipStatus,
@@ -32,6 +32,7 @@ from memberships.vocabulary import (
 )
 
 TICK = timedelta(microseconds=1)
+_CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_by_user", "version"]
 
 
 def open_membership(
@@ -43,7 +44,7 @@ def open_membership(
     if company.id in agent.agencies:  # INV-AM1
         raise AlreadyInAgency
     earlier = Membership.objects.filter(agent_user=agent.user, company=company)
-    last = earlier.select_related("card").order_by("left_at").last()
+    last = earlier.order_by("-left_at").first()
     check_readmitted(agent, company, invitation, last)
     agent.enter(company.id)
     membership = Membership.objects.create(
@@ -79,10 +80,11 @@ def check_readmitted(
     if company.id in person.companies and invitation:
         return
     barring = access.lasting() | Q(status=PauseStatus.ENDED_BY_EXIT)
-    pause = person.user.pauses.filter(barring, company=company).order_by("since").last()
-    is_spent = pause and pause.ended_at and last and last.joined_at > pause.ended_at
-    if pause and not is_spent and not is_invited_since(pause.ended_at):
-        raise refusal(_("After a pause, only a new invitation lets you join again."))
+    pauses = person.user.pauses.filter(barring, company=company).order_by("-since")
+    for ended_at in pauses.values_list("ended_at", flat=True)[:1]:
+        is_spent = ended_at and last and last.joined_at > ended_at
+        if not is_spent and not is_invited_since(ended_at):
+            raise refusal(_("After a pause, only a new invitation lets you join again."))
 
 
 def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
@@ -90,9 +92,10 @@ def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = No
 
     `etags` are those of the membership that the caller was looking at.
     """
-    found = Membership.objects.filter(
+    there = Membership.objects.filter(
         agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
-    ).first()
+    )
+    found = one_or_none(there)
     if etags is not None and not (found and found.etag in etags):
         raise ConcurrencyConflict
     if found is None:
@@ -137,7 +140,7 @@ def end_membership(
     seen.left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
     seen.updated_at, seen.updated_by_user_id = at, decided_by_id
     seen.version += 1
-    seen.save()
+    seen.save(update_fields=_CHANGED_BY_EXIT)
     close_card(seen)
     agent.exit(seen.company_id)
     facts += end_pause(agent.user.id, seen.company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)

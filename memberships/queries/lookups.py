@@ -14,6 +14,11 @@ from memberships.models import (
 M = TypeVar("M", bound=Model)
 
 
+def one_or_none(rows: QuerySet[M]) -> M | None:
+    """`first()`, without the ordering that it adds and that Django is slow to compile."""
+    return next(iter(rows[:1]), None)
+
+
 def one(rows: QuerySet[M]) -> M:
     if (found := rows.first()) is None:
         raise NotFound

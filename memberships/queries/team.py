@@ -19,7 +19,7 @@ from memberships.models import (
     ScheduledTermination,
     User,
 )
-from memberships.queries.lookups import one
+from memberships.queries.lookups import one, one_or_none
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.vocabulary import (
     MANAGER_ROLES,
@@ -98,11 +98,13 @@ def as_row(membership: Membership) -> MembershipRow:
     """For a membership that an operation returned. One from `memberships` is not read again."""
     if hasattr(membership, "terminates_at"):
         return membership  # type: ignore[return-value]
-    return memberships().get(id=membership.id)
+    return (
+        memberships().select_related(None).select_related("company", "card").get(id=membership.id)
+    )
 
 
 def pending_termination(membership: Membership) -> ScheduledTermination | None:
-    return membership.terminations.filter(status=ScheduleStatus.PENDING).first()
+    return one_or_none(membership.terminations.filter(status=ScheduleStatus.PENDING))
 
 
 def roster(
