@@ -1,6 +1,7 @@
 """The RSA keys that sign access tokens. Their public halves are for anyone."""
 
 import secrets
+import time
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
@@ -19,8 +20,9 @@ from outbox import db
 
 ALGORITHM = "RS256"
 LEEWAY = timedelta(minutes=1)
+REMEMBERED_SECONDS = 300
 
-_public: dict[str, jwt.PyJWK] = {}
+_public: dict[str, tuple[jwt.PyJWK, float]] = {}
 
 
 def sign(claims: dict[str, Any]) -> str:
@@ -29,9 +31,12 @@ def sign(claims: dict[str, Any]) -> str:
 
 
 def public_key(kid: str) -> jwt.PyJWK | None:
-    if kid not in _public and kid.isalnum() and (stored := _published().filter(kid=kid).first()):
-        _public[kid] = jwt.PyJWK(stored.public)
-    return _public.get(kid)
+    """It is read again every few minutes, so that a running process stops trusting an old key."""
+    key, read_at = _public.get(kid, (None, 0.0))
+    if key and time.monotonic() < read_at + REMEMBERED_SECONDS:
+        return key
+    stored = _published().filter(kid=kid).first() if kid.isalnum() else None
+    return _remember(stored) if stored else None
 
 
 def key_set() -> dict[str, Any]:
@@ -67,8 +72,13 @@ def _current() -> SigningKey:
         with operation():
             db.lock("signing_key")
             key = usable.first() or rotate()
-    if key.kid not in _public:
-        _public[key.kid] = jwt.PyJWK(key.public)
+    _remember(key)
+    return key
+
+
+def _remember(stored: SigningKey) -> jwt.PyJWK:
+    key = jwt.PyJWK(stored.public)
+    _public[stored.kid] = key, time.monotonic()
     return key
 
 

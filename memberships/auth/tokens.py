@@ -20,6 +20,7 @@ from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import User
+from memberships.queries import one_or_none
 
 AnyToken = TypeVar("AnyToken", bound=Token)
 FindUser = Callable[[UUID], User | None]
@@ -39,7 +40,7 @@ def issue(user: User) -> dict[str, str]:
 
 
 def find_user(user_id: UUID) -> User | None:
-    return User.objects.filter(id=user_id).first()
+    return one_or_none(User.objects.filter(id=user_id))
 
 
 def owner(access: str, find: FindUser = find_user) -> User:

@@ -1,4 +1,6 @@
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 from uuid import uuid4
 
 import jwt
@@ -45,6 +47,17 @@ def test_rotation_signs_nobody_out_and_the_old_key_goes_with_its_tokens(agent):
     assert [verified(api.token)["sub"] for api in (old, new)] == [ok(old.get("me"))["id"]] * 2
     SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
     assert len(signing.key_set()["keys"]) == 1
+
+
+def test_a_running_process_stops_trusting_a_withdrawn_key(agent, monkeypatch):
+    api, later = Api(agent), time.monotonic() + signing.REMEMBERED_SECONDS + 1
+    ok(api.get("me"))
+    call_command("rotate_signing_key")
+    SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
+
+    monkeypatch.setattr(signing, "time", SimpleNamespace(monotonic=lambda: later))
+
+    assert api.get("me").status_code == 401
 
 
 def test_a_changed_secret_key_makes_a_new_signing_key(agent, settings):
