@@ -12,7 +12,7 @@ from benchmarks import common
 from benchmarks.peers import debezium, jaiminho
 from benchmarks.rounds import take_turns
 from outbox import db
-from outbox.publisher import Publisher
+from outbox.publisher import BATCHES_TO_A_COMMIT, Publisher
 from outbox.topics import PARTITIONS
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.waiting import until
@@ -24,7 +24,7 @@ def measure(servers):
     publisher = Publisher()
 
     def ours():
-        while publisher.publish():
+        while publisher.publish(BATCHES_TO_A_COMMIT):
             pass
 
     def rate(drain, size=BACKLOG, keys=common.KEYS):

@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 BATCH_SIZE = 5000
 LARGE_BATCH = 100
 """Below this, a second thread delays the events by more than it saves."""
+BATCHES_TO_A_COMMIT = 4
+"""The worker's, while it has a backlog. A crash sends them all again."""
 MAX_BACKOFF_SECONDS = 30
 
 _OLDEST = "SELECT min(id) FROM outbox_messages WHERE position IS NULL"
@@ -37,8 +39,11 @@ class Publisher:
         self._batch_size = batch_size
         self._caught_up = False
 
-    def publish(self) -> int:
-        """Publish one batch, unless another publisher is at it. Returns the rows delivered."""
+    def publish(self, batches: int = 1) -> int:
+        """Publish a batch, or up to so many, unless another publisher is at it.
+
+        Returns the rows delivered.
+        """
         if self._caught_up and db.query(_OLDEST) == [(None,)]:
             return 0
         # A sudden backlog is not in the statistics, and would be sorted whole for every batch.
@@ -47,27 +52,34 @@ class Publisher:
                 return 0
             if not self._caught_up and (resent := self._catch_up()) is not None:
                 return resent
-            rows: list[Row] = db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
-            receipt = self._send_and_mark(rows)
-            _stall(receipt.failed)
+            rows, delivered = self._due(), 0
+            while rows:
+                batches -= 1
+                receipt, rows = self._send_and_mark(rows, read_on=batches > 0)
+                delivered += len(receipt.delivered)
+                _stall(receipt.failed)
         self._caught_up = True
-        return len(receipt.delivered)
+        return delivered
 
-    def _send_and_mark(self, rows: list[Row]) -> Receipt:
-        """Marking a large batch takes as long as sending it, so the two run at once. The marks
-        are not seen before the commit, and are taken back unless every row was delivered."""
+    def _due(self) -> list[Row]:
+        return db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
+
+    def _send_and_mark(self, rows: list[Row], *, read_on: bool) -> tuple[Receipt, list[Row]]:
+        """While a large batch is sent, it is marked, and the next is read and then returned. The
+        marks are not seen before the commit, and are taken back unless every row was delivered."""
         if len(rows) < LARGE_BATCH:
             receipt = self._transport.send(rows)
         else:
             with ThreadPoolExecutor(1) as sender, transaction.atomic():
                 sending = sender.submit(self._transport.send, rows)
                 _mark_published([row[0] for row in rows])
+                following = self._due() if read_on and len(rows) == self._batch_size else []
                 receipt = sending.result()
                 if len(receipt.delivered) == len(rows):
-                    return receipt
+                    return receipt, following
                 transaction.set_rollback(True)
         _mark_published(receipt.delivered)
-        return receipt
+        return receipt, []
 
     def _catch_up(self) -> int | None:
         """After a move to Kafka, first send what some consumer had not read from the database.

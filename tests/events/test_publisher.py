@@ -119,6 +119,21 @@ def test_a_row_that_commits_late_is_published_and_a_feed_reader_sees_it():
     assert second.messages[0].id < first.messages[0].id
 
 
+def test_batches_that_share_a_commit_stop_at_the_first_that_fails(kafka, monkeypatch):
+    monkeypatch.setattr("outbox.publisher.LARGE_BATCH", 1)
+    commit(*(event(B, version) for version in range(1, 7)))
+    commit(event(A, 1, "x" * 5000), event(B, 7), event(A, 2), event(B, 8))
+    strict = Publisher(KafkaTransport(**{"message.max.bytes": 2000}), batch_size=2)
+
+    assert [strict.publish(batches) for batches in (2, 9)] == [4, 3]
+
+    assert first_deliveries(kafka) == {B: [1, 2, 3, 4, 5, 6, 7]}
+    positions = Message.objects.order_by("id").values_list("position", flat=True)
+    assert list(positions) == [1, 2, 3, 4, 5, 6, None, 7, None, None]
+    publish_all(Publisher())
+    assert first_deliveries(kafka) == {A: [1, 2], B: [1, 2, 3, 4, 5, 6, 7, 8]}
+
+
 @pytest.mark.usefixtures("either_marking")
 def test_a_rejected_event_holds_up_its_own_key_alone(kafka):
     commit(event(A, 1, "x" * 5000), event(A, 2), event(B, 1), event(B, 2))

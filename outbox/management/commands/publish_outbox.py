@@ -1,8 +1,9 @@
+from functools import partial
 from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from outbox.publisher import Publisher
+from outbox.publisher import BATCHES_TO_A_COMMIT, Publisher
 from outbox.workers import Worker, run_until_signalled
 
 
@@ -10,6 +11,5 @@ class Command(BaseCommand):
     help = "Publish the outbox until stopped. Several publishers may run at once."
 
     def handle(self, **options: Any) -> None:
-        run_until_signalled(
-            Worker("publisher", Publisher().publish, shortest_rest=0.002, longest_rest=0.25)
-        )
+        step = partial(Publisher().publish, BATCHES_TO_A_COMMIT)
+        run_until_signalled(Worker("publisher", step, shortest_rest=0.002, longest_rest=0.25))
