@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-ROUNDS, MOST_WARM_UPS, GAIN = 5, 30, 1.02
+ROUNDS, MOST_WARM_UPS, GAIN = 5, 60, 1.02
 
 
 @dataclass
