@@ -24,8 +24,9 @@ def measure(servers):
     publisher = Publisher()
 
     def ours():
-        while publisher.publish(BATCHES_TO_A_COMMIT):
-            pass
+        with db.unprepared():  # as in the worker
+            while publisher.publish(BATCHES_TO_A_COMMIT):
+                pass
 
     def rate(drain, size=BACKLOG, keys=common.KEYS):
         common.empty_outbox()

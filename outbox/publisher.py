@@ -109,18 +109,21 @@ class Publisher:
 
 
 def _mark_published(ids: list[int]) -> None:
-    """Number the rows. The publisher's lock lasts to the commit, so positions appear in order."""
+    """Number the rows. The publisher's lock lasts to the commit, so positions appear in order.
+
+    `width_bucket` is an id's place in the sorted array, and costs less than a join with it.
+    """
     db.query(
         f"""
         WITH published AS (
-            UPDATE outbox_messages message SET position = {log.HEAD_SQL} + sent.rank
-            FROM unnest(%s::bigint[]) WITH ORDINALITY AS sent(id, rank)
-            WHERE message.id = sent.id
+            UPDATE outbox_messages
+            SET position = {log.HEAD_SQL} + width_bucket(id, %(ids)s::bigint[])
+            WHERE id = ANY(%(ids)s::bigint[])
             RETURNING topic, key
         )
         DELETE FROM outbox_stalled_keys WHERE (topic, key) IN (SELECT topic, key FROM published)
         """,
-        [db.as_array(sorted(ids))],
+        {"ids": db.as_array(sorted(ids))},
     )
 
 
