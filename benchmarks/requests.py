@@ -19,13 +19,16 @@ def measure(servers):
     agency = AgencyFactory(open_enrollment=True)
     checks = _checks(servers, agency)
     with servers.processes() as processes, keycloak.running(servers, USERS) as peer:
-        url = processes.serve().url
+        url, granian = processes.serve().url, processes.serve_by_granian().url
         runs = {
             "access check": partial(wrk.rate, url, checks, servers.folder, status=204),
+            "the same under Granian": partial(
+                wrk.rate, granian, checks, servers.folder, status=204
+            ),
             "Keycloak's introspection": partial(peer.introspections, servers.folder),
         }
-        own, theirs = take_turns("answers/s", runs, peer="Keycloak's introspection").values()
-        ratios = {"check_vs_keycloak": own / theirs}
+        own, other, theirs = take_turns("answers/s", runs, peer="Keycloak's introspection").values()
+        ratios = {"check_vs_keycloak": own / theirs, "granian_check_vs_keycloak": other / theirs}
         runs = {
             "accept and leave": lambda: transitions.over_http(Http(url), agency),
             "Keycloak's add and remove": partial(peer.transitions, USERS // 2),

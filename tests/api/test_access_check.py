@@ -13,6 +13,7 @@ from memberships.operations import accounts
 from outbox import db
 from tests.factories import dismiss, hire, pause
 from tests.support.api import Api
+from tests.support.stack import Http
 
 CHECK = "/api/v1/access/check"
 
@@ -98,3 +99,18 @@ def test_a_manager_without_a_second_factor_takes_one_query_too(
     api, query = Api(head), {"permission": "identity.users.manage", "companyId": agency.id}
     with django_assert_num_queries(1):
         assert api.get(CHECK, query).status_code == 204
+
+
+def test_granian_answers_as_gunicorn_does(processes, agency, agent, pipeline):
+    pipeline.drain()
+    token, asked = Api(agent).token, f"{CHECK}?companyId={agency.id}&permission="
+    questions = [("chessboard.book", token), ("identity.users.view", token), ("other", "nonsense")]
+
+    def answers(web):
+        given = [Http(web.url).send("GET", asked + name, bearer) for name, bearer in questions]
+        return [(each.status, each.data, each.headers.get("X-User-Id")) for each in given]
+
+    usual = answers(processes.serve())
+
+    assert answers(processes.serve_by_granian()) == usual
+    assert [status for status, *_ in usual] == [204, 403, 401]

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -68,6 +69,17 @@ class Processes:
         address = f"127.0.0.1:{port or programs.free_port()}"
         url = f"http://{address}"
         web = self.start("serve", "--bind", address, *arguments, PIN_PUBLIC_URL=url, **settings)
+        return self._await(web, url)
+
+    def serve_by_granian(self):
+        """With the command that the manual gives."""
+        [command] = re.findall(r"^granian .*", (ROOT / "docs/deployment.md").read_text(), re.M)
+        port = programs.free_port()
+        words = command.replace("8001", str(port)).split()
+        web = self.start(*words, program=(sys.executable, "-m"))
+        return self._await(web, f"http://127.0.0.1:{port}")
+
+    def _await(self, web, url):
         web.url = url
         until(lambda: answers(f"{url}/healthz") or web.poll() is not None)
         assert web.poll() is None, web.log.read_text()
