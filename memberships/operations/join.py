@@ -12,17 +12,13 @@ from memberships.events import AgentJoinedAgencyEvent, Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
-from memberships.operations.invite import (
-    check_open,
-    close_invitation,
-    revoke_all,
-)
+from memberships.operations.invite import check_open, close_invitation, revoke_all
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.reinstate import undo_exit
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import check_readmitted, open_membership
-from memberships.queries import addressed_to, one_or_none
+from memberships.queries import addressed_to, one
 from memberships.vocabulary import InvitationStatus, Role, UserType
 from outbox import db
 
@@ -59,7 +55,8 @@ def become_agent(
     policy_url: str = "",
 ) -> tuple[User, Membership | None]:
     """Become an agent: independent, by invitation, or in an agency with open enrolment."""
-    company, invitation = None, None
+    company: Company | None
+    invitation = None
     facts: list[Fact] = []
     if invitation_id:
         person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
@@ -71,7 +68,8 @@ def become_agent(
         facts += _use_up(invitation, person.user, policy_url, at)
     else:
         person = Standing.of(access.lock_actor(actor)[actor.id])
-        if company_id and not (company := lock_company(company_id, shared=True)).open_enrollment:
+        company = lock_company(company_id, shared=True) if company_id else None
+        if company and not company.open_enrollment:
             raise NotFound
         at = db.now()
 
@@ -105,22 +103,19 @@ def _join(
 def _lock_own_invitation(
     actor: User, invitation_id: UUID
 ) -> tuple[Standing, Company, Invitation, datetime]:
-    """With the successors whose work a reinstatement would give back.
+    """It locks the actor first, with the successors whose work a reinstatement would give back.
 
     To anyone but its addressee, an invitation does not exist.
     """
     stored = Invitation.objects.filter(id=invitation_id)
-    if (seen := one_or_none(stored.only("company", "reinstates"))) is None:
-        raise NotFound
+    seen = one(stored.only("company", "reinstates"))
     successor_ids: Iterable[UUID] = ()
     if seen.reinstates_id:
         handed = HandedWork.objects.filter(membership=seen.reinstates_id, leaver=actor)
         successor_ids = handed.values_list("successor", flat=True).distinct()
     person = Standing.of(access.lock_actor(actor, *successor_ids)[actor.id])
     company = lock_company(seen.company_id, shared=True)
-    own = stored.filter(addressed_to(person.user)).select_for_update(no_key=True)
-    if (invitation := one_or_none(own)) is None:
-        raise NotFound
+    invitation = one(stored.filter(addressed_to(person.user)).select_for_update(no_key=True))
     is_closed = invitation.status != InvitationStatus.PENDING
     if is_closed and (invitation.role, company.id) in person.roles:  # INV-AM1
         raise AlreadyInAgency
