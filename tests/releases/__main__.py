@@ -14,7 +14,7 @@ folder.mkdir()
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.releases import files, interface, python_names, stored  # noqa: E402
+from tests.releases import files, interface, stored  # noqa: E402
 from tests.support import servers  # noqa: E402
 
 with servers.postgres(fsync="off") as server:
@@ -23,4 +23,3 @@ with servers.postgres(fsync="off") as server:
     files.write(folder / "database.sql.gz", dump)
     files.write_json(folder / "calls.json.gz", calls)
     files.write_json(folder / "interface.json.gz", interface.read())
-    files.write_json(folder / "python.json.gz", python_names.record())

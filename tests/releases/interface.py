@@ -1,10 +1,12 @@
-"""What a program can rely on besides Python names, as one document that may only grow."""
+"""What the manual shows to a program, as one document that may only grow."""
 
 import hashlib
+import inspect
 import json
 import os
 import re
 import runpy
+from importlib import import_module
 from unittest import mock
 
 import environ
@@ -32,6 +34,7 @@ def read():
         "settings": _settings(),
         "metrics": _metrics(),
         "migrations": _migrations(),
+        "modules": _public_modules(),
     }
     return json.loads(json.dumps(found, default=str))
 
@@ -56,7 +59,7 @@ def breaks(old, new, path=""):
 
 
 def _tightened(old, new, path):
-    if re.search(r"Request\b|/requestBody|/parameters|^/commands", path):
+    if re.search(r"Request\b|/requestBody|/parameters|^/commands|^/modules", path):
         yield from (f"{path} has gained {limit}" for limit in _LIMITS & (new.keys() - old.keys()))
         if new.get("required", False) not in (False, old.get("required")):
             yield f"{path} requires more"
@@ -114,6 +117,23 @@ def _metrics():
         for family in text_string_to_metric_families(text)
         for sample in family.samples
     }
+
+
+def _public_modules():
+    """Those that the manual lists, each with its business steps: the functions with an `actor`."""
+    section = (ROOT / "docs/compatibility.md").read_text().partition("## Public modules")[2]
+    names = re.findall(rf"`((?:{'|'.join(PACKAGES)})\.[\w.]+)`", section.partition("\n## ")[0])
+    return {name: dict(_steps(import_module(name))) for name in names}
+
+
+def _steps(module):
+    for name, function in inspect.getmembers(module, inspect.isfunction):
+        given = inspect.signature(function).parameters.values()
+        by_name = [each for each in given if each.kind is each.KEYWORD_ONLY]
+        is_own = function.__module__ == module.__name__ and not name.startswith("_")
+        if is_own and "actor" in [each.name for each in by_name]:
+            required = [each.name for each in by_name if each.default is each.empty]
+            yield name, {"arguments": [each.name for each in by_name], "required": required}
 
 
 def _migrations():

@@ -19,16 +19,31 @@ from consumers import integrity, progress, runner
 from consumers.crm import operations as crm
 from consumers.definition import enabled
 from consumers.rewards import operations as rewards
-from memberships.auth import credentials
-from memberships.models import Counter, IdempotentResponse, SignInCode
-from memberships.operations import accounts, leave
+from consumers.webhooks import operations as webhooks
+from memberships.auth import agency_keys, codes, credentials
+from memberships.auth.rate_limits import Client as Visitor
+from memberships.backoffice.importing.draft import Draft
+from memberships.models import (
+    ConfirmationCode,
+    Counter,
+    FormOutcome,
+    IdempotentResponse,
+    SignInCode,
+    StaffImport,
+)
+from memberships.operations import accounts, imports, join, leave, links, managers
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from outbox import db
 from outbox.models import Heartbeat, Horizon, StalledKey
 from pin_identity.local import programs
 from tests import factories as make
+from tests.backoffice.conftest import signed_in
+from tests.backoffice.pages import uploaded
+from tests.other_systems.test_second_factor import enrolled
+from tests.portal.conftest import at_home
 from tests.support.api import Api
+from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, Pipeline
 
 FAR = datetime(2199, 1, 1, tzinfo=UTC)
@@ -55,7 +70,8 @@ def answer(call):
         client = Client()
         client.cookies[settings.SESSION_COOKIE_NAME] = call["session"]
         page = client.get(call["path"], follow=True)
-        return {"status": page.status_code, "signedIn": page.wsgi_request.user.is_authenticated}
+        is_signed_in = not re.search('name="username"|value="phone"', page.text)
+        return {"status": page.status_code, "signedIn": is_signed_in}
     headers = call.get("headers", {})
     response = Api(token=call["token"]).call(call["method"], call["path"], call["body"], **headers)
     body = response.json() if response.content else None
@@ -79,6 +95,7 @@ def _fill():
     make.dismiss(agency, gone, handover=Handover(agent.id), note="Переезд")
     make.dismiss(agency, going, effective_at=FAR, handover=Handover(head.id), note="По плану")
     make.invited(agency, gone.phone)
+    programs_key = _fill_working_life(agency, leaver=gone)
     pipeline.deliver()
     commission = {"actor": head, "company_id": agency.id, "commission_id": won.id}
     rewards.adjust_commission(**commission, amount=Decimal("10.50"), note="Опечатка")
@@ -87,6 +104,7 @@ def _fill():
 
     service = credentials.issue_credential(name="crm")
     sessions = {user: _session(user) for user in (head, operator)}
+    sessions[agent] = at_home(agent).session.session_key
     tokens = {user: _sign_in(user) for user in (operator, head, manager, agent, gone)}
     Api().post("auth/sign-out", {"refresh": tokens[gone]["refresh"]})
     Api().post("auth/token", {"phone": quitter.phone, "password": "wrong"})
@@ -119,10 +137,11 @@ def _fill():
         *(call(reader, path) for reader in (service, operator) for path in platform),
         *(call(agent, path) for path in (process, f"{process}/tasks", "/api/agent/crm/statistics")),
         call(agent, f"access/check?permission=chessboard.book&companyId={agency.id}"),
+        call(programs_key, f"{company}/agents"),
         repeat,
         *(
             {"session": sessions[user], "path": path}
-            for user, path in _pages(agency, going, operator)
+            for user, path in _pages(agency, agent, going, operator)
         ),
         call(None, "auth/token/refresh", {"refresh": tokens[agent]["refresh"]}, is_fresh=True),
         call(None, "auth/token", {"phone": head.phone, "password": make.PASSWORD}, is_fresh=True),
@@ -130,16 +149,36 @@ def _fill():
     ]
 
 
-def _pages(agency, agent, operator):
-    """The addresses that a person may have bookmarked."""
-    lists = ["membership", "invitation", "roleassignment", "auditentry"]
-    of_head = ["", "settings/", "password_change/", *(f"memberships/{name}/" for name in lists)]
-    of_head += ["crm/process/", "rewards/commission/", "notifications/notification/"]
-    of_head += [f"agency/{agency.id}/{page}/" for page in ("invite", f"agents/{agent.id}")]
-    of_operator = ["memberships/company/", "memberships/user/", f"users/{agent.id}/", "events/"]
-    of_operator += ["consumers/deadletter/", "notifications/delivery/"]
+def _fill_working_life(agency, *, leaver):
+    """Returns the secret of one of the agency's keys."""
+    by_head = {"actor": agency.head, "company_id": agency.id}
+    make.pause(agency, make.hire(agency), note="Отпуск")
+    managers.remove_manager(**by_head, user_id=make.office_manager(agency).id)
+    make.invited(agency, "+79970000003", role="agency_head")
+    joiner = make.UserFactory()
+    invitation = make.invited(agency, joiner.phone)
+    join.become_agent(actor=joiner, invitation_id=invitation.id, policy_url="https://example.com/")
+    links.set_link(user_id=joiner.id, subject="at-the-issuer")
+    enrolled(make.office_manager(agency))
+    codes.send_code(phone=leaver.phone, client=Visitor("127.0.0.1", "ru"), purpose=codes.ERASURE)
+
+    uploaded(agency, "+79970000004")
+    job = uploaded(agency, "+79970000005")
+    imports.confirm(**by_head, job_id=job.id, headings=[], rows=Draft.of(job).rows())
+    Tab(signed_in(agency.head), f"/admin/agency/{agency.id}/invite/").send(phone="+79970000006")
+
+    hook, _secret = webhooks.add(**by_head, url="https://example.com/pin", wanted=[MEMBERSHIPS])
+    webhooks.send_test(**by_head, endpoint_id=hook.id)
+    hook.deliveries.get().attempts.create(at=db.now(), status=500, milliseconds=1)
+    return agency_keys.issue(**by_head, name="1C", can_write=True)[1]
+
+
+def _pages(agency, agent, going, operator):
+    """The addresses that the manual shows, and those that an SMS links to."""
+    of_head = ["", f"agency/{agency.id}/", f"agency/{agency.id}/agents/{going.id}/"]
     yield from ((agency.head, f"/admin/{path}") for path in of_head)
-    yield from ((operator, f"/admin/{path}") for path in of_operator)
+    yield operator, "/admin/"
+    yield from ((agent, path) for path in ("/me/", "/me/record/", "/join"))
 
 
 def _sign_in(user):
@@ -155,7 +194,7 @@ def _session(user):
 def _fill_the_rest(operator):
     """Tables that only a fault or a worker fills, and those that libraries bring unasked."""
     now = db.now()
-    for model in (IdempotentResponse, SignInCode):
+    for model in (IdempotentResponse, SignInCode, ConfirmationCode, FormOutcome, StaffImport):
         model.objects.update(expires_at=FAR)
     Session.objects.update(expire_date=FAR)
     Counter.objects.create(name="conflicts", value=1)

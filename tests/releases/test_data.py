@@ -7,7 +7,7 @@ from django.db import connection
 from consumers.crm.models import RosterEntry
 from memberships.models import Membership, ScheduledTermination
 from memberships.operations.terminate import run_due_terminations
-from outbox import db
+from outbox import db, lives
 from outbox.models import Message
 from pin_identity.local import programs
 from tests.factories import reach_the_moment
@@ -23,7 +23,9 @@ def release(request, postgres):
     programs.run(postgres.bin / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url, input=dump)
     connection.close()
     connection.settings_dict["NAME"] = "released"
+    lives.headers.cache_clear()
     yield request.param
+    lives.headers.cache_clear()
     connection.close()
     connection.settings_dict["NAME"] = "pin"
     db.query("DROP DATABASE released WITH (FORCE)")
