@@ -12,12 +12,13 @@ from consumers.definition import enabled
 from consumers.integrity import IDENTITY
 from consumers.models import DeadLetter
 from memberships import queries
-from memberships.backoffice import parts
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
 from memberships.backoffice.site import OPERATOR, AdminRequest, site
 from memberships.errors import ValidationFailed
+from memberships.pages.formats import NOTHING, moment
 from outbox import db
 from outbox.models import StalledKey
 
@@ -43,7 +44,7 @@ class Pipeline(Page):
             if (at := state.beats[worker]) is None:
                 return badge(_("Never ran"), "bad")
             if worker in state.troubles:
-                return parts.beside([badge(moment(at), "bad"), state.troubles[worker]])
+                return components.beside([badge(moment(at), "bad"), state.troubles[worker]])
             return badge(
                 moment(at), "good" if (now - at).total_seconds() < SILENT_SECONDS else "bad"
             )
@@ -77,7 +78,7 @@ class Pipeline(Page):
                         lag.events,
                         _seconds(lag.seconds),
                         heartbeat(name),
-                        parts.link(state.dead_letters[name], url(LIST)),
+                        components.link(state.dead_letters[name], url(LIST)),
                         drift(name),
                     ]
                     for name, lag in state.lags.items()

@@ -17,7 +17,7 @@ from memberships import audit
 from memberships.contracts import MembershipChanged
 from memberships.operations.atomic import operation
 from memberships.vocabulary import LeaveReason, MembershipStatus
-from outbox import db, lives, tracing
+from outbox import db, installation, tracing
 from outbox.contract import CONTRACT_VERSION, Event
 
 logger = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ def _apply(consumer: Consumer, batch: list[Received]) -> list[Envelope]:
         if not received:
             continue
         fresh = _without_stale(consumer, topic, received)
-        ours = [lives.is_ours(message.headers) for message, _ in fresh]
+        ours = [installation.is_ours(message.headers) for message, _ in fresh]
         remember_versions(consumer, (event for _, event in fresh), ours)
         if subscription.skips_backfill:
             fresh = [pair for pair in fresh if pair[0].headers.get("Backfill") != "true"]

@@ -17,7 +17,7 @@ from django.core.management.base import CommandError
 from consumers import runner
 from consumers.definition import Consumer
 from consumers.runner import Envelope
-from outbox import db, lives, log
+from outbox import db, installation, log
 from outbox.models import Cursor
 from outbox.refusals import Refusals
 from outbox.workers import Worker
@@ -133,10 +133,10 @@ def from_row(topic: str, message_id: UUID, key: str, payload: str, headers: str)
 
 def _real(batch: list[Envelope]) -> list[Envelope]:
     """Less the events that a restore has undone. It stops at one that nobody has recovered from."""
-    ours = [message for message in batch if lives.is_ours(message.headers)]
-    absent, undone = lives.absent(message.message_id for message in ours), set()
+    ours = [message for message in batch if installation.is_ours(message.headers)]
+    absent, undone = installation.absent(message.message_id for message in ours), set()
     for message in (each for each in ours if each.message_id in absent):
-        if message.headers.get("Life") != lives.headers()["Life"]:
+        if message.headers.get("Life") != installation.headers()["Life"]:
             undone.add(message.message_id)
         elif occurred_at(message) > db.now() - settings.PIN_OUTBOX_RETENTION:
             raise CommandError(

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Model, QuerySet
-
-M = TypeVar("M", bound=Model)
 
 PRUNE_BATCH = 5000
 
@@ -135,10 +133,3 @@ def is_transient(error: BaseException) -> bool:
     if state := sqlstate(error):
         return state.startswith(_TRANSIENT)
     return isinstance(error, OperationalError | InterfaceError)  # The server never answered.
-
-
-def fetch(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
-    """Deprecated: use the ORM."""
-    return list(
-        model._default_manager.raw(f"SELECT * FROM {model._meta.db_table} {clause}", params)
-    )

@@ -6,7 +6,7 @@ import msgspec
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from outbox import lives, tracing
+from outbox import installation, tracing
 from outbox.contract import CONTRACT_VERSION, Event
 from outbox.models import Message
 
@@ -27,7 +27,7 @@ def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) ->
     if not connection.in_atomic_block:
         raise TransactionManagementError("Enqueue events in the transaction that causes them.")
     shared = {"ContractVersion": CONTRACT_VERSION, "OccurredAt": msgspec.to_builtins(at)}
-    shared |= tracing.headers() | lives.headers()
+    shared |= tracing.headers() | installation.headers()
     if backfill:
         shared["Backfill"] = "true"
     Message.objects.bulk_create([_message(event, at, shared) for event in events])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from outbox import lives, log
+from outbox import installation, log
 from outbox.models import Message
 
 
@@ -19,7 +19,7 @@ class Page:
 
 
 def checkpoint(position: int) -> str:
-    return f"{lives.headers()['Life'].replace('-', '')}{position:x}"
+    return f"{installation.headers()['Life'].replace('-', '')}{position:x}"
 
 
 def position_of(given: str) -> int:

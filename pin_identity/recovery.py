@@ -15,7 +15,7 @@ from consumers.models import Progress
 from memberships import contracts as identity
 from memberships.operations import recovery
 from memberships.operations.atomic import operation
-from outbox import db, lives
+from outbox import db, installation
 from outbox.contract import Event, contracts
 from outbox.enqueue import enqueue
 from outbox.models import Horizon
@@ -33,9 +33,9 @@ def undone_events() -> list[Event]:
         ours = [
             m
             for m in batch
-            if lives.is_ours(m.headers) and (not since or sources.occurred_at(m) > since)
+            if installation.is_ours(m.headers) and (not since or sources.occurred_at(m) > since)
         ]
-        absent = lives.absent(message.message_id for message in ours)
+        absent = installation.absent(message.message_id for message in ours)
         undone += [message for message in ours if message.message_id in absent]
     undone.sort(key=sources.occurred_at)
     return [
@@ -57,7 +57,7 @@ def recover(undone: list[Event]) -> int:
         restorers.update(context.restorers)
     latest = {(e.topic, e.aggregate_id): e for e in sorted(undone, key=lambda e: e.version)}
     with operation():
-        shift = Value(lives.begin_anew(), BigIntegerField())
+        shift = Value(installation.begin_anew(), BigIntegerField())
         Progress.objects.update(position=F("position") + shift)
         told = [restorers[type(e)](e) for e in latest.values() if type(e) in restorers]
         enqueue(filter(None, told), at=db.now(), backfill=True)

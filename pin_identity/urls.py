@@ -29,7 +29,7 @@ urlpatterns = [
     path("admin/", site.urls),
     path("me/", include("pin_identity.portal")),
     path("", include("memberships.portal.join")),
-    path("oidc/", include("pin_identity.outside_sign_in")),
+    path("oidc/", include("pin_identity.oidc_sign_in")),
     path(".well-known/jwks.json", signing_keys),
     path("metrics", metrics.view),
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -8,9 +8,10 @@ from consumers.crm import models, operations, queries
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
 from memberships import access
-from memberships.api.base import ACTOR, ApiViewSet, Data, endpoint, route
+from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Id, Input, Moment, Money, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
+from memberships.auth.permissions import ACTOR
 from memberships.errors import NotFound
 from memberships.vocabulary import ProcessKind
 

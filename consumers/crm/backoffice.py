@@ -18,14 +18,15 @@ from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, VIEW_USERS
-from memberships.backoffice import hooks, parts
+from memberships.backoffice import components, hooks
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, PickerForm, SearchField
 from memberships.backoffice.handover import leaving_too
 from memberships.backoffice.lists import COUNT_AHEAD, ListAdmin
-from memberships.backoffice.pages import ActionPage, TickedPage, moved
-from memberships.backoffice.parts import Link, Panel, badge, url
+from memberships.backoffice.pages import ActionPage, TickedPage
 from memberships.backoffice.site import AGENCY, AdminRequest, site
 from memberships.backoffice.statuses import names_with_badges
+from memberships.pages.formats import NOTHING, day
 from memberships.schema import folded
 from memberships.vocabulary import ProcessKind
 
@@ -43,7 +44,7 @@ def _executors_in(company_id: UUID) -> QuerySet[Any]:
 def _add_executors(company_id: UUID, rows: list[Any]) -> None:
     names = names_with_badges(company_id, {row.executor_id for row in rows})
     for row in rows:
-        row.executor_name = names.get(row.executor_id, parts.NOTHING)
+        row.executor_name = names.get(row.executor_id, NOTHING)
 
 
 class WorkFilter(PickerForm):
@@ -114,7 +115,7 @@ class Work(ListAdmin):
     @admin.display(description=_("Title"), ordering="title")
     def name(self, row: Any) -> str:
         return (
-            parts.beside([row.title, badge(_("To reassign"), "bad")])
+            components.beside([row.title, badge(_("To reassign"), "bad")])
             if row.is_to_reassign
             else row.title
         )
@@ -125,18 +126,11 @@ class Work(ListAdmin):
 
     @admin.display(description=_("Opened"), ordering="created_at")
     def opened(self, row: Process) -> str:
-        return parts.day(row.created_at)
+        return day(row.created_at)
 
     @admin.display(description=_("Actions"))
     def choices(self, row: Process) -> Link:
         return Link(_("Reassign"), url("reassign", row.origin_agency_company_id, row.id))
-
-
-class Flagged(Work):
-    """Deprecated: `Work`, with `to_reassign`."""
-
-    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return super().rows(request, **filters | {"to_reassign": True})
 
 
 class _Reassigning(ActionPage):
@@ -238,7 +232,4 @@ urlpatterns = [
     site.route(f"{AGENCY}/work/", Work, "work"),
     site.route(f"{AGENCY}/work/reassign/", ReassignMany, "reassign_many"),
     site.route(f"{AGENCY}/work/<uuid:process_id>/reassign/", Reassign, "reassign"),
-    site.route(
-        "crm/process/", moved("work", to_reassign="on"), "crm_process_changelist", needs=VIEW_USERS
-    ),
 ]

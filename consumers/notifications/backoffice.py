@@ -15,10 +15,11 @@ from django.views.decorators.http import require_POST
 
 from consumers.notifications import operations, queries
 from consumers.notifications.models import Delivery, Notification
-from memberships.backoffice import hooks, parts
+from memberships.backoffice import hooks
+from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.parts import Link, badge, url
 from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
+from memberships.pages.formats import moment
 from memberships.vocabulary import DeliveryStatus
 
 OWN, UNSENT = "notifications_notification_changelist", "notifications_delivery_changelist"
@@ -44,7 +45,7 @@ class Notifications(ListAdmin):
     @admin.display(description=_("When"))
     def when(self, row: Any) -> str:
         with timezone.override(row.zone):
-            return parts.moment(row.created_at)
+            return moment(row.created_at)
 
     @admin.display(description=_("What happened"))
     def what(self, row: Any) -> str:
@@ -70,7 +71,7 @@ class Undelivered(ListAdmin):
 
     @admin.display(description=_("When"))
     def when(self, row: Delivery) -> str:
-        return parts.moment(row.notification.created_at)
+        return moment(row.notification.created_at)
 
     @admin.display(description=_("Message"))
     def what(self, row: Any) -> str:

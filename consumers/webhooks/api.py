@@ -5,10 +5,11 @@ from rest_framework.response import Response
 
 from consumers.webhooks import operations
 from memberships.access import MANAGE_MANAGERS
-from memberships.api.base import OPERATOR, ApiViewSet, Data, endpoint, route
+from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import NewSecret
+from memberships.auth.permissions import OPERATOR
 
 
 class NewWebhook(Input):

@@ -13,11 +13,12 @@ from consumers.webhooks.models import Attempt, Endpoint
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS
 from memberships.backoffice import shown_once
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import Link, Panel, badge, moment, url
 from memberships.backoffice.site import AGENCY, OPERATOR, site
 from memberships.pages.fields import LineField
+from memberships.pages.formats import moment
 
 _SHOWN_ATTEMPTS = 100
 

@@ -1,7 +1,5 @@
 """Who may do what in an agency, read from the database at the moment of asking."""
 
-from uuid import UUID
-
 from memberships.access.locks import lock_actor, lock_users
 from memberships.access.rights import (
     MANAGE_MANAGERS,
@@ -33,8 +31,3 @@ from memberships.access.working import (
     working_agency,
     working_keys,
 )
-
-
-def is_overdue_to_go(user_id: UUID, company_id: UUID) -> bool:
-    """Deprecated: see `is_withheld`."""
-    return is_withheld(user_id, company_id)

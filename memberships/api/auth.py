@@ -2,9 +2,10 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors
-from memberships.api.base import ANYONE, ApiViewSet, Data, endpoint
+from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
 from memberships.auth import codes, passwords, rate_limits, tokens
+from memberships.auth.permissions import ANYONE
 
 
 class CodeOrder(Input):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial, wraps
 from typing import IO, Any
-from uuid import UUID
 
 import msgspec
 from django.http import HttpResponse
@@ -19,7 +18,7 @@ from memberships import errors
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
 from memberships.auth.authentication import BearerAuthentication
-from memberships.auth.permissions import ACTOR, ANYONE, OPERATOR, READER, USER, Nobody, needing  # noqa: F401
+from memberships.auth.permissions import ANYONE, USER, Nobody, needing
 from memberships.auth.principals import Principal
 from memberships.errors.counts import count_conflict
 from memberships.models import User
@@ -102,13 +101,6 @@ class ApiViewSet(viewsets.ViewSet):
         header = self.request.headers.get("If-Match", "*").strip()
         tags = (tag.strip().removeprefix("W/").strip('"') for tag in header.split(","))
         return None if header == "*" else [f'"{tag}"' for tag in tags]
-
-    def admit(self, needs: str, company_id: UUID | None) -> None:
-        """Deprecated: name `needs` in `endpoint`."""
-        if company_id:
-            self.kwargs = {**self.kwargs, "company_id": company_id}
-        if not needing(needs).has_permission(self.request, self):
-            self.permission_denied(self.request)
 
 
 def endpoint(

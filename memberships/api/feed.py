@@ -7,8 +7,9 @@ from rest_framework.utils.urls import replace_query_param
 
 from memberships import errors
 from memberships.api import pages
-from memberships.api.base import READER, ApiViewSet, Data, endpoint
+from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Output
+from memberships.auth.permissions import READER
 from memberships.queries import snapshots
 from outbox import feed, log
 from outbox.contract import contracts

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from memberships import errors
 from memberships.api import idempotency, problems
 from memberships.api.fields import Input, Nothing, Output
-from memberships.auth.permissions import ANYONE, OPERATOR, READER, USER  # noqa: F401
+from memberships.auth.permissions import ANYONE
 from memberships.errors import Refusal
 
 

@@ -7,10 +7,11 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, models, queries
-from memberships.api.base import OPERATOR, READER, ApiViewSet, Data, endpoint
+from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Profile
+from memberships.auth.permissions import OPERATOR, READER
 from memberships.operations import accounts, companies
 from memberships.vocabulary import CompanyStatus, CompanyType, UserType
 

@@ -5,7 +5,8 @@ from drf_spectacular.types import OpenApiTypes
 from rest_framework.response import Response
 
 from memberships import errors
-from memberships.api.base import OPERATOR, ApiViewSet, endpoint
+from memberships.api.base import ApiViewSet, endpoint
+from memberships.auth.permissions import OPERATOR
 from memberships.operations.erase import erase_user
 from memberships.queries import own_data
 

@@ -1,5 +1,6 @@
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
+from memberships.api.employment import WorkingLifeViewSet as Employment
 from memberships.api.feed import FeedViewSet as Feed
 from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
@@ -8,7 +9,6 @@ from memberships.api.me import MeViewSet as Me
 from memberships.api.platform import PlatformViewSet as Platform
 from memberships.api.privacy import PrivacyViewSet as Privacy
 from memberships.api.team import TeamViewSet as Team
-from memberships.api.working_life import WorkingLifeViewSet as WorkingLife
 
 COMPANY = "companies/<id:company_id>"
 AGENT = f"{COMPANY}/agents/<id:agent_user_id>"
@@ -30,11 +30,11 @@ urlpatterns = [
     route(AGENT, Team, get="agent"),
     route(f"{AGENT}/terminate", Team, post="terminate"),
     route(f"{AGENT}/scheduled-termination", Team, delete="cancel_termination"),
-    route(f"{AGENT}/pause", WorkingLife, post="pause"),
-    route(f"{AGENT}/resume", WorkingLife, post="resume"),
-    route(f"{AGENT}/reinstate", WorkingLife, post="reinstate"),
-    route(f"{AGENT}/handed-work", WorkingLife, get="handed_work"),
-    route(f"{COMPANY}/memberships/<id:membership_id>/card", WorkingLife, patch="change_card"),
+    route(f"{AGENT}/pause", Employment, post="pause"),
+    route(f"{AGENT}/resume", Employment, post="resume"),
+    route(f"{AGENT}/reinstate", Employment, post="reinstate"),
+    route(f"{AGENT}/handed-work", Employment, get="handed_work"),
+    route(f"{COMPANY}/memberships/<id:membership_id>/card", Employment, patch="change_card"),
     route(f"{COMPANY}/colleagues", Team, get="colleagues"),
     route(f"{COMPANY}/managers", Team, get="managers"),
     route(f"{COMPANY}/managers/<id:user_id>", Team, put="appoint_manager", delete="remove_manager"),

@@ -3,7 +3,7 @@
 from memberships.audit.actions import Action
 from memberships.audit.blanking import blank
 from memberships.audit.entries import entry, write
-from memberships.audit.wording import CARD_KEYS, add_texts, sentence
+from memberships.audit.wording import CARD_KEYS, add_texts
 from memberships.models import AuditEntry
 
 Entry = AuditEntry

@@ -28,9 +28,5 @@ def entry(
     )
 
 
-def write(*entries: AuditEntry | dict[str, Any]) -> None:
-    """An entry given as a dictionary of its columns is deprecated."""
-    AuditEntry.objects.bulk_create(
-        AuditEntry(**msgspec.to_builtins(each)) if isinstance(each, dict) else each
-        for each in entries
-    )
+def write(*entries: AuditEntry) -> None:
+    AuditEntry.objects.bulk_create(entries)

@@ -10,7 +10,7 @@ from django.utils.translation import gettext
 
 from memberships import phones, queries
 from memberships.audit.actions import Action
-from memberships.models import AuditEntry, Card
+from memberships.models import Card
 from memberships.vocabulary import LeaveReason, Role, UserType
 
 _EMPTY = "—"
@@ -62,11 +62,6 @@ def add_texts(rows: Iterable[Any]) -> None:
         row.known_actor = known.get((row.company_id, row.actor_id))
         row.known_subject = known.get((row.company_id, row.subject_id))
         row.text = " ".join(_sentences(row))
-
-
-def sentence(row: AuditEntry) -> str:
-    add_texts([row])
-    return row.text  # type: ignore[attr-defined]
 
 
 def _sentences(row: Any) -> Iterator[str]:

@@ -1,7 +1,7 @@
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from memberships.auth import agency_keys, credentials, outside, tokens
+from memberships.auth import agency_keys, credentials, oidc, tokens
 from memberships.auth.principals import AgencyProgram, Person, Principal, Service
 from memberships.errors import NotAuthenticated
 from memberships.models import User
@@ -16,8 +16,8 @@ def identify(authorization: str, find: tokens.FindUser = tokens.find_user) -> Pr
         return Service(credentials.find(bearer))
     if bearer.startswith(agency_keys.PREFIX):
         return AgencyProgram(agency_keys.find(bearer))
-    if outside.has_issued(bearer):
-        return Person(outside.owner(bearer))
+    if oidc.has_issued(bearer):
+        return Person(oidc.owner(bearer))
     return Person(tokens.owner(bearer, find))
 
 

@@ -95,14 +95,6 @@ def confirm_code(
     The form with `form_token` may use its code again for a minute, as a double tap does. A missing
     or wrong second factor does not use the code up.
     """
-    user = owner_of_code(phone=phone, code=code, client=client, form_token=form_token)
-    second_factor.check(user, otp, form_token)
-    use_up(phone, SIGN_IN, form_token)
-    return user
-
-
-def owner_of_code(*, phone: str, code: str, client: Client, form_token: str = "") -> User:
-    """`confirm_code`, for a caller that has more to check before it calls `use_up`."""
     check(phone, code, client, SIGN_IN, form_token)
     user = find_or_create_user(
         actor=None, phone=phone, user_type=UserType.INVESTOR, language=client.language
@@ -110,6 +102,8 @@ def owner_of_code(*, phone: str, code: str, client: Client, form_token: str = ""
     # A SIM card is too weak a key to the whole platform.
     if user.is_superuser or not user.is_active:
         raise _wrong_code()
+    second_factor.check(user, otp, form_token)
+    use_up(phone, SIGN_IN, form_token)
     return user
 
 

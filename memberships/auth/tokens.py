@@ -1,28 +1,27 @@
 """Bearer tokens. They say who the caller is, and never what the caller may do.
 
 An access token is signed with a published key. A refresh token is signed with `SECRET_KEY`, so that
-no other service takes it for one, and so were the first release's access tokens.
+no other service takes it for one.
 """
 
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import jwt
 from django.conf import settings
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
-from rest_framework_simplejwt.token_blacklist.models import BlacklistedToken, OutstandingToken
-from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
+from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
+from rest_framework_simplejwt.tokens import RefreshToken, Token
 
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import User
 from memberships.queries import one_or_none
 
-AnyToken = TypeVar("AnyToken", bound=Token)
 FindUser = Callable[[UUID], User | None]
 
 
@@ -46,8 +45,6 @@ def find_user(user_id: UUID) -> User | None:
 def owner(access: str, find: FindUser = find_user) -> User:
     try:
         kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
-    except jwt.InvalidAlgorithmError:
-        return _user_of(_parse(AccessToken, access), find)
     except jwt.PyJWTError:
         raise NotAuthenticated.bad_token() from None
     is_expired = claims["exp"] + signing.LEEWAY.total_seconds() <= time.time()
@@ -60,10 +57,8 @@ def owner(access: str, find: FindUser = find_user) -> User:
 def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
     """Its key's id and its claims. A signature stays good, so a token is verified once; the caller
     checks what can change, which is the time, the key and the user."""
-    header = jwt.get_unverified_header(access)
-    if header.get("alg") != signing.ALGORITHM:
-        raise jwt.InvalidAlgorithmError
-    if (key := signing.public_key(kid := header.get("kid", ""))) is None:
+    kid = jwt.get_unverified_header(access).get("kid", "")
+    if (key := signing.public_key(kid)) is None:
         raise jwt.InvalidTokenError
     checks: dict[str, Any] = {"leeway": signing.LEEWAY, "options": {"require": ["exp"]}}
     return kid, jwt.decode(access, key, [signing.ALGORITHM], audience=audience, **checks)
@@ -71,7 +66,7 @@ def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
 
 def rotate(refresh: str) -> dict[str, str]:
     """Each refresh token works once: of two parallel uses, one inserts its blacklist row."""
-    token = _parse(RefreshToken, refresh)
+    token = _parse(refresh)
     user = _user_of(token)
     if not token.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
@@ -79,19 +74,12 @@ def rotate(refresh: str) -> dict[str, str]:
 
 
 def revoke(refresh: str) -> None:
-    _parse(RefreshToken, refresh).blacklist()
+    _parse(refresh).blacklist()
 
 
-def revoke_all(user: User) -> None:
-    live = OutstandingToken.objects.filter(user=user, blacklistedtoken=None)
-    BlacklistedToken.objects.bulk_create(
-        [BlacklistedToken(token=token) for token in live], ignore_conflicts=True
-    )
-
-
-def _parse(kind: type[AnyToken], text: str) -> AnyToken:
+def _parse(text: str) -> RefreshToken:
     try:
-        return kind(text)  # type: ignore[arg-type]
+        return RefreshToken(text)  # type: ignore[arg-type]
     except TokenError:
         raise NotAuthenticated.bad_token() from None
 

@@ -1,7 +1,6 @@
-"""Signing in, passwords, the language, and the agency switcher."""
+"""Signing in, passwords and the language."""
 
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.contrib import auth, messages
@@ -19,22 +18,22 @@ from django.views.i18n import set_language
 
 from memberships import access
 from memberships.auth import passwords, rate_limits
-from memberships.backoffice import parts
-from memberships.backoffice.forms import Form, PhoneField
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, url
+from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import Link, url
-from memberships.backoffice.site import PUBLIC, SESSION_KEY, SIGNED_IN, AdminRequest, site
-from memberships.errors import NotFound, Refusal, SecondFactorRequired
+from memberships.backoffice.site import PUBLIC, SIGNED_IN, site
+from memberships.errors import Refusal, SecondFactorRequired
 from memberships.operations import accounts
-from memberships.pages import outside_session
-from memberships.pages.fields import OtpField, ProfileForm
+from memberships.pages import oidc_session
+from memberships.pages.fields import OtpField, PhoneField, ProfileForm
 from memberships.pages.language import saved_in_own_language
 
 
-class _Outside(ContextMixin):
+class _SignedOut(ContextMixin):
     """A page for someone who is not signed in."""
 
-    template_name: Any = "backoffice/outside.html"
+    template_name: Any = "backoffice/signed_out.html"
     needs = PUBLIC
     request: HttpRequest
     title: Any
@@ -82,24 +81,24 @@ class SignInForm(Form):
         return self.user
 
 
-class SignIn(_Outside, auth_views.LoginView):
+class SignIn(_SignedOut, auth_views.LoginView):
     title, submit = _("Sign in to the back-office"), _("Sign in")
     form_class = SignInForm  # type: ignore[assignment]
     next_page = "admin:index"
     other = Link(_("No password yet, or forgot it?"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        outside_url = outside_session.sign_in_url(self.request, "admin")
-        return super().get_context_data(**kwargs, outside_url=outside_url)
+        oidc_url = oidc_session.sign_in_url(self.request, "admin")
+        return super().get_context_data(**kwargs, oidc_url=oidc_url)
 
     def form_valid(self, form: Any) -> HttpResponse:
-        outside_session.forget(self.request, "admin")
+        oidc_session.forget(self.request, "admin")
         return super().form_valid(form)
 
 
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
-    at_issuer = outside_session.forget(request, "admin")
+    at_issuer = oidc_session.forget(request, "admin")
     auth.logout(request)
     return redirect(at_issuer or "admin:login")
 
@@ -108,7 +107,7 @@ class PhoneForm(Form):
     phone = PhoneField()
 
 
-class ForgotPassword(_Outside, FormView):
+class ForgotPassword(_SignedOut, FormView):
     title, submit = _("Get a link to set a password"), _("Send the link by SMS")
     form_class = PhoneForm
     other = Link(_("Back"), reverse_lazy("admin:login"))  # type: ignore[arg-type]
@@ -128,7 +127,7 @@ class NewPasswordForm(Form, SetPasswordForm):
     pass
 
 
-class SetPassword(_Outside, auth_views.PasswordResetConfirmView):
+class SetPassword(_SignedOut, auth_views.PasswordResetConfirmView):
     title, submit = _("Set your password"), _("Save")
     form_class = NewPasswordForm
     token_generator = passwords.link_tokens
@@ -178,7 +177,7 @@ class Account(ActionPage):
     returns_to = "account"
 
     def intro(self) -> list[Any]:
-        return [parts.phone(self.request.user.phone)]
+        return [components.phone(self.request.user.phone)]
 
     def buttons(self) -> list[Link]:
         return [
@@ -217,14 +216,3 @@ def choose_language(request: Any) -> HttpResponse:
     if request.user.is_active and language in ("ru", "en"):
         accounts.change_profile(actor=request.user, language=language)
     return set_language(request)
-
-
-@require_POST
-def choose_agency(request: AdminRequest) -> HttpResponse:
-    try:
-        company_id = UUID(request.POST.get("agency") or request.GET.get("agency", ""))
-    except ValueError:
-        raise NotFound from None
-    access.require(request.user, company_id, access.VIEW_USERS)
-    request.session[SESSION_KEY] = str(company_id)
-    return redirect(url("home", company_id))

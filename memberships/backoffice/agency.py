@@ -1,13 +1,11 @@
 from typing import Any
 
 from django import forms
-from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.forms import Form, ZoneField
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import url
+from memberships.backoffice.pages import ActionPage
 from memberships.operations.companies import change_settings
 from memberships.pages.fields import LineField
 
@@ -25,14 +23,6 @@ class SettingsForm(Form):
         required=False,
         help_text=_("Until a manager sets one up, they cannot manage this agency."),
     )
-
-
-class OwnSettings(Page):
-    needs = VIEW_USERS
-    title = _("Settings")
-
-    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        return redirect(url("settings", request.agency.id))
 
 
 class Settings(ActionPage):

@@ -8,14 +8,16 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
-from memberships.backoffice import hooks, parts
+from memberships.backoffice import components, hooks
+from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.pages import Page
-from memberships.backoffice.parts import NOTHING, Link, Panel, moment, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.errors import LastAgencyHead, NotFound, Unavailable
 from memberships.models import Membership
 from memberships.operations import reinstate
+from memberships.pages.formats import NOTHING, moment
+from memberships.pages.hooks import collect
 from memberships.vocabulary import CompanyStatus, ProcessKind
 
 SHOWN_PROCESSES = 100
@@ -77,7 +79,7 @@ class AgentPage(Page):
 
     def intro(self) -> list[Any]:
         found: list[Any] = [
-            parts.beside([parts.phone(self.latest.card.phone), status_of(self.latest)])
+            components.beside([components.phone(self.latest.card.phone), status_of(self.latest)])
         ]
         if termination := self.termination:
             who = {
@@ -124,7 +126,7 @@ class AgentPage(Page):
         return found
 
     def panels(self) -> list[Panel]:
-        others = hooks.collect(hooks.agent_panels, request=self.request, agent=self.agent)
+        others = collect(hooks.agent_panels, request=self.request, agent=self.agent)
         return [self._card(), self._periods(), self._live_work(), *self._handed_work(), *others]
 
     def _card(self) -> Panel:
@@ -147,7 +149,7 @@ class AgentPage(Page):
         def ended(period: Membership) -> Any:
             if not period.left_at:
                 return NOTHING
-            return parts.lines(
+            return components.lines(
                 [status_of(period), self.names.get(period.updated_by_user_id, _("Imported"))]
             )
 
@@ -180,7 +182,7 @@ class AgentPage(Page):
             processes = ports.executor_guard().live_work(**who)
         except Unavailable:
             return Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))
-        return live_work_panel(processes, more=hooks.collect(hooks.work_lists, **who))
+        return live_work_panel(processes, more=collect(hooks.work_lists, **who))
 
     def _handed_work(self) -> list[Panel]:
         rows = [

@@ -7,11 +7,11 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
 from memberships.access import VIEW_USERS
-from memberships.backoffice import parts
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import AuditEntry
+from memberships.pages.formats import NOTHING, moment
 from memberships.spreadsheets import exports
 
 
@@ -73,7 +73,7 @@ class AuditLog(ListAdmin):
 
     @admin.display(description=_("When"), ordering="at")
     def when(self, row: AuditEntry) -> str:
-        return parts.moment(row.at)
+        return moment(row.at)
 
     @admin.display(description=_("What happened"))
     def what(self, row: Any) -> str:
@@ -108,4 +108,4 @@ class PlatformLog(AuditLog):
 
     @admin.display(description=_("Agency"))
     def agency(self, row: AuditEntry) -> object:
-        return row.company or parts.NOTHING
+        return row.company or NOTHING

@@ -13,9 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries, text
 from memberships.backoffice import hooks
-from memberships.backoffice.parts import day, url
+from memberships.backoffice.components import url
 from memberships.models import User
-from memberships.pages.fields import LineField, PhoneField  # noqa: F401
+from memberships.pages.fields import LineField
+from memberships.pages.formats import day
+from memberships.pages.hooks import collect
 from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
 
 _LISTED = 45
@@ -121,7 +123,7 @@ def person_label(user: User) -> str:
 def picker_choices(company_id: UUID, people: Iterable[Any]) -> list[tuple[UUID, str]]:
     """Each of `queries.colleagues` with their present load, and any day on which they leave."""
     by_id = {person.id: person for person in people}
-    loads = dict(hooks.collect(hooks.live_work_counts, company_id=company_id, user_ids=by_id))
+    loads = dict(collect(hooks.live_work_counts, company_id=company_id, user_ids=by_id))
 
     def label(person: Any) -> str:
         notes = [person_label(person)]

@@ -10,10 +10,12 @@ from django.utils.translation import gettext_lazy as _
 from memberships import ports, queries
 from memberships.backoffice import hooks
 from memberships.backoffice.agent import SHOWN_PROCESSES, live_work_panel
+from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import PickerForm
-from memberships.backoffice.parts import Panel, moment
 from memberships.errors import Unavailable
 from memberships.operations.handover import Handover
+from memberships.pages.formats import moment
+from memberships.pages.hooks import collect
 
 
 class HandoverForm(PickerForm):
@@ -57,7 +59,7 @@ class HandoverForm(PickerForm):
         return [field for field in self if not field.name.startswith("to_")]
 
     def panel(self) -> Panel:
-        more = hooks.collect(hooks.work_lists, **self._who)
+        more = collect(hooks.work_lists, **self._who)
         return live_work_panel(
             self.processes, _("Its own successor"), lambda p: self[f"to_{p.id}"], more=more
         )

@@ -5,17 +5,21 @@ from typing import Any
 
 from django.db.models import Count, DateField, Exists, OuterRef, QuerySet
 from django.db.models.functions import TruncMonth
+from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.utils import formats, timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_safe
 
 from memberships import queries
 from memberships.access import VIEW_USERS
 from memberships.audit import Action
 from memberships.backoffice import hooks
+from memberships.backoffice.components import Link, url
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.pages import Page
-from memberships.backoffice.parts import Link, moment, url
+from memberships.backoffice.site import AdminRequest, last_agency
 from memberships.models import (
     AuditEntry,
     Card,
@@ -24,6 +28,8 @@ from memberships.models import (
     Membership,
     RoleAssignment,
 )
+from memberships.pages.formats import moment
+from memberships.pages.hooks import collect
 from memberships.vocabulary import MANAGER_ROLES, LeaveReason, Role
 
 MONTHS = 12
@@ -38,6 +44,13 @@ _CHART_OPTIONS = {
         "y": {"stacked": True, "ticks": {"precision": 0, "color": "#8b93a1"}},
     },
 }
+
+
+@require_safe
+def open_last_agency(request: AdminRequest) -> HttpResponse:
+    """An operator who has opened none yet gets the list of agencies."""
+    agency = last_agency(request)
+    return redirect(url("home", agency.id) if agency else url("memberships_company_changelist"))
 
 
 class Home(Page):
@@ -135,7 +148,7 @@ class Home(Page):
                 _("Invitations awaiting an answer: %d") % waiting,
                 url("invitations", agency.id, status="Pending"),
             )
-        yield from hooks.collect(hooks.home_attention, request=self.request)
+        yield from collect(hooks.home_attention, request=self.request)
 
 
 def _by_month(cards: QuerySet[Card], field: str, months: list[date]) -> list[int]:

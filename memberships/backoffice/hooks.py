@@ -2,8 +2,6 @@
 
 from django.dispatch import Signal
 
-from memberships.pages.hooks import collect  # noqa: F401
-
 home_attention = Signal()
 """`(request)`, which returns the `Link`s for Home's "Needs attention"."""
 

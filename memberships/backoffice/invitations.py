@@ -6,31 +6,28 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
-from django.core import signing
 from django.db.models import QuerySet
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
-from memberships.backoffice import parts
-from memberships.backoffice.forms import Form, PhoneField, SearchField
-from memberships.backoffice.importing import steps
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, badge, url
+from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import NOTHING, Link, badge, url
 from memberships.backoffice.site import AdminRequest
 from memberships.errors import (
     CompanySuspended,
     InvitationNotPending,
     PermissionDenied,
-    ValidationFailed,
 )
 from memberships.models import Card, Company, Invitation
 from memberships.operations import invite
-from memberships.pages.fields import LineField
+from memberships.pages.fields import LineField, PhoneField
+from memberships.pages.formats import NOTHING, day, moment
 from memberships.schema import folded
-from memberships.spreadsheets import invitations as lists
 from memberships.vocabulary import (
     AGENCY_ROLES,
     CompanyStatus,
@@ -40,7 +37,6 @@ from memberships.vocabulary import (
 )
 
 LIST = "invitations"
-_PREVIEW_SECONDS = 24 * 3600
 
 
 def invite_buttons(agency: Company) -> list[Link]:
@@ -90,7 +86,7 @@ class Invitations(ListAdmin):
 
     @admin.display(description=_("Phone"))
     def number(self, row: Invitation) -> str:
-        return parts.phone(row.phone)
+        return components.phone(row.phone)
 
     @admin.display(description=_("Name"))
     def name(self, row: Invitation) -> str:
@@ -113,11 +109,11 @@ class Invitations(ListAdmin):
 
     @admin.display(description=_("Invited"), ordering="created_at")
     def sent(self, row: Invitation) -> str:
-        return parts.day(row.created_at)
+        return day(row.created_at)
 
     @admin.display(description=_("Valid until"))
     def until(self, row: Invitation) -> str:
-        return parts.day(row.expires_at if row.status == InvitationStatus.PENDING else None)
+        return day(row.expires_at if row.status == InvitationStatus.PENDING else None)
 
     @admin.display(description=_("Actions"))
     def choices(self, row: Any) -> list[Link]:
@@ -223,7 +219,7 @@ class _InvitationPage(ActionPage):
         return None if _may_manage(self.request, self.sent) else PermissionDenied.title
 
     def facts(self) -> dict[Any, object]:
-        return {_("Valid until"): parts.moment(self.sent.expires_at)}
+        return {_("Valid until"): moment(self.sent.expires_at)}
 
     def revision(self) -> object:
         return self.sent.version
@@ -249,45 +245,3 @@ class Revoke(_InvitationPage):
     def act(self) -> Any:
         invite.revoke_invitation(actor=self.request.user, **self.ids)
         return _("The invitation is revoked.")
-
-
-class InviteList(steps.Upload):
-    """The released name of the import's first step. The next two are such names too."""
-
-
-class ListForm(steps.ListForm):
-    pass
-
-
-class Template(steps.Template):
-    pass
-
-
-class ConfirmationForm(Form):
-    rows = forms.CharField(widget=forms.HiddenInput)
-
-
-class ConfirmList(ActionPage):
-    """Deprecated: it takes a preview that an earlier release showed, with the rows in its form."""
-
-    needs = MANAGE_USERS
-    title, submit = steps.Upload.title, _("Send the invitations")
-    form_class = ConfirmationForm
-    returns_to = LIST
-
-    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        return redirect(url("invite_list", request.agency.id))
-
-    def act(self, rows: str) -> Any:
-        agency = self.request.agency
-        try:
-            previewed = signing.loads(rows, salt=str(agency.id), max_age=_PREVIEW_SECONDS)
-        except signing.BadSignature:
-            raise ValidationFailed(
-                _("This preview is out of date. Check the list again.")
-            ) from None
-        people = [lists.Invitee(*row) for row in previewed]
-        lists.send(actor=self.request.user, company_id=agency.id, rows=people)
-        bad, old = sum(bool(p.error) for p in people), sum(p.already_invited for p in people)
-        summary = _("Invited: %(new)d. Already invited: %(old)d. With errors: %(bad)d.")
-        return summary % {"new": len(people) - bad - old, "old": old, "bad": bad}

@@ -11,10 +11,11 @@ from memberships import queries
 from memberships.access import MANAGE_MANAGERS
 from memberships.auth import agency_keys
 from memberships.backoffice import shown_once
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import Link, Panel, badge, moment, url
 from memberships.pages.fields import LineField
+from memberships.pages.formats import moment
 
 
 class Keys(Page):

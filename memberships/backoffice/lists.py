@@ -25,8 +25,8 @@ from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
+from memberships.backoffice.components import Link, cell
 from memberships.backoffice.forms import Form
-from memberships.backoffice.parts import Link, cell
 from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.pages.form_page import way_back
 from memberships.spreadsheets.writing import FORMATS

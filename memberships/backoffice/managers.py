@@ -13,7 +13,8 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
-from memberships.backoffice import parts
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.handover import (
     HandoverForm,
@@ -24,13 +25,13 @@ from memberships.backoffice.handover import (
 )
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import NOTHING, Link, Panel, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import access_badges
 from memberships.errors import LastAgencyHead, NotFound, Refusal
 from memberships.models import RoleAssignment, User
 from memberships.operations import managers
 from memberships.operations.handover import Handover
+from memberships.pages.formats import NOTHING, moment
 from memberships.vocabulary import Role
 
 LIST = "managers"
@@ -66,7 +67,7 @@ class Managers(ListAdmin):
 
     @admin.display(description=_("Name"))
     def name(self, row: Any) -> str:
-        return parts.beside(
+        return components.beside(
             [
                 row.known_name or NOTHING,
                 *access_badges(row.user, row.paused_since, row.paused_until),
@@ -75,7 +76,7 @@ class Managers(ListAdmin):
 
     @admin.display(description=_("Phone"))
     def phone(self, row: RoleAssignment) -> str:
-        return parts.phone(row.user.phone)
+        return components.phone(row.user.phone)
 
     @admin.display(description=_("Role"))
     def position(self, row: RoleAssignment) -> str:
@@ -151,7 +152,7 @@ class Appoint(ActionPage):
             for ending in queries.scheduled_terminations(agency.id).filter(
                 membership__agent_user=user_id
             ):
-                who = {"name": ending.membership.card, "when": parts.moment(ending.effective_at)}
+                who = {"name": ending.membership.card, "when": moment(ending.effective_at)}
                 yield (
                     _("This cancels the termination of %(name)s, which is set for %(when)s.") % who
                 )

@@ -8,16 +8,16 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.backoffice.forms import Form, PhoneField, SearchField, ZoneField, zone_name
+from memberships.backoffice.components import Link, badge, url
+from memberships.backoffice.forms import Form, SearchField, ZoneField, zone_name
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import Link, badge, url
 from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.models import Company, Membership
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
-from memberships.pages.fields import LineField
+from memberships.pages.fields import LineField, PhoneField
 from memberships.schema import folded
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, MembershipStatus
 

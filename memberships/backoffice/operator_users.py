@@ -9,15 +9,17 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
 from memberships.auth import second_factor
-from memberships.backoffice import parts
-from memberships.backoffice.forms import Form, PhoneField, SearchField
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, badge, url
+from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge, moment, url
 from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.backoffice.statuses import status_of
 from memberships.models import AuditEntry, User
 from memberships.operations import accounts, erase
+from memberships.pages.fields import PhoneField
+from memberships.pages.formats import NOTHING, moment
 from memberships.vocabulary import MANAGER_ROLES
 
 _SHOWN_ENTRIES = 50
@@ -51,7 +53,7 @@ class Users(ListAdmin):
 
     @admin.display(description=_("Phone"))
     def number(self, row: User) -> str:
-        return parts.phone(row.phone)
+        return components.phone(row.phone)
 
     @admin.display(description=_("Type"))
     def kind(self, row: User) -> Any:
@@ -71,7 +73,11 @@ class UserPage(Page):
 
     def intro(self) -> list[Any]:
         person = self.person
-        facts = (parts.phone(person.phone), badge(person.get_type_display()), _status_of(person))
+        facts = (
+            components.phone(person.phone),
+            badge(person.get_type_display()),
+            _status_of(person),
+        )
         return [format_html("{} {} {}", *facts)]
 
     def buttons(self) -> list[Link]:

@@ -8,13 +8,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 from django.views.generic import TemplateView
 from django_stubs_ext import StrOrPromise
 
 from memberships import access
+from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forms import Form
-from memberships.backoffice.parts import Link, Panel, url
 from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.errors import Refusal, ValidationFailed
 from memberships.errors.counts import count_conflict
@@ -71,16 +70,6 @@ class ActionPage(FormPage, Page):
         """Answer with results in place of the form."""
         page = {**site.each_context(self.request), "title": self.title, "panels": panels}
         return self.render_to_response({**page, "view": self, **context})
-
-
-def moved(name: str, **query: str) -> Callable[[AdminRequest], HttpResponse]:
-    """A released address that named no agency. It leads to the page of the last one opened."""
-
-    @require_safe
-    def view(request: AdminRequest) -> HttpResponse:
-        return redirect(url(name, request.agency.id, **query | request.GET.dict()))
-
-    return view
 
 
 class TickedPage(ActionPage):

@@ -11,17 +11,18 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import VIEW_USERS
-from memberships.backoffice import hooks, parts
-from memberships.backoffice.agent import SHOWN_PROCESSES, AgentPage, live_work_panel  # noqa: F401
+from memberships.backoffice import components, hooks
+from memberships.backoffice.components import Link, url
 from memberships.backoffice.forms import DayField, Form, SearchField, picker_choices
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
-from memberships.backoffice.parts import NOTHING, Link, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.models import Card
 from memberships.pages.fields import LineField
+from memberships.pages.formats import NOTHING
+from memberships.pages.hooks import collect
 from memberships.spreadsheets import exports
 from memberships.vocabulary import LeaveReason, MembershipStatus
 
@@ -121,7 +122,7 @@ class Roster(ListAdmin):
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         about = {"company_id": request.agency.id, "user_ids": {row.agent_user_id for row in rows}}
-        deals = dict(hooks.collect(hooks.live_deal_counts, **about))
+        deals = dict(collect(hooks.live_deal_counts, **about))
         for row in rows:
             row.deals = NOTHING if row.listed_until else deals.get(row.agent_user_id, 0)
 
@@ -156,7 +157,7 @@ class Roster(ListAdmin):
 
     @admin.display(description=_("Phone"))
     def phone(self, row: Card) -> str:
-        return parts.phone(row.phone)
+        return components.phone(row.phone)
 
     @admin.display(description=_("Status"))
     def state(self, row: Card) -> str:

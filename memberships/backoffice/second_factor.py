@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, sealing
 from memberships.auth import second_factor
 from memberships.backoffice import shown_once
+from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage
-from memberships.backoffice.parts import Panel
 from memberships.backoffice.site import SIGNED_IN
 from memberships.pages.fields import OtpField
 

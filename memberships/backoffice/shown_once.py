@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from memberships import sealing
-from memberships.backoffice.parts import Panel
+from memberships.backoffice.components import Panel
 
 _KEY = "shown_once"
 

@@ -1,6 +1,6 @@
 """The site: who gets in, which agency a request is about, and the sidebar."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
@@ -15,14 +15,14 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from unfold.sites import UnfoldAdminSite
 
 from memberships import access
-from memberships.backoffice.deprecated import Section, SelfRegistering, V  # noqa: F401
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
-from memberships.pages import outside_session
+from memberships.pages import oidc_session
 from memberships.pages.form_page import way_back
 from memberships.pages.once import acts_once
 from memberships.vocabulary import Role
@@ -46,7 +46,7 @@ class AdminRequest(HttpRequest):
     rights: frozenset[str]
 
 
-class BackOffice(SelfRegistering):
+class BackOffice(UnfoldAdminSite):
     def route(self, pattern: str, page: Any, name: str, *, needs: str = NOBODY) -> URLPattern:
         """Give an address to a page, which says what it `needs`, or to a plain view."""
         view = page.as_view() if hasattr(page, "as_view") else page
@@ -59,13 +59,13 @@ class BackOffice(SelfRegistering):
 
     def get_urls(self) -> list[URLPattern]:
         """Django's own look-up and redirect views are not mounted."""
-        return [*_wiring().urlpatterns, *self.routes]
+        return _wiring().urlpatterns
 
     def has_permission(self, request: Any) -> bool:
         if not request.user.is_active:
             return False
         if not hasattr(request, "agencies"):
-            outside_session.vouch(request, "admin", request.user)
+            oidc_session.vouch(request, "admin", request.user)
             request.agencies = list(access.managed_companies(request.user))
         return request.user.is_superuser or bool(request.agencies)
 
@@ -96,23 +96,16 @@ class BackOffice(SelfRegistering):
         elif agency is None and (agency := last_agency(request)):
             held |= access.permissions_of(Role.ADMIN, in_agency=True)
 
-        def section(name: str) -> Section:
-            view: Any = self._routes[name].callback
-            return Section(view.page.title, view.page.icon, name, view.needs)
+        def items(names: list[str]) -> Iterator[dict[str, Any]]:
+            for name in names:
+                view: Any = name in self._routes and self._routes[name].callback
+                if view and view.needs in held:
+                    link = self.address(name, agency)
+                    shown = {"title": view.page.title, "icon": view.page.icon, "link": link}
+                    yield {**shown, "active": link == request.path}
 
-        def item(shown: Section) -> dict[str, Any]:
-            link = self.address(shown.url_name, agency)
-            return {**vars(shown), "link": link, "active": link == request.path}
-
-        groups = [
-            (title, [section(name) for name in names if name in self._routes])
-            for title, names in _wiring().MENU
-        ]
-        return [
-            {"title": title, "items": items}
-            for title, sections in [*groups, ("", self.sections)]
-            if (items := [item(each) for each in sections if each.needs in held])
-        ]
+        groups = [{"title": title, "items": list(items(names))} for title, names in _wiring().MENU]
+        return [group for group in groups if group["items"]]
 
     @property
     def _routes(self) -> dict[str | None, URLPattern]:
@@ -123,8 +116,6 @@ class BackOffice(SelfRegistering):
         def scoped(request: AdminRequest, **ids: Any) -> HttpResponse:
             named = ids.pop("company_id", None)
             agency = _find_agency(request, named) if named else None
-            if not named and needs not in (NOBODY, OPERATOR, SIGNED_IN):  # a released address
-                agency = last_agency(request)
             request.agency = agency  # type: ignore[assignment]
             request.rights = access.permissions(request.user, agency.id) if agency else frozenset()
             with timezone.override(agency.zone if agency else DEFAULT_TIME_ZONE):
@@ -174,14 +165,9 @@ def _turn_away(request: AdminRequest, needs: str) -> HttpResponse | None:
     ):
         messages.warning(request, _("This needs a second factor. Set one up to go on."))
         return redirect("admin:second_factor")
-    if needs == OPERATOR:
-        access.require_operator(request.user)
-    else:
-        if request.agency or needs == NOBODY:
-            raise PermissionDenied
-        if request.path != url("index"):
-            messages.info(request, _("Open an agency first."))
-        return redirect("admin:memberships_company_changelist")
+    if needs != OPERATOR:
+        raise PermissionDenied
+    access.require_operator(request.user)
     return None
 
 
@@ -190,4 +176,4 @@ def _by_name(*routes: URLPattern) -> dict[str | None, URLPattern]:
     return {route.name: route for route in routes}
 
 
-site = BackOffice()
+site = BackOffice("admin")

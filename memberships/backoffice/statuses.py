@@ -11,9 +11,10 @@ from django.utils.timesince import timesince
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
-from memberships.backoffice import parts
-from memberships.backoffice.parts import badge
+from memberships.backoffice import components
+from memberships.backoffice.components import badge
 from memberships.models import Card, Membership, Pause, RoleAssignment, User
+from memberships.pages.formats import day
 from memberships.vocabulary import MembershipStatus
 
 
@@ -31,8 +32,8 @@ def status_of(membership: Membership | Card) -> str:
     if row.held_up_at:
         found.append(badge(_("Termination held up"), "bad"))
     elif row.terminates_at:
-        found.append(badge(_("Until %s") % parts.day(row.terminates_at), "warn"))
-    return parts.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
+        found.append(badge(_("Until %s") % day(row.terminates_at), "warn"))
+    return components.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
 
 
 def access_badges(
@@ -41,7 +42,7 @@ def access_badges(
     """Why someone who belongs to the agency cannot work in it."""
     found = [] if user.is_active else [badge(user.get_status_display(), "bad")]
     if paused_until:
-        found.append(badge(_("Paused until %s") % parts.day(paused_until), "warn"))
+        found.append(badge(_("Paused until %s") % day(paused_until), "warn"))
     elif paused_since:
         found.append(badge(_("Paused"), "warn"))
     return found
@@ -53,11 +54,11 @@ def tenure_of(membership: Membership | Card) -> str:
 
 
 def first_day(card: Card) -> str:
-    return _marked(parts.day(card.listed_from), card.started_on and card.membership_id)
+    return _marked(day(card.listed_from), card.started_on and card.membership_id)
 
 
 def last_day(card: Card) -> str:
-    return _marked(parts.day(card.listed_until), card.ended_on and card.membership_id)
+    return _marked(day(card.listed_until), card.ended_on and card.membership_id)
 
 
 def _marked(day: str, is_corrected: object) -> str:
@@ -75,4 +76,4 @@ def names_with_badges(company_id: UUID, user_ids: Collection[UUID]) -> dict[UUID
     )
     badges = {role.user_id: access_badges(role.user, role.since, role.until) for role in roles}
     known = queries.known_as((company_id, user_id) for user_id in user_ids)
-    return {name.id: parts.beside([name, *badges.get(name.id, ())]) for name in known.values()}
+    return {name.id: components.beside([name, *badges.get(name.id, ())]) for name in known.values()}

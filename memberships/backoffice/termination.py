@@ -15,8 +15,9 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, ports, queries
 from memberships.access import MANAGE_USERS
-from memberships.backoffice import parts
+from memberships.backoffice import components
 from memberships.backoffice.agent import why_not_theirs
+from memberships.backoffice.components import Panel, url
 from memberships.backoffice.forms import MomentField, NoteField, zone_name
 from memberships.backoffice.handover import (
     HandoverForm,
@@ -26,13 +27,13 @@ from memberships.backoffice.handover import (
     successors_in,
 )
 from memberships.backoffice.pages import ActionPage, TickedPage
-from memberships.backoffice.parts import Panel, moment, url
-from memberships.backoffice.roster import status_of
 from memberships.backoffice.site import AdminRequest
+from memberships.backoffice.statuses import status_of
 from memberships.errors import ValidationFailed
 from memberships.models import Membership
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import cancel_termination, terminate_membership
+from memberships.pages.formats import moment
 
 MAX_AT_ONCE = 50
 ROSTER = "team"
@@ -256,7 +257,7 @@ class TerminateMany(TickedPage):
         yield from leaving_too(self.request.agency.id, successors_in(chosen))
 
     def panels(self) -> list[Panel]:
-        rows = [[m.card, parts.phone(m.card.phone), status_of(m)] for m in self.ticked]
+        rows = [[m.card, components.phone(m.card.phone), status_of(m)] for m in self.ticked]
         return [Panel(_("Selected agents"), [_("Name"), _("Phone"), _("Status")], rows)]
 
     def act(self, **details: Any) -> Any:

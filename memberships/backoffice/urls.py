@@ -1,22 +1,22 @@
-from memberships.access import VIEW_USERS
 from memberships.backoffice import (
     account,
     agency,
     agent,
     audit_log,
+    cards,
     home,
     invitations,
     keys,
     managers,
     operator_agencies,
     operator_users,
+    pauses,
+    reinstatement,
     roster,
     second_factor,
     termination,
-    working_life,
 )
 from memberships.backoffice.importing import steps
-from memberships.backoffice.pages import moved
 from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
@@ -24,13 +24,13 @@ _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
 
 urlpatterns = [
     # One's own
+    site.route("", home.open_last_agency, "index", needs=SIGNED_IN),
     site.route("login/", account.SignIn, "login"),
     site.route("forgot-password/", account.ForgotPassword, "forgot_password"),
     site.route("set-password/<uidb64>/<token>/", account.SetPassword, "set_password"),
     site.route("password_change/", account.ChangePassword, "password_change"),
     site.route("logout/", account.sign_out, "logout", needs=PUBLIC),
     site.route("language/", account.choose_language, "language", needs=PUBLIC),
-    site.route("agency/", account.choose_agency, "choose_agency", needs=SIGNED_IN),
     site.route("account/", account.Account, "account"),
     site.route("account/second-factor/", second_factor.SecondFactor, "second_factor"),
     site.route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
@@ -38,11 +38,11 @@ urlpatterns = [
     # An agency's
     site.route(f"{AGENCY}/", home.Home, "home"),
     site.route(f"{AGENCY}/team/", roster.Roster, "team"),
-    site.route(f"{AGENCY}/cards/<uuid:card_id>/", working_life.EditCard, "card"),
-    site.route(f"{AGENCY}/cards/<uuid:card_id>/delete/", working_life.DeleteCard, "delete_card"),
-    site.route(f"{_PERSON}/pause/", working_life.PauseAccess, "pause"),
-    site.route(f"{_PERSON}/resume/", working_life.ResumeAccess, "resume"),
-    site.route(f"{_PERSON}/reinstate/", working_life.Reinstate, "reinstate"),
+    site.route(f"{AGENCY}/cards/<uuid:card_id>/", cards.EditCard, "card"),
+    site.route(f"{AGENCY}/cards/<uuid:card_id>/delete/", cards.DeleteCard, "delete_card"),
+    site.route(f"{_PERSON}/pause/", pauses.PauseAccess, "pause"),
+    site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
+    site.route(f"{_PERSON}/reinstate/", reinstatement.Reinstate, "reinstate"),
     site.route(f"{AGENCY}/invitations/", invitations.Invitations, "invitations"),
     site.route(f"{AGENCY}/managers/", managers.Managers, "managers"),
     site.route(f"{AGENCY}/audit-log/", audit_log.AuditLog, "audit_log"),
@@ -76,7 +76,6 @@ urlpatterns = [
     site.route(f"{_IMPORT}/preview/", steps.Preview, "import_preview"),
     site.route(f"{_IMPORT}/discard/", steps.Discard, "import_discard"),
     site.route(f"{_IMPORT}/cancel/", steps.Cancel, "import_cancel"),
-    site.route(f"{AGENCY}/invite-list/confirm/", invitations.ConfirmList, "confirm_list"),
     site.route(f"{AGENCY}/managers/appoint/", managers.Appoint, "appoint"),
     site.route(
         f"{AGENCY}/managers/<uuid:user_id>/password-link/",
@@ -108,21 +107,4 @@ urlpatterns = [
     site.route("users/<uuid:user_id>/reset-factor/", operator_users.ResetFactor, "reset_factor"),
     site.route("users/<uuid:user_id>/erase/", operator_users.Erase, "erase"),
     site.route("audit-log/", audit_log.PlatformLog, "platform_log"),
-    # Addresses that name no agency
-    site.route("", moved("home"), "index", needs=VIEW_USERS),
-    site.route("settings/", agency.OwnSettings, "own_settings"),
-    *(
-        site.route(
-            f"memberships/{model}/",
-            moved(name),
-            f"memberships_{model}_changelist",
-            needs=VIEW_USERS,
-        )
-        for model, name in [
-            ("membership", "team"),
-            ("invitation", "invitations"),
-            ("roleassignment", "managers"),
-            ("auditentry", "audit_log"),
-        ]
-    ),
 ]

@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -163,8 +162,3 @@ class InternalError(Refusal):
 class Unavailable(Refusal):
     code, status = "SERVICE_UNAVAILABLE", 503
     title = _("The service is unavailable for now. Try again later.")
-
-
-def operation() -> Any:
-    """Deprecated: see `memberships.operations.atomic`."""
-    return import_string("memberships.operations.atomic.operation")()

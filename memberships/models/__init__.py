@@ -13,7 +13,7 @@ from memberships.models.scheduled_termination import ScheduledTermination
 from memberships.models.sign_in import (
     AgencyKey,
     ConfirmationCode,
-    OutsideLink,
+    OidcLink,
     SecondFactor,
     ServiceCredential,
     SignInCode,
@@ -37,7 +37,7 @@ __all__ = [
     "ImportRow",
     "Invitation",
     "Membership",
-    "OutsideLink",
+    "OidcLink",
     "Pause",
     "RateWindow",
     "RoleAssignment",

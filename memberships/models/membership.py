@@ -5,7 +5,6 @@ from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
-from memberships.models.scheduled_termination import ScheduledTermination
 from memberships.schema import LongNameIndex
 from memberships.vocabulary import LeaveReason, MembershipStatus
 
@@ -79,13 +78,3 @@ class Membership(models.Model):
     def etag(self) -> str:
         """Holds the id too, since a rejoin starts again at version 1."""
         return f'"{self.id}.{self.version}"'
-
-    @property
-    def scheduled_termination(self) -> ScheduledTermination | None:
-        """Deprecated: see `queries.pending_termination`."""
-        return self.terminations.filter(status="Pending").first()
-
-    @property
-    def pending(self) -> list[ScheduledTermination]:
-        """Deprecated: see `queries.pending_termination`."""
-        return list(self.terminations.filter(status="Pending"))

@@ -99,8 +99,8 @@ class SecondFactor(models.Model):
         db_table = "second_factors"
 
 
-class OutsideLink(models.Model):
-    """Who an account is at the outside issuer."""
+class OidcLink(models.Model):
+    """Who an account is at the OIDC issuer."""
 
     user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="link")
     issuer = models.TextField()

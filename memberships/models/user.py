@@ -97,7 +97,7 @@ class User(AbstractBaseUser):
     USERNAME_FIELD = "phone"
 
     has_outside_factor = False
-    """Whether the outside issuer vouches for a second factor in this sign-in."""
+    """Whether the OIDC issuer vouches for a second factor in this sign-in."""
 
     class Meta:
         db_table = "users"

@@ -23,7 +23,7 @@ from memberships.models import (
     IdempotentResponse,
     ImportRow,
     Invitation,
-    OutsideLink,
+    OidcLink,
     ScheduledTermination,
     SecondFactor,
     SignInCode,
@@ -202,7 +202,7 @@ def _blank_form_outcomes(traces: Traces) -> None:
 
 
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
-    for proof in (SecondFactor, OutsideLink):
+    for proof in (SecondFactor, OidcLink):
         proof.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()

@@ -1,4 +1,4 @@
-"""An account's one link to the outside issuer."""
+"""An account's one link to the OIDC issuer."""
 
 from contextlib import suppress
 from uuid import UUID
@@ -7,7 +7,7 @@ from django.conf import settings
 
 from memberships import access, audit
 from memberships.errors import ValidationFailed
-from memberships.models import OutsideLink, User
+from memberships.models import OidcLink, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
 from memberships.vocabulary import UserType
@@ -33,7 +33,7 @@ def link_first(*, subject: str, verified_phone: str | None, full_name: str) -> U
     if user is None:
         return None
     user = access.lock_users(user.id)[user.id]
-    is_taken = OutsideLink.objects.filter(user=user).exists()
+    is_taken = OidcLink.objects.filter(user=user).exists()
     if is_taken or user.is_superuser or user.is_key or not user.is_active:
         return None
     set_link(user_id=user.id, subject=subject)
@@ -46,10 +46,10 @@ def set_link(*, user_id: UUID, subject: str | None) -> None:
     user, at = access.lock_users(user_id)[user_id], db.now()
     if subject and (other := linked(subject)) and other != user:
         raise ValidationFailed(f"This sub is linked to the user {other.id}.")
-    if OutsideLink.objects.filter(user=user).delete()[0]:
+    if OidcLink.objects.filter(user=user).delete()[0]:
         user.signed_out_at = at
         user.save()
     if subject:
-        OutsideLink.objects.create(user=user, issuer=settings.PIN_OIDC_ISSUER, subject=subject)
+        OidcLink.objects.create(user=user, issuer=settings.PIN_OIDC_ISSUER, subject=subject)
     action = audit.Action.LINKED if subject else audit.Action.UNLINKED
     audit.write(audit.entry(action, at=at, actor_id=None, subject_id=user_id))

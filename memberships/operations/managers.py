@@ -14,12 +14,8 @@ from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, ha
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import (
-    close_termination,
-    drop_manager,
-    find_active,
-    pending_termination,
-)
+from memberships.operations.transitions import close_termination, drop_manager, find_active
+from memberships.queries import pending_termination
 from memberships.vocabulary import Role
 from outbox import db
 

@@ -37,8 +37,8 @@ from memberships.operations.transitions import (
     close_termination,
     end_membership,
     find_active,
-    pending_termination,
 )
+from memberships.queries import pending_termination
 from memberships.vocabulary import LeaveReason, ScheduleStatus
 from outbox import db
 

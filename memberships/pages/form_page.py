@@ -123,7 +123,7 @@ class FormPage(FormView):
         """Tell the form of whatever its page did not show. Returns whether there was any."""
         try:
             then = msgspec.json.decode(self.request.POST.get("shown", ""), type=Shown)
-        except msgspec.DecodeError:  # A form that was opened before an upgrade.
+        except msgspec.DecodeError:  # It does not say what it showed.
             return False
         now = self._showing(form)
         changes = [*_changes(then.facts, now.facts), *_rebase(form, then.values, now.values)]

@@ -16,7 +16,7 @@ from memberships import phones
 from memberships.auth import codes, rate_limits
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
-from memberships.pages import outside_session
+from memberships.pages import oidc_session
 from memberships.pages.fields import PhoneField, ProfileForm
 from memberships.pages.language import saved_in_own_language
 from memberships.portal import session
@@ -158,7 +158,7 @@ class SignOutEverywhere(ActionPage):
 @require_POST
 def sign_out(request: PortalRequest) -> HttpResponse:
     session.sign_out(request)
-    return redirect(outside_session.forget(request, "me") or url("home"))
+    return redirect(oidc_session.forget(request, "me") or url("home"))
 
 
 @require_safe

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from django.dispatch import Signal
 from django_stubs_ext import StrOrPromise
 
-from memberships.pages.hooks import collect  # noqa: F401
-
 
 @dataclass(frozen=True)
 class Link:

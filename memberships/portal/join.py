@@ -7,11 +7,8 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries
 from memberships.portal import invitations
-from memberships.portal.invitations import AnswerForm
 from memberships.portal.pages import frame, signed_in
-from memberships.portal.sign_in import CodeForm, NameForm, PhoneForm, SignIn
-
-__all__ = ["AnswerForm", "CodeForm", "Join", "NameForm", "PhoneForm", "urlpatterns"]
+from memberships.portal.sign_in import SignIn
 
 
 class Join(SignIn):

@@ -20,6 +20,7 @@ from memberships.errors import Refusal
 from memberships.models import User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.pages.form_page import FormPage
+from memberships.pages.hooks import collect
 from memberships.pages.once import acts_once
 from memberships.portal import hooks, session
 from memberships.portal.hooks import Link
@@ -40,7 +41,7 @@ def frame(person: User | None) -> dict[str, Any]:
         menu = [
             Link(_("Home"), url("home")),
             Link(_("My record"), url("record")),
-            *hooks.collect(hooks.menu_links, person=person),
+            *collect(hooks.menu_links, person=person),
             Link(_("Account"), url("account")),
         ]
     return {"person": person, "menu": menu, "privacy_url": settings.PIN_PRIVACY_URL}

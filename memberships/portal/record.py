@@ -4,6 +4,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships.pages.formats import day
+from memberships.pages.hooks import collect
 from memberships.portal import hooks
 from memberships.portal.hooks import Table
 from memberships.portal.pages import Page
@@ -21,5 +22,5 @@ class Record(Page):
             with timezone.override(period.company.zone):
                 rows.append([period.company, day(period.joined_at), day(period.left_at)])
         periods = Table(_("Where I have worked"), [_("Agency"), _("Joined"), _("Left")], rows)
-        tables = [periods, *hooks.collect(hooks.record_tables, person=person)]
+        tables = [periods, *collect(hooks.record_tables, person=person)]
         return super().get_context_data(tables=tables, subtitle=person, **kwargs)

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from django.utils.crypto import constant_time_compare
 
 from memberships.models import User
-from memberships.pages import outside_session
+from memberships.pages import oidc_session
 
 _USER, _HASH = "me_id", "me_hash"
 PHONE = "join_phone"
@@ -20,7 +20,7 @@ def person(request: HttpRequest) -> User | None:
         and user.is_active
         and constant_time_compare(request.session[_HASH], user.get_session_auth_hash())
     ):
-        outside_session.vouch(request, "me", user)
+        oidc_session.vouch(request, "me", user)
         return user
     return None
 
@@ -28,7 +28,7 @@ def person(request: HttpRequest) -> User | None:
 def sign_in(request: HttpRequest, user: User) -> None:
     request.session.cycle_key()
     request.session.pop(PHONE, None)
-    outside_session.forget(request, "me")
+    oidc_session.forget(request, "me")
     renew(request, user)
 
 

@@ -17,7 +17,7 @@ from memberships.auth import codes, rate_limits
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.models import User
 from memberships.operations import accounts
-from memberships.pages import once, outside_session
+from memberships.pages import oidc_session, once
 from memberships.pages.fields import LineField, OtpField, PhoneField
 from memberships.portal import session
 from memberships.portal.pages import frame
@@ -143,7 +143,7 @@ class SignIn(View):
         form = form or self.form_class(initial={"full_name": suggested and suggested.full_name})
         context = {**frame(None), "title": self.title, "form": form, "error": error}
         if isinstance(form, PhoneForm):
-            context["outside_url"] = outside_session.sign_in_url(self.request, "me")
+            context["oidc_url"] = oidc_session.sign_in_url(self.request, "me")
         if isinstance(form, CodeForm) and self.phone:
             context |= {
                 "phone": phones.display(self.phone),

@@ -20,7 +20,7 @@ from memberships.queries.invited import (
     latest_invitation,
     open_invitations,
 )
-from memberships.queries.lookups import M, company, one, one_or_none, user
+from memberships.queries.lookups import company, one, one_or_none, user
 from memberships.queries.naming import Known, known_as, known_ids
 from memberships.queries.searching import (
     matching,

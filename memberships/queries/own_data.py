@@ -17,7 +17,7 @@ from memberships.models import (
     HandedWork,
     Invitation,
     Membership,
-    OutsideLink,
+    OidcLink,
     ScheduledTermination,
     User,
 )
@@ -117,7 +117,7 @@ def export(user: User) -> dict[str, Any]:
             "company_id", "phone", "full_name", "role", "status", "card", "created_at", **agency
         ),
         "handed_over": HandedWork.objects.filter(leaver=user).values("company_id", "kind", "at"),
-        "outside_links": OutsideLink.objects.filter(user=user).values("issuer", "subject"),
+        "outside_links": OidcLink.objects.filter(user=user).values("issuer", "subject"),
         "consents": user.consents.values("company_id", "policy_url", "at"),
         "sign_ins": AccessLog.objects.filter(sign_ins(held)).values(
             "attempt_time", "ip_address", "user_agent"

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -7,7 +7,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from memberships import audit, phones
-from memberships.models import AuditEntry, Card, Membership
+from memberships.models import AuditEntry, Card
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
 
@@ -17,17 +17,6 @@ _CHUNK = 2000
 
 
 def team(cards: QuerySet[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    chunks = in_chunks(cards.select_related("membership"))
-    return _team((card for chunk in chunks for card in chunk), zone, file_format)
-
-
-def roster(memberships: QuerySet[Membership], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    """`team`, for the cards of these memberships."""
-    chunks = in_chunks(memberships.select_related("card"))
-    return _team((each.card for chunk in chunks for each in chunk), zone, file_format)
-
-
-def _team(cards: Iterable[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
     """A date cell holds neither an offset nor microseconds, so two more columns keep them."""
 
     def line(card: Card) -> list[Cell]:
@@ -50,7 +39,8 @@ def _team(cards: Iterable[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
     headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
     headings += [_("Personnel number"), _("Office"), _("Dates")]
     headings += [_("Joined (exact)"), _("Left (exact)")]
-    return write(file_format, headings, map(line, cards))
+    chunks = in_chunks(cards.select_related("membership"))
+    return write(file_format, headings, (line(card) for chunk in chunks for card in chunk))
 
 
 def audit_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:

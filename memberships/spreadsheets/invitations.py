@@ -1,4 +1,4 @@
-"""A list of people to invite, from a file or pasted as text."""
+"""A list of people to invite, from a file that was sent to the API."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from memberships.errors import Refusal
 from memberships.models import CardFields, User
 from memberships.operations.invite import invite_many
-from memberships.spreadsheets import layout, meanings, pasted, staff, table
+from memberships.spreadsheets import meanings, staff, table
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
 from memberships.spreadsheets.reading import MB, Limits
 from memberships.spreadsheets.table import NAME_COLUMNS, Record, Table
@@ -32,22 +32,11 @@ class Invitee:
     card: CardFields = field(default_factory=CardFields)
 
 
-def from_file(file: IO[bytes], choices: Choices | None = None) -> list[Invitee]:
-    return read(file, choices or Choices())[0]
-
-
 def read(file: IO[bytes], choices: Choices) -> tuple[list[Invitee], Table]:
     """A card's columns are read only where they are chosen. A hidden row is reported."""
     found = table.read(file, LIMITS, _COLUMNS, choices)
     hidden = [replace(each, error=table.is_hidden()) for each in found.records(found.hidden)]
     return _checked(sorted([*found, *hidden], key=lambda record: record.row), choices), found
-
-
-def from_text(text: str) -> list[Invitee]:
-    found = layout.find([pasted.sheet(text, LIMITS)], _COLUMNS, Choices())
-    if found.doubt:
-        found = layout.find([pasted.free_text(text)], _COLUMNS, Choices())
-    return _checked(table.of(found, LIMITS, Choices()), Choices()) if found.body else []
 
 
 def send(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:

@@ -59,10 +59,6 @@ def unreadable(message: str) -> ValidationFailed:
     return ValidationFailed.on("file", message)
 
 
-def read(file: IO[bytes], limits: Limits) -> list[tuple[str, list[Row]]]:
-    return [(sheet.name, sheet.rows) for sheet in sheets(file, limits)]
-
-
 def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
     """Each visible sheet that has rows. The file's content decides its format, not its name."""
     if file.seek(0, io.SEEK_END) > limits.file_bytes:

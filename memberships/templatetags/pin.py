@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from memberships.backoffice import parts
+from memberships.backoffice import components
 from memberships.pages import once
 
 register = template.Library()
@@ -16,8 +16,8 @@ def beside(first: Iterable[Any], second: Iterable[Any]) -> Iterable[tuple[Any, A
     return zip(first, second, strict=True)
 
 
-register.filter("cell", parts.cell)
-register.filter("returning_to", parts.returning_to)
+register.filter("cell", components.cell)
+register.filter("returning_to", components.returning_to)
 
 
 @register.simple_tag(takes_context=True)

@@ -10,8 +10,8 @@ from consumers.crm.models import Process
 from consumers.models import DeadLetter
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys
+from memberships.backoffice.components import url
 from memberships.backoffice.importing.draft import Draft
-from memberships.backoffice.parts import url
 from memberships.backoffice.site import site
 from memberships.models import Pause
 from memberships.operations import imports

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from consumers.crm.queries import executors
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import Invitation
 from memberships.operations.import_history import import_history
 from memberships.spreadsheets import history

@@ -10,7 +10,7 @@ from consumers.definition import enabled
 from consumers.models import DeadLetter
 from consumers.rewards.models import Commission
 from memberships.auth import passwords, tokens
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import AuditEntry, Company, Invitation, ScheduledTermination, User
 from memberships.operations import accounts, leave
 from tests.backoffice.conftest import signed_in
@@ -104,7 +104,7 @@ def test_the_roster_filters_and_the_dashboard_counts(office, agency, agent):
 def test_the_switcher_changes_the_agency_and_an_open_form_keeps_its_own(office, agency, head):
     second = AgencyFactory(head=head, name="Second")
 
-    office.post(url("choose_agency"), {"agency": second.id})
+    office.get(url("home", second.id))
     assert office.get(url("index")).url == url("home", second.id)
     office.post(url("invite", agency.id), {"phone": "+79991234567"})
 
@@ -230,11 +230,11 @@ def test_a_new_phone_signs_out_whoever_held_the_old_one(office, head, operator):
 
 @pytest.mark.parametrize(
     ("page", "search"),
-    [("invitation", "петр ЕЛКИН"), ("invitation", "123-45"), ("auditentry", "8 999 123 45 67")],
+    [("invitations", "петр ЕЛКИН"), ("invitations", "123-45"), ("audit_log", "8 999 123 45 67")],
 )
 def test_an_invitation_is_found_by_name_or_phone(office, agency, agent, page, search):
     invited(agency, "+79991234567", full_name="Ёлкин Пётр")
-    found = office.get(url(f"memberships_{page}_changelist"), {"q": search}, follow=True)
+    found = office.get(url(page, agency.id), {"q": search})
     assert len(found.context["cl"].result_list) == 1
 
 

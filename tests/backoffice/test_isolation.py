@@ -105,7 +105,6 @@ def test_posting_another_agencys_ids_changes_nothing(worlds):
         "reassign",
         "reassign_many",
         "pay_many",
-        "choose_agency",
     }
 
     for name, url in every_url(ours, theirs):

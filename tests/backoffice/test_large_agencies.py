@@ -5,7 +5,7 @@ import pytest
 from consumers.crm import backoffice as crm
 from memberships import queries
 from memberships.backoffice import forms
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.queries import searching
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, hire, open_deal, write_card

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.db import transaction
 
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import AuditEntry, Company, Membership, ScheduledTermination
 from memberships.operations import accounts, companies, terminate
 from memberships.operations.handover import Handover
@@ -47,13 +47,12 @@ def warnings(tab):
 def test_a_tab_keeps_its_agency_when_another_tab_switches(office, agency, head, agent):
     other = AgencyFactory(head=head, name="Other")
     hire(other, full_name="Elsewhere")
-    team = Tab(office, "/admin/memberships/membership/?status=Active")
+    team = Tab(office, url("team", agency.id, status="Active"))
     export = re.search(r'href="(\?[^"]*csv)"', team.text)[1].replace("&amp;", "&")
 
     office.get(url("home", other.id))
     file = office.get(team.address.partition("?")[0] + export)
 
-    assert team.address == url("team", agency.id, status="Active")
     assert agency.name in unquote(file["Content-Disposition"])
     assert (agent.full_name in (text := file.getvalue().decode()), "Elsewhere" in text) == (
         True,

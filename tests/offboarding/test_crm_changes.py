@@ -13,7 +13,8 @@ DEALS = "/api/agent/crm/deals"
 
 def logged(agency):
     entries = AuditEntry.objects.filter(company=agency, action__startswith="work.").order_by("id")
-    return [audit.sentence(entry) for entry in entries]
+    audit.add_texts(entries)
+    return [entry.text for entry in entries]
 
 
 def give_task(giver, deal, assignee):

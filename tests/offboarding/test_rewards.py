@@ -5,8 +5,8 @@ import pytest
 
 from consumers import integrity
 from consumers.crm import operations as crm
-from consumers.crm.consumer import deal_closed
 from consumers.crm.models import Process
+from consumers.crm.operations import deal_closed
 from consumers.rewards.models import Commission, LedgerEntry
 from memberships import events
 from memberships.models import AuditEntry

@@ -14,11 +14,11 @@ from consumers.crm import operations as crm
 from consumers.crm.models import Process, RosterEntry
 from consumers.notifications.models import Notification
 from consumers.rewards.models import AgentPerformance, Commission
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.contracts import AccessChanged, MembershipChanged
 from memberships.models import User
 from memberships.operations import erase
-from outbox import db, lives
+from outbox import db, installation
 from outbox.enqueue import enqueue
 from outbox.models import Message
 from tests.backoffice.conftest import signed_in
@@ -37,7 +37,7 @@ def copy(postgres):
         ) as admin:
             admin.execute(f"DROP DATABASE IF EXISTS {target} WITH (FORCE)")
             admin.execute(f"CREATE DATABASE {target} TEMPLATE {source}")
-        lives.headers.cache_clear()
+        installation.headers.cache_clear()
 
     return copy
 

@@ -12,7 +12,7 @@ from consumers import status
 from consumers.notifications.delivery import deliver_next
 from consumers.notifications.models import Delivery
 from memberships import access
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import User
 from memberships.operations import accounts
 from memberships.operations.atomic import operation

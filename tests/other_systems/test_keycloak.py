@@ -14,7 +14,7 @@ from django.core.management import call_command
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
-from memberships.auth import outside
+from memberships.auth import oidc
 from memberships.models import User
 from memberships.operations import accounts
 from pin_identity.local import programs
@@ -88,9 +88,9 @@ def test_whose_its_tokens_are(
     assert known.get("me").status_code == 401
     settings.PIN_OIDC_AUDIENCE = audience
 
-    monkeypatch.setattr(outside, "_ASK_AT_MOST_EVERY", 0)
-    monkeypatch.setattr(outside, "_KEYS_LAST", 0)
-    monkeypatch.setattr(outside, "SECONDS", 1)
+    monkeypatch.setattr(oidc, "_ASK_AT_MOST_EVERY", 0)
+    monkeypatch.setattr(oidc, "_KEYS_LAST", 0)
+    monkeypatch.setattr(oidc, "SECONDS", 1)
     key = {"providerId": "rsa-generated", "providerType": "org.keycloak.keys.KeyProvider"}
     keycloak.admin(
         "POST", f"/{issuer.name}/components", key | {"name": "new", "config": {"priority": ["500"]}}

@@ -95,7 +95,7 @@ def _fill():
     make.dismiss(agency, gone, handover=Handover(agent.id), note="Переезд")
     make.dismiss(agency, going, effective_at=FAR, handover=Handover(head.id), note="По плану")
     make.invited(agency, gone.phone)
-    programs_key = _fill_working_life(agency, leaver=gone)
+    programs_key = _fill_more(agency, leaver=gone)
     pipeline.deliver()
     commission = {"actor": head, "company_id": agency.id, "commission_id": won.id}
     rewards.adjust_commission(**commission, amount=Decimal("10.50"), note="Опечатка")
@@ -149,7 +149,7 @@ def _fill():
     ]
 
 
-def _fill_working_life(agency, *, leaver):
+def _fill_more(agency, *, leaver):
     """Returns the secret of one of the agency's keys."""
     by_head = {"actor": agency.head, "company_id": agency.id}
     make.pause(agency, make.hire(agency), note="Отпуск")

@@ -1,17 +1,28 @@
 """Data stored by a release opens whole."""
 
+import jwt
 import pytest
 from django.core.management import call_command
 from django.db import connection
 
 from consumers.crm.models import RosterEntry
-from memberships.models import Membership, ScheduledTermination
+from memberships.auth import tokens
+from memberships.models import Membership, ScheduledTermination, User
 from memberships.operations.terminate import run_due_terminations
-from outbox import db, lives
+from outbox import db, installation
 from outbox.models import Message
 from pin_identity.local import programs
 from tests.factories import reach_the_moment
 from tests.releases import files, stored
+
+WITHDRAWN_ADDRESSES = [
+    f"/admin/{path}/"
+    for path in (
+        *("memberships/membership", "memberships/invitation", "memberships/roleassignment"),
+        *("memberships/auditentry", "crm/process", "rewards/commission", "settings"),
+    )
+]
+"""The changelog tells of these."""
 
 
 @pytest.fixture(params=files.RELEASES, ids=lambda folder: folder.name)
@@ -23,9 +34,9 @@ def release(request, postgres):
     programs.run(postgres.bin / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url, input=dump)
     connection.close()
     connection.settings_dict["NAME"] = "released"
-    lives.headers.cache_clear()
+    installation.headers.cache_clear()
     yield request.param
-    lives.headers.cache_clear()
+    installation.headers.cache_clear()
     connection.close()
     connection.settings_dict["NAME"] = "pin"
     db.query("DROP DATABASE released WITH (FORCE)")
@@ -56,6 +67,16 @@ def without_added_fields(answer, like):
     return answer
 
 
+def with_a_new_token(call):
+    """The first release's access tokens are refused, and their holders get new ones."""
+    token = call.get("token") or ""
+    if token.count(".") != 2 or jwt.get_unverified_header(token)["alg"] != "HS256":
+        return call
+    assert stored.answer(call)["status"] == 401
+    holder = User.objects.get(id=jwt.decode(token, options={"verify_signature": False})["user_id"])
+    return call | {"token": tokens.issue(holder)["access"]}
+
+
 def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, settings, request):
     settings.PIN_SMS_URL = "log"
     tables = columns()
@@ -67,7 +88,10 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
     assert before - rows(tables) == set()
     assert not Membership.objects.filter(card=None).exists()
     for call in files.read_json(release / "calls.json.gz"):
-        now = without_added_fields(stored.answer(call), call["answer"])
+        if call["path"] in WITHDRAWN_ADDRESSES:
+            assert stored.answer(call)["status"] == 404
+            continue
+        now = without_added_fields(stored.answer(with_a_new_token(call)), call["answer"])
         assert now == call["answer"], call["path"]
 
     assert Message.objects.filter(position=None).exists()

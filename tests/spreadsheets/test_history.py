@@ -10,6 +10,7 @@ from python_calamine import CalamineWorkbook
 from consumers import integrity
 from consumers.crm.models import RosterEntry
 from consumers.notifications.models import Notification
+from memberships.backoffice.components import url
 from memberships.models import Invitation, Membership, User
 from memberships.operations import import_history
 from outbox import db
@@ -20,7 +21,6 @@ from tests.support import servers
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "history"
 SOUND = sorted(p.name for p in SAMPLES.iterdir() if "errors" not in p.name)
-ROSTER = "/admin/memberships/membership/"
 
 
 def midnight_in_moscow(year, month, day):
@@ -197,7 +197,10 @@ def test_an_exported_roster_gives_the_same_periods_in_an_empty_installation(
     hire(agency, full_name='<r>"Quoted"; -x</r>', phone="+4915112345678")
     before = periods()
     exported = signed_in(head).get(
-        ROSTER, {"export": file_format}, follow=True, headers={"Accept-Language": language}
+        url("team", agency.id),
+        {"export": file_format},
+        follow=True,
+        headers={"Accept-Language": language},
     )
     (file := tmp_path / "roster").write_bytes(exported.getvalue())
 
@@ -218,14 +221,14 @@ def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
         )
 
     _, row = (
-        CalamineWorkbook.from_filelike(io.BytesIO(export(ROSTER, "xlsx")))
+        CalamineWorkbook.from_filelike(io.BytesIO(export(url("team", agency.id), "xlsx")))
         .get_sheet_by_index(0)
         .to_python()
     )
     assert (row[0], row[1], type(row[3])) == ("=1+1", "+7 999 123-45-67", datetime)
-    assert export(ROSTER, "csv").startswith(b"\xef\xbb\xbfFull name;Phone;")
-    assert b"\r\n'=1+1;(+7) 999 123-45-67;" in export(ROSTER, "csv")
-    assert b";'=1+1 joined the agency.;'=1+1;" in export("/admin/memberships/auditentry/", "csv")
+    assert export(url("team", agency.id), "csv").startswith(b"\xef\xbb\xbfFull name;Phone;")
+    assert b"\r\n'=1+1;(+7) 999 123-45-67;" in export(url("team", agency.id), "csv")
+    assert b";'=1+1 joined the agency.;'=1+1;" in export(url("audit_log", agency.id), "csv")
 
 
 def test_the_command_takes_the_choices_of_the_page(agency, tmp_path, capsys):

@@ -7,10 +7,12 @@ import xlsxwriter
 from django.core.exceptions import ValidationError
 
 from memberships import phones
+from memberships.backoffice.importing.draft import Draft, sheets_of
 from memberships.errors import Refusal, TooLarge
 from memberships.models import Invitation
 from memberships.spreadsheets import exports
 from memberships.spreadsheets import invitations as lists
+from memberships.spreadsheets.choices import Choices
 from outbox.models import Message
 from tests.support.api import Api, ok, refused
 
@@ -24,7 +26,17 @@ ONE = [("+79990001002", "Образцов Пётр")]
 
 
 def read(content):
-    return lists.from_file(io.BytesIO(content.encode() if isinstance(content, str) else content))
+    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
+    return lists.read(file, Choices())[0]
+
+
+def paste(text):
+    """As the import page reads it, in the shape of a file's rows."""
+    rows = Draft(sheets_of(text.encode(), is_pasted=True), Choices()).rows()
+    return [
+        lists.Invitee(row.number, row.phone or None, row.full_name, row.message or None)
+        for row in rows
+    ]
 
 
 def people(rows):
@@ -155,7 +167,7 @@ def test_the_template_has_headings_that_the_reader_knows():
 
 
 def test_a_pasted_list():
-    rows = lists.from_text(
+    rows = paste(
         "1. Образцов Пётр — 8 (999) 000-10-02\n\n+79990001003\tМайя\n"
         "89990001004, 89990001005\nКто-то\nДвое 89990001006 89990001007"
     )

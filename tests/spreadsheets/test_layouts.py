@@ -12,8 +12,7 @@ import xlsxwriter
 from memberships.errors import Refusal
 from memberships.models import Invitation
 from memberships.spreadsheets import history
-from memberships.spreadsheets import invitations as lists
-from tests.spreadsheets.test_invitation_lists import ONE, SAMPLES, people, read, workbook
+from tests.spreadsheets.test_invitation_lists import ONE, SAMPLES, paste, people, read, workbook
 from tests.support.api import Api, ok, refused
 
 EXCEL_2003 = """<?xml version="1.0" encoding="windows-1251"?>
@@ -138,18 +137,18 @@ def test_a_format_that_is_not_read_is_named(content, name):
     ],
 )
 def test_a_pasted_line(line):
-    assert people(lists.from_text(line)) == ONE
+    assert people(paste(line)) == ONE
 
 
 @pytest.mark.parametrize(
     "line", ["998 90 123 45 67 Азиз", "91 98765 43210", "8 999 000 10 02 7", "Пётр 5 89990001002"]
 )
 def test_a_pasted_line_in_doubt_texts_nobody(line):
-    [row] = lists.from_text(line)
+    [row] = paste(line)
     assert (row.phone, bool(row.error)) == (None, True)
 
 
 def test_a_foreign_number_needs_its_plus_only_in_free_text():
     expected = [("+998901234567", "Азиз")]
-    assert people(lists.from_text("+998 90 123 45 67 Азиз")) == expected
-    assert people(lists.from_text("Азиз\t998901234567")) == expected
+    assert people(paste("+998 90 123 45 67 Азиз")) == expected
+    assert people(paste("Азиз\t998901234567")) == expected

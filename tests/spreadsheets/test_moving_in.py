@@ -10,7 +10,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from consumers.notifications.delivery import deliver_next
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import (
     AuditEntry,
     Card,

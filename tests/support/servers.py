@@ -11,7 +11,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import connection, transaction
 
-from outbox import db, lives
+from outbox import db, installation
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres
 
@@ -44,8 +44,8 @@ def connect_django(server):
         NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
     )
     call_command("migrate", verbosity=0)
-    lives.headers.cache_clear()
-    lives.headers()
+    installation.headers.cache_clear()
+    installation.headers()
 
 
 def empty_database():

@@ -1,30 +1,14 @@
 """An agency's commissions: what it owes, paying it, and correcting it."""
 
 from consumers.rewards.backoffice.balances import Balances, Statement
-from consumers.rewards.backoffice.commissions import LIST, CommissionFilter, Commissions
+from consumers.rewards.backoffice.commissions import Commissions
 from consumers.rewards.backoffice.payments import (
     Adjust,
-    AdjustmentForm,
-    AmountField,
     Pay,
     PayMany,
-    PaymentForm,
     Refund,
 )
-from memberships.access import VIEW_USERS
-from memberships.backoffice.pages import moved
 from memberships.backoffice.site import AGENCY, site
-
-__all__ = [
-    "LIST",
-    "Adjust",
-    "AdjustmentForm",
-    "AmountField",
-    "CommissionFilter",
-    "Commissions",
-    "Pay",
-    "PaymentForm",
-]
 
 _ONE = f"{AGENCY}/commissions/<uuid:commission_id>"
 
@@ -36,10 +20,4 @@ urlpatterns = [
     site.route(f"{_ONE}/refund/", Refund, "refund"),
     site.route(f"{AGENCY}/balances/", Balances, "balances"),
     site.route(f"{AGENCY}/balances/<uuid:user_id>/", Statement, "statement"),
-    site.route(
-        "rewards/commission/",
-        moved("commissions"),
-        "rewards_commission_changelist",
-        needs=VIEW_USERS,
-    ),
 ]

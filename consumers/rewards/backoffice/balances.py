@@ -13,14 +13,15 @@ from consumers.rewards import queries
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
 from memberships.access import VIEW_USERS
-from memberships.backoffice import parts
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge, money, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import names_with_badges
 from memberships.errors import NotFound
+from memberships.pages.formats import NOTHING, moment, money
 
 
 class BalanceFilter(Form):
@@ -69,7 +70,9 @@ class Balances(ListAdmin):
     def balance(self, row: AgentPerformance) -> str:
         shown = money(row.earned - row.paid)
         return (
-            parts.beside([shown, badge(_("Overpaid"), "bad")]) if row.paid > row.earned else shown
+            components.beside([shown, badge(_("Overpaid"), "bad")])
+            if row.paid > row.earned
+            else shown
         )
 
     @admin.display(description=_("Actions"))
@@ -111,10 +114,10 @@ class Statement(Page):
             if since and each.at < since[0]:
                 opening = balance
             else:
-                what = parts.lines(filter(None, [each.what, each.note]))
+                what = components.lines(filter(None, [each.what, each.note]))
                 rows.append(
                     [
-                        parts.moment(each.at),
+                        moment(each.at),
                         each.commission,
                         what,
                         money(each.change),

@@ -17,12 +17,13 @@ from consumers.rewards.models import AgentPerformance, Commission, CommissionSta
 from memberships import ports
 from memberships import queries as identity
 from memberships.access import VIEW_USERS, Actor
-from memberships.backoffice import hooks, parts
+from memberships.backoffice import hooks
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import DayField, Form, SearchField
 from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge, money, url
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import names_with_badges
+from memberships.pages.formats import NOTHING, day, money
 from memberships.spreadsheets.exports import in_chunks
 from memberships.spreadsheets.writing import Cell, write
 
@@ -133,7 +134,7 @@ class Commissions(ListAdmin):
 
     @admin.display(description=_("Closed"), ordering="closed_at")
     def closed(self, row: Commission) -> str:
-        return parts.day(row.closed_at)
+        return day(row.closed_at)
 
     @admin.display(description=_("Deal"))
     def deal(self, row: Any) -> str:
@@ -180,7 +181,7 @@ def _agent_panel(request: AdminRequest, agent: Actor, **kwargs: Any) -> Iterator
         [_("Closed"), _("Deal"), _("Earned"), _("Balance"), _("Status"), _("Actions")],
         [
             [
-                parts.day(r.closed_at),
+                day(r.closed_at),
                 r.deal_title,
                 money(r.earned),
                 money(r.outstanding),

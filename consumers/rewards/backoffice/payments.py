@@ -16,10 +16,10 @@ from consumers.rewards.errors import NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS
-from memberships.backoffice import parts
+from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage, TickedPage
-from memberships.backoffice.parts import NOTHING, Panel, money
+from memberships.pages.formats import NOTHING, moment, money
 
 
 class PaymentForm(Form):
@@ -72,9 +72,9 @@ class _CommissionPage(ActionPage):
 
     def panels(self) -> list[Panel]:
         commission = self.commission
-        closing = [parts.moment(commission.closed_at), _("Deal won"), money(commission.amount), ""]
+        closing = [moment(commission.closed_at), _("Deal won"), money(commission.amount), ""]
         entries = [
-            [parts.moment(entry.at), entry.get_kind_display(), money(entry.amount), entry.note]
+            [moment(entry.at), entry.get_kind_display(), money(entry.amount), entry.note]
             for entry in commission.entries.all()
         ]
         return [

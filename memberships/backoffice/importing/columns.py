@@ -8,8 +8,8 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships.backoffice.forms import Form
 from memberships.backoffice.importing.draft import Draft
-from memberships.backoffice.parts import NOTHING
 from memberships.errors import Refusal
+from memberships.pages.formats import NOTHING
 from memberships.spreadsheets import cells, meanings, staff
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices, Column, Meaning
 from memberships.spreadsheets.formats.grid import letter

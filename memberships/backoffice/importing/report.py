@@ -10,10 +10,11 @@ from django.utils import formats
 from django.utils.translation import gettext as _
 
 from memberships import phones
-from memberships.backoffice import parts
-from memberships.backoffice.parts import NOTHING, Link, Panel, badge
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, badge
 from memberships.models import ImportRow
 from memberships.models.imports import Outcome
+from memberships.pages.formats import NOTHING
 from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
 
@@ -63,7 +64,7 @@ def bad_rows(headings: list[str], rows: Iterable[ImportRow]) -> FileResponse:
 
 
 def _line(row: ImportRow) -> list[Any]:
-    number: list[Any] = [parts.phone(row.phone)] if row.phone else []
+    number: list[Any] = [components.phone(row.phone)] if row.phone else []
     if row.phone and (country := phones.foreign_country(row.phone)):
         number.append(badge(country, "warn"))
     card = row.fields

@@ -16,18 +16,19 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries
-from memberships.access import MANAGE_USERS, VIEW_USERS
-from memberships.backoffice import parts
+from memberships.access import MANAGE_USERS
+from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.importing import report
 from memberships.backoffice.importing.columns import ColumnsForm, phrases_of
 from memberships.backoffice.importing.draft import Draft, sheets_of
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.parts import Link, Panel, url
+from memberships.backoffice.site import SIGNED_IN
 from memberships.errors import Refusal
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import Outcome, Stage
 from memberships.operations import imports, move_in
+from memberships.pages.formats import moment
 from memberships.spreadsheets import exports, meanings, staff
 from memberships.spreadsheets.reading import MB
 
@@ -75,7 +76,7 @@ class Upload(ActionPage):
         jobs = self.request.agency.imports.filter(expires_at__gt=Now()).defer("content")
         rows = [
             [
-                Link(parts.moment(job.created_at), _address(job), returns=False),
+                Link(moment(job.created_at), _address(job), returns=False),
                 job.get_stage_display(),
             ]
             for job in jobs.order_by("-created_at")[:_RECENT]
@@ -95,7 +96,7 @@ class Upload(ActionPage):
 
 
 class Template(Page):
-    needs = VIEW_USERS
+    needs = SIGNED_IN
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         name = f"{_('Invitations')}.xlsx"

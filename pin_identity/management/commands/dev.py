@@ -30,7 +30,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--state-dir", metavar="DIR", help="default: PIN_STATE_DIR, or .pin")
         parser.add_argument("--kafka", action="store_true", help="start a Kafka broker too")
-        parser.add_argument("--keycloak", action="store_true", help="and an outside issuer")
+        parser.add_argument("--keycloak", action="store_true", help="and an OIDC issuer")
 
     def handle(self, *, port: int, kafka: bool, **options: Any) -> None:
         # The entry point has read --state-dir and started the database.

@@ -1,4 +1,8 @@
-"""A restore turns the database back, while Kafka remembers what it undid. Lives tell them apart."""
+"""Which installation an event comes from, and from which history of its database.
+
+A restore turns the database back, while Kafka remembers what it undid. Each recovery therefore
+gives the database a new id, which events carry in the header `Life`.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.models import Card
 from memberships.operations import accounts, companies, leave, managers
 from tests.backoffice.conftest import signed_in
@@ -18,8 +18,6 @@ from tests.factories import (
 )
 from tests.support.api import Api, ok
 from tests.support.pipeline import emitted
-
-ROSTER = "/admin/memberships/membership/"
 
 
 def patch(agency, agent, **fields):
@@ -39,7 +37,7 @@ def log(agency, action):
 
 
 def listed(agency, **filters):
-    page = signed_in(agency.head).get(ROSTER, filters, follow=True)
+    page = signed_in(agency.head).get(url("team", agency.id), filters, follow=True)
     return [card.agent_user for card in page.context["cl"].result_list]
 
 
@@ -115,7 +113,7 @@ def test_a_former_agency_hears_nothing_more_of_the_account(agency, head, operato
 
     paths = [f"companies/{agency.id}/{name}" for name in ("agents", "audit-log", "commissions")]
     texts = [api.get(path).text for path in [*paths, "me/notifications"]]
-    pages = [ROSTER, "/admin/memberships/auditentry/", "/admin/rewards/commission/"]
+    pages = [url("team", agency.id), url("audit_log", agency.id), url("commissions", agency.id)]
     for page in pages:
         texts += [
             office.get(page, query, follow=True).getvalue().decode()
@@ -138,10 +136,16 @@ def test_paper_dates_rule_the_back_office_and_not_as_of(agency, head, agent):
     days = ["2020-01-09", "2020-01-10", "2020-06-30", "2020-07-01"]
     assert [listed(agency, on=day) for day in days] == [[], [agent], [agent], []]
     assert listed(agency, reason="SelfLeave") == [agent]
-    assert "30 Jun 2020 <small>corrected" in signed_in(head).get(ROSTER, follow=True).text
+    assert (
+        "30 Jun 2020 <small>corrected"
+        in signed_in(head).get(url("team", agency.id), follow=True).text
+    )
     assert (
         ";10.01.2020;30.06.2020;"
-        in signed_in(head).get(ROSTER, {"export": "csv"}, follow=True).getvalue().decode()
+        in signed_in(head)
+        .get(url("team", agency.id), {"export": "csv"}, follow=True)
+        .getvalue()
+        .decode()
     )
     assert Api(head).results(f"companies/{agency.id}/agents", asOf="2020-03-01T00:00Z") == []
     assert seen(agency, agent)["leaveReason"] == "ExcludedByAgency"

@@ -1,3 +1,5 @@
+"""Cards, pauses, reinstatement, and the work that was handed over."""
+
 from typing import Any
 from uuid import UUID
 
@@ -51,7 +53,7 @@ def _active_membership(company_id: UUID, user_id: UUID) -> Response:
     return Response(status=204)
 
 
-class WorkingLifeViewSet(ApiViewSet):
+class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from the OpenAPI document.
     @endpoint({200: Membership}, needs=MANAGE_USERS, body=CardChange)
     def change_card(self, company_id: UUID, membership_id: UUID, body: Data) -> Response:
         """Correct what the agency knows about a period of work."""

@@ -1,4 +1,4 @@
-"""Signing in to either site at the outside issuer: the code flow, with PKCE."""
+"""Signing in to either site at the OIDC issuer: the code flow, with PKCE."""
 
 import logging
 from functools import cache
@@ -17,10 +17,10 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 
 from memberships import access, sealing
-from memberships.auth import outside, second_factor
+from memberships.auth import oidc, second_factor
 from memberships.errors import Refusal
 from memberships.models import User
-from memberships.pages import once, outside_session
+from memberships.pages import oidc_session, once
 from memberships.pages.fields import OtpField
 from memberships.portal import session
 from memberships.portal.pages import frame
@@ -46,9 +46,9 @@ def start(request: HttpRequest) -> HttpResponse:
         wanted = f"/{site}/"
     request.session[_GOING] = [site, wanted]
     try:
-        return _issuer().authorize_redirect(request, _absolute("outside_callback"))
+        return _issuer().authorize_redirect(request, _absolute("oidc_callback"))
     except OSError:
-        return _back(request, str(outside.unavailable()))
+        return _back(request, str(oidc.unavailable()))
 
 
 @never_cache
@@ -58,12 +58,12 @@ def callback(request: HttpRequest) -> HttpResponse:
         token = issuer.authorize_access_token(request, leeway=60)
         claims, leaving = token["userinfo"], issuer.server_metadata.get("end_session_endpoint")
     except OSError:
-        return _back(request, str(outside.unavailable()))
+        return _back(request, str(oidc.unavailable()))
     except Exception as error:  # The library's errors have no common base.
         logger.warning("A sign-in at the issuer failed: %s", type(error).__name__)
         return _back(request, _("The sign-in did not go through. Try again."))
     try:
-        user = outside.person_of(claims)
+        user = oidc.person_of(claims)
     except Refusal as refusal:
         return _back(request, str(refusal))
     query = {
@@ -74,7 +74,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     if user.has_second_factor and not user.has_outside_factor:
         proof = [str(user.id), user.get_session_auth_hash(), sealing.seal(sign_out_url)]
         request.session[_HALFWAY] = proof
-        return redirect("outside_second_factor")
+        return redirect("oidc_second_factor")
     return _enter(request, user, sign_out_url)
 
 
@@ -104,7 +104,7 @@ def _enter(request: HttpRequest, user: User, sign_out_url: str) -> HttpResponse:
         auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     else:
         return _back(request, _("The back-office is for an agency's managers only."))
-    outside_session.remember(request, site, user, sign_out_url)
+    oidc_session.remember(request, site, user, sign_out_url)
     return redirect(wanted)
 
 
@@ -135,17 +135,17 @@ def _client(url: str) -> Any:
         "platform",
         client_id=settings.PIN_OIDC_CLIENT_ID,
         client_secret=settings.PIN_OIDC_CLIENT_SECRET or None,
-        server_metadata_url=outside.issuer(url).discovery,
+        server_metadata_url=oidc.issuer(url).discovery,
         client_kwargs={
             "scope": "openid profile phone",
             "code_challenge_method": "S256",
-            "default_timeout": outside.SECONDS,
+            "default_timeout": oidc.SECONDS,
         },
     )
 
 
 urlpatterns = [
-    path("sign-in", start, name="outside_sign_in"),
-    path("callback", callback, name="outside_callback"),
-    path("second-factor", ask_second_factor, name="outside_second_factor"),
+    path("sign-in", start, name="oidc_sign_in"),
+    path("callback", callback, name="oidc_callback"),
+    path("second-factor", ask_second_factor, name="oidc_second_factor"),
 ]

@@ -14,7 +14,7 @@ from consumers.definition import enabled
 from consumers.notifications.models import Delivery
 from consumers.rewards import operations as rewards
 from memberships.auth import passwords
-from memberships.backoffice.parts import url
+from memberships.backoffice.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import AuditEntry, Consent, Invitation, Membership, User
 from memberships.models.audit import PERSONAL_KEYS
@@ -25,6 +25,7 @@ from outbox import db
 from pin_identity.local import programs
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
+from tests.employment import columns
 from tests.factories import (
     PASSWORD,
     AgencyFactory,
@@ -42,7 +43,6 @@ from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted
 from tests.support.races import queued_on
-from tests.working_life import columns
 
 FIRST, SECOND = "+79261110007", "+79262220009"
 RARE = ["Зюзюкин", "Zyzzyva", FIRST[2:], SECOND[2:], "quokka@", "rarenote"]

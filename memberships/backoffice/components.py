@@ -10,7 +10,7 @@ from django.utils.http import urlencode
 from django_stubs_ext import StrOrPromise
 
 from memberships import phones
-from memberships.pages.formats import NOTHING, day, moment, money  # noqa: F401
+from memberships.pages.formats import NOTHING
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,6 @@ def url(name: str, *args: object, **query: Any) -> str:
 
 def link(text: object, href: str) -> str:
     return format_html('<a class="pin-link" href="{}">{}</a>', href, text)
-
-
-def links(*found: Link) -> str:
-    anchors = format_html_join("", "{}", ((link(each.text, each.url),) for each in found))
-    return format_html('<span class="pin-links">{}</span>', anchors)
 
 
 def returning_to(target: Link, here: str) -> str:

@@ -1,4 +1,4 @@
-"""What a site's session keeps of a sign-in at the outside issuer. Each site has its own."""
+"""What a site's session keeps of a sign-in at the OIDC issuer. Each site has its own."""
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -13,7 +13,7 @@ def sign_in_url(request: HttpRequest, site: str) -> str | None:
     if not settings.PIN_OIDC_CLIENT_ID:
         return None
     here = request.GET.get("next", "") or (request.path if site == "me" else "")
-    return f"{reverse('outside_sign_in')}?{urlencode({'site': site, 'next': here})}"
+    return f"{reverse('oidc_sign_in')}?{urlencode({'site': site, 'next': here})}"
 
 
 def remember(request: HttpRequest, site: str, user: User, sign_out_url: str) -> None:

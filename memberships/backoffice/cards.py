@@ -1,0 +1,123 @@
+"""Correcting a card, and deleting one that came from a file."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from memberships import access, queries
+from memberships.access import MANAGE_USERS
+from memberships.backoffice.components import Link, url
+from memberships.backoffice.forms import Form, NoteField, PaperDateField
+from memberships.backoffice.pages import ActionPage
+from memberships.operations import cards
+from memberships.pages.fields import LineField
+from memberships.pages.formats import moment
+from memberships.vocabulary import LeaveReason
+
+
+class CardForm(Form):
+    full_name = LineField(label=_("Name"), max_length=200, required=False)
+    personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
+    office = LineField(label=_("Office"), max_length=100, required=False)
+    note = NoteField(
+        label=_("Note"),
+        required=False,
+        help_text=_("Managers see it, and the agent can download it with their data."),
+    )
+    started_on = PaperDateField(label=_("First day, on paper"))
+    ended_on = PaperDateField(label=_("Last day worked, on paper"))
+    end_reason = forms.ChoiceField(
+        label=_("Reason, on paper"), required=False, choices=[("", "—"), *LeaveReason.choices]
+    )
+    is_mistake = forms.BooleanField(
+        label=_("Entered by mistake"),
+        required=False,
+        help_text=_("It is then left out of the lists and the figures."),
+    )
+
+
+class EditCard(ActionPage):
+    needs = MANAGE_USERS
+    title: Any = _("Card")
+    submit = _("Save")
+    form_class, edits = CardForm, True
+
+    def load(self, card_id: UUID) -> None:
+        self.card = queries.one(queries.cards(self.request.agency.id).filter(id=card_id))
+        self.title = f"{self.title}: {self.card}"
+
+    def intro(self) -> list[Any]:
+        if (period := self.card.membership) is None:
+            return [_("This period is from your own files, and belongs to no account.")]
+        access_lasted = {"since": moment(period.joined_at), "until": moment(period.left_at)}
+        found: list[Any] = [
+            _(
+                "The dates on paper show in your lists, charts and exports. They change no access "
+                "and no commission."
+            ),
+            _("Access began: %(since)s. Ended: %(until)s.") % access_lasted,
+        ]
+        if not period.left_at:
+            found.append(
+                _("A name that you change stays. Clear it to follow the agent's profile again.")
+            )
+        return found
+
+    def buttons(self) -> list[Link]:
+        if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
+            return []
+        address = url("delete_card", self.card.company_id, self.card.id)
+        return [Link(DeleteCard.submit, address, "danger", returns=False)]
+
+    def get_initial(self) -> dict[str, Any]:
+        return {name: getattr(self.card, name) for name in CardForm.base_fields}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if self.card.listed_until is None:
+            for name in ("ended_on", "end_reason", "is_mistake"):
+                del form.fields[name]
+        return form
+
+    def back_url(self) -> str:
+        if self.card.agent_user_id:
+            return url("agent", self.card.company_id, self.card.agent_user_id)
+        return url("team", self.card.company_id)
+
+    def act(self, **fields: Any) -> Any:
+        changed: Any = {
+            name: value for name, value in fields.items() if value != getattr(self.card, name)
+        }
+        cards.change_card(
+            actor=self.request.user,
+            company_id=self.card.company_id,
+            card_id=self.card.id,
+            **changed,
+        )
+        return _("The card is saved.")
+
+
+class DeleteCard(ActionPage):
+    needs = access.MANAGE_MANAGERS
+    title: Any = _("Card")
+    submit, is_dangerous = _("Delete this period"), True
+    returns_to = "team"
+
+    def load(self, card_id: UUID) -> None:
+        self.card = queries.one(queries.cards(self.request.agency.id).filter(id=card_id))
+        self.title = f"{self.title}: {self.card}"
+
+    def obstacle(self) -> Any:
+        if self.card.membership_id:
+            return _("A membership is never deleted. Mark its card as entered by mistake.")
+        return None
+
+    def intro(self) -> list[Any]:
+        return [_("It goes from your lists, charts and exports.")]
+
+    def act(self) -> Any:
+        ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
+        cards.delete_card(actor=self.request.user, **ids)
+        return _("The period is deleted.")

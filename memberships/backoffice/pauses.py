@@ -1,0 +1,93 @@
+"""Pausing a person's access, and resuming it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.backoffice.agent import why_not_theirs
+from memberships.backoffice.forms import Form, MomentField, NoteField, zone_name
+from memberships.backoffice.handover import as_successor
+from memberships.backoffice.person import PersonPage
+from memberships.errors import MembershipNotActive
+from memberships.operations import pause
+from memberships.pages.formats import moment
+from memberships.vocabulary import MANAGER_ROLES
+
+
+class PauseForm(Form):
+    until = MomentField(required=False, help_text=_("Leave it empty to pause until you resume."))
+    note = NoteField(label=_("Note for the audit log"), required=False)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fields["until"].label = _("Until (%s)") % zone_name(
+            timezone.get_current_timezone_name()
+        )
+
+
+class PauseAccess(PersonPage):
+    title, submit, is_dangerous = _("Pausing access"), _("Pause access"), True
+    form_class = PauseForm
+
+    def obstacle(self) -> Any:
+        if not self.is_here:
+            return MembershipNotActive.title
+        if self.pause:
+            return _("Their access has been paused since %s.") % moment(self.pause.since)
+        return why_not_theirs(self.request, self.ids["user_id"])
+
+    def intro(self) -> list[Any]:
+        return [
+            _("They lose access to the agency at once, and are told by SMS, without your note."),
+            _(
+                "They stay on the team. Their live work stays theirs, and is listed for "
+                "reassignment."
+            ),
+        ]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield from as_successor(self.request.agency.id, self.ids["user_id"], self.name)
+        if self.ids["user_id"] == self.request.user.id:
+            yield _("This is you. Only another head can give you your access back.")
+        sent = queries.open_invitations().filter(
+            company=self.request.agency, role__in=MANAGER_ROLES
+        )
+        if count := sent.filter(created_by_user_id=self.ids["user_id"]).count():
+            yield _("The invitations to be a manager that they sent are revoked (%d).") % count
+
+    def act(self, until: datetime | None, note: str) -> Any:
+        pause.pause_access(actor=self.request.user, **self.ids, until=until, note=note)
+        return _("The access of %s is paused.") % self.name
+
+
+class ResumeAccess(PersonPage):
+    title, submit = _("Resuming access"), _("Resume access")
+
+    def obstacle(self) -> Any:
+        return (
+            why_not_theirs(self.request, self.ids["user_id"])
+            if self.pause
+            else _("Their access is not paused.")
+        )
+
+    def facts(self) -> dict[Any, object]:
+        assert self.pause
+        return {
+            _("Paused since"): moment(self.pause.since),
+            _("Until"): moment(self.pause.until),
+            _("Note"): self.pause.note,
+        }
+
+    def revision(self) -> object:
+        return self.pause and self.pause.id
+
+    def intro(self) -> list[Any]:
+        return [_("They get their access back at once, and are told by SMS.")]
+
+    def act(self) -> Any:
+        pause.resume_access(actor=self.request.user, **self.ids)
+        return _("%s has access again.") % self.name

@@ -1,0 +1,33 @@
+"""The base of the pages that act on one of the agency's people, present or past."""
+
+from typing import Any
+from uuid import UUID
+
+from memberships import access, queries
+from memberships.access import MANAGE_USERS
+from memberships.backoffice.components import url
+from memberships.backoffice.pages import ActionPage
+from memberships.errors import NotFound
+from memberships.models import Pause, RoleAssignment
+
+
+class PersonPage(ActionPage):
+    needs = MANAGE_USERS
+
+    def load(self, user_id: UUID) -> None:
+        agency = self.request.agency
+        self.ids: dict[str, Any] = {"company_id": agency.id, "user_id": user_id}
+        self.is_agent = agency.cards.filter(agent_user=user_id).exists()
+        self.is_here = RoleAssignment.objects.filter(**self.ids).exists()
+        if not (self.is_agent or self.is_here):
+            raise NotFound
+        self.name = queries.known_as([(agency.id, user_id)])[agency.id, user_id]
+        self.title = f"{self.title}: {self.name}"
+        self.pause = Pause.objects.filter(access.lasting(), **self.ids).first()
+
+    def back_url(self) -> str:
+        return (
+            url("agent", *self.ids.values())
+            if self.is_agent
+            else url("managers", self.request.agency.id)
+        )

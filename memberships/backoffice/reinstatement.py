@@ -1,0 +1,62 @@
+"""Inviting back someone who was terminated."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.backoffice.person import PersonPage
+from memberships.errors import AlreadyInAgency, CompanySuspended
+from memberships.operations import reinstate
+from memberships.pages.formats import moment
+from memberships.vocabulary import CompanyStatus
+
+
+class Reinstate(PersonPage):
+    title, submit = _("Reinstating"), _("Send the invitation")
+
+    def load(self, user_id: UUID) -> None:
+        super().load(user_id)
+        self.ended = queries.latest_membership(**self.ids)
+
+    def obstacle(self) -> Any:
+        if self.ended.left_at is None:
+            return AlreadyInAgency.title
+        if self.request.agency.status != CompanyStatus.ACTIVE:
+            return CompanySuspended.title
+        return reinstate.obstacle(self.ended, timezone.now())
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Terminated"): moment(self.ended.left_at)}
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "They get an SMS, and come back when they accept. The termination then no longer "
+                "counts."
+            ),
+            _(
+                "The work that they handed over comes back, if it is still live and with its "
+                "successor."
+            ),
+            _("A manager's role does not come back."),
+        ]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if (
+            queries.open_invitations()
+            .filter(company=self.request.agency, phone=self.ended.card.phone)
+            .exists()
+        ):
+            yield _("This replaces the invitation that is awaiting their answer.")
+
+    def act(self) -> Any:
+        reinstate.reinstate(
+            actor=self.request.user,
+            company_id=self.request.agency.id,
+            agent_user_id=self.ids["user_id"],
+        )
+        return _("%s is invited back.") % self.name

@@ -1,3 +1,0 @@
-"""Deprecated: the templates name their own strings."""
-
-STRINGS: list[str] = []
