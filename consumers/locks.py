@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from consumers.models import Lock
-from outbox import db
+from outbox import db, waits
 
 
 def lock_all(consumer_name: str) -> None:
@@ -25,12 +25,13 @@ def lock_keys(consumer_name: str, keys: Iterable[object]) -> None:
     in one call, which takes them in one order.
     """
     db.lock(f"consumer.{consumer_name}", shared=True)
-    db.query(
+    take = (
         "INSERT INTO consumer_locks (key)"
         " SELECT DISTINCT hashtextextended(%s || key, 0) FROM json_array_elements_text(%s) AS key"
-        " ORDER BY 1 ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false",
-        [consumer_name, db.as_json(list(keys))],
+        " ORDER BY 1 ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false"
     )
+    named = [consumer_name, db.as_json(list(keys))]
+    waits.for_lock(lambda: db.query(take, named))
 
 
 def prune() -> int:

@@ -1,5 +1,11 @@
+from typing import Any
+
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+
+from memberships import identifiers
+from memberships.schema import about_field
 
 
 class InboxEntry(models.Model):
@@ -47,12 +53,19 @@ class DeadLetter(models.Model):
     value = models.BinaryField()
     headers = models.JSONField()
     error = models.TextField(_("error"))
+    about = about_field(default=list)
     failed_at = models.DateTimeField(_("when"))
 
     class Meta:
         db_table = "consumer_dead_letters"
         verbose_name = _("dead letter")
         verbose_name_plural = _("dead letters")
+        indexes = [GinIndex(fields=["about"], name="ix_dead_letters_about")]
+
+    def save(self, *args: Any, **options: Any) -> None:
+        content = (bytes(part).decode(errors="replace") for part in (self.key, self.value))
+        self.about = identifiers.found_in(" ".join([*content, *self.headers.values(), self.error]))
+        super().save(*args, **options)
 
 
 class Progress(models.Model):

@@ -1,34 +1,60 @@
 """Our own events name nobody, but another producer's may, and so may the error that one caused."""
 
 import json
+import re
 from typing import Any
 
+import msgspec
 from django.dispatch import receiver
 
 from consumers.models import DeadLetter
 from memberships.ports.personal_data import Traces, erasing
+from outbox.contract import contracts
 
 
 @receiver(erasing)
 def blank_dead_letters(traces: Traces, **kwargs: Any) -> None:
-    sure = {address.removeprefix("+") for address in traces.addresses}
-    sure |= {name for name in traces.names if " " in name}  # One word may be anybody's name.
-    for letter in DeadLetter.objects.iterator():
-        texts = [bytes(letter.key), bytes(letter.value), letter.error.encode()]
-        texts += [value.encode() for value in letter.headers.values()]
-        if not any(
-            mark in text for mark in _spellings({*sure, str(traces.user_id)}) for text in texts
-        ):
-            continue
-        for mark in _spellings({*sure, *traces.names}):
-            texts = [text.replace(mark, b"") for text in texts]
-        letter.key, letter.value = texts[:2]
-        letter.error, *headers = (text.decode() for text in texts[2:])
-        letter.headers = dict(zip(letter.headers, headers, strict=True))
+    for letter in DeadLetter.objects.filter(about__overlap=traces.identifiers):
+        letter.key = _blank_bytes(bytes(letter.key), traces)
+        letter.value = _blank_payload(bytes(letter.value), letter.topic, traces)
+        letter.headers = {name: _blank_text(text, traces) for name, text in letter.headers.items()}
+        letter.error = _blank_text(letter.error, traces)
         letter.save()
 
 
-def _spellings(marks: set[str]) -> list[bytes]:
-    """As they are, and as JSON escapes them. The longest first, since one may hold another."""
-    spelt = {each.encode() for mark in marks for each in (mark, json.dumps(mark)[1:-1])}
-    return sorted(spelt, key=len, reverse=True)
+def _blank_payload(value: bytes, topic: str, traces: Traces) -> bytes:
+    """The contract's own fields hold no personal data, so the event still means what it meant."""
+    try:
+        fields = msgspec.json.decode(value, type=dict[str, Any])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return _blank_bytes(value, traces)
+    contract = contracts().get(topic)
+    own = {field.encode_name for field in msgspec.structs.fields(contract)} if contract else ()
+    blanked = {name: v if name in own else _blank_json(v, traces) for name, v in fields.items()}
+    return value if blanked == fields else msgspec.json.encode(blanked)
+
+
+def _blank_json(node: Any, traces: Traces) -> Any:
+    if isinstance(node, dict):
+        return {name: _blank_json(each, traces) for name, each in node.items()}
+    if isinstance(node, list):
+        return [_blank_json(each, traces) for each in node]
+    if node in traces.names:
+        return ""
+    blanked = _blank_text(str(node), traces)
+    return node if blanked == str(node) else blanked
+
+
+def _blank_bytes(content: bytes, traces: Traces) -> bytes:
+    text = content.decode(errors="surrogateescape")
+    return _blank_text(text, traces).encode(errors="surrogateescape")
+
+
+def _blank_text(text: str, traces: Traces) -> str:
+    """In free text, a name of one word may be any word, and so it stays."""
+    marks = {name for name in traces.names if " " in name}
+    marks |= {address.removeprefix("+") for address in traces.addresses}
+    marks |= {json.dumps(mark)[1:-1] for mark in marks}
+    for mark in sorted(marks, key=len, reverse=True):
+        text = re.sub(rf"(?i)(?:\+|\\u002b|(?<![\w-])){re.escape(mark)}(?![\w-])", "", text)
+    return text

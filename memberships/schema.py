@@ -76,3 +76,8 @@ def only_update(rule: str, column: str, allowed: str) -> pgtrigger.Trigger:
             {refuse(rule, "only personal data can be blanked")}
         """,
     )
+
+
+def about_field(**options: Any) -> ArrayField:
+    """What `identifiers` found in the row. Give it a `GinIndex`."""
+    return ArrayField(models.TextField(), **options)

@@ -32,10 +32,10 @@ def document() -> dict[str, Any]:
     channels, operations = {}, {}
     for (topic, event), payload in zip(events.items(), payloads, strict=True):
         name = event.__name__
-        key = next(
-            f.encode_name for f in msgspec.structs.fields(event) if f.name == event.key_field
-        )
+        names = {field.name: field.encode_name for field in msgspec.structs.fields(event)}
+        key, counted = names[event.key_field], names[event.aggregate_field]
         message = {
+            "description": f"Within this topic, Version counts the changes of one {counted}.",
             "headers": {"$ref": "#/components/schemas/Headers"},
             "payload": payload,
             "bindings": {

@@ -11,6 +11,8 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Model, QuerySet
 
+from outbox import waits
+
 PRUNE_BATCH = 5000
 
 _TRANSIENT = (
@@ -113,7 +115,7 @@ def _without_preparing(
 def lock(name: str, *, shared: bool = False) -> None:
     """Hold a named lock until the transaction ends. Such a lock is safe behind PgBouncer."""
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-    query(f"SELECT {function}(hashtextextended(%s, 0))", [name])
+    waits.for_lock(lambda: query(f"SELECT {function}(hashtextextended(%s, 0))", [name]))
 
 
 def try_lock(name: str) -> bool:

@@ -1,120 +1,132 @@
-"""Keeps one slow thing from taking all of a web process's threads.
+"""Bounds how long a web request waits, and how many of a process's threads may wait at once.
 
-At most half of them wait long for a lock or for another service, and the rest are refused. A
-short wait is never refused, so ordinary contention is not either.
+PostgreSQL keeps the time. Its limits are set for each transaction, so that they pass PgBouncer.
+
+A lock is first tried briefly, so ordinary contention is never refused. To wait longer for it, or to
+call another service, a thread needs a place, and only half of the threads can have one. One slow
+thing therefore never takes them all.
 """
 
-import logging
-import re
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
-import psycopg
 from django.conf import settings
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.db.models import Model, QuerySet
+from psycopg.errors import LockNotAvailable, QueryCanceled
 from psycopg.pq import TransactionStatus
 
-logger = logging.getLogger(__name__)
-
-SHORT_SECONDS = 0.12
+BRIEF_SECONDS = 0.12
+INCIDENTAL_SECONDS = 1
+"""For a lock that a statement meets in passing, as an insert does on a unique index."""
+STATEMENT_SECONDS = 30
 IDLE_SECONDS = 22
 """How long a request may rest in a transaction, beside its call to an outside CRM."""
-_MAY_LOCK = re.compile(r"^\s*(INSERT|UPDATE|DELETE)|FOR (NO KEY UPDATE|UPDATE|SHARE)|advisory_xact")
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Model)
+
+_is_in_request = ContextVar("is_in_request", default=False)
 
 
 class NoPlaceError(Exception):
-    pass
+    """Too many of this process's threads are waiting already."""
 
 
-class CancelledError(OperationalError):
-    """A statement waited too long, or had no place to wait in."""
+class LockTimeout(OperationalError):
+    """A lock was not had in time, or there was no place to wait for it."""
 
 
-@dataclass(eq=False)
-class _Statement:
-    connection: psycopg.Connection
-    began: float
-    has_place: bool = False
-    is_cancelled: bool = False
-
-
-class Waits:
-    """It cancels a statement from the client's side, which costs a quick one no round trip, and
-    needs no session setting that PgBouncer would lose."""
-
-    def __init__(self, threads: int) -> None:
-        self._places = threading.Semaphore(max(1, threads // 2) if threads else 1_000_000)
-        self._running: set[_Statement] = set()
-        self._guard = threading.Lock()
-        self._watcher: threading.Thread | None = None
-
-    @contextmanager
-    def for_service(self) -> Iterator[None]:
-        if not self._places.acquire(timeout=SHORT_SECONDS):
-            raise NoPlaceError
-        try:
+@contextmanager
+def in_request() -> Iterator[None]:
+    """Outside it, as in a worker or a script, nothing here limits anything."""
+    token = _is_in_request.set(True)
+    try:
+        with connection.execute_wrapper(_bounded):
             yield
-        finally:
-            self._places.release()
+    finally:
+        _is_in_request.reset(token)
 
-    def for_statement(
-        self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any
-    ) -> Any:
-        """For `connection.execute_wrapper`."""
-        _limit_new_transaction(context["connection"])
-        if not _MAY_LOCK.search(sql):
-            return execute(sql, params, many, context)
-        statement = _Statement(context["connection"].connection, time.monotonic())
-        with self._guard:
-            if not (self._watcher and self._watcher.is_alive()):  # It does not survive a fork.
-                self._watcher = threading.Thread(target=self._watch, daemon=True)
-                self._watcher.start()
-            self._running.add(statement)
-        try:
-            return execute(sql, params, many, context)
-        except OperationalError as error:
-            if statement.is_cancelled:
-                raise CancelledError(*error.args) from error.__cause__
+
+@contextmanager
+def place() -> Iterator[None]:
+    places = _places(settings.PIN_WEB_THREADS)
+    if not places.acquire(timeout=BRIEF_SECONDS):
+        raise NoPlaceError
+    try:
+        yield
+    finally:
+        places.release()
+
+
+def for_lock(take: Callable[[], T]) -> T:
+    """Run a statement that takes a lock for the present transaction. It may be run twice."""
+    if not _is_in_request.get():
+        return take()
+    _begin()
+    taken = _briefly_then_with_place(take)
+    _set_limits(INCIDENTAL_SECONDS, STATEMENT_SECONDS)
+    return taken
+
+
+def lock_rows(rows: QuerySet[M]) -> list[M]:
+    """FOR NO KEY UPDATE, because FOR UPDATE deadlocks at commit with deferred foreign keys."""
+    return for_lock(lambda: list(rows.select_for_update(no_key=True)))
+
+
+def _bounded(execute: Callable[..., T], *statement: Any) -> T:
+    driver = connection.connection
+    if driver.autocommit and driver.info.transaction_status == TransactionStatus.IDLE:
+        return _briefly_then_with_place(lambda: execute(*statement))
+    _begin()
+    return execute(*statement)
+
+
+def _briefly_then_with_place(run: Callable[[], T]) -> T:
+    try:
+        return _attempt(run, BRIEF_SECONDS, STATEMENT_SECONDS)
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
             raise
-        finally:
-            with self._guard:  # so that a cancellation cannot meet the next statement
-                self._running.remove(statement)
-            if statement.has_place:
-                self._places.release()
-
-    def _watch(self) -> None:
-        while True:
-            time.sleep(SHORT_SECONDS / 4)
-            with self._guard:
-                for statement in sorted(self._running, key=lambda each: each.began):
-                    self._judge(statement, time.monotonic() - statement.began)
-
-    def _judge(self, statement: _Statement, waited: float) -> None:
-        if waited < SHORT_SECONDS or statement.is_cancelled:
-            return
-        statement.has_place = statement.has_place or self._places.acquire(blocking=False)
-        if not statement.has_place or waited > settings.PIN_LOCK_WAIT_SECONDS:
-            statement.is_cancelled = True
-            try:
-                statement.connection.cancel_safe(timeout=1)
-            except psycopg.Error as error:
-                logger.warning("A waiting statement could not be cancelled: %s", error)
+    try:
+        with place():  # One statement may queue for several locks, so it is limited as a whole.
+            return _attempt(run, 0, settings.PIN_LOCK_WAIT_SECONDS)
+    except (NoPlaceError, OperationalError) as error:
+        if isinstance(error, NoPlaceError) or isinstance(error.__cause__, QueryCanceled):
+            raise LockTimeout from None
+        raise
 
 
-def _limit_new_transaction(database: Any) -> None:
-    """So that the server frees its locks if this process freezes, or its connection goes silent."""
-    raw = database.connection
-    if not raw.autocommit and raw.pgconn.transaction_status == TransactionStatus.IDLE:
-        limit = round((IDLE_SECONDS + settings.PIN_EXECUTOR_GUARD_SECONDS) * 1000)
-        with database.wrap_database_errors:
-            raw.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}", prepare=False)
+def _attempt(run: Callable[[], T], lock_seconds: float, statement_seconds: float) -> T:
+    """In a savepoint, or else in a transaction of its own, so that a time-out undoes no more."""
+    with connection.wrap_database_errors, connection.connection.transaction():
+        _set_limits(lock_seconds, statement_seconds)
+        return run()
+
+
+def _begin() -> None:
+    """Give a transaction its limits before its first statement."""
+    if connection.connection.info.transaction_status == TransactionStatus.IDLE:
+        _set_limits(INCIDENTAL_SECONDS, STATEMENT_SECONDS)
+
+
+def _set_limits(lock_seconds: float, statement_seconds: float) -> None:
+    """The third frees the transaction's locks if this process freezes, or its network fails."""
+    seconds = (lock_seconds, statement_seconds, IDLE_SECONDS + settings.PIN_EXECUTOR_GUARD_SECONDS)
+    with connection.wrap_database_errors:
+        connection.connection.execute(
+            "SELECT set_config('lock_timeout', %s, true),"
+            " set_config('statement_timeout', %s, true),"
+            " set_config('idle_in_transaction_session_timeout', %s, true)",
+            [f"{round(each * 1000)}ms" for each in seconds],
+        )
 
 
 @cache
-def of_process() -> Waits:
-    return Waits(settings.PIN_WEB_THREADS)
+def _places(threads: int) -> threading.Semaphore:
+    """With an unknown number of threads there is no ration."""
+    return threading.Semaphore(max(1, threads // 2) if threads else 1_000_000)

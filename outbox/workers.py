@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
 
-from outbox import db, silence
+from outbox import db
 from outbox.models import Heartbeat
 
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Worker:
         logger.info("%s stopped", self.name)
 
     def _touch(self) -> None:
-        """For the host's probe. Restarting a worker that waits for the database would not help."""
+        """For the host's probe. It goes on through an outage, but stops while a step is stuck."""
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -81,7 +81,6 @@ def liveness_file(worker: str) -> Path:
 def run_until_signalled(*workers: Worker) -> None:
     """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step."""
     stop = threading.Event()
-    silence.watch_connections()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(workers)) as pool:

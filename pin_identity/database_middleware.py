@@ -1,6 +1,5 @@
 """How a request uses the database: for how long it may wait, and which statements are prepared."""
 
-from django.db import connection
 from django.http import HttpRequest, HttpResponse
 
 from outbox import db, waits
@@ -9,7 +8,7 @@ from pin_identity.health import View
 
 def limit_waits(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        with connection.execute_wrapper(waits.of_process().for_statement):
+        with waits.in_request():
             return get_response(request)
 
     return middleware

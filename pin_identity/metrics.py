@@ -23,7 +23,8 @@ from outbox import db
 @require_safe
 def view(request: HttpRequest) -> HttpResponse:
     try:
-        if not identify(request.headers.get("Authorization", "")).reads_platform:
+        _account, caller = identify(request.headers.get("Authorization", ""))
+        if not caller.reads_platform:
             raise PermissionDenied
     except Refusal as refusal:
         return problems.render(refusal)

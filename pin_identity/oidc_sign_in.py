@@ -28,7 +28,7 @@ from memberships.portal.pages import frame
 logger = logging.getLogger(__name__)
 
 _ENTRANCES = {"admin": "admin:login", "me": "me:home"}
-_GOING, _HALFWAY = "outside_going", "outside_halfway"
+_GOING, _HALFWAY = "oidc_going", "oidc_halfway"
 
 
 class OtpForm(forms.Form):
@@ -71,11 +71,12 @@ def callback(request: HttpRequest) -> HttpResponse:
         "post_logout_redirect_uri": _absolute(_ENTRANCES[site]),
     }
     sign_out_url = f"{leaving}?{urlencode(query)}" if leaving else ""
-    if user.has_second_factor and not user.has_outside_factor:
+    has_factor = oidc.has_second_factor(claims)
+    if user.has_second_factor and not has_factor:
         proof = [str(user.id), user.get_session_auth_hash(), sealing.seal(sign_out_url)]
         request.session[_HALFWAY] = proof
         return redirect("oidc_second_factor")
-    return _enter(request, user, sign_out_url)
+    return _enter(request, user, has_factor, sign_out_url)
 
 
 @never_cache
@@ -88,14 +89,14 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             second_factor.check(user, form.cleaned_data["otp"], request.POST.get(once.FIELD, ""))
-            return _enter(request, user, sealing.unseal(sealed) or "")
+            return _enter(request, user, False, sealing.unseal(sealed) or "")
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {**frame(None), "title": _("Second factor"), "form": form}
     return render(request, "portal/sign_in.html", context)
 
 
-def _enter(request: HttpRequest, user: User, sign_out_url: str) -> HttpResponse:
+def _enter(request: HttpRequest, user: User, has_factor: bool, sign_out_url: str) -> HttpResponse:
     site, wanted = _going(request)
     request.session.pop(_HALFWAY, None)
     if site == "me":
@@ -104,7 +105,7 @@ def _enter(request: HttpRequest, user: User, sign_out_url: str) -> HttpResponse:
         auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     else:
         return _back(request, _("The back-office is for an agency's managers only."))
-    oidc_session.remember(request, site, user, sign_out_url)
+    oidc_session.remember(request, site, user, has_factor, sign_out_url)
     return redirect(wanted)
 
 

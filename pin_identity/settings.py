@@ -196,7 +196,6 @@ MIDDLEWARE = [
     "pin_identity.health.probes",
     "pin_identity.logs.trace_requests",
     "pin_identity.proxies.subrequests",
-    "consumers.access.shortcut.Shortcut",
     "pin_identity.database_middleware.limit_waits",
     "pin_identity.database_middleware.prepare_only_writes",
     "django.middleware.security.SecurityMiddleware",
@@ -241,6 +240,7 @@ LOCALE_PATHS = [_HERE / "locale"]
 FORMAT_MODULE_PATH = "pin_identity.formats"
 TIME_ZONE = "UTC"
 
+SESSION_ENGINE = "memberships.auth.sessions"
 AUTH_USER_MODEL = "memberships.User"
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",

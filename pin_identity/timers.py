@@ -11,6 +11,7 @@ from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.sender import Sender
 from memberships.auth.agency_keys import tell_of_stopped
+from memberships.auth.passwords import send_requested_link
 from memberships.errors.counts import contained
 from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
@@ -40,6 +41,7 @@ def workers() -> list[Worker]:
     ]
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
+    found.append(Worker("password_links", partial(_each, [send_requested_link]), 0.5, 0.5))
     if "notifications" in settings.PIN_CONSUMERS:
         found += [
             Worker("delivery", partial(_each, [deliver_next]), 0.2, 1) for _ in range(AT_ONCE)

@@ -1,4 +1,3 @@
-from django.conf import settings
 from django.http import HttpRequest, JsonResponse
 from django.urls import include, path, re_path
 from django.views.decorators.cache import cache_control
@@ -10,7 +9,7 @@ from memberships.api import problems
 from memberships.auth import signing
 from memberships.backoffice.site import site
 from outbox import asyncapi
-from pin_identity import failures, metrics
+from pin_identity import contexts, failures, metrics
 
 
 @require_safe
@@ -21,7 +20,7 @@ def signing_keys(request: HttpRequest) -> JsonResponse:
 
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),
-    *(path("api/", include(f"consumers.{name}.api")) for name in settings.PIN_CONSUMERS),
+    path("api/", include(contexts.routes("api"))),
     path("api/schema", SpectacularAPIView.as_view(), name="schema"),
     path("api/docs", SpectacularSwaggerView.as_view(url_name="schema")),
     path("api/asyncapi", require_safe(lambda request: JsonResponse(asyncapi.document()))),

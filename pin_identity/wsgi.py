@@ -5,11 +5,8 @@ from typing import Any
 
 from django.core.wsgi import get_wsgi_application
 
-from outbox import silence
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pin_identity.settings")
 _django = get_wsgi_application()
-silence.watch_connections(at_most=30)
 
 _LARGER_THAN_ANY_LIMIT = 8 * 1024 * 1024
 

@@ -1,9 +1,4 @@
-from uuid import UUID
-
 from django.db import models
-
-from memberships.access import permissions_of
-from memberships.vocabulary import Role
 
 
 class EffectiveRights(models.Model):
@@ -14,12 +9,3 @@ class EffectiveRights(models.Model):
 
     class Meta:
         db_table = "access_effective_rights"
-
-    def allows(self, permission: str, company_id: UUID | None) -> bool:
-        if company_id is None and self.withheld_in:  # Any role, withheld or not, gives these.
-            return permission in permissions_of(Role.AGENT, in_agency=False)
-        return any(
-            permission in permissions_of(role, in_agency=company_id is not None)
-            for role, held_in in self.roles
-            if company_id is None or held_in == str(company_id)
-        )

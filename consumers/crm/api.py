@@ -167,7 +167,7 @@ class ProcessViewSet(ApiViewSet):
         return Response(Task(task).data)
 
     def _agency(self, query: Data) -> UUID:
-        return access.working_agency(self.actor, query.get("company_id"))
+        return access.working_agency(self.account, query.get("company_id"))
 
     def _find(self, process_id: UUID, query: Data) -> models.Process:
         """Its id names its agency well enough, so none needs to be selected."""
@@ -181,8 +181,7 @@ class ProcessViewSet(ApiViewSet):
         raise NotFound
 
     def _answer(self, changed: models.Process, status: int = 200) -> Response:
-        current = queries.processes(changed.origin_agency_company_id).get(id=changed.id)
-        return Response(Process(current).data, status)
+        return Response(Process(queries.read_again(changed)).data, status)
 
 
 class StatisticsViewSet(ApiViewSet):

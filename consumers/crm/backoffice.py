@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -17,7 +18,7 @@ from consumers.crm import operations, queries
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
-from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_USERS, VIEW_USERS, Rights
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, PickerForm, SearchField
@@ -34,15 +35,15 @@ LIST = "work"
 
 
 def _live(request: AdminRequest) -> QuerySet[Process]:
-    return queries.processes(request.agency.id).filter(status=ProcessStatus.ACTIVE)
+    return queries.processes(request.rights).filter(status=ProcessStatus.ACTIVE)
 
 
 def _executors_in(company_id: UUID) -> QuerySet[Any]:
     return queries.executors().filter(process__origin_agency_company_id=company_id).order_by()
 
 
-def _add_executors(company_id: UUID, rows: list[Any]) -> None:
-    names = names_with_badges(company_id, {row.executor_id for row in rows})
+def _add_executors(rights: Rights, rows: list[Any]) -> None:
+    names = names_with_badges(rights, {row.executor_id for row in rows})
     for row in rows:
         row.executor_name = names.get(row.executor_id, NOTHING)
 
@@ -71,7 +72,9 @@ class Work(ListAdmin):
         form: Any = super().get_filter_form(request)
         agency_id = request.agency.id
         if _live(request).values("id")[COUNT_AHEAD:].exists():
-            form.add_pickers(agency_id, {"executor": {"label": _("Executor"), "required": False}})
+            form.add_pickers(
+                request.rights, {"executor": {"label": _("Executor"), "required": False}}
+            )
             return form
         loads = dict(_executors_in(agency_id).values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
@@ -98,7 +101,7 @@ class Work(ListAdmin):
         return found.filter(kind=filters["kind"]) if filters["kind"] else found
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        _add_executors(request.agency.id, rows)
+        _add_executors(request.rights, rows)
 
     def bulk_buttons(self, request: AdminRequest) -> list[Link]:
         return [
@@ -148,9 +151,9 @@ class _Reassigning(ActionPage):
         )
 
     def get_form(self, form_class: Any = None) -> Any:
-        _add_executors(self.request.agency.id, self.ticked)
+        _add_executors(self.request.rights, self.ticked)
         form = super().get_form()
-        form.add_pickers(self.request.agency.id, {"user_id": {"label": _("Who takes it over")}})
+        form.add_pickers(self.request.rights, {"user_id": {"label": _("Who takes it over")}})
         return form
 
     def facts(self) -> dict[Any, object]:
@@ -165,24 +168,29 @@ class _Reassigning(ActionPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         return leaving_too(
-            self.request.agency.id, {chosen["user_id"]} if "user_id" in chosen else set()
+            self.request.rights, {chosen["user_id"]} if "user_id" in chosen else set()
         )
 
     def panels(self) -> list[Panel]:
         rows = [[p.get_kind_display(), p.title, p.executor_name] for p in self.ticked]
         return [Panel(_("Live work"), [_("Type"), _("Title"), _("Executor")], rows)]
 
+    def reassign(self, seen: Process, user_id: UUID) -> None:
+        operations.assign_executor(
+            actor=self.request.caller, seen=seen, user_id=user_id, seen_executor_id=seen.executor_id
+        )
+
 
 class Reassign(_Reassigning):
     def load(self, process_id: UUID) -> None:
-        self.process = identity.one(queries.processes(self.request.agency.id).filter(id=process_id))
+        self.process = identity.one(queries.processes(self.request.rights).filter(id=process_id))
         self.ticked, self.title = (
             [self.process],
             f"{self.process.get_kind_display()}: {self.process.title}",
         )
 
     def act(self, user_id: UUID) -> Any:
-        operations.assign_executor(actor=self.request.user, seen=self.process, user_id=user_id)
+        self.reassign(self.process, user_id)
         return _("Done.")
 
 
@@ -190,13 +198,10 @@ class ReassignMany(_Reassigning, TickedPage):
     title = _("Reassigning work")
 
     def find(self, ids: list[UUID]) -> Any:
-        return queries.processes(self.request.agency.id).filter(id__in=ids).order_by("id")
+        return queries.processes(self.request.rights).filter(id__in=ids).order_by("id")
 
     def act(self, user_id: UUID) -> Any:
-        def reassign(process: Process) -> None:
-            operations.assign_executor(actor=self.request.user, seen=process, user_id=user_id)
-
-        if done := self.each(self.ticked, reassign, str):
+        if done := self.each(self.ticked, partial(self.reassign, user_id=user_id), str):
             messages.success(self.request, _("Reassigned: %d.") % done)
         return redirect(self.get_success_url())
 
@@ -204,9 +209,7 @@ class ReassignMany(_Reassigning, TickedPage):
 @receiver(hooks.home_attention)
 def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
     agency_id = request.agency.id
-    flagged = Process.objects.filter(
-        queries.to_reassign(agency_id), origin_agency_company_id=agency_id
-    )
+    flagged = queries.processes(request.rights).filter(queries.to_reassign(agency_id))
     if count := flagged.count():
         text = _("Leads, deals and fixations to reassign: %d") % count
         yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")

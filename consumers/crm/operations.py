@@ -22,6 +22,7 @@ from memberships.audit import Action
 from memberships.errors import ConcurrencyConflict, NotFound, PermissionDenied, ValidationFailed
 from memberships.operations.atomic import operation
 from memberships.ports import Seat
+from memberships.queries import one_locked
 from memberships.vocabulary import ProcessKind
 from outbox import db
 from outbox.enqueue import enqueue
@@ -32,7 +33,7 @@ _SOLE_ROLES = (ParticipantRole.EXECUTOR, ParticipantRole.RESPONSIBLE)
 
 @operation()
 def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> Process:
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MEMBER)
+    access.authorise(actor, company_id, access.MEMBER)
     if (actor.is_superuser or actor.is_key) and company_id not in access.company_ids(actor):
         raise PermissionDenied(_("Only someone who works in the agency can be an Executor."))
     seat = queries.seat_of(actor, company_id)
@@ -52,9 +53,13 @@ def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> 
 
 
 @operation()
-def assign_executor(*, actor: Actor, seen: Process, user_id: UUID) -> None:
+def assign_executor(
+    *, actor: Actor, seen: Process, user_id: UUID, seen_executor_id: UUID | None = None
+) -> None:
     """The former Executor's open tasks follow, unless they stay on in another role."""
     work = _Work.open(actor, seen, user_id)
+    if seen_executor_id not in (None, work.process.executor_id):
+        raise ConcurrencyConflict
     seat, process = work.seat(user_id, "agentUserId"), work.process
     if queries.participations(seat).filter(process=process, role=ParticipantRole.EXECUTOR).exists():
         Process.objects.filter(id=process.id).update(needs_reassignment=False)
@@ -173,7 +178,7 @@ class _Work:
         cls, actor: Actor, seen: Process, other_id: UUID | None, *, needs_lead: bool = True
     ) -> "_Work":
         users = access.lock_actor(actor, other_id)
-        process = Process.objects.select_for_update(no_key=True).get(id=seen.id)
+        process = one_locked(Process.objects.filter(id=seen.id))
         at = db.now()
         seats = access.seats(process.origin_agency_company_id, list(users), at=at)
         own = seats.get(actor.id)

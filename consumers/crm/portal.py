@@ -6,14 +6,14 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
 from consumers.crm import queries
-from memberships.access import Actor
+from memberships.access import Account
 from memberships.portal import hooks
 
 urlpatterns: list[URLPattern] = []
 
 
 @receiver(hooks.record_tables)
-def _statistics(person: Actor, **kwargs: Any) -> Iterator[hooks.Table]:
+def _statistics(person: Account, **kwargs: Any) -> Iterator[hooks.Table]:
     totals = queries.statistics(person.id)
     headings = {
         "leads": _("Leads"),

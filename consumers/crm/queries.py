@@ -31,10 +31,10 @@ def involving(seat: Seat) -> Q:
 
 
 def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Process]:
-    found = processes(company_id).filter(kind=kind)
-    if access.VIEW_USERS in access.permissions(actor, company_id):
-        return found
-    return found.filter(involving(seat_of(actor, company_id)))
+    if access.VIEW_USERS in (rights := access.rights_of(actor, company_id)):
+        return processes(rights).filter(kind=kind)
+    own = Process.objects.filter(involving(seat_of(actor, company_id)), kind=kind)
+    return _as_rows(own.filter(origin_agency_company_id=company_id), company_id)
 
 
 def _held_from(seat: Seat) -> Q:
@@ -88,9 +88,18 @@ def to_reassign(company_id: UUID) -> Q:
     )
 
 
-def processes(company_id: UUID) -> QuerySet[Process]:
+def processes(rights: access.Rights) -> QuerySet[Process]:
     """The agency's, each with `is_to_reassign`."""
-    found = Process.objects.filter(origin_agency_company_id=company_id)
+    found = rights.limit(Process.objects.all(), by="origin_agency_company_id")
+    return _as_rows(found, rights.company_id)
+
+
+def read_again(changed: Process) -> Process:
+    """For the answer to whoever has just changed it, though they may no longer take part."""
+    return _as_rows(Process.objects.filter(id=changed.id), changed.origin_agency_company_id).get()
+
+
+def _as_rows(found: QuerySet[Process], company_id: UUID) -> QuerySet[Process]:
     # `to_reassign`, asked row by row: it would read all the agency's roles for one page.
     away = access.withheld_roles().filter(company=company_id, user=OuterRef("agent_user_id"))
     stuck = executors().filter(Exists(away), process=OuterRef("pk")).values("id")

@@ -12,16 +12,15 @@ from consumers.crm import queries
 from consumers.crm.models import Participant, ParticipantRole, Process, Task
 from memberships import audit
 from memberships.ports import Seat
-from outbox import db
+from outbox import db, waits
 from outbox.enqueue import enqueue
 
 
 def lock(process_ids: Iterable[UUID]) -> None:
     """The last lock in the order that `access.lock_users` describes."""
-    db.query(
-        "SELECT FROM crm_processes WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE",
-        [db.as_array(process_ids)],
-    )
+    take = "SELECT FROM crm_processes WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE"
+    ids = db.as_array(process_ids)
+    waits.for_lock(lambda: db.query(take, [ids]))
 
 
 def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:

@@ -31,7 +31,7 @@ class ChatsViewSet(ApiViewSet):
         """
         present = models.ChatMember.objects.filter(Q(removed_at=None) | Q(removed_at__gt=Now()))
         mine = present.filter(
-            Q(membership_id=None) | Q(membership_id__in=access.membership_ids(self.actor)),
+            Q(membership_id=None) | Q(membership_id__in=access.membership_ids(self.account)),
             user_id=self.actor.id,
             chat=OuterRef("pk"),
         )

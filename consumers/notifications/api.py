@@ -44,7 +44,7 @@ class NotificationsViewSet(ApiViewSet):
         return Response(Notification(found[0]).data)
 
     def _word(self, notices: list[Any]) -> None:
-        with translation.override(self.actor.language):
+        with translation.override(self.account.language):
             queries.add_texts(notices)
 
 

@@ -86,13 +86,13 @@ class Undelivered(ListAdmin):
 
 @require_POST
 def read_all(request: AdminRequest) -> HttpResponse:
-    operations.mark_read(actor=request.user)
+    operations.mark_read(actor=request.caller)
     return redirect(url(OWN))
 
 
 @require_POST
 def retry_all(request: AdminRequest) -> HttpResponse:
-    queued = operations.retry_deliveries(actor=request.user)
+    queued = operations.retry_deliveries(actor=request.caller)
     messages.success(request, _("Queued again: %d.") % queued)
     return redirect(url(UNSENT))
 

@@ -19,7 +19,7 @@ def mark_read(*, actor: Actor, notification_id: UUID | None = None) -> None:
 @operation()
 def retry_deliveries(*, actor: Actor) -> int:
     """Queue every SMS and e-mail that has failed again, for now. Returns how many."""
-    access.require_operator(actor)
+    access.authorise_operator(actor)
     if count := delivery.retry(troubled_deliveries()):
         action = audit.Action.MESSAGES_RETRIED
         audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, count=count))

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from consumers.notifications import operations, queries
-from memberships.access import Actor
+from memberships.access import Account
 from memberships.portal import hooks
 from memberships.portal.pages import Page, PortalRequest, route, url
 
@@ -17,7 +17,7 @@ _PER_PAGE = 30
 
 
 @receiver(hooks.menu_links)
-def _menu(person: Actor, **kwargs: Any) -> Iterator[hooks.Link]:
+def _menu(person: Account, **kwargs: Any) -> Iterator[hooks.Link]:
     unread = queries.notifications_of(person.id).filter(read_at=None).count()
     yield hooks.Link(_("Notifications"), url("notifications"), unread)
 

@@ -32,10 +32,11 @@ def settle(membership_ids: Iterable[UUID]) -> None:
             WHEN (basis.agent_user_id, basis.company_id) = (deal.agent_user_id, deal.company_id)
                 AND deal.closed_at >= basis.joined_at
                 AND deal.closed_at < coalesce(basis.ends_at, 'infinity')
-            THEN 'Accrued' ELSE 'NotAccrued' END
+            THEN CASE WHEN deal.amount > 0 THEN 'Accrued' ELSE 'Paid' END
+            ELSE 'NotAccrued' END
         FROM rewards_bases basis
         WHERE deal.membership_id = ANY(%s::uuid[]) AND basis.membership_id = deal.membership_id
-          AND basis.status IN ('Active', 'Left') AND deal.status <> 'Paid'
+          AND basis.status IN ('Active', 'Left')
           AND NOT EXISTS (SELECT FROM rewards_ledger WHERE commission_id = deal.id)
         """,
         [db.as_json(identity.termination_moments(ids)), db.as_array(ids)],
@@ -56,7 +57,7 @@ _PERFORMANCE = """
             coalesce(sum(ledger.adjusted), 0), coalesce(sum(ledger.paid), 0)
         FROM rewards_commissions deal, LATERAL (
             SELECT sum(amount) FILTER (WHERE kind = 'Adjustment'),
-                sum(amount) FILTER (WHERE kind IN ('Payment', 'Refund'))
+                sum(amount) FILTER (WHERE kind <> 'Adjustment')
             FROM rewards_ledger WHERE commission_id = deal.id
         ) AS ledger(adjusted, paid)
         WHERE agent_user_id = agent AND company_id = company

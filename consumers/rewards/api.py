@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from consumers.rewards import models, operations, queries
-from consumers.rewards.errors import NotAccrued
+from consumers.rewards.errors import NoPayment, NotAccrued
 from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Money, Note, Output
@@ -20,6 +20,10 @@ class Adjustment(Input):
 class Refund(Input):
     amount = Money(help_text="What the agent gave back. Its ledger entry is negative.")
     note = Note(allow_blank=True, required=False)
+
+
+class PaymentCancellation(Input):
+    note = Note(help_text="Why.")
 
 
 class LedgerEntry(Output):
@@ -85,7 +89,7 @@ class RewardsViewSet(ApiViewSet):
     @endpoint({200: page_of(Commission)}, query=Paged)
     def own_commissions(self, query: Data) -> Response:
         """The caller's commissions in every agency, newest first."""
-        own = queries.commissions(agent_user_id=self.actor.id)
+        own = queries.own_commissions(self.actor.id)
         return paginate(
             self.request, query, own, Commission, by="-closed_at", prepare=_without_titles
         )
@@ -93,7 +97,7 @@ class RewardsViewSet(ApiViewSet):
     @endpoint({200: page_of(Commission)}, needs=VIEW_USERS, query=Paged)
     def commissions(self, company_id: UUID, query: Data) -> Response:
         """The agency's won deals and their commissions, newest first."""
-        found = queries.commissions(company_id=company_id)
+        found = queries.commissions(self.rights)
         return paginate(
             self.request, query, found, Commission, by="-closed_at", prepare=queries.add_names
         )
@@ -103,6 +107,16 @@ class RewardsViewSet(ApiViewSet):
         """Mark a commission as paid. A repeat pays nothing more."""
         return _answer(operations.pay_commission(actor=self.actor, **ids))
 
+    @endpoint(
+        {200: Commission},
+        needs=MANAGE_USERS,
+        body=PaymentCancellation,
+        refusals=[NotAccrued, NoPayment],
+    )
+    def cancel_payment(self, body: Data, **ids: Any) -> Response:
+        """Cancel the latest payment, which was marked by mistake. Its amount is owed again."""
+        return _answer(operations.cancel_payment(actor=self.actor, **ids, **body))
+
     @endpoint({201: Commission}, needs=MANAGE_USERS, body=Adjustment, refusals=[NotAccrued])
     def adjust(self, body: Data, **ids: Any) -> Response:
         """Correct a commission with a separate, audited entry."""
@@ -110,7 +124,7 @@ class RewardsViewSet(ApiViewSet):
 
     @endpoint({201: Commission}, needs=MANAGE_USERS, body=Refund, refusals=[NotAccrued])
     def refund(self, body: Data, **ids: Any) -> Response:
-        """Record that the agent gave back some of what was paid."""
+        """Record that the agent gave back some of an overpayment."""
         return _answer(operations.refund_commission(actor=self.actor, **ids, **body), 201)
 
 
@@ -121,6 +135,9 @@ urlpatterns = [
     route("v1/me/commissions", RewardsViewSet, get="own_commissions"),
     route(COMMISSIONS, RewardsViewSet, get="commissions"),
     route(f"{COMMISSIONS}/<id:commission_id>/pay", RewardsViewSet, post="pay"),
+    route(
+        f"{COMMISSIONS}/<id:commission_id>/cancel-payment", RewardsViewSet, post="cancel_payment"
+    ),
     route(f"{COMMISSIONS}/<id:commission_id>/adjustments", RewardsViewSet, post="adjust"),
     route(f"{COMMISSIONS}/<id:commission_id>/refunds", RewardsViewSet, post="refund"),
 ]

@@ -6,3 +6,8 @@ from memberships.errors import Refusal
 class NotAccrued(Refusal):
     code, status = "REWARDS_COMMISSION_NOT_ACCRUED", 409
     title = _("Nothing has accrued for this deal.")
+
+
+class NoPayment(Refusal):
+    code, status = "REWARDS_NO_PAYMENT_TO_CANCEL", 409
+    title = _("There is no payment to cancel, or some of it has been refunded since.")

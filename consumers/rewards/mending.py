@@ -4,9 +4,8 @@ from decimal import Decimal
 from uuid import UUID
 
 from consumers.contracts import DealClosed
-from consumers.rewards import accrual
-from consumers.rewards.models import Commission, EntryKind, LedgerEntry
-from outbox import db
+from consumers.rewards import ledger
+from consumers.rewards.models import Commission, EntryKind
 
 NOBODY = UUID(int=0)
 """The actor of such an entry."""
@@ -31,22 +30,10 @@ def differs(commission: Commission, deal: DealClosed) -> bool:
 def correct(deals: list[DealClosed]) -> None:
     """What has been paid stays paid, and shows as overpaid."""
     listed = stored([deal.deal_id for deal in deals])
-    wrong = [
-        (listed[d.deal_id], d)
-        for d in deals
-        if d.deal_id in listed and differs(listed[d.deal_id], d)
-    ]
-    LedgerEntry.objects.bulk_create(
-        LedgerEntry(
-            commission=commission,
-            kind=EntryKind.ADJUSTMENT,
-            amount=due(commission, deal) - standing_amount(commission),
-            actor_id=NOBODY,
-            at=db.now(),
-        )
-        for commission, deal in wrong
-    )
-    accrual.refresh_performance((each.agent_user_id, each.company_id) for each, _deal in wrong)
+    for deal in deals:
+        if (commission := listed.get(deal.deal_id)) and differs(commission, deal):
+            change = due(commission, deal) - standing_amount(commission)
+            ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=NOBODY)
 
 
 def withdrawn(ids: list[UUID]) -> list[DealClosed]:

@@ -4,6 +4,7 @@ from typing import Any
 import pgtrigger
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from consumers.replica import MembershipReplica
@@ -62,7 +63,7 @@ class AgentPerformance(models.Model):
 class CommissionStatus(models.TextChoices):
     HELD = "Held", _("Being checked")
     ACCRUED = "Accrued", _("To be paid")
-    PAID = "Paid", _("Paid")
+    PAID = "Paid", _("Paid")  # Nothing is left to pay, also where nothing was ever due.
     NOT_ACCRUED = "NotAccrued", _("No accrual")
 
 
@@ -105,27 +106,48 @@ class Commission(models.Model):
         return self.status in (CommissionStatus.ACCRUED, CommissionStatus.PAID)
 
     @property
+    def status_text(self) -> str:
+        if self.outstanding < 0:
+            return gettext("Overpaid")
+        is_void = self.status == CommissionStatus.PAID and not self.paid
+        return gettext("Nothing to pay") if is_void else self.get_status_display()
+
+    @property
     def earned(self) -> Decimal:
         return self.amount + self._sum(EntryKind.ADJUSTMENT) if self.is_earned else Decimal("0.00")
 
     @property
     def paid(self) -> Decimal:
-        """Less any refund, whose entry is negative."""
-        return self._sum(EntryKind.PAYMENT) + self._sum(EntryKind.REFUND)
+        """Less refunds and cancelled payments, whose entries are negative."""
+        return self._sum(EntryKind.PAYMENT, EntryKind.REFUND, EntryKind.CANCELLED_PAYMENT)
 
     @property
     def outstanding(self) -> Decimal:
         """Negative if an adjustment came after the payment and lowered the amount."""
         return self.earned - self.paid
 
-    def _sum(self, kind: str) -> Decimal:
-        return sum((e.amount for e in self.entries.all() if e.kind == kind), Decimal("0.00"))
+    @property
+    def cancellable_payment(self) -> "LedgerEntry | None":
+        """The latest one that stands. A refund after it shows that it was really made."""
+        standing: list[LedgerEntry] = []
+        for entry in self.entries.all():
+            if entry.kind == EntryKind.PAYMENT and entry.amount > 0:
+                standing.append(entry)
+            elif entry.kind == EntryKind.CANCELLED_PAYMENT:
+                standing.pop()
+            elif entry.kind == EntryKind.REFUND:
+                standing.clear()
+        return standing[-1] if standing else None
+
+    def _sum(self, *kinds: str) -> Decimal:
+        return sum((e.amount for e in self.entries.all() if e.kind in kinds), Decimal("0.00"))
 
 
 class EntryKind(models.TextChoices):
     ADJUSTMENT = "Adjustment", _("Adjustment")
     PAYMENT = "Payment", _("Payment")
     REFUND = "Refund", _("Refund")
+    CANCELLED_PAYMENT = "CancelledPayment", _("Cancelled payment")
 
 
 class LedgerEntry(models.Model):

@@ -6,19 +6,20 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from consumers import locks
-from consumers.rewards import accrual
-from consumers.rewards.errors import NotAccrued
-from consumers.rewards.models import Commission, CommissionStatus, EntryKind
+from consumers.rewards import ledger
+from consumers.rewards.errors import NoPayment, NotAccrued
+from consumers.rewards.models import Commission, EntryKind
 from memberships import access, audit, ports
-from memberships.access import Actor
-from memberships.errors import ConcurrencyConflict, NotFound, ValidationFailed
+from memberships.access import Actor, Rights
+from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
 from memberships.operations.atomic import operation
-from outbox import db
+from memberships.queries import one
 
 _ACTIONS = {
     EntryKind.PAYMENT: audit.Action.COMMISSION_PAID,
     EntryKind.ADJUSTMENT: audit.Action.COMMISSION_ADJUSTED,
     EntryKind.REFUND: audit.Action.COMMISSION_REFUNDED,
+    EntryKind.CANCELLED_PAYMENT: audit.Action.COMMISSION_PAYMENT_CANCELLED,
 }
 
 
@@ -27,11 +28,24 @@ def pay_commission(
     *, actor: Actor, company_id: UUID, commission_id: UUID, seen_due: Decimal | None = None
 ) -> Commission:
     """Record that what is outstanding was paid. A repeat pays nothing more."""
-    commission = _lock(actor, company_id, commission_id)
-    if commission.status != CommissionStatus.PAID:
+    _rights, commission = _lock_earned(actor, company_id, commission_id)
+    if commission.outstanding > 0:
         if seen_due not in (None, commission.outstanding):
             raise ConcurrencyConflict
         _enter(actor, commission, EntryKind.PAYMENT, commission.outstanding)
+    return commission
+
+
+@operation()
+def cancel_payment(*, actor: Actor, company_id: UUID, commission_id: UUID, note: str) -> Commission:
+    """The latest payment was marked by mistake, so its amount is owed again."""
+    rights, commission = _lock_earned(actor, company_id, commission_id)
+    _require_may_favour(actor, rights, commission)
+    if not note:
+        raise ValidationFailed.on("note", _("Say why the payment is cancelled."))
+    if (payment := commission.cancellable_payment) is None:
+        raise NoPayment
+    _enter(actor, commission, EntryKind.CANCELLED_PAYMENT, -payment.amount, note)
     return commission
 
 
@@ -46,7 +60,9 @@ def adjust_commission(
     seen_total: Decimal | None = None,
 ) -> Commission:
     """Add `amount`, which may be negative, as an entry of its own. The original stays."""
-    commission = _lock(actor, company_id, commission_id)
+    rights, commission = _lock_earned(actor, company_id, commission_id)
+    if amount > 0:
+        _require_may_favour(actor, rights, commission)
     if seen_total not in (None, commission.earned):
         raise ConcurrencyConflict
     if not amount or commission.earned + amount < 0:
@@ -60,49 +76,53 @@ def adjust_commission(
 def refund_commission(
     *, actor: Actor, company_id: UUID, commission_id: UUID, amount: Decimal, note: str = ""
 ) -> Commission:
-    """Record that the agent gave back `amount` of what was paid."""
-    commission = _lock(actor, company_id, commission_id)
-    if not 0 < amount <= commission.paid:
-        raise ValidationFailed.on(
-            "amount", _("A refund must be above zero, and no more than was paid.")
+    """Record that the agent gave back `amount` of an overpayment."""
+    rights, commission = _lock_earned(actor, company_id, commission_id)
+    _require_may_favour(actor, rights, commission)
+    if not 0 < amount <= -commission.outstanding:
+        message = _(
+            "A refund must be above zero, and no more than was overpaid. If a payment was marked "
+            "by mistake, cancel it."
         )
+        raise ValidationFailed.on("amount", message)
     _enter(actor, commission, EntryKind.REFUND, -amount, note)
     return commission
 
 
-def _lock(actor: Actor, company_id: UUID, commission_id: UUID) -> Commission:
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
-    commission = Commission.objects.filter(id=commission_id, company_id=company_id).first()
-    if commission is None:
-        raise NotFound
-    locks.lock_keys("rewards", [commission.agent_user_id])
-    commission.refresh_from_db()
+def lock(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[Rights, Commission]:
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
+    stored = rights.limit(Commission.objects.filter(id=commission_id))
+    locks.lock_keys("rewards", [one(stored).agent_user_id])
+    return rights, one(stored)
+
+
+def _require_may_favour(actor: Actor, rights: Rights, commission: Commission) -> None:
+    """For a step that raises the agent's balance."""
+    if commission.agent_user_id == actor.id and access.MANAGE_MANAGERS not in rights:
+        raise PermissionDenied(_("Only a head can change your own commission in your favour."))
+
+
+def _lock_earned(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[Rights, Commission]:
+    rights, commission = lock(actor, company_id, commission_id)
     if not commission.is_earned:
         raise NotAccrued
-    return commission
+    return rights, commission
 
 
 def _enter(
     actor: Actor, commission: Commission, kind: EntryKind, amount: Decimal, note: str = ""
 ) -> None:
-    at = db.now()
-    commission.entries.create(kind=kind, amount=amount, note=note, actor_id=actor.id, at=at)
-    is_settled = commission.outstanding <= 0 and (
-        kind != EntryKind.ADJUSTMENT or commission.paid > 0
-    )
-    commission.status = CommissionStatus.PAID if is_settled else CommissionStatus.ACCRUED
-    commission.save(update_fields=["status"])
-    accrual.refresh_performance([(commission.agent_user_id, commission.company_id)])
+    entry = ledger.enter(commission, kind, amount, actor_id=actor.id, note=note)
     audit.write(
         audit.entry(
             _ACTIONS[kind],
-            at=at,
+            at=entry.at,
             actor_id=actor.id,
             subject_id=commission.agent_user_id,
             company_id=commission.company_id,
             commissionId=commission.id,
             deal=ports.process_titles([commission.id]).get(commission.id, ""),
-            amount=-amount if kind == EntryKind.REFUND else amount,
+            amount=amount if kind == EntryKind.ADJUSTMENT else abs(amount),
             note=note,
         )
     )

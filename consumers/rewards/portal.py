@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from consumers.rewards import queries
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
-from memberships.access import Actor
+from memberships.access import Account
 from memberships.pages.formats import NOTHING, day, money
 from memberships.portal import hooks
 from memberships.portal.hooks import Link, Table
@@ -22,7 +22,7 @@ _PER_PAGE = 50
 
 
 @receiver(hooks.record_tables)
-def _totals(person: Actor, **kwargs: Any) -> Iterator[Table]:
+def _totals(person: Account, **kwargs: Any) -> Iterator[Table]:
     found = list(
         AgentPerformance.objects.filter(agent_user_id=person.id, deals_won__gt=0).order_by("id")
     )
@@ -47,7 +47,7 @@ class Commissions(Page):
     template_name = "portal/tables.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        own = queries.commissions(agent_user_id=self.request.person.id).order_by("-closed_at", "id")
+        own = queries.own_commissions(self.request.person.id).order_by("-closed_at", "id")
         page = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
         agencies, rows = identity.agencies(each.company_id for each in page), []
         for each in page:

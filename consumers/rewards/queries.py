@@ -11,15 +11,31 @@ from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
-from consumers.rewards.models import Commission, CommissionStatus, EntryKind, LedgerEntry
+from consumers.rewards.models import (
+    AgentPerformance,
+    Commission,
+    CommissionStatus,
+    EntryKind,
+    LedgerEntry,
+)
 from memberships import ports
 from memberships import queries as identity
+from memberships.access import Rights
 
 _EARNED = (CommissionStatus.ACCRUED, CommissionStatus.PAID)
 
 
-def commissions(**filters: Any) -> QuerySet[Commission]:
-    return Commission.objects.filter(**filters).prefetch_related("entries")
+def commissions(rights: Rights) -> QuerySet[Commission]:
+    return rights.limit(Commission.objects.prefetch_related("entries"))
+
+
+def own_commissions(user_id: UUID) -> QuerySet[Commission]:
+    """In every agency."""
+    return Commission.objects.filter(agent_user_id=user_id).prefetch_related("entries")
+
+
+def performances(rights: Rights) -> QuerySet[AgentPerformance]:
+    return rights.limit(AgentPerformance.objects.all())
 
 
 def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:
@@ -34,7 +50,7 @@ def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:
 
 def is_owed(user_id: UUID) -> bool:
     """Whether some agency owes them, or may once a won deal has been heard of or decided."""
-    own = list(commissions(agent_user_id=user_id))
+    own = list(own_commissions(user_id))
     balances: dict[UUID, Decimal] = defaultdict(Decimal)
     for commission in own:
         balances[commission.company_id] += commission.outstanding
@@ -65,9 +81,9 @@ class Movement:
     note: str = ""
 
 
-def movements(company_id: UUID, user_id: UUID) -> list[Movement]:
+def movements(rights: Rights, user_id: UUID) -> list[Movement]:
     """Everything that has changed an agent's balance with an agency, oldest first."""
-    own = list(commissions(company_id=company_id, agent_user_id=user_id, status__in=_EARNED))
+    own = list(commissions(rights).filter(agent_user_id=user_id, status__in=_EARNED))
     add_names(own)
     found = [Movement(each.closed_at, each, _("Deal won"), each.amount) for each in own]
     for each in own:

@@ -37,7 +37,7 @@ class _Scoped(Page):
     def load(self, endpoint_id: UUID | None = None, **ids: Any) -> None:
         self.company_id = self.request.agency.id if self.request.agency else None
         self.endpoints = Endpoint.objects.filter(company_id=self.company_id)
-        self.ids = {"actor": self.request.user, "company_id": self.company_id, **ids}
+        self.ids = {"actor": self.request.caller, "company_id": self.company_id, **ids}
         if endpoint_id:
             self.endpoint = identity.one(self.endpoints.filter(id=endpoint_id))
             self.ids["endpoint_id"], self.title = endpoint_id, str(self.endpoint)

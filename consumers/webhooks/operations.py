@@ -51,7 +51,7 @@ def add(
     *, actor: Actor, company_id: UUID | None, url: str, wanted: Collection[str]
 ) -> tuple[Endpoint, str]:
     """Returns it with its secret."""
-    held = endpoints(access.lock_actor(actor)[actor.id], company_id)
+    held = _authorise(actor, company_id)
     _check_url(url, is_operators=company_id is None)
     offered = topics.offered(to_agency=company_id is not None)
     if not wanted or set(wanted) - set(offered):
@@ -125,11 +125,8 @@ def switch_off(endpoint: Endpoint) -> None:
 
 def without_maker(found: Collection[Endpoint]) -> set[UUID]:
     """The ids of those agencies' endpoints whose maker is not a working head, nor an operator."""
-    theirs = [(each.id, each.company_id, each.created_by) for each in found if each.company_id]
-    if not theirs:
-        return set()
-    heads, operators = identity.manager_ids(row[1] for row in theirs), identity.operator_ids()
-    return {id_ for id_, company, maker in theirs if maker not in (*heads[company], *operators)}
+    theirs = Endpoint.objects.filter(id__in=[each.id for each in found if each.company_id])
+    return set(theirs.exclude(access.has_heads_rights("created_by")).values_list("id", flat=True))
 
 
 def follow_makers() -> int:
@@ -159,9 +156,18 @@ def _tell(company_id: UUID | None, kind: str) -> None:
     enqueue(NoticeRaised.to(owners, kind, company_id), at=db.now())
 
 
+def _authorise(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
+    if company_id:
+        access.authorise(actor, company_id, access.MANAGE_MANAGERS)
+    else:
+        access.authorise_operator(actor)
+    access.require_person(actor)
+    return Endpoint.objects.filter(company_id=company_id)
+
+
 def _lock(actor: Actor, company_id: UUID | None, id_: UUID, action: audit.Action) -> Endpoint:
-    held = endpoints(access.lock_actor(actor)[actor.id], company_id)
-    endpoint = identity.one(held.filter(id=id_).select_for_update(no_key=True))
+    held = _authorise(actor, company_id)
+    endpoint = identity.one_locked(held.filter(id=id_))
     _audit(action, actor.id, endpoint)
     return endpoint
 

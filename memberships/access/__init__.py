@@ -1,32 +1,34 @@
-"""Who may do what in an agency, read from the database at the moment of asking."""
+"""Who is calling, and what they may do, read from identity's own tables at the moment of asking."""
 
-from memberships.access.locks import lock_actor, lock_users
+from memberships.access.callers import PLATFORM_READER, Account, Actor, Caller, KeyKind
+from memberships.access.locks import authorise, authorise_operator, lock_actor, lock_users
 from memberships.access.rights import (
     MANAGE_MANAGERS,
     MANAGE_USERS,
     MEMBER,
     VIEW_USERS,
-    Actor,
+    Rights,
     lacks_second_factor,
+    passes_check,
+    permission_over,
     permissions,
     permissions_of,
     require,
     require_operator,
     require_person,
-    requiring_second_factor,
+    rights_of,
 )
 from memberships.access.working import (
     active_membership,
     choose_agency,
     company_ids,
+    has_heads_rights,
     is_withheld,
     lasting,
     live_roles,
     managed_companies,
     membership_ids,
-    pending_terminations,
     seats,
-    withheld,
     withheld_roles,
     working_agency,
     working_keys,

@@ -1,31 +1,56 @@
-"""The lock on a person, which every change to their work takes first."""
+"""How every operation begins: it locks the people concerned, and authorises the actor."""
 
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from memberships.access.callers import Actor
+from memberships.access.rights import Rights, require, require_operator
 from memberships.errors import PermissionDenied
 from memberships.models import User
+from outbox import waits
+
+Locked = dict[UUID, User]
+"""People by their ids, as they are under the lock. An id that is nobody's is left out."""
 
 
-def lock_users(*user_ids: UUID | None) -> dict[UUID, User]:
-    """Lock people, and read them afresh. Every change to a person's work starts here.
+def authorise(
+    actor: Actor, company_id: UUID, permission: str, people: Iterable[UUID | None] = ()
+) -> tuple[Rights, Locked]:
+    """Lock the actor and these people, for a step that needs a permission in an agency.
 
-    Take locks in one order: users by id, companies, invitations and schedules, CRM processes.
-    FOR NO KEY UPDATE, because FOR UPDATE deadlocks at commit with deferred foreign keys.
+    The rights are checked before the lock, so that a stranger holds nobody up, and again under it,
+    since they may have been taken away during the wait. `people` is read between the two.
     """
-    users = User.objects.filter(id__in=[user_id for user_id in user_ids if user_id])
-    return {user.id: user for user in users.order_by("id").select_for_update(no_key=True)}
+    require(actor, company_id, permission)
+    users = lock_actor(actor, *people)
+    return require(actor, company_id, permission), users
 
 
-def lock_actor(actor: User, *others: UUID | None) -> dict[UUID, User]:
-    """`lock_users`, refusing an actor who was blocked since the request began.
+def authorise_operator(actor: Actor | None, *people: UUID) -> Locked:
+    """The same, for a platform operator's step. None is whoever has the server's shell."""
+    if actor is None:
+        return lock_users(*people)
+    require_operator(actor)
+    return lock_actor(actor, *people)
+
+
+def lock_actor(actor: Actor, *others: UUID | None) -> Locked:
+    """For a step that needs no permission. It refuses an actor who has been blocked meanwhile.
 
     A key is nobody that anything can be done to, so it is left out unless it is the actor.
     """
     users = lock_users(actor.id, *others)
-    users = {id_: user for id_, user in users.items() if id_ == actor.id or not user.is_key}
-    if not users[actor.id].is_active:
+    if not (actor.id in users and users[actor.id].is_active):
         raise PermissionDenied(_("Your account is blocked."))
-    users[actor.id].has_outside_factor = actor.has_outside_factor
-    return users
+    return {id_: user for id_, user in users.items() if id_ == actor.id or not user.is_key}
+
+
+def lock_users(*user_ids: UUID | None) -> Locked:
+    """Lock people, and read them afresh. Every change to a person's work starts here.
+
+    Take locks in one order: users by id, companies, invitations and schedules, CRM processes.
+    """
+    users = User.objects.filter(id__in=[user_id for user_id in user_ids if user_id])
+    return {user.id: user for user in waits.lock_rows(users.order_by("id"))}

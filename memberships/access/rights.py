@@ -1,13 +1,17 @@
-"""What each role allows, and what a person may do in an agency at the moment of asking."""
+"""What each role allows, and what a caller may do in an agency at the moment of asking."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
+from memberships.access.callers import Actor, Caller
 from memberships.access.working import live_roles, working_keys
 from memberships.errors import NotFound, PermissionDenied
-from memberships.models import Company, User
+from memberships.models import Company, RoleAssignment
 from memberships.vocabulary import MANAGER_ROLES, Role
 
 VIEW_USERS = "identity.users.view"
@@ -23,11 +27,42 @@ _IN_AGENCY: dict[str, frozenset[str]] = {
     Role.ADMIN: _MANAGER,
     Role.HEAD: _MANAGER | {MANAGE_MANAGERS},
 }
-
 _NEEDS_SECOND_FACTOR = Q(role__in=MANAGER_ROLES, company__requires_second_factor=True)
 
-Actor = User
-"""The signed-in user, as other contexts may name the type."""
+Rows = TypeVar("Rows", bound=QuerySet[Any])
+
+
+@dataclass(frozen=True)
+class Rights:
+    """What one caller may do in one agency. Queries about an agency take it in place of an id."""
+
+    company_id: UUID
+    permissions: frozenset[str]
+
+    def __contains__(self, permission: str) -> bool:
+        return permission in self.permissions
+
+    def require(self, permission: str) -> None:
+        """To a stranger, an agency looks exactly like a missing one."""
+        if permission not in self:
+            raise PermissionDenied if self.permissions else NotFound
+
+    def limit(self, rows: Rows, *, by: str = "company_id", needs: str = VIEW_USERS) -> Rows:
+        """Those of the rows that the caller may see. `by` is the field that names their agency."""
+        self.require(needs)
+        return rows.filter(**{by: self.company_id})
+
+    def reach(self, role: str | None) -> bool:
+        """Whether the caller may act on someone who holds this role, or is invited to it."""
+        return permission_over(role) in self
+
+    def require_reach(self, role: str | None) -> None:
+        if not self.reach(role):
+            raise PermissionDenied(_("Only a head can do this to a manager."))
+
+
+def permission_over(role: str | None) -> str:
+    return MANAGE_MANAGERS if role in MANAGER_ROLES else MANAGE_USERS
 
 
 def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
@@ -37,53 +72,72 @@ def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
     return _PLATFORM if role in Role.values else frozenset()
 
 
-def permissions(actor: User, company_id: UUID) -> frozenset[str]:
+def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
     """The platform operator has a head's rights in every agency, and a key an office manager's."""
-    if actor.is_operator:
+    caller = Caller.of(actor)
+    if caller.is_operator:
         known = Company.objects.filter(id=company_id).exists()
         return _IN_AGENCY[Role.HEAD] if known else frozenset()
-    if actor.is_key:
-        key = working_keys().filter(actor=actor, company=company_id).first()
+    if caller.is_key:
+        key = working_keys().filter(actor=caller.id, company=company_id).first()
         return _MANAGER - (set() if key.can_write else {MANAGE_USERS}) if key else frozenset()
-    held = live_roles().filter(user=actor, company=company_id)
-    if actor.is_single_factor:
+    held = live_roles().filter(user=caller.id, company=company_id)
+    if caller.is_single_factor:
         held = held.exclude(_NEEDS_SECOND_FACTOR)
-    return frozenset().union(*(_IN_AGENCY[role] for role in held.values_list("role", flat=True)))
+    return _allowed_by(held.values_list("role", flat=True), in_agency=True)
 
 
-def requiring_second_factor() -> QuerySet[Company]:
-    return Company.objects.filter(requires_second_factor=True)
+def rights_of(actor: Actor, company_id: UUID) -> Rights:
+    return Rights(company_id, permissions(actor, company_id))
 
 
-def lacks_second_factor(actor: User, company_id: UUID | None) -> bool:
-    """Whether rights are withheld, there or on the platform, until the actor has one."""
-    if not actor.is_single_factor or actor.is_operator:
+def passes_check(caller: Caller, permission: str, company_id: UUID | None) -> bool:
+    """The answer of `/access/check`, which admits those who work, and so no operator or key.
+
+    A pause shuts someone out of one agency only, so on the platform at large any role counts.
+    """
+    if caller.is_superuser or caller.is_key:
         return False
-    held = live_roles().filter(_NEEDS_SECOND_FACTOR, user=actor, company=company_id)
-    return actor.is_superuser or (company_id is not None and held.exists())
+    if company_id:
+        return permission in permissions(caller, company_id)
+    held = RoleAssignment.objects.filter(user=caller.id).values_list("role", flat=True)
+    return permission in _allowed_by(held, in_agency=False)
 
 
-def require(actor: User, company_id: UUID, permission: str) -> frozenset[str]:
-    """Another agency looks exactly like a missing one. Returns all the actor's rights there."""
-    held = permissions(actor, company_id)
-    if permission in held:
-        return held
-    _check_second_factor(actor, company_id)
-    raise PermissionDenied if held else NotFound
+def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
+    """Whether rights are withheld, there or on the platform, until the actor has one."""
+    caller = Caller.of(actor)
+    if not caller.is_single_factor or caller.is_operator:
+        return False
+    held = live_roles().filter(_NEEDS_SECOND_FACTOR, user=caller.id, company=company_id)
+    return caller.is_superuser or (company_id is not None and held.exists())
 
 
-def require_operator(actor: User) -> None:
-    if not actor.is_operator:
+def require(actor: Actor, company_id: UUID, permission: str) -> Rights:
+    """All the actor's rights in the agency, or a refusal if this permission is not among them."""
+    rights = rights_of(actor, company_id)
+    if permission not in rights:
+        _check_second_factor(actor, company_id)
+    rights.require(permission)
+    return rights
+
+
+def require_operator(actor: Actor) -> None:
+    if not Caller.of(actor).is_operator:
         _check_second_factor(actor, None)
         raise PermissionDenied
 
 
-def require_person(actor: User) -> None:
+def require_person(actor: Actor) -> None:
     """For what would let a leaked key become a person, or outlive its own revocation."""
     if actor.is_key:
         raise PermissionDenied(_("Only a person can do this, and not a key."))
 
 
-def _check_second_factor(actor: User, company_id: UUID | None) -> None:
+def _allowed_by(roles: Iterable[str], *, in_agency: bool) -> frozenset[str]:
+    return frozenset().union(*(permissions_of(role, in_agency=in_agency) for role in roles))
+
+
+def _check_second_factor(actor: Actor, company_id: UUID | None) -> None:
     if lacks_second_factor(actor, company_id):
         raise PermissionDenied(_("This needs a second factor. Set one up under “My account”."))

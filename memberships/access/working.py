@@ -1,22 +1,26 @@
-"""Who may work in an agency now. `live_roles` is the rule, and all else here follows from it."""
+"""Who may work in an agency now.
+
+The rule is the SQL function `live_roles(moment)`, from the migration `0013_one_authority`: a role
+counts unless its holder is blocked or the role is withheld, by a pause or by a termination whose
+moment has come. It goes by the clock, so it holds even if the timers are late.
+"""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import cache
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
+from memberships.access.callers import Actor
 from memberships.errors import NotFound, ValidationFailed
 from memberships.models import (
     AgencyKey,
     Company,
     Membership,
-    Pause,
     RoleAssignment,
-    ScheduledTermination,
     User,
 )
 from memberships.ports import Seat
@@ -25,43 +29,29 @@ from memberships.vocabulary import (
     MembershipStatus,
     PauseStatus,
     Role,
-    ScheduleStatus,
     UserStatus,
 )
 
 
-def withheld(at: datetime | None = None) -> Q:
-    """The condition that a `RoleAssignment` is still held, but does not count at `at`.
-
-    `at` is about now, which is the default. A termination stops work at its moment, and a pause
-    ends at its own, even if the timers are late.
-    """
-    overdue = pending_terminations().filter(effective_at__lte=at or Now())
-    paused = Pause.objects.filter(lasting(at), user=OuterRef("user"), company=OuterRef("company"))
-    return Q(Exists(overdue)) | Q(Exists(paused))
-
-
-def lasting(at: datetime | None = None, *, prefix: str = "") -> Q:
-    """The condition that a `Pause` has not ended."""
-    return Q((f"{prefix}status", PauseStatus.PAUSED)) & (
-        Q((f"{prefix}until", None)) | Q((f"{prefix}until__gt", at or Now()))
-    )
+def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
+    """The roles that count at `at`, which is about now, and by default the statement's start."""
+    return _roles("SELECT id FROM live_roles({})", at)
 
 
 def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
-    return RoleAssignment.objects.filter(withheld(at))
+    return _roles("SELECT id FROM held_roles({}) WHERE is_withheld", at)
 
 
-def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
-    """Roles that count: their holder's account is not blocked, and they are not withheld."""
-    return _live_roles(at) if at else _live_roles_now().all()
+def _roles(ids: str, at: datetime | None) -> QuerySet[RoleAssignment]:
+    chosen = RawSQL(ids.format("%s"), [at]) if at else RawSQL(ids.format(""), [])
+    return RoleAssignment.objects.filter(id__in=chosen)
 
 
-def _live_roles(at: datetime | None = None) -> QuerySet[RoleAssignment]:
-    return RoleAssignment.objects.filter(~withheld(at), user__status=UserStatus.ACTIVE)
-
-
-_live_roles_now = cache(_live_roles)  # Most requests need it, and a copy is far quicker to make.
+def lasting(at: datetime | None = None, *, prefix: str = "") -> Q:
+    """The condition that a `Pause` has not ended, for showing one. It decides no right."""
+    return Q((f"{prefix}status", PauseStatus.PAUSED)) & (
+        Q((f"{prefix}until", None)) | Q((f"{prefix}until__gt", at or Now()))
+    )
 
 
 def is_withheld(user_id: UUID, company_id: UUID) -> bool:
@@ -87,32 +77,29 @@ def seats(company_id: UUID, user_ids: Collection[UUID], *, at: datetime) -> dict
     }
 
 
-def pending_terminations() -> QuerySet[ScheduledTermination]:
-    """A subquery for a `RoleAssignment`: the pending termination of its holder there."""
-    return ScheduledTermination.objects.filter(
-        status=ScheduleStatus.PENDING,
-        membership__agent_user=OuterRef("user"),
-        membership__company=OuterRef("company"),
-    )
-
-
 def managed_companies(user: User) -> QuerySet[Company]:
     roles = live_roles().filter(user=user, role__in=MANAGER_ROLES)
     return Company.objects.filter(id__in=roles.values("company")).order_by("name", "id")
 
 
+def has_heads_rights(user_field: str) -> Q:
+    """The condition that a row's user is a working head of its agency, or a platform operator.
+
+    An agency's keys and webhooks, and an invitation to manage it, last only while their maker is.
+    """
+    user = OuterRef(user_field)
+    heads = live_roles().filter(user=user, company=OuterRef("company_id"), role=Role.HEAD)
+    operators = User.objects.filter(id=user, is_superuser=True, status=UserStatus.ACTIVE)
+    return Q(Exists(heads)) | Q(Exists(operators))
+
+
 def working_keys() -> QuerySet[AgencyKey]:
-    """Those whose maker is a working head of their agency, or an operator."""
-    heads = live_roles().filter(
-        user=OuterRef("created_by"), company=OuterRef("company"), role=Role.HEAD
-    )
-    by_operator = Q(created_by__is_superuser=True, created_by__status=UserStatus.ACTIVE)
-    return AgencyKey.objects.filter(Q(Exists(heads)) | by_operator, revoked_at=None)
+    return AgencyKey.objects.filter(has_heads_rights("created_by"), revoked_at=None)
 
 
-def company_ids(user: User) -> set[UUID]:
+def company_ids(user: Actor) -> set[UUID]:
     """Where the user works now, as an agent or as a manager."""
-    roles = live_roles().filter(user=user, company__isnull=False)
+    roles = live_roles().filter(user=user.id, company__isnull=False)
     return set(roles.values_list("company", flat=True))
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property, partial, wraps
+from functools import partial, wraps
 from typing import IO, Any
 
 import msgspec
@@ -15,11 +15,11 @@ from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 
 from memberships import errors
+from memberships.access import Caller, Rights
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
 from memberships.auth.authentication import BearerAuthentication
 from memberships.auth.permissions import ANYONE, USER, Nobody, needing
-from memberships.auth.principals import Principal
 from memberships.errors.counts import count_conflict
 from memberships.models import User
 
@@ -63,12 +63,19 @@ class ApiViewSet(viewsets.ViewSet):
     metadata_class = None
     max_body_bytes = MAX_BODY_BYTES
 
-    @cached_property
-    def actor(self) -> User:
-        """The person or the key that is calling."""
-        assert isinstance(self.request.auth, Principal)
-        assert self.request.auth.actor
-        return self.request.auth.actor
+    rights: Rights
+    """The caller's, in the path's agency, for a route that needs a permission there."""
+
+    @property
+    def actor(self) -> Caller:
+        assert isinstance(self.request.auth, Caller)
+        return self.request.auth
+
+    @property
+    def account(self) -> User:
+        """The caller's account, as it was when the request began."""
+        assert isinstance(self.request.user, User)
+        return self.request.user
 
     def perform_authentication(self, request: Request) -> None:
         """Left to the permission, so that an old token is no obstacle to signing in."""

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, queries
-from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_USERS, VIEW_USERS, Rights
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Day, Input, Moment, Note, Output
 from memberships.api.invitations import SentInvitation, sent_response
@@ -46,8 +46,8 @@ class HandedWork(Output):
 _MEMBERSHIP_OR_NONE: dict[int, Any] = {200: Membership, 204: None}
 
 
-def _active_membership(company_id: UUID, user_id: UUID) -> Response:
-    active = queries.roster(company_id, status=MembershipStatus.ACTIVE).filter(agent_user=user_id)
+def _active_membership(rights: Rights, user_id: UUID) -> Response:
+    active = queries.roster(rights, status=MembershipStatus.ACTIVE).filter(agent_user=user_id)
     if membership := active.first():
         return membership_response(membership, context=FOR_MANAGER)
     return Response(status=204)
@@ -57,7 +57,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
     @endpoint({200: Membership}, needs=MANAGE_USERS, body=CardChange)
     def change_card(self, company_id: UUID, membership_id: UUID, body: Data) -> Response:
         """Correct what the agency knows about a period of work."""
-        found = queries.roster(company_id).filter(id=membership_id)
+        found = queries.roster(self.rights).filter(id=membership_id)
         card_id = queries.one(found).card.id
         cards.change_card(actor=self.actor, company_id=company_id, card_id=card_id, **body)
         return membership_response(queries.one(found), context=FOR_MANAGER)
@@ -74,13 +74,13 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
         Pausing again sets another end. The answer is 204 for a manager who has no membership.
         """
         pause.pause_access(actor=self.actor, company_id=company_id, user_id=agent_user_id, **body)
-        return _active_membership(company_id, agent_user_id)
+        return _active_membership(self.rights, agent_user_id)
 
     @endpoint(_MEMBERSHIP_OR_NONE, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive])
     def resume(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """Give a paused person their access back."""
         pause.resume_access(actor=self.actor, company_id=company_id, user_id=agent_user_id)
-        return _active_membership(company_id, agent_user_id)
+        return _active_membership(self.rights, agent_user_id)
 
     @endpoint(
         {201: SentInvitation},
@@ -98,5 +98,5 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
     @endpoint({200: page_of(HandedWork)}, needs=VIEW_USERS, query=Paged)
     def handed_work(self, company_id: UUID, agent_user_id: UUID, query: Data) -> Response:
         """Who took which work at each of a person's exits, newest first."""
-        handed = queries.handed_work(company_id, agent_user_id)
+        handed = queries.handed_work(self.rights, agent_user_id)
         return paginate(self.request, query, handed, HandedWork, by="-at")

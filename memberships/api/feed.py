@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from uuid import UUID
 
 import msgspec
@@ -12,7 +13,7 @@ from memberships.api.fields import Output
 from memberships.auth.permissions import READER
 from memberships.queries import snapshots
 from outbox import feed, log
-from outbox.contract import contracts
+from outbox.contract import Event, contracts
 
 
 class FeedFilter(pages.Limited):
@@ -46,7 +47,7 @@ class Feed(Positioned):
 
 class Snapshot(Positioned):
     results = serializers.ListField(
-        child=serializers.DictField(), help_text="Payloads of the membership topic."
+        child=serializers.DictField(), help_text="Payloads of its topic."
     )
 
 
@@ -71,14 +72,25 @@ class FeedViewSet(ApiViewSet):
     def snapshot(self, query: Data) -> Response:
         """Every membership, with the feed position to go on from.
 
-        Read all the pages, then the feed. Drop an event whose Version you already hold.
+        Read all the pages, then the feed. It is history: who may work is in /access/snapshot.
         """
+        return self._snapshot(snapshots.memberships, query)
+
+    @endpoint({200: Snapshot}, needs=READER, query=pages.Paged)
+    def access_snapshot(self, query: Data) -> Response:
+        """Every user's state on the access topic, with the feed position to go on from.
+
+        Read all the pages, then the feed. Drop an event whose Version you hold for that UserId.
+        """
+        return self._snapshot(snapshots.rights, query)
+
+    def _snapshot(self, states: Callable[[UUID, int], Sequence[Event]], query: Data) -> Response:
         # Taken before the first page, so that nothing falls between the snapshot and the feed.
         position, after = pages.position(self.request, query) or (str(log.head()), "0" * 32)
-        found = snapshots.memberships(UUID(after), query["limit"] + 1)
+        found = states(UUID(after), query["limit"] + 1)
         shown, following = found[: query["limit"]], None
         if len(found) > len(shown):
-            following = pages.link(self.request, position, shown[-1].membership_id)
+            following = pages.link(self.request, position, shown[-1].aggregate_id)
         results = msgspec.to_builtins(shown)
         place = {"position": int(position), "checkpoint": feed.checkpoint(int(position))}
         return Response({"next": following, **place, "results": results})

@@ -16,8 +16,9 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memberships import errors
-from memberships.models import IdempotentResponse, User
+from memberships import errors, identifiers
+from memberships.access import Caller
+from memberships.models import IdempotentResponse
 from memberships.operations.atomic import operation
 from outbox import db
 
@@ -26,7 +27,7 @@ KEY_PATTERN = "^[ -~]{1,255}$"
 LIFETIME = timedelta(hours=24)
 
 
-def once(request: Request, actor: User, parsed: object, call: Callable[[], Any]) -> HttpResponse:
+def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any]) -> HttpResponse:
     """The answer commits with the change. A refusal changes nothing, so it is not stored."""
     if (key := request.headers.get(HEADER)) is None:
         return call()
@@ -46,11 +47,13 @@ def once(request: Request, actor: User, parsed: object, call: Callable[[], Any])
             headers = {**first.headers, "Idempotent-Replayed": "true"}
             return HttpResponse(first.body, "application/json", first.status, headers=headers)
         response: Response = call()
+        body = JSONRenderer().render(_without_secret(response.data)).decode()
         outcome = {
             "fingerprint": fingerprint,
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
-            "body": JSONRenderer().render(_without_secret(response.data)).decode(),
+            "body": body,
+            "about": identifiers.found_in(body),
             "expires_at": Now() + LIFETIME,
         }
         IdempotentResponse.objects.update_or_create(user_id=actor.id, key=key, defaults=outcome)

@@ -80,7 +80,7 @@ class InvitationsViewSet(ApiViewSet):
     @endpoint({200: page_of(SentInvitation)}, needs=VIEW_USERS, query=InvitationFilter)
     def sent(self, company_id: UUID, query: Data) -> Response:
         """The agency's invitations, newest first."""
-        found = queries.invitations(company_id, status=query.get("status", ""))
+        found = queries.invitations(self.rights, status=query.get("status", ""))
         return paginate(
             self.request,
             query,

@@ -31,7 +31,7 @@ class KeysViewSet(ApiViewSet):
     def keys(self, company_id: UUID, query: Data) -> Response:
         """List the agency's keys."""
         access.require_person(self.actor)
-        return paginate(self.request, query, agency_keys.listed(company_id), Key, by="created_at")
+        return paginate(self.request, query, agency_keys.listed(self.rights), Key, by="created_at")
 
     @endpoint({201: NewSecret}, needs=MANAGE_MANAGERS, body=NewKey)
     def issue(self, company_id: UUID, body: Data) -> Response:

@@ -67,7 +67,7 @@ class MeViewSet(ApiViewSet):
     @endpoint({200: Profile})
     def profile(self) -> Response:
         """The caller, with their roles."""
-        return Response(Profile(self.actor).data)
+        return Response(Profile(self.account).data)
 
     @endpoint({200: Profile}, body=ProfileChange)
     def change_profile(self, body: Data) -> Response:
@@ -77,13 +77,13 @@ class MeViewSet(ApiViewSet):
     @endpoint({200: page_of(Membership)}, query=Paged)
     def memberships(self, query: Data) -> Response:
         """The caller's memberships, past ones too, newest first."""
-        own = queries.memberships().filter(agent_user=self.actor)
+        own = queries.memberships().filter(agent_user=self.account)
         return paginate(self.request, query, own, Membership, by="-joined_at")
 
     @endpoint({200: page_of(ReceivedInvitation)}, query=Paged)
     def invitations(self, query: Data) -> Response:
         """Open invitations to the caller's phone."""
-        received = queries.invitations_to(self.actor)
+        received = queries.invitations_to(self.account)
         return paginate(self.request, query, received, ReceivedInvitation, by="-created_at")
 
     @endpoint({200: _ACCEPTED}, refusals=_NOT_ADMITTED)

@@ -17,7 +17,7 @@ class PrivacyViewSet(ApiViewSet):
     @endpoint({200: OpenApiTypes.OBJECT})
     def own_data(self) -> Response:
         """All that is held about the caller, without deal titles or other people's details."""
-        return Response(msgspec.to_builtins(own_data.export(self.actor)))
+        return Response(msgspec.to_builtins(own_data.export(self.account)))
 
     @endpoint({204: None}, refusals=[*_NOT_YET, errors.LeftRecently])
     def erase_self(self) -> Response:

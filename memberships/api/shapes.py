@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -177,7 +178,8 @@ class Profile(Output):
     erased = serializers.BooleanField()
 
     def to_representation(self, instance: models.User) -> dict[str, Any]:
-        roles = list(instance.roles.annotate(is_withheld=access.withheld()).order_by("id"))
+        is_withheld = Exists(access.withheld_roles().filter(pk=OuterRef("pk")))
+        roles = list(instance.roles.annotate(is_withheld=is_withheld).order_by("id"))
         independent = any((held.role, held.scope) == (Role.AGENT, Scope.PLATFORM) for held in roles)
         derived = {
             "roles": roles,

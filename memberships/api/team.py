@@ -5,7 +5,7 @@ from uuid import UUID
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import access, audit, errors, queries
+from memberships import audit, errors, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, MEMBER, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Moment, Note, Output, Text
@@ -83,7 +83,7 @@ class TeamViewSet(ApiViewSet):
     def roster(self, company_id: UUID, query: Data) -> Response:
         """The agency's memberships, past ones too, newest first."""
         filters = {name: query[name] for name in ("status", "search", "as_of") if name in query}
-        found = queries.roster(company_id, **filters)
+        found = queries.roster(self.rights, **filters)
         return paginate(
             self.request, query, found, Membership, by="-joined_at", context=FOR_MANAGER
         )
@@ -92,14 +92,13 @@ class TeamViewSet(ApiViewSet):
     def agent(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """An agent's latest membership of the agency, with its ETag."""
         return membership_response(
-            queries.latest_membership(company_id, agent_user_id), context=FOR_MANAGER
+            queries.latest_membership(self.rights, agent_user_id), context=FOR_MANAGER
         )
 
     @endpoint({200: page_of(Colleague)}, needs=MEMBER, query=Search)
     def colleagues(self, company_id: UUID, query: Data) -> Response:
         """Who can be a successor or a co-agent."""
-        by_phone = VIEW_USERS in access.permissions(self.actor, company_id)
-        found = queries.colleagues(company_id, search=query["search"], by_phone=by_phone)
+        found = queries.colleagues(self.rights, search=query["search"])
         return paginate(self.request, query, found, Colleague, by="known_order")
 
     @endpoint(
@@ -133,7 +132,7 @@ class TeamViewSet(ApiViewSet):
     @endpoint({200: page_of(Manager)}, needs=VIEW_USERS, query=Paged)
     def managers(self, company_id: UUID, query: Data) -> Response:
         """The agency's heads and office managers."""
-        return paginate(self.request, query, queries.managers(company_id), Manager, by="id")
+        return paginate(self.request, query, queries.managers(self.rights), Manager, by="id")
 
     @endpoint(
         {200: Manager}, needs=MANAGE_MANAGERS, body=Appointment, refusals=[errors.LastAgencyHead]
@@ -145,7 +144,7 @@ class TeamViewSet(ApiViewSet):
         """
         managers.appoint_manager(actor=self.actor, company_id=company_id, user_id=user_id, **body)
         return Response(
-            Manager(queries.one(queries.managers(company_id).filter(user=user_id))).data
+            Manager(queries.one(queries.managers(self.rights).filter(user=user_id))).data
         )
 
     @endpoint(
@@ -169,5 +168,5 @@ class TeamViewSet(ApiViewSet):
     def audit_log(self, company_id: UUID, query: Data) -> Response:
         """What has happened in the agency, newest first."""
         filters = {name: query[name] for name in query if name not in ("limit", "cursor")}
-        entries = queries.audit_log(company_id, **filters)
+        entries = queries.audit_log(self.rights, **filters)
         return paginate(self.request, query, entries, AuditEntry, by="-at", prepare=audit.add_texts)

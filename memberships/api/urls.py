@@ -1,3 +1,4 @@
+from memberships.api.access import AccessViewSet as Access
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
 from memberships.api.employment import WorkingLifeViewSet as Employment
@@ -62,4 +63,6 @@ urlpatterns = [
     route(f"{COMPANY}/reactivate", Platform, post="reactivate"),
     route("events", Feed, get="events"),
     route("memberships/snapshot", Feed, get="snapshot"),
+    route("access/snapshot", Feed, get="access_snapshot"),
+    route("access/check", Access, get="check"),
 ]

@@ -106,6 +106,10 @@ class Action(TextChoices):
         "commission.paid",
         _("%(actor)s marked %(amount)s for “%(deal)s” as paid to %(subject)s."),
     )
+    COMMISSION_PAYMENT_CANCELLED = (
+        "commission.payment_cancelled",
+        _("%(actor)s cancelled the payment of %(amount)s for “%(deal)s” to %(subject)s."),
+    )
     COMMISSION_REFUNDED = (
         "commission.refunded",
         _("%(actor)s recorded that %(subject)s gave back %(amount)s for “%(deal)s”."),

@@ -1,6 +1,6 @@
 """Who is calling.
 
 `codes` and `passwords` prove who a person is, `tokens` remember it, and `credentials` stand for
-other services. `authentication` turns a request into one of the `principals`, and `permissions`
-say which of them a route admits.
+other services. `authentication` turns a request into an `access.Caller`, and `permissions`
+say which callers a route admits.
 """

@@ -7,11 +7,12 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
+from memberships.access import Actor
 from memberships.auth import credentials
 from memberships.contracts import NoticeRaised
 from memberships.errors import NotAuthenticated, ValidationFailed
 from memberships.events import record
-from memberships.models import AgencyKey, User
+from memberships.models import AgencyKey
 from memberships.operations.atomic import operation
 from outbox import db
 
@@ -27,17 +28,17 @@ def find(secret: str) -> AgencyKey:
     return key
 
 
-def listed(company_id: UUID) -> QuerySet[AgencyKey]:
+def listed(rights: access.Rights) -> QuerySet[AgencyKey]:
     """Each with `works`."""
-    return _with_state().filter(company=company_id)
+    return rights.limit(_with_state(), needs=access.MANAGE_MANAGERS)
 
 
 @operation()
-def issue(*, actor: User, company_id: UUID, name: str, can_write: bool) -> tuple[AgencyKey, str]:
+def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tuple[AgencyKey, str]:
     """Returns it with its secret."""
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_MANAGERS)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS)
     access.require_person(actor)
-    if listed(company_id).count() >= MOST:
+    if listed(rights).count() >= MOST:
         raise ValidationFailed(_("An agency can have %d of these. Remove one first.") % MOST)
     secret = PREFIX + secrets.token_urlsafe(32)
     key = AgencyKey.objects.create(
@@ -46,7 +47,7 @@ def issue(*, actor: User, company_id: UUID, name: str, can_write: bool) -> tuple
         name=name,
         digest=credentials.digest(secret),
         can_write=can_write,
-        created_by=actor,
+        created_by_id=actor.id,
         created_at=db.now(),
     )
     _audit(audit.Action.KEY_ISSUED, actor, key)
@@ -54,13 +55,12 @@ def issue(*, actor: User, company_id: UUID, name: str, can_write: bool) -> tuple
 
 
 @operation()
-def revoke(*, actor: User, company_id: UUID, key_id: UUID) -> None:
+def revoke(*, actor: Actor, company_id: UUID, key_id: UUID) -> None:
     """It waits for whatever the key is doing, so nothing of the key's commits after it."""
-    access.require(actor, company_id, access.MANAGE_MANAGERS)
+    account = AgencyKey.objects.filter(company=company_id, pk=key_id).values_list("pk", flat=True)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS, account)
     access.require_person(actor)
-    queries.one(stored := listed(company_id).filter(pk=key_id))
-    access.require(access.lock_actor(actor, key_id)[actor.id], company_id, access.MANAGE_MANAGERS)
-    key = queries.one(stored)
+    key = queries.one(listed(rights).filter(pk=key_id))
     key.revoked_at = db.now()
     key.save(update_fields=["revoked_at"])
     _audit(audit.Action.KEY_REVOKED, actor, key)
@@ -87,7 +87,7 @@ def _with_state() -> QuerySet[AgencyKey]:
     return AgencyKey.objects.filter(revoked_at=None).annotate(works=works)
 
 
-def _audit(action: audit.Action, actor: User, key: AgencyKey) -> None:
+def _audit(action: audit.Action, actor: Actor, key: AgencyKey) -> None:
     audit.write(
         audit.entry(
             action, at=db.now(), actor_id=actor.id, company_id=key.company_id, name=key.name

@@ -1,29 +1,32 @@
+from dataclasses import replace
+
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
+from memberships.access import PLATFORM_READER, Caller
 from memberships.auth import agency_keys, credentials, oidc, tokens
-from memberships.auth.principals import AgencyProgram, Person, Principal, Service
 from memberships.errors import NotAuthenticated
 from memberships.models import User
 
 
-def identify(authorization: str, find: tokens.FindUser = tokens.find_user) -> Principal:
-    """Whose Authorization header this is. It raises `NotAuthenticated` if it is nobody's."""
+def identify(authorization: str) -> tuple[User | None, Caller]:
+    """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
     scheme, _space, bearer = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
         raise NotAuthenticated
     if bearer.startswith(credentials.SERVICE_PREFIX):
-        return Service(credentials.find(bearer))
+        account = credentials.find(bearer).actor
+        return account, Caller.of(account) if account else PLATFORM_READER
     if bearer.startswith(agency_keys.PREFIX):
-        return AgencyProgram(agency_keys.find(bearer))
+        key = agency_keys.find(bearer)
+        return key.actor, replace(Caller.of(key.actor), can_write=key.can_write)
     if oidc.has_issued(bearer):
-        return Person(oidc.owner(bearer))
-    return Person(tokens.owner(bearer, find))
+        return oidc.owner(bearer)
+    user = tokens.owner(bearer)
+    return user, Caller.of(user)
 
 
 class BearerAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User | None, Principal] | None:
-        if "Authorization" not in request.headers:
-            return None
-        caller = identify(request.headers["Authorization"])
-        return caller.user if isinstance(caller, Person) else None, caller
+    def authenticate(self, request: Request) -> tuple[User | None, Caller] | None:
+        header = request.headers.get("Authorization")
+        return None if header is None else identify(header)

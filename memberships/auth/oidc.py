@@ -13,6 +13,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from memberships import phones, text
+from memberships.access import Caller
 from memberships.auth.signing import LEEWAY
 from memberships.errors import NotAuthenticated, SecondFactorRequired, Unavailable
 from memberships.models import User
@@ -76,7 +77,7 @@ def has_issued(token: str) -> bool:
     return claims.get("iss") == settings.PIN_OIDC_ISSUER
 
 
-def owner(access: str) -> User:
+def owner(access: str) -> tuple[User, Caller]:
     try:
         claims = jwt.decode(
             access,
@@ -92,9 +93,9 @@ def owner(access: str) -> User:
     if claims.get("typ") in ("ID", "Refresh", "Logout"):
         raise NotAuthenticated.bad_token()
     user = person_of(claims)
-    if user.has_second_factor and not user.has_outside_factor:
+    if user.has_second_factor and not has_second_factor(claims):
         raise SecondFactorRequired(_("Sign in to the platform with a second factor."))
-    return user
+    return user, Caller.of(user, with_issuers_factor=has_second_factor(claims))
 
 
 def person_of(claims: Mapping[str, Any]) -> User:
@@ -116,10 +117,14 @@ def person_of(claims: Mapping[str, Any]) -> User:
         raise NotAuthenticated(_("Your account is blocked."))
     if user.signed_out_at and claims["iat"] < user.signed_out_at.timestamp():
         raise NotAuthenticated.bad_token()
+    return user
+
+
+def has_second_factor(claims: Mapping[str, Any]) -> bool:
+    """Whether the issuer says that this sign-in had one."""
     methods = claims.get("amr") or []
     held = [*(methods if isinstance(methods, list) else [methods]), *str(claims.get("acr")).split()]
-    user.has_outside_factor = any(value in held for value in settings.PIN_OIDC_MFA_VALUES)
-    return user
+    return any(value in held for value in settings.PIN_OIDC_MFA_VALUES)
 
 
 def _get(url: str) -> Any:

@@ -1,11 +1,16 @@
 """Passwords: checking one, and setting one by a link that only its owner's phone receives."""
 
+from contextlib import suppress
+from datetime import timedelta
 from uuid import UUID
 
 import axes.utils
 from django.conf import settings
 from django.contrib.auth import authenticate
+from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.core.exceptions import ValidationError
+from django.db.models.functions import Now
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import translation
@@ -13,12 +18,23 @@ from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.auth import rate_limits, second_factor
-from memberships.errors import InvalidCredentials, NotFound, PermissionDenied, TooManyRequests
-from memberships.models import User
+from memberships.errors import (
+    InvalidCredentials,
+    NotFound,
+    PermissionDenied,
+    TooManyRequests,
+    Unavailable,
+    ValidationFailed,
+)
+from memberships.models import PasswordLinkRequest, User
 from memberships.operations.atomic import operation
 from memberships.ports import sms
 from outbox import db
+
+REQUEST_LIFETIME = timedelta(minutes=15)
+RETRY_AFTER = timedelta(minutes=1)
 
 
 class _LinkTokens(PasswordResetTokenGenerator):
@@ -49,7 +65,7 @@ def link_path(user: User) -> str:
     return reverse("admin:set_password", args=[user_id, link_tokens.make_token(user)])
 
 
-def send_password_link(*, actor: User, company_id: UUID, user_id: UUID) -> None:
+def send_password_link(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
     """A head has a link sent to one of the agency's managers, and never sees it."""
     access.require(actor, company_id, access.MANAGE_MANAGERS)
     user = User.objects.filter(id=user_id).first()
@@ -63,13 +79,32 @@ def send_password_link(*, actor: User, company_id: UUID, user_id: UUID) -> None:
 
 
 def request_password_link(*, phone: str, client: str) -> None:
-    """The owner asks for a link. The answer does not tell whether the number is a manager's."""
+    """The owner asks for a link, which `send_requested_link` then sends if they are a manager.
+
+    Nothing here looks at the accounts or calls the gateway, so neither the answer nor its time
+    tells whose number it is.
+    """
     sms.check_configured()
     rate_limits.count(rate_limits.CODES_PER_CLIENT, client)
     rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
-    user = User.objects.filter(phone=phone, is_superuser=False).first()
-    if user and access.managed_companies(user).exists():
-        _send(user, actor_id=None, company_id=None)
+    when = {"attempt_at": Now(), "expires_at": Now() + REQUEST_LIFETIME}
+    PasswordLinkRequest.objects.update_or_create(phone=phone, defaults=when)
+
+
+def send_requested_link() -> int:
+    """A timer. If the gateway refuses the SMS, it is tried again while the request lasts."""
+    due = PasswordLinkRequest.objects.filter(attempt_at__lte=Now(), expires_at__gt=Now())
+    if (asked := due.order_by("attempt_at").first()) is None:
+        return 0
+    if due.filter(pk=asked.pk).update(
+        attempt_at=Now() + RETRY_AFTER
+    ):  # Else another worker has it.
+        user = User.objects.filter(phone=asked.phone, is_superuser=False).first()
+        with suppress(Unavailable):
+            if user and access.managed_companies(user).exists():
+                _send(user, actor_id=None, company_id=None)
+            PasswordLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
+    return 1
 
 
 @operation()
@@ -78,6 +113,10 @@ def set_password(*, actor: User, password: str) -> User:
     user = access.lock_actor(actor)[actor.id]
     if user.password != actor.password:
         raise PermissionDenied(_("This link has already been used."))
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise ValidationFailed.on("password", " ".join(error.messages)) from None
     user.set_password(password)
     user.save(update_fields=["password"])
     axes.utils.reset(username=user.phone)

@@ -1,13 +1,12 @@
 """Whom a route admits. `Nobody` is the default, so a route is closed until it names another."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rest_framework.permissions import SAFE_METHODS, AllowAny, BasePermission
 from rest_framework.request import Request
 
 from memberships import access
-from memberships.auth.principals import AgencyProgram, Person, Principal
-from memberships.models import User
+from memberships.access import Caller
 
 if TYPE_CHECKING:  # DRF imports this module while it defines APIView.
     from rest_framework.views import APIView
@@ -23,7 +22,7 @@ class Nobody(BasePermission):
 
 class IsPerson(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        return isinstance(request.auth, Person)
+        return isinstance(request.auth, Caller) and not request.auth.is_key
 
 
 class IsOperator(BasePermission):
@@ -37,34 +36,34 @@ class IsActor(BasePermission):
     """For a route that finds its agency, and checks the rights there, by itself."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        return _actor(request) is not None and not _only_reads(request)
+        actor = _actor(request)
+        return actor is not None and (actor.can_write or request.method in SAFE_METHODS)
 
 
 class ReadsPlatform(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        return isinstance(request.auth, Principal) and request.auth.reads_platform
+        return isinstance(request.auth, Caller) and request.auth.reads_platform
 
 
-class HoldsInAgency(BasePermission):
-    """Holds a permission in the agency that the path names. A path that names none is closed."""
+class HoldsInAgency(IsActor):
+    """Holds a permission in the agency that the path names. A path that names none is closed.
+
+    It leaves the caller's rights there on the view.
+    """
 
     def __init__(self, permission: str) -> None:
         self.permission = permission
 
-    def has_permission(self, request: Request, view: "APIView") -> bool:
+    def has_permission(self, request: Request, view: Any) -> bool:
         if (actor := _actor(request)) is None or "company_id" not in view.kwargs:
             return False
-        access.require(actor, view.kwargs["company_id"], self.permission)
-        return not _only_reads(request)
+        view.rights = access.require(actor, view.kwargs["company_id"], self.permission)
+        return super().has_permission(request, view)
 
 
-def _actor(request: Request) -> User | None:
-    return request.auth.actor if isinstance(request.auth, Principal) else None
-
-
-def _only_reads(request: Request) -> bool:
-    is_reader = isinstance(request.auth, AgencyProgram) and not request.auth.key.can_write
-    return is_reader and request.method not in SAFE_METHODS
+def _actor(request: Request) -> Caller | None:
+    caller = request.auth
+    return caller if isinstance(caller, Caller) and caller != access.PLATFORM_READER else None
 
 
 _KINDS = {

@@ -2,9 +2,9 @@
 
 import ipaddress
 import math
-import re
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -12,10 +12,11 @@ from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
+from python_ipware import IpWare
 
 from memberships.errors import TooManyRequests
 from memberships.models import RateWindow
-from outbox import db
+from outbox import db, waits
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def count(limit: Limit, who: str) -> None:
     key, now = salted_hmac(limit.name, who, algorithm="sha256").hexdigest(), db.now()
     with transaction.atomic():
         windows = RateWindow.objects.select_for_update()
-        window, _is_new = windows.get_or_create(key=key, defaults={"hits": 0, "expires_at": now})
+        take = partial(windows.get_or_create, key=key, defaults={"hits": 0, "expires_at": now})
+        window, _is_new = waits.for_lock(take)
         if window.expires_at <= now:
             window.hits, window.expires_at = 0, now + timedelta(hours=1)
         window.hits += 1
@@ -62,15 +64,11 @@ def client_of(request: HttpRequest) -> Client:
 
 def client_address(request: HttpRequest) -> str:
     """Only the hops that our own proxies added to X-Forwarded-For can be believed."""
-    forwarded = request.headers.get("X-Forwarded-For", "").split(",")
-    hops = [*filter(None, map(str.strip, forwarded)), request.META.get("REMOTE_ADDR", "")]
-    hop = hops[max(0, len(hops) - 1 - settings.PIN_TRUSTED_PROXIES)]
-    if with_port := re.fullmatch(r"\[(.+)\](?::\d+)?|([\d.]+):\d+", hop):
-        hop = with_port[1] or with_port[2]
-    try:
-        address = ipaddress.ip_address(hop)
-    except ValueError:
-        return "0.0.0.0"
+    proxies = settings.PIN_TRUSTED_PROXIES
+    sources = ("HTTP_X_FORWARDED_FOR", "REMOTE_ADDR") if proxies else ("REMOTE_ADDR",)
+    # The library counts the proxies in the header, where the nearest one does not appear.
+    finder = IpWare(precedence=sources, proxy_count=max(proxies - 1, 0))
+    address, _is_trusted = finder.get_client_ip(request.META)
     if isinstance(address, ipaddress.IPv6Address):  # One subscriber has a whole /64.
-        return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False)[0])
-    return str(address)
+        address = ipaddress.ip_network((address, 64), strict=False)[0]
+    return str(address or "0.0.0.0")

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django_otp.oath import TOTP
 
 from memberships import access, audit, sealing, text
+from memberships.access import Actor
 from memberships.auth.credentials import digest
 from memberships.contracts import NoticeRaised
 from memberships.errors import (
@@ -41,7 +42,7 @@ def setup_link(user: User, secret: str) -> str:
 
 
 @operation()
-def enrol(*, actor: User, secret: str, code: str) -> tuple[User, list[str]]:
+def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
     """Every earlier sign-in ends. Returns the user, and their recovery codes."""
     user, at = access.lock_actor(actor)[actor.id], db.now()
     if user.has_second_factor:
@@ -97,24 +98,24 @@ def check(user: User, otp: str, form_token: str = "") -> None:
 
 
 @operation()
-def remove_own(*, actor: User) -> None:
+def remove_own(*, actor: Actor) -> None:
     """The caller has had `check` passed."""
     _remove(actor, access.lock_actor(actor)[actor.id])
 
 
 @operation()
-def reset(*, actor: User | None, user_id: UUID) -> None:
+def reset(*, actor: Actor | None, user_id: UUID) -> None:
     """For a lost one, by an operator or from the shell. Its owner is signed out, and told."""
     if actor:
         access.require_person(actor)
-    user = lock_as_operator(actor, user_id) if actor else access.lock_users(user_id)[user_id]
+    user = lock_as_operator(actor, user_id)
     if user.has_second_factor:
         user.signed_out_at = at = db.now()
         _remove(actor, user)
         record(*NoticeRaised.to([user.id], "FactorReset", None), at=at)
 
 
-def _remove(actor: User | None, user: User) -> None:
+def _remove(actor: Actor | None, user: User) -> None:
     if SecondFactor.objects.filter(user=user).delete()[0]:
         user.has_second_factor, at = False, db.now()
         user.save()

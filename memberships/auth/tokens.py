@@ -5,10 +5,8 @@ no other service takes it for one.
 """
 
 import time
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
-from uuid import UUID
 
 import jwt
 from django.conf import settings
@@ -21,8 +19,6 @@ from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import User
 from memberships.queries import one_or_none
-
-FindUser = Callable[[UUID], User | None]
 
 
 def issue(user: User) -> dict[str, str]:
@@ -38,11 +34,7 @@ def issue(user: User) -> dict[str, str]:
     return {"access": signing.sign(refresh.access_token.payload | about), "refresh": str(refresh)}
 
 
-def find_user(user_id: UUID) -> User | None:
-    return one_or_none(User.objects.filter(id=user_id))
-
-
-def owner(access: str, find: FindUser = find_user) -> User:
+def owner(access: str) -> User:
     try:
         kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
     except jwt.PyJWTError:
@@ -50,7 +42,7 @@ def owner(access: str, find: FindUser = find_user) -> User:
     is_expired = claims["exp"] + signing.LEEWAY.total_seconds() <= time.time()
     if is_expired or signing.public_key(kid) is None:
         raise NotAuthenticated.bad_token()
-    return _user_of(claims, find)
+    return _user_of(claims)
 
 
 @lru_cache(maxsize=10_000)
@@ -84,8 +76,8 @@ def _parse(text: str) -> RefreshToken:
         raise NotAuthenticated.bad_token() from None
 
 
-def _user_of(token: Token | dict[str, Any], find: FindUser = find_user) -> User:
-    user = find(UUID(token["user_id"]))
+def _user_of(token: Token | dict[str, Any]) -> User:
+    user = one_or_none(User.objects.filter(id=token["user_id"]))
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user is None or token.get("auth") != user.get_session_auth_hash():

@@ -63,6 +63,7 @@ class SignInForm(Form):
         self.fields["password"].widget.render_value = True
 
     def clean(self) -> None:
+        super().clean()
         if self.errors:
             return
         phone, password = self.cleaned_data["username"], self.cleaned_data["password"]
@@ -176,6 +177,9 @@ class Account(ActionPage):
     template_name = "backoffice/account.html"
     returns_to = "account"
 
+    def lock(self) -> None:
+        self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
+
     def intro(self) -> list[Any]:
         return [components.phone(self.request.user.phone)]
 
@@ -190,7 +194,7 @@ class Account(ActionPage):
         return {name: getattr(self.request.user, name) for name in AccountForm.base_fields}
 
     def act(self, **values: str) -> Any:
-        user = accounts.change_profile(actor=self.request.user, **values)
+        user = accounts.change_profile(actor=self.request.caller, **values)
         return saved_in_own_language(self.request, user, self.get_success_url())
 
 
@@ -203,7 +207,7 @@ class SignOutEverywhere(ActionPage):
         return [_("You are signed out on every device and in every app, here too.")]
 
     def act(self) -> Any:
-        accounts.sign_out_everywhere(actor=self.request.user)
+        accounts.sign_out_everywhere(actor=self.request.caller)
         auth.logout(self.request)
         messages.success(self.request, _("You are signed out everywhere."))
         return redirect("admin:login")

@@ -3,10 +3,12 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
+from memberships import access
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.forms import Form, ZoneField
 from memberships.backoffice.pages import ActionPage
 from memberships.operations.companies import change_settings
+from memberships.operations.locks import lock_company
 from memberships.pages.fields import LineField
 
 
@@ -32,6 +34,10 @@ class Settings(ActionPage):
     form_class, edits = SettingsForm, True
     returns_to = "home"
 
+    def lock(self) -> None:
+        access.lock_actor(self.request.caller)
+        self.request.agency = lock_company(self.request.agency.id)
+
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         if MANAGE_MANAGERS not in self.request.rights:
@@ -43,6 +49,9 @@ class Settings(ActionPage):
 
     def act(self, name: str = "", **values: Any) -> Any:
         change_settings(
-            actor=self.request.user, company_id=self.request.agency.id, name=name or None, **values
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            name=name or None,
+            **values,
         )
         return _("The settings are saved.")

@@ -7,13 +7,12 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
-from memberships.access import MANAGE_MANAGERS, VIEW_USERS
+from memberships.access import VIEW_USERS, Rights
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.pages import Page
-from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
-from memberships.errors import LastAgencyHead, NotFound, Unavailable
+from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
 from memberships.models import Membership
 from memberships.operations import reinstate
 from memberships.pages.formats import NOTHING, moment
@@ -44,20 +43,26 @@ def live_work_panel(processes: list[ports.Process], *extra: Any, more: Any = ())
     )
 
 
-def why_not_theirs(request: AdminRequest, user_id: UUID) -> Any:
-    """Why this manager can neither terminate nor pause that person, if they cannot."""
-    if not queries.managers(request.agency.id).filter(user=user_id).exists():
+def why_out_of_reach(rights: Rights, user_id: UUID, *, would_go: bool = True) -> Any:
+    """What the operation would say to this manager about that person, if it would refuse.
+
+    `would_go` is for a step that takes their access away, which the last head must keep.
+    """
+    if (held := queries.managers(rights).filter(user=user_id).first()) is None:
         return None
-    if MANAGE_MANAGERS not in request.rights:
-        return _("Only a head can do this to a manager.")
-    return LastAgencyHead.title if queries.is_last_head(request.agency.id, user_id) else None
+    try:
+        rights.require_reach(held.role)
+    except PermissionDenied as refusal:
+        return str(refusal)
+    is_last = would_go and queries.is_last_head(rights.company_id, user_id)
+    return LastAgencyHead.title if is_last else None
 
 
 class AgentPage(Page):
     needs = VIEW_USERS
 
     def load(self, user_id: UUID) -> None:
-        periods = queries.roster(self.request.agency.id).filter(agent_user=user_id)
+        periods = queries.roster(self.request.rights).filter(agent_user=user_id)
         self.periods = list(periods.select_related("invitation").order_by("-joined_at"))
         if not self.periods:
             raise NotFound
@@ -66,9 +71,7 @@ class AgentPage(Page):
         self.termination = (
             queries.pending_termination(self.latest) if self.latest.terminates_at else None
         )
-        self.handed = list(
-            queries.handed_work(self.request.agency.id, user_id).order_by("-at", "id")
-        )
+        self.handed = list(queries.handed_work(self.request.rights, user_id).order_by("-at", "id"))
         people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
         people |= {p.updated_by_user_id for p in self.periods}
         people |= {each.successor_id for each in self.handed}
@@ -104,7 +107,7 @@ class AgentPage(Page):
         return found
 
     def buttons(self) -> list[Link]:
-        agency, latest = self.request.agency, self.latest
+        agency, rights, latest = self.request.agency, self.request.rights, self.latest
         person, period = (agency.id, self.agent.id), (agency.id, latest.id)
         found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
         if latest.left_at:
@@ -112,13 +115,14 @@ class AgentPage(Page):
                 found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
                 if not reinstate.obstacle(latest, timezone.now()):
                     found.append(Link(_("Reinstate"), url("reinstate", *person)))
-        elif not why_not_theirs(self.request, self.agent.id):
-            found.append(
-                Link(_("Resume access"), url("resume", *person))
-                if latest.paused_since
-                else Link(_("Pause access"), url("pause", *person))
-            )
-            found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
+        elif not why_out_of_reach(rights, self.agent.id, would_go=False):
+            may_go = not why_out_of_reach(rights, self.agent.id)
+            if latest.paused_since:
+                found.append(Link(_("Resume access"), url("resume", *person)))
+            elif may_go:
+                found.append(Link(_("Pause access"), url("pause", *person)))
+            if may_go:
+                found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
             if self.termination and (
                 self.request.user != self.agent or self.termination.scheduled_by_id == self.agent.id
             ):

@@ -63,10 +63,10 @@ class AuditLog(ListAdmin):
         return found
 
     def entries(self, request: AdminRequest) -> QuerySet:
-        return queries.audit_log(request.agency.id)
+        return queries.audit_log(request.rights)
 
     def people(self, request: AdminRequest, search: str) -> QuerySet:
-        return queries.known_ids(request.agency.id, search)
+        return queries.known_ids(request.rights, search)
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         audit.add_texts(rows)

@@ -44,8 +44,11 @@ class EditCard(ActionPage):
     submit = _("Save")
     form_class, edits = CardForm, True
 
+    def lock(self, card_id: UUID) -> None:
+        cards.lock_card(self.request.caller, self.request.agency.id, card_id)
+
     def load(self, card_id: UUID) -> None:
-        self.card = queries.one(queries.cards(self.request.agency.id).filter(id=card_id))
+        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
         self.title = f"{self.title}: {self.card}"
 
     def intro(self) -> list[Any]:
@@ -91,7 +94,7 @@ class EditCard(ActionPage):
             name: value for name, value in fields.items() if value != getattr(self.card, name)
         }
         cards.change_card(
-            actor=self.request.user,
+            actor=self.request.caller,
             company_id=self.card.company_id,
             card_id=self.card.id,
             **changed,
@@ -106,7 +109,7 @@ class DeleteCard(ActionPage):
     returns_to = "team"
 
     def load(self, card_id: UUID) -> None:
-        self.card = queries.one(queries.cards(self.request.agency.id).filter(id=card_id))
+        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
         self.title = f"{self.title}: {self.card}"
 
     def obstacle(self) -> Any:
@@ -119,5 +122,5 @@ class DeleteCard(ActionPage):
 
     def act(self) -> Any:
         ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
-        cards.delete_card(actor=self.request.user, **ids)
+        cards.delete_card(actor=self.request.caller, **ids)
         return _("The period is deleted.")

@@ -12,6 +12,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries, text
+from memberships.access import Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.components import url
 from memberships.models import User
@@ -35,6 +36,7 @@ class Form(forms.Form):
         return list(self)
 
     def clean(self) -> Any:
+        super().clean()
         for first, last in self.ranges:
             since, until = self.cleaned_data.get(first), self.cleaned_data.get(last)
             if since and until and since > until:
@@ -120,10 +122,10 @@ def person_label(user: User) -> str:
     return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
 
 
-def picker_choices(company_id: UUID, people: Iterable[Any]) -> list[tuple[UUID, str]]:
+def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, str]]:
     """Each of `queries.colleagues` with their present load, and any day on which they leave."""
     by_id = {person.id: person for person in people}
-    loads = dict(collect(hooks.live_work_counts, company_id=company_id, user_ids=by_id))
+    loads = dict(collect(hooks.live_work_counts, company_id=rights.company_id, user_ids=by_id))
 
     def label(person: Any) -> str:
         notes = [person_label(person)]
@@ -173,9 +175,9 @@ class PickerForm(Form):
     is_large = False
 
     def add_pickers(
-        self, company_id: UUID, options: dict[str, dict[str, Any]], *, but: UUID | None = None
+        self, rights: Rights, options: dict[str, dict[str, Any]], *, but: UUID | None = None
     ) -> None:
-        source = url("colleagues", company_id, **({"but": but} if but else {}))
+        source = url("colleagues", rights.company_id, **({"but": but} if but else {}))
         picked: dict[str, list[UUID]] = {}
         for name, field_options in options.items():
             attrs = {"class": "pin-picker", "data-source": source}
@@ -188,11 +190,11 @@ class PickerForm(Form):
             picked[name] = _ids(self[name].value())
         if not options:
             return
-        colleagues = queries.colleagues(company_id).exclude(id=but)
-        self.is_large = queries.count_roles(company_id, at_most=_LISTED + 1) > _LISTED
+        colleagues = queries.colleagues(rights).exclude(id=but)
+        self.is_large = queries.count_roles(rights, at_most=_LISTED + 1) > _LISTED
         if self.is_large:
             colleagues = colleagues.filter(id__in=[id_ for ids in picked.values() for id_ in ids])
-        choices = picker_choices(company_id, colleagues.order_by("known_order", "id"))
+        choices = picker_choices(rights, colleagues.order_by("known_order", "id"))
         for name, ids in picked.items():
             widget = self.fields[name].widget
             own = [choice for choice in choices if choice[0] in ids or not self.is_large]

@@ -8,11 +8,11 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
+from memberships.access import Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.agent import SHOWN_PROCESSES, live_work_panel
 from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import PickerForm
-from memberships.errors import Unavailable
 from memberships.operations.handover import Handover
 from memberships.pages.formats import moment
 from memberships.pages.hooks import collect
@@ -27,7 +27,7 @@ class HandoverForm(PickerForm):
     def __init__(
         self,
         *,
-        company_id: UUID,
+        rights: Rights,
         leaver_id: UUID | None,
         processes: list[ports.Process] | None,
         **kwargs: Any,
@@ -35,7 +35,7 @@ class HandoverForm(PickerForm):
         super().__init__(**kwargs)
         self.processes, self._who = (
             processes or [],
-            {"company_id": company_id, "user_id": leaver_id},
+            {"company_id": rights.company_id, "user_id": leaver_id},
         )
         pickers: dict[str, dict[str, Any]] = {
             f"to_{process.id}": {
@@ -52,7 +52,7 @@ class HandoverForm(PickerForm):
                 "label": _("Who takes over the live work"),
                 "help_text": _("Choose several people, and they get equal shares."),
             }
-        self.add_pickers(company_id, pickers, but=leaver_id)
+        self.add_pickers(rights, pickers, but=leaver_id)
         self.order_fields(["successor"])
 
     def main_fields(self) -> list[forms.BoundField]:
@@ -65,22 +65,14 @@ class HandoverForm(PickerForm):
         )
 
     def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
+        data = super().clean()
         named = {UUID(name[3:]): data.pop(name) for name in list(data) if name.startswith("to_")}
         by_process = {process_id: user_id for process_id, user_id in named.items() if user_id}
         return {"handover": Handover.among(data.pop("successor", []), by_process), **data}
 
 
-def live_work_or_none(company_id: UUID, user_id: UUID) -> list[ports.Process] | None:
-    """None if the CRM does not answer, so that the page still opens and keeps what was typed."""
-    try:
-        return ports.executor_guard().live_work(user_id=user_id, company_id=company_id)
-    except Unavailable:
-        return None
-
-
-def as_successor(company_id: UUID, user_id: UUID, name: object) -> Iterator[str]:
-    for termination in queries.counting_on(company_id, user_id):
+def as_successor(rights: Rights, user_id: UUID, name: object) -> Iterator[str]:
+    for termination in queries.counting_on(rights, user_id):
         yield _(
             "%(name)s is to take the work of %(leaver)s on %(when)s. With no other successor, "
             "that termination will be held up."
@@ -91,8 +83,8 @@ def as_successor(company_id: UUID, user_id: UUID, name: object) -> Iterator[str]
         }
 
 
-def leaving_too(company_id: UUID, user_ids: set[UUID]) -> Iterator[str]:
-    ending = queries.scheduled_terminations(company_id).filter(membership__agent_user__in=user_ids)
+def leaving_too(rights: Rights, user_ids: set[UUID]) -> Iterator[str]:
+    ending = queries.scheduled_terminations(rights).filter(membership__agent_user__in=user_ids)
     for termination in ending.select_related("membership__card").order_by("effective_at"):
         who = {"name": termination.membership.card, "when": moment(termination.effective_at)}
         yield _("%(name)s, who would take the work, is leaving too, on %(when)s.") % who

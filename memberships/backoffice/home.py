@@ -63,7 +63,7 @@ class Home(Page):
         return [replace(button, returns=False) for button in invite_buttons(self.request.agency)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        team = queries.counted_cards(self.request.agency.id)
+        team = queries.counted_cards(self.request.rights)
         today = timezone.localdate()
         last = today.year * 12 + today.month
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
@@ -127,7 +127,9 @@ class Home(Page):
 
     def _attention(self) -> Iterator[Link]:
         agency = self.request.agency
-        pending = queries.scheduled_terminations(agency.id).select_related("membership__card")
+        pending = queries.scheduled_terminations(self.request.rights).select_related(
+            "membership__card"
+        )
         soonest = list(pending.order_by("effective_at")[: _SHOWN_TERMINATIONS + 1])
         for termination in soonest[:_SHOWN_TERMINATIONS]:
             card = termination.membership.card
@@ -143,7 +145,7 @@ class Home(Page):
         if len(soonest) > _SHOWN_TERMINATIONS:
             everyone = url("team", agency.id, status="Scheduled")
             yield Link(_("All scheduled terminations"), everyone)
-        if waiting := queries.open_invitations().filter(company=agency).count():
+        if waiting := self.request.rights.limit(queries.open_invitations()).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,
                 url("invitations", agency.id, status="Pending"),

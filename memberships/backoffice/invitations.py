@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries
+from memberships import access, phones, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, badge, url
@@ -48,10 +48,6 @@ def invite_buttons(agency: Company) -> list[Link]:
     ]
 
 
-def _may_manage(request: AdminRequest, invitation: Invitation) -> bool:
-    return invitation.role == Role.AGENT or MANAGE_MANAGERS in request.rights
-
-
 class InvitationFilter(Form):
     q = SearchField()
     status = forms.ChoiceField(
@@ -69,14 +65,14 @@ class Invitations(ListAdmin):
     list_display = ("number", "name", "position", "state", "sms", "sent", "until", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.invitations(request.agency.id, status=filters["status"])
+        found = queries.invitations(request.rights, status=filters["status"])
         named = found.alias(search_name=folded("full_name"))
         return named.filter(queries.matching(filters["q"] or ""))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_deliveries(rows)
         for row in rows:
-            row.may_manage = _may_manage(request, row)
+            row.may_manage = request.rights.reach(row.role)
             row.may_send = (
                 row.may_manage and row.phone and request.agency.status == CompanyStatus.ACTIVE
             )
@@ -154,11 +150,11 @@ class Invite(ActionPage):
 
     def get_initial(self) -> dict[str, Any]:
         """A former agent's details, or those of an invitation that was not accepted."""
-        asked, agency = _Again(self.request.GET), self.request.agency
+        asked = _Again(self.request.GET)
         initial = {"role": self.request.GET.get("role")}
         known: Card | Invitation | None = None
         if asked.is_valid() and (agent_id := asked.cleaned_data["agent"]):
-            known = queries.latest_membership(agency.id, agent_id).card
+            known = queries.latest_membership(self.request.rights, agent_id).card
         elif self.earlier:
             known, initial["role"] = self.earlier, self.earlier.role
         if known:
@@ -171,7 +167,7 @@ class Invite(ActionPage):
         if not (asked.is_valid() and asked.cleaned_data["again"]):
             return None
         return queries.one(
-            queries.invitations(self.request.agency.id).filter(id=asked.cleaned_data["again"])
+            queries.invitations(self.request.rights).filter(id=asked.cleaned_data["again"])
         )
 
     def obstacle(self) -> Any:
@@ -187,7 +183,7 @@ class Invite(ActionPage):
 
     def act(self, role: str = "", **person: Any) -> Any:
         invited = invite.invite(
-            actor=self.request.user,
+            actor=self.request.caller,
             company_id=self.request.agency.id,
             role=role or Role.AGENT,
             card=self.earlier.card
@@ -206,17 +202,19 @@ class _InvitationPage(ActionPage):
     needs = MANAGE_USERS
     returns_to = LIST
 
+    def lock(self, invitation_id: UUID) -> None:
+        access.lock_actor(self.request.caller)
+        queries.one_locked(self.request.rights.limit(Invitation.objects.filter(id=invitation_id)))
+
     def load(self, invitation_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "invitation_id": invitation_id}
-        self.sent = queries.one(
-            queries.invitations(self.request.agency.id).filter(id=invitation_id)
-        )
+        self.sent = queries.one(queries.invitations(self.request.rights).filter(id=invitation_id))
         self.title = f"{self.title}: {phones.display(self.sent.phone)}"
 
     def obstacle(self) -> Any:
         if self.sent.current_status != InvitationStatus.PENDING:
             return f"{InvitationNotPending.title} {self.sent.current_status.label}."
-        return None if _may_manage(self.request, self.sent) else PermissionDenied.title
+        return None if self.request.rights.reach(self.sent.role) else PermissionDenied.title
 
     def facts(self) -> dict[Any, object]:
         return {_("Valid until"): moment(self.sent.expires_at)}
@@ -232,7 +230,7 @@ class Resend(_InvitationPage):
         return [_("The SMS is sent again, and the invitation's time starts anew.")]
 
     def act(self) -> Any:
-        invite.resend_invitation(actor=self.request.user, **self.ids)
+        invite.resend_invitation(actor=self.request.caller, **self.ids)
         return _("The invitation is sent again.")
 
 
@@ -243,5 +241,5 @@ class Revoke(_InvitationPage):
         return [_("It can then no longer be accepted.")]
 
     def act(self) -> Any:
-        invite.revoke_invitation(actor=self.request.user, **self.ids)
+        invite.revoke_invitation(actor=self.request.caller, **self.ids)
         return _("The invitation is revoked.")

@@ -34,7 +34,7 @@ class Keys(Page):
 
     def panels(self) -> list[Panel]:
         agency = self.request.agency
-        keys: list[Any] = list(agency_keys.listed(agency.id).order_by("created_at"))
+        keys: list[Any] = list(agency_keys.listed(self.request.rights).order_by("created_at"))
         makers = queries.known_as((agency.id, key.created_by_id) for key in keys)
         rows = [
             [
@@ -79,7 +79,7 @@ class NewKey(ActionPage):
 
     def act(self, **values: Any) -> Any:
         _key, secret = agency_keys.issue(
-            actor=self.request.user, company_id=self.request.agency.id, **values
+            actor=self.request.caller, company_id=self.request.agency.id, **values
         )
         shown_once.keep(self.request, self.back_url(), secret)
         return redirect(self.back_url())
@@ -90,7 +90,7 @@ class RevokeKey(ActionPage):
     submit, is_dangerous, returns_to = _("Revoke"), True, "keys"
 
     def load(self, key_id: UUID) -> None:
-        self.key = queries.one(agency_keys.listed(self.request.agency.id).filter(pk=key_id))
+        self.key = queries.one(agency_keys.listed(self.request.rights).filter(pk=key_id))
         self.title = self.key.name
 
     def intro(self) -> list[Any]:
@@ -98,6 +98,6 @@ class RevokeKey(ActionPage):
 
     def act(self) -> Any:
         agency_keys.revoke(
-            actor=self.request.user, company_id=self.key.company_id, key_id=self.key.pk
+            actor=self.request.caller, company_id=self.key.company_id, key_id=self.key.pk
         )
         return _("The key is revoked.")

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from types import MethodType
+from operator import attrgetter
 from typing import Any
 
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.templatetags.admin_list import result_headers
-from django.contrib.admin.utils import lookup_field
 from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -16,24 +16,28 @@ from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.http import urlencode
-from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
-from memberships.backoffice.components import Link, cell
+from memberships.backoffice.components import Link
 from memberships.backoffice.forms import Form
 from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.pages.form_page import way_back
 from memberships.spreadsheets.writing import FORMATS
 
 COUNT_AHEAD = 1000
-_CELL = '<td class="field-{}" data-label="{}"><div>'
-_CHECKBOX = '<input type="checkbox" name="id" value="{}" aria-label="{}">'
+
+
+@dataclass(frozen=True)
+class _Row:
+    title: object
+    tick: object
+    cells: list[tuple[str, str, object]]
+    """Each column's name, its heading, and this row's value."""
 
 
 def _query(request: AdminRequest, **changes: str | None) -> str:
@@ -144,7 +148,7 @@ class ListAdmin(ModelAdmin):
             "way_back": way_back(request),
             "headings": (headings := list(result_headers(found))),
         }
-        context["table"] = self._table(request, found, headings, context)
+        context["rows"] = self._shown_rows(request, found, headings)
         return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
 
     def _export(self, request: AdminRequest, rows: QuerySet, file_format: str) -> FileResponse:
@@ -153,34 +157,18 @@ class ListAdmin(ModelAdmin):
         name = re.sub(r'[\\/:*?"<>|\s]+', " ", " ".join(str(word) for word in words if word))
         return FileResponse(file, as_attachment=True, filename=f"{name}.{file_format}")
 
-    def _table(
-        self, request: AdminRequest, found: Any, headings: list[Any], context: dict[str, Any]
-    ) -> str:
-        """The body's rows. A template takes several times as long over so many cells."""
-
-        def column(name: str) -> Callable[[Any], object]:
-            own = getattr(self, name, None)  # Django would prefer a field of the same name.
-            if isinstance(own, MethodType) and name != "__str__":
-                return own
-            return lambda row: lookup_field(name, row, self)[2]
-
-        def checkbox(row: Any) -> str:
-            value = self.tick(request, row)
-            return format_html(_CHECKBOX, value, row) if value else ""
-
+    def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
+        """A column is the list's method of that name, or else the row's field."""
         columns = [
-            (format_html(_CELL, name, capfirst(heading["text"])), column(name))
+            (name, capfirst(heading["text"]), getattr(self, name, attrgetter(name)))
             for name, heading in zip(found.list_display, headings, strict=True)
         ]
-        if context["bulk_buttons"]:
-            columns.insert(0, (format_html(_CELL, "tick", ""), checkbox))
-
-        def line(row: Any) -> str:
-            """`cell` escapes each value."""
-            cells = (f"{tag}{cell(of(row), context['here'])}</div></td>" for tag, of in columns)
-            return f"<tr>{''.join(cells)}</tr>"
-
-        return SafeString("".join(map(line, found.result_list)))
+        return [
+            _Row(
+                row, self.tick(request, row), [(name, text, of(row)) for name, text, of in columns]
+            )
+            for row in found.result_list
+        ]
 
     def get_changelist(self, request: Any, **kwargs: Any) -> type[ChangeList]:
         return _ChangeList

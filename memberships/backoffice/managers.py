@@ -1,13 +1,15 @@
 """Appointing and removing an agency's managers."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
@@ -20,7 +22,6 @@ from memberships.backoffice.handover import (
     HandoverForm,
     as_successor,
     leaving_too,
-    live_work_or_none,
     successors_in,
 )
 from memberships.backoffice.lists import ListAdmin
@@ -30,7 +31,10 @@ from memberships.backoffice.statuses import access_badges
 from memberships.errors import LastAgencyHead, NotFound, Refusal
 from memberships.models import RoleAssignment, User
 from memberships.operations import managers
+from memberships.operations.atomic import operation
 from memberships.operations.handover import Handover
+from memberships.pages.exit_page import ExitPage
+from memberships.pages.form_page import named_ids
 from memberships.pages.formats import NOTHING, moment
 from memberships.vocabulary import Role
 
@@ -46,7 +50,7 @@ class Managers(ListAdmin):
     list_display = ("name", "phone", "position", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return queries.managers(request.agency.id)
+        return queries.managers(request.rights)
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         return self.list_display if MANAGE_MANAGERS in request.rights else self.list_display[:-1]
@@ -103,7 +107,9 @@ def offer_password(request: AdminRequest, company_id: UUID, manager: User) -> No
     if manager.has_usable_password():
         return
     try:
-        passwords.send_password_link(actor=request.user, company_id=company_id, user_id=manager.id)
+        passwords.send_password_link(
+            actor=request.caller, company_id=company_id, user_id=manager.id
+        )
         messages.info(request, _("A link to set a password has been sent to their phone."))
     except Refusal as refusal:
         messages.warning(request, _("The link to set a password was not sent. %s") % refusal)
@@ -120,6 +126,13 @@ class Appoint(ActionPage):
     title, submit = _("Appointing a manager"), _("Appoint")
     form_class = AppointmentForm
     returns_to = LIST
+    claims_token = True
+
+    @operation()
+    def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        """The warnings are compared under the person's lock, and the SMS goes after the commit."""
+        access.lock_actor(request.caller, *named_ids(request))
+        return super().post(request, *args, **kwargs)
 
     def intro(self) -> list[Any]:
         return [
@@ -136,20 +149,19 @@ class Appoint(ActionPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        form.add_pickers(self.request.agency.id, {"user_id": {"label": _("Who")}})
+        form.add_pickers(self.request.rights, {"user_id": {"label": _("Who")}})
         form.order_fields(["user_id"])
         return form
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if not (user_id := chosen.get("user_id")):
             return
-        agency = self.request.agency
-        held = queries.managers(agency.id).filter(user=user_id).first()
+        held = queries.managers(self.request.rights).filter(user=user_id).first()
         role = held.role if held else None
         if role == Role.HEAD and user_id == self.request.user.id:
             yield _("If you step down, only another head can make you a head again.")
         if role not in (Role.HEAD, chosen.get("role", "")):
-            for ending in queries.scheduled_terminations(agency.id).filter(
+            for ending in queries.scheduled_terminations(self.request.rights).filter(
                 membership__agent_user=user_id
             ):
                 who = {"name": ending.membership.card, "when": moment(ending.effective_at)}
@@ -160,9 +172,9 @@ class Appoint(ActionPage):
     def act(self, user_id: UUID, role: str) -> Any:
         company_id = self.request.agency.id
         manager = managers.appoint_manager(
-            actor=self.request.user, company_id=company_id, user_id=user_id, role=role
+            actor=self.request.caller, company_id=company_id, user_id=user_id, role=role
         )
-        offer_password(self.request, company_id, manager)
+        transaction.on_commit(partial(offer_password, self.request, company_id, manager))
         known = queries.known_as([(company_id, user_id)])[company_id, user_id]
         return _("%s is appointed.") % known
 
@@ -173,7 +185,7 @@ class _ManagerPage(ActionPage):
 
     def load(self, user_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "user_id": user_id}
-        self.held: Any = queries.managers(self.request.agency.id).filter(user=user_id).first()
+        self.held: Any = queries.managers(self.request.rights).filter(user=user_id).first()
         if self.held is None:
             raise NotFound(_("This person is not one of the agency's managers."))
         self.title = f"{self.title}: {self.held.known_name or self.held.user}"
@@ -184,25 +196,32 @@ class _ManagerPage(ActionPage):
 
 class PasswordLink(_ManagerPage):
     title, submit = _("Password link"), _("Send the link by SMS")
+    claims_token = True
 
     def intro(self) -> list[Any]:
         return [_("The link works once, and goes only to the manager's own phone.")]
 
     def act(self) -> Any:
-        passwords.send_password_link(actor=self.request.user, **self.ids)
+        passwords.send_password_link(actor=self.request.caller, **self.ids)
         return _("A link to set a password has been sent to their phone.")
 
 
-class RemoveManager(_ManagerPage):
+class RemoveManager(ExitPage, _ManagerPage):
     title, submit, is_dangerous = _("Removing a manager"), _("Remove"), True
     form_class = HandoverForm
+
+    def lock(self, user_id: UUID) -> None:
+        company_id = self.request.agency.id
+        is_here = queries.managers(self.request.rights).filter(user=user_id).exists()
+        goes = is_here and not access.active_membership(user_id, company_id)
+        self.lock_exit(self.request.caller, user_id, [company_id] if goes else [])
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return {
             **super().get_form_kwargs(),
-            "company_id": self.ids["company_id"],
+            "rights": self.request.rights,
             "leaver_id": self.ids["user_id"],
-            "processes": [] if self.stays_as_agent else live_work_or_none(**self.ids),
+            "processes": [] if self.stays_as_agent else self.live_work_or_none(**self.ids),
         }
 
     @cached_property
@@ -216,8 +235,8 @@ class RemoveManager(_ManagerPage):
         if self.held.user == self.request.user:
             yield _("This is you. Only another head can give you your access back.")
         if not self.stays_as_agent:
-            yield from as_successor(**self.ids, name=self.held.known_name)
-        yield from leaving_too(self.request.agency.id, successors_in(chosen))
+            yield from as_successor(self.request.rights, self.held.user_id, self.held.known_name)
+        yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def intro(self) -> list[Any]:
         return [_("They lose access to the back-office. One who is also an agent stays an agent.")]
@@ -226,5 +245,7 @@ class RemoveManager(_ManagerPage):
         return [self.form.panel()] if self.form.processes else []
 
     def act(self, handover: Handover) -> Any:
-        managers.remove_manager(actor=self.request.user, **self.ids, handover=handover)
+        managers.remove_manager(
+            actor=self.request.caller, **self.ids, handover=self.with_live_work(handover)
+        )
         return _("The manager is removed.")

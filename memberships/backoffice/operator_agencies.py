@@ -101,7 +101,7 @@ class _OperatorPage(ActionPage):
 
 class CreateAgency(_OperatorPage):
     title, submit = _("New agency"), _("Create an agency")
-    form_class = AgencyForm
+    form_class, claims_token = AgencyForm, True
 
     def intro(self) -> list[Any]:
         return [_("Someone who has no password gets a link to set one, by SMS.")]
@@ -111,7 +111,7 @@ class CreateAgency(_OperatorPage):
             yield _("There is already an agency with this title.")
 
     def act(self, **details: Any) -> Any:
-        company, head = companies.create_agency(actor=self.request.user, **details)
+        company, head = companies.create_agency(actor=self.request.caller, **details)
         offer_password(self.request, company.id, head)
         return _("The agency is created.")
 
@@ -130,7 +130,7 @@ class Suspend(_OperatorPage):
         return [_("Nobody can join a suspended agency. Its agents stay, and can still leave.")]
 
     def act(self) -> Any:
-        companies.suspend_company(actor=self.request.user, company_id=self.request.agency.id)
+        companies.suspend_company(actor=self.request.caller, company_id=self.request.agency.id)
         return _("The agency is suspended.")
 
 
@@ -148,5 +148,5 @@ class Reactivate(_OperatorPage):
         return [_("Agents can then be invited and join again.")]
 
     def act(self) -> Any:
-        companies.reactivate_company(actor=self.request.user, company_id=self.request.agency.id)
+        companies.reactivate_company(actor=self.request.caller, company_id=self.request.agency.id)
         return _("The agency is active again.")

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import audit, phones, queries
+from memberships import access, audit, phones, queries
 from memberships.auth import second_factor
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, Panel, badge, url
@@ -139,6 +139,9 @@ class _Remedy(ActionPage):
     operation: Any
     explanation: Any
 
+    def lock(self, user_id: UUID) -> None:
+        access.lock_actor(self.request.caller, user_id)
+
     def load(self, user_id: UUID) -> None:
         self.person = queries.user(user_id)
         self.title = str(self.person)
@@ -159,7 +162,7 @@ class _Remedy(ActionPage):
         return url("user", self.person.id)
 
     def act(self, **values: Any) -> Any:
-        type(self).operation(actor=self.request.user, user_id=self.person.id, **values)
+        type(self).operation(actor=self.request.caller, user_id=self.person.id, **values)
         return _("Done.")
 
 

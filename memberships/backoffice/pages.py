@@ -62,7 +62,7 @@ class ActionPage(FormPage, Page):
 
     def get_success_url(self) -> str:
         agency = self.request.agency
-        if agency and access.VIEW_USERS not in access.permissions(self.request.user, agency.id):
+        if agency and access.VIEW_USERS not in access.permissions(self.request.caller, agency.id):
             return url("index")  # They have just given up their own rights here.
         return super().get_success_url()
 
@@ -76,6 +76,7 @@ class TickedPage(ActionPage):
     """For the rows that were ticked in a list."""
 
     most = 100
+    claims_token = True
 
     def find(self, ids: list[UUID]) -> Iterable[Any]:
         """Those of them that are the agency's."""

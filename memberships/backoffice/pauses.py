@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.backoffice.agent import why_not_theirs
+from memberships.backoffice.agent import why_out_of_reach
 from memberships.backoffice.forms import Form, MomentField, NoteField, zone_name
 from memberships.backoffice.handover import as_successor
 from memberships.backoffice.person import PersonPage
@@ -38,7 +38,7 @@ class PauseAccess(PersonPage):
             return MembershipNotActive.title
         if self.pause:
             return _("Their access has been paused since %s.") % moment(self.pause.since)
-        return why_not_theirs(self.request, self.ids["user_id"])
+        return why_out_of_reach(self.request.rights, self.ids["user_id"])
 
     def intro(self) -> list[Any]:
         return [
@@ -50,17 +50,15 @@ class PauseAccess(PersonPage):
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from as_successor(self.request.agency.id, self.ids["user_id"], self.name)
+        yield from as_successor(self.request.rights, self.ids["user_id"], self.name)
         if self.ids["user_id"] == self.request.user.id:
             yield _("This is you. Only another head can give you your access back.")
-        sent = queries.open_invitations().filter(
-            company=self.request.agency, role__in=MANAGER_ROLES
-        )
+        sent = self.request.rights.limit(queries.open_invitations()).filter(role__in=MANAGER_ROLES)
         if count := sent.filter(created_by_user_id=self.ids["user_id"]).count():
             yield _("The invitations to be a manager that they sent are revoked (%d).") % count
 
     def act(self, until: datetime | None, note: str) -> Any:
-        pause.pause_access(actor=self.request.user, **self.ids, until=until, note=note)
+        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
         return _("The access of %s is paused.") % self.name
 
 
@@ -69,7 +67,7 @@ class ResumeAccess(PersonPage):
 
     def obstacle(self) -> Any:
         return (
-            why_not_theirs(self.request, self.ids["user_id"])
+            why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
             if self.pause
             else _("Their access is not paused.")
         )
@@ -89,5 +87,5 @@ class ResumeAccess(PersonPage):
         return [_("They get their access back at once, and are told by SMS.")]
 
     def act(self) -> Any:
-        pause.resume_access(actor=self.request.user, **self.ids)
+        pause.resume_access(actor=self.request.caller, **self.ids)
         return _("%s has access again.") % self.name

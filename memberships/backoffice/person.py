@@ -8,17 +8,20 @@ from memberships.access import MANAGE_USERS
 from memberships.backoffice.components import url
 from memberships.backoffice.pages import ActionPage
 from memberships.errors import NotFound
-from memberships.models import Pause, RoleAssignment
+from memberships.models import Card, Pause, RoleAssignment
 
 
 class PersonPage(ActionPage):
     needs = MANAGE_USERS
 
+    def lock(self, user_id: UUID) -> None:
+        access.lock_actor(self.request.caller, user_id)
+
     def load(self, user_id: UUID) -> None:
-        agency = self.request.agency
+        agency, rights = self.request.agency, self.request.rights
         self.ids: dict[str, Any] = {"company_id": agency.id, "user_id": user_id}
-        self.is_agent = agency.cards.filter(agent_user=user_id).exists()
-        self.is_here = RoleAssignment.objects.filter(**self.ids).exists()
+        self.is_agent = rights.limit(Card.objects.filter(agent_user=user_id)).exists()
+        self.is_here = rights.limit(RoleAssignment.objects.filter(user=user_id)).exists()
         if not (self.is_agent or self.is_here):
             raise NotFound
         self.name = queries.known_as([(agency.id, user_id)])[agency.id, user_id]

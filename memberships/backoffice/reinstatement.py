@@ -20,7 +20,7 @@ class Reinstate(PersonPage):
 
     def load(self, user_id: UUID) -> None:
         super().load(user_id)
-        self.ended = queries.latest_membership(**self.ids)
+        self.ended = queries.latest_membership(self.request.rights, user_id)
 
     def obstacle(self) -> Any:
         if self.ended.left_at is None:
@@ -47,15 +47,15 @@ class Reinstate(PersonPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if (
-            queries.open_invitations()
-            .filter(company=self.request.agency, phone=self.ended.card.phone)
+            self.request.rights.limit(queries.open_invitations())
+            .filter(phone=self.ended.card.phone)
             .exists()
         ):
             yield _("This replaces the invitation that is awaiting their answer.")
 
     def act(self) -> Any:
         reinstate.reinstate(
-            actor=self.request.user,
+            actor=self.request.caller,
             company_id=self.request.agency.id,
             agent_user_id=self.ids["user_id"],
         )

@@ -86,13 +86,13 @@ class Roster(ListAdmin):
 
     def get_filter_form(self, request: AdminRequest) -> Form:
         form = super().get_filter_form(request)
-        choices = [("", _("Any")), *((each, each) for each in queries.offices(request.agency.id))]
+        choices = [("", _("Any")), *((each, each) for each in queries.offices(request.rights))]
         form.fields["office"].choices = choices  # type: ignore[attr-defined]
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         matching = queries.matching_card(request.agency.id, filters["q"] or "")
-        found = queries.cards(request.agency.id).filter(matching)
+        found = queries.cards(request.rights).filter(matching)
         set_aside = Q(is_mistake=True) | Q(is_withdrawn=True)
         found = found.filter(set_aside if filters["status"] == "SetAside" else ~set_aside)
         found = found.filter(_STATUSES.get(filters["status"], Q()))
@@ -114,7 +114,7 @@ class Roster(ListAdmin):
 
     def rows_to_count(self, request: Any, rows: QuerySet) -> QuerySet:
         is_filtered = request.filter_form.has_changed()
-        return rows if is_filtered else queries.counted_cards(request.agency.id)
+        return rows if is_filtered else queries.counted_cards(request.rights)
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         has_crm = hooks.live_deal_counts.has_listeners()
@@ -193,9 +193,7 @@ class Colleagues(Page):
     def get(self, request: Any, *args: Any, **kwargs: Any) -> JsonResponse:
         if not (form := ColleagueSearch(request.GET)).is_valid():
             return JsonResponse({"results": []})
-        found = queries.colleagues(
-            request.agency.id, search=form.cleaned_data["term"], by_phone=True
-        )
+        found = queries.colleagues(request.rights, search=form.cleaned_data["term"])
         found = found.exclude(id=form.cleaned_data["but"]).order_by("known_order", "id")
-        choices = picker_choices(request.agency.id, found[:_FOUND_COLLEAGUES])
+        choices = picker_choices(request.rights, found[:_FOUND_COLLEAGUES])
         return JsonResponse({"results": [{"id": id_, "text": text} for id_, text in choices]})

@@ -29,6 +29,9 @@ class SecondFactor(ActionPage):
     title = _("Second factor")
     form_class, returns_to = OtpForm, "account"
 
+    def lock(self) -> None:
+        self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
+
     def load(self) -> None:
         self.is_dangerous = self.is_enrolled = self.request.user.has_second_factor
         self.submit = _("Remove the second factor") if self.is_enrolled else _("Turn it on")

@@ -18,6 +18,7 @@ from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
 from memberships import access
+from memberships.access import Caller, Rights
 from memberships.backoffice.components import url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
@@ -35,15 +36,18 @@ SESSION_KEY = "agency"
 AGENCY = "agency/<uuid:company_id>"
 """How the address of every page about an agency begins."""
 _LONGEST_WAY_BACK = 2000
+_NO_RIGHTS = Rights(UUID(int=0), frozenset())
 
 
 class AdminRequest(HttpRequest):
     user: User
+    caller: Caller
     agencies: list[Company]
     """Those that the user manages."""
     agency: Company
     """The one in the address. A page whose address names none has None."""
-    rights: frozenset[str]
+    rights: Rights
+    """The caller's, in that agency."""
 
 
 class BackOffice(UnfoldAdminSite):
@@ -65,7 +69,7 @@ class BackOffice(UnfoldAdminSite):
         if not request.user.is_active:
             return False
         if not hasattr(request, "agencies"):
-            oidc_session.vouch(request, "admin", request.user)
+            request.caller = oidc_session.caller(request, "admin", request.user)
             request.agencies = list(access.managed_companies(request.user))
         return request.user.is_superuser or bool(request.agencies)
 
@@ -90,7 +94,7 @@ class BackOffice(UnfoldAdminSite):
 
     def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
         """The menu, less the pages that are switched off or that this person may not open."""
-        agency, held = request.agency, {SIGNED_IN, *request.rights}
+        agency, held = request.agency, {SIGNED_IN, *request.rights.permissions}
         if request.user.is_superuser:
             held.add(OPERATOR)
         elif agency is None and (agency := last_agency(request)):
@@ -117,7 +121,7 @@ class BackOffice(UnfoldAdminSite):
             named = ids.pop("company_id", None)
             agency = _find_agency(request, named) if named else None
             request.agency = agency  # type: ignore[assignment]
-            request.rights = access.permissions(request.user, agency.id) if agency else frozenset()
+            request.rights = access.rights_of(request.caller, agency.id) if agency else _NO_RIGHTS
             with timezone.override(agency.zone if agency else DEFAULT_TIME_ZONE):
                 try:
                     if named and agency is None:
@@ -158,16 +162,16 @@ def _find_agency(request: AdminRequest, company_id: UUID) -> Company | None:
 
 
 def _turn_away(request: AdminRequest, needs: str) -> HttpResponse | None:
-    if needs in (SIGNED_IN, *request.rights):
+    if needs == SIGNED_IN or needs in request.rights:
         return None
     if needs != NOBODY and access.lacks_second_factor(
-        request.user, request.agency.id if request.agency else None
+        request.caller, request.agency.id if request.agency else None
     ):
         messages.warning(request, _("This needs a second factor. Set one up to go on."))
         return redirect("admin:second_factor")
     if needs != OPERATOR:
         raise PermissionDenied
-    access.require_operator(request.user)
+    access.require_operator(request.caller)
     return None
 
 

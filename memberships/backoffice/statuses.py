@@ -65,12 +65,11 @@ def _marked(day: str, is_corrected: object) -> str:
     return format_html("{} <small>{}</small>", day, _("corrected")) if is_corrected else day
 
 
-def names_with_badges(company_id: UUID, user_ids: Collection[UUID]) -> dict[UUID, str]:
+def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict[UUID, str]:
     """Each person as the agency knows them, with why they cannot work there, if they cannot."""
+    company_id = rights.company_id
     pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
-    held = RoleAssignment.objects.filter(company=company_id, user__in=user_ids).select_related(
-        "user"
-    )
+    held = rights.limit(RoleAssignment.objects.filter(user__in=user_ids)).select_related("user")
     roles = held.annotate(
         since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
     )

@@ -13,17 +13,16 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, ports, queries
+from memberships import access, phones, ports, queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice import components
-from memberships.backoffice.agent import why_not_theirs
+from memberships.backoffice.agent import why_out_of_reach
 from memberships.backoffice.components import Panel, url
 from memberships.backoffice.forms import MomentField, NoteField, zone_name
 from memberships.backoffice.handover import (
     HandoverForm,
     as_successor,
     leaving_too,
-    live_work_or_none,
     successors_in,
 )
 from memberships.backoffice.pages import ActionPage, TickedPage
@@ -33,6 +32,7 @@ from memberships.errors import ValidationFailed
 from memberships.models import Membership
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import cancel_termination, terminate_membership
+from memberships.pages.exit_page import ExitPage
 from memberships.pages.formats import moment
 
 MAX_AT_ONCE = 50
@@ -78,7 +78,7 @@ def _outcome(membership: Membership) -> Any:
 def _terminate(request: Any, seen: Membership, **details: Any) -> Membership:
     """The ETag ties it to the membership on the page, and not to one after a rejoin."""
     return terminate_membership(
-        actor=request.user,
+        actor=request.caller,
         company_id=seen.company_id,
         agent_user_id=seen.agent_user_id,
         etags=[seen.etag],
@@ -102,44 +102,49 @@ def _side_effects(
             _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
             % who
         )
-    yield from as_successor(request.agency.id, leaver.agent_user_id, leaver.card)
+    yield from as_successor(request.rights, leaver.agent_user_id, leaver.card)
 
 
 def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
-    return {held.user_id: held.get_role_display() for held in queries.managers(request.agency.id)}
+    return {held.user_id: held.get_role_display() for held in queries.managers(request.rights)}
 
 
 class _MembershipPage(ActionPage):
     needs = MANAGE_USERS
+    ends_membership = False
+
+    def find(self, membership_id: UUID) -> Any:
+        return queries.one(queries.roster(self.request.rights).filter(id=membership_id))
 
     def load(self, membership_id: UUID) -> None:
-        self.membership: Any = queries.one(
-            queries.roster(self.request.agency.id).filter(id=membership_id)
-        )
+        self.membership = self.find(membership_id)
         self.title = f"{self.title}: {self.membership.card}"
 
     def obstacle(self) -> Any:
-        return (
-            _ENDED
-            if self.membership.left_at
-            else why_not_theirs(self.request, self.membership.agent_user_id)
-        )
+        if self.membership.left_at:
+            return _ENDED
+        agent_id = self.membership.agent_user_id
+        return why_out_of_reach(self.request.rights, agent_id, would_go=self.ends_membership)
 
     def back_url(self) -> str:
         return url("agent", self.membership.company_id, self.membership.agent_user_id)
 
 
-class Terminate(_MembershipPage):
+class Terminate(ExitPage, _MembershipPage):
     title, submit, is_dangerous = _("Termination"), _("Terminate"), True
-    form_class = TerminationForm
+    form_class, ends_membership = TerminationForm, True
+
+    def lock(self, membership_id: UUID) -> None:
+        seen = self.find(membership_id)
+        self.lock_exit(self.request.caller, seen.agent_user_id, [seen.company_id])
 
     @cached_property
     def processes(self) -> list[ports.Process] | None:
-        return live_work_or_none(self.membership.company_id, self.membership.agent_user_id)
+        return self.live_work_or_none(self.membership.agent_user_id, self.membership.company_id)
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {
-            "company_id": self.membership.company_id,
+            "rights": self.request.rights,
             "leaver_id": self.membership.agent_user_id,
         }
         return {**super().get_form_kwargs(), **about, "processes": self.processes}
@@ -165,7 +170,7 @@ class Terminate(_MembershipPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         yield from _side_effects(self.request, self.membership, _manager_roles(self.request))
-        yield from leaving_too(self.request.agency.id, successors_in(chosen))
+        yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def panels(self) -> list[Panel]:
         if self.processes is None:
@@ -173,12 +178,19 @@ class Terminate(_MembershipPage):
         return [self.form.panel()]
 
     def act(self, handover: Handover, effective_at: datetime | None, note: str) -> Any:
-        details = {"handover": handover, "effective_at": effective_at, "note": note}
+        details = {
+            "handover": self.with_live_work(handover),
+            "effective_at": effective_at,
+            "note": note,
+        }
         return _outcome(_terminate(self.request, self.membership, **details))
 
 
 class CancelTermination(_MembershipPage):
     title, submit = _("Cancelling a termination"), _("Cancel the termination")
+
+    def lock(self, membership_id: UUID) -> None:
+        access.lock_actor(self.request.caller, self.find(membership_id).agent_user_id)
 
     @cached_property
     def termination(self) -> Any:
@@ -203,7 +215,7 @@ class CancelTermination(_MembershipPage):
 
     def act(self) -> Any:
         cancel_termination(
-            actor=self.request.user,
+            actor=self.request.caller,
             company_id=self.membership.company_id,
             agent_user_id=self.membership.agent_user_id,
             etags=[self.membership.etag],
@@ -219,9 +231,7 @@ class TerminateMany(TickedPage):
     returns_to, most = ROSTER, MAX_AT_ONCE
 
     def find(self, ids: list[UUID]) -> Any:
-        return (
-            queries.roster(self.request.agency.id).filter(id__in=ids).order_by("card__search_name")
-        )
+        return queries.roster(self.request.rights).filter(id__in=ids).order_by("card__search_name")
 
     @property
     def memberships(self) -> list[Any]:
@@ -233,7 +243,7 @@ class TerminateMany(TickedPage):
         return None if self.memberships else _("All of these have already left.")
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"company_id": self.request.agency.id, "leaver_id": None, "processes": None}
+        about = {"rights": self.request.rights, "leaver_id": None, "processes": None}
         return {**super().get_form_kwargs(), **about}
 
     def facts(self) -> dict[Any, object]:
@@ -246,7 +256,7 @@ class TerminateMany(TickedPage):
         roles = _manager_roles(self.request)
         for membership in self.memberships:
             if membership.agent_user_id in roles and (
-                why := why_not_theirs(self.request, membership.agent_user_id)
+                why := why_out_of_reach(self.request.rights, membership.agent_user_id)
             ):
                 yield _("%(name)s will not be terminated. %(why)s") % {
                     "name": membership.card,
@@ -254,7 +264,7 @@ class TerminateMany(TickedPage):
                 }
             else:
                 yield from _side_effects(self.request, membership, roles)
-        yield from leaving_too(self.request.agency.id, successors_in(chosen))
+        yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def panels(self) -> list[Panel]:
         rows = [[m.card, components.phone(m.card.phone), status_of(m)] for m in self.ticked]

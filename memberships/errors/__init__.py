@@ -49,6 +49,10 @@ class PermissionDenied(Refusal):
     title = _("You do not have the right to do this.")
 
 
+class OperatorHoldsNoRole(PermissionDenied):
+    title = _("A platform operator's account cannot hold a role. Use another phone number for it.")
+
+
 class NotFound(Refusal):
     code, status = "NOT_FOUND", 404
     title = _("Nothing was found.")

@@ -7,13 +7,20 @@ from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
 from memberships.models.pause import Pause
-from memberships.models.requests import Counter, FormOutcome, IdempotentResponse, RateWindow
+from memberships.models.requests import (
+    Counter,
+    FormOutcome,
+    IdempotentResponse,
+    RateWindow,
+    SessionSubjects,
+)
 from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_termination import ScheduledTermination
 from memberships.models.sign_in import (
     AgencyKey,
     ConfirmationCode,
     OidcLink,
+    PasswordLinkRequest,
     SecondFactor,
     ServiceCredential,
     SignInCode,
@@ -38,12 +45,14 @@ __all__ = [
     "Invitation",
     "Membership",
     "OidcLink",
+    "PasswordLinkRequest",
     "Pause",
     "RateWindow",
     "RoleAssignment",
     "ScheduledTermination",
     "SecondFactor",
     "ServiceCredential",
+    "SessionSubjects",
     "SignInCode",
     "SigningKey",
     "StaffImport",

@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models.fields.json import KeyTransform
 from django.utils.translation import gettext_lazy as _
 
 from memberships.schema import append_only, only_update
@@ -15,6 +16,10 @@ _BLANKING = f"""
           AND (OLD.data -> personal IS NULL OR NEW.data ->> personal IS DISTINCT FROM '')
     )
 """
+
+
+def _by_key(key: str, name: str) -> models.Index:
+    return models.Index(KeyTransform(key, "data"), condition=models.Q(data__has_key=key), name=name)
 
 
 class AuditEntry(models.Model):
@@ -38,5 +43,11 @@ class AuditEntry(models.Model):
         db_table = "audit_log"
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")
-        indexes = [models.Index(fields=["company", "at", "id"], name="ix_audit_log_company")]
+        indexes = [
+            models.Index(fields=["company", "at", "id"], name="ix_audit_log_company"),
+            # An erasure finds by these the entries about a person that name no user.
+            _by_key("invitationId", "ix_audit_log_invitation"),
+            _by_key("cardId", "ix_audit_log_card"),
+            _by_key("oldPhone", "ix_audit_log_old_phone"),
+        ]
         triggers = [append_only(_RULE, erasable=True), only_update(_RULE, "data", _BLANKING)]

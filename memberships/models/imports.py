@@ -32,6 +32,9 @@ class StaffImport(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="imports")
     created_by = models.ForeignKey("User", models.PROTECT, related_name="+", db_index=False)
+    had_second_factor = models.BooleanField(
+        default=False, help_text="Whether the sign-in that confirmed it had one."
+    )
     created_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField(db_index=True)
     stage = models.CharField(max_length=16, choices=Stage, default=Stage.DRAFT)
@@ -52,7 +55,7 @@ class StaffImport(models.Model):
 class ImportRow(models.Model):
     job = models.ForeignKey(StaffImport, models.CASCADE, related_name="rows")
     number = models.IntegerField(help_text="As the spreadsheet numbers it.")
-    phone = models.CharField(max_length=16, blank=True)
+    phone = models.CharField(max_length=16, blank=True, db_index=True)
     full_name = models.CharField(max_length=200, blank=True)
     card = models.JSONField(default=dict)
     cells = models.JSONField(default=list, help_text="Kept only for a bad row, to be mended.")

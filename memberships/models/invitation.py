@@ -54,10 +54,14 @@ class Invitation(models.Model):
             models.Index(
                 fields=["expires_at"], condition=Q(status="Pending"), name="ix_invitations_expiry"
             ),
+            models.Index(
+                fields=["company"],
+                condition=Q(status="Pending") & ~Q(role="agent"),
+                name="ix_invitations_to_manage",
+            ),
         ]
 
     @property
     def current_status(self) -> InvitationStatus:
-        """Counts an expiry that the timers have yet to record, if `queries` has looked for one."""
-        is_overdue = getattr(self, "is_overdue", False)
-        return InvitationStatus.EXPIRED if is_overdue else InvitationStatus(self.status)
+        """Counts a lapse that the timers have yet to record, if `queries` has looked for one."""
+        return InvitationStatus(getattr(self, "lapsed_as", None) or self.status)

@@ -1,6 +1,9 @@
 """What the web processes must remember together."""
 
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+
+from memberships.schema import about_field
 
 
 class IdempotentResponse(models.Model):
@@ -10,11 +13,13 @@ class IdempotentResponse(models.Model):
     status = models.SmallIntegerField()
     headers = models.JSONField()
     body = models.TextField()
+    about = about_field(default=list)
     expires_at = models.DateTimeField(db_index=True)
 
     class Meta:
         db_table = "idempotent_responses"
         constraints = [models.UniqueConstraint(fields=["user_id", "key"], name="ux_idempotency")]
+        indexes = [GinIndex(fields=["about"], name="ix_idempotent_about")]
 
 
 class RateWindow(models.Model):
@@ -37,12 +42,33 @@ class Counter(models.Model):
 
 
 class FormOutcome(models.Model):
-    """Where a form that acted led, and what it said. It commits with the change."""
+    """Where a form that acted led, and what it said."""
 
     key = models.CharField(primary_key=True, max_length=64)
-    location = models.TextField()
+    is_running = models.BooleanField(default=False, help_text="Claimed, with no outcome yet.")
+    location = models.TextField(help_text="Empty for the way back that the form's address names.")
     messages = models.JSONField(help_text="Pairs of a level and a text.")
+    about = about_field(null=True, help_text="Null if it was stored before this was recorded.")
     expires_at = models.DateTimeField(db_index=True)
 
     class Meta:
         db_table = "form_outcomes"
+        indexes = [
+            GinIndex(fields=["about"], name="ix_form_outcomes_about"),
+            models.Index(
+                fields=["key"], condition=models.Q(about=None), name="ix_form_outcomes_unknown"
+            ),
+        ]
+
+
+class SessionSubjects(models.Model):
+    """Whom a session is about, which its encoded data does not show to a query."""
+
+    session = models.OneToOneField(
+        "sessions.Session", models.CASCADE, primary_key=True, related_name="subjects"
+    )
+    about = about_field()
+
+    class Meta:
+        db_table = "session_subjects"
+        indexes = [GinIndex(fields=["about"], name="ix_session_subjects_about")]

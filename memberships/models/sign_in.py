@@ -36,6 +36,17 @@ class ConfirmationCode(Code):
         ]
 
 
+class PasswordLinkRequest(models.Model):
+    """Someone asked for a link to set a password. The number may be nobody's."""
+
+    phone = models.CharField(primary_key=True, max_length=16)
+    attempt_at = models.DateTimeField(db_index=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "password_link_requests"
+
+
 class ServiceCredential(models.Model):
     """A platform key. It reads the feed, the snapshot, users and companies, and may also write."""
 

@@ -1,7 +1,6 @@
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
@@ -96,9 +95,6 @@ class User(AbstractBaseUser):
 
     USERNAME_FIELD = "phone"
 
-    has_outside_factor = False
-    """Whether the OIDC issuer vouches for a second factor in this sign-in."""
-
     class Meta:
         db_table = "users"
         verbose_name = _("user")
@@ -128,17 +124,6 @@ class User(AbstractBaseUser):
     @property
     def is_active(self) -> bool:  # type: ignore[override]
         return self.status == UserStatus.ACTIVE
-
-    @property
-    def is_single_factor(self) -> bool:
-        """Enrolling ends earlier sign-ins, so each one of an enrolled user had the factor."""
-        return not (self.has_second_factor or self.has_outside_factor or self.is_key)
-
-    @property
-    def is_operator(self) -> bool:
-        """Whether an operator's rights count in this sign-in."""
-        is_withheld = settings.PIN_OPERATOR_SECOND_FACTOR and self.is_single_factor
-        return self.is_superuser and self.is_active and not is_withheld
 
     @property
     def sign_in_state(self) -> str:

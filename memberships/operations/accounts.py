@@ -9,6 +9,7 @@ from django.contrib.auth.hashers import make_password
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record, user_snapshot
@@ -24,7 +25,7 @@ from outbox import db
 @operation()
 def create_user(
     *,
-    actor: User | None,
+    actor: Actor | None,
     phone: str,
     user_type: str,
     full_name: str = "",
@@ -34,10 +35,9 @@ def create_user(
     user_id: UUID | None = None,
 ) -> User:
     """`actor` is the platform operator, or None for the shell and for a proven phone number."""
-    if actor:
-        access.require_operator(actor)
-        if password is not None:
-            access.require_person(actor)
+    access.authorise_operator(actor)
+    if actor and password is not None:
+        access.require_person(actor)
     if user_id and User.objects.filter(id=user_id).exists():
         raise ValidationFailed.on("id", _("This id is already in use."))
     _check_unused(phone)
@@ -77,7 +77,7 @@ def find_or_create_user(*, phone: str, **details: Any) -> User:
 
 
 @operation()
-def change_profile(*, actor: User, **values: str) -> User:
+def change_profile(*, actor: Actor, **values: str) -> User:
     """`values` are any of `full_name`, `email` and `language`."""
     user = access.lock_actor(actor)[actor.id]
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
@@ -89,7 +89,7 @@ def change_profile(*, actor: User, **values: str) -> User:
 
 
 @operation()
-def sign_out_everywhere(*, actor: User) -> User:
+def sign_out_everywhere(*, actor: Actor) -> User:
     """Every session, token and password link of theirs ends for good."""
     user = access.lock_actor(actor)[actor.id]
     user.signed_out_at = db.now()
@@ -99,19 +99,19 @@ def sign_out_everywhere(*, actor: User) -> User:
 
 
 @operation()
-def change_phone(*, actor: User, user_id: UUID, phone: str) -> User:
+def change_phone(*, actor: Actor, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is signed out."""
     access.require_person(actor)
     return _set_phone(actor, lock_as_operator(actor, user_id), phone)
 
 
 @operation()
-def change_own_phone(*, actor: User, phone: str) -> User:
+def change_own_phone(*, actor: Actor, phone: str) -> User:
     """The caller has had both numbers proven. The actor's other sign-ins end."""
     return _set_phone(actor, access.lock_actor(actor)[actor.id], phone)
 
 
-def _set_phone(actor: User, user: User, phone: str) -> User:
+def _set_phone(actor: Actor, user: User, phone: str) -> User:
     if user.phone != phone:
         _check_unused(phone)
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
@@ -121,7 +121,7 @@ def _set_phone(actor: User, user: User, phone: str) -> User:
 
 
 @operation()
-def block_user(*, actor: User, user_id: UUID) -> User:
+def block_user(*, actor: Actor, user_id: UUID) -> User:
     """Their sign-ins end for good. Their memberships stay until an agency ends them."""
     person = Standing.of(lock_as_operator(actor, user_id))
     if user_id == actor.id:
@@ -131,20 +131,20 @@ def block_user(*, actor: User, user_id: UUID) -> User:
 
 
 @operation()
-def unblock_user(*, actor: User, user_id: UUID) -> User:
+def unblock_user(*, actor: Actor, user_id: UUID) -> User:
     person = Standing.of(lock_as_operator(actor, user_id))
     return _set_status(actor, person, UserStatus.ACTIVE, Action.UNBLOCKED)
 
 
 @operation()
-def lift_lockout(*, actor: User, user_id: UUID) -> User:
+def lift_lockout(*, actor: Actor, user_id: UUID) -> User:
     user = lock_as_operator(actor, user_id)
     axes.utils.reset(username=user.phone)
     _audit(Action.LOCKOUT_LIFTED, actor, user)
     return user
 
 
-def _set_status(actor: User, person: Standing, status: UserStatus, action: Action) -> User:
+def _set_status(actor: Actor, person: Standing, status: UserStatus, action: Action) -> User:
     if person.user.status != status:
         person.user.status = status
         at = db.now()
@@ -155,9 +155,8 @@ def _set_status(actor: User, person: Standing, status: UserStatus, action: Actio
     return person.user
 
 
-def lock_as_operator(actor: User, user_id: UUID) -> User:
-    users = access.lock_actor(actor, user_id)
-    access.require_operator(users[actor.id])
+def lock_as_operator(actor: Actor | None, user_id: UUID) -> User:
+    users = access.authorise_operator(actor, user_id)
     if user_id not in users or users[user_id].is_key:
         raise NotFound
     if users[user_id].erased_at:
@@ -178,5 +177,5 @@ def _check_unused(phone: str) -> None:
         raise ValidationFailed.on("phone", _("Another account already has this number."))
 
 
-def _audit(action: Action, actor: User, user: User, **data: Any) -> None:
+def _audit(action: Action, actor: Actor, user: User, **data: Any) -> None:
     audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, subject_id=user.id, **data))

@@ -22,7 +22,8 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "ux_outside_links": errors.ConcurrencyConflict,
     "ux_credential_name": errors.ConcurrencyConflict,
 }
-_LOST_RACE = {"40001", "40P01", "55P03"}  # serialisation failure, deadlock, lock timeout
+_LOST_RACE = {"40001", "40P01"}  # serialisation failure, deadlock
+_LOCK_NOT_HAD = "55P03"
 
 
 @contextmanager
@@ -35,9 +36,9 @@ def operation() -> Iterator[None]:
     try:
         with transaction.atomic():
             yield
-    except waits.CancelledError as error:
-        raise errors.Unavailable from error
     except DatabaseError as error:
+        if isinstance(error, waits.LockTimeout) or db.sqlstate(error) == _LOCK_NOT_HAD:
+            raise errors.Unavailable from error
         if db.sqlstate(error) in _LOST_RACE:
             raise errors.ConcurrencyConflict from error
         if refusal := _BY_CONSTRAINT.get(db.constraint_name(error)):

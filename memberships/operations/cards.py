@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import (
@@ -21,8 +22,8 @@ from memberships.models import (
 )
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
-from memberships.queries import one
-from outbox import db
+from memberships.queries import one_locked
+from outbox import db, waits
 
 _KEPT_ON_REJOINING = ("personnel_number", "office", "note")
 _ONLY_ONCE_ENDED = {
@@ -34,15 +35,11 @@ _ONLY_ONCE_ENDED = {
 
 @operation()
 def change_card(
-    *, actor: User, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
+    *, actor: Actor, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
 ) -> Card:
     """An empty name lets an Active card follow the profile again."""
-    access.require(actor, company_id, access.MANAGE_USERS)
-    stored = Card.objects.filter(company=company_id, id=card_id)
-    users = access.lock_actor(actor, one(stored).agent_user_id)
-    company = lock_company(company_id, shared=True)
-    access.require(users[actor.id], company_id, access.MANAGE_USERS)
-    card, at = one(stored.select_for_update(no_key=True)), db.now()
+    card, company = lock_card(actor, company_id, card_id)
+    at = db.now()
     if not (card.phone or card.full_name) and (fields.get("full_name") or fields.get("note")):
         field = "fullName" if fields.get("full_name") else "note"
         raise ValidationFailed.on(field, _("This person has been erased."))
@@ -51,16 +48,25 @@ def change_card(
 
 
 @operation()
-def delete_card(*, actor: User, company_id: UUID, card_id: UUID) -> None:
+def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
     """Only a period from the agency's own files. The log keeps no name of it."""
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_MANAGERS)
-    own = Card.objects.filter(company=company_id, id=card_id, membership=None)
-    card, at = one(own.select_for_update()), db.now()
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS)
+    own = rights.limit(Card.objects.filter(id=card_id, membership=None))
+    card, at = one_locked(own), db.now()
     audit.blank(AuditEntry.objects.filter(company=company_id, data__cardId=str(card_id)))
     dates: dict[str, Any] = {"startedOn": card.started_on, "endedOn": card.ended_on}
     card.delete()
     who: dict[str, Any] = {"actor_id": actor.id, "company_id": company_id}
     record(audit.entry(audit.Action.CARD_DELETED, at=at, **who, cardId=card_id, **dates), at=at)
+
+
+def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Company]:
+    """With its agent, and with the agency, whose time zone its dates are in."""
+    stored = Card.objects.filter(company=company_id, id=card_id)
+    owner = stored.values_list("agent_user", flat=True)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, owner)
+    company = lock_company(company_id, shared=True)
+    return one_locked(rights.limit(stored)), company
 
 
 def save_fields(
@@ -128,7 +134,7 @@ def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
 def follow_profile(user: User, at: datetime) -> list[Fact]:
     """Bring a locked user's Active cards up to date with their name and phone."""
     facts: list[Fact] = []
-    for card in user.cards.filter(listed_until=None).select_for_update(no_key=True):
+    for card in waits.lock_rows(user.cards.filter(listed_until=None)):
         before = _values(card)
         card.phone = user.phone
         if not card.name_is_set:

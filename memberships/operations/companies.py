@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, User
@@ -23,7 +24,7 @@ from outbox import db
 @operation()
 def create_company(
     *,
-    actor: User | None,
+    actor: Actor | None,
     name: str,
     head_user_id: UUID,
     company_type: str = CompanyType.AGENCY,
@@ -33,9 +34,7 @@ def create_company(
 ) -> Company:
     """`actor` is the platform operator, or None for whoever has the server's shell."""
     actor_id = actor.id if actor else None
-    users = access.lock_users(actor_id, head_user_id)
-    if actor:
-        access.require_operator(users[actor.id])
+    users = access.authorise_operator(actor, head_user_id)
     if company_id and Company.objects.filter(id=company_id).exists():
         raise ValidationFailed.on("id", _("This id is already in use."))
     if (named := users.get(head_user_id)) is None or named.is_key or not named.is_active:
@@ -65,7 +64,7 @@ def create_company(
 @operation()
 def create_agency(
     *,
-    actor: User | None,
+    actor: Actor | None,
     name: str,
     head_phone: str,
     head_name: str = "",
@@ -90,7 +89,7 @@ def create_agency(
 @operation()
 def change_settings(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID,
     time_zone: str | None = None,
     open_enrollment: bool | None = None,
@@ -99,11 +98,14 @@ def change_settings(
 ) -> Company:
     """Only a head renames the agency, or says whether its managers need a second factor."""
     is_for_head = name is not None or requires_second_factor is not None
-    actor = access.lock_actor(actor)[actor.id]
-    access.require(
+    access.authorise(
         actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
     )
-    if requires_second_factor and actor.is_single_factor and not actor.is_superuser:
+    if (
+        requires_second_factor
+        and access.Caller.of(actor).is_single_factor
+        and not actor.is_superuser
+    ):
         raise ValidationFailed(_("Set up your own second factor first, under “My account”."))
     wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
     wanted["requires_second_factor"] = requires_second_factor
@@ -112,19 +114,19 @@ def change_settings(
 
 
 @operation()
-def suspend_company(*, actor: User, company_id: UUID) -> Company:
+def suspend_company(*, actor: Actor, company_id: UUID) -> Company:
     """Stops joins. It ends no membership and blocks no exit."""
-    access.require_operator(access.lock_actor(actor)[actor.id])
+    access.authorise_operator(actor)
     return _change(actor, company_id, audit.Action.SUSPENDED, status=CompanyStatus.SUSPENDED)
 
 
 @operation()
-def reactivate_company(*, actor: User, company_id: UUID) -> Company:
-    access.require_operator(access.lock_actor(actor)[actor.id])
+def reactivate_company(*, actor: Actor, company_id: UUID) -> Company:
+    access.authorise_operator(actor)
     return _change(actor, company_id, audit.Action.REACTIVATED, status=CompanyStatus.ACTIVE)
 
 
-def _change(actor: User, company_id: UUID, action: audit.Action, **values: object) -> Company:
+def _change(actor: Actor, company_id: UUID, action: audit.Action, **values: object) -> Company:
     company = lock_company(company_id)
     changes = {name: value for name, value in values.items() if getattr(company, name) != value}
     if changes:

@@ -12,7 +12,8 @@ from django.db.models import Q
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, phones
+from memberships import access, audit, identifiers
+from memberships.access import Actor
 from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
@@ -24,6 +25,7 @@ from memberships.models import (
     ImportRow,
     Invitation,
     OidcLink,
+    PasswordLinkRequest,
     ScheduledTermination,
     SecondFactor,
     SignInCode,
@@ -45,12 +47,11 @@ _PERSONAL_IN_ANSWERS = {"agentFullName", "agentName", "agentPhone", "email", *PE
 
 
 @operation()
-def erase_user(*, actor: User, user_id: UUID) -> None:
+def erase_user(*, actor: Actor, user_id: UUID) -> None:
     """By the account's owner, or by the platform operator, who need not wait. It is final."""
     access.require_person(actor)
-    users = access.lock_actor(actor, user_id)
-    if user_id != actor.id:
-        access.require_operator(users[actor.id])
+    lock = access.lock_actor if user_id == actor.id else access.authorise_operator
+    users = lock(actor, user_id)
     if user_id not in users:
         raise NotFound
     person, at = Standing.of(users[user_id]), db.now()
@@ -102,7 +103,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
-    _blank_form_outcomes(traces)
+    _blank_form_outcomes(user, traces)
     _forget_sign_ins(user, numbers)
 
     user.full_name = user.phone = user.email = ""
@@ -135,18 +136,11 @@ def _check_waited(user: User, at: datetime) -> None:
 
 
 def _blank_log(user: User, traces: Traces) -> None:
-    invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
-    cards = own_data.cards(user).filter(agent_user=None)
-    about_them = [
-        Q(subject=user),
-        Q(
-            company__in=invitations.values("company"),
-            data__invitationId__in=[str(id_) for id_ in traces.invitation_ids],
-        ),
-        Q(company__in=cards.values("company"), data__cardId__in=[str(card.id) for card in cards]),
-    ]
-    for condition in about_them:
-        audit.blank(AuditEntry.objects.filter(condition))
+    card_ids = own_data.cards(user).filter(agent_user=None).values_list("id", flat=True)
+    audit.blank(AuditEntry.objects.filter(subject=user))
+    for key, ids in (("invitationId", traces.invitation_ids), ("cardId", card_ids)):
+        naming = {"data__has_key": key, f"data__{key}__in": [str(id_) for id_ in ids]}
+        audit.blank(AuditEntry.objects.filter(**naming))
 
 
 def _blank_records(user: User, traces: Traces) -> None:
@@ -163,8 +157,9 @@ def _forget_imports(user: User, traces: Traces) -> None:
     knew = Q(company__in=own_data.cards(user).values("company"))
     knew |= Q(company__in=invitations.values("company"))
     StaffImport.objects.filter(knew, stage=Stage.DRAFT).delete()
-    by_name = Q(full_name__in=traces.names, job__in=StaffImport.objects.filter(knew))
-    ImportRow.objects.filter(Q(phone__in=traces.addresses) | by_name).delete()
+    ImportRow.objects.filter(phone__in=traces.addresses).delete()
+    theirs = ImportRow.objects.filter(job__in=StaffImport.objects.filter(knew))
+    theirs.filter(phone="", full_name__in=traces.names).delete()
 
 
 def _blank_answers(traces: Traces) -> None:
@@ -184,21 +179,20 @@ def _blank_answers(traces: Traces) -> None:
             for key, value in node.items()
         }
 
-    mentions = Q(*(Q(body__contains=mark) for mark in marks), _connector=Q.OR)
-    for answer in IdempotentResponse.objects.filter(mentions):
+    for answer in IdempotentResponse.objects.filter(about__overlap=traces.identifiers):
         answer.body = json.dumps(blanked(json.loads(answer.body), False), ensure_ascii=False)
-        answer.save(update_fields=["body"])
+        answer.about = identifiers.found_in(answer.body)
+        answer.save(update_fields=["body", "about"])
 
 
-def _blank_form_outcomes(traces: Traces) -> None:
-    """Its message may name them, and its address may hold a search for them."""
-    shown = {phones.display(each) for each in traces.addresses if each.startswith("+")}
-    marks = {*shown, *traces.names, *traces.addresses, str(traces.user_id)}
-    for outcome in FormOutcome.objects.iterator():
-        text = f"{outcome.location} {outcome.messages}"
-        if any(mark in text for mark in marks):
-            outcome.location, outcome.messages = outcome.location.partition("?")[0], []
-            outcome.save()
+def _blank_form_outcomes(user: User, traces: Traces) -> None:
+    """The outcome stays, or a repeat of its form would act again. Its messages may name them."""
+    periods = map(str, user.memberships.values_list("id", flat=True))
+    theirs = Q(about__overlap=[*traces.identifiers, *periods]) | Q(about=None)
+    for outcome in FormOutcome.objects.filter(theirs):
+        outcome.location = outcome.location.partition("?")[0]
+        outcome.messages, outcome.about = [], []
+        outcome.save()
 
 
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
@@ -209,13 +203,7 @@ def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
     free = {number.phone for number in numbers}
     has_new_holder = User.objects.filter(phone__in=free).exclude(id=user.id)
     free -= set(has_new_holder.values_list("phone", flat=True))
-    for codes in (SignInCode, ConfirmationCode):
-        codes.objects.filter(phone__in=free).delete()
-    # A session's data is encoded, so only reading each one tells whose it is.
-    marks = {str(user.id), *free}
-    theirs = [
-        session.pk
-        for session in Session.objects.iterator()
-        if marks.intersection(map(str, session.get_decoded().values()))
-    ]
-    Session.objects.filter(pk__in=theirs).delete()
+    for sent in (SignInCode, ConfirmationCode, PasswordLinkRequest):
+        sent.objects.filter(phone__in=free).delete()
+    theirs = identifiers.found_in(" ".join([str(user.id), *free]))
+    Session.objects.filter(subjects__about__overlap=theirs).delete()

@@ -1,11 +1,13 @@
 """The Executor guard: nobody goes while a live process would be left with no one on it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from itertools import cycle
+from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
@@ -24,6 +26,8 @@ class Handover:
     by_process: Mapping[UUID, UUID] = field(default_factory=dict)
     shared_among: tuple[UUID, ...] = ()
     """In place of one successor: these take equal shares of what `by_process` does not name."""
+    live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict)
+    """By agency, what an outside CRM has said is live. `ask_ahead` fills it in."""
 
     @classmethod
     def among(cls, successor_ids: Sequence[UUID], by_process: Mapping[UUID, UUID]) -> "Handover":
@@ -35,26 +39,25 @@ class Handover:
     def user_ids(self) -> set[UUID]:
         return {*self.by_process.values(), *self.shared_among, *filter(None, [self.successor_id])}
 
+    def as_stored(self) -> dict[str, Any]:
+        """For a later moment, when other work will be live."""
+        stored = msgspec.to_builtins(self)
+        del stored["live"]
+        return stored
+
 
 NO_HANDOVER = Handover()
 
 
-@dataclass(frozen=True)
-class _Informed(Handover):
-    live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict)
-    """By agency."""
-
-
 def ask_ahead(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
     """Call it before taking any lock, so that an outside CRM that hangs holds up nobody else."""
-    if not getattr(guard := executor_guard(), "is_remote", False):
+    if not getattr(executor_guard(), "is_remote", False):
         return handover
-    live = {id_: guard.live_work(user_id=user_id, company_id=id_) for id_ in company_ids}
-    return _Informed(handover.successor_id, handover.by_process, handover.shared_among, live)
+    return replace(handover, live={id_: live_work(handover, user_id, id_) for id_ in company_ids})
 
 
-def _live_work(handover: Handover, user_id: UUID, company_id: UUID) -> Sequence[Process]:
-    if isinstance(handover, _Informed) and company_id in handover.live:
+def live_work(handover: Handover, user_id: UUID, company_id: UUID) -> Sequence[Process]:
+    if company_id in handover.live:
         return handover.live[company_id]
     return executor_guard().live_work(user_id=user_id, company_id=company_id)
 
@@ -156,7 +159,7 @@ def unless_paused(
     """
     pauses = leaver.user.pauses.filter(access.lasting(at), company__in=company_ids)
     paused_in = set(pauses.values_list("company", flat=True))
-    if any(_live_work(handover, leaver.user.id, c) for c in paused_in):
+    if any(live_work(handover, leaver.user.id, c) for c in paused_in):
         message = _("Your access is paused, and you have live work. A manager must reassign it.")
         raise HasActiveProcesses(message, processes=[])
     return [company_id for company_id in company_ids if company_id not in paused_in]
@@ -175,7 +178,7 @@ def _plan(
         if check_unused and len(able) < len(common):
             raise _bad_successor(field_name)
         moves, rest = {}, []
-        for process in _live_work(handover, user_id, company_id):
+        for process in live_work(handover, user_id, company_id):
             named = handover.by_process.get(process.id)
             if named in seats:
                 moves[process] = seats[named]

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.utils.translation import gettext as _
 
-from memberships.errors import ValidationFailed
+from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Card, CardFields, Company, Membership, User
 from memberships.operations.atomic import operation
@@ -156,6 +156,8 @@ def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User
         plan.past += len(fresh) - active
         if (user := users.get(phone)) is None:
             plan.new_users += 1
+        elif active and user.is_superuser:
+            plan.errors.append((fresh[-1].row, str(OperatorHoldsNoRole.title)))
         elif active and user.type != UserType.AGENT:
             plan.new_agents.append((phone, user.full_name, user.type))
     return users, new

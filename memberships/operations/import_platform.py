@@ -156,8 +156,11 @@ def _news(
         for each in platform.managers.get(id_, ())
         if (id_, each.company_id) not in held
     ]
-    erased = {id_ for id_, user in stored.items() if user.erased_at}
-    news.errors += [("managers", m.row, _ERASED) for m in news.managers if m.user_id in erased]
+    news.errors += [
+        ("managers", each.row, cause)
+        for each in news.managers
+        if (cause := _why_no_role(stored.get(each.user_id)))
+    ]
     for period in given:
         if period.id not in known:
             news.memberships.append(period)
@@ -169,7 +172,12 @@ def _news(
     return news
 
 
-_ERASED = "This user has been erased, and that is final."
+def _why_no_role(user: User | UserRow | None) -> str:
+    if isinstance(user, User) and user.erased_at:
+        return "This user has been erased, and that is final."
+    if isinstance(user, User) and user.is_superuser:
+        return "This user is a platform operator, who cannot hold a role."
+    return ""
 
 
 def _problem(
@@ -184,8 +192,8 @@ def _problem(
         same += ["left_at", "leave_reason"] if period.left_at else []
         differing = [name for name in same if getattr(period, name) != getattr(stored, name)]
         return f"This id is already stored, with another {differing[0]}." if differing else ""
-    if isinstance(agent, User) and agent.erased_at:
-        return _ERASED
+    if cause := _why_no_role(agent):
+        return cause
     if period.left_at is None and agent.type != UserType.AGENT:
         return f"An Active membership needs an Agent, and this user's type is {agent.type}."
     if company and company.type not in AGENCY_TYPES:

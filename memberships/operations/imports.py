@@ -1,6 +1,7 @@
 """A manager's import as a job: uploaded, confirmed, and carried out a few rows at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -11,9 +12,10 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from memberships import access, ports, queries
-from memberships.errors import ConcurrencyConflict, Refusal
+from memberships.access import Actor, Caller, Rights
+from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
-from memberships.models import ImportRow, Invitation, StaffImport, User
+from memberships.models import ImportRow, Invitation, StaffImport
 from memberships.models.imports import Outcome, Stage
 from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
@@ -27,11 +29,11 @@ RESULT_LIFETIME = timedelta(days=30)
 
 
 @operation()
-def upload(*, actor: User, company_id: UUID, content: bytes, is_pasted: bool) -> StaffImport:
-    access.require(actor, company_id, access.MANAGE_USERS)
+def upload(*, actor: Actor, company_id: UUID, content: bytes, is_pasted: bool) -> StaffImport:
+    access.authorise(actor, company_id, access.MANAGE_USERS)
     return StaffImport.objects.create(
         company_id=company_id,
-        created_by=actor,
+        created_by_id=actor.id,
         content=content,
         is_pasted=is_pasted,
         expires_at=Now() + DRAFT_LIFETIME,
@@ -39,25 +41,26 @@ def upload(*, actor: User, company_id: UUID, content: bytes, is_pasted: bool) ->
 
 
 @operation()
-def choose(*, actor: User, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> None:
+def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> None:
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     job.choices = choices
     job.save(update_fields=["choices"])
 
 
 @operation()
-def abandon(*, actor: User, company_id: UUID, job_id: UUID) -> None:
+def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
     _lock(actor, company_id, job_id, Stage.DRAFT).delete()
 
 
 @operation()
 def confirm(
-    *, actor: User, company_id: UUID, job_id: UUID, headings: list[str], rows: Sequence[ImportRow]
+    *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], rows: Sequence[ImportRow]
 ) -> None:
     """The rows take the file's place. A short list is done at once, and a long one by `advance`."""
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     job.stage, job.content, job.choices, job.headings = Stage.RUNNING, None, {}, headings
-    job.created_by, job.language = actor, translation.get_language()
+    job.created_by_id, job.language = actor.id, translation.get_language()
+    job.had_second_factor = Caller.of(actor).has_second_factor
     job.expires_at = db.now() + RESULT_LIFETIME
     job.save()
     for row in rows:
@@ -80,7 +83,7 @@ def advance() -> int:
             if job:
                 with translation.override(job.language):
                     _step(job)
-    except ConcurrencyConflict:
+    except (ConcurrencyConflict, Unavailable):
         return 0
     return int(job is not None)
 
@@ -93,10 +96,10 @@ def unsent(job: StaffImport) -> QuerySet[Invitation]:
 
 
 @operation()
-def cancel_unsent(*, actor: User, company_id: UUID, job_id: UUID) -> int:
+def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
     """It also stops an import that is still running. Returns how many were revoked."""
     job = _lock(actor, company_id, job_id, Stage.RUNNING, Stage.DONE, Stage.STOPPED)
-    access.require(access.lock_actor(actor)[actor.id], company_id, access.MANAGE_USERS)
+    access.authorise(actor, company_id, access.MANAGE_USERS)
     if job.stage == Stage.RUNNING:
         _stop(job, _("A manager stopped it."))
     revoked = revoke_all(unsent(job), actor.id, at := db.now())
@@ -104,10 +107,13 @@ def cancel_unsent(*, actor: User, company_id: UUID, job_id: UUID) -> int:
     return len(revoked)
 
 
-def _lock(actor: User, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
-    access.require(actor, company_id, access.MANAGE_USERS)
-    stored = StaffImport.objects.filter(company=company_id, id=job_id)
-    job = queries.one(stored.select_for_update(no_key=True))
+def lock_job(rights: Rights, job_id: UUID) -> StaffImport:
+    """It comes before the people's locks, since its rows say who they are."""
+    return queries.one_locked(rights.limit(StaffImport.objects.filter(id=job_id)))
+
+
+def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
+    job = lock_job(access.require(actor, company_id, access.MANAGE_USERS), job_id)
     if job.stage not in stages:
         raise ConcurrencyConflict(f"{job.get_stage_display()}.")
     return job
@@ -116,10 +122,10 @@ def _lock(actor: User, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffI
 def _step(job: StaffImport) -> None:
     waiting = job.rows.filter(outcome="")
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
-    job.created_by.has_outside_factor = True  # Their sign-in was checked when they confirmed it.
+    confirmer = replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
     try:
-        move_in(actor=job.created_by, company_id=job.company_id, rows=rows)
-    except ConcurrencyConflict:
+        move_in(actor=confirmer, company_id=job.company_id, rows=rows)
+    except (ConcurrencyConflict, Unavailable):
         raise
     except Refusal as refusal:
         _stop(job, str(refusal))

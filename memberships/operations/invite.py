@@ -8,16 +8,15 @@ from uuid import UUID
 import msgspec
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships import access
+from memberships.access import Actor
 from memberships.auth import rate_limits
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
     InvitationNotPending,
-    NotFound,
     Refusal,
     ValidationFailed,
 )
@@ -25,9 +24,9 @@ from memberships.events import Fact, InvitationChangedEvent, record
 from memberships.models import CardFields, Company, Invitation, Membership, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.locks import check_admits, lock_company
-from memberships.queries import addressed_to, one
+from memberships.queries import addressed_to, lapsed_invitations, one_locked
 from memberships.vocabulary import InvitationStatus, Role
-from outbox import db
+from outbox import db, waits
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Invited:
 
 def invite(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID,
     phone: str,
     full_name: str = "",
@@ -61,22 +60,19 @@ def invite(
 @operation()
 def invite_many(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID,
     people: Mapping[str, str],
     role: str = Role.AGENT,
     cards: Mapping[str, CardFields] | None = None,
 ) -> dict[str, Invited | Refusal]:
     """Invite each normalised phone, under its name. One number's refusal stops no other."""
-    permission = _permission_to_invite(role)
-    access.require(actor, company_id, permission)
-    if role != Role.AGENT:
-        access.require_person(actor)
     # Locking the invitees keeps a concurrent join from leaving a member with a live invitation.
     known = User.objects.filter(phone__in=list(people)).values_list("id", flat=True)
-    users = access.lock_actor(actor, *known)
+    _rights, users = access.authorise(actor, company_id, access.permission_over(role), known)
+    if role != Role.AGENT:
+        access.require_person(actor)
     company = lock_company(company_id, shared=True)
-    access.require(users[actor.id], company_id, permission)
     check_admits(company, role)
     if role != Role.AGENT and any((cards or {}).values()):
         raise ValidationFailed.on("card", _("Only an agent has a card."))
@@ -85,8 +81,8 @@ def invite_many(
     pending = Invitation.objects.filter(
         company=company, phone__in=list(people), status=InvitationStatus.PENDING
     )
-    overdue = pending.filter(expires_at__lte=at).order_by("id").select_for_update(no_key=True)
-    facts = [close_invitation(old, InvitationStatus.EXPIRED, None, at) for old in overdue]
+    facts = close_lapsed(pending, at)
+
     # An agent is made a manager by appointment; a manager can still be invited to be an agent.
     held = RoleAssignment.objects.filter(company=company, user__in=list(users))
     if role == Role.AGENT:
@@ -126,14 +122,14 @@ def invite_many(
 
 
 @operation()
-def revoke_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> Invitation:
+def revoke_invitation(*, actor: Actor, company_id: UUID, invitation_id: UUID) -> Invitation:
     invitation, at = _lock_as_manager(actor, company_id, invitation_id)
     record(close_invitation(invitation, InvitationStatus.REVOKED, actor.id, at), at=at)
     return invitation
 
 
 @operation()
-def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> Invitation:
+def resend_invitation(*, actor: Actor, company_id: UUID, invitation_id: UUID) -> Invitation:
     """Send the SMS again, and start the invitation's lifetime anew."""
     invitation, at = _lock_as_manager(actor, company_id, invitation_id)
     check_admits(invitation.company, invitation.role)
@@ -146,10 +142,9 @@ def resend_invitation(*, actor: User, company_id: UUID, invitation_id: UUID) -> 
 
 
 @operation()
-def decline_invitation(*, actor: User, invitation_id: UUID) -> Invitation:
+def decline_invitation(*, actor: Actor, invitation_id: UUID) -> Invitation:
     user = access.lock_actor(actor)[actor.id]
-    one(Invitation.objects.filter(addressed_to(user), id=invitation_id))
-    invitation = lock_invitation(invitation_id)
+    invitation = one_locked(Invitation.objects.filter(addressed_to(user), id=invitation_id))
     at = db.now()
     check_open(invitation, at)
     record(close_invitation(invitation, InvitationStatus.DECLINED, actor.id, at), at=at)
@@ -157,14 +152,20 @@ def decline_invitation(*, actor: User, invitation_id: UUID) -> Invitation:
 
 
 def expire_invitations(*, limit: int = 500) -> int:
-    overdue = Invitation.objects.filter(status=InvitationStatus.PENDING, expires_at__lte=Now())
-    if not overdue.exists():
+    """Each lapsed at its own moment. This records that, and tells of it."""
+    found = lapsed_invitations()
+    if not found.exists():
         return 0
     with db.worker_transaction():
-        found = list(overdue.select_for_update(no_key=True, skip_locked=True)[:limit])
-        at = db.now()
-        record(*(close_invitation(old, InvitationStatus.EXPIRED, None, at) for old in found), at=at)
-    return len(found)
+        free = found.select_for_update(no_key=True, skip_locked=True)[:limit]
+        ids, at = list(free.values_list("id", flat=True)), db.now()
+        record(*close_lapsed(Invitation.objects.filter(id__in=ids), at), at=at)
+    return len(ids)
+
+
+def close_lapsed(invitations: QuerySet[Invitation], at: datetime) -> list[Fact]:
+    lapsed = lapsed_invitations().filter(id__in=invitations.values("id")).order_by("id")
+    return [close_invitation(old, old.current_status, None, at) for old in waits.lock_rows(lapsed)]
 
 
 def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
@@ -180,7 +181,7 @@ def revoke_all(
     pending = invitations.filter(status=InvitationStatus.PENDING).order_by("id")
     return [
         close_invitation(old, InvitationStatus.REVOKED, actor_id, at)
-        for old in pending.select_for_update(no_key=True)
+        for old in waits.lock_rows(pending)
     ]
 
 
@@ -188,7 +189,7 @@ def new_invitation(
     company: Company,
     phone: str,
     *,
-    actor: User,
+    actor: Actor,
     at: datetime,
     role: str = Role.AGENT,
     full_name: str = "",
@@ -211,18 +212,16 @@ def new_invitation(
     )
 
 
-def lock_invitation(invitation_id: UUID) -> Invitation:
-    return one(Invitation.objects.filter(id=invitation_id).select_for_update(no_key=True))
-
-
 def check_open(invitation: Invitation, at: datetime) -> None:
-    """Expiry counts from its moment, whether or not the timers have recorded it."""
+    """A lapse counts from its moment, whether or not the timers have recorded it."""
     is_pending = invitation.status == InvitationStatus.PENDING
     if invitation.status == InvitationStatus.EXPIRED or (
         is_pending and invitation.expires_at <= at
     ):
         raise InvitationNotPending(_("This invitation has expired. A new one is needed."))
-    if not is_pending:
+    if not is_pending or (
+        invitation.role != Role.AGENT and lapsed_invitations().filter(id=invitation.id).exists()
+    ):
         raise InvitationNotPending
 
 
@@ -241,18 +240,11 @@ def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
 
 
 def _lock_as_manager(
-    actor: User, company_id: UUID, invitation_id: UUID
+    actor: Actor, company_id: UUID, invitation_id: UUID
 ) -> tuple[Invitation, datetime]:
-    actor = access.lock_actor(actor)[actor.id]
-    access.require(actor, company_id, access.MANAGE_USERS)
-    invitation = lock_invitation(invitation_id)
-    if invitation.company_id != company_id:
-        raise NotFound
-    access.require(actor, company_id, _permission_to_invite(invitation.role))
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
+    invitation = one_locked(rights.limit(Invitation.objects.filter(id=invitation_id)))
+    rights.require_reach(invitation.role)
     at = db.now()
     check_open(invitation, at)
     return invitation, at
-
-
-def _permission_to_invite(role: str) -> str:
-    return access.MANAGE_USERS if role == Role.AGENT else access.MANAGE_MANAGERS

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
@@ -18,14 +19,14 @@ from memberships.operations.managers import grant_manager_role
 from memberships.operations.reinstate import undo_exit
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import check_readmitted, open_membership
-from memberships.queries import addressed_to, one
+from memberships.queries import addressed_to, one, one_locked
 from memberships.vocabulary import InvitationStatus, Role, UserType
 from outbox import db
 
 
 @operation()
 def accept_invitation(
-    *, actor: User, invitation_id: UUID, policy_url: str = ""
+    *, actor: Actor, invitation_id: UUID, policy_url: str = ""
 ) -> Membership | Invitation:
     """Returns the new membership; or the invitation, if it was to be a manager, who gets none.
 
@@ -49,7 +50,7 @@ def accept_invitation(
 @operation()
 def become_agent(
     *,
-    actor: User,
+    actor: Actor,
     invitation_id: UUID | None = None,
     company_id: UUID | None = None,
     policy_url: str = "",
@@ -101,21 +102,22 @@ def _join(
 
 
 def _lock_own_invitation(
-    actor: User, invitation_id: UUID
+    actor: Actor, invitation_id: UUID
 ) -> tuple[Standing, Company, Invitation, datetime]:
-    """It locks the actor first, with the successors whose work a reinstatement would give back.
+    """It locks the actor first, with the sender of an invitation to be a manager, whose right to
+    appoint must last, or with the successors whose work a reinstatement would give back.
 
     To anyone but its addressee, an invitation does not exist.
     """
     stored = Invitation.objects.filter(id=invitation_id)
-    seen = one(stored.only("company", "reinstates"))
-    successor_ids: Iterable[UUID] = ()
+    seen = one(stored.only("company", "reinstates", "role", "created_by_user_id"))
+    others: Iterable[UUID | None] = [] if seen.role == Role.AGENT else [seen.created_by_user_id]
     if seen.reinstates_id:
-        handed = HandedWork.objects.filter(membership=seen.reinstates_id, leaver=actor)
-        successor_ids = handed.values_list("successor", flat=True).distinct()
-    person = Standing.of(access.lock_actor(actor, *successor_ids)[actor.id])
+        handed = HandedWork.objects.filter(membership=seen.reinstates_id, leaver=actor.id)
+        others = handed.values_list("successor", flat=True).distinct()
+    person = Standing.of(access.lock_actor(actor, *others)[actor.id])
     company = lock_company(seen.company_id, shared=True)
-    invitation = one(stored.filter(addressed_to(person.user)).select_for_update(no_key=True))
+    invitation = one_locked(stored.filter(addressed_to(person.user)))
     is_closed = invitation.status != InvitationStatus.PENDING
     if is_closed and (invitation.role, company.id) in person.roles:  # INV-AM1
         raise AlreadyInAgency

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import ConcurrencyConflict, MembershipNotActive
 from memberships.events import Fact, record
 from memberships.models import Membership, User
@@ -25,7 +26,7 @@ from outbox import db
 @operation()
 def leave_agency(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID | None = None,
     handover: Handover = NO_HANDOVER,
     etags: list[str] | None = None,
@@ -47,7 +48,7 @@ def leave_agency(
 
 
 @operation()
-def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
+def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
     memberships = _active_memberships(actor)
     handover = ask_ahead(handover, actor.id, (each.company_id for each in memberships))
@@ -75,14 +76,15 @@ def become_investor(*, actor: User, handover: Handover = NO_HANDOVER) -> User:
     return person.user
 
 
-def _selected_agency(actor: User, etags: list[str] | None) -> UUID:
+def _selected_agency(actor: Actor, etags: list[str] | None) -> UUID:
     """Never the only agency that is left: a repeated request must not leave a second one."""
-    if actor.company_id:
-        return actor.company_id
+    if selected := User.objects.values_list("company", flat=True).get(id=actor.id):
+        return selected
     if choices := [membership.company_id for membership in _active_memberships(actor)]:
         raise access.choose_agency(choices)
     raise MembershipNotActive if etags is None else ConcurrencyConflict
 
 
-def _active_memberships(user: User) -> list[Membership]:
-    return list(user.memberships.filter(status=MembershipStatus.ACTIVE).order_by("company"))
+def _active_memberships(actor: Actor) -> list[Membership]:
+    active = Membership.objects.filter(agent_user=actor.id, status=MembershipStatus.ACTIVE)
+    return list(active.order_by("company"))

@@ -5,18 +5,17 @@ from uuid import UUID
 from memberships.errors import CompanySuspended, LastAgencyHead, NotFound, TypeMismatch
 from memberships.models import Company
 from memberships.operations.standing import Standing
-from memberships.queries import is_last_head, one
+from memberships.queries import is_last_head, one_locked
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role
+from outbox import waits
 
 
 def lock_company(company_id: UUID, *, shared: bool = False) -> Company:
     """Joins share the lock; a suspension, and whatever removes a head, take it alone."""
     if not shared:
-        return one(Company.objects.filter(id=company_id).select_for_update(no_key=True))
-    # The ORM has no shared lock.
-    for company in Company.objects.raw(
-        "SELECT * FROM companies WHERE id = %s FOR SHARE", [company_id]
-    ):
+        return one_locked(Company.objects.filter(id=company_id))
+    take = "SELECT * FROM companies WHERE id = %s FOR SHARE"  # The ORM has no shared lock.
+    for company in waits.for_lock(lambda: list(Company.objects.raw(take, [company_id]))):
         return company
     raise NotFound
 

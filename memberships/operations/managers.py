@@ -6,6 +6,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import RoleAssignment, User
@@ -21,7 +22,7 @@ from outbox import db
 
 
 @operation()
-def appoint_manager(*, actor: User, company_id: UUID, user_id: UUID, role: str) -> User:
+def appoint_manager(*, actor: Actor, company_id: UUID, user_id: UUID, role: str) -> User:
     """A head may appoint only the agency's own people; the platform operator, anyone."""
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person(actor)
@@ -38,14 +39,12 @@ def appoint_manager(*, actor: User, company_id: UUID, user_id: UUID, role: str) 
 
 @operation()
 def remove_manager(
-    *, actor: User, company_id: UUID, user_id: UUID, handover: Handover = NO_HANDOVER
+    *, actor: Actor, company_id: UUID, user_id: UUID, handover: Handover = NO_HANDOVER
 ) -> None:
     """An agent stays on as an agent. Anyone else is leaving, so the Executor guard applies."""
-    access.require(actor, company_id, access.MANAGE_MANAGERS)
+    rights = access.require(actor, company_id, access.MANAGE_MANAGERS)
     roles = set(
-        RoleAssignment.objects.filter(user=user_id, company=company_id).values_list(
-            "role", flat=True
-        )
+        rights.limit(RoleAssignment.objects.filter(user=user_id)).values_list("role", flat=True)
     )
     if roles and Role.AGENT not in roles:
         handover = ask_ahead(handover, user_id, [company_id])
@@ -80,10 +79,8 @@ def grant_manager_role(
     return facts
 
 
-def _lock_as_head(actor: User, company_id: UUID, user_id: UUID, *others: UUID) -> Standing:
-    access.require(actor, company_id, access.MANAGE_MANAGERS)
-    users = access.lock_actor(actor, user_id, *others)
-    access.require(users[actor.id], company_id, access.MANAGE_MANAGERS)
+def _lock_as_head(actor: Actor, company_id: UUID, user_id: UUID, *others: UUID) -> Standing:
+    _rights, users = access.authorise(actor, company_id, access.MANAGE_MANAGERS, [user_id, *others])
     if user_id not in users:
         raise NotFound
     return Standing.of(users[user_id])

@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
+from memberships.access import Actor
 from memberships.errors import CompanySuspended, Refusal
 from memberships.events import Fact, record
 from memberships.models import Card, CardFields, Company, ImportRow, Invitation, User
@@ -22,20 +23,20 @@ from memberships.vocabulary import CompanyStatus, Role
 from outbox import db
 
 
-def plan(*, actor: User, company: Company, rows: Sequence[ImportRow]) -> dict[int, Card]:
+def plan(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) -> dict[int, Card]:
     """Give each row that has no outcome the one that it would have now. Nothing is stored.
 
     Returns the cards that are to be filled in, by the place of their row.
     """
     phones = {row.phone for row in rows} - {""}
     by_name = Q(phone="", full_name__in={row.full_name for row in rows if not row.phone})
-    known = queries.cards(company.id).filter(Q(phone__in=phones) | by_name, is_mistake=False)
+    known = queries.cards(rights).filter(Q(phone__in=phones) | by_name, is_mistake=False)
     cards = defaultdict(list)
     for card in known.order_by("listed_from"):
         cards[card.phone or card.full_name.lower()].append(card)
-    pending = queries.open_invitations().filter(company=company, phone__in=phones)
+    pending = rights.limit(queries.open_invitations()).filter(phone__in=phones)
     invited = dict(pending.values_list("phone", "role"))
-    is_head = access.MANAGE_MANAGERS in access.permissions(actor, company.id)
+    is_head = access.MANAGE_MANAGERS in rights
     found = {}
     for place, row in enumerate(rows):
         if row.outcome:
@@ -51,19 +52,18 @@ def plan(*, actor: User, company: Company, rows: Sequence[ImportRow]) -> dict[in
 
 
 @operation()
-def move_in(*, actor: User, company_id: UUID, rows: Sequence[ImportRow]) -> None:
+def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> None:
     """Carry out these rows, and note on each what came of it. A bad one stops no other."""
-    access.require(actor, company_id, access.MANAGE_USERS)
     phones = {row.phone for row in rows} - {""}
     people = Q(phone__in=phones) | Q(cards__company=company_id, cards__phone__in=phones)
-    users = access.lock_actor(actor, *User.objects.filter(people).values_list("id", flat=True))
+    known = User.objects.filter(people).values_list("id", flat=True)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, known)
     company = lock_company(company_id, shared=True)
-    access.require(actor := users[actor.id], company_id, access.MANAGE_USERS)
     db.lock(f"move_in.{company_id}")  # Two imports of one file must not both add its periods.
     at, facts = db.now(), list[Fact]()
-    for place, card in plan(actor=actor, company=company, rows=rows).items():
+    for place, card in plan(rights=rights, company=company, rows=rows).items():
         if news := _news(rows[place], card):
-            locked = Card.objects.select_for_update(no_key=True).get(id=card.id)
+            locked = queries.one_locked(Card.objects.filter(id=card.id))
             try:
                 facts += save_fields(locked, news, company, actor.id, at)
             except Refusal as refusal:
@@ -144,7 +144,7 @@ def _past_card(row: ImportRow, company: Company) -> Card:
     return card
 
 
-def _invite(actor: User, company_id: UUID, rows: list[ImportRow], at: datetime) -> list[Fact]:
+def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime) -> list[Fact]:
     """One that is already pending takes the row's card, and is not sent again."""
     outcomes = invite_many(
         actor=actor,

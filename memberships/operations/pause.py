@@ -8,22 +8,23 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships import access
-from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
+from memberships.access import Actor
+from memberships.errors import MembershipNotActive, ValidationFailed
 from memberships.errors.counts import contained
 from memberships.events import Fact, PauseChangedEvent, record
-from memberships.models import Invitation, Pause, User
+from memberships.models import Invitation, Pause
 from memberships.operations.atomic import operation
-from memberships.operations.invite import revoke_all
+from memberships.operations.invite import close_lapsed
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.queries import one_or_none
-from memberships.vocabulary import MANAGER_ROLES, PauseStatus
+from memberships.vocabulary import PauseStatus
 from outbox import db
 
 
 @operation()
 def pause_access(
-    *, actor: User, company_id: UUID, user_id: UUID, until: datetime | None = None, note: str = ""
+    *, actor: Actor, company_id: UUID, user_id: UUID, until: datetime | None = None, note: str = ""
 ) -> Pause:
     """It asks no CRM, so nothing holds it up. Pausing again sets another end, and a new note."""
     person = _lock_as_manager(actor, company_id, user_id)
@@ -37,7 +38,7 @@ def pause_access(
         company_id=company_id,
         status=PauseStatus.PAUSED,
         since=at,
-        paused_by=actor,
+        paused_by_id=actor.id,
         version=0,
     )
     if pause.version and (pause.until, pause.note) == (until, note or pause.note):
@@ -45,13 +46,13 @@ def pause_access(
     pause.until, pause.note, pause.version = until, note or pause.note, pause.version + 1
     pause.save()
     sent = Invitation.objects.filter(company=company_id, created_by_user_id=user_id)
-    revoked = revoke_all(sent.filter(role__in=MANAGER_ROLES), actor.id, at)
+    revoked = close_lapsed(sent, at)  # Now, so that a quick resume cannot revive them.
     record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)
     return pause
 
 
 @operation()
-def resume_access(*, actor: User, company_id: UUID, user_id: UUID) -> None:
+def resume_access(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
     """For someone who is not paused it does nothing."""
     person = _lock_as_manager(actor, company_id, user_id)
     at = db.now()
@@ -100,12 +101,9 @@ def _open_pause(user_id: UUID, company_id: UUID) -> Pause | None:
     )
 
 
-def _lock_as_manager(actor: User, company_id: UUID, user_id: UUID) -> Standing:
-    access.require(actor, company_id, access.MANAGE_USERS)
-    users = access.lock_actor(actor, user_id)
-    rights = access.require(users[actor.id], company_id, access.MANAGE_USERS)
+def _lock_as_manager(actor: Actor, company_id: UUID, user_id: UUID) -> Standing:
+    rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, [user_id])
     if user_id not in users or company_id not in (person := Standing.of(users[user_id])).companies:
         raise MembershipNotActive
-    if person.manager_role(company_id) and access.MANAGE_MANAGERS not in rights:
-        raise PermissionDenied(_("Only a head can pause a manager, or resume one."))
+    rights.require_reach(person.manager_role(company_id))
     return person

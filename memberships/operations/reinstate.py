@@ -8,9 +8,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
+from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, ValidationFailed
 from memberships.events import Fact, InvitationChangedEvent, record
-from memberships.models import Invitation, Membership, User
+from memberships.models import Invitation, Membership
 from memberships.operations.atomic import operation
 from memberships.operations.handover import give_back
 from memberships.operations.invite import new_invitation, revoke_all
@@ -22,13 +23,11 @@ WINDOW = timedelta(days=30)
 
 
 @operation()
-def reinstate(*, actor: User, company_id: UUID, agent_user_id: UUID) -> Invitation:
+def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitation:
     """It goes to the agent's present number, and shows the agency only the one on their card."""
-    access.require(actor, company_id, access.MANAGE_USERS)
-    users = access.lock_actor(actor, agent_user_id)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, [agent_user_id])
     company = lock_company(company_id)
-    access.require(users[actor.id], company_id, access.MANAGE_USERS)
-    ended, at = queries.latest_membership(company_id, agent_user_id), db.now()
+    ended, at = queries.latest_membership(rights, agent_user_id), db.now()
     if ended.left_at is None:
         raise AlreadyInAgency
     if reason := obstacle(ended, at):

@@ -12,6 +12,7 @@ from memberships.models import (
     FormOutcome,
     IdempotentResponse,
     ImportRow,
+    PasswordLinkRequest,
     RateWindow,
     SignInCode,
     StaffImport,
@@ -27,6 +28,7 @@ def prune() -> int:
         ConfirmationCode,
         IdempotentResponse,
         FormOutcome,
+        PasswordLinkRequest,
         RateWindow,
         OutstandingToken,
     )

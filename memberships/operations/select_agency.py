@@ -1,6 +1,7 @@
 from uuid import UUID
 
 from memberships import access, audit
+from memberships.access import Actor
 from memberships.errors import MembershipNotActive
 from memberships.events import record
 from memberships.models import User
@@ -10,7 +11,7 @@ from outbox import db
 
 
 @operation()
-def select_agency(*, actor: User, company_id: UUID) -> User:
+def select_agency(*, actor: Actor, company_id: UUID) -> User:
     """Choose which of the agent's agencies new work belongs to."""
     agent = Standing.of(access.lock_actor(actor)[actor.id])
     at = db.now()

@@ -6,6 +6,7 @@ from datetime import datetime
 from uuid import UUID
 
 from memberships import access
+from memberships.errors import OperatorHoldsNoRole
 from memberships.events import Grant, access_snapshot, scope_of, user_snapshot
 from memberships.models import RoleAssignment, User
 from memberships.vocabulary import MANAGER_ROLES, Role, UserType
@@ -82,6 +83,7 @@ class Standing:
     def _advance(self, at: datetime) -> list[Event]:
         """Raise the user's versions for what has changed, and return an event for each."""
         user, roles, is_new = self.user, self._all_roles(), self.user.version == 0
+        self._check_operator()
         events: list[Event] = []
         if is_new or self._user_state() != self._stored_user:
             user.version, user.updated_at = user.version + 1, at
@@ -90,6 +92,12 @@ class Standing:
             user.access_version, user.updated_at = user.access_version + 1, at
             events.append(access_snapshot(user, roles))
         return events
+
+    def _check_operator(self) -> None:
+        """An operator gains no role. One who has roles from an earlier release can give them up."""
+        gained = (self.roles if self._stored_roles else self._all_roles()) - self._stored_roles
+        if gained and self.user.is_superuser:
+            raise OperatorHoldsNoRole
 
     def _all_roles(self) -> set[Grant]:
         roles: set[Grant] = set(self.roles)

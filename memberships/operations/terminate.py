@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships import access
+from memberships.access import Actor
 from memberships.errors import (
     ConcurrencyConflict,
     NotFound,
@@ -21,7 +22,7 @@ from memberships.errors import (
 )
 from memberships.errors.counts import contained
 from memberships.events import TerminationChangedEvent, record
-from memberships.models import Membership, ScheduledTermination, User
+from memberships.models import Membership, ScheduledTermination
 from memberships.operations.atomic import operation
 from memberships.operations.handover import (
     NO_HANDOVER,
@@ -51,7 +52,7 @@ RETRY_AFTER = timedelta(seconds=15)
 @operation()
 def terminate_membership(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID,
     agent_user_id: UUID,
     effective_at: datetime | None = None,
@@ -61,7 +62,7 @@ def terminate_membership(
 ) -> Membership:
     """Returns the membership: Left, or still Active if its end was scheduled."""
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
-    as_given, handover = handover, ask_ahead(handover, agent_user_id, [company_id])
+    handover = ask_ahead(handover, agent_user_id, [company_id])
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
@@ -79,9 +80,9 @@ def terminate_membership(
         status=ScheduleStatus.PENDING,
         effective_at=effective_at,
         attempt_at=effective_at,
-        handover=msgspec.to_builtins(as_given),
+        handover=handover.as_stored(),
         note=note,
-        scheduled_by=actor,
+        scheduled_by_id=actor.id,
         created_at=at,
         version=1,
     )
@@ -92,7 +93,7 @@ def terminate_membership(
 @operation()
 def cancel_termination(
     *,
-    actor: User,
+    actor: Actor,
     company_id: UUID,
     agent_user_id: UUID,
     etags: list[str] | None = None,
@@ -182,23 +183,22 @@ def _tell_of_lost_access(agent_id: UUID) -> int:
 
 
 def _find_as_manager(
-    actor: User, company_id: UUID, agent_id: UUID, etags: list[str] | None
+    actor: Actor, company_id: UUID, agent_id: UUID, etags: list[str] | None
 ) -> Membership:
     access.require(actor, company_id, access.MANAGE_USERS)
     return find_active(agent_id, company_id, etags=etags)
 
 
 def _lock_as_manager(
-    actor: User, membership: Membership, handover: Handover
+    actor: Actor, membership: Membership, handover: Handover
 ) -> tuple[Membership, Standing]:
-    """The rights and the version are checked again, under the lock."""
+    """It refuses if the membership has changed since `_find_as_manager` read it."""
     agent_id, company_id = membership.agent_user_id, membership.company_id
-    users = access.lock_actor(actor, agent_id, *handover.user_ids)
-    rights = access.require(users[actor.id], company_id, access.MANAGE_USERS)
+    people = [agent_id, *handover.user_ids]
+    rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, people)
     check_unchanged(membership)
     agent = Standing.of(users[agent_id])
-    if agent.manager_role(company_id) and access.MANAGE_MANAGERS not in rights:
-        raise PermissionDenied(_("Only a head can terminate a manager."))
+    rights.require_reach(agent.manager_role(company_id))
     return membership, agent
 
 

@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from django import forms
@@ -16,8 +17,10 @@ from django.utils.translation import gettext as _
 from django.views.generic import FormView
 from django_stubs_ext import StrOrPromise
 
+from memberships import identifiers
 from memberships.errors import Refusal
 from memberships.errors.counts import count_conflict
+from memberships.operations.atomic import operation
 from memberships.pages.formats import NOTHING
 
 
@@ -37,6 +40,12 @@ def way_back(request: HttpRequest) -> str | None:
     return address if is_ours else None
 
 
+def named_ids(request: HttpRequest) -> set[UUID]:
+    """Of all that a form is about: those in its address, its ticked rows and its fields."""
+    posted = (value for _name, values in request.POST.lists() for value in values)
+    return identifiers.ids_in(" ".join([request.path, *request.GET.getlist("id"), *posted]))
+
+
 class FormPage(FormView):
     """GET asks, and POST acts. A refusal shows the form again, with what was typed."""
 
@@ -44,6 +53,22 @@ class FormPage(FormView):
     is_dangerous = False
     edits = False
     """Whether its initial values are stored ones, which someone else may change meanwhile."""
+    claims_token = False
+    """For a page that sends an SMS or takes a step for each of many rows. It then acts outside any
+    transaction, so that no lock is held meanwhile, and `lock` is not called."""
+
+    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        if request.method == "POST" and not self.claims_token:
+            self.request = request
+            with operation():
+                self.lock(**kwargs)
+        super().setup(request, *args, **kwargs)
+
+    def lock(self, *args: Any, **ids: Any) -> None:
+        """Take the locks that the operation will take first, before the page reads anything.
+
+        What the form showed is then compared with what cannot change until it has acted.
+        """
 
     def act(self, *args: Any, **cleaned: Any) -> StrOrPromise | HttpResponse:
         """Returns what to tell the user on the page they go back to, or another answer."""

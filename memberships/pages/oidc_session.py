@@ -6,7 +6,10 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from memberships import sealing
+from memberships.access import Caller
 from memberships.models import User
+
+_KEYS = {"admin": "outside_admin", "me": "outside_me"}  # Stored sessions have these names.
 
 
 def sign_in_url(request: HttpRequest, site: str) -> str | None:
@@ -16,17 +19,19 @@ def sign_in_url(request: HttpRequest, site: str) -> str | None:
     return f"{reverse('oidc_sign_in')}?{urlencode({'site': site, 'next': here})}"
 
 
-def remember(request: HttpRequest, site: str, user: User, sign_out_url: str) -> None:
-    kept = [str(user.id), user.has_outside_factor, sealing.seal(sign_out_url)]
-    request.session[f"outside_{site}"] = kept
+def remember(
+    request: HttpRequest, site: str, user: User, has_factor: bool, sign_out_url: str
+) -> None:
+    request.session[_KEYS[site]] = [str(user.id), has_factor, sealing.seal(sign_out_url)]
 
 
-def vouch(request: HttpRequest, site: str, user: User) -> None:
-    user_id, has_factor, _url = request.session.get(f"outside_{site}", [None] * 3)
-    user.has_outside_factor = user_id == str(user.id) and has_factor
+def caller(request: HttpRequest, site: str, user: User) -> Caller:
+    """The site's signed-in user, with the issuer's second factor if their sign-in had it."""
+    user_id, has_factor, _url = request.session.get(_KEYS[site], [None] * 3)
+    return Caller.of(user, with_issuers_factor=user_id == str(user.id) and has_factor)
 
 
 def forget(request: HttpRequest, site: str) -> str | None:
     """Returns where the issuer ends its own session, if this one began there."""
-    kept = request.session.pop(f"outside_{site}", None)
+    kept = request.session.pop(_KEYS[site], None)
     return kept and sealing.unseal(kept[2])

@@ -1,26 +1,39 @@
-"""A form acts once: a second press or a resend waits for the first, and shows its outcome."""
+"""A form acts once: a second press or a resend waits for the first, and shows its outcome.
 
+Each form has a token of its own, and only that is locked, so nobody waits for another's form.
+"""
+
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext as _
 
+from memberships import identifiers, phones
+from memberships.errors import Refusal, Unavailable
 from memberships.models import FormOutcome
 from memberships.operations.atomic import operation
-from outbox import db
+from memberships.pages.form_page import named_ids, way_back
+from outbox import db, waits
 
 FIELD = "once"
 """The hidden input that the template tag `form_tokens` writes."""
 LIFETIME = timedelta(hours=24)
+_ASK_AGAIN_SECONDS = 0.05
 
 View = Callable[..., HttpResponse]
+Act = Callable[[], HttpResponse]
 
 
 def acts_once(view: View) -> View:
@@ -28,45 +41,105 @@ def acts_once(view: View) -> View:
 
     It goes outside the check of rights, since the first press may have taken them away.
     """
+    claims_token = getattr(getattr(view, "view_class", None), "claims_token", False)
+    press = _claim_then_act if claims_token else _act_in_transaction
 
     @wraps(view)
     def once(request: HttpRequest, **ids: Any) -> HttpResponse:
-        if request.method != "POST" or not request.POST.get(FIELD):
+        if request.method != "POST":
             return view(request, **ids)
-        key = _key(request)
-        with operation():
-            # By the address, so that two people's forms are also compared and done in turn.
-            db.lock(f"form.{request.path}")
-            earlier = list(messages.get_messages(request))
-            if first := FormOutcome.objects.filter(key=key).first():
-                return _tell(request, first.messages, HttpResponseRedirect(first.location))
-            response = view(request, **ids)
-            if isinstance(response, HttpResponseRedirect) and not _asks_to_sign_in(response):
-                said = list(messages.get_messages(request))[len(earlier) :]
-                outcome = FormOutcome.objects.create(
-                    key=key,
-                    location=response.url,
-                    messages=[(message.level, str(message)) for message in said],
-                    expires_at=Now() + LIFETIME,
-                )
-                _tell(request, outcome.messages, response)
-        return response
+        try:
+            return press(request, partial(view, request, **ids))
+        except Refusal as refusal:
+            context = {"message": str(refusal), "way_on": request.get_full_path()}
+            return render(request, "pin/failure.html", context, status=refusal.status)
 
     return once
+
+
+@operation()
+def _act_in_transaction(request: HttpRequest, act: Act) -> HttpResponse:
+    """The outcome commits with the change."""
+    if (key := _key(request)) is None:
+        return act()
+    db.lock(f"form.{key}")
+    if first := FormOutcome.objects.filter(key=key).first():
+        return _repeat(request, first)
+    return _act_and_keep(request, act, key)
+
+
+def _claim_then_act(request: HttpRequest, act: Act) -> HttpResponse:
+    """No transaction stays open while it acts. If the process dies, the claim stays."""
+    if (key := _key(request)) is None:
+        return act()
+    while True:
+        claim = _kept_of(request) | {"is_running": True, "location": "", "messages": []}
+        first, is_claimed = FormOutcome.objects.get_or_create(key=key, defaults=claim)
+        if is_claimed:
+            break
+        if not first.is_running:
+            return _repeat(request, first)
+        _wait_for_first_press(key)
+    try:
+        return _act_and_keep(request, act, key)
+    finally:
+        FormOutcome.objects.filter(key=key, is_running=True).delete()
+
+
+def _wait_for_first_press(key: str) -> None:
+    running = FormOutcome.objects.filter(key=key, is_running=True)
+    give_up_at = time.monotonic() + settings.PIN_LOCK_WAIT_SECONDS
+    with suppress(waits.NoPlaceError), waits.place():
+        while running.exists() and time.monotonic() < give_up_at:
+            time.sleep(_ASK_AGAIN_SECONDS)
+    if running.exists():
+        raise Unavailable(_("Your first press is still being carried out. Check its result soon."))
+
+
+def _act_and_keep(request: HttpRequest, act: Act, key: str) -> HttpResponse:
+    earlier = list(messages.get_messages(request))
+    response = act()
+    if not isinstance(response, HttpResponseRedirect) or _asks_to_sign_in(response):
+        return response
+    said = list(messages.get_messages(request))[len(earlier) :]
+    outcome = FormOutcome(
+        key=key,
+        # The way back may hold a search for someone, and a repeat brings it along.
+        location="" if response.url == way_back(request) else response.url,
+        messages=[(message.level, str(message)) for message in said],
+        **_kept_of(request),
+    )
+    outcome.save()
+    _tell(request, outcome)
+    return response
+
+
+def _kept_of(request: HttpRequest) -> dict[str, Any]:
+    """An outcome's messages can name only those whom its form named."""
+    phone = phones.normalise_or_none(request.POST.get("phone", ""))
+    about = identifiers.found_in(" ".join(map(str, [*named_ids(request), phone])))
+    return {"about": about, "expires_at": Now() + LIFETIME}
+
+
+def _repeat(request: HttpRequest, first: FormOutcome) -> HttpResponse:
+    list(messages.get_messages(request))  # The first press's own, if its answer arrived.
+    _tell(request, first)
+    return HttpResponseRedirect(first.location or way_back(request) or request.path)
+
+
+def _tell(request: HttpRequest, outcome: FormOutcome) -> None:
+    for level, text in outcome.messages:
+        messages.add_message(request, level, text)
 
 
 def _asks_to_sign_in(response: HttpResponseRedirect) -> bool:
     return f"{REDIRECT_FIELD_NAME}=" in urlsplit(response.url).query
 
 
-def _tell(request: HttpRequest, said: list[Any], response: HttpResponse) -> HttpResponse:
-    for level, text in said:
-        messages.add_message(request, level, text)
-    return response
-
-
-def _key(request: HttpRequest) -> str:
+def _key(request: HttpRequest) -> str | None:
     """Of the token and all that came with it. It is keyed, since a form may hold a password."""
+    if not request.POST.get(FIELD):
+        return None
     fields = sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")
     files = [(file.name, file.size) for _name, given in request.FILES.lists() for file in given]
     return salted_hmac(FIELD, repr([request.path, fields, files]), algorithm="sha256").hexdigest()

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 from django.views.i18n import set_language
 
-from memberships import phones
+from memberships import access, phones
 from memberships.auth import codes, rate_limits
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
@@ -33,6 +33,9 @@ class Account(ActionPage):
     form_class, edits = ProfileForm, True
     returns_to = "account"
 
+    def lock(self) -> None:
+        self.request.person = access.lock_actor(self.request.person)[self.request.person.id]
+
     def intro(self) -> list[Any]:
         return [phones.display(self.request.person.phone)]
 
@@ -51,6 +54,7 @@ class NewPhoneForm(forms.Form):
 class AskNewPhone(ActionPage):
     title, submit = _("A new phone number"), _("Send the codes")
     form_class, returns_to = NewPhoneForm, "account"
+    claims_token = True
 
     def intro(self) -> list[Any]:
         return [
@@ -103,7 +107,7 @@ class ConfirmNewPhone(ActionPage):
 
 class AskErasure(ActionPage):
     title, submit, is_dangerous = _("Erase my account"), _("Send me a code"), True
-    returns_to = "account"
+    returns_to, claims_token = "account", True
 
     def obstacle(self) -> Any:
         return erase.obstacle(self.request.person, must_wait=True)
@@ -130,6 +134,7 @@ class ErasureForm(forms.Form):
 class ConfirmErasure(AskErasure):
     submit = _("Erase my account for good")
     form_class, returns_to = ErasureForm, "erase"
+    claims_token = False
 
     def act(self, **values: str) -> Any:
         person = self.request.person

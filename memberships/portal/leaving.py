@@ -12,14 +12,16 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from memberships import ports, queries
+from memberships import access, ports, queries
+from memberships.access import Rights
 from memberships.errors import HasActiveProcesses, Refusal
 from memberships.models import Company
 from memberships.operations import leave
 from memberships.operations.handover import Handover
+from memberships.pages.exit_page import ExitPage
 from memberships.pages.fields import LineField
 from memberships.portal.pages import ActionPage
-from memberships.vocabulary import ProcessKind, UserType
+from memberships.vocabulary import MANAGER_ROLES, ProcessKind, UserType
 
 # The page must stay light, and has no script to search with.
 _LISTED_PEOPLE, _LISTED_WORK, _ALL_OPTIONS = 25, 80, 400
@@ -40,14 +42,14 @@ class SuccessorsForm(forms.Form):
     """Colleagues are shown by name only. In a large agency a button finds more of them."""
 
     def __init__(
-        self, *, company_id: UUID, leaver_id: UUID, processes: list[ports.Process], **kwargs: Any
+        self, *, rights: Rights, leaver_id: UUID, processes: list[ports.Process], **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.listed: list[str] = []
         self.unlisted = 0
         if not processes:
             return
-        people = self._people(company_id, leaver_id)
+        people = self._people(rights, leaver_id)
         self.fields["successors"] = forms.TypedMultipleChoiceField(
             label=_("Who takes over the live work"),
             help_text=_("Choose several people, and they get equal shares."),
@@ -67,9 +69,9 @@ class SuccessorsForm(forms.Form):
         self.listed = [_title(process) for process in processes[len(with_own) : _LISTED_WORK]]
         self.unlisted = len(processes[_LISTED_WORK:])
 
-    def _people(self, company_id: UUID, leaver_id: UUID) -> list[tuple[str, str]]:
+    def _people(self, rights: Rights, leaver_id: UUID) -> list[tuple[str, str]]:
         """Those already chosen, and the first of those who match the search."""
-        others = queries.colleagues(company_id).exclude(id=leaver_id).order_by("known_order", "id")
+        others = queries.colleagues(rights).exclude(id=leaver_id).order_by("known_order", "id")
         search = self.data.get("name", "").replace("\0", "")[:100]
         found = list(
             others.filter(queries.matching_name(search, field="known_order"))[: _LISTED_PEOPLE + 1]
@@ -97,15 +99,20 @@ class SuccessorsForm(forms.Form):
         return [field for field in self if field.name.startswith("to_")]
 
     def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
+        data = super().clean() or {}
         named = {UUID(name[3:]): to for name, to in data.items() if name.startswith("to_") and to}
         return {"handover": Handover.among(data.get("successors", []), named)}
 
 
-class Leave(ActionPage):
+class Leave(ExitPage, ActionPage):
     submit, is_dangerous = _("Leave the agency"), True
     template_name = "portal/leave.html"
     form_class = SuccessorsForm
+
+    def lock(self, company_id: UUID) -> None:
+        person = self.request.person
+        works_there = access.active_membership(person.id, company_id)
+        self.lock_exit(person, person.id, [company_id] if works_there else [])
 
     def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
@@ -120,7 +127,7 @@ class Leave(ActionPage):
 
     @cached_property
     def processes(self) -> list[ports.Process]:
-        return ports.executor_guard().live_work(**self.ids)
+        return self.live_work(**self.ids)
 
     def obstacle(self) -> Any:
         membership = self.membership
@@ -134,7 +141,7 @@ class Leave(ActionPage):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {
-            "company_id": self.ids["company_id"],
+            "rights": access.rights_of(self.request.person, self.ids["company_id"]),
             "leaver_id": self.ids["user_id"],
             "processes": self.processes,
         }
@@ -152,11 +159,8 @@ class Leave(ActionPage):
         return self.membership.etag
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if (
-            held := queries.managers(self.ids["company_id"])
-            .filter(user=self.request.person)
-            .first()
-        ):
+        roles = self.request.person.roles.filter(company=self.ids["company_id"])
+        for held in roles.filter(role__in=MANAGER_ROLES):
             yield _("You also lose the role “%s”.") % held.get_role_display()
         if self.membership.paused_since:
             yield _("After a pause, only a new invitation lets you join again.")
@@ -172,7 +176,7 @@ class Leave(ActionPage):
         leave.leave_agency(
             actor=self.request.person,
             company_id=self.ids["company_id"],
-            handover=handover,
+            handover=self.with_live_work(handover),
             etags=[self.membership.etag],
         )
         return _("You have left %(agency)s. Your own statistics stay with you.") % {
@@ -180,9 +184,14 @@ class Leave(ActionPage):
         }
 
 
-class BecomeInvestor(ActionPage):
+class BecomeInvestor(ExitPage, ActionPage):
     title = submit = _("Become an investor")
     is_dangerous = True
+
+    def lock(self) -> None:
+        person = self.request.person
+        held = person.roles.exclude(company=None).values_list("company", flat=True)
+        self.lock_exit(person, person.id, set(held))
 
     @cached_property
     def agencies(self) -> list[Company]:
@@ -197,7 +206,7 @@ class BecomeInvestor(ActionPage):
         for agency in self.agencies:
             if queries.is_last_head(agency.id, person.id):
                 return _LAST_HEAD % agency
-            if ports.executor_guard().live_work(user_id=person.id, company_id=agency.id):
+            if self.live_work(person.id, agency.id):
                 return (
                     _(
                         "You have live work in %s. Leave that agency first, or ask a manager to "
@@ -223,5 +232,5 @@ class BecomeInvestor(ActionPage):
             yield _("You leave %s, and lose every role there.") % agency
 
     def act(self) -> Any:
-        leave.become_investor(actor=self.request.person)
+        leave.become_investor(actor=self.request.person, handover=self.with_live_work())
         return _("You are an investor now.")

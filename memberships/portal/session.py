@@ -20,7 +20,6 @@ def person(request: HttpRequest) -> User | None:
         and user.is_active
         and constant_time_compare(request.session[_HASH], user.get_session_auth_hash())
     ):
-        oidc_session.vouch(request, "me", user)
         return user
     return None
 

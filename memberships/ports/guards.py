@@ -61,7 +61,7 @@ class HttpGuard:
         if settings.PIN_EXECUTOR_GUARD_TOKEN:
             headers["Authorization"] = f"Bearer {settings.PIN_EXECUTOR_GUARD_TOKEN}"
         try:
-            with waits.of_process().for_service():
+            with waits.place():
                 response = urllib3.request(
                     "POST",
                     f"{settings.PIN_EXECUTOR_GUARD.rstrip('/')}/{path}",

@@ -10,6 +10,8 @@ from uuid import UUID
 from django.dispatch import Signal
 from django.utils.module_loading import autodiscover_modules
 
+from memberships.identifiers import found_in
+
 
 @dataclass(frozen=True)
 class Traces:
@@ -20,6 +22,11 @@ class Traces:
     addresses: frozenset[str]
     """Every phone that they have had, and their e-mail address."""
     invitation_ids: frozenset[UUID]
+
+    @property
+    def identifiers(self) -> list[str]:
+        """As a row's `about` holds them."""
+        return found_in(" ".join(map(str, [self.user_id, *self.addresses, *self.invitation_ids])))
 
 
 exporting = Signal()

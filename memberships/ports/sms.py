@@ -40,7 +40,7 @@ def send(phone: str, text: str) -> None:
         logger.info("SMS to %s: %s", phone, text)
         return
     try:
-        with waits.of_process().for_service():
+        with waits.place():
             if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
                 own(urlsplit(settings.PIN_SMS_URL), phone, text)
             elif not _apprise(phone).notify(body=text):

@@ -17,10 +17,11 @@ from memberships.queries.invited import (
     invitations_to,
     invitees,
     is_invited,
+    lapsed_invitations,
     latest_invitation,
     open_invitations,
 )
-from memberships.queries.lookups import company, one, one_or_none, user
+from memberships.queries.lookups import company, one, one_locked, one_or_none, user
 from memberships.queries.naming import Known, known_as, known_ids
 from memberships.queries.searching import (
     matching,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
 
-from memberships import ports
+from memberships import access, ports
 from memberships.models import (
     Invitation,
     Membership,
@@ -16,15 +16,42 @@ from memberships.models import (
 )
 from memberships.vocabulary import (
     InvitationStatus,
+    Role,
 )
 
 
-def invitations(company_id: UUID, *, status: str = "") -> QuerySet[Invitation]:
-    overdue = Q(status=InvitationStatus.PENDING, expires_at__lte=Now())
-    found = Invitation.objects.filter(company=company_id).annotate(is_overdue=overdue)
-    if status == InvitationStatus.EXPIRED:
-        return found.filter(overdue | Q(status=status))
-    return found.filter(~overdue, status=status) if status else found
+def invitations(rights: access.Rights, *, status: str = "") -> QuerySet[Invitation]:
+    found = _with_lapse(rights.limit(Invitation.objects.all()))
+    return (
+        found.alias(shown=Coalesce("lapsed_as", "status")).filter(shown=status) if status else found
+    )
+
+
+def lapsed_invitations() -> QuerySet[Invitation]:
+    """Those that are over, though the timers have yet to record it."""
+    return _with_lapse(
+        Invitation.objects.filter(_is_overdue() | _is_orphaned(), status=InvitationStatus.PENDING)
+    )
+
+
+def _is_overdue() -> Q:
+    return Q(expires_at__lte=Now())
+
+
+def _is_orphaned() -> Q:
+    """An invitation to be a manager dies with its sender's right to appoint."""
+    return ~Q(role=Role.AGENT) & ~access.has_heads_rights("created_by_user_id")
+
+
+def _with_lapse(rows: QuerySet[Invitation]) -> QuerySet[Any]:
+    return rows.annotate(
+        lapsed_as=Case(
+            When(~Q(status=InvitationStatus.PENDING), then=None),
+            When(_is_overdue(), then=Value(InvitationStatus.EXPIRED.value)),
+            When(_is_orphaned(), then=Value(InvitationStatus.REVOKED.value)),
+            output_field=CharField(),
+        )
+    )
 
 
 def add_deliveries(sent: Collection[Any]) -> None:
@@ -36,7 +63,9 @@ def add_deliveries(sent: Collection[Any]) -> None:
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    return Invitation.objects.filter(status=InvitationStatus.PENDING, expires_at__gt=Now())
+    return Invitation.objects.filter(
+        ~_is_overdue(), ~_is_orphaned(), status=InvitationStatus.PENDING
+    )
 
 
 def addressed_to(user: User) -> Q:
@@ -79,11 +108,8 @@ def is_invited(phone: str) -> bool:
 
 def latest_invitation(user: User) -> Invitation | None:
     """Whatever has become of it. One that the number's earlier holder answered is not theirs."""
-    overdue = Q(status=InvitationStatus.PENDING, expires_at__lte=Now())
     answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
     theirs = Invitation.objects.filter(
         addressed_to(user), ~answered | Q(updated_by_user_id=user.id)
     )
-    return (
-        theirs.annotate(is_overdue=overdue).select_related("company").order_by("created_at").last()
-    )
+    return _with_lapse(theirs).select_related("company").order_by("created_at").last()

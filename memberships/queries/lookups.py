@@ -10,6 +10,7 @@ from memberships.models import (
     Company,
     User,
 )
+from outbox import waits
 
 M = TypeVar("M", bound=Model)
 
@@ -23,6 +24,13 @@ def one(rows: QuerySet[M]) -> M:
     if (found := rows.first()) is None:
         raise NotFound
     return found
+
+
+def one_locked(rows: QuerySet[M]) -> M:
+    """`one`, locked until the transaction ends."""
+    for found in waits.lock_rows(rows):
+        return found
+    raise NotFound
 
 
 def user(user_id: UUID) -> User:

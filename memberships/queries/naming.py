@@ -10,6 +10,7 @@ from django.db.models.functions import Cast, Coalesce, Now
 from django.utils.translation import gettext as _
 
 from memberships import phones
+from memberships.access import Rights
 from memberships.models import Card, FormerManager, RoleAssignment, User
 from memberships.queries.searching import matching, matching_card, matching_name
 
@@ -58,15 +59,14 @@ def known_as(
     }
 
 
-def known_ids(company_id: UUID, search: str) -> QuerySet[Any]:
+def known_ids(rights: Rights, search: str) -> QuerySet[Any]:
     """A subquery: the people whom the agency knows by this name or phone."""
-    cards = Card.objects.filter(company=company_id)
+    cards = rights.limit(Card.objects.all())
     on_the_team = cards.filter(agent_user=OuterRef("user"), listed_until=None)
-    managers = RoleAssignment.objects.filter(
-        ~Exists(on_the_team), matching(search, prefix="user__"), company=company_id
-    ).exclude(role="agent")
-    former = FormerManager.objects.filter(matching(search), company=company_id)
+    roles = rights.limit(RoleAssignment.objects.exclude(role="agent"))
+    managers = roles.filter(~Exists(on_the_team), matching(search, prefix="user__"))
+    former = rights.limit(FormerManager.objects.filter(matching(search)))
     operators = User.objects.filter(matching_name(search), is_superuser=True)
-    matched = cards.filter(matching_card(company_id, search), agent_user__isnull=False)
+    matched = cards.filter(matching_card(rights.company_id, search), agent_user__isnull=False)
     found = matched.values("agent_user")
     return found.union(managers.values("user"), former.values("user"), operators.values("id"))

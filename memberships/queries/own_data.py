@@ -53,7 +53,9 @@ def numbers(user: User) -> list[HeldNumber]:
     changes = AuditEntry.objects.filter(action=Action.PHONE_CHANGED).order_by("id")
     own = list(changes.filter(subject=user))
     phones = [*(change.data["oldPhone"] for change in own), user.phone]
-    let_go = changes.filter(data__oldPhone=phones[0], at__lt=user.created_at).last()
+    let_go = changes.filter(
+        data__has_key="oldPhone", data__oldPhone=phones[0], at__lt=user.created_at
+    ).last()
     moments = [let_go.at if let_go else _EARLIEST, *(change.at for change in own), _LATEST]
     return [HeldNumber(phone, *span) for phone, span in zip(phones, pairwise(moments), strict=True)]
 

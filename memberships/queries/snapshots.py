@@ -1,5 +1,6 @@
 """Identity's present state in the shape of its events, for a reader that starts or has drifted."""
 
+from collections.abc import Iterator
 from uuid import UUID
 
 from memberships import events
@@ -11,6 +12,17 @@ from outbox import db
 def memberships(after: UUID, limit: int) -> list[MembershipChanged]:
     rows = Membership.objects.filter(id__gt=after).order_by("id")[:limit]
     return [events.snapshot(membership) for membership in rows]
+
+
+def memberships_by_joining(limit: int) -> Iterator[list[MembershipChanged]]:
+    """All of them, a page at a time, in the order in which they began."""
+    rest = every = Membership.objects.order_by("joined_at", "id")
+    while rows := list(rest[:limit]):
+        yield [events.snapshot(membership) for membership in rows]
+        last = rows[-1]
+        rest = every.filter(joined_at__gte=last.joined_at).exclude(
+            joined_at=last.joined_at, id__lte=last.id
+        )
 
 
 def users(after: UUID, limit: int) -> list[UserChanged]:

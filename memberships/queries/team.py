@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
+from memberships.access import Rights
 from memberships.models import (
     AuditEntry,
     Card,
@@ -51,9 +52,9 @@ def _memberships() -> QuerySet[MembershipRow]:
     return _with_outlook(found, terminations="terminations", lasts=Q(left_at=None))
 
 
-def cards(company_id: UUID) -> QuerySet[CardRow]:
+def cards(rights: Rights) -> QuerySet[CardRow]:
     """All the agency's, with those entered by mistake and those whose exit was undone."""
-    return _cards().filter(company=company_id)
+    return rights.limit(_cards())
 
 
 @cache
@@ -62,19 +63,20 @@ def _cards() -> QuerySet[CardRow]:
     return _with_outlook(found, terminations="membership__terminations", lasts=Q(listed_until=None))
 
 
-def counted_cards(company_id: UUID) -> QuerySet[Card]:
+def counted_cards(rights: Rights) -> QuerySet[Card]:
     """Those that the agency's figures count."""
-    return Card.objects.filter(company=company_id, is_mistake=False, is_withdrawn=False)
+    return rights.limit(Card.objects.filter(is_mistake=False, is_withdrawn=False))
 
 
-def offices(company_id: UUID) -> list[str]:
+def offices(rights: Rights) -> list[str]:
     """It steps through the index from each to the next, where DISTINCT would read every card."""
+    rights.require(access.VIEW_USERS)
     following = "SELECT min(office) FROM agent_cards WHERE company_id = %(company)s AND office >"
     found = db.query(
         f"WITH RECURSIVE offices (name) AS ({following} '' UNION ALL"
         f" SELECT ({following} name) FROM offices WHERE name IS NOT NULL)"
         " SELECT name FROM offices WHERE name IS NOT NULL",
-        {"company": company_id},
+        {"company": rights.company_id},
     )
     return [name for (name,) in found]
 
@@ -108,10 +110,10 @@ def pending_termination(membership: Membership) -> ScheduledTermination | None:
 
 
 def roster(
-    company_id: UUID, *, status: str = "", search: str = "", as_of: datetime | None = None
+    rights: Rights, *, status: str = "", search: str = "", as_of: datetime | None = None
 ) -> QuerySet[MembershipRow]:
-    matching = matching_card(company_id, search, prefix="card__")
-    found = memberships().filter(matching, company=company_id)
+    matching = matching_card(rights.company_id, search, prefix="card__")
+    found = rights.limit(memberships()).filter(matching)
     if status:
         found = found.filter(status=status)
     if as_of:
@@ -119,18 +121,18 @@ def roster(
     return found
 
 
-def latest_membership(company_id: UUID, user_id: UUID) -> MembershipRow:
-    return one(roster(company_id).filter(agent_user=user_id).order_by("-joined_at"))
+def latest_membership(rights: Rights, user_id: UUID) -> MembershipRow:
+    return one(roster(rights).filter(agent_user=user_id).order_by("-joined_at"))
 
 
-def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) -> QuerySet[Any]:
+def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
     """Who can take work in the agency now, each with the `known_name` on their card.
 
     Only a manager may find them by phone.
     """
-    working = access.live_roles().filter(company=company_id).values("user")
-    active = Q(cards__company=company_id, cards__listed_until=None)
-    ending = scheduled_terminations(company_id).filter(membership__agent_user=OuterRef("pk"))
+    working = rights.limit(access.live_roles(), needs=access.MEMBER).values("user")
+    active = Q(cards__company=rights.company_id, cards__listed_until=None)
+    ending = _pending_terminations(rights.company_id, OuterRef("pk"))
     people = (
         User.objects.filter(id__in=working)
         .annotate(card=FilteredRelation("cards", condition=active))
@@ -141,16 +143,17 @@ def colleagues(company_id: UUID, *, search: str = "", by_phone: bool = False) ->
         )
     )
     by_name = matching_name(search, field="known_order")
-    return people.filter((by_phone and matching_phone(search)) or by_name)
+    return people.filter((access.VIEW_USERS in rights and matching_phone(search)) or by_name)
 
 
-def count_roles(company_id: UUID, *, at_most: int) -> int:
-    return RoleAssignment.objects.filter(company=company_id)[:at_most].count()
+def count_roles(rights: Rights, *, at_most: int) -> int:
+    return rights.limit(RoleAssignment.objects.all())[:at_most].count()
 
 
-def managers(company_id: UUID) -> QuerySet[Any]:
+def managers(rights: Rights) -> QuerySet[Any]:
     """Their roles, each with its holder's `known_name` and the moments of any pause."""
-    held = RoleAssignment.objects.filter(company=company_id, role__in=MANAGER_ROLES)
+    held = rights.limit(RoleAssignment.objects.filter(role__in=MANAGER_ROLES))
+    company_id = rights.company_id
     active = Q(user__cards__company=company_id, user__cards__listed_until=None)
     paused = Q(user__pauses__company=company_id) & access.lasting(prefix="user__pauses__")
     return (
@@ -167,39 +170,43 @@ def managers(company_id: UUID) -> QuerySet[Any]:
     )
 
 
-def scheduled_terminations(company_id: UUID) -> QuerySet[ScheduledTermination]:
+def scheduled_terminations(rights: Rights) -> QuerySet[ScheduledTermination]:
+    pending = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING)
+    return rights.limit(pending, by="membership__company")
+
+
+def _pending_terminations(company_id: UUID, user: OuterRef) -> QuerySet[ScheduledTermination]:
     return ScheduledTermination.objects.filter(
-        status=ScheduleStatus.PENDING, membership__company=company_id
+        status=ScheduleStatus.PENDING, membership__company=company_id, membership__agent_user=user
     )
 
 
-def counting_on(company_id: UUID, user_id: UUID) -> QuerySet[ScheduledTermination]:
+def counting_on(rights: Rights, user_id: UUID) -> QuerySet[ScheduledTermination]:
     """The scheduled terminations that name this person as a successor."""
-    naming = scheduled_terminations(company_id).filter(handover__icontains=str(user_id))
+    naming = scheduled_terminations(rights).filter(handover__icontains=str(user_id))
     return naming.select_related("membership__card").order_by("effective_at")
 
 
 def is_last_head(company_id: UUID, user_id: UUID) -> bool:
     """Another head who is blocked, paused or due to be terminated cannot be counted on."""
     heads = RoleAssignment.objects.filter(company=company_id, role=Role.HEAD)
-    others = access.live_roles().filter(
-        ~Exists(access.pending_terminations()), company=company_id, role=Role.HEAD
-    )
+    is_going = Exists(_pending_terminations(company_id, OuterRef("user")))
+    others = access.live_roles().filter(~is_going, company=company_id, role=Role.HEAD)
     return heads.filter(~Exists(others.exclude(user=user_id)), user=user_id).exists()
 
 
-def handed_work(company_id: UUID, leaver_id: UUID) -> QuerySet[HandedWork]:
-    return HandedWork.objects.filter(company=company_id, leaver=leaver_id)
+def handed_work(rights: Rights, leaver_id: UUID) -> QuerySet[HandedWork]:
+    return rights.limit(HandedWork.objects.filter(leaver=leaver_id))
 
 
 def audit_log(
-    company_id: UUID,
+    rights: Rights,
     *,
     since: datetime | None = None,
     until: datetime | None = None,
     **exact: object,
 ) -> QuerySet[AuditEntry]:
-    found = AuditEntry.objects.filter(company=company_id, **exact)
+    found = rights.limit(AuditEntry.objects.filter(**exact))
     if since:
         found = found.filter(at__gte=since)
     if until:

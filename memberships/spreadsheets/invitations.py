@@ -9,8 +9,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from memberships.access import Actor
 from memberships.errors import Refusal
-from memberships.models import CardFields, User
+from memberships.models import CardFields
 from memberships.operations.invite import invite_many
 from memberships.spreadsheets import meanings, staff, table
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
@@ -39,7 +40,7 @@ def read(file: IO[bytes], choices: Choices) -> tuple[list[Invitee], Table]:
     return _checked(sorted([*found, *hidden], key=lambda record: record.row), choices), found
 
 
-def send(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:
+def send(*, actor: Actor, company_id: UUID, rows: list[Invitee]) -> None:
     """Invite the good rows, and note on each what came of it."""
     good = {row.phone: row for row in rows if row.phone and not row.error}
     people = {phone: row.full_name for phone, row in good.items()}
@@ -52,7 +53,7 @@ def send(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:
             good[phone].already_invited = not outcome.is_new
 
 
-def preview(*, actor: User, company_id: UUID, rows: list[Invitee]) -> None:
+def preview(*, actor: Actor, company_id: UUID, rows: list[Invitee]) -> None:
     """The real thing, rolled back, so that a preview cannot disagree with it."""
     with transaction.atomic():
         send(actor=actor, company_id=company_id, rows=rows)

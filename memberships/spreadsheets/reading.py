@@ -2,7 +2,6 @@
 
 import csv
 import io
-import pickle
 import re
 import signal
 import subprocess
@@ -15,27 +14,25 @@ from pathlib import Path
 from typing import IO
 
 import charset_normalizer
+import msgspec
+import puremagic
 from django.utils.translation import gettext as _
 
 from memberships.errors import TooLarge, ValidationFailed
 from memberships.spreadsheets import workbook
 from memberships.spreadsheets.formats import grid
-from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Sheet
+from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Row, Sheet
 
 MB = 1024 * 1024
 ROWS_ABOVE_DATA = 30
 """How far down a title and the header may reach."""
 
-Row = grid.Row
 
-_OTHER_FORMATS = {
-    b"%PDF": "PDF",
-    b"{\\rtf": "RTF",
-    b"BEGIN:VCARD": "vCard",
-    b"MIME-Version": "MHTML",
-    b"\x09\x04\x06\x00": "Excel 4",
-    b"\x09\x08\x08\x00": "Excel 95",
-}
+_WORKBOOKS = {".xlsx": workbook.ZIPPED, ".xls": workbook.BINARY}
+"""An ODS file begins as an XLSX does."""
+_OTHER_FORMATS = {".pdf": "PDF", ".rtf": "RTF", ".vcf": "vCard"}
+# puremagic knows neither of these: Excel's single-file web page, and a bare HTML table.
+_WEB_ARCHIVE = b"MIME-Version"
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|head|meta|style|body|div|table|workbook)", re.I)
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1251"]
 _SEPARATORS = ";\t,|"
@@ -71,16 +68,18 @@ def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
 
 
 def _read(content: bytes, limits: Limits) -> list[Sheet]:
-    if content.startswith((workbook.ZIP, workbook.OLE)):
-        return _read_workbook(content, limits)
-    for mark, name in _OTHER_FORMATS.items():
-        if content.startswith(mark):
-            raise _other_format(name)
+    for kind in _possible_types(content):
+        if kind in _WORKBOOKS:
+            return _read_workbook(content, _WORKBOOKS[kind], limits)
+        if kind in _OTHER_FORMATS:
+            raise _other_format(_OTHER_FORMATS[kind])
+    if content.startswith(_WEB_ARCHIVE):
+        raise _other_format("MHTML")
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if text is None or "\0" in str(text):
         raise unreadable(_("This is not a spreadsheet. Save it as XLSX, or as CSV in UTF-8."))
     if _MARKUP.match(str(text)):
-        return _read_workbook(str(text).strip().encode(), limits)
+        return _read_workbook(str(text).strip().encode(), workbook.MARKUP, limits)
     rows, size = list[Row](), 0
     for number, cells in text_rows(str(text)):
         rows.append((number, cells))
@@ -91,6 +90,14 @@ def _read(content: bytes, limits: Limits) -> list[Sheet]:
             raise _far_cell(limits, "", f"{grid.letter(len(cells) - 1)}{number}")
         del cells[MAX_COLUMNS:]
     return [Sheet("", rows)]
+
+
+def _possible_types(content: bytes) -> list[str]:
+    """As extensions. Text has no signature, so it may have none, or any by chance."""
+    try:
+        return [match.extension for match in puremagic.magic_string(content)]
+    except (puremagic.PureError, ValueError):
+        return []
 
 
 def _other_format(name: str) -> ValidationFailed:
@@ -107,12 +114,12 @@ def _far_cell(limits: Limits, sheet: str, cell: str) -> TooLarge:
     return TooLarge(message % {"cell": cell, "columns": MAX_COLUMNS, "cells": limits.cells})
 
 
-def _read_workbook(content: bytes, limits: Limits) -> list[Sheet]:
+def _read_workbook(content: bytes, kind: str, limits: Limits) -> list[Sheet]:
     damaged = unreadable(_("The workbook is damaged or has a password. Save it again as XLSX."))
     too_large = TooLarge(
         _("The workbook is too large once unpacked. Copy just the table into a new file.")
     )
-    if content.startswith(workbook.ZIP):
+    if kind == workbook.ZIPPED:
         try:
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
@@ -120,11 +127,11 @@ def _read_workbook(content: bytes, limits: Limits) -> list[Sheet]:
         if sum(part.file_size for part in parts) > limits.unpacked_bytes:
             raise too_large
     bounds = [limits.rows + ROWS_ABOVE_DATA, 200 * MB + 4 * limits.unpacked_bytes, limits.cells]
-    command = [sys.executable, "-m", workbook.__name__, *map(str, bounds)]
+    command = [sys.executable, "-m", workbook.__name__, kind, *map(str, bounds)]
     root = Path(workbook.__file__).parents[2]
     reader = subprocess.run(command, input=content, capture_output=True, cwd=root)
     if reader.returncode == workbook.REFUSED:
-        cause, *details = pickle.loads(reader.stdout)
+        cause, *details = msgspec.json.decode(reader.stdout, type=list[str])
         raise _far_cell(limits, *details) if cause == "far cell" else _other_format(*details)
     if reader.returncode == workbook.TOO_MANY_ROWS:
         raise limits.too_many_rows()
@@ -132,7 +139,7 @@ def _read_workbook(content: bytes, limits: Limits) -> list[Sheet]:
         raise too_large
     if reader.returncode:
         raise damaged
-    return pickle.loads(reader.stdout)
+    return workbook.decode(reader.stdout)
 
 
 def text_rows(text: str) -> Iterator[Row]:
@@ -159,5 +166,9 @@ def _records(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
 
 
 def _fit(sample: str, separator: str) -> int:
-    """How many of the first rows this separator splits. A tie goes to the less ambiguous one."""
+    """How many of the first rows this separator splits. A tie goes to the less ambiguous one.
+
+    `csv.Sniffer` fails on a list of one column, and CleverCSV takes the commas inside the names of
+    `Иванов, Иван, агент;89990001002` for the separator.
+    """
     return sum(len(cells) > 1 for cells in islice(_records(sample, separator, strict=False), 100))

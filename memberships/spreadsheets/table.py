@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 
 from memberships.spreadsheets import cells, headings, layout, reading
 from memberships.spreadsheets.choices import Choices
+from memberships.spreadsheets.formats.grid import Row
 from memberships.spreadsheets.layout import PHONE_COLUMNS, Layout
-from memberships.spreadsheets.reading import Limits, Row, unreadable
+from memberships.spreadsheets.reading import Limits, unreadable
 
 NAME_COLUMNS = layout.NAME_COLUMNS
 

@@ -1,116 +1,183 @@
-"""The shortcut gives what the view gives."""
+"""The check answers from identity's own tables. No worker runs here unless a test runs it."""
 
 import time
-from itertools import product
+from datetime import timedelta
 from uuid import uuid4
 
 import psycopg
 import pytest
-from django.test import Client
+from django.db import connection
 
-from memberships.auth import credentials
-from memberships.operations import accounts
+from memberships.auth import agency_keys, credentials
+from memberships.models import Pause
+from memberships.operations import accounts, leave, managers, terminate
 from outbox import db
-from tests.factories import dismiss, hire, pause
+from tests.factories import (
+    AgencyFactory,
+    UserFactory,
+    dismiss,
+    hire,
+    office_manager,
+    open_deal,
+    pause,
+    reach_the_moment,
+    resume,
+    schedule,
+)
 from tests.support.api import Api
 from tests.support.stack import Http
 
 CHECK = "/api/v1/access/check"
 
 
-def seen(response):
-    headers = {name: value for name, value in response.items() if name != "X-Trace-Id"}
-    return response.status_code, response.content, headers, response.resolver_match.route
+def ask(api, permission="chessboard.book", agency=None):
+    query = {"permission": permission} | ({"companyId": agency.id} if agency else {})
+    return api.get(CHECK, query).status_code
 
 
-def test_the_shortcut_and_the_view_answer_alike(agency, head, agent, operator, pipeline, settings):
-    settings.CORS_ALLOWED_ORIGINS, settings.SECURE_HSTS_SECONDS = ["https://pin.example"], 60
-    paused, gone = hire(agency), hire(agency)
-    pipeline.drain()
+def test_each_caller_gets_the_right_answer(agency, head, agent, operator):
+    paused, gone, blocked = hire(agency), hire(agency), hire(agency)
+    key = agency_keys.issue(actor=head, company_id=agency.id, name="1C", can_write=True)[1]
+    table = [  # On the platform at large; then in the agency: book, manage agents, manage managers.
+        ("head", Api(head), [204, 204, 204, 204]),
+        ("administrator", Api(office_manager(agency)), [204, 204, 204, 403]),
+        ("agent", Api(agent), [204, 204, 403, 403]),
+        ("paused", Api(paused), [204, 403, 403, 403]),
+        ("terminated", Api(gone), [204, 403, 403, 403]),
+        ("another agency's head", Api(AgencyFactory().head), [204, 403, 403, 403]),
+        ("investor", Api(UserFactory(user_type="Investor")), [204, 403, 403, 403]),
+        ("no role", Api(UserFactory(user_type="Employee")), [403] * 4),
+        ("operator", Api(operator), [403] * 4),
+        (
+            "platform key",
+            Api(token=credentials.issue_credential(name="a", can_write=True)),
+            [403] * 4,
+        ),
+        ("reading key", Api(token=credentials.issue_credential(name="b")), [403] * 4),
+        ("agency key", Api(token=key), [403] * 4),
+        ("blocked", Api(blocked), [401] * 4),
+        ("bad token", Api(token="nonsense"), [401] * 4),
+        ("no token", Api(), [401] * 4),
+    ]
     pause(agency, paused)
     dismiss(agency, gone)
-    tokens = [Api(each).token for each in (head, agent, paused, gone, operator)]
-    tokens += [credentials.issue_credential(name="a", can_write=True), "nonsense"]
-    queries = [
-        "permission=catalog.view",
-        f"permission=chessboard.book&companyId={agency.id}",
-        f"companyId={agency.id}&permission=identity.users.manage",
-        f"permission=chessboard.book&companyId={uuid4()}",
-        "permission=catalog.view&companyId=1",
-    ]
-    ways = [
-        {},
-        {"headers": {"Accept-Language": "ru", "Origin": "https://pin.example"}},
-        {"headers": {"Origin": "https://other.example"}, "secure": True},
-    ]
+    accounts.block_user(actor=operator, user_id=blocked.id)
+    in_agency = ["chessboard.book", "identity.users.manage", "identity.managers.manage"]
 
-    def answers():
-        client = Client()
-        return [
-            seen(client.get(f"{CHECK}?{query}", HTTP_AUTHORIZATION=f"Bearer {token}", **way))
-            for token, query, way in product(tokens, queries, ways)
-        ]
-
-    quick = answers()
-    settings.MIDDLEWARE = [each for each in settings.MIDDLEWARE if "shortcut" not in each]
-
-    assert quick == answers()
-    assert {each[0] for each in quick} == {204, 401, 403}
+    assert {
+        name: [ask(api, "catalog.view"), *(ask(api, each, agency) for each in in_agency)]
+        for name, api, _ in table
+    } == {name: right for name, _, right in table}
 
 
-@pytest.mark.parametrize(("permission", "status"), [("chessboard.book", 204), ("other", 403)])
-def test_it_takes_one_query(agency, agent, pipeline, django_assert_num_queries, permission, status):
+def test_a_yes_names_the_caller(agent):
+    answer = Api(agent).get(CHECK, {"permission": "catalog.view"})
+    assert (answer.status_code, answer["X-User-Id"]) == (204, str(agent.id))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "",
+        "permission=nonsense",
+        "permission=chessboard.book",
+        "permission=catalog.view&companyId=x",
+        f"permission=catalog.view&companyId={uuid4()}",
+    ],
+    ids=range(5),
+)
+def test_whatever_it_does_not_know_is_denied(agent, query):
+    assert Api(agent).get(f"{CHECK}?{query}").status_code == 403
+
+
+@pytest.mark.parametrize(
+    "go",
+    [
+        dismiss,
+        lambda agency, agent: leave.leave_agency(actor=agent),
+        lambda agency, agent: leave.become_investor(actor=agent),
+    ],
+    ids=["terminated", "left", "became an investor"],
+)
+def test_an_exit_counts_from_the_next_check(agency, agent, pipeline, go):
     pipeline.drain()
-    api, query = Api(agent), {"permission": permission, "companyId": agency.id}
-    with django_assert_num_queries(1):
-        assert api.get(CHECK, query).status_code == status
+    assert ask(api := Api(agent), agency=agency) == 204
+    go(agency, agent)
+    assert ask(api, agency=agency) == 403
 
 
-def test_a_block_counts_at_once(agent, operator, pipeline):
+def test_a_removed_manager_is_refused_from_the_next_check(agency, head, pipeline):
+    manager = office_manager(agency)
     pipeline.drain()
-    api = Api(agent)
-    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 204
-    accounts.block_user(actor=operator, user_id=agent.id)
-    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 401
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=manager.id)
+    assert ask(Api(manager), "identity.users.view", agency) == 403
 
 
-def test_a_lost_connection_is_replaced_unnoticed(postgres, agent, pipeline):
+def test_a_termination_after_a_pause_does_not_let_them_back_in(agency, agent, pipeline):
     pipeline.drain()
+    pause(agency, agent)
+    assert ask(Api(agent), agency=agency) == 403
+    dismiss(agency, agent)
+    assert ask(Api(agent), agency=agency) == 403
+
+
+@pytest.mark.parametrize("is_held_up", [False, True])
+def test_a_scheduled_termination_counts_from_its_moment_on(agency, agent, pipeline, is_held_up):
+    schedule(agency, agent)
+    if is_held_up:
+        open_deal(agency, agent)
+    pipeline.drain()
+    assert ask(api := Api(agent), agency=agency) == 204
+    reach_the_moment()
+    assert ask(api, agency=agency) == 403
+    terminate.run_due_terminations()
+    assert ask(api, agency=agency) == 403
+
+
+def test_access_comes_back_with_a_resume_or_at_the_pauses_end(agency, agent):
+    pause(agency, agent)
+    resume(agency, agent)
+    assert ask(api := Api(agent), agency=agency) == 204
+    pause(agency, agent, until=db.now() + timedelta(days=1))
+    assert ask(api, agency=agency) == 403
+    Pause.objects.filter(status="Paused").update(until=db.now())
+    assert ask(api, agency=agency) == 204
+
+
+def test_it_reads_the_caller_and_their_roles_and_no_more(agency, head, django_assert_num_queries):
+    api = Api(head)
+    with django_assert_num_queries(2):
+        assert ask(api, "identity.users.manage", agency) == 204
+
+
+def test_the_rule_is_planned_with_the_query_that_uses_it(agent):
+    [([plan],)] = db.query(
+        "EXPLAIN (FORMAT JSON) SELECT role FROM live_roles() WHERE user_id = %s", [agent.id]
+    )
+    assert "Function Scan" not in str(plan)
+
+
+def test_a_lost_connection_is_replaced_unnoticed(postgres, agent):
     api, [(backend,)] = Api(agent), db.query("SELECT pg_backend_pid()")
     with psycopg.connect(postgres.url) as other:
         other.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
-    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 204
+    connection.close_if_unusable_or_obsolete()  # A server does this before each request.
+    assert ask(api, "catalog.view") == 204
 
 
-def test_a_token_that_was_accepted_still_expires(agent, pipeline, monkeypatch):
-    pipeline.drain()
+def test_a_token_that_was_accepted_still_expires(agent, monkeypatch):
     api, later = Api(agent), time.time() + 2 * 3600
-    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 204
-
+    assert ask(api, "catalog.view") == 204
     monkeypatch.setattr(time, "time", lambda: later)
-
-    assert api.get(CHECK, {"permission": "catalog.view"}).status_code == 401
-
-
-def test_a_manager_without_a_second_factor_takes_one_query_too(
-    agency, head, pipeline, django_assert_num_queries
-):
-    pipeline.drain()
-    api, query = Api(head), {"permission": "identity.users.manage", "companyId": agency.id}
-    with django_assert_num_queries(1):
-        assert api.get(CHECK, query).status_code == 204
+    assert ask(api, "catalog.view") == 401
 
 
-def test_granian_answers_as_gunicorn_does(processes, agency, agent, pipeline):
-    pipeline.drain()
-    token, asked = Api(agent).token, f"{CHECK}?companyId={agency.id}&permission="
-    questions = [("chessboard.book", token), ("identity.users.view", token), ("other", "nonsense")]
+@pytest.mark.parametrize("server", ["serve", "serve_by_granian"])
+def test_it_works_with_the_access_consumer_off(processes, agency, agent, monkeypatch, server):
+    monkeypatch.setenv("PIN_CONSUMERS", "crm")
+    http, token = Http(getattr(processes, server)().url), Api(agent).token
+    asked = f"{CHECK}?companyId={agency.id}&permission=chessboard.book"
 
-    def answers(web):
-        given = [Http(web.url).send("GET", asked + name, bearer) for name, bearer in questions]
-        return [(each.status, each.data, each.headers.get("X-User-Id")) for each in given]
-
-    usual = answers(processes.serve())
-
-    assert answers(processes.serve_by_granian()) == usual
-    assert [status for status, *_ in usual] == [204, 403, 401]
+    assert http.send("GET", asked, token).status == 204
+    dismiss(agency, agent)
+    assert http.send("GET", asked, token).status == 403

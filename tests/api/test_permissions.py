@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 
 from consumers.crm import operations as crm
 from consumers.notifications.models import Notification
-from consumers.rewards.operations import pay_commission
+from consumers.rewards.operations import adjust_commission, pay_commission
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, credentials
 from memberships.operations import accounts
@@ -43,7 +43,8 @@ C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 
 WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
 FOR_PEOPLE = (
-    r"v1/me\b|/access/|/statistics|/erase|/phone|/keys|/webhooks|PUT .*/managers|POST .*<kind>\?"
+    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|/webhooks"
+    r"|PUT .*/managers|POST .*<kind>\?"
 )
 
 ROUTES = [
@@ -63,8 +64,8 @@ ROUTES = [
     ("POST", "v1/me/agent-invitations/<invitation_id>/accept", {"outsider"}, None),
     ("POST", "v1/me/agent-invitations/<invitation_id>/decline", {"outsider"}, None),
     ("POST", "v1/me/notifications/<notification_id>/read", AGENT, None),
-    ("POST", "v1/me/become-agent", USERS, None),
-    ("POST", "v1/me/become-investor", USERS, "<handover>"),
+    ("POST", "v1/me/become-agent", USERS - OPERATOR, None),
+    ("POST", "v1/me/become-investor", USERS - OPERATOR, "<handover>"),
     ("POST", "v1/me/agency-membership/leave", {"agent", "colleague"}, "<leave>"),
     ("POST", "v1/me/active-agency", {"agent", "colleague"}, {"companyId": "<company_id>"}),
     ("GET", f"{C}/agents", MANAGERS, None),
@@ -91,6 +92,7 @@ ROUTES = [
     ("GET", f"{C}/audit-log", MANAGERS, None),
     ("GET", f"{C}/commissions", MANAGERS, None),
     ("POST", f"{C}/commissions/<commission_id>/pay", MANAGERS, None),
+    ("POST", f"{C}/commissions/<commission_id>/cancel-payment", MANAGERS, {"note": "x"}),
     ("POST", f"{C}/commissions/<commission_id>/refunds", MANAGERS, {"amount": "1"}),
     (
         "POST",
@@ -127,6 +129,7 @@ ROUTES = [
     ("GET", "v1/users/<user_id>", READERS, None),
     ("GET", "v1/events", READERS, None),
     ("GET", "v1/memberships/snapshot", READERS, None),
+    ("GET", "v1/access/snapshot", READERS, None),
     ("GET", "agent/crm/statistics", USERS, None),
     ("GET", "agent/crm/<kind>?companyId=<company_id>", TEAM | {"colleague"}, None),
     (
@@ -208,6 +211,7 @@ def world(agency, head, agent, operator, pipeline, sms):
     invitation = invited(agency, outsider.phone)
     pipeline.drain()
     pay_commission(actor=head, company_id=agency.id, commission_id=won.id)
+    adjust_commission(actor=head, company_id=agency.id, commission_id=won.id, amount=-1, note="x")
     Api().post("auth/code", {"phone": head.phone})
     handover = [{"processId": process.id, "agentUserId": spare.id} for process in work.values()]
     hook = {"url": WEBHOOK["url"], "wanted": WEBHOOK["topics"]}
@@ -307,7 +311,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                     expected = {401}
                 elif (
                     name == "service"
-                    or (name == "operator" and "<kind>" in path)
+                    or (name == "operator" and ("<kind>" in path or "become" in path))
                     or allowed in (OPERATOR, READERS)
                     or "check" in path
                 ):
@@ -329,13 +333,3 @@ def test_another_agency_looks_exactly_like_a_missing_one(agency, agent):
         Api(agent).get(f"companies/{id_}/agents") for id_ in (AgencyFactory().id, agent.id)
     )
     assert (foreign.status_code, foreign.content) == (404, missing.content)
-
-
-@pytest.mark.parametrize(
-    "query", ["", "permission=nonsense", "permission=catalog.view&companyId=x"]
-)
-def test_whatever_the_access_check_does_not_know_is_denied(agent, pipeline, query):
-    assert Api(agent).get("access/check?permission=catalog.view").status_code == 403
-    pipeline.drain()
-    assert Api(agent).get("access/check?permission=catalog.view").status_code == 204
-    assert Api(agent).get(f"access/check?{query}").status_code == 403

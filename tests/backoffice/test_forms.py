@@ -137,16 +137,6 @@ def test_a_password_link_goes_only_to_the_owner_and_works_once(office, agency, s
     assert "has been used" in Client().get(link, follow=True).text
 
 
-def test_a_forgotten_password_link_goes_to_managers_alone(head, agent, operator, sms):
-    pages = [
-        Client().post(url("forgot_password"), {"phone": u.phone}, follow=True)
-        for u in (head, agent, operator)
-    ]
-
-    assert all("the link is on its way" in page.text for page in pages)
-    assert [path for path, _, _ in sms.requests] == [f"/{head.phone[1:]}"]
-
-
 def test_wrong_passwords_lock_the_sign_in_until_the_operator_lifts_it(head, operator):
     def attempt(password):
         return Client().post(url("login"), {"username": head.phone, "password": password})

@@ -35,7 +35,10 @@ def text_of(response):
 
 
 def fingerprint():
-    tables = {model._meta.db_table for model in apps.get_models()} - {"django_session"}
+    tables = {model._meta.db_table for model in apps.get_models()} - {
+        "django_session",
+        "session_subjects",
+    }
     return {
         table: db.query(f"SELECT array_agg(t::text ORDER BY t::text) FROM {table} t")
         for table in tables

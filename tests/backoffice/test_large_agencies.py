@@ -4,6 +4,7 @@ import pytest
 
 from consumers.crm import backoffice as crm
 from memberships import queries
+from memberships.access import rights_of
 from memberships.backoffice import forms
 from memberships.backoffice.components import url
 from memberships.queries import searching
@@ -19,7 +20,10 @@ def test_a_search_finds_the_same_cards_however_many_match(agency, monkeypatch, f
     hire(AgencyFactory(), full_name="Ольга Чужая")
 
     def found(text):
-        return sorted(row.card.full_name for row in queries.roster(agency.id, search=text))
+        return sorted(
+            row.card.full_name
+            for row in queries.roster(rights_of(agency.head, agency.id), search=text)
+        )
 
     assert found("ОЛЬГА") == ["Ольга Ёлкина", "Ольга Ким"]
     assert found("елк о.") == ["Ольга Ёлкина"]
@@ -32,7 +36,7 @@ def test_each_office_is_offered_once(agency):
         write_card(agency, hire(agency), office=office)
     write_card(other := AgencyFactory(), hire(other), office="Запад")
 
-    assert queries.offices(agency.id) == ["Север", "Юг"]
+    assert queries.offices(rights_of(agency.head, agency.id)) == ["Север", "Юг"]
 
 
 def test_with_much_work_the_executor_is_searched_for(agency, head, monkeypatch):

@@ -139,10 +139,11 @@ class ClusterFaults(Faults):
         return f"reset the connections to {name}"
 
     def _silence(self):
-        (name, link), seconds = self._link(), self._chance.randint(2, 10)
+        """Only a broker: a relay answers the keepalives by which libpq notices a dead link."""
+        link, seconds = self._servers.kafka.links[self._leader()], self._chance.randint(2, 10)
         link.silence()
         self._end_after(seconds, link.restore)
-        return f"silence {name} for {seconds} s"
+        return f"silence a partition's leader for {seconds} s"
 
     def _link(self):
         if self._chance.random() < 0.5:

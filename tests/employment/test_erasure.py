@@ -2,21 +2,24 @@ import json
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
+from uuid import uuid4
 
 import pytest
+from django.contrib import messages
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
-from django.db import IntegrityError
+from django.db import IntegrityError, connection, transaction
 from django.test import Client
 
 from consumers import runner
 from consumers.definition import enabled
+from consumers.models import DeadLetter
 from consumers.notifications.models import Delivery
 from consumers.rewards import operations as rewards
 from memberships.auth import passwords
 from memberships.backoffice.components import url
 from memberships.errors import ValidationFailed
-from memberships.models import AuditEntry, Consent, Invitation, Membership, User
+from memberships.models import AuditEntry, Consent, FormOutcome, Invitation, Membership, User
 from memberships.models.audit import PERSONAL_KEYS
 from memberships.operations import accounts, invite, leave, managers, terminate
 from memberships.operations.erase import erase_user
@@ -39,6 +42,7 @@ from tests.factories import (
     reach_the_moment,
     win_deal,
 )
+from tests.portal.conftest import at_home
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted
@@ -319,3 +323,63 @@ def test_an_acceptance_on_the_page_records_the_policy_that_it_linked_to(
     assert list(Consent.objects.values_list("user", "policy_url")) == [(user.id, policy)] * bool(
         policy
     )
+
+
+def dead_letter(value, **headers):
+    message = runner.Envelope(MEMBERSHIPS, uuid4(), b"", value.encode(), headers)
+    runner.process(enabled()["crm"], [message])
+    return DeadLetter.objects.filter(message_id=message.message_id)
+
+
+@pytest.mark.parametrize("name", ["A", "Active", '", "'])
+def test_an_erasure_changes_nothing_but_personal_data(agency, head, operator, name):
+    office = signed_in(head)
+    user, other = hire(agency, full_name=name), hire(agency, full_name="Anna")
+    Tab(office, url("pause", agency.id, other.id)).send()
+    Tab(office, url("terminate", agency.id, membership_of(user, agency).id)).send()
+    event = {"AgentUserId": str(user.id), "Status": "Active"}
+    plain, cut = json.dumps(event), json.dumps(event)[:-1]
+    others = json.dumps({"AgentUserId": str(other.id), "Name": name})
+    named = json.dumps(event | {"Who": {"Name": name, "Phone": user.phone}, "Note": "Act A"})
+    letters = [dead_letter(value) for value in (plain, cut, others, named)]
+
+    ok(erase(operator, user), 204)
+
+    *untouched, blanked = (bytes(letter.get().value).decode() for letter in letters)
+    assert untouched == [plain, cut, others]
+    assert json.loads(blanked) == event | {"Who": {"Name": "", "Phone": ""}, "Note": "Act A"}
+    said = sorted(FormOutcome.objects.values_list("messages", flat=True))
+    assert said == [[], [[messages.SUCCESS, "The access of Anna is paused."]]]
+
+
+def test_an_erasure_reads_none_of_other_peoples_rows(agency, agent, operator):
+    """Each of these tables gets 3,000 rows about others, and PostgreSQL counts what is read."""
+    some_id, some_phone = "gen_random_uuid()::text", "'7995' || lpad(n::text, 7, '0')"
+    crowd = {
+        "django_session": "(session_key, session_data, expire_date) SELECT n, '', now()",
+        "session_subjects": f"(session_id, about) SELECT n, ARRAY[{some_id}]",
+        "form_outcomes": "(key, location, messages, is_running, about, expires_at)"
+        f" SELECT n, '', '[]', false, ARRAY[{some_id}], now()",
+        "idempotent_responses": "(user_id, key, fingerprint, status, headers, body, about,"
+        f" expires_at) SELECT gen_random_uuid(), n, '', 200, '{{}}', '', ARRAY[{some_id}], now()",
+        "consumer_dead_letters": "(consumer, topic, message_id, key, value, headers, error, about,"
+        " failed_at) SELECT '', '', gen_random_uuid(), '', '', '{}', '',"
+        f" ARRAY[{some_id}], now()",
+        "audit_log": "(at, action, company_id, data) SELECT now(), 'user.phone_changed',"
+        f" '{agency.id}', jsonb_build_object('invitationId', {some_id}, 'oldPhone', {some_phone})",
+    }
+    for table, rows in crowd.items():
+        db.query(f"INSERT INTO {table} {rows} FROM generate_series(1, 3000) n")
+    own = at_home(agent).session.session_key
+    dismiss(agency, agent)
+    db.query("VACUUM ANALYZE")
+    connection.close()  # A new connection has counted nothing yet.
+
+    with transaction.atomic():
+        erase_user(actor=operator, user_id=agent.id)
+        read = db.query(
+            "SELECT relname, seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables"
+        )
+
+    assert {table: count for table, count in read if table in crowd and count > 50} == {}
+    assert (Session.objects.count(), Session.objects.filter(pk=own).exists()) == (3000, False)

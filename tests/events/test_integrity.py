@@ -10,6 +10,7 @@ from consumers.rewards.models import Commission
 from outbox import db, log
 from outbox.models import Message
 from tests.factories import dismiss, hire, open_deal, win_deal
+from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id
 from tests.support.servers import triggers_off
 
 
@@ -93,3 +94,17 @@ def test_the_inbox_is_pruned_in_bounded_batches(history, pipeline, settings, mon
     monkeypatch.setattr(db, "PRUNE_BATCH", 3)
 
     assert (progress.prune_inbox(), InboxEntry.objects.count()) == (3, before - 3)
+
+
+def test_a_replay_ends_with_each_agents_latest_membership(agency, agent, monkeypatch):
+    monkeypatch.setattr(integrity, "CHUNK", 2)
+    for _ in range(6):
+        dismiss(agency, agent)
+        hire(agency, agent)
+    periods, before = agent.memberships.order_by("joined_at"), last_message_id()
+
+    call_command("replay_events", MEMBERSHIPS)
+
+    told = emitted(after=before)
+    assert [event["MembershipId"] for event in told] == [str(each.id) for each in periods]
+    assert [event["Status"] for event in told] == ["Left"] * 6 + ["Active"]

@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import psycopg
 import pytest
@@ -13,6 +14,7 @@ from tests.support import servers
 from tests.support.api import Api
 from tests.support.pipeline import is_drained
 from tests.support.processes import ROOT
+from tests.support.races import race
 from tests.support.stack import Http
 from tests.support.waiting import until
 
@@ -37,7 +39,7 @@ def pooled_url(postgres):
             f"[databases]\npin = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
             f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             "auth_type = scram-sha-256\nauth_file = users\n"
-            "pool_mode = transaction\ndefault_pool_size = 3\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\n"
         )
         account = local_postgres.server_account() | {"cwd": folder}
         pooler = subprocess.Popen([pgbouncer, "-q", "pgbouncer.ini"], **account)
@@ -68,6 +70,15 @@ def test_everything_works_behind_pgbouncer(pooled_url, any_transport, processes,
     assert processes.run("check_integrity", DATABASE_URL=pooled_url).returncode == 0
     assert [w.log.read_text().count("database error") for w in workers] == [0] * 4
     assert db.query("SELECT count(*) FROM crm_roster WHERE status = 'Left'") == [(10,)]
+
+
+def test_long_statements_that_fill_the_pool_finish(pooled_url, processes):
+    script = (
+        "import pin_identity.wsgi; from outbox import db, waits\n"
+        "with waits.in_request(): print(db.query('SELECT 42 FROM pg_sleep(8)'))"
+    )
+    run = partial(processes.run, "shell", "-v0", "-c", script, DATABASE_URL=pooled_url)
+    assert [each.stdout for each in race(run, run)] == ["[(42,)]\n"] * 2
 
 
 def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(

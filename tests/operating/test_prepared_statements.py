@@ -6,8 +6,7 @@ from django.db import connection
 from memberships.models import Card
 from outbox import db
 from outbox.workers import Worker
-from tests.factories import hire
-from tests.support.api import Api
+from tests.support.api import Api, ok
 
 
 @pytest.fixture
@@ -19,37 +18,35 @@ def prepared():
         "server_side_binding": True,
         "prepare_threshold": 2,
     }
-    listed = "SELECT statement FROM pg_prepared_statements"
-    yield lambda: " ".join(sql for (sql,) in db.query(listed))
+    yield
     connection.close()
     connection.settings_dict["OPTIONS"] = options
 
 
-def test_writes_and_the_check_are_prepared_and_lists_are_not(prepared, agency, head, pipeline):
-    agents = [hire(agency) for _ in range(4)]
-    pipeline.drain()
+def is_prepared(work):
+    """Whether doing it again and again runs any prepared statement that reads a table."""
     connection.close()
-    for _ in agents:
-        assert Api(head).get(f"/api/v1/companies/{agency.id}/agents").status_code == 200
-    assert "agent_cards" not in prepared()
+    for _ in range(4):
+        work()
+    listed = "SELECT FROM pg_prepared_statements WHERE statement NOT LIKE '%%set_config%%'"
+    return bool(db.query(listed))
 
-    for api in map(Api, agents):
-        assert api.get("/api/v1/access/check", {"permission": "catalog.view"}).status_code == 204
-        assert api.post("/api/v1/me/agency-membership/leave", {}).status_code == 200
-    assert "withheld_in" in prepared()
-    assert 'UPDATE "agent_cards"' in prepared()
+
+def test_writes_and_the_check_are_prepared_and_lists_are_not(prepared, agency, head):
+    api, names = Api(head), iter("abcd")
+    assert is_prepared(lambda: ok(api.patch("me", {"fullName": next(names)})))
+    assert is_prepared(lambda: ok(api.get("access/check?permission=catalog.view"), 204))
+    assert not is_prepared(lambda: ok(api.get(f"companies/{agency.id}/agents")))
 
 
 def test_a_workers_statements_are_not(prepared):
     stop, seen = threading.Event(), []
 
     def step():
-        Card.objects.filter(office="a").count()
-        seen.append(prepared())
-        if len(seen) == 5:
-            stop.set()
+        seen.append(is_prepared(Card.objects.count))
+        stop.set()
         return 1
 
     Worker("test", step).run(stop)
 
-    assert "agent_cards" not in seen[-1]
+    assert (seen, is_prepared(Card.objects.count)) == ([False], True)

@@ -1,10 +1,13 @@
 """One slow thing stops nobody else. These wait on answers, and time nothing."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import psycopg
-from django.db import OperationalError, connection
+import pytest
+from django.db import OperationalError, connection, transaction
 from django.db.models.functions import Now
 from django.test import Client
 
@@ -17,25 +20,26 @@ from memberships.models import User
 from memberships.operations import accounts
 from memberships.operations.atomic import operation
 from memberships.operations.terminate import cancel_termination
-from outbox import waits
+from outbox import db, waits
 from outbox.models import Heartbeat, Message
-from outbox.workers import Worker
+from outbox.workers import HEARTBEAT_SECONDS, Worker, liveness_file
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, dismiss, hire, invited, schedule
-from tests.support.api import Api
+from tests.support.api import Api, ok, refused
 from tests.support.gateway import Gateway
 from tests.support.link import Link
 from tests.support.stack import Http
 from tests.support.waiting import until
 
-ONE_PROCESS = ("--workers", "1", "--threads", "4")
+THREADS = 4
+ONE_PROCESS = ("--workers", "1", "--threads", str(THREADS))
 
 
 def answered(calls):
     return [each.result() for each in calls if each.done()]
 
 
-def test_a_locked_row_takes_half_the_threads_and_no_more(processes, postgres, agent, head):
+def test_a_locked_row_does_not_take_every_thread(processes, postgres, agent, head):
     web, token = processes.serve(*ONE_PROCESS, PIN_LOCK_WAIT_SECONDS="25"), Api(agent).token
     with ThreadPoolExecutor(24) as pool, psycopg.connect(postgres.url) as holder:
         holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
@@ -43,14 +47,70 @@ def test_a_locked_row_takes_half_the_threads_and_no_more(processes, postgres, ag
             pool.submit(Http(web.url).send, "PATCH", "/api/v1/me", token, {"fullName": "x"})
             for _ in range(24)
         ]
-
-        until(lambda: len(answered(calls)) == 22)
-
+        until(lambda: len(calls) - len(answered(calls)) < THREADS)
+        renamed = Http(web.url).send("PATCH", "/api/v1/me", Api(head).token, {"fullName": "y"})
+        assert renamed.status == 200
         assert {(each.status, "Retry-After" in each.headers) for each in answered(calls)} == {
             (503, True)
         }
-        assert Http(web.url).send("GET", "/api/v1/me", Api(head).token).status == 200
-    assert [each.status for each in answered(calls)].count(200) == 2
+
+    assert User.objects.get(id=agent.id).full_name == "x"  # Those who had a place waited it out.
+
+
+@pytest.fixture
+def no_place_left(settings):
+    settings.PIN_WEB_THREADS = THREADS
+    with waits.place(), waits.place():
+        yield
+
+
+def test_a_slow_write_that_waits_for_no_lock_needs_no_place(no_place_left, agent, monkeypatch):
+    @operation()
+    def rename_slowly(*, actor, full_name):
+        db.query(
+            "UPDATE users SET full_name = %s FROM pg_sleep(1.2) WHERE id = %s",
+            [full_name, actor.id],
+        )
+        return access.lock_actor(actor)[actor.id]
+
+    monkeypatch.setattr(accounts, "change_profile", rename_slowly)
+    assert ok(Api(agent).patch("me", {"fullName": "New"}))["fullName"] == "New"
+
+
+@pytest.mark.parametrize("table", ["users", "audit_log"])
+def test_with_no_place_a_locked_table_is_refused(no_place_left, postgres, agent, table):
+    """The caller is read from one outside any transaction, and the other is written in passing."""
+    client = Client(
+        raise_request_exception=False, headers={"Authorization": f"Bearer {Api(agent).token}"}
+    )
+    with psycopg.connect(postgres.url) as holder:
+        holder.execute(f"LOCK TABLE {table}")
+        answer = client.patch("/api/v1/me", {"fullName": "x"}, "application/json")
+    assert refused(answer) == (503, "SERVICE_UNAVAILABLE")
+
+
+def test_a_requests_statements_have_a_limit_that_stays_out_of_the_session(monkeypatch):
+    monkeypatch.setattr(waits, "STATEMENT_SECONDS", 0.05)
+    for block in (nullcontext, transaction.atomic):
+        with (
+            pytest.raises(OperationalError, match="statement timeout"),
+            waits.in_request(),
+            block(),
+        ):
+            db.query("SELECT pg_sleep(5)")
+    assert db.query("SHOW statement_timeout") == db.query("SHOW lock_timeout") == [("0",)]
+
+
+def test_a_worker_that_is_stuck_on_a_frozen_server_stops_looking_alive(processes, postgres, agent):
+    with Link(postgres.port) as link:
+        through = {"DATABASE_URL": postgres.url.replace(str(postgres.port), str(link.port))}
+        worker = processes.start("publish_outbox", **through)
+        until(lambda: not Message.objects.filter(position=None).exists())
+        link.silence()
+        touched = liveness_file("publisher")
+        until(lambda: time.time() - touched.stat().st_mtime > HEARTBEAT_SECONDS + 2, pause=0.2)
+        assert processes.run("check_worker", "publisher", "--max-age", "5").returncode == 1
+        worker.kill()
 
 
 def test_a_wait_for_a_lock_has_an_end(postgres, agent, settings):
@@ -58,32 +118,6 @@ def test_a_wait_for_a_lock_has_an_end(postgres, agent, settings):
     with psycopg.connect(postgres.url) as holder:
         holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
         assert api.patch("me", {"fullName": "x"}).status_code == 503
-
-
-def test_processes_leave_connections_that_have_gone_silent(processes, postgres, agency, agent):
-    with Link(postgres.port) as link:
-        through = {"DATABASE_URL": postgres.url.replace(str(postgres.port), str(link.port))}
-        web = processes.serve("--workers", "1", "--threads", "1", **through)
-        processes.start("publish_outbox", **through)
-        token, unpublished = Api(agency.head).token, Message.objects.filter(position=None)
-        assert Http(web.url).send("GET", "/api/v1/me", token).status == 200
-        until(lambda: not unpublished.exists())
-
-        link.silence()
-        assert Http(web.url).send("GET", "/api/v1/me", token).status == 503
-        link.restore()
-
-        path = f"/api/v1/companies/{agency.id}/agents/{agent.id}/terminate"
-        assert Http(web.url).send("POST", path, token, {}).status == 200
-        until(lambda: not unpublished.exists())
-
-
-def test_a_long_statement_is_not_taken_for_silence(processes):
-    script = (
-        "from outbox import db, silence; silence.watch_connections();"
-        "print(db.query('SELECT 42 FROM pg_sleep(%s)', [silence.QUIET_SECONDS + 2]))"
-    )
-    assert "[(42,)]" in processes.run("shell", "-c", script).stdout
 
 
 def test_a_request_that_stops_in_a_transaction_loses_its_locks(agent, monkeypatch, settings):
@@ -123,7 +157,7 @@ def test_while_an_outside_crm_hangs_a_head_can_still_pause(processes, agency, he
 
         calls = [pool.submit(send, each, "terminate") for each in agents]
         try:
-            until(lambda: len(answered(calls)) == 14)
+            until(lambda: len(calls) - len(answered(calls)) < THREADS)
             assert {send(each, "pause").status for each in agents} == {200}
         finally:
             released.set()

@@ -114,7 +114,7 @@ def test_pages_stay_light_and_run_a_fixed_number_of_queries(agency, agent, pipel
     pipeline.drain()
 
     assert {name: count for name, count in measure().items() if count > small[name]} == {}
-    assert (small["home"], small["record"], small["leave"]) == (8, 7, 8)
+    assert (small["home"], small["record"], small["leave"]) == (8, 7, 9)
 
 
 def test_home_shows_each_agency_and_switches(agency, agent):

@@ -20,7 +20,7 @@ from consumers.crm import operations as crm
 from consumers.definition import enabled
 from consumers.rewards import operations as rewards
 from consumers.webhooks import operations as webhooks
-from memberships.auth import agency_keys, codes, credentials
+from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.rate_limits import Client as Visitor
 from memberships.backoffice.importing.draft import Draft
 from memberships.models import (
@@ -107,6 +107,7 @@ def _fill():
     sessions[agent] = at_home(agent).session.session_key
     tokens = {user: _sign_in(user) for user in (operator, head, manager, agent, gone)}
     Api().post("auth/sign-out", {"refresh": tokens[gone]["refresh"]})
+    passwords.request_password_link(phone=quitter.phone, client="127.0.0.1")
     Api().post("auth/token", {"phone": quitter.phone, "password": "wrong"})
     with mock.patch("secrets.randbelow", return_value=123456):
         Api().post("auth/code", {"phone": agent.phone})

@@ -2,12 +2,13 @@
 
 import jwt
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.db import connection
 
 from consumers.crm.models import RosterEntry
 from memberships.auth import tokens
-from memberships.models import Membership, ScheduledTermination, User
+from memberships.models import IdempotentResponse, Membership, ScheduledTermination, User
 from memberships.operations.terminate import run_due_terminations
 from outbox import db, installation
 from outbox.models import Message
@@ -93,6 +94,11 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
             continue
         now = without_added_fields(stored.answer(with_a_new_token(call)), call["answer"])
         assert now == call["answer"], call["path"]
+
+    for session in Session.objects.all():
+        held = session.get_decoded()
+        assert (held.get("_auth_user_id") or held["me_id"]) in session.subjects.about
+    assert "79970000002" in IdempotentResponse.objects.get().about
 
     assert Message.objects.filter(position=None).exists()
     going = ScheduledTermination.objects.get(status="Pending").membership_id

@@ -117,7 +117,7 @@ def test_a_workbooks_rows_are_numbered_as_the_spreadsheet_shows_them():
         ("Phone,Name\n89990001001," + "x" * 140_000, "Row 2 has a cell that is too long"),
         (bytes(range(256)) * 4, "not a spreadsheet"),
         (workbook({"A1": "89990001001"})[:900], "damaged"),
-        (b"\xd0\xcf\x11\xe0" + bytes(2000), "damaged"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(2000), "damaged"),
         (workbook({"A1": "89990001001"}, {"A1": "89990001002"}), "Several sheets"),
     ],
     ids=range(12),

@@ -3,7 +3,7 @@
 import io
 import unicodedata
 import zipfile
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -12,6 +12,8 @@ import xlsxwriter
 from memberships.errors import Refusal
 from memberships.models import Invitation
 from memberships.spreadsheets import history
+from memberships.spreadsheets.formats.grid import Sheet
+from memberships.spreadsheets.workbook import decode, encode
 from tests.spreadsheets.test_invitation_lists import ONE, SAMPLES, paste, people, read, workbook
 from tests.support.api import Api, ok, refused
 
@@ -118,7 +120,16 @@ def test_a_filter_hides_rows_in_ods_too():
     assert ["hidden" in (row.error or "") for row in read(file.getvalue())] == [False, True, False]
 
 
-@pytest.mark.parametrize(("content", "name"), [(b"%PDF-1.7", "PDF"), (b"BEGIN:VCARD\n", "vCard")])
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"%PDF-1.7", "PDF"),
+        (b"BEGIN:VCARD\r\nVERSION:3.0", "vCard"),
+        (b"BEGIN:VCARD\n", "vCard"),
+        (b"{\\rtf1\\ansi", "RTF"),
+        (b"MIME-Version: 1.0\r\n", "MHTML"),
+    ],
+)
 def test_a_format_that_is_not_read_is_named(content, name):
     with pytest.raises(Refusal, match=f"is {name}.*XLSX"):
         read(content)
@@ -152,3 +163,22 @@ def test_a_foreign_number_needs_its_plus_only_in_free_text():
     expected = [("+998901234567", "Азиз")]
     assert people(paste("+998 90 123 45 67 Азиз")) == expected
     assert people(paste("Азиз\t998901234567")) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Иванов, Иван, агент;89990001002\n", [("+79990001002", "Иванов, Иван, агент")]),
+        ("89990001002\n89990001003\n", [("+79990001002", ""), ("+79990001003", "")]),
+        ("ID;Phone;Name\n7;89990001002;Образцов Пётр\n", ONE),
+    ],
+)
+def test_a_text_file_is_not_mistaken_for_another(content, expected):
+    assert people(read(content)) == expected
+
+
+def test_a_workbooks_cells_keep_their_types_between_the_processes():
+    cells = ["2024-03-01", 1.5, 7, True, date(2024, 3, 1), datetime(2024, 3, 1, 9, 30)]  # noqa: DTZ001
+    cells += [time(9, 30), timedelta(hours=30)]
+    [sheet] = decode(encode([Sheet("Штат", [(3, cells)], {3})]))
+    assert repr(sheet) == repr(Sheet("Штат", [(3, cells)], {3}))

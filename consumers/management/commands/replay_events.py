@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -6,7 +7,11 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import transaction
 
 from consumers import integrity
+from consumers.definition import Snapshot
+from memberships.contracts import MembershipChanged
+from memberships.queries import snapshots
 from outbox import db
+from outbox.contract import Event
 from outbox.enqueue import enqueue
 
 
@@ -21,10 +26,21 @@ class Command(BaseCommand):
         if set(topics) - sources.keys():
             raise CommandError(f"Choose from: {', '.join(sources)}.")
         for topic in topics or sources:
-            after, count = UUID(int=0), 0
+            count = 0
             # No row is locked: a state that a change overtakes has the lower Version.
-            while states := sources[topic](after, integrity.CHUNK):
+            for states in _pages(topic, sources[topic]):
                 with transaction.atomic():
                     enqueue(states, at=db.now(), backfill=True)
-                after, count = states[-1].aggregate_id, count + len(states)
+                count += len(states)
             self.stdout.write(f"{topic}: {count}")
+
+
+def _pages(topic: str, snapshot: Snapshot) -> Iterator[Sequence[Event]]:
+    """An agent's memberships share one key, and a reader takes the last of them for the news."""
+    if topic == MembershipChanged.topic:
+        yield from snapshots.memberships_by_joining(integrity.CHUNK)
+        return
+    after = UUID(int=0)
+    while states := snapshot(after, integrity.CHUNK):
+        yield states
+        after = states[-1].aggregate_id

@@ -4,6 +4,7 @@ from consumers.rewards.backoffice.balances import Balances, Statement
 from consumers.rewards.backoffice.commissions import Commissions
 from consumers.rewards.backoffice.payments import (
     Adjust,
+    CancelPayment,
     Pay,
     PayMany,
     Refund,
@@ -16,6 +17,7 @@ urlpatterns = [
     site.route(f"{AGENCY}/commissions/", Commissions, "commissions"),
     site.route(f"{AGENCY}/commissions/pay/", PayMany, "pay_many"),
     site.route(f"{_ONE}/pay/", Pay, "pay"),
+    site.route(f"{_ONE}/cancel-payment/", CancelPayment, "cancel_payment"),
     site.route(f"{_ONE}/adjust/", Adjust, "adjust"),
     site.route(f"{_ONE}/refund/", Refund, "refund"),
     site.route(f"{AGENCY}/balances/", Balances, "balances"),

@@ -38,15 +38,13 @@ class Balances(ListAdmin):
     list_display = ("agent", "deals", "earned_sum", "paid_sum", "balance", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = AgentPerformance.objects.filter(company_id=request.agency.id, deals_won__gt=0)
+        found = queries.performances(request.rights).filter(deals_won__gt=0)
         if filters["q"]:
-            found = found.filter(
-                agent_user_id__in=identity.known_ids(request.agency.id, filters["q"])
-            )
+            found = found.filter(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
         return found.exclude(earned=F("paid")) if filters["is_open"] else found
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        names = names_with_badges(request.agency.id, {row.agent_user_id for row in rows})
+        names = names_with_badges(request.rights, {row.agent_user_id for row in rows})
         for row in rows:
             row.agent_name = names.get(row.agent_user_id, NOTHING)
 
@@ -91,9 +89,7 @@ class Statement(Page):
 
     def load(self, user_id: UUID) -> None:
         self.pair = (self.request.agency.id, user_id)
-        if not AgentPerformance.objects.filter(
-            company_id=self.pair[0], agent_user_id=user_id
-        ).exists():
+        if not queries.performances(self.request.rights).filter(agent_user_id=user_id).exists():
             raise NotFound
         self.title = f"{_('Statement')}: {identity.known_as([self.pair]).get(self.pair, NOTHING)}"
         self.period = PeriodFilter(self.request.GET)
@@ -107,7 +103,7 @@ class Statement(Page):
         since, until = self.period.cleaned_data["since"], self.period.cleaned_data["until"]
         opening = balance = Decimal(0)
         rows = []
-        for each in queries.movements(*self.pair):
+        for each in queries.movements(self.request.rights, self.pair[1]):
             if until and each.at >= until[1]:
                 break
             balance += each.change

@@ -13,10 +13,10 @@ from django.dispatch import receiver
 from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import queries
-from consumers.rewards.models import AgentPerformance, Commission, CommissionStatus
+from consumers.rewards.models import Commission, CommissionStatus
 from memberships import ports
 from memberships import queries as identity
-from memberships.access import VIEW_USERS, Actor
+from memberships.access import VIEW_USERS, Account
 from memberships.backoffice import hooks
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import DayField, Form, SearchField
@@ -32,17 +32,14 @@ _SHOWN_FOR_AGENT = 20
 _TONES: dict[str, str] = {CommissionStatus.ACCRUED: "warn", CommissionStatus.PAID: "good"}
 
 
-def _status_text(row: Commission) -> str:
-    return str(_("Overpaid") if row.outstanding < 0 else row.get_status_display())
-
-
 def _status_of(row: Commission) -> str:
-    return badge(_status_text(row), "bad" if row.outstanding < 0 else _TONES.get(row.status, ""))
+    return badge(row.status_text, "bad" if row.outstanding < 0 else _TONES.get(row.status, ""))
 
 
 def _choices_for(row: Commission) -> list[Link]:
     offered = {
         "pay": (_("Mark as paid"), row.status == CommissionStatus.ACCRUED),
+        "cancel_payment": (_("Cancel this payment"), row.cancellable_payment is not None),
         "adjust": (_("Adjust"), row.is_earned),
         "refund": (_("Record a refund"), row.outstanding < 0),
     }
@@ -59,7 +56,7 @@ def _export(found: QuerySet[Commission], zone: ZoneInfo, file_format: str) -> IO
             queries.add_names(chunk)
             for row in chunk:
                 who = [row.closed_at.astimezone(zone), row.deal_title, str(row.known_agent or "")]
-                yield [*who, row.earned, row.paid, row.outstanding, _status_text(row)]
+                yield [*who, row.earned, row.paid, row.outstanding, row.status_text]
 
     headings = [
         _("Closed"),
@@ -105,13 +102,11 @@ class Commissions(ListAdmin):
     )
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.with_balance(queries.commissions(company_id=request.agency.id))
+        found = queries.with_balance(queries.commissions(request.rights))
         if filters["agent"]:
             found = found.filter(agent_user_id=filters["agent"])
         if filters["q"]:
-            found = found.filter(
-                agent_user_id__in=identity.known_ids(request.agency.id, filters["q"])
-            )
+            found = found.filter(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
         if filters["since"]:
             found = found.filter(closed_at__gte=filters["since"][0])
         if filters["until"]:
@@ -122,7 +117,7 @@ class Commissions(ListAdmin):
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         titles = ports.process_titles([row.id for row in rows])
-        names = names_with_badges(request.agency.id, {row.agent_user_id for row in rows})
+        names = names_with_badges(request.rights, {row.agent_user_id for row in rows})
         for row in rows:
             row.deal_title, row.agent_name = titles.get(row.id, ""), names.get(row.agent_user_id)
 
@@ -166,14 +161,14 @@ class Commissions(ListAdmin):
 
 
 @receiver(hooks.agent_panels)
-def _agent_panel(request: AdminRequest, agent: Actor, **kwargs: Any) -> Iterator[Panel]:
-    ids = {"company_id": request.agency.id, "agent_user_id": agent.id}
-    rows: list[Any] = list(queries.commissions(**ids).order_by("-closed_at")[:_SHOWN_FOR_AGENT])
+def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterator[Panel]:
+    theirs = queries.commissions(request.rights).filter(agent_user_id=agent.id)
+    rows: list[Any] = list(theirs.order_by("-closed_at")[:_SHOWN_FOR_AGENT])
     queries.add_names(rows)
-    totals = AgentPerformance.objects.filter(**ids).first()
+    totals = queries.performances(request.rights).filter(agent_user_id=agent.id).first()
     footer = [
         _("Still to pay: %s") % money(totals.earned - totals.paid if totals else Decimal(0)),
-        Link(_("Statement"), url("statement", *ids.values())),
+        Link(_("Statement"), url("statement", request.agency.id, agent.id)),
         Link(_("All their commissions"), url(LIST, request.agency.id, agent=agent.id)),
     ]
     yield Panel(

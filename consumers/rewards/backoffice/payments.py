@@ -1,4 +1,4 @@
-"""Paying a commission, correcting it, and recording a refund."""
+"""Paying a commission, cancelling a payment, correcting an amount, and recording a refund."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import operations, queries
 from consumers.rewards.backoffice.commissions import LIST
-from consumers.rewards.errors import NotAccrued
+from consumers.rewards.errors import NoPayment, NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS
@@ -48,9 +48,12 @@ class _CommissionPage(ActionPage):
     needs = MANAGE_USERS
     returns_to = LIST
 
+    def lock(self, commission_id: UUID) -> None:
+        operations.lock(self.request.caller, self.request.agency.id, commission_id)
+
     def load(self, commission_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "commission_id": commission_id}
-        own = queries.commissions(company_id=self.request.agency.id, id=commission_id)
+        own = queries.commissions(self.request.rights).filter(id=commission_id)
         self.commission: Any = identity.one(own)
         queries.add_names([self.commission])
 
@@ -99,8 +102,35 @@ class Pay(_CommissionPage):
         return {"seen": self.commission.outstanding}
 
     def act(self, seen: Decimal) -> Any:
-        operations.pay_commission(actor=self.request.user, **self.ids, seen_due=seen)
+        operations.pay_commission(actor=self.request.caller, **self.ids, seen_due=seen)
         return _("The commission is marked as paid.")
+
+
+class CancellationForm(Form):
+    note = NoteField(label=_("Why"))
+
+
+class CancelPayment(_CommissionPage):
+    title, submit, is_dangerous = _("Cancelling a payment"), _("Cancel this payment"), True
+    form_class = CancellationForm
+
+    def obstacle(self) -> Any:
+        return None if self.commission.cancellable_payment else NoPayment.title
+
+    def revision(self) -> object:
+        return self.commission.cancellable_payment.id
+
+    def intro(self) -> list[Any]:
+        payment = self.commission.cancellable_payment
+        text = _(
+            "Do this if the payment of %(amount)s, marked on %(when)s, was never made. "
+            "Its entry stays, with the cancellation beside it."
+        )
+        return [text % {"amount": money(payment.amount), "when": moment(payment.at)}]
+
+    def act(self, note: str) -> Any:
+        operations.cancel_payment(actor=self.request.caller, **self.ids, note=note)
+        return _("The payment is cancelled.")
 
 
 class Adjust(_CommissionPage):
@@ -119,7 +149,7 @@ class Adjust(_CommissionPage):
 
     def act(self, seen: Decimal, total: Decimal, note: str) -> Any:
         operations.adjust_commission(
-            actor=self.request.user, **self.ids, amount=total - seen, note=note, seen_total=seen
+            actor=self.request.caller, **self.ids, amount=total - seen, note=note, seen_total=seen
         )
         return _("The commission is adjusted.")
 
@@ -146,7 +176,9 @@ class Refund(_CommissionPage):
         return {"amount": -self.commission.outstanding}
 
     def act(self, amount: Decimal, note: str) -> Any:
-        operations.refund_commission(actor=self.request.user, **self.ids, amount=amount, note=note)
+        operations.refund_commission(
+            actor=self.request.caller, **self.ids, amount=amount, note=note
+        )
         return _("The refund is recorded.")
 
 
@@ -157,7 +189,7 @@ class PayMany(TickedPage):
 
     def find(self, ids: list[UUID]) -> Any:
         found = list(
-            queries.commissions(company_id=self.request.agency.id, id__in=ids).order_by("closed_at")
+            queries.commissions(self.request.rights).filter(id__in=ids).order_by("closed_at")
         )
         queries.add_names(found)
         return found
@@ -186,7 +218,7 @@ class PayMany(TickedPage):
     def act(self) -> Any:
         def pay(seen: Commission) -> None:
             operations.pay_commission(
-                actor=self.request.user,
+                actor=self.request.caller,
                 company_id=seen.company_id,
                 commission_id=seen.id,
                 seen_due=seen.outstanding,

@@ -10,13 +10,14 @@ import msgspec
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.importing import report
@@ -46,10 +47,11 @@ class ListForm(Form):
         widget=forms.Textarea({"rows": 8, "placeholder": "+7 999 123-45-67"}),
     )
 
-    def clean(self) -> None:
-        data = self.cleaned_data
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
         if not self.errors and bool(data["file"]) == bool(data["text"].strip()):
             raise ValidationError(_("Choose a file or paste a list: one of the two."))
+        return data
 
 
 class Upload(ActionPage):
@@ -73,7 +75,7 @@ class Upload(ActionPage):
         return [Link(_("Download a template"), url("invitation_template"))]
 
     def panels(self) -> list[Panel]:
-        jobs = self.request.agency.imports.filter(expires_at__gt=Now()).defer("content")
+        jobs = _jobs(self.request.rights).defer("content")
         rows = [
             [
                 Link(moment(job.created_at), _address(job), returns=False),
@@ -87,7 +89,7 @@ class Upload(ActionPage):
         content = file.read(staff.LIMITS.file_bytes + 1) if file else text.encode()
         sheets_of(content, is_pasted=not file)
         job = imports.upload(
-            actor=self.request.user,
+            actor=self.request.caller,
             company_id=self.request.agency.id,
             content=content,
             is_pasted=not file,
@@ -103,6 +105,10 @@ class Template(Page):
         return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)
 
 
+def _jobs(rights: Rights) -> QuerySet[StaffImport]:
+    return rights.limit(StaffImport.objects.filter(expires_at__gt=Now()))
+
+
 def _address(job: StaffImport) -> str:
     step = "import_columns" if job.stage == Stage.DRAFT else "import_result"
     return url(step, job.company_id, job.id)
@@ -113,8 +119,11 @@ class _Step(ActionPage):
     returns_to = "invite_list"
     is_for_draft = True
 
+    def lock(self, job_id: UUID) -> None:
+        imports.lock_job(self.request.rights, job_id)
+
     def load(self, job_id: UUID) -> None:
-        self.job = queries.one(self.request.agency.imports.filter(id=job_id, expires_at__gt=Now()))
+        self.job = queries.one(_jobs(self.request.rights).filter(id=job_id))
         self.ids: dict[str, Any] = {"company_id": self.job.company_id, "job_id": job_id}
 
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
@@ -163,7 +172,7 @@ class Columns(_Step):
         if not is_new:
             now.table  # noqa: B018 - refuses columns that cannot be read together
         stored = msgspec.to_builtins(self.choices, str_keys=True)
-        imports.choose(actor=self.request.user, **self.ids, choices=stored)
+        imports.choose(actor=self.request.caller, **self.ids, choices=stored)
         if is_new:
             messages.info(self.request, _("The file is read anew. Check the choices once more."))
         return redirect(self.step("columns" if is_new else "preview"))
@@ -176,7 +185,7 @@ class Preview(_Step):
     @cached_property
     def rows(self) -> list[ImportRow]:
         rows = self.draft.rows()
-        move_in.plan(actor=self.request.user, company=self.request.agency, rows=rows)
+        move_in.plan(rights=self.request.rights, company=self.request.agency, rows=rows)
         return rows
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
@@ -225,7 +234,7 @@ class Preview(_Step):
 
     def act(self) -> Any:
         headings = self.draft.layout.headings
-        imports.confirm(actor=self.request.user, **self.ids, headings=headings, rows=self.rows)
+        imports.confirm(actor=self.request.caller, **self.ids, headings=headings, rows=self.rows)
         return redirect(self.step("result"))
 
 
@@ -236,7 +245,7 @@ class Discard(_Step):
         return [_("The file is deleted, and nothing is imported.")]
 
     def act(self) -> Any:
-        imports.abandon(actor=self.request.user, **self.ids)
+        imports.abandon(actor=self.request.caller, **self.ids)
         return _("The file is deleted.")
 
 
@@ -292,7 +301,7 @@ class Cancel(_Step):
         ]
 
     def act(self) -> Any:
-        revoked = imports.cancel_unsent(actor=self.request.user, **self.ids)
+        revoked = imports.cancel_unsent(actor=self.request.caller, **self.ids)
         return _("Invitations revoked: %d.") % revoked
 
 

@@ -1,11 +1,10 @@
-from typing import Any
-
+from django.http import HttpResponse
 from rest_framework.response import Response
 
-from consumers.access.rule import allows
-from memberships.api.base import ApiViewSet, Data, endpoint, route
+from memberships import access
+from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Text
-from memberships.errors import PermissionDenied, ValidationFailed
+from memberships.errors import PermissionDenied, Refusal, ValidationFailed
 
 
 class Question(Input):
@@ -16,20 +15,16 @@ class Question(Input):
 class AccessViewSet(ApiViewSet):
     @endpoint({204: None}, query=Question)
     def check(self, query: Data) -> Response:
-        """Whether the caller holds a permission, for a reverse proxy's auth subrequest.
+        """Whether the caller holds a permission now, for a reverse proxy's auth subrequest.
 
-        It answers from events, so it may lag. Whatever is unknown or malformed is 403. A 204
-        names the caller in the header X-User-Id.
+        Whatever is unknown or malformed is 403. A 204 names the caller in the header X-User-Id.
         """
-        if not allows(self.actor, query["permission"], query.get("company_id")):
+        if not access.passes_check(self.actor, query["permission"], query.get("company_id")):
             raise PermissionDenied
         return Response(status=204, headers={"X-User-Id": str(self.actor.id)})
 
-    def refuse(self, refusal: Any) -> Any:
+    def refuse(self, refusal: Refusal) -> HttpResponse:
         # A proxy turns any answer but 2xx, 401 and 403 into a 500.
         if isinstance(refusal, ValidationFailed):
             refusal = PermissionDenied(str(refusal), **refusal.fields)
         return super().refuse(refusal)
-
-
-urlpatterns = [route("v1/access/check", AccessViewSet, get="check")]

@@ -1,0 +1,21 @@
+"""Whom a row is about, for rows whose content is free: sessions, stored answers, dead letters.
+
+Such a row records the ids, phones and e-mail addresses in it when it is written, in an indexed
+column `about`. An erasure then finds a person's rows without reading anyone else's.
+"""
+
+import re
+from uuid import UUID
+
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{0,254}\w"
+_PHONE = r"(?:(?<!\w)|(?<=\\u002b))\d{10,15}(?!\w)"  # .NET writes a plus in JSON as \u002B.
+
+
+def found_in(text: str) -> list[str]:
+    """In lower case, and each phone as its digits alone."""
+    return sorted(set(re.findall(f"{_ID}|{_EMAIL}|{_PHONE}", text.lower())))
+
+
+def ids_in(text: str) -> set[UUID]:
+    return set(map(UUID, re.findall(_ID, text.lower())))

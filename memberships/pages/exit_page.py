@@ -1,0 +1,43 @@
+from collections.abc import Iterable
+from dataclasses import replace
+from uuid import UUID
+
+from memberships import access, ports
+from memberships.errors import Unavailable
+from memberships.operations import handover as handovers
+from memberships.operations.handover import NO_HANDOVER, Handover
+from memberships.pages.form_page import FormPage, named_ids
+
+
+class ExitPage(FormPage):
+    """Someone goes, and their live work passes on. An outside CRM is never asked under a lock."""
+
+    _asked = NO_HANDOVER
+    _outage: Unavailable | None = None
+
+    def lock_exit(self, actor: access.Actor, leaver_id: UUID, company_ids: Iterable[UUID]) -> None:
+        """The actor, the leaver, and whomever the form names as a successor."""
+        try:
+            self._asked = handovers.ask_ahead(NO_HANDOVER, leaver_id, company_ids)
+        except Unavailable as outage:
+            self._outage = outage
+        else:
+            access.lock_actor(actor, leaver_id, *named_ids(self.request))
+
+    def live_work(self, user_id: UUID, company_id: UUID) -> list[ports.Process]:
+        if self._outage:
+            raise self._outage
+        return list(handovers.live_work(self._asked, user_id, company_id))
+
+    def live_work_or_none(self, user_id: UUID, company_id: UUID) -> list[ports.Process] | None:
+        """None if the CRM does not answer, so that the page still opens and keeps its input."""
+        try:
+            return self.live_work(user_id, company_id)
+        except Unavailable:
+            return None
+
+    def with_live_work(self, handover: Handover = NO_HANDOVER) -> Handover:
+        """For the operation, which then need not ask the CRM again."""
+        if self._outage:
+            raise self._outage
+        return replace(handover, live=self._asked.live)

@@ -1,0 +1,74 @@
+import pytest
+from django.db.models.functions import Now
+from django.test import Client
+
+from memberships.auth import passwords
+from memberships.backoffice.components import url
+from memberships.errors import ValidationFailed
+from memberships.models import PasswordLinkRequest, User
+from tests.factories import PASSWORD
+from tests.support.forms import Tab
+
+BAD = [
+    ("1", "2", "didn’t match"),
+    ("a new secret", "another secret", "didn’t match"),
+    ("1", "1", "too short"),
+    ("password123", "password123", "too common"),
+]
+
+
+def has_the_old_one(user):
+    return User.objects.get(id=user.id).check_password(PASSWORD)
+
+
+@pytest.mark.parametrize(("first", "second", "cause"), BAD)
+def test_a_password_is_checked_when_it_is_set_or_changed(office, head, first, second, cause):
+    typed, owner = {"new_password1": first, "new_password2": second}, Client()
+
+    assert cause in owner.post(owner.get(passwords.link_path(head)).url, typed).text
+    assert cause in Tab(office, url("password_change")).press(old_password=PASSWORD, **typed)
+    assert has_the_old_one(head)
+
+
+def test_a_change_needs_the_old_password(office, head):
+    typed = dict.fromkeys(["new_password1", "new_password2"], "a new secret")
+    assert "incorrectly" in Tab(office, url("password_change")).press(old_password="x", **typed)
+    assert has_the_old_one(head)
+
+
+def test_the_operation_refuses_a_weak_one_too(head):
+    with pytest.raises(ValidationFailed, match="too short"):
+        passwords.set_password(actor=head, password="1")
+
+
+def forget(phone):
+    return Client().post(url("forgot_password"), {"phone": phone}, follow=True)
+
+
+def run_the_timer():
+    while passwords.send_requested_link():
+        pass
+
+
+def test_a_forgotten_password_link_goes_to_managers_alone(head, agent, operator, sms):
+    for phone in (head.phone, agent.phone, operator.phone, "+79991234567"):
+        assert "the link is on its way" in forget(phone).text
+    assert sms.requests == []
+
+    run_the_timer()
+
+    assert [path for path, _, _ in sms.requests] == [f"/{head.phone[1:]}"]
+    assert "/admin/set-password/" in sms.to(head.phone)[0]
+    assert not PasswordLinkRequest.objects.exists()
+
+
+def test_a_dead_gateway_does_not_show_in_the_answer_and_the_link_goes_later(head, sms):
+    sms.answer = lambda path, body: (500, {})
+    assert "the link is on its way" in forget(head.phone).text
+    run_the_timer()
+
+    sms.answer = lambda path, body: (200, {})
+    PasswordLinkRequest.objects.update(attempt_at=Now())
+    run_the_timer()
+
+    assert len(sms.to(head.phone)) == 1
