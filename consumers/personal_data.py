@@ -11,6 +11,9 @@ from consumers.models import DeadLetter
 from memberships.ports.personal_data import Traces, erasing
 from outbox.contract import contracts
 
+_NAMES_A_PERSON = re.compile("name|agent|user|person|имя|фио|агент", re.IGNORECASE)
+"""Only in such a field is a value of one word taken for a name."""
+
 
 @receiver(erasing)
 def blank_dead_letters(traces: Traces, **kwargs: Any) -> None:
@@ -30,16 +33,18 @@ def _blank_payload(value: bytes, topic: str, traces: Traces) -> bytes:
         return _blank_bytes(value, traces)
     contract = contracts().get(topic)
     own = {field.encode_name for field in msgspec.structs.fields(contract)} if contract else ()
-    blanked = {name: v if name in own else _blank_json(v, traces) for name, v in fields.items()}
+    blanked = {
+        name: v if name in own else _blank_json(name, v, traces) for name, v in fields.items()
+    }
     return value if blanked == fields else msgspec.json.encode(blanked)
 
 
-def _blank_json(node: Any, traces: Traces) -> Any:
+def _blank_json(field: str, node: Any, traces: Traces) -> Any:
     if isinstance(node, dict):
-        return {name: _blank_json(each, traces) for name, each in node.items()}
+        return {name: _blank_json(name, each, traces) for name, each in node.items()}
     if isinstance(node, list):
-        return [_blank_json(each, traces) for each in node]
-    if node in traces.names:
+        return [_blank_json(field, each, traces) for each in node]
+    if node in traces.names and _NAMES_A_PERSON.search(field):
         return ""
     blanked = _blank_text(str(node), traces)
     return node if blanked == str(node) else blanked

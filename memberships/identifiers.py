@@ -7,14 +7,15 @@ column `about`. An erasure then finds a person's rows without reading anyone els
 import re
 from uuid import UUID
 
-_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b"
 _EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{0,254}\w"
 _PHONE = r"(?:(?<!\w)|(?<=\\u002b))\d{10,15}(?!\w)"  # .NET writes a plus in JSON as \u002B.
 
 
 def found_in(text: str) -> list[str]:
-    """In lower case, and each phone as its digits alone."""
-    return sorted(set(re.findall(f"{_ID}|{_EMAIL}|{_PHONE}", text.lower())))
+    """In lower case, each id with its dashes, and each phone as its digits alone."""
+    found = re.findall(f"({_ID})|({_EMAIL}|{_PHONE})", text.lower())
+    return sorted({address or str(UUID(id_)) for id_, address in found})
 
 
 def ids_in(text: str) -> set[UUID]:

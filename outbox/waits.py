@@ -4,13 +4,16 @@ PostgreSQL keeps the time. Its limits are set for each transaction, so that they
 
 A lock is first tried briefly, so ordinary contention is never refused. To wait longer for it, or to
 call another service, a thread needs a place, and only half of the threads can have one. One slow
-thing therefore never takes them all.
+thing therefore never takes them all. Once a wait has been refused, the queue behind it is likely to
+meet the same lock, so for a few seconds every wait without a place is brief.
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,6 +26,7 @@ from psycopg.pq import TransactionStatus
 BRIEF_SECONDS = 0.12
 INCIDENTAL_SECONDS = 1
 """For a lock that a statement meets in passing, as an insert does on a unique index."""
+HURRY_SECONDS = 3
 STATEMENT_SECONDS = 30
 IDLE_SECONDS = 22
 """How long a request may rest in a transaction, beside its call to an outside CRM."""
@@ -31,6 +35,21 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
 _is_in_request = ContextVar("is_in_request", default=False)
+_is_attempt = ContextVar("is_attempt", default=False)
+
+
+@dataclass
+class _Hurry:
+    until: float = 0
+
+    def begin(self) -> None:
+        self.until = time.monotonic() + HURRY_SECONDS
+
+    def __bool__(self) -> bool:
+        return time.monotonic() < self.until
+
+
+_hurry = _Hurry()
 
 
 class NoPlaceError(Exception):
@@ -52,10 +71,19 @@ def in_request() -> Iterator[None]:
         _is_in_request.reset(token)
 
 
+def place() -> AbstractContextManager[None]:
+    return _one_of(_places(settings.PIN_WEB_THREADS))
+
+
+def place_behind_another() -> AbstractContextManager[None]:
+    """To wait for a request that has a place itself. These are apart, and half as many."""
+    return _one_of(_places((settings.PIN_WEB_THREADS + 1) // 2, "behind another"))
+
+
 @contextmanager
-def place() -> Iterator[None]:
-    places = _places(settings.PIN_WEB_THREADS)
-    if not places.acquire(timeout=BRIEF_SECONDS):
+def _one_of(places: threading.Semaphore) -> Iterator[None]:
+    if not places.acquire(timeout=0 if _hurry else BRIEF_SECONDS):
+        _hurry.begin()
         raise NoPlaceError
     try:
         yield
@@ -69,7 +97,7 @@ def for_lock(take: Callable[[], T]) -> T:
         return take()
     _begin()
     taken = _briefly_then_with_place(take)
-    _set_limits(INCIDENTAL_SECONDS, STATEMENT_SECONDS)
+    _set_usual_limits()
     return taken
 
 
@@ -83,7 +111,12 @@ def _bounded(execute: Callable[..., T], *statement: Any) -> T:
     if driver.autocommit and driver.info.transaction_status == TransactionStatus.IDLE:
         return _briefly_then_with_place(lambda: execute(*statement))
     _begin()
-    return execute(*statement)
+    try:
+        return execute(*statement)
+    except OperationalError as error:
+        if isinstance(error.__cause__, LockNotAvailable) and not _is_attempt.get():
+            _hurry.begin()
+        raise
 
 
 def _briefly_then_with_place(run: Callable[[], T]) -> T:
@@ -105,13 +138,21 @@ def _attempt(run: Callable[[], T], lock_seconds: float, statement_seconds: float
     """In a savepoint, or else in a transaction of its own, so that a time-out undoes no more."""
     with connection.wrap_database_errors, connection.connection.transaction():
         _set_limits(lock_seconds, statement_seconds)
-        return run()
+        token = _is_attempt.set(True)
+        try:
+            return run()
+        finally:
+            _is_attempt.reset(token)
 
 
 def _begin() -> None:
     """Give a transaction its limits before its first statement."""
     if connection.connection.info.transaction_status == TransactionStatus.IDLE:
-        _set_limits(INCIDENTAL_SECONDS, STATEMENT_SECONDS)
+        _set_usual_limits()
+
+
+def _set_usual_limits() -> None:
+    _set_limits(BRIEF_SECONDS if _hurry else INCIDENTAL_SECONDS, STATEMENT_SECONDS)
 
 
 def _set_limits(lock_seconds: float, statement_seconds: float) -> None:
@@ -127,6 +168,6 @@ def _set_limits(lock_seconds: float, statement_seconds: float) -> None:
 
 
 @cache
-def _places(threads: int) -> threading.Semaphore:
+def _places(threads: int, _kind: str = "") -> threading.Semaphore:
     """With an unknown number of threads there is no ration."""
     return threading.Semaphore(max(1, threads // 2) if threads else 1_000_000)

@@ -114,7 +114,10 @@ class RewardsViewSet(ApiViewSet):
         refusals=[NotAccrued, NoPayment],
     )
     def cancel_payment(self, body: Data, **ids: Any) -> Response:
-        """Cancel the latest payment, which was marked by mistake. Its amount is owed again."""
+        """Cancel the latest payment, which was marked by mistake. Its amount is owed again.
+
+        A repeat with the same note is refused, so that it never cancels the payment before too.
+        """
         return _answer(operations.cancel_payment(actor=self.actor, **ids, **body))
 
     @endpoint({201: Commission}, needs=MANAGE_USERS, body=Adjustment, refusals=[NotAccrued])

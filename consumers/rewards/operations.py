@@ -37,14 +37,24 @@ def pay_commission(
 
 
 @operation()
-def cancel_payment(*, actor: Actor, company_id: UUID, commission_id: UUID, note: str) -> Commission:
-    """The latest payment was marked by mistake, so its amount is owed again."""
+def cancel_payment(
+    *, actor: Actor, company_id: UUID, commission_id: UUID, note: str, seen_id: int | None = None
+) -> Commission:
+    """The latest payment was marked by mistake, so its amount is owed again.
+
+    `seen_id` is that of the payment which the caller was looking at. Without it, a cancellation
+    that follows one with the same note is a repeat, and is refused.
+    """
     rights, commission = _lock_earned(actor, company_id, commission_id)
     _require_may_favour(actor, rights, commission)
     if not note:
         raise ValidationFailed.on("note", _("Say why the payment is cancelled."))
     if (payment := commission.cancellable_payment) is None:
         raise NoPayment
+    last = max(commission.entries.all(), key=lambda entry: entry.id)
+    is_repeat = (last.kind, last.note) == (EntryKind.CANCELLED_PAYMENT, note)
+    if seen_id != payment.id and (seen_id or is_repeat):
+        raise ConcurrencyConflict
     _enter(actor, commission, EntryKind.CANCELLED_PAYMENT, -payment.amount, note)
     return commission
 
@@ -96,10 +106,16 @@ def lock(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[Rights, C
     return rights, one(stored)
 
 
-def _require_may_favour(actor: Actor, rights: Rights, commission: Commission) -> None:
-    """For a step that raises the agent's balance."""
+def obstacle_to_favour(actor: Actor, rights: Rights, commission: Commission) -> str | None:
+    """Why the actor may not take a step that raises the agent's balance."""
     if commission.agent_user_id == actor.id and access.MANAGE_MANAGERS not in rights:
-        raise PermissionDenied(_("Only a head can change your own commission in your favour."))
+        return _("Only a head can change your own commission in your favour.")
+    return None
+
+
+def _require_may_favour(actor: Actor, rights: Rights, commission: Commission) -> None:
+    if reason := obstacle_to_favour(actor, rights, commission):
+        raise PermissionDenied(reason)
 
 
 def _lock_earned(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[Rights, Commission]:

@@ -48,7 +48,7 @@ def _roles(ids: str, at: datetime | None) -> QuerySet[RoleAssignment]:
 
 
 def lasting(at: datetime | None = None, *, prefix: str = "") -> Q:
-    """The condition that a `Pause` has not ended, for showing one. It decides no right."""
+    """The condition that a `Pause` has not ended. Whether a role counts is for `live_roles`."""
     return Q((f"{prefix}status", PauseStatus.PAUSED)) & (
         Q((f"{prefix}until", None)) | Q((f"{prefix}until__gt", at or Now()))
     )

@@ -69,6 +69,10 @@ def client_address(request: HttpRequest) -> str:
     # The library counts the proxies in the header, where the nearest one does not appear.
     finder = IpWare(precedence=sources, proxy_count=max(proxies - 1, 0))
     address, _is_trusted = finder.get_client_ip(request.META)
+    if address is None:  # It came through fewer proxies than there are.
+        address, _is_trusted = IpWare(precedence=sources, leftmost=False).get_client_ip(
+            request.META
+        )
     if isinstance(address, ipaddress.IPv6Address):  # One subscriber has a whole /64.
         address = ipaddress.ip_network((address, 64), strict=False)[0]
     return str(address or "0.0.0.0")

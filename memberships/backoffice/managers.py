@@ -56,10 +56,9 @@ class Managers(ListAdmin):
         return self.list_display if MANAGE_MANAGERS in request.rights else self.list_display[:-1]
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        heads = [row for row in rows if row.role == Role.HEAD]
-        working = [row for row in heads if row.user.is_active and not row.paused_since]
+        last = set(queries.last_heads(request.agency.id).values_list("user", flat=True))
         for row in rows:
-            row.is_only_head = working == [row]
+            row.is_only_head = row.user_id in last
 
     def buttons(self, request: AdminRequest) -> list[Link]:
         if MANAGE_MANAGERS not in request.rights:

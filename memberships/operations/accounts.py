@@ -16,6 +16,7 @@ from memberships.events import record, user_snapshot
 from memberships.models import User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
+from memberships.operations.invite import close_lapsed_from
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.vocabulary import UserStatus, UserType
@@ -151,7 +152,7 @@ def _set_status(actor: Actor, person: Standing, status: UserStatus, action: Acti
         if status == UserStatus.BLOCKED:
             person.user.signed_out_at = at
         _audit(action, actor, person.user)
-        record(*person.save(at), at=at)
+        record(*close_lapsed_from(person.user.id, at), *person.save(at), at=at)
     return person.user
 
 

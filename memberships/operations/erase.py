@@ -97,13 +97,14 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         names=frozenset(names - {""}),
         addresses=frozenset({user.email, *(number.phone for number in numbers)} - {""}),
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
+        membership_ids=frozenset(user.memberships.values_list("id", flat=True)),
     )
     personal_data.send(personal_data.erasing, traces=traces)
     _forget_imports(user, traces)
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
-    _blank_form_outcomes(user, traces)
+    _blank_form_outcomes(traces)
     _forget_sign_ins(user, numbers)
 
     user.full_name = user.phone = user.email = ""
@@ -185,10 +186,9 @@ def _blank_answers(traces: Traces) -> None:
         answer.save(update_fields=["body", "about"])
 
 
-def _blank_form_outcomes(user: User, traces: Traces) -> None:
+def _blank_form_outcomes(traces: Traces) -> None:
     """The outcome stays, or a repeat of its form would act again. Its messages may name them."""
-    periods = map(str, user.memberships.values_list("id", flat=True))
-    theirs = Q(about__overlap=[*traces.identifiers, *periods]) | Q(about=None)
+    theirs = Q(about__overlap=traces.identifiers) | Q(about=None)
     for outcome in FormOutcome.objects.filter(theirs):
         outcome.location = outcome.location.partition("?")[0]
         outcome.messages, outcome.about = [], []

@@ -157,8 +157,8 @@ def unless_paused(
 
     It refuses if they have live work in one of the others.
     """
-    pauses = leaver.user.pauses.filter(access.lasting(at), company__in=company_ids)
-    paused_in = set(pauses.values_list("company", flat=True))
+    withheld = access.withheld_roles(at=at).filter(user=leaver.user, company__in=company_ids)
+    paused_in = set(withheld.values_list("company", flat=True))
     if any(live_work(handover, leaver.user.id, c) for c in paused_in):
         message = _("Your access is paused, and you have live work. A manager must reassign it.")
         raise HasActiveProcesses(message, processes=[])

@@ -114,6 +114,7 @@ def lock_job(rights: Rights, job_id: UUID) -> StaffImport:
 
 def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
     job = lock_job(access.require(actor, company_id, access.MANAGE_USERS), job_id)
+    access.require(actor, company_id, access.MANAGE_USERS)  # It may have gone during the wait.
     if job.stage not in stages:
         raise ConcurrencyConflict(f"{job.get_stage_display()}.")
     return job

@@ -168,6 +168,12 @@ def close_lapsed(invitations: QuerySet[Invitation], at: datetime) -> list[Fact]:
     return [close_invitation(old, old.current_status, None, at) for old in waits.lock_rows(lapsed)]
 
 
+def close_lapsed_from(sender_id: UUID, at: datetime) -> list[Fact]:
+    """Call it before a sender gets their right back, which would revive what died with it."""
+    sent = Invitation.objects.filter(created_by_user_id=sender_id, status=InvitationStatus.PENDING)
+    return close_lapsed(sent.exclude(role=Role.AGENT), at)
+
+
 def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
     """For people who have come in, or been sent away, by another road."""
     theirs = Membership.objects.filter(company=company_id, agent_user__phone__in=phones)

@@ -12,7 +12,7 @@ from memberships.events import Fact, record
 from memberships.models import RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
-from memberships.operations.invite import withdraw_invitations
+from memberships.operations.invite import close_lapsed_from, withdraw_invitations
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import close_termination, drop_manager, find_active
@@ -71,6 +71,8 @@ def grant_manager_role(
         return []
     person.set_manager_role(company_id, role)
     facts = [_entry(audit.Action.APPOINTED, person, company_id, role, actor_id, at)]
+    if role == Role.HEAD:
+        facts += close_lapsed_from(person.user.id, at)
     is_promotion = held != Role.HEAD
     if is_promotion and company_id in person.agencies:
         termination = pending_termination(find_active(person.user.id, company_id))

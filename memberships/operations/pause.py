@@ -12,9 +12,9 @@ from memberships.access import Actor
 from memberships.errors import MembershipNotActive, ValidationFailed
 from memberships.errors.counts import contained
 from memberships.events import Fact, PauseChangedEvent, record
-from memberships.models import Invitation, Pause
+from memberships.models import Pause
 from memberships.operations.atomic import operation
-from memberships.operations.invite import close_lapsed
+from memberships.operations.invite import close_lapsed_from
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.queries import one_or_none
@@ -45,8 +45,7 @@ def pause_access(
         return pause
     pause.until, pause.note, pause.version = until, note or pause.note, pause.version + 1
     pause.save()
-    sent = Invitation.objects.filter(company=company_id, created_by_user_id=user_id)
-    revoked = close_lapsed(sent, at)  # Now, so that a quick resume cannot revive them.
+    revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.
     record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)
     return pause
 

@@ -31,6 +31,7 @@ from memberships.operations.handover import (
     hand_over,
     plan_handover,
 )
+from memberships.operations.invite import close_lapsed_from
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import (
@@ -110,7 +111,8 @@ def cancel_termination(
     if actor.id == agent_user_id != termination.scheduled_by_id:
         raise PermissionDenied(_("Only another head can cancel your termination."))
     at = db.now()
-    record(close_termination(termination, "Cancelled", actor.id), *agent.save(at), at=at)
+    lapsed = close_lapsed_from(agent_user_id, at)
+    record(*lapsed, close_termination(termination, "Cancelled", actor.id), *agent.save(at), at=at)
 
 
 def run_due_terminations(*, limit: int = 100) -> int:

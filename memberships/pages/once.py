@@ -89,7 +89,7 @@ def _claim_then_act(request: HttpRequest, act: Act) -> HttpResponse:
 def _wait_for_first_press(key: str) -> None:
     running = FormOutcome.objects.filter(key=key, is_running=True)
     give_up_at = time.monotonic() + settings.PIN_LOCK_WAIT_SECONDS
-    with suppress(waits.NoPlaceError), waits.place():
+    with suppress(waits.NoPlaceError), waits.place_behind_another():
         while running.exists() and time.monotonic() < give_up_at:
             time.sleep(_ASK_AGAIN_SECONDS)
     if running.exists():

@@ -22,6 +22,7 @@ from memberships.pages.exit_page import ExitPage
 from memberships.pages.fields import LineField
 from memberships.portal.pages import ActionPage
 from memberships.vocabulary import MANAGER_ROLES, ProcessKind, UserType
+from outbox import db
 
 # The page must stay light, and has no script to search with.
 _LISTED_PEOPLE, _LISTED_WORK, _ALL_OPTIONS = 25, 80, 400
@@ -132,7 +133,7 @@ class Leave(ExitPage, ActionPage):
     def obstacle(self) -> Any:
         membership = self.membership
         if membership.left_at or (
-            membership.terminates_at and membership.terminates_at <= timezone.now()
+            membership.terminates_at and membership.terminates_at <= db.now()
         ):
             return _("You no longer work in this agency.")
         if queries.is_last_head(**self.ids):

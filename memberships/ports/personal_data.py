@@ -22,11 +22,13 @@ class Traces:
     addresses: frozenset[str]
     """Every phone that they have had, and their e-mail address."""
     invitation_ids: frozenset[UUID]
+    membership_ids: frozenset[UUID]
 
     @property
     def identifiers(self) -> list[str]:
         """As a row's `about` holds them."""
-        return found_in(" ".join(map(str, [self.user_id, *self.addresses, *self.invitation_ids])))
+        ids = [self.user_id, *self.invitation_ids, *self.membership_ids]
+        return found_in(" ".join([*map(str, ids), *self.addresses]))
 
 
 exporting = Signal()

@@ -42,6 +42,7 @@ from memberships.queries.team import (
     counting_on,
     handed_work,
     is_last_head,
+    last_heads,
     latest_membership,
     managers,
     memberships,

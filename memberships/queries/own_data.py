@@ -68,7 +68,8 @@ def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
         while_theirs |= Q(was_open, phone=number.phone, created_at__lt=number.until)
     answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
     not_by_another = ~answered | Q(updated_by_user_id=user.id)
-    theirs = Membership.objects.filter(agent_user=user)
+    # As a list, since a subquery under OR would have the whole table read.
+    theirs = list(Membership.objects.filter(agent_user=user).values_list("id", flat=True))
     return Invitation.objects.filter(
         Q(while_theirs, not_by_another, reinstates=None) | Q(reinstates__in=theirs)
     )

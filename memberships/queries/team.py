@@ -187,12 +187,16 @@ def counting_on(rights: Rights, user_id: UUID) -> QuerySet[ScheduledTermination]
     return naming.select_related("membership__card").order_by("effective_at")
 
 
-def is_last_head(company_id: UUID, user_id: UUID) -> bool:
-    """Another head who is blocked, paused or due to be terminated cannot be counted on."""
+def last_heads(company_id: UUID) -> QuerySet[RoleAssignment]:
+    """The heads who cannot go, since every other is blocked, paused or due to be terminated."""
     heads = RoleAssignment.objects.filter(company=company_id, role=Role.HEAD)
     is_going = Exists(_pending_terminations(company_id, OuterRef("user")))
-    others = access.live_roles().filter(~is_going, company=company_id, role=Role.HEAD)
-    return heads.filter(~Exists(others.exclude(user=user_id)), user=user_id).exists()
+    staying = access.live_roles().filter(~is_going, company=company_id, role=Role.HEAD)
+    return heads.filter(~Exists(staying.exclude(user=OuterRef("user"))))
+
+
+def is_last_head(company_id: UUID, user_id: UUID) -> bool:
+    return last_heads(company_id).filter(user=user_id).exists()
 
 
 def handed_work(rights: Rights, leaver_id: UUID) -> QuerySet[HandedWork]:

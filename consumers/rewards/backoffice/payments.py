@@ -85,7 +85,9 @@ class _CommissionPage(ActionPage):
                 f"{commission.agent_name}: {commission.deal_title}",
                 [_("When"), _("What happened"), _("Amount"), _("Note")],
                 [closing, *entries],
-                footer=_("Still to pay: %s") % money(commission.outstanding),
+                footer=f"{_('Overpaid')}: {money(-commission.outstanding)}"
+                if commission.outstanding < 0
+                else _("Still to pay: %s") % money(commission.outstanding),
             )
         ]
 
@@ -107,7 +109,7 @@ class Pay(_CommissionPage):
 
 
 class CancellationForm(Form):
-    note = NoteField(label=_("Why"))
+    note = NoteField(label=_("Reason"))
 
 
 class CancelPayment(_CommissionPage):
@@ -115,7 +117,11 @@ class CancelPayment(_CommissionPage):
     form_class = CancellationForm
 
     def obstacle(self) -> Any:
-        return None if self.commission.cancellable_payment else NoPayment.title
+        if not self.commission.cancellable_payment:
+            return NoPayment.title
+        return operations.obstacle_to_favour(
+            self.request.caller, self.request.rights, self.commission
+        )
 
     def revision(self) -> object:
         return self.commission.cancellable_payment.id
@@ -129,7 +135,8 @@ class CancelPayment(_CommissionPage):
         return [text % {"amount": money(payment.amount), "when": moment(payment.at)}]
 
     def act(self, note: str) -> Any:
-        operations.cancel_payment(actor=self.request.caller, **self.ids, note=note)
+        seen_id = self.commission.cancellable_payment.id
+        operations.cancel_payment(actor=self.request.caller, **self.ids, note=note, seen_id=seen_id)
         return _("The payment is cancelled.")
 
 
