@@ -1,5 +1,6 @@
 """Every test commits to a real PostgreSQL, since deferred triggers and races need real commits."""
 
+import gc
 import os
 from uuid import uuid4
 
@@ -9,6 +10,7 @@ from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from outbox import waits
 from pin_identity.local.kafka import Kafka
 from pin_identity.local.programs import StartupError
 from tests.factories import AgencyFactory, OperatorFactory, hire
@@ -27,6 +29,9 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+# The ORM makes so many short-lived objects that the default, 700, spends 7% of a run collecting.
+gc.set_threshold(50_000)
+
 # A test's broker lives too briefly to repay the optimising compiler.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
@@ -41,8 +46,11 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def postgres(django_db_blocker):
-    with servers.postgres(fsync="off") as server, django_db_blocker.unblock():
+    off = ["fsync", "synchronous_commit", "full_page_writes", "autovacuum"]
+    with servers.postgres(**dict.fromkeys(off, "off")) as server, django_db_blocker.unblock():
         servers.connect_django(server)
+        gc.collect()
+        gc.freeze()  # What has been imported stays, so the collector need not walk it again.
         yield server
         connection.close()
 
@@ -52,7 +60,10 @@ def _empty_database(postgres, settings, tmp_path):
     settings.PIN_LIVENESS_DIR = tmp_path / "liveness"
     yield
     translation.deactivate()
-    connection.close()
+    waits._hurry.until = 0
+    # A sound connection is kept, since a new one must plan every trigger again.
+    if connection.in_atomic_block or not connection.is_usable():
+        connection.close()
     servers.empty_database()
 
 

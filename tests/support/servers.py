@@ -48,11 +48,25 @@ def connect_django(server):
     installation.headers()
 
 
+# Deleting is far quicker than truncating, but it leaves dead rows and the planner's statistics,
+# and after a test with thousands of rows those slow down every later one.
+_WORN = """
+    SELECT FROM pg_class
+    WHERE oid = ANY(%s::regclass[]) AND (reltuples > 0 OR pg_relation_size(oid) > 256 * 1024)
+"""
+
+
 def empty_database():
     """But for the signing key, which takes a tenth of a second to make, and the life."""
     tables = {model._meta.db_table for model in apps.get_models()} - {"signing_keys", "outbox_life"}
     with triggers_off():
-        db.query(";".join(f"DELETE FROM {table}" for table in tables))
+        if db.query(_WORN, [list(tables)]):
+            db.query(f"TRUNCATE {', '.join(tables)} CASCADE")
+            db.query(
+                "DELETE FROM pg_statistic WHERE starelid = ANY(%s::regclass[])", [list(tables)]
+            )
+        else:
+            db.query(";".join(f"DELETE FROM {table}" for table in tables))
 
 
 @contextmanager
