@@ -16,6 +16,26 @@ OURS, THEIRS = "Ours<i>", "Theirs"
 PUBLIC = {"login", "logout", "language", "forgot_password", "set_password"}
 
 
+POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries"}
+OPERATORS = {
+    *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
+    *("memberships_user_changelist", "user", "change_phone", "block", "unblock"),
+    *("lift_lockout", "reset_factor", "erase", "platform_log", "events"),
+    *("consumers_deadletter_changelist", "retry_letter", "discard_letter"),
+    *("notifications_delivery_changelist", "retry_deliveries"),
+}
+
+
+def status_for_our_head(name, url, own, theirs):
+    if str(theirs.agency.id) in url:
+        return 404
+    if name in OPERATORS or name.startswith("platform_"):
+        return 403
+    if url != own[name]:
+        return 404
+    return 405 if name in POST_ONLY else 200
+
+
 @pytest.fixture
 def worlds(pipeline, sms):
     ours, theirs = furnished(OURS), furnished(THEIRS)
@@ -39,10 +59,8 @@ def fingerprint():
         "django_session",
         "session_subjects",
     }
-    return {
-        table: db.query(f"SELECT array_agg(t::text ORDER BY t::text) FROM {table} t")
-        for table in tables
-    }
+    each = (f"SELECT '{table}', t::text FROM {table} t" for table in tables)
+    return sorted(db.query(" UNION ALL ".join(each)))
 
 
 def their_values(theirs):
@@ -67,11 +85,16 @@ def test_no_page_shows_another_agency_and_no_get_changes_anything(worlds):
         {"export": "xlsx", "company__id__exact": theirs.agency.id},
     ]
 
-    for _name, url in every_url(ours, theirs):
+    own, wrong = dict(every_url(ours)), set()
+    for name, url in every_url(ours, theirs):
         for probe in probes:
             response = client.get(url, probe, follow=True)
             text = text_of(response)
-            assert response.status_code in (200, 403, 404, 405), url
+            right = status_for_our_head(name, url, own, theirs)
+            if name == "invite" and "agent" in probe:  # It would be filled in from their agent.
+                right = 404
+            if response.status_code != right:
+                wrong.add((name, response.status_code, right))
             assert THEIRS not in text, (url, probe)
             if response["Content-Type"].startswith("text/html"):
                 assert OURS not in text, f"{url} does not escape"
@@ -79,6 +102,7 @@ def test_no_page_shows_another_agency_and_no_get_changes_anything(worlds):
 
     assert "Ours&lt;i&gt;" in seen
     assert fingerprint() == before
+    assert wrong == set()
 
 
 def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
@@ -93,6 +117,7 @@ def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
         == rows(agent_user__password__startswith="x")
         == rows()
     )
+    assert [(row.company_id, row.full_name) for row in rows()] == [(ours.agency.id, OURS)] * 4
 
 
 def test_posting_another_agencys_ids_changes_nothing(worlds):

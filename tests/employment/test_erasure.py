@@ -28,6 +28,7 @@ from outbox import db
 from pin_identity.local import programs
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
+from tests.backoffice.test_isolation import OPERATORS, POST_ONLY
 from tests.employment import columns
 from tests.factories import (
     PASSWORD,
@@ -146,6 +147,7 @@ def test_nothing_of_an_erased_person_is_left_in_the_database(
 
     assert found_in_a_dump(postgres) == []
     assert list(Membership.objects.values()) == memberships
+    assert [each["status"] for each in memberships] == ["Left", "Left"]
     latest = ok(Api(head).get(f"companies/{agency.id}/agents/{veteran.id}"))
     assert (latest["agentFullName"], latest["agentPhone"], latest["card"]["personnelNumber"]) == (
         "",
@@ -199,9 +201,20 @@ def test_every_page_still_opens(operator, pipeline):
     )
     erase_user(actor=operator, user_id=world.agent.id)
 
-    for user in (world.agency.head, operator):
+    def not_opened(user):
         client = signed_in(user)
-        assert all(client.get(url, follow=True).status_code < 500 for _, url in every_url(world))
+        found = {name: client.get(url, follow=True).status_code for name, url in every_url(world)}
+        return {name: status for name, status in found.items() if status != 200}
+
+    platforms = {name for name, _ in every_url(world) if name.startswith("platform_")}
+    # These are given the id of an agency's webhook, and the erased person is no longer a manager.
+    missing = platforms - {"platform_log", "platform_webhooks", "platform_add_webhook"}
+    missing |= {"password_link", "remove_manager"}
+    # An erasure deletes the draft imports of every agency that knew the person.
+    missing |= {f"import_{step}" for step in ("columns", "preview", "discard", "result", "cancel")}
+    for_anyone = dict.fromkeys(POST_ONLY, 405) | dict.fromkeys(missing, 404)
+    assert not_opened(operator) == for_anyone
+    assert not_opened(world.agency.head) == for_anyone | dict.fromkeys(OPERATORS | platforms, 403)
 
 
 def test_who_cannot_be_erased_yet(agency, head, agent, operator, pipeline, settings):
@@ -275,7 +288,8 @@ def test_the_log_and_the_ledger_allow_no_other_change(agency, head, agent, pipel
     rewards.adjust_commission(
         actor=head, company_id=agency.id, commission_id=deal.id, amount=Decimal(1), note="x"
     )
-    with pytest.raises(IntegrityError):
+    rule = "append_only" if "audit_log" in sql else "rewards_history_is_kept"
+    with pytest.raises(IntegrityError, match=rule):
         db.query(sql)
 
 
