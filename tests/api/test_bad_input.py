@@ -45,6 +45,7 @@ def test_a_bad_body_is_400_and_names_the_cause(agency, head, agent, body, field,
 )
 def test_a_bad_query_is_400_and_names_the_parameter(agency, head, query):
     answer = Api(head).get(f"companies/{agency.id}/agents?{query}")
+    assert refused(answer) == (400, "VALIDATION_FAILED")
     assert list(answer.json()["errors"]) == [query.partition("=")[0]]
 
 

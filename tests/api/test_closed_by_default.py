@@ -37,21 +37,20 @@ class Everyone(ListAdmin):
 
 
 @pytest.mark.parametrize(
-    "view",
+    ("view", "for_nobody"),
     [
-        Forgetful.as_view({"get": "undecorated"}),
-        Forgetful.as_view({"get": "in_no_agency"}),
-        Plain.as_view(),
+        (Forgetful.as_view({"get": "undecorated"}), 401),
+        (Forgetful.as_view({"get": "in_no_agency"}), 401),
+        (Plain.as_view(), 403),
     ],
 )
-def test_a_new_route_refuses_everyone(view, head, operator):
+def test_a_new_route_refuses_everyone(view, for_nobody, head, operator):
     tokens = [Api(head).token, Api(operator).token, issue_credential(name="crm")]
     headers = [{}, *({"Authorization": f"Bearer {token}"} for token in tokens)]
 
     statuses = [view(RequestFactory().get("/", headers=each)).status_code for each in headers]
 
-    assert statuses[0] in (401, 403)
-    assert statuses[1:] == [403] * 3
+    assert statuses == [for_nobody, 403, 403, 403]
 
 
 @pytest.mark.parametrize("page", [Page, ActionPage, Everyone, lambda request: HttpResponse()])

@@ -28,7 +28,7 @@ from tests.factories import (
     schedule,
     win_deal,
 )
-from tests.support.api import Api
+from tests.support.api import Api, refused
 from tests.support.pipeline import MEMBERSHIPS
 
 AGENT = {"agent"}
@@ -152,6 +152,19 @@ ROUTES = [
     ("POST", f"{P}/tasks/<task_id>/complete", TEAM, None),
     ("POST", f"{P}/close", TEAM, {"outcome": "Lost"}),
 ]
+
+
+SUCCESSES = {
+    201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
+    r"|/keys|/webhooks|<kind>|/participants|/tasks)$",
+    202: r"POST v1/auth/code$",
+    204: r"DELETE |.*(/sign-out|/erase|/access/check)$",
+}
+
+
+def success(method, path):
+    route = f"{method} {path.partition('?')[0]}"
+    return next((status for status, routes in SUCCESSES.items() if re.match(routes, route)), 200)
 
 
 def walk(patterns, prefix=""):
@@ -292,8 +305,8 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
                 and "head" in allowed
                 and (path.startswith(C) or (is_open and "<kind>" in path))
             )
-            expected = {200, 201, 204} if may[name] else {404} if is_elsewhere else {403}
-            if (status := tried(api, method, path, body, values)) not in expected:
+            expected = success(method, path) if may[name] else 404 if is_elsewhere else 403
+            if (status := tried(api, method, path, body, values)) != expected:
                 wrong.append((method, path, name, status))
     assert wrong == []
 
@@ -306,19 +319,19 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
             for name, api in callers.items():
                 status = tried(api, method, path, body, values)
                 if name in allowed:
-                    expected = {409} if body == "<refused>" else {200, 201, 202, 204}
+                    expected = 409 if body == "<refused>" else success(method, path)
                 elif name in ("nobody", "blocked"):
-                    expected = {401}
+                    expected = 401
                 elif (
                     name == "service"
                     or (name == "operator" and ("<kind>" in path or "become" in path))
                     or allowed in (OPERATOR, READERS)
                     or "check" in path
                 ):
-                    expected = {403}
+                    expected = 403
                 else:
-                    expected = {403} if path.startswith(C) and name not in STRANGERS else {404}
-                if status not in expected:
+                    expected = 403 if path.startswith(C) and name not in STRANGERS else 404
+                if status != expected:
                     wrong.append((method, path, name, status))
     assert wrong == []
 
@@ -332,4 +345,5 @@ def test_another_agency_looks_exactly_like_a_missing_one(agency, agent):
     foreign, missing = (
         Api(agent).get(f"companies/{id_}/agents") for id_ in (AgencyFactory().id, agent.id)
     )
-    assert (foreign.status_code, foreign.content) == (404, missing.content)
+    assert refused(foreign) == refused(missing) == (404, "NOT_FOUND")
+    assert foreign.content == missing.content

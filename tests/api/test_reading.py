@@ -114,6 +114,7 @@ def test_a_snapshot_and_the_feed_after_it_give_the_present(agency, agent, servic
         row["MembershipId"]: row["Status"] for row in sorted(seen, key=lambda row: row["Version"])
     }
     assert state == {str(m.id): m.status for m in Membership.objects.all()}
+    assert sorted(state.values()) == ["Active"] * 2 + ["Left"] * 3
     assert feed[-1]["results"][-1]["payload"]["MembershipId"] == str(
         membership_of(agent, agency).id
     )

@@ -22,6 +22,7 @@ def test_a_repeat_gets_the_first_answer_even_after_a_rejoin(agency, agent):
     again = Api(agent).post(LEAVE, Idempotency_Key="k")
 
     assert (again.status_code, again.content, again["ETag"]) == (200, first.content, first["ETag"])
+    assert (ok(first)["status"], ok(first)["leaveReason"]) == ("Left", "SelfLeave")
     assert membership_of(agent, agency).status == "Active"
 
 
@@ -72,6 +73,9 @@ def test_if_match_terminates_only_the_membership_that_was_seen(agency, head, age
 
 def test_a_refusal_is_not_stored(agency, agent):
     dismiss(agency, agent)
-    assert Api(agent).post(LEAVE, Idempotency_Key="k").status_code == 404
+    assert refused(Api(agent).post(LEAVE, Idempotency_Key="k")) == (
+        404,
+        "IDENTITY_MEMBERSHIP_NOT_ACTIVE",
+    )
     hire(agency, agent)
     ok(Api(agent).post(LEAVE, Idempotency_Key="k"))

@@ -75,8 +75,12 @@ def test_parallel_guesses_share_the_few_attempts(sms):
 
 def test_the_answer_does_not_tell_whether_a_number_is_known(sms, agent):
     known, unknown = (Api().post("auth/code", {"phone": phone}) for phone in (agent.phone, PHONE))
-    assert (known.status_code, known.content) == (unknown.status_code, unknown.content)
-    assert confirm("wrong", agent.phone).content == confirm("wrong").content
+    assert (
+        (known.status_code, known.content) == (unknown.status_code, unknown.content) == (202, b"")
+    )
+    known, unknown = confirm("wrong", agent.phone), confirm("wrong")
+    assert refused(known) == refused(unknown) == WRONG
+    assert known.content == unknown.content
 
 
 def test_a_code_signs_in_no_operator(sms, operator):

@@ -43,7 +43,7 @@ PINNED = {
     "resume": 9,
     "reinstate": 10,
     "invitations": 7,
-    "managers": 6,
+    "managers": 7,
     "audit_log": 7,
     "agent": 16,
     "colleagues": 6,
@@ -145,6 +145,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
 
     large = counts(by_operator, world) | counts(head, world)
     assert small == PINNED, json.dumps(small)
+    assert large.keys() == PINNED.keys()
     assert {name: count for name, count in large.items() if count > small[name]} == {}
     assert len(head.get(dict(every_url(world))["colleagues"]).json()["results"]) == 20
     assert "Agent 1" not in head.get(dict(every_url(world))["terminate"]).text

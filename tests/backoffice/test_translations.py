@@ -10,6 +10,7 @@ import pytest
 
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
+from tests.backoffice.test_query_counts import PINNED
 from tests.support.processes import ROOT
 from tests.support.servers import unavailable
 
@@ -50,11 +51,14 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
     operator.full_name = "Оператор"
     operator.save()
     pipeline.deliver()
-    english = set()
+    english, opened = set(), set()
     for user in (world.agency.head, operator):
         client = signed_in(user, headers={"Accept-Language": "ru"})
         for name, url in every_page(world).items():
             if name != "events":
-                english |= english_in(client.get(url, follow=True))
+                page = client.get(url, follow=True)
+                english |= english_in(page)
+                opened |= {name} if page.status_code == 200 else set()
 
+    assert opened >= PINNED.keys() - {"events"}
     assert english <= {"PIN", "SMS", "CSV", "ODS", "Excel", "English", "UTC", "crm", "http", "join"}

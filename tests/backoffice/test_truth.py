@@ -118,7 +118,10 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
                     acted.add(name)
             transaction.set_rollback(True)
 
-    assert acted >= {
+    assert acted == {
+        *("import_columns", "import_preview", "import_discard", "import_cancel"),
+        *("test_webhook", "switch_on_webhook", "renew_webhook", "resend_webhook", "delete_webhook"),
+        *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter"),
         *(
             "terminate",
             "terminate_many",

@@ -112,16 +112,17 @@ def test_a_former_agency_hears_nothing_more_of_the_account(agency, head, operato
     api, office = Api(head), signed_in(head)
 
     paths = [f"companies/{agency.id}/{name}" for name in ("agents", "audit-log", "commissions")]
-    texts = [api.get(path).text for path in [*paths, "me/notifications"]]
+    answers = [api.get(path) for path in [*paths, "me/notifications"]]
     pages = [url("team", agency.id), url("audit_log", agency.id), url("commissions", agency.id)]
     for page in pages:
-        texts += [
-            office.get(page, query, follow=True).getvalue().decode()
-            for query in ({}, {"export": "csv"})
-        ]
+        answers += [office.get(page, query, follow=True) for query in ({}, {"export": "csv"})]
         for search in ("Secretname", "+79991234567"):
             assert office.get(page, {"q": search}, follow=True).context["cl"].result_list == []
-    texts.append(office.get(url("agent", agency.id, person.id)).text)
+    answers.append(office.get(url("agent", agency.id, person.id)))
+    texts = [answer.getvalue().decode() for answer in answers]
+    assert [answer.status_code for answer in answers] == [200] * 10 + [
+        200 if who == "agent" else 404
+    ]
 
     assert [text for text in texts if "Secretname" in text or "9991234567" in text] == []
     assert all(person.full_name in text for text in texts[1:3])
@@ -189,6 +190,7 @@ def test_bad_input_is_refused_by_field_and_changes_nothing(agency, agent, has_le
 
     assert list(ok(patch(agency, agent, office="New", **fields), 400)["errors"]) == [named]
     assert seen(agency, agent) == before
+    assert (before["card"]["office"], before["card"]["startedOn"]) == ("", None)
 
 
 def test_an_invitation_carries_a_card_and_a_rejoin_starts_from_the_last(agency, head):

@@ -160,7 +160,9 @@ def test_an_exit_ends_the_pause_and_only_a_later_invitation_readmits(who):
     person = hire(agency) if who == "agent" else office_manager(agency)
     enrol = partial(Api(person).post, "me/become-agent", {"companyId": agency.id})
     pause(agency, person)
-    assert enrol().status_code in (403, 409)
+    assert refused(enrol()) == (
+        (409, "IDENTITY_AGENT_ALREADY_IN_AGENCY") if who == "agent" else (403, "PERMISSION_DENIED")
+    )
 
     if who == "agent":
         leave.leave_agency(actor=person)
@@ -201,7 +203,7 @@ def test_a_pause_races_a_termination(agency, head, agent, order):
 
     paused, ended = queued_on(agent, *calls[::order])[::order]
 
-    assert (paused.status_code // 100, ended.status_code) == (2 if order == 1 else 4, 200)
+    assert (paused.status_code, ended.status_code) == (200 if order == 1 else 404, 200)
     assert (Pause.objects.filter(status="Paused").count(), last_rights(agent)) == (0, ([None], []))
 
 
@@ -229,5 +231,7 @@ def test_two_heads_cannot_both_be_paused(agency, head, by):
         )
     )
 
-    assert sorted(answer.status_code // 100 for answer in answers) == [2, 4]
+    won, lost = sorted(answers, key=lambda answer: answer.status_code)
+    refusal = (404, "NOT_FOUND") if by == "each other" else (409, "IDENTITY_LAST_AGENCY_HEAD")
+    assert (won.status_code, refused(lost)) == (204, refusal)
     assert access.live_roles().filter(role="agency_head").count() == 1

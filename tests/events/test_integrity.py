@@ -51,7 +51,7 @@ def test_drift_is_named_and_repaired_even_past_retention(
     call_command("resync_consumers", consumer)
 
     pipeline.drain()
-    assert (problems(), Notification.objects.count()) == ([], told)
+    assert (problems(), Notification.objects.count()) == ([], told) == ([], 6)
 
 
 def test_a_new_consumer_starts_from_a_snapshot(history, pipeline, settings):
@@ -69,7 +69,12 @@ def test_a_new_consumer_starts_from_a_snapshot(history, pipeline, settings):
 def test_an_event_on_its_way_is_not_drift_until_it_is_late(history):
     assert problems() == []
     Message.objects.update(occurred_at=db.now() - integrity.GRACE)
-    assert problems()
+    assert {problem.partition(":")[0] for problem in problems()} == {
+        "crm",
+        "rewards",
+        "messenger",
+        "access",
+    }
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ def test_an_invitation_tells_the_manager_nothing_about_the_account(agency, head)
 
     differing = {name for name in known if known[name] != unknown[name]}
     assert differing == {"id", "phone", "createdAt", "expiresAt"}
+    assert (known["status"], known["role"], known["fullName"]) == ("Pending", "agent", "")
 
 
 def test_only_the_phones_owner_can_answer(agency):
@@ -111,6 +112,7 @@ def test_a_rejoin_is_a_new_row_and_the_old_invitation_stays_dead(agency, agent):
     hire(agency, agent)
 
     assert Membership.objects.values().get(id=first["id"]) == first
+    assert (first["status"], first["leave_reason"]) == ("Left", "ExcludedByAgency")
     assert [(e["Status"], e["Version"]) for e in emitted()] == [
         ("Active", 1),
         ("Left", 2),

@@ -207,7 +207,11 @@ def test_the_last_head_cannot_go_by_any_path(method, path, body):
 
     assert refused(Api(agency.head).call(method, path, body)) == (409, "IDENTITY_LAST_AGENCY_HEAD")
     office_manager(agency, "agency_head")
-    assert Api(agency.head).call(method, path, body).status_code < 300
+    is_scheduled = "effectiveAt" in (body or {})
+    ok(
+        Api(agency.head).call(method, path, body),
+        204 if method == "DELETE" else 202 if is_scheduled else 200,
+    )
 
 
 def test_the_last_head_cannot_be_blocked(head, operator):

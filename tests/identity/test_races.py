@@ -98,5 +98,10 @@ def test_two_heads_cannot_both_go(agency, head, way, attempt):
             for one, other in (heads, heads[::-1])
         ]
 
-    assert sorted(status // 100 for status in statuses(race(*calls))) == [2, 4]
+    won, lost = sorted(race(*calls), key=lambda answer: answer.status_code)
+    assert (won.status_code, refused(lost)) == (
+        (200, (409, "IDENTITY_LAST_AGENCY_HEAD"))
+        if way == "become investors"
+        else (204, (404, "NOT_FOUND"))
+    )
     assert RoleAssignment.objects.filter(role="agency_head").count() == 1

@@ -81,8 +81,9 @@ def test_a_successor_must_work_in_the_agency(agency, agent):
     dismiss(agency, gone := hire(agency))
 
     for successor_id in (agent.id, gone.id, hire(AgencyFactory()).id, uuid4()):
-        with pytest.raises(ValidationFailed):
+        with pytest.raises(ValidationFailed) as refusal:
             dismiss(agency, agent, handover=Handover(successor_id))
+        assert list(refusal.value.fields["errors"]) == ["successorAgentUserId"]
 
 
 @pytest.mark.parametrize("assignment_first", [True, False])
@@ -182,13 +183,27 @@ def test_offboarding_5000_participations_takes_as_many_queries_as_5(agency, head
                     for i in ids
                 ],
             )
+        # As autovacuum would. With no statistics the guard's join takes ten seconds.
+        db.query("ANALYZE crm_processes, crm_participants, crm_tasks")
         with CaptureQueriesContext(connection) as captured:
             deliver(events.snapshot(dismiss(agency, agent, handover=Handover(head.id))))
         assert not Participant.objects.filter(agent_user_id=agent.id, removed_at=None).exists()
         assert not Task.objects.filter(assignee_user_id=agent.id).exists()
+        assert (
+            executors()
+            .filter(agent_user_id=head.id, process__origin_agent_user_id=agent.id)
+            .count()
+            == size
+        )
+        assert (
+            Task.objects.filter(
+                assignee_user_id=head.id, process__origin_agent_user_id=agent.id
+            ).count()
+            == size
+        )
         return len(captured)
 
-    assert queries_for(5) == queries_for(5000)
+    assert queries_for(5) == queries_for(5000) == 99
 
 
 class TestAnotherCrm:

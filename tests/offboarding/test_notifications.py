@@ -109,7 +109,7 @@ def test_a_redelivered_event_makes_no_second_notification(agency, agent, pipelin
     AppliedVersion.objects.all().delete()
     deliver(left, left)
 
-    assert (Notification.objects.count(), Delivery.objects.count()) == before
+    assert (Notification.objects.count(), Delivery.objects.count()) == before == (4, 1)
 
 
 def test_only_its_reader_marks_it_read(head, agent, pipeline):

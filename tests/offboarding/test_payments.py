@@ -64,7 +64,7 @@ def test_a_payment_marked_by_mistake_is_cancelled_and_can_be_made_again(agent, d
     ]
     assert AuditEntry.objects.get(action="commission.payment_cancelled").data["amount"] == "1000.00"
     assert ok(Api(agent).get("me/performance"))["totals"]["paid"] == "0.00"
-    assert refused(do("cancel-payment", note="x"))[0] == 409
+    assert refused(do("cancel-payment", note="x")) == (409, "REWARDS_NO_PAYMENT_TO_CANCEL")
     assert ok(do("pay"))["paid"] == "1000.00"
 
 
@@ -79,7 +79,7 @@ def test_the_page_cancels_the_latest_payment_alone(agency, head, deal, do):
 
 def test_a_payment_that_was_partly_refunded_is_not_cancelled(do):
     do("pay"), do("adjustments", amount="-100", note="Less"), do("refunds", amount="100")
-    assert refused(do("cancel-payment", note="x"))[0] == 409
+    assert refused(do("cancel-payment", note="x")) == (409, "REWARDS_NO_PAYMENT_TO_CANCEL")
     assert state() == ("Paid", 900, 0)
 
 
@@ -131,3 +131,12 @@ def test_the_upgrade_mends_a_stored_status(do, change, right):
         Commission.objects.update(status=stored)
         db.query(migration.STATUS_FOLLOWS_BALANCE)
         assert Commission.objects.get().status == right
+
+
+def test_a_repeated_cancellation_leaves_the_payment_before(do):
+    do("pay"), do("adjustments", amount="500", note="More"), do("pay")
+    ok(do("cancel-payment", note="The wrong row"))
+
+    assert refused(do("cancel-payment", note="The wrong row")) == (409, "CONCURRENCY_CONFLICT")
+    assert state() == ("Accrued", 1000, 500)
+    assert ok(do("cancel-payment", note="That one too"))["paid"] == "0.00"

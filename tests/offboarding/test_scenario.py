@@ -63,6 +63,13 @@ def test_an_agent_in_two_agencies_hands_over_leaves_one_and_rejoins(any_transpor
         "statistics": {"leads": 1, "deals": 2, "dealsWon": 1, "fixations": 0},
     }
     past = history()
+    assert {(str(id_), agency, origin) for id_, agency, origin in past[0]} == {
+        (won, north.id, agent.id),
+        (live, north.id, agent.id),
+        (elsewhere, south.id, agent.id),
+        (shared, north.id, colleague.id),
+    }
+    assert [(str(c["id"]), c["status"], c["amount"]) for c in past[1]] == [(won, "Accrued", 150000)]
 
     blocked = me.post("me/agency-membership/leave", {"companyId": north.id})
     assert refused(blocked) == (409, "IDENTITY_AGENT_HAS_ACTIVE_PROCESSES")

@@ -163,4 +163,7 @@ def test_the_present_state_can_be_told_again(agency, agent):
     before = last_message_id()
     call_command("replay_events", MEMBERSHIPS)
     assert emitted(after=before) == emitted()[:1]
+    assert [(e["AgentUserId"], e["Status"], e["Version"]) for e in emitted(after=before)] == [
+        (str(agent.id), "Active", 1)
+    ]
     assert Message.objects.get(id__gt=before).headers["Backfill"] == "true"

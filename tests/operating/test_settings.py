@@ -47,6 +47,7 @@ def test_every_setting_is_documented():
     read = set(
         re.findall(r'env\.\w+\("([A-Z_]+[A-Z])"', (ROOT / "pin_identity/settings.py").read_text())
     )
+    assert read >= {"SECRET_KEY", "PIN_SMS_URL", "KAFKA_PARTITIONS"}
     assert read - set(re.findall(r"`([A-Z_]+)`", (ROOT / "docs/settings.md").read_text())) == set()
 
 

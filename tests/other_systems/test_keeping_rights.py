@@ -89,7 +89,8 @@ def test_the_manuals_reader_agrees_with_the_check(processes, agency, head, opera
             ("identity.users.view", "agency_head"),
         ]:
             answer = api.get("access/check", {"permission": permission, "companyId": agency.id})
-            assert (answer.status_code == 204) == (role in roles), number
+            denied = 403 if User.objects.get(id=user.id).is_active else 401
+            assert answer.status_code == (204 if role in roles else denied), number
 
     hire(agency, user), publisher.publish()
     settings.PIN_OUTBOX_RETENTION, settings.PIN_CONSUMERS = timedelta(0), []

@@ -44,7 +44,8 @@ def test_rotation_signs_nobody_out_and_the_old_key_goes_with_its_tokens(agent):
     new = Api(agent)
 
     assert jwt.get_unverified_header(old.token) != jwt.get_unverified_header(new.token)
-    assert [verified(api.token)["sub"] for api in (old, new)] == [ok(old.get("me"))["id"]] * 2
+    assert [verified(api.token)["sub"] for api in (old, new)] == [str(agent.id)] * 2
+    assert [ok(api.get("me"))["id"] for api in (old, new)] == [str(agent.id)] * 2
     SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
     assert len(signing.key_set()["keys"]) == 1
 

@@ -129,7 +129,7 @@ def test_after_three_days_it_is_switched_off_and_its_events_are_kept(
     assert heard(program) == []
     Tab(signed_in(head), url("switch_on_webhook", agency.id, endpoint.id)).press()
     send_all(pipeline)
-    assert len(heard(program)) == 2
+    assert [status for _agent, status in heard(program)] == ["Active"] * 2
 
 
 def test_it_stops_while_its_maker_is_not_a_working_head(agency, head, program, pipeline, sms):

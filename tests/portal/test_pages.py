@@ -74,6 +74,11 @@ def test_no_russian_page_has_an_english_word(pipeline):
             client.get(address, follow=True, headers={"Accept-Language": "ru"})
             for address in every_url(world.agency).values()
         ]
+        assert all(
+            'lang="ru"' in page.text
+            for page in pages
+            if page.status_code != 405 and page["Content-Type"].startswith("text/html")
+        )
         assert set().union(*map(english_in, pages)) <= {
             "PIN",
             "SMS",
@@ -113,7 +118,9 @@ def test_pages_stay_light_and_run_a_fixed_number_of_queries(agency, agent, pipel
         schedule(other, agent)
     pipeline.drain()
 
-    assert {name: count for name, count in measure().items() if count > small[name]} == {}
+    large = measure()
+    assert large.keys() >= small.keys()
+    assert {name: count for name, count in large.items() if count > small[name]} == {}
     assert (small["home"], small["record"], small["leave"]) == (8, 7, 9)
 
 

@@ -49,4 +49,5 @@ def test_a_planted_break_of_the_interface_is_seen(place, damage):
 
     damage(part)
 
-    assert len(list(interface.breaks(released, broken))) == 1
+    [found] = interface.breaks(released, broken)
+    assert found.startswith("/" + "/".join(place[:2]))

@@ -119,23 +119,48 @@ def test_a_bad_row_is_named(agency, agent, tmp_path, capsys, row, cause):
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("content", "cause"),
     [
-        "Иванов Иван;89990001001;01.02.2020;03/04/2021",
-        "Иванов Иван;89990001001;01.02.2020;01.02.21",
-        "Телефон;Дата приема;Примечание\n89990001001;01.02.2020;уволена с 15.03.2022",
-        "Телефон;Принят;Уволен\n89990001001;01.02.2020;#REF!",
-        "Телефон;Принят;Уволен\n89990001001;01.02.2020;########",
-        "ФИО;Телефон;Принят\nУволенные;;\nИванов Иван;89990001001;01.02.2020",
-        "Телефон;Дата приема;Статус\n89990001001;01.02.2020;Уволен",
-        "Телефон;Дата приема;Расчёт\n89990001001;01.02.2020;01.02.2021",
+        (
+            "Иванов Иван;89990001001;01.02.2020;03/04/2021",
+            "Row 1: “03/04/2021” does not say which is the day",
+        ),
+        ("Иванов Иван;89990001001;01.02.2020;01.02.21", "Row 1: “01.02.21” is not a date"),
+        (
+            "Телефон;Дата приема;Примечание\n89990001001;01.02.2020;уволена с 15.03.2022",
+            "Row 2: “уволена с 15.03.2022” may mean that this person has left",
+        ),
+        (
+            "Телефон;Принят;Уволен\n89990001001;01.02.2020;#REF!",
+            "Row 2: A cell shows the error #REF!",
+        ),
+        (
+            "Телефон;Принят;Уволен\n89990001001;01.02.2020;########",
+            "Row 2: A cell shows the error ########",
+        ),
+        (
+            "ФИО;Телефон;Принят\nУволенные;;\nИванов Иван;89990001001;01.02.2020",
+            "Row 3: “Уволенные” may mean that this person has left",
+        ),
+        (
+            "Телефон;Дата приема;Статус\n89990001001;01.02.2020;Уволен",
+            "Row 2: The row says that this person has left",
+        ),
+        (
+            "Телефон;Дата приема;Расчёт\n89990001001;01.02.2020;01.02.2021",
+            "Row 2: “01.02.2021” may mean that this person has left",
+        ),
     ],
     ids=range(8),
 )
-def test_someone_who_may_have_left_is_never_imported_as_active(agency, tmp_path, content):
+def test_someone_who_may_have_left_is_never_imported_as_active(
+    agency, tmp_path, capsys, content, cause
+):
     (file := tmp_path / "a.csv").write_text(content)
     with pytest.raises(CommandError, match="Bad rows: 1"):
         run(file, agency)
+    assert capsys.readouterr().err.startswith(cause)
+    assert periods() == set()
 
 
 def test_a_date_of_birth_is_just_another_column(agency, tmp_path, capsys):
@@ -155,6 +180,8 @@ def test_running_it_twice_changes_nothing_even_after_an_exit(agency):
     run(SAMPLES / "excel-ru-cp1251.csv", agency)
 
     assert (periods(), Message.objects.count()) == before
+    ended = [(phone, reason) for phone, *_, reason in periods() - EXPECTED]
+    assert (len(periods()), ended) == (4, [("+79990001003", "ExcludedByAgency")])
 
 
 def test_it_shows_what_it_will_do_and_asks(agency, processes):
@@ -184,7 +211,7 @@ def test_real_date_cells_and_no_header(agency, tmp_path):
 
     run(tmp_path / "a.xlsx", agency)
 
-    assert len(periods() & EXPECTED) == 1
+    assert periods() == {period for period in EXPECTED if period[0] == "+79990001002"}
 
 
 @pytest.mark.parametrize("language", ["ru", "en"])
@@ -208,6 +235,11 @@ def test_an_exported_roster_gives_the_same_periods_in_an_empty_installation(
     run(file, AgencyFactory(time_zone="Asia/Omsk"))
 
     assert periods() == before
+    assert before > EXPECTED
+    assert {(name, reason) for _, name, *_, reason in before - EXPECTED} == {
+        ("=1+1", "ExcludedByAgency"),
+        ('<r>"Quoted"; -x</r>', None),
+    }
 
 
 def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
@@ -242,7 +274,7 @@ def test_the_command_takes_the_choices_of_the_page(agency, tmp_path, capsys):
 
     run(file, agency, "--no-input", *options, *(f"--column={role}" for role in roles))
 
-    assert len(periods() & EXPECTED) == 1
+    assert periods() == {period for period in EXPECTED if period[0] == "+79990001002"}
     assert "Row 3: This is a total" in capsys.readouterr().out
 
 

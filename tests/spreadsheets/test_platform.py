@@ -55,7 +55,7 @@ def test_it_keeps_every_id_and_tells_nobody(run, pipeline):
         (M3, "Ушедший"),
     }
     assert User.objects.get(id=AGENT).company_id == TWO
-    assert len(roles_of(User.objects.get(id=HEAD))) == 1
+    assert roles_of(User.objects.get(id=HEAD)) == {("agency_head", "Organization", ONE)}
     assert (RosterEntry.objects.count(), Notification.objects.count()) == (3, 0)
     assert all("Backfill" in message.headers for message in Message.objects.all())
     assert not any(integrity.check())
@@ -105,7 +105,7 @@ def test_it_goes_on_after_an_interruption(run, monkeypatch):
     assert (User.objects.count(), Membership.objects.count()) == (4, 3)
 
 
-def test_running_it_again_undoes_nothing_that_was_done_since(run):
+def test_running_it_again_undoes_nothing_that_was_done_since(run, capsys):
     run()
     operator = OperatorFactory()
     companies.reactivate_company(actor=operator, company_id=TWO)
@@ -118,3 +118,4 @@ def test_running_it_again_undoes_nothing_that_was_done_since(run):
     assert (Message.objects.count(), Company.objects.get(id=TWO).status) == (events, "Active")
     with pytest.raises(CommandError, match="Errors: 1"):
         run(managers=f"{ONE},{GONE},agency_admin")
+    assert "managers.csv, row 4: This user has been erased" in capsys.readouterr().err
