@@ -138,7 +138,7 @@ def _enter(
             company_id=commission.company_id,
             commissionId=commission.id,
             deal=ports.process_titles([commission.id]).get(commission.id, ""),
-            amount=amount if kind == EntryKind.ADJUSTMENT else abs(amount),
+            amount=round(amount if kind == EntryKind.ADJUSTMENT else abs(amount), 2),
             note=note,
         )
     )

@@ -41,6 +41,8 @@ class _Scoped(Page):
         if endpoint_id:
             self.endpoint = identity.one(self.endpoints.filter(id=endpoint_id))
             self.ids["endpoint_id"], self.title = endpoint_id, str(self.endpoint)
+        if "delivery_id" in ids:
+            identity.one(self.endpoint.deliveries.filter(id=ids["delivery_id"]))
 
     def address(self, name: str, *ids: object) -> str:
         return (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from django.utils import formats, timezone
@@ -36,7 +35,6 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
     "startedOn": _day,
     "endedOn": _day,
     "endReason": lambda value: LeaveReason(value).label,
-    "amount": lambda value: formats.number_format(Decimal(value), 2, force_grouping=True),
     "isMistake": lambda value: gettext("Yes"),
 }
 
