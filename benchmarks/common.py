@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.db import transaction
 
 from memberships.contracts import MembershipChanged
@@ -29,7 +28,6 @@ def start_afresh():
     servers.empty_database()
     db.query("VACUUM FULL")
     empty_topics()
-    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
 
 
 def empty_outbox():

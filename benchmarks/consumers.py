@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from uuid import uuid4
 
 import confluent_kafka
 from confluent_kafka.admin import AdminClient
@@ -19,9 +18,10 @@ from consumers.models import DeadLetter, InboxEntry
 from consumers.rewards.models import Basis
 from memberships.operations.import_history import Period, import_history
 from outbox import db
+from outbox.envelopes import Envelope
 from outbox.publisher import Publisher
 from tests.factories import AgencyFactory
-from tests.support.pipeline import MEMBERSHIPS
+from tests.support.pipeline import MEMBERSHIPS, start_groups
 from tests.support.waiting import until
 
 EVENTS, NAIVE_EVENTS, SLOWED_EVENTS = 20_000, 300, 2000
@@ -49,7 +49,6 @@ def _side_by_side(servers, count):
     """Timed from when the processes have shared the partitions out."""
     db.query(f"TRUNCATE {_TABLES}")
     common.empty_outbox()
-    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
     admin, group = AdminClient(settings.KAFKA), f"{settings.KAFKA_GROUP_PREFIX}rewards"
 
     def is_shared_out():
@@ -95,7 +94,7 @@ def _fill_topic():
 
 def _rate(way, name):
     db.query(f"TRUNCATE {_TABLES}")
-    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
+    start_groups()
     step, close, size = way(enabled()[name])
     before = 0
     while not before:  # Joining the group is not timed.
@@ -127,7 +126,7 @@ def _naive(consumer):
     def step():
         if (message := client.poll(1)) is None:
             return 0
-        runner.process(consumer, [sources.envelope(message)])
+        runner.process(consumer, [Envelope.from_kafka(message)])
         client.commit(message, asynchronous=False)
         return 1
 

@@ -63,6 +63,14 @@ def resync(consumer: Consumer) -> int:
     return repaired - left
 
 
+def load_newcomers() -> int:
+    """A timer. A consumer that was off for too long is given the present state."""
+    for consumer in (found := progress.newcomers()):
+        resync(consumer)
+        progress.mark(consumer.name, log.horizon())
+    return len(found)
+
+
 def periodic_check() -> Callable[[], int]:
     """A timer that runs `check` in small steps whenever its results have grown old."""
     running: Iterator[list[str]] | None = None

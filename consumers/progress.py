@@ -43,20 +43,37 @@ def lag(consumer: Consumer) -> Lag:
 
 def advance() -> int:
     """Move each consumer's mark past what it has handled, which keeps `lag` cheap."""
-    moved, head, horizon = 0, log.head(), log.horizon()
-    marks = dict(Progress.objects.values_list("consumer", "position"))
-    for name, consumer in enabled().items():
-        start = marks.get(name, 0)
-        if start >= head:
-            continue
-        end = min(head, max(start, horizon) + _STRIDE)
-        waiting = db.query(
-            f"SELECT position {UNHANDLED} AND position <= %(end)s ORDER BY position LIMIT 1",
-            {"name": name, "topics": consumer.topics, "end": end},
-        )
-        mark(name, waiting[0][0] - 1 if waiting else end)
-        moved += not waiting and end < head
-    return moved
+    return sum(advance_one(consumer) for consumer in enabled().values())
+
+
+def advance_one(consumer: Consumer) -> bool:
+    """Returns whether its mark may have further to go."""
+    start, head = _marks().get(consumer.name, 0), log.head()
+    if not log.horizon() <= start < head:  # One that is behind the log is in `newcomers`.
+        return False
+    end = log.stride(start, _STRIDE)
+    waiting = db.query(
+        f"SELECT position {UNHANDLED} AND position <= %(end)s ORDER BY position LIMIT 1",
+        {"name": consumer.name, "topics": consumer.topics, "end": end},
+    )
+    mark(consumer.name, waiting[0][0] - 1 if waiting else end)
+    return not waiting and end < head
+
+
+def newcomers() -> list[Consumer]:
+    """Those that were switched on after the outbox had deleted events that they need."""
+    marks, horizon = _marks(), log.horizon()
+    return [consumer for name, consumer in enabled().items() if marks.get(name, 0) < horizon]
+
+
+def prune_outbox() -> int:
+    """It waits for the slowest consumer, since Kafka may have dropped what that one is owed."""
+    marks = _marks()
+    return log.prune(up_to=min((marks.get(name, 0) for name in enabled()), default=None))
+
+
+def _marks() -> dict[str, int]:
+    return dict(Progress.objects.values_list("consumer", "position"))
 
 
 def mark(consumer_name: str, position: int) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
 from typing import Any
@@ -19,20 +18,12 @@ from memberships.operations.atomic import operation
 from memberships.vocabulary import LeaveReason, MembershipStatus
 from outbox import db, installation, tracing
 from outbox.contract import CONTRACT_VERSION, Event
+from outbox.envelopes import Envelope
 
 logger = logging.getLogger(__name__)
 
 _KNOWN_STATUSES = frozenset(MembershipStatus.values)
 _KNOWN_REASONS = frozenset([None, *LeaveReason.values])
-
-
-@dataclass(frozen=True)
-class Envelope:
-    topic: str
-    message_id: UUID
-    key: bytes
-    value: bytes
-    headers: dict[str, str]
 
 
 Received = tuple[Envelope, Any]

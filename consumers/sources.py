@@ -4,20 +4,21 @@ A source's `consume` processes one batch, only then moves past it, and returns i
 """
 
 import logging
-from datetime import datetime
+import time
+from collections import defaultdict
+from datetime import timedelta
+from functools import cached_property
+from itertools import takewhile
 from typing import Any
-from uuid import NAMESPACE_OID, UUID, uuid5
 
 import confluent_kafka
-import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 from django.conf import settings
-from django.core.management.base import CommandError
 
-from consumers import runner
+from consumers import progress, runner
 from consumers.definition import Consumer
-from consumers.runner import Envelope
-from outbox import db, installation, log
+from outbox import db, installation, log, undone
+from outbox.envelopes import Envelope
 from outbox.models import Cursor
 from outbox.refusals import Refusals
 from outbox.workers import Worker
@@ -25,6 +26,9 @@ from outbox.workers import Worker
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 1000
+OVERDUE = timedelta(seconds=30)
+"""An event that Kafka has not brought by then is taken from the outbox."""
+LOOK_EVERY_SECONDS = 5
 
 
 def worker(consumer: Consumer) -> Worker:
@@ -55,22 +59,31 @@ class DatabaseSource:
         )
         if rows:
             topics = self._consumer.topics
-            batch = [from_row(*row[1:]) for row in rows if row[1] in topics]
+            batch = [Envelope.from_row(*row[1:]) for row in rows if row[1] in topics]
             runner.process(self._consumer, batch)
             cursor.filter(position__lt=rows[-1][0]).update(position=rows[-1][0])
         return len(rows)
 
 
 class KafkaSource:
+    """Kafka drops old records whether or not they were read, so the outbox stands behind it."""
+
     def __init__(self, consumer: Consumer, batch_size: int = BATCH_SIZE, **overrides: Any) -> None:
         self._consumer = consumer
         self._batch_size = batch_size
-        self._held: list[confluent_kafka.Message] = []
+        self._held: list[Any] = []
+        self._expected: dict[tuple[str, int], int] = {}
+        self._look_at = time.monotonic() + 2 * LOOK_EVERY_SECONDS  # once it is in its group
+        self._overrides = overrides
         self.refusals = Refusals()
-        self._client = confluent_kafka.Consumer(
+
+    @cached_property
+    def _client(self) -> confluent_kafka.Consumer:
+        """Made in the first step, where an outage is retried: the database names the group."""
+        client = confluent_kafka.Consumer(
             {
                 **settings.KAFKA,
-                "group.id": settings.KAFKA_GROUP_PREFIX + consumer.name,
+                "group.id": installation.group(self._consumer.name),
                 "auto.offset.reset": "earliest",
                 # Offsets are committed in the background, but only those that `consume` stores.
                 "enable.auto.offset.store": False,
@@ -84,35 +97,69 @@ class KafkaSource:
                 "fetch.queue.backoff.ms": 20,
                 "logger": logger,
                 "error_cb": self._note,
-                **overrides,
+                **self._overrides,
             }
         )
-        self._client.subscribe(consumer.topics)
+        client.subscribe(self._consumer.topics)
+        return client
 
     def consume(self, wait: float = 0.5) -> int:
         # A batch that met an outage is held, and tried again before anything newer.
         self._held = self._held or self._poll(wait)
-        runner.process(self._consumer, _real([envelope(message) for message in self._held]))
+        if self._follows_a_gap() and (found := self._take_from_outbox(older_than=timedelta())):
+            return found  # They are earlier than what is held, which goes once none is left.
+        runner.process(self._consumer, _real([Envelope.from_kafka(each) for each in self._held]))
         done, self._held = self._held, []
         last = {(message.topic(), message.partition()): message for message in done}
         for (topic, partition), message in last.items():
+            self._expected[topic, partition] = offset = message.offset() + 1
             try:
-                offset = TopicPartition(topic, partition, message.offset() + 1)  # type: ignore[arg-type,operator]
-                self._client.store_offsets(offsets=[offset])
+                self._client.store_offsets(offsets=[TopicPartition(topic, partition, offset)])
             except KafkaException as error:
                 # The partition has moved. Its new reader finds these messages in the inbox.
                 logger.info("The offset of %s[%s] was not stored: %s", topic, partition, error)
-        return len(done)
+        return len(done) + (self._take_overdue() if len(done) < self._batch_size else 0)
 
     def close(self) -> None:
-        self._client.close()
+        if "_client" in vars(self):
+            self._client.close()
+
+    def _follows_a_gap(self) -> bool:
+        """Whether Kafka may have dropped records that came before those that are held."""
+        offsets: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for message in self._held:
+            offsets[message.topic(), message.partition()].append(message.offset())
+        for place, held in offsets.items():
+            if held[0] != self._expected.get(place):  # Another process may have read on.
+                self._expected[place] = self._committed(*place)
+            if held[-1] >= self._expected[place] + len(held):
+                return True
+        return False
+
+    def _committed(self, topic: str, partition: int) -> int:
+        try:
+            return max(self._client.committed([TopicPartition(topic, partition)], 2)[0].offset, 0)
+        except KafkaException:
+            return 0  # That counts as a gap, which costs only a look at the outbox.
+
+    def _take_overdue(self) -> int:
+        """For dropped records that no later one has followed."""
+        if time.monotonic() < self._look_at:
+            return 0
+        progress.advance_one(self._consumer)
+        if not (found := self._take_from_outbox(older_than=OVERDUE)):
+            self._look_at = time.monotonic() + LOOK_EVERY_SECONDS
+        return found
+
+    def _take_from_outbox(self, *, older_than: timedelta) -> int:
+        return take_from_outbox(self._consumer, older_than=older_than, limit=self._batch_size)
 
     def _note(self, error: confluent_kafka.KafkaError) -> None:
         if error.fatal():
             raise KafkaException(error)
         self.refusals(error)
 
-    def _poll(self, wait: float) -> list[confluent_kafka.Message]:
+    def _poll(self, wait: float) -> list[Any]:
         """Wait for one message, then take only what has already arrived."""
         messages: list[confluent_kafka.Message] = []
         while len(messages) < self._batch_size:
@@ -127,38 +174,29 @@ class KafkaSource:
         return messages
 
 
-def from_row(topic: str, message_id: UUID, key: str, payload: str, headers: str) -> Envelope:
-    return Envelope(topic, message_id, key.encode(), payload.encode(), msgspec.json.decode(headers))
+def take_from_outbox(
+    consumer: Consumer, *, older_than: timedelta = timedelta(), limit: int = BATCH_SIZE
+) -> int:
+    """Process the oldest published events that the consumer has not had. Returns how many."""
+    rows = db.query(
+        "SELECT occurred_at <= now() - %(age)s, topic, message_id, key, payload, headers::text"
+        f" {progress.UNHANDLED} ORDER BY position LIMIT %(limit)s",
+        {"name": consumer.name, "topics": consumer.topics, "age": older_than, "limit": limit},
+    )
+    batch = [Envelope.from_row(*row[1:]) for row in takewhile(lambda row: row[0], rows)]
+    runner.process(consumer, batch)
+    if batch:
+        progress.advance_one(consumer)
+    return len(batch)
 
 
 def _real(batch: list[Envelope]) -> list[Envelope]:
-    """Less the events that a restore has undone. It stops at one that nobody has recovered from."""
-    ours = [message for message in batch if installation.is_ours(message.headers)]
-    absent, undone = installation.absent(message.message_id for message in ours), set()
-    for message in (each for each in ours if each.message_id in absent):
-        if message.headers.get("Life") != installation.headers()["Life"]:
-            undone.add(message.message_id)
-        elif occurred_at(message) > db.now() - settings.PIN_OUTBOX_RETENTION:
-            raise CommandError(
-                f"Kafka has our event {message.message_id}, and the database does not, so it has "
-                "been restored. Stop every process, and run `recover_after_restore`."
-            )
-    return [message for message in batch if message.message_id not in undone]
-
-
-def occurred_at(message: Envelope) -> datetime:
-    """Of one of our own."""
-    return datetime.fromisoformat(message.headers["OccurredAt"])
-
-
-def envelope(message: Any) -> Envelope:
-    topic, value = message.topic(), message.value() or b""
-    headers = {
-        name: (raw or b"").decode(errors="replace").replace("\0", "")
-        for name, raw in message.headers() or ()
-    }
-    try:
-        message_id = UUID(headers.get("MessageId", ""))
-    except ValueError:  # Without a usable id, a message is the same as one with the same content.
-        message_id = uuid5(NAMESPACE_OID, f"{topic} {value.hex()}")
-    return Envelope(topic, message_id, message.key() or b"", value, headers)
+    """Less another installation's events, and those that a restore has undone."""
+    lost = undone.among(batch)
+    undone.stop_unless_recovered(lost)
+    lost_ids = {message.message_id for message in lost}
+    return [
+        message
+        for message in batch
+        if message.message_id not in lost_ids and not installation.is_anothers(message.headers)
+    ]

@@ -140,7 +140,7 @@ class CompanyChanged(Event, frozen=True):
 
 
 class NoticeRaised(Event, frozen=True):
-    """Someone must be told about their second factor, or about a key or a webhook of theirs."""
+    """Someone must be told about their second factor, a key or a webhook, or a restore."""
 
     topic = "pin.identity.notices.v1"
     key_field = "user_id"
@@ -149,8 +149,17 @@ class NoticeRaised(Event, frozen=True):
     notice_id: UUID
     user_id: UUID
     company_id: UUID | None
-    kind: Annotated[str, known("FactorReset", "KeysStopped", "WebhooksStopped", "WebhookOff")]
+    kind: Annotated[
+        str, known("FactorReset", "KeysStopped", "WebhooksStopped", "WebhookOff", "Restored")
+    ]
+    moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None
 
     @classmethod
-    def to(cls, user_ids: Iterable[UUID], kind: str, company_id: UUID | None) -> "list[Event]":
-        return [cls(uuid4(), user_id, company_id, kind, version=1) for user_id in user_ids]
+    def to(
+        cls,
+        user_ids: Iterable[UUID],
+        kind: str,
+        company_id: UUID | None,
+        moment: datetime | None = None,
+    ) -> "list[Event]":
+        return [cls(uuid4(), user_id, company_id, kind, moment, version=1) for user_id in user_ids]

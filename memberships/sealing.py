@@ -1,9 +1,11 @@
 """Secrets that must be read back. A database dump alone does not give them away."""
 
 import base64
+from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
 
@@ -20,9 +22,21 @@ def unseal(sealed: str) -> str | None:
         return None
 
 
-def fingerprint() -> str:
-    """Tells whether `SECRET_KEY` has changed."""
-    return salted_hmac("sealing", "fingerprint", algorithm="sha256").hexdigest()
+def fingerprint(key: str | bytes | None = None) -> str:
+    """Tells one key from another. By default it is that of `SECRET_KEY`."""
+    return salted_hmac("sealing", "fingerprint", key, algorithm="sha256").hexdigest()
+
+
+def reseal(rows: QuerySet, field: str) -> list[Any]:
+    """Seal a column anew with `SECRET_KEY`. Returns the ids of the rows that cannot be read."""
+    unreadable = []
+    sealed_rows = rows.exclude(**{field: ""}).select_for_update(no_key=True)
+    for pk, sealed in sealed_rows.values_list("pk", field):
+        if (secret := unseal(sealed)) is None:
+            unreadable.append(pk)
+        else:
+            rows.filter(pk=pk).update(**{field: seal(secret)})
+    return unreadable
 
 
 def _cipher(key: str | bytes) -> Fernet:

@@ -1,6 +1,7 @@
 """What the ORM does not offer: the clock, named locks, and quick writes of a whole batch."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import Any
@@ -90,6 +91,19 @@ def worker_transaction(**options: str) -> Iterator[None]:
         calls = ", ".join(f"set_config('{name}', %({name})s, true)" for name in options)
         query(f"SELECT {calls}", options)
         yield
+
+
+def apart(work: Callable[[], object]) -> None:
+    """Use a connection of its own, so that what is written outlasts a rollback of this one."""
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1) as thread:  # Django gives each thread its own connection.
+        thread.submit(run).result()
 
 
 def unprepared() -> AbstractContextManager[None]:

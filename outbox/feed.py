@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db import transaction
+
 from outbox import installation, log
 from outbox.models import Message
 
@@ -35,8 +37,17 @@ def read(*, after: int | None, topic: str | None, limit: int) -> Page:
     found = Message.objects.filter(position__gt=start, position__lte=head).order_by("position")
     messages = list((found.filter(topic=topic) if topic else found)[: limit + 1])
     # Checked after the read, since retention may have run during it.
-    if after is not None and not log.horizon() <= after <= head:
-        raise PositionGone
+    if after is not None:
+        _check_given_out(after, head)
     if len(messages) > limit:
         return Page(messages[:limit], messages[limit - 1].position or 0, has_more=True)
     return Page(messages, head, has_more=False)
+
+
+def _check_given_out(position: int, head: int) -> None:
+    """A position from beyond the head is from a lost history, so it must never come to be ours."""
+    if head < position < log.beyond_any_given():
+        with transaction.atomic():
+            log.leave_gap()
+    if not log.horizon() <= position <= head or log.is_skipped(position):
+        raise PositionGone

@@ -5,16 +5,16 @@ gives the database a new id, which events carry in the header `Life`.
 """
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from uuid import UUID, uuid4
 
-from django.db.models import BigIntegerField, F, Value
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Func, QuerySet, TextField
 
 from outbox import db, log
-from outbox.models import Cursor, Horizon, Life, Message
-
-_EPOCH, _POSITIONS_A_SECOND = datetime(2026, 1, 1, tzinfo=UTC), 100_000
+from outbox.models import Life
 
 
 @cache
@@ -28,6 +28,16 @@ def is_ours(given: Mapping[str, str]) -> bool:
     return "Installation" in given and given["Installation"] == headers()["Installation"]
 
 
+def is_anothers(given: Mapping[str, str]) -> bool:
+    """Whether another installation of PIN made it. Other kinds of producer send no such header."""
+    return "Installation" in given and not is_ours(given)
+
+
+def group(name: str) -> str:
+    """The Kafka group of one of this installation's readers."""
+    return (settings.KAFKA_GROUP_PREFIX or Life.objects.get().group_prefix) + name
+
+
 def absent(message_ids: Iterable[UUID]) -> set[UUID]:
     """Those that the outbox lacks."""
     if not (wanted := set(message_ids)):
@@ -36,21 +46,29 @@ def absent(message_ids: Iterable[UUID]) -> set[UUID]:
     return wanted - {row[0] for row in db.query(found, [db.as_array(wanted)])}
 
 
-def begin_anew() -> int:
-    """Call it in a transaction. Returns how far every position has moved.
+def adopt_database() -> None:
+    """Record that this database is the installation's own, by an identity that no dump carries."""
+    Life.objects.update(database=Func(function="database_identity", output_field=TextField()))
 
-    They move past any that an undone life can have given out, so that a reader who brings one is
-    told to start again. Only the clock has not gone back, so it says how far that is.
-    """
-    db.lock("outbox.publish")
-    db.lock("outbox.prune")
-    start = log.horizon()
-    by_clock = int((db.now() - _EPOCH).total_seconds() * _POSITIONS_A_SECOND)
-    shift = max(by_clock, log.head() + 1) - start
-    moved = F("position") + Value(shift, BigIntegerField())
-    Message.objects.exclude(position=None).update(position=moved)
-    Cursor.objects.update(position=moved)
-    Horizon.objects.update_or_create(id=1, defaults={"position": start + shift})
-    Life.objects.update(life=uuid4())
+
+def mark_restored() -> None:
+    """No process works on this database any more, until it has been recovered."""
+    Life.objects.update(database="")
+
+
+def note_server_start(started_at: datetime) -> None:
+    """A server that has started again may be a standby or a snapshot that lost the log's end."""
+    with transaction.atomic():
+        db.lock("outbox.publish")
+        if (known := Life.objects.get().server_started_at) != started_at:
+            Life.objects.update(server_started_at=started_at)
+            if known:
+                log.leave_gap()
+
+
+def begin_anew(*marks: QuerySet) -> None:
+    """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
+    log.renumber(*marks)
+    Life.objects.update(life=uuid4(), recovered_at=db.now())
+    adopt_database()
     headers.cache_clear()
-    return shift

@@ -1,24 +1,76 @@
 """The published log: messages by position, for readers that have no Kafka."""
 
+from datetime import UTC, datetime
+
 from django.conf import settings
-from django.db.models import Max, Min
+from django.db.models import Max, Min, QuerySet
 
 from outbox import db
-from outbox.models import Cursor, Horizon, Message
+from outbox.models import Cursor, Gap, Horizon, Message
 
-HEAD_SQL = """coalesce(
-    (SELECT max(position) FROM outbox_messages), (SELECT position FROM outbox_horizon), 0
+HEAD_SQL = """greatest(
+    (SELECT max(position) FROM outbox_messages),
+    (SELECT position FROM outbox_horizon),
+    (SELECT max(until) FROM outbox_gaps),
+    0
 )"""
+_EPOCH, _POSITIONS_A_SECOND = datetime(2026, 1, 1, tzinfo=UTC), 100_000
 
 
 def head() -> int:
-    """The last position given out. Positions have no gaps and become visible in order."""
+    """The last position given out. Positions become visible in order."""
     return db.query(f"SELECT {HEAD_SQL}")[0][0]
 
 
 def horizon() -> int:
     """The last position that retention has deleted."""
     return Horizon.objects.values_list("position", flat=True).first() or 0
+
+
+def stride(start: int, messages: int) -> int:
+    """The position that lies so many messages after `start`, or the head if there are fewer."""
+    end = head()
+    later = Message.objects.filter(position__gt=start, position__lte=end).order_by("position")
+    return next(iter(later.values_list("position", flat=True)[messages - 1 : messages]), 0) or end
+
+
+def beyond_any_given() -> int:
+    """A position that no history of this database has reached.
+
+    A restore turns back everything but the clock, so the clock says how far that is.
+    """
+    return max(int((db.now() - _EPOCH).total_seconds() * _POSITIONS_A_SECOND), head() + 1)
+
+
+def leave_gap() -> None:
+    """Go on from past what a lost history may have given out. Call it in a transaction."""
+    db.lock("outbox.publish")
+    Gap.objects.create(after=head(), until=beyond_any_given())
+
+
+def is_skipped(position: int) -> bool:
+    return Gap.objects.filter(after__lt=position, until__gt=position).exists()
+
+
+def renumber(*marks: QuerySet) -> None:
+    """Move the whole log past every position ever given out, so that each outside reader is told
+    to start again. The cursors move with it, and so do the `marks`, which are rows with a position.
+    """
+    db.lock("outbox.publish")
+    db.lock("outbox.prune")
+    start = beyond_any_given()
+    for rows in (Cursor.objects.all(), *marks):
+        for mark in rows:
+            mark.position = start + Message.objects.filter(position__lte=mark.position).count()
+            mark.save(update_fields=["position"])
+    db.query(
+        "UPDATE outbox_messages message SET position = %s + place FROM ("
+        "SELECT id, row_number() OVER (ORDER BY position) AS place FROM outbox_messages"
+        " WHERE position IS NOT NULL) numbered WHERE numbered.id = message.id",
+        [start],
+    )
+    Gap.objects.all().delete()
+    Horizon.objects.update_or_create(id=1, defaults={"position": start})
 
 
 def open_cursors() -> None:
@@ -33,7 +85,7 @@ def slowest_cursor() -> int | None:
     return enabled.aggregate(position=Min("position"))["position"]
 
 
-def prune() -> int:
+def prune(*, up_to: int | None = None) -> int:
     """Delete a batch from the old end of the log, stopping at the first row still needed."""
     with db.worker_transaction():
         if not db.try_lock("outbox.prune"):
@@ -41,17 +93,17 @@ def prune() -> int:
         if not settings.KAFKA:
             open_cursors()
         start = horizon()
-        end = min(start + db.PRUNE_BATCH, head())
-        if (unread_after := slowest_cursor()) is not None:
-            end = min(end, unread_after)
-        batch = Message.objects.filter(position__gt=start, position__lte=end)
-        young = batch.filter(occurred_at__gte=db.now() - settings.PIN_OUTBOX_RETENTION)
+        limits = [stride(start, db.PRUNE_BATCH), slowest_cursor(), up_to]
+        end = min(limit for limit in limits if limit is not None)
+        old = Message.objects.filter(position__gt=start, position__lte=end)
+        young = old.filter(occurred_at__gte=db.now() - settings.PIN_OUTBOX_RETENTION)
         if first_young := young.aggregate(position=Min("position"))["position"]:
-            end = first_young - 1
-        if end <= start:
+            old = old.filter(position__lt=first_young)
+        last = old.aggregate(position=Max("position"), occurred_at=Max("occurred_at"))
+        if last["position"] is None:
             return 0
-        old = batch.filter(position__lte=end)
         earlier = Horizon.objects.values_list("occurred_at", flat=True)
-        moments = [old.aggregate(at=Max("occurred_at"))["at"], *earlier]
-        Horizon(id=1, position=end, occurred_at=max(filter(None, moments), default=None)).save()
+        latest = max(filter(None, [last["occurred_at"], *earlier]))
+        Horizon(id=1, position=last["position"], occurred_at=latest).save()
+        Gap.objects.filter(until__lte=last["position"]).delete()
         return old.delete()[0]

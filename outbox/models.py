@@ -60,11 +60,28 @@ class Horizon(models.Model):
         db_table = "outbox_horizon"
 
 
+class Gap(models.Model):
+    """Positions between these two were skipped, since a lost history may have given them out."""
+
+    after = models.BigIntegerField()
+    until = models.BigIntegerField(primary_key=True)
+
+    class Meta:
+        db_table = "outbox_gaps"
+
+
 class Life(models.Model):
     """One row: which installation this is, and which history of its database."""
 
     installation = models.UUIDField()
     life = models.UUIDField(help_text="Changed only by a recovery after a restore.")
+    recovered_at = models.DateTimeField(null=True, help_text="When this life began, if known.")
+    database = models.TextField(
+        db_default="", help_text="Its identity. Empty once the database has proved to be restored."
+    )
+    server_started_at = models.DateTimeField(null=True, help_text="As a publisher last saw it.")
+    secret_key = models.TextField(db_default="", help_text="The fingerprint of the one in use.")
+    group_prefix = models.TextField(db_default="", help_text="Unless a setting gives another.")
 
     class Meta:
         db_table = "outbox_life"

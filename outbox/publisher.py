@@ -2,11 +2,13 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
+from confluent_kafka import KafkaException
 from django.conf import settings
 from django.db import transaction
 
-from outbox import db, log
+from outbox import db, installation, log, undone
 from outbox.models import Cursor
 from outbox.transports import DatabaseTransport, KafkaTransport, Key, Receipt, Row, Transport
 
@@ -18,8 +20,10 @@ LARGE_BATCH = 100
 BATCHES_TO_A_COMMIT = 4
 """The worker's, while it has a backlog. A crash sends them all again."""
 MAX_BACKOFF_SECONDS = 30
+COMPARED_AT_THE_END = 200
+"""How many of each partition's last messages are looked for in the outbox."""
 
-_OLDEST = "SELECT min(id) FROM outbox_messages WHERE position IS NULL"
+_OUTLOOK = "SELECT min(id), pg_postmaster_start_time() FROM outbox_messages WHERE position IS NULL"
 _COLUMNS = "id, topic, key, payload, headers::text"
 # Ids commit out of order, so "id greater than the last" would skip rows.
 _DUE = """
@@ -38,13 +42,17 @@ class Publisher:
         self._transport = transport or (KafkaTransport() if settings.KAFKA else DatabaseTransport())
         self._batch_size = batch_size
         self._caught_up = False
+        self._checked_server: datetime | None = None
 
     def publish(self, batches: int = 1) -> int:
         """Publish a batch, or up to so many, unless another publisher is at it.
 
         Returns the rows delivered.
         """
-        if self._caught_up and db.query(_OLDEST) == [(None,)]:
+        [(oldest, server_started_at)] = db.query(_OUTLOOK)
+        if server_started_at != self._checked_server and not self._check(server_started_at):
+            return 0
+        if self._caught_up and oldest is None:
             return 0
         # A sudden backlog is not in the statistics, and would be sorted whole for every batch.
         with db.worker_transaction(enable_sort="off"):
@@ -60,6 +68,23 @@ class Publisher:
                 _stall(receipt.failed)
         self._caught_up = True
         return delivered
+
+    def _check(self, server_started_at: datetime) -> bool:
+        """Look for a restore that kept the database's identity. False if Kafka cannot be read."""
+        installation.note_server_start(server_started_at)
+        if settings.KAFKA:
+            try:
+                ends = undone.in_kafka(
+                    last=COMPARED_AT_THE_END, timeout=settings.PIN_KAFKA_SEND_SECONDS
+                )
+            except KafkaException as error:
+                cause = f"The ends of the topics cannot be read. {error.args[0].str()}"
+                logger.warning("Nothing is published yet: %s", cause)
+                _stall({(topic, key): cause for _id, topic, key, *_rest in self._due()})
+                return False
+            undone.stop_unless_recovered(ends)
+        self._checked_server = server_started_at
+        return True
 
     def _due(self) -> list[Row]:
         return db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
@@ -104,7 +129,9 @@ class Publisher:
         _log_failures(receipt.failed)
         delivered = set(receipt.delivered)
         sent = next((n for n, row in enumerate(rows) if row[0] not in delivered), len(rows))
-        Cursor.objects.filter(position__lt=read + sent).update(position=read + sent)
+        if sent:
+            reached = log.stride(read, sent)
+            Cursor.objects.filter(position__lt=reached).update(position=reached)
         return sent
 
 

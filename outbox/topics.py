@@ -11,6 +11,8 @@ from outbox.refusals import Refusals
 
 PARTITIONS = 3
 """Unless `KAFKA_PARTITIONS` says otherwise."""
+COPIES = 3
+"""With two of them in sync, one broker can be lost without losing an event or stopping a write."""
 
 
 def create_topics(*, timeout: float = 30) -> dict[str, bool]:
@@ -21,12 +23,14 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
     refusals = Refusals()
     config: dict[str, Any] = {**settings.KAFKA, "log_level": 0, "error_cb": refusals}
     admin = AdminClient(config)
-    existing = _existing(admin, refusals, time.monotonic() + timeout)
+    cluster = _describe(admin, refusals, time.monotonic() + timeout)
+    copies = settings.KAFKA_REPLICATION_FACTOR or min(COPIES, len(cluster.brokers))
+    in_sync = {"min.insync.replicas": "2"} if copies >= COPIES else {}
     created = dict.fromkeys(contracts(), False)
     wanted = [
-        NewTopic(topic, settings.KAFKA_PARTITIONS, settings.KAFKA_REPLICATION_FACTOR)
+        NewTopic(topic, settings.KAFKA_PARTITIONS, copies, config=in_sync)
         for topic in contracts()
-        if topic not in existing
+        if topic not in cluster.topics
     ]
     outcomes = admin.create_topics(wanted, request_timeout=timeout) if wanted else {}
     for topic, outcome in outcomes.items():
@@ -42,10 +46,10 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
     return created
 
 
-def _existing(admin: AdminClient, refusals: Refusals, deadline: float) -> set[str]:
+def _describe(admin: AdminClient, refusals: Refusals, deadline: float) -> Any:
     while True:
         try:
-            return set(admin.list_topics(timeout=2).topics)
+            return admin.list_topics(timeout=2)
         except KafkaException as error:
             admin.poll(0)
             if cause := refusals.latest():

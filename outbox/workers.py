@@ -12,6 +12,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
+from django.utils.module_loading import import_string
 
 from outbox import db
 from outbox.models import Heartbeat
@@ -40,6 +41,7 @@ class Worker:
                 try:
                     if is_due := time.monotonic() >= beat_due:
                         self._touch()
+                        import_string(settings.WORKER_GATE)()
                     with db.unprepared():
                         found = self.step()
                     if is_due:  # Only now: one that fails each step must not look alive.
@@ -56,6 +58,7 @@ class Worker:
                         raise
                     logger.warning("%s will retry after a database error: %s", self.name, error)
                     connection.close()
+                    beat_due = 0.0  # The database that comes back may be another.
                     stop.wait(RETRY_SECONDS)
         finally:
             self.close()

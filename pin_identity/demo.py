@@ -14,6 +14,7 @@ from django.db import transaction
 
 from consumers.crm import operations as crm
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
+from memberships.access import Caller
 from memberships.models import Company, User
 from memberships.operations import accounts, companies, invite, join, managers, terminate
 from memberships.operations.handover import Handover
@@ -55,9 +56,10 @@ def seed(shared_password: str) -> None:
             actor=None, phone=phone, full_name=name, user_type=user_type, password=shared_password
         )
 
-    operator = accounts.create_operator(
+    operator_account = accounts.create_operator(
         phone=OPERATOR, password=shared_password, full_name="Оператор платформы"
     )
+    operator = Caller(operator_account.id, is_superuser=True, has_second_factor=True)
     head = account(HEAD, "Северова Елена", UserType.EMPLOYEE)
     agent = account(AGENT, "Примеров Антон", UserType.AGENT)
     account(INVESTOR, "Образцова Ирина", UserType.INVESTOR)

@@ -13,15 +13,15 @@ from outbox import db
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(request, ValidationFailed(str(exception)))
+    return answer(request, ValidationFailed(str(exception)))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
-    return _answer(request, Unavailable() if error and db.is_transient(error) else InternalError())
+    return answer(request, Unavailable() if error and db.is_transient(error) else InternalError())
 
 
-def _answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+def answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if "text/html" not in request.headers.get("Accept", "") or request.path.startswith("/api/"):
         return problems.render(refusal)
     page = render_to_string("pin/failure.html", {"message": refusal.title})

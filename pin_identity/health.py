@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -9,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from memberships.api import problems
 from memberships.errors import Unavailable
 from outbox import db
+from pin_identity import gate
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -24,6 +26,10 @@ def probes(get_response: View) -> View:
             if not is_migrated:
                 executor = MigrationExecutor(connection)
                 is_migrated = not executor.migration_plan(executor.loader.graph.leaf_nodes())
+            if is_migrated:
+                gate.check()
+        except ImproperlyConfigured as error:
+            return problems.render(Unavailable(str(error)))
         except Error:
             return problems.render(Unavailable("The database does not answer."))
         if not is_migrated:

@@ -17,7 +17,7 @@ logger = logging.getLogger("pin_identity.requests")
 _SECRET = re.compile(
     r"(?<![\w-])\+?\d{10,15}(?![\w-])"  # a phone
     r"|eyJ[\w-]+\.[\w-]+\.[\w-]*|pin_(svc|key)_[\w-]+|whsec_[\w+/=]+"  # a token
-    r"|(?<=/set-password/)[\w/-]+"  # a one-time link
+    r"|(?<=/set-password/)[\w/-]+|(?<=/confirm-email/)[\w/.-]+"  # a one-time link
 )
 _EXTRAS = ("trace_id", "trace_ids", "status", "ms")
 

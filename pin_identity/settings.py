@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from pin_identity.kafka_security import security_of
+
 
 class _Escaped:
     """The library reads a value that begins with `$` as another variable's name, unless escaped."""
@@ -34,7 +36,7 @@ PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "ru")
 PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
 PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
 PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
-PIN_TRUSTED_PROXIES = env.int("PIN_TRUSTED_PROXIES", 0)
+PIN_TRUSTED_PROXIES = int(env.str("PIN_TRUSTED_PROXIES", "") or 0)
 PIN_PRIVACY_URL = env.str("PIN_PRIVACY_URL", "")
 PIN_ERASURE_WAIT = timedelta(days=env.float("PIN_ERASURE_WAIT_DAYS", 30))
 PIN_WEB_THREADS = env.int("PIN_WEB_THREADS", 0)
@@ -42,6 +44,15 @@ PIN_LOCK_WAIT_SECONDS = env.float("PIN_LOCK_WAIT_SECONDS", 10)
 PIN_AGENCY_SMS_PER_DAY = env.int("PIN_AGENCY_SMS_PER_DAY", 10_000)
 PIN_SMS_URL = env.str("PIN_SMS_URL", "")
 
+if PIN_PUBLIC_URL.startswith("https") and not env("PIN_TRUSTED_PROXIES", str, ""):
+    raise ImproperlyConfigured(
+        "An https address needs PIN_TRUSTED_PROXIES: the number of your proxies that stand in "
+        "front, which is usually 1."
+    )
+if PIN_PUBLIC_URL.startswith("https") and PIN_SMS_URL == "log":
+    raise ImproperlyConfigured(
+        "PIN_SMS_URL=log writes sign-in codes to the log, so it is refused with an https address."
+    )
 if PIN_PRIVACY_URL and not PIN_PRIVACY_URL.startswith(("http://", "https://")):
     raise ImproperlyConfigured("PIN_PRIVACY_URL must start with https:// or http://.")
 
@@ -54,7 +65,7 @@ DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", f"pin@{urlsplit(PIN_PUBLIC_UR
 # Other systems
 
 PIN_TOKEN_AUDIENCE = env.str("PIN_TOKEN_AUDIENCE", "pin")
-PIN_OPERATOR_SECOND_FACTOR = env.bool("PIN_OPERATOR_SECOND_FACTOR", False)
+PIN_OPERATOR_SECOND_FACTOR = env.bool("PIN_OPERATOR_SECOND_FACTOR", True)
 PIN_OIDC_ISSUER = env.str("PIN_OIDC_ISSUER", "")
 PIN_OIDC_AUDIENCE = env.str("PIN_OIDC_AUDIENCE", "")
 PIN_OIDC_CLIENT_ID = env.str("PIN_OIDC_CLIENT_ID", "")
@@ -83,6 +94,7 @@ PIN_INBOX_RETENTION = timedelta(days=env.float("PIN_INBOX_DAYS", 30))
 PIN_INTEGRITY_INTERVAL = timedelta(minutes=env.float("PIN_INTEGRITY_MINUTES", 15))
 PIN_KAFKA_SEND_SECONDS = env.float("PIN_KAFKA_SEND_SECONDS", 5)
 PIN_FROZEN_WORKER_SECONDS = env.int("PIN_FROZEN_WORKER_SECONDS", 20)
+WORKER_GATE = "pin_identity.gate.check"
 PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
 
 _KAFKA_OPTIONS = [
@@ -101,11 +113,13 @@ KAFKA = {
     for option in (_KAFKA_OPTIONS if env.str("KAFKA_BOOTSTRAP_SERVERS", "") else [])
     if (value := env.str("KAFKA_" + option.upper().replace(".", "_"), ""))
 }
-KAFKA_REPLICATION_FACTOR = env.int("KAFKA_REPLICATION_FACTOR", -1)
+if KAFKA:
+    KAFKA |= security_of(KAFKA)
+KAFKA_REPLICATION_FACTOR = env.int("KAFKA_REPLICATION_FACTOR", 0)
 KAFKA_PARTITIONS = env.int("KAFKA_PARTITIONS", 3)
 if KAFKA_PARTITIONS < 1:
     raise ImproperlyConfigured("KAFKA_PARTITIONS must be 1 or more.")
-KAFKA_GROUP_PREFIX = env.str("KAFKA_GROUP_PREFIX", "pin-identity.")
+KAFKA_GROUP_PREFIX = env.str("KAFKA_GROUP_PREFIX", "")
 
 # Identity's ports
 
@@ -133,6 +147,11 @@ INVITATION_DELIVERIES = (
 # Django
 
 SECRET_KEY = env.str("SECRET_KEY")
+if len(SECRET_KEY) < 50 or len(set(SECRET_KEY)) < 5:
+    raise ImproperlyConfigured(
+        "SECRET_KEY must be at least 50 random characters; `openssl rand -hex 32` makes one. If "
+        "this one has been in use, move it to SECRET_KEY_FALLBACKS."
+    )
 DEBUG = env.bool("DEBUG", False)
 SECRET_KEY_FALLBACKS = _trimmed(env.list("SECRET_KEY_FALLBACKS", default=[]))
 _HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname, ["localhost", "127.0.0.1"]
@@ -143,7 +162,6 @@ SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_UR
     "https"
 )
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
-SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PIN_TRUSTED_PROXIES else None
 SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/check$"]
 
@@ -204,6 +222,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "pin_identity.gate.middleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -282,6 +301,8 @@ SILENCED_SYSTEM_CHECKS = [
     "auth.W004",  # A phone is unique unless it is empty, as an erased account's is.
     "axes.W002",  # `passwords.check_password` answers a lock-out, in place of the middleware.
     "axes.W006",  # A lock-out is per account, so that changing address does not evade it.
+    "security.W005",  # HSTS is for this host only: its sub-domains are not ours to bind,
+    "security.W021",  # and neither is a place in the browsers' preload list.
 ]
 
 SIMPLE_JWT = {

@@ -8,8 +8,9 @@ from django.conf import settings
 from consumers import integrity, locks, progress
 from consumers.definition import enabled
 from consumers.notifications.delivery import AT_ONCE, deliver_next
-from consumers.webhooks import operations as webhooks
+from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender
+from memberships.auth import emails
 from memberships.auth.agency_keys import tell_of_stopped
 from memberships.auth.passwords import send_requested_link
 from memberships.errors.counts import contained
@@ -17,7 +18,6 @@ from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
 from memberships.operations.pause import expire_pauses
 from memberships.operations.terminate import run_due_terminations
-from outbox import log
 from outbox.workers import Worker
 
 
@@ -31,8 +31,9 @@ def run_due() -> int:
 def workers() -> list[Worker]:
     """Apart, so that a slow gateway or a long check never delays a termination."""
     chores = [
+        integrity.load_newcomers,
         progress.advance,
-        log.prune,
+        progress.prune_outbox,
         progress.prune_inbox,
         locks.prune,
         retention.prune,
@@ -42,6 +43,7 @@ def workers() -> list[Worker]:
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
     found.append(Worker("password_links", partial(_each, [send_requested_link]), 0.5, 0.5))
+    found.append(Worker("email_links", partial(_each, [emails.send_requested_link]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
         found += [
             Worker("delivery", partial(_each, [deliver_next]), 0.2, 1) for _ in range(AT_ONCE)

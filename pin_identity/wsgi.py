@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.core.wsgi import get_wsgi_application
+from django.utils.module_loading import import_string
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pin_identity.settings")
 _django = get_wsgi_application()
+import_string("pin_identity.gate.check_at_start")(serves=True)  # It needs the apps to be loaded.
 
 _LARGER_THAN_ANY_LIMIT = 8 * 1024 * 1024
 

@@ -2,7 +2,6 @@
 
 import gc
 import os
-from uuid import uuid4
 
 import pytest
 from django.db import connection
@@ -82,7 +81,6 @@ def broker(tmp_path_factory):
 def kafka(broker, settings):
     """Empty topics and new consumer groups."""
     settings.KAFKA = {"bootstrap.servers": broker.address}
-    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
     empty_topics()
     return broker
 
@@ -112,6 +110,14 @@ def sms(settings):
     with Gateway() as gateway:
         settings.PIN_SMS_URL = f"json://{gateway.address}/{{phone}}"
         yield gateway
+
+
+@pytest.fixture
+def program(settings):
+    """What a webhook calls."""
+    settings.PIN_WEBHOOK_PRIVATE_HOSTS = ["127.0.0.1"]
+    with Gateway() as listening:
+        yield listening
 
 
 @pytest.fixture

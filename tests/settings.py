@@ -11,6 +11,7 @@ if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the 
         SECRET_KEY="only-for-tests-" + "0123456789" * 4,
         DATABASE_URL="postgres:///started-by-conftest",
         PIN_PUBLIC_URL="http://127.0.0.1",
+        PIN_OPERATOR_SECOND_FACTOR="false",  # as in `dev`
         ALLOWED_HOSTS="127.0.0.1,testserver",
     )
 

@@ -127,6 +127,7 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
             event.user_id,
             event.company_id or NO_AGENCY,
             now,
+            effective_at=event.moment,
         )
         for event in events
         if f"notice.{event.kind}" in TEXTS

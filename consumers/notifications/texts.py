@@ -84,6 +84,14 @@ TEXTS = {
     "notice.WebhookOff": Text(
         "webhook_off", _("A webhook has failed for three days, and is switched off."), True
     ),
+    "notice.Restored": Text(
+        "restored",
+        _(
+            "The data of %(agency)s was restored to how it stood on %(when)s. Check and confirm "
+            "it in the back-office. Until then its keys, webhooks and payments are stopped."
+        ),
+        True,
+    ),
     "manager.invited": Text(
         "invitation", _("%(agency)s invites you to be its manager: %(link)s"), True
     ),

@@ -10,6 +10,7 @@ from memberships.access import MANAGE_USERS, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Money, Note, Output
 from memberships.api.pages import Paged, page_of, paginate
+from memberships.errors import RestoreUnconfirmed
 
 
 class Adjustment(Input):
@@ -102,7 +103,7 @@ class RewardsViewSet(ApiViewSet):
             self.request, query, found, Commission, by="-closed_at", prepare=queries.add_names
         )
 
-    @endpoint({200: Commission}, needs=MANAGE_USERS, refusals=[NotAccrued])
+    @endpoint({200: Commission}, needs=MANAGE_USERS, refusals=[NotAccrued, RestoreUnconfirmed])
     def pay(self, **ids: Any) -> Response:
         """Mark a commission as paid. A repeat pays nothing more."""
         return _answer(operations.pay_commission(actor=self.actor, **ids))

@@ -29,6 +29,7 @@ def pay_commission(
 ) -> Commission:
     """Record that what is outstanding was paid. A repeat pays nothing more."""
     _rights, commission = _lock_earned(actor, company_id, commission_id)
+    access.require_confirmed(company_id)
     if commission.outstanding > 0:
         if seen_due not in (None, commission.outstanding):
             raise ConcurrencyConflict

@@ -10,6 +10,7 @@ from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import NewSecret
 from memberships.auth.permissions import OPERATOR
+from memberships.errors import RestoreUnconfirmed
 
 
 class NewWebhook(Input):
@@ -47,7 +48,9 @@ class WebhooksViewSet(ApiViewSet):
         """List an agency's webhooks."""
         return self._list(company_id, query)
 
-    @endpoint({201: NewSecret}, needs=MANAGE_MANAGERS, body=NewWebhook)
+    @endpoint(
+        {201: NewSecret}, needs=MANAGE_MANAGERS, body=NewWebhook, refusals=[RestoreUnconfirmed]
+    )
     def add_to_agency(self, company_id: UUID, body: Data) -> Response:
         """Add a webhook that gets the events about this agency, from now on."""
         return self._add(company_id, body)

@@ -1,22 +1,24 @@
 """The same pages twice: an agency's for its heads, and the platform's for the operators."""
 
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.dispatch import receiver
 from django.shortcuts import redirect
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from consumers.webhooks import operations, topics
+from consumers.webhooks import operations, retention, topics
 from consumers.webhooks.models import Attempt, Endpoint
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS
-from memberships.backoffice import shown_once
+from memberships.backoffice import hooks, shown_once
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.site import AGENCY, OPERATOR, site
+from memberships.backoffice.site import AGENCY, OPERATOR, AdminRequest, site
 from memberships.pages.fields import LineField
 from memberships.pages.formats import moment
 
@@ -78,11 +80,14 @@ class Details(_Scoped):
         return [
             about,
             _code(" ".join(self.endpoint.topics)),
-            _("Waiting to be sent: %d.") % waiting,
+            operations.obstacle_to_switching_on(self.endpoint)
+            or _("Waiting to be sent: %d.") % waiting,
         ]
 
     def buttons(self) -> list[Link]:
         names = ["test_webhook" if self.endpoint.works else "switch_on_webhook", "renew_webhook"]
+        if retention.is_expired(self.endpoint):
+            names = []
         return [
             Link(
                 page.submit,
@@ -188,6 +193,9 @@ class SwitchOn(_Action):
     submit, operation = _("Switch it on"), staticmethod(operations.switch_on)
     explanation = _("It becomes yours, and the events that it has kept are sent.")
 
+    def obstacle(self) -> Any:
+        return operations.obstacle_to_switching_on(self.endpoint)
+
 
 class Delete(_Action):
     submit, is_dangerous, operation = _("Delete the webhook"), True, staticmethod(operations.delete)
@@ -195,6 +203,20 @@ class Delete(_Action):
 
     def get_success_url(self) -> str:
         return self.address("webhooks")
+
+
+@receiver(hooks.restore_panels)
+def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
+    agency = request.agency
+    rows = [
+        [
+            _code(each.url),
+            moment(each.created_at),
+            Link(Delete.submit, url("delete_webhook", agency.id, each.id)),
+        ]
+        for each in operations.endpoints(request.caller, agency.id).order_by("created_at")
+    ]
+    yield Panel(Webhooks.title, [_("Address"), _("When"), _("Actions")], rows, empty=_("None."))
 
 
 _ONE = "<uuid:endpoint_id>"

@@ -6,11 +6,11 @@ import msgspec
 from django.db.models import Min, Q
 
 from consumers.definition import Consumer
-from consumers.runner import Envelope
 from consumers.webhooks import operations, topics
 from consumers.webhooks.models import Delivery, Endpoint
 from consumers.webhooks.sender import due
 from outbox import db
+from outbox.envelopes import Envelope
 
 
 class _About(msgspec.Struct, rename="pascal"):
@@ -25,7 +25,7 @@ def queue(messages: list[Envelope]) -> None:
     decoded = (msgspec.json.decode(message.value, type=_About) for message in messages)
     agencies = [about.company_id or about.origin_agency_company_id for about in decoded]
     theirs = Q(company_id=None) | Q(company_id__in=set(agencies) - {None})
-    endpoints, now = list(Endpoint.objects.filter(theirs)), db.now()
+    endpoints, now = list(Endpoint.objects.filter(theirs, expired_at=None)), db.now()
     rows: list[dict[str, Any]] = []
     for message, agency in zip(messages, agencies, strict=True):
         at = msgspec.convert(message.headers.get("OccurredAt", now), datetime)

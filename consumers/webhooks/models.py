@@ -19,6 +19,7 @@ class Endpoint(models.Model):
     created_at = models.DateTimeField()
     is_stopped = models.BooleanField(default=False, help_text="Its maker is not a working head.")
     switched_off_at = models.DateTimeField(null=True)
+    expired_at = models.DateTimeField(null=True, help_text="When what it was owed was dropped.")
     leased_until = models.DateTimeField(db_default=Now(), help_text="A sender has it until then.")
 
     class Meta:

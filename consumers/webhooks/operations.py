@@ -10,13 +10,12 @@ from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
 import msgspec
-from django.conf import settings
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from consumers.webhooks import calling, topics
-from consumers.webhooks.models import Delivery, Endpoint
+from consumers.webhooks import calling, retention, topics
+from consumers.webhooks.models import Endpoint
 from memberships import access, audit, sealing
 from memberships import queries as identity
 from memberships.access import Actor
@@ -52,6 +51,8 @@ def add(
 ) -> tuple[Endpoint, str]:
     """Returns it with its secret."""
     held = _authorise(actor, company_id)
+    if company_id:
+        access.require_confirmed(company_id)
     _check_url(url, is_operators=company_id is None)
     offered = topics.offered(to_agency=company_id is not None)
     if not wanted or set(wanted) - set(offered):
@@ -93,10 +94,24 @@ def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) ->
 def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
     """The actor becomes its maker, and what it has kept is sent."""
     endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_ON)
+    if reason := obstacle_to_switching_on(endpoint):
+        raise ValidationFailed(reason)
+    if company_id:
+        access.require_confirmed(company_id)
     endpoint.created_by, endpoint.is_stopped, endpoint.switched_off_at = actor.id, False, None
     endpoint.save()
     waiting = endpoint.deliveries.filter(attempt_at__isnull=False, failures__gt=0)
     waiting.update(attempt_at=Now(), failures=0, failing_since=None)
+
+
+def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
+    if not retention.is_expired(endpoint):
+        return None
+    message = _(
+        "Its events waited for more than %(days)d days and are no longer kept, so it cannot be "
+        "switched on. Add a new webhook, and have your program read the present state again."
+    )
+    return message % {"days": retention.OWED_FOR.days}
 
 
 @operation()
@@ -123,10 +138,10 @@ def switch_off(endpoint: Endpoint) -> None:
         _tell(endpoint.company_id, "WebhookOff")
 
 
-def without_maker(found: Collection[Endpoint]) -> set[UUID]:
-    """The ids of those agencies' endpoints whose maker is not a working head, nor an operator."""
+def not_allowed(found: Collection[Endpoint]) -> set[UUID]:
+    """The ids of those agencies' endpoints that may not be called now."""
     theirs = Endpoint.objects.filter(id__in=[each.id for each in found if each.company_id])
-    return set(theirs.exclude(access.has_heads_rights("created_by")).values_list("id", flat=True))
+    return set(theirs.exclude(access.is_vouched_for("created_by")).values_list("id", flat=True))
 
 
 def follow_makers() -> int:
@@ -134,7 +149,7 @@ def follow_makers() -> int:
     found = list(
         Endpoint.objects.exclude(company_id=None).only("company_id", "created_by", "is_stopped")
     )
-    stopped = without_maker(found)
+    stopped = not_allowed(found)
     changed = [each for each in found if each.is_stopped != (each.id in stopped)]
     for endpoint in changed:
         with db.worker_transaction():
@@ -145,8 +160,28 @@ def follow_makers() -> int:
     return len(changed)
 
 
-def prune() -> int:
-    return db.prune(Delivery.objects.filter(created_at__lt=Now() - settings.PIN_OUTBOX_RETENTION))
+def stop_all() -> None:
+    """After a restore. An agency's wait for its head, and the platform's for an operator."""
+    Endpoint.objects.update(is_stopped=True)
+
+
+def stopped_of_platform() -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(company_id=None, is_stopped=True, expired_at=None)
+
+
+@operation()
+def resume(*, endpoint_id: UUID) -> None:
+    """Whoever has the server's shell vouches for one of the platform's, after a restore."""
+    endpoint = identity.one_locked(stopped_of_platform().filter(id=endpoint_id))
+    endpoint.is_stopped = False
+    endpoint.save(update_fields=["is_stopped"])
+    _audit(audit.Action.WEBHOOK_ON, None, endpoint)
+
+
+def reseal() -> list[UUID]:
+    """Returns the endpoints whose secret cannot be read."""
+    sealing.reseal(Endpoint.objects.all(), "sealed_old_secret")
+    return sealing.reseal(Endpoint.objects.all(), "sealed_secret")
 
 
 def _tell(company_id: UUID | None, kind: str) -> None:

@@ -58,7 +58,7 @@ class Sender:
         )
         waiting = free.filter(Exists(due().filter(endpoint=OuterRef("pk"))))
         found = [each for each in waiting.order_by("leased_until") if each not in self._running]
-        stopped = operations.without_maker(found)
+        stopped = operations.not_allowed(found)
         return [
             endpoint
             for endpoint in found[: MOST_AT_ONCE - len(self._running)]

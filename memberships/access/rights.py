@@ -76,8 +76,10 @@ def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
     """The platform operator has a head's rights in every agency, and a key an office manager's."""
     caller = Caller.of(actor)
     if caller.is_operator:
-        known = Company.objects.filter(id=company_id).exists()
-        return _IN_AGENCY[Role.HEAD] if known else frozenset()
+        known = Company.objects.filter(id=company_id)
+        if caller.is_single_factor:
+            known = known.exclude(requires_second_factor=True)
+        return _IN_AGENCY[Role.HEAD] if known.exists() else frozenset()
     if caller.is_key:
         key = working_keys().filter(actor=caller.id, company=company_id).first()
         return _MANAGER - (set() if key.can_write else {MANAGE_USERS}) if key else frozenset()
@@ -107,8 +109,11 @@ def passes_check(caller: Caller, permission: str, company_id: UUID | None) -> bo
 def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
     """Whether rights are withheld, there or on the platform, until the actor has one."""
     caller = Caller.of(actor)
-    if not caller.is_single_factor or caller.is_operator:
+    if not caller.is_single_factor:
         return False
+    if caller.is_operator:
+        strict = Company.objects.filter(requires_second_factor=True)
+        return company_id is not None and strict.filter(id=company_id).exists()
     held = live_roles().filter(_NEEDS_SECOND_FACTOR, user=caller.id, company=company_id)
     return caller.is_superuser or (company_id is not None and held.exists())
 

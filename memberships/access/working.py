@@ -15,7 +15,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships.access.callers import Actor
-from memberships.errors import NotFound, ValidationFailed
+from memberships.errors import NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.models import (
     AgencyKey,
     Company,
@@ -85,7 +85,7 @@ def managed_companies(user: User) -> QuerySet[Company]:
 def has_heads_rights(user_field: str) -> Q:
     """The condition that a row's user is a working head of its agency, or a platform operator.
 
-    An agency's keys and webhooks, and an invitation to manage it, last only while their maker is.
+    An invitation to manage an agency lasts only while its sender is.
     """
     user = OuterRef(user_field)
     heads = live_roles().filter(user=user, company=OuterRef("company_id"), role=Role.HEAD)
@@ -93,8 +93,22 @@ def has_heads_rights(user_field: str) -> Q:
     return Q(Exists(heads)) | Q(Exists(operators))
 
 
+def is_vouched_for(maker_field: str) -> Q:
+    """The condition that an agency's key or webhook may work.
+
+    Its maker must have a head's rights, and no restore may be waiting for a head to confirm it.
+    """
+    confirmed = Company.objects.filter(id=OuterRef("company_id"), restored_to=None)
+    return has_heads_rights(maker_field) & Q(Exists(confirmed))
+
+
+def require_confirmed(company_id: UUID) -> None:
+    if Company.objects.filter(id=company_id).exclude(restored_to=None).exists():
+        raise RestoreUnconfirmed
+
+
 def working_keys() -> QuerySet[AgencyKey]:
-    return AgencyKey.objects.filter(has_heads_rights("created_by"), revoked_at=None)
+    return AgencyKey.objects.filter(is_vouched_for("created_by"), revoked_at=None)
 
 
 def company_ids(user: Actor) -> set[UUID]:

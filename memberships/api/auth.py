@@ -72,6 +72,6 @@ class SignInViewSet(ApiViewSet):
 
     @endpoint({204: None}, needs=ANYONE, body=Refresh, refusals=[errors.NotAuthenticated])
     def sign_out(self, body: Data) -> Response:
-        """Revoke a refresh token."""
+        """End a sign-in: its refresh token and its access tokens stop working."""
         tokens.revoke(body["refresh"])
         return Response(status=204)

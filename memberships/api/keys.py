@@ -10,6 +10,7 @@ from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import NewSecret
 from memberships.auth import agency_keys
+from memberships.errors import RestoreUnconfirmed
 
 
 class NewKey(Input):
@@ -33,7 +34,7 @@ class KeysViewSet(ApiViewSet):
         access.require_person(self.actor)
         return paginate(self.request, query, agency_keys.listed(self.rights), Key, by="created_at")
 
-    @endpoint({201: NewSecret}, needs=MANAGE_MANAGERS, body=NewKey)
+    @endpoint({201: NewSecret}, needs=MANAGE_MANAGERS, body=NewKey, refusals=[RestoreUnconfirmed])
     def issue(self, company_id: UUID, body: Data) -> Response:
         """Make a key: read-only, or with an office manager's rights."""
         key, secret = agency_keys.issue(actor=self.actor, company_id=company_id, **body)

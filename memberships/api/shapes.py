@@ -166,6 +166,9 @@ class Profile(Output):
     phone = serializers.CharField()
     full_name = serializers.CharField()
     email = serializers.CharField()
+    email_confirmed = serializers.BooleanField(
+        help_text="False until the link sent to a typed address is followed. Send it no news."
+    )
     language = serializers.CharField()
     type = serializers.ChoiceField(UserType.values)
     status = serializers.CharField()

@@ -70,6 +70,7 @@ class Action(TextChoices):
     TYPE_CHANGED = "user.type_changed", _("The account type of %(subject)s became “%(type)s”.")
     AGENCY_SELECTED = "user.agency_selected", _("%(subject)s selected an agency to work in.")
     PROFILE_CHANGED = "user.profile_changed", _("%(subject)s changed their profile.")
+    EMAIL_CONFIRMED = "user.email_confirmed", _("%(subject)s confirmed their e-mail address.")
     PHONE_CHANGED = (
         "user.phone_changed",
         _("%(actor)s changed the phone of %(subject)s from %(oldPhone)s to %(phone)s."),
@@ -83,6 +84,10 @@ class Action(TextChoices):
     PASSWORD_SET = "user.password_set", _("%(subject)s set a new password.")
     CREDENTIAL_ISSUED = "credential.issued", _("The service credential “%(name)s” was issued.")
     CREDENTIAL_REVOKED = "credential.revoked", _("The service credential “%(name)s” was revoked.")
+    CREDENTIAL_RESUMED = (
+        "credential.resumed",
+        _("The service credential “%(name)s” was confirmed after a restore."),
+    )
     KEY_ISSUED = "key.issued", _("%(actor)s made the key “%(name)s”.")
     KEY_REVOKED = "key.revoked", _("%(actor)s revoked the key “%(name)s”.")
     SIGNING_KEY = "credential.signing_key", _("A new key for signing tokens was made.")
@@ -96,6 +101,17 @@ class Action(TextChoices):
     WEBHOOK_SENT = "webhook.sent", _("%(actor)s had a message sent to the webhook at %(name)s.")
     WEBHOOK_OFF = "webhook.switched_off", _("The webhook to %(name)s failed, and was switched off.")
     WEBHOOK_ON = "webhook.switched_on", _("%(actor)s switched the webhook to %(name)s on again.")
+    WEBHOOK_EXPIRED = (
+        "webhook.expired",
+        _("The webhook to %(name)s was off for too long, and its events were dropped."),
+    )
+    RECOVERED = "restore.recovered", _("The data was restored from a backup made at %(moment)s.")
+    RESTORE_CONFIRMED = "restore.confirmed", _("%(actor)s confirmed the data after a restore.")
+    MOVED = "restore.moved", _("The database was moved, with nothing lost.")
+    SECRET_KEY_CHANGED = (
+        "credential.secret_key",
+        _("The secret key was changed, and everyone was signed out."),
+    )
     LETTER_APPLIED = "delivery.letter_applied", _("%(actor)s had dead letter %(letter)s applied.")
     LETTER_DISCARDED = "delivery.letter_discarded", _("%(actor)s discarded dead letter %(letter)s.")
     MESSAGES_RETRIED = (

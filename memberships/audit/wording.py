@@ -32,6 +32,7 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
     "type": lambda value: UserType(value).label,
     "effectiveAt": _moment,
     "until": _moment,
+    "moment": _moment,
     "startedOn": _day,
     "endedOn": _day,
     "endReason": lambda value: LeaveReason(value).label,

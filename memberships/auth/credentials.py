@@ -5,6 +5,7 @@ import secrets
 from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -23,7 +24,9 @@ def digest(secret: str) -> str:
 
 
 def find(secret: str) -> ServiceCredential:
-    live = ServiceCredential.objects.filter(digest=digest(secret), revoked_at=None)
+    live = ServiceCredential.objects.filter(
+        digest=digest(secret), revoked_at=None, is_stopped=False
+    )
     if (credential := live.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
     note_use(credential)
@@ -68,3 +71,15 @@ def revoke_credential(*, name: str) -> None:
     if not live.update(revoked_at=Now()):
         raise NotFound(f"No credential named {name!r} is in use.")
     audit.write(audit.entry(audit.Action.CREDENTIAL_REVOKED, at=db.now(), actor_id=None, name=name))
+
+
+def stopped_credentials() -> QuerySet[ServiceCredential]:
+    return ServiceCredential.objects.filter(revoked_at=None, is_stopped=True)
+
+
+@operation()
+def resume_credential(*, name: str) -> None:
+    """After a restore, for a key that had not been revoked since the backup."""
+    if not stopped_credentials().filter(name=name).update(is_stopped=False):
+        raise NotFound(f"No credential named {name!r} is stopped.")
+    audit.write(audit.entry(audit.Action.CREDENTIAL_RESUMED, at=db.now(), actor_id=None, name=name))

@@ -1,6 +1,7 @@
 """Passwords: checking one, and setting one by a link that only its owner's phone receives."""
 
 from contextlib import suppress
+from copy import copy
 from datetime import timedelta
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
 from django.db.models.functions import Now
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
@@ -48,8 +49,10 @@ link_tokens = _LinkTokens()
 
 def check_password(request: HttpRequest, *, phone: str, password: str, otp: str = "") -> User:
     """django-axes counts the failures of each number, known or not, and locks it out."""
-    user = authenticate(request, username=phone, password=password)
-    if getattr(request, "axes_locked_out", False):
+    bare = copy(request)  # It stores the fields of a failed attempt, so it is shown none.
+    bare.GET = bare.POST = QueryDict()
+    user = authenticate(bare, username=phone, password=password)
+    if getattr(bare, "axes_locked_out", False):
         seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
         message = _("Too many wrong passwords. Try again in %(minutes)d minutes.")
         raise TooManyRequests(message % {"minutes": seconds // 60}, retryAfter=seconds)

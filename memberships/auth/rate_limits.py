@@ -28,6 +28,7 @@ class Limit:
 CODES_PER_PHONE = Limit("codes per phone", 5)
 CODES_PER_CLIENT = Limit("codes per client", settings.PIN_CODES_PER_CLIENT)
 GUESSES_PER_CLIENT = Limit("guesses per client", 5 * settings.PIN_CODES_PER_CLIENT)
+EMAIL_LINKS_PER_USER = Limit("e-mail links per user", 5)
 RESENDS_PER_INVITATION = Limit("resends per invitation", 5)
 
 

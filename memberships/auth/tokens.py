@@ -7,22 +7,29 @@ no other service takes it for one.
 import time
 from functools import lru_cache
 from typing import Any
+from uuid import UUID, uuid4, uuid5
 
 import jwt
 from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
+from rest_framework_simplejwt.settings import api_settings
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 from rest_framework_simplejwt.tokens import RefreshToken, Token
 
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
-from memberships.models import User
+from memberships.models import EndedSignIn, User
 from memberships.queries import one_or_none
+from outbox import db
 
 
-def issue(user: User) -> dict[str, str]:
+def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
+    """All the tokens of one sign-in carry its id as `sid`, through every exchange."""
     refresh = RefreshToken.for_user(user)
+    refresh["sid"] = str(sign_in_id or uuid4())
     refresh["auth"] = user.get_session_auth_hash()
     # The library keeps each token's text, which a database dump should not give away.
     OutstandingToken.objects.filter(jti=refresh["jti"]).update(token="")
@@ -62,11 +69,25 @@ def rotate(refresh: str) -> dict[str, str]:
     user = _user_of(token)
     if not token.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
-    return issue(user)
+    return issue(user, sign_in_id=_sign_in_id(token))
 
 
 def revoke(refresh: str) -> None:
-    _parse(refresh).blacklist()
+    """End the sign-in: its access tokens stop too. The user's other sign-ins go on."""
+    token = _parse(refresh)
+    longest = max(api_settings.ACCESS_TOKEN_LIFETIME, api_settings.REFRESH_TOKEN_LIFETIME)
+    with transaction.atomic():
+        token.blacklist()
+        EndedSignIn.objects.get_or_create(
+            id=_sign_in_id(token), defaults={"expires_at": db.now() + longest + 2 * signing.LEEWAY}
+        )
+
+
+def _sign_in_id(token: Token | dict[str, Any]) -> UUID:
+    """A pair that was issued before tokens had a `sid` shares its user and its second."""
+    if sid := token.get("sid"):
+        return UUID(sid)
+    return uuid5(UUID(token["user_id"]), str(token.get("iat")))
 
 
 def _parse(text: str) -> RefreshToken:
@@ -77,7 +98,8 @@ def _parse(text: str) -> RefreshToken:
 
 
 def _user_of(token: Token | dict[str, Any]) -> User:
-    user = one_or_none(User.objects.filter(id=token["user_id"]))
+    has_ended = Exists(EndedSignIn.objects.filter(id=_sign_in_id(token)))
+    user = one_or_none(User.objects.filter(~has_ended, id=token["user_id"]))
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user is None or token.get("auth") != user.get_session_auth_hash():

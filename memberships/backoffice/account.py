@@ -26,7 +26,7 @@ from memberships.backoffice.site import PUBLIC, SIGNED_IN, site
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.operations import accounts
 from memberships.pages import oidc_session
-from memberships.pages.fields import OtpField, PhoneField, ProfileForm
+from memberships.pages.fields import OtpField, PhoneField, ProfileForm, email_reminders
 from memberships.pages.language import saved_in_own_language
 
 
@@ -181,7 +181,7 @@ class Account(ActionPage):
         self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
 
     def intro(self) -> list[Any]:
-        return [components.phone(self.request.user.phone)]
+        return [components.phone(self.request.user.phone), *email_reminders(self.request.user)]
 
     def buttons(self) -> list[Link]:
         return [

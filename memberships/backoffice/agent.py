@@ -86,7 +86,7 @@ class AgentPage(Page):
         ]
         if termination := self.termination:
             who = {
-                "name": self.names[termination.scheduled_by_id],
+                "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
                 "when": moment(termination.effective_at),
             }
             found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)

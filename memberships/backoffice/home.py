@@ -20,6 +20,7 @@ from memberships.backoffice.components import Link, url
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest, last_agency
+from memberships.errors import RestoreUnconfirmed
 from memberships.models import (
     AuditEntry,
     Card,
@@ -127,6 +128,8 @@ class Home(Page):
 
     def _attention(self) -> Iterator[Link]:
         agency = self.request.agency
+        if agency.restored_to:
+            yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
         pending = queries.scheduled_terminations(self.request.rights).select_related(
             "membership__card"
         )

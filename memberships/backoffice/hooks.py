@@ -17,3 +17,7 @@ live_work_counts = Signal()
 
 work_lists = Signal()
 """`(company_id, user_id)`, which returns a `Link` to all of that person's live work."""
+
+
+restore_panels = Signal()
+"""`(request)`, which returns the `Panel`s that a head checks after a restore."""

@@ -93,6 +93,11 @@ class InvitationNotPending(Refusal):
     title = _("This invitation is no longer open.")
 
 
+class RestoreUnconfirmed(Refusal):
+    code, status = "IDENTITY_RESTORE_UNCONFIRMED", 409
+    title = _("The data was restored from a backup. A head must check and confirm it first.")
+
+
 class LastAgencyHead(Refusal):
     code, status = "IDENTITY_LAST_AGENCY_HEAD", 409
     title = _("The agency would be left without a head. Appoint another head first.")

@@ -2,7 +2,7 @@ from memberships.models.audit import AuditEntry
 from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
 from memberships.models.consent import Consent
-from memberships.models.handed_work import HandedWork
+from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
@@ -19,6 +19,8 @@ from memberships.models.scheduled_termination import ScheduledTermination
 from memberships.models.sign_in import (
     AgencyKey,
     ConfirmationCode,
+    EmailLinkRequest,
+    EndedSignIn,
     OidcLink,
     PasswordLinkRequest,
     SecondFactor,
@@ -30,6 +32,7 @@ from memberships.models.user import User
 
 __all__ = [
     "AgencyKey",
+    "AskedMove",
     "AuditEntry",
     "Card",
     "CardFields",
@@ -37,6 +40,8 @@ __all__ = [
     "ConfirmationCode",
     "Consent",
     "Counter",
+    "EmailLinkRequest",
+    "EndedSignIn",
     "FormOutcome",
     "FormerManager",
     "HandedWork",

@@ -22,6 +22,9 @@ class Company(models.Model):
     time_zone = models.CharField(_("time zone"), max_length=64, db_default=DEFAULT_TIME_ZONE)
     open_enrollment = models.BooleanField(_("open enrolment"), db_default=False)
     requires_second_factor = models.BooleanField(db_default=False, default=False)
+    restored_to = models.DateTimeField(
+        null=True, help_text="A backup's moment, until a head has confirmed what it brought back."
+    )
     version = models.BigIntegerField(db_default=1, default=0, help_text="Of its last event.")
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())

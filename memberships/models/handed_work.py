@@ -22,3 +22,20 @@ class HandedWork(models.Model):
 
     class Meta:
         db_table = "handed_work"
+
+
+class AskedMove(models.Model):
+    """A process that an outside CRM was asked to move, by a step that has not committed.
+
+    It is stored apart from that step, whose rows are locked, and so has no foreign keys.
+    """
+
+    company_id = models.UUIDField()
+    from_user_id = models.UUIDField(db_index=True)
+    to_user_id = models.UUIDField()
+    to_membership_id = models.UUIDField(null=True)
+    process_id = models.UUIDField()
+    undoes_exit = models.UUIDField(null=True, help_text="The ended membership, for a giving back.")
+
+    class Meta:
+        db_table = "asked_moves"

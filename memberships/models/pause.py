@@ -18,7 +18,14 @@ class Pause(models.Model):
     until = models.DateTimeField(null=True, help_text="It ends then, whatever `status` says.")
     ended_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)
-    paused_by = models.ForeignKey("User", models.PROTECT, related_name="+", db_index=False)
+    paused_by = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Null if a restore lost it.",
+    )
     version = models.BigIntegerField()
 
     class Meta:

@@ -18,7 +18,14 @@ class ScheduledTermination(models.Model):
     blocked_at = models.DateTimeField(null=True, help_text="When the managers were told.")
     handover = models.JSONField()
     note = models.TextField(blank=True)
-    scheduled_by = models.ForeignKey("User", models.PROTECT, related_name="+", db_index=False)
+    scheduled_by = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Null if a restore lost it.",
+    )
     created_at = models.DateTimeField()
     version = models.BigIntegerField()
 

@@ -47,6 +47,27 @@ class PasswordLinkRequest(models.Model):
         db_table = "password_link_requests"
 
 
+class EmailLinkRequest(models.Model):
+    """The link that confirms this person's e-mail address has yet to be sent."""
+
+    user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="+")
+    attempt_at = models.DateTimeField(db_index=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "email_link_requests"
+
+
+class EndedSignIn(models.Model):
+    """The tokens that carry this `sid` count no more. It is kept until all have expired."""
+
+    id = models.UUIDField(primary_key=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "ended_sign_ins"
+
+
 class ServiceCredential(models.Model):
     """A platform key. It reads the feed, the snapshot, users and companies, and may also write."""
 
@@ -54,6 +75,7 @@ class ServiceCredential(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(db_default=Now())
     revoked_at = models.DateTimeField(null=True)
+    is_stopped = models.BooleanField(db_default=False, default=False, help_text="By a restore.")
     last_used_at = models.DateTimeField(null=True)
     actor = models.OneToOneField(
         "User", models.PROTECT, null=True, related_name="+", help_text="Null if it only reads."

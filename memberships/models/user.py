@@ -58,6 +58,9 @@ class User(AbstractBaseUser):
         expression=folded("full_name"), output_field=models.TextField(), db_persist=True
     )
     email = models.EmailField(_("e-mail"), blank=True, db_default="")
+    email_confirmed = models.BooleanField(
+        db_default=True, default=True, help_text="False until a typed address's link is followed."
+    )
     language = models.CharField(_("language"), max_length=8, db_default="ru")
     type = models.CharField(_("type"), max_length=16, choices=UserType)
     status = models.CharField(

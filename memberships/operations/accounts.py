@@ -1,11 +1,14 @@
 """Accounts: their creation, the owner's profile, and the platform operator's remedies."""
 
+from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
 import axes.utils
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
+from django.contrib.sessions.models import Session
+from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
@@ -13,7 +16,7 @@ from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record, user_snapshot
-from memberships.models import User
+from memberships.models import ConfirmationCode, EmailLinkRequest, SignInCode, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import close_lapsed_from
@@ -21,6 +24,9 @@ from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
 from memberships.vocabulary import UserStatus, UserType
 from outbox import db
+
+EMAIL_LINK_WAIT = timedelta(days=1)
+"""For how long the timers try to send the link that confirms an address."""
 
 
 @operation()
@@ -79,14 +85,29 @@ def find_or_create_user(*, phone: str, **details: Any) -> User:
 
 @operation()
 def change_profile(*, actor: Actor, **values: str) -> User:
-    """`values` are any of `full_name`, `email` and `language`."""
+    """`values` are any of `full_name`, `email` and `language`.
+
+    A new e-mail address is sent a link to confirm it. Giving it again sends another.
+    """
     user = access.lock_actor(actor)[actor.id]
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
         for name in changed:
             setattr(user, name, values[name])
+        if "email" in changed:
+            user.email_confirmed = not user.email
         _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
         _save_profile(user)
+    if values.get("email") and not user.email_confirmed:
+        when = {"attempt_at": Now(), "expires_at": Now() + EMAIL_LINK_WAIT}
+        EmailLinkRequest.objects.update_or_create(user=user, defaults=when)
     return user
+
+
+def sign_everyone_out() -> None:
+    """Every session, token, code and password link ends. Call it in a transaction."""
+    User.objects.filter(is_key=False, erased_at=None).update(signed_out_at=db.now())
+    for proofs in (Session, SignInCode, ConfirmationCode):
+        proofs._default_manager.all().delete()
 
 
 @operation()

@@ -101,11 +101,7 @@ def change_settings(
     access.authorise(
         actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
     )
-    if (
-        requires_second_factor
-        and access.Caller.of(actor).is_single_factor
-        and not actor.is_superuser
-    ):
+    if requires_second_factor and access.Caller.of(actor).is_single_factor:
         raise ValidationFailed(_("Set up your own second factor first, under “My account”."))
     wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
     wanted["requires_second_factor"] = requires_second_factor

@@ -14,6 +14,7 @@ from memberships import access, audit
 from memberships.errors import HasActiveProcesses, ValidationFailed
 from memberships.events import Fact
 from memberships.models import HandedWork, Membership
+from memberships.operations.moves import is_remote, move_work
 from memberships.operations.standing import Standing
 from memberships.ports import Process, Seat, executor_guard
 
@@ -51,7 +52,7 @@ NO_HANDOVER = Handover()
 
 def ask_ahead(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
     """Call it before taking any lock, so that an outside CRM that hangs holds up nobody else."""
-    if not getattr(executor_guard(), "is_remote", False):
+    if not is_remote():
         return handover
     return replace(handover, live={id_: live_work(handover, user_id, id_) for id_ in company_ids})
 
@@ -77,10 +78,10 @@ def plan_handover(
 
 def hand_over(
     user_id: UUID,
-    company_ids: Iterable[UUID],
+    company_ids: Sequence[UUID],
     handover: Handover,
     *,
-    actor_id: UUID,
+    actor_id: UUID | None,
     at: datetime,
     check_unused: bool = True,
     ending: Iterable[Membership] = (),
@@ -91,23 +92,22 @@ def hand_over(
     """
     memberships = {membership.company_id: membership for membership in ending}
     facts: list[Fact] = []
-    for company_id, moves in _plan(user_id, company_ids, handover, at, check_unused).items():
-        successors = {process.id: seat for process, seat in moves.items()}
-        executor_guard().hand_over(
-            user_id=user_id, company_id=company_id, successors=successors, at=at
-        )
+    plan = _plan(user_id, company_ids, handover, at, check_unused)
+    for company_id in company_ids:
+        if not (moved := move_work(user_id, company_id, plan.get(company_id, {}), at=at)):
+            continue
         HandedWork.objects.bulk_create(
             HandedWork(
                 company_id=company_id,
                 membership=memberships.get(company_id),
                 leaver_id=user_id,
-                successor_id=seat.user_id,
+                successor_id=successor_id,
                 process_id=process.id,
                 kind=process.kind,
                 title=process.title,
                 at=at,
             )
-            for process, seat in moves.items()
+            for process, successor_id in moved.items()
         )
         facts.append(
             audit.entry(
@@ -116,7 +116,7 @@ def hand_over(
                 actor_id=actor_id,
                 subject_id=user_id,
                 company_id=company_id,
-                count=len(moves),
+                count=len(moved),
             )
         )
     return facts
@@ -128,14 +128,11 @@ def give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fac
     seat, count = Seat(reopened.agent_user_id, reopened.id, is_manager=False), 0
     for successor_id in set(handed.values_list("successor", flat=True)):
         live = guard.live_work(user_id=successor_id, company_id=ended.company_id)
-        back = handed.filter(
-            successor=successor_id, process_id__in=[process.id for process in live]
-        )
-        if moves := dict.fromkeys(back.values_list("process_id", flat=True), seat):
-            guard.hand_over(
-                user_id=successor_id, company_id=ended.company_id, successors=moves, at=at
-            )
-            count += back.update(given_back_at=at)
+        theirs = handed.filter(successor=successor_id)
+        went = set(theirs.values_list("process_id", flat=True))
+        moves = {process: seat for process in live if process.id in went}
+        back = move_work(successor_id, ended.company_id, moves, at=at, undoes_exit=ended.id)
+        count += theirs.filter(process_id__in=[each.id for each in back]).update(given_back_at=at)
     if not count:
         return []
     return [

@@ -9,6 +9,8 @@ from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 
 from memberships.models import (
     ConfirmationCode,
+    EmailLinkRequest,
+    EndedSignIn,
     FormOutcome,
     IdempotentResponse,
     ImportRow,
@@ -26,6 +28,8 @@ def prune() -> int:
     expiring = (
         SignInCode,
         ConfirmationCode,
+        EmailLinkRequest,
+        EndedSignIn,
         IdempotentResponse,
         FormOutcome,
         PasswordLinkRequest,

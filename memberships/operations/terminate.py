@@ -209,7 +209,7 @@ def _exclude(
     membership: Membership,
     handover: Handover,
     *,
-    actor_id: UUID,
+    actor_id: UUID | None,
     at: datetime,
     note: str = "",
     by_timer: bool = False,

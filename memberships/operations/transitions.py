@@ -1,7 +1,7 @@
 """The only two things that happen to a membership: it opens, and it ends."""
 
 from datetime import datetime, timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 from django.db.models import Q
@@ -20,6 +20,7 @@ from memberships.events import AgentLeftAgencyEvent, Fact, TerminationChangedEve
 from memberships.models import CardFields, Company, Invitation, Membership, ScheduledTermination
 from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.locks import check_admits
+from memberships.operations.moves import promised_membership_id
 from memberships.operations.pause import end_pause
 from memberships.operations.standing import Standing
 from memberships.queries import one_or_none, pending_termination
@@ -47,7 +48,9 @@ def open_membership(
     last = earlier.order_by("-left_at").first()
     check_readmitted(agent, company, invitation, last)
     agent.enter(company.id)
+    reinstated_id = invitation and invitation.reinstates_id
     membership = Membership.objects.create(
+        id=(reinstated_id and promised_membership_id(reinstated_id)) or uuid4(),
         agent_user=agent.user,
         company=company,
         status=MembershipStatus.ACTIVE,
@@ -121,7 +124,7 @@ def end_membership(
     seen: Membership,
     *,
     reason: LeaveReason,
-    actor_id: UUID,
+    actor_id: UUID | None,
     at: datetime,
     note: str = "",
 ) -> list[Fact]:
@@ -147,7 +150,9 @@ def end_membership(
     return [AgentLeftAgencyEvent(seen, note, actor_id), *facts]
 
 
-def drop_manager(person: Standing, company_id: UUID, actor_id: UUID, at: datetime) -> list[Fact]:
+def drop_manager(
+    person: Standing, company_id: UUID, actor_id: UUID | None, at: datetime
+) -> list[Fact]:
     """The exit of a manager who has no membership there."""
     person.exit(company_id)
     remember_manager(person.user, company_id, at)

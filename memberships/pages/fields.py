@@ -5,6 +5,7 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, text
+from memberships.models import User
 
 
 class LineField(forms.CharField):
@@ -43,10 +44,21 @@ class ProfileForm(forms.Form):
         label=_("E-mail"),
         max_length=254,
         required=False,
-        help_text=_("Notifications go there too."),
+        help_text=_("Notifications go there too, once you confirm it by the link that we send."),
     )
     language = forms.ChoiceField(
         label=_("Language"),
         choices=settings.LANGUAGES,
         help_text=_("Of these pages, and of your SMS and e-mail."),
     )
+
+
+def email_reminders(user: User) -> list[str]:
+    """For above a `ProfileForm`."""
+    if not user.email or user.email_confirmed:
+        return []
+    message = _(
+        "%(email)s is not confirmed, and gets no notifications. Follow the link that was sent to "
+        "it, or press “Save” to get a new one."
+    )
+    return [message % {"email": user.email}]

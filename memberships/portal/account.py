@@ -17,7 +17,7 @@ from memberships.auth import codes, rate_limits
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
 from memberships.pages import oidc_session
-from memberships.pages.fields import PhoneField, ProfileForm
+from memberships.pages.fields import PhoneField, ProfileForm, email_reminders
 from memberships.pages.language import saved_in_own_language
 from memberships.portal import session
 from memberships.portal.pages import ActionPage, PortalRequest, url
@@ -37,7 +37,7 @@ class Account(ActionPage):
         self.request.person = access.lock_actor(self.request.person)[self.request.person.id]
 
     def intro(self) -> list[Any]:
-        return [phones.display(self.request.person.phone)]
+        return [phones.display(self.request.person.phone), *email_reminders(self.request.person)]
 
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.request.person, name) for name in ProfileForm.base_fields}

@@ -1,11 +1,13 @@
 from django.urls import path
 
 from memberships.portal import account, home, invitations, leaving, record
+from memberships.portal.confirm_email import confirm_email
 from memberships.portal.pages import route
 
 urlpatterns = [
     path("", home.Entrance.as_view(), name="home"),
     path("language/", account.choose_language, name="language"),
+    path("confirm-email/<uuid:user_id>/<token>/", confirm_email, name="confirm_email"),
     route("invitations/answer/", invitations.answer, "answer"),
     route("set-password/", invitations.set_password, "set_password"),
     route("agencies/<uuid:company_id>/select/", home.select, "select"),

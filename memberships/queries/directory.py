@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+from django.db.models import Case, TextField, Value, When
+
 from memberships import access
 from memberships.models import (
     Company,
@@ -23,6 +25,7 @@ class Contact:
     name: str
     phone: str
     email: str
+    """Empty until it has been confirmed."""
     language: str
     is_active: bool
 
@@ -30,7 +33,10 @@ class Contact:
 def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:
     """For writing to them. A user whom identity does not know, or has erased, is left out."""
     users = User.objects.filter(id__in=user_ids, erased_at=None)
-    rows = users.values_list("id", "full_name", "phone", "email", "language", "status")
+    confirmed = Case(
+        When(email_confirmed=True, then="email"), default=Value(""), output_field=TextField()
+    )
+    rows = users.values_list("id", "full_name", "phone", confirmed, "language", "status")
     return {
         user_id: Contact(name or phone, phone, email, language, status == UserStatus.ACTIVE)
         for user_id, name, phone, email, language, status in rows

@@ -94,6 +94,7 @@ def export(user: User) -> dict[str, Any]:
         "phone",
         "full_name",
         "email",
+        "email_confirmed",
         "language",
         "type",
         "status",

@@ -33,8 +33,8 @@ def update_env(folder: Path, **changes: str) -> dict[str, str]:
 
 
 @contextmanager
-def private_database(folder: Path) -> Iterator[tuple[dict[str, str], bool]]:
-    """Yields the stored settings and whether the database is new. The last user stops it."""
+def private_database(folder: Path) -> Iterator[dict[str, str]]:
+    """Yields the stored settings. The last user stops the database."""
     try:
         programs.make_passable(folder)
         users = (folder / "users.lock").open("a")
@@ -47,7 +47,6 @@ def private_database(folder: Path) -> Iterator[tuple[dict[str, str], bool]]:
             url = urlsplit(stored["DATABASE_URL"])
             data = Path(stored.get("PIN_POSTGRES_DIR") or folder / "postgres")
             server = postgres.Postgres(data, url.password or "", url.port or 0)
-            is_new = not server.exists
             if not server.is_running():
                 if not data.is_relative_to(folder):
                     sys.stderr.write(f"PostgreSQL cannot enter {folder}; its data is in {data}\n")
@@ -56,7 +55,7 @@ def private_database(folder: Path) -> Iterator[tuple[dict[str, str], bool]]:
                 server.start()
         owner = os.getpid()
         try:
-            yield stored, is_new
+            yield stored
         finally:
             if os.getpid() == owner:  # A forked web worker leaves through here too.
                 with programs.locked(folder / "startup.lock"):

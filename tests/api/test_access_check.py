@@ -146,7 +146,7 @@ def test_access_comes_back_with_a_resume_or_at_the_pauses_end(agency, agent):
 
 def test_it_reads_the_caller_and_their_roles_and_no_more(agency, head, django_assert_num_queries):
     api = Api(head)
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):  # The first is every request's, the gate.
         assert ask(api, "identity.users.manage", agency) == 204
 
 

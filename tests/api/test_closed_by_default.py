@@ -77,6 +77,7 @@ def test_no_other_view_is_mounted_unless_it_is_named_here():
         "api/schema",
         "join",
         "me/",
+        "me/confirm-email/<uuid:user_id>/<token>/",
         "me/language/",
         "metrics",
     }

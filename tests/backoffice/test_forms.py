@@ -13,6 +13,7 @@ from memberships.auth import passwords, tokens
 from memberships.backoffice.components import url
 from memberships.models import AuditEntry, Company, Invitation, ScheduledTermination, User
 from memberships.operations import accounts, leave
+from outbox.envelopes import Envelope
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
     PASSWORD,
@@ -246,7 +247,7 @@ def test_the_operators_remedies_are_audited(operator, agent):
 
 @pytest.mark.parametrize(("action", "remaining"), [("retry_letter", 1), ("discard_letter", 0)])
 def test_the_operator_sees_and_handles_a_dead_letter(operator, action, remaining):
-    runner.process(enabled()["crm"], [runner.Envelope(MEMBERSHIPS, operator.id, b"", b"{", {})])
+    runner.process(enabled()["crm"], [Envelope(MEMBERSHIPS, operator.id, b"", b"{", {})])
     client = signed_in(operator)
     assert "truncated" in client.get(url("consumers_deadletter_changelist")).text
 

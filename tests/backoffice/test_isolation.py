@@ -157,7 +157,7 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
     denied = {name for name, url in every_url(ours) if client.get(url).status_code == 403}
 
     assert denied == {
-        *("appoint", "password_link", "remove_manager", "delete_card"),
+        *("appoint", "password_link", "remove_manager", "delete_card", "confirm_restore"),
         *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
         *(
             "memberships_user_changelist",

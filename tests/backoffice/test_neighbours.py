@@ -10,7 +10,7 @@ from confluent_kafka import Producer
 
 from consumers.models import DeadLetter
 from memberships.backoffice.components import url
-from memberships.operations import accounts
+from memberships.models import User
 from pin_identity.local import programs
 from tests.backoffice.conftest import signed_in
 from tests.factories import dismiss, hire, invited, membership_of
@@ -80,7 +80,7 @@ def test_a_mail_server(agency, agent, operator, pipeline, sms, settings, how, sh
     )
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
     settings.EMAIL_TIMEOUT = 0.3 if how == "hangs" else 10
-    accounts.change_profile(actor=agent, email="agent@example.com")
+    User.objects.filter(id=agent.id).update(email="agent@example.com")
     dismiss(agency, agent)
     try:
         pipeline.deliver()

@@ -92,8 +92,10 @@ class Pair:
 
 
 class Brokers:
-    def __init__(self, folder, stack):
-        self.nodes = {number: Kafka(folder / f"kafka{number}", _KAFKA) for number in (1, 2, 3)}
+    def __init__(self, folder, stack, properties=_KAFKA):
+        self.nodes = {
+            number: Kafka(folder / f"kafka{number}", dict(properties)) for number in (1, 2, 3)
+        }
         self.links = {
             number: stack.enter_context(Link(int(node.address.rpartition(":")[2])))
             for number, node in self.nodes.items()

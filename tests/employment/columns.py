@@ -53,6 +53,7 @@ KEPT = {
     "notification_deliveries": "channel status",
     "notifications": "kind template",
     "outbox_cursors": "reader",
+    "outbox_life": "database secret_key group_prefix",
     "outbox_messages": "topic key payload headers",
     "outbox_stalled_keys": "topic key error",
     "pauses": "status",
@@ -82,7 +83,7 @@ KEPT = {
 }
 KEPT_AUDIT_KEYS = """
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
-    role part type outcome count amount effectiveAt until fields changes deal name oldName
+    role part type outcome count amount effectiveAt until moment fields changes deal name oldName
     letter consumer
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     endReason oldEndReason isMistake oldIsMistake

@@ -25,6 +25,7 @@ from memberships.operations import accounts, invite, leave, managers, terminate
 from memberships.operations.erase import erase_user
 from memberships.operations.handover import Handover
 from outbox import db
+from outbox.envelopes import Envelope
 from pin_identity.local import programs
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url, furnished
@@ -119,9 +120,7 @@ def veteran(agency, head, operator, pipeline, sms, settings):
     foreign = json.dumps(
         {"Name": "Зюзюкин Юлий", "Also": "Zyzzyva Julius", "Phone": SECOND}
     ).encode()
-    runner.process(
-        enabled()["crm"], [runner.Envelope(MEMBERSHIPS, user.id, b"", foreign, {"To": FIRST})]
-    )
+    runner.process(enabled()["crm"], [Envelope(MEMBERSHIPS, user.id, b"", foreign, {"To": FIRST})])
     return User.objects.get(id=user.id)
 
 
@@ -340,7 +339,7 @@ def test_an_acceptance_on_the_page_records_the_policy_that_it_linked_to(
 
 
 def dead_letter(value, **headers):
-    message = runner.Envelope(MEMBERSHIPS, uuid4(), b"", value.encode(), headers)
+    message = Envelope(MEMBERSHIPS, uuid4(), b"", value.encode(), headers)
     runner.process(enabled()["crm"], [message])
     return DeadLetter.objects.filter(message_id=message.message_id)
 

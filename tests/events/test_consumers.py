@@ -21,6 +21,7 @@ from memberships import events
 from memberships.contracts import MembershipChanged
 from memberships.models import Counter, RoleAssignment
 from outbox import db
+from outbox.envelopes import Envelope
 from outbox.publisher import Publisher
 from tests.factories import hire, membership_of
 from tests.support.pipeline import MEMBERSHIPS, envelope, is_drained
@@ -181,7 +182,7 @@ def test_dead_letters_are_replayed_or_discarded_from_the_shell(agency, agent):
     db.query("ALTER TABLE crm_roster ADD CONSTRAINT broken CHECK (false)")
     try:
         sound = envelope(events.snapshot(membership_of(agent, agency)))
-        garbage = runner.Envelope(MEMBERSHIPS, agent.id, b"", b"\xff\x00", {})
+        garbage = Envelope(MEMBERSHIPS, agent.id, b"", b"\xff\x00", {})
         runner.process(enabled()["crm"], [sound, garbage])
     finally:
         db.query("ALTER TABLE crm_roster DROP CONSTRAINT broken")

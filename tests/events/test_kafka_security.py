@@ -47,7 +47,6 @@ def test_sasl_over_tls_is_configured_from_the_environment_and_each_refusal_is_na
     )
     security = {
         "KAFKA_BOOTSTRAP_SERVERS": address,
-        "KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
         "KAFKA_SASL_MECHANISM": "PLAIN",
         "KAFKA_SASL_USERNAME": "pin",
         "KAFKA_SASL_PASSWORD": "$ecret",

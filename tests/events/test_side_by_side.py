@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka.admin import AdminClient
 from django.db import connection, transaction
 
-from consumers import locks, runner, sources
+from consumers import locks, runner
 from consumers.contracts import DealClosed, DealMembersChanged
 from consumers.definition import enabled
 from consumers.messenger.models import ChatMember
@@ -17,6 +17,7 @@ from consumers.rewards.models import Commission
 from consumers.rewards.operations import pay_commission
 from memberships.operations.handover import Handover
 from outbox import db, topics
+from outbox.envelopes import Envelope
 from outbox.models import Message
 from tests.factories import dismiss, hire, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS
@@ -27,7 +28,9 @@ from tests.support.waiting import until
 def applying(name, topic):
     """The newest event of a topic."""
     row = Message.objects.filter(topic=topic).latest("id")
-    message = sources.from_row(topic, row.message_id, row.key, row.payload, db.as_json(row.headers))
+    message = Envelope.from_row(
+        topic, row.message_id, row.key, row.payload, db.as_json(row.headers)
+    )
     return partial(runner.process, enabled()[name], [message])
 
 

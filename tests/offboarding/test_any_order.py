@@ -14,6 +14,7 @@ from consumers.models import DeadLetter
 from memberships.errors import AlreadyInAgency, MembershipNotActive, NotFound, ValidationFailed
 from memberships.operations.handover import Handover
 from outbox import db
+from outbox.envelopes import Envelope
 from outbox.models import Message
 from tests.factories import (
     AgencyFactory,
@@ -140,7 +141,7 @@ def test_every_consumer_reaches_the_same_state(history, chance):
     for step in [("hire", 0, 0), ("hire", 1, 0), ("hire", 0, 1), *history]:
         story.take(*step)
     messages = [
-        runner.Envelope(m.topic, m.message_id, m.key.encode(), m.payload.encode(), m.headers)
+        Envelope(m.topic, m.message_id, m.key.encode(), m.payload.encode(), m.headers)
         for m in Message.objects.order_by("id")
     ]
 

@@ -8,7 +8,8 @@ from consumers.models import AppliedVersion
 from consumers.notifications import delivery
 from consumers.notifications.models import Delivery, Notification
 from memberships import events
-from memberships.operations import accounts, invite, leave, terminate
+from memberships.models import User
+from memberships.operations import invite, leave, terminate
 from pin_identity.local.programs import free_port
 from tests.factories import dismiss, hire, invited, schedule
 from tests.support.api import Api, ok, refused
@@ -54,7 +55,7 @@ def test_each_kind_of_news_has_its_own_text_in_the_readers_language(agency, head
 
 def test_a_termination_goes_out_by_sms_and_email(agency, agent, pipeline, sms, mail):
     pipeline.drain()
-    accounts.change_profile(actor=agent, email="agent@example.com", language="ru")
+    User.objects.filter(id=agent.id).update(email="agent@example.com", language="ru")
     dismiss(agency, agent)
 
     pipeline.drain()

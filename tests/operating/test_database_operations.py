@@ -104,6 +104,9 @@ def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(
         programs.run(
             postgres.bin / "pg_restore", *documented[1].split(), "--dbname", as_owner, dump
         )
+        assert "recover_after_restore" in processes.run("run_timers", DATABASE_URL=as_owner).stderr
+        moved = processes.run("recover_after_restore", "--nothing-lost", DATABASE_URL=as_owner)
+        assert moved.returncode == 0, moved.stderr
         workers = [
             processes.start(*c.split(), DATABASE_URL=fresh.url)
             for c in ("publish_outbox", "consume all")

@@ -120,6 +120,8 @@ def test_a_first_operator_and_agency_without_the_demo(tmp_path):
         return run.stdout
 
     try:
+        with state.private_database(tmp_path / "state"):  # as `dev` makes it
+            manage("migrate")
         manage("createsuperuser", "--no-input", "--phone", "8 999 123-45-67")
         assert "/admin/set-password/" in manage(
             "create_agency", "--name", "Первое", "--head-phone", "89991234568"

@@ -3,10 +3,9 @@
 from decimal import Decimal
 from uuid import uuid4
 
-import psycopg
 import pytest
-from django.core.management import CommandError, call_command
-from django.db import connection, transaction
+from django.core.management import call_command
+from django.db import transaction
 
 from consumers import integrity
 from consumers.contracts import DealClosed
@@ -18,28 +17,16 @@ from memberships.backoffice.components import url
 from memberships.contracts import AccessChanged, MembershipChanged
 from memberships.models import User
 from memberships.operations import erase
-from outbox import db, installation
+from outbox import db
 from outbox.enqueue import enqueue
 from outbox.models import Message
+from outbox.undone import RestoredError
 from tests.backoffice.conftest import signed_in
 from tests.factories import dismiss, hire, open_deal, win_deal
 from tests.support import servers
 from tests.support.api import Api, ok
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, deliver, emitted, last_message_id
-
-
-@pytest.fixture
-def copy(postgres):
-    def copy(source, target):
-        connection.close()
-        with psycopg.connect(
-            postgres.url.removesuffix("pin") + "postgres", autocommit=True
-        ) as admin:
-            admin.execute(f"DROP DATABASE IF EXISTS {target} WITH (FORCE)")
-            admin.execute(f"CREATE DATABASE {target} TEMPLATE {source}")
-        installation.headers.cache_clear()
-
-    return copy
+from tests.support.waiting import until
 
 
 def close(agent, deal, amount):
@@ -82,8 +69,9 @@ def test_a_restore_ends_with_right_money_and_right_access(
     assert [e["Status"] for e in emitted(after=before, key=str(joined.id))] == ["Left"]
     assert User.objects.get(id=erased.id).phone == ""
     close(agent, deal, "100")
-    dismiss(agency, other)
     pipeline.drain()
+    for signed_out in (other, operator):
+        signed_out.refresh_from_db()
     assert (owed(agent), emitted(DealClosed.topic, key=str(deal.id))[0]["Version"]) == (115, 2)
     assert emitted(AccessChanged.topic, key=str(other.id))[-1]["Version"] > used
     check = f"access/check?permission=crm.processes.work&companyId={agency.id}"
@@ -105,8 +93,8 @@ def test_a_consumer_that_meets_an_undone_event_stops_and_names_the_command(kafka
     (pipeline := Pipeline()).publisher.publish()
     copy("backup", "pin")
 
-    with pytest.raises(CommandError, match="recover_after_restore"):
-        pipeline.drain("crm")
+    with pytest.raises(RestoredError, match="recover_after_restore"):
+        until(lambda: pipeline.step(["crm"]), pause=0)
     pipeline.close()
     assert not RosterEntry.objects.exists()
 
@@ -120,6 +108,7 @@ def test_without_kafka_the_feeds_readers_start_again_and_the_consumers_go_on(
     call_command("recover_after_restore", "--no-input")
     hire(agency)
     pipeline.drain()
+    operator.refresh_from_db()
 
     assert Api(operator).get("events", {"after": position}).status_code == 410
     assert RosterEntry.objects.count() == 2

@@ -1,15 +1,20 @@
 import re
 
 import pytest
+import urllib3
 from django.core.management import call_command
 
 from outbox import db
+from pin_identity.kafka_security import security_of
+from pin_identity.local.programs import free_port
 from tests.support.api import Api
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, answers
+from tests.support.waiting import until
 
 PRODUCTION = {
     "DJANGO_SETTINGS_MODULE": "pin_identity.settings",
     "PIN_PUBLIC_URL": "https://identity.example.com",
+    "PIN_TRUSTED_PROXIES": "1",
     "PIN_SMS_URL": "smsc://user:password@{phone}",
     "EMAIL_URL": "smtp+tls://user:password@mail.example.com:587",
 }
@@ -26,6 +31,18 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
     ("change", "named"),
     [
         ({"SECRET_KEY": "", "DATABASE_URL": ""}, "SECRET_KEY, DATABASE_URL"),
+        ({"SECRET_KEY": "x"}, "at least 50"),
+        ({"SECRET_KEY": "x" * 60}, "random characters"),
+        ({"PIN_SMS_URL": "log"}, "sign-in codes"),
+        ({"PIN_TRUSTED_PROXIES": ""}, "PIN_TRUSTED_PROXIES"),
+        (
+            {
+                "KAFKA_BOOTSTRAP_SERVERS": "127.0.0.1:1",
+                "KAFKA_SECURITY_PROTOCOL": "PLAINTEXT",
+                "KAFKA_SASL_PASSWORD": "x",
+            },
+            "would ignore the KAFKA_SASL_",
+        ),
         ({"PIN_CONSUMERS": "rewards"}, "PIN_EXECUTOR_GUARD"),
         ({"PIN_CONSUMERS": "crm,billing"}, "billing"),
     ],
@@ -68,3 +85,41 @@ def test_the_deploy_check_names_a_locale_that_cannot_index_cyrillic(processes, p
     plain = postgres.url.removesuffix("pin") + "plain"
     assert "pin.W004" in processes.run("check", "--deploy", **PRODUCTION, DATABASE_URL=plain).stderr
     db.query("DROP DATABASE plain WITH (FORCE)")
+
+
+@pytest.mark.parametrize(
+    ("given", "protocol"),
+    [
+        ([], "PLAINTEXT"),
+        (["ssl.ca.location"], "SSL"),
+        (["sasl.password"], "SASL_SSL"),
+        (["ssl.ca.location", "sasl.password"], "SASL_SSL"),
+    ],
+)
+def test_kafkas_protocol_follows_from_what_is_given(given, protocol):
+    assert security_of(dict.fromkeys(given, "x"))["security.protocol"] == protocol
+
+
+def test_https_binds_this_host_only(processes):
+    web = processes.start("serve", "--bind", at := f"127.0.0.1:{free_port()}", **PRODUCTION)
+    until(lambda: answers(f"http://{at}/healthz") or web.poll() is not None)
+    page = urllib3.request("GET", f"http://{at}/me/", headers={"X-Forwarded-Proto": "https"})
+    assert page.headers["Strict-Transport-Security"] == "max-age=31536000"
+
+
+@pytest.mark.parametrize(
+    ("others", "told"),
+    [(PRODUCTION, "is set"), ({"SECRET_KEY": "", "PIN_PUBLIC_URL": ""}, "`dev`")],
+)
+def test_a_forgotten_database_url_makes_no_private_database(processes, tmp_path, others, told):
+    state = tmp_path / "state"
+    run = processes.run("consume", "all", **others, DATABASE_URL="", PIN_STATE_DIR=str(state))
+    assert (run.returncode, told in run.stderr, state.exists()) == (1, True, False)
+
+
+def test_an_operator_needs_a_second_factor_unless_a_setting_says_otherwise(processes, operator):
+    ask = (
+        "from memberships.access import Caller; print(Caller(None, is_superuser=True).is_operator)"
+    )
+    answer = processes.run("shell", "-v", "0", "-c", ask, PIN_OPERATOR_SECOND_FACTOR=None)
+    assert answer.stdout == "False\n"

@@ -2,7 +2,6 @@ import base64
 import re
 import time
 
-import pytest
 from django.test import Client
 from django_otp.oath import TOTP
 
@@ -117,11 +116,3 @@ def test_a_reset_is_audited_and_told(head, operator, pipeline, sms):
         Api(token=ok(sign_in(head))["access"]).results("me/notifications")[0]["kind"]
         == "second_factor_reset"
     )
-
-
-@pytest.mark.parametrize(("keeps_old", "status"), [(True, 200), (False, 401)])
-def test_a_fallback_key_keeps_it_readable(head, settings, keeps_old, status):
-    code, _ = enrolled(head)
-    settings.SECRET_KEY_FALLBACKS = [settings.SECRET_KEY] * keeps_old
-    settings.SECRET_KEY = "n" * 50
-    assert sign_in(head, otp=code).status_code == status

@@ -61,14 +61,6 @@ def test_a_running_process_stops_trusting_a_withdrawn_key(agent, monkeypatch):
     assert api.get("me").status_code == 401
 
 
-def test_a_changed_secret_key_makes_a_new_signing_key(agent, settings):
-    old = Api(agent).token
-    settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "n" * 50, [settings.SECRET_KEY]
-    new = Api(agent)
-    assert jwt.get_unverified_header(old) != jwt.get_unverified_header(new.token)
-    ok(new.get("me"))
-
-
 @pytest.mark.parametrize(
     ("claim", "seconds", "status"), [("iat", 30, 200), ("exp", -30, 200), ("exp", -90, 401)]
 )

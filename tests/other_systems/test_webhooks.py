@@ -20,16 +20,8 @@ from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, dismiss, hire, office_manager, pause, resume
 from tests.support.api import Api, ok
 from tests.support.forms import Tab
-from tests.support.gateway import Gateway
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.waiting import until
-
-
-@pytest.fixture
-def program(settings):
-    settings.PIN_WEBHOOK_PRIVATE_HOSTS = ["127.0.0.1"]
-    with Gateway() as listening:
-        yield listening
 
 
 def hook(agency, program, path="/", maker=None):

@@ -24,6 +24,7 @@ from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.rate_limits import Client as Visitor
 from memberships.backoffice.importing.draft import Draft
 from memberships.models import (
+    AskedMove,
     ConfirmationCode,
     Counter,
     FormOutcome,
@@ -35,7 +36,8 @@ from memberships.operations import accounts, imports, join, leave, links, manage
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from outbox import db
-from outbox.models import Heartbeat, Horizon, StalledKey
+from outbox.envelopes import Envelope
+from outbox.models import Gap, Heartbeat, Horizon, StalledKey
 from pin_identity.local import programs
 from tests import factories as make
 from tests.backoffice.conftest import signed_in
@@ -100,7 +102,7 @@ def _fill():
     commission = {"actor": head, "company_id": agency.id, "commission_id": won.id}
     rewards.adjust_commission(**commission, amount=Decimal("10.50"), note="Опечатка")
     rewards.pay_commission(**commission)
-    runner.process(enabled()["crm"], [runner.Envelope(MEMBERSHIPS, uuid4(), b"", b"{", {})])
+    runner.process(enabled()["crm"], [Envelope(MEMBERSHIPS, uuid4(), b"", b"{", {})])
 
     service = credentials.issue_credential(name="crm")
     sessions = {user: _session(user) for user in (head, operator)}
@@ -201,6 +203,9 @@ def _fill_the_rest(operator):
     Counter.objects.create(name="conflicts", value=1)
     Heartbeat.objects.create(worker="publisher", at=now)
     Horizon.objects.create(id=1, position=0)
+    Gap.objects.create(after=0, until=1)
+    ids = ("company_id", "from_user_id", "to_user_id", "process_id")
+    AskedMove.objects.create(**{name: uuid4() for name in ids})
     StalledKey.objects.create(topic=MEMBERSHIPS, key="x", attempts=1, retry_at=now, error="Timeout")
     AccessFailureLog.objects.create(username=operator.phone)
     AccessAttemptExpiration.objects.create(

@@ -1,8 +1,14 @@
 import json
 from uuid import uuid4
 
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from django.conf import settings
 
 from consumers import progress, runner
@@ -10,8 +16,9 @@ from consumers.definition import enabled
 from consumers.notifications.delivery import deliver_next
 from consumers.sources import DatabaseSource, KafkaSource
 from memberships.contracts import MembershipChanged
-from outbox import db
+from outbox import db, installation
 from outbox.contract import contracts
+from outbox.envelopes import Envelope
 from outbox.models import Message
 from outbox.publisher import Publisher
 from outbox.topics import PARTITIONS, create_topics
@@ -64,7 +71,7 @@ def last_message_id():
 
 def envelope(event, **headers):
     value = db.as_json(event).encode()
-    return runner.Envelope(event.topic, uuid4(), event.key.encode(), value, headers)
+    return Envelope(event.topic, uuid4(), event.key.encode(), value, headers)
 
 
 def deliver(*events):
@@ -74,8 +81,8 @@ def deliver(*events):
         runner.process(consumer, [m for m in batch if m.topic in consumer.topics])
 
 
-def empty_topics():
-    create_topics()
+def drop_records():
+    """As Kafka's retention does."""
     admin = AdminClient(settings.KAFKA)
 
     def emptied():
@@ -83,6 +90,29 @@ def empty_topics():
         return not any([each.exception() for each in admin.delete_records(ends).values()])  # noqa: C419
 
     until(emptied)
+
+
+def empty_topics():
+    create_topics()
+    drop_records()
+    start_groups()
+
+
+def start_groups():
+    """New ones, at the oldest record. Else each would find some dropped, and read the outbox."""
+    settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
+    admin = AdminClient(settings.KAFKA)
+    ends = {
+        TopicPartition(t, n): OffsetSpec.earliest() for t in contracts() for n in range(PARTITIONS)
+    }
+    read = [
+        TopicPartition(place.topic, place.partition, found.result().offset)
+        for place, found in admin.list_offsets(ends).items()
+    ]
+    for name in enabled():
+        group = ConsumerGroupTopicPartitions(installation.group(name), read)
+        for outcome in admin.alter_consumer_group_offsets([group]).values():
+            outcome.result()
 
 
 def read_topics(address, *topics):

@@ -61,7 +61,8 @@ class Processes:
         return process
 
     def run(self, *arguments, typed="", **settings):
-        environment = self._environment() | settings
+        """A setting that is None is left unset."""
+        environment = {k: v for k, v in (self._environment() | settings).items() if v is not None}
         options = {"env": environment, "cwd": ROOT, "input": typed, "text": True}
         return subprocess.run([*MANAGE, *arguments], capture_output=True, **options)
 

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
 
+from memberships import sealing
 from outbox import db, installation
+from outbox.models import Life
+from pin_identity import gate
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres
+
+KEY = settings.SECRET_KEY
 
 
 @contextmanager
@@ -46,6 +52,7 @@ def connect_django(server):
     call_command("migrate", verbosity=0)
     installation.headers.cache_clear()
     installation.headers()
+    gate.check()
 
 
 # Deleting is far quicker than truncating, but it leaves dead rows and the planner's statistics,
@@ -67,6 +74,8 @@ def empty_database():
             )
         else:
             db.query(";".join(f"DELETE FROM {table}" for table in tables))
+        installation.adopt_database()
+        Life.objects.update(secret_key=sealing.fingerprint(KEY), recovered_at=None)
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from memberships.spreadsheets.writing import Cell, write
 
 LIST = "commissions"
 _SHOWN_FOR_AGENT = 20
+_SHOWN_AFTER_RESTORE = 200
 _TONES: dict[str, str] = {CommissionStatus.ACCRUED: "warn", CommissionStatus.PAID: "good"}
 
 
@@ -187,4 +188,22 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
         ],
         empty=_("No deal has been won yet."),
         footer=footer if rows else "",
+    )
+
+
+@receiver(hooks.restore_panels)
+def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
+    unpaid = queries.with_balance(queries.commissions(request.rights)).filter(balance__gt=0)
+    rows: list[Any] = list(unpaid.order_by("-closed_at")[:_SHOWN_AFTER_RESTORE])
+    queries.add_names(rows)
+    more = [
+        _("Only the first %d are shown.") % _SHOWN_AFTER_RESTORE,
+        Link(_("All commissions"), url(LIST, request.agency.id)),
+    ]
+    yield Panel(
+        _("Unpaid commissions"),
+        [_("Closed"), _("Deal"), _("Agent"), _("Balance")],
+        [[day(r.closed_at), r.deal_title, r.agent_name, money(r.outstanding)] for r in rows],
+        empty=_("None."),
+        footer=more if len(rows) == _SHOWN_AFTER_RESTORE else "",
     )

@@ -19,6 +19,7 @@ from memberships.access import MANAGE_USERS
 from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage, TickedPage
+from memberships.errors import RestoreUnconfirmed
 from memberships.pages.formats import NOTHING, moment, money
 
 
@@ -97,6 +98,8 @@ class Pay(_CommissionPage):
     form_class = PaymentForm
 
     def obstacle(self) -> Any:
+        if self.request.agency.restored_to:
+            return RestoreUnconfirmed.title
         is_paid = self.commission.status == CommissionStatus.PAID
         return _("Nothing is left to pay.") if is_paid else super().obstacle()
 
@@ -206,6 +209,8 @@ class PayMany(TickedPage):
         return [each for each in self.ticked if each.status == CommissionStatus.ACCRUED]
 
     def obstacle(self) -> Any:
+        if self.request.agency.restored_to:
+            return RestoreUnconfirmed.title
         return None if self.due else _("Nothing is left to pay.")
 
     def facts(self) -> dict[Any, object]:

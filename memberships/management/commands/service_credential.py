@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships.auth.credentials import issue_credential, revoke_credential
+from memberships.auth.credentials import issue_credential, resume_credential, revoke_credential
 from memberships.errors import Refusal
 from memberships.models import ServiceCredential
 
@@ -12,7 +12,7 @@ class Command(BaseCommand):
     help = "Manage platform keys: for the events feed, look-ups and metrics, or to write."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("action", choices=["issue", "revoke", "list"])
+        parser.add_argument("action", choices=["issue", "revoke", "resume", "list"])
         parser.add_argument("name", nargs="?", default="", help="the service that holds it")
         parser.add_argument("--write", action="store_true", help="give it an operator's API rights")
 
@@ -26,13 +26,16 @@ class Command(BaseCommand):
                 )
                 rights = "writes" if credential.actor_id else "reads"
                 issued = f"issued {credential.created_at:%Y-%m-%d}"
-                self.stdout.write("\t".join([credential.name, issued, rights, used]))
+                stopped = ["stopped by a restore"] if credential.is_stopped else []
+                self.stdout.write("\t".join([credential.name, issued, rights, used, *stopped]))
             return
         if not 0 < len(name) <= 100:
             raise CommandError("Name the credential, in at most 100 characters.")
         try:
             if action == "issue":
                 self.stdout.write(issue_credential(name=name, can_write=options["write"]))
+            elif action == "resume":
+                resume_credential(name=name)
             else:
                 revoke_credential(name=name)
         except Refusal as refusal:

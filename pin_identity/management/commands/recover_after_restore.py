@@ -5,38 +5,79 @@ from confluent_kafka import KafkaException
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
+from consumers.webhooks import operations as webhooks
+from memberships.auth import credentials
 from outbox import db
-from outbox.refusals import explain
 from pin_identity import recovery
+from pin_identity.management.asking import confirms
 
 
 class Command(BaseCommand):
-    help = "Run it on a restored database, before any process starts."
+    help = "Run it on a database that has been restored or moved. No process works until then."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--no-input", "--noinput", action="store_true", help="do not ask")
+        parser.add_argument(
+            "--no-input",
+            "--noinput",
+            action="store_true",
+            help="do not ask, and leave the platform's keys and webhooks stopped",
+        )
+        parser.add_argument(
+            "--nothing-lost",
+            action="store_true",
+            help="after a planned move, for which every process was stopped before the dump",
+        )
 
-    def handle(self, *, no_input: bool, **options: Any) -> None:
+    def handle(self, *, no_input: bool, nothing_lost: bool, **options: Any) -> None:
         try:
-            undone = recovery.undone_events()
+            loss = recovery.assess()
         except KafkaException as error:
-            cause = explain(error.args[0]) or error.args[0].str()
+            cause = error.args[0].str()
             raise CommandError(f"Kafka cannot be read, so nothing was changed: {cause}") from error
+        if nothing_lost:
+            self._accept_move(loss)
+            return
+        self._list(loss)
+        question = "Are all the processes stopped? Everyone will be signed out."
+        if not (no_input or confirms(question)):
+            raise CommandError("Not confirmed, so nothing was changed. --no-input does not ask.")
+        outcome = recovery.recover(loss)
+        self.stdout.write(f"States to be republished: {outcome.republished}.")
+        for company in outcome.headless:
+            self.stdout.write(f"{company} ({company.id}) has no working head. Appoint one.")
+        self._ask_about_the_platforms_own(no_input)
+        if loss.events:
+            self.stdout.write("What took access away is done again. The rest above is only listed.")
+        self.stdout.write("Start the processes. Each agency's heads are asked to confirm its data.")
+
+    def _accept_move(self, loss: recovery.Loss) -> None:
+        if loss.events:
+            raise CommandError(
+                f"Kafka has events that this database lacks ({len(loss.events)}), so something "
+                "was lost. Run the command without --nothing-lost."
+            )
+        recovery.accept_move()
+        self.stdout.write("The move is recorded. Start the processes.")
+
+    def _list(self, loss: recovery.Loss) -> None:
         if settings.KAFKA:
-            self.stdout.write(f"Changes that Kafka knows and the backup does not: {len(undone)}.")
+            count = len(loss.events)
+            self.stdout.write(f"Changes that Kafka knows and the backup does not: {count}.")
         else:
             self.stdout.write("There is no Kafka, so what the restore undid cannot be listed.")
-        for event in sorted(undone, key=recovery.urgency):
+        for event in sorted(loss.events, key=recovery.urgency):
             self.stdout.write(f"{type(event).__name__} {db.as_json(event)}")
-        if not (no_input or _confirmed()):
-            raise CommandError("Not confirmed, so nothing was changed. --no-input does not ask.")
-        self.stdout.write(f"States to be republished: {recovery.recover(undone)}.")
-        self.stdout.write("Start the processes, and make the changes above again.")
+        self.stdout.write(f"The backup's moment is {loss.moment:%Y-%m-%d %H:%M:%S} UTC.")
 
-
-def _confirmed() -> bool:
-    try:
-        answer = input("Are all the processes stopped? The feed's readers must start anew. [y/N] ")
-    except EOFError:
-        return False
-    return answer.strip().lower() in ("y", "yes")
+    def _ask_about_the_platforms_own(self, no_input: bool) -> None:
+        """One may have been revoked or deleted since the backup, and no event says so."""
+        for name in credentials.stopped_credentials().values_list("name", flat=True):
+            if not no_input and confirms(f"Should the platform key {name!r} still work?"):
+                credentials.resume_credential(name=name)
+            else:
+                self.stdout.write(f"The key {name!r} is stopped; see `service_credential resume`.")
+        for endpoint in webhooks.stopped_of_platform():
+            if not no_input and confirms(f"Should the webhook to {endpoint} still be called?"):
+                webhooks.resume(endpoint_id=endpoint.id)
+            else:
+                self.stdout.write(f"The webhook to {endpoint} is stopped; its page switches it on.")

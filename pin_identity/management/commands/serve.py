@@ -3,11 +3,9 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
-from django.db import connection
+from django.core.servers.basehttp import get_internal_wsgi_application
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-
-from pin_identity.wsgi import application
 
 
 class _WithoutAccessLog(Logger):
@@ -40,6 +38,8 @@ class Command(BaseCommand):
             "logger_class": _WithoutAccessLog,
         }
 
+        application = get_internal_wsgi_application()
+
         class Server(BaseApplication):
             def load_config(self) -> None:
                 for name, value in config.items():
@@ -48,5 +48,4 @@ class Command(BaseCommand):
             def load(self) -> Any:
                 return application
 
-        connection.close()  # The workers must not inherit it.
         Server().run()

@@ -1,0 +1,82 @@
+"""An e-mail address that a person types gets no news until the link sent to it is followed."""
+
+import logging
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.core import signing
+from django.core.mail import send_mail
+from django.db.models.functions import Now
+from django.urls import reverse
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.auth import rate_limits
+from memberships.errors import NotFound, TooManyRequests
+from memberships.models import EmailLinkRequest, User
+from memberships.operations.atomic import operation
+from outbox import db
+
+logger = logging.getLogger(__name__)
+
+LINK_LIFETIME = timedelta(days=3)
+RETRY_AFTER = timedelta(minutes=15)
+
+
+def send_requested_link() -> int:
+    """A timer. One that is over its limit, or that the mail server refuses, is tried later."""
+    due = EmailLinkRequest.objects.filter(attempt_at__lte=Now(), expires_at__gt=Now())
+    if not settings.EMAIL_URL or not (asked := due.select_related("user").first()):
+        return 0
+    if due.filter(pk=asked.pk).update(attempt_at=Now() + RETRY_AFTER):  # Else another has it.
+        try:
+            rate_limits.count(rate_limits.EMAIL_LINKS_PER_USER, str(asked.pk))
+            _send(asked.user)
+        except (OSError, TooManyRequests) as error:  # Its text may quote the address.
+            logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
+        else:
+            EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
+    return 1
+
+
+def owner(user_id: UUID, token: str) -> User:
+    """A link is bound to the address that it was sent to, and dies when that is changed."""
+    user = User.objects.filter(id=user_id).exclude(email="").first()
+    try:
+        if user:
+            _signer(user).unsign(token, max_age=LINK_LIFETIME)
+            return user
+    except signing.BadSignature:
+        pass
+    raise NotFound(_("This link is out of date. Save your address again to get a new one."))
+
+
+@operation()
+def confirm(*, user_id: UUID, token: str) -> None:
+    access.lock_users(user_id)
+    if not (user := owner(user_id, token)).email_confirmed:
+        user.email_confirmed = True
+        user.save(update_fields=["email_confirmed"])
+        audit.write(
+            audit.entry(
+                audit.Action.EMAIL_CONFIRMED, at=db.now(), actor_id=user.id, subject_id=user.id
+            )
+        )
+
+
+def _signer(user: User) -> signing.TimestampSigner:
+    return signing.TimestampSigner(salt=f"e-mail {user.id} {user.email}", fallback_keys=[], sep=".")
+
+
+def _send(user: User) -> None:
+    """It names nobody, since the address may be a stranger's."""
+    if user.email and not user.email_confirmed:
+        path = reverse("me:confirm_email", args=[user.id, _signer(user).sign("e")])
+        with translation.override(user.language):
+            text = _(
+                "This address was given for notifications from PIN. If you did not give it, ignore "
+                "this message. If you did, confirm it here: %(link)s"
+            ) % {"link": settings.PIN_PUBLIC_URL + path}
+            send_mail(_("Confirm your e-mail address"), text, None, [user.email])

@@ -1,0 +1,199 @@
+"""After a restore, whatever took access away since the backup is done again.
+
+Each aggregate's latest undone event decides. Nobody is asked and nothing is refused: an agency may
+even be left with no head, which is safer than leaving it a dismissed one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
+
+from memberships import access, audit
+from memberships.contracts import (
+    AccessChanged,
+    CompanyChanged,
+    InvitationChanged,
+    MembershipChanged,
+    PauseChanged,
+    TerminationChanged,
+    UserChanged,
+)
+from memberships.events import (
+    Fact,
+    PauseChangedEvent,
+    TerminationChangedEvent,
+    company_changed,
+    record,
+)
+from memberships.models import Company, Invitation, Membership, Pause, ScheduledTermination
+from memberships.operations.handover import NO_HANDOVER
+from memberships.operations.invite import close_invitation
+from memberships.operations.pause import end_pause
+from memberships.operations.standing import Standing
+from memberships.operations.transitions import close_termination, drop_manager, end_membership
+from memberships.queries import pending_termination
+from memberships.vocabulary import (
+    MANAGER_ROLES,
+    CompanyStatus,
+    InvitationStatus,
+    LeaveReason,
+    MembershipStatus,
+    PauseStatus,
+    Role,
+    ScheduleStatus,
+    UserStatus,
+)
+from outbox.contract import Event
+
+E = TypeVar("E", bound=Event)
+M = TypeVar("M", bound=Model)
+
+_ABOUT_A_PERSON = (AccessChanged, MembershipChanged, PauseChanged, TerminationChanged, UserChanged)
+
+
+def redo_losses(undone: Sequence[Event], at: datetime) -> None:
+    """`undone` is oldest first. What is told goes as a backfill, since people have heard it."""
+    by_person: dict[UUID, list[Event]] = defaultdict(list)
+    for event in undone:
+        if isinstance(event, _ABOUT_A_PERSON):
+            by_person[UUID(event.key)].append(event)
+    for user_id, user in access.lock_users(*by_person).items():
+        record(*_redo_for(Standing.of(user), by_person[user_id], at), at=at, backfill=True)
+    for suspended in _latest(undone, CompanyChanged):
+        record(*_suspend(suspended, at), at=at, backfill=True)
+    for closed in _latest(undone, InvitationChanged):
+        record(*_revoke(closed, at), at=at, backfill=True)
+
+
+def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]:
+    """One save tells the outcome, so that no reader sees a right come back on the way to it."""
+    user, facts = person.user, list[Fact]()
+    for pause in _latest(undone, PauseChanged):
+        facts += _pause(person, pause, at)
+    for termination in _latest(undone, TerminationChanged):
+        facts += _schedule(termination, at)
+    for membership in _latest(undone, MembershipChanged):
+        facts += _end(person, membership)
+    rights = [e for e in undone if isinstance(e, AccessChanged) and e.version > user.access_version]
+    facts += _remove_manager(person, rights, at)
+    for state in _latest(undone, UserChanged):
+        if state.version > user.version and state.status != UserStatus.ACTIVE and user.is_active:
+            user.status = UserStatus.BLOCKED
+            facts.append(
+                audit.entry(audit.Action.BLOCKED, at=at, actor_id=None, subject_id=user.id)
+            )
+    if not facts:
+        return []
+    user.version = max([user.version, *(e.version for e in _latest(undone, UserChanged))])
+    user.access_version = max([user.access_version, *(e.version for e in rights)])
+    return [*facts, *person.save(at)]
+
+
+def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]:
+    """One that an exit ended is made too, since it bars the way back without an invitation."""
+    lasts = told.status == PauseStatus.PAUSED and not (told.until and told.until <= at)
+    if told.company_id not in person.companies:
+        return
+    if not (lasts or told.status == PauseStatus.ENDED_BY_EXIT):
+        return
+    if not (stored := Pause.objects.filter(id=told.pause_id)).exists():
+        yield from end_pause(person.user.id, told.company_id, PauseStatus.RESUMED, None, told.since)
+        pause = Pause(id=told.pause_id, user=person.user, company_id=told.company_id)
+    elif not (pause := _behind(stored.filter(status=PauseStatus.PAUSED), told)):  # type: ignore[assignment]
+        return
+    pause.status, pause.since, pause.until = PauseStatus.PAUSED, told.since, told.until
+    pause.version = told.version + 1
+    pause.save()
+    yield PauseChangedEvent(pause, None)
+
+
+def _schedule(told: TerminationChanged, at: datetime) -> Iterator[Fact]:
+    """Its successor is not known, so if there is live work the managers are asked for one."""
+    membership = Membership.objects.filter(id=told.membership_id, left_at=None).first()
+    is_known = ScheduledTermination.objects.filter(id=told.termination_id).exists()
+    if membership is None or is_known or told.status not in ("Scheduled", "Blocked"):
+        return
+    if replaced := pending_termination(membership):
+        yield close_termination(replaced, "Cancelled", None)
+    termination = ScheduledTermination.objects.create(
+        id=told.termination_id,
+        membership=membership,
+        status=ScheduleStatus.PENDING,
+        effective_at=told.effective_at,
+        attempt_at=told.effective_at,
+        handover=NO_HANDOVER.as_stored(),
+        created_at=at,
+        version=told.version + 1,
+    )
+    yield TerminationChangedEvent(termination, "Scheduled", None)
+
+
+def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
+    """It ends at the moment that it did. The bundled CRM then gives the live work to a head."""
+    active = Membership.objects.filter(id=told.membership_id, status=MembershipStatus.ACTIVE)
+    if told.ends_at is None or (membership := _behind(active, told)) is None:
+        return
+    termination = pending_termination(membership)
+    if termination and termination.effective_at < told.ends_at:
+        yield close_termination(termination, "Cancelled", None)  # or it would have ended sooner
+    reason = LeaveReason(told.reason or LeaveReason.EXCLUDED)
+    actor_id = person.user.id if reason == LeaveReason.SELF_LEAVE else None
+    yield from end_membership(person, membership, reason=reason, actor_id=actor_id, at=told.ends_at)
+
+
+def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:
+    """An event says nothing of the roles that it withholds, so an earlier one speaks for those."""
+    for company_id in sorted(person.companies):
+        telling = [event for event in rights if company_id not in event.withheld_in]
+        if not telling or (held := person.manager_role(company_id)) is None:
+            continue
+        latest = max(telling, key=lambda event: event.version)
+        kept = {each.role for each in latest.roles if each.company_id == company_id}
+        if held in kept or Role.HEAD in kept:
+            continue
+        person.set_manager_role(company_id, next((r for r in MANAGER_ROLES if r in kept), None))
+        if company_id not in person.companies:
+            yield from drop_manager(person, company_id, None, at)
+        yield audit.entry(
+            audit.Action.REMOVED,
+            at=at,
+            actor_id=None,
+            subject_id=person.user.id,
+            company_id=company_id,
+            role=held,
+        )
+
+
+def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:
+    active = Company.objects.filter(id=told.company_id, status=CompanyStatus.ACTIVE)
+    if told.status != CompanyStatus.ACTIVE and (company := _behind(active, told)):
+        company.status, company.updated_at = CompanyStatus.SUSPENDED, at
+        yield company_changed(company)
+        company.save()
+        yield audit.entry(audit.Action.SUSPENDED, at=at, actor_id=None, company_id=company.id)
+
+
+def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:
+    """Even one that was accepted, since whoever joined by it may have been dismissed since."""
+    pending = Invitation.objects.filter(id=told.invitation_id, status=InvitationStatus.PENDING)
+    if told.status != InvitationStatus.PENDING and (invitation := _behind(pending, told)):
+        yield close_invitation(invitation, InvitationStatus.REVOKED, None, at)
+
+
+def _behind(stored: QuerySet[M], told: Event) -> M | None:
+    """The row, if the event is later than it, raised to the event's version."""
+    is_behind = stored.filter(version__lt=told.version).update(version=told.version)
+    return stored.get() if is_behind else None
+
+
+def _latest(undone: Sequence[Event], kind: type[E]) -> list[E]:
+    """Of each aggregate, oldest aggregate first."""
+    found: dict[UUID, E] = {}
+    for event in (each for each in undone if isinstance(each, kind)):
+        if event.version >= found.get(event.aggregate_id, event).version:
+            found[event.aggregate_id] = event
+    return list(found.values())

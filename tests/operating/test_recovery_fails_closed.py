@@ -1,0 +1,192 @@
+"""A restore opens no door: what closed one is done again, and what is not known is asked."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+
+from consumers import integrity
+from consumers.crm.models import Process
+from consumers.crm.queries import executors
+from consumers.webhooks import operations as webhooks
+from consumers.webhooks.models import Endpoint
+from memberships import access
+from memberships.auth import agency_keys, credentials, tokens
+from memberships.backoffice.components import url
+from memberships.contracts import AccessChanged
+from memberships.models import Company, Invitation, ScheduledTermination
+from memberships.operations import accounts, companies, invite, leave, managers
+from memberships.operations.handover import Handover
+from outbox import db
+from pin_identity.timers import run_due
+from tests.backoffice.conftest import signed_in
+from tests.factories import (
+    AgencyFactory,
+    UserFactory,
+    dismiss,
+    hire,
+    invited,
+    membership_of,
+    office_manager,
+    open_deal,
+    pause,
+    promote,
+    resume,
+    schedule,
+    win_deal,
+)
+from tests.other_systems.test_webhooks import heard, hook, send_all
+from tests.support.api import Api, ok, refused
+from tests.support.forms import Tab
+from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id
+
+
+def recover():
+    call_command("recover_after_restore", "--no-input")
+
+
+def anew(user):
+    user.refresh_from_db()
+    return user
+
+
+def roles_in(agency):
+    return set(access.live_roles().filter(company=agency).values_list("user", "role"))
+
+
+def test_what_took_access_away_is_done_again(
+    kafka, pipeline, copy, agency, head, operator, sms, capsys
+):
+    dismissed, left, paused, blocked, due, demoted, resumed, unpaused = [
+        hire(agency) for _ in range(8)
+    ]
+    removed, other_agency = office_manager(agency), AgencyFactory()
+    promote(agency, demoted), pause(agency, unpaused)
+    deal, offer = open_deal(agency, dismissed), invited(agency, UserFactory().phone)
+    pipeline.deliver()
+    copy("pin", "backup")
+    ended = dismiss(agency, dismissed, handover=Handover(due.id))
+    leave.leave_agency(actor=left)
+    pause(agency, paused, until=db.now() + timedelta(days=2))
+    accounts.block_user(actor=operator, user_id=blocked.id)
+    schedule(agency, due, handover=Handover(head.id))
+    promote(agency, demoted, "agency_admin")
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=removed.id)
+    pause(agency, resumed), resume(agency, resumed), resume(agency, unpaused)
+    invite.revoke_invitation(actor=head, company_id=agency.id, invitation_id=offer.id)
+    companies.suspend_company(actor=operator, company_id=other_agency.id)
+    hire(agency)
+    pipeline.deliver()
+    used = emitted(AccessChanged.topic, key=str(dismissed.id))[-1]["Version"]
+    copy("backup", "pin")
+    before, texts = last_message_id(), len(sms.to(dismissed.phone))
+
+    recover()
+
+    assert roles_in(agency) == {
+        (head.id, "agency_head"),
+        (due.id, "agent"),
+        (demoted.id, "agent"),
+        (demoted.id, "agency_admin"),
+        (resumed.id, "agent"),
+    }
+    redone = membership_of(dismissed, agency)
+    assert (redone.left_at, redone.leave_reason) == (ended.left_at, "ExcludedByAgency")
+    assert membership_of(left, agency).leave_reason == "SelfLeave"
+    assert ScheduledTermination.objects.get(status="Pending").membership.agent_user == due
+    assert Invitation.objects.get(id=offer.id).status == "Revoked"
+    assert Company.objects.get(id=other_agency.id).status == "Suspended"
+    assert executors().get(process=deal.id).agent_user_id == head.id
+    assert Process.objects.get(id=deal.id).needs_reassignment
+    [told] = emitted(AccessChanged.topic, after=before, key=str(dismissed.id))
+    assert (told["Version"], [r["CompanyId"] for r in told["Roles"]]) == (used + 1, [None])
+    pipeline.deliver()
+    assert (len(sms.to(dismissed.phone)), any(integrity.check())) == (texts, False)
+    assert (
+        "The platform has scheduled"
+        in signed_in(anew(head)).get(url("agent", agency.id, due.id)).text
+    )
+
+    call_command("recover_after_restore", "--nothing-lost")  # All that was undone is dealt with.
+
+
+def test_a_removed_head_is_removed_again_though_none_is_left(
+    kafka, pipeline, copy, agency, head, agent, capsys
+):
+    copy("pin", "backup")
+    promote(agency, agent)
+    managers.remove_manager(actor=agent, company_id=agency.id, user_id=head.id)
+    pipeline.publisher.publish()
+    copy("backup", "pin")
+
+    recover()
+
+    assert roles_in(agency) == {(agent.id, "agent")}
+    assert f"({agency.id}) has no working head" in capsys.readouterr().out
+
+
+def test_every_sign_in_ends(copy, head):
+    pair, browser = tokens.issue(head), signed_in(head)
+    copy("pin", "backup"), copy("backup", "pin")
+
+    recover()
+
+    assert Api(token=pair["access"]).get("me").status_code == 401
+    assert Api().post("auth/token/refresh", {"refresh": pair["refresh"]}).status_code == 401
+    assert browser.get(url("account")).url.startswith(url("login"))
+
+
+def test_keys_webhooks_and_payments_wait_for_a_head(
+    pipeline,
+    agency,
+    head,
+    agent,
+    program,
+    sms,
+):
+    deal, admin = win_deal(agency, agent, title="Flat 99"), office_manager(agency)
+    secret = agency_keys.issue(actor=head, company_id=agency.id, name="1C", can_write=True)[1]
+    hook(agency, program), pipeline.deliver()
+    team, pay = f"companies/{agency.id}/agents", f"companies/{agency.id}/commissions/{deal.id}/pay"
+
+    recover()
+    newcomer = hire(agency)
+    run_due(), send_all(pipeline), pipeline.deliver()
+
+    assert (Api(token=secret).get(team).status_code, heard(program)) == (401, [])
+    assert refused(Api(anew(head)).post(pay)) == (409, "IDENTITY_RESTORE_UNCONFIRMED")
+    [notice] = sms.to(head.phone)
+    assert f"The data of {agency.name} was restored to how it stood on" in notice
+    page = url("confirm_restore", agency.id)
+    assert page in signed_in(head).get(url("home", agency.id)).text
+    assert signed_in(anew(admin)).post(page).status_code == 403
+    tab = Tab(signed_in(head), page)
+    for shown in (agent.full_name, admin.full_name, "1C", program.address, "Flat 99"):
+        assert shown in tab.text
+
+    assert "Confirmed." in tab.press()
+    run_due(), send_all(pipeline)
+
+    ok(Api(token=secret).get(team)), ok(Api(head).post(pay))
+    assert heard(program) == [(str(newcomer.id), "Active")]
+
+
+@pytest.mark.parametrize(
+    ("answers", "works"), [(None, False), (["y", "n", "n"], False), (["y", "y", "y"], True)]
+)
+def test_the_operator_is_asked_about_the_platforms_own(operator, monkeypatch, answers, works):
+    key = Api(token=credentials.issue_credential(name="crm"))
+    webhooks.add(actor=operator, company_id=None, url="http://127.0.0.1:1/", wanted=[MEMBERSHIPS])
+    typed = iter(answers or [])
+    monkeypatch.setattr("builtins.input", lambda question: next(typed))
+
+    call_command("recover_after_restore", no_input=answers is None)
+    run_due()
+
+    assert (key.get("events").status_code == 200, Endpoint.objects.get().works) == (works, works)
+    if not works:
+        call_command("service_credential", "resume", "crm")
+        Tab(
+            signed_in(anew(operator)), url("platform_switch_on_webhook", Endpoint.objects.get().id)
+        ).press()
+        assert (key.get("events").status_code, Endpoint.objects.get().works) == (200, True)
