@@ -19,7 +19,7 @@ django.setup()
 from benchmarks import chart, common, rounds  # noqa: E402
 from tests.support import stack  # noqa: E402
 
-ratios = dict.fromkeys([*chart.TARGETS, "granian_check_vs_keycloak", "transition_vs_sql"])
+ratios = dict.fromkeys([*chart.TARGETS, "transition_vs_sql"])
 with stack.running(**common.POSTGRES) as servers:
     for part in arguments.only:
         print(f"\n== {part}", flush=True)

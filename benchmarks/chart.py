@@ -3,7 +3,8 @@
 import math
 
 TARGETS = {
-    "check_vs_keycloak": ("≥", 1),
+    "check_vs_keycloak": ("≥", 1.3),
+    "crowd_check_vs_keycloak": ("≥", 2),
     "transition_vs_keycloak": ("≤", 2),
     "roster_vs_api": ("≤", 2),
     "consumer_scaling": ("≥", 2.5),

@@ -1,34 +1,46 @@
 """The access check and a transition, each beside its counterpart in Keycloak."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+
+import psycopg
 
 from benchmarks import transitions, wrk
 from benchmarks.peers import keycloak
-from benchmarks.rounds import take_turns
+from benchmarks.rounds import percentile, report, take_turns
 from memberships.access import MEMBER
 from outbox import db
+from pin_identity.local import programs
 from tests.factories import AgencyFactory, UserFactory, hire
 from tests.support.pipeline import is_drained
 from tests.support.stack import Http, with_token
 from tests.support.waiting import until
 
 USERS, CROWD = 1000, 32
+WARM_SECONDS = 300
+"""Keycloak goes on gaining for minutes."""
 
 
 def measure(servers):
     agency = AgencyFactory(open_enrollment=True)
     checks = _checks(servers, agency)
     with servers.processes() as processes, keycloak.running(servers, USERS) as peer:
-        url, granian = processes.serve().url, processes.serve_by_granian().url
+        url = processes.serve(PIN_PREPARED_STATEMENTS="false").url
+        own = partial(wrk.rate, url, checks, servers.folder, status=204)
+        theirs = partial(peer.introspections, servers.folder)
+        runs = {"access check": own, "Keycloak's introspection": theirs}
+        few = list(take_turns("answers/s", runs, least_seconds=WARM_SECONDS).values())
         runs = {
-            "access check": partial(wrk.rate, url, checks, servers.folder, status=204),
-            "the same under Granian": partial(
-                wrk.rate, granian, checks, servers.folder, status=204
-            ),
-            "Keycloak's introspection": partial(peer.introspections, servers.folder),
+            f"{name}, {wrk.CROWD}": partial(run, clients=wrk.CROWD) for name, run in runs.items()
         }
-        own, other, theirs = take_turns("answers/s", runs, peer="Keycloak's introspection").values()
-        ratios = {"check_vs_keycloak": own / theirs, "granian_check_vs_keycloak": other / theirs}
+        many = list(take_turns("answers/s", runs, least_seconds=wrk.SECONDS).values())
+        ratios = {
+            "check_vs_keycloak": few[0] / few[1],
+            "crowd_check_vs_keycloak": many[0] / many[1],
+        }
+        _beside_busy_pages(processes, servers, checks)
+        url = processes.serve().url
         runs = {
             "accept and leave": lambda: transitions.over_http(Http(url), agency),
             "Keycloak's add and remove": partial(peer.transitions, USERS // 2),
@@ -39,6 +51,27 @@ def measure(servers):
         crowd = {f"{CROWD} clients": partial(transitions.in_a_crowd, url, agency, agents)}
         take_turns("transitions/s", crowd, rounds=3, warm=False)
     return ratios | {"transition_vs_keycloak": own / theirs, "transition_vs_sql": own / floor}
+
+
+def _beside_busy_pages(processes, servers, checks):
+    """The process has one thread, and that is waiting for a locked row."""
+    web = processes.serve("--workers=1", "--threads=1", PIN_LOCK_WAIT_SECONDS="25")
+    blocked, http, times = with_token(UserFactory()), Http(web.url), []
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(servers.postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [blocked.id])
+        page = pool.submit(Http(web.url).send, "PATCH", "/api/v1/me", blocked.token, {})
+        until(lambda: db.query("SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
+        for method, path, authorization, _form in checks[:1] + checks:
+            started = time.perf_counter()
+            status = http.send(method, path, authorization.split()[1]).status
+            times.append((time.perf_counter() - started) * 1000)
+            if status != 204 or page.done():
+                raise AssertionError("The check failed, or the page was not waiting.")
+        holder.rollback()
+    programs.stop(web)
+    first, *rest = times
+    shares = " ".join(f"{percentile(rest, share):.1f}" for share in (0.5, 0.99, 1))
+    report("a check beside busy pages: p50, p99, most", f"{shares} ms; the first, {first:.0f} ms")
 
 
 def _checks(servers, agency):

@@ -1,9 +1,10 @@
 """How a figure is taken, so that a ratio can be trusted."""
 
 import statistics
+import time
 from dataclasses import dataclass
 
-ROUNDS, MOST_WARM_UPS, GAIN = 5, 60, 1.02
+ROUNDS, MOST_WARM_UPS, GAIN = 5, 80, 1.02
 
 
 @dataclass
@@ -25,15 +26,17 @@ class Figure:
         return f"{median} ({low} to {high})"
 
 
-def take_turns(unit, runs, *, rounds=ROUNDS, warm=True, peer=None):
+def take_turns(unit, runs, *, rounds=ROUNDS, warm=True, peer=None, least_seconds=0):
     """Figures by name. Each is warmed alone. They then alternate, in an order that reverses each
     round, so that the machine's moods touch them alike.
 
     `peer` names one that runs in a JVM, whose compiler gains in steps, so it gets more patience.
+    With `least_seconds`, each is warmed for at least that long, and all with the same patience.
     """
     if warm:
         for name, run in runs.items():
-            warm_up(name, run, is_time=unit == "ms", patience=4 if name == peer else 1)
+            patience = 4 if name == peer or least_seconds else 1
+            warm_up(name, run, is_time=unit == "ms", patience=patience, seconds=least_seconds)
     figures = {name: Figure([]) for name in runs}
     for number in range(rounds):
         for name in reversed(runs) if number % 2 else runs:
@@ -43,10 +46,11 @@ def take_turns(unit, runs, *, rounds=ROUNDS, warm=True, peer=None):
     return figures
 
 
-def warm_up(name, run, *, is_time, patience):
+def warm_up(name, run, *, is_time, patience, seconds=0):
     """Until it is level, which is when so many rounds in a row have not gained on its best."""
     results, best, level = [], 0, 0
-    while level < patience and len(results) < MOST_WARM_UPS:
+    until = time.monotonic() + seconds
+    while time.monotonic() < until or (level < patience and len(results) < MOST_WARM_UPS):
         results.append(run())
         speed = 1 / results[-1] if is_time else results[-1]
         best, level = max(best, speed), 0 if speed > best * GAIN else level + 1

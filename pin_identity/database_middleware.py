@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
+from memberships.api.access import CHECK_PATH
 from outbox import db, waits
 from pin_identity.health import View
 
@@ -18,7 +19,7 @@ def prepare_only_writes(get_response: View) -> View:
     """A list is planned anew for each agency. The access check is the same for all."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.method not in ("GET", "HEAD") or request.path == "/api/v1/access/check":
+        if request.method not in ("GET", "HEAD") or request.path == CHECK_PATH:
             return get_response(request)
         with db.unprepared():
             return get_response(request)

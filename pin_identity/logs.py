@@ -46,6 +46,14 @@ class JsonFormatter(logging.Formatter):
         return _SECRET.sub("[hidden]", text) if self._redact else text
 
 
+def log_request(
+    method: str | None, route: str, status: int, started: float, level: int = logging.INFO
+) -> None:
+    if logger.isEnabledFor(level):
+        extra = {"status": status, "ms": round((time.perf_counter() - started) * 1000, 1)}
+        logger.log(level, "%s %s", method, route, extra=extra)
+
+
 def trace_requests(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
@@ -56,9 +64,7 @@ def trace_requests(
             response["X-Trace-Id"] = trace_id
             if match := request.resolver_match:
                 # The route and not the path, which may hold a one-time link or a search by phone.
-                elapsed = round((time.perf_counter() - started) * 1000, 1)
-                extra = {"status": response.status_code, "ms": elapsed}
-                logger.info("%s /%s", request.method, match.route, extra=extra)
+                log_request(request.method, f"/{match.route}", response.status_code, started)
         return response
 
     return middleware

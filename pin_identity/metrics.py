@@ -45,6 +45,8 @@ def _identity() -> Iterator[Metric]:
         exits.add_metric([reason], by_reason.get(reason, 0))
     yield exits
     yield CounterMetricFamily("pin_conflicts", "Requests that lost a race.", counts.conflicts())
+    passed = counts.passed_checks()
+    yield CounterMetricFamily("pin_access_checks_passed", "Access checks answered yes.", passed)
     failures = counts.timer_failures()
     yield CounterMetricFamily("pin_timer_failures", "Timed work that raised an error.", failures)
     due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, effective_at__lt=Now())

@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
+from memberships.api.access import CHECK_PATH
 from pin_identity.health import View
 
 
@@ -12,7 +13,7 @@ def subrequests(get_response: View) -> View:
     own = next(iter(settings.ALLOWED_HOSTS), "*").lstrip(".").replace("*", "localhost")
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path == "/api/v1/access/check":
+        if request.path == CHECK_PATH:
             request.META["HTTP_HOST"] = own
         return get_response(request)
 

@@ -56,11 +56,13 @@ class Production(keycloak.Keycloak):
             for id_ in self._ids
         ]
 
-    def introspections(self, folder):
+    def introspections(self, folder, clients=wrk.CLIENTS):
         path = f"/realms/{REALM}/protocol/openid-connect/token/introspect"
         basic = urllib3.make_headers(basic_auth=f"pin:{self.client_secret}")["authorization"]
         requests = [("POST", path, basic, urlencode({"token": token})) for token in self._tokens]
-        return wrk.rate(self.url, requests, folder, status=200, containing='"active":true')
+        return wrk.rate(
+            self.url, requests, folder, status=200, clients=clients, containing='"active":true'
+        )
 
     def transitions(self, pairs):
         """The median time of one, as half of adding and removing a member."""

@@ -1,11 +1,11 @@
 """What each role allows, and what a caller may do in an agency at the moment of asking."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from memberships.access.callers import Actor, Caller
@@ -27,7 +27,6 @@ _IN_AGENCY: dict[str, frozenset[str]] = {
     Role.ADMIN: _MANAGER,
     Role.HEAD: _MANAGER | {MANAGE_MANAGERS},
 }
-_NEEDS_SECOND_FACTOR = Q(role__in=MANAGER_ROLES, company__requires_second_factor=True)
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
@@ -61,6 +60,39 @@ class Rights:
             raise PermissionDenied(_("Only a head can do this to a manager."))
 
 
+@dataclass(frozen=True)
+class Holding:
+    """A person's live roles in one agency, or all their roles for the platform at large."""
+
+    roles: Collection[str]
+    in_agency: bool
+    needs_second_factor: bool = False
+    """Whether that agency requires one of its managers."""
+
+    def counting_for(self, caller: Caller) -> frozenset[str]:
+        if self.needs_second_factor and caller.is_single_factor:
+            return frozenset(self.roles).difference(MANAGER_ROLES)
+        return frozenset(self.roles)
+
+    def permissions(self, caller: Caller) -> frozenset[str]:
+        roles = self.counting_for(caller)
+        return frozenset().union(*(permissions_of(r, in_agency=self.in_agency) for r in roles))
+
+    def passes_check(self, caller: Caller, permission: str) -> bool:
+        """The answer of `/access/check`, which admits those who work, and so no operator or key."""
+        return not (caller.is_superuser or caller.is_key) and permission in self.permissions(caller)
+
+
+def holding_of(user_id: UUID, company_id: UUID | None) -> Holding:
+    """A pause shuts someone out of one agency only, so on the platform at large any role counts."""
+    if company_id is None:
+        anywhere = RoleAssignment.objects.filter(user=user_id).values_list("role", flat=True)
+        return Holding(set(anywhere), in_agency=False)
+    held = live_roles().filter(user=user_id, company=company_id)
+    strictness = dict(held.values_list("role", "company__requires_second_factor"))
+    return Holding(set(strictness), in_agency=True, needs_second_factor=any(strictness.values()))
+
+
 def permission_over(role: str | None) -> str:
     return MANAGE_MANAGERS if role in MANAGER_ROLES else MANAGE_USERS
 
@@ -83,27 +115,11 @@ def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
     if caller.is_key:
         key = working_keys().filter(actor=caller.id, company=company_id).first()
         return _MANAGER - (set() if key.can_write else {MANAGE_USERS}) if key else frozenset()
-    held = live_roles().filter(user=caller.id, company=company_id)
-    if caller.is_single_factor:
-        held = held.exclude(_NEEDS_SECOND_FACTOR)
-    return _allowed_by(held.values_list("role", flat=True), in_agency=True)
+    return holding_of(caller.id, company_id).permissions(caller)
 
 
 def rights_of(actor: Actor, company_id: UUID) -> Rights:
     return Rights(company_id, permissions(actor, company_id))
-
-
-def passes_check(caller: Caller, permission: str, company_id: UUID | None) -> bool:
-    """The answer of `/access/check`, which admits those who work, and so no operator or key.
-
-    A pause shuts someone out of one agency only, so on the platform at large any role counts.
-    """
-    if caller.is_superuser or caller.is_key:
-        return False
-    if company_id:
-        return permission in permissions(caller, company_id)
-    held = RoleAssignment.objects.filter(user=caller.id).values_list("role", flat=True)
-    return permission in _allowed_by(held, in_agency=False)
 
 
 def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
@@ -114,8 +130,10 @@ def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
     if caller.is_operator:
         strict = Company.objects.filter(requires_second_factor=True)
         return company_id is not None and strict.filter(id=company_id).exists()
-    held = live_roles().filter(_NEEDS_SECOND_FACTOR, user=caller.id, company=company_id)
-    return caller.is_superuser or (company_id is not None and held.exists())
+    if caller.is_superuser or company_id is None:
+        return caller.is_superuser
+    held = holding_of(caller.id, company_id)
+    return held.counting_for(caller) != set(held.roles)
 
 
 def require(actor: Actor, company_id: UUID, permission: str) -> Rights:
@@ -137,10 +155,6 @@ def require_person(actor: Actor) -> None:
     """For what would let a leaked key become a person, or outlive its own revocation."""
     if actor.is_key:
         raise PermissionDenied(_("Only a person can do this, and not a key."))
-
-
-def _allowed_by(roles: Iterable[str], *, in_agency: bool) -> frozenset[str]:
-    return frozenset().union(*(permissions_of(role, in_agency=in_agency) for role in roles))
 
 
 def _check_second_factor(actor: Actor, company_id: UUID | None) -> None:

@@ -6,10 +6,19 @@ from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Text
 from memberships.errors import PermissionDenied, Refusal, ValidationFailed
 
+CHECK_PATH = "/api/v1/access/check"
+
 
 class Question(Input):
     permission = Text(max_length=100)
     company_id = Id(required=False, help_text="Omit it to ask about the platform at large.")
+
+
+def headers_of_yes(caller: access.Caller, held: access.Holding) -> dict[str, str]:
+    headers = {"X-User-Id": str(caller.id), "Cache-Control": "no-store"}
+    if held.in_agency:
+        headers["X-Roles"] = ",".join(sorted(held.counting_for(caller)))
+    return headers
 
 
 class AccessViewSet(ApiViewSet):
@@ -17,11 +26,13 @@ class AccessViewSet(ApiViewSet):
     def check(self, query: Data) -> Response:
         """Whether the caller holds a permission now, for a reverse proxy's auth subrequest.
 
-        Whatever is unknown or malformed is 403. A 204 names the caller in the header X-User-Id.
+        Whatever is unknown or malformed is 403. A 204 names the caller in the header X-User-Id
+        and, with a companyId, their roles there in X-Roles.
         """
-        if not access.passes_check(self.actor, query["permission"], query.get("company_id")):
+        held = access.holding_of(self.actor.id, query.get("company_id"))
+        if not held.passes_check(self.actor, query["permission"]):
             raise PermissionDenied
-        return Response(status=204, headers={"X-User-Id": str(self.actor.id)})
+        return Response(status=204, headers=headers_of_yes(self.actor, held))
 
     def refuse(self, refusal: Refusal) -> HttpResponse:
         # A proxy turns any answer but 2xx, 401 and 403 into a 500.

@@ -9,11 +9,16 @@ from memberships.errors import NotAuthenticated
 from memberships.models import User
 
 
-def identify(authorization: str) -> tuple[User | None, Caller]:
-    """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
+def bearer_in(authorization: str) -> str:
     scheme, _space, bearer = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
         raise NotAuthenticated
+    return bearer
+
+
+def identify(authorization: str) -> tuple[User | None, Caller]:
+    """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
+    bearer = bearer_in(authorization)
     if bearer.startswith(credentials.SERVICE_PREFIX):
         account = credentials.find(bearer).actor
         return account, Caller.of(account) if account else PLATFORM_READER

@@ -78,6 +78,13 @@ def has_issued(token: str) -> bool:
 
 
 def owner(access: str) -> tuple[User, Caller]:
+    claims = verify(access)
+    user = _find_or_link(claims)
+    return user, caller_of(user, claims)
+
+
+def verify(access: str) -> dict[str, Any]:
+    """Its claims, if its signature and its time are good. It may ask the issuer for its keys."""
     try:
         claims = jwt.decode(
             access,
@@ -92,17 +99,32 @@ def owner(access: str) -> tuple[User, Caller]:
         raise NotAuthenticated.bad_token() from None
     if claims.get("typ") in ("ID", "Refresh", "Logout"):
         raise NotAuthenticated.bad_token()
-    user = person_of(claims)
+    return claims
+
+
+def caller_of(user: User, claims: Mapping[str, Any]) -> Caller:
+    """Whether a verified access token still counts, for its user as they have just been read."""
+    _check_standing(user, claims)
     if user.has_second_factor and not has_second_factor(claims):
         raise SecondFactorRequired(_("Sign in to the platform with a second factor."))
-    return user, Caller.of(user, with_issuers_factor=has_second_factor(claims))
+    return Caller.of(user, with_issuers_factor=has_second_factor(claims))
 
 
 def person_of(claims: Mapping[str, Any]) -> User:
     """From claims that have been verified."""
+    _check_standing(user := _find_or_link(claims), claims)
+    return user
+
+
+def subject_of(claims: Mapping[str, Any]) -> str:
     subject = str(claims["sub"])
     if not (0 < len(subject) <= 255 and subject.isprintable()):
         raise NotAuthenticated.bad_token()
+    return subject
+
+
+def _find_or_link(claims: Mapping[str, Any]) -> User:
+    subject = subject_of(claims)
     is_verified = claims.get("phone_number_verified") in (True, "true")
     user = links.linked(subject) or links.link_first(
         subject=subject,
@@ -113,11 +135,14 @@ def person_of(claims: Mapping[str, Any]) -> User:
     )
     if user is None:
         raise NotAuthenticated(_("This sign-in is not linked to an account here."))
+    return user
+
+
+def _check_standing(user: User, claims: Mapping[str, Any]) -> None:
     if not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user.signed_out_at and claims["iat"] < user.signed_out_at.timestamp():
         raise NotAuthenticated.bad_token()
-    return user
 
 
 def has_second_factor(claims: Mapping[str, Any]) -> bool:

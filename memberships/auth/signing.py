@@ -20,7 +20,7 @@ from outbox import db
 
 ALGORITHM = "RS256"
 LEEWAY = timedelta(minutes=1)
-REMEMBERED_SECONDS = 300
+REMEMBERED_SECONDS = 240
 
 _public: dict[str, tuple[jwt.PyJWK, float]] = {}
 

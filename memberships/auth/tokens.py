@@ -42,6 +42,11 @@ def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
 
 
 def owner(access: str) -> User:
+    return _user_of(verify(access))
+
+
+def verify(access: str) -> dict[str, Any]:
+    """Its claims, if its signature and its time are good. It may read the signing keys."""
     try:
         kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
     except jwt.PyJWTError:
@@ -49,7 +54,7 @@ def owner(access: str) -> User:
     is_expired = claims["exp"] + signing.LEEWAY.total_seconds() <= time.time()
     if is_expired or signing.public_key(kid) is None:
         raise NotAuthenticated.bad_token()
-    return _user_of(claims)
+    return claims
 
 
 @lru_cache(maxsize=10_000)
@@ -69,7 +74,7 @@ def rotate(refresh: str) -> dict[str, str]:
     user = _user_of(token)
     if not token.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
-    return issue(user, sign_in_id=_sign_in_id(token))
+    return issue(user, sign_in_id=sign_in_of(token))
 
 
 def revoke(refresh: str) -> None:
@@ -79,11 +84,11 @@ def revoke(refresh: str) -> None:
     with transaction.atomic():
         token.blacklist()
         EndedSignIn.objects.get_or_create(
-            id=_sign_in_id(token), defaults={"expires_at": db.now() + longest + 2 * signing.LEEWAY}
+            id=sign_in_of(token), defaults={"expires_at": db.now() + longest + 2 * signing.LEEWAY}
         )
 
 
-def _sign_in_id(token: Token | dict[str, Any]) -> UUID:
+def sign_in_of(token: Token | dict[str, Any]) -> UUID:
     """A pair that was issued before tokens had a `sid` shares its user and its second."""
     if sid := token.get("sid"):
         return UUID(sid)
@@ -98,8 +103,13 @@ def _parse(text: str) -> RefreshToken:
 
 
 def _user_of(token: Token | dict[str, Any]) -> User:
-    has_ended = Exists(EndedSignIn.objects.filter(id=_sign_in_id(token)))
+    has_ended = Exists(EndedSignIn.objects.filter(id=sign_in_of(token)))
     user = one_or_none(User.objects.filter(~has_ended, id=token["user_id"]))
+    return check_owner(user, token)
+
+
+def check_owner(user: User | None, token: Token | dict[str, Any]) -> User:
+    """Whether a verified token still counts, for its user as they have just been read."""
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user is None or token.get("auth") != user.get_session_auth_hash():

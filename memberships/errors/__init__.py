@@ -68,6 +68,11 @@ class MethodNotAllowed(Refusal):
     title = _("This route does not take this method.")
 
 
+class RequestTimeout(Refusal):
+    code, status = "REQUEST_TIMEOUT", 408
+    title = _("The request took too long to arrive, so nothing was done. Send it again.")
+
+
 class ConcurrencyConflict(Refusal):
     code, status = "CONCURRENCY_CONFLICT", 409
     title = _("Someone has just changed this. Look at it again, and repeat if you still need to.")

@@ -1,4 +1,4 @@
-"""Counts lost races and failed timers. Each rolls back, so it leaves nothing else to count."""
+"""Counts what leaves nothing else to count: lost races, failed timers and checks that passed."""
 
 import logging
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from outbox import db
 
 logger = logging.getLogger(__name__)
 
-_CONFLICTS, _TIMER_FAILURES = "conflicts", "timer failures"
+_CONFLICTS, _TIMER_FAILURES, _PASSED_CHECKS = "conflicts", "timer failures", "passed checks"
 
 
 def count_conflict(refusal: Refusal) -> None:
@@ -42,9 +42,17 @@ def timer_failures() -> int:
     return _total(_TIMER_FAILURES)
 
 
-def _count(name: str) -> None:
+def count_passed_checks(number: int) -> None:
+    _count(_PASSED_CHECKS, number)
+
+
+def passed_checks() -> int:
+    return _total(_PASSED_CHECKS)
+
+
+def _count(name: str, number: int = 1) -> None:
     Counter.objects.get_or_create(name=name, defaults={"value": 0})
-    Counter.objects.filter(name=name).update(value=F("value") + 1)
+    Counter.objects.filter(name=name).update(value=F("value") + number)
 
 
 def _total(name: str) -> int:

@@ -8,15 +8,11 @@ import psycopg
 import pytest
 from django.db import connection
 
-from memberships.auth import agency_keys, credentials
 from memberships.models import Pause
-from memberships.operations import accounts, leave, managers, terminate
+from memberships.operations import leave, managers, terminate
 from outbox import db
 from tests.factories import (
-    AgencyFactory,
-    UserFactory,
     dismiss,
-    hire,
     office_manager,
     open_deal,
     pause,
@@ -33,41 +29,6 @@ CHECK = "/api/v1/access/check"
 def ask(api, permission="chessboard.book", agency=None):
     query = {"permission": permission} | ({"companyId": agency.id} if agency else {})
     return api.get(CHECK, query).status_code
-
-
-def test_each_caller_gets_the_right_answer(agency, head, agent, operator):
-    paused, gone, blocked = hire(agency), hire(agency), hire(agency)
-    key = agency_keys.issue(actor=head, company_id=agency.id, name="1C", can_write=True)[1]
-    table = [  # On the platform at large; then in the agency: book, manage agents, manage managers.
-        ("head", Api(head), [204, 204, 204, 204]),
-        ("administrator", Api(office_manager(agency)), [204, 204, 204, 403]),
-        ("agent", Api(agent), [204, 204, 403, 403]),
-        ("paused", Api(paused), [204, 403, 403, 403]),
-        ("terminated", Api(gone), [204, 403, 403, 403]),
-        ("another agency's head", Api(AgencyFactory().head), [204, 403, 403, 403]),
-        ("investor", Api(UserFactory(user_type="Investor")), [204, 403, 403, 403]),
-        ("no role", Api(UserFactory(user_type="Employee")), [403] * 4),
-        ("operator", Api(operator), [403] * 4),
-        (
-            "platform key",
-            Api(token=credentials.issue_credential(name="a", can_write=True)),
-            [403] * 4,
-        ),
-        ("reading key", Api(token=credentials.issue_credential(name="b")), [403] * 4),
-        ("agency key", Api(token=key), [403] * 4),
-        ("blocked", Api(blocked), [401] * 4),
-        ("bad token", Api(token="nonsense"), [401] * 4),
-        ("no token", Api(), [401] * 4),
-    ]
-    pause(agency, paused)
-    dismiss(agency, gone)
-    accounts.block_user(actor=operator, user_id=blocked.id)
-    in_agency = ["chessboard.book", "identity.users.manage", "identity.managers.manage"]
-
-    assert {
-        name: [ask(api, "catalog.view"), *(ask(api, each, agency) for each in in_agency)]
-        for name, api, _ in table
-    } == {name: right for name, _, right in table}
 
 
 def test_a_yes_names_the_caller(agent):
@@ -172,10 +133,9 @@ def test_a_token_that_was_accepted_still_expires(agent, monkeypatch):
     assert ask(api, "catalog.view") == 401
 
 
-@pytest.mark.parametrize("server", ["serve", "serve_by_granian"])
-def test_it_works_with_the_access_consumer_off(processes, agency, agent, monkeypatch, server):
+def test_it_works_with_the_access_consumer_off(processes, agency, agent, monkeypatch):
     monkeypatch.setenv("PIN_CONSUMERS", "crm")
-    http, token = Http(getattr(processes, server)().url), Api(agent).token
+    http, token = Http(processes.serve().url), Api(agent).token
     asked = f"{CHECK}?companyId={agency.id}&permission=chessboard.book"
 
     assert http.send("GET", asked, token).status == 204

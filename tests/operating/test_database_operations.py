@@ -58,6 +58,8 @@ def test_everything_works_behind_pgbouncer(pooled_url, any_transport, processes,
 
     for number in range(10):
         open_deal(agency, agent := hire(agency))
+        check = f"/api/v1/access/check?permission=chessboard.book&companyId={agency.id}"
+        assert http.send("GET", check, Api(agent).token).status == 204
         path, key = (
             f"/api/v1/companies/{agency.id}/agents/{agent.id}/terminate",
             {"Idempotency-Key": str(number)},

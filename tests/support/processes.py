@@ -1,5 +1,4 @@
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -72,13 +71,12 @@ class Processes:
         web = self.start("serve", "--bind", address, *arguments, PIN_PUBLIC_URL=url, **settings)
         return self._await(web, url)
 
-    def serve_by_granian(self):
-        """With the command that the manual gives."""
-        [command] = re.findall(r"^granian .*", (ROOT / "docs/deployment.md").read_text(), re.M)
-        port = programs.free_port()
-        words = command.replace("8001", str(port)).split()
-        web = self.start(*words, program=(sys.executable, "-m"))
-        return self._await(web, f"http://127.0.0.1:{port}")
+    def serve_by_wsgi(self, **settings):
+        """The ordinary application alone, as another server would run it."""
+        address = f"127.0.0.1:{programs.free_port()}"
+        options = ["--bind", address, "--threads=4", "--no-control-socket", "pin_identity.wsgi"]
+        web = self.start(*options, program=(sys.executable, "-m", "gunicorn"), **settings)
+        return self._await(web, f"http://{address}")
 
     def _await(self, web, url):
         web.url = url

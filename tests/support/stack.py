@@ -49,7 +49,8 @@ class Http:
         self._pool = urllib3.connection_from_url(url, retries=False, timeout=30)
 
     def send(self, method, path, token, body=None, **headers):
-        headers |= {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        headers |= {"Content-Type": "application/json"}
+        headers |= {"Authorization": f"Bearer {token}"} if token else {}
         content = None if body is None else json.dumps(body, default=str).encode()
         return self._pool.request(method, path, body=content, headers=headers)
 

@@ -1,0 +1,39 @@
+"""The little of ASGI that the front speaks itself."""
+
+import io
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from django.core.handlers.asgi import ASGIRequest
+from django.utils import translation
+
+from memberships.errors import Refusal
+from pin_identity import failures
+
+Scope = dict[str, Any]
+Message = dict[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+
+def headers_of(scope: Scope) -> dict[bytes, bytes]:
+    """A header that comes twice has its values joined, as it has for Django."""
+    found: dict[bytes, bytes] = {}
+    for name, value in scope["headers"]:
+        found[name] = found[name] + b"," + value if name in found else value
+    return found
+
+
+async def respond(send: Send, status: int, headers: Mapping[str, str], body: bytes = b"") -> None:
+    encoded = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": status, "headers": encoded})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def refuse(scope: Scope, send: Send, refusal: Refusal, trace_id: str) -> None:
+    """In the same words as Django would, and in the caller's language."""
+    request = ASGIRequest({**scope, "query_string": b""}, io.BytesIO())
+    with translation.override(translation.get_language_from_request(request)):
+        response = failures.answer(request, refusal)
+    more = {"Content-Length": str(len(response.content)), "X-Trace-Id": trace_id}
+    await respond(send, response.status_code, {**response.headers, **more}, response.content)

@@ -1,0 +1,130 @@
+"""What `serve` does with a request before and after Django has it."""
+
+import http.client
+import json
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+import urllib3
+
+from memberships.models import User
+from outbox import db
+from tests.support.api import Api
+from tests.support.stack import Http
+from tests.support.waiting import until
+
+ONE_THREAD = ("--workers", "1", "--threads", "1")
+IS_WAITING = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+
+
+def rename(web, token, name):
+    return Http(web.url).send("PATCH", "/api/v1/me", token, {"fullName": name})
+
+
+def begin_request(web, head):
+    client = socket.create_connection(("127.0.0.1", urlsplit(web.url).port), 30)
+    client.sendall(head.replace("\n", "\r\n").encode())
+    return client
+
+
+def answer_on(client):
+    with client:
+        (answer := http.client.HTTPResponse(client)).begin()
+        return answer.status, answer.read().decode()
+
+
+def test_a_chunked_body_arrives_whole(processes, agent):
+    headers = {"Authorization": f"Bearer {Api(agent).token}", "Content-Type": "application/json"}
+    chunks, url = iter([b'{"fullName":', b' "In two"}']), f"{processes.serve().url}/api/v1/me"
+    assert (
+        urllib3.request("PATCH", url, body=chunks, headers=headers).json()["fullName"] == "In two"
+    )
+
+
+def test_a_slow_body_takes_no_thread_and_has_an_end(processes, agent):
+    web = processes.serve(*ONE_THREAD, PIN_REQUEST_SECONDS="3")
+    head = "POST /admin/login/ HTTP/1.1\nHost: 127.0.0.1\nContent-Length: 9\nAccept: text/html\n"
+    slow = begin_request(web, f"{head}Accept-Language: ru\n\nhalf")
+
+    assert rename(web, Api(agent).token, "Meanwhile").status == 200
+
+    status, page = answer_on(slow)
+    assert (status, "<h1>Запрос шёл слишком долго" in page) == (408, True)
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_body_past_the_limit_is_refused(processes, is_declared):
+    framing = "Content-Length: 9000000" if is_declared else "Transfer-Encoding: chunked"
+    head = f"POST /api/v1/auth/token HTTP/1.1\nHost: 127.0.0.1\n{framing}\n\n"
+    client = begin_request(processes.serve(), head)
+    if not is_declared:
+        size = 8 * 1024 * 1024 + 1
+        client.sendall(b"%x\r\n%s\r\n" % (size, b" " * size))
+    assert answer_on(client)[0] == 413
+
+
+def test_headers_past_the_limit_are_refused(processes):
+    head = f"GET /healthz HTTP/1.1\nHost: 127.0.0.1\nX-Long: {'x' * 66_000}"
+    assert answer_on(begin_request(processes.serve(), head))[0] == 431
+
+
+def test_at_its_deadline_a_request_gets_503_and_one_that_had_not_begun_never_does(
+    processes, postgres, agent, head
+):
+    web = processes.serve(*ONE_THREAD, PIN_REQUEST_SECONDS="3", PIN_LOCK_WAIT_SECONDS="25")
+    agents, heads = Api(agent).token, Api(head).token
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
+        stuck = pool.submit(rename, web, agents, "Stuck")
+        until(lambda: db.query(IS_WAITING))
+
+        assert (rename(web, heads, "Queued").status, stuck.result().status) == (503, 503)
+
+    assert rename(web, agents, "Later").status == 200
+    assert User.objects.get(id=head.id).full_name == head.full_name
+
+
+def test_a_stop_lets_a_request_finish(processes, postgres, agent):
+    web, token = processes.serve(*ONE_THREAD), Api(agent).token
+
+    def is_closed():
+        with socket.socket() as probe:
+            probe.settimeout(0.5)
+            try:
+                probe.connect(("127.0.0.1", urlsplit(web.url).port))
+            except OSError:
+                return True
+
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
+        running = pool.submit(rename, web, token, "Finished")
+        until(lambda: db.query(IS_WAITING))
+        web.send_signal(signal.SIGTERM)
+        until(is_closed)
+        holder.rollback()
+
+    assert (running.result().status, web.wait(30)) == (200, 0)
+    assert [json.loads(line)["level"] for line in web.log.read_text().splitlines()] == ["INFO"]
+
+
+@pytest.mark.parametrize(
+    ("proxies", "header", "is_believed"),
+    [
+        ("0", "X-Forwarded-Proto", False),
+        ("1", "X-Forwarded-Proto", True),
+        ("1", "X_Forwarded_Proto", False),
+    ],
+)
+def test_a_forwarded_header_is_believed_only_as_the_setting_says(
+    processes, agency, head, agent, proxies, header, is_believed
+):
+    http, path = (
+        Http(processes.serve(PIN_TRUSTED_PROXIES=proxies).url),
+        f"/api/v1/companies/{agency.id}",
+    )
+    page = http.send("GET", f"{path}/audit-log?limit=1", Api(head).token, **{header: "https"})
+    assert page.json()["next"].startswith("https:") == is_believed
