@@ -81,6 +81,9 @@ class AccessChanged(Event, frozen=True):
     roles: tuple[HeldRole, ...]
     changed_at: Moment
     withheld_in: tuple[UUID, ...] = ()
+    withheld_roles: Annotated[
+        tuple[HeldRole, ...], msgspec.Meta(description="Those left out. They give no right.")
+    ] = ()
 
 
 class InvitationChanged(Event, frozen=True):
@@ -150,7 +153,15 @@ class NoticeRaised(Event, frozen=True):
     user_id: UUID
     company_id: UUID | None
     kind: Annotated[
-        str, known("FactorReset", "KeysStopped", "WebhooksStopped", "WebhookOff", "Restored")
+        str,
+        known(
+            "FactorReset",
+            "KeysStopped",
+            "WebhooksStopped",
+            "WebhookOff",
+            "WebhookSecretLost",
+            "Restored",
+        ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None
 

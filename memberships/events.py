@@ -247,14 +247,14 @@ def access_snapshot(user: User, roles: Iterable[Grant]) -> AccessChanged:
     held = tuple(
         HeldRole(role, scope_of(company_id), company_id)
         for role, company_id in sorted(roles, key=lambda grant: (grant[0], str(grant[1])))
-        if company_id not in user.withheld_in
     )
     return AccessChanged(
         user.id,
         user.status,
-        held,
+        tuple(each for each in held if each.company_id not in user.withheld_in),
         user.updated_at,
         tuple(user.withheld_in),
+        tuple(each for each in held if each.company_id in user.withheld_in),
         version=user.access_version,
     )
 

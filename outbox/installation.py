@@ -69,6 +69,16 @@ def note_server_start(started_at: datetime) -> None:
 def begin_anew(*marks: QuerySet) -> None:
     """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
     log.renumber(*marks)
-    Life.objects.update(life=uuid4(), recovered_at=db.now())
+    Life.objects.update(life=uuid4())
+    if settings.KAFKA:
+        Life.objects.update(recovered_at=db.now())
+    adopt_database()
+    headers.cache_clear()
+
+
+def found_another() -> None:
+    """Make this database a new installation, with events and Kafka groups of its own."""
+    id_ = uuid4()
+    Life.objects.update(installation=id_, life=uuid4(), group_prefix=f"pin-identity.{id_.hex[:8]}.")
     adopt_database()
     headers.cache_clear()

@@ -75,7 +75,7 @@ class Life(models.Model):
 
     installation = models.UUIDField()
     life = models.UUIDField(help_text="Changed only by a recovery after a restore.")
-    recovered_at = models.DateTimeField(null=True, help_text="When this life began, if known.")
+    recovered_at = models.DateTimeField(null=True, help_text="Of the last that read Kafka.")
     database = models.TextField(
         db_default="", help_text="Its identity. Empty once the database has proved to be restored."
     )

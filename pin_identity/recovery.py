@@ -19,10 +19,10 @@ from memberships.operations import confirm_restore, recovery
 from memberships.operations.accounts import sign_everyone_out
 from memberships.operations.atomic import operation
 from memberships.operations.redo import redo_losses
-from outbox import db, installation, undone
+from outbox import db, installation, log, undone
 from outbox.contract import Event, contracts
 from outbox.enqueue import enqueue
-from outbox.models import Heartbeat, Life
+from outbox.models import Cursor, Heartbeat, Life
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Loss:
     """The backup's: the last that the database is known to hold everything until."""
     events: list[Event]
     """Those that Kafka has from this installation and the backup lacks, oldest first."""
+    changes: list[Event]
+    """Those of them that told of a change. A backfill, such as a recovery's, only restates."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,17 @@ def assess() -> Loss:
     ]
     signs_of_life = [confirm_restore.last_change(), *Heartbeat.objects.values_list("at", flat=True)]
     moment = max(filter(None, signs_of_life), default=db.now())
+    events = [msgspec.json.decode(each.value, type=contracts()[each.topic]) for each in messages]
     return Loss(
         min([moment, *(message.occurred_at for message in messages)]),
-        [msgspec.json.decode(each.value, type=contracts()[each.topic]) for each in messages],
+        events,
+        [event for event, m in zip(events, messages, strict=True) if "Backfill" not in m.headers],
     )
+
+
+def has_used_kafka() -> bool:
+    """Only the in-database mode publishes with cursors."""
+    return log.head() > 0 and not Cursor.objects.exists()
 
 
 def urgency(event: Event) -> int:
@@ -69,11 +78,22 @@ def accept_move() -> None:
     audit.write(audit.entry(audit.Action.MOVED, at=db.now(), actor_id=None))
 
 
+@operation()
+def become_a_copy() -> None:
+    """An installation of its own, where no sign-in, key or webhook of the original works."""
+    installation.found_another()
+    sign_everyone_out()
+    webhooks.stop_all()
+    confirm_restore.stop_keys()
+    Company.objects.update(restored_to=db.now())
+    audit.write(audit.entry(audit.Action.COPIED, at=db.now(), actor_id=None))
+
+
 def recover(loss: Loss) -> Outcome:
     with operation():
         installation.begin_anew(Progress.objects.all())
         at = db.now()
-        redo_losses(loss.events, at)
+        redo_losses(loss.changes, at)
         republished = _republish(loss.events, at)
         for event in loss.events:
             if isinstance(event, identity.UserChanged) and event.erased:

@@ -34,7 +34,7 @@ class Losses:
 def adopt(*, old_is_lost: bool = False) -> Losses:
     """Seal everything with `SECRET_KEY` and, if it has changed, sign everyone out.
 
-    With `old_is_lost`, second factors that cannot be read are reset, and their owners told.
+    With `old_is_lost`, what cannot be read is reset or switched off, and its owners are told.
     """
     db.lock("secret_key")
     recorded, fallbacks = Life.objects.get().secret_key, settings.SECRET_KEY_FALLBACKS
@@ -50,8 +50,11 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
         raise WrongKeyError
     for user_id in factors:
         second_factor.reset(actor=None, user_id=user_id)
+    unusable = list(Endpoint.objects.filter(id__in=endpoints))
+    for endpoint in unusable:
+        webhooks.switch_off(endpoint, "WebhookSecretLost")
     if recorded or fallbacks or old_is_lost:
         sign_everyone_out()
         audit.write(audit.entry(audit.Action.SECRET_KEY_CHANGED, at=db.now(), actor_id=None))
     Life.objects.update(secret_key=sealing.fingerprint())
-    return Losses(len(factors), list(Endpoint.objects.filter(id__in=endpoints)))
+    return Losses(len(factors), unusable)

@@ -84,6 +84,11 @@ TEXTS = {
     "notice.WebhookOff": Text(
         "webhook_off", _("A webhook has failed for three days, and is switched off."), True
     ),
+    "notice.WebhookSecretLost": Text(
+        "webhook_off",
+        _("A webhook has lost its secret, and is switched off. Make a new one."),
+        True,
+    ),
     "notice.Restored": Text(
         "restored",
         _(

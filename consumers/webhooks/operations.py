@@ -106,7 +106,8 @@ def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
 
 def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
     if not retention.is_expired(endpoint):
-        return None
+        is_lost = sealing.unseal(endpoint.sealed_secret) is None
+        return _("Its secret is lost. Make a new one, and then switch it on.") if is_lost else None
     message = _(
         "Its events waited for more than %(days)d days and are no longer kept, so it cannot be "
         "switched on. Add a new webhook, and have your program read the present state again."
@@ -131,11 +132,11 @@ def resend(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID, delivery
     )
 
 
-def switch_off(endpoint: Endpoint) -> None:
-    """Call it in a transaction."""
+def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
+    """Call it in a transaction. `notice` is the kind that its owners get."""
     if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
         _audit(audit.Action.WEBHOOK_OFF, None, endpoint)
-        _tell(endpoint.company_id, "WebhookOff")
+        _tell(endpoint.company_id, notice)
 
 
 def not_allowed(found: Collection[Endpoint]) -> set[UUID]:

@@ -53,6 +53,7 @@ _NOT_ADMITTED = [
     errors.AlreadyInAgency,
     errors.CompanySuspended,
     errors.InvitationNotPending,
+    errors.RestoreUnconfirmed,
     errors.TypeMismatch,
 ]
 _HELD_BACK = [

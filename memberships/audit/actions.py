@@ -107,6 +107,7 @@ class Action(TextChoices):
     )
     RECOVERED = "restore.recovered", _("The data was restored from a backup made at %(moment)s.")
     RESTORE_CONFIRMED = "restore.confirmed", _("%(actor)s confirmed the data after a restore.")
+    COPIED = "restore.copied", _("This copy of the database became an installation of its own.")
     MOVED = "restore.moved", _("The database was moved, with nothing lost.")
     SECRET_KEY_CHANGED = (
         "credential.secret_key",

@@ -6,24 +6,25 @@ no other service takes it for one.
 
 import time
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4, uuid5
 
 import jwt
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Exists
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.settings import api_settings
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
-from rest_framework_simplejwt.tokens import RefreshToken, Token
+from rest_framework_simplejwt.tokens import RefreshToken, Token, UntypedToken
 
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import EndedSignIn, User
 from memberships.queries import one_or_none
 from outbox import db
+
+T = TypeVar("T", bound=Token)
 
 
 def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
@@ -70,7 +71,7 @@ def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
 
 def rotate(refresh: str) -> dict[str, str]:
     """Each refresh token works once: of two parallel uses, one inserts its blacklist row."""
-    token = _parse(refresh)
+    token = _parse(refresh, RefreshToken)
     user = _user_of(token)
     if not token.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
@@ -78,14 +79,18 @@ def rotate(refresh: str) -> dict[str, str]:
 
 
 def revoke(refresh: str) -> None:
-    """End the sign-in: its access tokens stop too. The user's other sign-ins go on."""
-    token = _parse(refresh)
+    """End the sign-in: its access tokens stop too. The user's other sign-ins go on.
+
+    A token that has been exchanged still does this, since a thief may be who exchanged it.
+    """
+    token = _parse(refresh, UntypedToken)
     longest = max(api_settings.ACCESS_TOKEN_LIFETIME, api_settings.REFRESH_TOKEN_LIFETIME)
-    with transaction.atomic():
-        token.blacklist()
-        EndedSignIn.objects.get_or_create(
-            id=sign_in_of(token), defaults={"expires_at": db.now() + longest + 2 * signing.LEEWAY}
-        )
+    until = {"expires_at": db.now() + longest + 2 * signing.LEEWAY}
+    is_refresh = token.get("token_type") == RefreshToken.token_type
+    if not (
+        is_refresh and EndedSignIn.objects.get_or_create(id=sign_in_of(token), defaults=until)[1]
+    ):
+        raise NotAuthenticated.bad_token()
 
 
 def sign_in_of(token: Token | dict[str, Any]) -> UUID:
@@ -95,9 +100,9 @@ def sign_in_of(token: Token | dict[str, Any]) -> UUID:
     return uuid5(UUID(token["user_id"]), str(token.get("iat")))
 
 
-def _parse(text: str) -> RefreshToken:
+def _parse(text: str, kind: type[T]) -> T:
     try:
-        return RefreshToken(text)  # type: ignore[arg-type]
+        return kind(text)  # type: ignore[arg-type]
     except TokenError:
         raise NotAuthenticated.bad_token() from None
 

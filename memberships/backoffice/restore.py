@@ -43,7 +43,7 @@ class ConfirmRestore(ActionPage):
 
     def panels(self) -> list[Panel]:
         others = collect(hooks.restore_panels, request=self.request)
-        return [self._team(), self._managers(), self._keys(), *others]
+        return [self._team(), self._managers(), self._settings(), self._keys(), *others]
 
     def act(self) -> Any:
         confirm_restore(actor=self.request.caller, company_id=self.request.agency.id)
@@ -83,6 +83,16 @@ class ConfirmRestore(ActionPage):
             for each in queries.managers(self.request.rights).order_by("-role", "id")
         ]
         return Panel(_("Managers"), [_("Name"), _("Role"), _("Actions")], rows, _("None."))
+
+    def _settings(self) -> Panel:
+        agency = self.request.agency
+        settings = {
+            _("Any agent may join without an invitation"): agency.open_enrollment,
+            _("Managers need a second factor"): agency.requires_second_factor,
+        }
+        rows = [[name, _("Yes") if is_on else _("No")] for name, is_on in settings.items()]
+        footer = [Link(_("Settings"), url("settings", agency.id))]
+        return Panel(_("Settings"), [_("Title"), _("Status")], rows, footer=footer)
 
     def _keys(self) -> Panel:
         rows = [

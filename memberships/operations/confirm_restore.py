@@ -19,14 +19,18 @@ def last_change() -> datetime | None:
     return AuditEntry.objects.aggregate(at=Max("at"))["at"]
 
 
+def stop_keys() -> None:
+    AgencyKey.objects.update(is_stopped=True)  # so that no timer blames the key's maker
+    ServiceCredential.objects.update(is_stopped=True)
+
+
 def await_confirmation(moment: datetime, at: datetime) -> list[Company]:
     """Stop every key and payment, and tell the heads. Returns the agencies that have no head.
 
     An agency that has yet to confirm an earlier restore keeps the earlier moment.
     """
     Company.objects.filter(restored_to=None).update(restored_to=moment)
-    AgencyKey.objects.update(is_stopped=True)  # The notice below tells of it.
-    ServiceCredential.objects.update(is_stopped=True)
+    stop_keys()
     companies = Company.objects.in_bulk()
     heads = queries.manager_ids(companies)
     notices = [

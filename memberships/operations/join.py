@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
+from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
 from memberships.operations.atomic import operation
@@ -72,6 +72,8 @@ def become_agent(
         company = lock_company(company_id, shared=True) if company_id else None
         if company and not company.open_enrollment:
             raise NotFound
+        if company and company.restored_to:  # It may have been closed since the backup.
+            raise RestoreUnconfirmed
         at = db.now()
 
     if person.user.type != UserType.AGENT:

@@ -146,13 +146,14 @@ def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
 
 
 def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:
-    """An event says nothing of the roles that it withholds, so an earlier one speaks for those."""
+    latest = max(rights, key=lambda event: event.version, default=None)
     for company_id in sorted(person.companies):
-        telling = [event for event in rights if company_id not in event.withheld_in]
-        if not telling or (held := person.manager_role(company_id)) is None:
+        if latest is None or (held := person.manager_role(company_id)) is None:
             continue
-        latest = max(telling, key=lambda event: event.version)
-        kept = {each.role for each in latest.roles if each.company_id == company_id}
+        told = (*latest.roles, *latest.withheld_roles)
+        kept = {each.role for each in told if each.company_id == company_id}
+        if company_id in latest.withheld_in and not kept:
+            continue  # An event of an earlier release does not list what it withholds.
         if held in kept or Role.HEAD in kept:
             continue
         person.set_manager_role(company_id, next((r for r in MANAGER_ROLES if r in kept), None))

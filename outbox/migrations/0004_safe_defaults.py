@@ -57,7 +57,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="life",
             name="recovered_at",
-            field=models.DateTimeField(help_text="When this life began, if known.", null=True),
+            field=models.DateTimeField(help_text="Of the last that read Kafka.", null=True),
         ),
         migrations.AddField(
             model_name="life",

@@ -23,14 +23,19 @@ def statuses(agency, pair):
     return [answer.status_code for answer in answers]
 
 
-def test_every_token_of_that_sign_in_stops_and_other_sign_ins_go_on(agency, head):
+@pytest.mark.parametrize("by_the_first", [False, True])
+def test_every_token_of_that_sign_in_stops_and_other_sign_ins_go_on(agency, head, by_the_first):
     first, elsewhere = ok(sign_in(head)), ok(sign_in(head))
     renewed = ok(Api().post("auth/token/refresh", {"refresh": first["refresh"]}))
     assert statuses(agency, first) == [204, 201]
 
-    ok(Api().post("auth/sign-out", {"refresh": renewed["refresh"]}), 204)
+    ok(
+        Api().post("auth/sign-out", {"refresh": (first if by_the_first else renewed)["refresh"]}),
+        204,
+    )
 
     assert statuses(agency, first) == statuses(agency, renewed) == [401, 401]
+    assert Api().post("auth/token/refresh", {"refresh": renewed["refresh"]}).status_code == 401
     assert statuses(agency, elsewhere) == [204, 201]
 
 

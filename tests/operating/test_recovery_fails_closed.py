@@ -1,9 +1,10 @@
 """A restore opens no door: what closed one is done again, and what is not known is asked."""
 
+import json
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from consumers import integrity
 from consumers.crm.models import Process
@@ -17,7 +18,9 @@ from memberships.contracts import AccessChanged
 from memberships.models import Company, Invitation, ScheduledTermination
 from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.handover import Handover
-from outbox import db
+from outbox import db, installation
+from outbox.models import Life
+from outbox.publisher import Publisher
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
@@ -38,7 +41,7 @@ from tests.factories import (
 from tests.other_systems.test_webhooks import heard, hook, send_all
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
-from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id
+from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id, read_topics
 
 
 def recover():
@@ -190,3 +193,85 @@ def test_the_operator_is_asked_about_the_platforms_own(operator, monkeypatch, an
             signed_in(anew(operator)), url("platform_switch_on_webhook", Endpoint.objects.get().id)
         ).press()
         assert (key.get("events").status_code, Endpoint.objects.get().works) == (200, True)
+
+
+def test_a_paused_head_who_was_removed_is_removed_again(kafka, pipeline, copy, agency, head, agent):
+    promote(agency, agent)
+    copy("pin", "backup")
+    pause(agency, agent)
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=agent.id)
+    pipeline.publisher.publish()
+    copy("backup", "pin")
+
+    recover()
+    resume(agency, agent)
+
+    assert roles_in(agency) == {(head.id, "agency_head"), (agent.id, "agent")}
+
+
+def test_recovering_the_wrong_dump_first_costs_nobody_their_place(kafka, pipeline, copy, agency):
+    copy("pin", "older")
+    agent, newer_agency = hire(agency), AgencyFactory()
+    pipeline.publisher.publish()
+    copy("pin", "backup")
+
+    for dump in ("older", "backup"):
+        copy(dump, "pin")
+        recover()
+        pipeline.publisher.publish()
+
+    assert (agent.id, "agent") in roles_in(agency)
+    assert Company.objects.get(id=newer_agency.id).status == "Active"
+    told = [json.loads(m.value()) for m in read_topics(kafka.address, MEMBERSHIPS)]
+    assert [(e["Status"], e["Version"]) for e in told] == [
+        ("Active", 1),
+        ("Left", 2),
+        ("Active", 3),
+    ]
+
+
+def test_a_forgotten_kafka_setting_does_not_lose_the_redo(
+    kafka, pipeline, copy, agency, agent, settings
+):
+    pipeline.publisher.publish()
+    copy("pin", "backup")
+    dismiss(agency, agent), pipeline.publisher.publish()
+    copy("backup", "pin")
+    brokers, settings.KAFKA = settings.KAFKA, {}
+
+    with pytest.raises(CommandError, match="KAFKA_BOOTSTRAP_SERVERS"):
+        recover()
+    call_command("recover_after_restore", "--no-input", "--without-kafka")
+    settings.KAFKA = brokers
+    recover()
+
+    assert membership_of(agent, agency).status == "Left"
+
+
+def test_a_copy_becomes_an_installation_of_its_own(kafka, pipeline, copy, agency, head, program):
+    hook(agency, program), pipeline.publisher.publish()
+    copy("pin", "backup")
+    hire(agency), pipeline.publisher.publish()
+    original, api = Life.objects.get(), Api(head)
+    copy("backup", "pin")
+    before = last_message_id()
+
+    call_command("recover_after_restore", "--as-copy")
+
+    own = Life.objects.get()
+    assert (own.installation, own.group_prefix) != (original.installation, original.group_prefix)
+    assert (Publisher().publish(), last_message_id()) == (0, before)
+    assert (api.get("me").status_code, Endpoint.objects.get().works) == (401, False)
+    original.save()
+    installation.headers.cache_clear()
+
+
+def test_open_enrolment_waits_for_a_head():
+    agency, newcomer = AgencyFactory(open_enrollment=True), UserFactory()
+    recover()
+
+    answer = Api(anew(newcomer)).post("me/become-agent", {"companyId": agency.id})
+
+    assert refused(answer) == (409, "IDENTITY_RESTORE_UNCONFIRMED")
+    page = signed_in(anew(agency.head)).get(url("confirm_restore", agency.id))
+    assert "Any agent may join without an invitation" in page.text

@@ -88,4 +88,7 @@ def test_a_key_that_is_lost_for_good_is_replaced(
     ]
     pipeline.drain()
     told = Api(token=ok(sign_in(head))["access"]).results("me/notifications")
-    assert told[0]["kind"] == "second_factor_reset"
+    assert {notice["kind"] for notice in told} == {"second_factor_reset", "webhook_off"}
+    assert not (endpoint := Endpoint.objects.get()).works
+    head.refresh_from_db()
+    assert "Its secret is lost" in signed_in(head).get(url("webhook", agency.id, endpoint.id)).text

@@ -33,6 +33,7 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
         ({"SECRET_KEY": "", "DATABASE_URL": ""}, "SECRET_KEY, DATABASE_URL"),
         ({"SECRET_KEY": "x"}, "at least 50"),
         ({"SECRET_KEY": "x" * 60}, "random characters"),
+        ({"PIN_TRUSTED_PROXIES": "10.0.0.1"}, "how many proxies"),
         ({"PIN_SMS_URL": "log"}, "sign-in codes"),
         ({"PIN_TRUSTED_PROXIES": ""}, "PIN_TRUSTED_PROXIES"),
         (
@@ -98,6 +99,11 @@ def test_the_deploy_check_names_a_locale_that_cannot_index_cyrillic(processes, p
 )
 def test_kafkas_protocol_follows_from_what_is_given(given, protocol):
     assert security_of(dict.fromkeys(given, "x"))["security.protocol"] == protocol
+
+
+def test_serve_refuses_https_with_no_proxy(processes):
+    run = processes.run("serve", **PRODUCTION | {"PIN_TRUSTED_PROXIES": "0"})
+    assert (run.returncode, "PIN_TRUSTED_PROXIES of 1" in run.stderr) == (1, True)
 
 
 def test_https_binds_this_host_only(processes):

@@ -88,6 +88,8 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
 
     assert before - rows(tables) == set()
     assert not Membership.objects.filter(card=None).exists()
+    assert installation.group("crm") == "pin-identity.crm"
+    assert not User.objects.filter(email_confirmed=False).exists()
     for call in files.read_json(release / "calls.json.gz"):
         if call["path"] in WITHDRAWN_ADDRESSES:
             assert stored.answer(call)["status"] == 404

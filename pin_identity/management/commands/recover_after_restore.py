@@ -23,12 +23,28 @@ class Command(BaseCommand):
             help="do not ask, and leave the platform's keys and webhooks stopped",
         )
         parser.add_argument(
+            "--without-kafka", action="store_true", help="go on though its Kafka is gone for good"
+        )
+        kind = parser.add_mutually_exclusive_group()
+        kind.add_argument(
+            "--as-copy", action="store_true", help="for staging: the original goes on running"
+        )
+        kind.add_argument(
             "--nothing-lost",
             action="store_true",
             help="after a planned move, for which every process was stopped before the dump",
         )
 
     def handle(self, *, no_input: bool, nothing_lost: bool, **options: Any) -> None:
+        if options["as_copy"]:
+            recovery.become_a_copy()
+            self.stdout.write("It is an installation of its own, with keys and webhooks stopped.")
+            return
+        if not settings.KAFKA and recovery.has_used_kafka() and not options["without_kafka"]:
+            raise CommandError(
+                "This database has published to Kafka, which knows what was undone. Set "
+                "KAFKA_BOOTSTRAP_SERVERS or, if that Kafka is gone, give --without-kafka."
+            )
         try:
             loss = recovery.assess()
         except KafkaException as error:
@@ -38,7 +54,10 @@ class Command(BaseCommand):
             self._accept_move(loss)
             return
         self._list(loss)
-        question = "Are all the processes stopped? Everyone will be signed out."
+        question = (
+            "Does this database replace the original, with every process stopped? (If the "
+            "original goes on running, answer no, and use --as-copy.)"
+        )
         if not (no_input or confirms(question)):
             raise CommandError("Not confirmed, so nothing was changed. --no-input does not ask.")
         outcome = recovery.recover(loss)
@@ -61,11 +80,11 @@ class Command(BaseCommand):
 
     def _list(self, loss: recovery.Loss) -> None:
         if settings.KAFKA:
-            count = len(loss.events)
+            count = len(loss.changes)
             self.stdout.write(f"Changes that Kafka knows and the backup does not: {count}.")
         else:
             self.stdout.write("There is no Kafka, so what the restore undid cannot be listed.")
-        for event in sorted(loss.events, key=recovery.urgency):
+        for event in sorted(loss.changes, key=recovery.urgency):
             self.stdout.write(f"{type(event).__name__} {db.as_json(event)}")
         self.stdout.write(f"The backup's moment is {loss.moment:%Y-%m-%d %H:%M:%S} UTC.")
 

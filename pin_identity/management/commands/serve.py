@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand
+from django.core.management.base import BaseCommand, CommandError
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 
@@ -16,6 +16,11 @@ class Command(BaseCommand):
         parser.add_argument("--threads", type=int, default=4, help="Django's, in each process")
 
     def handle(self, *, bind: str, workers: int, threads: int, **options: Any) -> None:
+        if settings.SECURE_SSL_REDIRECT and not settings.PIN_TRUSTED_PROXIES:
+            raise CommandError(
+                "`serve` speaks plain HTTP, so an https address needs a proxy in front of it, and "
+                "PIN_TRUSTED_PROXIES of 1 or more."
+            )
         settings.PIN_WEB_THREADS = threads
         config = {
             "bind": bind,
