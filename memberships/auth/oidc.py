@@ -34,8 +34,11 @@ class Issuer:
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._asked_at, self._is_down, self._asking = -float("inf"), False, threading.Lock()
 
+    def knows(self, kid: str | None) -> bool:
+        return kid in self._keys
+
     def key(self, kid: str | None) -> jwt.PyJWK:
-        is_known = kid in self._keys
+        is_known = self.knows(kid)
         due = _KEYS_LAST if is_known else _ASK_AT_MOST_EVERY
         if self._asking.acquire(blocking=not is_known):
             try:

@@ -32,11 +32,20 @@ def sign(claims: dict[str, Any]) -> str:
 
 def public_key(kid: str) -> jwt.PyJWK | None:
     """It is read again every few minutes, so that a running process stops trusting an old key."""
-    key, read_at = _public.get(kid, (None, 0.0))
-    if key and time.monotonic() < read_at + REMEMBERED_SECONDS:
-        return key
+    if remembers(kid):
+        return _public[kid][0]
     stored = _published().filter(kid=kid).first() if kid.isalnum() else None
     return _remember(stored) if stored else None
+
+
+def remembers(kid: str, *, for_seconds: float = 0) -> bool:
+    """Whether `public_key` will answer without the database."""
+    return kid in _public and time.monotonic() + for_seconds < _public[kid][1] + REMEMBERED_SECONDS
+
+
+def remember_published() -> None:
+    for stored in _published():
+        _remember(stored)
 
 
 def key_set() -> dict[str, Any]:

@@ -21,7 +21,11 @@ from pin_identity.front.threads import Threads
 from pin_identity.logs import log_request
 
 CHECK_SECONDS = 1.8
-"""A check is answered within two seconds, if only by a 503."""
+"""While the database cannot be read, a check gets its 503 within two seconds.
+
+Once it has been read, a no waits for Django as any request does: a proxy would turn a 503 into a
+failure, where a 401 or a 403 is the right answer.
+"""
 
 
 class Front:
@@ -40,10 +44,9 @@ class Front:
 
     async def _check(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, headers = time.perf_counter(), http.headers_of(scope)
-        deadline = asyncio.get_running_loop().time() + CHECK_SECONDS
         with tracing.trace(headers.get(b"traceparent", b"").decode("latin-1")) as trace_id:
             try:
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout(CHECK_SECONDS):
                     yes = await self._checks.headers_of_yes(scope["query_string"], headers)
             except (TimeoutError, DatabaseUnavailableError):
                 await http.refuse(scope, send, Unavailable(), trace_id)
@@ -54,13 +57,15 @@ class Front:
                 self._passed.add()
                 log_request("GET", CHECK_PATH, 204, started, logging.DEBUG)
                 return
-        if await self._django.answer(scope, receive, send, deadline=deadline) == 204:
+        if await self._django.answer(scope, receive, send) == 204:
             self._passed.add()
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
+        warming = asyncio.create_task(self._checks.warm_up())
         await send({"type": "lifespan.startup.complete"})
         await receive()
+        warming.cancel()
         await self._passed.close()
         await self._checks.close()
         await send({"type": "lifespan.shutdown.complete"})

@@ -3,16 +3,21 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db import close_old_connections
+import jwt
+from django.conf import settings
+from django.db import Error
 
 from memberships.access import Caller
 from memberships.auth import oidc, signing, tokens
 from memberships.auth.authentication import bearer_in
+from memberships.errors import NotAuthenticated
 from memberships.models import User
+from outbox import db
 
 REMEMBERED_SECONDS = 60
 """After this, the token's key is looked for again among those that are published."""
@@ -38,32 +43,50 @@ class Bearer:
 class Bearers:
     def __init__(self) -> None:
         self._known: dict[bytes, tuple[Bearer, float]] = {}
-        # Apart, so that an issuer that hangs delays none of our own tokens.
-        self._for_ours, self._for_issuers = ThreadPoolExecutor(1), ThreadPoolExecutor(4)
+        self._reading: asyncio.Task[None] | None = None
+        self._read_at = -float("inf")
+        # Apart, so that those which wait for an issuer's new key hold up none under its old ones.
+        self._for_known_keys, self._for_new_keys = ThreadPoolExecutor(2), ThreadPoolExecutor(2)
 
     async def of(self, authorization: bytes) -> Bearer:
-        """A token is verified in a thread, since its key may have to be fetched."""
         bearer, good_until = self._known.get(authorization, (None, 0.0))
         if bearer and time.time() < good_until:
             return bearer
-        token, loop = bearer_in(authorization.decode("latin-1")), asyncio.get_running_loop()
-        if oidc.has_issued(token):
-            bearer = await loop.run_in_executor(self._for_issuers, _issuers, token)
-        else:
-            bearer = await loop.run_in_executor(self._for_ours, _ours, token)
+        token = bearer_in(authorization.decode("latin-1"))
+        try:
+            kid = jwt.get_unverified_header(token).get("kid", "")
+        except jwt.PyJWTError:
+            raise NotAuthenticated from None
+        bearer = await (self._issuers if oidc.has_issued(token) else self._ours)(token, kid)
         if len(self._known) >= MOST_REMEMBERED:
             self._known.clear()
         expiry = float(bearer.claims["exp"]) + signing.LEEWAY.total_seconds()
         self._known[authorization] = bearer, min(expiry, time.time() + REMEMBERED_SECONDS)
         return bearer
 
+    async def read_keys(self) -> None:
+        """At most once a second, and on a new connection, so that one that hangs holds up none."""
+        if self._reading is None or time.monotonic() > self._read_at + 1:
+            self._read_at = time.monotonic()
+            self._reading = asyncio.create_task(asyncio.to_thread(_read_keys))
+        await asyncio.shield(self._reading)
 
-def _ours(token: str) -> Bearer:
-    close_old_connections()
-    claims = tokens.verify(token)
-    return Bearer(claims, user_id=UUID(claims["user_id"]), sign_in_id=tokens.sign_in_of(claims))
+    async def _ours(self, token: str, kid: str) -> Bearer:
+        if not signing.remembers(kid, for_seconds=1):
+            await self.read_keys()
+            if not signing.remembers(kid, for_seconds=1):
+                raise NotAuthenticated
+        claims = tokens.verify(token)
+        return Bearer(claims, UUID(claims["user_id"]), tokens.sign_in_of(claims))
+
+    async def _issuers(self, token: str, kid: str) -> Bearer:
+        """In a thread, since it may fetch the issuer's keys."""
+        is_known = oidc.issuer(settings.PIN_OIDC_ISSUER).knows(kid)
+        threads = self._for_known_keys if is_known else self._for_new_keys
+        claims = await asyncio.get_running_loop().run_in_executor(threads, oidc.verify, token)
+        return Bearer(claims, subject=oidc.subject_of(claims))
 
 
-def _issuers(token: str) -> Bearer:
-    claims = oidc.verify(token)
-    return Bearer(claims, subject=oidc.subject_of(claims))
+def _read_keys() -> None:
+    with suppress(Error):  # The check's own query will meet the outage, and report it.
+        db.apart(signing.remember_published)

@@ -1,20 +1,22 @@
 """Whether an access check is a plain yes, by the same functions that the ordinary view calls."""
 
+import asyncio
 import re
+from contextlib import suppress
 from uuid import UUID
 
 from django.conf import settings
-from django.db import Error
 
 from memberships.access import Holding
 from memberships.api.access import headers_of_yes
 from memberships.errors import Refusal
-from pin_identity.front.bearers import Bearers
+from pin_identity.front.bearers import Bearer, Bearers
 from pin_identity.front.facts import DatabaseUnavailableError, Reader
 
 _PERMISSION = rb"permission=([a-z.]{1,100})"
 _COMPANY = rb"companyId=([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
 _PLAIN_QUESTION = re.compile(b"%s(?:&%s)?|%s&%s" % (_PERMISSION, _COMPANY, _COMPANY, _PERMISSION))
+_NOBODY = Bearer(claims={})
 
 
 class Checks:
@@ -25,23 +27,32 @@ class Checks:
     async def headers_of_yes(
         self, query: bytes, headers: dict[bytes, bytes]
     ) -> dict[str, str] | None:
-        """None for all else, and for a page's own call, which needs Django's CORS headers."""
-        asked = _PLAIN_QUESTION.fullmatch(query)
-        if asked is None or headers.get(b"origin") in self._cors_origins:
+        """None for all else, and for a page's own call, which needs Django's CORS headers.
+
+        Either way it has read the database, or raises `DatabaseUnavailableError`.
+        """
+        asked, bearer = _PLAIN_QUESTION.fullmatch(query), None
+        if asked and headers.get(b"origin") not in self._cors_origins:
+            with suppress(Refusal):
+                bearer = await self._bearers.of(headers.get(b"authorization", b""))
+        if asked is None or bearer is None:
+            await self._reader.ask(_NOBODY, None)
             return None
         permission, company = (asked[1] or asked[4]).decode(), asked[2] or asked[3]
+        facts = await self._reader.ask(bearer, UUID(company.decode()) if company else None)
+        if facts is None:
+            return None
         try:
-            bearer = await self._bearers.of(headers.get(b"authorization", b""))
-            facts = await self._reader.ask(bearer, UUID(company.decode()) if company else None)
-            if facts is None:
-                return None
             caller = bearer.caller(facts.user())
         except Refusal:
             return None
-        except Error as error:
-            raise DatabaseUnavailableError from error
         held = Holding(facts.roles, bool(company), bool(facts.requires_second_factor))
         return headers_of_yes(caller, held) if held.passes_check(caller, permission) else None
+
+    async def warm_up(self) -> None:
+        """So that the first check waits for neither a connection nor the signing keys."""
+        with suppress(DatabaseUnavailableError):
+            await asyncio.gather(self._reader.ask(_NOBODY, None), self._bearers.read_keys())
 
     async def close(self) -> None:
         await self._reader.close()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import string
+import time
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote_from_bytes
@@ -14,9 +15,8 @@ from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
 from outbox import tracing
 from pin_identity.front import http
 from pin_identity.front.http import Message, Receive, Scope, Send
+from pin_identity.logs import log_request
 from pin_identity.wsgi import MAX_BODY_BYTES
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_THREADS = 4
 _FRAMING = (b"content-length", b"transfer-encoding")
@@ -50,32 +50,30 @@ class Threads:
         self._bridge: Any = WSGIMiddleware(self._in_thread, settings.PIN_WEB_THREADS)  # type: ignore[arg-type]
         self._running: set[asyncio.Task[None]] = set()
 
-    async def answer(
-        self, scope: Scope, receive: Receive, send: Send, *, deadline: float | None = None
-    ) -> int | None:
-        """Returns the status. `deadline`, by the loop's clock, is for the answer's first byte."""
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> int | None:
+        """Returns the status. The deadline is for the answer's first byte."""
+        started = time.perf_counter()
         try:
             exchange = _Exchange(body := await _read_body(scope, receive), send)
-            await self._run(_for_django(scope, len(body), exchange), exchange, deadline)
+            await self._run(_for_django(scope, len(body), exchange), exchange)
         except _ClientGoneError:
             return None
         except Refusal as refusal:
             parent = http.headers_of(scope).get(b"traceparent", b"").decode("latin-1")
             with tracing.trace(parent) as trace_id:
-                logger.warning("%s was refused at the front: %s", scope["method"], refusal.code)
+                log_request(
+                    scope["method"], "(no route yet)", refusal.status, started, logging.WARNING
+                )
                 await http.refuse(scope, send, refusal, trace_id)
             return refusal.status
         return exchange.status
 
-    async def _run(self, scope: Scope, exchange: _Exchange, deadline: float | None) -> None:
+    async def _run(self, scope: Scope, exchange: _Exchange) -> None:
         """A thread cannot be stopped, so one that is late runs on to its end, unheard."""
         task = asyncio.create_task(self._bridge(scope, exchange.receive, exchange.send))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        now = asyncio.get_running_loop().time()
-        await asyncio.wait(
-            [task], timeout=deadline - now if deadline else settings.PIN_REQUEST_SECONDS
-        )
+        await asyncio.wait([task], timeout=settings.PIN_REQUEST_SECONDS)
         if not task.done() and exchange.status is None:
             exchange.is_given_up = True
             raise Unavailable
@@ -99,6 +97,8 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes:
                 if len(body) > MAX_BODY_BYTES:
                     raise TooLarge
                 if not message.get("more_body"):
+                    if declared.isdigit() and int(declared) != len(body):
+                        break  # An exit without its `effectiveAt` would be made at once.
                     return bytes(body)
     except TimeoutError:
         raise RequestTimeout from None

@@ -5,6 +5,7 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jwt
 import psycopg
 import pytest
 
@@ -154,3 +155,26 @@ def test_a_page_that_may_call_the_api_gets_its_cors_headers(processes, agency, a
     origin = "https://app.example.com"
     answer = asker(processes.serve(PIN_CORS_ORIGINS=origin), agency, agent)(Origin=origin)
     assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (204, origin)
+
+
+def test_a_no_waits_for_a_thread_and_is_no_failure(processes, postgres, agency, agent):
+    web = processes.serve(*ONE_PROCESS, "--threads", "1", PIN_LOCK_WAIT_SECONDS="3")
+    token, ask = Api(agent).token, asker(web, agency, agent, "expired")
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(postgres.url) as holder:
+        holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
+        pool.submit(Http(web.url).send, "PATCH", "/api/v1/me", token, {"fullName": "x"})
+        until(lambda: db.query("SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
+        assert ask().status == 401
+
+
+def test_a_key_read_that_hangs_holds_up_no_other_token(processes, postgres, agency, agent):
+    unknown = jwt.encode({}, "k" * 32, headers={"kid": "unknown"})
+    with Link(postgres.port) as link:
+        url = postgres.url.replace(str(postgres.port), str(link.port))
+        web = processes.serve(*ONE_PROCESS, DATABASE_URL=url)
+        until(lambda: asker(web, agency, agent)().status == 204)
+        link.silence()
+        assert [asker(web, agency, agent, unknown)().status for _ in range(2)] == [503, 503]
+        link.restore()
+
+        until(lambda: asker(web, agency, agent)().status == 204, seconds=10)

@@ -18,6 +18,7 @@ from tests.support.stack import Http
 from tests.support.waiting import until
 
 ONE_THREAD = ("--workers", "1", "--threads", "1")
+HTTP2_OFFER = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
 IS_WAITING = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 
 
@@ -37,11 +38,17 @@ def answer_on(client):
         return answer.status, answer.read().decode()
 
 
-def test_a_chunked_body_arrives_whole(processes, agent):
+@pytest.mark.parametrize("is_chunked", [True, False])
+@pytest.mark.parametrize("offer", [{}, HTTP2_OFFER], ids=["plain", "as Java sends it"])
+def test_a_body_arrives_whole(processes, agent, is_chunked, offer):
     headers = {"Authorization": f"Bearer {Api(agent).token}", "Content-Type": "application/json"}
+    headers |= offer
     chunks, url = iter([b'{"fullName":', b' "In two"}']), f"{processes.serve().url}/api/v1/me"
     assert (
-        urllib3.request("PATCH", url, body=chunks, headers=headers).json()["fullName"] == "In two"
+        urllib3.request(
+            "PATCH", url, body=chunks if is_chunked else b"".join(chunks), headers=headers
+        ).json()["fullName"]
+        == "In two"
     )
 
 
@@ -68,7 +75,7 @@ def test_a_body_past_the_limit_is_refused(processes, is_declared):
 
 
 def test_headers_past_the_limit_are_refused(processes):
-    head = f"GET /healthz HTTP/1.1\nHost: 127.0.0.1\nX-Long: {'x' * 66_000}"
+    head = f"GET /healthz HTTP/1.1\nHost: 127.0.0.1\nX-Long: {'x' * 20_000}\n\n"
     assert answer_on(begin_request(processes.serve(), head))[0] == 431
 
 
@@ -128,3 +135,9 @@ def test_a_forwarded_header_is_believed_only_as_the_setting_says(
     )
     page = http.send("GET", f"{path}/audit-log?limit=1", Api(head).token, **{header: "https"})
     assert page.json()["next"].startswith("https:") == is_believed
+
+
+def test_an_interrupt_stops_it_with_nothing_to_report(processes):
+    web = processes.serve()
+    web.send_signal(signal.SIGINT)
+    assert (web.wait(30), web.log.read_text()) == (0, "")
