@@ -11,14 +11,14 @@ meet the same lock, so for a few seconds every wait without a place is brief.
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import Error, OperationalError, connection
 from django.db.models import Model, QuerySet
 from psycopg.errors import LockNotAvailable, QueryCanceled
 from psycopg.pq import TransactionStatus
@@ -96,9 +96,7 @@ def for_lock(take: Callable[[], T]) -> T:
     if not _is_in_request.get():
         return take()
     _begin()
-    taken = _briefly_then_with_place(take)
-    _set_usual_limits()
-    return taken
+    return _briefly_then_with_place(take)
 
 
 def lock_rows(rows: QuerySet[M]) -> list[M]:
@@ -107,8 +105,7 @@ def lock_rows(rows: QuerySet[M]) -> list[M]:
 
 
 def _bounded(execute: Callable[..., T], *statement: Any) -> T:
-    driver = connection.connection
-    if driver.autocommit and driver.info.transaction_status == TransactionStatus.IDLE:
+    if _is_outside_transaction():
         return _briefly_then_with_place(lambda: execute(*statement))
     _begin()
     try:
@@ -135,36 +132,57 @@ def _briefly_then_with_place(run: Callable[[], T]) -> T:
 
 
 def _attempt(run: Callable[[], T], lock_seconds: float, statement_seconds: float) -> T:
-    """In a savepoint, or else in a transaction of its own, so that a time-out undoes no more."""
-    with connection.wrap_database_errors, connection.connection.transaction():
-        _set_limits(lock_seconds, statement_seconds)
-        token = _is_attempt.set(True)
-        try:
-            return run()
-        finally:
-            _is_attempt.reset(token)
+    """In a savepoint, or else in a transaction of its own, so that a time-out undoes no more.
+
+    The limits travel with the statements that open and close it, which saves their round trips.
+    """
+    if _is_outside_transaction():
+        begin, keep, undo = "BEGIN", "COMMIT", "ROLLBACK"
+    else:
+        begin, keep = "SAVEPOINT wait", f"RELEASE wait; {_usual_limits()}"
+        undo = "ROLLBACK TO wait; RELEASE wait"
+    _send(f"{begin}; {_limits(lock_seconds, statement_seconds)}")
+    token = _is_attempt.set(True)
+    try:
+        result = run()
+    except BaseException:
+        with suppress(Error):  # The connection may be what failed.
+            _send(undo)
+        raise
+    finally:
+        _is_attempt.reset(token)
+    _send(keep)
+    return result
+
+
+def _is_outside_transaction() -> bool:
+    driver = connection.connection
+    return driver.autocommit and driver.info.transaction_status == TransactionStatus.IDLE
 
 
 def _begin() -> None:
     """Give a transaction its limits before its first statement."""
     if connection.connection.info.transaction_status == TransactionStatus.IDLE:
-        _set_usual_limits()
+        _send(_usual_limits())
 
 
-def _set_usual_limits() -> None:
-    _set_limits(BRIEF_SECONDS if _hurry else INCIDENTAL_SECONDS, STATEMENT_SECONDS)
+def _usual_limits() -> str:
+    return _limits(BRIEF_SECONDS if _hurry else INCIDENTAL_SECONDS, STATEMENT_SECONDS)
 
 
-def _set_limits(lock_seconds: float, statement_seconds: float) -> None:
+def _limits(lock_seconds: float, statement_seconds: float) -> str:
     """The third frees the transaction's locks if this process freezes, or its network fails."""
-    seconds = (lock_seconds, statement_seconds, IDLE_SECONDS + settings.PIN_EXECUTOR_GUARD_SECONDS)
+    limits = {
+        "lock_timeout": lock_seconds,
+        "statement_timeout": statement_seconds,
+        "idle_in_transaction_session_timeout": IDLE_SECONDS + settings.PIN_EXECUTOR_GUARD_SECONDS,
+    }
+    return "; ".join(f"SET LOCAL {name} = {round(s * 1000)}" for name, s in limits.items())
+
+
+def _send(statements: str) -> None:
     with connection.wrap_database_errors:
-        connection.connection.execute(
-            "SELECT set_config('lock_timeout', %s, true),"
-            " set_config('statement_timeout', %s, true),"
-            " set_config('idle_in_transaction_session_timeout', %s, true)",
-            [f"{round(each * 1000)}ms" for each in seconds],
-        )
+        connection.connection.execute(statements, prepare=False)
 
 
 @cache
