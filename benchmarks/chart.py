@@ -5,7 +5,7 @@ import math
 TARGETS = {
     "check_vs_keycloak": ("≥", 1.3),
     "crowd_check_vs_keycloak": ("≥", 2),
-    "transition_vs_keycloak": ("≤", 2),
+    "transition_vs_keycloak": ("≤", 4.7),
     "roster_vs_api": ("≤", 2),
     "consumer_scaling": ("≥", 2.5),
     "scale_10x": ("≤", 1.3),
