@@ -82,6 +82,7 @@ def describe(
                 possible += [errors.NotAuthenticated, errors.PermissionDenied, errors.NotFound]
             if self.method != "GET":
                 possible += [
+                    errors.RequestTimeout,
                     errors.TooLarge,
                     errors.UnsupportedMediaType,
                     errors.ConcurrencyConflict,
