@@ -11,7 +11,6 @@ from typing import Any
 
 from memberships.api.access import CHECK_PATH
 from memberships.errors import Unavailable
-from outbox import tracing
 from pin_identity.front import http
 from pin_identity.front.checks import Checks
 from pin_identity.front.facts import DatabaseUnavailableError
@@ -44,7 +43,7 @@ class Front:
 
     async def _check(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, headers = time.perf_counter(), http.headers_of(scope)
-        with tracing.trace(headers.get(b"traceparent", b"").decode("latin-1")) as trace_id:
+        with http.trace(headers) as trace_id:
             try:
                 async with asyncio.timeout(CHECK_SECONDS):
                     yes = await self._checks.headers_of_yes(scope["query_string"], headers)

@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.utils import translation
 
 from memberships.errors import Refusal
+from outbox import tracing
 from pin_identity import failures
 
 Scope = dict[str, Any]
@@ -22,6 +24,10 @@ def headers_of(scope: Scope) -> dict[bytes, bytes]:
     for name, value in scope["headers"]:
         found[name] = found[name] + b"," + value if name in found else value
     return found
+
+
+def trace(headers: Mapping[bytes, bytes]) -> AbstractContextManager[str]:
+    return tracing.trace(headers.get(b"traceparent", b"").decode("latin-1"))
 
 
 async def respond(send: Send, status: int, headers: Mapping[str, str], body: bytes = b"") -> None:

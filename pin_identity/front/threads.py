@@ -12,7 +12,6 @@ from a2wsgi import WSGIMiddleware
 from django.conf import settings
 
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
-from outbox import tracing
 from pin_identity.front import http
 from pin_identity.front.http import Message, Receive, Scope, Send
 from pin_identity.logs import log_request
@@ -59,8 +58,7 @@ class Threads:
         except _ClientGoneError:
             return None
         except Refusal as refusal:
-            parent = http.headers_of(scope).get(b"traceparent", b"").decode("latin-1")
-            with tracing.trace(parent) as trace_id:
+            with http.trace(http.headers_of(scope)) as trace_id:
                 log_request(
                     scope["method"], "(no route yet)", refusal.status, started, logging.WARNING
                 )
