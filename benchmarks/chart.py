@@ -14,6 +14,7 @@ TARGETS = {
     "relay_vs_jaiminho": ("≥", 100),
     "consumer_vs_naive": ("≥", 30),
     "latency_vs_debezium": ("≤", 1),
+    "bystander_under_attack": ("≤", 1),
 }
 _AXIS, _PER_DOUBLING, _ROW = 430, 90, 32
 

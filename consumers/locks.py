@@ -37,5 +37,4 @@ def lock_keys(consumer_name: str, keys: Iterable[object]) -> None:
 def prune() -> int:
     """A row that nobody holds means nothing. Returns 1 if there may be more."""
     with transaction.atomic():
-        free = Lock.objects.select_for_update(skip_locked=True).values("pk")[: db.PRUNE_BATCH]
-        return Lock.objects.filter(pk__in=free).delete()[0] // db.PRUNE_BATCH
+        return db.prune(Lock.objects.select_for_update(skip_locked=True)) // db.PRUNE_BATCH

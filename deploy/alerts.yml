@@ -58,3 +58,7 @@ groups:
         expr: max by (sender) (pin_sender_wait_seconds) > 1800
         labels: {severity: ticket}
         annotations: {summary: "A message has waited half an hour for {{ $labels.sender }}."}
+      - alert: PinSmsBudgetLow
+        expr: max(pin_stranger_sms_spent) > 0.8 * max(pin_stranger_sms_budget)
+        labels: {severity: page}
+        annotations: {summary: "Most of the day's codes to unknown numbers have been sent."}

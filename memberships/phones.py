@@ -7,7 +7,7 @@ from functools import lru_cache
 import phonenumbers
 from babel import Locale
 from django.conf import settings
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
@@ -62,12 +62,22 @@ def is_local(phone: str) -> bool:
     return phone.startswith(f"+{phonenumbers.country_code_for_region(settings.PIN_PHONE_REGION)}")
 
 
-def foreign_country(phone: str) -> str:
-    """Its country's name, or nothing for a number of `PIN_PHONE_REGION`."""
-    region = phone and phonenumbers.region_code_for_number(phonenumbers.parse(phone))
-    if not region or region == settings.PIN_PHONE_REGION:
-        return ""
+def region_of(phone: str) -> str:
+    """Its country's code, such as RU."""
+    return (phone and phonenumbers.region_code_for_number(phonenumbers.parse(phone))) or ""
+
+
+def country_name(region: str) -> str:
     return Locale(get_language() or "en").territories.get(region, region)
+
+
+def check_regions() -> None:
+    """At start. A misspelt country would have every code to it withheld, in silence."""
+    named = {settings.PIN_PHONE_REGION, *settings.PIN_SMS_REGIONS}
+    if unknown := sorted(named - phonenumbers.SUPPORTED_REGIONS):
+        raise ImproperlyConfigured(
+            f"PIN_PHONE_REGION and PIN_SMS_REGIONS take codes such as RU or KZ, not {unknown[0]}."
+        )
 
 
 def _undo_number_format(text: str) -> str:

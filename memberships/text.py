@@ -14,6 +14,7 @@ _HYPHEN = re.compile(
     r"[\u2010-\u2012\u2212\ufe63\uff0d]|(?<! )[\u2013-\u2015]|[\u2013-\u2015](?! )"
 )
 _APOSTROPHE = re.compile(r"(?<=\w)[\u2019\u02bc](?=\w)")
+_UNUSUAL = re.compile(r"[^ -~Ёёа-яА-Я]")
 
 
 def paragraphs(text: str) -> str:
@@ -24,7 +25,7 @@ def paragraphs(text: str) -> str:
 
 def line(text: str) -> str:
     """`paragraphs`, on one line, with single spaces."""
-    return " ".join(paragraphs(text).split())
+    return " ".join((paragraphs(text) if _UNUSUAL.search(text) else text).split())
 
 
 def code(text: str) -> str:

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import Model, QuerySet
+from django.db.models import F, Lookup, Model, QuerySet
+from django.db.models.functions import Now
 
 from outbox import waits
 
 PRUNE_BATCH = 5000
+
+M = TypeVar("M", bound=Model)
 
 _TRANSIENT = (
     "08",  # the connection failed
@@ -48,13 +51,26 @@ def as_array(values: Iterable[UUID | int]) -> str:
     return "{" + as_json(list(values))[1:-1] + "}"
 
 
+class _IsAmong(Lookup):
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s::uuid[])", [*params, self.rhs]
+
+
+def among(field: str, ids: Iterable[UUID]) -> Lookup:
+    """A filter like `field__in=ids`, for thousands of ids, which it sends as one value."""
+    return _IsAmong(F(field), as_array(ids))
+
+
 def insert(
     model: type[Model], rows: Sequence[Mapping[str, Any]], then: str = ""
 ) -> list[tuple[Any, ...]]:
     """Insert any number of rows, keyed by column, in order and in one statement.
 
-    For a consumer's batch, where it spares `bulk_create`'s work on every value. It writes only
-    the columns named, and no Python default, so operations do not use it.
+    For rows that can come in thousands, where it spares `bulk_create`'s work on every value. It
+    writes only the columns named, and no Python default, so an operation's own rows do not use it.
     `then` is literal SQL, such as an ON CONFLICT or RETURNING clause.
     """
     if not rows:
@@ -78,8 +94,20 @@ def upsert(model: type[Model], rows: Sequence[Mapping[str, Any]], *, key: Sequen
 
 
 def prune(rows: QuerySet) -> int:
-    """Delete one bounded batch of `rows`, so that retention never holds long locks."""
-    return rows.filter(pk__in=rows.values("pk")[:PRUNE_BATCH]).delete()[0]
+    """Delete one bounded batch of `rows`, so that retention never holds long locks.
+
+    The batch is read first. As a subquery it may be run again for every row, when the statistics
+    say that the table is empty.
+    """
+    batch = list(rows.values_list("pk", flat=True)[:PRUNE_BATCH])
+    return rows.filter(pk__in=batch).delete()[0] if batch else 0
+
+
+def claim(rows: QuerySet[M], lease: timedelta) -> M | None:
+    """The row whose `attempt_at` is longest past. No other worker gets it until the lease ends."""
+    due = rows.filter(attempt_at__lte=Now())
+    found = due.order_by("attempt_at").first()
+    return found if found and due.filter(pk=found.pk).update(attempt_at=Now() + lease) else None
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 from uuid import uuid4
 
 import msgspec
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from outbox import installation, tracing
+from outbox import db, installation, tracing
 from outbox.contract import CONTRACT_VERSION, Event
 from outbox.models import Message
 
@@ -30,21 +31,21 @@ def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) ->
     shared |= tracing.headers() | installation.headers()
     if backfill:
         shared["Backfill"] = "true"
-    Message.objects.bulk_create([_message(event, at, shared) for event in events])
+    db.insert(Message, [_message(event, at, shared) for event in events])
 
 
-def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> Message:
+def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> dict[str, Any]:
     payload = msgspec.json.encode(event)
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise PayloadTooLarge(
             f"An event of {event.topic} has {len(payload)} bytes; the limit is {MAX_PAYLOAD_BYTES}."
         )
     message_id, event_type = uuid4(), event.topic.rpartition(".")[0]
-    return Message(
-        message_id=message_id,
-        topic=event.topic,
-        key=event.key,
-        payload=payload.decode(),
-        headers={"MessageId": str(message_id), "EventType": event_type, **shared_headers},
-        occurred_at=at,
-    )
+    return {
+        "message_id": message_id,
+        "topic": event.topic,
+        "key": event.key,
+        "payload": payload.decode(),
+        "headers": {"MessageId": str(message_id), "EventType": event_type, **shared_headers},
+        "occurred_at": at,
+    }

@@ -23,6 +23,7 @@ from django.db.models import Model, QuerySet
 from psycopg.errors import LockNotAvailable, QueryCanceled
 from psycopg.pq import TransactionStatus
 
+DEFAULT_THREADS = 4
 BRIEF_SECONDS = 0.12
 INCIDENTAL_SECONDS = 1
 """For a lock that a statement meets in passing, as an insert does on a unique index."""

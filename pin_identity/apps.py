@@ -5,6 +5,8 @@ from django.conf import settings
 from django.core import checks
 from django.db import OperationalError, connection
 
+from memberships import phones
+
 
 class PinIdentityConfig(AppConfig):
     name = "pin_identity"
@@ -15,6 +17,7 @@ class PinIdentityConfig(AppConfig):
         checks.register(check_gateways, deploy=True)
         checks.register(check_locale, deploy=True)
         sms.check_url()
+        phones.check_regions()
 
 
 def check_gateways(**kwargs: Any) -> list[checks.CheckMessage]:

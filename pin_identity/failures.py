@@ -4,11 +4,18 @@ import sys
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from memberships.api import problems
-from memberships.errors import InternalError, Refusal, Unavailable, ValidationFailed
+from memberships.errors import (
+    InternalError,
+    Refusal,
+    TooManyRequests,
+    Unavailable,
+    ValidationFailed,
+)
 from outbox import db
 
 
@@ -24,9 +31,16 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if "text/html" not in request.headers.get("Accept", "") or request.path.startswith("/api/"):
         return problems.render(refusal)
-    page = render_to_string("pin/failure.html", {"message": refusal.title})
-    headers = {"Retry-After": "5"} if refusal.status == 503 else None
-    return HttpResponse(page, status=refusal.status, headers=headers)
+    message = refusal if isinstance(refusal, TooManyRequests) else refusal.title
+    page = render_to_string("pin/failure.html", {"message": message})
+    return HttpResponse(page, status=refusal.status, headers=problems.retry_after(refusal))
+
+
+class ShowRefusals(MiddlewareMixin):
+    """For a plain view, which has no form to show one on."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return answer(request, error) if isinstance(error, Refusal) else None
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -12,14 +12,18 @@ from prometheus_client.registry import Collector
 
 from consumers import status
 from consumers.notifications.models import Delivery
+from memberships import limits
 from memberships.api import problems
+from memberships.auth import sms_budget
 from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal, counts
 from memberships.models import Membership, ScheduledTermination
 from memberships.vocabulary import DeliveryStatus, LeaveReason, ScheduleStatus
 from outbox import db
+from pin_identity.strangers import unlimited
 
 
+@unlimited
 @require_safe
 def view(request: HttpRequest) -> HttpResponse:
     try:
@@ -34,6 +38,7 @@ def view(request: HttpRequest) -> HttpResponse:
 class _FromDatabase(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _identity()
+        yield from _codes()
         yield from _delivery()
 
 
@@ -53,6 +58,13 @@ def _identity() -> Iterator[Metric]:
     yield GaugeMetricFamily("pin_terminations_overdue", "Due and not carried out.", due.count())
     failed = Delivery.objects.filter(status=DeliveryStatus.FAILED).count()
     yield GaugeMetricFamily("pin_deliveries_failed", "SMS and e-mails given up on.", failed)
+
+
+def _codes() -> Iterator[Metric]:
+    budget, withheld = limits.CODES_TO_STRANGERS.most, counts.withheld_codes()
+    yield GaugeMetricFamily("pin_stranger_sms_budget", "Codes to strangers allowed a day.", budget)
+    yield GaugeMetricFamily("pin_stranger_sms_spent", "How many have gone.", sms_budget.spent())
+    yield CounterMetricFamily("pin_codes_withheld", "Codes to strangers not sent.", withheld)
 
 
 def _delivery() -> Iterator[Metric]:

@@ -16,8 +16,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 
-from memberships import access, sealing
-from memberships.auth import oidc, second_factor
+from memberships import access, limits, sealing
+from memberships.auth import clients, oidc, second_factor
 from memberships.errors import Refusal
 from memberships.models import User
 from memberships.pages import oidc_session, once
@@ -44,6 +44,7 @@ def start(request: HttpRequest) -> HttpResponse:
     )
     if not (wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)):
         wanted = f"/{site}/"
+    limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
     request.session[_GOING] = [site, wanted]
     try:
         return _issuer().authorize_redirect(request, _absolute("oidc_callback"))

@@ -36,6 +36,7 @@ PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "ru")
 PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
 PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
 PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
+PIN_REQUESTS_PER_CLIENT = env.int("PIN_REQUESTS_PER_CLIENT", 1200)
 if not (_PROXIES := env.str("PIN_TRUSTED_PROXIES", "").strip() or "0").isdecimal():
     raise ImproperlyConfigured("PIN_TRUSTED_PROXIES is how many proxies there are, such as 1.")
 PIN_TRUSTED_PROXIES = int(_PROXIES)
@@ -46,6 +47,9 @@ PIN_LOCK_WAIT_SECONDS = env.float("PIN_LOCK_WAIT_SECONDS", 10)
 PIN_REQUEST_SECONDS = env.float("PIN_REQUEST_SECONDS", PIN_LOCK_WAIT_SECONDS + 45)
 PIN_AGENCY_SMS_PER_DAY = env.int("PIN_AGENCY_SMS_PER_DAY", 10_000)
 PIN_SMS_URL = env.str("PIN_SMS_URL", "")
+PIN_SMS_REGIONS = [r.upper() for r in _trimmed(env.list("PIN_SMS_REGIONS", default=[]))]
+PIN_SMS_REGIONS = PIN_SMS_REGIONS or [PIN_PHONE_REGION]
+PIN_STRANGER_SMS_PER_DAY = env.int("PIN_STRANGER_SMS_PER_DAY", 2000)
 
 if PIN_PUBLIC_URL.startswith("https") and not env("PIN_TRUSTED_PROXIES", str, ""):
     raise ImproperlyConfigured(
@@ -226,11 +230,14 @@ MIDDLEWARE = [
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "pin_identity.gate.middleware",
+    "pin_identity.strangers.LimitStrangers",
+    "pin_identity.failures.ShowRefusals",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+MAX_BODY_BYTES = 8 * 1024 * 1024  # More than any route takes.
 ROOT_URLCONF = "pin_identity.urls"
 BACKOFFICE_URLCONF = "pin_identity.backoffice"
 WSGI_APPLICATION = "pin_identity.wsgi.application"
@@ -296,7 +303,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "memberships.auth.rate_limits.client_address"
+AXES_CLIENT_IP_CALLABLE = "memberships.auth.clients.client_address"
 AXES_USERNAME_FORM_FIELD = "username"
 AXES_SENSITIVE_PARAMETERS = ["username", "phone", "ip_address"]
 AXES_ENABLE_ADMIN = False

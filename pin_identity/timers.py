@@ -18,6 +18,7 @@ from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
 from memberships.operations.pause import expire_pauses
 from memberships.operations.terminate import run_due_terminations
+from memberships.spreadsheets import long_drafts, long_exports
 from outbox.workers import Worker
 
 
@@ -42,6 +43,8 @@ def workers() -> list[Worker]:
     ]
     found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
+    found.append(Worker("import_files", partial(_each, [long_drafts.read_next]), 0.5, 1))
+    found.append(Worker("exports", partial(_each, [long_exports.write_next]), 0.5, 1))
     found.append(Worker("password_links", partial(_each, [send_requested_link]), 0.5, 0.5))
     found.append(Worker("email_links", partial(_each, [emails.send_requested_link]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:

@@ -3,15 +3,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.utils.module_loading import import_string
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pin_identity.settings")
 _django = get_wsgi_application()
 import_string("pin_identity.gate.check_at_start")(serves=True)  # It needs the apps to be loaded.
-
-MAX_BODY_BYTES = 8 * 1024 * 1024
-"""More than any route takes."""
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
@@ -20,6 +18,6 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
     An exit would then lose its `companyId` or its `effectiveAt`, so give the body a length.
     """
     if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
-        body = environ["wsgi.input"].read(MAX_BODY_BYTES)
+        body = environ["wsgi.input"].read(settings.MAX_BODY_BYTES)
         environ.update({"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))})
     return _django(environ, start_response)

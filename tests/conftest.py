@@ -2,6 +2,7 @@
 
 import gc
 import os
+from dataclasses import replace
 
 import pytest
 from django.db import connection
@@ -9,6 +10,7 @@ from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from memberships import limits
 from outbox import waits
 from pin_identity.local.kafka import Kafka
 from pin_identity.local.programs import StartupError
@@ -145,3 +147,11 @@ def agent(agency):
 @pytest.fixture
 def operator():
     return OperatorFactory()
+
+
+@pytest.fixture
+def lower(monkeypatch):
+    def limit(name, most):
+        monkeypatch.setattr(limits, name, replace(getattr(limits, name), most=most))
+
+    return limit

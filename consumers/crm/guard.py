@@ -10,20 +10,16 @@ from memberships.ports import Process, Seat
 
 class CrmGuard:
     def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
-        theirs = queries.executors().filter(
-            agent_user_id=user_id, process__origin_agency_company_id=company_id
-        )
-        in_order = theirs.order_by("process__created_at", "process__id")
-        rows = in_order.values_list("process", "process__kind", "process__title")
-        return [Process(*row) for row in rows]
+        in_order = queries.live_work(user_id, company_id).order_by("created_at", "id")
+        return [Process(*row) for row in in_order.values_list("id", "kind", "title")]
 
     def hand_over(
         self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
     ) -> None:
         teams.lock(successors)
         # A manager may have reassigned one of them between `live_work` and the lock.
-        theirs = queries.executors().filter(agent_user_id=user_id, process__in=list(successors))
-        moving = {id_: successors[id_] for id_ in theirs.values_list("process", flat=True)}
+        theirs = set(queries.live_work(user_id, company_id).values_list("id", flat=True))
+        moving = {id_: seat for id_, seat in successors.items() if id_ in theirs}
         teams.replace_executors(moving, at)
         teams.pass_on_tasks(user_id, list(moving), at)
         teams.announce(list(moving), at)

@@ -42,11 +42,21 @@ def _held_from(seat: Seat) -> Q:
     return Q(membership_id=seat.membership_id) | Q(membership_id=None)
 
 
+def executor_roles() -> QuerySet[Participant]:
+    """The Executor of each process, closed ones too."""
+    return Participant.objects.filter(role=ParticipantRole.EXECUTOR, removed_at=None)
+
+
 def executors() -> QuerySet[Participant]:
     """The Executor of each active process."""
-    return Participant.objects.filter(
-        role=ParticipantRole.EXECUTOR, removed_at=None, process__status=ProcessStatus.ACTIVE
-    )
+    return executor_roles().filter(process__status=ProcessStatus.ACTIVE)
+
+
+def live_work(user_id: UUID, company_id: UUID) -> QuerySet[Process]:
+    """In two steps, since with stale statistics a join reads all the agency's work for each row."""
+    ids = executor_roles().filter(agent_user_id=user_id).values_list("process", flat=True)
+    live = Process.objects.filter(origin_agency_company_id=company_id, status=ProcessStatus.ACTIVE)
+    return live.filter(db.among("id", ids)) if ids else live.none()
 
 
 def open_tasks() -> QuerySet[Task]:

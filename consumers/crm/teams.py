@@ -25,24 +25,17 @@ def lock(process_ids: Iterable[UUID]) -> None:
 
 def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
     """`seats` holds who joins each process, by its id."""
-    Participant.objects.bulk_create(
-        Participant(
-            process_id=process_id,
-            agent_user_id=seat.user_id,
-            membership_id=seat.membership_id,
-            role=role,
-            added_at=at,
-        )
-        for process_id, seat in seats.items()
-    )
+    joining = [
+        {"process_id": id_, "agent_user_id": seat.user_id, "membership_id": seat.membership_id}
+        for id_, seat in seats.items()
+    ]
+    db.insert(Participant, [{**each, "role": role, "added_at": at} for each in joining])
 
 
 def replace_executors(seats: Mapping[UUID, Seat], at: datetime, *, flag: bool = False) -> None:
-    ids = list(seats)
-    live = Participant.objects.filter(role=ParticipantRole.EXECUTOR, removed_at=None)
-    live.filter(process__in=ids).update(removed_at=at)
+    queries.executor_roles().filter(db.among("process", seats)).update(removed_at=at)
     add(ParticipantRole.EXECUTOR, seats, at)
-    Process.objects.filter(id__in=ids).exclude(needs_reassignment=flag).update(
+    Process.objects.filter(db.among("id", seats)).exclude(needs_reassignment=flag).update(
         needs_reassignment=flag
     )
 
@@ -52,7 +45,9 @@ def pass_on_tasks(former_id: UUID, process_ids: Collection[UUID], at: datetime) 
     stays_in = Participant.objects.filter(agent_user_id=former_id, removed_at=None).values(
         "process"
     )
-    tasks = queries.open_tasks().filter(process__in=process_ids, assignee_user_id=former_id)
+    tasks = queries.open_tasks().filter(
+        db.among("process", process_ids), assignee_user_id=former_id
+    )
     pass_to_executors(tasks.exclude(process__in=stays_in), at)
 
 
@@ -92,7 +87,7 @@ def audit_entry(
 
 def announce(process_ids: Collection[UUID], at: datetime) -> None:
     """Publish who takes part in each of these locked processes now."""
-    processes = Process.objects.filter(id__in=process_ids)
+    processes = Process.objects.filter(db.among("id", process_ids))
     processes.update(version=F("version") + 1, participants_changed_at=at)
     enqueue(snapshot(processes.order_by("id")), at=at)
 
@@ -100,7 +95,7 @@ def announce(process_ids: Collection[UUID], at: datetime) -> None:
 def snapshot(processes: QuerySet[Process]) -> list[ParticipantsChanged]:
     found = list(processes)
     teams: dict[UUID, list[Member]] = {process.id: [] for process in found}
-    live = Participant.objects.filter(process__in=list(teams), removed_at=None)
+    live = Participant.objects.filter(db.among("process", teams), removed_at=None)
     for process_id, *member in live.values_list(
         "process", "agent_user_id", "role", "membership_id"
     ):

@@ -45,8 +45,9 @@ def claim(lease: timedelta) -> Delivery | None:
             turn = turns.get(company_id) or Turn(company_id, now, date.min, 0)
             if delivery and _take_turn(turn, delivery, now):
                 delivery.attempts, delivery.attempt_at = delivery.attempts + 1, now + lease
-                delivery.save(update_fields=["attempts", "attempt_at"])
-                return delivery
+                claimed = {"attempts": delivery.attempts, "attempt_at": delivery.attempt_at}
+                if Delivery.objects.filter(id=id_).update(**claimed):  # Else it has been erased.
+                    return delivery
     return None
 
 

@@ -6,10 +6,11 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from consumers import locks
-from consumers.rewards import ledger
+from consumers.rewards import ledger, queries
 from consumers.rewards.errors import NoPayment, NotAccrued
 from consumers.rewards.models import Commission, EntryKind
 from memberships import access, audit, ports
+from memberships import queries as identity
 from memberships.access import Actor, Rights
 from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
 from memberships.operations.atomic import operation
@@ -129,7 +130,12 @@ def _lock_earned(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[R
 def _enter(
     actor: Actor, commission: Commission, kind: EntryKind, amount: Decimal, note: str = ""
 ) -> None:
+    """An erasure is final: no later step makes that person owed money, or keeps a note on them."""
+    is_erased, balance = identity.is_erased(commission.agent_user_id), commission.outstanding
+    note = "" if is_erased else note
     entry = ledger.enter(commission, kind, amount, actor_id=actor.id, note=note)
+    if is_erased and commission.outstanding > balance and queries.is_owed(commission.agent_user_id):
+        raise ValidationFailed(_("This person has been erased, so nothing can be owed to them."))
     audit.write(
         audit.entry(
             _ACTIONS[kind],

@@ -4,7 +4,7 @@ from rest_framework.response import Response
 from memberships import errors
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
-from memberships.auth import codes, passwords, rate_limits, tokens
+from memberships.auth import clients, codes, passwords, tokens
 from memberships.auth.permissions import ANYONE
 
 
@@ -53,7 +53,7 @@ class SignInViewSet(ApiViewSet):
 
         The answer is the same whether or not the number has an account.
         """
-        codes.send_code(**body, client=rate_limits.client_of(self.request))
+        codes.send_code(**body, client=clients.client_of(self.request))
         return Response(status=202)
 
     @endpoint({200: Tokens}, needs=ANYONE, body=CodeProof, refusals=_REFUSED)
@@ -62,7 +62,7 @@ class SignInViewSet(ApiViewSet):
 
         A new number becomes an Investor. A platform operator cannot sign in this way.
         """
-        user = codes.confirm_code(**body, client=rate_limits.client_of(self.request))
+        user = codes.confirm_code(**body, client=clients.client_of(self.request))
         return Response(tokens.issue(user))
 
     @endpoint({200: Tokens}, needs=ANYONE, body=Refresh, refusals=[errors.NotAuthenticated])

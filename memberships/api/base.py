@@ -14,7 +14,7 @@ from rest_framework import negotiation, parsers, renderers, viewsets
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 
-from memberships import errors
+from memberships import errors, limits
 from memberships.access import Caller, Rights
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
@@ -135,10 +135,12 @@ def endpoint(
                 parsed["body"] = self.read_body(body)
             call = partial(handler, self, **ids, **{n: parsed[n] for n in parsed if n in wanted})
             if request.method == "POST" and needs != ANYONE:
+                if needs == USER and idempotency.HEADER in request.headers:
+                    limits.count(limits.OUTCOMES_PER_USER, self.actor.id)
                 return idempotency.once(request, self.actor, parsed, call)
             return call()
 
-        handle.permission = needing(needs)  # type: ignore[attr-defined]
+        handle.needs, handle.permission = needs, needing(needs)  # type: ignore[attr-defined]
         return openapi.describe(handle, returns, needs, body, query, refusals, if_match)
 
     return decorate
@@ -146,7 +148,10 @@ def endpoint(
 
 def route(pattern: str, viewset: type[ApiViewSet], **handlers: Any) -> URLPattern:
     """`handlers` maps HTTP methods to the names of the viewset's."""
-    return path(pattern, viewset.as_view(handlers))
+    view: Any = viewset.as_view(handlers)
+    kinds = {getattr(viewset, name).needs for name in handlers.values()}
+    view.needs = ANYONE if ANYONE in kinds else " or ".join(sorted(kinds))
+    return path(pattern, view)
 
 
 def _parse(shape: type[Input], data: Any) -> Data:

@@ -87,6 +87,8 @@ def describe(
                     errors.UnsupportedMediaType,
                     errors.ConcurrencyConflict,
                 ]
+            if needs == ANYONE or self.method != "GET":
+                possible.append(errors.TooManyRequests)
             if self.is_idempotent:
                 possible += [errors.IdempotencyKeyInFlight, errors.IdempotencyKeyReused]
             return {**returns, **_problem_responses([*possible, errors.MethodNotAllowed])}

@@ -29,12 +29,16 @@ def describe(refusal: Refusal) -> dict[str, Any]:
 
 def render(refusal: Refusal) -> HttpResponse:
     body = msgspec.json.encode(describe(refusal))
-    response = HttpResponse(body, content_type=CONTENT_TYPE, status=refusal.status)
+    response = HttpResponse(body, CONTENT_TYPE, refusal.status, headers=retry_after(refusal))
     if refusal.status == 401:
         response["WWW-Authenticate"] = "Bearer"
-    if "retryAfter" in refusal.fields or refusal.status == 503:
-        response["Retry-After"] = refusal.fields.get("retryAfter", _RETRY_SECONDS)
     return response
+
+
+def retry_after(refusal: Refusal) -> dict[str, str]:
+    if "retryAfter" in refusal.fields or refusal.status == 503:
+        return {"Retry-After": str(refusal.fields.get("retryAfter", _RETRY_SECONDS))}
+    return {}
 
 
 def as_refusal(error: Exception) -> Refusal | None:

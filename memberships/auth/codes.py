@@ -1,12 +1,12 @@
 """Proving a phone number with a one-time code sent to it.
 
-Nothing here looks at the accounts before a number is proven, so neither an answer nor its time
-tells who has one.
+Before a number is proven, neither an answer nor its time tells whether it has an account.
 """
 
 import math
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -20,11 +20,12 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from memberships import queries
+from memberships import limits, queries
 from memberships import text as typed
-from memberships.auth import rate_limits, second_factor
-from memberships.auth.rate_limits import Client, Limit
-from memberships.errors import InvalidCredentials, Refusal
+from memberships.auth import second_factor, sms_budget
+from memberships.auth.clients import Client
+from memberships.errors import InvalidCredentials, Refusal, TooManyRequests
+from memberships.limits import Limit
 from memberships.models import ConfirmationCode, SignInCode, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.ports import sms
@@ -63,21 +64,20 @@ NEW_PHONE = Purpose(
 
 
 def send_code(*, phone: str, client: Client, purpose: Purpose = SIGN_IN) -> None:
-    """While an unused code is under a minute old, it sends no other, and answers as if it had."""
+    """While an unused code is under a minute old, it sends no other, and answers as if it had.
+
+    So it does for a number that `sms_budget` allows none.
+    """
     sms.check_configured()
     if seconds_until_resend(phone, purpose):
-        return None
-    rate_limits.count(_allowance(rate_limits.CODES_PER_CLIENT, phone), client.address)
-    with transaction.atomic():
-        db.lock(f"code.{phone}")  # A second tap waits to learn whether the first was really sent.
-        if seconds_until_resend(phone, purpose):
-            return None
-        try:
-            rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
-            return _send(phone, client, purpose)
-        except Refusal as error:
-            refusal = error  # Raised after the commit, since a failed attempt counts too.
-    raise refusal
+        limits.count(limits.REPEATS_PER_CODE, f"{client.address} {phone}")
+        return
+    limits.count(_allowance(limits.CODES_PER_CLIENT, phone), client.address)
+    permit, is_sent = sms_budget.permit_for(phone), False
+    try:
+        is_sent = _send_unless_fresh(phone, client, purpose, permit)
+    finally:
+        permit.settle(is_sent=is_sent)
 
 
 def seconds_until_resend(phone: str, purpose: Purpose = SIGN_IN) -> int:
@@ -103,7 +103,10 @@ def confirm_code(
     if user.is_superuser or not user.is_active:
         raise _wrong_code()
     second_factor.check(user, otp, form_token)
+    is_first_use = SIGN_IN.stored(phone).filter(used_by="").exists()
     use_up(phone, SIGN_IN, form_token)
+    if is_first_use:
+        _credit(client, phone)
     return user
 
 
@@ -120,12 +123,13 @@ def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: s
 
     Each statement is atomic, so parallel guesses share the attempts.
     """
-    rate_limits.count(_allowance(rate_limits.GUESSES_PER_CLIENT, phone), client.address)
+    limits.count(guesses := _allowance(limits.GUESSES_PER_CLIENT, phone), client.address)
     live, digest = _usable(phone, purpose, form_token), purpose.digest(phone, typed.code(code))
     is_right = Q(digest=digest) | Q(previous_digest=digest, previous_expires_at__gt=Now())
     has_attempt = live.filter(attempts_left__gt=0).update(attempts_left=F("attempts_left") - 1)
     if not (has_attempt and live.filter(is_right).update(attempts_left=F("attempts_left") + 1)):
         raise _wrong_code()
+    limits.give_back(guesses, client.address)
 
 
 def use_up(phone: str, purpose: Purpose, form_token: str = "") -> None:
@@ -147,15 +151,31 @@ def _form_digest(form_token: str) -> str:
     return form_token and salted_hmac("form", form_token, algorithm="sha256").hexdigest()
 
 
-def _send(phone: str, client: Client, purpose: Purpose) -> None:
+def _send_unless_fresh(
+    phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permit
+) -> bool:
+    with transaction.atomic():
+        db.lock(f"code.{phone}")  # A second tap waits to learn whether the first was really sent.
+        if seconds_until_resend(phone, purpose):
+            return False
+        try:
+            limits.count(limits.CODES_PER_PHONE, phone)
+            return _send(phone, client, purpose, permit)
+        except Refusal as error:
+            refusal = error  # Raised after the commit, since a failed attempt counts too.
+    raise refusal
+
+
+def _send(phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permit) -> bool:
+    """A code that did not go is stored too, so that the wait is the same. No guess matches it."""
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
     with translation.override(client.language):
         text = purpose.text % {"code": code}
-    sms.send(phone, text)
+    is_sent = permit.send(phone, text)
     stored = purpose.stored(phone)
     last = stored.filter(used_by="").first()
     fresh = {
-        "digest": purpose.digest(phone, code),
+        "digest": purpose.digest(phone, code) if is_sent else "",
         "previous_digest": last.digest if last else "",
         "previous_expires_at": last and last.expires_at,
         "attempts_left": CODE_ATTEMPTS,
@@ -164,13 +184,23 @@ def _send(phone: str, client: Client, purpose: Purpose) -> None:
     }
     named: dict[str, Any] = {} if purpose is SIGN_IN else {"purpose": purpose.name}
     stored.update_or_create(phone=phone, **named, defaults=fresh)
+    return is_sent
 
 
 def _allowance(limit: Limit, phone: str) -> Limit:
     """A whole office behind one address must be able to join in one sitting."""
-    return (
-        Limit(f"invited {limit.name}", 10 * limit.per_hour) if queries.is_invited(phone) else limit
-    )
+    return _tenfold(limit, "invited") if queries.is_invited(phone) else limit
+
+
+def _credit(client: Client, phone: str) -> None:
+    """It must be able to sign in, too. So a code that was used moves to a larger allowance."""
+    with suppress(TooManyRequests):
+        limits.count(_tenfold(limits.CODES_PER_CLIENT, "used"), client.address)
+        limits.give_back(_allowance(limits.CODES_PER_CLIENT, phone), client.address)
+
+
+def _tenfold(limit: Limit, kind: str) -> Limit:
+    return Limit(f"{kind} {limit.name}", 10 * limit.most)
 
 
 def _wrong_code() -> InvalidCredentials:

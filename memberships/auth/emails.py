@@ -12,8 +12,7 @@ from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
-from memberships.auth import rate_limits
+from memberships import access, audit, limits
 from memberships.errors import NotFound, TooManyRequests
 from memberships.models import EmailLinkRequest, User
 from memberships.operations.atomic import operation
@@ -27,17 +26,16 @@ RETRY_AFTER = timedelta(minutes=15)
 
 def send_requested_link() -> int:
     """A timer. One that is over its limit, or that the mail server refuses, is tried later."""
-    due = EmailLinkRequest.objects.filter(attempt_at__lte=Now(), expires_at__gt=Now())
-    if not settings.EMAIL_URL or not (asked := due.select_related("user").first()):
+    waiting = EmailLinkRequest.objects.filter(expires_at__gt=Now()).select_related("user")
+    if not settings.EMAIL_URL or (asked := db.claim(waiting, RETRY_AFTER)) is None:
         return 0
-    if due.filter(pk=asked.pk).update(attempt_at=Now() + RETRY_AFTER):  # Else another has it.
-        try:
-            rate_limits.count(rate_limits.EMAIL_LINKS_PER_USER, str(asked.pk))
-            _send(asked.user)
-        except (OSError, TooManyRequests) as error:  # Its text may quote the address.
-            logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
-        else:
-            EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
+    try:
+        limits.count(limits.EMAIL_LINKS_PER_USER, asked.pk)
+        _send(asked.user)
+    except (OSError, TooManyRequests) as error:  # Its text may quote the address.
+        logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
+    else:
+        EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
     return 1
 
 

@@ -18,9 +18,9 @@ from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, limits
 from memberships.access import Actor
-from memberships.auth import rate_limits, second_factor
+from memberships.auth import clients, second_factor
 from memberships.errors import (
     InvalidCredentials,
     NotFound,
@@ -48,7 +48,11 @@ link_tokens = _LinkTokens()
 
 
 def check_password(request: HttpRequest, *, phone: str, password: str, otp: str = "") -> User:
-    """django-axes counts the failures of each number, known or not, and locks it out."""
+    """django-axes counts the failures of each number, known or not, and locks it out.
+
+    An address that has had too many failures is refused before any hashing.
+    """
+    limits.check(limits.WRONG_PASSWORDS_PER_CLIENT, address := clients.client_address(request))
     bare = copy(request)  # It stores the fields of a failed attempt, so it is shown none.
     bare.GET = bare.POST = QueryDict()
     user = authenticate(bare, username=phone, password=password)
@@ -57,6 +61,7 @@ def check_password(request: HttpRequest, *, phone: str, password: str, otp: str 
         message = _("Too many wrong passwords. Try again in %(minutes)d minutes.")
         raise TooManyRequests(message % {"minutes": seconds // 60}, retryAfter=seconds)
     if user is None:
+        limits.count(limits.WRONG_PASSWORDS_PER_CLIENT, address)
         raise InvalidCredentials
     axes.utils.reset(username=phone)
     second_factor.check(user, otp)
@@ -77,7 +82,7 @@ def send_password_link(*, actor: Actor, company_id: UUID, user_id: UUID) -> None
     if user.is_superuser:
         raise PermissionDenied(_("A platform operator's password is not reset by SMS."))
     sms.check_configured()
-    rate_limits.count(rate_limits.CODES_PER_PHONE, user.phone)
+    limits.count(limits.CODES_PER_PHONE, user.phone)
     _send(user, actor_id=actor.id, company_id=company_id)
 
 
@@ -88,25 +93,22 @@ def request_password_link(*, phone: str, client: str) -> None:
     tells whose number it is.
     """
     sms.check_configured()
-    rate_limits.count(rate_limits.CODES_PER_CLIENT, client)
-    rate_limits.count(rate_limits.CODES_PER_PHONE, phone)
+    limits.count(limits.CODES_PER_CLIENT, client)
+    limits.count(limits.CODES_PER_PHONE, phone)
     when = {"attempt_at": Now(), "expires_at": Now() + REQUEST_LIFETIME}
     PasswordLinkRequest.objects.update_or_create(phone=phone, defaults=when)
 
 
 def send_requested_link() -> int:
     """A timer. If the gateway refuses the SMS, it is tried again while the request lasts."""
-    due = PasswordLinkRequest.objects.filter(attempt_at__lte=Now(), expires_at__gt=Now())
-    if (asked := due.order_by("attempt_at").first()) is None:
+    waiting = PasswordLinkRequest.objects.filter(expires_at__gt=Now())
+    if (asked := db.claim(waiting, RETRY_AFTER)) is None:
         return 0
-    if due.filter(pk=asked.pk).update(
-        attempt_at=Now() + RETRY_AFTER
-    ):  # Else another worker has it.
-        user = User.objects.filter(phone=asked.phone, is_superuser=False).first()
-        with suppress(Unavailable):
-            if user and access.managed_companies(user).exists():
-                _send(user, actor_id=None, company_id=None)
-            PasswordLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
+    user = User.objects.filter(phone=asked.phone, is_superuser=False).first()
+    with suppress(Unavailable):
+        if user and access.managed_companies(user).exists():
+            _send(user, actor_id=None, company_id=None)
+        PasswordLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
     return 1
 
 

@@ -1,7 +1,6 @@
 """An authenticator app's codes (TOTP), and recovery codes for when the phone is lost."""
 
 import base64
-import math
 import secrets
 from datetime import timedelta
 from urllib.parse import quote
@@ -85,11 +84,7 @@ def check(user: User, otp: str, form_token: str = "") -> None:
         if (wait := factor.tried_at + COOL_OFF - db.now()) <= timedelta():
             factor.failures, factor.used_by = 0, ""
         elif factor.failures >= ATTEMPTS:
-            seconds = math.ceil(wait.total_seconds())
-            message = _("Too many attempts. Try again in %(minutes)d min.")
-            raise TooManyRequests(
-                message % {"minutes": math.ceil(seconds / 60)}, retryAfter=seconds
-            )
+            raise TooManyRequests.for_the_next(wait)
         is_right = _take(factor, text.code(otp).lower(), form_token)
         factor.failures, factor.tried_at = 0 if is_right else factor.failures + 1, db.now()
         factor.save()

@@ -2,14 +2,23 @@
 
 import json
 
+from django.contrib import auth
 from django.contrib.sessions.backends import db
 from django.db import transaction
 
 from memberships import identifiers
 from memberships.models import SessionSubjects
 
+PORTAL_USER = "me_id"
+SECONDS_BEFORE_SIGN_IN = 3600
+
 
 class SessionStore(db.SessionStore):
+    def get_session_cookie_age(self) -> int:
+        """Anyone can begin a session, so one in which nobody has signed in is soon forgotten."""
+        is_signed_in = auth.SESSION_KEY in self or PORTAL_USER in self
+        return super().get_session_cookie_age() if is_signed_in else SECONDS_BEFORE_SIGN_IN
+
     def save(self, must_create: bool = False) -> None:
         with transaction.atomic():
             super().save(must_create)

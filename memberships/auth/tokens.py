@@ -18,6 +18,7 @@ from rest_framework_simplejwt.settings import api_settings
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 from rest_framework_simplejwt.tokens import RefreshToken, Token, UntypedToken
 
+from memberships import limits
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
 from memberships.models import EndedSignIn, User
@@ -73,6 +74,7 @@ def rotate(refresh: str) -> dict[str, str]:
     """Each refresh token works once: of two parallel uses, one inserts its blacklist row."""
     token = _parse(refresh, RefreshToken)
     user = _user_of(token)
+    limits.count(limits.REFRESHES_PER_USER, user.id)
     if not token.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
     return issue(user, sign_in_id=sign_in_of(token))

@@ -17,7 +17,7 @@ from django.views.generic.base import ContextMixin
 from django.views.i18n import set_language
 
 from memberships import access
-from memberships.auth import passwords, rate_limits
+from memberships.auth import clients, passwords
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, url
 from memberships.backoffice.forms import Form
@@ -114,7 +114,7 @@ class ForgotPassword(_SignedOut, FormView):
     other = Link(_("Back"), reverse_lazy("admin:login"))  # type: ignore[arg-type]
 
     def form_valid(self, form: PhoneForm) -> HttpResponse:
-        client = rate_limits.client_address(self.request)
+        client = clients.client_address(self.request)
         try:
             passwords.request_password_link(**form.cleaned_data, client=client)
         except Refusal as refusal:

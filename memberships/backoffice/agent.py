@@ -71,7 +71,8 @@ class AgentPage(Page):
         self.termination = (
             queries.pending_termination(self.latest) if self.latest.terminates_at else None
         )
-        self.handed = list(queries.handed_work(self.request.rights, user_id).order_by("-at", "id"))
+        self.all_handed = queries.handed_work(self.request.rights, user_id)
+        self.handed = list(self.all_handed.order_by("-at", "id")[:SHOWN_PROCESSES])
         people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
         people |= {p.updated_by_user_id for p in self.periods}
         people |= {each.successor_id for each in self.handed}
@@ -200,4 +201,8 @@ class AgentPage(Page):
             for each in self.handed
         ]
         headings = [_("When"), _("Type"), _("Title"), _("Who took it"), _("Given back")]
-        return [Panel(_("Work handed over at an exit"), headings, rows)] if rows else []
+        hidden = self.all_handed.count() - len(rows) if len(rows) == SHOWN_PROCESSES else 0
+        more = _("Not shown: %d more.") % hidden if hidden else ""
+        return (
+            [Panel(_("Work handed over at an exit"), headings, rows, footer=more)] if rows else []
+        )

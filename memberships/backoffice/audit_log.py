@@ -44,7 +44,7 @@ class AuditLog(ListAdmin):
     title, icon = _("Audit log"), "history"
     empty_text = _("Nothing has happened yet.")
     filter_form = AuditFilter
-    exporter = staticmethod(exports.audit_log)
+    exporter = exports.AuditLog()
     ordering = ("-at", "-id")
     list_display = ("when", "what")
 
@@ -95,7 +95,7 @@ class PlatformLog(AuditLog):
     needs = OPERATOR
     title, icon = _("Platform's audit log"), "manage_history"
     filter_form = PlatformFilter
-    exporter = staticmethod(exports.platform_log)
+    exporter = exports.PlatformLog()
     ordering: Any = ("-id",)
     list_display: Any = ("when", "agency", "what")
     sortable_by = ()

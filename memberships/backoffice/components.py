@@ -7,6 +7,7 @@ from typing import Any
 from django.urls import reverse
 from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.http import urlencode
+from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from memberships import phones
@@ -31,6 +32,19 @@ class Panel:
     rows: Sequence[Sequence[Any]]
     empty: StrOrPromise = ""
     footer: Any = ""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of a worker's job. A page that has one reloads itself."""
+
+    done: int
+    total: int
+    text: StrOrPromise
+
+    @classmethod
+    def of_rows(cls, done: int, total: int) -> "Progress":
+        return cls(done, total, _("Rows done: %(done)d of %(all)d.") % {"done": done, "all": total})
 
 
 def url(name: str, *args: object, **query: Any) -> str:

@@ -12,7 +12,7 @@ from django.contrib.admin.templatetags.admin_list import result_headers
 from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import FileResponse, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
@@ -23,10 +23,12 @@ from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
+from memberships.backoffice import exporting
 from memberships.backoffice.components import Link
 from memberships.backoffice.forms import Form
 from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.pages.form_page import way_back
+from memberships.spreadsheets.exports import Exporter
 from memberships.spreadsheets.writing import FORMATS
 
 COUNT_AHEAD = 1000
@@ -76,8 +78,7 @@ class ListAdmin(ModelAdmin):
     needs = NOBODY
     filter_form: type[Form] = Form
     empty_text: StrOrPromise
-    exporter: Any = None
-    """A function of the rows, the time zone and the format, which returns a file."""
+    exporter: Exporter | None = None
 
     actions = None
     list_display_links = None
@@ -133,7 +134,7 @@ class ListAdmin(ModelAdmin):
         buttons = list(self.buttons(request))
         if self.exporter:
             if (file_format := request.GET.get("export")) in FORMATS and form.is_valid():
-                return self._export(request, found.queryset, file_format)
+                return self._export(request, self.exporter, found.queryset, file_format)
             buttons += [
                 Link(_("Export to %s") % text, _query(request, export=each))
                 for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
@@ -151,11 +152,12 @@ class ListAdmin(ModelAdmin):
         context["rows"] = self._shown_rows(request, found, headings)
         return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
 
-    def _export(self, request: AdminRequest, rows: QuerySet, file_format: str) -> FileResponse:
-        file = self.exporter(rows, timezone.get_current_timezone(), file_format)
+    def _export(
+        self, request: AdminRequest, exporter: Exporter, rows: QuerySet, file_format: str
+    ) -> HttpResponseBase:
         words = [self.title, request.agency, timezone.localdate()]
         name = re.sub(r'[\\/:*?"<>|\s]+', " ", " ".join(str(word) for word in words if word))
-        return FileResponse(file, as_attachment=True, filename=f"{name}.{file_format}")
+        return exporting.answer(request, exporter, exporting.ids_of(rows), name, file_format)
 
     def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
         """A column is the list's method of that name, or else the row's field."""

@@ -69,7 +69,7 @@ class Roster(ListAdmin):
     title, icon = _("Team"), "groups"
     empty_text = _("Nobody has joined yet. Invite your agents by phone.")
     filter_form = RosterFilter
-    exporter = staticmethod(exports.team)
+    exporter = exports.Team()
     ordering = ("-listed_from", "-id")
     list_display = (
         "name",

@@ -19,6 +19,7 @@ from unfold.sites import UnfoldAdminSite
 
 from memberships import access
 from memberships.access import Caller, Rights
+from memberships.auth.permissions import ANYONE
 from memberships.backoffice.components import url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
@@ -29,7 +30,7 @@ from memberships.pages.once import acts_once
 from memberships.vocabulary import Role
 
 # What a page may need, besides a permission in the agency.
-PUBLIC, SIGNED_IN, OPERATOR = "public", "signed in", "operator"
+PUBLIC, SIGNED_IN, OPERATOR = ANYONE, "signed in", "operator"
 NOBODY = ""
 """What a page needs until it says otherwise."""
 SESSION_KEY = "agency"

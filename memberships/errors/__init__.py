@@ -1,5 +1,7 @@
 """Every refusal, as a stable code, an HTTP status and a sentence for people."""
 
+import math
+from datetime import timedelta
 from typing import Any, ClassVar
 
 from django.utils.translation import gettext_lazy as _
@@ -166,6 +168,15 @@ class IdempotencyKeyReused(Refusal):
 class TooManyRequests(Refusal):
     code, status = "TOO_MANY_REQUESTS", 429
     title = _("Too many attempts. Try again later.")
+
+    @classmethod
+    def for_the_next(cls, wait: timedelta) -> "TooManyRequests":
+        seconds = math.ceil(wait.total_seconds())
+        if wait > timedelta(hours=2):
+            message = _("Too many attempts. Try again in %(hours)d h.")
+            return cls(message % {"hours": math.ceil(seconds / 3600)}, retryAfter=seconds)
+        message = _("Too many attempts. Try again in %(minutes)d min.")
+        return cls(message % {"minutes": math.ceil(seconds / 60)}, retryAfter=seconds)
 
 
 class InternalError(Refusal):

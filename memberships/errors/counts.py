@@ -1,4 +1,4 @@
-"""Counts what leaves nothing else to count: lost races, failed timers and checks that passed."""
+"""Counts what leaves nothing else to count, such as lost races and checks that passed."""
 
 import logging
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from outbox import db
 logger = logging.getLogger(__name__)
 
 _CONFLICTS, _TIMER_FAILURES, _PASSED_CHECKS = "conflicts", "timer failures", "passed checks"
+_WITHHELD_CODES = "withheld codes"
 
 
 def count_conflict(refusal: Refusal) -> None:
@@ -48,6 +49,14 @@ def count_passed_checks(number: int) -> None:
 
 def passed_checks() -> int:
     return _total(_PASSED_CHECKS)
+
+
+def count_withheld_code() -> None:
+    _count(_WITHHELD_CODES)
+
+
+def withheld_codes() -> int:
+    return _total(_WITHHELD_CODES)
 
 
 def _count(name: str, number: int = 1) -> None:

@@ -2,6 +2,7 @@ from memberships.models.audit import AuditEntry
 from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
 from memberships.models.consent import Consent
+from memberships.models.export import Export
 from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
@@ -42,6 +43,7 @@ __all__ = [
     "Counter",
     "EmailLinkRequest",
     "EndedSignIn",
+    "Export",
     "FormOutcome",
     "FormerManager",
     "HandedWork",

@@ -2,18 +2,30 @@ from datetime import date
 from uuid import uuid4
 
 import msgspec
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from memberships import phones
 from memberships.models.card import CardFields
 
 
 class Stage(models.TextChoices):
+    READING = "Reading", _("Being read")
     DRAFT = "Draft", _("Not confirmed yet")
     RUNNING = "Running", _("In progress")
+    CANCELLING = "Cancelling", _("Its invitations are being revoked")
     DONE = "Done", _("Done")
     STOPPED = "Stopped", _("Stopped")
+
+
+class ReadingStep(models.IntegerChoices):
+    WAITING = 0, _("The file is waiting for its turn.")
+    OPENING = 1, _("The file is being opened.")
+    OUTLINING = 2, _("Its columns are being worked out.")
+    CHECKING = 3, _("Its rows are being checked.")
+    COMPARING = 4, _("Its rows are being compared with the team.")
 
 
 class Outcome(models.TextChoices):
@@ -45,6 +57,13 @@ class StaffImport(models.Model):
     language = models.CharField(max_length=8)
     message = models.TextField(blank=True, help_text="Why it was stopped.")
 
+    # A long file is read by a worker, and its pages show the outline and the rows that it stored.
+    is_long = models.BooleanField(default=False, db_default=False)
+    attempt_at = models.DateTimeField(null=True)
+    reading_step = models.SmallIntegerField(choices=ReadingStep, default=0, db_default=0)
+    outline = models.JSONField(null=True)
+    has_preview = models.BooleanField(default=False, db_default=False)
+
     class Meta:
         db_table = "staff_imports"
 
@@ -56,10 +75,14 @@ class ImportRow(models.Model):
     job = models.ForeignKey(StaffImport, models.CASCADE, related_name="rows")
     number = models.IntegerField(help_text="As the spreadsheet numbers it.")
     phone = models.CharField(max_length=16, blank=True, db_index=True)
+    region = models.CharField(max_length=3, default="", db_default="", help_text="The phone's.")
     full_name = models.CharField(max_length=200, blank=True)
     card = models.JSONField(default=dict)
     cells = models.JSONField(default=list, help_text="Kept only for a bad row, to be mended.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    previewed = models.CharField(
+        max_length=16, choices=Outcome, blank=True, db_default="", default=""
+    )
     message = models.TextField(blank=True)
     invitation = models.ForeignKey(
         "Invitation", models.PROTECT, null=True, related_name="+", db_index=False
@@ -70,6 +93,11 @@ class ImportRow(models.Model):
 
     def __str__(self) -> str:
         return str(self.number)
+
+    @property
+    def foreign_country(self) -> str:
+        is_foreign = self.region not in ("", settings.PIN_PHONE_REGION)
+        return phones.country_name(self.region) if is_foreign else ""
 
     @property
     def fields(self) -> CardFields:

@@ -11,7 +11,7 @@ from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
@@ -91,6 +91,7 @@ def change_profile(*, actor: Actor, **values: str) -> User:
     """
     user = access.lock_actor(actor)[actor.id]
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
+        limits.count(limits.CHANGES_PER_USER, user.id)
         for name in changed:
             setattr(user, name, values[name])
         if "email" in changed:

@@ -19,6 +19,7 @@ from memberships.events import record
 from memberships.models import (
     AuditEntry,
     ConfirmationCode,
+    Export,
     FormerManager,
     FormOutcome,
     IdempotentResponse,
@@ -33,8 +34,8 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
-from memberships.models.imports import Stage
 from memberships.operations.atomic import operation
+from memberships.operations.imports import UNCONFIRMED
 from memberships.operations.invite import revoke_all
 from memberships.operations.standing import Standing
 from memberships.ports import personal_data
@@ -92,15 +93,16 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         *user.cards.values_list("full_name", flat=True),
         *invitations.values_list("full_name", flat=True),
     }
+    email = user.email if user.email_confirmed else ""  # Anyone can type another's.
     traces = Traces(
         user.id,
         names=frozenset(names - {""}),
-        addresses=frozenset({user.email, *(number.phone for number in numbers)} - {""}),
+        addresses=frozenset({email, *(number.phone for number in numbers)} - {""}),
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
         membership_ids=frozenset(user.memberships.values_list("id", flat=True)),
     )
     personal_data.send(personal_data.erasing, traces=traces)
-    _forget_imports(user, traces)
+    _forget_files(user, traces)
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
@@ -152,12 +154,13 @@ def _blank_records(user: User, traces: Traces) -> None:
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
 
 
-def _forget_imports(user: User, traces: Traces) -> None:
-    """A file cannot be edited, so the unconfirmed ones of the agencies that knew them go whole."""
+def _forget_files(user: User, traces: Traces) -> None:
+    """A file cannot be edited, so those kept for the agencies that knew them go whole."""
     invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
     knew = Q(company__in=own_data.cards(user).values("company"))
     knew |= Q(company__in=invitations.values("company"))
-    StaffImport.objects.filter(knew, stage=Stage.DRAFT).delete()
+    StaffImport.objects.filter(knew, stage__in=UNCONFIRMED).only("id").delete()
+    Export.objects.filter(knew | Q(company__in=list(_exits(user))) | Q(company=None)).delete()
     ImportRow.objects.filter(phone__in=traces.addresses).delete()
     theirs = ImportRow.objects.filter(job__in=StaffImport.objects.filter(knew))
     theirs.filter(phone="", full_name__in=traces.names).delete()

@@ -6,8 +6,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
-from django.db.models.functions import Now
+from django.db.models import F
 from django.utils import translation
 from django.utils.translation import gettext as _
 
@@ -16,65 +15,90 @@ from memberships.access import Actor, Caller, Rights
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
 from memberships.models import ImportRow, Invitation, StaffImport
-from memberships.models.imports import Outcome, Stage
+from memberships.models.imports import Outcome, ReadingStep, Stage
 from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
 from memberships.operations.move_in import move_in
 from memberships.vocabulary import DeliveryStatus
-from outbox import db
+from outbox import db, waits
 
 ROWS_AT_ONCE = 200
+REVOKED_AT_ONCE = 1000
 DRAFT_LIFETIME = timedelta(days=1)
 RESULT_LIFETIME = timedelta(days=30)
+UNDER_WAY = (Stage.RUNNING, Stage.CANCELLING)
+UNCONFIRMED = (Stage.READING, Stage.DRAFT)
 
 
 @operation()
-def upload(*, actor: Actor, company_id: UUID, content: bytes, is_pasted: bool) -> StaffImport:
+def upload(
+    *, actor: Actor, company_id: UUID, content: bytes, is_pasted: bool, is_long: bool = False
+) -> StaffImport:
     access.authorise(actor, company_id, access.MANAGE_USERS)
-    return StaffImport.objects.create(
-        company_id=company_id,
-        created_by_id=actor.id,
-        content=content,
-        is_pasted=is_pasted,
-        expires_at=Now() + DRAFT_LIFETIME,
-    )
+    job = StaffImport(company_id=company_id, content=content, is_pasted=is_pasted, is_long=is_long)
+    job.expires_at = db.now() + DRAFT_LIFETIME
+    _redraft(job, actor)
+    job.save(force_insert=True)
+    return job
 
 
 @operation()
 def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> None:
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     job.choices = choices
-    job.save(update_fields=["choices"])
+    _redraft(job, actor)
+    job.save()
+
+
+@operation()
+def store_reading(
+    read: StaffImport, *, outline: dict[str, Any], rows: Sequence[ImportRow] | None
+) -> None:
+    """`read` is the job as the worker found it. One that has changed since is left alone."""
+    for job in _lock_unchanged(read):
+        job.stage, job.outline, job.has_preview = Stage.DRAFT, outline, rows is not None
+        job.save(update_fields=["stage", "outline", "has_preview"])
+        _replace_rows(job, rows or [])
+
+
+@operation()
+def give_up_reading(read: StaffImport, why: str) -> None:
+    for job in _lock_unchanged(read):
+        job.stage, job.message, job.content, job.outline = Stage.STOPPED, why, None, None
+        job.save()
+        _replace_rows(job, [])
 
 
 @operation()
 def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
-    _lock(actor, company_id, job_id, Stage.DRAFT).delete()
+    _lock(actor, company_id, job_id, *UNCONFIRMED).delete()
 
 
 @operation()
 def confirm(
     *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], rows: Sequence[ImportRow]
 ) -> None:
-    """The rows take the file's place. A short list is done at once, and a long one by `advance`."""
+    """The previewed rows take the file's place. A long file's are stored already.
+
+    A few rows are carried out at once, and more by `advance`.
+    """
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
-    job.stage, job.content, job.choices, job.headings = Stage.RUNNING, None, {}, headings
-    job.created_by_id, job.language = actor.id, translation.get_language()
-    job.had_second_factor = Caller.of(actor).has_second_factor
+    _take_over(job, actor)
+    job.stage, job.headings = Stage.RUNNING, headings
+    job.content, job.choices, job.outline = None, {}, None
     job.expires_at = db.now() + RESULT_LIFETIME
     job.save()
-    for row in rows:
-        row.job = job
-        if row.outcome != Outcome.ERROR:
-            row.outcome = row.outcome if row.outcome == Outcome.PASSED_OVER else ""
-    ImportRow.objects.bulk_create(rows, batch_size=1000)
+    if not job.is_long:
+        _replace_rows(job, rows)
+    sound = job.rows.exclude(outcome__in=[Outcome.ERROR, Outcome.PASSED_OVER])
+    sound.update(previewed=F("outcome"), outcome="")
     if len(rows) <= ROWS_AT_ONCE:
         _step(job)
 
 
 def advance() -> int:
     """Each piece commits with its rows' outcomes, so a restart neither loses nor repeats one."""
-    running = StaffImport.objects.filter(stage=Stage.RUNNING)
+    running = StaffImport.objects.filter(stage__in=UNDER_WAY)
     if not running.exists():
         return 0
     try:
@@ -88,23 +112,29 @@ def advance() -> int:
     return int(job is not None)
 
 
-def unsent(job: StaffImport) -> QuerySet[Invitation]:
-    """Its open invitations whose SMS has not gone."""
-    sent = queries.open_invitations().filter(id__in=job.rows.values("invitation"))
-    deliveries = ports.invitation_deliveries(list(sent.values_list("id", flat=True)))
-    return sent.exclude(id__in=[id_ for id_, s in deliveries.items() if s == DeliveryStatus.SENT])
+def unsent(job: StaffImport) -> list[UUID]:
+    """The ids of its open invitations whose SMS has not gone."""
+    made = job.rows.exclude(invitation=None).values_list("invitation", flat=True)
+    ids = list(queries.open_invitations().filter(db.among("id", made)).values_list("id", flat=True))
+    deliveries = ports.invitation_deliveries(ids)
+    return [id_ for id_ in ids if deliveries.get(id_) != DeliveryStatus.SENT]
 
 
 @operation()
 def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
-    """It also stops an import that is still running. Returns how many were revoked."""
-    job = _lock(actor, company_id, job_id, Stage.RUNNING, Stage.DONE, Stage.STOPPED)
-    access.authorise(actor, company_id, access.MANAGE_USERS)
+    """It also stops an import that is still running. Returns how many were revoked at once.
+
+    If there are more, `advance` revokes the rest.
+    """
+    job = _lock(actor, company_id, job_id, *UNDER_WAY, Stage.DONE, Stage.STOPPED)
     if job.stage == Stage.RUNNING:
         _stop(job, _("A manager stopped it."))
-    revoked = revoke_all(unsent(job), actor.id, at := db.now())
-    record(*revoked, at=at)
-    return len(revoked)
+    _take_over(job, actor)
+    return _revoke_some(job, actor)
+
+
+def manager_of(job: StaffImport) -> Caller:
+    return replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
 
 
 def lock_job(rights: Rights, job_id: UUID) -> StaffImport:
@@ -120,17 +150,44 @@ def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> Staff
     return job
 
 
+def _lock_unchanged(read: StaffImport) -> list[StaffImport]:
+    same = StaffImport.objects.filter(id=read.id, stage=Stage.READING, choices=read.choices)
+    return waits.lock_rows(same)
+
+
+def _take_over(job: StaffImport, actor: Actor) -> None:
+    """The workers go on with this manager's rights, and in their language."""
+    job.created_by_id, job.language = actor.id, translation.get_language()
+    job.had_second_factor = Caller.of(actor).has_second_factor
+
+
+def _redraft(job: StaffImport, actor: Actor) -> None:
+    _take_over(job, actor)
+    if job.is_long:
+        job.stage, job.reading_step, job.attempt_at = Stage.READING, ReadingStep.WAITING, db.now()
+
+
+def _replace_rows(job: StaffImport, rows: Sequence[ImportRow]) -> None:
+    job.rows.all().delete()
+    for row in rows:
+        row.job = job
+    ImportRow.objects.bulk_create(rows, batch_size=1000)
+
+
 def _step(job: StaffImport) -> None:
-    waiting = job.rows.filter(outcome="")
-    rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
-    confirmer = replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
+    """The next piece. It stops if its manager may no longer do this."""
     try:
-        move_in(actor=confirmer, company_id=job.company_id, rows=rows)
+        (_carry_out_some if job.stage == Stage.RUNNING else _revoke_some)(job, manager_of(job))
     except (ConcurrencyConflict, Unavailable):
         raise
     except Refusal as refusal:
         _stop(job, str(refusal))
-        return
+
+
+def _carry_out_some(job: StaffImport, actor: Actor) -> None:
+    waiting = job.rows.filter(outcome="")
+    rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
+    move_in(actor=actor, company_id=job.company_id, rows=rows)
     for row in rows:
         row.cells = row.cells if row.outcome == Outcome.ERROR else []
     changed = ["outcome", "message", "invitation", "cells"]
@@ -140,6 +197,17 @@ def _step(job: StaffImport) -> None:
     if not waiting.exists():
         job.stage = Stage.DONE
         job.save(update_fields=["stage"])
+
+
+def _revoke_some(job: StaffImport, actor: Actor) -> int:
+    access.authorise(actor, job.company_id, access.MANAGE_USERS)
+    ids, at = unsent(job), db.now()
+    revoked = revoke_all(Invitation.objects.filter(id__in=ids[:REVOKED_AT_ONCE]), actor.id, at)
+    record(*revoked, at=at)
+    finished = Stage.STOPPED if job.message else Stage.DONE
+    job.stage = Stage.CANCELLING if len(ids) > REVOKED_AT_ONCE else finished
+    job.save()
+    return len(revoked)
 
 
 def _stop(job: StaffImport, why: str) -> None:

@@ -10,9 +10,8 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from memberships import access
+from memberships import access, limits
 from memberships.access import Actor
-from memberships.auth import rate_limits
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
@@ -135,7 +134,7 @@ def resend_invitation(*, actor: Actor, company_id: UUID, invitation_id: UUID) ->
     check_admits(invitation.company, invitation.role)
     if invitation.role != Role.AGENT:
         access.require_person(actor)
-    rate_limits.count(rate_limits.RESENDS_PER_INVITATION, str(invitation.id))
+    limits.count(limits.RESENDS_PER_INVITATION, invitation.id)
     invitation.expires_at = at + settings.PIN_INVITATION_LIFETIME
     record(_save(invitation, actor.id, at), at=at)
     return invitation

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.events import AgentJoinedAgencyEvent, Fact, record
@@ -74,6 +74,8 @@ def become_agent(
             raise NotFound
         if company and company.restored_to:  # It may have been closed since the backup.
             raise RestoreUnconfirmed
+        # Only the way in is limited, so that nobody is ever kept from leaving.
+        limits.count(limits.ENROLMENTS_PER_USER if company else limits.CHANGES_PER_USER, actor.id)
         at = db.now()
 
     if person.user.type != UserType.AGENT:

@@ -87,6 +87,8 @@ def _plan_new(row: ImportRow, company: Company, invited_as: str | None) -> None:
         row.refuse(
             _("This number is already invited in another role. Revoke that invitation first.")
         )
+    elif not invited_as and row.previewed not in ("", Outcome.INVITED):
+        row.refuse(_("This has changed since the preview, which showed no SMS to this number."))
     else:
         row.outcome = Outcome.ALREADY_INVITED if invited_as else Outcome.INVITED
 

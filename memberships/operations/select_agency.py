@@ -1,6 +1,6 @@
 from uuid import UUID
 
-from memberships import access, audit
+from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.errors import MembershipNotActive
 from memberships.events import record
@@ -18,6 +18,7 @@ def select_agency(*, actor: Actor, company_id: UUID) -> User:
     if company_id not in agent.agencies or not access.seats(company_id, [actor.id], at=at):
         raise MembershipNotActive
     if agent.user.company_id != company_id:
+        limits.count(limits.CHANGES_PER_USER, actor.id)
         agent.user.company_id = company_id
         # The entry belongs to no agency: a manager must not learn where else their agent works.
         entry = audit.entry(

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django.views.i18n import set_language
 
 from memberships import access, phones
-from memberships.auth import codes, rate_limits
+from memberships.auth import clients, codes, sms_budget
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
 from memberships.pages import oidc_session
@@ -67,7 +67,7 @@ class AskNewPhone(ActionPage):
     def act(self, phone: str) -> Any:
         if phone == self.request.person.phone:
             raise ValidationFailed(_("This is your number already."))
-        client = rate_limits.client_of(self.request)
+        client = clients.client_of(self.request)
         codes.send_code(phone=self.request.person.phone, client=client, purpose=codes.OLD_PHONE)
         codes.send_code(phone=phone, client=client, purpose=codes.NEW_PHONE)
         self.request.session[_NEW_PHONE] = phone
@@ -93,12 +93,13 @@ class ConfirmNewPhone(ActionPage):
         text = _(
             "Your number becomes %s. Your agencies see it, and you are signed out on other devices."
         )
-        return [text % phones.display(self.request.session[_NEW_PHONE])]
+        phone = self.request.session[_NEW_PHONE]
+        return [text % phones.display(phone), *filter(None, [sms_budget.caveat(phone)])]
 
     def act(self, old_code: str, new_code: str) -> Any:
         person, phone = self.request.person, self.request.session[_NEW_PHONE]
         typed = {(person.phone, codes.OLD_PHONE): old_code, (phone, codes.NEW_PHONE): new_code}
-        codes.confirm_all(typed, rate_limits.client_of(self.request))
+        codes.confirm_all(typed, clients.client_of(self.request))
         session.renew(self.request, accounts.change_own_phone(actor=person, phone=phone))
         del self.request.session[_NEW_PHONE]
         messages.success(self.request, _("Your number is changed."))
@@ -122,7 +123,7 @@ class AskErasure(ActionPage):
         ]
 
     def act(self, **values: str) -> Any:
-        client = rate_limits.client_of(self.request)
+        client = clients.client_of(self.request)
         codes.send_code(phone=self.request.person.phone, client=client, purpose=codes.ERASURE)
         return redirect(url("confirm_erasure"))
 
@@ -139,7 +140,7 @@ class ConfirmErasure(AskErasure):
     def act(self, **values: str) -> Any:
         person = self.request.person
         codes.confirm_all(
-            {(person.phone, codes.ERASURE): values["code"]}, rate_limits.client_of(self.request)
+            {(person.phone, codes.ERASURE): values["code"]}, clients.client_of(self.request)
         )
         erase.erase_user(actor=person, user_id=person.id)
         self.request.session.flush()

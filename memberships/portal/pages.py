@@ -16,6 +16,8 @@ from django.views.decorators.cache import never_cache
 from django.views.generic import TemplateView
 from django_stubs_ext import StrOrPromise
 
+from memberships import limits
+from memberships.auth.sessions import PORTAL_USER
 from memberships.errors import Refusal
 from memberships.models import User
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -66,7 +68,19 @@ def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
                 return render(request, "portal/form.html", context, status=refusal.status)
             return response.render() if hasattr(response, "render") else response
 
-    return never_cache(acts_once(guarded))
+    return never_cache(_limit_outcomes(acts_once(guarded)))
+
+
+def _limit_outcomes(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Each form that acts leaves a row, and anyone with a phone can have an account."""
+
+    @wraps(view)
+    def limited(request: HttpRequest, **ids: Any) -> HttpResponse:
+        if request.method == "POST" and PORTAL_USER in request.session:
+            limits.count(limits.OUTCOMES_PER_USER, request.session[PORTAL_USER])
+        return view(request, **ids)
+
+    return limited
 
 
 def route(pattern: str, page: Any, name: str) -> URLPattern:

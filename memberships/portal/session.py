@@ -3,17 +3,20 @@
 from django.http import HttpRequest
 from django.utils.crypto import constant_time_compare
 
+from memberships.auth.sessions import PORTAL_USER
 from memberships.models import User
 from memberships.pages import oidc_session
 
-_USER, _HASH = "me_id", "me_hash"
+_HASH = "me_hash"
 PHONE = "join_phone"
 """The number that a code has been sent to."""
 
 
 def person(request: HttpRequest) -> User | None:
     user = (
-        User.objects.filter(id=request.session[_USER]).first() if _USER in request.session else None
+        User.objects.filter(id=request.session[PORTAL_USER]).first()
+        if PORTAL_USER in request.session
+        else None
     )
     if (
         user
@@ -33,9 +36,9 @@ def sign_in(request: HttpRequest, user: User) -> None:
 
 def renew(request: HttpRequest, user: User) -> None:
     """Keep this sign-in through a change that ends the user's others."""
-    request.session.update({_USER: str(user.id), _HASH: user.get_session_auth_hash()})
+    request.session.update({PORTAL_USER: str(user.id), _HASH: user.get_session_auth_hash()})
 
 
 def sign_out(request: HttpRequest) -> None:
-    for key in (_USER, _HASH, PHONE):
+    for key in (PORTAL_USER, _HASH, PHONE):
         request.session.pop(key, None)

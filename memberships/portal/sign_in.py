@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django_stubs_ext import StrOrPromise
 
 from memberships import phones, queries
-from memberships.auth import codes, rate_limits
+from memberships.auth import clients, codes, sms_budget
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.models import User
 from memberships.operations import accounts
@@ -63,7 +63,6 @@ class SignIn(View):
     """Its forms do not act just once, since a wrong guess must always stay counted."""
 
     title = _("Sign in to PIN")
-    needs = "anyone"
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
@@ -117,12 +116,12 @@ class SignIn(View):
         return ["phone", "code"] if self.phone else ["phone"]
 
     def _take_phone(self, phone: str) -> None:
-        codes.send_code(phone=phone, client=rate_limits.client_of(self.request))
+        codes.send_code(phone=phone, client=clients.client_of(self.request))
         self.request.session[session.PHONE] = phone
 
     def _take_code(self, code: str, otp: str = "") -> None:
         assert self.phone
-        client, token = rate_limits.client_of(self.request), self.request.POST.get(once.FIELD, "")
+        client, token = clients.client_of(self.request), self.request.POST.get(once.FIELD, "")
         session.sign_in(
             self.request,
             codes.confirm_code(
@@ -147,6 +146,7 @@ class SignIn(View):
         if isinstance(form, CodeForm) and self.phone:
             context |= {
                 "phone": phones.display(self.phone),
+                "caveat": sms_budget.caveat(self.phone),
                 "wait": codes.seconds_until_resend(self.phone),
             }
         return render(self.request, "portal/sign_in.html", context)

@@ -20,7 +20,7 @@ class Traces:
     user_id: UUID
     names: frozenset[str]
     addresses: frozenset[str]
-    """Every phone that they have had, and their e-mail address."""
+    """Every phone that they have had, and their e-mail address if they confirmed it."""
     invitation_ids: frozenset[UUID]
     membership_ids: frozenset[UUID]
 

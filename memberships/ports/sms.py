@@ -1,6 +1,11 @@
 """Sends an SMS through the gateway that `PIN_SMS_URL` names."""
 
 import logging
+import random
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +20,9 @@ from outbox import waits
 logger = logging.getLogger(__name__)
 
 TO_LOG = "log"
+
+_latest_seconds = deque([0.2], maxlen=1)
+"""How long this process's latest SMS took. It begins with a gateway's usual time."""
 
 
 def check_configured() -> None:
@@ -40,7 +48,7 @@ def send(phone: str, text: str) -> None:
         logger.info("SMS to %s: %s", phone, text)
         return
     try:
-        with waits.place():
+        with waits.place(), _timed():
             if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
                 own(urlsplit(settings.PIN_SMS_URL), phone, text)
             elif not _apprise(phone).notify(body=text):
@@ -49,6 +57,22 @@ def send(phone: str, text: str) -> None:
         logger.warning("An SMS was not accepted: %r", cause)
         message = _("The SMS gateway did not accept the message. Try again later.")
         raise Unavailable(message) from cause
+
+
+def pretend() -> None:
+    """Send nothing, and take as long as `send` would."""
+    if settings.PIN_SMS_URL != TO_LOG:
+        with suppress(waits.NoPlaceError), waits.place():
+            sleep(_latest_seconds[0] * random.uniform(0.9, 1.1))
+
+
+@contextmanager
+def _timed() -> Iterator[None]:
+    started = monotonic()
+    try:
+        yield
+    finally:
+        _latest_seconds.append(monotonic() - started)
 
 
 def _apprise(phone: str) -> Any:

@@ -5,6 +5,7 @@ from memberships.queries.directory import (
     Contact,
     agencies,
     contacts,
+    is_erased,
     manager_ids,
     operator_ids,
     termination_moments,

@@ -30,6 +30,10 @@ class Contact:
     is_active: bool
 
 
+def is_erased(user_id: UUID) -> bool:
+    return User.objects.filter(id=user_id, erased_at__isnull=False).exists()
+
+
 def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:
     """For writing to them. A user whom identity does not know, or has erased, is left out."""
     users = User.objects.filter(id__in=user_ids, erased_at=None)

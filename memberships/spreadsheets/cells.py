@@ -25,6 +25,7 @@ _NUMERIC = re.compile(
 _WORDED = re.compile(r"(?:(\d\d?)[ .-]*([^\W\d]{3,})|([a-z]{3,})\.? (\d\d?))[ .,-]+(\d{4})\D{0,5}")
 _MONTHS = "янв|jan фев|feb мар|mar апр|apr ма[йя]|may июн|jun июл|jul авг|aug сен|sep окт|oct"
 _MONTHS += " ноя|nov дек|dec"
+_CONTENT = re.compile(r"[^\W_]|###")
 _ERROR = re.compile(r"#{3,}|#=.*|#[^\W\d][\w/]*[!?]|#(n/a|н/д)|err:\d+", re.IGNORECASE)
 _REASONS = {
     LeaveReason.SELF_LEAVE: re.compile(
@@ -77,7 +78,7 @@ def name(*parts: Any) -> str:
 
 def is_blank(cell: Any) -> bool:
     """Empty, or mere punctuation. A row of hashes is a value that did not fit its column."""
-    return not re.search(r"[^\W_]|###", text(cell))
+    return cell == "" or not _CONTENT.search(text(cell))
 
 
 def moment(cell: Any, zone: ZoneInfo, order: str = "") -> datetime:

@@ -1,80 +1,143 @@
-from collections.abc import Iterator
-from typing import IO, Any, TypeVar
-from zoneinfo import ZoneInfo
+"""What each exported file holds."""
 
-from django.db.models import Model, QuerySet
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from memberships import audit, phones
-from memberships.models import AuditEntry, Card
+from memberships import access, audit, phones, queries
+from memberships.access import Actor, Rights
+from memberships.models import AuditEntry, Card, ImportRow
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
 
-M = TypeVar("M", bound=Model)
+_CHUNK = 1000
 
-_CHUNK = 2000
+Lines = Iterable[Sequence[Cell]]
 
 
-def team(cards: QuerySet[Card], zone: ZoneInfo, file_format: str) -> IO[bytes]:
+@dataclass(frozen=True)
+class Exporter:
+    """One kind of file, in the current language and time zone.
+
+    A worker may write it, and so finds the class by its path and gives it its fields as JSON.
+    """
+
+    def rows(self, rights: Rights) -> QuerySet:
+        """All that a caller with these rights may export."""
+        raise NotImplementedError
+
+    def headings(self) -> list[str]:
+        raise NotImplementedError
+
+    def lines(self, rows: list[Any]) -> Lines:
+        raise NotImplementedError
+
+    def allowed_rows(self, actor: Actor, company_id: UUID | None) -> QuerySet:
+        assert company_id
+        return self.rows(access.require(actor, company_id, access.VIEW_USERS))
+
+    def write(
+        self,
+        rows: QuerySet,
+        ids: Sequence[Any],
+        file_format: str,
+        report: Callable[[int], None] = lambda done: None,
+    ) -> IO[bytes]:
+        """In chunks, since without server-side cursors `iterator` would hold every row."""
+
+        def lines() -> Iterator[Sequence[Cell]]:
+            for start in range(0, len(ids), _CHUNK):
+                report(start)
+                chunk = [str(id_) for id_ in ids[start : start + _CHUNK]]
+                found = {str(row.pk): row for row in rows.filter(pk__in=chunk)}
+                yield from self.lines([found[id_] for id_ in chunk if id_ in found])
+
+        return write(file_format, self.headings(), lines())
+
+
+class Team(Exporter):
     """A date cell holds neither an offset nor microseconds, so two more columns keep them."""
 
-    def line(card: Card) -> list[Cell]:
-        moments = [at and at.astimezone(zone) for at in (card.listed_from, card.listed_until)]
-        dates = list(zip((card.started_on, card.ended_on), moments, strict=True))
-        status = MembershipStatus.LEFT if card.listed_until else MembershipStatus.ACTIVE
-        is_corrected = card.membership_id and (card.started_on or card.ended_on)
-        return [
-            card.full_name,
-            phones.display(card.phone),
-            str(status.label),
-            *(on_paper or moment for on_paper, moment in dates),
-            card.get_listed_reason_display(),
-            card.personnel_number,
-            card.office,
-            _("corrected") if is_corrected else "",
-            *(moment and moment.isoformat() for moment in moments),
-        ]
+    def rows(self, rights: Rights) -> QuerySet:
+        return rights.limit(Card.objects.all())
 
-    headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
-    headings += [_("Personnel number"), _("Office"), _("Dates")]
-    headings += [_("Joined (exact)"), _("Left (exact)")]
-    chunks = in_chunks(cards.select_related("membership"))
-    return write(file_format, headings, (line(card) for chunk in chunks for card in chunk))
+    def headings(self) -> list[str]:
+        headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
+        headings += [_("Personnel number"), _("Office"), _("Dates")]
+        return [*headings, _("Joined (exact)"), _("Left (exact)")]
 
-
-def audit_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    return write(file_format, _log_headings(), (line for _entry, line in _log_lines(entries, zone)))
-
-
-def platform_log(entries: QuerySet[AuditEntry], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    lines = ([*line, str(entry.company or "")] for entry, line in _log_lines(entries, zone))
-    return write(file_format, [*_log_headings(), _("Agency")], lines)
+    def lines(self, rows: list[Card]) -> Lines:
+        for card in rows:
+            moments = [
+                at and timezone.localtime(at) for at in (card.listed_from, card.listed_until)
+            ]
+            dates = zip((card.started_on, card.ended_on), moments, strict=True)
+            status = MembershipStatus.LEFT if card.listed_until else MembershipStatus.ACTIVE
+            is_corrected = card.membership_id and (card.started_on or card.ended_on)
+            yield [
+                card.full_name,
+                phones.display(card.phone),
+                str(status.label),
+                *(on_paper or moment for on_paper, moment in dates),
+                card.get_listed_reason_display(),
+                card.personnel_number,
+                card.office,
+                _("corrected") if is_corrected else "",
+                *(moment and moment.isoformat() for moment in moments),
+            ]
 
 
-def _log_headings() -> list[str]:
-    return [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]
+class AuditLog(Exporter):
+    def rows(self, rights: Rights) -> QuerySet:
+        return queries.audit_log(rights)
 
+    def headings(self) -> list[str]:
+        return [capfirst(_("when")), _("What happened"), _("Who did it"), _("To whom"), _("Code")]
 
-def _log_lines(
-    entries: QuerySet[AuditEntry], zone: ZoneInfo
-) -> Iterator[tuple[AuditEntry, list[Cell]]]:
-    for chunk in in_chunks(entries):
-        audit.add_texts(chunk)
-        for entry in chunk:
+    def lines(self, rows: list[Any]) -> Lines:
+        audit.add_texts(rows)
+        for entry in rows:
             people = [str(person or "") for person in (entry.known_actor, entry.known_subject)]
-            yield entry, [entry.at.astimezone(zone), entry.text, *people, entry.action]
+            yield [timezone.localtime(entry.at), entry.text, *people, entry.action]
+
+
+class PlatformLog(AuditLog):
+    def allowed_rows(self, actor: Actor, company_id: UUID | None) -> QuerySet:
+        access.require_operator(actor)
+        return AuditEntry.objects.select_related("company")
+
+    def headings(self) -> list[str]:
+        return [*super().headings(), _("Agency")]
+
+    def lines(self, rows: list[Any]) -> Lines:
+        for entry, line in zip(rows, super().lines(rows), strict=True):
+            yield [*line, str(entry.company or "")]
+
+
+@dataclass(frozen=True)
+class BadRows(Exporter):
+    """Laid out as they came, with one more column, so that the mended file reads the same."""
+
+    columns: list[str]
+
+    def rows(self, rights: Rights) -> QuerySet:
+        return rights.limit(ImportRow.objects.all(), by="job__company", needs=access.MANAGE_USERS)
+
+    def headings(self) -> list[str]:
+        return [*self.columns, _("Import error")]
+
+    def lines(self, rows: list[ImportRow]) -> Lines:
+        for row in rows:
+            padding = [""] * (len(self.columns) - len(row.cells))
+            yield [*row.cells, *padding, f"#{row.number}: {row.message}"]
 
 
 def invitation_template() -> IO[bytes]:
     """Its columns are formatted as text, so that Excel leaves the numbers as they are typed."""
     return write("xlsx", [_("Phone"), _("Full name")], [])
-
-
-def in_chunks(rows: QuerySet[M]) -> Iterator[list[Any]]:
-    """Without server-side cursors, `iterator` would hold every row in the driver's memory."""
-    ids = list(rows.values_list("pk", flat=True))
-    for start in range(0, len(ids), _CHUNK):
-        chunk = ids[start : start + _CHUNK]
-        found = {row.pk: row for row in rows.filter(pk__in=chunk)}
-        yield [found[pk] for pk in chunk if pk in found]

@@ -21,10 +21,13 @@ _DIGITS = re.compile(r"[+(]*\d(?:[\d ().-]*\d)?")
 
 
 def sheet(pasted: str, limits: Limits) -> Sheet:
-    lines = pasted.splitlines()
-    if sum(bool(line.strip()) for line in lines) > limits.rows + ROWS_ABOVE_DATA:
-        raise limits.too_many_rows()
+    check_size(pasted, limits)
     return as_cells(pasted) or free_text(pasted)
+
+
+def check_size(pasted: str, limits: Limits) -> None:
+    if sum(bool(line.strip()) for line in pasted.splitlines()) > limits.rows + ROWS_ABOVE_DATA:
+        raise limits.too_many_rows()
 
 
 def as_cells(pasted: str) -> Sheet | None:

@@ -58,13 +58,27 @@ def unreadable(message: str) -> ValidationFailed:
 
 def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
     """Each visible sheet that has rows. The file's content decides its format, not its name."""
-    if file.seek(0, io.SEEK_END) > limits.file_bytes:
-        message = _("The file is larger than %(limit)d MB.")
-        raise TooLarge(message % {"limit": limits.file_bytes // MB})
     file.seek(0)
-    if not (found := [sheet for sheet in _read(file.read(), limits) if sheet.rows]):
+    check_size(content := file.read(limits.file_bytes + 1), limits)
+    if not (found := [sheet for sheet in _read(content, limits) if sheet.rows]):
         raise unreadable(_("The file is empty."))
     return found
+
+
+def check_size(content: bytes, limits: Limits) -> int:
+    """Refuse a file that is too large, without reading it. Returns its size once unpacked."""
+    if len(content) > limits.file_bytes:
+        message = _("The file is larger than %(limit)d MB.")
+        raise TooLarge(message % {"limit": limits.file_bytes // MB})
+    if ".xlsx" not in _possible_types(content):
+        return len(content)
+    try:
+        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise _damaged() from None
+    if (size := sum(part.file_size for part in parts)) > limits.unpacked_bytes:
+        raise _too_large_unpacked()
+    return size
 
 
 def _read(content: bytes, limits: Limits) -> list[Sheet]:
@@ -114,18 +128,17 @@ def _far_cell(limits: Limits, sheet: str, cell: str) -> TooLarge:
     return TooLarge(message % {"cell": cell, "columns": MAX_COLUMNS, "cells": limits.cells})
 
 
-def _read_workbook(content: bytes, kind: str, limits: Limits) -> list[Sheet]:
-    damaged = unreadable(_("The workbook is damaged or has a password. Save it again as XLSX."))
-    too_large = TooLarge(
+def _damaged() -> ValidationFailed:
+    return unreadable(_("The workbook is damaged or has a password. Save it again as XLSX."))
+
+
+def _too_large_unpacked() -> TooLarge:
+    return TooLarge(
         _("The workbook is too large once unpacked. Copy just the table into a new file.")
     )
-    if kind == workbook.ZIPPED:
-        try:
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            raise damaged from None
-        if sum(part.file_size for part in parts) > limits.unpacked_bytes:
-            raise too_large
+
+
+def _read_workbook(content: bytes, kind: str, limits: Limits) -> list[Sheet]:
     bounds = [limits.rows + ROWS_ABOVE_DATA, 200 * MB + 4 * limits.unpacked_bytes, limits.cells]
     command = [sys.executable, "-m", workbook.__name__, kind, *map(str, bounds)]
     root = Path(workbook.__file__).parents[2]
@@ -136,9 +149,9 @@ def _read_workbook(content: bytes, kind: str, limits: Limits) -> list[Sheet]:
     if reader.returncode == workbook.TOO_MANY_ROWS:
         raise limits.too_many_rows()
     if reader.returncode in (workbook.TOO_LARGE, -signal.SIGABRT):  # how Rust runs out of memory
-        raise too_large
+        raise _too_large_unpacked()
     if reader.returncode:
-        raise damaged
+        raise _damaged()
     return workbook.decode(reader.stdout)
 
 

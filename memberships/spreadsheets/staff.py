@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from memberships import phones
 from memberships.models import CardFields, ImportRow
 from memberships.models.imports import Outcome
 from memberships.spreadsheets import cells, meanings, table
@@ -90,6 +91,7 @@ def _row(record: Record, choices: Choices) -> ImportRow:
         has_phone = not cells.is_blank(record.values["phone"])
         if has_phone or record.is_ragged or not (meanings.has_end(record) and row.full_name):
             row.phone = record.phone()
+            row.region = phones.region_of(row.phone)
         row.card = msgspec.to_builtins(_card(record, meaning, choices))
     except ValidationError as error:
         row.refuse(error.messages[0])

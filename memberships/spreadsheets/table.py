@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import IO, Any
 
 from django.core.exceptions import ValidationError
@@ -103,12 +104,12 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
     title = found.sheet.name
     phones = found.having(*PHONE_COLUMNS)
     for number, row in found.body:
-        filled = {at: cell for at, cell in enumerate(row) if not cells.is_blank(cell)}
+        filled = dict(islice(_filled(row), 2))
         if not filled and number not in found.sheet.errors:
             continue
         if number in found.sheet.hidden and not choices.hidden_rows:
             table.hidden.append((number, row))
-        elif number not in found.sheet.errors and (why := _about_nobody(filled, phones)):
+        elif number not in found.sheet.errors and (why := _about_nobody(row, filled, phones)):
             table.passed_over.append((number, why))
             if len(filled) == 1:
                 title = cells.text(*filled.values())
@@ -125,10 +126,15 @@ def is_hidden() -> str:
     return _("This row is hidden in the file, so it is passed over.")
 
 
-def _about_nobody(filled: dict[int, Any], phones: list[int]) -> str:
+def _filled(row: list[Any]) -> Iterator[tuple[int, Any]]:
+    return ((at, cell) for at, cell in enumerate(row) if not cells.is_blank(cell))
+
+
+def _about_nobody(row: list[Any], filled: dict[int, Any], phones: list[int]) -> str:
+    """`filled` holds the row's first two values, by their places."""
     first = next(iter(filled.values()))
-    is_total = any(map(headings.is_total, list(filled.values())[:2]))
-    if not (is_total or len(filled) == 1) or any(map(headings.is_phone, filled.values())):
+    is_total = any(map(headings.is_total, filled.values()))
+    if not (is_total or len(filled) == 1) or any(map(headings.is_phone, row)):
         return ""
     if is_total:
         return _("This is a total, so it is passed over.")

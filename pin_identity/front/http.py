@@ -8,6 +8,7 @@ from typing import Any
 from django.core.handlers.asgi import ASGIRequest
 from django.utils import translation
 
+from memberships.auth import clients
 from memberships.errors import Refusal
 from outbox import tracing
 from pin_identity import failures
@@ -24,6 +25,12 @@ def headers_of(scope: Scope) -> dict[bytes, bytes]:
     for name, value in scope["headers"]:
         found[name] = found[name] + b"," + value if name in found else value
     return found
+
+
+def address_of(scope: Scope) -> str:
+    forwarded = headers_of(scope).get(b"x-forwarded-for", b"").decode("latin-1")
+    peer, _port = scope.get("client") or ("", 0)
+    return clients.address_in({"HTTP_X_FORWARDED_FOR": forwarded, "REMOTE_ADDR": peer})
 
 
 def trace(headers: Mapping[bytes, bytes]) -> AbstractContextManager[str]:

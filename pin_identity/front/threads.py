@@ -4,7 +4,8 @@ import asyncio
 import logging
 import string
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 from urllib.parse import quote_from_bytes
 
@@ -12,13 +13,15 @@ from a2wsgi import WSGIMiddleware
 from django.conf import settings
 
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
+from outbox.waits import DEFAULT_THREADS
 from pin_identity.front import http
 from pin_identity.front.http import Message, Receive, Scope, Send
+from pin_identity.front.turns import Turns
 from pin_identity.logs import log_request
-from pin_identity.wsgi import MAX_BODY_BYTES
 
-DEFAULT_THREADS = 4
 _FRAMING = (b"content-length", b"transfer-encoding")
+
+_Turn = AbstractAsyncContextManager[None]
 
 
 class _ClientGoneError(Exception):
@@ -29,17 +32,33 @@ class _Exchange:
     """One request on its way through Django. Once it is given up, its answer goes nowhere."""
 
     def __init__(self, body: bytes, send: Send) -> None:
-        self._body, self._send = body, send
+        self._body, self._send, self._held = body, send, b""
         self.status: int | None = None
-        self.is_given_up = False
+        self.has_turn = self.is_given_up = False
+
+    def give_up(self, task: asyncio.Task[None]) -> None:
+        """One that is still queued leaves the queue, so that its body is not kept."""
+        self.is_given_up = True
+        if not self.has_turn:
+            task.cancel()
 
     async def receive(self) -> Message:
         return {"type": "http.request", "body": self._body}
 
     async def send(self, message: Message) -> None:
-        if not self.is_given_up:
-            self.status = message.get("status", self.status)
-            await self._send(message)
+        """Each piece of the body waits for the next, so that the last goes with the answer's end.
+
+        A client that had it sooner could begin its next request while this one is open, and
+        gunicorn would drop the connection if that request was large.
+        """
+        if self.is_given_up:
+            return
+        self.status = message.get("status", self.status)
+        if message["type"] == "http.response.body":
+            piece, more = message.get("body", b""), message.get("more_body", False)
+            ready, self._held = (self._held, piece) if more else (self._held + piece, b"")
+            message = {**message, "body": ready}
+        await self._send(message)
 
 
 class Threads:
@@ -47,14 +66,18 @@ class Threads:
         settings.PIN_WEB_THREADS = settings.PIN_WEB_THREADS or DEFAULT_THREADS
         self._django = django
         self._bridge: Any = WSGIMiddleware(self._in_thread, settings.PIN_WEB_THREADS)  # type: ignore[arg-type]
+        self._turns = Turns(settings.PIN_WEB_THREADS)
         self._running: set[asyncio.Task[None]] = set()
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> int | None:
         """Returns the status. The deadline is for the answer's first byte."""
         started = time.perf_counter()
+        address = http.address_of(scope)
         try:
-            exchange = _Exchange(body := await _read_body(scope, receive), send)
-            await self._run(_for_django(scope, len(body), exchange), exchange)
+            with self._turns.memory(address) as hold:
+                exchange = _Exchange(body := await _read_body(scope, receive, hold), send)
+                turn = self._turns.lane(scope, body).turn(address)
+                await self._run(_for_django(scope, len(body), exchange), exchange, turn)
         except _ClientGoneError:
             return None
         except Refusal as refusal:
@@ -66,16 +89,25 @@ class Threads:
             return refusal.status
         return exchange.status
 
-    async def _run(self, scope: Scope, exchange: _Exchange) -> None:
+    async def _run(self, scope: Scope, exchange: _Exchange, turn: _Turn) -> None:
         """A thread cannot be stopped, so one that is late runs on to its end, unheard."""
-        task = asyncio.create_task(self._bridge(scope, exchange.receive, exchange.send))
+        task = asyncio.create_task(self._in_turn(scope, exchange, turn))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        await asyncio.wait([task], timeout=settings.PIN_REQUEST_SECONDS)
+        try:
+            await asyncio.wait([task], timeout=settings.PIN_REQUEST_SECONDS)
+        except asyncio.CancelledError:  # The client has gone.
+            exchange.give_up(task)
+            raise
         if not task.done() and exchange.status is None:
-            exchange.is_given_up = True
+            exchange.give_up(task)
             raise Unavailable
         await task
+
+    async def _in_turn(self, scope: Scope, exchange: _Exchange, turn: _Turn) -> None:
+        async with turn:
+            exchange.has_turn = True
+            await self._bridge(scope, exchange.receive, exchange.send)
 
     def _in_thread(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         """A request that was refused while it waited for a thread is not begun."""
@@ -84,15 +116,16 @@ class Threads:
         return self._django(environ, start_response)
 
 
-async def _read_body(scope: Scope, receive: Receive) -> bytes:
+async def _read_body(scope: Scope, receive: Receive, hold: Callable[[int], None]) -> bytes:
     declared, body = http.headers_of(scope).get(b"content-length", b""), bytearray()
-    if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
+    if declared.isdigit() and int(declared) > settings.MAX_BODY_BYTES:
         raise TooLarge
     try:
         async with asyncio.timeout(settings.PIN_REQUEST_SECONDS):
             while (message := await receive())["type"] == "http.request":
-                body += message.get("body", b"")
-                if len(body) > MAX_BODY_BYTES:
+                body += (piece := message.get("body", b""))
+                hold(len(piece))
+                if len(body) > settings.MAX_BODY_BYTES:
                     raise TooLarge
                 if not message.get("more_body"):
                     if declared.isdigit() and int(declared) != len(body):

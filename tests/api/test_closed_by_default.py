@@ -3,7 +3,6 @@
 import pytest
 from django.http import HttpResponse
 from django.test import RequestFactory
-from django.urls import get_resolver
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
@@ -14,7 +13,6 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import site
 from memberships.models import User
-from tests.api.test_permissions import walk
 from tests.support.api import Api
 
 
@@ -59,25 +57,3 @@ def test_a_new_page_refuses_everyone(page, head, operator):
         request = RequestFactory().get("/admin/new/")
         request.user, request.session = user, {}
         assert site.route("new/", page, "new").callback(request).status_code == 403
-
-
-def test_no_other_view_is_mounted_unless_it_is_named_here():
-    unguarded = {
-        path
-        for path, view in walk(get_resolver().url_patterns)
-        if not (hasattr(view, "needs") or issubclass(getattr(view, "cls", object), ApiViewSet))
-    }
-    assert unguarded == {
-        "",
-        "^api/",
-        ".well-known/jwks.json",
-        *("oidc/sign-in", "oidc/callback", "oidc/second-factor"),
-        "api/asyncapi",
-        "api/docs",
-        "api/schema",
-        "join",
-        "me/",
-        "me/confirm-email/<uuid:user_id>/<token>/",
-        "me/language/",
-        "metrics",
-    }

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from django.db.models.functions import Now
 
-from memberships.auth import codes, rate_limits
+from memberships.auth import codes
 from memberships.models import RateWindow, SignInCode
 from memberships.operations import accounts, retention
 from tests.factories import PASSWORD, invited
@@ -106,10 +106,10 @@ def test_codes_are_limited_per_number_across_connections(sms):
 
 @pytest.mark.parametrize(("proxies", "statuses"), [(0, [202, 202, 429]), (1, [202, 202, 202])])
 def test_a_proxys_header_counts_only_if_the_settings_say_so(
-    sms, settings, monkeypatch, proxies, statuses
+    sms, settings, lower, proxies, statuses
 ):
     settings.PIN_TRUSTED_PROXIES = proxies
-    monkeypatch.setattr(rate_limits, "CODES_PER_CLIENT", rate_limits.Limit("client", 2))
+    lower("CODES_PER_CLIENT", 2)
     answers = [
         Api().post(
             "auth/code", {"phone": f"+7999123456{n}"}, X_Forwarded_For=f"192.0.2.9, 192.0.2.{n}"

@@ -9,13 +9,15 @@ from django.urls import reverse
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
 from consumers.webhooks import operations as webhooks
+from memberships.access import Caller
 from memberships.auth import agency_keys
 from memberships.backoffice.components import url
-from memberships.backoffice.importing.draft import Draft
 from memberships.backoffice.site import site
 from memberships.models import Pause
 from memberships.operations import imports
 from memberships.operations.handover import Handover
+from memberships.spreadsheets import exports, long_exports
+from memberships.spreadsheets.draft import Draft
 from outbox import db
 from tests.factories import (
     AgencyFactory,
@@ -34,9 +36,17 @@ from tests.factories import (
 from tests.support.pipeline import MEMBERSHIPS
 
 
-def uploaded(agency, text):
+def uploaded(agency, text, **more):
     ids = {"actor": agency.head, "company_id": agency.id}
-    return imports.upload(**ids, content=text.encode(), is_pasted=True)
+    return imports.upload(**ids, content=text.encode(), is_pasted=True, **more)
+
+
+def exported(agency):
+    ids = list(agency.cards.values_list("id", flat=True))
+    asked = {"exporter": exports.Team(), "ids": ids, "name": agency.name, "file_format": "csv"}
+    job = long_exports.ask(actor=Caller.of(agency.head), company_id=agency.id, **asked)
+    long_exports.write_next()
+    return job
 
 
 def furnished(marker):
@@ -77,6 +87,7 @@ def furnished(marker):
         "process_id": flagged.id,
         "card_id": membership_of(former, agency).card.id,
         "job_id": uploaded(agency, f"{marker} +79991112233").id,
+        "export_id": exported(agency).id,
         "letter_id": letter.id,
         "uidb64": "x",
         "token": "x",
@@ -107,11 +118,11 @@ def every_page(world):
     done = uploaded(agency, "+79991112244")
     sent = {"actor": agency.head, "company_id": agency.id, "job_id": done.id}
     imports.confirm(**sent, headings=[], rows=Draft.of(done).rows())
-    # The platform's pages of one webhook are the same code as an agency's, and need one of its own.
-    urls = {
-        name: each for name, each in urls.items() if not re.match(r"/admin/webhooks/\w+-", each)
-    }
+    # The platform's pages of one webhook or export are the same code as an agency's.
+    of_platform = re.compile(r"/admin/(webhooks|exports)/\w+-")
+    urls = {name: each for name, each in urls.items() if not of_platform.match(each)}
     return urls | {
+        "import_reading": url("import_reading", agency.id, uploaded(agency, "", is_long=True).id),
         "import_result": url("import_result", agency.id, done.id),
         "import_cancel": url("import_cancel", agency.id, done.id),
         "cancel_termination": url(

@@ -20,7 +20,7 @@ POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries"}
 OPERATORS = {
     *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
     *("memberships_user_changelist", "user", "change_phone", "block", "unblock"),
-    *("lift_lockout", "reset_factor", "erase", "platform_log", "events"),
+    *("lift_lockout", "reset_factor", "erase", "platform_log", "platform_export", "events"),
     *("consumers_deadletter_changelist", "retry_letter", "discard_letter"),
     *("notifications_delivery_changelist", "retry_deliveries"),
 }
@@ -57,6 +57,7 @@ def text_of(response):
 def fingerprint():
     tables = {model._meta.db_table for model in apps.get_models()} - {
         "django_session",
+        "rate_windows",
         "session_subjects",
     }
     each = (f"SELECT '{table}', t::text FROM {table} t" for table in tables)

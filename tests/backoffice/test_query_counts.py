@@ -30,9 +30,9 @@ CROWD = """
     SELECT gen_random_uuid(), id, %(agency)s, 'Active', %(joined)s, now(), now(), 1 FROM agents
 """
 PINNED = {
-    "login": 1,
-    "forgot_password": 1,
-    "set_password": 1,
+    "login": 7,
+    "forgot_password": 7,
+    "set_password": 7,
     "password_change": 4,
     "account": 4,
     "second_factor": 10,
@@ -48,9 +48,9 @@ PINNED = {
     "invitations": 8,
     "managers": 8,
     "audit_log": 8,
-    "agent": 17,
+    "agent": 18,
     "colleagues": 7,
-    "terminate": 14,
+    "terminate": 15,
     "cancel_termination": 8,
     "terminate_many": 13,
     "invite": 5,
@@ -58,6 +58,7 @@ PINNED = {
     "revoke_invitation": 6,
     "invite_list": 6,
     "import_result": 10,
+    "import_reading": 6,
     "import_columns": 6,
     "import_preview": 8,
     "import_discard": 6,
@@ -94,7 +95,7 @@ PINNED = {
     "pay_many": 9,
     "pay": 9,
     "cancel_payment": 9,
-    "adjust": 9,
+    "adjust": 10,
     "refund": 9,
     "balances": 9,
     "statement": 11,
@@ -111,6 +112,7 @@ PINNED = {
     "platform_webhooks": 5,
     "platform_add_webhook": 4,
     "former agent": 11,
+    "export": 6,
 }
 
 

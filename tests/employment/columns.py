@@ -22,8 +22,9 @@ ERASED = {
     "scheduled_terminations": "note",
     "sign_in_codes": "phone digest previous_digest used_by",
     "confirmation_codes": "phone purpose digest previous_digest used_by",
-    "staff_imports": "content choices",
-    "staff_import_rows": "phone full_name card cells message",
+    "exports": "content options",
+    "staff_imports": "content choices outline",
+    "staff_import_rows": "phone region full_name card cells message",
     "users": "phone full_name search_name email password",
 }
 KEPT = {
@@ -65,7 +66,8 @@ KEPT = {
     "scheduled_terminations": "status handover",
     "service_credentials": "name digest",
     "staff_imports": "stage headings language message",
-    "staff_import_rows": "outcome",
+    "staff_import_rows": "outcome previewed",
+    "exports": "exporter row_ids name file_format language time_zone failure",
     "token_blacklist_outstandingtoken": "jti token",
     "users": "language type status withheld_in",
     "worker_heartbeats": "worker trouble",

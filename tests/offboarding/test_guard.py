@@ -183,8 +183,6 @@ def test_offboarding_5000_participations_takes_as_many_queries_as_5(agency, head
                     for i in ids
                 ],
             )
-        # As autovacuum would. With no statistics the guard's join takes ten seconds.
-        db.query("ANALYZE crm_processes, crm_participants, crm_tasks")
         with CaptureQueriesContext(connection) as captured:
             deliver(events.snapshot(dismiss(agency, agent, handover=Handover(head.id))))
         assert not Participant.objects.filter(agent_user_id=agent.id, removed_at=None).exists()
@@ -203,7 +201,7 @@ def test_offboarding_5000_participations_takes_as_many_queries_as_5(agency, head
         )
         return len(captured)
 
-    assert queries_for(5) == queries_for(5000) == 99
+    assert queries_for(5) == queries_for(5000) == 101
 
 
 class TestAnotherCrm:

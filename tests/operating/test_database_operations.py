@@ -5,7 +5,10 @@ from functools import partial
 
 import psycopg
 import pytest
+from django.db import connection, transaction
 
+from consumers import locks
+from consumers.models import Lock
 from outbox import db
 from pin_identity.local import postgres as local_postgres
 from pin_identity.local import programs
@@ -119,3 +122,18 @@ def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(
         with pytest.raises(psycopg.errors.CheckViolation):
             restored.execute("DELETE FROM agent_memberships")
         programs.stop(*workers)
+
+
+def test_pruning_reads_each_row_once_when_the_statistics_say_that_there_are_none():
+    db.query("VACUUM ANALYZE consumer_locks")
+    db.query("INSERT INTO consumer_locks SELECT generate_series(1, 6000)")
+    connection.close()  # A new connection has counted nothing yet.
+
+    with transaction.atomic():
+        assert [locks.prune(), locks.prune()] == [1, 0]
+        [(read,)] = db.query(
+            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables"
+            " WHERE relname = 'consumer_locks'"
+        )
+
+    assert (read <= 13_000, Lock.objects.count()) == (True, 0)

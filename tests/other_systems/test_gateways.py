@@ -4,7 +4,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.test import RequestFactory
 
-from memberships.auth.rate_limits import client_address
+from memberships.auth.clients import client_address
 from memberships.ports import sms as sending
 from memberships.ports import sms_gateways
 

@@ -3,7 +3,6 @@ import re
 import pytest
 from django.test import Client
 
-from memberships.auth import rate_limits
 from memberships.models import Invitation
 from outbox import db
 from tests.factories import UserFactory, invited
@@ -85,11 +84,9 @@ def test_a_used_code_serves_only_the_form_that_used_it(agent, sms):
     assert "The code is wrong" in other.press(code=code)
 
 
-def test_an_office_behind_one_address_joins_and_a_limit_says_how_long_to_wait(
-    agency, sms, monkeypatch
-):
-    monkeypatch.setattr(rate_limits, "CODES_PER_CLIENT", rate_limits.Limit("codes", 1))
-    monkeypatch.setattr(rate_limits, "GUESSES_PER_CLIENT", rate_limits.Limit("guesses", 1))
+def test_an_office_behind_one_address_joins_and_a_limit_says_how_long_to_wait(agency, sms, lower):
+    lower("CODES_PER_CLIENT", 1)
+    lower("GUESSES_PER_CLIENT", 1)
     phones = [invited(agency, f"+799912345{n:02}").phone for n in range(11)]
 
     assert [ask(phone).status_code for phone in phones] == [202] * 10 + [429]

@@ -21,8 +21,7 @@ from consumers.definition import enabled
 from consumers.rewards import operations as rewards
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, codes, credentials, passwords
-from memberships.auth.rate_limits import Client as Visitor
-from memberships.backoffice.importing.draft import Draft
+from memberships.auth.clients import Client as Visitor
 from memberships.models import (
     AskedMove,
     ConfirmationCode,
@@ -35,13 +34,14 @@ from memberships.models import (
 from memberships.operations import accounts, imports, join, leave, links, managers
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
+from memberships.spreadsheets.draft import Draft
 from outbox import db
 from outbox.envelopes import Envelope
 from outbox.models import Gap, Heartbeat, Horizon, StalledKey
 from pin_identity.local import programs
 from tests import factories as make
 from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import uploaded
+from tests.backoffice.pages import exported, uploaded
 from tests.other_systems.test_second_factor import enrolled
 from tests.portal.conftest import at_home
 from tests.support.api import Api
@@ -165,6 +165,7 @@ def _fill_more(agency, *, leaver):
     enrolled(make.office_manager(agency))
     codes.send_code(phone=leaver.phone, client=Visitor("127.0.0.1", "ru"), purpose=codes.ERASURE)
 
+    exported(agency)
     uploaded(agency, "+79970000004")
     job = uploaded(agency, "+79970000005")
     imports.confirm(**by_head, job_id=job.id, headings=[], rows=Draft.of(job).rows())

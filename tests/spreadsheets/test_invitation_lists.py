@@ -7,12 +7,12 @@ import xlsxwriter
 from django.core.exceptions import ValidationError
 
 from memberships import phones
-from memberships.backoffice.importing.draft import Draft, sheets_of
 from memberships.errors import Refusal, TooLarge
 from memberships.models import Invitation
 from memberships.spreadsheets import exports
 from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.choices import Choices
+from memberships.spreadsheets.draft import Draft, sheets_of
 from outbox.models import Message
 from tests.support.api import Api, ok, refused
 

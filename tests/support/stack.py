@@ -46,13 +46,13 @@ class Http:
     """One keep-alive connection to a live server."""
 
     def __init__(self, url):
-        self._pool = urllib3.connection_from_url(url, retries=False, timeout=30)
+        self.pool = urllib3.connection_from_url(url, retries=False, timeout=30)
 
     def send(self, method, path, token, body=None, **headers):
         headers |= {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         content = None if body is None else json.dumps(body, default=str).encode()
-        return self._pool.request(method, path, body=content, headers=headers)
+        return self.pool.request(method, path, body=content, headers=headers)
 
 
 def with_token(user):

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import IO, Any
+from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.dispatch import receiver
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import queries
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import ports
 from memberships import queries as identity
-from memberships.access import VIEW_USERS, Account
+from memberships.access import VIEW_USERS, Account, Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import DayField, Form, SearchField
@@ -24,8 +24,7 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import names_with_badges
 from memberships.pages.formats import NOTHING, day, money
-from memberships.spreadsheets.exports import in_chunks
-from memberships.spreadsheets.writing import Cell, write
+from memberships.spreadsheets.exports import Exporter, Lines
 
 LIST = "commissions"
 _SHOWN_FOR_AGENT = 20
@@ -51,24 +50,19 @@ def _choices_for(row: Commission) -> list[Link]:
     ]
 
 
-def _export(found: QuerySet[Commission], zone: ZoneInfo, file_format: str) -> IO[bytes]:
-    def lines() -> Iterator[list[Cell]]:
-        for chunk in in_chunks(found):
-            queries.add_names(chunk)
-            for row in chunk:
-                who = [row.closed_at.astimezone(zone), row.deal_title, str(row.known_agent or "")]
-                yield [*who, row.earned, row.paid, row.outstanding, row.status_text]
+class CommissionsFile(Exporter):
+    def rows(self, rights: Rights) -> QuerySet:
+        return queries.commissions(rights)
 
-    headings = [
-        _("Closed"),
-        _("Deal"),
-        _("Agent"),
-        _("Earned"),
-        _("Paid out"),
-        _("Balance"),
-        _("Status"),
-    ]
-    return write(file_format, [str(heading) for heading in headings], lines())
+    def headings(self) -> list[str]:
+        sums = [_("Earned"), _("Paid out"), _("Balance")]
+        return [str(each) for each in (_("Closed"), _("Deal"), _("Agent"), *sums, _("Status"))]
+
+    def lines(self, rows: list[Any]) -> Lines:
+        queries.add_names(rows)
+        for row in rows:
+            who = [timezone.localtime(row.closed_at), row.deal_title, str(row.known_agent or "")]
+            yield [*who, row.earned, row.paid, row.outstanding, row.status_text]
 
 
 class CommissionFilter(Form):
@@ -89,7 +83,7 @@ class Commissions(ListAdmin):
     title, icon = _("Commissions"), "payments"
     empty_text = _("No deal has been won yet.")
     filter_form = CommissionFilter
-    exporter = staticmethod(_export)
+    exporter = CommissionsFile()
     ordering = ("-closed_at", "-id")
     list_display = (
         "closed",

@@ -67,6 +67,12 @@ class _CommissionPage(ActionPage):
             _("Paid out"): money(self.commission.paid),
         }
 
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if "note" in form.fields and identity.is_erased(self.commission.agent_user_id):
+            form.fields["note"].help_text = _("This person has been erased, so it is not kept.")
+        return form
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         # The page now shows the present figure, so a repeat is about that.
         if "form" in kwargs and "seen" in kwargs["form"].fields:

@@ -5,22 +5,27 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import FileResponse, HttpRequest
+from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.utils import formats
 from django.utils.translation import gettext as _
 
-from memberships import phones
-from memberships.backoffice import components
+from memberships.backoffice import components, exporting
 from memberships.backoffice.components import Link, Panel, badge
-from memberships.models import ImportRow
-from memberships.models.imports import Outcome
+from memberships.backoffice.site import AdminRequest
+from memberships.models import ImportRow, StaffImport
+from memberships.models.imports import Outcome, Stage
 from memberships.pages.formats import NOTHING
+from memberships.spreadsheets import exports
 from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
 
 _PAGE = 100
 _TONES: dict[str, str] = {Outcome.ERROR: "bad", Outcome.PASSED_OVER: "warn"}
 _TONES |= dict.fromkeys([Outcome.INVITED, Outcome.FILLED, Outcome.PAST], "good")
+
+
+def stored_rows(job: StaffImport) -> list[ImportRow]:
+    return list(ImportRow.objects.filter(job=job).defer("cells").order_by("id"))
 
 
 def counts(outcomes: Iterable[str]) -> dict[Any, object]:
@@ -36,7 +41,7 @@ def panel(request: HttpRequest, title: Any, rows: Sequence[ImportRow]) -> Panel:
     """What needs a look comes first: errors, foreign numbers, and rows that are passed over."""
 
     def urgency(row: ImportRow) -> tuple[bool, ...]:
-        is_foreign = bool(row.phone and phones.foreign_country(row.phone))
+        is_foreign = bool(row.foreign_country)
         return row.outcome != Outcome.ERROR, not is_foreign, row.outcome != Outcome.PASSED_OVER
 
     page = Paginator(sorted(rows, key=urgency), _PAGE).get_page(request.GET.get("page"))
@@ -52,21 +57,21 @@ def panel(request: HttpRequest, title: Any, rows: Sequence[ImportRow]) -> Panel:
     return Panel(title, headings, [_line(row) for row in page], footer=turns)
 
 
-def bad_rows(headings: list[str], rows: Iterable[ImportRow]) -> FileResponse:
-    """Laid out as they came, with one more column, so that the mended file reads the same."""
-    lines = (
-        [*row.cells, *[""] * (len(headings) - len(row.cells)), f"#{row.number}: {row.message}"]
-        for row in rows
-        if row.outcome == Outcome.ERROR
-    )
-    file = write("xlsx", [*headings, _("Import error")], lines)
-    return FileResponse(file, as_attachment=True, filename=f"{_('Bad rows')}.xlsx")
+def bad_rows(
+    request: AdminRequest, job: StaffImport, headings: list[str], rows: Sequence[ImportRow]
+) -> HttpResponseBase:
+    bad = [row for row in rows if row.outcome == Outcome.ERROR]
+    name, exporter = _("Bad rows"), exports.BadRows(headings)
+    if job.stage == Stage.DRAFT and not job.is_long:  # Its rows are not stored yet.
+        file = write("xlsx", exporter.headings(), exporter.lines(bad))
+        return FileResponse(file, as_attachment=True, filename=f"{name}.xlsx")
+    return exporting.answer(request, exporter, [row.id for row in bad], name, "xlsx")
 
 
 def _line(row: ImportRow) -> list[Any]:
     number: list[Any] = [components.phone(row.phone)] if row.phone else []
-    if row.phone and (country := phones.foreign_country(row.phone)):
-        number.append(badge(country, "warn"))
+    if row.foreign_country:
+        number.append(badge(row.foreign_country, "warn"))
     card = row.fields
     days = [formats.date_format(d, "SHORT_DATE_FORMAT") for d in (row.first_day, row.last_day) if d]
     reason = card.get("end_reason")

@@ -1,6 +1,6 @@
 """Each step has an address of its own, so Back, a reload and a later visit all work."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -16,24 +16,27 @@ from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries
+from memberships import queries
 from memberships.access import MANAGE_USERS, Rights
-from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.components import Link, Panel, Progress, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.importing import report
-from memberships.backoffice.importing.columns import ColumnsForm, phrases_of
-from memberships.backoffice.importing.draft import Draft, sheets_of
+from memberships.backoffice.importing.columns import ColumnsForm
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import SIGNED_IN
-from memberships.errors import Refusal
+from memberships.errors import ValidationFailed
 from memberships.models import ImportRow, StaffImport
-from memberships.models.imports import Outcome, Stage
+from memberships.models.imports import Outcome, ReadingStep, Stage
 from memberships.operations import imports, move_in
 from memberships.pages.formats import moment
-from memberships.spreadsheets import exports, meanings, staff
+from memberships.spreadsheets import exports, staff
+from memberships.spreadsheets.draft import Draft, Outline, choices_of, is_long
+from memberships.spreadsheets.long_drafts import stored_outline
 from memberships.spreadsheets.reading import MB
 
 _RECENT = 10
+_CONFIRMED = (*imports.UNDER_WAY, Stage.DONE, Stage.STOPPED)
+_READ_ANEW = _("The file is read anew. Check the choices once more.")
 
 
 class ListForm(Form):
@@ -75,7 +78,7 @@ class Upload(ActionPage):
         return [Link(_("Download a template"), url("invitation_template"))]
 
     def panels(self) -> list[Panel]:
-        jobs = _jobs(self.request.rights).defer("content")
+        jobs = _jobs(self.request.rights).defer("content", "outline")
         rows = [
             [
                 Link(moment(job.created_at), _address(job), returns=False),
@@ -87,12 +90,12 @@ class Upload(ActionPage):
 
     def act(self, file: Any, text: str) -> Any:
         content = file.read(staff.LIMITS.file_bytes + 1) if file else text.encode()
-        sheets_of(content, is_pasted=not file)
         job = imports.upload(
             actor=self.request.caller,
             company_id=self.request.agency.id,
             content=content,
             is_pasted=not file,
+            is_long=is_long(content, is_pasted=not file),
         )
         return redirect(_address(job))
 
@@ -110,14 +113,18 @@ def _jobs(rights: Rights) -> QuerySet[StaffImport]:
 
 
 def _address(job: StaffImport) -> str:
-    step = "import_columns" if job.stage == Stage.DRAFT else "import_result"
-    return url(step, job.company_id, job.id)
+    steps: dict[str, str] = {
+        Stage.READING: "reading",
+        Stage.DRAFT: "preview" if job.has_preview else "columns",
+    }
+    step = steps.get(job.stage, "result")
+    return url(f"import_{step}", job.company_id, job.id)
 
 
 class _Step(ActionPage):
     needs = MANAGE_USERS
     returns_to = "invite_list"
-    is_for_draft = True
+    stages: Collection[str] = (Stage.DRAFT,)
 
     def lock(self, job_id: UUID) -> None:
         imports.lock_job(self.request.rights, job_id)
@@ -127,7 +134,7 @@ class _Step(ActionPage):
         self.ids: dict[str, Any] = {"company_id": self.job.company_id, "job_id": job_id}
 
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (self.job.stage == Stage.DRAFT) != self.is_for_draft:
+        if self.job.stage not in self.stages:
             return redirect(_address(self.job))
         return super().dispatch(request, *args, **kwargs)
 
@@ -138,6 +145,23 @@ class _Step(ActionPage):
     def draft(self) -> Draft:
         return Draft.of(self.job)
 
+    @cached_property
+    def outline(self) -> Outline:
+        return stored_outline(self.job) if self.job.is_long else self.draft.outline()
+
+
+class Reading(_Step):
+    title, stages = _("Import: reading the file"), (Stage.READING,)
+    template_name = "backoffice/progress.html"
+    http_method_names = ["get", "head"]
+
+    def buttons(self) -> list[Link]:
+        return [Link(Discard.submit, self.step("discard"), returns=False)]
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        step = ReadingStep(self.job.reading_step)
+        return super().get_context_data(progress=Progress(step.value, len(ReadingStep), step.label))
+
 
 class Columns(_Step):
     title, submit = _("Import: check the columns"), _("Continue")
@@ -145,16 +169,20 @@ class Columns(_Step):
     form_class = ColumnsForm
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        return {**super().get_form_kwargs(), "draft": self.draft}
+        about = {"outline": self.outline, "chosen": choices_of(self.job)}
+        return {**super().get_form_kwargs(), **about}
 
     def intro(self) -> list[Any]:
-        return [_("These choices are a guess. Change any that is wrong.")]
+        found: list[Any] = [_("These choices are a guess. Change any that is wrong.")]
+        if self.job.is_long and self.job.choices and not self.job.has_preview:
+            found.append(self.outline.fault or _READ_ANEW)
+        return found
 
     def buttons(self) -> list[Link]:
         return [Link(_("Discard this file"), self.step("discard"), returns=False)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> list[str]:
-        return [self.draft.layout.doubt] if self.draft.layout.doubt else []
+        return [self.outline.doubt] if self.outline.doubt else []
 
     def revision(self) -> object:
         return _digest(self.job.choices)
@@ -164,18 +192,19 @@ class Columns(_Step):
         return super().form_valid(form)
 
     def act(self, **chosen: Any) -> Any:
-        then, now = self.draft, Draft(self.draft.sheets, self.choices)
-        is_new = not self.choices.columns or any(
-            phrase not in phrases_of(then) and not meanings.guess(role, phrase)
-            for phrase, (role, _count) in phrases_of(now).items()
-        )
-        if not is_new:
-            now.table  # noqa: B018 - refuses columns that cannot be read together
         stored = msgspec.to_builtins(self.choices, str_keys=True)
+        step = "reading" if self.job.is_long else self._next_step()
         imports.choose(actor=self.request.caller, **self.ids, choices=stored)
-        if is_new:
-            messages.info(self.request, _("The file is read anew. Check the choices once more."))
-        return redirect(self.step("columns" if is_new else "preview"))
+        return redirect(self.step(step))
+
+    def _next_step(self) -> str:
+        now = Draft(self.draft.sheets, self.choices).outline()
+        if not self.choices.columns or now.asks_more_than(self.outline):
+            messages.info(self.request, _READ_ANEW)
+            return "columns"
+        if now.fault:
+            raise ValidationFailed(now.fault)
+        return "preview"
 
 
 class Preview(_Step):
@@ -184,29 +213,32 @@ class Preview(_Step):
 
     @cached_property
     def rows(self) -> list[ImportRow]:
+        if self.job.is_long:
+            return report.stored_rows(self.job)
         rows = self.draft.rows()
         move_in.plan(rights=self.request.rights, company=self.request.agency, rows=rows)
         return rows
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if "bad" in request.GET:
-            return report.bad_rows(self.draft.layout.headings, self.rows)
+        if "bad" in request.GET and not self.obstacle():
+            return report.bad_rows(request, self.job, self.outline.headings, self.rows)
         return super().get(request, *args, **kwargs)
 
     def back_url(self) -> str:
         return self.step("columns")
 
     def obstacle(self) -> Any:
-        try:
-            return None if self.rows else _("There are no rows under the header.")
-        except Refusal as refusal:
-            return str(refusal)
+        if self.job.is_long and not self.job.has_preview:
+            return _("Check the columns first.")
+        return self.outline.fault or (
+            None if self.rows else _("There are no rows under the header.")
+        )
 
     def intro(self) -> list[Any]:
-        found, read = [report.summary(row.outcome for row in self.rows)], self.draft.layout.sheet
-        if unused := self.draft.table.unused:
+        found = [report.summary(row.outcome for row in self.rows)]
+        if unused := self.outline.unused:
             found.append(_("Columns that are not read: %s.") % ", ".join(unused))
-        if others := [sheet.name for sheet in self.draft.sheets if sheet is not read]:
+        if others := [name for name in self.outline.sheets if name != self.outline.sheet]:
             found.append(_("Sheets that are not read: %s.") % ", ".join(others))
         return found
 
@@ -225,21 +257,21 @@ class Preview(_Step):
         return _digest([self.job.choices, [row.outcome for row in self.rows]])
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        numbers = [row.phone for row in self.rows if row.outcome == Outcome.INVITED]
-        if numbers:
-            yield _("SMS to be sent: %d.") % len(numbers)
-        if foreign := list(filter(None, map(phones.foreign_country, numbers))):
+        if invited := [row for row in self.rows if row.outcome == Outcome.INVITED]:
+            yield _("SMS to be sent: %d.") % len(invited)
+        if foreign := [row.foreign_country for row in invited if row.foreign_country]:
             details = {"count": len(foreign), "countries": ", ".join(sorted(set(foreign)))}
             yield _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
 
     def act(self) -> Any:
-        headings = self.draft.layout.headings
+        headings = self.outline.headings
         imports.confirm(actor=self.request.caller, **self.ids, headings=headings, rows=self.rows)
         return redirect(self.step("result"))
 
 
 class Discard(_Step):
     title, submit, is_dangerous = _("Import"), _("Discard this file"), True
+    stages = imports.UNCONFIRMED
 
     def intro(self) -> list[Any]:
         return [_("The file is deleted, and nothing is imported.")]
@@ -250,20 +282,33 @@ class Discard(_Step):
 
 
 class Result(_Step):
-    title, is_for_draft = _("Import: result"), False
-    template_name = "backoffice/import_result.html"
+    title, stages = _("Import: result"), _CONFIRMED
+    template_name = "backoffice/progress.html"
     http_method_names = ["get", "head"]
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         self.outcomes = list(self.job.rows.values_list("outcome", flat=True))
         if "bad" in request.GET:
-            return report.bad_rows(self.job.headings, self.job.rows.order_by("id"))
+            return report.bad_rows(
+                request, self.job, self.job.headings, report.stored_rows(self.job)
+            )
         return super().get(request, *args, **kwargs)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if self.job.stage == Stage.RUNNING:
-            kwargs["progress"] = {"done": sum(map(bool, self.outcomes)), "all": len(self.outcomes)}
+            kwargs["progress"] = Progress.of_rows(sum(map(bool, self.outcomes)), len(self.outcomes))
+        elif self.is_cancelling:
+            left, total = len(self.unsent), len(self.outcomes)
+            kwargs["progress"] = Progress(total - left, total, _("Still to revoke: %d.") % left)
         return super().get_context_data(**kwargs)
+
+    @property
+    def is_cancelling(self) -> bool:
+        return self.job.stage == Stage.CANCELLING
+
+    @cached_property
+    def unsent(self) -> list[UUID]:
+        return imports.unsent(self.job)
 
     def intro(self) -> list[Any]:
         return [
@@ -275,26 +320,25 @@ class Result(_Step):
         found = [Link(_("Open the team"), url("team", self.job.company_id), returns=False)]
         if Outcome.ERROR in self.outcomes:
             found.append(Link(_("Download the bad rows"), "?bad=1"))
-        if self.job.stage == Stage.RUNNING or imports.unsent(self.job).exists():
+        if self.job.stage == Stage.RUNNING or (not self.is_cancelling and self.unsent):
             found.append(Link(Cancel.submit, self.step("cancel"), "danger", returns=False))
         return found
 
     def panels(self) -> list[Panel]:
-        if self.job.stage == Stage.RUNNING:
+        if self.job.stage in imports.UNDER_WAY or not self.outcomes:
             return []
-        rows = list(self.job.rows.defer("cells").order_by("id"))
-        return [report.panel(self.request, _("Results"), rows)]
+        return [report.panel(self.request, _("Results"), report.stored_rows(self.job))]
 
 
 class Cancel(_Step):
     title, submit = _("Import"), _("Cancel the unsent invitations")
-    is_dangerous, is_for_draft = True, False
+    is_dangerous, stages = True, _CONFIRMED
 
     def back_url(self) -> str:
         return self.step("result")
 
     def intro(self) -> list[Any]:
-        unsent = imports.unsent(self.job).count()
+        unsent = len(imports.unsent(self.job))
         return [
             _("Invitations whose SMS has not gone yet: %d. They are revoked.") % unsent,
             _("An import that is still running stops. The cards that it has written stay."),

@@ -7,6 +7,8 @@ from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from outbox.waits import DEFAULT_THREADS
+
 
 class _WithoutAccessLog(Logger):
     @property
@@ -21,7 +23,9 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bind", default="127.0.0.1:8000", metavar="HOST:PORT")
         parser.add_argument("--workers", type=int, default=2, help="processes")
-        parser.add_argument("--threads", type=int, default=4, help="Django's, in each process")
+        parser.add_argument(
+            "--threads", type=int, default=DEFAULT_THREADS, help="Django's, in each process"
+        )
 
     def handle(self, *, bind: str, workers: int, threads: int, **options: Any) -> None:
         if settings.SECURE_SSL_REDIRECT and not settings.PIN_TRUSTED_PROXIES:

@@ -1,0 +1,82 @@
+"""Which numbers may be sent a code, so that a stranger cannot run up the platform's bill.
+
+A stranger's number is one with no account and no open invitation. It gets a code only if it is in
+one of `PIN_SMS_REGIONS`, and only while the day's budget lasts.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from memberships import limits, phones, queries
+from memberships.errors import TooManyRequests, Unavailable, counts
+from memberships.models import User
+from memberships.ports import sms
+
+_EVERYONE = ""
+
+
+@dataclass(frozen=True)
+class Permit:
+    is_known: bool
+    is_open: bool
+    """Whether a stranger's number in that country would get its code now."""
+
+    def send(self, phone: str, text: str) -> bool:
+        """Returns whether the SMS went.
+
+        Where a stranger gets none, the answer and its time must not tell who is known. So a
+        withheld SMS takes as long as a real one, and a real one's failure is kept quiet.
+        """
+        if self.is_open:
+            sms.send(phone, text)
+            return True
+        if self.is_known:
+            with suppress(Unavailable):
+                sms.send(phone, text)
+                return True
+        else:
+            sms.pretend()
+        return False
+
+    def settle(self, *, is_sent: bool) -> None:
+        """Call it once, outside a transaction, since every request shares these counts."""
+        if self.is_known or is_sent:
+            return
+        if self.is_open:
+            limits.give_back(limits.CODES_TO_STRANGERS, _EVERYONE)
+        else:
+            counts.count_withheld_code()
+
+
+def permit_for(phone: str) -> Permit:
+    """A stranger's takes one from the budget. Call it outside a transaction."""
+    is_known = User.objects.filter(phone=phone).exists() or queries.is_invited(phone)
+    if not _is_in_regions(phone):
+        return Permit(is_known, is_open=False)
+    try:
+        (limits.check if is_known else limits.count)(limits.CODES_TO_STRANGERS, _EVERYONE)
+    except TooManyRequests:
+        return Permit(is_known, is_open=False)
+    return Permit(is_known, is_open=True)
+
+
+def spent() -> int:
+    return limits.used(limits.CODES_TO_STRANGERS, _EVERYONE)
+
+
+def caveat(phone: str) -> str:
+    """For a page that says that a code was sent. It is the same whoever has the number."""
+    if not _is_in_regions(phone):
+        return _(
+            "A number in this country (%s) gets a code only if it has an account or an invitation."
+        ) % phones.country_name(phones.region_of(phone))
+    if spent() >= limits.CODES_TO_STRANGERS.most:
+        return _("For now, a number gets a code only if it has an account or an invitation.")
+    return ""
+
+
+def _is_in_regions(phone: str) -> bool:
+    return phones.region_of(phone) in settings.PIN_SMS_REGIONS

@@ -1,0 +1,87 @@
+"""A short export is the answer itself. A long one has a page, on which it appears when written."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.http import FileResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from memberships.access import VIEW_USERS
+from memberships.backoffice.components import Link, Progress, url
+from memberships.backoffice.pages import Page
+from memberships.backoffice.site import OPERATOR, AdminRequest
+from memberships.errors import NotFound, TooLarge
+from memberships.models import Export
+from memberships.pages.formats import moment
+from memberships.spreadsheets import long_exports
+from memberships.spreadsheets.exports import Exporter
+
+MOST_ROWS = 500_000
+SHORT_CELLS = 25_000
+
+
+def ids_of(rows: QuerySet) -> list[Any]:
+    if len(ids := list(rows.values_list("pk", flat=True)[: MOST_ROWS + 1])) > MOST_ROWS:
+        raise TooLarge(_("An export can have at most %d rows. Narrow the filter.") % MOST_ROWS)
+    return ids
+
+
+def answer(
+    request: AdminRequest, exporter: Exporter, ids: Sequence[Any], name: str, file_format: str
+) -> HttpResponseBase:
+    company_id = request.agency.id if request.agency else None
+    rows = exporter.allowed_rows(request.caller, company_id)
+    if len(ids) * len(exporter.headings()) <= SHORT_CELLS:
+        file = exporter.write(rows, ids, file_format)
+        return FileResponse(file, as_attachment=True, filename=f"{name}.{file_format}")
+    job = long_exports.ask(
+        actor=request.caller,
+        company_id=company_id,
+        exporter=exporter,
+        ids=ids,
+        name=name,
+        file_format=file_format,
+    )
+    return redirect(
+        url("export", company_id, job.id) if company_id else url("platform_export", job.id)
+    )
+
+
+class AgencyExport(Page):
+    needs = VIEW_USERS
+    title, template_name = _("Export"), "backoffice/progress.html"
+
+    def load(self, export_id: UUID) -> None:
+        own = Export.objects.filter(created_by=self.request.user, company=self.request.agency)
+        unread = ["row_ids", *([] if "download" in self.request.GET else ["content"])]
+        if (job := own.filter(id=export_id, expires_at__gt=Now()).defer(*unread).first()) is None:
+            raise NotFound(_("This file is no longer kept. Export the list again."))
+        self.job, self.is_ready = job, not (job.attempt_at or job.failure)
+
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if "download" in request.GET and self.is_ready:
+            file = io.BytesIO(self.job.content or b"")
+            return FileResponse(file, as_attachment=True, filename=str(self.job))
+        return super().get(request, *args, **kwargs)
+
+    def intro(self) -> list[Any]:
+        if not self.is_ready:
+            return [self.job.name, *filter(None, [self.job.failure])]
+        kept = {"name": self.job.name, "when": moment(self.job.expires_at)}
+        return [_("“%(name)s” is ready. It is kept until %(when)s.") % kept]
+
+    def buttons(self) -> list[Link]:
+        return [Link(_("Download"), "?download=1", "primary")] if self.is_ready else []
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        progress = self.job.attempt_at and Progress.of_rows(self.job.done, self.job.total)
+        return super().get_context_data(progress=progress, **kwargs)
+
+
+class PlatformExport(AgencyExport):
+    needs = OPERATOR

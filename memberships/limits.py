@@ -1,0 +1,87 @@
+"""Limits that hold across all web processes, since they are counted in the database.
+
+A limit's period begins with its first use. docs/security.md lists them all.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+from django.utils.crypto import salted_hmac
+
+from memberships.errors import TooManyRequests
+from memberships.models import RateWindow
+from outbox import db, waits
+
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    most: int
+    period: timedelta = HOUR
+
+
+REQUESTS_PER_CLIENT = Limit("requests per client", settings.PIN_REQUESTS_PER_CLIENT, MINUTE)
+WRONG_PASSWORDS_PER_CLIENT = Limit("wrong passwords per client", 50, 15 * MINUTE)
+ISSUER_SIGN_INS_PER_CLIENT = Limit("sign-ins at the issuer per client", 1000)
+CODES_PER_CLIENT = Limit("codes per client", settings.PIN_CODES_PER_CLIENT)
+GUESSES_PER_CLIENT = Limit("guesses per client", 5 * settings.PIN_CODES_PER_CLIENT)
+CODES_PER_PHONE = Limit("codes per phone", 5)
+REPEATS_PER_CODE = Limit("repeated requests per client and phone", 20)
+CODES_TO_STRANGERS = Limit("codes to strangers", settings.PIN_STRANGER_SMS_PER_DAY, DAY)
+
+CHANGES_PER_USER = Limit("changes per user", 60)
+ENROLMENTS_PER_USER = Limit("open enrolments per user", 200, DAY)
+OUTCOMES_PER_USER = Limit("stored outcomes per user", 1000)
+REFRESHES_PER_USER = Limit("refreshes per user", 300)
+EMAIL_LINKS_PER_USER = Limit("e-mail links per user", 5)
+LONG_EXPORTS_PER_USER = Limit("long exports per user", 30)
+RESENDS_PER_INVITATION = Limit("resends per invitation", 5)
+
+
+def count(limit: Limit, who: object) -> None:
+    """Count one use, or refuse it. In a transaction, others' uses of it wait for the commit."""
+    check(limit, who)  # So that a flood of refusals writes nothing.
+    now = db.now()
+    with transaction.atomic():
+        windows, empty = RateWindow.objects.select_for_update(), {"hits": 0, "expires_at": now}
+        window, _is_new = waits.for_lock(
+            partial(windows.get_or_create, empty, key=_key(limit, who))
+        )
+        if window.expires_at <= now:
+            window.hits, window.expires_at = 0, now + limit.period
+        if window.hits >= limit.most:
+            raise TooManyRequests.for_the_next(window.expires_at - now)
+        window.hits += 1
+        window.save()
+
+
+def check(limit: Limit, who: object) -> None:
+    """Refuse if it is used up, and count nothing."""
+    full = _window(limit, who).filter(hits__gte=limit.most)
+    for expires_at, now in full.values_list("expires_at", Now()):
+        raise TooManyRequests.for_the_next(expires_at - now)
+
+
+def give_back(limit: Limit, who: object) -> None:
+    """Take one use off the count."""
+    _window(limit, who).filter(hits__gt=0).update(hits=F("hits") - 1)
+
+
+def used(limit: Limit, who: object) -> int:
+    return sum(_window(limit, who).values_list("hits", flat=True))
+
+
+def _window(limit: Limit, who: object) -> QuerySet[RateWindow]:
+    return RateWindow.objects.filter(key=_key(limit, who), expires_at__gt=Now())
+
+
+def _key(limit: Limit, who: object) -> str:
+    """Keyed, since `who` may be a phone or an address."""
+    return salted_hmac(limit.name, str(who), algorithm="sha256").hexdigest()

@@ -1,0 +1,61 @@
+"""A worker reads a long file, once for each set of choices. Its pages show what that stored."""
+
+from datetime import timedelta
+
+import msgspec
+from django.db.models.functions import Now
+from django.utils import timezone, translation
+
+from memberships import access
+from memberships.errors import InternalError, Refusal
+from memberships.models import ImportRow, StaffImport
+from memberships.models.imports import ReadingStep, Stage
+from memberships.operations import imports, move_in
+from memberships.spreadsheets.draft import Draft, Outline
+from outbox import db
+
+LEASE = timedelta(minutes=3)
+
+
+def stored_outline(job: StaffImport) -> Outline:
+    return msgspec.convert(job.outline, Outline)
+
+
+def read_next() -> int:
+    """A timer. It holds no lock while it reads, and starts again if its process dies."""
+    waiting = StaffImport.objects.filter(stage=Stage.READING, expires_at__gt=Now())
+    if (job := db.claim(waiting, LEASE)) is None:
+        return 0
+    with translation.override(job.language), timezone.override(job.company.zone):
+        try:
+            outline, rows = _read(job)
+        except Refusal as refusal:
+            imports.give_up_reading(job, str(refusal))
+        except Exception as error:
+            if not db.is_transient(error):
+                imports.give_up_reading(job, str(InternalError.title))
+            raise
+        else:
+            imports.store_reading(job, outline=msgspec.to_builtins(outline), rows=rows)
+    return 1
+
+
+def _read(job: StaffImport) -> tuple[Outline, list[ImportRow] | None]:
+    """There are no rows until the manager has seen, and settled, all that they depend on."""
+    _report(job, ReadingStep.OPENING)
+    draft = Draft.of(job)
+    _report(job, ReadingStep.OUTLINING)
+    outline = draft.outline()
+    if outline.fault or not draft.choices.columns or outline.asks_more_than(stored_outline(job)):
+        return outline, None
+    _report(job, ReadingStep.CHECKING)
+    rows = draft.rows()
+    _report(job, ReadingStep.COMPARING)
+    rights = access.require(imports.manager_of(job), job.company_id, access.MANAGE_USERS)
+    move_in.plan(rights=rights, company=job.company, rows=rows)
+    return outline, rows
+
+
+def _report(job: StaffImport, step: ReadingStep) -> None:
+    still = StaffImport.objects.filter(id=job.id, stage=Stage.READING)
+    still.update(reading_step=step, attempt_at=Now() + LEASE)

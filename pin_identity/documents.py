@@ -1,0 +1,58 @@
+"""The documents that describe the service. The costly ones are made once in each process."""
+
+import threading
+from functools import cache
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import translation
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.utils import extend_schema
+from drf_spectacular.views import SpectacularAPIView
+from rest_framework.renderers import BaseRenderer
+
+from memberships.auth import signing
+from outbox import asyncapi
+from pin_identity.strangers import unlimited
+
+_making = threading.Lock()
+
+
+@unlimited
+@require_safe
+@cache_control(public=True, max_age=300)
+def signing_keys(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(signing.key_set())
+
+
+@extend_schema(exclude=True)
+class OpenApi(SpectacularAPIView):
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        kind: Any = type(request.accepted_renderer)
+        with _making:  # The library's generator is not safe to run in two threads at once.
+            content = _rendered(kind)
+        return HttpResponse(content, f"{kind.media_type}; charset=utf-8")
+
+
+@require_safe
+def async_api(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(_events())
+
+
+@cache
+def _rendered(renderer: type[BaseRenderer]) -> Any:
+    with translation.override("en"):
+        return renderer().render(_routes(), renderer_context={})
+
+
+@cache
+def _routes() -> dict[str, Any]:
+    return SchemaGenerator().get_schema(public=True)
+
+
+@cache
+def _events() -> dict[str, Any]:
+    with translation.override("en"):
+        return asyncapi.document()

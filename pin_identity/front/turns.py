@@ -1,0 +1,69 @@
+"""Shares a process's threads and memory among the addresses that are asking.
+
+Nothing here limits how often an address may ask. A request waits for its turn without a thread, and
+only a few of one address's are ahead of anyone else's.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
+from weakref import WeakValueDictionary
+
+from memberships.errors import TooManyRequests
+from pin_identity.front.http import Scope
+
+LARGE_BODY_BYTES = 64 * 1024
+HELD_BYTES = 64 * 1024 * 1024
+"""Of one address's bodies, from their first byte until they are answered."""
+
+_HASHING = ("/api/v1/auth/token", "/admin/login/")
+_SCHEMA = "/api/schema"
+
+
+class Lane:
+    """So many of one kind of request run at once, and so many of one address's queue for that."""
+
+    def __init__(self, *, at_once: int, per_address: int) -> None:
+        self._running, self._per_address = asyncio.Semaphore(max(1, at_once)), per_address
+        self._queues = WeakValueDictionary[str, asyncio.Semaphore]()
+
+    @asynccontextmanager
+    async def turn(self, address: str) -> AsyncIterator[None]:
+        queue = self._queues.setdefault(address, asyncio.Semaphore(self._per_address))
+        async with queue, self._running:
+            yield
+
+
+class Turns:
+    def __init__(self, threads: int) -> None:
+        self._usual = Lane(at_once=threads, per_address=threads)
+        self._costly = Lane(at_once=threads // 4, per_address=1)
+        self._large = Lane(at_once=threads // 2, per_address=1)
+        self._held = Counter[str]()
+
+    def lane(self, scope: Scope, body: bytes) -> Lane:
+        """Passwords are slow to check on purpose, and the schema is slow the first time."""
+        if scope["path"] == _SCHEMA or (scope["method"] == "POST" and scope["path"] in _HASHING):
+            return self._costly
+        return self._large if len(body) > LARGE_BODY_BYTES else self._usual
+
+    @contextmanager
+    def memory(self, address: str) -> Iterator[Callable[[int], None]]:
+        """For one request. Call what it gives with the size of each piece of the body."""
+        own = 0
+
+        def hold(size: int) -> None:
+            nonlocal own
+            own += size
+            self._held[address] += size
+            if own > LARGE_BODY_BYTES and self._held[address] > HELD_BYTES:
+                raise TooManyRequests.for_the_next(timedelta(minutes=1))
+
+        try:
+            yield hold
+        finally:
+            self._held[address] -= own
+            if not self._held[address]:
+                del self._held[address]
