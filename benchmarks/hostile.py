@@ -49,7 +49,7 @@ def measure(servers):
 
 
 def _loads():
-    """Each is one request, of the connection and a number that is new each time."""
+    """Each is one request, of a connection and a number that is new each time."""
     fresh = with_token(UserFactory(user_type="Investor")).token
     doomed = [with_token(user).token for user in UserFactory.create_batch(400, full_name="e")]
     countries = ["+99890{:07}", "+7701{:07}", "+447400{:06}", "+49151{:08}"]
@@ -108,9 +108,9 @@ def _attack(load, url, until):
     numbers = count()
 
     def client(_number):
-        http, statuses = Http(url), Counter()
+        statuses = Counter()
         while time.monotonic() < until:
-            statuses[load(http, next(numbers))] += 1
+            statuses[load(Http(url), next(numbers))] += 1
         return statuses
 
     with ThreadPoolExecutor(CLIENTS) as pool:

@@ -32,7 +32,7 @@ class _Exchange:
     """One request on its way through Django. Once it is given up, its answer goes nowhere."""
 
     def __init__(self, body: bytes, send: Send) -> None:
-        self._body, self._send, self._held = body, send, b""
+        self._body, self._send = body, send
         self.status: int | None = None
         self.has_turn = self.is_given_up = False
 
@@ -46,19 +46,9 @@ class _Exchange:
         return {"type": "http.request", "body": self._body}
 
     async def send(self, message: Message) -> None:
-        """Each piece of the body waits for the next, so that the last goes with the answer's end.
-
-        A client that had it sooner could begin its next request while this one is open, and
-        gunicorn would drop the connection if that request was large.
-        """
-        if self.is_given_up:
-            return
-        self.status = message.get("status", self.status)
-        if message["type"] == "http.response.body":
-            piece, more = message.get("body", b""), message.get("more_body", False)
-            ready, self._held = (self._held, piece) if more else (self._held + piece, b"")
-            message = {**message, "body": ready}
-        await self._send(message)
+        if not self.is_given_up:
+            self.status = message.get("status", self.status)
+            await self._send(message)
 
 
 class Threads:
