@@ -14,7 +14,7 @@ from consumers.crm.models import Participant, Process, Task
 from memberships.backoffice.components import url
 from memberships.models import Card, Invitation, StaffImport
 from memberships.operations import imports
-from memberships.spreadsheets import long_drafts, long_exports
+from memberships.spreadsheets import draft, long_drafts, long_exports
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, hire, membership_of
@@ -26,6 +26,7 @@ ROWS, WIDE_ROWS, WIDE_COLUMNS, LIVE_ITEMS = 20_000, 19_900, 100, 5000
 
 def measure(servers):
     _handover(AgencyFactory())
+    _largest_short_import(AgencyFactory())
     _longest_import(AgencyFactory())
     _widest_import(AgencyFactory())
     return {}
@@ -62,6 +63,16 @@ def _handover(agency):
         said = tab.press(successor=agency.head.id)
     if "has been terminated" not in said:
         raise AssertionError(said)
+
+
+def _largest_short_import(agency):
+    """With no header, and a phone in every cell, so that each must be looked at."""
+    width, numbers = draft.SHORT_COLUMNS, range(draft.SHORT_CELLS)
+    cells = [f"+7996{n:07}" + (";" if (n + 1) % width else "\n") for n in numbers]
+    tab = Tab(signed_in(agency.head), url("invite_list", agency.id))
+    tab.press(file=SimpleUploadedFile("a", "".join(cells).encode()))
+    with _cpu("400 by 50, read by the page: asking for the preview"):
+        tab.send()
 
 
 def _longest_import(agency):

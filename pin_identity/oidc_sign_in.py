@@ -44,10 +44,11 @@ def start(request: HttpRequest) -> HttpResponse:
     )
     if not (wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)):
         wanted = f"/{site}/"
+    issuer = _issuer()
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
     request.session[_GOING] = [site, wanted]
     try:
-        return _issuer().authorize_redirect(request, _absolute("oidc_callback"))
+        return issuer.authorize_redirect(request, _absolute("oidc_callback"))
     except OSError:
         return _back(request, str(oidc.unavailable()))
 

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from memberships import limits, phones, queries
-from memberships.errors import TooManyRequests, Unavailable, counts
+from memberships.errors import TooManyRequests, counts
 from memberships.models import User
 from memberships.ports import sms
 
@@ -28,13 +28,13 @@ class Permit:
         """Returns whether the SMS went.
 
         Where a stranger gets none, the answer and its time must not tell who is known. So a
-        withheld SMS takes as long as a real one, and a real one's failure is kept quiet.
+        withheld SMS takes as long as a real one, and the gateway's refusal is only logged.
         """
         if self.is_open:
             sms.send(phone, text)
             return True
         if self.is_known:
-            with suppress(Unavailable):
+            with suppress(sms.NotSent):
                 sms.send(phone, text)
                 return True
         else:
@@ -68,7 +68,7 @@ def spent() -> int:
 
 
 def caveat(phone: str) -> str:
-    """For a page that says that a code was sent. It is the same whoever has the number."""
+    """For a page that says that a code was sent. It does not ask who has the number."""
     if not _is_in_regions(phone):
         return _(
             "A number in this country (%s) gets a code only if it has an account or an invitation."

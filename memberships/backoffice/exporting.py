@@ -6,7 +6,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.db.models.functions import Now
 from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
@@ -47,9 +46,24 @@ def answer(
         name=name,
         file_format=file_format,
     )
-    return redirect(
-        url("export", company_id, job.id) if company_id else url("platform_export", job.id)
-    )
+    return redirect(_address(company_id, job.id))
+
+
+def way_to_latest(request: AdminRequest, exporter: Exporter) -> list[Link]:
+    """For the list that it came from, so that its requester can leave its page and come back."""
+    own = _own(request).filter(exporter=exporter.path).order_by("-expires_at")
+    return [
+        Link(_("Your latest export"), _address(*ids))
+        for ids in own.values_list("company", "id")[:1]
+    ]
+
+
+def _own(request: AdminRequest) -> QuerySet[Export]:
+    return long_exports.kept_for(request.user.id, request.agency.id if request.agency else None)
+
+
+def _address(company_id: UUID | None, export_id: UUID) -> str:
+    return url("export", company_id, export_id) if company_id else url("platform_export", export_id)
 
 
 class AgencyExport(Page):
@@ -57,9 +71,8 @@ class AgencyExport(Page):
     title, template_name = _("Export"), "backoffice/progress.html"
 
     def load(self, export_id: UUID) -> None:
-        own = Export.objects.filter(created_by=self.request.user, company=self.request.agency)
         unread = ["row_ids", *([] if "download" in self.request.GET else ["content"])]
-        if (job := own.filter(id=export_id, expires_at__gt=Now()).defer(*unread).first()) is None:
+        if (job := _own(self.request).filter(id=export_id).defer(*unread).first()) is None:
             raise NotFound(_("This file is no longer kept. Export the list again."))
         self.job, self.is_ready = job, not (job.attempt_at or job.failure)
 

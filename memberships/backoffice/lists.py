@@ -139,6 +139,7 @@ class ListAdmin(ModelAdmin):
                 Link(_("Export to %s") % text, _query(request, export=each))
                 for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
             ]
+            buttons += exporting.way_to_latest(request, self.exporter)
         context = site.each_context(request)
         context |= {
             "title": self.title,

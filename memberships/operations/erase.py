@@ -160,7 +160,11 @@ def _forget_files(user: User, traces: Traces) -> None:
     knew = Q(company__in=own_data.cards(user).values("company"))
     knew |= Q(company__in=invitations.values("company"))
     StaffImport.objects.filter(knew, stage__in=UNCONFIRMED).only("id").delete()
-    Export.objects.filter(knew | Q(company__in=list(_exits(user))) | Q(company=None)).delete()
+    entries = AuditEntry.objects.filter(Q(actor=user) | Q(subject=user)).values_list(
+        "id", flat=True
+    )
+    in_log = Q(company=None, row_ids__has_any_keys=list(map(str, entries)) or [""])
+    Export.objects.filter(knew | Q(company__in=list(_exits(user))) | in_log).delete()
     ImportRow.objects.filter(phone__in=traces.addresses).delete()
     theirs = ImportRow.objects.filter(job__in=StaffImport.objects.filter(knew))
     theirs.filter(phone="", full_name__in=traces.names).delete()

@@ -4,7 +4,7 @@ import logging
 import random
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,6 +23,10 @@ TO_LOG = "log"
 
 _latest_seconds = deque([0.2], maxlen=1)
 """How long this process's latest SMS took. It begins with a gateway's usual time."""
+
+
+class NotSent(Unavailable):
+    """The gateway was asked, and did not take it."""
 
 
 def check_configured() -> None:
@@ -47,23 +51,32 @@ def send(phone: str, text: str) -> None:
     if settings.PIN_SMS_URL == TO_LOG:
         logger.info("SMS to %s: %s", phone, text)
         return
-    try:
-        with waits.place(), _timed():
+    with _place(), _timed():
+        try:
             if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):
                 own(urlsplit(settings.PIN_SMS_URL), phone, text)
             elif not _apprise(phone).notify(body=text):
                 raise sms_gateways.NotAccepted("The gateway refused it, or did not answer")
-    except (sms_gateways.NotAccepted, waits.NoPlaceError) as cause:
-        logger.warning("An SMS was not accepted: %r", cause)
-        message = _("The SMS gateway did not accept the message. Try again later.")
-        raise Unavailable(message) from cause
+        except sms_gateways.NotAccepted as cause:
+            logger.warning("An SMS was not accepted: %r", cause)
+            message = _("The SMS gateway did not accept the message. Try again later.")
+            raise NotSent(message) from cause
 
 
 def pretend() -> None:
-    """Send nothing, and take as long as `send` would."""
+    """Send nothing, and take as long as `send` would, or find the process as busy."""
     if settings.PIN_SMS_URL != TO_LOG:
-        with suppress(waits.NoPlaceError), waits.place():
+        with _place():
             sleep(_latest_seconds[0] * random.uniform(0.9, 1.1))
+
+
+@contextmanager
+def _place() -> Iterator[None]:
+    try:
+        with waits.place():
+            yield
+    except waits.NoPlaceError:
+        raise Unavailable(_("Many SMS are being sent. Try again in a few seconds.")) from None
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from memberships.spreadsheets import cells, layout, meanings, pasted, reading, s
 from memberships.spreadsheets.choices import Choices, Column
 from memberships.spreadsheets.formats.grid import Sheet
 
-SHORT_ROWS, SHORT_CELLS = 2000, 30_000
-_QUICK_FILE_BYTES, _QUICK_PASTED_BYTES = 4 * reading.MB, 100_000
+SHORT_ROWS, SHORT_COLUMNS, SHORT_CELLS = 2000, 50, 20_000
+_QUICK_FILE_BYTES, _QUICK_PASTED_BYTES = reading.MB, 100_000
 _SHOWN_ROWS, _SHOWN_PHRASES, _SHOWN_COLUMNS = 5, 200, 500
 
 
@@ -66,7 +66,8 @@ def is_long(content: bytes, *, is_pasted: bool) -> bool:
         return True
     sheets = sheets_of(content, is_pasted=is_pasted)
     widths = [len(row) for sheet in sheets for _number, row in sheet.rows]
-    return len(widths) > SHORT_ROWS or sum(widths) > SHORT_CELLS
+    is_wide = max(widths, default=0) > SHORT_COLUMNS
+    return is_wide or len(widths) > SHORT_ROWS or sum(widths) > SHORT_CELLS
 
 
 def choices_of(job: StaffImport) -> Choices:

@@ -28,6 +28,10 @@ class Exporter:
     A worker may write it, and so finds the class by its path and gives it its fields as JSON.
     """
 
+    @property
+    def path(self) -> str:
+        return f"{type(self).__module__}.{type(self).__name__}"
+
     def rows(self, rights: Rights) -> QuerySet:
         """All that a caller with these rights may export."""
         raise NotImplementedError

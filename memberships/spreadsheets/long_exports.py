@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone, translation
 from django.utils.module_loading import import_string
@@ -34,7 +35,7 @@ def ask(
     asked = {
         "company_id": company_id,
         "created_by_id": actor.id,
-        "exporter": f"{type(exporter).__module__}.{type(exporter).__name__}",
+        "exporter": exporter.path,
         "options": asdict(exporter),
         "row_ids": [str(id_) for id_ in ids],
         "file_format": file_format,
@@ -53,6 +54,10 @@ def ask(
         attempt_at=Now(),
         expires_at=Now() + LIFETIME,
     )
+
+
+def kept_for(user_id: UUID, company_id: UUID | None) -> QuerySet[Export]:
+    return Export.objects.filter(created_by=user_id, company=company_id, expires_at__gt=Now())
 
 
 def write_next() -> int:
@@ -84,4 +89,4 @@ def _write(job: Export) -> bytes:
 
 
 def _finish(job: Export, **outcome: Any) -> None:
-    Export.objects.filter(id=job.id).update(attempt_at=None, row_ids=[], **outcome)
+    Export.objects.filter(id=job.id).update(attempt_at=None, **outcome)

@@ -66,7 +66,7 @@ class Threads:
         try:
             with self._turns.memory(address) as hold:
                 exchange = _Exchange(body := await _read_body(scope, receive, hold), send)
-                turn = self._turns.lane(scope, body).turn(address)
+                turn = self._turns.turn(scope, body, address)
                 await self._run(_for_django(scope, len(body), exchange), exchange, turn)
         except _ClientGoneError:
             return None

@@ -5,9 +5,10 @@ only a few of one address's are ahead of anyone else's.
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from weakref import WeakValueDictionary
 
@@ -18,8 +19,11 @@ LARGE_BODY_BYTES = 64 * 1024
 HELD_BYTES = 64 * 1024 * 1024
 """Of one address's bodies, from their first byte until they are answered."""
 
+SMS_QUEUE_SECONDS = 3
+
 _HASHING = ("/api/v1/auth/token", "/admin/login/")
-_SCHEMA = "/api/schema"
+_SCHEMA, _CODE = "/api/schema", "/api/v1/auth/code"
+_CODE_FORM = re.compile(rb"(^|&)step=phone(&|$)")
 
 
 class Lane:
@@ -36,18 +40,44 @@ class Lane:
             yield
 
 
+class SmsLane(Lane):
+    """A crowd that asks for codes at once queues, where Django would refuse all but a few.
+
+    When the gateway hangs, the queue does not move. So a request soon goes on, to be refused.
+    """
+
+    @asynccontextmanager
+    async def turn(self, address: str) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SMS_QUEUE_SECONDS):
+                    await held.enter_async_context(super().turn(address))
+            yield
+
+
 class Turns:
     def __init__(self, threads: int) -> None:
         self._usual = Lane(at_once=threads, per_address=threads)
         self._costly = Lane(at_once=threads // 4, per_address=1)
         self._large = Lane(at_once=threads // 2, per_address=1)
+        self._sms = SmsLane(at_once=threads // 2, per_address=threads)
         self._held = Counter[str]()
 
-    def lane(self, scope: Scope, body: bytes) -> Lane:
+    @asynccontextmanager
+    async def turn(self, scope: Scope, body: bytes, address: str) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for lane in self._lanes(scope, body):
+                await held.enter_async_context(lane.turn(address))
+            yield
+
+    def _lanes(self, scope: Scope, body: bytes) -> list[Lane]:
         """Passwords are slow to check on purpose, and the schema is slow the first time."""
         if scope["path"] == _SCHEMA or (scope["method"] == "POST" and scope["path"] in _HASHING):
-            return self._costly
-        return self._large if len(body) > LARGE_BODY_BYTES else self._usual
+            return [self._costly]
+        if len(body) > LARGE_BODY_BYTES:
+            return [self._large]
+        asks_for_code = scope["path"] == _CODE or _CODE_FORM.search(body)
+        return [self._sms, self._usual] if asks_for_code else [self._usual]
 
     @contextmanager
     def memory(self, address: str) -> Iterator[Callable[[int], None]]:

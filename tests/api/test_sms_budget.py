@@ -11,6 +11,7 @@ from memberships import phones
 from memberships.auth import sms_budget
 from memberships.auth.credentials import issue_credential
 from memberships.portal.pages import url
+from outbox import waits
 from tests.api.test_sign_in import confirm
 from tests.factories import UserFactory, invited
 from tests.portal.conftest import a_minute_passes, at_home, code_for
@@ -127,3 +128,11 @@ def test_a_misspelt_country_stops_the_start(settings):
     settings.PIN_SMS_REGIONS = ["RU", "UK"]
     with pytest.raises(ImproperlyConfigured, match="not UK"):
         phones.check_regions()
+
+
+def test_a_busy_process_says_so_to_known_and_unknown_alike(sms, settings):
+    settings.PIN_WEB_THREADS = 2
+    UserFactory(phone=BRITISH)
+    with waits.place():
+        assert [ask(phone).status_code for phone in (BRITISH, UZBEK)] == [503, 503]
+    assert (ask(BRITISH).status_code, texted(sms)) == (202, [BRITISH])

@@ -83,7 +83,8 @@ def test_each_counts_against_its_address_and_says_how_long_to_wait(lower):
 
 
 @pytest.mark.parametrize(("route", "name"), [(r, name) for r in OPEN for name in OPEN[r]])
-def test_each_further_limit_holds(sms, lower, route, name):
+def test_each_further_limit_holds(sms, lower, settings, route, name):
+    settings.PIN_OIDC_ISSUER, settings.PIN_OIDC_CLIENT_ID = f"http://{sms.address}", "pin"
     lower(name, 0)
     kind = {"content_type": "application/json"} if route.startswith("api/") else {}
     answer = Client().post(address_of(route), OPEN[route][name], **kind)

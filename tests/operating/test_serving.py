@@ -138,6 +138,6 @@ def test_a_forwarded_header_is_believed_only_as_the_setting_says(
 
 
 def test_an_interrupt_stops_it_with_nothing_to_report(processes):
-    web = processes.serve()
+    web = processes.serve(*ONE_THREAD)  # A second process might not be listening for signals yet.
     web.send_signal(signal.SIGINT)
     assert (web.wait(30), web.log.read_text()) == (0, "")

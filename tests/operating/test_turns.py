@@ -112,3 +112,18 @@ def test_a_request_whose_client_has_gone_leaves_the_queue(served):
 
     asyncio.run(story())
     assert [path for _address, path in served.begun] == ["/page"] * 4 + ["/later"]
+
+
+def test_requests_for_codes_queue_until_the_gateway_seems_to_hang(served, monkeypatch):
+    async def story():
+        await served.ask("192.0.2.1", "/api/v1/auth/code", times=2)
+        await served.ask("192.0.2.1", "/me/", b"once=1&step=phone")
+        await served.ask("192.0.2.1")
+        await served.until_begun(3)
+        monkeypatch.setattr(turns, "SMS_QUEUE_SECONDS", 0)
+        await served.ask("192.0.2.1", "/join", b"step=phone")
+        await served.until_begun(4)
+        await served.finish()
+
+    asyncio.run(story())
+    assert [path for _address, path in served.begun[3:]] == ["/join", "/me/"]

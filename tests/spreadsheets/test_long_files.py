@@ -13,7 +13,7 @@ from memberships.spreadsheets.long_drafts import read_next
 from memberships.spreadsheets.long_exports import write_next
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.test_isolation import text_of
-from tests.factories import dismiss, hire, office_manager, pause, win_deal
+from tests.factories import UserFactory, dismiss, hire, office_manager, pause, win_deal
 from tests.spreadsheets.test_moving_in import HEADER, outcomes, phones, previewed
 from tests.support.forms import Tab
 from tests.support.waiting import until
@@ -192,6 +192,18 @@ class TestALongExport:
             Export.objects.update(expires_at=Now())
             retention.prune()
         assert "no longer kept" in tab.client.get(f"{tab.address}?download=1").text
+        assert not Export.objects.exists()
+
+    @pytest.mark.usefixtures("all_are_long")
+    def test_its_list_leads_back_to_it_and_only_an_erasure_of_someone_in_it_deletes_it(
+        self, operator
+    ):
+        named = UserFactory()
+        tab = Tab(signed_in(operator), url("platform_log", export="csv"))
+        write_next()
+        erase.erase_user(actor=operator, user_id=UserFactory().id)
+        assert tab.address in tab.client.get(url("platform_log")).text
+        erase.erase_user(actor=operator, user_id=named.id)
         assert not Export.objects.exists()
 
     def test_past_the_limit_it_is_refused(self, agency, agent, monkeypatch):
