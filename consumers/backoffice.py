@@ -11,6 +11,7 @@ from consumers import runner, status
 from consumers.definition import enabled
 from consumers.integrity import IDENTITY
 from consumers.models import DeadLetter
+from consumers.webhooks.topics import in_words
 from memberships import queries
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, Panel, badge, url
@@ -18,7 +19,7 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import OPERATOR, AdminRequest, site
 from memberships.errors import ValidationFailed
-from memberships.pages.formats import NOTHING, moment
+from memberships.formats import NOTHING, moment
 from outbox import db
 from outbox.models import StalledKey
 
@@ -44,10 +45,12 @@ class Pipeline(Page):
             if (at := state.beats[worker]) is None:
                 return badge(_("Never ran"), "bad")
             if worker in state.troubles:
-                return components.beside([badge(moment(at), "bad"), state.troubles[worker]])
-            return badge(
-                moment(at), "good" if (now - at).total_seconds() < SILENT_SECONDS else "bad"
-            )
+                return components.beside(
+                    [badge(_("Refused"), "bad"), moment(at), state.troubles[worker]]
+                )
+            is_alive = (now - at).total_seconds() < SILENT_SECONDS
+            verdict = badge(_("Working"), "good") if is_alive else badge(_("Silent"), "bad")
+            return components.beside([verdict, components.whole(moment(at))])
 
         def drift(subject: str) -> str:
             if subject not in checks:
@@ -140,7 +143,7 @@ class _LetterPage(ActionPage):
         letter = self.letter
         content = format_html("<code>{}</code>", bytes(letter.value).decode(errors="replace"))
         row = [letter.consumer, letter.error, content]
-        return [Panel(letter.topic, [_("Consumer"), _("Error"), _("Message")], [row])]
+        return [Panel(in_words(letter.topic), [_("Consumer"), _("Error"), _("Message")], [row])]
 
 
 class RetryLetter(_LetterPage):

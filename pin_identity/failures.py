@@ -5,7 +5,6 @@ import sys
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from memberships.api import problems
@@ -16,6 +15,7 @@ from memberships.errors import (
     Unavailable,
     ValidationFailed,
 )
+from memberships.pages.addresses import referring_page, this_page
 from outbox import db
 
 
@@ -45,11 +45,9 @@ class ShowRefusals(MiddlewareMixin):
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """The usual cause is a new sign-in in another tab, which changes the CSRF token."""
-    came_from = request.headers.get("Referer", "")
-    is_ours = url_has_allowed_host_and_scheme(came_from, {request.get_host()})
     context = {
         "message": _("This page is out of date, so nothing was done."),
         "advice": _("You may have signed in again in another tab, or cookies are switched off."),
-        "way_on": came_from if is_ours else request.get_full_path(),
+        "way_on": referring_page(request) or this_page(request),
     }
     return HttpResponse(render_to_string("pin/failure.html", context), status=403)

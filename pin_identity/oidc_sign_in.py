@@ -1,26 +1,37 @@
 """Signing in to either site at the OIDC issuer: the code flow, with PKCE."""
 
 import logging
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib import auth, messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.core import signing
+from django.core.exceptions import TooManyFieldsSent
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.crypto import constant_time_compare
-from django.utils.http import url_has_allowed_host_and_scheme, urlencode
+from django.utils.http import (
+    urlencode,
+    urlsafe_base64_decode,
+    urlsafe_base64_encode,
+)
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 
 from memberships import access, limits, sealing
 from memberships.auth import clients, oidc, second_factor
+from memberships.auth.backends import SESSION_BACKEND
 from memberships.errors import Refusal
 from memberships.models import User
-from memberships.pages import oidc_session, once
+from memberships.pages import language, oidc_session, once
+from memberships.pages.addresses import if_page
 from memberships.pages.fields import OtpField
 from memberships.portal import session
 from memberships.portal.pages import frame
@@ -28,96 +39,121 @@ from memberships.portal.pages import frame
 logger = logging.getLogger(__name__)
 
 _ENTRANCES = {"admin": "admin:login", "me": "me:home"}
-_GOING, _HALFWAY = "oidc_going", "oidc_halfway"
+_HALFWAY, _HALFWAY_SECONDS = "oidc_halfway", 600
+
+
+@dataclass(frozen=True)
+class Going:
+    """Where one tab's sign-in leads. It travels in that tab's addresses, not in the session."""
+
+    site: str
+    wanted: str
+
+    @classmethod
+    def named_in(cls, query: Mapping[str, Any]) -> "Going":
+        site = "admin" if query.get("site") == "admin" else "me"
+        return cls(site, if_page(query.get("next", "")) or f"/{site}/")
+
+    def query(self, **more: str) -> str:
+        return urlencode({"site": self.site, "next": self.wanted, **more})
+
+    def entrance(self) -> str:
+        return f"{reverse(_ENTRANCES[self.site])}?{urlencode({'next': self.wanted})}"
 
 
 class OtpForm(forms.Form):
     step, submit = "otp", gettext_lazy("Continue")
     otp = OtpField()
+    proof = forms.CharField(widget=forms.HiddenInput, required=False)
+    """Of the sign-in at the issuer, since the first of two taps replaces the session."""
 
 
 @never_cache
 def start(request: HttpRequest) -> HttpResponse:
-    site, wanted = (
-        "admin" if request.GET.get("site") == "admin" else "me",
-        request.GET.get("next", ""),
-    )
-    if not (wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)):
-        wanted = f"/{site}/"
-    issuer = _issuer()
+    issuer, going = _issuer(), Going.named_in(request.GET)
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
-    request.session[_GOING] = [site, wanted]
+    state = urlsafe_base64_encode(going.query(random=secrets.token_urlsafe()).encode())
     try:
-        return issuer.authorize_redirect(request, _absolute("oidc_callback"))
+        return issuer.authorize_redirect(request, _absolute("oidc_callback"), state=state)
     except OSError:
-        return _back(request, str(oidc.unavailable()))
+        return _back(request, going, str(oidc.unavailable()))
 
 
 @never_cache
 def callback(request: HttpRequest) -> HttpResponse:
-    issuer, site = _issuer(), _going(request)[0]
+    issuer, going = _issuer(), _going(request.GET.get("state", ""))
     try:
         token = issuer.authorize_access_token(request, leeway=60)
         claims, leaving = token["userinfo"], issuer.server_metadata.get("end_session_endpoint")
     except OSError:
-        return _back(request, str(oidc.unavailable()))
+        return _back(request, going, str(oidc.unavailable()))
     except Exception as error:  # The library's errors have no common base.
         logger.warning("A sign-in at the issuer failed: %s", type(error).__name__)
-        return _back(request, _("The sign-in did not go through. Try again."))
+        return _back(request, going, _("The sign-in did not go through. Try again."))
     try:
         user = oidc.person_of(claims)
     except Refusal as refusal:
-        return _back(request, str(refusal))
+        return _back(request, going, str(refusal))
     query = {
         "id_token_hint": token["id_token"],
-        "post_logout_redirect_uri": _absolute(_ENTRANCES[site]),
+        "post_logout_redirect_uri": _absolute(_ENTRANCES[going.site]),
     }
     sign_out_url = f"{leaving}?{urlencode(query)}" if leaving else ""
     has_factor = oidc.has_second_factor(claims)
     if user.has_second_factor and not has_factor:
         proof = [str(user.id), user.get_session_auth_hash(), sealing.seal(sign_out_url)]
-        request.session[_HALFWAY] = proof
-        return redirect("oidc_second_factor")
-    return _enter(request, user, has_factor, sign_out_url)
+        request.session[_HALFWAY] = signing.dumps(proof, salt=_HALFWAY)
+        return redirect(f"{reverse('oidc_second_factor')}?{going.query()}")
+    return _enter(request, going, user, has_factor, sign_out_url)
 
 
 @never_cache
 def ask_second_factor(request: HttpRequest) -> HttpResponse:
-    user_id, state, sealed = request.session.get(_HALFWAY, [None, "", ""])
+    going = Going.named_in(request.GET)
+    proof = str(request.POST.get("proof") or request.session.get(_HALFWAY))
+    try:
+        user_id, state, sealed = signing.loads(proof, salt=_HALFWAY, max_age=_HALFWAY_SECONDS)
+    except signing.BadSignature:
+        return redirect(going.entrance())
     user = User.objects.filter(id=user_id).first()
     if not (user and constant_time_compare(state, user.get_session_auth_hash())):
-        return redirect(_ENTRANCES[_going(request)[0]])
-    form = OtpForm(request.POST or None)
+        return redirect(going.entrance())
+    form = OtpForm(request.POST or None, initial={"proof": proof})
     if form.is_valid():
         try:
             second_factor.check(user, form.cleaned_data["otp"], request.POST.get(once.FIELD, ""))
-            return _enter(request, user, False, sealing.unseal(sealed) or "")
+            return _enter(request, going, user, False, sealing.unseal(sealed) or "")
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {**frame(None), "title": _("Second factor"), "form": form}
     return render(request, "portal/sign_in.html", context)
 
 
-def _enter(request: HttpRequest, user: User, has_factor: bool, sign_out_url: str) -> HttpResponse:
-    site, wanted = _going(request)
+def _enter(
+    request: HttpRequest, going: Going, user: User, has_factor: bool, sign_out_url: str
+) -> HttpResponse:
     request.session.pop(_HALFWAY, None)
-    if site == "me":
+    if going.site == "me":
         session.sign_in(request, user)
     elif user.is_superuser or access.managed_companies(user).exists():
-        auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+        auth.login(request, user, SESSION_BACKEND)
     else:
-        return _back(request, _("The back-office is for an agency's managers only."))
-    oidc_session.remember(request, site, user, has_factor, sign_out_url)
-    return redirect(wanted)
+        return _back(request, going, _("The back-office is for an agency's managers only."))
+    oidc_session.remember(request, going.site, user, has_factor, sign_out_url)
+    return language.follow_saved(request, redirect(going.wanted), user)
 
 
-def _going(request: HttpRequest) -> list[str]:
-    return request.session.get(_GOING, ["me", "/me/"])
+def _going(state: str) -> Going:
+    """The library checks that the state is this browser's. Where it leads is checked anyway."""
+    try:
+        return Going.named_in(QueryDict(urlsafe_base64_decode(state)))
+    except (ValueError, TooManyFieldsSent):
+        return Going.named_in({})
 
 
-def _back(request: HttpRequest, message: str) -> HttpResponse:
+def _back(request: HttpRequest, going: Going, message: str) -> HttpResponse:
     messages.error(request, message)
-    return redirect(_ENTRANCES[_going(request)[0]])
+    return redirect(going.entrance())
 
 
 def _absolute(name: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
 from pin_identity.kafka_security import security_of
@@ -32,6 +33,9 @@ def _trimmed(items: list[str]) -> list[str]:
 # The product
 
 PIN_PUBLIC_URL = env.str("PIN_PUBLIC_URL").rstrip("/")
+PIN_SITE_NAME = env.str("PIN_SITE_NAME", "").strip() or "PIN"
+PIN_LOGO_URL = env.str("PIN_LOGO_URL", "")
+PIN_CURRENCY = env.str("PIN_CURRENCY", "").strip().upper() or "RUB"
 PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "ru")
 PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
 PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
@@ -62,6 +66,10 @@ if PIN_PUBLIC_URL.startswith("https") and PIN_SMS_URL == "log":
     )
 if PIN_PRIVACY_URL and not PIN_PRIVACY_URL.startswith(("http://", "https://")):
     raise ImproperlyConfigured("PIN_PRIVACY_URL must start with https:// or http://.")
+if PIN_LOGO_URL and not PIN_LOGO_URL.startswith(("http://", "https://", "/")):
+    raise ImproperlyConfigured("PIN_LOGO_URL must start with https://, http:// or /.")
+if not is_currency(PIN_CURRENCY):
+    raise ImproperlyConfigured("PIN_CURRENCY must be a currency's code, such as RUB or KZT.")
 
 EMAIL_URL = env.str("EMAIL_URL", "")
 if EMAIL_URL:
@@ -144,6 +152,7 @@ else:
         "Set PIN_EXECUTOR_GUARD to your CRM's URL or to `off`; `crm` needs crm in PIN_CONSUMERS."
     )
 PROCESS_TITLES = "consumers.crm.queries.titles" if "crm" in PIN_CONSUMERS else None
+PROCESSES_NAMED = "consumers.crm.queries.named" if "crm" in PIN_CONSUMERS else None
 WON_DEALS = "consumers.crm.queries.won_deals"
 INVITATION_DELIVERIES = (
     "consumers.notifications.queries.invitation_deliveries"
@@ -273,7 +282,8 @@ SESSION_ENGINE = "memberships.auth.sessions"
 AUTH_USER_MODEL = "memberships.User"
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
+    "memberships.auth.backends.PasswordBackend",
+    "django.contrib.auth.backends.ModelBackend",  # The one that sessions name.
 ]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}

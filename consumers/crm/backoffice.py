@@ -27,8 +27,7 @@ from memberships.backoffice.lists import COUNT_AHEAD, ListAdmin
 from memberships.backoffice.pages import ActionPage, TickedPage
 from memberships.backoffice.site import AGENCY, AdminRequest, site
 from memberships.backoffice.statuses import names_with_badges
-from memberships.pages.formats import NOTHING, day
-from memberships.schema import folded
+from memberships.formats import NOTHING, day
 from memberships.vocabulary import ProcessKind
 
 LIST = "work"
@@ -88,11 +87,7 @@ class Work(ListAdmin):
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = (
-            _live(request)
-            .alias(search_name=folded("title"))
-            .filter(identity.matching_name(filters["q"] or ""))
-        )
+        found = queries.titled(_live(request), filters["q"] or "")
         if filters["executor"]:
             theirs = queries.executors().filter(agent_user_id=filters["executor"])
             found = found.filter(id__in=theirs.values("process"))
@@ -191,7 +186,13 @@ class Reassign(_Reassigning):
 
     def act(self, user_id: UUID) -> Any:
         self.reassign(self.process, user_id)
-        return _("Done.")
+        if self.process.executor_id == user_id:
+            messages.info(self.request, _("This person is its Executor already, and stays so."))
+            return redirect(self.get_success_url())
+        name = identity.known_as([(self.request.agency.id, user_id)])[
+            self.request.agency.id, user_id
+        ]
+        return _("%s is its Executor now.") % name
 
 
 class ReassignMany(_Reassigning, TickedPage):
@@ -201,8 +202,11 @@ class ReassignMany(_Reassigning, TickedPage):
         return queries.processes(self.request.rights).filter(id__in=ids).order_by("id")
 
     def act(self, user_id: UUID) -> Any:
-        if done := self.each(self.ticked, partial(self.reassign, user_id=user_id), str):
+        step = partial(self.reassign, user_id=user_id)
+        if done := self.each([p for p in self.ticked if p.executor_id != user_id], step, str):
             messages.success(self.request, _("Reassigned: %d.") % done)
+        if kept := self.each([p for p in self.ticked if p.executor_id == user_id], step, str):
+            messages.info(self.request, _("Already theirs, and left so: %d.") % kept)
         return redirect(self.get_success_url())
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
@@ -6,8 +6,10 @@ from django.db.models.lookups import IsNull
 
 from consumers.crm.models import Participant, ParticipantRole, Process, ProcessStatus, Task
 from memberships import access
+from memberships import queries as identity
 from memberships.errors import NotFound
 from memberships.ports import Seat
+from memberships.schema import folded
 from memberships.vocabulary import ProcessKind
 from outbox import db
 
@@ -65,6 +67,15 @@ def open_tasks() -> QuerySet[Task]:
 
 def titles(process_ids: Collection[UUID]) -> dict[UUID, str]:
     return dict(Process.objects.filter(id__in=process_ids).values_list("id", "title"))
+
+
+def titled(found: QuerySet[Process], words: str) -> QuerySet[Process]:
+    return found.alias(search_name=folded("title")).filter(identity.matching_name(words))
+
+
+def named(company_id: UUID, words: str) -> Iterable[UUID]:
+    ours = Process.objects.filter(origin_agency_company_id=company_id)
+    return titled(ours, words).values_list("id", flat=True)
 
 
 def statistics(user_id: UUID) -> dict[str, int]:

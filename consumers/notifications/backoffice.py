@@ -8,18 +8,16 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from consumers.notifications import operations, queries
 from consumers.notifications.models import Delivery, Notification
 from memberships.backoffice import hooks
-from memberships.backoffice.components import Link, badge, url
+from memberships.backoffice.components import Link, badge, beside, url
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
-from memberships.pages.formats import moment
+from memberships.formats import moment
+from memberships.pages.addresses import post_only
 from memberships.vocabulary import DeliveryStatus
 
 OWN, UNSENT = "notifications_notification_changelist", "notifications_delivery_changelist"
@@ -44,12 +42,11 @@ class Notifications(ListAdmin):
 
     @admin.display(description=_("When"))
     def when(self, row: Any) -> str:
-        with timezone.override(row.zone):
-            return moment(row.created_at)
+        return moment(row.created_at)
 
     @admin.display(description=_("What happened"))
     def what(self, row: Any) -> str:
-        return row.text if row.read_at else format_html("<strong>{}</strong>", row.text)
+        return row.text if row.read_at else beside([badge(_("New"), "warn"), row.text])
 
 
 class Undelivered(ListAdmin):
@@ -84,13 +81,13 @@ class Undelivered(ListAdmin):
         )
 
 
-@require_POST
+@post_only
 def read_all(request: AdminRequest) -> HttpResponse:
     operations.mark_read(actor=request.caller)
     return redirect(url(OWN))
 
 
-@require_POST
+@post_only
 def retry_all(request: AdminRequest) -> HttpResponse:
     queued = operations.retry_deliveries(actor=request.caller)
     messages.success(request, _("Queued again: %d.") % queued)

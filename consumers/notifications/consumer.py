@@ -9,7 +9,7 @@ from consumers.contracts import ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank
 from consumers.notifications.queue import oldest_waiting
-from consumers.notifications.texts import TEXTS
+from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
 from memberships.contracts import (
     InvitationChanged,
@@ -101,6 +101,20 @@ def tell_of_invitations(events: list[InvitationChanged]) -> None:
         for event in sent
         if event.invitation_id in invitees
     )
+    declined = [event for event in events if event.status == InvitationStatus.DECLINED]
+    heads = identity.manager_ids({event.company_id for event in declined}) if declined else {}
+    _send(
+        _notice(
+            "manager.declined",
+            event.invitation_id,
+            head_id,
+            event.company_id,
+            now,
+            invitation_id=event.invitation_id,
+        )
+        for event in declined
+        for head_id in heads[event.company_id]
+    )
 
 
 def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
@@ -191,9 +205,9 @@ def _send(notices: Iterable[Notice]) -> None:
     readers = identity.contacts({notice["recipient_id"] for notice in new} - {None})
     deliveries = []
     for notice in new:
-        reader = readers.get(notice["recipient_id"])
+        reader, is_invitation = readers.get(notice["recipient_id"]), notice["kind"] == INVITATION
         wanted = {
-            Channel.SMS: TEXTS[notice["template"]].by_sms and (reader or "invitation_id" in notice),
+            Channel.SMS: TEXTS[notice["template"]].by_sms and (reader or is_invitation),
             Channel.EMAIL: reader and reader.email,
         }
         deliveries += [
@@ -204,7 +218,7 @@ def _send(notices: Iterable[Notice]) -> None:
                 "attempt_at": notice["created_at"],
                 "company_id": notice["company_id"],
                 "rank": _rank(notice),
-                "lane": notice.get("invitation_id") or notice["recipient_id"],
+                "lane": notice["invitation_id" if is_invitation else "recipient_id"],
             }
             for channel, is_wanted in wanted.items()
             if is_wanted
@@ -213,7 +227,7 @@ def _send(notices: Iterable[Notice]) -> None:
 
 
 def _rank(notice: Notice) -> int:
-    if "invitation_id" in notice:
+    if notice["kind"] == INVITATION:
         return Rank.INVITATION
     is_urgent = notice["template"] in ("agent.excluded", "agent.paused", "agent.paused_until")
     return Rank.LOST_ACCESS if is_urgent else Rank.NEWS

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from consumers.notifications import queries, queue
 from consumers.notifications.models import Channel, Delivery
+from consumers.notifications.texts import INVITATION
 from memberships import queries as identity
 from memberships.errors import Unavailable
 from memberships.ports import sms
@@ -58,7 +59,7 @@ def _send(delivery: Delivery) -> bool:
     notice: Any = delivery.notification
     reader = identity.contacts({notice.recipient_id} - {None}).get(notice.recipient_id)
     phone = reader.phone if reader else ""
-    if notice.invitation_id:
+    if notice.kind == INVITATION:
         invitee = identity.invitees([notice.invitation_id]).get(notice.invitation_id)
         if invitee is None:
             return False

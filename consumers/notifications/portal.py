@@ -5,11 +5,12 @@ from django.core.paginator import Paginator
 from django.dispatch import receiver
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from consumers.notifications import operations, queries
 from memberships.access import Account
+from memberships.pages.addresses import post_only
 from memberships.portal import hooks
 from memberships.portal.pages import Page, PortalRequest, route, url
 
@@ -19,7 +20,7 @@ _PER_PAGE = 30
 @receiver(hooks.menu_links)
 def _menu(person: Account, **kwargs: Any) -> Iterator[hooks.Link]:
     unread = queries.notifications_of(person.id).filter(read_at=None).count()
-    yield hooks.Link(_("Notifications"), url("notifications"), unread)
+    yield hooks.Link(_("Notifications"), url("notifications"), unread, icon="bell")
 
 
 class Notifications(Page):
@@ -28,12 +29,14 @@ class Notifications(Page):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         own = queries.notifications_of(self.request.person.id).order_by("-created_at", "-id")
-        page = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
+        page: Any = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
         queries.add_texts(page)
+        if page:  # All in one zone, or those of two agencies would seem out of order.
+            timezone.activate(page[0].zone)
         return super().get_context_data(page=page, **kwargs)
 
 
-@require_POST
+@post_only
 def read_all(request: PortalRequest) -> HttpResponse:
     operations.mark_read(actor=request.person)
     return redirect(url("notifications"))

@@ -11,7 +11,7 @@ from django.utils import formats
 from django.utils.translation import gettext as _
 
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
-from consumers.notifications.texts import TEXTS
+from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
 from memberships.vocabulary import DeliveryStatus
 
@@ -21,9 +21,11 @@ def notifications_of(user_id: UUID) -> QuerySet[Notification]:
 
 
 def add_texts(notices: Iterable[Any]) -> None:
-    """Give each notification its `text` in the current language, and its `zone`, in two queries."""
+    """Give each notification its `text` in the current language, and its agency's `zone`."""
     agents = identity.known_as((notice.company_id, notice.agent_user_id) for notice in notices)
     agencies = identity.agencies(notice.company_id for notice in notices)
+    answered = {notice.invitation_id for notice in notices if notice.kind != INVITATION}
+    invitees = identity.invited_names(answered - {None})
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
         agency = agencies.get(notice.company_id)
@@ -36,6 +38,7 @@ def add_texts(notices: Iterable[Any]) -> None:
             "agent": agent or _("An agent"),
             "agency": agency.name if agency else _("the agency"),
             "when": when,
+            "invitee": invitees.get(notice.invitation_id) or _("An agent"),
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }
 
@@ -43,8 +46,10 @@ def add_texts(notices: Iterable[Any]) -> None:
 def link_of(notice: Notification) -> str:
     """The page that a notice concerns."""
     reader, _dot, news = notice.template.partition(".")
-    if notice.invitation_id:
+    if notice.kind == INVITATION:
         path = reverse("join")
+    elif notice.invitation_id:
+        path = reverse("admin:invitations", args=[notice.company_id])
     elif reader == "manager" and notice.membership_id:
         path = reverse("admin:agent", args=[notice.company_id, notice.agent_user_id])
     elif notice.company_id == NO_AGENCY:

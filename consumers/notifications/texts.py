@@ -61,6 +61,9 @@ TEXTS = {
         ),
         True,
     ),
+    "manager.declined": Text(
+        "invitation_declined", _("%(invitee)s has declined the invitation to %(agency)s.")
+    ),
     "manager.reassign": Text(
         "reassignment_needed",
         _("%(agent)s has left %(agency)s, and their live work has passed to you. Reassign it."),
@@ -102,4 +105,6 @@ TEXTS = {
     ),
 }
 
+INVITATION = "invitation"
+"""The kind that goes to an invitation's number, whether or not that has an account."""
 KINDS = sorted({text.kind for text in TEXTS.values()})

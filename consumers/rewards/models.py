@@ -8,6 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from consumers.replica import MembershipReplica
+from memberships.formats import day
 from memberships.schema import append_only, changed, forbid, only_update
 
 
@@ -99,7 +100,7 @@ class Commission(models.Model):
         ]
 
     def __str__(self) -> str:
-        return getattr(self, "deal_title", "") or str(self.id)
+        return getattr(self, "deal_title", "") or gettext("The deal of %s") % day(self.closed_at)
 
     @property
     def is_earned(self) -> bool:

@@ -134,7 +134,11 @@ def _enter(
     is_erased, balance = identity.is_erased(commission.agent_user_id), commission.outstanding
     note = "" if is_erased else note
     entry = ledger.enter(commission, kind, amount, actor_id=actor.id, note=note)
-    if is_erased and commission.outstanding > balance and queries.is_owed(commission.agent_user_id):
+    if (
+        is_erased
+        and commission.outstanding > balance
+        and queries.debts_to(commission.agent_user_id)
+    ):
         raise ValidationFailed(_("This person has been erased, so nothing can be owed to them."))
     audit.write(
         audit.entry(

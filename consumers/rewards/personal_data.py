@@ -3,11 +3,14 @@ from uuid import UUID
 
 from django.conf import settings
 from django.dispatch import receiver
+from django.utils.translation import gettext as _
 
 from consumers import locks
 from consumers.rewards import queries
 from consumers.rewards.models import Commission, LedgerEntry
+from memberships import queries as identity
 from memberships.errors import IsOwed
+from memberships.formats import money
 from memberships.ports.personal_data import Traces, erasing, erasure_asked, exporting
 
 
@@ -24,8 +27,15 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
 @receiver(erasure_asked)
 def refuse_if_owed(user_id: UUID, **kwargs: Any) -> None:
     locks.lock_keys("rewards", [user_id])
-    if "rewards" in settings.PIN_CONSUMERS and queries.is_owed(user_id):
-        raise IsOwed
+    if "rewards" not in settings.PIN_CONSUMERS:
+        return
+    if debts := queries.debts_to(user_id):
+        agencies = identity.agencies(debts)
+        sums = (f"{agency.name}, {money(debts[id_])}" for id_, agency in agencies.items())
+        unpaid = _("Not paid yet: %s.") % "; ".join(sums)
+        raise IsOwed(f"{IsOwed.title} {unpaid}")
+    if queries.has_undecided_deal(user_id):
+        raise IsOwed(_("An account cannot be erased while its owner's won deal is being checked."))
 
 
 @receiver(erasing)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, F, OuterRef, QuerySet, Subquery, Sum, When
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -48,17 +48,41 @@ def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:
         row.agent_name = agent.full_name or agent.phone if agent else ""
 
 
-def is_owed(user_id: UUID) -> bool:
-    """Whether some agency owes them, or may once a won deal has been heard of or decided."""
-    own = list(own_commissions(user_id))
+def debts_to(user_id: UUID) -> dict[UUID, Decimal]:
+    """What each agency owes them, where it owes anything."""
     balances: dict[UUID, Decimal] = defaultdict(Decimal)
-    for commission in own:
+    for commission in own_commissions(user_id):
         balances[commission.company_id] += commission.outstanding
+    return {company_id: balance for company_id, balance in balances.items() if balance > 0}
+
+
+def has_undecided_deal(user_id: UUID) -> bool:
+    """Whether they may be owed more, once a won deal has been heard of or decided."""
+    own = list(Commission.objects.filter(agent_user_id=user_id))
+    is_held = any(each.status == CommissionStatus.HELD and each.amount for each in own)
+    return is_held or not {each.id for each in own}.issuperset(ports.won_deals(user_id))
+
+
+def totals(rights: Rights) -> dict[str, Decimal]:
+    """`owed` and `overpaid` are each agent's own balance, so one's does not hide another's."""
+    balance, nothing = F("earned") - F("paid"), Decimal(0)
     return (
-        any(balance > 0 for balance in balances.values())
-        or any(each.status == CommissionStatus.HELD and each.amount for each in own)
-        or not {each.id for each in own}.issuperset(ports.won_deals(user_id))
+        performances(rights)
+        .filter(deals_won__gt=0)
+        .aggregate(
+            all_earned=Sum("earned", default=nothing),
+            all_paid=Sum("paid", default=nothing),
+            owed=Sum(balance, filter=Q(earned__gt=F("paid")), default=nothing),
+            overpaid=Sum(-balance, filter=Q(earned__lt=F("paid")), default=nothing),
+        )
     )
+
+
+def overpaid(rights: Rights, user_ids: Iterable[UUID]) -> list[Any]:
+    """These agents' commissions of which too much has been paid, with their names."""
+    theirs = with_balance(commissions(rights).filter(agent_user_id__in=list(user_ids)))
+    add_names(found := list(theirs.filter(balance__lt=0).order_by("closed_at")))
+    return found
 
 
 def with_balance(found: QuerySet[Commission]) -> QuerySet[Any]:
@@ -79,6 +103,30 @@ class Movement:
     what: StrOrPromise
     change: Decimal
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Statement:
+    opening: Decimal
+    lines: list[tuple[Movement, Decimal]]
+    """Each with the balance after it."""
+    closing: Decimal
+
+
+def statement(
+    rights: Rights, user_id: UUID, since: datetime | None, until: datetime | None
+) -> Statement:
+    opening = balance = Decimal(0)
+    lines = []
+    for each in movements(rights, user_id):
+        if until and each.at >= until:
+            break
+        balance += each.change
+        if since and each.at < since:
+            opening = balance
+        else:
+            lines.append((each, balance))
+    return Statement(opening, lines, balance)
 
 
 def movements(rights: Rights, user_id: UUID) -> list[Movement]:

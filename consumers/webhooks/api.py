@@ -14,12 +14,14 @@ from memberships.errors import RestoreUnconfirmed
 
 
 class NewWebhook(Input):
+    name = Text(max_length=100, required=False, allow_blank=True, help_text="For its pages.")
     url = Text(max_length=2000)
     topics = serializers.ListField(child=Text(max_length=100), max_length=50, source="wanted")
 
 
 class Webhook(Output):
     id = serializers.UUIDField()
+    name = serializers.CharField()
     url = serializers.CharField()
     topics = serializers.ListField(child=serializers.CharField())
     works = serializers.BooleanField(help_text="False while it is stopped or switched off.")

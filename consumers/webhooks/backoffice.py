@@ -15,12 +15,12 @@ from consumers.webhooks.models import Attempt, Endpoint
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS
 from memberships.backoffice import hooks, shown_once
-from memberships.backoffice.components import Link, Panel, badge, url
+from memberships.backoffice.components import Link, Panel, badge, beside, lines, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import AGENCY, OPERATOR, AdminRequest, site
+from memberships.formats import moment
 from memberships.pages.fields import LineField
-from memberships.pages.formats import moment
 
 _SHOWN_ATTEMPTS = 100
 
@@ -35,6 +35,19 @@ def _code(text: object) -> str:
     return format_html("<code>{}</code>", text)
 
 
+def _small(text: object) -> str:
+    return format_html("<small>{}</small>", _code(text))
+
+
+def _described(topic: str) -> str:
+    return format_html("<span>{} {}</span>", topics.in_words(topic), _small(topic))
+
+
+def _result(attempt: Attempt) -> str:
+    verdict = badge(_("Delivered"), "good") if attempt.succeeded else badge(_("Failed"), "bad")
+    return beside([verdict, _code(attempt.status or attempt.error)])
+
+
 class _Scoped(Page):
     def load(self, endpoint_id: UUID | None = None, **ids: Any) -> None:
         self.company_id = self.request.agency.id if self.request.agency else None
@@ -42,7 +55,10 @@ class _Scoped(Page):
         self.ids = {"actor": self.request.caller, "company_id": self.company_id, **ids}
         if endpoint_id:
             self.endpoint = identity.one(self.endpoints.filter(id=endpoint_id))
-            self.ids["endpoint_id"], self.title = endpoint_id, str(self.endpoint)
+            self.ids["endpoint_id"] = endpoint_id
+            self.title = ": ".join(
+                map(str, filter(None, [getattr(self, "submit", ""), self.endpoint]))
+            )
         if "delivery_id" in ids:
             identity.one(self.endpoint.deliveries.filter(id=ids["delivery_id"]))
 
@@ -65,12 +81,14 @@ class Webhooks(_Scoped):
         rows = [
             [
                 Link(str(each), self.address("webhook", each.id), returns=False),
+                ", ".join(map(topics.in_words, each.topics)),
                 _state(each),
                 moment(each.created_at),
             ]
             for each in self.endpoints.order_by("created_at")
         ]
-        return [Panel(self.title, [_("Address"), _("Status"), _("When")], rows, empty=_("None."))]
+        headings = [_("Title"), _("Topics"), _("Status"), _("When")]
+        return [Panel(self.title, headings, rows, empty=_("None."))]
 
 
 class Details(_Scoped):
@@ -79,7 +97,7 @@ class Details(_Scoped):
         about = format_html("{} {}", _state(self.endpoint), _code(self.endpoint.url))
         return [
             about,
-            _code(" ".join(self.endpoint.topics)),
+            *map(_described, self.endpoint.topics),
             operations.obstacle_to_switching_on(self.endpoint)
             or _("Waiting to be sent: %d.") % waiting,
         ]
@@ -104,11 +122,8 @@ class Details(_Scoped):
         rows = [
             [
                 moment(each.at),
-                _code(each.delivery.topic),
-                _code(each.delivery.message_id),
-                badge(each.status, "good" if each.succeeded else "bad")
-                if each.status
-                else _code(each.error),
+                lines([topics.in_words(each.delivery.topic), _small(each.delivery.message_id)]),
+                _result(each),
                 each.milliseconds,
                 Link(
                     _("Resend"),
@@ -120,18 +135,12 @@ class Details(_Scoped):
         ]
         headings = [
             _("When"),
-            _("Topic"),
-            _("Message"),
+            _("What happened"),
             _("Result"),
             _("Milliseconds"),
             _("Actions"),
         ]
-        return [
-            *shown_once.panels(
-                self.request, _("The secret"), _("Copy it now. It is not shown again.")
-            ),
-            Panel(_("The latest attempts"), headings, rows, empty=_("None.")),
-        ]
+        return [Panel(_("The latest attempts"), headings, rows, empty=_("None."))]
 
 
 class _Action(_Scoped, ActionPage):
@@ -146,11 +155,14 @@ class _Action(_Scoped, ActionPage):
 
     def act(self, **values: Any) -> Any:
         if secret := self.operation(**self.ids):
-            shown_once.keep(self.request, self.back_url(), secret)
+            shown_once.keep(self.request, self.back_url(), shown_once.Kind.WEBHOOK, secret)
         return _("Done.")
 
 
 class WebhookForm(Form):
+    name = LineField(
+        label=_("Title"), max_length=100, required=False, help_text=_("The program that it calls.")
+    )
     url = LineField(label=_("Address"), max_length=2000, widget=forms.URLInput)
     wanted = forms.MultipleChoiceField(label=_("Topics"), widget=forms.CheckboxSelectMultiple)
 
@@ -158,7 +170,7 @@ class WebhookForm(Form):
 class Add(_Action):
     title = submit = _("Add a webhook")
     form_class = WebhookForm
-    explanation = _("It gets the events from now on. Its secret is shown once, on the next page.")
+    explanation = _("It gets the events from now on. Its secret is on the next page.")
 
     def back_url(self) -> str:
         return self.address("webhooks")
@@ -166,12 +178,13 @@ class Add(_Action):
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         offered = topics.offered(to_agency=self.company_id is not None)
-        form.fields["wanted"].choices = [(topic, _code(topic)) for topic in offered]
+        form.fields["wanted"].choices = [(topic, _described(topic)) for topic in offered]
         return form
 
     def act(self, **values: Any) -> Any:
         endpoint, secret = operations.add(**self.ids, **values)
-        shown_once.keep(self.request, address := self.address("webhook", endpoint.id), secret)
+        address = self.address("webhook", endpoint.id)
+        shown_once.keep(self.request, address, shown_once.Kind.WEBHOOK, secret)
         return redirect(address)
 
 
@@ -210,13 +223,13 @@ def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
     agency = request.agency
     rows = [
         [
-            _code(each.url),
+            lines([each, _small(each.url)]),
             moment(each.created_at),
             Link(Delete.submit, url("delete_webhook", agency.id, each.id)),
         ]
         for each in operations.endpoints(request.caller, agency.id).order_by("created_at")
     ]
-    yield Panel(Webhooks.title, [_("Address"), _("When"), _("Actions")], rows, empty=_("None."))
+    yield Panel(Webhooks.title, [_("Title"), _("When"), _("Actions")], rows, empty=_("None."))
 
 
 _ONE = "<uuid:endpoint_id>"

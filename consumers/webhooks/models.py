@@ -5,11 +5,13 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils.translation import gettext as _
 
 
 class Endpoint(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     company_id = models.UUIDField(null=True, db_index=True, help_text="Null for the platform's.")
+    name = models.CharField(max_length=100, default="", db_default="", blank=True)
     url = models.TextField()
     topics = ArrayField(models.TextField())
     sealed_secret = models.TextField()
@@ -26,6 +28,10 @@ class Endpoint(models.Model):
         db_table = "webhook_endpoints"
 
     def __str__(self) -> str:
+        return self.name or _("The webhook to %s") % self.host
+
+    @property
+    def host(self) -> str:
         """Without its path, which may hold a secret."""
         return urlsplit(self.url).hostname or ""
 

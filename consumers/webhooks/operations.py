@@ -47,7 +47,7 @@ def body(topic: str, at: datetime, payload: bytes, *, backfill: bool = False) ->
 
 @operation()
 def add(
-    *, actor: Actor, company_id: UUID | None, url: str, wanted: Collection[str]
+    *, actor: Actor, company_id: UUID | None, url: str, wanted: Collection[str], name: str = ""
 ) -> tuple[Endpoint, str]:
     """Returns it with its secret."""
     held = _authorise(actor, company_id)
@@ -62,6 +62,7 @@ def add(
     secret = _new_secret()
     endpoint = Endpoint.objects.create(
         company_id=company_id,
+        name=name,
         url=url,
         topics=sorted(set(wanted)),
         sealed_secret=sealing.seal(secret),
@@ -231,5 +232,5 @@ def _new_secret() -> str:
 
 
 def _audit(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
-    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": str(endpoint)}
+    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": endpoint.host}
     audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))

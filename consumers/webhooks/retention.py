@@ -31,7 +31,7 @@ def prune() -> int:
                     at=db.now(),
                     actor_id=None,
                     company_id=endpoint.company_id,
-                    name=str(endpoint),
+                    name=endpoint.host,
                 )
             )
     is_not_owed = Q(attempt_at=None) | Q(topic=topics.TEST)

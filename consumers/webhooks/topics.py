@@ -1,10 +1,36 @@
-from memberships.contracts import AccessChanged, NoticeRaised, UserChanged
+from django.utils.translation import gettext_lazy as _
+
+from consumers import contracts as crm
+from memberships import contracts as identity
 from outbox.contract import contracts
 
 TEST = "pin.webhook.test"
 
+_ABOUT_USERS = (identity.UserChanged, identity.AccessChanged, identity.NoticeRaised)
+_WORDS = {
+    identity.MembershipChanged.topic: _("An agent joins or leaves"),
+    identity.InvitationChanged.topic: _("An invitation is sent or closed"),
+    identity.TerminationChanged.topic: _("A termination is scheduled, cancelled or held up"),
+    identity.PauseChanged.topic: _("Someone's access is paused or resumed"),
+    identity.CompanyChanged.topic: _("An agency's title or status changes"),
+    identity.UserChanged.topic: _("An account changes"),
+    identity.AccessChanged.topic: _("Someone's roles change"),
+    identity.NoticeRaised.topic: _("Someone is sent a warning"),
+    crm.DealMembersChanged.topic: _("The people on a deal change"),
+    crm.LeadParticipantsChanged.topic: _("The people on a lead change"),
+    crm.FixationParticipantsChanged.topic: _("The people on a fixation change"),
+    crm.DealClosed.topic: _("A deal is closed"),
+    crm.ReassignmentNeeded.topic: _("Work needs reassigning"),
+    TEST: _("A test event"),
+}
+
+
+def in_words(topic: str) -> str:
+    """Another app's topic has only its name."""
+    return str(_WORDS.get(topic, topic))
+
 
 def offered(*, to_agency: bool) -> list[str]:
     """An agency hears only about itself, so never of a user's other doings."""
-    closed = (UserChanged, AccessChanged, NoticeRaised) if to_agency else ()
+    closed = _ABOUT_USERS if to_agency else ()
     return [topic for topic, contract in contracts().items() if contract not in closed]

@@ -1,12 +1,11 @@
 from uuid import UUID
-from zoneinfo import available_timezones
 
 from django.contrib.auth.password_validation import validate_password
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import errors, models, queries
+from memberships import errors, models, queries, zones
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
@@ -17,7 +16,7 @@ from memberships.vocabulary import CompanyStatus, CompanyType, UserType
 
 
 def _known_zone(name: str) -> None:
-    if name not in available_timezones():
+    if name not in zones.known():
         raise serializers.ValidationError(_("Name an IANA time zone, like Europe/Moscow."))
 
 

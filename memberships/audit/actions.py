@@ -93,6 +93,7 @@ class Action(TextChoices):
     SIGNING_KEY = "credential.signing_key", _("A new key for signing tokens was made.")
     FACTOR_ENROLLED = "user.factor_enrolled", _("%(subject)s set up a second factor.")
     FACTOR_REMOVED = "user.factor_removed", _("%(actor)s removed the second factor of %(subject)s.")
+    RECOVERY_CODES = "user.recovery_codes", _("%(subject)s made new recovery codes.")
     LINKED = "user.linked", _("%(subject)s was linked to the platform's own sign-in.")
     UNLINKED = "user.unlinked", _("%(subject)s was unlinked from the platform's own sign-in.")
     WEBHOOK_ADDED = "webhook.added", _("%(actor)s added a webhook to %(name)s.")

@@ -2,29 +2,37 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
-from django.utils import formats, timezone
 from django.utils.text import capfirst
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_lazy
+from django_stubs_ext import StrOrPromise
 
-from memberships import phones, queries
+from memberships import phones, queries, zones
 from memberships.audit.actions import Action
+from memberships.formats import NOTHING, day, moment, money
 from memberships.models import Card
 from memberships.vocabulary import LeaveReason, Role, UserType
 
-_EMPTY = "—"
-
 
 def _moment(value: str) -> str:
-    at = timezone.localtime(datetime.fromisoformat(value))
-    return formats.date_format(at, "SHORT_DATETIME_FORMAT")
+    return moment(datetime.fromisoformat(value))
 
 
 def _day(value: str) -> str:
-    return formats.date_format(date.fromisoformat(value), "SHORT_DATE_FORMAT")
+    return day(date.fromisoformat(value))
 
 
+def _switch(is_on: bool) -> str:
+    return gettext("on") if is_on else gettext("off")
+
+
+_SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
+    "time_zone": (gettext_lazy("Time zone"), zones.label),
+    "open_enrollment": (gettext_lazy("Open enrolment"), _switch),
+    "requires_second_factor": (gettext_lazy("Managers need a second factor"), _switch),
+}
 _SHOWN: dict[str, Callable[[Any], object]] = {
     "phone": phones.display,
     "oldPhone": phones.display,
@@ -36,6 +44,7 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
     "startedOn": _day,
     "endedOn": _day,
     "endReason": lambda value: LeaveReason(value).label,
+    "amount": lambda value: money(Decimal(value)),
     "isMistake": lambda value: gettext("Yes"),
 }
 
@@ -74,9 +83,15 @@ def _sentences(row: Any) -> Iterator[str]:
             if old in row.data:
                 label = capfirst(str(Card._meta.get_field(field).verbose_name))  # type: ignore[union-attr]
                 yield f"{label}: {_shown(new, row.data[old])} → {values[new]}."
+    elif row.action == Action.COMPANY_CHANGED:
+        before = row.data.get("before", {})  # The first releases kept only the new value.
+        for name, value in row.data["changes"].items():
+            setting, shown = _SETTINGS.get(name, (name, str))
+            was = f"{shown(before[name])} → " if name in before else ""
+            yield f"{setting}: {was}{shown(value)}."
     elif note := row.data.get("note"):
         yield gettext("Note: %(note)s") % {"note": note}
 
 
 def _shown(name: str, value: Any) -> object:
-    return _SHOWN.get(name, str)(value) if value else _EMPTY
+    return _SHOWN.get(name, str)(value) if value else NOTHING

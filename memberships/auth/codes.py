@@ -36,12 +36,14 @@ CODE_DIGITS = 6
 CODE_LIFETIME = timedelta(minutes=10)
 CODE_ATTEMPTS = 5
 RESEND_AFTER = timedelta(minutes=1)
+_WRONG = _("The code is wrong or out of date. Ask for a new one.")
 
 
 @dataclass(frozen=True)
 class Purpose:
     name: str
     text: StrOrPromise
+    when_wrong: StrOrPromise = _WRONG
 
     def stored(self, phone: str) -> QuerySet[Any]:
         if self is SIGN_IN:
@@ -56,10 +58,14 @@ class Purpose:
 SIGN_IN = Purpose("sign-in", _("%(code)s is your PIN sign-in code. Tell it to nobody."))
 ERASURE = Purpose("erasure", _("%(code)s erases your PIN account for good. Tell it to nobody."))
 OLD_PHONE = Purpose(
-    "old phone", _("%(code)s moves your PIN account to another number. Tell it to nobody.")
+    "old phone",
+    _("%(code)s moves your PIN account to another number. Tell it to nobody."),
+    _("The code for your present number is wrong or out of date."),
 )
 NEW_PHONE = Purpose(
-    "new phone", _("%(code)s confirms this number for a PIN account. Tell it to nobody.")
+    "new phone",
+    _("%(code)s confirms this number for a PIN account. Tell it to nobody."),
+    _("The code for the new number is wrong or out of date."),
 )
 
 
@@ -87,6 +93,11 @@ def seconds_until_resend(phone: str, purpose: Purpose = SIGN_IN) -> int:
     return 0
 
 
+def is_awaited(phone: str, purpose: Purpose) -> bool:
+    """Whether a code has been asked for that could still be entered."""
+    return _usable(phone, purpose, "").exists()
+
+
 def confirm_code(
     *, phone: str, code: str, client: Client, form_token: str = "", otp: str = ""
 ) -> User:
@@ -99,9 +110,10 @@ def confirm_code(
     user = find_or_create_user(
         actor=None, phone=phone, user_type=UserType.INVESTOR, language=client.language
     )
-    # A SIM card is too weak a key to the whole platform.
-    if user.is_superuser or not user.is_active:
-        raise _wrong_code()
+    if not user.is_active:
+        raise InvalidCredentials(gettext("Your account is blocked."))
+    if user.is_superuser:  # A SIM card is too weak a key to the whole platform.
+        raise InvalidCredentials(gettext("This account cannot sign in with a code."))
     second_factor.check(user, otp, form_token)
     is_first_use = SIGN_IN.stored(phone).filter(used_by="").exists()
     use_up(phone, SIGN_IN, form_token)
@@ -112,8 +124,14 @@ def confirm_code(
 
 def confirm_all(codes: Mapping[tuple[str, Purpose], str], client: Client) -> None:
     """Use up the code of each phone and purpose, or none if one of them is wrong."""
+    wrong = []
     for (phone, purpose), code in codes.items():
-        check(phone, code, client, purpose)
+        try:
+            check(phone, code, client, purpose)
+        except InvalidCredentials as refusal:
+            wrong.append(str(refusal))
+    if wrong:
+        raise InvalidCredentials(" ".join(wrong))
     for phone, purpose in codes:
         use_up(phone, purpose)
 
@@ -128,7 +146,7 @@ def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: s
     is_right = Q(digest=digest) | Q(previous_digest=digest, previous_expires_at__gt=Now())
     has_attempt = live.filter(attempts_left__gt=0).update(attempts_left=F("attempts_left") - 1)
     if not (has_attempt and live.filter(is_right).update(attempts_left=F("attempts_left") + 1)):
-        raise _wrong_code()
+        raise InvalidCredentials(purpose.when_wrong)
     limits.give_back(guesses, client.address)
 
 
@@ -138,7 +156,7 @@ def use_up(phone: str, purpose: Purpose, form_token: str = "") -> None:
     if not _usable(phone, purpose, form_token).update(
         used_by=form, expires_at=Now() + RESEND_AFTER
     ):
-        raise _wrong_code()
+        raise InvalidCredentials(purpose.when_wrong)
 
 
 def _usable(phone: str, purpose: Purpose, form_token: str) -> QuerySet[Any]:
@@ -201,7 +219,3 @@ def _credit(client: Client, phone: str) -> None:
 
 def _tenfold(limit: Limit, kind: str) -> Limit:
     return Limit(f"{kind} {limit.name}", 10 * limit.most)
-
-
-def _wrong_code() -> InvalidCredentials:
-    return InvalidCredentials(gettext("The code is wrong or out of date. Ask for a new one."))

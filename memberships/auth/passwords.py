@@ -47,7 +47,9 @@ class _LinkTokens(PasswordResetTokenGenerator):
 link_tokens = _LinkTokens()
 
 
-def check_password(request: HttpRequest, *, phone: str, password: str, otp: str = "") -> User:
+def check_password(
+    request: HttpRequest, *, phone: str, password: str, otp: str = "", form_token: str = ""
+) -> User:
     """django-axes counts the failures of each number, known or not, and locks it out.
 
     An address that has had too many failures is refused before any hashing.
@@ -64,7 +66,9 @@ def check_password(request: HttpRequest, *, phone: str, password: str, otp: str 
         limits.count(limits.WRONG_PASSWORDS_PER_CLIENT, address)
         raise InvalidCredentials
     axes.utils.reset(username=phone)
-    second_factor.check(user, otp)
+    if not user.is_active:
+        raise InvalidCredentials(_("Your account is blocked."))
+    second_factor.check(user, otp, form_token)
     return user
 
 

@@ -28,7 +28,7 @@ from outbox import db
 
 ATTEMPTS = 5
 COOL_OFF = timedelta(minutes=15)
-RECOVERY_CODES = 10
+RECOVERY_CODES, FEW_RECOVERY_CODES = 10, 2
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
@@ -48,14 +48,11 @@ def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
         raise ValidationFailed(_("You already have a second factor."))
     if (step := _step_of(secret, code, after=0)) is None:
         raise ValidationFailed(_("The app's code is wrong. Check the clock of its phone."))
-    recovery = [
-        "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
-        for _code in range(RECOVERY_CODES)
-    ]
+    recovery, digests = _new_recovery_codes()
     SecondFactor.objects.create(
         user=user,
         sealed_secret=sealing.seal(secret),
-        recovery_digests=[digest(text.code(each)) for each in recovery],
+        recovery_digests=digests,
         last_step=step,
         tried_at=at,
     )
@@ -92,6 +89,22 @@ def check(user: User, otp: str, form_token: str = "") -> None:
         raise InvalidCredentials(_("The app's code is wrong, or has already been used."))
 
 
+def recovery_codes_left(user: User) -> int:
+    stored = SecondFactor.objects.filter(user=user).values_list("recovery_digests", flat=True)
+    return sum(map(len, stored))
+
+
+@operation()
+def renew_recovery_codes(*, actor: Actor) -> list[str]:
+    """The caller has had `check` passed. The old codes stop working."""
+    user, (recovery, digests) = access.lock_actor(actor)[actor.id], _new_recovery_codes()
+    if not SecondFactor.objects.filter(user=user).update(recovery_digests=digests):
+        raise ValidationFailed(_("You have no second factor."))
+    action = audit.Action.RECOVERY_CODES
+    audit.write(audit.entry(action, at=db.now(), actor_id=user.id, subject_id=user.id))
+    return recovery
+
+
 @operation()
 def remove_own(*, actor: Actor) -> None:
     """The caller has had `check` passed."""
@@ -118,6 +131,15 @@ def _remove(actor: Actor | None, user: User) -> None:
         audit.write(
             audit.entry(audit.Action.FACTOR_REMOVED, at=at, actor_id=actor_id, subject_id=user.id)
         )
+
+
+def _new_recovery_codes() -> tuple[list[str], list[str]]:
+    """With their digests."""
+    recovery = [
+        "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
+        for _code in range(RECOVERY_CODES)
+    ]
+    return recovery, [digest(text.code(each)) for each in recovery]
 
 
 def _take(factor: SecondFactor, code: str, form_token: str) -> bool:

@@ -11,23 +11,24 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 from django.views.generic import FormView
 from django.views.generic.base import ContextMixin
-from django.views.i18n import set_language
 
 from memberships import access
 from memberships.auth import clients, passwords
+from memberships.auth.backends import SESSION_BACKEND
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage
+from memberships.backoffice.second_factor import reminders
 from memberships.backoffice.site import PUBLIC, SIGNED_IN, site
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.operations import accounts
-from memberships.pages import oidc_session
+from memberships.pages import language, oidc_session, once
+from memberships.pages.addresses import if_page, post_only
 from memberships.pages.fields import OtpField, PhoneField, ProfileForm, email_reminders
-from memberships.pages.language import saved_in_own_language
+from memberships.pages.form_page import as_error
 
 
 class _SignedOut(ContextMixin):
@@ -41,6 +42,11 @@ class _SignedOut(ContextMixin):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context = super().get_context_data(**kwargs)
         return {**context, **site.each_context(self.request), "title": self.title}
+
+    def onward(self, name: str) -> str:
+        """The address of another such page, which will lead to where this one would."""
+        wanted = if_page(self.request.GET.get("next", ""))
+        return url(name, next=wanted) if wanted else url(name)
 
 
 class SignInForm(Form):
@@ -69,24 +75,37 @@ class SignInForm(Form):
         phone, password = self.cleaned_data["username"], self.cleaned_data["password"]
         try:
             self.user = passwords.check_password(
-                self.request, phone=phone, password=password, otp=self.cleaned_data.get("otp", "")
+                self.request,
+                phone=phone,
+                password=password,
+                otp=self.cleaned_data.get("otp", ""),
+                form_token=self.data.get(once.FIELD, ""),
             )
         except Refusal as refusal:
             if isinstance(refusal, SecondFactorRequired):
                 self._ask_for_otp()
-            raise ValidationError(str(refusal)) from None
+            raise as_error(refusal) from None
         if not (self.user.is_superuser or access.managed_companies(self.user).exists()):
             raise ValidationError(_("The back-office is for an agency's managers only."))
-
-    def get_user(self) -> Any:
-        return self.user
 
 
 class SignIn(_SignedOut, auth_views.LoginView):
     title, submit = _("Sign in to the back-office"), _("Sign in")
     form_class = SignInForm  # type: ignore[assignment]
     next_page = "admin:index"
-    other = Link(_("No password yet, or forgot it?"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
+
+    @property
+    def other(self) -> Link:
+        return Link(_("No password yet, or forgot it?"), self.onward("forgot_password"))
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """Another tab may have signed in since this one was sent here."""
+        if "next" in request.GET and site.has_permission(request):
+            return redirect(self.get_success_url())
+        return super().get(request, *args, **kwargs)
+
+    def get_redirect_url(self) -> str:
+        return if_page(super().get_redirect_url()) or ""
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         oidc_url = oidc_session.sign_in_url(self.request, "admin")
@@ -94,10 +113,11 @@ class SignIn(_SignedOut, auth_views.LoginView):
 
     def form_valid(self, form: Any) -> HttpResponse:
         oidc_session.forget(self.request, "admin")
-        return super().form_valid(form)
+        auth.login(self.request, form.user, SESSION_BACKEND)
+        return language.follow_saved(self.request, redirect(self.get_success_url()), form.user)
 
 
-@require_POST
+@post_only
 def sign_out(request: HttpRequest) -> HttpResponse:
     at_issuer = oidc_session.forget(request, "admin")
     auth.logout(request)
@@ -111,7 +131,10 @@ class PhoneForm(Form):
 class ForgotPassword(_SignedOut, FormView):
     title, submit = _("Get a link to set a password"), _("Send the link by SMS")
     form_class = PhoneForm
-    other = Link(_("Back"), reverse_lazy("admin:login"))  # type: ignore[arg-type]
+
+    @property
+    def other(self) -> Link:
+        return Link(_("Back"), self.onward("login"))
 
     def form_valid(self, form: PhoneForm) -> HttpResponse:
         client = clients.client_address(self.request)
@@ -121,7 +144,7 @@ class ForgotPassword(_SignedOut, FormView):
             form.add_error(None, str(refusal))
             return self.form_invalid(form)
         messages.success(self.request, _("If this is a manager's number, the link is on its way."))
-        return redirect("admin:login")
+        return redirect(self.onward("login"))
 
 
 class NewPasswordForm(Form, SetPasswordForm):
@@ -181,7 +204,8 @@ class Account(ActionPage):
         self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
 
     def intro(self) -> list[Any]:
-        return [components.phone(self.request.user.phone), *email_reminders(self.request.user)]
+        user = self.request.user
+        return [components.phone(user.phone), *email_reminders(user), *reminders(user)]
 
     def buttons(self) -> list[Link]:
         return [
@@ -195,7 +219,7 @@ class Account(ActionPage):
 
     def act(self, **values: str) -> Any:
         user = accounts.change_profile(actor=self.request.caller, **values)
-        return saved_in_own_language(self.request, user, self.get_success_url())
+        return language.saved_in_own_language(self.request, user, self.get_success_url())
 
 
 class SignOutEverywhere(ActionPage):
@@ -213,10 +237,6 @@ class SignOutEverywhere(ActionPage):
         return redirect("admin:login")
 
 
-@require_POST
+@post_only
 def choose_language(request: Any) -> HttpResponse:
-    """For a signed-in manager it is also the language of their SMS and e-mail."""
-    language = request.POST.get("language")
-    if request.user.is_active and language in ("ru", "en"):
-        accounts.change_profile(actor=request.user, language=language)
-    return set_language(request)
+    return language.pick(request, request.user if request.user.is_active else None)

@@ -40,6 +40,7 @@ class Settings(ActionPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
+        form.fields["time_zone"].choices = ZoneField.groups(self.request.agency.time_zone)
         if MANAGE_MANAGERS not in self.request.rights:
             del form.fields["name"], form.fields["requires_second_factor"]
         return form
@@ -47,11 +48,8 @@ class Settings(ActionPage):
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
 
-    def act(self, name: str = "", **values: Any) -> Any:
-        change_settings(
-            actor=self.request.caller,
-            company_id=self.request.agency.id,
-            name=name or None,
-            **values,
-        )
+    def act(self, **values: Any) -> Any:
+        if "name" not in self.request.POST:  # The operation refuses one that is given and empty.
+            values.pop("name", None)
+        change_settings(actor=self.request.caller, company_id=self.request.agency.id, **values)
         return _("The settings are saved.")

@@ -1,8 +1,10 @@
 """An agent's page."""
 
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -13,9 +15,10 @@ from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.pages import Page
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
+from memberships.formats import NOTHING, moment
 from memberships.models import Membership
 from memberships.operations import reinstate
-from memberships.pages.formats import NOTHING, moment
+from memberships.pages import returning_work
 from memberships.pages.hooks import collect
 from memberships.vocabulary import CompanyStatus, ProcessKind
 
@@ -105,7 +108,24 @@ class AgentPage(Page):
             found.append(_("Their access has been paused since %s.") % moment(pause.since))
             if pause.note:
                 found.append(_("Note: %(note)s") % {"note": pause.note})
-        return found
+        return [*found, *self._coming_back()]
+
+    def _coming_back(self) -> Iterator[Any]:
+        rights, latest = self.request.rights, self.latest
+        if latest.left_at is None:
+            undone = latest.invitation and latest.invitation.reinstates
+            yield from filter(None, [undone and returning_work.afterwards(undone)])
+            return
+        theirs = Q(reinstates=latest) | Q(phone=latest.card.phone)
+        for sent in rights.limit(queries.open_invitations()).filter(theirs):
+            if sent.reinstates_id:
+                text = _("The offer to reinstate them awaits their answer until %s.")
+            else:
+                text = _("An invitation awaits their answer until %s.")
+            revoke = Link(_("Revoke"), url("revoke_invitation", sent.company_id, sent.id))
+            yield components.cell([text % moment(sent.expires_at), revoke], self.request.path)
+            if sent.reinstates_id:
+                yield returning_work.beforehand(latest)
 
     def buttons(self) -> list[Link]:
         agency, rights, latest = self.request.agency, self.request.rights, self.latest
@@ -120,6 +140,7 @@ class AgentPage(Page):
             may_go = not why_out_of_reach(rights, self.agent.id)
             if latest.paused_since:
                 found.append(Link(_("Resume access"), url("resume", *person)))
+                found.append(Link(_("Change the pause"), url("change_pause", *person)))
             elif may_go:
                 found.append(Link(_("Pause access"), url("pause", *person)))
             if may_go:

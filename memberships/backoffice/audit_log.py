@@ -7,11 +7,12 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
 from memberships.access import VIEW_USERS
-from memberships.backoffice.forms import DayField, Form, SearchField
+from memberships.backoffice.dates import DayField
+from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import OPERATOR, AdminRequest
+from memberships.formats import NOTHING, moment
 from memberships.models import AuditEntry
-from memberships.pages.formats import NOTHING, moment
 from memberships.spreadsheets import exports
 
 
@@ -31,6 +32,8 @@ class AuditFilter(Form):
             ("work", _("Leads, deals and fixations")),
             ("commission", _("Commissions")),
             ("company", _("Settings")),
+            ("key", _("Keys")),
+            ("webhook", _("Webhooks")),
         ],
     )
     since = DayField(_("From"))

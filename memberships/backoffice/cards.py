@@ -1,5 +1,6 @@
 """Correcting a card, and deleting one that came from a file."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 from uuid import UUID
 
@@ -9,11 +10,12 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice.components import Link, url
-from memberships.backoffice.forms import Form, NoteField, PaperDateField
+from memberships.backoffice.dates import PaperDateField
+from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage
+from memberships.formats import moment
 from memberships.operations import cards
 from memberships.pages.fields import LineField
-from memberships.pages.formats import moment
 from memberships.vocabulary import LeaveReason
 
 
@@ -21,11 +23,7 @@ class CardForm(Form):
     full_name = LineField(label=_("Name"), max_length=200, required=False)
     personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
     office = LineField(label=_("Office"), max_length=100, required=False)
-    note = NoteField(
-        label=_("Note"),
-        required=False,
-        help_text=_("Managers see it, and the agent can download it with their data."),
-    )
+    note = NoteField(label=_("Note"), required=False)
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))
     end_reason = forms.ChoiceField(
@@ -73,6 +71,14 @@ class EditCard(ActionPage):
             return []
         address = url("delete_card", self.card.company_id, self.card.id)
         return [Link(DeleteCard.submit, address, "danger", returns=False)]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if (number := chosen.get("personnel_number")) and self.card.listed_until is None:
+            for other in queries.holding_number(self.request.rights, [number]).exclude(
+                id=self.card.id
+            ):
+                about = {"name": other, "number": number}
+                yield _("%(name)s has the personnel number %(number)s too.") % about
 
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.card, name) for name in CardForm.base_fields}

@@ -1,5 +1,6 @@
 """The pieces that pages are made of. Templates escape every text in them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,9 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from memberships import phones
-from memberships.pages.formats import NOTHING
+from memberships.formats import NOTHING, Whole
+
+_AGENCY = re.compile(r"^/admin/agency/([0-9a-f-]{36})/|[?&]agency=([0-9a-f-]{36})")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Panel:
     rows: Sequence[Sequence[Any]]
     empty: StrOrPromise = ""
     footer: Any = ""
+
+    @property
+    def columns(self) -> list[tuple[StrOrPromise, Any]]:
+        """Each heading, with the first value under it."""
+        return list(zip(self.headings, self.rows[0], strict=True))
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,29 @@ def link(text: object, href: str) -> str:
     return format_html('<a class="pin-link" href="{}">{}</a>', href, text)
 
 
+def agency_in(address: str) -> str | None:
+    """The id of the agency that a page is about, or that its tab came from."""
+    found = _AGENCY.search(address)
+    return found and (found[1] or found[2])
+
+
+def in_same_tab(address: str, here: str) -> str:
+    """A page about no agency is told the tab's, since the session is shared by all tabs."""
+    if (agency := agency_in(here)) and address.startswith(("/admin/", "?")):
+        is_own_page = address.startswith("?") and here.startswith("/admin/agency/")
+        return address if is_own_page or agency_in(address) else _with(address, agency=agency)
+    return address
+
+
 def returning_to(target: Link, here: str) -> str:
-    if not (target.returns and here) or target.url.startswith("?"):
-        return target.url
-    return f"{target.url}{'&' if '?' in target.url else '?'}{urlencode({'back': here})}"
+    address = in_same_tab(target.url, here)
+    if not (target.returns and here) or address.startswith("?"):
+        return address
+    return _with(address, back=here)
+
+
+def _with(address: str, **query: str) -> str:
+    return f"{address.removesuffix('?')}{'&' if '?' in address[:-1] else '?'}{urlencode(query)}"
 
 
 def cell(value: object, here: str = "") -> str:
@@ -73,6 +100,8 @@ def cell(value: object, here: str = "") -> str:
             if value
             else NOTHING
         )
+    if isinstance(value, Whole):
+        return whole(value)
     return conditional_escape(value)  # type: ignore[arg-type]
 
 
@@ -89,5 +118,9 @@ def lines(texts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((text,) for text in texts))
 
 
+def whole(text: object) -> str:
+    return format_html('<span class="pin-whole">{}</span>', text)
+
+
 def phone(number: str) -> str:
-    return format_html('<span class="pin-whole">{}</span>', phones.display(number))
+    return whole(phones.display(number))

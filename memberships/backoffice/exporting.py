@@ -1,6 +1,7 @@
 """A short export is the answer itself. A long one has a page, on which it appears when written."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -8,6 +9,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from memberships.access import VIEW_USERS
@@ -15,13 +18,27 @@ from memberships.backoffice.components import Link, Progress, url
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.errors import NotFound, TooLarge
+from memberships.formats import moment
 from memberships.models import Export
-from memberships.pages.formats import moment
 from memberships.spreadsheets import long_exports
 from memberships.spreadsheets.exports import Exporter
+from memberships.spreadsheets.writing import FORMATS
 
 MOST_ROWS = 500_000
 SHORT_CELLS = 25_000
+
+
+def links(request: AdminRequest) -> list[Link]:
+    """To this page's own address, with its filters, and a format."""
+    return [
+        Link(_("Export to %s") % text, "?" + urlencode({**request.GET.dict(), "export": each}))
+        for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
+    ]
+
+
+def file_name(request: AdminRequest, title: object, subtitle: str = "") -> str:
+    words = [title, request.agency, subtitle or timezone.localdate()]
+    return re.sub(r'[\\/:*?"<>|\s]+', " ", " ".join(str(word) for word in words if word))
 
 
 def ids_of(rows: QuerySet) -> list[Any]:

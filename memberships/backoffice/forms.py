@@ -1,25 +1,22 @@
 """The form base, and the fields that several pages share."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime, time, timedelta
 from typing import Any
 from uuid import UUID
-from zoneinfo import available_timezones
 
 from django import forms
-from django.core.exceptions import ValidationError
-from django.utils import timezone, translation
+from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries, text
+from memberships import phones, queries, text, zones
 from memberships.access import Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.components import url
+from memberships.formats import day
 from memberships.models import User
 from memberships.pages.fields import LineField
-from memberships.pages.formats import day
 from memberships.pages.hooks import collect
-from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
+from memberships.vocabulary import MAX_NOTE_LENGTH
 
 _LISTED = 45
 
@@ -45,8 +42,15 @@ class Form(forms.Form):
 
 
 class NoteField(forms.CharField):
+    """Every note is about a person, so it says who can read it."""
+
     def __init__(self, **options: Any) -> None:
-        super().__init__(max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2}), **options)
+        super().__init__(
+            max_length=MAX_NOTE_LENGTH,
+            widget=forms.Textarea({"rows": 2}),
+            help_text=_("Managers see it, and the agent can download it with their data."),
+            **options,
+        )
 
     def to_python(self, value: Any) -> str:
         return text.paragraphs(super().to_python(value) or "")
@@ -58,63 +62,18 @@ class SearchField(LineField):
         super().__init__(label=label, max_length=100, required=False, widget=forms.SearchInput)
 
 
-def _check_year(value: date) -> None:
-    if value.year not in YEARS:
-        message = _("The year must be from %(first)d to %(last)d.")
-        raise ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})
-
-
-class DayField(forms.DateField):
-    """Cleans to the start of that day and of the next, in the agency's zone."""
-
-    def __init__(self, label: Any) -> None:
-        widget = forms.DateInput({"type": "date"})
-        super().__init__(label=label, required=False, widget=widget, validators=[_check_year])
-
-    def clean(self, value: Any) -> Any:
-        if chosen := super().clean(value):
-            start = timezone.make_aware(datetime.combine(chosen, time()))
-            return start, start + timedelta(days=1)
-        return None
-
-
-class PaperDateField(forms.DateField):
-    def __init__(self, **options: Any) -> None:
-        widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
-        super().__init__(required=False, widget=widget, validators=[_check_year], **options)
-
-
-class MomentField(forms.DateTimeField):
-    def __init__(self, **options: Any) -> None:
-        widget = forms.DateTimeInput({"type": "datetime-local"})
-        super().__init__(widget=widget, validators=[_check_year], **options)
-
-
-_RUSSIAN_ZONES = {
-    "Europe/Kaliningrad": _("Kaliningrad"),
-    "Europe/Moscow": _("Moscow"),
-    "Europe/Samara": _("Samara"),
-    "Asia/Yekaterinburg": _("Yekaterinburg"),
-    "Asia/Omsk": _("Omsk"),
-    "Asia/Novosibirsk": _("Novosibirsk"),
-    "Asia/Krasnoyarsk": _("Krasnoyarsk"),
-    "Asia/Irkutsk": _("Irkutsk"),
-    "Asia/Yakutsk": _("Yakutsk"),
-    "Asia/Vladivostok": _("Vladivostok"),
-    "Asia/Magadan": _("Magadan"),
-    "Asia/Kamchatka": _("Kamchatka"),
-}
-
-
-def zone_name(zone: str) -> str:
-    return str(_RUSSIAN_ZONES.get(zone, zone))
-
-
 class ZoneField(forms.ChoiceField):
     def __init__(self, **options: Any) -> None:
-        others = [(zone, zone) for zone in sorted(available_timezones() - set(_RUSSIAN_ZONES))]
-        choices = [(_("Russia"), list(_RUSSIAN_ZONES.items())), (_("Elsewhere"), others)]
-        super().__init__(label=_("Time zone"), choices=choices, **options)
+        super().__init__(label=_("Time zone"), choices=self.groups, **options)
+
+    @staticmethod
+    def groups(*also: str) -> list[Any]:
+        """`also` is for a zone that is stored, though it is no longer offered."""
+        others = sorted(zones.known().union(also).difference(zones.RUSSIAN))
+        return [
+            (_("Russia"), [(zone, zones.label(zone)) for zone in zones.RUSSIAN]),
+            (_("Elsewhere"), [(zone, zone) for zone in others]),
+        ]
 
 
 def person_label(user: User) -> str:

@@ -13,8 +13,8 @@ from memberships.backoffice import hooks
 from memberships.backoffice.agent import SHOWN_PROCESSES, live_work_panel
 from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import PickerForm
+from memberships.formats import moment
 from memberships.operations.handover import Handover
-from memberships.pages.formats import moment
 from memberships.pages.hooks import collect
 
 

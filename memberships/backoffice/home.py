@@ -4,7 +4,7 @@ from datetime import date, datetime, time
 from typing import Any
 
 from django.db.models import Count, DateField, Exists, OuterRef, QuerySet
-from django.db.models.functions import TruncMonth
+from django.db.models.functions import Now, TruncMonth
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils import formats, timezone
@@ -15,12 +15,13 @@ from django.views.decorators.http import require_safe
 from memberships import queries
 from memberships.access import VIEW_USERS
 from memberships.audit import Action
-from memberships.backoffice import hooks
+from memberships.backoffice import hooks, second_factor
 from memberships.backoffice.components import Link, url
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.pages import Page
-from memberships.backoffice.site import AdminRequest, last_agency
+from memberships.backoffice.site import AdminRequest
 from memberships.errors import RestoreUnconfirmed
+from memberships.formats import moment
 from memberships.models import (
     AuditEntry,
     Card,
@@ -29,7 +30,6 @@ from memberships.models import (
     Membership,
     RoleAssignment,
 )
-from memberships.pages.formats import moment
 from memberships.pages.hooks import collect
 from memberships.vocabulary import MANAGER_ROLES, LeaveReason, Role
 
@@ -50,7 +50,7 @@ _CHART_OPTIONS = {
 @require_safe
 def open_last_agency(request: AdminRequest) -> HttpResponse:
     """An operator who has opened none yet gets the list of agencies."""
-    agency = last_agency(request)
+    agency = request.tab_agency
     return redirect(url("home", agency.id) if agency else url("memberships_company_changelist"))
 
 
@@ -68,13 +68,13 @@ class Home(Page):
         today = timezone.localdate()
         last = today.year * 12 + today.month
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
-        joins = _by_month(team, "listed_from", months)
+        joins = _by_month(team.filter(listed_from__lte=Now()), "listed_from", months)
         exits = {
             reason: _by_month(team.filter(listed_reason=reason), "listed_until", months)
             for reason in [*LeaveReason, ""]
         }
         unknown = _series(gettext("Left, reason not known"), exits[""], "exits", "#6b7280")
-        chart = {
+        chart: dict[str, Any] = {
             "labels": [formats.date_format(month, "M y") for month in months],
             "datasets": [
                 _series(gettext("Joined the team"), joins, "joins", "#16a34a"),
@@ -89,11 +89,15 @@ class Home(Page):
         }
         return super().get_context_data(
             figures=[
-                (_("Agents on the team"), team.filter(listed_until=None).count()),
+                (_("Agents on the team"), team.filter(queries.is_on_team()).count()),
                 (_("Joined this month"), joins[-1]),
                 (_("Left this month"), sum(counts[-1] for counts in exits.values())),
             ],
             chart={"type": "bar", "data": chart, "options": _CHART_OPTIONS},
+            months=[
+                (label, [series["data"][n] for series in chart["datasets"]])
+                for n, label in enumerate(chart["labels"])
+            ],
             attention=list(self._attention()),
             first_steps=self._first_steps(),
         )
@@ -153,6 +157,8 @@ class Home(Page):
                 _("Invitations awaiting an answer: %d") % waiting,
                 url("invitations", agency.id, status="Pending"),
             )
+        for reminder in second_factor.reminders(self.request.user):
+            yield Link(reminder, url("recovery_codes"))
         yield from collect(hooks.home_attention, request=self.request)
 
 

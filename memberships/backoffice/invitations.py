@@ -23,10 +23,10 @@ from memberships.errors import (
     InvitationNotPending,
     PermissionDenied,
 )
+from memberships.formats import NOTHING, day, moment
 from memberships.models import Card, Company, Invitation
 from memberships.operations import invite
 from memberships.pages.fields import LineField, PhoneField
-from memberships.pages.formats import NOTHING, day, moment
 from memberships.schema import folded
 from memberships.vocabulary import (
     AGENCY_ROLES,

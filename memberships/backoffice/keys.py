@@ -14,8 +14,8 @@ from memberships.backoffice import shown_once
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
+from memberships.formats import moment
 from memberships.pages.fields import LineField
-from memberships.pages.formats import moment
 
 
 class Keys(Page):
@@ -55,12 +55,7 @@ class Keys(Page):
             _("Last used"),
             _("Actions"),
         ]
-        return [
-            *shown_once.panels(
-                self.request, _("The new key"), _("Copy it now. It is not shown again.")
-            ),
-            Panel(self.title, headings, rows, empty=_("None.")),
-        ]
+        return [Panel(self.title, headings, rows, empty=_("None."))]
 
 
 class KeyForm(Form):
@@ -78,10 +73,10 @@ class NewKey(ActionPage):
     form_class, returns_to = KeyForm, "keys"
 
     def act(self, **values: Any) -> Any:
-        _key, secret = agency_keys.issue(
+        key, secret = agency_keys.issue(
             actor=self.request.caller, company_id=self.request.agency.id, **values
         )
-        shown_once.keep(self.request, self.back_url(), secret)
+        shown_once.keep(self.request, self.back_url(), shown_once.Kind.KEY, secret, name=key.name)
         return redirect(self.back_url())
 
 
@@ -91,7 +86,7 @@ class RevokeKey(ActionPage):
 
     def load(self, key_id: UUID) -> None:
         self.key = queries.one(agency_keys.listed(self.request.rights).filter(pk=key_id))
-        self.title = self.key.name
+        self.title = _("Revoking the key “%s”") % self.key.name
 
     def intro(self) -> list[Any]:
         return [_("The program that uses it stops working at once.")]

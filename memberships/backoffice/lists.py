@@ -1,6 +1,5 @@
 """The read-only list that every section is built on."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +14,8 @@ from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.utils import timezone
 from django.utils.http import urlencode
 from django.utils.text import capfirst
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
@@ -27,7 +24,7 @@ from memberships.backoffice import exporting
 from memberships.backoffice.components import Link
 from memberships.backoffice.forms import Form
 from memberships.backoffice.site import NOBODY, AdminRequest, site
-from memberships.pages.form_page import way_back
+from memberships.pages.addresses import way_back
 from memberships.spreadsheets.exports import Exporter
 from memberships.spreadsheets.writing import FORMATS
 
@@ -105,6 +102,16 @@ class ListAdmin(ModelAdmin):
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         """Fetch, for the whole page at once, whatever else its columns show."""
 
+    def intro(self, request: AdminRequest) -> Sequence[StrOrPromise]:
+        return ()
+
+    def figures(self, request: AdminRequest) -> Sequence[tuple[StrOrPromise, object]]:
+        """Totals for above the list, each with its label."""
+        return ()
+
+    def get_exporter(self, request: AdminRequest) -> Exporter | None:
+        return self.exporter
+
     def buttons(self, request: AdminRequest) -> Sequence[Link]:
         return ()
 
@@ -131,34 +138,33 @@ class ListAdmin(ModelAdmin):
             found = self.get_changelist_instance(request)
         except IncorrectLookupParameters:  # The page is past the end, as after a last row is done.
             return redirect(f"{request.path}{_query(request, p=None)}")
-        buttons = list(self.buttons(request))
-        if self.exporter:
+        exports: list[Link] = []
+        if exporter := self.get_exporter(request):
             if (file_format := request.GET.get("export")) in FORMATS and form.is_valid():
-                return self._export(request, self.exporter, found.queryset, file_format)
-            buttons += [
-                Link(_("Export to %s") % text, _query(request, export=each))
-                for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
-            ]
-            buttons += exporting.way_to_latest(request, self.exporter)
+                name = exporting.file_name(request, self.title, exporter.subtitle())
+                ids = exporting.ids_of(found.queryset)
+                return exporting.answer(request, exporter, ids, name, file_format)
+            exports = [*exporting.links(request), *exporting.way_to_latest(request, exporter)]
+        headings: list[Any] = list(result_headers(found))
         context = site.each_context(request)
         context |= {
             "title": self.title,
             "cl": found,
             "filter_form": form,
-            "buttons": buttons,
+            "intro": self.intro(request),
+            "figures": self.figures(request),
+            "buttons": self.buttons(request),
+            "exports": exports,
             "bulk_buttons": self.bulk_buttons(request),
             "way_back": way_back(request),
-            "headings": (headings := list(result_headers(found))),
+            "headings": headings,
         }
-        context["rows"] = self._shown_rows(request, found, headings)
+        context["rows"] = rows = self._shown_rows(request, found, headings)
+        for heading, (_name, _text, value) in zip(
+            headings, rows[0].cells if rows else (), strict=False
+        ):
+            heading["first_value"] = value
         return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
-
-    def _export(
-        self, request: AdminRequest, exporter: Exporter, rows: QuerySet, file_format: str
-    ) -> HttpResponseBase:
-        words = [self.title, request.agency, timezone.localdate()]
-        name = re.sub(r'[\\/:*?"<>|\s]+', " ", " ".join(str(word) for word in words if word))
-        return exporting.answer(request, exporter, exporting.ids_of(rows), name, file_format)
 
     def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
         """A column is the list's method of that name, or else the row's field."""

@@ -16,7 +16,7 @@ from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
 from memberships.backoffice import components
-from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.handover import (
     HandoverForm,
@@ -29,13 +29,13 @@ from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import access_badges
 from memberships.errors import LastAgencyHead, NotFound, Refusal
+from memberships.formats import NOTHING, moment
 from memberships.models import RoleAssignment, User
 from memberships.operations import managers
 from memberships.operations.atomic import operation
 from memberships.operations.handover import Handover
 from memberships.pages.exit_page import ExitPage
 from memberships.pages.form_page import named_ids
-from memberships.pages.formats import NOTHING, moment
 from memberships.vocabulary import Role
 
 LIST = "managers"
@@ -47,7 +47,7 @@ class Managers(ListAdmin):
     title, icon = _("Managers"), "badge"
     empty_text = _("The agency has no managers.")
     ordering = ("-role", "id")
-    list_display = ("name", "phone", "position", "choices")
+    list_display = ("name", "phone", "position", "factor", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         return queries.managers(request.rights)
@@ -84,6 +84,10 @@ class Managers(ListAdmin):
     @admin.display(description=_("Role"))
     def position(self, row: RoleAssignment) -> str:
         return row.get_role_display()
+
+    @admin.display(description=_("Second factor"))
+    def factor(self, row: RoleAssignment) -> str:
+        return badge(_("Set up"), "good") if row.user.has_second_factor else badge(_("Not set up"))
 
     @admin.display(description=_("Actions"))
     def choices(self, row: Any) -> list[Link]:

@@ -7,9 +7,9 @@ from django.db.models import Count, QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import queries
+from memberships import queries, zones
 from memberships.backoffice.components import Link, badge, url
-from memberships.backoffice.forms import Form, SearchField, ZoneField, zone_name
+from memberships.backoffice.forms import Form, SearchField, ZoneField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
 from memberships.backoffice.pages import ActionPage
@@ -71,7 +71,7 @@ class Agencies(ListAdmin):
 
     @admin.display(description=_("Time zone"))
     def zone(self, row: Company) -> str:
-        return zone_name(row.time_zone)
+        return zones.label(row.time_zone)
 
     @admin.display(description=_("Id, for imports"))
     def identifier(self, row: Company) -> str:

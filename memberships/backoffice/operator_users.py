@@ -16,10 +16,10 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import OPERATOR, AdminRequest
 from memberships.backoffice.statuses import status_of
+from memberships.formats import NOTHING, moment
 from memberships.models import AuditEntry, User
 from memberships.operations import accounts, erase
 from memberships.pages.fields import PhoneField
-from memberships.pages.formats import NOTHING, moment
 from memberships.vocabulary import MANAGER_ROLES
 
 _SHOWN_ENTRIES = 50
@@ -144,7 +144,7 @@ class _Remedy(ActionPage):
 
     def load(self, user_id: UUID) -> None:
         self.person = queries.user(user_id)
-        self.title = str(self.person)
+        self.title = f"{self.submit}: {self.person}"
 
     def obstacle(self) -> Any:
         return _("This person has been erased.") if self.person.erased_at else None
@@ -193,7 +193,10 @@ class Unblock(_Remedy):
 
 class LiftLockout(_Remedy):
     submit, operation = _("Lift a lock-out"), accounts.lift_lockout
-    explanation = _("Wrong passwords are forgotten, so the user can try again at once.")
+    explanation = _(
+        "Wrong passwords and wrong codes from the app are forgotten, so the user can try again at "
+        "once."
+    )
 
 
 class ErasureForm(Form):

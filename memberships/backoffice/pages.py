@@ -17,7 +17,8 @@ from memberships.backoffice.forms import Form
 from memberships.backoffice.site import NOBODY, AdminRequest, site
 from memberships.errors import Refusal, ValidationFailed
 from memberships.errors.counts import count_conflict
-from memberships.pages.form_page import FormPage, way_back
+from memberships.pages.addresses import way_back
+from memberships.pages.form_page import FormPage
 
 
 class Page(TemplateView):

@@ -1,4 +1,4 @@
-"""Pausing a person's access, and resuming it."""
+"""Pausing a person's access, changing the pause, and resuming it."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -7,24 +7,31 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import queries
+from memberships import queries, zones
 from memberships.backoffice.agent import why_out_of_reach
-from memberships.backoffice.forms import Form, MomentField, NoteField, zone_name
+from memberships.backoffice.components import Link, beside, link, url
+from memberships.backoffice.dates import DayOrMomentField
+from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.handover import as_successor
 from memberships.backoffice.person import PersonPage
 from memberships.errors import MembershipNotActive
+from memberships.formats import moment
 from memberships.operations import pause
-from memberships.pages.formats import moment
 from memberships.vocabulary import MANAGER_ROLES
 
 
 class PauseForm(Form):
-    until = MomentField(required=False, help_text=_("Leave it empty to pause until you resume."))
+    until = DayOrMomentField(
+        help_text=_(
+            "With a date alone, access comes back as that day begins. Leave it empty to pause "
+            "until you resume."
+        )
+    )
     note = NoteField(label=_("Note for the audit log"), required=False)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.fields["until"].label = _("Until (%s)") % zone_name(
+        self.fields["until"].label = _("Until (%s)") % zones.city(
             timezone.get_current_timezone_name()
         )
 
@@ -37,12 +44,14 @@ class PauseAccess(PersonPage):
         if not self.is_here:
             return MembershipNotActive.title
         if self.pause:
-            return _("Their access has been paused since %s.") % moment(self.pause.since)
+            since = _("Their access has been paused since %s.") % moment(self.pause.since)
+            change = link(_("Change the pause"), url("change_pause", *self.ids.values()))
+            return beside([since, change])
         return why_out_of_reach(self.request.rights, self.ids["user_id"])
 
     def intro(self) -> list[Any]:
         return [
-            _("They lose access to the agency at once, and are told by SMS, without your note."),
+            _("They lose access to the agency at once, and are told by SMS."),
             _(
                 "They stay on the team. Their live work stays theirs, and is listed for "
                 "reassignment."
@@ -60,6 +69,39 @@ class PauseAccess(PersonPage):
     def act(self, until: datetime | None, note: str) -> Any:
         pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
         return _("The access of %s is paused.") % self.name
+
+
+class ChangePause(PersonPage):
+    title, submit = _("Changing a pause"), _("Save")
+    form_class, edits = PauseForm, True
+
+    def obstacle(self) -> Any:
+        if self.pause is None:
+            return _("Their access is not paused.")
+        return why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
+
+    def revision(self) -> object:
+        return self.pause and self.pause.id
+
+    def intro(self) -> list[Any]:
+        assert self.pause
+        since = _("Their access has been paused since %s.") % moment(self.pause.since)
+        return [since, _("They are told of a change by SMS.")]
+
+    def get_initial(self) -> dict[str, Any]:
+        assert self.pause
+        return {"until": self.pause.until, "note": self.pause.note}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        form.fields["note"].required = bool(form.initial["note"])  # It can change, but not go.
+        return form
+
+    def act(self, until: datetime | None, note: str) -> Any:
+        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
+        if until:
+            return _("The pause now ends on %s.") % moment(until)
+        return _("The pause now lasts until you resume their access.")
 
 
 class ResumeAccess(PersonPage):
@@ -82,6 +124,9 @@ class ResumeAccess(PersonPage):
 
     def revision(self) -> object:
         return self.pause and self.pause.id
+
+    def buttons(self) -> list[Link]:
+        return [Link(_("Change the pause"), url("change_pause", *self.ids.values()))]
 
     def intro(self) -> list[Any]:
         return [_("They get their access back at once, and are told by SMS.")]

@@ -10,8 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from memberships import queries
 from memberships.backoffice.person import PersonPage
 from memberships.errors import AlreadyInAgency, CompanySuspended
+from memberships.formats import moment
 from memberships.operations import reinstate
-from memberships.pages.formats import moment
+from memberships.pages import returning_work
 from memberships.vocabulary import CompanyStatus
 
 
@@ -38,10 +39,7 @@ class Reinstate(PersonPage):
                 "They get an SMS, and come back when they accept. The termination then no longer "
                 "counts."
             ),
-            _(
-                "The work that they handed over comes back, if it is still live and with its "
-                "successor."
-            ),
+            returning_work.beforehand(self.ended),
             _("A manager's role does not come back."),
         ]
 

@@ -11,8 +11,8 @@ from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.statuses import access_badges, status_of
+from memberships.formats import NOTHING, moment
 from memberships.operations.confirm_restore import confirm_restore
-from memberships.pages.formats import NOTHING, moment
 from memberships.pages.hooks import collect
 
 _SHOWN_AGENTS = 200

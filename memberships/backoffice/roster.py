@@ -13,15 +13,16 @@ from memberships import queries
 from memberships.access import VIEW_USERS
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, url
-from memberships.backoffice.forms import DayField, Form, SearchField, picker_choices
+from memberships.backoffice.dates import DayField
+from memberships.backoffice.forms import Form, SearchField, picker_choices
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
+from memberships.formats import NOTHING
 from memberships.models import Card
 from memberships.pages.fields import LineField
-from memberships.pages.formats import NOTHING
 from memberships.pages.hooks import collect
 from memberships.spreadsheets import exports
 from memberships.vocabulary import LeaveReason, MembershipStatus
@@ -30,7 +31,8 @@ _FOUND_COLLEAGUES = 20
 
 
 _STATUSES = {
-    "Active": Q(listed_until=None),
+    "Active": queries.is_on_team(),
+    "Starting": Q(listed_until=None) & ~queries.is_on_team(),
     "Left": Q(listed_until__isnull=False),
     "Scheduled": Q(terminates_at__isnull=False),
     "Paused": Q(paused_since__isnull=False),
@@ -45,6 +47,7 @@ class RosterFilter(Form):
         choices=[
             ("", _("Any")),
             *MembershipStatus.choices,
+            ("Starting", _("Yet to start")),
             ("Scheduled", _("To be terminated")),
             ("Paused", _("Paused")),
             ("SetAside", _("Entered by mistake, or undone")),
@@ -69,7 +72,6 @@ class Roster(ListAdmin):
     title, icon = _("Team"), "groups"
     empty_text = _("Nobody has joined yet. Invite your agents by phone.")
     filter_form = RosterFilter
-    exporter = exports.Team()
     ordering = ("-listed_from", "-id")
     list_display = (
         "name",
@@ -111,6 +113,10 @@ class Roster(ListAdmin):
             if day := filters[f"{event}_to"]:
                 found = found.filter(**{f"{column}__lt": day[1]})
         return found
+
+    def get_exporter(self, request: Any) -> exports.Team:
+        on = request.filter_form.is_valid() and request.filter_form.cleaned_data["on"]
+        return exports.Team(on[0].date().isoformat() if on else "")
 
     def rows_to_count(self, request: Any, rows: QuerySet) -> QuerySet:
         is_filtered = request.filter_form.has_changed()

@@ -1,20 +1,23 @@
-"""Setting up a second factor, and removing it."""
+"""Setting up a second factor, renewing its recovery codes, and removing it."""
 
 from typing import Any
 
 import segno
 from django.contrib import auth, messages
+from django.http import HttpRequest
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, sealing
 from memberships.auth import second_factor
 from memberships.backoffice import shown_once
-from memberships.backoffice.components import Panel
+from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import SIGNED_IN
+from memberships.models import User
 from memberships.pages.fields import OtpField
 
 _OFFERED = "offered_factor"
@@ -22,6 +25,35 @@ _OFFERED = "offered_factor"
 
 class OtpForm(Form):
     otp = OtpField(help_text="")
+
+
+def reminders(user: User) -> list[str]:
+    if not user.has_second_factor:
+        return []
+    is_low = second_factor.recovery_codes_left(user) <= second_factor.FEW_RECOVERY_CODES
+    return [badge(_("Your recovery codes are running out. Make new ones."), "warn")] * is_low
+
+
+def _show(request: HttpRequest, recovery: list[str]) -> None:
+    shown_once.keep(request, url("second_factor"), shown_once.Kind.RECOVERY, "\n".join(recovery))
+
+
+class NewRecoveryCodes(ActionPage):
+    needs = SIGNED_IN
+    title, submit = _("New recovery codes"), _("Make new recovery codes")
+    form_class, returns_to = OtpForm, "second_factor"
+
+    def obstacle(self) -> Any:
+        return None if self.request.user.has_second_factor else _("You have no second factor.")
+
+    def intro(self) -> list[Any]:
+        return [_("The codes that you have now stop working.")]
+
+    def act(self, otp: str) -> Any:
+        access.lock_actor(self.request.caller)
+        second_factor.check(self.request.user, otp)
+        _show(self.request, second_factor.renew_recovery_codes(actor=self.request.caller))
+        return redirect(self.back_url())
 
 
 class SecondFactor(ActionPage):
@@ -41,20 +73,20 @@ class SecondFactor(ActionPage):
 
     def intro(self) -> list[Any]:
         if self.is_enrolled:
-            return [_("It is on. Every sign-in asks for the app's code, or a recovery code.")]
+            is_on = _("It is on. Every sign-in asks for the app's code, or a recovery code.")
+            left = second_factor.recovery_codes_left(self.request.user)
+            return [is_on, _("Recovery codes left: %d.") % left, *reminders(self.request.user)]
         picture = segno.make(second_factor.setup_link(self.request.user, self._secret()))
         source = picture.svg_data_uri(scale=5, light="white")
         return [
             _("Scan this with an authenticator app, or type the key below into one."),
             format_html('<img src="{}" alt="{}">', source, _("QR code")),
-            format_html("<code>{}</code>", self._secret()),
+            render_to_string("backoffice/secret_text.html", {"text": self._secret()}),
         ]
 
-    def panels(self) -> list[Panel]:
-        advice = _(
-            "Keep them safe. Each signs you in once without the app, and is not shown again."
-        )
-        return shown_once.panels(self.request, _("Recovery codes"), advice)
+    def buttons(self) -> list[Link]:
+        renew = Link(NewRecoveryCodes.submit, url("recovery_codes"), returns=False)
+        return [renew] if self.is_enrolled else []
 
     def warnings(self, chosen: Any) -> list[Any]:
         if not self.is_enrolled:
@@ -71,7 +103,7 @@ class SecondFactor(ActionPage):
         user, recovery = second_factor.enrol(actor=user, secret=self._secret(), code=otp)
         auth.update_session_auth_hash(self.request, user)
         del self.request.session[_OFFERED]
-        shown_once.keep(self.request, self.request.path, *recovery)
+        _show(self.request, recovery)
         messages.success(self.request, _("The second factor is on."))
         return redirect(self.request.path)
 

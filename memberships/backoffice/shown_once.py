@@ -1,23 +1,65 @@
-"""A secret on its way from the form that made it to the page that shows it, one time."""
+"""A secret stays on its page until its owner says that it is saved, or for a few minutes.
 
+It is kept in the session, sealed, since a form's stored outcome must not hold it.
+"""
+
+import time
+from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
-from django.http import HttpRequest
-from django.utils.html import format_html
+from django.db.models import TextChoices
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
 
 from memberships import sealing
-from memberships.backoffice.components import Panel
+from memberships.pages.addresses import post_only, way_back
 
-_KEY = "shown_once"
-
-
-def keep(request: HttpRequest, address: str, *secrets: str) -> None:
-    """In the session, sealed: a form's stored outcome must not hold it."""
-    request.session[_KEY] = [address, sealing.seal("\n".join(secrets))]
+MINUTES = 10
+_KEY = "secrets"
 
 
-def panels(request: HttpRequest, title: Any, advice: Any) -> list[Panel]:
-    if request.session.get(_KEY, [None])[0] != request.path:
-        return []
-    secrets = (sealing.unseal(request.session.pop(_KEY)[1]) or "").splitlines()
-    return [Panel(title, [advice], [[format_html("<code>{}</code>", each)] for each in secrets])]
+class Kind(TextChoices):
+    KEY = "key", _("The new key")
+    WEBHOOK = "webhook", _("The webhook's secret")
+    RECOVERY = "recovery", _("Recovery codes")
+
+
+@dataclass(frozen=True)
+class Secret:
+    id: str
+    kind: Kind
+    name: str
+    text: str
+
+
+def keep(request: HttpRequest, address: str, kind: Kind, text: str, *, name: str = "") -> None:
+    """It takes the place of an older one for the same thing, which no longer counts."""
+    kept = {"address": address, "kind": kind.value, "name": name}
+    others = [each for each in _live(request) if kind == Kind.KEY or each["address"] != address]
+    own = {"id": uuid4().hex, "sealed": sealing.seal(text), "until": time.time() + 60 * MINUTES}
+    request.session[_KEY] = [kept | own, *others]
+
+
+def on_this_page(request: HttpRequest) -> list[Secret]:
+    return [
+        Secret(each["id"], Kind(each["kind"]), each["name"], sealing.unseal(each["sealed"]) or "")
+        for each in _live(request)
+        if each["address"] == request.path
+    ]
+
+
+@post_only
+def saved(request: HttpRequest) -> HttpResponse:
+    request.session[_KEY] = [
+        each for each in _live(request) if each["id"] != request.POST.get("id")
+    ]
+    return redirect(way_back(request) or "admin:index")
+
+
+def _live(request: HttpRequest) -> list[dict[str, Any]]:
+    kept = request.session.get(_KEY, [])
+    if len(live := [each for each in kept if each["until"] > time.time()]) < len(kept):
+        request.session[_KEY] = live
+    return live

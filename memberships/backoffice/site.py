@@ -1,6 +1,7 @@
 """The site: who gets in, which agency a request is about, and the sidebar."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
@@ -9,7 +10,8 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -20,14 +22,14 @@ from unfold.sites import UnfoldAdminSite
 from memberships import access
 from memberships.access import Caller, Rights
 from memberships.auth.permissions import ANYONE
-from memberships.backoffice.components import url
+from memberships.backoffice import shown_once
+from memberships.backoffice.components import in_same_tab, url
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.pages import oidc_session
-from memberships.pages.form_page import way_back
+from memberships.pages.addresses import this_page, way_back
 from memberships.pages.once import acts_once
-from memberships.vocabulary import Role
 
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = ANYONE, "signed in", "operator"
@@ -49,6 +51,8 @@ class AdminRequest(HttpRequest):
     """The one in the address. A page whose address names none has None."""
     rights: Rights
     """The caller's, in that agency."""
+    tab_agency: Company | None
+    """That agency, or else the one that this browser tab was last in. The menu is about it."""
 
 
 class BackOffice(UnfoldAdminSite):
@@ -56,9 +60,7 @@ class BackOffice(UnfoldAdminSite):
         """Give an address to a page, which says what it `needs`, or to a plain view."""
         view = page.as_view() if hasattr(page, "as_view") else page
         needs = needs or getattr(page, "needs", NOBODY)
-        guarded: Any = (
-            view if needs == PUBLIC else acts_once(self.admin_view(self._scoped(view, needs)))
-        )
+        guarded: Any = view if needs == PUBLIC else acts_once(self._signed_in(view, needs))
         guarded.page, guarded.needs = page, needs
         return path(pattern, guarded, name=name)
 
@@ -87,27 +89,25 @@ class BackOffice(UnfoldAdminSite):
         )
 
     def each_context(self, request: Any) -> dict[str, Any]:
-        here = request.get_full_path()
-        return {
-            "menu": self.get_sidebar_list(request) if hasattr(request, "rights") else [],
-            "here": here if len(here) < _LONGEST_WAY_BACK else request.path,
-        }
+        if not hasattr(request, "rights"):
+            return {}
+        secrets = shown_once.on_this_page(request)
+        return {"menu": self.get_sidebar_list(request), "here": _here(request), "secrets": secrets}
 
     def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
         """The menu, less the pages that are switched off or that this person may not open."""
-        agency, held = request.agency, {SIGNED_IN, *request.rights.permissions}
-        if request.user.is_superuser:
-            held.add(OPERATOR)
-        elif agency is None and (agency := last_agency(request)):
-            held |= access.permissions_of(Role.ADMIN, in_agency=True)
+        agency, rights, here = request.tab_agency, request.rights, _here(request)
+        if agency and request.agency is None:
+            rights = access.rights_of(request.caller, agency.id)
+        held = {SIGNED_IN, *rights.permissions, *([OPERATOR] if request.user.is_superuser else [])}
 
         def items(names: list[str]) -> Iterator[dict[str, Any]]:
             for name in names:
                 view: Any = name in self._routes and self._routes[name].callback
                 if view and view.needs in held:
                     link = self.address(name, agency)
-                    shown = {"title": view.page.title, "icon": view.page.icon, "link": link}
-                    yield {**shown, "active": link == request.path}
+                    shown = {"title": view.page.title, "icon": view.page.icon}
+                    yield {**shown, "link": in_same_tab(link, here), "active": link == request.path}
 
         groups = [{"title": title, "items": list(items(names))} for title, names in _wiring().MENU]
         return [group for group in groups if group["items"]]
@@ -116,6 +116,18 @@ class BackOffice(UnfoldAdminSite):
     def _routes(self) -> dict[str | None, URLPattern]:
         return _by_name(*self.get_urls())
 
+    def _signed_in(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
+        """Django's own check would come back to a button's address, which has no page."""
+        checked = self.admin_view(self._scoped(view, needs))
+
+        @wraps(checked)
+        def signed_in(request: HttpRequest, **ids: Any) -> HttpResponse:
+            if self.has_permission(request):
+                return checked(request, **ids)
+            return redirect_to_login(this_page(request), url("login"))
+
+        return signed_in
+
     def _scoped(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
         @wraps(view)
         def scoped(request: AdminRequest, **ids: Any) -> HttpResponse:
@@ -123,18 +135,21 @@ class BackOffice(UnfoldAdminSite):
             agency = _find_agency(request, named) if named else None
             request.agency = agency  # type: ignore[assignment]
             request.rights = access.rights_of(request.caller, agency.id) if agency else _NO_RIGHTS
-            with timezone.override(agency.zone if agency else DEFAULT_TIME_ZONE):
+            request.tab_agency = tab = agency or _tab_agency(request)
+            with timezone.override(tab.zone if tab and needs != OPERATOR else DEFAULT_TIME_ZONE):
                 try:
                     if named and agency is None:
                         raise NotFound
                     response = _turn_away(request, needs) or view(request, **ids)
                     if named and request.session.get(SESSION_KEY) != str(named):
                         request.session[SESSION_KEY] = str(named)
+                    if isinstance(response, HttpResponseRedirect):
+                        response["Location"] = in_same_tab(response.url, _here(request))
                 except Refusal as refusal:
                     context = {**self.each_context(request), "title": refusal.title}
                     context |= {
                         "obstacle": str(refusal),
-                        "back_url": way_back(request) or url("index"),
+                        "back_url": way_back(request) or in_same_tab(url("index"), _here(request)),
                     }
                     response = TemplateResponse(
                         request, "backoffice/page.html", context, status=refusal.status
@@ -148,12 +163,20 @@ def _wiring() -> ModuleType:
     return import_module(settings.BACKOFFICE_URLCONF)
 
 
-def last_agency(request: AdminRequest) -> Company | None:
-    """Where `/admin/` leads. That is all that the session decides."""
-    remembered = request.session.get(SESSION_KEY)
-    return (remembered and _find_agency(request, UUID(remembered))) or next(
-        iter(request.agencies), None
-    )
+def _here(request: AdminRequest) -> str:
+    """This page's address. It names the tab's agency, even if the request did not."""
+    here = this_page(request)
+    here = here if len(here) < _LONGEST_WAY_BACK else here.partition("?")[0]
+    return in_same_tab(here, url("home", request.tab_agency.id)) if request.tab_agency else here
+
+
+def _tab_agency(request: AdminRequest) -> Company | None:
+    """A new tab starts in the agency that was last opened. That is all that the session decides."""
+    for named in (request.GET.get("agency"), request.session.get(SESSION_KEY)):
+        with suppress(ValueError):
+            if named and (agency := _find_agency(request, UUID(named))):
+                return agency
+    return next(iter(request.agencies), None)
 
 
 def _find_agency(request: AdminRequest, company_id: UUID) -> Company | None:

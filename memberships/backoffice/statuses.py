@@ -13,8 +13,8 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, queries
 from memberships.backoffice import components
 from memberships.backoffice.components import badge
+from memberships.formats import NOTHING, day
 from memberships.models import Card, Membership, Pause, RoleAssignment, User
-from memberships.pages.formats import day
 from memberships.vocabulary import MembershipStatus
 
 
@@ -29,6 +29,8 @@ def status_of(membership: Membership | Card) -> str:
     if card.listed_until:
         return badge(card.get_listed_reason_display() or MembershipStatus.LEFT.label)
     found = access_badges(row.agent_user, row.paused_since, row.paused_until)
+    if card.is_yet_to_start:
+        found.append(badge(_("Starts on %s") % day(card.listed_from)))
     if row.held_up_at:
         found.append(badge(_("Termination held up"), "bad"))
     elif row.terminates_at:
@@ -50,7 +52,7 @@ def access_badges(
 
 def tenure_of(membership: Membership | Card) -> str:
     card = membership.card if isinstance(membership, Membership) else membership
-    return timesince(card.listed_from, card.listed_until)
+    return NOTHING if card.is_yet_to_start else timesince(card.listed_from, card.listed_until)
 
 
 def first_day(card: Card) -> str:
@@ -62,7 +64,9 @@ def last_day(card: Card) -> str:
 
 
 def _marked(day: str, is_corrected: object) -> str:
-    return format_html("{} <small>{}</small>", day, _("corrected")) if is_corrected else day
+    if is_corrected:
+        return format_html("{} <small>{}</small>", components.whole(day), _("corrected"))
+    return day
 
 
 def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict[UUID, str]:

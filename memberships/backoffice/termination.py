@@ -13,12 +13,13 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, phones, ports, queries
+from memberships import access, phones, ports, queries, zones
 from memberships.access import MANAGE_USERS
 from memberships.backoffice import components
 from memberships.backoffice.agent import why_out_of_reach
 from memberships.backoffice.components import Panel, url
-from memberships.backoffice.forms import MomentField, NoteField, zone_name
+from memberships.backoffice.dates import MomentField
+from memberships.backoffice.forms import NoteField
 from memberships.backoffice.handover import (
     HandoverForm,
     as_successor,
@@ -29,11 +30,11 @@ from memberships.backoffice.pages import ActionPage, TickedPage
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import status_of
 from memberships.errors import ValidationFailed
+from memberships.formats import moment
 from memberships.models import Membership
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import cancel_termination, terminate_membership
 from memberships.pages.exit_page import ExitPage
-from memberships.pages.formats import moment
 
 MAX_AT_ONCE = 50
 ROSTER = "team"
@@ -50,12 +51,12 @@ class TerminationForm(HandoverForm):
     when = forms.ChoiceField(
         label=_("When"), choices=[("now", _("Now")), ("later", _("At a date and time"))]
     )
-    effective_at = MomentField(required=False)
+    effective_at = MomentField()
     note = NoteField(label=_("Note for the audit log"), required=False)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        zone = zone_name(timezone.get_current_timezone_name())
+        zone = zones.city(timezone.get_current_timezone_name())
         self.fields["effective_at"].label = _("Date and time (%s)") % zone
 
     def clean(self) -> dict[str, Any]:

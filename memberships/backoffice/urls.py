@@ -16,6 +16,7 @@ from memberships.backoffice import (
     restore,
     roster,
     second_factor,
+    shown_once,
     termination,
 )
 from memberships.backoffice.importing import steps
@@ -35,6 +36,8 @@ urlpatterns = [
     site.route("language/", account.choose_language, "language", needs=PUBLIC),
     site.route("account/", account.Account, "account"),
     site.route("account/second-factor/", second_factor.SecondFactor, "second_factor"),
+    site.route("account/recovery-codes/", second_factor.NewRecoveryCodes, "recovery_codes"),
+    site.route("secrets/saved/", shown_once.saved, "secret_saved", needs=SIGNED_IN),
     site.route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
     site.route("invitation-template/", steps.Template, "invitation_template"),
     # An agency's
@@ -43,6 +46,7 @@ urlpatterns = [
     site.route(f"{AGENCY}/cards/<uuid:card_id>/", cards.EditCard, "card"),
     site.route(f"{AGENCY}/cards/<uuid:card_id>/delete/", cards.DeleteCard, "delete_card"),
     site.route(f"{_PERSON}/pause/", pauses.PauseAccess, "pause"),
+    site.route(f"{_PERSON}/pause/change/", pauses.ChangePause, "change_pause"),
     site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
     site.route(f"{_PERSON}/reinstate/", reinstatement.Reinstate, "reinstate"),
     site.route(f"{AGENCY}/invitations/", invitations.Invitations, "invitations"),

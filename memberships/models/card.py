@@ -7,6 +7,7 @@ from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models import Q, Value
 from django.db.models.functions import Concat
+from django.utils.timezone import now
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -89,6 +90,10 @@ class Card(models.Model):
 
     def __str__(self) -> str:
         return self.full_name or phones.display(self.phone) or gettext("Erased account")
+
+    @property
+    def is_yet_to_start(self) -> bool:
+        return self.listed_until is None and bool(self.started_on) and self.listed_from > now()
 
     def relist(self, zone: ZoneInfo) -> None:
         """Call it when a paper date, the membership or the agency's time zone has changed."""

@@ -48,6 +48,9 @@ class FormOutcome(models.Model):
     is_running = models.BooleanField(default=False, help_text="Claimed, with no outcome yet.")
     location = models.TextField(help_text="Empty for the way back that the form's address names.")
     messages = models.JSONField(help_text="Pairs of a level and a text.")
+    sealed_session = models.TextField(
+        default="", db_default="", help_text="The session's new key, if the form gave it one."
+    )
     about = about_field(null=True, help_text="Null if it was stored before this was recorded.")
     expires_at = models.DateTimeField(db_index=True)
 

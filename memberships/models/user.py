@@ -62,6 +62,9 @@ class User(AbstractBaseUser):
         db_default=True, default=True, help_text="False until a typed address's link is followed."
     )
     language = models.CharField(_("language"), max_length=8, db_default="ru")
+    has_chosen_language = models.BooleanField(
+        db_default=False, default=False, help_text="Until then, pages follow the browser's."
+    )
     type = models.CharField(_("type"), max_length=16, choices=UserType)
     status = models.CharField(
         _("status"), max_length=16, choices=UserStatus, db_default=UserStatus.ACTIVE.value

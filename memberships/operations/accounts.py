@@ -16,7 +16,7 @@ from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record, user_snapshot
-from memberships.models import ConfirmationCode, EmailLinkRequest, SignInCode, User
+from memberships.models import ConfirmationCode, EmailLinkRequest, SecondFactor, SignInCode, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import close_lapsed_from
@@ -55,6 +55,7 @@ def create_user(
         type=user_type,
         password=make_password(password),
         language=language or settings.PIN_DEFAULT_LANGUAGE,
+        has_chosen_language=bool(language),
         is_superuser=is_superuser,
     )
     at = db.now()
@@ -90,6 +91,9 @@ def change_profile(*, actor: Actor, **values: str) -> User:
     A new e-mail address is sent a link to confirm it. Giving it again sends another.
     """
     user = access.lock_actor(actor)[actor.id]
+    if "language" in values and not user.has_chosen_language:
+        user.has_chosen_language = True
+        user.save(update_fields=["has_chosen_language"])
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
         limits.count(limits.CHANGES_PER_USER, user.id)
         for name in changed:
@@ -163,6 +167,7 @@ def unblock_user(*, actor: Actor, user_id: UUID) -> User:
 def lift_lockout(*, actor: Actor, user_id: UUID) -> User:
     user = lock_as_operator(actor, user_id)
     axes.utils.reset(username=user.phone)
+    SecondFactor.objects.filter(user=user).update(failures=0)
     _audit(Action.LOCKOUT_LIFTED, actor, user)
     return user
 

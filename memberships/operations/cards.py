@@ -1,10 +1,11 @@
 """A card opens with its membership, follows the profile, and is corrected by a manager."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Unpack
 from uuid import UUID
 
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
@@ -25,6 +26,7 @@ from memberships.operations.locks import lock_company
 from memberships.queries import one_locked
 from outbox import db, waits
 
+_FURTHEST_START = timedelta(days=366)
 _KEPT_ON_REJOINING = ("personnel_number", "office", "note")
 _ONLY_ONCE_ENDED = {
     "ended_on": "endedOn",
@@ -73,9 +75,20 @@ def save_fields(
     card: Card, fields: CardFields, company: Company, actor_id: UUID, at: datetime
 ) -> list[Fact]:
     before = _values(card)
+    news: Any = {name: value for name, value in fields.items() if value != before[name]}
+    check_dates(news, company)
     write_fields(card, fields, company)
     card.save()
     return _entries(audit.Action.CARD_CHANGED, card, before, actor_id, at)
+
+
+def check_dates(entered: CardFields, company: Company) -> None:
+    """For dates that are newly entered. One that is stored stays, whatever it is."""
+    today = timezone.localdate(timezone=company.zone)
+    if (first := entered.get("started_on")) and first > today + _FURTHEST_START:
+        raise ValidationFailed.on("startedOn", _("The first day can be at most a year ahead."))
+    if (last := entered.get("ended_on")) and last > today:
+        raise ValidationFailed.on("endedOn", _("The last day worked cannot be after today."))
 
 
 def write_fields(card: Card, fields: CardFields, company: Company) -> None:

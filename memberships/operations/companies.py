@@ -103,6 +103,8 @@ def change_settings(
     )
     if requires_second_factor and access.Caller.of(actor).is_single_factor:
         raise ValidationFailed(_("Set up your own second factor first, under “My account”."))
+    if name == "":
+        raise ValidationFailed.on("name", _("The agency needs a title."))
     wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
     wanted["requires_second_factor"] = requires_second_factor
     changes = {field: value for field, value in wanted.items() if value is not None}
@@ -127,7 +129,7 @@ def _change(actor: Actor, company_id: UUID, action: audit.Action, **values: obje
     changes = {name: value for name, value in values.items() if getattr(company, name) != value}
     if changes:
         company.updated_at = at = db.now()
-        old_name = company.name
+        before = {name: getattr(company, name) for name in changes}
         for name, value in changes.items():
             setattr(company, name, value)
         facts: list[Fact] = (
@@ -140,10 +142,13 @@ def _change(actor: Actor, company_id: UUID, action: audit.Action, **values: obje
         if changes.pop("name", None):
             facts.append(
                 audit.entry(
-                    audit.Action.COMPANY_RENAMED, **who, name=company.name, oldName=old_name
+                    audit.Action.COMPANY_RENAMED,
+                    **who,
+                    name=company.name,
+                    oldName=before.pop("name"),
                 )
             )
         if changes:
-            facts.append(audit.entry(action, **who, changes=changes))
+            facts.append(audit.entry(action, **who, changes=changes, before=before))
         record(*facts, at=at)
     return company

@@ -1,8 +1,10 @@
 """The Executor guard: nobody goes while a live process would be left with no one on it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import cycle
 from typing import Any
 from uuid import UUID
@@ -122,16 +124,22 @@ def hand_over(
     return facts
 
 
+def would_return(ended: Membership) -> dict[UUID, list[Process]]:
+    """By successor: what they took at an exit, and is still live and still theirs."""
+    went: dict[UUID, set[UUID]] = defaultdict(set)
+    handed = ended.handed_work.filter(given_back_at=None)
+    for successor_id, process_id in handed.values_list("successor", "process_id"):
+        went[successor_id].add(process_id)
+    live_work_of = partial(executor_guard().live_work, company_id=ended.company_id)
+    return {id_: [p for p in live_work_of(user_id=id_) if p.id in went[id_]] for id_ in went}
+
+
 def give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fact]:
-    """Return what went at an exit, and is still live and still with its successor."""
-    guard, handed = executor_guard(), ended.handed_work.filter(given_back_at=None)
     seat, count = Seat(reopened.agent_user_id, reopened.id, is_manager=False), 0
-    for successor_id in set(handed.values_list("successor", flat=True)):
-        live = guard.live_work(user_id=successor_id, company_id=ended.company_id)
-        theirs = handed.filter(successor=successor_id)
-        went = set(theirs.values_list("process_id", flat=True))
-        moves = {process: seat for process in live if process.id in went}
+    for successor_id, processes in would_return(ended).items():
+        moves = dict.fromkeys(processes, seat)
         back = move_work(successor_id, ended.company_id, moves, at=at, undoes_exit=ended.id)
+        theirs = ended.handed_work.filter(given_back_at=None, successor=successor_id)
         count += theirs.filter(process_id__in=[each.id for each in back]).update(given_back_at=at)
     if not count:
         return []

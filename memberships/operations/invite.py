@@ -22,6 +22,7 @@ from memberships.errors import (
 from memberships.events import Fact, InvitationChangedEvent, record
 from memberships.models import CardFields, Company, Invitation, Membership, RoleAssignment, User
 from memberships.operations.atomic import operation
+from memberships.operations.cards import check_dates
 from memberships.operations.locks import check_admits, lock_company
 from memberships.queries import addressed_to, lapsed_invitations, one_locked
 from memberships.vocabulary import InvitationStatus, Role
@@ -87,6 +88,12 @@ def invite_many(
     if role == Role.AGENT:
         held = held.filter(role=Role.AGENT)
     members = set(held.values_list("user__phone", flat=True))
+    outcomes: dict[str, Invited | Refusal] = {phone: AlreadyInAgency() for phone in members}
+    for phone, card in (cards or {}).items():
+        try:
+            check_dates(card, company)
+        except ValidationFailed as refusal:
+            outcomes[phone] = refusal
     new = [
         new_invitation(
             company,
@@ -97,16 +104,13 @@ def invite_many(
             full_name=people[phone],
             card=(cards or {}).get(phone),
         )
-        for phone in sorted(people.keys() - members)  # one order, so two lists cannot deadlock
+        for phone in sorted(people.keys() - outcomes)  # one order, so two lists cannot deadlock
     ]
     new_ids = {each.id for each in Invitation.objects.bulk_create(new, ignore_conflicts=True)}
 
     standing = {invitation.phone: invitation for invitation in pending}
-    outcomes: dict[str, Invited | Refusal] = {}
-    for phone in people:
-        if phone in members:
-            outcomes[phone] = AlreadyInAgency()
-        elif (invitation := standing.get(phone)) is None:
+    for phone in [each for each in people if each not in outcomes]:
+        if (invitation := standing.get(phone)) is None:
             outcomes[phone] = ConcurrencyConflict()
         elif invitation.role != role:
             outcomes[phone] = ConcurrencyConflict(

@@ -16,7 +16,7 @@ from memberships.events import Fact, record
 from memberships.models import Card, CardFields, Company, ImportRow, Invitation, User
 from memberships.models.imports import Outcome
 from memberships.operations.atomic import operation
-from memberships.operations.cards import save_fields, write_fields
+from memberships.operations.cards import check_dates, save_fields, write_fields
 from memberships.operations.invite import invite_many
 from memberships.operations.locks import lock_company
 from memberships.vocabulary import CompanyStatus, Role
@@ -43,12 +43,36 @@ def plan(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) 
             continue
         if row.last_day and not is_head:
             row.refuse(_("Only a head can add past periods."))
+        elif why := _wrong_dates(row, company):
+            row.refuse(why)
         elif own := _match(row, cards[row.person], company):
             found[place] = own
             row.outcome = Outcome.FILLED if _news(row, own) else Outcome.UNCHANGED
         elif not row.outcome:
             _plan_new(row, company, invited.get(row.phone))
     return found
+
+
+def preview(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) -> None:
+    """`plan`, with the warnings that only the whole list can give."""
+    plan(rights=rights, company=company, rows=rows)
+    _warn_of_shared_numbers(rights, rows)
+
+
+def _warn_of_shared_numbers(rights: access.Rights, rows: Sequence[ImportRow]) -> None:
+    """A personnel number that two working people would share stops neither."""
+    working = [row for row in rows if row.outcome != Outcome.ERROR and not row.last_day]
+    numbered = [(row, n) for row in working if (n := row.fields.get("personnel_number"))]
+    holders: dict[str, dict[str, object]] = defaultdict(dict)
+    for card in queries.holding_number(rights, {number for _row, number in numbered}):
+        holders[card.personnel_number][card.phone] = card
+    for row, number in numbered:
+        holders[number].setdefault(row.phone, row.full_name or row.phone)
+    for row, number in numbered:
+        others = (name for phone, name in holders[number].items() if phone != row.phone)
+        if other := next(others, None):
+            about = {"name": other, "number": number}
+            row.message = _("%(name)s has the personnel number %(number)s too.") % about
 
 
 @operation()
@@ -76,6 +100,14 @@ def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> Non
     if inviting:
         facts += _invite(actor, company_id, inviting, at)
     record(*facts, at=at)
+
+
+def _wrong_dates(row: ImportRow, company: Company) -> str | None:
+    try:
+        check_dates(row.fields, company)
+    except Refusal as refusal:
+        return str(refusal)
+    return None
 
 
 def _plan_new(row: ImportRow, company: Company, invited_as: str | None) -> None:

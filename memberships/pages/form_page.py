@@ -9,19 +9,20 @@ from uuid import UUID
 import msgspec
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import conditional_escape, strip_tags
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.generic import FormView
 from django_stubs_ext import StrOrPromise
 
 from memberships import identifiers
-from memberships.errors import Refusal
+from memberships.errors import Refusal, SecondFactorRequired
 from memberships.errors.counts import count_conflict
+from memberships.formats import NOTHING
 from memberships.operations.atomic import operation
-from memberships.pages.formats import NOTHING
+from memberships.pages.addresses import way_back
 
 
 class Shown(msgspec.Struct):
@@ -33,17 +34,20 @@ class Shown(msgspec.Struct):
     warnings: list[str]
 
 
-def way_back(request: HttpRequest) -> str | None:
-    """The page that linked here, with its filters, if the address names one of ours."""
-    address = request.GET.get("back", "")
-    is_ours = address.startswith("/") and url_has_allowed_host_and_scheme(address, None)
-    return address if is_ours else None
-
-
 def named_ids(request: HttpRequest) -> set[UUID]:
     """Of all that a form is about: those in its address, its ticked rows and its fields."""
     posted = (value for _name, values in request.POST.lists() for value in values)
     return identifiers.ids_in(" ".join([request.path, *request.GET.getlist("id"), *posted]))
+
+
+def next_step(message: StrOrPromise) -> ValidationError:
+    """It keeps a form open, and is shown as a notice, since nobody has done anything wrong."""
+    return ValidationError(message, code="next_step")
+
+
+def as_error(refusal: Refusal) -> ValidationError:
+    is_next_step = isinstance(refusal, SecondFactorRequired)
+    return next_step(str(refusal)) if is_next_step else ValidationError(str(refusal))
 
 
 class FormPage(FormView):
@@ -140,7 +144,7 @@ class FormPage(FormView):
         return Shown(
             str(self.revision()),
             {_plain(label): _plain(value) for label, value in self.facts().items()},
-            {name: str(form.initial[name] or "") for name in sorted(edited)},
+            {n: str(form.fields[n].prepare_value(form.initial[n]) or "") for n in sorted(edited)},
             [str(warning) for warning in self.warnings(chosen)],
         )
 
@@ -156,7 +160,9 @@ class FormPage(FormView):
             lead = _("This has changed since you opened the page, so nothing was done.")
             form.add_error(None, " ".join([lead, *changes]))
         elif set(now.warnings) - set(then.warnings):
-            form.add_error(None, _("Nothing was done yet. Read the warning, and press again."))
+            form.add_error(
+                None, next_step(_("Nothing was done yet. Read the warning, and press again."))
+            )
         else:
             return False
         return True

@@ -20,16 +20,19 @@ from django.shortcuts import render
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from memberships import identifiers, phones
+from memberships import identifiers, phones, sealing
+from memberships.auth.sessions import SessionStore
 from memberships.errors import Refusal, Unavailable
 from memberships.models import FormOutcome
 from memberships.operations.atomic import operation
-from memberships.pages.form_page import named_ids, way_back
+from memberships.pages.addresses import this_page, way_back
+from memberships.pages.form_page import named_ids
 from outbox import db, waits
 
 FIELD = "once"
 """The hidden input that the template tag `form_tokens` writes."""
 LIFETIME = timedelta(hours=24)
+DOUBLE_PRESS = timedelta(seconds=30)
 _ASK_AGAIN_SECONDS = 0.05
 
 View = Callable[..., HttpResponse]
@@ -51,7 +54,7 @@ def acts_once(view: View) -> View:
         try:
             return press(request, partial(view, request, **ids))
         except Refusal as refusal:
-            context = {"message": str(refusal), "way_on": request.get_full_path()}
+            context = {"message": str(refusal), "way_on": this_page(request)}
             return render(request, "pin/failure.html", context, status=refusal.status)
 
     return once
@@ -97,7 +100,7 @@ def _wait_for_first_press(key: str) -> None:
 
 
 def _act_and_keep(request: HttpRequest, act: Act, key: str) -> HttpResponse:
-    earlier = list(messages.get_messages(request))
+    earlier, session_key = list(messages.get_messages(request)), request.session.session_key
     response = act()
     if not isinstance(response, HttpResponseRedirect) or _asks_to_sign_in(response):
         return response
@@ -109,9 +112,22 @@ def _act_and_keep(request: HttpRequest, act: Act, key: str) -> HttpResponse:
         messages=[(message.level, str(message)) for message in said],
         **_kept_of(request),
     )
+    _keep_session(request, outcome, session_key)
     outcome.save()
     _tell(request, outcome)
     return response
+
+
+def _keep_session(request: HttpRequest, outcome: FormOutcome, old_key: str | None) -> None:
+    """A browser drops the answer to a first press, so the second must find all that it left.
+
+    That is what it put in the session, and the session's new key if it was given one.
+    """
+    session = request.session
+    if session.modified and session.session_key:
+        session.save()
+        if session.session_key != old_key:
+            outcome.sealed_session = sealing.seal(session.session_key)
 
 
 def _kept_of(request: HttpRequest) -> dict[str, Any]:
@@ -122,6 +138,9 @@ def _kept_of(request: HttpRequest) -> dict[str, Any]:
 
 
 def _repeat(request: HttpRequest, first: FormOutcome) -> HttpResponse:
+    if first.sealed_session and first.expires_at - LIFETIME + DOUBLE_PRESS > db.now():
+        request.session = SessionStore(sealing.unseal(first.sealed_session))
+        request.session.modified = bool(request.session.keys())  # so that its cookie is sent
     list(messages.get_messages(request))  # The first press's own, if its answer arrived.
     _tell(request, first)
     return HttpResponseRedirect(first.location or way_back(request) or request.path)

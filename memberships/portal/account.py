@@ -4,21 +4,19 @@ from typing import Any
 
 import msgspec
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST, require_safe
-from django.views.i18n import set_language
+from django.views.decorators.http import require_safe
 
 from memberships import access, phones
 from memberships.auth import clients, codes, sms_budget
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
-from memberships.pages import oidc_session
+from memberships.pages import language, oidc_session
+from memberships.pages.addresses import post_only
 from memberships.pages.fields import PhoneField, ProfileForm, email_reminders
-from memberships.pages.language import saved_in_own_language
 from memberships.portal import session
 from memberships.portal.pages import ActionPage, PortalRequest, url
 from memberships.portal.sign_in import CodeField
@@ -44,7 +42,7 @@ class Account(ActionPage):
 
     def act(self, **values: str) -> Any:
         user = accounts.change_profile(actor=self.request.person, **values)
-        return saved_in_own_language(self.request, user, url("account"))
+        return language.saved_in_own_language(self.request, user, url("account"))
 
 
 class NewPhoneForm(forms.Form):
@@ -79,12 +77,36 @@ class BothCodesForm(forms.Form):
     new_code = CodeField(_("The code sent to the new number"))
 
 
-class ConfirmNewPhone(ActionPage):
+class CodePage(ActionPage):
+    """It asks for codes. It says where they went, and sends others through the page before it."""
+
+    template_name = "portal/codes.html"
+
+    def awaited(self) -> list[tuple[str, codes.Purpose]]:
+        raise NotImplementedError
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        if not self.obstacle():
+            awaited = self.awaited()
+            kwargs["sent_to"] = [
+                (phones.display(phone), codes.is_awaited(phone, purpose))
+                for phone, purpose in awaited
+            ]
+            kwargs["wait"] = max(codes.seconds_until_resend(*each) for each in awaited)
+            kwargs |= {"phone": awaited[-1][0], "ask_url": self.back_url()}
+        return super().get_context_data(**kwargs)
+
+
+class ConfirmNewPhone(CodePage):
     title, submit = AskNewPhone.title, _("Change the phone")
     form_class, returns_to = BothCodesForm, "phone"
 
     def obstacle(self) -> Any:
         return None if _NEW_PHONE in self.request.session else _("Give the new number first.")
+
+    def awaited(self) -> list[tuple[str, codes.Purpose]]:
+        new_phone = self.request.session[_NEW_PHONE]
+        return [(self.request.person.phone, codes.OLD_PHONE), (new_phone, codes.NEW_PHONE)]
 
     def facts(self) -> dict[Any, object]:
         return {_("New phone"): phones.display(self.request.session[_NEW_PHONE])}
@@ -98,7 +120,7 @@ class ConfirmNewPhone(ActionPage):
 
     def act(self, old_code: str, new_code: str) -> Any:
         person, phone = self.request.person, self.request.session[_NEW_PHONE]
-        typed = {(person.phone, codes.OLD_PHONE): old_code, (phone, codes.NEW_PHONE): new_code}
+        typed = dict(zip(self.awaited(), [old_code, new_code], strict=True))
         codes.confirm_all(typed, clients.client_of(self.request))
         session.renew(self.request, accounts.change_own_phone(actor=person, phone=phone))
         del self.request.session[_NEW_PHONE]
@@ -132,16 +154,18 @@ class ErasureForm(forms.Form):
     code = CodeField(_("The code from the SMS"))
 
 
-class ConfirmErasure(AskErasure):
+class ConfirmErasure(CodePage, AskErasure):
     submit = _("Erase my account for good")
     form_class, returns_to = ErasureForm, "erase"
     claims_token = False
 
+    def awaited(self) -> list[tuple[str, codes.Purpose]]:
+        return [(self.request.person.phone, codes.ERASURE)]
+
     def act(self, **values: str) -> Any:
         person = self.request.person
-        codes.confirm_all(
-            {(person.phone, codes.ERASURE): values["code"]}, clients.client_of(self.request)
-        )
+        typed = dict.fromkeys(self.awaited(), values["code"])
+        codes.confirm_all(typed, clients.client_of(self.request))
         erase.erase_user(actor=person, user_id=person.id)
         self.request.session.flush()
         messages.success(self.request, _("Your account is erased."))
@@ -161,7 +185,7 @@ class SignOutEverywhere(ActionPage):
         return sign_out(self.request)
 
 
-@require_POST
+@post_only
 def sign_out(request: PortalRequest) -> HttpResponse:
     session.sign_out(request)
     return redirect(oidc_session.forget(request, "me") or url("home"))
@@ -174,10 +198,6 @@ def download(request: PortalRequest) -> HttpResponse:
     return HttpResponse(content, "application/json; charset=utf-8", headers=saved_as)
 
 
-@require_POST
+@post_only
 def choose_language(request: HttpRequest) -> HttpResponse:
-    """For someone who is signed in, it is also the language of their SMS and e-mail."""
-    language = request.POST.get("language", "")
-    if (person := session.person(request)) and language in dict(settings.LANGUAGES):
-        accounts.change_profile(actor=person, language=language)
-    return set_language(request)
+    return language.pick(request, session.person(request))

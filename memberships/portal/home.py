@@ -9,14 +9,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from memberships import access, queries
+from memberships.formats import day, zoned_moment
 from memberships.models import Company
 from memberships.operations import join
 from memberships.operations.select_agency import select_agency
-from memberships.pages.formats import day, moment
+from memberships.pages.addresses import post_only
+from memberships.portal.invitations import with_returning_work
 from memberships.portal.pages import ActionPage, Page, PortalRequest, signed_in, url
+from memberships.portal.record import recent_terminations
 from memberships.portal.sign_in import SignIn
 from memberships.vocabulary import Role, UserType
 
@@ -46,7 +48,8 @@ class Home(Page):
         return super().get_context_data(
             places=places,
             is_in_an_agency=any(place.since for place in places),
-            invitations=queries.invitations_to(person),
+            invitations=with_returning_work(queries.invitations_to(person)),
+            terminations=recent_terminations(person),
             **kwargs,
         )
 
@@ -64,12 +67,12 @@ class Home(Page):
             with timezone.override(place.agency.zone):
                 place.since = day(membership.joined_at)
                 if ends := membership.terminates_at:
-                    place.termination, place.is_over = moment(ends), ends <= timezone.now()
+                    place.termination, place.is_over = zoned_moment(ends), ends <= timezone.now()
         for pause in person.pauses.filter(access.lasting(), company__in=list(places)):
             place = places[pause.company_id]
             with timezone.override(place.agency.zone):
                 place.pause = str(
-                    _("Your access is paused until %s.") % moment(pause.until)
+                    _("Your access is paused until %s.") % zoned_moment(pause.until)
                     if pause.until
                     else _("Your access is paused.")
                 )
@@ -81,7 +84,7 @@ class Entrance(SignIn):
         return signed_in(Home.as_view())(request)
 
 
-@require_POST
+@post_only
 def select(request: PortalRequest, company_id: UUID) -> HttpResponse:
     user = select_agency(actor=request.person, company_id=company_id)
     messages.success(request, _("Your new work now belongs to %s.") % user.company)

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from django.dispatch import Signal
 from django_stubs_ext import StrOrPromise
 
+from memberships.formats import Amount
+
 
 @dataclass(frozen=True)
 class Link:
     text: StrOrPromise
     url: str
     count: int = 0
+    icon: str = "list"
+    """For the menu: `home`, `list`, `bell` or `person`."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,11 @@ class Table:
     headings: Sequence[StrOrPromise]
     rows: Sequence[Sequence[object]]
     more: Link | None = None
+
+    @property
+    def has_amounts(self) -> bool:
+        """Its rows are then shown one above another, since sums do not fit side by side."""
+        return any(isinstance(cell, Amount) for row in self.rows for cell in row)
 
 
 menu_links = Signal()

@@ -1,5 +1,6 @@
 """Answering an invitation, and what became of the last one."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
@@ -9,14 +10,15 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from memberships import access, queries
 from memberships.auth import passwords
 from memberships.errors import Refusal
 from memberships.models import Invitation, User
 from memberships.operations import invite, join
-from memberships.portal.pages import PortalRequest, url
+from memberships.pages import returning_work
+from memberships.pages.addresses import post_only
+from memberships.portal.pages import ActionPage, PortalRequest, url
 from memberships.vocabulary import InvitationStatus, Role
 
 _FATES = {
@@ -51,7 +53,15 @@ def fate_of_latest(person: User) -> str:
     )
 
 
-@require_POST
+def with_returning_work(received: Iterable[Any]) -> list[Any]:
+    """Each with `returning`, which for a reinstatement says what work would come back."""
+    found = list(received)
+    for each in found:
+        each.returning = each.reinstates and returning_work.beforehand(each.reinstates)
+    return found
+
+
+@post_only
 def answer(request: PortalRequest) -> HttpResponse:
     if (form := AnswerForm(request.POST)).is_valid():
         try:
@@ -63,18 +73,43 @@ def answer(request: PortalRequest) -> HttpResponse:
     return redirect(url("home"))
 
 
+def _received(person: User, invitation_id: UUID) -> Invitation:
+    return queries.one(Invitation.objects.filter(queries.addressed_to(person), id=invitation_id))
+
+
+class Decline(ActionPage):
+    """It asks first, since its button is beside Accept, and only the agency can undo it."""
+
+    title, submit, is_dangerous = _("Decline the invitation?"), _("Decline"), True
+
+    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self.received = _received(request.person, kwargs["invitation_id"])
+
+    def obstacle(self) -> Any:
+        fate = _FATES.get(self.received.current_status)
+        return fate and fate % {"agency": self.received.company}
+
+    def intro(self) -> list[Any]:
+        text = _("%s will be told. To join after all, you would need a new invitation.")
+        return [text % self.received.company]
+
+    def act(self) -> Any:
+        invite.decline_invitation(actor=self.request.person, invitation_id=self.received.id)
+        return _("You have declined the invitation.")
+
+
 def _answer(request: PortalRequest, invitation_id: UUID, accepts: bool) -> HttpResponse:
     person = request.person
-    received = queries.one(
-        Invitation.objects.filter(queries.addressed_to(person), id=invitation_id)
-    )
+    received = _received(person, invitation_id)
     own: dict[str, Any] = {"actor": person, "invitation_id": invitation_id}
     if not accepts:
-        invite.decline_invitation(**own)
-        messages.info(request, _("You have declined the invitation."))
-    elif received.role == Role.AGENT:
+        return redirect(url("decline", invitation_id))
+    if received.role == Role.AGENT:
         join.become_agent(**own, policy_url=settings.PIN_PRIVACY_URL)
         messages.success(request, _("You have joined %(agency)s.") % {"agency": received.company})
+        if received.reinstates and (returned := returning_work.afterwards(received.reinstates)):
+            messages.info(request, returned)
     else:
         join.accept_invitation(**own, policy_url=settings.PIN_PRIVACY_URL)
         return redirect("admin:login" if person.has_usable_password() else url("set_password"))

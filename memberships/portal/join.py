@@ -1,5 +1,6 @@
 """The page that an invitation's SMS links to. It signs in as `/me/` does, and ends on Home."""
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -12,15 +13,15 @@ from memberships.portal.sign_in import SignIn
 
 
 class Join(SignIn):
-    title = _("Join your agency on PIN")
+    title = _("Join your agency on %s")
 
     def signed_in(self, request: HttpRequest) -> HttpResponse:
         assert self.person
         received = list(queries.invitations_to(self.person))
         fate = "" if received else invitations.fate_of_latest(self.person)
         context = {
-            "title": self.title,
-            "invitations": received,
+            "title": self.title % settings.PIN_SITE_NAME,
+            "invitations": invitations.with_returning_work(received),
             "fate": fate,
             "phone": phones.display(self.person.phone),
         }

@@ -1,6 +1,7 @@
 """Leaving one agency, or all of them."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -31,12 +32,30 @@ _LAST_HEAD = _(
     "You are the only head of %s who can work, and it cannot be left without one. Appoint another "
     "head in the back-office, under “Managers”, and then come back."
 )
+_GONE = _("A colleague whom you chose can no longer take work here. Choose again.")
+_NOBODY = _("Nobody else can take work here now. Ask a manager what to do with yours.")
 _PAUSED = _("Your access is paused, and you have live work. A manager must reassign it.")
 
 
 def _title(process: ports.Process) -> str:
     kind = ProcessKind(process.kind).label if process.kind in ProcessKind.values else process.kind
     return f"{kind}: {Truncator(process.title).chars(80)}"
+
+
+def _labels(people: Collection[Any]) -> dict[UUID, str]:
+    """Namesakes are told apart by their office, and by the last digits of their phone."""
+    names = Counter(person.known_order for person in people)
+
+    def label(person: Any) -> str:
+        name = Truncator(str(person.known_name or _("No name")))
+        if names[person.known_order] == 1:
+            return name.chars(50)
+        marks = filter(
+            None, [Truncator(person.known_office or "").chars(15), f"…{person.phone[-4:]}"]
+        )
+        return f"{name.chars(30)} ({', '.join(marks)})"
+
+    return {person.id: label(person) for person in people}
 
 
 class SuccessorsForm(forms.Form):
@@ -47,7 +66,7 @@ class SuccessorsForm(forms.Form):
     ) -> None:
         super().__init__(**kwargs)
         self.listed: list[str] = []
-        self.unlisted = 0
+        self.unlisted, self.about_people = 0, ""
         if not processes:
             return
         people = self._people(rights, leaver_id)
@@ -58,6 +77,7 @@ class SuccessorsForm(forms.Form):
             coerce=UUID,
             required=False,
             widget=forms.CheckboxSelectMultiple,
+            error_messages={"invalid_choice": _GONE},
         )
         with_own = processes[: min(_LISTED_WORK, _ALL_OPTIONS // (len(people) + 1))]
         for process in with_own:
@@ -66,6 +86,7 @@ class SuccessorsForm(forms.Form):
                 choices=[("", _("The common successor")), *people],
                 coerce=UUID,
                 required=False,
+                error_messages={"invalid_choice": _GONE},
             )
         self.listed = [_title(process) for process in processes[len(with_own) : _LISTED_WORK]]
         self.unlisted = len(processes[_LISTED_WORK:])
@@ -81,13 +102,16 @@ class SuccessorsForm(forms.Form):
             self.fields["name"] = LineField(
                 label=_("Find a colleague by name"), required=False, widget=forms.SearchInput
             )
-        chosen = others.filter(id__in=list(self._chosen_ids()))
-        return list(
-            {
-                str(p.id): Truncator(str(p.known_name or _("No name"))).chars(50)
-                for p in [*chosen, *found[:_LISTED_PEOPLE]]
-            }.items()
-        )
+        if len(found) > _LISTED_PEOPLE:
+            self.about_people = (
+                _("Only the first %d are listed. Search for the others.") % _LISTED_PEOPLE
+            )
+        elif not found:
+            self.about_people = str(_("Nobody has such a name.") if search else _NOBODY)
+        chosen = list(others.filter(id__in=list(self._chosen_ids())))
+        labels = _labels({person.id: person for person in [*chosen, *found]}.values())
+        listed = {person.id for person in [*chosen, *found[:_LISTED_PEOPLE]]}
+        return [(str(id_), label) for id_, label in labels.items() if id_ in listed]
 
     def _chosen_ids(self) -> Iterator[UUID]:
         for name in self.data:

@@ -21,6 +21,7 @@ from memberships.auth.sessions import PORTAL_USER
 from memberships.errors import Refusal
 from memberships.models import User
 from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.pages.addresses import this_page
 from memberships.pages.form_page import FormPage
 from memberships.pages.hooks import collect
 from memberships.pages.once import acts_once
@@ -41,10 +42,10 @@ def frame(person: User | None) -> dict[str, Any]:
     menu = []
     if person:
         menu = [
-            Link(_("Home"), url("home")),
-            Link(_("My record"), url("record")),
+            Link(_("Home"), url("home"), icon="home"),
+            Link(_("My record"), url("record"), icon="list"),
             *collect(hooks.menu_links, person=person),
-            Link(_("Account"), url("account")),
+            Link(_("Account"), url("account"), icon="person"),
         ]
     return {"person": person, "menu": menu, "privacy_url": settings.PIN_PRIVACY_URL}
 
@@ -53,7 +54,7 @@ def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
     @wraps(view)
     def guarded(request: PortalRequest, **ids: Any) -> HttpResponse:
         if (person := session.person(request)) is None:
-            return redirect_to_login(request.get_full_path(), url("home"))
+            return redirect_to_login(this_page(request), url("home"))
         request.person = person
         with timezone.override(DEFAULT_TIME_ZONE):
             try:

@@ -1,13 +1,44 @@
+from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships.pages.formats import day
+from memberships.formats import day, zoned_moment
+from memberships.models import User
 from memberships.pages.hooks import collect
 from memberships.portal import hooks
 from memberships.portal.hooks import Table
 from memberships.portal.pages import Page
+from memberships.vocabulary import LeaveReason
+
+_TOLD_FOR = timedelta(days=30)
+
+
+def recent_terminations(person: User) -> Iterator[str]:
+    """For the page that a termination's SMS leads to, and Home. It goes when they come back."""
+    later = person.memberships.filter(
+        company=OuterRef("company"), joined_at__gt=OuterRef("joined_at")
+    )
+    ended = person.memberships.filter(
+        ~Exists(later), leave_reason=LeaveReason.EXCLUDED, left_at__gt=Now() - _TOLD_FOR
+    )
+    for period in ended.select_related("company").order_by("-left_at"):
+        with timezone.override(period.company.zone):
+            about = {
+                "agency": period.company,
+                "when": period.left_at and zoned_moment(period.left_at),
+            }
+        yield (
+            _(
+                "%(agency)s terminated your membership on %(when)s. Your record, and the "
+                "commissions that you have earned, stay yours."
+            )
+            % about
+        )
 
 
 class Record(Page):
@@ -23,4 +54,6 @@ class Record(Page):
                 rows.append([period.company, day(period.joined_at), day(period.left_at)])
         periods = Table(_("Where I have worked"), [_("Agency"), _("Joined"), _("Left")], rows)
         tables = [periods, *collect(hooks.record_tables, person=person)]
-        return super().get_context_data(tables=tables, subtitle=person, **kwargs)
+        return super().get_context_data(
+            tables=tables, subtitle=person, terminations=recent_terminations(person), **kwargs
+        )

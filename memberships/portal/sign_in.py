@@ -3,10 +3,10 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
 from django.views import View
 from django.views.decorators.cache import never_cache
@@ -17,8 +17,10 @@ from memberships.auth import clients, codes, sms_budget
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.models import User
 from memberships.operations import accounts
-from memberships.pages import oidc_session, once
+from memberships.pages import language, oidc_session, once
+from memberships.pages.addresses import if_page
 from memberships.pages.fields import LineField, OtpField, PhoneField
+from memberships.pages.form_page import as_error
 from memberships.portal import session
 from memberships.portal.pages import frame
 
@@ -62,7 +64,7 @@ _FORMS: dict[str, Any] = {form.step: form for form in (PhoneForm, CodeForm, Name
 class SignIn(View):
     """Its forms do not act just once, since a wrong guess must always stay counted."""
 
-    title = _("Sign in to PIN")
+    title = _("Sign in to %s")
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
@@ -83,8 +85,8 @@ class SignIn(View):
     def get(self, request: HttpRequest) -> HttpResponse:
         if self.form_class:
             return self._show(None)
-        wanted = request.GET.get("next", "")
-        if wanted.startswith("/me/") and url_has_allowed_host_and_scheme(wanted, None):
+        wanted = if_page(request.GET.get("next", ""))
+        if wanted and wanted.startswith(("/me/", "/join")):
             return redirect(wanted)
         return self.signed_in(request)
 
@@ -100,7 +102,8 @@ class SignIn(View):
             try:
                 getattr(self, f"_take_{step}")(**form.cleaned_data)
             except SecondFactorRequired as refusal:
-                return self._show(BothCodesForm(request.POST), error=str(refusal))
+                (form := BothCodesForm(request.POST)).add_error(None, as_error(refusal))
+                return self._show(form)
             except Refusal as refusal:
                 if (
                     step == "phone" and self.phone
@@ -108,7 +111,10 @@ class SignIn(View):
                     return self._show(None, error=str(refusal))
                 form.add_error(None, str(refusal))
                 return self._show(form)
-        return redirect(request.get_full_path())
+        response = redirect(request.get_full_path())
+        if step == "code" and self.person:
+            return language.follow_saved(request, response, self.person)
+        return response
 
     def _open_steps(self) -> list[str]:
         if self.person:
@@ -122,12 +128,10 @@ class SignIn(View):
     def _take_code(self, code: str, otp: str = "") -> None:
         assert self.phone
         client, token = clients.client_of(self.request), self.request.POST.get(once.FIELD, "")
-        session.sign_in(
-            self.request,
-            codes.confirm_code(
-                phone=self.phone, code=code, client=client, form_token=token, otp=otp
-            ),
+        self.person = codes.confirm_code(
+            phone=self.phone, code=code, client=client, form_token=token, otp=otp
         )
+        session.sign_in(self.request, self.person)
 
     def _take_name(self, full_name: str) -> None:
         assert self.person
@@ -140,7 +144,12 @@ class SignIn(View):
             else None
         )
         form = form or self.form_class(initial={"full_name": suggested and suggested.full_name})
-        context = {**frame(None), "title": self.title, "form": form, "error": error}
+        context = {
+            **frame(None),
+            "title": self.title % settings.PIN_SITE_NAME,
+            "form": form,
+            "error": error,
+        }
         if isinstance(form, PhoneForm):
             context["oidc_url"] = oidc_session.sign_in_url(self.request, "me")
         if isinstance(form, CodeForm) and self.phone:

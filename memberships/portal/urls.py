@@ -9,6 +9,7 @@ urlpatterns = [
     path("language/", account.choose_language, name="language"),
     path("confirm-email/<uuid:user_id>/<token>/", confirm_email, name="confirm_email"),
     route("invitations/answer/", invitations.answer, "answer"),
+    route("invitations/<uuid:invitation_id>/decline/", invitations.Decline, "decline"),
     route("set-password/", invitations.set_password, "set_password"),
     route("agencies/<uuid:company_id>/select/", home.select, "select"),
     route("agencies/<uuid:company_id>/leave/", leaving.Leave, "leave"),

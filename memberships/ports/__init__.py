@@ -1,6 +1,6 @@
 """What identity needs from other contexts. They implement it; settings bind it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -52,6 +52,13 @@ def process_titles(process_ids: Collection[UUID]) -> Mapping[UUID, str]:
     if settings.PROCESS_TITLES is None:
         return {}
     return import_string(settings.PROCESS_TITLES)(process_ids)
+
+
+def processes_named(company_id: UUID, words: str) -> Iterable[UUID]:
+    """For a search by title. The bundled CRM answers with a query, which can be a subquery."""
+    if settings.PROCESSES_NAMED is None:
+        return []
+    return import_string(settings.PROCESSES_NAMED)(company_id, words)
 
 
 def invitation_deliveries(invitation_ids: Collection[UUID]) -> Mapping[UUID, str]:

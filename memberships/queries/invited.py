@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
 
-from memberships import access, ports
+from memberships import access, phones, ports
 from memberships.models import (
     Invitation,
     Membership,
@@ -99,6 +99,12 @@ def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
         )
     )
     return {invitation_id: Invitee(*who) for invitation_id, *who in rows}
+
+
+def invited_names(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
+    """Whom each was for, as its agency wrote it."""
+    rows = Invitation.objects.filter(id__in=invitation_ids).values_list("id", "full_name", "phone")
+    return {id_: f"{name} {phones.display(phone)}".strip() for id_, name, phone in rows}
 
 
 def is_invited(phone: str) -> bool:

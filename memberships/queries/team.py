@@ -1,12 +1,13 @@
 """Who works in an agency, who did, and what has happened there."""
 
+from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 from typing import Any, TypedDict
 from uuid import UUID
 
 from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery, TextField
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Now
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
@@ -66,6 +67,16 @@ def _cards() -> QuerySet[CardRow]:
 def counted_cards(rights: Rights) -> QuerySet[Card]:
     """Those that the agency's figures count."""
     return rights.limit(Card.objects.filter(is_mistake=False, is_withdrawn=False))
+
+
+def is_on_team() -> Q:
+    """For cards. Someone whose first day on paper has yet to come is not, so far."""
+    return Q(listed_until=None, listed_from__lte=Now())
+
+
+def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
+    """The cards of those who have not left, with any of these personnel numbers."""
+    return counted_cards(rights).filter(listed_until=None, personnel_number__in=numbers)
 
 
 def offices(rights: Rights) -> list[str]:
@@ -138,6 +149,7 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
         .annotate(card=FilteredRelation("cards", condition=active))
         .annotate(
             known_name=Coalesce("card__full_name", "full_name"),
+            known_office=F("card__office"),
             known_order=Coalesce("card__search_name", "search_name", output_field=TextField()),
             terminates_at=Subquery(ending.values("effective_at")),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import IO, Any
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, phones, queries
 from memberships.access import Actor, Rights
-from memberships.models import AuditEntry, Card, ImportRow
+from memberships.models import AuditEntry, ImportRow
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
 
@@ -42,6 +43,10 @@ class Exporter:
     def lines(self, rows: list[Any]) -> Lines:
         raise NotImplementedError
 
+    def subtitle(self) -> str:
+        """For the file's name, in place of today's date."""
+        return ""
+
     def allowed_rows(self, actor: Actor, company_id: UUID | None) -> QuerySet:
         assert company_id
         return self.rows(access.require(actor, company_id, access.VIEW_USERS))
@@ -65,36 +70,52 @@ class Exporter:
         return write(file_format, self.headings(), lines())
 
 
+@dataclass(frozen=True)
 class Team(Exporter):
     """A date cell holds neither an offset nor microseconds, so two more columns keep them."""
 
+    on: str = ""
+    """In ISO form, for the team as it was on that day."""
+
+    def subtitle(self) -> str:
+        return self.on and _("as of %s") % self.on
+
     def rows(self, rights: Rights) -> QuerySet:
-        return rights.limit(Card.objects.all())
+        return queries.cards(rights)
 
     def headings(self) -> list[str]:
         headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
         headings += [_("Personnel number"), _("Office"), _("Dates")]
+        headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]
 
-    def lines(self, rows: list[Card]) -> Lines:
+    def lines(self, rows: list[Any]) -> Lines:
         for card in rows:
             moments = [
                 at and timezone.localtime(at) for at in (card.listed_from, card.listed_until)
             ]
             dates = zip((card.started_on, card.ended_on), moments, strict=True)
-            status = MembershipStatus.LEFT if card.listed_until else MembershipStatus.ACTIVE
             is_corrected = card.membership_id and (card.started_on or card.ended_on)
             yield [
                 card.full_name,
                 phones.display(card.phone),
-                str(status.label),
+                _status(card),
                 *(on_paper or moment for on_paper, moment in dates),
                 card.get_listed_reason_display(),
                 card.personnel_number,
                 card.office,
                 _("corrected") if is_corrected else "",
+                *([date.fromisoformat(self.on)] if self.on else []),
                 *(moment and moment.isoformat() for moment in moments),
             ]
+
+
+def _status(card: queries.CardRow) -> str:
+    if card.listed_until:
+        return str(MembershipStatus.LEFT.label)
+    if card.paused_since:
+        return _("Paused")
+    return _("Yet to start") if card.is_yet_to_start else str(MembershipStatus.ACTIVE.label)
 
 
 class AuditLog(Exporter):

@@ -52,7 +52,7 @@ def _read(job: StaffImport) -> tuple[Outline, list[ImportRow] | None]:
     rows = draft.rows()
     _report(job, ReadingStep.COMPARING)
     rights = access.require(imports.manager_of(job), job.company_id, access.MANAGE_USERS)
-    move_in.plan(rights=rights, company=job.company, rows=rows)
+    move_in.preview(rights=rights, company=job.company, rows=rows)
     return outline, rows
 
 

@@ -17,6 +17,7 @@ from memberships.spreadsheets.table import Record
 _STILL_HERE = re.compile(
     r"(по)?(наст(оящее)?(вр|время)|нв|сейдень)|работает|работаю|вштате|действующий|вкоманде"
     r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
+    r"|paused|доступприостановлен|yettostart|ещенеприступил"
 )
 _GONE = re.compile(
     r"увол|\bуш(ел|ла|ли)\b|не работа|исключ|бывш|неактив|покинул|архив|сокращен|по собственному"

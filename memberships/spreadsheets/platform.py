@@ -6,13 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import UUID
-from zoneinfo import available_timezones
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils import timezone
 
-from memberships import phones, text
+from memberships import phones, text, zones
 from memberships.errors import Refusal
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.import_platform import (
@@ -89,7 +88,7 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self.folder, self.platform, self.errors = folder, Platform(), list[Error]()
         self._first_rows: dict[tuple[str, str], dict[object, int]] = {}
-        zone = _one_of(available_timezones(), "an IANA time zone, such as Europe/Moscow")
+        zone = _one_of(zones.known(), "an IANA time zone, such as Europe/Moscow")
         for row, values in self._rows(
             "companies",
             id=_id,

@@ -11,7 +11,7 @@ from typing import IO
 
 import xlsxwriter
 
-Cell = str | datetime | date | Decimal | None
+Cell = str | datetime | date | Decimal | int | None
 """A datetime is written as the wall clock of its own zone."""
 
 FORMATS = ("xlsx", "csv")
@@ -32,6 +32,7 @@ def _write_xlsx(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequenc
         as_date = book.add_format({"num_format": "dd.mm.yyyy hh:mm", "align": "left"})
         as_day = book.add_format({"num_format": "dd.mm.yyyy", "align": "left"})
         as_money = book.add_format({"num_format": "#,##0.00"})
+        as_count = book.add_format({"num_format": "0"})
         sheet.set_column(0, len(headings) - 1, 32, as_text)
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
@@ -43,6 +44,8 @@ def _write_xlsx(file: IO[bytes], headings: Sequence[str], rows: Iterable[Sequenc
                     sheet.write_datetime(number, column, cell, as_day)
                 elif isinstance(cell, Decimal):
                     sheet.write_number(number, column, cell, as_money)
+                elif isinstance(cell, int):
+                    sheet.write_number(number, column, cell, as_count)
                 elif cell and cell.startswith("<r>") and cell.endswith("</r>"):
                     # The library would take this for its own markup, and write it unescaped.
                     sheet.write_rich_string(number, column, cell[:1], cell[1:2], cell[2:], as_text)
@@ -65,6 +68,8 @@ def _csv_cell(cell: Cell) -> str:
         return f"{cell:%d.%m.%Y}"
     if isinstance(cell, Decimal):
         return f"{cell:.2f}".replace(".", ",")
+    if isinstance(cell, int):
+        return str(cell)
     # Excel takes a leading plus for a formula; a bracket leaves a phone as readable text.
     text = re.sub(r"^(\+\d+) (?=[\d -]+$)", r"(\1) ", cell or "")
     return f"'{text}" if re.match(r"\s*[=+@'-]", text) else text

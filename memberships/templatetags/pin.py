@@ -3,10 +3,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.conf import settings
+from django.templatetags.static import static
 from django.utils.html import format_html
 
+from memberships import zones
 from memberships.backoffice import components
-from memberships.pages import once
+from memberships.formats import Amount
+from memberships.pages import addresses, once
 
 register = template.Library()
 
@@ -18,6 +22,29 @@ def beside(first: Iterable[Any], second: Iterable[Any]) -> Iterable[tuple[Any, A
 
 register.filter("cell", components.cell)
 register.filter("returning_to", components.returning_to)
+register.filter("in_same_tab", components.in_same_tab)
+register.filter("this_page", addresses.this_page)
+
+
+@register.filter
+def alignment(value: object) -> str:
+    """The class of a table's cell."""
+    return "pin-amount" if isinstance(value, Amount) else ""
+
+
+@register.simple_tag
+def site_name() -> str:
+    return settings.PIN_SITE_NAME
+
+
+@register.simple_tag
+def logo_url() -> str:
+    return settings.PIN_LOGO_URL or static("pin/icon.svg")
+
+
+@register.simple_tag
+def time_zone() -> str:
+    return zones.current()
 
 
 @register.simple_tag(takes_context=True)

@@ -52,7 +52,9 @@ def test_a_pair_from_the_last_release_is_signed_out_too(head, settings):
 def test_an_agency_that_requires_a_second_factor_requires_it_of_an_operator(agency, operator):
     Company.objects.update(requires_second_factor=True)
     assert Api(operator).get(f"companies/{agency.id}/agents").status_code == 403
-    assert signed_in(operator).get(url("team", agency.id)).url == url("second_factor")
+    assert signed_in(operator).get(url("team", agency.id)).url == url(
+        "second_factor", agency=agency.id
+    )
     enrolled(operator)
     ok(Api(operator).get(f"companies/{agency.id}/agents"))
 

@@ -49,7 +49,7 @@ def exported(agency):
     return job
 
 
-def furnished(marker):
+def furnished(marker, amount="1000.00"):
     """An agency with something on every page, and the marker in every text."""
     agency = AgencyFactory(name=marker, head=UserFactory(full_name=marker, user_type="Employee"))
     agent, leaver, former = (hire(agency, full_name=marker) for _ in range(3))
@@ -58,7 +58,7 @@ def furnished(marker):
     open_deal(agency, former, marker)
     dismiss(agency, former, note=marker, handover=Handover(agency.head.id))
     pause(agency, hire(agency, full_name=marker), note=marker)
-    write_card(agency, agent, office=marker, personnel_number=marker, note=marker)
+    write_card(agency, agent, office=marker, personnel_number=marker[:50], note=marker)
     flagged = open_deal(agency, agent, marker)
     Process.objects.filter(id=flagged.id).update(needs_reassignment=True)
     letter = DeadLetter.objects.create(
@@ -71,7 +71,9 @@ def furnished(marker):
         failed_at=db.now(),
     )
     by_head = {"actor": agency.head, "company_id": agency.id}
-    hook = webhooks.add(**by_head, url=f"https://пример.рф/{marker}", wanted=[MEMBERSHIPS])[0]
+    hook = webhooks.add(
+        **by_head, url=f"https://пример.рф/{marker.split()[0]}", wanted=[MEMBERSHIPS]
+    )[0]
     webhooks.send_test(**by_head, endpoint_id=hook.id)
     ids = {
         "key_id": agency_keys.issue(**by_head, name=marker, can_write=True)[0].pk,
@@ -83,7 +85,7 @@ def furnished(marker):
         "user_id": agent.id,
         "membership_id": membership_of(agent, agency).id,
         "invitation_id": invited(agency, f"+7997{agent.phone[-7:]}", full_name=marker).id,
-        "commission_id": win_deal(agency, agent, title=marker).id,
+        "commission_id": win_deal(agency, agent, amount, marker).id,
         "process_id": flagged.id,
         "card_id": membership_of(former, agency).card.id,
         "job_id": uploaded(agency, f"{marker} +79991112233").id,
@@ -129,6 +131,7 @@ def every_page(world):
             "cancel_termination", agency.id, membership_of(world.leaver, agency).id
         ),
         "reinstate": url("reinstate", agency.id, world.former.id),
+        "change_pause": url("change_pause", agency.id, paused),
         "resume": url("resume", agency.id, paused),
         "former agent": url("agent", agency.id, world.former.id),
     }

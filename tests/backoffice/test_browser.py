@@ -17,7 +17,8 @@ from tests.factories import (
     membership_of,
     open_deal,
 )
-from tests.support.browser import PHONE, follow, obstacles, press, press_twice
+from tests.other_systems.test_second_factor import app_code
+from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
 from tests.support.pipeline import emitted
 from tests.support.processes import ROOT
 
@@ -137,18 +138,51 @@ def test_a_termination_by_keyboard_alone(browse, office, agency, agent):
     assert executors().get(process=deal).agent_user_id == colleague.id
 
 
-def test_every_page_is_accessible_on_a_phone(browse, operator, pipeline):
-    world, client, found = furnished("Marker"), signed_in(operator), {}
+def test_every_page_fits_a_small_phone_in_russian_and_is_accessible(browse, operator, pipeline):
+    world, client, found = furnished(LONG_NAME, "9876543.21"), signed_in(operator), {}
     pipeline.deliver()
-    page = browse("/admin/login/", session=client, **PHONE)
+    page = browse("/admin/login/", session=client, locale="ru", **PHONE)
     for name, address in every_page(world).items():
         answer = client.get(address)
         if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
             page.goto(address)
             found[name] = obstacles(page)
+            first_row = page.locator("#result_list tbody tr").first
+            if (
+                first_row.count()
+                and first_row.bounding_box()["y"] > PHONE["viewport"]["height"] - 80
+            ):
+                found[name].append("Its list begins below the first screen.")
 
     assert len(found) > 45
     assert {name: each for name, each in found.items() if each} == {}
+
+
+def test_a_date_is_typed_or_picked_and_a_secret_is_copied(browse, office, agency, agent):
+    page = browse(
+        url("pause", agency.id, agent.id),
+        session=office,
+        permissions=["clipboard-read", "clipboard-write"],
+    )
+    page.get_by_label("Until").press_sequentially("28.12")
+    press(page, "Pause access")
+    expect(page.get_by_role("alert")).to_contain_text("There is no such date.")
+    press(page, "Open the calendar")
+    page.locator("[type=datetime-local]").evaluate("(each) => { each.value = '2099-12-28T09:30' }")
+    page.locator("[type=datetime-local]").dispatch_event("change")
+    expect(page.get_by_label("Until")).to_have_value("28.12.2099 09:30")
+
+    page.goto(url("second_factor"))
+    page.get_by_label("The code from").fill(app_code(page.locator("code").inner_text()))
+    assert press_twice(page, "Turn it on") == 2
+    press(page, "Copy")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    with page.expect_download() as saved:
+        follow(page, "Download")
+    codes = page.evaluate("navigator.clipboard.readText()")
+    assert (len(codes.split()), saved.value.path().read_text()) == (10, codes)
+    press(page, "I have saved it")
+    expect(page.locator("code")).to_have_count(0)
 
 
 def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):

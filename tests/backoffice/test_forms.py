@@ -27,6 +27,7 @@ from tests.factories import (
     win_deal,
 )
 from tests.support.api import Api
+from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS
 
 
@@ -58,7 +59,7 @@ def test_work_that_appeared_since_the_form_was_opened_is_shown_with_the_choices_
 
 
 def test_a_time_is_read_in_the_agencys_zone(office, agency, agent):
-    office.post(url("settings", agency.id), {"time_zone": "Asia/Vladivostok"})
+    Tab(office, url("settings", agency.id)).press(time_zone="Asia/Vladivostok")
 
     office.post(terminate_url(agency, agent), {"when": "later", "effective_at": "2099-03-01T18:00"})
 

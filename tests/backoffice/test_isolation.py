@@ -16,7 +16,7 @@ OURS, THEIRS = "Ours<i>", "Theirs"
 PUBLIC = {"login", "logout", "language", "forgot_password", "set_password"}
 
 
-POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries"}
+POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries", "secret_saved"}
 OPERATORS = {
     *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
     *("memberships_user_changelist", "user", "change_phone", "block", "unblock"),
@@ -169,6 +169,7 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
             "lift_lockout",
             "erase",
             "platform_log",
+            "platform_export",
         ),
         *("events", "consumers_deadletter_changelist", "retry_letter", "discard_letter"),
         *("notifications_delivery_changelist", "retry_deliveries"),

@@ -59,8 +59,8 @@ def test_an_overpayment_shows_until_it_is_refunded(office, agency, agent, pipeli
     assert (seen["status"], seen["paid"], seen["balance"]) == ("Paid", "1000.00", "0.00")
     assert Api(agent).results("me/performance")[0]["paid"] == "1000.00"
     assert rows(office, url("balances", agency.id), is_open="on") == []
-    _summary, lines = office.get(url("statement", agency.id, agent.id)).context["panels"]
-    assert [line[-1] for line in lines.rows] == ["1,500.00", "0.00", "-500.00", "0.00"]
+    [lines] = office.get(url("statement", agency.id, agent.id)).context["panels"]
+    assert [line[-1].split()[0] for line in lines.rows] == ["1,500.00", "0.00", "-500.00", "0.00"]
 
 
 def test_a_statement_has_its_opening_balance(office, agency, agent, pipeline):
@@ -68,10 +68,11 @@ def test_a_statement_has_its_opening_balance(office, agency, agent, pipeline):
     pipeline.drain()
 
     def summary(**period):
-        return office.get(url("statement", agency.id, agent.id), period).context["panels"][0].rows
+        page = office.get(url("statement", agency.id, agent.id), period)
+        return [amount for _label, amount in page.context["figures"]]
 
-    assert summary(since="2199-01-01") == [["1,000.00", "1,000.00"]]
-    assert summary(until="2020-01-01") == [["0.00", "0.00"]]
+    assert summary(since="2199-01-01") == ["1,000.00\xa0RUB"] * 2
+    assert summary(until="2020-01-01") == ["0.00\xa0RUB"] * 2
 
 
 def test_several_commissions_are_paid_unless_one_has_changed(office, agency, head, agent, pipeline):
@@ -82,7 +83,7 @@ def test_several_commissions_are_paid_unless_one_has_changed(office, agency, hea
         f"companies/{agency.id}/commissions/{deals[0].id}/adjustments", {"amount": "1", "note": "x"}
     )
 
-    assert "it was “2,000.00”, and is now “2,001.00”" in tab.press()
+    assert "it was “2,000.00\xa0RUB”, and is now “2,001.00\xa0RUB”" in tab.press()
     assert "Marked as paid: 2." in tab.press()
     assert sorted(each.paid for each in Commission.objects.all()) == [0, 1000, 1001]
 

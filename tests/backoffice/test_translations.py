@@ -18,7 +18,9 @@ CATALOGUE = "pin_identity/locale/ru/LC_MESSAGES/django"
 
 
 def translations(catalogue):
-    return {(entry.msgctxt, entry.msgid): entry.msgstr for entry in catalogue}
+    return {
+        (entry.msgctxt, entry.msgid): entry.msgstr or entry.msgstr_plural for entry in catalogue
+    }
 
 
 @pytest.mark.slow

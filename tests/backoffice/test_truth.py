@@ -17,7 +17,7 @@ from memberships.operations.handover import Handover
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
-from tests.backoffice.test_isolation import fingerprint
+from tests.backoffice.test_isolation import PUBLIC, fingerprint
 from tests.factories import (
     PASSWORD,
     AgencyFactory,
@@ -100,7 +100,8 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
         with transaction.atomic():
             client = signed_in(operator)
             if (
-                client.get(address).get("Content-Type", "").startswith("text/html")
+                name not in PUBLIC
+                and client.get(address).get("Content-Type", "").startswith("text/html")
                 and (tab := Tab(client, address)).values
             ):
                 mine = {"user_id": world.leaver.id} if name == "appoint" else {}
@@ -121,7 +122,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
     assert acted == {
         *("import_columns", "import_preview", "import_discard", "import_cancel"),
         *("test_webhook", "switch_on_webhook", "renew_webhook", "resend_webhook", "delete_webhook"),
-        *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter"),
+        *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(
             "terminate",
             "terminate_many",
@@ -179,7 +180,9 @@ def test_two_managers_change_different_settings(office, agency):
     )
     theirs.press(time_zone="Asia/Omsk")
 
-    assert "Time zone: it was “Moscow”, and is now “Omsk”." in mine.press(open_enrollment="on")
+    assert "Time zone: it was “Moscow, UTC+3”, and is now “Omsk, UTC+6”." in mine.press(
+        open_enrollment="on"
+    )
     assert not Company.objects.get().open_enrollment
     mine.press()
 

@@ -47,7 +47,7 @@ KEPT = {
     "crm_participants": "role",
     "crm_roster": "status reason",
     "crm_tasks": "type",
-    "form_outcomes": "key",
+    "form_outcomes": "key sealed_session",
     "idempotent_responses": "key fingerprint headers",
     "integrity_results": "subject",
     "messenger_chats": "kind",
@@ -75,7 +75,7 @@ KEPT = {
     "signing_keys": "kid public sealed_private sealed_with",
     "webhook_attempts": "error",
     "webhook_deliveries": "topic lane body",
-    "webhook_endpoints": "url topics sealed_secret sealed_old_secret",
+    "webhook_endpoints": "name url topics sealed_secret sealed_old_secret",
     # Django's own, which the product never writes to.
     "auth_group": "name",
     "auth_permission": "name codename",
@@ -85,8 +85,8 @@ KEPT = {
 }
 KEPT_AUDIT_KEYS = """
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
-    role part type outcome count amount effectiveAt until moment fields changes deal name oldName
-    letter consumer
+    role part type outcome count amount effectiveAt until moment fields changes before deal name
+    oldName letter consumer
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     endReason oldEndReason isMistake oldIsMistake
 """

@@ -138,7 +138,7 @@ def test_paper_dates_rule_the_back_office_and_not_as_of(agency, head, agent):
     assert [listed(agency, on=day) for day in days] == [[], [agent], [agent], []]
     assert listed(agency, reason="SelfLeave") == [agent]
     assert (
-        "30 Jun 2020 <small>corrected"
+        "30 Jun 2020</span> <small>corrected"
         in signed_in(head).get(url("team", agency.id), follow=True).text
     )
     assert (

@@ -39,7 +39,7 @@ def test_enrolling_on_the_page_ends_other_sign_ins_and_the_next_one_needs_it(hea
     secret = re.search(r"<code>(\w{32})<", tab.text)[1]
 
     assert "code is wrong" in tab.press(otp="12345")
-    recovery = re.findall(r"<code>([\w-]{19})<", tab.press(otp=app_code(secret)))
+    recovery = re.search(r"<code>(.+?)<", tab.press(otp=app_code(secret)), re.S)[1].split()
 
     assert (len(recovery), earlier.get("me").status_code) == (10, 401)
     assert secret not in str(SecondFactor.objects.values().get())
@@ -90,7 +90,7 @@ def test_an_agency_that_requires_it_withholds_only_a_managers_rights_there(agenc
         return [Api(both).get(path).status_code for path in paths]
 
     assert may() == [403, 403, 204, 200]
-    assert signed_in(both).get(url("team", agency.id)).url == url("second_factor")
+    assert signed_in(both).get(url("team", agency.id)).url == url("second_factor", agency=agency.id)
     enrolled(both)
     assert may() == [200, 204, 204, 200]
 

@@ -20,7 +20,7 @@ from tests.factories import (
 )
 from tests.portal.conftest import at_home
 from tests.portal.test_pages import every_url
-from tests.support.browser import PHONE, follow, obstacles, press, press_twice
+from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
 
 RUSSIAN = {"locale": "ru", **PHONE}
 
@@ -118,19 +118,20 @@ def test_a_termination_wins_the_race_and_the_agent_becomes_an_investor_and_back(
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()
 
 
-def test_every_page_is_accessible_and_the_record_prints_on_one(browse, pipeline):
-    world = furnished("Маркер")
+def test_every_page_fits_and_is_accessible_and_the_record_prints_on_one(browse, pipeline, sms):
+    world = furnished(LONG_NAME, "9876543.21")
     for _ in range(12):
         leave.leave_agency(actor=hire(other := AgencyFactory(), world.agent), company_id=other.id)
-    invited(AgencyFactory(), world.agent.phone)
+    offer = invited(AgencyFactory(name=LONG_NAME), world.agent.phone)
     pipeline.drain()
     client, page = at_home(world.agent), browse("/me/", **RUSSIAN)
     found = {"phone": obstacles(page)}
     page.get_by_label("Ваш телефон").fill("+79991234567")
     press(page, "Получить код")
     found["code"] = obstacles(page)
+    client.post(me("phone"), {"phone": "+79991234568"})
     page = browse("/me/", session=client, **RUSSIAN)
-    for name, address in every_url(world.agency).items():
+    for name, address in (every_url(world.agency) | {"decline": me("decline", offer.id)}).items():
         if name != "data" and client.get(address).status_code == 200:
             page.goto(address)
             found[f"{name} page"] = obstacles(page)

@@ -194,7 +194,7 @@ def test_the_record_is_the_same_after_an_exit_and_names_no_client(agency, head, 
     assert page.context["tables"][1:] == before[1:]
     assert [table.rows for table in before[1:]] == [
         [[0, 2, 2, 0]],
-        [[agency.name, "125.50", "100.00", "25.50"]],
+        [[agency.name, "125.50\xa0RUB", "100.00\xa0RUB", "25.50\xa0RUB"]],
     ]
     assert "Client" not in page.text + client.get(url("commissions")).text
 
@@ -219,7 +219,12 @@ def test_a_new_number_is_proven_by_both_phones(agent, sms):
     old, new = code_for(sms, agent.phone), code_for(sms, NEW)
     assert Api().post("auth/code/confirm", {"phone": NEW, "code": new}).status_code == 401
 
-    assert "The code is wrong" in tab.press(old_code=old, new_code="x")
+    for typed, named in [((old, "x"), [False, True]), (("x", "x"), [True, True])]:
+        said = tab.press(old_code=typed[0], new_code=typed[1])
+        assert [
+            f"The code for {each} is wrong" in said
+            for each in ("your present number", "the new number")
+        ] == named
     assert "Your number is changed." in tab.press(old_code=old, new_code=new)
 
     assert User.objects.get(id=agent.id).phone == NEW

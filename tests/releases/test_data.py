@@ -1,5 +1,8 @@
 """Data stored by a release opens whole."""
 
+import json
+import re
+
 import jwt
 import pytest
 from django.contrib.sessions.models import Session
@@ -68,6 +71,12 @@ def without_added_fields(answer, like):
     return answer
 
 
+def as_released(answer):
+    """The changelog tells that amounts in the audit log's sentences are formatted now."""
+    text = json.dumps(answer, ensure_ascii=False)
+    return json.loads(re.sub(r"([\d,.]+)\xa0RUB", lambda sum_: sum_[1].replace(",", ""), text))
+
+
 def with_a_new_token(call):
     """The first release's access tokens are refused, and their holders get new ones."""
     token = call.get("token") or ""
@@ -95,7 +104,7 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
             assert stored.answer(call)["status"] == 404
             continue
         now = without_added_fields(stored.answer(with_a_new_token(call)), call["answer"])
-        assert now == call["answer"], call["path"]
+        assert as_released(now) == call["answer"], call["path"]
 
     for session in Session.objects.all():
         held = session.get_decoded()

@@ -63,7 +63,7 @@ class TestALongImport:
         tab = preview(agency)
         monkeypatch.delattr(draft, "sheets_of")
 
-        assert "An invitation: 2. An error: 1." in tab.text
+        assert "2 people will be invited. 1 row has an error." in tab.text
         assert "to foreign numbers: 1 (Uzbekistan)" in tab.text
         assert "Первая" in Tab(tab.client, tab.address.replace("preview", "columns")).text
         assert not Invitation.objects.exists()
@@ -93,7 +93,7 @@ class TestALongImport:
         assert "mean the same" in tab.text
         tab.press(column_2="skip")
         (tab := once_read(tab)).press(meaning_0="Active")
-        assert "An invitation: 1." in once_read(tab).text
+        assert "1 person will be invited." in once_read(tab).text
 
     def test_one_that_cannot_be_read_says_why_and_is_not_kept(self, agency):
         assert "quotation mark" in once_read(upload(agency, 'Phone\n"8999')).text

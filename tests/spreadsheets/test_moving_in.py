@@ -86,13 +86,16 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
     page.get_by_label("A: Кто").select_option("Full name")
     page.get_by_label("не сработались").select_option("ExcludedByAgency")
     press(page, "Continue")
-    told = "An invitation: 1. Their card is filled in: 2. A past period: 2."
-    told += " Passed over: 1. An error: 1."
+    told = "1 person will be invited. 2 cards will be filled in. 2 past periods will be added."
+    told += " 1 row is passed over. 1 row has an error."
+    expect(page.locator("[aria-current=step]")).to_have_text("Preview")
+    rows, button = page.locator("table"), page.get_by_role("button", name="Confirm the import")
+    assert rows.bounding_box()["y"] < button.bounding_box()["y"]
     expect(page.get_by_text(told)).to_be_visible()
     assert (Card.objects.count(), Invitation.objects.filter(status="Pending").count()) == (2, 0)
     press(page, "Confirm the import")
     expect(page.get_by_role("heading", name="Results")).to_be_visible()
-    expect(page.get_by_text(told)).to_be_visible()
+    expect(page.get_by_text("1 person was invited. 2 cards were filled in.")).to_be_visible()
     page.go_back()
     expect(page.get_by_role("heading", name="Results")).to_be_visible()
 

@@ -9,12 +9,16 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.servers import unavailable
 
-PHONE = {"viewport": {"width": 375, "height": 700}}
+PHONE = {"viewport": {"width": 320, "height": 640}}
+LONG_NAME = "Константинопольская-Преображенская Апполинария Вениаминовна"
 
 _SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, summary, input, select")]
     .filter((each) => each.checkVisibility() && !each.matches(".select2-hidden-accessible"))
     .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 24)
     .map((each) => each.outerHTML.slice(0, 120))"""
+_SPILT = """() => [...document.querySelectorAll(".card, .pin-panel:not(.pin-columns), td")]
+    .filter((each) => each.scrollWidth > each.clientWidth + 1)
+    .map((each) => "It spills: " + each.outerHTML.slice(0, 120))"""
 
 
 @contextmanager
@@ -78,9 +82,9 @@ def press_twice(page, name):
 
 
 def obstacles(page):
-    """What axe finds serious, light or dark; targets under 24 px; and sideways scrolling."""
+    """What axe finds, light or dark; targets under 24 px; and whatever overflows."""
     page.wait_for_load_state()
-    found = page.evaluate(_SMALL_TARGETS)
+    found = page.evaluate(_SMALL_TARGETS) + page.evaluate(_SPILT)
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         found.append("It scrolls sideways.")
     for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
@@ -90,9 +94,5 @@ def obstacles(page):
             .run(page, options={"resultTypes": ["violations"], **options})
             .response["violations"]
         )
-        found += [
-            (scheme, each["id"], each["nodes"][0]["html"][:120])
-            for each in violations
-            if each["impact"] in ("serious", "critical")
-        ]
+        found += [(scheme, each["id"], each["nodes"][0]["html"][:120]) for each in violations]
     return found

@@ -1,27 +1,34 @@
 """What the agency owes each agent, and how it came to that."""
 
-from decimal import Decimal
-from typing import Any
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import IO, Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import admin
 from django.db.models import F, QuerySet
+from django.http import FileResponse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import queries
+from consumers.rewards.backoffice.commissions import agency_totals, in_currency
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
-from memberships.access import VIEW_USERS
-from memberships.backoffice import components
+from memberships.access import VIEW_USERS, Rights
+from memberships.backoffice import components, exporting
 from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.forms import DayField, Form, SearchField
+from memberships.backoffice.dates import DayField
+from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import names_with_badges
 from memberships.errors import NotFound
-from memberships.pages.formats import NOTHING, moment, money
+from memberships.formats import NOTHING, moment, money
+from memberships.spreadsheets.exports import Exporter, Lines
+from memberships.spreadsheets.writing import FORMATS, Cell, write
 
 
 class BalanceFilter(Form):
@@ -29,19 +36,38 @@ class BalanceFilter(Form):
     is_open = forms.BooleanField(label=_("Only those not settled"), required=False)
 
 
+class BalancesFile(Exporter):
+    def rows(self, rights: Rights) -> QuerySet:
+        return queries.performances(rights)
+
+    def headings(self) -> list[str]:
+        sums = in_currency(_("Earned"), _("Paid out"), _("Balance"))
+        return [str(_("Agent")), str(_("Deals won")), *sums]
+
+    def lines(self, rows: list[AgentPerformance]) -> Lines:
+        names = identity.known_as((row.company_id, row.agent_user_id) for row in rows)
+        for row in rows:
+            name = str(names.get((row.company_id, row.agent_user_id), ""))
+            yield [name, row.deals_won, row.earned, row.paid, row.earned - row.paid]
+
+
 class Balances(ListAdmin):
     needs, model = VIEW_USERS, AgentPerformance
     title, icon = _("Balances"), "account_balance"
     empty_text = _("No deal has been won yet.")
     filter_form = BalanceFilter
+    exporter = BalancesFile()
     ordering = ("-earned", "id")
-    list_display = ("agent", "deals", "earned_sum", "paid_sum", "balance", "choices")
+    list_display = ("agent", "deals", "earned_sum", "paid_sum", "balance", "state", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         found = queries.performances(request.rights).filter(deals_won__gt=0)
         if filters["q"]:
             found = found.filter(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
         return found.exclude(earned=F("paid")) if filters["is_open"] else found
+
+    def figures(self, request: AdminRequest) -> list[tuple[Any, object]]:
+        return agency_totals(request.rights)
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         names = names_with_badges(request.rights, {row.agent_user_id for row in rows})
@@ -66,12 +92,13 @@ class Balances(ListAdmin):
 
     @admin.display(description=_("Balance"), ordering=F("earned") - F("paid"))
     def balance(self, row: AgentPerformance) -> str:
-        shown = money(row.earned - row.paid)
-        return (
-            components.beside([shown, badge(_("Overpaid"), "bad")])
-            if row.paid > row.earned
-            else shown
-        )
+        return money(row.earned - row.paid)
+
+    @admin.display(description=_("Status"))
+    def state(self, row: AgentPerformance) -> str:
+        if row.paid > row.earned:
+            return badge(_("Overpaid"), "bad")
+        return badge(_("To be paid"), "warn") if row.paid < row.earned else badge(_("Settled"))
 
     @admin.display(description=_("Actions"))
     def choices(self, row: AgentPerformance) -> Link:
@@ -94,42 +121,57 @@ class Statement(Page):
         self.title = f"{_('Statement')}: {identity.known_as([self.pair]).get(self.pair, NOTHING)}"
         self.period = PeriodFilter(self.request.GET)
 
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if (file_format := request.GET.get("export")) in FORMATS and self.period.is_valid():
+            name = f"{exporting.file_name(request, self.title)}.{file_format}"
+            return FileResponse(self._file(file_format), as_attachment=True, filename=name)
+        return super().get(request, *args, **kwargs)
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        if self.period.is_valid():
+            kwargs["exports"] = exporting.links(self.request)
+            kwargs["figures"] = [
+                (_("Owed to the agent at the start"), money(self.account.opening)),
+                (_("Owed to the agent at the end"), money(self.account.closing)),
+            ]
         return super().get_context_data(filter_form=self.period, **kwargs)
+
+    @cached_property
+    def span(self) -> tuple[datetime | None, datetime | None]:
+        since, until = self.period.cleaned_data["since"], self.period.cleaned_data["until"]
+        return since and since[0], until and until[1]
+
+    @cached_property
+    def account(self) -> queries.Statement:
+        return queries.statement(self.request.rights, self.pair[1], *self.span)
 
     def panels(self) -> list[Panel]:
         if not self.period.is_valid():
             return []
-        since, until = self.period.cleaned_data["since"], self.period.cleaned_data["until"]
-        opening = balance = Decimal(0)
-        rows = []
-        for each in queries.movements(self.request.rights, self.pair[1]):
-            if until and each.at >= until[1]:
-                break
-            balance += each.change
-            if since and each.at < since[0]:
-                opening = balance
-            else:
-                what = components.lines(filter(None, [each.what, each.note]))
-                rows.append(
-                    [
-                        moment(each.at),
-                        each.commission,
-                        what,
-                        money(each.change),
-                        money(balance),
-                    ]
-                )
-        return [
-            Panel(
-                _("Owed to the agent"),
-                [_("At the start"), _("At the end")],
-                [[money(opening), money(balance)]],
-            ),
-            Panel(
-                _("What happened"),
-                [_("When"), _("Deal"), _("What happened"), _("Amount"), _("Balance")],
-                rows,
-                empty=_("Nothing in this period."),
-            ),
+        rows = [
+            [
+                moment(each.at),
+                each.commission,
+                components.lines(filter(None, [each.what, each.note])),
+                money(each.change),
+                money(balance),
+            ]
+            for each, balance in self.account.lines
         ]
+        headings = [_("When"), _("Deal"), _("What happened"), _("Amount"), _("Balance")]
+        return [Panel(_("What happened"), headings, rows, empty=_("Nothing in this period."))]
+
+    def _file(self, file_format: str) -> IO[bytes]:
+        (since, until), account = self.span, self.account
+        last_day = (until - timedelta(days=1)).date() if until else timezone.localdate()
+        entries: list[list[Cell]] = [
+            [timezone.localtime(m.at), str(m.commission), str(m.what), m.note, m.change, balance]
+            for m, balance in account.lines
+        ]
+        lines: list[list[Cell]] = [
+            [since and since.date(), "", str(_("Opening balance")), "", None, account.opening],
+            *entries,
+            [last_day, "", str(_("Closing balance")), "", None, account.closing],
+        ]
+        words = [str(each) for each in (_("When"), _("Deal"), _("What happened"), _("Note"))]
+        return write(file_format, [*words, *in_currency(_("Amount"), _("Balance"))], lines)

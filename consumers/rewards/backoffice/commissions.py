@@ -6,8 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -18,12 +19,13 @@ from memberships import ports
 from memberships import queries as identity
 from memberships.access import VIEW_USERS, Account, Rights
 from memberships.backoffice import hooks
-from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.forms import DayField, Form, SearchField
+from memberships.backoffice.components import Link, Panel, badge, cell, url
+from memberships.backoffice.dates import DayField
+from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import names_with_badges
-from memberships.pages.formats import NOTHING, day, money
+from memberships.formats import NOTHING, day, money
 from memberships.spreadsheets.exports import Exporter, Lines
 
 LIST = "commissions"
@@ -50,23 +52,43 @@ def _choices_for(row: Commission) -> list[Link]:
     ]
 
 
+def in_currency(*headings: object) -> list[str]:
+    """For a file, whose amounts are bare numbers."""
+    return [f"{heading}, {settings.PIN_CURRENCY}" for heading in headings]
+
+
+def agency_totals(rights: Rights) -> list[tuple[Any, object]]:
+    found = queries.totals(rights)
+    overpaid = [(_("Overpaid"), money(found["overpaid"]))] if found["overpaid"] else []
+    return [
+        (_("Earned in all"), money(found["all_earned"])),
+        (_("Paid out in all"), money(found["all_paid"])),
+        (_("Owed to agents"), money(found["owed"])),
+        *overpaid,
+    ]
+
+
 class CommissionsFile(Exporter):
     def rows(self, rights: Rights) -> QuerySet:
         return queries.commissions(rights)
 
     def headings(self) -> list[str]:
-        sums = [_("Earned"), _("Paid out"), _("Balance")]
+        sums = in_currency(_("Earned"), _("Paid out"), _("Balance"))
         return [str(each) for each in (_("Closed"), _("Deal"), _("Agent"), *sums, _("Status"))]
 
     def lines(self, rows: list[Any]) -> Lines:
         queries.add_names(rows)
         for row in rows:
-            who = [timezone.localtime(row.closed_at), row.deal_title, str(row.known_agent or "")]
+            who: list[Any] = [
+                timezone.localtime(row.closed_at),
+                str(row),
+                str(row.known_agent or ""),
+            ]
             yield [*who, row.earned, row.paid, row.outstanding, row.status_text]
 
 
 class CommissionFilter(Form):
-    q = SearchField()
+    q = SearchField(_("Agent or deal"))
     status = forms.ChoiceField(
         label=_("Status"),
         required=False,
@@ -101,7 +123,9 @@ class Commissions(ListAdmin):
         if filters["agent"]:
             found = found.filter(agent_user_id=filters["agent"])
         if filters["q"]:
-            found = found.filter(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
+            by_agent = Q(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
+            by_title = Q(id__in=ports.processes_named(request.agency.id, filters["q"]))
+            found = found.filter(by_agent | by_title)
         if filters["since"]:
             found = found.filter(closed_at__gte=filters["since"][0])
         if filters["until"]:
@@ -116,6 +140,18 @@ class Commissions(ListAdmin):
         for row in rows:
             row.deal_title, row.agent_name = titles.get(row.id, ""), names.get(row.agent_user_id)
 
+    def figures(self, request: AdminRequest) -> list[tuple[Any, object]]:
+        return agency_totals(request.rights)
+
+    def intro(self, request: Any) -> list[Any]:
+        if not (agent_id := request.filter_form.cleaned_data.get("agent")):
+            return []
+        pair = (request.agency.id, agent_id)
+        is_ours = queries.performances(request.rights).filter(agent_user_id=agent_id).exists()
+        name = identity.known_as([pair]).get(pair, NOTHING) if is_ours else NOTHING
+        everyone = Link(_("Show everyone's"), url(LIST, request.agency.id), returns=False)
+        return [cell([_("Only the commissions of %s are shown.") % name, everyone])]
+
     def bulk_buttons(self, request: AdminRequest) -> list[Link]:
         return [Link(_("Mark the selected as paid"), url("pay_many", request.agency.id), "primary")]
 
@@ -128,7 +164,7 @@ class Commissions(ListAdmin):
 
     @admin.display(description=_("Deal"))
     def deal(self, row: Any) -> str:
-        return row.deal_title or NOTHING
+        return str(row)
 
     @admin.display(description=_("Earned"))
     def earned_sum(self, row: Commission) -> str:
@@ -172,7 +208,7 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
         [
             [
                 day(r.closed_at),
-                r.deal_title,
+                str(r),
                 money(r.earned),
                 money(r.outstanding),
                 _status_of(r),
@@ -197,7 +233,7 @@ def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
     yield Panel(
         _("Unpaid commissions"),
         [_("Closed"), _("Deal"), _("Agent"), _("Balance")],
-        [[day(r.closed_at), r.deal_title, r.agent_name, money(r.outstanding)] for r in rows],
+        [[day(r.closed_at), str(r), r.agent_name, money(r.outstanding)] for r in rows],
         empty=_("None."),
         footer=more if len(rows) == _SHOWN_AFTER_RESTORE else "",
     )

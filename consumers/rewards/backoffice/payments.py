@@ -12,15 +12,16 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import operations, queries
 from consumers.rewards.backoffice.commissions import LIST
+from consumers.rewards.backoffice.fields import AmountField
 from consumers.rewards.errors import NoPayment, NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage, TickedPage
 from memberships.errors import RestoreUnconfirmed
-from memberships.pages.formats import NOTHING, moment, money
+from memberships.formats import NOTHING, currency, moment, money
 
 
 class PaymentForm(Form):
@@ -28,21 +29,18 @@ class PaymentForm(Form):
     """The figure on the page. If it has since changed, nothing is done."""
 
 
-class AmountField(forms.DecimalField):
-    def to_python(self, value: Any) -> Any:
-        """As people type it: `150 000,50`. A comma before three digits fails as too precise."""
-        return super().to_python("".join(str(value or "").split()).replace(",", "."))
-
-
 class AdjustmentForm(PaymentForm):
-    total = AmountField(
-        label=_("The right amount"),
-        min_value=0,
-        max_digits=14,
-        decimal_places=2,
-        widget=forms.TextInput({"inputmode": "decimal"}),
-    )
+    total = AmountField(_("The right amount"))
     note = NoteField(label=_("Why"))
+
+
+def _overpayments(rights: Rights, paying: list[Commission]) -> Iterator[str]:
+    for other in queries.overpaid(rights, {each.agent_user_id for each in paying}):
+        about = {"name": other.known_agent, "deal": other, "amount": money(-other.outstanding)}
+        yield (
+            _("%(name)s was overpaid by %(amount)s for “%(deal)s”, and has not refunded it.")
+            % about
+        )
 
 
 class _CommissionPage(ActionPage):
@@ -69,6 +67,9 @@ class _CommissionPage(ActionPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
+        for field in form.fields.values():
+            if isinstance(field, AmountField):
+                field.label = f"{field.label}, {currency()}"
         if "note" in form.fields and identity.is_erased(self.commission.agent_user_id):
             form.fields["note"].help_text = _("This person has been erased, so it is not kept.")
         return form
@@ -89,7 +90,7 @@ class _CommissionPage(ActionPage):
         ]
         return [
             Panel(
-                f"{commission.agent_name}: {commission.deal_title}",
+                f"{commission.agent_name}: {commission}",
                 [_("When"), _("What happened"), _("Amount"), _("Note")],
                 [closing, *entries],
                 footer=f"{_('Overpaid')}: {money(-commission.outstanding)}"
@@ -111,6 +112,9 @@ class Pay(_CommissionPage):
 
     def get_initial(self) -> dict[str, Any]:
         return {"seen": self.commission.outstanding}
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[str]:
+        return _overpayments(self.request.rights, [self.commission])
 
     def act(self, seen: Decimal) -> Any:
         operations.pay_commission(actor=self.request.caller, **self.ids, seen_due=seen)
@@ -171,13 +175,7 @@ class Adjust(_CommissionPage):
 
 
 class RefundForm(Form):
-    amount = AmountField(
-        label=_("What the agent gave back"),
-        min_value=0,
-        max_digits=14,
-        decimal_places=2,
-        widget=forms.TextInput({"inputmode": "decimal"}),
-    )
+    amount = AmountField(_("What the agent gave back"))
     note = NoteField(label=_("Note"), required=False)
 
 
@@ -225,11 +223,11 @@ class PayMany(TickedPage):
     def revision(self) -> object:
         return [str(each.outstanding) for each in self.ticked]
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[str]:
+        return _overpayments(self.request.rights, self.due)
+
     def panels(self) -> list[Panel]:
-        rows = [
-            [each.known_agent or NOTHING, each.deal_title, money(each.outstanding)]
-            for each in self.due
-        ]
+        rows = [[each.known_agent or NOTHING, each, money(each.outstanding)] for each in self.due]
         total = _("Still to pay: %s") % self.facts()[_("Total")]
         return [Panel(_("Commissions"), [_("Agent"), _("Deal"), _("Amount")], rows, footer=total)]
 

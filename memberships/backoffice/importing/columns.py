@@ -6,7 +6,7 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from memberships.backoffice.forms import Form
-from memberships.pages.formats import NOTHING
+from memberships.formats import NOTHING
 from memberships.spreadsheets import meanings, staff
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices, Column, Meaning
 from memberships.spreadsheets.draft import Outline, short

@@ -6,15 +6,15 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponseBase
-from django.utils import formats
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext_lazy
 
 from memberships.backoffice import components, exporting
 from memberships.backoffice.components import Link, Panel, badge
 from memberships.backoffice.site import AdminRequest
+from memberships.formats import NOTHING, day
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import Outcome, Stage
-from memberships.pages.formats import NOTHING
 from memberships.spreadsheets import exports
 from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
@@ -22,6 +22,26 @@ from memberships.vocabulary import LeaveReason
 _PAGE = 100
 _TONES: dict[str, str] = {Outcome.ERROR: "bad", Outcome.PASSED_OVER: "warn"}
 _TONES |= dict.fromkeys([Outcome.INVITED, Outcome.FILLED, Outcome.PAST], "good")
+_EITHER: dict[str, Any] = {
+    Outcome.ALREADY_INVITED: ngettext_lazy(
+        "%d person has an invitation already.", "%d people have an invitation already."
+    ),
+    Outcome.UNCHANGED: ngettext_lazy(
+        "%d row is recorded already.", "%d rows are recorded already."
+    ),
+    Outcome.PASSED_OVER: ngettext_lazy("%d row is passed over.", "%d rows are passed over."),
+    Outcome.ERROR: ngettext_lazy("%d row has an error.", "%d rows have errors."),
+}
+_PLANNED = _EITHER | {
+    Outcome.INVITED: ngettext_lazy("%d person will be invited.", "%d people will be invited."),
+    Outcome.FILLED: ngettext_lazy("%d card will be filled in.", "%d cards will be filled in."),
+    Outcome.PAST: ngettext_lazy("%d past period will be added.", "%d past periods will be added."),
+}
+_DONE = _EITHER | {
+    Outcome.INVITED: ngettext_lazy("%d person was invited.", "%d people were invited."),
+    Outcome.FILLED: ngettext_lazy("%d card was filled in.", "%d cards were filled in."),
+    Outcome.PAST: ngettext_lazy("%d past period was added.", "%d past periods were added."),
+}
 
 
 def stored_rows(job: StaffImport) -> list[ImportRow]:
@@ -33,8 +53,9 @@ def counts(outcomes: Iterable[str]) -> dict[Any, object]:
     return {each.label: found[each] for each in Outcome if found[each]}
 
 
-def summary(outcomes: Iterable[str]) -> str:
-    return " ".join(f"{label}: {count}." for label, count in counts(outcomes).items())
+def summary(outcomes: Iterable[str], *, is_done: bool) -> str:
+    found, sentences = Counter(outcomes), _DONE if is_done else _PLANNED
+    return " ".join(sentences[each] % found[each] for each in Outcome if found[each])
 
 
 def panel(request: HttpRequest, title: Any, rows: Sequence[ImportRow]) -> Panel:
@@ -73,7 +94,7 @@ def _line(row: ImportRow) -> list[Any]:
     if row.foreign_country:
         number.append(badge(row.foreign_country, "warn"))
     card = row.fields
-    days = [formats.date_format(d, "SHORT_DATE_FORMAT") for d in (row.first_day, row.last_day) if d]
+    days = [day(d) for d in (row.first_day, row.last_day) if d]
     reason = card.get("end_reason")
     facts = [" – ".join(days), reason and str(LeaveReason(reason).label)]
     facts += [card.get("personnel_number"), card.get("office")]

@@ -25,10 +25,10 @@ from memberships.backoffice.importing.columns import ColumnsForm
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import SIGNED_IN
 from memberships.errors import ValidationFailed
+from memberships.formats import moment
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import Outcome, ReadingStep, Stage
 from memberships.operations import imports, move_in
-from memberships.pages.formats import moment
 from memberships.spreadsheets import exports, staff
 from memberships.spreadsheets.draft import Draft, Outline, choices_of, is_long
 from memberships.spreadsheets.long_drafts import stored_outline
@@ -37,6 +37,10 @@ from memberships.spreadsheets.reading import MB
 _RECENT = 10
 _CONFIRMED = (*imports.UNDER_WAY, Stage.DONE, Stage.STOPPED)
 _READ_ANEW = _("The file is read anew. Check the choices once more.")
+
+
+def _at(step: int) -> dict[str, Any]:
+    return {"steps": [_("The list"), _("Columns"), _("Preview"), _("Result")], "step": step}
 
 
 class ListForm(Form):
@@ -62,7 +66,7 @@ class Upload(ActionPage):
     title, submit, icon = _("Import"), _("Check the list"), "upload_file"
     form_class = ListForm
     returns_to = "invitations"
-    extra_context = {"form_first": True}
+    extra_context = _at(1) | {"form_first": True}
 
     def intro(self) -> list[Any]:
         limits = {"rows": staff.LIMITS.rows, "size": staff.LIMITS.file_bytes // MB}
@@ -160,13 +164,15 @@ class Reading(_Step):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         step = ReadingStep(self.job.reading_step)
-        return super().get_context_data(progress=Progress(step.value, len(ReadingStep), step.label))
+        progress = Progress(step.value, len(ReadingStep), step.label)
+        return super().get_context_data(progress=progress, **_at(3 if self.job.choices else 2))
 
 
 class Columns(_Step):
     title, submit = _("Import: check the columns"), _("Continue")
     template_name = "backoffice/import_columns.html"
     form_class = ColumnsForm
+    extra_context = _at(2)
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"outline": self.outline, "chosen": choices_of(self.job)}
@@ -209,14 +215,14 @@ class Columns(_Step):
 
 class Preview(_Step):
     title, submit = _("Import: preview"), _("Confirm the import")
-    extra_context = {"form_first": True}
+    extra_context = _at(3)
 
     @cached_property
     def rows(self) -> list[ImportRow]:
         if self.job.is_long:
             return report.stored_rows(self.job)
         rows = self.draft.rows()
-        move_in.plan(rights=self.request.rights, company=self.request.agency, rows=rows)
+        move_in.preview(rights=self.request.rights, company=self.request.agency, rows=rows)
         return rows
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
@@ -235,7 +241,7 @@ class Preview(_Step):
         )
 
     def intro(self) -> list[Any]:
-        found = [report.summary(row.outcome for row in self.rows)]
+        found = [report.summary((row.outcome for row in self.rows), is_done=False)]
         if unused := self.outline.unused:
             found.append(_("Columns that are not read: %s.") % ", ".join(unused))
         if others := [name for name in self.outline.sheets if name != self.outline.sheet]:
@@ -283,6 +289,7 @@ class Discard(_Step):
 
 class Result(_Step):
     title, stages = _("Import: result"), _CONFIRMED
+    extra_context = _at(4)
     template_name = "backoffice/progress.html"
     http_method_names = ["get", "head"]
 
@@ -313,7 +320,7 @@ class Result(_Step):
     def intro(self) -> list[Any]:
         return [
             f"{self.job.get_stage_display()}. {self.job.message}",
-            report.summary(self.outcomes),
+            report.summary(self.outcomes, is_done=True),
         ]
 
     def buttons(self) -> list[Link]:

@@ -1,12 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
-from zoneinfo import available_timezones
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones, text
+from memberships import phones, text, zones
 from memberships.auth import passwords
 from memberships.errors import Refusal
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -25,7 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--time-zone", default=DEFAULT_TIME_ZONE)
 
     def handle(self, *, name: str, head_name: str, time_zone: str, **options: Any) -> None:
-        if time_zone not in available_timezones():
+        if time_zone not in zones.known():
             raise CommandError(f"{time_zone} is not an IANA time zone, such as Europe/Moscow.")
         name, head_name = text.line(name), text.line(head_name)
         if not name or max(len(name), len(head_name)) > 200:

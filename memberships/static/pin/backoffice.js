@@ -9,6 +9,36 @@ if (menu) {
   fit();
 }
 
+const filters = document.querySelector("[data-folds]");
+if (filters) filters.open = !matchMedia("(max-width: 860px)").matches;
+
+// A date is typed as text. The browser's calendar, behind a button, only writes into that text.
+for (const typed of document.querySelectorAll("input[data-calendar]")) {
+  const box = Object.assign(document.createElement("span"), { className: "pin-date" });
+  const picker = Object.assign(document.createElement("input"), { type: typed.dataset.calendar });
+  const button = Object.assign(document.createElement("button"), { type: "button" });
+  button.title = document.body.dataset.calendarLabel;
+  button.innerHTML = '<span class="pin-icon" aria-hidden="true" data-icon="calendar_month"></span>';
+  typed.replaceWith(box);
+  box.append(typed, button, picker);
+  button.addEventListener("click", () => {
+    picker.value = typed.value.replace(/^(\d\d)\.(\d\d)\.(\d{4})/, "$3-$2-$1").replace(" ", "T");
+    picker.showPicker();
+  });
+  picker.addEventListener("change", () => {
+    typed.value = picker.value.replace(/^(\d{4})-(\d\d)-(\d\d)/, "$3.$2.$1").replace("T", " ");
+  });
+}
+
+for (const button of document.querySelectorAll("[data-copied]")) {
+  const secret = button.previousElementSibling;
+  button.hidden = !navigator.clipboard; // A page without HTTPS has none.
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(secret.textContent);
+    button.textContent = button.dataset.copied;
+  });
+}
+
 document.querySelector(".pin-tick-all")?.addEventListener("change", ({ target }) => {
   for (const box of target.form.querySelectorAll("[name=id]")) box.checked = target.checked;
 });

@@ -21,4 +21,4 @@ class Command(BaseCommand):
         self.stdout.write(f"Second factors that were reset: {lost.second_factors}.")
         for endpoint in lost.webhooks:
             owner = f"agency {endpoint.company_id}" if endpoint.company_id else "the platform"
-            self.stdout.write(f"The webhook of {owner} to {endpoint} needs a new secret.")
+            self.stdout.write(f"The webhook of {owner} to {endpoint.host} needs a new secret.")
