@@ -142,6 +142,8 @@ def test_every_page_fits_a_small_phone_in_russian_and_is_accessible(browse, oper
     world, client, found = furnished(LONG_NAME, "9876543.21"), signed_in(operator), {}
     pipeline.deliver()
     page = browse("/admin/login/", session=client, locale="ru", **PHONE)
+    # A page with a progress bar would reload itself while it is being checked.
+    page.add_init_script("navigation.onnavigate = (event) => event.preventDefault()")
     for name, address in every_page(world).items():
         answer = client.get(address)
         if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
@@ -155,7 +157,8 @@ def test_every_page_fits_a_small_phone_in_russian_and_is_accessible(browse, oper
                 found[name].append("Its list begins below the first screen.")
 
     assert len(found) > 45
-    assert {name: each for name, each in found.items() if each} == {}
+    faults = {name: each for name, each in found.items() if each}
+    assert not faults, str(faults)
 
 
 def test_a_date_is_typed_or_picked_and_a_secret_is_copied(browse, office, agency, agent):

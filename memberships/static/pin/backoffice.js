@@ -56,6 +56,8 @@ if (when) {
   follow();
 }
 
+if (document.querySelector("progress")) setTimeout(() => location.reload(), 3000);
+
 const theme = document.querySelector("#theme");
 if (theme) {
   theme.closest(".pin-theme").hidden = false;
