@@ -3,10 +3,15 @@ groups:
   - name: pin-identity
     rules:
       - alert: PinDown
-        expr: up{job="pin-identity"} == 0
+        expr: up{job="pin-identity"} == 0 or absent(up{job="pin-identity"})
         for: 2m
         labels: {severity: page}
-        annotations: {summary: "The service or its database does not answer."}
+        annotations: {summary: "The service or its database does not answer, or is no longer scraped."}
+      - alert: PinTargetGone
+        expr: count(up{job="pin-identity"}) < count(up{job="pin-identity"} offset 1h)
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Fewer web servers are scraped than an hour ago."}
       - alert: PinOutboxStuck
         expr: max(pin_outbox_age_seconds) > 30
         for: 1m

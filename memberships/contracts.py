@@ -159,6 +159,8 @@ class NoticeRaised(Event, frozen=True):
             "KeysStopped",
             "WebhooksStopped",
             "WebhookOff",
+            "WebhookGone",
+            "WebhookEventRefused",
             "WebhookSecretLost",
             "Restored",
         ),

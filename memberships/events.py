@@ -158,6 +158,8 @@ def _pause_changed(pause: Pause, actor_id: UUID | None, at: datetime) -> list[Ev
     action, data = Action.PAUSE_EXPIRED, dict[str, Any]()
     if pause.status == PauseStatus.PAUSED:
         action = Action.PAUSED_UNTIL if pause.until else Action.PAUSED
+        if pause.version > 1:
+            action = Action.PAUSE_MOVED if pause.until else Action.PAUSE_UNBOUNDED
         data = {"until": pause.until, "note": pause.note}
     elif pause.status == PauseStatus.RESUMED:
         action = Action.RESUMED

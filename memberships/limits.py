@@ -30,6 +30,7 @@ class Limit:
 REQUESTS_PER_CLIENT = Limit("requests per client", settings.PIN_REQUESTS_PER_CLIENT, MINUTE)
 WRONG_PASSWORDS_PER_CLIENT = Limit("wrong passwords per client", 50, 15 * MINUTE)
 ISSUER_SIGN_INS_PER_CLIENT = Limit("sign-ins at the issuer per client", 1000)
+USER_INFO_PER_SUBJECT = Limit("UserInfo requests per sub", 10, MINUTE)
 CODES_PER_CLIENT = Limit("codes per client", settings.PIN_CODES_PER_CLIENT)
 GUESSES_PER_CLIENT = Limit("guesses per client", 5 * settings.PIN_CODES_PER_CLIENT)
 CODES_PER_PHONE = Limit("codes per phone", 5)

@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 from outbox import waits
 
 PRUNE_BATCH = 5000
+IS_READ_ONLY = "current_setting('transaction_read_only')::boolean"
 
 M = TypeVar("M", bound=Model)
 

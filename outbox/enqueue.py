@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -27,7 +27,10 @@ def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) ->
     """
     if not connection.in_atomic_block:
         raise TransactionManagementError("Enqueue events in the transaction that causes them.")
-    shared = {"ContractVersion": CONTRACT_VERSION, "OccurredAt": msgspec.to_builtins(at)}
+    shared = {
+        "ContractVersion": CONTRACT_VERSION,
+        "OccurredAt": msgspec.to_builtins(at.astimezone(UTC)),
+    }
     shared |= tracing.headers() | installation.headers()
     if backfill:
         shared["Backfill"] = "true"
@@ -35,7 +38,7 @@ def enqueue(events: Iterable[Event], *, at: datetime, backfill: bool = False) ->
 
 
 def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> dict[str, Any]:
-    payload = msgspec.json.encode(event)
+    payload = msgspec.json.encode(_in_utc(event))
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise PayloadTooLarge(
             f"An event of {event.topic} has {len(payload)} bytes; the limit is {MAX_PAYLOAD_BYTES}."
@@ -49,3 +52,13 @@ def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> dict
         "headers": {"MessageId": str(message_id), "EventType": event_type, **shared_headers},
         "occurred_at": at,
     }
+
+
+def _in_utc(event: Event) -> Event:
+    """A moment that a user gave still has their offset, which the database would have dropped."""
+    local = {
+        name: value.astimezone(UTC)
+        for name, value in msgspec.structs.asdict(event).items()
+        if isinstance(value, datetime) and value.utcoffset()
+    }
+    return msgspec.structs.replace(event, **local) if local else event

@@ -70,6 +70,20 @@ class Gap(models.Model):
         db_table = "outbox_gaps"
 
 
+class PartitionEnd(models.Model):
+    """How far a partition of Kafka is known to go. After a restore, what follows was undone."""
+
+    topic = models.TextField()
+    partition = models.IntegerField()
+    offset = models.BigIntegerField(help_text="Of the next message.")
+
+    class Meta:
+        db_table = "outbox_partition_ends"
+        constraints = [
+            models.UniqueConstraint(fields=["topic", "partition"], name="ux_outbox_partition_ends")
+        ]
+
+
 class Life(models.Model):
     """One row: which installation this is, and which history of its database."""
 

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from outbox import db, installation, log, undone
 from outbox.models import Cursor
-from outbox.transports import DatabaseTransport, KafkaTransport, Key, Receipt, Row, Transport
+from outbox.transports import DatabaseTransport, Ends, KafkaTransport, Key, Receipt, Row, Transport
 
 logger = logging.getLogger(__name__)
 
@@ -60,12 +60,14 @@ class Publisher:
                 return 0
             if not self._caught_up and (resent := self._catch_up()) is not None:
                 return resent
-            rows, delivered = self._due(), 0
+            rows, delivered, ends = self._due(), 0, Ends()
             while rows:
                 batches -= 1
                 receipt, rows = self._send_and_mark(rows, read_on=batches > 0)
                 delivered += len(receipt.delivered)
+                ends |= receipt.ends
                 _stall(receipt.failed)
+            undone.note_ends(ends)
         self._caught_up = True
         return delivered
 
@@ -74,7 +76,7 @@ class Publisher:
         installation.note_server_start(server_started_at)
         if settings.KAFKA:
             try:
-                ends = undone.in_kafka(
+                reading = undone.in_kafka(
                     last=COMPARED_AT_THE_END, timeout=settings.PIN_KAFKA_SEND_SECONDS
                 )
             except KafkaException as error:
@@ -82,7 +84,8 @@ class Publisher:
                 logger.warning("Nothing is published yet: %s", cause)
                 _stall({(topic, key): cause for _id, topic, key, *_rest in self._due()})
                 return False
-            undone.stop_unless_recovered(ends)
+            undone.stop_unless_recovered(reading.undone)
+            undone.note_ends({where: high for where, (_low, high) in reading.spans.items()})
         self._checked_server = server_started_at
         return True
 

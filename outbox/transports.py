@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 Key = tuple[str, str]
 """Topic and key."""
+Ends = dict[tuple[str, int], int]
+"""For a topic and a partition, the offset of its next message."""
 Row = tuple[int, str, str, str, str]
 """Id, topic, key, payload, and the headers as JSON."""
 
@@ -29,6 +31,7 @@ class Receipt:
 
     delivered: list[int] = field(default_factory=list)
     failed: dict[Key, str] = field(default_factory=dict)
+    ends: Ends = field(default_factory=dict)
 
 
 class Transport(Protocol):
@@ -74,7 +77,7 @@ class KafkaTransport:
         for wave in _waves(rows):
             if receipt.failed:
                 wave = [row for row in wave if (row[1], row[2]) not in receipt.failed]
-            outcomes = self._deliver(wave)
+            outcomes = self._deliver(wave, receipt.ends)
             for row_id, topic, key, _, _ in wave:
                 if (error := outcomes.get(row_id, UNCONFIRMED)) is None:
                     receipt.delivered.append(row_id)
@@ -96,12 +99,14 @@ class KafkaTransport:
             return explain(error) or str(error)
         return self._refusals.latest() or str(error)
 
-    def _deliver(self, wave: Sequence[Row]) -> dict[int, object]:
+    def _deliver(self, wave: Sequence[Row], ends: Ends) -> dict[int, object]:
         """Each row's error, or None where a delivery callback proved success."""
         outcomes: dict[int, object] = {}
 
-        def report(row_id: int, error: KafkaError | None, _message: object) -> None:
+        def report(row_id: int, error: KafkaError | None, message: Any) -> None:
             outcomes[row_id] = error
+            if error is None and (offset := message.offset()) is not None:
+                ends[message.topic(), message.partition()] = offset + 1
 
         if self._producer is None:
             self._producer = Producer(self._config)

@@ -1,17 +1,19 @@
 """Events that Kafka has from this installation and the database lacks, which a restore undid."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NoReturn
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from outbox import installation
+from outbox import db, installation
 from outbox.contract import contracts
 from outbox.envelopes import Envelope
-from outbox.models import Horizon
+from outbox.models import Horizon, PartitionEnd
 from outbox.refusals import Refusals, explain
+from outbox.transports import Ends
 
 _BATCH = 1000
 
@@ -19,6 +21,27 @@ _BATCH = 1000
 class RestoredError(ImproperlyConfigured):
     def __init__(self, evidence: str = "This database has been restored or moved.") -> None:
         super().__init__(f"{evidence} Stop every process, and run `recover_after_restore`.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    undone: list[Envelope]
+    """Oldest first."""
+    spans: dict[tuple[str, int], tuple[int, int]]
+    """For each topic and partition, its first offset and the one after its last."""
+
+    def topics_cut_short(self) -> list[str]:
+        """Those where Kafka no longer holds all that came after what this database knows of."""
+        known = {(end.topic, end.partition): end.offset for end in PartitionEnd.objects.all()}
+        spans = dict.fromkeys(known, (0, 0)) | self.spans
+        return sorted(
+            {at[0] for at, (low, high) in spans.items() if not low <= known.get(at, 0) <= high}
+        )
+
+
+def note_ends(ends: Ends) -> None:
+    rows = [{"topic": t, "partition": p, "offset": end} for (t, p), end in sorted(ends.items())]
+    db.upsert(PartitionEnd, rows, key=["topic", "partition"])
 
 
 def among(messages: Iterable[Envelope]) -> list[Envelope]:
@@ -48,8 +71,8 @@ def stop_unless_recovered(undone: Iterable[Envelope]) -> None:
         )
 
 
-def in_kafka(*, last: int | None = None, timeout: float = 30) -> list[Envelope]:
-    """Oldest first. With `last`, only so many messages at the end of each partition are read."""
+def in_kafka(*, last: int | None = None, timeout: float = 30) -> Reading:
+    """With `last`, only so many messages at the end of each partition are read."""
     refusals = Refusals()
     reader = Consumer(
         {
@@ -64,22 +87,36 @@ def in_kafka(*, last: int | None = None, timeout: float = 30) -> list[Envelope]:
         }
     )
     try:
-        found = [message for batch in _read(reader, last, timeout) for message in among(batch)]
+        spans = _spans(reader, timeout)
+        found = [each for batch in _read(reader, spans, last, timeout) for each in among(batch)]
     except KafkaException as error:
         reader.poll(0)  # which reports a refusal
         _explain(error, refusals)
     finally:
         reader.close()
-    return sorted(found, key=lambda message: message.occurred_at)
+    return Reading(sorted(found, key=lambda message: message.occurred_at), spans)
 
 
-def _read(reader: Consumer, last: int | None, timeout: float) -> Iterator[list[Envelope]]:
-    topics, starts = reader.list_topics(timeout=timeout).topics, []
-    for topic in contracts().keys() & topics.keys():
-        for number in topics[topic].partitions:
-            low, high = reader.get_watermark_offsets(TopicPartition(topic, number), timeout)
-            if low < high:
-                starts.append(TopicPartition(topic, number, max(low, high - (last or high))))
+def _spans(reader: Consumer, timeout: float) -> dict[tuple[str, int], tuple[int, int]]:
+    topics = reader.list_topics(timeout=timeout).topics
+    return {
+        (topic, number): reader.get_watermark_offsets(TopicPartition(topic, number), timeout)
+        for topic in contracts().keys() & topics.keys()
+        for number in topics[topic].partitions
+    }
+
+
+def _read(
+    reader: Consumer,
+    spans: dict[tuple[str, int], tuple[int, int]],
+    last: int | None,
+    timeout: float,
+) -> Iterator[list[Envelope]]:
+    starts = [
+        TopicPartition(*where, max(low, high - (last or high)))
+        for where, (low, high) in spans.items()
+        if low < high
+    ]
     reader.assign(starts)
     unread, batch = {(start.topic, start.partition) for start in starts}, []
     while unread:

@@ -3,8 +3,11 @@
 import threading
 from functools import cache
 from typing import Any
+from urllib.parse import urljoin
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
 from django.utils import translation
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
@@ -15,6 +18,7 @@ from rest_framework.renderers import BaseRenderer
 
 from memberships.auth import signing
 from outbox import asyncapi
+from pin_identity.proxies import is_internal
 from pin_identity.strangers import unlimited
 
 _making = threading.Lock()
@@ -22,9 +26,19 @@ _making = threading.Lock()
 
 @unlimited
 @require_safe
-@cache_control(public=True, max_age=300)
+@cache_control(public=True, max_age=signing.CACHED_SECONDS)
 def signing_keys(request: HttpRequest) -> JsonResponse:
     return JsonResponse(signing.key_set())
+
+
+@unlimited
+@require_safe
+@cache_control(public=True, max_age=signing.CACHED_SECONDS)
+def discovery(request: HttpRequest) -> JsonResponse:
+    """Only what a library needs to verify our tokens. PIN is not an OIDC provider."""
+    here = request.build_absolute_uri("/") if is_internal(request) else settings.PIN_PUBLIC_URL
+    keys = urljoin(here, reverse("signing_keys"))
+    return JsonResponse({"issuer": settings.PIN_PUBLIC_URL, "jwks_uri": keys})
 
 
 @extend_schema(exclude=True)

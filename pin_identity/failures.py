@@ -3,11 +3,14 @@
 import sys
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
 from memberships.api import problems
+from memberships.backoffice.site import site
 from memberships.errors import (
     InternalError,
     Refusal,
@@ -15,7 +18,7 @@ from memberships.errors import (
     Unavailable,
     ValidationFailed,
 )
-from memberships.pages.addresses import referring_page, this_page
+from memberships.pages.addresses import if_page, referring_page, this_page
 from outbox import db
 
 
@@ -45,6 +48,10 @@ class ShowRefusals(MiddlewareMixin):
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """The usual cause is a new sign-in in another tab, which changes the CSRF token."""
+    if request.path == reverse("admin:login") and site.has_permission(request):
+        return redirect(
+            if_page(request.POST.get("next") or request.GET.get("next", "")) or "admin:index"
+        )
     context = {
         "message": _("This page is out of date, so nothing was done."),
         "advice": _("You may have signed in again in another tab, or cookies are switched off."),

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db import Error
+from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
 from memberships import sealing
@@ -15,14 +15,17 @@ from pin_identity import failures, secret_key
 
 logger = logging.getLogger(__name__)
 
-_RECORD = "SELECT database = database_identity(), secret_key FROM outbox_life"
+_RECORD = f"SELECT database = database_identity(), secret_key, {db.IS_READ_ONLY} FROM outbox_life"
 _NOT_MIGRATED = ("42P01", "42703", "42883")  # no such table, column or function
 _passed_with: set[str] = set()
 
 
 def check() -> None:
     """A process may bring a new key when it starts. One that is left with an old key stops."""
-    [(is_own_database, recorded_key)] = db.query(_RECORD)
+    [(is_own_database, recorded_key, is_read_only)] = db.query(_RECORD)
+    if is_read_only and not connection.in_atomic_block:  # A new connection may find the primary.
+        connection.close()
+        [(is_own_database, recorded_key, _is_read_only)] = db.query(_RECORD)
     if not is_own_database:
         raise RestoredError
     if recorded_key != (own_key := sealing.fingerprint()):

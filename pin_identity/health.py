@@ -22,18 +22,20 @@ def probes(get_response: View) -> View:
         """Kafka is not asked: the API works without it."""
         nonlocal is_migrated
         try:
-            db.query("SELECT 1")
             if not is_migrated:
                 executor = MigrationExecutor(connection)
                 is_migrated = not executor.migration_plan(executor.loader.graph.leaf_nodes())
             if is_migrated:
                 gate.check()
+            [(is_read_only,)] = db.query(f"SELECT {db.IS_READ_ONLY}")
         except ImproperlyConfigured as error:
             return problems.render(Unavailable(str(error)))
         except Error:
             return problems.render(Unavailable("The database does not answer."))
         if not is_migrated:
             return problems.render(Unavailable("Migrations have not been applied."))
+        if is_read_only:
+            return problems.render(Unavailable("The database is read-only."))
         return JsonResponse({"status": "ready"})
 
     def middleware(request: HttpRequest) -> HttpResponse:

@@ -26,7 +26,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 
 from memberships import access, limits, sealing
-from memberships.auth import clients, oidc, second_factor
+from memberships.auth import clients, issuer, oidc, second_factor
 from memberships.auth.backends import SESSION_BACKEND
 from memberships.errors import Refusal
 from memberships.models import User
@@ -70,35 +70,40 @@ class OtpForm(forms.Form):
 
 @never_cache
 def start(request: HttpRequest) -> HttpResponse:
-    issuer, going = _issuer(), Going.named_in(request.GET)
+    return _send_to_issuer(request, Going.named_in(request.GET))
+
+
+def _send_to_issuer(request: HttpRequest, going: Going, **asking: str) -> HttpResponse:
+    client = _issuers_client()
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
-    state = urlsafe_base64_encode(going.query(random=secrets.token_urlsafe()).encode())
+    state = urlsafe_base64_encode(going.query(random=secrets.token_urlsafe(), **asking).encode())
     try:
-        return issuer.authorize_redirect(request, _absolute("oidc_callback"), state=state)
-    except OSError:
-        return _back(request, going, str(oidc.unavailable()))
+        issuer.configured().configuration()
+        return client.authorize_redirect(request, _absolute("oidc_callback"), state=state, **asking)
+    except Exception as error:  # The library's errors have no common base.
+        return _failed(request, going, error)
 
 
 @never_cache
 def callback(request: HttpRequest) -> HttpResponse:
-    issuer, going = _issuer(), _going(request.GET.get("state", ""))
+    client, state = _issuers_client(), _read(request.GET.get("state", ""))
+    going = Going.named_in(state)
     try:
-        token = issuer.authorize_access_token(request, leeway=60)
-        claims, leaving = token["userinfo"], issuer.server_metadata.get("end_session_endpoint")
-    except OSError:
-        return _back(request, going, str(oidc.unavailable()))
-    except Exception as error:  # The library's errors have no common base.
-        logger.warning("A sign-in at the issuer failed: %s", type(error).__name__)
-        return _back(request, going, _("The sign-in did not go through. Try again."))
+        token = client.authorize_access_token(request, leeway=60)
+        claims, leaving = token["userinfo"], client.server_metadata.get("end_session_endpoint")
+    except Exception as error:
+        return _failed(request, going, error)
     try:
-        user = oidc.person_of(claims)
+        user = oidc.person_of(claims, token["access_token"])
     except Refusal as refusal:
+        if isinstance(refusal, oidc.SignInAgain) and "prompt" not in state:
+            return _send_to_issuer(request, going, prompt="login", max_age="0")
         return _back(request, going, str(refusal))
-    query = {
-        "id_token_hint": token["id_token"],
+    query = {  # With no ID token, which would stay in the browser's history and in logs.
+        "client_id": settings.PIN_OIDC_CLIENT_ID,
         "post_logout_redirect_uri": _absolute(_ENTRANCES[going.site]),
     }
-    sign_out_url = f"{leaving}?{urlencode(query)}" if leaving else ""
+    sign_out_url = f"{leaving}{'&' if '?' in leaving else '?'}{urlencode(query)}" if leaving else ""
     has_factor = oidc.has_second_factor(claims)
     if user.has_second_factor and not has_factor:
         proof = [str(user.id), user.get_session_auth_hash(), sealing.seal(sign_out_url)]
@@ -143,12 +148,21 @@ def _enter(
     return language.follow_saved(request, redirect(going.wanted), user)
 
 
-def _going(state: str) -> Going:
+def _read(state: str) -> Mapping[str, Any]:
     """The library checks that the state is this browser's. Where it leads is checked anyway."""
     try:
-        return Going.named_in(QueryDict(urlsafe_base64_decode(state)))
+        return QueryDict(urlsafe_base64_decode(state))
     except (ValueError, TooManyFieldsSent):
-        return Going.named_in({})
+        return {}
+
+
+def _failed(request: HttpRequest, going: Going, error: Exception) -> HttpResponse:
+    logger.warning("A sign-in at the issuer failed: %s: %.300s", type(error).__name__, error)
+    if isinstance(error, Refusal | OSError):
+        return _back(
+            request, going, str(error if isinstance(error, Refusal) else issuer.unavailable())
+        )
+    return _back(request, going, _("The sign-in did not go through. Try again."))
 
 
 def _back(request: HttpRequest, going: Going, message: str) -> HttpResponse:
@@ -160,7 +174,7 @@ def _absolute(name: str) -> str:
     return settings.PIN_PUBLIC_URL + reverse(name)
 
 
-def _issuer() -> Any:
+def _issuers_client() -> Any:
     if not settings.PIN_OIDC_CLIENT_ID:
         raise Http404
     return _client(settings.PIN_OIDC_ISSUER)
@@ -174,11 +188,13 @@ def _client(url: str) -> Any:
         "platform",
         client_id=settings.PIN_OIDC_CLIENT_ID,
         client_secret=settings.PIN_OIDC_CLIENT_SECRET or None,
-        server_metadata_url=oidc.issuer(url).discovery,
+        issuer=url,
+        server_metadata_url=issuer.configured().discovery,
         client_kwargs={
             "scope": "openid profile phone",
             "code_challenge_method": "S256",
-            "default_timeout": oidc.SECONDS,
+            "default_timeout": issuer.SECONDS,
+            "verify": issuer.certificates(),
         },
     )
 

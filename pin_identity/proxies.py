@@ -1,5 +1,9 @@
+from typing import Any
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
+from django.middleware import security
 
 from memberships.api.access import CHECK_PATH
 from pin_identity.health import View
@@ -18,3 +22,17 @@ def subrequests(get_response: View) -> View:
         return get_response(request)
 
     return middleware
+
+
+class SecurityMiddleware(security.SecurityMiddleware):
+    """A service inside the network may call the API and the key set with no TLS."""
+
+    def process_request(self, request: HttpRequest) -> Any:
+        if request.path.startswith(("/api/", "/.well-known/")) and is_internal(request):
+            return None
+        return super().process_request(request)
+
+
+def is_internal(request: HttpRequest) -> bool:
+    hosts = settings.PIN_INTERNAL_HOSTS
+    return bool(hosts) and split_domain_port(request.get_host())[0] in hosts

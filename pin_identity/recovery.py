@@ -33,6 +33,8 @@ class Loss:
     """Those that Kafka has from this installation and the backup lacks, oldest first."""
     changes: list[Event]
     """Those of them that told of a change. A backfill, such as a recovery's, only restates."""
+    topics_cut_short: list[str]
+    """Where Kafka has dropped what came after the backup, so that `events` may lack some."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,10 @@ class Outcome:
 def assess() -> Loss:
     """What an earlier recovery has already dealt with is left out."""
     recovered_at = Life.objects.get().recovered_at
+    reading = undone.in_kafka() if settings.KAFKA else None
     messages = [
         message
-        for message in (undone.in_kafka() if settings.KAFKA else [])
+        for message in (reading.undone if reading else [])
         if not recovered_at or message.occurred_at >= recovered_at
     ]
     signs_of_life = [confirm_restore.last_change(), *Heartbeat.objects.values_list("at", flat=True)]
@@ -56,6 +59,7 @@ def assess() -> Loss:
         min([moment, *(message.occurred_at for message in messages)]),
         events,
         [event for event, m in zip(events, messages, strict=True) if "Backfill" not in m.headers],
+        reading.topics_cut_short() if reading else [],
     )
 
 

@@ -9,7 +9,7 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships import audit, sealing
 from memberships.auth import second_factor
-from memberships.models import SecondFactor
+from memberships.models import IdentityKey, SecondFactor
 from memberships.operations.accounts import sign_everyone_out
 from memberships.operations.atomic import operation
 from outbox import db
@@ -42,12 +42,14 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
         return Losses(0, [])
     factors = sealing.reseal(SecondFactor.objects.all(), "sealed_secret")
     endpoints = webhooks.reseal()
+    lost = sealing.reseal(IdentityKey.objects.all(), "sealed_secret")
     if recorded:
         has_old_key = recorded in map(sealing.fingerprint, fallbacks)
     else:  # At the first start, only the secrets themselves can tell.
         has_old_key = not (factors or endpoints)
     if not (has_old_key or old_is_lost):
         raise WrongKeyError
+    IdentityKey.objects.filter(id__in=lost).delete()
     for user_id in factors:
         second_factor.reset(actor=None, user_id=user_id)
     unusable = list(Endpoint.objects.filter(id__in=endpoints))

@@ -9,6 +9,7 @@ import environ
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
+from pin_identity.addresses import ascii_host, mail_settings, origin
 from pin_identity.kafka_security import security_of
 
 
@@ -32,7 +33,10 @@ def _trimmed(items: list[str]) -> list[str]:
 
 # The product
 
-PIN_PUBLIC_URL = env.str("PIN_PUBLIC_URL").rstrip("/")
+PIN_PUBLIC_URL = origin("PIN_PUBLIC_URL", env.str("PIN_PUBLIC_URL"))
+PIN_INTERNAL_HOSTS = [
+    ascii_host(host.lower()) for host in _trimmed(env.list("PIN_INTERNAL_HOSTS", default=[]))
+]
 PIN_SITE_NAME = env.str("PIN_SITE_NAME", "").strip() or "PIN"
 PIN_LOGO_URL = env.str("PIN_LOGO_URL", "")
 PIN_CURRENCY = env.str("PIN_CURRENCY", "").strip().upper() or "RUB"
@@ -73,7 +77,7 @@ if not is_currency(PIN_CURRENCY):
 
 EMAIL_URL = env.str("EMAIL_URL", "")
 if EMAIL_URL:
-    globals().update(env.email_url("EMAIL_URL"))
+    globals().update(mail_settings(EMAIL_URL))
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", f"pin@{urlsplit(PIN_PUBLIC_URL).hostname}")
 
@@ -85,7 +89,8 @@ PIN_OIDC_ISSUER = env.str("PIN_OIDC_ISSUER", "")
 PIN_OIDC_AUDIENCE = env.str("PIN_OIDC_AUDIENCE", "")
 PIN_OIDC_CLIENT_ID = env.str("PIN_OIDC_CLIENT_ID", "")
 PIN_OIDC_CLIENT_SECRET = env.str("PIN_OIDC_CLIENT_SECRET", "")
-PIN_OIDC_MFA_VALUES = _trimmed(env.list("PIN_OIDC_MFA_VALUES", default=["mfa", "otp"]))
+PIN_OIDC_MFA_VALUES = _trimmed(env.list("PIN_OIDC_MFA_VALUES", default=[]))
+PIN_OIDC_ACCEPT_ID_TOKENS = env.bool("PIN_OIDC_ACCEPT_ID_TOKENS", False)
 PIN_WEBHOOK_PRIVATE_HOSTS = _trimmed(env.list("PIN_WEBHOOK_PRIVATE_HOSTS", default=[]))
 
 if PIN_OIDC_ISSUER and not (PIN_OIDC_AUDIENCE and PIN_OIDC_ISSUER.startswith("http")):
@@ -93,7 +98,10 @@ if PIN_OIDC_ISSUER and not (PIN_OIDC_AUDIENCE and PIN_OIDC_ISSUER.startswith("ht
 if PIN_OIDC_CLIENT_ID and not PIN_OIDC_ISSUER:
     raise ImproperlyConfigured("PIN_OIDC_CLIENT_ID needs PIN_OIDC_ISSUER.")
 
-CORS_ALLOWED_ORIGINS = [o.rstrip("/") for o in _trimmed(env.list("PIN_CORS_ORIGINS", default=[]))]
+CORS_ALLOWED_ORIGINS = [
+    origin("PIN_CORS_ORIGINS", url) if url.startswith("http") else url.rstrip("/")
+    for url in _trimmed(env.list("PIN_CORS_ORIGINS", default=[]))
+]
 CORS_URLS_REGEX = r"^/(api|\.well-known)/"
 CORS_ALLOW_HEADERS = ["authorization", "content-type", "idempotency-key", "if-match", "traceparent"]
 CORS_EXPOSE_HEADERS = ["ETag", "Idempotent-Replayed", "Retry-After", "X-Trace-Id"]
@@ -171,12 +179,14 @@ if len(SECRET_KEY) < 50 or len(set(SECRET_KEY)) < 5:
 DEBUG = env.bool("DEBUG", False)
 SECRET_KEY_FALLBACKS = _trimmed(env.list("SECRET_KEY_FALLBACKS", default=[]))
 _HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname, ["localhost", "127.0.0.1"]
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else [_HOST])
+_HOSTS = env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else [_HOST])
+ALLOWED_HOSTS = [*map(ascii_host, _trimmed(_HOSTS)), *PIN_INTERNAL_HOSTS]
 CSRF_FAILURE_VIEW = "pin_identity.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
     "https"
 )
+SECURE_SSL_HOST = urlsplit(PIN_PUBLIC_URL).netloc
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PIN_TRUSTED_PROXIES else None
 SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/check$"]
@@ -232,7 +242,7 @@ MIDDLEWARE = [
     "pin_identity.proxies.subrequests",
     "pin_identity.database_middleware.limit_waits",
     "pin_identity.database_middleware.prepare_only_writes",
-    "django.middleware.security.SecurityMiddleware",
+    "pin_identity.proxies.SecurityMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -321,6 +331,7 @@ SILENCED_SYSTEM_CHECKS = [
     "auth.W004",  # A phone is unique unless it is empty, as an erased account's is.
     "axes.W002",  # `passwords.check_password` answers a lock-out, in place of the middleware.
     "axes.W006",  # A lock-out is per account, so that changing address does not evade it.
+    "security.W001",  # Our `SecurityMiddleware` is a subclass of Django's.
     "security.W005",  # HSTS is for this host only: its sub-domains are not ours to bind,
     "security.W021",  # and neither is a place in the browsers' preload list.
 ]

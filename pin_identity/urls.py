@@ -17,7 +17,8 @@ urlpatterns = [
     path("me/", include("pin_identity.portal")),
     path("", include("memberships.portal.join")),
     path("oidc/", include("pin_identity.oidc_sign_in")),
-    path(".well-known/jwks.json", documents.signing_keys),
+    path(".well-known/jwks.json", documents.signing_keys, name="signing_keys"),
+    path(".well-known/openid-configuration", documents.discovery),
     path("metrics", metrics.view),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

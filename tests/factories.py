@@ -56,9 +56,9 @@ def invited(agency, phone, **details):
     return invite.invite(actor=agency.head, company_id=agency.id, phone=phone, **details).invitation
 
 
-def hire(agency, user=None, **details):
+def hire(agency, user=None, card=None, **details):
     user = user or UserFactory(**details)
-    join.become_agent(actor=user, invitation_id=invited(agency, user.phone).id)
+    join.become_agent(actor=user, invitation_id=invited(agency, user.phone, card=card).id)
     user.refresh_from_db()
     return user
 

@@ -5,7 +5,7 @@ from django.db.models import F
 from django.dispatch import receiver
 
 from consumers.crm.models import Participant, Task
-from memberships.ports.personal_data import exporting
+from memberships.ports.personal_data import exporting, history_asked
 
 
 @receiver(exporting)
@@ -17,3 +17,8 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
         "participations": parts.values("process_id", "role", "added_at", "removed_at", **where),
         "tasks": tasks.values("process_id", "type", "due_at", "completed_at"),
     }
+
+
+@receiver(history_asked)
+def has_worked(user_id: UUID, **kwargs: Any) -> bool:
+    return Participant.objects.filter(agent_user_id=user_id).exists()

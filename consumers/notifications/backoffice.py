@@ -12,11 +12,12 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.notifications import operations, queries
 from consumers.notifications.models import Delivery, Notification
+from memberships import queries as identity
 from memberships.backoffice import hooks
-from memberships.backoffice.components import Link, badge, beside, url
+from memberships.backoffice.components import Link, badge, beside, phone, url
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
-from memberships.formats import moment
+from memberships.formats import NOTHING, moment
 from memberships.pages.addresses import post_only
 from memberships.vocabulary import DeliveryStatus
 
@@ -55,13 +56,25 @@ class Undelivered(ListAdmin):
     title, icon = _("Undelivered messages"), "sms_failed"
     empty_text = _("Every SMS and e-mail has gone out.")
     ordering = ("-id",)
-    list_display = ("when", "channel", "what", "state", "attempts", "error")
+    list_display = ("when", "channel", "recipient", "what", "state", "attempts", "error")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         return queries.troubled_deliveries().select_related("notification")
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        queries.add_texts([row.notification for row in rows])
+        notices = [row.notification for row in rows]
+        queries.add_texts(notices)
+        readers = identity.known_as((None, notice.recipient_id) for notice in notices)
+        invited = identity.invited_names({notice.invitation_id for notice in notices} - {None})
+        for notice in notices:
+            reader = readers.get((None, notice.recipient_id))
+            notice.reader = reader or invited.get(notice.invitation_id)
+
+    @admin.display(description=_("To whom"))
+    def recipient(self, row: Any) -> Any:
+        if not isinstance(reader := row.notification.reader, identity.Known):
+            return reader or NOTHING
+        return [Link(str(reader), url("user", reader.id)), phone(reader.phone)]
 
     def buttons(self, request: AdminRequest) -> list[Link]:
         return [Link(_("Try them all again"), url("retry_deliveries"), posts=True)]
@@ -76,6 +89,8 @@ class Undelivered(ListAdmin):
 
     @admin.display(description=_("Status"))
     def state(self, row: Delivery) -> str:
+        if row.status == DeliveryStatus.QUEUED:
+            return badge(_("Not accepted. Next attempt: %s") % moment(row.attempt_at), "warn")
         return badge(
             row.get_status_display(), "bad" if row.status == DeliveryStatus.FAILED else "warn"
         )

@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import translation
@@ -16,7 +15,7 @@ from consumers.notifications.models import Channel, Delivery
 from consumers.notifications.texts import INVITATION
 from memberships import queries as identity
 from memberships.errors import Unavailable
-from memberships.ports import sms
+from memberships.ports import mail, sms
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
 
@@ -40,11 +39,12 @@ def deliver_next() -> int:
             raise
         logger.warning("Delivery %s failed: %s", delivery.id, type(error).__name__)
         gateway = settings.PIN_SMS_URL if delivery.channel == Channel.SMS else settings.EMAIL_URL
-        gives_up = delivery.attempts >= MAX_ATTEMPTS or not gateway
+        is_final = sms.is_refused_for_good(error) or mail.is_refused_for_good(error)
+        gives_up = delivery.attempts >= MAX_ATTEMPTS or is_final or not gateway
         stored.update(
             status=DeliveryStatus.FAILED if gives_up else DeliveryStatus.QUEUED,
             attempt_at=Now() + FIRST_RETRY * 2 ** (delivery.attempts - 1),
-            error=str(error) or type(error).__name__,
+            error=str(error.__cause__ or error) or type(error).__name__,
         )
     return 1
 
@@ -76,7 +76,7 @@ def _send(delivery: Delivery) -> bool:
     elif not settings.EMAIL_URL:
         raise Unavailable("EMAIL_URL is not set.")
     elif reader and reader.email:
-        send_mail(subject, text, None, [reader.email])
+        mail.send(reader.email, subject, text)
     else:
         return False
     return True

@@ -7,12 +7,13 @@ from django.conf import settings
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.db.models.functions import Now
 from django.urls import reverse
-from django.utils import formats
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
 from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
+from memberships.formats import zoned_moment
 from memberships.vocabulary import DeliveryStatus
 
 
@@ -31,9 +32,8 @@ def add_texts(notices: Iterable[Any]) -> None:
         agency = agencies.get(notice.company_id)
         notice.zone, when = ZoneInfo(agency.time_zone if agency else "UTC"), ""
         if notice.effective_at:
-            moment = notice.effective_at.astimezone(notice.zone)
-            when = f"{formats.date_format(moment, 'SHORT_DATETIME_FORMAT')} (UTC{moment:%z})"
-            when = when.replace("00)", ")")
+            with timezone.override(notice.zone):
+                when = zoned_moment(notice.effective_at)
         notice.text = TEXTS[notice.template].wording % {
             "agent": agent or _("An agent"),
             "agency": agency.name if agency else _("the agency"),

@@ -87,6 +87,14 @@ TEXTS = {
     "notice.WebhookOff": Text(
         "webhook_off", _("A webhook has failed for three days, and is switched off."), True
     ),
+    "notice.WebhookGone": Text(
+        "webhook_off", _("A webhook has answered that it is gone, and is switched off."), True
+    ),
+    "notice.WebhookEventRefused": Text(
+        "webhook_event_refused",
+        _("A webhook has refused an event for three days, so it is no longer sent. See its page."),
+        True,
+    ),
     "notice.WebhookSecretLost": Text(
         "webhook_off",
         _("A webhook has lost its secret, and is switched off. Make a new one."),

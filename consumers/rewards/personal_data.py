@@ -11,7 +11,7 @@ from consumers.rewards.models import Commission, LedgerEntry
 from memberships import queries as identity
 from memberships.errors import IsOwed
 from memberships.formats import money
-from memberships.ports.personal_data import Traces, erasing, erasure_asked, exporting
+from memberships.ports.personal_data import Traces, erasing, erasure_asked, exporting, history_asked
 
 
 @receiver(exporting)
@@ -36,6 +36,11 @@ def refuse_if_owed(user_id: UUID, **kwargs: Any) -> None:
         raise IsOwed(f"{IsOwed.title} {unpaid}")
     if queries.has_undecided_deal(user_id):
         raise IsOwed(_("An account cannot be erased while its owner's won deal is being checked."))
+
+
+@receiver(history_asked)
+def has_earned(user_id: UUID, **kwargs: Any) -> bool:
+    return Commission.objects.filter(agent_user_id=user_id).exists()
 
 
 @receiver(erasing)

@@ -5,13 +5,14 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import Min
 from django.dispatch import receiver
 from django.shortcuts import redirect
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from consumers.webhooks import operations, retention, topics
-from consumers.webhooks.models import Attempt, Endpoint
+from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS
 from memberships.backoffice import hooks, shown_once
@@ -26,9 +27,13 @@ _SHOWN_ATTEMPTS = 100
 
 
 def _state(endpoint: Endpoint) -> str:
-    if endpoint.works:
-        return badge(_("Working"), "good")
-    return badge(_("Switched off") if endpoint.switched_off_at else _("Stopped"), "bad")
+    if not endpoint.works:
+        return badge(_("Switched off") if endpoint.switched_off_at else _("Stopped"), "bad")
+    if endpoint.is_down():
+        return badge(_("Failing"), "bad")
+    if endpoint.failing().exists() or endpoint.given_up().exists():
+        return badge(_("Refuses some events"), "warn")
+    return badge(_("Working"), "good") if endpoint.succeeded_at else badge(_("Not called yet"))
 
 
 def _code(text: object) -> str:
@@ -41,6 +46,10 @@ def _small(text: object) -> str:
 
 def _described(topic: str) -> str:
     return format_html("<span>{} {}</span>", topics.in_words(topic), _small(topic))
+
+
+def _event(delivery: Delivery) -> str:
+    return lines([topics.in_words(delivery.topic), _small(delivery.message_id)])
 
 
 def _result(attempt: Attempt) -> str:
@@ -100,10 +109,18 @@ class Details(_Scoped):
             *map(_described, self.endpoint.topics),
             operations.obstacle_to_switching_on(self.endpoint)
             or _("Waiting to be sent: %d.") % waiting,
+            *self._next_attempt(),
         ]
+
+    def _next_attempt(self) -> Iterator[Any]:
+        retry = self.endpoint.failing().aggregate(at=Min("attempt_at"))["at"]
+        if retry and self.endpoint.works:
+            yield _("Next attempt: %s.") % moment(max(retry, self.endpoint.rests_until))
 
     def buttons(self) -> list[Link]:
         names = ["test_webhook" if self.endpoint.works else "switch_on_webhook", "renew_webhook"]
+        if self.endpoint.works and self.endpoint.failing().exists():
+            names.append("retry_webhook")
         if retention.is_expired(self.endpoint):
             names = []
         return [
@@ -118,18 +135,27 @@ class Details(_Scoped):
         ]
 
     def panels(self) -> list[Panel]:
+        rows = [
+            [moment(each.created_at), _event(each), self._resend(each)]
+            for each in self.endpoint.given_up().order_by("-id")[:_SHOWN_ATTEMPTS]
+        ]
+        headings = [_("When"), _("What happened"), _("Actions")]
+        given_up = [Panel(_("Refused, and no longer sent"), headings, rows)] if rows else []
+        return [*given_up, self._attempts()]
+
+    def _resend(self, delivery: Delivery) -> Link:
+        address = self.address("resend_webhook", self.endpoint.id, delivery.id)
+        return Link(_("Resend"), address, returns=False)
+
+    def _attempts(self) -> Panel:
         made = Attempt.objects.filter(delivery__endpoint=self.endpoint).select_related("delivery")
         rows = [
             [
                 moment(each.at),
-                lines([topics.in_words(each.delivery.topic), _small(each.delivery.message_id)]),
+                _event(each.delivery),
                 _result(each),
                 each.milliseconds,
-                Link(
-                    _("Resend"),
-                    self.address("resend_webhook", self.endpoint.id, each.delivery_id),
-                    returns=False,
-                ),
+                self._resend(each.delivery),
             ]
             for each in made.order_by("-id")[:_SHOWN_ATTEMPTS]
         ]
@@ -140,7 +166,7 @@ class Details(_Scoped):
             _("Milliseconds"),
             _("Actions"),
         ]
-        return [Panel(_("The latest attempts"), headings, rows, empty=_("None."))]
+        return Panel(_("The latest attempts"), headings, rows, empty=_("None."))
 
 
 class _Action(_Scoped, ActionPage):
@@ -197,6 +223,11 @@ class Resend(SendTest):
     submit, operation = _("Resend"), staticmethod(operations.resend)  # type: ignore[assignment]
 
 
+class RetryNow(_Action):
+    submit, operation = _("Retry now"), staticmethod(operations.retry_now)
+    explanation = _("Every event that has failed is tried again at once, in its order.")
+
+
 class Renew(_Action):
     submit, operation = _("Make a new secret"), staticmethod(operations.renew_secret)
     explanation = _("For 24 hours, each call is signed with the old secret too.")
@@ -234,6 +265,7 @@ def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
 
 _ONE = "<uuid:endpoint_id>"
 _ACTIONS: list[tuple[str, Any, str]] = [
+    (f"{_ONE}/retry/", RetryNow, "retry_webhook"),
     (f"{_ONE}/test/", SendTest, "test_webhook"),
     (f"{_ONE}/switch-on/", SwitchOn, "switch_on_webhook"),
     (f"{_ONE}/secret/", Renew, "renew_webhook"),

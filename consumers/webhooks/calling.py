@@ -6,17 +6,28 @@ import socket
 import ssl
 import threading
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from urllib.parse import SplitResult, quote, urlsplit
 
 from django.conf import settings
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
-SECONDS = 10
+SECONDS = 15
+_RETRY_AFTER = Retry(retry_after_max=24 * 3600)
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 class PrivateAddressError(OSError):
     pass
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    retry_after: timedelta | None
 
 
 def may_be_private(url: SplitResult, *, is_operators: bool) -> bool:
@@ -33,8 +44,8 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-def post(address: str, body: bytes, headers: dict[str, str], *, is_operators: bool) -> int:
-    """Returns the status. It follows no redirect, and reads nothing past the answer's headers."""
+def post(address: str, body: bytes, headers: dict[str, str], *, is_operators: bool) -> Answer:
+    """It follows no redirect, and reads nothing past the answer's headers."""
     url = urlsplit(address)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
@@ -53,7 +64,17 @@ def post(address: str, body: bytes, headers: dict[str, str], *, is_operators: bo
         connection.sock, connection.default_port = line, 443 if url.scheme == "https" else 80
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         connection.request("POST", quote(target, "%/?=&:+,;@!$'()*~"), body, headers)
-        return stack.enter_context(connection.getresponse()).status
+        response = stack.enter_context(connection.getresponse())
+        return Answer(response.status, _wait_asked(response.getheader("Retry-After", "")))
+
+
+def _wait_asked(retry_after: str) -> timedelta | None:
+    """It is a number of seconds, or a date."""
+    try:
+        seconds = _RETRY_AFTER.parse_retry_after(retry_after)
+    except (InvalidHeader, ValueError, OverflowError):
+        return None
+    return timedelta(seconds=seconds)
 
 
 def _connect(addresses: list[str], port: int) -> socket.socket:

@@ -4,6 +4,7 @@ from uuid import UUID
 
 import msgspec
 from django.db.models import Min, Q
+from django.db.models.functions import Greatest, Now
 
 from consumers.definition import Consumer
 from consumers.webhooks import operations, topics
@@ -49,7 +50,8 @@ def queue(messages: list[Envelope]) -> None:
 def oldest_waiting() -> datetime | None:
     """Of those that could be sent now. An endpoint's own failures are its owners' to see to."""
     works = {"endpoint__is_stopped": False, "endpoint__switched_off_at": None}
-    return due().filter(**works).aggregate(since=Min("attempt_at"))["since"]
+    waiting = due().filter(**works, endpoint__rests_until__lte=Now())
+    return waiting.aggregate(since=Min(Greatest("attempt_at", "endpoint__rests_until")))["since"]
 
 
 CONSUMER = Consumer(

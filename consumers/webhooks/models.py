@@ -1,3 +1,4 @@
+from datetime import timedelta
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -23,6 +24,8 @@ class Endpoint(models.Model):
     switched_off_at = models.DateTimeField(null=True)
     expired_at = models.DateTimeField(null=True, help_text="When what it was owed was dropped.")
     leased_until = models.DateTimeField(db_default=Now(), help_text="A sender has it until then.")
+    rests_until = models.DateTimeField(db_default=Now(), help_text="It has asked for a rest.")
+    succeeded_at = models.DateTimeField(null=True, help_text="When it last took a message.")
 
     class Meta:
         db_table = "webhook_endpoints"
@@ -36,8 +39,23 @@ class Endpoint(models.Model):
         return urlsplit(self.url).hostname or ""
 
     @property
+    def in_log(self) -> str:
+        return f"{self.host} ({self.name})" if self.name else self.host
+
+    @property
     def works(self) -> bool:
         return not (self.is_stopped or self.switched_off_at)
+
+    def failing(self) -> models.QuerySet["Delivery"]:
+        return self.deliveries.filter(attempt_at__isnull=False, failures__gt=0)
+
+    def given_up(self) -> models.QuerySet["Delivery"]:
+        return self.deliveries.filter(given_up_at__isnull=False)
+
+    def is_down(self) -> bool:
+        """Whether it has taken nothing since some message began to fail."""
+        since = Q(failing_since__gt=self.succeeded_at) if self.succeeded_at else Q()
+        return self.failing().filter(since).exists()
 
 
 class Delivery(models.Model):
@@ -47,9 +65,12 @@ class Delivery(models.Model):
     lane = models.TextField(help_text="Deliveries with the same one go in order.")
     body = models.TextField()
     created_at = models.DateTimeField(db_default=Now(), db_index=True)
-    attempt_at = models.DateTimeField(db_default=Now(), null=True, help_text="Null once delivered.")
+    attempt_at = models.DateTimeField(
+        db_default=Now(), null=True, help_text="Null once it is over."
+    )
     failures = models.IntegerField(db_default=0)
     failing_since = models.DateTimeField(null=True)
+    given_up_at = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "webhook_deliveries"
@@ -64,6 +85,11 @@ class Delivery(models.Model):
                 condition=Q(attempt_at__isnull=False, failures__gt=0),
                 name="ix_webhooks_failing",
             ),
+            models.Index(
+                fields=["endpoint"],
+                condition=Q(given_up_at__isnull=False),
+                name="ix_webhooks_given_up",
+            ),
         ]
 
 
@@ -74,9 +100,20 @@ class Attempt(models.Model):
     error = models.TextField(blank=True)
     milliseconds = models.IntegerField()
 
+    retry_after: timedelta | None = None
+
     class Meta:
         db_table = "webhook_attempts"
 
     @property
     def succeeded(self) -> bool:
         return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def is_gone(self) -> bool:
+        return self.status == 410
+
+    @property
+    def asks_for_rest(self) -> bool:
+        """For the whole endpoint, as Standard Webhooks reads these."""
+        return self.status in (429, 502, 504) or (self.status == 503 and bool(self.retry_after))

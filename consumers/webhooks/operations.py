@@ -100,9 +100,9 @@ def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
     if company_id:
         access.require_confirmed(company_id)
     endpoint.created_by, endpoint.is_stopped, endpoint.switched_off_at = actor.id, False, None
+    endpoint.rests_until = db.now()
     endpoint.save()
-    waiting = endpoint.deliveries.filter(attempt_at__isnull=False, failures__gt=0)
-    waiting.update(attempt_at=Now(), failures=0, failing_since=None)
+    endpoint.failing().update(attempt_at=Now(), failures=0, failing_since=None)
 
 
 def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
@@ -118,19 +118,40 @@ def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
 
 @operation()
 def send_test(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
-    endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SENT)
+    endpoint = _lock_to_send(actor, company_id, endpoint_id)
     test = body(topics.TEST, db.now(), b"{}")
     endpoint.deliveries.create(message_id=uuid4(), topic=topics.TEST, lane=uuid4().hex, body=test)
 
 
 @operation()
 def resend(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID, delivery_id: int) -> None:
-    """Under the same id, and outside the order."""
+    """Under the same id. One that is still owed is tried now, and any other outside the order."""
+    endpoint = _lock_to_send(actor, company_id, endpoint_id)
+    sent = identity.one_locked(endpoint.deliveries.filter(id=delivery_id))
+    if sent.attempt_at is None:
+        sent.lane, sent.failures, sent.failing_since, sent.given_up_at = uuid4().hex, 0, None, None
+    sent.attempt_at = db.now()
+    sent.save()
+
+
+@operation()
+def retry_now(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
+    _lock_to_send(actor, company_id, endpoint_id).failing().update(attempt_at=Now())
+
+
+def _lock_to_send(actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> Endpoint:
+    """Its owner's word ends a rest that it has asked for."""
     endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SENT)
-    sent = identity.one(endpoint.deliveries.filter(id=delivery_id))
-    endpoint.deliveries.create(
-        message_id=sent.message_id, topic=sent.topic, lane=uuid4().hex, body=sent.body
-    )
+    Endpoint.objects.filter(id=endpoint.id).update(rests_until=Now())
+    return endpoint
+
+
+def give_up(endpoint: Endpoint, delivery_ids: list[int]) -> None:
+    """Call it in a transaction. The events behind these go on. Its owners are told once a day."""
+    if not endpoint.given_up().filter(given_up_at__gt=Now() - timedelta(days=1)).exists():
+        _tell(endpoint.company_id, "WebhookEventRefused")
+    endpoint.deliveries.filter(id__in=delivery_ids).update(attempt_at=None, given_up_at=Now())
+    _audit(audit.Action.WEBHOOK_GAVE_UP, None, endpoint)
 
 
 def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
@@ -232,5 +253,5 @@ def _new_secret() -> str:
 
 
 def _audit(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
-    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": endpoint.host}
+    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": endpoint.in_log}
     audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))

@@ -12,6 +12,7 @@ from memberships import audit
 from outbox import db
 
 OWED_FOR = timedelta(days=90)
+GIVEN_UP_KEPT_FOR = timedelta(days=30)
 
 
 def is_expired(endpoint: Endpoint) -> bool:
@@ -31,10 +32,11 @@ def prune() -> int:
                     at=db.now(),
                     actor_id=None,
                     company_id=endpoint.company_id,
-                    name=endpoint.host,
+                    name=endpoint.in_log,
                 )
             )
-    is_not_owed = Q(attempt_at=None) | Q(topic=topics.TEST)
+    is_over = Q(given_up_at=None) | Q(given_up_at__lt=Now() - GIVEN_UP_KEPT_FOR)
+    is_not_owed = Q(is_over, attempt_at=None) | Q(topic=topics.TEST)
     old = Delivery.objects.filter(is_not_owed, created_at__lt=Now() - settings.PIN_OUTBOX_RETENTION)
     return db.prune(old) + db.prune(Delivery.objects.exclude(endpoint__expired_at=None))
 

@@ -14,16 +14,13 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from consumers.webhooks import calling, operations
+from consumers.webhooks import calling, operations, outcomes
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from memberships import sealing
-from outbox import db
 
 MOST_AT_ONCE = 200
 BATCH, BATCH_SECONDS = 200, 2
 LEASE = timedelta(seconds=BATCH_SECONDS + 4 * calling.SECONDS)
-FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(hours=1)
-GIVE_UP_AFTER = timedelta(days=3)
 
 
 class Sender:
@@ -35,7 +32,7 @@ class Sender:
         """Record the batches that have ended, and start others. Returns how many of both."""
         ended = [endpoint for endpoint, batch in self._running.items() if batch.done()]
         for endpoint in ended:
-            _record(endpoint, self._running.pop(endpoint).result())
+            outcomes.record(endpoint, self._running.pop(endpoint).result())
         claimed = self._claim()
         for endpoint in claimed:
             batch = list(due().filter(endpoint=endpoint).order_by("id")[:BATCH])
@@ -49,12 +46,12 @@ class Sender:
     def close(self) -> None:
         while self._running:
             endpoint, batch = self._running.popitem()
-            _record(endpoint, batch.result())
+            outcomes.record(endpoint, batch.result())
 
     def _claim(self) -> list[Endpoint]:
         """The lease keeps other senders off an endpoint, and runs out if this one dies."""
         free = Endpoint.objects.filter(
-            is_stopped=False, switched_off_at=None, leased_until__lte=Now()
+            is_stopped=False, switched_off_at=None, leased_until__lte=Now(), rests_until__lte=Now()
         )
         waiting = free.filter(Exists(due().filter(endpoint=OuterRef("pk"))))
         found = [each for each in waiting.order_by("leased_until") if each not in self._running]
@@ -90,6 +87,8 @@ def _send(endpoint: Endpoint, batch: list[Delivery]) -> list[Attempt]:
             break
         if delivery.lane not in failed:
             attempts.append(attempt := _attempt(endpoint, delivery, signers))
+            if attempt.is_gone or attempt.asks_for_rest:
+                break
             if not attempt.succeeded:
                 failed.add(delivery.lane)
     return attempts
@@ -109,33 +108,13 @@ def _attempt(endpoint: Endpoint, delivery: Delivery, signers: list[Webhook]) -> 
     try:
         if not signers:
             raise ValueError("Its secret cannot be read. Give it a new one.")
-        attempt.status = calling.post(
+        answer = calling.post(
             endpoint.url, delivery.body.encode(), headers, is_operators=endpoint.company_id is None
         )
+        attempt.status, attempt.retry_after = answer.status, answer.retry_after
     except (OSError, ValueError) as error:
         attempt.error = f"{type(error).__name__}: {error}"[:200]
     except http.client.HTTPException as error:  # Its text would quote the answer.
         attempt.error = type(error).__name__
     attempt.milliseconds = (timezone.now() - attempt.at) // timedelta(milliseconds=1)
     return attempt
-
-
-def _record(endpoint: Endpoint, attempts: list[Attempt]) -> None:
-    with db.worker_transaction():
-        if not Endpoint.objects.filter(id=endpoint.id).update(leased_until=Now()):
-            return  # It has been deleted.
-        sent = Delivery.objects.filter(id__in=[each.delivery_id for each in attempts])
-        kept = set(sent.select_for_update(no_key=True).values_list("id", flat=True))
-        Attempt.objects.bulk_create(each for each in attempts if each.delivery_id in kept)
-        sent.filter(id__in=[a.delivery_id for a in attempts if a.succeeded]).update(attempt_at=None)
-        for attempt in (each for each in attempts if not each.succeeded):
-            failures, since = (
-                attempt.delivery.failures,
-                attempt.delivery.failing_since or attempt.at,
-            )
-            rest = min(FIRST_RETRY * 2 ** min(failures, 20), LONGEST_RETRY)
-            sent.filter(id=attempt.delivery_id).update(
-                failures=failures + 1, failing_since=since, attempt_at=Now() + rest
-            )
-            if attempt.at - since > GIVE_UP_AFTER:
-                operations.switch_off(endpoint)

@@ -73,7 +73,13 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
 
         Pausing again sets another end. The answer is 204 for a manager who has no membership.
         """
-        pause.pause_access(actor=self.actor, company_id=company_id, user_id=agent_user_id, **body)
+        pause.pause_access(
+            actor=self.actor,
+            company_id=company_id,
+            user_id=agent_user_id,
+            until=body.get("until"),
+            note=body.get("note") or None,
+        )
         return _active_membership(self.rights, agent_user_id)
 
     @endpoint(_MEMBERSHIP_OR_NONE, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive])

@@ -12,6 +12,7 @@ from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Profile
 from memberships.auth.permissions import OPERATOR, READER
 from memberships.operations import accounts, companies
+from memberships.operations.take_number import take_number
 from memberships.vocabulary import CompanyStatus, CompanyType, UserType
 
 
@@ -47,6 +48,9 @@ class CompanyChanges(Input):
 
 class NewPhone(Input):
     phone = Phone()
+    take_from_empty_account = serializers.BooleanField(
+        required=False, help_text="If an account with no history has the number, erase that one."
+    )
 
 
 class UserFilter(Paged):
@@ -92,7 +96,8 @@ class PlatformViewSet(ApiViewSet):
     @endpoint({200: Profile}, needs=OPERATOR, body=NewPhone)
     def change_phone(self, user_id: UUID, body: Data) -> Response:
         """Change a user's phone, which signs them out. A key cannot."""
-        user = accounts.change_phone(actor=self.actor, user_id=user_id, **body)
+        step = take_number if body.get("take_from_empty_account") else accounts.change_phone
+        user = step(actor=self.actor, user_id=user_id, phone=body["phone"])
         return Response(Profile(user).data)
 
     @endpoint({200: page_of(Company)}, needs=READER, query=Paged)

@@ -31,7 +31,7 @@ def render(refusal: Refusal) -> HttpResponse:
     body = msgspec.json.encode(describe(refusal))
     response = HttpResponse(body, CONTENT_TYPE, refusal.status, headers=retry_after(refusal))
     if refusal.status == 401:
-        response["WWW-Authenticate"] = "Bearer"
+        response["WWW-Authenticate"] = refusal.challenge
     return response
 
 

@@ -77,6 +77,9 @@ class CarriedCard(Input):
 
 class Card(Output):
     full_name = serializers.CharField()
+    account_name = serializers.CharField(
+        source="other_name", help_text="Empty unless a working agent's own name is another."
+    )
     phone = serializers.CharField()
     personnel_number = serializers.CharField()
     office = serializers.CharField()

@@ -31,6 +31,15 @@ class Action(TextChoices):
         "pause.started_with_end",
         _("%(actor)s paused the access of %(subject)s until %(until)s."),
     )
+    PAUSE_MOVED = (
+        "pause.end_changed",
+        _("%(actor)s moved the end of the pause of %(subject)s to %(until)s."),
+    )
+    PAUSE_UNBOUNDED = (
+        "pause.end_removed",
+        _("%(actor)s removed the end of the pause of %(subject)s."),
+    )
+    PAUSE_NOTE = "pause.note_changed", _("%(actor)s changed the note on the pause of %(subject)s.")
     RESUMED = "pause.resumed", _("%(actor)s resumed the access of %(subject)s.")
     PAUSE_EXPIRED = "pause.expired", _("The pause of %(subject)s came to its end.")
     CARD_CHANGED = "card.changed", _("%(actor)s changed the card of %(subject)s.")
@@ -91,16 +100,28 @@ class Action(TextChoices):
     KEY_ISSUED = "key.issued", _("%(actor)s made the key “%(name)s”.")
     KEY_REVOKED = "key.revoked", _("%(actor)s revoked the key “%(name)s”.")
     SIGNING_KEY = "credential.signing_key", _("A new key for signing tokens was made.")
+    SIGNING_KEYS_WITHDRAWN = (
+        "credential.signing_keys_withdrawn",
+        _("The keys for signing tokens were withdrawn."),
+    )
     FACTOR_ENROLLED = "user.factor_enrolled", _("%(subject)s set up a second factor.")
     FACTOR_REMOVED = "user.factor_removed", _("%(actor)s removed the second factor of %(subject)s.")
     RECOVERY_CODES = "user.recovery_codes", _("%(subject)s made new recovery codes.")
     LINKED = "user.linked", _("%(subject)s was linked to the platform's own sign-in.")
     UNLINKED = "user.unlinked", _("%(subject)s was unlinked from the platform's own sign-in.")
+    ISSUER_MOVED = (
+        "credential.issuer_moved",
+        _("The platform's own sign-in moved to a new address (links: %(count)s)."),
+    )
     WEBHOOK_ADDED = "webhook.added", _("%(actor)s added a webhook to %(name)s.")
     WEBHOOK_DELETED = "webhook.deleted", _("%(actor)s deleted the webhook to %(name)s.")
     WEBHOOK_SECRET = "webhook.new_secret", _("%(actor)s gave the webhook to %(name)s a new secret.")
     WEBHOOK_SENT = "webhook.sent", _("%(actor)s had a message sent to the webhook at %(name)s.")
     WEBHOOK_OFF = "webhook.switched_off", _("The webhook to %(name)s failed, and was switched off.")
+    WEBHOOK_GAVE_UP = (
+        "webhook.gave_up",
+        _("The webhook to %(name)s kept refusing an event, which is no longer sent."),
+    )
     WEBHOOK_ON = "webhook.switched_on", _("%(actor)s switched the webhook to %(name)s on again.")
     WEBHOOK_EXPIRED = (
         "webhook.expired",

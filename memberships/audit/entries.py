@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +18,7 @@ def entry(
     **data: Any,
 ) -> AuditEntry:
     """An entry that is yet to be written. `data` holds what the action's sentence names."""
+    data |= {name: v.astimezone(UTC) for name, v in data.items() if isinstance(v, datetime)}
     return AuditEntry(
         at=at,
         action=action.value,

@@ -25,7 +25,7 @@ def identify(authorization: str) -> tuple[User | None, Caller]:
     if bearer.startswith(agency_keys.PREFIX):
         key = agency_keys.find(bearer)
         return key.actor, replace(Caller.of(key.actor), can_write=key.can_write)
-    if oidc.has_issued(bearer):
+    if oidc.is_from_outside(bearer):
         return oidc.owner(bearer)
     user = tokens.owner(bearer)
     return user, Caller.of(user)

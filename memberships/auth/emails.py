@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core import signing
-from django.core.mail import send_mail
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import translation
@@ -16,6 +15,7 @@ from memberships import access, audit, limits
 from memberships.errors import NotFound, TooManyRequests
 from memberships.models import EmailLinkRequest, User
 from memberships.operations.atomic import operation
+from memberships.ports import mail
 from outbox import db
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ RETRY_AFTER = timedelta(minutes=15)
 
 
 def send_requested_link() -> int:
-    """A timer. One that is over its limit, or that the mail server refuses, is tried later."""
+    """A timer. One that is over its limit, or that the mail server puts off, is tried later."""
     waiting = EmailLinkRequest.objects.filter(expires_at__gt=Now()).select_related("user")
     if not settings.EMAIL_URL or (asked := db.claim(waiting, RETRY_AFTER)) is None:
         return 0
@@ -34,8 +34,9 @@ def send_requested_link() -> int:
         _send(asked.user)
     except (OSError, TooManyRequests) as error:  # Its text may quote the address.
         logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
-    else:
-        EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
+        if not mail.is_refused_for_good(error):
+            return 1
+    EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
     return 1
 
 
@@ -77,4 +78,4 @@ def _send(user: User) -> None:
                 "This address was given for notifications from PIN. If you did not give it, ignore "
                 "this message. If you did, confirm it here: %(link)s"
             ) % {"link": settings.PIN_PUBLIC_URL + path}
-            send_mail(_("Confirm your e-mail address"), text, None, [user.email])
+            mail.send(user.email, _("Confirm your e-mail address"), text)

@@ -1,159 +1,209 @@
-"""The platform's own OpenID Connect issuer: its keys, its tokens, and whose they are."""
+"""The tokens of the platform's OpenID Connect issuer: whether they count, and whose they are."""
 
 import logging
-import threading
+import math
 import time
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 import jwt
-import urllib3
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from memberships import phones, text
+from memberships import limits, phones, text
 from memberships.access import Caller
-from memberships.auth.signing import LEEWAY
-from memberships.errors import NotAuthenticated, SecondFactorRequired, Unavailable
-from memberships.models import User
+from memberships.auth import issuer
+from memberships.errors import NotAuthenticated, SecondFactorRequired, TooManyRequests
+from memberships.models import OidcLink, OidcSession, User
 from memberships.operations import links
 
 logger = logging.getLogger(__name__)
 
-SECONDS = 3
-_KEYS_LAST, _ASK_AT_MOST_EVERY = 300, 5
-_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
+Claims = Mapping[str, Any]
+
+_STEP_UP = 'Bearer error="insufficient_user_authentication"'  # RFC 9470
+_OF_ID_TOKENS = {"nonce", "at_hash", "c_hash"}
+_KNOWN, _HELD = {"pwd", "pin"}, {"otp", "sms", "hwk", "swk"}  # RFC 8176's methods
 
 
-class Issuer:
-    """While it is down, the keys that it last published go on working."""
+class Refused(NotAuthenticated):
+    """Its `reason` is for the log, and not for whoever sent the token."""
 
-    def __init__(self, url: str) -> None:
-        self.discovery = f"{url.rstrip('/')}/.well-known/openid-configuration"
-        self._keys: dict[str | None, jwt.PyJWK] = {}
-        self._asked_at, self._is_down, self._asking = -float("inf"), False, threading.Lock()
-
-    def knows(self, kid: str | None) -> bool:
-        return kid in self._keys
-
-    def key(self, kid: str | None) -> jwt.PyJWK:
-        is_known = self.knows(kid)
-        due = _KEYS_LAST if is_known else _ASK_AT_MOST_EVERY
-        if self._asking.acquire(blocking=not is_known):
-            try:
-                if time.monotonic() - self._asked_at > due:
-                    self._ask()
-            finally:
-                self._asking.release()
-        if key := self._keys.get(kid):
-            return key
-        raise unavailable() if self._is_down else NotAuthenticated.bad_token()
-
-    def _ask(self) -> None:
-        try:
-            published = jwt.PyJWKSet.from_dict(_get(_get(self.discovery)["jwks_uri"]))
-            self._keys = {k.key_id: k for k in published.keys if k.public_key_use != "enc"}
-            self._is_down = False
-        except (urllib3.exceptions.HTTPError, ValueError, KeyError, jwt.PyJWTError) as error:
-            logger.warning("The keys of PIN_OIDC_ISSUER cannot be read: %r", error)
-            self._is_down = True
-        self._asked_at = time.monotonic()
+    def __init__(self, reason: object, detail: str | None = None) -> None:
+        super().__init__(detail or str(self.bad_token()))
+        self.reason, self.challenge = str(reason), self.bad_token().challenge
 
 
-issuer = cache(Issuer)
+class SignInAgain(Refused):
+    def __init__(self, ended_at: datetime) -> None:
+        super().__init__("Its sign-in has been ended", _("This sign-in has ended. Sign in again."))
+        max_age = max(0, math.floor(time.time() - ended_at.timestamp()))
+        self.challenge = f'{_STEP_UP}, max_age="{max_age}"'
 
 
-def unavailable() -> Unavailable:
-    message = _("The platform's sign-in does not answer. Try again later.")
-    return Unavailable(message, retryAfter=_ASK_AT_MOST_EVERY)
+class StepUp(SecondFactorRequired):
+    challenge, reason = _STEP_UP, "Its amr and acr show no second factor, and the account has one"
 
 
-def has_issued(token: str) -> bool:
-    """By the token's own word, which `owner` then checks."""
-    if not settings.PIN_OIDC_ISSUER:
-        return False
-    try:
-        claims = jwt.decode(token, options={"verify_signature": False})
-    except jwt.PyJWTError:
-        return False
-    return claims.get("iss") == settings.PIN_OIDC_ISSUER
+def is_from_outside(token: str) -> bool:
+    """By the token's own word, which `verify` then checks."""
+    claims = _unverified(token) if settings.PIN_OIDC_ISSUER else {}
+    return "iss" in claims and (claims["iss"] == settings.PIN_OIDC_ISSUER or "auth" not in claims)
 
 
 def owner(access: str) -> tuple[User, Caller]:
-    claims = verify(access)
-    user = _find_or_link(claims)
-    return user, caller_of(user, claims)
+    with _logging_refusals("A token", _unverified(access)):
+        claims = verify(access)
+        first_seen = None if "auth_time" in claims else _note_session(claims)
+        user = _find_or_link(claims, first_seen, access)
+        return user, caller_of(user, claims, first_seen)
+
+
+def person_of(claims: Claims, access: str) -> User:
+    """From the claims of an ID token that has been verified."""
+    with _logging_refusals("A sign-in", claims):
+        _check_shape(claims)
+        is_noted = "sid" in claims or "auth_time" not in claims
+        first_seen = _note_session(claims) if is_noted else None
+        user = _find_or_link(claims, first_seen, access)
+        _check_standing(user, claims, first_seen)
+        return user
 
 
 def verify(access: str) -> dict[str, Any]:
-    """Its claims, if its signature and its time are good. It may ask the issuer for its keys."""
+    """Its claims, if it is a good access token. It may ask the issuer for its keys."""
+    if (named := _unverified(access).get("iss")) != settings.PIN_OIDC_ISSUER:
+        raise Refused(f"Its iss is {named!r:.200}, which is not PIN_OIDC_ISSUER")
     try:
-        claims = jwt.decode(
-            access,
-            issuer(settings.PIN_OIDC_ISSUER).key(jwt.get_unverified_header(access).get("kid")),
-            _ALGORITHMS,
-            {"require": ["exp", "iat", "sub"]},
-            audience=settings.PIN_OIDC_AUDIENCE,
-            issuer=settings.PIN_OIDC_ISSUER,
-            leeway=LEEWAY,
+        claims = issuer.configured().decode(
+            access, audience=settings.PIN_OIDC_AUDIENCE, require=["exp", "iat", "sub"]
         )
-    except jwt.PyJWTError:
-        raise NotAuthenticated.bad_token() from None
-    if claims.get("typ") in ("ID", "Refresh", "Logout"):
-        raise NotAuthenticated.bad_token()
+    except jwt.PyJWTError as error:
+        raise Refused(error) from None
+    _check_shape(claims)
+    if not _is_access_token(jwt.get_unverified_header(access), claims):
+        raise Refused("It is not an access token")
     return claims
 
 
-def caller_of(user: User, claims: Mapping[str, Any]) -> Caller:
-    """Whether a verified access token still counts, for its user as they have just been read."""
-    _check_standing(user, claims)
+def caller_of(user: User, claims: Claims, first_seen: datetime | None) -> Caller:
+    """Whether a verified access token still counts, for its user as they have just been read.
+
+    One with no `auth_time` needs `first_seen`, from its `OidcSession`.
+    """
+    _check_standing(user, claims, first_seen)
     if user.has_second_factor and not has_second_factor(claims):
-        raise SecondFactorRequired(_("Sign in to the platform with a second factor."))
+        raise StepUp(_("Sign in to the platform with a second factor."))
     return Caller.of(user, with_issuers_factor=has_second_factor(claims))
 
 
-def person_of(claims: Mapping[str, Any]) -> User:
-    """From claims that have been verified."""
-    _check_standing(user := _find_or_link(claims), claims)
-    return user
-
-
-def subject_of(claims: Mapping[str, Any]) -> str:
-    subject = str(claims["sub"])
-    if not (0 < len(subject) <= 255 and subject.isprintable()):
-        raise NotAuthenticated.bad_token()
-    return subject
-
-
-def _find_or_link(claims: Mapping[str, Any]) -> User:
-    subject = subject_of(claims)
-    is_verified = claims.get("phone_number_verified") in (True, "true")
-    user = links.linked(subject) or links.link_first(
-        subject=subject,
-        verified_phone=phones.normalise_or_none(str(claims.get("phone_number")))
-        if is_verified
-        else None,
-        full_name=text.line(str(claims.get("name") or "").replace("\0", ""))[:200],
-    )
-    if user is None:
-        raise NotAuthenticated(_("This sign-in is not linked to an account here."))
-    return user
-
-
-def _check_standing(user: User, claims: Mapping[str, Any]) -> None:
-    if not user.is_active:
-        raise NotAuthenticated(_("Your account is blocked."))
-    if user.signed_out_at and claims["iat"] < user.signed_out_at.timestamp():
-        raise NotAuthenticated.bad_token()
-
-
-def has_second_factor(claims: Mapping[str, Any]) -> bool:
+def has_second_factor(claims: Claims) -> bool:
     """Whether the issuer says that this sign-in had one."""
-    methods = claims.get("amr") or []
-    held = [*(methods if isinstance(methods, list) else [methods]), *str(claims.get("acr")).split()]
-    return any(value in held for value in settings.PIN_OIDC_MFA_VALUES)
+    amr = claims.get("amr") or []
+    methods = set(map(str, amr if isinstance(amr, list) else [amr]))
+    held = methods | set(str(claims.get("acr")).split())
+    if settings.PIN_OIDC_MFA_VALUES:
+        return not held.isdisjoint(settings.PIN_OIDC_MFA_VALUES)
+    return "mfa" in held or bool(methods & _KNOWN and methods & _HELD)
 
 
-def _get(url: str) -> Any:
-    return urllib3.request("GET", url, timeout=SECONDS, retries=False).json()
+def session_id(claims: Claims) -> UUID:
+    """All of a person's tokens that have no `sid` share one."""
+    return uuid5(NAMESPACE_URL, ascii((claims["sub"], claims.get("sid"))))
+
+
+def can_end_sessions(user: User) -> bool:
+    """False once the issuer has sent a token of theirs with neither `auth_time` nor `sid`."""
+    subjects = OidcLink.objects.filter(user=user).values_list("subject", flat=True)
+    unnamed = [session_id({"sub": subject}) for subject in subjects]
+    return not OidcSession.objects.filter(id__in=unnamed).exists()
+
+
+def _is_access_token(header: Claims, claims: Claims) -> bool:
+    kind = str(header.get("typ")).lower().removeprefix("application/")
+    if kind == "at+jwt" or claims.get("typ") == "Bearer":  # RFC 9068's word, or Keycloak's
+        return True
+    if kind.endswith("+jwt") or "events" in claims or claims.get("token_use") == "id":
+        return False
+    if claims.get("typ") in ("ID", "Refresh", "Offline", "Logout"):
+        return False
+    return settings.PIN_OIDC_ACCEPT_ID_TOKENS or _OF_ID_TOKENS.isdisjoint(claims)
+
+
+def _check_shape(claims: Claims) -> None:
+    subject = claims["sub"]
+    if not (isinstance(subject, str) and 0 < len(subject) <= 255 and subject.isprintable()):
+        raise Refused("Its sub is not 1 to 255 printable characters")
+    for name in {"iat", "auth_time"} & claims.keys():
+        if not (isinstance(claims[name], int | float) and 0 <= claims[name] < time.time() + 3600):
+            raise Refused(f"Its {name} is not a past moment")
+
+
+def _note_session(claims: Claims) -> datetime:
+    first = {"first_seen_at": datetime.fromtimestamp(claims.get("auth_time", claims["iat"]), UTC)}
+    return OidcSession.objects.get_or_create(first, id=session_id(claims))[0].first_seen_at
+
+
+def _find_or_link(claims: Claims, first_seen: datetime | None, access: str) -> User:
+    if user := links.linked(claims["sub"]):
+        return user
+    profile = claims if "phone_number" in claims else {**claims, **_user_info(claims, access)}
+    is_verified = profile.get("phone_number_verified") in (True, "true")
+    try:
+        return links.link_first(
+            subject=claims["sub"],
+            signed_in_at=_signed_in_at(claims, first_seen),
+            verified_phone=phones.normalise_or_none(str(profile.get("phone_number")))
+            if is_verified
+            else None,
+            full_name=text.line(str(profile.get("name") or "").replace("\0", ""))[:200],
+        )
+    except links.EndedError as ended:
+        raise SignInAgain(ended.at) from None
+    except links.NoAccountError as reason:
+        raise Refused(reason, _("This sign-in is not linked to an account here.")) from None
+
+
+def _user_info(claims: Claims, access: str) -> Claims:
+    """Limited, since a token that gets no account can be sent again and again."""
+    if links.named_by(claims["sub"]):
+        return {}
+    with suppress(TooManyRequests):
+        limits.count(limits.USER_INFO_PER_SUBJECT, claims["sub"])
+        if (told := issuer.configured().user_info(access)).get("sub") == claims["sub"]:
+            return told
+    return {}
+
+
+def _signed_in_at(claims: Claims, first_seen: datetime | None) -> datetime:
+    """At the latest. A refresh renews `iat`, so it alone cannot tell one sign-in from the next."""
+    moment = datetime.fromtimestamp(min(claims["iat"], claims.get("auth_time", math.inf)), UTC)
+    if first_seen and "sid" in claims and "auth_time" not in claims:
+        return min(moment, first_seen)
+    return moment
+
+
+def _check_standing(user: User, claims: Claims, first_seen: datetime | None) -> None:
+    if not user.is_active:
+        raise Refused("Its account is blocked", _("Your account is blocked."))
+    if user.signed_out_at and _signed_in_at(claims, first_seen) < user.signed_out_at:
+        raise SignInAgain(user.signed_out_at)
+
+
+def _unverified(token: str) -> dict[str, Any]:
+    try:
+        return jwt.decode(token, options={"verify_signature": False})
+    except jwt.PyJWTError:
+        return {}
+
+
+@contextmanager
+def _logging_refusals(what: str, claims: Claims) -> Iterator[None]:
+    try:
+        yield
+    except (Refused, StepUp) as refusal:
+        logger.info("%s of the sub %.300r is refused: %s", what, claims.get("sub"), refusal.reason)
+        raise

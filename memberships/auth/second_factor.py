@@ -6,6 +6,7 @@ from datetime import timedelta
 from urllib.parse import quote
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
 from django_otp.oath import TOTP
@@ -37,7 +38,8 @@ def new_secret() -> str:
 
 
 def setup_link(user: User, secret: str) -> str:
-    return f"otpauth://totp/PIN:{quote(user.phone)}?secret={secret}&issuer=PIN"
+    site = quote(settings.PIN_SITE_NAME, safe="")
+    return f"otpauth://totp/{site}:{quote(user.phone)}?secret={secret}&issuer={site}"
 
 
 @operation()

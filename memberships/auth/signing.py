@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +21,9 @@ from outbox import db
 ALGORITHM = "RS256"
 LEEWAY = timedelta(minutes=1)
 REMEMBERED_SECONDS = 240
+CACHED_SECONDS = 300
+NOTICE = timedelta(minutes=15)
+"""Longer than a reader keeps the key set: `CACHED_SECONDS`, or ten minutes in Envoy."""
 
 _public: dict[str, tuple[jwt.PyJWK, float]] = {}
 
@@ -50,19 +53,37 @@ def remember_published() -> None:
 
 def key_set() -> dict[str, Any]:
     _current()
-    return {"keys": list(_published().order_by("-retired_at").values_list("public", flat=True))}
+    return {"keys": list(_published().order_by("-signs_from").values_list("public", flat=True))}
 
 
 @operation()
 def rotate() -> SigningKey:
-    """The old key stays published for as long as a token that it signed can live."""
+    """The new key is published now, and signs once every reader's copy of the key set has it.
+
+    The old one stays published for as long as a token that it signed can live.
+    """
     db.lock("signing_key")
+    if not _signing().exists():
+        return _replace(at=db.now())
+    return _usable().filter(signs_from__gt=Now()).first() or _replace(at=db.now() + NOTICE)
+
+
+@operation()
+def withdraw() -> SigningKey:
+    """For a leak: every access token stops at once, and a new key signs from now."""
+    db.lock("signing_key")
+    SigningKey.objects.all().delete()
+    audit.write(audit.entry(audit.Action.SIGNING_KEYS_WITHDRAWN, at=db.now(), actor_id=None))
+    return _replace(at=db.now())
+
+
+def _replace(*, at: datetime) -> SigningKey:
     private, kid = rsa.generate_private_key(65537, 2048), secrets.token_hex(8)
     public = jwt.algorithms.RSAAlgorithm.to_jwk(private.public_key(), as_dict=True)
     pem = private.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    if SigningKey.objects.filter(retired_at=None).update(retired_at=Now(), sealed_private=""):
+    if SigningKey.objects.exclude(retired_at__lte=at).update(retired_at=at):
         audit.write(audit.entry(audit.Action.SIGNING_KEY, at=db.now(), actor_id=None))
     SigningKey.objects.exclude(kid__in=_published()).delete()
     return SigningKey.objects.create(
@@ -71,16 +92,26 @@ def rotate() -> SigningKey:
         | {n: public[n] for n in ("kty", "n", "e")},
         sealed_private=sealing.seal(pem.decode()),
         sealed_with=sealing.fingerprint(),
+        signs_from=at,
     )
+
+
+def _usable() -> QuerySet[SigningKey]:
+    return SigningKey.objects.filter(sealed_with=sealing.fingerprint()).exclude(
+        retired_at__lte=Now()
+    )
+
+
+def _signing() -> QuerySet[SigningKey]:
+    return _usable().filter(signs_from__lte=Now())
 
 
 def _current() -> SigningKey:
     """The first token makes one, and so does the first under a changed `SECRET_KEY`."""
-    usable = SigningKey.objects.filter(retired_at=None, sealed_with=sealing.fingerprint())
-    if (key := usable.first()) is None:
+    if (key := _signing().first()) is None:
         with operation():
             db.lock("signing_key")
-            key = usable.first() or rotate()
+            key = _signing().first() or _replace(at=db.now())
     _remember(key)
     return key
 

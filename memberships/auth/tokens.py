@@ -21,7 +21,7 @@ from rest_framework_simplejwt.tokens import RefreshToken, Token, UntypedToken
 from memberships import limits
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
-from memberships.models import EndedSignIn, User
+from memberships.models import EndedSignIn, SigningKey, User
 from memberships.queries import one_or_none
 from outbox import db
 
@@ -44,11 +44,12 @@ def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
 
 
 def owner(access: str) -> User:
-    return _user_of(verify(access))
+    kid, claims = verify(access)
+    return _user_of(claims, Exists(SigningKey.objects.filter(kid=kid)))  # It may be withdrawn.
 
 
-def verify(access: str) -> dict[str, Any]:
-    """Its claims, if its signature and its time are good. It may read the signing keys."""
+def verify(access: str) -> tuple[str, dict[str, Any]]:
+    """Its key's id and its claims, if its signature and time are good. It may read the keys."""
     try:
         kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
     except jwt.PyJWTError:
@@ -56,7 +57,7 @@ def verify(access: str) -> dict[str, Any]:
     is_expired = claims["exp"] + signing.LEEWAY.total_seconds() <= time.time()
     if is_expired or signing.public_key(kid) is None:
         raise NotAuthenticated.bad_token()
-    return claims
+    return kid, claims
 
 
 @lru_cache(maxsize=10_000)
@@ -109,9 +110,9 @@ def _parse(text: str, kind: type[T]) -> T:
         raise NotAuthenticated.bad_token() from None
 
 
-def _user_of(token: Token | dict[str, Any]) -> User:
+def _user_of(token: Token | dict[str, Any], *conditions: Exists) -> User:
     has_ended = Exists(EndedSignIn.objects.filter(id=sign_in_of(token)))
-    user = one_or_none(User.objects.filter(~has_ended, id=token["user_id"]))
+    user = one_or_none(User.objects.filter(~has_ended, *conditions, id=token["user_id"]))
     return check_owner(user, token)
 
 

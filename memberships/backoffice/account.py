@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
@@ -178,6 +179,11 @@ class ChangePassword(ActionPage):
     returns_to = "account"
 
     def intro(self) -> list[Any]:
+        if settings.PIN_OIDC_ISSUER and hasattr(self.request.user, "link"):
+            return [
+                _("You stay signed in here, and are signed out of this site everywhere else."),
+                oidc_session.sign_out_there_too(),
+            ]
         return [_("You stay signed in here, and are signed out everywhere else.")]
 
     def get_form_kwargs(self) -> dict[str, Any]:
@@ -215,7 +221,7 @@ class Account(ActionPage):
         ]
 
     def get_initial(self) -> dict[str, Any]:
-        return {name: getattr(self.request.user, name) for name in AccountForm.base_fields}
+        return ProfileForm.initial_for(self.request.user)
 
     def act(self, **values: str) -> Any:
         user = accounts.change_profile(actor=self.request.caller, **values)
@@ -228,12 +234,13 @@ class SignOutEverywhere(ActionPage):
     is_dangerous, returns_to = True, "account"
 
     def intro(self) -> list[Any]:
-        return [_("You are signed out on every device and in every app, here too.")]
+        return [*oidc_session.before_signing_out(self.request.user)]
 
     def act(self) -> Any:
         accounts.sign_out_everywhere(actor=self.request.caller)
+        outcome = oidc_session.after_signing_out(self.request.user)
         auth.logout(self.request)
-        messages.success(self.request, _("You are signed out everywhere."))
+        messages.success(self.request, outcome)
         return redirect("admin:login")
 
 

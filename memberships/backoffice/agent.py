@@ -20,6 +20,7 @@ from memberships.models import Membership
 from memberships.operations import reinstate
 from memberships.pages import returning_work
 from memberships.pages.hooks import collect
+from memberships.ports.guards import trouble_with
 from memberships.vocabulary import CompanyStatus, ProcessKind
 
 SHOWN_PROCESSES = 100
@@ -88,6 +89,8 @@ class AgentPage(Page):
         found: list[Any] = [
             components.beside([components.phone(self.latest.card.phone), status_of(self.latest)])
         ]
+        if own := self.latest.card.other_name:
+            found.append(_("In their own account this person is called %s.") % own)
         if termination := self.termination:
             who = {
                 "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
@@ -206,8 +209,8 @@ class AgentPage(Page):
         who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
         try:
             processes = ports.executor_guard().live_work(**who)
-        except Unavailable:
-            return Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))
+        except Unavailable as error:
+            return Panel(_("Live work"), [], [], empty=trouble_with(error))
         return live_work_panel(processes, more=collect(hooks.work_lists, **who))
 
     def _handed_work(self) -> list[Panel]:

@@ -14,6 +14,7 @@ from memberships.backoffice.dates import PaperDateField
 from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage
 from memberships.formats import moment
+from memberships.models import Card
 from memberships.operations import cards
 from memberships.pages.fields import LineField
 from memberships.vocabulary import LeaveReason
@@ -73,12 +74,10 @@ class EditCard(ActionPage):
         return [Link(DeleteCard.submit, address, "danger", returns=False)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if (number := chosen.get("personnel_number")) and self.card.listed_until is None:
-            for other in queries.holding_number(self.request.rights, [number]).exclude(
-                id=self.card.id
-            ):
-                about = {"name": other, "number": number}
-                yield _("%(name)s has the personnel number %(number)s too.") % about
+        if self.card.listed_until is None:
+            yield from sharing_number(
+                self.request.rights, self.card, chosen.get("personnel_number", "")
+            )
 
     def get_initial(self) -> dict[str, Any]:
         return {name: getattr(self.card, name) for name in CardForm.base_fields}
@@ -88,6 +87,11 @@ class EditCard(ActionPage):
         if self.card.listed_until is None:
             for name in ("ended_on", "end_reason", "is_mistake"):
                 del form.fields[name]
+        elif self.card.membership_id:
+            form.fields["is_mistake"].help_text = _(
+                "It is then left out of the lists and the figures. Its name, personnel number and "
+                "note are removed for good."
+            )
         return form
 
     def back_url(self) -> str:
@@ -130,3 +134,13 @@ class DeleteCard(ActionPage):
         ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
         cards.delete_card(actor=self.request.caller, **ids)
         return _("The period is deleted.")
+
+
+def sharing_number(rights: access.Rights, card: Card, number: str) -> Iterator[str]:
+    """Warnings, for a card that is to have this personnel number while its owner works."""
+    if number:
+        for other in queries.holding_number(rights, [number]).exclude(id=card.id):
+            yield _("%(name)s has the personnel number %(number)s too.") % {
+                "name": other,
+                "number": number,
+            }

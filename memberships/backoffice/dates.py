@@ -4,6 +4,7 @@ They are text, since a browser's own date input sends a half-filled or impossibl
 A script adds a calendar beside each.
 """
 
+import re
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -15,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import text
 from memberships.vocabulary import YEARS
 
-_DAYS = ["%d.%m.%Y", "%d.%m.%y", "%Y-%m-%d", "%d %b %Y"]
+_DAYS = ["%d.%m.%Y", "%Y-%m-%d", "%d %b %Y"]
 _MOMENTS = [f"{day}{gap}%H:%M" for day in _DAYS for gap in (" ", ", ", "T")]
 
 
@@ -63,6 +64,8 @@ class MomentField(_Typed):
     }
 
     def strptime(self, value: str, form: str) -> Any:
+        if "%M" in form and not re.search(r":\d\d$", value):  # `%M` takes a half-typed minute.
+            raise ValueError(value)
         return datetime.strptime(value, form).replace(tzinfo=timezone.get_current_timezone())
 
 

@@ -76,7 +76,9 @@ class NewKey(ActionPage):
         key, secret = agency_keys.issue(
             actor=self.request.caller, company_id=self.request.agency.id, **values
         )
-        shown_once.keep(self.request, self.back_url(), shown_once.Kind.KEY, secret, name=key.name)
+        shown_once.keep(
+            self.request, self.back_url(), shown_once.Kind.KEY, secret, name=key.name, of=key.pk
+        )
         return redirect(self.back_url())
 
 
@@ -95,4 +97,5 @@ class RevokeKey(ActionPage):
         agency_keys.revoke(
             actor=self.request.caller, company_id=self.key.company_id, key_id=self.key.pk
         )
+        shown_once.drop(self.request, shown_once.Kind.KEY, of=self.key.pk)
         return _("The key is revoked.")

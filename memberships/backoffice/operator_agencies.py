@@ -14,12 +14,12 @@ from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import OPERATOR, AdminRequest
-from memberships.models import Company, Membership
+from memberships.models import Card, Company
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
 from memberships.pages.fields import LineField, PhoneField
 from memberships.schema import folded
-from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, MembershipStatus
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus
 
 LIST = "memberships_company_changelist"
 
@@ -43,7 +43,7 @@ class Agencies(ListAdmin):
         return named.filter(queries.matching_name(filters["q"] or ""))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        active = Membership.objects.filter(company__in=rows, status=MembershipStatus.ACTIVE)
+        active = Card.objects.filter(queries.is_on_team(), company__in=rows)
         counts = dict(active.values_list("company").annotate(Count("id")))
         for row in rows:
             row.headcount = counts.get(row.id, 0)

@@ -19,6 +19,8 @@ from memberships.backoffice.statuses import status_of
 from memberships.formats import NOTHING, moment
 from memberships.models import AuditEntry, User
 from memberships.operations import accounts, erase
+from memberships.operations.take_number import take_number
+from memberships.pages import oidc_session
 from memberships.pages.fields import PhoneField
 from memberships.vocabulary import MANAGER_ROLES
 
@@ -168,11 +170,23 @@ class _Remedy(ActionPage):
 
 class NewPhoneForm(Form):
     phone = PhoneField(label=_("New phone"))
+    takes = forms.BooleanField(
+        label=_("Take the number from an account that has no history"),
+        required=False,
+        help_text=_(
+            "For someone who has already signed in with the new number. That account is erased."
+        ),
+    )
 
 
 class ChangePhone(_Remedy):
-    submit, operation, form_class = _("Change the phone"), accounts.change_phone, NewPhoneForm
+    submit, form_class = _("Change the phone"), NewPhoneForm
     explanation = _("Whoever holds the new number can sign in to this account. Check who asks.")
+
+    def act(self, **values: Any) -> Any:
+        step = take_number if values["takes"] else accounts.change_phone
+        step(actor=self.request.caller, user_id=self.person.id, phone=values["phone"])
+        return _("Done.")
 
 
 class Block(_Remedy):
@@ -186,6 +200,9 @@ class Block(_Remedy):
 class Unblock(_Remedy):
     submit, operation = _("Unblock"), accounts.unblock_user
     explanation = _("The user can then sign in and work again.")
+
+    def intro(self) -> list[Any]:
+        return [*super().intro(), *oidc_session.lasting_sessions(self.person)]
 
     def obstacle(self) -> Any:
         return _("This account is not blocked.") if self.person.is_active else super().obstacle()
@@ -224,3 +241,6 @@ class ResetFactor(_Remedy):
     explanation = _(
         "Make sure that it is really they who ask. They are signed out, and told by SMS."
     )
+
+    def intro(self) -> list[Any]:
+        return [*super().intro(), *oidc_session.lasting_sessions(self.person)]

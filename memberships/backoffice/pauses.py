@@ -86,16 +86,11 @@ class ChangePause(PersonPage):
     def intro(self) -> list[Any]:
         assert self.pause
         since = _("Their access has been paused since %s.") % moment(self.pause.since)
-        return [since, _("They are told of a change by SMS.")]
+        return [since, _("They are told of a new end by SMS.")]
 
     def get_initial(self) -> dict[str, Any]:
         assert self.pause
         return {"until": self.pause.until, "note": self.pause.note}
-
-    def get_form(self, form_class: Any = None) -> Any:
-        form = super().get_form()
-        form.fields["note"].required = bool(form.initial["note"])  # It can change, but not go.
-        return form
 
     def act(self, until: datetime | None, note: str) -> Any:
         pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
+from memberships.backoffice.cards import sharing_number
 from memberships.backoffice.person import PersonPage
 from memberships.errors import AlreadyInAgency, CompanySuspended
 from memberships.formats import moment
@@ -44,6 +45,8 @@ class Reinstate(PersonPage):
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        card = self.ended.card
+        yield from sharing_number(self.request.rights, card, card.personnel_number)
         if (
             self.request.rights.limit(queries.open_invitations())
             .filter(phone=self.ended.card.phone)

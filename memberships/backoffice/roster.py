@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import queries
 from memberships.access import VIEW_USERS
 from memberships.backoffice import components, hooks
-from memberships.backoffice.components import Link, url
+from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.dates import DayField
 from memberships.backoffice.forms import Form, SearchField, picker_choices
 from memberships.backoffice.invitations import invite_buttons
@@ -148,7 +148,10 @@ class Roster(ListAdmin):
         return None if row.listed_until else row.membership_id
 
     @admin.display(description=_("Name"), ordering="search_name")
-    def name(self, row: Card) -> Link:
+    def name(self, row: Card) -> Any:
+        if row.other_name:
+            link = Link(str(row), url("agent", row.company_id, row.agent_user_id))
+            return [link, badge(_("In their account: %s") % row.other_name, "warn")]
         if row.agent_user_id:
             return Link(str(row), url("agent", row.company_id, row.agent_user_id))
         return Link(str(row), url("card", row.company_id, row.id))

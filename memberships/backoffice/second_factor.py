@@ -99,6 +99,7 @@ class SecondFactor(ActionPage):
         if self.is_enrolled:
             second_factor.check(user, otp)
             second_factor.remove_own(actor=user)
+            shown_once.drop(self.request, shown_once.Kind.RECOVERY)
             return _("The second factor is removed.")
         user, recovery = second_factor.enrol(actor=user, secret=self._secret(), code=otp)
         auth.update_session_auth_hash(self.request, user)

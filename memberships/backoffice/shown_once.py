@@ -34,12 +34,20 @@ class Secret:
     text: str
 
 
-def keep(request: HttpRequest, address: str, kind: Kind, text: str, *, name: str = "") -> None:
+def keep(
+    request: HttpRequest, address: str, kind: Kind, text: str, *, name: str = "", of: object = ""
+) -> None:
     """It takes the place of an older one for the same thing, which no longer counts."""
-    kept = {"address": address, "kind": kind.value, "name": name}
+    kept = {"address": address, "kind": kind.value, "name": name, "of": str(of)}
     others = [each for each in _live(request) if kind == Kind.KEY or each["address"] != address]
     own = {"id": uuid4().hex, "sealed": sealing.seal(text), "until": time.time() + 60 * MINUTES}
     request.session[_KEY] = [kept | own, *others]
+
+
+def drop(request: HttpRequest, kind: Kind, *, of: object = "") -> None:
+    """When the thing that it opens has been removed."""
+    dead = (kind.value, str(of))
+    request.session[_KEY] = [each for each in _live(request) if (each["kind"], each["of"]) != dead]
 
 
 def on_this_page(request: HttpRequest) -> list[Secret]:

@@ -175,7 +175,7 @@ class Terminate(ExitPage, _MembershipPage):
 
     def panels(self) -> list[Panel]:
         if self.processes is None:
-            return [Panel(_("Live work"), [], [], empty=_("The CRM does not answer."))]
+            return [Panel(_("Live work"), [], [], empty=self.crm_trouble)]
         return [self.form.panel()]
 
     def act(self, handover: Handover, effective_at: datetime | None, note: str) -> Any:

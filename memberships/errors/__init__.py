@@ -12,6 +12,8 @@ class Refusal(Exception):
     code: ClassVar[str]
     status: ClassVar[int]
     title: ClassVar[StrOrPromise]
+    challenge = "Bearer"
+    """A 401's `WWW-Authenticate`."""
 
     def __init__(self, detail: StrOrPromise | None = None, **fields: Any) -> None:
         super().__init__(str(detail or self.title))
@@ -31,9 +33,11 @@ class NotAuthenticated(Refusal):
     code, status = "NOT_AUTHENTICATED", 401
     title = _("Sign in first.")
 
-    @classmethod
-    def bad_token(cls) -> "NotAuthenticated":
-        return cls(_("The token is not valid, or has expired."))
+    @staticmethod
+    def bad_token() -> "NotAuthenticated":
+        refusal = NotAuthenticated(_("The token is not valid, or has expired."))
+        refusal.challenge = 'Bearer error="invalid_token"'
+        return refusal
 
 
 class InvalidCredentials(Refusal):

@@ -40,6 +40,13 @@ class Card(models.Model):
     full_name = models.CharField(_("name"), max_length=200, blank=True)
     name_is_set = models.BooleanField(default=False, help_text="By a manager, so it stays.")
     phone = PhoneField(_("phone"), max_length=16, blank=True)
+    former_holder = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="For a period from a file: whose its number was, once they have given that up.",
+    )
     personnel_number = models.CharField(_("personnel number"), max_length=50, blank=True)
     office = models.CharField(_("office"), max_length=100, blank=True)
     note = models.TextField(_("note"), blank=True)
@@ -94,6 +101,17 @@ class Card(models.Model):
     @property
     def is_yet_to_start(self) -> bool:
         return self.listed_until is None and bool(self.started_on) and self.listed_from > now()
+
+    @property
+    def other_name(self) -> str:
+        """The account's own name, while they work here under another. It may be a stranger's."""
+        if self.listed_until or not (self.name_is_set and self.agent_user):
+            return ""
+        own, written = (
+            name.casefold().replace("ё", "е").split()
+            for name in (self.agent_user.full_name, self.full_name)
+        )
+        return "" if sorted(own) == sorted(written) else self.agent_user.full_name
 
     def relist(self, zone: ZoneInfo) -> None:
         """Call it when a paper date, the membership or the agency's time zone has changed."""

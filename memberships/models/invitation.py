@@ -27,6 +27,13 @@ class Invitation(models.Model):
         related_name="+",
         help_text="The ended membership. It is then for that agent, whatever their phone is now.",
     )
+    former_holder = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="Its addressee, once they have given up the number.",
+    )
     status = models.CharField(_("status"), max_length=16, choices=InvitationStatus)
     expires_at = models.DateTimeField(_("valid until"))
     created_at = models.DateTimeField(_("invited"))

@@ -113,7 +113,8 @@ class SigningKey(models.Model):
     public = models.JSONField(help_text="As a JWK.")
     sealed_private = models.TextField()
     sealed_with = models.CharField(max_length=64)
-    retired_at = models.DateTimeField(null=True)
+    signs_from = models.DateTimeField(db_default=Now(), help_text="It is published before that.")
+    retired_at = models.DateTimeField(null=True, help_text="When the next one begins to sign.")
 
     class Meta:
         db_table = "signing_keys"
@@ -138,9 +139,43 @@ class OidcLink(models.Model):
     user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="link")
     issuer = models.TextField()
     subject = models.CharField(max_length=255)
+    is_by_phone = models.BooleanField(
+        db_default=True, default=True, help_text="It then ends if an operator changes the phone."
+    )
 
     class Meta:
         db_table = "outside_links"
         constraints = [
             models.UniqueConstraint(fields=["issuer", "subject"], name="ux_outside_links")
         ]
+
+
+class OidcSession(models.Model):
+    """A session at the issuer whose tokens do not say when it began. It names nobody.
+
+    It is kept for good, since the issuer may renew a session that PIN has ended for as long.
+    """
+
+    id = models.UUIDField(primary_key=True, help_text="A hash of its `sub` and `sid`.")
+    first_seen_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "outside_sessions"
+
+
+class IdentityKey(models.Model):
+    """The key of an issuer's erased identities. It outlasts a change of `SECRET_KEY`."""
+
+    issuer = models.TextField()
+    sealed_secret = models.TextField()
+
+    class Meta:
+        db_table = "identity_keys"
+
+
+class ErasedIdentity(models.Model):
+    digest = models.CharField(primary_key=True, max_length=64, help_text="Of its `sub`, keyed.")
+    erased_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "erased_identities"

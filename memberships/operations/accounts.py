@@ -1,6 +1,6 @@
 """Accounts: their creation, the owner's profile, and the platform operator's remedies."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -16,12 +16,21 @@ from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import record, user_snapshot
-from memberships.models import ConfirmationCode, EmailLinkRequest, SecondFactor, SignInCode, User
+from memberships.models import (
+    ConfirmationCode,
+    EmailLinkRequest,
+    Invitation,
+    OidcLink,
+    SecondFactor,
+    SignInCode,
+    User,
+)
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
-from memberships.operations.invite import close_lapsed_from
+from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
+from memberships.queries import own_data
 from memberships.vocabulary import UserStatus, UserType
 from outbox import db
 
@@ -127,24 +136,41 @@ def sign_out_everywhere(*, actor: Actor) -> User:
 
 @operation()
 def change_phone(*, actor: Actor, user_id: UUID, phone: str) -> User:
-    """Whoever held the old number is signed out."""
+    """Whoever held the old number is signed out, and loses a link to the issuer that it made."""
     access.require_person(actor)
-    return _set_phone(actor, lock_as_operator(actor, user_id), phone)
+    user = lock_as_operator(actor, user_id)
+    if user.phone != phone and OidcLink.objects.filter(user=user, is_by_phone=True).delete()[0]:
+        _audit(Action.UNLINKED, actor, user)
+    advice = _("If that account has no history, the number can be taken from it.")
+    return _set_phone(actor, user, phone, advice)
 
 
 @operation()
 def change_own_phone(*, actor: Actor, phone: str) -> User:
     """The caller has had both numbers proven. The actor's other sign-ins end."""
-    return _set_phone(actor, access.lock_actor(actor)[actor.id], phone)
+    advice = _("If that account is yours too, ask the platform's support to move the number.")
+    return _set_phone(actor, access.lock_actor(actor)[actor.id], phone, advice)
 
 
-def _set_phone(actor: Actor, user: User, phone: str) -> User:
+def _set_phone(actor: Actor, user: User, phone: str, advice_if_used: str) -> User:
     if user.phone != phone:
-        _check_unused(phone)
+        _check_unused(phone, advice_if_used)
+        give_up_number(user, db.now())
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
         _save_profile(user)
     return user
+
+
+def give_up_number(user: User, at: datetime) -> None:
+    """What agencies wrote under a locked user's number stays theirs, not its next holder's."""
+    if not user.phone:
+        return
+    to_it = Invitation.objects.filter(phone=user.phone, reinstates=None, former_holder=None)
+    record(*revoke_all(to_it, None, at), at=at)
+    theirs = own_data.invitations(user, own_data.numbers(user))
+    to_it.filter(id__in=theirs.values("id")).update(former_holder=user)
+    own_data.cards(user).filter(agent_user=None).update(former_holder=user)
 
 
 @operation()
@@ -200,9 +226,10 @@ def _save_profile(user: User) -> None:
     record(user_snapshot(user), *follow_profile(user, at), at=at)
 
 
-def _check_unused(phone: str) -> None:
+def _check_unused(phone: str, advice: str = "") -> None:
     if User.objects.filter(phone=phone).exists():
-        raise ValidationFailed.on("phone", _("Another account already has this number."))
+        message = " ".join([_("Another account already has this number."), advice])
+        raise ValidationFailed.on("phone", message.strip())
 
 
 def _audit(action: Action, actor: Actor, user: User, **data: Any) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Unpack
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Case, Q, Value, When
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -18,6 +18,7 @@ from memberships.models import (
     CardFields,
     Company,
     FormerManager,
+    Invitation,
     Membership,
     User,
 )
@@ -28,6 +29,7 @@ from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
 _KEPT_ON_REJOINING = ("personnel_number", "office", "note")
+_ABOUT_THE_PERSON = ("full_name", "personnel_number", "note")
 _ONLY_ONCE_ENDED = {
     "ended_on": "endedOn",
     "end_reason": "endReason",
@@ -78,8 +80,23 @@ def save_fields(
     news: Any = {name: value for name, value in fields.items() if value != before[name]}
     check_dates(news, company)
     write_fields(card, fields, company)
+    if news.get("is_mistake") and card.membership:
+        _blank(card, card.membership)
+        before |= dict.fromkeys(_ABOUT_THE_PERSON, "")
     card.save()
     return _entries(audit.Action.CARD_CHANGED, card, before, actor_id, at)
+
+
+def _blank(card: Card, period: Membership) -> None:
+    """What the agency wrote may be about someone else, if it invited a mistyped number."""
+    for name in _ABOUT_THE_PERSON:
+        setattr(card, name, "")
+    card.name_is_set = False
+    about = Q(data__has_key="cardId", data__cardId=str(card.id))
+    if period.invitation_id:
+        Invitation.objects.filter(id=period.invitation_id).update(full_name="", card={})
+        about |= Q(data__has_key="invitationId", data__invitationId=str(period.invitation_id))
+    audit.blank(AuditEntry.objects.filter(about), keeping={"phone", "oldPhone"})
 
 
 def check_dates(entered: CardFields, company: Company) -> None:
@@ -133,9 +150,14 @@ def new_card(membership: Membership, fields: CardFields, *, last: Card | None = 
 
 
 def close_card(membership: Membership) -> None:
-    """From now on its name and phone stay as they are."""
+    """From now on its name and phone stay as they are. A first day that never came is dropped."""
+    came = Q(listed_from__lte=membership.left_at)
     ended = {"listed_until": membership.left_at, "listed_reason": membership.leave_reason}
-    Card.objects.filter(membership=membership).update(**ended)
+    Card.objects.filter(membership=membership).update(
+        **ended,
+        started_on=Case(When(came, then="started_on")),
+        listed_from=Case(When(came, then="listed_from"), default=Value(membership.joined_at)),
+    )
 
 
 def remember_manager(user: User, company_id: UUID, at: datetime) -> None:

@@ -25,7 +25,6 @@ from memberships.models import (
     IdempotentResponse,
     ImportRow,
     Invitation,
-    OidcLink,
     PasswordLinkRequest,
     ScheduledTermination,
     SecondFactor,
@@ -34,6 +33,8 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
+from memberships.operations import links
+from memberships.operations.accounts import give_up_number
 from memberships.operations.atomic import operation
 from memberships.operations.imports import UNCONFIRMED
 from memberships.operations.invite import revoke_all
@@ -44,7 +45,14 @@ from memberships.queries import addressed_to, own_data
 from memberships.vocabulary import UserStatus
 from outbox import db
 
-_PERSONAL_IN_ANSWERS = {"agentFullName", "agentName", "agentPhone", "email", *PERSONAL_KEYS}
+_PERSONAL_IN_ANSWERS = {
+    "accountName",
+    "agentFullName",
+    "agentName",
+    "agentPhone",
+    "email",
+    *PERSONAL_KEYS,
+}
 
 
 @operation()
@@ -84,6 +92,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     """The person must be locked, and hold no role in any agency."""
     user = person.user
     record(*revoke_all(Invitation.objects.filter(addressed_to(user)), None, at), at=at)
+    give_up_number(user, at)
     numbers = own_data.numbers(user)
     invitations = own_data.invitations(user, numbers)
     earlier = AuditEntry.objects.filter(subject=user, data__has_key="oldFullName")
@@ -108,6 +117,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     _blank_answers(traces)
     _blank_form_outcomes(traces)
     _forget_sign_ins(user, numbers)
+    links.forget_erased(user, at)
 
     user.full_name = user.phone = user.email = ""
     user.set_unusable_password()
@@ -122,17 +132,19 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     record(*entries, *person.save(at), at=at)
 
 
-def _exits(user: User) -> dict[UUID, Any]:
+def _exits(user: User, *which: Q) -> dict[UUID, Any]:
     """When they last left each agency."""
     as_manager = FormerManager.objects.filter(user=user).values_list("company", "left_at")
-    exits: list[Any] = [*user.memberships.values_list("company", "left_at"), *as_manager]
+    exits: list[Any] = [
+        *user.memberships.filter(*which).values_list("company", "left_at"),
+        *as_manager,
+    ]
     return dict(sorted(exits, key=lambda each: each[1]))
 
 
 def _check_waited(user: User, at: datetime) -> None:
-    if (exits := _exits(user)) and at < (
-        allowed_at := max(exits.values()) + settings.PIN_ERASURE_WAIT
-    ):
+    exits = _exits(user, ~Q(card__is_mistake=True))
+    if exits and at < (allowed_at := max(exits.values()) + settings.PIN_ERASURE_WAIT):
         when = formats.date_format(timezone.localtime(allowed_at), "SHORT_DATE_FORMAT")
         message = _("Your last agency has time to settle with you. Ask again after %(when)s.")
         raise LeftRecently(message % {"when": when}, allowedAt=allowed_at)
@@ -203,8 +215,7 @@ def _blank_form_outcomes(traces: Traces) -> None:
 
 
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
-    for proof in (SecondFactor, OidcLink):
-        proof.objects.filter(user=user).delete()
+    SecondFactor.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
     free = {number.phone for number in numbers}

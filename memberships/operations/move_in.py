@@ -65,11 +65,11 @@ def _warn_of_shared_numbers(rights: access.Rights, rows: Sequence[ImportRow]) ->
     numbered = [(row, n) for row in working if (n := row.fields.get("personnel_number"))]
     holders: dict[str, dict[str, object]] = defaultdict(dict)
     for card in queries.holding_number(rights, {number for _row, number in numbered}):
-        holders[card.personnel_number][card.phone] = card
+        holders[card.personnel_number.upper()][card.phone] = card
     for row, number in numbered:
-        holders[number].setdefault(row.phone, row.full_name or row.phone)
+        holders[number.upper()].setdefault(row.phone, row.full_name or row.phone)
     for row, number in numbered:
-        others = (name for phone, name in holders[number].items() if phone != row.phone)
+        others = (name for phone, name in holders[number.upper()].items() if phone != row.phone)
         if other := next(others, None):
             about = {"name": other, "number": number}
             row.message = _("%(name)s has the personnel number %(number)s too.") % about

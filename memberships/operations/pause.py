@@ -2,12 +2,13 @@
 
 from datetime import datetime
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access
+from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import MembershipNotActive, ValidationFailed
 from memberships.errors.counts import contained
@@ -24,9 +25,17 @@ from outbox import db
 
 @operation()
 def pause_access(
-    *, actor: Actor, company_id: UUID, user_id: UUID, until: datetime | None = None, note: str = ""
+    *,
+    actor: Actor,
+    company_id: UUID,
+    user_id: UUID,
+    until: datetime | None = None,
+    note: str | None = None,
 ) -> Pause:
-    """It asks no CRM, so nothing holds it up. Pausing again sets another end, and a new note."""
+    """It asks no CRM, so nothing holds it up. Pausing again sets another end.
+
+    A `note` of None leaves the pause's own. A change of only the note is told to nobody.
+    """
     person = _lock_as_manager(actor, company_id, user_id)
     keep_a_head(person, company_id)
     at = db.now()
@@ -41,9 +50,18 @@ def pause_access(
         paused_by_id=actor.id,
         version=0,
     )
-    if pause.version and (pause.until, pause.note) == (until, note or pause.note):
+    old_note, pause.note = pause.note, pause.note if note is None else note
+    if pause.version and pause.until == until:
+        if pause.note != old_note:
+            pause.save(update_fields=["note"])
+            about: dict[str, Any] = {
+                "subject_id": user_id,
+                "company_id": company_id,
+                "note": pause.note,
+            }
+            record(audit.entry(audit.Action.PAUSE_NOTE, at=at, actor_id=actor.id, **about), at=at)
         return pause
-    pause.until, pause.note, pause.version = until, note or pause.note, pause.version + 1
+    pause.until, pause.version = until, pause.version + 1
     pause.save()
     revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.
     record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)

@@ -18,6 +18,7 @@ from memberships.models import (
     PasswordLinkRequest,
     RateWindow,
     SignInCode,
+    SigningKey,
     StaffImport,
 )
 from outbox import db
@@ -45,4 +46,5 @@ def prune() -> int:
         Session.objects.filter(expire_date__lt=Now()),
         AccessLog.objects.filter(attempt_time__lt=Now() - SIGN_IN_LOG_RETENTION),
     ]
-    return sum(db.prune(rows) for rows in stale)
+    retired = SigningKey.objects.filter(retired_at__lt=Now()).exclude(sealed_private="")
+    return retired.update(sealed_private="") + sum(db.prune(rows) for rows in stale)

@@ -7,6 +7,7 @@ from memberships.errors import Unavailable
 from memberships.operations import handover as handovers
 from memberships.operations.handover import NO_HANDOVER, Handover
 from memberships.pages.form_page import FormPage, named_ids
+from memberships.ports.guards import trouble_with
 
 
 class ExitPage(FormPage):
@@ -14,6 +15,7 @@ class ExitPage(FormPage):
 
     _asked = NO_HANDOVER
     _outage: Unavailable | None = None
+    crm_trouble = ""
 
     def lock_exit(self, actor: access.Actor, leaver_id: UUID, company_ids: Iterable[UUID]) -> None:
         """The actor, the leaver, and whomever the form names as a successor."""
@@ -33,7 +35,8 @@ class ExitPage(FormPage):
         """None if the CRM does not answer, so that the page still opens and keeps its input."""
         try:
             return self.live_work(user_id, company_id)
-        except Unavailable:
+        except Unavailable as error:
+            self.crm_trouble = trouble_with(error)
             return None
 
     def with_live_work(self, handover: Handover = NO_HANDOVER) -> Handover:

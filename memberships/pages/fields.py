@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, text
@@ -51,6 +52,11 @@ class ProfileForm(forms.Form):
         choices=settings.LANGUAGES,
         help_text=_("Of these pages, and of your SMS and e-mail."),
     )
+
+    @staticmethod
+    def initial_for(user: User) -> dict[str, str]:
+        """The language is the page's, so that saving a name does not switch it."""
+        return {"full_name": user.full_name, "email": user.email, "language": get_language()}
 
 
 def email_reminders(user: User) -> list[str]:

@@ -4,9 +4,11 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import urlencode
+from django.utils.translation import gettext as _
 
 from memberships import sealing
 from memberships.access import Caller
+from memberships.auth import oidc
 from memberships.models import User
 
 _KEYS = {"admin": "outside_admin", "me": "outside_me"}  # Stored sessions have these names.
@@ -35,3 +37,29 @@ def forget(request: HttpRequest, site: str) -> str | None:
     """Returns where the issuer ends its own session, if this one began there."""
     kept = request.session.pop(_KEYS[site], None)
     return kept and sealing.unseal(kept[2])
+
+
+def lasting_sessions(user: User) -> list[str]:
+    """For a page that ends someone's sign-ins: what it cannot end, if anything."""
+    if not settings.PIN_OIDC_ISSUER or oidc.can_end_sessions(user):
+        return []
+    return [sign_out_there_too()]
+
+
+def sign_out_there_too() -> str:
+    return _(
+        "An app that is signed in with the platform's account can stay signed in. End its session "
+        "in that account's settings."
+    )
+
+
+def before_signing_out(user: User) -> list[str]:
+    if lasting := lasting_sessions(user):
+        return [_("You are signed out of this site on every device, here too."), *lasting]
+    return [_("You are signed out on every device and in every app, here too.")]
+
+
+def after_signing_out(user: User) -> str:
+    if lasting := lasting_sessions(user):
+        return " ".join([_("You are signed out of this site."), *lasting])
+    return _("You are signed out everywhere.")

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from memberships import access, phones
+from memberships import access, phones, queries
 from memberships.auth import clients, codes, sms_budget
 from memberships.errors import ValidationFailed
 from memberships.operations import accounts, erase
@@ -38,7 +38,7 @@ class Account(ActionPage):
         return [phones.display(self.request.person.phone), *email_reminders(self.request.person)]
 
     def get_initial(self) -> dict[str, Any]:
-        return {name: getattr(self.request.person, name) for name in ProfileForm.base_fields}
+        return ProfileForm.initial_for(self.request.person)
 
     def act(self, **values: str) -> Any:
         user = accounts.change_profile(actor=self.request.person, **values)
@@ -116,7 +116,10 @@ class ConfirmNewPhone(CodePage):
             "Your number becomes %s. Your agencies see it, and you are signed out on other devices."
         )
         phone = self.request.session[_NEW_PHONE]
-        return [text % phones.display(phone), *filter(None, [sms_budget.caveat(phone)])]
+        found: list[Any] = [text % phones.display(phone), *filter(None, [sms_budget.caveat(phone)])]
+        if queries.invitations_to(self.request.person).filter(reinstates=None).exists():
+            found.append(_("The invitations to your present number end. Answer them first."))
+        return found
 
     def act(self, old_code: str, new_code: str) -> Any:
         person, phone = self.request.person, self.request.session[_NEW_PHONE]
@@ -177,11 +180,11 @@ class SignOutEverywhere(ActionPage):
     is_dangerous, returns_to = True, "account"
 
     def intro(self) -> list[Any]:
-        return [_("You are signed out on every device and in every app, here too.")]
+        return [*oidc_session.before_signing_out(self.request.person)]
 
     def act(self) -> Any:
         accounts.sign_out_everywhere(actor=self.request.person)
-        messages.success(self.request, _("You are signed out everywhere."))
+        messages.success(self.request, oidc_session.after_signing_out(self.request.person))
         return sign_out(self.request)
 
 

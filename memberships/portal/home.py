@@ -49,6 +49,7 @@ class Home(Page):
             places=places,
             is_in_an_agency=any(place.since for place in places),
             invitations=with_returning_work(queries.invitations_to(person)),
+            is_new=not (places or person.memberships.exists()),
             terminations=recent_terminations(person),
             **kwargs,
         )

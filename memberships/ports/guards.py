@@ -29,6 +29,25 @@ class NoGuard:
         """There is never any work to hand over."""
 
 
+class NoAnswer(Unavailable):
+    def __init__(self, cause: str) -> None:
+        logger.error("The Executor guard failed: %s", cause)
+        super().__init__(self.explain(cause))
+        self.cause = cause
+
+    def explain(self, cause: str) -> str:
+        return _("The CRM did not answer, so the exit was not made. Try again later.")
+
+
+class WrongAnswer(NoAnswer):
+    def explain(self, cause: str) -> str:
+        message = _(
+            "The CRM's answer cannot be used, so no exit can be made. Trying again will not help. "
+            "Tell the platform's support: %s."
+        )
+        return message % cause
+
+
 class _LiveWork(msgspec.Struct):
     processes: list[Process]
 
@@ -44,7 +63,7 @@ class HttpGuard:
         try:
             return msgspec.json.decode(answer, type=_LiveWork).processes
         except msgspec.DecodeError as error:
-            raise _unavailable(error) from error
+            raise WrongAnswer(f"live-work's answer is not as documented: {error}") from error
 
     def hand_over(
         self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
@@ -71,12 +90,13 @@ class HttpGuard:
                     retries=False,
                 )
         except (urllib3.exceptions.HTTPError, waits.NoPlaceError) as error:
-            raise _unavailable(repr(error)) from error
+            raise NoAnswer(repr(error)) from error
         if not 200 <= response.status < 300:
-            raise _unavailable(f"{path} answered {response.status}")
+            passes = response.status >= 500 or response.status in (408, 409, 425, 429)
+            raise (NoAnswer if passes else WrongAnswer)(f"{path} answered {response.status}")
         return response.data
 
 
-def _unavailable(cause: object) -> Unavailable:
-    logger.error("The Executor guard failed: %s", cause)
-    return Unavailable(_("The CRM did not answer, so the exit was not made. Try again later."))
+def trouble_with(error: Unavailable) -> str:
+    """For a page that only shows live work."""
+    return str(error) if isinstance(error, WrongAnswer) else _("The CRM does not answer.")

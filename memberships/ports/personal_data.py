@@ -37,6 +37,9 @@ exporting = Signal()
 erasure_asked = Signal()
 """`(user_id)`, which raises a refusal if the context needs the person yet."""
 
+history_asked = Signal()
+"""`(user_id)`, which returns whether the person has ever had work or money in the context."""
+
 erasing = Signal()
 """`(traces)`, inside the erasure's transaction."""
 

@@ -60,7 +60,13 @@ def send(phone: str, text: str) -> None:
         except sms_gateways.NotAccepted as cause:
             logger.warning("An SMS was not accepted: %r", cause)
             message = _("The SMS gateway did not accept the message. Try again later.")
+            if isinstance(cause, sms_gateways.Refused):
+                message = _("The SMS gateway refuses it. Check the number, or contact support.")
             raise NotSent(message) from cause
+
+
+def is_refused_for_good(error: Exception) -> bool:
+    return isinstance(error.__cause__, sms_gateways.Refused)
 
 
 def pretend() -> None:

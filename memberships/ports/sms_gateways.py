@@ -10,9 +10,18 @@ SMSC = "https://smsc.ru/sys/send.php"
 SMS_RU = "https://sms.ru/sms/send"
 SECONDS = 8
 
+# Wrong parameters or credentials, a forbidden text, or a number that is wrong or cannot be reached.
+# The other codes pass: no money, a limit, a duplicate, a block of our address, or their fault.
+_SMSC_FINAL = {1, 2, 5, 6, 7, 8}
+_SMS_RU_FINAL = {200, *range(202, 206), *range(207, 218), 221, 222, 300, 301, 302}
+
 
 class NotAccepted(Exception):
     """Says why, without the number or the text."""
+
+
+class Refused(NotAccepted):
+    """The same request would get the same answer, and SMSC blocks an address that repeats one."""
 
 
 def _smsc(url: SplitResult, phone: str, text: str) -> None:
@@ -26,7 +35,8 @@ def _smsc(url: SplitResult, phone: str, text: str) -> None:
     # Its default is Windows-1251.
     answer = _post(SMSC, **fields, phones=phone, mes=text, charset="utf-8", fmt="3")
     if "error_code" in answer or "id" not in answer:
-        raise NotAccepted(f"SMSC error {answer.get('error_code')}: {answer.get('error')}")
+        kind = Refused if answer.get("error_code") in _SMSC_FINAL else NotAccepted
+        raise kind(f"SMSC error {answer.get('error_code')}: {answer.get('error')}")
 
 
 def _sms_ru(url: SplitResult, phone: str, text: str) -> None:
@@ -38,7 +48,8 @@ def _sms_ru(url: SplitResult, phone: str, text: str) -> None:
     # The request has a status, and each of its numbers another.
     for part in (answer, (answer.get("sms") or {}).get(digits, {})):
         if part.get("status") != "OK":
-            raise NotAccepted(f"SMS.ru error {part.get('status_code')}: {part.get('status_text')}")
+            kind = Refused if part.get("status_code") in _SMS_RU_FINAL else NotAccepted
+            raise kind(f"SMS.ru error {part.get('status_code')}: {part.get('status_text')}")
 
 
 def _post(address: str, /, **fields: str) -> dict[str, Any]:

@@ -69,9 +69,10 @@ def open_invitations() -> QuerySet[Invitation]:
 
 
 def addressed_to(user: User) -> Q:
-    """A reinstatement is for its agent, and any other invitation for whoever has its number."""
+    """A reinstatement is for its agent, and any other invitation for whoever has its number,
+    unless it was made for an earlier holder."""
     theirs = Membership.objects.filter(agent_user=user)
-    return Q(reinstates=None, phone=user.phone) | Q(reinstates__in=theirs)
+    return Q(reinstates=None, former_holder=None, phone=user.phone) | Q(reinstates__in=theirs)
 
 
 def invitations_to(user: User) -> QuerySet[Invitation]:

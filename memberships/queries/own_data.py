@@ -62,22 +62,25 @@ def numbers(user: User) -> list[HeldNumber]:
 
 def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
     """Those that were open to a number while it was theirs, and their reinstatements."""
-    while_theirs = Q()
-    for number in held:
-        was_open = Q(status=InvitationStatus.PENDING) | Q(updated_at__gte=number.since)
-        while_theirs |= Q(was_open, phone=number.phone, created_at__lt=number.until)
+    was_open = Q(status=InvitationStatus.PENDING) | Q(updated_at__gte=held[-1].since)
     answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
     not_by_another = ~answered | Q(updated_by_user_id=user.id)
+    to_present_number = Q(was_open, not_by_another, _under_number_of(user), reinstates=None)
     # As a list, since a subquery under OR would have the whole table read.
     theirs = list(Membership.objects.filter(agent_user=user).values_list("id", flat=True))
     return Invitation.objects.filter(
-        Q(while_theirs, not_by_another, reinstates=None) | Q(reinstates__in=theirs)
+        to_present_number | Q(former_holder=user) | Q(reinstates__in=theirs)
     )
 
 
 def cards(user: User) -> QuerySet[Card]:
-    """Theirs, and those that an agency made from its own files under their number."""
-    return Card.objects.filter(Q(agent_user=user) | Q(agent_user=None, phone=user.phone))
+    """Theirs, and those that an agency made from its own files under a number of theirs."""
+    from_files = Q(_under_number_of(user), agent_user=None) | Q(former_holder=user)
+    return Card.objects.filter(Q(agent_user=user) | from_files)
+
+
+def _under_number_of(user: User) -> Q:
+    return Q(phone__in=[user.phone] if user.phone else [], former_holder=None)
 
 
 def sign_ins(held: list[HeldNumber]) -> Q:
@@ -103,13 +106,20 @@ def export(user: User) -> dict[str, Any]:
         "last_login",
         "has_second_factor",
     )
-    entries = AuditEntry.objects.filter(subject=user).order_by("id")
+    # What was written for a period that was entered by mistake may be about someone else.
+    mistakes = list(cards(user).filter(is_mistake=True).values_list("id", "membership__invitation"))
+    not_theirs = {str(id_) for pair in mistakes for id_ in pair if id_}
+    entries = [
+        entry
+        for entry in AuditEntry.objects.filter(subject=user).order_by("id")
+        if not_theirs.isdisjoint([entry.data.get("cardId"), entry.data.get("invitationId")])
+    ]
     lists: dict[str, Any] = {
         "roles": user.roles.values("role", "scope", "company_id"),
         "memberships": user.memberships.order_by("joined_at").values(
             "id", "company_id", "status", "joined_at", "left_at", "leave_reason", **agency
         ),
-        "cards": cards(user).order_by("listed_from").values(*_CARD),
+        "cards": cards(user).exclude(id__in=not_theirs).order_by("listed_from").values(*_CARD),
         "former_manager_of": FormerManager.objects.filter(user=user).values(
             "company_id", "full_name", "phone", "left_at"
         ),
@@ -117,7 +127,9 @@ def export(user: User) -> dict[str, Any]:
         "terminations": ScheduledTermination.objects.filter(membership__agent_user=user).values(
             "membership_id", "status", "effective_at", "note"
         ),
-        "invitations": invitations(user, held).values(
+        "invitations": invitations(user, held)
+        .exclude(id__in=not_theirs)
+        .values(
             "company_id", "phone", "full_name", "role", "status", "card", "created_at", **agency
         ),
         "handed_over": HandedWork.objects.filter(leaver=user).values("company_id", "kind", "at"),

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from uuid import UUID
 
 from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery, TextField
-from django.db.models.functions import Coalesce, Now
+from django.db.models.functions import Coalesce, Now, Upper
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
@@ -76,7 +76,10 @@ def is_on_team() -> Q:
 
 def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
     """The cards of those who have not left, with any of these personnel numbers."""
-    return counted_cards(rights).filter(listed_until=None, personnel_number__in=numbers)
+    working = (
+        counted_cards(rights).filter(listed_until=None).alias(number=Upper("personnel_number"))
+    )
+    return working.filter(number__in=[number.upper() for number in numbers])
 
 
 def offices(rights: Rights) -> list[str]:

@@ -84,7 +84,14 @@ class Team(Exporter):
         return queries.cards(rights)
 
     def headings(self) -> list[str]:
-        headings = [_("Full name"), _("Phone"), _("Status"), _("Joined"), _("Left"), _("Reason")]
+        headings = [
+            _("Full name"),
+            _("Phone"),
+            _("Status today") if self.on else _("Status"),
+            _("Joined"),
+            _("Left"),
+            _("Reason"),
+        ]
         headings += [_("Personnel number"), _("Office"), _("Dates")]
         headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]

@@ -5,15 +5,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 import jwt
-from django.conf import settings
 from django.db import Error
 
 from memberships.access import Caller
-from memberships.auth import oidc, signing, tokens
+from memberships.auth import issuer, oidc, signing, tokens
 from memberships.auth.authentication import bearer_in
 from memberships.errors import NotAuthenticated
 from memberships.models import User
@@ -32,11 +32,16 @@ class Bearer:
     user_id: UUID | None = None
     sign_in_id: UUID | None = None
     subject: str | None = None
+    kid: str | None = None
+    session_id: UUID | None = None
+    """Of its `OidcSession`, if the issuer's token does not say when its sign-in was."""
 
-    def caller(self, user: User) -> Caller:
+    def caller(self, user: User, first_seen: datetime | None) -> Caller:
         """It refuses as the ordinary view would."""
+        if self.session_id and first_seen is None:
+            raise NotAuthenticated  # The ordinary view records the session.
         if self.subject:
-            return oidc.caller_of(user, self.claims)
+            return oidc.caller_of(user, self.claims, first_seen)
         return Caller.of(tokens.check_owner(user, self.claims))
 
 
@@ -57,7 +62,7 @@ class Bearers:
             kid = jwt.get_unverified_header(token).get("kid", "")
         except jwt.PyJWTError:
             raise NotAuthenticated from None
-        bearer = await (self._issuers if oidc.has_issued(token) else self._ours)(token, kid)
+        bearer = await (self._issuers if oidc.is_from_outside(token) else self._ours)(token, kid)
         if len(self._known) >= MOST_REMEMBERED:
             self._known.clear()
         expiry = float(bearer.claims["exp"]) + signing.LEEWAY.total_seconds()
@@ -76,15 +81,16 @@ class Bearers:
             await self.read_keys()
             if not signing.remembers(kid, for_seconds=1):
                 raise NotAuthenticated
-        claims = tokens.verify(token)
-        return Bearer(claims, UUID(claims["user_id"]), tokens.sign_in_of(claims))
+        kid, claims = tokens.verify(token)
+        return Bearer(claims, UUID(claims["user_id"]), tokens.sign_in_of(claims), kid=kid)
 
     async def _issuers(self, token: str, kid: str) -> Bearer:
         """In a thread, since it may fetch the issuer's keys."""
-        is_known = oidc.issuer(settings.PIN_OIDC_ISSUER).knows(kid)
+        is_known = issuer.configured().knows(kid)
         threads = self._for_known_keys if is_known else self._for_new_keys
         claims = await asyncio.get_running_loop().run_in_executor(threads, oidc.verify, token)
-        return Bearer(claims, subject=oidc.subject_of(claims))
+        session_id = None if "auth_time" in claims else oidc.session_id(claims)
+        return Bearer(claims, subject=claims["sub"], session_id=session_id)
 
 
 def _read_keys() -> None:

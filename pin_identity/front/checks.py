@@ -43,7 +43,7 @@ class Checks:
         if facts is None:
             return None
         try:
-            caller = bearer.caller(facts.user())
+            caller = bearer.caller(facts.user(), facts.first_seen_at)
         except Refusal:
             return None
         held = Holding(facts.roles, bool(company), bool(facts.requires_second_factor))

@@ -36,7 +36,9 @@ class _Question(msgspec.Struct):
     number: int
     user_id: UUID | None
     sign_in_id: UUID | None
+    kid: str | None
     subject: str | None
+    session_id: UUID | None
     company_id: UUID | None
 
 
@@ -52,6 +54,7 @@ class Facts(msgspec.Struct):
     signed_out_at: datetime | None
     has_second_factor: bool
     is_key: bool
+    first_seen_at: datetime | None
     roles: list[str]
     requires_second_factor: bool | None
 
@@ -103,8 +106,8 @@ class Reader:
     async def _read_in_time(self, batch: list[_Waiting]) -> dict[int, Facts] | None:
         """A late query is not waited for: cancelling it may itself hang, on a frozen server."""
         questions = [
-            _Question(number, bearer.user_id, bearer.sign_in_id, bearer.subject, company_id)
-            for number, (bearer, company_id, _answer) in enumerate(batch)
+            _Question(number, b.user_id, b.sign_in_id, b.kid, b.subject, b.session_id, company_id)
+            for number, (b, company_id, _answer) in enumerate(batch)
         ]
         query = asyncio.create_task(self._read(db.as_json(questions)))
         await asyncio.wait([query], timeout=QUERY_SECONDS)
@@ -124,18 +127,21 @@ class Reader:
         return await self._query(await _connect(), questions)
 
     async def _query(self, connection: psycopg.AsyncConnection, questions: str) -> list[Facts]:
-        """The connection is kept only if it has answered."""
+        """The connection is kept only if it has answered, and its server is not read-only."""
         self._connection = None
         try:
             cursor = await connection.execute(
-                "SELECT access_facts(%s, %s, %s)::text",
+                f"SELECT access_facts(%s, %s, %s)::text, {db.IS_READ_ONLY}",
                 [questions, settings.PIN_OIDC_ISSUER, self._key_fingerprint],
             )
-            [(found,)] = await cursor.fetchall()
+            [(found, is_read_only)] = await cursor.fetchall()
         except BaseException:
             await connection.close()
             raise
-        self._connection = connection
+        if is_read_only:
+            await connection.close()
+        else:
+            self._connection = connection
         return _decode(found)
 
 

@@ -18,6 +18,12 @@ VERSION = "26.5.6"
 AUDIENCE, CLIENT_ID = "pin-identity", "pin"
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
 _START_SECONDS = 300
+_METHODS = {
+    "auth-username-password-form": "pwd",
+    "auth-otp-form": "otp",
+    "direct-grant-validate-password": "pwd",
+    "direct-grant-validate-otp": "otp",
+}
 
 
 def home() -> Path:
@@ -105,7 +111,13 @@ class Keycloak:
                     "protocol": "openid-connect",
                     "protocolMapper": "oidc-audience-mapper",
                     "config": audience,
-                }
+                },
+                {
+                    "name": "amr",
+                    "protocol": "openid-connect",
+                    "protocolMapper": "oidc-amr-mapper",
+                    "config": {"access.token.claim": "true", "id.token.claim": "true"},
+                },
             ],
         }
         self.admin(
@@ -114,12 +126,25 @@ class Keycloak:
         # Its own profile asks for an e-mail address, which these people do not have.
         action = f"/{name}/authentication/required-actions/VERIFY_PROFILE"
         self.admin("PUT", action, self.admin("GET", action) | {"enabled": False})
+        self._name_methods(name)
         return {
             "PIN_OIDC_ISSUER": f"{self.url}/realms/{name}",
             "PIN_OIDC_AUDIENCE": AUDIENCE,
             "PIN_OIDC_CLIENT_ID": CLIENT_ID,
             "PIN_OIDC_CLIENT_SECRET": self.client_secret,
         }
+
+    def _name_methods(self, realm: str) -> None:
+        """The mapper puts in `amr` only the steps that have been given a reference."""
+        for flow in ("browser", "direct%20grant"):
+            for step in self.admin("GET", f"/{realm}/authentication/flows/{flow}/executions"):
+                if method := _METHODS.get(step.get("providerId")):
+                    config = {
+                        "default.reference.value": method,
+                        "default.reference.maxAge": "36000",
+                    }
+                    address = f"/{realm}/authentication/executions/{step['id']}/config"
+                    self.admin("POST", address, {"alias": step["providerId"], "config": config})
 
     def token(self, realm: str, **fields: str) -> dict[str, str]:
         address = f"{self.url}/realms/{realm}/protocol/openid-connect/token"

@@ -56,7 +56,7 @@ OPEN = {
     "oidc/callback": {},
     "oidc/second-factor": {},
 }
-FROM_A_PROXY = {".well-known/jwks.json", "metrics"}
+FROM_A_PROXY = {".well-known/jwks.json", ".well-known/openid-configuration", "metrics"}
 
 
 def address_of(route):

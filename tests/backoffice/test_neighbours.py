@@ -51,7 +51,7 @@ def test_an_sms_gateway(office, agency, operator, pipeline, sms, settings, relea
     assert ("is appointed" in appointed, "was not sent" in appointed) == (True, not went)
     assert ("<div>Sent</div>" in office.get(url("invitations", agency.id)).text) == went
     unsent = Tab(signed_in(operator), url("notifications_delivery_changelist"))
-    assert ("did not accept" in unsent.text) == (not went)
+    assert ("or did not answer" in unsent.text) == (not went)
     behave(sms, "accepts", released)
     unsent.client.post(url("retry_deliveries"), unsent.values)
     pipeline.deliver()

@@ -1,20 +1,28 @@
 """What a page says has happened, or will, is so."""
 
 import re
+from datetime import timedelta
 
+import pytest
+from django.core.exceptions import ValidationError
 from django.test import Client
+from django.utils import timezone
 
 from consumers.crm import operations as crm
+from consumers.rewards.backoffice.fields import AmountField
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks import topics
 from memberships.auth import agency_keys, second_factor
+from memberships.auth.backends import SESSION_BACKEND
 from memberships.backoffice.components import url
+from memberships.backoffice.dates import MomentField, PaperDateField
 from memberships.backoffice.forms import NoteField
-from memberships.models import Company
+from memberships.models import AuditEntry, Company
 from memberships.operations import accounts
 from memberships.operations.handover import Handover
 from memberships.operations.invite import decline_invitation
 from memberships.portal.pages import url as me
+from outbox.models import Message
 from tests.api.test_sign_in import confirm, with_password
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
@@ -27,6 +35,7 @@ from tests.factories import (
     membership_of,
     office_manager,
     open_deal,
+    pause,
     write_card,
 )
 from tests.other_systems.test_second_factor import enrolled, sign_in
@@ -181,3 +190,55 @@ def test_both_sites_carry_the_operators_name_and_mark(settings):
         text = Client().get(address).text
         assert '<img src="https://example.com/mark.png"' in text
         assert ("<strong>Дом &lt;и&gt; К</strong>" in text, "PIN" in text) == (True, False)
+
+
+def test_a_pauses_note_changes_quietly_and_a_new_end_is_logged_as_a_change(office, agency, agent):
+    pause(agency, agent, note="Отпуск")
+    told, address = Message.objects.count(), url("change_pause", agency.id, agent.id)
+    Tab(office, address).press(note="")
+    assert (agent.pauses.get().note, Message.objects.count()) == ("", told)
+    Tab(office, address).press(until="01.01.2099")
+    logged = AuditEntry.objects.filter(action__startswith="pause").order_by("id")
+    assert [e.action for e in logged] == [
+        "pause.started",
+        "pause.note_changed",
+        "pause.end_changed",
+    ]
+
+
+def test_a_reinstatement_warns_of_a_personnel_number_that_is_taken(office, agency, agent):
+    write_card(agency, agent, personnel_number="А7")
+    dismiss(agency, agent)
+    hire(agency, card={"personnel_number": "а7"})
+    assert "personnel number А7 too" in office.get(url("reinstate", agency.id, agent.id)).text
+
+
+def test_a_revoked_keys_secret_leaves_the_page(office, agency):
+    assert "pin_key_" in Tab(office, url("new_key", agency.id)).press(name="1C")
+    assert "pin_key_" not in Tab(office, url("revoke_key", agency.id, agency.keys.get().pk)).press()
+
+
+def test_someone_who_goes_before_their_first_day_did_not_join_after_leaving(agency):
+    agent = hire(agency, card={"started_on": timezone.localdate() + timedelta(days=20)})
+    dismiss(agency, agent)
+    card = agent.cards.get()
+    assert (card.started_on, card.listed_from) == (None, card.membership.joined_at)
+
+
+def test_a_second_tabs_sign_in_form_leads_to_where_it_began(head, agency):
+    client, wanted = Client(enforce_csrf_checks=True), url("team", agency.id)
+    client.force_login(head, SESSION_BACKEND)
+    assert client.post(url("login", next=wanted), {"username": head.phone})["Location"] == wanted
+
+
+@pytest.mark.parametrize(
+    ("field", "typed"),
+    [
+        (PaperDateField(), "15.03.20"),
+        (MomentField(), "28.12.2027 1:3"),
+        *((AmountField(""), typed) for typed in ("1e3", "1_0", "1 2 3")),
+    ],
+)
+def test_what_is_half_typed_or_odd_is_refused(field, typed):
+    with pytest.raises(ValidationError):
+        field.clean(typed)

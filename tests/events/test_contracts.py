@@ -1,16 +1,20 @@
 import json
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import jsonschema
 from django.db import transaction
 
 from consumers.crm.models import Process
 from memberships.contracts import CompanyChanged, NoticeRaised
+from memberships.models import AuditEntry
+from memberships.operations.import_history import Period, import_history
 from outbox import asyncapi, db
 from outbox.contract import contracts
 from outbox.enqueue import enqueue
 from outbox.models import Message
 from pin_identity import demo
-from tests.factories import foreign_exit
+from tests.factories import foreign_exit, pause
 from tests.support.pipeline import MEMBERSHIPS, deliver, emitted
 
 UUID, MOMENT = {"type": "string", "format": "uuid"}, {"type": "string", "format": "date-time"}
@@ -67,3 +71,19 @@ def test_the_membership_payload_of_version_1_only_ever_grows(agent):
     assert {name: types(schema["properties"][name]) for name in VERSION_1} == VERSION_1
     assert set(schema["required"]) == {name for name, kinds in VERSION_1.items() if len(kinds) == 1}
     assert set(emitted(MEMBERSHIPS)[0]) >= set(VERSION_1)
+
+
+def test_every_moment_is_written_in_utc(agency, agent):
+    moscow = datetime(2020, 2, 1, 3, tzinfo=ZoneInfo("Europe/Moscow"))
+    import_history(
+        company_id=agency.id, periods=[Period(1, "+79970000001", "", moscow, None, None)]
+    )
+    pause(agency, agent, until=moscow.replace(year=2100))
+
+    written = str(
+        [
+            *Message.objects.values_list("payload", "headers"),
+            *AuditEntry.objects.values_list("data"),
+        ]
+    )
+    assert [text in written for text in ("2020-02-01T00:00:00Z", "+03:00")] == [True, False]

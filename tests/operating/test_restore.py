@@ -4,6 +4,9 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient
+from django.conf import settings
 from django.core.management import call_command
 from django.db import transaction
 
@@ -156,3 +159,32 @@ def test_the_present_state_can_be_told_again(agency, agent):
         (str(agent.id), "Active", 1)
     ]
     assert Message.objects.get(id__gt=before).headers["Backfill"] == "true"
+
+
+@pytest.mark.parametrize("dropped", ["before the backup", "after it"])
+def test_the_recovery_notices_what_kafka_has_dropped(
+    kafka, pipeline, copy, agency, agent, capsys, dropped
+):
+    def drop_all():
+        admin, numbers = AdminClient(settings.KAFKA), range(settings.KAFKA_PARTITIONS)
+        for done in admin.delete_records(
+            [TopicPartition(MEMBERSHIPS, n, OFFSET_END) for n in numbers]
+        ).values():
+            done.result()
+
+    pipeline.drain()
+    copy("pin", "backup")
+    if dropped == "before the backup":
+        drop_all()
+    dismiss(agency, agent)
+    pipeline.publisher.publish()
+    if dropped == "after it":
+        drop_all()
+    copy("backup", "pin")
+
+    call_command("recover_after_restore", "--no-input")
+
+    is_warned = (
+        f"no longer holds everything since the backup in {MEMBERSHIPS}." in capsys.readouterr().out
+    )
+    assert is_warned == (dropped == "after it")

@@ -1,5 +1,6 @@
 import re
 
+import psycopg
 import pytest
 import urllib3
 from django.core.management import call_command
@@ -44,6 +45,7 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
             },
             "would ignore the KAFKA_SASL_",
         ),
+        ({"PIN_PUBLIC_URL": "https://pin.example/staff"}, "cannot have a path"),
         ({"PIN_CONSUMERS": "rewards"}, "PIN_EXECUTOR_GUARD"),
         ({"PIN_CONSUMERS": "crm,billing"}, "billing"),
     ],
@@ -129,3 +131,58 @@ def test_an_operator_needs_a_second_factor_unless_a_setting_says_otherwise(proce
     )
     answer = processes.run("shell", "-v", "0", "-c", ask, PIN_OPERATOR_SECOND_FACTOR=None)
     assert answer.stdout == "False\n"
+
+
+def test_a_cyrillic_host_and_a_plain_one_inside_the_network(processes):
+    names = {"PIN_PUBLIC_URL": "https://Кадры.пример.рф/", "PIN_INTERNAL_HOSTS": "pin"}
+    web, host = processes.serve(**PRODUCTION | names), "кадры.пример.рф".encode("idna").decode()
+
+    def get(path, **headers):
+        return urllib3.request("GET", web.url + path, headers=headers, redirect=False)
+
+    outside = {"Host": host, "X-Forwarded-Proto": "https"}
+    assert get("/me/", **outside).status == 200
+    for headers, keys_at in (
+        (outside, f"https://{host}"),
+        ({"Host": "pin:8000"}, "http://pin:8000"),
+    ):
+        assert get("/.well-known/openid-configuration", **headers).json() == {
+            "issuer": f"https://{host}",
+            "jwks_uri": f"{keys_at}/.well-known/jwks.json",
+        }
+    assert [
+        get(path, Host="pin:8000").status for path in ("/.well-known/jwks.json", "/api/v1/me")
+    ] == [200, 401]
+    for path, name in (("/me/", "pin:8000"), ("/api/v1/me", f"{host}:8000")):
+        assert get(path, Host=name).headers["Location"] == f"https://{host}{path}"
+
+
+def test_a_role_that_owns_only_its_schema(processes, postgres):
+    for statement in ("CREATE DATABASE shared", "CREATE ROLE staff LOGIN PASSWORD 'staff'"):
+        db.query(statement)
+    as_staff = {"DATABASE_URL": f"postgres://staff:staff@127.0.0.1:{postgres.port}/shared"}
+    try:
+        with psycopg.connect(postgres.url, dbname="shared", autocommit=True) as owner:
+            owner.execute("DROP SCHEMA public; CREATE SCHEMA AUTHORIZATION staff")
+            refusal = processes.run("migrate", **as_staff).stderr
+            owner.execute(re.fullmatch(r".*owner run: (.*)\.\n", refusal)[1])
+        for command in ("migrate", "seed_demo"):
+            done = processes.run(command, **as_staff)
+            assert done.returncode == 0, done.stderr
+    finally:
+        for statement in ("DROP DATABASE shared WITH (FORCE)", "DROP ROLE staff"):
+            db.query(statement)
+
+
+def test_a_connection_that_has_become_read_only_is_dropped(agent):
+    api = Api(agent)
+    db.query("SET default_transaction_read_only = on")
+    assert api.patch("me", {"fullName": "Анна"}).status_code == 200
+
+    db.query("ALTER DATABASE pin SET default_transaction_read_only = on")
+    db.query("SET default_transaction_read_only = on")
+    try:
+        assert api.get("/readyz").json()["detail"] == "The database is read-only."
+    finally:
+        db.query("SET default_transaction_read_only = off")
+        db.query("ALTER DATABASE pin RESET default_transaction_read_only")

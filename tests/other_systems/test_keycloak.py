@@ -1,25 +1,30 @@
 """An outside issuer, against a real Keycloak. One test for each start of it would be too slow."""
 
+import json
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
 from django.core.management import call_command
+from django_otp.oath import totp
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
-from memberships.auth import oidc
+from memberships.auth import issuer as published
 from memberships.models import User
 from memberships.operations import accounts
 from pin_identity.local import programs
 from pin_identity.local.keycloak import CLIENT_ID, Keycloak, person
-from tests.factories import PASSWORD, hire
+from tests.factories import PASSWORD, UserFactory, hire
 from tests.other_systems.test_second_factor import enrolled
 from tests.support import servers
 from tests.support.api import Api, ok, refused
@@ -48,14 +53,14 @@ def realm(keycloak, settings):
         for setting, value in trust.items():
             setattr(settings, setting, value)
 
-        def tokens(phone):
+        def tokens(phone, **more):
             client = {"client_id": CLIENT_ID, "client_secret": keycloak.client_secret}
             return keycloak.token(
-                name, **client, username=phone[1:], password=PASSWORD, scope="openid"
+                name, **client, username=phone[1:], password=PASSWORD, scope="openid", **more
             )
 
-        def api(phone):
-            return Api(token=tokens(phone)["access_token"])
+        def api(phone, **more):
+            return Api(token=tokens(phone, **more)["access_token"])
 
         return SimpleNamespace(name=name, port=port, trust=trust, tokens=tokens, api=api)
 
@@ -67,12 +72,17 @@ def test_whose_its_tokens_are(
 ):
     new, unproven = "+79991230001", hire(agency)
     twin = person(agent.phone, PASSWORD) | {"username": "twin"}
+    with_otp = person(careful := "+79991230002", PASSWORD)
+    kind = {"subType": "totp", "digits": 6, "period": 30, "algorithm": "HmacSHA1", "counter": 0}
+    secret = {"secretData": json.dumps({"value": "k" * 20}), "credentialData": json.dumps(kind)}
+    with_otp["credentials"].append({"type": "otp", **secret})
     issuer = realm(
         person("+79991230009", PASSWORD, verified=False, id=str(head.id)),
         *(person(phone, PASSWORD) for phone in (agent.phone, new)),
         person(unproven.phone, PASSWORD, verified=False),
         person(operator.phone, PASSWORD, id=str(operator.id)),
         twin,
+        with_otp,
     )
 
     assert ok(issuer.api("+79991230009").get("me"))["id"] == str(head.id)
@@ -88,9 +98,9 @@ def test_whose_its_tokens_are(
     assert known.get("me").status_code == 401
     settings.PIN_OIDC_AUDIENCE = audience
 
-    monkeypatch.setattr(oidc, "_ASK_AT_MOST_EVERY", 0)
-    monkeypatch.setattr(oidc, "_KEYS_LAST", 0)
-    monkeypatch.setattr(oidc, "SECONDS", 1)
+    monkeypatch.setattr(published, "_ASK_AT_MOST_EVERY", 0)
+    monkeypatch.setattr(published, "_KEYS_LAST", 0)
+    monkeypatch.setattr(published, "SECONDS", 1)
     key = {"providerId": "rsa-generated", "providerType": "org.keycloak.keys.KeyProvider"}
     keycloak.admin(
         "POST", f"/{issuer.name}/components", key | {"name": "new", "config": {"priority": ["500"]}}
@@ -103,12 +113,18 @@ def test_whose_its_tokens_are(
         os.killpg(keycloak.process.pid, signal.SIGCONT)
     until(lambda: rotated.get("me").status_code == 200)
 
+    session = issuer.tokens(agent.phone)
+    ok(Api(token=session["access_token"]).get("me"))
     accounts.sign_out_everywhere(actor=agent)
-    assert rotated.get("me").status_code == 401
+    enrolled(UserFactory(phone=careful))
     enrolled(User.objects.get(phone=new))
     until(lambda: refused(issuer.api(new).get("me"))[1] == "SECOND_FACTOR_REQUIRED")
-    settings.PIN_OIDC_MFA_VALUES = ["1"]  # Keycloak's `acr`
-    ok(issuer.api(new).get("me"))
+    ok(issuer.api(careful, totp=f"{totp(b'k' * 20):06}").get("me"))
+    renewed = issuer.tokens(
+        agent.phone, grant_type="refresh_token", refresh_token=session["refresh_token"]
+    )
+    assert Api(token=renewed["access_token"]).get("me").status_code == 401
+    ok(issuer.api(agent.phone).get("me"))
 
 
 def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeypatch):
@@ -125,7 +141,14 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
     with chromium(processes.serve(port=issuer.port, **issuer.trust).url) as browse:
         sign_in(page := browse("/admin/"), head)
         expect(page.get_by_text("Agents on the team")).to_be_visible(timeout=20_000)
+        accounts.sign_out_everywhere(actor=head)
+        page.reload()
+        follow(page, "Sign in with the platform's account")
+        until(lambda: time.time() > User.objects.get(id=head.id).signed_out_at.timestamp() + 1)
+        page.locator("#password").fill(PASSWORD)
+        press(page, "Sign In")
         press(page, "Sign out")
+        press(page, "Logout")
         follow(page, "Sign in with the platform's account")
         expect(page.locator("#password")).to_be_visible()
 
@@ -135,8 +158,16 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
         expect(page.get_by_role("link", name="Leave the agency")).to_be_visible()
         follow(page, "Account")
         press(page, "Sign out")
+        press(page, "Logout")
         follow(page, "Sign in with the platform's account")
         expect(page.locator("#password")).to_be_visible()
+
+
+def status_of_raw(address, path, token):
+    """The path goes as it is, where other clients would resolve its dots."""
+    with closing(HTTPConnection(address)) as connection:
+        connection.request("POST", path, b"{}", {"Authorization": f"Bearer {token}"})
+        return connection.getresponse().status
 
 
 def test_the_page_for_engineers_works_from_an_empty_installation(
@@ -184,8 +215,20 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
         assert run.returncode == 0, run.stdout + run.stderr
         until(lambda: len(service.requests) == 3)
         assert not answers(f"http://{proxy}/agencies/{uuid4()}/")
+        own, other = re.search(r"AGENCY=(\S+)", page)[1], uuid4()
+        for dots in (
+            "..%2F..%2F",
+            "../../",
+            "%2e%2E/.%2e/",
+            "..;/..;/",
+            "..%5C..%5C",
+            "%252e%252e/",
+        ):
+            for first, last in ((other, own), (own, other)):
+                assert status_of_raw(proxy, f"/agencies/{first}/x/{dots}{last}/x", token) == 400
+        assert status_of_raw(proxy, f"/agencies/{own}/a%2Fb..c?to=/../", token) == 200
 
-    (_, _, guarded), _joined, (_, _, called) = service.requests
+    (_, _, guarded), _joined, (_, _, called), _plain = service.requests
     assert guarded["X-User-Id"] == re.search(r"HEAD=(\S+)", page)[1]
     event = Webhook(run.stdout.split()[-1]).verify(called.raw, dict(called))
     assert event["data"]["Reason"] == "ExcludedByAgency"

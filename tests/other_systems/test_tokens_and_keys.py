@@ -17,6 +17,7 @@ from outbox import db
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import PASSWORD, office_manager, pause, resume
+from tests.operating.test_fast_check import ONE_PROCESS, asker
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import emitted, last_message_id
@@ -38,23 +39,52 @@ def test_anyone_can_verify_an_access_token_and_nobody_a_refresh_token(agent):
     assert "PRIVATE" not in str(list(SigningKey.objects.values()))
 
 
-def test_rotation_signs_nobody_out_and_the_old_key_goes_with_its_tokens(agent):
+def minutes_pass(minutes):
+    earlier = timedelta(minutes=minutes)
+    SigningKey.objects.update(
+        signs_from=F("signs_from") - earlier, retired_at=F("retired_at") - earlier
+    )
+
+
+def kid_of(api):
+    return jwt.get_unverified_header(api.token)["kid"]
+
+
+def test_a_new_key_is_published_before_it_signs_and_the_old_goes_with_its_tokens(agent):
+    signing.withdraw()  # Keys outlast a test.
     old = Api(agent)
-    call_command("rotate_signing_key")
+    for _twice in range(2):
+        call_command("rotate_signing_key")
+    cached = [key["kid"] for key in signing.key_set()["keys"]]
+    minutes_pass(14)
+    assert kid_of(Api(agent)) == kid_of(old)
+    minutes_pass(2)
     new = Api(agent)
 
-    assert jwt.get_unverified_header(old.token) != jwt.get_unverified_header(new.token)
+    assert cached == [kid_of(new), kid_of(old)]
     assert [verified(api.token)["sub"] for api in (old, new)] == [str(agent.id)] * 2
     assert [ok(api.get("me"))["id"] for api in (old, new)] == [str(agent.id)] * 2
-    SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
+    minutes_pass(61)
     assert len(signing.key_set()["keys"]) == 1
 
 
-def test_a_running_process_stops_trusting_a_withdrawn_key(agent, monkeypatch):
+def test_a_withdrawn_key_stops_at_once(processes, agency, agent):
+    old, web = Api(agent), processes.serve(*ONE_PROCESS)
+    check = asker(web, agency, agent, old.token)
+    assert (old.get("me").status_code, check().status) == (200, 204)
+
+    call_command("rotate_signing_key", "--withdraw")
+
+    assert (old.get("me").status_code, check().status) == (401, 401)
+    assert [key["kid"] for key in signing.key_set()["keys"]] == [kid_of(Api(agent))]
+    assert asker(web, agency, agent)().status == 204
+
+
+def test_a_running_process_stops_trusting_an_old_key(agent, monkeypatch):
     api, later = Api(agent), time.monotonic() + signing.REMEMBERED_SECONDS + 1
     ok(api.get("me"))
     call_command("rotate_signing_key")
-    SigningKey.objects.update(retired_at=F("retired_at") - timedelta(minutes=62))
+    minutes_pass(80)
 
     monkeypatch.setattr(signing, "time", SimpleNamespace(monotonic=lambda: later))
 

@@ -196,7 +196,7 @@ def test_a_name_is_judged_by_what_it_resolves_to_and_resolved_once(program, monk
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
     with pytest.raises(calling.PrivateAddressError):
         calling.post(f"https://hooks.test:{port}/", b"{}", {}, is_operators=False)
-    assert calling.post(f"http://hooks.test:{port}/", b"{}", {}, is_operators=True) == 200
+    assert calling.post(f"http://hooks.test:{port}/", b"{}", {}, is_operators=True).status == 200
     assert (asked, program.requests[0][2]["Host"]) == (
         ["hooks.test"] * 2 + ["127.0.0.1"],
         f"hooks.test:{port}",

@@ -28,16 +28,17 @@ from memberships.models import (
     Counter,
     FormOutcome,
     IdempotentResponse,
+    OidcSession,
     SignInCode,
     StaffImport,
 )
-from memberships.operations import accounts, imports, join, leave, links, managers
+from memberships.operations import accounts, erase, imports, join, leave, links, managers
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from memberships.spreadsheets.draft import Draft
 from outbox import db
 from outbox.envelopes import Envelope
-from outbox.models import Gap, Heartbeat, Horizon, StalledKey
+from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, StalledKey
 from pin_identity.local import programs
 from tests import factories as make
 from tests.backoffice.conftest import signed_in
@@ -205,6 +206,10 @@ def _fill_the_rest(operator):
     Heartbeat.objects.create(worker="publisher", at=now)
     Horizon.objects.create(id=1, position=0)
     Gap.objects.create(after=0, until=1)
+    PartitionEnd.objects.create(topic=MEMBERSHIPS, partition=0, offset=0)
+    OidcSession.objects.create(id=uuid4(), first_seen_at=now)
+    links.set_link(user_id=(erased := make.UserFactory()).id, subject="erased-at-the-issuer")
+    erase.erase_user(actor=operator, user_id=erased.id)
     ids = ("company_id", "from_user_id", "to_user_id", "process_id")
     AskedMove.objects.create(**{name: uuid4() for name in ids})
     StalledKey.objects.create(topic=MEMBERSHIPS, key="x", attempts=1, retry_at=now, error="Timeout")

@@ -72,8 +72,8 @@ def without_added_fields(answer, like):
 
 
 def as_released(answer):
-    """The changelog tells that amounts in the audit log's sentences are formatted now."""
-    text = json.dumps(answer, ensure_ascii=False)
+    """The changelog tells that amounts and zones in sentences are worded otherwise now."""
+    text = json.dumps(answer, ensure_ascii=False).replace("(Moscow, UTC+3)", "(UTC+03)")
     return json.loads(re.sub(r"([\d,.]+)\xa0RUB", lambda sum_: sum_[1].replace(",", ""), text))
 
 

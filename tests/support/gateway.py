@@ -18,11 +18,13 @@ class Gateway:
                 raw = self.headers.raw = self.rfile.read(int(self.headers["Content-Length"]))
                 is_form = "form" in self.headers.get("Content-Type", "")
                 body = dict(parse_qsl(raw.decode())) if is_form else json.loads(raw)
-                status, answer = gateway.answer(self.path, body)
+                status, answer, *headers = gateway.answer(self.path, body)
                 if status == 200:
                     gateway.requests.append((self.path, body, self.headers))
                 with suppress(ConnectionError):  # The caller may have given up.
                     self.send_response(status)
+                    for header in headers:
+                        self.send_header(*header)
                     self.end_headers()
                     self.wfile.write(json.dumps(answer).encode())
 

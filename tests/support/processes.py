@@ -68,7 +68,9 @@ class Processes:
     def serve(self, *arguments, port=None, **settings):
         address = f"127.0.0.1:{port or programs.free_port()}"
         url = f"http://{address}"
-        web = self.start("serve", "--bind", address, *arguments, PIN_PUBLIC_URL=url, **settings)
+        web = self.start(
+            "serve", "--bind", address, *arguments, **{"PIN_PUBLIC_URL": url} | settings
+        )
         return self._await(web, url)
 
     def serve_by_wsgi(self, **settings):

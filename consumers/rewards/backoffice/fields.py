@@ -2,13 +2,14 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from babel.numbers import get_currency_symbol
 from django import forms
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
-from memberships.formats import currency
-
+_AMOUNT = re.compile(r"-?\d*([\s,]\d{3})*([.,]\d*)?")
 _COMMAS_GROUP = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
@@ -27,8 +28,18 @@ class AmountField(forms.DecimalField):
 
     def to_python(self, value: Any) -> Any:
         """Where the comma is the decimal mark, `200,000` fails as too precise, and is no guess."""
-        typed = "".join(str(value or "").split())
-        typed = typed.removesuffix(currency()).removesuffix(settings.PIN_CURRENCY)
+        typed = str(value or "").strip()
+        for sign in (
+            *(
+                get_currency_symbol(settings.PIN_CURRENCY, code)
+                for code, _name in settings.LANGUAGES
+            ),
+            settings.PIN_CURRENCY,
+        ):
+            typed = typed.removesuffix(sign).strip()
+        if typed and not _AMOUNT.fullmatch(typed):
+            raise ValidationError(self.error_messages["invalid"])
+        typed = "".join(typed.split())
         is_marked = "." in typed or formats.get_format("DECIMAL_SEPARATOR") == "."
         is_grouped = is_marked and _COMMAS_GROUP.fullmatch(typed)
         return super().to_python(typed.replace(",", "" if is_grouped else "."))

@@ -1,3 +1,4 @@
+from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand
@@ -6,7 +7,17 @@ from memberships.auth import signing
 
 
 class Command(BaseCommand):
-    help = "Sign access tokens with a new key. Nobody is signed out."
+    help = (
+        "Publish a new key for access tokens, which signs after 15 minutes. Nobody is signed out."
+    )
 
-    def handle(self, **options: Any) -> None:
-        self.stdout.write(f"Tokens are now signed with the key {signing.rotate().kid}.")
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--withdraw",
+            action="store_true",
+            help="after a leak: refuse every access token so far, and sign with a new key at once",
+        )
+
+    def handle(self, *, withdraw: bool, **options: Any) -> None:
+        key = signing.withdraw() if withdraw else signing.rotate()
+        self.stdout.write(f"The key {key.kid} signs from {key.signs_from:%Y-%m-%d %H:%M:%S} UTC.")

@@ -67,6 +67,7 @@ class Command(BaseCommand):
         self._ask_about_the_platforms_own(no_input)
         if loss.events:
             self.stdout.write("What took access away is done again. The rest above is only listed.")
+        self._warn_if_incomplete(loss)
         self.stdout.write("Start the processes. Each agency's heads are asked to confirm its data.")
 
     def _accept_move(self, loss: recovery.Loss) -> None:
@@ -75,6 +76,7 @@ class Command(BaseCommand):
                 f"Kafka has events that this database lacks ({len(loss.events)}), so something "
                 "was lost. Run the command without --nothing-lost."
             )
+        self._warn_if_incomplete(loss)
         recovery.accept_move()
         self.stdout.write("The move is recorded. Start the processes.")
 
@@ -86,7 +88,16 @@ class Command(BaseCommand):
             self.stdout.write("There is no Kafka, so what the restore undid cannot be listed.")
         for event in sorted(loss.changes, key=recovery.urgency):
             self.stdout.write(f"{type(event).__name__} {db.as_json(event)}")
+        self._warn_if_incomplete(loss)
         self.stdout.write(f"The backup's moment is {loss.moment:%Y-%m-%d %H:%M:%S} UTC.")
+
+    def _warn_if_incomplete(self, loss: recovery.Loss) -> None:
+        if loss.topics_cut_short:
+            self.stdout.write(
+                "The list is incomplete: Kafka no longer holds everything since the backup in "
+                f"{', '.join(loss.topics_cut_short)}. An exit, a block or an erasure that it has "
+                "dropped is not done again."
+            )
 
     def _ask_about_the_platforms_own(self, no_input: bool) -> None:
         """One may have been revoked or deleted since the backup, and no event says so."""
@@ -96,7 +107,9 @@ class Command(BaseCommand):
             else:
                 self.stdout.write(f"The key {name!r} is stopped; see `service_credential resume`.")
         for endpoint in webhooks.stopped_of_platform():
-            if not no_input and confirms(f"Should the webhook to {endpoint} still be called?"):
+            if not no_input and confirms(f"Should the webhook to {endpoint.host} still be called?"):
                 webhooks.resume(endpoint_id=endpoint.id)
             else:
-                self.stdout.write(f"The webhook to {endpoint} is stopped; its page switches it on.")
+                self.stdout.write(
+                    f"The webhook to {endpoint.host} is stopped; its page switches it on."
+                )

@@ -3,12 +3,11 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import send_mail
 from django.core.management.base import BaseCommand, CommandError
 
 from memberships import phones
 from memberships.errors import Refusal
-from memberships.ports import sms
+from memberships.ports import mail, sms
 
 _TEXT = "PIN: a test message. Проверочное сообщение."
 
@@ -26,7 +25,7 @@ class Command(BaseCommand):
                 raise CommandError(f"{setting} is not set.")
             try:
                 if "@" in recipient:
-                    send_mail("PIN", _TEXT, None, [recipient])
+                    mail.send(recipient, "PIN", _TEXT)
                 else:
                     sms.send(phones.normalise(recipient), _TEXT)
             except ValidationError as error:
