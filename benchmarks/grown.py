@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from memberships.operations.office_list import OfficeList
 from outbox import db
 from tests.support import servers
 
@@ -51,11 +52,18 @@ _GROW = """
         closed_at, status)
     SELECT id, agent, company, id, 1000, left_at, 'Accrued' FROM periods WHERE left_at IS NOT NULL
 """
+# The first agents are an office of their own, which does not grow with the agency.
 _LABEL = """
-    UPDATE agent_cards SET office = 'Office ' || right(phone, 1),
-        personnel_number = right(phone, 7), full_name = replace(full_name, %(absent)s, 'Ада')
+    UPDATE agent_cards SET personnel_number = right(phone, 7),
+        full_name = replace(full_name, %(absent)s, 'Ада'),
+        (office_id, latest_office_id, office) = (
+            SELECT id, id, name FROM offices WHERE offices.company_id = %(agency)s AND name = CASE
+                WHEN phone <= '+79950002000' THEN %(first_office)s ELSE 'Office ' || right(phone, 1)
+            END
+        )
     WHERE company_id = %(agency)s AND office = ''
 """
+FIRST_OFFICE = "First office"
 _NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег Нина Иван"
 _NAMES += " Зоя Юрий Алла Глеб Инна Лев Яна Марк Ева Ким"
 
@@ -63,11 +71,16 @@ _NAMES += " Зоя Юрий Алла Глеб Инна Лев Яна Марк Е
 def grow(agency, first, last):
     """Add the agents with these numbers."""
     values = {"agency": agency.id, "first": first, "last": last, "names": _NAMES.split()}
+    offices = OfficeList(agency.id)
+    for name in [FIRST_OFFICE, *(f"Office {n}" for n in range(10))]:
+        offices.named(name, db.now())
     with servers.triggers_off(), _indexed_afterwards():
         servers.script(_GROW, values)
         db.query("ANALYZE users, agent_memberships")
         servers.give_cards()
-        servers.script(_LABEL, {"agency": agency.id, "absent": ABSENT_NAME})
+        servers.script(
+            _LABEL, {"agency": agency.id, "absent": ABSENT_NAME, "first_office": FIRST_OFFICE}
+        )
     db.query("VACUUM ANALYZE")
     db.query("CHECKPOINT")
 

@@ -16,7 +16,7 @@ from memberships.backoffice.components import url
 from memberships.models import Card
 from memberships.portal import session
 from outbox import db
-from tests.factories import AgencyFactory
+from tests.factories import AgencyFactory, office_head
 from tests.support.stack import Http, with_token
 
 SMALL, LARGE, REQUESTS = 20_000, 200_000, 25
@@ -25,7 +25,8 @@ SMALL, LARGE, REQUESTS = 20_000, 200_000, 25
 def measure(servers):
     agency = AgencyFactory()
     grown.grow(agency, 1, SMALL)
-    cookie = sign_in(agency)
+    boss = office_head(agency, agency.offices.get(name=grown.FIRST_OFFICE))
+    cookies = {False: sign_in(agency, with_token(agency.head)), True: sign_in(agency, boss)}
     connection.close()
     db.query("CREATE DATABASE small TEMPLATE pin")
     grown.grow(agency, SMALL + 1, LARGE)
@@ -34,7 +35,7 @@ def measure(servers):
         for name in ("small", "pin"):
             address = f"{servers.postgres.url.rpartition('/')[0]}/{name}"
             http = Http(processes.serve(DATABASE_URL=address).url)
-            sizes[name] = _on(name, partial(_runs, http, agency, cookie))
+            sizes[name] = _on(name, partial(_runs, http, agency, cookies))
         figures = {}
         for request in sizes["pin"]:
             runs = {
@@ -54,10 +55,10 @@ def measure(servers):
     return {"scale_10x": worst, "roster_vs_api": team / api}
 
 
-def sign_in(agency):
-    """One session holds the head in the back-office, and an agent in the portal."""
+def sign_in(agency, manager):
+    """One session holds a manager in the back-office, and an agent in the portal."""
     client = Client()
-    client.force_login(with_token(agency.head), "django.contrib.auth.backends.ModelBackend")
+    client.force_login(manager, "django.contrib.auth.backends.ModelBackend")
     request = SimpleNamespace(session=client.session)
     session.renew(request, _someone(agency).agent_user)
     request.session.save()
@@ -68,6 +69,7 @@ def paths(agency):
     """By name: the address, and a text that the right answer has."""
     card, roster = _someone(agency), f"/api/v1/companies/{agency.id}/agents"
     team, absent = url("team", agency.id), quote(grown.ABSENT_NAME)
+    office = agency.offices.get(name="Office 3")
     return {
         "first page": (roster, "agentPhone"),
         "surname": (f"{roster}?search={quote(card.full_name.split()[0])}", card.phone),
@@ -76,7 +78,7 @@ def paths(agency):
         "phone": (f"{roster}?search=8{card.phone[2:]}", card.phone),
         "Team": (team, "field-tenure"),
         "Team, absent common name": (f"{team}?q={absent}", "Office 1"),
-        "Team, one office": (f"{team}?office=Office+3", "field-tenure"),
+        "Team, one office": (f"{team}?office={office.id}", "field-tenure"),
         "Team, personnel number": (f"{team}?q={card.personnel_number}", card.full_name),
         "a card": (url("card", agency.id, card.id), card.personnel_number),
         "Work": (url("work", agency.id), "Flat"),
@@ -96,18 +98,18 @@ def _on(database, function):
     return function()
 
 
-def _runs(http, agency, cookie):
-    def get(path, expected):
-        answer = http.send("GET", path, agency.head.token, Cookie=cookie)
+def _runs(http, agency, cookies):
+    def get(path, expected, is_office_head=False):
+        answer = http.send("GET", path, agency.head.token, Cookie=cookies[is_office_head])
         if answer.status != 200 or expected.encode() not in answer.data:
             raise AssertionError(f"{path}: {answer.status} {answer.data[:200]}")
         return answer
 
-    def timed(path, expected):
+    def timed(*page):
         times = []
         for _ in range(REQUESTS):
             started = time.perf_counter()
-            get(path, expected)
+            get(*page)
             times.append(1000 * (time.perf_counter() - started))
         return statistics.median(times)
 
@@ -117,5 +119,11 @@ def _runs(http, agency, cookie):
     for _ in range(agency.cards.count() * 9 // 10 // 200):
         deep = f"{roster}?{urlsplit(get(deep, expected).json()['next']).query}"
     pages["deep page"] = deep.replace("limit=200", "limit=50"), expected
+    for name, page in {
+        "Team": pages["Team"],
+        "Work": pages["Work"],
+        "Home": (url("home", agency.id), "Agents on"),
+    }.items():
+        pages[f"{name}, as the head of an office"] = (*page, True)
     runs = {name: partial(timed, *page) for name, page in pages.items()}
     return runs | {"transition": partial(transitions.over_http, http, agency, REQUESTS * 2)}

@@ -12,7 +12,13 @@ from django.db.models.functions import Now
 from consumers import progress, runner
 from consumers.definition import Consumer, Snapshot, Subscription, enabled, exclusively
 from consumers.models import AppliedVersion, IntegrityResult
-from memberships.contracts import AccessChanged, CompanyChanged, MembershipChanged, UserChanged
+from memberships.contracts import (
+    AccessChanged,
+    CompanyChanged,
+    MembershipChanged,
+    PostingChanged,
+    UserChanged,
+)
 from memberships.queries import snapshots
 from outbox import db, log
 from outbox.contract import Event
@@ -97,6 +103,7 @@ def all_sources() -> dict[type[Event], Snapshot]:
         UserChanged: snapshots.users,
         MembershipChanged: snapshots.memberships,
         AccessChanged: snapshots.rights,
+        PostingChanged: snapshots.postings,
     }
     for context in enabled().values():
         found.update(context.snapshots)

@@ -60,10 +60,13 @@ class UserChanged(Event, frozen=True):
     erased: Annotated[bool, msgspec.Meta(description="Forget their name and contacts.")] = False
 
 
-class HeldRole(msgspec.Struct, frozen=True, rename="pascal"):
-    role: Annotated[str, known("investor", "agent", "agency_head", "agency_admin")]
+class HeldRole(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True):
+    """Grant nothing for a role that you do not know."""
+
+    role: Annotated[str, known("investor", "agent", "agency_head", "agency_admin", "office_head")]
     scope: Annotated[str, known("Platform", "Organization")]
     company_id: UUID | None
+    office_ids: Annotated[tuple[UUID, ...], msgspec.Meta(description="Only for office_head.")] = ()
 
 
 class AccessChanged(Event, frozen=True):
@@ -94,7 +97,7 @@ class InvitationChanged(Event, frozen=True):
 
     invitation_id: UUID
     company_id: UUID
-    role: Annotated[str, known("agent", "agency_head", "agency_admin")]
+    role: Annotated[str, known("agent", "agency_head", "agency_admin", "office_head")]
     status: Annotated[str, known("Pending", "Accepted", "Declined", "Revoked", "Expired")]
     expires_at: Moment
 
@@ -128,6 +131,24 @@ class PauseChanged(Event, frozen=True):
     since: Moment
     until: Moment | None
     ended_at: Moment | None
+
+
+class PostingChanged(Event, frozen=True):
+    """An agent's posting to an office began or ended, or its office was corrected or merged."""
+
+    topic = "pin.identity.office-posting-changed.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "posting_id"
+
+    posting_id: UUID
+    membership_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    office_id: UUID
+    since: Moment
+    until: Moment | None
+    began_by: Annotated[str, known("Join", "Transfer")]
+    ended_by: Annotated[str, known("Transfer", "Removal", "Exit")] | None
 
 
 class CompanyChanged(Event, frozen=True):

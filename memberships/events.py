@@ -1,6 +1,6 @@
 """Domain events, and the one place that turns them into audit rows and integration events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,7 @@ from memberships.contracts import (
     InvitationChanged,
     MembershipChanged,
     PauseChanged,
+    PostingChanged,
     TerminationChanged,
     UserChanged,
 )
@@ -24,6 +25,7 @@ from memberships.models import (
     Invitation,
     Membership,
     Pause,
+    Posting,
     ScheduledTermination,
     User,
 )
@@ -33,6 +35,8 @@ from outbox.enqueue import enqueue
 
 Grant = tuple[str, UUID | None]
 """A role, and the company that it is held in."""
+Headships = Mapping[Grant, Sequence[UUID]]
+"""The offices of each role that has any."""
 
 
 @dataclass(frozen=True)
@@ -245,9 +249,28 @@ def pause_snapshot(pause: Pause) -> PauseChanged:
     )
 
 
-def access_snapshot(user: User, roles: Iterable[Grant]) -> AccessChanged:
+def posting_snapshot(posting: Posting) -> PostingChanged:
+    """Only for a card that has an account."""
+    card = posting.card
+    assert card.membership_id
+    assert card.agent_user_id
+    return PostingChanged(
+        posting.id,
+        card.membership_id,
+        card.agent_user_id,
+        card.company_id,
+        posting.office_id,
+        posting.since,
+        posting.until,
+        posting.began_by,
+        posting.ended_by or None,
+        version=posting.version,
+    )
+
+
+def access_snapshot(user: User, roles: Iterable[Grant], offices: Headships) -> AccessChanged:
     held = tuple(
-        HeldRole(role, scope_of(company_id), company_id)
+        HeldRole(role, scope_of(company_id), company_id, tuple(offices.get((role, company_id), ())))
         for role, company_id in sorted(roles, key=lambda grant: (grant[0], str(grant[1])))
     )
     return AccessChanged(

@@ -39,10 +39,13 @@ class Role(TextChoices):
     INVESTOR = "investor", _("Investor")
     AGENT = "agent", _("Agent")
     HEAD = "agency_head", _("Head")
-    ADMIN = "agency_admin", _("Office manager")
+    ADMIN = "agency_admin", _("Administrator")
+    OFFICE_HEAD = "office_head", _("Head of an office")
 
 
-MANAGER_ROLES = (Role.HEAD, Role.ADMIN)
+WHOLE_AGENCY_ROLES = (Role.HEAD, Role.ADMIN)
+MANAGER_ROLES: tuple[str, ...] = (*WHOLE_AGENCY_ROLES, Role.OFFICE_HEAD)
+"""The one with the most rights is first."""
 AGENCY_ROLES = (Role.AGENT, *MANAGER_ROLES)
 
 
@@ -80,6 +83,15 @@ class PauseStatus(TextChoices):
     RESUMED = "Resumed"
     EXPIRED = "Expired"
     ENDED_BY_EXIT = "EndedByExit"
+
+
+class PostingCause(TextChoices):
+    """Why a posting began or ended."""
+
+    JOIN = "Join"
+    TRANSFER = "Transfer"
+    REMOVAL = "Removal"
+    EXIT = "Exit"
 
 
 class ProcessKind(TextChoices):

@@ -14,6 +14,7 @@ MENU = [
             "team",
             "invitations",
             "invite_list",
+            "offices",
             "managers",
             "work",
             "commissions",

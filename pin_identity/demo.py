@@ -24,12 +24,12 @@ from memberships.operations.reinstate import reinstate
 from memberships.vocabulary import LeaveReason, ProcessKind, Role, UserType
 from outbox import db
 
-OPERATOR, HEAD, AGENT, INVESTOR = (f"+7999000000{n}" for n in range(1, 5))
+OPERATOR, HEAD, AGENT, INVESTOR, OFFICE_HEAD = (f"+7999000000{n}" for n in range(1, 6))
 
 _SURNAMES = "Берёзин Клёнов Липин Рябинин Ольхов Соснин Дубков Ясенев Кедров Вязов".split()  # noqa: SIM905
 _NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег".split()  # noqa: SIM905
 _STREETS = "Садовая Речная Лесная Заводская Озёрная Парковая".split()  # noqa: SIM905
-_OFFICES = ("Центральный", "На Речной")
+_OFFICES = ("Центральный", "На Речной", "Заречье")
 
 
 def password() -> str:
@@ -41,6 +41,7 @@ def sign_ins(shared_password: str) -> list[str]:
         f"Demo sign-ins, all with the password {shared_password}",
         f"  Platform operator  {OPERATOR}",
         f"  Agency head        {HEAD}",
+        f"  Head of an office  {OFFICE_HEAD}",
         f"  Agent              {AGENT}  (at /me/, by the code that this log then shows)",
         f"  Investor           {INVESTOR}  (likewise)",
     ]
@@ -82,6 +83,13 @@ def seed(shared_password: str) -> None:
         actor=operator, company_id=main.id, user_id=employee().id, role=Role.ADMIN
     )
     team = _staff(main, 30, people, chance)
+    managers.appoint_manager(
+        actor=operator,
+        company_id=main.id,
+        user_id=account(OFFICE_HEAD, "Речнова Ольга", UserType.EMPLOYEE).id,
+        role=Role.OFFICE_HEAD,
+        office_ids=[main.offices.get(name=_OFFICES[1]).id],
+    )
     other_team = _staff(other, 12, people, chance)
     _staff(third, 8, people, chance)
 
@@ -131,7 +139,7 @@ def _staff(
         if row % 3 == 2:
             left_at = now - timedelta(days=chance.randint(1, days - 20))
             reason = chance.choice([LeaveReason.SELF_LEAVE, *LeaveReason])
-        card = f"{101 + row:04}", chance.choice(_OFFICES)
+        card = f"{101 + row:04}", chance.choice(_OFFICES) if size > 10 else ""
         periods.append(Period(row, phone, name, now - timedelta(days=days), left_at, reason, *card))
     import_history(company_id=company.id, periods=periods)
     staying = [period.phone for period in periods if period.left_at is None]

@@ -28,7 +28,7 @@ from django.views.decorators.cache import never_cache
 from memberships import access, limits, sealing
 from memberships.auth import clients, issuer, oidc, second_factor
 from memberships.auth.backends import SESSION_BACKEND
-from memberships.errors import Refusal
+from memberships.errors import Refusal, Unavailable
 from memberships.models import User
 from memberships.pages import language, oidc_session, once
 from memberships.pages.addresses import if_page
@@ -89,7 +89,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     client, state = _issuers_client(), _read(request.GET.get("state", ""))
     going = Going.named_in(state)
     try:
-        token = client.authorize_access_token(request, leeway=60)
+        token = client.authorize_access_token(request)
         claims, leaving = token["userinfo"], client.server_metadata.get("end_session_endpoint")
     except Exception as error:
         return _failed(request, going, error)
@@ -158,10 +158,9 @@ def _read(state: str) -> Mapping[str, Any]:
 
 def _failed(request: HttpRequest, going: Going, error: Exception) -> HttpResponse:
     logger.warning("A sign-in at the issuer failed: %s: %.300s", type(error).__name__, error)
-    if isinstance(error, Refusal | OSError):
-        return _back(
-            request, going, str(error if isinstance(error, Refusal) else issuer.unavailable())
-        )
+    if isinstance(error, Unavailable | OSError):
+        outage = error if isinstance(error, Unavailable) else issuer.unavailable()
+        return _back(request, going, str(outage))
     return _back(request, going, _("The sign-in did not go through. Try again."))
 
 
@@ -182,10 +181,17 @@ def _issuers_client() -> Any:
 
 @cache
 def _client(url: str) -> Any:
-    from authlib.integrations.django_client import OAuth  # Only a web process needs it.
+    # Only a web process needs it.
+    from authlib.integrations.django_client import DjangoOAuth2App, OAuth
+
+    class App(DjangoOAuth2App):
+        def parse_id_token(self, token: Any, nonce: Any, *args: Any, **kwargs: Any) -> Any:
+            """By the API's keys. The library would keep trusting one that has been withdrawn."""
+            return oidc.verify_id_token(token["id_token"], nonce)
 
     return OAuth().register(
         "platform",
+        client_cls=App,
         client_id=settings.PIN_OIDC_CLIENT_ID,
         client_secret=settings.PIN_OIDC_CLIENT_SECRET or None,
         issuer=url,

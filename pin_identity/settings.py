@@ -178,9 +178,9 @@ if len(SECRET_KEY) < 50 or len(set(SECRET_KEY)) < 5:
     )
 DEBUG = env.bool("DEBUG", False)
 SECRET_KEY_FALLBACKS = _trimmed(env.list("SECRET_KEY_FALLBACKS", default=[]))
-_HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname, ["localhost", "127.0.0.1"]
+_HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname or "", ["localhost", "127.0.0.1"]
 _HOSTS = _trimmed(env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else []))
-ALLOWED_HOSTS = [*map(ascii_host, _HOSTS), _HOST, *PIN_INTERNAL_HOSTS]
+ALLOWED_HOSTS: list[str] = [*map(ascii_host, _HOSTS), _HOST, *PIN_INTERNAL_HOSTS]
 CSRF_FAILURE_VIEW = "pin_identity.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(

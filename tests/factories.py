@@ -9,7 +9,16 @@ import msgspec
 from consumers.crm import operations as crm
 from memberships import events
 from memberships.models import Company, Membership, ScheduledTermination, User
-from memberships.operations import accounts, companies, invite, join, managers, terminate
+from memberships.operations import (
+    accounts,
+    cards,
+    companies,
+    invite,
+    join,
+    managers,
+    offices,
+    terminate,
+)
 from memberships.operations.cards import change_card
 from memberships.operations.pause import pause_access, resume_access
 from memberships.operations.reinstate import reinstate
@@ -130,3 +139,19 @@ def win_deal(agency, agent, amount="1000.00", title="Flat 7"):
 
 def roles_of(user):
     return set(user.roles.values_list("role", "scope", "company"))
+
+
+def add_office(agency, name):
+    return offices.add_office(actor=agency.head, company_id=agency.id, name=name)
+
+
+def office_head(agency, *headed, user=None):
+    user = user or UserFactory(user_type="Employee")
+    sent = invited(agency, user.phone, role="office_head", office_ids=[each.id for each in headed])
+    join.accept_invitation(actor=user, invitation_id=sent.id)
+    return user
+
+
+def transfer(agency, agent, office, by=None):
+    ids = {"company_id": agency.id, "agent_user_id": agent.id, "office_id": office and office.id}
+    return cards.transfer(actor=by or agency.head, **ids)

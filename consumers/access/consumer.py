@@ -13,7 +13,9 @@ def _row(event: AccessChanged) -> dict[str, Any]:
     held, withheld = (event.roles, event.withheld_in) if is_active else ((), ())
     return {
         "user_id": event.user_id,
-        "roles": [[role.role, role.company_id and str(role.company_id)] for role in held],
+        "roles": [
+            [r.role, r.company_id and str(r.company_id), *map(str, r.office_ids)] for r in held
+        ],
         "withheld_in": [str(company_id) for company_id in withheld],
         "version": event.version,
     }

@@ -18,7 +18,7 @@ from consumers.crm import operations, queries
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
-from memberships.access import MANAGE_USERS, VIEW_USERS, Rights
+from memberships.access import MANAGE_OFFICE, VIEW_OFFICE, Rights, of_people
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, PickerForm, SearchField
@@ -33,8 +33,8 @@ from memberships.vocabulary import ProcessKind
 LIST = "work"
 
 
-def _live(request: AdminRequest) -> QuerySet[Process]:
-    return queries.processes(request.rights).filter(status=ProcessStatus.ACTIVE)
+def _live(rights: Rights) -> QuerySet[Process]:
+    return queries.processes(rights).filter(status=ProcessStatus.ACTIVE)
 
 
 def _executors_in(company_id: UUID) -> QuerySet[Any]:
@@ -57,10 +57,10 @@ class WorkFilter(PickerForm):
 
 
 class Work(ListAdmin):
-    needs, model = VIEW_USERS, Process
+    needs, model = VIEW_OFFICE, Process
     title, icon = _("Work"), "assignment"
     empty_text = _("No live leads, deals or fixations.")
-    filter_form = WorkFilter
+    filter_form, filters_by_office = WorkFilter, True
     ordering = ("-created_at", "-id")
     list_display = ("sort", "name", "executor", "opened", "choices")
     list_per_page = TickedPage.most
@@ -70,12 +70,17 @@ class Work(ListAdmin):
         Where there is too much work to count at each request, the Executor is searched for."""
         form: Any = super().get_filter_form(request)
         agency_id = request.agency.id
-        if _live(request).values("id")[COUNT_AHEAD:].exists():
+        if _live(request.rights).values("id")[COUNT_AHEAD:].exists():
             form.add_pickers(
                 request.rights, {"executor": {"label": _("Executor"), "required": False}}
             )
             return form
-        loads = dict(_executors_in(agency_id).values_list("agent_user_id").annotate(Count("id")))
+        working = request.rights.limit(
+            queries.executors().order_by(),
+            by="process__origin_agency_company_id",
+            in_office=of_people("agent_user_id"),
+        )
+        loads = dict(working.values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
         people = sorted((f"{name} ({loads[name.id]})", str(name.id)) for name in known.values())
         choices = {"": _("Any"), **{user_id: label for label, user_id in people}}
@@ -87,7 +92,7 @@ class Work(ListAdmin):
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.titled(_live(request), filters["q"] or "")
+        found = queries.titled(_live(self.filtered(request)), filters["q"] or "")
         if filters["executor"]:
             theirs = queries.executors().filter(agent_user_id=filters["executor"])
             found = found.filter(id__in=theirs.values("process"))
@@ -132,7 +137,7 @@ class Work(ListAdmin):
 
 
 class _Reassigning(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     submit = _("Reassign")
     form_class = PickerForm
     returns_to = LIST
@@ -189,9 +194,7 @@ class Reassign(_Reassigning):
         if self.process.executor_id == user_id:
             messages.info(self.request, _("This person is its Executor already, and stays so."))
             return redirect(self.get_success_url())
-        name = identity.known_as([(self.request.agency.id, user_id)])[
-            self.request.agency.id, user_id
-        ]
+        name = identity.known_to(self.request.rights, [user_id])[user_id]
         return _("%s is its Executor now.") % name
 
 
@@ -211,9 +214,9 @@ class ReassignMany(_Reassigning, TickedPage):
 
 
 @receiver(hooks.home_attention)
-def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
+def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator[Link]:
     agency_id = request.agency.id
-    flagged = queries.processes(request.rights).filter(queries.to_reassign(agency_id))
+    flagged = queries.processes(rights).filter(queries.to_reassign(agency_id))
     if count := flagged.count():
         text = _("Leads, deals and fixations to reassign: %d") % count
         yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")

@@ -177,7 +177,7 @@ class _Work:
     def open(
         cls, actor: Actor, seen: Process, other_id: UUID | None, *, needs_lead: bool = True
     ) -> "_Work":
-        users = access.lock_actor(actor, other_id)
+        users = access.lock_actor(actor, other_id, seen.executor_id)  # who may be transferred
         process = one_locked(Process.objects.filter(id=seen.id))
         at = db.now()
         seats = access.seats(process.origin_agency_company_id, list(users), at=at)
@@ -185,6 +185,11 @@ class _Work:
         may_manage = actor.is_superuser or actor.is_key or bool(own and own.is_manager)
         company_id = process.origin_agency_company_id
         is_lead = may_manage and access.MANAGE_USERS in access.permissions(actor, company_id)
+        if own and own.heads_an_office:
+            rights = access.rights_of(actor, company_id)
+            is_lead = access.MANAGE_OFFICE in rights and rights.covers_person(process.executor_id)
+            if is_lead and process.executor_id not in users:
+                raise ConcurrencyConflict
         if not is_lead:
             if not (own and Process.objects.filter(queries.involving(own), id=seen.id).exists()):
                 raise NotFound

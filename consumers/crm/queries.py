@@ -1,7 +1,7 @@
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
 from consumers.crm.models import Participant, ParticipantRole, Process, ProcessStatus, Task
@@ -35,7 +35,10 @@ def involving(seat: Seat) -> Q:
 def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Process]:
     if access.VIEW_USERS in (rights := access.rights_of(actor, company_id)):
         return processes(rights).filter(kind=kind)
-    own = Process.objects.filter(involving(seat_of(actor, company_id)), kind=kind)
+    seen = involving(seat_of(actor, company_id))
+    own = Process.objects.filter(
+        seen | _executed_in(rights) if rights.office_ids else seen, kind=kind
+    )
     return _as_rows(own.filter(origin_agency_company_id=company_id), company_id)
 
 
@@ -111,8 +114,20 @@ def to_reassign(company_id: UUID) -> Q:
 
 def processes(rights: access.Rights) -> QuerySet[Process]:
     """The agency's, each with `is_to_reassign`."""
-    found = rights.limit(Process.objects.all(), by="origin_agency_company_id")
+    found = rights.limit(
+        Process.objects.all(), by="origin_agency_company_id", in_office=_executed_in
+    )
     return _as_rows(found, rights.company_id)
+
+
+def _executed_in(rights: access.Rights) -> Q:
+    """The work whose Executor is posted to the caller's offices. Or who closed it."""
+    theirs = Participant.objects.filter(
+        Q(removed_at=None) | Q(process__closing_executor_id=F("agent_user_id")),
+        role=ParticipantRole.EXECUTOR,
+        agent_user_id__in=rights.people(),
+    )
+    return Q(id__in=theirs.values("process"))
 
 
 def read_again(changed: Process) -> Process:

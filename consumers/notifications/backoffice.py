@@ -56,7 +56,7 @@ class Undelivered(ListAdmin):
     title, icon = _("Undelivered messages"), "sms_failed"
     empty_text = _("Every SMS and e-mail has gone out.")
     ordering = ("-id",)
-    list_display = ("when", "channel", "recipient", "what", "state", "attempts", "error")
+    list_display = ("when", "how", "recipient", "what", "state", "attempts", "error")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         return queries.troubled_deliveries().select_related("notification")
@@ -82,6 +82,10 @@ class Undelivered(ListAdmin):
     @admin.display(description=_("When"))
     def when(self, row: Delivery) -> str:
         return moment(row.notification.created_at)
+
+    @admin.display(description=_("channel"))
+    def how(self, row: Delivery) -> str:
+        return row.get_channel_display()
 
     @admin.display(description=_("Message"))
     def what(self, row: Any) -> str:

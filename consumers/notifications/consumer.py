@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid5
@@ -16,27 +16,30 @@ from memberships.contracts import (
     MembershipChanged,
     NoticeRaised,
     PauseChanged,
+    PostingChanged,
     TerminationChanged,
 )
 from memberships.vocabulary import (
-    MANAGER_ROLES,
+    WHOLE_AGENCY_ROLES,
     DeliveryStatus,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
     PauseStatus,
+    PostingCause,
     Role,
 )
 from outbox import db
 
 Notice = dict[str, Any]
+AboutAgent = MembershipChanged | TerminationChanged | PauseChanged
 
 _EXITS: dict[str | None, str] = {LeaveReason.SELF_LEAVE: "left", LeaveReason.EXCLUDED: "excluded"}
 
 
 def tell_of_memberships(events: list[MembershipChanged]) -> None:
     now = db.now()
-    heads = identity.manager_ids({event.company_id for event in events})
+    heads = _readers(events)
     # Another producer may move or withdraw an exit that it dated in the future.
     latest = {event.membership_id: event for event in events}
     if revised := [event.membership_id for event in events if event.version > 2]:
@@ -50,28 +53,24 @@ def tell_of_memberships(events: list[MembershipChanged]) -> None:
             news = _EXITS.get(event.reason, "ended")
         else:
             continue
-        notices += _to_agent_and(heads[event.company_id], news, event.membership_id, event, at)
+        notices += _to_agent_and(heads(event), news, event.membership_id, event, at)
     _send(notices)
 
 
 def tell_of_terminations(events: list[TerminationChanged]) -> None:
-    now, companies = db.now(), {event.company_id for event in events}
-    heads, managers = (
-        identity.manager_ids(companies),
-        identity.manager_ids(companies, MANAGER_ROLES),
-    )
+    now, heads, managers = db.now(), _readers(events), _readers(events, WHOLE_AGENCY_ROLES)
     notices: list[Notice] = []
     for event in events:
         news, about = event.status.lower(), event.termination_id
         if news in ("scheduled", "cancelled"):
-            notices += _to_agent_and(heads[event.company_id], news, about, event, now)
+            notices += _to_agent_and(heads(event), news, about, event, now)
         elif news == "blocked":
-            notices += _to_agent_and(managers[event.company_id], news, about, event, now)
+            notices += _to_agent_and(managers(event), news, about, event, now)
     _send(notices)
 
 
 def tell_of_pauses(events: list[PauseChanged]) -> None:
-    now, heads = db.now(), identity.manager_ids({event.company_id for event in events})
+    now, heads = db.now(), _readers(events)
     notices: list[Notice] = []
     for event in events:
         if event.status == PauseStatus.PAUSED:
@@ -81,7 +80,38 @@ def tell_of_pauses(events: list[PauseChanged]) -> None:
         else:
             continue
         about = uuid5(event.pause_id, str(event.version))
-        notices += _to_agent_and(heads[event.company_id], news, about, event, now)
+        notices += _to_agent_and(heads(event), news, about, event, now)
+    _send(notices)
+
+
+def tell_of_transfers(events: list[PostingChanged]) -> None:
+    """A posting that a join began, or an exit ended, is told of with the join or the exit."""
+    now, heads = db.now(), identity.office_heads(event.company_id for event in events)
+    notices: list[Notice] = []
+    for event in events:
+        if event.until is None and event.began_by == PostingCause.TRANSFER:
+            to_agent, to_heads = "agent.transferred", "manager.transferred_in"
+        elif (
+            event.ended_by in (PostingCause.TRANSFER, PostingCause.REMOVAL)
+            and event.until != event.since
+        ):
+            is_removal = event.ended_by == PostingCause.REMOVAL
+            to_agent, to_heads = "agent.unposted" * is_removal, "manager.transferred_out"
+        else:
+            continue
+        readers = dict.fromkeys(heads.get(event.office_id, []), to_heads) | {
+            event.agent_user_id: to_agent
+        }
+        about = {
+            "agent_user_id": event.agent_user_id,
+            "office_id": event.office_id,
+            "membership_id": None if event.until else event.membership_id,
+        }
+        notices += [
+            _notice(template, event.posting_id, reader_id, event.company_id, now, **about)
+            for reader_id, template in readers.items()
+            if template
+        ]
     _send(notices)
 
 
@@ -102,7 +132,11 @@ def tell_of_invitations(events: list[InvitationChanged]) -> None:
         if event.invitation_id in invitees
     )
     declined = [event for event in events if event.status == InvitationStatus.DECLINED]
-    heads = identity.manager_ids({event.company_id for event in declined}) if declined else {}
+    if not declined:
+        return
+    heads = identity.manager_ids({event.company_id for event in declined})
+    of_offices = identity.office_heads(heads)
+    offices = identity.invited_offices([event.invitation_id for event in declined])
     _send(
         _notice(
             "manager.declined",
@@ -114,6 +148,7 @@ def tell_of_invitations(events: list[InvitationChanged]) -> None:
         )
         for event in declined
         for head_id in heads[event.company_id]
+        + of_offices.get(offices.get(event.invitation_id), [])
     )
 
 
@@ -148,6 +183,15 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
     )
 
 
+def _readers(
+    events: Sequence[AboutAgent], roles: Collection[str] = (Role.HEAD,)
+) -> Callable[[AboutAgent], list[UUID]]:
+    """Who hears of each: the agency's managers with these roles, and the agent's office's heads."""
+    managers = identity.manager_ids({event.company_id for event in events}, roles)
+    own = identity.heads_over((event.company_id, event.agent_user_id) for event in events)
+    return lambda e: managers[e.company_id] + own.get((e.company_id, e.agent_user_id), [])
+
+
 def _kind_of_invitation(event: InvitationChanged, invitee: identity.Invitee) -> str:
     if invitee.reinstated_membership_id:
         return "agent.reinstated"
@@ -158,7 +202,7 @@ def _to_agent_and(
     manager_ids: list[UUID],
     news: str,
     about: UUID,
-    event: MembershipChanged | TerminationChanged | PauseChanged,
+    event: AboutAgent,
     at: datetime,
 ) -> list[Notice]:
     readers = dict.fromkeys(manager_ids, f"manager.{news}") | {event.agent_user_id: f"agent.{news}"}
@@ -239,6 +283,7 @@ CONSUMER = Consumer(
         Subscription(MembershipChanged, tell_of_memberships, skips_backfill=True),
         Subscription(TerminationChanged, tell_of_terminations, skips_backfill=True),
         Subscription(PauseChanged, tell_of_pauses, skips_backfill=True),
+        Subscription(PostingChanged, tell_of_transfers, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
         Subscription(ReassignmentNeeded, tell_of_reassignments),
         Subscription(NoticeRaised, tell_of_notices),

@@ -21,6 +21,7 @@ class Notification(models.Model):
     agent_user_id = models.UUIDField(null=True)
     membership_id = models.UUIDField(null=True)
     invitation_id = models.UUIDField(null=True)
+    office_id = models.UUIDField(null=True)
     effective_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(_("when"), help_text="In the future for a deferred exit.")
     read_at = models.DateTimeField(null=True)

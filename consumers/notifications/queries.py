@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
 from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
-from memberships.formats import zoned_moment
+from memberships.formats import NOTHING, zoned_moment
 from memberships.vocabulary import DeliveryStatus
 
 
@@ -27,6 +27,7 @@ def add_texts(notices: Iterable[Any]) -> None:
     agencies = identity.agencies(notice.company_id for notice in notices)
     answered = {notice.invitation_id for notice in notices if notice.kind != INVITATION}
     invitees = identity.invited_names(answered - {None})
+    offices = identity.office_names(notice.office_id for notice in notices)
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
         agency = agencies.get(notice.company_id)
@@ -38,6 +39,7 @@ def add_texts(notices: Iterable[Any]) -> None:
             "agent": agent or _("An agent"),
             "agency": agency.name if agency else _("the agency"),
             "when": when,
+            "office": offices.get(notice.office_id, NOTHING),
             "invitee": invitees.get(notice.invitation_id) or _("An agent"),
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }

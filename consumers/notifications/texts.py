@@ -38,6 +38,18 @@ TEXTS = {
         "paused", _("%(agency)s has paused your access until %(when)s."), True
     ),
     "agent.resumed": Text("resumed", _("Your access to %(agency)s is back."), True),
+    "agent.transferred": Text(
+        "transferred", _("%(agency)s has transferred you to the office “%(office)s”.")
+    ),
+    "agent.unposted": Text(
+        "transferred", _("You are no longer in the office “%(office)s” of %(agency)s.")
+    ),
+    "manager.transferred_in": Text(
+        "transferred", _("%(agent)s has been transferred to the office “%(office)s”.")
+    ),
+    "manager.transferred_out": Text(
+        "transferred", _("%(agent)s has been transferred out of the office “%(office)s”.")
+    ),
     "manager.paused": Text("paused", _("The access of %(agent)s to %(agency)s is paused.")),
     "manager.paused_until": Text(
         "paused", _("The access of %(agent)s to %(agency)s is paused until %(when)s.")

@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from consumers.rewards import models, operations, queries
 from consumers.rewards.errors import NoPayment, NotAccrued
-from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_USERS, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Money, Note, Output
 from memberships.api.pages import Paged, page_of, paginate
@@ -95,7 +95,7 @@ class RewardsViewSet(ApiViewSet):
             self.request, query, own, Commission, by="-closed_at", prepare=_without_titles
         )
 
-    @endpoint({200: page_of(Commission)}, needs=VIEW_USERS, query=Paged)
+    @endpoint({200: page_of(Commission)}, needs=VIEW_OFFICE, query=Paged)
     def commissions(self, company_id: UUID, query: Data) -> Response:
         """The agency's won deals and their commissions, newest first."""
         found = queries.commissions(self.rights)

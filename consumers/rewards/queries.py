@@ -20,13 +20,14 @@ from consumers.rewards.models import (
 )
 from memberships import ports
 from memberships import queries as identity
-from memberships.access import Rights
+from memberships.access import Rights, of_people
 
+_OF_AGENTS = of_people("agent_user_id")
 _EARNED = (CommissionStatus.ACCRUED, CommissionStatus.PAID)
 
 
 def commissions(rights: Rights) -> QuerySet[Commission]:
-    return rights.limit(Commission.objects.prefetch_related("entries"))
+    return rights.limit(Commission.objects.prefetch_related("entries"), in_office=_OF_AGENTS)
 
 
 def own_commissions(user_id: UUID) -> QuerySet[Commission]:
@@ -35,7 +36,7 @@ def own_commissions(user_id: UUID) -> QuerySet[Commission]:
 
 
 def performances(rights: Rights) -> QuerySet[AgentPerformance]:
-    return rights.limit(AgentPerformance.objects.all())
+    return rights.limit(AgentPerformance.objects.all(), in_office=_OF_AGENTS)
 
 
 def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:

@@ -114,6 +114,11 @@ class Attempt(models.Model):
         return self.status == 410
 
     @property
+    def is_about_message(self) -> bool:
+        """The receiver has read it, and will not have it."""
+        return self.status in (400, 409, 413, 422)
+
+    @property
     def asks_for_rest(self) -> bool:
         """For the whole endpoint, as Standard Webhooks reads these."""
         return self.status in (429, 502, 504) or (self.status == 503 and bool(self.retry_after))

@@ -56,9 +56,20 @@ def _judge(endpoint: Endpoint, failed: list[Attempt]) -> None:
         for each in failed
         if (since := each.delivery.failing_since) and each.at - since > GIVE_UP_AFTER
     }
+    took_at = endpoint.succeeded_at
     if any(each.is_gone for each in failed):
         operations.switch_off(endpoint, "WebhookGone")
-    elif starts and not (endpoint.succeeded_at and endpoint.succeeded_at > max(starts.values())):
+    elif not starts:
+        return
+    elif took_at and took_at > max(starts.values()):
+        if not endpoint.is_down() or all(each.is_about_message for each in failed):
+            operations.give_up(endpoint, list(starts))
+    elif (
+        took_at
+        and len(failed) == 1
+        and failed[0].is_about_message
+        and not endpoint.given_up().filter(failing_since__gt=took_at).exists()
+    ):
+        operations.give_up(endpoint, list(starts))  # A quiet endpoint: the next event will tell.
+    else:
         operations.switch_off(endpoint)
-    elif starts and not endpoint.is_down():
-        operations.give_up(endpoint, list(starts))

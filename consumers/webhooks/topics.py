@@ -12,6 +12,7 @@ _WORDS = {
     identity.InvitationChanged.topic: _("An invitation is sent or closed"),
     identity.TerminationChanged.topic: _("A termination is scheduled, cancelled or held up"),
     identity.PauseChanged.topic: _("Someone's access is paused or resumed"),
+    identity.PostingChanged.topic: _("An agent comes to an office or leaves it"),
     identity.CompanyChanged.topic: _("An agency's title or status changes"),
     identity.UserChanged.topic: _("An account changes"),
     identity.AccessChanged.topic: _("Someone's roles change"),

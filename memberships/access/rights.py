@@ -1,17 +1,17 @@
 """What each role allows, and what a caller may do in an agency at the moment of asking."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships.access.callers import Actor, Caller
 from memberships.access.working import live_roles, working_keys
 from memberships.errors import NotFound, PermissionDenied
-from memberships.models import Company, RoleAssignment
+from memberships.models import Card, Company, RoleAssignment
 from memberships.vocabulary import MANAGER_ROLES, Role
 
 VIEW_USERS = "identity.users.view"
@@ -19,11 +19,18 @@ MANAGE_USERS = "identity.users.manage"
 MANAGE_MANAGERS = "identity.managers.manage"
 MEMBER = "identity.agency.member"
 
+VIEW_OFFICE = "identity.users.view, for the agency or for an office"
+MANAGE_OFFICE = "identity.users.manage, for the agency or for an office"
+"""A plain permission means the whole agency. Code that asks for one of these two admits the head of
+an office as well, and must keep to `Rights.office_ids`."""
+_FOR_AN_OFFICE = {VIEW_USERS: VIEW_OFFICE, MANAGE_USERS: MANAGE_OFFICE}
+
 _PLATFORM = frozenset({"catalog.view", "chessboard.view"})
 _AGENCY = _PLATFORM | {MEMBER, "chessboard.book", "crm.processes.work"}
 _MANAGER = _AGENCY | {VIEW_USERS, MANAGE_USERS}
 _IN_AGENCY: dict[str, frozenset[str]] = {
     Role.AGENT: _AGENCY,
+    Role.OFFICE_HEAD: _AGENCY,
     Role.ADMIN: _MANAGER,
     Role.HEAD: _MANAGER | {MANAGE_MANAGERS},
 }
@@ -37,6 +44,13 @@ class Rights:
 
     company_id: UUID
     permissions: frozenset[str]
+    office_ids: frozenset[UUID] | None = None
+    """The offices that the caller heads. None for anyone else."""
+
+    @classmethod
+    def over_agency(cls, company_id: UUID, permissions: frozenset[str]) -> "Rights":
+        implied = {_FOR_AN_OFFICE[each] for each in permissions & _FOR_AN_OFFICE.keys()}
+        return cls(company_id, permissions | implied)
 
     def __contains__(self, permission: str) -> bool:
         return permission in self.permissions
@@ -46,10 +60,44 @@ class Rights:
         if permission not in self:
             raise PermissionDenied if self.permissions else NotFound
 
-    def limit(self, rows: Rows, *, by: str = "company_id", needs: str = VIEW_USERS) -> Rows:
-        """Those of the rows that the caller may see. `by` is the field that names their agency."""
+    def limit(
+        self,
+        rows: Rows,
+        *,
+        by: str = "company_id",
+        needs: str = VIEW_USERS,
+        in_office: Callable[["Rights"], Q] | None = None,
+    ) -> Rows:
+        """Those of the rows that the caller may see. `by` is the field that names their agency.
+
+        `in_office` says which rows are an office's. Without it, the head of an office is refused.
+        """
+        if needs not in self and in_office and self.office_ids is not None:
+            return rows.filter(in_office(self), **{by: self.company_id})
         self.require(needs)
         return rows.filter(**{by: self.company_id})
+
+    def within(self, office_id: UUID | None) -> "Rights":
+        """For a list that is filtered by office: what that office's head would see."""
+        if office_id is None:
+            return self
+        self.require(VIEW_OFFICE)
+        reached = frozenset([office_id] if self.covers(office_id) else [])
+        return Rights(self.company_id, self.permissions - {VIEW_USERS}, reached)
+
+    def covers(self, office_id: UUID | None) -> bool:
+        """Someone with no office belongs to the managers of the whole agency."""
+        return self.office_ids is None or office_id in self.office_ids
+
+    def people(self) -> QuerySet[Any]:
+        """A subquery: who is posted to the caller's offices, or last was."""
+        cards = Card.objects.filter(
+            latest_office__in=self.office_ids or (), agent_user__isnull=False
+        )
+        return cards.values("agent_user")
+
+    def covers_person(self, user_id: UUID) -> bool:
+        return self.office_ids is None or self.people().filter(agent_user=user_id).exists()
 
     def reach(self, role: str | None) -> bool:
         """Whether the caller may act on someone who holds this role, or is invited to it."""
@@ -60,6 +108,16 @@ class Rights:
             raise PermissionDenied(_("Only a head can do this to a manager."))
 
 
+def of_office(field: str) -> Callable[[Rights], Q]:
+    """For `Rights.limit`: the rows whose field names one of the caller's offices."""
+    return lambda rights: Q((f"{field}__in", rights.office_ids))
+
+
+def of_people(field: str) -> Callable[[Rights], Q]:
+    """For `Rights.limit`: the rows whose field names one of those offices' people."""
+    return lambda rights: Q((f"{field}__in", rights.people()))
+
+
 @dataclass(frozen=True)
 class Holding:
     """A person's live roles in one agency, or all their roles for the platform at large."""
@@ -68,6 +126,8 @@ class Holding:
     in_agency: bool
     needs_second_factor: bool = False
     """Whether that agency requires one of its managers."""
+    office_ids: Collection[UUID] = ()
+    """Those that they head."""
 
     def counting_for(self, caller: Caller) -> frozenset[str]:
         if self.needs_second_factor and caller.is_single_factor:
@@ -78,9 +138,20 @@ class Holding:
         roles = self.counting_for(caller)
         return frozenset().union(*(permissions_of(r, in_agency=self.in_agency) for r in roles))
 
-    def passes_check(self, caller: Caller, permission: str) -> bool:
+    def rights(self, caller: Caller, company_id: UUID) -> Rights:
+        held = self.permissions(caller)
+        if Role.OFFICE_HEAD in self.counting_for(caller):
+            return Rights(
+                company_id, held.union(_FOR_AN_OFFICE.values()), frozenset(self.office_ids)
+            )
+        return Rights.over_agency(company_id, held)
+
+    def passes_check(self, caller: Caller, permission: str, office_id: UUID | None = None) -> bool:
         """The answer of `/access/check`, which admits those who work, and so no operator or key."""
-        return not (caller.is_superuser or caller.is_key) and permission in self.permissions(caller)
+        held = self.permissions(caller)
+        if office_id in self.office_ids and Role.OFFICE_HEAD in self.counting_for(caller):
+            held = held.union(_FOR_AN_OFFICE)
+        return not (caller.is_superuser or caller.is_key) and permission in held
 
 
 def holding_of(user_id: UUID, company_id: UUID | None) -> Holding:
@@ -89,12 +160,17 @@ def holding_of(user_id: UUID, company_id: UUID | None) -> Holding:
         anywhere = RoleAssignment.objects.filter(user=user_id).values_list("role", flat=True)
         return Holding(set(anywhere), in_agency=False)
     held = live_roles().filter(user=user_id, company=company_id)
-    strictness = dict(held.values_list("role", "company__requires_second_factor"))
-    return Holding(set(strictness), in_agency=True, needs_second_factor=any(strictness.values()))
+    rows = list(held.values_list("role", "company__requires_second_factor", "office_ids"))
+    return Holding(
+        {role for role, _is_strict, _ids in rows},
+        in_agency=True,
+        needs_second_factor=any(is_strict for _role, is_strict, _ids in rows),
+        office_ids=[id_ for _role, _is_strict, ids in rows for id_ in ids],
+    )
 
 
 def permission_over(role: str | None) -> str:
-    return MANAGE_MANAGERS if role in MANAGER_ROLES else MANAGE_USERS
+    return MANAGE_MANAGERS if role in MANAGER_ROLES else MANAGE_OFFICE
 
 
 def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
@@ -105,21 +181,23 @@ def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
 
 
 def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
-    """The platform operator has a head's rights in every agency, and a key an office manager's."""
-    caller = Caller.of(actor)
+    """Those that the actor holds over the whole agency."""
+    return rights_of(actor, company_id).permissions.difference(_FOR_AN_OFFICE.values())
+
+
+def rights_of(actor: Actor, company_id: UUID) -> Rights:
+    """The platform operator has a head's rights in every agency, and a key an administrator's."""
+    caller, held = Caller.of(actor), frozenset[str]()
     if caller.is_operator:
         known = Company.objects.filter(id=company_id)
         if caller.is_single_factor:
             known = known.exclude(requires_second_factor=True)
-        return _IN_AGENCY[Role.HEAD] if known.exists() else frozenset()
-    if caller.is_key:
-        key = working_keys().filter(actor=caller.id, company=company_id).first()
-        return _MANAGER - (set() if key.can_write else {MANAGE_USERS}) if key else frozenset()
-    return holding_of(caller.id, company_id).permissions(caller)
-
-
-def rights_of(actor: Actor, company_id: UUID) -> Rights:
-    return Rights(company_id, permissions(actor, company_id))
+        held = _IN_AGENCY[Role.HEAD] if known.exists() else held
+    elif not caller.is_key:
+        return holding_of(caller.id, company_id).rights(caller, company_id)
+    elif key := working_keys().filter(actor=caller.id, company=company_id).first():
+        held = _MANAGER if key.can_write else _MANAGER - {MANAGE_USERS}
+    return Rights.over_agency(company_id, held)
 
 
 def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:

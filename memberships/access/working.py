@@ -26,6 +26,7 @@ from memberships.models import (
 from memberships.ports import Seat
 from memberships.vocabulary import (
     MANAGER_ROLES,
+    WHOLE_AGENCY_ROLES,
     MembershipStatus,
     PauseStatus,
     Role,
@@ -70,9 +71,10 @@ def seats(company_id: UUID, user_ids: Collection[UUID], *, at: datetime) -> dict
     )
     held = live_roles(at=at).filter(company=company_id, user__in=user_ids)
     rows = held.values_list("user", "role", Subquery(active.values("id")))
-    managers = {user_id for user_id, role, _membership_id in rows if role in MANAGER_ROLES}
+    managers = {user_id for user_id, role, _membership_id in rows if role in WHOLE_AGENCY_ROLES}
+    of_offices = {user_id for user_id, role, _membership_id in rows if role == Role.OFFICE_HEAD}
     return {
-        user_id: Seat(user_id, membership_id, is_manager=user_id in managers)
+        user_id: Seat(user_id, membership_id, user_id in managers, user_id in of_offices)
         for user_id, _role, membership_id in rows
     }
 
@@ -138,7 +140,7 @@ def working_agency(user: User, named: UUID | None) -> UUID:
         return user.key.company_id
     if not (choices := company_ids(user)):
         raise NotFound(_("You do not work in any agency."))
-    # Only agents select an agency, so an office manager of one has nothing to choose.
+    # Only agents select an agency, so a manager of one has nothing to choose.
     if len(choices) == 1 and not membership_ids(user):
         return choices.pop()
     raise choose_agency(choices)

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, queries
-from memberships.access import MANAGE_USERS, VIEW_USERS, Rights
+from memberships.access import MANAGE_OFFICE, VIEW_OFFICE, Rights
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Day, Input, Moment, Note, Output
 from memberships.api.invitations import SentInvitation, sent_response
@@ -54,7 +54,7 @@ def _active_membership(rights: Rights, user_id: UUID) -> Response:
 
 
 class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from the OpenAPI document.
-    @endpoint({200: Membership}, needs=MANAGE_USERS, body=CardChange)
+    @endpoint({200: Membership}, needs=MANAGE_OFFICE, body=CardChange)
     def change_card(self, company_id: UUID, membership_id: UUID, body: Data) -> Response:
         """Correct what the agency knows about a period of work."""
         found = queries.roster(self.rights).filter(id=membership_id)
@@ -64,7 +64,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
 
     @endpoint(
         _MEMBERSHIP_OR_NONE,
-        needs=MANAGE_USERS,
+        needs=MANAGE_OFFICE,
         body=NewPause,
         refusals=[errors.MembershipNotActive, errors.LastAgencyHead],
     )
@@ -82,7 +82,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
         )
         return _active_membership(self.rights, agent_user_id)
 
-    @endpoint(_MEMBERSHIP_OR_NONE, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive])
+    @endpoint(_MEMBERSHIP_OR_NONE, needs=MANAGE_OFFICE, refusals=[errors.MembershipNotActive])
     def resume(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """Give a paused person their access back."""
         pause.resume_access(actor=self.actor, company_id=company_id, user_id=agent_user_id)
@@ -90,7 +90,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
 
     @endpoint(
         {201: SentInvitation},
-        needs=MANAGE_USERS,
+        needs=MANAGE_OFFICE,
         refusals=[errors.AlreadyInAgency, errors.CompanySuspended],
     )
     def reinstate(self, company_id: UUID, agent_user_id: UUID) -> Response:
@@ -101,7 +101,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
         invitation = reinstate(actor=self.actor, company_id=company_id, agent_user_id=agent_user_id)
         return sent_response(invitation, 201)
 
-    @endpoint({200: page_of(HandedWork)}, needs=VIEW_USERS, query=Paged)
+    @endpoint({200: page_of(HandedWork)}, needs=VIEW_OFFICE, query=Paged)
     def handed_work(self, company_id: UUID, agent_user_id: UUID, query: Data) -> Response:
         """Who took which work at each of a person's exits, newest first."""
         handed = queries.handed_work(self.rights, agent_user_id)

@@ -10,6 +10,7 @@ from memberships import errors
 from memberships.api import pages
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Output
+from memberships.api.pages import own_address
 from memberships.auth.permissions import READER
 from memberships.queries import snapshots
 from outbox import feed, log
@@ -62,7 +63,7 @@ class FeedViewSet(ApiViewSet):
             page = feed.read(after=after, topic=query.get("topic"), limit=query["limit"])
         except feed.PositionGone:
             raise errors.CursorExpired from None
-        following = replace_query_param(self.request.build_absolute_uri(), "after", page.position)
+        following = replace_query_param(own_address(self.request), "after", page.position)
         events = [{**vars(m), "payload": msgspec.json.decode(m.payload)} for m in page.messages]
         body: Data = {"next": following if page.has_more else None, "position": page.position}
         body["checkpoint"] = feed.checkpoint(page.position)

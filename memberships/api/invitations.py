@@ -6,12 +6,13 @@ from rest_framework import parsers, serializers
 from rest_framework.response import Response
 
 from memberships import errors, queries
-from memberships.access import MANAGE_USERS, VIEW_USERS
+from memberships.access import MANAGE_OFFICE, MANAGE_USERS, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import CarriedCard, Invitation
+from memberships.api.shapes import CarriedCard, Invitation, office_ids_field
 from memberships.operations import invite
+from memberships.operations.office_list import OfficeList
 from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
@@ -21,9 +22,10 @@ class NewInvitation(Input):
     phone = Phone()
     full_name = Text(max_length=200, allow_blank=True, required=False)
     role = serializers.ChoiceField(
-        [role.value for role in AGENCY_ROLES], required=False, help_text="Default: agent."
+        list(map(str, AGENCY_ROLES)), required=False, help_text="Default: agent."
     )
     card = CarriedCard(required=False, help_text="For the card that an acceptance opens.")
+    office_ids = office_ids_field()
 
 
 class InvitationFilter(Paged):
@@ -65,6 +67,7 @@ class PassedOver(Output):
 class Imported(Output):
     rows = ImportedRow(many=True)
     passed_over = PassedOver(many=True, required=False, help_text="Totals, titles and remarks.")
+    new_offices = serializers.ListField(child=serializers.CharField(), required=False)
     unused_columns = serializers.ListField(child=serializers.CharField(), required=False)
 
 
@@ -77,7 +80,7 @@ def sent_response(invitation: Any, status: int = 200) -> Response:
 
 
 class InvitationsViewSet(ApiViewSet):
-    @endpoint({200: page_of(SentInvitation)}, needs=VIEW_USERS, query=InvitationFilter)
+    @endpoint({200: page_of(SentInvitation)}, needs=VIEW_OFFICE, query=InvitationFilter)
     def sent(self, company_id: UUID, query: Data) -> Response:
         """The agency's invitations, newest first."""
         found = queries.invitations(self.rights, status=query.get("status", ""))
@@ -92,7 +95,7 @@ class InvitationsViewSet(ApiViewSet):
 
     @endpoint(
         {201: SentInvitation, 200: SentInvitation},
-        needs=MANAGE_USERS,
+        needs=MANAGE_OFFICE,
         body=NewInvitation,
         refusals=[errors.AlreadyInAgency, *_NOT_ADMITTED],
     )
@@ -101,14 +104,14 @@ class InvitationsViewSet(ApiViewSet):
         invited = invite.invite(actor=self.actor, company_id=company_id, **body)
         return sent_response(invited.invitation, 201 if invited.is_new else 200)
 
-    @endpoint({200: SentInvitation}, needs=MANAGE_USERS, refusals=[errors.InvitationNotPending])
+    @endpoint({200: SentInvitation}, needs=MANAGE_OFFICE, refusals=[errors.InvitationNotPending])
     def revoke(self, **ids: UUID) -> Response:
         """Revoke an invitation."""
         return sent_response(invite.revoke_invitation(actor=self.actor, **ids))
 
     @endpoint(
         {200: SentInvitation},
-        needs=MANAGE_USERS,
+        needs=MANAGE_OFFICE,
         refusals=[errors.InvitationNotPending, errors.TooManyRequests, *_NOT_ADMITTED],
     )
     def resend(self, **ids: UUID) -> Response:
@@ -129,7 +132,10 @@ class InvitationImportViewSet(ApiViewSet):
         options = dict(body)
         step = lists.preview if options.pop("dry_run") else lists.send
         rows, found = lists.read(options.pop("file"), Choices.from_options(**options))
+        named = OfficeList(company_id).new_among(
+            row.card.get("office", "") for row in rows if not row.error
+        )
         step(actor=self.actor, company_id=company_id, rows=rows)
         passed = [{"row": row, "why": why} for row, why in found.passed_over]
         answer = {"rows": rows, "passed_over": passed, "unused_columns": found.unused}
-        return Response(Imported(answer).data)
+        return Response(Imported(answer | ({"new_offices": named} if named else {})).data)

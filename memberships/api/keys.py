@@ -36,7 +36,7 @@ class KeysViewSet(ApiViewSet):
 
     @endpoint({201: NewSecret}, needs=MANAGE_MANAGERS, body=NewKey, refusals=[RestoreUnconfirmed])
     def issue(self, company_id: UUID, body: Data) -> Response:
-        """Make a key: read-only, or with an office manager's rights."""
+        """Make a key: read-only, or with an administrator's rights."""
         key, secret = agency_keys.issue(actor=self.actor, company_id=company_id, **body)
         return Response(NewSecret({"id": key.pk, "secret": secret}).data, 201)
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.core import signing
 from django.db.models import Q, QuerySet
+from django.http.request import split_domain_port
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -34,7 +37,7 @@ def page_of(item: type[Output]) -> type[Output]:
 
 def link(request: Request, *position: object) -> str:
     cursor = signing.Signer(salt=request.path).sign_object([str(part) for part in position])
-    return replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+    return replace_query_param(own_address(request), "cursor", cursor)
 
 
 def position(request: Request, query: dict[str, Any]) -> list[str] | None:
@@ -71,4 +74,16 @@ def paginate(
     prepare(shown)
     return Response(
         {"next": following, "results": item(shown, many=True, context=context or {}).data}
+    )
+
+
+def own_address(request: Request) -> str:
+    """Under the public host it is the public address, whose port a proxy may have dropped."""
+    is_public = (
+        split_domain_port(request.get_host())[0] == urlsplit(settings.PIN_PUBLIC_URL).hostname
+    )
+    return (
+        settings.PIN_PUBLIC_URL + request.get_full_path()
+        if is_public
+        else request.build_absolute_uri()
     )

@@ -26,6 +26,12 @@ FOR_MANAGER = {"for_manager": True}
 """The serializer's context that adds a card's note."""
 
 
+def office_ids_field() -> serializers.ListField:
+    return serializers.ListField(
+        child=Id(), max_length=1000, required=False, help_text="For office_head, at least one."
+    )
+
+
 class HandoverItem(Input):
     process_id = Id()
     agent_user_id = Id()
@@ -70,7 +76,12 @@ class CarriedCard(Input):
         max_length=200, allow_blank=True, required=False, help_text="Empty: follow the profile."
     )
     personnel_number = Text(max_length=50, allow_blank=True, required=False)
-    office = Text(max_length=100, allow_blank=True, required=False)
+    office = Text(
+        max_length=100,
+        allow_blank=True,
+        required=False,
+        help_text="Its name. A new one makes the office.",
+    )
     note = Note(allow_blank=True, required=False)
     started_on = Day(allow_null=True, required=False)
 
@@ -82,7 +93,8 @@ class Card(Output):
     )
     phone = serializers.CharField()
     personnel_number = serializers.CharField()
-    office = serializers.CharField()
+    office = serializers.CharField(source="office_name")
+    office_id = serializers.UUIDField(allow_null=True)
     note = serializers.CharField(required=False, help_text="Only in a manager's answers.")
     started_on = serializers.DateField(allow_null=True)
     ended_on = serializers.DateField(allow_null=True, help_text="The last day worked.")
@@ -151,16 +163,19 @@ class Invitation(Output):
     company_id = serializers.UUIDField()
     phone = serializers.CharField()
     full_name = serializers.CharField()
-    role = serializers.ChoiceField([role.value for role in AGENCY_ROLES])
+    role = serializers.ChoiceField(list(map(str, AGENCY_ROLES)))
     status = serializers.ChoiceField(InvitationStatus.values, source="current_status")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField()
+    office_id = serializers.UUIDField(allow_null=True, help_text="The agent's.")
+    office_ids = serializers.ListField(child=serializers.UUIDField(), help_text="For office_head.")
     reinstates_membership_id = serializers.UUIDField(source="reinstates_id", allow_null=True)
 
 
 class HeldRole(Output):
     role = serializers.ChoiceField(Role.values)
     scope = serializers.ChoiceField(Scope.values)
+    office_ids = serializers.ListField(child=serializers.UUIDField(), help_text="For office_head.")
     company_id = serializers.UUIDField(allow_null=True)
 
 

@@ -6,11 +6,18 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import audit, errors, queries
-from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, MEMBER, VIEW_USERS
+from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, MEMBER, VIEW_OFFICE, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Moment, Note, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import FOR_MANAGER, Membership, Pause, Successors, membership_response
+from memberships.api.shapes import (
+    FOR_MANAGER,
+    Membership,
+    Pause,
+    Successors,
+    membership_response,
+    office_ids_field,
+)
 from memberships.operations import managers, terminate
 from memberships.vocabulary import MANAGER_ROLES, MembershipStatus
 
@@ -22,6 +29,7 @@ class Search(Paged):
 class RosterFilter(Search):
     status = serializers.ChoiceField(MembershipStatus.values, required=False)
     as_of = Moment(required=False, help_text="Only the memberships that covered this moment.")
+    office_id = Id(required=False, help_text="With asOf, the office of that moment.")
 
 
 class AuditFilter(Paged):
@@ -42,7 +50,8 @@ class Successor(Input):
 
 
 class Appointment(Input):
-    role = serializers.ChoiceField([role.value for role in MANAGER_ROLES])
+    office_ids = office_ids_field()
+    role = serializers.ChoiceField(list(map(str, MANAGER_ROLES)))
 
 
 class Colleague(Output):
@@ -59,7 +68,8 @@ class Colleague(Output):
 class Manager(Output):
     user_id = serializers.UUIDField()
     full_name = serializers.CharField(source="known_name")
-    role = serializers.ChoiceField([role.value for role in MANAGER_ROLES])
+    role = serializers.ChoiceField(list(map(str, MANAGER_ROLES)))
+    office_ids = serializers.ListField(child=serializers.UUIDField())
     pause = Pause(allow_null=True)
 
 
@@ -75,20 +85,38 @@ class AuditEntry(Output):
     text = serializers.CharField()
 
 
+def _show_office_then(rows: list[Any]) -> None:
+    """A list as of a moment has the offices of that moment."""
+    dated = [row for row in rows if hasattr(row, "office_then")]
+    names = queries.office_names(row.office_then for row in dated)
+    for row in dated:
+        row.card.office_id, row.card.office_name = row.office_then, names.get(row.office_then, "")
+
+
 _HELD_BACK = [errors.HasActiveProcesses, errors.LastAgencyHead]
 
 
 class TeamViewSet(ApiViewSet):
-    @endpoint({200: page_of(Membership)}, needs=VIEW_USERS, query=RosterFilter)
+    @endpoint({200: page_of(Membership)}, needs=VIEW_OFFICE, query=RosterFilter)
     def roster(self, company_id: UUID, query: Data) -> Response:
         """The agency's memberships, past ones too, newest first."""
-        filters = {name: query[name] for name in ("status", "search", "as_of") if name in query}
+        filters = {
+            name: query[name]
+            for name in ("status", "search", "as_of", "office_id")
+            if name in query
+        }
         found = queries.roster(self.rights, **filters)
         return paginate(
-            self.request, query, found, Membership, by="-joined_at", context=FOR_MANAGER
+            self.request,
+            query,
+            found,
+            Membership,
+            by="-joined_at",
+            context=FOR_MANAGER,
+            prepare=_show_office_then,
         )
 
-    @endpoint({200: Membership}, needs=VIEW_USERS)
+    @endpoint({200: Membership}, needs=VIEW_OFFICE)
     def agent(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """An agent's latest membership of the agency, with its ETag."""
         return membership_response(
@@ -103,7 +131,7 @@ class TeamViewSet(ApiViewSet):
 
     @endpoint(
         {200: Membership, 202: Membership},
-        needs=MANAGE_USERS,
+        needs=MANAGE_OFFICE,
         body=Termination,
         refusals=[errors.MembershipNotActive, errors.TerminationAlreadyScheduled, *_HELD_BACK],
         if_match=True,
@@ -121,7 +149,9 @@ class TeamViewSet(ApiViewSet):
             membership, 200 if membership.left_at else 202, context=FOR_MANAGER
         )
 
-    @endpoint({204: None}, needs=MANAGE_USERS, refusals=[errors.MembershipNotActive], if_match=True)
+    @endpoint(
+        {204: None}, needs=MANAGE_OFFICE, refusals=[errors.MembershipNotActive], if_match=True
+    )
     def cancel_termination(self, company_id: UUID, agent_user_id: UUID) -> Response:
         """Cancel a scheduled termination."""
         terminate.cancel_termination(
@@ -131,7 +161,7 @@ class TeamViewSet(ApiViewSet):
 
     @endpoint({200: page_of(Manager)}, needs=VIEW_USERS, query=Paged)
     def managers(self, company_id: UUID, query: Data) -> Response:
-        """The agency's heads and office managers."""
+        """The agency's managers."""
         return paginate(self.request, query, queries.managers(self.rights), Manager, by="id")
 
     @endpoint(
@@ -164,7 +194,7 @@ class TeamViewSet(ApiViewSet):
         )
         return Response(status=204)
 
-    @endpoint({200: page_of(AuditEntry)}, needs=VIEW_USERS, query=AuditFilter)
+    @endpoint({200: page_of(AuditEntry)}, needs=VIEW_OFFICE, query=AuditFilter)
     def audit_log(self, company_id: UUID, query: Data) -> Response:
         """What has happened in the agency, newest first."""
         filters = {name: query[name] for name in query if name not in ("limit", "cursor")}

@@ -7,6 +7,7 @@ from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
 from memberships.api.keys import KeysViewSet as Keys
 from memberships.api.me import MeViewSet as Me
+from memberships.api.offices import OfficesViewSet as Offices
 from memberships.api.platform import PlatformViewSet as Platform
 from memberships.api.privacy import PrivacyViewSet as Privacy
 from memberships.api.team import TeamViewSet as Team
@@ -36,6 +37,9 @@ urlpatterns = [
     route(f"{AGENT}/reinstate", Employment, post="reinstate"),
     route(f"{AGENT}/handed-work", Employment, get="handed_work"),
     route(f"{COMPANY}/memberships/<id:membership_id>/card", Employment, patch="change_card"),
+    route(f"{AGENT}/transfer", Offices, post="transfer"),
+    route(f"{COMPANY}/offices", Offices, get="offices", post="add"),
+    route(f"{COMPANY}/offices/<id:office_id>", Offices, patch="change"),
     route(f"{COMPANY}/colleagues", Team, get="colleagues"),
     route(f"{COMPANY}/managers", Team, get="managers"),
     route(f"{COMPANY}/managers/<id:user_id>", Team, put="appoint_manager", delete="remove_manager"),

@@ -49,6 +49,18 @@ class Action(TextChoices):
     )
     CARD_IMPORTED = "card.imported", _("%(actor)s added past periods from a file (%(count)s).")
     CARD_DELETED = "card.deleted", _("%(actor)s deleted a past period that came from a file.")
+    TRANSFERRED = "card.transferred", _("%(actor)s transferred %(subject)s.")
+    OFFICE_ADDED = "office.added", _("%(actor)s added the office “%(name)s”.")
+    OFFICE_RENAMED = (
+        "office.renamed",
+        _("%(actor)s renamed the office “%(oldName)s” to “%(name)s”."),
+    )
+    OFFICE_CLOSED = "office.closed", _("%(actor)s closed the office “%(name)s”.")
+    OFFICE_REOPENED = "office.reopened", _("%(actor)s reopened the office “%(name)s”.")
+    OFFICES_MERGED = (
+        "office.merged",
+        _("%(actor)s merged the office “%(oldName)s” into “%(name)s”."),
+    )
     GIVEN_BACK = "work.given_back", _("%(subject)s got their live work back (items: %(count)s).")
     HANDED_OVER = (
         "work.handed_over",

@@ -52,7 +52,7 @@ CARD_KEYS = {
     "full_name": ("fullName", "oldFullName"),
     "phone": ("phone", "oldPhone"),
     "personnel_number": ("personnelNumber", "oldPersonnelNumber"),
-    "office": ("office", "oldOffice"),
+    "office_name": ("office", "oldOffice"),
     "note": ("note", "oldNote"),
     "started_on": ("startedOn", "oldStartedOn"),
     "ended_on": ("endedOn", "oldEndedOn"),
@@ -70,6 +70,8 @@ def add_texts(rows: Iterable[Any]) -> None:
     )
     for row in rows:
         row.known_actor = known.get((row.company_id, row.actor_id))
+        if row.known_actor and getattr(row, "is_by_name_only", False):
+            row.known_actor = row.known_actor.by_name_only()
         row.known_subject = known.get((row.company_id, row.subject_id))
         row.text = " ".join(_sentences(row))
 
@@ -89,6 +91,8 @@ def _sentences(row: Any) -> Iterator[str]:
             setting, shown = _SETTINGS.get(name, (name, str))
             was = f"{shown(before[name])} → " if name in before else ""
             yield f"{setting}: {was}{shown(value)}."
+    elif offices := row.data.get("offices"):
+        yield gettext("Offices: %s.") % ", ".join(offices)
     elif note := row.data.get("note"):
         yield gettext("Note: %(note)s") % {"note": note}
 

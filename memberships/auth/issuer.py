@@ -89,9 +89,9 @@ class Issuer:
         """A key need not name its algorithm, and two keys may share an id."""
         found = []
         for key in self._keys:
-            signs = key.get("use", "sig") == "sig" and "verify" in key.get("key_ops", ["verify"])
+            signs = key.get("use") != "enc" and "verify" in str(key.get("key_ops") or "verify")
             if signs and kid in (None, key.get("kid")) and key.get("alg", algorithm) == algorithm:
-                with suppress(jwt.PyJWTError, TypeError, ValueError):
+                with suppress(jwt.PyJWTError, KeyError, TypeError, ValueError):
                     found.append(jwt.get_algorithm_by_name(algorithm).from_jwk(key))
         return found
 

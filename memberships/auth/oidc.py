@@ -65,7 +65,6 @@ def owner(access: str) -> tuple[User, Caller]:
 def person_of(claims: Claims, access: str) -> User:
     """From the claims of an ID token that has been verified."""
     with _logging_refusals("A sign-in", claims):
-        _check_shape(claims)
         is_noted = "sid" in claims or "auth_time" not in claims
         first_seen = _note_session(claims) if is_noted else None
         user = _find_or_link(claims, first_seen, access)
@@ -77,15 +76,19 @@ def verify(access: str) -> dict[str, Any]:
     """Its claims, if it is a good access token. It may ask the issuer for its keys."""
     if (named := _unverified(access).get("iss")) != settings.PIN_OIDC_ISSUER:
         raise Refused(f"Its iss is {named!r:.200}, which is not PIN_OIDC_ISSUER")
-    try:
-        claims = issuer.configured().decode(
-            access, audience=settings.PIN_OIDC_AUDIENCE, require=["exp", "iat", "sub"]
-        )
-    except jwt.PyJWTError as error:
-        raise Refused(error) from None
-    _check_shape(claims)
+    claims = _decode(access, settings.PIN_OIDC_AUDIENCE)
     if not _is_access_token(jwt.get_unverified_header(access), claims):
         raise Refused("It is not an access token")
+    return claims
+
+
+def verify_id_token(token: str, nonce: str) -> dict[str, Any]:
+    """Its claims, if it answers the sign-in that the button began with this nonce."""
+    client_id = settings.PIN_OIDC_CLIENT_ID
+    with _logging_refusals("A sign-in", _unverified(token)):
+        claims = _decode(token, client_id)
+        if claims.get("nonce") != nonce or claims.get("azp", client_id) != client_id:
+            raise Refused("Its nonce or its azp is not that of this sign-in")
     return claims
 
 
@@ -122,6 +125,15 @@ def can_end_sessions(user: User) -> bool:
     return not OidcSession.objects.filter(id__in=unnamed).exists()
 
 
+def _decode(token: str, audience: str) -> dict[str, Any]:
+    try:
+        claims = issuer.configured().decode(token, audience=audience, require=["exp", "iat", "sub"])
+    except jwt.PyJWTError as error:
+        raise Refused(error) from None
+    _check_shape(claims)
+    return claims
+
+
 def _is_access_token(header: Claims, claims: Claims) -> bool:
     kind = str(header.get("typ")).lower().removeprefix("application/")
     if kind == "at+jwt" or claims.get("typ") == "Bearer":  # RFC 9068's word, or Keycloak's
@@ -150,21 +162,23 @@ def _note_session(claims: Claims) -> datetime:
 def _find_or_link(claims: Claims, first_seen: datetime | None, access: str) -> User:
     if user := links.linked(claims["sub"]):
         return user
-    profile = claims if "phone_number" in claims else {**claims, **_user_info(claims, access)}
-    is_verified = profile.get("phone_number_verified") in (True, "true")
+    profile = claims if _verified_phone(claims) else {**claims, **_user_info(claims, access)}
     try:
         return links.link_first(
             subject=claims["sub"],
             signed_in_at=_signed_in_at(claims, first_seen),
-            verified_phone=phones.normalise_or_none(str(profile.get("phone_number")))
-            if is_verified
-            else None,
+            verified_phone=_verified_phone(profile),
             full_name=text.line(str(profile.get("name") or "").replace("\0", ""))[:200],
         )
     except links.EndedError as ended:
         raise SignInAgain(ended.at) from None
     except links.NoAccountError as reason:
         raise Refused(reason, _("This sign-in is not linked to an account here.")) from None
+
+
+def _verified_phone(profile: Claims) -> str | None:
+    is_verified = profile.get("phone_number_verified") in (True, "true")
+    return phones.normalise_or_none(str(profile.get("phone_number"))) if is_verified else None
 
 
 def _user_info(claims: Claims, access: str) -> Claims:

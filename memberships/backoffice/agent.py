@@ -9,13 +9,15 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
-from memberships.access import VIEW_USERS, Rights
+from memberships.access import VIEW_OFFICE, Rights
 from memberships.backoffice import components, hooks
+from memberships.backoffice.cards import why_not_edited
 from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.office_fields import offers_choice, open_offices
 from memberships.backoffice.pages import Page
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
-from memberships.formats import NOTHING, moment
+from memberships.formats import NOTHING, day, moment
 from memberships.models import Membership
 from memberships.operations import reinstate
 from memberships.pages import returning_work
@@ -63,7 +65,7 @@ def why_out_of_reach(rights: Rights, user_id: UUID, *, would_go: bool = True) ->
 
 
 class AgentPage(Page):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
 
     def load(self, user_id: UUID) -> None:
         periods = queries.roster(self.request.rights).filter(agent_user=user_id)
@@ -82,8 +84,9 @@ class AgentPage(Page):
         people |= {each.successor_id for each in self.handed}
         if self.termination:
             people.add(self.termination.scheduled_by_id)
-        known = queries.known_as((self.request.agency.id, user_id) for user_id in people)
-        self.names = {user_id: name for (_agency_id, user_id), name in known.items()}
+        self.names = queries.known_to(self.request.rights, people)
+        self.postings = list(queries.postings_of(self.request.rights, user_id))
+        self.may_edit = not why_not_edited(self.request.rights, self.latest.card)
 
     def intro(self) -> list[Any]:
         found: list[Any] = [
@@ -91,6 +94,8 @@ class AgentPage(Page):
         ]
         if own := self.latest.card.other_name:
             found.append(_("In their own account this person is called %s.") % own)
+        elif not self.latest.left_at and (sent := self.latest.invitation) and sent.has_lent_name:
+            found.append(_("Their account had no name, and took the one on your invitation."))
         if termination := self.termination:
             who = {
                 "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
@@ -120,7 +125,7 @@ class AgentPage(Page):
             yield from filter(None, [undone and returning_work.afterwards(undone)])
             return
         theirs = Q(reinstates=latest) | Q(phone=latest.card.phone)
-        for sent in rights.limit(queries.open_invitations()).filter(theirs):
+        for sent in queries.among_sent(rights, queries.open_invitations()).filter(theirs):
             if sent.reinstates_id:
                 text = _("The offer to reinstate them awaits their answer until %s.")
             else:
@@ -133,7 +138,11 @@ class AgentPage(Page):
     def buttons(self) -> list[Link]:
         agency, rights, latest = self.request.agency, self.request.rights, self.latest
         person, period = (agency.id, self.agent.id), (agency.id, latest.id)
+        if not self.may_edit:
+            return []
         found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
+        if not latest.left_at and offers_choice(rights, open_offices(rights)):
+            found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
         if latest.left_at:
             if agency.status == CompanyStatus.ACTIVE and not self.agent.erased_at:
                 found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
@@ -156,15 +165,24 @@ class AgentPage(Page):
 
     def panels(self) -> list[Panel]:
         others = collect(hooks.agent_panels, request=self.request, agent=self.agent)
-        return [self._card(), self._periods(), self._live_work(), *self._handed_work(), *others]
+        return [
+            self._card(),
+            self._periods(),
+            *self._postings(),
+            self._live_work(),
+            *self._handed_work(),
+            *others,
+        ]
 
     def _card(self) -> Panel:
         card = self.latest.card
-        return Panel(
-            _("Card"),
-            [_("Personnel number"), _("Office"), _("Note")],
-            [[value or NOTHING for value in (card.personnel_number, card.office, card.note)]],
-        )
+        office = {_("Office"): card.office_name} if self.postings else {}
+        shown = {_("Personnel number"): card.personnel_number, **office, _("Note"): card.note}
+        return Panel(_("Card"), list(shown), [[value or NOTHING for value in shown.values()]])
+
+    def _postings(self) -> list[Panel]:
+        rows = [[p.office, day(p.since), day(p.until)] for p in self.postings if p.since != p.until]
+        return [Panel(_("Offices"), [_("Office"), _("From"), _("Until")], rows)] if rows else []
 
     def _periods(self) -> Panel:
         def started(period: Membership) -> Any:
@@ -199,7 +217,7 @@ class AgentPage(Page):
                     last_day(p.card),
                     ended(p),
                     tenure_of(p),
-                    Link(_("Correct"), url("card", p.company_id, p.card.id)),
+                    [Link(_("Correct"), url("card", p.company_id, p.card.id))] * self.may_edit,
                 ]
                 for p in self.periods
             ],

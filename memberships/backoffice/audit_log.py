@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from memberships import audit, phones, queries
-from memberships.access import VIEW_USERS
+from memberships.access import VIEW_OFFICE
 from memberships.backoffice.dates import DayField
 from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
@@ -27,6 +27,7 @@ class AuditFilter(Form):
             ("termination", _("Scheduled terminations")),
             ("pause", _("Pauses")),
             ("card", _("Cards")),
+            ("office", _("Offices")),
             ("invitation", _("Invitations")),
             ("manager", _("Managers")),
             ("work", _("Leads, deals and fixations")),
@@ -42,11 +43,11 @@ class AuditFilter(Form):
 
 
 class AuditLog(ListAdmin):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
     model = AuditEntry
     title, icon = _("Audit log"), "history"
     empty_text = _("Nothing has happened yet.")
-    filter_form = AuditFilter
+    filter_form, filters_by_office = AuditFilter, True
     exporter = exports.AuditLog()
     ordering = ("-at", "-id")
     list_display = ("when", "what")
@@ -66,7 +67,7 @@ class AuditLog(ListAdmin):
         return found
 
     def entries(self, request: AdminRequest) -> QuerySet:
-        return queries.audit_log(request.rights)
+        return queries.audit_log(self.filtered(request))
 
     def people(self, request: AdminRequest, search: str) -> QuerySet:
         return queries.known_ids(request.rights, search)
@@ -97,7 +98,7 @@ class PlatformFilter(AuditFilter):
 class PlatformLog(AuditLog):
     needs = OPERATOR
     title, icon = _("Platform's audit log"), "manage_history"
-    filter_form = PlatformFilter
+    filter_form, filters_by_office = PlatformFilter, False
     exporter = exports.PlatformLog()
     ordering: Any = ("-id",)
     list_display: Any = ("when", "agency", "what")

@@ -8,11 +8,13 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_OFFICE
+from memberships.backoffice import office_fields
 from memberships.backoffice.components import Link, url
 from memberships.backoffice.dates import PaperDateField
 from memberships.backoffice.forms import Form, NoteField
 from memberships.backoffice.pages import ActionPage
+from memberships.errors import PermissionDenied
 from memberships.formats import moment
 from memberships.models import Card
 from memberships.operations import cards
@@ -23,7 +25,6 @@ from memberships.vocabulary import LeaveReason
 class CardForm(Form):
     full_name = LineField(label=_("Name"), max_length=200, required=False)
     personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
-    office = LineField(label=_("Office"), max_length=100, required=False)
     note = NoteField(label=_("Note"), required=False)
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))
@@ -37,8 +38,16 @@ class CardForm(Form):
     )
 
 
+def why_not_edited(rights: access.Rights, card: Card) -> str | None:
+    try:
+        cards.check_reach(rights, card)
+    except PermissionDenied as refusal:
+        return str(refusal)
+    return None
+
+
 class EditCard(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     title: Any = _("Card")
     submit = _("Save")
     form_class, edits = CardForm, True
@@ -49,6 +58,9 @@ class EditCard(ActionPage):
     def load(self, card_id: UUID) -> None:
         self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
         self.title = f"{self.title}: {self.card}"
+
+    def obstacle(self) -> Any:
+        return why_not_edited(self.request.rights, self.card)
 
     def intro(self) -> list[Any]:
         if (period := self.card.membership) is None:
@@ -80,10 +92,15 @@ class EditCard(ActionPage):
             )
 
     def get_initial(self) -> dict[str, Any]:
-        return {name: getattr(self.card, name) for name in CardForm.base_fields}
+        values = {name: getattr(self.card, name) for name in CardForm.base_fields}
+        return {**values, "office": self.card.office_name}
 
     def get_form(self, form_class: Any = None) -> Any:
-        form = super().get_form()
+        form, rights = super().get_form(), self.request.rights
+        offices = [o for o in queries.offices(rights) if self.card.listed_until or not o.is_closed]
+        if rights.covers(self.card.office_id):
+            office_fields.add_choice(form, rights, offices)
+        form.order_fields(["full_name", "personnel_number", "office"])
         if self.card.listed_until is None:
             for name in ("ended_on", "end_reason", "is_mistake"):
                 del form.fields[name]
@@ -100,9 +117,8 @@ class EditCard(ActionPage):
         return url("team", self.card.company_id)
 
     def act(self, **fields: Any) -> Any:
-        changed: Any = {
-            name: value for name, value in fields.items() if value != getattr(self.card, name)
-        }
+        entered: Any = fields
+        changed = cards.changes(self.card, entered)
         cards.change_card(
             actor=self.request.caller,
             company_id=self.card.company_id,

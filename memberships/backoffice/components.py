@@ -124,3 +124,8 @@ def whole(text: object) -> str:
 
 def phone(number: str) -> str:
     return whole(phones.display(number))
+
+
+def role_in(role: object, offices: Iterable[str]) -> str:
+    named = ", ".join(sorted(offices))
+    return lines([role, format_html("<small>{}</small>", named)]) if named else str(role)

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from memberships.access import VIEW_USERS
+from memberships.access import VIEW_OFFICE
 from memberships.backoffice.components import Link, Progress, url
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import OPERATOR, AdminRequest
@@ -84,7 +84,7 @@ def _address(company_id: UUID | None, export_id: UUID) -> str:
 
 
 class AgencyExport(Page):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
     title, template_name = _("Export"), "backoffice/progress.html"
 
     def load(self, export_id: UUID) -> None:

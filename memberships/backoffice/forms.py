@@ -87,6 +87,8 @@ def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, st
     loads = dict(collect(hooks.live_work_counts, company_id=rights.company_id, user_ids=by_id))
 
     def label(person: Any) -> str:
+        if not person.is_managed:
+            return person.known_name or str(_("A colleague"))
         notes = [person_label(person)]
         if hooks.live_work_counts.has_listeners():
             notes.append(_("live work: %d") % loads.get(person.id, 0))

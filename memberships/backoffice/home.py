@@ -13,11 +13,13 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from memberships import queries
-from memberships.access import VIEW_USERS
+from memberships.access import VIEW_OFFICE
 from memberships.audit import Action
-from memberships.backoffice import hooks, second_factor
-from memberships.backoffice.components import Link, url
+from memberships.backoffice import hooks, office_fields, second_factor
+from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.forms import Form
 from memberships.backoffice.invitations import invite_buttons
+from memberships.backoffice.offices import figures_of
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest
 from memberships.errors import RestoreUnconfirmed
@@ -55,16 +57,45 @@ def open_last_agency(request: AdminRequest) -> HttpResponse:
 
 
 class Home(Page):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
     icon = "home"
     title = _("Home")
     template_name = "backoffice/home.html"
 
     def buttons(self) -> list[Link]:
-        return [replace(button, returns=False) for button in invite_buttons(self.request.agency)]
+        return [replace(button, returns=False) for button in invite_buttons(self.request)]
+
+    def load(self) -> None:
+        self.filter = Form(self.request.GET)
+        office_fields.add_filter(self.filter, self.request.rights)
+        chosen = self.filter.cleaned_data.get("office") if self.filter.is_valid() else None
+        self.rights, self.query = (
+            self.request.rights.within(chosen),
+            {"office": chosen} if chosen else {},
+        )
+
+    def panels(self) -> list[Panel]:
+        """The offices side by side."""
+        if self.query or not self.filter.fields:
+            return []
+        month_began = timezone.localtime().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+        figures = figures_of(self.rights, month_began)
+        rows = [
+            [Link(office.name, f"?office={office.id}"), *figures.get(office.id, [0, 0, 0])]
+            for office in queries.offices(self.rights)
+            if office.id in figures or not office.is_closed
+        ]
+        rows += [[_("No office"), *figures[None]]] if None in figures else []
+        headings = [
+            _("Office"),
+            _("Agents on the team"),
+            _("Joined this month"),
+            _("Left this month"),
+        ]
+        return [Panel(_("Offices"), headings, rows)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        team = queries.counted_cards(self.request.rights)
+        team = queries.counted_cards(self.rights)
         today = timezone.localdate()
         last = today.year * 12 + today.month
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
@@ -99,7 +130,8 @@ class Home(Page):
                 for n, label in enumerate(chart["labels"])
             ],
             attention=list(self._attention()),
-            first_steps=self._first_steps(),
+            first_steps=self._first_steps() if self.rights.office_ids is None else [],
+            filter_form=self.filter,
         )
 
     def _first_steps(self) -> list[tuple[Link, bool]]:
@@ -132,11 +164,9 @@ class Home(Page):
 
     def _attention(self) -> Iterator[Link]:
         agency = self.request.agency
-        if agency.restored_to:
+        if agency.restored_to and self.request.rights.office_ids is None:
             yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
-        pending = queries.scheduled_terminations(self.request.rights).select_related(
-            "membership__card"
-        )
+        pending = queries.scheduled_terminations(self.rights).select_related("membership__card")
         soonest = list(pending.order_by("effective_at")[: _SHOWN_TERMINATIONS + 1])
         for termination in soonest[:_SHOWN_TERMINATIONS]:
             card = termination.membership.card
@@ -150,16 +180,16 @@ class Home(Page):
                 "danger" if termination.blocked_at else "",
             )
         if len(soonest) > _SHOWN_TERMINATIONS:
-            everyone = url("team", agency.id, status="Scheduled")
+            everyone = url("team", agency.id, status="Scheduled", **self.query)
             yield Link(_("All scheduled terminations"), everyone)
-        if waiting := self.request.rights.limit(queries.open_invitations()).count():
+        if waiting := queries.among_sent(self.rights, queries.open_invitations()).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,
                 url("invitations", agency.id, status="Pending"),
             )
         for reminder in second_factor.reminders(self.request.user):
             yield Link(reminder, url("recovery_codes"))
-        yield from collect(hooks.home_attention, request=self.request)
+        yield from collect(hooks.home_attention, request=self.request, rights=self.rights)
 
 
 def _by_month(cards: QuerySet[Card], field: str, months: list[date]) -> list[int]:

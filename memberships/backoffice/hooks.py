@@ -3,7 +3,8 @@
 from django.dispatch import Signal
 
 home_attention = Signal()
-"""`(request)`, which returns the `Link`s for Home's "Needs attention"."""
+"""`(request, rights)`, which returns the `Link`s for Home's "Needs attention". The rights are
+narrowed to the office that Home is filtered by."""
 
 agent_panels = Signal()
 """`(request, agent)`, which returns the `Panel`s for an agent's page."""

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
@@ -11,8 +12,8 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, phones, queries
-from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_USERS
-from memberships.backoffice import components
+from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
+from memberships.backoffice import components, office_fields
 from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
@@ -24,7 +25,7 @@ from memberships.errors import (
     PermissionDenied,
 )
 from memberships.formats import NOTHING, day, moment
-from memberships.models import Card, Company, Invitation
+from memberships.models import Card, CardFields, Invitation
 from memberships.operations import invite
 from memberships.pages.fields import LineField, PhoneField
 from memberships.schema import folded
@@ -39,12 +40,15 @@ from memberships.vocabulary import (
 LIST = "invitations"
 
 
-def invite_buttons(agency: Company) -> list[Link]:
-    if agency.status != CompanyStatus.ACTIVE:
+def invite_buttons(request: AdminRequest) -> list[Link]:
+    if (agency := request.agency).status != CompanyStatus.ACTIVE:
         return []
+    from_list = Link(
+        _("Invite from a list or a file"), url("invite_list", agency.id), returns=False
+    )
     return [
         Link(_("Invite an agent"), url("invite", agency.id), "primary"),
-        Link(_("Invite from a list or a file"), url("invite_list", agency.id), returns=False),
+        *[from_list] * (access.MANAGE_USERS in request.rights),
     ]
 
 
@@ -56,7 +60,7 @@ class InvitationFilter(Form):
 
 
 class Invitations(ListAdmin):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
     model = Invitation
     title, icon = _("Invitations"), "forward_to_inbox"
     empty_text = _("Nobody has been invited yet.")
@@ -71,14 +75,20 @@ class Invitations(ListAdmin):
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_deliveries(rows)
+        names = queries.office_names(
+            id_ for row in rows for id_ in [row.office_id, *row.office_ids]
+        )
         for row in rows:
+            row.office_names = [
+                names[id_] for id_ in [row.office_id, *row.office_ids] if id_ in names
+            ]
             row.may_manage = request.rights.reach(row.role)
             row.may_send = (
                 row.may_manage and row.phone and request.agency.status == CompanyStatus.ACTIVE
             )
 
     def buttons(self, request: AdminRequest) -> list[Link]:
-        return invite_buttons(request.agency)
+        return invite_buttons(request)
 
     @admin.display(description=_("Phone"))
     def number(self, row: Invitation) -> str:
@@ -89,8 +99,8 @@ class Invitations(ListAdmin):
         return row.full_name or NOTHING
 
     @admin.display(description=_("Role"))
-    def position(self, row: Invitation) -> str:
-        return row.get_role_display()
+    def position(self, row: Any) -> str:
+        return components.role_in(row.get_role_display(), row.office_names)
 
     @admin.display(description=_("Status"))
     def state(self, row: Invitation) -> str:
@@ -130,7 +140,9 @@ class InviteForm(Form):
     phone = PhoneField()
     full_name = LineField(label=_("Name"), max_length=200, required=False)
     role = forms.ChoiceField(
-        label=_("Role"), required=False, choices=[(role.value, role.label) for role in AGENCY_ROLES]
+        label=_("Role"),
+        required=False,
+        choices=[(str(role), Role(role).label) for role in AGENCY_ROLES],
     )
 
 
@@ -140,7 +152,7 @@ class _Again(Form):
 
 
 class Invite(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     title, submit = _("New invitation"), _("Send the invitation")
     form_class = InviteForm
     returns_to = LIST
@@ -151,14 +163,16 @@ class Invite(ActionPage):
     def get_initial(self) -> dict[str, Any]:
         """A former agent's details, or those of an invitation that was not accepted."""
         asked = _Again(self.request.GET)
-        initial = {"role": self.request.GET.get("role")}
+        initial: dict[str, Any] = {"role": self.request.GET.get("role")}
         known: Card | Invitation | None = None
         if asked.is_valid() and (agent_id := asked.cleaned_data["agent"]):
             known = queries.latest_membership(self.request.rights, agent_id).card
         elif self.earlier:
-            known, initial["role"] = self.earlier, self.earlier.role
+            known = self.earlier
+            initial |= {"role": known.role, "office_ids": known.office_ids}
         if known:
             initial |= {"phone": phones.display(known.phone), "full_name": known.full_name}
+            initial["office"] = known.office and known.office.name
         return initial
 
     @cached_property
@@ -177,18 +191,23 @@ class Invite(ActionPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if MANAGE_MANAGERS not in self.request.rights:
+        rights = self.request.rights
+        office_fields.add_choice(form, rights, office_fields.open_offices(rights))
+        form.order_fields(["phone", "full_name", "office"])
+        if MANAGE_MANAGERS in rights:
+            office_fields.add_headships(form, rights)
+        else:
             del form.fields["role"]
         return form
 
-    def act(self, role: str = "", **person: Any) -> Any:
+    def act(self, role: str = "", office: str = "", **person: Any) -> Any:
+        is_same = self.earlier and self.earlier.phone == person["phone"]
+        card: Any = {**(self.earlier.card if self.earlier and is_same else {}), "office": office}
         invited = invite.invite(
             actor=self.request.caller,
             company_id=self.request.agency.id,
             role=role or Role.AGENT,
-            card=self.earlier.card
-            if self.earlier and self.earlier.phone == person["phone"] and role in ("", Role.AGENT)
-            else None,
+            card=msgspec.convert(card, CardFields) if role in ("", Role.AGENT) else None,
             **person,
         )
         number = phones.display(person["phone"])
@@ -199,12 +218,14 @@ class Invite(ActionPage):
 
 
 class _InvitationPage(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     returns_to = LIST
 
     def lock(self, invitation_id: UUID) -> None:
         access.lock_actor(self.request.caller)
-        queries.one_locked(self.request.rights.limit(Invitation.objects.filter(id=invitation_id)))
+        queries.one_locked(
+            queries.among_sent(self.request.rights, Invitation.objects.filter(id=invitation_id))
+        )
 
     def load(self, invitation_id: UUID) -> None:
         self.ids = {"company_id": self.request.agency.id, "invitation_id": invitation_id}

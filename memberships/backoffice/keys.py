@@ -63,7 +63,7 @@ class KeyForm(Form):
     can_write = forms.BooleanField(
         label=_("Let it write"),
         required=False,
-        help_text=_("It can then invite, pause and terminate, as an office manager can."),
+        help_text=_("It can then invite, pause and terminate, as an administrator can."),
     )
 
 

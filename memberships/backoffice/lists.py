@@ -20,7 +20,8 @@ from django.views.decorators.http import require_safe
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
-from memberships.backoffice import exporting
+from memberships.access import Rights
+from memberships.backoffice import exporting, office_fields
 from memberships.backoffice.components import Link
 from memberships.backoffice.forms import Form
 from memberships.backoffice.site import NOBODY, AdminRequest, site
@@ -74,6 +75,7 @@ class ListAdmin(ModelAdmin):
     model: Any
     needs = NOBODY
     filter_form: type[Form] = Form
+    filters_by_office = False
     empty_text: StrOrPromise
     exporter: Exporter | None = None
 
@@ -124,7 +126,15 @@ class ListAdmin(ModelAdmin):
         return None
 
     def get_filter_form(self, request: AdminRequest) -> Form:
-        return self.filter_form(request.GET)
+        form = self.filter_form(request.GET)
+        if self.filters_by_office:
+            office_fields.add_filter(form, request.rights)
+        return form
+
+    def filtered(self, request: Any) -> Rights:
+        """The caller's rights, narrowed to the office that the filter names."""
+        form = request.filter_form
+        return request.rights.within(form.cleaned_data.get("office") if form.is_valid() else None)
 
     def get_queryset(self, request: Any) -> QuerySet:
         form = getattr(request, "filter_form", None) or self.get_filter_form(request)

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
-from memberships.backoffice import components
+from memberships.backoffice import components, office_fields
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import PickerForm
 from memberships.backoffice.handover import (
@@ -57,7 +57,9 @@ class Managers(ListAdmin):
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         last = set(queries.last_heads(request.agency.id).values_list("user", flat=True))
+        offices = queries.office_names(id_ for row in rows for id_ in row.office_ids)
         for row in rows:
+            row.office_names = [offices[id_] for id_ in row.office_ids if id_ in offices]
             row.is_only_head = row.user_id in last
 
     def buttons(self, request: AdminRequest) -> list[Link]:
@@ -82,8 +84,8 @@ class Managers(ListAdmin):
         return components.phone(row.user.phone)
 
     @admin.display(description=_("Role"))
-    def position(self, row: RoleAssignment) -> str:
-        return row.get_role_display()
+    def position(self, row: Any) -> str:
+        return components.role_in(row.get_role_display(), row.office_names)
 
     @admin.display(description=_("Second factor"))
     def factor(self, row: RoleAssignment) -> str:
@@ -120,7 +122,8 @@ def offer_password(request: AdminRequest, company_id: UUID, manager: User) -> No
 
 class AppointmentForm(PickerForm):
     role = forms.ChoiceField(
-        label=_("Role"), choices=[(role.value, role.label) for role in (Role.ADMIN, Role.HEAD)]
+        label=_("Role"),
+        choices=[(role.value, role.label) for role in (Role.ADMIN, Role.OFFICE_HEAD, Role.HEAD)],
     )
 
 
@@ -139,20 +142,23 @@ class Appoint(ActionPage):
 
     def intro(self) -> list[Any]:
         return [
-            _("An office manager invites and terminates agents, and pays commissions."),
+            _("An administrator invites and terminates agents, and pays commissions."),
             _("A head also appoints and removes managers."),
             _("Someone who has no password gets a link to set one, by SMS."),
         ]
 
     def get_initial(self) -> dict[str, Any]:
         try:
-            return {"user_id": UUID(self.request.GET.get("user_id", ""))}
+            user_id = UUID(self.request.GET.get("user_id", ""))
         except ValueError:
             return {}
+        held = queries.roles(self.request.rights).filter(user=user_id, role=Role.OFFICE_HEAD)
+        return {"user_id": user_id, **(held.values("role", "office_ids").first() or {})}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         form.add_pickers(self.request.rights, {"user_id": {"label": _("Who")}})
+        office_fields.add_headships(form, self.request.rights)
         form.order_fields(["user_id"])
         return form
 
@@ -163,7 +169,7 @@ class Appoint(ActionPage):
         role = held.role if held else None
         if role == Role.HEAD and user_id == self.request.user.id:
             yield _("If you step down, only another head can make you a head again.")
-        if role not in (Role.HEAD, chosen.get("role", "")):
+        if managers.is_promotion(role, chosen.get("role") or Role.HEAD):
             for ending in queries.scheduled_terminations(self.request.rights).filter(
                 membership__agent_user=user_id
             ):
@@ -172,10 +178,10 @@ class Appoint(ActionPage):
                     _("This cancels the termination of %(name)s, which is set for %(when)s.") % who
                 )
 
-    def act(self, user_id: UUID, role: str) -> Any:
+    def act(self, user_id: UUID, **role: Any) -> Any:
         company_id = self.request.agency.id
         manager = managers.appoint_manager(
-            actor=self.request.caller, company_id=company_id, user_id=user_id, role=role
+            actor=self.request.caller, company_id=company_id, user_id=user_id, **role
         )
         transaction.on_commit(partial(offer_password, self.request, company_id, manager))
         known = queries.known_as([(company_id, user_id)])[company_id, user_id]

@@ -63,7 +63,7 @@ class ActionPage(FormPage, Page):
 
     def get_success_url(self) -> str:
         agency = self.request.agency
-        if agency and access.VIEW_USERS not in access.permissions(self.request.caller, agency.id):
+        if agency and access.VIEW_OFFICE not in access.rights_of(self.request.caller, agency.id):
             return url("index")  # They have just given up their own rights here.
         return super().get_success_url()
 

@@ -62,7 +62,9 @@ class PauseAccess(PersonPage):
         yield from as_successor(self.request.rights, self.ids["user_id"], self.name)
         if self.ids["user_id"] == self.request.user.id:
             yield _("This is you. Only another head can give you your access back.")
-        sent = self.request.rights.limit(queries.open_invitations()).filter(role__in=MANAGER_ROLES)
+        sent = queries.among_sent(self.request.rights, queries.open_invitations()).filter(
+            role__in=MANAGER_ROLES
+        )
         if count := sent.filter(created_by_user_id=self.ids["user_id"]).count():
             yield _("The invitations to be a manager that they sent are revoked (%d).") % count
 

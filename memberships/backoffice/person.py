@@ -4,15 +4,15 @@ from typing import Any
 from uuid import UUID
 
 from memberships import access, queries
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_OFFICE
 from memberships.backoffice.components import url
 from memberships.backoffice.pages import ActionPage
 from memberships.errors import NotFound
-from memberships.models import Card, Pause, RoleAssignment
+from memberships.models import Pause
 
 
 class PersonPage(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
 
     def lock(self, user_id: UUID) -> None:
         access.lock_actor(self.request.caller, user_id)
@@ -20,8 +20,8 @@ class PersonPage(ActionPage):
     def load(self, user_id: UUID) -> None:
         agency, rights = self.request.agency, self.request.rights
         self.ids: dict[str, Any] = {"company_id": agency.id, "user_id": user_id}
-        self.is_agent = rights.limit(Card.objects.filter(agent_user=user_id)).exists()
-        self.is_here = rights.limit(RoleAssignment.objects.filter(user=user_id)).exists()
+        self.is_agent = queries.plain_cards(rights).filter(agent_user=user_id).exists()
+        self.is_here = queries.roles(rights).filter(user=user_id).exists()
         if not (self.is_agent or self.is_here):
             raise NotFound
         self.name = queries.known_as([(agency.id, user_id)])[agency.id, user_id]

@@ -48,7 +48,7 @@ class Reinstate(PersonPage):
         card = self.ended.card
         yield from sharing_number(self.request.rights, card, card.personnel_number)
         if (
-            self.request.rights.limit(queries.open_invitations())
+            queries.among_sent(self.request.rights, queries.open_invitations())
             .filter(phone=self.ended.card.phone)
             .exists()
         ):

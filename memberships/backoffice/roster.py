@@ -1,5 +1,6 @@
 """The team, and the search behind the pickers of colleagues."""
 
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from django.http import JsonResponse
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.access import VIEW_USERS
+from memberships.access import VIEW_OFFICE
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.dates import DayField
@@ -54,7 +55,6 @@ class RosterFilter(Form):
         ],
     )
     on = DayField(_("On the team on this date"))
-    office = forms.ChoiceField(label=_("Office"), required=False)
     personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
     reason = forms.ChoiceField(
         label=_("Reason"), required=False, choices=[("", _("Any")), *LeaveReason.choices]
@@ -66,12 +66,17 @@ class RosterFilter(Form):
     ranges = (("joined_from", "joined_to"), ("left_from", "left_to"))
 
 
+def _has_offices(request: Any) -> bool:
+    """Whether the caller has several to tell apart."""
+    return "office" in request.filter_form.fields
+
+
 class Roster(ListAdmin):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
     model = Card
     title, icon = _("Team"), "groups"
     empty_text = _("Nobody has joined yet. Invite your agents by phone.")
-    filter_form = RosterFilter
+    filter_form, filters_by_office = RosterFilter, True
     ordering = ("-listed_from", "-id")
     list_display = (
         "name",
@@ -86,27 +91,23 @@ class Roster(ListAdmin):
     )
     change_list_template = "backoffice/list.html"
 
-    def get_filter_form(self, request: AdminRequest) -> Form:
-        form = super().get_filter_form(request)
-        choices = [("", _("Any")), *((each, each) for each in queries.offices(request.rights))]
-        form.fields["office"].choices = choices  # type: ignore[attr-defined]
-        return form
-
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         matching = queries.matching_card(request.agency.id, filters["q"] or "")
         found = queries.cards(request.rights).filter(matching)
         set_aside = Q(is_mistake=True) | Q(is_withdrawn=True)
         found = found.filter(set_aside if filters["status"] == "SetAside" else ~set_aside)
         found = found.filter(_STATUSES.get(filters["status"], Q()))
-        found = found.filter(
-            **{n: filters[n] for n in ("office", "personnel_number") if filters[n]}
-        )
+        if filters["personnel_number"]:
+            found = found.filter(personnel_number=filters["personnel_number"])
         if filters["reason"]:
             found = found.filter(listed_reason=filters["reason"])
         if day := filters["on"]:
             found = found.filter(
                 Q(listed_until=None) | Q(listed_until__gt=day[0]), listed_from__lt=day[1]
             )
+            found = found.annotate(office_then=queries.office_on(day[1] - timedelta.resolution))
+        if office_id := filters.get("office"):
+            found = found.filter(**{"office_then" if day else "office": office_id})
         for event, column in (("joined", "listed_from"), ("left", "listed_until")):
             if day := filters[f"{event}_from"]:
                 found = found.filter(**{f"{column}__gte": day[0]})
@@ -123,25 +124,33 @@ class Roster(ListAdmin):
         return rows if is_filtered else queries.counted_cards(request.rights)
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
-        has_crm = hooks.live_deal_counts.has_listeners()
-        return self.list_display if has_crm else self.list_display[:-1]
+        shown = {
+            "live_deals": hooks.live_deal_counts.has_listeners(),
+            "place": _has_offices(request),
+        }
+        return tuple(name for name in self.list_display if shown.get(name, True))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         about = {"company_id": request.agency.id, "user_ids": {row.agent_user_id for row in rows}}
         deals = dict(collect(hooks.live_deal_counts, **about))
+        then = queries.office_names(getattr(row, "office_then", None) for row in rows)
         for row in rows:
+            if hasattr(row, "office_then"):
+                row.office_name = then.get(row.office_then, "")
             row.deals = NOTHING if row.listed_until else deals.get(row.agent_user_id, 0)
 
     def buttons(self, request: AdminRequest) -> list[Link]:
-        return invite_buttons(request.agency)
+        return invite_buttons(request)
 
     def bulk_buttons(self, request: AdminRequest) -> list[Link]:
+        transfer = Link(_("Transfer the selected agents"), url("transfer", request.agency.id))
         return [
+            *[transfer] * _has_offices(request),
             Link(
                 _("Terminate the selected agents"),
                 url("terminate_many", request.agency.id),
                 "danger",
-            )
+            ),
         ]
 
     def tick(self, request: AdminRequest, row: Card) -> UUID | None:
@@ -160,9 +169,9 @@ class Roster(ListAdmin):
     def number(self, row: Card) -> str:
         return row.personnel_number or NOTHING
 
-    @admin.display(description=_("Office"), ordering="office")
+    @admin.display(description=_("Office"), ordering="office_name")
     def place(self, row: Card) -> str:
-        return row.office or NOTHING
+        return row.office_name or NOTHING
 
     @admin.display(description=_("Phone"))
     def phone(self, row: Card) -> str:
@@ -197,7 +206,7 @@ class ColleagueSearch(Form):
 class Colleagues(Page):
     """What the pickers search."""
 
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> JsonResponse:
         if not (form := ColleagueSearch(request.GET)).is_valid():

@@ -14,7 +14,7 @@ from memberships import access, queries
 from memberships.backoffice import components
 from memberships.backoffice.components import badge
 from memberships.formats import NOTHING, day
-from memberships.models import Card, Membership, Pause, RoleAssignment, User
+from memberships.models import Card, Membership, Pause, User
 from memberships.vocabulary import MembershipStatus
 
 
@@ -73,7 +73,7 @@ def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict
     """Each person as the agency knows them, with why they cannot work there, if they cannot."""
     company_id = rights.company_id
     pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
-    held = rights.limit(RoleAssignment.objects.filter(user__in=user_ids)).select_related("user")
+    held = queries.roles(rights).filter(user__in=user_ids).select_related("user")
     roles = held.annotate(
         since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
     )

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, phones, ports, queries, zones
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_OFFICE
 from memberships.backoffice import components
 from memberships.backoffice.agent import why_out_of_reach
 from memberships.backoffice.components import Panel, url
@@ -111,7 +111,7 @@ def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
 
 
 class _MembershipPage(ActionPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     ends_membership = False
 
     def find(self, membership_id: UUID) -> Any:
@@ -226,7 +226,7 @@ class CancelTermination(_MembershipPage):
 
 
 class TerminateMany(TickedPage):
-    needs = MANAGE_USERS
+    needs = MANAGE_OFFICE
     title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
     form_class = TerminationForm
     returns_to, most = ROSTER, MAX_AT_ONCE

@@ -9,6 +9,7 @@ from memberships.backoffice import (
     invitations,
     keys,
     managers,
+    offices,
     operator_agencies,
     operator_users,
     pauses,
@@ -23,6 +24,7 @@ from memberships.backoffice.importing import steps
 from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
+_OFFICE = f"{AGENCY}/offices/<uuid:office_id>"
 _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
 
 urlpatterns = [
@@ -50,6 +52,12 @@ urlpatterns = [
     site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
     site.route(f"{_PERSON}/reinstate/", reinstatement.Reinstate, "reinstate"),
     site.route(f"{AGENCY}/invitations/", invitations.Invitations, "invitations"),
+    site.route(f"{AGENCY}/offices/", offices.Offices, "offices"),
+    site.route(f"{AGENCY}/offices/new/", offices.AddOffice, "add_office"),
+    site.route(f"{_OFFICE}/rename/", offices.RenameOffice, "rename_office"),
+    site.route(f"{_OFFICE}/close/", offices.CloseOffice, "close_office"),
+    site.route(f"{_OFFICE}/merge/", offices.MergeOffice, "merge_office"),
+    site.route(f"{AGENCY}/transfer/", offices.Transfer, "transfer"),
     site.route(f"{AGENCY}/managers/", managers.Managers, "managers"),
     site.route(f"{AGENCY}/audit-log/", audit_log.AuditLog, "audit_log"),
     site.route(f"{AGENCY}/agents/<uuid:user_id>/", agent.AgentPage, "agent"),

@@ -7,6 +7,7 @@ from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.membership import Membership
+from memberships.models.office import Office, Posting
 from memberships.models.pause import Pause
 from memberships.models.requests import (
     Counter,
@@ -56,10 +57,12 @@ __all__ = [
     "ImportRow",
     "Invitation",
     "Membership",
+    "Office",
     "OidcLink",
     "OidcSession",
     "PasswordLinkRequest",
     "Pause",
+    "Posting",
     "RateWindow",
     "RoleAssignment",
     "ScheduledTermination",

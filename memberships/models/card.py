@@ -12,6 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones
+from memberships.models.office import Office
 from memberships.models.user import PhoneField
 from memberships.schema import AgencyTrigrams, folded
 from memberships.vocabulary import LeaveReason
@@ -23,6 +24,7 @@ class CardFields(TypedDict, total=False):
     full_name: str
     personnel_number: str
     office: str
+    """Its name."""
     note: str
     started_on: date | None
     ended_on: date | None
@@ -48,7 +50,23 @@ class Card(models.Model):
         help_text="For a period from a file: whose its number was, once they have given that up.",
     )
     personnel_number = models.CharField(_("personnel number"), max_length=50, blank=True)
-    office = models.CharField(_("office"), max_length=100, blank=True)
+    office = models.ForeignKey(
+        "Office",
+        models.PROTECT,
+        null=True,
+        related_name="cards",
+        db_index=False,
+        help_text="Of its last posting.",
+    )
+    office_name = models.CharField(_("office"), max_length=100, blank=True, db_column="office")
+    latest_office = models.ForeignKey(
+        "Office",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="That of its owner's latest card in the agency. Its heads see all their cards.",
+    )
     note = models.TextField(_("note"), blank=True)
     started_on = models.DateField(_("first day"), null=True, blank=True)
     ended_on = models.DateField(_("last day worked"), null=True, blank=True)
@@ -64,7 +82,7 @@ class Card(models.Model):
     )
     search_text = models.GeneratedField(
         expression=folded(
-            Concat("full_name", Value(" "), "personnel_number", Value(" "), "office")
+            Concat("full_name", Value(" "), "personnel_number", Value(" "), "office_name")
         ),
         output_field=models.TextField(),
         db_persist=True,
@@ -84,8 +102,9 @@ class Card(models.Model):
         indexes = [
             models.Index(fields=["company", "listed_from", "id"], name="ix_cards_company"),
             models.Index(fields=["company", "listed_until"], name="ix_cards_until"),
+            models.Index(fields=["office", "listed_from", "id"], name="ix_cards_office"),
             models.Index(
-                fields=["company", "office", "listed_from", "id"], name="ix_cards_by_office"
+                fields=["latest_office", "listed_from", "id"], name="ix_cards_latest_office"
             ),
             models.Index(fields=["phone"], name="ix_cards_phone"),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
@@ -112,6 +131,11 @@ class Card(models.Model):
             for name in (self.agent_user.full_name, self.full_name)
         )
         return "" if sorted(own) == sorted(written) else self.agent_user.full_name
+
+    def put_in(self, office: Office | None) -> None:
+        """In memory. The name is copied so that one index serves a search by any of its words."""
+        self.office = self.latest_office = office
+        self.office_name = office.name if office else ""
 
     def relist(self, zone: ZoneInfo) -> None:
         """Call it when a paper date, the membership or the agency's time zone has changed."""

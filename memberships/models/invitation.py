@@ -1,5 +1,6 @@
 from uuid import uuid4
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -20,12 +21,25 @@ class Invitation(models.Model):
     card = models.JSONField(
         default=dict, db_default={}, help_text="`CardFields`, for the new card."
     )
+    office = models.ForeignKey(
+        "Office",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="For the new card. Once it is accepted, it follows that card's `latest_office`.",
+    )
+    office_ids = ArrayField(
+        models.UUIDField(), default=list, db_default=[], help_text="For the head of an office."
+    )
     reinstates = models.ForeignKey(
         "Membership",
         models.PROTECT,
         null=True,
         related_name="+",
         help_text="The ended membership. It is then for that agent, whatever their phone is now.",
+    )
+    has_lent_name = models.BooleanField(
+        db_default=False, default=False, help_text="The account that accepted it had none."
     )
     former_holder = models.ForeignKey(
         "User",

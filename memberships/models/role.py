@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -13,6 +14,9 @@ class RoleAssignment(models.Model):
     company = models.ForeignKey(
         "Company", models.PROTECT, null=True, related_name="roles", db_index=False
     )
+    office_ids = ArrayField(
+        models.UUIDField(), default=list, db_default=[], help_text="For the head of an office."
+    )
 
     class Meta:
         db_table = "role_assignments"
@@ -27,9 +31,13 @@ class RoleAssignment(models.Model):
                 | Q(
                     scope="Organization",
                     company__isnull=False,
-                    role__in=["agent", "agency_head", "agency_admin"],
+                    role__in=["agent", "agency_head", "agency_admin", "office_head"],
                 ),
                 name="ck_role_assignments_scope",
+            ),
+            models.CheckConstraint(
+                condition=Q(role="office_head") ^ Q(office_ids=[]),
+                name="ck_role_assignments_offices",
             ),
         ]
         indexes = [models.Index(fields=["company", "role"], name="ix_role_assignments_company")]

@@ -27,6 +27,7 @@ from memberships.models import (
 )
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
+from memberships.operations.ended_links import end_links
 from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
@@ -139,7 +140,8 @@ def change_phone(*, actor: Actor, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is signed out, and loses a link to the issuer that it made."""
     access.require_person(actor)
     user = lock_as_operator(actor, user_id)
-    if user.phone != phone and OidcLink.objects.filter(user=user, is_by_phone=True).delete()[0]:
+    by_phone = OidcLink.objects.filter(user=user, is_by_phone=True)
+    if user.phone != phone and end_links(by_phone, db.now()):
         _audit(Action.UNLINKED, actor, user)
     advice = _("If that account has no history, the number can be taken from it.")
     return _set_phone(actor, user, phone, advice)

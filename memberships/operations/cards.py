@@ -8,10 +8,10 @@ from django.db.models import Case, Q, Value, When
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, queries
 from memberships.access import Actor
-from memberships.errors import ValidationFailed
-from memberships.events import Fact, record
+from memberships.errors import MembershipNotActive, ValidationFailed
+from memberships.events import Fact, record, user_snapshot
 from memberships.models import (
     AuditEntry,
     Card,
@@ -20,15 +20,19 @@ from memberships.models import (
     FormerManager,
     Invitation,
     Membership,
+    Office,
     User,
 )
+from memberships.operations import postings
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
+from memberships.operations.office_list import OfficeList
 from memberships.queries import one_locked
+from memberships.vocabulary import PostingCause
 from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
-_KEPT_ON_REJOINING = ("personnel_number", "office", "note")
+_KEPT_ON_REJOINING = ("personnel_number", "note")
 _ABOUT_THE_PERSON = ("full_name", "personnel_number", "note")
 _ONLY_ONCE_ENDED = {
     "ended_on": "endedOn",
@@ -42,12 +46,36 @@ def change_card(
     *, actor: Actor, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
 ) -> Card:
     """An empty name lets an Active card follow the profile again."""
-    card, company = lock_card(actor, company_id, card_id)
+    card, company, rights = lock_card(actor, company_id, card_id)
     at = db.now()
     if not (card.phone or card.full_name) and (fields.get("full_name") or fields.get("note")):
         field = "fullName" if fields.get("full_name") else "note"
         raise ValidationFailed.on(field, _("This person has been erased."))
-    record(*save_fields(card, fields, company, actor.id, at), at=at)
+    offices = OfficeList(company_id, rights, actor.id)
+    record(*save_fields(card, fields, company, offices, actor.id, at), at=at)
+    return card
+
+
+@operation()
+def transfer(
+    *, actor: Actor, company_id: UUID, agent_user_id: UUID, office_id: UUID | None
+) -> Card:
+    """The head of an office must head both. None takes the agent out of their office."""
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
+    lock_company(company_id, shared=True)
+    working = queries.plain_cards(rights).filter(agent_user=agent_user_id, listed_until=None)
+    if (card := next(iter(waits.lock_rows(working)), None)) is None:
+        raise MembershipNotActive
+    check_reach(rights, card)
+    if office_id != card.office_id:
+        if office_id is None and not rights.covers(None):
+            raise ValidationFailed.on("officeId", _("Choose one of your offices."))
+        chosen = OfficeList(company_id, rights).with_ids(
+            [office_id] if office_id else [], "officeId"
+        )
+        before, at = _values(card), db.now()
+        moved = postings.move(card, next(iter(chosen), None), at)
+        record(*_entries(audit.Action.TRANSFERRED, card, before, actor.id, at), *moved, at=at)
     return card
 
 
@@ -64,38 +92,85 @@ def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
     record(audit.entry(audit.Action.CARD_DELETED, at=at, **who, cardId=card_id, **dates), at=at)
 
 
-def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Company]:
+def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Company, access.Rights]:
     """With its agent, and with the agency, whose time zone its dates are in."""
     stored = Card.objects.filter(company=company_id, id=card_id)
     owner = stored.values_list("agent_user", flat=True)
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, owner)
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, owner)
     company = lock_company(company_id, shared=True)
-    return one_locked(rights.limit(stored)), company
+    card = one_locked(queries.plain_cards(rights).filter(id=card_id))
+    check_reach(rights, card)
+    return card, company, rights
+
+
+def check_reach(rights: access.Rights, card: Card) -> None:
+    """Any manager of the whole agency may edit another's card. The head of an office may not."""
+    if rights.office_ids is not None and card.agent_user_id:
+        for held in queries.managers(rights).filter(user=card.agent_user_id):
+            rights.require_reach(held.role)
 
 
 def save_fields(
-    card: Card, fields: CardFields, company: Company, actor_id: UUID, at: datetime
+    card: Card,
+    fields: CardFields,
+    company: Company,
+    offices: OfficeList,
+    actor_id: UUID,
+    at: datetime,
 ) -> list[Fact]:
     before = _values(card)
-    news: Any = {name: value for name, value in fields.items() if value != before[name]}
+    news: Any = changes(card, fields)
     check_dates(news, company)
     write_fields(card, fields, company)
     if news.get("is_mistake") and card.membership:
-        _blank(card, card.membership)
+        _blank(card, card.membership, at)
         before |= dict.fromkeys(_ABOUT_THE_PERSON, "")
-    card.save()
-    return _entries(audit.Action.CARD_CHANGED, card, before, actor_id, at)
+    moved: list[Fact] = []
+    if "office" in news:
+        office = offices.named(news["office"], at, may_be_closed=card.listed_until is not None)
+        moved = postings.move(card, office, at)
+    else:
+        card.save()
+    if card.membership is None:
+        card.postings.filter(ended_by=PostingCause.EXIT).update(
+            since=card.listed_from, until=card.listed_until
+        )
+    return [*_entries(audit.Action.CARD_CHANGED, card, before, actor_id, at), *moved]
 
 
-def _blank(card: Card, period: Membership) -> None:
+def changes(card: Card, fields: CardFields) -> CardFields:
+    """Those of the values that the card does not have yet."""
+
+    def is_new(name: str, value: Any) -> bool:
+        if name == "office":
+            return Office.key_of(value) != Office.key_of(card.office_name)
+        return value != getattr(card, name)
+
+    news: Any = {name: value for name, value in fields.items() if is_new(name, value)}
+    return news
+
+
+def _blank(card: Card, period: Membership, at: datetime) -> None:
     """What the agency wrote may be about someone else, if it invited a mistyped number."""
     for name in _ABOUT_THE_PERSON:
         setattr(card, name, "")
-    card.name_is_set = False
+    card.name_is_set, agent = False, period.agent_user
+    span = period.joined_at, period.updated_at
+    period.terminations.update(note="")
+    agent.pauses.filter(company=period.company_id, since__range=span).update(note="")
     about = Q(data__has_key="cardId", data__cardId=str(card.id))
-    if period.invitation_id:
-        Invitation.objects.filter(id=period.invitation_id).update(full_name="", card={})
-        about |= Q(data__has_key="invitationId", data__invitationId=str(period.invitation_id))
+    about |= Q(subject=agent, company=period.company_id, at__range=span)
+    if sent := period.invitation:
+        if sent.has_lent_name and agent.full_name == sent.full_name:
+            agent.full_name, agent.version, agent.updated_at = "", agent.version + 1, at
+            agent.save()
+            record(user_snapshot(agent), *follow_profile(agent, at), at=at)
+        Invitation.objects.filter(id=sent.id).update(full_name="", card={})
+        about |= Q(data__has_key="invitationId", data__invitationId=str(sent.id))
+        if undone := sent.reinstates:  # The same mistake, which a reinstatement carried on.
+            _blank(undone.card, undone, at)
+            undone.card.is_mistake = True
+            undone.card.save()
     audit.blank(AuditEntry.objects.filter(about), keeping={"phone", "oldPhone"})
 
 
@@ -109,13 +184,14 @@ def check_dates(entered: CardFields, company: Company) -> None:
 
 
 def write_fields(card: Card, fields: CardFields, company: Company) -> None:
-    """Put a manager's values on a card, in memory, or refuse them."""
+    """Put a manager's values on a card, in memory, or refuse them. Its office is left alone."""
     lasts = card.membership is not None and card.membership.left_at is None
     for name, field in _ONLY_ONCE_ENDED.items():
         if lasts and fields.get(name):
             raise ValidationFailed.on(field, _("This person still works in the agency."))
     for name, value in fields.items():
-        setattr(card, name, value)
+        if name != "office":
+            setattr(card, name, value)
     if "full_name" in fields:
         card.name_is_set = bool(card.full_name)
         if lasts and card.agent_user and not card.name_is_set:
@@ -130,7 +206,13 @@ def write_fields(card: Card, fields: CardFields, company: Company) -> None:
         raise ValidationFailed.on(field, _("The period would end before it starts."))
 
 
-def new_card(membership: Membership, fields: CardFields, *, last: Card | None = None) -> Card:
+def new_card(
+    membership: Membership,
+    fields: CardFields,
+    *,
+    office: Office | None = None,
+    last: Card | None = None,
+) -> Card:
     """Yet to be saved. A rejoin starts from the last card, without its dates."""
     agent = membership.agent_user
     card = Card(
@@ -145,6 +227,9 @@ def new_card(membership: Membership, fields: CardFields, *, last: Card | None = 
             setattr(card, name, getattr(last, name))
         if last.name_is_set:
             card.full_name, card.name_is_set = last.full_name, True
+        if office is None and last.office and not last.office.is_closed:
+            office = last.office
+    card.put_in(office)
     write_fields(card, fields, membership.company)
     return card
 
@@ -200,11 +285,11 @@ def _entries(
     action: audit.Action, card: Card, before: dict[str, Any], actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
     """One entry with each changed field's old and new value, or none if nothing changed."""
-    changes: dict[str, Any] = {}
+    data: dict[str, Any] = {}
     for name, value in _values(card).items():
         if value != before[name]:
-            changes.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
-    if not changes:
+            data.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
+    if not data:
         return []
     about: dict[str, Any] = {"subject_id": card.agent_user_id, "company_id": card.company_id}
-    return [audit.entry(action, at=at, actor_id=actor_id, **about, cardId=card.id, **changes)]
+    return [audit.entry(action, at=at, actor_id=actor_id, **about, cardId=card.id, **data)]

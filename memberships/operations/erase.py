@@ -25,6 +25,7 @@ from memberships.models import (
     IdempotentResponse,
     ImportRow,
     Invitation,
+    OidcLink,
     PasswordLinkRequest,
     ScheduledTermination,
     SecondFactor,
@@ -33,9 +34,9 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
-from memberships.operations import links
 from memberships.operations.accounts import give_up_number
 from memberships.operations.atomic import operation
+from memberships.operations.ended_links import end_links
 from memberships.operations.imports import UNCONFIRMED
 from memberships.operations.invite import revoke_all
 from memberships.operations.standing import Standing
@@ -117,7 +118,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     _blank_answers(traces)
     _blank_form_outcomes(traces)
     _forget_sign_ins(user, numbers)
-    links.forget_erased(user, at)
+    end_links(OidcLink.objects.filter(user=user), at)
 
     user.full_name = user.phone = user.email = ""
     user.set_unusable_password()

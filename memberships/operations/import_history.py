@@ -14,10 +14,12 @@ from django.utils.translation import gettext as _
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Card, CardFields, Company, Membership, User
+from memberships.operations import postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing, save_standings
 from memberships.vocabulary import MembershipStatus, UserStatus, UserType
 from outbox import db
@@ -199,7 +201,7 @@ def _problems(
 def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     at = db.now()
     standings = Standing.of_each([users[phone] for phone in new if phone in users])
-    memberships, cards = [], []
+    memberships, cards, offices = [], [], OfficeList(company.id)
     for phone, periods in new.items():
         name = next(filter(None, (period.full_name for period in reversed(periods))), "")
         user = users.get(phone) or imported_user(phone, name, at)
@@ -207,17 +209,18 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
         for period in periods:
             dates = (period.joined_at, period.left_at, period.reason)
             memberships.append(imported_membership(agent, company, *dates, at=at))
-            cards.append(new_card(memberships[-1], _card_fields(period, user)))
+            office = offices.named(period.office, at, may_be_closed=period.left_at is not None)
+            cards.append(new_card(memberships[-1], _card_fields(period, user), office=office))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
-    Card.objects.bulk_create(cards)
+    facts += postings.open_imported(Card.objects.bulk_create(cards))
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
     facts += withdraw_invitations(company.id, joined, at)
     record(*facts, at=at, backfill=True)
 
 
 def _card_fields(period: Period, user: User) -> CardFields:
-    fields = CardFields(personnel_number=period.personnel_number, office=period.office)
+    fields = CardFields(personnel_number=period.personnel_number)
     if period.full_name not in ("", user.full_name):
         fields["full_name"] = period.full_name
     return fields

@@ -12,11 +12,14 @@ from django.db.models import Q
 
 from memberships import access, audit
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
-from memberships.models import AuditEntry, Card, Company, Membership, User
+from memberships.models import AuditEntry, Card, Company, Membership, Office, User
+from memberships.operations import postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.import_history import analyse, imported_membership, imported_user
+from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
+from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing, save_standings
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, UserType
 from outbox import db
@@ -50,6 +53,7 @@ class ManagerRow:
     company_id: UUID
     user_id: UUID
     role: str
+    offices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,7 @@ class MembershipRow:
     joined_at: datetime
     left_at: datetime | None
     leave_reason: str | None
+    office: str = ""
 
 
 @dataclass
@@ -168,8 +173,20 @@ def _news(
         company = companies.get(period.company_id) or platform.companies.get(period.company_id)
         if cause := _problem(period, known.get(period.id), agent, company):
             news.errors.append(("memberships", period.row, cause))
+    news.errors += _in_closed_offices(news)
     news.errors += _overlaps([*news.memberships, *known.values()])
     return news
+
+
+def _in_closed_offices(news: _News) -> Iterator[Error]:
+    named = [("managers", each, name) for each in news.managers for name in each.offices]
+    working = [("memberships", m, m.office) for m in news.memberships if m.office and not m.left_at]
+    uses: list[tuple[str, Any, str]] = [*named, *working]
+    closed = Office.objects.filter(company__in={use[1].company_id for use in uses}, is_closed=True)
+    keys = set(closed.values_list("company", "key"))
+    for file, each, name in uses:
+        if (each.company_id, Office.key_of(name)) in keys:
+            yield file, each.row, f"The office “{name}” is closed."
 
 
 def _why_no_role(user: User | UserRow | None) -> str:
@@ -257,15 +274,32 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
         facts.append(
             audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
         )
+    offices = _lock_offices(news)
     for role in news.managers:
-        facts += grant_manager_role(people[role.user_id], role.company_id, role.role, None, at)
-    memberships = []
+        headed = [offices[role.company_id].named(name, at) for name in role.offices]
+        person = people[role.user_id]
+        facts += grant_manager_role(
+            person, role.company_id, role.role, None, at, set(filter(None, headed))
+        )
+    memberships, cards = [], []
     for period in sorted(news.memberships, key=lambda each: (each.joined_at, each.row)):
         agent, company = people[period.agent_user_id], companies[period.company_id]
         dates = (period.joined_at, period.left_at, period.leave_reason)
         memberships.append(imported_membership(agent, company, *dates, at=at))
         memberships[-1].id = period.id
+        office = None
+        if period.office:
+            office = offices[company.id].named(
+                period.office, at, may_be_closed=bool(period.left_at)
+            )
+        cards.append(new_card(memberships[-1], {}, office=office))
     facts += save_standings(people.values(), at)
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
-    Card.objects.bulk_create(new_card(membership, {}) for membership in memberships)
+    facts += postings.open_imported(Card.objects.bulk_create(cards))
     record(*facts, at=at, backfill=True)
+
+
+def _lock_offices(news: _News) -> dict[UUID, OfficeList]:
+    naming = {each.company_id for each in news.managers if each.offices}
+    naming |= {each.company_id for each in news.memberships if each.office}
+    return {id_: OfficeList(lock_company(id_, shared=True).id) for id_ in sorted(naming)}

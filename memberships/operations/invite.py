@@ -1,6 +1,6 @@
 """An agency's invitations, from sending to every end but acceptance."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
@@ -20,12 +20,22 @@ from memberships.errors import (
     ValidationFailed,
 )
 from memberships.events import Fact, InvitationChangedEvent, record
-from memberships.models import CardFields, Company, Invitation, Membership, RoleAssignment, User
+from memberships.models import (
+    Card,
+    CardFields,
+    Company,
+    Invitation,
+    Membership,
+    Office,
+    RoleAssignment,
+    User,
+)
 from memberships.operations.atomic import operation
 from memberships.operations.cards import check_dates
 from memberships.operations.locks import check_admits, lock_company
-from memberships.queries import addressed_to, lapsed_invitations, one_locked
-from memberships.vocabulary import InvitationStatus, Role
+from memberships.operations.office_list import OfficeList, offices_for_role
+from memberships.queries import addressed_to, among_sent, lapsed_invitations, one_locked
+from memberships.vocabulary import MANAGER_ROLES, InvitationStatus, Role
 from outbox import db, waits
 
 
@@ -44,6 +54,7 @@ def invite(
     full_name: str = "",
     role: str = Role.AGENT,
     card: CardFields | None = None,
+    office_ids: Collection[UUID] = (),
 ) -> Invited:
     outcomes = invite_many(
         actor=actor,
@@ -51,6 +62,7 @@ def invite(
         people={phone: full_name},
         role=role,
         cards={phone: card or {}},
+        office_ids=office_ids,
     )
     if isinstance(outcome := outcomes[phone], Refusal):
         raise outcome
@@ -65,18 +77,19 @@ def invite_many(
     people: Mapping[str, str],
     role: str = Role.AGENT,
     cards: Mapping[str, CardFields] | None = None,
+    office_ids: Collection[UUID] = (),
 ) -> dict[str, Invited | Refusal]:
     """Invite each normalised phone, under its name. One number's refusal stops no other."""
     # Locking the invitees keeps a concurrent join from leaving a member with a live invitation.
     known = User.objects.filter(phone__in=list(people)).values_list("id", flat=True)
-    _rights, users = access.authorise(actor, company_id, access.permission_over(role), known)
+    rights, users = access.authorise(actor, company_id, access.permission_over(role), known)
     if role != Role.AGENT:
         access.require_person(actor)
     company = lock_company(company_id, shared=True)
     check_admits(company, role)
     if role != Role.AGENT and any((cards or {}).values()):
         raise ValidationFailed.on("card", _("Only an agent has a card."))
-    at = db.now()
+    headed, at = offices_for_role(company_id, role, office_ids), db.now()
 
     pending = Invitation.objects.filter(
         company=company, phone__in=list(people), status=InvitationStatus.PENDING
@@ -89,9 +102,12 @@ def invite_many(
         held = held.filter(role=Role.AGENT)
     members = set(held.values_list("user__phone", flat=True))
     outcomes: dict[str, Invited | Refusal] = {phone: AlreadyInAgency() for phone in members}
-    for phone, card in (cards or {}).items():
+    outcomes |= {phone: out_of_reach() for phone in _of_other_offices(rights, people, pending)}
+    offices, posted_to = OfficeList(company_id, rights, actor.id), {}
+    for phone in [each for each in people if each not in outcomes and role == Role.AGENT]:
         try:
-            check_dates(card, company)
+            check_dates(card := (cards or {}).get(phone, {}), company)
+            posted_to[phone] = offices.for_newcomer(card.get("office", ""), at)
         except ValidationFailed as refusal:
             outcomes[phone] = refusal
     new = [
@@ -103,6 +119,8 @@ def invite_many(
             role=role,
             full_name=people[phone],
             card=(cards or {}).get(phone),
+            office=posted_to.get(phone),
+            office_ids=[office.id for office in headed],
         )
         for phone in sorted(people.keys() - outcomes)  # one order, so two lists cannot deadlock
     ]
@@ -112,7 +130,9 @@ def invite_many(
     for phone in [each for each in people if each not in outcomes]:
         if (invitation := standing.get(phone)) is None:
             outcomes[phone] = ConcurrencyConflict()
-        elif invitation.role != role:
+        elif role == Role.AGENT and not rights.covers(invitation.office_id):
+            outcomes[phone] = out_of_reach()
+        elif (invitation.role, set(invitation.office_ids)) != (role, set(office_ids)):
             outcomes[phone] = ConcurrencyConflict(
                 _("This number is already invited in another role. Revoke that invitation first.")
             )
@@ -122,6 +142,28 @@ def invite_many(
                 facts.append(InvitationChangedEvent(invitation))
     record(*facts, at=at)
     return outcomes
+
+
+def out_of_reach() -> Refusal:
+    """It does not say why, which would tell the head of an office about another's people."""
+    return ConcurrencyConflict(_("You cannot invite this number. Ask an administrator."))
+
+
+def _of_other_offices(
+    rights: access.Rights, phones: Collection[str], pending: QuerySet[Invitation]
+) -> set[str]:
+    """Those of the numbers that are a manager's, or that the agency knows outside these offices."""
+    if rights.office_ids is None:
+        return set()
+    here = {"company": rights.company_id}
+    others = Card.objects.filter(**here).exclude(latest_office__in=rights.office_ids)
+    managers = RoleAssignment.objects.filter(**here, role__in=MANAGER_ROLES)
+    return {
+        *others.filter(phone__in=phones, former_holder=None).values_list("phone", flat=True),
+        *others.filter(agent_user__phone__in=phones).values_list("agent_user__phone", flat=True),
+        *managers.filter(user__phone__in=phones).values_list("user__phone", flat=True),
+        *pending.exclude(office__in=rights.office_ids).values_list("phone", flat=True),
+    }
 
 
 @operation()
@@ -203,6 +245,8 @@ def new_invitation(
     role: str = Role.AGENT,
     full_name: str = "",
     card: CardFields | None = None,
+    office: Office | None = None,
+    office_ids: Collection[UUID] = (),
 ) -> Invitation:
     """Yet to be saved."""
     return Invitation(
@@ -210,7 +254,9 @@ def new_invitation(
         phone=phone,
         full_name=full_name,
         role=role,
-        card=msgspec.to_builtins(card or {}),
+        card=msgspec.to_builtins({n: v for n, v in (card or {}).items() if n != "office"}),
+        office=office,
+        office_ids=sorted(office_ids),
         status=InvitationStatus.PENDING,
         expires_at=at + settings.PIN_INVITATION_LIFETIME,
         created_at=at,
@@ -251,8 +297,8 @@ def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
 def _lock_as_manager(
     actor: Actor, company_id: UUID, invitation_id: UUID
 ) -> tuple[Invitation, datetime]:
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
-    invitation = one_locked(rights.limit(Invitation.objects.filter(id=invitation_id)))
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
+    invitation = one_locked(among_sent(rights, Invitation.objects.filter(id=invitation_id)))
     rights.require_reach(invitation.role)
     at = db.now()
     check_open(invitation, at)

@@ -9,13 +9,14 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
-from memberships.events import AgentJoinedAgencyEvent, Fact, record
+from memberships.events import Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import check_open, close_invitation, revoke_all
 from memberships.operations.locks import check_admits, lock_company
-from memberships.operations.managers import grant_manager_role
+from memberships.operations.managers import grant_manager_role, is_promotion
+from memberships.operations.office_list import OfficeList
 from memberships.operations.reinstate import undo_exit
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import check_readmitted, open_membership
@@ -37,9 +38,12 @@ def accept_invitation(
     if invitation.role != Role.AGENT:
         check_admits(company, invitation.role)
         check_readmitted(person, company, invitation)
-        if person.manager_role(company.id) != Role.HEAD:
+        if is_promotion(person.manager_role(company.id), invitation.role):
+            offices = OfficeList(company.id).with_ids(invitation.office_ids, "officeIds")
             inviter_id = invitation.created_by_user_id
-            facts += grant_manager_role(person, company.id, invitation.role, inviter_id, at)
+            facts += grant_manager_role(
+                person, company.id, invitation.role, inviter_id, at, offices
+            )
         record(*facts, *person.save(at), at=at)
         return invitation
     membership, joined = _join(person, company, invitation, at)
@@ -96,10 +100,10 @@ def become_agent(
 def _join(
     agent: Standing, company: Company, invitation: Invitation | None, at: datetime
 ) -> tuple[Membership, list[Fact]]:
-    membership = open_membership(agent, company, invitation=invitation, at=at)
+    membership, joined = open_membership(agent, company, invitation=invitation, at=at)
     others = Invitation.objects.filter(addressed_to(agent.user), company=company)
     facts = revoke_all(others.filter(role=Role.AGENT) if invitation else others, None, at)
-    facts.append(AgentJoinedAgencyEvent(membership))
+    facts += joined
     if invitation and invitation.reinstates:
         facts += undo_exit(invitation.reinstates, membership, invitation.created_by_user_id, at)
     return membership, facts
@@ -131,8 +135,9 @@ def _lock_own_invitation(
 
 
 def _use_up(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:
+    invitation.has_lent_name = bool(invitation.full_name and not user.full_name)
     facts = [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]
-    if invitation.full_name and not user.full_name:
+    if invitation.has_lent_name:
         user.full_name = invitation.full_name
         facts += follow_profile(user, at)
     if policy_url:

@@ -1,19 +1,16 @@
 """An account's one link to the OIDC issuer."""
 
-import secrets
-from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Max
-from django.utils.crypto import salted_hmac
 
-from memberships import access, audit, sealing
+from memberships import access, audit
 from memberships.errors import ValidationFailed
-from memberships.models import ErasedIdentity, IdentityKey, OidcLink, User
+from memberships.models import IdentityKey, OidcLink, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
+from memberships.operations.ended_links import end_links, ended_at
 from memberships.vocabulary import UserType
 from outbox import db
 
@@ -23,7 +20,7 @@ class NoAccountError(Exception):
 
 
 class EndedError(Exception):
-    """The sign-in is older than an erasure, or than the end of its account's sign-ins."""
+    """The sign-in is older than the end of its link, or of its account's sign-ins."""
 
     def __init__(self, at: datetime) -> None:
         self.at = at
@@ -49,7 +46,7 @@ def link_first(
     db.lock(f"link.{subject}")
     if user := linked(subject):
         return user
-    _check_later(signed_in_at, than=_erased_at(subject))
+    _check_later(signed_in_at, than=ended_at(subject))
     by_phone = (user := named_by(subject)) is None
     if user is None:
         if not verified_phone:
@@ -75,7 +72,7 @@ def set_link(*, user_id: UUID, subject: str | None, by_phone: bool = False) -> N
     user, at = access.lock_users(user_id)[user_id], db.now()
     if subject and (other := linked(subject)) and other != user:
         raise ValidationFailed(f"This sub is linked to the user {other.id}.")
-    if OidcLink.objects.filter(user=user).delete()[0]:
+    if end_links(OidcLink.objects.filter(user=user), at):
         user.signed_out_at = at
         user.save()
     if subject:
@@ -100,35 +97,6 @@ def move_links(*, old_issuer: str) -> tuple[int, list[OidcLink]]:
     moved = old.exclude(subject__in=taken).update(issuer=settings.PIN_OIDC_ISSUER)
     audit.write(audit.entry(audit.Action.ISSUER_MOVED, at=db.now(), actor_id=None, count=moved))
     return moved, list(old)
-
-
-def forget_erased(user: User, at: datetime) -> None:
-    """Of their link it keeps only what stops an earlier token from making a new account."""
-    for link in OidcLink.objects.filter(user=user):
-        key = IdentityKey.objects.filter(issuer=link.issuer).first() or IdentityKey.objects.create(
-            issuer=link.issuer, sealed_secret=sealing.seal(secrets.token_hex())
-        )
-        ErasedIdentity.objects.update_or_create(
-            digest=_digest(key, link.subject), defaults={"erased_at": at}
-        )
-        link.delete()
-
-
-def _erased_at(subject: str) -> datetime | None:
-    digests = [
-        _digest(k, subject) for k in IdentityKey.objects.filter(issuer=settings.PIN_OIDC_ISSUER)
-    ]
-    moments = [
-        ErasedIdentity.objects.filter(digest__in=digests).aggregate(at=Max("erased_at"))["at"]
-    ]
-    with suppress(ValueError):
-        moments += User.objects.filter(id=UUID(subject)).values_list("erased_at", flat=True)
-    return max(filter(None, moments), default=None)
-
-
-def _digest(key: IdentityKey, subject: str) -> str:
-    secret = sealing.unseal(key.sealed_secret)
-    return salted_hmac("erased identity", subject, secret, algorithm="sha256").hexdigest()
 
 
 def _check_later(signed_in_at: datetime, *, than: datetime | None) -> None:

@@ -1,6 +1,8 @@
 """A head appoints and removes the agency's managers."""
 
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -9,20 +11,23 @@ from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import NotFound, ValidationFailed
 from memberships.events import Fact, record
-from memberships.models import RoleAssignment, User
+from memberships.models import Export, Office, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
 from memberships.operations.invite import close_lapsed_from, withdraw_invitations
-from memberships.operations.locks import keep_a_head
+from memberships.operations.locks import keep_a_head, lock_company
+from memberships.operations.office_list import offices_for_role
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import close_termination, drop_manager, find_active
 from memberships.queries import pending_termination
-from memberships.vocabulary import Role
+from memberships.vocabulary import MANAGER_ROLES, Role
 from outbox import db
 
 
 @operation()
-def appoint_manager(*, actor: Actor, company_id: UUID, user_id: UUID, role: str) -> User:
+def appoint_manager(
+    *, actor: Actor, company_id: UUID, user_id: UUID, role: str, office_ids: Collection[UUID] = ()
+) -> User:
     """A head may appoint only the agency's own people; the platform operator, anyone."""
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person(actor)
@@ -32,8 +37,11 @@ def appoint_manager(*, actor: Actor, company_id: UUID, user_id: UUID, role: str)
         raise ValidationFailed.on("userId", _("This account is blocked."))
     if role != Role.HEAD:
         keep_a_head(person, company_id)
-    at = db.now()
-    record(*grant_manager_role(person, company_id, role, actor.id, at), *person.save(at), at=at)
+    if office_ids:
+        lock_company(company_id, shared=True)
+    offices, at = offices_for_role(company_id, role, office_ids), db.now()
+    granted = grant_manager_role(person, company_id, role, actor.id, at, offices)
+    record(*granted, *person.save(at), at=at)
     return person.user
 
 
@@ -64,21 +72,32 @@ def remove_manager(
 
 
 def grant_manager_role(
-    person: Standing, company_id: UUID, role: str, actor_id: UUID | None, at: datetime
+    person: Standing,
+    company_id: UUID,
+    role: str,
+    actor_id: UUID | None,
+    at: datetime,
+    offices: Collection[Office] = (),
 ) -> list[Fact]:
-    held = person.manager_role(company_id)
-    if held == role:
+    held, office_ids = person.manager_role(company_id), {office.id for office in offices}
+    if (held, person.offices_headed(company_id)) == (role, office_ids):
         return []
-    person.set_manager_role(company_id, role)
-    facts = [_entry(audit.Action.APPOINTED, person, company_id, role, actor_id, at)]
+    person.set_manager_role(company_id, role, office_ids)
+    named = {"offices": sorted(map(str, offices))} if offices else {}
+    facts = [_entry(audit.Action.APPOINTED, person, company_id, role, actor_id, at, **named)]
+    if offices:  # A file that was made for them may hold more than they may see now.
+        Export.objects.filter(created_by=person.user, company=company_id).delete()
     if role == Role.HEAD:
         facts += close_lapsed_from(person.user.id, at)
-    is_promotion = held != Role.HEAD
-    if is_promotion and company_id in person.agencies:
+    if is_promotion(held, role) and company_id in person.agencies:
         termination = pending_termination(find_active(person.user.id, company_id))
         if termination:
             facts.append(close_termination(termination, "Cancelled", actor_id))
     return facts
+
+
+def is_promotion(held: str | None, role: str) -> bool:
+    return held is None or MANAGER_ROLES.index(role) < MANAGER_ROLES.index(held)
 
 
 def _lock_as_head(actor: Actor, company_id: UUID, user_id: UUID, *others: UUID) -> Standing:
@@ -95,6 +114,7 @@ def _entry(
     role: str,
     actor_id: UUID | None,
     at: datetime,
+    **data: Any,
 ) -> Fact:
     return audit.entry(
         action,
@@ -103,4 +123,5 @@ def _entry(
         subject_id=person.user.id,
         company_id=company_id,
         role=role,
+        **data,
     )

@@ -1,7 +1,7 @@
 """An agency's own list becomes cards and invitations. It touches nobody's account."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
 from uuid import UUID
@@ -15,10 +15,12 @@ from memberships.errors import CompanySuspended, Refusal
 from memberships.events import Fact, record
 from memberships.models import Card, CardFields, Company, ImportRow, Invitation, User
 from memberships.models.imports import Outcome
+from memberships.operations import postings
 from memberships.operations.atomic import operation
-from memberships.operations.cards import check_dates, save_fields, write_fields
+from memberships.operations.cards import changes, check_dates, save_fields, write_fields
 from memberships.operations.invite import invite_many
 from memberships.operations.locks import lock_company
+from memberships.operations.office_list import OfficeList
 from memberships.vocabulary import CompanyStatus, Role
 from outbox import db
 
@@ -37,7 +39,7 @@ def plan(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) 
     pending = rights.limit(queries.open_invitations()).filter(phone__in=phones)
     invited = dict(pending.values_list("phone", "role"))
     is_head = access.MANAGE_MANAGERS in rights
-    found = {}
+    found, offices = {}, OfficeList(company.id, rights)
     for place, row in enumerate(rows):
         if row.outcome:
             continue
@@ -45,12 +47,25 @@ def plan(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) 
             row.refuse(_("Only a head can add past periods."))
         elif why := _wrong_dates(row, company):
             row.refuse(why)
+        elif (
+            not row.last_day
+            and (name := row.fields.get("office"))
+            and (office := offices.find(name))
+            and office.is_closed
+        ):
+            row.refuse(_("The office “%s” is closed.") % office)
         elif own := _match(row, cards[row.person], company):
             found[place] = own
             row.outcome = Outcome.FILLED if _news(row, own) else Outcome.UNCHANGED
         elif not row.outcome:
             _plan_new(row, company, invited.get(row.phone))
     return found
+
+
+def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
+    """Those that these planned rows would make."""
+    acted_on = (row for row in rows if row.outcome not in (Outcome.ERROR, Outcome.PASSED_OVER))
+    return OfficeList(company_id).new_among(row.card.get("office", "") for row in acted_on)
 
 
 def preview(*, rights: access.Rights, company: Company, rows: Sequence[ImportRow]) -> None:
@@ -84,17 +99,20 @@ def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> Non
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, known)
     company = lock_company(company_id, shared=True)
     db.lock(f"move_in.{company_id}")  # Two imports of one file must not both add its periods.
-    at, facts = db.now(), list[Fact]()
+    at, facts, offices = db.now(), list[Fact](), OfficeList(company_id, rights, actor.id)
     for place, card in plan(rights=rights, company=company, rows=rows).items():
         if news := _news(rows[place], card):
             locked = queries.one_locked(Card.objects.filter(id=card.id))
             try:
-                facts += save_fields(locked, news, company, actor.id, at)
+                facts += save_fields(locked, news, company, offices, actor.id, at)
             except Refusal as refusal:
                 rows[place].refuse(str(refusal))
-    if past := [_past_card(row, company) for row in rows if row.outcome == Outcome.PAST]:
+    if past := [
+        _past_card(row, company, offices, at) for row in rows if row.outcome == Outcome.PAST
+    ]:
         who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
         count = len(Card.objects.bulk_create(past))
+        postings.open_first(past)
         facts.append(audit.entry(audit.Action.CARD_IMPORTED, **who, count=count))
     inviting = [row for row in rows if row.outcome in (Outcome.INVITED, Outcome.ALREADY_INVITED)]
     if inviting:
@@ -168,12 +186,13 @@ def _match(row: ImportRow, cards: Sequence[Card], company: Company) -> Card | No
 def _news(row: ImportRow, card: Card) -> CardFields:
     """An empty cell erases nothing."""
     given = {**row.fields, "full_name": row.full_name}
-    news: Any = {name: v for name, v in given.items() if v and v != getattr(card, name)}
-    return news
+    filled: Any = {name: value for name, value in given.items() if value}
+    return changes(card, filled)
 
 
-def _past_card(row: ImportRow, company: Company) -> Card:
+def _past_card(row: ImportRow, company: Company, offices: OfficeList, at: datetime) -> Card:
     card = Card(company=company, phone=row.phone)
+    card.put_in(offices.named(row.fields.get("office", ""), at, may_be_closed=True))
     write_fields(card, {**row.fields, "full_name": row.full_name}, company)
     return card
 
@@ -186,17 +205,25 @@ def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime)
         people={row.phone: row.full_name for row in rows},
         cards={row.phone: row.fields for row in rows},
     )
-    facts: list[Fact] = []
+    facts, offices = list[Fact](), OfficeList(company_id)
     for row in rows:
         if isinstance(outcome := outcomes[row.phone], Refusal):
             row.refuse(str(outcome))
         elif outcome.is_new:
             row.outcome, row.invitation = Outcome.INVITED, outcome.invitation
-        elif (card := (sent := outcome.invitation).card | row.card) != sent.card:
-            Invitation.objects.filter(id=sent.id).update(card=card)
+        elif news := _for_invitation(row, sent := outcome.invitation, offices):
+            Invitation.objects.filter(id=sent.id).update(**news)
             about: dict[str, Any] = {"invitationId": sent.id, "phone": sent.phone}
             action = audit.Action.INVITATION_CARD
             facts.append(
                 audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, **about)
             )
     return facts
+
+
+def _for_invitation(row: ImportRow, sent: Invitation, offices: OfficeList) -> dict[str, Any]:
+    """What the row changes in it."""
+    card = sent.card | row.card
+    office = offices.find(card.pop("office", ""))
+    wanted = {"card": card, "office_id": office.id if office else sent.office_id}
+    return {name: value for name, value in wanted.items() if value != getattr(sent, name)}

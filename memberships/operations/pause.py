@@ -119,7 +119,9 @@ def _open_pause(user_id: UUID, company_id: UUID) -> Pause | None:
 
 
 def _lock_as_manager(actor: Actor, company_id: UUID, user_id: UUID) -> Standing:
-    rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, [user_id])
+    rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [user_id])
+    if not rights.covers_person(user_id):
+        raise MembershipNotActive
     if user_id not in users or company_id not in (person := Standing.of(users[user_id])).companies:
         raise MembershipNotActive
     rights.require_reach(person.manager_role(company_id))

@@ -17,6 +17,7 @@ from memberships.models import (
     Invitation,
     Membership,
     Pause,
+    Posting,
     ScheduledTermination,
     User,
 )
@@ -45,7 +46,8 @@ def _restorer(
 
 
 def _rights(user: User) -> Event:
-    return events.access_snapshot(user, user.roles.values_list("role", "company"))
+    offices = {(held.role, held.company_id): held.office_ids for held in user.roles.all()}
+    return events.access_snapshot(user, offices.keys(), offices)
 
 
 def _invitation(sent: Invitation) -> Event:
@@ -94,6 +96,9 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
     ),
     contracts.TerminationChanged: _restorer(
         ScheduledTermination, _termination, lambda e: {"status": "Cancelled"}
+    ),
+    contracts.PostingChanged: _restorer(
+        Posting, events.posting_snapshot, lambda e: {"until": e.since, "ended_by": "Removal"}
     ),
     contracts.PauseChanged: _restorer(
         Pause, events.pause_snapshot, lambda e: {"status": "Resumed", "ended_at": e.since}

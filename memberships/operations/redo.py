@@ -5,7 +5,7 @@ even be left with no head, which is safer than leaving it a dismissed one.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TypeVar
 from uuid import UUID
@@ -19,6 +19,7 @@ from memberships.contracts import (
     InvitationChanged,
     MembershipChanged,
     PauseChanged,
+    PostingChanged,
     TerminationChanged,
     UserChanged,
 )
@@ -29,7 +30,16 @@ from memberships.events import (
     company_changed,
     record,
 )
-from memberships.models import Company, Invitation, Membership, Pause, ScheduledTermination
+from memberships.models import (
+    Company,
+    Invitation,
+    Membership,
+    Office,
+    Pause,
+    Posting,
+    ScheduledTermination,
+)
+from memberships.operations import postings
 from memberships.operations.handover import NO_HANDOVER
 from memberships.operations.invite import close_invitation
 from memberships.operations.pause import end_pause
@@ -43,6 +53,7 @@ from memberships.vocabulary import (
     LeaveReason,
     MembershipStatus,
     PauseStatus,
+    PostingCause,
     Role,
     ScheduleStatus,
     UserStatus,
@@ -52,7 +63,14 @@ from outbox.contract import Event
 E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=Model)
 
-_ABOUT_A_PERSON = (AccessChanged, MembershipChanged, PauseChanged, TerminationChanged, UserChanged)
+_ABOUT_A_PERSON = (
+    AccessChanged,
+    MembershipChanged,
+    PauseChanged,
+    PostingChanged,
+    TerminationChanged,
+    UserChanged,
+)
 
 
 def redo_losses(undone: Sequence[Event], at: datetime) -> None:
@@ -74,6 +92,8 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
     user, facts = person.user, list[Fact]()
     for pause in _latest(undone, PauseChanged):
         facts += _pause(person, pause, at)
+    for posting in _latest(undone, PostingChanged):
+        facts += _leave_office(posting)
     for termination in _latest(undone, TerminationChanged):
         facts += _schedule(termination, at)
     for membership in _latest(undone, MembershipChanged):
@@ -151,12 +171,13 @@ def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime)
         if latest is None or (held := person.manager_role(company_id)) is None:
             continue
         told = (*latest.roles, *latest.withheld_roles)
-        kept = {each.role for each in told if each.company_id == company_id}
+        kept = {each.role: each.office_ids for each in told if each.company_id == company_id}
         if company_id in latest.withheld_in and not kept:
             continue  # An event of an earlier release does not list what it withholds.
-        if held in kept or Role.HEAD in kept:
+        role, office_ids = _lesser(person, company_id, kept)
+        if (role, office_ids) == (held, person.offices_headed(company_id)):
             continue
-        person.set_manager_role(company_id, next((r for r in MANAGER_ROLES if r in kept), None))
+        person.set_manager_role(company_id, role, office_ids)
         if company_id not in person.companies:
             yield from drop_manager(person, company_id, None, at)
         yield audit.entry(
@@ -167,6 +188,29 @@ def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime)
             company_id=company_id,
             role=held,
         )
+
+
+def _lesser(
+    person: Standing, company_id: UUID, told: Mapping[str, Collection[UUID]]
+) -> tuple[str | None, set[UUID]]:
+    """The role and the offices that both the backup and the event allow."""
+    held, headed = person.manager_role(company_id), person.offices_headed(company_id)
+    if held is None or (kept := next((r for r in MANAGER_ROLES if r in told), None)) is None:
+        return None, set()
+    role = max(held, kept, key=MANAGER_ROLES.index)
+    if kept != Role.OFFICE_HEAD:
+        return role, headed
+    known = Office.objects.filter(company=company_id, id__in=told[kept], is_closed=False)
+    both = {office.id for office in known if held != kept or office.id in headed}
+    return role if both else None, both
+
+
+def _leave_office(told: PostingChanged) -> Iterator[Fact]:
+    """A transfer took them from that office's head. Posting them anew is for a manager to do."""
+    is_transfer = told.ended_by in (PostingCause.TRANSFER, PostingCause.REMOVAL)
+    lasting = Posting.objects.filter(id=told.posting_id, until=None)
+    if told.until and is_transfer and (posting := _behind(lasting, told)):
+        yield from postings.move(posting.card, None, told.until)
 
 
 def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:

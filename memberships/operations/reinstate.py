@@ -14,7 +14,7 @@ from memberships.events import Fact, InvitationChangedEvent, record
 from memberships.models import Invitation, Membership
 from memberships.operations.atomic import operation
 from memberships.operations.handover import give_back
-from memberships.operations.invite import new_invitation, revoke_all
+from memberships.operations.invite import new_invitation, out_of_reach, revoke_all
 from memberships.operations.locks import check_admits, lock_company
 from memberships.vocabulary import LeaveReason
 from outbox import db
@@ -25,7 +25,7 @@ WINDOW = timedelta(days=30)
 @operation()
 def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitation:
     """It goes to the agent's present number, and shows the agency only the one on their card."""
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, [agent_user_id])
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
     company = lock_company(company_id)
     ended, at = queries.latest_membership(rights, agent_user_id), db.now()
     if ended.left_at is None:
@@ -36,8 +36,15 @@ def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitat
     sent = Invitation.objects.filter(
         Q(phone=ended.card.phone) | Q(reinstates=ended), company=company
     )
+    pending = queries.open_invitations().filter(id__in=sent.values("id"))
+    if rights.office_ids is not None and (
+        pending.exclude(office__in=rights.office_ids).exists()
+        or queries.managers(rights).filter(user=agent_user_id).exists()
+    ):
+        raise out_of_reach()
     replaced = revoke_all(sent, actor.id, at)
-    invitation = new_invitation(company, ended.card.phone, actor=actor, at=at)
+    office = None if (last := ended.card.office) and last.is_closed else last
+    invitation = new_invitation(company, ended.card.phone, actor=actor, at=at, office=office)
     invitation.full_name, invitation.reinstates = ended.card.full_name, ended
     invitation.save()
     entry = _entry(audit.Action.REINSTATEMENT_OFFERED, ended, actor.id, at)

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from memberships import access
 from memberships.errors import OperatorHoldsNoRole
-from memberships.events import Grant, access_snapshot, scope_of, user_snapshot
+from memberships.events import Grant, Headships, access_snapshot, scope_of, user_snapshot
 from memberships.models import RoleAssignment, User
 from memberships.vocabulary import MANAGER_ROLES, Role, UserType
 from outbox.contract import Event
@@ -18,8 +18,11 @@ _PLATFORM_ROLE: dict[str, str] = {UserType.INVESTOR: Role.INVESTOR, UserType.AGE
 class Standing:
     """Change a locked user in memory, then `save` once. Only what differs is told."""
 
-    def __init__(self, user: User, roles: Iterable[Grant]) -> None:
+    def __init__(
+        self, user: User, roles: Iterable[Grant], offices: Headships | None = None
+    ) -> None:
         self.user = user
+        self._stored_offices, self._offices = dict(offices or {}), dict(offices or {})
         self._stored_roles = frozenset(roles)
         self._stored_user = self._user_state()
         self._stored_access = (self._stored_roles, user.status, list(user.withheld_in))
@@ -31,11 +34,13 @@ class Standing:
 
     @classmethod
     def of_each(cls, users: Collection[User]) -> dict[UUID, "Standing"]:
-        held: dict[UUID, list[Grant]] = {user.id: [] for user in users}
+        held: dict[UUID, dict[Grant, list[UUID]]] = {user.id: {} for user in users}
         stored = RoleAssignment.objects.filter(user__in=list(held))
-        for user_id, role, company_id in stored.values_list("user", "role", "company"):
-            held[user_id].append((role, company_id))
-        return {user.id: cls(user, held[user.id]) for user in users}
+        for user_id, role, company, ids in stored.values_list(
+            "user", "role", "company", "office_ids"
+        ):
+            held[user_id][role, company] = ids
+        return {user.id: cls(user, held[user.id], held[user.id]) for user in users}
 
     @property
     def agencies(self) -> set[UUID]:
@@ -50,10 +55,17 @@ class Standing:
     def manager_role(self, company_id: UUID) -> str | None:
         return next((role for role in MANAGER_ROLES if (role, company_id) in self.roles), None)
 
-    def set_manager_role(self, company_id: UUID, role: str | None) -> None:
+    def offices_headed(self, company_id: UUID) -> set[UUID]:
+        grant = Role.OFFICE_HEAD, company_id
+        return set(self._offices[grant]) if grant in self.roles else set()
+
+    def set_manager_role(
+        self, company_id: UUID, role: str | None, office_ids: Collection[UUID] = ()
+    ) -> None:
         self.roles -= {(held, company_id) for held in MANAGER_ROLES}
         if role:
             self.roles.add((role, company_id))
+            self._offices[role, company_id] = sorted(office_ids)
 
     def enter(self, company_id: UUID) -> None:
         if not self.agencies:
@@ -88,10 +100,15 @@ class Standing:
         if is_new or self._user_state() != self._stored_user:
             user.version, user.updated_at = user.version + 1, at
             events.append(user_snapshot(user))
-        if is_new or (frozenset(roles), user.status, user.withheld_in) != self._stored_access:
+        is_same = (frozenset(roles), user.status, user.withheld_in) == self._stored_access
+        if is_new or not is_same or self._with_other_offices():
             user.access_version, user.updated_at = user.access_version + 1, at
-            events.append(access_snapshot(user, roles))
+            events.append(access_snapshot(user, roles, self._offices))
         return events
+
+    def _with_other_offices(self) -> list[Grant]:
+        kept = self._stored_roles & self.roles
+        return [each for each in kept if self._offices.get(each) != self._stored_offices.get(each)]
 
     def _check_operator(self) -> None:
         """An operator gains no role. One who has roles from an earlier release can give them up."""
@@ -126,10 +143,19 @@ def _save_roles(people: list[Standing]) -> None:
     for person in people:
         for grant in person._stored_roles - person._all_roles():
             losers[grant].append(person.user)
+        for role, company_id in person._with_other_offices():
+            held = person.user.roles.filter(role=role, company=company_id)
+            held.update(office_ids=person._offices[role, company_id])
     for (role, company_id), users in losers.items():
         RoleAssignment.objects.filter(user__in=users, role=role, company=company_id).delete()
     RoleAssignment.objects.bulk_create(
-        RoleAssignment(user=person.user, role=role, scope=scope_of(company), company_id=company)
+        RoleAssignment(
+            user=person.user,
+            role=role,
+            scope=scope_of(company),
+            company_id=company,
+            office_ids=person._offices.get((role, company), []),
+        )
         for person in people
         for role, company in person._all_roles() - person._stored_roles
     )

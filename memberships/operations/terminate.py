@@ -13,6 +13,7 @@ from memberships import access
 from memberships.access import Actor
 from memberships.errors import (
     ConcurrencyConflict,
+    MembershipNotActive,
     NotFound,
     PermissionDenied,
     Refusal,
@@ -187,7 +188,8 @@ def _tell_of_lost_access(agent_id: UUID) -> int:
 def _find_as_manager(
     actor: Actor, company_id: UUID, agent_id: UUID, etags: list[str] | None
 ) -> Membership:
-    access.require(actor, company_id, access.MANAGE_USERS)
+    if not access.require(actor, company_id, access.MANAGE_OFFICE).covers_person(agent_id):
+        raise MembershipNotActive if etags is None else ConcurrencyConflict  # As for nobody.
     return find_active(agent_id, company_id, etags=etags)
 
 
@@ -197,7 +199,9 @@ def _lock_as_manager(
     """It refuses if the membership has changed since `_find_as_manager` read it."""
     agent_id, company_id = membership.agent_user_id, membership.company_id
     people = [agent_id, *handover.user_ids]
-    rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, people)
+    rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, people)
+    if not rights.covers_person(agent_id):
+        raise MembershipNotActive
     check_unchanged(membership)
     agent = Standing.of(users[agent_id])
     rights.require_reach(agent.manager_role(company_id))

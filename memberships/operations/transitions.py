@@ -16,8 +16,14 @@ from memberships.errors import (
     PermissionDenied,
     TypeMismatch,
 )
-from memberships.events import AgentLeftAgencyEvent, Fact, TerminationChangedEvent
+from memberships.events import (
+    AgentJoinedAgencyEvent,
+    AgentLeftAgencyEvent,
+    Fact,
+    TerminationChangedEvent,
+)
 from memberships.models import CardFields, Company, Invitation, Membership, ScheduledTermination
+from memberships.operations import postings
 from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.locks import check_admits
 from memberships.operations.moves import promised_membership_id
@@ -38,7 +44,7 @@ _CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_
 
 def open_membership(
     agent: Standing, company: Company, *, invitation: Invitation | None, at: datetime
-) -> Membership:
+) -> tuple[Membership, list[Fact]]:
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
     check_admits(company)
@@ -62,8 +68,12 @@ def open_membership(
         version=1,
     )
     carried = msgspec.convert(invitation.card if invitation else {}, CardFields)
-    new_card(membership, carried, last=last.card if last else None).save(force_insert=True)
-    return membership
+    office = invitation.office if invitation else None
+    card = new_card(membership, carried, office=office, last=last.card if last else None)
+    card.save(force_insert=True)
+    if last:
+        postings.follow_latest([agent.user.id])
+    return membership, [AgentJoinedAgencyEvent(membership), *postings.open_first([card])]
 
 
 def check_readmitted(
@@ -145,6 +155,7 @@ def end_membership(
     seen.version += 1
     seen.save(update_fields=_CHANGED_BY_EXIT)
     close_card(seen)
+    facts += postings.end(seen)
     agent.exit(seen.company_id)
     facts += end_pause(agent.user.id, seen.company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     return [AgentLeftAgencyEvent(seen, note, actor_id), *facts]

@@ -32,6 +32,7 @@ class Place:
     is_manager: bool = False
     since: str = ""
     """Empty for a manager who has no membership."""
+    office: str = ""
     pause: str = ""
     termination: str = ""
     is_over: bool = False
@@ -56,17 +57,22 @@ class Home(Page):
 
     def _places(self) -> list[Place]:
         person, places = self.request.person, dict[UUID, Place]()
-        for held in person.roles.select_related("company").order_by("company__name", "-role"):
+        roles = list(person.roles.select_related("company").order_by("company__name", "-role"))
+        headed = queries.office_names(id_ for held in roles for id_ in held.office_ids)
+        for held in roles:
             if held.company:
                 place = places.setdefault(held.company.id, Place(held.company, []))
-                place.roles.append(held.get_role_display())
+                offices = ", ".join(sorted(headed[id_] for id_ in held.office_ids))
+                place.roles.append(
+                    f"{held.get_role_display()} ({offices})" if offices else held.get_role_display()
+                )
                 place.is_manager |= held.role != Role.AGENT
         for membership in queries.memberships().filter(
             agent_user=person, company__in=list(places), left_at=None
         ):
             place = places[membership.company_id]
             with timezone.override(place.agency.zone):
-                place.since = day(membership.joined_at)
+                place.since, place.office = day(membership.joined_at), membership.card.office_name
                 if ends := membership.terminates_at:
                     place.termination, place.is_over = zoned_moment(ends), ends <= timezone.now()
         for pause in person.pauses.filter(access.lasting(), company__in=list(places)):

@@ -26,6 +26,8 @@ class Seat:
     user_id: UUID
     membership_id: UUID | None
     is_manager: bool
+    """Of the whole agency."""
+    heads_an_office: bool = False
 
 
 class ExecutorGuard(Protocol):

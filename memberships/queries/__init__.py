@@ -14,9 +14,11 @@ from memberships.queries.invited import (
     Invitee,
     add_deliveries,
     addressed_to,
+    among_sent,
     invitations,
     invitations_to,
     invited_names,
+    invited_offices,
     invitees,
     is_invited,
     lapsed_invitations,
@@ -24,7 +26,16 @@ from memberships.queries.invited import (
     open_invitations,
 )
 from memberships.queries.lookups import company, one, one_locked, one_or_none, user
-from memberships.queries.naming import Known, known_as, known_ids
+from memberships.queries.naming import Known, known_as, known_ids, known_to
+from memberships.queries.postings import (
+    heads_over,
+    office_figures,
+    office_heads,
+    office_names,
+    office_of,
+    offices,
+    postings_of,
+)
 from memberships.queries.searching import (
     matching,
     matching_card,
@@ -50,8 +61,10 @@ from memberships.queries.team import (
     latest_membership,
     managers,
     memberships,
-    offices,
+    office_on,
     pending_termination,
+    plain_cards,
+    roles,
     roster,
     scheduled_terminations,
 )

@@ -20,8 +20,13 @@ from memberships.vocabulary import (
 )
 
 
+def among_sent(rights: access.Rights, rows: QuerySet[Invitation]) -> QuerySet[Invitation]:
+    """Those of them that the caller may see."""
+    return rights.limit(rows, in_office=access.of_office("office"))
+
+
 def invitations(rights: access.Rights, *, status: str = "") -> QuerySet[Invitation]:
-    found = _with_lapse(rights.limit(Invitation.objects.all()))
+    found = _with_lapse(among_sent(rights, Invitation.objects.all()))
     return (
         found.alias(shown=Coalesce("lapsed_as", "status")).filter(shown=status) if status else found
     )
@@ -106,6 +111,10 @@ def invited_names(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
     """Whom each was for, as its agency wrote it."""
     rows = Invitation.objects.filter(id__in=invitation_ids).values_list("id", "full_name", "phone")
     return {id_: f"{name} {phones.display(phone)}".strip() for id_, name, phone in rows}
+
+
+def invited_offices(invitation_ids: Collection[UUID]) -> dict[UUID, UUID | None]:
+    return dict(Invitation.objects.filter(id__in=invitation_ids).values_list("id", "office"))
 
 
 def is_invited(phone: str) -> bool:

@@ -13,6 +13,7 @@ from memberships import phones
 from memberships.access import Rights
 from memberships.models import Card, FormerManager, RoleAssignment, User
 from memberships.queries.searching import matching, matching_card, matching_name
+from memberships.queries.team import plain_cards
 
 _PROFILE, _PAST, _ROLE, _ACTIVE_CARD = range(4)
 """Which of a person's names wins, lowest first."""
@@ -26,6 +27,9 @@ class Known:
 
     def __str__(self) -> str:
         return self.full_name or phones.display(self.phone) or _("Erased account")
+
+    def by_name_only(self) -> "Known":
+        return Known(self.id, self.full_name or (self.phone and _("A colleague")), "")
 
 
 def known_as(
@@ -59,14 +63,29 @@ def known_as(
     }
 
 
+def known_to(rights: Rights, user_ids: Iterable[UUID | None]) -> dict[UUID | None, Known]:
+    """The same for one caller. The head of an office knows other offices' people by name only."""
+    known = known_as((rights.company_id, user_id) for user_id in user_ids).values()
+    if rights.office_ids is None:
+        return {each.id: each for each in known}
+    own = set(
+        rights.people()
+        .filter(agent_user__in=[each.id for each in known])
+        .values_list("agent_user", flat=True)
+    )
+    return {each.id: each if each.id in own else each.by_name_only() for each in known}
+
+
 def known_ids(rights: Rights, search: str) -> QuerySet[Any]:
     """A subquery: the people whom the agency knows by this name or phone."""
-    cards = rights.limit(Card.objects.all())
+    cards = plain_cards(rights)
+    matched = cards.filter(matching_card(rights.company_id, search), agent_user__isnull=False)
+    found = matched.values("agent_user")
+    if rights.office_ids is not None:
+        return found
     on_the_team = cards.filter(agent_user=OuterRef("user"), listed_until=None)
     roles = rights.limit(RoleAssignment.objects.exclude(role="agent"))
     managers = roles.filter(~Exists(on_the_team), matching(search, prefix="user__"))
     former = rights.limit(FormerManager.objects.filter(matching(search)))
     operators = User.objects.filter(matching_name(search), is_superuser=True)
-    matched = cards.filter(matching_card(rights.company_id, search), agent_user__isnull=False)
-    found = matched.values("agent_user")
     return found.union(managers.values("user"), former.values("user"), operators.values("id"))

@@ -18,6 +18,7 @@ from memberships.models import (
     Invitation,
     Membership,
     OidcLink,
+    Posting,
     ScheduledTermination,
     User,
 )
@@ -33,7 +34,7 @@ _CARD = (
     "full_name",
     "phone",
     "personnel_number",
-    "office",
+    "office_name",
     "note",
     "started_on",
     "ended_on",
@@ -115,11 +116,14 @@ def export(user: User) -> dict[str, Any]:
         if not_theirs.isdisjoint([entry.data.get("cardId"), entry.data.get("invitationId")])
     ]
     lists: dict[str, Any] = {
-        "roles": user.roles.values("role", "scope", "company_id"),
+        "roles": user.roles.values("role", "scope", "company_id", "office_ids"),
         "memberships": user.memberships.order_by("joined_at").values(
             "id", "company_id", "status", "joined_at", "left_at", "leave_reason", **agency
         ),
         "cards": cards(user).exclude(id__in=not_theirs).order_by("listed_from").values(*_CARD),
+        "postings": Posting.objects.filter(card__in=cards(user).exclude(id__in=not_theirs))
+        .order_by("since")
+        .values("office_id", "since", "until", office_name=F("office__name")),
         "former_manager_of": FormerManager.objects.filter(user=user).values(
             "company_id", "full_name", "phone", "left_at"
         ),
@@ -153,6 +157,11 @@ def export(user: User) -> dict[str, Any]:
     for more in personal_data.send(personal_data.exporting, user_id=user.id):
         lists |= more
     found = {name: list(rows) for name, rows in lists.items()}
+    for sent in found["invitations"]:
+        if sent["status"] != InvitationStatus.ACCEPTED:  # Its number may have been mistyped.
+            sent |= {"full_name": "", "card": {}}
+    for card in found["cards"]:
+        card["office"] = card.pop("office_name")
     return _camel_case({"profile": {name: getattr(user, name) for name in profile}, **found})
 
 

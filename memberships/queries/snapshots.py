@@ -1,11 +1,21 @@
 """Identity's present state in the shape of its events, for a reader that starts or has drifted."""
 
 from collections.abc import Iterator
+from typing import Any
 from uuid import UUID
 
+import msgspec
+
 from memberships import events
-from memberships.contracts import AccessChanged, CompanyChanged, MembershipChanged, UserChanged
-from memberships.models import Company, Membership, User
+from memberships.contracts import (
+    AccessChanged,
+    CompanyChanged,
+    MembershipChanged,
+    PostingChanged,
+    UserChanged,
+)
+from memberships.models import Company, Membership, Posting, User
+from memberships.vocabulary import Role
 from outbox import db
 
 
@@ -43,15 +53,27 @@ def rights(after: UUID, limit: int) -> list[AccessChanged]:
             ARRAY(SELECT role FROM role_assignments WHERE user_id = users.id ORDER BY id) AS names,
             ARRAY(
                 SELECT company_id FROM role_assignments WHERE user_id = users.id ORDER BY id
-            ) AS companies
+            ) AS companies,
+            (
+                SELECT json_object_agg(company_id, office_ids) FROM role_assignments
+                WHERE user_id = users.id AND role = 'office_head'
+            ) AS offices
         FROM users WHERE id > %s AND NOT is_key ORDER BY id LIMIT %s
         """,
         [after, limit],
     )
-    return [
-        events.access_snapshot(user, zip(user.names, user.companies, strict=True))  # type: ignore[attr-defined]
-        for user in users
-    ]
+    return list(map(_rights_of, users))
+
+
+def _rights_of(user: Any) -> AccessChanged:
+    by_agency = msgspec.convert(user.offices or {}, dict[UUID, list[UUID]])
+    offices: events.Headships = {(Role.OFFICE_HEAD, id_): ids for id_, ids in by_agency.items()}
+    return events.access_snapshot(user, zip(user.names, user.companies, strict=True), offices)
+
+
+def postings(after: UUID, limit: int) -> list[PostingChanged]:
+    told = Posting.objects.filter(id__gt=after, card__membership__isnull=False)
+    return list(map(events.posting_snapshot, told.select_related("card").order_by("id")[:limit]))
 
 
 _VIOLATIONS = {
@@ -90,6 +112,24 @@ _VIOLATIONS = {
         SELECT m.id FROM agent_memberships m LEFT JOIN agent_cards c ON c.membership_id = m.id
         WHERE (c.agent_user_id, c.company_id, c.listed_until IS NULL)
             IS DISTINCT FROM (m.agent_user_id, m.company_id, m.left_at IS NULL)""",
+    "A card's office is not that of its posting, or not its agency's, or has another name": """
+        SELECT c.id FROM agent_cards c LEFT JOIN offices o ON o.id = c.office_id
+        LEFT JOIN office_postings p ON p.card_id = c.id AND coalesce(p.ended_by, '') IN ('', 'Exit')
+        WHERE p.office_id IS DISTINCT FROM c.office_id OR coalesce(o.name, '') <> c.office
+            OR o.company_id <> c.company_id
+            OR p.id IS NOT NULL AND (p.until IS NULL) <> (c.listed_until IS NULL)""",
+    "A card is shown to another office than that of its owner's latest card": """
+        SELECT id FROM (
+            SELECT c.id, latest_office_id, first_value(office_id) OVER (
+                PARTITION BY c.company_id, coalesce(c.agent_user_id, c.id) ORDER BY joined_at DESC
+            ) AS due
+            FROM agent_cards c LEFT JOIN agent_memberships m ON m.id = c.membership_id
+        ) cards WHERE latest_office_id IS DISTINCT FROM due""",
+    "Someone heads an office that is closed, or is not the agency's": """
+        SELECT user_id FROM role_assignments held, unnest(office_ids) AS headed
+        WHERE NOT EXISTS (
+            SELECT FROM offices WHERE id = headed AND company_id = held.company_id AND NOT is_closed
+        )""",
     "A pause of someone who holds no role there, or that no access event has told": """
         SELECT p.id FROM pauses p JOIN users u ON u.id = p.user_id
         WHERE p.status = 'Paused' AND coalesce(p.until > now(), true) AND NOT (

@@ -1,22 +1,38 @@
 """Who works in an agency, who did, and what has happened there."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, TypedDict
 from uuid import UUID
 
-from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery, TextField
-from django.db.models.functions import Coalesce, Now, Upper
+from django.db.models import (
+    Case,
+    Exists,
+    F,
+    FilteredRelation,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Coalesce, Greatest, Least, Now, Upper
+from django.db.models.lookups import In
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
-from memberships.access import Rights
+from memberships.access import Rights, of_office, of_people
 from memberships.models import (
     AuditEntry,
     Card,
     HandedWork,
+    Invitation,
     Membership,
+    Posting,
     RoleAssignment,
     ScheduledTermination,
     User,
@@ -28,7 +44,9 @@ from memberships.vocabulary import (
     Role,
     ScheduleStatus,
 )
-from outbox import db
+
+_TICK = timedelta(microseconds=1)
+_CARDS = of_office("latest_office")
 
 
 class _Outlook(TypedDict):
@@ -55,7 +73,12 @@ def _memberships() -> QuerySet[MembershipRow]:
 
 def cards(rights: Rights) -> QuerySet[CardRow]:
     """All the agency's, with those entered by mistake and those whose exit was undone."""
-    return rights.limit(_cards())
+    return rights.limit(_cards(), in_office=_CARDS)
+
+
+def plain_cards(rights: Rights) -> QuerySet[Card]:
+    """The same, with nothing joined to them."""
+    return rights.limit(Card.objects.all(), in_office=_CARDS)
 
 
 @cache
@@ -66,7 +89,7 @@ def _cards() -> QuerySet[CardRow]:
 
 def counted_cards(rights: Rights) -> QuerySet[Card]:
     """Those that the agency's figures count."""
-    return rights.limit(Card.objects.filter(is_mistake=False, is_withdrawn=False))
+    return plain_cards(rights).filter(is_mistake=False, is_withdrawn=False)
 
 
 def is_on_team() -> Q:
@@ -82,17 +105,20 @@ def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
     return working.filter(number__in=[number.upper() for number in numbers])
 
 
-def offices(rights: Rights) -> list[str]:
-    """It steps through the index from each to the next, where DISTINCT would read every card."""
-    rights.require(access.VIEW_USERS)
-    following = "SELECT min(office) FROM agent_cards WHERE company_id = %(company)s AND office >"
-    found = db.query(
-        f"WITH RECURSIVE offices (name) AS ({following} '' UNION ALL"
-        f" SELECT ({following} name) FROM offices WHERE name IS NOT NULL)"
-        " SELECT name FROM offices WHERE name IS NOT NULL",
-        {"company": rights.company_id},
+def office_on(
+    moment: datetime, field: str = "office", *, card: str = "", membership: str = "membership__"
+) -> Subquery:
+    """For a query of cards: a field of each one's posting at that moment.
+
+    The prefixes lead from the query's own model. Dates on paper may lie outside the membership, so
+    a moment before it has its first office, and one after it has its last.
+    """
+    ends = (OuterRef(name) - _TICK for name in (f"{card}listed_until", f"{membership}left_at"))
+    within = Greatest(Least(Value(moment), *ends), OuterRef(f"{membership}joined_at"))
+    then = Posting.objects.filter(
+        Q(until=None) | Q(until__gt=within), card=OuterRef(f"{card}id"), since__lte=within
     )
-    return [name for (name,) in found]
+    return Subquery(then.values(field)[:1])
 
 
 def _with_outlook(rows: QuerySet[Any], *, terminations: str, lasts: Q) -> QuerySet[Any]:
@@ -124,14 +150,22 @@ def pending_termination(membership: Membership) -> ScheduledTermination | None:
 
 
 def roster(
-    rights: Rights, *, status: str = "", search: str = "", as_of: datetime | None = None
+    rights: Rights,
+    *,
+    status: str = "",
+    search: str = "",
+    as_of: datetime | None = None,
+    office_id: UUID | None = None,
 ) -> QuerySet[MembershipRow]:
     matching = matching_card(rights.company_id, search, prefix="card__")
-    found = rights.limit(memberships()).filter(matching)
+    found = rights.limit(memberships(), in_office=of_office("card__latest_office")).filter(matching)
     if status:
         found = found.filter(status=status)
     if as_of:
         found = found.filter(Q(left_at=None) | Q(left_at__gt=as_of), joined_at__lte=as_of)
+        found = found.annotate(office_then=office_on(as_of, card="card__", membership=""))
+    if office_id:
+        found = found.filter(**{"office_then" if as_of else "card__office": office_id})
     return found
 
 
@@ -142,32 +176,39 @@ def latest_membership(rights: Rights, user_id: UUID) -> MembershipRow:
 def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
     """Who can take work in the agency now, each with the `known_name` on their card.
 
-    Only a manager may find them by phone.
+    Only their own manager may find them by phone, or know more than the name: `is_managed`.
     """
     working = rights.limit(access.live_roles(), needs=access.MEMBER).values("user")
     active = Q(cards__company=rights.company_id, cards__listed_until=None)
     ending = _pending_terminations(rights.company_id, OuterRef("pk"))
+    managed = Q(card__office__in=rights.office_ids or ()) | Q(Value(access.VIEW_USERS in rights))
     people = (
         User.objects.filter(id__in=working)
         .annotate(card=FilteredRelation("cards", condition=active))
         .annotate(
             known_name=Coalesce("card__full_name", "full_name"),
-            known_office=F("card__office"),
+            known_office=F("card__office_name"),
             known_order=Coalesce("card__search_name", "search_name", output_field=TextField()),
             terminates_at=Subquery(ending.values("effective_at")),
+            is_managed=Case(When(managed, then=True), default=False),
         )
     )
     by_name = matching_name(search, field="known_order")
-    return people.filter((access.VIEW_USERS in rights and matching_phone(search)) or by_name)
+    by_phone = access.VIEW_OFFICE in rights and matching_phone(search)
+    return people.filter(by_phone & managed if by_phone else by_name)
 
 
 def count_roles(rights: Rights, *, at_most: int) -> int:
-    return rights.limit(RoleAssignment.objects.all())[:at_most].count()
+    return rights.limit(RoleAssignment.objects.all(), needs=access.VIEW_OFFICE)[:at_most].count()
+
+
+def roles(rights: Rights) -> QuerySet[RoleAssignment]:
+    return rights.limit(RoleAssignment.objects.all(), in_office=of_people("user"))
 
 
 def managers(rights: Rights) -> QuerySet[Any]:
     """Their roles, each with its holder's `known_name` and the moments of any pause."""
-    held = rights.limit(RoleAssignment.objects.filter(role__in=MANAGER_ROLES))
+    held = roles(rights).filter(role__in=MANAGER_ROLES)
     company_id = rights.company_id
     active = Q(user__cards__company=company_id, user__cards__listed_until=None)
     paused = Q(user__pauses__company=company_id) & access.lasting(prefix="user__pauses__")
@@ -187,7 +228,9 @@ def managers(rights: Rights) -> QuerySet[Any]:
 
 def scheduled_terminations(rights: Rights) -> QuerySet[ScheduledTermination]:
     pending = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING)
-    return rights.limit(pending, by="membership__company")
+    return rights.limit(
+        pending, by="membership__company", in_office=of_office("membership__card__office")
+    )
 
 
 def _pending_terminations(company_id: UUID, user: OuterRef) -> QuerySet[ScheduledTermination]:
@@ -215,7 +258,7 @@ def is_last_head(company_id: UUID, user_id: UUID) -> bool:
 
 
 def handed_work(rights: Rights, leaver_id: UUID) -> QuerySet[HandedWork]:
-    return rights.limit(HandedWork.objects.filter(leaver=leaver_id))
+    return rights.limit(HandedWork.objects.filter(leaver=leaver_id), in_office=of_people("leaver"))
 
 
 def audit_log(
@@ -225,9 +268,27 @@ def audit_log(
     until: datetime | None = None,
     **exact: object,
 ) -> QuerySet[AuditEntry]:
-    found = rights.limit(AuditEntry.objects.filter(**exact))
+    found = rights.limit(AuditEntry.objects.filter(**exact), in_office=_entries_about)
+    if access.MANAGE_USERS not in rights and rights.office_ids is not None:
+        found = found.annotate(is_by_name_only=Value(True))
     if since:
         found = found.filter(at__gte=since)
     if until:
         found = found.filter(at__lt=until)
     return found
+
+
+def _entries_about(rights: Rights) -> Q:
+    """An office's people, its invitations, and its past periods from files."""
+
+    def naming(key: str, rows: QuerySet[Any]) -> Q:
+        ids = rows.values(text=Cast("id", TextField()))
+        return Q(In(KT(f"data__{key}"), ids), subject=None)
+
+    invitations = Invitation.objects.filter(office__in=rights.office_ids or ())
+    from_files = plain_cards(rights).filter(agent_user=None)
+    return (
+        Q(subject__in=rights.people())
+        | naming("invitationId", invitations)
+        | naming("cardId", from_files)
+    )

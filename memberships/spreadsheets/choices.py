@@ -56,6 +56,8 @@ class Choices(msgspec.Struct, frozen=True):
     meanings: dict[str, str] = {}
     """By `phrase`."""
     hidden_rows: bool = False
+    office: str = ""
+    """For the rows that name none."""
 
     @classmethod
     def from_options(

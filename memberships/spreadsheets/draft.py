@@ -92,7 +92,11 @@ class Draft:
         return table.of(self.layout, staff.LIMITS, self.choices)
 
     def rows(self) -> list[ImportRow]:
-        return staff.rows(self.table, self.choices)
+        rows = staff.rows(self.table, self.choices)
+        for row in rows:
+            if self.choices.office and not row.outcome and not row.card.get("office"):
+                row.card = {**row.card, "office": self.choices.office}
+        return rows
 
     def outline(self) -> Outline:
         found = self.layout

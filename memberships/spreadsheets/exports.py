@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from typing import IO, Any
 from uuid import UUID
 
@@ -49,7 +49,7 @@ class Exporter:
 
     def allowed_rows(self, actor: Actor, company_id: UUID | None) -> QuerySet:
         assert company_id
-        return self.rows(access.require(actor, company_id, access.VIEW_USERS))
+        return self.rows(access.require(actor, company_id, access.VIEW_OFFICE))
 
     def write(
         self,
@@ -81,7 +81,12 @@ class Team(Exporter):
         return self.on and _("as of %s") % self.on
 
     def rows(self, rights: Rights) -> QuerySet:
-        return queries.cards(rights)
+        if not self.on:
+            return queries.cards(rights)
+        day_ends = timezone.make_aware(datetime.combine(date.fromisoformat(self.on), time.max))
+        return queries.cards(rights).annotate(
+            office_then=queries.office_on(day_ends, "office__name")
+        )
 
     def headings(self) -> list[str]:
         headings = [
@@ -110,7 +115,7 @@ class Team(Exporter):
                 *(on_paper or moment for on_paper, moment in dates),
                 card.get_listed_reason_display(),
                 card.personnel_number,
-                card.office,
+                (card.office_then or "") if self.on else card.office_name,
                 _("corrected") if is_corrected else "",
                 *([date.fromisoformat(self.on)] if self.on else []),
                 *(moment and moment.isoformat() for moment in moments),

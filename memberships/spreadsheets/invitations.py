@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from memberships import access
 from memberships.access import Actor
 from memberships.errors import Refusal
 from memberships.models import CardFields
@@ -42,6 +43,7 @@ def read(file: IO[bytes], choices: Choices) -> tuple[list[Invitee], Table]:
 
 def send(*, actor: Actor, company_id: UUID, rows: list[Invitee]) -> None:
     """Invite the good rows, and note on each what came of it."""
+    access.require(actor, company_id, access.MANAGE_USERS)
     good = {row.phone: row for row in rows if row.phone and not row.error}
     people = {phone: row.full_name for phone, row in good.items()}
     cards = {phone: row.card for phone, row in good.items()}

@@ -29,10 +29,12 @@ from memberships.vocabulary import (
     CompanyStatus,
     CompanyType,
     LeaveReason,
+    Role,
     UserType,
 )
 
 Reader = Callable[[str], Any]
+_MAY_LACK = ("office", "offices")
 
 
 def _id(typed: str) -> UUID:
@@ -78,6 +80,16 @@ def _title(typed: str) -> str:
     return name
 
 
+def _office(typed: str) -> str:
+    if len(typed) > 100:
+        raise ValidationError("An office's name is longer than 100 characters.")
+    return typed
+
+
+def _offices(typed: str) -> tuple[str, ...]:
+    return tuple(_office(name.strip()) for name in typed.split(";") if name.strip())
+
+
 def _optional(read: Reader, default: object = None) -> Reader:
     return lambda typed: read(typed) if typed else default
 
@@ -112,9 +124,15 @@ class Files:
 
     def _read_managers(self) -> None:
         readers = {"company_id": self._known("companies"), "user_id": self._known("users")}
-        for row, values in self._rows("managers", **readers, role=_one_of(MANAGER_ROLES)):
+        for row, values in self._rows(
+            "managers", **readers, role=_one_of(MANAGER_ROLES), offices=_offices
+        ):
             manager = ManagerRow(row, **values)
-            if self._is_first("managers", row, "manager", (manager.company_id, manager.user_id)):
+            if bool(manager.offices) != (manager.role == Role.OFFICE_HEAD):
+                self.errors.append(
+                    ("managers", row, "Give offices for office_head, and only then.")
+                )
+            elif self._is_first("managers", row, "manager", (manager.company_id, manager.user_id)):
                 self.platform.managers[manager.user_id].append(manager)
 
     def _read_memberships(self) -> None:
@@ -126,6 +144,7 @@ class Files:
             joined_at=_moment,
             left_at=_optional(_moment),
             leave_reason=_optional(_one_of(LeaveReason.values)),
+            office=_office,
         ):
             period = MembershipRow(row, **values)
             if bool(period.left_at) != bool(period.leave_reason):
@@ -162,7 +181,7 @@ class Files:
             values, errors = {}, len(self.errors)
             for column, read in readers.items():
                 try:
-                    values[column] = read(text.line(typed[column]))
+                    values[column] = read(text.line(typed.get(column, "")))
                 except ValidationError as error:
                     self.errors.append((name, row, f"{column}: {error.messages[0]}"))
                 if column in ("id", "phone") and column in values:
@@ -174,7 +193,8 @@ class Files:
         try:
             rows = reading.text_rows((self.folder / f"{name}.csv").read_text("utf-8-sig"))
             header = [text.line(cell).lower() for cell in next(rows, (0, []))[1]]
-            if unclear := [column for column in columns if header.count(column) != 1]:
+            asked = [column for column in columns if column in header or column not in _MAY_LACK]
+            if unclear := [column for column in asked if header.count(column) != 1]:
                 self.errors.append(
                     (name, 0, f"The first row must name, once: {', '.join(unclear)}.")
                 )

@@ -47,7 +47,8 @@ class Checks:
         except Refusal:
             return None
         held = Holding(facts.roles, bool(company), bool(facts.requires_second_factor))
-        return headers_of_yes(caller, held) if held.passes_check(caller, permission) else None
+        is_yes = held.passes_check(caller, permission)
+        return headers_of_yes(caller, held, facts.office_id) if is_yes else None
 
     async def warm_up(self) -> None:
         """So that the first check waits for neither a connection nor the signing keys."""

@@ -56,6 +56,7 @@ class Facts(msgspec.Struct):
     is_key: bool
     first_seen_at: datetime | None
     roles: list[str]
+    office_id: UUID | None
     requires_second_factor: bool | None
 
     def user(self) -> User:

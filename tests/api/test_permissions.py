@@ -18,6 +18,7 @@ from tests.factories import (
     PASSWORD,
     AgencyFactory,
     UserFactory,
+    add_office,
     dismiss,
     hire,
     invited,
@@ -78,6 +79,10 @@ ROUTES = [
     ("POST", f"{C}/agents/<former>/reinstate", MANAGERS, None),
     ("GET", f"{C}/agents/<agent_user_id>/handed-work", MANAGERS, None),
     ("PATCH", f"{C}/memberships/<membership_id>/card", MANAGERS, {"office": "x"}),
+    ("POST", f"{C}/agents/<agent_user_id>/transfer", MANAGERS, {"officeId": "<office_id>"}),
+    ("GET", f"{C}/offices", MANAGERS, None),
+    ("POST", f"{C}/offices", MANAGERS, {"name": "y"}),
+    ("PATCH", f"{C}/offices/<office_id>", MANAGERS, {"name": "z"}),
     ("GET", "v1/me/data", USERS, None),
     ("POST", "v1/me/erase", USERS, "<refused>"),
     ("POST", "v1/users/<former>/erase", OPERATOR, None),
@@ -156,7 +161,7 @@ ROUTES = [
 
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
-    r"|/keys|/webhooks|<kind>|/participants|/tasks)$",
+    r"|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
     202: r"POST v1/auth/code$",
     204: r"DELETE |.*(/sign-out|/erase|/access/check)$",
 }
@@ -235,6 +240,7 @@ def world(agency, head, agent, operator, pipeline, sms):
         "endpoint_id": webhooks.add(actor=head, company_id=agency.id, **hook)[0].id,
         "platform_endpoint": webhooks.add(actor=operator, company_id=None, **hook)[0].id,
         "company_id": agency.id,
+        "office_id": add_office(agency, "Север").id,
         "agent_user_id": leaver.id,
         "user_id": spare.id,
         "former": dismiss(agency, hire(agency)).agent_user_id,

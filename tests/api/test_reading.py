@@ -134,3 +134,9 @@ def test_a_revoked_credential_stops_working(service):
     ok(service.get("events"))
     call_command("service_credential", "revoke", "billing")
     assert refused(service.get("events")) == (401, "NOT_AUTHENTICATED")
+
+
+def test_the_next_page_has_the_public_address(agency, head, settings):
+    settings.PIN_PUBLIC_URL = "https://testserver:8443"
+    following = Api(head).get(f"companies/{agency.id}/audit-log", {"limit": 1}).json()["next"]
+    assert following.startswith("https://testserver:8443/api/v1/")

@@ -22,6 +22,7 @@ from outbox import db
 from tests.factories import (
     AgencyFactory,
     UserFactory,
+    add_office,
     dismiss,
     hire,
     invited,
@@ -82,6 +83,7 @@ def furnished(marker, amount="1000.00"):
         .attempts.create(at=db.now(), status=500, milliseconds=1)
         .delivery_id,
         "company_id": agency.id,
+        "office_id": add_office(agency, f"{marker[:90]} 2").id,
         "user_id": agent.id,
         "membership_id": membership_of(agent, agency).id,
         "invitation_id": invited(agency, f"+7997{agent.phone[-7:]}", full_name=marker).id,
@@ -112,6 +114,7 @@ def every_page(world):
     urls = dict(every_url(world))
     for name, ticked in [
         ("terminate_many", "membership_id"),
+        ("transfer", "membership_id"),
         ("reassign_many", "process_id"),
         ("pay_many", "commission_id"),
     ]:

@@ -56,6 +56,7 @@ def text_of(response):
 
 def fingerprint():
     tables = {model._meta.db_table for model in apps.get_models()} - {
+        "counters",
         "django_session",
         "rate_windows",
         "session_subjects",
@@ -134,6 +135,7 @@ def test_posting_another_agencys_ids_changes_nothing(worlds):
         "reassign",
         "reassign_many",
         "pay_many",
+        "transfer",
     }
 
     for name, url in every_url(ours, theirs):

@@ -31,6 +31,8 @@ KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
     "agent_cards": "personnel_number office end_reason listed_reason",
     "companies": "name type status time_zone",
+    "offices": "name key",
+    "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
     "handed_work": "title kind",
     # Codes, ids, hashes and addresses that no person types.
@@ -89,7 +91,7 @@ KEPT = {
 KEPT_AUDIT_KEYS = """
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
     role part type outcome count amount effectiveAt until moment fields changes before deal name
-    oldName letter consumer
+    offices oldName letter consumer
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     endReason oldEndReason isMistake oldIsMistake
 """

@@ -12,7 +12,7 @@ from memberships.models import Card, Invitation, User
 from memberships.operations import accounts, erase, join
 from outbox import db
 from tests.backoffice.conftest import signed_in
-from tests.factories import UserFactory, dismiss, hire, invited, write_card
+from tests.factories import UserFactory, bring_back, dismiss, hire, invited, pause, write_card
 from tests.portal.conftest import at_home
 from tests.support.api import Api, ok
 from tests.support.forms import Tab
@@ -49,7 +49,7 @@ def test_the_next_holder_of_a_number_gets_nothing_of_hers(agency, operator, how)
         erase.erase_user(actor=her, user_id=her.id)
         assert "Тайн" not in str([*Card.objects.values(), *Invitation.objects.values()])
     else:
-        assert data_of(her).count(ABOUT_HER["note"]) == 2
+        assert data_of(her).count(ABOUT_HER["note"]) == 1
 
     stranger = UserFactory(phone=OLD, full_name="")
 
@@ -77,6 +77,22 @@ def test_a_stranger_accepts_an_invitation_to_a_mistyped_number(agency, head):
     assert "Тайн" not in data_of(User.objects.get(id=stranger.id))
     assert "Тайн" not in str([*Card.objects.values(), *Invitation.objects.values()])
     erase.erase_user(actor=stranger, user_id=stranger.id)
+
+
+def test_a_mistake_takes_back_the_name_and_every_note_through_a_reinstatement(agency, head):
+    stranger = UserFactory(full_name="")
+    first = invited(agency, stranger.phone, full_name=ABOUT_HER["full_name"], card=ABOUT_HER)
+    assert "Тайн" not in data_of(stranger)
+    join.become_agent(actor=stranger, invitation_id=first.id)
+    assert "had no name" in signed_in(head).get(url("agent", agency.id, stranger.id)).text
+    pause(agency, stranger, note="Тайна паузы")
+    dismiss(agency, stranger, note="Тайна ухода")
+    bring_back(agency, stranger)
+    dismiss(agency, stranger)
+
+    write_card(agency, stranger, is_mistake=True)
+
+    assert "Тайн" not in data_of(User.objects.get(id=stranger.id))
 
 
 def test_the_same_name_in_another_order_is_not_pointed_out(agency):

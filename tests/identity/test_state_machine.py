@@ -1,5 +1,6 @@
 """Any sequence of operations keeps the invariants, and its events fold into the tables' state."""
 
+from contextlib import suppress
 from datetime import date, timedelta
 
 from hypothesis import settings
@@ -9,7 +10,16 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from consumers.crm.queries import executors
 from memberships.errors import Refusal
 from memberships.models import Invitation, Membership, Pause, RoleAssignment, User
-from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
+from memberships.operations import (
+    accounts,
+    cards,
+    companies,
+    invite,
+    join,
+    leave,
+    managers,
+    terminate,
+)
 from memberships.operations.cards import change_card
 from memberships.operations.erase import erase_user
 from memberships.operations.handover import Handover
@@ -22,7 +32,9 @@ from tests.factories import (
     AgencyFactory,
     OperatorFactory,
     UserFactory,
+    add_office,
     hire,
+    office_head,
     open_deal,
     reach_the_moment,
     schedule,
@@ -49,8 +61,10 @@ class Platform(RuleBasedStateMachine):
         self.operator = OperatorFactory()
         self.ids = [UserFactory(user_type=t).id for t in ("Agent", "Agent", "Investor", "Employee")]
         self.agencies = [AgencyFactory(head=self.user(3)), AgencyFactory(open_enrollment=True)]
+        self.offices = [[add_office(each, name) for name in "AB"] for each in self.agencies]
         for agency in self.agencies:
-            hire(agency, self.user(0))
+            hire(agency, self.user(0), card={"office": "A"})
+        office_head(self.agencies[0], self.offices[0][0], user=self.user(1))
 
     def user(self, number):
         return User.objects.get(id=self.ids[number])
@@ -146,12 +160,48 @@ class Platform(RuleBasedStateMachine):
         who=people,
         place=places,
         fields=st.sampled_from(
-            [{"full_name": "Set"}, {"is_mistake": True}, {"started_on": date(2020, 1, 1)}]
+            [
+                {"full_name": "Set"},
+                {"is_mistake": True},
+                {"office": "B"},
+                {"office": ""},
+                {"started_on": date(2020, 1, 1)},
+            ]
         ),
     )
     def correct_a_card(self, who, place, fields):
         for card in self.user(who).cards.filter(company=self.agencies[place])[:1]:
             attempt(change_card, **self.by_operator(place), card_id=card.id, **fields)
+
+    @rule(who=people, place=places, office=st.sampled_from([0, 1, None]))
+    def transfer(self, who, place, office):
+        office_id = None if office is None else self.offices[place][office].id
+        attempt(
+            cards.transfer,
+            **self.by_operator(place),
+            agent_user_id=self.ids[who],
+            office_id=office_id,
+        )
+
+    @rule(who=people, place=places, headed=st.sets(places, min_size=1))
+    def appoint_to_offices(self, who, place, headed):
+        role = {"role": "office_head", "office_ids": [self.offices[place][n].id for n in headed]}
+        attempt(managers.appoint_manager, **self.by_operator(place), user_id=self.ids[who], **role)
+
+    @rule(who=people, ends=st.booleans())
+    def the_heads_of_offices_act(self, who, ends):
+        """Whatever one of them succeeds in was within their offices, and not against a manager."""
+        for held in RoleAssignment.objects.filter(role="office_head"):
+            target, by = self.user(who), {"actor": held.user, "company_id": held.company_id}
+            here = {"company": held.company_id}
+            is_theirs = target.cards.filter(listed_until=None, office__in=held.office_ids).exists()
+            is_manager = target.roles.filter(**here).exclude(role="agent").exists()
+            with suppress(Refusal):
+                if ends:
+                    terminate.terminate_membership(**by, agent_user_id=target.id)
+                else:
+                    pause_access(**by, user_id=target.id)
+                assert (is_theirs, is_manager) == (True, False)
 
     @rule(who=people)
     def erase_and_come_anew(self, who):
@@ -190,6 +240,9 @@ class Platform(RuleBasedStateMachine):
         assert fold("pin.identity.users.v1", "UserId", "Type", "Status", "CompanyId") == table(
             "SELECT id::text, type, status, company_id::text FROM users"
         )
+        assert fold(
+            "pin.identity.office-posting-changed.v1", "PostingId", "OfficeId", "EndedBy"
+        ) == table("SELECT id::text, office_id::text, nullif(ended_by, '') FROM office_postings")
         held = {
             (user_id, role["Role"], role["CompanyId"])
             for user_id, (roles,) in fold("pin.identity.access.v1", "UserId", "Roles").items()

@@ -18,6 +18,7 @@ from memberships.contracts import AccessChanged
 from memberships.models import Company, Invitation, ScheduledTermination
 from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.handover import Handover
+from memberships.queries import snapshots
 from outbox import db, installation
 from outbox.models import Life
 from outbox.publisher import Publisher
@@ -26,16 +27,19 @@ from tests.backoffice.conftest import signed_in
 from tests.factories import (
     AgencyFactory,
     UserFactory,
+    add_office,
     dismiss,
     hire,
     invited,
     membership_of,
+    office_head,
     office_manager,
     open_deal,
     pause,
     promote,
     resume,
     schedule,
+    transfer,
     win_deal,
 )
 from tests.other_systems.test_webhooks import heard, hook, send_all
@@ -275,3 +279,24 @@ def test_open_enrolment_waits_for_a_head():
     assert refused(answer) == (409, "IDENTITY_RESTORE_UNCONFIRMED")
     page = signed_in(anew(agency.head)).get(url("confirm_restore", agency.id))
     assert "Any agent may join without an invitation" in page.text
+
+
+def test_a_transfer_and_the_loss_of_an_office_are_done_again(kafka, pipeline, copy, agency):
+    north, south = add_office(agency, "Север"), add_office(agency, "Юг")
+    boss, admin = office_head(agency, north, south), office_manager(agency)
+    agent = hire(agency, card={"office": "Север"})
+    pipeline.drain()
+    copy("pin", "backup")
+    transfer(agency, agent, south)
+    for user in (boss, admin):
+        role = {"user_id": user.id, "role": "office_head", "office_ids": [north.id]}
+        managers.appoint_manager(actor=agency.head, company_id=agency.id, **role)
+    pipeline.publisher.publish()
+    copy("backup", "pin")
+
+    call_command("recover_after_restore", "--no-input")
+
+    assert [access.rights_of(user, agency.id).office_ids for user in (boss, admin)] == [
+        {north.id}
+    ] * 2
+    assert (agent.cards.get().office, snapshots.violations()) == (None, [])

@@ -133,6 +133,22 @@ def test_the_button_asks_once_for_a_new_sign_in_and_signs_out_with_no_token(issu
     assert "eyJ" not in leaving
 
 
+def test_the_button_refuses_a_withdrawn_key_and_another_sign_ins_token(
+    issuer, agent, monkeypatch, caplog
+):
+    caplog.set_level(logging.INFO)
+    assert press_the_button(issuer, Client(), agent)["Location"] == "/me/"
+    client = Client()
+    begun = client.get("/oidc/sign-in")
+    begun["Location"] = begun["Location"].replace("nonce=", "nonce=x")
+    assert issuer.sign_in(client, begun, agent)["Location"] != "/me/"
+    assert f"'{agent.id}' is refused: Its nonce" in caplog.text
+
+    issuer.documents["keys"]["keys"].clear()
+    monkeypatch.setattr("memberships.auth.issuer._KEYS_LAST", 0)
+    assert press_the_button(issuer, Client(), agent)["Location"] != "/me/"
+
+
 def test_each_tab_returns_to_where_it_began(issuer, agent):
     client, pages = Client(), ["/me/record/", "/me/account/"]
     begun = [client.get("/oidc/sign-in", {"next": page}) for page in pages]
@@ -163,6 +179,7 @@ def test_an_operators_change_of_phone_ends_a_link_that_the_phone_made(
     for user, phone in ((head, PHONE), (agent, "+79991234568")):
         accounts.change_phone(actor=operator, user_id=user.id, phone=phone)
 
+    assert me(issuer.token(iat=soon() - 9, **old_holder)).status_code == 401
     assert ok(me(issuer.token(iat=soon(), **old_holder)))["id"] != str(head.id)
     assert User.objects.get(link__subject=agent.id) == agent
 

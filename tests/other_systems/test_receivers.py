@@ -97,6 +97,24 @@ def test_one_refused_event_is_given_up_and_its_key_goes_on(
     assert (heard(program)[-1], "Working" in page_of(endpoint, head)) == (hers, True)
 
 
+@pytest.mark.parametrize("takes_the_next", [True, False])
+def test_a_quiet_endpoint_is_judged_by_the_next_event(
+    agency, endpoint, program, pipeline, takes_the_next
+):
+    hire(agency)
+    send_all(pipeline)
+    program.answer = lambda path, body: (
+        200 if takes_the_next and body["data"]["LeftAt"] else 422,
+        {},
+    )
+    dismiss(agency, hire(agency))
+    for _round in range(3):
+        send_all(pipeline)
+        days_pass(3.1)
+        endpoint.given_up().update(failing_since=F("failing_since") - timedelta(days=3.1))
+    assert (Endpoint.objects.get().works, endpoint.given_up().count()) == (takes_the_next, 1)
+
+
 def test_nothing_is_given_up_while_the_endpoint_has_gone_down(agency, endpoint, program, pipeline):
     her = hire(agency)
     for is_up in (True, True, False, False):

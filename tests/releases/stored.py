@@ -156,7 +156,8 @@ def _fill():
 def _fill_more(agency, *, leaver):
     """Returns the secret of one of the agency's keys."""
     by_head = {"actor": agency.head, "company_id": agency.id}
-    make.pause(agency, make.hire(agency), note="Отпуск")
+    make.pause(agency, make.hire(agency, card={"office": "Север"}), note="Отпуск")
+    make.office_head(agency, agency.offices.get())
     managers.remove_manager(**by_head, user_id=make.office_manager(agency).id)
     make.invited(agency, "+79970000003", role="agency_head")
     joiner = make.UserFactory()

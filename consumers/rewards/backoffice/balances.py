@@ -16,7 +16,7 @@ from consumers.rewards import queries
 from consumers.rewards.backoffice.commissions import agency_totals, in_currency
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
-from memberships.access import VIEW_USERS, Rights
+from memberships.access import VIEW_OFFICE, Rights
 from memberships.backoffice import components, exporting
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.dates import DayField
@@ -52,22 +52,22 @@ class BalancesFile(Exporter):
 
 
 class Balances(ListAdmin):
-    needs, model = VIEW_USERS, AgentPerformance
+    needs, model = VIEW_OFFICE, AgentPerformance
     title, icon = _("Balances"), "account_balance"
     empty_text = _("No deal has been won yet.")
-    filter_form = BalanceFilter
+    filter_form, filters_by_office = BalanceFilter, True
     exporter = BalancesFile()
     ordering = ("-earned", "id")
     list_display = ("agent", "deals", "earned_sum", "paid_sum", "balance", "state", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.performances(request.rights).filter(deals_won__gt=0)
+        found = queries.performances(self.filtered(request)).filter(deals_won__gt=0)
         if filters["q"]:
             found = found.filter(agent_user_id__in=identity.known_ids(request.rights, filters["q"]))
         return found.exclude(earned=F("paid")) if filters["is_open"] else found
 
     def figures(self, request: AdminRequest) -> list[tuple[Any, object]]:
-        return agency_totals(request.rights)
+        return agency_totals(self.filtered(request))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         names = names_with_badges(request.rights, {row.agent_user_id for row in rows})
@@ -112,7 +112,7 @@ class PeriodFilter(Form):
 
 
 class Statement(Page):
-    needs = VIEW_USERS
+    needs = VIEW_OFFICE
 
     def load(self, user_id: UUID) -> None:
         self.pair = (self.request.agency.id, user_id)

@@ -17,7 +17,7 @@ from consumers.rewards import queries
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import ports
 from memberships import queries as identity
-from memberships.access import VIEW_USERS, Account, Rights
+from memberships.access import MANAGE_USERS, VIEW_OFFICE, Account, Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.components import Link, Panel, badge, cell, url
 from memberships.backoffice.dates import DayField
@@ -101,10 +101,10 @@ class CommissionFilter(Form):
 
 
 class Commissions(ListAdmin):
-    needs, model = VIEW_USERS, Commission
+    needs, model = VIEW_OFFICE, Commission
     title, icon = _("Commissions"), "payments"
     empty_text = _("No deal has been won yet.")
-    filter_form = CommissionFilter
+    filter_form, filters_by_office = CommissionFilter, True
     exporter = CommissionsFile()
     ordering = ("-closed_at", "-id")
     list_display = (
@@ -119,7 +119,7 @@ class Commissions(ListAdmin):
     )
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.with_balance(queries.commissions(request.rights))
+        found = queries.with_balance(queries.commissions(self.filtered(request)))
         if filters["agent"]:
             found = found.filter(agent_user_id=filters["agent"])
         if filters["q"]:
@@ -141,7 +141,10 @@ class Commissions(ListAdmin):
             row.deal_title, row.agent_name = titles.get(row.id, ""), names.get(row.agent_user_id)
 
     def figures(self, request: AdminRequest) -> list[tuple[Any, object]]:
-        return agency_totals(request.rights)
+        return agency_totals(self.filtered(request))
+
+    def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
+        return self.list_display if MANAGE_USERS in request.rights else self.list_display[:-1]
 
     def intro(self, request: Any) -> list[Any]:
         if not (agent_id := request.filter_form.cleaned_data.get("agent")):
@@ -153,6 +156,8 @@ class Commissions(ListAdmin):
         return [cell([_("Only the commissions of %s are shown.") % name, everyone])]
 
     def bulk_buttons(self, request: AdminRequest) -> list[Link]:
+        if MANAGE_USERS not in request.rights:
+            return []
         return [Link(_("Mark the selected as paid"), url("pay_many", request.agency.id), "primary")]
 
     def tick(self, request: AdminRequest, row: Commission) -> UUID | None:
@@ -197,6 +202,7 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
     rows: list[Any] = list(theirs.order_by("-closed_at")[:_SHOWN_FOR_AGENT])
     queries.add_names(rows)
     totals = queries.performances(request.rights).filter(agent_user_id=agent.id).first()
+    may_pay = MANAGE_USERS in request.rights
     footer = [
         _("Still to pay: %s") % money(totals.earned - totals.paid if totals else Decimal(0)),
         Link(_("Statement"), url("statement", request.agency.id, agent.id)),
@@ -204,7 +210,7 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
     ]
     yield Panel(
         _("Commissions"),
-        [_("Closed"), _("Deal"), _("Earned"), _("Balance"), _("Status"), _("Actions")],
+        [_("Closed"), _("Deal"), _("Earned"), _("Balance"), _("Status"), *[_("Actions")] * may_pay],
         [
             [
                 day(r.closed_at),
@@ -212,7 +218,7 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
                 money(r.earned),
                 money(r.outstanding),
                 _status_of(r),
-                _choices_for(r),
+                *[_choices_for(r)] * may_pay,
             ]
             for r in rows
         ],

@@ -14,7 +14,9 @@ from memberships.spreadsheets.formats.grid import letter
 
 
 class ColumnsForm(Form):
-    def __init__(self, *, outline: Outline, chosen: Choices, **kwargs: Any) -> None:
+    def __init__(
+        self, *, outline: Outline, chosen: Choices, offices: list[str], **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.outline = outline
         if len(outline.sheets) > 1:
@@ -25,6 +27,9 @@ class ColumnsForm(Form):
             self._choice("header_row", _("The row of headings"), options, outline.header_row)
         orders = [("", _("As the file shows")), *DATE_ORDERS.items()]
         self._choice("date_order", _("Dates are written as"), orders, chosen.date_order)
+        if offices:
+            named = [("", NOTHING), *((name, name) for name in offices)]
+            self._choice("office", _("Office, for the rows that name none"), named, chosen.office)
         if outline.hidden_rows:
             self.fields["hidden_rows"] = forms.BooleanField(
                 label=_("Read the hidden rows too (%d)") % outline.hidden_rows,
@@ -58,10 +63,10 @@ class ColumnsForm(Form):
         data, found = self.cleaned_data, self.outline
         sheet = data.get("sheet") or found.sheet
         if sheet != found.sheet:
-            return Choices(sheet=sheet)
+            return Choices(sheet=sheet, office=data.get("office", ""))
         header_row = int(data["header_row"]) if data.get("header_row") else found.header_row
         if header_row != found.header_row:
-            return Choices(sheet=sheet, header_row=header_row)
+            return Choices(sheet=sheet, header_row=header_row, office=data.get("office", ""))
         meant = {phrase.text: data[f"meaning_{n}"] for n, phrase in enumerate(found.phrases)}
         return Choices(
             sheet=sheet,
@@ -70,6 +75,7 @@ class ColumnsForm(Form):
             date_order=data["date_order"],
             meanings={phrase: meaning for phrase, meaning in meant.items() if meaning},
             hidden_rows=data.get("hidden_rows", False),
+            office=data.get("office", ""),
         )
 
     def _choice(self, name: str, label: Any, options: list[Any], initial: object) -> None:

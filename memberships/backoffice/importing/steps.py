@@ -22,6 +22,7 @@ from memberships.backoffice.components import Link, Panel, Progress, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.importing import report
 from memberships.backoffice.importing.columns import ColumnsForm
+from memberships.backoffice.office_fields import open_offices
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import SIGNED_IN
 from memberships.errors import ValidationFailed
@@ -176,7 +177,8 @@ class Columns(_Step):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"outline": self.outline, "chosen": choices_of(self.job)}
-        return {**super().get_form_kwargs(), **about}
+        offices = [office.name for office in open_offices(self.request.rights)]
+        return {**super().get_form_kwargs(), **about, "offices": offices}
 
     def intro(self) -> list[Any]:
         found: list[Any] = [_("These choices are a guess. Change any that is wrong.")]
@@ -263,6 +265,8 @@ class Preview(_Step):
         return _digest([self.job.choices, [row.outcome for row in self.rows]])
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if offices := move_in.new_offices(self.request.agency.id, self.rows):
+            yield _("New offices will be made: %s.") % ", ".join(offices)
         if invited := [row for row in self.rows if row.outcome == Outcome.INVITED]:
             yield _("SMS to be sent: %d.") % len(invited)
         if foreign := [row.foreign_country for row in invited if row.foreign_country]:

@@ -10,6 +10,7 @@ from memberships.errors import Refusal
 from memberships.models import Company
 from memberships.operations.import_history import Plan, import_history, plan_import
 from memberships.operations.locks import check_admits
+from memberships.operations.office_list import OfficeList
 from memberships.spreadsheets import history
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 
@@ -56,6 +57,8 @@ class Command(BaseCommand):
                 self.stderr.write(f"Row {row}: {message}")
             raise CommandError(f"Bad rows: {len(dict(errors))}. Nothing was imported.")
         self._show(agency, plan)
+        if offices := OfficeList(agency.id).new_among(period.office for period in periods):
+            self.stdout.write(f"New offices: {', '.join(offices)}")
         if found.unused_columns:
             self.stdout.write(f"Columns not read: {', '.join(found.unused_columns)}")
         for row, why in found.passed_over:

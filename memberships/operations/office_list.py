@@ -1,0 +1,96 @@
+"""Choosing among an agency's offices. The agency must be locked, alone or shared."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from functools import cached_property
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.errors import ValidationFailed
+from memberships.models import Office
+from memberships.vocabulary import Role
+
+
+class OfficeList:
+    """Those that a caller may use. With no rights, it is for whoever has the server's shell."""
+
+    def __init__(
+        self, company_id: UUID, rights: access.Rights | None = None, actor_id: UUID | None = None
+    ) -> None:
+        self._company_id, self._rights, self._actor_id = company_id, rights, actor_id
+
+    @cached_property
+    def _by_key(self) -> dict[str, Office]:
+        offices = Office.objects.filter(company=self._company_id)
+        return {o.key: o for o in offices if self._rights is None or self._rights.covers(o.id)}
+
+    def find(self, name: str) -> Office | None:
+        return self._by_key.get(Office.key_of(name))
+
+    def new_among(self, names: Iterable[str]) -> list[str]:
+        """The offices that these names would make."""
+        new: dict[str, str] = {}
+        for name in names:
+            if (key := Office.key_of(name)) and key not in self._by_key:
+                new.setdefault(key, name)
+        return sorted(new.values())
+
+    def named(self, name: str, at: datetime, *, may_be_closed: bool = False) -> Office | None:
+        """None for no name. For a manager of the whole agency, a new name makes the office."""
+        if office := self.find(name):
+            return office if may_be_closed else check_open(office, "office")
+        if self._rights and self._rights.office_ids is not None:
+            raise ValidationFailed.on("office", _("Choose one of your offices."))
+        if not (key := Office.key_of(name)):
+            return None
+        office, is_new = Office.objects.get_or_create(
+            {"name": name}, company_id=self._company_id, key=key
+        )
+        if is_new:
+            audit.write(entry(audit.Action.OFFICE_ADDED, office, self._actor_id, at))
+        return self._by_key.setdefault(key, office)
+
+    def for_newcomer(self, name: str, at: datetime) -> Office | None:
+        """The head of just one office need not name it."""
+        if not name and (not self._rights or self._rights.office_ids is None):
+            return None
+        only = next(iter(self._by_key)) if len(self._by_key) == 1 else ""
+        return self.named(name or only, at)
+
+    def with_ids(self, ids: Collection[UUID], field: str) -> list[Office]:
+        found = [office for office in self._by_key.values() if office.id in ids]
+        if len(found) < len(set(ids)):
+            raise ValidationFailed.on(field, _("There is no such office."))
+        return [check_open(office, field) for office in found]
+
+
+def check_open(office: Office, field: str) -> Office:
+    if office.is_closed:
+        raise ValidationFailed.on(field, _("The office “%s” is closed.") % office)
+    return office
+
+
+def entry(
+    action: audit.Action, office: Office, actor_id: UUID | None, at: datetime, **data: str
+) -> audit.Entry:
+    return audit.entry(
+        action,
+        at=at,
+        actor_id=actor_id,
+        subject_id=None,
+        company_id=office.company_id,
+        name=office.name,
+        **data,
+    )
+
+
+def offices_for_role(company_id: UUID, role: str, office_ids: Collection[UUID]) -> list[Office]:
+    if role == Role.OFFICE_HEAD and not office_ids:
+        raise ValidationFailed.on(
+            "officeIds", _("The head of an office needs at least one office.")
+        )
+    if role != Role.OFFICE_HEAD and office_ids:
+        raise ValidationFailed.on("officeIds", _("Only the head of an office is given offices."))
+    return OfficeList(company_id).with_ids(office_ids, "officeIds") if office_ids else []

@@ -1,0 +1,133 @@
+"""A manager of the whole agency adds, renames, closes and merges its offices."""
+
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from memberships import access, queries
+from memberships.access import Actor
+from memberships.audit import Action
+from memberships.errors import ConcurrencyConflict, ValidationFailed
+from memberships.events import Fact, posting_snapshot, record
+from memberships.models import Card, Invitation, Office, Posting, RoleAssignment
+from memberships.operations.atomic import operation
+from memberships.operations.locks import lock_company
+from memberships.operations.office_list import check_open, entry
+from memberships.operations.standing import Standing
+from memberships.vocabulary import Role
+from outbox import db
+
+
+@operation()
+def add_office(*, actor: Actor, company_id: UUID, name: str, is_closed: bool = False) -> Office:
+    access.authorise(actor, company_id, access.MANAGE_USERS)
+    lock_company(company_id)
+    office, at = Office(company_id=company_id, is_closed=is_closed), db.now()
+    _name(office, name)
+    office.save(force_insert=True)
+    record(entry(Action.OFFICE_ADDED, office, actor.id, at), at=at)
+    return office
+
+
+@operation()
+def change_office(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    office_id: UUID,
+    name: str | None = None,
+    is_closed: bool | None = None,
+) -> Office:
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
+    lock_company(company_id)
+    office, at = queries.one(queries.offices(rights).filter(id=office_id)), db.now()
+    facts: list[Fact] = []
+    if name is not None and name != (old_name := office.name):
+        _name(office, name)
+        office.cards.update(office_name=name)
+        facts.append(entry(Action.OFFICE_RENAMED, office, actor.id, at, oldName=old_name))
+    if is_closed is not None and is_closed != office.is_closed:
+        if is_closed and (reason := obstacle_to_closing(office)):
+            raise ValidationFailed.on("closed", reason)
+        office.is_closed = is_closed
+        facts.append(
+            entry(
+                Action.OFFICE_CLOSED if is_closed else Action.OFFICE_REOPENED, office, actor.id, at
+            )
+        )
+    office.save()
+    record(*facts, at=at)
+    return office
+
+
+def obstacle_to_closing(office: Office) -> str | None:
+    if office.cards.filter(listed_until=None).exists():
+        return _("People still work in this office. Transfer them first.")
+    if _headships(office).exists():
+        return _("This office has a head. Change their role first, under Managers.")
+    if queries.open_invitations().filter(_naming(office)).exists():
+        return _("An invitation to this office awaits an answer. Revoke it first.")
+    return None
+
+
+@operation()
+def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: UUID) -> Office:
+    """The first is deleted. Its people, history, heads and invitations become the second's.
+
+    That widens what the heads of both may do, so where there are any it needs a head of the agency.
+    """
+    rights = access.require(actor, company_id, access.MANAGE_USERS)
+    people = _people_of(queries.one(queries.offices(rights).filter(id=office_id)))
+    rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, people)
+    lock_company(company_id)
+    gone, at = queries.one(queries.offices(rights).filter(id=office_id)), db.now()
+    if (kept := queries.offices(rights).exclude(id=office_id).filter(id=into_id).first()) is None:
+        raise ValidationFailed.on("intoId", _("There is no such office."))
+    check_open(kept, "intoId")
+    if not _people_of(gone) <= users.keys():
+        raise ConcurrencyConflict
+    if _headships(gone).exists() or _headships(kept).exists():
+        rights.require_reach(Role.OFFICE_HEAD)
+    for held in _headships(gone):
+        head = Standing.of(users[held.user_id])
+        head.set_manager_role(company_id, held.role, {*held.office_ids, kept.id} - {gone.id})
+        record(*head.save(at), at=at)
+    for sent in Invitation.objects.filter(company=company_id, office_ids__contains=[gone.id]):
+        Invitation.objects.filter(id=sent.id).update(
+            office_ids=sorted({*sent.office_ids, kept.id} - {gone.id})
+        )
+    Invitation.objects.filter(office=gone).update(office=kept)
+    gone.cards.update(office=kept, office_name=kept.name)
+    Card.objects.filter(latest_office=gone).update(latest_office=kept)
+    told = list(gone.postings.filter(card__membership__isnull=False).values_list("id", flat=True))
+    gone.postings.update(office=kept, version=F("version") + 1)
+    moved = Posting.objects.filter(db.among("id", told)).select_related("card").order_by("since")
+    merged = entry(Action.OFFICES_MERGED, kept, actor.id, at, oldName=gone.name)
+    record(merged, *map(posting_snapshot, moved), at=at, backfill=True)
+    gone.delete()
+    return kept
+
+
+def _name(office: Office, name: str) -> None:
+    office.name, office.key = name, Office.key_of(name)
+    if not office.key:
+        raise ValidationFailed.on("name", _("An office needs a title."))
+    same = Office.objects.filter(company=office.company_id, key=office.key).exclude(id=office.id)
+    if other := same.first():
+        raise ValidationFailed.on("name", _("The office “%s” exists already.") % other)
+
+
+def _headships(office: Office) -> QuerySet[RoleAssignment]:
+    return RoleAssignment.objects.filter(
+        company=office.company_id, role=Role.OFFICE_HEAD, office_ids__contains=[office.id]
+    )
+
+
+def _naming(office: Office) -> Q:
+    return Q(Q(office=office) | Q(office_ids__contains=[office.id]), company=office.company_id)
+
+
+def _people_of(office: Office) -> set[UUID]:
+    posted = office.postings.values_list("card__agent_user", flat=True)
+    return {*filter(None, posted), *_headships(office).values_list("user", flat=True)}

@@ -1,0 +1,72 @@
+"""An agency's offices, and who is or was in each."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Q, QuerySet
+from django.db.models.functions import Now
+
+from memberships import access
+from memberships.access import Rights, of_office
+from memberships.models import Card, Office, Posting
+from memberships.queries.team import counted_cards, is_on_team, plain_cards
+from memberships.vocabulary import Role
+
+
+def offices(rights: Rights) -> QuerySet[Office]:
+    """Closed ones too."""
+    return rights.limit(Office.objects.order_by("key"), in_office=of_office("id"))
+
+
+def office_of(user_id: UUID, company_id: UUID) -> UUID | None:
+    working = Card.objects.filter(agent_user=user_id, company=company_id, listed_until=None)
+    return working.values_list("office", flat=True).first()
+
+
+def office_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
+    return dict(Office.objects.filter(id__in=set(ids) - {None}).values_list("id", "name"))
+
+
+def postings_of(rights: Rights, user_id: UUID) -> QuerySet[Posting]:
+    theirs = Posting.objects.filter(card__in=plain_cards(rights).filter(agent_user=user_id))
+    return theirs.select_related("office").order_by("-since")
+
+
+def office_figures(rights: Rights, since: datetime) -> dict[UUID | None, dict[str, Any]]:
+    """By office: its `size` now, and the `joins` and `exits` of its people since that moment."""
+    now_or_lately = Q(listed_until=None) | Q(listed_until__gte=since)
+    rows = (
+        counted_cards(rights)
+        .filter(now_or_lately)
+        .values("office")
+        .annotate(
+            size=Count("id", filter=is_on_team()),
+            joins=Count("id", filter=Q(listed_from__range=(since, Now()))),
+            exits=Count("id", filter=Q(listed_until__gte=since)),
+        )
+    )
+    return {row["office"]: dict(row) for row in rows}
+
+
+def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:
+    """By office, those of its heads who may work now, longest-serving first."""
+    held = access.live_roles().filter(company__in=set(company_ids), role=Role.OFFICE_HEAD)
+    found: dict[UUID | None, list[UUID]] = {}
+    for user_id, office_ids in held.order_by("id").values_list("user", "office_ids"):
+        for office_id in office_ids:
+            found.setdefault(office_id, []).append(user_id)
+    return found
+
+
+def heads_over(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID | None], list[UUID]]:
+    """For pairs of an agency and an agent: the heads of that agent's office, if it has any."""
+    wanted = set(pairs)
+    if not (heads := office_heads(company_id for company_id, _user_id in wanted)):
+        return {}
+    cards = Card.objects.filter(
+        agent_user__in={id_ for _company_id, id_ in wanted}, latest_office__in=list(heads)
+    )
+    rows = cards.values_list("company", "agent_user", "latest_office")
+    return {(company_id, user_id): heads[office_id] for company_id, user_id, office_id in rows}
