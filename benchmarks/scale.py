@@ -15,7 +15,7 @@ from benchmarks.rounds import report, take_turns
 from memberships.backoffice.components import url
 from memberships.models import Card
 from memberships.portal import session
-from outbox import db
+from outbox import db, installation
 from tests.factories import AgencyFactory, office_head
 from tests.support.stack import Http, with_token
 
@@ -29,7 +29,15 @@ def measure(servers):
     cookies = {False: sign_in(agency, with_token(agency.head)), True: sign_in(agency, boss)}
     connection.close()
     db.query("CREATE DATABASE small TEMPLATE pin")
+    _on("small", installation.adopt_database)  # Or it would be taken for a restore.
+    _on("pin", connection.ensure_connection)
     grown.grow(agency, SMALL + 1, LARGE)
+    ratios = compare(servers, agency, cookies)
+    _on("pin", lambda: db.query("DROP DATABASE small WITH (FORCE)"))
+    return ratios
+
+
+def compare(servers, agency, cookies):
     with servers.processes() as processes:
         sizes = {}
         for name in ("small", "pin"):
@@ -47,7 +55,6 @@ def measure(servers):
             figures[request] = list(take_turns("ms", runs, warm=False).values())
         pages = {name: partial(_on, "pin", sizes["pin"][name]) for name in ("Team", "first page")}
         team, api = take_turns("ms", pages, warm=False).values()
-    _on("pin", lambda: db.query("DROP DATABASE small WITH (FORCE)"))
     ratios = {request: large / small for request, (small, large) in figures.items()}
     for request, ratio in ratios.items():
         report(f"growth of {request}", ratio)
