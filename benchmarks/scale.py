@@ -19,7 +19,7 @@ from outbox import db, installation
 from tests.factories import AgencyFactory, office_head
 from tests.support.stack import Http, with_token
 
-SMALL, LARGE, REQUESTS = 20_000, 200_000, 25
+SMALL, LARGE, REQUESTS = 20_000, 200_000, 12
 
 
 def measure(servers):

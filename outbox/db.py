@@ -9,8 +9,9 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import F, Lookup, Model, QuerySet
+from django.db.models import BooleanField, F, Func, Lookup, Model, QuerySet
 from django.db.models.functions import Now
 
 from outbox import waits
@@ -63,6 +64,21 @@ class _IsAmong(Lookup):
 def among(field: str, ids: Iterable[UUID]) -> Lookup:
     """A filter like `field__in=ids`, for thousands of ids, which it sends as one value."""
     return _IsAmong(F(field), as_array(ids))
+
+
+def among_few(field: str, rows: QuerySet) -> Func:
+    """A filter like `field__in=rows`, where PostgreSQL must read those first and then look each up.
+
+    Left to choose, it may walk the outer table, which is slow if few of its rows are among them.
+    """
+    template = "(%(expressions)s))"
+    return Func(
+        F(field),
+        ArraySubquery(rows),
+        template=template,
+        arg_joiner=" = ANY(",
+        output_field=BooleanField(),
+    )
 
 
 def insert(

@@ -18,7 +18,7 @@ from consumers.crm import operations, queries
 from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
-from memberships.access import MANAGE_OFFICE, VIEW_OFFICE, Rights, of_people
+from memberships.access import MANAGE_OFFICE, VIEW_OFFICE, Rights
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, PickerForm, SearchField
@@ -29,6 +29,7 @@ from memberships.backoffice.site import AGENCY, AdminRequest, site
 from memberships.backoffice.statuses import names_with_badges
 from memberships.formats import NOTHING, day
 from memberships.vocabulary import ProcessKind
+from outbox import db
 
 LIST = "work"
 
@@ -75,11 +76,8 @@ class Work(ListAdmin):
                 request.rights, {"executor": {"label": _("Executor"), "required": False}}
             )
             return form
-        working = request.rights.limit(
-            queries.executors().order_by(),
-            by="process__origin_agency_company_id",
-            in_office=of_people("agent_user_id"),
-        )
+        live = db.among_few("process", _live(request.rights).values("id"))
+        working = queries.executor_roles().filter(live).order_by()
         loads = dict(working.values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
         people = sorted((f"{name} ({loads[name.id]})", str(name.id)) for name in known.values())
@@ -97,7 +95,7 @@ class Work(ListAdmin):
             theirs = queries.executors().filter(agent_user_id=filters["executor"])
             found = found.filter(id__in=theirs.values("process"))
         if filters["to_reassign"]:
-            found = found.filter(queries.to_reassign(request.agency.id))
+            found = found.filter(queries.to_reassign(self.filtered(request)))
         return found.filter(kind=filters["kind"]) if filters["kind"] else found
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
@@ -216,7 +214,7 @@ class ReassignMany(_Reassigning, TickedPage):
 @receiver(hooks.home_attention)
 def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator[Link]:
     agency_id = request.agency.id
-    flagged = queries.processes(rights).filter(queries.to_reassign(agency_id))
+    flagged = queries.processes(rights).filter(queries.to_reassign(rights))
     if count := flagged.count():
         text = _("Leads, deals and fixations to reassign: %d") % count
         yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")

@@ -104,9 +104,11 @@ def won_deals(user_id: UUID) -> list[UUID]:
     return list(won.values_list("id", flat=True))
 
 
-def to_reassign(company_id: UUID) -> Q:
-    """The processes that fell to a head, and those whose Executor may not work for now."""
-    away = access.withheld_roles().filter(company=company_id).values("user")
+def to_reassign(rights: access.Rights) -> Q:
+    """Of `processes`: those that fell to a head, and those whose Executor may not work for now."""
+    if rights.office_ids is not None:  # Asking of each is less than reading all the agency's roles.
+        return Q(is_to_reassign=True, status=ProcessStatus.ACTIVE)
+    away = access.withheld_roles().filter(company=rights.company_id).values("user")
     return Q(needs_reassignment=True) | Q(
         id__in=executors().filter(agent_user_id__in=away).values("process")
     )
@@ -121,13 +123,13 @@ def processes(rights: access.Rights) -> QuerySet[Process]:
 
 
 def _executed_in(rights: access.Rights) -> Q:
-    """The work whose Executor is posted to the caller's offices. Or who closed it."""
+    """The work of the offices' people, live or closed by them, and their head's own."""
     theirs = Participant.objects.filter(
+        Q(db.among_few("agent_user_id", rights.people())) | Q(agent_user_id__in=[rights.head_id]),
         Q(removed_at=None) | Q(process__closing_executor_id=F("agent_user_id")),
         role=ParticipantRole.EXECUTOR,
-        agent_user_id__in=rights.people(),
     )
-    return Q(id__in=theirs.values("process"))
+    return Q(db.among_few("id", theirs.values("process")))
 
 
 def read_again(changed: Process) -> Process:

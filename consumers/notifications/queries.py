@@ -14,7 +14,7 @@ from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notific
 from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
 from memberships.formats import NOTHING, zoned_moment
-from memberships.vocabulary import DeliveryStatus
+from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 
 
 def notifications_of(user_id: UUID) -> QuerySet[Notification]:
@@ -30,6 +30,8 @@ def add_texts(notices: Iterable[Any]) -> None:
     offices = identity.office_names(notice.office_id for notice in notices)
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
+        if agent and not agent.full_name and notice.template.startswith("manager."):
+            agent = agent if _manages(notice) else agent.by_name_only()
         agency = agencies.get(notice.company_id)
         notice.zone, when = ZoneInfo(agency.time_zone if agency else "UTC"), ""
         if notice.effective_at:
@@ -43,6 +45,16 @@ def add_texts(notices: Iterable[Any]) -> None:
             "invitee": invitees.get(notice.invitation_id) or _("An agent"),
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }
+
+
+def _manages(notice: Notification) -> bool:
+    """Whether its reader is still a manager of its agent, and so may see their present phone."""
+    assert notice.agent_user_id
+    pair = notice.company_id, notice.agent_user_id
+    of_agency = identity.manager_ids([notice.company_id], WHOLE_AGENCY_ROLES)[notice.company_id]
+    return notice.recipient_id in of_agency or notice.recipient_id in identity.heads_over(
+        [pair]
+    ).get(pair, ())
 
 
 def link_of(notice: Notification) -> str:

@@ -46,6 +46,8 @@ class Rights:
     permissions: frozenset[str]
     office_ids: frozenset[UUID] | None = None
     """The offices that the caller heads. None for anyone else."""
+    head_id: UUID | None = None
+    """That caller."""
 
     @classmethod
     def over_agency(cls, company_id: UUID, permissions: frozenset[str]) -> "Rights":
@@ -142,7 +144,10 @@ class Holding:
         held = self.permissions(caller)
         if Role.OFFICE_HEAD in self.counting_for(caller):
             return Rights(
-                company_id, held.union(_FOR_AN_OFFICE.values()), frozenset(self.office_ids)
+                company_id,
+                held.union(_FOR_AN_OFFICE.values()),
+                frozenset(self.office_ids),
+                caller.id,
             )
         return Rights.over_agency(company_id, held)
 

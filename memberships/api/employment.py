@@ -60,7 +60,8 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
         found = queries.roster(self.rights).filter(id=membership_id)
         card_id = queries.one(found).card.id
         cards.change_card(actor=self.actor, company_id=company_id, card_id=card_id, **body)
-        return membership_response(queries.one(found), context=FOR_MANAGER)
+        changed = queries.one(queries.memberships().filter(id=membership_id))
+        return membership_response(changed, context=FOR_MANAGER)
 
     @endpoint(
         _MEMBERSHIP_OR_NONE,

@@ -217,7 +217,8 @@ class AgentPage(Page):
                     last_day(p.card),
                     ended(p),
                     tenure_of(p),
-                    [Link(_("Correct"), url("card", p.company_id, p.card.id))] * self.may_edit,
+                    [Link(_("Correct"), url("card", p.company_id, p.card.id))]
+                    * (self.may_edit and self.request.rights.covers(p.card.office_id)),
                 ]
                 for p in self.periods
             ],

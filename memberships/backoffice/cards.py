@@ -116,6 +116,13 @@ class EditCard(ActionPage):
             return url("agent", self.card.company_id, self.card.agent_user_id)
         return url("team", self.card.company_id)
 
+    def get_success_url(self) -> str:
+        """A period that is marked as a mistake may have been all that made them this office's."""
+        owner_id = self.card.agent_user_id
+        if owner_id and not self.request.rights.covers_person(owner_id):
+            return url("team", self.card.company_id)
+        return super().get_success_url()
+
     def act(self, **fields: Any) -> Any:
         entered: Any = fields
         changed = cards.changes(self.card, entered)

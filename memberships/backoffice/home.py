@@ -19,7 +19,6 @@ from memberships.backoffice import hooks, office_fields, second_factor
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.invitations import invite_buttons
-from memberships.backoffice.offices import figures_of
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest
 from memberships.errors import RestoreUnconfirmed
@@ -65,6 +64,11 @@ class Home(Page):
     def buttons(self) -> list[Link]:
         return [replace(button, returns=False) for button in invite_buttons(self.request)]
 
+    def intro(self) -> list[Any]:
+        if (headed := self.request.rights.office_ids) is None:
+            return []
+        return [_("Your offices: %s.") % ", ".join(sorted(queries.office_names(headed).values()))]
+
     def load(self) -> None:
         self.filter = Form(self.request.GET)
         office_fields.add_filter(self.filter, self.request.rights)
@@ -79,7 +83,7 @@ class Home(Page):
         if self.query or not self.filter.fields:
             return []
         month_began = timezone.localtime().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-        figures = figures_of(self.rights, month_began)
+        figures = queries.office_figures(self.rights, month_began)
         rows = [
             [Link(office.name, f"?office={office.id}"), *figures.get(office.id, [0, 0, 0])]
             for office in queries.offices(self.rights)
@@ -95,11 +99,14 @@ class Home(Page):
         return [Panel(_("Offices"), headings, rows)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        team = queries.counted_cards(self.rights)
+        team = joiners = queries.counted_cards(self.request.rights)
+        if (office_ids := self.rights.office_ids) is not None:
+            joiners = queries.with_first_office(team).filter(first_office__in=office_ids)
+            team = team.filter(office__in=office_ids)
         today = timezone.localdate()
         last = today.year * 12 + today.month
         months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
-        joins = _by_month(team.filter(listed_from__lte=Now()), "listed_from", months)
+        joins = _by_month(joiners.filter(listed_from__lte=Now()), "listed_from", months)
         exits = {
             reason: _by_month(team.filter(listed_reason=reason), "listed_until", months)
             for reason in [*LeaveReason, ""]

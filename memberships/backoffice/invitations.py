@@ -203,6 +203,10 @@ class Invite(ActionPage):
     def act(self, role: str = "", office: str = "", **person: Any) -> Any:
         is_same = self.earlier and self.earlier.phone == person["phone"]
         card: Any = {**(self.earlier.card if self.earlier and is_same else {}), "office": office}
+        if role == Role.OFFICE_HEAD and not person.get("office_ids"):
+            person["office_ids"] = [
+                o.id for o in queries.offices(self.request.rights).filter(name=office)
+            ]
         invited = invite.invite(
             actor=self.request.caller,
             company_id=self.request.agency.id,
@@ -213,6 +217,10 @@ class Invite(ActionPage):
         number = phones.display(person["phone"])
         if not invited.is_new:
             messages.info(self.request, _("%s already has an invitation.") % number)
+            if office and office != str(invited.invitation.office):
+                messages.warning(
+                    self.request, _("Its office is unchanged. To change that, revoke it.")
+                )
             return redirect(self.get_success_url())
         return _("%s is invited.") % number
 

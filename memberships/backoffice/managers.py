@@ -143,6 +143,8 @@ class Appoint(ActionPage):
     def intro(self) -> list[Any]:
         return [
             _("An administrator invites and terminates agents, and pays commissions."),
+            *[_("The head of an office sees and manages only its people, and pays nothing.")]
+            * queries.offices(self.request.rights).exists(),
             _("A head also appoints and removes managers."),
             _("Someone who has no password gets a link to set one, by SMS."),
         ]

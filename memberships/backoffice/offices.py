@@ -1,7 +1,7 @@
 """An agency's offices, and transfers between them."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
-from memberships.access import MANAGE_OFFICE, MANAGE_USERS, Rights
+from memberships.access import MANAGE_OFFICE, MANAGE_USERS
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
@@ -31,12 +31,6 @@ _NO_OFFICE = "none"
 _YEAR = timedelta(days=365)
 
 
-def figures_of(rights: Rights, since: datetime) -> dict[UUID | None, list[int]]:
-    """By office: its size, its joins and its exits."""
-    found = queries.office_figures(rights, since)
-    return {id_: [row["size"], row["joins"], row["exits"]] for id_, row in found.items()}
-
-
 class Offices(Page):
     needs = MANAGE_USERS
     title, icon = _("Offices"), "apartment"
@@ -49,7 +43,10 @@ class Offices(Page):
 
     def panels(self) -> list[Panel]:
         rights = self.request.rights
-        found, figures = list(queries.offices(rights)), figures_of(rights, timezone.now() - _YEAR)
+        found, figures = (
+            list(queries.offices(rights)),
+            queries.office_figures(rights, timezone.now() - _YEAR),
+        )
         heads = list(queries.managers(rights).filter(role=Role.OFFICE_HEAD).order_by("id"))
         rows = [
             [
@@ -154,6 +151,8 @@ class MergeOffice(_OfficePage):
         return [office for office in open_offices(self.request.rights) if office != self.office]
 
     def obstacle(self) -> Any:
+        if not self.request.rights.reach(Role.OFFICE_HEAD) and offices.is_headed(self.office):
+            return offices.ONLY_A_HEAD_MERGES
         return None if self.others else _("There is no other open office.")
 
     def intro(self) -> list[Any]:

@@ -245,7 +245,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="card",
-            index=models.Index(fields=["office", "listed_from", "id"], name="ix_cards_office"),
+            index=models.Index(
+                fields=["company", "office", "listed_from", "id"], name="ix_cards_office"
+            ),
         ),
         migrations.AddIndex(
             model_name="card",

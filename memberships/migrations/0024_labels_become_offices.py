@@ -63,7 +63,7 @@ LATEST = """
     UPDATE agent_cards SET latest_office_id = due FROM (
         SELECT card.id, first_value(office_id) OVER (
             PARTITION BY card.company_id, coalesce(card.agent_user_id, card.id)
-            ORDER BY joined_at DESC
+            ORDER BY is_mistake, joined_at DESC
         ) AS due
         FROM agent_cards card LEFT JOIN agent_memberships period ON period.id = membership_id
     ) latest

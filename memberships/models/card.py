@@ -102,7 +102,7 @@ class Card(models.Model):
         indexes = [
             models.Index(fields=["company", "listed_from", "id"], name="ix_cards_company"),
             models.Index(fields=["company", "listed_until"], name="ix_cards_until"),
-            models.Index(fields=["office", "listed_from", "id"], name="ix_cards_office"),
+            models.Index(fields=["company", "office", "listed_from", "id"], name="ix_cards_office"),
             models.Index(
                 fields=["latest_office", "listed_from", "id"], name="ix_cards_latest_office"
             ),

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
 from memberships.access import Actor
-from memberships.errors import MembershipNotActive, ValidationFailed
+from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
 from memberships.events import Fact, record, user_snapshot
 from memberships.models import (
     AuditEntry,
@@ -104,7 +104,9 @@ def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Comp
 
 
 def check_reach(rights: access.Rights, card: Card) -> None:
-    """Any manager of the whole agency may edit another's card. The head of an office may not."""
+    """Any manager of the whole agency may edit any card that they see. Others may not."""
+    if not rights.covers(card.office_id):
+        raise PermissionDenied(_("This period was not in your office. Ask an administrator."))
     if rights.office_ids is not None and card.agent_user_id:
         for held in queries.managers(rights).filter(user=card.agent_user_id):
             rights.require_reach(held.role)
@@ -131,6 +133,8 @@ def save_fields(
         moved = postings.move(card, office, at)
     else:
         card.save()
+    if "is_mistake" in news and card.agent_user_id:
+        postings.follow_latest([card.agent_user_id])
     if card.membership is None:
         card.postings.filter(ended_by=PostingCause.EXIT).update(
             since=card.listed_from, until=card.listed_until

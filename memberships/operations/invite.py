@@ -103,10 +103,13 @@ def invite_many(
     members = set(held.values_list("user__phone", flat=True))
     outcomes: dict[str, Invited | Refusal] = {phone: AlreadyInAgency() for phone in members}
     outcomes |= {phone: out_of_reach() for phone in _of_other_offices(rights, people, pending)}
+    waiting = set(pending.values_list("phone", flat=True))
     offices, posted_to = OfficeList(company_id, rights, actor.id), {}
     for phone in [each for each in people if each not in outcomes and role == Role.AGENT]:
         try:
             check_dates(card := (cards or {}).get(phone, {}), company)
+            if phone in waiting:
+                continue
             posted_to[phone] = offices.for_newcomer(card.get("office", ""), at)
         except ValidationFailed as refusal:
             outcomes[phone] = refusal

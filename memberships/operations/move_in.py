@@ -205,13 +205,13 @@ def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime)
         people={row.phone: row.full_name for row in rows},
         cards={row.phone: row.fields for row in rows},
     )
-    facts, offices = list[Fact](), OfficeList(company_id)
+    facts, offices = list[Fact](), OfficeList(company_id, actor_id=actor.id)
     for row in rows:
         if isinstance(outcome := outcomes[row.phone], Refusal):
             row.refuse(str(outcome))
         elif outcome.is_new:
             row.outcome, row.invitation = Outcome.INVITED, outcome.invitation
-        elif news := _for_invitation(row, sent := outcome.invitation, offices):
+        elif news := _for_invitation(row, sent := outcome.invitation, offices, at):
             Invitation.objects.filter(id=sent.id).update(**news)
             about: dict[str, Any] = {"invitationId": sent.id, "phone": sent.phone}
             action = audit.Action.INVITATION_CARD
@@ -221,9 +221,11 @@ def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime)
     return facts
 
 
-def _for_invitation(row: ImportRow, sent: Invitation, offices: OfficeList) -> dict[str, Any]:
+def _for_invitation(
+    row: ImportRow, sent: Invitation, offices: OfficeList, at: datetime
+) -> dict[str, Any]:
     """What the row changes in it."""
     card = sent.card | row.card
-    office = offices.find(card.pop("office", ""))
+    office = offices.named(card.pop("office", ""), at)
     wanted = {"card": card, "office_id": office.id if office else sent.office_id}
     return {name: value for name, value in wanted.items() if value != getattr(sent, name)}

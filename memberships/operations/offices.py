@@ -4,11 +4,12 @@ from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from memberships import access, queries
 from memberships.access import Actor
 from memberships.audit import Action
-from memberships.errors import ConcurrencyConflict, ValidationFailed
+from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
 from memberships.events import Fact, posting_snapshot, record
 from memberships.models import Card, Invitation, Office, Posting, RoleAssignment
 from memberships.operations.atomic import operation
@@ -17,6 +18,8 @@ from memberships.operations.office_list import check_open, entry
 from memberships.operations.standing import Standing
 from memberships.vocabulary import Role
 from outbox import db
+
+ONLY_A_HEAD_MERGES = gettext_lazy("Only a head of the agency can merge offices that have heads.")
 
 
 @operation()
@@ -45,7 +48,7 @@ def change_office(
     facts: list[Fact] = []
     if name is not None and name != (old_name := office.name):
         _name(office, name)
-        office.cards.update(office_name=name)
+        _cards(office).update(office_name=name)
         facts.append(entry(Action.OFFICE_RENAMED, office, actor.id, at, oldName=old_name))
     if is_closed is not None and is_closed != office.is_closed:
         if is_closed and (reason := obstacle_to_closing(office)):
@@ -62,7 +65,7 @@ def change_office(
 
 
 def obstacle_to_closing(office: Office) -> str | None:
-    if office.cards.filter(listed_until=None).exists():
+    if _cards(office).filter(listed_until=None).exists():
         return _("People still work in this office. Transfer them first.")
     if _headships(office).exists():
         return _("This office has a head. Change their role first, under Managers.")
@@ -87,8 +90,8 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
     check_open(kept, "intoId")
     if not _people_of(gone) <= users.keys():
         raise ConcurrencyConflict
-    if _headships(gone).exists() or _headships(kept).exists():
-        rights.require_reach(Role.OFFICE_HEAD)
+    if not rights.reach(Role.OFFICE_HEAD) and (is_headed(gone) or is_headed(kept)):
+        raise PermissionDenied(ONLY_A_HEAD_MERGES)
     for held in _headships(gone):
         head = Standing.of(users[held.user_id])
         head.set_manager_role(company_id, held.role, {*held.office_ids, kept.id} - {gone.id})
@@ -98,7 +101,7 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
             office_ids=sorted({*sent.office_ids, kept.id} - {gone.id})
         )
     Invitation.objects.filter(office=gone).update(office=kept)
-    gone.cards.update(office=kept, office_name=kept.name)
+    _cards(gone).update(office=kept, office_name=kept.name)
     Card.objects.filter(latest_office=gone).update(latest_office=kept)
     told = list(gone.postings.filter(card__membership__isnull=False).values_list("id", flat=True))
     gone.postings.update(office=kept, version=F("version") + 1)
@@ -109,6 +112,14 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
     return kept
 
 
+def is_headed(office: Office) -> bool:
+    """Whether it has a head, or an invitation to be one awaits an answer."""
+    invited = queries.open_invitations().filter(
+        company=office.company_id, office_ids__contains=[office.id]
+    )
+    return _headships(office).exists() or invited.exists()
+
+
 def _name(office: Office, name: str) -> None:
     office.name, office.key = name, Office.key_of(name)
     if not office.key:
@@ -116,6 +127,10 @@ def _name(office: Office, name: str) -> None:
     same = Office.objects.filter(company=office.company_id, key=office.key).exclude(id=office.id)
     if other := same.first():
         raise ValidationFailed.on("name", _("The office “%s” exists already.") % other)
+
+
+def _cards(office: Office) -> QuerySet[Card]:
+    return Card.objects.filter(company=office.company_id, office=office)  # as the index has them
 
 
 def _headships(office: Office) -> QuerySet[RoleAssignment]:

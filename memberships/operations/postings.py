@@ -59,7 +59,9 @@ def end(membership: Membership) -> list[Fact]:
 
 def follow_latest(user_ids: Collection[UUID]) -> None:
     """In each agency, a person's cards and accepted invitations go where their latest card is."""
-    cards = Card.objects.filter(agent_user__in=user_ids).order_by("-membership__joined_at")
+    cards = Card.objects.filter(agent_user__in=user_ids).order_by(
+        "is_mistake", "-membership__joined_at"
+    )
     due: dict[tuple[UUID, UUID | None], UUID | None] = {}
     for id_, company, user, office, shown_to, invitation, invited_to in cards.values_list(
         "id",

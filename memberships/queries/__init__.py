@@ -35,6 +35,7 @@ from memberships.queries.postings import (
     office_of,
     offices,
     postings_of,
+    with_first_office,
 )
 from memberships.queries.searching import (
     matching,

@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Now
 
 from memberships import access
 from memberships.access import Rights, of_office
 from memberships.models import Card, Office, Posting
 from memberships.queries.team import counted_cards, is_on_team, plain_cards
-from memberships.vocabulary import Role
+from memberships.vocabulary import PostingCause, Role
 
 
 def offices(rights: Rights) -> QuerySet[Office]:
@@ -34,20 +34,28 @@ def postings_of(rights: Rights, user_id: UUID) -> QuerySet[Posting]:
     return theirs.select_related("office").order_by("-since")
 
 
-def office_figures(rights: Rights, since: datetime) -> dict[UUID | None, dict[str, Any]]:
-    """By office: its `size` now, and the `joins` and `exits` of its people since that moment."""
-    now_or_lately = Q(listed_until=None) | Q(listed_until__gte=since)
-    rows = (
-        counted_cards(rights)
-        .filter(now_or_lately)
-        .values("office")
-        .annotate(
-            size=Count("id", filter=is_on_team()),
-            joins=Count("id", filter=Q(listed_from__range=(since, Now()))),
-            exits=Count("id", filter=Q(listed_until__gte=since)),
-        )
-    )
-    return {row["office"]: dict(row) for row in rows}
+def with_first_office(cards: QuerySet[Card]) -> QuerySet[Any]:
+    """Each with the `first_office`, which it joined. A transfer does not change that."""
+    first = Posting.objects.filter(card=OuterRef("pk"), began_by=PostingCause.JOIN)
+    return cards.annotate(first_office=Subquery(first.order_by("-since").values("office")[:1]))
+
+
+def office_figures(rights: Rights, since: datetime) -> dict[UUID | None, list[int]]:
+    """By office: its size now, and how many joined it and left from it since that moment."""
+    cards = counted_cards(rights)
+    counted = [
+        cards.filter(is_on_team()).values_list("office"),
+        with_first_office(cards.filter(listed_from__range=(since, Now()))).values_list(
+            "first_office"
+        ),
+        cards.filter(listed_until__gte=since).values_list("office"),
+    ]
+    counts = [dict(rows.annotate(Count("id"))) for rows in counted]
+    return {
+        id_: [each.get(id_, 0) for each in counts]
+        for id_ in set().union(*counts)
+        if rights.covers(id_)
+    }
 
 
 def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:

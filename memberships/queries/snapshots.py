@@ -121,7 +121,8 @@ _VIOLATIONS = {
     "A card is shown to another office than that of its owner's latest card": """
         SELECT id FROM (
             SELECT c.id, latest_office_id, first_value(office_id) OVER (
-                PARTITION BY c.company_id, coalesce(c.agent_user_id, c.id) ORDER BY joined_at DESC
+                PARTITION BY c.company_id, coalesce(c.agent_user_id, c.id)
+                ORDER BY is_mistake, joined_at DESC
             ) AS due
             FROM agent_cards c LEFT JOIN agent_memberships m ON m.id = c.membership_id
         ) cards WHERE latest_office_id IS DISTINCT FROM due""",

@@ -12,11 +12,13 @@ from django.db import connection
 
 from consumers import integrity
 from consumers.notifications.models import Notification
+from memberships import phones
 from memberships.backoffice.components import url
 from memberships.contracts import AccessChanged, PostingChanged
 from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
 from memberships.models import Company, Invitation, Membership, Office, User
 from memberships.operations import join, managers, offices, terminate
+from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from memberships.queries import snapshots
 from outbox.models import Message
@@ -25,6 +27,7 @@ from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import uploaded
 from tests.factories import (
     UserFactory,
+    add_office,
     bring_back,
     dismiss,
     hire,
@@ -333,3 +336,52 @@ def test_labels_become_offices(agency, head):
     told = {msgspec.json.decode(each.payload, type=PostingChanged) for each in messages}
     assert (len(told), told) == (5, set(snapshots.postings(UUID(int=0), 10)))
     assert {each.headers["Backfill"] for each in messages} == {"true"}
+
+
+def test_a_period_in_another_office_is_seen_and_not_edited_and_a_mistake_gives_it_back(agency, two):
+    old = dismiss(agency, two.southerner)
+    hire(agency, two.southerner, card={"office": "Север"})
+    new = dismiss(agency, two.southerner)
+
+    def patch(period, **body):
+        path = f"companies/{agency.id}/memberships/{period.id}/card"
+        return Api(two.north_head).patch(path, body).status_code
+
+    assert [patch(old, office="Север"), patch(new, enteredByMistake=True)] == [403, 200]
+    assert ("Южин Пётр", "Юг") in team_of(two.south_head, agency)
+    assert team_of(two.north_head, agency) == [("Северов Иван", "Север")]
+
+
+def test_a_transfer_leaves_the_join_behind_and_no_phone_in_old_notices(agency, head, two, pipeline):
+    nameless = hire(agency, card={"office": "Север"}, full_name="")
+    transfer(agency, nameless, two.south)
+    pipeline.drain()
+    client = signed_in(head)
+    table = client.get(url("home", agency.id)).context["panels"][0].rows
+    tiles = client.get(url("home", agency.id), {"office": two.north.id}).context["figures"]
+    assert [row[1:] for row in table] == [[1, 2, 0], [2, 1, 0]]
+    assert [figure for _label, figure in tiles] == [1, 2, 0]
+    texts = [
+        str(Api(boss).results("me/notifications")) for boss in (two.north_head, two.south_head)
+    ]
+    assert [phones.display(nameless.phone) in text for text in texts] == [False, True]
+
+
+def test_work_that_they_take_on_stays_in_their_list(agency, two):
+    deal = open_deal(agency, two.northerner)
+    who = {"company_id": agency.id, "agent_user_id": two.northerner.id}
+    terminate.terminate_membership(
+        actor=two.north_head, **who, handover=Handover(two.north_head.id)
+    )
+    assert rows_of(two.north_head, "work", agency) == [deal]
+
+
+def test_an_invitation_to_head_an_office_counts_as_a_head_and_a_repeat_makes_no_office(agency):
+    empty, staffed = add_office(agency, "А"), add_office(agency, "Б")
+    invited(agency, "+79970000001", role="office_head", office_ids=[empty.id])
+    ids = {"company_id": agency.id, "office_id": empty.id, "into_id": staffed.id}
+    with pytest.raises(PermissionDenied):
+        offices.merge_offices(actor=office_manager(agency), **ids)
+    for name in ("А", "Новый"):
+        assert invited(agency, "+79970000002", card={"office": name}).office == empty
+    assert Office.objects.count() == 2
