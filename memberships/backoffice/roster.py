@@ -120,8 +120,10 @@ class Roster(ListAdmin):
         return exports.Team(on[0].date().isoformat() if on else "")
 
     def rows_to_count(self, request: Any, rows: QuerySet) -> QuerySet:
-        is_filtered = request.filter_form.has_changed()
-        return rows if is_filtered else queries.counted_cards(request.rights)
+        form, cards = request.filter_form, queries.counted_cards(request.rights)
+        if not form.is_valid() or form.changed_data not in ([], ["office"]):
+            return rows
+        return cards.filter(office=form.cleaned_data["office"]) if form.changed_data else cards
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         shown = {

@@ -105,9 +105,11 @@ def test_access_comes_back_with_a_resume_or_at_the_pauses_end(agency, agent):
     assert ask(api, agency=agency) == 204
 
 
-def test_it_reads_the_caller_and_their_roles_and_no_more(agency, head, django_assert_num_queries):
+def test_it_reads_the_caller_their_roles_and_their_office_and_no_more(
+    agency, head, django_assert_num_queries
+):
     api = Api(head)
-    with django_assert_num_queries(3):  # The first is every request's, the gate.
+    with django_assert_num_queries(4):  # The first is the gate, and the last their office.
         assert ask(api, "identity.users.manage", agency) == 204
 
 

@@ -83,9 +83,9 @@ def test_a_date_that_another_manager_changed_is_kept(office, agency, agent):
     write_card(agency, agent, started_on=date(2020, 2, 1))
     tab = card_page(office, agency, agent)
     write_card(agency, agent, started_on=date(2021, 3, 1))
-    assert "it was “01.02.2020”, and is now “01.03.2021”" in tab.press(office="Юг")
+    assert "it was “01.02.2020”, and is now “01.03.2021”" in tab.press(note="Юг")
     tab.press()
-    assert Card.objects.values_list("started_on", "office").get() == (date(2021, 3, 1), "Юг")
+    assert Card.objects.values_list("started_on", "note").get() == (date(2021, 3, 1), "Юг")
 
 
 def test_a_far_first_day_or_a_last_day_to_come_is_refused_however_it_is_entered(
@@ -104,7 +104,7 @@ def test_a_far_first_day_or_a_last_day_to_come_is_refused_however_it_is_entered(
 
 def test_a_far_date_that_is_stored_does_not_keep_the_card_from_being_saved(office, agency, agent):
     Card.objects.update(started_on=date(2062, 1, 1))
-    assert "saved" in card_page(office, agency, agent).press(office="Юг")
+    assert "saved" in card_page(office, agency, agent).press(note="Юг")
 
 
 def test_team_and_home_agree_about_someone_who_has_yet_to_start(office, agency, agent):

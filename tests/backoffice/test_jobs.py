@@ -11,6 +11,7 @@ from memberships.operations import invite, join
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
     UserFactory,
+    add_office,
     dismiss,
     hire,
     invited,
@@ -110,7 +111,7 @@ def test_a_card_a_pause_a_shared_handover_and_a_reinstatement(office, agency, he
     colleague, person = hire(agency, full_name="Colleague"), (agency.id, agent.id)
     for _ in range(2):
         open_deal(agency, agent)
-    card = membership_of(agent, agency).card
+    card, north = membership_of(agent, agency).card, add_office(agency, "North")
     Tab(office, url("card", agency.id, card.id)).press(
         office="North", personnel_number="0042", started_on="2020-01-10"
     )
@@ -118,7 +119,7 @@ def test_a_card_a_pause_a_shared_handover_and_a_reinstatement(office, agency, he
         date(2020, 1, 10),
         False,
     )
-    for search in ({"office": "North"}, {"personnel_number": "0042"}, {"q": "north 0042"}):
+    for search in ({"office": north.id}, {"personnel_number": "0042"}, {"q": "north 0042"}):
         assert rows(office, url("team", agency.id), **search) == [card]
 
     assert "Note: Leave" in Tab(office, url("pause", *person)).press(note="Leave")
@@ -169,10 +170,12 @@ def test_a_closed_invitation_is_sent_again_with_what_it_carried(office, agency):
 
     Tab(office, again).press()
 
-    assert Invitation.objects.values_list("phone", "full_name", "card").get(status="Pending") == (
+    assert Invitation.objects.values_list("phone", "full_name", "office__name").get(
+        status="Pending"
+    ) == (
         user.phone,
         "Name",
-        {"office": "North"},
+        "North",
     )
 
 

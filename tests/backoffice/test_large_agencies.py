@@ -36,7 +36,7 @@ def test_each_office_is_offered_once(agency):
         write_card(agency, hire(agency), office=office)
     write_card(other := AgencyFactory(), hire(other), office="Запад")
 
-    assert queries.offices(rights_of(agency.head, agency.id)) == ["Север", "Юг"]
+    assert list(map(str, queries.offices(rights_of(agency.head, agency.id)))) == ["Север", "Юг"]
 
 
 def test_with_much_work_the_executor_is_searched_for(agency, head, monkeypatch):

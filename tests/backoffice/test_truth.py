@@ -84,7 +84,8 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
         "phone": "+79991234567",
         "head_phone": "+79991234568",
         "name": "New",
-        "office": "New",
+        "office": "Marker",
+        "into_id": world.agent.cards.get().office_id,
         "full_name": "New",
         "total": "5",
         "note": "x",
@@ -105,6 +106,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
                 and (tab := Tab(client, address)).values
             ):
                 mine = {"user_id": world.leaver.id} if name == "appoint" else {}
+                mine |= {"office": world.ids["office_id"]} if name == "transfer" else {}
                 first = tab.send(**typed | mine)
                 if first.status_code == 200:  # It had a warning to give first.
                     tab.press(**typed | mine)
@@ -122,7 +124,14 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
     assert acted == {
         *("import_columns", "import_preview", "import_discard", "import_cancel"),
         *("test_webhook", "switch_on_webhook", "renew_webhook", "resend_webhook", "delete_webhook"),
-        "retry_webhook",
+        *(
+            "retry_webhook",
+            "add_office",
+            "rename_office",
+            "close_office",
+            "merge_office",
+            "transfer",
+        ),
         *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(
             "terminate",
@@ -238,7 +247,7 @@ def test_each_side_effect_is_said_before_the_button(office, agency, agent):
     assert "already scheduled" in warnings(Tab(office, page_of("terminate", agency, leaver)))
     tab = Tab(office, page_of("terminate", agency, agent))
     assert "is to take the work of Leaver" in warnings(tab)
-    assert "also loses the role “Office manager”" in warnings(tab)
+    assert "also loses the role “Administrator”" in warnings(tab)
     assert "Leaver, who would take the work, is leaving too" in tab.press(successor=leaver.id)
     assert membership_of(agent, agency).status == "Active"
     assert "has been terminated" in tab.press()

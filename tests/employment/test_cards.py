@@ -58,6 +58,7 @@ def test_a_card_is_written_and_changes_neither_the_membership_nor_its_events(age
 
     assert after["card"] == {
         "accountName": agent.full_name,
+        "officeId": str(agency.offices.get().id),
         "fullName": "Иванов Иван",
         "phone": agent.phone,
         "personnelNumber": "0042",
