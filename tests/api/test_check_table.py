@@ -127,7 +127,7 @@ def cast(agency, strict, operator, issuer):
         "issuer: an ID token": issuer.token(of["agent"], typ="ID"),
         "issuer: without the factor that they have": issuer.token(careful),
         "strict: issuer: one factor": issuer.token(strict.head),
-        "strict: issuer: two factors": issuer.token(strict.head, amr=["otp"]),
+        "strict: issuer: two factors": issuer.token(strict.head, amr=["pwd", "otp"]),
     }
 
     def take_effect():

@@ -113,7 +113,7 @@ def test_a_transfer_moves_sight_at_once_and_keeps_the_past(agency, head, two, pi
         (two.north_head.id, "manager.transferred_out"),
         (two.south_head.id, "manager.transferred_in"),
     }
-    assert "to the office “Юг”" in Api(agent).results("me/notifications")[0]["text"]
+    assert "в офис «Юг»" in Api(agent).results("me/notifications")[0]["text"]
     assert "Юг" in at_home(agent).get("/me/").text
     assert [p["officeName"] for p in ok(Api(agent).get("me/data"))["postings"]] == ["Север", "Юг"]
 
