@@ -133,7 +133,8 @@ def test_a_forwarded_header_is_believed_only_as_the_setting_says(
         Http(processes.serve(PIN_TRUSTED_PROXIES=proxies).url),
         f"/api/v1/companies/{agency.id}",
     )
-    page = http.send("GET", f"{path}/audit-log?limit=1", Api(head).token, **{header: "https"})
+    headers = {header: "https", "Host": "testserver"}  # The public host has the public scheme.
+    page = http.send("GET", f"{path}/audit-log?limit=1", Api(head).token, **headers)
     assert page.json()["next"].startswith("https:") == is_believed
 
 
