@@ -2,11 +2,12 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 from django.db import connection, transaction
 
 from memberships import access
-from outbox import db
+from outbox import db, waits
 from tests.support.waiting import until
 
 
@@ -38,7 +39,8 @@ def waiting_for_locks():
 
 def behind(first, *calls):
     """Do `first`, queue the calls behind its locks in this order, and only then commit it."""
-    with ThreadPoolExecutor(len(calls)) as pool:
+    # A request that gave up its first, brief try would queue again, behind a later one.
+    with mock.patch.object(waits, "BRIEF_SECONDS", 20), ThreadPoolExecutor(len(calls)) as pool:
         with transaction.atomic():
             first()
             running = []
