@@ -50,7 +50,7 @@ def test_lifting_a_lock_out_lifts_the_second_factors_too(head, operator):
     code, _recovery = enrolled(head)
     assert [sign_in(head, otp="000000").status_code for _ in range(6)][-1] == 429
     Tab(signed_in(operator), url("lift_lockout", head.id)).press()
-    ok(sign_in(head, otp=code))
+    ok(sign_in(head, otp=code()))
 
 
 def test_an_empty_title_is_refused(office, agency):

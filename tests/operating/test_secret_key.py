@@ -43,7 +43,7 @@ def test_with_a_fallback_all_is_sealed_anew_and_everyone_is_signed_out(
     assert browser.get(url("account")).url.startswith(url("login"))
     assert app.get("me").status_code == 401
     settings.SECRET_KEY_FALLBACKS = []
-    token = ok(sign_in(head, otp=code))["access"]
+    token = ok(sign_in(head, otp=code()))["access"]
     assert jwt.get_unverified_header(token) != jwt.get_unverified_header(app.token)
     ok(Api(token=token).get("me"))
     assert sealing.unseal(Endpoint.objects.get().sealed_secret) == secret

@@ -153,7 +153,7 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
         expect(page.locator("#password")).to_be_visible()
 
         sign_in(page := browse("/me/"), agent)
-        page.get_by_label("authenticator").fill(code)
+        page.get_by_label("authenticator").fill(code())
         press(page, "Continue")
         expect(page.get_by_role("link", name="Leave the agency")).to_be_visible()
         follow(page, "Account")

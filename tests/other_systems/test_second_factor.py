@@ -1,6 +1,7 @@
 import base64
 import re
 import time
+from functools import partial
 
 from django.test import Client
 from django_otp.oath import TOTP
@@ -23,11 +24,11 @@ def app_code(secret, steps_ahead=0):
 
 
 def enrolled(user):
-    """Returns the next code of their app, and their recovery codes."""
+    """Returns a function that reads their app, since a code lasts a minute, and recovery codes."""
     secret = second_factor.new_secret()
     recovery = second_factor.enrol(actor=user, secret=secret, code=app_code(secret))[1]
     user.refresh_from_db()
-    return app_code(secret, 1), recovery
+    return partial(app_code, secret, 1), recovery
 
 
 def sign_in(user, **more):
@@ -50,7 +51,8 @@ def test_enrolling_on_the_page_ends_other_sign_ins_and_the_next_one_needs_it(hea
 
 
 def test_a_code_works_once_and_guesses_are_limited(head):
-    code, recovery = enrolled(head)
+    app, recovery = enrolled(head)
+    code = app()
     assert refused(sign_in(head)) == (401, "SECOND_FACTOR_REQUIRED")
     ok(sign_in(head, otp=code))
     assert [sign_in(head, otp=code).status_code for _ in range(5)] == [401] * 5
@@ -63,7 +65,7 @@ def test_an_sms_code_does_not_get_round_it_and_is_not_used_up(head, sms):
     proof = {"phone": head.phone, "code": code_for(sms, head.phone)}
 
     assert refused(Api().post("auth/code/confirm", proof))[1] == "SECOND_FACTOR_REQUIRED"
-    ok(Api().post("auth/code/confirm", proof | {"otp": code}))
+    ok(Api().post("auth/code/confirm", proof | {"otp": code()}))
 
 
 def test_the_portal_asks_for_it_too(agent, sms):
@@ -71,7 +73,7 @@ def test_the_portal_asks_for_it_too(agent, sms):
     tab = Tab(Client(), "/me/")
     tab.press(phone=agent.phone)
     assert "authenticator" in tab.press(code=code_for(sms, agent.phone))
-    assert "Leave the agency" in tab.press(otp=code)
+    assert "Leave the agency" in tab.press(otp=code())
 
 
 def test_an_agency_that_requires_it_withholds_only_a_managers_rights_there(agency, head, pipeline):
