@@ -66,7 +66,7 @@ def _send(delivery: Delivery) -> bool:
         phone = invitee.phone
     with translation.override(reader.language if reader else settings.PIN_DEFAULT_LANGUAGE):
         queries.add_texts([notice])
-        subject = _("News from PIN")
+        subject = _("News from %s") % settings.PIN_SITE_NAME
     link = queries.link_of(notice)
     text = notice.text if link in notice.text else f"{notice.text} {link}"
     if not phone:  # Its reader has been erased.

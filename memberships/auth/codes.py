@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
@@ -55,16 +56,18 @@ class Purpose:
         return salted_hmac(f"{self.name} code", f"{phone}:{code}", algorithm="sha256").hexdigest()
 
 
-SIGN_IN = Purpose("sign-in", _("%(code)s is your PIN sign-in code. Tell it to nobody."))
-ERASURE = Purpose("erasure", _("%(code)s erases your PIN account for good. Tell it to nobody."))
+SIGN_IN = Purpose("sign-in", _("%(code)s is your %(site)s sign-in code. Tell it to nobody."))
+ERASURE = Purpose(
+    "erasure", _("%(code)s erases your %(site)s account for good. Tell it to nobody.")
+)
 OLD_PHONE = Purpose(
     "old phone",
-    _("%(code)s moves your PIN account to another number. Tell it to nobody."),
+    _("%(code)s moves your %(site)s account to another number. Tell it to nobody."),
     _("The code for your present number is wrong or out of date."),
 )
 NEW_PHONE = Purpose(
     "new phone",
-    _("%(code)s confirms this number for a PIN account. Tell it to nobody."),
+    _("%(code)s confirms this number for a %(site)s account. Tell it to nobody."),
     _("The code for the new number is wrong or out of date."),
 )
 
@@ -188,7 +191,7 @@ def _send(phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permi
     """A code that did not go is stored too, so that the wait is the same. No guess matches it."""
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
     with translation.override(client.language):
-        text = purpose.text % {"code": code}
+        text = purpose.text % {"code": code, "site": settings.PIN_SITE_NAME}
     is_sent = permit.send(phone, text)
     stored = purpose.stored(phone)
     last = stored.filter(used_by="").first()

@@ -75,7 +75,7 @@ def _send(user: User) -> None:
         path = reverse("me:confirm_email", args=[user.id, _signer(user).sign("e")])
         with translation.override(user.language):
             text = _(
-                "This address was given for notifications from PIN. If you did not give it, ignore "
-                "this message. If you did, confirm it here: %(link)s"
-            ) % {"link": settings.PIN_PUBLIC_URL + path}
+                "This address was given for notifications from %(site)s. If you did not give it, "
+                "ignore this message. If you did, confirm it here: %(link)s"
+            ) % {"site": settings.PIN_SITE_NAME, "link": settings.PIN_PUBLIC_URL + path}
             mail.send(user.email, _("Confirm your e-mail address"), text)

@@ -138,7 +138,10 @@ def set_password(*, actor: User, password: str) -> User:
 def _send(user: User, *, actor_id: UUID | None, company_id: UUID | None) -> None:
     with translation.override(user.language):
         link = settings.PIN_PUBLIC_URL + link_path(user)
-        text = _("Set your PIN back-office password: %(link)s") % {"link": link}
+        text = _("Set your %(site)s back-office password: %(link)s") % {
+            "site": settings.PIN_SITE_NAME,
+            "link": link,
+        }
     sms.send(user.phone, text)
     audit.write(
         audit.entry(

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import ports, queries
 from memberships.access import VIEW_OFFICE, Rights
 from memberships.backoffice import components, hooks
-from memberships.backoffice.cards import why_not_edited
+from memberships.backoffice.cards import sharing_number, why_not_edited
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.office_fields import offers_choice, open_offices
 from memberships.backoffice.pages import Page
@@ -96,6 +96,9 @@ class AgentPage(Page):
             found.append(_("In their own account this person is called %s.") % own)
         elif not self.latest.left_at and (sent := self.latest.invitation) and sent.has_lent_name:
             found.append(_("Their account had no name, and took the one on your invitation."))
+        if not self.latest.left_at:
+            card = self.latest.card
+            found += sharing_number(self.request.rights, card, card.personnel_number)
         if termination := self.termination:
             who = {
                 "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
@@ -144,7 +147,8 @@ class AgentPage(Page):
         if not latest.left_at and offers_choice(rights, open_offices(rights)):
             found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
         if latest.left_at:
-            if agency.status == CompanyStatus.ACTIVE and not self.agent.erased_at:
+            is_barred = self.agent.erased_at or reinstate.is_out_of_reach(rights, latest)
+            if agency.status == CompanyStatus.ACTIVE and not is_barred:
                 found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
                 if not reinstate.obstacle(latest, timezone.now()):
                     found.append(Link(_("Reinstate"), url("reinstate", *person)))

@@ -88,7 +88,8 @@ def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, st
 
     def label(person: Any) -> str:
         if not person.is_managed:
-            return person.known_name or str(_("A colleague"))
+            nameless = filter(None, [str(_("A colleague")), person.known_office])
+            return person.known_name or ", ".join(nameless)
         notes = [person_label(person)]
         if hooks.live_work_counts.has_listeners():
             notes.append(_("live work: %d") % loads.get(person.id, 0))

@@ -1,5 +1,6 @@
 """Inviting one person, and looking after what was sent."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -14,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, phones, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
 from memberships.backoffice import components, office_fields
+from memberships.backoffice.cards import sharing_number
 from memberships.backoffice.components import Link, badge, url
 from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
@@ -199,6 +201,15 @@ class Invite(ActionPage):
         else:
             del form.fields["role"]
         return form
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        """Someone who rejoins gets their last card's personnel number again."""
+        if "phone" in chosen and chosen.get("role", "") in ("", Role.AGENT):
+            theirs = queries.plain_cards(self.request.rights).filter(
+                phone=chosen["phone"], membership__left_at__isnull=False
+            )
+            for card in theirs.order_by("-membership__left_at")[:1]:
+                yield from sharing_number(self.request.rights, card, card.personnel_number)
 
     def act(self, role: str = "", office: str = "", **person: Any) -> Any:
         is_same = self.earlier and self.earlier.phone == person["phone"]

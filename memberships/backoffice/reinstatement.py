@@ -13,6 +13,7 @@ from memberships.backoffice.person import PersonPage
 from memberships.errors import AlreadyInAgency, CompanySuspended
 from memberships.formats import moment
 from memberships.operations import reinstate
+from memberships.operations.invite import out_of_reach
 from memberships.pages import returning_work
 from memberships.vocabulary import CompanyStatus
 
@@ -29,6 +30,8 @@ class Reinstate(PersonPage):
             return AlreadyInAgency.title
         if self.request.agency.status != CompanyStatus.ACTIVE:
             return CompanySuspended.title
+        if reinstate.is_out_of_reach(self.request.rights, self.ended):
+            return str(out_of_reach())
         return reinstate.obstacle(self.ended, timezone.now())
 
     def facts(self) -> dict[Any, object]:

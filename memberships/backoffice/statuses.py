@@ -9,13 +9,19 @@ from django.db.models import OuterRef, Subquery
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from memberships import access, queries
 from memberships.backoffice import components
 from memberships.backoffice.components import badge
 from memberships.formats import NOTHING, day
 from memberships.models import Card, Membership, Pause, User
-from memberships.vocabulary import MembershipStatus
+from memberships.vocabulary import LeaveReason, MembershipStatus
+
+_ENDED: dict[str, Any] = {
+    LeaveReason.SELF_LEAVE: pgettext_lazy("status", "Left by choice"),
+    LeaveReason.EXCLUDED: pgettext_lazy("status", "Terminated"),
+}
 
 
 def status_of(membership: Membership | Card) -> str:
@@ -27,7 +33,7 @@ def status_of(membership: Membership | Card) -> str:
     if card.is_mistake:
         return badge(_("Entered by mistake"))
     if card.listed_until:
-        return badge(card.get_listed_reason_display() or MembershipStatus.LEFT.label)
+        return badge(_ENDED.get(card.listed_reason, MembershipStatus.LEFT.label))
     found = access_badges(row.agent_user, row.paused_since, row.paused_until)
     if card.is_yet_to_start:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))

@@ -132,6 +132,11 @@ class Card(models.Model):
         )
         return "" if sorted(own) == sorted(written) else self.agent_user.full_name
 
+    @property
+    def open_office(self) -> Office | None:
+        """The one that its owner would come back to."""
+        return None if self.office is None or self.office.is_closed else self.office
+
     def put_in(self, office: Office | None) -> None:
         """In memory. The name is copied so that one index serves a search by any of its words."""
         self.office = self.latest_office = office

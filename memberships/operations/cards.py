@@ -231,8 +231,7 @@ def new_card(
             setattr(card, name, getattr(last, name))
         if last.name_is_set:
             card.full_name, card.name_is_set = last.full_name, True
-        if office is None and last.office and not last.office.is_closed:
-            office = last.office
+        office = office or last.open_office
     card.put_in(office)
     write_fields(card, fields, membership.company)
     return card

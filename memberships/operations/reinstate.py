@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -33,23 +33,32 @@ def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitat
     if reason := obstacle(ended, at):
         raise ValidationFailed.on("agentUserId", reason)
     check_admits(company)
-    sent = Invitation.objects.filter(
-        Q(phone=ended.card.phone) | Q(reinstates=ended), company=company
-    )
-    pending = queries.open_invitations().filter(id__in=sent.values("id"))
-    if rights.office_ids is not None and (
-        pending.exclude(office__in=rights.office_ids).exists()
-        or queries.managers(rights).filter(user=agent_user_id).exists()
-    ):
+    if is_out_of_reach(rights, ended):
         raise out_of_reach()
-    replaced = revoke_all(sent, actor.id, at)
-    office = None if (last := ended.card.office) and last.is_closed else last
+    replaced = revoke_all(_sent_to(ended), actor.id, at)
+    office = ended.card.open_office
     invitation = new_invitation(company, ended.card.phone, actor=actor, at=at, office=office)
     invitation.full_name, invitation.reinstates = ended.card.full_name, ended
     invitation.save()
     entry = _entry(audit.Action.REINSTATEMENT_OFFERED, ended, actor.id, at)
     record(*replaced, entry, InvitationChangedEvent(invitation), at=at)
     return invitation
+
+
+def is_out_of_reach(rights: access.Rights, ended: Membership) -> bool:
+    """For the head of an office: this leaver is a manager now, or someone else has invited them."""
+    if rights.office_ids is None:
+        return False
+    pending = queries.open_invitations().filter(id__in=_sent_to(ended).values("id"))
+    return (
+        pending.exclude(office__in=rights.office_ids).exists()
+        or queries.managers(rights).filter(user=ended.agent_user_id).exists()
+    )
+
+
+def _sent_to(ended: Membership) -> QuerySet[Invitation]:
+    theirs = Q(phone=ended.card.phone) | Q(reinstates=ended)
+    return Invitation.objects.filter(theirs, company=ended.company_id)
 
 
 def obstacle(latest: Membership, at: datetime) -> str | None:

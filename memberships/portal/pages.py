@@ -37,8 +37,8 @@ def url(name: str, *args: object) -> str:
     return reverse(f"me:{name}", args=args)
 
 
-def frame(person: User | None) -> dict[str, Any]:
-    """What surrounds every page."""
+def frame(person: User | None, path: str = "") -> dict[str, Any]:
+    """What surrounds every page. A page that is under no other item of the menu is under Home."""
     menu = []
     if person:
         menu = [
@@ -47,7 +47,13 @@ def frame(person: User | None) -> dict[str, Any]:
             *collect(hooks.menu_links, person=person),
             Link(_("Account"), url("account"), icon="person"),
         ]
-    return {"person": person, "menu": menu, "privacy_url": settings.PIN_PRIVACY_URL}
+    section = next((link for link in reversed(menu) if path.startswith(link.url)), None)
+    return {
+        "person": person,
+        "menu": menu,
+        "section": section,
+        "privacy_url": settings.PIN_PRIVACY_URL,
+    }
 
 
 def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
@@ -97,7 +103,7 @@ class Page(TemplateView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(
-            **{**frame(self.request.person), "title": self.title, **kwargs}
+            **{**frame(self.request.person, self.request.path), "title": self.title, **kwargs}
         )
 
 

@@ -56,7 +56,7 @@ PINNED = {
     "transfer": 8,
     "managers": 8,
     "audit_log": 10,
-    "agent": 20,
+    "agent": 21,
     "colleagues": 7,
     "terminate": 15,
     "cancel_termination": 8,

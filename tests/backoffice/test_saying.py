@@ -242,3 +242,25 @@ def test_a_second_tabs_sign_in_form_leads_to_where_it_began(head, agency):
 def test_what_is_half_typed_or_odd_is_refused(field, typed):
     with pytest.raises(ValidationError):
         field.clean(typed)
+
+
+def test_a_rejoin_with_a_personnel_number_that_is_taken_is_warned_of(office, agency, agent):
+    write_card(agency, agent, personnel_number="7")
+    dismiss(agency, agent)
+    hire(agency, card={"personnel_number": "7"}, full_name="Вторая")
+    warning = "Вторая has the personnel number 7 too."
+
+    assert warning in Tab(office, url("invite", agency.id)).press(phone=agent.phone)
+    assert warning in office.get(url("agent", agency.id, hire(agency, agent).id)).text
+
+
+def test_messages_carry_the_sites_name(settings, sms, agent):
+    settings.PIN_SITE_NAME = "Дом"
+    Api().post("auth/code", {"phone": agent.phone})
+    assert sms.to(agent.phone)[0][6:] == " — ваш код для входа в Дом. Никому его не сообщайте."
+
+
+def test_a_leavers_status_in_russian_is_not_worded_as_a_reason(agency, head, agent):
+    dismiss(agency, agent)
+    page = signed_in(head, headers={"Accept-Language": "ru"}).get(url("agent", agency.id, agent.id))
+    assert ">Уволен(а)<" in page.text

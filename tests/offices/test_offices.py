@@ -385,3 +385,20 @@ def test_an_invitation_to_head_an_office_counts_as_a_head_and_a_repeat_makes_no_
     for name in ("А", "Новый"):
         assert invited(agency, "+79970000002", card={"office": name}).office == empty
     assert Office.objects.count() == 2
+
+
+def test_inviting_back_is_not_offered_once_an_administrator_has(agency, two):
+    dismiss(agency, two.northerner)
+    client, ids = signed_in(two.north_head), (agency.id, two.northerner.id)
+    assert "Invite again" in client.get(url("agent", *ids)).text
+
+    invited(agency, two.northerner.phone, card={"office": "Юг"})
+
+    assert "Invite again" not in client.get(url("agent", *ids)).text
+    assert "Ask an administrator" in client.get(url("reinstate", *ids)).context["obstacle"]
+
+
+def test_a_nameless_colleague_of_another_office_is_shown_with_that_office(agency, two):
+    hire(agency, card={"office": "Юг"}, full_name="")
+    found = signed_in(two.north_head).get(url("colleagues", agency.id)).json()["results"]
+    assert "A colleague, Юг" in [each["text"] for each in found]

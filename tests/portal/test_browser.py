@@ -12,6 +12,7 @@ from tests.backoffice.pages import furnished
 from tests.factories import (
     PASSWORD,
     AgencyFactory,
+    UserFactory,
     dismiss,
     hire,
     invited,
@@ -136,6 +137,13 @@ def test_every_page_fits_and_is_accessible_and_the_record_prints_on_one(browse, 
             page.goto(address)
             found[f"{name} page"] = obstacles(page)
 
+    free = at_home(UserFactory(full_name=LONG_NAME))
+    erasing = browse(me("erase"), session=free, **RUSSIAN)
+    found["erasure"] = obstacles(erasing)
+    press(erasing, "Получить код")
+    found["erasure's code"] = obstacles(erasing)
+
+    assert erasing.url.endswith(me("confirm_erasure"))
     assert (len(found) > 12, {name: each for name, each in found.items() if each}) == (True, {})
     page.goto(me("record"))
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
