@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from consumers import runner, status
 from consumers.definition import enabled
@@ -30,6 +31,28 @@ _SHOWN_KEYS = 50
 
 def _seconds(value: float) -> str:
     return _("%d s") % value
+
+
+def _unconfirmed_exits() -> Panel:
+    late = queries.late_confirmations().select_related("membership__company")
+    oldest = list(late.order_by("asked_at", "id")[: _SHOWN_KEYS + 1])
+    rows = [
+        [
+            Link(
+                moment(line.asked_at), url("exit", line.membership.company_id, line.membership_id)
+            ),
+            line.membership.company.name,
+            badge(line.name, "bad"),
+        ]
+        for line in oldest[:_SHOWN_KEYS]
+    ]
+    return Panel(
+        _("Exits not confirmed in five minutes"),
+        [_("The exit"), _("Agency"), pgettext("program", "System")],
+        rows,
+        empty=_("None."),
+        footer=_("Not shown: %d more.") % (late.count() - len(rows)) if oldest[len(rows) :] else "",
+    )
 
 
 class Pipeline(Page):
@@ -60,6 +83,7 @@ class Pipeline(Page):
         outbox = [state.outbox.events, _seconds(state.outbox.seconds), state.stalled_keys]
         stalled = StalledKey.objects.order_by("-attempts", "id")[:_SHOWN_KEYS]
         return [
+            _unconfirmed_exits(),
             Panel(
                 _("Outbox"),
                 [_("Waiting"), _("Oldest"), _("Stuck keys"), _("Publisher's heartbeat")],

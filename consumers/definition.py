@@ -1,6 +1,6 @@
 """What a context declares in its `consumer` module."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +13,7 @@ from django.utils.module_loading import import_string
 
 from consumers import locks
 from memberships.errors.counts import contained
+from memberships.ports import System
 from outbox import db
 from outbox.contract import Event
 
@@ -53,6 +54,8 @@ class Consumer:
     """For those topics too: given an event that a restore undid, the one that puts it right."""
     sender: tuple[str, Callable[[], datetime | None]] | None = None
     """The worker that sends what this context queues, and since when its oldest has waited."""
+    receivers: Callable[[Collection[UUID]], Iterable[System]] = lambda company_ids: ()
+    """The outside systems that it passes these agencies' exits on to. Each must confirm them."""
 
     @property
     def topics(self) -> list[str]:

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
-from consumers import progress, runner
+from consumers import progress, receipts, runner
 from consumers.definition import Consumer, Snapshot, Subscription, enabled, exclusively
 from consumers.models import AppliedVersion, IntegrityResult
 from memberships.contracts import (
@@ -60,9 +60,13 @@ def resync(consumer: Consumer) -> int:
                     break
                 if differing := subscription.drifted(states):  # type: ignore[misc]
                     repaired += _mend(subscription, differing)
-                    left += len(subscription.drifted(differing))  # type: ignore[misc]
+                    left += len(differing := subscription.drifted(differing))  # type: ignore[misc]
                 runner.remember_versions(consumer, states)
+                wrong = {state.aggregate_id for state in differing}
+                held = [state for state in states if state.aggregate_id not in wrong]
+                receipts.confirm(consumer, subscription, held)
             after = states[-1].aggregate_id
+    receipts.release_if_stateless(consumer)
     if comparable:
         progress.mark(consumer.name, head)
         _record(consumer.name, left)

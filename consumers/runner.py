@@ -9,7 +9,7 @@ from uuid import UUID
 
 import msgspec
 
-from consumers import locks
+from consumers import locks, receipts
 from consumers.definition import Consumer, exclusively
 from consumers.models import AppliedVersion, DeadLetter, InboxEntry
 from memberships import audit
@@ -152,6 +152,7 @@ def _apply(consumer: Consumer, batch: list[Received]) -> list[Envelope]:
         if fresh:
             subscription.handle([event for _, event in fresh])
             applied += [message for message, _ in fresh]
+        receipts.confirm(consumer, subscription, [event for _, event in received])
     return applied
 
 

@@ -46,11 +46,15 @@ groups:
         expr: max(pin_integrity_problems{subject="identity"}) > 0
         labels: {severity: page}
         annotations: {summary: "A membership invariant does not hold."}
+      - alert: PinExitUnconfirmed
+        expr: max(pin_exits_unconfirmed) > 0
+        labels: {severity: page}
+        annotations: {summary: "A system has not confirmed an exit within five minutes."}
       - alert: PinTerminationOverdue
         expr: max(pin_terminations_overdue) > 0
         for: 15m
         labels: {severity: ticket}
-        annotations: {summary: "A scheduled termination is past its moment."}
+        annotations: {summary: "A scheduled termination or a resignation is past its moment."}
       - alert: PinTimerFailing
         expr: max(increase(pin_timer_failures_total[15m])) > 0
         labels: {severity: ticket}

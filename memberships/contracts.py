@@ -115,6 +115,22 @@ class TerminationChanged(Event, frozen=True):
     company_id: UUID
     status: Annotated[str, known("Scheduled", "Blocked", "Cancelled", "Superseded", "Done")]
     effective_at: Moment
+    by_agreement: Annotated[bool, msgspec.Meta(description="The agent wants it too.")] = False
+
+
+class ResignationChanged(Event, frozen=True):
+    """An agent gave notice or withdrew it, or it took effect, or another exit came first."""
+
+    topic = "pin.identity.resignation-changed.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "resignation_id"
+
+    resignation_id: UUID
+    membership_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    status: Annotated[str, known("Scheduled", "Cancelled", "Superseded", "Done")]
+    effective_at: Moment
 
 
 class PauseChanged(Event, frozen=True):
@@ -152,7 +168,7 @@ class PostingChanged(Event, frozen=True):
 
 
 class CompanyChanged(Event, frozen=True):
-    """A company was created, renamed, suspended or reactivated."""
+    """A company was created, renamed, suspended, reactivated, closed or reopened."""
 
     topic = "pin.identity.companies.v1"
     key_field = aggregate_field = "company_id"
@@ -161,10 +177,11 @@ class CompanyChanged(Event, frozen=True):
     name: str
     type: Annotated[str, known("Agency", "Broker", "Partner", "Developer")]
     status: Annotated[str, known("Active", "Suspended")]
+    closed: Annotated[bool, msgspec.Meta(description="Its live work is lost.")] = False
 
 
 class NoticeRaised(Event, frozen=True):
-    """Someone must be told about their second factor, a key or a webhook, or a restore."""
+    """Someone must be told of something that no other event would tell them."""
 
     topic = "pin.identity.notices.v1"
     key_field = "user_id"
@@ -184,9 +201,16 @@ class NoticeRaised(Event, frozen=True):
             "WebhookEventRefused",
             "WebhookSecretLost",
             "Restored",
+            "WorkHandedOver",
+            "WorkFellToYou",
+            "ItemsOverdue",
+            "AgentBlocked",
+            "AgencyClosed",
         ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None
+    agent_user_id: Annotated[UUID | None, msgspec.Meta(description="Whom it is about.")] = None
+    count: Annotated[int | None, msgspec.Meta(description="Of processes, or of things.")] = None
 
     @classmethod
     def to(
@@ -195,5 +219,11 @@ class NoticeRaised(Event, frozen=True):
         kind: str,
         company_id: UUID | None,
         moment: datetime | None = None,
+        *,
+        agent_user_id: UUID | None = None,
+        count: int | None = None,
     ) -> "list[Event]":
-        return [cls(uuid4(), user_id, company_id, kind, moment, version=1) for user_id in user_ids]
+        return [
+            cls(uuid4(), user_id, company_id, kind, moment, agent_user_id, count, version=1)
+            for user_id in user_ids
+        ]

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from memberships import audit
+from memberships import audit, receipts
 from memberships.audit import Action
 from memberships.contracts import (
     AccessChanged,
@@ -16,6 +16,7 @@ from memberships.contracts import (
     MembershipChanged,
     PauseChanged,
     PostingChanged,
+    ResignationChanged,
     TerminationChanged,
     UserChanged,
 )
@@ -26,7 +27,8 @@ from memberships.models import (
     Membership,
     Pause,
     Posting,
-    ScheduledTermination,
+    Resignation,
+    ScheduledExit,
     User,
 )
 from memberships.vocabulary import InvitationStatus, LeaveReason, PauseStatus, Scope
@@ -50,6 +52,7 @@ class AgentLeftAgencyEvent:
     note: str = ""
     actor_id: UUID | None = None
     """Who carried it out, if that is not who decided it."""
+    by_agreement: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class InvitationChangedEvent:
 
 
 @dataclass(frozen=True)
-class TerminationChangedEvent:
-    termination: ScheduledTermination
+class ScheduleChangedEvent:
+    schedule: ScheduledExit
     status: str
     actor_id: UUID | None
 
@@ -80,7 +83,7 @@ DomainEvent = (
     | AgentLeftAgencyEvent
     | MembershipImportedEvent
     | InvitationChangedEvent
-    | TerminationChangedEvent
+    | ScheduleChangedEvent
     | PauseChangedEvent
 )
 Fact = DomainEvent | Event | AuditEntry
@@ -88,10 +91,12 @@ Fact = DomainEvent | Event | AuditEntry
 
 
 def record(*facts: Fact, at: datetime, backfill: bool = False) -> None:
-    """Write what a step has to tell, in two statements however much that is."""
+    """Write what a step has to tell, in the same few statements however much that is."""
     halves = [half for fact in facts for half in _expand(fact, at)]
     audit.write(*(half for half in halves if not isinstance(half, Event)))
     enqueue((half for half in halves if isinstance(half, Event)), at=at, backfill=backfill)
+    if not backfill:
+        receipts.expect([f.membership for f in facts if isinstance(f, AgentLeftAgencyEvent)], at)
 
 
 _INVITATION_ACTIONS: dict[str, Action] = {
@@ -107,6 +112,7 @@ _TERMINATION_ACTIONS = {
     "Blocked": Action.SCHEDULE_BLOCKED,
     "Cancelled": Action.SCHEDULE_CANCELLED,
 }
+_RESIGNATION_ACTIONS = {"Scheduled": Action.NOTICE_GIVEN, "Cancelled": Action.NOTICE_WITHDRAWN}
 
 
 def _expand(fact: Fact, at: datetime) -> list[Event | AuditEntry]:
@@ -126,34 +132,33 @@ def _expand(fact: Fact, at: datetime) -> list[Event | AuditEntry]:
     match fact:
         case AgentJoinedAgencyEvent(joined):
             return [about(joined, Action.JOINED, joined.created_by_user_id), snapshot(joined)]
-        case AgentLeftAgencyEvent(left, note, actor_id):
-            by_choice = left.leave_reason == LeaveReason.SELF_LEAVE
-            action = Action.LEFT if by_choice else Action.TERMINATED
+        case AgentLeftAgencyEvent(left, note, actor_id, by_agreement):
+            action = Action.AGREED if by_agreement else Action.TERMINATED
+            action = Action.LEFT if left.leave_reason == LeaveReason.SELF_LEAVE else action
             entry = about(left, action, actor_id or left.updated_by_user_id, note=note)
             return [entry, snapshot(left)]
         case MembershipImportedEvent(imported):
             return [about(imported, Action.IMPORTED, None), snapshot(imported)]
         case InvitationChangedEvent(invitation):
             return _invitation_changed(invitation, at)
-        case TerminationChangedEvent(termination, status, actor_id):
-            membership = termination.membership
-            event = TerminationChanged(
-                termination.id,
-                membership.id,
-                membership.agent_user_id,
-                membership.company_id,
-                status,
-                termination.effective_at,
-                version=termination.version,
-            )
-            if status not in _TERMINATION_ACTIONS:
+        case ScheduleChangedEvent(schedule, status, actor_id):
+            event = schedule_snapshot(schedule, status)
+            if (told := _schedule_action(schedule, status)) is None:
                 return [event]
-            note = termination.note if status == "Scheduled" else ""
-            data = {"effectiveAt": termination.effective_at, "note": note}
-            return [about(membership, _TERMINATION_ACTIONS[status], actor_id, **data), event]
+            data: dict[str, Any] = {"effectiveAt": schedule.effective_at}
+            if not isinstance(schedule, Resignation):
+                data["note"] = schedule.note if status == "Scheduled" else ""
+            return [about(schedule.membership, told, actor_id, **data), event]
         case PauseChangedEvent(pause, actor_id):
             return _pause_changed(pause, actor_id, at)
     return [fact]
+
+
+def _schedule_action(schedule: ScheduledExit, status: str) -> Action | None:
+    if isinstance(schedule, Resignation):
+        return _RESIGNATION_ACTIONS.get(status)
+    is_agreed = schedule.by_agreement and status == "Scheduled"
+    return Action.AGREED_FOR_LATER if is_agreed else _TERMINATION_ACTIONS.get(status)
 
 
 def _pause_changed(pause: Pause, actor_id: UUID | None, at: datetime) -> list[Event | AuditEntry]:
@@ -217,6 +222,16 @@ def snapshot(membership: Membership) -> MembershipChanged:
     )
 
 
+def schedule_snapshot(schedule: ScheduledExit, status: str) -> Event:
+    period = schedule.membership
+    ids = schedule.id, period.id, period.agent_user_id, period.company_id
+    if isinstance(schedule, Resignation):
+        return ResignationChanged(*ids, status, schedule.effective_at, version=schedule.version)
+    return TerminationChanged(
+        *ids, status, schedule.effective_at, schedule.by_agreement, version=schedule.version
+    )
+
+
 def user_snapshot(user: User) -> UserChanged:
     erased = user.erased_at is not None
     return UserChanged(
@@ -231,8 +246,9 @@ def company_changed(company: Company) -> CompanyChanged:
 
 
 def company_snapshot(company: Company) -> CompanyChanged:
+    is_closed = company.closed_at is not None
     return CompanyChanged(
-        company.id, company.name, company.type, company.status, version=company.version
+        company.id, company.name, company.type, company.status, is_closed, version=company.version
     )
 
 

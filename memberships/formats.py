@@ -27,6 +27,11 @@ def moment(at: datetime | None) -> str:
     return Whole(formats.date_format(timezone.localtime(at), "SHORT_DATETIME_FORMAT"))
 
 
+def exact_moment(at: datetime) -> str:
+    """To the second."""
+    return Whole(f"{day(at)} {timezone.localtime(at):%H:%M:%S}")
+
+
 def zoned_moment(at: datetime) -> str:
     return f"{moment(at)} ({zones.current()})"
 

@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 MAX_NOTE_LENGTH = 1000
+MAX_ITEM_LENGTH = 200
 YEARS = range(1900, 2201)
 """A date outside them is a typing error."""
 
@@ -76,6 +77,13 @@ class ScheduleStatus(TextChoices):
     PENDING = "Pending"
     CANCELLED = "Cancelled"
     DONE = "Done"
+
+
+class ItemStatus(TextChoices):
+    ISSUED = "Issued", pgettext_lazy("item", "Issued")
+    DUE = "Due", pgettext_lazy("item", "To take back")
+    RETURNED = "Returned", pgettext_lazy("item", "Returned")
+    WRITTEN_OFF = "WrittenOff", pgettext_lazy("item", "Written off")
 
 
 class PauseStatus(TextChoices):

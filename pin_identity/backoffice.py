@@ -12,6 +12,7 @@ MENU = [
         [
             "home",
             "team",
+            "exits",
             "invitations",
             "invite_list",
             "offices",

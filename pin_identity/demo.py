@@ -16,7 +16,7 @@ from consumers.crm import operations as crm
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
 from memberships.access import Caller
 from memberships.models import Company, User
-from memberships.operations import accounts, companies, invite, join, managers, terminate
+from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from memberships.operations.pause import pause_access
@@ -82,6 +82,8 @@ def seed(shared_password: str) -> None:
     managers.appoint_manager(
         actor=operator, company_id=main.id, user_id=employee().id, role=Role.ADMIN
     )
+    usual = ["Ключ от офиса", "SIM-карта", "Учётная запись на сайте объявлений"]
+    companies.change_settings(actor=head, company_id=main.id, usual_items=usual)
     team = _staff(main, 30, people, chance)
     managers.appoint_manager(
         actor=operator,
@@ -116,6 +118,11 @@ def seed(shared_password: str) -> None:
     terminate.terminate_membership(**by_head, agent_user_id=team[5].id, handover=shared)
     offer = reinstate(**by_head, agent_user_id=team[5].id)
     join.accept_invitation(actor=team[5], invitation_id=offer.id)
+    in_two_weeks = (db.now() + timedelta(days=14)).replace(hour=20, minute=59, second=0)
+    leave.leave_agency(actor=team[8], company_id=main.id, effective_at=in_two_weeks)
+    terminate.terminate_membership(
+        **by_head, agent_user_id=team[9].id, handover=shared, by_agreement=True
+    )
 
 
 def _people(chance: random.Random) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from django.db.models import Count
-from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -12,13 +11,13 @@ from prometheus_client.registry import Collector
 
 from consumers import status
 from consumers.notifications.models import Delivery
-from memberships import limits
+from memberships import limits, queries
 from memberships.api import problems
 from memberships.auth import sms_budget
 from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal, counts
-from memberships.models import Membership, ScheduledTermination
-from memberships.vocabulary import DeliveryStatus, LeaveReason, ScheduleStatus
+from memberships.models import Membership
+from memberships.vocabulary import DeliveryStatus, LeaveReason
 from outbox import db
 from pin_identity.strangers import unlimited
 
@@ -54,8 +53,10 @@ def _identity() -> Iterator[Metric]:
     yield CounterMetricFamily("pin_access_checks_passed", "Access checks answered yes.", passed)
     failures = counts.timer_failures()
     yield CounterMetricFamily("pin_timer_failures", "Timed work that raised an error.", failures)
-    due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, effective_at__lt=Now())
-    yield GaugeMetricFamily("pin_terminations_overdue", "Due and not carried out.", due.count())
+    overdue = queries.count_overdue_exits()
+    yield GaugeMetricFamily("pin_terminations_overdue", "Due and not carried out.", overdue)
+    late = queries.late_confirmations().values("membership").distinct().count()
+    yield GaugeMetricFamily("pin_exits_unconfirmed", "Not confirmed in five minutes.", late)
     failed = Delivery.objects.filter(status=DeliveryStatus.FAILED).count()
     yield GaugeMetricFamily("pin_deliveries_failed", "SMS and e-mails given up on.", failed)
 

@@ -161,6 +161,7 @@ else:
     )
 PROCESS_TITLES = "consumers.crm.queries.titles" if "crm" in PIN_CONSUMERS else None
 PROCESSES_NAMED = "consumers.crm.queries.named" if "crm" in PIN_CONSUMERS else None
+CONFIRMING_SYSTEMS = "consumers.receipts.systems"
 WON_DEALS = "consumers.crm.queries.won_deals"
 INVITATION_DELIVERIES = (
     "consumers.notifications.queries.invitation_deliveries"

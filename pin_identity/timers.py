@@ -10,12 +10,15 @@ from consumers.definition import enabled
 from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender
+from memberships import receipts
 from memberships.auth import emails
 from memberships.auth.agency_keys import tell_of_stopped
 from memberships.auth.passwords import send_requested_link
 from memberships.errors.counts import contained
 from memberships.operations import imports, retention
 from memberships.operations.invite import expire_invitations
+from memberships.operations.items import remind_of_items
+from memberships.operations.leave import run_due_resignations
 from memberships.operations.pause import expire_pauses
 from memberships.operations.terminate import run_due_terminations
 from memberships.spreadsheets import long_drafts, long_exports
@@ -25,7 +28,16 @@ from outbox.workers import Worker
 def run_due() -> int:
     deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
     return _each(
-        [run_due_terminations, expire_pauses, expire_invitations, tell_of_stopped, *deferred]
+        [
+            run_due_terminations,
+            run_due_resignations,
+            expire_pauses,
+            expire_invitations,
+            tell_of_stopped,
+            remind_of_items,
+            receipts.release_gone,
+            *deferred,
+        ]
     )
 
 

@@ -8,13 +8,15 @@ import msgspec
 
 from consumers.crm import operations as crm
 from memberships import events
-from memberships.models import Company, Membership, ScheduledTermination, User
+from memberships.models import Company, Membership, Resignation, ScheduledTermination, User
 from memberships.operations import (
     accounts,
     cards,
     companies,
     invite,
+    items,
     join,
+    leave,
     managers,
     offices,
     terminate,
@@ -92,6 +94,20 @@ def schedule(agency, agent, **details):
     return dismiss(agency, agent, effective_at=db.now() + timedelta(days=1), **details)
 
 
+def give_notice(agency, agent, days=14, **details):
+    when = db.now() + timedelta(days=days)
+    return leave.leave_agency(actor=agent, company_id=agency.id, effective_at=when, **details)
+
+
+def give_item(agency, agent, name="The office key"):
+    ids = {"company_id": agency.id, "membership_id": membership_of(agent, agency).id}
+    return items.add_item(actor=agency.head, **ids, name=name)
+
+
+def configure(agency, **settings):
+    companies.change_settings(actor=agency.head, company_id=agency.id, **settings)
+
+
 def pause(agency, user, **details):
     return pause_access(actor=agency.head, company_id=agency.id, user_id=user.id, **details)
 
@@ -110,10 +126,11 @@ def write_card(agency, agent, **fields):
     return change_card(actor=agency.head, company_id=agency.id, card_id=card_id, **fields)
 
 
-def reach_the_moment():
-    """Move every pending termination to now, as if its day had come."""
+def reach_the_moment(*kinds):
+    """Move every pending termination and resignation to now, as if its day had come."""
     now = db.now()
-    ScheduledTermination.objects.filter(status="Pending").update(effective_at=now, attempt_at=now)
+    for kind in kinds or (ScheduledTermination, Resignation):
+        kind.objects.filter(status="Pending").update(effective_at=now, attempt_at=now)
     return now
 
 

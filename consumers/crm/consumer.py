@@ -3,10 +3,11 @@ from functools import partial
 from uuid import UUID
 
 from consumers.contracts import PARTICIPANTS_CHANGED, DealClosed
-from consumers.crm import offboarding, recovery, teams
+from consumers.crm import offboarding, recovery, reinstating, teams
 from consumers.crm.models import Participant, Process, RosterEntry
 from consumers.crm.operations import deal_closed
 from consumers.definition import Consumer, Subscription
+from memberships import queries as identity
 from memberships.contracts import AccessChanged, MembershipChanged
 from memberships.vocabulary import ProcessKind
 from outbox import db
@@ -16,7 +17,16 @@ from outbox.contract import Event
 def apply_memberships(events: list[MembershipChanged]) -> None:
     rows = [{**RosterEntry.columns(event), "offboard_at": event.ends_at} for event in events]
     db.upsert(RosterEntry, rows, key=["membership_id"])
-    offboarding.offboard([event.membership_id for event in events if event.ends_at])
+    invited = [e.membership_id for e in events if e.invitation_id and not e.ends_at]
+    undone, ended = identity.undone_exits(invited), []
+    for event in events:
+        if event.ends_at:
+            ended.append(event.membership_id)
+        elif event.membership_id in undone:
+            offboarding.offboard(ended)
+            ended = []
+            reinstating.give_back(undone[event.membership_id], event)
+    offboarding.offboard(ended)
 
 
 def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChanged]:

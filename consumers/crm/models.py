@@ -127,9 +127,10 @@ class Process(models.Model):
     @property
     def executor_id(self) -> Any:
         """Of a closed process, whoever closed it, though they may have left since."""
+        if self.closing_executor_id:
+            return self.closing_executor_id
         live = (p for p in self.participants.all() if p.removed_at is None)
-        executors = (p.agent_user_id for p in live if p.role == ParticipantRole.EXECUTOR)
-        return self.closing_executor_id or next(executors)
+        return next(p.agent_user_id for p in live if p.role == ParticipantRole.EXECUTOR)
 
 
 class Participant(models.Model):
@@ -139,6 +140,9 @@ class Participant(models.Model):
     role = models.CharField(max_length=16, choices=ParticipantRole)
     added_at = models.DateTimeField()
     removed_at = models.DateTimeField(null=True)
+    lost_at_exit = models.BooleanField(
+        default=False, db_default=False, help_text="So a reinstatement gives it back."
+    )
 
     class Meta:
         db_table = "crm_participants"
@@ -175,6 +179,7 @@ class Task(models.Model):
     assignee_user_id = models.UUIDField(db_index=True)
     membership_id = models.UUIDField(null=True, db_index=True)
     assigned_at = models.DateTimeField()
+    taken_from = models.UUIDField(null=True, help_text="The membership that had it before.")
     completed_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from uuid import UUID, uuid4
 
@@ -74,36 +75,36 @@ def _release(participations: QuerySet[Participant], tasks: QuerySet[Task]) -> No
     if not touched:
         return
     orphans = participations & queries.executors()
-    heads = identity.manager_ids(
-        orphans.values_list("process__origin_agency_company_id", flat=True)
+    heads = identity.standing_successors(
+        orphans.values_list("process__origin_agency_company_id", "agent_user_id")
     )
-    access.lock_users(*(head for agency in heads.values() for head in agency))
+    access.lock_users(*heads.values())
     teams.lock(touched)
     at = db.now()
-    if heads:
-        _give_to_heads(orphans, heads, at)
-    participations.exclude(id__in=orphans.values("id")).update(removed_at=at)
+    _give_to_heads(orphans, heads, at)
+    participations.exclude(id__in=orphans.values("id")).update(removed_at=at, lost_at_exit=True)
     teams.pass_to_executors(tasks, at)
     teams.announce(changing, at)
 
 
 def _give_to_heads(
-    orphans: QuerySet[Participant], heads: dict[UUID, list[UUID]], at: datetime
+    orphans: QuerySet[Participant], heads: dict[tuple[UUID, UUID], UUID], at: datetime
 ) -> None:
     """Identity's own exits pass the guard, so only another producer's Left gets here."""
-    seats = {company: access.seats(company, ids, at=at) for company, ids in heads.items()}
+    seats = {pair: access.seats(pair[0], [id_], at=at).get(id_) for pair, id_ in heads.items()}
     successors, headless = {}, []
     notices: Counter[tuple[UUID, UUID, UUID]] = Counter()
     for process_id, leaver_id, company_id in orphans.values_list(
         "process", "agent_user_id", "process__origin_agency_company_id"
     ):
-        able = (h for h in heads[company_id] if h != leaver_id and h in seats[company_id])
-        if head_id := next(able, None):
-            successors[process_id] = seats[company_id][head_id]
-            notices[company_id, leaver_id, head_id] += 1
+        if seat := seats.get((company_id, leaver_id)):
+            successors[process_id] = replace(seat, is_fallback=True)
+            notices[company_id, leaver_id, seat.user_id] += 1
         else:
             headless.append(process_id)
-    teams.replace_executors(successors, at, flag=True)
+    if not (successors or headless):
+        return
+    teams.replace_executors(successors, at)
     audit.write(
         *(
             teams.audit_entry(

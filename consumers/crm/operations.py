@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from consumers.contracts import DealClosed
@@ -146,6 +147,22 @@ def close_process(*, actor: Actor, seen: Process, outcome: str, commission: Deci
         work.log(Action.CLOSED_FOR, executor_id, outcome=outcome, amount=commission)
     if process.kind == ProcessKind.DEAL:
         enqueue([deal_closed(process)], at=work.at)
+
+
+def lose_all(company_id: UUID, at: datetime) -> None:
+    """Close an agency's live work as lost. Call it in the transaction that closes the agency."""
+    live = Process.objects.filter(origin_agency_company_id=company_id, status=ProcessStatus.ACTIVE)
+    teams.lock(ids := list(live.values_list("id", flat=True)))
+    executor = queries.executor_roles().filter(process=OuterRef("pk"))
+    live.update(
+        status=ProcessStatus.LOST,
+        closed_at=at,
+        needs_reassignment=False,
+        closing_executor_id=Subquery(executor.values("agent_user_id")),
+        closing_membership_id=Subquery(executor.values("membership_id")),
+    )
+    lost = Process.objects.filter(db.among("id", ids), kind=ProcessKind.DEAL, closed_at=at)
+    enqueue(map(deal_closed, lost.order_by("id")), at=at)
 
 
 def deal_closed(deal: Process) -> DealClosed:

@@ -108,7 +108,7 @@ def to_reassign(rights: access.Rights) -> Q:
     """Of `processes`: those that fell to a head, and those whose Executor may not work for now."""
     if rights.office_ids is not None:  # Asking of each is less than reading all the agency's roles.
         return Q(is_to_reassign=True, status=ProcessStatus.ACTIVE)
-    away = access.withheld_roles().filter(company=rights.company_id).values("user")
+    away = access.idle_roles().filter(company=rights.company_id).values("user")
     return Q(needs_reassignment=True) | Q(
         id__in=executors().filter(agent_user_id__in=away).values("process")
     )
@@ -139,7 +139,7 @@ def read_again(changed: Process) -> Process:
 
 def _as_rows(found: QuerySet[Process], company_id: UUID) -> QuerySet[Process]:
     # `to_reassign`, asked row by row: it would read all the agency's roles for one page.
-    away = access.withheld_roles().filter(company=company_id, user=OuterRef("agent_user_id"))
+    away = access.idle_roles().filter(company=company_id, user=OuterRef("agent_user_id"))
     stuck = executors().filter(Exists(away), process=OuterRef("pk")).values("id")
     is_to_reassign = Q(needs_reassignment=True) | Q(IsNull(Subquery(stuck), False))
     return found.annotate(is_to_reassign=is_to_reassign).prefetch_related("participants")

@@ -32,12 +32,14 @@ def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
     db.insert(Participant, [{**each, "role": role, "added_at": at} for each in joining])
 
 
-def replace_executors(seats: Mapping[UUID, Seat], at: datetime, *, flag: bool = False) -> None:
+def replace_executors(seats: Mapping[UUID, Seat], at: datetime) -> None:
+    """What goes to a fallback is flagged for reassignment, and the rest no longer is."""
     queries.executor_roles().filter(db.among("process", seats)).update(removed_at=at)
     add(ParticipantRole.EXECUTOR, seats, at)
-    Process.objects.filter(db.among("id", seats)).exclude(needs_reassignment=flag).update(
-        needs_reassignment=flag
-    )
+    for flag in {seat.is_fallback for seat in seats.values()}:
+        ids = [id_ for id_, seat in seats.items() if seat.is_fallback == flag]
+        differing = Process.objects.filter(db.among("id", ids)).exclude(needs_reassignment=flag)
+        differing.update(needs_reassignment=flag)
 
 
 def pass_on_tasks(former_id: UUID, process_ids: Collection[UUID], at: datetime) -> None:
@@ -55,7 +57,8 @@ def pass_to_executors(tasks: QuerySet[Task], at: datetime) -> None:
     db.query(
         """
         UPDATE crm_tasks task SET assignee_user_id = executor.agent_user_id,
-            membership_id = executor.membership_id, assigned_at = %s
+            membership_id = executor.membership_id, taken_from = task.membership_id,
+            assigned_at = %s
         FROM crm_participants executor
         WHERE task.id = ANY(%s::uuid[]) AND executor.process_id = task.process_id
           AND executor.role = 'Executor' AND executor.removed_at IS NULL

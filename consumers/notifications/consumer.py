@@ -17,6 +17,7 @@ from memberships.contracts import (
     NoticeRaised,
     PauseChanged,
     PostingChanged,
+    ResignationChanged,
     TerminationChanged,
 )
 from memberships.vocabulary import (
@@ -32,9 +33,12 @@ from memberships.vocabulary import (
 from outbox import db
 
 Notice = dict[str, Any]
-AboutAgent = MembershipChanged | TerminationChanged | PauseChanged
+AboutAgent = MembershipChanged | TerminationChanged | ResignationChanged | PauseChanged
 
 _EXITS: dict[str | None, str] = {LeaveReason.SELF_LEAVE: "left", LeaveReason.EXCLUDED: "excluded"}
+_IF_AGREED = {"scheduled": "parting", "cancelled": "not_parting"}
+_OF_RESIGNATIONS = {"Scheduled": "resigning", "Cancelled": "staying"}
+_LOST_ACCESS = ("agent.excluded", "agent.parted", "agent.paused", "agent.paused_until")
 
 
 def tell_of_memberships(events: list[MembershipChanged]) -> None:
@@ -44,13 +48,14 @@ def tell_of_memberships(events: list[MembershipChanged]) -> None:
     latest = {event.membership_id: event for event in events}
     if revised := [event.membership_id for event in events if event.version > 2]:
         Notification.objects.filter(created_at__gt=Now(), membership_id__in=revised).delete()
+    agreed = identity.agreed_exits([e.membership_id for e in events if e.ends_at])
     notices: list[Notice] = []
     for event in events:
         at = max(now, event.ends_at or now)
         if event.status == MembershipStatus.ACTIVE:
             news = "joined"
         elif event.ends_at and (at == now or latest[event.membership_id] is event):
-            news = _EXITS.get(event.reason, "ended")
+            news = "parted" if event.membership_id in agreed else _EXITS.get(event.reason, "ended")
         else:
             continue
         notices += _to_agent_and(heads(event), news, event.membership_id, event, at)
@@ -62,10 +67,20 @@ def tell_of_terminations(events: list[TerminationChanged]) -> None:
     notices: list[Notice] = []
     for event in events:
         news, about = event.status.lower(), event.termination_id
-        if news in ("scheduled", "cancelled"):
+        if news in _IF_AGREED:
+            news = _IF_AGREED[news] if event.by_agreement else news
             notices += _to_agent_and(heads(event), news, about, event, now)
         elif news == "blocked":
             notices += _to_agent_and(managers(event), news, about, event, now)
+    _send(notices)
+
+
+def tell_of_resignations(events: list[ResignationChanged]) -> None:
+    now, managers = db.now(), _readers(events, WHOLE_AGENCY_ROLES)
+    notices: list[Notice] = []
+    for event in events:
+        if news := _OF_RESIGNATIONS.get(event.status):
+            notices += _to_agent_and(managers(event), news, event.resignation_id, event, now)
     _send(notices)
 
 
@@ -119,9 +134,16 @@ def tell_of_invitations(events: list[InvitationChanged]) -> None:
     now = db.now()
     sent = [event for event in events if event.status == InvitationStatus.PENDING]
     invitees = identity.invitees([event.invitation_id for event in sent])
+    agreed = identity.agreed_exits(
+        [
+            each.reinstated_membership_id
+            for each in invitees.values()
+            if each.reinstated_membership_id
+        ]
+    )
     _send(
         _notice(
-            _kind_of_invitation(event, invitees[event.invitation_id]),
+            _kind_of_invitation(event, invitees[event.invitation_id], agreed),
             uuid5(event.invitation_id, str(event.version)),
             invitees[event.invitation_id].user_id,
             event.company_id,
@@ -162,6 +184,7 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
             event.company_id,
             now,
             agent_user_id=event.agent_user_id,
+            count=event.process_count,
         )
         for event in events
     )
@@ -177,6 +200,8 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
             event.company_id or NO_AGENCY,
             now,
             effective_at=event.moment,
+            agent_user_id=event.agent_user_id,
+            count=event.count,
         )
         for event in events
         if f"notice.{event.kind}" in TEXTS
@@ -192,8 +217,10 @@ def _readers(
     return lambda e: managers[e.company_id] + own.get((e.company_id, e.agent_user_id), [])
 
 
-def _kind_of_invitation(event: InvitationChanged, invitee: identity.Invitee) -> str:
-    if invitee.reinstated_membership_id:
+def _kind_of_invitation(
+    event: InvitationChanged, invitee: identity.Invitee, agreed: set[UUID]
+) -> str:
+    if invitee.reinstated_membership_id not in (None, *agreed):
         return "agent.reinstated"
     return "agent.invited" if event.role == Role.AGENT else "manager.invited"
 
@@ -273,8 +300,7 @@ def _send(notices: Iterable[Notice]) -> None:
 def _rank(notice: Notice) -> int:
     if notice["kind"] == INVITATION:
         return Rank.INVITATION
-    is_urgent = notice["template"] in ("agent.excluded", "agent.paused", "agent.paused_until")
-    return Rank.LOST_ACCESS if is_urgent else Rank.NEWS
+    return Rank.LOST_ACCESS if notice["template"] in _LOST_ACCESS else Rank.NEWS
 
 
 CONSUMER = Consumer(
@@ -282,6 +308,7 @@ CONSUMER = Consumer(
     [
         Subscription(MembershipChanged, tell_of_memberships, skips_backfill=True),
         Subscription(TerminationChanged, tell_of_terminations, skips_backfill=True),
+        Subscription(ResignationChanged, tell_of_resignations, skips_backfill=True),
         Subscription(PauseChanged, tell_of_pauses, skips_backfill=True),
         Subscription(PostingChanged, tell_of_transfers, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),

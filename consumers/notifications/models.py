@@ -23,6 +23,7 @@ class Notification(models.Model):
     invitation_id = models.UUIDField(null=True)
     office_id = models.UUIDField(null=True)
     effective_at = models.DateTimeField(null=True)
+    count = models.IntegerField(null=True)
     created_at = models.DateTimeField(_("when"), help_text="In the future for a deferred exit.")
     read_at = models.DateTimeField(null=True)
 

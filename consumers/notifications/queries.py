@@ -30,7 +30,7 @@ def add_texts(notices: Iterable[Any]) -> None:
     offices = identity.office_names(notice.office_id for notice in notices)
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
-        if agent and not agent.full_name and notice.template.startswith("manager."):
+        if agent and not agent.full_name and notice.recipient_id != notice.agent_user_id:
             agent = agent if _manages(notice) else agent.by_name_only()
         agency = agencies.get(notice.company_id)
         notice.zone, when = ZoneInfo(agency.time_zone if agency else "UTC"), ""
@@ -45,6 +45,8 @@ def add_texts(notices: Iterable[Any]) -> None:
             "invitee": invitees.get(notice.invitation_id) or _("An agent"),
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }
+        if notice.count is not None:
+            notice.text += " " + TEXTS[notice.template].counted % notice.count
 
 
 def _manages(notice: Notification) -> bool:
@@ -66,12 +68,18 @@ def link_of(notice: Notification) -> str:
         path = reverse("admin:invitations", args=[notice.company_id])
     elif reader == "manager" and notice.membership_id:
         path = reverse("admin:agent", args=[notice.company_id, notice.agent_user_id])
+    elif news in ("WorkHandedOver", "AgencyClosed"):  # Its reader may be no manager.
+        path = reverse("me:home")
+    elif news == "ItemsOverdue":
+        path = reverse("admin:exits", args=[notice.company_id])
     elif notice.company_id == NO_AGENCY:
         path = reverse("admin:index")
     elif reader in ("manager", "notice"):
         path = reverse("admin:home", args=[notice.company_id])
     else:
-        path = reverse("me:record" if news in ("left", "excluded", "ended") else "me:home")
+        path = reverse(
+            "me:record" if news in ("left", "parted", "excluded", "ended") else "me:home"
+        )
     return settings.PIN_PUBLIC_URL + path
 
 

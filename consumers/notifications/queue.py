@@ -18,15 +18,18 @@ from memberships.vocabulary import DeliveryStatus
 from outbox import db
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-_EXITS = ("excluded", "left", "ended")
+_EXITS = ("excluded", "parted", "left", "ended")
+_SCHEDULED, _CANCELLED = ("scheduled", "parting"), ("cancelled", "not_parting")
 _OUTDATED_BY = {
-    "scheduled": ("cancelled", *_EXITS),
-    "blocked": ("cancelled", *_EXITS),
-    "cancelled": ("scheduled", *_EXITS),
+    **dict.fromkeys([*_SCHEDULED, "blocked"], (*_CANCELLED, *_EXITS)),
+    **dict.fromkeys(_CANCELLED, (*_SCHEDULED, *_EXITS)),
+    "resigning": ("staying", *_EXITS),
+    "staying": ("resigning", *_EXITS),
     "paused": ("resumed", "paused_until", *_EXITS),
     "paused_until": ("resumed", "paused", "paused_until", *_EXITS),
     "resumed": ("paused", "paused_until", *_EXITS),
     "excluded": ("joined",),
+    "parted": ("joined",),
 }
 
 

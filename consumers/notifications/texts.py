@@ -12,7 +12,17 @@ class Text:
     wording: StrOrPromise
     by_sms: bool = False
     """For what the reader did not do themselves, and must not miss."""
+    counted: StrOrPromise = ""
+    """A sentence that follows, for a notice that has a count."""
 
+
+_WORK = _("Leads, deals and fixations: %d.")
+_FELL_TO_YOU = Text(
+    "reassignment_needed",
+    _("%(agent)s has left %(agency)s, and their live work has passed to you. Reassign it."),
+    True,
+    _WORK,
+)
 
 TEXTS = {
     "agent.joined": Text("joined", _("You have joined %(agency)s.")),
@@ -76,10 +86,59 @@ TEXTS = {
     "manager.declined": Text(
         "invitation_declined", _("%(invitee)s has declined the invitation to %(agency)s.")
     ),
-    "manager.reassign": Text(
-        "reassignment_needed",
-        _("%(agent)s has left %(agency)s, and their live work has passed to you. Reassign it."),
+    "manager.reassign": _FELL_TO_YOU,
+    "notice.WorkFellToYou": _FELL_TO_YOU,
+    "notice.WorkHandedOver": Text(
+        "work_handed_over",
+        _("%(agent)s has left %(agency)s, and you have taken over work of theirs."),
+        counted=_WORK,
+    ),
+    "notice.ItemsOverdue": Text(
+        "items_overdue",
+        _("%(agent)s has had things to hand back to %(agency)s for three days."),
+        counted=_("Things not yet returned: %d."),
+    ),
+    "notice.AgentBlocked": Text(
+        "agent_blocked",
+        _(
+            "The platform has blocked the account of %(agent)s. Reassign any live work of theirs "
+            "in %(agency)s."
+        ),
         True,
+    ),
+    "notice.AgencyClosed": Text(
+        "agency_closed", _("%(agency)s is closed, and your role there has ended."), True
+    ),
+    "agent.resigning": Text(
+        "resignation_given", _("You have given notice, and leave %(agency)s on %(when)s.")
+    ),
+    "agent.staying": Text(
+        "resignation_withdrawn", _("You have withdrawn your notice to %(agency)s.")
+    ),
+    "manager.resigning": Text(
+        "resignation_given",
+        _("%(agent)s has given notice, and leaves %(agency)s on %(when)s. Name a successor."),
+    ),
+    "manager.staying": Text(
+        "resignation_withdrawn", _("%(agent)s has withdrawn their notice to %(agency)s.")
+    ),
+    "agent.parted": Text(
+        "left", _("Your work with %(agency)s has ended. Your own statistics stay with you."), True
+    ),
+    "agent.parting": Text(
+        "termination_scheduled", _("As agreed, your work with %(agency)s ends on %(when)s."), True
+    ),
+    "agent.not_parting": Text(
+        "termination_cancelled",
+        _("Your agreed exit from %(agency)s is cancelled. You stay on."),
+        True,
+    ),
+    "manager.parted": Text("left", _("%(agent)s has left %(agency)s by agreement.")),
+    "manager.parting": Text(
+        "termination_scheduled", _("%(agent)s will leave %(agency)s by agreement on %(when)s.")
+    ),
+    "manager.not_parting": Text(
+        "termination_cancelled", _("The agreed exit of %(agent)s from %(agency)s is cancelled.")
     ),
     "notice.FactorReset": Text(
         "second_factor_reset",

@@ -7,7 +7,7 @@ from django.db.models import Min, Q
 from django.db.models.functions import Greatest, Now
 
 from consumers.definition import Consumer
-from consumers.webhooks import operations, topics
+from consumers.webhooks import operations, receipts, topics
 from consumers.webhooks.models import Delivery, Endpoint
 from consumers.webhooks.sender import due
 from outbox import db
@@ -61,4 +61,5 @@ CONSUMER = Consumer(
     relayed=topics.offered(to_agency=False),
     relay=queue,
     sender=("webhook_sender", oldest_waiting),
+    receivers=receipts.receivers,
 )

@@ -14,7 +14,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from consumers.webhooks import calling, retention, topics
+from consumers.webhooks import calling, receipts, retention, topics
 from consumers.webhooks.models import Endpoint
 from memberships import access, audit, sealing
 from memberships import queries as identity
@@ -22,7 +22,7 @@ from memberships.access import Actor
 from memberships.contracts import NoticeRaised
 from memberships.errors import ValidationFailed
 from memberships.operations.atomic import operation
-from outbox import db
+from outbox import db, waits
 from outbox.enqueue import enqueue
 
 MOST = 10
@@ -75,7 +75,19 @@ def add(
 
 @operation()
 def delete(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
-    _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_DELETED).delete()
+    _delete(identity.one_locked(_authorise(actor, company_id).filter(id=endpoint_id)), actor.id)
+
+
+def delete_all(company_id: UUID, actor_id: UUID | None) -> None:
+    """Call it in the transaction that closes the agency."""
+    for endpoint in waits.lock_rows(Endpoint.objects.filter(company_id=company_id).order_by("id")):
+        _delete(endpoint, actor_id)
+
+
+def _delete(endpoint: Endpoint, actor_id: UUID | None) -> None:
+    _audit(audit.Action.WEBHOOK_DELETED, actor_id, endpoint)
+    receipts.release(endpoint)
+    endpoint.delete()
 
 
 @operation()
@@ -158,6 +170,7 @@ def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
     """Call it in a transaction. `notice` is the kind that its owners get."""
     if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
         _audit(audit.Action.WEBHOOK_OFF, None, endpoint)
+        receipts.release(endpoint)
         _tell(endpoint.company_id, notice)
 
 
@@ -179,6 +192,7 @@ def follow_makers() -> int:
             as_read = {"is_stopped": endpoint.is_stopped, "created_by": endpoint.created_by}
             stored = Endpoint.objects.filter(id=endpoint.id, **as_read)
             if stored.update(is_stopped=~F("is_stopped")) and endpoint.id in stopped:
+                receipts.release(endpoint)
                 _tell(endpoint.company_id, "WebhooksStopped")
     return len(changed)
 

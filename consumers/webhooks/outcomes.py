@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
-from consumers.webhooks import operations
+from consumers.webhooks import operations, receipts
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from outbox import db
 
@@ -27,6 +27,7 @@ def record(called: Endpoint, attempts: list[Attempt]) -> None:
         kept = set(sent.select_for_update(no_key=True).values_list("id", flat=True))
         Attempt.objects.bulk_create(each for each in attempts if each.delivery_id in kept)
         sent.filter(id__in=[each.delivery_id for each in delivered]).update(attempt_at=None)
+        receipts.confirm(called, (each.delivery for each in delivered))
         if failed := [each for each in attempts if not each.succeeded]:
             endpoint = stored.get()
             for attempt in failed:

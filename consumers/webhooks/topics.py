@@ -11,6 +11,7 @@ _WORDS = {
     identity.MembershipChanged.topic: _("An agent joins or leaves"),
     identity.InvitationChanged.topic: _("An invitation is sent or closed"),
     identity.TerminationChanged.topic: _("A termination is scheduled, cancelled or held up"),
+    identity.ResignationChanged.topic: _("An agent gives notice, or withdraws it"),
     identity.PauseChanged.topic: _("Someone's access is paused or resumed"),
     identity.PostingChanged.topic: _("An agent comes to an office or leaves it"),
     identity.CompanyChanged.topic: _("An agency's title or status changes"),

@@ -28,6 +28,7 @@ from memberships.access.working import (
     choose_agency,
     company_ids,
     has_heads_rights,
+    idle_roles,
     is_vouched_for,
     is_withheld,
     lasting,

@@ -1,8 +1,9 @@
 """Who may work in an agency now.
 
-The rule is the SQL function `live_roles(moment)`, from the migration `0013_one_authority`: a role
-counts unless its holder is blocked or the role is withheld, by a pause or by a termination whose
-moment has come. It goes by the clock, so it holds even if the timers are late.
+The rule is the SQL function `live_roles(moment)`, from the migrations `0013_one_authority` and
+`0025_whole_exit`: a role counts unless its holder is blocked or the role is withheld, by a pause or
+by a termination or resignation whose moment has come. It goes by the clock, so it holds even if the
+timers are late.
 """
 
 from collections.abc import Collection, Iterable
@@ -41,6 +42,11 @@ def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
 
 def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
     return _roles("SELECT id FROM held_roles({}) WHERE is_withheld", at)
+
+
+def idle_roles() -> QuerySet[RoleAssignment]:
+    """Those that are held, and do not count now for whatever reason."""
+    return RoleAssignment.objects.filter(~Exists(live_roles().filter(pk=OuterRef("pk"))))
 
 
 def _roles(ids: str, at: datetime | None) -> QuerySet[RoleAssignment]:

@@ -19,7 +19,7 @@ from memberships.access import Caller, Rights
 from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
 from memberships.auth.authentication import BearerAuthentication
-from memberships.auth.permissions import ANYONE, USER, Nobody, needing
+from memberships.auth.permissions import ANYONE, USER, WITHOUT_ACCOUNT, Nobody, needing
 from memberships.errors.counts import count_conflict
 from memberships.models import User
 
@@ -134,7 +134,7 @@ def endpoint(
             if request.method not in ("GET", "HEAD"):
                 parsed["body"] = self.read_body(body)
             call = partial(handler, self, **ids, **{n: parsed[n] for n in parsed if n in wanted})
-            if request.method == "POST" and needs != ANYONE:
+            if request.method == "POST" and needs not in WITHOUT_ACCOUNT:
                 if needs == USER and idempotency.HEADER in request.headers:
                     limits.count(limits.OUTCOMES_PER_USER, self.actor.id)
                 return idempotency.once(request, self.actor, parsed, call)

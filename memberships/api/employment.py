@@ -41,6 +41,7 @@ class HandedWork(Output):
     successor_agent_user_id = serializers.UUIDField(source="successor_id")
     at = serializers.DateTimeField()
     given_back_at = serializers.DateTimeField(allow_null=True)
+    fallback = serializers.BooleanField(source="is_fallback", help_text="Nobody was named for it.")
 
 
 _MEMBERSHIP_OR_NONE: dict[int, Any] = {200: Membership, 204: None}

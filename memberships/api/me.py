@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from memberships import errors, models, queries
 from memberships.api.base import ApiViewSet, Data, endpoint
-from memberships.api.fields import Id, Input, Text
+from memberships.api.fields import Id, Input, Moment, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import (
     HandoverList,
@@ -32,8 +32,12 @@ class BecomeAgent(Input):
     company_id = Id(required=False, allow_null=True, help_text="An agency with open enrolment.")
 
 
-class Leave(Successors):
+class OwnAgency(Input):
     company_id = Id(required=False, allow_null=True, help_text="Default: the selected agency.")
+
+
+class Leave(OwnAgency, Successors):
+    effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
 
 
 class Selection(Input):
@@ -116,10 +120,22 @@ class MeViewSet(ApiViewSet):
         """Leave every agency and become an investor, or do nothing if any exit is blocked."""
         return Response(Profile(leave.become_investor(actor=self.actor, **body)).data)
 
-    @endpoint({200: Membership}, body=Leave, refusals=_HELD_BACK, if_match=True)
+    @endpoint(
+        {200: Membership, 202: Membership},
+        body=Leave,
+        refusals=[*_HELD_BACK, errors.ResignationAlreadyGiven],
+        if_match=True,
+    )
     def leave(self, body: Data) -> Response:
-        """Leave one agency, handing over any live work."""
-        return membership_response(leave.leave_agency(actor=self.actor, etags=self.etags, **body))
+        """Leave one agency now, handing over any live work (200), or give notice (202)."""
+        membership = leave.leave_agency(actor=self.actor, etags=self.etags, **body)
+        return membership_response(membership, 200 if membership.left_at else 202)
+
+    @endpoint({204: None}, query=OwnAgency, refusals=[errors.MembershipNotActive], if_match=True)
+    def withdraw_notice(self, query: Data) -> Response:
+        """Withdraw the caller's notice, before its moment."""
+        leave.withdraw_notice(actor=self.actor, etags=self.etags, **query)
+        return Response(status=204)
 
     @endpoint({200: Profile}, body=Selection, refusals=[errors.MembershipNotActive])
     def select_agency(self, body: Data) -> Response:

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from memberships import errors
 from memberships.api import idempotency, problems
 from memberships.api.fields import Input, Nothing, Output
-from memberships.auth.permissions import ANYONE
+from memberships.auth.permissions import ANYONE, WITHOUT_ACCOUNT
 from memberships.errors import Refusal
 
 
@@ -63,7 +63,7 @@ def describe(
 
         @property
         def is_idempotent(self) -> bool:
-            return self.method == "POST" and needs != ANYONE
+            return self.method == "POST" and needs not in WITHOUT_ACCOUNT
 
         def get_override_parameters(self) -> list[Any]:
             key = OpenApiParameter(

@@ -6,14 +6,17 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, models, queries, zones
+from memberships.access import MANAGE_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Profile
 from memberships.auth.permissions import OPERATOR, READER
 from memberships.operations import accounts, companies
+from memberships.operations.closing import close_company
+from memberships.operations.items import MOST_USUAL
 from memberships.operations.take_number import take_number
-from memberships.vocabulary import CompanyStatus, CompanyType, UserType
+from memberships.vocabulary import MAX_ITEM_LENGTH, CompanyStatus, CompanyType, UserType
 
 
 def _known_zone(name: str) -> None:
@@ -44,6 +47,14 @@ class CompanyChanges(Input):
     name = Text(max_length=200, required=False)
     time_zone = Text(required=False, validators=[_known_zone])
     open_enrollment = serializers.BooleanField(required=False)
+    requires_second_factor = serializers.BooleanField(required=False)
+    managers_choose_successors = serializers.BooleanField(required=False)
+    usual_items = serializers.ListField(
+        child=Text(max_length=MAX_ITEM_LENGTH),
+        max_length=MOST_USUAL,
+        required=False,
+        help_text="The things that each new card starts with.",
+    )
 
 
 class NewPhone(Input):
@@ -64,6 +75,10 @@ class Company(Output):
     status = serializers.ChoiceField(CompanyStatus.values)
     time_zone = serializers.CharField()
     open_enrollment = serializers.BooleanField()
+    requires_second_factor = serializers.BooleanField()
+    managers_choose_successors = serializers.BooleanField()
+    usual_items = serializers.ListField(child=serializers.CharField())
+    closed_at = serializers.DateTimeField(allow_null=True)
 
 
 class PlatformViewSet(ApiViewSet):
@@ -105,9 +120,12 @@ class PlatformViewSet(ApiViewSet):
         """List the companies, oldest first."""
         return paginate(self.request, query, models.Company.objects.all(), Company, by="created_at")
 
-    @endpoint({200: Company}, needs=OPERATOR, body=CompanyChanges)
+    @endpoint({200: Company}, needs=MANAGE_USERS, body=CompanyChanges)
     def change_company(self, company_id: UUID, body: Data) -> Response:
-        """Rename a company, or change its settings."""
+        """Rename a company, or change its settings.
+
+        `name` and `requiresSecondFactor` need a head's rights, and no key can set the second.
+        """
         company = companies.change_settings(actor=self.actor, company_id=company_id, **body)
         return Response(Company(company).data)
 
@@ -127,7 +145,15 @@ class PlatformViewSet(ApiViewSet):
         company = companies.suspend_company(actor=self.actor, company_id=company_id)
         return Response(Company(company).data)
 
-    @endpoint({200: Company}, needs=OPERATOR)
+    @endpoint({200: Company}, needs=OPERATOR, refusals=[errors.CompanyNotSuspended])
+    def close_company(self, company_id: UUID) -> Response:
+        """Close a suspended company. A key cannot.
+
+        Every membership ends by agreement, as does every role, invitation, key and webhook.
+        """
+        return Response(Company(close_company(actor=self.actor, company_id=company_id)).data)
+
+    @endpoint({200: Company}, needs=OPERATOR, refusals=[errors.CompanyClosed])
     def reactivate(self, company_id: UUID) -> Response:
         """Reactivate a company."""
         company = companies.reactivate_company(actor=self.actor, company_id=company_id)

@@ -99,6 +99,7 @@ class Card(Output):
     started_on = serializers.DateField(allow_null=True)
     ended_on = serializers.DateField(allow_null=True, help_text="The last day worked.")
     end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    by_agreement = serializers.BooleanField(help_text="A manager made an exit that both wanted.")
     entered_by_mistake = serializers.BooleanField(source="is_mistake")
     withdrawn = serializers.BooleanField(source="is_withdrawn", help_text="Its exit was undone.")
 
@@ -122,11 +123,23 @@ class Pause(Output):
 class ScheduledTermination(Output):
     effective_at = serializers.DateTimeField()
     blocked_at = serializers.DateTimeField(allow_null=True)
+    by_agreement = serializers.BooleanField()
 
     def get_attribute(self, instance: queries.MembershipRow) -> dict[str, Any] | None:
         if instance.terminates_at is None:
             return None
-        return {"effective_at": instance.terminates_at, "blocked_at": instance.held_up_at}
+        return {
+            "effective_at": instance.terminates_at,
+            "blocked_at": instance.held_up_at,
+            "by_agreement": instance.is_agreed,
+        }
+
+
+class Resignation(Output):
+    effective_at = serializers.DateTimeField()
+
+    def get_attribute(self, instance: queries.MembershipRow) -> dict[str, Any] | None:
+        return {"effective_at": instance.resigns_at} if instance.resigns_at else None
 
 
 class Membership(Output):
@@ -144,6 +157,7 @@ class Membership(Output):
     agent_phone = serializers.CharField(source="card.phone")
     company_name = serializers.CharField(source="company.name")
     scheduled_termination = ScheduledTermination(allow_null=True)
+    resignation = Resignation(allow_null=True)
     card = Card()
     pause = Pause(allow_null=True)
 

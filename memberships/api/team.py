@@ -43,6 +43,9 @@ class AuditFilter(Paged):
 class Termination(Successors):
     effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
     note = Note(allow_blank=True, required=False)
+    by_agreement = serializers.BooleanField(
+        required=False, help_text="The card then says that they left by choice."
+    )
 
 
 class Successor(Input):
@@ -159,18 +162,40 @@ class TeamViewSet(ApiViewSet):
         )
         return Response(status=204)
 
+    @endpoint(
+        {200: Membership},
+        needs=MANAGE_OFFICE,
+        body=Successors,
+        refusals=[errors.MembershipNotActive, errors.HasActiveProcesses],
+        if_match=True,
+    )
+    def name_successors(self, company_id: UUID, agent_user_id: UUID, body: Data) -> Response:
+        """Name who takes the work at an agent's notice or scheduled termination."""
+        membership = terminate.name_successors(
+            actor=self.actor,
+            company_id=company_id,
+            agent_user_id=agent_user_id,
+            etags=self.etags,
+            **body,
+        )
+        return membership_response(membership, context=FOR_MANAGER)
+
     @endpoint({200: page_of(Manager)}, needs=VIEW_USERS, query=Paged)
     def managers(self, company_id: UUID, query: Data) -> Response:
         """The agency's managers."""
         return paginate(self.request, query, queries.managers(self.rights), Manager, by="id")
 
     @endpoint(
-        {200: Manager}, needs=MANAGE_MANAGERS, body=Appointment, refusals=[errors.LastAgencyHead]
+        {200: Manager},
+        needs=MANAGE_MANAGERS,
+        body=Appointment,
+        refusals=[errors.LastAgencyHead, errors.CompanyClosed],
     )
     def appoint_manager(self, company_id: UUID, user_id: UUID, body: Data) -> Response:
         """Appoint a manager, or change their role.
 
         A head may appoint only the agency's own people; the platform operator, anyone.
+        Appointing a head reopens an agency that is closed.
         """
         managers.appoint_manager(actor=self.actor, company_id=company_id, user_id=user_id, **body)
         return Response(

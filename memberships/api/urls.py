@@ -2,6 +2,7 @@ from memberships.api.access import AccessViewSet as Access
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
 from memberships.api.employment import WorkingLifeViewSet as Employment
+from memberships.api.exits import ExitsViewSet as Exits
 from memberships.api.feed import FeedViewSet as Feed
 from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
@@ -14,12 +15,14 @@ from memberships.api.team import TeamViewSet as Team
 
 COMPANY = "companies/<id:company_id>"
 AGENT = f"{COMPANY}/agents/<id:agent_user_id>"
+MEMBERSHIP = f"{COMPANY}/memberships/<id:membership_id>"
 INVITATIONS = f"{COMPANY}/agent-invitations"
 
 urlpatterns = [
     route("me", Me, get="profile", patch="change_profile"),
     route("me/agency-memberships", Me, get="memberships"),
     route("me/agency-membership/leave", Me, post="leave"),
+    route("me/agency-membership/resignation", Me, delete="withdraw_notice"),
     route("me/agent-invitations", Me, get="invitations"),
     route("me/agent-invitations/<id:invitation_id>/accept", Me, post="accept"),
     route("me/agent-invitations/<id:invitation_id>/decline", Me, post="decline"),
@@ -32,11 +35,16 @@ urlpatterns = [
     route(AGENT, Team, get="agent"),
     route(f"{AGENT}/terminate", Team, post="terminate"),
     route(f"{AGENT}/scheduled-termination", Team, delete="cancel_termination"),
+    route(f"{AGENT}/successors", Team, put="name_successors"),
     route(f"{AGENT}/pause", Employment, post="pause"),
     route(f"{AGENT}/resume", Employment, post="resume"),
     route(f"{AGENT}/reinstate", Employment, post="reinstate"),
     route(f"{AGENT}/handed-work", Employment, get="handed_work"),
-    route(f"{COMPANY}/memberships/<id:membership_id>/card", Employment, patch="change_card"),
+    route(f"{MEMBERSHIP}/card", Employment, patch="change_card"),
+    route(f"{MEMBERSHIP}/items", Exits, get="items", post="add_item"),
+    route(f"{MEMBERSHIP}/items/<id:item_id>", Exits, patch="change_item"),
+    route(f"{MEMBERSHIP}/exit", Exits, get="exit"),
+    route("memberships/<id:membership_id>/exit-confirmations", Exits, post="confirm"),
     route(f"{AGENT}/transfer", Offices, post="transfer"),
     route(f"{COMPANY}/offices", Offices, get="offices", post="add"),
     route(f"{COMPANY}/offices/<id:office_id>", Offices, patch="change"),
@@ -65,6 +73,7 @@ urlpatterns = [
     route(f"{COMPANY}/keys/<id:key_id>", Keys, delete="revoke"),
     route(f"{COMPANY}/suspend", Platform, post="suspend"),
     route(f"{COMPANY}/reactivate", Platform, post="reactivate"),
+    route(f"{COMPANY}/close", Platform, post="close_company"),
     route("events", Feed, get="events"),
     route("memberships/snapshot", Feed, get="snapshot"),
     route("access/snapshot", Feed, get="access_snapshot"),

@@ -8,10 +8,24 @@ class Action(TextChoices):
     JOINED = "membership.joined", _("%(subject)s joined the agency.")
     LEFT = "membership.left", _("%(subject)s left the agency by choice.")
     TERMINATED = "membership.terminated", _("%(actor)s terminated %(subject)s.")
+    AGREED = (
+        "membership.ended_by_agreement",
+        _("%(actor)s recorded that %(subject)s left by agreement."),
+    )
     IMPORTED = "membership.imported", _("A period of work of %(subject)s was imported.")
     SCHEDULED = (
         "termination.scheduled",
         _("%(actor)s scheduled the termination of %(subject)s for %(effectiveAt)s."),
+    )
+    AGREED_FOR_LATER = (
+        "termination.agreed",
+        _("%(actor)s recorded that %(subject)s will leave by agreement on %(effectiveAt)s."),
+    )
+    NOTICE_GIVEN = "resignation.given", _("%(subject)s gave notice, to leave on %(effectiveAt)s.")
+    NOTICE_WITHDRAWN = "resignation.withdrawn", _("%(subject)s withdrew their notice.")
+    SUCCESSORS_NAMED = (
+        "work.successors_named",
+        _("%(actor)s named who will take the live work of %(subject)s."),
     )
     SCHEDULE_CANCELLED = (
         "termination.cancelled",
@@ -50,6 +64,15 @@ class Action(TextChoices):
     CARD_IMPORTED = "card.imported", _("%(actor)s added past periods from a file (%(count)s).")
     CARD_DELETED = "card.deleted", _("%(actor)s deleted a past period that came from a file.")
     TRANSFERRED = "card.transferred", _("%(actor)s transferred %(subject)s.")
+    ITEM_ADDED = "item.added", _("%(actor)s listed “%(item)s” as given to %(subject)s.")
+    ITEM_RENAMED = (
+        "item.renamed",
+        _("%(actor)s renamed “%(oldItem)s” to “%(item)s” on the card of %(subject)s."),
+    )
+    ITEM_MARKED = (
+        "item.status_changed",
+        _("%(actor)s marked “%(item)s” on the card of %(subject)s as “%(itemStatus)s”."),
+    )
     OFFICE_ADDED = "office.added", _("%(actor)s added the office “%(name)s”.")
     OFFICE_RENAMED = (
         "office.renamed",
@@ -87,6 +110,8 @@ class Action(TextChoices):
     COMPANY_RENAMED = "company.renamed", _("%(actor)s renamed “%(oldName)s” to “%(name)s”.")
     SUSPENDED = "company.suspended", _("%(actor)s suspended the agency.")
     REACTIVATED = "company.reactivated", _("%(actor)s reactivated the agency.")
+    COMPANY_CLOSED = "company.closed", _("%(actor)s closed the agency.")
+    COMPANY_REOPENED = "company.reopened", _("%(actor)s reopened the agency.")
     USER_CREATED = "user.created", _("An account was created for %(subject)s.")
     TYPE_CHANGED = "user.type_changed", _("The account type of %(subject)s became “%(type)s”.")
     AGENCY_SELECTED = "user.agency_selected", _("%(subject)s selected an agency to work in.")

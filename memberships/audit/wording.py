@@ -13,7 +13,7 @@ from memberships import phones, queries, zones
 from memberships.audit.actions import Action
 from memberships.formats import NOTHING, day, moment, money
 from memberships.models import Card
-from memberships.vocabulary import LeaveReason, Role, UserType
+from memberships.vocabulary import ItemStatus, LeaveReason, Role, UserType
 
 
 def _moment(value: str) -> str:
@@ -32,6 +32,11 @@ _SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
     "time_zone": (gettext_lazy("Time zone"), zones.label),
     "open_enrollment": (gettext_lazy("Open enrolment"), _switch),
     "requires_second_factor": (gettext_lazy("Managers need a second factor"), _switch),
+    "managers_choose_successors": (gettext_lazy("Managers choose successors"), _switch),
+    "usual_items": (
+        gettext_lazy("Things that every agent gets"),
+        lambda names: ", ".join(names) or NOTHING,
+    ),
 }
 _SHOWN: dict[str, Callable[[Any], object]] = {
     "phone": phones.display,
@@ -44,6 +49,7 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
     "startedOn": _day,
     "endedOn": _day,
     "endReason": lambda value: LeaveReason(value).label,
+    "itemStatus": lambda value: ItemStatus(value).label,
     "amount": lambda value: money(Decimal(value)),
     "isMistake": lambda value: gettext("Yes"),
 }

@@ -3,6 +3,7 @@ from dataclasses import replace
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
+from memberships import receipts
 from memberships.access import PLATFORM_READER, Caller
 from memberships.auth import agency_keys, credentials, oidc, tokens
 from memberships.errors import NotAuthenticated
@@ -20,8 +21,11 @@ def identify(authorization: str) -> tuple[User | None, Caller]:
     """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
     bearer = bearer_in(authorization)
     if bearer.startswith(credentials.SERVICE_PREFIX):
-        account = credentials.find(bearer).actor
-        return account, Caller.of(account) if account else PLATFORM_READER
+        credential = credentials.find(bearer)
+        caller = Caller.of(credential.actor) if credential.actor else PLATFORM_READER
+        if credential.confirms:
+            caller = replace(caller, confirms_as=receipts.service_key(credential.id))
+        return credential.actor, caller
     if bearer.startswith(agency_keys.PREFIX):
         key = agency_keys.find(bearer)
         return key.actor, replace(Caller.of(key.actor), can_write=key.can_write)

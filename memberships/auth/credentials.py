@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from memberships import audit
+from memberships import audit, receipts
 from memberships.errors import NotAuthenticated, NotFound, ValidationFailed
 from memberships.models import AgencyKey, ServiceCredential, User
 from memberships.operations.atomic import operation
@@ -53,13 +53,15 @@ def new_actor(name: str, *, is_operator: bool) -> User:
 
 
 @operation()
-def issue_credential(*, name: str, can_write: bool = False) -> str:
-    """Returns the secret. Only its hash is kept."""
+def issue_credential(*, name: str, can_write: bool = False, confirms: bool = False) -> str:
+    """Returns the secret. Only its hash is kept. With `confirms`, each later exit awaits it."""
     if ServiceCredential.objects.filter(name=name, revoked_at=None).exists():
         raise ValidationFailed(f"A credential named {name!r} is in use. Pick another name.")
     secret = SERVICE_PREFIX + secrets.token_urlsafe(32)
     actor = new_actor(name, is_operator=True) if can_write else None
-    ServiceCredential.objects.create(name=name, digest=digest(secret), actor=actor)
+    ServiceCredential.objects.create(
+        name=name, digest=digest(secret), actor=actor, confirms=confirms
+    )
     audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
     return secret
 
@@ -68,6 +70,8 @@ def issue_credential(*, name: str, can_write: bool = False) -> str:
 def revoke_credential(*, name: str) -> None:
     live = ServiceCredential.objects.filter(name=name, revoked_at=None)
     User.objects.filter(id__in=live.values("actor")).update(status=UserStatus.BLOCKED)
+    for credential_id in live.values_list("id", flat=True):
+        receipts.release(receipts.service_key(credential_id))
     if not live.update(revoked_at=Now()):
         raise NotFound(f"No credential named {name!r} is in use.")
     audit.write(audit.entry(audit.Action.CREDENTIAL_REVOKED, at=db.now(), actor_id=None, name=name))

@@ -12,7 +12,9 @@ if TYPE_CHECKING:  # DRF imports this module while it defines APIView.
     from rest_framework.views import APIView
 
 ANYONE, USER, OPERATOR, READER = "anyone", "any user", "operator", "operator or service"
-ACTOR = "any user or key"
+ACTOR, CONFIRMER = "any user or key", "service that confirms exits"
+WITHOUT_ACCOUNT = (ANYONE, CONFIRMER)
+"""Those for whom no answer can be stored, so their POSTs take no `Idempotency-Key`."""
 
 
 class Nobody(BasePermission):
@@ -45,6 +47,11 @@ class ReadsPlatform(BasePermission):
         return isinstance(request.auth, Caller) and request.auth.reads_platform
 
 
+class ConfirmsExits(BasePermission):
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        return isinstance(request.auth, Caller) and bool(request.auth.confirms_as)
+
+
 class HoldsInAgency(IsActor):
     """Holds a permission in the agency that the path names. A path that names none is closed.
 
@@ -63,7 +70,7 @@ class HoldsInAgency(IsActor):
 
 def _actor(request: Request) -> Caller | None:
     caller = request.auth
-    return caller if isinstance(caller, Caller) and caller != access.PLATFORM_READER else None
+    return caller if isinstance(caller, Caller) and caller.id != access.PLATFORM_READER.id else None
 
 
 _KINDS = {
@@ -72,6 +79,7 @@ _KINDS = {
     OPERATOR: IsOperator,
     READER: ReadsPlatform,
     ACTOR: IsActor,
+    CONFIRMER: ConfirmsExits,
 }
 
 

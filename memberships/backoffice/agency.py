@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
-from memberships.backoffice.forms import Form, ZoneField
+from memberships.backoffice.forms import Form, LinesField, ZoneField
 from memberships.backoffice.pages import ActionPage
 from memberships.operations.companies import change_settings
 from memberships.operations.locks import lock_company
@@ -24,6 +24,20 @@ class SettingsForm(Form):
         label=_("Managers need a second factor"),
         required=False,
         help_text=_("Until a manager sets one up, they cannot manage this agency."),
+    )
+    managers_choose_successors = forms.BooleanField(
+        label=_("Managers choose successors"),
+        required=False,
+        help_text=_(
+            "An agent who leaves names nobody. Their work goes to whom a manager has named, or "
+            "else to the head of their office or of the agency."
+        ),
+    )
+    usual_items = LinesField(
+        label=_("Things that every agent gets"),
+        help_text=_(
+            "One to a line: a key, a SIM card, an account. Each new card starts with this list."
+        ),
     )
 
 

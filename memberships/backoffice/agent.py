@@ -10,15 +10,16 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
 from memberships.access import VIEW_OFFICE, Rights
-from memberships.backoffice import components, hooks
+from memberships.backoffice import components, hooks, items
 from memberships.backoffice.cards import sharing_number, why_not_edited
 from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.forecast import Forecast, announcement
 from memberships.backoffice.office_fields import offers_choice, open_offices
 from memberships.backoffice.pages import Page
 from memberships.backoffice.statuses import first_day, last_day, status_of, tenure_of
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
 from memberships.formats import NOTHING, day, moment
-from memberships.models import Membership
+from memberships.models import Membership, ScheduledTermination
 from memberships.operations import reinstate
 from memberships.pages import returning_work
 from memberships.pages.hooks import collect
@@ -74,19 +75,32 @@ class AgentPage(Page):
             raise NotFound
         self.latest, self.agent = self.periods[0], self.periods[0].agent_user
         self.title = str(self.latest.card)
-        self.termination = (
-            queries.pending_termination(self.latest) if self.latest.terminates_at else None
+        self.schedules = queries.pending_exits(self.latest) if self.latest.leaves_at else []
+        self.termination = next(
+            (each for each in self.schedules if isinstance(each, ScheduledTermination)), None
         )
+        self.items = list(self.latest.items.all())
         self.all_handed = queries.handed_work(self.request.rights, user_id)
         self.handed = list(self.all_handed.order_by("-at", "id")[:SHOWN_PROCESSES])
         people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
         people |= {p.updated_by_user_id for p in self.periods}
         people |= {each.successor_id for each in self.handed}
-        if self.termination:
-            people.add(self.termination.scheduled_by_id)
+        people |= {each.decided_by_id for each in self.schedules}
+        people |= {item.closed_by_id for item in self.items}
         self.names = queries.known_to(self.request.rights, people)
         self.postings = list(queries.postings_of(self.request.rights, user_id))
         self.may_edit = not why_not_edited(self.request.rights, self.latest.card)
+        self._load_live_work()
+
+    def _load_live_work(self) -> None:
+        self.who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
+        self.processes, self.crm_trouble, self.forecast = None, "", None
+        try:
+            self.processes = ports.executor_guard().live_work(**self.who)
+        except Unavailable as error:
+            self.crm_trouble = trouble_with(error)
+        if self.schedules:
+            self.forecast = Forecast(self.request.rights, self.schedules[0], self.processes)
 
     def intro(self) -> list[Any]:
         found: list[Any] = [
@@ -99,12 +113,16 @@ class AgentPage(Page):
         if not self.latest.left_at:
             card = self.latest.card
             found += sharing_number(self.request.rights, card, card.personnel_number)
+        found += [announcement(each) for each in self.schedules if each is not self.termination]
         if termination := self.termination:
             who = {
                 "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
                 "when": moment(termination.effective_at),
             }
-            found.append(_("%(name)s has scheduled a termination for %(when)s.") % who)
+            text = _("%(name)s has scheduled a termination for %(when)s.")
+            if termination.by_agreement:
+                text = _("%(name)s has scheduled an exit by agreement for %(when)s.")
+            found.append(text % who)
             if termination.note:
                 found.append(_("Note: %(note)s") % {"note": termination.note})
             if termination.blocked_at:
@@ -114,6 +132,7 @@ class AgentPage(Page):
                         "Press “Terminate” and name who takes the live work."
                     )
                 )
+        found += self.forecast.sentences() if self.forecast else []
         if self.latest.paused_since:
             pause = self.agent.pauses.filter(company=self.request.agency).latest("since")
             found.append(_("Their access has been paused since %s.") % moment(pause.since))
@@ -144,6 +163,7 @@ class AgentPage(Page):
         if not self.may_edit:
             return []
         found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
+        found.append(Link(items.TITLE, url("items", *period)))
         if not latest.left_at and offers_choice(rights, open_offices(rights)):
             found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
         if latest.left_at:
@@ -159,6 +179,8 @@ class AgentPage(Page):
                 found.append(Link(_("Change the pause"), url("change_pause", *person)))
             elif may_go:
                 found.append(Link(_("Pause access"), url("pause", *person)))
+            if self.schedules:
+                found.append(Link(_("Name successors"), url("successors", *period)))
             if may_go:
                 found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
             if self.termination and (
@@ -173,6 +195,7 @@ class AgentPage(Page):
             self._card(),
             self._periods(),
             *self._postings(),
+            *([items.items_panel(self.items, self.names)] if self.items else []),
             self._live_work(),
             *self._handed_work(),
             *others,
@@ -204,6 +227,14 @@ class AgentPage(Page):
                 [status_of(period), self.names.get(period.updated_by_user_id, _("Imported"))]
             )
 
+        def actions(period: queries.MembershipRow) -> list[Link]:
+            agency_id, card, found = period.company_id, period.card, []
+            if self.may_edit and self.request.rights.covers(card.office_id):
+                found.append(Link(_("Correct"), url("card", agency_id, card.id)))
+            if period.left_at or period.leaves_at:
+                found.append(Link(_("The exit"), url("exit", agency_id, period.id)))
+            return found
+
         return Panel(
             _("Periods with the agency"),
             [
@@ -221,20 +252,17 @@ class AgentPage(Page):
                     last_day(p.card),
                     ended(p),
                     tenure_of(p),
-                    [Link(_("Correct"), url("card", p.company_id, p.card.id))]
-                    * (self.may_edit and self.request.rights.covers(p.card.office_id)),
+                    actions(p),
                 ]
                 for p in self.periods
             ],
         )
 
     def _live_work(self) -> Panel:
-        who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
-        try:
-            processes = ports.executor_guard().live_work(**who)
-        except Unavailable as error:
-            return Panel(_("Live work"), [], [], empty=trouble_with(error))
-        return live_work_panel(processes, more=collect(hooks.work_lists, **who))
+        if self.processes is None:
+            return Panel(_("Live work"), [], [], empty=self.crm_trouble)
+        goes_to = [_("Goes to"), self.forecast.taker] if self.forecast else []
+        return live_work_panel(self.processes, *goes_to, more=collect(hooks.work_lists, **self.who))
 
     def _handed_work(self) -> list[Panel]:
         rows = [

@@ -56,6 +56,22 @@ class NoteField(forms.CharField):
         return text.paragraphs(super().to_python(value) or "")
 
 
+class LinesField(forms.CharField):
+    """A list, typed with one entry to a line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.Textarea({"rows": 4}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line for each in (value or "").splitlines() if (line := text.line(each))]
+
+    def run_validators(self, value: Any) -> None:
+        super().run_validators("".join(value))
+
+
 class SearchField(LineField):
     def __init__(self, label: Any = None) -> None:
         label = label or _("Name or phone")
@@ -93,8 +109,8 @@ def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, st
         notes = [person_label(person)]
         if hooks.live_work_counts.has_listeners():
             notes.append(_("live work: %d") % loads.get(person.id, 0))
-        if person.terminates_at:
-            notes.append(_("leaves on %s") % day(person.terminates_at))
+        if person.leaves_at:
+            notes.append(_("leaves on %s") % day(person.leaves_at))
         return ", ".join(notes)
 
     return [(user_id, label(person)) for user_id, person in by_id.items()]

@@ -1,10 +1,12 @@
 """Who takes a leaver's live work: the form, and what to warn of."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
@@ -14,6 +16,8 @@ from memberships.backoffice.agent import SHOWN_PROCESSES, live_work_panel
 from memberships.backoffice.components import Panel
 from memberships.backoffice.forms import PickerForm
 from memberships.formats import moment
+from memberships.models import Resignation, ScheduledExit
+from memberships.operations import successors
 from memberships.operations.handover import Handover
 from memberships.pages.hooks import collect
 
@@ -71,22 +75,35 @@ class HandoverForm(PickerForm):
         return {"handover": Handover.among(data.pop("successor", []), by_process), **data}
 
 
+def chosen_before(schedule: ScheduledExit) -> dict[str, Any]:
+    """A `HandoverForm`'s initial values: those who are named for a scheduled exit."""
+    handover = replace(successors.as_scheduled(schedule), fallback_id=None)
+    own = {f"to_{process_id}": user_id for process_id, user_id in handover.by_process.items()}
+    return {"handover": handover, "successor": handover.common_ids, **own}
+
+
 def as_successor(rights: Rights, user_id: UUID, name: object) -> Iterator[str]:
-    for termination in queries.counting_on(rights, user_id):
-        yield _(
-            "%(name)s is to take the work of %(leaver)s on %(when)s. With no other successor, "
-            "that termination will be held up."
-        ) % {
+    for schedule in queries.counting_on(rights, user_id):
+        who = {
             "name": name,
-            "leaver": termination.membership.card,
-            "when": moment(termination.effective_at),
+            "leaver": schedule.membership.card,
+            "when": moment(schedule.effective_at),
         }
+        if isinstance(schedule, Resignation):
+            yield _("%(name)s is to take the work of %(leaver)s on %(when)s.") % who
+        else:
+            yield (
+                _(
+                    "%(name)s is to take the work of %(leaver)s on %(when)s. With no other "
+                    "successor, that termination will be held up."
+                )
+                % who
+            )
 
 
 def leaving_too(rights: Rights, user_ids: set[UUID]) -> Iterator[str]:
-    ending = queries.scheduled_terminations(rights).filter(membership__agent_user__in=user_ids)
-    for termination in ending.select_related("membership__card").order_by("effective_at"):
-        who = {"name": termination.membership.card, "when": moment(termination.effective_at)}
+    for schedule in queries.scheduled_exits(rights, Q(membership__agent_user__in=user_ids)):
+        who = {"name": schedule.membership.card, "when": moment(schedule.effective_at)}
         yield _("%(name)s, who would take the work, is leaving too, on %(when)s.") % who
 
 

@@ -17,18 +17,20 @@ from memberships.access import VIEW_OFFICE
 from memberships.audit import Action
 from memberships.backoffice import hooks, office_fields, second_factor
 from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.exits import add_receipts, what_is_left
+from memberships.backoffice.forecast import announcement, at_risk
 from memberships.backoffice.forms import Form
 from memberships.backoffice.invitations import invite_buttons
 from memberships.backoffice.pages import Page
 from memberships.backoffice.site import AdminRequest
 from memberships.errors import RestoreUnconfirmed
-from memberships.formats import moment
 from memberships.models import (
     AuditEntry,
     Card,
     Company,
     Invitation,
     Membership,
+    Resignation,
     RoleAssignment,
 )
 from memberships.pages.hooks import collect
@@ -36,7 +38,7 @@ from memberships.vocabulary import MANAGER_ROLES, LeaveReason, Role
 
 MONTHS = 12
 _GROWN_TEAM = 5
-_SHOWN_TERMINATIONS = 10
+_SHOWN_EXITS = 10
 _CHART_OPTIONS = {
     "animation": False,
     "maintainAspectRatio": False,
@@ -173,22 +175,8 @@ class Home(Page):
         agency = self.request.agency
         if agency.restored_to and self.request.rights.office_ids is None:
             yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
-        pending = queries.scheduled_terminations(self.rights).select_related("membership__card")
-        soonest = list(pending.order_by("effective_at")[: _SHOWN_TERMINATIONS + 1])
-        for termination in soonest[:_SHOWN_TERMINATIONS]:
-            card = termination.membership.card
-            if termination.blocked_at:
-                text = _("The termination of %(name)s is held up. Name a successor.")
-            else:
-                text = _("%(name)s will be terminated on %(when)s.")
-            yield Link(
-                text % {"name": card, "when": moment(termination.effective_at)},
-                url("agent", agency.id, card.agent_user_id),
-                "danger" if termination.blocked_at else "",
-            )
-        if len(soonest) > _SHOWN_TERMINATIONS:
-            everyone = url("team", agency.id, status="Scheduled", **self.query)
-            yield Link(_("All scheduled terminations"), everyone)
+        yield from self._coming_exits()
+        yield from self._open_exits()
         if waiting := queries.among_sent(self.rights, queries.open_invitations()).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,
@@ -197,6 +185,41 @@ class Home(Page):
         for reminder in second_factor.reminders(self.request.user):
             yield Link(reminder, url("recovery_codes"))
         yield from collect(hooks.home_attention, request=self.request, rights=self.rights)
+
+    def _coming_exits(self) -> Iterator[Link]:
+        agency_id = self.request.agency.id
+        soonest = queries.scheduled_exits(self.rights, most=_SHOWN_EXITS + 1)
+        risky = at_risk(self.rights, soonest)
+        for schedule in soonest[:_SHOWN_EXITS]:
+            card, text = schedule.membership.card, announcement(schedule)
+            page = url("agent", agency_id, card.agent_user_id)
+            naming = url("successors", agency_id, schedule.membership_id)
+            if isinstance(schedule, Resignation):
+                asking = Link(" ".join([text, gettext("Name who takes their work.")]), naming)
+                yield Link(text, page) if schedule.named_by_id else asking
+            elif schedule.blocked_at:
+                text = gettext("The termination of %(name)s is held up. Name a successor.")
+                yield Link(text % {"name": card}, page, "danger")
+            elif schedule.id in risky:
+                warning = gettext("It will be held up unless you name a successor.")
+                yield Link(f"{text} {warning}", naming, "danger")
+            else:
+                yield Link(text, page)
+        if soonest[_SHOWN_EXITS:]:
+            everyone = url("exit_list", agency_id, state="coming", **self.query)
+            yield Link(_("All coming exits"), everyone)
+
+    def _open_exits(self) -> Iterator[Link]:
+        agency_id = self.request.agency.id
+        oldest: list[Any] = list(queries.open_exits(self.rights)[: _SHOWN_EXITS + 1])
+        add_receipts(self.request, oldest)
+        for card in oldest[:_SHOWN_EXITS]:
+            text = " ".join(
+                [gettext("The exit of %s is open.") % card, *what_is_left(card.receipt)]
+            )
+            yield Link(text, url("exit", agency_id, card.membership_id))
+        if oldest[_SHOWN_EXITS:]:
+            yield Link(_("All open exits"), url("exit_list", agency_id, state="open", **self.query))
 
 
 def _by_month(cards: QuerySet[Card], field: str, months: list[date]) -> list[int]:

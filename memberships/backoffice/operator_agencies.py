@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -6,17 +7,20 @@ from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from memberships import queries, zones
-from memberships.backoffice.components import Link, badge, url
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, SearchField, ZoneField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.managers import offer_password
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import OPERATOR, AdminRequest
+from memberships.errors import CompanyClosed, CompanyNotSuspended
 from memberships.models import Card, Company
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations import companies
+from memberships.operations.closing import close_company
 from memberships.pages.fields import LineField, PhoneField
 from memberships.schema import folded
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus
@@ -61,6 +65,8 @@ class Agencies(ListAdmin):
 
     @admin.display(description=_("Status"))
     def state(self, row: Company) -> str:
+        if row.closed_at:
+            return badge(pgettext("company", "Closed"))
         return badge(
             row.get_status_display(), "good" if row.status == CompanyStatus.ACTIVE else "bad"
         )
@@ -78,20 +84,29 @@ class Agencies(ListAdmin):
         return format_html("<small>{}</small>", row.id)
 
     @admin.display(description=_("Actions"))
-    def choices(self, row: Company) -> Link:
+    def choices(self, row: Company) -> list[Link]:
+        if row.closed_at:
+            return [Link(_("Reopen"), url("reopen_agency", row.id))]
         if row.status == CompanyStatus.ACTIVE:
-            return Link(_("Suspend"), url("suspend", row.id))
-        return Link(_("Reactivate"), url("reactivate", row.id))
+            return [Link(_("Suspend"), url("suspend", row.id))]
+        return [
+            Link(_("Reactivate"), url("reactivate", row.id)),
+            Link(_("Close the agency"), url("close_agency", row.id)),
+        ]
 
 
-class AgencyForm(Form):
+class HeadForm(Form):
+    head_phone = PhoneField(label=_("The head's phone"))
+    head_name = LineField(label=_("The head's name"), max_length=200, required=False)
+
+
+class AgencyForm(HeadForm):
     name = LineField(label=_("Title"), max_length=200)
     company_type = forms.ChoiceField(
         label=_("Type"), choices=[(kind.value, kind.label) for kind in AGENCY_TYPES]
     )
     time_zone = ZoneField(initial=DEFAULT_TIME_ZONE)
-    head_phone = PhoneField(label=_("The head's phone"))
-    head_name = LineField(label=_("The head's name"), max_length=200, required=False)
+    field_order = ("name", "company_type", "time_zone")
 
 
 class _OperatorPage(ActionPage):
@@ -138,6 +153,8 @@ class Reactivate(_OperatorPage):
     title, submit = _("Reactivating the agency"), _("Reactivate")
 
     def obstacle(self) -> Any:
+        if self.request.agency.closed_at:
+            return CompanyClosed.title
         return (
             _("The agency is not suspended.")
             if self.request.agency.status == CompanyStatus.ACTIVE
@@ -149,4 +166,62 @@ class Reactivate(_OperatorPage):
 
     def act(self) -> Any:
         companies.reactivate_company(actor=self.request.caller, company_id=self.request.agency.id)
+        return _("The agency is active again.")
+
+
+class Close(_OperatorPage):
+    title, submit, is_dangerous = _("Closing the agency"), _("Close the agency"), True
+
+    def obstacle(self) -> Any:
+        agency = self.request.agency
+        if agency.closed_at:
+            return CompanyClosed.title
+        return CompanyNotSuspended.title if agency.status == CompanyStatus.ACTIVE else None
+
+    @cached_property
+    def people(self) -> dict[Any, object]:
+        rights = self.request.rights
+        return {
+            _("Agents on the team"): queries.plain_cards(rights).filter(listed_until=None).count(),
+            _("Managers"): queries.managers(rights).count(),
+        }
+
+    def facts(self) -> dict[Any, object]:
+        return self.people
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "Every agent leaves by agreement, and is told by SMS in neutral words. Every "
+                "manager's role, invitation, key and webhook ends."
+            ),
+            _("All live leads, deals and fixations are closed as lost. That cannot be undone."),
+            _("The history stays, and you can still record what the agency pays."),
+        ]
+
+    def panels(self) -> list[Panel]:
+        return [Panel(self.request.agency.name, list(self.people), [list(self.people.values())])]
+
+    def act(self) -> Any:
+        close_company(actor=self.request.caller, company_id=self.request.agency.id)
+        return _("The agency is closed.")
+
+
+class Reopen(_OperatorPage):
+    title, submit = _("Reopening the agency"), _("Reopen")
+    form_class, claims_token = HeadForm, True
+
+    def obstacle(self) -> Any:
+        return None if self.request.agency.closed_at else _("The agency is not closed.")
+
+    def intro(self) -> list[Any]:
+        return [
+            _("It becomes active, with this head, its history and nobody else."),
+            _("Someone who has no password gets a link to set one, by SMS."),
+        ]
+
+    def act(self, **head: str) -> Any:
+        company_id = self.request.agency.id
+        user = companies.appoint_head(actor=self.request.caller, company_id=company_id, **head)
+        offer_password(self.request, company_id, user)
         return _("The agency is active again.")

@@ -35,7 +35,7 @@ _STATUSES = {
     "Active": queries.is_on_team(),
     "Starting": Q(listed_until=None) & ~queries.is_on_team(),
     "Left": Q(listed_until__isnull=False),
-    "Scheduled": Q(terminates_at__isnull=False),
+    "Scheduled": Q(leaves_at__isnull=False),
     "Paused": Q(paused_since__isnull=False),
 }
 
@@ -49,7 +49,7 @@ class RosterFilter(Form):
             ("", _("Any")),
             *MembershipStatus.choices,
             ("Starting", _("Yet to start")),
-            ("Scheduled", _("To be terminated")),
+            ("Scheduled", _("Due to leave")),
             ("Paused", _("Paused")),
             ("SetAside", _("Entered by mistake, or undone")),
         ],

@@ -39,8 +39,9 @@ def status_of(membership: Membership | Card) -> str:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))
     if row.held_up_at:
         found.append(badge(_("Termination held up"), "bad"))
-    elif row.terminates_at:
-        found.append(badge(_("Until %s") % day(row.terminates_at), "warn"))
+    elif row.leaves_at:
+        text = _("On notice until %s") if row.leaves_at == row.resigns_at else _("Until %s")
+        found.append(badge(text % day(row.leaves_at), "warn"))
     return components.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
 
 

@@ -1,10 +1,11 @@
 """Terminating one agent or several, and cancelling a scheduled termination."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django import forms
 from django.contrib import messages
@@ -15,10 +16,11 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access, phones, ports, queries, zones
 from memberships.access import MANAGE_OFFICE
-from memberships.backoffice import components
+from memberships.backoffice import components, hooks
 from memberships.backoffice.agent import why_out_of_reach
-from memberships.backoffice.components import Panel, url
+from memberships.backoffice.components import Panel
 from memberships.backoffice.dates import MomentField
+from memberships.backoffice.forecast import announcement
 from memberships.backoffice.forms import NoteField
 from memberships.backoffice.handover import (
     HandoverForm,
@@ -26,15 +28,19 @@ from memberships.backoffice.handover import (
     leaving_too,
     successors_in,
 )
-from memberships.backoffice.pages import ActionPage, TickedPage
+from memberships.backoffice.membership_page import HandoverPage, MembershipPage
+from memberships.backoffice.pages import TickedPage
 from memberships.backoffice.site import AdminRequest
 from memberships.backoffice.statuses import status_of
-from memberships.errors import ValidationFailed
+from memberships.errors import Unavailable, ValidationFailed
 from memberships.formats import moment
-from memberships.models import Membership
+from memberships.models import Membership, ScheduledTermination
 from memberships.operations.handover import Handover
+from memberships.operations.schedules import CLOCK_TOLERANCE
 from memberships.operations.terminate import cancel_termination, terminate_membership
-from memberships.pages.exit_page import ExitPage
+from memberships.pages.hooks import collect
+from memberships.vocabulary import LeaveReason
+from outbox import db
 
 MAX_AT_ONCE = 50
 ROSTER = "team"
@@ -44,7 +50,6 @@ _CONSEQUENCES = [
     _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
     _("Only a new invitation can bring them back."),
 ]
-_ENDED = _("This period of work has already ended. Nothing more was changed.")
 
 
 class TerminationForm(HandoverForm):
@@ -52,6 +57,11 @@ class TerminationForm(HandoverForm):
         label=_("When"), choices=[("now", _("Now")), ("later", _("At a date and time"))]
     )
     effective_at = MomentField()
+    by_agreement = forms.BooleanField(
+        label=_("We part by agreement"),
+        required=False,
+        help_text=_("The card will say that they left by choice, and the SMS is in neutral words."),
+    )
     note = NoteField(label=_("Note for the audit log"), required=False)
 
     def __init__(self, **kwargs: Any) -> None:
@@ -69,11 +79,19 @@ class TerminationForm(HandoverForm):
 
 
 def _outcome(membership: Membership) -> Any:
-    who = {"name": membership.card}
-    if not membership.left_at:
-        when = moment(queries.as_row(membership).terminates_at)
-        return _("%(name)s will be terminated on %(when)s.") % {**who, "when": when}
-    return _("%(name)s has been terminated.") % who
+    card = queries.as_row(membership).card
+    if termination := not membership.left_at and queries.pending_termination(membership):
+        return announcement(termination)
+    if card.listed_reason == LeaveReason.SELF_LEAVE:
+        return _("%(name)s has left.") % {"name": card}
+    return _("%(name)s has been terminated.") % {"name": card}
+
+
+def _if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
+    """One that is further back is refused."""
+    now = db.now()
+    if (at := chosen.get("effective_at")) and now - CLOCK_TOLERANCE <= at <= now:
+        yield _("That moment has already passed, so the termination will be made at once.")
 
 
 def _terminate(request: Any, seen: Membership, **details: Any) -> Membership:
@@ -103,6 +121,9 @@ def _side_effects(
             _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
             % who
         )
+    if leaver.resigns_at:
+        notice = {**who, "when": moment(leaver.resigns_at)}
+        yield _("%(name)s has given notice for %(when)s. The earlier exit takes effect.") % notice
     yield from as_successor(request.rights, leaver.agent_user_id, leaver.card)
 
 
@@ -110,45 +131,17 @@ def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
     return {held.user_id: held.get_role_display() for held in queries.managers(request.rights)}
 
 
-class _MembershipPage(ActionPage):
-    needs = MANAGE_OFFICE
-    ends_membership = False
-
-    def find(self, membership_id: UUID) -> Any:
-        return queries.one(queries.roster(self.request.rights).filter(id=membership_id))
-
-    def load(self, membership_id: UUID) -> None:
-        self.membership = self.find(membership_id)
-        self.title = f"{self.title}: {self.membership.card}"
-
-    def obstacle(self) -> Any:
-        if self.membership.left_at:
-            return _ENDED
-        agent_id = self.membership.agent_user_id
-        return why_out_of_reach(self.request.rights, agent_id, would_go=self.ends_membership)
-
-    def back_url(self) -> str:
-        return url("agent", self.membership.company_id, self.membership.agent_user_id)
-
-
-class Terminate(ExitPage, _MembershipPage):
+class Terminate(HandoverPage):
     title, submit, is_dangerous = _("Termination"), _("Terminate"), True
     form_class, ends_membership = TerminationForm, True
 
-    def lock(self, membership_id: UUID) -> None:
-        seen = self.find(membership_id)
-        self.lock_exit(self.request.caller, seen.agent_user_id, [seen.company_id])
-
-    @cached_property
-    def processes(self) -> list[ports.Process] | None:
-        return self.live_work_or_none(self.membership.agent_user_id, self.membership.company_id)
-
-    def get_form_kwargs(self) -> dict[str, Any]:
-        about = {
-            "rights": self.request.rights,
-            "leaver_id": self.membership.agent_user_id,
-        }
-        return {**super().get_form_kwargs(), **about, "processes": self.processes}
+    def get_initial(self) -> dict[str, Any]:
+        """To finish a scheduled termination, or bring it forward, is to keep what it said."""
+        initial = super().get_initial()
+        for schedule in self.schedules:
+            if isinstance(schedule, ScheduledTermination):
+                initial |= {"note": schedule.note, "by_agreement": schedule.by_agreement}
+        return initial
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
@@ -171,23 +164,15 @@ class Terminate(ExitPage, _MembershipPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         yield from _side_effects(self.request, self.membership, _manager_roles(self.request))
+        yield from _if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
-    def panels(self) -> list[Panel]:
-        if self.processes is None:
-            return [Panel(_("Live work"), [], [], empty=self.crm_trouble)]
-        return [self.form.panel()]
-
-    def act(self, handover: Handover, effective_at: datetime | None, note: str) -> Any:
-        details = {
-            "handover": self.with_live_work(handover),
-            "effective_at": effective_at,
-            "note": note,
-        }
-        return _outcome(_terminate(self.request, self.membership, **details))
+    def act(self, handover: Handover, **details: Any) -> Any:
+        handover = self.with_live_work(handover)
+        return _outcome(_terminate(self.request, self.membership, handover=handover, **details))
 
 
-class CancelTermination(_MembershipPage):
+class CancelTermination(MembershipPage):
     title, submit = _("Cancelling a termination"), _("Cancel the termination")
 
     def lock(self, membership_id: UUID) -> None:
@@ -265,14 +250,33 @@ class TerminateMany(TickedPage):
                 }
             else:
                 yield from _side_effects(self.request, membership, roles)
+        yield from _if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def panels(self) -> list[Panel]:
-        rows = [[m.card, components.phone(m.card.phone), status_of(m)] for m in self.ticked]
-        return [Panel(_("Selected agents"), [_("Name"), _("Phone"), _("Status")], rows)]
+        loads = self._loads()
+        rows = [
+            [m.card, components.phone(m.card.phone), status_of(m), loads.get(m.agent_user_id, 0)]
+            for m in self.ticked
+        ]
+        headings = [_("Name"), _("Phone"), _("Status"), _("Live work")]
+        return [Panel(_("Selected agents"), headings, rows)]
 
-    def act(self, **details: Any) -> Any:
-        if details["handover"].user_ids & {m.agent_user_id for m in self.memberships}:
+    def _loads(self) -> Mapping[UUID, object]:
+        """An outside CRM is asked about each of them, until it fails to answer."""
+        agency_id, ids = self.request.agency.id, [m.agent_user_id for m in self.memberships]
+        if hooks.live_work_counts.has_listeners():
+            return dict(collect(hooks.live_work_counts, company_id=agency_id, user_ids=ids))
+        loads: dict[UUID, object] = dict.fromkeys(ids, _("Not known"))
+        with suppress(Unavailable):
+            for user_id in ids:
+                live = ports.executor_guard().live_work(user_id=user_id, company_id=agency_id)
+                loads[user_id] = len(live)
+        return loads
+
+    def act(self, handover: Handover, **details: Any) -> Any:
+        details["handover"] = replace(handover, share_id=uuid4())
+        if handover.user_ids & {m.agent_user_id for m in self.memberships}:
             raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
 
         def terminate(membership: Membership) -> None:

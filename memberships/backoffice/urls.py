@@ -4,9 +4,12 @@ from memberships.backoffice import (
     agent,
     audit_log,
     cards,
+    exit_story,
+    exits,
     exporting,
     home,
     invitations,
+    items,
     keys,
     managers,
     offices,
@@ -18,6 +21,7 @@ from memberships.backoffice import (
     roster,
     second_factor,
     shown_once,
+    successors,
     termination,
 )
 from memberships.backoffice.importing import steps
@@ -25,6 +29,7 @@ from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
 _OFFICE = f"{AGENCY}/offices/<uuid:office_id>"
+_PERIOD = f"{AGENCY}/memberships/<uuid:membership_id>"
 _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
 
 urlpatterns = [
@@ -62,16 +67,15 @@ urlpatterns = [
     site.route(f"{AGENCY}/audit-log/", audit_log.AuditLog, "audit_log"),
     site.route(f"{AGENCY}/agents/<uuid:user_id>/", agent.AgentPage, "agent"),
     site.route(f"{AGENCY}/colleagues/", roster.Colleagues, "colleagues"),
+    site.route(f"{_PERIOD}/terminate/", termination.Terminate, "terminate"),
     site.route(
-        f"{AGENCY}/memberships/<uuid:membership_id>/terminate/",
-        termination.Terminate,
-        "terminate",
+        f"{_PERIOD}/cancel-termination/", termination.CancelTermination, "cancel_termination"
     ),
-    site.route(
-        f"{AGENCY}/memberships/<uuid:membership_id>/cancel-termination/",
-        termination.CancelTermination,
-        "cancel_termination",
-    ),
+    site.route(f"{_PERIOD}/successors/", successors.NameSuccessors, "successors"),
+    site.route(f"{_PERIOD}/items/", items.EditItems, "items"),
+    site.route(f"{_PERIOD}/exit/", exit_story.ExitStory, "exit"),
+    site.route(f"{AGENCY}/exits/", exits.Exits, "exits"),
+    site.route(f"{AGENCY}/exits/list/", exits.ExitList, "exit_list"),
     site.route(f"{AGENCY}/terminate/", termination.TerminateMany, "terminate_many"),
     site.route(f"{AGENCY}/invite/", invitations.Invite, "invite"),
     site.route(
@@ -115,6 +119,8 @@ urlpatterns = [
     site.route("agencies/create/", operator_agencies.CreateAgency, "create_agency"),
     site.route(f"{AGENCY}/suspend/", operator_agencies.Suspend, "suspend"),
     site.route(f"{AGENCY}/reactivate/", operator_agencies.Reactivate, "reactivate"),
+    site.route(f"{AGENCY}/close/", operator_agencies.Close, "close_agency"),
+    site.route(f"{AGENCY}/reopen/", operator_agencies.Reopen, "reopen_agency"),
     site.route("memberships/user/", operator_users.Users, "memberships_user_changelist"),
     site.route("users/<uuid:user_id>/", operator_users.UserPage, "user"),
     site.route("users/<uuid:user_id>/phone/", operator_users.ChangePhone, "change_phone"),

@@ -99,6 +99,16 @@ class CompanySuspended(Refusal):
     title = _("The agency is suspended, so nobody can join it.")
 
 
+class CompanyNotSuspended(Refusal):
+    code, status = "IDENTITY_COMPANY_NOT_SUSPENDED", 409
+    title = _("Only a suspended agency can be closed. Suspend it first.")
+
+
+class CompanyClosed(Refusal):
+    code, status = "IDENTITY_COMPANY_CLOSED", 409
+    title = _("The agency is closed. Appointing a head reopens it.")
+
+
 class InvitationNotPending(Refusal):
     code, status = "IDENTITY_INVITATION_NOT_PENDING", 409
     title = _("This invitation is no longer open.")
@@ -117,6 +127,11 @@ class LastAgencyHead(Refusal):
 class TerminationAlreadyScheduled(Refusal):
     code, status = "IDENTITY_TERMINATION_ALREADY_SCHEDULED", 409
     title = _("A termination is already scheduled. Cancel it to set another date.")
+
+
+class ResignationAlreadyGiven(Refusal):
+    code, status = "IDENTITY_RESIGNATION_ALREADY_GIVEN", 409
+    title = _("You have already given notice. Withdraw it to set another date.")
 
 
 class StillWorks(Refusal):

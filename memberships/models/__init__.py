@@ -1,11 +1,13 @@
 from memberships.models.audit import AuditEntry
 from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
+from memberships.models.confirmation import Confirmation
 from memberships.models.consent import Consent
 from memberships.models.export import Export
 from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportRow, StaffImport
 from memberships.models.invitation import Invitation
+from memberships.models.item import IssuedItem
 from memberships.models.membership import Membership
 from memberships.models.office import Office, Posting
 from memberships.models.pause import Pause
@@ -17,7 +19,7 @@ from memberships.models.requests import (
     SessionSubjects,
 )
 from memberships.models.role import RoleAssignment
-from memberships.models.scheduled_termination import ScheduledTermination
+from memberships.models.scheduled_exit import Resignation, ScheduledExit, ScheduledTermination
 from memberships.models.sign_in import (
     AgencyKey,
     ConfirmationCode,
@@ -42,6 +44,7 @@ __all__ = [
     "Card",
     "CardFields",
     "Company",
+    "Confirmation",
     "ConfirmationCode",
     "Consent",
     "Counter",
@@ -56,6 +59,7 @@ __all__ = [
     "IdentityKey",
     "ImportRow",
     "Invitation",
+    "IssuedItem",
     "Membership",
     "Office",
     "OidcLink",
@@ -64,7 +68,9 @@ __all__ = [
     "Pause",
     "Posting",
     "RateWindow",
+    "Resignation",
     "RoleAssignment",
+    "ScheduledExit",
     "ScheduledTermination",
     "SecondFactor",
     "ServiceCredential",

@@ -4,7 +4,16 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships.schema import append_only, only_update
 
-PERSONAL_KEYS = ("fullName", "oldFullName", "phone", "oldPhone", "note", "oldNote")
+PERSONAL_KEYS = (
+    "fullName",
+    "oldFullName",
+    "phone",
+    "oldPhone",
+    "note",
+    "oldNote",
+    "item",
+    "oldItem",
+)
 """The keys of an entry's data that an erasure blanks. Personal text goes under no other."""
 
 _RULE = "audit_log_is_append_only"

@@ -73,6 +73,9 @@ class Card(models.Model):
     end_reason = models.CharField(_("reason"), max_length=16, choices=LeaveReason, blank=True)
     is_mistake = models.BooleanField(_("entered by mistake"), default=False)
     is_withdrawn = models.BooleanField(default=False, help_text="Its exit was undone.")
+    by_agreement = models.BooleanField(
+        default=False, db_default=False, help_text="A manager made the exit, and both wanted it."
+    )
     # The paper dates where they are set, and else the membership's. `relist` derives them.
     listed_from = models.DateTimeField()
     listed_until = models.DateTimeField(null=True, help_text="Null while the period lasts.")

@@ -1,7 +1,9 @@
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
@@ -22,6 +24,11 @@ class Company(models.Model):
     time_zone = models.CharField(_("time zone"), max_length=64, db_default=DEFAULT_TIME_ZONE)
     open_enrollment = models.BooleanField(_("open enrolment"), db_default=False)
     requires_second_factor = models.BooleanField(db_default=False, default=False)
+    managers_choose_successors = models.BooleanField(db_default=False, default=False)
+    usual_items = ArrayField(
+        models.TextField(), default=list, db_default=[], help_text="Each new card starts with them."
+    )
+    closed_at = models.DateTimeField(null=True, help_text="Only a suspended one is closed.")
     restored_to = models.DateTimeField(
         null=True, help_text="A backup's moment, until a head has confirmed what it brought back."
     )
@@ -36,6 +43,9 @@ class Company(models.Model):
         constraints = [
             one_of("type", CompanyType, name="ck_companies_type"),
             one_of("status", CompanyStatus, name="ck_companies_status"),
+            models.CheckConstraint(
+                condition=Q(closed_at=None) | Q(status="Suspended"), name="ck_companies_closed"
+            ),
         ]
         triggers = invariants.ON_COMPANY
 

@@ -19,9 +19,18 @@ class HandedWork(models.Model):
     title = models.TextField()
     at = models.DateTimeField()
     given_back_at = models.DateTimeField(null=True)
+    is_fallback = models.BooleanField(default=False, db_default=False, help_text="Nobody named.")
+    share_id = models.UUIDField(null=True, help_text="That of its `Handover`.")
 
     class Meta:
         db_table = "handed_work"
+        indexes = [
+            models.Index(
+                fields=["share_id"],
+                condition=models.Q(share_id__isnull=False),
+                name="ix_handed_work_share",
+            )
+        ]
 
 
 class AskedMove(models.Model):

@@ -76,6 +76,7 @@ class ServiceCredential(models.Model):
     created_at = models.DateTimeField(db_default=Now())
     revoked_at = models.DateTimeField(null=True)
     is_stopped = models.BooleanField(db_default=False, default=False, help_text="By a restore.")
+    confirms = models.BooleanField(db_default=False, default=False, help_text="Each exit.")
     last_used_at = models.DateTimeField(null=True)
     actor = models.OneToOneField(
         "User", models.PROTECT, null=True, related_name="+", help_text="Null if it only reads."

@@ -1,5 +1,6 @@
 """Accounts: their creation, the owner's profile, and the platform operator's remedies."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -14,8 +15,9 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.audit import Action
+from memberships.contracts import NoticeRaised
 from memberships.errors import NotFound, ValidationFailed
-from memberships.events import record, user_snapshot
+from memberships.events import Fact, record, user_snapshot
 from memberships.models import (
     ConfirmationCode,
     EmailLinkRequest,
@@ -31,8 +33,8 @@ from memberships.operations.ended_links import end_links
 from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
-from memberships.queries import own_data
-from memberships.vocabulary import UserStatus, UserType
+from memberships.queries import managers_over, own_data
+from memberships.vocabulary import Role, UserStatus, UserType
 from outbox import db
 
 EMAIL_LINK_WAIT = timedelta(days=1)
@@ -207,8 +209,17 @@ def _set_status(actor: Actor, person: Standing, status: UserStatus, action: Acti
         if status == UserStatus.BLOCKED:
             person.user.signed_out_at = at
         _audit(action, actor, person.user)
-        record(*close_lapsed_from(person.user.id, at), *person.save(at), at=at)
+        notices = _tell_heads(person) if status == UserStatus.BLOCKED else []
+        record(*close_lapsed_from(person.user.id, at), *person.save(at), *notices, at=at)
     return person.user
+
+
+def _tell_heads(blocked: Standing) -> Iterator[Fact]:
+    """The person's live work stays theirs, with nobody on it, until a manager moves it."""
+    user_id = blocked.user.id
+    for company_id in sorted(blocked.companies):
+        heads = managers_over(company_id, user_id, [Role.HEAD])
+        yield from NoticeRaised.to(heads, "AgentBlocked", company_id, agent_user_id=user_id)
 
 
 def lock_as_operator(actor: Actor | None, user_id: UUID) -> User:

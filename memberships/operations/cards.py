@@ -28,7 +28,7 @@ from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
 from memberships.operations.office_list import OfficeList
 from memberships.queries import one_locked
-from memberships.vocabulary import PostingCause
+from memberships.vocabulary import LeaveReason, PostingCause
 from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
@@ -161,6 +161,7 @@ def _blank(card: Card, period: Membership, at: datetime) -> None:
     card.name_is_set, agent = False, period.agent_user
     span = period.joined_at, period.updated_at
     period.terminations.update(note="")
+    period.items.all().delete()
     agent.pauses.filter(company=period.company_id, since__range=span).update(note="")
     about = Q(data__has_key="cardId", data__cardId=str(card.id))
     about |= Q(subject=agent, company=period.company_id, at__range=span)
@@ -237,10 +238,16 @@ def new_card(
     return card
 
 
-def close_card(membership: Membership) -> None:
+def close_card(membership: Membership, *, by_agreement: bool = False) -> None:
     """From now on its name and phone stay as they are. A first day that never came is dropped."""
     came = Q(listed_from__lte=membership.left_at)
-    ended = {"listed_until": membership.left_at, "listed_reason": membership.leave_reason}
+    ended: dict[str, Any] = {
+        "listed_until": membership.left_at,
+        "listed_reason": membership.leave_reason,
+    }
+    if by_agreement:
+        by_choice = LeaveReason.SELF_LEAVE
+        ended |= {"by_agreement": True, "end_reason": by_choice, "listed_reason": by_choice}
     Card.objects.filter(membership=membership).update(
         **ended,
         started_on=Case(When(came, then="started_on")),

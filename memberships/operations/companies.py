@@ -1,5 +1,6 @@
 """An agency's own life: creation, settings, suspension."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -7,15 +8,16 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import ValidationFailed
+from memberships.errors import CompanyClosed, ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_time_zone
+from memberships.operations.items import check_usual
 from memberships.operations.locks import lock_company
-from memberships.operations.managers import grant_manager_role
+from memberships.operations.managers import appoint_manager, grant_manager_role
 from memberships.operations.standing import Standing
 from memberships.vocabulary import CompanyStatus, CompanyType, Role, UserType
 from outbox import db
@@ -87,6 +89,16 @@ def create_agency(
 
 
 @operation()
+def appoint_head(*, actor: Actor, company_id: UUID, head_phone: str, head_name: str = "") -> User:
+    """By an operator, who knows only a number. It reopens an agency that is closed."""
+    access.require_operator(actor)
+    head = find_or_create_user(
+        actor=actor, phone=head_phone, full_name=head_name, user_type=UserType.EMPLOYEE
+    )
+    return appoint_manager(actor=actor, company_id=company_id, user_id=head.id, role=Role.HEAD)
+
+
+@operation()
 def change_settings(
     *,
     actor: Actor,
@@ -95,18 +107,28 @@ def change_settings(
     open_enrollment: bool | None = None,
     name: str | None = None,
     requires_second_factor: bool | None = None,
+    managers_choose_successors: bool | None = None,
+    usual_items: Iterable[str] | None = None,
 ) -> Company:
     """Only a head renames the agency, or says whether its managers need a second factor."""
     is_for_head = name is not None or requires_second_factor is not None
     access.authorise(
         actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
     )
+    if requires_second_factor is not None:
+        access.require_person(actor)
     if requires_second_factor and access.Caller.of(actor).is_single_factor:
         raise ValidationFailed(_("Set up your own second factor first, under “My account”."))
     if name == "":
         raise ValidationFailed.on("name", _("The agency needs a title."))
-    wanted = {"name": name, "time_zone": time_zone, "open_enrollment": open_enrollment}
-    wanted["requires_second_factor"] = requires_second_factor
+    wanted = {
+        "name": name,
+        "time_zone": time_zone,
+        "open_enrollment": open_enrollment,
+        "requires_second_factor": requires_second_factor,
+        "managers_choose_successors": managers_choose_successors,
+        "usual_items": None if usual_items is None else check_usual(usual_items),
+    }
     changes = {field: value for field, value in wanted.items() if value is not None}
     return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)
 
@@ -121,6 +143,8 @@ def suspend_company(*, actor: Actor, company_id: UUID) -> Company:
 @operation()
 def reactivate_company(*, actor: Actor, company_id: UUID) -> Company:
     access.authorise_operator(actor)
+    if lock_company(company_id).closed_at:
+        raise CompanyClosed
     return _change(actor, company_id, audit.Action.REACTIVATED, status=CompanyStatus.ACTIVE)
 
 

@@ -25,6 +25,7 @@ from memberships.models import (
     IdempotentResponse,
     ImportRow,
     Invitation,
+    IssuedItem,
     OidcLink,
     PasswordLinkRequest,
     ScheduledTermination,
@@ -52,6 +53,7 @@ _PERSONAL_IN_ANSWERS = {
     "agentName",
     "agentPhone",
     "email",
+    "name",
     *PERSONAL_KEYS,
 }
 
@@ -163,6 +165,7 @@ def _blank_records(user: User, traces: Traces) -> None:
     own_data.cards(user).update(full_name="", phone="", note="")
     FormerManager.objects.filter(user=user).update(full_name="", phone="")
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
+    IssuedItem.objects.filter(membership__agent_user=user).update(name="")
     user.pauses.update(note="")
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
 

@@ -1,11 +1,12 @@
 """The Executor guard: nobody goes while a live process would be left with no one on it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from functools import partial
-from itertools import cycle
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +14,7 @@ import msgspec
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.contracts import NoticeRaised
 from memberships.errors import HasActiveProcesses, ValidationFailed
 from memberships.events import Fact
 from memberships.models import HandedWork, Membership
@@ -29,8 +31,14 @@ class Handover:
     by_process: Mapping[UUID, UUID] = field(default_factory=dict)
     shared_among: tuple[UUID, ...] = ()
     """In place of one successor: these take equal shares of what `by_process` does not name."""
-    live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict)
+    live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict, compare=False)
     """By agency, what an outside CRM has said is live. `ask_ahead` fills it in."""
+    share_id: UUID | None = None
+    """Give several leavers the same one, and the shares are equal over all their work."""
+    is_stored: bool = False
+    """It was named at an earlier moment, so a successor who has gone since is passed over."""
+    fallback_id: UUID | None = None
+    """Who takes whatever has no successor."""
 
     @classmethod
     def among(cls, successor_ids: Sequence[UUID], by_process: Mapping[UUID, UUID]) -> "Handover":
@@ -38,18 +46,28 @@ class Handover:
             return cls(successor_ids[0], by_process)
         return cls(None, by_process, tuple(successor_ids))
 
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Handover":
+        return msgspec.convert({**stored, "is_stored": True}, cls)
+
+    @property
+    def common_ids(self) -> list[UUID]:
+        """Those who take what `by_process` does not name."""
+        return [*filter(None, [self.successor_id]), *self.shared_among]
+
     @property
     def user_ids(self) -> set[UUID]:
-        return {*self.by_process.values(), *self.shared_among, *filter(None, [self.successor_id])}
+        return {*self.by_process.values(), *self.common_ids, *filter(None, [self.fallback_id])}
 
     def as_stored(self) -> dict[str, Any]:
-        """For a later moment, when other work will be live."""
+        """For a later moment, when other work will be live and another head may be serving."""
         stored = msgspec.to_builtins(self)
-        del stored["live"]
+        del stored["live"], stored["is_stored"], stored["fallback_id"]
         return stored
 
 
 NO_HANDOVER = Handover()
+_kind = attrgetter("kind")
 
 
 def ask_ahead(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
@@ -65,40 +83,36 @@ def live_work(handover: Handover, user_id: UUID, company_id: UUID) -> Sequence[P
     return executor_guard().live_work(user_id=user_id, company_id=company_id)
 
 
+def check_successors(user_id: UUID, company_id: UUID, handover: Handover, at: datetime) -> None:
+    """Refuse if anyone who is named cannot take work now. It does not ask the CRM."""
+    seats = _seats(user_id, company_id, handover, at)
+    if set(handover.by_process.values()) - seats.keys():
+        raise _bad_successor("handover")
+
+
 def plan_handover(
-    user_id: UUID,
-    company_ids: Iterable[UUID],
-    handover: Handover,
-    *,
-    at: datetime,
-    check_unused: bool = True,
+    user_id: UUID, company_ids: Iterable[UUID], handover: Handover, *, at: datetime
 ) -> dict[UUID, dict[UUID, Seat]]:
     """Each live process's successor, by agency. The leaver and the successors must be locked."""
-    plan = _plan(user_id, company_ids, handover, at, check_unused)
-    return {company: {p.id: seat for p, seat in moves.items()} for company, moves in plan.items()}
+    plan = _plan_all(user_id, dict.fromkeys(company_ids, handover), at)
+    return {id_: {p.id: seat for p, seat in moves.items()} for id_, moves in plan.items() if moves}
 
 
 def hand_over(
     user_id: UUID,
-    company_ids: Sequence[UUID],
-    handover: Handover,
+    handovers: Mapping[UUID, Handover],
     *,
     actor_id: UUID | None,
     at: datetime,
-    check_unused: bool = True,
     ending: Iterable[Membership] = (),
 ) -> list[Fact]:
-    """Move all the leaver's live work in these agencies, or refuse and move none.
-
-    What moved is remembered, under the membership in `ending` that it left with.
-    """
+    """Move all the leaver's live work in the agencies that are `handovers`' keys, or refuse and
+    move none. What moved is remembered, under the membership in `ending` that it left with."""
     memberships = {membership.company_id: membership for membership in ending}
     facts: list[Fact] = []
-    plan = _plan(user_id, company_ids, handover, at, check_unused)
-    for company_id in company_ids:
-        if not (moved := move_work(user_id, company_id, plan.get(company_id, {}), at=at)):
-            continue
-        HandedWork.objects.bulk_create(
+    for company_id, moves in _plan_all(user_id, handovers, at).items():
+        fallen = {process.id for process, seat in moves.items() if seat.is_fallback}
+        handed = HandedWork.objects.bulk_create(
             HandedWork(
                 company_id=company_id,
                 membership=memberships.get(company_id),
@@ -108,111 +122,110 @@ def hand_over(
                 kind=process.kind,
                 title=process.title,
                 at=at,
+                is_fallback=process.id in fallen,
+                share_id=handovers[company_id].share_id,
             )
-            for process, successor_id in moved.items()
+            for process, successor_id in move_work(user_id, company_id, moves, at=at).items()
         )
-        facts.append(
-            audit.entry(
-                audit.Action.HANDED_OVER,
-                at=at,
-                actor_id=actor_id,
-                subject_id=user_id,
-                company_id=company_id,
-                count=len(moved),
-            )
-        )
+        facts += _tell_of(handed, actor_id) if handed else []
     return facts
 
 
-def would_return(ended: Membership) -> dict[UUID, list[Process]]:
-    """By successor: what they took at an exit, and is still live and still theirs."""
-    went: dict[UUID, set[UUID]] = defaultdict(set)
-    handed = ended.handed_work.filter(given_back_at=None)
-    for successor_id, process_id in handed.values_list("successor", "process_id"):
-        went[successor_id].add(process_id)
-    live_work_of = partial(executor_guard().live_work, company_id=ended.company_id)
-    return {id_: [p for p in live_work_of(user_id=id_) if p.id in went[id_]] for id_ in went}
-
-
-def give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fact]:
-    seat, count = Seat(reopened.agent_user_id, reopened.id, is_manager=False), 0
-    for successor_id, processes in would_return(ended).items():
-        moves = dict.fromkeys(processes, seat)
-        back = move_work(successor_id, ended.company_id, moves, at=at, undoes_exit=ended.id)
-        theirs = ended.handed_work.filter(given_back_at=None, successor=successor_id)
-        count += theirs.filter(process_id__in=[each.id for each in back]).update(given_back_at=at)
-    if not count:
-        return []
-    return [
-        audit.entry(
-            audit.Action.GIVEN_BACK,
-            at=at,
-            actor_id=None,
-            subject_id=ended.agent_user_id,
-            company_id=ended.company_id,
-            count=count,
+def _tell_of(handed: list[HandedWork], actor_id: UUID | None) -> Iterator[Fact]:
+    """One entry for the log, and one notice for each successor."""
+    leaver_id, company_id = handed[0].leaver_id, handed[0].company_id
+    yield audit.entry(
+        audit.Action.HANDED_OVER,
+        at=handed[0].at,
+        actor_id=actor_id,
+        subject_id=leaver_id,
+        company_id=company_id,
+        count=len(handed),
+    )
+    fell_to = {work.successor_id for work in handed if work.is_fallback}
+    for successor_id, count in Counter(work.successor_id for work in handed).items():
+        kind = "WorkFellToYou" if successor_id in fell_to else "WorkHandedOver"
+        yield from NoticeRaised.to(
+            [successor_id], kind, company_id, agent_user_id=leaver_id, count=count
         )
-    ]
 
 
 def unless_paused(
-    leaver: Standing, company_ids: list[UUID], at: datetime, handover: Handover = NO_HANDOVER
-) -> list[UUID]:
-    """Those of these agencies whose work the leaver may see and give away themselves.
+    leaver: Standing, handovers: Mapping[UUID, Handover], at: datetime
+) -> dict[UUID, Handover]:
+    """The same, less the agencies whose work the leaver would give away and may not see.
 
-    It refuses if they have live work in one of the others.
+    It refuses if they have live work in one of those.
     """
-    withheld = access.withheld_roles(at=at).filter(user=leaver.user, company__in=company_ids)
-    paused_in = set(withheld.values_list("company", flat=True))
-    if any(live_work(handover, leaver.user.id, c) for c in paused_in):
+    own_choice = [company_id for company_id, each in handovers.items() if not each.is_stored]
+    withheld = access.withheld_roles(at=at).filter(user=leaver.user, company__in=own_choice)
+    paused_in: set[Any] = set(withheld.values_list("company", flat=True))
+    if any(live_work(handovers[id_], leaver.user.id, id_) for id_ in paused_in):
         message = _("Your access is paused, and you have live work. A manager must reassign it.")
         raise HasActiveProcesses(message, processes=[])
-    return [company_id for company_id in company_ids if company_id not in paused_in]
+    return {id_: handover for id_, handover in handovers.items() if id_ not in paused_in}
 
 
-def _plan(
-    user_id: UUID, company_ids: Iterable[UUID], handover: Handover, at: datetime, check_unused: bool
+def match_work(
+    user_id: UUID, company_id: UUID, handover: Handover, at: datetime
+) -> dict[Process, Seat | None]:
+    """Each live process, with who would take it at `at`, if anyone would."""
+    seats = _seats(user_id, company_id, handover, at)
+    moves: dict[Process, Seat | None] = {}
+    for process in live_work(handover, user_id, company_id):
+        named = handover.by_process.get(process.id)
+        if named and named not in seats and not handover.is_stored:
+            raise _bad_successor("handover")
+        moves[process] = seats.get(named) if named else None
+    rest = [process for process, seat in moves.items() if seat is None]
+    if able := [seats[id_] for id_ in handover.common_ids if id_ in seats]:
+        moves.update(_deal(rest, able, handover.share_id))
+    elif handover.fallback_id in seats:
+        moves |= dict.fromkeys(rest, replace(seats[handover.fallback_id], is_fallback=True))
+    return moves
+
+
+def _plan_all(
+    user_id: UUID, handovers: Mapping[UUID, Handover], at: datetime
 ) -> dict[UUID, dict[Process, Seat]]:
-    """Without `check_unused`, a successor who has gone matters only if no other is left."""
-    common, field_name = _common_successors(handover)
-    plan: dict[UUID, dict[Process, Seat]] = {}
-    uncovered: list[Process] = []
-    for company_id in company_ids:
-        seats = access.seats(company_id, handover.user_ids - {user_id}, at=at)
-        able = [seats[successor_id] for successor_id in common if successor_id in seats]
-        if check_unused and len(able) < len(common):
-            raise _bad_successor(field_name)
-        moves, rest = {}, []
-        for process in live_work(handover, user_id, company_id):
-            named = handover.by_process.get(process.id)
-            if named in seats:
-                moves[process] = seats[named]
-            elif named and (check_unused or not handover.shared_among):
-                raise _bad_successor("handover")
-            else:
-                rest.append(process)
-        if rest and common and not able:
-            raise _bad_successor(field_name)
-        # Dealt kind by kind, so that nobody gets all the deals and another all the leads.
-        moves |= zip(sorted(rest, key=lambda process: process.kind), cycle(able))
-        uncovered += [] if able else rest
-        if moves:
-            plan[company_id] = moves
-    if uncovered:
+    plan: Any = {id_: match_work(user_id, id_, each, at) for id_, each in handovers.items()}
+    if uncovered := [p for moves in plan.values() for p, seat in moves.items() if seat is None]:
         raise HasActiveProcesses(processes=[asdict(process) for process in uncovered])
     return plan
 
 
-def _common_successors(handover: Handover) -> tuple[Sequence[UUID], str]:
-    """Those who take what is not named, and the request's field that names them."""
-    several, field_name = handover.shared_among, "successorAgentUserIds"
-    if not several:
-        return [handover.successor_id] if handover.successor_id else [], "successorAgentUserId"
-    if handover.successor_id:
+def _deal(
+    processes: list[Process], among: list[Seat], share_id: UUID | None
+) -> Iterator[tuple[Process, Seat]]:
+    """Each goes to whoever has had the fewest, and of those to whoever has had the fewest of its
+    kind, so that nobody gets all the deals and another all the leads."""
+    total, of_kind = Counter[UUID](), Counter[tuple[UUID, str]]()
+    if share_id and processes:
+        earlier = HandedWork.objects.filter(share_id=share_id).values_list("successor", "kind")
+        of_kind.update(earlier)
+        total.update(successor_id for successor_id, _of in earlier)
+    for kind, alike in groupby(sorted(processes, key=_kind), _kind):
+        queue = [(total[s.user_id], of_kind[s.user_id, kind], n) for n, s in enumerate(among)]
+        heapq.heapify(queue)
+        for process in alike:
+            had, had_alike, place = queue[0]
+            heapq.heapreplace(queue, (had + 1, had_alike + 1, place))
+            total[among[place].user_id] += 1
+            yield process, among[place]
+
+
+def _seats(user_id: UUID, company_id: UUID, handover: Handover, at: datetime) -> dict[UUID, Seat]:
+    """Of those named who can take work. It refuses a wrong list of common successors."""
+    several = handover.shared_among
+    field_name = "successorAgentUserIds" if several else "successorAgentUserId"
+    if several and handover.successor_id:
         raise ValidationFailed.on(field_name, _("Name one successor or several, and not both."))
     if len(set(several)) < len(several):
         raise ValidationFailed.on(field_name, _("A successor is named twice."))
-    return several, field_name
+    seats = access.seats(company_id, handover.user_ids - {user_id}, at=at)
+    if not handover.is_stored and set(handover.common_ids) - seats.keys():
+        raise _bad_successor(field_name)
+    return seats
 
 
 def _bad_successor(field_name: str) -> ValidationFailed:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Card, CardFields, Company, Membership, User
-from memberships.operations import postings
+from memberships.operations import items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.invite import withdraw_invitations
@@ -213,6 +213,7 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
             cards.append(new_card(memberships[-1], _card_fields(period, user), office=office))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    items.issue_usual(memberships)
     facts += postings.open_imported(Card.objects.bulk_create(cards))
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
     facts += withdraw_invitations(company.id, joined, at)

@@ -13,7 +13,7 @@ from django.db.models import Q
 from memberships import access, audit
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
 from memberships.models import AuditEntry, Card, Company, Membership, Office, User
-from memberships.operations import postings
+from memberships.operations import items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.import_history import analyse, imported_membership, imported_user
@@ -164,7 +164,7 @@ def _news(
     news.errors += [
         ("managers", each.row, cause)
         for each in news.managers
-        if (cause := _why_no_role(stored.get(each.user_id)))
+        if (cause := _why_no_role(stored.get(each.user_id)) or _if_closed(each, companies))
     ]
     for period in given:
         if period.id not in known:
@@ -187,6 +187,11 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
     for file, each, name in uses:
         if (each.company_id, Office.key_of(name)) in keys:
             yield file, each.row, f"The office “{name}” is closed."
+
+
+def _if_closed(role: Any, companies: dict[UUID, Company]) -> str:
+    is_closed = role.company_id in companies and companies[role.company_id].closed_at
+    return "The company has been closed. Reopen it first." if is_closed else ""
 
 
 def _why_no_role(user: User | UserRow | None) -> str:
@@ -295,6 +300,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
         cards.append(new_card(memberships[-1], {}, office=office))
     facts += save_standings(people.values(), at)
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    items.issue_usual(memberships)
     facts += postings.open_imported(Card.objects.bulk_create(cards))
     record(*facts, at=at, backfill=True)
 

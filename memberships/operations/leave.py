@@ -1,26 +1,49 @@
-"""An agent leaves one agency, or all of them."""
+"""An agent leaves one agency, now or with notice, or leaves all of them."""
 
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from memberships import access, audit
+from django.utils.translation import gettext as _
+
+from memberships import access, audit, limits
 from memberships.access import Actor
-from memberships.errors import ConcurrencyConflict, MembershipNotActive
+from memberships.errors import (
+    ConcurrencyConflict,
+    MembershipNotActive,
+    NotFound,
+    ResignationAlreadyGiven,
+    ValidationFailed,
+)
 from memberships.events import Fact, record
-from memberships.models import Membership, User
+from memberships.models import Membership, Resignation, User
+from memberships.operations import successors
 from memberships.operations.atomic import operation
+from memberships.operations.due_exits import carry_out_due
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
     ask_ahead,
+    check_successors,
     hand_over,
+    live_work,
     unless_paused,
 )
 from memberships.operations.locks import keep_a_head
+from memberships.operations.schedules import cancel_schedule, is_later, open_schedule
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, end_membership, find_active
+from memberships.operations.transitions import (
+    already_over,
+    check_unchanged,
+    drop_manager,
+    end_membership,
+    find_active,
+)
+from memberships.queries import pending_exits
 from memberships.vocabulary import LeaveReason, MembershipStatus, UserType
 from outbox import db
+
+LONGEST_NOTICE = timedelta(days=366)
 
 
 @operation()
@@ -28,23 +51,81 @@ def leave_agency(
     *,
     actor: Actor,
     company_id: UUID | None = None,
+    effective_at: datetime | None = None,
     handover: Handover = NO_HANDOVER,
     etags: list[str] | None = None,
 ) -> Membership:
+    """Returns the membership: Left, or still Active if this gave notice for `effective_at`."""
     membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
-    handover = ask_ahead(handover, actor.id, [membership.company_id])
+    if_past = _("You cannot leave on a date in the past.")
+    if effective_at and is_later(effective_at, db.now(), if_past=if_past):
+        _give_notice(actor, membership, effective_at, handover)
+        return membership
+
+    company_id = membership.company_id
+    asked = ask_ahead(handover, actor.id, [company_id])
+    handover = successors.for_own_exit(membership, asked)
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
-    keep_a_head(agent, membership.company_id)
+    if handover != successors.for_own_exit(membership, asked):
+        raise ConcurrencyConflict
+    keep_a_head(agent, company_id)
     at = db.now()
-    working_in = unless_paused(agent, [membership.company_id], at, handover)
+    handovers = unless_paused(agent, {company_id: handover}, at)
     left = end_membership(
         agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
     )
-    handed = hand_over(
-        actor.id, working_in, handover, actor_id=actor.id, at=at, ending=[membership]
-    )
+    handed = hand_over(actor.id, handovers, actor_id=actor.id, at=at, ending=[membership])
     record(*handed, *left, *agent.save(at), at=at)
     return membership
+
+
+def _give_notice(
+    actor: Actor, membership: Membership, effective_at: datetime, handover: Handover
+) -> None:
+    """It asks no CRM, since work that has no successor at its moment goes to the fallback."""
+    agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
+    check_unchanged(membership)
+    keep_a_head(agent, membership.company_id)
+    at = db.now()
+    if _own_notice(membership, at):
+        raise ResignationAlreadyGiven
+    if effective_at > at + LONGEST_NOTICE:
+        raise ValidationFailed.on("effectiveAt", _("Notice can be given at most a year ahead."))
+    if handover.user_ids:
+        if membership.company.managers_choose_successors:
+            raise successors.managers_choose(handover)
+        if access.is_withheld(actor.id, membership.company_id):
+            raise ValidationFailed(_("Your access is paused, so you cannot name a successor."))
+    check_successors(actor.id, membership.company_id, handover, at)
+    limits.count(limits.CHANGES_PER_USER, actor.id)  # Leaving at once has no limit.
+    given = open_schedule(Resignation, membership, effective_at, handover, actor_id=actor.id, at=at)
+    record(given, at=at)
+
+
+@operation()
+def withdraw_notice(
+    *, actor: Actor, company_id: UUID | None = None, etags: list[str] | None = None
+) -> None:
+    """Only its author can, and only before its moment."""
+    membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
+    access.lock_actor(actor)
+    check_unchanged(membership)
+    at = db.now()
+    if (notice := _own_notice(membership, at)) is None:
+        raise NotFound(_("You have not given notice to this agency."))
+    record(cancel_schedule(notice, actor.id), at=at)
+
+
+def _own_notice(membership: Membership, at: datetime) -> Resignation | None:
+    """It refuses if any scheduled exit's moment has come."""
+    pending = pending_exits(membership)
+    if pending and pending[0].effective_at <= at:
+        raise already_over(pending[0])
+    return next((each for each in pending if isinstance(each, Resignation)), None)
+
+
+def run_due_resignations(*, limit: int = 100) -> int:
+    return carry_out_due(Resignation, limit)
 
 
 @operation()
@@ -52,13 +133,16 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
     memberships = _active_memberships(actor)
     handover = ask_ahead(handover, actor.id, (each.company_id for each in memberships))
-    person = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
-    if person.agencies != {membership.company_id for membership in memberships}:
+    chosen = _chosen_by_managers(memberships, handover)
+    others = handover.user_ids.union(*(each.user_ids for each in chosen.values()))
+    person = Standing.of(access.lock_actor(actor, *others)[actor.id])
+    is_same = person.agencies == {membership.company_id for membership in memberships}
+    if not is_same or chosen != _chosen_by_managers(memberships, handover):
         raise ConcurrencyConflict
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
     at = db.now()
-    working_in = unless_paused(person, companies, at, handover)
+    handovers = unless_paused(person, dict.fromkeys(companies, handover) | chosen, at)
     facts: list[Fact] = []
     for membership in memberships:
         facts += end_membership(
@@ -68,12 +152,24 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     for role, company_id in sorted(person.roles):
         facts += drop_manager(person, company_id, actor.id, at)
         facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
-    handed = hand_over(actor.id, working_in, handover, actor_id=actor.id, at=at, ending=memberships)
+    handed = hand_over(actor.id, handovers, actor_id=actor.id, at=at, ending=memberships)
     if person.user.type != UserType.INVESTOR:
         person.user.type = UserType.INVESTOR
         facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))
     record(*handed, *facts, *person.save(at), at=at)
     return person.user
+
+
+def _chosen_by_managers(memberships: list[Membership], asked: Handover) -> dict[UUID, Handover]:
+    """For each agency that does not let its agents choose. It refuses a choice for their work."""
+    chosen = {}
+    for each in memberships:
+        if each.company.managers_choose_successors:
+            live = live_work(asked, each.agent_user_id, each.company_id) if asked.by_process else []
+            if any(process.id in asked.by_process for process in live):
+                raise successors.managers_choose(asked)
+            chosen[each.company_id] = successors.for_own_exit(each, Handover(live=asked.live))
+    return chosen
 
 
 def _selected_agency(actor: Actor, etags: list[str] | None) -> UUID:
@@ -87,4 +183,4 @@ def _selected_agency(actor: Actor, etags: list[str] | None) -> UUID:
 
 def _active_memberships(actor: Actor) -> list[Membership]:
     active = Membership.objects.filter(agent_user=actor.id, status=MembershipStatus.ACTIVE)
-    return list(active.order_by("company"))
+    return list(active.select_related("company").order_by("company"))

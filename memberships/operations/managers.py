@@ -9,18 +9,19 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import NotFound, ValidationFailed
-from memberships.events import Fact, record
-from memberships.models import Export, Office, RoleAssignment, User
+from memberships.errors import CompanyClosed, NotFound, ValidationFailed
+from memberships.events import Fact, company_changed, record
+from memberships.models import Company, Export, Office, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
 from memberships.operations.invite import close_lapsed_from, withdraw_invitations
 from memberships.operations.locks import keep_a_head, lock_company
 from memberships.operations.office_list import offices_for_role
+from memberships.operations.schedules import cancel_schedule
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import close_termination, drop_manager, find_active
+from memberships.operations.transitions import drop_manager, find_active
 from memberships.queries import pending_termination
-from memberships.vocabulary import MANAGER_ROLES, Role
+from memberships.vocabulary import MANAGER_ROLES, CompanyStatus, Role
 from outbox import db
 
 
@@ -28,7 +29,10 @@ from outbox import db
 def appoint_manager(
     *, actor: Actor, company_id: UUID, user_id: UUID, role: str, office_ids: Collection[UUID] = ()
 ) -> User:
-    """A head may appoint only the agency's own people; the platform operator, anyone."""
+    """A head may appoint only the agency's own people; the platform operator, anyone.
+
+    Appointing a head reopens an agency that is closed.
+    """
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person(actor)
     if not (actor.is_superuser or company_id in person.companies):
@@ -37,12 +41,22 @@ def appoint_manager(
         raise ValidationFailed.on("userId", _("This account is blocked."))
     if role != Role.HEAD:
         keep_a_head(person, company_id)
-    if office_ids:
-        lock_company(company_id, shared=True)
+    company = lock_company(company_id, shared=role != Role.HEAD)
     offices, at = offices_for_role(company_id, role, office_ids), db.now()
+    reopened = _reopen(company, role, actor.id, at) if company.closed_at else []
     granted = grant_manager_role(person, company_id, role, actor.id, at, offices)
-    record(*granted, *person.save(at), at=at)
+    record(*reopened, *granted, *person.save(at), at=at)
     return person.user
+
+
+def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[Fact]:
+    if role != Role.HEAD:
+        raise CompanyClosed
+    company.closed_at, company.status, company.updated_at = None, CompanyStatus.ACTIVE, at
+    changed = company_changed(company)
+    company.save()
+    action = audit.Action.COMPANY_REOPENED
+    return [audit.entry(action, at=at, actor_id=actor_id, company_id=company.id), changed]
 
 
 @operation()
@@ -63,7 +77,7 @@ def remove_manager(
     at = db.now()
     facts: list[Fact] = []
     if company_id not in person.agencies:
-        facts += hand_over(user_id, [company_id], handover, actor_id=actor.id, at=at)
+        facts += hand_over(user_id, {company_id: handover}, actor_id=actor.id, at=at)
         facts += drop_manager(person, company_id, actor.id, at)
     facts += withdraw_invitations(company_id, [person.user.phone], at)
     person.set_manager_role(company_id, None)
@@ -92,7 +106,7 @@ def grant_manager_role(
     if is_promotion(held, role) and company_id in person.agencies:
         termination = pending_termination(find_active(person.user.id, company_id))
         if termination:
-            facts.append(close_termination(termination, "Cancelled", actor_id))
+            facts.append(cancel_schedule(termination, actor_id))
     return facts
 
 

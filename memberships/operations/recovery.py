@@ -18,6 +18,8 @@ from memberships.models import (
     Membership,
     Pause,
     Posting,
+    Resignation,
+    ScheduledExit,
     ScheduledTermination,
     User,
 )
@@ -56,19 +58,12 @@ def _invitation(sent: Invitation) -> Event:
     )
 
 
-def _termination(due: ScheduledTermination) -> Event:
-    period, status = due.membership, due.status
+def _schedule(due: ScheduledExit) -> Event:
+    status = due.status
     if status == "Pending":
-        status = "Blocked" if due.blocked_at else "Scheduled"
-    return contracts.TerminationChanged(
-        due.id,
-        period.id,
-        period.agent_user_id,
-        period.company_id,
-        status,
-        due.effective_at,
-        version=due.version,
-    )
+        is_blocked = isinstance(due, ScheduledTermination) and due.blocked_at
+        status = "Blocked" if is_blocked else "Scheduled"
+    return events.schedule_snapshot(due, status)
 
 
 RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
@@ -95,7 +90,10 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
         Invitation, _invitation, lambda e: {"status": "Revoked"}
     ),
     contracts.TerminationChanged: _restorer(
-        ScheduledTermination, _termination, lambda e: {"status": "Cancelled"}
+        ScheduledTermination, _schedule, lambda e: {"status": "Cancelled"}
+    ),
+    contracts.ResignationChanged: _restorer(
+        Resignation, _schedule, lambda e: {"status": "Cancelled"}
     ),
     contracts.PostingChanged: _restorer(
         Posting, events.posting_snapshot, lambda e: {"until": e.since, "ended_by": "Removal"}

@@ -7,7 +7,7 @@ even be left with no head, which is safer than leaving it a dismissed one.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
@@ -20,13 +20,13 @@ from memberships.contracts import (
     MembershipChanged,
     PauseChanged,
     PostingChanged,
+    ResignationChanged,
     TerminationChanged,
     UserChanged,
 )
 from memberships.events import (
     Fact,
     PauseChangedEvent,
-    TerminationChangedEvent,
     company_changed,
     record,
 )
@@ -37,15 +37,17 @@ from memberships.models import (
     Office,
     Pause,
     Posting,
+    Resignation,
     ScheduledTermination,
 )
-from memberships.operations import postings
+from memberships.operations import closing, postings
 from memberships.operations.handover import NO_HANDOVER
 from memberships.operations.invite import close_invitation
 from memberships.operations.pause import end_pause
+from memberships.operations.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import close_termination, drop_manager, end_membership
-from memberships.queries import pending_termination
+from memberships.operations.transitions import drop_manager, end_membership
+from memberships.queries import pending_exits
 from memberships.vocabulary import (
     MANAGER_ROLES,
     CompanyStatus,
@@ -68,6 +70,7 @@ _ABOUT_A_PERSON = (
     MembershipChanged,
     PauseChanged,
     PostingChanged,
+    ResignationChanged,
     TerminationChanged,
     UserChanged,
 )
@@ -96,6 +99,8 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
         facts += _leave_office(posting)
     for termination in _latest(undone, TerminationChanged):
         facts += _schedule(termination, at)
+    for notice in _latest(undone, ResignationChanged):
+        facts += [*_withdraw(notice), *_schedule(notice, at)]
     for membership in _latest(undone, MembershipChanged):
         facts += _end(person, membership)
     rights = [e for e in undone if isinstance(e, AccessChanged) and e.version > user.access_version]
@@ -131,25 +136,29 @@ def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]
     yield PauseChangedEvent(pause, None)
 
 
-def _schedule(told: TerminationChanged, at: datetime) -> Iterator[Fact]:
-    """Its successor is not known, so if there is live work the managers are asked for one."""
+def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> Iterator[Fact]:
+    """Its successors are not known. A termination then asks the managers for one, if it must."""
+    kind, own = Resignation, {}
+    if isinstance(told, TerminationChanged):
+        kind, own = ScheduledTermination, {"by_agreement": told.by_agreement}  # type: ignore[assignment]
     membership = Membership.objects.filter(id=told.membership_id, left_at=None).first()
-    is_known = ScheduledTermination.objects.filter(id=told.termination_id).exists()
+    is_known = kind.objects.filter(id=told.aggregate_id).exists()
     if membership is None or is_known or told.status not in ("Scheduled", "Blocked"):
         return
-    if replaced := pending_termination(membership):
-        yield close_termination(replaced, "Cancelled", None)
-    termination = ScheduledTermination.objects.create(
-        id=told.termination_id,
-        membership=membership,
-        status=ScheduleStatus.PENDING,
-        effective_at=told.effective_at,
-        attempt_at=told.effective_at,
-        handover=NO_HANDOVER.as_stored(),
-        created_at=at,
-        version=told.version + 1,
+    for replaced in pending_exits(membership):
+        if isinstance(replaced, kind):
+            yield close_schedule(replaced, "Cancelled", None)
+    row: dict[str, Any] = {"id": told.aggregate_id, "version": told.version + 1, **own}
+    yield open_schedule(
+        kind, membership, told.effective_at, NO_HANDOVER, actor_id=None, at=at, **row
     )
-    yield TerminationChangedEvent(termination, "Scheduled", None)
+
+
+def _withdraw(told: ResignationChanged) -> Iterator[Fact]:
+    """Or the agent would leave against their will. It gives no right that the backup lacks."""
+    pending = Resignation.objects.filter(id=told.resignation_id, status=ScheduleStatus.PENDING)
+    if told.status == "Cancelled" and (notice := _behind(pending, told)):
+        yield cancel_schedule(notice, None)
 
 
 def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
@@ -157,12 +166,16 @@ def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
     active = Membership.objects.filter(id=told.membership_id, status=MembershipStatus.ACTIVE)
     if told.ends_at is None or (membership := _behind(active, told)) is None:
         return
-    termination = pending_termination(membership)
-    if termination and termination.effective_at < told.ends_at:
-        yield close_termination(termination, "Cancelled", None)  # or it would have ended sooner
     reason = LeaveReason(told.reason or LeaveReason.EXCLUDED)
     actor_id = person.user.id if reason == LeaveReason.SELF_LEAVE else None
-    yield from end_membership(person, membership, reason=reason, actor_id=actor_id, at=told.ends_at)
+    is_scheduled = False
+    for schedule in pending_exits(membership):
+        if (schedule.effective_at, schedule.reason) == (told.ends_at, reason):
+            is_scheduled = True
+        elif schedule.effective_at <= told.ends_at:
+            yield close_schedule(schedule, "Cancelled", None)  # or it would have taken effect
+    how: dict[str, Any] = {"reason": None if is_scheduled else reason, "actor_id": actor_id}
+    yield from end_membership(person, membership, **how, at=told.ends_at)
 
 
 def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:
@@ -214,12 +227,20 @@ def _leave_office(told: PostingChanged) -> Iterator[Fact]:
 
 
 def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:
-    active = Company.objects.filter(id=told.company_id, status=CompanyStatus.ACTIVE)
-    if told.status != CompanyStatus.ACTIVE and (company := _behind(active, told)):
+    """And close it, if it was closed."""
+    still_open = Company.objects.filter(id=told.company_id, closed_at=None)
+    lagging = still_open if told.closed else still_open.filter(status=CompanyStatus.ACTIVE)
+    if told.status == CompanyStatus.ACTIVE or (company := _behind(lagging, told)) is None:
+        return
+    if company.status == CompanyStatus.ACTIVE:
         company.status, company.updated_at = CompanyStatus.SUSPENDED, at
         yield company_changed(company)
         company.save()
         yield audit.entry(audit.Action.SUSPENDED, at=at, actor_id=None, company_id=company.id)
+    if told.closed:
+        users = access.lock_users(*closing.people_of(company.id))
+        facts, _managers = closing.close(company, users, None, at)
+        yield from facts
 
 
 def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:

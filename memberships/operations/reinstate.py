@@ -1,6 +1,8 @@
 """Undoing a termination. It is an invitation, since nobody joins without consent."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
+from functools import partial
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -12,10 +14,12 @@ from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, ValidationFailed
 from memberships.events import Fact, InvitationChangedEvent, record
 from memberships.models import Invitation, Membership
+from memberships.operations import items
 from memberships.operations.atomic import operation
-from memberships.operations.handover import give_back
 from memberships.operations.invite import new_invitation, out_of_reach, revoke_all
 from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.moves import move_work
+from memberships.ports import Process, Seat, executor_guard
 from memberships.vocabulary import LeaveReason
 from outbox import db
 
@@ -86,7 +90,39 @@ def undo_exit(
     new.started_on = timezone.localdate(old.listed_from, zone)
     new.relist(zone)
     new.save()
-    return [_entry(audit.Action.REINSTATED, ended, actor_id, at), *give_back(ended, reopened, at)]
+    items.carry_over(ended, reopened)
+    return [_entry(audit.Action.REINSTATED, ended, actor_id, at), *_give_back(ended, reopened, at)]
+
+
+def would_return(ended: Membership) -> dict[UUID, list[Process]]:
+    """By successor: what they took at an exit, and is still live and still theirs."""
+    went: dict[UUID, set[UUID]] = defaultdict(set)
+    handed = ended.handed_work.filter(given_back_at=None)
+    for successor_id, process_id in handed.values_list("successor", "process_id"):
+        went[successor_id].add(process_id)
+    live_work_of = partial(executor_guard().live_work, company_id=ended.company_id)
+    return {id_: [p for p in live_work_of(user_id=id_) if p.id in went[id_]] for id_ in went}
+
+
+def _give_back(ended: Membership, reopened: Membership, at: datetime) -> list[Fact]:
+    seat, count = Seat(reopened.agent_user_id, reopened.id, is_manager=False), 0
+    for successor_id, processes in would_return(ended).items():
+        moves = dict.fromkeys(processes, seat)
+        back = move_work(successor_id, ended.company_id, moves, at=at, undoes_exit=ended.id)
+        theirs = ended.handed_work.filter(given_back_at=None, successor=successor_id)
+        count += theirs.filter(process_id__in=[each.id for each in back]).update(given_back_at=at)
+    if not count:
+        return []
+    return [
+        audit.entry(
+            audit.Action.GIVEN_BACK,
+            at=at,
+            actor_id=None,
+            subject_id=ended.agent_user_id,
+            company_id=ended.company_id,
+            count=count,
+        )
+    ]
 
 
 def _entry(action: audit.Action, ended: Membership, actor_id: UUID | None, at: datetime) -> Fact:

@@ -1,54 +1,44 @@
 """A manager ends an agent's membership, now or at a set moment."""
 
-import logging
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-import msgspec
-from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access
+from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import (
     ConcurrencyConflict,
     MembershipNotActive,
     NotFound,
     PermissionDenied,
-    Refusal,
     TerminationAlreadyScheduled,
-    Unavailable,
-    ValidationFailed,
 )
-from memberships.errors.counts import contained
-from memberships.events import TerminationChangedEvent, record
-from memberships.models import Membership, ScheduledTermination
+from memberships.events import record
+from memberships.models import Membership, Resignation, ScheduledTermination
 from memberships.operations.atomic import operation
+from memberships.operations.due_exits import carry_out_due
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
     ask_ahead,
+    check_successors,
     hand_over,
     plan_handover,
 )
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.locks import keep_a_head
+from memberships.operations.schedules import cancel_schedule, is_later, open_schedule
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import (
     check_unchanged,
-    close_termination,
     end_membership,
     find_active,
 )
-from memberships.queries import pending_termination
-from memberships.vocabulary import LeaveReason, ScheduleStatus
+from memberships.queries import pending_exits, pending_termination
+from memberships.vocabulary import LeaveReason
 from outbox import db
-
-logger = logging.getLogger(__name__)
-
-CLOCK_TOLERANCE = timedelta(minutes=5)
-RETRY_AFTER = timedelta(seconds=15)
 
 
 @operation()
@@ -60,35 +50,40 @@ def terminate_membership(
     effective_at: datetime | None = None,
     handover: Handover = NO_HANDOVER,
     note: str = "",
+    by_agreement: bool = False,
     etags: list[str] | None = None,
 ) -> Membership:
-    """Returns the membership: Left, or still Active if its end was scheduled."""
+    """Returns the membership: Left, or still Active if its end was scheduled.
+
+    With `by_agreement` the card says that they left by choice, and they are told in neutral words.
+    """
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
     handover = ask_ahead(handover, agent_user_id, [company_id])
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
-    if effective_at and effective_at < at - CLOCK_TOLERANCE:
-        raise ValidationFailed.on("effectiveAt", _("A termination cannot be dated in the past."))
-    if effective_at is None or effective_at <= at:
-        _exclude(agent, membership, handover, actor_id=actor.id, at=at, note=note)
+    how: dict[str, Any] = {
+        "actor_id": actor.id,
+        "at": at,
+        "note": note,
+        "by_agreement": by_agreement,
+    }
+    if not is_later(effective_at, at, if_past=_("A termination cannot be dated in the past.")):
+        left = end_membership(agent, membership, reason=LeaveReason.EXCLUDED, **how)
+        handed = hand_over(
+            agent_user_id, {company_id: handover}, actor_id=actor.id, at=at, ending=[membership]
+        )
+        record(*handed, *left, *agent.save(at), at=at)
         return membership
 
     if pending_termination(membership):
         raise TerminationAlreadyScheduled
     plan_handover(agent_user_id, [company_id], handover, at=at)
-    termination = ScheduledTermination.objects.create(
-        membership=membership,
-        status=ScheduleStatus.PENDING,
-        effective_at=effective_at,
-        attempt_at=effective_at,
-        handover=handover.as_stored(),
-        note=note,
-        scheduled_by_id=actor.id,
-        created_at=at,
-        version=1,
+    assert effective_at
+    scheduled = open_schedule(
+        ScheduledTermination, membership, effective_at, handover, scheduled_by_id=actor.id, **how
     )
-    record(TerminationChangedEvent(termination, "Scheduled", actor.id), at=at)
+    record(scheduled, at=at)
     return membership
 
 
@@ -113,76 +108,44 @@ def cancel_termination(
         raise PermissionDenied(_("Only another head can cancel your termination."))
     at = db.now()
     lapsed = close_lapsed_from(agent_user_id, at)
-    record(*lapsed, close_termination(termination, "Cancelled", actor.id), *agent.save(at), at=at)
-
-
-def run_due_terminations(*, limit: int = 100) -> int:
-    """Safe to run in several processes: each termination is read again under its agent's lock."""
-    due = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING, attempt_at__lte=Now())
-    found = list(due.select_related("membership").order_by("attempt_at")[:limit])
-    for termination in found:
-        if not contained(partial(_attempt, termination), what=f"Termination {termination.id}"):
-            due.filter(id=termination.id).update(attempt_at=Now() + RETRY_AFTER)
-            agent_id = termination.membership.agent_user_id
-            contained(
-                partial(_tell_of_lost_access, agent_id), what=f"The access event of {agent_id}"
-            )
-    return len(found)
-
-
-def _attempt(seen: ScheduledTermination) -> int:
-    with db.worker_transaction():
-        _carry_out(seen)
-    return 1
-
-
-def _carry_out(seen: ScheduledTermination) -> None:
-    membership, handover = seen.membership, msgspec.convert(seen.handover, Handover)
-    outage = None
-    try:
-        handover = ask_ahead(handover, membership.agent_user_id, [membership.company_id])
-    except Unavailable as error:
-        outage = error
-    users = access.lock_users(seen.scheduled_by_id, membership.agent_user_id, *handover.user_ids)
-    termination = pending_termination(membership)
-    if termination is None or (termination.id, termination.attempt_at) != (
-        seen.id,
-        seen.attempt_at,
-    ):
-        return
-    agent, at = Standing.of(users[membership.agent_user_id]), db.now()
-    try:
-        if outage:
-            raise outage
-        with operation():
-            keep_a_head(agent, membership.company_id)
-            _exclude(
-                agent,
-                membership,
-                handover,
-                actor_id=seen.scheduled_by_id,
-                at=at,
-                note=seen.note,
-                by_timer=True,
-            )
-    except Refusal as refusal:
-        logger.warning("Termination %s will be retried: %s", termination.id, refusal.code)
-        termination.attempt_at = at + RETRY_AFTER
-        needs_a_manager = not isinstance(refusal, ConcurrencyConflict | Unavailable)
-        if needs_a_manager and termination.blocked_at is None:
-            termination.blocked_at = at
-            termination.version += 1
-            record(TerminationChangedEvent(termination, "Blocked", None), at=at)
-        termination.save()
-        _tell_of_lost_access(membership.agent_user_id)
+    record(*lapsed, cancel_schedule(termination, actor.id), *agent.save(at), at=at)
 
 
 @operation()
-def _tell_of_lost_access(agent_id: UUID) -> int:
-    """The exit's own events must wait, so readers learn that the roles there no longer count."""
-    agent, at = Standing.of(access.lock_users(agent_id)[agent_id]), db.now()
-    record(*agent.save(at), at=at)
-    return 1
+def name_successors(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    agent_user_id: UUID,
+    handover: Handover,
+    etags: list[str] | None = None,
+) -> Membership:
+    """For an agent's notice and their scheduled termination, in place of those named before.
+
+    A termination that is held up is tried again at once.
+    """
+    seen = _find_as_manager(actor, company_id, agent_user_id, etags)
+    if pending_termination(seen):
+        handover = ask_ahead(handover, agent_user_id, [company_id])
+    membership, _agent = _lock_as_manager(actor, seen, handover)
+    if not (pending := pending_exits(membership)):
+        raise NotFound(_("This agent has not given notice, and no termination is scheduled."))
+    at = db.now()
+    for schedule in pending:
+        if isinstance(schedule, Resignation):
+            check_successors(agent_user_id, company_id, handover, at)
+            schedule.named_by_id = actor.id
+        else:
+            plan_handover(agent_user_id, [company_id], handover, at=at)
+        schedule.handover, schedule.attempt_at = handover.as_stored(), schedule.effective_at
+        schedule.save()
+    about: dict[str, Any] = {"subject_id": agent_user_id, "company_id": company_id}
+    record(audit.entry(audit.Action.SUCCESSORS_NAMED, at=at, actor_id=actor.id, **about), at=at)
+    return membership
+
+
+def run_due_terminations(*, limit: int = 100) -> int:
+    return carry_out_due(ScheduledTermination, limit)
 
 
 def _find_as_manager(
@@ -206,29 +169,3 @@ def _lock_as_manager(
     agent = Standing.of(users[agent_id])
     rights.require_reach(agent.manager_role(company_id))
     return membership, agent
-
-
-def _exclude(
-    agent: Standing,
-    membership: Membership,
-    handover: Handover,
-    *,
-    actor_id: UUID | None,
-    at: datetime,
-    note: str = "",
-    by_timer: bool = False,
-) -> None:
-    left = end_membership(
-        agent, membership, reason=LeaveReason.EXCLUDED, actor_id=actor_id, at=at, note=note
-    )
-    # A successor who has gone since the scheduling matters only if there is work to give them.
-    handed = hand_over(
-        agent.user.id,
-        [membership.company_id],
-        handover,
-        actor_id=actor_id,
-        at=at,
-        check_unused=not by_timer,
-        ending=[membership],
-    )
-    record(*handed, *left, *agent.save(at), at=at)

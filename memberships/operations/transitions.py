@@ -20,21 +20,27 @@ from memberships.events import (
     AgentJoinedAgencyEvent,
     AgentLeftAgencyEvent,
     Fact,
-    TerminationChangedEvent,
 )
-from memberships.models import CardFields, Company, Invitation, Membership, ScheduledTermination
-from memberships.operations import postings
+from memberships.models import (
+    CardFields,
+    Company,
+    Invitation,
+    Membership,
+    Resignation,
+    ScheduledExit,
+)
+from memberships.operations import items, postings
 from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.locks import check_admits
 from memberships.operations.moves import promised_membership_id
 from memberships.operations.pause import end_pause
+from memberships.operations.schedules import close_schedule
 from memberships.operations.standing import Standing
-from memberships.queries import one_or_none, pending_termination
+from memberships.queries import one_or_none, pending_exits
 from memberships.vocabulary import (
     LeaveReason,
     MembershipStatus,
     PauseStatus,
-    ScheduleStatus,
     UserType,
 )
 
@@ -71,6 +77,7 @@ def open_membership(
     office = invitation.office if invitation else None
     card = new_card(membership, carried, office=office, last=last.card if last else None)
     card.save(force_insert=True)
+    items.issue_usual([membership])
     if last:
         postings.follow_latest([agent.user.id])
     return membership, [AgentJoinedAgencyEvent(membership), *postings.open_first([card])]
@@ -122,43 +129,48 @@ def check_unchanged(seen: Membership) -> None:
         raise ConcurrencyConflict
 
 
-def close_termination(termination: ScheduledTermination, why: str, actor_id: UUID | None) -> Fact:
-    termination.status = ScheduleStatus.DONE if why == "Done" else ScheduleStatus.CANCELLED
-    termination.version += 1
-    termination.save()
-    return TerminationChangedEvent(termination, why, actor_id)
-
-
 def end_membership(
     agent: Standing,
     seen: Membership,
     *,
-    reason: LeaveReason,
+    reason: LeaveReason | None,
     actor_id: UUID | None,
     at: datetime,
     note: str = "",
+    by_agreement: bool = False,
 ) -> list[Fact]:
-    """Make `seen` Left, if it is still the version that was read before the lock."""
+    """Make `seen` Left, if it is still the version that was read before the lock.
+
+    If a scheduled exit's moment has come, access stopped then, so the membership ends as that one
+    says. Only then may `reason` be None.
+    """
     check_unchanged(seen)
-    facts: list[Fact] = []
+    pending = pending_exits(seen)
     left_at, decided_by_id = at, actor_id
-    if termination := pending_termination(seen):
-        is_due = termination.effective_at <= at
-        if is_due and reason == LeaveReason.SELF_LEAVE:
-            raise MembershipNotActive(_("The agency has already terminated this membership."))
-        if is_due:  # Access stopped at that moment, so the membership did too.
-            left_at, decided_by_id = termination.effective_at, termination.scheduled_by_id
-        facts.append(close_termination(termination, "Done" if is_due else "Superseded", actor_id))
+    if due := next((each for each in pending if each.effective_at <= at), None):
+        if reason == LeaveReason.SELF_LEAVE:
+            raise already_over(due)
+        reason, left_at, decided_by_id = due.reason, due.effective_at, due.decided_by_id
+        by_agreement = not isinstance(due, Resignation) and (by_agreement or due.by_agreement)
+    facts = [close_schedule(s, "Done" if s is due else "Superseded", actor_id) for s in pending]
     seen.status, seen.leave_reason = MembershipStatus.LEFT, reason
     seen.left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
     seen.updated_at, seen.updated_by_user_id = at, decided_by_id
     seen.version += 1
     seen.save(update_fields=_CHANGED_BY_EXIT)
-    close_card(seen)
+    close_card(seen, by_agreement=by_agreement)
+    items.call_in(seen, at)
     facts += postings.end(seen)
     agent.exit(seen.company_id)
     facts += end_pause(agent.user.id, seen.company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
-    return [AgentLeftAgencyEvent(seen, note, actor_id), *facts]
+    return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
+
+
+def already_over(due: ScheduledExit) -> MembershipNotActive:
+    """For an agent who acts after a scheduled exit's moment, and before the timer."""
+    if isinstance(due, Resignation):
+        return MembershipNotActive(_("Your notice has already taken effect."))
+    return MembershipNotActive(_("The agency has already terminated this membership."))
 
 
 def drop_manager(

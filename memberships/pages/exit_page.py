@@ -17,14 +17,20 @@ class ExitPage(FormPage):
     _outage: Unavailable | None = None
     crm_trouble = ""
 
-    def lock_exit(self, actor: access.Actor, leaver_id: UUID, company_ids: Iterable[UUID]) -> None:
-        """The actor, the leaver, and whomever the form names as a successor."""
+    def lock_exit(
+        self,
+        actor: access.Actor,
+        leaver_id: UUID,
+        company_ids: Iterable[UUID],
+        others: Iterable[UUID] = (),
+    ) -> None:
+        """The actor, the leaver, whomever the form names as a successor, and any `others`."""
         try:
             self._asked = handovers.ask_ahead(NO_HANDOVER, leaver_id, company_ids)
         except Unavailable as outage:
             self._outage = outage
         else:
-            access.lock_actor(actor, leaver_id, *named_ids(self.request))
+            access.lock_actor(actor, leaver_id, *others, *named_ids(self.request))
 
     def live_work(self, user_id: UUID, company_id: UUID) -> list[ports.Process]:
         if self._outage:

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
 from memberships.models import Membership
-from memberships.operations.handover import would_return
+from memberships.operations.reinstate import would_return
 
 
 def beforehand(ended: Membership) -> str:

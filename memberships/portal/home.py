@@ -12,15 +12,16 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
 from memberships.formats import day, zoned_moment
-from memberships.models import Company
+from memberships.models import Company, IssuedItem
 from memberships.operations import join
 from memberships.operations.select_agency import select_agency
 from memberships.pages.addresses import post_only
 from memberships.portal.invitations import with_returning_work
+from memberships.portal.leaving import notice_given
 from memberships.portal.pages import ActionPage, Page, PortalRequest, signed_in, url
 from memberships.portal.record import recent_terminations
 from memberships.portal.sign_in import SignIn
-from memberships.vocabulary import Role, UserType
+from memberships.vocabulary import ItemStatus, Role, UserType
 
 
 @dataclass
@@ -35,8 +36,9 @@ class Place:
     office: str = ""
     pause: str = ""
     termination: str = ""
-    is_over: bool = False
-    """The termination's moment has come."""
+    notice: str = ""
+    over: str = ""
+    """Said in place of those two, once the first one's moment has come."""
 
 
 class Home(Page):
@@ -51,6 +53,9 @@ class Home(Page):
             is_in_an_agency=any(place.since for place in places),
             invitations=with_returning_work(queries.invitations_to(person)),
             is_new=not (places or person.memberships.exists()),
+            things=IssuedItem.objects.filter(membership__agent_user=person, status=ItemStatus.DUE)
+            .select_related("membership__company")
+            .order_by("membership__company", "membership", "position"),
             terminations=recent_terminations(person),
             **kwargs,
         )
@@ -73,8 +78,7 @@ class Home(Page):
             place = places[membership.company_id]
             with timezone.override(place.agency.zone):
                 place.since, place.office = day(membership.joined_at), membership.card.office_name
-                if ends := membership.terminates_at:
-                    place.termination, place.is_over = zoned_moment(ends), ends <= timezone.now()
+                _add_exits(place, membership)
         for pause in person.pauses.filter(access.lasting(), company__in=list(places)):
             place = places[pause.company_id]
             with timezone.override(place.agency.zone):
@@ -84,6 +88,21 @@ class Home(Page):
                     else _("Your access is paused.")
                 )
         return list(places.values())
+
+
+def _add_exits(place: Place, membership: queries.MembershipRow) -> None:
+    if (first := membership.leaves_at) and first <= timezone.now():
+        over = _("The agency terminated your membership on %(when)s.")
+        if membership.is_agreed or first == membership.resigns_at:
+            over = _("Your work here ended on %(when)s.")
+        place.over = over % {"when": zoned_moment(first)}
+    if at := membership.terminates_at:
+        text = _("The agency will terminate your membership on %(when)s.")
+        if membership.is_agreed:
+            text = _("As agreed, your work here ends on %(when)s.")
+        place.termination = text % {"when": zoned_moment(at)}
+    if membership.resigns_at:
+        place.notice = notice_given(membership.resigns_at)
 
 
 class Entrance(SignIn):

@@ -26,19 +26,22 @@ def recent_terminations(person: User) -> Iterator[str]:
     ended = person.memberships.filter(
         ~Exists(later), leave_reason=LeaveReason.EXCLUDED, left_at__gt=Now() - _TOLD_FOR
     )
-    for period in ended.select_related("company").order_by("-left_at"):
+    for period in ended.select_related("company", "card").order_by("-left_at"):
         with timezone.override(period.company.zone):
             about = {
                 "agency": period.company,
                 "when": period.left_at and zoned_moment(period.left_at),
             }
-        yield (
-            _(
-                "%(agency)s terminated your membership on %(when)s. Your record, and the "
-                "commissions that you have earned, stay yours."
-            )
-            % about
+        text = _(
+            "%(agency)s terminated your membership on %(when)s. Your record, and the "
+            "commissions that you have earned, stay yours."
         )
+        if period.card.by_agreement:
+            text = _(
+                "Your work with %(agency)s ended on %(when)s. Your record, and the commissions "
+                "that you have earned, stay yours."
+            )
+        yield text % about
 
 
 class Record(Page):
@@ -49,9 +52,13 @@ class Record(Page):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         person, rows = self.request.person, []
-        for period in person.memberships.select_related("company").order_by("-joined_at"):
+        reopened = person.memberships.filter(invitation__reinstates=OuterRef("pk"))
+        own = person.memberships.annotate(is_undone=Exists(reopened)).select_related("company")
+        for period in own.order_by("-joined_at"):
             with timezone.override(period.company.zone):
-                rows.append([period.company, day(period.joined_at), day(period.left_at)])
+                left = day(period.left_at)
+                left = _("%s, then undone") % left if period.is_undone else left
+                rows.append([period.company, day(period.joined_at), left])
         periods = Table(_("Where I have worked"), [_("Agency"), _("Joined"), _("Left")], rows)
         tables = [periods, *collect(hooks.record_tables, person=person)]
         return super().get_context_data(

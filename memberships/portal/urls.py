@@ -13,6 +13,7 @@ urlpatterns = [
     route("set-password/", invitations.set_password, "set_password"),
     route("agencies/<uuid:company_id>/select/", home.select, "select"),
     route("agencies/<uuid:company_id>/leave/", leaving.Leave, "leave"),
+    route("agencies/<uuid:company_id>/withdraw-notice/", leaving.WithdrawNotice, "withdraw_notice"),
     route("become-agent/", home.BecomeAgent, "become_agent"),
     route("become-investor/", leaving.BecomeInvestor, "become_investor"),
     route("record/", record.Record, "record"),

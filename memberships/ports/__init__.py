@@ -28,6 +28,8 @@ class Seat:
     is_manager: bool
     """Of the whole agency."""
     heads_an_office: bool = False
+    is_fallback: bool = False
+    """For a successor whom nobody named. What they get is to be listed for reassignment."""
 
 
 class ExecutorGuard(Protocol):
@@ -73,3 +75,19 @@ def invitation_deliveries(invitation_ids: Collection[UUID]) -> Mapping[UUID, str
 def won_deals(user_id: UUID) -> Collection[UUID]:
     """The deals that this person won for a commission, whether or not rewards has heard yet."""
     return import_string(settings.WON_DEALS)(user_id)
+
+
+@dataclass(frozen=True)
+class System:
+    """A reader of exits that confirms each one."""
+
+    key: str
+    """It never changes, and no other system ever gets it."""
+    name: str
+    company_id: UUID | None = None
+    """For one that is an agency's own, and hears only of that agency."""
+
+
+def confirming_systems(company_ids: Collection[UUID]) -> Iterable[System]:
+    """The bundled consumers and the working webhooks: the platform's, and these agencies'."""
+    return import_string(settings.CONFIRMING_SYSTEMS)(company_ids)

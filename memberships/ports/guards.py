@@ -70,6 +70,7 @@ class HttpGuard:
     ) -> None:
         handover = [
             {"processId": process, "agentUserId": seat.user_id, "membershipId": seat.membership_id}
+            | ({"needsReassignment": True} if seat.is_fallback else {})
             for process, seat in successors.items()
         ]
         body = {"agentUserId": user_id, "companyId": company_id, "handover": handover, "at": at}

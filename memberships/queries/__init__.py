@@ -8,7 +8,17 @@ from memberships.queries.directory import (
     is_erased,
     manager_ids,
     operator_ids,
-    termination_moments,
+)
+from memberships.queries.exits import (
+    Receipt,
+    agreed_exits,
+    closed_exits,
+    coming_exits,
+    exit_entry,
+    late_confirmations,
+    open_exits,
+    receipts,
+    undone_exits,
 )
 from memberships.queries.invited import (
     Invitee,
@@ -29,13 +39,26 @@ from memberships.queries.lookups import company, one, one_locked, one_or_none, u
 from memberships.queries.naming import Known, known_as, known_ids, known_to
 from memberships.queries.postings import (
     heads_over,
+    managers_over,
     office_figures,
     office_heads,
     office_names,
     office_of,
     offices,
     postings_of,
+    standing_successors,
     with_first_office,
+)
+from memberships.queries.schedules import (
+    count_overdue_exits,
+    counting_on,
+    pending_exits,
+    pending_resignation,
+    pending_termination,
+    scheduled_exits,
+    scheduled_resignations,
+    scheduled_terminations,
+    termination_moments,
 )
 from memberships.queries.searching import (
     matching,
@@ -53,7 +76,6 @@ from memberships.queries.team import (
     colleagues,
     count_roles,
     counted_cards,
-    counting_on,
     handed_work,
     holding_number,
     is_last_head,
@@ -63,9 +85,7 @@ from memberships.queries.team import (
     managers,
     memberships,
     office_on,
-    pending_termination,
     plain_cards,
     roles,
     roster,
-    scheduled_terminations,
 )

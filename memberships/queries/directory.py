@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Case, TextField, Value, When
@@ -10,12 +9,10 @@ from django.db.models import Case, TextField, Value, When
 from memberships import access
 from memberships.models import (
     Company,
-    ScheduledTermination,
     User,
 )
 from memberships.vocabulary import (
     Role,
-    ScheduleStatus,
     UserStatus,
 )
 
@@ -72,10 +69,3 @@ def manager_ids(
 def operator_ids() -> list[UUID]:
     working = User.objects.filter(is_superuser=True, is_key=False, status=UserStatus.ACTIVE)
     return list(working.values_list("id", flat=True))
-
-
-def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
-    """When each membership was scheduled to end, unless that has been cancelled."""
-    scheduled = ScheduledTermination.objects.filter(membership__in=membership_ids)
-    standing = scheduled.exclude(status=ScheduleStatus.CANCELLED)
-    return dict(standing.values_list("membership", "effective_at"))

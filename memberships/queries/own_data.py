@@ -16,9 +16,11 @@ from memberships.models import (
     FormerManager,
     HandedWork,
     Invitation,
+    IssuedItem,
     Membership,
     OidcLink,
     Posting,
+    Resignation,
     ScheduledTermination,
     User,
 )
@@ -39,6 +41,7 @@ _CARD = (
     "started_on",
     "ended_on",
     "end_reason",
+    "by_agreement",
 )
 
 
@@ -130,6 +133,12 @@ def export(user: User) -> dict[str, Any]:
         "pauses": user.pauses.values("company_id", "status", "since", "until", "ended_at", "note"),
         "terminations": ScheduledTermination.objects.filter(membership__agent_user=user).values(
             "membership_id", "status", "effective_at", "note"
+        ),
+        "resignations": Resignation.objects.filter(membership__agent_user=user).values(
+            "membership_id", "status", "effective_at"
+        ),
+        "items": IssuedItem.objects.filter(membership__agent_user=user).values(
+            "membership_id", "name", "status", "closed_at"
         ),
         "invitations": invitations(user, held)
         .exclude(id__in=not_theirs)

@@ -1,6 +1,6 @@
 """An agency's offices, and who is or was in each."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from memberships import access
 from memberships.access import Rights, of_office
 from memberships.models import Card, Office, Posting
+from memberships.queries.directory import manager_ids
 from memberships.queries.team import counted_cards, is_on_team, plain_cards
 from memberships.vocabulary import PostingCause, Role
 
@@ -78,3 +79,26 @@ def heads_over(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID | No
     )
     rows = cards.values_list("company", "agent_user", "latest_office")
     return {(company_id, user_id): heads[office_id] for company_id, user_id, office_id in rows}
+
+
+def standing_successors(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID], UUID]:
+    """For pairs of an agency and a leaver: who takes the work that nobody else was named for.
+
+    That is the longest-serving working head of their office, or else of the agency.
+    """
+    wanted = set(pairs)
+    of_offices, of_agencies = heads_over(wanted), manager_ids(id_ for id_, _leaver_id in wanted)
+    found = {}
+    for pair in wanted:
+        company_id, leaver_id = pair
+        heads = [*of_offices.get(pair, ()), *of_agencies[company_id]]
+        if head_id := next((each for each in heads if each != leaver_id), None):
+            found[pair] = head_id
+    return found
+
+
+def managers_over(company_id: UUID, user_id: UUID, roles: Collection[str]) -> list[UUID]:
+    """Who is to hear about this person: the managers with these roles, and their office's heads."""
+    pair = company_id, user_id
+    found = manager_ids([company_id], roles)[company_id] + heads_over([pair]).get(pair, [])
+    return [manager_id for manager_id in found if manager_id != user_id]

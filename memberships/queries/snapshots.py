@@ -84,7 +84,8 @@ _VIOLATIONS = {
         SELECT data->>'membershipId' FROM audit_log
         LEFT JOIN agent_memberships m ON m.id = (data->>'membershipId')::uuid
         WHERE action LIKE 'membership.%%' AND (m.id IS NULL OR m.status = 'Active'
-            AND action IN ('membership.left', 'membership.terminated'))""",
+            AND action IN (
+                'membership.left', 'membership.terminated', 'membership.ended_by_agreement'))""",
     "AM3: status, end and reason disagree": """
         SELECT id FROM agent_memberships WHERE left_at <= joined_at
             OR (status = 'Left') <> (left_at IS NOT NULL)
@@ -131,6 +132,14 @@ _VIOLATIONS = {
         WHERE NOT EXISTS (
             SELECT FROM offices WHERE id = headed AND company_id = held.company_id AND NOT is_closed
         )""",
+    "Someone holds a role in an agency that is closed": """
+        SELECT user_id FROM role_assignments held JOIN companies c ON c.id = held.company_id
+        WHERE c.closed_at IS NOT NULL""",
+    "An exit is still scheduled for a membership that has ended": """
+        SELECT m.id FROM agent_memberships m JOIN (
+            SELECT membership_id FROM resignations WHERE status = 'Pending'
+            UNION ALL SELECT membership_id FROM scheduled_terminations WHERE status = 'Pending'
+        ) pending ON pending.membership_id = m.id WHERE m.status = 'Left'""",
     "A pause of someone who holds no role there, or that no access event has told": """
         SELECT p.id FROM pauses p JOIN users u ON u.id = p.user_id
         WHERE p.status = 'Paused' AND coalesce(p.until > now(), true) AND NOT (

@@ -21,7 +21,7 @@ from django.db.models import (
 )
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Greatest, Least, Now, Upper
-from django.db.models.lookups import In
+from django.db.models.lookups import In, IsNull
 from django_stubs_ext import WithAnnotations
 
 from memberships import access
@@ -33,11 +33,12 @@ from memberships.models import (
     Invitation,
     Membership,
     Posting,
+    Resignation,
     RoleAssignment,
     ScheduledTermination,
     User,
 )
-from memberships.queries.lookups import one, one_or_none
+from memberships.queries.lookups import one
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.vocabulary import (
     MANAGER_ROLES,
@@ -52,12 +53,16 @@ _CARDS = of_office("latest_office")
 class _Outlook(TypedDict):
     terminates_at: datetime | None
     held_up_at: datetime | None
+    is_agreed: bool | None
+    resigns_at: datetime | None
+    leaves_at: datetime | None
+    """The earlier of `terminates_at` and `resigns_at`."""
     paused_since: datetime | None
     paused_until: datetime | None
 
 
 MembershipRow = WithAnnotations[Membership, _Outlook]
-"""A membership as it is shown: with the moments of any pending termination and any pause."""
+"""A membership as it is shown: with the moments of any scheduled exit and any pause."""
 CardRow = WithAnnotations[Card, _Outlook]
 
 
@@ -68,7 +73,7 @@ def memberships() -> QuerySet[MembershipRow]:
 @cache
 def _memberships() -> QuerySet[MembershipRow]:
     found = Membership.objects.select_related("agent_user", "company", "card")
-    return _with_outlook(found, terminations="terminations", lasts=Q(left_at=None))
+    return _with_outlook(found, lasts=Q(left_at=None))
 
 
 def cards(rights: Rights) -> QuerySet[CardRow]:
@@ -84,7 +89,7 @@ def plain_cards(rights: Rights) -> QuerySet[Card]:
 @cache
 def _cards() -> QuerySet[CardRow]:
     found = Card.objects.select_related("agent_user")
-    return _with_outlook(found, terminations="membership__terminations", lasts=Q(listed_until=None))
+    return _with_outlook(found, membership="membership__", lasts=Q(listed_until=None))
 
 
 def counted_cards(rights: Rights) -> QuerySet[Card]:
@@ -121,16 +126,23 @@ def office_on(
     return Subquery(then.values(field)[:1])
 
 
-def _with_outlook(rows: QuerySet[Any], *, terminations: str, lasts: Q) -> QuerySet[Any]:
-    pending = Q((f"{terminations}__status", ScheduleStatus.PENDING))
+def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> QuerySet[Any]:
+    def pending(relation: str) -> FilteredRelation:
+        is_pending = Q((f"{membership}{relation}__status", ScheduleStatus.PENDING))
+        return FilteredRelation(f"{membership}{relation}", condition=is_pending)
+
     here = Q(agent_user__pauses__company=F("company")) & lasts
     paused = here & access.lasting(prefix="agent_user__pauses__")
     return rows.annotate(
-        termination=FilteredRelation(terminations, condition=pending),
+        termination=pending("terminations"),
+        resignation=pending("resignations"),
         pause=FilteredRelation("agent_user__pauses", condition=paused),
     ).annotate(
         terminates_at=F("termination__effective_at"),
         held_up_at=F("termination__blocked_at"),
+        is_agreed=F("termination__by_agreement"),
+        resigns_at=F("resignation__effective_at"),
+        leaves_at=Least("termination__effective_at", "resignation__effective_at"),
         paused_since=F("pause__since"),
         paused_until=F("pause__until"),
     )
@@ -143,10 +155,6 @@ def as_row(membership: Membership) -> MembershipRow:
     return (
         memberships().select_related(None).select_related("company", "card").get(id=membership.id)
     )
-
-
-def pending_termination(membership: Membership) -> ScheduledTermination | None:
-    return one_or_none(membership.terminations.filter(status=ScheduleStatus.PENDING))
 
 
 def roster(
@@ -180,7 +188,6 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
     """
     working = rights.limit(access.live_roles(), needs=access.MEMBER).values("user")
     active = Q(cards__company=rights.company_id, cards__listed_until=None)
-    ending = _pending_terminations(rights.company_id, OuterRef("pk"))
     managed = Q(card__office__in=rights.office_ids or ()) | Q(Value(access.VIEW_USERS in rights))
     people = (
         User.objects.filter(id__in=working)
@@ -189,7 +196,7 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
             known_name=Coalesce("card__full_name", "full_name"),
             known_office=F("card__office_name"),
             known_order=Coalesce("card__search_name", "search_name", output_field=TextField()),
-            terminates_at=Subquery(ending.values("effective_at")),
+            leaves_at=_leaves_at(rights.company_id, OuterRef("pk")),
             is_managed=Case(When(managed, then=True), default=False),
         )
     )
@@ -226,30 +233,21 @@ def managers(rights: Rights) -> QuerySet[Any]:
     )
 
 
-def scheduled_terminations(rights: Rights) -> QuerySet[ScheduledTermination]:
-    pending = ScheduledTermination.objects.filter(status=ScheduleStatus.PENDING)
-    return rights.limit(
-        pending, by="membership__company", in_office=of_office("membership__card__office")
+def _leaves_at(company_id: UUID, user: OuterRef) -> Least:
+    """The moment of a person's earliest scheduled exit from the agency, or null."""
+    theirs = Q(membership__company=company_id, membership__agent_user=user)
+    pending = (
+        model.objects.filter(theirs, status=ScheduleStatus.PENDING)
+        for model in (ScheduledTermination, Resignation)
     )
-
-
-def _pending_terminations(company_id: UUID, user: OuterRef) -> QuerySet[ScheduledTermination]:
-    return ScheduledTermination.objects.filter(
-        status=ScheduleStatus.PENDING, membership__company=company_id, membership__agent_user=user
-    )
-
-
-def counting_on(rights: Rights, user_id: UUID) -> QuerySet[ScheduledTermination]:
-    """The scheduled terminations that name this person as a successor."""
-    naming = scheduled_terminations(rights).filter(handover__icontains=str(user_id))
-    return naming.select_related("membership__card").order_by("effective_at")
+    return Least(*(Subquery(rows.values("effective_at")) for rows in pending))
 
 
 def last_heads(company_id: UUID) -> QuerySet[RoleAssignment]:
-    """The heads who cannot go, since every other is blocked, paused or due to be terminated."""
+    """The heads who cannot go, since every other is blocked, paused or due to leave."""
     heads = RoleAssignment.objects.filter(company=company_id, role=Role.HEAD)
-    is_going = Exists(_pending_terminations(company_id, OuterRef("user")))
-    staying = access.live_roles().filter(~is_going, company=company_id, role=Role.HEAD)
+    stays = IsNull(_leaves_at(company_id, OuterRef("user")), True)
+    staying = access.live_roles().filter(stays, company=company_id, role=Role.HEAD)
     return heads.filter(~Exists(staying.exclude(user=OuterRef("user"))))
 
 

@@ -20,6 +20,8 @@ from tests.factories import (
     UserFactory,
     add_office,
     dismiss,
+    give_item,
+    give_notice,
     hire,
     invited,
     membership_of,
@@ -44,7 +46,7 @@ C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 
 WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
 FOR_PEOPLE = (
-    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|/webhooks"
+    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close|/webhooks"
     r"|PUT .*/managers|POST .*<kind>\?"
 )
 
@@ -68,12 +70,19 @@ ROUTES = [
     ("POST", "v1/me/become-agent", USERS - OPERATOR, None),
     ("POST", "v1/me/become-investor", USERS - OPERATOR, "<handover>"),
     ("POST", "v1/me/agency-membership/leave", {"agent", "colleague"}, "<leave>"),
+    ("DELETE", "v1/me/agency-membership/resignation?companyId=<company_id>", {"colleague"}, None),
     ("POST", "v1/me/active-agency", {"agent", "colleague"}, {"companyId": "<company_id>"}),
     ("GET", f"{C}/agents", MANAGERS, None),
     ("GET", f"{C}/agents/<agent_user_id>", MANAGERS, None),
     ("GET", f"{C}/colleagues", USERS - STRANGERS, None),
     ("POST", f"{C}/agents/<agent_user_id>/terminate", MANAGERS, None),
     ("DELETE", f"{C}/agents/<agent_user_id>/scheduled-termination", MANAGERS, None),
+    ("PUT", f"{C}/agents/<agent_user_id>/successors", MANAGERS, None),
+    ("GET", f"{C}/memberships/<membership_id>/items", MANAGERS, None),
+    ("POST", f"{C}/memberships/<membership_id>/items", MANAGERS, {"name": "x"}),
+    ("PATCH", f"{C}/memberships/<membership_id>/items/<item_id>", MANAGERS, {"name": "y"}),
+    ("GET", f"{C}/memberships/<membership_id>/exit", MANAGERS, None),
+    ("POST", "v1/memberships/<ended_id>/exit-confirmations", {"service"}, None),
     ("POST", f"{C}/agents/<agent_user_id>/pause", MANAGERS, None),
     ("POST", f"{C}/agents/<agent_user_id>/resume", MANAGERS, None),
     ("POST", f"{C}/agents/<former>/reinstate", MANAGERS, None),
@@ -116,7 +125,9 @@ ROUTES = [
     ("POST", f"{C}/suspend", OPERATOR, None),
     ("POST", f"{C}/reactivate", OPERATOR, None),
     ("GET", C, READERS, None),
-    ("PATCH", C, OPERATOR, {"name": "y"}),
+    ("PATCH", C, HEADS, {"name": "y"}),
+    ("PATCH", C, MANAGERS, {"timeZone": "Asia/Omsk"}),
+    ("POST", f"{C}/close", OPERATOR, "<refused>"),
     ("GET", "v1/companies", READERS, None),
     ("GET", "v1/users?phone=89991234567", READERS, None),
     ("POST", "v1/users/<user_id>/block", OPERATOR, None),
@@ -161,9 +172,9 @@ ROUTES = [
 
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
-    r"|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
+    r"|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
     202: r"POST v1/auth/code$",
-    204: r"DELETE |.*(/sign-out|/erase|/access/check)$",
+    204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations)$",
 }
 
 
@@ -214,7 +225,11 @@ def world(agency, head, agent, operator, pipeline, sms):
     }
     pause(agency, people["paused"])
     callers = {name: Api(user) for name, user in people.items()}
-    callers |= {"nobody": Api(), "service": Api(token=credentials.issue_credential(name="crm"))}
+    callers |= {
+        "nobody": Api(),
+        "service": Api(token=credentials.issue_credential(name="crm", confirms=True)),
+    }
+    give_notice(agency, people["colleague"])
     accounts.block_user(actor=operator, user_id=blocked.id)
     schedule(agency, leaver)
     won = win_deal(agency, agent)
@@ -243,7 +258,9 @@ def world(agency, head, agent, operator, pipeline, sms):
         "office_id": add_office(agency, "Север").id,
         "agent_user_id": leaver.id,
         "user_id": spare.id,
-        "former": dismiss(agency, hire(agency)).agent_user_id,
+        "former": (ended := dismiss(agency, hire(agency))).agent_user_id,
+        "ended_id": ended.id,
+        "item_id": give_item(agency, leaver).id,
         "membership_id": membership_of(leaver, agency).id,
         "invitation_id": invitation.id,
         "commission_id": won.id,
@@ -267,7 +284,9 @@ def fill(template, values):
         return {name: fill(value, values) for name, value in template.items()}
     if isinstance(template, list):
         return template
-    if template == "<refused>":  # Admitted, and then refused for still working.
+    if (
+        template == "<refused>"
+    ):  # Admitted, and then refused for still working or not being suspended.
         return None
     if template in ("<handover>", "<leave>"):
         return values[template[1:-1]]
@@ -331,7 +350,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                 elif (
                     name == "service"
                     or (name == "operator" and ("<kind>" in path or "become" in path))
-                    or allowed in (OPERATOR, READERS)
+                    or allowed in (OPERATOR, READERS, {"service"})
                     or "check" in path
                 ):
                     expected = 403

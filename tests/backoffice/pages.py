@@ -24,6 +24,8 @@ from tests.factories import (
     UserFactory,
     add_office,
     dismiss,
+    give_item,
+    give_notice,
     hire,
     invited,
     membership_of,
@@ -56,7 +58,11 @@ def furnished(marker, amount="1000.00"):
     agent, leaver, former = (hire(agency, full_name=marker) for _ in range(3))
     promote(agency, agent, "agency_admin")
     schedule(agency, leaver, note=marker)
+    give_notice(agency, leaver)
+    open_deal(agency, leaver, marker)
     open_deal(agency, former, marker)
+    for holder in (agent, leaver, former):
+        give_item(agency, holder, marker)
     dismiss(agency, former, note=marker, handover=Handover(agency.head.id))
     pause(agency, hire(agency, full_name=marker), note=marker)
     write_card(agency, agent, office=marker, personnel_number=marker[:50], note=marker)
@@ -133,6 +139,10 @@ def every_page(world):
         "cancel_termination": url(
             "cancel_termination", agency.id, membership_of(world.leaver, agency).id
         ),
+        "successors": url("successors", agency.id, membership_of(world.leaver, agency).id),
+        "coming exit": url("exit", agency.id, membership_of(world.leaver, agency).id),
+        "exit": url("exit", agency.id, membership_of(world.former, agency).id),
+        "exit_list": url("exit_list", agency.id, state="open"),
         "reinstate": url("reinstate", agency.id, world.former.id),
         "change_pause": url("change_pause", agency.id, paused),
         "resume": url("resume", agency.id, paused),

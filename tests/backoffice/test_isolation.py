@@ -19,6 +19,7 @@ PUBLIC = {"login", "logout", "language", "forgot_password", "set_password"}
 POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries", "secret_saved"}
 OPERATORS = {
     *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
+    *("close_agency", "reopen_agency"),
     *("memberships_user_changelist", "user", "change_phone", "block", "unblock"),
     *("lift_lockout", "reset_factor", "erase", "platform_log", "platform_export", "events"),
     *("consumers_deadletter_changelist", "retry_letter", "discard_letter"),

@@ -8,6 +8,7 @@ import sys
 import polib
 import pytest
 
+from consumers.definition import enabled
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
 from tests.backoffice.test_query_counts import PINNED
@@ -63,4 +64,5 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
                 opened |= {name} if page.status_code == 200 else set()
 
     assert opened >= PINNED.keys() - {"events"}
-    assert english <= {"PIN", "SMS", "CSV", "ODS", "Excel", "English", "UTC", "crm", "http", "join"}
+    names = {"PIN", "SMS", "SIM", "CSV", "ODS", "Excel", "English", "UTC", "http", "join"}
+    assert english <= names | set(enabled())

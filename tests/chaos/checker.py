@@ -51,6 +51,8 @@ _DRIFT = {
             LEFT JOIN agent_memberships m ON m.id = membership_id
             WHERE process_id = work.id AND p.role = 'Executor' AND removed_at IS NULL
               AND held.company_id = origin_agency_company_id AND m.left_at IS NULL)""",
+    "an exit that a system has not confirmed": """
+        SELECT membership_id, name FROM exit_confirmations WHERE confirmed_at IS NULL""",
     "a commission's status": """
         SELECT c.id FROM rewards_commissions c WHERE (c.status IN ('Accrued', 'Paid')) <> EXISTS (
             SELECT FROM agent_memberships m

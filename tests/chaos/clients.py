@@ -34,6 +34,7 @@ class Clients:
         self._members = set()  # a belief, which a race may make wrong
         self._dismissed = set()  # another
         self._unpaid = SimpleQueue()
+        self._on_notice = {}  # who is giving or withdrawing it: one client at a time
         for agency in self._agencies:
             with_token(agency.head)
 
@@ -46,6 +47,8 @@ class Clients:
                     self._join(http, agency, agent, chance)
             elif chance.random() < 0.07:
                 self._pause(http, agency, agent, chance)
+            elif chance.random() < 0.08:
+                self._give_notice(http, agency, agent, chance)
             elif chance.random() < 0.12:
                 self._pay(http)
                 self._deal(http, agency, agent, chance)
@@ -100,6 +103,27 @@ class Clients:
             self._post(http, agency.head, f"{path}/pause", {"until": soon.isoformat()})
         elif self._post(http, agency.head, f"{path}/pause"):
             self._post(http, agency.head, f"{path}/resume")
+
+    def _give_notice(self, http, agency, agent, chance):
+        """It names nobody, so the work falls to the head. Half are withdrawn, if in time."""
+        if self._on_notice.setdefault((agency, agent), http) is not http:
+            return
+        soon = datetime.now(UTC) + timedelta(seconds=1)
+        body = {"companyId": agency.id, "effectiveAt": soon.isoformat()}
+        given = self._post(http, agent, "v1/me/agency-membership/leave", body)
+        if given and (chance.random() < 0.5 or self._still_goes(http, agent, given)):
+            self.record.scheduled.add(given["id"])
+            self._members.discard((agency, agent))
+        del self._on_notice[agency, agent]
+
+    def _still_goes(self, http, agent, given):
+        """After an attempt to withdraw. A repeat is refused, so the membership must tell."""
+        path = f"v1/me/agency-membership/resignation?companyId={given['companyId']}"
+        if self._call(http, "DELETE", agent, path, **{"If-Match": given["etag"]}) is not None:
+            return False
+        own = self._call(http, "GET", agent, "v1/me/agency-memberships") or {"results": []}
+        stays = (given["id"], "Active", None)
+        return stays not in [(m["id"], m["status"], m["resignation"]) for m in own["results"]]
 
     def _join(self, http, agency, agent, chance):
         if (agency, agent) not in self._dismissed and (
@@ -159,13 +183,17 @@ class Clients:
         self._members.discard((agency, agent))
 
     def _post(self, http, user, path, body=None):
-        """Repeats under one key until the outcome is known. Returns None for a refusal."""
-        key, give_up = {"Idempotency-Key": uuid4().hex}, time.monotonic() + 120
+        return self._call(http, "POST", user, path, body, **{"Idempotency-Key": uuid4().hex})
+
+    def _call(self, http, method, user, path, body=None, **headers):
+        """Repeats until the outcome is known. Returns None for a refusal."""
+        give_up = time.monotonic() + 120
         while time.monotonic() < give_up:
             try:
-                answer = http.send("POST", f"/api/{path}", user.token, body, **key)
+                answer = http.send(method, f"/api/{path}", user.token, body, **headers)
                 if answer.status < 300:
-                    self.record.written_at.append(time.monotonic())
+                    if method != "GET":
+                        self.record.written_at.append(time.monotonic())
                     return answer.json() if answer.data else {}
                 if answer.status < 500 and answer.json()["code"] != "IDEMPOTENCY_KEY_IN_FLIGHT":
                     return None

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 
 from consumers.webhooks.models import Delivery
-from memberships.models import Pause, ScheduledTermination
+from memberships.models import Pause, Resignation, ScheduledTermination
 from tests.chaos import checker, cluster
 from tests.chaos.clients import Clients
 from tests.chaos.faults import ClusterFaults, Faults
@@ -70,6 +70,7 @@ def _work(clients, fleet, chance, transitions, faults):
 def _is_settled():
     owed = [
         ScheduledTermination.objects.filter(status="Pending"),
+        Resignation.objects.filter(status="Pending"),
         Pause.objects.filter(status="Paused", until__isnull=False),
         Delivery.objects.exclude(attempt_at=None),
     ]

@@ -12,6 +12,7 @@ ERASED = {
     "form_outcomes": "location messages about",
     "former_managers": "full_name phone search_name",
     "idempotent_responses": "body about",
+    "issued_items": "name",
     "notification_deliveries": "error",
     "outside_links": "issuer subject",
     "second_factors": "sealed_secret recovery_digests used_by",
@@ -30,7 +31,7 @@ ERASED = {
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
     "agent_cards": "personnel_number office end_reason listed_reason",
-    "companies": "name type status time_zone",
+    "companies": "name type status time_zone usual_items",
     "offices": "name key",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
@@ -49,6 +50,9 @@ KEPT = {
     "crm_participants": "role",
     "crm_roster": "status reason",
     "crm_tasks": "type",
+    "exit_confirmations": "system name",
+    "issued_items": "status",
+    "resignations": "status handover",
     "form_outcomes": "key sealed_session",
     "idempotent_responses": "key fingerprint headers",
     "integrity_results": "subject",
@@ -91,7 +95,7 @@ KEPT = {
 KEPT_AUDIT_KEYS = """
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
     role part type outcome count amount effectiveAt until moment fields changes before deal name
-    offices oldName letter consumer
+    offices oldName letter consumer itemStatus
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     endReason oldEndReason isMistake oldIsMistake
 """

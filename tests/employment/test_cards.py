@@ -67,6 +67,7 @@ def test_a_card_is_written_and_changes_neither_the_membership_nor_its_events(age
         "startedOn": "2019-03-01",
         "endedOn": None,
         "endReason": None,
+        "byAgreement": False,
         "enteredByMistake": False,
         "withdrawn": False,
     }

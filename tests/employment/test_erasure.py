@@ -98,6 +98,7 @@ def veteran(agency, head, operator, pipeline, sms, settings):
     pipeline.drain()
     post(f"{company}/commissions/{won.id}/adjustments", {"amount": "5", "note": "rarenote 3"}, 201)
     post(f"{company}/commissions/{won.id}/pay")
+    post(path.replace("/card", "/items"), {"name": "rarenote 7"}, 201)
     post(f"{agent}/pause", {"note": "rarenote 4"})
     Tab(signed_in(head), url("resume", agency.id, user.id, back=f"/admin/?q={SECOND[1:]}")).send()
     later = {

@@ -9,7 +9,16 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from consumers.crm.queries import executors
 from memberships.errors import Refusal
-from memberships.models import Invitation, Membership, Pause, RoleAssignment, User
+from memberships.models import (
+    Invitation,
+    IssuedItem,
+    Membership,
+    Pause,
+    Resignation,
+    RoleAssignment,
+    ScheduledTermination,
+    User,
+)
 from memberships.operations import (
     accounts,
     cards,
@@ -33,6 +42,8 @@ from tests.factories import (
     OperatorFactory,
     UserFactory,
     add_office,
+    configure,
+    give_notice,
     hire,
     office_head,
     open_deal,
@@ -61,6 +72,8 @@ class Platform(RuleBasedStateMachine):
         self.operator = OperatorFactory()
         self.ids = [UserFactory(user_type=t).id for t in ("Agent", "Agent", "Investor", "Employee")]
         self.agencies = [AgencyFactory(head=self.user(3)), AgencyFactory(open_enrollment=True)]
+        configure(self.agencies[0], usual_items=["Key"])
+        configure(self.agencies[1], managers_choose_successors=True)
         self.offices = [[add_office(each, name) for name in "AB"] for each in self.agencies]
         for agency in self.agencies:
             hire(agency, self.user(0), card={"office": "A"})
@@ -119,13 +132,30 @@ class Platform(RuleBasedStateMachine):
             terminate.cancel_termination, **self.by_operator(place), agent_user_id=self.ids[who]
         )
 
-    @rule(timers_run=st.booleans())
-    def time_passes(self, timers_run):
-        reach_the_moment()
+    @rule(who=people, place=places, successor=st.none() | people)
+    def resign(self, who, place, successor):
+        handover = Handover(None if successor is None else self.ids[successor])
+        attempt(give_notice, self.agencies[place], self.user(who), handover=handover)
+
+    @rule(who=people, place=places)
+    def withdraw_notice(self, who, place):
+        attempt(leave.withdraw_notice, actor=self.user(who), company_id=self.agencies[place].id)
+
+    @rule(who=people, place=places, successor=people)
+    def name_a_successor(self, who, place, successor):
+        details = {"agent_user_id": self.ids[who], "handover": Handover(self.ids[successor])}
+        attempt(terminate.name_successors, **self.by_operator(place), **details)
+
+    @rule(timers_run=st.booleans(), kinds=st.sets(st.sampled_from(["termination", "notice"])))
+    def time_passes(self, timers_run, kinds):
+        reach_the_moment(*(Resignation if k == "notice" else ScheduledTermination for k in kinds))
         Pause.objects.filter(status="Paused", until__isnull=False).update(until=db.now())
         if timers_run:
             expire_pauses()
             terminate.run_due_terminations()
+            leave.run_due_resignations()
+            overdue = Resignation.objects.filter(status="Pending", effective_at__lte=db.now())
+            assert not overdue.exists(), "A resignation waits for nobody."
 
     @rule(who=people, place=places, role=st.sampled_from(["agency_head", "agency_admin", None]))
     def appoint_or_remove(self, who, place, role):
@@ -222,6 +252,15 @@ class Platform(RuleBasedStateMachine):
         )
 
     @invariant()
+    def a_thing_is_due_exactly_while_its_holder_is_leaving(self):
+        for item in IssuedItem.objects.select_related("membership__card"):
+            period = item.membership
+            has_left = period.left_at and not period.card.is_withdrawn
+            scheduled = [period.terminations, period.resignations]
+            is_leaving = has_left or any(s.filter(status="Pending").exists() for s in scheduled)
+            assert item.status == ("Due" if is_leaving else "Issued")
+
+    @invariant()
     def the_events_fold_into_the_tables(self):
         def fold(topic, key, *fields):
             state, versions = {}, {}
@@ -243,6 +282,11 @@ class Platform(RuleBasedStateMachine):
         assert fold(
             "pin.identity.office-posting-changed.v1", "PostingId", "OfficeId", "EndedBy"
         ) == table("SELECT id::text, office_id::text, nullif(ended_by, '') FROM office_postings")
+        notices = fold("pin.identity.resignation-changed.v1", "ResignationId", "Status")
+        pending = Resignation.objects.filter(status="Pending")
+        assert {id_ for id_, (status,) in notices.items() if status == "Scheduled"} == {
+            str(each.id) for each in pending
+        }
         held = {
             (user_id, role["Role"], role["CompanyId"])
             for user_id, (roles,) in fold("pin.identity.access.v1", "UserId", "Roles").items()

@@ -48,6 +48,7 @@ class Story:
     def __init__(self):
         self.agencies, self.agents = AgencyFactory.create_batch(2), UserFactory.create_batch(2)
         self.working, self.ended, self.seats, self.won = {}, [], [], []
+        self.handed_over = set()
 
     def take(self, step, place, who):
         agency, agent = self.agencies[place], self.agents[who]
@@ -66,6 +67,7 @@ class Story:
         for deal_id, _user_id, membership_id, role in list(self.seats):
             if (membership_id, role) == (ended.id, "Executor") and deal_id not in dict(self.won):
                 self.seats.append((deal_id, agency.head.id, None, "Executor"))
+                self.handed_over.add(ended)
 
     def open_deal(self, agency, agent):
         self._seat(open_deal(agency, agent), agency, agent, "Executor")
@@ -103,7 +105,8 @@ class Story:
                 (reader, kind, m.id)
                 for m, kind in news
                 for reader in (m.agent_user_id, heads[m.company_id])
-            ],
+            ]
+            + [(heads[m.company_id], "work_handed_over", None) for m in self.handed_over],
             "chats": [(*seat[:3], seat[2] not in gone) for seat in self.seats],
             "rights": [(user_id, "agent", company_id) for user_id, company_id in working]
             + [(user_id, "agent", None) for user_id in independent]

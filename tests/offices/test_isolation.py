@@ -23,6 +23,7 @@ from tests.backoffice.test_isolation import fingerprint, text_of
 from tests.factories import (
     add_office,
     dismiss,
+    give_item,
     hire,
     invited,
     membership_of,
@@ -42,13 +43,14 @@ OPEN_PAGES = {
     *("home", "team", "card", "agent", "colleagues", "invitations", "invite", "audit_log"),
     *("pause", "change_pause", "resume", "reinstate", "terminate", "terminate_many", "transfer"),
     *("cancel_termination", "resend_invitation", "revoke_invitation", "export"),
+    *("exits", "exit_list", "exit", "items", "successors"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
-    r"|.*/card$|POST .*/(agent-invitations|revoke|resend)$"
+    r"|.*/memberships/<|POST .*/(agent-invitations|revoke|resend)$"
 )
-IDS = re.compile(r"<(agent_user_id|former|membership_id|invitation_id|process_id)>")
+IDS = re.compile(r"<(agent_user_id|former|membership_id|invitation_id|process_id|item_id)>")
 
 
 def staffed(agency, office, name, secret, amount, *, came_from=None):
@@ -59,6 +61,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
 
     agent, former = person(name), person(secret)
     open_deal(agency, former, secret)
+    give_item(agency, former, secret)
     dismiss(agency, former, note=secret, handover=Handover(agent.id))
     schedule(agency, agent, note=secret, handover=Handover(agency.head.id))
     pause(agency, paused := person(secret), note=secret)
@@ -79,6 +82,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         "membership_id": membership_of(agent, agency).id,
         "card_id": membership_of(agent, agency).card.id,
         "invitation_id": sent.id,
+        "item_id": give_item(agency, agent, secret).id,
         "commission_id": win_deal(agency, agent, amount, secret).id,
         "process_id": deal.id,
         "task_id": task.id,
@@ -113,7 +117,7 @@ def test_no_page_shows_another_offices_people(offices, agency):
         {},
         {"id": ticked, "office": theirs.ids["office_id"], "executor": theirs.agent.id},
         {"term": "a", "on": "01.01.2099", "export": "csv"},
-        {"agent": theirs.agent.id, "again": theirs.ids["invitation_id"]},
+        {"state": "open", "agent": theirs.agent.id, "again": theirs.ids["invitation_id"]},
     ]
     own, opened, seen, offered = dict(every_url(ours)), set(), "", set()
     for name, address in dict.fromkeys(every_url(ours, theirs)):
@@ -169,7 +173,7 @@ def test_every_route_keeps_to_the_office(offices):
         is_open = "<kind>" in path or re.match(OPEN_ROUTES, f"{method} {path}")
         if path.endswith("/card"):
             body = {"note": "x"}
-        elif path.endswith("/terminate"):
+        elif path.endswith(("/terminate", "/successors")):
             body = {"successorAgentUserId": str(theirs.agent.id)}
         cases = [(ours, success(method, path) if is_open else 403)]
         cases += [(theirs, 404)] * bool(is_open and IDS.search(path) and "handed" not in path)

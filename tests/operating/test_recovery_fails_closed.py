@@ -15,8 +15,9 @@ from memberships import access
 from memberships.auth import agency_keys, credentials, tokens
 from memberships.backoffice.components import url
 from memberships.contracts import AccessChanged
-from memberships.models import Company, Invitation, ScheduledTermination
+from memberships.models import Company, Invitation, Resignation, ScheduledTermination
 from memberships.operations import accounts, companies, invite, leave, managers
+from memberships.operations.closing import close_company
 from memberships.operations.handover import Handover
 from memberships.queries import snapshots
 from outbox import db, installation
@@ -29,6 +30,7 @@ from tests.factories import (
     UserFactory,
     add_office,
     dismiss,
+    give_notice,
     hire,
     invited,
     membership_of,
@@ -115,6 +117,40 @@ def test_what_took_access_away_is_done_again(
     )
 
     call_command("recover_after_restore", "--nothing-lost")  # All that was undone is dealt with.
+
+
+def test_notices_and_a_closing_are_done_again(kafka, pipeline, copy, agency, head, operator):
+    gone, going, staying = hire(agency), hire(agency), hire(agency)
+    closed = AgencyFactory()
+    deal = open_deal(closed, hire(closed, staying))
+    give_notice(agency, gone), give_notice(agency, staying)
+    moment = db.now()
+    Resignation.objects.filter(membership__agent_user=gone).update(
+        effective_at=moment, attempt_at=moment
+    )
+    pipeline.deliver()
+    copy("pin", "backup")
+    run_due()
+    give_notice(agency, going)
+    leave.withdraw_notice(actor=staying, company_id=agency.id)
+    companies.suspend_company(actor=operator, company_id=closed.id)
+    close_company(actor=operator, company_id=closed.id)
+    pipeline.deliver()
+    copy("backup", "pin")
+
+    recover()
+
+    ended = membership_of(gone, agency)
+    assert (ended.left_at, ended.leave_reason) == (moment, "SelfLeave")
+    assert Resignation.objects.get(status="Pending").membership.agent_user == going
+    assert (bool(anew(closed).closed_at), roles_in(closed), anew(deal).status) == (
+        True,
+        set(),
+        "Lost",
+    )
+    pipeline.deliver()
+    assert not any(integrity.check())
+    call_command("recover_after_restore", "--nothing-lost")
 
 
 def test_a_removed_head_is_removed_again_though_none_is_left(

@@ -213,7 +213,7 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
             text=True,
         )
         assert run.returncode == 0, run.stdout + run.stderr
-        until(lambda: len(service.requests) == 3)
+        until(lambda: len(service.requests) == 5)
         assert not answers(f"http://{proxy}/agencies/{uuid4()}/")
         own, other = re.search(r"AGENCY=(\S+)", page)[1], uuid4()
         for dots in (
@@ -228,7 +228,10 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
                 assert status_of_raw(proxy, f"/agencies/{first}/x/{dots}{last}/x", token) == 400
         assert status_of_raw(proxy, f"/agencies/{own}/a%2Fb..c?to=/../", token) == 200
 
-    (_, _, guarded), _joined, (_, _, called), _plain = service.requests
+    (_, _, guarded), *heard, _plain = service.requests
+    called = next(headers for _, body, headers in heard if body["data"]["Status"] == "Left")
     assert guarded["X-User-Id"] == re.search(r"HEAD=(\S+)", page)[1]
+    systems = json.loads(run.stdout.splitlines()[-2])["systems"]
+    assert next(each for each in systems if each["name"] == "listings")["confirmedAt"]
     event = Webhook(run.stdout.split()[-1]).verify(called.raw, dict(called))
     assert event["data"]["Reason"] == "ExcludedByAgency"

@@ -54,7 +54,7 @@ def test_a_new_number_goes_from_the_sms_to_being_an_independent_agent(
 
     follow(page, "Выйти из агентства")
     expect(page.get_by_text("Что останется вашим")).to_be_visible()
-    assert press_twice(page, "Выйти из агентства") == 2
+    assert press_twice(page, "Выйти из агентства сейчас") == 2
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
 
@@ -91,10 +91,10 @@ def test_leaving_with_live_work_and_no_javascript(browse, agency, agent):
     page = browse("/me/", session=at_home(agent), java_script_enabled=False, **RUSSIAN)
 
     follow(page, "Выйти из агентства")
-    press(page, "Выйти из агентства")
+    press(page, "Выйти из агентства сейчас")
     expect(page.get_by_role("alert")).to_contain_text("Выберите, кто примет")
     page.get_by_role("checkbox", name="Вера").check()
-    press(page, "Выйти из агентства")
+    press(page, "Выйти из агентства сейчас")
 
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()
     assert executors().get(process=deal).agent_user_id == colleague.id
@@ -106,7 +106,7 @@ def test_a_termination_wins_the_race_and_the_agent_becomes_an_investor_and_back(
     page = browse(me("leave", agency.id), session=at_home(agent), **RUSSIAN)
 
     dismiss(agency, agent)
-    press(page, "Выйти из агентства")
+    press(page, "Выйти из агентства сейчас")
     expect(page.get_by_role("status")).to_have_text("Вы больше не работаете в этом агентстве.")
     follow(page, "Назад")
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()

@@ -8,7 +8,7 @@ import pytest
 from django.db.models.functions import Now
 
 from memberships.models import ConfirmationCode, Invitation, User
-from memberships.portal import leaving
+from memberships.portal import successors
 from memberships.portal.pages import url
 from tests.factories import (
     AgencyFactory,
@@ -56,7 +56,7 @@ def test_leave_shows_the_work_first_and_tells_namesakes_apart(agency, agent):
 def test_leave_says_when_a_colleague_has_gone_or_the_list_is_cut_or_empty(
     agency, agent, monkeypatch
 ):
-    monkeypatch.setattr(leaving, "_LISTED_PEOPLE", 1)
+    monkeypatch.setattr(successors, "_LISTED_PEOPLE", 1)
     going, deal = hire(agency), open_deal(agency, agent)
     tab = Tab(at_home(agent), url("leave", agency.id))
     assert "Only the first 1 are listed." in tab.text

@@ -23,6 +23,7 @@ from tests.factories import (
     AgencyFactory,
     UserFactory,
     dismiss,
+    give_notice,
     hire,
     invited,
     membership_of,
@@ -121,7 +122,7 @@ def test_pages_stay_light_and_run_a_fixed_number_of_queries(agency, agent, pipel
     large = measure()
     assert large.keys() >= small.keys()
     assert {name: count for name, count in large.items() if count > small[name]} == {}
-    assert (small["home"], small["record"], small["leave"]) == (10, 9, 11)
+    assert (small["home"], small["record"], small["leave"]) == (11, 9, 12)
 
 
 def test_home_shows_each_agency_and_switches(agency, agent):
@@ -165,6 +166,7 @@ def test_who_cannot_leave_is_told_why_and_shown_no_title(agency, head, agent):
     hire(agency, head)
     open_deal(agency, agent, "Client's flat")
     pause(agency, agent)
+    give_notice(agency, agent)
 
     for user, why in ((head, "Appoint another head"), (agent, "A manager must reassign it")):
         tab = Tab(at_home(user), url("leave", agency.id))

@@ -15,6 +15,9 @@ class Command(BaseCommand):
         parser.add_argument("action", choices=["issue", "revoke", "resume", "list"])
         parser.add_argument("name", nargs="?", default="", help="the service that holds it")
         parser.add_argument("--write", action="store_true", help="give it an operator's API rights")
+        parser.add_argument(
+            "--confirms", action="store_true", help="keep each exit open until it has confirmed it"
+        )
 
     def handle(self, *, action: str, name: str, **options: Any) -> None:
         if action == "list":
@@ -25,6 +28,7 @@ class Command(BaseCommand):
                     else "unused"
                 )
                 rights = "writes" if credential.actor_id else "reads"
+                rights += ", confirms exits" if credential.confirms else ""
                 issued = f"issued {credential.created_at:%Y-%m-%d}"
                 stopped = ["stopped by a restore"] if credential.is_stopped else []
                 self.stdout.write("\t".join([credential.name, issued, rights, used, *stopped]))
@@ -33,7 +37,8 @@ class Command(BaseCommand):
             raise CommandError("Name the credential, in at most 100 characters.")
         try:
             if action == "issue":
-                self.stdout.write(issue_credential(name=name, can_write=options["write"]))
+                flags = {"can_write": options["write"], "confirms": options["confirms"]}
+                self.stdout.write(issue_credential(name=name, **flags))
             elif action == "resume":
                 resume_credential(name=name)
             else:

@@ -56,6 +56,11 @@ if (when) {
   follow();
 }
 
+document.querySelector("[href='#print']")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  print();
+});
+
 if (document.querySelector("progress")) setTimeout(() => location.reload(), 3000);
 
 const theme = document.querySelector("#theme");

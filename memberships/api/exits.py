@@ -1,0 +1,95 @@
+"""The things that an agent was given, and an exit's receipt."""
+
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from memberships import errors, models, queries, receipts
+from memberships.access import MANAGE_OFFICE, VIEW_OFFICE
+from memberships.api.base import ApiViewSet, Data, endpoint
+from memberships.api.fields import Input, Output, Text
+from memberships.api.pages import Paged, page_of, paginate
+from memberships.auth.permissions import CONFIRMER
+from memberships.operations import items
+from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
+
+
+class ItemChange(Input):
+    name = Text(max_length=MAX_ITEM_LENGTH, required=False)
+    status = serializers.ChoiceField(
+        ItemStatus.values, required=False, help_text="For a leaver, Issued becomes Due."
+    )
+
+
+class NewItem(ItemChange):
+    name = Text(max_length=MAX_ITEM_LENGTH)
+
+
+class Item(Output):
+    id = serializers.UUIDField()
+    membership_id = serializers.UUIDField()
+    agent_user_id = serializers.UUIDField(source="membership.agent_user_id")
+    name = serializers.CharField(help_text="Empty once its holder has been erased.")
+    status = serializers.ChoiceField(ItemStatus.values)
+    due_since = serializers.DateTimeField(allow_null=True)
+    closed_at = serializers.DateTimeField(allow_null=True)
+
+
+class ExitSystem(Output):
+    name = serializers.CharField()
+    confirmed_at = serializers.DateTimeField(allow_null=True)
+
+
+class Exit(Output):
+    closed = serializers.BooleanField(source="is_closed")
+    systems = ExitSystem(many=True)
+    items = Item(many=True)
+
+
+class ExitsViewSet(ApiViewSet):
+    def _period(self, membership_id: UUID) -> queries.MembershipRow:
+        return queries.one(queries.roster(self.rights).filter(id=membership_id))
+
+    @endpoint({200: page_of(Item)}, needs=VIEW_OFFICE, query=Paged)
+    def items(self, company_id: UUID, membership_id: UUID, query: Data) -> Response:
+        """The things that an agent was given, in the order in which they were listed."""
+        listed = self._period(membership_id).items.all()
+        return paginate(self.request, query, listed, Item, by="position")
+
+    @endpoint({201: Item}, needs=MANAGE_OFFICE, body=NewItem)
+    def add_item(self, company_id: UUID, membership_id: UUID, body: Data) -> Response:
+        """List a thing on an agent's card."""
+        item = items.add_item(
+            actor=self.actor, company_id=company_id, membership_id=membership_id, **body
+        )
+        return Response(Item(item).data, 201)
+
+    @endpoint({200: Item}, needs=MANAGE_OFFICE, body=ItemChange)
+    def change_item(
+        self, company_id: UUID, membership_id: UUID, item_id: UUID, body: Data
+    ) -> Response:
+        """Rename a thing, or mark it as returned or written off."""
+        ids: Data = {"company_id": company_id, "membership_id": membership_id, "item_id": item_id}
+        return Response(Item(items.change_item(actor=self.actor, **ids, **body)).data)
+
+    @endpoint({200: Exit}, needs=VIEW_OFFICE)
+    def exit(self, company_id: UUID, membership_id: UUID) -> Response:
+        """The receipt of an exit that has been made or is scheduled.
+
+        An operator sees each of the platform's systems. Anyone else sees them as one.
+        """
+        period = self._period(membership_id)
+        if not (period.left_at or period.leaves_at):
+            raise errors.NotFound(_("This agent has not left, and no exit is scheduled."))
+        receipt = queries.receipts([period], in_detail=self.actor.is_operator)[period.id]
+        return Response(Exit(receipt).data)
+
+    @endpoint({204: None}, needs=CONFIRMER, refusals=[errors.InvalidMembershipState])
+    def confirm(self, membership_id: UUID) -> Response:
+        """Say that the calling service has shut a leaver out. Repeating it changes nothing."""
+        if not queries.one(models.Membership.objects.filter(id=membership_id)).left_at:
+            raise errors.InvalidMembershipState(_("This membership has not ended."))
+        receipts.confirm(self.actor.confirms_as, [membership_id])
+        return Response(status=204)

@@ -1,0 +1,44 @@
+from uuid import uuid4
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext
+
+from memberships.schema import one_of
+from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
+
+
+class IssuedItem(models.Model):
+    """A thing that an agent was given, such as a key or an account. Their lock guards it."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    membership = models.ForeignKey("Membership", models.PROTECT, related_name="items")
+    position = models.SmallIntegerField(help_text="In its membership's list.")
+    name = models.CharField(max_length=MAX_ITEM_LENGTH, blank=True, help_text="Empty once erased.")
+    status = models.CharField(max_length=16, choices=ItemStatus, default=ItemStatus.ISSUED)
+    due_since = models.DateTimeField(null=True, help_text="Set while it is Due.")
+    is_reminded_of = models.BooleanField(default=False)
+    closed_at = models.DateTimeField(null=True)
+    closed_by = models.ForeignKey(
+        "User", models.PROTECT, null=True, related_name="+", db_index=False
+    )
+
+    class Meta:
+        db_table = "issued_items"
+        ordering = ["position"]
+        constraints = [
+            one_of("status", ItemStatus, name="ck_issued_items_status"),
+            models.CheckConstraint(
+                condition=Q(status="Due") ^ Q(due_since=None), name="ck_issued_items_due"
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["is_reminded_of", "due_since"],
+                condition=Q(status="Due"),
+                name="ix_issued_items_due",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name or gettext("Erased text")

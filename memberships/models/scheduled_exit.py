@@ -1,0 +1,97 @@
+from typing import ClassVar
+from uuid import UUID, uuid4
+
+from django.db import models
+from django.db.models import Q
+
+from memberships.schema import one_of
+from memberships.vocabulary import LeaveReason, ScheduleStatus
+
+
+class _Scheduled(models.Model):
+    """Bound to one membership, so it can never fire on the agent's next one."""
+
+    reason: ClassVar[LeaveReason]
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    status = models.CharField(max_length=16, choices=ScheduleStatus)
+    effective_at = models.DateTimeField()
+    attempt_at = models.DateTimeField(help_text="When the timer tries it next.")
+    handover = models.JSONField()
+    created_at = models.DateTimeField()
+    version = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class ScheduledTermination(_Scheduled):
+    reason = LeaveReason.EXCLUDED
+
+    membership = models.ForeignKey("Membership", models.PROTECT, related_name="terminations")
+    blocked_at = models.DateTimeField(null=True, help_text="When the managers were told.")
+    note = models.TextField(blank=True)
+    by_agreement = models.BooleanField(default=False, db_default=False)
+    scheduled_by = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Null if a restore lost it.",
+    )
+
+    class Meta:
+        db_table = "scheduled_terminations"
+        constraints = [
+            one_of("status", ScheduleStatus, name="ck_scheduled_terminations_status"),
+            models.UniqueConstraint(
+                fields=["membership"], condition=Q(status="Pending"), name="ux_termination_pending"
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["attempt_at"], condition=Q(status="Pending"), name="ix_termination_due"
+            )
+        ]
+
+    @property
+    def decided_by_id(self) -> UUID | None:
+        return self.scheduled_by_id
+
+
+class Resignation(_Scheduled):
+    """An agent's notice that they leave at a later moment."""
+
+    reason = LeaveReason.SELF_LEAVE
+
+    membership = models.ForeignKey("Membership", models.PROTECT, related_name="resignations")
+    named_by = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="The manager who named the successors, if one has.",
+    )
+
+    class Meta:
+        db_table = "resignations"
+        constraints = [
+            one_of("status", ScheduleStatus, name="ck_resignations_status"),
+            models.UniqueConstraint(
+                fields=["membership"], condition=Q(status="Pending"), name="ux_resignation_pending"
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["attempt_at"], condition=Q(status="Pending"), name="ix_resignation_due"
+            )
+        ]
+
+    @property
+    def decided_by_id(self) -> UUID | None:
+        return self.membership.agent_user_id
+
+
+ScheduledExit = ScheduledTermination | Resignation

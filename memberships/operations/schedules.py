@@ -1,0 +1,61 @@
+"""What a scheduled termination and a resignation share: how each is opened and closed."""
+
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from memberships import queries
+from memberships.errors import ValidationFailed
+from memberships.events import Fact, ScheduleChangedEvent
+from memberships.models import Membership, ScheduledExit
+from memberships.operations import items
+from memberships.operations.handover import Handover
+from memberships.vocabulary import ScheduleStatus
+
+CLOCK_TOLERANCE = timedelta(minutes=5)
+
+
+def is_later(effective_at: datetime | None, now: datetime, *, if_past: str) -> bool:
+    """A moment that has only just passed means now, since the caller's clock may be slow."""
+    if effective_at and effective_at < now - CLOCK_TOLERANCE:
+        raise ValidationFailed.on("effectiveAt", if_past)
+    return effective_at is not None and effective_at > now
+
+
+def open_schedule(
+    kind: type[ScheduledExit],
+    membership: Membership,
+    effective_at: datetime,
+    handover: Handover,
+    *,
+    actor_id: UUID | None,
+    at: datetime,
+    **own: Any,
+) -> Fact:
+    """The agent must be locked, and have none of this kind pending. `own` are the kind's fields."""
+    schedule = kind.objects.create(
+        membership=membership,
+        status=ScheduleStatus.PENDING,
+        effective_at=effective_at,
+        attempt_at=effective_at,
+        handover=handover.as_stored(),
+        created_at=at,
+        **{"version": 1, **own},
+    )
+    items.call_in(membership, at)
+    return ScheduleChangedEvent(schedule, "Scheduled", actor_id)
+
+
+def cancel_schedule(schedule: ScheduledExit, actor_id: UUID | None) -> Fact:
+    """The membership goes on."""
+    fact = close_schedule(schedule, "Cancelled", actor_id)
+    if not queries.pending_exits(schedule.membership):
+        items.call_off(schedule.membership)
+    return fact
+
+
+def close_schedule(schedule: ScheduledExit, why: str, actor_id: UUID | None) -> Fact:
+    schedule.status = ScheduleStatus.DONE if why == "Done" else ScheduleStatus.CANCELLED
+    schedule.version += 1
+    schedule.save()
+    return ScheduleChangedEvent(schedule, why, actor_id)

@@ -1,0 +1,63 @@
+"""Who takes the work when the leaver does not name them at the exit itself."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from memberships import queries
+from memberships.errors import ValidationFailed
+from memberships.models import Membership, Resignation, ScheduledExit
+from memberships.operations.handover import Handover, match_work
+from memberships.ports import Process, Seat
+from outbox import db
+
+
+def as_scheduled(schedule: ScheduledExit) -> Handover:
+    """A termination has only those who were named. A resignation has the fallback too."""
+    handover, membership = Handover.from_stored(schedule.handover), schedule.membership
+    if not isinstance(schedule, Resignation):
+        return handover
+    if membership.company.managers_choose_successors:
+        return chosen_by_managers(membership)
+    return _with_fallback(handover, membership)
+
+
+def for_own_exit(membership: Membership, asked: Handover) -> Handover:
+    """For an agent who leaves now. Call it before the lock, and again under it."""
+    if not membership.company.managers_choose_successors:
+        return asked
+    if asked.user_ids:
+        raise managers_choose(asked)
+    return replace(chosen_by_managers(membership), live=asked.live)
+
+
+def chosen_by_managers(membership: Membership) -> Handover:
+    """Those whom a manager has named for a scheduled exit, if any, and the fallback."""
+    named = (
+        Handover.from_stored(each.handover)
+        for each in queries.pending_exits(membership)
+        if not isinstance(each, Resignation) or each.named_by_id
+    )
+    chosen = next((each for each in named if each.user_ids), Handover(is_stored=True))
+    return _with_fallback(chosen, membership)
+
+
+def managers_choose(asked: Handover) -> ValidationFailed:
+    field = "successorAgentUserIds" if asked.shared_among else "successorAgentUserId"
+    message = _("In this agency the managers choose who takes your work. Name nobody.")
+    return ValidationFailed.on(field if asked.common_ids else "handover", message)
+
+
+def forecast(
+    schedule: ScheduledExit, handover: Handover, processes: list[Process]
+) -> dict[Process, Seat | None]:
+    """Who would take each of these at the scheduled moment, as far as is known now."""
+    period, at = schedule.membership, max(schedule.effective_at, db.now())
+    given = replace(handover, live={period.company_id: processes})
+    return match_work(period.agent_user_id, period.company_id, given, at) if processes else {}
+
+
+def _with_fallback(handover: Handover, membership: Membership) -> Handover:
+    pair: tuple[UUID, UUID] = membership.company_id, membership.agent_user_id
+    return replace(handover, fallback_id=queries.standing_successors([pair]).get(pair))

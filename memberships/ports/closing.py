@@ -1,0 +1,19 @@
+"""What each context ends when an agency closes. It connects a receiver in a `closing` module.
+
+A context that is switched off keeps its tables, so its receiver is called too.
+"""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.dispatch import Signal
+from django.utils.module_loading import autodiscover_modules
+
+agency_closing = Signal()
+"""`(company_id, actor_id, at)`, inside the closing's transaction. The agency and all its people
+are locked, and still hold their roles."""
+
+
+def announce(company_id: UUID, actor_id: UUID | None, at: datetime) -> None:
+    autodiscover_modules("closing")
+    agency_closing.send(None, company_id=company_id, actor_id=actor_id, at=at)

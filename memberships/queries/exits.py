@@ -1,0 +1,135 @@
+"""An exit's whole story, and whether it is closed: every system knows, and every thing is back."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from memberships.access import Rights
+from memberships.audit import Action
+from memberships.models import AuditEntry, Card, Confirmation, IssuedItem, Membership
+from memberships.models.confirmation import AWAITED
+from memberships.queries.schedules import scheduled_resignations, scheduled_terminations
+from memberships.queries.team import CardRow, cards
+from memberships.vocabulary import ItemStatus
+from outbox import db
+
+CONFIRMED_WITHIN = timedelta(minutes=5)
+"""The specification's longest delay."""
+
+
+@dataclass(frozen=True)
+class ReceiptLine:
+    name: str
+    confirmed_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    has_ended: bool
+    systems: list[ReceiptLine]
+    items: list[IssuedItem]
+
+    @property
+    def awaited(self) -> list[str]:
+        return [line.name for line in self.systems if line.confirmed_at is None]
+
+    @property
+    def due(self) -> list[IssuedItem]:
+        return [item for item in self.items if item.status == ItemStatus.DUE]
+
+    @property
+    def is_closed(self) -> bool:
+        return self.has_ended and not (self.awaited or self.due)
+
+
+def receipts(periods: Iterable[Membership], *, in_detail: bool) -> dict[UUID, Receipt]:
+    """By membership. Without `in_detail`, which is for operators, the platform is one line."""
+    by_id = {period.id: period for period in periods}
+    lines: dict[UUID, list[Confirmation]] = {id_: [] for id_ in by_id}
+    counting = Q(released_at=None) | Q(confirmed_at__isnull=False)
+    for line in Confirmation.objects.filter(counting, membership__in=by_id).order_by("id"):
+        lines[line.membership_id].append(line)
+    items: dict[UUID, list[IssuedItem]] = {id_: [] for id_ in by_id}
+    for item in IssuedItem.objects.filter(membership__in=by_id):
+        item.membership = by_id[item.membership_id]
+        items[item.membership_id].append(item)
+    return {
+        id_: Receipt(period.left_at is not None, _systems(lines[id_], in_detail), items[id_])
+        for id_, period in by_id.items()
+    }
+
+
+def _systems(lines: list[Confirmation], in_detail: bool) -> list[ReceiptLine]:
+    named = [ReceiptLine(c.name, c.confirmed_at) for c in lines if in_detail or c.is_agencys]
+    moments: list[Any] = [c.confirmed_at for c in lines if not (in_detail or c.is_agencys)]
+    if not moments:
+        return named
+    return [ReceiptLine(_("The platform"), max(moments) if all(moments) else None), *named]
+
+
+def coming_exits(rights: Rights) -> QuerySet[CardRow]:
+    """Like the next two, it gives the leavers' cards. Soonest first."""
+    notices = scheduled_resignations(rights).values("membership")
+    ending = notices.union(scheduled_terminations(rights).values("membership"))
+    return _leavers(rights).filter(membership__in=ending).order_by("leaves_at", "id")
+
+
+def open_exits(rights: Rights) -> QuerySet[CardRow]:
+    """Oldest first."""
+    return _ended(rights).filter(membership__in=_unsettled(rights)).order_by("listed_until", "id")
+
+
+def closed_exits(rights: Rights) -> QuerySet[CardRow]:
+    """Newest first."""
+    settled = _ended(rights).exclude(membership__in=_unsettled(rights))
+    return settled.filter(is_mistake=False).order_by("-listed_until", "-id")
+
+
+def _leavers(rights: Rights) -> QuerySet[CardRow]:
+    return cards(rights).filter(membership__isnull=False).select_related("membership")
+
+
+def _ended(rights: Rights) -> QuerySet[CardRow]:
+    return _leavers(rights).filter(listed_until__isnull=False)
+
+
+def _unsettled(rights: Rights) -> QuerySet[Any]:
+    here = Q(membership__company=rights.company_id)
+    due = IssuedItem.objects.filter(here, status=ItemStatus.DUE).order_by().values("membership")
+    return due.union(Confirmation.objects.filter(here, AWAITED).values("membership"))
+
+
+def exit_entry(ended: Membership) -> AuditEntry | None:
+    """What the log says of the exit itself. One that was imported has no entry."""
+    told = AuditEntry.objects.filter(
+        subject=ended.agent_user_id,
+        action__in=[Action.LEFT, Action.TERMINATED, Action.AGREED],
+        data__membershipId=str(ended.id),
+    )
+    return told.first()
+
+
+def agreed_exits(membership_ids: Collection[UUID]) -> set[UUID]:
+    """Those of these memberships that a manager ended by agreement."""
+    agreed = Card.objects.filter(membership__in=membership_ids, by_agreement=True)
+    return set(agreed.values_list("membership", flat=True))
+
+
+def undone_exits(membership_ids: Collection[UUID]) -> dict[UUID, UUID]:
+    """For each of these memberships that a reinstatement opened: the one that it carries on."""
+    reopened = Membership.objects.filter(
+        db.among("id", membership_ids), invitation__reinstates__isnull=False
+    )
+    return dict(reopened.values_list("id", "invitation__reinstates")) if membership_ids else {}
+
+
+def late_confirmations() -> QuerySet[Confirmation]:
+    """Those that the platform's own systems owe. An agency's webhook is that agency's concern."""
+    late = Q(is_agencys=False, asked_at__lt=Now() - CONFIRMED_WITHIN)
+    return Confirmation.objects.filter(AWAITED, late)

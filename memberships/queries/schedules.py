@@ -1,0 +1,77 @@
+"""Exits that are set for a later moment: terminations and resignations."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from memberships.access import Rights, of_office
+from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
+from memberships.queries.lookups import one_or_none
+from memberships.vocabulary import ScheduleStatus
+
+_PENDING = Q(status=ScheduleStatus.PENDING)
+_KINDS = (Resignation, ScheduledTermination)
+"""Of two with the same moment, the resignation takes effect."""
+
+
+def pending_termination(membership: Membership) -> ScheduledTermination | None:
+    return one_or_none(membership.terminations.filter(_PENDING))
+
+
+def pending_resignation(membership: Membership) -> Resignation | None:
+    return one_or_none(membership.resignations.filter(_PENDING))
+
+
+def pending_exits(membership: Membership) -> list[ScheduledExit]:
+    """One of each kind at most. The first is the one that takes effect."""
+    both: list[Any] = [pending_resignation(membership), pending_termination(membership)]
+    return sorted(filter(None, both), key=_moment)
+
+
+def scheduled_terminations(rights: Rights) -> QuerySet[ScheduledTermination]:
+    return _pending_in(rights, ScheduledTermination)
+
+
+def scheduled_resignations(rights: Rights) -> QuerySet[Resignation]:
+    return _pending_in(rights, Resignation)
+
+
+def scheduled_exits(rights: Rights, *which: Q, most: int | None = None) -> list[ScheduledExit]:
+    """The agency's, of both kinds, soonest first, each with its membership and card."""
+    found: list[ScheduledExit] = []
+    for kind in _KINDS:
+        pending = _pending_in(rights, kind).filter(*which).select_related("membership__card")
+        found += pending.order_by("effective_at", "id")[:most]
+    return sorted(found, key=_moment)[:most]
+
+
+def counting_on(rights: Rights, user_id: UUID) -> list[ScheduledExit]:
+    """The scheduled exits that name this person as a successor."""
+    return scheduled_exits(rights, Q(handover__icontains=str(user_id)))
+
+
+def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
+    """When each membership was scheduled to end, by either side, unless that was cancelled."""
+    standing = Q(membership__in=membership_ids) & ~Q(status=ScheduleStatus.CANCELLED)
+    notices, terminations = (
+        kind.objects.filter(standing).values_list("membership", "effective_at") for kind in _KINDS
+    )
+    return dict(notices.union(terminations, all=True).order_by("-effective_at"))
+
+
+def count_overdue_exits() -> int:
+    """Those whose moment has passed, and that have not been carried out."""
+    return sum(kind.objects.filter(_PENDING, effective_at__lt=Now()).count() for kind in _KINDS)
+
+
+def _pending_in(rights: Rights, kind: Any) -> QuerySet[Any]:
+    pending, in_office = kind.objects.filter(_PENDING), of_office("membership__card__office")
+    return rights.limit(pending, by="membership__company", in_office=in_office)
+
+
+def _moment(schedule: ScheduledExit) -> datetime:
+    return schedule.effective_at

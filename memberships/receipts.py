@@ -1,0 +1,83 @@
+"""An exit's receipt: which systems must learn of it, and when each one did.
+
+The exit fixes who must confirm. A line of the receipt is its own record, so it has no audit entry.
+"""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from memberships import ports
+from memberships.models import Confirmation, Membership, ServiceCredential
+from memberships.models.confirmation import AWAITED
+from memberships.ports import System
+from outbox import db
+
+
+def service_key(credential_id: int) -> str:
+    return f"service:{credential_id}"
+
+
+def expect(ended: Collection[Membership], at: datetime) -> None:
+    """Call it in the transaction that ends these memberships."""
+    if not ended:
+        return
+    systems = _systems({membership.company_id for membership in ended})
+    lines = [
+        {
+            "membership_id": membership.id,
+            "system": system.key,
+            "name": system.name,
+            "is_agencys": system.company_id is not None,
+            "asked_at": at,
+        }
+        for membership in ended
+        for system in systems
+        if system.company_id in (None, membership.company_id)
+    ]
+    db.insert(Confirmation, lines)
+
+
+def confirm(system: str, membership_ids: Collection[UUID]) -> None:
+    """The first time counts. An exit that does not ask this system is passed over."""
+    if membership_ids:
+        asked = Confirmation.objects.filter(db.among("membership", membership_ids), system=system)
+        asked.filter(confirmed_at=None).update(confirmed_at=Now())
+
+
+def awaited_of(system: str, known_until: Mapping[UUID, datetime]) -> list[UUID]:
+    """For a system that hears of people, and not of memberships: the ids of those that await it,
+    and had ended by the moment up to which it knows their agents."""
+    theirs = _awaited(system).filter(db.among("membership__agent_user", known_until))
+    rows = theirs.values_list("membership", "membership__agent_user", "asked_at")
+    return [id_ for id_, agent_id, asked_at in rows if asked_at <= known_until[agent_id]]
+
+
+def release(system: str) -> int:
+    """For a system that has been switched off, deleted or revoked. No exit waits for it."""
+    return _awaited(system).update(released_at=Now())
+
+
+def release_gone() -> int:
+    """A timer, for a consumer that the settings no longer name, and for a system that went while
+    an exit was being made."""
+    lines = Confirmation.objects.filter(AWAITED)
+    if not (awaited := set(lines.values_list("system", flat=True).distinct())):
+        return 0
+    agencies = lines.filter(is_agencys=True).values_list("membership__company", flat=True)
+    return sum(map(release, awaited - {each.key for each in _systems(set(agencies.distinct()))}))
+
+
+def _awaited(system: str) -> QuerySet[Confirmation]:
+    return Confirmation.objects.filter(AWAITED, system=system)
+
+
+def _systems(company_ids: Collection[UUID]) -> list[System]:
+    services = ServiceCredential.objects.filter(confirms=True, revoked_at=None).order_by("id")
+    return [
+        *ports.confirming_systems(company_ids),
+        *(System(service_key(id_), name) for id_, name in services.values_list("id", "name")),
+    ]
