@@ -118,14 +118,17 @@ def endpoint(
     query: type[Input] = Nothing,
     refusals: Sequence[type[errors.Refusal]] = (),
     if_match: bool = False,
+    only_reads: bool = False,
 ) -> Callable[[Handler], Handler]:
     """Declare a route once, for its checks and for its OpenAPI entry.
 
     `needs` is a kind of caller, or a permission in the path's company. The handler is given the
-    path's ids, and the validated `body` and `query` if it names them.
+    path's ids, and the validated `body` and `query` if it names them. `only_reads` is for a POST
+    that changes nothing.
     """
 
     def decorate(handler: Handler) -> Handler:
+        is_stored = not (only_reads or needs in WITHOUT_ACCOUNT)
         wanted = inspect.signature(handler).parameters
 
         @wraps(handler)
@@ -134,14 +137,14 @@ def endpoint(
             if request.method not in ("GET", "HEAD"):
                 parsed["body"] = self.read_body(body)
             call = partial(handler, self, **ids, **{n: parsed[n] for n in parsed if n in wanted})
-            if request.method == "POST" and needs not in WITHOUT_ACCOUNT:
+            if request.method == "POST" and is_stored:
                 if needs == USER and idempotency.HEADER in request.headers:
                     limits.count(limits.OUTCOMES_PER_USER, self.actor.id)
                 return idempotency.once(request, self.actor, parsed, call)
             return call()
 
-        handle.needs, handle.permission = needs, needing(needs)  # type: ignore[attr-defined]
-        return openapi.describe(handle, returns, needs, body, query, refusals, if_match)
+        handle.needs, handle.permission = needs, needing(needs, only_reads)  # type: ignore[attr-defined]
+        return openapi.describe(handle, returns, needs, body, query, refusals, if_match, is_stored)
 
     return decorate
 

@@ -12,7 +12,6 @@ from memberships.api.fields import Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import CarriedCard, Invitation, office_ids_field
 from memberships.operations import invite
-from memberships.operations.office_list import OfficeList
 from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
@@ -36,9 +35,8 @@ class SentInvitation(Invitation):
     delivery = serializers.ChoiceField(DeliveryStatus.values, allow_null=True, help_text="Its SMS.")
 
 
-class Upload(Input):
+class Spreadsheet(Input):
     file = serializers.FileField(allow_empty_file=True)
-    dry_run = serializers.BooleanField(default=False, help_text="Check the rows; send nothing.")
     sheet = serializers.CharField(required=False, trim_whitespace=False, help_text="Its name.")
     header_row = serializers.IntegerField(required=False, min_value=0, help_text="0 for none.")
     columns = serializers.ListField(
@@ -49,6 +47,13 @@ class Upload(Input):
         child=Text(max_length=300), required=False, help_text="Each like `On leave=Active`."
     )
     hidden_rows = serializers.BooleanField(default=False, help_text="Read hidden rows too.")
+    invite_again = serializers.BooleanField(
+        default=False, help_text="Even those who declined, were revoked or have left."
+    )
+
+
+class Upload(Spreadsheet):
+    dry_run = serializers.BooleanField(default=False, help_text="Check the rows; send nothing.")
 
 
 class ImportedRow(Output):
@@ -131,11 +136,12 @@ class InvitationImportViewSet(ApiViewSet):
         """
         options = dict(body)
         step = lists.preview if options.pop("dry_run") else lists.send
-        rows, found = lists.read(options.pop("file"), Choices.from_options(**options))
-        named = OfficeList(company_id).new_among(
-            row.card.get("office", "") for row in rows if not row.error
-        )
-        step(actor=self.actor, company_id=company_id, rows=rows)
-        passed = [{"row": row, "why": why} for row, why in found.passed_over]
-        answer = {"rows": rows, "passed_over": passed, "unused_columns": found.unused}
-        return Response(Imported(answer | ({"new_offices": named} if named else {})).data)
+        listed = lists.read(options.pop("file"), Choices.from_options(**options), company_id)
+        step(actor=self.actor, company_id=company_id, listed=listed)
+        answer = {
+            "rows": listed.invitees,
+            "passed_over": [{"row": row, "why": why} for row, why in listed.table.passed_over],
+            "unused_columns": listed.table.unused,
+        }
+        named = {"new_offices": listed.new_offices} if listed.new_offices else {}
+        return Response(Imported(answer | named).data)

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from memberships import errors
 from memberships.api import idempotency, problems
 from memberships.api.fields import Input, Nothing, Output
-from memberships.auth.permissions import ANYONE, WITHOUT_ACCOUNT
+from memberships.auth.permissions import ANYONE
 from memberships.errors import Refusal
 
 
@@ -43,6 +43,7 @@ def describe(
     query: type[Input],
     refusals: Sequence[type[Refusal]],
     if_match: bool,
+    is_stored: bool,
 ) -> Any:
     parameters: list[Any] = [] if query is Nothing else [query]
     if if_match:
@@ -63,7 +64,7 @@ def describe(
 
         @property
         def is_idempotent(self) -> bool:
-            return self.method == "POST" and needs not in WITHOUT_ACCOUNT
+            return self.method == "POST" and is_stored
 
         def get_override_parameters(self) -> list[Any]:
             key = OpenApiParameter(

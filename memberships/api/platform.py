@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import errors, models, queries, zones
+from memberships import errors, models, positions, queries, zones
 from memberships.access import MANAGE_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Phone, Text
@@ -55,6 +55,12 @@ class CompanyChanges(Input):
         required=False,
         help_text="The things that each new card starts with.",
     )
+    agent_positions = serializers.ListField(
+        child=Text(max_length=positions.LONGEST),
+        max_length=positions.MOST,
+        required=False,
+        help_text="Whom an import takes for agents. If it is empty, that is guessed.",
+    )
 
 
 class NewPhone(Input):
@@ -78,6 +84,7 @@ class Company(Output):
     requires_second_factor = serializers.BooleanField()
     managers_choose_successors = serializers.BooleanField()
     usual_items = serializers.ListField(child=serializers.CharField())
+    agent_positions = serializers.ListField(child=serializers.CharField())
     closed_at = serializers.DateTimeField(allow_null=True)
 
 
@@ -124,7 +131,8 @@ class PlatformViewSet(ApiViewSet):
     def change_company(self, company_id: UUID, body: Data) -> Response:
         """Rename a company, or change its settings.
 
-        `name` and `requiresSecondFactor` need a head's rights, and no key can set the second.
+        `name`, `agentPositions` and `requiresSecondFactor` need a head's rights, and no key can
+        set the last.
         """
         company = companies.change_settings(actor=self.actor, company_id=company_id, **body)
         return Response(Company(company).data)

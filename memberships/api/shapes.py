@@ -76,6 +76,7 @@ class CarriedCard(Input):
         max_length=200, allow_blank=True, required=False, help_text="Empty: follow the profile."
     )
     personnel_number = Text(max_length=50, allow_blank=True, required=False)
+    position = Text(max_length=100, allow_blank=True, required=False)
     office = Text(
         max_length=100,
         allow_blank=True,
@@ -93,6 +94,7 @@ class Card(Output):
     )
     phone = serializers.CharField()
     personnel_number = serializers.CharField()
+    position = serializers.CharField()
     office = serializers.CharField(source="office_name")
     office_id = serializers.UUIDField(allow_null=True)
     note = serializers.CharField(required=False, help_text="Only in a manager's answers.")

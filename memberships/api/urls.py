@@ -1,6 +1,7 @@
 from memberships.api.access import AccessViewSet as Access
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
+from memberships.api.comparison import StaffComparisonViewSet as Comparison
 from memberships.api.employment import WorkingLifeViewSet as Employment
 from memberships.api.exits import ExitsViewSet as Exits
 from memberships.api.feed import FeedViewSet as Feed
@@ -54,6 +55,7 @@ urlpatterns = [
     route(f"{COMPANY}/audit-log", Team, get="audit_log"),
     route(INVITATIONS, Invitations, get="sent", post="invite"),
     route(f"{INVITATIONS}/import", Import, post="upload"),
+    route(f"{COMPANY}/staff-comparison", Comparison, post="compare"),
     route(f"{INVITATIONS}/<id:invitation_id>/revoke", Invitations, post="revoke"),
     route(f"{INVITATIONS}/<id:invitation_id>/resend", Invitations, post="resend"),
     route("auth/token", SignIn, post="token"),

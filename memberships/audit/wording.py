@@ -24,6 +24,10 @@ def _day(value: str) -> str:
     return day(date.fromisoformat(value))
 
 
+def _listed(names: list[str]) -> str:
+    return ", ".join(names) or NOTHING
+
+
 def _switch(is_on: bool) -> str:
     return gettext("on") if is_on else gettext("off")
 
@@ -33,10 +37,8 @@ _SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
     "open_enrollment": (gettext_lazy("Open enrolment"), _switch),
     "requires_second_factor": (gettext_lazy("Managers need a second factor"), _switch),
     "managers_choose_successors": (gettext_lazy("Managers choose successors"), _switch),
-    "usual_items": (
-        gettext_lazy("Things that every agent gets"),
-        lambda names: ", ".join(names) or NOTHING,
-    ),
+    "usual_items": (gettext_lazy("Things that every agent gets"), _listed),
+    "agent_positions": (gettext_lazy("Positions that are agents"), _listed),
 }
 _SHOWN: dict[str, Callable[[Any], object]] = {
     "phone": phones.display,
@@ -58,6 +60,7 @@ CARD_KEYS = {
     "full_name": ("fullName", "oldFullName"),
     "phone": ("phone", "oldPhone"),
     "personnel_number": ("personnelNumber", "oldPersonnelNumber"),
+    "position": ("position", "oldPosition"),
     "office_name": ("office", "oldOffice"),
     "note": ("note", "oldNote"),
     "started_on": ("startedOn", "oldStartedOn"),

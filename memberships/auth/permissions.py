@@ -37,9 +37,11 @@ class IsOperator(BasePermission):
 class IsActor(BasePermission):
     """For a route that finds its agency, and checks the rights there, by itself."""
 
+    only_reads = False
+
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        actor = _actor(request)
-        return actor is not None and (actor.can_write or request.method in SAFE_METHODS)
+        actor, only_reads = _actor(request), self.only_reads or request.method in SAFE_METHODS
+        return actor is not None and (actor.can_write or only_reads)
 
 
 class ReadsPlatform(BasePermission):
@@ -58,8 +60,8 @@ class HoldsInAgency(IsActor):
     It leaves the caller's rights there on the view.
     """
 
-    def __init__(self, permission: str) -> None:
-        self.permission = permission
+    def __init__(self, permission: str, only_reads: bool) -> None:
+        self.permission, self.only_reads = permission, only_reads
 
     def has_permission(self, request: Request, view: Any) -> bool:
         if (actor := _actor(request)) is None or "company_id" not in view.kwargs:
@@ -83,6 +85,6 @@ _KINDS = {
 }
 
 
-def needing(needs: str) -> BasePermission:
+def needing(needs: str, only_reads: bool = False) -> BasePermission:
     """`needs` is one of the kinds of caller above, or a permission in an agency."""
-    return _KINDS[needs]() if needs in _KINDS else HoldsInAgency(needs)
+    return _KINDS[needs]() if needs in _KINDS else HoldsInAgency(needs, only_reads)

@@ -39,6 +39,13 @@ class SettingsForm(Form):
             "One to a line: a key, a SIM card, an account. Each new card starts with this list."
         ),
     )
+    agent_positions = LinesField(
+        label=_("Positions that are agents"),
+        help_text=_(
+            "One to a line. An import invites nobody with another position. If this is empty, it "
+            "leaves out only those who plainly are not agents, such as an accountant."
+        ),
+    )
 
 
 class Settings(ActionPage):
@@ -56,7 +63,8 @@ class Settings(ActionPage):
         form = super().get_form()
         form.fields["time_zone"].choices = ZoneField.groups(self.request.agency.time_zone)
         if MANAGE_MANAGERS not in self.request.rights:
-            del form.fields["name"], form.fields["requires_second_factor"]
+            for name in ("name", "requires_second_factor", "agent_positions"):
+                del form.fields[name]
         return form
 
     def get_initial(self) -> dict[str, Any]:

@@ -204,7 +204,8 @@ class AgentPage(Page):
     def _card(self) -> Panel:
         card = self.latest.card
         office = {_("Office"): card.office_name} if self.postings else {}
-        shown = {_("Personnel number"): card.personnel_number, **office, _("Note"): card.note}
+        labels = {_("Personnel number"): card.personnel_number, _("Position"): card.position}
+        shown = {**labels, **office, _("Note"): card.note}
         return Panel(_("Card"), list(shown), [[value or NOTHING for value in shown.values()]])
 
     def _postings(self) -> list[Panel]:

@@ -25,6 +25,7 @@ from memberships.vocabulary import LeaveReason
 class CardForm(Form):
     full_name = LineField(label=_("Name"), max_length=200, required=False)
     personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
+    position = LineField(label=_("Position"), max_length=100, required=False)
     note = NoteField(label=_("Note"), required=False)
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))

@@ -94,15 +94,10 @@ def _if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
         yield _("That moment has already passed, so the termination will be made at once.")
 
 
-def _terminate(request: Any, seen: Membership, **details: Any) -> Membership:
-    """The ETag ties it to the membership on the page, and not to one after a rejoin."""
-    return terminate_membership(
-        actor=request.caller,
-        company_id=seen.company_id,
-        agent_user_id=seen.agent_user_id,
-        etags=[seen.etag],
-        **details,
-    )
+def _of(request: AdminRequest, seen: Membership) -> dict[str, Any]:
+    """The ETag ties a termination to the membership on the page, and not to one after a rejoin."""
+    ids = {"company_id": seen.company_id, "agent_user_id": seen.agent_user_id}
+    return {"actor": request.caller, **ids, "etags": [seen.etag]}
 
 
 def _side_effects(
@@ -169,7 +164,9 @@ class Terminate(HandoverPage):
 
     def act(self, handover: Handover, **details: Any) -> Any:
         handover = self.with_live_work(handover)
-        return _outcome(_terminate(self.request, self.membership, handover=handover, **details))
+        return _outcome(
+            terminate_membership(**_of(self.request, self.membership), handover=handover, **details)
+        )
 
 
 class CancelTermination(MembershipPage):
@@ -279,10 +276,12 @@ class TerminateMany(TickedPage):
         if handover.user_ids & {m.agent_user_id for m in self.memberships}:
             raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
 
-        def terminate(membership: Membership) -> None:
-            messages.success(
-                self.request, _outcome(_terminate(self.request, membership, **details))
-            )
+        def terminate(seen: Membership) -> None:
+            ended = self.terminate(seen, **_of(self.request, seen), **details)
+            messages.success(self.request, _outcome(ended))
 
         self.each(self.memberships, terminate, lambda membership: membership.card)
         return redirect(self.get_success_url())
+
+    def terminate(self, seen: Membership, **termination: Any) -> Membership:
+        return terminate_membership(**termination)

@@ -24,7 +24,7 @@ from memberships.backoffice import (
     successors,
     termination,
 )
-from memberships.backoffice.importing import steps
+from memberships.backoffice.importing import leavers, steps
 from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
@@ -93,6 +93,7 @@ urlpatterns = [
     site.route(f"{_IMPORT}/reading/", steps.Reading, "import_reading"),
     site.route(f"{_IMPORT}/columns/", steps.Columns, "import_columns"),
     site.route(f"{_IMPORT}/preview/", steps.Preview, "import_preview"),
+    site.route(f"{_IMPORT}/terminate/", leavers.TerminateListed, "import_terminate"),
     site.route(f"{_IMPORT}/discard/", steps.Discard, "import_discard"),
     site.route(f"{_IMPORT}/cancel/", steps.Cancel, "import_cancel"),
     site.route(f"{AGENCY}/managers/appoint/", managers.Appoint, "appoint"),

@@ -5,7 +5,7 @@ from memberships.models.confirmation import Confirmation
 from memberships.models.consent import Consent
 from memberships.models.export import Export
 from memberships.models.handed_work import AskedMove, HandedWork
-from memberships.models.imports import ImportRow, StaffImport
+from memberships.models.imports import ImportMemory, ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.item import IssuedItem
 from memberships.models.membership import Membership
@@ -57,6 +57,7 @@ __all__ = [
     "HandedWork",
     "IdempotentResponse",
     "IdentityKey",
+    "ImportMemory",
     "ImportRow",
     "Invitation",
     "IssuedItem",

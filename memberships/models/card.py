@@ -23,6 +23,7 @@ class CardFields(TypedDict, total=False):
 
     full_name: str
     personnel_number: str
+    position: str
     office: str
     """Its name."""
     note: str
@@ -50,6 +51,9 @@ class Card(models.Model):
         help_text="For a period from a file: whose its number was, once they have given that up.",
     )
     personnel_number = models.CharField(_("personnel number"), max_length=50, blank=True)
+    position = models.CharField(
+        _("position"), max_length=100, blank=True, db_default="", default=""
+    )
     office = models.ForeignKey(
         "Office",
         models.PROTECT,

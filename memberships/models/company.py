@@ -28,6 +28,12 @@ class Company(models.Model):
     usual_items = ArrayField(
         models.TextField(), default=list, db_default=[], help_text="Each new card starts with them."
     )
+    agent_positions = ArrayField(
+        models.TextField(),
+        default=list,
+        db_default=[],
+        help_text="Whom an import takes for agents. While it is empty, that is guessed.",
+    )
     closed_at = models.DateTimeField(null=True, help_text="Only a suspended one is closed.")
     restored_to = models.DateTimeField(
         null=True, help_text="A backup's moment, until a head has confirmed what it brought back."

@@ -29,13 +29,20 @@ class ReadingStep(models.IntegerChoices):
 
 
 class Outcome(models.TextChoices):
+    DISMISSED = "Dismissed", _("Dismissed in the file")
     INVITED = "Invited", _("An invitation")
     ALREADY_INVITED = "AlreadyInvited", _("Already invited")
     FILLED = "Filled", _("Their card is filled in")
     PAST = "Past", _("A past period")
     UNCHANGED = "Unchanged", _("Already recorded")
     PASSED_OVER = "PassedOver", _("Passed over")
+    CONFLICT = "Conflict", _("Not clear who this is")
     ERROR = "Error", _("An error")
+
+
+BAD = (Outcome.ERROR, Outcome.CONFLICT)
+SETTLED = (*BAD, Outcome.PASSED_OVER, Outcome.DISMISSED)
+"""Confirming an import does nothing with these."""
 
 
 class StaffImport(models.Model):
@@ -78,6 +85,11 @@ class ImportRow(models.Model):
     region = models.CharField(max_length=3, default="", db_default="", help_text="The phone's.")
     full_name = models.CharField(max_length=200, blank=True)
     card = models.JSONField(default=dict)
+    has_left = models.BooleanField(default=False, db_default=False, help_text="Even with no date.")
+    is_history = models.BooleanField(
+        default=False, db_default=False, help_text="The file also has this leaver at work."
+    )
+    matched_id = models.UUIDField(null=True, help_text="The card that the row is about.")
     cells = models.JSONField(default=list, help_text="Kept only for a bad row, to be mended.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
     previewed = models.CharField(
@@ -112,8 +124,29 @@ class ImportRow(models.Model):
         return self.fields.get("ended_on")
 
     @property
-    def person(self) -> str:
-        return self.phone or self.full_name.lower()
+    def is_leaver(self) -> bool:
+        return self.has_left or "ended_on" in self.card
+
+    @property
+    def personnel_number(self) -> str:
+        return self.card.get("personnel_number", "")
+
+    def settle(self, outcome: Outcome, message: str = "") -> None:
+        self.outcome, self.message = outcome, message
 
     def refuse(self, message: str) -> None:
-        self.outcome, self.message = Outcome.ERROR, message
+        self.settle(Outcome.ERROR, message)
+
+
+class ImportMemory(models.Model):
+    """What an agency's managers have chosen about their files, so that they are not asked again."""
+
+    company = models.OneToOneField("Company", models.PROTECT, primary_key=True, related_name="+")
+    layouts = models.JSONField(default=list, help_text="Each a `memory.Layout`, newest first.")
+    meanings = models.JSONField(
+        default=list,
+        help_text="Pairs of a phrase's hash and its meaning. A phrase may be personal.",
+    )
+
+    class Meta:
+        db_table = "staff_import_memory"

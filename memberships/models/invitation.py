@@ -41,6 +41,9 @@ class Invitation(models.Model):
     has_lent_name = models.BooleanField(
         db_default=False, default=False, help_text="The account that accepted it had none."
     )
+    was_unsent = models.BooleanField(
+        db_default=False, default=False, help_text="Revoked with its import, before its SMS went."
+    )
     former_holder = models.ForeignKey(
         "User",
         models.PROTECT,

@@ -32,8 +32,8 @@ from memberships.vocabulary import LeaveReason, PostingCause
 from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
-_KEPT_ON_REJOINING = ("personnel_number", "note")
-_ABOUT_THE_PERSON = ("full_name", "personnel_number", "note")
+_KEPT_ON_REJOINING = ("personnel_number", "position", "note")
+_ABOUT_THE_PERSON = ("full_name", "personnel_number", "position", "note")
 _ONLY_ONCE_ENDED = {
     "ended_on": "endedOn",
     "end_reason": "endReason",

@@ -6,7 +6,7 @@ from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, positions
 from memberships.access import Actor
 from memberships.errors import CompanyClosed, ValidationFailed
 from memberships.events import Fact, company_changed, record
@@ -109,9 +109,10 @@ def change_settings(
     requires_second_factor: bool | None = None,
     managers_choose_successors: bool | None = None,
     usual_items: Iterable[str] | None = None,
+    agent_positions: Iterable[str] | None = None,
 ) -> Company:
-    """Only a head renames the agency, or says whether its managers need a second factor."""
-    is_for_head = name is not None or requires_second_factor is not None
+    """Only a head sets the name, the need for a second factor and the positions of agents."""
+    is_for_head = (name, requires_second_factor, agent_positions) != (None, None, None)
     access.authorise(
         actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
     )
@@ -128,6 +129,7 @@ def change_settings(
         "requires_second_factor": requires_second_factor,
         "managers_choose_successors": managers_choose_successors,
         "usual_items": None if usual_items is None else check_usual(usual_items),
+        "agent_positions": None if agent_positions is None else positions.check(agent_positions),
     }
     changes = {field: value for field, value in wanted.items() if value is not None}
     return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)

@@ -11,6 +11,8 @@ from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.utils.translation import gettext as _
 
+from memberships import names, queries
+from memberships.access import VIEW_USERS, Rights
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Card, CardFields, Company, Membership, User
@@ -19,6 +21,7 @@ from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.matching import Listed, Team, described
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing, save_standings
 from memberships.vocabulary import MembershipStatus, UserStatus, UserType
@@ -38,6 +41,7 @@ class Period:
     reason: str | None
     personnel_number: str = ""
     office: str = ""
+    position: str = ""
 
 
 @dataclass
@@ -56,7 +60,7 @@ ByPhone = dict[str, list[Period]]
 
 def plan_import(*, company_id: UUID, periods: Sequence[Period]) -> Plan:
     """What `import_history` would do now. It changes nothing."""
-    plan = Plan()
+    plan = Plan(list(_known_otherwise(queries.company(company_id), periods)))
     for people in _in_chunks(periods):
         _plan(company_id, people, plan)
     return plan
@@ -76,7 +80,7 @@ def import_history(
         [db.as_json([period.phone for period in periods])],
     )
     check_admits(company := lock_company(company_id, shared=True))
-    plan = Plan()
+    plan = Plan(list(_known_otherwise(company, periods)))
     for number, people in enumerate(_in_chunks(periods)):
         users, new = _plan(company_id, people, plan)
         if not plan.errors:
@@ -165,6 +169,26 @@ def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User
     return users, new
 
 
+def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tuple[int, str]]:
+    """The rows that would double a period that the agency has by another phone or from a file."""
+    if not company.cards.exists():
+        return
+    team = Team(Rights.over_agency(company.id, frozenset([VIEW_USERS])), company)
+    for period in periods:
+        number = names.number_key(period.personnel_number)
+        last_day = team.day(period.left_at) if period.left_at else None
+        listed = Listed(
+            period.phone, number, period.full_name, team.day(period.joined_at), last_day
+        )
+        person = team.find(listed)
+        cards = team.overlapping(listed, filter(None, [*person.ended, person.live]))
+        if person.suspects:
+            yield period.row, person.conflict
+        elif others := [c for c in cards if c.phone != period.phone or not c.membership_id]:
+            message = _("This period is already on the card of %s.")
+            yield period.row, message % described(others[0])
+
+
 def _is_stored(period: Period, stored: list[Period]) -> bool:
     """A period that was imported open, and has ended here since, is still that period."""
     return any(
@@ -221,7 +245,7 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
 
 
 def _card_fields(period: Period, user: User) -> CardFields:
-    fields = CardFields(personnel_number=period.personnel_number)
+    fields = CardFields(personnel_number=period.personnel_number, position=period.position)
     if period.full_name not in ("", user.full_name):
         fields["full_name"] = period.full_name
     return fields

@@ -21,7 +21,7 @@ from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing, save_standings
-from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, UserType
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 500
@@ -98,7 +98,10 @@ def plan(platform: Platform) -> tuple[dict[str, int], list[Error]]:
     """How many rows of each file are new, and what is wrong. It changes nothing."""
     companies = Company.objects.in_bulk(list(platform.companies))
     counts = dict.fromkeys(["companies", "users", "managers", "memberships"], 0)
-    counts["companies"], errors = len(platform.companies) - len(companies), []
+    counts["companies"], errors = (
+        len(platform.companies) - len(companies),
+        list(_headless(platform, companies)),
+    )
     for ids in _in_chunks(platform):
         news = _news(platform, ids, User.objects.in_bulk(ids), companies)
         errors += news.errors
@@ -125,6 +128,17 @@ def import_platform(platform: Platform, progress: Callable[[int], object]) -> li
     _suspend(platform)
     analyse()
     return []
+
+
+def _headless(platform: Platform, stored: dict[UUID, Company]) -> Iterator[Error]:
+    """A company that is stored has been through this, and its heads may have changed since."""
+    roles = (each for theirs in platform.managers.values() for each in theirs)
+    headed = {each.company_id for each in roles if each.role == Role.HEAD}
+    for row in platform.companies.values():
+        is_working_agency = row.status == CompanyStatus.ACTIVE and row.type in AGENCY_TYPES
+        if is_working_agency and not (row.id in headed or row.id in stored):
+            cause = "It is Active and has no agency_head. Give it one, or mark it as Suspended."
+            yield "companies", row.row, cause
 
 
 def _in_chunks(platform: Platform) -> Iterator[list[UUID]]:

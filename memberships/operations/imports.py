@@ -1,6 +1,6 @@
 """A manager's import as a job: uploaded, confirmed, and carried out a few rows at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -14,8 +14,8 @@ from memberships import access, ports, queries
 from memberships.access import Actor, Caller, Rights
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
-from memberships.models import ImportRow, Invitation, StaffImport
-from memberships.models.imports import Outcome, ReadingStep, Stage
+from memberships.models import ImportMemory, ImportRow, Invitation, StaffImport
+from memberships.models.imports import BAD, SETTLED, Outcome, ReadingStep, Stage
 from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
 from memberships.operations.move_in import move_in
@@ -32,11 +32,18 @@ UNCONFIRMED = (Stage.READING, Stage.DRAFT)
 
 @operation()
 def upload(
-    *, actor: Actor, company_id: UUID, content: bytes, is_pasted: bool, is_long: bool = False
+    *,
+    actor: Actor,
+    company_id: UUID,
+    content: bytes,
+    is_pasted: bool,
+    is_long: bool = False,
+    has_preview: bool = False,
 ) -> StaffImport:
+    """`has_preview` is for a short file whose layout and words are known from earlier ones."""
     access.authorise(actor, company_id, access.MANAGE_USERS)
     job = StaffImport(company_id=company_id, content=content, is_pasted=is_pasted, is_long=is_long)
-    job.expires_at = db.now() + DRAFT_LIFETIME
+    job.expires_at, job.has_preview = db.now() + DRAFT_LIFETIME, has_preview
     _redraft(job, actor)
     job.save(force_insert=True)
     return job
@@ -48,6 +55,15 @@ def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, A
     job.choices = choices
     _redraft(job, actor)
     job.save()
+
+
+@operation()
+def remember(*, actor: Actor, company_id: UUID, lesson: Callable[[ImportMemory], None]) -> None:
+    """Keep what was chosen about a file. It only fills in later forms, so it is not in the log."""
+    access.require(actor, company_id, access.MANAGE_USERS)
+    ImportMemory.objects.get_or_create(company_id=company_id)
+    lesson(memory := queries.one_locked(ImportMemory.objects.filter(company=company_id)))
+    memory.save()
 
 
 @operation()
@@ -90,7 +106,8 @@ def confirm(
     job.save()
     if not job.is_long:
         _replace_rows(job, rows)
-    sound = job.rows.exclude(outcome__in=[Outcome.ERROR, Outcome.PASSED_OVER])
+    sound = job.rows.exclude(outcome__in=SETTLED)
+    job.rows.filter(outcome__in=set(SETTLED) - set(BAD)).update(cells=[])
     sound.update(previewed=F("outcome"), outcome="")
     if len(rows) <= ROWS_AT_ONCE:
         _step(job)
@@ -189,8 +206,8 @@ def _carry_out_some(job: StaffImport, actor: Actor) -> None:
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
     move_in(actor=actor, company_id=job.company_id, rows=rows)
     for row in rows:
-        row.cells = row.cells if row.outcome == Outcome.ERROR else []
-    changed = ["outcome", "message", "invitation", "cells"]
+        row.cells = row.cells if row.outcome in BAD else []
+    changed = ["outcome", "message", "invitation", "matched_id", "cells"]
     ImportRow.objects.bulk_create(
         rows, update_conflicts=True, unique_fields=["id"], update_fields=changed
     )
@@ -202,7 +219,10 @@ def _carry_out_some(job: StaffImport, actor: Actor) -> None:
 def _revoke_some(job: StaffImport, actor: Actor) -> int:
     access.authorise(actor, job.company_id, access.MANAGE_USERS)
     ids, at = unsent(job), db.now()
-    revoked = revoke_all(Invitation.objects.filter(id__in=ids[:REVOKED_AT_ONCE]), actor.id, at)
+    revoked = revoke_all(
+        some := Invitation.objects.filter(id__in=ids[:REVOKED_AT_ONCE]), actor.id, at
+    )
+    some.update(was_unsent=True)  # so that a mended file can invite them
     record(*revoked, at=at)
     finished = Stage.STOPPED if job.message else Stage.DONE
     job.stage = Stage.CANCELLING if len(ids) > REVOKED_AT_ONCE else finished

@@ -36,6 +36,7 @@ _CARD = (
     "full_name",
     "phone",
     "personnel_number",
+    "position",
     "office_name",
     "note",
     "started_on",

@@ -18,6 +18,7 @@ MAX_NAME_LENGTH = 200
 DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
 
 _EXCEL_EPOCH = date(1899, 12, 30)
+_DAY_NUMBER = r"[2-5]\d{4}"
 _NUMERIC = re.compile(
     r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?: ?г(?:ода|\.)?)?"
     r"(?:,? (\d\d?):(\d\d)(?::(\d\d))?(?: ?([ap]m))?)?"
@@ -47,6 +48,10 @@ def text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return line(str(cell).replace("\0", " ")) if cell != "" else ""
+
+
+def as_typed(cell: Any) -> str:
+    return f"{cell:%d.%m.%Y}" if isinstance(cell, date) else text(cell)
 
 
 def letters(cell: Any) -> str:
@@ -107,6 +112,13 @@ def wall_clock(cell: Any, order: str = "") -> datetime:
     raise ValidationError(message % typed[:50])
 
 
+def from_1904(cell: Any) -> Any:
+    """A date that has lost its format, in a workbook that counts its days from 1904."""
+    if re.fullmatch(_DAY_NUMBER, typed := text(cell)):
+        return date(1904, 1, 1) + timedelta(days=int(typed))
+    return cell
+
+
 def order_of(dates: Iterable[Any]) -> str:
     """The order that these dates prove, by a day above 12. Nothing if they do not, or disagree."""
     orders = set()
@@ -131,7 +143,7 @@ def _date(cell: Any, typed: str, order: str) -> datetime | None:
         hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
         form = f"%d.%m.%{'Y' if len(year) == 4 else 'y'} %H:%M:%S"
         return datetime.strptime(f"{day}.{month}.{year} {hours}:{minute}:{seconds}", form)  # noqa: DTZ007
-    if re.fullmatch(r"[2-5]\d{4}", typed):  # a date cell that has lost its format
+    if re.fullmatch(_DAY_NUMBER, typed):  # a date cell that has lost its format
         return datetime.combine(_EXCEL_EPOCH + timedelta(days=int(typed)), time())
     if parts := _WORDED.fullmatch(typed.lower()):
         for number, names in enumerate(_MONTHS.split(), 1):

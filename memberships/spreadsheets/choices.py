@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from memberships.vocabulary import LeaveReason
 
 class Column(TextChoices):
     SKIP = "skip", _("Do not read")
+    OTHER_DATE = "other_date", _("Another date, not a last day")
     PHONE = "phone", _("Phone")
     WORK_PHONE = "work_phone", _("Phone, if there is no other")
     FULL_NAME = "full_name", _("Full name")
@@ -28,6 +30,7 @@ class Column(TextChoices):
     REASON = "reason", _("Reason for leaving")
     STATUS = "status", _("Status")
     PERSONNEL_NUMBER = "personnel_number", _("Personnel number")
+    POSITION = "position", _("Position")
     OFFICE = "office", _("Office")
     NOTE = "note", _("Note")
     JOINED_EXACTLY = "joined_exactly", _("Joined (exact)")
@@ -58,6 +61,17 @@ class Choices(msgspec.Struct, frozen=True):
     hidden_rows: bool = False
     office: str = ""
     """For the rows that name none."""
+    invite_again: bool = False
+    """Even those who declined, whose invitation was revoked, or who have left by our records."""
+    hints: dict[int, str] = {}
+    """Like `columns`, but only for those whose headings say nothing."""
+    remembered: dict[str, str] = {}
+    """The meanings that were chosen for earlier files, by `digest`."""
+
+    def meaning_of(self, words: str) -> str | None:
+        """`words` is a `phrase`."""
+        known = self.meanings.get(words)
+        return known or (self.remembered.get(digest(words)) if self.remembered else None)
 
     @classmethod
     def from_options(
@@ -66,8 +80,10 @@ class Choices(msgspec.Struct, frozen=True):
         """A column is given like `B=phone`, and a meaning like `Moved away=SelfLeave`."""
         chosen = dict(_pair("columns", each, "[A-Za-z]{1,3}", Column.values) for each in columns)
         meant = dict(_pair("meanings", each, ".*", Meaning.values) for each in meanings)
+        # A program that names a column to skip has looked at it, so its dates mean no exit.
+        roles = {at: Column.OTHER_DATE if r == Column.SKIP else r for at, r in chosen.items()}
         return cls(
-            columns={place(letters.upper()): role for letters, role in chosen.items()},
+            columns={place(letters.upper()): str(role) for letters, role in roles.items()},
             meanings={phrase(words): meaning for words, meaning in meant.items()},
             **others,
         )
@@ -76,6 +92,10 @@ class Choices(msgspec.Struct, frozen=True):
 def phrase(cell: Any) -> str:
     """A cell's words, whatever their case."""
     return "" if cells.is_blank(cell) else cells.text(cell).lower().replace("ё", "е")
+
+
+def digest(words: str) -> str:
+    return sha256(words.encode()).hexdigest()[:32]
 
 
 def _pair(option: str, given: str, key: str, values: list[str]) -> tuple[str, str]:

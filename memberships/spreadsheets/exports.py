@@ -13,9 +13,10 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, phones, queries
 from memberships.access import Actor, Rights
-from memberships.models import AuditEntry, ImportRow
+from memberships.models import AuditEntry, Card, ImportRow
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
+from outbox import db
 
 _CHUNK = 1000
 
@@ -43,6 +44,9 @@ class Exporter:
     def lines(self, rows: list[Any]) -> Lines:
         raise NotImplementedError
 
+    def last_lines(self) -> Lines:
+        return ()
+
     def subtitle(self) -> str:
         """For the file's name, in place of today's date."""
         return ""
@@ -66,6 +70,7 @@ class Exporter:
                 chunk = [str(id_) for id_ in ids[start : start + _CHUNK]]
                 found = {str(row.pk): row for row in rows.filter(pk__in=chunk)}
                 yield from self.lines([found[id_] for id_ in chunk if id_ in found])
+            yield from self.last_lines()
 
         return write(file_format, self.headings(), lines())
 
@@ -97,7 +102,7 @@ class Team(Exporter):
             _("Left"),
             _("Reason"),
         ]
-        headings += [_("Personnel number"), _("Office"), _("Dates")]
+        headings += [_("Personnel number"), _("Office"), _("Dates"), _("Position")]
         headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]
 
@@ -117,6 +122,7 @@ class Team(Exporter):
                 card.personnel_number,
                 (card.office_then or "") if self.on else card.office_name,
                 _("corrected") if is_corrected else "",
+                card.position,
                 *([date.fromisoformat(self.on)] if self.on else []),
                 *(moment and moment.isoformat() for moment in moments),
             ]
@@ -157,14 +163,16 @@ class PlatformLog(AuditLog):
             yield [*line, str(entry.company or "")]
 
 
-@dataclass(frozen=True)
-class BadRows(Exporter):
-    """Laid out as they came, with one more column, so that the mended file reads the same."""
-
-    columns: list[str]
-
+class _OfImportRows(Exporter):
     def rows(self, rights: Rights) -> QuerySet:
         return rights.limit(ImportRow.objects.all(), by="job__company", needs=access.MANAGE_USERS)
+
+
+@dataclass(frozen=True)
+class BadRows(_OfImportRows):
+    """As `mending` lays them out, with each one's error."""
+
+    columns: list[str]
 
     def headings(self) -> list[str]:
         return [*self.columns, _("Import error")]
@@ -173,6 +181,33 @@ class BadRows(Exporter):
         for row in rows:
             padding = [""] * (len(self.columns) - len(row.cells))
             yield [*row.cells, *padding, f"#{row.number}: {row.message}"]
+
+
+@dataclass(frozen=True)
+class Comparison(_OfImportRows):
+    """Every row with what it would become, and then those at work whom no row is about."""
+
+    absent_ids: list[str]
+    """Of their cards."""
+
+    def headings(self) -> list[str]:
+        person = [_("Full name"), _("Phone"), _("Personnel number"), _("Position"), _("Office")]
+        return [_("Result"), _("Row"), *person, _("First day"), _("Last day"), _("Details")]
+
+    def lines(self, rows: list[ImportRow]) -> Lines:
+        for row in rows:
+            labels = (row.card.get(name) for name in ("personnel_number", "position", "office"))
+            person = [row.full_name, phones.display(row.phone), *labels]
+            days = row.first_day, row.last_day
+            yield [str(row.get_outcome_display()), row.number, *person, *days, row.message]
+
+    def last_lines(self) -> Lines:
+        cards = Card.objects.filter(db.among("id", map(UUID, self.absent_ids)))
+        for card in cards.order_by("search_name", "id"):
+            labels = card.personnel_number, card.position, card.office_name
+            person = [card.full_name, phones.display(card.phone), *labels]
+            first_day = timezone.localdate(card.listed_from)
+            yield [_("Working here, absent from the file"), None, *person, first_day, None, ""]
 
 
 def invitation_template() -> IO[bytes]:

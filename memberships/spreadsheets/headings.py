@@ -12,7 +12,8 @@ _WHOSE = "(агента|сотрудника|работника)?"
 # Matched against `cells.letters`, in this order.
 _HEADINGS = {
     "work_phone": r"(рабочий|раб|городской|домашний|другой|доп(олнительный)?)(прямой)?(тел|телефон)"
-    r"|(тел|телефон)(рабочий|городской|домашний)|(work|office|home|business|other)phone",
+    r"|(тел|телефон)(рабочий|городской|домашний)|(work|office|home|business|other)phone"
+    r"|телефонеслинетдругого|phoneifthereisnoother",
     "phone": r"контакты?|(номер|контактный|личный|моб(ильный)?|сот(овый)?)*"
     r"(тел|телефон|телефоны|телефона|моб|мобильный|мобильного|сотовый)"
     rf"(моб|мобильный|сотовый|личный)?{_WHOSE}|(мобильный|контактный)номер"
@@ -23,7 +24,7 @@ _HEADINGS = {
     "first_name": rf"имя(и?отчество)?{_WHOSE}|(first|given)?name",
     "middle_name": r"отчество|patronymic|middlename",
     "joined_at": r"(дата)?(прием|приема|найма|вступления|начала|трудоустройства)(наработу|работы)?"
-    r"|принята?|начало(работы)?|работаетс|периодработыс|joined(at|on)?"
+    r"|принята?|начало(работы)?|работаетс|унасс|периодработыс|joined(at|on)?"
     r"|(join|hire|start)d?(date)?|datejoined|firstday",
     "left_at": r"(дата)?(увольн|увольнени[яе]|ухода|выхода|окончания)(работы)?"
     r"|уволена?|окончание(работы)?|периодработыпо|lastday"
@@ -31,13 +32,17 @@ _HEADINGS = {
     "reason": r"(причина|основание)(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
     "status": rf"(статус|состояние){_WHOSE}|status",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
+    "position": r"должность|position|jobtitle",
     "office": r"офис|филиал|отдел|подразделение|office|branch|department",
     "note": r"примечани[ея]|комментари[йи]|заметк[аи]|notes?|comments?",
     "import_error": r"ошибкаимпорта|importerror",
+    "import_section": r"разделфайла|partofthefile",
     "joined_exactly": r"началоточно|joinedexact",
     "left_exactly": r"окончаниеточно|leftexact",
-    "skip": r"должность|position|title|email|почта|адрес|город|датарождения|birthday|пп|id"
-    r"|инн|снилс|паспорт",
+    "other_date": r"(дата|день)рожд(ения)?|др|родил(ся|ась)|born|birth(day|date)|dateofbirth"
+    r"|дата(создания|изменения|регистрации)|последн(яяактивность|ийвход)"
+    r"|другаядатанеувольнения|anotherdatenotalastday",
+    "skip": r"title|email|почта|адрес|город|пп|id|инн|снилс|паспорт|нечитать|donotread",
 }
 _TITLE = re.compile(
     r"спис|сотрудник|агент|риел|риэл|контакт|отдел|офис|филиал|штат|уволен|бывш|архив|работа"
@@ -47,9 +52,10 @@ _TITLE = re.compile(
 
 def role(heading: Any) -> str | None:
     typed = cells.text(heading)
-    if len(typed) > 100 or len(re.findall(r"\d", typed)) > 2:  # such as "тел. 8 999 …"
+    outside = re.sub(r"\((?!точно|exact).*\)", "", typed[:200])
+    if len(typed) > 100 or len(re.findall(r"\d", outside)) > 2:  # such as "тел. 8 999 …"
         return None
-    word = cells.letters(re.sub(r"\((?!точно|exact).*\)", "", typed))
+    word = cells.letters(outside)
     return next((name for name, words in _HEADINGS.items() if re.fullmatch(words, word)), None)
 
 

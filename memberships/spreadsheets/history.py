@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from memberships import names, positions
+from memberships.models import Company
 from memberships.operations.import_history import Period
-from memberships.spreadsheets import cells, meanings, staff, table
+from memberships.spreadsheets import cells, meanings, memory, reading, staff, table
 from memberships.spreadsheets.choices import Choices, Meaning
 from memberships.spreadsheets.reading import MB, Limits, unreadable
 from memberships.spreadsheets.table import NAME_COLUMNS, Record
@@ -18,7 +20,7 @@ from memberships.vocabulary import LeaveReason
 LIMITS = Limits(rows=200_000, file_bytes=64 * MB, unpacked_bytes=400 * MB)
 
 _COLUMNS = ["phone", "joined_at", "left_at", "reason", "joined_exactly", "left_exactly"]
-_COLUMNS += ["status", "personnel_number", "office"]
+_COLUMNS += ["status", "personnel_number", "office", "position"]
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class History:
     passed_over: list[tuple[int, str]] = field(default_factory=list)
 
 
-def read(file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None) -> History:
-    found = table.read(file, LIMITS, [*_COLUMNS, *NAME_COLUMNS], choices)
-    choices, passed_over = (
-        staff.with_date_order(found, choices or Choices()),
-        staff.passed_over(found),
-    )
+def read(
+    file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None, agency: Company | None = None
+) -> History:
+    """With an agency, its earlier choices and its positions of agents count too."""
+    sheets, choices = reading.sheets(file, LIMITS), choices or Choices()
+    choices = memory.recall(agency.id, sheets, choices) if agency else choices
+    found = table.read(sheets, LIMITS, [*_COLUMNS, *NAME_COLUMNS], choices)
+    choices, passed_over = staff.with_date_order(found, choices), staff.passed_over(found)
     if "joined_at" not in found.columns:
         raise unreadable(_("No column of start dates was found. Head it “Joined”."))
     if "left_at" not in found.columns and "reason" in found.columns:
@@ -42,6 +46,10 @@ def read(file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None) -> His
     periods, errors = [], []
     named: dict[str, Period] = {}
     for record in found:
+        position = cells.text(record.values.get("position", ""))
+        if not positions.is_agents(position, agency.agent_positions if agency else []):
+            passed_over.append((record.row, positions.why_not(position)))
+            continue
         try:
             if (meaning := meanings.of(record, choices)) == Meaning.SKIP:
                 passed_over.append((record.row, staff.is_skipped()))
@@ -52,7 +60,7 @@ def read(file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None) -> His
             continue
         periods.append(period)
         first = named.setdefault(period.phone, period) if period.full_name else period
-        if cells.letters(first.full_name) != cells.letters(period.full_name):
+        if period.full_name and not names.are_same(first.full_name, period.full_name):
             message = _("Row %(row)d gives this number another name. Is it the same person?")
             errors.append((record.row, message % {"row": first.row}))
     return History(periods, errors, found.unused, sorted(passed_over))
@@ -81,6 +89,7 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
         str(meaning) if left_at else None,
         card.get("personnel_number", ""),
         card.get("office", ""),
+        card.get("position", ""),
     )
 
 

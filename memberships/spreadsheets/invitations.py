@@ -1,91 +1,107 @@
 """A list of people to invite, from a file that was sent to the API."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import IO
 from uuid import UUID
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from memberships import access
+from memberships import access, queries
 from memberships.access import Actor
-from memberships.errors import Refusal
-from memberships.models import CardFields
-from memberships.operations.invite import invite_many
-from memberships.spreadsheets import meanings, staff, table
-from memberships.spreadsheets.choices import Choices, Meaning, phrase
+from memberships.errors import AlreadyInAgency
+from memberships.models import ImportRow
+from memberships.models.imports import SETTLED, Outcome
+from memberships.operations import comparison
+from memberships.operations.atomic import operation
+from memberships.operations.locks import check_admits
+from memberships.operations.move_in import move_in
+from memberships.spreadsheets import memory, reading, staff, table
+from memberships.spreadsheets.choices import Choices
 from memberships.spreadsheets.reading import MB, Limits
-from memberships.spreadsheets.table import NAME_COLUMNS, Record, Table
+from memberships.spreadsheets.table import NAME_COLUMNS, Table
 
 LIMITS = Limits(rows=5000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 
-_COLUMNS = ["phone", "left_at", "status", *NAME_COLUMNS]
+_COLUMNS = ["phone", "left_at", "status", "personnel_number", "position", *NAME_COLUMNS]
+_INVITING = (Outcome.INVITED, Outcome.ALREADY_INVITED)
 
 
 @dataclass
 class Invitee:
-    row: int
-    phone: str | None = None
-    full_name: str = ""
-    error: str | None = None
-    already_invited: bool = False
-    card: CardFields = field(default_factory=CardFields)
+    """A row, as this route's answer shows it."""
+
+    source: ImportRow
+
+    @property
+    def row(self) -> int:
+        return self.source.number
+
+    @property
+    def phone(self) -> str | None:
+        return self.source.phone or None
+
+    @property
+    def full_name(self) -> str:
+        return self.source.full_name
+
+    @property
+    def already_invited(self) -> bool:
+        return self.source.outcome == Outcome.ALREADY_INVITED
+
+    @property
+    def error(self) -> str | None:
+        """Why nobody is invited by it."""
+        row = self.source
+        if row.is_leaver:
+            return _("The file says that this person has left, so they are not invited.")
+        if row.outcome in SETTLED:
+            return row.message
+        if row.outcome in ("", *_INVITING):
+            return None if row.phone else _("There is no phone number.")
+        return str(AlreadyInAgency.title)
 
 
-def read(file: IO[bytes], choices: Choices) -> tuple[list[Invitee], Table]:
-    """A card's columns are read only where they are chosen. A hidden row is reported."""
-    found = table.read(file, LIMITS, _COLUMNS, choices)
-    hidden = [replace(each, error=table.is_hidden()) for each in found.records(found.hidden)]
-    return _checked(sorted([*found, *hidden], key=lambda record: record.row), choices), found
+@dataclass
+class List:
+    invitees: list[Invitee]
+    table: Table
+    choices: Choices
+    new_offices: list[str]
 
 
-def send(*, actor: Actor, company_id: UUID, rows: list[Invitee]) -> None:
-    """Invite the good rows, and note on each what came of it."""
-    access.require(actor, company_id, access.MANAGE_USERS)
-    good = {row.phone: row for row in rows if row.phone and not row.error}
-    people = {phone: row.full_name for phone, row in good.items()}
-    cards = {phone: row.card for phone, row in good.items()}
-    outcomes = invite_many(actor=actor, company_id=company_id, people=people, cards=cards)
-    for phone, outcome in outcomes.items():
-        if isinstance(outcome, Refusal):
-            good[phone].error = str(outcome)
-        else:
-            good[phone].already_invited = not outcome.is_new
+def read(file: IO[bytes], choices: Choices, company_id: UUID | None = None) -> List:
+    """With an agency, its earlier choices fill in what `choices` leaves open."""
+    sheets = reading.sheets(file, LIMITS)
+    choices = memory.recall(company_id, sheets, choices) if company_id else choices
+    found = table.read(sheets, LIMITS, _COLUMNS, choices)
+    about_nobody = {number for number, _why in found.passed_over}
+    rows = staff.rows(found, choices, any_status=True)
+    return List(
+        [Invitee(row) for row in rows if row.number not in about_nobody], found, choices, []
+    )
 
 
-def preview(*, actor: Actor, company_id: UUID, rows: list[Invitee]) -> None:
+@operation()
+def send(*, actor: Actor, company_id: UUID, listed: List) -> None:
+    """Invite the good rows, and note on each what came of it. It changes no card.
+
+    An invitation carries only the card's columns that were chosen, and none that was guessed.
+    """
+    rights = access.require(actor, company_id, access.MANAGE_USERS)
+    check_admits(company := queries.company(company_id))
+    rows, again = [each.source for each in listed.invitees], listed.choices.invite_again
+    comparison.compare(rights=rights, company=company, rows=rows, invite_again=again)
+    inviting = [row for row in rows if row.outcome in _INVITING]
+    listed.new_offices = comparison.new_offices(company_id, inviting)
+    guessed = {"personnel_number", "position"} - set(listed.choices.columns.values())
+    for row in inviting:
+        row.card = {name: value for name, value in row.card.items() if name not in guessed}
+    move_in(actor=actor, company_id=company_id, rows=inviting)
+
+
+def preview(*, actor: Actor, company_id: UUID, listed: List) -> None:
     """The real thing, rolled back, so that a preview cannot disagree with it."""
     with transaction.atomic():
-        send(actor=actor, company_id=company_id, rows=rows)
+        send(actor=actor, company_id=company_id, listed=listed)
         transaction.set_rollback(True)
-
-
-def _checked(records: Iterable[Record], choices: Choices) -> list[Invitee]:
-    invitees, first_rows = [], dict[str, int]()
-    for record in records:
-        invitees.append(invitee := Invitee(record.row))
-        try:
-            invitee.full_name = record.name()
-            invitee.phone = record.phone()
-            invitee.card = staff.card_of(record, choices.date_order)
-            _check_current(record, choices)
-        except ValidationError as error:
-            invitee.error = error.messages[0]
-            continue
-        if invitee.phone in first_rows:
-            message = _("This is the same number as in row %(row)d.")
-            invitee.error = message % {"row": first_rows[invitee.phone]}
-        first_rows.setdefault(invitee.phone, record.row)
-    return invitees
-
-
-def _check_current(record: Record, choices: Choices) -> None:
-    """Only an end date or a status counts: in a list of contacts, a remark may be about anyone."""
-    status = record.values.get("status", "")
-    meaning = choices.meanings.get(phrase(status)) or meanings.guess("status", status)
-    if meanings.has_end(record) or meaning not in (None, Meaning.ACTIVE):
-        raise ValidationError(
-            _("The file says that this person has left, so they are not invited.")
-        )

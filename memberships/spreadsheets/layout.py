@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import zip_longest
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import permutations, zip_longest
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from memberships.errors import ValidationFailed
@@ -17,7 +20,13 @@ from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
 NAME_COLUMNS = ("full_name", "last_name", "first_name", "middle_name")
 PHONE_COLUMNS = ("phone", "work_phone")
 _MAY_REPEAT = (*NAME_COLUMNS, *PHONE_COLUMNS, "note")
+_FIRST_COUNTS = ("office", "position")
+_NOT_READ = (Column.SKIP, Column.OTHER_DATE)
+_NAME_PART = re.compile(r"[^\W\d]+(['-][^\W\d]+)*")
+_FULL_NAME = re.compile(r"[A-ZА-ЯЁ][\w'-]+( [A-ZА-ЯЁ][\w'.-]*){1,2}")
 _SAMPLE = 200
+YOUNGEST = timedelta(days=16 * 365)
+"""Two dates that are further apart may be a birthday and a first day."""
 
 
 @dataclass
@@ -31,6 +40,8 @@ class Layout:
     roles: dict[int, str]
     doubt: str = ""
     """Why the guess must not be used unless a person has looked at it."""
+    other_dates: set[int] = field(default_factory=set)
+    """The columns that are not read, and whose dates are known to mean no exit."""
 
     def having(self, *roles: str) -> list[int]:
         return [at for role in roles for at in sorted(self.roles) if self.roles[at] == role]
@@ -72,13 +83,20 @@ def _of_sheet(sheet: Sheet, wanted: Collection[str], choices: Choices) -> Layout
         _by_headings(layout, wanted)
     else:
         _by_content(layout, wanted)
+    named = list(map(headings.role, layout.headings))
+    for at, role in choices.hints.items():
+        is_free = role in _MAY_REPEAT or set(layout.having(role)) <= {at}
+        if at < len(named) and named[at] is None and is_free:
+            layout.roles[at] = role
     if choices.columns:
         if max(choices.columns) >= len(layout.headings):
             message = _("There is no column %s.") % letter(max(choices.columns))
             raise ValidationFailed.on("columns", message)
         guessed = {at: r for at, r in layout.roles.items() if r not in choices.columns.values()}
         layout.roles, layout.doubt = guessed | choices.columns, ""
-    layout.roles = {at: role for at, role in layout.roles.items() if role != Column.SKIP}
+    layout.other_dates = set(layout.having(Column.OTHER_DATE))
+    layout.other_dates |= {at for at, role in enumerate(named) if role == Column.OTHER_DATE}
+    layout.roles = {at: role for at, role in layout.roles.items() if role not in _NOT_READ}
     return layout
 
 
@@ -91,7 +109,7 @@ def _split(sheet: Sheet, header_row: int | None) -> Layout:
             raise ValidationFailed.on("headerRow", _("Row %d is empty.") % header_row)
     if index is None:
         return Layout(sheet, 0, [""] * width, rows, {})
-    names, depth = _header(rows, index)
+    names, depth = header_at(rows, index)
     header = [row for _number, row in rows[index : index + depth]]
     body = [row for row in rows[index + depth :] if row[1] not in header]  # as on each page
     return Layout(sheet, rows[index][0], names + [""] * (width - len(names)), body, {})
@@ -103,14 +121,14 @@ def _header_index(rows: list[Row]) -> int | None:
     for index, (_number, row) in enumerate(rows[:ROWS_ABOVE_DATA]):
         if any(map(headings.is_phone, row)):
             break
-        roles = set(map(headings.role, _header(rows, index)[0])) - {None}
+        roles = set(map(headings.role, header_at(rows, index)[0])) - {None}
         is_alone = sum(not cells.is_blank(cell) for cell in row) == 1
         if roles and not (is_alone and roles.isdisjoint(PHONE_COLUMNS)):
             scores[index] = len(roles)
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def _header(rows: list[Row], index: int) -> tuple[list[str], int]:
+def header_at(rows: list[Row], index: int) -> tuple[list[str], int]:
     """The headings, and how many rows they take. A second row divides the first one's cells."""
     upper = [cells.text(cell) for cell in rows[index][1]]
     lower = [cells.text(cell) for _number, row in rows[index + 1 : index + 2] for cell in row]
@@ -131,11 +149,13 @@ def _header(rows: list[Row], index: int) -> tuple[list[str], int]:
 def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
     named = list(map(headings.role, layout.headings))
     for at, role in enumerate(named):
-        if role not in (*wanted, *PHONE_COLUMNS) or role is None:
+        if role is None or role in _NOT_READ or role not in (*wanted, *PHONE_COLUMNS):
             continue
-        if (same := layout.having(role)) and role not in (*PHONE_COLUMNS, "note", "office"):
+        same = layout.having(role)
+        is_chosen = role in NAME_COLUMNS and "import_error" in named  # as a download repeats it
+        if same and not is_chosen and role not in (*PHONE_COLUMNS, "note", *_FIRST_COUNTS):
             layout.doubt = _same(layout, same[0], at)
-        elif not same or role != "office":
+        elif not same or role not in _FIRST_COUNTS:
             layout.roles[at] = role
     unknown = [at for at, role in enumerate(named) if role is None]
     if not layout.having(*PHONE_COLUMNS):
@@ -143,6 +163,24 @@ def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
         layout.roles |= dict.fromkeys(phones[:1], "phone")
         if len(phones) > 1:
             layout.doubt = _unclear()
+    if not layout.having(*NAME_COLUMNS):
+        people = [at for at in unknown if _mostly(layout.sample(at), _FULL_NAME)]
+        layout.roles |= dict.fromkeys(people if len(people) == 1 else [], "full_name")
+    for at in layout.having("full_name")[:1]:
+        _widen_name(layout, at)
+
+
+def _widen_name(layout: Layout, first: int) -> None:
+    """A heading that is merged over several columns is in the first, and the others have none."""
+    for at in range(first + 1, min(first + 3, len(layout.headings))):
+        is_part = all(_mostly(layout.sample(each), _NAME_PART) for each in (first, at))
+        if layout.headings[at] or at in layout.roles or not is_part:
+            return
+        layout.roles[at] = "full_name"
+
+
+def _mostly(sample: list[Any], pattern: re.Pattern[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cells.text(cell))) for cell in sample) * 2 > len(sample)
 
 
 def _by_content(layout: Layout, wanted: Collection[str]) -> None:
@@ -153,6 +191,9 @@ def _by_content(layout: Layout, wanted: Collection[str]) -> None:
         [at for at, found in enumerate(kinds) if found == kind]
         for kind in ("phone", "date", "reason", "words")
     )
+    are_dates_clear = _are_periods(listed, dates)
+    if len(dates) == 2:
+        dates = [one for one, other in permutations(dates) if not _is_birthday(listed, one, other)]
     in_three = len(words) == 3 and all(" " not in cells.text(c) for c in listed.sample(words[0]))
     guess = [
         *zip(phones, ["phone"], strict=False),
@@ -161,9 +202,26 @@ def _by_content(layout: Layout, wanted: Collection[str]) -> None:
         *zip(reasons, ["reason"], strict=False),
     ]
     layout.roles = {at: role for at, role in guess if role in wanted}
-    too_many_dates = "joined_at" in wanted and len(dates) > 2
-    if len(phones) > 1 or (len(words) > 1 and not in_three) or too_many_dates:
+    has_odd_dates = "joined_at" in wanted and not are_dates_clear
+    if len(phones) > 1 or (len(words) > 1 and not in_three) or has_odd_dates:
         layout.doubt = _unclear()
+
+
+def _are_periods(listed: Layout, dates: list[int]) -> bool:
+    """Whether these columns can be taken for the first day and the last with nobody asked."""
+    top = listed.sheet.rows[0][1]
+    is_headed = any(at < len(top) and headings.kind([top[at]]) == "words" for at in dates)
+    has_birthday = any(_is_birthday(listed, *pair) for pair in permutations(dates[:2], 2))
+    return len(dates) <= 2 and not (is_headed or has_birthday)
+
+
+def _is_birthday(listed: Layout, born: int, other: int) -> bool:
+    gaps = []
+    for _number, row in listed.body:
+        with suppress(ValidationError, IndexError):
+            one, two = (cells.wall_clock(row[at], cells.DAY_FIRST).date() for at in (born, other))
+            gaps.append(two - one)
+    return sum(gap >= YOUNGEST for gap in gaps) * 2 > len(gaps)
 
 
 def _unclear() -> str:

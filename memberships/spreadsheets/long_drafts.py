@@ -10,8 +10,8 @@ from memberships import access
 from memberships.errors import InternalError, Refusal
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import ReadingStep, Stage
-from memberships.operations import imports, move_in
-from memberships.spreadsheets.draft import Draft, Outline
+from memberships.operations import comparison, imports
+from memberships.spreadsheets.draft import Draft, Outline, choices_of
 from outbox import db
 
 LEASE = timedelta(minutes=3)
@@ -46,13 +46,20 @@ def _read(job: StaffImport) -> tuple[Outline, list[ImportRow] | None]:
     draft = Draft.of(job)
     _report(job, ReadingStep.OUTLINING)
     outline = draft.outline()
-    if outline.fault or not draft.choices.columns or outline.asks_more_than(stored_outline(job)):
+    if not choices_of(job).columns:
+        if job.choices or not outline.is_settled:
+            return outline, None
+    elif outline.fault or outline.asks_more_than(stored_outline(job)):
         return outline, None
+    manager = imports.manager_of(job)
+    rights = access.require(manager, job.company_id, access.MANAGE_USERS)
+    if job.choices:
+        imports.remember(actor=manager, company_id=job.company_id, lesson=draft.lesson(outline))
     _report(job, ReadingStep.CHECKING)
     rows = draft.rows()
     _report(job, ReadingStep.COMPARING)
-    rights = access.require(imports.manager_of(job), job.company_id, access.MANAGE_USERS)
-    move_in.preview(rights=rights, company=job.company, rows=rows)
+    again = draft.choices.invite_again
+    comparison.compare(rights=rights, company=job.company, rows=rows, invite_again=again)
     return outline, rows
 
 

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from memberships.spreadsheets import cells
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
+from memberships.spreadsheets.layout import YOUNGEST
 from memberships.spreadsheets.table import Record
 
 _STILL_HERE = re.compile(
@@ -19,9 +20,15 @@ _STILL_HERE = re.compile(
     r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
     r"|paused|доступприостановлен|yettostart|ещенеприступил"
 )
+# What 1C and its like call the states of someone who is still employed.
+_EMPLOYED = re.compile(
+    r"работа|.*(отпуск|болезн|больничн|командировк|простой|отсутстви|прогул|неявк|испытательн).*"
+    r"|.*(onleave|vacation|holiday|sick|businesstrip|probation).*|employed"
+)
 _GONE = re.compile(
     r"увол|\bуш(ел|ла|ли)\b|не работа|исключ|бывш|неактив|покинул|архив|сокращен|по собственному"
     r"|\b(left|fired|dismissed|terminated|resigned|quit|former|inactive|selfleave|excluded)"
+    r"|зачеркнут|struck through"
 )
 
 
@@ -32,7 +39,13 @@ def guess(role: str, cell: Any) -> str | None:
     if role == "reason":
         with suppress(ValidationError):
             return Meaning.LEFT if cells.is_blank(cell) else cells.reason(cell)
-    return Meaning.LEFT if role == "status" and _GONE.search(phrase(cell)) else None
+    if role == "status" and sounds_gone(cell):
+        return Meaning.LEFT
+    return Meaning.ACTIVE if role == "status" and _EMPLOYED.fullmatch(cells.letters(cell)) else None
+
+
+def sounds_gone(cell: Any) -> bool:
+    return bool(cell and _GONE.search(phrase(cell)))
 
 
 def phrases(records: Iterable[Record]) -> Counter[tuple[str, str]]:
@@ -40,12 +53,15 @@ def phrases(records: Iterable[Record]) -> Counter[tuple[str, str]]:
     return Counter((role, phrase(cell)) for record in records for role, cell in _telling(record))
 
 
-def of(record: Record, choices: Choices) -> str:
-    """The row's `Meaning`. A reason outranks a status, which outranks a remark."""
+def of(record: Record, choices: Choices, *, any_status: bool = False) -> str:
+    """The row's `Meaning`. A reason outranks a status, which outranks a remark.
+
+    `any_status` is for a list of contacts, whose statuses need not be about work.
+    """
     found: dict[str, str] = {}
     for role, cell in _telling(record):
-        meaning = choices.meanings.get(phrase(cell)) or guess(role, cell)
-        if meaning is None and role == "status" and has_end(record):
+        meaning = choices.meaning_of(phrase(cell)) or guess(role, cell)
+        if meaning is None and role == "status" and (any_status or has_end(record)):
             continue
         if meaning is None:
             raise ValidationError(_unknown(role, cell))
@@ -63,17 +79,22 @@ def has_end(record: Record) -> bool:
     return not (cells.is_blank(cell) or _STILL_HERE.fullmatch(cells.letters(cell)))
 
 
-def check_no_later_date(record: Record, joined: date, choices: Choices) -> None:
-    """Where the file has no column of end dates, an unread date after the start may be one."""
-    for cell in () if "left_at" in record.values or choices.columns else record.unread:
-        if cells.text(cell).isdecimal():
-            continue
-        try:
-            later = cells.wall_clock(cell, choices.date_order or cells.DAY_FIRST).date()
-        except ValidationError:
-            continue
-        if later > joined:
-            raise ValidationError(_unknown("", cell))
+def check_no_later_date(record: Record, joined: date | None, choices: Choices) -> None:
+    """Where the file has no column of end dates, an unread date after the start may be one.
+
+    With no start either, the earliest unread date that can be no birthday stands for it.
+    """
+    days = {}
+    for cell in () if "left_at" in record.values else record.unread:
+        if not cells.text(cell).isdecimal():
+            with suppress(ValidationError):
+                days[cells.wall_clock(cell, choices.date_order or cells.DAY_FIRST).date()] = cell
+    if days and max(days) > (joined or min(day for day in days if max(days) - day < YOUNGEST)):
+        message = _(
+            "“%s” may mean that this person has left. Say whether its column is the last day or "
+            "another date."
+        )
+        raise ValidationError(message % cells.as_typed(days[max(days)])[:100])
 
 
 def _telling(record: Record) -> Iterator[tuple[str, Any]]:
@@ -83,11 +104,12 @@ def _telling(record: Record) -> Iterator[tuple[str, Any]]:
             yield role, cell
     if not has_end(record):
         remarks = [
+            *record.context,
             *record.unread,
             record.values.get("note", ""),
             record.values.get("full_name", ""),
         ]
-        yield from (("", cell) for cell in remarks if cell and _GONE.search(phrase(cell)))
+        yield from (("", cell) for cell in remarks if sounds_gone(cell))
 
 
 def _unknown(role: str, cell: Any) -> str:

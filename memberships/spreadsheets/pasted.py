@@ -1,6 +1,7 @@
 """A pasted list: cells copied from a spreadsheet, or free text with one person a line."""
 
 import re
+from itertools import takewhile
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -12,10 +13,16 @@ from memberships.spreadsheets.reading import ROWS_ABOVE_DATA, Limits, text_rows
 
 _LONGEST_LINE = 1000
 _NUMBERING = re.compile(r"^(?:№ ?)?\d{1,4}[.)] (?!\d{3}\D)|^[-•*·] ")
-_OTHER_FACTS = re.compile(
-    r"(?<!\S)[^\s@]+@\S+|(?<![\d.-])(\d\d?[./]\d\d?[./](\d{4}|\d\d)|\d{4}-\d\d-\d\d)(?![.-]?\d)"
-    r"|\b(тел(ефон)?|моб(ильный)?|сот(овый)?|tel|phone|mob(ile)?|e-?mail)\b[.:]*",
+_DATE = r"(?<![\d.-])(?:\d\d?[./]\d\d?[./](?:\d{4}|\d\d)|\d{4}-\d\d-\d\d)(?![.-]?\d)"
+_LOOSE_DATE = r"(?:\d\d?[./]\d\d?[./](?:\d{4}|\d\d)|\d{4}-\d\d-\d\d)(?: ?г\b\.?)?"
+_PERIOD = re.compile(
+    rf"(?:(?:\b(?:с|from) )?(?<![\d.-])({_LOOSE_DATE})(?: ?[-–—]| по| до| to| until) ?"
+    rf"|\b(?:по|до|until) )({_LOOSE_DATE})(?![.-]?\d)",
     re.IGNORECASE,
+)
+_OTHER_FACTS = re.compile(rf"(?<!\S)[^\s@]+@\S+|(?:\b(?:с|from|since) )?{_DATE}", re.IGNORECASE)
+_LABELS = re.compile(
+    r"\b(тел(ефон)?|моб(ильный)?|сот(овый)?|tel|phone|mob(ile)?|e-?mail)\b[.:]*", re.IGNORECASE
 )
 _DIGITS = re.compile(r"[+(]*\d(?:[\d ().-]*\d)?")
 
@@ -49,29 +56,60 @@ def _tabbed(pasted: str) -> list[Row]:
 
 
 def free_text(pasted: str) -> Sheet:
-    """A column of phones and one of names, under a header that has no line of its own."""
-    found = Sheet("", [(-1, [_("Phone"), _("Full name")])])
+    """As a table, under a header that has no line of its own."""
+    header = [_("Phone"), _("Full name"), _("First day"), _("Last day"), _("Other words")]
+    found = Sheet("", [(-1, header)])
     for number, typed in enumerate(pasted.splitlines(), 1):
         if line := text.line(typed[:_LONGEST_LINE].replace("\t", " ; ")).strip(" ;"):
             try:
-                found.rows += [(number, [phone, name]) for phone, name in _people(line)]
+                found.rows += [(number, row) for row in _people(line)]
             except ValidationError as error:
-                found.rows.append((number, ["", line[:200]]))
+                found.rows.append((number, ["", "", "", "", line]))
                 found.errors[number] = error.messages[0]
+    # A column of last days says that whoever has none is at work, so an empty one is dropped.
+    kept = [0, 1, *(at for at in (2, 3, 4) if any(row[at] for _number, row in found.rows[1:]))]
+    found.rows = [(number, [row[at] for at in kept]) for number, row in found.rows]
     return found
 
 
-def _people(line: str) -> list[tuple[str, str]]:
-    """A line holds a number with a name before or after it, or just numbers."""
-    line = _OTHER_FACTS.sub(" ; ", _NUMBERING.sub("", line)).strip()
+def _people(line: str) -> list[list[str]]:
+    """A line holds a number with a name, and perhaps a period. Or it holds just numbers."""
+    line, days = _NUMBERING.sub("", line), ["", ""]
+    if period := _PERIOD.search(line):
+        line, days = line.replace(period[0], " ; "), list(period.groups(""))
+    elif len(re.findall(_DATE, line)) > 1:
+        message = _("It is not clear what these dates are. Write a period as first - last day.")
+        raise ValidationError(message)
+    facts = _OTHER_FACTS.findall(line)
+    line = _LABELS.sub(" ; ", _OTHER_FACTS.sub(" ; ", line)).strip()
     runs = [run for run in _DIGITS.finditer(line) if len(re.sub(r"\D", "", run[0])) > 4]
     numbers = [phone for run in runs for phone in _numbers(run[0], at_start=run.start() == 0)]
-    name = text.line(re.sub(r"[,;|]|\(\W*\)", " ", _DIGITS.sub(" ", line))).strip(" -–—:)")
+    for run in reversed(runs):
+        line = f"{line[: run.start()]};{line[run.end() :]}"
+    name, others = _name_in(line)
     if not numbers:
         raise ValidationError(_("There is no phone number."))
     if name and len(set(numbers)) > 1:
         raise ValidationError(_("There is more than one number here. Keep one."))
-    return [(phone, name) for phone in dict.fromkeys(numbers)]
+    return [[phone, name, *days, ", ".join(others + facts)] for phone in dict.fromkeys(numbers)]
+
+
+def _name_in(line: str) -> tuple[str, list[str]]:
+    """The first part of a line that can be a name, and its other parts."""
+    parts = [part.strip(" -–—:.") for part in re.split(r"[,;|()]| [-–—] ", line)]
+    parts = [text.line(part) for part in parts if re.search(r"[^\W\d_]", part)]
+    for at, part in enumerate(parts):
+        words, others = part.split(), parts[:at] + parts[at + 1 :]
+        if re.search(r"\d", part):  # such as «Иванов Иван офис 12», or «офис 12»
+            own = list(takewhile(lambda word: word.istitle() and word.isalpha(), words))
+            if len(own) > 1:
+                return " ".join(own), [*others, " ".join(words[len(own) :])]
+        elif len(words) > 1:
+            return part + "." * (len(words[-1].rpartition(".")[2]) == 1), others
+        else:  # such as «Иванов, Иван»
+            more = list(takewhile(lambda word: word.istitle() and " " not in word, parts[at + 1 :]))
+            return " ".join([part, *more[:2]]), parts[:at] + parts[at + 1 + len(more[:2]) :]
+    return "", parts
 
 
 def _numbers(run: str, *, at_start: bool) -> list[str]:

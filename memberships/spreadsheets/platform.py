@@ -1,5 +1,6 @@
 """The four files of `import_platform`. Their reader is an operator, so errors are in English."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from functools import cache
@@ -35,6 +36,8 @@ from memberships.vocabulary import (
 
 Reader = Callable[[str], Any]
 _MAY_LACK = ("office", "offices")
+_NULLS = ("NULL", "null", "\\N", "[NULL]", "<null>", "(null)")
+"""How databases and their tools write that there is no value."""
 
 
 def _id(typed: str) -> UUID:
@@ -57,7 +60,7 @@ def _one_of(values: Collection[str], what: str = "") -> Reader:
 
 def _moment(typed: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(typed)
+        moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d\d(:?\d\d)?$)", "", typed))
     except ValueError:
         moment = None
     if not (moment and moment.tzinfo and moment.year in YEARS):
@@ -99,6 +102,8 @@ class Files:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.platform, self.errors = folder, Platform(), list[Error]()
+        self.nulls = 0
+        """How many cells were read as empty, though they say something like NULL."""
         self._first_rows: dict[tuple[str, str], dict[object, int]] = {}
         zone = _one_of(zones.known(), "an IANA time zone, such as Europe/Moscow")
         for row, values in self._rows(
@@ -181,7 +186,9 @@ class Files:
             values, errors = {}, len(self.errors)
             for column, read in readers.items():
                 try:
-                    values[column] = read(text.line(typed.get(column, "")))
+                    cell = text.line(typed.get(column, ""))
+                    self.nulls += cell in _NULLS
+                    values[column] = read("" if cell in _NULLS else cell)
                 except ValidationError as error:
                     self.errors.append((name, row, f"{column}: {error.messages[0]}"))
                 if column in ("id", "phone") and column in values:

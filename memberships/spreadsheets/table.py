@@ -4,18 +4,24 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from memberships.spreadsheets import cells, headings, layout, reading
+from memberships.spreadsheets import cells, headings, layout
 from memberships.spreadsheets.choices import Choices
-from memberships.spreadsheets.formats.grid import Row
+from memberships.spreadsheets.formats.grid import Row, Sheet
 from memberships.spreadsheets.layout import PHONE_COLUMNS, Layout
 from memberships.spreadsheets.reading import Limits, unreadable
 
 NAME_COLUMNS = layout.NAME_COLUMNS
+DATE_COLUMNS = ("joined_at", "left_at")
+OWN_COLUMNS = ("import_section", "import_error")
+"""Those that a download of bad rows adds."""
+CONTEXT_SEPARATOR = " / "
+_LONGEST_TITLE = 4
+"""In words, above the header. A longer one, such as a report's filter, may name leavers in vain."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,10 @@ class Record:
     """By column. One that the table lacks is absent."""
     is_ragged: bool = False
     unread: Sequence[Any] = ()
-    """The other cells, and the titles that the row stands under."""
+    """The other cells, less those that are known to hold some other date."""
     error: str = ""
+    context: Sequence[str] = ()
+    """What its cells do not say: its sheet, the titles above it, and that it is struck through."""
 
     def name(self) -> str:
         has_full = not cells.is_blank(self.values.get("full_name", ""))
@@ -51,40 +59,53 @@ class Table:
     width: int
     unused: list[str]
     """The headings of the other columns."""
-    layout: Layout | None = None
+    layout: Layout
     passed_over: list[tuple[int, str]] = field(default_factory=list)
     hidden: list[Row] = field(default_factory=list)
-    titles: dict[int, str] = field(default_factory=dict)
-    """Of the part of the sheet that each row is in."""
+    context: dict[int, list[str]] = field(default_factory=dict)
+    """By row, as in `Record`."""
 
     def __iter__(self) -> Iterator[Record]:
         return self.records(self.rows)
 
     def records(self, rows: list[Row]) -> Iterator[Record]:
-        roles = self.layout.roles if self.layout else {at: r for r, at in self.columns.items()}
-        places = {role: [at for at in sorted(roles) if roles[at] == role] for role in self.columns}
-        # The column that a download of bad rows adds quotes their cells, and says nothing itself.
-        named = map(headings.role, self.layout.headings if self.layout else ())
-        known = {*roles, *(at for at, role in enumerate(named) if role == "import_error")}
-        errors = self.layout.sheet.errors if self.layout else {}
+        roles, sheet = self.layout.roles, self.layout.sheet
+        places = {role: self.layout.having(role) for role in self.columns}
+        own = self.own_columns()
+        known = {*roles, *own, *self.layout.other_dates}
+        sections = [at for at, role in own.items() if role == "import_section"]
         for number, row in rows:
             found = {role: [row[at] for at in ats if at < len(row)] for role, ats in places.items()}
             values = {role: _joined(parts) for role, parts in found.items()}
             values["phone"] = _phone(*(found.get(role, []) for role in PHONE_COLUMNS))
+            if sheet.counts_from_1904:
+                values |= {r: cells.from_1904(values[r]) for r in DATE_COLUMNS if r in values}
             unread = [cell for at, cell in enumerate(row) if at not in known and cell != ""]
-            if number in self.titles:
-                unread.append(self.titles[number])
+            context = self.context.get(number, [])
+            for carried in (cells.text(row[at]) for at in sections if at < len(row)):
+                context = [*context, *filter(None, carried.split(CONTEXT_SEPARATOR))]
             is_ragged = any(map(cells.text, row[self.width :]))
-            yield Record(number, values, is_ragged, unread, errors.get(number, ""))
+            yield Record(number, values, is_ragged, unread, sheet.errors.get(number, ""), context)
+
+    def own_columns(self) -> dict[int, str]:
+        named = enumerate(map(headings.role, self.layout.headings))
+        return {at: role for at, role in named if role in OWN_COLUMNS}
 
 
 def read(
-    file: IO[bytes], limits: Limits, wanted: Collection[str], choices: Choices | None = None
+    sheets: list[Sheet],
+    limits: Limits,
+    wanted: Collection[str],
+    choices: Choices,
+    *,
+    instead: Collection[str] = (),
 ) -> Table:
-    """For a caller that shows nobody the guess, and so must refuse a doubtful one."""
-    choices = choices or Choices()
-    found = layout.find(reading.sheets(file, limits), wanted, choices)
-    if not found.having(*PHONE_COLUMNS):
+    """For a caller that shows nobody the guess, and so must refuse a doubtful one.
+
+    The table needs a column of phones, or one of the columns in `instead`.
+    """
+    found = layout.find(sheets, wanted, choices)
+    if not found.having(*PHONE_COLUMNS, *instead):
         raise unreadable(_("No column of phone numbers was found. Head it “Phone”."))
     if found.doubt:
         raise unreadable(found.doubt)
@@ -101,8 +122,8 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
     others = (at for at in range(len(found.headings)) if at not in found.roles)
     unused = [found.name_of(at) for at in others if found.headings[at] or found.sample(at)]
     table = Table(columns, [], width, unused, found)
-    title = found.sheet.name
-    phones = found.having(*PHONE_COLUMNS)
+    titles, run = _titles_above(found), list[str]()
+    phones, telling = found.having(*PHONE_COLUMNS), found.having(*PHONE_COLUMNS, *NAME_COLUMNS)
     for number, row in found.body:
         filled = dict(islice(_filled(row), 2))
         if not filled and number not in found.sheet.errors:
@@ -111,15 +132,23 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
             table.hidden.append((number, row))
         elif number not in found.sheet.errors and (why := _about_nobody(row, filled, phones)):
             table.passed_over.append((number, why))
-            if len(filled) == 1:
-                title = cells.text(*filled.values())
+            run += [cells.text(*filled.values())] if len(filled) == 1 else []
         else:
+            # Titles that follow one another are a part and its subparts. Later ones take the
+            # places of as many of the innermost.
+            titles, run = titles[: -len(run)] + run if run else titles, []
+            is_struck = not found.sheet.struck.get(number, set()).isdisjoint(telling)
             table.rows.append((number, row))
-            if title:
-                table.titles[number] = title
+            table.context[number] = [found.sheet.name, *titles, *[_("struck through")] * is_struck]
     if len(table.rows) > limits.rows:
         raise limits.too_many_rows()
     return table
+
+
+def _titles_above(found: Layout) -> list[str]:
+    above = [row for number, row in found.sheet.rows if number < found.header_row]
+    texts = [" ".join(filter(None, map(cells.text, row))) for row in above]
+    return [text for text in texts if len(text.split()) <= _LONGEST_TITLE][-1:]
 
 
 def is_hidden() -> str:

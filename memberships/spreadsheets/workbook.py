@@ -25,7 +25,7 @@ _TIMES: dict[str, type] = {each.__name__: each for each in (date, datetime, time
 
 _Cell = str | bool | int | float | tuple[str, str]
 """A date or a time is the name of its type, and its value in ISO 8601."""
-_Sheets = list[tuple[str, list[tuple[int, list[_Cell]]], set[int]]]
+_Sheets = list[tuple[str, list[tuple[int, list[_Cell]]], set[int], dict[int, set[int]], bool]]
 
 
 def encode(sheets: Iterable[Sheet]) -> bytes:
@@ -36,7 +36,16 @@ def encode(sheets: Iterable[Sheet]) -> bytes:
         return (kind, msgspec.to_builtins(cell)) if kind in _TIMES else cell
 
     return msgspec.msgpack.encode(
-        [(s.name, [(n, list(map(plain, row))) for n, row in s.rows], s.hidden) for s in sheets]
+        [
+            (
+                s.name,
+                [(n, list(map(plain, row))) for n, row in s.rows],
+                s.hidden,
+                s.struck,
+                s.counts_from_1904,
+            )
+            for s in sheets
+        ]
     )
 
 
@@ -45,8 +54,15 @@ def decode(output: bytes) -> list[Sheet]:
         return msgspec.convert(cell[1], _TIMES[cell[0]]) if isinstance(cell, tuple) else cell
 
     return [
-        Sheet(name, [(number, list(map(value, row))) for number, row in rows], hidden)
-        for name, rows, hidden in msgspec.msgpack.decode(output, type=_Sheets)
+        Sheet(
+            name,
+            [(number, list(map(value, row))) for number, row in rows],
+            hidden,
+            {},
+            struck,
+            from_1904,
+        )
+        for name, rows, hidden, struck, from_1904 in msgspec.msgpack.decode(output, type=_Sheets)
     ]
 
 

@@ -98,6 +98,7 @@ ROUTES = [
     ("GET", f"{C}/agent-invitations", MANAGERS, None),
     ("POST", f"{C}/agent-invitations", MANAGERS, {"phone": "+79991234567"}),
     ("POST", f"{C}/agent-invitations/import", MANAGERS, "<file>"),
+    ("POST", f"{C}/staff-comparison", MANAGERS, "<file>"),
     ("POST", f"{C}/agent-invitations/<invitation_id>/revoke", MANAGERS, None),
     ("POST", f"{C}/agent-invitations/<invitation_id>/resend", MANAGERS, None),
     ("GET", f"{C}/managers", MANAGERS, None),
@@ -321,7 +322,7 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
         may = {
             "platform": is_open and "operator" in allowed,
             "writer": is_open and "admin" in allowed,
-            "reader": is_open and "admin" in allowed and method == "GET",
+            "reader": is_open and "admin" in allowed and (method == "GET" or "comparison" in path),
             "foreign": False,
         }
         for name, api in keys.items():

@@ -120,6 +120,7 @@ def every_page(world):
     urls = dict(every_url(world))
     for name, ticked in [
         ("terminate_many", "membership_id"),
+        ("import_terminate", "membership_id"),
         ("transfer", "membership_id"),
         ("reassign_many", "process_id"),
         ("pay_many", "commission_id"),

@@ -132,7 +132,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
             "merge_office",
             "transfer",
         ),
-        *("successors", "items"),
+        *("successors", "items", "import_terminate"),
         *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(
             "terminate",

@@ -30,8 +30,8 @@ ERASED = {
 }
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
-    "agent_cards": "personnel_number office end_reason listed_reason",
-    "companies": "name type status time_zone usual_items",
+    "agent_cards": "personnel_number position office end_reason listed_reason",
+    "companies": "name type status time_zone usual_items agent_positions",
     "offices": "name key",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
@@ -74,6 +74,7 @@ KEPT = {
     "role_assignments": "role scope office_ids",
     "scheduled_terminations": "status handover",
     "service_credentials": "name digest",
+    "staff_import_memory": "layouts meanings",
     "staff_imports": "stage headings language message",
     "staff_import_rows": "outcome previewed",
     "exports": "exporter row_ids name file_format language time_zone failure",
@@ -97,5 +98,5 @@ KEPT_AUDIT_KEYS = """
     role part type outcome count amount effectiveAt until moment fields changes before deal name
     offices oldName letter consumer itemStatus
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
-    endReason oldEndReason isMistake oldIsMistake
+    position oldPosition endReason oldEndReason isMistake oldIsMistake
 """

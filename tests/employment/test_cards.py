@@ -62,6 +62,7 @@ def test_a_card_is_written_and_changes_neither_the_membership_nor_its_events(age
         "fullName": "Иванов Иван",
         "phone": agent.phone,
         "personnelNumber": "0042",
+        "position": "",
         "office": "Север",
         "note": "Опытный",
         "startedOn": "2019-03-01",

@@ -212,7 +212,7 @@ def test_every_page_still_opens(operator, pipeline):
     missing |= {"password_link", "remove_manager"}
     # An erasure deletes the draft imports and the exports of every agency that knew the person.
     missing |= {f"import_{step}" for step in ("columns", "preview", "discard", "result", "cancel")}
-    missing |= {"import_reading", "export"}
+    missing |= {"import_reading", "import_terminate", "export"}
     for_anyone = dict.fromkeys(POST_ONLY, 405) | dict.fromkeys(missing, 404)
     assert not_opened(operator) == for_anyone
     assert not_opened(world.agency.head) == for_anyone | dict.fromkeys(OPERATORS | platforms, 403)

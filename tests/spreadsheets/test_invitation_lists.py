@@ -27,16 +27,13 @@ ONE = [("+79990001002", "Образцов Пётр")]
 
 def read(content):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return lists.read(file, Choices())[0]
+    return lists.read(file, Choices()).invitees
 
 
 def paste(text):
     """As the import page reads it, in the shape of a file's rows."""
     rows = Draft(sheets_of(text.encode(), is_pasted=True), Choices()).rows()
-    return [
-        lists.Invitee(row.number, row.phone or None, row.full_name, row.message or None)
-        for row in rows
-    ]
+    return list(map(lists.Invitee, rows))
 
 
 def people(rows):

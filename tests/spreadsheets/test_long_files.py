@@ -101,7 +101,7 @@ class TestALongImport:
 
     def test_a_fault_of_ours_ends_the_wait(self, agency, monkeypatch):
         tab = upload(agency)
-        monkeypatch.delattr(staff, "as_typed")
+        monkeypatch.delattr(staff, "COLUMNS")
         with pytest.raises(AttributeError):
             read_next()
         assert "Something went wrong" in Tab(tab.client, tab.address).text
@@ -122,13 +122,13 @@ class TestALongImport:
     def test_an_erasure_while_it_is_read_leaves_no_row(self, agency, agent, operator, monkeypatch):
         dismiss(agency, agent)
         once_read(upload(agency, f"Phone\n{agent.phone}")).press()
-        plan = long_drafts.move_in.plan
+        plan = long_drafts.comparison.compare
 
         def erased_meanwhile(**about):
             erase.erase_user(actor=operator, user_id=agent.id)
             return plan(**about)
 
-        monkeypatch.setattr(long_drafts.move_in, "plan", erased_meanwhile)
+        monkeypatch.setattr(long_drafts.comparison, "compare", erased_meanwhile)
         read_next()
         assert (StaffImport.objects.count(), ImportRow.objects.count()) == (0, 0)
 

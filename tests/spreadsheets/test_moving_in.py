@@ -43,7 +43,8 @@ def previewed(agency, content, manager=None, **choices):
     tab = Tab(signed_in(manager or agency.head), url("invite_list", agency.id))
     content = content.encode() if isinstance(content, str) else content
     tab.press(file=SimpleUploadedFile("staff", content))
-    tab.press(**choices)
+    if tab.address.endswith("/columns/"):  # A layout that is known opens at the preview.
+        tab.press(**choices)
     return tab
 
 
@@ -89,15 +90,14 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
     told = "1 person will be invited. 2 cards will be filled in. 2 past periods will be added."
     told += " 1 row is passed over. 1 row has an error."
     expect(page.locator("[aria-current=step]")).to_have_text("Preview")
-    rows, button = page.locator("table"), page.get_by_role("button", name="Confirm the import")
+    rows, button = page.locator("table").last, page.get_by_role("button", name="Confirm the import")
     assert rows.bounding_box()["y"] < button.bounding_box()["y"]
     expect(page.get_by_text(told)).to_be_visible()
     assert (Card.objects.count(), Invitation.objects.filter(status="Pending").count()) == (2, 0)
     press(page, "Confirm the import")
-    expect(page.get_by_role("heading", name="Results")).to_be_visible()
     expect(page.get_by_text("1 person was invited. 2 cards were filled in.")).to_be_visible()
     page.go_back()
-    expect(page.get_by_role("heading", name="Results")).to_be_visible()
+    expect(page.get_by_role("heading", name="Import: result")).to_be_visible()
 
     assert Invitation.objects.get(status="Pending").card == {"started_on": "2023-05-05"}
     assert (Membership.objects.count(), StaffImport.objects.get().content) == (2, None)

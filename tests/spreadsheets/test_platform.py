@@ -119,3 +119,22 @@ def test_running_it_again_undoes_nothing_that_was_done_since(run, capsys):
     with pytest.raises(CommandError, match="Errors: 1"):
         run(managers=f"{ONE},{GONE},agency_admin")
     assert "managers.csv, row 4: This user has been erased" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("null", ["NULL", "\\N"])
+@pytest.mark.parametrize("moment", ["2023-01-01 09:00:00+03", "2023-01-01 09:00:00.0000000 +03:00"])
+def test_it_takes_a_databases_export_as_its_tool_writes_it(run, capsys, null, moment):
+    new, period = UUID(int=20), UUID(int=21)
+    run(
+        users=f"{new},+79990001009,{null},Agent,{null}",
+        memberships=f"{period},{new},{ONE},{moment},{null},{null}",
+    )
+    joined = Membership.objects.get(id=period)
+    assert (joined.agent_user.full_name, joined.status, joined.joined_at.hour) == ("", "Active", 6)
+    assert "Cells that say NULL, and are read as empty: 4" in capsys.readouterr().out
+
+
+def test_an_active_agency_with_no_head_is_refused(run, capsys):
+    with pytest.raises(CommandError, match="Errors: 1"):
+        run(companies=f"{UUID(int=20)},Третье,Agency,Active,")
+    assert "companies.csv, row 4: It is Active and has no agency_head." in capsys.readouterr().err

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import msgspec
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
+from memberships import names, positions
 from memberships.backoffice.forms import Form
 from memberships.formats import NOTHING
-from memberships.spreadsheets import meanings, staff
+from memberships.spreadsheets import staff
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices, Column, Meaning
 from memberships.spreadsheets.draft import Outline, short
 from memberships.spreadsheets.formats.grid import letter
@@ -15,8 +17,15 @@ from memberships.spreadsheets.formats.grid import letter
 
 class ColumnsForm(Form):
     def __init__(
-        self, *, outline: Outline, chosen: Choices, offices: list[str], **kwargs: Any
+        self,
+        *,
+        outline: Outline,
+        chosen: Choices,
+        offices: list[str],
+        agent_positions: list[str] | None,
+        **kwargs: Any,
     ) -> None:
+        """`agent_positions` is the agency's list, or None for a manager who may not change it."""
         super().__init__(**kwargs)
         self.outline = outline
         if len(outline.sheets) > 1:
@@ -26,7 +35,7 @@ class ColumnsForm(Form):
             options = [(0, _("There is none")), *top]
             self._choice("header_row", _("The row of headings"), options, outline.header_row)
         orders = [("", _("As the file shows")), *DATE_ORDERS.items()]
-        self._choice("date_order", _("Dates are written as"), orders, chosen.date_order)
+        self._choice("date_order", _("Dates are written as"), orders, outline.date_order)
         if offices:
             named = [("", NOTHING), *((name, name) for name in offices)]
             self._choice("office", _("Office, for the rows that name none"), named, chosen.office)
@@ -34,7 +43,21 @@ class ColumnsForm(Form):
             self.fields["hidden_rows"] = forms.BooleanField(
                 label=_("Read the hidden rows too (%d)") % outline.hidden_rows,
                 required=False,
-                initial=chosen.hidden_rows,
+                initial=outline.reads_hidden,
+            )
+        self.fields["invite_again"] = forms.BooleanField(
+            label=_("Invite even those who declined, were revoked or have left"),
+            required=False,
+            initial=chosen.invite_again,
+        )
+        if outline.positions and agent_positions is not None:
+            self._listed = agent_positions
+            self.fields["positions"] = forms.MultipleChoiceField(
+                label=_("Positions that are agents"),
+                required=False,
+                choices=[(each, each) for each in outline.positions],
+                initial=[p for p in outline.positions if positions.is_agents(p, agent_positions)],
+                widget=forms.CheckboxSelectMultiple,
             )
         roles = [pair for pair in Column.choices if pair[0] in staff.COLUMNS]
         for at, role in outline.columns:
@@ -46,8 +69,9 @@ class ColumnsForm(Form):
                 if phrase.text
                 else _("No reason is given (%d)") % phrase.count
             )
-            meant = chosen.meanings.get(phrase.text) or meanings.guess(phrase.role, phrase.text)
-            self._choice(f"meaning_{n}", label, [("", NOTHING), *Meaning.choices], meant or "")
+            self._choice(
+                f"meaning_{n}", label, [("", NOTHING), *Meaning.choices], phrase.meaning or ""
+            )
 
     def main_fields(self) -> list[forms.BoundField]:
         return [each for each in self if not each.name.startswith(("column_", "meaning_"))]
@@ -59,24 +83,34 @@ class ColumnsForm(Form):
         return [each for each in self if each.name.startswith("meaning_")]
 
     def choices(self) -> Choices:
-        """Another sheet or header has other columns, so the choices for these do not carry over."""
+        """Another sheet has other columns. Under another header they are guessed again, but keep
+        their roles if their new headings say nothing."""
         data, found = self.cleaned_data, self.outline
-        sheet = data.get("sheet") or found.sheet
-        if sheet != found.sheet:
-            return Choices(sheet=sheet, office=data.get("office", ""))
-        header_row = int(data["header_row"]) if data.get("header_row") else found.header_row
-        if header_row != found.header_row:
-            return Choices(sheet=sheet, header_row=header_row, office=data.get("office", ""))
         meant = {phrase.text: data[f"meaning_{n}"] for n, phrase in enumerate(found.phrases)}
-        return Choices(
-            sheet=sheet,
-            header_row=header_row,
-            columns={at: data[f"column_{at}"] or Column.SKIP for at, _role in found.columns},
+        columns = {at: data[f"column_{at}"] or Column.SKIP for at, _role in found.columns}
+        choices = Choices(
+            sheet=data.get("sheet") or found.sheet,
             date_order=data["date_order"],
             meanings={phrase: meaning for phrase, meaning in meant.items() if meaning},
             hidden_rows=data.get("hidden_rows", False),
             office=data.get("office", ""),
+            invite_again=data["invite_again"],
         )
+        if choices.sheet != found.sheet:
+            return choices
+        header_row = int(data["header_row"]) if data.get("header_row") else found.header_row
+        if header_row != found.header_row:
+            hints = {at: role for at, role in columns.items() if role != Column.SKIP}
+            return msgspec.structs.replace(choices, header_row=header_row, hints=hints)
+        return msgspec.structs.replace(choices, header_row=header_row, columns=columns)
+
+    def agent_positions(self) -> list[str] | None:
+        """The agency's new list, if the manager has changed what was ticked."""
+        if "positions" not in self.changed_data:
+            return None
+        shown = set(map(names.key, self.outline.positions))
+        others = [each for each in self._listed if names.key(each) not in shown]
+        return others + self.cleaned_data["positions"]
 
     def _choice(self, name: str, label: Any, options: list[Any], initial: object) -> None:
         self.fields[name] = forms.ChoiceField(

@@ -1,28 +1,50 @@
 """What each row will become, or became, as a page shows it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext_lazy
+from django.utils.translation import gettext_lazy, ngettext_lazy
 
+from memberships.access import Rights
 from memberships.backoffice import components, exporting
-from memberships.backoffice.components import Link, Panel, badge
+from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.site import AdminRequest
 from memberships.formats import NOTHING, day
 from memberships.models import ImportRow, StaffImport
-from memberships.models.imports import Outcome, Stage
+from memberships.models.imports import BAD, Outcome, Stage
+from memberships.operations import comparison
 from memberships.spreadsheets import exports
+from memberships.spreadsheets.draft import Draft
 from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
 
 _PAGE = 100
-_TONES: dict[str, str] = {Outcome.ERROR: "bad", Outcome.PASSED_OVER: "warn"}
+_ORDER = {outcome: place for place, outcome in enumerate(Outcome.values)}
+_TONES: dict[str, str] = dict.fromkeys(BAD, "bad") | {Outcome.PASSED_OVER: "warn"}
 _TONES |= dict.fromkeys([Outcome.INVITED, Outcome.FILLED, Outcome.PAST], "good")
+_GROUPS: dict[str, tuple[Any, Collection[str]]] = {
+    "page": (gettext_lazy("Rows to correct"), BAD),
+    "new": (gettext_lazy("In the file, not here"), [Outcome.INVITED, Outcome.ALREADY_INVITED]),
+    "changed": (gettext_lazy("Another name, office or position"), [Outcome.FILLED]),
+    "past": (gettext_lazy("Past periods"), [Outcome.PAST]),
+    "rest": (gettext_lazy("Nothing is done with these"), [Outcome.PASSED_OVER, Outcome.UNCHANGED]),
+}
+"""By the name that each one's page has in the address."""
 _EITHER: dict[str, Any] = {
+    Outcome.DISMISSED: ngettext_lazy(
+        "%d person who works here is dismissed in the file.",
+        "%d people who work here are dismissed in the file.",
+    ),
+    Outcome.CONFLICT: ngettext_lazy(
+        "It is not clear whom %d row is about.", "It is not clear whom %d rows are about."
+    ),
     Outcome.ALREADY_INVITED: ngettext_lazy(
         "%d person has an invitation already.", "%d people have an invitation already."
     ),
@@ -44,6 +66,17 @@ _DONE = _EITHER | {
 }
 
 
+def compared_rows(
+    request: AdminRequest, job: StaffImport, draft: Callable[[], Draft]
+) -> list[ImportRow]:
+    """A short file is read and compared anew for each page, until it is confirmed."""
+    if job.is_long or job.stage != Stage.DRAFT:
+        return stored_rows(job)
+    rows, again = draft().rows(), draft().choices.invite_again
+    comparison.compare(rights=request.rights, company=request.agency, rows=rows, invite_again=again)
+    return rows
+
+
 def stored_rows(job: StaffImport) -> list[ImportRow]:
     return list(ImportRow.objects.filter(job=job).defer("cells").order_by("id"))
 
@@ -58,51 +91,91 @@ def summary(outcomes: Iterable[str], *, is_done: bool) -> str:
     return " ".join(sentences[each] % found[each] for each in Outcome if found[each])
 
 
-def panel(request: HttpRequest, title: Any, rows: Sequence[ImportRow]) -> Panel:
-    """What needs a look comes first: errors, foreign numbers, and rows that are passed over."""
+def panels(request: HttpRequest, rows: Sequence[ImportRow]) -> Iterator[Panel]:
+    """One for each group that has rows. Of those that agree with the cards, only a remark shows."""
+    told = [row for row in rows if row.message or row.outcome != Outcome.UNCHANGED]
+    headings = [_("Row"), _("Phone"), _("Name"), _("Card"), _("Result")]
+    for name, (title, outcomes) in _GROUPS.items():
+        if group := [row for row in told if row.outcome in outcomes]:
+            group.sort(key=lambda row: (not row.foreign_country, not row.message))
+            page, turns = paged(request, name, group, _PAGE)
+            yield Panel(
+                f"{title}: {len(group)}", headings, list(map(_line, page)), footer=turns or ""
+            )
 
-    def urgency(row: ImportRow) -> tuple[bool, ...]:
-        is_foreign = bool(row.foreign_country)
-        return row.outcome != Outcome.ERROR, not is_foreign, row.outcome != Outcome.PASSED_OVER
 
-    page = Paginator(sorted(rows, key=urgency), _PAGE).get_page(request.GET.get("page"))
+def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, list[Link]]:
+    """One page of the rows, and the links to those beside it."""
+    page = Paginator(rows, size).get_page(request.GET.get(name))
     turns = [
-        Link(text, f"?page={page.number + step}")
+        Link(text, f"?{name}={page.number + step}")
         for text, step, exists in [
             (_("Previous rows"), -1, page.has_previous()),
             (_("Next rows"), 1, page.has_next()),
         ]
         if exists
     ]
-    headings = [_("Row"), _("Phone"), _("Name"), _("Card"), _("Result")]
-    return Panel(title, headings, [_line(row) for row in page], footer=turns)
+    return page, turns
 
 
-def bad_rows(
+def download(
     request: AdminRequest, job: StaffImport, headings: list[str], rows: Sequence[ImportRow]
-) -> HttpResponseBase:
-    bad = [row for row in rows if row.outcome == Outcome.ERROR]
-    name, exporter = _("Bad rows"), exports.BadRows(headings)
+) -> HttpResponseBase | None:
+    """The bad rows or the whole comparison, if the request asks for either."""
+    exporter: exports.Exporter
+    if "bad" in request.GET:
+        name, exporter = _("Bad rows"), exports.BadRows(headings)
+        rows = [row for row in rows if row.outcome in BAD]
+    elif "comparison" in request.GET:
+        absent = comparison.absent(request.rights, (row.matched_id for row in rows))
+        ids = [str(id_) for id_ in absent.values_list("id", flat=True)]
+        name, exporter = _("Comparison"), exports.Comparison(ids)
+        rows = sorted(rows, key=lambda row: _ORDER.get(row.outcome, len(_ORDER)))
+    else:
+        return None
     if job.stage == Stage.DRAFT and not job.is_long:  # Its rows are not stored yet.
-        file = write("xlsx", exporter.headings(), exporter.lines(bad))
+        lines = chain(exporter.lines(list(rows)), exporter.last_lines())
+        file = write("xlsx", exporter.headings(), lines)
         return FileResponse(file, as_attachment=True, filename=f"{name}.xlsx")
-    return exporting.answer(request, exporter, [row.id for row in bad], name, "xlsx")
+    return exporting.answer(request, exporter, [row.id for row in rows], name, "xlsx")
+
+
+def downloads(outcomes: Collection[str]) -> list[Link]:
+    bad = [Link(_("Download the bad rows"), "?bad=1")] if set(outcomes) & set(BAD) else []
+    return [Link(_("Download the comparison"), "?comparison=1"), *bad]
+
+
+def facts_of(row: ImportRow) -> str:
+    card = row.fields
+    days = [day(d) for d in (row.first_day, row.last_day) if d]
+    reason = card.get("end_reason")
+    facts = [" – ".join(days), reason and str(LeaveReason(reason).label)]
+    facts += [card.get("personnel_number"), card.get("position"), card.get("office")]
+    return ", ".join(filter(None, facts)) or NOTHING
 
 
 def _line(row: ImportRow) -> list[Any]:
     number: list[Any] = [components.phone(row.phone)] if row.phone else []
     if row.foreign_country:
         number.append(badge(row.foreign_country, "warn"))
-    card = row.fields
-    days = [day(d) for d in (row.first_day, row.last_day) if d]
-    reason = card.get("end_reason")
-    facts = [" – ".join(days), reason and str(LeaveReason(reason).label)]
-    facts += [card.get("personnel_number"), card.get("office")]
     outcome = badge(row.get_outcome_display(), _TONES.get(row.outcome, ""))
     return [
         row.number,
         number,
         row.full_name or NOTHING,
-        ", ".join(filter(None, facts)) or NOTHING,
+        facts_of(row),
         [outcome, row.message] if row.outcome else NOTHING,
     ]
+
+
+def jobs(rights: Rights) -> QuerySet[StaffImport]:
+    return rights.limit(StaffImport.objects.filter(expires_at__gt=Now()))
+
+
+def address(job: StaffImport) -> str:
+    steps: dict[str, str] = {
+        Stage.READING: "reading",
+        Stage.DRAFT: "preview" if job.has_preview else "columns",
+    }
+    step = steps.get(job.stage, "result")
+    return url(f"import_{step}", job.company_id, job.id)

@@ -10,28 +10,28 @@ import msgspec
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
-from django.db.models.functions import Now
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.access import MANAGE_USERS, Rights
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.components import Link, Panel, Progress, url
 from memberships.backoffice.forms import Form
-from memberships.backoffice.importing import report
+from memberships.backoffice.importing import leavers, report
 from memberships.backoffice.importing.columns import ColumnsForm
 from memberships.backoffice.office_fields import open_offices
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.site import SIGNED_IN
 from memberships.errors import ValidationFailed
 from memberships.formats import moment
-from memberships.models import ImportRow, StaffImport
+from memberships.models import ImportRow
 from memberships.models.imports import Outcome, ReadingStep, Stage
-from memberships.operations import imports, move_in
-from memberships.spreadsheets import exports, staff
-from memberships.spreadsheets.draft import Draft, Outline, choices_of, is_long
+from memberships.operations import comparison, imports
+from memberships.operations.companies import change_settings
+from memberships.spreadsheets import exports, memory, staff
+from memberships.spreadsheets.choices import Choices
+from memberships.spreadsheets.draft import Draft, Outline, choices_of, short_sheets
 from memberships.spreadsheets.long_drafts import stored_outline
 from memberships.spreadsheets.reading import MB
 
@@ -73,8 +73,9 @@ class Upload(ActionPage):
         limits = {"rows": staff.LIMITS.rows, "size": staff.LIMITS.file_bytes // MB}
         return [
             _(
-                "Use the list that you have. Current staff are invited, those who have joined get "
-                "their cards filled in, and a row with a last day becomes a past period."
+                "Use the list that you have, as often as you like. It is compared with the team: "
+                "newcomers are invited, cards are brought up to date, and you see who has been "
+                "dismissed there and still works here."
             ),
             _("Up to %(rows)d rows and %(size)d MB. Nothing is sent until you confirm.") % limits,
         ]
@@ -83,10 +84,10 @@ class Upload(ActionPage):
         return [Link(_("Download a template"), url("invitation_template"))]
 
     def panels(self) -> list[Panel]:
-        jobs = _jobs(self.request.rights).defer("content", "outline")
+        jobs = report.jobs(self.request.rights).defer("content", "outline")
         rows = [
             [
-                Link(moment(job.created_at), _address(job), returns=False),
+                Link(moment(job.created_at), report.address(job), returns=False),
                 job.get_stage_display(),
             ]
             for job in jobs.order_by("-created_at")[:_RECENT]
@@ -95,14 +96,17 @@ class Upload(ActionPage):
 
     def act(self, file: Any, text: str) -> Any:
         content = file.read(staff.LIMITS.file_bytes + 1) if file else text.encode()
+        agency_id, sheets = self.request.agency.id, short_sheets(content, is_pasted=not file)
+        draft = sheets and Draft(sheets, memory.recall(agency_id, sheets, Choices()))
         job = imports.upload(
             actor=self.request.caller,
-            company_id=self.request.agency.id,
+            company_id=agency_id,
             content=content,
             is_pasted=not file,
-            is_long=is_long(content, is_pasted=not file),
+            is_long=sheets is None,
+            has_preview=bool(draft and draft.choices.columns and draft.outline().is_settled),
         )
-        return redirect(_address(job))
+        return redirect(report.address(job))
 
 
 class Template(Page):
@@ -111,19 +115,6 @@ class Template(Page):
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         name = f"{_('Invitations')}.xlsx"
         return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)
-
-
-def _jobs(rights: Rights) -> QuerySet[StaffImport]:
-    return rights.limit(StaffImport.objects.filter(expires_at__gt=Now()))
-
-
-def _address(job: StaffImport) -> str:
-    steps: dict[str, str] = {
-        Stage.READING: "reading",
-        Stage.DRAFT: "preview" if job.has_preview else "columns",
-    }
-    step = steps.get(job.stage, "result")
-    return url(f"import_{step}", job.company_id, job.id)
 
 
 class _Step(ActionPage):
@@ -135,12 +126,12 @@ class _Step(ActionPage):
         imports.lock_job(self.request.rights, job_id)
 
     def load(self, job_id: UUID) -> None:
-        self.job = queries.one(_jobs(self.request.rights).filter(id=job_id))
+        self.job = queries.one(report.jobs(self.request.rights).filter(id=job_id))
         self.ids: dict[str, Any] = {"company_id": self.job.company_id, "job_id": job_id}
 
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if self.job.stage not in self.stages:
-            return redirect(_address(self.job))
+            return redirect(report.address(self.job))
         return super().dispatch(request, *args, **kwargs)
 
     def step(self, name: str, **query: Any) -> str:
@@ -176,8 +167,10 @@ class Columns(_Step):
     extra_context = _at(2)
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"outline": self.outline, "chosen": choices_of(self.job)}
+        about: dict[str, Any] = {"outline": self.outline, "chosen": choices_of(self.job)}
         offices = [office.name for office in open_offices(self.request.rights)]
+        is_head = MANAGE_MANAGERS in self.request.rights
+        about |= {"agent_positions": self.request.agency.agent_positions if is_head else None}
         return {**super().get_form_kwargs(), **about, "offices": offices}
 
     def intro(self) -> list[Any]:
@@ -196,41 +189,50 @@ class Columns(_Step):
         return _digest(self.job.choices)
 
     def form_valid(self, form: Any) -> Any:
-        self.choices = form.choices()
+        self.choices, self.agent_positions = form.choices(), form.agent_positions()
         return super().form_valid(form)
 
     def act(self, **chosen: Any) -> Any:
         stored = msgspec.to_builtins(self.choices, str_keys=True)
         step = "reading" if self.job.is_long else self._next_step()
         imports.choose(actor=self.request.caller, **self.ids, choices=stored)
+        if self.agent_positions is not None:
+            by: Any = {"actor": self.request.caller, "company_id": self.job.company_id}
+            change_settings(**by, agent_positions=self.agent_positions)
         return redirect(self.step(step))
 
     def _next_step(self) -> str:
-        now = Draft(self.draft.sheets, self.choices).outline()
+        now = (draft := Draft(self.draft.sheets, self.choices)).outline()
         if not self.choices.columns or now.asks_more_than(self.outline):
             messages.info(self.request, _READ_ANEW)
             return "columns"
         if now.fault:
             raise ValidationFailed(now.fault)
+        lesson = draft.lesson(now)
+        imports.remember(actor=self.request.caller, company_id=self.job.company_id, lesson=lesson)
         return "preview"
 
 
-class Preview(_Step):
+class Preview(leavers.WithLeavers, _Step):
     title, submit = _("Import: preview"), _("Confirm the import")
+    template_name = "backoffice/comparison.html"
     extra_context = _at(3)
 
     @cached_property
     def rows(self) -> list[ImportRow]:
-        if self.job.is_long:
-            return report.stored_rows(self.job)
-        rows = self.draft.rows()
-        move_in.preview(rights=self.request.rights, company=self.request.agency, rows=rows)
-        return rows
+        return report.compared_rows(self.request, self.job, lambda: self.draft)
+
+    @property
+    def headings(self) -> list[str]:
+        return self.outline.bad_row_headings or self.outline.headings
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if "bad" in request.GET and not self.obstacle():
-            return report.bad_rows(request, self.job, self.outline.headings, self.rows)
-        return super().get(request, *args, **kwargs)
+        file = (
+            None
+            if self.obstacle()
+            else report.download(request, self.job, self.headings, self.rows)
+        )
+        return file or super().get(request, *args, **kwargs)
 
     def back_url(self) -> str:
         return self.step("columns")
@@ -243,7 +245,9 @@ class Preview(_Step):
         )
 
     def intro(self) -> list[Any]:
-        found = [report.summary((row.outcome for row in self.rows), is_done=False)]
+        found: list[Any] = [report.summary((row.outcome for row in self.rows), is_done=False)]
+        if not self.job.choices:
+            found.append(_("The file is read as you chose for an earlier one like it."))
         if unused := self.outline.unused:
             found.append(_("Columns that are not read: %s.") % ", ".join(unused))
         if others := [name for name in self.outline.sheets if name != self.outline.sheet]:
@@ -251,11 +255,11 @@ class Preview(_Step):
         return found
 
     def buttons(self) -> list[Link]:
-        has_bad = any(row.outcome == Outcome.ERROR for row in self.rows)
-        return [Link(_("Download the bad rows"), "?bad=1")] if has_bad else []
+        columns = Link(_("Change the columns"), self.step("columns"), returns=False)
+        return [*report.downloads({row.outcome for row in self.rows}), columns]
 
     def panels(self) -> list[Panel]:
-        return [report.panel(self.request, _("What each row will become"), self.rows)]
+        return list(report.panels(self.request, self.rows))
 
     def facts(self) -> dict[Any, object]:
         found = report.counts(row.outcome for row in self.rows)
@@ -265,8 +269,10 @@ class Preview(_Step):
         return _digest([self.job.choices, [row.outcome for row in self.rows]])
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if offices := move_in.new_offices(self.request.agency.id, self.rows):
+        if offices := comparison.new_offices(self.request.agency.id, self.rows):
             yield _("New offices will be made: %s.") % ", ".join(offices)
+        if any(row.outcome == Outcome.DISMISSED for row in self.rows):
+            yield _("Confirming terminates nobody. Do that above, before or afterwards.")
         if invited := [row for row in self.rows if row.outcome == Outcome.INVITED]:
             yield _("SMS to be sent: %d.") % len(invited)
         if foreign := [row.foreign_country for row in invited if row.foreign_country]:
@@ -274,8 +280,9 @@ class Preview(_Step):
             yield _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
 
     def act(self) -> Any:
-        headings = self.outline.headings
-        imports.confirm(actor=self.request.caller, **self.ids, headings=headings, rows=self.rows)
+        imports.confirm(
+            actor=self.request.caller, **self.ids, headings=self.headings, rows=self.rows
+        )
         return redirect(self.step("result"))
 
 
@@ -291,19 +298,29 @@ class Discard(_Step):
         return _("The file is deleted.")
 
 
-class Result(_Step):
+class Result(leavers.WithLeavers, _Step):
     title, stages = _("Import: result"), _CONFIRMED
     extra_context = _at(4)
-    template_name = "backoffice/progress.html"
     http_method_names = ["get", "head"]
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         self.outcomes = list(self.job.rows.values_list("outcome", flat=True))
-        if "bad" in request.GET:
-            return report.bad_rows(
-                request, self.job, self.job.headings, report.stored_rows(self.job)
-            )
+        if request.GET and (
+            file := report.download(request, self.job, self.job.headings, self.rows)
+        ):
+            return file
         return super().get(request, *args, **kwargs)
+
+    @cached_property
+    def rows(self) -> list[ImportRow]:
+        return report.stored_rows(self.job)
+
+    def get_template_names(self) -> list[str]:
+        return ["backoffice/comparison.html" if self.has_results else "backoffice/progress.html"]
+
+    @property
+    def has_results(self) -> bool:
+        return self.job.stage not in imports.UNDER_WAY and bool(self.outcomes)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if self.job.stage == Stage.RUNNING:
@@ -329,16 +346,13 @@ class Result(_Step):
 
     def buttons(self) -> list[Link]:
         found = [Link(_("Open the team"), url("team", self.job.company_id), returns=False)]
-        if Outcome.ERROR in self.outcomes:
-            found.append(Link(_("Download the bad rows"), "?bad=1"))
+        found += report.downloads(self.outcomes) if self.outcomes else []
         if self.job.stage == Stage.RUNNING or (not self.is_cancelling and self.unsent):
             found.append(Link(Cancel.submit, self.step("cancel"), "danger", returns=False))
         return found
 
     def panels(self) -> list[Panel]:
-        if self.job.stage in imports.UNDER_WAY or not self.outcomes:
-            return []
-        return [report.panel(self.request, _("Results"), report.stored_rows(self.job))]
+        return list(report.panels(self.request, self.rows)) if self.has_results else []
 
 
 class Cancel(_Step):

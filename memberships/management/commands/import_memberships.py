@@ -49,7 +49,7 @@ class Command(BaseCommand):
     ) -> None:
         check_admits(agency)
         with path.open("rb") as file:
-            found = history.read(file, agency.zone, choices)
+            found = history.read(file, agency.zone, choices, agency)
         periods = found.periods
         plan = plan_import(company_id=agency.id, periods=periods)
         if errors := sorted(found.errors + plan.errors):

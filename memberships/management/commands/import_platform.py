@@ -27,6 +27,8 @@ class Command(BaseCommand):
         self._refuse(files.errors + errors, "Nothing was imported.")
         for name, count in counts.items():
             self.stdout.write(f"New {name}: {count}")
+        if files.nulls:
+            self.stdout.write(f"Cells that say NULL, and are read as empty: {files.nulls}")
         if dry_run:
             self.stdout.write("Nothing was changed.")
             return

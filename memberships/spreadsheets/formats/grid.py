@@ -1,5 +1,6 @@
 """What every reader fills in, within the same bounds."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,11 @@ class Sheet:
     rows: list[Row]
     hidden: set[int] = field(default_factory=set)
     errors: dict[int, str] = field(default_factory=dict)
-    """Why a pasted line has no number."""
+    """Why a pasted line cannot be read."""
+    struck: dict[int, set[int]] = field(default_factory=dict)
+    """By row, the places of the cells whose text is struck through."""
+    counts_from_1904: bool = False
+    """Whether its days are numbered as the old Excel for Mac numbered them."""
 
 
 def letter(column: int) -> str:
@@ -31,6 +36,16 @@ def place(letters: str) -> int:
     return (place(letters[:-1]) + 1 if letters[:-1] else 0) * 26 + ord(letters[-1]) - ord("A")
 
 
+def as_shown(value: Any, number_format: str) -> Any:
+    """A whole number with the zeros that a format like `00000` or `0000-00000` shows before it."""
+    pattern = re.sub(r'[\\"]', "", number_format)
+    if not (re.fullmatch(r"00+(-0+)*", pattern) and re.fullmatch(r"\d+(\.0)?", str(value))):
+        return value
+    digits = list(str(value).removesuffix(".0").zfill(pattern.count("0")))
+    shown = [digits.pop() if mark == "0" else mark for mark in reversed(pattern)]
+    return "".join([*digits, *reversed(shown)])
+
+
 class Grid:
     """A sheet that is being read. Only cells with a value take room."""
 
@@ -38,6 +53,8 @@ class Grid:
         self.name, self.max_rows, self.max_cells = name, max_rows, max_cells
         self.rows: dict[int, list[Any]] = {}
         self.hidden: set[int] = set()
+        self.struck: dict[int, set[int]] = {}
+        self.counts_from_1904 = False
         self._height = self._width = 0
 
     def reach(self, row: int, column: int) -> None:
@@ -57,6 +74,9 @@ class Grid:
         if len(self.rows) > self.max_rows:
             raise Unreadable("too many rows")
 
+    def strike(self, row: int, column: int) -> None:
+        self.struck.setdefault(row, set()).add(column)
+
     def merge_down(self, first: int, last: int, column: int) -> None:
         """A merged cell's value counts in each of its rows that holds anything else."""
         for value in self.rows.get(first, [])[column : column + 1]:
@@ -65,4 +85,5 @@ class Grid:
                     self.put(row, column, value)
 
     def sheet(self) -> Sheet:
-        return Sheet(self.name, sorted(self.rows.items()), self.hidden & self.rows.keys())
+        rows, hidden = sorted(self.rows.items()), self.hidden & self.rows.keys()
+        return Sheet(self.name, rows, hidden, {}, self.struck, self.counts_from_1904)

@@ -1,0 +1,127 @@
+"""An agency's own staff list, beside its team here."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+from rest_framework import parsers, serializers
+from rest_framework.response import Response
+
+from memberships import queries
+from memberships.access import VIEW_USERS
+from memberships.api.base import ApiViewSet, Data, endpoint
+from memberships.api.fields import Output
+from memberships.api.invitations import Spreadsheet
+from memberships.models import Card, ImportRow
+from memberships.models.imports import Outcome
+from memberships.operations import comparison
+from memberships.spreadsheets import memory, reading, staff, table
+from memberships.spreadsheets.choices import Choices
+from memberships.vocabulary import LeaveReason
+from outbox import db
+
+_GROUPS: dict[str, str] = {
+    Outcome.DISMISSED: "dismissed",
+    Outcome.INVITED: "new",
+    Outcome.ALREADY_INVITED: "invited",
+    Outcome.FILLED: "changed",
+    Outcome.PAST: "history",
+    Outcome.CONFLICT: "conflicts",
+    Outcome.ERROR: "bad_rows",
+    Outcome.PASSED_OVER: "passed_over",
+}
+_FROM_ROW = ("personnel_number", "position", "office", "started_on", "ended_on")
+
+
+class ComparedPerson(Output):
+    """As the file has them. Someone who is absent from it is as their card has them."""
+
+    row = serializers.IntegerField(allow_null=True, help_text="As the spreadsheet numbers it.")
+    phone = serializers.CharField(allow_null=True)
+    full_name = serializers.CharField()
+    personnel_number = serializers.CharField(allow_null=True)
+    position = serializers.CharField(allow_null=True)
+    office = serializers.CharField(allow_null=True)
+    started_on = serializers.DateField(allow_null=True)
+    ended_on = serializers.DateField(allow_null=True)
+    end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    membership_id = serializers.UUIDField(allow_null=True, help_text="The one that it matches.")
+    agent_user_id = serializers.UUIDField(allow_null=True)
+    message = serializers.CharField(help_text="What differs, or what is wrong.")
+
+
+class StaffComparison(Output):
+    dismissed = ComparedPerson(many=True, help_text="Dismissed in the file, still working here.")
+    absent = ComparedPerson(many=True, help_text="Working here, absent from the file.")
+    new = ComparedPerson(many=True, help_text="In the file, not here.")
+    invited = ComparedPerson(many=True, help_text="In the file, and yet to accept.")
+    changed = ComparedPerson(many=True, help_text="Their card differs from the file.")
+    history = ComparedPerson(many=True, help_text="Past periods that are not recorded here.")
+    conflicts = ComparedPerson(many=True, help_text="It is not clear whom these are about.")
+    bad_rows = ComparedPerson(many=True)
+    passed_over = ComparedPerson(many=True)
+    same = serializers.IntegerField(help_text="How many rows agree with the cards.")
+    unused_columns = serializers.ListField(child=serializers.CharField())
+
+
+class StaffComparisonViewSet(ApiViewSet):
+    parser_classes: Sequence[type[parsers.BaseParser]] = (parsers.MultiPartParser,)
+    max_body_bytes = staff.LIMITS.file_bytes + 64 * 1024
+
+    @endpoint({200: StaffComparison}, needs=VIEW_USERS, body=Spreadsheet, only_reads=True)
+    def compare(self, company_id: UUID, body: Data) -> Response:
+        """Compare a staff list with the team. It changes nothing, so any key may ask."""
+        options = dict(body)
+        sheets = reading.sheets(options.pop("file"), staff.LIMITS)
+        choices = memory.recall(company_id, sheets, Choices.from_options(**options))
+        found = table.read(
+            sheets, staff.LIMITS, staff.COLUMNS, choices, instead=["personnel_number"]
+        )
+        company = queries.company(company_id)
+        with timezone.override(company.zone):
+            rows = staff.rows(found, choices)
+            comparison.compare(
+                rights=self.rights,
+                company=company,
+                rows=rows,
+                invite_again=choices.invite_again,
+                as_head=True,
+            )
+        shown = [row for row in rows if row.outcome in _GROUPS]
+        matched = db.among("id", {row.matched_id for row in shown if row.matched_id})
+        cards: dict[Any, Card] = {
+            card.id: card for card in queries.plain_cards(self.rights).filter(matched)
+        }
+        answer: dict[str, Any] = {name: [] for name in _GROUPS.values()}
+        for row in shown:
+            answer[_GROUPS[row.outcome]].append(_of_row(row, cards.get(row.matched_id)))
+        absent = comparison.absent(self.rights, (row.matched_id for row in rows))
+        answer |= {"absent": list(map(_of_card, absent)), "same": len(rows) - len(shown)}
+        return Response(StaffComparison({**answer, "unused_columns": found.unused}).data)
+
+
+def _of_row(row: ImportRow, card: Card | None) -> dict[str, Any]:
+    return {
+        **{name: row.card.get(name) for name in _FROM_ROW},
+        "row": row.number,
+        "phone": row.phone or None,
+        "full_name": row.full_name,
+        "end_reason": row.card.get("end_reason") or None,
+        "membership_id": card and card.membership_id,
+        "agent_user_id": card and card.agent_user_id,
+        "message": row.message,
+    }
+
+
+def _of_card(card: Card) -> dict[str, Any]:
+    own = ("phone", "full_name", "started_on", "ended_on", "membership_id", "agent_user_id")
+    return {
+        **{name: getattr(card, name) for name in own},
+        "row": None,
+        "personnel_number": card.personnel_number or None,
+        "position": card.position or None,
+        "office": card.office_name or None,
+        "end_reason": None,
+        "message": "",
+    }

@@ -1,0 +1,125 @@
+"""Those who work here, and whom a staff list has as dismissed or does not have at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+from uuid import UUID
+
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.access import MANAGE_USERS
+from memberships.backoffice import components
+from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.importing import report
+from memberships.backoffice.statuses import status_of
+from memberships.backoffice.termination import MAX_AT_ONCE, TerminateMany
+from memberships.formats import NOTHING
+from memberships.models import ImportRow, Membership, StaffImport
+from memberships.models.imports import Outcome
+from memberships.operations import comparison
+from memberships.operations.move_in import terminate_listed
+from memberships.spreadsheets.draft import Draft
+
+_DISMISSED = _("Dismissed in the file, still working here")
+_ABSENT = _("Working here, absent from the file")
+_HEADINGS = [_("Terminate"), _("Name"), _("Phone"), _("Status")]
+
+
+@dataclass(frozen=True)
+class Group:
+    """A form of its own, which leads to the page that terminates."""
+
+    panels: list[Panel]
+    address: str
+    has_ticks: bool
+
+
+class WithLeavers:
+    """For a step that shows the comparison. Its template asks for each group."""
+
+    request: Any
+    job: StaffImport
+    rows: Any
+
+    def dismissed(self) -> Group | None:
+        rows = [row for row in self.rows if row.outcome == Outcome.DISMISSED]
+        page, turns = report.paged(self.request, "dismissed", rows, MAX_AT_ONCE)
+        cards = queries.cards(self.request.rights).in_bulk([row.matched_id for row in page])
+        lines = [[*_person(cards[r.matched_id], is_ticked=True), report.facts_of(r)] for r in page]
+        title = f"{_DISMISSED}: {len(rows)}"
+        panel = Panel(title, [*_HEADINGS, _("In the file")], lines, footer=turns or "")
+        return self._group(panel, any(not card.listed_until for card in cards.values()))
+
+    def absent(self) -> Group | None:
+        cards = comparison.absent(self.request.rights, (row.matched_id for row in self.rows))
+        page, turns = report.paged(self.request, "absent", cards, MAX_AT_ONCE)
+        lines = [[*_person(card, is_ticked=False), card.office_name or NOTHING] for card in page]
+        title = f"{_ABSENT}: {page.paginator.count}"
+        return self._group(Panel(title, [*_HEADINGS, _("Office")], lines, footer=turns or ""), True)
+
+    def _group(self, panel: Panel, has_ticks: bool) -> Group | None:
+        address = url("import_terminate", self.job.company_id, self.job.id)
+        return Group([panel], address, has_ticks) if panel.rows else None
+
+
+def _person(card: Any, *, is_ticked: bool) -> list[Any]:
+    box = '<input type="checkbox" name="id" value="{}" aria-label="{}" {}>'
+    tick = format_html(box, card.membership_id, card, "checked" * is_ticked)
+    name = Link(str(card), url("agent", card.company_id, card.agent_user_id))
+    return [
+        NOTHING if card.listed_until else tick,
+        name,
+        components.phone(card.phone),
+        status_of(card),
+    ]
+
+
+class TerminateListed(TerminateMany):
+    """The usual page, with each one's last day and reason from the file."""
+
+    needs = MANAGE_USERS
+
+    def load(self, job_id: UUID) -> None:  # type: ignore[override]
+        self.job = queries.one(report.jobs(self.request.rights).filter(id=job_id))
+        super().load()
+
+    @cached_property
+    def dismissals(self) -> Mapping[UUID | None, ImportRow]:
+        """By card. Of two rows about one person, the later dismissal counts."""
+        rows = report.compared_rows(self.request, self.job, cache(lambda: Draft.of(self.job)))
+        dismissed = [row for row in rows if row.outcome == Outcome.DISMISSED]
+        dismissed.sort(key=lambda row: row.card.get("ended_on", ""))
+        return {row.matched_id: row for row in dismissed}
+
+    def _in_file(self, membership: Membership) -> str:
+        row = self.dismissals.get(membership.card.id)
+        return report.facts_of(row) if row else NOTHING
+
+    def back_url(self) -> str:
+        return report.address(self.job)
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if any(each.card.id in self.dismissals for each in self.ticked):  # They have already gone.
+            form.fields["when"].choices = form.fields["when"].choices[:1]
+        return form
+
+    def revision(self) -> object:
+        return list(map(self._in_file, self.ticked))
+
+    def intro(self) -> list[Any]:
+        return [
+            *super().intro(),
+            _("Each card gets the last day and the reason that the file has."),
+        ]
+
+    def panels(self) -> list[Panel]:
+        [usual] = super().panels()
+        rows = [[*row, self._in_file(m)] for row, m in zip(usual.rows, self.ticked, strict=True)]
+        return [Panel(usual.title, [*usual.headings, _("In the file")], rows)]
+
+    def terminate(self, seen: Membership, **termination: Any) -> Membership:
+        return terminate_listed(row=self.dismissals.get(seen.card.id), **termination)

@@ -1,0 +1,96 @@
+"""An agency's earlier choices, for a file that is laid out like an earlier one."""
+
+from collections.abc import Iterator
+from uuid import UUID
+
+import msgspec
+
+from memberships.models import ImportMemory
+from memberships.spreadsheets import cells, headings, layout
+from memberships.spreadsheets.choices import Choices, digest
+from memberships.spreadsheets.formats.grid import Sheet
+from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
+
+LAYOUTS, MEANINGS = 20, 1000
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """It holds hashes, and none of a file's own words."""
+
+    key: str
+    """Of the headings."""
+    is_header: bool
+    """False if the manager left that row among the others."""
+    sheet: str
+    sheets: str
+    columns: list[tuple[int, str]]
+    date_order: str
+    hidden_rows: bool
+
+
+def recall(company_id: UUID, sheets: list[Sheet], given: Choices) -> Choices:
+    """`given`, with the meanings of known words and, if it lays out nothing, a known layout."""
+    if (memory := ImportMemory.objects.filter(company=company_id).first()) is None:
+        return given
+    given = msgspec.structs.replace(given, remembered=dict(memory.meanings))
+    if given.columns or given.hints or given.header_row is not None:
+        return given
+    named = [sheet for sheet in sheets if given.sheet in (None, sheet.name)]
+    tops = [(key, sheet, row) for sheet in named for key, row in _possible_headers(sheet)]
+    for known in msgspec.convert(memory.layouts, list[Layout]):
+        alike = {sheet.name: row for key, sheet, row in reversed(tops) if key == known.key}
+        if len(alike) > 1 and known.sheets == _of_names(
+            sheets
+        ):  # A new sheet may be the new month.
+            alike = {name: row for name, row in alike.items() if digest(name) == known.sheet}
+        if len(alike) == 1:
+            [(name, row)] = alike.items()
+            width = max(len(found) for s in sheets if s.name == name for _number, found in s.rows)
+            return msgspec.structs.replace(
+                given,
+                sheet=name,
+                header_row=row if known.is_header else 0,
+                columns={at: role for at, role in known.columns if at < width},
+                date_order=given.date_order or known.date_order,
+                hidden_rows=given.hidden_rows or known.hidden_rows,
+            )
+    return given
+
+
+def learn(
+    memory: ImportMemory,
+    sheets: list[Sheet],
+    found: layout.Layout,
+    chosen: Choices,
+    meanings: dict[str, str | None],
+) -> None:
+    """It saves nothing. `meanings` has each phrase that was shown, with None for a plain one."""
+    shown = {digest(words): meaning for words, meaning in meanings.items()}
+    older = [pair for pair in memory.meanings if pair[0] not in shown]
+    memory.meanings = [*([key, meant] for key, meant in shown.items() if meant), *older][:MEANINGS]
+    top = found.header_row or found.sheet.rows[0][0]
+    for key in [key for key, row in _possible_headers(found.sheet) if row == top]:
+        latest = Layout(
+            key,
+            bool(found.header_row),
+            digest(found.sheet.name),
+            _of_names(sheets),
+            [(at, str(role)) for at, role in chosen.columns.items()],
+            chosen.date_order,
+            chosen.hidden_rows,
+        )
+        others = [each for each in memory.layouts if each["key"] != key]
+        memory.layouts = [msgspec.to_builtins(latest), *others][:LAYOUTS]
+
+
+def _possible_headers(sheet: Sheet) -> Iterator[tuple[str, int]]:
+    """Each row above the first phone, as a key and its number. Pasted free text has none."""
+    for index, (number, row) in enumerate(sheet.rows[:ROWS_ABOVE_DATA]):
+        if number < 0 or any(map(headings.is_phone, row)):
+            return
+        names = map(cells.letters, layout.header_at(sheet.rows, index)[0])
+        yield digest("|".join(names).rstrip("|")), number
+
+
+def _of_names(sheets: list[Sheet]) -> str:
+    return digest("|".join(sheet.name for sheet in sheets))

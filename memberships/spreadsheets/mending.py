@@ -1,0 +1,49 @@
+"""A bad row as it is downloaded. The file says all that was chosen or seen about it, so that it
+means the same when it is sent back, whichever way it is sent."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from memberships.spreadsheets import cells, headings, meanings
+from memberships.spreadsheets.choices import Choices, Column
+from memberships.spreadsheets.table import CONTEXT_SEPARATOR, DATE_COLUMNS, Record, Table
+
+
+class Layout:
+    def __init__(self, found: Table, choices: Choices) -> None:
+        self._found, self._choices = found, choices
+        own = found.own_columns()
+        self._places = [at for at in range(len(found.layout.headings)) if at not in own]
+        self._adds_office = bool(choices.office) and "office" not in found.columns
+
+    def headings(self) -> list[str]:
+        office = [str(Column.OFFICE.label)] if self._adds_office else []
+        return [*map(self._heading, self._places), *office, _("Part of the file")]
+
+    def cells(self, record: Record, row: list[Any]) -> list[str]:
+        shown = [self._cell(record, at, row[at] if at < len(row) else "") for at in self._places]
+        office = [self._choices.office] if self._adds_office else []
+        context = CONTEXT_SEPARATOR.join(filter(meanings.sounds_gone, record.context))
+        return [*shown, *office, context]
+
+    def _heading(self, at: int) -> str:
+        """The file's own, after the column's role if the heading alone would not give that."""
+        layout = self._found.layout
+        own, role = layout.headings[at], layout.roles.get(at)
+        guessed = headings.role(own)
+        if role is None:
+            role = Column.OTHER_DATE if at in layout.other_dates else guessed and Column.SKIP
+        if role is None or role == guessed:
+            return own
+        return f"{Column(role).label} ({own[:60]})" if own else str(Column(role).label)
+
+    def _cell(self, record: Record, at: int, cell: Any) -> str:
+        """A date is written so that it needs no other row to settle its order."""
+        role = self._found.layout.roles.get(at)
+        if role in DATE_COLUMNS and cell != "":
+            with suppress(ValidationError):
+                cell = cells.wall_clock(record.values[role], self._choices.date_order)
+        return cells.as_typed(cell) or (self._choices.office if role == "office" else "")
