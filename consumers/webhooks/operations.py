@@ -53,6 +53,7 @@ def add(
     held = _authorise(actor, company_id)
     if company_id:
         access.require_confirmed(company_id)
+        access.require_open(company_id)
     _check_url(url, is_operators=company_id is None)
     offered = topics.offered(to_agency=company_id is not None)
     if not wanted or set(wanted) - set(offered):

@@ -36,6 +36,7 @@ from memberships.access.working import (
     managed_companies,
     membership_ids,
     require_confirmed,
+    require_open,
     seats,
     withheld_roles,
     working_agency,

@@ -16,7 +16,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships.access.callers import Actor
-from memberships.errors import NotFound, RestoreUnconfirmed, ValidationFailed
+from memberships.errors import CompanyClosed, NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.models import (
     AgencyKey,
     Company,
@@ -113,6 +113,11 @@ def is_vouched_for(maker_field: str) -> Q:
 def require_confirmed(company_id: UUID) -> None:
     if Company.objects.filter(id=company_id).exclude(restored_to=None).exists():
         raise RestoreUnconfirmed
+
+
+def require_open(company_id: UUID) -> None:
+    if Company.objects.filter(id=company_id).exclude(closed_at=None).exists():
+        raise CompanyClosed
 
 
 def working_keys() -> QuerySet[AgencyKey]:

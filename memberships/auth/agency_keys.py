@@ -39,6 +39,7 @@ def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tupl
     rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS)
     access.require_person(actor)
     access.require_confirmed(company_id)
+    access.require_open(company_id)
     if listed(rights).count() >= MOST:
         raise ValidationFailed(_("An agency can have %d of these. Remove one first.") % MOST)
     secret = PREFIX + secrets.token_urlsafe(32)

@@ -17,7 +17,7 @@ from memberships.backoffice.agent import kind_of, why_out_of_reach
 from memberships.backoffice.cards import why_not_edited
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.exits import what_is_left
-from memberships.backoffice.forecast import Forecast
+from memberships.backoffice.forecast import Forecast, is_agents_choice
 from memberships.backoffice.items import TITLE, items_panel
 from memberships.backoffice.pages import Page
 from memberships.backoffice.statuses import status_of
@@ -142,10 +142,19 @@ class ExitStory(Page):
             return Panel(_("Live work"), [_("Goes to"), _("How many"), _("Work")], rows, empty)
         rows = _by_taker((self._taker(each), each) for each in self.handed)
         headings = [_("Who took it"), _("How many"), _("Work")]
-        return Panel(_("Work handed over"), headings, rows, _("No live work was handed over."))
+        empty = _("No live work was handed over.")
+        if self.entry and self.period.card.by_agreement and queries.closed_with(self.entry):
+            empty = _("The agency was closed, and any live work was closed as lost.")
+        return Panel(_("Work handed over"), headings, rows, empty)
+
+    @cached_property
+    def _is_agents_choice(self) -> bool:
+        return any(map(is_agents_choice, self.schedules))
 
     def _taker(self, work: Any) -> Any:
         marks = [badge(_("Nobody was named"))] * work.is_fallback
+        is_own = not work.is_fallback and self._is_agents_choice
+        marks += [badge(_("The agent's choice"))] * is_own
         marks += [badge(_("Given back"))] * bool(work.given_back_at)
         return (self.names[work.successor_id], *marks)
 

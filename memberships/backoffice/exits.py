@@ -5,14 +5,15 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import VIEW_OFFICE, Rights
 from memberships.backoffice import components
-from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.components import Link, Panel, badge, url
+from memberships.backoffice.forecast import at_risk
 from memberships.backoffice.forms import Form, SearchField
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import Page
@@ -35,6 +36,16 @@ def add_receipts(request: AdminRequest, cards: list[Any]) -> None:
     receipts = queries.receipts(periods, in_detail=request.caller.is_operator)
     for card in cards:
         card.receipt = receipts[card.membership_id]
+
+
+def _prepare(request: AdminRequest, cards: list[Any]) -> None:
+    add_receipts(request, cards)
+    ending = [card.membership_id for card in cards if card.terminates_at and not card.held_up_at]
+    schedules = queries.scheduled_exits(request.rights, Q(membership__in=ending))
+    risky = at_risk(request.rights, schedules)
+    held_up = {each.membership_id for each in schedules if each.id in risky}
+    for card in cards:
+        card.is_at_risk = card.membership_id in held_up
 
 
 def what_is_left(receipt: queries.Receipt) -> list[str]:
@@ -67,7 +78,7 @@ class ExitList(ListAdmin):
         return find(self.filtered(request)).filter(matching)
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        add_receipts(request, rows)
+        _prepare(request, rows)
 
     @admin.display(description=_("Name"))
     def leaver(self, card: Any) -> Link:
@@ -83,7 +94,8 @@ class ExitList(ListAdmin):
 
     @admin.display(description=_("What is left to do"))
     def left_to_do(self, card: Any) -> str:
-        return components.lines(what_is_left(card.receipt)) or NOTHING
+        risk = [badge(_("Name a successor"), "bad")] * card.is_at_risk
+        return components.lines([*risk, *what_is_left(card.receipt)]) or NOTHING
 
 
 class Exits(Page):
@@ -103,7 +115,7 @@ class Exits(Page):
     def panels(self) -> list[Panel]:
         rights, listing = self.request.rights, ExitList()
         found = {state: list(find(rights)[: _SHOWN + 1]) for state, (_t, find) in _STATES.items()}
-        add_receipts(self.request, [card for cards in found.values() for card in cards])
+        _prepare(self.request, [card for cards in found.values() for card in cards])
         panels = []
         for state, cards in found.items():
             names = listing.list_display[: -1 if state == "closed" else None]

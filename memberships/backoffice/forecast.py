@@ -29,6 +29,13 @@ def announcement(schedule: ScheduledExit) -> str:
     return _("%(name)s will be terminated on %(when)s.") % who
 
 
+def is_agents_choice(schedule: ScheduledExit) -> bool:
+    """Whether any successors that it has were named by the leaver."""
+    if not isinstance(schedule, Resignation) or schedule.named_by_id:
+        return False
+    return not schedule.membership.company.managers_choose_successors
+
+
 class Forecast:
     """For one exit. `processes` is None where they are not known."""
 
@@ -48,17 +55,26 @@ class Forecast:
     def sentences(self) -> Iterator[str]:
         named = self.handover.common_ids + list(self.handover.by_process.values())
         if able := self._names(id_ for id_ in named if id_ in self._working):
-            yield _("Named to take the live work: %s.") % able
+            is_own = is_agents_choice(self.schedule)
+            text = _("Named to take the live work: %s.")
+            yield (
+                _("The agent has chosen who takes the live work: %s.") if is_own else text
+            ) % able
         if gone := self._names(id_ for id_ in named if id_ not in self._working):
             yield _("Named, and will not be able to take it: %s.") % gone
         if isinstance(self.schedule, Resignation):
-            head = self.names.get(self.handover.fallback_id) or _("a head")
+            fallback_id = self.handover.fallback_id
+            head = self.names[fallback_id] if fallback_id in self._working else _("a head")
             yield _("Work that has no successor goes to %s, to be reassigned.") % head
         elif None in self.moves.values() and not self.schedule.blocked_at:
             warning = _("Some live work has no successor, so the termination will be held up.")
             yield components.beside([badge(_("Urgent"), "bad"), warning])
 
     def taker(self, process: Process) -> Any:
+        sharing = [id_ for id_ in self.handover.common_ids if id_ in self._working]
+        is_dealt = self.handover.by_process.get(process.id) not in self._working
+        if self.handover.share_id and is_dealt and sharing[1:]:  # It depends on the other leavers.
+            return _("One of: %s") % self._names(iter(sharing))
         if seat := self.moves[process]:
             return self.names[seat.user_id]
         return _("a head") if isinstance(self.schedule, Resignation) else badge(_("Nobody"), "bad")

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from memberships import queries
-from memberships.access import VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
 from memberships.audit import Action
 from memberships.backoffice import hooks, office_fields, second_factor
 from memberships.backoffice.components import Link, Panel, url
@@ -164,7 +164,7 @@ class Home(Page):
         is_grown = Exists(Membership.objects.filter(**here).order_by()[_GROWN_TEAM:])
         asked = Company.objects.values_list(is_grown, *(Exists(rows) for *_step, rows in steps))
         has_grown, *done = asked.get(id=agency.id)
-        if has_grown or all(done):
+        if has_grown or all(done) or agency.closed_at:
             return []
         return [
             (Link(text, url(page, agency.id)), is_done)
@@ -189,19 +189,25 @@ class Home(Page):
     def _coming_exits(self) -> Iterator[Link]:
         agency_id = self.request.agency.id
         soonest = queries.scheduled_exits(self.rights, most=_SHOWN_EXITS + 1)
-        risky = at_risk(self.rights, soonest)
+        risky, rights = at_risk(self.rights, soonest), self.request.rights
+        leaving = queries.managers(rights).filter(
+            user__in=[s.membership.agent_user_id for s in soonest]
+        )
+        out_of_reach = () if MANAGE_MANAGERS in rights else leaving.values_list("user", flat=True)
         for schedule in soonest[:_SHOWN_EXITS]:
             card, text = schedule.membership.card, announcement(schedule)
             page = url("agent", agency_id, card.agent_user_id)
             naming = url("successors", agency_id, schedule.membership_id)
-            if isinstance(schedule, Resignation):
+            if card.agent_user_id in out_of_reach:
+                yield Link(text, page)
+            elif isinstance(schedule, Resignation):
                 asking = Link(" ".join([text, gettext("Name who takes their work.")]), naming)
                 yield Link(text, page) if schedule.named_by_id else asking
             elif schedule.blocked_at:
                 text = gettext("The termination of %(name)s is held up. Name a successor.")
                 yield Link(text % {"name": card}, page, "danger")
             elif schedule.id in risky:
-                warning = gettext("It will be held up unless you name a successor.")
+                warning = gettext("The exit will be held up unless you name a successor.")
                 yield Link(f"{text} {warning}", naming, "danger")
             else:
                 yield Link(text, page)

@@ -55,7 +55,8 @@ class HandoverPage(ExitPage, MembershipPage):
         return queries.pending_exits(self.membership) if self.membership.leaves_at else []
 
     def get_initial(self) -> dict[str, Any]:
-        return chosen_before(self.schedules[0]) if self.schedules else {}
+        named = (chosen_before(each) for each in self.schedules)
+        return next((each for each in named if each["handover"].user_ids), {})
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"rights": self.request.rights, "leaver_id": self.membership.agent_user_id}

@@ -197,6 +197,7 @@ class Close(_OperatorPage):
             ),
             _("All live leads, deals and fixations are closed as lost. That cannot be undone."),
             _("The history stays, and you can still record what the agency pays."),
+            _("Things that agents still have stay listed, and only an operator can mark them."),
         ]
 
     def panels(self) -> list[Panel]:

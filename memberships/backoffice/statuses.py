@@ -29,7 +29,7 @@ def status_of(membership: Membership | Card) -> str:
     row: Any = queries.as_row(membership) if isinstance(membership, Membership) else membership
     card = row.card if isinstance(membership, Membership) else row
     if card.is_withdrawn:
-        return badge(_("Termination undone"))
+        return badge(_("Exit undone") if card.by_agreement else _("Termination undone"))
     if card.is_mistake:
         return badge(_("Entered by mistake"))
     if card.listed_until:
@@ -38,7 +38,7 @@ def status_of(membership: Membership | Card) -> str:
     if card.is_yet_to_start:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))
     if row.held_up_at:
-        found.append(badge(_("Termination held up"), "bad"))
+        found.append(badge(_("Exit held up") if row.is_agreed else _("Termination held up"), "bad"))
     elif row.leaves_at:
         text = _("On notice until %s") if row.leaves_at == row.resigns_at else _("Until %s")
         found.append(badge(text % day(row.leaves_at), "warn"))

@@ -12,12 +12,12 @@ from memberships import access
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.errors.counts import contained
 from memberships.events import ScheduleChangedEvent, record
-from memberships.models import ScheduledExit, ScheduledTermination
+from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
+from memberships.operations import successors
 from memberships.operations.atomic import operation
 from memberships.operations.handover import Handover, ask_ahead, hand_over
 from memberships.operations.locks import keep_a_head
 from memberships.operations.standing import Standing
-from memberships.operations.successors import as_scheduled
 from memberships.operations.transitions import end_membership
 from memberships.queries import pending_exits
 from memberships.vocabulary import ScheduleStatus
@@ -49,30 +49,42 @@ def _attempt(seen: ScheduledExit) -> int:
 
 
 def _lock_and_carry_out(seen: ScheduledExit) -> None:
-    membership, handover, outage = seen.membership, as_scheduled(seen), None
+    """If both kinds are due, the earlier one is carried out, whichever of them was picked."""
+    membership, outage = seen.membership, None
+    if not (due := _due(membership)):
+        return
+    handover = successors.when_due(due)
     try:
         handover = ask_ahead(handover, membership.agent_user_id, [membership.company_id])
     except Unavailable as error:
         outage = error
-    users = access.lock_users(seen.decided_by_id, membership.agent_user_id, *handover.user_ids)
-    schedule = next((each for each in pending_exits(membership) if each.id == seen.id), None)
-    if not schedule or (schedule.attempt_at, as_scheduled(schedule)) != (seen.attempt_at, handover):
-        return  # It has been dealt with, or has other successors, whom the next round will lock.
+    users = access.lock_users(due[0].decided_by_id, membership.agent_user_id, *handover.user_ids)
+    now = _due(membership)
+    picked = next((each for each in now if each == seen), None)
+    if not (picked and picked.attempt_at == seen.attempt_at):
+        return
+    if now != due or successors.when_due(now) != handover:
+        return  # The next round will lock those who are concerned now.
     at = db.now()
     try:
         if outage:
             raise outage
-        _carry_out(schedule, Standing.of(users[membership.agent_user_id]), handover, at)
+        _carry_out(now, Standing.of(users[membership.agent_user_id]), handover, at)
     except Refusal as refusal:
-        _put_off(schedule, refusal, at)
+        _put_off(picked, refusal, at)
+
+
+def _due(membership: Membership) -> list[ScheduledExit]:
+    now = db.now()
+    return [each for each in pending_exits(membership) if each.effective_at <= now]
 
 
 @operation()
-def _carry_out(schedule: ScheduledExit, agent: Standing, handover: Handover, at: datetime) -> None:
-    membership, actor_id, note = schedule.membership, schedule.decided_by_id, ""
-    if isinstance(schedule, ScheduledTermination):
+def _carry_out(due: list[ScheduledExit], agent: Standing, handover: Handover, at: datetime) -> None:
+    first, membership, actor_id = due[0], due[0].membership, due[0].decided_by_id
+    if not any(isinstance(each, Resignation) for each in due):
         keep_a_head(agent, membership.company_id)  # Since a notice, another head has had to stay.
-        note = schedule.note
+    note = first.note if isinstance(first, ScheduledTermination) else ""
     left = end_membership(agent, membership, reason=None, actor_id=actor_id, at=at, note=note)
     handovers = {membership.company_id: handover}
     handed = hand_over(agent.user.id, handovers, actor_id=actor_id, at=at, ending=[membership])

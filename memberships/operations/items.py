@@ -115,16 +115,18 @@ def call_off(membership: Membership) -> None:
 def carry_over(ended: Membership, reopened: Membership) -> None:
     """At a reinstatement: the tasks are withdrawn, and the new card lists what they still have."""
     call_off(ended)
-    listed = list(reopened.items.values_list("name", flat=True))
-    kept = ended.items.filter(status=ItemStatus.ISSUED).exclude(name__in=listed)
+    reopened.items.all().delete()
     IssuedItem.objects.bulk_create(
         IssuedItem(membership=reopened, position=position, name=item.name)
-        for position, item in enumerate(kept, len(listed))
+        for position, item in enumerate(ended.items.filter(status=ItemStatus.ISSUED))
     )
 
 
 def remind_of_items(*, limit: int = 100) -> int:
-    """A timer. The managers hear of each task once, when it has been open for `REMIND_AFTER`."""
+    """A timer. The managers hear of each task once, when it has been open for `REMIND_AFTER`.
+
+    The days before the exit do not count, since until then the agent needs their things.
+    """
     waiting = Membership.objects.filter(id__in=_overdue().values("membership"))[:limit]
     return sum(contained(partial(_remind, m), what=f"The things of {m.id}") for m in waiting)
 
@@ -144,7 +146,8 @@ def _remind(membership: Membership) -> int:
 
 def _overdue() -> QuerySet[IssuedItem]:
     due = IssuedItem.objects.filter(status=ItemStatus.DUE, is_reminded_of=False)
-    return due.filter(due_since__lte=Now() - REMIND_AFTER)
+    long_ago = Now() - REMIND_AFTER
+    return due.filter(due_since__lte=long_ago, membership__left_at__lte=long_ago)
 
 
 def _lock(actor: Actor, company_id: UUID, membership_id: UUID) -> Membership:

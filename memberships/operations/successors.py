@@ -23,6 +23,13 @@ def as_scheduled(schedule: ScheduledExit) -> Handover:
     return _with_fallback(handover, membership)
 
 
+def when_due(due: list[ScheduledExit]) -> Handover:
+    """That of the earliest. Once a resignation is due, an earlier termination waits no more."""
+    handover = as_scheduled(due[0])
+    has_resigned = any(isinstance(each, Resignation) for each in due[1:])
+    return _with_fallback(handover, due[0].membership) if has_resigned else handover
+
+
 def for_own_exit(membership: Membership, asked: Handover) -> Handover:
     """For an agent who leaves now. Call it before the lock, and again under it."""
     if not membership.company.managers_choose_successors:

@@ -1,5 +1,6 @@
 """A manager ends an agent's membership, now or at a set moment."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -137,7 +138,10 @@ def name_successors(
             schedule.named_by_id = actor.id
         else:
             plan_handover(agent_user_id, [company_id], handover, at=at)
-        schedule.handover, schedule.attempt_at = handover.as_stored(), schedule.effective_at
+        # One of several who were terminated together still shares their work out with the others.
+        share_id = Handover.from_stored(schedule.handover).share_id
+        schedule.handover = replace(handover, share_id=share_id).as_stored()
+        schedule.attempt_at = schedule.effective_at
         schedule.save()
     about: dict[str, Any] = {"subject_id": agent_user_id, "company_id": company_id}
     record(audit.entry(audit.Action.SUCCESSORS_NAMED, at=at, actor_id=actor.id, **about), at=at)

@@ -107,6 +107,12 @@ class Leave(ExitPage, _AgencyPage):
         found: list[Any] = [] if self.may_leave_now else [_PAUSED, _("You can still give notice.")]
         if self.membership.resigns_at:
             found.append(notice_given(self.membership.resigns_at))
+            found.append(
+                _(
+                    "To change its day or its successors, withdraw it on Home and give it again. "
+                    "This page is only for leaving now."
+                )
+            )
         return found
 
     def get_form_kwargs(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from memberships.queries.exits import (
     Receipt,
     agreed_exits,
     closed_exits,
+    closed_with,
     coming_exits,
     exit_entry,
     late_confirmations,

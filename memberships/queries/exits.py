@@ -115,6 +115,12 @@ def exit_entry(ended: Membership) -> AuditEntry | None:
     return told.first()
 
 
+def closed_with(entry: AuditEntry) -> bool:
+    """Whether the step that made this entry closed the agency."""
+    same_step = AuditEntry.objects.filter(company=entry.company_id, at=entry.at)
+    return same_step.filter(action=Action.COMPANY_CLOSED).exists()
+
+
 def agreed_exits(membership_ids: Collection[UUID]) -> set[UUID]:
     """Those of these memberships that a manager ended by agreement."""
     agreed = Card.objects.filter(membership__in=membership_ids, by_agreement=True)

@@ -98,6 +98,7 @@ def test_only_appointing_a_head_reopens_it(agency, operator, sms):
     appointing = f"{company}/managers/{UserFactory().id}"
     for answer in (
         Api(operator).post(f"{company}/reactivate"),
+        Api(operator).post(f"{company}/keys", {"name": "1C"}),
         Api(operator).call("PUT", appointing, {"role": "agency_admin"}),
     ):
         assert refused(answer) == (409, "IDENTITY_COMPANY_CLOSED")

@@ -16,6 +16,7 @@ from tests.exits.conftest import executor_of, told
 from tests.factories import (
     bring_back,
     dismiss,
+    give_notice,
     hire,
     membership_of,
     open_deal,
@@ -42,7 +43,12 @@ def test_equal_shares_are_equal_over_all_the_ticked_agents(agency, head, is_sche
     assert sorted(row[-1] for row in tab.page.context["panels"][0].rows) == [1, 2, 2, 2]
     later = {"when": "later", "effective_at": typed(db.now() + timedelta(days=1), agency)}
 
-    tab.press(successor=[each.id for each in successors], **later if is_scheduled else {})
+    chosen = [each.id for each in successors]
+    tab.press(successor=chosen, **later if is_scheduled else {})
+    for leaver in leavers if is_scheduled else ():  # Naming the same people again changes nothing.
+        period_id = membership_of(leaver, agency).id
+        assert "One of: " in tab.client.get(url("exit", agency.id, period_id)).text
+        Tab(tab.client, url("successors", agency.id, period_id)).press(successor=chosen)
     reach_the_moment()
     run_due()
 
@@ -86,7 +92,16 @@ def test_the_pages_say_who_will_take_the_work_and_that_it_will_be_held_up(agency
 
     assert "Named, and will not be able to take it: Наследник." in office.get(page).text
     assert "so the termination will be held up" in office.get(page).text
-    assert "It will be held up unless you name a successor." in office.get(home).text
+    assert "will be held up unless you name a successor." in office.get(home).text
+    assert "Name a successor" in office.get(url("exits", agency.id)).text
+
+
+def test_a_later_terminations_successor_is_offered_when_the_notice_names_none(agency, head, agent):
+    heir = hire(agency)
+    schedule(agency, agent, handover=Handover(heir.id))
+    give_notice(agency, agent, days=0.5)
+    page = signed_in(head).get(url("successors", agency.id, membership_of(agent, agency).id))
+    assert page.context["form"]["successor"].value() == [heir.id]
 
 
 @pytest.mark.parametrize("page", ["terminate", "successors"])

@@ -66,12 +66,14 @@ def test_a_thing_is_a_task_while_any_exit_is_scheduled(agency, head, agent):
     assert Api(head).patch(route, {"status": "Due"}).status_code == 400
 
 
-def test_a_reinstatement_withdraws_the_tasks_and_the_new_card_lists_each_thing_once(agency):
-    configure(agency, usual_items=["Key"])
+def test_a_reinstatement_withdraws_the_tasks_and_the_new_card_lists_what_they_still_have(agency):
+    configure(agency, usual_items=["Key", "SIM"])
     agent = hire(agency)
     give_item(agency, agent, "Laptop")
     dismiss(agency, agent)
-    assert listed(agency, agent) == [("Key", "Due"), ("Laptop", "Due")]
+    sim = f"{period_path(agency, agent)}/items/{IssuedItem.objects.get(name='SIM').id}"
+    ok(Api(agency.head).patch(sim, {"status": "WrittenOff"}))
+    assert listed(agency, agent) == [("Key", "Due"), ("SIM", "WrittenOff"), ("Laptop", "Due")]
 
     bring_back(agency, agent)
 
@@ -79,19 +81,26 @@ def test_a_reinstatement_withdraws_the_tasks_and_the_new_card_lists_each_thing_o
     assert not IssuedItem.objects.filter(status="Due").exists()
 
 
-def test_the_managers_are_reminded_once_after_three_days(agency, head, agent, pipeline):
-    for name in ("Key", "SIM"):
-        give_item(agency, agent, name)
-    dismiss(agency, agent)
-    heard = []
-    for _day in range(3):
-        IssuedItem.objects.update(due_since=F("due_since") - timedelta(days=2))
+def test_the_managers_are_reminded_once_and_not_while_the_agent_still_works(
+    agency, head, agent, pipeline, monkeypatch
+):
+    def reminders():
         run_due()
         pipeline.drain()
-        heard.append(len(told(head, "items_overdue")))
+        return told(head, "items_overdue")
 
-    assert heard == [0, 1, 1]
-    assert told(head, "items_overdue")[0].endswith("Things not yet returned: 2.")
+    for name in ("Key", "SIM"):
+        give_item(agency, agent, name)
+    give_notice(agency, agent, days=60)
+    IssuedItem.objects.update(due_since=F("due_since") - timedelta(days=30))
+    assert reminders() == []
+    dismiss(agency, agent)
+    assert reminders() == []
+
+    monkeypatch.setattr(items, "REMIND_AFTER", timedelta())
+    reminders()
+    [text] = reminders()
+    assert text.endswith("Things not yet returned: 2.")
 
 
 def test_a_things_text_is_in_the_export_and_goes_with_an_erasure(agency, head, agent, operator):

@@ -115,6 +115,39 @@ def test_of_a_notice_and_a_termination_the_earlier_takes_effect_however_late_the
     assert (statuses()[1:], statuses(TERMINATIONS)[1:]) == ([of_notice], [of_termination])
 
 
+@pytest.mark.parametrize("has_gone", [False, True])
+def test_when_both_are_due_the_one_that_takes_effect_gives_the_successors_and_the_note(
+    agency, agent, has_gone
+):
+    own, managers_choice, deal = hire(agency), hire(agency), open_deal(agency, agent)
+    give_notice(agency, agent, handover=Handover(own.id))
+    schedule(agency, agent, handover=Handover(managers_choice.id), note="Misconduct")
+    if has_gone:
+        dismiss(agency, managers_choice)
+    reach_the_moment()
+
+    run_due()
+
+    assert (executor_of(deal), statuses(TERMINATIONS)) == (own.id, ["Scheduled", "Superseded"])
+    assert AuditEntry.objects.get(action="membership.left").data["note"] == ""
+
+
+def test_a_termination_that_is_held_up_waits_no_longer_than_a_notice(agency, head, agent):
+    give_notice(agency, agent)
+    schedule(agency, agent)
+    deal = open_deal(agency, agent)
+    moment = reach_the_moment(ScheduledTermination)
+    run_due()
+    assert membership_of(agent, agency).status == "Active"
+
+    reach_the_moment(Resignation)
+    run_due()
+
+    ended = membership_of(agent, agency)
+    assert (ended.left_at, ended.leave_reason) == (moment, "ExcludedByAgency")
+    assert executor_of(deal) == head.id
+
+
 def test_a_manager_can_terminate_sooner_but_not_rewrite_a_notice_that_has_taken_effect(agency):
     sooner, later = hire(agency), hire(agency)
     give_notice(agency, later)

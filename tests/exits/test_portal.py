@@ -17,8 +17,10 @@ from tests.factories import (
     give_notice,
     hire,
     membership_of,
+    office_manager,
     open_deal,
     pause,
+    promote,
     reach_the_moment,
 )
 from tests.portal.conftest import at_home
@@ -98,6 +100,13 @@ def test_the_managers_home_asks_for_successors_until_they_are_named(agency, head
     reach_the_moment()
     run_due()
     assert executor_of(deal) == colleague.id
+
+
+def test_an_administrator_is_not_asked_to_name_a_heads_successors(agency, agent):
+    promote(agency, agent)
+    give_notice(agency, agent)
+    [told] = signed_in(office_manager(agency)).get(url("home", agency.id)).context["attention"]
+    assert told.url == url("agent", agency.id, agent.id)
 
 
 def test_an_exit_by_agreement_is_never_called_a_termination(agency, agent):
