@@ -17,6 +17,8 @@ from django.db.models.functions import Now
 from outbox import waits
 
 PRUNE_BATCH = 5000
+INSERT_BATCH = 1000
+"""For a `bulk_create` of any length. A prepared statement takes at most 65,535 values."""
 IS_READ_ONLY = "current_setting('transaction_read_only')::boolean"
 
 M = TypeVar("M", bound=Model)

@@ -33,8 +33,10 @@ hypothesis_settings.load_profile("seeded")
 # The ORM makes so many short-lived objects that the default, 700, spends 7% of a run collecting.
 gc.set_threshold(50_000)
 
-# A test's broker lives too briefly to repay the optimising compiler.
-os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+# A test's broker lives too briefly to repay the optimising compiler, or verifying its classes.
+os.environ.setdefault(
+    "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -105,6 +107,7 @@ def any_transport(request):
 def processes(postgres, tmp_path):
     with Processes(postgres, tmp_path) as started:
         yield started
+        started.kill()
 
 
 @pytest.fixture

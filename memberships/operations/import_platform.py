@@ -260,7 +260,7 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
     ]
     facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
     facts += map(company_changed, new)
-    Company.objects.bulk_create(new)
+    Company.objects.bulk_create(new, batch_size=db.INSERT_BATCH)
     record(*facts, at=at, backfill=True)
     return stored | {company.id: company for company in new}
 
@@ -315,7 +315,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     facts += save_standings(people.values(), at)
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
     items.issue_usual(memberships)
-    facts += postings.open_imported(Card.objects.bulk_create(cards))
+    facts += postings.open_imported(Card.objects.bulk_create(cards, batch_size=db.INSERT_BATCH))
     record(*facts, at=at, backfill=True)
 
 

@@ -188,7 +188,7 @@ def _replace_rows(job: StaffImport, rows: Sequence[ImportRow]) -> None:
     job.rows.all().delete()
     for row in rows:
         row.job = job
-    ImportRow.objects.bulk_create(rows, batch_size=1000)
+    ImportRow.objects.bulk_create(rows, batch_size=db.INSERT_BATCH)
 
 
 def _step(job: StaffImport) -> None:

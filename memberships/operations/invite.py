@@ -127,7 +127,8 @@ def invite_many(
         )
         for phone in sorted(people.keys() - outcomes)  # one order, so two lists cannot deadlock
     ]
-    new_ids = {each.id for each in Invitation.objects.bulk_create(new, ignore_conflicts=True)}
+    Invitation.objects.bulk_create(new, ignore_conflicts=True, batch_size=db.INSERT_BATCH)
+    new_ids = {each.id for each in new}
 
     standing = {invitation.phone: invitation for invitation in pending}
     for phone in [each for each in people if each not in outcomes]:

@@ -10,6 +10,7 @@ from memberships.errors import OperatorHoldsNoRole
 from memberships.events import Grant, Headships, access_snapshot, scope_of, user_snapshot
 from memberships.models import RoleAssignment, User
 from memberships.vocabulary import MANAGER_ROLES, Role, UserType
+from outbox import db
 from outbox.contract import Event
 
 _PLATFORM_ROLE: dict[str, str] = {UserType.INVESTOR: Role.INVESTOR, UserType.AGENT: Role.AGENT}
@@ -133,6 +134,7 @@ def save_standings(standings: Iterable[Standing], at: datetime) -> list[Event]:
         update_conflicts=True,
         unique_fields=["id"],
         update_fields=fields,
+        batch_size=db.INSERT_BATCH,
     )
     _save_roles(people)
     return events
@@ -148,7 +150,7 @@ def _save_roles(people: list[Standing]) -> None:
             held.update(office_ids=person._offices[role, company_id])
     for (role, company_id), users in losers.items():
         RoleAssignment.objects.filter(user__in=users, role=role, company=company_id).delete()
-    RoleAssignment.objects.bulk_create(
+    gained = (
         RoleAssignment(
             user=person.user,
             role=role,
@@ -159,3 +161,4 @@ def _save_roles(people: list[Standing]) -> None:
         for person in people
         for role, company in person._all_roles() - person._stored_roles
     )
+    RoleAssignment.objects.bulk_create(gained, batch_size=db.INSERT_BATCH)

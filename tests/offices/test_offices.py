@@ -294,12 +294,13 @@ def test_a_transfer_that_wins_the_lock_stops_the_old_heads_termination(agency, t
 
 
 def test_a_platform_moves_in_with_its_offices(tmp_path):
-    agency, boss, agent = (f"00000000-0000-4000-8000-00000000000{n}" for n in "123")
+    agency, boss, agent, head = (f"00000000-0000-4000-8000-00000000000{n}" for n in "1234")
     files = {
         "companies": f"id,name,type,status,time_zone\n{agency},Дом,Agency,Active,",
         "users": f"id,phone,full_name,type,email\n{boss},+79970000001,А,Employee,\n"
-        f"{agent},+79970000002,Б,Agent,",
-        "managers": f"company_id,user_id,role,offices\n{agency},{boss},office_head,Север; Юг",
+        f"{agent},+79970000002,Б,Agent,\n{head},+79970000003,В,Employee,",
+        "managers": f"company_id,user_id,role,offices\n{agency},{boss},office_head,Север; Юг\n"
+        f"{agency},{head},agency_head,",
         "memberships": f"id,agent_user_id,company_id,joined_at,left_at,leave_reason,office\n"
         f"{agent},{agent},{agency},2025-01-01T00:00Z,,,север",
     }

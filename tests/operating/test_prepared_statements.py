@@ -3,7 +3,8 @@ import threading
 import pytest
 from django.db import connection
 
-from memberships.models import Card
+from memberships.models import Card, Invitation
+from memberships.operations.invite import invite_many
 from outbox import db
 from outbox.workers import Worker
 from tests.support.api import Api, ok
@@ -50,3 +51,9 @@ def test_a_workers_statements_are_not(prepared):
     Worker("test", step).run(stop)
 
     assert (seen, is_prepared(Card.objects.count)) == ([False], True)
+
+
+def test_a_list_may_have_more_values_than_one_statement_takes(prepared, agency, head):
+    people = {f"+7996{n:07}": "" for n in range(4000)}
+    invite_many(actor=head, company_id=agency.id, people=people)
+    assert Invitation.objects.filter(status="Pending").count() == 4000

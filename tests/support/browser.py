@@ -12,6 +12,11 @@ from tests.support.servers import unavailable
 PHONE = {"viewport": {"width": 320, "height": 640}}
 LONG_NAME = "Константинопольская-Преображенская Апполинария Вениаминовна"
 
+_PROGRAMS = ("chromium-headless-shell", "chromium", "google-chrome")  # The first is the quickest.
+_AXE = Axe().axe_script
+# Only this much of axe's report is sent back, since Playwright is slow to copy large values.
+_VIOLATIONS = """async (options) => (await axe.run({resultTypes: ["violations"], ...options}))
+    .violations.map((each) => [each.id, each.nodes[0].html.slice(0, 120)])"""
 _SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, summary, input, select")]
     .filter((each) => each.checkVisibility() && !each.matches(".select2-hidden-accessible"))
     .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 24)
@@ -24,8 +29,8 @@ _SPILT = """() => [...document.querySelectorAll(".card, .pin-panel:not(.pin-colu
 @contextmanager
 def chromium(url):
     """Yields a function that opens a path. A script error or a request to another host fails."""
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        unavailable("Neither chromium nor google-chrome is installed.")
+    if not (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
+        unavailable(f"None of these is installed: {', '.join(_PROGRAMS)}.")
     problems = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
@@ -87,12 +92,8 @@ def obstacles(page):
     found = page.evaluate(_SMALL_TARGETS) + page.evaluate(_SPILT)
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         found.append("It scrolls sideways.")
+    page.evaluate(_AXE)
     for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
         page.emulate_media(color_scheme=scheme)
-        violations = (
-            Axe()
-            .run(page, options={"resultTypes": ["violations"], **options})
-            .response["violations"]
-        )
-        found += [(scheme, each["id"], each["nodes"][0]["html"][:120]) for each in violations]
+        found += [(scheme, *each) for each in page.evaluate(_VIOLATIONS, options)]
     return found

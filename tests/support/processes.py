@@ -48,6 +48,12 @@ class Processes:
             process.send_signal(signal.SIGCONT)
         programs.stop(*self._started)
 
+    def kill(self):
+        """Those that still run, with their children. A web server takes seconds to stop cleanly."""
+        for process in self._started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
     def start(self, *arguments, program=MANAGE, **settings):
         log = self._folder / f"{next(self._numbers)}.log"
         with log.open("w") as file:

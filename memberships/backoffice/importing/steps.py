@@ -328,7 +328,7 @@ class Result(leavers.WithLeavers, _Step):
         elif self.is_cancelling:
             left, total = len(self.unsent), len(self.outcomes)
             kwargs["progress"] = Progress(total - left, total, _("Still to revoke: %d.") % left)
-        return super().get_context_data(**kwargs)
+        return super().get_context_data(**kwargs) | {"form": None}  # Nothing is left to confirm.
 
     @property
     def is_cancelling(self) -> bool:
