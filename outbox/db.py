@@ -18,7 +18,8 @@ from outbox import waits
 
 PRUNE_BATCH = 5000
 INSERT_BATCH = 1000
-"""For a `bulk_create` of any length. A prepared statement takes at most 65,535 values."""
+"""For a long `bulk_create` of a model that has an array or binary field. Django then sends each
+value as a parameter of its own, and a prepared statement takes at most 65,535."""
 IS_READ_ONLY = "current_setting('transaction_read_only')::boolean"
 
 M = TypeVar("M", bound=Model)

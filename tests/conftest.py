@@ -33,10 +33,8 @@ hypothesis_settings.load_profile("seeded")
 # The ORM makes so many short-lived objects that the default, 700, spends 7% of a run collecting.
 gc.set_threshold(50_000)
 
-# A test's broker lives too briefly to repay the optimising compiler, or verifying its classes.
-os.environ.setdefault(
-    "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
-)
+# A test's broker lives too briefly to repay the optimising compiler.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
 def pytest_collection_modifyitems(items):

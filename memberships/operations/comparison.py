@@ -196,8 +196,9 @@ def _warn_of_shared_numbers(lines: list[_Line]) -> None:
     for line in lines:
         if line.listed.number and not (line.row.is_leaver or line.row.outcome in SETTLED):
             holders[line.listed.number].append(line.row)
-    for first, *others in holders.values():
-        for row in others:
-            about = {"name": first.full_name or first.phone, "number": row.personnel_number}
+    for rows in (each for each in holders.values() if len(each) > 1):
+        for row in rows:
+            other = rows[1] if row is rows[0] else rows[0]
+            about = {"name": other.full_name or other.phone, "number": row.personnel_number}
             warning = _("%(name)s has the personnel number %(number)s too.") % about
             row.message = f"{row.message} {warning}".strip()

@@ -21,7 +21,6 @@ from memberships.models import HandedWork, Membership
 from memberships.operations.moves import is_remote, move_work
 from memberships.operations.standing import Standing
 from memberships.ports import Process, Seat, executor_guard
-from outbox import db
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def hand_over(
     facts: list[Fact] = []
     for company_id, moves in _plan_all(user_id, handovers, at).items():
         fallen = {process.id for process, seat in moves.items() if seat.is_fallback}
-        handed = [
+        handed = HandedWork.objects.bulk_create(
             HandedWork(
                 company_id=company_id,
                 membership=memberships.get(company_id),
@@ -127,8 +126,7 @@ def hand_over(
                 share_id=handovers[company_id].share_id,
             )
             for process, successor_id in move_work(user_id, company_id, moves, at=at).items()
-        ]
-        HandedWork.objects.bulk_create(handed, batch_size=db.INSERT_BATCH)
+        )
         facts += _tell_of(handed, actor_id) if handed else []
     return facts
 

@@ -238,7 +238,7 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
     items.issue_usual(memberships)
-    facts += postings.open_imported(Card.objects.bulk_create(cards, batch_size=db.INSERT_BATCH))
+    facts += postings.open_imported(Card.objects.bulk_create(cards))
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
     facts += withdraw_invitations(company.id, joined, at)
     record(*facts, at=at, backfill=True)

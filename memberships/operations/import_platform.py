@@ -315,7 +315,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     facts += save_standings(people.values(), at)
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
     items.issue_usual(memberships)
-    facts += postings.open_imported(Card.objects.bulk_create(cards, batch_size=db.INSERT_BATCH))
+    facts += postings.open_imported(Card.objects.bulk_create(cards))
     record(*facts, at=at, backfill=True)
 
 

@@ -59,7 +59,7 @@ def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> Non
         _past_card(row, company, offices, at) for row in rows if row.outcome == Outcome.PAST
     ]:
         who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
-        count = len(Card.objects.bulk_create(past, batch_size=db.INSERT_BATCH))
+        count = len(Card.objects.bulk_create(past))
         postings.open_first(past)
         facts.append(audit.entry(audit.Action.CARD_IMPORTED, **who, count=count))
     inviting = [row for row in rows if row.outcome in (Outcome.INVITED, Outcome.ALREADY_INVITED)]

@@ -29,12 +29,22 @@ _DIGITS = re.compile(r"[+(]*\d(?:[\d ().-]*\d)?")
 
 def sheet(pasted: str, limits: Limits) -> Sheet:
     check_size(pasted, limits)
-    return as_cells(pasted) or free_text(pasted)
+    return _under_header(pasted) or as_cells(pasted) or free_text(pasted)
 
 
 def check_size(pasted: str, limits: Limits) -> None:
     if sum(bool(line.strip()) for line in pasted.splitlines()) > limits.rows + ROWS_ABOVE_DATA:
         raise limits.too_many_rows()
+
+
+def _under_header(pasted: str) -> Sheet | None:
+    """Text that begins with several known headings is a table, whatever separates its cells."""
+    for separator in "\t;,|":
+        first = pasted.lstrip()[:_LONGEST_LINE].partition("\n")[0].split(separator)
+        if len({*map(headings.role, first)} - {None}) > 1:
+            rows = text_rows(f"sep={separator}\n{pasted}")
+            return Sheet("", [(number, cells[:MAX_COLUMNS]) for number, cells in rows])
+    return None
 
 
 def as_cells(pasted: str) -> Sheet | None:

@@ -3,7 +3,6 @@
 import os
 import secrets
 import subprocess
-import tarfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -37,8 +36,7 @@ def home() -> Path:
             programs.run(
                 maven, "-B", "-q", _COPY, wanted, "-DoutputDirectory=.", cwd=partial, env=_java()
             )
-            with tarfile.open(archive := next(partial.glob("*.tar.gz"))) as packed:
-                packed.extractall(partial, filter="data")
+            programs.run("tar", "-xzf", archive := next(partial.glob("*.tar.gz")), cwd=partial)
             archive.unlink()
             (partial / folder.name).rename(folder)
     return folder

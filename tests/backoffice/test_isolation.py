@@ -90,7 +90,8 @@ def test_no_page_shows_another_agency_and_no_get_changes_anything(worlds):
 
     own, wrong = dict(every_url(ours)), set()
     for name, url in every_url(ours, theirs):
-        for probe in probes:
+        is_shut_out = str(theirs.agency.id) in url or name in OPERATORS  # before any page's code
+        for probe in probes[-1:] if is_shut_out else probes:
             response = client.get(url, probe, follow=True)
             text = text_of(response)
             right = status_for_our_head(name, url, own, theirs)
@@ -162,21 +163,7 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
 
     assert denied == {
         *("appoint", "password_link", "remove_manager", "delete_card", "confirm_restore"),
-        *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
-        *(
-            "memberships_user_changelist",
-            "user",
-            "change_phone",
-            "block",
-            "unblock",
-            "lift_lockout",
-            "erase",
-            "platform_log",
-            "platform_export",
-        ),
-        *("events", "consumers_deadletter_changelist", "retry_letter", "discard_letter"),
-        *("notifications_delivery_changelist", "retry_deliveries"),
-        *("keys", "new_key", "revoke_key", "reset_factor"),
+        *("keys", "new_key", "revoke_key", *OPERATORS),
         *(name for name, _url in every_url(ours) if "webhook" in name),
     }
 

@@ -306,3 +306,15 @@ def test_the_command_does_not_double_a_period_that_came_by_the_page(agency, tmp_
     with pytest.raises(CommandError, match="Bad rows: 1"):
         call_command("import_memberships", path, company=agency.id, no_input=True)
     assert "already on the card of Яшмин Фёдор" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("separator", [";", ", ", "\t"])
+def test_a_pasted_table_keeps_its_headings(separator):
+    table = (
+        "ФИО;Телефон;Дата увольнения\nЯшмин Фёдор;;03.04.2022\nПетров Борис;89995550102;04.04.2022"
+    )
+    rows = rows_of(table.replace(";", separator), is_pasted=True)
+    assert [(row.full_name, row.card["ended_on"]) for row in rows] == [
+        ("Яшмин Фёдор", "2022-04-03"),
+        ("Петров Борис", "2022-04-04"),
+    ]
