@@ -206,6 +206,9 @@ class NoticeRaised(Event, frozen=True):
             "ItemsOverdue",
             "AgentBlocked",
             "AgencyClosed",
+            "JoinRequested",
+            "RequestApproved",
+            "RequestDeclined",
         ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None

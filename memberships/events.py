@@ -196,15 +196,14 @@ def _invitation_changed(invitation: Invitation, at: datetime) -> list[Event | Au
             phone=invitation.phone,
             role=invitation.role,
         ),
-        InvitationChanged(
-            invitation.id,
-            invitation.company_id,
-            invitation.role,
-            invitation.status,
-            invitation.expires_at,
-            version=invitation.version,
-        ),
+        invitation_snapshot(invitation),
     ]
+
+
+def invitation_snapshot(sent: Invitation) -> InvitationChanged:
+    return InvitationChanged(
+        sent.id, sent.company_id, sent.role, sent.status, sent.expires_at, version=sent.version
+    )
 
 
 def snapshot(membership: Membership) -> MembershipChanged:

@@ -31,6 +31,7 @@ REQUESTS_PER_CLIENT = Limit("requests per client", settings.PIN_REQUESTS_PER_CLI
 WRONG_PASSWORDS_PER_CLIENT = Limit("wrong passwords per client", 50, 15 * MINUTE)
 ISSUER_SIGN_INS_PER_CLIENT = Limit("sign-ins at the issuer per client", 1000)
 USER_INFO_PER_SUBJECT = Limit("UserInfo requests per sub", 10, MINUTE)
+PROOFS_PER_CLIENT = Limit("proofs opened per client", 120, MINUTE)
 CODES_PER_CLIENT = Limit("codes per client", settings.PIN_CODES_PER_CLIENT)
 GUESSES_PER_CLIENT = Limit("guesses per client", 5 * settings.PIN_CODES_PER_CLIENT)
 CODES_PER_PHONE = Limit("codes per phone", 5)
@@ -39,6 +40,7 @@ CODES_TO_STRANGERS = Limit("codes to strangers", settings.PIN_STRANGER_SMS_PER_D
 
 CHANGES_PER_USER = Limit("changes per user", 60)
 ENROLMENTS_PER_USER = Limit("open enrolments per user", 200, DAY)
+JOIN_REQUESTS_PER_USER = Limit("requests to join per user", 30, DAY)
 OUTCOMES_PER_USER = Limit("stored outcomes per user", 1000)
 REFRESHES_PER_USER = Limit("refreshes per user", 300)
 EMAIL_LINKS_PER_USER = Limit("e-mail links per user", 5)

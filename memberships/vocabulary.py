@@ -63,6 +63,20 @@ class InvitationStatus(TextChoices):
     EXPIRED = "Expired", _("Expired")
 
 
+class RequestStatus(TextChoices):
+    PENDING = "Pending", _("Awaiting an answer")
+    APPROVED = "Approved", pgettext_lazy("request", "Approved")
+    DECLINED = "Declined", pgettext_lazy("request", "Declined")
+    WITHDRAWN = "Withdrawn", pgettext_lazy("request", "Withdrawn")
+    EXPIRED = "Expired", pgettext_lazy("request", "Expired")
+    CLOSED = "Closed", pgettext_lazy("request", "Closed with no answer")
+
+
+class ProofKind(TextChoices):
+    CURRENT = "Current", _("For a client")
+    RECORD = "Record", _("For the next agency")
+
+
 class MembershipStatus(TextChoices):
     ACTIVE = "Active", _("On the team")
     LEFT = "Left", _("Former")

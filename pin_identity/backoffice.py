@@ -13,6 +13,7 @@ MENU = [
             "home",
             "team",
             "exits",
+            "join_requests",
             "invitations",
             "invite_list",
             "offices",

@@ -16,7 +16,17 @@ from consumers.crm import operations as crm
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
 from memberships.access import Caller
 from memberships.models import Company, User
-from memberships.operations import accounts, companies, invite, join, leave, managers, terminate
+from memberships.operations import (
+    accounts,
+    companies,
+    invite,
+    join,
+    join_links,
+    join_requests,
+    leave,
+    managers,
+    terminate,
+)
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from memberships.operations.pause import pause_access
@@ -99,6 +109,8 @@ def seed(shared_password: str) -> None:
         invited = invite.invite(actor=manager, company_id=company.id, phone=joiner.phone)
         join.accept_invitation(actor=joiner, invitation_id=invited.invitation.id)
     invite.invite_many(actor=head, company_id=main.id, people=dict(next(people) for _ in range(3)))
+    link = join_links.make_link(actor=head, company_id=main.id)
+    join_requests.ask_to_join(actor=employee(), token=link.token)
     if "crm" in settings.PIN_CONSUMERS:
         _work(main, [*team[:10], agent], chance)
         _work(other, other_team[:4], chance)

@@ -18,6 +18,7 @@ _SECRET = re.compile(
     r"(?<![\w-])\+?\d{10,15}(?![\w-])"  # a phone
     r"|eyJ[\w-]+\.[\w-]+\.[\w-]*|pin_(svc|key)_[\w-]+|whsec_[\w+/=]+"  # a token
     r"|(?<=/set-password/)[\w/-]+|(?<=/confirm-email/)[\w/.-]+"  # a one-time link
+    r"|(?<=/proof/)[\w-]+|(?<=/join/)[\w-]+"  # a link that its owner hands out
 )
 _EXTRAS = ("trace_id", "trace_ids", "status", "ms")
 

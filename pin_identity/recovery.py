@@ -89,6 +89,7 @@ def become_a_copy() -> None:
     sign_everyone_out()
     webhooks.stop_all()
     confirm_restore.stop_keys()
+    confirm_restore.end_proofs_and_requests(db.now())
     Company.objects.update(restored_to=db.now())
     audit.write(audit.entry(audit.Action.COPIED, at=db.now(), actor_id=None))
 

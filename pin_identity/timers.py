@@ -20,6 +20,7 @@ from memberships.operations.invite import expire_invitations
 from memberships.operations.items import remind_of_items
 from memberships.operations.leave import run_due_resignations
 from memberships.operations.pause import expire_pauses
+from memberships.operations.request_ends import expire_requests
 from memberships.operations.terminate import run_due_terminations
 from memberships.spreadsheets import long_drafts, long_exports
 from outbox.workers import Worker
@@ -33,6 +34,7 @@ def run_due() -> int:
             run_due_resignations,
             expire_pauses,
             expire_invitations,
+            expire_requests,
             tell_of_stopped,
             remind_of_items,
             receipts.release_gone,

@@ -15,7 +15,7 @@ urlpatterns = [
     re_path("^api/", problems.no_such_route),
     path("admin/", site.urls),
     path("me/", include("pin_identity.portal")),
-    path("", include("memberships.portal.join")),
+    path("", include("memberships.portal.short_urls")),
     path("oidc/", include("pin_identity.oidc_sign_in")),
     path(".well-known/jwks.json", documents.signing_keys, name="signing_keys"),
     path(".well-known/openid-configuration", documents.discovery),

@@ -16,9 +16,12 @@ from memberships.operations import (
     invite,
     items,
     join,
+    join_links,
+    join_requests,
     leave,
     managers,
     offices,
+    proofs,
     terminate,
 )
 from memberships.operations.cards import change_card
@@ -172,3 +175,18 @@ def office_head(agency, *headed, user=None):
 def transfer(agency, agent, office, by=None):
     ids = {"company_id": agency.id, "agent_user_id": agent.id, "office_id": office and office.id}
     return cards.transfer(actor=by or agency.head, **ids)
+
+
+def join_link(agency, office=None):
+    ids = {"company_id": agency.id, "office_id": office and office.id}
+    return join_links.make_link(actor=agency.head, **ids)
+
+
+def asked(agency, user=None, office=None, **details):
+    user = user or UserFactory(**details)
+    return join_requests.ask_to_join(actor=user, token=join_link(agency, office).token).request
+
+
+def proof_of(user, agency=None, **details):
+    shows = {"shows": "Current", "company_id": agency.id} if agency else {"shows": "Record"}
+    return proofs.make_proof(actor=user, **shows, **details)

@@ -13,7 +13,16 @@ urlpatterns: list[URLPattern] = []
 
 
 @receiver(hooks.record_tables)
-def _statistics(person: Account, **kwargs: Any) -> Iterator[hooks.Table]:
+def _own_statistics(person: Account, **kwargs: Any) -> Iterator[hooks.Table]:
+    yield _statistics(_("My work in all agencies"), person)
+
+
+@receiver(hooks.proof_tables)
+def _shown_statistics(person: Account, **kwargs: Any) -> Iterator[hooks.Table]:
+    yield _statistics(_("Work in all agencies"), person)
+
+
+def _statistics(title: str, person: Account) -> hooks.Table:
     totals = queries.statistics(person.id)
     headings = {
         "leads": _("Leads"),
@@ -21,6 +30,4 @@ def _statistics(person: Account, **kwargs: Any) -> Iterator[hooks.Table]:
         "deals_won": _("Deals won"),
         "fixations": _("Fixations"),
     }
-    yield hooks.Table(
-        _("My work in all agencies"), list(headings.values()), [[totals[name] for name in headings]]
-    )
+    return hooks.Table(title, list(headings.values()), [[totals[name] for name in headings]])

@@ -7,6 +7,7 @@ from django.db.models.functions import Now
 
 from consumers.contracts import ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
+from consumers.notifications import pacing
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank
 from consumers.notifications.queue import oldest_waiting
 from consumers.notifications.texts import INVITATION, TEXTS
@@ -192,7 +193,7 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
 
 def tell_of_notices(events: list[NoticeRaised]) -> None:
     now = db.now()
-    _send(
+    notices = [
         _notice(
             f"notice.{event.kind}",
             event.notice_id,
@@ -205,7 +206,8 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
         )
         for event in events
         if f"notice.{event.kind}" in TEXTS
-    )
+    ]
+    _send(pacing.spread_out(notices, now))
 
 
 def _readers(

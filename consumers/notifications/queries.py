@@ -16,6 +16,9 @@ from memberships import queries as identity
 from memberships.formats import NOTHING, zoned_moment
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 
+_FOR_ANY_READER = ("WorkHandedOver", "AgencyClosed", "RequestApproved", "RequestDeclined")
+"""Notices whose reader may be no manager."""
+
 
 def notifications_of(user_id: UUID) -> QuerySet[Notification]:
     return Notification.objects.filter(recipient_id=user_id, created_at__lte=Now())
@@ -68,8 +71,10 @@ def link_of(notice: Notification) -> str:
         path = reverse("admin:invitations", args=[notice.company_id])
     elif reader == "manager" and notice.membership_id:
         path = reverse("admin:agent", args=[notice.company_id, notice.agent_user_id])
-    elif news in ("WorkHandedOver", "AgencyClosed"):  # Its reader may be no manager.
+    elif news in _FOR_ANY_READER:
         path = reverse("me:home")
+    elif news == "JoinRequested":
+        path = reverse("admin:join_requests", args=[notice.company_id])
     elif news == "ItemsOverdue":
         path = reverse("admin:exits", args=[notice.company_id])
     elif notice.company_id == NO_AGENCY:

@@ -109,6 +109,13 @@ TEXTS = {
     "notice.AgencyClosed": Text(
         "agency_closed", _("%(agency)s is closed, and your role there has ended."), True
     ),
+    "notice.JoinRequested": Text("join_requested", _("There are new requests to join %(agency)s.")),
+    "notice.RequestApproved": Text(
+        "request_approved", _("%(agency)s has approved your request. You are on its team."), True
+    ),
+    "notice.RequestDeclined": Text(
+        "request_declined", _("%(agency)s has declined your request to join."), True
+    ),
     "agent.resigning": Text(
         "resignation_given", _("You have given notice, and leave %(agency)s on %(when)s.")
     ),

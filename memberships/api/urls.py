@@ -7,11 +7,14 @@ from memberships.api.exits import ExitsViewSet as Exits
 from memberships.api.feed import FeedViewSet as Feed
 from memberships.api.invitations import InvitationImportViewSet as Import
 from memberships.api.invitations import InvitationsViewSet as Invitations
+from memberships.api.joining import JoinLinksViewSet as Links
+from memberships.api.joining import JoinRequestsViewSet as Requests
 from memberships.api.keys import KeysViewSet as Keys
 from memberships.api.me import MeViewSet as Me
 from memberships.api.offices import OfficesViewSet as Offices
 from memberships.api.platform import PlatformViewSet as Platform
 from memberships.api.privacy import PrivacyViewSet as Privacy
+from memberships.api.proofs import ProofsViewSet as Proofs
 from memberships.api.team import TeamViewSet as Team
 
 COMPANY = "companies/<id:company_id>"
@@ -30,6 +33,10 @@ urlpatterns = [
     route("me/become-agent", Me, post="become_agent"),
     route("me/become-investor", Me, post="become_investor"),
     route("me/active-agency", Me, post="select_agency"),
+    route("me/join-requests", Requests, get="own", post="ask"),
+    route("me/join-requests/<id:request_id>", Requests, delete="withdraw"),
+    route("me/proofs", Proofs, get="own", post="make"),
+    route("me/proofs/<id:proof_id>", Proofs, delete="revoke"),
     route("me/data", Privacy, get="own_data"),
     route("me/erase", Privacy, post="erase_self"),
     route(f"{COMPANY}/agents", Team, get="roster"),
@@ -58,6 +65,11 @@ urlpatterns = [
     route(f"{COMPANY}/staff-comparison", Comparison, post="compare"),
     route(f"{INVITATIONS}/<id:invitation_id>/revoke", Invitations, post="revoke"),
     route(f"{INVITATIONS}/<id:invitation_id>/resend", Invitations, post="resend"),
+    route(f"{COMPANY}/join-links", Links, get="links", post="make"),
+    route(f"{COMPANY}/join-links/<id:link_id>", Links, delete="revoke"),
+    route(f"{COMPANY}/join-requests", Requests, get="received"),
+    route(f"{COMPANY}/join-requests/<id:request_id>/approve", Requests, post="approve"),
+    route(f"{COMPANY}/join-requests/<id:request_id>/decline", Requests, post="decline"),
     route("auth/token", SignIn, post="token"),
     route("auth/token/refresh", SignIn, post="refresh"),
     route("auth/sign-out", SignIn, post="sign_out"),

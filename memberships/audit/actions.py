@@ -103,6 +103,25 @@ class Action(TextChoices):
     )
     REVOKED = "invitation.revoked", _("%(actor)s revoked the invitation to %(phone)s.")
     EXPIRED = "invitation.expired", _("The invitation to %(phone)s expired.")
+    JOIN_LINK_MADE = "join_link.made", _("%(actor)s made a join link.")
+    JOIN_LINK_REVOKED = "join_link.revoked", _("%(actor)s revoked a join link.")
+    REQUESTED = "request.made", _("%(fullName)s, %(phone)s, asked to join.")
+    REQUEST_APPROVED = (
+        "request.approved",
+        _("%(actor)s approved the request of %(fullName)s, %(phone)s."),
+    )
+    REQUEST_DECLINED = (
+        "request.declined",
+        _("%(actor)s declined the request of %(fullName)s, %(phone)s."),
+    )
+    REQUEST_WITHDRAWN = "request.withdrawn", _("%(fullName)s, %(phone)s, withdrew their request.")
+    REQUEST_EXPIRED = "request.expired", _("The request of %(fullName)s, %(phone)s, expired.")
+    REQUEST_CLOSED = (
+        "request.closed",
+        _("The request of %(fullName)s, %(phone)s, was closed with no answer."),
+    )
+    PROOF_MADE = "proof.made", _("%(subject)s made a proof.")
+    PROOF_REVOKED = "proof.revoked", _("%(subject)s revoked a proof.")
     APPOINTED = "manager.appointed", _("%(actor)s gave %(subject)s the role “%(role)s”.")
     REMOVED = "manager.removed", _("%(actor)s took the role “%(role)s” from %(subject)s.")
     COMPANY_CREATED = "company.created", _("%(actor)s created the agency.")

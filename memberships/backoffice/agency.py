@@ -16,9 +16,12 @@ class SettingsForm(Form):
     name = LineField(label=_("Title"), max_length=200, required=False)
     time_zone = ZoneField(help_text=_("Every date and time here is shown and entered in it."))
     open_enrollment = forms.BooleanField(
-        label=_("Open enrolment"),
+        label=_("Open enrolment: any stranger can join, and see the names of your team"),
         required=False,
-        help_text=_("Any agent may join without an invitation, except one whom you terminated."),
+        help_text=_(
+            "Nobody approves them, and the platform's services treat them as your agent at once. "
+            "The usual way is a join link, under Requests: you then decide on each person."
+        ),
     )
     requires_second_factor = forms.BooleanField(
         label=_("Managers need a second factor"),

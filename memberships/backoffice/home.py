@@ -177,6 +177,11 @@ class Home(Page):
             yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
         yield from self._coming_exits()
         yield from self._open_exits()
+        if asking := queries.join_requests(self.rights, status="Pending").count():
+            yield Link(
+                _("Requests to join that await your answer: %d") % asking,
+                url("join_requests", agency.id, status="Pending", **self.query),
+            )
         if waiting := queries.among_sent(self.rights, queries.open_invitations()).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,

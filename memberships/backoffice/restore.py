@@ -9,6 +9,7 @@ from memberships.access import MANAGE_MANAGERS
 from memberships.auth import agency_keys
 from memberships.backoffice import components, hooks
 from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.join_links import leads_to
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.statuses import access_badges, status_of
 from memberships.formats import NOTHING, moment
@@ -32,7 +33,7 @@ class ConfirmRestore(ActionPage):
             % {"when": moment(self.request.agency.restored_to)},
             _(
                 "Before you confirm, terminate, pause or remove again anyone who should not be "
-                "here, and revoke any key or webhook that you had done away with."
+                "here, and revoke any key, webhook or join link that you had done away with."
             ),
             _(
                 "Until you confirm, the keys and webhooks are stopped, and nothing can be marked "
@@ -43,7 +44,14 @@ class ConfirmRestore(ActionPage):
 
     def panels(self) -> list[Panel]:
         others = collect(hooks.restore_panels, request=self.request)
-        return [self._team(), self._managers(), self._settings(), self._keys(), *others]
+        return [
+            self._team(),
+            self._managers(),
+            self._settings(),
+            self._keys(),
+            self._links(),
+            *others,
+        ]
 
     def act(self) -> Any:
         confirm_restore(actor=self.request.caller, company_id=self.request.agency.id)
@@ -104,3 +112,14 @@ class ConfirmRestore(ActionPage):
             for key in agency_keys.listed(self.request.rights).order_by("created_at")
         ]
         return Panel(_("Keys"), [_("Title"), _("When"), _("Actions")], rows, _("None."))
+
+    def _links(self) -> Panel:
+        rows = [
+            [
+                leads_to(link),
+                moment(link.created_at),
+                Link(_("Revoke"), url("revoke_join_link", link.company_id, link.id)),
+            ]
+            for link in queries.join_links(self.request.rights).order_by("created_at")
+        ]
+        return Panel(_("Join links"), [_("Leads to"), _("When"), _("Actions")], rows, _("None."))

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import segno
 from django.contrib import auth, messages
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, sealing
@@ -19,6 +17,7 @@ from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import SIGNED_IN
 from memberships.models import User
 from memberships.pages.fields import OtpField
+from memberships.pages.qr import qr_code
 
 _OFFERED = "offered_factor"
 
@@ -76,11 +75,9 @@ class SecondFactor(ActionPage):
             is_on = _("It is on. Every sign-in asks for the app's code, or a recovery code.")
             left = second_factor.recovery_codes_left(self.request.user)
             return [is_on, _("Recovery codes left: %d.") % left, *reminders(self.request.user)]
-        picture = segno.make(second_factor.setup_link(self.request.user, self._secret()))
-        source = picture.svg_data_uri(scale=5, light="white")
         return [
             _("Scan this with an authenticator app, or type the key below into one."),
-            format_html('<img src="{}" alt="{}">', source, _("QR code")),
+            qr_code(second_factor.setup_link(self.request.user, self._secret())),
             render_to_string("backoffice/secret_text.html", {"text": self._secret()}),
         ]
 

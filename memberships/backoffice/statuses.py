@@ -33,7 +33,7 @@ def status_of(membership: Membership | Card) -> str:
     if card.is_mistake:
         return badge(_("Entered by mistake"))
     if card.listed_until:
-        return badge(_ENDED.get(card.listed_reason, MembershipStatus.LEFT.label))
+        return how_it_ended(card.listed_reason)
     found = access_badges(row.agent_user, row.paused_since, row.paused_until)
     if card.is_yet_to_start:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))
@@ -43,6 +43,10 @@ def status_of(membership: Membership | Card) -> str:
         text = _("On notice until %s") if row.leaves_at == row.resigns_at else _("Until %s")
         found.append(badge(text % day(row.leaves_at), "warn"))
     return components.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
+
+
+def how_it_ended(reason: str | None) -> str:
+    return badge(_ENDED.get(reason or "", MembershipStatus.LEFT.label))
 
 
 def access_badges(

@@ -10,6 +10,8 @@ from memberships.backoffice import (
     home,
     invitations,
     items,
+    join_links,
+    join_requests,
     keys,
     managers,
     offices,
@@ -28,6 +30,8 @@ from memberships.backoffice.importing import leavers, steps
 from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
+_LINK = f"{AGENCY}/join-links/<uuid:link_id>"
+_REQUEST = f"{AGENCY}/requests/<uuid:request_id>"
 _OFFICE = f"{AGENCY}/offices/<uuid:office_id>"
 _PERIOD = f"{AGENCY}/memberships/<uuid:membership_id>"
 _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
@@ -57,6 +61,13 @@ urlpatterns = [
     site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
     site.route(f"{_PERSON}/reinstate/", reinstatement.Reinstate, "reinstate"),
     site.route(f"{AGENCY}/invitations/", invitations.Invitations, "invitations"),
+    site.route(f"{AGENCY}/requests/", join_requests.JoinRequests, "join_requests"),
+    site.route(f"{_REQUEST}/approve/", join_requests.Approve, "approve_request"),
+    site.route(f"{_REQUEST}/decline/", join_requests.Decline, "decline_request"),
+    site.route(f"{AGENCY}/join-links/", join_links.JoinLinks, "join_links"),
+    site.route(f"{AGENCY}/join-links/new/", join_links.NewJoinLink, "new_join_link"),
+    site.route(f"{_LINK}/", join_links.Poster, "join_link"),
+    site.route(f"{_LINK}/revoke/", join_links.RevokeJoinLink, "revoke_join_link"),
     site.route(f"{AGENCY}/offices/", offices.Offices, "offices"),
     site.route(f"{AGENCY}/offices/new/", offices.AddOffice, "add_office"),
     site.route(f"{_OFFICE}/rename/", offices.RenameOffice, "rename_office"),

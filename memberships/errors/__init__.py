@@ -114,6 +114,26 @@ class InvitationNotPending(Refusal):
     title = _("This invitation is no longer open.")
 
 
+class RequestNotPending(Refusal):
+    code, status = "IDENTITY_JOIN_REQUEST_NOT_PENDING", 409
+    title = _("This request is no longer open.")
+
+
+class AskedTooSoon(Refusal):
+    code, status = "IDENTITY_JOIN_REQUEST_TOO_SOON", 409
+    title = _("After a termination or a declined request, you can ask again only in 30 days.")
+
+
+class TooManyOpenRequests(Refusal):
+    code, status = "IDENTITY_TOO_MANY_JOIN_REQUESTS", 409
+    title = _("You have ten open requests already. Withdraw one of them first.")
+
+
+class NameNotVouchedFor(Refusal):
+    code, status = "IDENTITY_CARD_NAME_NOT_SET", 409
+    title = _("A manager of the agency must first write your name on your card.")
+
+
 class RestoreUnconfirmed(Refusal):
     code, status = "IDENTITY_RESTORE_UNCONFIRMED", 409
     title = _("The data was restored from a backup. A head must check and confirm it first.")

@@ -8,9 +8,11 @@ from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportMemory, ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.item import IssuedItem
+from memberships.models.join_request import JoinLink, JoinRequest
 from memberships.models.membership import Membership
 from memberships.models.office import Office, Posting
 from memberships.models.pause import Pause
+from memberships.models.proof import Proof
 from memberships.models.requests import (
     Counter,
     FormOutcome,
@@ -61,6 +63,8 @@ __all__ = [
     "ImportRow",
     "Invitation",
     "IssuedItem",
+    "JoinLink",
+    "JoinRequest",
     "Membership",
     "Office",
     "OidcLink",
@@ -68,6 +72,7 @@ __all__ = [
     "PasswordLinkRequest",
     "Pause",
     "Posting",
+    "Proof",
     "RateWindow",
     "Resignation",
     "RoleAssignment",

@@ -56,6 +56,7 @@ class AuditEntry(models.Model):
             models.Index(fields=["company", "at", "id"], name="ix_audit_log_company"),
             # An erasure finds by these the entries about a person that name no user.
             _by_key("invitationId", "ix_audit_log_invitation"),
+            _by_key("requestId", "ix_audit_log_request"),
             _by_key("cardId", "ix_audit_log_card"),
             _by_key("oldPhone", "ix_audit_log_old_phone"),
         ]

@@ -32,6 +32,7 @@ from memberships.operations.cards import follow_profile
 from memberships.operations.ended_links import end_links
 from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.locks import keep_a_head
+from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.queries import managers_over, own_data
 from memberships.vocabulary import Role, UserStatus, UserType
@@ -209,8 +210,10 @@ def _set_status(actor: Actor, person: Standing, status: UserStatus, action: Acti
         if status == UserStatus.BLOCKED:
             person.user.signed_out_at = at
         _audit(action, actor, person.user)
-        notices = _tell_heads(person) if status == UserStatus.BLOCKED else []
-        record(*close_lapsed_from(person.user.id, at), *person.save(at), *notices, at=at)
+        facts = close_lapsed_from(person.user.id, at) + person.save(at)
+        if status == UserStatus.BLOCKED:
+            facts += [*close_requests(person.user.join_requests.all(), at), *_tell_heads(person)]
+        record(*facts, at=at)
     return person.user
 
 

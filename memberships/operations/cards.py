@@ -32,7 +32,7 @@ from memberships.vocabulary import LeaveReason, PostingCause
 from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
-_KEPT_ON_REJOINING = ("personnel_number", "position", "note")
+KEPT_ON_REJOINING = ("personnel_number", "position", "note")
 _ABOUT_THE_PERSON = ("full_name", "personnel_number", "position", "note")
 _ONLY_ONCE_ENDED = {
     "ended_on": "endedOn",
@@ -228,7 +228,7 @@ def new_card(
         phone=agent.phone,
     )
     if last:
-        for name in _KEPT_ON_REJOINING:
+        for name in KEPT_ON_REJOINING:
             setattr(card, name, getattr(last, name))
         if last.name_is_set:
             card.full_name, card.name_is_set = last.full_name, True
@@ -262,7 +262,9 @@ def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
 
 
 def follow_profile(user: User, at: datetime) -> list[Fact]:
-    """Bring a locked user's Active cards up to date with their name and phone."""
+    """Bring a locked user's Active cards, and requests to join, up to date with their profile."""
+    asking = user.join_requests.filter(queries.is_open_request())
+    asking.update(full_name=user.full_name, phone=user.phone)
     facts: list[Fact] = []
     for card in waits.lock_rows(user.cards.filter(listed_until=None)):
         before = _values(card)

@@ -11,10 +11,12 @@ from memberships.access import Actor
 from memberships.contracts import NoticeRaised
 from memberships.errors import CompanyNotSuspended, ConcurrencyConflict
 from memberships.events import Fact, company_changed, record
-from memberships.models import AgencyKey, Company, Invitation, RoleAssignment, User
+from memberships.models import AgencyKey, Company, Invitation, JoinRequest, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
+from memberships.operations.join_links import delete_link
 from memberships.operations.locks import lock_company
+from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import drop_manager, end_membership
 from memberships.ports import closing
@@ -59,6 +61,8 @@ def close(
     facts: list[Fact] = [audit.entry(audit.Action.COMPANY_CLOSED, **by), company_changed(company)]
     company.save()
     facts += revoke_all(Invitation.objects.filter(company=company), actor_id, at)
+    facts += close_requests(JoinRequest.objects.filter(company=company), at)
+    facts += [delete_link(link, actor_id, at) for link in company.join_links.all()]
     facts += [audit.entry(audit.Action.KEY_REVOKED, **by, name=k.name) for k in _keys(company.id)]
     _keys(company.id).update(revoked_at=at)
 

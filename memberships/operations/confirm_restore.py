@@ -9,9 +9,10 @@ from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.contracts import NoticeRaised
 from memberships.events import record
-from memberships.models import AgencyKey, AuditEntry, Company, ServiceCredential
+from memberships.models import AgencyKey, AuditEntry, Company, JoinRequest, Proof, ServiceCredential
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
+from memberships.operations.request_ends import close_requests
 from outbox import db
 
 
@@ -24,6 +25,12 @@ def stop_keys() -> None:
     ServiceCredential.objects.update(is_stopped=True)
 
 
+def end_proofs_and_requests(at: datetime) -> None:
+    """Their owners may have revoked or withdrawn any of them since the backup."""
+    Proof.objects.all().delete()
+    record(*close_requests(JoinRequest.objects.all(), at), at=at)
+
+
 def await_confirmation(moment: datetime, at: datetime) -> list[Company]:
     """Stop every key and payment, and tell the heads. Returns the agencies that have no head.
 
@@ -31,6 +38,7 @@ def await_confirmation(moment: datetime, at: datetime) -> list[Company]:
     """
     Company.objects.filter(restored_to=None).update(restored_to=moment)
     stop_keys()
+    end_proofs_and_requests(at)
     companies = Company.objects.in_bulk()
     heads = queries.manager_ids(companies)
     notices = [

@@ -156,7 +156,9 @@ def _check_waited(user: User, at: datetime) -> None:
 def _blank_log(user: User, traces: Traces) -> None:
     card_ids = own_data.cards(user).filter(agent_user=None).values_list("id", flat=True)
     audit.blank(AuditEntry.objects.filter(subject=user))
-    for key, ids in (("invitationId", traces.invitation_ids), ("cardId", card_ids)):
+    request_ids = user.join_requests.values_list("id", flat=True)
+    named = {"invitationId": traces.invitation_ids, "cardId": card_ids, "requestId": request_ids}
+    for key, ids in named.items():
         naming = {"data__has_key": key, f"data__{key}__in": [str(id_) for id_ in ids]}
         audit.blank(AuditEntry.objects.filter(**naming))
 
@@ -167,6 +169,8 @@ def _blank_records(user: User, traces: Traces) -> None:
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
     IssuedItem.objects.filter(membership__agent_user=user).update(name="")
     user.pauses.update(note="")
+    user.join_requests.all().delete()
+    user.proofs.all().delete()
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
 
 
@@ -175,6 +179,7 @@ def _forget_files(user: User, traces: Traces) -> None:
     invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
     knew = Q(company__in=own_data.cards(user).values("company"))
     knew |= Q(company__in=invitations.values("company"))
+    knew |= Q(company__in=user.join_requests.values("company"))
     StaffImport.objects.filter(knew, stage__in=UNCONFIRMED).only("id").delete()
     entries = AuditEntry.objects.filter(Q(actor=user) | Q(subject=user)).values_list(
         "id", flat=True

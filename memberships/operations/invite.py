@@ -25,6 +25,7 @@ from memberships.models import (
     CardFields,
     Company,
     Invitation,
+    JoinRequest,
     Membership,
     Office,
     RoleAssignment,
@@ -34,6 +35,7 @@ from memberships.operations.atomic import operation
 from memberships.operations.cards import check_dates
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.office_list import OfficeList, offices_for_role
+from memberships.operations.request_ends import close_requests
 from memberships.queries import addressed_to, among_sent, lapsed_invitations, one_locked
 from memberships.vocabulary import MANAGER_ROLES, InvitationStatus, Role
 from outbox import db, waits
@@ -102,7 +104,7 @@ def invite_many(
         held = held.filter(role=Role.AGENT)
     members = set(held.values_list("user__phone", flat=True))
     outcomes: dict[str, Invited | Refusal] = {phone: AlreadyInAgency() for phone in members}
-    outcomes |= {phone: out_of_reach() for phone in _of_other_offices(rights, people, pending)}
+    outcomes |= {phone: out_of_reach() for phone in of_other_offices(rights, people, pending)}
     waiting = set(pending.values_list("phone", flat=True))
     offices, posted_to = OfficeList(company_id, rights, actor.id), {}
     for phone in [each for each in people if each not in outcomes and role == Role.AGENT]:
@@ -153,7 +155,7 @@ def out_of_reach() -> Refusal:
     return ConcurrencyConflict(_("You cannot invite this number. Ask an administrator."))
 
 
-def _of_other_offices(
+def of_other_offices(
     rights: access.Rights, phones: Collection[str], pending: QuerySet[Invitation]
 ) -> set[str]:
     """Those of the numbers that are a manager's, or that the agency knows outside these offices."""
@@ -224,10 +226,12 @@ def close_lapsed_from(sender_id: UUID, at: datetime) -> list[Fact]:
 
 
 def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
-    """For people who have come in, or been sent away, by another road."""
+    """And the requests to join, of people who have come in, or been sent away, by another road."""
     theirs = Membership.objects.filter(company=company_id, agent_user__phone__in=phones)
     to_them = Q(reinstates=None, phone__in=phones) | Q(reinstates__in=theirs)
-    return revoke_all(Invitation.objects.filter(to_them, company=company_id), None, at)
+    revoked = revoke_all(Invitation.objects.filter(to_them, company=company_id), None, at)
+    asked = JoinRequest.objects.filter(company=company_id, phone__in=phones)
+    return revoked + close_requests(asked, at)
 
 
 def revoke_all(

@@ -18,6 +18,7 @@ from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.managers import grant_manager_role, is_promotion
 from memberships.operations.office_list import OfficeList
 from memberships.operations.reinstate import undo_exit
+from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import check_readmitted, open_membership
 from memberships.queries import addressed_to, one, one_locked
@@ -46,7 +47,7 @@ def accept_invitation(
             )
         record(*facts, *person.save(at), at=at)
         return invitation
-    membership, joined = _join(person, company, invitation, at)
+    membership, joined = admit(person, company, invitation, at)
     record(*facts, *joined, *person.save(at), at=at)
     return membership
 
@@ -82,27 +83,39 @@ def become_agent(
         limits.count(limits.ENROLMENTS_PER_USER if company else limits.CHANGES_PER_USER, actor.id)
         at = db.now()
 
-    if person.user.type != UserType.AGENT:
-        person.user.type = UserType.AGENT
-        person.user.save(update_fields=["type"])  # INV-AM4's trigger does not wait for the commit.
-        action = audit.Action.TYPE_CHANGED
-        facts.append(
-            audit.entry(action, at=at, actor_id=actor.id, subject_id=actor.id, type="Agent")
-        )
+    facts += make_agent(person.user, at)
     membership = None
     if company:
-        membership, joined = _join(person, company, invitation, at)
+        membership, joined = admit(person, company, invitation, at)
         facts += joined
     record(*facts, *person.save(at), at=at)
     return person.user, membership
 
 
-def _join(
-    agent: Standing, company: Company, invitation: Invitation | None, at: datetime
+def make_agent(user: User, at: datetime) -> list[Fact]:
+    """At a locked user's own wish. Their `Standing` must be saved afterwards."""
+    if user.type == UserType.AGENT:
+        return []
+    user.type = UserType.AGENT
+    user.save(update_fields=["type"])  # INV-AM4's trigger does not wait for the commit.
+    action = audit.Action.TYPE_CHANGED
+    return [audit.entry(action, at=at, actor_id=user.id, subject_id=user.id, type="Agent")]
+
+
+def admit(
+    agent: Standing,
+    company: Company,
+    invitation: Invitation | None,
+    at: datetime,
+    *,
+    by_id: UUID | None = None,
 ) -> tuple[Membership, list[Fact]]:
-    membership, joined = open_membership(agent, company, invitation=invitation, at=at)
+    """Open a membership, and close the other ways to it. By default the agent is who did it."""
+    by_id = by_id or agent.user.id
+    membership, joined = open_membership(agent, company, invitation=invitation, by_id=by_id, at=at)
     others = Invitation.objects.filter(addressed_to(agent.user), company=company)
     facts = revoke_all(others.filter(role=Role.AGENT) if invitation else others, None, at)
+    facts += close_requests(agent.user.join_requests.filter(company=company), at)
     facts += joined
     if invitation and invitation.reinstates:
         facts += undo_exit(invitation.reinstates, membership, invitation.created_by_user_id, at)

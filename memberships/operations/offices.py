@@ -71,12 +71,16 @@ def obstacle_to_closing(office: Office) -> str | None:
         return _("This office has a head. Change their role first, under Managers.")
     if queries.open_invitations().filter(_naming(office)).exists():
         return _("An invitation to this office awaits an answer. Revoke it first.")
+    if office.join_links.exists():
+        return _("A join link leads to this office. Revoke it first.")
+    if office.join_requests.filter(queries.is_open_request()).exists():
+        return _("A request to join this office awaits an answer. Answer it first.")
     return None
 
 
 @operation()
 def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: UUID) -> Office:
-    """The first is deleted. Its people, history, heads and invitations become the second's.
+    """The first is deleted. Its people, history, heads, invitations and links become the second's.
 
     That widens what the heads of both may do, so where there are any it needs a head of the agency.
     """
@@ -101,6 +105,8 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
             office_ids=sorted({*sent.office_ids, kept.id} - {gone.id})
         )
     Invitation.objects.filter(office=gone).update(office=kept)
+    gone.join_links.update(office=kept)
+    gone.join_requests.update(office=kept)
     _cards(gone).update(office=kept, office_name=kept.name)
     Card.objects.filter(latest_office=gone).update(latest_office=kept)
     told = list(gone.postings.filter(card__membership__isnull=False).values_list("id", flat=True))

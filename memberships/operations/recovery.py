@@ -52,12 +52,6 @@ def _rights(user: User) -> Event:
     return events.access_snapshot(user, offices.keys(), offices)
 
 
-def _invitation(sent: Invitation) -> Event:
-    return contracts.InvitationChanged(
-        sent.id, sent.company_id, sent.role, sent.status, sent.expires_at, version=sent.version
-    )
-
-
 def _schedule(due: ScheduledExit) -> Event:
     status = due.status
     if status == "Pending":
@@ -87,7 +81,7 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
         Company, events.company_snapshot, lambda e: {"status": "Suspended"}
     ),
     contracts.InvitationChanged: _restorer(
-        Invitation, _invitation, lambda e: {"status": "Revoked"}
+        Invitation, events.invitation_snapshot, lambda e: {"status": "Revoked"}
     ),
     contracts.TerminationChanged: _restorer(
         ScheduledTermination, _schedule, lambda e: {"status": "Cancelled"}

@@ -49,7 +49,7 @@ _CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_
 
 
 def open_membership(
-    agent: Standing, company: Company, *, invitation: Invitation | None, at: datetime
+    agent: Standing, company: Company, *, invitation: Invitation | None, by_id: UUID, at: datetime
 ) -> tuple[Membership, list[Fact]]:
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
@@ -69,7 +69,7 @@ def open_membership(
         joined_at=max(at, last.left_at) if last and last.left_at else at,
         invitation=invitation,
         created_at=at,
-        created_by_user=agent.user,
+        created_by_user_id=by_id,
         updated_at=at,
         version=1,
     )

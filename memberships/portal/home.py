@@ -16,6 +16,7 @@ from memberships.models import Company, IssuedItem
 from memberships.operations import join
 from memberships.operations.select_agency import select_agency
 from memberships.pages.addresses import post_only
+from memberships.portal.asking import own_requests
 from memberships.portal.invitations import with_returning_work
 from memberships.portal.leaving import notice_given
 from memberships.portal.pages import ActionPage, Page, PortalRequest, signed_in, url
@@ -52,6 +53,7 @@ class Home(Page):
             places=places,
             is_in_an_agency=any(place.since for place in places),
             invitations=with_returning_work(queries.invitations_to(person)),
+            requests=own_requests(person),
             is_new=not (places or person.memberships.exists()),
             things=IssuedItem.objects.filter(membership__agent_user=person, status=ItemStatus.DUE)
             .select_related("membership__company")

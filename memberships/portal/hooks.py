@@ -36,3 +36,7 @@ menu_links = Signal()
 
 record_tables = Signal()
 """`(person)`, which returns `Table`s for "My record". They must name no client."""
+
+proof_tables = Signal()
+"""`(person)`, which returns `Table`s of statistics, for a proof of their record that anyone with
+its link can read. They must name no client, and hold no money."""

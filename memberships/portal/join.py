@@ -3,7 +3,6 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from memberships import phones, queries
@@ -13,14 +12,15 @@ from memberships.portal.sign_in import SignIn
 
 
 class Join(SignIn):
-    title = _("Join your agency on %s")
+    def title(self) -> str:
+        return _("Join your agency on %s") % settings.PIN_SITE_NAME
 
     def signed_in(self, request: HttpRequest) -> HttpResponse:
         assert self.person
         received = list(queries.invitations_to(self.person))
         fate = "" if received else invitations.fate_of_latest(self.person)
         context = {
-            "title": self.title % settings.PIN_SITE_NAME,
+            "title": self.title(),
             "invitations": invitations.with_returning_work(received),
             "fate": fate,
             "phone": phones.display(self.person.phone),
@@ -31,6 +31,3 @@ class Join(SignIn):
         if "answer" in request.POST:
             return signed_in(invitations.answer)(request)
         return super().post(request)
-
-
-urlpatterns = [path("join", Join.as_view(), name="join")]

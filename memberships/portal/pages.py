@@ -56,6 +56,11 @@ def frame(person: User | None, path: str = "") -> dict[str, Any]:
     }
 
 
+def refusal_page(request: HttpRequest, person: User | None, refusal: Refusal) -> HttpResponse:
+    context = {"title": refusal.title, "obstacle": str(refusal), "back_url": url("home")}
+    return render(request, "portal/form.html", frame(person) | context, status=refusal.status)
+
+
 def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
     @wraps(view)
     def guarded(request: PortalRequest, **ids: Any) -> HttpResponse:
@@ -66,13 +71,7 @@ def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
             try:
                 response = view(request, **ids)
             except Refusal as refusal:
-                context = {
-                    **frame(person),
-                    "title": refusal.title,
-                    "obstacle": str(refusal),
-                    "back_url": url("home"),
-                }
-                return render(request, "portal/form.html", context, status=refusal.status)
+                return refusal_page(request, person, refusal)
             return response.render() if hasattr(response, "render") else response
 
     return never_cache(_limit_outcomes(acts_once(guarded)))

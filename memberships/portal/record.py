@@ -48,7 +48,7 @@ class Record(Page):
     """It reads the memberships and not the cards, so no agency can change it."""
 
     title = _("My record")
-    template_name = "portal/tables.html"
+    template_name = "portal/record.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         person, rows = self.request.person, []

@@ -1,4 +1,4 @@
-"""Number, code and, the first time, a name. `/me/` and `/join` share it."""
+"""Number, code and, the first time, a name. `/me/`, `/join` and join links share it."""
 
 from typing import Any
 
@@ -64,7 +64,8 @@ _FORMS: dict[str, Any] = {form.step: form for form in (PhoneForm, CodeForm, Name
 class SignIn(View):
     """Its forms do not act just once, since a wrong guess must always stay counted."""
 
-    title = _("Sign in to %s")
+    def title(self) -> str:
+        return _("Sign in to %s") % settings.PIN_SITE_NAME
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
@@ -146,7 +147,7 @@ class SignIn(View):
         form = form or self.form_class(initial={"full_name": suggested and suggested.full_name})
         context = {
             **frame(None),
-            "title": self.title % settings.PIN_SITE_NAME,
+            "title": self.title(),
             "form": form,
             "error": error,
         }

@@ -36,6 +36,15 @@ from memberships.queries.invited import (
     latest_invitation,
     open_invitations,
 )
+from memberships.queries.joining import (
+    PastPeriod,
+    add_history,
+    is_lapsed_request,
+    is_open_request,
+    join_link,
+    join_links,
+    join_requests,
+)
 from memberships.queries.lookups import company, one, one_locked, one_or_none, user
 from memberships.queries.naming import Known, known_as, known_ids, known_to
 from memberships.queries.postings import (
@@ -50,6 +59,7 @@ from memberships.queries.postings import (
     standing_successors,
     with_first_office,
 )
+from memberships.queries.proofs import has_vouched_name, representing, work_periods
 from memberships.queries.schedules import (
     count_overdue_exits,
     counting_on,

@@ -146,6 +146,12 @@ def export(user: User) -> dict[str, Any]:
         .values(
             "company_id", "phone", "full_name", "role", "status", "card", "created_at", **agency
         ),
+        "join_requests": user.join_requests.order_by("created_at").values(
+            "company_id", "full_name", "phone", "status", "created_at", "closed_at", **agency
+        ),
+        "proofs": user.proofs.order_by("created_at").values(
+            "shows", "membership_id", "has_statistics", "times_opened", "created_at"
+        ),
         "handed_over": HandedWork.objects.filter(leaver=user).values("company_id", "kind", "at"),
         "outside_links": OidcLink.objects.filter(user=user).values("issuer", "subject"),
         "consents": user.consents.values("company_id", "policy_url", "at"),

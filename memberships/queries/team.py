@@ -31,6 +31,7 @@ from memberships.models import (
     Card,
     HandedWork,
     Invitation,
+    JoinRequest,
     Membership,
     Posting,
     Resignation,
@@ -288,5 +289,12 @@ def _entries_about(rights: Rights) -> Q:
     return (
         Q(subject__in=rights.people())
         | naming("invitationId", invitations)
+        | naming("requestId", JoinRequest.objects.filter(requests_of_offices(rights)))
         | naming("cardId", from_files)
     )
+
+
+def requests_of_offices(rights: Rights) -> Q:
+    """An approved request follows its agent to another office, as its invitation does."""
+    offices = rights.office_ids
+    return Q(invitation=None, office__in=offices) | Q(invitation__office__in=offices)

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from memberships import zones
 from memberships.backoffice import components
 from memberships.formats import Amount
-from memberships.pages import addresses, once
+from memberships.pages import addresses, once, qr
 
 register = template.Library()
 
@@ -23,6 +23,7 @@ def beside(first: Iterable[Any], second: Iterable[Any]) -> Iterable[tuple[Any, A
 register.filter("cell", components.cell)
 register.filter("returning_to", components.returning_to)
 register.filter("in_same_tab", components.in_same_tab)
+register.filter("qr_code", qr.qr_code)
 register.filter("this_page", addresses.this_page)
 
 

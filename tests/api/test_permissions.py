@@ -19,15 +19,18 @@ from tests.factories import (
     AgencyFactory,
     UserFactory,
     add_office,
+    asked,
     dismiss,
     give_item,
     give_notice,
     hire,
     invited,
+    join_link,
     membership_of,
     office_manager,
     open_deal,
     pause,
+    proof_of,
     schedule,
     win_deal,
 )
@@ -101,6 +104,18 @@ ROUTES = [
     ("POST", f"{C}/staff-comparison", MANAGERS, "<file>"),
     ("POST", f"{C}/agent-invitations/<invitation_id>/revoke", MANAGERS, None),
     ("POST", f"{C}/agent-invitations/<invitation_id>/resend", MANAGERS, None),
+    ("GET", f"{C}/join-links", MANAGERS, None),
+    ("POST", f"{C}/join-links", MANAGERS, None),
+    ("DELETE", f"{C}/join-links/<link_id>", MANAGERS, None),
+    ("GET", f"{C}/join-requests", MANAGERS, None),
+    ("POST", f"{C}/join-requests/<request_id>/approve", MANAGERS, None),
+    ("POST", f"{C}/join-requests/<request_id>/decline", MANAGERS, None),
+    ("GET", "v1/me/join-requests", USERS, None),
+    ("POST", "v1/me/join-requests", USERS - OPERATOR, {"token": "<token>"}),
+    ("DELETE", "v1/me/join-requests/<request_id>", {"outsider"}, None),
+    ("GET", "v1/me/proofs", USERS, None),
+    ("POST", "v1/me/proofs", USERS, {"shows": "Record"}),
+    ("DELETE", "v1/me/proofs/<proof_id>", AGENT, None),
     ("GET", f"{C}/managers", MANAGERS, None),
     ("PUT", f"{C}/managers/<user_id>", HEADS, {"role": "agency_admin"}),
     ("DELETE", f"{C}/managers/<user_id>", HEADS, None),
@@ -173,7 +188,7 @@ ROUTES = [
 
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
-    r"|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
+    r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
     202: r"POST v1/auth/code$",
     204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations)$",
 }
@@ -264,6 +279,10 @@ def world(agency, head, agent, operator, pipeline, sms):
         "item_id": give_item(agency, leaver).id,
         "membership_id": membership_of(leaver, agency).id,
         "invitation_id": invitation.id,
+        "request_id": asked(agency, outsider).id,
+        "link_id": join_link(agency).id,
+        "token": join_link(AgencyFactory()).token,
+        "proof_id": proof_of(agent).id,
         "commission_id": won.id,
         "notification_id": Notification.objects.get(recipient_id=agent.id).id,
         "phone": head.phone,
@@ -350,7 +369,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                     expected = 401
                 elif (
                     name == "service"
-                    or (name == "operator" and ("<kind>" in path or "become" in path))
+                    or (name == "operator" and re.search("<kind>|become|me/join-requests$", path))
                     or allowed in (OPERATOR, READERS, {"service"})
                     or "check" in path
                 ):

@@ -52,6 +52,8 @@ OPEN = {
     "me/language/": {},
     "me/confirm-email/<uuid:user_id>/<token>/": {},
     "join": {CODES: _ASKING, GUESSES: _GUESSING},
+    "join/<slug:token>": {},  # With a link that works, it has the limits of `join`.
+    "proof/<slug:token>": {},
     "oidc/sign-in": {"ISSUER_SIGN_INS_PER_CLIENT": {}},
     "oidc/callback": {},
     "oidc/second-factor": {},

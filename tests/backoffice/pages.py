@@ -23,6 +23,7 @@ from tests.factories import (
     AgencyFactory,
     UserFactory,
     add_office,
+    asked,
     dismiss,
     give_item,
     give_notice,
@@ -67,6 +68,7 @@ def furnished(marker, amount="1000.00"):
     pause(agency, hire(agency, full_name=marker), note=marker)
     write_card(agency, agent, office=marker, personnel_number=marker[:50], note=marker)
     flagged = open_deal(agency, agent, marker)
+    dismiss(agency, returning := hire(agency, full_name=marker), by_agreement=True)
     Process.objects.filter(id=flagged.id).update(needs_reassignment=True)
     letter = DeadLetter.objects.create(
         consumer="crm",
@@ -99,6 +101,8 @@ def furnished(marker, amount="1000.00"):
         "job_id": uploaded(agency, f"{marker} +79991112233").id,
         "export_id": exported(agency).id,
         "letter_id": letter.id,
+        "request_id": asked(agency, returning).id,
+        "link_id": agency.join_links.get().id,
         "uidb64": "x",
         "token": "x",
     }

@@ -64,5 +64,5 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
                 opened |= {name} if page.status_code == 200 else set()
 
     assert opened >= PINNED.keys() - {"events"}
-    names = {"PIN", "SMS", "SIM", "CSV", "ODS", "Excel", "English", "UTC", "http", "join"}
+    names = {"PIN", "SMS", "QR", "SIM", "CSV", "ODS", "Excel", "English", "UTC", "http", "join"}
     assert english <= names | set(enabled())

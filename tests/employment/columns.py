@@ -13,6 +13,8 @@ ERASED = {
     "former_managers": "full_name phone search_name",
     "idempotent_responses": "body about",
     "issued_items": "name",
+    "join_requests": "full_name phone",
+    "proofs": "token",
     "notification_deliveries": "error",
     "outside_links": "issuer subject",
     "second_factors": "sealed_secret recovery_digests used_by",
@@ -52,6 +54,9 @@ KEPT = {
     "crm_tasks": "type",
     "exit_confirmations": "system name",
     "issued_items": "status",
+    "join_links": "token",
+    "join_requests": "status",
+    "proofs": "shows",
     "resignations": "status handover",
     "form_outcomes": "key sealed_session",
     "idempotent_responses": "key fingerprint headers",
@@ -94,6 +99,7 @@ KEPT = {
     "django_migrations": "app name",
 }
 KEPT_AUDIT_KEYS = """
+    requestId
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
     role part type outcome count amount effectiveAt until moment fields changes before deal name
     offices oldName letter consumer itemStatus

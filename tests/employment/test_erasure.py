@@ -35,6 +35,7 @@ from tests.factories import (
     PASSWORD,
     AgencyFactory,
     UserFactory,
+    asked,
     dismiss,
     hire,
     invited,
@@ -114,6 +115,9 @@ def veteran(agency, head, operator, pipeline, sms, settings):
     managers.remove_manager(actor=other.head, company_id=other.id, user_id=user.id)
     post(f"{agent}/reinstate", status=201)
     invited(other, SECOND, full_name="Zyzzyva")
+    declined, _open = (asked(each, user) for each in (other, AgencyFactory()))
+    post(f"companies/{other.id}/join-requests/{declined.id}/decline", actor=other.head)
+    post("me/proofs", {"shows": "Record"}, 201, actor=user)
     pipeline.drain()
     Delivery.objects.filter(notification__recipient_id=user.id).update(
         error="550 quokka@example.com"

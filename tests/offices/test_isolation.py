@@ -22,6 +22,7 @@ from tests.backoffice.pages import every_url
 from tests.backoffice.test_isolation import fingerprint, text_of
 from tests.factories import (
     add_office,
+    asked,
     dismiss,
     give_item,
     hire,
@@ -44,13 +45,15 @@ OPEN_PAGES = {
     *("pause", "change_pause", "resume", "reinstate", "terminate", "terminate_many", "transfer"),
     *("cancel_termination", "resend_invitation", "revoke_invitation", "export"),
     *("exits", "exit_list", "exit", "items", "successors"),
+    *("join_requests", "approve_request", "decline_request"),
+    *("join_links", "new_join_link", "join_link", "revoke_join_link"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
-    r"|.*/memberships/<|POST .*/(agent-invitations|revoke|resend)$"
+    r"|.*/join-|.*/memberships/<|POST .*/(agent-invitations|revoke|resend)$"
 )
-IDS = re.compile(r"<(agent_user_id|former|membership_id|invitation_id|process_id|item_id)>")
+IDS = re.compile(r"<(former|(agent_user|membership|invitation|process|item|request|link)_id)>")
 
 
 def staffed(agency, office, name, secret, amount, *, came_from=None):
@@ -72,7 +75,10 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
     sent = invited(
         agency, f"+7997{agent.phone[-7:]}", full_name=secret, card={"office": office.name}
     )
+    request = asked(agency, office=office, full_name=secret)
     ids = {
+        "request_id": request.id,
+        "link_id": office.join_links.get().id,
         **dict.fromkeys(["key_id", "endpoint_id", "job_id", "export_id"], uuid4()),
         **dict.fromkeys(["delivery_id", "letter_id", "uidb64", "token"], 1),
         **dict.fromkeys(["user_id", "agent_user_id"], agent.id),
@@ -88,7 +94,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         "task_id": task.id,
         "kind": "deals",
     }
-    phones = [each.phone for each in (agent, former, paused, sent)]
+    phones = [each.phone for each in (agent, former, paused, sent, request)]
     return SimpleNamespace(agent=agent, ids=ids, phones=phones)
 
 
@@ -140,8 +146,16 @@ def test_no_page_shows_another_offices_people(offices, agency):
 def test_no_search_finds_them(offices, agency):
     boss, _ours, theirs = offices
     client, api = signed_in(boss), Api(boss)
-    for words in (NAME, SECRET, theirs.agent.phone, theirs.phones[-1]):
-        for page in ("team", "invitations", "work", "commissions", "balances", "audit_log"):
+    for words in (NAME, SECRET, theirs.agent.phone, *theirs.phones[-2:]):
+        for page in (
+            "team",
+            "invitations",
+            "join_requests",
+            "work",
+            "commissions",
+            "balances",
+            "audit_log",
+        ):
             assert client.get(url(page, agency.id), {"q": words}).context["cl"].result_list == []
         assert api.results(f"companies/{agency.id}/agents", search=words) == []
         found = client.get(url("colleagues", agency.id), {"term": words}).json()["results"]
@@ -188,7 +202,7 @@ def test_every_route_keeps_to_the_office(offices):
 def test_another_offices_number_gets_one_bare_409(offices, agency):
     boss, _ours, theirs = offices
     route = f"companies/{agency.id}/agent-invitations"
-    phones = [*theirs.phones, hire(agency).phone, agency.head.phone]
+    phones = [*theirs.phones[:-1], hire(agency).phone, agency.head.phone]
     answers = [Api(boss).post(route, {"phone": phone}) for phone in phones]
     assert {(each.status_code, each.content) for each in answers} == {(409, answers[0].content)}
 

@@ -1,5 +1,6 @@
 import json
 import re
+from collections import defaultdict
 
 import pytest
 import urllib3
@@ -26,9 +27,11 @@ from tests.factories import (
     give_notice,
     hire,
     invited,
+    join_link,
     membership_of,
     open_deal,
     pause,
+    proof_of,
     schedule,
     win_deal,
 )
@@ -40,27 +43,34 @@ NEW = "+79991234567"
 
 
 def every_url(agency):
+    """The first call gives the agency's first agent a proof, and the agency a join link."""
+    owner = agency.memberships.earliest("joined_at").agent_user
+    proof = owner.proofs.first() or proof_of(owner, agency)
+    ids = defaultdict(lambda: agency.id, proof_id=proof.id)
+    link = agency.join_links.first() or join_link(agency)
     return {
         route.name: reverse(
-            f"me:{route.name}", kwargs=dict.fromkeys(route.pattern.converters, agency.id)
+            f"me:{route.name}", kwargs={n: ids[n] for n in route.pattern.converters}
         )
         for route in portal.urlpatterns
-    } | {"join": "/join"}
+    } | {"join": "/join", "ask": f"/join/{link.token}"}
 
 
 def test_no_page_opens_to_a_stranger_shows_anothers_things_or_acts_on_a_get(pipeline):
     ours, theirs = furnished("Ours<i>"), furnished("Theirs")
     pipeline.drain()
+    pages = [every_url(world.agency) for world in (ours, theirs)]
     client, before = at_home(ours.agent), fingerprint()
 
-    for world in (ours, theirs):
-        for name, address in every_url(world.agency).items():
+    for addresses in pages:
+        del addresses["ask"]  # It names its agency to anyone.
+        for name, address in addresses.items():
             text = client.get(address, follow=True).text
             assert "Theirs" not in text, address
             assert name == "data" or "Ours<i>" not in text, address
             assert ours.leaver.phone[-7:] not in re.sub(r"\D", "", text) or name == "data"
             assert "Ours" not in Client().get(address, follow=True).text
-    for name in ("leave", "select"):
+    for name in ("leave", "select", "prove_current", "revoke_proof"):
         assert client.post(every_url(theirs.agency)[name]).status_code == 404
     client.post(url("answer"), {"invitation": ours.ids["invitation_id"], "answer": "accept"})
     assert fingerprint() == before
@@ -83,6 +93,7 @@ def test_no_russian_page_has_an_english_word(pipeline):
         assert set().union(*map(english_in, pages)) <= {
             "PIN",
             "SMS",
+            "QR",
             "English",
             "UTC",
             "http",
@@ -122,7 +133,7 @@ def test_pages_stay_light_and_run_a_fixed_number_of_queries(agency, agent, pipel
     large = measure()
     assert large.keys() >= small.keys()
     assert {name: count for name, count in large.items() if count > small[name]} == {}
-    assert (small["home"], small["record"], small["leave"]) == (11, 9, 12)
+    assert (small["home"], small["record"], small["leave"]) == (12, 9, 12)
 
 
 def test_home_shows_each_agency_and_switches(agency, agent):

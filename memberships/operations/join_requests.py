@@ -1,0 +1,182 @@
+"""A person asks to join an agency, and one of its managers approves or declines."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memberships import access, limits, queries
+from memberships.access import Actor
+from memberships.contracts import NoticeRaised
+from memberships.errors import (
+    AlreadyInAgency,
+    AskedTooSoon,
+    OperatorHoldsNoRole,
+    RequestNotPending,
+    RestoreUnconfirmed,
+    TooManyOpenRequests,
+    ValidationFailed,
+)
+from memberships.events import invitation_snapshot, record
+from memberships.formats import zoned_moment
+from memberships.models import CardFields, Company, JoinRequest, Membership, User
+from memberships.operations import invite, join, request_ends
+from memberships.operations.atomic import operation
+from memberships.operations.cards import check_dates
+from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.office_list import OfficeList
+from memberships.operations.request_ends import close_requests, end_request
+from memberships.operations.standing import Standing
+from memberships.vocabulary import WHOLE_AGENCY_ROLES, InvitationStatus, LeaveReason, RequestStatus
+from outbox import db
+
+MOST_OPEN = 10
+WAIT_AFTER_A_NO = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Asked:
+    request: JoinRequest
+    is_new: bool
+    """False if they already had an open request to this agency, which is left as it was."""
+
+
+@operation()
+def ask_to_join(*, actor: Actor, token: str, policy_url: str = "") -> Asked:
+    """`policy_url` is the privacy policy that the page linked to, if it did."""
+    user = access.lock_actor(actor)[actor.id]
+    company = lock_company(queries.join_link(token).company_id, shared=True)
+    link, at = queries.join_link(token), db.now()  # It may have been revoked during the wait.
+    earlier = user.join_requests.filter(company=company)
+    if waiting := earlier.filter(queries.is_open_request()).first():
+        return Asked(waiting, is_new=False)
+    check_may_ask(user, company, at)
+    if not user.full_name:
+        raise ValidationFailed.on("fullName", _("Give your name in your profile first."))
+    limits.count(limits.JOIN_REQUESTS_PER_USER, user.id)
+
+    lapsed = close_requests(earlier, db.now())
+    request = user.join_requests.create(
+        company=company,
+        office=link.office,
+        full_name=user.full_name,
+        phone=user.phone,
+        created_at=at,
+        expires_at=at + settings.PIN_INVITATION_LIFETIME,
+    )
+    if policy_url:
+        user.consents.create(company_id=company.id, policy_url=policy_url, at=at)
+    managers = queries.manager_ids([company.id], WHOLE_AGENCY_ROLES)[company.id]
+    managers += queries.office_heads([company.id]).get(link.office_id, [])
+    told = NoticeRaised.to(managers, "JoinRequested", company.id)
+    record(*lapsed, request_ends.entry(request, at), *told, at=at)
+    return Asked(request, is_new=True)
+
+
+def check_may_ask(user: User, company: Company, at: datetime) -> None:
+    if user.is_superuser:
+        raise OperatorHoldsNoRole
+    check_admits(company)
+    if company.restored_to:  # The link may have been revoked since the backup.
+        raise RestoreUnconfirmed
+    last = user.memberships.filter(company=company).order_by("joined_at").last()
+    if last and last.left_at is None:
+        raise AlreadyInAgency(_("You already work in this agency."))
+    if (refused_at := _last_no(user, company, last)) and at < refused_at + WAIT_AFTER_A_NO:
+        allowed_at = refused_at + WAIT_AFTER_A_NO
+        with timezone.override(company.zone):
+            message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)
+        raise AskedTooSoon(message, allowedAt=allowed_at)
+    if user.join_requests.filter(queries.is_open_request()).count() >= MOST_OPEN:
+        raise TooManyOpenRequests
+
+
+@operation()
+def withdraw_request(*, actor: Actor, request_id: UUID) -> None:
+    user = access.lock_actor(actor)[actor.id]
+    request, at = queries.one_locked(user.join_requests.filter(id=request_id)), db.now()
+    if request.status != RequestStatus.WITHDRAWN:
+        _check_open(request, at)
+        record(end_request(request, RequestStatus.WITHDRAWN, at), at=at)
+
+
+@operation()
+def approve_request(
+    *, actor: Actor, company_id: UUID, request_id: UUID, card: CardFields | None = None
+) -> Membership:
+    """The membership opens at once, and its owner becomes an agent: asking was their consent."""
+    request, company, rights = lock_request(actor, company_id, request_id)
+    user, card, at = request.user, card or {}, db.now()
+    _check_open(request, at)
+    check_admits(company)
+    if is_out_of_reach(rights, request):
+        raise invite.out_of_reach()
+    check_dates(card, company)
+    office_name = card.get("office", request.office.name if request.office else "")
+    office = OfficeList(company_id, rights, actor.id).for_newcomer(office_name, at)
+
+    request.invitation = accepted = invite.new_invitation(
+        company, user.phone, actor=actor, at=at, full_name=user.full_name, card=card, office=office
+    )
+    accepted.status, accepted.updated_by_user_id = InvitationStatus.ACCEPTED, user.id
+    accepted.save(force_insert=True)
+    facts = [
+        end_request(request, RequestStatus.APPROVED, at, actor.id),
+        invitation_snapshot(accepted),
+    ]
+    person = Standing.of(user)
+    facts += join.make_agent(user, at)
+    membership, joined = join.admit(person, company, accepted, at, by_id=actor.id)
+    told = NoticeRaised.to([user.id], "RequestApproved", company_id)
+    record(*facts, *joined, *person.save(at), *told, at=at)
+    return membership
+
+
+@operation()
+def decline_request(*, actor: Actor, company_id: UUID, request_id: UUID) -> JoinRequest:
+    request, _company, _rights = lock_request(actor, company_id, request_id)
+    _check_open(request, at := db.now())
+    told = NoticeRaised.to([request.user_id], "RequestDeclined", company_id)
+    record(end_request(request, RequestStatus.DECLINED, at, actor.id), *told, at=at)
+    return request
+
+
+def lock_request(
+    actor: Actor, company_id: UUID, request_id: UUID
+) -> tuple[JoinRequest, Company, access.Rights]:
+    """For a manager, with its author and its agency."""
+    stored = JoinRequest.objects.filter(company=company_id, id=request_id)
+    author = stored.values_list("user", flat=True)
+    rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, author)
+    company = lock_company(company_id, shared=True)
+    seen = queries.join_requests(rights).values("id")
+    request = queries.one_locked(stored.filter(id__in=seen))
+    request.user = users[request.user_id]
+    return request, company, rights
+
+
+def is_out_of_reach(rights: access.Rights, request: JoinRequest) -> bool:
+    """For the head of an office: they could not invite this person either."""
+    invitations = queries.open_invitations().filter(queries.addressed_to(request.user))
+    pending = invitations.filter(company=request.company_id)
+    return bool(invite.of_other_offices(rights, [request.phone], pending))
+
+
+def _last_no(user: User, company: Company, last: Membership | None) -> datetime | None:
+    """When the agency last terminated them or declined a request, unless they have joined since."""
+    declined = user.join_requests.filter(company=company, status=RequestStatus.DECLINED)
+    if last:
+        declined = declined.filter(closed_at__gt=last.joined_at)
+    if request := declined.order_by("closed_at").last():
+        return request.closed_at
+    if last and last.leave_reason == LeaveReason.EXCLUDED:
+        return None if last.card.by_agreement or last.card.is_mistake else last.left_at
+    return None
+
+
+def _check_open(request: JoinRequest, at: datetime) -> None:
+    if request.status != RequestStatus.PENDING or request.expires_at <= at:
+        raise RequestNotPending

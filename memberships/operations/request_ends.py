@@ -1,0 +1,65 @@
+"""How a request to join ends. Other steps end those that they have made pointless."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from memberships import audit, queries
+from memberships.audit import Action
+from memberships.events import Fact, record
+from memberships.models import JoinRequest
+from memberships.vocabulary import RequestStatus
+from outbox import db, waits
+
+_ACTIONS: dict[str, Action] = {
+    RequestStatus.PENDING: Action.REQUESTED,
+    RequestStatus.APPROVED: Action.REQUEST_APPROVED,
+    RequestStatus.DECLINED: Action.REQUEST_DECLINED,
+    RequestStatus.WITHDRAWN: Action.REQUEST_WITHDRAWN,
+    RequestStatus.EXPIRED: Action.REQUEST_EXPIRED,
+    RequestStatus.CLOSED: Action.REQUEST_CLOSED,
+}
+
+
+def end_request(
+    request: JoinRequest, status: RequestStatus, at: datetime, manager_id: UUID | None = None
+) -> Fact:
+    request.status, request.closed_at = status, at
+    request.save()
+    return entry(request, at, manager_id)
+
+
+def close_requests(requests: QuerySet[JoinRequest], at: datetime) -> list[Fact]:
+    """Those of them that are pending end with no answer, or as expired if they are."""
+    pending = requests.filter(status=RequestStatus.PENDING).order_by("id")
+    return [
+        end_request(
+            each, RequestStatus.CLOSED if at < each.expires_at else RequestStatus.EXPIRED, at
+        )
+        for each in waits.lock_rows(pending)
+    ]
+
+
+def expire_requests(*, limit: int = 500) -> int:
+    """Each lapsed at its own moment. This records that."""
+    lapsed = JoinRequest.objects.filter(queries.is_lapsed_request())
+    if not lapsed.exists():
+        return 0
+    with db.worker_transaction():
+        free, at = list(lapsed.select_for_update(no_key=True, skip_locked=True)[:limit]), db.now()
+        record(*(end_request(each, RequestStatus.EXPIRED, at) for each in free), at=at)
+    return len(free)
+
+
+def entry(request: JoinRequest, at: datetime, manager_id: UUID | None = None) -> Fact:
+    """It names no account, or the agency's log would follow a stranger's profile for ever."""
+    return audit.entry(
+        _ACTIONS[request.status],
+        at=at,
+        actor_id=manager_id,
+        company_id=request.company_id,
+        requestId=request.id,
+        fullName=request.full_name,
+        phone=request.phone,
+    )

@@ -1,0 +1,79 @@
+"""What a proof shows, and the page on which anyone who has its link reads that."""
+
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from memberships import limits, queries
+from memberships.auth import clients
+from memberships.errors import NotFound
+from memberships.formats import day, zoned_moment
+from memberships.models import Membership, Proof
+from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.operations.proofs import open_proof
+from memberships.pages.hooks import collect
+from memberships.portal import hooks
+from memberships.portal.hooks import Table
+from outbox import db
+
+_PRIVATE = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex, nofollow, noarchive"}
+
+
+def shown_by(proof: Proof) -> dict[str, Any]:
+    """For `portal/proof_body.html`. The proof need not be saved, so a preview is the real thing."""
+    at, period = db.now(), proof.membership
+    with timezone.override(period.company.zone if period else DEFAULT_TIME_ZONE):
+        shown = _current(period) if period else _record(proof, at)
+        return shown | {"checked_at": zoned_moment(at)}
+
+
+def _current(period: Membership) -> dict[str, Any]:
+    facts = None
+    if card := queries.representing(period):
+        facts = {
+            _("Name"): card.full_name,
+            _("Agency"): period.company.name,
+            _("Office"): card.office_name,
+            _("Works there since"): day(
+                period.joined_at if card.is_yet_to_start else card.listed_from
+            ),
+            _("Phone ends in"): card.phone[-4:],
+        }
+    return {"agency": period.company.name, "facts": facts}
+
+
+def _record(proof: Proof, at: datetime) -> dict[str, Any]:
+    rows = []
+    for period in queries.work_periods(proof.user, at):
+        with timezone.override(period.agency.zone):
+            rows.append([period.agency.name, day(period.since), day(period.until)])
+    tables = [Table(_("Agencies"), [_("Agency"), _("Joined"), _("Left")], rows)]
+    if proof.has_statistics:
+        tables += collect(hooks.proof_tables, person=proof.user)
+    return {"name": proof.user.full_name, "tables": tables}
+
+
+@never_cache
+@require_safe
+def show(request: HttpRequest, token: str) -> HttpResponse:
+    """It uses no session and no form, so it sets no cookie. `?lang=` chooses the language."""
+    if (language := request.GET.get("lang")) in dict(settings.LANGUAGES):
+        translation.activate(language)
+    limits.count(limits.PROOFS_PER_CLIENT, clients.client_address(request))
+    context: dict[str, Any]
+    try:
+        proof = open_proof(token, is_counted=request.method == "GET")
+        context, status = {"proven": shown_by(proof)}, 200
+    except NotFound as refusal:
+        context, status = {"missing": str(refusal)}, refusal.status
+    response = render(request, "portal/proof.html", context | {"title": _("Proof")}, status=status)
+    for name, value in _PRIVATE.items():
+        response[name] = value
+    return response

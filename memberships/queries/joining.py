@@ -1,0 +1,82 @@
+"""Join links, and requests to join."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from memberships import access
+from memberships.errors import NotFound
+from memberships.models import FormerManager, JoinLink, JoinRequest
+from memberships.queries.team import counted_cards, requests_of_offices
+from memberships.vocabulary import RequestStatus
+
+
+@dataclass(frozen=True)
+class PastPeriod:
+    since: datetime | None
+    """None for a manager who had no card."""
+    until: datetime
+    reason: str | None
+
+
+def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
+    found = JoinLink.objects.select_related("office")
+    return rights.limit(found, in_office=access.of_office("office"))
+
+
+def join_link(token: str) -> JoinLink:
+    for link in JoinLink.objects.select_related("company", "office").filter(token=token):
+        return link
+    raise NotFound(_("This link no longer works. Ask the agency for a new one."))
+
+
+def join_requests(rights: access.Rights, *, status: str = "") -> QuerySet[JoinRequest]:
+    found = rights.limit(JoinRequest.objects.all(), in_office=requests_of_offices)
+    if status == RequestStatus.PENDING:
+        return found.filter(is_open_request())
+    if status == RequestStatus.EXPIRED:
+        return found.filter(is_lapsed_request() | Q(status=status))
+    return found.filter(status=status) if status else found
+
+
+def is_open_request() -> Q:
+    return Q(status=RequestStatus.PENDING, expires_at__gt=Now())
+
+
+def is_lapsed_request() -> Q:
+    """It is over, though the timers have yet to record that."""
+    return Q(status=RequestStatus.PENDING, expires_at__lte=Now())
+
+
+def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
+    """Give each its `history`: the person's earlier periods in this agency, latest first.
+
+    Those from the agency's own files count, and those outside the caller's offices do not.
+    """
+    users, phones = [r.user_id for r in requests], [r.phone for r in requests]
+    theirs = Q(agent_user__in=users) | Q(former_holder__in=users)
+    theirs |= Q(agent_user=None, former_holder=None, phone__in=phones)
+    periods: list[tuple[object, PastPeriod]] = [
+        (
+            card.agent_user_id or card.former_holder_id or card.phone,
+            PastPeriod(card.listed_from, card.listed_until, card.listed_reason or None),
+        )
+        for card in counted_cards(rights).filter(theirs)
+        if card.listed_until
+    ]
+    if rights.office_ids is None:
+        managers = rights.limit(FormerManager.objects.filter(user__in=users))
+        periods += [(each.user_id, PastPeriod(None, each.left_at, None)) for each in managers]
+    periods.sort(key=lambda pair: pair[1].until, reverse=True)
+    for request in requests:
+        request.history = [
+            period
+            for whose, period in periods
+            if whose in (request.user_id, request.phone)
+            and (period.since or period.until) < request.created_at
+        ]
