@@ -8,8 +8,10 @@ from uuid import UUID
 from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
+from django.utils.module_loading import import_string
 
 from consumers import progress, receipts, runner
+from consumers.contracts import DealClosed
 from consumers.definition import Consumer, Snapshot, Subscription, enabled, exclusively
 from consumers.models import AppliedVersion, IntegrityResult
 from memberships.contracts import (
@@ -108,6 +110,7 @@ def all_sources() -> dict[type[Event], Snapshot]:
         MembershipChanged: snapshots.memberships,
         AccessChanged: snapshots.rights,
         PostingChanged: snapshots.postings,
+        DealClosed: import_string(settings.CLOSED_DEALS),
     }
     for context in enabled().values():
         found.update(context.snapshots)

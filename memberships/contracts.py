@@ -196,6 +196,7 @@ class NoticeRaised(Event, frozen=True):
             "FactorReset",
             "KeysStopped",
             "WebhooksStopped",
+            "WebhookKeyRevoked",
             "WebhookOff",
             "WebhookGone",
             "WebhookEventRefused",

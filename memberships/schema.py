@@ -8,6 +8,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Collate, Lower, Replace
 
+from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH
+
 
 class LongNameIndex(models.Index):
     """Django caps index names at Oracle's 30 characters. PostgreSQL allows 63."""
@@ -81,3 +83,14 @@ def only_update(rule: str, column: str, allowed: str) -> pgtrigger.Trigger:
 def about_field(**options: Any) -> ArrayField:
     """What `identifiers` found in the row. Give it a `GinIndex`."""
     return ArrayField(models.TextField(), **options)
+
+
+def external_id_field() -> models.CharField:
+    return models.CharField(
+        max_length=MAX_EXTERNAL_ID_LENGTH, null=True, help_text="The platform's own id for it."
+    )
+
+
+def unique_external_id(name: str) -> models.UniqueConstraint:
+    is_set = models.Q(external_id__isnull=False)
+    return models.UniqueConstraint(fields=["external_id"], condition=is_set, name=name)

@@ -6,6 +6,7 @@ from django.utils.translation import pgettext_lazy
 
 MAX_NOTE_LENGTH = 1000
 MAX_ITEM_LENGTH = 200
+MAX_EXTERNAL_ID_LENGTH = 255
 YEARS = range(1900, 2201)
 """A date outside them is a typing error."""
 

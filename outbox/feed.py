@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q
 
 from outbox import installation, log
 from outbox.models import Message
@@ -31,17 +32,19 @@ def position_of(given: str) -> int:
     return int(given[32:], 16)
 
 
-def read(*, after: int | None, topic: str | None, limit: int) -> Page:
+def read(*, after: int | None, only: Q, limit: int, most_passed: int | None = None) -> Page:
+    """With `most_passed` it looks through no more messages, and so may give a short page."""
     head = log.head()
     start = log.horizon() if after is None else after
-    found = Message.objects.filter(position__gt=start, position__lte=head).order_by("position")
-    messages = list((found.filter(topic=topic) if topic else found)[: limit + 1])
+    end = min(head, log.stride(start, most_passed)) if most_passed else head
+    found = Message.objects.filter(only, position__gt=start, position__lte=end)
+    messages = list(found.order_by("position")[: limit + 1])
     # Checked after the read, since retention may have run during it.
     if after is not None:
         _check_given_out(after, head)
     if len(messages) > limit:
         return Page(messages[:limit], messages[limit - 1].position or 0, has_more=True)
-    return Page(messages, head, has_more=False)
+    return Page(messages, end, has_more=end < head)
 
 
 def _check_given_out(position: int, head: int) -> None:

@@ -12,10 +12,12 @@ class PinIdentityConfig(AppConfig):
     name = "pin_identity"
 
     def ready(self) -> None:
-        from memberships.ports import sms  # Its package needs the apps to be loaded.
+        from memberships import access  # These need the apps to be loaded.
+        from memberships.ports import sms
 
         checks.register(check_gateways, deploy=True)
         checks.register(check_locale, deploy=True)
+        access.check_declared()
         sms.check_url()
         phones.check_regions()
 

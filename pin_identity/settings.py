@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
@@ -92,6 +93,14 @@ PIN_OIDC_CLIENT_SECRET = env.str("PIN_OIDC_CLIENT_SECRET", "")
 PIN_OIDC_MFA_VALUES = _trimmed(env.list("PIN_OIDC_MFA_VALUES", default=[]))
 PIN_OIDC_ACCEPT_ID_TOKENS = env.bool("PIN_OIDC_ACCEPT_ID_TOKENS", False)
 PIN_WEBHOOK_PRIVATE_HOSTS = _trimmed(env.list("PIN_WEBHOOK_PRIVATE_HOSTS", default=[]))
+try:
+    PIN_PERMISSIONS = msgspec.json.decode(
+        env.str("PIN_PERMISSIONS", "").strip() or "{}", type=dict[str, list[str]]
+    )
+except msgspec.DecodeError as error:
+    raise ImproperlyConfigured(
+        f'PIN_PERMISSIONS must be JSON like {{"listings.publish": ["agent"]}}: {error}'
+    ) from None
 
 if PIN_OIDC_ISSUER and not (PIN_OIDC_AUDIENCE and PIN_OIDC_ISSUER.startswith("http")):
     raise ImproperlyConfigured("PIN_OIDC_ISSUER must be a URL, and needs PIN_OIDC_AUDIENCE.")
@@ -159,8 +168,9 @@ else:
     raise ImproperlyConfigured(
         "Set PIN_EXECUTOR_GUARD to your CRM's URL or to `off`; `crm` needs crm in PIN_CONSUMERS."
     )
-PROCESS_TITLES = "consumers.crm.queries.titles" if "crm" in PIN_CONSUMERS else None
-PROCESSES_NAMED = "consumers.crm.queries.named" if "crm" in PIN_CONSUMERS else None
+_TITLED = "consumers.crm.queries" if "crm" in PIN_CONSUMERS else "consumers.crm.reported"
+PROCESS_TITLES, PROCESSES_NAMED = f"{_TITLED}.titles", f"{_TITLED}.named"
+CLOSED_DEALS = "consumers.crm.reported.with_own_closed"
 CONFIRMING_SYSTEMS = "consumers.receipts.systems"
 WON_DEALS = "consumers.crm.queries.won_deals"
 INVITATION_DELIVERIES = (
@@ -354,11 +364,16 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "PIN Identity",
     "DESCRIPTION": "Agent memberships in real-estate agencies. Errors are RFC 9457 problems.",
     "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_REQUEST": True,
     "CAMELIZE_NAMES": True,
     "PATH_CONVERTER_OVERRIDES": {"id": {"type": "string", "format": "uuid"}},
     "APPEND_COMPONENTS": {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}},
-    "POSTPROCESSING_HOOKS": ["memberships.api.openapi.close_request_bodies"],
+    "POSTPROCESSING_HOOKS": [
+        "memberships.api.openapi.close_request_bodies",
+        "memberships.api.event_schemas.type_feed",
+        "consumers.webhooks.openapi.add_webhooks",
+    ],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "SWAGGER_UI_DIST": "SIDECAR",

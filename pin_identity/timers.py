@@ -11,7 +11,7 @@ from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender
 from memberships import receipts
-from memberships.auth import emails
+from memberships.auth import alerts, emails
 from memberships.auth.agency_keys import tell_of_stopped
 from memberships.auth.passwords import send_requested_link
 from memberships.errors.counts import contained
@@ -59,7 +59,9 @@ def workers() -> list[Worker]:
     found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
     found.append(Worker("import_files", partial(_each, [long_drafts.read_next]), 0.5, 1))
     found.append(Worker("exports", partial(_each, [long_exports.write_next]), 0.5, 1))
-    found.append(Worker("password_links", partial(_each, [send_requested_link]), 0.5, 0.5))
+    found.append(
+        Worker("password_links", partial(_each, [send_requested_link, alerts.send_next]), 0.5, 0.5)
+    )
     found.append(Worker("email_links", partial(_each, [emails.send_requested_link]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
         found += [

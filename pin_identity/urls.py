@@ -8,7 +8,7 @@ from pin_identity import contexts, documents, failures, metrics
 
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),
-    path("api/", include(contexts.routes("api"))),
+    path("api/", include(contexts.routes("api", "consumers.crm.reported_api"))),
     path("api/schema", documents.OpenApi.as_view(), name="schema"),
     path("api/docs", SpectacularSwaggerView.as_view(url_name="schema")),
     path("api/asyncapi", documents.async_api),

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from django.db import connection
+from django.urls import reverse
 from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -50,6 +51,7 @@ def postgres(django_db_blocker):
     off = ["fsync", "synchronous_commit", "full_page_writes", "autovacuum"]
     with servers.postgres(**dict.fromkeys(off, "off")) as server, django_db_blocker.unblock():
         servers.connect_django(server)
+        reverse("schema")  # The routes are loaded before a test can switch a context off.
         gc.collect()
         gc.freeze()  # What has been imported stays, so the collector need not walk it again.
         yield server

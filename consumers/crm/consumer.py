@@ -5,11 +5,9 @@ from uuid import UUID
 from consumers.contracts import PARTICIPANTS_CHANGED, DealClosed
 from consumers.crm import offboarding, recovery, reinstating, teams
 from consumers.crm.models import Participant, Process, RosterEntry
-from consumers.crm.operations import deal_closed
 from consumers.definition import Consumer, Subscription
 from memberships import queries as identity
 from memberships.contracts import AccessChanged, MembershipChanged
-from memberships.vocabulary import ProcessKind
 from outbox import db
 from outbox.contract import Event
 
@@ -42,11 +40,6 @@ def _teams(kind: str, after: UUID, limit: int) -> Sequence[Event]:
     return teams.snapshot(Process.objects.filter(kind=kind, id__gt=after).order_by("id")[:limit])
 
 
-def _closed_deals(after: UUID, limit: int) -> Sequence[Event]:
-    deals = Process.objects.filter(kind=ProcessKind.DEAL, closed_at__isnull=False, id__gt=after)
-    return [deal_closed(deal) for deal in deals.order_by("id")[:limit]]
-
-
 CONSUMER = Consumer(
     "crm",
     [
@@ -60,8 +53,5 @@ CONSUMER = Consumer(
         DealClosed: recovery.reopened,
         **dict.fromkeys(PARTICIPANTS_CHANGED.values(), recovery.team),
     },
-    snapshots={
-        DealClosed: _closed_deals,
-        **{event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},
-    },
+    snapshots={event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},
 )

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.replica import MembershipReplica
 from memberships.schema import changed, forbid, one_of, refuse
-from memberships.vocabulary import ProcessKind
+from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH, ProcessKind
 
 
 class ProcessStatus(models.TextChoices):
@@ -184,3 +184,21 @@ class Task(models.Model):
 
     class Meta:
         db_table = "crm_tasks"
+
+
+class ReportedDeal(models.Model):
+    """A deal that an outside CRM has closed. It never changes."""
+
+    id = models.UUIDField(
+        primary_key=True, help_text="Derived from its agency and its external id."
+    )
+    company_id = models.UUIDField(db_index=True)
+    external_id = models.CharField(max_length=MAX_EXTERNAL_ID_LENGTH)
+    executor_id = models.UUIDField(db_index=True)
+    membership_id = models.UUIDField(null=True)
+    outcome = models.CharField(max_length=16, choices=ProcessStatus)
+    commission = models.DecimalField(max_digits=14, decimal_places=2, null=True)
+    closed_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "crm_reported_deals"

@@ -4,7 +4,7 @@ from uuid import UUID
 from django.db.models import F
 from django.dispatch import receiver
 
-from consumers.crm.models import Participant, Task
+from consumers.crm.models import Participant, ReportedDeal, Task
 from memberships.ports.personal_data import exporting, history_asked
 
 
@@ -16,6 +16,9 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
     return {
         "participations": parts.values("process_id", "role", "added_at", "removed_at", **where),
         "tasks": tasks.values("process_id", "type", "due_at", "completed_at"),
+        "reported_deals": ReportedDeal.objects.filter(executor_id=user_id).values(
+            "id", "company_id", "outcome", "commission", "closed_at"
+        ),
     }
 
 

@@ -4,7 +4,14 @@ from uuid import UUID
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
-from consumers.crm.models import Participant, ParticipantRole, Process, ProcessStatus, Task
+from consumers.crm.models import (
+    Participant,
+    ParticipantRole,
+    Process,
+    ProcessStatus,
+    ReportedDeal,
+    Task,
+)
 from memberships import access
 from memberships import queries as identity
 from memberships.errors import NotFound
@@ -101,7 +108,10 @@ def won_deals(user_id: UUID) -> list[UUID]:
         closing_membership_id__isnull=False,
         commission__gt=0,
     )
-    return list(won.values_list("id", flat=True))
+    reported = ReportedDeal.objects.filter(
+        executor_id=user_id, membership_id__isnull=False, commission__gt=0
+    )
+    return [*won.values_list("id", flat=True), *reported.values_list("id", flat=True)]
 
 
 def to_reassign(rights: access.Rights) -> Q:

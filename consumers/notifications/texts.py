@@ -162,6 +162,9 @@ TEXTS = {
         _("A webhook of %(agency)s has stopped, since its maker is no longer a working head."),
         True,
     ),
+    "notice.WebhookKeyRevoked": Text(
+        "webhooks_stopped", _("A webhook has stopped, since the key that made it was revoked.")
+    ),
     "notice.WebhookOff": Text(
         "webhook_off", _("A webhook has failed for three days, and is switched off."), True
     ),

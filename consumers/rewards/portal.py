@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.core.paginator import Paginator
 from django.dispatch import receiver
 from django.utils import timezone
@@ -19,6 +20,14 @@ from memberships.portal.hooks import Link, Table
 from memberships.portal.pages import Page, route, url
 
 _PER_PAGE = 50
+
+
+@receiver([hooks.record_tables, hooks.proof_tables])
+def _deals_won(person: Account, **kwargs: Any) -> Iterator[Table]:
+    """The bundled CRM's own statistics have this figure."""
+    if "crm" not in settings.PIN_CONSUMERS:
+        won = queries.own_commissions(person.id).count()
+        yield Table(_("Work in all agencies"), [_("Deals won")], [[won]])
 
 
 @receiver(hooks.record_tables)

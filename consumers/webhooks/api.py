@@ -9,7 +9,7 @@ from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import NewSecret
-from memberships.auth.permissions import OPERATOR
+from memberships.auth.permissions import SOURCE
 from memberships.errors import RestoreUnconfirmed
 
 
@@ -29,17 +29,17 @@ class Webhook(Output):
 
 
 class WebhooksViewSet(ApiViewSet):
-    @endpoint({200: page_of(Webhook)}, needs=OPERATOR, query=Paged)
+    @endpoint({200: page_of(Webhook)}, needs=SOURCE, query=Paged)
     def of_platform(self, query: Data) -> Response:
         """List the platform's webhooks."""
         return self._list(None, query)
 
-    @endpoint({201: NewSecret}, needs=OPERATOR, body=NewWebhook)
+    @endpoint({201: NewSecret}, needs=SOURCE, body=NewWebhook)
     def add_to_platform(self, body: Data) -> Response:
         """Add a webhook that gets every event of these topics, from now on."""
         return self._add(None, body)
 
-    @endpoint({204: None}, needs=OPERATOR)
+    @endpoint({204: None}, needs=SOURCE)
     def delete_from_platform(self, endpoint_id: UUID) -> Response:
         """Delete a webhook of the platform."""
         operations.delete(actor=self.actor, company_id=None, endpoint_id=endpoint_id)

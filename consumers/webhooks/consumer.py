@@ -1,6 +1,5 @@
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 import msgspec
 from django.db.models import Min, Q
@@ -10,21 +9,16 @@ from consumers.definition import Consumer
 from consumers.webhooks import operations, receipts, topics
 from consumers.webhooks.models import Delivery, Endpoint
 from consumers.webhooks.sender import due
+from memberships.agency_events import agency_of
 from outbox import db
 from outbox.envelopes import Envelope
-
-
-class _About(msgspec.Struct, rename="pascal"):
-    company_id: UUID | None = None
-    origin_agency_company_id: UUID | None = None
 
 
 def queue(messages: list[Envelope]) -> None:
     """Nothing leaves inside this transaction. An endpoint that is stopped keeps its events."""
     if not Endpoint.objects.exists():
         return
-    decoded = (msgspec.json.decode(message.value, type=_About) for message in messages)
-    agencies = [about.company_id or about.origin_agency_company_id for about in decoded]
+    agencies = [agency_of(message.value) for message in messages]
     theirs = Q(company_id=None) | Q(company_id__in=set(agencies) - {None})
     endpoints, now = list(Endpoint.objects.filter(theirs, expired_at=None)), db.now()
     rows: list[dict[str, Any]] = []

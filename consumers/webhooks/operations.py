@@ -1,4 +1,4 @@
-"""An agency's endpoints are its heads', and the platform's are the operators'. No key has any."""
+"""An agency's endpoints are its heads', and the platform's the operators' and the source keys'."""
 
 import base64
 import secrets
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
 import msgspec
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -33,9 +33,9 @@ def endpoints(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
     """It refuses anyone who may not manage them."""
     if company_id:
         access.require(actor, company_id, access.MANAGE_MANAGERS)
+        access.require_person(actor)
     else:
-        access.require_operator(actor)
-    access.require_person(actor)
+        access.require_source(actor)
     return Endpoint.objects.filter(company_id=company_id)
 
 
@@ -176,16 +176,17 @@ def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
 
 
 def not_allowed(found: Collection[Endpoint]) -> set[UUID]:
-    """The ids of those agencies' endpoints that may not be called now."""
-    theirs = Endpoint.objects.filter(id__in=[each.id for each in found if each.company_id])
-    return set(theirs.exclude(access.is_vouched_for("created_by")).values_list("id", flat=True))
+    """The ids of those that may not be called now, because of who made them."""
+    of_agency = Q(company_id__isnull=False) & ~access.is_vouched_for("created_by")
+    stopped = Endpoint.objects.filter(of_agency | access.is_revoked_key("created_by"))
+    return set(stopped.filter(id__in=[each.id for each in found]).values_list("id", flat=True))
 
 
 def follow_makers() -> int:
     """A timer, for the page and the heads. The sender asks for itself before each batch."""
-    found = list(
-        Endpoint.objects.exclude(company_id=None).only("company_id", "created_by", "is_stopped")
-    )
+    waits_for_operator = Q(company_id=None, is_stopped=True)
+    watched = Endpoint.objects.exclude(waits_for_operator)
+    found = list(watched.only("company_id", "created_by", "is_stopped"))
     stopped = not_allowed(found)
     changed = [each for each in found if each.is_stopped != (each.id in stopped)]
     for endpoint in changed:
@@ -194,7 +195,10 @@ def follow_makers() -> int:
             stored = Endpoint.objects.filter(id=endpoint.id, **as_read)
             if stored.update(is_stopped=~F("is_stopped")) and endpoint.id in stopped:
                 receipts.release(endpoint)
-                _tell(endpoint.company_id, "WebhooksStopped")
+                _tell(
+                    endpoint.company_id,
+                    "WebhooksStopped" if endpoint.company_id else "WebhookKeyRevoked",
+                )
     return len(changed)
 
 
@@ -204,7 +208,9 @@ def stop_all() -> None:
 
 
 def stopped_of_platform() -> QuerySet[Endpoint]:
-    return Endpoint.objects.filter(company_id=None, is_stopped=True, expired_at=None)
+    """By a restore."""
+    stopped = Endpoint.objects.filter(company_id=None, is_stopped=True, expired_at=None)
+    return stopped.exclude(access.is_revoked_key("created_by"))
 
 
 @operation()
@@ -234,8 +240,7 @@ def _authorise(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
         access.authorise(actor, company_id, access.MANAGE_MANAGERS)
     else:
         access.authorise_operator(actor)
-    access.require_person(actor)
-    return Endpoint.objects.filter(company_id=company_id)
+    return endpoints(actor, company_id)
 
 
 def _lock(actor: Actor, company_id: UUID | None, id_: UUID, action: audit.Action) -> Endpoint:

@@ -1,12 +1,12 @@
 from django.utils.translation import gettext_lazy as _
 
 from consumers import contracts as crm
+from memberships import agency_events
 from memberships import contracts as identity
 from outbox.contract import contracts
 
 TEST = "pin.webhook.test"
 
-_ABOUT_USERS = (identity.UserChanged, identity.AccessChanged, identity.NoticeRaised)
 _WORDS = {
     identity.MembershipChanged.topic: _("An agent joins or leaves"),
     identity.InvitationChanged.topic: _("An invitation is sent or closed"),
@@ -33,6 +33,4 @@ def in_words(topic: str) -> str:
 
 
 def offered(*, to_agency: bool) -> list[str]:
-    """An agency hears only about itself, so never of a user's other doings."""
-    closed = _ABOUT_USERS if to_agency else ()
-    return [topic for topic, contract in contracts().items() if contract not in closed]
+    return agency_events.topics() if to_agency else list(contracts())

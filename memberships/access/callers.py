@@ -25,6 +25,8 @@ class Caller:
     """Whether this sign-in had one: our own, or the OIDC issuer's."""
     key: KeyKind | None = None
     can_write: bool = True
+    is_source: bool = False
+    """For a platform key: it belongs to the system that owns people's profiles."""
     confirms_as: str = ""
     """For a platform key that confirms exits: its system's key on their receipts."""
 

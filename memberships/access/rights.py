@@ -1,15 +1,18 @@
 """What each role allows, and what a caller may do in an agency at the moment of asking."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships.access.callers import Actor, Caller
-from memberships.access.working import live_roles, working_keys
+from memberships.access.working import company_ids, live_roles, working_keys
 from memberships.errors import NotFound, PermissionDenied
 from memberships.models import Card, Company, RoleAssignment
 from memberships.vocabulary import MANAGER_ROLES, Role
@@ -34,6 +37,8 @@ _IN_AGENCY: dict[str, frozenset[str]] = {
     Role.ADMIN: _MANAGER,
     Role.HEAD: _MANAGER | {MANAGE_MANAGERS},
 }
+_BUILT_IN = frozenset().union(*_IN_AGENCY.values())
+PERMISSION_PATTERN = "[A-Za-z0-9.:_-]{1,100}"
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
@@ -181,8 +186,35 @@ def permission_over(role: str | None) -> str:
 def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
     """What a role allows in the agency where it is held, or on the platform at large."""
     if in_agency:
-        return _IN_AGENCY.get(role, frozenset())
+        declared = (name for name, roles in settings.PIN_PERMISSIONS.items() if role in roles)
+        return _IN_AGENCY.get(role, frozenset()).union(declared)
     return _PLATFORM if role in Role.values else frozenset()
+
+
+def is_known(permission: str) -> bool:
+    return permission in _BUILT_IN or permission in settings.PIN_PERMISSIONS
+
+
+def check_declared() -> None:
+    """At start: `PIN_PERMISSIONS` gives each of the platform's own permissions to some roles."""
+    for name, roles in settings.PIN_PERMISSIONS.items():
+        if name in _BUILT_IN:
+            raise ImproperlyConfigured(
+                f"PIN_PERMISSIONS cannot redefine {name}, which is built in."
+            )
+        if not re.fullmatch(PERMISSION_PATTERN, name):
+            raise ImproperlyConfigured(
+                f"PIN_PERMISSIONS has the name {name!r}. Use up to 100 letters, digits and . : _ -"
+            )
+        if unknown := sorted(set(roles).difference(_IN_AGENCY)):
+            raise ImproperlyConfigured(
+                f"PIN_PERMISSIONS gives {name} to {unknown}; the roles are {', '.join(_IN_AGENCY)}."
+            )
+
+
+def holdings_of(user_id: UUID) -> dict[UUID, Holding]:
+    """In each agency where the user may work now."""
+    return {id_: holding_of(user_id, id_) for id_ in sorted(company_ids(Caller(user_id)))}
 
 
 def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
@@ -238,6 +270,19 @@ def require_person(actor: Actor) -> None:
     """For what would let a leaked key become a person, or outlive its own revocation."""
     if actor.is_key:
         raise PermissionDenied(_("Only a person can do this, and not a key."))
+
+
+def require_person_or_source(actor: Actor) -> None:
+    """A source key is trusted with more, since it can become anyone but an operator anyway."""
+    if not Caller.of(actor).is_source:
+        require_person(actor)
+
+
+def require_source(actor: Actor) -> None:
+    """For what only the owner of people's profiles may do: a source key, or an operator."""
+    require_operator(actor)
+    if actor.is_key and not Caller.of(actor).is_source:
+        raise PermissionDenied(_("This needs a source key, or an operator who is a person."))
 
 
 def _check_second_factor(actor: Actor, company_id: UUID | None) -> None:

@@ -110,6 +110,12 @@ def is_vouched_for(maker_field: str) -> Q:
     return has_heads_rights(maker_field) & Q(Exists(confirmed))
 
 
+def is_revoked_key(user_field: str) -> Q:
+    """The condition that a row's user is the account of a key that has been revoked."""
+    revoked = User.objects.filter(id=OuterRef(user_field), is_key=True, status=UserStatus.BLOCKED)
+    return Q(Exists(revoked))
+
+
 def require_confirmed(company_id: UUID) -> None:
     if Company.objects.filter(id=company_id).exclude(restored_to=None).exists():
         raise RestoreUnconfirmed

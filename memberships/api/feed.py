@@ -2,19 +2,28 @@ from collections.abc import Callable, Sequence
 from uuid import UUID
 
 import msgspec
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from memberships import errors
+from memberships import agency_events, errors
+from memberships.access import VIEW_USERS
 from memberships.api import pages
 from memberships.api.base import ApiViewSet, Data, endpoint
+from memberships.api.event_schemas import payload_field
 from memberships.api.fields import Output
 from memberships.api.pages import own_address
 from memberships.auth.permissions import READER
+from memberships.contracts import AccessChanged, MembershipChanged
 from memberships.queries import snapshots
 from outbox import feed, log
 from outbox.contract import Event, contracts
+from outbox.models import Message
+
+MOST_PASSED = 50_000
+"""How many of the platform's events one request looks through for an agency's."""
+_AGENCY_HEADERS = ("MessageId", "EventType", "ContractVersion", "OccurredAt", "Backfill")
 
 
 class FeedFilter(pages.Limited):
@@ -27,13 +36,17 @@ class FeedFilter(pages.Limited):
     )
 
 
+class AgencyFeedFilter(FeedFilter):
+    topic = serializers.ChoiceField(agency_events.topics(), required=False)
+
+
 class FeedEvent(Output):
     position = serializers.IntegerField()
     topic = serializers.CharField()
     key = serializers.CharField()
     message_id = serializers.UUIDField()
     headers = serializers.DictField(child=serializers.CharField())
-    payload = serializers.DictField(help_text="As the AsyncAPI document describes it.")
+    payload = serializers.DictField()
 
 
 class Positioned(Output):
@@ -47,27 +60,46 @@ class Feed(Positioned):
 
 
 class Snapshot(Positioned):
-    results = serializers.ListField(
-        child=serializers.DictField(), help_text="Payloads of its topic."
-    )
+    results = serializers.ListField(child=payload_field(MembershipChanged))
+
+
+class AccessSnapshot(Positioned):
+    results = serializers.ListField(child=payload_field(AccessChanged))
+
+
+def _read(query: Data, only: Q, most_passed: int | None = None) -> feed.Page:
+    if "topic" in query:
+        only &= Q(topic=query["topic"])
+    try:
+        after = query.get("after")
+        if "checkpoint" in query:
+            after = max(feed.position_of(query["checkpoint"]), after or 0)
+        return feed.read(after=after, only=only, limit=query["limit"], most_passed=most_passed)
+    except feed.PositionGone:
+        raise errors.CursorExpired from None
 
 
 class FeedViewSet(ApiViewSet):
     @endpoint({200: Feed}, needs=READER, query=FeedFilter, refusals=[errors.CursorExpired])
     def events(self, query: Data) -> Response:
         """Published events, in order."""
-        try:
-            after = query.get("after")
-            if "checkpoint" in query:
-                after = max(feed.position_of(query["checkpoint"]), after or 0)
-            page = feed.read(after=after, topic=query.get("topic"), limit=query["limit"])
-        except feed.PositionGone:
-            raise errors.CursorExpired from None
-        following = replace_query_param(own_address(self.request), "after", page.position)
-        events = [{**vars(m), "payload": msgspec.json.decode(m.payload)} for m in page.messages]
-        body: Data = {"next": following if page.has_more else None, "position": page.position}
-        body["checkpoint"] = feed.checkpoint(page.position)
-        return Response(Feed({**body, "results": events}).data)
+        page = _read(query, Q())
+        return self._feed(page, page.messages)
+
+    @endpoint(
+        {200: Feed}, needs=VIEW_USERS, query=AgencyFeedFilter, refusals=[errors.CursorExpired]
+    )
+    def of_agency(self, company_id: UUID, query: Data) -> Response:
+        """The events about one agency, in order: those that its webhooks could get.
+
+        A page can be short, or empty, and still have a `next`.
+        """
+        naming_it = Q(topic__in=agency_events.topics(), payload__contains=str(company_id))
+        page = _read(query, naming_it, most_passed=MOST_PASSED)
+        own = [m for m in page.messages if agency_events.agency_of(m.payload) == company_id]
+        for message in own:
+            message.headers = {n: v for n, v in message.headers.items() if n in _AGENCY_HEADERS}
+        return self._feed(page, own)
 
     @endpoint({200: Snapshot}, needs=READER, query=pages.Paged)
     def snapshot(self, query: Data) -> Response:
@@ -77,13 +109,20 @@ class FeedViewSet(ApiViewSet):
         """
         return self._snapshot(snapshots.memberships, query)
 
-    @endpoint({200: Snapshot}, needs=READER, query=pages.Paged)
+    @endpoint({200: AccessSnapshot}, needs=READER, query=pages.Paged)
     def access_snapshot(self, query: Data) -> Response:
         """Every user's state on the access topic, with the feed position to go on from.
 
         Read all the pages, then the feed. Drop an event whose Version you hold for that UserId.
         """
         return self._snapshot(snapshots.rights, query)
+
+    def _feed(self, page: feed.Page, messages: Sequence[Message]) -> Response:
+        following = replace_query_param(own_address(self.request), "after", page.position)
+        events = [{**vars(m), "payload": msgspec.json.decode(m.payload)} for m in messages]
+        body: Data = {"next": following if page.has_more else None, "position": page.position}
+        body["checkpoint"] = feed.checkpoint(page.position)
+        return Response(Feed({**body, "results": events}).data)
 
     def _snapshot(self, states: Callable[[UUID, int], Sequence[Event]], query: Data) -> Response:
         # Taken before the first page, so that nothing falls between the snapshot and the feed.

@@ -12,7 +12,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from memberships import phones, text
-from memberships.vocabulary import MAX_NOTE_LENGTH, YEARS
+from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH, MAX_NOTE_LENGTH, YEARS
 
 
 class Output(serializers.Serializer):
@@ -63,6 +63,21 @@ class Note(Text):
 class Phone(Text):
     def to_internal_value(self, data: Any) -> str:
         return phones.normalise(super().to_internal_value(data))
+
+
+class ExternalId(Text):
+    """Text that is compared exactly. A whole number stands for its digits."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=MAX_EXTERNAL_ID_LENGTH, trim_whitespace=False, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        value = super().to_internal_value(str(data) if type(data) is int else data)
+        if not value.isprintable() or value != value.strip():
+            raise serializers.ValidationError(
+                _("Give printable text, with no space at either end.")
+            )
+        return value
 
 
 class Id(serializers.UUIDField):

@@ -32,6 +32,7 @@ class Problem(Output):
     processes = LiveProcess(many=True, required=False)
     choices = serializers.ListField(child=serializers.UUIDField(), required=False)
     allowed_at = serializers.DateTimeField(required=False)
+    unknown_permission = serializers.CharField(required=False)
     retry_after = serializers.IntegerField(required=False, help_text="In seconds.")
 
 

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.password_validation import validate_password
@@ -6,13 +7,13 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, models, positions, queries, zones
-from memberships.access import MANAGE_USERS
+from memberships.access import MANAGE_USERS, require_person
 from memberships.api.base import ApiViewSet, Data, endpoint
-from memberships.api.fields import Id, Input, Output, Phone, Text
+from memberships.api.fields import ExternalId, Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import Profile
-from memberships.auth.permissions import OPERATOR, READER
-from memberships.operations import accounts, companies
+from memberships.api.shapes import Membership, Profile
+from memberships.auth.permissions import OPERATOR, READER, SOURCE
+from memberships.operations import accounts, companies, mirror
 from memberships.operations.closing import close_company
 from memberships.operations.items import MOST_USUAL
 from memberships.operations.take_number import take_number
@@ -24,7 +25,29 @@ def _known_zone(name: str) -> None:
         raise serializers.ValidationError(_("Name an IANA time zone, like Europe/Moscow."))
 
 
-class NewUser(Input):
+class _FromTheSource(Input):
+    email = serializers.EmailField(
+        max_length=254, required=False, allow_blank=True, help_text="It counts as confirmed."
+    )
+    external_id = ExternalId(required=False, allow_null=True, help_text="Your own id.")
+    subject = ExternalId(required=False, allow_null=True, help_text="Your OIDC issuer's `sub`.")
+
+
+class UserChanges(_FromTheSource):
+    phone = Phone(required=False)
+    full_name = Text(max_length=200, allow_blank=True, required=False)
+
+
+class User(Profile):
+    external_id = serializers.CharField(allow_null=True)
+    subject = serializers.CharField(allow_null=True, help_text="At your OIDC issuer.")
+
+    def derived(self, user: models.User) -> dict[str, Any]:
+        subjects = models.OidcLink.objects.filter(user=user).values_list("subject", flat=True)
+        return super().derived(user) | {"subject": subjects.first()}
+
+
+class NewUser(_FromTheSource):
     id = Id(required=False, source="user_id", help_text="Your own. Default: a new one.")
     phone = Phone()
     full_name = Text(max_length=200, allow_blank=True)
@@ -36,6 +59,7 @@ class NewUser(Input):
 
 class NewCompany(Input):
     id = Id(required=False, source="company_id", help_text="Your own. Default: a new one.")
+    external_id = ExternalId(required=False, help_text="Your own id.")
     name = Text(max_length=200)
     type = serializers.ChoiceField(CompanyType.values, source="company_type")
     head_user_id = Id()
@@ -44,6 +68,7 @@ class NewCompany(Input):
 
 
 class CompanyChanges(Input):
+    external_id = ExternalId(required=False, allow_null=True, help_text="Your own id.")
     name = Text(max_length=200, required=False)
     time_zone = Text(required=False, validators=[_known_zone])
     open_enrollment = serializers.BooleanField(required=False)
@@ -70,12 +95,26 @@ class NewPhone(Input):
     )
 
 
-class UserFilter(Paged):
-    phone = Phone()
+class CompanyFilter(Paged):
+    external_id = ExternalId(required=False)
+
+
+class UserFilter(CompanyFilter):
+    phone = Phone(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not _looked_up(attrs):
+            raise serializers.ValidationError({"phone": [_("Give a phone or an externalId.")]})
+        return attrs
+
+
+def _looked_up(query: Data) -> Data:
+    return {name: query[name] for name in query.keys() & {"phone", "external_id"}}
 
 
 class Company(Output):
     id = serializers.UUIDField()
+    external_id = serializers.CharField(allow_null=True)
     name = serializers.CharField()
     type = serializers.ChoiceField(CompanyType.values)
     status = serializers.ChoiceField(CompanyStatus.values)
@@ -89,58 +128,80 @@ class Company(Output):
 
 
 class PlatformViewSet(ApiViewSet):
-    @endpoint({201: Profile}, needs=OPERATOR, body=NewUser)
+    @endpoint({201: User, 200: User}, needs=OPERATOR, body=NewUser)
     def create_user(self, body: Data) -> Response:
-        """Create a user."""
-        return Response(Profile(accounts.create_user(actor=self.actor, **body)).data, 201)
+        """Create a user (201), or get the one that has this externalId and these details (200).
 
-    @endpoint({200: Profile}, needs=READER)
+        `email`, `externalId` and `subject` need a source key, or an operator who is a person.
+        """
+        user, is_new = mirror.add_user(actor=self.actor, **body)
+        return Response(User(user).data, 201 if is_new else 200)
+
+    @endpoint({200: User}, needs=SOURCE, body=UserChanges)
+    def change_user(self, user_id: UUID, body: Data) -> Response:
+        """Change a user's profile. A new phone or subject is told to the number that they had."""
+        return Response(User(mirror.change_user(actor=self.actor, user_id=user_id, **body)).data)
+
+    @endpoint({200: page_of(Membership)}, needs=READER, query=Paged)
+    def memberships(self, user_id: UUID, query: Data) -> Response:
+        """A user's memberships, past ones too, newest first."""
+        theirs = queries.memberships().filter(agent_user=queries.user(user_id))
+        return paginate(self.request, query, theirs, Membership, by="-joined_at")
+
+    @endpoint({200: User}, needs=READER)
     def user(self, user_id: UUID) -> Response:
         """Look up a user."""
-        return Response(Profile(queries.user(user_id)).data)
+        return Response(User(queries.user(user_id)).data)
 
-    @endpoint({200: page_of(Profile)}, needs=READER, query=UserFilter)
+    @endpoint({200: page_of(User)}, needs=READER, query=UserFilter)
     def users(self, query: Data) -> Response:
-        """Look up a user by phone. The list has one item, or none."""
-        found = models.User.objects.filter(phone=query["phone"])
-        return paginate(self.request, query, found, Profile, by="created_at")
+        """Look up a user by phone or by externalId. The list has one item, or none."""
+        found = models.User.objects.filter(**_looked_up(query))
+        return paginate(self.request, query, found, User, by="created_at")
 
-    @endpoint({200: Profile}, needs=OPERATOR, refusals=[errors.LastAgencyHead])
+    @endpoint({200: User}, needs=OPERATOR, refusals=[errors.LastAgencyHead])
     def block(self, user_id: UUID) -> Response:
         """Block a user. Their sign-ins end, and their memberships stay."""
-        return Response(Profile(accounts.block_user(actor=self.actor, user_id=user_id)).data)
+        return Response(User(accounts.block_user(actor=self.actor, user_id=user_id)).data)
 
-    @endpoint({200: Profile}, needs=OPERATOR)
+    @endpoint({200: User}, needs=OPERATOR)
     def unblock(self, user_id: UUID) -> Response:
         """Unblock a user."""
-        return Response(Profile(accounts.unblock_user(actor=self.actor, user_id=user_id)).data)
+        return Response(User(accounts.unblock_user(actor=self.actor, user_id=user_id)).data)
 
-    @endpoint({200: Profile}, needs=OPERATOR, body=NewPhone)
+    @endpoint({200: User}, needs=OPERATOR, body=NewPhone)
     def change_phone(self, user_id: UUID, body: Data) -> Response:
-        """Change a user's phone, which signs them out. A key cannot."""
+        """Change a user's phone, which signs them out. A source key uses PATCH /users/{id}."""
+        require_person(self.actor)
         step = take_number if body.get("take_from_empty_account") else accounts.change_phone
         user = step(actor=self.actor, user_id=user_id, phone=body["phone"])
-        return Response(Profile(user).data)
+        return Response(User(user).data)
 
-    @endpoint({200: page_of(Company)}, needs=READER, query=Paged)
+    @endpoint({200: page_of(Company)}, needs=READER, query=CompanyFilter)
     def companies(self, query: Data) -> Response:
         """List the companies, oldest first."""
-        return paginate(self.request, query, models.Company.objects.all(), Company, by="created_at")
+        found = models.Company.objects.filter(**_looked_up(query))
+        return paginate(self.request, query, found, Company, by="created_at")
 
     @endpoint({200: Company}, needs=MANAGE_USERS, body=CompanyChanges)
     def change_company(self, company_id: UUID, body: Data) -> Response:
         """Rename a company, or change its settings.
 
         `name`, `agentPositions` and `requiresSecondFactor` need a head's rights, and no key can
-        set the last.
+        set the last. `externalId` needs a source key, or an operator who is a person.
         """
-        company = companies.change_settings(actor=self.actor, company_id=company_id, **body)
+        company = mirror.change_company(actor=self.actor, company_id=company_id, **body)
         return Response(Company(company).data)
 
-    @endpoint({201: Company}, needs=OPERATOR, body=NewCompany)
+    @endpoint({201: Company, 200: Company}, needs=OPERATOR, body=NewCompany)
     def create_company(self, body: Data) -> Response:
-        """Create a company with its first head."""
-        return Response(Company(companies.create_company(actor=self.actor, **body)).data, 201)
+        """Create a company with its first head (201), or get the same one again (200).
+
+        The same one has this externalId and these details. `externalId` needs a source key, or an
+        operator who is a person.
+        """
+        company, is_new = mirror.add_company(actor=self.actor, **body)
+        return Response(Company(company).data, 201 if is_new else 200)
 
     @endpoint({200: Company}, needs=READER)
     def company(self, company_id: UUID) -> Response:

@@ -215,16 +215,18 @@ class Profile(Output):
     erased = serializers.BooleanField()
 
     def to_representation(self, instance: models.User) -> dict[str, Any]:
+        return super().to_representation(vars(instance) | self.derived(instance))
+
+    def derived(self, user: models.User) -> dict[str, Any]:
         is_withheld = Exists(access.withheld_roles().filter(pk=OuterRef("pk")))
-        roles = list(instance.roles.annotate(is_withheld=is_withheld).order_by("id"))
+        roles = list(user.roles.annotate(is_withheld=is_withheld).order_by("id"))
         independent = any((held.role, held.scope) == (Role.AGENT, Scope.PLATFORM) for held in roles)
-        derived = {
+        return {
             "roles": roles,
             "independent": independent,
             "withheld_in": sorted({str(held.company_id) for held in roles if held.is_withheld}),
-            "erased": instance.erased_at is not None,
+            "erased": user.erased_at is not None,
         }
-        return super().to_representation(vars(instance) | derived)
 
 
 class NewSecret(Output):

@@ -12,18 +12,25 @@ from memberships.api.fields import Id, Input, Moment, Note, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import (
     FOR_MANAGER,
+    CarriedCard,
     Membership,
     Pause,
     Successors,
     membership_response,
     office_ids_field,
 )
-from memberships.operations import managers, terminate
+from memberships.auth.permissions import SOURCE
+from memberships.operations import managers, mirror, terminate
 from memberships.vocabulary import MANAGER_ROLES, MembershipStatus
 
 
 class Search(Paged):
     search = Text(max_length=100, allow_blank=True, default="")
+
+
+class MirroredAgent(Input):
+    card = CarriedCard(required=False)
+    rejoin = serializers.BooleanField(required=False, help_text="They are back after an exit.")
 
 
 class RosterFilter(Search):
@@ -125,6 +132,20 @@ class TeamViewSet(ApiViewSet):
         return membership_response(
             queries.latest_membership(self.rights, agent_user_id), context=FOR_MANAGER
         )
+
+    @endpoint(
+        {201: Membership, 200: Membership},
+        needs=SOURCE,
+        body=MirroredAgent,
+        refusals=[errors.HasLeft, errors.CompanySuspended, errors.TypeMismatch],
+    )
+    def put_agent(self, body: Data, **ids: Any) -> Response:
+        """Make a user an agent of the agency, with no invitation (201).
+
+        If they are one already (200), only their card is written.
+        """
+        membership, is_new = mirror.put_agent(actor=self.actor, **ids, **body)
+        return membership_response(membership, 201 if is_new else 200, context=FOR_MANAGER)
 
     @endpoint({200: page_of(Colleague)}, needs=MEMBER, query=Search)
     def colleagues(self, company_id: UUID, query: Data) -> Response:

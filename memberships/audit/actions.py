@@ -93,6 +93,10 @@ class Action(TextChoices):
     ADDED_TO_WORK = "work.participant_added", _("%(actor)s added %(subject)s to “%(deal)s”.")
     TAKEN_OFF_WORK = "work.participant_removed", _("%(actor)s took %(subject)s off “%(deal)s”.")
     CLOSED_FOR = "work.closed", _("%(actor)s closed “%(deal)s”, whose Executor was %(subject)s.")
+    DEAL_REPORTED = (
+        "work.reported",
+        _("%(actor)s reported that the deal “%(deal)s” of %(subject)s is closed."),
+    )
     INVITED = "invitation.sent", _("%(actor)s invited %(phone)s.")
     RESENT = "invitation.resent", _("%(actor)s sent the invitation to %(phone)s again.")
     ACCEPTED = "invitation.accepted", _("The invitation to %(phone)s was accepted.")
@@ -126,6 +130,7 @@ class Action(TextChoices):
     REMOVED = "manager.removed", _("%(actor)s took the role “%(role)s” from %(subject)s.")
     COMPANY_CREATED = "company.created", _("%(actor)s created the agency.")
     COMPANY_CHANGED = "company.changed", _("%(actor)s changed the agency's settings.")
+    COMPANY_ID_SET = "company.external_id_set", _("%(actor)s changed the agency's external id.")
     COMPANY_RENAMED = "company.renamed", _("%(actor)s renamed “%(oldName)s” to “%(name)s”.")
     SUSPENDED = "company.suspended", _("%(actor)s suspended the agency.")
     REACTIVATED = "company.reactivated", _("%(actor)s reactivated the agency.")
@@ -135,6 +140,7 @@ class Action(TextChoices):
     TYPE_CHANGED = "user.type_changed", _("The account type of %(subject)s became “%(type)s”.")
     AGENCY_SELECTED = "user.agency_selected", _("%(subject)s selected an agency to work in.")
     PROFILE_CHANGED = "user.profile_changed", _("%(subject)s changed their profile.")
+    PROFILE_MIRRORED = "user.profile_set", _("%(actor)s changed the profile of %(subject)s.")
     EMAIL_CONFIRMED = "user.email_confirmed", _("%(subject)s confirmed their e-mail address.")
     PHONE_CHANGED = (
         "user.phone_changed",

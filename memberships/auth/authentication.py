@@ -23,6 +23,7 @@ def identify(authorization: str) -> tuple[User | None, Caller]:
     if bearer.startswith(credentials.SERVICE_PREFIX):
         credential = credentials.find(bearer)
         caller = Caller.of(credential.actor) if credential.actor else PLATFORM_READER
+        caller = replace(caller, is_source=credential.is_source)
         if credential.confirms:
             caller = replace(caller, confirms_as=receipts.service_key(credential.id))
         return credential.actor, caller

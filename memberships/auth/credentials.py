@@ -53,14 +53,19 @@ def new_actor(name: str, *, is_operator: bool) -> User:
 
 
 @operation()
-def issue_credential(*, name: str, can_write: bool = False, confirms: bool = False) -> str:
-    """Returns the secret. Only its hash is kept. With `confirms`, each later exit awaits it."""
+def issue_credential(
+    *, name: str, can_write: bool = False, is_source: bool = False, confirms: bool = False
+) -> str:
+    """Returns the secret. Only its hash is kept.
+
+    A source key writes too. With `confirms`, each later exit awaits it.
+    """
     if ServiceCredential.objects.filter(name=name, revoked_at=None).exists():
         raise ValidationFailed(f"A credential named {name!r} is in use. Pick another name.")
     secret = SERVICE_PREFIX + secrets.token_urlsafe(32)
-    actor = new_actor(name, is_operator=True) if can_write else None
+    actor = new_actor(name, is_operator=True) if can_write or is_source else None
     ServiceCredential.objects.create(
-        name=name, digest=digest(secret), actor=actor, confirms=confirms
+        name=name, digest=digest(secret), actor=actor, is_source=is_source, confirms=confirms
     )
     audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
     return secret

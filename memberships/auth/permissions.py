@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # DRF imports this module while it defines APIView.
 
 ANYONE, USER, OPERATOR, READER = "anyone", "any user", "operator", "operator or service"
 ACTOR, CONFIRMER = "any user or key", "service that confirms exits"
+SOURCE = "source key, or operator who is a person"
 WITHOUT_ACCOUNT = (ANYONE, CONFIRMER)
 """Those for whom no answer can be stored, so their POSTs take no `Idempotency-Key`."""
 
@@ -31,6 +32,13 @@ class IsOperator(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if actor := _actor(request):
             access.require_operator(actor)
+        return actor is not None
+
+
+class IsSource(BasePermission):
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        if actor := _actor(request):
+            access.require_source(actor)
         return actor is not None
 
 
@@ -79,6 +87,7 @@ _KINDS = {
     ANYONE: AllowAny,
     USER: IsPerson,
     OPERATOR: IsOperator,
+    SOURCE: IsSource,
     READER: ReadsPlatform,
     ACTOR: IsActor,
     CONFIRMER: ConfirmsExits,

@@ -89,6 +89,11 @@ class AlreadyInAgency(Refusal):
     title = _("This person already works in the agency.")
 
 
+class HasLeft(Refusal):
+    code, status = "IDENTITY_AGENT_HAS_LEFT", 409
+    title = _("This person has left the agency. Send rejoin if they have really come back.")
+
+
 class HasActiveProcesses(Refusal):
     code, status = "IDENTITY_AGENT_HAS_ACTIVE_PROCESSES", 409
     title = _("This person still has live leads, deals or fixations. Name who takes them over.")

@@ -24,6 +24,7 @@ from memberships.models.role import RoleAssignment
 from memberships.models.scheduled_exit import Resignation, ScheduledExit, ScheduledTermination
 from memberships.models.sign_in import (
     AgencyKey,
+    ChangeAlert,
     ConfirmationCode,
     EmailLinkRequest,
     EndedSignIn,
@@ -45,6 +46,7 @@ __all__ = [
     "AuditEntry",
     "Card",
     "CardFields",
+    "ChangeAlert",
     "Company",
     "Confirmation",
     "ConfirmationCode",

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
-from memberships.schema import one_of
+from memberships.schema import external_id_field, one_of, unique_external_id
 from memberships.vocabulary import CompanyStatus, CompanyType
 
 DEFAULT_TIME_ZONE = "Europe/Moscow"
@@ -16,6 +16,7 @@ DEFAULT_TIME_ZONE = "Europe/Moscow"
 
 class Company(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
+    external_id = external_id_field()
     name = models.CharField(_("title"), max_length=200)
     type = models.CharField(_("type"), max_length=16, choices=CompanyType)
     status = models.CharField(
@@ -49,6 +50,7 @@ class Company(models.Model):
         constraints = [
             one_of("type", CompanyType, name="ck_companies_type"),
             one_of("status", CompanyStatus, name="ck_companies_status"),
+            unique_external_id("ux_companies_external_id"),
             models.CheckConstraint(
                 condition=Q(closed_at=None) | Q(status="Suspended"), name="ck_companies_closed"
             ),

@@ -47,6 +47,19 @@ class PasswordLinkRequest(models.Model):
         db_table = "password_link_requests"
 
 
+class ChangeAlert(models.Model):
+    """An SMS that has yet to go. It tells the number that an account had of a new way into it."""
+
+    user = models.ForeignKey("User", models.PROTECT, related_name="+")
+    phone = models.CharField(max_length=16)
+    is_about_phone = models.BooleanField(help_text="Or else about the link to the issuer.")
+    attempt_at = models.DateTimeField(db_index=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "change_alerts"
+
+
 class EmailLinkRequest(models.Model):
     """The link that confirms this person's e-mail address has yet to be sent."""
 
@@ -77,6 +90,9 @@ class ServiceCredential(models.Model):
     revoked_at = models.DateTimeField(null=True)
     is_stopped = models.BooleanField(db_default=False, default=False, help_text="By a restore.")
     confirms = models.BooleanField(db_default=False, default=False, help_text="Each exit.")
+    is_source = models.BooleanField(
+        db_default=False, default=False, help_text="Of the system that owns people's profiles."
+    )
     last_used_at = models.DateTimeField(null=True)
     actor = models.OneToOneField(
         "User", models.PROTECT, null=True, related_name="+", help_text="Null if it only reads."

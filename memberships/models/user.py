@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import phones
 from memberships.errors import Refusal
 from memberships.models import invariants
-from memberships.schema import folded, one_of
+from memberships.schema import external_id_field, folded, one_of, unique_external_id
 from memberships.vocabulary import UserStatus, UserType
 
 
@@ -52,6 +52,7 @@ class UserManager(BaseUserManager["User"]):
 
 class User(AbstractBaseUser):
     id = models.UUIDField(primary_key=True, default=uuid4)
+    external_id = external_id_field()
     phone = PhoneField(_("phone"), max_length=16, db_index=True)
     full_name = models.CharField(_("name"), max_length=200, blank=True, db_default="")
     search_name = models.GeneratedField(
@@ -108,6 +109,7 @@ class User(AbstractBaseUser):
         constraints = [
             one_of("type", UserType, name="ck_users_type"),
             one_of("status", UserStatus, name="ck_users_status"),
+            unique_external_id("ux_users_external_id"),
             models.UniqueConstraint(
                 fields=["phone"], condition=~Q(phone=""), name="ux_users_phone"
             ),

@@ -16,9 +16,10 @@ from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.audit import Action
 from memberships.contracts import NoticeRaised
-from memberships.errors import NotFound, ValidationFailed
+from memberships.errors import NotFound, PermissionDenied, ValidationFailed
 from memberships.events import Fact, record, user_snapshot
 from memberships.models import (
+    ChangeAlert,
     ConfirmationCode,
     EmailLinkRequest,
     Invitation,
@@ -40,6 +41,7 @@ from outbox import db
 
 EMAIL_LINK_WAIT = timedelta(days=1)
 """For how long the timers try to send the link that confirms an address."""
+ALERT_WAIT = timedelta(days=3)
 
 
 @operation()
@@ -114,7 +116,7 @@ def change_profile(*, actor: Actor, **values: str) -> User:
         if "email" in changed:
             user.email_confirmed = not user.email
         _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
-        _save_profile(user)
+        save_profile(user)
     if values.get("email") and not user.email_confirmed:
         when = {"attempt_at": Now(), "expires_at": Now() + EMAIL_LINK_WAIT}
         EmailLinkRequest.objects.update_or_create(user=user, defaults=when)
@@ -140,9 +142,11 @@ def sign_out_everywhere(*, actor: Actor) -> User:
 
 @operation()
 def change_phone(*, actor: Actor, user_id: UUID, phone: str) -> User:
-    """Whoever held the old number is signed out, and loses a link to the issuer that it made."""
-    access.require_person(actor)
+    """Whoever held the old number is told, is signed out, and loses a link that it made."""
+    access.require_source(actor)
     user = lock_as_operator(actor, user_id)
+    if user.phone != phone:
+        alert_of_change(user, is_about_phone=True)
     by_phone = OidcLink.objects.filter(user=user, is_by_phone=True)
     if user.phone != phone and end_links(by_phone, db.now()):
         _audit(Action.UNLINKED, actor, user)
@@ -163,8 +167,14 @@ def _set_phone(actor: Actor, user: User, phone: str, advice_if_used: str) -> Use
         give_up_number(user, db.now())
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
-        _save_profile(user)
+        save_profile(user)
     return user
+
+
+def alert_of_change(user: User, *, is_about_phone: bool) -> None:
+    """Queue an SMS to the number that a locked user has now. An event could not carry it."""
+    when = {"attempt_at": Now(), "expires_at": Now() + ALERT_WAIT}
+    ChangeAlert.objects.create(user=user, phone=user.phone, is_about_phone=is_about_phone, **when)
 
 
 def give_up_number(user: User, at: datetime) -> None:
@@ -231,10 +241,12 @@ def lock_as_operator(actor: Actor | None, user_id: UUID) -> User:
         raise NotFound
     if users[user_id].erased_at:
         raise ValidationFailed.on("userId", _("This person has been erased."))
+    if actor and actor.is_key and users[user_id].is_superuser:
+        raise PermissionDenied(_("No key can change a platform operator's account."))
     return users[user_id]
 
 
-def _save_profile(user: User) -> None:
+def save_profile(user: User) -> None:
     """The event holds no personal data. A reader that keeps some looks the user up again."""
     at = db.now()
     user.version, user.updated_at = user.version + 1, at

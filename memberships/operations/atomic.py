@@ -17,6 +17,8 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "am5_company_is_active": errors.CompanySuspended,
     # No row exists to lock, so two requests can both find these free.
     "ux_users_phone": errors.ConcurrencyConflict,
+    "ux_users_external_id": errors.ConcurrencyConflict,
+    "ux_companies_external_id": errors.ConcurrencyConflict,
     "users_pkey": errors.ConcurrencyConflict,
     "companies_pkey": errors.ConcurrencyConflict,
     "ux_outside_links": errors.ConcurrencyConflict,

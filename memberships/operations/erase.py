@@ -18,6 +18,7 @@ from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
     AuditEntry,
+    ChangeAlert,
     ConfirmationCode,
     Export,
     FormerManager,
@@ -53,7 +54,9 @@ _PERSONAL_IN_ANSWERS = {
     "agentName",
     "agentPhone",
     "email",
+    "externalId",
     "name",
+    "subject",
     *PERSONAL_KEYS,
 }
 
@@ -123,6 +126,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     end_links(OidcLink.objects.filter(user=user), at)
 
     user.full_name = user.phone = user.email = ""
+    user.external_id = None
     user.set_unusable_password()
     user.has_second_factor = False
     user.status, user.erased_at, user.signed_out_at = UserStatus.BLOCKED, at, at
@@ -224,7 +228,8 @@ def _blank_form_outcomes(traces: Traces) -> None:
 
 
 def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
-    SecondFactor.objects.filter(user=user).delete()
+    for own in (SecondFactor, ChangeAlert):
+        own.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
     free = {number.phone for number in numbers}

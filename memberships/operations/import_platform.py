@@ -1,18 +1,18 @@
 """A whole platform, brought in under its own ids. What is already stored is left as it is."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Q
 
 from memberships import access, audit
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
-from memberships.models import AuditEntry, Card, Company, Membership, Office, User
+from memberships.models import AuditEntry, Card, Company, Membership, Office, OidcLink, User
 from memberships.operations import items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
@@ -20,63 +20,21 @@ from memberships.operations.import_history import analyse, imported_membership, 
 from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
 from memberships.operations.office_list import OfficeList
+from memberships.operations.staged_platform import (
+    CompanyRow,
+    ManagerRow,
+    MembershipRow,
+    People,
+    Platform,
+    UserRow,
+)
 from memberships.operations.standing import Standing, save_standings
-from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 500
-
-
-@dataclass(frozen=True, slots=True)
-class CompanyRow:
-    row: int
-    id: UUID
-    name: str
-    type: str
-    status: str
-    time_zone: str
-
-
-@dataclass(frozen=True, slots=True)
-class UserRow:
-    row: int
-    id: UUID
-    phone: str
-    full_name: str
-    type: str
-    email: str
-
-
-@dataclass(frozen=True, slots=True)
-class ManagerRow:
-    row: int
-    company_id: UUID
-    user_id: UUID
-    role: str
-    offices: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class MembershipRow:
-    row: int
-    """0 for one that is already stored."""
-    id: UUID
-    agent_user_id: UUID
-    company_id: UUID
-    joined_at: datetime
-    left_at: datetime | None
-    leave_reason: str | None
-    office: str = ""
-
-
-@dataclass
-class Platform:
-    """Every id that a row names is in here, or belongs to a row that has an error."""
-
-    companies: dict[UUID, CompanyRow] = field(default_factory=dict)
-    users: dict[UUID, UserRow] = field(default_factory=dict)
-    managers: dict[UUID, list[ManagerRow]] = field(default_factory=lambda: defaultdict(list))
-    memberships: dict[UUID, list[MembershipRow]] = field(default_factory=lambda: defaultdict(list))
+MOST_ERRORS = 10_000
+"""Past these it looks for no more, since they would fill the memory."""
 
 
 Error = tuple[str, int, str]
@@ -102,9 +60,11 @@ def plan(platform: Platform) -> tuple[dict[str, int], list[Error]]:
         len(platform.companies) - len(companies),
         list(_headless(platform, companies)),
     )
-    for ids in _in_chunks(platform):
-        news = _news(platform, ids, User.objects.in_bulk(ids), companies)
+    for people in platform.people(PEOPLE_AT_ONCE):
+        news = _news(platform, people, User.objects.in_bulk(people.users), companies)
         errors += news.errors
+        if len(errors) > MOST_ERRORS:
+            break
         for name in ("users", "managers", "memberships"):
             counts[name] += len(getattr(news, name))
     return counts, errors
@@ -116,15 +76,15 @@ def import_platform(platform: Platform, progress: Callable[[int], object]) -> li
     Each person goes in whole, in one transaction with others, so it can be stopped and run again.
     """
     companies = _add_companies(platform)
-    for number, ids in enumerate(_in_chunks(platform)):
+    for number, people in enumerate(platform.people(PEOPLE_AT_ONCE)):
         with operation():
-            news = _news(platform, ids, access.lock_users(*ids), companies)
+            news = _news(platform, people, access.lock_users(*people.users), companies)
             if news.errors:
                 return news.errors
             _write(news, companies)
         if number in (0, 9, 99):
             analyse()
-        progress(len(ids))
+        progress(len(people.users))
     _suspend(platform)
     analyse()
     return []
@@ -132,37 +92,22 @@ def import_platform(platform: Platform, progress: Callable[[int], object]) -> li
 
 def _headless(platform: Platform, stored: dict[UUID, Company]) -> Iterator[Error]:
     """A company that is stored has been through this, and its heads may have changed since."""
-    roles = (each for theirs in platform.managers.values() for each in theirs)
-    headed = {each.company_id for each in roles if each.role == Role.HEAD}
     for row in platform.companies.values():
         is_working_agency = row.status == CompanyStatus.ACTIVE and row.type in AGENCY_TYPES
-        if is_working_agency and not (row.id in headed or row.id in stored):
+        if is_working_agency and not (row.id in platform.headed or row.id in stored):
             cause = "It is Active and has no agency_head. Give it one, or mark it as Suspended."
             yield "companies", row.row, cause
 
 
-def _in_chunks(platform: Platform) -> Iterator[list[UUID]]:
-    remaining = iter(platform.users)
-    while chunk := list(islice(remaining, PEOPLE_AT_ONCE)):
-        yield chunk
-
-
 def _news(
-    platform: Platform, ids: list[UUID], stored: dict[UUID, User], companies: dict[UUID, Company]
+    platform: Platform, people: People, stored: dict[UUID, User], companies: dict[UUID, Company]
 ) -> _News:
-    news = _News(stored, [platform.users[id_] for id_ in ids if id_ not in stored])
-    taken = dict(
-        User.objects.filter(phone__in=[u.phone for u in news.users]).values_list("phone", "id")
-    )
-    news.errors += [
-        ("users", user.row, f"This phone belongs to the user {taken[user.phone]}.")
-        for user in news.users
-        if user.phone in taken
-    ]
+    news = _News(stored, [user for id_, user in people.users.items() if id_ not in stored])
+    news.errors += _taken(news.users)
     # By the log, so that running it again gives back no role that has since been taken away.
     appointed = AuditEntry.objects.filter(subject__in=list(stored), action=audit.Action.APPOINTED)
     held = set(appointed.values_list("subject", "company"))
-    given = [each for id_ in ids for each in platform.memberships.get(id_, ())]
+    given = people.memberships
     theirs = Q(agent_user__in=list(stored)) | Q(id__in=[each.id for each in given])
     columns = ("id", "agent_user", "company", "joined_at", "left_at", "leave_reason")
     known = {
@@ -170,10 +115,7 @@ def _news(
         for row in Membership.objects.filter(theirs).values_list(*columns)
     }
     news.managers = [
-        each
-        for id_ in ids
-        for each in platform.managers.get(id_, ())
-        if (id_, each.company_id) not in held
+        each for each in people.managers if (each.user_id, each.company_id) not in held
     ]
     news.errors += [
         ("managers", each.row, cause)
@@ -183,13 +125,26 @@ def _news(
     for period in given:
         if period.id not in known:
             news.memberships.append(period)
-        agent = stored.get(period.agent_user_id) or platform.users[period.agent_user_id]
+        agent = stored.get(period.agent_user_id) or people.users[period.agent_user_id]
         company = companies.get(period.company_id) or platform.companies.get(period.company_id)
         if cause := _problem(period, known.get(period.id), agent, company):
             news.errors.append(("memberships", period.row, cause))
     news.errors += _in_closed_offices(news)
     news.errors += _overlaps([*news.memberships, *known.values()])
     return news
+
+
+def _taken(new: list[UserRow]) -> Iterator[Error]:
+    owners = User.objects.filter(phone__in=[user.phone for user in new])
+    phones = dict(owners.values_list("phone", "id"))
+    subjects = [user.subject for user in new if user.subject]
+    links = OidcLink.objects.filter(issuer=settings.PIN_OIDC_ISSUER, subject__in=subjects)
+    linked = dict(links.values_list("subject", "user"))
+    for user in new:
+        if user.phone in phones:
+            yield "users", user.row, f"This phone belongs to the user {phones[user.phone]}."
+        if user.subject in linked:
+            yield "users", user.row, f"This subject is linked to the user {linked[user.subject]}."
 
 
 def _in_closed_offices(news: _News) -> Iterator[Error]:
@@ -254,7 +209,14 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
     stored, at = Company.objects.in_bulk(list(platform.companies)), db.now()
     active = CompanyStatus.ACTIVE
     new = [
-        Company(id=row.id, name=row.name, type=row.type, status=active, time_zone=row.time_zone)
+        Company(
+            id=row.id,
+            external_id=row.external_id,
+            name=row.name,
+            type=row.type,
+            status=active,
+            time_zone=row.time_zone,
+        )
         for row in platform.companies.values()
         if row.id not in stored
     ]
@@ -289,6 +251,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     for row in news.users:
         user = imported_user(row.phone, row.full_name, at)
         user.id, user.type, user.email = row.id, row.type, row.email
+        user.external_id = row.external_id
         people[row.id] = Standing(user, roles=[])
         facts.append(
             audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
@@ -313,10 +276,22 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
             )
         cards.append(new_card(memberships[-1], {}, office=office))
     facts += save_standings(people.values(), at)
+    facts += _link(news.users, at)
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
     items.issue_usual(memberships)
     facts += postings.open_imported(Card.objects.bulk_create(cards))
     record(*facts, at=at, backfill=True)
+
+
+def _link(users: list[UserRow], at: datetime) -> list[Fact]:
+    links = OidcLink.objects.bulk_create(
+        OidcLink(
+            user_id=u.id, issuer=settings.PIN_OIDC_ISSUER, subject=u.subject, is_by_phone=False
+        )
+        for u in users
+        if u.subject
+    )
+    return [audit.entry(audit.Action.LINKED, at=at, actor_id=None, subject_id=e.pk) for e in links]
 
 
 def _lock_offices(news: _News) -> dict[UUID, OfficeList]:

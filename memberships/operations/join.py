@@ -10,7 +10,7 @@ from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.events import Fact, record
-from memberships.models import Company, HandedWork, Invitation, Membership, User
+from memberships.models import CardFields, Company, HandedWork, Invitation, Membership, Office, User
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import check_open, close_invitation, revoke_all
@@ -92,14 +92,14 @@ def become_agent(
     return person.user, membership
 
 
-def make_agent(user: User, at: datetime) -> list[Fact]:
-    """At a locked user's own wish. Their `Standing` must be saved afterwards."""
+def make_agent(user: User, at: datetime, *, by_id: UUID | None = None) -> list[Fact]:
+    """By default at a locked user's own wish. Their `Standing` must be saved afterwards."""
     if user.type == UserType.AGENT:
         return []
     user.type = UserType.AGENT
     user.save(update_fields=["type"])  # INV-AM4's trigger does not wait for the commit.
     action = audit.Action.TYPE_CHANGED
-    return [audit.entry(action, at=at, actor_id=user.id, subject_id=user.id, type="Agent")]
+    return [audit.entry(action, at=at, actor_id=by_id or user.id, subject_id=user.id, type="Agent")]
 
 
 def admit(
@@ -109,12 +109,21 @@ def admit(
     at: datetime,
     *,
     by_id: UUID | None = None,
+    card: CardFields | None = None,
+    office: Office | None = None,
 ) -> tuple[Membership, list[Fact]]:
     """Open a membership, and close the other ways to it. By default the agent is who did it."""
-    by_id = by_id or agent.user.id
-    membership, joined = open_membership(agent, company, invitation=invitation, by_id=by_id, at=at)
+    membership, joined = open_membership(
+        agent,
+        company,
+        invitation=invitation,
+        by_id=by_id or agent.user.id,
+        at=at,
+        card=card,
+        office=office,
+    )
     others = Invitation.objects.filter(addressed_to(agent.user), company=company)
-    facts = revoke_all(others.filter(role=Role.AGENT) if invitation else others, None, at)
+    facts = revoke_all(others.filter(role=Role.AGENT) if invitation or by_id else others, None, at)
     facts += close_requests(agent.user.join_requests.filter(company=company), at)
     facts += joined
     if invitation and invitation.reinstates:

@@ -4,6 +4,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.errors import ValidationFailed
@@ -67,11 +68,15 @@ def link_first(
 
 
 @operation()
-def set_link(*, user_id: UUID, subject: str | None, by_phone: bool = False) -> None:
+def set_link(
+    *, user_id: UUID, subject: str | None, by_phone: bool = False, actor_id: UUID | None = None
+) -> None:
     """Sign-ins made under a link that it replaces or removes end."""
     user, at = access.lock_users(user_id)[user_id], db.now()
+    if subject and not settings.PIN_OIDC_ISSUER:
+        raise ValidationFailed.on("subject", _("PIN_OIDC_ISSUER is not set."))
     if subject and (other := linked(subject)) and other != user:
-        raise ValidationFailed(f"This sub is linked to the user {other.id}.")
+        raise ValidationFailed.on("subject", _("This sub is linked to the user %s.") % other.id)
     if end_links(OidcLink.objects.filter(user=user), at):
         user.signed_out_at = at
         user.save()
@@ -80,7 +85,7 @@ def set_link(*, user_id: UUID, subject: str | None, by_phone: bool = False) -> N
             user=user, issuer=settings.PIN_OIDC_ISSUER, subject=subject, is_by_phone=by_phone
         )
     action = audit.Action.LINKED if subject else audit.Action.UNLINKED
-    audit.write(audit.entry(action, at=at, actor_id=None, subject_id=user_id))
+    audit.write(audit.entry(action, at=at, actor_id=actor_id, subject_id=user_id))
 
 
 @operation()

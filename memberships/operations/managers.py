@@ -34,7 +34,7 @@ def appoint_manager(
     Appointing a head reopens an agency that is closed.
     """
     person = _lock_as_head(actor, company_id, user_id)
-    access.require_person(actor)
+    access.require_person_or_source(actor)
     if not (actor.is_superuser or company_id in person.companies):
         raise NotFound
     if not person.user.is_active:

@@ -8,6 +8,7 @@ from django.db.models.functions import Now
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 
 from memberships.models import (
+    ChangeAlert,
     ConfirmationCode,
     EmailLinkRequest,
     EndedSignIn,
@@ -28,6 +29,7 @@ SIGN_IN_LOG_RETENTION = timedelta(days=90)
 
 def prune() -> int:
     expiring = (
+        ChangeAlert,
         SignInCode,
         ConfirmationCode,
         EmailLinkRequest,

@@ -26,6 +26,7 @@ from memberships.models import (
     Company,
     Invitation,
     Membership,
+    Office,
     Resignation,
     ScheduledExit,
 )
@@ -49,8 +50,16 @@ _CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_
 
 
 def open_membership(
-    agent: Standing, company: Company, *, invitation: Invitation | None, by_id: UUID, at: datetime
+    agent: Standing,
+    company: Company,
+    *,
+    invitation: Invitation | None,
+    by_id: UUID,
+    at: datetime,
+    card: CardFields | None = None,
+    office: Office | None = None,
 ) -> tuple[Membership, list[Fact]]:
+    """An invitation brings its own card and office."""
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
     check_admits(company)
@@ -58,7 +67,8 @@ def open_membership(
         raise AlreadyInAgency
     earlier = Membership.objects.filter(agent_user=agent.user, company=company)
     last = earlier.order_by("-left_at").first()
-    check_readmitted(agent, company, invitation, last)
+    if by_id == agent.user.id:  # Anyone else has just decided that they may come back.
+        check_readmitted(agent, company, invitation, last)
     agent.enter(company.id)
     reinstated_id = invitation and invitation.reinstates_id
     membership = Membership.objects.create(
@@ -73,14 +83,14 @@ def open_membership(
         updated_at=at,
         version=1,
     )
-    carried = msgspec.convert(invitation.card if invitation else {}, CardFields)
-    office = invitation.office if invitation else None
-    card = new_card(membership, carried, office=office, last=last.card if last else None)
-    card.save(force_insert=True)
+    if invitation:
+        card, office = msgspec.convert(invitation.card, CardFields), invitation.office
+    opened = new_card(membership, card or {}, office=office, last=last.card if last else None)
+    opened.save(force_insert=True)
     items.issue_usual([membership])
     if last:
         postings.follow_latest([agent.user.id])
-    return membership, [AgentJoinedAgencyEvent(membership), *postings.open_first([card])]
+    return membership, [AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
 
 
 def check_readmitted(

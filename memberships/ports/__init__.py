@@ -53,15 +53,11 @@ def executor_guard() -> ExecutorGuard:
 
 def process_titles(process_ids: Collection[UUID]) -> Mapping[UUID, str]:
     """For display. A title may name a client, so it travels in no event."""
-    if settings.PROCESS_TITLES is None:
-        return {}
     return import_string(settings.PROCESS_TITLES)(process_ids)
 
 
 def processes_named(company_id: UUID, words: str) -> Iterable[UUID]:
-    """For a search by title. The bundled CRM answers with a query, which can be a subquery."""
-    if settings.PROCESSES_NAMED is None:
-        return []
+    """For a search by title. It answers with a query, which can be a subquery."""
     return import_string(settings.PROCESSES_NAMED)(company_id, words)
 
 

@@ -99,6 +99,7 @@ def export(user: User) -> dict[str, Any]:
     held, agency = numbers(user), {"company_name": F("company__name")}
     profile = (
         "id",
+        "external_id",
         "phone",
         "full_name",
         "email",

@@ -29,6 +29,7 @@ from memberships.access import Rights, of_office, of_people
 from memberships.models import (
     AuditEntry,
     Card,
+    FormerManager,
     HandedWork,
     Invitation,
     JoinRequest,
@@ -298,3 +299,18 @@ def requests_of_offices(rights: Rights) -> Q:
     """An approved request follows its agent to another office, as its invitation does."""
     offices = rights.office_ids
     return Q(invitation=None, office__in=offices) | Q(invitation__office__in=offices)
+
+
+def membership_at(rights: Rights, user_id: UUID, at: datetime) -> UUID | None:
+    """The one that covers this moment."""
+    theirs = rights.limit(Membership.objects.filter(agent_user=user_id, joined_at__lte=at))
+    return theirs.exclude(left_at__lte=at).values_list("id", flat=True).first()
+
+
+def has_worked_in(rights: Rights, user_id: UUID) -> bool:
+    """As an agent or as a manager, now or earlier."""
+    return (
+        rights.limit(Membership.objects.filter(agent_user=user_id)).exists()
+        or roles(rights).filter(user=user_id).exists()
+        or rights.limit(FormerManager.objects.filter(user=user_id)).exists()
+    )

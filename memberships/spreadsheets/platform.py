@@ -2,30 +2,35 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
+from uuid import UUID, uuid5
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils import timezone
 
 from memberships import phones, text, zones
 from memberships.errors import Refusal
+from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
-from memberships.operations.import_platform import (
+from memberships.operations.import_platform import MOST_ERRORS, Error
+from memberships.operations.staged_platform import (
     CompanyRow,
-    Error,
     ManagerRow,
     MembershipRow,
     Platform,
     UserRow,
 )
 from memberships.spreadsheets import cells, reading
+from memberships.spreadsheets.formats.grid import Row
 from memberships.vocabulary import (
     MANAGER_ROLES,
+    MAX_EXTERNAL_ID_LENGTH,
     YEARS,
     CompanyStatus,
     CompanyType,
@@ -35,16 +40,58 @@ from memberships.vocabulary import (
 )
 
 Reader = Callable[[str], Any]
-_MAY_LACK = ("office", "offices")
+_MAY_LACK = ("office", "offices", "subject")
 _NULLS = ("NULL", "null", "\\N", "[NULL]", "<null>", "(null)")
 """How databases and their tools write that there is no value."""
 
 
-def _id(typed: str) -> UUID:
-    try:
-        return UUID(typed)
-    except ValueError:
-        raise ValidationError(f"“{typed[:50]}” is not a UUID.") from None
+_NAMESPACE = UUID("6f1d2c3e-8a47-4b59-9e0a-5c7b1d94f2a6")
+"""It never changes, or a second run would not know what the first had imported."""
+
+
+class _Id(NamedTuple):
+    uuid: UUID
+    external: str | None
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+def _derived(file: str, external_id: str) -> UUID:
+    return uuid5(_NAMESPACE, f"{file}:{external_id}")
+
+
+def _ids_of(file: str, model: Any = None) -> Callable[[str], _Id]:
+    """An id that is no UUID is that of the stored row which has it, or else gives a derived one."""
+    stored = {
+        external_id: id_
+        for external_id, id_ in (_external_ids(model) if model else ())
+        if id_ != _derived(file, external_id)
+    }
+
+    def read(typed: str) -> _Id:
+        with suppress(ValueError):
+            return _Id(UUID(typed), None)
+        if not 0 < len(typed) <= MAX_EXTERNAL_ID_LENGTH:
+            raise ValidationError(f"An id has from 1 to {MAX_EXTERNAL_ID_LENGTH} characters.")
+        return _Id(stored.get(typed) or _derived(file, typed), typed)
+
+    return read
+
+
+def _external_ids(model: Any) -> Iterator[tuple[str, UUID]]:
+    rows, after = model.objects.order_by("external_id").values_list("external_id", "id"), ""
+    while found := list(rows.filter(external_id__gt=after)[:5000]):
+        yield from found
+        after = found[-1][0]
+
+
+def _subject(typed: str) -> str:
+    if not settings.PIN_OIDC_ISSUER:
+        raise ValidationError("PIN_OIDC_ISSUER is not set.")
+    if len(typed) > 255:
+        raise ValidationError("It is longer than 255 characters.")
+    return typed
 
 
 def _one_of(values: Collection[str], what: str = "") -> Reader:
@@ -98,32 +145,35 @@ def _optional(read: Reader, default: object = None) -> Reader:
 
 
 class Files:
-    """Reads a folder whole, and gathers every error."""
+    """Reads a folder row by row, and gathers every error."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.platform, self.errors = folder, Platform(), list[Error]()
         self.nulls = 0
         """How many cells were read as empty, though they say something like NULL."""
-        self._first_rows: dict[tuple[str, str], dict[object, int]] = {}
+        self._ids = {"companies": _ids_of("companies", Company), "users": _ids_of("users", User)}
         zone = _one_of(zones.known(), "an IANA time zone, such as Europe/Moscow")
         for row, values in self._rows(
             "companies",
-            id=_id,
+            id=self._ids["companies"],
             name=_title,
             type=_one_of(CompanyType.values),
             status=_one_of(CompanyStatus.values),
             time_zone=_optional(zone, DEFAULT_TIME_ZONE),
         ):
-            self.platform.companies[values["id"]] = CompanyRow(row, **values)
+            id_, external_id = values.pop("id")
+            self.platform.companies[id_] = CompanyRow(row, id_, **values, external_id=external_id)
         for row, values in self._rows(
             "users",
-            id=_id,
+            id=self._ids["users"],
             phone=phones.normalise,
             full_name=cells.name,
             type=_one_of(UserType.values),
             email=_optional(_email, ""),
+            subject=_optional(_subject),
         ):
-            self.platform.users[values["id"]] = UserRow(row, **values)
+            id_, external_id = values.pop("id")
+            self.platform.add_user(UserRow(row, id_, **values, external_id=external_id))
         self._read_managers()
         self._read_memberships()
 
@@ -138,12 +188,12 @@ class Files:
                     ("managers", row, "Give offices for office_head, and only then.")
                 )
             elif self._is_first("managers", row, "manager", (manager.company_id, manager.user_id)):
-                self.platform.managers[manager.user_id].append(manager)
+                self.platform.add_manager(manager)
 
     def _read_memberships(self) -> None:
         for row, values in self._rows(
             "memberships",
-            id=_id,
+            id=_ids_of("memberships"),
             agent_user_id=self._known("users"),
             company_id=self._known("companies"),
             joined_at=_moment,
@@ -151,7 +201,7 @@ class Files:
             leave_reason=_optional(_one_of(LeaveReason.values)),
             office=_office,
         ):
-            period = MembershipRow(row, **values)
+            period = MembershipRow(row, values.pop("id").uuid, **values)
             if bool(period.left_at) != bool(period.leave_reason):
                 self.errors.append(
                     ("memberships", row, "Give left_at and leave_reason, or neither.")
@@ -159,23 +209,23 @@ class Files:
             elif period.left_at and period.left_at <= period.joined_at:
                 self.errors.append(("memberships", row, "left_at must be after joined_at."))
             else:
-                self.platform.memberships[period.agent_user_id].append(period)
+                self.platform.add_membership(period)
 
     def _known(self, name: str) -> Reader:
         """An id of that file. A row of it that has some other error is not reported again here."""
-        listed = self._first_rows.get((name, "id"), {})
         is_unread = any(error[:2] == (name, 0) for error in self.errors)
 
-        @cache
+        @lru_cache(10_000)
         def read(typed: str) -> UUID:
-            if (id_ := _id(typed)) not in listed and not is_unread:
-                raise ValidationError(f"{id_} is not in {name}.csv.")
-            return id_
+            id_ = self._ids[name](typed)
+            if not (self.platform.first_row(f"{name} id", id_) or is_unread):
+                raise ValidationError(f"{typed} is not in {name}.csv.")
+            return id_.uuid
 
         return read
 
     def _is_first(self, name: str, row: int, what: str, key: object) -> bool:
-        first = self._first_rows.setdefault((name, what), {}).setdefault(key, row)
+        first = self.platform.note(f"{name} {what}", key, row)
         if first != row:
             self.errors.append((name, row, f"Row {first} has the same {what}."))
         return first == row
@@ -191,30 +241,35 @@ class Files:
                     values[column] = read("" if cell in _NULLS else cell)
                 except ValidationError as error:
                     self.errors.append((name, row, f"{column}: {error.messages[0]}"))
-                if column in ("id", "phone") and column in values:
+                if column in ("id", "phone", "subject") and values.get(column):
                     self._is_first(name, row, column, values[column])
             if len(self.errors) == errors:
                 yield row, values
 
     def _lines(self, name: str, columns: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
         try:
-            rows = reading.text_rows((self.folder / f"{name}.csv").read_text("utf-8-sig"))
-            header = [text.line(cell).lower() for cell in next(rows, (0, []))[1]]
-            asked = [column for column in columns if column in header or column not in _MAY_LACK]
-            if unclear := [column for column in asked if header.count(column) != 1]:
-                self.errors.append(
-                    (name, 0, f"The first row must name, once: {', '.join(unclear)}.")
-                )
-                return
-            for row, found in rows:
-                if len(found) < len(header) or any(found[len(header) :]):
-                    cause = f"It has {len(found)} cells, and the header {len(header)}."
-                    self.errors.append((name, row, cause))
-                else:
-                    yield row, dict(zip(header, found, strict=False))
+            with (self.folder / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
+                yield from self._under_header(name, columns, reading.streamed_rows(file))
         except OSError as error:
             self.errors.append((name, 0, f"{error.strerror}."))
         except UnicodeDecodeError:
             self.errors.append((name, 0, "It is not UTF-8."))
         except Refusal as refusal:
             self.errors.append((name, 0, str(refusal)))
+
+    def _under_header(
+        self, name: str, columns: list[str], rows: Iterator[Row]
+    ) -> Iterator[tuple[int, dict[str, str]]]:
+        header = [text.line(cell).lower() for cell in next(rows, (0, []))[1]]
+        asked = [column for column in columns if column in header or column not in _MAY_LACK]
+        if unclear := [column for column in asked if header.count(column) != 1]:
+            self.errors.append((name, 0, f"The first row must name, once: {', '.join(unclear)}."))
+            return
+        for row, found in rows:
+            if len(self.errors) > MOST_ERRORS:
+                return
+            if len(found) < len(header) or any(found[len(header) :]):
+                cause = f"It has {len(found)} cells, and the header {len(header)}."
+                self.errors.append((name, row, cause))
+            else:
+                yield row, dict(zip(header, found, strict=False))

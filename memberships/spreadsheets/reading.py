@@ -156,13 +156,20 @@ def _read_workbook(content: bytes, kind: str, limits: Limits) -> list[Sheet]:
 
 
 def text_rows(text: str) -> Iterator[Row]:
-    if text[:4].lower() == "sep=" and text[4:5] in tuple(_SEPARATORS):  # Excel hides this line.
-        separator, text = text[4], text[5:].removeprefix("\r").removeprefix("\n")
+    return streamed_rows(io.StringIO(text, newline=""))
+
+
+def streamed_rows(file: IO[str]) -> Iterator[Row]:
+    """Of a file that was opened with `newline=""`. It is read as the rows are asked for."""
+    start = file.read(20_000)
+    file.seek(0)
+    if start[:4].lower() == "sep=" and start[4:5] in tuple(_SEPARATORS):  # Excel hides this line.
+        separator = file.readline()[4]
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:20_000], candidate))
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate))
     number = 0
     try:
-        for number, cells in enumerate(_records(text, separator, strict=True), 1):
+        for number, cells in enumerate(_records(file, separator, strict=True), 1):
             if any(cell.strip() for cell in cells):
                 yield number, cells
     except csv.Error as error:
@@ -173,8 +180,7 @@ def text_rows(text: str) -> Iterator[Row]:
         raise unreadable(message % {"row": number + 1}) from None
 
 
-def _records(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
+def _records(lines: IO[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -184,4 +190,5 @@ def _fit(sample: str, separator: str) -> int:
     `csv.Sniffer` fails on a list of one column, and CleverCSV takes the commas inside the names of
     `Иванов, Иван, агент;89990001002` for the separator.
     """
-    return sum(len(cells) > 1 for cells in islice(_records(sample, separator, strict=False), 100))
+    records = _records(io.StringIO(sample, newline=""), separator, strict=False)
+    return sum(len(cells) > 1 for cells in islice(records, 100))

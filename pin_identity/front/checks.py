@@ -7,13 +7,13 @@ from uuid import UUID
 
 from django.conf import settings
 
-from memberships.access import Holding
+from memberships.access import PERMISSION_PATTERN, Holding
 from memberships.api.access import headers_of_yes
 from memberships.errors import Refusal
 from pin_identity.front.bearers import Bearer, Bearers
 from pin_identity.front.facts import DatabaseUnavailableError, Reader
 
-_PERMISSION = rb"permission=([a-z.]{1,100})"
+_PERMISSION = f"permission=({PERMISSION_PATTERN})".encode()
 _COMPANY = rb"companyId=([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
 _PLAIN_QUESTION = re.compile(b"%s(?:&%s)?|%s&%s" % (_PERMISSION, _COMPANY, _COMPANY, _PERMISSION))
 _NOBODY = Bearer(claims={})

@@ -12,11 +12,13 @@ from consumers.notifications.models import Notification
 from consumers.rewards.operations import adjust_commission, pay_commission
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, credentials
-from memberships.operations import accounts
+from memberships.models import User
+from memberships.operations import accounts, links
 from outbox import db
 from tests.factories import (
     PASSWORD,
     AgencyFactory,
+    OperatorFactory,
     UserFactory,
     add_office,
     asked,
@@ -52,6 +54,13 @@ FOR_PEOPLE = (
     r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close|/webhooks"
     r"|PUT .*/managers|POST .*<kind>\?"
 )
+FOR_THE_SOURCE = r"PUT .*/managers|PUT .*/agents/<agent_user_id>$|PATCH v1/users|\w+ v1/webhooks"
+DEAL = {
+    "id": "1",
+    "executorUserId": "<user_id>",
+    "outcome": "Lost",
+    "closedAt": "2020-01-01T00:00Z",
+}
 
 ROUTES = [
     ("POST", "v1/auth/token", EVERYONE, {"phone": "<phone>", "password": PASSWORD}),
@@ -159,6 +168,12 @@ ROUTES = [
     ("POST", "v1/webhooks", OPERATOR, WEBHOOK),
     ("DELETE", "v1/webhooks/<platform_endpoint>", OPERATOR, None),
     ("GET", "v1/users/<user_id>", READERS, None),
+    ("PATCH", "v1/users/<user_id>", OPERATOR, {"fullName": "y"}),
+    ("GET", "v1/users/<user_id>/memberships", READERS, None),
+    ("GET", "v1/users/<user_id>/access", READERS, None),
+    ("PUT", f"{C}/agents/<agent_user_id>", OPERATOR, None),
+    ("POST", f"{C}/closed-deals", OPERATOR, "<refused deal>"),
+    ("GET", f"{C}/events", MANAGERS, None),
     ("GET", "v1/events", READERS, None),
     ("GET", "v1/memberships/snapshot", READERS, None),
     ("GET", "v1/access/snapshot", READERS, None),
@@ -197,6 +212,10 @@ SUCCESSES = {
 def success(method, path):
     route = f"{method} {path.partition('?')[0]}"
     return next((status for status, routes in SUCCESSES.items() if re.match(routes, route)), 200)
+
+
+def admitted(method, path, body):
+    return 409 if str(body).startswith("<refused") else success(method, path)
 
 
 def walk(patterns, prefix=""):
@@ -308,6 +327,8 @@ def fill(template, values):
         template == "<refused>"
     ):  # Admitted, and then refused for still working or not being suspended.
         return None
+    if template == "<refused deal>":  # The bundled CRM is on.
+        return fill(DEAL, values)
     if template in ("<handover>", "<leave>"):
         return values[template[1:-1]]
     return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)
@@ -335,11 +356,14 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
     platform = Api(token=credentials.issue_credential(name="writer", can_write=True))
     keys = {"platform": platform, "writer": key(agency, True), "reader": key(agency, False)}
     keys["foreign"] = key(other, True)
+    keys["source"] = Api(token=credentials.issue_credential(name="source", is_source=True))
     wrong = []
     for method, path, allowed, body in (route for route in ROUTES if route[2] != EVERYONE):
         is_open = not re.search(FOR_PEOPLE, f"{method} {path}")
+        is_sources = re.match(FOR_THE_SOURCE, f"{method} {path}")
         may = {
-            "platform": is_open and "operator" in allowed,
+            "source": is_sources or (is_open and "operator" in allowed),
+            "platform": is_open and not is_sources and "operator" in allowed,
             "writer": is_open and "admin" in allowed,
             "reader": is_open and "admin" in allowed and (method == "GET" or "comparison" in path),
             "foreign": False,
@@ -350,7 +374,7 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
                 and "head" in allowed
                 and (path.startswith(C) or (is_open and "<kind>" in path))
             )
-            expected = success(method, path) if may[name] else 404 if is_elsewhere else 403
+            expected = admitted(method, path, body) if may[name] else 404 if is_elsewhere else 403
             if (status := tried(api, method, path, body, values)) != expected:
                 wrong.append((method, path, name, status))
     assert wrong == []
@@ -364,7 +388,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
             for name, api in callers.items():
                 status = tried(api, method, path, body, values)
                 if name in allowed:
-                    expected = 409 if body == "<refused>" else success(method, path)
+                    expected = admitted(method, path, body)
                 elif name in ("nobody", "blocked"):
                     expected = 401
                 elif (
@@ -379,6 +403,27 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                 if status != expected:
                     wrong.append((method, path, name, status))
     assert wrong == []
+
+
+def test_no_key_becomes_or_changes_an_operator(agency, operator, settings):
+    settings.PIN_OIDC_ISSUER = "https://issuer.example"
+    links.set_link(user_id=operator.id, subject="operator")
+    blocked = accounts.block_user(actor=operator, user_id=OperatorFactory().id)
+    before, mine = list(User.objects.filter(is_superuser=True).values()), f"users/{agency.head.id}"
+    about = [f"users/{operator.id}/{step}" for step in ("block", "erase")]
+    calls = [("POST", path, None) for path in [*about, f"users/{blocked.id}/unblock"]]
+    calls += [("POST", f"users/{operator.id}/phone", {"phone": "+79991234567"})]
+    changes = {"phone": "+79991234567", "subject": "x", "email": "a@example.com", "fullName": "x"}
+    calls += [("PATCH", f"users/{operator.id}", dict([each])) for each in changes.items()]
+    calls += [("PUT", f"companies/{agency.id}/agents/{operator.id}", None)]
+    calls += [("PUT", f"companies/{agency.id}/managers/{operator.id}", {"role": "agency_head"})]
+
+    for kind in ("can_write", "is_source"):
+        api = Api(token=credentials.issue_credential(name=kind, **{kind: True}))
+        assert [api.call(*each).status_code for each in calls] == [403] * len(calls)
+    assert api.patch(mine, {"subject": "operator"}).status_code == 400
+    assert api.patch(mine, {"phone": operator.phone}).status_code == 400
+    assert list(User.objects.filter(is_superuser=True, is_key=False).values()) == before
 
 
 def test_a_manager_of_one_agency_is_only_an_agent_in_another(agency):

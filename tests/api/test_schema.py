@@ -2,14 +2,19 @@ import json
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from django.core.management import call_command
+from django.test import Client
 
+from consumers.webhooks import operations as webhooks
 from memberships.errors import Refusal
+from outbox.contract import contracts
 from tests.factories import hire, invited, open_deal, win_deal
-from tests.support.api import Api
+from tests.support.api import Api, ok
+from tests.support.pipeline import MEMBERSHIPS, emitted
 
 
 def test_the_schema_is_valid_has_no_warning_and_names_every_code(tmp_path):
@@ -68,3 +73,37 @@ def test_generated_requests_meet_no_5xx_and_no_mismatch(
     assert run.returncode == 0, run.stdout + run.stderr
     assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 200
     assert json.loads(Api(token=token).get("me").content)["status"] == "Active"
+
+
+@pytest.mark.slow
+def test_a_generated_client_reads_events_as_typed_objects(
+    agency, agent, operator, pipeline, tmp_path, monkeypatch
+):
+    (tmp_path / "schema.json").write_bytes(Client().get("/api/schema?format=json").content)
+    (tmp_path / "config.yml").write_text("post_hooks: []")
+    options = [
+        "--path=schema.json",
+        "--config=config.yml",
+        "--meta=none",
+        "--output-path=pin_client",
+    ]
+    generator = Path(sys.executable).with_name("openapi-python-client")
+    subprocess.run([generator, "generate", *options], cwd=tmp_path, check=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    models = import_module("pin_client.models")
+    win_deal(agency, agent)
+    pipeline.drain()
+
+    answer = ok(Api(operator).get("events"))
+    answer["results"].append(answer["results"][0] | {"topic": "pin.later.v1"})
+    *events, later = models.Feed.from_dict(answer).results
+
+    assert type(later) is models.OtherEvent
+    assert [type(each.payload).__name__ for each in events] == [
+        contracts()[each.topic].__name__ for each in events
+    ]
+    [joined] = [each.payload for each in events if type(each) is models.MembershipChangedEvent]
+    assert (joined.agent_user_id, joined.left_at) == (agent.id, None)
+    assert joined.joined_at == agent.memberships.get().joined_at
+    called = webhooks.body(MEMBERSHIPS, joined.joined_at, json.dumps(emitted()[0]).encode())
+    assert models.MembershipChangedWebhook.from_dict(json.loads(called)).data == joined

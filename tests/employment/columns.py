@@ -28,15 +28,17 @@ ERASED = {
     "exports": "content options",
     "staff_imports": "content choices outline",
     "staff_import_rows": "phone region full_name card cells message",
-    "users": "phone full_name search_name email password",
+    "users": "phone full_name search_name email password external_id",
+    "change_alerts": "phone",
 }
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
     "agent_cards": "personnel_number position office end_reason listed_reason",
-    "companies": "name type status time_zone usual_items agent_positions",
+    "companies": "name type status time_zone usual_items agent_positions external_id",
     "offices": "name key",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
+    "crm_reported_deals": "external_id outcome",
     "handed_work": "title kind",
     # Codes, ids, hashes and addresses that no person types.
     "access_effective_rights": "roles withheld_in",

@@ -185,6 +185,7 @@ def test_every_route_keeps_to_the_office(offices):
         if not (path.startswith(C) or "<kind>" in path):
             continue
         is_open = "<kind>" in path or re.match(OPEN_ROUTES, f"{method} {path}")
+        is_open = is_open and f"{method} {path}" != f"PUT {C}/agents/<agent_user_id>"
         if path.endswith("/card"):
             body = {"note": "x"}
         elif path.endswith(("/terminate", "/successors")):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -19,8 +20,9 @@ from django_otp.oath import totp
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
+from consumers.rewards.models import Commission
 from memberships.auth import issuer as published
-from memberships.models import User
+from memberships.models import Company, RoleAssignment, User
 from memberships.operations import accounts
 from pin_identity.local import programs
 from pin_identity.local.keycloak import CLIENT_ID, Keycloak, person
@@ -176,12 +178,13 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
     if not (nginx := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")):
         servers.unavailable("nginx is not installed.")
     page = (ROOT / "docs/integrating.md").read_text()
-    issuer = realm(person("+79990000010", PASSWORD, id=re.search(r"HEAD=(\S+)", page)[1]))
-    environment = issuer.trust | {
-        "PIN_WEBHOOK_PRIVATE_HOSTS": "127.0.0.1",
-        "PIN_PUBLIC_URL": "http://127.0.0.1",
-    }
-    web = processes.serve(**issuer.trust, PIN_WEBHOOK_PRIVATE_HOSTS="127.0.0.1")
+    issuer = realm(person("+79990000011", PASSWORD, id="1002"))
+    own = dict(
+        each.split("=", 1)
+        for each in shlex.split(re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1])
+    )
+    environment = issuer.trust | own | {"PIN_PUBLIC_URL": "http://127.0.0.1"}
+    web = processes.serve(**issuer.trust, **own)
     for worker in ("publish_outbox", "consume all", "run_timers"):
         processes.start(*worker.split(), **environment)
     proxy = f"127.0.0.1:{programs.free_port()}"
@@ -204,18 +207,24 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
         processes.start("-c", tmp_path / "nginx.conf", "-e", "stderr", program=[nginx])
         script = f'pin-identity() {{ "{sys.executable}" manage.py "$@"; }}\n'
         script += "\n".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL))
-        token = issuer.tokens("+79990000010")["access_token"]
+        token = issuer.tokens("+79990000011")["access_token"]
         run = subprocess.run(
             ["bash", "-euo", "pipefail", "-c", f'{ours(script)}\necho "$SECRET"'],
-            env=processes._environment() | {"TOKEN": token},
+            env=processes._environment() | environment | {"TOKEN": token},
             cwd=ROOT,
             capture_output=True,
             text=True,
         )
         assert run.returncode == 0, run.stdout + run.stderr
-        until(lambda: len(service.requests) == 5)
+        until(lambda: len(service.requests) == 2 and Commission.objects.filter(status="Accrued"))
         assert not answers(f"http://{proxy}/agencies/{uuid4()}/")
-        own, other = re.search(r"AGENCY=(\S+)", page)[1], uuid4()
+        own, other = Company.objects.get(external_id="7").id, uuid4()
+        assert status_of_raw(proxy, f"/agencies/{own}/listings", token) == 403
+        agent = User.objects.get(external_id="1002")
+        RoleAssignment.objects.create(
+            user=agent, company_id=own, role="agency_admin", scope="Organization"
+        )
+        assert status_of_raw(proxy, f"/agencies/{own}/Listings/1", token) == 403
         for dots in (
             "..%2F..%2F",
             "../../",
@@ -230,7 +239,8 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
 
     (_, _, guarded), *heard, _plain = service.requests
     called = next(headers for _, body, headers in heard if body["data"]["Status"] == "Left")
-    assert guarded["X-User-Id"] == re.search(r"HEAD=(\S+)", page)[1]
+    assert guarded["X-User-Id"] == str(agent.id)
+    assert (agent.full_name, Commission.objects.get().amount) == ("Антон Примеров", 120_000)
     systems = json.loads(run.stdout.splitlines()[-2])["systems"]
     assert next(each for each in systems if each["name"] == "listings")["confirmedAt"]
     event = Webhook(run.stdout.split()[-1]).verify(called.raw, dict(called))

@@ -6,8 +6,10 @@ from django.core.management import CommandError, call_command
 from consumers import integrity
 from consumers.crm.models import RosterEntry
 from consumers.notifications.models import Notification
+from memberships.management.commands import import_platform as command
 from memberships.models import Company, Membership, User
 from memberships.operations import companies, erase, import_platform, managers
+from memberships.spreadsheets import platform
 from outbox.models import Message
 from tests.factories import OperatorFactory, UserFactory, roles_of
 
@@ -138,3 +140,48 @@ def test_an_active_agency_with_no_head_is_refused(run, capsys):
     with pytest.raises(CommandError, match="Errors: 1"):
         run(companies=f"{UUID(int=20)},Третье,Agency,Active,")
     assert "companies.csv, row 4: It is Active and has no agency_head." in capsys.readouterr().err
+
+
+def test_ids_that_are_not_uuids_become_external_ids_and_a_second_run_agrees(
+    tmp_path, settings, capsys
+):
+    settings.PIN_OIDC_ISSUER = "https://issuer.example"
+    mirrored = UserFactory()
+    User.objects.filter(id=mirrored.id).update(external_id="2")
+    files = {
+        "companies": "id,name,type,status,time_zone\n1,Дом,Agency,Active,",
+        "users": "id,phone,full_name,type,email,subject\n1,+79990001001,А,Employee,,auth0|1\n"
+        f"2,{mirrored.phone},Б,Agent,,\n3,+79990001003,В,Agent,,",
+        "managers": "company_id,user_id,role\n1,1,agency_head",
+        "memberships": "id,agent_user_id,company_id,joined_at,left_at,leave_reason\n"
+        "1,2,1,2023-01-01T09:00:00Z,,\n2,3,1,2023-01-01T09:00:00Z,,",
+    }
+
+    def run(**more):
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(f"{text}\n{more.get(name, '')}")
+        call_command("import_platform", tmp_path, "--no-input")
+
+    run()
+    events = Message.objects.count()
+    run()
+
+    head, company = User.objects.get(external_id="1"), Company.objects.get(external_id="1")
+    assert (Message.objects.count(), User.objects.count()) == (events, 3)
+    assert (str(head.id), head.link.subject) == ("93233d20-2a2d-552f-9444-eb7d13ec70f2", "auth0|1")
+    assert roles_of(mirrored) == {("agent", "Organization", company.id)}
+    with pytest.raises(CommandError, match="Errors: 3"):
+        run(
+            users="4,+79990001004,Г,Agent,,auth0|1\n3,+79990001005,Д,Agent,,",
+            managers="1,9,agency_head",
+        )
+    told = capsys.readouterr().err
+    for cause in ("Row 2 has the same subject.", "Row 4 has the same id.", "9 is not in users.csv"):
+        assert cause in told
+
+
+def test_a_file_that_is_all_wrong_is_given_up(run, monkeypatch):
+    for module in (platform, command):
+        monkeypatch.setattr(module, "MOST_ERRORS", 2)
+    with pytest.raises(CommandError, match="Errors: 3, and no more were looked for"):
+        run(users="x\n" * 100)

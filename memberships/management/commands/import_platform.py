@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from memberships.errors import Refusal
 from memberships.management.commands.import_memberships import confirmed
-from memberships.operations.import_platform import Error, import_platform, plan
+from memberships.operations.import_platform import MOST_ERRORS, Error, import_platform, plan
 from memberships.spreadsheets.platform import Files
 
 _AGAIN = "What was imported stays. Run the command again to go on."
@@ -23,6 +23,8 @@ class Command(BaseCommand):
 
     def handle(self, *, folder: Path, dry_run: bool, no_input: bool, **options: Any) -> None:
         files = Files(Path(folder))
+        if len(files.errors) > MOST_ERRORS:  # Not every row has been read.
+            self._refuse(files.errors, "Nothing was imported.")
         counts, errors = plan(files.platform)
         self._refuse(files.errors + errors, "Nothing was imported.")
         for name, count in counts.items():
@@ -35,7 +37,7 @@ class Command(BaseCommand):
         if any(counts.values()) and not (no_input or confirmed()):
             raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
         try:
-            with tqdm(total=len(files.platform.users), unit=" users") as bar:
+            with tqdm(total=files.platform.user_count, unit=" users") as bar:
                 self._refuse(import_platform(files.platform, bar.update), _AGAIN)
         except Refusal as refusal:
             raise CommandError(f"{refusal} {_AGAIN}") from refusal
@@ -45,4 +47,5 @@ class Command(BaseCommand):
         for name, row, cause in sorted(errors):
             self.stderr.write(f"{name}.csv, row {row}: {cause}" if row else f"{name}.csv: {cause}")
         if errors:
-            raise CommandError(f"Errors: {len(errors)}. {outcome}")
+            more = ", and no more were looked for" if len(errors) > MOST_ERRORS else ""
+            raise CommandError(f"Errors: {len(errors)}{more}. {outcome}")

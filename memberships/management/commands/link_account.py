@@ -1,7 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
 from memberships.errors import Refusal
@@ -19,8 +18,6 @@ class Command(BaseCommand):
         one.add_argument("--remove", action="store_true")
 
     def handle(self, *, user: str, subject: str | None, **options: Any) -> None:
-        if subject and not settings.PIN_OIDC_ISSUER:
-            raise CommandError("PIN_OIDC_ISSUER is not set.")
         try:
             set_link(user_id=named_user(user).id, subject=subject)
         except Refusal as refusal:

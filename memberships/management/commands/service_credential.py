@@ -16,6 +16,9 @@ class Command(BaseCommand):
         parser.add_argument("name", nargs="?", default="", help="the service that holds it")
         parser.add_argument("--write", action="store_true", help="give it an operator's API rights")
         parser.add_argument(
+            "--source", action="store_true", help="let it also change profiles and add memberships"
+        )
+        parser.add_argument(
             "--confirms", action="store_true", help="keep each exit open until it has confirmed it"
         )
 
@@ -28,6 +31,7 @@ class Command(BaseCommand):
                     else "unused"
                 )
                 rights = "writes" if credential.actor_id else "reads"
+                rights += ", source" if credential.is_source else ""
                 rights += ", confirms exits" if credential.confirms else ""
                 issued = f"issued {credential.created_at:%Y-%m-%d}"
                 stopped = ["stopped by a restore"] if credential.is_stopped else []
@@ -38,7 +42,7 @@ class Command(BaseCommand):
         try:
             if action == "issue":
                 flags = {"can_write": options["write"], "confirms": options["confirms"]}
-                self.stdout.write(issue_credential(name=name, **flags))
+                self.stdout.write(issue_credential(name=name, is_source=options["source"], **flags))
             elif action == "resume":
                 resume_credential(name=name)
             else:

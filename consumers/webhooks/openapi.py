@@ -1,0 +1,36 @@
+"""What a webhook gets for each topic, as OpenAPI's `webhooks`."""
+
+from typing import Any
+
+from memberships.api.event_schemas import Schema, reference
+from outbox.contract import contracts
+
+_HEADERS = [
+    {"name": name, "in": "header", "required": True, "schema": {"type": "string"}}
+    for name in ("webhook-id", "webhook-timestamp", "webhook-signature")
+]
+
+
+def add_webhooks(result: Schema, **kwargs: Any) -> Schema:
+    result["webhooks"] = {}
+    for topic, contract in contracts().items():
+        name = f"{contract.__name__}Webhook"
+        properties = {
+            "type": {"type": "string", "const": topic},
+            "timestamp": {"type": "string", "format": "date-time"},
+            "backfill": {"type": "boolean", "description": "An old fact. Notify nobody."},
+            "data": reference(contract.__name__),
+        }
+        body = {"type": "object", "properties": properties, "required": list(properties)}
+        result["components"]["schemas"][name] = body
+        call = {
+            "operationId": name,
+            "description": "Signed as Standard Webhooks says.",
+            "parameters": _HEADERS,
+            "requestBody": {"content": {"application/json": {"schema": reference(name)}}},
+            "responses": {
+                "2XX": {"description": "Taken. After any other answer it is sent again."}
+            },
+        }
+        result["webhooks"][topic] = {"post": call}
+    return result

@@ -1,0 +1,187 @@
+"""A platform that has its own sign-in keeps PIN's people, companies and memberships like its own.
+
+Each step can be repeated: what is already as it was asked for is left alone, and nothing is told.
+"""
+
+from typing import Any, TypedDict, Unpack
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from memberships import access, audit
+from memberships.access import Actor
+from memberships.errors import HasLeft, ValidationFailed
+from memberships.events import record
+from memberships.models import CardFields, Company, FormerManager, Membership, OidcLink, User
+from memberships.operations import accounts, cards, companies, join, links
+from memberships.operations.atomic import operation
+from memberships.operations.locks import lock_company
+from memberships.operations.office_list import OfficeList
+from memberships.operations.standing import Standing
+from memberships.operations.transitions import find_active
+from outbox import db
+
+
+class Profile(TypedDict, total=False):
+    """A field that is left out stays as it is."""
+
+    full_name: str
+    phone: str
+    email: str
+    external_id: str | None
+    subject: str | None
+    """The issuer's `sub`."""
+
+
+_ONLY_FROM_THE_SOURCE = ("email", "external_id", "subject")
+
+
+@operation()
+def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
+    """Returns the user, and whether they are new. `details` are `create_user`'s and `Profile`'s.
+
+    One who has this external id, and these very details, is not new.
+    """
+    own: Any = {name: details.pop(name) for name in _ONLY_FROM_THE_SOURCE if name in details}
+    if own:
+        access.require_source(actor)
+    if external_id := own.get("external_id"):
+        db.lock(f"external user.{external_id}")
+        same = _alike(User.objects.all(), details | own)
+        if "password" not in details and (user := same.first()):
+            return user, False
+        _check_unused(User.objects.all(), external_id)
+    user = accounts.create_user(actor=actor, **details)
+    if subject := own.pop("subject", None):
+        links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
+    for name, value in own.items():
+        setattr(user, name, value)
+    user.save()
+    return user, True
+
+
+@operation()
+def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> User:
+    """The source vouches for an e-mail address, so it needs no confirming."""
+    access.require_source(actor)
+    user = accounts.lock_as_operator(actor, user_id)
+    if "subject" in profile:  # First, so that a change of phone does not end the link.
+        _link(actor, user, profile.pop("subject"))
+    user = accounts.change_phone(
+        actor=actor, user_id=user_id, phone=profile.pop("phone", user.phone)
+    )
+    values: dict[str, Any] = {
+        **profile,
+        **({"email_confirmed": True} if "email" in profile else {}),
+    }
+    if changed := [name for name, value in values.items() if getattr(user, name) != value]:
+        _check_unused(User.objects.exclude(id=user_id), profile.get("external_id"))
+        for name in changed:
+            setattr(user, name, values[name])
+        about: dict[str, Any] = {"actor_id": actor.id, "subject_id": user_id, "fields": changed}
+        audit.write(audit.entry(audit.Action.PROFILE_MIRRORED, at=db.now(), **about))
+        accounts.save_profile(user)
+    return user
+
+
+@operation()
+def add_company(
+    *, actor: Actor, external_id: str | None = None, **details: Any
+) -> tuple[Company, bool]:
+    """The same as `add_user`, with the `details` of `create_company`."""
+    if external_id:
+        access.require_source(actor)
+        db.lock(f"external company.{external_id}")
+        if company := _alike(Company.objects.all(), details | {"external_id": external_id}).first():
+            return company, False
+        _check_unused(Company.objects.all(), external_id)
+    company = companies.create_company(actor=actor, **details)
+    company.external_id = external_id
+    company.save(update_fields=["external_id"])
+    return company, True
+
+
+@operation()
+def change_company(*, actor: Actor, company_id: UUID, **settings: Any) -> Company:
+    """`settings` are those of `change_settings`, and `external_id`."""
+    if "external_id" in settings:
+        access.require_source(actor)
+        access.authorise_operator(actor)
+        company, external_id = lock_company(company_id), settings.pop("external_id")
+        if company.external_id != external_id:
+            _check_unused(Company.objects.all(), external_id)
+            company.external_id = external_id
+            company.save(update_fields=["external_id"])
+            about: dict[str, Any] = {"actor_id": actor.id, "company_id": company_id}
+            audit.write(audit.entry(audit.Action.COMPANY_ID_SET, at=db.now(), **about))
+    return companies.change_settings(actor=actor, company_id=company_id, **settings)
+
+
+@operation()
+def put_agent(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    agent_user_id: UUID,
+    card: CardFields | None = None,
+    rejoin: bool = False,
+) -> tuple[Membership, bool]:
+    """Returns the Active membership, and whether it is new. One that is not only gets the card.
+
+    An exit needs `rejoin`, so that a source which has yet to hear of it does not undo it.
+    """
+    access.require_source(actor)
+    user, card = accounts.lock_as_operator(actor, agent_user_id), card or {}
+    person, company, at = Standing.of(user), lock_company(company_id, shared=True), db.now()
+    if company_id in person.agencies:
+        card_id = find_active(user.id, company_id).card.id
+        cards.change_card(actor=actor, company_id=company_id, card_id=card_id, **card)
+        return find_active(user.id, company_id), False
+    if not user.is_active:
+        raise ValidationFailed.on("agentUserId", _("This account is blocked."))
+    if not rejoin and _has_left(person, company_id):
+        raise HasLeft
+    cards.check_dates(card, company)
+    office = OfficeList(company_id, actor_id=actor.id).named(card.get("office", ""), at)
+    facts = join.make_agent(user, at, by_id=actor.id)
+    membership, joined = join.admit(
+        person, company, None, at, by_id=actor.id, card=card, office=office
+    )
+    record(*facts, *joined, *person.save(at), at=at)
+    return membership, True
+
+
+def _has_left(person: Standing, company_id: UUID) -> bool:
+    if person.user.memberships.filter(company=company_id).exists():
+        return True
+    as_manager = FormerManager.objects.filter(user=person.user, company=company_id)
+    return company_id not in person.companies and as_manager.exists()
+
+
+def _link(actor: Actor, user: User, subject: str | None) -> None:
+    if subject and links.linked(subject) == user:
+        OidcLink.objects.filter(user=user).update(is_by_phone=False)
+    elif subject or OidcLink.objects.filter(user=user).exists():
+        links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
+        accounts.alert_of_change(user, is_about_phone=False)
+
+
+_COLUMNS = {
+    "user_id": "id",
+    "company_id": "id",
+    "user_type": "type",
+    "company_type": "type",
+    "subject": "link__subject",
+}
+
+
+def _alike(rows: QuerySet[Any], details: dict[str, Any]) -> QuerySet[Any]:
+    """A company's head is not compared, since it may have changed for its own reasons."""
+    compared = details.keys() - {"head_user_id", "password"}
+    return rows.filter(**{_COLUMNS.get(name, name): details[name] for name in compared})
+
+
+def _check_unused(rows: QuerySet[Any], external_id: str | None) -> None:
+    if external_id and (other := rows.filter(external_id=external_id).first()):
+        raise ValidationFailed.on("externalId", _("It already belongs to %s.") % other.id)
