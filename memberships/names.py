@@ -5,6 +5,8 @@ from functools import lru_cache
 
 NameKey = tuple[str, ...]
 """A name's words, sorted, whatever their case, their punctuation and ё."""
+_LOOK_ALIKES = str.maketrans("ёabcehkmoptxy", "еавсенкмортху")
+"""A Latin letter gets into a Russian name unseen."""
 
 
 def key(name: str) -> NameKey:
@@ -31,7 +33,13 @@ def are_same(one: str, other: str) -> bool:
 
 def may_be_same(one: str, other: str) -> bool:
     """Also if either is missing, or if only one word differs, as a surname does after a wedding."""
-    return not (one and other) or are_same(one, other) or len(set(key(one)) & set(key(other))) > 1
+    return not (one and other) or are_same(one, other) or len(_shared_words(one, other)) > 1
+
+
+def are_unrelated(one: str, other: str) -> bool:
+    """Both are whole names, and they have no word in common."""
+    are_whole = len(_words(one)) > 1 and len(_words(other)) > 1
+    return are_whole and not _shared_words(one, other)
 
 
 def number_key(number: str) -> str:
@@ -39,5 +47,17 @@ def number_key(number: str) -> str:
     return number.upper().replace(" ", "").lstrip("0-") or number[-1:].replace("-", "")
 
 
+def are_same_numbers(one: str, other: str) -> bool:
+    """Of two `number_key`s. 1C puts a prefix before a number, as in ЗК00-00007."""
+    return one == other or any(
+        short.isdecimal() and re.search(rf"\D0*{short}$", long)
+        for short, long in [(one, other), (other, one)]
+    )
+
+
+def _shared_words(one: str, other: str) -> set[str]:
+    return {word for word in set(key(one)) & set(key(other)) if len(word) > 1}
+
+
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.casefold().replace("ё", "е"))
+    return re.findall(r"[^\W_]+", name.casefold().translate(_LOOK_ALIKES))

@@ -10,8 +10,8 @@ from memberships.errors import ValidationFailed
 
 MOST, LONGEST = 200, 100
 _PLAINLY_OTHERS = re.compile(
-    r"бухгалтер|кассир|экономист|финанс|кадр|персонал|юрис|секретар|делопроизвод|администратор"
-    r"|офис.менеджер|водител|курьер|убор|охран|программист|маркетолог|дизайнер|фотограф|директор"
+    r"бухгалтер|кассир|экономист|финанс|кадр|персонал[уа]?\b|юрис|секретар|делопроизвод|администратор"
+    r"|офис.менеджер|\bводител|курьер|убор|охран|программист|маркетолог|дизайнер|фотограф|директор"
     r"|accountant|bookkeeper|cashier|financ|lawyer|secretary|receptionist|administrator|\bhr\b"
     r"|office manager|driver|courier|cleaner|programmer|designer|photographer|director"
 )
@@ -24,6 +24,10 @@ def is_agents(position: str, chosen: Collection[str]) -> bool:
         return names.key(position) in map(names.key, chosen)
     typed = position.lower()
     return bool(_PLAINLY_AGENTS.search(typed) or not _PLAINLY_OTHERS.search(typed))
+
+
+def is_known(position: str) -> bool:
+    return bool(_PLAINLY_AGENTS.match(position.lower()) or _PLAINLY_OTHERS.match(position.lower()))
 
 
 def why_not(position: str) -> str:

@@ -96,7 +96,7 @@ class StaffComparisonViewSet(ApiViewSet):
         answer: dict[str, Any] = {name: [] for name in _GROUPS.values()}
         for row in shown:
             answer[_GROUPS[row.outcome]].append(_of_row(row, cards.get(row.matched_id)))
-        absent = comparison.absent(self.rights, (row.matched_id for row in rows))
+        absent = comparison.absent(self.rights, rows)
         answer |= {"absent": list(map(_of_card, absent)), "same": len(rows) - len(shown)}
         return Response(StaffComparison({**answer, "unused_columns": found.unused}).data)
 

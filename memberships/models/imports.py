@@ -89,6 +89,9 @@ class ImportRow(models.Model):
     is_history = models.BooleanField(
         default=False, db_default=False, help_text="The file also has this leaver at work."
     )
+    is_returned = models.BooleanField(
+        default=False, db_default=False, help_text="It comes from a download of bad rows."
+    )
     matched_id = models.UUIDField(null=True, help_text="The card that the row is about.")
     cells = models.JSONField(default=list, help_text="Kept only for a bad row, to be mended.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)

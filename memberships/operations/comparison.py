@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from memberships import access, names, positions, queries
+from memberships import access, names, phones, positions, queries
 from memberships.formats import day
 from memberships.models import Company, ImportRow, Invitation
 from memberships.models.imports import SETTLED, Outcome
@@ -22,6 +22,9 @@ from memberships.operations.office_list import OfficeList
 from memberships.operations.planning import Planner
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
+
+_MOST_BESIDE = 20
+"""Of the rows that share one phone, no more are compared by name."""
 
 
 @dataclass
@@ -55,6 +58,7 @@ def compare(
     planner = Planner(rights, company, team)
     planner.may_add_past |= as_head
     lines = [_Line(row, listed := Listed.of(row), team.find(listed)) for row in rows]
+    _check_claims(lines)
     _mark_history(lines)
     _check_repeats(lines, team)
     for line in lines:
@@ -65,16 +69,19 @@ def compare(
             line.row.matched_id = about.id if about else None
     _leave_out_others(lines, company)
     _suggest(lines, team)
+    _suggest_invitations(lines, team)
+    _doubt_dismissals(lines)
     if not invite_again:
-        _hold_back(lines, rights)
+        _hold_back(lines, team, rights)
     _warn_of_shared_numbers(lines)
 
 
-def absent(rights: access.Rights, matched_ids: Iterable[UUID | None]) -> QuerySet[queries.CardRow]:
-    """The cards of those at work whom no row is about."""
-    working = queries.cards(rights).filter(listed_until=None)
-    listed = db.among("id", set(filter(None, matched_ids)))
-    return working.exclude(listed).order_by("search_name", "id")
+def absent(rights: access.Rights, rows: Sequence[ImportRow]) -> QuerySet[queries.CardRow]:
+    """The cards of those at work whom no row is about. Mended rows are no list of everyone."""
+    working = queries.cards(rights).filter(listed_until=None).order_by("search_name", "id")
+    if any(row.is_returned for row in rows):
+        return working.none()
+    return working.exclude(db.among("id", {row.matched_id for row in rows if row.matched_id}))
 
 
 def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
@@ -83,12 +90,33 @@ def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
     return OfficeList(company_id).new_among(row.card.get("office", "") for row in acted_on)
 
 
+def _check_claims(lines: list[_Line]) -> None:
+    """Of several rows with the phone of someone at work, the one with their name is theirs."""
+    named = {
+        live.id: line.row
+        for line in lines
+        if (live := line.person.live) and names.are_same(line.listed.name, live.full_name)
+    }
+    for line in lines:
+        live = line.person.live
+        if live and live.id in named and names.are_unrelated(line.listed.name, live.full_name):
+            message = _("This is the same number as in row %(row)d.") % {
+                "row": named[live.id].number
+            }
+            line.person = Person(conflict=message)
+
+
 def _mark_history(lines: list[_Line]) -> None:
     """Even a bad row that has the person at work is a reason not to offer their termination."""
-    current = (line for line in lines if not line.row.is_leaver)
-    at_work = {m for line in current if line.row.outcome != Outcome.PASSED_OVER for m in line.marks}
+    at_work = defaultdict(list)
     for line in lines:
-        line.row.is_history = line.row.is_leaver and not at_work.isdisjoint(line.marks)
+        if not (line.row.is_leaver or line.row.outcome == Outcome.PASSED_OVER):
+            for mark in line.marks:
+                at_work[mark].append(line.listed.name)
+    for line in lines:
+        beside = (name for mark in line.marks for name in at_work.get(mark, [])[:_MOST_BESIDE])
+        is_beside = any(not names.are_unrelated(name, line.listed.name) for name in beside)
+        line.row.is_history = line.row.is_leaver and (line.row.is_history or is_beside)
 
 
 def _check_repeats(lines: list[_Line], team: Team) -> None:
@@ -169,7 +197,34 @@ def _suggest(lines: list[_Line], team: Team) -> None:
             line.row.settle(Outcome.CONFLICT, message % described(card))
 
 
-def _hold_back(lines: list[_Line], rights: access.Rights) -> None:
+def _suggest_invitations(lines: list[_Line], team: Team) -> None:
+    """So may an invitation under the row's name, which no other row is about."""
+    claimed = {line.person.invitation for line in lines}
+    for line in _newcomers(lines):
+        row, namesakes = line.row, team.invited_namesakes(line.listed)
+        if sent := next((each for each in namesakes if each not in claimed), None):
+            said = _("Someone with this name has an open invitation at %s.") % phones.display(
+                sent.phone
+            )
+            if row.outcome == Outcome.INVITED:
+                advice = _("If it is this person, revoke it. If not, add that person's row too.")
+                row.settle(Outcome.CONFLICT, f"{said} {advice}")
+            elif row.is_leaver:
+                row.message = f"{row.message} {said}".strip()
+
+
+def _doubt_dismissals(lines: list[_Line]) -> None:
+    """1C gives a new personnel number to someone who is dismissed and hired again."""
+    unmatched = (line.row for line in lines if not (line.row.is_leaver or line.row.matched_id))
+    at_work = {names.key(row.full_name): row for row in unmatched if row.full_name}
+    message = _("Row %d has someone of this name at work. If it is them, give both rows one phone.")
+    for line in (each for each in lines if each.row.outcome == Outcome.DISMISSED):
+        other = at_work.get(names.key(line.listed.name))
+        if other and (other.first_day or date.min) >= (line.listed.last_day or date.max):
+            line.row.settle(Outcome.CONFLICT, message % other.number)
+
+
+def _hold_back(lines: list[_Line], team: Team, rights: access.Rights) -> None:
     """Nobody is texted who has said no, was not wanted, or has left and is not said to be back."""
     inviting = [line for line in lines if line.row.outcome == Outcome.INVITED]
     sent = rights.limit(Invitation.objects.filter(role=Role.AGENT, former_holder=None))
@@ -182,8 +237,14 @@ def _hold_back(lines: list[_Line], rights: access.Rights) -> None:
             why = _("This person declined an invitation on %s.") % day(answer.updated_at)
         elif answer and answer.status == InvitationStatus.REVOKED and answer.updated_by_user_id:
             why = _("This person's invitation was revoked on %s.") % day(answer.updated_at)
-        if answer and (line.listed.first_day or date.min) > answer.updated_at.date():
+        first_day = line.listed.first_day or date.min
+        if (
+            answer
+            and first_day > answer.updated_at.date()
+            and answer.card.get("started_on") != str(first_day)
+        ):
             why = ""  # They have been hired since.
+        ended = ended or [c for c in team.namesakes(line.listed) if c.listed_until and not c.phone]
         if ended and line.listed.first_day is None:
             why = _("By your records this person left on %s.") % day(ended[-1].listed_until)
         if why:

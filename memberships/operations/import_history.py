@@ -174,6 +174,7 @@ def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tu
     if not company.cards.exists():
         return
     team = Team(Rights.over_agency(company.id, frozenset([VIEW_USERS])), company)
+    listed_phones = {period.phone for period in periods}
     for period in periods:
         number = names.number_key(period.personnel_number)
         last_day = team.day(period.left_at) if period.left_at else None
@@ -182,6 +183,11 @@ def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tu
         )
         person = team.find(listed)
         cards = team.overlapping(listed, filter(None, [*person.ended, person.live]))
+        cards += [
+            card
+            for card in team.namesakes(listed)
+            if card.phone not in listed_phones and team.day(card.listed_from) == listed.first_day
+        ]
         if person.suspects:
             yield period.row, person.conflict
         elif others := [c for c in cards if c.phone != period.phone or not c.membership_id]:

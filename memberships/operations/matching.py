@@ -4,7 +4,7 @@ A name alone matches only a past period with the same dates. For anyone else it 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import chain, islice
@@ -29,12 +29,14 @@ class Listed(NamedTuple):
     name: str
     first_day: date | None
     last_day: date | None
+    is_returned: bool = False
 
     @classmethod
     def of(cls, row: ImportRow) -> "Listed":
         card = row.fields
         number = names.number_key(row.personnel_number)
-        return cls(row.phone, number, row.full_name, card.get("started_on"), card.get("ended_on"))
+        days = card.get("started_on"), card.get("ended_on")
+        return cls(row.phone, number, row.full_name, *days, row.is_returned)
 
 
 @dataclass
@@ -76,6 +78,10 @@ class Team:
                 self._by_shorter_name[key].append(card)
         self._invited = {each.phone: each for each in pending}
         self._invited_by_number = {_number_on(each): each for each in self._invited.values()}
+        self._invited_by_name: dict[names.NameKey, list[Invitation]] = defaultdict(list)
+        for sent in self._invited.values():
+            if len(name := names.key(sent.full_name)) > 1:
+                self._invited_by_name[name].append(sent)
         for index in (self._by_phone, self._by_number, self._invited_by_number):
             index.pop("", None)
 
@@ -96,6 +102,11 @@ class Team:
             is_belied = any(self._belies(row, card, holders) for card in by_phone)
             if is_belied or suspects != working[:1]:
                 return Person(conflict=_conflict(holders, by_phone), suspects=suspects)
+        if (sent := person.invitation) and names.are_unrelated(row.name, sent.full_name):
+            if row.last_day:  # The number has passed from this leaver to a newcomer.
+                person.invitation = None
+            elif row.is_returned:
+                return Person(conflict=_conflict([], [sent.full_name]))
         if not (person.live or person.invitation):
             self._find_invitation(row, person)
         return person
@@ -108,6 +119,13 @@ class Team:
         shorter = (self._by_name.get(key, []) for key in names.shorter_keys(row.name))
         found = dict.fromkeys(islice(chain(longer, *shorter), _NAMESAKES))
         return [card for card in found if not _has_another_number(row, card)]
+
+    def invited_namesakes(self, row: Listed) -> list[Invitation]:
+        """The open invitations under just this name, and under no other personnel number."""
+        found = self._invited_by_name.get(names.key(row.name), [])[:_NAMESAKES]
+        return [
+            each for each in found if not (row.number and _number_on(each) not in ("", row.number))
+        ]
 
     def day(self, moment: datetime | None) -> date:
         return moment.astimezone(self._zone).date() if moment else date.max
@@ -140,21 +158,30 @@ class Team:
         """A number may have been given to someone else since, so the name must not deny it."""
         if not (card.full_name or card.phone):  # They have been erased.
             return bool(self.overlapping(row, [card]))
+        if _has_another_phone(row, card):
+            return not (row.name and card.full_name) or names.are_same(row.name, card.full_name)
+        if row.first_day == self.day(card.listed_from):
+            return not names.are_unrelated(row.name, card.full_name)
         return names.may_be_same(row.name, card.full_name)
 
     def _is_same_period(self, row: Listed, card: Card) -> bool:
         if card.listed_until is None:
             return False
-        has_other_phone = row.phone and card.phone and row.phone != card.phone
         same_start = row.first_day == self.day(card.listed_from)
-        return same_start or bool(not has_other_phone and self.overlapping(row, [card]))
+        return same_start or bool(
+            not _has_another_phone(row, card) and self.overlapping(row, [card])
+        )
 
     def _belies(self, row: Listed, card: Card, holders: list[Card]) -> bool:
         """Whether this card, which has the row's phone, is plainly not of the row's person."""
         if names.may_be_same(row.name, card.full_name):
             return False
         if card.listed_until is None:
-            return self._may_be_meant(row, card) and _has_another_number(row, card)
+            # An account's own name may be anything. One that the agency wrote is not.
+            is_another = names.are_unrelated(row.name, card.full_name) and (
+                card.name_is_set or row.is_returned
+            )
+            return self._may_be_meant(row, card) and (is_another or _has_another_number(row, card))
         return any(holder.agent_user_id != card.agent_user_id for holder in holders)
 
     def _find_invitation(self, row: Listed, person: Person) -> None:
@@ -172,14 +199,19 @@ def described(card: Card) -> str:
     return f"{card.full_name} {phones.display(card.phone)}".strip()
 
 
-def _conflict(holders: list[Card], by_phone: list[Card]) -> str:
+def _conflict(holders: list[Card], by_phone: Sequence[object]) -> str:
     told = [_("The personnel number is that of %s.") % described(card) for card in holders[:3]]
     told += [_("The phone is that of %s.") % card for card in by_phone[-1:]]
     return " ".join([*told, _("Correct the row, or the card.")])
 
 
 def _has_another_number(row: Listed, card: Card) -> bool:
-    return bool(row.number) and names.number_key(card.personnel_number) not in ("", row.number)
+    number = names.number_key(card.personnel_number)
+    return bool(row.number and number) and not names.are_same_numbers(row.number, number)
+
+
+def _has_another_phone(row: Listed, card: Card) -> bool:
+    return bool(row.phone and card.phone) and row.phone != card.phone
 
 
 def _number_on(invitation: Invitation) -> str:

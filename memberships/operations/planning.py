@@ -83,6 +83,8 @@ class Planner:
         else:
             row.phone = sent.phone
             row.settle(Outcome.ALREADY_INVITED)
+            if names.key(row.full_name) in names.shorter_keys(sent.full_name):
+                row.full_name = sent.full_name
             if row.full_name not in ("", sent.full_name):
                 renamed = {"old": sent.full_name or NOTHING, "new": row.full_name}
                 row.message = _("The name on the invitation: %(old)s → %(new)s.") % renamed

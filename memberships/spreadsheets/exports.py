@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, phones, queries
 from memberships.access import Actor, Rights
 from memberships.models import AuditEntry, Card, ImportRow
+from memberships.spreadsheets.table import CONTEXT_SEPARATOR
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
 from outbox import db
@@ -180,7 +181,11 @@ class BadRows(_OfImportRows):
     def lines(self, rows: list[ImportRow]) -> Lines:
         for row in rows:
             padding = [""] * (len(self.columns) - len(row.cells))
-            yield [*row.cells, *padding, f"#{row.number}: {row.message}"]
+            cells: list[str] = row.cells + padding
+            *own, context = cells
+            if row.is_history:
+                context = CONTEXT_SEPARATOR.join(filter(None, [context, _("also listed at work")]))
+            yield [*own, context, f"#{row.number}: {row.message}"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from memberships.spreadsheets import cells
+from memberships.spreadsheets.choices import phrase
 
 _WHOSE = "(агента|сотрудника|работника)?"
 # Matched against `cells.letters`, in this order.
@@ -26,11 +27,12 @@ _HEADINGS = {
     "joined_at": r"(дата)?(прием|приема|найма|вступления|начала|трудоустройства)(наработу|работы)?"
     r"|принята?|начало(работы)?|работаетс|унасс|периодработыс|joined(at|on)?"
     r"|(join|hire|start)d?(date)?|datejoined|firstday",
-    "left_at": r"(дата)?(увольн|увольнени[яе]|ухода|выхода|окончания)(работы)?"
+    "left_at": r"(дата)?(увольн|увольнени[яе]|ухода|выхода|окончания|расторжения)"
+    r"(работы|(трудового)?договора)?"
     r"|уволена?|окончание(работы)?|периодработыпо|lastday"
     r"|left(at|on)?|(leave|leaving|exit|end|termination)(date)?|dateleft",
     "reason": r"(причина|основание)(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
-    "status": rf"(статус|состояние){_WHOSE}|status",
+    "status": rf"(статус|состояние){_WHOSE}|status|активность",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
     "position": r"должность|position|jobtitle",
     "office": r"офис|филиал|отдел|подразделение|office|branch|department",
@@ -48,6 +50,19 @@ _TITLE = re.compile(
     r"спис|сотрудник|агент|риел|риэл|контакт|отдел|офис|филиал|штат|уволен|бывш|архив|работа"
     r"|list|staff|team|agent|employee|contact|office|former|report|export"
 )
+_GONE = re.compile(
+    r"увол|\bуш(ел|ла|ли)\b|ушедш|расторг|не работа|исключ|бывш|неактив"
+    r"|покинул|архив|сокращен|по собственному"
+    r"|\b(left|fired|dismissed|terminated|resigned|quit|former|inactive|selfleave|excluded)"
+    r"|зачеркнут|struck through"
+)
+_AT_WORK = re.compile(
+    r"(?<!не )\b(работающ|работают|действующ|активн|текущ|в штате|штатн|current|active|working)"
+)
+_FILTER = re.compile(
+    r"отбор|фильтр|параметр|включая|в том числе|кроме|\bбез\b|исключая|=|равно"
+    r"|filter|including|excluding|except|without"
+)
 
 
 def role(heading: Any) -> str | None:
@@ -63,7 +78,21 @@ def is_person(cell: Any) -> bool:
     """Whether a cell that stands alone in its row may be a name, and not a title or a remark."""
     typed = cells.text(cell)
     is_short = bool(re.fullmatch(r"[^\d:;,!?*]+", typed)) and len(typed.split()) <= 3
-    return is_short and not _TITLE.search(typed.lower())
+    is_gone_word = " " not in typed and sounds_gone(typed)
+    return is_short and not (is_gone_word or _TITLE.search(typed.lower()))
+
+
+def sounds_gone(cell: Any) -> bool:
+    return bool(cell and _GONE.search(phrase(cell)))
+
+
+def sounds_at_work(title: str) -> bool:
+    return bool(_AT_WORK.search(phrase(title)))
+
+
+def is_title_of_leavers(title: str) -> bool:
+    """Not a report's filter, or a title of both kinds of people, which name leavers in vain."""
+    return sounds_gone(title) and not (sounds_at_work(title) or _FILTER.search(phrase(title)))
 
 
 def is_total(cell: Any) -> bool:

@@ -23,7 +23,7 @@ from memberships.spreadsheets.table import NAME_COLUMNS, Table
 
 LIMITS = Limits(rows=5000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 
-_COLUMNS = ["phone", "left_at", "status", "personnel_number", "position", *NAME_COLUMNS]
+_COLUMNS = ["phone", "left_at", "reason", "status", "personnel_number", "position", *NAME_COLUMNS]
 _INVITING = (Outcome.INVITED, Outcome.ALREADY_INVITED)
 
 

@@ -8,10 +8,12 @@ from datetime import date
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships.spreadsheets import cells
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
+from memberships.spreadsheets.headings import sounds_gone
 from memberships.spreadsheets.layout import YOUNGEST
 from memberships.spreadsheets.table import Record
 
@@ -25,10 +27,8 @@ _EMPLOYED = re.compile(
     r"работа|.*(отпуск|болезн|больничн|командировк|простой|отсутстви|прогул|неявк|испытательн).*"
     r"|.*(onleave|vacation|holiday|sick|businesstrip|probation).*|employed"
 )
-_GONE = re.compile(
-    r"увол|\bуш(ел|ла|ли)\b|не работа|исключ|бывш|неактив|покинул|архив|сокращен|по собственному"
-    r"|\b(left|fired|dismissed|terminated|resigned|quit|former|inactive|selfleave|excluded)"
-    r"|зачеркнут|struck through"
+_PERIOD = re.compile(
+    r"\b(19|20)\d\d ?(г\.? ?)?([-–—]|по|до|to) ?(\d\d?\.\d\d?\.)?(19|20)\d\d\b(?!-)"
 )
 
 
@@ -42,10 +42,6 @@ def guess(role: str, cell: Any) -> str | None:
     if role == "status" and sounds_gone(cell):
         return Meaning.LEFT
     return Meaning.ACTIVE if role == "status" and _EMPLOYED.fullmatch(cells.letters(cell)) else None
-
-
-def sounds_gone(cell: Any) -> bool:
-    return bool(cell and _GONE.search(phrase(cell)))
 
 
 def phrases(records: Iterable[Record]) -> Counter[tuple[str, str]]:
@@ -82,19 +78,27 @@ def has_end(record: Record) -> bool:
 def check_no_later_date(record: Record, joined: date | None, choices: Choices) -> None:
     """Where the file has no column of end dates, an unread date after the start may be one.
 
-    With no start either, the earliest unread date that can be no birthday stands for it.
+    With no start either, the earliest unread date that can be no birthday stands for it. So a lone
+    date counts only if other rows have none there, as they would for a last day.
     """
-    days = {}
-    for cell in () if "left_at" in record.values else record.unread:
+    unread = () if "left_at" in record.values else record.unread
+    doubtful, days = [cell for cell in unread if _PERIOD.search(cells.text(cell))], {}
+    for cell in unread:
         if not cells.text(cell).isdecimal():
             with suppress(ValidationError):
                 days[cells.wall_clock(cell, choices.date_order or cells.DAY_FIRST).date()] = cell
-    if days and max(days) > (joined or min(day for day in days if max(days) - day < YOUNGEST)):
+    if last := max(days, default=None):
+        is_later = last > (joined or min(day for day in days if last - day < YOUNGEST))
+        is_alone = (
+            not joined and days[last] in record.rare and timezone.localdate() - last < YOUNGEST
+        )
+        doubtful += [days[last]] * (is_later or is_alone)
+    if doubtful:
         message = _(
             "“%s” may mean that this person has left. Say whether its column is the last day or "
             "another date."
         )
-        raise ValidationError(message % cells.as_typed(days[max(days)])[:100])
+        raise ValidationError(message % cells.as_typed(doubtful[0])[:100])
 
 
 def _telling(record: Record) -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from memberships.spreadsheets import cells, headings, meanings
+from memberships.spreadsheets import cells, headings
 from memberships.spreadsheets.choices import Choices, Column
 from memberships.spreadsheets.table import CONTEXT_SEPARATOR, DATE_COLUMNS, Record, Table
 
@@ -26,7 +26,7 @@ class Layout:
     def cells(self, record: Record, row: list[Any]) -> list[str]:
         shown = [self._cell(record, at, row[at] if at < len(row) else "") for at in self._places]
         office = [self._choices.office] if self._adds_office else []
-        context = CONTEXT_SEPARATOR.join(filter(meanings.sounds_gone, record.context))
+        context = CONTEXT_SEPARATOR.join(filter(headings.sounds_gone, record.context))
         return [*shown, *office, context]
 
     def _heading(self, at: int) -> str:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from memberships import phones, text
+from memberships import phones, positions, text
 from memberships.spreadsheets import headings
 from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Row, Sheet
 from memberships.spreadsheets.reading import ROWS_ABOVE_DATA, Limits, text_rows
@@ -71,6 +71,9 @@ def free_text(pasted: str) -> Sheet:
     found = Sheet("", [(-1, header)])
     for number, typed in enumerate(pasted.splitlines(), 1):
         if line := text.line(typed[:_LONGEST_LINE].replace("\t", " ; ")).strip(" ;"):
+            if _is_title(line):
+                found.rows.append((number, ["", "", "", "", line]))
+                continue
             try:
                 found.rows += [(number, row) for row in _people(line)]
             except ValidationError as error:
@@ -80,6 +83,11 @@ def free_text(pasted: str) -> Sheet:
     kept = [0, 1, *(at for at in (2, 3, 4) if any(row[at] for _number, row in found.rows[1:]))]
     found.rows = [(number, [row[at] for at in kept]) for number, row in found.rows]
     return found
+
+
+def _is_title(line: str) -> bool:
+    is_telling = headings.sounds_gone(line) or headings.sounds_at_work(line)
+    return is_telling and not (re.search(r"\d{5}|\d[ )-]\d", line) or headings.is_person(line))
 
 
 def _people(line: str) -> list[list[str]]:
@@ -110,6 +118,8 @@ def _name_in(line: str) -> tuple[str, list[str]]:
     parts = [text.line(part) for part in parts if re.search(r"[^\W\d_]", part)]
     for at, part in enumerate(parts):
         words, others = part.split(), parts[:at] + parts[at + 1 :]
+        if len(words) == 1 and others and positions.is_known(part):
+            continue
         if re.search(r"\d", part):  # such as «Иванов Иван офис 12», or «офис 12»
             own = list(takewhile(lambda word: word.istitle() and word.isalpha(), words))
             if len(own) > 1:

@@ -41,7 +41,7 @@ from memberships.vocabulary import (
 
 Reader = Callable[[str], Any]
 _MAY_LACK = ("office", "offices", "subject")
-_NULLS = ("NULL", "null", "\\N", "[NULL]", "<null>", "(null)")
+_NULLS = ("NULL", "null", "\\N", "[NULL]", "<null>", "(null)", "(NULL)", "<NULL>")
 """How databases and their tools write that there is no value."""
 
 

@@ -73,6 +73,7 @@ def check_ending(record: Record, meaning: str, joined: date | None, choices: Cho
 def _row(record: Record, choices: Choices, any_status: bool) -> ImportRow:
     """Even a bad row says whom it is about if it can, so that they do not count as absent."""
     row = ImportRow(number=record.row, has_left=meanings.has_end(record))
+    row.is_returned, row.is_history = record.is_returned, record.is_also_at_work
     with suppress(ValidationError):
         row.card = dict(labels_of(record))
     with suppress(ValidationError):

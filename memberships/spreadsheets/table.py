@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -20,8 +21,7 @@ DATE_COLUMNS = ("joined_at", "left_at")
 OWN_COLUMNS = ("import_section", "import_error")
 """Those that a download of bad rows adds."""
 CONTEXT_SEPARATOR = " / "
-_LONGEST_TITLE = 4
-"""In words, above the header. A longer one, such as a report's filter, may name leavers in vain."""
+_ALSO_AT_WORK = re.compile("also listed at work|есть и среди работающих")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,16 @@ class Record:
     """The other cells, less those that are known to hold some other date."""
     error: str = ""
     context: Sequence[str] = ()
-    """What its cells do not say: its sheet, the titles above it, and that it is struck through."""
+    """What its cells do not say: its sheet, a title of leavers, and that it is struck through."""
+
+    is_returned: bool = False
+    """It comes from a download of bad rows, and so has lost the rows that were beside it."""
+    rare: Sequence[Any] = ()
+    """Those of the unread cells whose columns are empty in some other rows."""
+
+    @property
+    def is_also_at_work(self) -> bool:
+        return self.is_returned and any(map(_ALSO_AT_WORK.search, self.context))
 
     def name(self) -> str:
         has_full = not cells.is_blank(self.values.get("full_name", ""))
@@ -74,6 +83,8 @@ class Table:
         own = self.own_columns()
         known = {*roles, *own, *self.layout.other_dates}
         sections = [at for at, role in own.items() if role == "import_section"]
+        is_returned = "import_error" in own.values()
+        with_gaps = [at for at in self._with_gaps() if at not in known]
         for number, row in rows:
             found = {role: [row[at] for at in ats if at < len(row)] for role, ats in places.items()}
             values = {role: _joined(parts) for role, parts in found.items()}
@@ -85,7 +96,17 @@ class Table:
             for carried in (cells.text(row[at]) for at in sections if at < len(row)):
                 context = [*context, *filter(None, carried.split(CONTEXT_SEPARATOR))]
             is_ragged = any(map(cells.text, row[self.width :]))
-            yield Record(number, values, is_ragged, unread, sheet.errors.get(number, ""), context)
+            rare = [row[at] for at in with_gaps if at < len(row) and row[at] != ""]
+            error = sheet.errors.get(number, "")
+            yield Record(number, values, is_ragged, unread, error, context, is_returned, rare)
+
+    def _with_gaps(self) -> Iterator[int]:
+        """The columns whose headings say nothing known, and which are empty in some first rows."""
+        first = [row for _number, row in self.rows[:200]]
+        for at, heading in enumerate(self.layout.headings):
+            is_unknown = heading and headings.role(heading) is None
+            if is_unknown and any(at >= len(row) or row[at] == "" for row in first):
+                yield at
 
     def own_columns(self) -> dict[int, str]:
         named = enumerate(map(headings.role, self.layout.headings))
@@ -122,7 +143,8 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
     others = (at for at in range(len(found.headings)) if at not in found.roles)
     unused = [found.name_of(at) for at in others if found.headings[at] or found.sample(at)]
     table = Table(columns, [], width, unused, found)
-    titles, run = _titles_above(found), list[str]()
+    above = (row for number, row in found.sheet.rows if number < found.header_row)
+    title = reduce(_title_after, above, "")
     phones, telling = found.having(*PHONE_COLUMNS), found.having(*PHONE_COLUMNS, *NAME_COLUMNS)
     for number, row in found.body:
         filled = dict(islice(_filled(row), 2))
@@ -132,23 +154,22 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
             table.hidden.append((number, row))
         elif number not in found.sheet.errors and (why := _about_nobody(row, filled, phones)):
             table.passed_over.append((number, why))
-            run += [cells.text(*filled.values())] if len(filled) == 1 else []
+            title = title if any(map(headings.is_total, row)) else _title_after(title, row)
         else:
-            # Titles that follow one another are a part and its subparts. Later ones take the
-            # places of as many of the innermost.
-            titles, run = titles[: -len(run)] + run if run else titles, []
             is_struck = not found.sheet.struck.get(number, set()).isdisjoint(telling)
             table.rows.append((number, row))
-            table.context[number] = [found.sheet.name, *titles, *[_("struck through")] * is_struck]
+            table.context[number] = [found.sheet.name, title, *[_("struck through")] * is_struck]
     if len(table.rows) > limits.rows:
         raise limits.too_many_rows()
     return table
 
 
-def _titles_above(found: Layout) -> list[str]:
-    above = [row for number, row in found.sheet.rows if number < found.header_row]
-    texts = [" ".join(filter(None, map(cells.text, row))) for row in above]
-    return [text for text in texts if len(text.split()) <= _LONGEST_TITLE][-1:]
+def _title_after(title: str, row: list[Any]) -> str:
+    """A title of leavers counts, past any subtitle or remark, until one of people at work."""
+    text = " ".join(text for text in map(cells.text, row) if text and not text.isdecimal())
+    if headings.is_title_of_leavers(text):
+        return text
+    return "" if headings.sounds_at_work(text) else title
 
 
 def is_hidden() -> str:
@@ -163,7 +184,8 @@ def _about_nobody(row: list[Any], filled: dict[int, Any], phones: list[int]) -> 
     """`filled` holds the row's first two values, by their places."""
     first = next(iter(filled.values()))
     is_total = any(map(headings.is_total, filled.values()))
-    if not (is_total or len(filled) == 1) or any(map(headings.is_phone, row)):
+    is_title = len(filled) == 1 or _is_counted_title(row)
+    if not (is_total or is_title) or any(map(headings.is_phone, row)):
         return ""
     if is_total:
         return _("This is a total, so it is passed over.")
@@ -171,6 +193,15 @@ def _about_nobody(row: list[Any], filled: dict[int, Any], phones: list[int]) -> 
     if is_number or headings.is_person(first):
         return ""
     return _("This is a title or a remark, so it is passed over.")
+
+
+def _is_counted_title(row: list[Any]) -> bool:
+    """Such as «Уволенные», with their number beside it."""
+    words = [
+        text for text in map(cells.text, row) if not (cells.is_blank(text) or text.isdecimal())
+    ]
+    is_one = len(words) == 1 and not headings.is_person(words[0])
+    return is_one and (headings.sounds_gone(words[0]) or headings.sounds_at_work(words[0]))
 
 
 def _joined(parts: list[Any]) -> Any:

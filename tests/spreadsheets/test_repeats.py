@@ -9,12 +9,14 @@ import xlsxwriter
 from django.core.management import CommandError, call_command
 from django.utils import translation
 
+from memberships import positions
 from memberships.backoffice.components import url
 from memberships.models import Card, ImportMemory, Invitation, StaffImport
 from memberships.operations import invite
 from memberships.spreadsheets import headings, staff
 from memberships.spreadsheets.choices import Choices, Column
 from memberships.spreadsheets.draft import Draft, sheets_of
+from memberships.spreadsheets.formats.grid import as_shown
 from tests.backoffice.conftest import signed_in
 from tests.factories import UserFactory, configure, dismiss, hire, invited
 from tests.spreadsheets.test_moving_in import outcomes, previewed
@@ -318,3 +320,75 @@ def test_a_pasted_table_keeps_its_headings(separator):
         ("Яшмин Фёдор", "2022-04-03"),
         ("Петров Борис", "2022-04-04"),
     ]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Список уволенных сотрудников за 2025 год\nФИО;Телефон\n{}",
+        "Уволенные сотрудники\nОрганизация: ООО Ромашка\nФИО;Телефон\n{}",
+        "Уволенные сотрудники\nФИО;Телефон\nОтдел продаж\n{}",
+        "ФИО;Телефон\nУволенные\nКто-то;89995550109\nконец стр. 1\n{}",
+        "ФИО;Телефон;Всего\nУволенные сотрудники;;1\n{}",
+        *(f"ФИО;Телефон\n{title}\n{{}}" for title in ("Уволились", "Неактивные", "Ушедшие")),
+        "ФИО;Телефон;Конец\nКто-то;89995550109;\n{};03.04.2026",
+        "ФИО;Телефон;Период работы\n{};01.02.2020 - 03.04.2022",
+        "ФИО;Телефон;Активность\n{};Нет",
+    ],
+)
+def test_whatever_suggests_a_leaver_makes_an_error(lines):
+    assert rows_of(lines.format(f"Яшмин Фёдор;{FYODOR}"))[-1].outcome == "Error"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Отбор: Уволен Равно Нет\nФИО;Телефон\n{}",
+        "Работающие и уволенные\nФИО;Телефон\n{}",
+        "ФИО;Телефон\nУволенные\nКто-то;89995550109\nРаботающие\nОтдел продаж\n{}",
+    ],
+)
+def test_what_names_leavers_in_vain_does_not(lines):
+    assert rows_of(lines.format(f"Яшмин Фёдор;{FYODOR}"))[-1].outcome == ""
+
+
+def test_a_pasted_list_has_titles_years_and_positions_too():
+    pasted = "Агент, Иванов Иван, 89168880002\nСидоров Олег 89168880003, с 2020 по 2022"
+    rows = rows_of(f"{pasted}\nУволенные:\nПетров Борис 89168880001", is_pasted=True)
+    assert [(row.full_name, row.outcome) for row in rows] == [
+        ("Иванов Иван", ""),
+        ("Сидоров Олег", "Error"),
+        ("", "PassedOver"),
+        ("Петров Борис", "Error"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Причина увольнения", "Соглашение сторон"),
+        ("Дата расторжения договора", "03.04.2022"),
+        ("Статус", "Договор расторгнут"),
+    ],
+)
+def test_the_api_texts_no_leaver_whom_the_page_would_not(agency, heading, cell):
+    [row] = by_api(agency, f"ФИО;Телефон;{heading}\nЯшмин Фёдор;{FYODOR};{cell}".encode())
+    assert (bool(row["error"]), texted()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("shown_by", "shown"),
+    [
+        ("00000;@", "00058"),
+        ('"ЗК-"00000', "ЗК-00058"),
+        (r"0000\-00000", "0000-00058"),
+        ("0.00", 58),
+    ],
+)
+def test_a_number_is_read_as_its_format_shows_it(shown_by, shown):
+    assert as_shown(58, shown_by) == shown
+
+
+def test_a_position_is_judged_by_whole_words():
+    held = ["Руководитель группы", "Персональный консультант", "Водитель", "Менеджер по персоналу"]
+    assert [positions.is_agents(each, []) for each in held] == [True, True, False, False]

@@ -110,7 +110,8 @@ class ColumnsForm(Form):
             return None
         shown = set(map(names.key, self.outline.positions))
         others = [each for each in self._listed if names.key(each) not in shown]
-        return others + self.cleaned_data["positions"]
+        # An empty list would mean that nothing has been chosen, and admit them all again.
+        return others + self.cleaned_data["positions"] or [str(_("Agent"))]
 
     def _choice(self, name: str, label: Any, options: list[Any], initial: object) -> None:
         self.fields[name] = forms.ChoiceField(

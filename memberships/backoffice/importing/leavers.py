@@ -9,7 +9,7 @@ from uuid import UUID
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import queries
+from memberships import names, queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice import components
 from memberships.backoffice.components import Link, Panel, url
@@ -48,13 +48,13 @@ class WithLeavers:
         rows = [row for row in self.rows if row.outcome == Outcome.DISMISSED]
         page, turns = report.paged(self.request, "dismissed", rows, MAX_AT_ONCE)
         cards = queries.cards(self.request.rights).in_bulk([row.matched_id for row in page])
-        lines = [[*_person(cards[r.matched_id], is_ticked=True), report.facts_of(r)] for r in page]
+        lines = [_dismissal(cards[row.matched_id], row) for row in page]
         title = f"{_DISMISSED}: {len(rows)}"
         panel = Panel(title, [*_HEADINGS, _("In the file")], lines, footer=turns or "")
         return self._group(panel, any(not card.listed_until for card in cards.values()))
 
     def absent(self) -> Group | None:
-        cards = comparison.absent(self.request.rights, (row.matched_id for row in self.rows))
+        cards = comparison.absent(self.request.rights, self.rows)
         page, turns = report.paged(self.request, "absent", cards, MAX_AT_ONCE)
         lines = [[*_person(card, is_ticked=False), card.office_name or NOTHING] for card in page]
         title = f"{_ABSENT}: {page.paginator.count}"
@@ -63,6 +63,14 @@ class WithLeavers:
     def _group(self, panel: Panel, has_ticks: bool) -> Group | None:
         address = url("import_terminate", self.job.company_id, self.job.id)
         return Group([panel], address, has_ticks) if panel.rows else None
+
+
+def _dismissal(card: Any, row: ImportRow) -> list[Any]:
+    """A row that has only the phone of this person is not ticked, and shows its own name."""
+    other_name = [] if names.are_same(row.full_name, card.full_name) else [row.full_name]
+    is_ticked = not names.are_unrelated(row.full_name, card.full_name)
+    told = components.lines(filter(None, [*other_name, report.facts_of(row)]))
+    return [*_person(card, is_ticked=is_ticked), told]
 
 
 def _person(card: Any, *, is_ticked: bool) -> list[Any]:

@@ -127,7 +127,7 @@ def download(
         name, exporter = _("Bad rows"), exports.BadRows(headings)
         rows = [row for row in rows if row.outcome in BAD]
     elif "comparison" in request.GET:
-        absent = comparison.absent(request.rights, (row.matched_id for row in rows))
+        absent = comparison.absent(request.rights, rows)
         ids = [str(id_) for id_ in absent.values_list("id", flat=True)]
         name, exporter = _("Comparison"), exports.Comparison(ids)
         rows = sorted(rows, key=lambda row: _ORDER.get(row.outcome, len(_ORDER)))

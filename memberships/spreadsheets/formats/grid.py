@@ -36,14 +36,24 @@ def place(letters: str) -> int:
     return (place(letters[:-1]) + 1 if letters[:-1] else 0) * 26 + ord(letters[-1]) - ord("A")
 
 
+def _padding(number_format: str) -> tuple[str, str]:
+    """Its text before the digits, and its digits. Both are empty if it pads no number."""
+    found = re.fullmatch(r'("[^"]*"|)\\?(-?)(00+(?:["\\]?-"?0+)*)(;.*)?', number_format)
+    return (found[1].strip('"') + found[2], re.sub(r'[\\"]', "", found[3])) if found else ("", "")
+
+
+def pads(number_format: str) -> bool:
+    return bool(_padding(number_format)[1])
+
+
 def as_shown(value: Any, number_format: str) -> Any:
     """A whole number with the zeros that a format like `00000` or `0000-00000` shows before it."""
-    pattern = re.sub(r'[\\"]', "", number_format)
-    if not (re.fullmatch(r"00+(-0+)*", pattern) and re.fullmatch(r"\d+(\.0)?", str(value))):
+    prefix, pattern = _padding(number_format)
+    if not (pattern and re.fullmatch(r"\d+(\.0)?", str(value))):
         return value
     digits = list(str(value).removesuffix(".0").zfill(pattern.count("0")))
     shown = [digits.pop() if mark == "0" else mark for mark in reversed(pattern)]
-    return "".join([*digits, *reversed(shown)])
+    return "".join([prefix, *digits, *reversed(shown)])
 
 
 class Grid:

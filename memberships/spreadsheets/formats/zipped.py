@@ -17,7 +17,7 @@ from zipfile import ZipFile
 from lxml import etree
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from memberships.spreadsheets.formats.grid import Grid, Unreadable, as_shown, place
+from memberships.spreadsheets.formats.grid import Grid, Unreadable, as_shown, pads, place
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
@@ -118,7 +118,7 @@ def _xlsx_styles(part: Part) -> _Styles:
                     fonts |= {str(number)} if is_struck(each) else set()
                 else:
                     styles.struck |= {str(number)} if each.get("fontId") in fonts else set()
-                    if (pattern := formats.get(each.get("numFmtId"), "")).startswith("00"):
+                    if pads(pattern := formats.get(each.get("numFmtId"), "")):
                         styles.padded[str(number)] = pattern
     with suppress(KeyError):
         texts = enumerate(_each(part("xl/sharedStrings.xml"), "{*}si"))
