@@ -56,6 +56,10 @@ class PastPeriod(Output):
     since = serializers.DateTimeField(allow_null=True, help_text="Null for a former manager.")
     until = serializers.DateTimeField()
     reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    was_paused = serializers.BooleanField(help_text="When it ended.")
+    was_to_be_terminated = serializers.BooleanField(
+        help_text="They left by choice, and a termination had been scheduled for later."
+    )
 
 
 class ReceivedJoinRequest(_JoinRequest):

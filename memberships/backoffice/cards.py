@@ -1,6 +1,7 @@
 """Correcting a card, and deleting one that came from a file."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -78,7 +79,19 @@ class EditCard(ActionPage):
             found.append(
                 _("A name that you change stays. Clear it to follow the agent's profile again.")
             )
+        if self.awaits_name:
+            found.append(
+                _(
+                    "They joined by open enrolment. Saving confirms the name, so that they can "
+                    "prove it to a client."
+                )
+            )
         return found
+
+    @cached_property
+    def awaits_name(self) -> bool:
+        is_working = self.card.listed_until is None and bool(self.card.full_name)
+        return is_working and not queries.has_vouched_name(self.card)
 
     def buttons(self) -> list[Link]:
         if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
@@ -127,6 +140,8 @@ class EditCard(ActionPage):
     def act(self, **fields: Any) -> Any:
         entered: Any = fields
         changed = cards.changes(self.card, entered)
+        if self.awaits_name:
+            changed["full_name"] = entered["full_name"]
         cards.change_card(
             actor=self.request.caller,
             company_id=self.card.company_id,

@@ -23,7 +23,7 @@ from memberships.backoffice.statuses import how_it_ended
 from memberships.errors import CompanySuspended, RequestNotPending
 from memberships.formats import NOTHING, day
 from memberships.models import Card, JoinRequest
-from memberships.operations import invite, join_requests
+from memberships.operations import join_requests
 from memberships.operations.cards import KEPT_ON_REJOINING
 from memberships.schema import folded
 from memberships.vocabulary import CompanyStatus, RequestStatus, Role
@@ -34,9 +34,10 @@ _CARD_FIELDS = ("full_name", "personnel_number", "position", "note", "started_on
 def _past(period: queries.PastPeriod) -> str:
     if period.since is None:
         return components.beside([badge(_("Former manager")), _("until %s") % day(period.until)])
-    return components.beside(
-        [how_it_ended(period.reason), f"{day(period.since)} – {day(period.until)}"]
-    )
+    marks = [how_it_ended(period.reason)]
+    marks += [badge(_("While paused"), "warn")] * period.was_paused
+    marks += [badge(_("A termination was scheduled"), "warn")] * period.was_to_be_terminated
+    return components.beside([*marks, f"{day(period.since)} – {day(period.until)}"])
 
 
 class RequestFilter(Form):
@@ -69,7 +70,7 @@ class JoinRequests(ListAdmin):
 
     @admin.display(description=_("Name"))
     def who(self, row: JoinRequest) -> str:
-        return components.role_in(row.full_name, [row.office.name] if row.office else [])
+        return components.role_in(row.full_name or NOTHING, [row.office.name] if row.office else [])
 
     @admin.display(description=_("Phone"))
     def number(self, row: JoinRequest) -> str:
@@ -113,9 +114,10 @@ class _Answer(ActionPage):
         self.title = f"{self.title}: {self.asked}"
 
     def obstacle(self) -> Any:
-        if self.asked.is_open:
-            return None
-        return f"{RequestNotPending.title} {self.asked.current_status.label}."
+        if not self.asked.is_open:
+            return f"{RequestNotPending.title} {self.asked.current_status.label}."
+        is_foreign = join_requests.is_out_of_reach(self.request.rights, self.asked)
+        return join_requests.FOR_AN_ADMINISTRATOR if is_foreign else None
 
     def facts(self) -> dict[Any, object]:
         return {_("Name"): self.asked.full_name, _("Phone"): phones.display(self.asked.phone)}
@@ -132,12 +134,8 @@ class Approve(_Answer):
     form_class = CardForm
 
     def obstacle(self) -> Any:
-        if reason := super().obstacle():
-            return reason
-        if self.request.agency.status != CompanyStatus.ACTIVE:
-            return CompanySuspended.title
-        is_foreign = join_requests.is_out_of_reach(self.request.rights, self.asked)
-        return str(invite.out_of_reach()) if is_foreign else None
+        is_active = self.request.agency.status == CompanyStatus.ACTIVE
+        return super().obstacle() or (None if is_active else CompanySuspended.title)
 
     def intro(self) -> list[Any]:
         return [
@@ -163,6 +161,9 @@ class Approve(_Answer):
         form, rights = super().get_form(), self.request.rights
         form.fields = {name: form.fields[name] for name in _CARD_FIELDS}
         office_fields.add_choice(form, rights, office_fields.open_offices(rights))
+        if "office" in form.fields and self.last_card and self.last_card.open_office:
+            # With none chosen they would return to it, so that is not offered.
+            form.fields["office"].choices = form.fields["office"].choices[1:]
         form.order_fields(["full_name", "office"])
         return form
 

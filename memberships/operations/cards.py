@@ -172,6 +172,9 @@ def _blank(card: Card, period: Membership, at: datetime) -> None:
             record(user_snapshot(agent), *follow_profile(agent, at), at=at)
         Invitation.objects.filter(id=sent.id).update(full_name="", card={})
         about |= Q(data__has_key="invitationId", data__invitationId=str(sent.id))
+        for request in (approved := agent.join_requests.filter(invitation=sent)):
+            about |= Q(data__has_key="requestId", data__requestId=str(request.id))
+        approved.update(full_name="")
         if undone := sent.reinstates:  # The same mistake, which a reinstatement carried on.
             _blank(undone.card, undone, at)
             undone.card.is_mistake = True

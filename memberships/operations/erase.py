@@ -115,6 +115,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         addresses=frozenset({email, *(number.phone for number in numbers)} - {""}),
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
         membership_ids=frozenset(user.memberships.values_list("id", flat=True)),
+        request_ids=frozenset(user.join_requests.values_list("id", flat=True)),
     )
     personal_data.send(personal_data.erasing, traces=traces)
     _forget_files(user, traces)
@@ -160,8 +161,11 @@ def _check_waited(user: User, at: datetime) -> None:
 def _blank_log(user: User, traces: Traces) -> None:
     card_ids = own_data.cards(user).filter(agent_user=None).values_list("id", flat=True)
     audit.blank(AuditEntry.objects.filter(subject=user))
-    request_ids = user.join_requests.values_list("id", flat=True)
-    named = {"invitationId": traces.invitation_ids, "cardId": card_ids, "requestId": request_ids}
+    named = {
+        "invitationId": traces.invitation_ids,
+        "cardId": card_ids,
+        "requestId": traces.request_ids,
+    }
     for key, ids in named.items():
         naming = {"data__has_key": key, f"data__{key}__in": [str(id_) for id_ in ids]}
         audit.blank(AuditEntry.objects.filter(**naming))
@@ -183,12 +187,18 @@ def _forget_files(user: User, traces: Traces) -> None:
     invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
     knew = Q(company__in=own_data.cards(user).values("company"))
     knew |= Q(company__in=invitations.values("company"))
-    knew |= Q(company__in=user.join_requests.values("company"))
     StaffImport.objects.filter(knew, stage__in=UNCONFIRMED).only("id").delete()
     entries = AuditEntry.objects.filter(Q(actor=user) | Q(subject=user)).values_list(
         "id", flat=True
     )
     in_log = Q(company=None, row_ids__has_any_keys=list(map(str, entries)) or [""])
+    # Anyone can ask to join, so that costs the agency only the exports of its log that tell of it.
+    asking = {
+        "data__has_key": "requestId",
+        "data__requestId__in": list(map(str, traces.request_ids)),
+    }
+    of_requests = AuditEntry.objects.filter(**asking).values_list("id", flat=True)
+    in_log |= Q(row_ids__has_any_keys=list(map(str, of_requests)) or [""])
     Export.objects.filter(knew | Q(company__in=list(_exits(user))) | in_log).delete()
     ImportRow.objects.filter(phone__in=traces.addresses).delete()
     theirs = ImportRow.objects.filter(job__in=StaffImport.objects.filter(knew))

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from memberships import access, limits, queries
 from memberships.access import Actor
@@ -14,6 +15,7 @@ from memberships.contracts import NoticeRaised
 from memberships.errors import (
     AlreadyInAgency,
     AskedTooSoon,
+    ConcurrencyConflict,
     OperatorHoldsNoRole,
     RequestNotPending,
     RestoreUnconfirmed,
@@ -35,6 +37,7 @@ from outbox import db
 
 MOST_OPEN = 10
 WAIT_AFTER_A_NO = timedelta(days=30)
+FOR_AN_ADMINISTRATOR = gettext_lazy("You cannot answer this request. Ask an administrator.")
 
 
 @dataclass(frozen=True)
@@ -109,11 +112,12 @@ def approve_request(
 ) -> Membership:
     """The membership opens at once, and its owner becomes an agent: asking was their consent."""
     request, company, rights = lock_request(actor, company_id, request_id)
-    user, card, at = request.user, card or {}, db.now()
-    _check_open(request, at)
+    user, at = request.user, db.now()
+    _check_answerable(rights, request, at)
     check_admits(company)
-    if is_out_of_reach(rights, request):
-        raise invite.out_of_reach()
+    card = card or {}
+    if not card.get("full_name"):  # The name that was approved stays, whatever they type later.
+        card = card | {"full_name": request.full_name}
     check_dates(card, company)
     office_name = card.get("office", request.office.name if request.office else "")
     office = OfficeList(company_id, rights, actor.id).for_newcomer(office_name, at)
@@ -137,8 +141,8 @@ def approve_request(
 
 @operation()
 def decline_request(*, actor: Actor, company_id: UUID, request_id: UUID) -> JoinRequest:
-    request, _company, _rights = lock_request(actor, company_id, request_id)
-    _check_open(request, at := db.now())
+    request, _company, rights = lock_request(actor, company_id, request_id)
+    _check_answerable(rights, request, at := db.now())
     told = NoticeRaised.to([request.user_id], "RequestDeclined", company_id)
     record(end_request(request, RequestStatus.DECLINED, at, actor.id), *told, at=at)
     return request
@@ -172,9 +176,15 @@ def _last_no(user: User, company: Company, last: Membership | None) -> datetime 
         declined = declined.filter(closed_at__gt=last.joined_at)
     if request := declined.order_by("closed_at").last():
         return request.closed_at
-    if last and last.leave_reason == LeaveReason.EXCLUDED:
-        return None if last.card.by_agreement or last.card.is_mistake else last.left_at
-    return None
+    is_terminated = last and last.card.listed_reason == LeaveReason.EXCLUDED
+    return last.left_at if last and is_terminated and not last.card.is_mistake else None
+
+
+def _check_answerable(rights: access.Rights, request: JoinRequest, at: datetime) -> None:
+    """A refusal bars the person from the whole agency, so it needs the same reach."""
+    _check_open(request, at)
+    if is_out_of_reach(rights, request):
+        raise ConcurrencyConflict(FOR_AN_ADMINISTRATOR)
 
 
 def _check_open(request: JoinRequest, at: datetime) -> None:

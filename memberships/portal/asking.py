@@ -97,7 +97,10 @@ class Ask(ActionPage):
         person, office = self.request.person, self.link.office
         found: list[Any] = [f"{_('Office')}: {office}"] if office else []
         found.append(
-            _("Its managers will see your name and phone. If they approve, you join at once.")
+            _(
+                "Its managers will see your name, your phone and any earlier work there. "
+                "If they approve, you join at once."
+            )
         )
         if person.type != UserType.AGENT:
             found.append(_("Your account then becomes an agent's."))

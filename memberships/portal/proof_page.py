@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 
 from memberships import limits, queries
 from memberships.auth import clients
-from memberships.errors import NotFound
+from memberships.errors import NotFound, TooManyRequests
 from memberships.formats import day, zoned_moment
 from memberships.models import Membership, Proof
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -66,14 +66,16 @@ def show(request: HttpRequest, token: str) -> HttpResponse:
     """It uses no session and no form, so it sets no cookie. `?lang=` chooses the language."""
     if (language := request.GET.get("lang")) in dict(settings.LANGUAGES):
         translation.activate(language)
-    limits.count(limits.PROOFS_PER_CLIENT, clients.client_address(request))
     context: dict[str, Any]
+    headers = dict(_PRIVATE)
     try:
+        limits.count(limits.PROOFS_PER_CLIENT, clients.client_address(request))
         proof = open_proof(token, is_counted=request.method == "GET")
         context, status = {"proven": shown_by(proof)}, 200
-    except NotFound as refusal:
+    except (NotFound, TooManyRequests) as refusal:
         context, status = {"missing": str(refusal)}, refusal.status
+        headers |= {"Retry-After": str(wait)} if (wait := refusal.fields.get("retryAfter")) else {}
     response = render(request, "portal/proof.html", context | {"title": _("Proof")}, status=status)
-    for name, value in _PRIVATE.items():
+    for name, value in headers.items():
         response[name] = value
     return response

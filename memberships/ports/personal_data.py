@@ -23,11 +23,12 @@ class Traces:
     """Every phone that they have had, and their e-mail address if they confirmed it."""
     invitation_ids: frozenset[UUID]
     membership_ids: frozenset[UUID]
+    request_ids: frozenset[UUID]
 
     @property
     def identifiers(self) -> list[str]:
         """As a row's `about` holds them."""
-        ids = [self.user_id, *self.invitation_ids, *self.membership_ids]
+        ids = [self.user_id, *self.invitation_ids, *self.membership_ids, *self.request_ids]
         return found_in(" ".join([*map(str, ids), *self.addresses]))
 
 

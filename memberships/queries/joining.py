@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from memberships import access
 from memberships.errors import NotFound
-from memberships.models import FormerManager, JoinLink, JoinRequest
+from memberships.models import (
+    Card,
+    FormerManager,
+    JoinLink,
+    JoinRequest,
+    Pause,
+    ScheduledTermination,
+)
 from memberships.queries.team import counted_cards, requests_of_offices
-from memberships.vocabulary import RequestStatus
+from memberships.vocabulary import LeaveReason, PauseStatus, RequestStatus
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,10 @@ class PastPeriod:
     """None for a manager who had no card."""
     until: datetime
     reason: str | None
+    was_paused: bool = False
+    """When it ended."""
+    was_to_be_terminated: bool = False
+    """They left by choice, and a termination had been scheduled for later."""
 
 
 def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
@@ -64,9 +75,15 @@ def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
     periods: list[tuple[object, PastPeriod]] = [
         (
             card.agent_user_id or card.former_holder_id or card.phone,
-            PastPeriod(card.listed_from, card.listed_until, card.listed_reason or None),
+            PastPeriod(
+                card.listed_from,
+                card.listed_until,
+                card.listed_reason or None,
+                card.was_paused,
+                card.was_to_be_terminated,
+            ),
         )
-        for card in counted_cards(rights).filter(theirs)
+        for card in _with_how_it_ended(counted_cards(rights).filter(theirs))
         if card.listed_until
     ]
     if rights.office_ids is None:
@@ -80,3 +97,20 @@ def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
             if whose in (request.user_id, request.phone)
             and (period.since or period.until) < request.created_at
         ]
+
+
+def _with_how_it_ended(cards: QuerySet[Card]) -> QuerySet[Any]:
+    """Leaving first would hide a pause or a termination behind "Left by choice"."""
+    pauses = Pause.objects.filter(
+        user=OuterRef("agent_user"),
+        company=OuterRef("company"),
+        status=PauseStatus.ENDED_BY_EXIT,
+        since__range=(OuterRef("membership__joined_at"), OuterRef("membership__updated_at")),
+    )
+    later = ScheduledTermination.objects.filter(
+        membership=OuterRef("membership"),
+        membership__leave_reason=LeaveReason.SELF_LEAVE,
+        effective_at__gt=F("membership__left_at"),
+        by_agreement=False,
+    )
+    return cards.annotate(was_paused=Exists(pauses), was_to_be_terminated=Exists(later))

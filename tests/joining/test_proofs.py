@@ -5,11 +5,13 @@ import pytest
 from django.test import Client
 from django.utils.html import strip_tags
 
+from memberships.backoffice.components import url
 from memberships.models import Proof
 from memberships.operations import accounts, companies, join, leave, proofs
 from memberships.operations.confirm_restore import await_confirmation
 from memberships.operations.erase import erase_user
 from outbox import db
+from tests.backoffice.conftest import signed_in
 from tests.factories import (
     AgencyFactory,
     UserFactory,
@@ -25,6 +27,7 @@ from tests.factories import (
     write_card,
 )
 from tests.support.api import Api, ok, refused
+from tests.support.forms import Tab
 
 CHECKED = r" Checked on \d+ \w+ \d{4},? \d\d:\d\d \(.*Moscow.*\)\. Русский ?English$"
 
@@ -88,8 +91,9 @@ def test_under_open_enrolment_a_manager_must_have_set_the_name():
     asked = Api(stranger).post("me/proofs", {"shows": "Current", "companyId": agency.id})
     assert refused(asked) == (409, "IDENTITY_CARD_NAME_NOT_SET")
 
-    write_card(agency, stranger, full_name="Real Name")
-    assert "Name Real Name" in words(address := proof_of(stranger, agency).url)
+    Tab(signed_in(agency.head), url("card", agency.id, stranger.cards.get().id)).press()
+    accounts.change_profile(actor=stranger, full_name="Another")
+    assert "Name A Famous Agent" in words(address := proof_of(stranger, agency).url)
     write_card(agency, stranger, full_name="")
     assert words(address) == no(agency)
 
@@ -120,13 +124,14 @@ def test_the_page_is_private_counted_and_limited(agent, lower):
     address, client = proof_of(agent).url, Client(headers={"Accept-Language": "ru"})
     lower("PROOFS_PER_CLIENT", 4)
     pages = [client.get(address), client.get(f"{address}?lang=en"), client.head(address)]
-    pages.append(client.get(f"{address}x"))
+    pages += [client.get(f"{address}x"), client.get(address)]
 
     assert [(page.status_code, page["Content-Language"]) for page in pages] == [
         (200, "ru"),
         (200, "en"),
         (200, "ru"),
         (404, "ru"),
+        (429, "ru"),
     ]
     for page in pages:
         assert (page["Referrer-Policy"], page.cookies) == ("no-referrer", {})
@@ -135,7 +140,7 @@ def test_the_page_is_private_counted_and_limited(agent, lower):
             True,
         )
         assert "<script" not in page.text
-    assert client.get(address).status_code == 429
+    assert int(pages[-1]["Retry-After"]) <= 60
     assert Client(REMOTE_ADDR="192.0.2.1").get(address).status_code == 200
     assert Api(agent).results("me/proofs")[0]["timesOpened"] == 3
 

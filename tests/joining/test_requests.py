@@ -6,8 +6,20 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from consumers.notifications.models import Notification
+from memberships.backoffice.components import url
 from memberships.errors import AlreadyInAgency, CompanySuspended, NotFound, RequestNotPending
-from memberships.models import Card, Invitation, JoinLink, JoinRequest, Membership, User
+from memberships.models import (
+    AuditEntry,
+    Card,
+    Export,
+    FormOutcome,
+    Invitation,
+    JoinLink,
+    JoinRequest,
+    Membership,
+    StaffImport,
+    User,
+)
 from memberships.operations import accounts, closing, companies, join, join_links, leave, offices
 from memberships.operations.confirm_restore import await_confirmation, confirm_restore
 from memberships.operations.erase import erase_user
@@ -19,6 +31,8 @@ from memberships.operations.join_requests import (
 )
 from memberships.operations.request_ends import expire_requests
 from outbox import db
+from tests.backoffice.conftest import signed_in
+from tests.backoffice.pages import exported, uploaded
 from tests.factories import (
     AgencyFactory,
     UserFactory,
@@ -30,10 +44,14 @@ from tests.factories import (
     join_link,
     office_head,
     office_manager,
+    pause,
     roles_of,
+    schedule,
     transfer,
+    write_card,
 )
 from tests.support.api import Api, ok, refused
+from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted
 from tests.support.races import behind, race
 from tests.support.servers import triggers_off
@@ -260,7 +278,8 @@ def test_the_head_of_an_office_answers_for_their_own_office_only(agency, head):
         (str(foreign.id), []),
     ]
     assert answer(agency, unposted, "approve", by=boss).status_code == 404
-    assert refused(answer(agency, foreign, "approve", by=boss)) == (409, "CONCURRENCY_CONFLICT")
+    for how in ("approve", "decline"):
+        assert refused(answer(agency, foreign, how, by=boss)) == (409, "CONCURRENCY_CONFLICT")
     assert answer(agency, own, "approve", {"card": {"office": "South"}}, boss).status_code == 400
     assert ok(answer(agency, own, "approve", by=boss))["card"]["office"] == "North"
     assert len(log_of(agency, boss)) == 3
@@ -288,6 +307,52 @@ def test_requests_are_in_the_export_and_go_with_an_erasure(agency):
     erase_user(actor=user, user_id=user.id)
 
     assert (received(agency), log_of(agency)) == ([], ["—, —, asked to join."])
+
+
+def test_a_stranger_who_asks_and_is_erased_takes_only_the_logs_export_along(agency, head):
+    hire(agency)
+    team, draft, user = exported(agency), uploaded(agency, "+79991112233"), asked(agency).user
+    entries = AuditEntry.objects.filter(company=agency).values_list("id", flat=True)
+    Export.objects.filter(id=exported(agency).id).update(row_ids=list(map(str, entries)))
+
+    erase_user(actor=user, user_id=user.id)
+
+    assert (Export.objects.get(), StaffImport.objects.get()) == (team, draft)
+
+
+def test_the_approved_name_stays_until_a_mistake_or_an_erasure(agency, head, operator):
+    first, second = asked(agency, full_name="Quokka"), asked(agency, full_name="Wombat")
+    ok(answer(agency, first, "approve"))
+    Tab(signed_in(head), url("approve_request", agency.id, second.id)).send()
+    accounts.change_profile(actor=first.user, full_name="Anna Director")
+    assert first.user.cards.get().full_name == "Quokka"
+
+    for request in (first, second):
+        dismiss(agency, request.user)
+    write_card(agency, first.user, is_mistake=True)
+    erase_user(actor=operator, user_id=second.user_id)
+
+    assert "Quokka" not in str([received(agency), log_of(agency)])
+    assert FormOutcome.objects.get().messages == []
+
+
+def test_leaving_first_hides_no_pause_and_no_termination_and_the_cards_reason_counts(agency):
+    paused, doomed, corrected = (hire(agency) for _ in range(3))
+    pause(agency, paused)
+    schedule(agency, doomed)
+    for user in (paused, doomed, corrected):
+        leave.leave_agency(actor=user)
+    write_card(agency, corrected, end_reason="ExcludedByAgency")
+
+    assert [ask(user, agency).status_code for user in (paused, doomed, corrected)] == [
+        201,
+        201,
+        409,
+    ]
+    marks = [
+        (p["wasPaused"], p["wasToBeTerminated"]) for r in received(agency) for p in r["history"]
+    ]
+    assert marks == [(False, True), (True, False)]
 
 
 @pytest.fixture

@@ -16,3 +16,13 @@ if (wait) {
   };
   tick();
 }
+
+const share = document.querySelector("[data-shares]");
+if (share && navigator.clipboard) {
+  share.hidden = false;
+  share.addEventListener("click", async () => {
+    if (navigator.share) return navigator.share({ url: share.dataset.shares }).catch(() => {});
+    await navigator.clipboard.writeText(share.dataset.shares);
+    share.textContent = share.dataset.copied;
+  });
+}
