@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: install
 	$(BIN)/python manage.py dev $(ARGS)
 
+# Three workers keep two cores busy, since some tests wait for servers and timeouts.
 test: install
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 check: lint
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

@@ -10,7 +10,7 @@ class ProcessClosed(Refusal):
 
 class DealReportedOtherwise(Refusal):
     code, status = "CRM_DEAL_ALREADY_REPORTED", 409
-    title = _("A deal with this id was reported with other details. Adjust its commission instead.")
+    title = _("A deal with this id was reported with other details.")
 
 
 class CrmIsBundled(Refusal):

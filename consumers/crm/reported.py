@@ -42,6 +42,8 @@ def report_deal(
     rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, [executor_id])
     if "crm" in settings.PIN_CONSUMERS:
         raise CrmIsBundled
+    if outcome != ProcessStatus.WON:
+        commission = commission or None
     deal = ReportedDeal(
         id=uuid5(company_id, external_id),
         company_id=company_id,

@@ -30,13 +30,14 @@ OVERLAP = timedelta(hours=24)
 
 
 def endpoints(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
-    """It refuses anyone who may not manage them."""
+    """It refuses anyone who may not manage them. A source key has only those that it made."""
     if company_id:
         access.require(actor, company_id, access.MANAGE_MANAGERS)
         access.require_person(actor)
     else:
         access.require_source(actor)
-    return Endpoint.objects.filter(company_id=company_id)
+    found = Endpoint.objects.filter(company_id=company_id)
+    return found.filter(created_by=actor.id) if actor.is_key else found
 
 
 def body(topic: str, at: datetime, payload: bytes, *, backfill: bool = False) -> str:
@@ -60,6 +61,10 @@ def add(
         raise ValidationFailed.on("topics", _("Choose from: %s.") % ", ".join(offered))
     if company_id and held.count() >= MOST:
         raise ValidationFailed(_("An agency can have %d of these. Remove one first.") % MOST)
+    if (
+        actor.is_key and held.filter(url=url).exists()
+    ):  # A repeated call must not double its events.
+        raise ValidationFailed.on("url", _("This key already has a webhook to this address."))
     secret = _new_secret()
     endpoint = Endpoint.objects.create(
         company_id=company_id,

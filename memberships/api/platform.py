@@ -59,7 +59,7 @@ class NewUser(_FromTheSource):
 
 class NewCompany(Input):
     id = Id(required=False, source="company_id", help_text="Your own. Default: a new one.")
-    external_id = ExternalId(required=False, help_text="Your own id.")
+    external_id = ExternalId(required=False, allow_null=True, help_text="Your own id.")
     name = Text(max_length=200)
     type = serializers.ChoiceField(CompanyType.values, source="company_type")
     head_user_id = Id()

@@ -62,6 +62,9 @@ class Successor(Input):
 class Appointment(Input):
     office_ids = office_ids_field()
     role = serializers.ChoiceField(list(map(str, MANAGER_ROLES)))
+    rejoin = serializers.BooleanField(
+        required=False, help_text="For a source key: they are back after a removal or an exit."
+    )
 
 
 class Colleague(Output):
@@ -210,7 +213,7 @@ class TeamViewSet(ApiViewSet):
         {200: Manager},
         needs=MANAGE_MANAGERS,
         body=Appointment,
-        refusals=[errors.LastAgencyHead, errors.CompanyClosed],
+        refusals=[errors.LastAgencyHead, errors.CompanyClosed, errors.HasLeft],
     )
     def appoint_manager(self, company_id: UUID, user_id: UUID, body: Data) -> Response:
         """Appoint a manager, or change their role.

@@ -91,7 +91,7 @@ class AlreadyInAgency(Refusal):
 
 class HasLeft(Refusal):
     code, status = "IDENTITY_AGENT_HAS_LEFT", 409
-    title = _("This person has left the agency. Send rejoin if they have really come back.")
+    title = _("This would undo an exit or a removal. Send rejoin if the person is really back.")
 
 
 class HasActiveProcesses(Refusal):

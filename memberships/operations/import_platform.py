@@ -1,6 +1,6 @@
 """A whole platform, brought in under its own ids. What is already stored is left as it is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -52,22 +52,37 @@ class _News:
     errors: list[Error] = field(default_factory=list)
 
 
-def plan(platform: Platform) -> tuple[dict[str, int], list[Error]]:
-    """How many rows of each file are new, and what is wrong. It changes nothing."""
+@dataclass
+class Plan:
+    counts: dict[str, int]
+    """Of each file's rows that are new."""
+    errors: list[Error]
+    unread_subjects: int = 0
+    """Those of stored users who are not linked to them. The import leaves such users alone."""
+
+
+def plan(platform: Platform) -> Plan:
+    """It changes nothing."""
     companies = Company.objects.in_bulk(list(platform.companies))
     counts = dict.fromkeys(["companies", "users", "managers", "memberships"], 0)
-    counts["companies"], errors = (
-        len(platform.companies) - len(companies),
-        list(_headless(platform, companies)),
+    counts["companies"] = len(platform.companies) - len(companies)
+    found = Plan(
+        counts,
+        [*_headless(platform, companies), *_renamed("companies", platform.companies, companies)],
     )
     for people in platform.people(PEOPLE_AT_ONCE):
         news = _news(platform, people, User.objects.in_bulk(people.users), companies)
-        errors += news.errors
-        if len(errors) > MOST_ERRORS:
+        found.errors += news.errors
+        if len(found.errors) > MOST_ERRORS:
             break
         for name in ("users", "managers", "memberships"):
             counts[name] += len(getattr(news, name))
-    return counts, errors
+        given = {
+            (id_, people.users[id_].subject) for id_ in news.stored if people.users[id_].subject
+        }
+        linked = OidcLink.objects.filter(user__in=[id_ for id_, _subject in given])
+        found.unread_subjects += len(given.difference(linked.values_list("user", "subject")))
+    return found
 
 
 def import_platform(platform: Platform, progress: Callable[[int], object]) -> list[Error]:
@@ -104,6 +119,7 @@ def _news(
 ) -> _News:
     news = _News(stored, [user for id_, user in people.users.items() if id_ not in stored])
     news.errors += _taken(news.users)
+    news.errors += _renamed("users", people.users, stored)
     # By the log, so that running it again gives back no role that has since been taken away.
     appointed = AuditEntry.objects.filter(subject__in=list(stored), action=audit.Action.APPOINTED)
     held = set(appointed.values_list("subject", "company"))
@@ -132,6 +148,20 @@ def _news(
     news.errors += _in_closed_offices(news)
     news.errors += _overlaps([*news.memberships, *known.values()])
     return news
+
+
+def _renamed(file: str, rows: Mapping[UUID, Any], stored: Mapping[UUID, Any]) -> Iterator[Error]:
+    """The UUID that an id gives stays with its row, though the id may pass to another."""
+    for id_, row in rows.items():
+        if (
+            row.external_id
+            and id_ in stored
+            and stored[id_].external_id not in (None, row.external_id)
+        ):
+            cause = (
+                f"This id was that of {id_}, whose externalId is now “{stored[id_].external_id}”."
+            )
+            yield file, row.row, cause
 
 
 def _taken(new: list[UserRow]) -> Iterator[Error]:

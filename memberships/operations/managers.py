@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import CompanyClosed, NotFound, ValidationFailed
+from memberships.errors import CompanyClosed, HasLeft, NotFound, ValidationFailed
 from memberships.events import Fact, company_changed, record
-from memberships.models import Company, Export, Office, RoleAssignment, User
+from memberships.models import AuditEntry, Company, Export, Office, RoleAssignment, User
 from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
 from memberships.operations.invite import close_lapsed_from, withdraw_invitations
@@ -19,7 +19,7 @@ from memberships.operations.locks import keep_a_head, lock_company
 from memberships.operations.office_list import offices_for_role
 from memberships.operations.schedules import cancel_schedule
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, find_active
+from memberships.operations.transitions import drop_manager, find_active, has_left
 from memberships.queries import pending_termination
 from memberships.vocabulary import MANAGER_ROLES, CompanyStatus, Role
 from outbox import db
@@ -27,11 +27,18 @@ from outbox import db
 
 @operation()
 def appoint_manager(
-    *, actor: Actor, company_id: UUID, user_id: UUID, role: str, office_ids: Collection[UUID] = ()
+    *,
+    actor: Actor,
+    company_id: UUID,
+    user_id: UUID,
+    role: str,
+    office_ids: Collection[UUID] = (),
+    rejoin: bool = False,
 ) -> User:
     """A head may appoint only the agency's own people; the platform operator, anyone.
 
-    Appointing a head reopens an agency that is closed.
+    Appointing a head reopens an agency that is closed. A source key may not have heard of what the
+    agency has decided, so it reopens none, and needs `rejoin` to undo a removal or an exit.
     """
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person_or_source(actor)
@@ -42,11 +49,26 @@ def appoint_manager(
     if role != Role.HEAD:
         keep_a_head(person, company_id)
     company = lock_company(company_id, shared=role != Role.HEAD)
+    if actor.is_key:
+        access.require_open(company_id)
+        if not rejoin and _would_undo(person, company_id, role):
+            raise HasLeft
     offices, at = offices_for_role(company_id, role, office_ids), db.now()
     reopened = _reopen(company, role, actor.id, at) if company.closed_at else []
     granted = grant_manager_role(person, company_id, role, actor.id, at, offices)
     record(*reopened, *granted, *person.save(at), at=at)
     return person.user
+
+
+def _would_undo(person: Standing, company_id: UUID, role: str) -> bool:
+    held = person.manager_role(company_id)
+    is_promoted_agent = company_id in person.agencies and is_promotion(held, role)
+    if is_promoted_agent and pending_termination(find_active(person.user.id, company_id)):
+        return True
+    appointed = AuditEntry.objects.filter(
+        subject=person.user, company=company_id, action=audit.Action.APPOINTED
+    )
+    return held is None and (appointed.exists() or has_left(person, company_id))
 
 
 def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[Fact]:

@@ -13,13 +13,13 @@ from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import HasLeft, ValidationFailed
 from memberships.events import record
-from memberships.models import CardFields, Company, FormerManager, Membership, OidcLink, User
+from memberships.models import CardFields, Company, Membership, OidcLink, User
 from memberships.operations import accounts, cards, companies, join, links
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import find_active
+from memberships.operations.transitions import find_active, has_left
 from outbox import db
 
 
@@ -140,7 +140,7 @@ def put_agent(
         return find_active(user.id, company_id), False
     if not user.is_active:
         raise ValidationFailed.on("agentUserId", _("This account is blocked."))
-    if not rejoin and _has_left(person, company_id):
+    if not rejoin and has_left(person, company_id):
         raise HasLeft
     cards.check_dates(card, company)
     office = OfficeList(company_id, actor_id=actor.id).named(card.get("office", ""), at)
@@ -150,13 +150,6 @@ def put_agent(
     )
     record(*facts, *joined, *person.save(at), at=at)
     return membership, True
-
-
-def _has_left(person: Standing, company_id: UUID) -> bool:
-    if person.user.memberships.filter(company=company_id).exists():
-        return True
-    as_manager = FormerManager.objects.filter(user=person.user, company=company_id)
-    return company_id not in person.companies and as_manager.exists()
 
 
 def _link(actor: Actor, user: User, subject: str | None) -> None:
@@ -170,15 +163,14 @@ def _link(actor: Actor, user: User, subject: str | None) -> None:
 _COLUMNS = {
     "user_id": "id",
     "company_id": "id",
-    "user_type": "type",
     "company_type": "type",
     "subject": "link__subject",
 }
 
 
 def _alike(rows: QuerySet[Any], details: dict[str, Any]) -> QuerySet[Any]:
-    """A company's head is not compared, since it may have changed for its own reasons."""
-    compared = details.keys() - {"head_user_id", "password"}
+    """A company's head and a user's type are not compared, since other steps change them."""
+    compared = details.keys() - {"head_user_id", "user_type", "password"}
     return rows.filter(**{_COLUMNS.get(name, name): details[name] for name in compared})
 
 

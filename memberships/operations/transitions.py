@@ -24,6 +24,7 @@ from memberships.events import (
 from memberships.models import (
     CardFields,
     Company,
+    FormerManager,
     Invitation,
     Membership,
     Office,
@@ -190,3 +191,12 @@ def drop_manager(
     person.exit(company_id)
     remember_manager(person.user, company_id, at)
     return end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+
+
+def has_left(person: Standing, company_id: UUID) -> bool:
+    """Whether a membership there has ended and none has followed, or they went as a manager."""
+    if company_id in person.agencies:
+        return False
+    as_manager = FormerManager.objects.filter(user=person.user, company=company_id)
+    is_former_manager = company_id not in person.companies and as_manager.exists()
+    return is_former_manager or person.user.memberships.filter(company=company_id).exists()

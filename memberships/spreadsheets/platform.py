@@ -62,7 +62,7 @@ def _derived(file: str, external_id: str) -> UUID:
 
 
 def _ids_of(file: str, model: Any = None) -> Callable[[str], _Id]:
-    """An id that is no UUID is that of the stored row which has it, or else gives a derived one."""
+    """An id means the stored row that has it as its external id, or else gives a UUID."""
     stored = {
         external_id: id_
         for external_id, id_ in (_external_ids(model) if model else ())
@@ -70,11 +70,13 @@ def _ids_of(file: str, model: Any = None) -> Callable[[str], _Id]:
     }
 
     def read(typed: str) -> _Id:
+        if typed in stored:
+            return _Id(stored[typed], typed)
         with suppress(ValueError):
             return _Id(UUID(typed), None)
         if not 0 < len(typed) <= MAX_EXTERNAL_ID_LENGTH:
             raise ValidationError(f"An id has from 1 to {MAX_EXTERNAL_ID_LENGTH} characters.")
-        return _Id(stored.get(typed) or _derived(file, typed), typed)
+        return _Id(_derived(file, typed), typed)
 
     return read
 

@@ -357,6 +357,8 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
     keys = {"platform": platform, "writer": key(agency, True), "reader": key(agency, False)}
     keys["foreign"] = key(other, True)
     keys["source"] = Api(token=credentials.issue_credential(name="source", is_source=True))
+    its_own = keys["source"].post("webhooks", WEBHOOK | {"url": "https://example.com/own"})
+    values = values | {"platform_endpoint": its_own.json()["id"]}
     wrong = []
     for method, path, allowed, body in (route for route in ROUTES if route[2] != EVERYONE):
         is_open = not re.search(FOR_PEOPLE, f"{method} {path}")

@@ -79,6 +79,7 @@ def test_what_is_refused(report):
         assert list(report(**{field: value}).json()["errors"]) == [field]
     assert list(report(outcome="Lost").json()["errors"]) == ["commission"]
     assert emitted(CLOSED) == []
+    ok(report(outcome="Lost", commission="0"), 202)
 
 
 def test_its_agent_is_not_erased_before_it_has_been_heard_of(report, agency, agent, operator):

@@ -14,7 +14,7 @@ from memberships import access, agency_events
 from memberships.api import feed
 from memberships.auth import agency_keys, alerts, credentials
 from memberships.models import AuditEntry, Invitation, Membership, OidcLink, User
-from memberships.operations import accounts, companies, leave, links, managers
+from memberships.operations import accounts, closing, companies, leave, links, managers
 from outbox.models import Message
 from tests.factories import (
     AgencyFactory,
@@ -64,7 +64,7 @@ def test_a_user_and_a_company_are_made_once_and_found_by_their_external_ids(sour
     company, before = ok(source.post("companies", body), 201), written()
 
     assert (user["externalId"], user["subject"], user["emailConfirmed"]) == ("17", "s17", True)
-    assert ok(source.post("users", ANNA))["id"] == user["id"]
+    assert ok(source.post("users", ANNA | {"type": "Investor"}))["id"] == user["id"]
     assert (ok(source.post("companies", body)), written()) == (company, before)
     reader = Api(token=credentials.issue_credential(name="reader"))
     AgencyFactory()
@@ -206,7 +206,10 @@ def test_nobody_is_put_into_a_suspended_agency_or_while_blocked(source, agency, 
 def test_its_webhooks_stop_when_it_is_revoked(source, operator, agency, pipeline, program):
     hook = {"url": f"http://{program.address}/", "topics": [MEMBERSHIPS]}
     its = ok(source.post("webhooks", hook), 201)["id"]
-    ok(Api(operator).post("webhooks", hook), 201)
+    anothers = ok(Api(operator).post("webhooks", hook), 201)["id"]
+    assert source.post("webhooks", hook).status_code == 400
+    assert [each["id"] for each in source.results("webhooks")] == [its]
+    assert source.call("DELETE", f"webhooks/{anothers}").status_code == 404
     hire(agency)
     pipeline.drain()
 
@@ -313,3 +316,24 @@ def test_an_agencys_key_reads_what_its_webhooks_get(agency, head, pipeline, prog
     ]
     assert set(events[0]["headers"]) == {"MessageId", "EventType", "ContractVersion", "OccurredAt"}
     assert key.get(route, {"topic": "pin.identity.access.v1"}).status_code == 400
+
+
+def test_a_repeated_appointment_undoes_nothing_that_the_agency_decided(
+    source, agency, head, operator
+):
+    def put(user, **more):
+        route = f"companies/{agency.id}/managers/{user.id}"
+        return source.call("PUT", route, {"role": "agency_admin", **more})
+
+    dismissed, removed, leaving = (hire(agency) for _ in range(3))
+    assert [put(user).status_code for user in (dismissed, removed, removed)] == [200] * 3
+    dismiss(agency, dismissed)
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=removed.id)
+    schedule(agency, leaving)
+
+    for user in (dismissed, removed, leaving):
+        assert refused(put(user)) == (409, "IDENTITY_AGENT_HAS_LEFT")
+        ok(put(user, rejoin=True))
+    companies.suspend_company(actor=operator, company_id=agency.id)
+    closing.close_company(actor=operator, company_id=agency.id)
+    assert refused(put(head, role="agency_head", rejoin=True)) == (409, "IDENTITY_COMPANY_CLOSED")

@@ -179,6 +179,14 @@ def test_ids_that_are_not_uuids_become_external_ids_and_a_second_run_agrees(
     for cause in ("Row 2 has the same subject.", "Row 4 has the same id.", "9 is not in users.csv"):
         assert cause in told
 
+    files["users"] += "auth0|3"
+    run()
+    assert "since their users are already stored: 1." in capsys.readouterr().out
+    User.objects.filter(id=head.id).update(external_id="another")
+    with pytest.raises(CommandError, match="Errors: 1"):
+        run()
+    assert f"row 2: This id was that of {head.id}" in capsys.readouterr().err
+
 
 def test_a_file_that_is_all_wrong_is_given_up(run, monkeypatch):
     for module in (platform, command):

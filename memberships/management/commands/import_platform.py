@@ -25,16 +25,21 @@ class Command(BaseCommand):
         files = Files(Path(folder))
         if len(files.errors) > MOST_ERRORS:  # Not every row has been read.
             self._refuse(files.errors, "Nothing was imported.")
-        counts, errors = plan(files.platform)
-        self._refuse(files.errors + errors, "Nothing was imported.")
-        for name, count in counts.items():
+        found = plan(files.platform)
+        self._refuse(files.errors + found.errors, "Nothing was imported.")
+        for name, count in found.counts.items():
             self.stdout.write(f"New {name}: {count}")
         if files.nulls:
             self.stdout.write(f"Cells that say NULL, and are read as empty: {files.nulls}")
+        if found.unread_subjects:
+            self.stdout.write(
+                f"Subjects that are not read, since their users are already stored: "
+                f"{found.unread_subjects}. Send those by PATCH /users/{{id}}."
+            )
         if dry_run:
             self.stdout.write("Nothing was changed.")
             return
-        if any(counts.values()) and not (no_input or confirmed()):
+        if any(found.counts.values()) and not (no_input or confirmed()):
             raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
         try:
             with tqdm(total=files.platform.user_count, unit=" users") as bar:
