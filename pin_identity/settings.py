@@ -364,7 +364,6 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "PIN Identity",
     "DESCRIPTION": "Agent memberships in real-estate agencies. Errors are RFC 9457 problems.",
     "VERSION": "1",
-    "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_REQUEST": True,
     "CAMELIZE_NAMES": True,
     "PATH_CONVERTER_OVERRIDES": {"id": {"type": "string", "format": "uuid"}},

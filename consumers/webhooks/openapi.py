@@ -1,4 +1,4 @@
-"""What a webhook gets for each topic, as OpenAPI's `webhooks`."""
+"""What a webhook gets for each topic, as callbacks of the operations that create one."""
 
 from typing import Any
 
@@ -12,11 +12,11 @@ _HEADERS = [
 
 
 def add_webhooks(result: Schema, **kwargs: Any) -> Schema:
-    result["webhooks"] = {}
+    callbacks = {}
     for topic, contract in contracts().items():
         name = f"{contract.__name__}Webhook"
         properties = {
-            "type": {"type": "string", "const": topic},
+            "type": {"type": "string", "enum": [topic]},
             "timestamp": {"type": "string", "format": "date-time"},
             "backfill": {"type": "boolean", "description": "An old fact. Notify nobody."},
             "data": reference(contract.__name__),
@@ -24,7 +24,6 @@ def add_webhooks(result: Schema, **kwargs: Any) -> Schema:
         body = {"type": "object", "properties": properties, "required": list(properties)}
         result["components"]["schemas"][name] = body
         call = {
-            "operationId": name,
             "description": "Signed as Standard Webhooks says.",
             "parameters": _HEADERS,
             "requestBody": {"content": {"application/json": {"schema": reference(name)}}},
@@ -32,5 +31,8 @@ def add_webhooks(result: Schema, **kwargs: Any) -> Schema:
                 "2XX": {"description": "Taken. After any other answer it is sent again."}
             },
         }
-        result["webhooks"][topic] = {"post": call}
+        callbacks[topic] = {"{$request.body#/url}": {"post": call}}
+    for path, route in result["paths"].items():
+        if path.endswith("/webhooks"):
+            route["post"]["callbacks"] = callbacks
     return result

@@ -9,6 +9,7 @@ from rest_framework import serializers
 from outbox.contract import Event, contracts
 
 Schema = dict[str, Any]
+_NULL = {"type": "null"}
 
 
 def reference(name: str) -> Schema:
@@ -16,7 +17,9 @@ def reference(name: str) -> Schema:
 
 
 def payload_field(contract: type[Event]) -> serializers.DictField:
-    @extend_schema_field(reference(contract.__name__))
+    @extend_schema_field(
+        {"type": "object", "additionalProperties": {}, "allOf": [reference(contract.__name__)]}
+    )
     class Payload(serializers.DictField):
         pass
 
@@ -29,13 +32,13 @@ def type_feed(result: Schema, **kwargs: Any) -> Schema:
     untyped, kinds = schemas["FeedEvent"], []
     for topic, contract in contracts().items():
         typed = {
-            "topic": {"type": "string", "const": topic},
+            "topic": {"type": "string", "enum": [topic]},
             "payload": reference(contract.__name__),
         }
         kinds.append(name := f"{contract.__name__}Event")
         schemas[name] = untyped | {"properties": untyped["properties"] | typed}
     schemas["OtherEvent"] = untyped
-    schemas["FeedEvent"] = {"anyOf": [*map(reference, kinds), reference("OtherEvent")]}
+    schemas["FeedEvent"] = untyped | {"anyOf": [*map(reference, kinds), reference("OtherEvent")]}
     schemas |= _payloads()
     return result
 
@@ -48,11 +51,25 @@ def _payloads() -> Schema:
     own = {contract.__name__ for contract in contracts().values()}
     names = {name: name if name in own else f"Event{name}" for name in found}
 
-    def renamed(node: Any) -> Any:
+    def converted(node: Any) -> Any:
         if isinstance(node, list):
-            return list(map(renamed, node))
-        if isinstance(node, dict) and "$ref" in node:
-            return node | reference(names[node["$ref"].rpartition("/")[2]])
-        return {k: renamed(v) for k, v in node.items()} if isinstance(node, dict) else node
+            return list(map(converted, node))
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            node = node | reference(names[node["$ref"].rpartition("/")[2]])
+        return _in_openapi_3_0({key: converted(value) for key, value in node.items()})
 
-    return {names[name]: renamed(schema) | {"title": names[name]} for name, schema in found.items()}
+    return {names[name]: converted(each) | {"title": names[name]} for name, each in found.items()}
+
+
+def _in_openapi_3_0(schema: Schema) -> Schema:
+    """msgspec writes JSON Schema 2020, which has a null type and allows keys beside `$ref`."""
+    if _NULL in schema.get("anyOf", ()):
+        [kind] = [each for each in schema.pop("anyOf") if each != _NULL]
+        schema = kind | schema | {"nullable": True}
+        if "enum" in schema:
+            schema["enum"] = [*schema["enum"], None]
+    if "$ref" in schema and len(schema) > 1:
+        schema["allOf"] = [{"$ref": schema.pop("$ref")}]
+    return schema

@@ -38,13 +38,11 @@ class UserChanges(_FromTheSource):
     full_name = Text(max_length=200, allow_blank=True, required=False)
 
 
-class User(Profile):
-    external_id = serializers.CharField(allow_null=True)
-    subject = serializers.CharField(allow_null=True, help_text="At your OIDC issuer.")
+_WITH_OWN_IDS = {"shows_own_ids": True}
 
-    def derived(self, user: models.User) -> dict[str, Any]:
-        subjects = models.OidcLink.objects.filter(user=user).values_list("subject", flat=True)
-        return super().derived(user) | {"subject": subjects.first()}
+
+def _user(user: models.User) -> Data:
+    return Profile(user, context=_WITH_OWN_IDS).data
 
 
 class NewUser(_FromTheSource):
@@ -128,19 +126,19 @@ class Company(Output):
 
 
 class PlatformViewSet(ApiViewSet):
-    @endpoint({201: User, 200: User}, needs=OPERATOR, body=NewUser)
+    @endpoint({201: Profile, 200: Profile}, needs=OPERATOR, body=NewUser)
     def create_user(self, body: Data) -> Response:
         """Create a user (201), or get the one that has this externalId and these details (200).
 
         `email`, `externalId` and `subject` need a source key, or an operator who is a person.
         """
         user, is_new = mirror.add_user(actor=self.actor, **body)
-        return Response(User(user).data, 201 if is_new else 200)
+        return Response(_user(user), 201 if is_new else 200)
 
-    @endpoint({200: User}, needs=SOURCE, body=UserChanges)
+    @endpoint({200: Profile}, needs=SOURCE, body=UserChanges)
     def change_user(self, user_id: UUID, body: Data) -> Response:
         """Change a user's profile. A new phone or subject is told to the number that they had."""
-        return Response(User(mirror.change_user(actor=self.actor, user_id=user_id, **body)).data)
+        return Response(_user(mirror.change_user(actor=self.actor, user_id=user_id, **body)))
 
     @endpoint({200: page_of(Membership)}, needs=READER, query=Paged)
     def memberships(self, user_id: UUID, query: Data) -> Response:
@@ -148,34 +146,34 @@ class PlatformViewSet(ApiViewSet):
         theirs = queries.memberships().filter(agent_user=queries.user(user_id))
         return paginate(self.request, query, theirs, Membership, by="-joined_at")
 
-    @endpoint({200: User}, needs=READER)
+    @endpoint({200: Profile}, needs=READER)
     def user(self, user_id: UUID) -> Response:
         """Look up a user."""
-        return Response(User(queries.user(user_id)).data)
+        return Response(_user(queries.user(user_id)))
 
-    @endpoint({200: page_of(User)}, needs=READER, query=UserFilter)
+    @endpoint({200: page_of(Profile)}, needs=READER, query=UserFilter)
     def users(self, query: Data) -> Response:
         """Look up a user by phone or by externalId. The list has one item, or none."""
         found = models.User.objects.filter(**_looked_up(query))
-        return paginate(self.request, query, found, User, by="created_at")
+        return paginate(self.request, query, found, Profile, by="created_at", context=_WITH_OWN_IDS)
 
-    @endpoint({200: User}, needs=OPERATOR, refusals=[errors.LastAgencyHead])
+    @endpoint({200: Profile}, needs=OPERATOR, refusals=[errors.LastAgencyHead])
     def block(self, user_id: UUID) -> Response:
         """Block a user. Their sign-ins end, and their memberships stay."""
-        return Response(User(accounts.block_user(actor=self.actor, user_id=user_id)).data)
+        return Response(_user(accounts.block_user(actor=self.actor, user_id=user_id)))
 
-    @endpoint({200: User}, needs=OPERATOR)
+    @endpoint({200: Profile}, needs=OPERATOR)
     def unblock(self, user_id: UUID) -> Response:
         """Unblock a user."""
-        return Response(User(accounts.unblock_user(actor=self.actor, user_id=user_id)).data)
+        return Response(_user(accounts.unblock_user(actor=self.actor, user_id=user_id)))
 
-    @endpoint({200: User}, needs=OPERATOR, body=NewPhone)
+    @endpoint({200: Profile}, needs=OPERATOR, body=NewPhone)
     def change_phone(self, user_id: UUID, body: Data) -> Response:
         """Change a user's phone, which signs them out. A source key uses PATCH /users/{id}."""
         require_person(self.actor)
         step = take_number if body.get("take_from_empty_account") else accounts.change_phone
         user = step(actor=self.actor, user_id=user_id, phone=body["phone"])
-        return Response(User(user).data)
+        return Response(_user(user))
 
     @endpoint({200: page_of(Company)}, needs=READER, query=CompanyFilter)
     def companies(self, query: Data) -> Response:

@@ -213,9 +213,21 @@ class Profile(Output):
         child=serializers.UUIDField(), help_text="Agencies where `roles` do not count for now."
     )
     erased = serializers.BooleanField()
+    external_id = serializers.CharField(
+        required=False, allow_null=True, help_text="Only under /users: the platform's own id."
+    )
+    subject = serializers.CharField(
+        required=False, allow_null=True, help_text="Only under /users: the OIDC issuer's `sub`."
+    )
 
     def to_representation(self, instance: models.User) -> dict[str, Any]:
-        return super().to_representation(vars(instance) | self.derived(instance))
+        shown = super().to_representation(vars(instance) | self.derived(instance))
+        if self.context.get("shows_own_ids"):
+            links = models.OidcLink.objects.filter(user=instance)
+            shown["subject"] = links.values_list("subject", flat=True).first()
+        else:
+            del shown["externalId"], shown["subject"]
+        return shown
 
     def derived(self, user: models.User) -> dict[str, Any]:
         is_withheld = Exists(access.withheld_roles().filter(pk=OuterRef("pk")))
