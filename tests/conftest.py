@@ -39,10 +39,20 @@ os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
 def pytest_collection_modifyitems(items):
-    """`make check` leaves out what needs Kafka, a browser or another process."""
-    for item in items:
+    """`make check` leaves out what needs Kafka, a browser or another process.
+
+    Those tests come first, grouped by server, so that few workers start one, and no long test
+    is left to run alone at the end.
+    """
+    servers_first = ["broker", "keycloak", "processes"]
+
+    def needs(item):
         on_kafka = "kafka" in getattr(getattr(item, "callspec", None), "id", "")
-        if on_kafka or {"broker", "processes", "keycloak"} & set(item.fixturenames):
+        return [*item.fixturenames, "broker"] if on_kafka else item.fixturenames
+
+    items.sort(key=lambda item: [server not in needs(item) for server in servers_first])
+    for item in items:
+        if set(servers_first) & set(needs(item)):
             item.add_marker("slow")
 
 

@@ -51,7 +51,7 @@ C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 
 WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
 FOR_PEOPLE = (
-    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close|/webhooks"
+    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close$|/webhooks"
     r"|PUT .*/managers|POST .*<kind>\?"
 )
 FOR_THE_SOURCE = r"PUT .*/managers|PUT .*/agents/<agent_user_id>$|PATCH v1/users|\w+ v1/webhooks"

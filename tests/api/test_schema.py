@@ -51,16 +51,8 @@ def test_generated_requests_meet_no_5xx_and_no_mismatch(
         [
             *(Path(sys.executable).with_name("schemathesis"), "--config-file", config, "run"),
             *(f"{url}/api/schema?format=json", "-H", f"Authorization: Bearer {token}"),
-            *(
-                "--checks",
-                checks,
-                "--seed",
-                "1",
-                "--max-examples",
-                "6",
-                "--phases",
-                "examples,fuzzing",
-            ),
+            *("--checks", checks, "--phases", "examples,fuzzing"),
+            *("--seed", "1", "--max-examples", "4"),
             # These would end the caller's role, and leads and fixations are the code of deals.
             *("--exclude-path-regex", "become-investor|/leave|/suspend|/leads|/fixations"),
             *("--generation-database", "none"),

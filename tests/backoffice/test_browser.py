@@ -224,4 +224,6 @@ def test_the_roster_on_a_past_date(agency, page):
 
 
 def test_the_api_docs_work_offline(browse):
-    expect(browse("/api/docs").get_by_text("Leave one agency")).to_be_visible(timeout=30_000)
+    page = browse("/api/docs")  # It draws only the operations that are near the screen.
+    page.get_by_text("Create one, with the caller as its Executor").first.click(timeout=30_000)
+    expect(page.get_by_role("button", name="Try it out")).to_be_visible()

@@ -115,8 +115,9 @@ def test_terminating_beside_your_own_crm(office, agency, head, agent, settings, 
 
 def test_the_operations_pages_on_kafka(kafka, pipeline, agent, operator):
     def waiting():
-        outbox, consumers, *_ = signed_in(operator).get(url("events")).context["panels"]
-        return outbox.rows[0][0], {row[0]: row[1] for row in consumers.rows}["crm"]
+        panels = signed_in(operator).get(url("events")).context["panels"]
+        rows = {panel.title: panel.rows for panel in panels}
+        return rows["Outbox"][0][0], {row[0]: row[1] for row in rows["Consumers"]}["crm"]
 
     assert waiting()[0] > 0
     until(lambda: pipeline.publisher.publish() == 0)

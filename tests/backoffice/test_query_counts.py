@@ -30,7 +30,7 @@ CROWD = """
     SELECT gen_random_uuid(), id, %(agency)s, 'Active', %(joined)s, now(), now(), 1 FROM agents
 """
 PINNED = {
-    "login": 7,
+    "login": 10,
     "forgot_password": 7,
     "set_password": 7,
     "password_change": 5,
@@ -50,7 +50,7 @@ PINNED = {
     "invitations": 9,
     "join_requests": 10,
     "approve_request": 12,
-    "decline_request": 8,
+    "decline_request": 9,
     "join_links": 7,
     "new_join_link": 6,
     "join_link": 6,
@@ -77,21 +77,45 @@ PINNED = {
     "resend_invitation": 6,
     "revoke_invitation": 6,
     "invite_list": 6,
-    "import_result": 12,
+    "import_result": 13,
     "import_reading": 6,
     "import_columns": 8,
     "import_preview": 12,
     "import_terminate": 21,
     "import_discard": 6,
-    "import_cancel": 8,
+    "import_cancel": 9,
     "appoint": 10,
     "password_link": 6,
     "remove_manager": 8,
+    "export": 6,
     "settings": 5,
     "confirm_restore": 5,
     "keys": 7,
     "new_key": 5,
     "revoke_key": 6,
+    "work": 14,
+    "reassign_many": 12,
+    "reassign": 12,
+    "commissions": 14,
+    "pay_many": 10,
+    "pay": 10,
+    "cancel_payment": 9,
+    "adjust": 10,
+    "refund": 9,
+    "balances": 12,
+    "statement": 11,
+    "notifications_notification_changelist": 9,
+    "webhooks": 9,
+    "webhook": 16,
+    "retry_webhook": 6,
+    "test_webhook": 6,
+    "switch_on_webhook": 7,
+    "renew_webhook": 6,
+    "delete_webhook": 6,
+    "resend_webhook": 7,
+    "add_webhook": 5,
+    "coming exit": 17,
+    "former agent": 14,
     "memberships_company_changelist": 9,
     "create_agency": 6,
     "suspend": 7,
@@ -111,44 +135,22 @@ PINNED = {
     "consumers_deadletter_changelist": 8,
     "retry_letter": 7,
     "discard_letter": 7,
-    "work": 14,
-    "reassign_many": 12,
-    "reassign": 12,
-    "commissions": 14,
-    "pay_many": 10,
-    "pay": 10,
-    "cancel_payment": 9,
-    "adjust": 10,
-    "refund": 9,
-    "balances": 12,
-    "statement": 11,
-    "notifications_notification_changelist": 9,
     "notifications_delivery_changelist": 12,
-    "webhooks": 9,
-    "webhook": 16,
-    "retry_webhook": 6,
-    "test_webhook": 6,
-    "switch_on_webhook": 7,
-    "renew_webhook": 6,
-    "delete_webhook": 6,
-    "resend_webhook": 7,
-    "add_webhook": 5,
     "platform_webhooks": 7,
     "platform_add_webhook": 6,
-    "coming exit": 17,
-    "former agent": 14,
-    "export": 6,
 }
 
 
-def counts(client, world):
-    found = {}
-    client.get(url("home", world.agency.id))  # The session then remembers the agency.
-    for name, address in every_page(world).items():
-        with CaptureQueriesContext(connection) as captured:
-            status = client.get(address).status_code
-        if status == 200 and captured:
-            found[name] = len(captured)
+def counts(clients, world):
+    """Each page as the first of the clients who can open it."""
+    found, pages = {}, every_page(world)
+    for client in clients:
+        client.get(url("home", world.agency.id))  # The session then remembers the agency.
+        for name in [name for name in pages if name not in found]:
+            with CaptureQueriesContext(connection) as captured:
+                status = client.get(pages[name]).status_code
+            if status == 200 and captured:
+                found[name] = len(captured)
     return found
 
 
@@ -156,7 +158,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
     world = furnished("Marker")
     agency, head, by_operator = world.agency, signed_in(world.agency.head), signed_in(operator)
     pipeline.deliver()
-    small = counts(by_operator, world) | counts(head, world)
+    small = counts([head, by_operator], world)
 
     joined = db.now() - timedelta(days=40)
     periods = [Period(n + 1, f"+7996{n:07}", f"Agent {n}", joined, None, None) for n in range(200)]
@@ -174,7 +176,7 @@ def test_each_page_runs_a_fixed_number_of_queries(pipeline, operator):
         give_cards()
     db.query("ANALYZE")
 
-    large = counts(by_operator, world) | counts(head, world)
+    large = counts([head, by_operator], world)
     assert small == PINNED, json.dumps(small)
     assert large.keys() == PINNED.keys()
     assert {name: count for name, count in large.items() if count > small[name]} == {}

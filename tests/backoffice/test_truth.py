@@ -133,6 +133,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
             "transfer",
         ),
         *("successors", "items", "import_terminate"),
+        *("new_join_link", "revoke_join_link", "approve_request", "decline_request"),
         *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(
             "terminate",

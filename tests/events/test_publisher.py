@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 from django.db import connection, transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.db.transaction import TransactionManagementError
 
@@ -109,12 +110,12 @@ def test_a_row_that_commits_late_is_published_and_a_feed_reader_sees_it():
             until(written.is_set)
             commit(event(B))
             Publisher().publish()
-            first = feed.read(after=0, topic=None, limit=10)
+            first = feed.read(after=0, only=Q(), limit=10)
         finally:
             may_commit.set()
     Publisher().publish()
 
-    second = feed.read(after=first.position, topic=None, limit=10)
+    second = feed.read(after=first.position, only=Q(), limit=10)
     assert [[m.key for m in page.messages] for page in (first, second)] == [[str(B)], [str(A)]]
     assert second.messages[0].id < first.messages[0].id
 

@@ -274,5 +274,5 @@ def test_a_context_that_is_off_leaves_no_hole(agent, processes):
 
     text = urllib3.request("GET", web.url + url("record"), headers=cookie).data.decode()
 
-    assert re.findall("<h2>(.*)</h2>", text) == ["Where I have worked"]
+    assert re.findall("<h2>(.*)</h2>", text) == ["Where I have worked", "Proofs"]
     assert "Notifications" not in text

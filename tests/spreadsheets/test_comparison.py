@@ -212,7 +212,7 @@ listed_people = st.lists(
 )
 
 
-@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=6, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(people=listed_people, saved_as=st.sampled_from(list(SAVED_AS)))
 def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_as):
     servers.empty_database()

@@ -13,6 +13,8 @@ PHONE = {"viewport": {"width": 320, "height": 640}}
 LONG_NAME = "Константинопольская-Преображенская Апполинария Вениаминовна"
 
 _PROGRAMS = ("chromium-headless-shell", "chromium", "google-chrome")  # The first is the quickest.
+# No other host can be reached. Playwright's routes would do that too, but turn the cache off.
+_OPTIONS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
 _AXE = Axe().axe_script
 # Only this much of axe's report is sent back, since Playwright is slow to copy large values.
 _VIOLATIONS = """async (options) => (await axe.run({resultTypes: ["violations"], ...options}))
@@ -33,11 +35,11 @@ def chromium(url):
         unavailable(f"None of these is installed: {', '.join(_PROGRAMS)}.")
     problems = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=_OPTIONS)
 
-        def guard(route):
-            problems.append(route.request.url)
-            route.abort()
+        def guard(request):
+            if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+                problems.append(request.url)
 
         def open_page(path, *, session=None, **options):
             context = browser.new_context(base_url=url, **{"locale": "en", **options})
@@ -47,7 +49,7 @@ def chromium(url):
                     for name, cookie in (session.cookies if session else {}).items()
                 ]
             )
-            context.route(lambda target: not target.startswith("http://127.0.0.1:"), guard)
+            context.on("request", guard)
             context.set_default_timeout(15_000)
             page = context.new_page()
             page.on("pageerror", lambda error: problems.append(error))
