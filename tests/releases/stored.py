@@ -12,11 +12,12 @@ from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group, Permission
 from django.contrib.sessions.models import Session
-from django.test import Client
+from django.test import Client, override_settings
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken
 
 from consumers import integrity, progress, runner
 from consumers.crm import operations as crm
+from consumers.crm.models import ReportedDeal
 from consumers.definition import enabled
 from consumers.rewards import operations as rewards
 from consumers.webhooks import operations as webhooks
@@ -24,6 +25,7 @@ from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.clients import Client as Visitor
 from memberships.models import (
     AskedMove,
+    ChangeAlert,
     ConfirmationCode,
     Counter,
     FormOutcome,
@@ -56,8 +58,15 @@ FAR = datetime(2199, 1, 1, tzinfo=UTC)
 def record(server):
     """Returns the dump, and calls with the answers that they got just after it was made."""
     lifetime = FAR - db.now()
-    settings.PIN_INVITATION_LIFETIME, settings.PIN_SMS_URL = lifetime, "log"
-    AccessToken.lifetime = RefreshToken.lifetime = lifetime
+    with (
+        override_settings(PIN_INVITATION_LIFETIME=lifetime, PIN_SMS_URL="log"),
+        mock.patch.object(AccessToken, "lifetime", lifetime),
+        mock.patch.object(RefreshToken, "lifetime", lifetime),
+    ):
+        return _record(server)
+
+
+def _record(server):
     calls = _fill()
     if empty := [m._meta.db_table for m in apps.get_models(True) if not m._base_manager.exists()]:
         raise SystemExit(f"Give these tables a row in {__name__}: {', '.join(empty)}.")
@@ -109,6 +118,7 @@ def _fill():
     sessions = {user: _session(user) for user in (head, operator)}
     sessions[agent] = at_home(agent).session.session_key
     tokens = {user: _sign_in(user) for user in (operator, head, manager, agent, gone)}
+    Api().post("auth/token/refresh", {"refresh": tokens[manager]["refresh"]})
     Api().post("auth/sign-out", {"refresh": tokens[gone]["refresh"]})
     passwords.request_password_link(phone=quitter.phone, client="127.0.0.1")
     Api().post("auth/token", {"phone": quitter.phone, "password": "wrong"})
@@ -163,11 +173,16 @@ def _fill_more(agency, *, leaver):
     joiner = make.UserFactory()
     invitation = make.invited(agency, joiner.phone)
     join.become_agent(actor=joiner, invitation_id=invitation.id, policy_url="https://example.com/")
-    links.set_link(user_id=joiner.id, subject="at-the-issuer")
+    _link(joiner, "at-the-issuer")
     enrolled(make.office_manager(agency))
+    make.give_item(agency, notifier := make.hire(agency), "Ключ от офиса")
+    make.give_notice(agency, notifier)
+    make.proof_of(notifier)
+    make.asked(agency)
     codes.send_code(phone=leaver.phone, client=Visitor("127.0.0.1", "ru"), purpose=codes.ERASURE)
 
     exported(agency)
+    imports.remember(**by_head, lesson=lambda memory: None)
     uploaded(agency, "+79970000004")
     job = uploaded(agency, "+79970000005")
     imports.confirm(**by_head, job_id=job.id, headings=[], rows=Draft.of(job).rows())
@@ -185,6 +200,11 @@ def _pages(agency, agent, going, operator):
     yield from ((agency.head, f"/admin/{path}") for path in of_head)
     yield operator, "/admin/"
     yield from ((agent, path) for path in ("/me/", "/me/record/", "/join"))
+
+
+@override_settings(PIN_OIDC_ISSUER="https://issuer.example.com")
+def _link(user, subject):
+    links.set_link(user_id=user.id, subject=subject)
 
 
 def _sign_in(user):
@@ -209,8 +229,13 @@ def _fill_the_rest(operator):
     Gap.objects.create(after=0, until=1)
     PartitionEnd.objects.create(topic=MEMBERSHIPS, partition=0, offset=0)
     OidcSession.objects.create(id=uuid4(), first_seen_at=now)
-    links.set_link(user_id=(erased := make.UserFactory()).id, subject="erased-at-the-issuer")
+    _link(erased := make.UserFactory(), "erased-at-the-issuer")
     erase.erase_user(actor=operator, user_id=erased.id)
+    ChangeAlert.objects.create(
+        user=operator, phone=operator.phone, is_about_phone=True, attempt_at=FAR, expires_at=FAR
+    )
+    ids = {name: uuid4() for name in ("id", "company_id", "executor_id")}
+    ReportedDeal.objects.create(**ids, external_id="1", outcome="Lost", closed_at=now)
     ids = ("company_id", "from_user_id", "to_user_id", "process_id")
     AskedMove.objects.create(**{name: uuid4() for name in ids})
     StalledKey.objects.create(topic=MEMBERSHIPS, key="x", attempts=1, retry_at=now, error="Timeout")

@@ -121,3 +121,11 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
     assert Membership.objects.get(id=going).status == RosterEntry.objects.get(pk=going).status
     assert Membership.objects.get(id=going).status == "Left"
     call_command("check_integrity")
+
+
+@pytest.mark.slow
+def test_this_checkout_can_be_recorded_with_a_row_in_every_table(postgres):
+    dump, calls = stored.record(postgres)
+
+    assert "Белый квартал" in dump
+    assert {call["answer"]["status"] for call in calls} <= {200, 201, 204}
