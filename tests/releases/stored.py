@@ -73,7 +73,7 @@ def _record(server):
     dump = programs.run(server.bin / "pg_dump", "--no-owner", "--no-privileges", server.url)
     for call in calls:
         call["answer"] = answer(call)
-        assert call["answer"]["status"] < 300, call
+        assert call["answer"]["status"] < 300, (call["path"], call["answer"])
     return re.sub(r"(?m)^\\(un)?restrict .*\n", "", dump), calls  # An older psql lacks these.
 
 
@@ -119,7 +119,7 @@ def _fill():
     sessions[agent] = at_home(agent).session.session_key
     tokens = {user: _sign_in(user) for user in (operator, head, manager, agent, gone)}
     Api().post("auth/token/refresh", {"refresh": tokens[manager]["refresh"]})
-    Api().post("auth/sign-out", {"refresh": tokens[gone]["refresh"]})
+    Api().post("auth/sign-out", {"refresh": _sign_in(gone)["refresh"]})
     passwords.request_password_link(phone=quitter.phone, client="127.0.0.1")
     Api().post("auth/token", {"phone": quitter.phone, "password": "wrong"})
     with mock.patch("secrets.randbelow", return_value=123456):
