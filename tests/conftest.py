@@ -31,9 +31,6 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
-# The ORM makes so many short-lived objects that the default, 700, spends 7% of a run collecting.
-gc.set_threshold(50_000)
-
 # A test's broker lives too briefly to repay the optimising compiler.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 

@@ -1,6 +1,13 @@
 """The product's own settings, with nothing taken from the developer's shell but the servers."""
 
+import atexit
+import gc
 import os
+
+# The tests start hundreds of processes. By default each spends a tenth of its start collecting
+# garbage, and a third of a second on it again as it exits.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)
 
 if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the test gave it.
     ours = {name for name in os.environ if name.startswith(("PIN_", "KAFKA_", "EMAIL_"))}

@@ -24,7 +24,15 @@ def test_the_schema_is_valid_has_no_warning_and_names_every_code(tmp_path):
     assert set(re.findall(r"code: ([A-Z_]+)", schema)) == {r.code for r in Refusal.__subclasses__()}
 
 
-@pytest.mark.parametrize("role", ["agent", "head", "operator"])
+# Each route is called by one who may use it, since anyone else is refused before its own code.
+ROUTES_OF = {
+    "agent": r"^/api/(agent/|v1/(me|auth)\b)",
+    "head": r"^/api/v1/companies/\{companyId\}/(?!clos|reactivate|reopen)",
+}
+ROUTES_OF["operator"] = f"^(?!{'|'.join(ROUTES_OF.values())})"
+
+
+@pytest.mark.parametrize("role", ROUTES_OF)
 def test_generated_requests_meet_no_5xx_and_no_mismatch(
     request, agency, agent, processes, pipeline, sms, tmp_path, role
 ):
@@ -52,7 +60,8 @@ def test_generated_requests_meet_no_5xx_and_no_mismatch(
             *(Path(sys.executable).with_name("schemathesis"), "--config-file", config, "run"),
             *(f"{url}/api/schema?format=json", "-H", f"Authorization: Bearer {token}"),
             *("--checks", checks, "--phases", "examples,fuzzing"),
-            *("--seed", "1", "--max-examples", "4"),
+            *("--seed", "1", "--max-examples", "5"),
+            *("--include-path-regex", ROUTES_OF[role]),
             # These would end the caller's role, and leads and fixations are the code of deals.
             *("--exclude-path-regex", "become-investor|/leave|/suspend|/leads|/fixations"),
             *("--generation-database", "none"),
@@ -63,7 +72,7 @@ def test_generated_requests_meet_no_5xx_and_no_mismatch(
     )
 
     assert run.returncode == 0, run.stdout + run.stderr
-    assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 200
+    assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 80
     assert json.loads(Api(token=token).get("me").content)["status"] == "Active"
 
 

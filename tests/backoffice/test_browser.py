@@ -144,11 +144,12 @@ def test_every_page_fits_a_small_phone_in_russian_and_is_accessible(browse, oper
     page = browse("/admin/login/", session=client, locale="ru", **PHONE)
     # A page with a progress bar would reload itself while it is being checked.
     page.add_init_script("navigation.onnavigate = (event) => event.preventDefault()")
+    looks = set()
     for name, address in every_page(world).items():
         answer = client.get(address)
         if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
             page.goto(address)
-            found[name] = obstacles(page)
+            found[name] = obstacles(page, looks)
             first_row = page.locator("#result_list tbody tr").first
             if (
                 first_row.count()

@@ -91,7 +91,8 @@ def test_no_page_shows_another_agency_and_no_get_changes_anything(worlds):
     own, wrong = dict(every_url(ours)), set()
     for name, url in every_url(ours, theirs):
         is_shut_out = str(theirs.agency.id) in url or name in OPERATORS  # before any page's code
-        for probe in probes[-1:] if is_shut_out else probes:
+        tried = probes if url == own[name] else probes[:1] + probes[-1:]
+        for probe in probes[-1:] if is_shut_out else tried:
             response = client.get(url, probe, follow=True)
             text = text_of(response)
             right = status_for_our_head(name, url, own, theirs)

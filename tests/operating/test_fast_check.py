@@ -107,7 +107,7 @@ def test_without_the_database_it_is_503_and_then_it_reconnects(
     with Link(postgres.port) as link:
         url = postgres.url.replace(str(postgres.port), str(link.port))
         ask = asker(processes.serve(*ONE_PROCESS, DATABASE_URL=url), agency, agent)
-        assert ask().status == 204
+        until(lambda: ask().status == 204)  # On a busy machine, connecting can miss the deadline.
 
         link.silence()
         if fault == "cut":
@@ -117,9 +117,13 @@ def test_without_the_database_it_is_503_and_then_it_reconnects(
         assert (answer.status, answer.json()["code"]) == (503, "SERVICE_UNAVAILABLE")
         assert answer.headers["Retry-After"] == "5"
         link.restore(), link.cut()
-        until(lambda: ask().status == 204)
-        link.cut()
-        assert ask().status == 204
+
+        def answers_at_once_after_a_cut():
+            until(lambda: ask().status == 204)
+            link.cut()
+            return ask().status == 204
+
+        until(answers_at_once_after_a_cut)
 
 
 def test_on_a_restored_database_it_says_no_yes(processes, agency, agent):

@@ -43,7 +43,7 @@ SAVED_AS = {
 }
 
 
-@pytest.fixture(params=SAVED_AS)
+@pytest.fixture(params=["Windows", "XLSX"])  # A test below shows that the rest read the same.
 def sample(request):
     return lambda name: SAVED_AS[request.param]((SAMPLES / "repeats" / name).read_text())
 
@@ -392,3 +392,12 @@ def test_a_number_is_read_as_its_format_shows_it(shown_by, shown):
 def test_a_position_is_judged_by_whole_words():
     held = ["Руководитель группы", "Персональный консультант", "Водитель", "Менеджер по персоналу"]
     assert [positions.is_agents(each, []) for each in held] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("repeats/*.csv")), ids=lambda path: path.name)
+def test_a_text_file_reads_the_same_however_it_was_saved(path):
+    def cells(saved_as):
+        [sheet] = sheets_of(SAVED_AS[saved_as](path.read_text()), is_pasted=False)
+        return sheet
+
+    assert cells("as it is") == cells("Windows") == cells("Unicode text")

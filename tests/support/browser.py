@@ -23,6 +23,11 @@ _SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, summary, inp
     .filter((each) => each.checkVisibility() && !each.matches(".select2-hidden-accessible"))
     .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 24)
     .map((each) => each.outerHTML.slice(0, 120))"""
+_LOOKS = """() => {
+    const look = (each) => each ? [look(each.parentElement), each.tagName, each.className] + "" : ""
+    return [...new Set([...document.body.querySelectorAll("*")]
+        .filter((each) => each.checkVisibility() && !each.closest("svg")).map(look))]
+}"""
 _SPILT = """() => [...document.querySelectorAll(".card, .pin-panel:not(.pin-columns), td")]
     .filter((each) => each.scrollWidth > each.clientWidth + 1)
     .map((each) => "It spills: " + each.outerHTML.slice(0, 120))"""
@@ -88,14 +93,23 @@ def press_twice(page, name):
     return len(sent)
 
 
-def obstacles(page):
-    """What axe finds, light or dark; targets under 24 px; and whatever overflows."""
+def obstacles(page, looks=None):
+    """What axe finds, light or dark; targets under 24 px; and whatever overflows.
+
+    Pass the same set as `looks` for many pages, and contrast is not measured again on a page
+    whose every text has the styling of one that has been measured.
+    """
     page.wait_for_load_state()
     found = page.evaluate(_SMALL_TARGETS) + page.evaluate(_SPILT)
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         found.append("It scrolls sideways.")
     page.evaluate(_AXE)
-    for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
+    passes = {"light": {}, "dark": {"runOnly": ["color-contrast"]}}
+    if looks is not None:
+        if (here := set(page.evaluate(_LOOKS))) <= looks:
+            passes = {"light": {"rules": {"color-contrast": {"enabled": False}}}}
+        looks |= here
+    for scheme, options in passes.items():
         page.emulate_media(color_scheme=scheme)
         found += [(scheme, *each) for each in page.evaluate(_VIOLATIONS, options)]
     return found
