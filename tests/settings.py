@@ -22,7 +22,7 @@ if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the 
         ALLOWED_HOSTS="127.0.0.1,testserver",
     )
 
-from pin_identity.settings import *  # noqa: F403
+from pin_identity.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or each test client would index the static files
