@@ -215,6 +215,8 @@ def expire_invitations(*, limit: int = 500) -> int:
 
 
 def close_lapsed(invitations: QuerySet[Invitation], at: datetime) -> list[Fact]:
+    if not invitations.exists():  # The usual case, and the next query is slow to build and plan.
+        return []
     lapsed = lapsed_invitations().filter(id__in=invitations.values("id")).order_by("id")
     return [close_invitation(old, old.current_status, None, at) for old in waits.lock_rows(lapsed)]
 
