@@ -18,6 +18,7 @@ from outbox.models import Message
 from pin_identity.local import programs
 from tests.factories import reach_the_moment
 from tests.releases import files, stored
+from tests.support import servers
 
 WITHDRAWN_ADDRESSES = [
     f"/admin/{path}/"
@@ -125,6 +126,9 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
 
 @pytest.mark.slow
 def test_this_checkout_can_be_recorded_with_a_row_in_every_table(postgres):
+    servers.empty_database()
+    call_command("migrate", verbosity=0)  # puts back the rows that Django gives a new database
+
     dump, calls = stored.record(postgres)
 
     assert "Белый квартал" in dump
