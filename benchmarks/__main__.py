@@ -15,6 +15,7 @@ parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the ratios i
 arguments = parser.parse_args()
 
 os.environ |= {"DJANGO_SETTINGS_MODULE": "tests.settings", "PIN_PREPARED_STATEMENTS": "true"}
+os.environ["BENCHMARKING"] = "1"  # The processes then keep Python's own settings.
 django.setup()
 
 from benchmarks import chart, common, rounds  # noqa: E402

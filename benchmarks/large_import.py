@@ -1,4 +1,4 @@
-"""A million memberships. It takes a quarter of an hour, so it runs only when it is named."""
+"""A million memberships. It takes over ten minutes, so it runs only when it is named."""
 
 from benchmarks import imports
 

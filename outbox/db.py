@@ -104,6 +104,20 @@ def insert(
     )
 
 
+def insert_objects(objects: Sequence[M]) -> Sequence[M]:
+    """For an import's thousands of rows, in place of `bulk_create`.
+
+    Each has its id and every value already, in a type that JSON has. Nothing is read back.
+    """
+    if objects:
+        fields = [field for field in objects[0]._meta.concrete_fields if not field.generated]
+        rows = [{str(f.column): getattr(each, f.attname) for f in fields} for each in objects]
+        insert(type(objects[0]), rows)
+        for each in objects:
+            each._state.adding, each._state.db = False, connection.alias
+    return objects
+
+
 def upsert(model: type[Model], rows: Sequence[Mapping[str, Any]], *, key: Sequence[str]) -> None:
     """Insert or overwrite. Of several rows with one key, the last wins."""
     if not rows:

@@ -6,8 +6,9 @@ import os
 
 # The tests start hundreds of processes. By default each spends a tenth of its start collecting
 # garbage, and a third of a second on it again as it exits.
-gc.set_threshold(50_000)
-atexit.register(gc.freeze)
+if "BENCHMARKING" not in os.environ:
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the test gave it.
     ours = {name for name in os.environ if name.startswith(("PIN_", "KAFKA_", "EMAIL_"))}
@@ -22,7 +23,7 @@ if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the 
         ALLOWED_HOSTS="127.0.0.1,testserver",
     )
 
-from pin_identity.settings import *  # noqa: E402, F403
+from pin_identity.settings import *  # noqa: F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or each test client would index the static files

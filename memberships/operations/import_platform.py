@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from memberships import access, audit
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
-from memberships.models import AuditEntry, Card, Company, Membership, Office, OidcLink, User
+from memberships.models import AuditEntry, Company, Membership, Office, OidcLink, User
 from memberships.operations import items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
@@ -307,9 +307,9 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
         cards.append(new_card(memberships[-1], {}, office=office))
     facts += save_standings(people.values(), at)
     facts += _link(news.users, at)
-    facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    facts += map(MembershipImportedEvent, db.insert_objects(memberships))
     items.issue_usual(memberships)
-    facts += postings.open_imported(Card.objects.bulk_create(cards))
+    facts += postings.open_imported(db.insert_objects(cards))
     record(*facts, at=at, backfill=True)
 
 
