@@ -1,5 +1,6 @@
 """Addresses as an operator types them, in the form that browsers and servers use."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -39,3 +40,14 @@ def mail_settings(url: str) -> dict[str, Any]:
     found = environ.Env.email_url_config(url)
     usual_port = 465 if found.get("EMAIL_USE_SSL") else 587 if found.get("EMAIL_USE_TLS") else 25
     return {**found, "EMAIL_PORT": found["EMAIL_PORT"] or usual_port}
+
+
+def database_settings(url: str) -> dict[str, Any]:
+    """A `/` in a password ends the host's part, and the library's error would quote the rest."""
+    with suppress(ValueError):
+        if "@" not in (found := environ.Env.db_url_config(url)).get("NAME", "@"):
+            return found
+    raise ImproperlyConfigured(
+        "DATABASE_URL must be like postgres://user:password@host:5432/name. Percent-encode a "
+        "password that has a / or a ?, or leave it out and set PGPASSWORD."
+    )

@@ -4,8 +4,10 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
 from django.db import OperationalError, connection
+from django.db.backends.signals import connection_created
 
 from memberships import phones
+from pin_identity import connections
 
 
 class PinIdentityConfig(AppConfig):
@@ -17,6 +19,7 @@ class PinIdentityConfig(AppConfig):
 
         checks.register(check_gateways, deploy=True)
         checks.register(check_locale, deploy=True)
+        connection_created.connect(connections.prepare)
         access.check_declared()
         sms.check_url()
         phones.check_regions()

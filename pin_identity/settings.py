@@ -10,7 +10,7 @@ import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
-from pin_identity.addresses import ascii_host, mail_settings, origin
+from pin_identity.addresses import ascii_host, database_settings, mail_settings, origin
 from pin_identity.kafka_security import security_of
 
 
@@ -204,7 +204,7 @@ SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/check$"]
 
 DATABASES = {
     "default": {
-        **env.db("DATABASE_URL"),
+        **database_settings(env.str("DATABASE_URL")),
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
         "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.

@@ -17,6 +17,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from memberships import sealing
 from memberships.models import User
 from outbox import db
+from pin_identity.connections import SERVER_KEEPALIVES, try_first
 from pin_identity.front.bearers import Bearer
 
 logger = logging.getLogger(__name__)
@@ -73,6 +74,7 @@ class Reader:
     def __init__(self) -> None:
         self._waiting: list[_Waiting] = []
         self._connection: psycopg.AsyncConnection | None = None
+        self._connecting: asyncio.Task[psycopg.AsyncConnection] | None = None
         self._reading: asyncio.Task[None] | None = None
         self._abandoned: set[asyncio.Task[list[Facts]]] = set()
         self._key_fingerprint = sealing.fingerprint()
@@ -122,10 +124,20 @@ class Reader:
         return None
 
     async def _read(self, questions: str) -> list[Facts]:
-        if kept := self._connection:
-            with suppress(psycopg.OperationalError):  # The server may have gone while it was idle.
-                return await self._query(kept, questions)
-        return await self._query(await _connect(), questions)
+        with suppress(psycopg.OperationalError):  # The server may have gone, or come back, since.
+            if self._connection:
+                return await self._query(self._connection, questions)
+            if self._connecting and self._connecting.done():
+                return await self._query(await self._new_connection(), questions)
+        return await self._query(await self._new_connection(), questions)
+
+    async def _new_connection(self) -> psycopg.AsyncConnection:
+        """An attempt outlives the checks that began it: passing a silent host takes longer."""
+        attempt = self._connecting = self._connecting or asyncio.create_task(_connect())
+        await asyncio.wait([attempt])
+        self._connecting = None
+        await attempt.result().execute(SERVER_KEEPALIVES, prepare=False)
+        return attempt.result()
 
     async def _query(self, connection: psycopg.AsyncConnection, questions: str) -> list[Facts]:
         """The connection is kept only if it has answered, and its server is not read-only."""
@@ -150,4 +162,6 @@ async def _connect() -> psycopg.AsyncConnection:
     """With Django's own parameters, which say whether statements are prepared."""
     parameters = connections[DEFAULT_DB_ALIAS].get_connection_params()
     del parameters["cursor_factory"], parameters["context"]
-    return await psycopg.AsyncConnection.connect(**parameters, autocommit=True)
+    connection = await psycopg.AsyncConnection.connect(**parameters, autocommit=True)
+    try_first(connection.info)
+    return connection

@@ -21,6 +21,9 @@ from tests.support.stack import Http
 from tests.support.waiting import until
 
 ONE_PROCESS = ("--workers", "1")
+END_OTHER_CONNECTIONS = """
+    SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+    WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"""
 
 
 def asker(web, agency, user, token=None):
@@ -182,3 +185,22 @@ def test_a_key_read_that_hangs_holds_up_no_other_token(processes, postgres, agen
         link.restore()
 
         until(lambda: asker(web, agency, agent)().status == 204, seconds=10)
+
+
+def test_a_silent_first_host_is_passed_and_then_tried_last(processes, postgres, agency, agent):
+    with Link(postgres.port) as link:
+        hosts = f"127.0.0.1:{link.port},127.0.0.1:{postgres.port}"
+        url = f"postgres://pin:{postgres.password}@{hosts}/pin?connect_timeout=3"
+        web = processes.serve(*ONE_PROCESS, DATABASE_URL=url)
+        ask = asker(web, agency, agent)
+        until(lambda: ask().status == 204)
+        link.silence(), link.cut()
+
+        assert ask().status == 503
+        until(lambda: ask().status == 204, seconds=20)
+
+        def answers_at_once_on_a_new_connection():
+            db.query(END_OTHER_CONNECTIONS)
+            return asker(web, agency, agent)().status == 204
+
+        until(answers_at_once_on_a_new_connection, seconds=20)
