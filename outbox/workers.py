@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
+from gunicorn.systemd import sd_notify
 
 from outbox import db
 from outbox.models import Heartbeat
@@ -32,6 +33,9 @@ class Worker:
     longest_rest: float = 0.5
     close: Callable[[], None] = lambda: None
     trouble: Callable[[], str] = lambda: ""
+    has_long_steps: bool = False
+    """If so, its silence does not mean that the process is stuck."""
+    touched_at: float = field(default=0, init=False)
 
     def run(self, stop: threading.Event) -> None:
         logger.info("%s started", self.name)
@@ -70,6 +74,7 @@ class Worker:
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
+        self.touched_at = time.monotonic()
 
     def _beat(self) -> None:
         Heartbeat.objects.update_or_create(
@@ -82,15 +87,22 @@ def liveness_file(worker: str) -> Path:
 
 
 def run_until_signalled(*workers: Worker) -> None:
-    """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step."""
+    """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step.
+
+    Under systemd it says that it has started, and feeds the watchdog while no worker is stuck.
+    """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(workers)) as pool:
         running = [pool.submit(worker.run, stop) for worker in workers]
+        sd_notify("READY=1", logger)
+        fed_at = 0.0
         # The timeout lets Python run the handler of a signal that another thread received.
         while not wait(running, timeout=1, return_when=FIRST_EXCEPTION).done:
-            pass
+            if all(worker.has_long_steps or worker.touched_at > fed_at for worker in workers):
+                sd_notify("WATCHDOG=1", logger)
+                fed_at = time.monotonic()
         stop.set()
     for outcome in running:
         outcome.result()

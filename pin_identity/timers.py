@@ -55,10 +55,18 @@ def workers() -> list[Worker]:
         webhooks.prune,
         integrity.periodic_check(),
     ]
-    found = [Worker("timers", run_due, 1, 1), Worker("upkeep", partial(_each, chores), 10, 10)]
-    found.append(Worker("imports", partial(_each, [imports.advance]), 0.5, 1))
-    found.append(Worker("import_files", partial(_each, [long_drafts.read_next]), 0.5, 1))
-    found.append(Worker("exports", partial(_each, [long_exports.write_next]), 0.5, 1))
+    found = [
+        Worker("timers", run_due, 1, 1),
+        Worker("upkeep", partial(_each, chores), 10, 10, has_long_steps=True),
+    ]
+    found += [
+        Worker(name, partial(_each, [step]), 0.5, 1, has_long_steps=True)
+        for name, step in [
+            ("imports", imports.advance),
+            ("import_files", long_drafts.read_next),
+            ("exports", long_exports.write_next),
+        ]
+    ]
     found.append(
         Worker("password_links", partial(_each, [send_requested_link, alerts.send_next]), 0.5, 0.5)
     )

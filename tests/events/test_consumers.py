@@ -201,7 +201,7 @@ def test_workers_report_that_they_live_and_stop_cleanly(any_transport, processes
     until(is_drained)
     until(lambda: "timers started" in workers[2].log.read_text())
 
-    call_command("check_worker", "publisher", "crm")
+    call_command("check_worker", "publisher", "crm", "consumers")
     for worker in workers:
         worker.terminate()
     assert [worker.wait(30) for worker in workers] == [0, 0, 0]

@@ -1,8 +1,6 @@
 """`dev`, used as a newcomer and an integrator would: by the README and the API's page."""
 
-import json
 import os
-import re
 import shutil
 import signal
 import stat
@@ -15,6 +13,7 @@ import pytest
 
 from pin_identity.local import programs, state
 from tests.support import servers
+from tests.support.manual import CLEAN, run_examples
 from tests.support.processes import ROOT
 from tests.support.waiting import until
 
@@ -26,7 +25,6 @@ COMMAND = (
     if "INSTALLED_COMMAND" in os.environ
     else [sys.executable, ROOT / "manage.py"]
 )
-CLEAN = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
 
 
 @contextmanager
@@ -46,18 +44,8 @@ def dev(folder, *options):
         assert process.wait(60) == 0
 
 
-def run_examples(page, port, folder):
-    """Runs a page's `bash` blocks as one script, and returns the JSON that it printed."""
-    script = "\n".join(re.findall(r"```bash\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-    password = state.read_env(folder)["PIN_DEMO_PASSWORD"]
-    run = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script.replace(":8000", f":{port}")],
-        env={**CLEAN, "PASSWORD": password},
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
-    return [json.loads(line) for line in run.stdout.splitlines() if line]
+def password(folder):
+    return state.read_env(folder)["PIN_DEMO_PASSWORD"]
 
 
 def count(folder, sql):
@@ -82,7 +70,7 @@ def folder():
 
 def test_the_readme_works_and_the_data_survives_a_restart_on_kafka(folder, request):
     with dev(folder) as (port, log):
-        *_, joined, left = run_examples("README.md", port, folder)
+        *_, joined, left = run_examples("README.md", port, password(folder))
         assert (joined["membership"]["status"], left["status"]) == ("Active", "Left")
         until(lambda: reached_every_consumer(folder, left))
         until(lambda: "SMS to +7999" in log.read_text())
@@ -96,7 +84,7 @@ def test_the_readme_works_and_the_data_survives_a_restart_on_kafka(folder, reque
     request.getfixturevalue("broker")
     with dev(folder, "--kafka") as (port, log):
         assert count(folder, "agent_memberships") == memberships
-        first, repeat, roster, feed = run_examples("docs/api.md", port, folder)
+        first, repeat, roster, feed = run_examples("docs/api.md", port, password(folder))
         assert (first, first["leaveReason"]) == (repeat, "ExcludedByAgency")
         assert roster["results"][0]["id"] == first["id"]
         assert feed["results"][0]["payload"]["Status"]

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -32,6 +31,7 @@ from tests.support import servers
 from tests.support.api import Api, ok, refused
 from tests.support.browser import chromium, follow, press
 from tests.support.gateway import Gateway
+from tests.support.nginx import start_nginx
 from tests.support.processes import ROOT, answers
 from tests.support.waiting import until
 
@@ -175,8 +175,6 @@ def status_of_raw(address, path, token):
 def test_the_page_for_engineers_works_from_an_empty_installation(
     realm, keycloak, processes, tmp_path
 ):
-    if not (nginx := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")):
-        servers.unavailable("nginx is not installed.")
     page = (ROOT / "docs/integrating.md").read_text()
     issuer = realm(person("+79990000011", PASSWORD, id="1002"))
     own = dict(
@@ -195,16 +193,7 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
                 text = text.replace(f"127.0.0.1:{port}", address)
             return text
 
-        temporary = "".join(
-            f"{kind}_temp_path {tmp_path}/{kind};"
-            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        example = ours((ROOT / "deploy/nginx.conf").read_text())
-        (tmp_path / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
-            f"http {{ access_log off; {temporary}\n{example} }}"
-        )
-        processes.start("-c", tmp_path / "nginx.conf", "-e", "stderr", program=[nginx])
+        start_nginx(processes, tmp_path, ours((ROOT / "deploy/nginx.conf").read_text()))
         script = f'pin-identity() {{ "{sys.executable}" manage.py "$@"; }}\n'
         script += "\n".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL))
         token = issuer.tokens("+79990000011")["access_token"]

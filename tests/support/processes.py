@@ -54,13 +54,17 @@ class Processes:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
 
-    def start(self, *arguments, program=MANAGE, **settings):
+    def start(self, *arguments, program=MANAGE, listener=None, **settings):
+        """It inherits a `listener` as from a socket unit of systemd's."""
+        inherited = []
+        if listener:
+            inherited = [number := listener.fileno()]
+            handover = f'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&{number}'
+            program = ("bash", "-c", handover, "-", *program)
         log = self._folder / f"{next(self._numbers)}.log"
         with log.open("w") as file:
-            environment = self._environment() | settings
-            process = programs.spawn(
-                *program, *arguments, env=environment, cwd=ROOT, stdout=file, stderr=file
-            )
+            options = {"env": self._environment() | settings, "cwd": ROOT, "pass_fds": inherited}
+            process = programs.spawn(*program, *arguments, **options, stdout=file, stderr=file)
         process.log = log
         self._started.append(process)
         return process
@@ -71,8 +75,8 @@ class Processes:
         options = {"env": environment, "cwd": ROOT, "input": typed, "text": True}
         return subprocess.run([*MANAGE, *arguments], capture_output=True, **options)
 
-    def serve(self, *arguments, port=None, **settings):
-        address = f"127.0.0.1:{port or programs.free_port()}"
+    def serve(self, *arguments, port=None, host="127.0.0.1", **settings):
+        address = f"{host}:{port or programs.free_port()}"
         url = f"http://{address}"
         web = self.start(
             "serve", "--bind", address, *arguments, **{"PIN_PUBLIC_URL": url} | settings
