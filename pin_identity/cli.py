@@ -30,6 +30,7 @@ _PASS_THE_GATE = (
     "replace_lost_key",
     "check_worker",
     "create_topics",
+    "migrate",
     "serve",  # The application that it loads makes the check.
 )
 
@@ -53,7 +54,7 @@ def _command() -> str:
 
 
 def _uses_the_data() -> bool:
-    """Django's own tools, such as `migrate` and `dbshell`, work on any database."""
+    """Django's own tools, such as `dbshell`, work on any database."""
     django.setup()
     return get_commands().get(_command()) in _OUR_APPS and _command() not in _PASS_THE_GATE
 

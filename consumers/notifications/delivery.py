@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from consumers.notifications import queries, queue
 from consumers.notifications.models import Channel, Delivery
-from consumers.notifications.texts import INVITATION
+from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
 from memberships.errors import Unavailable
 from memberships.ports import mail, sms
@@ -57,6 +57,8 @@ def retry(deliveries: QuerySet[Delivery]) -> int:
 def _send(delivery: Delivery) -> bool:
     """False if there is no longer anything to say: the invitation has been closed."""
     notice: Any = delivery.notification
+    if notice.template not in TEXTS:  # During an upgrade. The next attempt is the new release's.
+        raise Unavailable("This release cannot word the message.")
     reader = identity.contacts({notice.recipient_id} - {None}).get(notice.recipient_id)
     phone = reader.phone if reader else ""
     if notice.kind == INVITATION:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
-from consumers.notifications.texts import INVITATION, TEXTS
+from consumers.notifications.texts import INVITATION, TEXTS, UNKNOWN
 from memberships import queries as identity
 from memberships.formats import NOTHING, zoned_moment
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
@@ -40,7 +40,8 @@ def add_texts(notices: Iterable[Any]) -> None:
         if notice.effective_at:
             with timezone.override(notice.zone):
                 when = zoned_moment(notice.effective_at)
-        notice.text = TEXTS[notice.template].wording % {
+        text = TEXTS.get(notice.template, UNKNOWN)
+        notice.text = text.wording % {
             "agent": agent or _("An agent"),
             "agency": agency.name if agency else _("the agency"),
             "when": when,
@@ -48,8 +49,8 @@ def add_texts(notices: Iterable[Any]) -> None:
             "invitee": invitees.get(notice.invitation_id) or _("An agent"),
             "link": f"{settings.PIN_PUBLIC_URL}/join",
         }
-        if notice.count is not None:
-            notice.text += " " + TEXTS[notice.template].counted % notice.count
+        if text.counted and notice.count is not None:
+            notice.text += " " + text.counted % notice.count
 
 
 def _manages(notice: Notification) -> bool:

@@ -194,6 +194,9 @@ TEXTS = {
     ),
 }
 
+UNKNOWN = Text("", _("There is news from %(agency)s."))
+"""For a notice that the next release made, during an upgrade."""
+
 INVITATION = "invitation"
 """The kind that goes to an invitation's number, whether or not that has an account."""
 KINDS = sorted({text.kind for text in TEXTS.values()})

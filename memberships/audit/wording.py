@@ -32,6 +32,7 @@ def _switch(is_on: bool) -> str:
     return gettext("on") if is_on else gettext("off")
 
 
+_ACTIONS = frozenset(Action.values)
 _SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
     "time_zone": (gettext_lazy("Time zone"), zones.label),
     "open_enrollment": (gettext_lazy("Open enrolment"), _switch),
@@ -86,6 +87,9 @@ def add_texts(rows: Iterable[Any]) -> None:
 
 
 def _sentences(row: Any) -> Iterator[str]:
+    if row.action not in _ACTIONS:  # The next release wrote it, during an upgrade.
+        yield row.action
+        return
     values = {name: _shown(name, value) for name, value in row.data.items()}
     values |= {"actor": row.known_actor or gettext("The platform"), "subject": row.known_subject}
     yield Action(row.action).label % values

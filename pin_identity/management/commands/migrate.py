@@ -1,0 +1,77 @@
+import time
+from collections.abc import Callable
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.core.management.commands import migrate
+from django.db import OperationalError, connection
+from psycopg.errors import LockNotAvailable
+from psycopg.pq import TransactionStatus
+
+from outbox import db
+
+LOCK_MILLISECONDS = 100
+"""All who need a table queue behind a migration that waits for it, the access check too."""
+RETRY_SECONDS = 1
+
+_OLDEST_TRANSACTION = """
+    SELECT pid, coalesce(nullif(application_name, ''), backend_type),
+        extract(epoch FROM now() - xact_start)::int
+    FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND xact_start IS NOT NULL
+    ORDER BY xact_start LIMIT 1
+"""
+
+
+class Command(migrate.Command):
+    help = (
+        "Update the database's tables while the processes run. A migration whose table is in use "
+        "gives way, and is tried again."
+    )
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "--give-up-after",
+            type=float,
+            default=600,
+            metavar="SECONDS",
+            help="for how long to try again while a table is in use",
+        )
+
+    def handle(self, *args: Any, give_up_after: float, **options: Any) -> None:
+        deadline = None
+        while True:
+            try:
+                with connection.execute_wrapper(_waiting_briefly):
+                    super().handle(*args, **options)
+                return
+            except OperationalError as error:
+                if not isinstance(error.__cause__, LockNotAvailable):
+                    raise
+            cause, deadline = _why_in_use(), deadline or time.monotonic() + give_up_after
+            if time.monotonic() >= deadline:
+                raise CommandError(f"{cause} That migration changed nothing. Run `migrate` again.")
+            self.stderr.write(f"{cause} Trying again.")
+            time.sleep(RETRY_SECONDS)
+
+
+def _waiting_briefly(execute: Callable[..., Any], *statement: Any) -> Any:
+    """The limit is set for each transaction, so that it passes PgBouncer.
+
+    An index that is built concurrently has no transaction and no limit: it holds nobody up while it
+    waits, and a time-out would leave it half made.
+    """
+    driver = connection.connection
+    if connection.in_atomic_block and driver.info.transaction_status == TransactionStatus.IDLE:
+        with connection.wrap_database_errors:
+            driver.execute(f"SET LOCAL lock_timeout = {LOCK_MILLISECONDS}", prepare=False)
+    return execute(*statement)
+
+
+def _why_in_use() -> str:
+    oldest = "".join(
+        f" The oldest transaction is that of PostgreSQL's process {pid} ({name}), open for {age} s."
+        for pid, name, age in db.query(_OLDEST_TRANSACTION)
+    )
+    return f"A table is in use.{oldest}"

@@ -1,0 +1,180 @@
+"""The release before a migration keeps running while it is applied, and afterwards."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from io import StringIO
+
+import psycopg
+import pytest
+from django.contrib.postgres.operations import AddConstraintNotValid, ValidateConstraint
+from django.core.management import CommandError, call_command
+from django.db import connection, migrations, models
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+from consumers.notifications.delivery import deliver_next
+from consumers.notifications.models import Delivery, Notification
+from memberships.models import AuditEntry
+from memberships.vocabulary import Role
+from outbox import db
+from tests.factories import dismiss
+from tests.releases import files, next_release, rolling
+from tests.releases.interface import PACKAGES
+from tests.support.api import Api
+from tests.support.servers import triggers_off
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def use_copy(postgres):
+    """Points Django at a new database, made from this template."""
+
+    def use(template):
+        connection.close()
+        with psycopg.connect(
+            postgres.url.removesuffix("pin") + "postgres", autocommit=True
+        ) as admin:
+            admin.execute("DROP DATABASE IF EXISTS upgraded WITH (FORCE)")
+            admin.execute(f"CREATE DATABASE upgraded TEMPLATE {template}")
+        connection.settings_dict["NAME"] = "upgraded"
+        return postgres.url.removesuffix("pin") + "upgraded"
+
+    yield use
+    connection.close()
+    connection.settings_dict["NAME"] = "pin"
+
+
+def test_every_migration_since_the_last_release_keeps_the_rule(use_copy):
+    recorded = files.read_json(files.RELEASES[-1] / "interface.json.gz")["migrations"]
+    known = MigrationLoader(None).disk_migrations
+
+    def is_new(migration):
+        path = f"{migration.__module__.replace('.', '/')}.py"
+        is_ours = path.partition("/")[0] in PACKAGES
+        last = rolling.LAST_THAT_NEED_A_STOP.get(migration.app_label, 0)
+        return is_ours and path not in recorded and int(migration.name[:4]) > last
+
+    if not any(map(is_new, known.values())):
+        pytest.skip("No migration is newer than the rule and the last release.")
+    use_copy("template0")
+    executor = MigrationExecutor(connection)
+    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    released = executor.migrate(None, plan=[step for step in plan if not is_new(step[0])])
+
+    assert rolling.faults(released, [each for each, _ in plan if is_new(each)]) == []
+
+
+@cache
+def present_state():
+    state = MigrationLoader(None).project_state()
+    state.apps  # noqa: B018 - made once, and then copied
+    return state
+
+
+def faults_of(*steps):
+    made = [migrations.Migration(f"step{n}", "memberships") for n in range(len(steps))]
+    for migration, step in zip(made, steps, strict=True):
+        migration.atomic, migration.operations = step
+    return [each.partition(" ")[2] for each in rolling.faults(present_state(), made)]
+
+
+ROLES = [*Role.choices, ("tutor", "Tutor")]
+NEW_ROLE = migrations.AlterField(
+    "Invitation", "role", models.CharField(max_length=16, choices=ROLES, db_default="agent")
+)
+NAMED = models.CheckConstraint(condition=~models.Q(name="-"), name="ck_named")
+WHOLE_TABLE = "reads all of companies while it holds up writes to companies"
+PLANTED = {
+    "an index": (
+        [migrations.AddIndex("Company", models.Index(fields=["name"], name="ix_name"))],
+        WHOLE_TABLE,
+    ),
+    "a constraint that is checked under its lock": (
+        [AddConstraintNotValid("Company", NAMED), ValidateConstraint("Company", NAMED.name)],
+        WHOLE_TABLE,
+    ),
+    "a change of every row": ([migrations.RunSQL("UPDATE companies SET name = '-'")], WHOLE_TABLE),
+    "a default that only Python knows": (
+        [migrations.AddField("Counter", "tag", models.TextField(default=""))],
+        "needs a value for counters.tag, which the release does not give",
+    ),
+    "a renamed column": (
+        [migrations.RunSQL("ALTER TABLE companies RENAME time_zone TO zone")],
+        "takes away companies.time_zone",
+    ),
+    "a null that is new": (
+        [migrations.RunSQL("ALTER TABLE companies ALTER name DROP NOT NULL")],
+        "changes whether companies.name may be null",
+    ),
+    "a dropped function": (
+        [migrations.RunSQL("DROP FUNCTION database_identity")],
+        "takes away database_identity()",
+    ),
+    "two tables": (
+        [migrations.RunSQL(f"ALTER TABLE {name} ADD tag text") for name in ("users", "companies")],
+        "holds up the readers of several tables at once: companies, users",
+    ),
+    "a new role": (
+        [migrations.RemoveConstraint("Invitation", "ck_company_invitations_role"), NEW_ROLE],
+        "lets company_invitations.role hold 'tutor', a new value",
+    ),
+}
+
+
+@pytest.mark.parametrize(("operations", "fault"), PLANTED.values(), ids=PLANTED)
+def test_a_planted_break_of_the_rule_is_named(use_copy, operations, fault):
+    use_copy("pin")
+    assert fault in faults_of((True, operations))
+
+
+def test_a_lock_outside_a_transaction_is_named(use_copy):
+    use_copy("pin")
+    assert faults_of((False, [migrations.RunSQL("ALTER TABLE users ADD tag text")])) == [
+        "locks a table, and is not atomic, so it cannot be tried again"
+    ]
+
+
+@pytest.mark.slow
+def test_what_the_manual_advises_keeps_the_rule(use_copy, agent):
+    use_copy("pin")
+    not_yet = models.CheckConstraint(condition=~models.Q(role="tutor"), name="ck_no_tutor_yet")
+    learns_a_role = (True, [NEW_ROLE, AddConstraintNotValid("Invitation", not_yet)])
+
+    assert faults_of(*next_release.steps(), learns_a_role) == []
+    assert db.query("SELECT DISTINCT tag FROM users") == [("old",)]
+
+
+@pytest.mark.slow
+def test_migrate_gives_way_while_a_table_is_in_use_and_tries_again(use_copy):
+    """Undoing the admin's migrations drops its table, which needs the strongest lock."""
+    url, said = use_copy("pin"), StringIO()
+    undo = partial(call_command, "migrate", "admin", "zero", verbosity=0, stderr=said)
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(url, application_name="a backup") as reader:
+        reader.execute("SELECT FROM django_admin_log")
+        with pytest.raises(CommandError, match=r"in use.*\(a backup\).*changed nothing"):
+            undo(give_up_after=0)
+        migrating = pool.submit(db.apart, undo)
+        until(lambda: "Trying again" in said.getvalue())
+
+        assert db.query("SELECT count(*) FROM django_admin_log") == [(0,)]
+
+    migrating.result()
+    assert db.query("SELECT to_regclass('django_admin_log')") == [(None,)]
+
+
+def test_an_audit_entry_and_a_notice_of_the_next_release_can_be_read(
+    agency, agent, head, pipeline, sms
+):
+    dismiss(agency, agent)
+    pipeline.drain()
+    with triggers_off():
+        AuditEntry.objects.update(action="badge.given")
+    Notification.objects.update(template="agent.badged", count=1)
+
+    log = Api(head).get(f"companies/{agency.id}/audit-log").json()["results"]
+    notices = Api(agent).get("me/notifications").json()["results"]
+    deliver_next()
+
+    assert {entry["text"] for entry in log} == {"badge.given"}
+    assert {notice["text"] for notice in notices} == {f"There is news from {agency.name}."}
+    assert (sms.requests, Delivery.objects.exclude(error="").get().status) == ([], "Queued")
