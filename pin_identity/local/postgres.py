@@ -37,13 +37,15 @@ def find_programs(version: int | None = None) -> Path:
 
 
 class Postgres:
+    host = "127.0.0.1"
+
     def __init__(self, data: Path, password: str, port: int, **parameters: object) -> None:
         self.data, self.password, self.port = data, password, port
         self._parameters = parameters
 
     @property
     def url(self) -> str:
-        return f"postgres://pin:{self.password}@127.0.0.1:{self.port}/pin"
+        return f"postgres://pin:{self.password}@{self.host}:{self.port}/pin"
 
     @property
     def exists(self) -> bool:
@@ -62,7 +64,7 @@ class Postgres:
             self._create()
         parameters = {
             "port": self.port,
-            "listen_addresses": "127.0.0.1",
+            "listen_addresses": self.host,
             "unix_socket_directories": "",
             "timezone": "UTC",
             "jit": "off",

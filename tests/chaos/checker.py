@@ -8,6 +8,8 @@ from outbox import db
 from outbox.contract import contracts
 from tests.support.pipeline import MEMBERSHIPS, read_topics
 
+KINDS = ("lost", "phantom", "reordered", "double_effects", "drift", "admitted_after_exit")
+
 _TRANSITIONS = """
     SELECT id::text, 'Active' FROM agent_memberships
     UNION ALL SELECT id::text, 'Left' FROM agent_memberships WHERE status = 'Left'"""
@@ -23,10 +25,12 @@ _NOTICES_DUE = """
     unnest(ARRAY['joined', CASE leave_reason
         WHEN 'SelfLeave' THEN 'left' WHEN 'ExcludedByAgency' THEN 'excluded' END]) AS kind
     WHERE kind IS NOT NULL AND reader NOT IN (SELECT id FROM users WHERE erased_at IS NOT NULL)"""
+# The head of an office is told by where the agent is posted when the consumer comes to the event.
 _NOTICES = """
     SELECT recipient_id, membership_id, kind FROM notifications
     WHERE kind IN ('joined', 'left', 'excluded')
-      AND recipient_id NOT IN (SELECT id FROM users WHERE erased_at IS NOT NULL)"""
+      AND recipient_id NOT IN (SELECT id FROM users WHERE erased_at IS NOT NULL)
+      AND recipient_id NOT IN (SELECT user_id FROM role_assignments WHERE role = 'office_head')"""
 _OF_THE_ERASED = """
     SELECT m.id::text FROM agent_memberships m JOIN users ON users.id = agent_user_id
     WHERE erased_at IS NOT NULL"""
@@ -66,13 +70,14 @@ def check(record, broker_address):
     firsts = {}
     for message in read_topics(broker_address, *contracts()):
         firsts.setdefault(dict(message.headers())["MessageId"].decode(), message)
-    damage = {kind: [] for kind in ("lost", "phantom", "reordered", "double_effects", "drift")}
+    damage = {kind: [] for kind in KINDS}
     for found in (
         _events(record, firsts),
         _webhooks(record, firsts),
         _notices(),
         _money(record),
         _rights(record),
+        _admissions(record),
         _tables(),
     ):
         for kind, what, items in found:
@@ -166,6 +171,35 @@ def _rights(record):
     ]
     yield "phantom", "a request served after the exit", late
     yield "phantom", "a right with no source", db.query(_RIGHTS_WITH_NO_SOURCE)
+
+
+def _admissions(record):
+    """Checks that began after an exit or a pause, and said yes before any readmission began.
+
+    A readmission counts unless it had ended before that exit or pause began.
+    """
+    admitted = _by_agent_and_agency(record.admitted)
+    for what, closings, openings in [
+        ("a yes after an exit", record.departures, record.joins),
+        ("a yes during a pause", record.pauses, record.joins + record.resumptions),
+    ]:
+        opened, late = _by_agent_and_agency(openings), []
+        for pair, calls in _by_agent_and_agency(closings).items():
+            for closed in calls:
+                again = [each.began for each in opened[pair] if each.ended >= closed.began]
+                late += [
+                    yes
+                    for yes in admitted[pair]
+                    if yes.began > closed.ended and all(yes.ended < began for began in again)
+                ]
+        yield "admitted_after_exit", what, dict.fromkeys(late)
+
+
+def _by_agent_and_agency(calls):
+    grouped = defaultdict(list)
+    for call in calls:
+        grouped[call.agent_id, call.agency_id].append(call)
+    return grouped
 
 
 def _tables():

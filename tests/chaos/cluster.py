@@ -1,4 +1,4 @@
-"""Three brokers, and PostgreSQL with a synchronous standby. The product reaches each by a link."""
+"""Three brokers, PostgreSQL with a synchronous standby, and the application, on a host each."""
 
 import os
 import secrets
@@ -7,22 +7,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import psycopg
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
 from django.conf import settings
 from django.db import connection
 
 from outbox.topics import create_topics
-from pin_identity.local import programs
-from pin_identity.local.kafka import Kafka
-from pin_identity.local.postgres import Postgres, server_account
+from pin_identity.local import kafka, programs
+from pin_identity.local.postgres import Postgres, find_programs, server_account
+from tests.chaos.network import OWN_ADDRESS, SUBNET, Host, Network
 from tests.support import servers
-from tests.support.link import Link
+from tests.support.brokers import Brokers
+from tests.support.processes import Processes
 from tests.support.stack import Stack
 from tests.support.waiting import until
 
-# No fault here loses what the kernel holds, so waiting for the disk would prove nothing.
-_POSTGRES = {"max_connections": 200, "wal_keep_size": "1GB", "fsync": "off"}
+_POSTGRES = {"max_connections": 200, "wal_keep_size": "1GB", "fsync": "on"}
 _KAFKA = {
     "default.replication.factor": 3,
     "offsets.topic.replication.factor": 3,
@@ -32,116 +30,126 @@ _KAFKA = {
 }
 
 
+class HostedPostgres(Postgres):
+    def __init__(self, machine, data, password):
+        super().__init__(data, password, 5432, **_POSTGRES)
+        self.machine, self.host = machine, machine.address
+
+    def start(self):
+        with self.machine.entered():
+            super().start()
+
+    def _create(self):
+        super()._create()
+        with (self.data / "pg_hba.conf").open("a") as rules:
+            rules.writelines(
+                f"host {d} pin {SUBNET} scram-sha-256\n" for d in ("all", "replication")
+            )
+
+
 class Pair:
     """It stands for one `Postgres`, which is whichever of the two takes writes."""
 
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, network):
         password = secrets.token_hex(8)
         self.primary, self.standby = both = [
-            Postgres(folder / name, password, programs.free_port(), **_POSTGRES) for name in "ab"
+            HostedPostgres(network.add_host(f"PostgreSQL {name}"), folder / name, password)
+            for name in "AB"
         ]
-        self.links = {each: stack.enter_context(Link(each.port)) for each in both}
-        hosts = ",".join(f"127.0.0.1:{link.port}" for link in self.links.values())
-        self.url = f"postgres://pin:{password}@{hosts}/pin"
+        self.url = f"postgres://pin:{password}@{','.join(each.host for each in both)}/pin"
         for each in both:
             stack.callback(each.stop, "immediate")
         self.primary.start()
         servers.connect_django(self.primary)
         self._ask("ALTER SYSTEM SET synchronous_standby_names = '*'")
         self._ask("SELECT pg_reload_conf()")
-        self._make_standby()
+        self.make_standby()
 
     def start(self):
         self.primary.start()
-        self._wait_for_standby()
+        self.wait_for_standby()
 
     def stop(self, mode):
         self.primary.stop(mode)
 
-    def fail_over(self):
-        self._wait_for_standby()
+    def promote(self):
+        """The old primary is stopped first: cut off, it would go on answering with old rights."""
         self.primary.stop("immediate")
         self.primary, self.standby = self.standby, self.primary
         self._ask("SELECT pg_promote()")
         connection.close()
-        connection.settings_dict["PORT"] = self.primary.port
-        self._make_standby()
+        connection.settings_dict["HOST"] = self.primary.host
 
-    def _make_standby(self):
+    def make_standby(self):
         data, account = self.standby.data, server_account()
         shutil.rmtree(data, ignore_errors=True)
         data.mkdir(mode=0o700)
-        if account:
-            shutil.chown(data, account["user"], account["group"])
-        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata", data]
+        shutil.chown(data, account["user"], account["group"])
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--pgdata", data]
         programs.run(
             self.primary.bin / "pg_basebackup", *options, "-d", self.primary.url, **account
         )
         self.standby.start()
-        self._wait_for_standby()
+        self.wait_for_standby()
 
-    def _wait_for_standby(self):
+    def wait_for_standby(self):
         in_step = (
             "SELECT FROM pg_stat_replication WHERE (state, sync_state) = ('streaming', 'sync')"
         )
-        until(lambda: self._ask(in_step), pause=0.2)
+        until(lambda: self._ask(in_step), seconds=120, pause=0.2)
 
     def _ask(self, sql):
         with psycopg.connect(self.primary.url, autocommit=True) as direct:
             return direct.execute(sql).rowcount > 0
 
 
-class Brokers:
-    def __init__(self, folder, stack, properties=_KAFKA):
-        self.nodes = {
-            number: Kafka(folder / f"kafka{number}", dict(properties)) for number in (1, 2, 3)
-        }
-        self.links = {
-            number: stack.enter_context(Link(int(node.address.rpartition(":")[2])))
-            for number, node in self.nodes.items()
-        }
-        self.address = ",".join(f"127.0.0.1:{link.port}" for link in self.links.values())
-        voters = ",".join(f"{number}@{node.controller}" for number, node in self.nodes.items())
-        for number, node in self.nodes.items():
-            node.properties |= {
-                "node.id": number,
-                "controller.quorum.voters": voters,
-                "advertised.listeners": f"PLAINTEXT://127.0.0.1:{self.links[number].port}",
-            }
-            node.launch()
-            stack.callback(lambda node=node: programs.stop(node.process, patience=1))
-        until(lambda: (seen := self._metadata()) and len(seen.brokers) == 3, seconds=180, pause=1)
+class HostedKafka(kafka.Kafka):
+    def __init__(self, machine, folder):
+        super().__init__(folder, _KAFKA)
+        self.machine = machine
+        self.address, self.controller = f"{machine.address}:9092", f"{machine.address}:9093"
 
-    def leader(self, topic, partition):
-        """Waits until all three hold every partition, so that the cluster can lose one."""
+    def launch(self):
+        with self.machine.entered():
+            super().launch()
 
-        def in_step():
-            topics = seen.topics.values() if (seen := self._metadata()) else []
-            whole = all(len(p.isrs) == 3 for each in topics for p in each.partitions.values())
-            return topics and whole and seen.topics[topic].partitions[partition].leader
 
-        return until(in_step, seconds=300, pause=1)
+class HostedProcesses(Processes):
+    def __init__(self, machine, *arguments):
+        super().__init__(*arguments)
+        self._machine = machine
 
-    def _metadata(self):
-        client = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
-        try:
-            return client.list_topics(timeout=3)
-        except KafkaException:
-            return None
+    def start(self, *arguments, **settings):
+        with self._machine.entered():
+            return super().start(*arguments, **settings)
+
+    def serve(self, *arguments, **settings):
+        return super().serve(*arguments, host=self._machine.address, **settings)
 
 
 @dataclass
 class Cluster(Stack):
     postgres: Pair
     kafka: Brokers
+    network: Network
+    application: Host
+
+    own_address = OWN_ADDRESS
+
+    def processes(self):
+        return HostedProcesses(self.application, self.postgres, self.folder)
 
 
 @contextmanager
 def running():
     os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # Quicker to restart.
+    find_programs(), kafka.java(), kafka.class_path(*kafka.BROKER)  # while it can still download
+    network = Network()
     with servers.open_folder() as folder, ExitStack() as stack:
-        cluster = Cluster(folder, Pair(folder, stack), Brokers(folder, stack))
-        settings.KAFKA = {"bootstrap.servers": cluster.kafka.address}
+        pair = Pair(folder, stack, network)
+        nodes = [HostedKafka(network.add_host(f"broker {n}"), folder / f"kafka{n}") for n in "123"]
+        brokers = Brokers(nodes, stack)
+        settings.KAFKA = {"bootstrap.servers": brokers.address}
         settings.PIN_LIVENESS_DIR = folder / "liveness"
         create_topics()
-        yield cluster
+        yield Cluster(folder, pair, brokers, network, network.add_host("the application"))

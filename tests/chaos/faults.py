@@ -10,22 +10,19 @@ from django.db import connection
 
 from outbox import db
 from pin_identity.local import programs
-from tests.support.pipeline import MEMBERSHIPS
-from tests.support.waiting import until
 
 FROZEN_WORKER_SECONDS = 4
 """Shorter than most freezes here, so that another worker takes over during them."""
 
 
 class Faults:
-    def __init__(self, servers, processes, chance):
+    def __init__(self, servers, processes, chance, record):
         self._servers, self._processes, self._chance = servers, processes, chance
-        self._deck, self._endings, self.crashes, self.failovers = [], {}, [], 0
+        self._record, self._deck, self._endings, self.problems = record, [], {}, []
         self._port = programs.free_port()
         commands = ["publish_outbox", "run_timers", *self._consumers()]
         self._workers = {(command, n): self._start(command) for command in commands for n in (1, 2)}
-        self._web = processes.serve(port=self._port)
-        self.url = self._web.url
+        self.url = self._serve()
 
     def inject(self):
         """Faults are dealt from a shuffled deck, so that even a short run meets every kind."""
@@ -42,9 +39,17 @@ class Faults:
                 del self._endings[end]
         for name, process in self._workers.items():
             if process.poll() is not None:
-                self.crashes.append(f"{name} crashed: {process.log.read_text()[-1500:]}")
+                self.problems.append(f"{name} crashed: {process.log.read_text()[-1500:]}")
                 self._workers[name] = self._start(name[0])
         return len(self._endings)
+
+    def figures(self):
+        """What this profile adds to the result. Call it once, at the end."""
+        return {}
+
+    def _serve(self):
+        self._web = self._processes.serve(port=self._port)
+        return self._web.url
 
     def _consumers(self):
         return [f"consume {name}" for name in settings.PIN_CONSUMERS]
@@ -81,7 +86,7 @@ class Faults:
     def _kill_web(self):
         os.killpg(self._web.pid, signal.SIGKILL)
         self._web.wait()
-        self._web = self._processes.serve(port=self._port)
+        self._serve()
         return "SIGKILL the web server"
 
     def _kill_broker(self):
@@ -104,52 +109,3 @@ class Faults:
         )
         connection.close()
         return "cut every database connection"
-
-
-class ClusterFaults(Faults):
-    def _consumers(self):
-        """Within one interpreter they take turns, which leaves the clients more of the CPU."""
-        return ["consume all"]
-
-    def _start(self, command):
-        """A worker that yields the CPU finds fuller batches, so the run ends sooner."""
-        process = super()._start(command)
-        os.setpriority(os.PRIO_PROCESS, process.pid, 5)
-        return process
-
-    def _kinds(self):
-        network = [self._cut, self._cut, self._silence, self._silence]
-        return [*super()._kinds(), *network, self._kill, self._freeze, self._fail_over]
-
-    def _fail_over(self):
-        self._servers.postgres.fail_over()
-        self.failovers += 1
-        return "kill the primary, and promote the standby"
-
-    def _kill_broker(self):
-        node = self._servers.kafka.nodes[self._leader()]
-        node.process.kill()
-        node.process.wait()
-        node.launch()
-        return "SIGKILL a partition's leader"
-
-    def _cut(self):
-        name, link = self._link()
-        link.cut()
-        return f"reset the connections to {name}"
-
-    def _silence(self):
-        """Only a broker: a relay answers the keepalives by which libpq notices a dead link."""
-        link, seconds = self._servers.kafka.links[self._leader()], self._chance.randint(2, 10)
-        link.silence()
-        self._end_after(seconds, link.restore)
-        return f"silence a partition's leader for {seconds} s"
-
-    def _link(self):
-        if self._chance.random() < 0.5:
-            return "the primary", self._servers.postgres.links[self._servers.postgres.primary]
-        return "a partition's leader", self._servers.kafka.links[self._leader()]
-
-    def _leader(self):
-        until(lambda: self.tend() == 0)
-        return self._servers.kafka.leader(MEMBERSHIPS, self._chance.randrange(3))

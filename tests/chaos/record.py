@@ -1,5 +1,17 @@
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import pairwise
+from uuid import UUID
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call about an agent's access to an agency. It took effect, if at all, between its times."""
+
+    agent_id: UUID
+    agency_id: UUID
+    began: datetime
+    ended: datetime
 
 
 @dataclass
@@ -18,6 +30,22 @@ class Record:
     erased: set = field(default_factory=set)
     served: list = field(default_factory=list)
     """An agent, an agency, and when a request for its data was sent and answered."""
+    admitted: list = field(default_factory=list)
+    """Each access check that said yes, as a `Call`. The next four hold calls too."""
+    departures: list = field(default_factory=list)
+    """Acknowledged exits. One that was for later ends at its moment."""
+    pauses: list = field(default_factory=list)
+    joins: list = field(default_factory=list)
+    """Whether or not they were acknowledged, like the next."""
+    resumptions: list = field(default_factory=list)
+    """A pause's own end is one too."""
+    checks: int = 0
+    checked_at: float = 0
+    """When the latest check that was answered had been sent."""
+    slowest_check: float = 0
+    failed_checks: list = field(default_factory=list)
+    repeats: int = 0
+    """Of other requests, after a 5xx or no answer."""
     hooked: list | None = None
     """The id of each webhook that came with a good signature, if an endpoint listened."""
     written_at: list = field(default_factory=list)

@@ -5,47 +5,70 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 
 from consumers.webhooks.models import Delivery
-from memberships.models import Pause, Resignation, ScheduledTermination
-from tests.chaos import checker, cluster
+from memberships.models import JoinRequest, Pause, Posting, Resignation, ScheduledTermination
+from tests.chaos import checker, cluster, upgrade
 from tests.chaos.clients import Clients
-from tests.chaos.faults import ClusterFaults, Faults
+from tests.chaos.faults import Faults
+from tests.chaos.network_faults import NetworkFaults
+from tests.chaos.record import Record
 from tests.support import stack
 from tests.support.gateway import Gateway
 from tests.support.pipeline import is_drained
 from tests.support.waiting import until
 
 CLIENTS = 6
-PROFILES = {"single": (stack.running, Faults), "cluster": (cluster.running, ClusterFaults)}
+PROFILES = {  # The servers, what happens to them, and the usual numbers of transitions and faults.
+    "single": (stack.running, Faults, 5000, 50),
+    "network": (cluster.running, NetworkFaults, 5000, 100),
+    "upgrade": (stack.running, upgrade.Upgrade, 700, upgrade.STEPS),
+}
 
 
-def run(seed, transitions, faults, profile="single"):
+def run(seed, profile, transitions=None, faults=None):
     """The seed fixes the faults and each client's choices, but not how the threads interleave."""
-    started, chance = time.monotonic(), random.Random(seed)
-    running, faulty = PROFILES[profile]
-    with running() as servers, Gateway() as endpoint, servers.processes() as processes:
-        fleet = faulty(servers, processes, chance)
-        clients = Clients(fleet.url, endpoint, spare=transitions // 50)
+    started, chance, record = time.monotonic(), random.Random(seed), Record(hooked=[])
+    running, faulty, usual_transitions, usual_faults = PROFILES[profile]
+    transitions = transitions or usual_transitions
+    faults = usual_faults if faults is None else faults
+    with (
+        running() as servers,
+        Gateway(host=servers.own_address) as endpoint,
+        servers.processes() as processes,
+    ):
+        fleet = faulty(servers, processes, chance, record)
+        clients = Clients(fleet.url, record, endpoint, spare=transitions // 50)
         _work(clients, fleet, chance, transitions, faults)
         until(lambda: fleet.tend() == 0 and _is_settled(), seconds=600, pause=0.5)
-        damage = checker.check(clients.record, servers.kafka.address)
+        damage = checker.check(record, servers.kafka.address)
         fleet.tend()
-    record = clients.record
-    print(
-        f"Took {time.monotonic() - started:.0f} s: {len(record.won)} deals won,"
-        f" {len(record.paid)} paid, {len(record.erased)} people erased"
-    )
-    result = {"transitions": record.transitions, "faults": faults, "failovers": fleet.failovers}
+        result = {"transitions": record.transitions, "faults": faults, **fleet.figures()}
+        print(f"Took {time.monotonic() - started:.0f} s. {_tally(record)}")
     result |= {kind: len(found) for kind, found in damage.items()}
     result["longest_outage_seconds"] = round(record.longest_outage, 1)
     problems = [f"{kind}: {each}" for kind, found in damage.items() for each in found]
-    return result, problems + fleet.crashes + record.server_errors
+    return result, problems + fleet.problems + record.server_errors
+
+
+def _tally(record):
+    counts = {
+        "checks answered": record.checks,
+        "deals won": len(record.won),
+        "paid": len(record.paid),
+        "people erased": len(record.erased),
+        "pauses": Pause.objects.count(),
+        "notices": Resignation.objects.count(),
+        "postings": Posting.objects.count(),
+        "requests approved": JoinRequest.objects.filter(status="Approved").count(),
+    }
+    return ", ".join(f"{count} {what}" for what, count in counts.items())
 
 
 def _work(clients, fleet, chance, transitions, faults):
-    with ThreadPoolExecutor(CLIENTS) as pool:
+    with ThreadPoolExecutor(CLIENTS + 1) as pool:
         working = [
             pool.submit(clients.work, random.Random(chance.random())) for _ in range(CLIENTS)
         ]
+        working.append(pool.submit(clients.keep_checking, random.Random(chance.random())))
 
         def reach(count):
             def reached():

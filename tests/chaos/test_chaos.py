@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
 from decimal import Decimal
 from uuid import uuid4
 
@@ -11,7 +12,7 @@ from memberships.models import Membership
 from outbox import db
 from outbox.models import Message
 from tests.chaos.checker import check
-from tests.chaos.record import Record
+from tests.chaos.record import Call, Record
 from tests.factories import dismiss, hire, membership_of, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, empty_topics
 from tests.support.processes import ROOT
@@ -28,12 +29,12 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
     assert result.pop("longest_outage_seconds") > 0
     assert result == {
         "faults": 8,
-        "failovers": 0,
         "lost": 0,
         "phantom": 0,
         "reordered": 0,
         "double_effects": 0,
         "drift": 0,
+        "admitted_after_exit": 0,
     }
 
 
@@ -106,6 +107,21 @@ def test_the_checker_names_what_is_planted(kafka, pipeline, agency, agent):
         return {each.partition(":")[0] for found in damage.values() for each in found}
 
     assert named() == set()
+
+    def call(began, ended):
+        return Call(leaver.id, agency.id, *(start + timedelta(seconds=s) for s in (began, ended)))
+
+    start = db.now()
+    record.joins, record.departures = [call(0, 1), call(8, 9)], [call(3, 5)]
+    record.pauses, record.resumptions = [call(12, 13)], [call(10, 11), call(16, 17)]
+    record.admitted = [call(4, 6), call(7, 8.5), call(12.5, 14), call(15, 16.5)]
+    assert named() == set()
+    record.admitted = [call(6, 7), call(14, 15)]
+    assert check(record, kafka.address)["admitted_after_exit"] == [
+        f"a yes after an exit: {call(6, 7)}",
+        f"a yes during a pause: {call(14, 15)}",
+    ]
+    record.admitted = []
     record.served.append((leaver.id, agency.id, db.now(), db.now()))
     assert named() == {"a request served after the exit"}
     record.hooked.reverse()

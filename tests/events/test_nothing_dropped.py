@@ -19,10 +19,11 @@ from memberships.contracts import MembershipChanged
 from outbox import db, installation
 from outbox.models import Life, Message
 from outbox.topics import create_topics
+from pin_identity.local.kafka import Kafka
 from tests.backoffice.conftest import signed_in
-from tests.chaos.cluster import Brokers
 from tests.factories import dismiss, hire, win_deal
 from tests.other_systems.test_webhooks import heard, hook, send_all
+from tests.support.brokers import Brokers
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, drop_records
 from tests.support.waiting import until
@@ -140,7 +141,7 @@ def test_another_installations_events_are_passed_over(kafka, agency, pipeline, s
 
 def test_topics_on_three_brokers_have_three_copies_with_two_in_sync(broker, tmp_path, settings):
     with ExitStack() as stack:
-        cluster = Brokers(tmp_path, stack, properties={})
+        cluster = Brokers([Kafka(tmp_path / name) for name in "123"], stack)
         settings.KAFKA = {"bootstrap.servers": cluster.address}
         create_topics()
         cluster.leader(MEMBERSHIPS, 0)

@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 
 
 class Gateway:
-    """An HTTP server on loopback that records what is posted to it."""
+    """An HTTP server that records what is posted to it."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, host="127.0.0.1"):
         self.requests = []
         self.answer = lambda path, body: (200, {})
         gateway = self
@@ -31,9 +31,9 @@ class Gateway:
             def log_message(self, *args):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self._server = ThreadingHTTPServer((host, port), Handler)
         self.port = self._server.server_port
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{host}:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()

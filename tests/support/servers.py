@@ -47,7 +47,7 @@ def postgres(**parameters):
 def connect_django(server):
     connection.close()
     connection.settings_dict.update(
-        NAME="pin", USER="pin", PASSWORD=server.password, HOST="127.0.0.1", PORT=server.port
+        NAME="pin", USER="pin", PASSWORD=server.password, HOST=server.host, PORT=server.port
     )
     call_command("migrate", verbosity=0)
     installation.headers.cache_clear()

@@ -22,6 +22,9 @@ class Stack:
     postgres: Postgres
     kafka: Kafka
 
+    own_address = "127.0.0.1"
+    """Where the processes find this one."""
+
     def processes(self):
         return Processes(self.postgres, self.folder)
 
