@@ -1,8 +1,12 @@
-FROM python:3.11-slim AS build
+ARG BASE=docker.io/library/python:3.11-slim
+
+FROM ${BASE} AS build
+# gunicorn's HTTP parser comes as source.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 COPY . /src
 RUN /src/.ci/install-wheel /opt/pin
 
-FROM python:3.11-slim
+FROM ${BASE}
 RUN useradd --system --uid 10001 --no-create-home pin
 COPY --from=build /opt/pin/venv /opt/pin/venv
 ENV PATH=/opt/pin/venv/bin:$PATH PYTHONUNBUFFERED=1

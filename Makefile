@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test test-lowest install lint chaos bench translations locks release-record
+.PHONY: run check test test-lowest install lint chaos bench image-test translations locks release-record
 
 run: install
 	$(BIN)/python manage.py dev $(ARGS)
@@ -31,6 +31,10 @@ chaos: install
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+# ENGINE chooses docker, podman or buildah. BASE names another image to build on.
+image-test: install
+	$(BIN)/pytest tests/image/check_image.py $(ARGS)
 
 release-record: install
 	$(BIN)/python -m tests.releases $(FORMAT)

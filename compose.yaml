@@ -1,23 +1,31 @@
 # One machine, one broker. Put SECRET_KEY and POSTGRES_PASSWORD in `.env`; see docs/deployment.md.
 name: pin-identity
 
+x-logging: &logging
+  driver: json-file
+  options: {max-size: 20m, max-file: "5"}
+
 x-app: &app
   build: .
+  pull_policy: build # Every `up` builds, so the containers run the code that is checked out.
+  logging: *logging
+  stop_grace_period: 30s
   restart: unless-stopped
   env_file:
     - path: .env
       required: false
   environment:
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY}
-    DATABASE_URL: postgres://pin:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}@postgres/pin
-    KAFKA_BOOTSTRAP_SERVERS: kafka:9092
+    DATABASE_URL: ${DATABASE_URL:-postgres://pin@postgres/pin}
+    # Apart from the URL, a password may hold any character.
+    PGPASSWORD: ${PGPASSWORD:-${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}}
+    KAFKA_BOOTSTRAP_SERVERS: ${KAFKA_BOOTSTRAP_SERVERS-kafka:9092}
     PIN_PUBLIC_URL: ${PIN_PUBLIC_URL:-http://localhost:8000}
   depends_on:
     migrate: {condition: service_completed_successfully}
 
 x-worker: &worker
   <<: *app
-  stop_grace_period: 30s
   depends_on:
     migrate: {condition: service_completed_successfully}
     topics: {condition: service_completed_successfully}
@@ -25,10 +33,12 @@ x-worker: &worker
 services:
   postgres:
     image: postgres:17
+    logging: *logging
     restart: unless-stopped
     environment:
-      POSTGRES_USER: pin
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}
+    configs:
+      - {source: first-start, target: /docker-entrypoint-initdb.d/pin.sql}
     volumes: [postgres:/var/lib/postgresql/data]
     healthcheck:
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, pin]
@@ -37,6 +47,7 @@ services:
 
   kafka:
     image: apache/kafka:4.1.2
+    logging: *logging
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
@@ -86,7 +97,7 @@ services:
     <<: *worker
     command: [consume, all]
     healthcheck:
-      test: [CMD, pin-identity, check_worker, access]
+      test: [CMD, pin-identity, check_worker, consumers]
       timeout: 20s
 
   timers:
@@ -95,6 +106,15 @@ services:
     healthcheck:
       test: [CMD, pin-identity, check_worker, timers]
       timeout: 20s
+
+configs:
+  # PIN gets a plain role. The superuser is left with no password, so it cannot come by the network.
+  first-start:
+    content: |
+      \getenv password POSTGRES_PASSWORD
+      CREATE ROLE pin LOGIN PASSWORD :'password';
+      CREATE DATABASE pin OWNER pin;
+      ALTER ROLE CURRENT_USER PASSWORD NULL;
 
 volumes:
   postgres:
