@@ -11,15 +11,12 @@ x-app: &app
   logging: *logging
   stop_grace_period: 30s
   restart: unless-stopped
-  env_file:
+  env_file: # The later file wins.
+    - deploy/compose.env
     - path: .env
       required: false
   environment:
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY}
-    DATABASE_URL: ${DATABASE_URL:-postgres://pin@postgres/pin}
-    # Apart from the URL, a password may hold any character.
-    PGPASSWORD: ${PGPASSWORD:-${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}}
-    KAFKA_BOOTSTRAP_SERVERS: ${KAFKA_BOOTSTRAP_SERVERS-kafka:9092}
     PIN_PUBLIC_URL: ${PIN_PUBLIC_URL:-http://localhost:8000}
   depends_on:
     migrate: {condition: service_completed_successfully}

@@ -11,7 +11,7 @@ import msgspec
 from django.conf import settings
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import BooleanField, F, Func, Lookup, Model, QuerySet
+from django.db.models import BooleanField, Expression, F, Func, Lookup, Model, QuerySet
 from django.db.models.functions import Now
 
 from outbox import waits
@@ -107,11 +107,16 @@ def insert(
 def insert_objects(objects: Sequence[M]) -> Sequence[M]:
     """For an import's thousands of rows, in place of `bulk_create`.
 
-    Each has its id and every value already, in a type that JSON has. Nothing is read back.
+    Each has its id already, and all leave the same columns to the database. Nothing is read back.
     """
     if objects:
-        fields = [field for field in objects[0]._meta.concrete_fields if not field.generated]
-        rows = [{str(f.column): getattr(each, f.attname) for f in fields} for each in objects]
+        names = {
+            str(field.column): field.attname
+            for field in objects[0]._meta.concrete_fields
+            if not field.generated
+            and not isinstance(getattr(objects[0], field.attname), Expression)
+        }
+        rows = [{column: getattr(each, name) for column, name in names.items()} for each in objects]
         insert(type(objects[0]), rows)
         for each in objects:
             each._state.adding, each._state.db = False, connection.alias

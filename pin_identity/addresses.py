@@ -43,9 +43,10 @@ def mail_settings(url: str) -> dict[str, Any]:
 
 
 def database_settings(url: str) -> dict[str, Any]:
-    """A `/` in a password ends the host's part, and the library's error would quote the rest."""
+    """A `/` or a `?` in a password ends the host's part, and the library would quote the rest."""
     with suppress(ValueError):
-        if "@" not in (found := environ.Env.db_url_config(url)).get("NAME", "@"):
+        found = environ.Env.db_url_config(url)
+        if found and "@" not in (found["NAME"] or url.partition("?")[2]):
             return found
     raise ImproperlyConfigured(
         "DATABASE_URL must be like postgres://user:password@host:5432/name. Percent-encode a "

@@ -95,6 +95,10 @@ class Clients:
             elif outcome in (401, 403):
                 record.server_errors.append(f"{outcome} for a head, at {_now()}")
 
+    def _check_at_once(self, http, agency, agent):
+        if self._check(http, agency, agent) == 403:
+            self.record.refusals += 1
+
     def _check(self, http, agency, user, **headers):
         path, sent = (
             f"/api/v1/access/check?permission=chessboard.book&companyId={agency.id}",
@@ -161,7 +165,7 @@ class Clients:
             self.record.resumptions.append(Call(agent.id, agency.id, end, max(end, _now())))
         if paused:
             self.record.pauses.append(Call(agent.id, agency.id, began, _now()))
-            self._check(http, agency, agent)
+            self._check_at_once(http, agency, agent)
         if paused and not end:
             with _noted(self.record.resumptions, agency, agent):
                 self._post(http, agency.head, f"{path}/resume")
@@ -254,7 +258,7 @@ class Clients:
             self.record.acknowledged.add((ended["id"], "Left"))
             self.record.exits.setdefault(ended["id"], _now())
             self.record.departures.append(Call(agent.id, agency.id, began, _now()))
-            self._check(http, agency, agent)
+            self._check_at_once(http, agency, agent)
             self._look(http, agency, agent)
         elif ended:
             self.record.departures.append(Call(agent.id, agency.id, began, max(soon, _now())))

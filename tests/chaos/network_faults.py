@@ -32,7 +32,7 @@ class NetworkFaults(Faults):
         if longest >= LONGEST_OUTAGE_SECONDS:
             self.problems.append(f"After a cut had healed, the outage went on for {longest} s.")
         return {
-            "cuts": len(self._outages),
+            "cuts": len(self._outages) - self._failovers,
             "dropped_packets": self._servers.network.dropped(),
             "failovers": self._failovers,
             "longest_outage_after_a_cut_seconds": longest,
@@ -45,7 +45,7 @@ class NetworkFaults(Faults):
     def _start(self, command):
         """A worker that yields the CPU finds fuller batches, so the run ends sooner."""
         process = super()._start(command)
-        os.setpriority(os.PRIO_PROCESS, process.pid, 5)
+        os.setpriority(os.PRIO_PROCESS, process.pid, 10)
         return process
 
     def _kinds(self):

@@ -40,6 +40,8 @@ class Record:
     resumptions: list = field(default_factory=list)
     """A pause's own end is one too."""
     checks: int = 0
+    refusals: int = 0
+    """Of the checks that follow an exit or a pause at once."""
     checked_at: float = 0
     """When the latest check that was answered had been sent."""
     slowest_check: float = 0

@@ -46,12 +46,21 @@ def run(seed, profile, transitions=None, faults=None):
     result |= {kind: len(found) for kind, found in damage.items()}
     result["longest_outage_seconds"] = round(record.longest_outage, 1)
     problems = [f"{kind}: {each}" for kind, found in damage.items() for each in found]
+    if not (_agents_admitted(record) and record.refusals):
+        problems.append("No agent was admitted, or none refused, so the checks prove nothing.")
     return result, problems + fleet.problems + record.server_errors
+
+
+def _agents_admitted(record):
+    agents = {call.agent_id for call in record.joins}
+    return sum(call.agent_id in agents for call in record.admitted)
 
 
 def _tally(record):
     counts = {
         "checks answered": record.checks,
+        "agents admitted": _agents_admitted(record),
+        "refused just after an exit or a pause": record.refusals,
         "deals won": len(record.won),
         "paid": len(record.paid),
         "people erased": len(record.erased),

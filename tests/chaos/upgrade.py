@@ -15,6 +15,7 @@ from tests.support.waiting import until
 UNITS = ["consumers", "timers", "publisher", "web@1", "web@2"]
 """In the order in which the manual restarts them."""
 STEPS = 1 + len(UNITS)
+SETTINGS = {"PIN_PREPARED_STATEMENTS": "true", "PIN_LOG_LEVEL": "WARNING"}
 
 
 class Upgrade:
@@ -68,9 +69,9 @@ class Upgrade:
     def _start(self, unit, program):
         listener = self._listener if "@" in unit else None
         with Notices() as notices:
-            arguments, settings = arguments_of(unit.rstrip("12")), notices.environment
+            arguments, settings = arguments_of(unit.rstrip("12")), SETTINGS | notices.environment
             process = self._processes.start(
-                *arguments, program=program, listener=listener, PIN_LOG_LEVEL="WARNING", **settings
+                *arguments, program=program, listener=listener, **settings
             )
             assert notices.next() == "READY=1", process.log.read_text()
         return process

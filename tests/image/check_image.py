@@ -30,9 +30,11 @@ def resolved(folder, **settings):
     settings = {"SECRET_KEY": secrets.token_hex(32), "POSTGRES_PASSWORD": PASSWORD, **settings}
     (folder / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()))
     shutil.copy(ROOT / "compose.yaml", folder)
+    shutil.copytree(ROOT / "deploy", folder / "deploy", dirs_exist_ok=True)
+    shell = CLEAN | {"DATABASE_URL": "postgres:///of-another-project", "PGPASSWORD": "another"}
     compose = programs.on_path("docker-compose")
     compose = compose or programs.from_conda_forge("docker-compose") / "docker-compose"
-    return json.loads(programs.run(compose, "config", "--format=json", cwd=folder, env=CLEAN))
+    return json.loads(programs.run(compose, "config", "--format=json", cwd=folder, env=shell))
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,7 @@ def test_by_default_it_uses_its_own_servers_limits_every_log_and_builds_each_tim
     assert {services[name]["pull_policy"] for name in OURS} == {"build"}
     assert services["web"]["environment"]["DATABASE_URL"] == "postgres://pin@postgres/pin"
     assert services["web"]["environment"]["KAFKA_BOOTSTRAP_SERVERS"] == "kafka:9092"
+    assert services["web"]["environment"]["PGPASSWORD"] == PASSWORD
     without = resolved(tmp_path, KAFKA_BOOTSTRAP_SERVERS="")["services"]["publisher"]
     assert without["environment"]["KAFKA_BOOTSTRAP_SERVERS"] == ""
 

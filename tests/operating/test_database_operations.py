@@ -6,13 +6,15 @@ from functools import partial
 import psycopg
 import pytest
 from django.db import connection, transaction
+from django.db.models.expressions import DatabaseDefault, Value
 
 from consumers import locks
 from consumers.models import Lock
+from memberships.models import RoleAssignment
 from outbox import db
 from pin_identity.local import postgres as local_postgres
 from pin_identity.local import programs
-from tests.factories import dismiss, hire, open_deal, win_deal
+from tests.factories import UserFactory, dismiss, hire, open_deal, win_deal
 from tests.support import servers
 from tests.support.api import Api
 from tests.support.pipeline import is_drained
@@ -137,3 +139,10 @@ def test_pruning_reads_each_row_once_when_the_statistics_say_that_there_are_none
         )
 
     assert (read <= 13_000, Lock.objects.count()) == (True, 0)
+
+
+def test_objects_inserted_at_once_leave_a_database_default_to_the_database(agency):
+    default = DatabaseDefault(Value([]))
+    held = {"user": UserFactory(), "company": agency, "scope": "Organization"}
+    db.insert_objects([RoleAssignment(id=10**6, role="agency_admin", office_ids=default, **held)])
+    assert RoleAssignment.objects.get(id=10**6).office_ids == []

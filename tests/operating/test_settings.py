@@ -33,6 +33,7 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
     [
         ({"SECRET_KEY": "", "DATABASE_URL": ""}, "SECRET_KEY, DATABASE_URL"),
         ({"DATABASE_URL": "postgres://pin:a/b@127.0.0.1/pin"}, "Percent-encode"),
+        ({"DATABASE_URL": "postgres://pin:12?b@127.0.0.1/pin"}, "Percent-encode"),
         ({"SECRET_KEY": "x"}, "at least 50"),
         ({"SECRET_KEY": "x" * 60}, "random characters"),
         ({"PIN_TRUSTED_PROXIES": "10.0.0.1"}, "how many proxies"),

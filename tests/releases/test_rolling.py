@@ -17,6 +17,7 @@ from consumers.notifications.models import Delivery, Notification
 from memberships.models import AuditEntry
 from memberships.vocabulary import Role
 from outbox import db
+from pin_identity.local import programs
 from tests.factories import dismiss
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
@@ -44,7 +45,7 @@ def use_copy(postgres):
     connection.settings_dict["NAME"] = "pin"
 
 
-def test_every_migration_since_the_last_release_keeps_the_rule(use_copy):
+def test_every_migration_since_the_last_release_keeps_the_rule(use_copy, postgres):
     recorded = files.read_json(files.RELEASES[-1] / "interface.json.gz")["migrations"]
     known = MigrationLoader(None).disk_migrations
 
@@ -56,7 +57,8 @@ def test_every_migration_since_the_last_release_keeps_the_rule(use_copy):
 
     if not any(map(is_new, known.values())):
         pytest.skip("No migration is newer than the rule and the last release.")
-    use_copy("template0")
+    dump = files.read(files.RELEASES[-1] / "database.sql.gz")
+    programs.run(postgres.bin / "psql", "--set=ON_ERROR_STOP=1", use_copy("template0"), input=dump)
     executor = MigrationExecutor(connection)
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     released = executor.migrate(None, plan=[step for step in plan if not is_new(step[0])])
@@ -82,8 +84,9 @@ ROLES = [*Role.choices, ("tutor", "Tutor")]
 NEW_ROLE = migrations.AlterField(
     "Invitation", "role", models.CharField(max_length=16, choices=ROLES, db_default="agent")
 )
+ROLE_CHECK = "CONSTRAINT ck_company_invitations_role"
 NAMED = models.CheckConstraint(condition=~models.Q(name="-"), name="ck_named")
-WHOLE_TABLE = "reads all of companies while it holds up writes to companies"
+WHOLE_TABLE = "reads companies while it holds up writes to companies"
 PLANTED = {
     "an index": (
         [migrations.AddIndex("Company", models.Index(fields=["name"], name="ix_name"))],
@@ -93,7 +96,26 @@ PLANTED = {
         [AddConstraintNotValid("Company", NAMED), ValidateConstraint("Company", NAMED.name)],
         WHOLE_TABLE,
     ),
-    "a change of every row": ([migrations.RunSQL("UPDATE companies SET name = '-'")], WHOLE_TABLE),
+    "a column that is filled under its lock": (
+        [*next_release.steps()[0][1], migrations.RunPython(next_release.fill_tags)],
+        "reads users while it holds up writes to users",
+    ),
+    "a change of rows": (
+        [migrations.RunSQL("UPDATE users SET email = '' WHERE phone > ''")],
+        "changes rows of users in one transaction",
+    ),
+    "a longer column": (
+        [migrations.RunSQL("ALTER TABLE companies ALTER name TYPE varchar(500)")],
+        "changes the type of companies.name",
+    ),
+    "a dropped key": (
+        [migrations.RunSQL("ALTER TABLE counters DROP CONSTRAINT counters_pkey")],
+        "takes away counters_pkey",
+    ),
+    "no more choices": (
+        [migrations.AlterField("Proof", "shows", models.CharField(max_length=16))],
+        "lets proofs.shows hold anything",
+    ),
     "a default that only Python knows": (
         [migrations.AddField("Counter", "tag", models.TextField(default=""))],
         "needs a value for counters.tag, which the release does not give",
@@ -115,7 +137,7 @@ PLANTED = {
         "holds up the readers of several tables at once: companies, users",
     ),
     "a new role": (
-        [migrations.RemoveConstraint("Invitation", "ck_company_invitations_role"), NEW_ROLE],
+        [NEW_ROLE, migrations.RunSQL(f"ALTER TABLE company_invitations DROP {ROLE_CHECK}")],
         "lets company_invitations.role hold 'tutor', a new value",
     ),
 }
@@ -127,10 +149,20 @@ def test_a_planted_break_of_the_rule_is_named(use_copy, operations, fault):
     assert fault in faults_of((True, operations))
 
 
-def test_a_lock_outside_a_transaction_is_named(use_copy):
+def test_planted_breaks_outside_a_transaction_are_named(use_copy, agent):
     use_copy("pin")
-    assert faults_of((False, [migrations.RunSQL("ALTER TABLE users ADD tag text")])) == [
-        "locks a table, and is not atomic, so it cannot be tried again"
+    planted = [
+        "ALTER TABLE users ADD tag text",
+        "VACUUM FULL counters",
+        *(f"CREATE INDEX CONCURRENTLY ix_{n} ON counters (value)" for n in range(2)),
+        "UPDATE agent_cards SET end_reason = 'Retired'",
+    ]
+    assert faults_of((False, [migrations.RunSQL(sql) for sql in planted])) == [
+        "changes several indexes, so it cannot go on after an interruption",
+        "locks users, and is not atomic, so it cannot be tried again",
+        "reads all of agent_cards to change rows of agent_cards",
+        "runs a statement that takes no transaction, and is not concurrent",
+        "lets agent_cards.end_reason hold 'Retired', a new value",
     ]
 
 
@@ -151,7 +183,7 @@ def test_migrate_gives_way_while_a_table_is_in_use_and_tries_again(use_copy):
     undo = partial(call_command, "migrate", "admin", "zero", verbosity=0, stderr=said)
     with ThreadPoolExecutor(1) as pool, psycopg.connect(url, application_name="a backup") as reader:
         reader.execute("SELECT FROM django_admin_log")
-        with pytest.raises(CommandError, match=r"in use.*\(a backup\).*changed nothing"):
+        with pytest.raises(CommandError, match=r"in use.*\(a backup\).*again later"):
             undo(give_up_after=0)
         migrating = pool.submit(db.apart, undo)
         until(lambda: "Trying again" in said.getvalue())

@@ -51,7 +51,7 @@ class Command(migrate.Command):
                     raise
             cause, deadline = _why_in_use(), deadline or time.monotonic() + give_up_after
             if time.monotonic() >= deadline:
-                raise CommandError(f"{cause} That migration changed nothing. Run `migrate` again.")
+                raise CommandError(f"{cause} Run `migrate` again later, and it will go on.")
             self.stderr.write(f"{cause} Trying again.")
             time.sleep(RETRY_SECONDS)
 
