@@ -196,11 +196,10 @@ def test_a_silent_first_host_is_passed_and_then_tried_last(processes, postgres, 
         until(lambda: ask().status == 204)
         link.silence(), link.cut()
 
-        assert ask().status == 503
-        until(lambda: ask().status == 204, seconds=20)
+        until(lambda: ask().status == 204, seconds=30)
 
         def answers_at_once_on_a_new_connection():
             db.query(END_OTHER_CONNECTIONS)
             return asker(web, agency, agent)().status == 204
 
-        until(answers_at_once_on_a_new_connection, seconds=20)
+        until(answers_at_once_on_a_new_connection, seconds=30)

@@ -178,20 +178,21 @@ def test_what_the_manual_advises_keeps_the_rule(use_copy, agent):
 
 @pytest.mark.slow
 def test_migrate_gives_way_while_a_table_is_in_use_and_tries_again(use_copy):
-    """Undoing the admin's migrations drops its table, which needs the strongest lock."""
+    """The admin's table is made anew. Its foreign key, which Django adds last, locks `users`."""
     url, said = use_copy("pin"), StringIO()
-    undo = partial(call_command, "migrate", "admin", "zero", verbosity=0, stderr=said)
-    with ThreadPoolExecutor(1) as pool, psycopg.connect(url, application_name="a backup") as reader:
-        reader.execute("SELECT FROM django_admin_log")
-        with pytest.raises(CommandError, match=r"in use.*\(a backup\).*again later"):
-            undo(give_up_after=0)
-        migrating = pool.submit(db.apart, undo)
-        until(lambda: "Trying again" in said.getvalue())
+    db.query("DROP TABLE django_admin_log; DELETE FROM django_migrations WHERE app = 'admin'")
+    migrate = partial(call_command, "migrate", "admin", verbosity=0, stderr=said)
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(url, application_name="a job") as writer:
+        writer.execute("DELETE FROM users")
+        with pytest.raises(CommandError, match=r"in use.*\(a job\).*again later"):
+            migrate(give_up_after=0)
+        migrating = pool.submit(db.apart, migrate)
+        until(lambda: "Trying again" in said.getvalue() or migrating.done())
 
-        assert db.query("SELECT count(*) FROM django_admin_log") == [(0,)]
+        assert db.query("DELETE FROM users RETURNING id") == []
 
     migrating.result()
-    assert db.query("SELECT to_regclass('django_admin_log')") == [(None,)]
+    assert db.query("SELECT count(*) FROM django_admin_log") == [(0,)]
 
 
 def test_an_audit_entry_and_a_notice_of_the_next_release_can_be_read(

@@ -49,6 +49,8 @@ class Command(migrate.Command):
             except OperationalError as error:
                 if not isinstance(error.__cause__, LockNotAvailable):
                     raise
+            connection.close()  # Django leaves the transaction open if a deferred statement fails.
+            connection.connect()
             cause, deadline = _why_in_use(), deadline or time.monotonic() + give_up_after
             if time.monotonic() >= deadline:
                 raise CommandError(f"{cause} Run `migrate` again later, and it will go on.")
