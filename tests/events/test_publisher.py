@@ -217,14 +217,16 @@ def test_a_fatal_error_replaces_the_producer(kafka, monkeypatch):
     commit(event(A, 1), event(A, 2))
 
     publish_all(Publisher())
+    Producer.flush(made[0], 30)  # What it still holds would else arrive during the next test.
 
     assert (len(made), first_deliveries(kafka)) == (2, {A: [1, 2]})
 
 
 def test_a_full_queue_is_back_pressure(kafka):
-    commit(*(event(uuid4()) for _ in range(50)))
+    keys = {uuid4() for _ in range(50)}
+    commit(*map(event, keys))
     assert Publisher(KafkaTransport(**{"queue.buffering.max.messages": 3})).publish() == 50
-    assert len(first_deliveries(kafka)) == 50
+    assert first_deliveries(kafka).keys() >= keys
 
 
 def test_the_publisher_keeps_up_under_a_long_open_snapshot(postgres):
