@@ -3,9 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from io import StringIO
+from unittest import mock
 
 import psycopg
 import pytest
+from django.apps import apps
 from django.contrib.postgres.operations import AddConstraintNotValid, ValidateConstraint
 from django.core.management import CommandError, call_command
 from django.db import connection, migrations, models
@@ -18,7 +20,7 @@ from memberships.models import AuditEntry
 from memberships.vocabulary import Role
 from outbox import db
 from pin_identity.local import programs
-from tests.factories import dismiss
+from tests.factories import dismiss, hire
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
 from tests.support.api import Api
@@ -211,3 +213,15 @@ def test_an_audit_entry_and_a_notice_of_the_next_release_can_be_read(
     assert {entry["text"] for entry in log} == {"badge.given"}
     assert {notice["text"] for notice in notices} == {f"There is news from {agency.name}."}
     assert (sms.requests, Delivery.objects.exclude(error="").get().status) == ([], "Queued")
+
+
+@pytest.mark.slow
+def test_prepared_statements_outlive_new_columns(use_copy, agency):
+    url, at_once = use_copy("pin"), {"server_side_binding": True, "prepare_threshold": 0}
+    with mock.patch.dict(connection.settings_dict["OPTIONS"], at_once):
+        dismiss(agency, hire(agency))
+        with psycopg.connect(url) as migrating:
+            for model in apps.get_models():
+                migrating.execute(f"ALTER TABLE {model._meta.db_table} ADD tag text")
+
+        assert dismiss(agency, hire(agency)).status == "Left"
