@@ -1,25 +1,16 @@
-import psycopg
+from functools import partial
+
 import pytest
-from django.db import connection
 
 from outbox import installation
 from outbox.models import Life
+from tests.support.servers import copy_database
 
 
 @pytest.fixture
 def copy(postgres):
     """Like a dump, a copy has an identity of its own."""
-
-    def copy(source, target):
-        connection.close()
-        with psycopg.connect(
-            postgres.url.removesuffix("pin") + "postgres", autocommit=True
-        ) as admin:
-            admin.execute(f"DROP DATABASE IF EXISTS {target} WITH (FORCE)")
-            admin.execute(f"CREATE DATABASE {target} TEMPLATE {source}")
-        installation.headers.cache_clear()
-
-    return copy
+    return partial(copy_database, postgres)
 
 
 @pytest.fixture

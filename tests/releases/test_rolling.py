@@ -24,7 +24,7 @@ from tests.factories import dismiss, hire
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
 from tests.support.api import Api
-from tests.support.servers import triggers_off
+from tests.support.servers import copy_database, triggers_off
 from tests.support.waiting import until
 
 
@@ -33,12 +33,7 @@ def use_copy(postgres):
     """Points Django at a new database, made from this template."""
 
     def use(template):
-        connection.close()
-        with psycopg.connect(
-            postgres.url.removesuffix("pin") + "postgres", autocommit=True
-        ) as admin:
-            admin.execute("DROP DATABASE IF EXISTS upgraded WITH (FORCE)")
-            admin.execute(f"CREATE DATABASE upgraded TEMPLATE {template}")
+        copy_database(postgres, template, "upgraded")
         connection.settings_dict["NAME"] = "upgraded"
         return postgres.url.removesuffix("pin") + "upgraded"
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
+import psycopg
 import pytest
 from django.apps import apps
 from django.conf import settings
@@ -53,6 +54,14 @@ def connect_django(server):
     installation.headers.cache_clear()
     installation.headers()
     gate.check()
+
+
+def copy_database(server, source, target):
+    connection.close()
+    with psycopg.connect(server.url.removesuffix("pin") + "postgres", autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE IF EXISTS {target} WITH (FORCE)")
+        admin.execute(f"CREATE DATABASE {target} TEMPLATE {source}")
+    installation.headers.cache_clear()
 
 
 # Deleting is far quicker than truncating, but it leaves dead rows and the planner's statistics,
