@@ -10,8 +10,11 @@ from psycopg.pq import TransactionStatus
 
 from outbox import db
 
-LOCK_MILLISECONDS = 100
-"""All who need a table queue behind a migration that waits for it, the access check too."""
+LOCK_MILLISECONDS = 200
+"""All who need a table queue behind a migration that waits for it, the access check too.
+
+A busy server's transactions seldom all end in less. With more, `outbox.waits` refuses requests.
+"""
 RETRY_SECONDS = 1
 
 _OLDEST_TRANSACTION = """
