@@ -21,6 +21,7 @@ from outbox import db, installation, log, undone
 from outbox.envelopes import Envelope
 from outbox.models import Cursor
 from outbox.refusals import Refusals
+from outbox.transports import RECONNECTING
 from outbox.workers import Worker
 
 logger = logging.getLogger(__name__)
@@ -83,13 +84,13 @@ class KafkaSource:
         client = confluent_kafka.Consumer(
             {
                 **settings.KAFKA,
+                **RECONNECTING,
                 "group.id": installation.group(self._consumer.name),
                 "auto.offset.reset": "earliest",
                 # Offsets are committed in the background, but only those that `consume` stores.
                 "enable.auto.offset.store": False,
                 "auto.commit.interval.ms": 1000,
                 "session.timeout.ms": 10_000,
-                "reconnect.backoff.max.ms": 1000,
                 "topic.metadata.refresh.interval.ms": 30_000,
                 # The default prefetch is 64 MB of payload, and several times that in memory.
                 "queued.max.messages.kbytes": 2048,

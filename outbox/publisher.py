@@ -19,7 +19,8 @@ LARGE_BATCH = 100
 """Below this, a second thread delays the events by more than it saves."""
 BATCHES_TO_A_COMMIT = 4
 """The worker's, while it has a backlog. A crash sends them all again."""
-MAX_BACKOFF_SECONDS = 30
+MAX_BACKOFF_SECONDS = 10
+"""Events may wait this long after Kafka has come back."""
 COMPARED_AT_THE_END = 200
 """How many of each partition's last messages are looked for in the outbox."""
 

@@ -22,6 +22,17 @@ Ends = dict[tuple[str, int], int]
 Row = tuple[int, str, str, str, str]
 """Id, topic, key, payload, and the headers as JSON."""
 
+RECONNECTING = {
+    "socket.timeout.ms": 8000,
+    "socket.connection.setup.timeout.ms": 8000,
+    "reconnect.backoff.max.ms": 1000,
+}
+"""For the clients that run all the time, to give up on a silent broker and connect anew.
+
+TCP doubles its pause at each retransmission. So with the client's own limits, of 60 and 30 seconds,
+a connection can stay silent for as long again after the network has come back.
+"""
+
 UNCONFIRMED = "The broker did not confirm the delivery in time."
 
 
@@ -51,6 +62,7 @@ class KafkaTransport:
         self._refusals = Refusals()
         self._config = {
             **settings.KAFKA,
+            **RECONNECTING,
             "acks": "all",
             "enable.idempotence": True,
             "partitioner": "consistent_random",  # the .NET client's default too
@@ -58,7 +70,6 @@ class KafkaTransport:
             "topic.metadata.propagation.max.ms": 1000,
             "delivery.timeout.ms": int(self._timeout * 1000),
             "linger.ms": 10,  # each wave ends in a flush, which does not wait for this
-            "reconnect.backoff.max.ms": 1000,
             "socket.nagle.disable": True,
             "logger": logger,
             "error_cb": self._note,
