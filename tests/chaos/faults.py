@@ -8,14 +8,15 @@ from functools import partial
 from django.conf import settings
 from django.db import connection
 
-from outbox import db
 from pin_identity.local import programs
-
-FROZEN_WORKER_SECONDS = 4
-"""Shorter than most freezes here, so that another worker takes over during them."""
+from tests.support.servers import end_other_connections
 
 
 class Faults:
+    limits = {"PIN_FROZEN_WORKER_SECONDS": "7", "PIN_KAFKA_SEND_SECONDS": "2"}
+    longest_freeze = 14
+    """Many freezes outlast the worker's locks, so that another takes over during them."""
+
     def __init__(self, servers, processes, chance, record):
         self._servers, self._processes, self._chance = servers, processes, chance
         self._record, self._deck, self._endings, self.problems = record, [], {}, []
@@ -62,8 +63,7 @@ class Faults:
         self._endings[end] = time.monotonic() + seconds
 
     def _start(self, command):
-        limit = {"PIN_FROZEN_WORKER_SECONDS": str(FROZEN_WORKER_SECONDS)}
-        return self._processes.start(*command.split(), PIN_LOG_LEVEL="WARNING", **limit)
+        return self._processes.start(*command.split(), PIN_LOG_LEVEL="WARNING", **self.limits)
 
     def _victim(self):
         """A publisher half of the time, since order rests on it."""
@@ -78,7 +78,7 @@ class Faults:
         return f"SIGKILL {name[0]}"
 
     def _freeze(self):
-        name, seconds = self._victim(), self._chance.randint(2, 14)
+        name, seconds = self._victim(), self._chance.randint(2, self.longest_freeze)
         self._workers[name].send_signal(signal.SIGSTOP)
         self._end_after(seconds, partial(self._workers[name].send_signal, signal.SIGCONT))
         return f"SIGSTOP {name[0]} for {seconds} s"
@@ -103,9 +103,6 @@ class Faults:
 
     def _cut_connections(self):
         connection.close()
-        db.query(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-            " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
-        )
+        end_other_connections()
         connection.close()
         return "cut every database connection"

@@ -23,6 +23,9 @@ _OWED = f"""
 
 
 class NetworkFaults(Faults):
+    limits, longest_freeze = {}, 30
+    """The outages are measured, so every time limit has its default."""
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self._failovers, self._outages = 0, []

@@ -19,6 +19,7 @@ from outbox.models import Life
 from pin_identity import gate
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres
+from tests.support.waiting import until
 
 KEY = settings.SECRET_KEY
 
@@ -54,6 +55,15 @@ def connect_django(server):
     installation.headers.cache_clear()
     installation.headers()
     gate.check()
+
+
+def end_other_connections():
+    ended = db.query(
+        "SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity"
+        " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+    )
+    left = "SELECT FROM pg_stat_activity WHERE pid = ANY(%s)"
+    until(lambda: not db.query(left, [[pid for pid, _ in ended]]))
 
 
 def copy_database(server, source, target):
