@@ -17,7 +17,7 @@ from memberships.models import AuditEntry, FormOutcome, IdempotentResponse, Memb
 from memberships.operations import accounts, erase
 from memberships.portal.pages import url
 from outbox import db
-from tests.api.test_permissions import walk
+from tests.api.routes import walk
 from tests.api.test_sign_in import with_password
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, UserFactory

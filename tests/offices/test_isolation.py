@@ -16,7 +16,8 @@ from memberships.errors import PermissionDenied
 from memberships.models import Card
 from memberships.operations.handover import Handover
 from outbox import db
-from tests.api.test_permissions import ROUTES, C, fill, success, tried
+from tests.api.routes import ROUTES, C, success
+from tests.api.test_permissions import fill, tried
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_url
 from tests.backoffice.test_isolation import fingerprint, text_of

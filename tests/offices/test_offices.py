@@ -40,12 +40,12 @@ from tests.factories import (
     win_deal,
     write_card,
 )
-from tests.operating.test_fast_check import ONE_PROCESS, asker
 from tests.portal.conftest import at_home
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import emitted
 from tests.support.races import behind
+from tests.support.stack import ONE_PROCESS, asker
 
 LAST_YEAR = datetime(2025, 1, 1, tzinfo=UTC)
 

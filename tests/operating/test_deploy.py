@@ -20,10 +20,9 @@ from outbox.workers import liveness_file
 from pin_identity.local import programs
 from tests.factories import PASSWORD
 from tests.support import servers
-from tests.support.api import Api
 from tests.support.nginx import start_nginx
 from tests.support.processes import ROOT
-from tests.support.stack import Http
+from tests.support.stack import asker
 from tests.support.systemd import UNITS, Notices, arguments_of
 from tests.support.waiting import until
 
@@ -44,8 +43,7 @@ def test_systemd_has_nothing_to_say_against_the_units(tmp_path):
 
 
 def test_a_web_server_restarts_and_every_check_is_answered(processes, agency, agent):
-    token, done = Api(agent).token, Event()
-    path = f"/api/v1/access/check?companyId={agency.id}&permission=chessboard.book"
+    done = Event()
 
     def start():
         with Notices() as notices:
@@ -54,7 +52,7 @@ def test_a_web_server_restarts_and_every_check_is_answered(processes, agency, ag
         return web
 
     def ask():
-        return Http(url).send("GET", path, token, Connection="close").status
+        return check(Connection="close").status
 
     def keep_asking():
         statuses = set()
@@ -63,7 +61,9 @@ def test_a_web_server_restarts_and_every_check_is_answered(processes, agency, ag
         return statuses
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        url, first = f"http://127.0.0.1:{listener.getsockname()[1]}", start()
+        first = start()
+        first.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        check = asker(first, agency, agent)
         until(lambda: ask() == 204)
         asking = pool.submit(keep_asking)
         try:

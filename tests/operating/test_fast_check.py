@@ -17,19 +17,9 @@ from tests.factories import dismiss, hire
 from tests.support.api import Api
 from tests.support.issuer import Issuer
 from tests.support.link import Link
-from tests.support.stack import Http
+from tests.support.servers import end_other_connections
+from tests.support.stack import ONE_PROCESS, Http, asker
 from tests.support.waiting import until
-
-ONE_PROCESS = ("--workers", "1")
-END_OTHER_CONNECTIONS = """
-    SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-    WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"""
-
-
-def asker(web, agency, user, token=None):
-    http, token = Http(web.url), token or Api(user).token
-    path = f"/api/v1/access/check?companyId={agency.id}&permission=chessboard.book"
-    return lambda **headers: http.send("GET", path, token, **headers)
 
 
 def logged(web):
@@ -199,7 +189,7 @@ def test_a_silent_first_host_is_passed_and_then_tried_last(processes, postgres, 
         until(lambda: ask().status == 204, seconds=30)
 
         def answers_at_once_on_a_new_connection():
-            db.query(END_OTHER_CONNECTIONS)
+            end_other_connections()
             return asker(web, agency, agent)().status == 204
 
         until(answers_at_once_on_a_new_connection, seconds=30)

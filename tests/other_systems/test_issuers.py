@@ -17,12 +17,12 @@ from memberships.models import ErasedIdentity, User
 from memberships.operations import accounts, erase
 from pin_identity import secret_key
 from tests.factories import UserFactory
-from tests.operating.test_fast_check import ONE_PROCESS, asker
 from tests.other_systems.test_second_factor import enrolled
 from tests.portal.conftest import at_home
 from tests.support.api import Api, ok
 from tests.support.forms import Tab
 from tests.support.issuer import Issuer
+from tests.support.stack import ONE_PROCESS, asker
 
 PHONE = "+79991234567"
 BY_PHONE = {"phone_number": PHONE, "phone_number_verified": True, "name": "Анна"}

@@ -17,10 +17,10 @@ from outbox import db
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import PASSWORD, office_manager, pause, resume
-from tests.operating.test_fast_check import ONE_PROCESS, asker
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import emitted, last_message_id
+from tests.support.stack import ONE_PROCESS, asker
 
 
 def verified(token):

@@ -2,6 +2,8 @@ import gzip
 import json
 from pathlib import Path
 
+from pin_identity.local import programs
+
 RELEASES = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
 
 
@@ -19,3 +21,8 @@ def read(path):
 
 def read_json(path):
     return json.loads(read(path))
+
+
+def load_dump(release, postgres, url):
+    dump = read(release / "database.sql.gz")
+    programs.run(postgres.bin / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url, input=dump)

@@ -7,7 +7,6 @@ import jwt
 import pytest
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
-from django.db import connection
 
 from consumers.crm.models import RosterEntry
 from memberships.auth import tokens
@@ -15,7 +14,6 @@ from memberships.models import IdempotentResponse, Membership, ScheduledTerminat
 from memberships.operations.terminate import run_due_terminations
 from outbox import db, installation
 from outbox.models import Message
-from pin_identity.local import programs
 from tests.factories import reach_the_moment
 from tests.releases import files, stored
 from tests.support import servers
@@ -31,20 +29,10 @@ WITHDRAWN_ADDRESSES = [
 
 
 @pytest.fixture(params=files.RELEASES, ids=lambda folder: folder.name)
-def release(request, postgres):
+def release(request, postgres, use_copy):
     """Django is pointed at the release's dump, restored and not yet migrated."""
-    db.query("CREATE DATABASE released")
-    url = postgres.url.removesuffix("pin") + "released"
-    dump = files.read(request.param / "database.sql.gz")
-    programs.run(postgres.bin / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url, input=dump)
-    connection.close()
-    connection.settings_dict["NAME"] = "released"
-    installation.headers.cache_clear()
-    yield request.param
-    installation.headers.cache_clear()
-    connection.close()
-    connection.settings_dict["NAME"] = "pin"
-    db.query("DROP DATABASE released WITH (FORCE)")
+    files.load_dump(request.param, postgres, use_copy("template0"))
+    return request.param
 
 
 def columns():

@@ -19,27 +19,12 @@ from consumers.notifications.models import Delivery, Notification
 from memberships.models import AuditEntry
 from memberships.vocabulary import Role
 from outbox import db
-from pin_identity.local import programs
 from tests.factories import dismiss, hire
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
 from tests.support.api import Api
-from tests.support.servers import copy_database, triggers_off
+from tests.support.servers import triggers_off
 from tests.support.waiting import until
-
-
-@pytest.fixture
-def use_copy(postgres):
-    """Points Django at a new database, made from this template."""
-
-    def use(template):
-        copy_database(postgres, template, "upgraded")
-        connection.settings_dict["NAME"] = "upgraded"
-        return postgres.url.removesuffix("pin") + "upgraded"
-
-    yield use
-    connection.close()
-    connection.settings_dict["NAME"] = "pin"
 
 
 def test_every_migration_since_the_last_release_keeps_the_rule(use_copy, postgres):
@@ -54,8 +39,7 @@ def test_every_migration_since_the_last_release_keeps_the_rule(use_copy, postgre
 
     if not any(map(is_new, known.values())):
         pytest.skip("No migration is newer than the rule and the last release.")
-    dump = files.read(files.RELEASES[-1] / "database.sql.gz")
-    programs.run(postgres.bin / "psql", "--set=ON_ERROR_STOP=1", use_copy("template0"), input=dump)
+    files.load_dump(files.RELEASES[-1], postgres, use_copy("template0"))
     executor = MigrationExecutor(connection)
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     released = executor.migrate(None, plan=[step for step in plan if not is_new(step[0])])

@@ -13,7 +13,10 @@ from outbox.topics import create_topics
 from pin_identity.local.kafka import Kafka
 from pin_identity.local.postgres import Postgres
 from tests.support import servers
+from tests.support.api import Api
 from tests.support.processes import Processes
+
+ONE_PROCESS = ("--workers", "1")
 
 
 @dataclass
@@ -56,6 +59,13 @@ class Http:
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         content = None if body is None else json.dumps(body, default=str).encode()
         return self.pool.request(method, path, body=content, headers=headers)
+
+
+def asker(web, agency, user, token=None):
+    """A function that asks the access check about this person, on a connection of its own."""
+    http, token = Http(web.url), token or Api(user).token
+    path = f"/api/v1/access/check?companyId={agency.id}&permission=chessboard.book"
+    return lambda **headers: http.send("GET", path, token, **headers)
 
 
 def with_token(user):
