@@ -21,7 +21,7 @@ from outbox import db, installation, log, undone
 from outbox.envelopes import Envelope
 from outbox.models import Cursor
 from outbox.refusals import Refusals
-from outbox.transports import RECONNECTING
+from outbox.transports import reconnecting
 from outbox.workers import Worker
 
 logger = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ class KafkaSource:
         client = confluent_kafka.Consumer(
             {
                 **settings.KAFKA,
-                **RECONNECTING,
+                **reconnecting(),
                 "group.id": installation.group(self._consumer.name),
                 "auto.offset.reset": "earliest",
                 # Offsets are committed in the background, but only those that `consume` stores.

@@ -22,18 +22,22 @@ Ends = dict[tuple[str, int], int]
 Row = tuple[int, str, str, str, str]
 """Id, topic, key, payload, and the headers as JSON."""
 
-RECONNECTING = {
-    "socket.timeout.ms": 8000,
-    "socket.connection.setup.timeout.ms": 8000,
-    "reconnect.backoff.max.ms": 1000,
-}
-"""For the clients that run all the time, to give up on a silent broker and connect anew.
-
-TCP doubles its pause at each retransmission. So with the client's own limits, of 60 and 30 seconds,
-a connection can stay silent for as long again after the network has come back.
-"""
-
+SILENT_SECONDS = 8
 UNCONFIRMED = "The broker did not confirm the delivery in time."
+
+
+def reconnecting(seconds: float = SILENT_SECONDS) -> dict[str, int]:
+    """Options for a client that runs all the time, to give up on a silent broker and connect anew.
+
+    TCP doubles its pause at each retransmission. So with the client's own limits, of 60 and 30
+    seconds, a connection can stay silent for as long again after the network has come back.
+    """
+    limit = int(min(seconds, 300) * 1000)  # The client allows no more.
+    return {
+        "socket.timeout.ms": limit,
+        "socket.connection.setup.timeout.ms": limit,
+        "reconnect.backoff.max.ms": 1000,
+    }
 
 
 @dataclass
@@ -62,7 +66,7 @@ class KafkaTransport:
         self._refusals = Refusals()
         self._config = {
             **settings.KAFKA,
-            **RECONNECTING,
+            **reconnecting(max(SILENT_SECONDS, self._timeout)),
             "acks": "all",
             "enable.idempotence": True,
             "partitioner": "consistent_random",  # the .NET client's default too

@@ -34,9 +34,12 @@ class NetworkFaults(Faults):
         longest = round(max(self._outages, default=0), 1)
         if longest >= LONGEST_OUTAGE_SECONDS:
             self.problems.append(f"After a cut had healed, the outage went on for {longest} s.")
+        dropped = self._servers.network.dropped()
+        if self._outages and not dropped:
+            self.problems.append("No packet was dropped, so the cuts prove nothing.")
         return {
             "cuts": len(self._outages) - self._failovers,
-            "dropped_packets": self._servers.network.dropped(),
+            "dropped_packets": dropped,
             "failovers": self._failovers,
             "longest_outage_after_a_cut_seconds": longest,
         }

@@ -8,14 +8,15 @@ from django.db import OperationalError, connection
 from psycopg.errors import LockNotAvailable
 from psycopg.pq import TransactionStatus
 
-from outbox import db
+from outbox import db, waits
 
 LOCK_MILLISECONDS = 200
 """All who need a table queue behind a migration that waits for it, the access check too.
 
-A busy server's transactions seldom all end in less. With more, `outbox.waits` refuses requests.
+A busy server's transactions seldom all end in less. With more, `waits` would refuse requests.
 """
-RETRY_SECONDS = 1
+RETRY_SECONDS = waits.HURRY_SECONDS + 1
+"""A web process that is in a hurry refuses requests at each try, and each refusal renews it."""
 
 _OLDEST_TRANSACTION = """
     SELECT pid, coalesce(nullif(application_name, ''), backend_type),
