@@ -1,5 +1,6 @@
 """Everything is read from the environment; docs/settings.md describes each variable."""
 
+import gc
 import tempfile
 from datetime import timedelta
 from pathlib import Path
@@ -31,6 +32,11 @@ if missing := [n for n in ("SECRET_KEY", "DATABASE_URL", "PIN_PUBLIC_URL") if no
 def _trimmed(items: list[str]) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
+
+# At Python's default of 700 new objects, a large import spends half its time in the cycle
+# collector, which walks the same live rows again and again. Do not go much higher: a finished
+# request's body waits for the collector, and at 50,000 a flood of large forms holds 900 MB.
+gc.set_threshold(5_000)
 
 # The product
 

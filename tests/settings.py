@@ -4,10 +4,9 @@ import atexit
 import gc
 import os
 
-# The tests start hundreds of processes. By default each spends a tenth of its start collecting
-# garbage, and a third of a second on it again as it exits.
+# The tests start hundreds of processes. By default each spends a third of a second collecting
+# garbage as it exits.
 if "BENCHMARKING" not in os.environ:
-    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the test gave it.

@@ -188,3 +188,13 @@ def test_a_connection_that_has_become_read_only_is_dropped(agent):
     finally:
         db.query("SET default_transaction_read_only = off")
         db.query("ALTER DATABASE pin RESET default_transaction_read_only")
+
+
+def test_building_a_large_list_of_rows_does_not_walk_the_whole_heap(processes):
+    script = (
+        "import gc; gc.collect(); before = gc.get_stats()[2]['collections'];"
+        "rows = [[n] for n in range(400_000)];"
+        "print(gc.get_stats()[2]['collections'] - before)"
+    )
+    done = processes.run("shell", "--no-imports", "--command", script, **PRODUCTION)
+    assert done.stdout.strip() == "0", done.stderr
