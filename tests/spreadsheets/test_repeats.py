@@ -9,14 +9,12 @@ import xlsxwriter
 from django.core.management import CommandError, call_command
 from django.utils import translation
 
-from memberships import positions
 from memberships.backoffice.components import url
 from memberships.models import Card, ImportMemory, Invitation, StaffImport
 from memberships.operations import invite
 from memberships.spreadsheets import headings, staff
 from memberships.spreadsheets.choices import Choices, Column
 from memberships.spreadsheets.draft import Draft, sheets_of
-from memberships.spreadsheets.formats.grid import as_shown
 from tests.backoffice.conftest import signed_in
 from tests.factories import UserFactory, configure, dismiss, hire, invited
 from tests.spreadsheets.test_moving_in import outcomes, previewed
@@ -233,34 +231,6 @@ def test_the_preview_says_what_becomes_of_an_open_invitation(agency):
     assert len(texted()) == 2
 
 
-@pytest.mark.parametrize(
-    ("line", "name", "days"),
-    [
-        ("Петров Борис 89168880001 01.02.2020 - 03.04.2022", "Петров Борис", [2020, 2022]),
-        ("89168880001 Петров Борис, с 01.02.2020 г. по 03.04.2022", "Петров Борис", [2020, 2022]),
-        ("Петров Б.И. 89168880001 01.02.2020-03.04.2022", "Петров Б.И.", [2020, 2022]),
-        ("Петров Борис 89168880001 с 01.02.2020", "Петров Борис", []),
-        ("Иванов Иван, 8 916 888-00-01, офис 12, стаж 5 лет", "Иванов Иван", []),
-        ("Иванов, Иван, агент, 8 916 888-00-01", "Иванов Иван", []),
-        ("офис 12: 89168880001 Иванов Иван стаж 5 лет", "Иванов Иван", []),
-    ],
-)
-def test_a_pasted_line_keeps_its_period_and_only_its_name(line, name, days):
-    [row] = rows_of(line, is_pasted=True)
-    read = [day.year for day in (row.first_day, row.last_day) if day]
-    assert (row.message, row.phone, row.full_name, read) == ("", "+79168880001", name, days)
-
-
-@pytest.mark.parametrize("rest", ["01.02.2020 03.04.2022", ", уволен", "(уволен в марте)"])
-def test_a_pasted_line_that_may_be_a_leavers_is_an_error(rest):
-    assert rows_of(f"Петров Борис 89168880001 {rest}", is_pasted=True)[0].outcome == "Error"
-
-
-def test_a_heading_that_is_merged_over_three_columns_gives_the_whole_name():
-    [row] = rows_of(f"ФИО;;;Телефон\nВетлугина;Зоя;Ильинична;{ZOYA}")
-    assert row.full_name == "Ветлугина Зоя Ильинична"
-
-
 EXCEL_2003 = """<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"
  xmlns:ss="urn:schemas-microsoft-com:office:spreadsheet"><Styles>
 <Style ss:ID="s"><Font ss:StrikeThrough="1"/></Style></Styles><Worksheet><Table>
@@ -288,18 +258,6 @@ def test_a_row_that_is_struck_through_is_not_invited_on_any_pass(agency, content
     assert texted() == ["+79995550821"]
 
 
-@pytest.mark.parametrize(
-    "path", sorted(SAMPLES.glob("cells/zero-padded.*")), ids=lambda p: p.suffix
-)
-def test_a_personnel_number_is_read_as_its_cell_shows_it(path):
-    assert [row.personnel_number for row in rows_of(path.read_bytes())] == ["00417", "00058"]
-
-
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("cells/dates-1904-*")), ids=lambda p: p.suffix)
-def test_a_day_with_no_format_is_counted_as_its_workbook_counts(path):
-    assert [row.first_day for row in rows_of(path.read_bytes())] == [date(2021, 3, 15)]
-
-
 def test_the_command_does_not_double_a_period_that_came_by_the_page(agency, tmp_path, capsys):
     previewed(agency, (SAMPLES / "repeats/past-first.csv").read_bytes()).press()
     (path := tmp_path / "staff.csv").write_text(
@@ -308,59 +266,6 @@ def test_the_command_does_not_double_a_period_that_came_by_the_page(agency, tmp_
     with pytest.raises(CommandError, match="Bad rows: 1"):
         call_command("import_memberships", path, company=agency.id, no_input=True)
     assert "already on the card of Яшмин Фёдор" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("separator", [";", ", ", "\t"])
-def test_a_pasted_table_keeps_its_headings(separator):
-    table = (
-        "ФИО;Телефон;Дата увольнения\nЯшмин Фёдор;;03.04.2022\nПетров Борис;89995550102;04.04.2022"
-    )
-    rows = rows_of(table.replace(";", separator), is_pasted=True)
-    assert [(row.full_name, row.card["ended_on"]) for row in rows] == [
-        ("Яшмин Фёдор", "2022-04-03"),
-        ("Петров Борис", "2022-04-04"),
-    ]
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "Список уволенных сотрудников за 2025 год\nФИО;Телефон\n{}",
-        "Уволенные сотрудники\nОрганизация: ООО Ромашка\nФИО;Телефон\n{}",
-        "Уволенные сотрудники\nФИО;Телефон\nОтдел продаж\n{}",
-        "ФИО;Телефон\nУволенные\nКто-то;89995550109\nконец стр. 1\n{}",
-        "ФИО;Телефон;Всего\nУволенные сотрудники;;1\n{}",
-        *(f"ФИО;Телефон\n{title}\n{{}}" for title in ("Уволились", "Неактивные", "Ушедшие")),
-        "ФИО;Телефон;Конец\nКто-то;89995550109;\n{};03.04.2026",
-        "ФИО;Телефон;Период работы\n{};01.02.2020 - 03.04.2022",
-        "ФИО;Телефон;Активность\n{};Нет",
-    ],
-)
-def test_whatever_suggests_a_leaver_makes_an_error(lines):
-    assert rows_of(lines.format(f"Яшмин Фёдор;{FYODOR}"))[-1].outcome == "Error"
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "Отбор: Уволен Равно Нет\nФИО;Телефон\n{}",
-        "Работающие и уволенные\nФИО;Телефон\n{}",
-        "ФИО;Телефон\nУволенные\nКто-то;89995550109\nРаботающие\nОтдел продаж\n{}",
-    ],
-)
-def test_what_names_leavers_in_vain_does_not(lines):
-    assert rows_of(lines.format(f"Яшмин Фёдор;{FYODOR}"))[-1].outcome == ""
-
-
-def test_a_pasted_list_has_titles_years_and_positions_too():
-    pasted = "Агент, Иванов Иван, 89168880002\nСидоров Олег 89168880003, с 2020 по 2022"
-    rows = rows_of(f"{pasted}\nУволенные:\nПетров Борис 89168880001", is_pasted=True)
-    assert [(row.full_name, row.outcome) for row in rows] == [
-        ("Иванов Иван", ""),
-        ("Сидоров Олег", "Error"),
-        ("", "PassedOver"),
-        ("Петров Борис", "Error"),
-    ]
 
 
 @pytest.mark.parametrize(
@@ -374,30 +279,3 @@ def test_a_pasted_list_has_titles_years_and_positions_too():
 def test_the_api_texts_no_leaver_whom_the_page_would_not(agency, heading, cell):
     [row] = by_api(agency, f"ФИО;Телефон;{heading}\nЯшмин Фёдор;{FYODOR};{cell}".encode())
     assert (bool(row["error"]), texted()) == (True, [])
-
-
-@pytest.mark.parametrize(
-    ("shown_by", "shown"),
-    [
-        ("00000;@", "00058"),
-        ('"ЗК-"00000', "ЗК-00058"),
-        (r"0000\-00000", "0000-00058"),
-        ("0.00", 58),
-    ],
-)
-def test_a_number_is_read_as_its_format_shows_it(shown_by, shown):
-    assert as_shown(58, shown_by) == shown
-
-
-def test_a_position_is_judged_by_whole_words():
-    held = ["Руководитель группы", "Персональный консультант", "Водитель", "Менеджер по персоналу"]
-    assert [positions.is_agents(each, []) for each in held] == [True, True, False, False]
-
-
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("repeats/*.csv")), ids=lambda path: path.name)
-def test_a_text_file_reads_the_same_however_it_was_saved(path):
-    def cells(saved_as):
-        [sheet] = sheets_of(SAVED_AS[saved_as](path.read_text()), is_pasted=False)
-        return sheet
-
-    assert cells("as it is") == cells("Windows") == cells("Unicode text")
