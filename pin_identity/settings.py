@@ -153,6 +153,12 @@ KAFKA = {
 }
 if KAFKA:
     KAFKA |= security_of(KAFKA)
+if KAFKA and PIN_FROZEN_WORKER_SECONDS <= 3 * PIN_KAFKA_SEND_SECONDS:
+    raise ImproperlyConfigured(
+        f"PIN_FROZEN_WORKER_SECONDS must be more than {3 * PIN_KAFKA_SEND_SECONDS:g}, which is "
+        "three times PIN_KAFKA_SEND_SECONDS. Otherwise a publisher that waits for a slow broker is "
+        "taken for a frozen one."
+    )
 KAFKA_REPLICATION_FACTOR = env.int("KAFKA_REPLICATION_FACTOR", 0)
 KAFKA_PARTITIONS = env.int("KAFKA_PARTITIONS", 3)
 if KAFKA_PARTITIONS < 1:

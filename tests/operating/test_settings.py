@@ -47,6 +47,14 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
             },
             "would ignore the KAFKA_SASL_",
         ),
+        (
+            {"KAFKA_BOOTSTRAP_SERVERS": "127.0.0.1:1", "PIN_KAFKA_SEND_SECONDS": "10"},
+            "PIN_FROZEN_WORKER_SECONDS must be more than 30,",
+        ),
+        (
+            {"KAFKA_BOOTSTRAP_SERVERS": "127.0.0.1:1", "PIN_FROZEN_WORKER_SECONDS": "15"},
+            "PIN_FROZEN_WORKER_SECONDS must be more than 15,",
+        ),
         ({"PIN_PUBLIC_URL": "https://pin.example/staff"}, "cannot have a path"),
         ({"PIN_CONSUMERS": "rewards"}, "PIN_EXECUTOR_GUARD"),
         ({"PIN_CONSUMERS": "crm,billing"}, "billing"),
