@@ -3,7 +3,7 @@
 import sys
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
@@ -24,6 +24,11 @@ from outbox import db
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return answer(request, ValidationFailed(str(exception)))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's own view first reads the form for its CSRF token, and fails if that is malformed."""
+    return render(request, "404.html", status=404)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -24,4 +24,5 @@ urlpatterns = [
 ]
 
 handler400 = failures.bad_request
+handler404 = failures.not_found
 handler500 = failures.server_error

@@ -201,3 +201,28 @@ def test_erasing_an_account_with_anothers_name_or_address_blanks_nothing_of_thei
     assert theirs() == before
     assert before[0]
     assert "agent@example.com" in before[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("x=" + "a" * 3_000_000, "application/x-www-form-urlencoded"),
+        ("x=1&" * 100_000, "application/x-www-form-urlencoded"),
+        ("x=1", "application/x-www-form-urlencoded; charset=cp1251"),
+        ("x=1", "multipart/form-data; boundary="),
+    ],
+    ids=["too large", "too many fields", "another encoding", "no boundary"],
+)
+def test_a_form_that_cannot_be_read_is_never_the_servers_error(body, kind):
+    client = Client(enforce_csrf_checks=True, raise_request_exception=False)
+    client.cookies["csrftoken"] = "a" * 32
+    expected = {
+        "/nothing": 404,
+        "/me/nothing": 404,
+        "/admin/nothing": 404,
+        "/api/v1/nothing": 404,
+        "/me/": 400,
+        "/admin/login/": 400,
+    }
+    answers = {path: client.generic("POST", path, body, kind).status_code for path in expected}
+    assert answers == expected
