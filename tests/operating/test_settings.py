@@ -206,3 +206,15 @@ def test_building_a_large_list_of_rows_does_not_walk_the_whole_heap(processes):
     )
     done = processes.run("shell", "--no-imports", "--command", script, **PRODUCTION)
     assert done.stdout.strip() == "0", done.stderr
+
+
+def test_what_only_a_cycle_holds_is_freed_before_much_more_is_made(processes):
+    script = (
+        "import argparse, gc, weakref; gc.collect();"
+        "request = argparse.Namespace(); request.itself = request;"
+        "seen = weakref.ref(request); del request;"
+        "rows = [[n] for n in range(10_000)];"
+        "print(seen() is None)"
+    )
+    done = processes.run("shell", "--no-imports", "--command", script, **PRODUCTION)
+    assert done.stdout.strip() == "True", done.stderr
