@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
+from django.db import connections
 from playwright.sync_api import sync_playwright
 
 from tests.support.servers import unavailable
@@ -34,12 +35,22 @@ _SPILT = """() => [...document.querySelectorAll(".card, .pin-panel:not(.pin-colu
 
 
 @contextmanager
+def _playwright():
+    """While its event loop runs, Django uses another connection, which no fixture looks after."""
+    with sync_playwright() as playwright:
+        try:
+            yield playwright
+        finally:
+            connections.close_all()
+
+
+@contextmanager
 def chromium(url):
     """Yields a function that opens a path. A script error or a request to another host fails."""
     if not (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
         unavailable(f"None of these is installed: {', '.join(_PROGRAMS)}.")
     problems = []
-    with sync_playwright() as playwright:
+    with _playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_OPTIONS)
 
         def guard(request):
