@@ -213,7 +213,7 @@ def test_erasing_an_account_with_anothers_name_or_address_blanks_nothing_of_thei
     ],
     ids=["too large", "too many fields", "another encoding", "no boundary"],
 )
-def test_a_form_that_cannot_be_read_is_never_the_servers_error(body, kind):
+def test_a_form_that_cannot_be_read_gets_400_or_its_missing_pages_404(body, kind):
     client = Client(enforce_csrf_checks=True, raise_request_exception=False)
     client.cookies["csrftoken"] = "a" * 32
     expected = {
