@@ -4,6 +4,7 @@ import gc
 import tempfile
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
@@ -22,7 +23,17 @@ class _Escaped:
         return environ.Env.ENVIRON[name].replace("$", "\\$")
 
 
-env = environ.Env()
+class _Env(environ.Env):
+    def get_value(self, var: str, cast: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """The library's own error for a bad number does not name the variable."""
+        try:
+            return super().get_value(var, cast, *args, **kwargs)
+        except ValueError:
+            kind = "a whole number" if cast is int else "a number"
+            raise ImproperlyConfigured(f"{var} must be {kind}.") from None
+
+
+env = _Env()
 env.ENVIRON, env.escape_proxy = _Escaped(), True
 
 if missing := [n for n in ("SECRET_KEY", "DATABASE_URL", "PIN_PUBLIC_URL") if not env(n, str, "")]:
@@ -132,6 +143,10 @@ PIN_INBOX_RETENTION = timedelta(days=env.float("PIN_INBOX_DAYS", 30))
 PIN_INTEGRITY_INTERVAL = timedelta(minutes=env.float("PIN_INTEGRITY_MINUTES", 15))
 PIN_KAFKA_SEND_SECONDS = env.float("PIN_KAFKA_SEND_SECONDS", 5)
 PIN_FROZEN_WORKER_SECONDS = env.int("PIN_FROZEN_WORKER_SECONDS", 20)
+if min(PIN_KAFKA_SEND_SECONDS, PIN_FROZEN_WORKER_SECONDS) <= 0:
+    raise ImproperlyConfigured(
+        "PIN_KAFKA_SEND_SECONDS and PIN_FROZEN_WORKER_SECONDS must be above zero."
+    )
 WORKER_GATE = "pin_identity.gate.check"
 PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
 
