@@ -1,40 +1,21 @@
 """Everything is read from the environment; docs/settings.md describes each variable."""
 
 import gc
+import logging
 import tempfile
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
 from pin_identity.addresses import ascii_host, database_settings, mail_settings, origin
+from pin_identity.environment import Env
 from pin_identity.kafka_security import security_of
 
-
-class _Escaped:
-    """The library reads a value that begins with `$` as another variable's name, unless escaped."""
-
-    def __getitem__(self, name: str) -> str:
-        return environ.Env.ENVIRON[name].replace("$", "\\$")
-
-
-class _Env(environ.Env):
-    def get_value(self, var: str, cast: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """The library's own error for a bad number does not name the variable."""
-        try:
-            return super().get_value(var, cast, *args, **kwargs)
-        except ValueError:
-            kind = "a whole number" if cast is int else "a number"
-            raise ImproperlyConfigured(f"{var} must be {kind}.") from None
-
-
-env = _Env()
-env.ENVIRON, env.escape_proxy = _Escaped(), True
+env = Env()
 
 if missing := [n for n in ("SECRET_KEY", "DATABASE_URL", "PIN_PUBLIC_URL") if not env(n, str, "")]:
     raise ImproperlyConfigured(f"Set these environment variables: {', '.join(missing)}.")
@@ -58,7 +39,7 @@ PIN_INTERNAL_HOSTS = [
 PIN_SITE_NAME = env.str("PIN_SITE_NAME", "").strip() or "PIN"
 PIN_LOGO_URL = env.str("PIN_LOGO_URL", "")
 PIN_CURRENCY = env.str("PIN_CURRENCY", "").strip().upper() or "RUB"
-PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "ru")
+PIN_DEFAULT_LANGUAGE = env.str("PIN_DEFAULT_LANGUAGE", "").strip().lower() or "ru"
 PIN_PHONE_REGION = env.str("PIN_PHONE_REGION", "RU")
 PIN_INVITATION_LIFETIME = timedelta(days=env.float("PIN_INVITATION_DAYS", 14))
 PIN_CODES_PER_CLIENT = env.int("PIN_CODES_PER_CLIENT", 30)
@@ -321,6 +302,8 @@ WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no col
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("ru", "Русский"), ("en", "English")]
+if PIN_DEFAULT_LANGUAGE not in dict(LANGUAGES):
+    raise ImproperlyConfigured("PIN_DEFAULT_LANGUAGE must be ru or en.")
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 LOCALE_PATHS = [_HERE / "locale"]
 FORMAT_MODULE_PATH = "pin_identity.formats"
@@ -339,6 +322,9 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 
+_LOG_LEVEL = env.str("PIN_LOG_LEVEL", "").strip().upper() or "INFO"
+if _LOG_LEVEL not in logging.getLevelNamesMapping():
+    raise ImproperlyConfigured("PIN_LOG_LEVEL must be DEBUG, INFO, WARNING, ERROR or CRITICAL.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -346,7 +332,7 @@ LOGGING = {
         "json": {"()": "pin_identity.logs.JsonFormatter", "redact": PIN_SMS_URL != "log"}
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
-    "root": {"handlers": ["stderr"], "level": env.str("PIN_LOG_LEVEL", "INFO")},
+    "root": {"handlers": ["stderr"], "level": _LOG_LEVEL},
     "loggers": {
         "django": {"handlers": []},
         "django.request": {"level": "ERROR"},

@@ -1,0 +1,49 @@
+"""Reads environment variables, and refuses a value that django-environ would misread.
+
+By itself the library takes `500ms` for 500, and a misspelt or empty `true` for false.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+_TRUE, _FALSE = environ.Env.BOOLEAN_TRUE_STRINGS, ("false", "off", "n", "no", "0")
+_KINDS: dict[type, tuple[str, Callable[[str], Any], str]] = {
+    # The pattern that a value must match, how to read it, and what to tell the operator.
+    bool: ("|".join([*_TRUE, *_FALSE]), lambda text: text in _TRUE, "true or false"),
+    int: (r"\d+", int, "a whole number, 0 or more"),
+    float: (
+        r"\d{1,6}|\d{0,6}(\.\d+|,\d\d?)",  # `0,5` is a half, but `1,000` is ambiguous.
+        lambda text: float(text.replace(",", ".")),
+        "a number from 0 to 999999 with no unit, such as 2 or 0.5",
+    ),
+}
+
+
+class _Escaped:
+    """The library reads a value that begins with `$` as another variable's name, unless escaped."""
+
+    def __getitem__(self, name: str) -> str:
+        return environ.Env.ENVIRON[name].replace("$", "\\$")
+
+
+class Env(environ.Env):
+    def __init__(self) -> None:
+        super().__init__()
+        self.ENVIRON, self.escape_proxy = _Escaped(), True
+
+    def get_value(
+        self, var: str, cast: Any = None, default: Any = environ.Env.NOTSET, **options: Any
+    ) -> Any:
+        """A number or a switch that is left empty has its default."""
+        if cast not in _KINDS:
+            return super().get_value(var, cast, default, **options)
+        if not (text := super().get_value(var, str, "").strip().lower()):
+            return default
+        pattern, read, expected = _KINDS[cast]
+        if not re.fullmatch(pattern, text):
+            raise ImproperlyConfigured(f"{var} must be {expected}.")
+        return read(text)
