@@ -12,13 +12,15 @@ from pin_identity.health import View
 def subrequests(get_response: View) -> View:
     """A proxy asks `/access/check` under its upstream's name, and takes a 400 for a failure.
 
-    The answer holds no link, so the name does not matter.
+    The answer holds no link, so the name does not matter. The proxy also passes on the charset of
+    the body that it was sent, with which Django would decode the check's own query.
     """
     own = next(iter(settings.ALLOWED_HOSTS), "*").lstrip(".").replace("*", "localhost")
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path == CHECK_PATH:
             request.META["HTTP_HOST"] = own
+            request.encoding = settings.DEFAULT_CHARSET
         return get_response(request)
 
     return middleware

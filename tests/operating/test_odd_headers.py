@@ -2,6 +2,8 @@
 
 import urllib3
 
+from tests.support.api import Api
+
 FORM = "application/x-www-form-urlencoded"
 PARTS = b'--b\r\nContent-Disposition: form-data; name="a"\r\n\r\nx\r\n--b--'
 ODD = ["a*=nope''%41", "a*=x; a*0=y", "charset=hex", "charset=idna", "charset=undefined"]
@@ -25,3 +27,12 @@ def test_parameters_that_cannot_be_read_are_ignored(processes):
 
     assert {odd: answers(odd) for odd in ODD} == {odd: [404, 401, 400, 200] for odd in ODD}
     assert answers("charset=unknown") == [404, 401, 403, 200]  # The form is read, and is stale.
+
+
+def test_the_charset_of_a_proxied_request_does_not_change_the_checks_query(processes, agent):
+    check = f"{processes.serve().url}/api/v1/access/check?permission=catalog%2Eview"
+    headers = {
+        "Authorization": f"Bearer {Api(agent).token}",
+        "Content-Type": "text/xml; charset=utf-16",
+    }
+    assert urllib3.request("GET", check, headers=headers).status == 204
