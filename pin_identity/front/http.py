@@ -45,7 +45,9 @@ async def respond(send: Send, status: int, headers: Mapping[str, str], body: byt
 
 async def refuse(scope: Scope, send: Send, refusal: Refusal, trace_id: str) -> None:
     """In the same words as Django would, and in the caller's language."""
-    request = ASGIRequest({**scope, "query_string": b""}, io.BytesIO())
+    # Django fails on some queries and content types, and neither matters to the answer.
+    headers = [(name, value) for name, value in scope["headers"] if name != b"content-type"]
+    request = ASGIRequest({**scope, "query_string": b"", "headers": headers}, io.BytesIO())
     with translation.override(translation.get_language_from_request(request)):
         response = failures.answer(request, refusal)
     more = {"Content-Length": str(len(response.content)), "X-Trace-Id": trace_id}

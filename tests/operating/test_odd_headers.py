@@ -1,5 +1,9 @@
 """Headers that Django or DRF would fail on, sent to a real server."""
 
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
 import urllib3
 
 from tests.support.api import Api
@@ -36,3 +40,12 @@ def test_the_charset_of_a_proxied_request_does_not_change_the_checks_query(proce
         "Content-Type": "text/xml; charset=utf-16",
     }
     assert urllib3.request("GET", check, headers=headers).status == 204
+
+
+def test_the_fronts_own_refusals_ignore_them_too(processes):
+    address = urlsplit(processes.serve().url).netloc
+    for odd in ODD:
+        with closing(HTTPConnection(address)) as connection:
+            headers = {"Content-Type": f"{FORM}; {odd}", "Content-Length": "9000000"}
+            connection.request("POST", "/api/v1/auth/token", headers=headers)
+            assert connection.getresponse().status == 413
