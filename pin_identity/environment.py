@@ -16,9 +16,10 @@ _KINDS: dict[type, tuple[str, Callable[[str], Any], str]] = {
     bool: ("|".join([*_TRUE, *_FALSE]), lambda text: text in _TRUE, "true or false"),
     int: (r"\d+", int, "a whole number, 0 or more"),
     float: (
-        r"\d{1,6}|\d{0,6}(\.\d+|,\d\d?)",  # `0,5` is a half, but `1,000` is ambiguous.
+        # `0,5` is a half, but `1,000` is ambiguous. Many more days would reach before the year 1.
+        r"[0-6]?\d{1,5}|\d{0,5}(\.\d+|,\d\d?)",
         lambda text: float(text.replace(",", ".")),
-        "a number from 0 to 999999 with no unit, such as 2 or 0.5",
+        "a number from 0 to 699999 with no unit, such as 2 or 0.5",
     ),
 }
 
