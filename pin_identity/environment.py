@@ -17,7 +17,7 @@ _KINDS: dict[type, tuple[str, Callable[[str], Any], str]] = {
     int: (r"\d+", int, "a whole number, 0 or more"),
     float: (
         # `0,5` is a half, but `1,000` is ambiguous. Many more days would reach before the year 1.
-        r"[0-6]?\d{1,5}|\d{0,5}(\.\d+|,\d\d?)",
+        r"([0-6]?\d{1,5})?(\.\d+|,\d\d?)?",
         lambda text: float(text.replace(",", ".")),
         "a number from 0 to 699999 with no unit, such as 2 or 0.5",
     ),

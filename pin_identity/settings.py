@@ -128,6 +128,10 @@ if min(PIN_KAFKA_SEND_SECONDS, PIN_FROZEN_WORKER_SECONDS) <= 0:
     raise ImproperlyConfigured(
         "PIN_KAFKA_SEND_SECONDS and PIN_FROZEN_WORKER_SECONDS must be above zero."
     )
+if PIN_FROZEN_WORKER_SECONDS > 2_147_483:
+    raise ImproperlyConfigured(
+        "PIN_FROZEN_WORKER_SECONDS must be at most 2147483, which is PostgreSQL's limit."
+    )
 WORKER_GATE = "pin_identity.gate.check"
 PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
 

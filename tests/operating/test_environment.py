@@ -17,6 +17,7 @@ def read(monkeypatch, kind, text, default):
         ("float", "30", 7, 30),
         ("float", "0", 7, 0),
         ("float", "525600", 7, 525_600),
+        ("float", "525600.0", 7, 525_600),
         ("float", " 0.5\r", 7, 0.5),
         ("float", ".5", 7, 0.5),
         ("float", "0,5", 7, 0.5),
@@ -40,7 +41,8 @@ def test_a_value_is_read_as_it_was_meant(monkeypatch, kind, text, default, meant
 @pytest.mark.parametrize(
     ("kind", "texts"),
     [
-        ("float", ["2 weeks", "500ms", "1e3", "1,000", "1.2.3", "-1", "nan", "999999", "."]),
+        ("float", ["2 weeks", "500ms", "1e3", "1,000", "1.2.3", "-1", "nan", "."]),
+        ("float", ["700000", "700000.5", "9999999999"]),
         ("int", ["15.5", "10k", "-1", "auto"]),
         ("bool", ["ture", "enabled", "да", "2"]),
     ],

@@ -61,6 +61,7 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
         ({"PIN_LOG_LEVEL": "loud"}, "PIN_LOG_LEVEL must be"),
         ({"PIN_DEFAULT_LANGUAGE": "russian"}, "PIN_DEFAULT_LANGUAGE must be"),
         ({"PIN_FROZEN_WORKER_SECONDS": "0"}, "must be above zero"),
+        ({"PIN_FROZEN_WORKER_SECONDS": "2147484"}, "at most 2147483"),
         ({"PIN_KAFKA_SEND_SECONDS": "0"}, "must be above zero"),
         ({"PIN_PUBLIC_URL": "https://pin.example/staff"}, "cannot have a path"),
         ({"PIN_CONSUMERS": "rewards"}, "PIN_EXECUTOR_GUARD"),
