@@ -36,7 +36,8 @@ class UserFactory(factory.django.DjangoModelFactory):
     class Meta:
         model = User
 
-    phone = factory.Sequence(lambda n: f"+7998{n:07}")
+    # With leading zeros, a test that looks for a phone's digits would find them in sums of money.
+    phone = factory.Sequence(lambda n: f"+7998{7_350_000 + n}")
     full_name = factory.Sequence(lambda n: f"Person {n}")
     user_type = "Agent"
     password = PASSWORD

@@ -57,7 +57,8 @@ def every_url(agency):
 
 
 def test_no_page_opens_to_a_stranger_shows_anothers_things_or_acts_on_a_get(pipeline):
-    ours, theirs = furnished("Ours<i>"), furnished("Theirs")
+    # A random CSRF token can spell a short word, but has no hyphen.
+    ours, theirs = furnished("Our-own<i>"), furnished("Theirs")
     pipeline.drain()
     pages = [every_url(world.agency) for world in (ours, theirs)]
     client, before = at_home(ours.agent), fingerprint()
@@ -67,9 +68,9 @@ def test_no_page_opens_to_a_stranger_shows_anothers_things_or_acts_on_a_get(pipe
         for name, address in addresses.items():
             text = client.get(address, follow=True).text
             assert "Theirs" not in text, address
-            assert name == "data" or "Ours<i>" not in text, address
+            assert name == "data" or "Our-own<i>" not in text, address
             assert ours.leaver.phone[-7:] not in re.sub(r"\D", "", text) or name == "data"
-            assert "Ours" not in Client().get(address, follow=True).text
+            assert "Our-own" not in Client().get(address, follow=True).text
     for name in ("leave", "select", "prove_current", "revoke_proof"):
         assert client.post(every_url(theirs.agency)[name]).status_code == 404
     client.post(url("answer"), {"invitation": ours.ids["invitation_id"], "answer": "accept"})
