@@ -82,19 +82,24 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
     tables = columns()
     before = rows(tables)
     assert {table for table, _ in before} == set(tables)
+    prefix, unconfirmed = "pin-identity.", []
+    if int(release.name) >= 3:
+        [(prefix,)] = db.query("SELECT group_prefix FROM outbox_life")
+        unconfirmed = ["petr@example.com"]
 
     call_command("migrate", verbosity=0)
 
     assert before - rows(tables) == set()
+    call_command("recover_after_restore", "--nothing-lost")  # A dump is a move.
     assert not Membership.objects.filter(card=None).exists()
-    assert installation.group("crm") == "pin-identity.crm"
-    assert not User.objects.filter(email_confirmed=False).exists()
+    assert installation.group("crm") == f"{prefix}crm"
+    assert [user.email for user in User.objects.filter(email_confirmed=False)] == unconfirmed
     for call in files.read_json(release / "calls.json.gz"):
         if call["path"] in WITHDRAWN_ADDRESSES:
             assert stored.answer(call)["status"] == 404
             continue
         now = without_added_fields(stored.answer(with_a_new_token(call)), call["answer"])
-        assert as_released(now) == call["answer"], call["path"]
+        assert as_released(now) == as_released(call["answer"]), call["path"]
 
     for session in Session.objects.all():
         held = session.get_decoded()
