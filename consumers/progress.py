@@ -4,12 +4,14 @@ That makes the figures the same on both transports, and true even when the consu
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.conf import settings
 
 from consumers.definition import Consumer, enabled
 from consumers.models import Progress
 from outbox import db, log
+from outbox.models import Message
 
 LAG_CEILING = 100_000
 _STRIDE = 20_000
@@ -39,6 +41,14 @@ def lag(consumer: Consumer) -> Lag:
         {"name": consumer.name, "topics": consumer.topics},
     )
     return Lag(events, float(seconds))
+
+
+def has_handled(consumer_name: str, topics: list[str], *, until: datetime) -> bool:
+    """Whether the consumer has dealt with every event of these topics up to that moment."""
+    if Message.objects.filter(position=None, topic__in=topics, occurred_at__lte=until).exists():
+        return False
+    asked = {"name": consumer_name, "topics": topics, "until": until}
+    return not db.query(f"SELECT {UNHANDLED} AND occurred_at <= %(until)s LIMIT 1", asked)
 
 
 def advance() -> int:

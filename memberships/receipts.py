@@ -1,6 +1,7 @@
 """An exit's receipt: which systems must learn of it, and when each one did.
 
-The exit fixes who must confirm. A line of the receipt is its own record, so it has no audit entry.
+The exit fixes who must confirm. A line of the receipt is its own record, and only its
+dismissal has an audit entry.
 """
 
 from collections.abc import Collection, Mapping
@@ -33,10 +34,11 @@ def expect(ended: Collection[Membership], at: datetime) -> None:
             "name": system.name,
             "is_agencys": system.company_id is not None,
             "asked_at": at,
+            "never_told_at": None if system.is_on else at,
         }
         for membership in ended
         for system in systems
-        if system.company_id in (None, membership.company_id)
+        if system.company_id in (None, membership.company_id) and at <= (system.hears_until or at)
     ]
     db.insert(Confirmation, lines)
 
@@ -56,19 +58,37 @@ def awaited_of(system: str, known_until: Mapping[UUID, datetime]) -> list[UUID]:
     return [id_ for id_, agent_id, asked_at in rows if asked_at <= known_until[agent_id]]
 
 
+def mark_never_told(system: str, membership_ids: Collection[UUID] | None = None) -> int:
+    """For a system that has been switched off or, with ids, has refused those exits for good.
+
+    The lines keep their exits open, until the system confirms after all or a person dismisses them.
+    """
+    lines = _awaited(system).filter(never_told_at=None)
+    if membership_ids is not None:
+        lines = lines.filter(db.among("membership", membership_ids))
+    return lines.update(never_told_at=Now())
+
+
+def is_awaited(system: str) -> bool:
+    return _awaited(system).exists()
+
+
 def release(system: str) -> int:
-    """For a system that has been switched off, deleted or revoked. No exit waits for it."""
+    """For a system that a person has removed, deleted or revoked. No exit waits for it."""
     return _awaited(system).update(released_at=Now())
 
 
-def release_gone() -> int:
-    """A timer, for a consumer that the settings no longer name, and for a system that went while
-    an exit was being made."""
+def follow_systems() -> int:
+    """A timer, for a consumer that the settings no longer name, and for a system that went, or
+    was switched off, while an exit was being made."""
     lines = Confirmation.objects.filter(AWAITED)
     if not (awaited := set(lines.values_list("system", flat=True).distinct())):
         return 0
     agencies = lines.filter(is_agencys=True).values_list("membership__company", flat=True)
-    return sum(map(release, awaited - {each.key for each in _systems(set(agencies.distinct()))}))
+    is_on = {each.key: each.is_on for each in _systems(set(agencies.distinct()))}
+    waiting = set(lines.filter(never_told_at=None).values_list("system", flat=True).distinct())
+    off = [key for key in waiting & is_on.keys() if not is_on[key]]
+    return sum(map(release, awaited - is_on.keys())) + sum(map(mark_never_told, off))
 
 
 def _awaited(system: str) -> QuerySet[Confirmation]:

@@ -1,6 +1,7 @@
 """Secrets that must be read back. A database dump alone does not give them away."""
 
 import base64
+import hashlib
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -20,6 +21,11 @@ def unseal(sealed: str) -> str | None:
         return MultiFernet(ciphers).decrypt(sealed).decode()
     except InvalidToken:
         return None
+
+
+def digest(secret: str) -> str:
+    """By which a long random secret is found. It has no key, so it outlasts a change of key."""
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def fingerprint(key: str | bytes | None = None) -> str:

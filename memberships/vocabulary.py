@@ -49,6 +49,12 @@ WHOLE_AGENCY_ROLES = (Role.HEAD, Role.ADMIN)
 MANAGER_ROLES: tuple[str, ...] = (*WHOLE_AGENCY_ROLES, Role.OFFICE_HEAD)
 """The one with the most rights is first."""
 AGENCY_ROLES = (Role.AGENT, *MANAGER_ROLES)
+_RANKS: tuple[str | None, ...] = (None, Role.AGENT, *reversed(MANAGER_ROLES))
+
+
+def outranks(role: str | None, other: str | None) -> bool:
+    """Of two roles in an agency. None is no role at all."""
+    return _RANKS.index(role) > _RANKS.index(other)
 
 
 class Scope(TextChoices):
@@ -86,6 +92,18 @@ class MembershipStatus(TextChoices):
 class LeaveReason(TextChoices):
     SELF_LEAVE = "SelfLeave", _("Left by choice")
     EXCLUDED = "ExcludedByAgency", _("Terminated")
+
+
+class DecisionKind(TextChoices):
+    TERMINATED = "Terminated"
+    """Also by agreement, and at the closing of the agency."""
+    LEFT_FIRST = "LeftFirst"
+    """They left during a pause, or ahead of a scheduled termination."""
+    REMOVED = "Removed"
+    """Or demoted, as a manager."""
+    DECLINED = "Declined"
+    LEFT = "Left"
+    """The person's own decision. It stops only a key's `PUT`."""
 
 
 class ScheduleStatus(TextChoices):

@@ -1,7 +1,6 @@
 """Signing in to either site at the OIDC issuer: the code flow, with PKCE."""
 
 import logging
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -11,15 +10,12 @@ from django import forms
 from django.conf import settings
 from django.contrib import auth, messages
 from django.core import signing
-from django.core.exceptions import TooManyFieldsSent
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.crypto import constant_time_compare
 from django.utils.http import (
     urlencode,
-    urlsafe_base64_decode,
-    urlsafe_base64_encode,
 )
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -76,7 +72,7 @@ def start(request: HttpRequest) -> HttpResponse:
 def _send_to_issuer(request: HttpRequest, going: Going, **asking: str) -> HttpResponse:
     client = _issuers_client()
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
-    state = urlsafe_base64_encode(going.query(random=secrets.token_urlsafe(), **asking).encode())
+    state = sealing.seal(going.query(**asking))  # It is stored, and may name a join link.
     try:
         issuer.configured().configuration()
         return client.authorize_redirect(request, _absolute("oidc_callback"), state=state, **asking)
@@ -150,10 +146,7 @@ def _enter(
 
 def _read(state: str) -> Mapping[str, Any]:
     """The library checks that the state is this browser's. Where it leads is checked anyway."""
-    try:
-        return QueryDict(urlsafe_base64_decode(state))
-    except (ValueError, TooManyFieldsSent):
-        return {}
+    return QueryDict(sealing.unseal(state) if state.isascii() else None)
 
 
 def _failed(request: HttpRequest, going: Going, error: Exception) -> HttpResponse:

@@ -9,9 +9,12 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships import audit, sealing
 from memberships.auth import second_factor
-from memberships.models import IdentityKey, SecondFactor
+from memberships.events import record
+from memberships.models import IdentityKey, JoinLink, Proof, SecondFactor
 from memberships.operations.accounts import sign_everyone_out
 from memberships.operations.atomic import operation
+from memberships.operations.join_links import delete_link
+from memberships.operations.locks import lock_company
 from outbox import db
 from outbox.models import Life
 
@@ -28,6 +31,8 @@ class WrongKeyError(ImproperlyConfigured):
 class Losses:
     second_factors: int
     webhooks: list[Endpoint]
+    links: int
+    """Proofs and join links."""
 
 
 @operation()
@@ -39,17 +44,23 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     db.lock("secret_key")
     recorded, fallbacks = Life.objects.get().secret_key, settings.SECRET_KEY_FALLBACKS
     if recorded == sealing.fingerprint():
-        return Losses(0, [])
+        return Losses(0, [], 0)
     factors = sealing.reseal(SecondFactor.objects.all(), "sealed_secret")
     endpoints = webhooks.reseal()
     lost = sealing.reseal(IdentityKey.objects.all(), "sealed_secret")
+    proofs = sealing.reseal(Proof.objects.all(), "sealed_token")
+    links = sealing.reseal(JoinLink.objects.all(), "sealed_token")
     if recorded:
         has_old_key = recorded in map(sealing.fingerprint, fallbacks)
     else:  # At the first start, only the secrets themselves can tell.
-        has_old_key = not (factors or endpoints)
+        has_old_key = not (factors or endpoints or proofs or links)
     if not (has_old_key or old_is_lost):
         raise WrongKeyError
     IdentityKey.objects.filter(id__in=lost).delete()
+    Proof.objects.filter(id__in=proofs).delete()  # Whoever has the old key may have read them.
+    for link in JoinLink.objects.filter(id__in=links).order_by("company"):
+        lock_company(link.company_id)
+        record(delete_link(link, None, at := db.now()), at=at)
     for user_id in factors:
         second_factor.reset(actor=None, user_id=user_id)
     unusable = list(Endpoint.objects.filter(id__in=endpoints))
@@ -59,4 +70,4 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
         sign_everyone_out()
         audit.write(audit.entry(audit.Action.SECRET_KEY_CHANGED, at=db.now(), actor_id=None))
     Life.objects.update(secret_key=sealing.fingerprint())
-    return Losses(len(factors), unusable)
+    return Losses(len(factors), unusable, len(proofs) + len(links))

@@ -37,7 +37,7 @@ def run_due() -> int:
             expire_requests,
             tell_of_stopped,
             remind_of_items,
-            receipts.release_gone,
+            receipts.follow_systems,
             *deferred,
         ]
     )

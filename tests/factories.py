@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
+from uuid import uuid4
 
 import factory
 import msgspec
@@ -160,6 +161,14 @@ def win_deal(agency, agent, amount="1000.00", title="Flat 7"):
 
 def roles_of(user):
     return set(user.roles.values_list("role", "scope", "company"))
+
+
+def never_told(ended, name="1C"):
+    """A line of the exit's receipt, about one of the agency's webhooks that is off."""
+    at = db.now()
+    return ended.confirmations.create(
+        system=f"webhook:{uuid4()}", name=name, is_agencys=True, asked_at=at, never_told_at=at
+    )
 
 
 def add_office(agency, name):

@@ -1,6 +1,7 @@
 """The same pages twice: an agency's for its heads, and the platform's for the operators."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +25,7 @@ from memberships.formats import moment
 from memberships.pages.fields import LineField
 
 _SHOWN_ATTEMPTS = 100
+_WOUND_UP = _("It gets no event after the agency's closing, and is deleted once it has them all.")
 
 
 def _state(endpoint: Endpoint) -> str:
@@ -110,6 +112,7 @@ class Details(_Scoped):
             operations.obstacle_to_switching_on(self.endpoint)
             or _("Waiting to be sent: %d.") % waiting,
             *self._next_attempt(),
+            *[_WOUND_UP] * bool(self.endpoint.closed_at),
         ]
 
     def _next_attempt(self) -> Iterator[Any]:
@@ -243,10 +246,21 @@ class SwitchOn(_Action):
 
 class Delete(_Action):
     submit, is_dangerous, operation = _("Delete the webhook"), True, staticmethod(operations.delete)
-    explanation = _("The events that are waiting for it are never sent.")
+    explanation = _("The events that are waiting for it are never sent, and no exit waits for it.")
 
     def get_success_url(self) -> str:
         return self.address("webhooks")
+
+
+@receiver(hooks.made_by_head)
+def _made_by_head(
+    company_id: UUID, user_id: UUID, since: datetime | None, **kwargs: Any
+) -> list[str]:
+    theirs = Endpoint.objects.filter(company_id=company_id, created_by=user_id)
+    theirs = theirs.filter(vouched_at__gte=since) if since else theirs
+    return [
+        _("the webhook “%s”") % (each.name or each.host) for each in theirs.order_by("created_at")
+    ]
 
 
 @receiver(hooks.restore_panels)

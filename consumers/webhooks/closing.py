@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -8,5 +9,5 @@ from memberships.ports.closing import agency_closing
 
 
 @receiver(agency_closing)
-def _delete_webhooks(company_id: UUID, actor_id: UUID | None, **kwargs: Any) -> None:
-    operations.delete_all(company_id, actor_id)
+def _wind_up(company_id: UUID, actor_id: UUID | None, at: datetime, **kwargs: Any) -> None:
+    operations.wind_up(company_id, actor_id, at)

@@ -36,7 +36,7 @@ def queue(messages: list[Envelope]) -> None:
             for endpoint in endpoints
             if message.topic in endpoint.topics
             and endpoint.company_id in (None, agency)
-            and endpoint.created_at <= at
+            and endpoint.created_at <= at <= (endpoint.closed_at or at)
         ]
     db.insert(Delivery, rows)
 
@@ -51,7 +51,7 @@ def oldest_waiting() -> datetime | None:
 CONSUMER = Consumer(
     "webhooks",
     [],
-    timers=[operations.follow_makers],
+    timers=[operations.follow_makers, operations.delete_wound_up],
     relayed=topics.offered(to_agency=False),
     relay=queue,
     sender=("webhook_sender", oldest_waiting),

@@ -20,6 +20,10 @@ class Endpoint(models.Model):
     old_secret_until = models.DateTimeField(null=True)
     created_by = models.UUIDField()
     created_at = models.DateTimeField()
+    vouched_at = models.DateTimeField(db_default=Now(), help_text="When it became its maker's.")
+    closed_at = models.DateTimeField(
+        null=True, help_text="When its agency closed. It hears of that, and is then deleted."
+    )
     is_stopped = models.BooleanField(default=False, help_text="Its maker is not a working head.")
     switched_off_at = models.DateTimeField(null=True)
     expired_at = models.DateTimeField(null=True, help_text="When what it was owed was dropped.")

@@ -14,6 +14,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
+from consumers import progress
 from consumers.webhooks import calling, receipts, retention, topics
 from consumers.webhooks.models import Endpoint
 from memberships import access, audit, sealing
@@ -84,10 +85,31 @@ def delete(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
     _delete(identity.one_locked(_authorise(actor, company_id).filter(id=endpoint_id)), actor.id)
 
 
-def delete_all(company_id: UUID, actor_id: UUID | None) -> None:
-    """Call it in the transaction that closes the agency."""
-    for endpoint in waits.lock_rows(Endpoint.objects.filter(company_id=company_id).order_by("id")):
-        _delete(endpoint, actor_id)
+def wind_up(company_id: UUID, actor_id: UUID | None, at: datetime) -> None:
+    """Call it in the transaction that closes the agency. Those that work hear of it first."""
+    found = waits.lock_rows(Endpoint.objects.filter(company_id=company_id).order_by("id"))
+    stopped = not_allowed(found)
+    for endpoint in found:
+        if endpoint.id in stopped or not endpoint.works:
+            _delete(endpoint, actor_id)
+        else:
+            endpoint.closed_at = endpoint.closed_at or at
+            endpoint.save(update_fields=["closed_at"])
+
+
+def delete_wound_up() -> int:
+    """A timer. One that has not taken all that it was owed stays, and so do its receipts' lines."""
+    deleted = 0
+    for endpoint in Endpoint.objects.filter(closed_at__isnull=False, switched_off_at=None):
+        assert endpoint.closed_at
+        is_queued = progress.has_handled("webhooks", endpoint.topics, until=endpoint.closed_at)
+        is_owed = endpoint.deliveries.filter(attempt_at__isnull=False).exists()
+        if is_queued and not (is_owed or receipts.is_awaited(endpoint)):
+            with db.worker_transaction():
+                for locked in waits.lock_rows(Endpoint.objects.filter(id=endpoint.id)):
+                    _delete(locked, None)
+                    deleted += 1
+    return deleted
 
 
 def _delete(endpoint: Endpoint, actor_id: UUID | None) -> None:
@@ -118,7 +140,7 @@ def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
     if company_id:
         access.require_confirmed(company_id)
     endpoint.created_by, endpoint.is_stopped, endpoint.switched_off_at = actor.id, False, None
-    endpoint.rests_until = db.now()
+    endpoint.vouched_at = endpoint.rests_until = db.now()
     endpoint.save()
     endpoint.failing().update(attempt_at=Now(), failures=0, failing_since=None)
 
@@ -168,7 +190,9 @@ def give_up(endpoint: Endpoint, delivery_ids: list[int]) -> None:
     """Call it in a transaction. The events behind these go on. Its owners are told once a day."""
     if not endpoint.given_up().filter(given_up_at__gt=Now() - timedelta(days=1)).exists():
         _tell(endpoint.company_id, "WebhookEventRefused")
-    endpoint.deliveries.filter(id__in=delivery_ids).update(attempt_at=None, given_up_at=Now())
+    refused = endpoint.deliveries.filter(id__in=delivery_ids)
+    refused.update(attempt_at=None, given_up_at=Now())
+    receipts.mark_never_told(endpoint, refused)
     _audit(audit.Action.WEBHOOK_GAVE_UP, None, endpoint)
 
 
@@ -176,13 +200,14 @@ def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
     """Call it in a transaction. `notice` is the kind that its owners get."""
     if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
         _audit(audit.Action.WEBHOOK_OFF, None, endpoint)
-        receipts.release(endpoint)
+        receipts.mark_never_told(endpoint)
         _tell(endpoint.company_id, notice)
 
 
 def not_allowed(found: Collection[Endpoint]) -> set[UUID]:
     """The ids of those that may not be called now, because of who made them."""
-    of_agency = Q(company_id__isnull=False) & ~access.is_vouched_for("created_by")
+    has_maker = access.has_heads_rights("created_by", "vouched_at") | Q(closed_at__isnull=False)
+    of_agency = Q(company_id__isnull=False) & ~(has_maker & access.is_confirmed())
     stopped = Endpoint.objects.filter(of_agency | access.is_revoked_key("created_by"))
     return set(stopped.filter(id__in=[each.id for each in found]).values_list("id", flat=True))
 
@@ -191,15 +216,15 @@ def follow_makers() -> int:
     """A timer, for the page and the heads. The sender asks for itself before each batch."""
     waits_for_operator = Q(company_id=None, is_stopped=True)
     watched = Endpoint.objects.exclude(waits_for_operator)
-    found = list(watched.only("company_id", "created_by", "is_stopped"))
+    found = list(watched.only("company_id", "created_by", "vouched_at", "is_stopped"))
     stopped = not_allowed(found)
     changed = [each for each in found if each.is_stopped != (each.id in stopped)]
     for endpoint in changed:
         with db.worker_transaction():
-            as_read = {"is_stopped": endpoint.is_stopped, "created_by": endpoint.created_by}
+            as_read = {"is_stopped": endpoint.is_stopped, "vouched_at": endpoint.vouched_at}
             stored = Endpoint.objects.filter(id=endpoint.id, **as_read)
             if stored.update(is_stopped=~F("is_stopped")) and endpoint.id in stopped:
-                receipts.release(endpoint)
+                receipts.mark_never_told(endpoint)
                 _tell(
                     endpoint.company_id,
                     "WebhooksStopped" if endpoint.company_id else "WebhookKeyRevoked",

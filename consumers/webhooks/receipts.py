@@ -1,4 +1,4 @@
-"""A webhook that works and takes the membership topic confirms an exit by answering 2xx."""
+"""A webhook that takes the membership topic confirms an exit by answering 2xx."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -8,7 +8,7 @@ import msgspec
 from django.db.models import Q
 
 from consumers.webhooks.models import Delivery, Endpoint
-from memberships import receipts
+from memberships import access, receipts
 from memberships.contracts import MembershipChanged
 from memberships.ports import System
 
@@ -18,28 +18,43 @@ class _Body(msgspec.Struct):
 
 
 def receivers(company_ids: Collection[UUID]) -> list[System]:
+    """Less those of a source key that an operator has revoked."""
     found = Endpoint.objects.filter(
         Q(company_id=None) | Q(company_id__in=company_ids),
+        ~access.is_revoked_key("created_by"),
         topics__contains=[MembershipChanged.topic],
-        is_stopped=False,
-        switched_off_at=None,
     )
-    named = found.only("company_id", "name", "url").order_by("created_at")
-    return [System(_key(each), each.name or each.host, each.company_id) for each in named]
+    return [
+        System(_key(each), each.name or each.host, each.company_id, each.works, each.closed_at)
+        for each in found.order_by("created_at")
+    ]
 
 
 def confirm(endpoint: Endpoint, delivered: Iterable[Delivery]) -> None:
-    ended = []
-    for delivery in delivered:
-        if delivery.topic == MembershipChanged.topic:
-            with suppress(msgspec.ValidationError):  # Another producer's, and so no exit of ours.
-                event = msgspec.json.decode(delivery.body, type=_Body).data
-                ended += [event.membership_id] if event.ends_at else []
-    receipts.confirm(_key(endpoint), ended)
+    receipts.confirm(_key(endpoint), _exits_in(delivered))
+
+
+def mark_never_told(endpoint: Endpoint, given_up: Iterable[Delivery] | None = None) -> None:
+    """Of these events' exits, or of all that await it."""
+    receipts.mark_never_told(_key(endpoint), None if given_up is None else _exits_in(given_up))
+
+
+def is_awaited(endpoint: Endpoint) -> bool:
+    return receipts.is_awaited(_key(endpoint))
 
 
 def release(endpoint: Endpoint) -> None:
     receipts.release(_key(endpoint))
+
+
+def _exits_in(deliveries: Iterable[Delivery]) -> list[UUID]:
+    ended = []
+    for delivery in deliveries:
+        if delivery.topic == MembershipChanged.topic:
+            with suppress(msgspec.ValidationError):  # Another producer's, and so no exit of ours.
+                event = msgspec.json.decode(delivery.body, type=_Body).data
+                ended += [event.membership_id] if event.ends_at else []
+    return ended
 
 
 def _key(endpoint: Endpoint) -> str:

@@ -90,24 +90,22 @@ def managed_companies(user: User) -> QuerySet[Company]:
     return Company.objects.filter(id__in=roles.values("company")).order_by("name", "id")
 
 
-def has_heads_rights(user_field: str) -> Q:
-    """The condition that a row's user is a working head of its agency, or a platform operator.
+def has_heads_rights(user_field: str, moment_field: str) -> Q:
+    """The condition that a row's user is a platform operator, or is a working head of its agency
+    and has been its head ever since the row's moment.
 
-    An invitation to manage an agency lasts only while its sender is.
+    So what a head made stays stopped when they are appointed again.
     """
-    user = OuterRef(user_field)
+    user, moment = OuterRef(user_field), OuterRef(moment_field)
     heads = live_roles().filter(user=user, company=OuterRef("company_id"), role=Role.HEAD)
+    heads = heads.filter(Q(given_at=None) | Q(given_at__lte=moment))
     operators = User.objects.filter(id=user, is_superuser=True, status=UserStatus.ACTIVE)
     return Q(Exists(heads)) | Q(Exists(operators))
 
 
-def is_vouched_for(maker_field: str) -> Q:
-    """The condition that an agency's key or webhook may work.
-
-    Its maker must have a head's rights, and no restore may be waiting for a head to confirm it.
-    """
-    confirmed = Company.objects.filter(id=OuterRef("company_id"), restored_to=None)
-    return has_heads_rights(maker_field) & Q(Exists(confirmed))
+def is_confirmed() -> Q:
+    """The condition that no restore is waiting for a head of a row's agency to confirm it."""
+    return Q(Exists(Company.objects.filter(id=OuterRef("company_id"), restored_to=None)))
 
 
 def is_revoked_key(user_field: str) -> Q:
@@ -127,7 +125,8 @@ def require_open(company_id: UUID) -> None:
 
 
 def working_keys() -> QuerySet[AgencyKey]:
-    return AgencyKey.objects.filter(is_vouched_for("created_by"), revoked_at=None)
+    is_vouched_for = has_heads_rights("created_by", "created_at")
+    return AgencyKey.objects.filter(is_vouched_for, is_confirmed(), revoked_at=None)
 
 
 def company_ids(user: Actor) -> set[UUID]:

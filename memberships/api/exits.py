@@ -1,5 +1,6 @@
 """The things that an agent was given, and an exit's receipt."""
 
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -7,12 +8,13 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import errors, models, queries, receipts
-from memberships.access import MANAGE_OFFICE, VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.auth.permissions import CONFIRMER
 from memberships.operations import items
+from memberships.operations.receipt_lines import dismiss_line
 from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 
 
@@ -37,9 +39,23 @@ class Item(Output):
     closed_at = serializers.DateTimeField(allow_null=True)
 
 
+class NeverTold(Output):
+    line_id = serializers.IntegerField(source="id")
+    since = serializers.DateTimeField(source="never_told_at")
+    dismissed_at = serializers.DateTimeField(source="released_at", allow_null=True)
+
+
 class ExitSystem(Output):
     name = serializers.CharField()
     confirmed_at = serializers.DateTimeField(allow_null=True)
+    never_told = NeverTold(
+        required=False,
+        help_text="Only for a system that is off, or has refused the event.",
+    )
+
+    def to_representation(self, instance: Any) -> Data:
+        shown = super().to_representation(instance)
+        return {name: value for name, value in shown.items() if value or name != "neverTold"}
 
 
 class Exit(Output):
@@ -85,6 +101,15 @@ class ExitsViewSet(ApiViewSet):
             raise errors.NotFound(_("This agent has not left, and no exit is scheduled."))
         receipt = queries.receipts([period], in_detail=self.actor.is_operator)[period.id]
         return Response(Exit(receipt).data)
+
+    @endpoint({204: None}, needs=MANAGE_MANAGERS)
+    def dismiss(self, **ids: Any) -> Response:
+        """Dismiss a line that was never told, so that the exit can close. A key cannot.
+
+        Only an operator can dismiss a line of the platform's.
+        """
+        dismiss_line(actor=self.actor, **ids)
+        return Response(status=204)
 
     @endpoint({204: None}, needs=CONFIRMER, refusals=[errors.InvalidMembershipState])
     def confirm(self, membership_id: UUID) -> Response:

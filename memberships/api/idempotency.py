@@ -1,8 +1,9 @@
 """`Idempotency-Key`: a repeated POST gets its first answer, and does nothing more."""
 
 import hashlib
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -16,7 +17,7 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memberships import errors, identifiers
+from memberships import errors, identifiers, sealing
 from memberships.access import Caller
 from memberships.models import IdempotentResponse
 from memberships.operations.atomic import operation
@@ -25,6 +26,8 @@ from outbox import db
 HEADER = "Idempotency-Key"
 KEY_PATTERN = "^[ -~]{1,255}$"
 LIFETIME = timedelta(hours=24)
+_LINKS = ("token", "url")
+"""The fields of an answer that admit whoever has them, and so are stored sealed."""
 
 
 def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any]) -> HttpResponse:
@@ -45,14 +48,17 @@ def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any
             if first.fingerprint != fingerprint:
                 raise errors.IdempotencyKeyReused
             headers = {**first.headers, "Idempotent-Replayed": "true"}
-            return HttpResponse(first.body, "application/json", first.status, headers=headers)
+            return HttpResponse(_whole(first), "application/json", first.status, headers=headers)
         response: Response = call()
-        body = JSONRenderer().render(_without_secret(response.data)).decode()
+        links = _found_in(response.data, _LINKS)
+        blanked = dict.fromkeys([*links, *_found_in(response.data, ["secret"])], "")
+        body = _render({**response.data, **blanked} if blanked else response.data)
         outcome = {
             "fingerprint": fingerprint,
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
             "body": body,
+            "sealed_links": sealing.seal(_render(links)) if links else "",
             "about": identifiers.found_in(body),
             "expires_at": Now() + LIFETIME,
         }
@@ -60,9 +66,18 @@ def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any
     return response
 
 
-def _without_secret(data: Any) -> Any:
-    """A secret is shown once. A repeat gets an empty one."""
-    return {**data, "secret": ""} if isinstance(data, dict) and "secret" in data else data
+def _found_in(data: Any, names: Iterable[str]) -> dict[str, Any]:
+    return {name: data[name] for name in names if name in data} if isinstance(data, dict) else {}
+
+
+def _render(data: Any) -> str:
+    return JSONRenderer().render(data).decode()
+
+
+def _whole(first: IdempotentResponse) -> str:
+    """With its links put back. A secret is shown once, so a repeat gets an empty one."""
+    links = first.sealed_links and sealing.unseal(first.sealed_links)
+    return _render(json.loads(first.body) | json.loads(links)) if links else first.body
 
 
 def _digest_file(upload: UploadedFile) -> str:

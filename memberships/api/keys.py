@@ -22,7 +22,9 @@ class Key(Output):
     id = serializers.UUIDField(source="pk")
     name = serializers.CharField()
     write = serializers.BooleanField(source="can_write")
-    works = serializers.BooleanField(help_text="False while its maker is not a working head.")
+    works = serializers.BooleanField(
+        help_text="False while its maker is paused or blocked, or once they stop being a head."
+    )
     created_at = serializers.DateTimeField()
     last_used_at = serializers.DateTimeField(allow_null=True, help_text="To the minute.")
 

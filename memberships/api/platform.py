@@ -126,7 +126,9 @@ class Company(Output):
 
 
 class PlatformViewSet(ApiViewSet):
-    @endpoint({201: Profile, 200: Profile}, needs=OPERATOR, body=NewUser)
+    @endpoint(
+        {201: Profile, 200: Profile}, needs=OPERATOR, body=NewUser, refusals=[errors.UserErased]
+    )
     def create_user(self, body: Data) -> Response:
         """Create a user (201), or get the one that has this externalId and these details (200).
 
@@ -135,7 +137,7 @@ class PlatformViewSet(ApiViewSet):
         user, is_new = mirror.add_user(actor=self.actor, **body)
         return Response(_user(user), 201 if is_new else 200)
 
-    @endpoint({200: Profile}, needs=SOURCE, body=UserChanges)
+    @endpoint({200: Profile}, needs=SOURCE, body=UserChanges, refusals=[errors.UserErased])
     def change_user(self, user_id: UUID, body: Data) -> Response:
         """Change a user's profile. A new phone or subject is told to the number that they had."""
         return Response(_user(mirror.change_user(actor=self.actor, user_id=user_id, **body)))
@@ -216,7 +218,8 @@ class PlatformViewSet(ApiViewSet):
     def close_company(self, company_id: UUID) -> Response:
         """Close a suspended company. A key cannot.
 
-        Every membership ends by agreement, as does every role, invitation, key and webhook.
+        Every membership ends by agreement, as does every role, invitation and key. Its webhooks
+        hear of that, and are then deleted.
         """
         return Response(Company(close_company(actor=self.actor, company_id=company_id)).data)
 

@@ -213,7 +213,12 @@ class TeamViewSet(ApiViewSet):
         {200: Manager},
         needs=MANAGE_MANAGERS,
         body=Appointment,
-        refusals=[errors.LastAgencyHead, errors.CompanyClosed, errors.HasLeft],
+        refusals=[
+            errors.LastAgencyHead,
+            errors.CompanyClosed,
+            errors.CompanySuspended,
+            errors.HasLeft,
+        ],
     )
     def appoint_manager(self, company_id: UUID, user_id: UUID, body: Data) -> Response:
         """Appoint a manager, or change their role.

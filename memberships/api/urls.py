@@ -52,6 +52,7 @@ urlpatterns = [
     route(f"{MEMBERSHIP}/items", Exits, get="items", post="add_item"),
     route(f"{MEMBERSHIP}/items/<id:item_id>", Exits, patch="change_item"),
     route(f"{MEMBERSHIP}/exit", Exits, get="exit"),
+    route(f"{MEMBERSHIP}/exit/lines/<int:line_id>/dismiss", Exits, post="dismiss"),
     route("memberships/<id:membership_id>/exit-confirmations", Exits, post="confirm"),
     route(f"{AGENT}/transfer", Offices, post="transfer"),
     route(f"{COMPANY}/offices", Offices, get="offices", post="add"),

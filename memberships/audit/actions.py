@@ -40,6 +40,10 @@ class Action(TextChoices):
         _("%(actor)s offered to reinstate %(subject)s."),
     )
     REINSTATED = "termination.withdrawn", _("The termination of %(subject)s was undone.")
+    LINE_DISMISSED = (
+        "exit.line_dismissed",
+        _("%(actor)s accepted that “%(name)s” was never told of the exit of %(subject)s."),
+    )
     PAUSED = "pause.started", _("%(actor)s paused the access of %(subject)s.")
     PAUSED_UNTIL = (
         "pause.started_with_end",

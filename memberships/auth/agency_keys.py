@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, queries
+from memberships import access, audit, queries, sealing
 from memberships.access import Actor
 from memberships.auth import credentials
 from memberships.contracts import NoticeRaised
@@ -21,7 +21,7 @@ MOST = 50
 
 
 def find(secret: str) -> AgencyKey:
-    keys = access.working_keys().filter(digest=credentials.digest(secret))
+    keys = access.working_keys().filter(digest=sealing.digest(secret))
     if (key := keys.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
     credentials.note_use(key)
@@ -47,7 +47,7 @@ def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tupl
         actor=credentials.new_actor(name, is_operator=False),
         company_id=company_id,
         name=name,
-        digest=credentials.digest(secret),
+        digest=sealing.digest(secret),
         can_write=can_write,
         created_by_id=actor.id,
         created_at=db.now(),

@@ -1,6 +1,5 @@
 """Platform keys, for the platform's own programs, managed from the server's shell."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 
@@ -9,7 +8,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from memberships import audit, receipts
+from memberships import audit, receipts, sealing
 from memberships.errors import NotAuthenticated, NotFound, ValidationFailed
 from memberships.models import AgencyKey, ServiceCredential, User
 from memberships.operations.atomic import operation
@@ -19,13 +18,9 @@ from outbox import db
 SERVICE_PREFIX = "pin_svc_"
 
 
-def digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
 def find(secret: str) -> ServiceCredential:
     live = ServiceCredential.objects.filter(
-        digest=digest(secret), revoked_at=None, is_stopped=False
+        digest=sealing.digest(secret), revoked_at=None, is_stopped=False
     )
     if (credential := live.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
@@ -65,7 +60,11 @@ def issue_credential(
     secret = SERVICE_PREFIX + secrets.token_urlsafe(32)
     actor = new_actor(name, is_operator=True) if can_write or is_source else None
     ServiceCredential.objects.create(
-        name=name, digest=digest(secret), actor=actor, is_source=is_source, confirms=confirms
+        name=name,
+        digest=sealing.digest(secret),
+        actor=actor,
+        is_source=is_source,
+        confirms=confirms,
     )
     audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
     return secret

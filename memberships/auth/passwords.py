@@ -50,6 +50,15 @@ link_tokens = _LinkTokens()
 def check_password(
     request: HttpRequest, *, phone: str, password: str, otp: str = "", form_token: str = ""
 ) -> User:
+    """For signing in, with the second factor of someone who has one."""
+    user = owner_of_password(request, phone=phone, password=password)
+    if not user.is_active:
+        raise InvalidCredentials(_("Your account is blocked."))
+    second_factor.check(user, otp, form_token)
+    return user
+
+
+def owner_of_password(request: HttpRequest, *, phone: str, password: str) -> User:
     """django-axes counts the failures of each number, known or not, and locks it out.
 
     An address that has had too many failures is refused before any hashing.
@@ -66,9 +75,6 @@ def check_password(
         limits.count(limits.WRONG_PASSWORDS_PER_CLIENT, address)
         raise InvalidCredentials
     axes.utils.reset(username=phone)
-    if not user.is_active:
-        raise InvalidCredentials(_("Your account is blocked."))
-    second_factor.check(user, otp, form_token)
     return user
 
 

@@ -13,7 +13,6 @@ from django_otp.oath import TOTP
 
 from memberships import access, audit, sealing, text
 from memberships.access import Actor
-from memberships.auth.credentials import digest
 from memberships.contracts import NoticeRaised
 from memberships.errors import (
     InvalidCredentials,
@@ -141,15 +140,15 @@ def _new_recovery_codes() -> tuple[list[str], list[str]]:
         "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
         for _code in range(RECOVERY_CODES)
     ]
-    return recovery, [digest(text.code(each)) for each in recovery]
+    return recovery, [sealing.digest(text.code(each)) for each in recovery]
 
 
 def _take(factor: SecondFactor, code: str, form_token: str) -> bool:
-    form = form_token and digest(f"{form_token} {code}")
+    form = form_token and sealing.digest(f"{form_token} {code}")
     if form and form == factor.used_by:
         return True
-    if digest(code) in factor.recovery_digests:
-        factor.recovery_digests.remove(digest(code))
+    if sealing.digest(code) in factor.recovery_digests:
+        factor.recovery_digests.remove(sealing.digest(code))
     elif step := _step_of(sealing.unseal(factor.sealed_secret), code, after=factor.last_step):
         factor.last_step = step
     else:

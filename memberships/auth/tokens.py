@@ -4,7 +4,9 @@ An access token is signed with a published key. A refresh token is signed with `
 no other service takes it for one.
 """
 
+import logging
 import time
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any, TypeVar
 from uuid import UUID, uuid4, uuid5
@@ -12,10 +14,11 @@ from uuid import UUID, uuid4, uuid5
 import jwt
 from django.conf import settings
 from django.db.models import Exists
+from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.settings import api_settings
-from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
+from rest_framework_simplejwt.token_blacklist.models import BlacklistedToken, OutstandingToken
 from rest_framework_simplejwt.tokens import RefreshToken, Token, UntypedToken
 
 from memberships import limits
@@ -24,6 +27,11 @@ from memberships.errors import NotAuthenticated
 from memberships.models import EndedSignIn, SigningKey, User
 from memberships.queries import one_or_none
 from outbox import db
+
+logger = logging.getLogger(__name__)
+
+REUSE_GRACE = timedelta(seconds=10)
+"""Two tabs may both renew with one token. The second is refused, and the sign-in goes on."""
 
 T = TypeVar("T", bound=Token)
 
@@ -72,11 +80,18 @@ def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
 
 
 def rotate(refresh: str) -> dict[str, str]:
-    """Each refresh token works once: of two parallel uses, one inserts its blacklist row."""
-    token = _parse(refresh, RefreshToken)
-    user = _user_of(token)
+    """Each refresh token works once: of two parallel uses, one inserts its blacklist row.
+
+    A later use means that two parties have the token, and one is a thief. It ends the sign-in.
+    """
+    token = _parse_refresh(refresh)
+    spent = BlacklistedToken.objects.filter(token__jti=token["jti"])
+    if spent.filter(blacklisted_at__lt=Now() - REUSE_GRACE).exists() and _end_sign_in(token):
+        logger.warning("A spent refresh token was used again, so its sign-in has been ended.")
+    unspent = _parse(refresh, RefreshToken)
+    user = _user_of(unspent)
     limits.count(limits.REFRESHES_PER_USER, user.id)
-    if not token.blacklist()[1]:  # type: ignore[index]
+    if not unspent.blacklist()[1]:  # type: ignore[index]
         raise NotAuthenticated.bad_token()
     return issue(user, sign_in_id=sign_in_of(token))
 
@@ -86,14 +101,23 @@ def revoke(refresh: str) -> None:
 
     A token that has been exchanged still does this, since a thief may be who exchanged it.
     """
-    token = _parse(refresh, UntypedToken)
+    if not _end_sign_in(_parse_refresh(refresh)):
+        raise NotAuthenticated.bad_token()
+
+
+def _end_sign_in(token: Token) -> bool:
+    """Returns False if it had ended already."""
     longest = max(api_settings.ACCESS_TOKEN_LIFETIME, api_settings.REFRESH_TOKEN_LIFETIME)
     until = {"expires_at": db.now() + longest + 2 * signing.LEEWAY}
-    is_refresh = token.get("token_type") == RefreshToken.token_type
-    if not (
-        is_refresh and EndedSignIn.objects.get_or_create(id=sign_in_of(token), defaults=until)[1]
-    ):
+    return EndedSignIn.objects.get_or_create(id=sign_in_of(token), defaults=until)[1]
+
+
+def _parse_refresh(text: str) -> Token:
+    """Whether or not it has been spent."""
+    token = _parse(text, UntypedToken)
+    if token.get("token_type") != RefreshToken.token_type:
         raise NotAuthenticated.bad_token()
+    return token
 
 
 def sign_in_of(token: Token | dict[str, Any]) -> UUID:

@@ -24,7 +24,7 @@ from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.second_factor import reminders
 from memberships.backoffice.site import PUBLIC, SIGNED_IN, site
-from memberships.errors import Refusal, SecondFactorRequired
+from memberships.errors import InvalidCredentials, Refusal, SecondFactorRequired
 from memberships.operations import accounts
 from memberships.pages import language, oidc_session, once
 from memberships.pages.addresses import if_page, post_only
@@ -169,7 +169,20 @@ class SetPassword(_SignedOut, auth_views.PasswordResetConfirmView):
 
 
 class ChangePasswordForm(Form, PasswordChangeForm):
-    pass
+    def __init__(self, request: Any, **kwargs: Any) -> None:
+        super().__init__(user=request.user, **kwargs)
+        self.request = request
+
+    def clean_old_password(self) -> str:
+        """A wrong one counts as it does at sign-in."""
+        typed = self.cleaned_data["old_password"]
+        try:
+            passwords.owner_of_password(self.request, phone=self.request.user.phone, password=typed)
+        except InvalidCredentials:
+            raise ValidationError(self.error_messages["password_incorrect"]) from None
+        except Refusal as refusal:
+            raise as_error(refusal) from None
+        return typed
 
 
 class ChangePassword(ActionPage):
@@ -187,7 +200,7 @@ class ChangePassword(ActionPage):
         return [_("You stay signed in here, and are signed out everywhere else.")]
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        return {**super().get_form_kwargs(), "user": self.request.user}
+        return {**super().get_form_kwargs(), "request": self.request}
 
     def act(self, new_password1: str, **others: str) -> Any:
         user = passwords.set_password(actor=self.request.user, password=new_password1)

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships import ports, queries
 from memberships.access import VIEW_OFFICE, Rights
 from memberships.backoffice import components, hooks, items
-from memberships.backoffice.cards import sharing_number, why_not_edited
+from memberships.backoffice.cards import sharing_number, unconfirmed_name, why_not_edited
 from memberships.backoffice.components import Link, Panel, url
 from memberships.backoffice.forecast import Forecast, announcement
 from memberships.backoffice.office_fields import offers_choice, open_offices
@@ -112,6 +112,7 @@ class AgentPage(Page):
             found.append(_("Their account had no name, and took the one on your invitation."))
         if not self.latest.left_at:
             card = self.latest.card
+            found += [unconfirmed_name(card)] if card.awaits_name else []
             found += sharing_number(self.request.rights, card, card.personnel_number)
         found += [announcement(each) for each in self.schedules if each is not self.termination]
         if termination := self.termination:
@@ -146,7 +147,7 @@ class AgentPage(Page):
             undone = latest.invitation and latest.invitation.reinstates
             yield from filter(None, [undone and returning_work.afterwards(undone)])
             return
-        theirs = Q(reinstates=latest) | Q(phone=latest.card.phone)
+        theirs = Q(reinstates=latest) | Q(phone=latest.card.phone, reinstates=None)
         for sent in queries.among_sent(rights, queries.open_invitations()).filter(theirs):
             if sent.reinstates_id:
                 text = _("The offer to reinstate them awaits their answer until %s.")

@@ -1,11 +1,11 @@
 """Correcting a card, and deleting one that came from a file."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
@@ -38,6 +38,14 @@ class CardForm(Form):
         required=False,
         help_text=_("It is then left out of the lists and the figures."),
     )
+
+
+def unconfirmed_name(card: Card) -> str:
+    """For a card that `awaits_name`."""
+    if not card.seen_name:
+        return gettext("They can make no proof for a client until you confirm their name.")
+    names = {"own": card.full_name, "seen": card.seen_name}
+    return gettext("They call themselves %(own)s. Their proofs show %(seen)s.") % names
 
 
 def why_not_edited(rights: access.Rights, card: Card) -> str | None:
@@ -79,19 +87,7 @@ class EditCard(ActionPage):
             found.append(
                 _("A name that you change stays. Clear it to follow the agent's profile again.")
             )
-        if self.awaits_name:
-            found.append(
-                _(
-                    "They joined by open enrolment. Saving confirms the name, so that they can "
-                    "prove it to a client."
-                )
-            )
         return found
-
-    @cached_property
-    def awaits_name(self) -> bool:
-        is_working = self.card.listed_until is None and bool(self.card.full_name)
-        return is_working and not queries.has_vouched_name(self.card)
 
     def buttons(self) -> list[Link]:
         if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
@@ -100,6 +96,10 @@ class EditCard(ActionPage):
         return [Link(DeleteCard.submit, address, "danger", returns=False)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.card.awaits_name:
+            yield " ".join(
+                [unconfirmed_name(self.card), gettext("Saving confirms the name below.")]
+            )
         if self.card.listed_until is None:
             yield from sharing_number(
                 self.request.rights, self.card, chosen.get("personnel_number", "")
@@ -140,7 +140,7 @@ class EditCard(ActionPage):
     def act(self, **fields: Any) -> Any:
         entered: Any = fields
         changed = cards.changes(self.card, entered)
-        if self.awaits_name:
+        if self.card.awaits_name:
             changed["full_name"] = entered["full_name"]
         cards.change_card(
             actor=self.request.caller,

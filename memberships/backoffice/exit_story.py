@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext
 
 from memberships import ports, queries
-from memberships.access import VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
 from memberships.backoffice import components
 from memberships.backoffice.agent import kind_of, why_out_of_reach
 from memberships.backoffice.cards import why_not_edited
@@ -19,11 +19,12 @@ from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.exits import what_is_left
 from memberships.backoffice.forecast import Forecast, is_agents_choice
 from memberships.backoffice.items import TITLE, items_panel
-from memberships.backoffice.pages import Page
+from memberships.backoffice.pages import ActionPage, Page
 from memberships.backoffice.statuses import status_of
 from memberships.errors import Unavailable
 from memberships.formats import NOTHING, exact_moment, moment
 from memberships.models import Resignation, ScheduledExit
+from memberships.operations.receipt_lines import dismiss_line
 from memberships.ports.guards import trouble_with
 from memberships.vocabulary import LeaveReason, ScheduleStatus
 
@@ -58,6 +59,7 @@ class ExitStory(Page):
             *(each.decided_by_id for each in self.schedules),
             *(each.successor_id for each in self.handed),
             *(item.closed_by_id for item in self.receipt.items),
+            *(line.never_told.dismissed_by_id for line in self.receipt.systems if line.never_told),
             period.updated_by_user_id,
         ]
         self.names = queries.known_to(rights, people)
@@ -159,17 +161,58 @@ class ExitStory(Page):
         return (self.names[work.successor_id], *marks)
 
     def _systems(self) -> Panel:
-        rows = [
-            [
-                line.name,
-                exact_moment(at) if (at := line.confirmed_at) else badge(_("Not yet"), "warn"),
-            ]
-            for line in self.receipt.systems
-        ]
+        rows = [[line.name, self._state_of(line)] for line in self.receipt.systems]
         empty = _("No system was asked to confirm this exit.")
         if not self.period.left_at:
             empty = _("Each system will be asked when the exit is made.")
         return Panel(_("Systems"), [pgettext("program", "System"), _("Confirmed")], rows, empty)
+
+    def _state_of(self, line: queries.ReceiptLine) -> Any:
+        if line.confirmed_at:
+            return exact_moment(line.confirmed_at)
+        if (stored := line.never_told) is None:
+            return badge(_("Not yet"), "warn")
+        if stored.dismissed_by_id:
+            who = {"name": self._name(stored.dismissed_by_id), "when": moment(stored.released_at)}
+            dismissed = _("Dismissed by %(name)s on %(when)s.") % who
+            return components.beside([badge(_("Never told")), dismissed])
+        is_theirs = stored.is_agencys or self.request.caller.is_operator
+        address = url("dismiss_line", self.period.company_id, stored.id)
+        may_dismiss = is_theirs and MANAGE_MANAGERS in self.request.rights
+        links = [components.link(DismissLine.submit, address)] * may_dismiss
+        return components.beside([badge(_("Never told"), "bad"), *links])
+
+
+class DismissLine(ActionPage):
+    needs = MANAGE_MANAGERS
+    submit = _("Dismiss this line")
+
+    def load(self, line_id: int) -> None:
+        lines = queries.lines_to_dismiss(self.request.caller, self.request.agency.id)
+        self.line = queries.one(lines.filter(id=line_id).select_related("membership__card"))
+        self.ids: Any = {
+            "company_id": self.request.agency.id,
+            "membership_id": self.line.membership_id,
+        }
+        self.title = _("The exit of %s") % self.line.membership.card
+
+    def back_url(self) -> str:
+        return url("exit", *self.ids.values())
+
+    def obstacle(self) -> Any:
+        is_settled = self.line.confirmed_at or self.line.released_at
+        return _("This exit no longer waits for that system.") if is_settled else None
+
+    def intro(self) -> list[Any]:
+        return [
+            _("“%s” was never told of this exit, so it may still let this person in.")
+            % self.line.name,
+            _("Dismiss the line once you have shut them out there. The receipt will name you."),
+        ]
+
+    def act(self) -> Any:
+        dismiss_line(actor=self.request.caller, **self.ids, line_id=self.line.id)
+        return _("The line is dismissed.")
 
 
 def _how(reason: str | None, by_agreement: bool) -> Any:

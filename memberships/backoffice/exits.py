@@ -50,6 +50,7 @@ def _prepare(request: AdminRequest, cards: list[Any]) -> None:
 
 def what_is_left(receipt: queries.Receipt) -> list[str]:
     found = [gettext("Not yet confirmed: %s.") % ", ".join(receipt.awaited)] * bool(receipt.awaited)
+    found += [gettext("Never told: %s.") % ", ".join(receipt.never_told)] * bool(receipt.never_told)
     return found + [gettext("Things to take back: %d.") % len(receipt.due)] * bool(receipt.due)
 
 

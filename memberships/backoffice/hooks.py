@@ -22,3 +22,7 @@ work_lists = Signal()
 
 restore_panels = Signal()
 """`(request)`, which returns the `Panel`s that a head checks after a restore."""
+
+made_by_head = Signal()
+"""`(company_id, user_id, since)`, which returns the names of what works only while that person is
+a head. They have been one since that moment, or for as long as is known if it is None."""

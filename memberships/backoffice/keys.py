@@ -1,5 +1,6 @@
 """A head's page of the agency's keys."""
 
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -10,12 +11,31 @@ from django.utils.translation import gettext_lazy as _
 from memberships import queries
 from memberships.access import MANAGE_MANAGERS
 from memberships.auth import agency_keys
-from memberships.backoffice import shown_once
+from memberships.backoffice import hooks, shown_once
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form
 from memberships.backoffice.pages import ActionPage, Page
 from memberships.formats import moment
+from memberships.models import AgencyKey, RoleAssignment
 from memberships.pages.fields import LineField
+from memberships.pages.hooks import collect
+from memberships.vocabulary import Role
+
+
+def stopping_with(held: RoleAssignment, name: object) -> Iterator[str]:
+    """A warning, for a page that can take this role away."""
+    if held.role != Role.HEAD:
+        return
+    keys = AgencyKey.objects.filter(
+        company=held.company_id, created_by=held.user_id, revoked_at=None
+    )
+    keys = keys.filter(created_at__gte=held.given_at) if held.given_at else keys
+    made = [_("the key “%s”") % key.name for key in keys.order_by("created_at")]
+    ids = {"company_id": held.company_id, "user_id": held.user_id}
+    made += collect(hooks.made_by_head, **ids, since=held.given_at)
+    if made:
+        text = _("Once %(name)s is no longer a head, these stop, and do not start again: %(made)s.")
+        yield text % {"name": name, "made": ", ".join(made)}
 
 
 class Keys(Page):
@@ -24,7 +44,8 @@ class Keys(Page):
 
     def intro(self) -> list[Any]:
         return [
-            _("A key lets a program work in this agency. It stops while its maker is not a head.")
+            _("A key lets a program work in this agency."),
+            _("It stops for good when its maker is no longer a head."),
         ]
 
     def buttons(self) -> list[Link]:

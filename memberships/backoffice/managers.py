@@ -1,6 +1,7 @@
 """Appointing and removing an agency's managers."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
@@ -12,7 +13,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, queries
+from memberships import access, phones, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
 from memberships.backoffice import components, office_fields
@@ -24,6 +25,7 @@ from memberships.backoffice.handover import (
     leaving_too,
     successors_in,
 )
+from memberships.backoffice.keys import stopping_with
 from memberships.backoffice.lists import ListAdmin
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.site import AdminRequest
@@ -36,7 +38,7 @@ from memberships.operations.atomic import operation
 from memberships.operations.handover import Handover
 from memberships.pages.exit_page import ExitPage
 from memberships.pages.form_page import named_ids
-from memberships.vocabulary import Role
+from memberships.vocabulary import Role, outranks
 
 LIST = "managers"
 
@@ -109,7 +111,7 @@ class Managers(ListAdmin):
 
 def offer_password(request: AdminRequest, company_id: UUID, manager: User) -> None:
     """A new manager with no password is sent a link. They stay appointed if that fails."""
-    if manager.has_usable_password():
+    if manager.has_usable_password() or access.is_withheld(manager.id, company_id):
         return
     try:
         passwords.send_password_link(
@@ -129,7 +131,8 @@ class AppointmentForm(PickerForm):
 
 class Appoint(ActionPage):
     needs = MANAGE_MANAGERS
-    title, submit = _("Appointing a manager"), _("Appoint")
+    title: Any = _("Appointing a manager")
+    submit = _("Appoint")
     form_class = AppointmentForm
     returns_to = LIST
     claims_token = True
@@ -149,17 +152,27 @@ class Appoint(ActionPage):
             _("Someone who has no password gets a link to set one, by SMS."),
         ]
 
-    def get_initial(self) -> dict[str, Any]:
-        try:
-            user_id = UUID(self.request.GET.get("user_id", ""))
-        except ValueError:
-            return {}
-        held = queries.roles(self.request.rights).filter(user=user_id, role=Role.OFFICE_HEAD)
-        return {"user_id": user_id, **(held.values("role", "office_ids").first() or {})}
+    def load(self) -> None:
+        """With a manager's id in its address, it is the page that changes their role."""
+        self.initial, self.changed = {}, None
+        with suppress(ValueError):
+            self.initial["user_id"] = user_id = UUID(self.request.GET.get("user_id", ""))
+            self.changed = self._held_by(user_id)
+        if self.changed:
+            self.initial |= {"role": self.changed.role, "office_ids": self.changed.office_ids}
+            self.title, self.submit = _("Change the role"), _("Save")
+
+    def _held_by(self, user_id: UUID) -> Any:
+        return queries.managers(self.request.rights).filter(user=user_id).first()
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         form.add_pickers(self.request.rights, {"user_id": {"label": _("Who")}})
+        picker = form.fields["user_id"].widget
+        if (held := self.changed) and held.user_id not in dict(picker.choices):
+            # The picker lists those who can work now, and a manager may be paused.
+            label = f"{held.known_name} {phones.display(held.user.phone)}".strip()
+            picker.choices = [*picker.choices, (held.user_id, label)]
         office_fields.add_headships(form, self.request.rights)
         form.order_fields(["user_id"])
         return form
@@ -167,11 +180,13 @@ class Appoint(ActionPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if not (user_id := chosen.get("user_id")):
             return
-        held = queries.managers(self.request.rights).filter(user=user_id).first()
+        held = self._held_by(user_id)
         role = held.role if held else None
-        if role == Role.HEAD and user_id == self.request.user.id:
-            yield _("If you step down, only another head can make you a head again.")
-        if managers.is_promotion(role, chosen.get("role") or Role.HEAD):
+        if role == Role.HEAD:
+            if user_id == self.request.user.id:
+                yield _("If you step down, only another head can make you a head again.")
+            yield from stopping_with(held, held.known_name or held.user)
+        if outranks(chosen.get("role") or Role.HEAD, role):
             for ending in queries.scheduled_terminations(self.request.rights).filter(
                 membership__agent_user=user_id
             ):
@@ -245,6 +260,7 @@ class RemoveManager(ExitPage, _ManagerPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if self.held.user == self.request.user:
             yield _("This is you. Only another head can give you your access back.")
+        yield from stopping_with(self.held, self.held.known_name or self.held.user)
         if not self.stays_as_agent:
             yield from as_successor(self.request.rights, self.held.user_id, self.held.known_name)
         yield from leaving_too(self.request.rights, successors_in(chosen))

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext
 
-from memberships import queries, zones
+from memberships import phones, queries, zones
 from memberships.backoffice.components import Link, Panel, badge, url
 from memberships.backoffice.forms import Form, SearchField, ZoneField
 from memberships.backoffice.lists import ListAdmin
@@ -100,6 +100,14 @@ class HeadForm(Form):
     head_name = LineField(label=_("The head's name"), max_length=200, required=False)
 
 
+def _whose_number(chosen: Mapping[str, Any]) -> Iterator[Any]:
+    """A mistyped number would make a stranger the head."""
+    if owner := queries.other_owner(chosen.get("head_phone", ""), chosen.get("head_name", "")):
+        text = _("%(phone)s belongs to the account of %(name)s, who would become the head.")
+        name = owner.full_name or _("someone who has given no name")
+        yield text % {"phone": phones.display(owner.phone), "name": name}
+
+
 class AgencyForm(HeadForm):
     name = LineField(label=_("Title"), max_length=200)
     company_type = forms.ChoiceField(
@@ -124,6 +132,7 @@ class CreateAgency(_OperatorPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if "name" in chosen and Company.objects.filter(name=chosen["name"]).exists():
             yield _("There is already an agency with this title.")
+        yield from _whose_number(chosen)
 
     def act(self, **details: Any) -> Any:
         company, head = companies.create_agency(actor=self.request.caller, **details)
@@ -193,7 +202,7 @@ class Close(_OperatorPage):
         return [
             _(
                 "Every agent leaves by agreement, and is told by SMS in neutral words. Every "
-                "manager's role, invitation, key and webhook ends."
+                "manager's role, invitation and key ends. Webhooks hear of it, and are deleted."
             ),
             _("All live leads, deals and fixations are closed as lost. That cannot be undone."),
             _("The history stays, and you can still record what the agency pays."),
@@ -220,6 +229,9 @@ class Reopen(_OperatorPage):
             _("It becomes active, with this head, its history and nobody else."),
             _("Someone who has no password gets a link to set one, by SMS."),
         ]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        return _whose_number(chosen)
 
     def act(self, **head: str) -> Any:
         company_id = self.request.agency.id

@@ -50,11 +50,8 @@ class Reinstate(PersonPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         card = self.ended.card
         yield from sharing_number(self.request.rights, card, card.personnel_number)
-        if (
-            queries.among_sent(self.request.rights, queries.open_invitations())
-            .filter(phone=self.ended.card.phone)
-            .exists()
-        ):
+        replaced = reinstate.replaced_by_offer(self.request.rights, self.ended)
+        if queries.open_invitations().filter(id__in=replaced.values("id")).exists():
             yield _("This replaces the invitation that is awaiting their answer.")
 
     def act(self) -> Any:

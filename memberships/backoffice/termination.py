@@ -28,6 +28,7 @@ from memberships.backoffice.handover import (
     leaving_too,
     successors_in,
 )
+from memberships.backoffice.keys import stopping_with
 from memberships.backoffice.membership_page import HandoverPage, MembershipPage
 from memberships.backoffice.pages import TickedPage
 from memberships.backoffice.site import AdminRequest
@@ -109,8 +110,9 @@ def _side_effects(
     if leaver.agent_user_id in roles:
         yield _("%(name)s also loses the role “%(role)s”.") % {
             **who,
-            "role": roles[leaver.agent_user_id],
+            "role": roles[leaver.agent_user_id].get_role_display(),
         }
+        yield from stopping_with(roles[leaver.agent_user_id], leaver.card)
     if leaver.terminates_at and not leaver.held_up_at:
         yield (
             _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
@@ -123,7 +125,7 @@ def _side_effects(
 
 
 def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
-    return {held.user_id: held.get_role_display() for held in queries.managers(request.rights)}
+    return {held.user_id: held for held in queries.managers(request.rights)}
 
 
 class Terminate(HandoverPage):

@@ -85,6 +85,9 @@ urlpatterns = [
     site.route(f"{_PERIOD}/successors/", successors.NameSuccessors, "successors"),
     site.route(f"{_PERIOD}/items/", items.EditItems, "items"),
     site.route(f"{_PERIOD}/exit/", exit_story.ExitStory, "exit"),
+    site.route(
+        f"{AGENCY}/exits/lines/<int:line_id>/dismiss/", exit_story.DismissLine, "dismiss_line"
+    ),
     site.route(f"{AGENCY}/exits/", exits.Exits, "exits"),
     site.route(f"{AGENCY}/exits/list/", exits.ExitList, "exit_list"),
     site.route(f"{AGENCY}/terminate/", termination.TerminateMany, "terminate_many"),

@@ -91,7 +91,7 @@ class AlreadyInAgency(Refusal):
 
 class HasLeft(Refusal):
     code, status = "IDENTITY_AGENT_HAS_LEFT", 409
-    title = _("This would undo an exit or a removal. Send rejoin if the person is really back.")
+    title = _("This would undo an exit or the agency's decision. Send rejoin if that is meant.")
 
 
 class HasActiveProcesses(Refusal):
@@ -162,6 +162,11 @@ class ResignationAlreadyGiven(Refusal):
 class StillWorks(Refusal):
     code, status = "IDENTITY_USER_STILL_WORKS", 409
     title = _("An account can be erased only after its owner has left every agency.")
+
+
+class UserErased(Refusal):
+    code, status = "IDENTITY_USER_ERASED", 409
+    title = _("The person with this externalId has been erased, and that is final.")
 
 
 class IsOwed(Refusal):

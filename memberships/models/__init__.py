@@ -3,6 +3,7 @@ from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
 from memberships.models.confirmation import Confirmation
 from memberships.models.consent import Consent
+from memberships.models.decision import Decision
 from memberships.models.export import Export
 from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportMemory, ImportRow, StaffImport
@@ -52,6 +53,7 @@ __all__ = [
     "ConfirmationCode",
     "Consent",
     "Counter",
+    "Decision",
     "EmailLinkRequest",
     "EndedSignIn",
     "ErasedIdentity",

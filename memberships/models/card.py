@@ -42,6 +42,13 @@ class Card(models.Model):
     agent_user = models.ForeignKey("User", models.PROTECT, null=True, related_name="cards")
     full_name = models.CharField(_("name"), max_length=200, blank=True)
     name_is_set = models.BooleanField(default=False, help_text="By a manager, so it stays.")
+    seen_name = models.CharField(
+        max_length=200,
+        blank=True,
+        db_default="",
+        default="",
+        help_text="The last name that the agency has seen for this person. Proofs show only this.",
+    )
     phone = PhoneField(_("phone"), max_length=16, blank=True)
     former_holder = models.ForeignKey(
         "User",
@@ -138,6 +145,11 @@ class Card(models.Model):
             for name in (self.agent_user.full_name, self.full_name)
         )
         return "" if sorted(own) == sorted(written) else self.agent_user.full_name
+
+    @property
+    def awaits_name(self) -> bool:
+        """Whether it follows the profile to a name that no manager has confirmed."""
+        return self.listed_until is None and self.full_name not in ("", self.seen_name)
 
     @property
     def open_office(self) -> Office | None:

@@ -15,7 +15,13 @@ class Confirmation(models.Model):
     is_agencys = models.BooleanField(help_text="One of the agency's own webhooks.")
     asked_at = models.DateTimeField(help_text="When the exit was made.")
     confirmed_at = models.DateTimeField(null=True)
-    released_at = models.DateTimeField(null=True, help_text="When the system was switched off.")
+    never_told_at = models.DateTimeField(null=True, help_text="When PIN stopped trying to tell it.")
+    released_at = models.DateTimeField(
+        null=True, help_text="When the system was removed, or the line was dismissed."
+    )
+    dismissed_by = models.ForeignKey(
+        "User", models.PROTECT, null=True, related_name="+", db_index=False
+    )
 
     class Meta:
         db_table = "exit_confirmations"

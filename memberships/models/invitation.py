@@ -68,8 +68,11 @@ class Invitation(models.Model):
             one_of("role", AGENCY_ROLES, name="ck_company_invitations_role"),
             models.UniqueConstraint(
                 fields=["phone", "company"],
-                condition=Q(status="Pending"),
+                condition=Q(status="Pending", reinstates=None),
                 name="ux_company_invitations_pending",
+            ),
+            models.UniqueConstraint(
+                fields=["reinstates"], condition=Q(status="Pending"), name="ux_reinstating_pending"
             ),
         ]
         indexes = [

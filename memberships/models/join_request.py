@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memberships import sealing
 from memberships.models.user import PhoneField
 from memberships.schema import one_of
 from memberships.vocabulary import RequestStatus
@@ -18,13 +19,37 @@ def new_token() -> str:
     return secrets.token_urlsafe(16)
 
 
-class JoinLink(models.Model):
-    """Whoever follows it can ask to join. Its token is stored, since it is printed and shared."""
+class SecretLink(models.Model):
+    """An address that admits whoever has it. A copy of the database does not give it away.
+
+    It is found by its token's hash. The token is kept sealed, so that its owner can see it again.
+    """
+
+    digest = models.CharField(max_length=64, unique=True)
+    sealed_token = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    @staticmethod
+    def new_secret() -> dict[str, str]:
+        """The fields that hold a new token."""
+        token = new_token()
+        return {"digest": sealing.digest(token), "sealed_token": sealing.seal(token)}
+
+    @property
+    def token(self) -> str:
+        token = sealing.unseal(self.sealed_token)
+        assert token, "A change of SECRET_KEY deletes the links that it cannot read."
+        return token
+
+
+class JoinLink(SecretLink):
+    """Whoever follows it can ask to join."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="join_links")
     office = models.ForeignKey("Office", models.PROTECT, null=True, related_name="join_links")
-    token = models.CharField(max_length=32, unique=True, default=new_token)
     created_at = models.DateTimeField()
 
     class Meta:

@@ -5,11 +5,11 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from memberships.models.join_request import new_token
+from memberships.models.join_request import SecretLink
 from memberships.vocabulary import ProofKind
 
 
-class Proof(models.Model):
+class Proof(SecretLink):
     """A link that a person hands out. It stores nothing of what it shows, or of who opened it."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
@@ -19,7 +19,6 @@ class Proof(models.Model):
         "Membership", models.PROTECT, null=True, related_name="+", db_index=False
     )
     has_statistics = models.BooleanField(default=False)
-    token = models.CharField(max_length=32, unique=True, default=new_token)
     times_opened = models.BigIntegerField(default=0)
     created_at = models.DateTimeField()
 

@@ -13,6 +13,9 @@ class IdempotentResponse(models.Model):
     status = models.SmallIntegerField()
     headers = models.JSONField()
     body = models.TextField()
+    sealed_links = models.TextField(
+        default="", db_default="", help_text="The body's fields that admit their bearer, as JSON."
+    )
     about = about_field(default=list)
     expires_at = models.DateTimeField(db_index=True)
 

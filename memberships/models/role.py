@@ -1,6 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
@@ -16,6 +17,9 @@ class RoleAssignment(models.Model):
     )
     office_ids = ArrayField(
         models.UUIDField(), default=list, db_default=[], help_text="For the head of an office."
+    )
+    given_at = models.DateTimeField(
+        null=True, db_default=Now(), help_text="Null if it was given before this was recorded."
     )
 
     class Meta:

@@ -191,7 +191,9 @@ class IdentityKey(models.Model):
 
 
 class ErasedIdentity(models.Model):
-    digest = models.CharField(primary_key=True, max_length=64, help_text="Of its `sub`, keyed.")
+    digest = models.CharField(
+        primary_key=True, max_length=64, help_text="Of its `sub` or id, keyed."
+    )
     erased_at = models.DateTimeField()
 
     class Meta:

@@ -28,9 +28,10 @@ from memberships.models import (
     SignInCode,
     User,
 )
+from memberships.operations.admission import close_outdated_invitations
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
-from memberships.operations.ended_links import end_links
+from memberships.operations.erased_identities import end_links
 from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.locks import keep_a_head
 from memberships.operations.request_ends import close_requests
@@ -164,10 +165,11 @@ def change_own_phone(*, actor: Actor, phone: str) -> User:
 def _set_phone(actor: Actor, user: User, phone: str, advice_if_used: str) -> User:
     if user.phone != phone:
         _check_unused(phone, advice_if_used)
-        give_up_number(user, db.now())
+        give_up_number(user, at := db.now())
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
         save_profile(user)
+        record(*close_outdated_invitations(user, at), at=at)
     return user
 
 

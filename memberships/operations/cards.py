@@ -158,7 +158,7 @@ def _blank(card: Card, period: Membership, at: datetime) -> None:
     """What the agency wrote may be about someone else, if it invited a mistyped number."""
     for name in _ABOUT_THE_PERSON:
         setattr(card, name, "")
-    card.name_is_set, agent = False, period.agent_user
+    card.name_is_set, card.seen_name, agent = False, "", period.agent_user
     span = period.joined_at, period.updated_at
     period.terminations.update(note="")
     period.items.all().delete()
@@ -201,9 +201,13 @@ def write_fields(card: Card, fields: CardFields, company: Company) -> None:
         if name != "office":
             setattr(card, name, value)
     if "full_name" in fields:
-        card.name_is_set = bool(card.full_name)
+        was_set, card.name_is_set = card.name_is_set, bool(card.full_name)
         if lasts and card.agent_user and not card.name_is_set:
             card.full_name = card.agent_user.full_name
+        if card.name_is_set:
+            card.seen_name = card.full_name
+        elif was_set:
+            card.seen_name = "" if _is_self_enrolled(card.membership) else card.full_name
     if card.membership is None and not (card.started_on and card.ended_on):
         field = "endedOn" if card.started_on else "startedOn"
         raise ValidationFailed.on(field, _("A past period needs both its dates."))
@@ -230,15 +234,25 @@ def new_card(
         full_name=agent.full_name,
         phone=agent.phone,
     )
+    if not _is_self_enrolled(membership):
+        sent = membership.invitation
+        card.seen_name = (sent and sent.full_name) or agent.full_name
     if last:
         for name in KEPT_ON_REJOINING:
             setattr(card, name, getattr(last, name))
         if last.name_is_set:
-            card.full_name, card.name_is_set = last.full_name, True
+            card.full_name, card.seen_name, card.name_is_set = last.full_name, last.full_name, True
         office = office or last.open_office
     card.put_in(office)
     write_fields(card, fields, membership.company)
     return card
+
+
+def _is_self_enrolled(period: Membership | None) -> bool:
+    """Under open enrolment nobody in the agency has looked at the name."""
+    return bool(
+        period and not period.invitation_id and period.created_by_user_id == period.agent_user_id
+    )
 
 
 def close_card(membership: Membership, *, by_agreement: bool = False) -> None:

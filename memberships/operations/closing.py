@@ -20,7 +20,7 @@ from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import drop_manager, end_membership
 from memberships.ports import closing
-from memberships.vocabulary import CompanyStatus, LeaveReason
+from memberships.vocabulary import CompanyStatus, DecisionKind, LeaveReason
 from outbox import db
 
 
@@ -76,7 +76,7 @@ def close(
             how: dict[str, Any] = {"reason": LeaveReason.EXCLUDED, "by_agreement": True}
             facts += end_membership(person, lasting[user_id], **how, actor_id=actor_id, at=at)
         elif role:
-            facts += drop_manager(person, company.id, actor_id, at)
+            facts += drop_manager(person, company.id, DecisionKind.REMOVED, actor_id, at)
         else:
             continue
         facts += person.save(at)

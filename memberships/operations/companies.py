@@ -13,6 +13,7 @@ from memberships.events import Fact, company_changed, record
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
+from memberships.operations.admission import Ground, Way
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_time_zone
 from memberships.operations.items import check_usual
@@ -56,7 +57,7 @@ def create_company(
     record(
         audit.entry(audit.Action.COMPANY_CREATED, at=at, actor_id=actor_id, company_id=company.id),
         created,
-        *grant_manager_role(head, company.id, Role.HEAD, actor_id, at),
+        *grant_manager_role(head, company, Role.HEAD, Ground(Way.OPERATOR, at), actor_id, at),
         *head.save(at),
         at=at,
     )

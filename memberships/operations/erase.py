@@ -1,14 +1,16 @@
 """A person's name, contacts and the notes about them go. Ids, dates and amounts stay."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
 from axes.models import AccessAttempt, AccessFailureLog, AccessLog
 from django.conf import settings
 from django.contrib.sessions.models import Session
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
@@ -38,7 +40,7 @@ from memberships.models import (
 from memberships.models.audit import PERSONAL_KEYS
 from memberships.operations.accounts import give_up_number
 from memberships.operations.atomic import operation
-from memberships.operations.ended_links import end_links
+from memberships.operations.erased_identities import end_external_id, end_links
 from memberships.operations.imports import UNCONFIRMED
 from memberships.operations.invite import revoke_all
 from memberships.operations.standing import Standing
@@ -105,29 +107,30 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     names = {
         user.full_name,
         *(entry.data["oldFullName"] for entry in earlier),
-        *user.cards.values_list("full_name", flat=True),
+        *chain(*user.cards.values_list("full_name", "seen_name")),
         *invitations.values_list("full_name", flat=True),
     }
     email = user.email if user.email_confirmed else ""  # Anyone can type another's.
     traces = Traces(
         user.id,
         names=frozenset(names - {""}),
-        addresses=frozenset({email, *(number.phone for number in numbers)} - {""}),
+        addresses=frozenset({email, *own_data.unshared_numbers(user, numbers, invitations)} - {""}),
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
         membership_ids=frozenset(user.memberships.values_list("id", flat=True)),
         request_ids=frozenset(user.join_requests.values_list("id", flat=True)),
     )
     personal_data.send(personal_data.erasing, traces=traces)
-    _forget_files(user, traces)
+    _forget_imports(user, traces, numbers)
+    _forget_exports(user, traces)
     _blank_log(user, traces)
     _blank_records(user, traces)
     _blank_answers(traces)
     _blank_form_outcomes(traces)
-    _forget_sign_ins(user, numbers)
+    _forget_sign_ins(user, traces, numbers)
     end_links(OidcLink.objects.filter(user=user), at)
 
     user.full_name = user.phone = user.email = ""
-    user.external_id = None
+    end_external_id(user, at)
     user.set_unusable_password()
     user.has_second_factor = False
     user.status, user.erased_at, user.signed_out_at = UserStatus.BLOCKED, at, at
@@ -167,42 +170,71 @@ def _blank_log(user: User, traces: Traces) -> None:
         "requestId": traces.request_ids,
     }
     for key, ids in named.items():
-        naming = {"data__has_key": key, f"data__{key}__in": [str(id_) for id_ in ids]}
-        audit.blank(AuditEntry.objects.filter(**naming))
+        audit.blank(_entries_naming(key, ids))
 
 
 def _blank_records(user: User, traces: Traces) -> None:
-    own_data.cards(user).update(full_name="", phone="", note="")
+    own_data.cards(user).update(full_name="", seen_name="", phone="", note="")
     FormerManager.objects.filter(user=user).update(full_name="", phone="")
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
     IssuedItem.objects.filter(membership__agent_user=user).update(name="")
     user.pauses.update(note="")
     user.join_requests.all().delete()
     user.proofs.all().delete()
+    user.decisions.all().delete()
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
 
 
-def _forget_files(user: User, traces: Traces) -> None:
-    """A file cannot be edited, so those kept for the agencies that knew them go whole."""
-    invitations = Invitation.objects.filter(id__in=traces.invitation_ids)
-    knew = Q(company__in=own_data.cards(user).values("company"))
-    knew |= Q(company__in=invitations.values("company"))
-    StaffImport.objects.filter(knew, stage__in=UNCONFIRMED).only("id").delete()
-    entries = AuditEntry.objects.filter(Q(actor=user) | Q(subject=user)).values_list(
-        "id", flat=True
+def _worked_in(user: User) -> Q:
+    """The condition that a row's agency has a card of theirs, or had them as a manager."""
+    return Q(company__in={*own_data.cards(user).values_list("company", flat=True), *_exits(user)})
+
+
+def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumber]) -> None:
+    """A file cannot be edited, so the drafts of their former agencies go whole.
+
+    A stored row goes if it is about them: by its card, by a number that was theirs when the file
+    came, or by their name in an agency that knew them.
+    """
+    worked_in = _worked_in(user)
+    StaffImport.objects.filter(worked_in, stage__in=UNCONFIRMED).only("id").delete()
+    invited_by = Invitation.objects.filter(id__in=traces.invitation_ids).values("company")
+    knew = StaffImport.objects.filter(worked_in | Q(company__in=invited_by))
+    ImportRow.objects.filter(
+        Q(matched_id__in=list(own_data.cards(user).values_list("id", flat=True)))
+        | Q(invitation__in=traces.invitation_ids)
+        | Q(
+            matched_id=None, phone__in=["", *(n.phone for n in numbers)], full_name__in=traces.names
+        ),
+        job__in=knew,
+    ).delete()
+    for number in filter(lambda each: each.phone, numbers):
+        came_then = Q(job__created_at__range=(number.since, number.until))
+        ImportRow.objects.filter(came_then, phone=number.phone, matched_id=None).delete()
+
+
+def _forget_exports(user: User, traces: Traces) -> None:
+    """All those of their former agencies, and any other that has a row about them."""
+    theirs = Q(actor=user) | Q(subject=user)
+    in_log = _row_ids(AuditEntry.objects.filter(theirs))
+    naming = [str(id_) for id_ in traces.invitation_ids]
+    for key, ids in [("requestId", traces.request_ids), ("invitationId", traces.invitation_ids)]:
+        naming += _row_ids(_entries_naming(key, ids))
+    Export.objects.filter(
+        _worked_in(user)
+        | Q(company=None, row_ids__has_any_keys=in_log or [""])
+        | Q(row_ids__has_any_keys=naming or [""])
+    ).delete()
+
+
+def _entries_naming(key: str, ids: Iterable[UUID]) -> QuerySet[AuditEntry]:
+    return AuditEntry.objects.filter(
+        **{"data__has_key": key, f"data__{key}__in": [str(id_) for id_ in ids]}
     )
-    in_log = Q(company=None, row_ids__has_any_keys=list(map(str, entries)) or [""])
-    # Anyone can ask to join, so that costs the agency only the exports of its log that tell of it.
-    asking = {
-        "data__has_key": "requestId",
-        "data__requestId__in": list(map(str, traces.request_ids)),
-    }
-    of_requests = AuditEntry.objects.filter(**asking).values_list("id", flat=True)
-    in_log |= Q(row_ids__has_any_keys=list(map(str, of_requests)) or [""])
-    Export.objects.filter(knew | Q(company__in=list(_exits(user))) | in_log).delete()
-    ImportRow.objects.filter(phone__in=traces.addresses).delete()
-    theirs = ImportRow.objects.filter(job__in=StaffImport.objects.filter(knew))
-    theirs.filter(phone="", full_name__in=traces.names).delete()
+
+
+def _row_ids(entries: QuerySet[AuditEntry]) -> list[str]:
+    return [str(id_) for id_ in entries.values_list("id", flat=True)]
 
 
 def _blank_answers(traces: Traces) -> None:
@@ -237,14 +269,12 @@ def _blank_form_outcomes(traces: Traces) -> None:
         outcome.save()
 
 
-def _forget_sign_ins(user: User, numbers: list[own_data.HeldNumber]) -> None:
+def _forget_sign_ins(user: User, traces: Traces, numbers: list[own_data.HeldNumber]) -> None:
     for own in (SecondFactor, ChangeAlert):
         own.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
-    free = {number.phone for number in numbers}
-    has_new_holder = User.objects.filter(phone__in=free).exclude(id=user.id)
-    free -= set(has_new_holder.values_list("phone", flat=True))
+    free = {number.phone for number in numbers} & traces.addresses
     for sent in (SignInCode, ConfirmationCode, PasswordLinkRequest):
         sent.objects.filter(phone__in=free).delete()
     theirs = identifiers.found_in(" ".join([str(user.id), *free]))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from uuid import UUID
 
 from django.conf import settings
@@ -16,7 +16,7 @@ from memberships.access import VIEW_USERS, Rights
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
 from memberships.models import Card, CardFields, Company, Membership, User
-from memberships.operations import items, postings
+from memberships.operations import admission, items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.invite import withdraw_invitations
@@ -24,7 +24,7 @@ from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.matching import Listed, Team, described
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing, save_standings
-from memberships.vocabulary import MembershipStatus, UserStatus, UserType
+from memberships.vocabulary import MembershipStatus, Role, UserStatus, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 1000
@@ -60,9 +60,10 @@ ByPhone = dict[str, list[Period]]
 
 def plan_import(*, company_id: UUID, periods: Sequence[Period]) -> Plan:
     """What `import_history` would do now. It changes nothing."""
-    plan = Plan(list(_known_otherwise(queries.company(company_id), periods)))
+    company = queries.company(company_id)
+    plan = Plan(list(_known_otherwise(company, periods)))
     for people in _in_chunks(periods):
-        _plan(company_id, people, plan)
+        _plan(company, people, plan)
     return plan
 
 
@@ -82,7 +83,7 @@ def import_history(
     check_admits(company := lock_company(company_id, shared=True))
     plan = Plan(list(_known_otherwise(company, periods)))
     for number, people in enumerate(_in_chunks(periods)):
-        users, new = _plan(company_id, people, plan)
+        users, new = _plan(company, people, plan)
         if not plan.errors:
             _write(company, users, new)
             if number in (0, 9):
@@ -138,7 +139,7 @@ def _in_chunks(periods: Sequence[Period]) -> Iterator[ByPhone]:
         yield chunk
 
 
-def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User], ByPhone]:
+def _plan(company: Company, people: ByPhone, plan: Plan) -> tuple[dict[str, User], ByPhone]:
     """Add these people to the plan. Returns their accounts, and their periods that are new."""
     users = {user.phone: user for user in User.objects.filter(phone__in=list(people))}
     phones = {user.id: phone for phone, user in users.items()}
@@ -146,7 +147,7 @@ def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User
     for user_id, *dates in db.query(
         "SELECT agent_user_id, joined_at, left_at, leave_reason FROM agent_memberships"
         " WHERE agent_user_id = ANY(%s::uuid[]) AND company_id = %s",
-        [db.as_array(phones), company_id],
+        [db.as_array(phones), company.id],
     ):
         stored[phones[user_id]].append(Period(0, phones[user_id], "", *dates))
     now, new = db.now(), {}
@@ -166,6 +167,16 @@ def _plan(company_id: UUID, people: ByPhone, plan: Plan) -> tuple[dict[str, User
             plan.errors.append((fresh[-1].row, str(OperatorHoldsNoRole.title)))
         elif active and user.type != UserType.AGENT:
             plan.new_agents.append((phone, user.full_name, user.type))
+    lasting = {
+        (users[period.phone].id, company.id): period
+        for period in chain(*new.values())
+        if period.left_at is None and period.phone in users
+    }
+    for place in admission.with_decisions(lasting):
+        period = lasting[place]
+        user = users[period.phone]
+        if cause := admission.import_obstacle(user, company, Role.AGENT, period.joined_at):
+            plan.errors.append((period.row, cause))
     return users, new
 
 
@@ -243,6 +254,7 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
             cards.append(new_card(memberships[-1], _card_fields(period, user), office=office))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
+    admission.follow_import(memberships)
     items.issue_usual(memberships)
     facts += postings.open_imported(Card.objects.bulk_create(cards))
     joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]

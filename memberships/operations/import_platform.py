@@ -10,10 +10,11 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Q
 
-from memberships import access, audit
+from memberships import access, audit, queries
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
 from memberships.models import AuditEntry, Company, Membership, Office, OidcLink, User
-from memberships.operations import items, postings
+from memberships.operations import admission, erased_identities, items, postings
+from memberships.operations.admission import Ground, Way
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
 from memberships.operations.import_history import analyse, imported_membership, imported_user
@@ -29,12 +30,13 @@ from memberships.operations.staged_platform import (
     UserRow,
 )
 from memberships.operations.standing import Standing, save_standings
-from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, UserType
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 500
 MOST_ERRORS = 10_000
 """Past these it looks for no more, since they would fill the memory."""
+_SUSPENDED = "The company is already stored as suspended. Reactivate it first."
 
 
 Error = tuple[str, int, str]
@@ -136,7 +138,7 @@ def _news(
     news.errors += [
         ("managers", each.row, cause)
         for each in news.managers
-        if (cause := _why_no_role(stored.get(each.user_id)) or _if_closed(each, companies))
+        if (cause := _why_no_role(stored.get(each.user_id)) or _if_suspended(each, companies))
     ]
     for period in given:
         if period.id not in known:
@@ -145,6 +147,7 @@ def _news(
         company = companies.get(period.company_id) or platform.companies.get(period.company_id)
         if cause := _problem(period, known.get(period.id), agent, company):
             news.errors.append(("memberships", period.row, cause))
+    news.errors += _not_readmitted(news, companies)
     news.errors += _in_closed_offices(news)
     news.errors += _overlaps([*news.memberships, *known.values()])
     return news
@@ -170,7 +173,10 @@ def _taken(new: list[UserRow]) -> Iterator[Error]:
     subjects = [user.subject for user in new if user.subject]
     links = OidcLink.objects.filter(issuer=settings.PIN_OIDC_ISSUER, subject__in=subjects)
     linked = dict(links.values_list("subject", "user"))
+    erased = erased_identities.among_external_ids({user.external_id for user in new})
     for user in new:
+        if user.external_id in erased:
+            yield "users", user.row, "The user with this id has been erased, and that is final."
         if user.phone in phones:
             yield "users", user.row, f"This phone belongs to the user {phones[user.phone]}."
         if user.subject in linked:
@@ -188,9 +194,34 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
             yield file, each.row, f"The office “{name}” is closed."
 
 
-def _if_closed(role: Any, companies: dict[UUID, Company]) -> str:
-    is_closed = role.company_id in companies and companies[role.company_id].closed_at
-    return "The company has been closed. Reopen it first." if is_closed else ""
+def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Error]:
+    """A manager's row has no date, so it overrides no decision."""
+    for role in news.managers:
+        if role.user_id in news.stored and role.company_id in companies:
+            user, company = news.stored[role.user_id], companies[role.company_id]
+            if company.status == CompanyStatus.ACTIVE and (
+                cause := admission.import_obstacle(user, company, role.role, None)
+            ):
+                yield "managers", role.row, cause
+    lasting = {(m.agent_user_id, m.company_id): m for m in news.memberships if not m.left_at}
+    for user_id, company_id in admission.with_decisions(lasting):
+        period = lasting[user_id, company_id]
+        user, company = (
+            news.stored[user_id],
+            companies.get(company_id) or queries.company(company_id),
+        )
+        if cause := admission.import_obstacle(user, company, Role.AGENT, period.joined_at):
+            yield "memberships", period.row, cause
+
+
+def _if_suspended(role: ManagerRow, companies: dict[UUID, Company]) -> str:
+    if (
+        company := companies.get(role.company_id)
+    ) is None or company.status == CompanyStatus.ACTIVE:
+        return ""
+    if company.closed_at:
+        return "The company has been closed. Reopen it first."
+    return _SUSPENDED
 
 
 def _why_no_role(user: User | UserRow | None) -> str:
@@ -220,7 +251,7 @@ def _problem(
     if company and company.type not in AGENCY_TYPES:
         return f"A company of the type {company.type} has no agents."
     if isinstance(company, Company) and company.status != CompanyStatus.ACTIVE:
-        return "The company is already stored as suspended. Reactivate it first."
+        return _SUSPENDED
     return ""
 
 
@@ -289,9 +320,9 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     offices = _lock_offices(news)
     for role in news.managers:
         headed = [offices[role.company_id].named(name, at) for name in role.offices]
-        person = people[role.user_id]
+        person, company = people[role.user_id], companies[role.company_id]
         facts += grant_manager_role(
-            person, role.company_id, role.role, None, at, set(filter(None, headed))
+            person, company, role.role, Ground(Way.FILE), None, at, set(filter(None, headed))
         )
     memberships, cards = [], []
     for period in sorted(news.memberships, key=lambda each: (each.joined_at, each.row)):
@@ -308,6 +339,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     facts += save_standings(people.values(), at)
     facts += _link(news.users, at)
     facts += map(MembershipImportedEvent, db.insert_objects(memberships))
+    admission.follow_import(memberships)
     items.issue_usual(memberships)
     facts += postings.open_imported(db.insert_objects(cards))
     record(*facts, at=at, backfill=True)

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships import access, limits
@@ -93,8 +93,10 @@ def invite_many(
         raise ValidationFailed.on("card", _("Only an agent has a card."))
     headed, at = offices_for_role(company_id, role, office_ids), db.now()
 
+    # A reinstatement shows the number on the card, but is not for that number's next holder.
+    reaches_it = Q(reinstates=None) | Q(reinstates__agent_user__phone=F("phone"))
     pending = Invitation.objects.filter(
-        company=company, phone__in=list(people), status=InvitationStatus.PENDING
+        reaches_it, company=company, phone__in=list(people), status=InvitationStatus.PENDING
     )
     facts = close_lapsed(pending, at)
 
@@ -127,12 +129,15 @@ def invite_many(
             office=posted_to.get(phone),
             office_ids=[office.id for office in headed],
         )
-        for phone in sorted(people.keys() - outcomes)  # one order, so two lists cannot deadlock
+        # One order, so that two lists cannot deadlock.
+        for phone in sorted(people.keys() - outcomes - waiting)
     ]
     Invitation.objects.bulk_create(new, ignore_conflicts=True, batch_size=db.INSERT_BATCH)
     new_ids = {each.id for each in new}
 
-    standing = {invitation.phone: invitation for invitation in pending}
+    # A number may have a reinstatement beside an invitation to be a manager.
+    in_order = sorted(pending, key=lambda invitation: invitation.role == role)
+    standing = {invitation.phone: invitation for invitation in in_order}
     for phone in [each for each in people if each not in outcomes]:
         if (invitation := standing.get(phone)) is None:
             outcomes[phone] = ConcurrencyConflict()
@@ -222,7 +227,7 @@ def close_lapsed(invitations: QuerySet[Invitation], at: datetime) -> list[Fact]:
 
 
 def close_lapsed_from(sender_id: UUID, at: datetime) -> list[Fact]:
-    """Call it before a sender gets their right back, which would revive what died with it."""
+    """Call it before a withheld right counts again, which would revive what died with it."""
     sent = Invitation.objects.filter(created_by_user_id=sender_id, status=InvitationStatus.PENDING)
     return close_lapsed(sent.exclude(role=Role.AGENT), at)
 

@@ -10,19 +10,19 @@ from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
 from memberships.events import Fact, record
-from memberships.models import CardFields, Company, HandedWork, Invitation, Membership, Office, User
+from memberships.models import Company, HandedWork, Invitation, Membership, User
+from memberships.operations.admission import Ground, Way
 from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
-from memberships.operations.invite import check_open, close_invitation, revoke_all
-from memberships.operations.locks import check_admits, lock_company
-from memberships.operations.managers import grant_manager_role, is_promotion
+from memberships.operations.invite import check_open, close_invitation
+from memberships.operations.locks import lock_company
+from memberships.operations.managers import grant_manager_role
 from memberships.operations.office_list import OfficeList
 from memberships.operations.reinstate import undo_exit
-from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import check_readmitted, open_membership
+from memberships.operations.transitions import open_membership
 from memberships.queries import addressed_to, one, one_locked
-from memberships.vocabulary import InvitationStatus, Role, UserType
+from memberships.vocabulary import InvitationStatus, Role, UserType, outranks
 from outbox import db
 
 
@@ -37,17 +37,15 @@ def accept_invitation(
     person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
     facts = _use_up(invitation, person.user, policy_url, at)
     if invitation.role != Role.AGENT:
-        check_admits(company, invitation.role)
-        check_readmitted(person, company, invitation)
-        if is_promotion(person.manager_role(company.id), invitation.role):
+        if outranks(invitation.role, person.manager_role(company.id)):
             offices = OfficeList(company.id).with_ids(invitation.office_ids, "officeIds")
-            inviter_id = invitation.created_by_user_id
+            ground, inviter_id = Ground.of_invitation(invitation), invitation.created_by_user_id
             facts += grant_manager_role(
-                person, company.id, invitation.role, inviter_id, at, offices
+                person, company, invitation.role, ground, inviter_id, at, offices
             )
         record(*facts, *person.save(at), at=at)
         return invitation
-    membership, joined = admit(person, company, invitation, at)
+    membership, joined = _admit(person, company, invitation, at)
     record(*facts, *joined, *person.save(at), at=at)
     return membership
 
@@ -86,7 +84,7 @@ def become_agent(
     facts += make_agent(person.user, at)
     membership = None
     if company:
-        membership, joined = admit(person, company, invitation, at)
+        membership, joined = _admit(person, company, invitation, at)
         facts += joined
     record(*facts, *person.save(at), at=at)
     return person.user, membership
@@ -102,30 +100,13 @@ def make_agent(user: User, at: datetime, *, by_id: UUID | None = None) -> list[F
     return [audit.entry(action, at=at, actor_id=by_id or user.id, subject_id=user.id, type="Agent")]
 
 
-def admit(
-    agent: Standing,
-    company: Company,
-    invitation: Invitation | None,
-    at: datetime,
-    *,
-    by_id: UUID | None = None,
-    card: CardFields | None = None,
-    office: Office | None = None,
+def _admit(
+    agent: Standing, company: Company, invitation: Invitation | None, at: datetime
 ) -> tuple[Membership, list[Fact]]:
-    """Open a membership, and close the other ways to it. By default the agent is who did it."""
-    membership, joined = open_membership(
-        agent,
-        company,
-        invitation=invitation,
-        by_id=by_id or agent.user.id,
-        at=at,
-        card=card,
-        office=office,
+    ground = Ground.of_invitation(invitation) if invitation else Ground(Way.ENROLMENT)
+    membership, facts = open_membership(
+        agent, company, ground, invitation=invitation, by_id=agent.user.id, at=at
     )
-    others = Invitation.objects.filter(addressed_to(agent.user), company=company)
-    facts = revoke_all(others.filter(role=Role.AGENT) if invitation or by_id else others, None, at)
-    facts += close_requests(agent.user.join_requests.filter(company=company), at)
-    facts += joined
     if invitation and invitation.reinstates:
         facts += undo_exit(invitation.reinstates, membership, invitation.created_by_user_id, at)
     return membership, facts

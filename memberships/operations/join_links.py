@@ -28,7 +28,9 @@ def make_link(*, actor: Actor, company_id: UUID, office_id: UUID | None = None) 
         next(iter(OfficeList(company_id, rights).with_ids(named, "officeId")), None),
         db.now(),
     )
-    link = JoinLink.objects.create(company=company, office=office, created_at=at)
+    link = JoinLink.objects.create(
+        company=company, office=office, created_at=at, **JoinLink.new_secret()
+    )
     record(_entry(audit.Action.JOIN_LINK_MADE, link, actor.id, at), at=at)
     return link
 

@@ -1,11 +1,10 @@
 """A person asks to join an agency, and one of its managers approves or declines."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -14,7 +13,6 @@ from memberships.access import Actor
 from memberships.contracts import NoticeRaised
 from memberships.errors import (
     AlreadyInAgency,
-    AskedTooSoon,
     ConcurrencyConflict,
     OperatorHoldsNoRole,
     RequestNotPending,
@@ -23,20 +21,26 @@ from memberships.errors import (
     ValidationFailed,
 )
 from memberships.events import invitation_snapshot, record
-from memberships.formats import zoned_moment
 from memberships.models import CardFields, Company, JoinRequest, Membership, User
-from memberships.operations import invite, join, request_ends
+from memberships.operations import admission, invite, join, request_ends
+from memberships.operations.admission import Ground, Way
 from memberships.operations.atomic import operation
 from memberships.operations.cards import check_dates
-from memberships.operations.locks import check_admits, lock_company
+from memberships.operations.locks import lock_company
 from memberships.operations.office_list import OfficeList
 from memberships.operations.request_ends import close_requests, end_request
 from memberships.operations.standing import Standing
-from memberships.vocabulary import WHOLE_AGENCY_ROLES, InvitationStatus, LeaveReason, RequestStatus
+from memberships.operations.transitions import open_membership
+from memberships.vocabulary import (
+    WHOLE_AGENCY_ROLES,
+    DecisionKind,
+    InvitationStatus,
+    RequestStatus,
+    Role,
+)
 from outbox import db
 
 MOST_OPEN = 10
-WAIT_AFTER_A_NO = timedelta(days=30)
 FOR_AN_ADMINISTRATOR = gettext_lazy("You cannot answer this request. Ask an administrator.")
 
 
@@ -82,17 +86,11 @@ def ask_to_join(*, actor: Actor, token: str, policy_url: str = "") -> Asked:
 def check_may_ask(user: User, company: Company, at: datetime) -> None:
     if user.is_superuser:
         raise OperatorHoldsNoRole
-    check_admits(company)
     if company.restored_to:  # The link may have been revoked since the backup.
         raise RestoreUnconfirmed
-    last = user.memberships.filter(company=company).order_by("joined_at").last()
-    if last and last.left_at is None:
+    if company.id in (person := Standing.of(user)).agencies:
         raise AlreadyInAgency(_("You already work in this agency."))
-    if (refused_at := _last_no(user, company, last)) and at < refused_at + WAIT_AFTER_A_NO:
-        allowed_at = refused_at + WAIT_AFTER_A_NO
-        with timezone.override(company.zone):
-            message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)
-        raise AskedTooSoon(message, allowedAt=allowed_at)
+    admission.check_ground(person, company, Role.AGENT, Ground(Way.REQUEST), at)
     if user.join_requests.filter(queries.is_open_request()).count() >= MOST_OPEN:
         raise TooManyOpenRequests
 
@@ -114,7 +112,6 @@ def approve_request(
     request, company, rights = lock_request(actor, company_id, request_id)
     user, at = request.user, db.now()
     _check_answerable(rights, request, at)
-    check_admits(company)
     card = card or {}
     if not card.get("full_name"):  # The name that was approved stays, whatever they type later.
         card = card | {"full_name": request.full_name}
@@ -133,7 +130,9 @@ def approve_request(
     ]
     person = Standing.of(user)
     facts += join.make_agent(user, at)
-    membership, joined = join.admit(person, company, accepted, at, by_id=actor.id)
+    membership, joined = open_membership(
+        person, company, Ground.of_invitation(accepted), invitation=accepted, by_id=actor.id, at=at
+    )
     told = NoticeRaised.to([user.id], "RequestApproved", company_id)
     record(*facts, *joined, *person.save(at), *told, at=at)
     return membership
@@ -144,7 +143,11 @@ def decline_request(*, actor: Actor, company_id: UUID, request_id: UUID) -> Join
     request, _company, rights = lock_request(actor, company_id, request_id)
     _check_answerable(rights, request, at := db.now())
     told = NoticeRaised.to([request.user_id], "RequestDeclined", company_id)
-    record(end_request(request, RequestStatus.DECLINED, at, actor.id), *told, at=at)
+    declined = end_request(request, RequestStatus.DECLINED, at, actor.id)
+    closed = admission.record_decision(
+        request.user, company_id, DecisionKind.DECLINED, Role.AGENT, at
+    )
+    record(declined, *closed, *told, at=at)
     return request
 
 
@@ -167,17 +170,6 @@ def is_out_of_reach(rights: access.Rights, request: JoinRequest) -> bool:
     invitations = queries.open_invitations().filter(queries.addressed_to(request.user))
     pending = invitations.filter(company=request.company_id)
     return bool(invite.of_other_offices(rights, [request.phone], pending))
-
-
-def _last_no(user: User, company: Company, last: Membership | None) -> datetime | None:
-    """When the agency last terminated them or declined a request, unless they have joined since."""
-    declined = user.join_requests.filter(company=company, status=RequestStatus.DECLINED)
-    if last:
-        declined = declined.filter(closed_at__gt=last.joined_at)
-    if request := declined.order_by("closed_at").last():
-        return request.closed_at
-    is_terminated = last and last.card.listed_reason == LeaveReason.EXCLUDED
-    return last.left_at if last and is_terminated and not last.card.is_mistake else None
 
 
 def _check_answerable(rights: access.Rights, request: JoinRequest, at: datetime) -> None:

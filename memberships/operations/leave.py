@@ -40,7 +40,7 @@ from memberships.operations.transitions import (
     find_active,
 )
 from memberships.queries import pending_exits
-from memberships.vocabulary import LeaveReason, MembershipStatus, UserType
+from memberships.vocabulary import DecisionKind, LeaveReason, MembershipStatus, UserType
 from outbox import db
 
 LONGEST_NOTICE = timedelta(days=366)
@@ -150,7 +150,7 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
         )
     own: dict[str, Any] = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
     for role, company_id in sorted(person.roles):
-        facts += drop_manager(person, company_id, actor.id, at)
+        facts += drop_manager(person, company_id, DecisionKind.LEFT, actor.id, at)
         facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
     handed = hand_over(actor.id, handovers, actor_id=actor.id, at=at, ending=memberships)
     if person.user.type != UserType.INVESTOR:

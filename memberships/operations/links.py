@@ -11,7 +11,7 @@ from memberships.errors import ValidationFailed
 from memberships.models import IdentityKey, OidcLink, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
-from memberships.operations.ended_links import end_links, ended_at
+from memberships.operations.erased_identities import end_links, ended_at
 from memberships.vocabulary import UserType
 from outbox import db
 

@@ -9,19 +9,20 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import CompanyClosed, HasLeft, NotFound, ValidationFailed
+from memberships.errors import CompanyClosed, NotFound, ValidationFailed
 from memberships.events import Fact, company_changed, record
-from memberships.models import AuditEntry, Company, Export, Office, RoleAssignment, User
+from memberships.models import Company, Export, Office, RoleAssignment, User
+from memberships.operations import admission
+from memberships.operations.admission import Ground
 from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
-from memberships.operations.invite import close_lapsed_from, withdraw_invitations
 from memberships.operations.locks import keep_a_head, lock_company
 from memberships.operations.office_list import offices_for_role
 from memberships.operations.schedules import cancel_schedule
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, find_active, has_left
+from memberships.operations.transitions import drop_manager, find_active
 from memberships.queries import pending_termination
-from memberships.vocabulary import MANAGER_ROLES, CompanyStatus, Role
+from memberships.vocabulary import CompanyStatus, DecisionKind, Role, outranks
 from outbox import db
 
 
@@ -38,7 +39,7 @@ def appoint_manager(
     """A head may appoint only the agency's own people; the platform operator, anyone.
 
     Appointing a head reopens an agency that is closed. A source key may not have heard of what the
-    agency has decided, so it reopens none, and needs `rejoin` to undo a removal or an exit.
+    agency has decided, so it reopens none, and needs `rejoin` to undo a decision or an exit.
     """
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person_or_source(actor)
@@ -51,24 +52,12 @@ def appoint_manager(
     company = lock_company(company_id, shared=role != Role.HEAD)
     if actor.is_key:
         access.require_open(company_id)
-        if not rejoin and _would_undo(person, company_id, role):
-            raise HasLeft
     offices, at = offices_for_role(company_id, role, office_ids), db.now()
     reopened = _reopen(company, role, actor.id, at) if company.closed_at else []
-    granted = grant_manager_role(person, company_id, role, actor.id, at, offices)
+    ground = Ground.of_appointment(actor, at, rejoin=rejoin)
+    granted = grant_manager_role(person, company, role, ground, actor.id, at, offices)
     record(*reopened, *granted, *person.save(at), at=at)
     return person.user
-
-
-def _would_undo(person: Standing, company_id: UUID, role: str) -> bool:
-    held = person.manager_role(company_id)
-    is_promoted_agent = company_id in person.agencies and is_promotion(held, role)
-    if is_promoted_agent and pending_termination(find_active(person.user.id, company_id)):
-        return True
-    appointed = AuditEntry.objects.filter(
-        subject=person.user, company=company_id, action=audit.Action.APPOINTED
-    )
-    return held is None and (appointed.exists() or has_left(person, company_id))
 
 
 def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[Fact]:
@@ -100,40 +89,42 @@ def remove_manager(
     facts: list[Fact] = []
     if company_id not in person.agencies:
         facts += hand_over(user_id, {company_id: handover}, actor_id=actor.id, at=at)
-        facts += drop_manager(person, company_id, actor.id, at)
-    facts += withdraw_invitations(company_id, [person.user.phone], at)
-    person.set_manager_role(company_id, None)
+        facts += drop_manager(person, company_id, DecisionKind.REMOVED, actor.id, at)
+    else:
+        person.set_manager_role(company_id, None)
+        facts += admission.record_decision(person.user, company_id, DecisionKind.REMOVED, role, at)
     entry = _entry(audit.Action.REMOVED, person, company_id, role, actor.id, at)
     record(*facts, entry, *person.save(at), at=at)
 
 
 def grant_manager_role(
     person: Standing,
-    company_id: UUID,
+    company: Company,
     role: str,
+    ground: Ground,
     actor_id: UUID | None,
     at: datetime,
     offices: Collection[Office] = (),
 ) -> list[Fact]:
-    held, office_ids = person.manager_role(company_id), {office.id for office in offices}
-    if (held, person.offices_headed(company_id)) == (role, office_ids):
+    """A higher role, or another office, needs the ground to count. Anything less is a demotion."""
+    held, headed = person.manager_role(company.id), person.offices_headed(company.id)
+    office_ids = {office.id for office in offices}
+    if (held, headed) == (role, office_ids):
         return []
-    person.set_manager_role(company_id, role, office_ids)
+    if held and (outranks(held, role) or (held == role and office_ids < headed)):
+        facts = admission.record_decision(person.user, company.id, DecisionKind.REMOVED, held, at)
+    else:
+        facts = admission.let_in(person, company, role, ground, at)
+    person.set_manager_role(company.id, role, office_ids)
     named = {"offices": sorted(map(str, offices))} if offices else {}
-    facts = [_entry(audit.Action.APPOINTED, person, company_id, role, actor_id, at, **named)]
+    facts.append(_entry(audit.Action.APPOINTED, person, company.id, role, actor_id, at, **named))
     if offices:  # A file that was made for them may hold more than they may see now.
-        Export.objects.filter(created_by=person.user, company=company_id).delete()
-    if role == Role.HEAD:
-        facts += close_lapsed_from(person.user.id, at)
-    if is_promotion(held, role) and company_id in person.agencies:
-        termination = pending_termination(find_active(person.user.id, company_id))
+        Export.objects.filter(created_by=person.user, company=company).delete()
+    if outranks(role, held) and company.id in person.agencies:
+        termination = pending_termination(find_active(person.user.id, company.id))
         if termination:
             facts.append(cancel_schedule(termination, actor_id))
     return facts
-
-
-def is_promotion(held: str | None, role: str) -> bool:
-    return held is None or MANAGER_ROLES.index(role) < MANAGER_ROLES.index(held)
 
 
 def _lock_as_head(actor: Actor, company_id: UUID, user_id: UUID, *others: UUID) -> Standing:

@@ -11,15 +11,16 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.errors import HasLeft, ValidationFailed
+from memberships.errors import UserErased, ValidationFailed
 from memberships.events import record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
-from memberships.operations import accounts, cards, companies, join, links
+from memberships.operations import accounts, cards, companies, erased_identities, join, links
+from memberships.operations.admission import Ground
 from memberships.operations.atomic import operation
 from memberships.operations.locks import lock_company
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing
-from memberships.operations.transitions import find_active, has_left
+from memberships.operations.transitions import find_active, open_membership
 from outbox import db
 
 
@@ -51,7 +52,7 @@ def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
         same = _alike(User.objects.all(), details | own)
         if "password" not in details and (user := same.first()):
             return user, False
-        _check_unused(User.objects.all(), external_id)
+        _check_free(User.objects.all(), external_id)
     user = accounts.create_user(actor=actor, **details)
     if subject := own.pop("subject", None):
         links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
@@ -76,7 +77,7 @@ def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> U
         **({"email_confirmed": True} if "email" in profile else {}),
     }
     if changed := [name for name, value in values.items() if getattr(user, name) != value]:
-        _check_unused(User.objects.exclude(id=user_id), profile.get("external_id"))
+        _check_free(User.objects.exclude(id=user_id), profile.get("external_id"))
         for name in changed:
             setattr(user, name, values[name])
         about: dict[str, Any] = {"actor_id": actor.id, "subject_id": user_id, "fields": changed}
@@ -129,7 +130,7 @@ def put_agent(
 ) -> tuple[Membership, bool]:
     """Returns the Active membership, and whether it is new. One that is not only gets the card.
 
-    An exit needs `rejoin`, so that a source which has yet to hear of it does not undo it.
+    After an exit or a decision it needs `rejoin`, so a source that has yet to hear undoes nothing.
     """
     access.require_source(actor)
     user, card = accounts.lock_as_operator(actor, agent_user_id), card or {}
@@ -140,13 +141,17 @@ def put_agent(
         return find_active(user.id, company_id), False
     if not user.is_active:
         raise ValidationFailed.on("agentUserId", _("This account is blocked."))
-    if not rejoin and has_left(person, company_id):
-        raise HasLeft
     cards.check_dates(card, company)
     office = OfficeList(company_id, actor_id=actor.id).named(card.get("office", ""), at)
     facts = join.make_agent(user, at, by_id=actor.id)
-    membership, joined = join.admit(
-        person, company, None, at, by_id=actor.id, card=card, office=office
+    membership, joined = open_membership(
+        person,
+        company,
+        Ground.of_put(at, rejoin=rejoin),
+        by_id=actor.id,
+        at=at,
+        card=card,
+        office=office,
     )
     record(*facts, *joined, *person.save(at), at=at)
     return membership, True
@@ -177,3 +182,10 @@ def _alike(rows: QuerySet[Any], details: dict[str, Any]) -> QuerySet[Any]:
 def _check_unused(rows: QuerySet[Any], external_id: str | None) -> None:
     if external_id and (other := rows.filter(external_id=external_id).first()):
         raise ValidationFailed.on("externalId", _("It already belongs to %s.") % other.id)
+
+
+def _check_free(users: QuerySet[User], external_id: str | None) -> None:
+    """In this order, so that an erasure which commits between the two is seen by one of them."""
+    _check_unused(users, external_id)
+    if erased_identities.among_external_ids([external_id]):
+        raise UserErased

@@ -14,6 +14,7 @@ from memberships.errors import MembershipNotActive, ValidationFailed
 from memberships.errors.counts import contained
 from memberships.events import Fact, PauseChangedEvent, record
 from memberships.models import Pause
+from memberships.operations.admission import close_ways_in
 from memberships.operations.atomic import operation
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.locks import keep_a_head
@@ -61,6 +62,8 @@ def pause_access(
             }
             record(audit.entry(audit.Action.PAUSE_NOTE, at=at, actor_id=actor.id, **about), at=at)
         return pause
+    if not pause.version:
+        facts += close_ways_in(person.user, company_id, at)
     pause.until, pause.version = until, pause.version + 1
     pause.save()
     revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.
@@ -85,7 +88,7 @@ def expire_pauses(*, limit: int = 100) -> int:
 
 def end_pause(
     user_id: UUID, company_id: UUID, status: PauseStatus, actor_id: UUID | None, at: datetime
-) -> list[Fact]:
+) -> list[PauseChangedEvent]:
     """If the locked user has one there. One that has run out has expired, whatever `status` is."""
     if (pause := _open_pause(user_id, company_id)) is None:
         return []
@@ -108,7 +111,7 @@ def _record_expiry(seen: Pause) -> int:
 def _expire(user_id: UUID, company_id: UUID, at: datetime) -> list[Fact]:
     pause = _open_pause(user_id, company_id)
     if pause and pause.until and pause.until <= at:
-        return end_pause(user_id, company_id, PauseStatus.EXPIRED, None, at)
+        return [*end_pause(user_id, company_id, PauseStatus.EXPIRED, None, at)]
     return []
 
 

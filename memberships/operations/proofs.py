@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits, queries
+from memberships import access, audit, limits, queries, sealing
 from memberships.access import Actor
 from memberships.errors import NameNotVouchedFor, NotFound, ValidationFailed
 from memberships.models import Membership, Proof, User
@@ -34,14 +34,18 @@ def make_proof(
     at = db.now()
     audit.write(audit.entry(audit.Action.PROOF_MADE, at=at, actor_id=user.id, subject_id=user.id))
     return user.proofs.create(
-        shows=shows, membership=membership, has_statistics=statistics, created_at=at
+        shows=shows,
+        membership=membership,
+        has_statistics=statistics,
+        created_at=at,
+        **Proof.new_secret(),
     )
 
 
 def check_may_make(user: User, membership: Membership | None) -> None:
     if membership:
         access.require_confirmed(membership.company_id)  # A restore may have undone its exit.
-        if not queries.has_vouched_name(membership.card):
+        if not membership.card.seen_name:
             raise NameNotVouchedFor
     elif not user.full_name:
         raise ValidationFailed.on("fullName", _("Give your name in your profile first."))
@@ -59,7 +63,7 @@ def revoke_proof(*, actor: Actor, proof_id: UUID) -> None:
 
 def open_proof(token: str, *, is_counted: bool) -> Proof:
     """For anyone who has its link. Only the number of openings is kept, so there is no entry."""
-    stored = Proof.objects.filter(token=token)
+    stored = Proof.objects.filter(digest=sealing.digest(token))
     for proof in stored.select_related("user", "membership__company"):
         if is_counted:
             stored.update(times_opened=F("times_opened") + 1)

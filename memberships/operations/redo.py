@@ -41,6 +41,7 @@ from memberships.models import (
     ScheduledTermination,
 )
 from memberships.operations import closing, postings
+from memberships.operations.admission import record_decision
 from memberships.operations.handover import NO_HANDOVER
 from memberships.operations.invite import close_invitation
 from memberships.operations.pause import end_pause
@@ -51,6 +52,7 @@ from memberships.queries import pending_exits
 from memberships.vocabulary import (
     MANAGER_ROLES,
     CompanyStatus,
+    DecisionKind,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
@@ -190,9 +192,11 @@ def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime)
         role, office_ids = _lesser(person, company_id, kept)
         if (role, office_ids) == (held, person.offices_headed(company_id)):
             continue
-        person.set_manager_role(company_id, role, office_ids)
-        if company_id not in person.companies:
-            yield from drop_manager(person, company_id, None, at)
+        if role is None and company_id not in person.agencies:
+            yield from drop_manager(person, company_id, DecisionKind.REMOVED, None, at)
+        else:
+            person.set_manager_role(company_id, role, office_ids)
+            yield from record_decision(person.user, company_id, DecisionKind.REMOVED, held, at)
         yield audit.entry(
             audit.Action.REMOVED,
             at=at,

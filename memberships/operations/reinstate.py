@@ -20,7 +20,7 @@ from memberships.operations.invite import new_invitation, out_of_reach, revoke_a
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.moves import move_work
 from memberships.ports import Process, Seat, executor_guard
-from memberships.vocabulary import LeaveReason
+from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, LeaveReason
 from outbox import db
 
 WINDOW = timedelta(days=30)
@@ -39,7 +39,7 @@ def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitat
     check_admits(company)
     if is_out_of_reach(rights, ended):
         raise out_of_reach()
-    replaced = revoke_all(_sent_to(ended), actor.id, at)
+    replaced = revoke_all(replaced_by_offer(rights, ended), actor.id, at)
     office = ended.card.open_office
     invitation = new_invitation(company, ended.card.phone, actor=actor, at=at, office=office)
     invitation.full_name, invitation.reinstates = ended.card.full_name, ended
@@ -60,9 +60,17 @@ def is_out_of_reach(rights: access.Rights, ended: Membership) -> bool:
     )
 
 
+def replaced_by_offer(rights: access.Rights, ended: Membership) -> QuerySet[Invitation]:
+    """The leaver's pending invitations that this manager could revoke. Any other stays open."""
+    in_reach = [role for role in AGENCY_ROLES if rights.reach(role)]
+    return _sent_to(ended).filter(role__in=in_reach, status=InvitationStatus.PENDING)
+
+
 def _sent_to(ended: Membership) -> QuerySet[Invitation]:
-    theirs = Q(phone=ended.card.phone) | Q(reinstates=ended)
-    return Invitation.objects.filter(theirs, company=ended.company_id)
+    """Those that the agency knows to be theirs. The card's number may have another holder now."""
+    known = Q(phone=ended.card.phone) | Q(reinstates__isnull=False)
+    theirs = queries.addressed_to(ended.agent_user)
+    return Invitation.objects.filter(known, theirs, company=ended.company_id)
 
 
 def obstacle(latest: Membership, at: datetime) -> str | None:
@@ -88,6 +96,7 @@ def undo_exit(
     old.is_withdrawn = True
     old.save(update_fields=["is_withdrawn"])
     new.started_on = timezone.localdate(old.listed_from, zone)
+    new.seen_name = old.seen_name or new.seen_name
     new.relist(zone)
     new.save()
     items.carry_over(ended, reopened)

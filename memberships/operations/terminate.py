@@ -18,6 +18,7 @@ from memberships.errors import (
 )
 from memberships.events import record
 from memberships.models import Membership, Resignation, ScheduledTermination
+from memberships.operations.admission import close_ways_in
 from memberships.operations.atomic import operation
 from memberships.operations.due_exits import carry_out_due
 from memberships.operations.handover import (
@@ -84,7 +85,7 @@ def terminate_membership(
     scheduled = open_schedule(
         ScheduledTermination, membership, effective_at, handover, scheduled_by_id=actor.id, **how
     )
-    record(scheduled, at=at)
+    record(scheduled, *close_ways_in(agent.user, company_id, at), at=at)
     return membership
 
 

@@ -4,16 +4,12 @@ from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 import msgspec
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from memberships import access
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
-    InvitationNotPending,
     MembershipNotActive,
-    PermissionDenied,
     TypeMismatch,
 )
 from memberships.events import (
@@ -24,25 +20,27 @@ from memberships.events import (
 from memberships.models import (
     CardFields,
     Company,
-    FormerManager,
     Invitation,
     Membership,
     Office,
     Resignation,
     ScheduledExit,
+    ScheduledTermination,
 )
-from memberships.operations import items, postings
+from memberships.operations import admission, items, postings
+from memberships.operations.admission import Ground
 from memberships.operations.cards import close_card, new_card, remember_manager
-from memberships.operations.locks import check_admits
 from memberships.operations.moves import promised_membership_id
 from memberships.operations.pause import end_pause
 from memberships.operations.schedules import close_schedule
 from memberships.operations.standing import Standing
 from memberships.queries import one_or_none, pending_exits
 from memberships.vocabulary import (
+    DecisionKind,
     LeaveReason,
     MembershipStatus,
     PauseStatus,
+    Role,
     UserType,
 )
 
@@ -53,8 +51,9 @@ _CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_
 def open_membership(
     agent: Standing,
     company: Company,
+    ground: Ground,
     *,
-    invitation: Invitation | None,
+    invitation: Invitation | None = None,
     by_id: UUID,
     at: datetime,
     card: CardFields | None = None,
@@ -63,13 +62,11 @@ def open_membership(
     """An invitation brings its own card and office."""
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
-    check_admits(company)
     if company.id in agent.agencies:  # INV-AM1
         raise AlreadyInAgency
+    closed = admission.let_in(agent, company, Role.AGENT, ground, at)
     earlier = Membership.objects.filter(agent_user=agent.user, company=company)
     last = earlier.order_by("-left_at").first()
-    if by_id == agent.user.id:  # Anyone else has just decided that they may come back.
-        check_readmitted(agent, company, invitation, last)
     agent.enter(company.id)
     reinstated_id = invitation and invitation.reinstates_id
     membership = Membership.objects.create(
@@ -91,31 +88,7 @@ def open_membership(
     items.issue_usual([membership])
     if last:
         postings.follow_latest([agent.user.id])
-    return membership, [AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
-
-
-def check_readmitted(
-    person: Standing,
-    company: Company,
-    invitation: Invitation | None,
-    last: Membership | None = None,
-) -> None:
-    """Someone who was terminated, or is paused or went while paused, needs a later invitation."""
-    refusal = InvitationNotPending if invitation else PermissionDenied
-
-    def is_invited_since(moment: datetime | None) -> bool:
-        return bool(invitation and moment and invitation.created_at > moment)
-
-    if last and last.leave_reason == LeaveReason.EXCLUDED and not is_invited_since(last.left_at):
-        raise refusal(_("After a termination, only a new invitation lets you join again."))
-    if company.id in person.companies and invitation:
-        return
-    barring = access.lasting() | Q(status=PauseStatus.ENDED_BY_EXIT)
-    pauses = person.user.pauses.filter(barring, company=company).order_by("-since")
-    for ended_at in pauses.values_list("ended_at", flat=True)[:1]:
-        is_spent = ended_at and last and last.joined_at > ended_at
-        if not is_spent and not is_invited_since(ended_at):
-            raise refusal(_("After a pause, only a new invitation lets you join again."))
+    return membership, [*closed, AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
 
 
 def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
@@ -172,8 +145,10 @@ def end_membership(
     close_card(seen, by_agreement=by_agreement)
     items.call_in(seen, at)
     facts += postings.end(seen)
-    agent.exit(seen.company_id)
-    facts += end_pause(agent.user.id, seen.company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+    kind = admission.kind_of_exit(reason)
+    if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):
+        kind = DecisionKind.LEFT_FIRST
+    facts += _give_up_roles(agent, seen.company_id, kind, actor_id, at)
     return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
 
 
@@ -185,18 +160,21 @@ def already_over(due: ScheduledExit) -> MembershipNotActive:
 
 
 def drop_manager(
-    person: Standing, company_id: UUID, actor_id: UUID | None, at: datetime
+    person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
     """The exit of a manager who has no membership there."""
-    person.exit(company_id)
     remember_manager(person.user, company_id, at)
-    return end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+    return _give_up_roles(person, company_id, kind, actor_id, at)
 
 
-def has_left(person: Standing, company_id: UUID) -> bool:
-    """Whether a membership there has ended and none has followed, or they went as a manager."""
-    if company_id in person.agencies:
-        return False
-    as_manager = FormerManager.objects.filter(user=person.user, company=company_id)
-    is_former_manager = company_id not in person.companies and as_manager.exists()
-    return is_former_manager or person.user.memberships.filter(company=company_id).exists()
+def _give_up_roles(
+    person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """What every exit does. A pause that it ends stands as a decision against the person."""
+    role = person.manager_role(company_id) or Role.AGENT
+    person.exit(company_id)
+    ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+    was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)
+    if kind == DecisionKind.LEFT and was_paused:
+        kind = DecisionKind.LEFT_FIRST
+    return [*ended, *admission.record_decision(person.user, company_id, kind, role, at)]

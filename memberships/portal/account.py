@@ -22,8 +22,6 @@ from memberships.portal.pages import ActionPage, PortalRequest, url
 from memberships.portal.sign_in import CodeField
 from memberships.queries import own_data
 
-_NEW_PHONE = "new_phone"
-
 
 class Account(ActionPage):
     title, submit = _("Account"), _("Save")
@@ -68,7 +66,7 @@ class AskNewPhone(ActionPage):
         client = clients.client_of(self.request)
         codes.send_code(phone=self.request.person.phone, client=client, purpose=codes.OLD_PHONE)
         codes.send_code(phone=phone, client=client, purpose=codes.NEW_PHONE)
-        self.request.session[_NEW_PHONE] = phone
+        self.request.session[session.NEW_PHONE] = phone
         return redirect(url("confirm_phone"))
 
 
@@ -102,31 +100,33 @@ class ConfirmNewPhone(CodePage):
     form_class, returns_to = BothCodesForm, "phone"
 
     def obstacle(self) -> Any:
-        return None if _NEW_PHONE in self.request.session else _("Give the new number first.")
+        return (
+            None if session.NEW_PHONE in self.request.session else _("Give the new number first.")
+        )
 
     def awaited(self) -> list[tuple[str, codes.Purpose]]:
-        new_phone = self.request.session[_NEW_PHONE]
+        new_phone = self.request.session[session.NEW_PHONE]
         return [(self.request.person.phone, codes.OLD_PHONE), (new_phone, codes.NEW_PHONE)]
 
     def facts(self) -> dict[Any, object]:
-        return {_("New phone"): phones.display(self.request.session[_NEW_PHONE])}
+        return {_("New phone"): phones.display(self.request.session[session.NEW_PHONE])}
 
     def intro(self) -> list[Any]:
         text = _(
             "Your number becomes %s. Your agencies see it, and you are signed out on other devices."
         )
-        phone = self.request.session[_NEW_PHONE]
+        phone = self.request.session[session.NEW_PHONE]
         found: list[Any] = [text % phones.display(phone), *filter(None, [sms_budget.caveat(phone)])]
         if queries.invitations_to(self.request.person).filter(reinstates=None).exists():
             found.append(_("The invitations to your present number end. Answer them first."))
         return found
 
     def act(self, old_code: str, new_code: str) -> Any:
-        person, phone = self.request.person, self.request.session[_NEW_PHONE]
+        person, phone = self.request.person, self.request.session[session.NEW_PHONE]
         typed = dict(zip(self.awaited(), [old_code, new_code], strict=True))
         codes.confirm_all(typed, clients.client_of(self.request))
         session.renew(self.request, accounts.change_own_phone(actor=person, phone=phone))
-        del self.request.session[_NEW_PHONE]
+        del self.request.session[session.NEW_PHONE]
         messages.success(self.request, _("Your number is changed."))
         return redirect(url("account"))
 

@@ -38,7 +38,7 @@ def _current(period: Membership) -> dict[str, Any]:
     facts = None
     if card := queries.representing(period):
         facts = {
-            _("Name"): card.full_name,
+            _("Name"): card.seen_name,
             _("Agency"): period.company.name,
             _("Office"): card.office_name,
             _("Works there since"): day(
@@ -50,14 +50,20 @@ def _current(period: Membership) -> dict[str, Any]:
 
 
 def _record(proof: Proof, at: datetime) -> dict[str, Any]:
-    rows = []
-    for period in queries.work_periods(proof.user, at):
+    """It has the name that the latest agency saw, and says where another knew a different one."""
+    periods, rows = queries.work_periods(proof.user, at), []
+    name = next((period.name for period in periods if period.name), "")
+    for period in periods:
+        agency = period.agency.name
+        if period.name != name:
+            known = _("as %s") % period.name if period.name else _("name not confirmed")
+            agency = f"{agency} ({known})"
         with timezone.override(period.agency.zone):
-            rows.append([period.agency.name, day(period.since), day(period.until)])
+            rows.append([agency, day(period.since), day(period.until)])
     tables = [Table(_("Agencies"), [_("Agency"), _("Joined"), _("Left")], rows)]
     if proof.has_statistics:
         tables += collect(hooks.proof_tables, person=proof.user)
-    return {"name": proof.user.full_name, "tables": tables}
+    return {"name": name, "tables": tables}
 
 
 @never_cache

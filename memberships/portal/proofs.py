@@ -57,12 +57,17 @@ class ProveCurrent(_Prove):
         self.membership = find_active(request.person.id, kwargs["company_id"])
 
     def intro(self) -> list[Any]:
-        return [
+        found = [
             _(
                 "You get a link and a QR code, which anyone can open with no sign-in. The page "
                 "says yes only while you may work in this agency."
             )
         ]
+        if self.membership and self.membership.card.awaits_name:
+            found.append(
+                _("It shows the name that the agency knows. A manager can confirm another.")
+            )
+        return found
 
 
 class ProveRecord(_Prove):

@@ -10,6 +10,8 @@ from memberships.pages import oidc_session
 _HASH = "me_hash"
 PHONE = "join_phone"
 """The number that a code has been sent to."""
+NEW_PHONE = "new_phone"
+"""The number that the signed-in person is changing to."""
 
 
 def person(request: HttpRequest) -> User | None:
@@ -29,7 +31,7 @@ def person(request: HttpRequest) -> User | None:
 
 def sign_in(request: HttpRequest, user: User) -> None:
     request.session.cycle_key()
-    request.session.pop(PHONE, None)
+    sign_out(request)  # An earlier sign-in may have ended without that.
     oidc_session.forget(request, "me")
     renew(request, user)
 
@@ -40,5 +42,5 @@ def renew(request: HttpRequest, user: User) -> None:
 
 
 def sign_out(request: HttpRequest) -> None:
-    for key in (PORTAL_USER, _HASH, PHONE):
+    for key in (PORTAL_USER, _HASH, PHONE, NEW_PHONE):
         request.session.pop(key, None)

@@ -82,8 +82,12 @@ class System:
     name: str
     company_id: UUID | None = None
     """For one that is an agency's own, and hears only of that agency."""
+    is_on: bool = True
+    """One that is off is still asked, and is listed as never told."""
+    hears_until: datetime | None = None
+    """For one that is being wound up: later exits do not ask it."""
 
 
 def confirming_systems(company_ids: Collection[UUID]) -> Iterable[System]:
-    """The bundled consumers and the working webhooks: the platform's, and these agencies'."""
+    """The bundled consumers and the webhooks: the platform's, and these agencies'."""
     return import_string(settings.CONFIRMING_SYSTEMS)(company_ids)

@@ -20,7 +20,7 @@ class Traces:
     user_id: UUID
     names: frozenset[str]
     addresses: frozenset[str]
-    """Every phone that they have had, and their e-mail address if they confirmed it."""
+    """Their phones, less any that is now someone else's, and their confirmed e-mail address."""
     invitation_ids: frozenset[UUID]
     membership_ids: frozenset[UUID]
     request_ids: frozenset[UUID]

@@ -8,15 +8,18 @@ from memberships.queries.directory import (
     is_erased,
     manager_ids,
     operator_ids,
+    other_owner,
 )
 from memberships.queries.exits import (
     Receipt,
+    ReceiptLine,
     agreed_exits,
     closed_exits,
     closed_with,
     coming_exits,
     exit_entry,
     late_confirmations,
+    lines_to_dismiss,
     open_exits,
     receipts,
     undone_exits,
@@ -59,7 +62,7 @@ from memberships.queries.postings import (
     standing_successors,
     with_first_office,
 )
-from memberships.queries.proofs import has_vouched_name, representing, work_periods
+from memberships.queries.proofs import representing, work_periods
 from memberships.queries.schedules import (
     count_overdue_exits,
     counting_on,

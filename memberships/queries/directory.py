@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Case, TextField, Value, When
 
-from memberships import access
+from memberships import access, names
 from memberships.models import (
     Company,
     User,
@@ -29,6 +29,12 @@ class Contact:
 
 def is_erased(user_id: UUID) -> bool:
     return User.objects.filter(id=user_id, erased_at__isnull=False).exists()
+
+
+def other_owner(phone: str, name: str) -> User | None:
+    """The account that has this number, unless it has this very name."""
+    owner = User.objects.filter(phone=phone).first() if phone else None
+    return None if owner and name and names.key(owner.full_name) == names.key(name) else owner
 
 
 def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:

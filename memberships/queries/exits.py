@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships.access import Rights
+from memberships.access import Actor, Caller, Rights
 from memberships.audit import Action
 from memberships.models import AuditEntry, Card, Confirmation, IssuedItem, Membership
 from memberships.models.confirmation import AWAITED
@@ -27,6 +27,17 @@ CONFIRMED_WITHIN = timedelta(minutes=5)
 class ReceiptLine:
     name: str
     confirmed_at: datetime | None
+    never_told: Confirmation | None = None
+    """The stored line, if PIN has stopped trying to tell this system."""
+
+    @classmethod
+    def of(cls, line: Confirmation, name: str) -> "ReceiptLine":
+        is_never_told = line.never_told_at and not line.confirmed_at
+        return cls(name, line.confirmed_at, line if is_never_told else None)
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.confirmed_at or (self.never_told and self.never_told.dismissed_by_id))
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,12 @@ class Receipt:
 
     @property
     def awaited(self) -> list[str]:
-        return [line.name for line in self.systems if line.confirmed_at is None]
+        return [line.name for line in self.systems if not (line.is_settled or line.never_told)]
+
+    @property
+    def never_told(self) -> list[str]:
+        """Less those that have been dismissed."""
+        return [line.name for line in self.systems if line.never_told and not line.is_settled]
 
     @property
     def due(self) -> list[IssuedItem]:
@@ -45,14 +61,14 @@ class Receipt:
 
     @property
     def is_closed(self) -> bool:
-        return self.has_ended and not (self.awaited or self.due)
+        return self.has_ended and not (self.awaited or self.never_told or self.due)
 
 
 def receipts(periods: Iterable[Membership], *, in_detail: bool) -> dict[UUID, Receipt]:
     """By membership. Without `in_detail`, which is for operators, the platform is one line."""
     by_id = {period.id: period for period in periods}
     lines: dict[UUID, list[Confirmation]] = {id_: [] for id_ in by_id}
-    counting = Q(released_at=None) | Q(confirmed_at__isnull=False)
+    counting = Q(released_at=None) | Q(confirmed_at__isnull=False) | Q(dismissed_by__isnull=False)
     for line in Confirmation.objects.filter(counting, membership__in=by_id).order_by("id"):
         lines[line.membership_id].append(line)
     items: dict[UUID, list[IssuedItem]] = {id_: [] for id_ in by_id}
@@ -66,11 +82,23 @@ def receipts(periods: Iterable[Membership], *, in_detail: bool) -> dict[UUID, Re
 
 
 def _systems(lines: list[Confirmation], in_detail: bool) -> list[ReceiptLine]:
-    named = [ReceiptLine(c.name, c.confirmed_at) for c in lines if in_detail or c.is_agencys]
-    moments: list[Any] = [c.confirmed_at for c in lines if not (in_detail or c.is_agencys)]
-    if not moments:
-        return named
-    return [ReceiptLine(_("The platform"), max(moments) if all(moments) else None), *named]
+    """The platform's one line is that of its system which is furthest behind."""
+    named = [ReceiptLine.of(c, c.name) for c in lines if in_detail or c.is_agencys]
+    folded = [
+        ReceiptLine.of(c, _("The platform")) for c in lines if not (in_detail or c.is_agencys)
+    ]
+    return [max(folded, key=_how_far_behind), *named] if folded else named
+
+
+def _how_far_behind(line: ReceiptLine) -> tuple[bool, bool, float]:
+    confirmed = line.confirmed_at.timestamp() if line.confirmed_at else 0
+    return not line.is_settled, line.never_told is not None, confirmed
+
+
+def lines_to_dismiss(actor: Actor, company_id: UUID) -> QuerySet[Confirmation]:
+    """For a head: the agency's lines that were never told. The platform's are for an operator."""
+    lines = Confirmation.objects.filter(membership__company=company_id, never_told_at__isnull=False)
+    return lines if Caller.of(actor).is_operator else lines.filter(is_agencys=True)
 
 
 def coming_exits(rights: Rights) -> QuerySet[CardRow]:

@@ -45,7 +45,7 @@ def _is_overdue() -> Q:
 
 def _is_orphaned() -> Q:
     """An invitation to be a manager dies with its sender's right to appoint."""
-    return ~Q(role=Role.AGENT) & ~access.has_heads_rights("created_by_user_id")
+    return ~Q(role=Role.AGENT) & ~access.has_heads_rights("created_by_user_id", "created_at")
 
 
 def _with_lapse(rows: QuerySet[Invitation]) -> QuerySet[Any]:

@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access
+from memberships import access, sealing
 from memberships.errors import NotFound
 from memberships.models import (
     Card,
@@ -41,7 +41,9 @@ def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
 
 
 def join_link(token: str) -> JoinLink:
-    for link in JoinLink.objects.select_related("company", "office").filter(token=token):
+    for link in JoinLink.objects.select_related("company", "office").filter(
+        digest=sealing.digest(token)
+    ):
         return link
     raise NotFound(_("This link no longer works. Ask the agency for a new one."))
 

@@ -34,6 +34,7 @@ _CARD = (
     "company_id",
     "membership_id",
     "full_name",
+    "seen_name",
     "phone",
     "personnel_number",
     "position",
@@ -63,6 +64,26 @@ def numbers(user: User) -> list[HeldNumber]:
     ).last()
     moments = [let_go.at if let_go else _EARLIEST, *(change.at for change in own), _LATEST]
     return [HeldNumber(phone, *span) for phone, span in zip(phones, pairwise(moments), strict=True)]
+
+
+def unshared_numbers(user: User, held: list[HeldNumber], theirs: QuerySet[Invitation]) -> set[str]:
+    """Their present number, and the earlier ones by which nobody else has been known since.
+
+    `theirs` are their invitations.
+    """
+    found = {user.phone}
+    for number in held[:-1]:
+        by_it = Q(phone=number.phone)
+        others: list[QuerySet[Any]] = [
+            User.objects.filter(by_it).exclude(id=user.id),
+            Card.objects.filter(by_it).exclude(id__in=cards(user).values("id")),
+            Invitation.objects.filter(by_it, created_at__gt=number.until).exclude(
+                id__in=theirs.values("id")
+            ),
+        ]
+        if not any(rows.exists() for rows in others):
+            found.add(number.phone)
+    return found
 
 
 def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
@@ -138,6 +159,9 @@ def export(user: User) -> dict[str, Any]:
         ),
         "resignations": Resignation.objects.filter(membership__agent_user=user).values(
             "membership_id", "status", "effective_at"
+        ),
+        "decisions": user.decisions.order_by("made_at").values(
+            "company_id", "kind", "role", "made_at"
         ),
         "items": IssuedItem.objects.filter(membership__agent_user=user).values(
             "membership_id", "name", "status", "closed_at"

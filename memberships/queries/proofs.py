@@ -14,16 +14,10 @@ from memberships.vocabulary import CompanyStatus, Role
 @dataclass(frozen=True)
 class WorkPeriod:
     agency: Company
+    name: str
+    """The one that the agency has seen, if any."""
     since: datetime
     until: datetime | None
-
-
-def has_vouched_name(card: Card) -> bool:
-    """Whether the agency stands behind its name. Under open enrolment nobody has looked at it."""
-    period = card.membership
-    assert period
-    let_self_in = period.invitation_id is None and period.created_by_user_id == card.agent_user_id
-    return bool(card.full_name) and (card.name_is_set or not let_self_in)
 
 
 def representing(period: Membership) -> Card | None:
@@ -31,13 +25,12 @@ def representing(period: Membership) -> Card | None:
     working = access.live_roles().filter(
         user=period.agent_user_id, company=period.company_id, role=Role.AGENT
     )
-    card = (
+    return (
         Card.objects.filter(Exists(working), membership=period, membership__left_at=None)
         .filter(company__status=CompanyStatus.ACTIVE)
-        .select_related("membership")
+        .exclude(seen_name="")
         .first()
     )
-    return card if card and has_vouched_name(card) else None
 
 
 def work_periods(user: User, at: datetime) -> list[WorkPeriod]:
@@ -46,6 +39,7 @@ def work_periods(user: User, at: datetime) -> list[WorkPeriod]:
     return [
         WorkPeriod(
             each.company,
+            each.card.seen_name,
             each.joined_at,
             each.left_at or (each.leaves_at if each.leaves_at and each.leaves_at <= at else None),
         )

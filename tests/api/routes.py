@@ -22,7 +22,7 @@ C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
 FOR_PEOPLE = (
     r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close$|/webhooks"
-    r"|PUT .*/managers|POST .*<kind>\?"
+    r"|/dismiss$|PUT .*/managers|POST .*<kind>\?"
 )
 FOR_THE_SOURCE = r"PUT .*/managers|PUT .*/agents/<agent_user_id>$|PATCH v1/users|\w+ v1/webhooks"
 DEAL = {
@@ -64,6 +64,7 @@ ROUTES = [
     ("POST", f"{C}/memberships/<membership_id>/items", MANAGERS, {"name": "x"}),
     ("PATCH", f"{C}/memberships/<membership_id>/items/<item_id>", MANAGERS, {"name": "y"}),
     ("GET", f"{C}/memberships/<membership_id>/exit", MANAGERS, None),
+    ("POST", f"{C}/memberships/<ended_id>/exit/lines/<line_id>/dismiss", HEADS, None),
     ("POST", "v1/memberships/<ended_id>/exit-confirmations", {"service"}, None),
     ("POST", f"{C}/agents/<agent_user_id>/pause", MANAGERS, None),
     ("POST", f"{C}/agents/<agent_user_id>/resume", MANAGERS, None),
@@ -175,7 +176,7 @@ SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
     r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
     202: r"POST v1/auth/code$",
-    204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations)$",
+    204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations|/dismiss)$",
 }
 
 

@@ -1,11 +1,14 @@
 """Signing out ends one sign-in whole, and no secret of a form is kept."""
 
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
 from axes.models import AccessAttempt
 from django.apps import apps
+from django.db.models.functions import Now
 from django.test import Client
+from rest_framework_simplejwt.token_blacklist.models import BlacklistedToken
 from rest_framework_simplejwt.tokens import RefreshToken
 
 from memberships.auth import signing, tokens
@@ -85,3 +88,18 @@ def test_a_code_that_the_last_release_kept_is_forgotten_and_is_good_no_more(head
 
     assert AccessAttempt.objects.get().post_data == ""
     assert [sign_in(head, otp=code).status_code for code in (exposed, other)] == [401, 200]
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(5, 200), (15, 401)])
+def test_a_spent_refresh_token_ends_its_sign_in_unless_it_has_only_just_been_spent(
+    agent, seconds, status
+):
+    first, elsewhere = tokens.issue(agent), tokens.issue(agent)
+    second = ok(Api().post("auth/token/refresh", {"refresh": first["refresh"]}))
+    BlacklistedToken.objects.update(blacklisted_at=Now() - timedelta(seconds=seconds))
+
+    assert Api().post("auth/token/refresh", {"refresh": first["refresh"]}).status_code == 401
+
+    assert Api(token=second["access"]).get("me").status_code == status
+    assert Api().post("auth/token/refresh", {"refresh": second["refresh"]}).status_code == status
+    ok(Api(token=elsewhere["access"]).get("me"))

@@ -164,7 +164,7 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
 
     assert denied == {
         *("appoint", "password_link", "remove_manager", "delete_card", "confirm_restore"),
-        *("keys", "new_key", "revoke_key", *OPERATORS),
+        *("dismiss_line", "keys", "new_key", "revoke_key", *OPERATORS),
         *(name for name, _url in every_url(ours) if "webhook" in name),
     }
 

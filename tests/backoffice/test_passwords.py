@@ -6,7 +6,9 @@ from memberships.auth import passwords
 from memberships.backoffice.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import PasswordLinkRequest, User
+from tests.backoffice.conftest import signed_in
 from tests.factories import PASSWORD
+from tests.support.api import Api
 from tests.support.forms import Tab
 
 BAD = [
@@ -72,3 +74,22 @@ def test_a_dead_gateway_does_not_show_in_the_answer_and_the_link_goes_later(head
     run_the_timer()
 
     assert len(sms.to(head.phone)) == 1
+
+
+def test_wrong_old_passwords_are_counted_as_at_sign_in(head):
+    tab = Tab(signed_in(head), url("password_change"))
+    new = {"new_password1": "a new secret", "new_password2": "a new secret"}
+
+    said = [tab.press(old_password=f"wrong {number}", **new) for number in range(5)]
+
+    assert ["entered incorrectly" in text for text in said] == [True] * 4 + [False]
+    assert "Too many wrong passwords" in tab.press(old_password=PASSWORD, **new)
+    signing_in = Api().post("auth/token", {"phone": head.phone, "password": PASSWORD})
+    assert signing_in.status_code == 429
+
+
+@pytest.mark.parametrize("password", [" " * 10, "\xa0" * 10, "a" + " " * 8 + "b"])
+def test_spaces_do_not_make_a_password(head, password):
+    typed = {"new_password1": password, "new_password2": password}
+    tab = Tab(signed_in(head), url("password_change"))
+    assert "not counting spaces" in tab.press(old_password=PASSWORD, **typed)

@@ -71,6 +71,7 @@ PINNED = {
     "items": 9,
     "exit": 13,
     "exits": 13,
+    "dismiss_line": 6,
     "exit_list": 10,
     "terminate_many": 16,
     "invite": 7,

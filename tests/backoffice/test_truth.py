@@ -122,6 +122,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
             transaction.set_rollback(True)
 
     assert acted == {
+        "dismiss_line",
         *("import_columns", "import_preview", "import_discard", "import_cancel"),
         *("test_webhook", "switch_on_webhook", "renew_webhook", "resend_webhook", "delete_webhook"),
         *(

@@ -1,7 +1,7 @@
 """Every column and audit key that can hold text, and what an erasure does about it."""
 
 ERASED = {
-    "agent_cards": "full_name phone note search_name search_text",
+    "agent_cards": "full_name seen_name phone note search_name search_text",
     "audit_log": "data",
     "axes_accessattempt": "username user_agent ip_address http_accept path_info get_data post_data",
     "axes_accessfailurelog": "username user_agent ip_address http_accept path_info",
@@ -14,7 +14,8 @@ ERASED = {
     "idempotent_responses": "body about",
     "issued_items": "name",
     "join_requests": "full_name phone",
-    "proofs": "token",
+    "proofs": "digest sealed_token",
+    "decisions": "kind role given_back",
     "notification_deliveries": "error",
     "outside_links": "issuer subject",
     "second_factors": "sealed_secret recovery_digests used_by",
@@ -56,12 +57,12 @@ KEPT = {
     "crm_tasks": "type",
     "exit_confirmations": "system name",
     "issued_items": "status",
-    "join_links": "token",
+    "join_links": "digest sealed_token",
     "join_requests": "status",
     "proofs": "shows",
     "resignations": "status handover",
     "form_outcomes": "key sealed_session",
-    "idempotent_responses": "key fingerprint headers",
+    "idempotent_responses": "key fingerprint headers sealed_links",
     "integrity_results": "subject",
     "messenger_chats": "kind",
     "notification_deliveries": "channel status",

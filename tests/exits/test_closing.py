@@ -10,10 +10,12 @@ from memberships.models import Invitation, RoleAssignment
 from memberships.operations import companies, managers
 from memberships.operations.closing import close_company
 from memberships.queries import snapshots
+from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
     AgencyFactory,
     UserFactory,
+    dismiss,
     give_notice,
     hire,
     invited,
@@ -24,7 +26,7 @@ from tests.factories import (
     promote,
     win_deal,
 )
-from tests.other_systems.test_webhooks import hook
+from tests.other_systems.test_webhooks import heard, hook, send_all
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import emitted
@@ -53,8 +55,13 @@ def test_closing_ends_everything_and_keeps_the_history(
     suspend(agency, operator)
 
     closed = ok(Api(operator).post(f"{company}/close"))
+    run_due()
+    send_all(pipeline)
     pipeline.deliver()
+    run_due()
 
+    assert sorted(heard(program)) == sorted((str(u.id), "Left") for u in (agent, second_head))
+    assert not Endpoint.objects.exists()
     assert (closed["status"], bool(closed["closedAt"])) == ("Suspended", True)
     assert emitted("pin.identity.companies.v1")[-1]["Closed"] is True
     assert (snapshots.violations(), RoleAssignment.objects.filter(company=agency).count()) == (
@@ -63,10 +70,7 @@ def test_closing_ends_everything_and_keeps_the_history(
     )
     assert {m.card.listed_reason for m in agency.memberships.all()} == {"SelfLeave"}
     assert not Invitation.objects.filter(status="Pending").exists()
-    assert (Endpoint.objects.count(), Api(token=key).get(f"{company}/agents").status_code) == (
-        0,
-        401,
-    )
+    assert Api(token=key).get(f"{company}/agents").status_code == 401
     assert list(Process.objects.filter(status="Active")) == [kept]
     deal = emitted("pin.crm.deal-closed.v1")[-1]
     assert (deal["DealId"], deal["Outcome"]) == (str(lost.id), "Lost")
@@ -121,9 +125,34 @@ def test_an_appointment_that_races_the_closing_leaves_no_role_behind(
 
     def appoint():
         ids = {"company_id": agency.id, "user_id": newcomer.id}
-        return managers.appoint_manager(actor=other, **ids, role="agency_admin")
+        return managers.appoint_manager(
+            actor=other, **ids, role="agency_admin" if closes_first else "agency_head"
+        )
 
     [outcome] = behind(close, appoint) if closes_first else behind(appoint, close)
 
     assert isinstance(outcome, CompanyClosed if closes_first else ConcurrencyConflict)
     assert snapshots.violations() == []
+
+
+def test_a_webhook_that_cannot_hear_of_the_closing_stays_and_hears_nothing_later(
+    agency, agent, operator, program, pipeline
+):
+    endpoint, _secret = hook(agency, program)
+    program.answer = lambda path, body: (500, {})
+    suspend(agency, operator)
+    close_company(actor=operator, company_id=agency.id)
+    send_all(pipeline)
+    run_due()
+    agency.head = companies.appoint_head(
+        actor=operator, company_id=agency.id, head_phone="+79991234567"
+    )
+    later = dismiss(agency, hire(agency))
+    send_all(pipeline)
+    run_due()
+
+    assert (endpoint.deliveries.count(), later.confirmations.filter(is_agencys=True).count()) == (
+        1,
+        0,
+    )
+    assert membership_of(agent, agency).confirmations.get(is_agencys=True).released_at is None

@@ -166,7 +166,7 @@ def test_a_system_that_has_gone_is_released(
     if gone == "credential":
         issue_credential(name="Gone", confirms=True)
     elif gone == "webhook":
-        hook(operator, None, program, "Gone")
+        endpoint = hook(operator, None, program, "Gone")
     dismiss(agency, agent)
     pipeline.drain(*set(enabled()) - {"messenger" * (gone == "consumer")})
     run_due()
@@ -175,8 +175,7 @@ def test_a_system_that_has_gone_is_released(
     if gone == "credential":
         revoke_credential(name="Gone")
     elif gone == "webhook":
-        program.answer = lambda path, body: (410, {})
-        send_all(pipeline)
+        webhooks.delete(actor=operator, company_id=None, endpoint_id=endpoint.id)
     else:
         settings.PIN_CONSUMERS = [each for each in settings.PIN_CONSUMERS if each != "messenger"]
         run_due()

@@ -4,6 +4,7 @@ import pytest
 
 from memberships.models import Invitation
 from memberships.operations import accounts
+from memberships.operations.invite import expire_invitations
 from memberships.operations.terminate import cancel_termination
 from tests.factories import hire, promote
 from tests.identity.test_who_may_manage import DEAD, LOSSES, accept, send
@@ -30,4 +31,5 @@ def test_it_is_not_revived_though_the_timers_are_stopped(agency, operator, loss)
     RETURNS[loss](agency, sender, operator)
 
     assert refused(accept(friend, invitation)) == DEAD
+    expire_invitations()
     assert Invitation.objects.get(id=invitation.id).status == "Revoked"

@@ -15,9 +15,11 @@ from tests.backoffice.conftest import signed_in
 from tests.factories import (
     AgencyFactory,
     UserFactory,
+    bring_back,
     dismiss,
     give_notice,
     hire,
+    invited,
     pause,
     proof_of,
     reach_the_moment,
@@ -181,3 +183,40 @@ def test_what_cannot_be_made(agency, head, agent, monkeypatch):
     monkeypatch.setattr(proofs, "MOST_PROOFS", 1)
     assert [status(agent, shows="Record") for _ in range(2)] == [201, 400]
     assert Proof.objects.count() == 1
+
+
+@pytest.mark.parametrize(("invited_as", "shown"), [("Ann Lee", "Ann Lee"), ("", "Annie")])
+def test_a_proof_shows_only_a_name_that_the_agency_has_seen(agency, head, invited_as, shown):
+    agent = UserFactory(full_name="Annie")
+    sent = invited(agency, agent.phone, full_name=invited_as)
+    card = join.accept_invitation(actor=agent, invitation_id=sent.id).card
+    current, record = proof_of(agent, agency).url, proof_of(agent).url
+
+    accounts.change_profile(actor=agent, full_name=head.full_name)
+    assert (f"Name {shown} " in words(current), f"work: {shown} " in words(record)) == (True, True)
+
+    tab = Tab(signed_in(head), url("card", agency.id, card.id))
+    assert f"They call themselves {head.full_name}. Their proofs show {shown}." in tab.text
+    tab.press(full_name="Ann Smith")
+    assert "Name Ann Smith " in words(current)
+
+
+def test_a_record_says_where_its_owner_had_another_name(agency):
+    agent, enrolled = hire(agency, full_name="Ann"), AgencyFactory(open_enrollment=True)
+    accounts.change_profile(actor=agent, full_name="The Head")
+    hire(friendly := AgencyFactory(), agent)
+    join.become_agent(actor=agent, company_id=enrolled.id)
+
+    said = words(proof_of(agent).url)
+
+    assert said.startswith("Record of work: The Head ")
+    assert all(each in said for each in (f"{agency} (as Ann)", f"{enrolled} (name not confirmed)"))
+    assert f"{friendly} (" not in said
+
+
+def test_a_reinstatement_confirms_no_new_name(agency):
+    agent = hire(agency, full_name="Ann")
+    accounts.change_profile(actor=agent, full_name="The Head")
+    dismiss(agency, agent)
+    bring_back(agency, agent)
+    assert "Name Ann " in words(proof_of(agent, agency).url)

@@ -8,6 +8,7 @@ from memberships.backoffice.components import url
 from memberships.models import (
     AuditEntry,
     Card,
+    Decision,
     Export,
     FormOutcome,
     Invitation,
@@ -129,10 +130,10 @@ def test_someone_who_was_declined_is_told_and_waits_30_days(agency, pipeline, sm
     pipeline.deliver()
     assert "has declined your request" in sms.to(user.phone)[0]
 
-    JoinRequest.objects.update(closed_at=Now() - timedelta(days=29, hours=23))
+    Decision.objects.update(made_at=Now() - timedelta(days=29, hours=23))
     assert refused(ask(user, agency)) == TOO_SOON
     ok(ask(user, AgencyFactory()), 201)
-    JoinRequest.objects.filter(id=request.id).update(closed_at=Now() - timedelta(days=30))
+    Decision.objects.update(made_at=Now() - timedelta(days=30))
     ok(ask(user, agency), 201)
 
 

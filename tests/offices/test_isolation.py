@@ -52,7 +52,7 @@ OPEN_PAGES = {
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
-    r"|.*/join-|.*/memberships/<|POST .*/(agent-invitations|revoke|resend)$"
+    r"|.*/join-|.*/memberships/<membership|POST .*/(agent-invitations|revoke|resend)$"
 )
 IDS = re.compile(r"<(former|(agent_user|membership|invitation|process|item|request|link)_id)>")
 
@@ -81,11 +81,12 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         "request_id": request.id,
         "link_id": office.join_links.get().id,
         **dict.fromkeys(["key_id", "endpoint_id", "job_id", "export_id"], uuid4()),
-        **dict.fromkeys(["delivery_id", "letter_id", "uidb64", "token"], 1),
+        **dict.fromkeys(["delivery_id", "letter_id", "line_id", "uidb64", "token"], 1),
         **dict.fromkeys(["user_id", "agent_user_id"], agent.id),
         "company_id": agency.id,
         "office_id": office.id,
         "former": former.id,
+        "ended_id": membership_of(former, agency).id,
         "membership_id": membership_of(agent, agency).id,
         "card_id": membership_of(agent, agency).card.id,
         "invitation_id": sent.id,

@@ -13,7 +13,7 @@ from consumers.webhooks.sender import Sender
 from memberships import access, agency_events
 from memberships.api import feed
 from memberships.auth import agency_keys, alerts, credentials
-from memberships.models import AuditEntry, Invitation, Membership, OidcLink, User
+from memberships.models import AuditEntry, ErasedIdentity, Invitation, Membership, OidcLink, User
 from memberships.operations import accounts, closing, companies, leave, links, managers
 from outbox.models import Message
 from tests.factories import (
@@ -144,14 +144,23 @@ def test_a_new_subject_is_told_and_ends_the_sign_ins_and_a_refusal_changes_nothi
     assert sent_alerts(sms, agent.phone) == ["Your PIN account is now linked to another sign-in"]
 
 
-def test_an_erasure_frees_the_external_id_and_drops_an_unsent_alert(source, operator, sms):
+def test_an_erasure_is_final_for_the_external_id_and_drops_an_unsent_alert(source, operator, sms):
     user = ok(source.post("users", ANNA, Idempotency_Key="k"), 201)
     ok(source.patch(f"users/{user['id']}", {"phone": "+79991234568"}))
     ok(Api(operator).post(f"users/{user['id']}/erase"), 204)
 
     replayed = source.post("users", ANNA, Idempotency_Key="k").json()
     assert (replayed["externalId"], replayed["subject"], sent_alerts(sms, NEW)) == ("", "", [])
-    assert ok(source.post("users", ANNA), 201)["id"] != user["id"]
+    other = ok(source.post("users", ANNA | {"externalId": "another"}), 201)
+    for again in (
+        source.post("users", ANNA | {"phone": "+79991234569", "subject": None}),
+        source.patch(f"users/{other['id']}", {"externalId": ANNA["externalId"]}),
+    ):
+        assert refused(again) == (409, "IDENTITY_USER_ERASED")
+    assert (
+        User.objects.filter(external_id__isnull=False).count(),
+        ErasedIdentity.objects.count(),
+    ) == (1, 2)
 
 
 def test_putting_an_agent_makes_one_membership_and_touches_no_pause_or_end(source, agency):

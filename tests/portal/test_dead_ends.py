@@ -8,6 +8,7 @@ import pytest
 from django.db.models.functions import Now
 
 from memberships.models import ConfirmationCode, Invitation, User
+from memberships.operations import accounts
 from memberships.portal import successors
 from memberships.portal.pages import url
 from tests.factories import (
@@ -21,7 +22,7 @@ from tests.factories import (
     pause,
     write_card,
 )
-from tests.portal.conftest import a_minute_passes, at_home
+from tests.portal.conftest import a_minute_passes, at_home, code_for
 from tests.support.forms import Tab
 
 
@@ -115,3 +116,20 @@ def test_a_moment_names_its_zone_and_notifications_share_one(agency, agent, pipe
     assert "1 Mar 2099, 11:00 (Moscow, UTC+3)" in home
     stamps = re.findall(r"\d \((.+?)\)</small>", client.get(url("notifications")).text)
     assert (len(stamps) > 2, set(stamps)) == (True, {"Moscow, UTC+3"})
+
+
+@pytest.mark.parametrize("signs_out", [True, False])
+def test_a_half_done_change_of_phone_ends_with_the_sign_in(agent, sms, signs_out):
+    browser, following = at_home(agent), UserFactory()
+    assert "123-45-67" in Tab(browser, url("phone")).press(phone="+79991234567")
+    if signs_out:
+        browser.post(url("sign_out"))
+    else:
+        accounts.sign_out_everywhere(actor=agent)
+
+    tab = Tab(browser, "/me/")
+    tab.press(phone=following.phone)
+    tab.press(code=code_for(sms, following.phone))
+
+    text = browser.get(url("confirm_phone")).text
+    assert ("Give the new number first." in text, "123-45-67" in text) == (True, False)

@@ -8,18 +8,13 @@ from django.db import InternalError, connection, transaction
 from outbox import db
 from tests.releases.needs import Needs
 
-LAST_THAT_NEED_A_STOP = {
-    "access": 2,
-    "consumers": 4,
-    "crm": 5,
-    "memberships": 29,
-    "messenger": 1,
-    "notifications": 4,
-    "outbox": 5,
-    "rewards": 4,
-    "webhooks": 4,
+NEED_A_STOP = {
+    "memberships.0030_decisions",
+    "memberships.0031_decisions_data",
+    "memberships.0032_no_tokens_in_clear",
+    "webhooks.0005_never_told",
 }
-"""Each app's last migration from before the rule. These numbers never rise."""
+"""The migrations since the last release that break the rule. The changelog must ask for a stop."""
 
 _STOP_READERS = {"AccessExclusiveLock"}
 _STOP_WRITERS = {*_STOP_READERS, "ExclusiveLock", "ShareRowExclusiveLock", "ShareLock"}

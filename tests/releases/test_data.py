@@ -7,10 +7,18 @@ import jwt
 import pytest
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
+from django.test import Client
 
 from consumers.crm.models import RosterEntry
 from memberships.auth import tokens
-from memberships.models import IdempotentResponse, Membership, ScheduledTermination, User
+from memberships.models import (
+    IdempotentResponse,
+    JoinLink,
+    Membership,
+    Proof,
+    ScheduledTermination,
+    User,
+)
 from memberships.operations.terminate import run_due_terminations
 from outbox import db, installation
 from outbox.models import Message
@@ -80,6 +88,14 @@ def with_a_new_token(call):
 def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, settings, request):
     settings.PIN_SMS_URL = "log"
     tables = columns()
+    tokens_of = {
+        model: dict(db.query(f"SELECT id, token FROM {model._meta.db_table}"))
+        for model in (JoinLink, Proof)
+        if "token" in tables.get(model._meta.db_table, "").split(", ")
+    }
+    for model in tokens_of:  # They are sealed now, and are compared below.
+        names = tables[model._meta.db_table].split(", ")
+        tables[model._meta.db_table] = ", ".join(name for name in names if name != "token")
     before = rows(tables)
     assert {table for table, _ in before} == set(tables)
     prefix, unconfirmed = "pin-identity.", []
@@ -100,6 +116,10 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
             continue
         now = without_added_fields(stored.answer(with_a_new_token(call)), call["answer"])
         assert as_released(now) == as_released(call["answer"]), call["path"]
+
+    for model, released in tokens_of.items():
+        assert {link.id: link.token for link in model.objects.all()} == released
+        assert {Client().get(link.url).status_code for link in model.objects.all()} == {200}
 
     for session in Session.objects.all():
         held = session.get_decoded()

@@ -23,28 +23,31 @@ from tests.factories import dismiss, hire
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
 from tests.support.api import Api
+from tests.support.processes import ROOT
 from tests.support.servers import triggers_off
 from tests.support.waiting import until
 
 
-def test_every_migration_since_the_last_release_keeps_the_rule(use_copy, postgres):
+def test_every_migration_since_the_last_release_keeps_the_rule_or_asks_for_a_stop(
+    use_copy, postgres
+):
     recorded = files.read_json(files.RELEASES[-1] / "interface.json.gz")["migrations"]
-    known = MigrationLoader(None).disk_migrations
 
     def is_new(migration):
         path = f"{migration.__module__.replace('.', '/')}.py"
         is_ours = path.partition("/")[0] in PACKAGES
-        last = rolling.LAST_THAT_NEED_A_STOP.get(migration.app_label, 0)
-        return is_ours and path not in recorded and int(migration.name[:4]) > last
+        return is_ours and path not in recorded
 
-    if not any(map(is_new, known.values())):
-        pytest.skip("No migration is newer than the rule and the last release.")
     files.load_dump(files.RELEASES[-1], postgres, use_copy("template0"))
     executor = MigrationExecutor(connection)
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     released = executor.migrate(None, plan=[step for step in plan if not is_new(step[0])])
 
-    assert rolling.faults(released, [each for each, _ in plan if is_new(each)]) == []
+    faults = rolling.faults(released, [each for each, _ in plan if is_new(each)])
+
+    assert {fault.partition(" ")[0] for fault in faults} <= rolling.NEED_A_STOP
+    unreleased = (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1]
+    assert not faults or "Stop every process" in unreleased
 
 
 @cache

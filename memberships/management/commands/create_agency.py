@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones, text, zones
+from memberships import phones, queries, text, zones
 from memberships.auth import passwords
 from memberships.errors import Refusal
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -43,6 +43,11 @@ class Command(BaseCommand):
         except Refusal as refusal:
             raise CommandError(str(refusal)) from refusal
         self.stdout.write(f"Created {company.name}, with the id {company.id}.")
+        if head_name and queries.other_owner(head.phone, head_name):
+            self.stderr.write(
+                f"{head.phone} already had an account, named “{head.full_name}”, which is now its "
+                "head. If that is the wrong person, appoint the right one and remove them."
+            )
         if not head.has_usable_password():
             # Whoever has this shell can set any password already, and may have no SMS gateway yet.
             link = settings.PIN_PUBLIC_URL + passwords.link_path(head)

@@ -14,11 +14,13 @@ class Command(BaseCommand):
         parser.add_argument("--no-input", "--noinput", action="store_true", help="do not ask")
 
     def handle(self, *, no_input: bool, **options: Any) -> None:
-        question = "Sign everyone out, and reset each second factor that the old key sealed?"
+        question = "Sign everyone out, and end the second factors and links of the old key?"
         if not (no_input or confirms(question)):
             raise CommandError("Not confirmed, so nothing was changed. --no-input does not ask.")
         lost = secret_key.adopt(old_is_lost=True)
         self.stdout.write(f"Second factors that were reset: {lost.second_factors}.")
+        if lost.links:
+            self.stdout.write(f"Proofs and join links that were revoked: {lost.links}.")
         for endpoint in lost.webhooks:
             owner = f"agency {endpoint.company_id}" if endpoint.company_id else "the platform"
             self.stdout.write(f"The webhook of {owner} to {endpoint.host} needs a new secret.")

@@ -1,0 +1,261 @@
+"""The one rule for coming back.
+
+A person gains a place or a higher role on some ground, such as an invitation. The ground counts
+only if the agency gave it after its latest standing decision against that person.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import Enum, auto
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memberships import access
+from memberships.access import Actor
+from memberships.errors import (
+    AskedTooSoon,
+    HasLeft,
+    InvitationNotPending,
+    PermissionDenied,
+    Refusal,
+)
+from memberships.events import Fact
+from memberships.formats import zoned_moment
+from memberships.models import Company, Decision, Invitation, Membership, ScheduledTermination, User
+from memberships.operations.invite import revoke_all
+from memberships.operations.locks import check_admits
+from memberships.operations.request_ends import close_requests
+from memberships.operations.standing import Standing
+from memberships.queries import addressed_to
+from memberships.vocabulary import (
+    AGENCY_ROLES,
+    DecisionKind,
+    InvitationStatus,
+    LeaveReason,
+    Role,
+    ScheduleStatus,
+    outranks,
+)
+from outbox import db
+
+WAIT_AFTER_A_NO = timedelta(days=30)
+
+
+class Way(Enum):
+    INVITATION = auto()
+    """An approval and a reinstatement are invitations too."""
+    APPOINTMENT = auto()
+    OPERATOR = auto()
+    """An appointment by a platform operator who is a person."""
+    PUT = auto()
+    FILE = auto()
+    """An operator's import."""
+    ENROLMENT = auto()
+    REQUEST = auto()
+    """It admits nobody by itself, so it only has to wait."""
+
+
+@dataclass(frozen=True)
+class Ground:
+    way: Way
+    given_at: datetime | None = None
+    """None for one that has no moment of its own, and so never overrides a decision."""
+
+    @classmethod
+    def of_invitation(cls, invitation: Invitation) -> "Ground":
+        return cls(Way.INVITATION, invitation.created_at)
+
+    @classmethod
+    def of_put(cls, at: datetime, *, rejoin: bool) -> "Ground":
+        """Its sender may not have heard what the agency decided. With `rejoin` it says it has."""
+        return cls(Way.PUT, at if rejoin else None)
+
+    @classmethod
+    def of_appointment(cls, actor: Actor, at: datetime, *, rejoin: bool) -> "Ground":
+        if actor.is_key:
+            return cls.of_put(at, rejoin=rejoin)
+        return cls(Way.OPERATOR if actor.is_superuser else Way.APPOINTMENT, at)
+
+
+def check_ground(
+    person: Standing, company: Company, role: str, ground: Ground, at: datetime
+) -> list[Decision]:
+    """Refuse unless this ground lets the person gain this role. Returns what it would override."""
+    if (ground.way, role) != (Way.OPERATOR, Role.HEAD):
+        check_admits(company, role)
+    standing = _standing(person, company.id, role)
+    if ground.way is Way.REQUEST:
+        _check_waited(person.user, company, standing, at)
+    elif not _counts(ground, standing, _still_in_force(person, company.id, at)):
+        raise _refusal(ground.way)
+    return standing
+
+
+def let_in(
+    person: Standing, company: Company, role: str, ground: Ground, at: datetime
+) -> list[Fact]:
+    """For the steps that open a membership and grant a role, before they change the standing.
+
+    It applies the rule, lifts the decisions that the ground overrides, and closes the other ways
+    to what the person gains. An invitation to a higher role stays open.
+    """
+    _lift(check_ground(person, company, role, ground, at), role)
+    if role == Role.AGENT:
+        return close_ways_in(person.user, company.id, at, roles=[role])
+    spent = [each for each in AGENCY_ROLES if each != Role.AGENT and not outranks(each, role)]
+    is_newcomer = company.id not in person.companies
+    return close_ways_in(person.user, company.id, at, roles=spent, requests=is_newcomer)
+
+
+def record_decision(
+    user: User, company_id: UUID, kind: DecisionKind, role: str, at: datetime
+) -> list[Fact]:
+    """For a locked person who loses this role, or is refused it."""
+    Decision.objects.create(user=user, company_id=company_id, kind=kind, role=role, made_at=at)
+    return [] if kind == DecisionKind.LEFT else close_ways_in(user, company_id, at)
+
+
+def close_ways_in(
+    user: User,
+    company_id: UUID,
+    at: datetime,
+    *,
+    roles: Collection[str] = AGENCY_ROLES,
+    requests: bool = True,
+) -> list[Fact]:
+    """Close a locked person's open invitations to these roles, and their request to join."""
+    theirs = Invitation.objects.filter(addressed_to(user), company=company_id, role__in=roles)
+    facts = revoke_all(theirs, None, at)
+    if requests:
+        facts += close_requests(user.join_requests.filter(company=company_id), at)
+    return facts
+
+
+def close_outdated_invitations(user: User, at: datetime) -> list[Fact]:
+    """For a locked person's new number: those sent to it before a decision against that person."""
+    person, outdated = Standing.of(user), []
+    for sent in Invitation.objects.filter(addressed_to(user), status=InvitationStatus.PENDING):
+        standing = _standing(person, sent.company_id, sent.role)
+        in_force = _still_in_force(person, sent.company_id, at)
+        outdated += [] if _counts(Ground.of_invitation(sent), standing, in_force) else [sent.id]
+    return revoke_all(Invitation.objects.filter(id__in=outdated), None, at)
+
+
+def follow_import(periods: Collection[Membership]) -> None:
+    """Lift what these newly stored periods began after, and record how each last one ended."""
+    people = {period.agent_user_id for period in periods}
+    theirs = Membership.objects.filter(db.among("agent_user", people)).order_by("joined_at")
+    last_joined = {
+        (user_id, company_id): joined_at
+        for user_id, company_id, joined_at in theirs.values_list(
+            "agent_user", "company", "joined_at"
+        )
+    }
+    latest = {
+        (period.agent_user_id, period.company_id): period
+        for period in periods
+        if period.joined_at == last_joined[period.agent_user_id, period.company_id]
+    }
+    overridden = [
+        decision
+        for decision in Decision.objects.filter(db.among("user", people))
+        if (period := latest.get((decision.user_id, decision.company_id)))
+        and decision.made_at <= period.joined_at
+        and decision.bars(Role.AGENT)
+    ]
+    _lift(overridden, Role.AGENT)
+    exits = [
+        {
+            "user_id": period.agent_user_id,
+            "company_id": period.company_id,
+            "kind": kind_of_exit(period.leave_reason),
+            "role": Role.AGENT,
+            "made_at": period.left_at,
+        }
+        for period in latest.values()
+        if period.left_at
+    ]
+    db.insert(Decision, exits)
+
+
+def with_decisions(places: Collection[tuple[UUID, UUID]]) -> set[tuple[UUID, UUID]]:
+    """Those of these pairs of a user and an agency for which an import must ask the rule."""
+    theirs = Decision.objects.filter(db.among("user", {user_id for user_id, _id in places}))
+    return set(theirs.values_list("user", "company")).intersection(places)
+
+
+def import_obstacle(user: User, company: Company, role: str, since: datetime | None) -> str:
+    """Why a file cannot give a stored user this role from that moment, if it cannot."""
+    try:
+        check_ground(Standing.of(user), company, role, Ground(Way.FILE, since), db.now())
+    except Refusal as refusal:
+        return str(refusal)
+    return ""
+
+
+def kind_of_exit(reason: str | None) -> DecisionKind:
+    return DecisionKind.TERMINATED if reason == LeaveReason.EXCLUDED else DecisionKind.LEFT
+
+
+def _counts(ground: Ground, standing: list[Decision], in_force: Iterable[datetime]) -> bool:
+    """Leaving by choice is no decision of the agency's, and stops only a key's `PUT`."""
+    against = [d for d in standing if d.kind != DecisionKind.LEFT or ground.way is Way.PUT]
+    moments = [*(decision.made_at for decision in against), *in_force]
+    return all(ground.given_at and ground.given_at >= moment for moment in moments)
+
+
+def _standing(person: Standing, company_id: UUID, role: str) -> list[Decision]:
+    stored = Decision.objects.filter(user=person.user.id, company=company_id)
+    return [decision for decision in stored if decision.bars(role)]
+
+
+def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterator[datetime]:
+    """The moments of a lasting pause and of a scheduled termination.
+
+    Each is lifted by its own end, so it becomes a `Decision` only if the person goes first.
+    """
+    if company_id in person.companies:
+        pauses = person.user.pauses.filter(access.lasting(at), company=company_id)
+        terminations = ScheduledTermination.objects.filter(
+            membership__agent_user=person.user,
+            membership__company=company_id,
+            status=ScheduleStatus.PENDING,
+        )
+        yield from pauses.values_list("since", flat=True).union(
+            terminations.values_list("created_at", flat=True)
+        )
+
+
+def _lift(decisions: list[Decision], role: str) -> None:
+    if lifted := [each.id for each in decisions if not outranks(each.role, role)]:
+        Decision.objects.filter(id__in=lifted).delete()
+    if partly := [each.id for each in decisions if outranks(each.role, role)]:
+        Decision.objects.filter(id__in=partly).update(given_back=role)
+
+
+def _check_waited(user: User, company: Company, standing: list[Decision], at: datetime) -> None:
+    """An exit counts as a termination if its card says so, and was not entered by mistake."""
+    refusals = [each.made_at for each in standing if each.kind == DecisionKind.DECLINED]
+    last = standing and user.memberships.filter(company=company).order_by("joined_at").last()
+    if last and last.left_at:
+        is_terminated = last.card.listed_reason == LeaveReason.EXCLUDED and not last.card.is_mistake
+        refusals += [last.left_at] if is_terminated else []
+    if refusals and at < (allowed_at := max(refusals) + WAIT_AFTER_A_NO):
+        with timezone.override(company.zone):
+            message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)
+        raise AskedTooSoon(message, allowedAt=allowed_at)
+
+
+def _refusal(way: Way) -> Refusal:
+    if way is Way.INVITATION:
+        return InvitationNotPending(
+            _("The agency's later decision cancels this invitation. Ask for a new one.")
+        )
+    if way is Way.FILE:
+        return HasLeft(_("This would undo the agency's later decision against this person."))
+    if way is Way.PUT:
+        return HasLeft()
+    return PermissionDenied(_("You can join this agency only by a new invitation."))
