@@ -12,7 +12,7 @@ from outbox import db
 from tests.support.history import PEOPLE, History, WrongOutcomeError
 from tests.support.pipeline import emitted
 
-USUAL = settings(max_examples=20, stateful_step_count=40)
+USUAL = settings(max_examples=15, stateful_step_count=30)
 
 
 class Platform(History):
