@@ -7,9 +7,9 @@ COPY . /src
 RUN /src/.ci/install-wheel /opt/pin
 
 FROM ${BASE}
-RUN useradd --system --uid 10001 --no-create-home pin
+RUN useradd --system --uid 10001 --no-create-home pin && install -d -o pin -m 700 /var/lib/pin-identity
 COPY --from=build /opt/pin/venv /opt/pin/venv
-ENV PATH=/opt/pin/venv/bin:$PATH PYTHONUNBUFFERED=1
+ENV PATH=/opt/pin/venv/bin:$PATH PYTHONUNBUFFERED=1 PIN_STATE_DIR=/var/lib/pin-identity
 USER 10001
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=20s \

@@ -15,6 +15,7 @@ x-app: &app
     - deploy/compose.env
     - path: .env
       required: false
+  volumes: [state:/var/lib/pin-identity] # The journal, if you run without Kafka.
   environment:
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY}
     PIN_PUBLIC_URL: ${PIN_PUBLIC_URL:-http://localhost:8000}
@@ -116,3 +117,4 @@ configs:
 volumes:
   postgres:
   kafka:
+  state:

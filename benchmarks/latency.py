@@ -67,7 +67,7 @@ def _freeze(publisher):
         publisher.send_signal(signal.SIGSTOP)
 
 
-def _paced(count, rate):
+def paced(count, rate):
     started = time.perf_counter()
     for number in range(count):
         time.sleep(max(0, started + number / rate - time.perf_counter()))
@@ -94,7 +94,7 @@ def _to_reader(servers, agency, agents):
             arrived[event["MembershipId"], event["Status"]] = at
 
     (reading := threading.Thread(target=read)).start()
-    for number, agent in zip(_paced(TRANSITIONS, RATE), cycle(agents)):
+    for number, agent in zip(paced(TRANSITIONS, RATE), cycle(agents)):
         if number // len(agents) % 2:
             membership = leave.leave_agency(actor=agent, company_id=agency.id)
         else:
@@ -123,7 +123,7 @@ def _to_effects(servers, transport):
         http = Http(processes.serve().url)
         until(lambda: is_drained() and not oldest_waiting(), seconds=120, pause=0.2)
         texted.clear()
-        for _, agent in zip(_paced(TERMINATIONS, 5), agents, strict=True):
+        for _, agent in zip(paced(TERMINATIONS, 5), agents, strict=True):
             path, at = f"/api/v1/companies/{agency.id}/agents/{agent.id}/terminate", time.time()
             sent[http.send("POST", path, head.token, {}).headers["X-Trace-Id"]] = agent.phone, at
         until(lambda: is_drained() and texted.keys() >= {each.phone for each in agents})

@@ -1,4 +1,4 @@
-"""The payloads that CRM publishes. They live here because contexts do not import one another."""
+"""The payloads that the contexts publish. They live here since no context imports another."""
 
 from decimal import Decimal
 from typing import Annotated
@@ -51,7 +51,10 @@ PARTICIPANTS_CHANGED: dict[str, type[ParticipantsChanged]] = {
 
 
 class DealClosed(Event, frozen=True):
-    """A deal was won or lost. MembershipId is null if its Executor had no membership then."""
+    """A deal was won or lost. MembershipId is null if its Executor had no membership then.
+
+    Undone says that a restore has taken the closing back. The deal may be closed again.
+    """
 
     topic = "pin.crm.deal-closed.v1"
     key_field = aggregate_field = "deal_id"
@@ -60,7 +63,7 @@ class DealClosed(Event, frozen=True):
     origin_agency_company_id: UUID
     executor_agent_user_id: UUID
     membership_id: UUID | None
-    outcome: Annotated[str, known("Won", "Lost")]
+    outcome: Annotated[str, known("Won", "Lost", "Undone")]
     commission: Decimal | None
     closed_at: Moment
 
@@ -77,3 +80,19 @@ class ReassignmentNeeded(Event, frozen=True):
     agent_user_id: UUID
     head_user_id: UUID
     process_count: int
+
+
+class LedgerEntryMade(Event, frozen=True):
+    """A manager paid a commission, adjusted it, recorded a refund or cancelled a payment."""
+
+    topic = "pin.rewards.ledger.v1"
+    key_field = "agent_user_id"
+    aggregate_field = "entry_id"
+
+    entry_id: UUID
+    deal_id: UUID
+    agent_user_id: UUID
+    company_id: UUID
+    kind: Annotated[str, known("Payment", "Adjustment", "Refund", "CancelledPayment")]
+    amount: Annotated[Decimal, msgspec.Meta(description="A refund or a cancellation is negative.")]
+    at: Moment

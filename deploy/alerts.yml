@@ -71,3 +71,16 @@ groups:
         expr: max(pin_stranger_sms_spent) > 0.8 * max(pin_stranger_sms_budget)
         labels: {severity: page}
         annotations: {summary: "Most of the day's codes to unknown numbers have been sent."}
+      - alert: PinRecordBehind
+        expr: max(pin_record_lag_events) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: "Events are not reaching the record that a restore needs."}
+      - alert: PinRecordLost
+        expr: max(pin_record_lost) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The journal or Kafka has lost events."}
+      - alert: PinBackupFailed
+        expr: max(pin_backup_failed) > 0 or max(pin_backup_age_seconds) > 26 * 3600
+        labels: {severity: page}
+        annotations: {summary: "The last backup failed, or is over 26 hours old."}

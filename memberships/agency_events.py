@@ -4,10 +4,16 @@ from uuid import UUID
 
 import msgspec
 
-from memberships.contracts import AccessChanged, NoticeRaised, UserChanged
+from memberships.contracts import (
+    AccessChanged,
+    CredentialChanged,
+    DecisionMade,
+    NoticeRaised,
+    UserChanged,
+)
 from outbox.contract import contracts
 
-_ABOUT_USERS = (UserChanged, AccessChanged, NoticeRaised)
+_ABOUT_USERS = (UserChanged, AccessChanged, NoticeRaised, CredentialChanged, DecisionMade)
 
 
 class _About(msgspec.Struct, rename="pascal"):

@@ -10,7 +10,7 @@ from uuid import UUID, uuid4
 
 import msgspec
 
-from memberships.vocabulary import MembershipStatus
+from memberships.vocabulary import Credential, DecisionKind, MembershipStatus
 from outbox.contract import Event
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -178,6 +178,48 @@ class CompanyChanged(Event, frozen=True):
     type: Annotated[str, known("Agency", "Broker", "Partner", "Developer")]
     status: Annotated[str, known("Active", "Suspended")]
     closed: Annotated[bool, msgspec.Meta(description="Its live work is lost.")] = False
+
+
+class DecisionMade(Event, frozen=True):
+    """A person lost a place or a role in an agency, or was refused one. It is for a recovery."""
+
+    topic = "pin.identity.decisions.v1"
+    key_field = "user_id"
+    aggregate_field = "decision_id"
+
+    decision_id: UUID
+    user_id: UUID
+    company_id: UUID
+    kind: Annotated[str, known(*DecisionKind.values)]
+    role: Annotated[str, known("agent", "agency_head", "agency_admin", "office_head")]
+    made_at: Moment
+    office_ids: Annotated[
+        tuple[UUID, ...], msgspec.Meta(description="The offices that they ceased to head.")
+    ] = ()
+    agreed_exit_id: Annotated[
+        UUID | None, msgspec.Meta(description="The membership, if it ended by agreement.")
+    ] = None
+
+
+Hash = Annotated[str | None, msgspec.Meta(description="Keyed, so that it names nobody.")]
+
+
+class CredentialChanged(Event, frozen=True):
+    """Something that admits its holder was made, replaced or revoked. It is for a recovery."""
+
+    topic = "pin.identity.credentials.v1"
+    key_field = "subject_id"
+    aggregate_field = "change_id"
+
+    change_id: UUID
+    subject_id: Annotated[UUID, msgspec.Meta(description="The user, key, link or webhook.")]
+    kind: Annotated[str, known(*Credential.values)]
+    phone_hash: Hash = None
+    external_id_hash: Hash = None
+
+    @classmethod
+    def of(cls, kind: Credential, subject_id: UUID, *hashes: str | None) -> "CredentialChanged":
+        return cls(uuid4(), subject_id, kind.value, *hashes, version=1)
 
 
 class NoticeRaised(Event, frozen=True):

@@ -6,11 +6,14 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.utils.crypto import salted_hmac
+
 from memberships import audit, receipts
 from memberships.audit import Action
 from memberships.contracts import (
     AccessChanged,
     CompanyChanged,
+    CredentialChanged,
     HeldRole,
     InvitationChanged,
     MembershipChanged,
@@ -31,7 +34,7 @@ from memberships.models import (
     ScheduledExit,
     User,
 )
-from memberships.vocabulary import InvitationStatus, LeaveReason, PauseStatus, Scope
+from memberships.vocabulary import Credential, InvitationStatus, LeaveReason, PauseStatus, Scope
 from outbox.contract import Event
 from outbox.enqueue import enqueue
 
@@ -95,8 +98,7 @@ def record(*facts: Fact, at: datetime, backfill: bool = False) -> None:
     halves = [half for fact in facts for half in _expand(fact, at)]
     audit.write(*(half for half in halves if not isinstance(half, Event)))
     enqueue((half for half in halves if isinstance(half, Event)), at=at, backfill=backfill)
-    if not backfill:
-        receipts.expect([f.membership for f in facts if isinstance(f, AgentLeftAgencyEvent)], at)
+    receipts.expect([f.membership for f in facts if isinstance(f, AgentLeftAgencyEvent)], at)
 
 
 _INVITATION_ACTIONS: dict[str, Action] = {
@@ -236,6 +238,20 @@ def user_snapshot(user: User) -> UserChanged:
     return UserChanged(
         user.id, user.type, user.status, user.company_id, erased, version=user.version
     )
+
+
+def account_known(kind: Credential, user: User) -> CredentialChanged:
+    """With the hashes by which the account is known again, if a restore takes it away."""
+    return CredentialChanged.of(kind, user.id, *hashes_of(user))
+
+
+def hashes_of(user: User) -> tuple[str | None, str | None]:
+    """Of their phone, and of their external id."""
+
+    def hashed(kind: str, value: str | None) -> str | None:
+        return salted_hmac(kind, value, algorithm="sha256").hexdigest() if value else None
+
+    return hashed("account's phone", user.phone), hashed("account's id", user.external_id)
 
 
 def company_changed(company: Company) -> CompanyChanged:

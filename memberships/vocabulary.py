@@ -106,6 +106,23 @@ class DecisionKind(TextChoices):
     """The person's own decision. It stops only a key's `PUT`."""
 
 
+class Credential(TextChoices):
+    """What a `CredentialChanged` event is about."""
+
+    ACCOUNT = "Account"
+    """A new one, or its `externalId`."""
+    PHONE = "Phone"
+    PASSWORD = "Password"
+    SECOND_FACTOR = "SecondFactor"
+    RECOVERY_CODES = "RecoveryCodes"
+    ISSUER_LINK = "IssuerLink"
+    AGENCY_KEY = "AgencyKey"
+    PLATFORM_KEY = "PlatformKey"
+    JOIN_LINK = "JoinLink"
+    WEBHOOK = "Webhook"
+    WEBHOOK_SECRET = "WebhookSecret"
+
+
 class ScheduleStatus(TextChoices):
     PENDING = "Pending"
     CANCELLED = "Cancelled"

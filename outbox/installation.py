@@ -1,7 +1,7 @@
 """Which installation an event comes from, and from which history of its database.
 
-A restore turns the database back, while Kafka remembers what it undid. Each recovery therefore
-gives the database a new id, which events carry in the header `Life`.
+A restore turns the database back, while the second record remembers what it undid. Each recovery
+therefore gives the database a new id, which events carry in the header `Life`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from django.db import transaction
 from django.db.models import Func, QuerySet, TextField
 
 from outbox import db, log
-from outbox.models import Life
+from outbox.models import Life, PartitionEnd
 
 
 @cache
@@ -66,19 +66,35 @@ def note_server_start(started_at: datetime) -> None:
                 log.leave_gap()
 
 
-def begin_anew(*marks: QuerySet) -> None:
+def begin_anew(*marks: QuerySet, had_record: bool) -> None:
     """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
     log.renumber(*marks)
     Life.objects.update(life=uuid4())
-    if settings.KAFKA:
+    if had_record:
         Life.objects.update(recovered_at=db.now())
     adopt_database()
     headers.cache_clear()
 
 
 def found_another() -> None:
-    """Make this database a new installation, with events and Kafka groups of its own."""
+    """Make this database a new installation, with a record and Kafka groups of its own.
+
+    It is muted, so nothing leaves it.
+    """
+    PartitionEnd.objects.all().delete()
+    log.forget_recorded()
+    Life.objects.update(is_muted=True)
     id_ = uuid4()
     Life.objects.update(installation=id_, life=uuid4(), group_prefix=f"pin-identity.{id_.hex[:8]}.")
     adopt_database()
     headers.cache_clear()
+
+
+def is_muted() -> bool:
+    """Whether this is a copy whose operator has yet to let it reach anyone."""
+    return Life.objects.filter(is_muted=True).exists()
+
+
+def unmute() -> bool:
+    """Returns whether it was muted."""
+    return bool(Life.objects.filter(is_muted=True).update(is_muted=False))

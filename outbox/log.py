@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db.models import Max, Min, QuerySet
+from django.db.models.functions import Now
 
 from outbox import db
-from outbox.models import Cursor, Gap, Horizon, Message
+from outbox.models import Cursor, Gap, Horizon, Life, Message
 
 HEAD_SQL = """greatest(
     (SELECT max(position) FROM outbox_messages),
@@ -14,12 +15,19 @@ HEAD_SQL = """greatest(
     (SELECT max(until) FROM outbox_gaps),
     0
 )"""
+_RECORD = "the second record"
+"""Its cursor's name. Kafka has one only while events are being sent to it again."""
 _EPOCH, _POSITIONS_A_SECOND = datetime(2026, 1, 1, tzinfo=UTC), 100_000
 
 
 def head() -> int:
     """The last position given out. Positions become visible in order."""
     return db.query(f"SELECT {HEAD_SQL}")[0][0]
+
+
+def last_event() -> int:
+    """The last event's position. The head may lie beyond it, past a gap."""
+    return Message.objects.aggregate(last=Max("position"))["last"] or horizon()
 
 
 def horizon() -> int:
@@ -81,8 +89,42 @@ def open_cursors() -> None:
 
 
 def slowest_cursor() -> int | None:
-    enabled = Cursor.objects.filter(reader__in=settings.PIN_CONSUMERS)
-    return enabled.aggregate(position=Min("position"))["position"]
+    waited_for = Cursor.objects.filter(reader__in=[*settings.PIN_CONSUMERS, _RECORD])
+    return waited_for.aggregate(position=Min("position"))["position"]
+
+
+def is_read_in_database() -> bool:
+    """Whether consumers have read the log from here, and no publisher has moved them to Kafka."""
+    return Cursor.objects.exclude(reader=_RECORD).exists()
+
+
+def recorded() -> int | None:
+    """How far the second record is known to have the log."""
+    return Cursor.objects.filter(reader=_RECORD).values_list("position", flat=True).first()
+
+
+def set_recorded(position: int) -> None:
+    db.upsert(Cursor, [{"reader": _RECORD, "position": position}], key=["reader"])
+
+
+def forget_recorded() -> None:
+    Cursor.objects.filter(reader=_RECORD).delete()
+
+
+def record_anew(*, is_loss: bool) -> int:
+    """The second record is owed all that the outbox has. Returns the position before that."""
+    db.lock("outbox.prune")
+    set_recorded(start := horizon())
+    if is_loss:
+        Life.objects.update(record_lost_at=Now())
+    return start
+
+
+def unrecorded() -> int:
+    """How many published events the second record is still owed."""
+    if (position := recorded()) is None and settings.KAFKA:
+        return 0
+    return Message.objects.filter(position__gt=position or 0).count()
 
 
 def prune(*, up_to: int | None = None) -> int:
@@ -92,6 +134,8 @@ def prune(*, up_to: int | None = None) -> int:
             return 0
         if not settings.KAFKA:
             open_cursors()
+            if recorded() is None:  # The journal has yet to be written.
+                return 0
         start = horizon()
         limits = [stride(start, db.PRUNE_BATCH), slowest_cursor(), up_to]
         end = min(limit for limit in limits if limit is not None)

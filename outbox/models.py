@@ -1,6 +1,9 @@
 from django.db import models
 from django.db.models import Q
 
+BACKUP = "backup"
+"""The name under which the last backup has its `Heartbeat`."""
+
 
 class Message(models.Model):
     """An event, written with the change that caused it. Once published it has a position."""
@@ -41,7 +44,7 @@ class StalledKey(models.Model):
 
 
 class Cursor(models.Model):
-    """How far a consumer has read the published log, where there is no Kafka."""
+    """How far a consumer has read the published log, or how far the second record has it."""
 
     reader = models.TextField(primary_key=True)
     position = models.BigIntegerField()
@@ -84,18 +87,38 @@ class PartitionEnd(models.Model):
         ]
 
 
+class SeenVersion(models.Model):
+    """The last version that was published for something which a restore then took away."""
+
+    aggregate_id = models.UUIDField()
+    topic = models.TextField()
+    version = models.BigIntegerField()
+
+    class Meta:
+        db_table = "outbox_seen_versions"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["aggregate_id", "topic"], name="ux_outbox_seen_versions"
+            )
+        ]
+
+
 class Life(models.Model):
     """One row: which installation this is, and which history of its database."""
 
     installation = models.UUIDField()
     life = models.UUIDField(help_text="Changed only by a recovery after a restore.")
-    recovered_at = models.DateTimeField(null=True, help_text="Of the last that read Kafka.")
+    recovered_at = models.DateTimeField(null=True, help_text="Of the last that had a record.")
     database = models.TextField(
         db_default="", help_text="Its identity. Empty once the database has proved to be restored."
     )
     server_started_at = models.DateTimeField(null=True, help_text="As a publisher last saw it.")
     secret_key = models.TextField(db_default="", help_text="The fingerprint of the one in use.")
     group_prefix = models.TextField(db_default="", help_text="Unless a setting gives another.")
+    record_lost_at = models.DateTimeField(
+        null=True, help_text="When the second record was last found to have lost events."
+    )
+    is_muted = models.BooleanField(db_default=False, help_text="A copy, which may reach nobody.")
 
     class Meta:
         db_table = "outbox_life"

@@ -2,15 +2,17 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 
-from confluent_kafka import KafkaException
 from django.conf import settings
 from django.db import transaction
 
-from outbox import db, installation, log, undone
+from outbox import db, installation, kafka_record, log, second_record
+from outbox.journal import Journal
 from outbox.models import Cursor
-from outbox.transports import DatabaseTransport, Ends, KafkaTransport, Key, Receipt, Row, Transport
+from outbox.transports import DatabaseTransport, KafkaTransport, Key, Receipt, Row, Transport
+from outbox.undone import UnreadableError, stop_unless_recovered
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +23,7 @@ BATCHES_TO_A_COMMIT = 4
 """The worker's, while it has a backlog. A crash sends them all again."""
 MAX_BACKOFF_SECONDS = 10
 """Events may wait this long after Kafka has come back."""
-COMPARED_AT_THE_END = 200
-"""How many of each partition's last messages are looked for in the outbox."""
+WATCH_SECONDS = 10
 
 _OUTLOOK = "SELECT min(id), pg_postmaster_start_time() FROM outbox_messages WHERE position IS NULL"
 _COLUMNS = "id, topic, key, payload, headers::text"
@@ -41,6 +42,7 @@ _DUE = """
 class Publisher:
     def __init__(self, transport: Transport | None = None, batch_size: int = BATCH_SIZE) -> None:
         self._transport = transport or (KafkaTransport() if settings.KAFKA else DatabaseTransport())
+        self._journal = None if settings.KAFKA else Journal()
         self._batch_size = batch_size
         self._caught_up = False
         self._checked_server: datetime | None = None
@@ -55,39 +57,49 @@ class Publisher:
             return 0
         if self._caught_up and oldest is None:
             return 0
+        if settings.KAFKA and installation.is_muted():
+            return 0
         # A sudden backlog is not in the statistics, and would be sorted whole for every batch.
         with db.worker_transaction(enable_sort="off"):
             if not db.try_lock("outbox.publish"):
                 return 0
             if not self._caught_up and (resent := self._catch_up()) is not None:
                 return resent
-            rows, delivered, ends = self._due(), 0, Ends()
-            while rows:
+            rows, delivered, is_whole = self._due(), 0, True
+            while rows and is_whole:
                 batches -= 1
                 receipt, rows = self._send_and_mark(rows, read_on=batches > 0)
                 delivered += len(receipt.delivered)
-                ends |= receipt.ends
+                is_whole = kafka_record.note_sent(starts=receipt.starts, ends=receipt.ends)
                 _stall(receipt.failed)
-            undone.note_ends(ends)
-        self._caught_up = True
+            if self._journal:
+                is_whole = self._journal.keep_up()
+        self._caught_up = is_whole
         return delivered
+
+    def watch(self) -> int:
+        """For a thread of its own: the second record can lose events while nothing is published."""
+        if self._checked_server:
+            with suppress(UnreadableError):  # Publishing reports an outage.
+                second_record.in_use()[0].watch()
+            self._caught_up = False
+        return 0
 
     def _check(self, server_started_at: datetime) -> bool:
         """Look for a restore that kept the database's identity. False if Kafka cannot be read."""
         installation.note_server_start(server_started_at)
-        if settings.KAFKA:
-            try:
-                reading = undone.in_kafka(
-                    last=COMPARED_AT_THE_END, timeout=settings.PIN_KAFKA_SEND_SECONDS
-                )
-            except KafkaException as error:
-                cause = f"The ends of the topics cannot be read. {error.args[0].str()}"
+        try:
+            record = second_record.in_use()[0]
+            stop_unless_recovered(record.read(quickly=True).undone)
+            record.watch()
+        except UnreadableError as error:
+            if settings.KAFKA:
+                cause = f"The ends of the topics cannot be read. {error}"
                 logger.warning("Nothing is published yet: %s", cause)
                 _stall({(topic, key): cause for _id, topic, key, *_rest in self._due()})
                 return False
-            undone.stop_unless_recovered(reading.undone)
-            undone.note_ends({where: high for where, (_low, high) in reading.spans.items()})
-        self._checked_server = server_started_at
+            logger.error("The journal cannot be read, and publishing goes on: %s", error)
+        self._checked_server, self._caught_up = server_started_at, False
         return True
 
     def _due(self) -> list[Row]:
@@ -111,7 +123,7 @@ class Publisher:
         return receipt, []
 
     def _catch_up(self) -> int | None:
-        """After a move to Kafka, first send what some consumer had not read from the database.
+        """First send what Kafka has lost or, after a move to it, what a consumer had not read.
 
         Returns the rows sent, or None once nothing is owed.
         """

@@ -1,8 +1,15 @@
 import time
+from datetime import timedelta
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewTopic
 from django.conf import settings
 
@@ -13,6 +20,7 @@ PARTITIONS = 3
 """Unless `KAFKA_PARTITIONS` says otherwise."""
 COPIES = 3
 """With two of them in sync, one broker can be lost without losing an event or stopping a write."""
+_RETENTION = "retention.ms"
 
 
 def create_topics(*, timeout: float = 30) -> dict[str, bool]:
@@ -20,15 +28,14 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
 
     Where all exist, it needs no Create ACL.
     """
-    refusals = Refusals()
-    config: dict[str, Any] = {**settings.KAFKA, "log_level": 0, "error_cb": refusals}
-    admin = AdminClient(config)
+    admin = _admin(refusals := Refusals())
     cluster = _describe(admin, refusals, time.monotonic() + timeout)
     copies = settings.KAFKA_REPLICATION_FACTOR or min(COPIES, len(cluster.brokers))
-    in_sync = {"min.insync.replicas": "2"} if copies >= COPIES else {}
+    options = {_RETENTION: str(_retention_ms())}
+    options |= {"min.insync.replicas": "2"} if copies >= COPIES else {}
     created = dict.fromkeys(contracts(), False)
     wanted = [
-        NewTopic(topic, settings.KAFKA_PARTITIONS, copies, config=in_sync)
+        NewTopic(topic, settings.KAFKA_PARTITIONS, copies, config=options)
         for topic in contracts()
         if topic not in cluster.topics
     ]
@@ -44,6 +51,35 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
             if code != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
     return created
+
+
+def extend_retention(topics: list[str], *, timeout: float = 30) -> list[str]:
+    """Have these topics keep `PIN_RECOVERY_DAYS`. Returns those that kept less."""
+    admin, wanted = _admin(Refusals()), _retention_ms()
+    resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+    described = admin.describe_configs(resources, request_timeout=timeout)
+    short = [
+        resource.name
+        for resource, found in described.items()
+        if 0 <= int(found.result()[_RETENTION].value) < wanted
+    ]
+    if short:
+        entry = ConfigEntry(_RETENTION, str(wanted), incremental_operation=AlterConfigOpType.SET)
+        changes = [
+            ConfigResource(ResourceType.TOPIC, t, incremental_configs=[entry]) for t in short
+        ]
+        for outcome in admin.incremental_alter_configs(changes, request_timeout=timeout).values():
+            outcome.result()
+    return short
+
+
+def _retention_ms() -> int:
+    return settings.PIN_RECOVERY_RETENTION // timedelta(milliseconds=1)
+
+
+def _admin(refusals: Refusals) -> AdminClient:
+    config: dict[str, Any] = {**settings.KAFKA, "log_level": 0, "error_cb": refusals}
+    return AdminClient(config)
 
 
 def _describe(admin: AdminClient, refusals: Refusals, deadline: float) -> Any:

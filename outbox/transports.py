@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 
 Key = tuple[str, str]
 """Topic and key."""
-Ends = dict[tuple[str, int], int]
-"""For a topic and a partition, the offset of its next message."""
+Offsets = dict[tuple[str, int], int]
+"""By topic and partition."""
 Row = tuple[int, str, str, str, str]
 """Id, topic, key, payload, and the headers as JSON."""
 
@@ -46,7 +46,10 @@ class Receipt:
 
     delivered: list[int] = field(default_factory=list)
     failed: dict[Key, str] = field(default_factory=dict)
-    ends: Ends = field(default_factory=dict)
+    starts: Offsets = field(default_factory=dict)
+    """Of the first message that each partition took."""
+    ends: Offsets = field(default_factory=dict)
+    """Of the next message that it will take."""
 
 
 class Transport(Protocol):
@@ -92,7 +95,7 @@ class KafkaTransport:
         for wave in _waves(rows):
             if receipt.failed:
                 wave = [row for row in wave if (row[1], row[2]) not in receipt.failed]
-            outcomes = self._deliver(wave, receipt.ends)
+            outcomes = self._deliver(wave, receipt)
             for row_id, topic, key, _, _ in wave:
                 if (error := outcomes.get(row_id, UNCONFIRMED)) is None:
                     receipt.delivered.append(row_id)
@@ -114,14 +117,16 @@ class KafkaTransport:
             return explain(error) or str(error)
         return self._refusals.latest() or str(error)
 
-    def _deliver(self, wave: Sequence[Row], ends: Ends) -> dict[int, object]:
+    def _deliver(self, wave: Sequence[Row], receipt: Receipt) -> dict[int, object]:
         """Each row's error, or None where a delivery callback proved success."""
         outcomes: dict[int, object] = {}
 
         def report(row_id: int, error: KafkaError | None, message: Any) -> None:
             outcomes[row_id] = error
             if error is None and (offset := message.offset()) is not None:
-                ends[message.topic(), message.partition()] = offset + 1
+                where = message.topic(), message.partition()
+                receipt.starts.setdefault(where, offset)
+                receipt.ends[where] = offset + 1
 
         if self._producer is None:
             self._producer = Producer(self._config)
@@ -148,7 +153,9 @@ class KafkaTransport:
                     break
             if not producer.flush(self._timeout):
                 return outcomes
-        except (BufferError, KafkaException) as error:
+        except (BufferError, KafkaException, SystemError) as raised:
+            # The client wraps a fatal error in SystemError if delivery reports were still to come.
+            error = raised.__cause__ or raised
             if isinstance(error, KafkaException):
                 self._refusals(error.args[0])
             logger.error("The producer failed and will be replaced: %s", error)

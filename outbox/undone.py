@@ -1,21 +1,16 @@
-"""Events that Kafka has from this installation and the database lacks, which a restore undid."""
+"""Events that this installation has published and its database lacks, which a restore undid."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NoReturn
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from outbox import db, installation
-from outbox.contract import contracts
+from outbox import installation
 from outbox.envelopes import Envelope
-from outbox.models import Horizon, PartitionEnd
-from outbox.refusals import Refusals, explain
-from outbox.transports import Ends
+from outbox.models import Horizon
 
-_BATCH = 1000
+BATCH = 1000
 
 
 class RestoredError(ImproperlyConfigured):
@@ -23,25 +18,20 @@ class RestoredError(ImproperlyConfigured):
         super().__init__(f"{evidence} Stop every process, and run `recover_after_restore`.")
 
 
-@dataclass(frozen=True)
+class UnreadableError(Exception):
+    """The second record may well exist, but cannot be read now."""
+
+
+@dataclass
 class Reading:
-    undone: list[Envelope]
-    """Oldest first."""
-    spans: dict[tuple[str, int], tuple[int, int]]
-    """For each topic and partition, its first offset and the one after its last."""
+    """What a second record holds that the database does not."""
 
-    def topics_cut_short(self) -> list[str]:
-        """Those where Kafka no longer holds all that came after what this database knows of."""
-        known = {(end.topic, end.partition): end.offset for end in PartitionEnd.objects.all()}
-        spans = dict.fromkeys(known, (0, 0)) | self.spans
-        return sorted(
-            {at[0] for at, (low, high) in spans.items() if not low <= known.get(at, 0) <= high}
-        )
-
-
-def note_ends(ends: Ends) -> None:
-    rows = [{"topic": t, "partition": p, "offset": end} for (t, p), end in sorted(ends.items())]
-    db.upsert(PartitionEnd, rows, key=["topic", "partition"])
+    undone: list[Envelope] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    """Where it is missing or cut short, so that `undone` may lack some. They are sentences."""
+    is_found: bool = True
+    ends_at: datetime | None = None
+    """Its last event's moment, for a record that may be an older copy of itself."""
 
 
 def among(messages: Iterable[Envelope]) -> list[Envelope]:
@@ -66,74 +56,6 @@ def stop_unless_recovered(undone: Iterable[Envelope]) -> None:
     for message in filter(is_of_this_life, undone):
         installation.mark_restored()
         raise RestoredError(
-            f"Kafka has our event {message.message_id}, and the database does not, so it has "
+            f"Our event {message.message_id} was published, and the database lacks it, so it has "
             "been restored."
         )
-
-
-def in_kafka(*, last: int | None = None, timeout: float = 30) -> Reading:
-    """With `last`, only so many messages at the end of each partition are read."""
-    refusals = Refusals()
-    reader = Consumer(
-        {
-            **settings.KAFKA,
-            "group.id": installation.group("recovery"),  # It never joins the group.
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 10,
-            "log_level": 0,
-            "error_cb": refusals,
-        }
-    )
-    try:
-        spans = _spans(reader, timeout)
-        found = [each for batch in _read(reader, spans, last, timeout) for each in among(batch)]
-    except KafkaException as error:
-        reader.poll(0)  # which reports a refusal
-        _explain(error, refusals)
-    finally:
-        reader.close()
-    return Reading(sorted(found, key=lambda message: message.occurred_at), spans)
-
-
-def _spans(reader: Consumer, timeout: float) -> dict[tuple[str, int], tuple[int, int]]:
-    topics = reader.list_topics(timeout=timeout).topics
-    return {
-        (topic, number): reader.get_watermark_offsets(TopicPartition(topic, number), timeout)
-        for topic in contracts().keys() & topics.keys()
-        for number in topics[topic].partitions
-    }
-
-
-def _read(
-    reader: Consumer,
-    spans: dict[tuple[str, int], tuple[int, int]],
-    last: int | None,
-    timeout: float,
-) -> Iterator[list[Envelope]]:
-    starts = [
-        TopicPartition(*where, max(low, high - (last or high)))
-        for where, (low, high) in spans.items()
-        if low < high
-    ]
-    reader.assign(starts)
-    unread, batch = {(start.topic, start.partition) for start in starts}, []
-    while unread:
-        if (message := reader.poll(timeout)) is None:
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-        if (error := message.error()) is None:
-            batch.append(Envelope.from_kafka(message))
-        elif error.code() == KafkaError._PARTITION_EOF:
-            unread.discard((message.topic(), message.partition()))
-        elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-            raise KafkaException(error)
-        if len(batch) == _BATCH or not unread:
-            yield batch
-            batch = []
-
-
-def _explain(error: KafkaException, refusals: Refusals) -> NoReturn:
-    problem = error.args[0]
-    cause = explain(problem) or refusals.latest() or problem.str()
-    raise KafkaException(KafkaError(problem.code(), cause)) from error

@@ -1,4 +1,4 @@
-"""No process works on a database that has been restored, or with the wrong `SECRET_KEY`."""
+"""No process works on a database that has been restored or is a standby, or with a wrong key."""
 
 import logging
 from collections.abc import Callable
@@ -9,25 +9,30 @@ from django.http import HttpRequest, HttpResponse
 
 from memberships import sealing
 from memberships.errors import Unavailable
-from outbox import db
+from outbox import db, second_record
+from outbox.second_record import NotReadyError
 from outbox.undone import RestoredError
 from pin_identity import failures, secret_key
 
 logger = logging.getLogger(__name__)
 
-_RECORD = f"SELECT database = database_identity(), secret_key, {db.IS_READ_ONLY} FROM outbox_life"
+_RECORD = f"SELECT database, database_identity(), secret_key, {db.IS_READ_ONLY} FROM outbox_life"
 _NOT_MIGRATED = ("42P01", "42703", "42883")  # no such table, column or function
 _passed_with: set[str] = set()
 
 
 def check() -> None:
     """A process may bring a new key when it starts. One that is left with an old key stops."""
-    [(is_own_database, recorded_key, is_read_only)] = db.query(_RECORD)
+    [(recorded, identity, recorded_key, is_read_only)] = db.query(_RECORD)
     if is_read_only and not connection.in_atomic_block:  # A new connection may find the primary.
         connection.close()
-        [(is_own_database, recorded_key, _is_read_only)] = db.query(_RECORD)
-    if not is_own_database:
+        [(recorded, identity, recorded_key, is_read_only)] = db.query(_RECORD)
+    if is_read_only:  # A standby may lag, and so still admit someone who has left.
+        raise NotReadyError("The database is read-only.")
+    if recorded.split()[:-1] != identity.split()[:-1]:  # The last word is its timeline.
         raise RestoredError
+    if recorded != identity:
+        second_record.accept_timeline()
     if recorded_key != (own_key := sealing.fingerprint()):
         if recorded_key and own_key in _passed_with:
             raise secret_key.WrongKeyError
@@ -57,7 +62,7 @@ def middleware(
     def guarded(request: HttpRequest) -> HttpResponse:
         try:
             check()
-        except ImproperlyConfigured as error:
+        except (ImproperlyConfigured, NotReadyError) as error:
             logger.error("%s", error)
             return failures.answer(request, Unavailable())
         return get_response(request)

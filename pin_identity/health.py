@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from memberships.api import problems
 from memberships.errors import Unavailable
-from outbox import db
+from outbox.second_record import NotReadyError
 from pin_identity import gate
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -27,15 +27,12 @@ def probes(get_response: View) -> View:
                 is_migrated = not executor.migration_plan(executor.loader.graph.leaf_nodes())
             if is_migrated:
                 gate.check()
-            [(is_read_only,)] = db.query(f"SELECT {db.IS_READ_ONLY}")
-        except ImproperlyConfigured as error:
+        except (ImproperlyConfigured, NotReadyError) as error:
             return problems.render(Unavailable(str(error)))
         except Error:
             return problems.render(Unavailable("The database does not answer."))
         if not is_migrated:
             return problems.render(Unavailable("Migrations have not been applied."))
-        if is_read_only:
-            return problems.render(Unavailable("The database is read-only."))
         return JsonResponse({"status": "ready"})
 
     def middleware(request: HttpRequest) -> HttpResponse:

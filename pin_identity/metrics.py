@@ -1,6 +1,7 @@
 """Prometheus metrics. All are read from the database, so any web process gives the same."""
 
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -18,7 +19,8 @@ from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal, counts
 from memberships.models import Membership
 from memberships.vocabulary import DeliveryStatus, LeaveReason
-from outbox import db
+from outbox import db, log
+from outbox.models import BACKUP, Heartbeat, Life
 from pin_identity.strangers import unlimited
 
 
@@ -39,6 +41,7 @@ class _FromDatabase(Collector):
         yield from _identity()
         yield from _codes()
         yield from _delivery()
+        yield from _recovery()
 
 
 def _identity() -> Iterator[Metric]:
@@ -105,6 +108,21 @@ def _delivery() -> Iterator[Metric]:
         "subject",
         {result.subject: result.problems for result in state.integrity},
     )
+
+
+def _recovery() -> Iterator[Metric]:
+    now, lost_at = db.now(), Life.objects.get().record_lost_at
+    yield GaugeMetricFamily(
+        "pin_record_lag_events",
+        "Published events that the second record is owed.",
+        log.unrecorded(),
+    )
+    is_lost = bool(lost_at and now - lost_at < timedelta(days=1))
+    yield GaugeMetricFamily("pin_record_lost", "1 for a day after it has lost events.", is_lost)
+    for backup in Heartbeat.objects.filter(worker=BACKUP):
+        age = (now - backup.at).total_seconds()
+        yield GaugeMetricFamily("pin_backup_age_seconds", "Since the last backup ended.", age)
+        yield GaugeMetricFamily("pin_backup_failed", "1 if it failed.", bool(backup.trouble))
 
 
 def _gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:

@@ -1,28 +1,38 @@
-"""Puts the database, Kafka's readers and the bundled consumers in agreement after a restore."""
+"""Puts the database, its readers and the bundled consumers in agreement after a restore."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 import msgspec
-from django.conf import settings
 
 from consumers import integrity, sources
+from consumers.contracts import DealClosed
+from consumers.crm import recovery as crm
 from consumers.definition import enabled
 from consumers.models import Progress
-from consumers.webhooks import operations as webhooks
+from consumers.notifications import delivery
+from consumers.webhooks import recovery as webhooks
 from memberships import audit
 from memberships import contracts as identity
-from memberships.models import Company
-from memberships.operations import confirm_restore, recovery
-from memberships.operations.accounts import sign_everyone_out
+from memberships.models import ChangeAlert, Company, EmailLinkRequest, PasswordLinkRequest
 from memberships.operations.atomic import operation
-from memberships.operations.redo import redo_losses
-from outbox import db, installation, log, undone
+from memberships.restore import confirmation, credentials, redo
+from memberships.restore.versions import RESTORERS, pass_any_seen
+from memberships.vocabulary import Credential
+from outbox import db, installation, log, second_record, versions
 from outbox.contract import Event, contracts
 from outbox.enqueue import enqueue
-from outbox.models import Cursor, Heartbeat, Life
+from outbox.models import Heartbeat, Life
+from outbox.second_record import SecondRecord
+from outbox.undone import Reading
+
+_VOIDS: credentials.Voids = {
+    Credential.WEBHOOK: webhooks.delete_again,
+    Credential.WEBHOOK_SECRET: webhooks.void_secret,
+}
 
 
 @dataclass(frozen=True)
@@ -30,42 +40,44 @@ class Loss:
     moment: datetime
     """The backup's: the last that the database is known to hold everything until."""
     events: list[Event]
-    """Those that Kafka has from this installation and the backup lacks, oldest first."""
+    """Those that the second record has and the backup lacks, oldest first."""
     changes: list[Event]
     """Those of them that told of a change. A backfill, such as a recovery's, only restates."""
-    topics_cut_short: list[str]
-    """Where Kafka has dropped what came after the backup, so that `events` may lack some."""
+    readings: dict[SecondRecord, Reading]
+
+    @property
+    def gaps(self) -> list[str]:
+        return [gap for reading in self.readings.values() for gap in reading.gaps]
 
 
 @dataclass(frozen=True)
 class Outcome:
     republished: int
     headless: list[Company]
+    voided: dict[UUID, list[str]]
+    """By account: the kinds of credential that it has lost."""
 
 
 def assess() -> Loss:
     """What an earlier recovery has already dealt with is left out."""
     recovered_at = Life.objects.get().recovered_at
-    reading = undone.in_kafka() if settings.KAFKA else None
-    messages = [
-        message
-        for message in (reading.undone if reading else [])
-        if not recovered_at or message.occurred_at >= recovered_at
-    ]
-    signs_of_life = [confirm_restore.last_change(), *Heartbeat.objects.values_list("at", flat=True)]
+    readings = {record: record.read(quickly=False) for record in second_record.in_use()}
+    by_id = {each.message_id: each for reading in readings.values() for each in reading.undone}
+    messages = [m for m in by_id.values() if not recovered_at or m.occurred_at >= recovered_at]
+    messages.sort(key=lambda message: message.occurred_at)
+    signs_of_life = [confirmation.last_change(), *Heartbeat.objects.values_list("at", flat=True)]
     moment = max(filter(None, signs_of_life), default=db.now())
     events = [msgspec.json.decode(each.value, type=contracts()[each.topic]) for each in messages]
     return Loss(
         min([moment, *(message.occurred_at for message in messages)]),
         events,
         [event for event, m in zip(events, messages, strict=True) if "Backfill" not in m.headers],
-        reading.topics_cut_short() if reading else [],
+        readings,
     )
 
 
 def has_used_kafka() -> bool:
-    """Only the in-database mode publishes with cursors."""
-    return log.head() > 0 and not Cursor.objects.exists()
+    return log.head() > 0 and not log.is_read_in_database()
 
 
 def urgency(event: Event) -> int:
@@ -84,44 +96,65 @@ def accept_move() -> None:
 
 @operation()
 def become_a_copy() -> None:
-    """An installation of its own, where no sign-in, key or webhook of the original works."""
+    """An installation of its own, where nothing of the original's works, and that sends nothing."""
     installation.found_another()
-    sign_everyone_out()
-    webhooks.stop_all()
-    confirm_restore.stop_keys()
-    confirm_restore.end_proofs_and_requests(db.now())
-    Company.objects.update(restored_to=db.now())
-    audit.write(audit.entry(audit.Action.COPIED, at=db.now(), actor_id=None))
+    confirmation.end_bearers(at := db.now())
+    webhooks.disown_all()
+    Company.objects.update(restored_to=at)
+    _drop_messages()
+    audit.write(audit.entry(audit.Action.COPIED, at=at, actor_id=None))
+
+
+@operation()
+def unmute_copy() -> bool:
+    """What was queued meanwhile is never sent. Returns False if this is no muted copy."""
+    if was_muted := installation.unmute():
+        _drop_messages()
+        audit.write(audit.entry(audit.Action.UNMUTED, at=db.now(), actor_id=None))
+    return was_muted
+
+
+def _drop_messages() -> None:
+    delivery.drop_all()
+    for queue in (ChangeAlert, EmailLinkRequest, PasswordLinkRequest):
+        queue.objects.all().delete()
 
 
 def recover(loss: Loss) -> Outcome:
     with operation():
-        installation.begin_anew(Progress.objects.all())
+        had_record = next(iter(loss.readings.values())).is_found
+        installation.begin_anew(Progress.objects.all(), had_record=had_record)
         at = db.now()
-        redo_losses(loss.changes, at)
-        republished = _republish(loss.events, at)
-        for event in loss.events:
-            if isinstance(event, identity.UserChanged) and event.erased:
-                recovery.erase_again(event.user_id)
-        sign_everyone_out()
         webhooks.stop_all()
-        headless = confirm_restore.await_confirmation(loss.moment, at)
+        redo.redo_losses(loss.changes, at)
+        republished = _republish(loss.events, at)
+        if loss.gaps:
+            pass_any_seen()
+        redo.erase_again(loss.events)
+        credentials.remember_lost_accounts(loss.events, loss.changes)
+        voided = credentials.void_changed(loss.changes, _VOIDS, at)
+        confirmation.end_bearers(at)
+        headless = confirmation.await_confirmation(loss.moment, at)
+        for record, reading in loss.readings.items():
+            record.follow_recovery(was_whole=not reading.gaps)
     for consumer in enabled().values():
         # Kafka's offsets may be past events that the backup had published, and not yet applied.
         while sources.take_from_outbox(consumer):
             pass
     for consumer in enabled().values():
         integrity.resync(consumer)
-    return Outcome(republished, headless)
+    return Outcome(republished, headless, voided)
 
 
 def _republish(events: list[Event], at: datetime) -> int:
-    """Tell how things stand, with versions above those that Kafka's readers hold."""
-    restorers: dict[type[Event], Callable[[Any], Event | None]] = dict(recovery.RESTORERS)
+    """Tell how things stand, with versions above those that readers hold."""
+    restorers: dict[type[Event], Callable[[Any], Event | None]] = dict(RESTORERS)
+    restorers[DealClosed] = crm.reopened  # Deals are reported while that context is off.
     for context in enabled().values():
         restorers.update(context.restorers)
     latest = {(e.topic, e.aggregate_id): e for e in sorted(events, key=lambda e: e.version)}
     states = (restorers[type(e)](e) for e in latest.values() if type(e) in restorers)
     told = [state for state in states if state]
     enqueue(told, at=at, backfill=True)
+    versions.remember(told)
     return len(told)

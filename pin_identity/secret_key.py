@@ -60,7 +60,7 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     Proof.objects.filter(id__in=proofs).delete()  # Whoever has the old key may have read them.
     for link in JoinLink.objects.filter(id__in=links).order_by("company"):
         lock_company(link.company_id)
-        record(delete_link(link, None, at := db.now()), at=at)
+        record(*delete_link(link, None, at := db.now()), at=at)
     for user_id in factors:
         second_factor.reset(actor=None, user_id=user_id)
     unusable = list(Endpoint.objects.filter(id__in=endpoints))

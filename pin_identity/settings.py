@@ -120,6 +120,11 @@ PIN_CONSUMERS = [name.strip() for name in env.list("PIN_CONSUMERS", default=_CON
 if unknown := sorted(set(PIN_CONSUMERS) - set(_CONTEXTS)):
     raise ImproperlyConfigured(f"PIN_CONSUMERS names {unknown}; the choices are {_CONTEXTS}.")
 PIN_OUTBOX_RETENTION = timedelta(days=env.float("PIN_OUTBOX_DAYS", 7))
+PIN_RECOVERY_RETENTION = timedelta(days=env.float("PIN_RECOVERY_DAYS", 35))
+if not PIN_RECOVERY_RETENTION:
+    raise ImproperlyConfigured("PIN_RECOVERY_DAYS must be above zero.")
+_STATE_DIR = Path(env.str("PIN_STATE_DIR", "") or ".pin")
+PIN_JOURNAL_DIR = Path(env.str("PIN_JOURNAL_DIR", "") or _STATE_DIR / "journal").absolute()
 PIN_INBOX_RETENTION = timedelta(days=env.float("PIN_INBOX_DAYS", 30))
 PIN_INTEGRITY_INTERVAL = timedelta(minutes=env.float("PIN_INTEGRITY_MINUTES", 15))
 PIN_KAFKA_SEND_SECONDS = env.float("PIN_KAFKA_SEND_SECONDS", 5)

@@ -68,6 +68,7 @@ def postgres(django_db_blocker):
 @pytest.fixture(autouse=True)
 def _empty_database(postgres, settings, tmp_path):
     settings.PIN_LIVENESS_DIR = tmp_path / "liveness"
+    settings.PIN_JOURNAL_DIR = tmp_path / "journal"
     yield
     translation.deactivate()
     waits._hurry.until = 0

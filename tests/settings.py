@@ -3,6 +3,8 @@
 import atexit
 import gc
 import os
+import shutil
+import tempfile
 
 # The tests start hundreds of processes. By default each spends a third of a second collecting
 # garbage as it exits.
@@ -13,7 +15,10 @@ if "PIN_UNDER_TEST" not in os.environ:  # A test's child process keeps what the 
     ours = {name for name in os.environ if name.startswith(("PIN_", "KAFKA_", "EMAIL_"))}
     for name in ours - {"PIN_PREPARED_STATEMENTS"}:  # The tests pass either way.
         del os.environ[name]
+    journal = tempfile.mkdtemp(prefix="pin-journal-")
+    atexit.register(shutil.rmtree, journal, ignore_errors=True)
     os.environ.update(
+        PIN_JOURNAL_DIR=journal,
         PIN_UNDER_TEST="1",
         SECRET_KEY="only-for-tests-" + "0123456789" * 4,
         DATABASE_URL="postgres:///started-by-conftest",

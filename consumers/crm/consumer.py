@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from functools import partial
 from uuid import UUID
 
-from consumers.contracts import PARTICIPANTS_CHANGED, DealClosed
+from consumers.contracts import PARTICIPANTS_CHANGED
 from consumers.crm import offboarding, recovery, reinstating, teams
 from consumers.crm.models import Participant, Process, RosterEntry
 from consumers.definition import Consumer, Subscription
@@ -49,9 +49,6 @@ CONSUMER = Consumer(
         Subscription(AccessChanged, offboarding.release_former_managers),
     ],
     timers=[offboarding.offboard_due],
-    restorers={
-        DealClosed: recovery.reopened,
-        **dict.fromkeys(PARTICIPANTS_CHANGED.values(), recovery.team),
-    },
+    restorers=dict.fromkeys(PARTICIPANTS_CHANGED.values(), recovery.team),
     snapshots={event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},
 )

@@ -4,7 +4,7 @@ import msgspec
 
 from consumers.contracts import DealClosed, ParticipantsChanged
 from consumers.crm import teams
-from consumers.crm.models import Process
+from consumers.crm.models import Process, ReportedDeal
 
 
 def team(undone: ParticipantsChanged) -> ParticipantsChanged | None:
@@ -16,9 +16,13 @@ def team(undone: ParticipantsChanged) -> ParticipantsChanged | None:
     return msgspec.structs.replace(undone, participants=(), version=undone.version + 1)
 
 
-def reopened(undone: DealClosed) -> None:
-    """The topic has no word for it. The deal's real closing will have a higher version."""
-    still_open = Process.objects.filter(id=undone.deal_id, closed_at=None)
-    still_open.filter(closing_version__lte=undone.version).update(
-        closing_version=undone.version + 1
-    )
+def reopened(undone: DealClosed) -> DealClosed | None:
+    """It is for a reported deal too. The deal's real closing will have a higher version."""
+    version, own = undone.version + 1, Process.objects.filter(id=undone.deal_id)
+    if (
+        own.exclude(closed_at=None).exists()
+        or ReportedDeal.objects.filter(id=undone.deal_id).exists()
+    ):
+        return None
+    own.filter(closing_version__lte=version).update(closing_version=version + 1)
+    return msgspec.structs.replace(undone, outcome="Undone", commission=None, version=version)

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from consumers.contracts import DealClosed
-from consumers.crm.errors import CrmIsBundled, DealReportedOtherwise
+from consumers.crm.errors import CrmIsBundled, DealNotCovered, DealReportedOtherwise
 from consumers.crm.models import Process, ProcessStatus, ReportedDeal
 from consumers.crm.operations import deal_closed
 from memberships import access, audit
@@ -19,7 +19,7 @@ from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.operations.atomic import operation
 from memberships.vocabulary import ProcessKind
-from outbox import db
+from outbox import db, versions
 from outbox.enqueue import enqueue
 
 _DETAILS = attrgetter("executor_id", "outcome", "commission", "closed_at")
@@ -68,6 +68,11 @@ def report_deal(
     if users[executor_id].erased_at:
         raise ValidationFailed.on("executorUserId", _("This person has been erased."))
     deal.membership_id = identity.membership_at(rights, executor_id, closed_at)
+    if outcome == ProcessStatus.WON and not (
+        deal.membership_id or identity.was_only_a_manager(rights, executor_id, closed_at)
+    ):
+        raise DealNotCovered
+    deal.version = versions.seen(DealClosed, [deal.id])[deal.id] + 1
     deal.save(force_insert=True)
     audit.write(
         audit.entry(
@@ -116,5 +121,5 @@ def _closed(deal: ReportedDeal) -> DealClosed:
         deal.outcome,
         deal.commission,
         deal.closed_at,
-        version=1,
+        version=deal.version,
     )

@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from consumers.crm.api import Closing
-from consumers.crm.errors import CrmIsBundled, DealReportedOtherwise
+from consumers.crm.errors import CrmIsBundled, DealNotCovered, DealReportedOtherwise
 from consumers.crm.reported import report_deal
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import ExternalId, Id, Moment, Output
@@ -23,7 +23,7 @@ class ReportedDeal(Output):
     id = serializers.CharField(source="external_id")
     deal_id = serializers.UUIDField(source="pk", help_text="Of its event and its commission.")
     membership_id = serializers.UUIDField(
-        allow_null=True, help_text="Null if none covers closedAt. Nothing then accrues."
+        allow_null=True, help_text="Null if none covers a lost deal, or a manager's."
     )
 
 
@@ -32,7 +32,7 @@ class ClosedDealsViewSet(ApiViewSet):
         {202: ReportedDeal},
         needs=OPERATOR,
         body=ClosedDeal,
-        refusals=[CrmIsBundled, DealReportedOtherwise],
+        refusals=[CrmIsBundled, DealNotCovered, DealReportedOtherwise],
     )
     def report(self, company_id: UUID, body: Data) -> Response:
         """Report a deal that your own CRM has closed. It is safe to repeat."""

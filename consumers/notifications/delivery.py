@@ -82,3 +82,14 @@ def _send(delivery: Delivery) -> bool:
     else:
         return False
     return True
+
+
+def drop_all() -> None:
+    """Send nothing that is queued, or that an event in the outbox would still cause."""
+    Delivery.objects.filter(
+        status__in=[DeliveryStatus.QUEUED, DeliveryStatus.DEFERRED, DeliveryStatus.FAILED]
+    ).update(status=DeliveryStatus.DROPPED)
+    db.query(
+        "INSERT INTO consumer_inbox (consumer, message_id, received_at)"
+        " SELECT 'notifications', message_id, now() FROM outbox_messages ON CONFLICT DO NOTHING"
+    )

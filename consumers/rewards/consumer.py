@@ -1,8 +1,8 @@
 from django.db.models import Q
 
-from consumers.contracts import DealClosed
+from consumers.contracts import DealClosed, LedgerEntryMade
 from consumers.definition import Consumer, Subscription
-from consumers.rewards import accrual, mending
+from consumers.rewards import accrual, mending, recovery
 from consumers.rewards.models import Basis, Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.contracts import MembershipChanged, TerminationChanged
@@ -88,4 +88,5 @@ CONSUMER = Consumer(
         ),
     ],
     timers=[accrual.review_due],
+    restorers={LedgerEntryMade: recovery.list_for_the_head},
 )

@@ -1,11 +1,12 @@
 """What a manager does to a commission, before the agent's exit or after it."""
 
 from decimal import Decimal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
 
 from consumers import locks
+from consumers.contracts import LedgerEntryMade
 from consumers.rewards import ledger, queries
 from consumers.rewards.errors import NoPayment, NotAccrued
 from consumers.rewards.models import Commission, EntryKind
@@ -15,6 +16,7 @@ from memberships.access import Actor, Rights
 from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
 from memberships.operations.atomic import operation
 from memberships.queries import one
+from outbox.enqueue import enqueue
 
 _ACTIONS = {
     EntryKind.PAYMENT: audit.Action.COMMISSION_PAID,
@@ -153,3 +155,5 @@ def _enter(
             note=note,
         )
     )
+    ids = uuid4(), commission.id, commission.agent_user_id, commission.company_id
+    enqueue([LedgerEntryMade(*ids, kind.value, round(amount, 2), entry.at, version=1)], at=entry.at)

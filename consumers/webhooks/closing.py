@@ -9,5 +9,5 @@ from memberships.ports.closing import agency_closing
 
 
 @receiver(agency_closing)
-def _wind_up(company_id: UUID, actor_id: UUID | None, at: datetime, **kwargs: Any) -> None:
-    operations.wind_up(company_id, actor_id, at)
+def _wind_up(company_id: UUID, at: datetime, **kwargs: Any) -> None:
+    operations.wind_up(company_id, at)

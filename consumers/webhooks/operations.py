@@ -20,9 +20,10 @@ from consumers.webhooks.models import Endpoint
 from memberships import access, audit, sealing
 from memberships import queries as identity
 from memberships.access import Actor
-from memberships.contracts import NoticeRaised
+from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import ValidationFailed
 from memberships.operations.atomic import operation
+from memberships.vocabulary import Credential
 from outbox import db, waits
 from outbox.enqueue import enqueue
 
@@ -76,45 +77,44 @@ def add(
         created_by=actor.id,
         created_at=db.now(),
     )
-    _audit(audit.Action.WEBHOOK_ADDED, actor.id, endpoint)
+    write_entry(audit.Action.WEBHOOK_ADDED, actor.id, endpoint)
     return endpoint, secret
 
 
 @operation()
 def delete(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
-    _delete(identity.one_locked(_authorise(actor, company_id).filter(id=endpoint_id)), actor.id)
+    remove(identity.one_locked(_authorise(actor, company_id).filter(id=endpoint_id)), actor.id)
 
 
-def wind_up(company_id: UUID, actor_id: UUID | None, at: datetime) -> None:
+def wind_up(company_id: UUID, at: datetime) -> None:
     """Call it in the transaction that closes the agency. Those that work hear of it first."""
     found = waits.lock_rows(Endpoint.objects.filter(company_id=company_id).order_by("id"))
     stopped = not_allowed(found)
     for endpoint in found:
         if endpoint.id in stopped or not endpoint.works:
-            _delete(endpoint, actor_id)
-        else:
-            endpoint.closed_at = endpoint.closed_at or at
-            endpoint.save(update_fields=["closed_at"])
+            switch_off(endpoint)
+    Endpoint.objects.filter(company_id=company_id, closed_at=None).update(closed_at=at)
 
 
 def delete_wound_up() -> int:
-    """A timer. One that has not taken all that it was owed stays, and so do its receipts' lines."""
+    """A timer. One stays for as long as it has calls to take, or a receipt awaits it."""
     deleted = 0
-    for endpoint in Endpoint.objects.filter(closed_at__isnull=False, switched_off_at=None):
+    for endpoint in Endpoint.objects.filter(closed_at__isnull=False):
         assert endpoint.closed_at
         is_queued = progress.has_handled("webhooks", endpoint.topics, until=endpoint.closed_at)
-        is_owed = endpoint.deliveries.filter(attempt_at__isnull=False).exists()
+        is_owed = endpoint.works and endpoint.deliveries.filter(attempt_at__isnull=False).exists()
         if is_queued and not (is_owed or receipts.is_awaited(endpoint)):
             with db.worker_transaction():
                 for locked in waits.lock_rows(Endpoint.objects.filter(id=endpoint.id)):
-                    _delete(locked, None)
+                    remove(locked, None)
                     deleted += 1
     return deleted
 
 
-def _delete(endpoint: Endpoint, actor_id: UUID | None) -> None:
-    _audit(audit.Action.WEBHOOK_DELETED, actor_id, endpoint)
+def remove(endpoint: Endpoint, actor_id: UUID | None) -> None:
+    write_entry(audit.Action.WEBHOOK_DELETED, actor_id, endpoint)
     receipts.release(endpoint)
+    enqueue([CredentialChanged.of(Credential.WEBHOOK, endpoint.id)], at=db.now())
     endpoint.delete()
 
 
@@ -128,6 +128,7 @@ def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) ->
     )
     endpoint.sealed_secret = sealing.seal(secret := _new_secret())
     endpoint.save()
+    enqueue([CredentialChanged.of(Credential.WEBHOOK_SECRET, endpoint.id)], at=db.now())
     return secret
 
 
@@ -193,13 +194,13 @@ def give_up(endpoint: Endpoint, delivery_ids: list[int]) -> None:
     refused = endpoint.deliveries.filter(id__in=delivery_ids)
     refused.update(attempt_at=None, given_up_at=Now())
     receipts.mark_never_told(endpoint, refused)
-    _audit(audit.Action.WEBHOOK_GAVE_UP, None, endpoint)
+    write_entry(audit.Action.WEBHOOK_GAVE_UP, None, endpoint)
 
 
 def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
     """Call it in a transaction. `notice` is the kind that its owners get."""
     if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
-        _audit(audit.Action.WEBHOOK_OFF, None, endpoint)
+        write_entry(audit.Action.WEBHOOK_OFF, None, endpoint)
         receipts.mark_never_told(endpoint)
         _tell(endpoint.company_id, notice)
 
@@ -232,26 +233,6 @@ def follow_makers() -> int:
     return len(changed)
 
 
-def stop_all() -> None:
-    """After a restore. An agency's wait for its head, and the platform's for an operator."""
-    Endpoint.objects.update(is_stopped=True)
-
-
-def stopped_of_platform() -> QuerySet[Endpoint]:
-    """By a restore."""
-    stopped = Endpoint.objects.filter(company_id=None, is_stopped=True, expired_at=None)
-    return stopped.exclude(access.is_revoked_key("created_by"))
-
-
-@operation()
-def resume(*, endpoint_id: UUID) -> None:
-    """Whoever has the server's shell vouches for one of the platform's, after a restore."""
-    endpoint = identity.one_locked(stopped_of_platform().filter(id=endpoint_id))
-    endpoint.is_stopped = False
-    endpoint.save(update_fields=["is_stopped"])
-    _audit(audit.Action.WEBHOOK_ON, None, endpoint)
-
-
 def reseal() -> list[UUID]:
     """Returns the endpoints whose secret cannot be read."""
     sealing.reseal(Endpoint.objects.all(), "sealed_old_secret")
@@ -276,7 +257,7 @@ def _authorise(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
 def _lock(actor: Actor, company_id: UUID | None, id_: UUID, action: audit.Action) -> Endpoint:
     held = _authorise(actor, company_id)
     endpoint = identity.one_locked(held.filter(id=id_))
-    _audit(action, actor.id, endpoint)
+    write_entry(action, actor.id, endpoint)
     return endpoint
 
 
@@ -302,6 +283,6 @@ def _new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
 
 
-def _audit(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
+def write_entry(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
     about: dict[str, Any] = {"company_id": endpoint.company_id, "name": endpoint.in_log}
     audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))

@@ -17,6 +17,7 @@ from standardwebhooks import Webhook
 from consumers.webhooks import calling, operations, outcomes
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from memberships import sealing
+from outbox import installation
 
 MOST_AT_ONCE = 200
 BATCH, BATCH_SECONDS = 200, 2
@@ -55,6 +56,8 @@ class Sender:
         )
         waiting = free.filter(Exists(due().filter(endpoint=OuterRef("pk"))))
         found = [each for each in waiting.order_by("leased_until") if each not in self._running]
+        if not found or installation.is_muted():
+            return []
         stopped = operations.not_allowed(found)
         return [
             endpoint

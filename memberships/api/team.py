@@ -31,6 +31,7 @@ class Search(Paged):
 class MirroredAgent(Input):
     card = CarriedCard(required=False)
     rejoin = serializers.BooleanField(required=False, help_text="They are back after an exit.")
+    since = Moment(required=False, help_text="When a new membership began. Default: now.")
 
 
 class RosterFilter(Search):
@@ -140,7 +141,12 @@ class TeamViewSet(ApiViewSet):
         {201: Membership, 200: Membership},
         needs=SOURCE,
         body=MirroredAgent,
-        refusals=[errors.HasLeft, errors.CompanySuspended, errors.TypeMismatch],
+        refusals=[
+            errors.HasLeft,
+            errors.CompanySuspended,
+            errors.RestoreUnconfirmed,
+            errors.TypeMismatch,
+        ],
     )
     def put_agent(self, body: Data, **ids: Any) -> Response:
         """Make a user an agent of the agency, with no invitation (201).
@@ -218,6 +224,7 @@ class TeamViewSet(ApiViewSet):
             errors.CompanyClosed,
             errors.CompanySuspended,
             errors.HasLeft,
+            errors.RestoreUnconfirmed,
         ],
     )
     def appoint_manager(self, company_id: UUID, user_id: UUID, body: Data) -> Response:

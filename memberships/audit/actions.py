@@ -194,8 +194,32 @@ class Action(TextChoices):
         _("The webhook to %(name)s was off for too long, and its events were dropped."),
     )
     RECOVERED = "restore.recovered", _("The data was restored from a backup made at %(moment)s.")
+    CREDENTIAL_VOID = (
+        "restore.credential_void",
+        _("A way for %(subject)s to sign in had changed since the backup, and was removed."),
+    )
+    PAYMENT_LOST = (
+        "restore.payment_lost",
+        _("The restore lost a payment of %(amount)s on %(moment)s: %(subject)s, “%(deal)s”."),
+    )
+    ADJUSTMENT_LOST = (
+        "restore.adjustment_lost",
+        _("The restore lost an adjustment by %(amount)s on %(moment)s: %(subject)s, “%(deal)s”."),
+    )
+    REFUND_LOST = (
+        "restore.refund_lost",
+        _("The restore lost a refund of %(amount)s on %(moment)s: %(subject)s, “%(deal)s”."),
+    )
+    CANCELLATION_LOST = (
+        "restore.cancellation_lost",
+        _(
+            "The restore lost a cancelled payment of %(amount)s on %(moment)s: "
+            "%(subject)s, “%(deal)s”."
+        ),
+    )
     RESTORE_CONFIRMED = "restore.confirmed", _("%(actor)s confirmed the data after a restore.")
     COPIED = "restore.copied", _("This copy of the database became an installation of its own.")
+    UNMUTED = "restore.unmuted", _("This copy of the database may now send messages.")
     MOVED = "restore.moved", _("The database was moved, with nothing lost.")
     SECRET_KEY_CHANGED = (
         "credential.secret_key",

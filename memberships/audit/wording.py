@@ -91,7 +91,10 @@ def _sentences(row: Any) -> Iterator[str]:
         yield row.action
         return
     values = {name: _shown(name, value) for name, value in row.data.items()}
-    values |= {"actor": row.known_actor or gettext("The platform"), "subject": row.known_subject}
+    values |= {
+        "actor": row.known_actor or gettext("The platform"),
+        "subject": row.known_subject or NOTHING,
+    }
     yield Action(row.action).label % values
     if row.action.startswith("card."):
         for field, (new, old) in CARD_KEYS.items():

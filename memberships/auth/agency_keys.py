@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, queries, sealing
 from memberships.access import Actor
 from memberships.auth import credentials
-from memberships.contracts import NoticeRaised
+from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import NotAuthenticated, ValidationFailed
 from memberships.events import record
 from memberships.models import AgencyKey
 from memberships.operations.atomic import operation
+from memberships.vocabulary import Credential
 from outbox import db
 
 PREFIX = "pin_key_"
@@ -66,6 +67,7 @@ def revoke(*, actor: Actor, company_id: UUID, key_id: UUID) -> None:
     key.revoked_at = db.now()
     key.save(update_fields=["revoked_at"])
     _audit(audit.Action.KEY_REVOKED, actor, key)
+    record(CredentialChanged.of(Credential.AGENCY_KEY, key.pk), at=key.revoked_at)
 
 
 def tell_of_stopped() -> int:

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from uuid import UUID
 
 from django.contrib.auth.hashers import make_password
 from django.db.models import QuerySet
@@ -9,10 +10,12 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from memberships import audit, receipts, sealing
+from memberships.contracts import CredentialChanged
 from memberships.errors import NotAuthenticated, NotFound, ValidationFailed
+from memberships.events import record
 from memberships.models import AgencyKey, ServiceCredential, User
 from memberships.operations.atomic import operation
-from memberships.vocabulary import UserStatus, UserType
+from memberships.vocabulary import Credential, UserStatus, UserType
 from outbox import db
 
 SERVICE_PREFIX = "pin_svc_"
@@ -76,6 +79,7 @@ def revoke_credential(*, name: str) -> None:
     User.objects.filter(id__in=live.values("actor")).update(status=UserStatus.BLOCKED)
     for credential_id in live.values_list("id", flat=True):
         receipts.release(receipts.service_key(credential_id))
+        record(CredentialChanged.of(Credential.PLATFORM_KEY, UUID(int=credential_id)), at=db.now())
     if not live.update(revoked_at=Now()):
         raise NotFound(f"No credential named {name!r} is in use.")
     audit.write(audit.entry(audit.Action.CREDENTIAL_REVOKED, at=db.now(), actor_id=None, name=name))

@@ -12,7 +12,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, limits
-from memberships.errors import NotFound, TooManyRequests
+from memberships.errors import NotFound, TooManyRequests, Unavailable
 from memberships.models import EmailLinkRequest, User
 from memberships.operations.atomic import operation
 from memberships.ports import mail
@@ -32,7 +32,7 @@ def send_requested_link() -> int:
     try:
         limits.count(limits.EMAIL_LINKS_PER_USER, asked.pk)
         _send(asked.user)
-    except (OSError, TooManyRequests) as error:  # Its text may quote the address.
+    except (OSError, TooManyRequests, Unavailable) as error:  # Its text may quote the address.
         logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
         if not mail.is_refused_for_good(error):
             return 1

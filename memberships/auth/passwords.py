@@ -21,6 +21,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.auth import clients, second_factor
+from memberships.contracts import CredentialChanged
 from memberships.errors import (
     InvalidCredentials,
     NotFound,
@@ -29,9 +30,11 @@ from memberships.errors import (
     Unavailable,
     ValidationFailed,
 )
+from memberships.events import record
 from memberships.models import PasswordLinkRequest, User
 from memberships.operations.atomic import operation
 from memberships.ports import sms
+from memberships.vocabulary import Credential
 from outbox import db
 
 REQUEST_LIFETIME = timedelta(minutes=15)
@@ -134,11 +137,16 @@ def set_password(*, actor: User, password: str) -> User:
         raise ValidationFailed.on("password", " ".join(error.messages)) from None
     user.set_password(password)
     user.save(update_fields=["password"])
-    axes.utils.reset(username=user.phone)
-    audit.write(
-        audit.entry(audit.Action.PASSWORD_SET, at=db.now(), actor_id=user.id, subject_id=user.id)
-    )
+    note_new_password(user, actor_id=user.id)
     return user
+
+
+@operation()
+def note_new_password(user: User, *, actor_id: UUID | None) -> None:
+    axes.utils.reset(username=user.phone)
+    at = db.now()
+    entry = audit.entry(audit.Action.PASSWORD_SET, at=at, actor_id=actor_id, subject_id=user.id)
+    record(entry, CredentialChanged.of(Credential.PASSWORD, user.id), at=at)
 
 
 def _send(user: User, *, actor_id: UUID | None, company_id: UUID | None) -> None:

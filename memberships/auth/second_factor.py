@@ -13,7 +13,7 @@ from django_otp.oath import TOTP
 
 from memberships import access, audit, sealing, text
 from memberships.access import Actor
-from memberships.contracts import NoticeRaised
+from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import (
     InvalidCredentials,
     SecondFactorRequired,
@@ -24,6 +24,7 @@ from memberships.events import record
 from memberships.models import SecondFactor, User
 from memberships.operations.accounts import lock_as_operator
 from memberships.operations.atomic import operation
+from memberships.vocabulary import Credential
 from outbox import db
 
 ATTEMPTS = 5
@@ -61,6 +62,7 @@ def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
     user.save()
     record(
         audit.entry(audit.Action.FACTOR_ENROLLED, at=at, actor_id=user.id, subject_id=user.id),
+        CredentialChanged.of(Credential.SECOND_FACTOR, user.id),
         at=at,
     )
     return user, recovery
@@ -73,6 +75,10 @@ def check(user: User, otp: str, form_token: str = "") -> None:
     """
     if not user.has_second_factor:
         return
+    if SecondFactor.objects.filter(user=user, sealed_secret="").exists():
+        raise InvalidCredentials(
+            _("Your second factor was lost in a restore. Ask the platform's support to reset it.")
+        )
     if not otp:
         raise SecondFactorRequired
     with transaction.atomic():
@@ -101,8 +107,9 @@ def renew_recovery_codes(*, actor: Actor) -> list[str]:
     user, (recovery, digests) = access.lock_actor(actor)[actor.id], _new_recovery_codes()
     if not SecondFactor.objects.filter(user=user).update(recovery_digests=digests):
         raise ValidationFailed(_("You have no second factor."))
-    action = audit.Action.RECOVERY_CODES
-    audit.write(audit.entry(action, at=db.now(), actor_id=user.id, subject_id=user.id))
+    at = db.now()
+    entry = audit.entry(audit.Action.RECOVERY_CODES, at=at, actor_id=user.id, subject_id=user.id)
+    record(entry, CredentialChanged.of(Credential.RECOVERY_CODES, user.id), at=at)
     return recovery
 
 
@@ -129,9 +136,10 @@ def _remove(actor: Actor | None, user: User) -> None:
         user.has_second_factor, at = False, db.now()
         user.save()
         actor_id = actor.id if actor else None
-        audit.write(
-            audit.entry(audit.Action.FACTOR_REMOVED, at=at, actor_id=actor_id, subject_id=user.id)
+        entry = audit.entry(
+            audit.Action.FACTOR_REMOVED, at=at, actor_id=actor_id, subject_id=user.id
         )
+        record(entry, CredentialChanged.of(Credential.SECOND_FACTOR, user.id), at=at)
 
 
 def _new_recovery_codes() -> tuple[list[str], list[str]]:
@@ -149,6 +157,7 @@ def _take(factor: SecondFactor, code: str, form_token: str) -> bool:
         return True
     if sealing.digest(code) in factor.recovery_digests:
         factor.recovery_digests.remove(sealing.digest(code))
+        record(CredentialChanged.of(Credential.RECOVERY_CODES, factor.pk), at=db.now())
     elif step := _step_of(sealing.unseal(factor.sealed_secret), code, after=factor.last_step):
         factor.last_step = step
     else:

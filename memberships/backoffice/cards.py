@@ -96,10 +96,6 @@ class EditCard(ActionPage):
         return [Link(DeleteCard.submit, address, "danger", returns=False)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if self.card.awaits_name:
-            yield " ".join(
-                [unconfirmed_name(self.card), gettext("Saving confirms the name below.")]
-            )
         if self.card.listed_until is None:
             yield from sharing_number(
                 self.request.rights, self.card, chosen.get("personnel_number", "")
@@ -114,7 +110,13 @@ class EditCard(ActionPage):
         offices = [o for o in queries.offices(rights) if self.card.listed_until or not o.is_closed]
         if rights.covers(self.card.office_id):
             office_fields.add_choice(form, rights, offices)
-        form.order_fields(["full_name", "personnel_number", "office"])
+        if self.card.awaits_name:
+            form.fields["confirms_name"] = forms.BooleanField(
+                label=_("Show this name on their proofs"),
+                required=False,
+                help_text=unconfirmed_name(self.card),
+            )
+        form.order_fields(["full_name", "confirms_name", "personnel_number", "office"])
         if self.card.listed_until is None:
             for name in ("ended_on", "end_reason", "is_mistake"):
                 del form.fields[name]
@@ -137,10 +139,10 @@ class EditCard(ActionPage):
             return url("team", self.card.company_id)
         return super().get_success_url()
 
-    def act(self, **fields: Any) -> Any:
+    def act(self, confirms_name: bool = False, **fields: Any) -> Any:
         entered: Any = fields
         changed = cards.changes(self.card, entered)
-        if self.card.awaits_name:
+        if confirms_name:
             changed["full_name"] = entered["full_name"]
         cards.change_card(
             actor=self.request.caller,

@@ -1,10 +1,15 @@
 """The page on which a head checks what a restore brought back, and confirms it."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+from uuid import UUID
 
+from django import forms
+from django.contrib import messages
 from django.utils.translation import gettext_lazy as _
 
-from memberships import queries
+from memberships import phones, queries
 from memberships.access import MANAGE_MANAGERS
 from memberships.auth import agency_keys
 from memberships.backoffice import components, hooks
@@ -13,10 +18,16 @@ from memberships.backoffice.join_links import leads_to
 from memberships.backoffice.pages import ActionPage
 from memberships.backoffice.statuses import access_badges, status_of
 from memberships.formats import NOTHING, moment
-from memberships.operations.confirm_restore import confirm_restore
+from memberships.models import Invitation
 from memberships.pages.hooks import collect
+from memberships.restore.confirmation import confirm_restore, ended_invitations
+from memberships.vocabulary import Role
 
 _SHOWN_AGENTS = 200
+
+
+def _whom(sent: Invitation) -> str:
+    return f"{sent.full_name} {phones.display(sent.phone)}".strip()
 
 
 class ConfirmRestore(ActionPage):
@@ -40,6 +51,10 @@ class ConfirmRestore(ActionPage):
                 "as paid. If a commission below has been paid, mark it afterwards, and do not pay "
                 "it twice."
             ),
+            _(
+                "Meanwhile only a manager's new invitation or appointment lets anyone in. A "
+                "scheduled exit stops access at its moment, and is completed after you confirm."
+            ),
         ]
 
     def panels(self) -> list[Panel]:
@@ -50,12 +65,52 @@ class ConfirmRestore(ActionPage):
             self._settings(),
             self._keys(),
             self._links(),
+            self._invitations(),
             *others,
         ]
 
-    def act(self) -> Any:
-        confirm_restore(actor=self.request.caller, company_id=self.request.agency.id)
+    @cached_property
+    def invitations(self) -> list[Invitation]:
+        return list(ended_invitations(self.request.rights).order_by("created_at"))
+
+    def get_form(self, form_class: Any = None) -> Any:
+        """The invitations to be an agent go together. Each to be a manager has its own tick."""
+        form = super().get_form()
+        if count := sum(each.role == Role.AGENT for each in self.invitations):
+            label = _("Send the invitations to be an agent again (%d)") % count
+            form.fields["to_agents"] = forms.BooleanField(label=label, required=False)
+        if choices := [
+            (each.id, f"{_whom(each)}: {each.get_role_display()}")
+            for each in self.invitations
+            if each.role != Role.AGENT
+        ]:
+            form.fields["to_managers"] = forms.TypedMultipleChoiceField(
+                label=_("Send these invitations to be a manager again"),
+                choices=choices,
+                coerce=UUID,
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            )
+        return form
+
+    def act(self, to_agents: bool = False, to_managers: Sequence[UUID] = ()) -> Any:
+        agents = [each.id for each in self.invitations if to_agents and each.role == Role.AGENT]
+        chosen, company_id = [*agents, *to_managers], self.request.agency.id
+        sent = confirm_restore(actor=self.request.caller, company_id=company_id, send_again=chosen)
+        if chosen:
+            counts = {"sent": sent, "all": len(chosen)}
+            messages.info(self.request, _("Invitations sent again: %(sent)d of %(all)d.") % counts)
         return _("Confirmed. The keys and webhooks work again.")
+
+    def _invitations(self) -> Panel:
+        rows = [
+            [_whom(each), each.get_role_display(), moment(each.created_at)]
+            for each in self.invitations[:_SHOWN_AGENTS]
+        ]
+        footer: list[Any] = [_("Any that were sent after the backup are lost, and are not listed.")]
+        footer += [_("Only the first %d are shown.") % _SHOWN_AGENTS] * (len(rows) == _SHOWN_AGENTS)
+        title = _("Invitations that the restore has ended")
+        return Panel(title, [_("Who"), _("Role"), _("When")], rows, _("None."), footer)
 
     def _team(self) -> Panel:
         agency = self.request.agency

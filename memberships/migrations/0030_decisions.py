@@ -1,5 +1,6 @@
 import django.db.models.deletion
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
 from django.db.models.functions import Now
 
@@ -54,8 +55,17 @@ class Migration(migrations.Migration):
                         choices=ROLES,
                         db_default="",
                         default="",
-                        help_text="The highest role that they have been given since, which is below `role`.",
+                        help_text="The highest role that they have been given since.",
                         max_length=16,
+                    ),
+                ),
+                (
+                    "office_ids",
+                    ArrayField(
+                        models.UUIDField(),
+                        db_default=[],
+                        default=list,
+                        help_text="The offices that they headed, and have not been given back.",
                     ),
                 ),
                 ("made_at", models.DateTimeField()),

@@ -44,7 +44,7 @@ DECISIONS = f"""
         SELECT user_id, company_id, at, held, CASE
             WHEN action = 'membership.left' THEN 'Left'
             WHEN ended IS NOT NULL THEN 'Terminated'
-            WHEN action = 'manager.removed' AND actor_id = user_id THEN 'Left'
+            WHEN actor_id = user_id THEN 'Left'
             ELSE 'Removed'
         END
         FROM steps WHERE held > coalesce(given, 0)
@@ -62,6 +62,23 @@ DECISIONS = f"""
         AND gains.at >= losses.at
     GROUP BY losses.user_id, losses.company_id, losses.at, kind, losses.rank
     HAVING losses.rank > coalesce(max(gains.rank), 0)
+"""
+
+# The log names the offices of each appointment. Those that an office's head no longer has were taken.
+TAKEN_OFFICES = """
+    INSERT INTO decisions (user_id, company_id, made_at, kind, role, given_back, office_ids)
+    SELECT held.user_id, held.company_id, min(later.at), 'Removed', held.role, held.role, ARRAY[offices.id]
+    FROM role_assignments held
+    JOIN offices ON offices.company_id = held.company_id AND offices.id <> ALL (held.office_ids)
+    JOIN LATERAL (
+        SELECT max(id) AS id FROM audit_log
+        WHERE (subject_id, company_id, action) = (held.user_id, held.company_id, 'manager.appointed')
+          AND data -> 'offices' @> to_jsonb(offices.name)
+    ) given ON true
+    JOIN audit_log later ON (later.subject_id, later.company_id) = (held.user_id, held.company_id)
+        AND later.action = 'manager.appointed' AND later.id > given.id
+    WHERE held.role = 'office_head'
+    GROUP BY held.user_id, held.company_id, held.role, offices.id
 """
 
 # The timers then record that they are over, and tell of it.
@@ -83,15 +100,15 @@ OUTDATED_INVITATIONS = f"""
       AND array_position({RANKS}, sent.role::text) > coalesce(array_position({RANKS}, given_back::text), 0)
 """
 
-# The name that a manager set, or else the invitation's, or else the card's before it first followed
-# the profile. Nobody has seen the name of someone who enrolled by themselves.
+# The name that a manager set, or else the invitation's, or else the first that the card had.
+# Nobody has seen the name of someone who enrolled by themselves.
 SEEN_NAMES = """
     UPDATE agent_cards card SET seen_name = CASE WHEN name_is_set THEN card.full_name ELSE coalesce(
         (SELECT nullif(full_name, '') FROM company_invitations WHERE id = period.invitation_id),
         (
             SELECT data ->> 'oldFullName' FROM audit_log
             WHERE data ? 'cardId' AND data -> 'cardId' = to_jsonb(card.id::text)
-              AND action = 'card.followed' AND data ? 'oldFullName'
+              AND action = 'card.followed' AND data ->> 'oldFullName' <> ''
             ORDER BY id LIMIT 1
         ),
         card.full_name
@@ -101,6 +118,22 @@ SEEN_NAMES = """
         name_is_set OR period.invitation_id IS NOT NULL
         OR period.created_by_user_id IS DISTINCT FROM period.agent_user_id
     )
+"""
+
+# A reinstatement carries on the name that was seen before it, unless a manager has set one.
+CARRIED_NAMES = """
+    WITH RECURSIVE reinstated AS (
+        SELECT period.id, sent.reinstates_id FROM agent_memberships period
+        JOIN company_invitations sent ON sent.id = period.invitation_id AND sent.reinstates_id IS NOT NULL
+    ), carried (id, name) AS (
+        SELECT membership_id, seen_name::text FROM agent_cards
+        WHERE membership_id IN (SELECT reinstates_id FROM reinstated EXCEPT SELECT id FROM reinstated)
+        UNION ALL
+        SELECT reinstated.id, CASE WHEN name_is_set OR carried.name = '' THEN seen_name ELSE carried.name END
+        FROM carried JOIN reinstated ON reinstates_id = carried.id
+        JOIN agent_cards ON membership_id = reinstated.id
+    )
+    UPDATE agent_cards SET seen_name = name FROM carried WHERE membership_id = carried.id AND full_name <> ''
 """
 
 
@@ -147,6 +180,9 @@ class Migration(migrations.Migration):
     dependencies = [("memberships", "0030_decisions"), ("outbox", "0005_partition_ends")]
 
     operations = [
-        migrations.RunSQL([DECISIONS, OUTDATED_INVITATIONS, SEEN_NAMES], "DELETE FROM decisions"),
+        migrations.RunSQL(
+            [DECISIONS, TAKEN_OFFICES, OUTDATED_INVITATIONS, SEEN_NAMES, CARRIED_NAMES],
+            "DELETE FROM decisions",
+        ),
         migrations.RunPython(seal_tokens, unseal_tokens),
     ]

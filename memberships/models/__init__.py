@@ -10,6 +10,7 @@ from memberships.models.imports import ImportMemory, ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.item import IssuedItem
 from memberships.models.join_request import JoinLink, JoinRequest
+from memberships.models.lost_account import LostAccount
 from memberships.models.membership import Membership
 from memberships.models.office import Office, Posting
 from memberships.models.pause import Pause
@@ -69,6 +70,7 @@ __all__ = [
     "IssuedItem",
     "JoinLink",
     "JoinRequest",
+    "LostAccount",
     "Membership",
     "Office",
     "OidcLink",

@@ -1,3 +1,7 @@
+from collections.abc import Collection
+from uuid import UUID
+
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from memberships.schema import one_of
@@ -10,8 +14,13 @@ class Decision(models.Model):
     It stands until a readmission lifts it, which deletes the row. The person's lock guards it.
     """
 
-    user = models.ForeignKey("User", models.PROTECT, related_name="decisions", db_index=False)
-    company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
+    # After a restore it may be about an account or an agency that has yet to be made again.
+    user = models.ForeignKey(
+        "User", models.PROTECT, related_name="decisions", db_index=False, db_constraint=False
+    )
+    company = models.ForeignKey(
+        "Company", models.PROTECT, related_name="+", db_index=False, db_constraint=False
+    )
     kind = models.CharField(max_length=16, choices=DecisionKind)
     role = models.CharField(max_length=16, choices=Role, help_text="The highest that they lost.")
     given_back = models.CharField(
@@ -20,7 +29,13 @@ class Decision(models.Model):
         blank=True,
         db_default="",
         default="",
-        help_text="The highest role that they have been given since, which is below `role`.",
+        help_text="The highest role that they have been given since.",
+    )
+    office_ids = ArrayField(
+        models.UUIDField(),
+        db_default=[],
+        default=list,
+        help_text="The offices that they headed, and have not been given back.",
     )
     made_at = models.DateTimeField()
 
@@ -32,6 +47,7 @@ class Decision(models.Model):
         ]
         indexes = [models.Index(fields=["user", "company"], name="ix_decisions_person")]
 
-    def bars(self, role: str) -> bool:
+    def bars(self, role: str, office_ids: Collection[UUID] = ()) -> bool:
         """Taking a former head back as an agent does not undo their removal as a head."""
-        return outranks(role, self.given_back or None)
+        is_taken = not set(self.office_ids).isdisjoint(office_ids)
+        return is_taken or outranks(role, self.given_back or None)

@@ -44,6 +44,9 @@ class Invitation(models.Model):
     was_unsent = models.BooleanField(
         db_default=False, default=False, help_text="Revoked with its import, before its SMS went."
     )
+    ended_by_restore = models.BooleanField(
+        db_default=False, default=False, help_text="Until a head has said whether to send it again."
+    )
     former_holder = models.ForeignKey(
         "User",
         models.PROTECT,

@@ -15,9 +15,9 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, limits
 from memberships.access import Actor
 from memberships.audit import Action
-from memberships.contracts import NoticeRaised
+from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import NotFound, PermissionDenied, ValidationFailed
-from memberships.events import Fact, record, user_snapshot
+from memberships.events import Fact, account_known, record, user_snapshot
 from memberships.models import (
     ChangeAlert,
     ConfirmationCode,
@@ -37,7 +37,7 @@ from memberships.operations.locks import keep_a_head
 from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.queries import managers_over, own_data
-from memberships.vocabulary import Role, UserStatus, UserType
+from memberships.vocabulary import Credential, Role, UserStatus, UserType
 from outbox import db
 
 EMAIL_LINK_WAIT = timedelta(days=1)
@@ -56,16 +56,20 @@ def create_user(
     language: str | None = None,
     is_superuser: bool = False,
     user_id: UUID | None = None,
+    external_id: str | None = None,
 ) -> User:
     """`actor` is the platform operator, or None for the shell and for a proven phone number."""
     access.authorise_operator(actor)
     if actor and password is not None:
         access.require_person(actor)
+    if actor and external_id:
+        access.require_source(actor)
     if user_id and User.objects.filter(id=user_id).exists():
         raise ValidationFailed.on("id", _("This id is already in use."))
     _check_unused(phone)
-    user = User.objects.create(
+    user = User(
         id=user_id or uuid4(),
+        external_id=external_id,
         phone=phone,
         full_name=full_name,
         type=user_type,
@@ -73,12 +77,15 @@ def create_user(
         language=language or settings.PIN_DEFAULT_LANGUAGE,
         has_chosen_language=bool(language),
         is_superuser=is_superuser,
+        status=UserStatus.ACTIVE,
     )
+    [person] = Standing.of_new([user], keep_ids=bool(user_id))
+    user.save(force_insert=True)
     at = db.now()
     entry = audit.entry(
         Action.USER_CREATED, at=at, actor_id=actor.id if actor else None, subject_id=user.id
     )
-    record(entry, *Standing(user, roles=[]).save(at), at=at)
+    record(entry, *person.save(at), at=at)
     return user
 
 
@@ -142,15 +149,16 @@ def sign_out_everywhere(*, actor: Actor) -> User:
 
 
 @operation()
-def change_phone(*, actor: Actor, user_id: UUID, phone: str) -> User:
+def change_phone(*, actor: Actor | None, user_id: UUID, phone: str) -> User:
     """Whoever held the old number is told, is signed out, and loses a link that it made."""
-    access.require_source(actor)
+    if actor:
+        access.require_source(actor)
     user = lock_as_operator(actor, user_id)
     if user.phone != phone:
         alert_of_change(user, is_about_phone=True)
-    by_phone = OidcLink.objects.filter(user=user, is_by_phone=True)
-    if user.phone != phone and end_links(by_phone, db.now()):
-        _audit(Action.UNLINKED, actor, user)
+        if end_links(OidcLink.objects.filter(user=user, is_by_phone=True), at := db.now()):
+            _audit(Action.UNLINKED, actor, user)
+            record(CredentialChanged.of(Credential.ISSUER_LINK, user.id), at=at)
     advice = _("If that account has no history, the number can be taken from it.")
     return _set_phone(actor, user, phone, advice)
 
@@ -162,19 +170,21 @@ def change_own_phone(*, actor: Actor, phone: str) -> User:
     return _set_phone(actor, access.lock_actor(actor)[actor.id], phone, advice)
 
 
-def _set_phone(actor: Actor, user: User, phone: str, advice_if_used: str) -> User:
+def _set_phone(actor: Actor | None, user: User, phone: str, advice_if_used: str) -> User:
     if user.phone != phone:
         _check_unused(phone, advice_if_used)
         give_up_number(user, at := db.now())
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
         save_profile(user)
-        record(*close_outdated_invitations(user, at), at=at)
+        record(account_known(Credential.PHONE, user), *close_outdated_invitations(user, at), at=at)
     return user
 
 
 def alert_of_change(user: User, *, is_about_phone: bool) -> None:
     """Queue an SMS to the number that a locked user has now. An event could not carry it."""
+    if not user.phone:  # A recovery has taken it away.
+        return
     when = {"attempt_at": Now(), "expires_at": Now() + ALERT_WAIT}
     ChangeAlert.objects.create(user=user, phone=user.phone, is_about_phone=is_about_phone, **when)
 
@@ -262,5 +272,6 @@ def _check_unused(phone: str, advice: str = "") -> None:
         raise ValidationFailed.on("phone", message.strip())
 
 
-def _audit(action: Action, actor: Actor, user: User, **data: Any) -> None:
-    audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, subject_id=user.id, **data))
+def _audit(action: Action, actor: Actor | None, user: User, **data: Any) -> None:
+    actor_id = actor.id if actor else None
+    audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, subject_id=user.id, **data))

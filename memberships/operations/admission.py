@@ -8,23 +8,36 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from uuid import UUID
+from uuid import UUID, uuid4
 
+from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access
 from memberships.access import Actor
+from memberships.contracts import DecisionMade
 from memberships.errors import (
     AskedTooSoon,
     HasLeft,
     InvitationNotPending,
     PermissionDenied,
     Refusal,
+    RestoreUnconfirmed,
 )
 from memberships.events import Fact
 from memberships.formats import zoned_moment
-from memberships.models import Company, Decision, Invitation, Membership, ScheduledTermination, User
+from memberships.models import (
+    Company,
+    Decision,
+    Invitation,
+    JoinRequest,
+    Membership,
+    RoleAssignment,
+    ScheduledTermination,
+    User,
+)
 from memberships.operations.invite import revoke_all
 from memberships.operations.locks import check_admits
 from memberships.operations.request_ends import close_requests
@@ -32,6 +45,7 @@ from memberships.operations.standing import Standing
 from memberships.queries import addressed_to
 from memberships.vocabulary import (
     AGENCY_ROLES,
+    MANAGER_ROLES,
     DecisionKind,
     InvitationStatus,
     LeaveReason,
@@ -63,10 +77,19 @@ class Ground:
     way: Way
     given_at: datetime | None = None
     """None for one that has no moment of its own, and so never overrides a decision."""
+    sender_id: UUID | None = None
+    """An invitation's."""
+
+    @property
+    def is_managers_act(self) -> bool:
+        """Until a head has confirmed a restore, nothing else admits anyone."""
+        if self.way is Way.INVITATION:
+            return bool(self.sender_id and User.objects.filter(id=self.sender_id, is_key=False))
+        return self.way in (Way.APPOINTMENT, Way.OPERATOR, Way.FILE)
 
     @classmethod
     def of_invitation(cls, invitation: Invitation) -> "Ground":
-        return cls(Way.INVITATION, invitation.created_at)
+        return cls(Way.INVITATION, invitation.created_at, invitation.created_by_user_id)
 
     @classmethod
     def of_put(cls, at: datetime, *, rejoin: bool) -> "Ground":
@@ -81,12 +104,19 @@ class Ground:
 
 
 def check_ground(
-    person: Standing, company: Company, role: str, ground: Ground, at: datetime
+    person: Standing,
+    company: Company,
+    role: str,
+    ground: Ground,
+    at: datetime,
+    office_ids: Collection[UUID] = (),
 ) -> list[Decision]:
     """Refuse unless this ground lets the person gain this role. Returns what it would override."""
     if (ground.way, role) != (Way.OPERATOR, Role.HEAD):
         check_admits(company, role)
-    standing = _standing(person, company.id, role)
+    if company.restored_to and not ground.is_managers_act:
+        raise RestoreUnconfirmed
+    standing = _standing(person, company.id, role, office_ids)
     if ground.way is Way.REQUEST:
         _check_waited(person.user, company, standing, at)
     elif not _counts(ground, standing, _still_in_force(person, company.id, at)):
@@ -95,14 +125,19 @@ def check_ground(
 
 
 def let_in(
-    person: Standing, company: Company, role: str, ground: Ground, at: datetime
+    person: Standing,
+    company: Company,
+    role: str,
+    ground: Ground,
+    at: datetime,
+    office_ids: Collection[UUID] = (),
 ) -> list[Fact]:
     """For the steps that open a membership and grant a role, before they change the standing.
 
     It applies the rule, lifts the decisions that the ground overrides, and closes the other ways
     to what the person gains. An invitation to a higher role stays open.
     """
-    _lift(check_ground(person, company, role, ground, at), role)
+    _lift(check_ground(person, company, role, ground, at, office_ids), role, office_ids)
     if role == Role.AGENT:
         return close_ways_in(person.user, company.id, at, roles=[role])
     spent = [each for each in AGENCY_ROLES if each != Role.AGENT and not outranks(each, role)]
@@ -111,11 +146,31 @@ def let_in(
 
 
 def record_decision(
-    user: User, company_id: UUID, kind: DecisionKind, role: str, at: datetime
+    user: User,
+    company_id: UUID,
+    kind: DecisionKind,
+    role: str,
+    at: datetime,
+    *,
+    office_ids: Collection[UUID] = (),
+    given_back: str = "",
+    agreed_exit_id: UUID | None = None,
 ) -> list[Fact]:
-    """For a locked person who loses this role, or is refused it."""
-    Decision.objects.create(user=user, company_id=company_id, kind=kind, role=role, made_at=at)
-    return [] if kind == DecisionKind.LEFT else close_ways_in(user, company_id, at)
+    """For a locked person who loses this role or these offices, or is refused a place."""
+    lost = tuple(sorted(office_ids))
+    Decision.objects.create(
+        user=user,
+        company_id=company_id,
+        kind=kind,
+        role=role,
+        given_back=given_back,
+        office_ids=list(lost),
+        made_at=at,
+    )
+    told = DecisionMade(
+        uuid4(), user.id, company_id, kind, role, at, lost, agreed_exit_id, version=1
+    )
+    return [told] if kind == DecisionKind.LEFT else [told, *close_ways_in(user, company_id, at)]
 
 
 def close_ways_in(
@@ -135,17 +190,17 @@ def close_ways_in(
 
 
 def close_outdated_invitations(user: User, at: datetime) -> list[Fact]:
-    """For a locked person's new number: those sent to it before a decision against that person."""
+    """Those to a locked person, such as to their new number, that a decision came after."""
     person, outdated = Standing.of(user), []
     for sent in Invitation.objects.filter(addressed_to(user), status=InvitationStatus.PENDING):
-        standing = _standing(person, sent.company_id, sent.role)
+        standing = _standing(person, sent.company_id, sent.role, sent.office_ids)
         in_force = _still_in_force(person, sent.company_id, at)
         outdated += [] if _counts(Ground.of_invitation(sent), standing, in_force) else [sent.id]
     return revoke_all(Invitation.objects.filter(id__in=outdated), None, at)
 
 
-def follow_import(periods: Collection[Membership]) -> None:
-    """Lift what these newly stored periods began after, and record how each last one ended."""
+def follow_import(periods: Collection[Membership], at: datetime) -> list[Fact]:
+    """Apply the rule to newly stored periods, as if each had been entered in its own time."""
     people = {period.agent_user_id for period in periods}
     theirs = Membership.objects.filter(db.among("agent_user", people)).order_by("joined_at")
     last_joined = {
@@ -167,6 +222,16 @@ def follow_import(periods: Collection[Membership]) -> None:
         and decision.bars(Role.AGENT)
     ]
     _lift(overridden, Role.AGENT)
+    _record_imported_exits(latest)
+    return _close_imported_ways_in(latest, at)
+
+
+def _record_imported_exits(latest: dict[tuple[UUID, UUID], Membership]) -> None:
+    """Not one that an appointment has lifted since."""
+    held = RoleAssignment.objects.filter(
+        db.among("user", {user_id for user_id, _id in latest}), role__in=MANAGER_ROLES
+    )
+    appointed = {(each.user_id, each.company_id): each.given_at or db.now() for each in held}
     exits = [
         {
             "user_id": period.agent_user_id,
@@ -175,10 +240,33 @@ def follow_import(periods: Collection[Membership]) -> None:
             "role": Role.AGENT,
             "made_at": period.left_at,
         }
-        for period in latest.values()
-        if period.left_at
+        for place, period in latest.items()
+        if period.left_at and period.left_at >= appointed.get(place, period.left_at)
     ]
     db.insert(Decision, exits)
+
+
+def _close_imported_ways_in(
+    latest: dict[tuple[UUID, UUID], Membership], at: datetime
+) -> list[Fact]:
+    """Few of a file's people have an invitation or a request, so those are found first."""
+    is_open = Q(db.among("company", {company_id for _id, company_id in latest}), status="Pending")
+    waiting = set(
+        Invitation.objects.filter(is_open)
+        .values_list(Coalesce("reinstates__agent_user__phone", "phone"), "company")
+        .union(JoinRequest.objects.filter(is_open).values_list("phone", "company"))
+    )
+    facts: list[Fact] = []
+    for period in latest.values():
+        user, company_id = period.agent_user, period.company_id
+        if (user.phone, company_id) not in waiting:
+            continue
+        if period.left_at is None:
+            facts += close_ways_in(user, company_id, at, roles=[Role.AGENT])
+        elif period.leave_reason == LeaveReason.EXCLUDED:
+            earlier = user.join_requests.filter(company=company_id, created_at__lt=period.left_at)
+            facts += [*close_outdated_invitations(user, at), *close_requests(earlier, at)]
+    return facts
 
 
 def with_decisions(places: Collection[tuple[UUID, UUID]]) -> set[tuple[UUID, UUID]]:
@@ -207,9 +295,11 @@ def _counts(ground: Ground, standing: list[Decision], in_force: Iterable[datetim
     return all(ground.given_at and ground.given_at >= moment for moment in moments)
 
 
-def _standing(person: Standing, company_id: UUID, role: str) -> list[Decision]:
+def _standing(
+    person: Standing, company_id: UUID, role: str, office_ids: Collection[UUID]
+) -> list[Decision]:
     stored = Decision.objects.filter(user=person.user.id, company=company_id)
-    return [decision for decision in stored if decision.bars(role)]
+    return [decision for decision in stored if decision.bars(role, office_ids)]
 
 
 def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterator[datetime]:
@@ -229,11 +319,18 @@ def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterato
         )
 
 
-def _lift(decisions: list[Decision], role: str) -> None:
-    if lifted := [each.id for each in decisions if not outranks(each.role, role)]:
-        Decision.objects.filter(id__in=lifted).delete()
-    if partly := [each.id for each in decisions if outranks(each.role, role)]:
-        Decision.objects.filter(id__in=partly).update(given_back=role)
+def _lift(decisions: list[Decision], role: str, office_ids: Collection[UUID] = ()) -> None:
+    """As far as this role, and these offices, give back what each one took."""
+    lifted = []
+    for each in decisions:
+        covers_all = outranks(role, Role.OFFICE_HEAD)
+        each.office_ids = [] if covers_all else sorted(set(each.office_ids) - set(office_ids))
+        if each.office_ids or outranks(each.role, role):
+            each.given_back = role
+            each.save(update_fields=["given_back", "office_ids"])
+        else:
+            lifted.append(each.id)
+    Decision.objects.filter(id__in=lifted).delete()
 
 
 def _check_waited(user: User, company: Company, standing: list[Decision], at: datetime) -> None:
@@ -243,6 +340,8 @@ def _check_waited(user: User, company: Company, standing: list[Decision], at: da
     if last and last.left_at:
         is_terminated = last.card.listed_reason == LeaveReason.EXCLUDED and not last.card.is_mistake
         refusals += [last.left_at] if is_terminated else []
+    else:  # A restore took their account away, and its periods with it.
+        refusals += [each.made_at for each in standing if each.kind == DecisionKind.TERMINATED]
     if refusals and at < (allowed_at := max(refusals) + WAIT_AFTER_A_NO):
         with timezone.override(company.zone):
             message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)

@@ -201,13 +201,13 @@ def write_fields(card: Card, fields: CardFields, company: Company) -> None:
         if name != "office":
             setattr(card, name, value)
     if "full_name" in fields:
-        was_set, card.name_is_set = card.name_is_set, bool(card.full_name)
+        card.name_is_set = bool(card.full_name)
         if lasts and card.agent_user and not card.name_is_set:
             card.full_name = card.agent_user.full_name
         if card.name_is_set:
             card.seen_name = card.full_name
-        elif was_set:
-            card.seen_name = "" if _is_self_enrolled(card.membership) else card.full_name
+        elif _is_self_enrolled(card.membership):
+            card.seen_name = ""
     if card.membership is None and not (card.started_on and card.ended_on):
         field = "endedOn" if card.started_on else "startedOn"
         raise ValidationFailed.on(field, _("A past period needs both its dates."))

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.contracts import NoticeRaised
+from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import CompanyNotSuspended, ConcurrencyConflict
 from memberships.events import Fact, company_changed, record
 from memberships.models import AgencyKey, Company, Invitation, JoinRequest, RoleAssignment, User
@@ -20,7 +20,7 @@ from memberships.operations.request_ends import close_requests
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import drop_manager, end_membership
 from memberships.ports import closing
-from memberships.vocabulary import CompanyStatus, DecisionKind, LeaveReason
+from memberships.vocabulary import CompanyStatus, Credential, DecisionKind, LeaveReason
 from outbox import db
 
 
@@ -62,8 +62,9 @@ def close(
     company.save()
     facts += revoke_all(Invitation.objects.filter(company=company), actor_id, at)
     facts += close_requests(JoinRequest.objects.filter(company=company), at)
-    facts += [delete_link(link, actor_id, at) for link in company.join_links.all()]
+    facts += [f for link in company.join_links.all() for f in delete_link(link, actor_id, at)]
     facts += [audit.entry(audit.Action.KEY_REVOKED, **by, name=k.name) for k in _keys(company.id)]
+    facts += [CredentialChanged.of(Credential.AGENCY_KEY, key.pk) for key in _keys(company.id)]
     _keys(company.id).update(revoked_at=at)
 
     lasting = {each.agent_user_id: each for each in company.memberships.filter(left_at=None)}

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, positions
 from memberships.access import Actor
+from memberships.contracts import CompanyChanged
 from memberships.errors import CompanyClosed, ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, User
@@ -21,7 +22,7 @@ from memberships.operations.locks import lock_company
 from memberships.operations.managers import appoint_manager, grant_manager_role
 from memberships.operations.standing import Standing
 from memberships.vocabulary import CompanyStatus, CompanyType, Role, UserType
-from outbox import db
+from outbox import db, versions
 
 
 @operation()
@@ -51,13 +52,15 @@ def create_company(
         time_zone=time_zone,
         open_enrollment=open_enrollment,
     )
+    company.version = versions.seen(CompanyChanged, [company.id])[company.id]
     created = company_changed(company)
+    ground = Ground.of_appointment(actor, at, rejoin=False) if actor else Ground(Way.OPERATOR, at)
     company.save(force_insert=True)
     head = Standing.of(users[head_user_id])
     record(
         audit.entry(audit.Action.COMPANY_CREATED, at=at, actor_id=actor_id, company_id=company.id),
         created,
-        *grant_manager_role(head, company, Role.HEAD, Ground(Way.OPERATOR, at), actor_id, at),
+        *grant_manager_role(head, company, Role.HEAD, ground, actor_id, at),
         *head.save(at),
         at=at,
     )

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models.functions import Now
 
 from memberships import access
-from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
+from memberships.errors import ConcurrencyConflict, Refusal, RestoreUnconfirmed, Unavailable
 from memberships.errors.counts import contained
 from memberships.events import ScheduleChangedEvent, record
 from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
@@ -55,8 +55,9 @@ def _lock_and_carry_out(seen: ScheduledExit) -> None:
         return
     handover = successors.when_due(due)
     try:
+        access.require_confirmed(membership.company_id)  # It may have been cancelled since.
         handover = ask_ahead(handover, membership.agent_user_id, [membership.company_id])
-    except Unavailable as error:
+    except (RestoreUnconfirmed, Unavailable) as error:
         outage = error
     users = access.lock_users(due[0].decided_by_id, membership.agent_user_id, *handover.user_ids)
     now = _due(membership)
@@ -94,7 +95,9 @@ def _carry_out(due: list[ScheduledExit], agent: Standing, handover: Handover, at
 def _put_off(schedule: ScheduledExit, refusal: Refusal, at: datetime) -> None:
     logger.warning("%s %s will be retried: %s", type(schedule).__name__, schedule.id, refusal.code)
     schedule.attempt_at = at + RETRY_AFTER
-    needs_a_manager = not isinstance(refusal, ConcurrencyConflict | Unavailable)
+    needs_a_manager = not isinstance(
+        refusal, ConcurrencyConflict | RestoreUnconfirmed | Unavailable
+    )
     if needs_a_manager and isinstance(schedule, ScheduledTermination) and not schedule.blocked_at:
         schedule.blocked_at = at
         schedule.version += 1

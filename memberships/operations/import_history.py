@@ -19,7 +19,6 @@ from memberships.models import Card, CardFields, Company, Membership, User
 from memberships.operations import admission, items, postings
 from memberships.operations.atomic import operation
 from memberships.operations.cards import new_card
-from memberships.operations.invite import withdraw_invitations
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.matching import Listed, Team, described
 from memberships.operations.office_list import OfficeList
@@ -241,12 +240,13 @@ def _problems(
 
 def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     at = db.now()
-    standings = Standing.of_each([users[phone] for phone in new if phone in users])
+    stored = Standing.of_each([users[phone] for phone in new if phone in users])
+    made = [imported_user(phone, _name_in(new[phone]), at) for phone in new if phone not in users]
+    people = [*stored.values(), *Standing.of_new(made, keep_ids=False)]
+    standings = {person.user.phone: person for person in people}
     memberships, cards, offices = [], [], OfficeList(company.id)
     for phone, periods in new.items():
-        name = next(filter(None, (period.full_name for period in reversed(periods))), "")
-        user = users.get(phone) or imported_user(phone, name, at)
-        agent = standings.setdefault(user.id, Standing(user, roles=[]))
+        agent, user = standings[phone], standings[phone].user
         for period in periods:
             dates = (period.joined_at, period.left_at, period.reason)
             memberships.append(imported_membership(agent, company, *dates, at=at))
@@ -254,12 +254,14 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
             cards.append(new_card(memberships[-1], _card_fields(period, user), office=office))
     facts: list[Fact] = [*save_standings(standings.values(), at)]
     facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
-    admission.follow_import(memberships)
+    facts += admission.follow_import(memberships, at)
     items.issue_usual(memberships)
     facts += postings.open_imported(Card.objects.bulk_create(cards))
-    joined = [phone for phone, periods in new.items() if periods[-1].left_at is None]
-    facts += withdraw_invitations(company.id, joined, at)
     record(*facts, at=at, backfill=True)
+
+
+def _name_in(periods: list[Period]) -> str:
+    return next(filter(None, (period.full_name for period in reversed(periods))), "")
 
 
 def _card_fields(period: Period, user: User) -> CardFields:

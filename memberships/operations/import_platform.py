@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from memberships import access, audit, queries
+from memberships.contracts import CompanyChanged, MembershipChanged
 from memberships.events import Fact, MembershipImportedEvent, company_changed, record
 from memberships.models import AuditEntry, Company, Membership, Office, OidcLink, User
 from memberships.operations import admission, erased_identities, items, postings
@@ -31,7 +32,7 @@ from memberships.operations.staged_platform import (
 )
 from memberships.operations.standing import Standing, save_standings
 from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
-from outbox import db
+from outbox import db, versions
 
 PEOPLE_AT_ONCE = 500
 MOST_ERRORS = 10_000
@@ -281,6 +282,9 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
         for row in platform.companies.values()
         if row.id not in stored
     ]
+    seen = versions.seen(CompanyChanged, [company.id for company in new])
+    for company in new:
+        company.version = seen[company.id]
     facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
     facts += map(company_changed, new)
     Company.objects.bulk_create(new, batch_size=db.INSERT_BATCH)
@@ -309,14 +313,15 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     at, facts = db.now(), list[Fact]()
     touched = {m.agent_user_id for m in news.memberships} | {m.user_id for m in news.managers}
     people = Standing.of_each([user for id_, user in news.stored.items() if id_ in touched])
-    for row in news.users:
-        user = imported_user(row.phone, row.full_name, at)
+    made = [imported_user(row.phone, row.full_name, at) for row in news.users]
+    for row, user in zip(news.users, made, strict=True):
         user.id, user.type, user.email = row.id, row.type, row.email
         user.external_id = row.external_id
-        people[row.id] = Standing(user, roles=[])
         facts.append(
             audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
         )
+    people |= {person.user.id: person for person in Standing.of_new(made, keep_ids=True)}
+    seen = versions.seen(MembershipChanged, [period.id for period in news.memberships])
     offices = _lock_offices(news)
     for role in news.managers:
         headed = [offices[role.company_id].named(name, at) for name in role.offices]
@@ -330,6 +335,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
         dates = (period.joined_at, period.left_at, period.leave_reason)
         memberships.append(imported_membership(agent, company, *dates, at=at))
         memberships[-1].id = period.id
+        memberships[-1].version += seen[period.id]
         office = None
         if period.office:
             office = offices[company.id].named(
@@ -339,7 +345,7 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     facts += save_standings(people.values(), at)
     facts += _link(news.users, at)
     facts += map(MembershipImportedEvent, db.insert_objects(memberships))
-    admission.follow_import(memberships)
+    facts += admission.follow_import(memberships, at)
     items.issue_usual(memberships)
     facts += postings.open_imported(db.insert_objects(cards))
     record(*facts, at=at, backfill=True)

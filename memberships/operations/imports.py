@@ -150,6 +150,13 @@ def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
     return _revoke_some(job, actor)
 
 
+def stop_running() -> None:
+    """After a restore. Its next rows may be people whom the agency has since decided against."""
+    for job in StaffImport.objects.filter(stage=Stage.RUNNING):
+        with translation.override(job.language):
+            _stop(job, _("The data was restored from a backup."))
+
+
 def manager_of(job: StaffImport) -> Caller:
     return replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
 

@@ -25,8 +25,6 @@ from memberships.models import (
     CardFields,
     Company,
     Invitation,
-    JoinRequest,
-    Membership,
     Office,
     RoleAssignment,
     User,
@@ -35,7 +33,6 @@ from memberships.operations.atomic import operation
 from memberships.operations.cards import check_dates
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.office_list import OfficeList, offices_for_role
-from memberships.operations.request_ends import close_requests
 from memberships.queries import addressed_to, among_sent, lapsed_invitations, one_locked
 from memberships.vocabulary import MANAGER_ROLES, InvitationStatus, Role
 from outbox import db, waits
@@ -230,15 +227,6 @@ def close_lapsed_from(sender_id: UUID, at: datetime) -> list[Fact]:
     """Call it before a withheld right counts again, which would revive what died with it."""
     sent = Invitation.objects.filter(created_by_user_id=sender_id, status=InvitationStatus.PENDING)
     return close_lapsed(sent.exclude(role=Role.AGENT), at)
-
-
-def withdraw_invitations(company_id: UUID, phones: list[str], at: datetime) -> list[Fact]:
-    """And the requests to join, of people who have come in, or been sent away, by another road."""
-    theirs = Membership.objects.filter(company=company_id, agent_user__phone__in=phones)
-    to_them = Q(reinstates=None, phone__in=phones) | Q(reinstates__in=theirs)
-    revoked = revoke_all(Invitation.objects.filter(to_them, company=company_id), None, at)
-    asked = JoinRequest.objects.filter(company=company_id, phone__in=phones)
-    return revoked + close_requests(asked, at)
 
 
 def revoke_all(

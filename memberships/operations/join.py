@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, limits
 from memberships.access import Actor
-from memberships.errors import AlreadyInAgency, NotFound, RestoreUnconfirmed, ValidationFailed
+from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
 from memberships.operations.admission import Ground, Way
@@ -75,8 +75,6 @@ def become_agent(
         company = lock_company(company_id, shared=True) if company_id else None
         if company and not company.open_enrollment:
             raise NotFound
-        if company and company.restored_to:  # It may have been closed since the backup.
-            raise RestoreUnconfirmed
         # Only the way in is limited, so that nobody is ever kept from leaving.
         limits.count(limits.ENROLMENTS_PER_USER if company else limits.CHANGES_PER_USER, actor.id)
         at = db.now()

@@ -7,12 +7,14 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
 from memberships.access import Actor
+from memberships.contracts import CredentialChanged
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import JoinLink
 from memberships.operations.atomic import operation
 from memberships.operations.locks import check_admits, lock_company
 from memberships.operations.office_list import OfficeList
+from memberships.vocabulary import Credential
 from outbox import db
 
 
@@ -41,13 +43,14 @@ def revoke_link(*, actor: Actor, company_id: UUID, link_id: UUID) -> None:
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
     lock_company(company_id)
     link, at = queries.one(queries.join_links(rights).filter(id=link_id)), db.now()
-    record(delete_link(link, actor.id, at), at=at)
+    record(*delete_link(link, actor.id, at), at=at)
 
 
-def delete_link(link: JoinLink, actor_id: UUID | None, at: datetime) -> Fact:
+def delete_link(link: JoinLink, actor_id: UUID | None, at: datetime) -> list[Fact]:
     """Its agency must be locked alone, so that no request comes by it afterwards."""
+    told = CredentialChanged.of(Credential.JOIN_LINK, link.id)
     link.delete()
-    return _entry(audit.Action.JOIN_LINK_REVOKED, link, actor_id, at)
+    return [_entry(audit.Action.JOIN_LINK_REVOKED, link, actor_id, at), told]
 
 
 def _entry(action: audit.Action, link: JoinLink, actor_id: UUID | None, at: datetime) -> Fact:

@@ -16,7 +16,6 @@ from memberships.errors import (
     ConcurrencyConflict,
     OperatorHoldsNoRole,
     RequestNotPending,
-    RestoreUnconfirmed,
     TooManyOpenRequests,
     ValidationFailed,
 )
@@ -86,8 +85,6 @@ def ask_to_join(*, actor: Actor, token: str, policy_url: str = "") -> Asked:
 def check_may_ask(user: User, company: Company, at: datetime) -> None:
     if user.is_superuser:
         raise OperatorHoldsNoRole
-    if company.restored_to:  # The link may have been revoked since the backup.
-        raise RestoreUnconfirmed
     if company.id in (person := Standing.of(user)).agencies:
         raise AlreadyInAgency(_("You already work in this agency."))
     admission.check_ground(person, company, Role.AGENT, Ground(Way.REQUEST), at)

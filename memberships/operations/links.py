@@ -7,12 +7,14 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
+from memberships.contracts import CredentialChanged
 from memberships.errors import ValidationFailed
+from memberships.events import record
 from memberships.models import IdentityKey, OidcLink, User
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.atomic import operation
 from memberships.operations.erased_identities import end_links, ended_at
-from memberships.vocabulary import UserType
+from memberships.vocabulary import Credential, UserType
 from outbox import db
 
 
@@ -80,6 +82,7 @@ def set_link(
     if end_links(OidcLink.objects.filter(user=user), at):
         user.signed_out_at = at
         user.save()
+        record(CredentialChanged.of(Credential.ISSUER_LINK, user.id), at=at)
     if subject:
         OidcLink.objects.create(
             user=user, issuer=settings.PIN_OIDC_ISSUER, subject=subject, is_by_phone=by_phone

@@ -87,12 +87,12 @@ def remove_manager(
     keep_a_head(person, company_id)
     at = db.now()
     facts: list[Fact] = []
+    kind = _kind_of_loss(person, actor.id)
     if company_id not in person.agencies:
         facts += hand_over(user_id, {company_id: handover}, actor_id=actor.id, at=at)
-        facts += drop_manager(person, company_id, DecisionKind.REMOVED, actor.id, at)
+        facts += drop_manager(person, company_id, kind, actor.id, at)
     else:
-        person.set_manager_role(company_id, None)
-        facts += admission.record_decision(person.user, company_id, DecisionKind.REMOVED, role, at)
+        facts += change_manager_role(person, company_id, None, set(), kind, at)
     entry = _entry(audit.Action.REMOVED, person, company_id, role, actor.id, at)
     record(*facts, entry, *person.save(at), at=at)
 
@@ -106,16 +106,16 @@ def grant_manager_role(
     at: datetime,
     offices: Collection[Office] = (),
 ) -> list[Fact]:
-    """A higher role, or another office, needs the ground to count. Anything less is a demotion."""
+    """A higher role, or another office, needs the ground to count."""
     held, headed = person.manager_role(company.id), person.offices_headed(company.id)
     office_ids = {office.id for office in offices}
     if (held, headed) == (role, office_ids):
         return []
-    if held and (outranks(held, role) or (held == role and office_ids < headed)):
-        facts = admission.record_decision(person.user, company.id, DecisionKind.REMOVED, held, at)
-    else:
-        facts = admission.let_in(person, company, role, ground, at)
-    person.set_manager_role(company.id, role, office_ids)
+    facts: list[Fact] = []
+    if outranks(role, held) or (held == role and office_ids - headed):
+        facts += admission.let_in(person, company, role, ground, at, office_ids - headed)
+    kind = _kind_of_loss(person, actor_id)
+    facts += change_manager_role(person, company.id, role, office_ids, kind, at)
     named = {"offices": sorted(map(str, offices))} if offices else {}
     facts.append(_entry(audit.Action.APPOINTED, person, company.id, role, actor_id, at, **named))
     if offices:  # A file that was made for them may hold more than they may see now.
@@ -125,6 +125,31 @@ def grant_manager_role(
         if termination:
             facts.append(cancel_schedule(termination, actor_id))
     return facts
+
+
+def change_manager_role(
+    person: Standing,
+    company_id: UUID,
+    role: str | None,
+    office_ids: set[UUID],
+    kind: DecisionKind,
+    at: datetime,
+) -> list[Fact]:
+    """Whatever it takes away stands as a decision, also an office that is swapped for another."""
+    held, headed = person.manager_role(company_id), person.offices_headed(company_id)
+    person.set_manager_role(company_id, role, office_ids)
+    taken = headed - office_ids
+    if held is None or not (taken if held == role else outranks(held, role)):
+        return []
+    given_back = held if held == role and office_ids - headed else ""
+    return admission.record_decision(
+        person.user, company_id, kind, held, at, office_ids=taken, given_back=given_back
+    )
+
+
+def _kind_of_loss(person: Standing, actor_id: UUID | None) -> DecisionKind:
+    """Stepping down is their own choice, and no decision of the agency's."""
+    return DecisionKind.LEFT if actor_id == person.user.id else DecisionKind.REMOVED
 
 
 def _lock_as_head(actor: Actor, company_id: UUID, user_id: UUID, *others: UUID) -> Standing:

@@ -3,6 +3,7 @@
 Each step can be repeated: what is already as it was asked for is left alone, and nothing is told.
 """
 
+from datetime import datetime
 from typing import Any, TypedDict, Unpack
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import UserErased, ValidationFailed
-from memberships.events import record
+from memberships.events import account_known, record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
 from memberships.operations import accounts, cards, companies, erased_identities, join, links
 from memberships.operations.admission import Ground
@@ -21,6 +22,7 @@ from memberships.operations.locks import lock_company
 from memberships.operations.office_list import OfficeList
 from memberships.operations.standing import Standing
 from memberships.operations.transitions import find_active, open_membership
+from memberships.vocabulary import Credential
 from outbox import db
 
 
@@ -53,7 +55,7 @@ def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
         if "password" not in details and (user := same.first()):
             return user, False
         _check_free(User.objects.all(), external_id)
-    user = accounts.create_user(actor=actor, **details)
+    user = accounts.create_user(actor=actor, external_id=own.pop("external_id", None), **details)
     if subject := own.pop("subject", None):
         links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
     for name, value in own.items():
@@ -83,6 +85,8 @@ def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> U
         about: dict[str, Any] = {"actor_id": actor.id, "subject_id": user_id, "fields": changed}
         audit.write(audit.entry(audit.Action.PROFILE_MIRRORED, at=db.now(), **about))
         accounts.save_profile(user)
+        if "external_id" in changed:
+            record(account_known(Credential.ACCOUNT, user), at=db.now())
     return user
 
 
@@ -127,10 +131,12 @@ def put_agent(
     agent_user_id: UUID,
     card: CardFields | None = None,
     rejoin: bool = False,
+    since: datetime | None = None,
 ) -> tuple[Membership, bool]:
     """Returns the Active membership, and whether it is new. One that is not only gets the card.
 
     After an exit or a decision it needs `rejoin`, so a source that has yet to hear undoes nothing.
+    `since` is when a new one began, if that is not now.
     """
     access.require_source(actor)
     user, card = accounts.lock_as_operator(actor, agent_user_id), card or {}
@@ -152,6 +158,7 @@ def put_agent(
         at=at,
         card=card,
         office=office,
+        since=since,
     )
     record(*facts, *joined, *person.save(at), at=at)
     return membership, True

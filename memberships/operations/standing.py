@@ -7,9 +7,17 @@ from uuid import UUID
 
 from memberships import access
 from memberships.errors import OperatorHoldsNoRole
-from memberships.events import Grant, Headships, access_snapshot, scope_of, user_snapshot
+from memberships.events import (
+    Grant,
+    Headships,
+    access_snapshot,
+    account_known,
+    scope_of,
+    user_snapshot,
+)
 from memberships.models import RoleAssignment, User
-from memberships.vocabulary import MANAGER_ROLES, Role, UserType
+from memberships.operations import lost_accounts
+from memberships.vocabulary import MANAGER_ROLES, Credential, Role, UserType
 from outbox import db
 from outbox.contract import Event
 
@@ -22,12 +30,21 @@ class Standing:
     def __init__(
         self, user: User, roles: Iterable[Grant], offices: Headships | None = None
     ) -> None:
-        self.user = user
+        self.user, self._is_new = user, False
         self._stored_offices, self._offices = dict(offices or {}), dict(offices or {})
         self._stored_roles = frozenset(roles)
         self._stored_user = self._user_state()
         self._stored_access = (self._stored_roles, user.status, list(user.withheld_in))
         self.roles = {(role, company) for role, company in self._stored_roles if company}
+
+    @classmethod
+    def of_new(cls, users: Collection[User], *, keep_ids: bool) -> list["Standing"]:
+        """For accounts that are yet to be saved. Without `keep_ids` an id may change here."""
+        lost_accounts.carry_on(users, keep_ids=keep_ids)
+        people = [cls(user, roles=[]) for user in users]
+        for person in people:
+            person._is_new = True
+        return people
 
     @classmethod
     def of(cls, user: User) -> "Standing":
@@ -95,9 +112,9 @@ class Standing:
 
     def _advance(self, at: datetime) -> list[Event]:
         """Raise the user's versions for what has changed, and return an event for each."""
-        user, roles, is_new = self.user, self._all_roles(), self.user.version == 0
+        user, roles, is_new = self.user, self._all_roles(), self._is_new
         self._check_operator()
-        events: list[Event] = []
+        events: list[Event] = [account_known(Credential.ACCOUNT, user)] if is_new else []
         if is_new or self._user_state() != self._stored_user:
             user.version, user.updated_at = user.version + 1, at
             events.append(user_snapshot(user))

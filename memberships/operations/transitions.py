@@ -6,11 +6,13 @@ from uuid import UUID, uuid4
 import msgspec
 from django.utils.translation import gettext as _
 
+from memberships.contracts import MembershipChanged
 from memberships.errors import (
     AlreadyInAgency,
     ConcurrencyConflict,
     MembershipNotActive,
     TypeMismatch,
+    ValidationFailed,
 )
 from memberships.events import (
     AgentJoinedAgencyEvent,
@@ -43,6 +45,7 @@ from memberships.vocabulary import (
     Role,
     UserType,
 )
+from outbox import versions
 
 TICK = timedelta(microseconds=1)
 _CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_by_user", "version"]
@@ -58,8 +61,9 @@ def open_membership(
     at: datetime,
     card: CardFields | None = None,
     office: Office | None = None,
+    since: datetime | None = None,
 ) -> tuple[Membership, list[Fact]]:
-    """An invitation brings its own card and office."""
+    """An invitation brings its own card and office. `since` is for one that began earlier."""
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
     if company.id in agent.agencies:  # INV-AM1
@@ -67,19 +71,25 @@ def open_membership(
     closed = admission.let_in(agent, company, Role.AGENT, ground, at)
     earlier = Membership.objects.filter(agent_user=agent.user, company=company)
     last = earlier.order_by("-left_at").first()
+    if since and since > at:
+        raise ValidationFailed.on("since", _("It cannot be in the future."))
+    if since and last and last.left_at and since < last.left_at:
+        message = _("This period overlaps a membership that is already recorded.")
+        raise ValidationFailed.on("since", message)
     agent.enter(company.id)
     reinstated_id = invitation and invitation.reinstates_id
+    id_ = (reinstated_id and promised_membership_id(reinstated_id)) or uuid4()
     membership = Membership.objects.create(
-        id=(reinstated_id and promised_membership_id(reinstated_id)) or uuid4(),
+        id=id_,
         agent_user=agent.user,
         company=company,
         status=MembershipStatus.ACTIVE,
-        joined_at=max(at, last.left_at) if last and last.left_at else at,
+        joined_at=since or (max(at, last.left_at) if last and last.left_at else at),
         invitation=invitation,
         created_at=at,
         created_by_user_id=by_id,
         updated_at=at,
-        version=1,
+        version=1 + (versions.seen(MembershipChanged, [id_])[id_] if reinstated_id else 0),
     )
     if invitation:
         card, office = msgspec.convert(invitation.card, CardFields), invitation.office
@@ -148,7 +158,9 @@ def end_membership(
     kind = admission.kind_of_exit(reason)
     if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):
         kind = DecisionKind.LEFT_FIRST
-    facts += _give_up_roles(agent, seen.company_id, kind, actor_id, at)
+    facts += _give_up_roles(
+        agent, seen.company_id, kind, actor_id, at, seen.id if by_agreement else None
+    )
     return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
 
 
@@ -168,13 +180,22 @@ def drop_manager(
 
 
 def _give_up_roles(
-    person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
+    person: Standing,
+    company_id: UUID,
+    kind: DecisionKind,
+    actor_id: UUID | None,
+    at: datetime,
+    agreed_exit_id: UUID | None = None,
 ) -> list[Fact]:
     """What every exit does. A pause that it ends stands as a decision against the person."""
     role = person.manager_role(company_id) or Role.AGENT
+    headed = person.offices_headed(company_id)
     person.exit(company_id)
     ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)
     if kind == DecisionKind.LEFT and was_paused:
         kind = DecisionKind.LEFT_FIRST
-    return [*ended, *admission.record_decision(person.user, company_id, kind, role, at)]
+    decided = admission.record_decision(
+        person.user, company_id, kind, role, at, office_ids=headed, agreed_exit_id=agreed_exit_id
+    )
+    return [*ended, *decided]

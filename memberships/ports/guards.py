@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
-from memberships.ports import Process, Seat
+from memberships.ports import Process, Seat, copies
 from outbox import tracing, waits
 
 logger = logging.getLogger(__name__)
@@ -77,6 +77,7 @@ class HttpGuard:
         self._post("handover", body)
 
     def _post(self, path: str, body: Mapping[str, object]) -> bytes:
+        copies.check_may_reach_out()
         headers = {"Content-Type": "application/json", **tracing.headers()}
         if settings.PIN_EXECUTOR_GUARD_TOKEN:
             headers["Authorization"] = f"Bearer {settings.PIN_EXECUTOR_GUARD_TOKEN}"

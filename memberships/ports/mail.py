@@ -7,8 +7,11 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.mail import EmailMessage
 
+from memberships.ports import copies
+
 
 def send(address: str, subject: str, text: str) -> None:
+    copies.check_may_reach_out()
     headers = {
         "Auto-Submitted": "auto-generated",  # RFC 3834, so that no out-of-office reply answers it
         "X-Auto-Response-Suppress": "OOF, AutoReply",  # the same, for Exchange

@@ -14,7 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 
 from memberships.errors import Unavailable
-from memberships.ports import sms_gateways
+from memberships.ports import copies, sms_gateways
 from outbox import waits
 
 logger = logging.getLogger(__name__)
@@ -51,6 +51,7 @@ def send(phone: str, text: str) -> None:
     if settings.PIN_SMS_URL == TO_LOG:
         logger.info("SMS to %s: %s", phone, text)
         return
+    copies.check_may_reach_out()
     with _place(), _timed():
         try:
             if own := sms_gateways.BY_SCHEME.get(settings.PIN_SMS_URL.partition(":")[0]):

@@ -104,4 +104,5 @@ from memberships.queries.team import (
     plain_cards,
     roles,
     roster,
+    was_only_a_manager,
 )

@@ -307,6 +307,13 @@ def membership_at(rights: Rights, user_id: UUID, at: datetime) -> UUID | None:
     return theirs.exclude(left_at__lte=at).values_list("id", flat=True).first()
 
 
+def was_only_a_manager(rights: Rights, user_id: UUID, at: datetime) -> bool:
+    """Whether they are a manager with no membership, or left as one after that moment."""
+    held = set(roles(rights).filter(user=user_id).values_list("role", flat=True))
+    former = rights.limit(FormerManager.objects.filter(user=user_id, left_at__gt=at))
+    return bool(held and Role.AGENT not in held) or former.exists()
+
+
 def has_worked_in(rights: Rights, user_id: UUID) -> bool:
     """As an agent or as a manager, now or earlier."""
     return (

@@ -151,10 +151,10 @@ class Reader:
         except BaseException:
             await connection.close()
             raise
-        if is_read_only:
+        if is_read_only:  # A standby may lag. A new connection may find the primary.
             await connection.close()
-        else:
-            self._connection = connection
+            raise psycopg.OperationalError("The database is read-only.")
+        self._connection = connection
         return _decode(found)
 
 

@@ -6,6 +6,8 @@ import jsonschema
 from django.db import transaction
 
 from consumers.crm.models import Process
+from consumers.rewards.models import Commission
+from consumers.rewards.operations import pay_commission
 from memberships.contracts import CompanyChanged, NoticeRaised
 from memberships.models import AuditEntry
 from memberships.operations.import_history import Period, import_history
@@ -14,7 +16,7 @@ from outbox.contract import contracts
 from outbox.enqueue import enqueue
 from outbox.models import Message
 from pin_identity import demo
-from tests.factories import foreign_exit, pause
+from tests.factories import OperatorFactory, foreign_exit, pause
 from tests.support.pipeline import MEMBERSHIPS, deliver, emitted
 
 UUID, MOMENT = {"type": "string", "format": "uuid"}, {"type": "string", "format": "date-time"}
@@ -42,6 +44,8 @@ def test_real_events_of_every_topic_match_the_document_and_name_nobody(client, p
     deliver(foreign_exit(agent_id, agency_id, db.now()))
     with transaction.atomic():
         enqueue(NoticeRaised.to([agent_id], "KeysStopped", agency_id), at=db.now())
+    owed = Commission.objects.filter(status="Accrued").earliest("closed_at")
+    pay_commission(actor=OperatorFactory(), company_id=owed.company_id, commission_id=owed.id)
     document = client.get("/api/asyncapi").json()
     messages = {
         c["address"]: next(iter(c["messages"].values())) for c in document["channels"].values()

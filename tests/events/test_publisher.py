@@ -192,7 +192,7 @@ def test_while_the_broker_is_frozen_nothing_is_marked_and_the_api_works(kafka, s
     kafka.process.send_signal(signal.SIGSTOP)
     try:
         ok(Api(agent).post("me/agency-membership/leave"))
-        assert (publisher.publish(), unpublished()) == (0, 3)
+        assert (publisher.publish(), unpublished()) == (0, 4)
     finally:
         kafka.process.send_signal(signal.SIGCONT)
 

@@ -6,9 +6,11 @@ import pytest
 from django.db.models.functions import Now
 
 from consumers.webhooks import operations as webhooks
-from consumers.webhooks.models import Delivery
+from consumers.webhooks.models import Delivery, Endpoint
 from memberships.backoffice.components import url
 from memberships.models import AuditEntry
+from memberships.operations import companies
+from memberships.operations.closing import close_company
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.exits.conftest import period_path
@@ -98,3 +100,19 @@ def test_only_an_operator_dismisses_a_line_of_the_platforms(
 
     assert state(agency, agent, operator) == (True, ["Listings"])
     assert membership_of(agent, agency).confirmations.get(name="Listings").dismissed_by == operator
+
+
+def test_closing_the_agency_dismisses_no_line(agency, agent, operator, program, pipeline):
+    hook(agency, program)
+    line = dismiss(agency, agent).confirmations.get(is_agencys=True)
+    refuse(program, pipeline, 410)
+
+    companies.suspend_company(actor=operator, company_id=agency.id)
+    close_company(actor=operator, company_id=agency.id)
+    send_all(pipeline)
+    run_due()
+    assert state(agency, agent, operator) == (False, ["127.0.0.1"])
+
+    ok(Api(operator).post(f"{period_path(agency, agent)}/exit/lines/{line.id}/dismiss"), 204)
+    run_due()
+    assert not Endpoint.objects.exists()

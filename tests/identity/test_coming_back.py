@@ -278,3 +278,58 @@ def test_reinstating_leaves_the_next_holder_of_the_number_alone(agency, agent, i
 
     ok(accept(stranger, theirs or make.invited(agency, number)))
     ok(accept(agent, Invitation.objects.get(status="Pending")))
+
+
+@pytest.mark.parametrize("changes", [["S"], ["S", "SE"], [None, "S"]])
+def test_an_office_that_was_taken_is_not_given_back_by_another(agency, put, changes):
+    offices = {letter: make.add_office(agency, letter).id for letter in "NSE"}
+
+    def heading(letters):
+        return {"role": "office_head", "officeIds": [offices[each] for each in letters]}
+
+    ok(put("managers", user := make.hire(agency), heading("N")))
+    for letters in changes:
+        if letters is None:
+            remove(agency, user)
+        else:
+            role = {"role": "office_head", "office_ids": heading(letters)["officeIds"]}
+            managers.appoint_manager(**by_head(agency), user_id=user.id, **role)
+
+    assert refused(put("managers", user, heading("NS"))) == HAS_LEFT
+    ok(put("managers", user, heading("SE")))
+    ok(put("managers", user, heading("NS") | {"rejoin": True}))
+
+
+def test_stepping_down_is_no_decision_of_the_agencys(agency):
+    make.configure(agency, open_enrollment=True)
+    make.promote(agency, user := make.hire(agency))
+    managers.remove_manager(actor=user, company_id=agency.id, user_id=user.id)
+    leave.leave_agency(actor=user)
+
+    ok(enrol(user, agency))
+
+
+def imported(agency, user, began, ended=None):
+    reason = ended and "ExcludedByAgency"
+    period = Period(1, user.phone, user.full_name, db.now() - timedelta(days=began), ended, reason)
+    import_history(company_id=agency.id, periods=[period])
+
+
+def test_an_imported_termination_does_not_bar_someone_who_was_appointed_since(agency, put):
+    ok(put("managers", user := make.UserFactory(), {"role": "agency_admin"}))
+    imported(agency, user, 900, db.now() - timedelta(days=600))
+
+    ok(put("managers", user, HEAD))
+
+
+def test_an_import_closes_the_ways_in_by_the_same_rule(agency):
+    joins, ended, long_ago = people = [make.UserFactory() for _ in range(3)]
+    sent = [make.invited(agency, user.phone, **HEAD) for user in people]
+    asked = [make.asked(agency, user) for user in people]
+    imported(agency, joins, 9)
+    imported(agency, ended, 9, db.now())
+    imported(agency, long_ago, 9, db.now() - timedelta(days=1))
+
+    statuses = [Invitation.objects.get(id=each.id).status for each in sent]
+    assert statuses == ["Pending", "Revoked", "Pending"]
+    assert list(JoinRequest.objects.filter(status="Pending")) == [asked[2]]

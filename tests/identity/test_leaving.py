@@ -27,6 +27,7 @@ from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id
 
 LEAVE = "me/agency-membership/leave"
 USERS, ACCESS = "pin.identity.users.v1", "pin.identity.access.v1"
+DECISIONS = "pin.identity.decisions.v1"
 INDEPENDENT = {("agent", "Platform", None)}
 
 
@@ -34,7 +35,7 @@ def topics_after(mark):
     return list(Message.objects.filter(id__gt=mark).order_by("id").values_list("topic", flat=True))
 
 
-def test_leaving_ends_the_membership_and_publishes_three_events(agency, agent):
+def test_leaving_ends_the_membership_and_publishes_its_events(agency, agent):
     mark = last_message_id()
 
     left = ok(Api(agent).post(LEAVE))
@@ -44,7 +45,7 @@ def test_leaving_ends_the_membership_and_publishes_three_events(agency, agent):
     assert (me["type"], me["companyId"], me["independent"]) == ("Agent", None, True)
     assert roles_of(agent) == INDEPENDENT
     assert membership_of(agent, agency).updated_by_user == agent
-    assert topics_after(mark) == [MEMBERSHIPS, USERS, ACCESS]
+    assert topics_after(mark) == [MEMBERSHIPS, DECISIONS, USERS, ACCESS]
     assert emitted(after=mark) == [
         {
             "MembershipId": left["id"],
@@ -73,7 +74,7 @@ def test_a_termination_gives_the_same_result_stamped_with_the_manager(agency, he
     assert left["leaveReason"] == "ExcludedByAgency"
     assert membership_of(agent, agency).updated_by_user == head
     assert roles_of(agent) == INDEPENDENT
-    assert topics_after(mark) == [MEMBERSHIPS, USERS, ACCESS]
+    assert topics_after(mark) == [MEMBERSHIPS, DECISIONS, USERS, ACCESS]
     entry = AuditEntry.objects.get(action="membership.terminated")
     assert (entry.actor, entry.subject, entry.data["note"]) == (head, agent, "Why")
 
@@ -118,7 +119,7 @@ def test_termination_in_one_agency_leaves_the_selected_one_untouched(agency, age
 
     assert ok(Api(agent).get("me"))["companyId"] == str(other.id)
     assert roles_of(agent) == {("agent", "Organization", other.id)}
-    assert topics_after(mark) == [MEMBERSHIPS, ACCESS]
+    assert topics_after(mark) == [MEMBERSHIPS, DECISIONS, ACCESS]
 
 
 def test_only_an_own_agency_can_be_selected(agent):

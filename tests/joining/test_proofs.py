@@ -8,8 +8,8 @@ from django.utils.html import strip_tags
 from memberships.backoffice.components import url
 from memberships.models import Proof
 from memberships.operations import accounts, companies, join, leave, proofs
-from memberships.operations.confirm_restore import await_confirmation
 from memberships.operations.erase import erase_user
+from memberships.restore.confirmation import await_confirmation, end_bearers
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
@@ -93,7 +93,9 @@ def test_under_open_enrolment_a_manager_must_have_set_the_name():
     asked = Api(stranger).post("me/proofs", {"shows": "Current", "companyId": agency.id})
     assert refused(asked) == (409, "IDENTITY_CARD_NAME_NOT_SET")
 
-    Tab(signed_in(agency.head), url("card", agency.id, stranger.cards.get().id)).press()
+    Tab(signed_in(agency.head), url("card", agency.id, stranger.cards.get().id)).press(
+        confirms_name="on"
+    )
     accounts.change_profile(actor=stranger, full_name="Another")
     assert "Name A Famous Agent" in words(address := proof_of(stranger, agency).url)
     write_card(agency, stranger, full_name="")
@@ -163,8 +165,10 @@ def test_a_revocation_an_erasure_and_a_restore_each_give_404(agency, agent, oper
     ]
 
     with db.worker_transaction():
+        end_bearers(db.now())
         await_confirmation(db.now(), db.now())
     assert Client().get(restored.url).status_code == 404
+    agent.refresh_from_db()
     assert (
         refused(Api(agent).post("me/proofs", {"shows": "Current"}))[1]
         == "IDENTITY_RESTORE_UNCONFIRMED"
@@ -197,8 +201,15 @@ def test_a_proof_shows_only_a_name_that_the_agency_has_seen(agency, head, invite
 
     tab = Tab(signed_in(head), url("card", agency.id, card.id))
     assert f"They call themselves {head.full_name}. Their proofs show {shown}." in tab.text
-    tab.press(full_name="Ann Smith")
-    assert "Name Ann Smith " in words(current)
+    tab.press(position="Broker")
+    assert f"Name {shown} " in words(current)
+
+    for typed in ("Ann Smith", ""):  # Clearing it confirms no other.
+        Tab(signed_in(head), url("card", agency.id, card.id)).press(full_name=typed)
+        assert "Name Ann Smith " in words(current)
+
+    Tab(signed_in(head), url("card", agency.id, card.id)).press(confirms_name="on")
+    assert f"Name {head.full_name} " in words(current)
 
 
 def test_a_record_says_where_its_owner_had_another_name(agency):

@@ -18,12 +18,12 @@ from memberships.models import (
     StaffImport,
 )
 from memberships.operations import accounts, closing, companies, join_links, leave, offices
-from memberships.operations.confirm_restore import await_confirmation, confirm_restore
 from memberships.operations.erase import erase_user
 from memberships.operations.join_requests import (
     withdraw_request,
 )
 from memberships.operations.request_ends import expire_requests
+from memberships.restore.confirmation import await_confirmation, confirm_restore, end_bearers
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import exported, uploaded
@@ -249,7 +249,9 @@ def test_joining_otherwise_a_block_and_the_agencys_closing_end_a_request(agency,
 def test_a_restore_closes_the_requests_and_stops_the_links_until_it_is_confirmed(agency, head):
     user = asked(agency).user
     with db.worker_transaction():
+        end_bearers(db.now())
         await_confirmation(db.now(), db.now())
+    head.refresh_from_db(), user.refresh_from_db()
     assert received(agency)[0]["status"] == "Closed"
     assert refused(ask(user, agency)) == (409, "IDENTITY_RESTORE_UNCONFIRMED")
     confirm_restore(actor=head, company_id=agency.id)

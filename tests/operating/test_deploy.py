@@ -33,7 +33,7 @@ def test_systemd_has_nothing_to_say_against_the_units(tmp_path):
         servers.unavailable("systemd is not installed.")
     shutil.copytree(UNITS, tmp_path, dirs_exist_ok=True)
     for unit in tmp_path.glob("*.service"):  # It wants each program to exist.
-        programs_used = r"(?<=ExecStart=)(/opt/pin-identity/current/bin/pin-identity|pg_dump)"
+        programs_used = r"(?<==)(/opt/pin-identity/current/bin/pin-identity|pg_dump)"
         unit.write_text(re.sub(programs_used, "true", unit.read_text()))
     units = [str(each).replace("@.", "@1.") for each in tmp_path.iterdir() if each.is_file()]
 

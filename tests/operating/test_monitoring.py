@@ -5,6 +5,7 @@ from functools import partial
 
 import urllib3
 import yaml
+from django.core.management import call_command
 from prometheus_client.parser import text_string_to_metric_families
 
 from consumers import integrity
@@ -49,8 +50,18 @@ def test_metrics_count_what_happened_and_are_not_public(agency, head, agent, pip
     assert metrics["pin_consumer_delay_seconds", "rewards"] > 0
 
 
+def test_a_failed_backup_shows_until_one_succeeds(operator):
+    def after(result):
+        call_command("note_backup", result)
+        return scrape(Api(operator))["pin_backup_failed",]
+
+    assert ("pin_backup_age_seconds",) not in scrape(Api(operator))
+    assert [after("exit-code"), after("success")] == [1, 0]
+
+
 def test_each_alert_reads_a_real_metric_and_has_a_runbook_entry(operator):
     list(integrity.check())
+    call_command("note_backup", "success")
     exported = {name[0] for name in scrape(Api(operator))}
     [group] = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
     runbook = (ROOT / "docs/runbook.md").read_text()

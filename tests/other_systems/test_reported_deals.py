@@ -59,15 +59,19 @@ def test_it_is_published_once_and_stays_on_the_agents_record(report, agency, hea
 def test_its_membership_is_the_one_that_covers_its_moment(report, agency, agent, pipeline):
     ended = dismiss(agency, agent)
     hire(agency, agent)
-    moments = [ended.joined_at, ended.left_at, db.now()]
     found = [
         ok(report(id=n, closedAt=at.isoformat()), 202)["membershipId"]
-        for n, at in enumerate(moments)
+        for n, at in enumerate([ended.joined_at, db.now()])
     ]
-    assert found == [str(ended.id), None, str(membership_of(agent, agency).id)]
+    assert found == [str(ended.id), str(membership_of(agent, agency).id)]
+
+    between = {"id": "between", "closedAt": ended.left_at.isoformat()}
+    assert refused(report(**between)) == (409, "CRM_DEAL_NOT_COVERED")
+    assert ok(report(**between, outcome="Lost", commission=None), 202)["membershipId"] is None
+    assert ok(report(id="own", executorUserId=agency.head.id), 202)["membershipId"] is None
     pipeline.drain()
     statuses = Commission.objects.order_by("closed_at").values_list("status", flat=True)
-    assert list(statuses) == ["Accrued", "NotAccrued", "Accrued"]
+    assert sorted(statuses) == ["Accrued", "Accrued", "NotAccrued"]
 
 
 def test_what_is_refused(report):

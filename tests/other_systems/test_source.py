@@ -8,6 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 
 from consumers.webhooks import operations as webhooks
+from consumers.webhooks import recovery
 from consumers.webhooks.models import Endpoint
 from consumers.webhooks.sender import Sender
 from memberships import access, agency_events
@@ -230,7 +231,7 @@ def test_its_webhooks_stop_when_it_is_revoked(source, operator, agency, pipeline
     assert len(program.requests) == 1
     assert (webhooks.follow_makers(), webhooks.follow_makers()) == (1, 0)
     assert str(Endpoint.objects.get(is_stopped=True).id) == its
-    assert not webhooks.stopped_of_platform().exists()
+    assert not recovery.stopped_of_platform().exists()
 
 
 def test_a_platforms_own_permission_counts_for_its_roles_in_their_agency(

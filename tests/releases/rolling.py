@@ -12,6 +12,8 @@ NEED_A_STOP = {
     "memberships.0030_decisions",
     "memberships.0031_decisions_data",
     "memberships.0032_no_tokens_in_clear",
+    "memberships.0033_second_record",
+    "outbox.0006_second_record",
     "webhooks.0005_never_told",
 }
 """The migrations since the last release that break the rule. The changelog must ask for a stop."""

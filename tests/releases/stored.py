@@ -30,6 +30,7 @@ from memberships.models import (
     Counter,
     FormOutcome,
     IdempotentResponse,
+    LostAccount,
     OidcSession,
     SignInCode,
     StaffImport,
@@ -40,7 +41,7 @@ from memberships.operations.import_history import Period, import_history
 from memberships.spreadsheets.draft import Draft
 from outbox import db
 from outbox.envelopes import Envelope
-from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, StalledKey
+from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, SeenVersion, StalledKey
 from pin_identity.local import programs
 from tests import factories as make
 from tests.backoffice.conftest import signed_in
@@ -226,6 +227,8 @@ def _fill_the_rest(operator):
     Counter.objects.create(name="conflicts", value=1)
     Heartbeat.objects.create(worker="publisher", at=now)
     Horizon.objects.create(id=1, position=0)
+    LostAccount.objects.create(id=uuid4(), is_blocked=True, is_erased=False)
+    SeenVersion.objects.create(aggregate_id=uuid4(), topic=MEMBERSHIPS, version=2)
     Gap.objects.create(after=0, until=1)
     PartitionEnd.objects.create(topic=MEMBERSHIPS, partition=0, offset=0)
     OidcSession.objects.create(id=uuid4(), first_seen_at=now)

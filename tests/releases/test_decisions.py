@@ -5,6 +5,7 @@ from importlib import import_module
 from memberships.models import Card, Decision, Invitation
 from memberships.operations import accounts, join, leave, managers
 from memberships.operations.join_requests import decline_request
+from memberships.operations.reinstate import reinstate
 from memberships.operations.terminate import cancel_termination
 from memberships.queries import open_invitations
 from outbox import db
@@ -74,3 +75,34 @@ def test_a_cards_seen_name_is_the_one_before_its_owner_changed_it():
 
     seen = [user.cards.get().seen_name for user in (joined, invited, written, enrolled)]
     assert seen == ["Own", "Invited", "Written", ""]
+
+
+def test_a_first_name_counts_as_seen_and_a_reinstatement_confirms_none(agency):
+    nameless, back = make.UserFactory(full_name=""), make.hire(agency, full_name="Own")
+    join.accept_invitation(actor=nameless, invitation_id=make.invited(agency, nameless.phone).id)
+    accounts.change_profile(actor=nameless, full_name="First")
+    for user in (nameless, back):
+        accounts.change_profile(actor=user, full_name="The Head")
+    for _ in range(2):
+        make.dismiss(agency, back)
+        offer = reinstate(actor=agency.head, company_id=agency.id, agent_user_id=back.id)
+        join.accept_invitation(actor=back, invitation_id=offer.id)
+    Card.objects.update(seen_name="")
+
+    db.query(MIGRATION.SEEN_NAMES)
+    db.query(MIGRATION.CARRIED_NAMES)
+
+    assert nameless.cards.get().seen_name == "First"
+    assert [card.seen_name for card in back.cards.all()] == ["Own"] * 3
+
+
+def test_an_office_that_was_taken_stays_taken(agency):
+    north, south = (make.add_office(agency, name) for name in ("North", "South"))
+    moved, _kept = make.office_head(agency, north), make.office_head(agency, north)
+    role = {"user_id": moved.id, "role": "office_head", "office_ids": [south.id]}
+    managers.appoint_manager(actor=agency.head, company_id=agency.id, **role)
+    Decision.objects.all().delete()
+
+    db.query(MIGRATION.TAKEN_OFFICES)
+
+    assert list(Decision.objects.values_list("user", "office_ids")) == [(moved.id, [north.id])]

@@ -173,14 +173,17 @@ class History(RuleBasedStateMachine):
                     if was.is_agent
                     else is_own
                 )
-                model.go(now, was.role, by_choice=by_choice)
+                model.go(now, was.role, was.offices, by_choice=by_choice)
             elif held.is_agent > was.is_agent or was.would_gain(held.manager_role, held.offices):
                 assert is_way_in, "Someone got in by a step that the model does not know."
-                model.readmit("agent" if held.is_agent > was.is_agent else held.manager_role)
+                if held.manager_role == was.manager_role and was.offices - held.offices:
+                    model.decide("demotion", now, was.role, was.offices - held.offices)
+                gained = "agent" if held.is_agent > was.is_agent else held.manager_role
+                model.readmit(gained, held.offices - was.offices)
                 if RANKS.index(held.manager_role) > RANKS.index(was.manager_role):
                     model.lift("schedule")  # A promotion cancels a scheduled termination.
             elif held != was:
-                model.decide("demotion", now, was.role)
+                model.decide("demotion", now, was.role, was.offices - held.offices)
 
     @invariant()
     def whoever_has_lost_something_tries_every_way_back(self):
@@ -303,7 +306,8 @@ class History(RuleBasedStateMachine):
             must = True  # It also reopens a closed agency.
         elif self.held(who, place).would_gain(role, offices):
             given_at = db.now() if rejoin or not is_put else None
-            must = self.admits(who, place, role, given_at, is_put=is_put)
+            gained = offices - self.held(who, place).offices
+            must = self.admits(who, place, role, given_at, is_put=is_put, offices=gained)
         else:
             must = not self.agency(place).closed_at
         self.take(

@@ -36,6 +36,7 @@ class Processes:
             "DATABASE_URL": self._postgres.url,
             "KAFKA_BOOTSTRAP_SERVERS": current.KAFKA.get("bootstrap.servers", ""),
             "KAFKA_GROUP_PREFIX": current.KAFKA_GROUP_PREFIX,
+            "PIN_JOURNAL_DIR": str(current.PIN_JOURNAL_DIR),
             "PIN_LIVENESS_DIR": str(current.PIN_LIVENESS_DIR),
             "PIN_SMS_URL": current.PIN_SMS_URL,
         }

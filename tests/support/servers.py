@@ -94,7 +94,9 @@ def empty_database():
         else:
             db.query(";".join(f"DELETE FROM {table}" for table in tables))
         installation.adopt_database()
-        Life.objects.update(secret_key=sealing.fingerprint(KEY), recovered_at=None)
+        as_new = {"recovered_at": None, "record_lost_at": None, "is_muted": False}
+        Life.objects.update(secret_key=sealing.fingerprint(KEY), **as_new)
+    shutil.rmtree(settings.PIN_JOURNAL_DIR, ignore_errors=True)
 
 
 @contextmanager

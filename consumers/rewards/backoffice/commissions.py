@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django import forms
@@ -13,9 +13,9 @@ from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from consumers.rewards import queries
+from consumers.rewards import queries, recovery
 from consumers.rewards.models import Commission, CommissionStatus
-from memberships import ports
+from memberships import audit, ports
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, VIEW_OFFICE, Account, Rights
 from memberships.backoffice import hooks
@@ -229,6 +229,14 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
 
 @receiver(hooks.restore_panels)
 def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
+    log = identity.audit_log(request.rights).filter(at__gte=request.agency.restored_to)
+    if lost := list(log.filter(action__in=recovery.LOST.values()).order_by("id")):
+        audit.add_texts(lost)
+        advice = _("Enter these again once you have confirmed. They stay in the audit log.")
+        sentences = [[cast(Any, entry).text] for entry in lost]
+        yield Panel(
+            _("Lost payments and corrections"), [_("What happened")], sentences, footer=advice
+        )
     unpaid = queries.with_balance(queries.commissions(request.rights)).filter(balance__gt=0)
     rows: list[Any] = list(unpaid.order_by("-closed_at")[:_SHOWN_AFTER_RESTORE])
     queries.add_names(rows)

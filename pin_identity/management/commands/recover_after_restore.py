@@ -1,13 +1,13 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from confluent_kafka import KafkaException
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from consumers.webhooks import operations as webhooks
+from consumers.webhooks import recovery as webhooks
 from memberships.auth import credentials
 from outbox import db
+from outbox.undone import UnreadableError
 from pin_identity import recovery
 from pin_identity.management.asking import confirms
 
@@ -38,7 +38,10 @@ class Command(BaseCommand):
     def handle(self, *, no_input: bool, nothing_lost: bool, **options: Any) -> None:
         if options["as_copy"]:
             recovery.become_a_copy()
-            self.stdout.write("It is an installation of its own, with keys and webhooks stopped.")
+            self.stdout.write(
+                "It is an installation of its own, with keys and webhooks stopped. It sends "
+                "nothing until you give it its own gateways and run `unmute_copy`."
+            )
             return
         if not settings.KAFKA and recovery.has_used_kafka() and not options["without_kafka"]:
             raise CommandError(
@@ -47,9 +50,11 @@ class Command(BaseCommand):
             )
         try:
             loss = recovery.assess()
-        except KafkaException as error:
-            cause = error.args[0].str()
-            raise CommandError(f"Kafka cannot be read, so nothing was changed: {cause}") from error
+        except UnreadableError as error:
+            record = "Kafka" if settings.KAFKA else "The journal"
+            raise CommandError(
+                f"{record} cannot be read, so nothing was changed: {error}"
+            ) from error
         if nothing_lost:
             self._accept_move(loss)
             return
@@ -64,43 +69,53 @@ class Command(BaseCommand):
         self.stdout.write(f"States to be republished: {outcome.republished}.")
         for company in outcome.headless:
             self.stdout.write(f"{company} ({company.id}) has no working head. Appoint one.")
+        for user_id, kinds in outcome.voided.items():
+            self.stdout.write(f"The account {user_id} has lost its {', '.join(kinds)}.")
+        if outcome.voided:
+            self.stdout.write("An operator mends those on the user's page, or by `reset_account`.")
         self._ask_about_the_platforms_own(no_input)
         if loss.events:
             self.stdout.write("What took access away is done again. The rest above is only listed.")
         self._warn_if_incomplete(loss)
         self.stdout.write("Start the processes. Each agency's heads are asked to confirm its data.")
+        self.stdout.write("Drop any database that you have set aside: no erasure will reach it.")
 
     def _accept_move(self, loss: recovery.Loss) -> None:
         if loss.events:
             raise CommandError(
-                f"Kafka has events that this database lacks ({len(loss.events)}), so something "
-                "was lost. Run the command without --nothing-lost."
+                f"This database lacks events that were published ({len(loss.events)}), so "
+                "something was lost. Run the command without --nothing-lost."
             )
         self._warn_if_incomplete(loss)
         recovery.accept_move()
         self.stdout.write("The move is recorded. Start the processes.")
 
     def _list(self, loss: recovery.Loss) -> None:
-        if settings.KAFKA:
-            count = len(loss.changes)
-            self.stdout.write(f"Changes that Kafka knows and the backup does not: {count}.")
-        else:
-            self.stdout.write("There is no Kafka, so what the restore undid cannot be listed.")
+        names = " or ".join(record.name for record in loss.readings)
+        self.stdout.write(
+            f"Changes that {names} knows and the backup does not: {len(loss.changes)}."
+        )
         for event in sorted(loss.changes, key=recovery.urgency):
             self.stdout.write(f"{type(event).__name__} {db.as_json(event)}")
         self._warn_if_incomplete(loss)
         self.stdout.write(f"The backup's moment is {loss.moment:%Y-%m-%d %H:%M:%S} UTC.")
+        for ends_at in filter(None, (reading.ends_at for reading in loss.readings.values())):
+            self.stdout.write(
+                f"The journal ends at {ends_at:%Y-%m-%d %H:%M:%S} UTC. If the service worked "
+                "after that, it is an old copy, and what came later is not known."
+            )
 
     def _warn_if_incomplete(self, loss: recovery.Loss) -> None:
-        if loss.topics_cut_short:
+        if loss.gaps:
             self.stdout.write(
-                "The list is incomplete: Kafka no longer holds everything since the backup in "
-                f"{', '.join(loss.topics_cut_short)}. An exit, a block or an erasure that it has "
-                "dropped is not done again."
+                f"The list is incomplete: {' '.join(loss.gaps)} Whatever is missing from it is not "
+                "done again: exits, pauses, blocks, suspensions, erasures, and changes of a phone, "
+                "a password or a second factor. A head can repeat only the first two, so find the "
+                "others yourself. Then run `replay_events`, for the services that read events."
             )
 
     def _ask_about_the_platforms_own(self, no_input: bool) -> None:
-        """One may have been revoked or deleted since the backup, and no event says so."""
+        """One may have been revoked or deleted just before the end, with its event unpublished."""
         for name in credentials.stopped_credentials().values_list("name", flat=True):
             if not no_input and confirms(f"Should the platform key {name!r} still work?"):
                 credentials.resume_credential(name=name)

@@ -1,7 +1,8 @@
 """After a restore, whatever took access away since the backup is done again.
 
-Each aggregate's latest undone event decides. Nobody is asked and nothing is refused: an agency may
-even be left with no head, which is safer than leaving it a dismissed one.
+So is the cancelling of an exit. Each aggregate's latest undone event decides. Nobody is asked
+and nothing is refused: an agency may even be left with no head, which is safer than leaving it a
+dismissed one.
 """
 
 from collections import defaultdict
@@ -11,11 +12,13 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
+from django.db.models.functions import Greatest
 
 from memberships import access, audit
 from memberships.contracts import (
     AccessChanged,
     CompanyChanged,
+    DecisionMade,
     InvitationChanged,
     MembershipChanged,
     PauseChanged,
@@ -25,6 +28,7 @@ from memberships.contracts import (
     UserChanged,
 )
 from memberships.events import (
+    AgentLeftAgencyEvent,
     Fact,
     PauseChangedEvent,
     company_changed,
@@ -32,18 +36,23 @@ from memberships.events import (
 )
 from memberships.models import (
     Company,
+    Decision,
     Invitation,
     Membership,
     Office,
     Pause,
     Posting,
     Resignation,
+    RoleAssignment,
     ScheduledTermination,
 )
 from memberships.operations import closing, postings
-from memberships.operations.admission import record_decision
+from memberships.operations.cards import close_card, new_card
+from memberships.operations.erase import erase
 from memberships.operations.handover import NO_HANDOVER
+from memberships.operations.import_history import imported_membership
 from memberships.operations.invite import close_invitation
+from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
 from memberships.operations.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.standing import Standing
@@ -62,6 +71,7 @@ from memberships.vocabulary import (
     ScheduleStatus,
     UserStatus,
 )
+from outbox import db
 from outbox.contract import Event
 
 E = TypeVar("E", bound=Event)
@@ -69,6 +79,7 @@ M = TypeVar("M", bound=Model)
 
 _ABOUT_A_PERSON = (
     AccessChanged,
+    DecisionMade,
     MembershipChanged,
     PauseChanged,
     PostingChanged,
@@ -86,36 +97,42 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
             by_person[UUID(event.key)].append(event)
     for user_id, user in access.lock_users(*by_person).items():
         record(*_redo_for(Standing.of(user), by_person[user_id], at), at=at, backfill=True)
-    for suspended in _latest(undone, CompanyChanged):
+    _remember_decisions(latest(undone, DecisionMade), at)
+    _remember_what_was_in_force(undone, at)
+    for suspended in latest(undone, CompanyChanged):
         record(*_suspend(suspended, at), at=at, backfill=True)
-    for closed in _latest(undone, InvitationChanged):
+    for closed in latest(undone, InvitationChanged):
         record(*_revoke(closed, at), at=at, backfill=True)
 
 
 def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]:
     """One save tells the outcome, so that no reader sees a right come back on the way to it."""
     user, facts = person.user, list[Fact]()
-    for pause in _latest(undone, PauseChanged):
+    for pause in latest(undone, PauseChanged):
         facts += _pause(person, pause, at)
-    for posting in _latest(undone, PostingChanged):
+    for posting in latest(undone, PostingChanged):
         facts += _leave_office(posting)
-    for termination in _latest(undone, TerminationChanged):
-        facts += _schedule(termination, at)
-    for notice in _latest(undone, ResignationChanged):
-        facts += [*_withdraw(notice), *_schedule(notice, at)]
-    for membership in _latest(undone, MembershipChanged):
-        facts += _end(person, membership)
-    rights = [e for e in undone if isinstance(e, AccessChanged) and e.version > user.access_version]
+    schedules: list[TerminationChanged | ResignationChanged] = [
+        *latest(undone, TerminationChanged),
+        *latest(undone, ResignationChanged),
+    ]
+    for schedule in schedules:
+        facts += [*_cancel(schedule), *_schedule(schedule, at)]
+    agreed = {decision.agreed_exit_id for decision in latest(undone, DecisionMade)}
+    for period in latest(undone, MembershipChanged):
+        by_agreement = period.membership_id in agreed
+        facts += [*_end(person, period, by_agreement), *_store_ended(person, period, by_agreement)]
+    rights = [e for e in undone if isinstance(e, AccessChanged)]
     facts += _remove_manager(person, rights, at)
-    for state in _latest(undone, UserChanged):
-        if state.version > user.version and state.status != UserStatus.ACTIVE and user.is_active:
+    for state in latest(undone, UserChanged):
+        if state.status != UserStatus.ACTIVE and user.is_active:
             user.status = UserStatus.BLOCKED
             facts.append(
                 audit.entry(audit.Action.BLOCKED, at=at, actor_id=None, subject_id=user.id)
             )
     if not facts:
         return []
-    user.version = max([user.version, *(e.version for e in _latest(undone, UserChanged))])
+    user.version = max([user.version, *(e.version for e in latest(undone, UserChanged))])
     user.access_version = max([user.access_version, *(e.version for e in rights)])
     return [*facts, *person.save(at)]
 
@@ -130,10 +147,10 @@ def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]
     if not (stored := Pause.objects.filter(id=told.pause_id)).exists():
         yield from end_pause(person.user.id, told.company_id, PauseStatus.RESUMED, None, told.since)
         pause = Pause(id=told.pause_id, user=person.user, company_id=told.company_id)
-    elif not (pause := _behind(stored.filter(status=PauseStatus.PAUSED), told)):  # type: ignore[assignment]
+    elif not (pause := _caught_up(stored.filter(status=PauseStatus.PAUSED), told)):  # type: ignore[assignment]
         return
     pause.status, pause.since, pause.until = PauseStatus.PAUSED, told.since, told.until
-    pause.version = told.version + 1
+    pause.version = max(pause.version or 0, told.version) + 1
     pause.save()
     yield PauseChangedEvent(pause, None)
 
@@ -156,17 +173,18 @@ def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> It
     )
 
 
-def _withdraw(told: ResignationChanged) -> Iterator[Fact]:
-    """Or the agent would leave against their will. It gives no right that the backup lacks."""
-    pending = Resignation.objects.filter(id=told.resignation_id, status=ScheduleStatus.PENDING)
-    if told.status == "Cancelled" and (notice := _behind(pending, told)):
-        yield cancel_schedule(notice, None)
+def _cancel(told: TerminationChanged | ResignationChanged) -> Iterator[Fact]:
+    """Or the agent would go for good, though both sides had agreed that they stay."""
+    kind: Any = ScheduledTermination if isinstance(told, TerminationChanged) else Resignation
+    pending = kind.objects.filter(id=told.aggregate_id, status=ScheduleStatus.PENDING)
+    if told.status == "Cancelled" and (schedule := _caught_up(pending, told)):
+        yield cancel_schedule(schedule, None)
 
 
-def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
+def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
     """It ends at the moment that it did. The bundled CRM then gives the live work to a head."""
     active = Membership.objects.filter(id=told.membership_id, status=MembershipStatus.ACTIVE)
-    if told.ends_at is None or (membership := _behind(active, told)) is None:
+    if told.ends_at is None or (membership := _caught_up(active, told)) is None:
         return
     reason = LeaveReason(told.reason or LeaveReason.EXCLUDED)
     actor_id = person.user.id if reason == LeaveReason.SELF_LEAVE else None
@@ -177,7 +195,62 @@ def _end(person: Standing, told: MembershipChanged) -> Iterator[Fact]:
         elif schedule.effective_at <= told.ends_at:
             yield close_schedule(schedule, "Cancelled", None)  # or it would have taken effect
     how: dict[str, Any] = {"reason": None if is_scheduled else reason, "actor_id": actor_id}
-    yield from end_membership(person, membership, **how, at=told.ends_at)
+    yield from end_membership(person, membership, **how, at=told.ends_at, by_agreement=by_agreement)
+
+
+def _store_ended(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
+    """A period that both began and ended after the backup is stored as it was, with a bare card."""
+    company = Company.objects.filter(id=told.company_id).first()
+    is_stored = Membership.objects.filter(id=told.membership_id).exists()
+    if told.ends_at is None or company is None or is_stored:
+        return
+    dates = told.joined_at, told.ends_at, told.reason
+    period = imported_membership(person, company, *dates, at=told.ends_at)
+    period.id, period.version = told.membership_id, told.version + 1
+    period.save(force_insert=True)
+    new_card(period, {}).save(force_insert=True)
+    close_card(period, by_agreement=by_agreement)
+    postings.follow_latest([person.user.id])
+    yield AgentLeftAgencyEvent(period, by_agreement=by_agreement)
+
+
+def _remember_decisions(undone: list[DecisionMade], at: datetime) -> None:
+    """Also those about an account that the backup lacks. No readmission is made again.
+
+    A head who has been appointed again since keeps the role, but not what they had made.
+    """
+    Decision.objects.bulk_create(
+        Decision(
+            user_id=d.user_id,
+            company_id=d.company_id,
+            kind=d.kind,
+            role=d.role,
+            office_ids=list(d.office_ids),
+            made_at=d.made_at,
+        )
+        for d in undone
+    )
+    for lost in (decision for decision in undone if decision.role == Role.HEAD):
+        held = RoleAssignment.objects.filter(user=lost.user_id, company=lost.company_id)
+        held.filter(role=Role.HEAD).update(given_at=at)
+
+
+def _remember_what_was_in_force(undone: Sequence[Event], at: datetime) -> None:
+    """A pause or a scheduled exit whose place was lost with it stands as if they had left first."""
+    kinds: list[type[Any]] = [PauseChanged, TerminationChanged, ResignationChanged]
+    for told in (each for kind in kinds for each in latest(undone, kind)):
+        place = {"user_id": UUID(told.key), "company_id": told.company_id}
+        is_over = isinstance(told, PauseChanged) and told.until and told.until <= at
+        lasts = told.status in (PauseStatus.PAUSED, "Scheduled", "Blocked") and not is_over
+        if lasts and not _is_in_force(told):
+            is_own = isinstance(told, ResignationChanged)
+            kind = DecisionKind.LEFT if is_own else DecisionKind.LEFT_FIRST
+            Decision.objects.create(**place, kind=kind, role=Role.AGENT, made_at=at)
+
+
+def _is_in_force(told: Event) -> bool:
+    models: list[Any] = [Pause, ScheduledTermination, Resignation]
+    return any(model.objects.filter(id=told.aggregate_id).exists() for model in models)
 
 
 def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:
@@ -195,8 +268,9 @@ def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime)
         if role is None and company_id not in person.agencies:
             yield from drop_manager(person, company_id, DecisionKind.REMOVED, None, at)
         else:
-            person.set_manager_role(company_id, role, office_ids)
-            yield from record_decision(person.user, company_id, DecisionKind.REMOVED, held, at)
+            yield from change_manager_role(
+                person, company_id, role, office_ids, DecisionKind.REMOVED, at
+            )
         yield audit.entry(
             audit.Action.REMOVED,
             at=at,
@@ -226,7 +300,7 @@ def _leave_office(told: PostingChanged) -> Iterator[Fact]:
     """A transfer took them from that office's head. Posting them anew is for a manager to do."""
     is_transfer = told.ended_by in (PostingCause.TRANSFER, PostingCause.REMOVAL)
     lasting = Posting.objects.filter(id=told.posting_id, until=None)
-    if told.until and is_transfer and (posting := _behind(lasting, told)):
+    if told.until and is_transfer and (posting := _caught_up(lasting, told)):
         yield from postings.move(posting.card, None, told.until)
 
 
@@ -234,7 +308,7 @@ def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:
     """And close it, if it was closed."""
     still_open = Company.objects.filter(id=told.company_id, closed_at=None)
     lagging = still_open if told.closed else still_open.filter(status=CompanyStatus.ACTIVE)
-    if told.status == CompanyStatus.ACTIVE or (company := _behind(lagging, told)) is None:
+    if told.status == CompanyStatus.ACTIVE or (company := _caught_up(lagging, told)) is None:
         return
     if company.status == CompanyStatus.ACTIVE:
         company.status, company.updated_at = CompanyStatus.SUSPENDED, at
@@ -250,20 +324,28 @@ def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:
 def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:
     """Even one that was accepted, since whoever joined by it may have been dismissed since."""
     pending = Invitation.objects.filter(id=told.invitation_id, status=InvitationStatus.PENDING)
-    if told.status != InvitationStatus.PENDING and (invitation := _behind(pending, told)):
+    if told.status != InvitationStatus.PENDING and (invitation := _caught_up(pending, told)):
         yield close_invitation(invitation, InvitationStatus.REVOKED, None, at)
 
 
-def _behind(stored: QuerySet[M], told: Event) -> M | None:
-    """The row, if the event is later than it, raised to the event's version."""
-    is_behind = stored.filter(version__lt=told.version).update(version=told.version)
-    return stored.get() if is_behind else None
+def _caught_up(stored: QuerySet[M], told: Event) -> M | None:
+    """The row, with a version that is no lower than the event's."""
+    return stored.get() if stored.update(version=Greatest("version", told.version)) else None
 
 
-def _latest(undone: Sequence[Event], kind: type[E]) -> list[E]:
+def latest(undone: Sequence[Event], kind: type[E]) -> list[E]:
     """Of each aggregate, oldest aggregate first."""
     found: dict[UUID, E] = {}
     for event in (each for each in undone if isinstance(each, kind)):
         if event.version >= found.get(event.aggregate_id, event).version:
             found[event.aggregate_id] = event
     return list(found.values())
+
+
+def erase_again(undone: Sequence[Event]) -> None:
+    """Even where the backup shows them at work: their exits are then among the undone changes."""
+    erased = {event.user_id for event in undone if isinstance(event, UserChanged) and event.erased}
+    for user in access.lock_users(*erased).values():
+        if not user.erased_at:
+            erase(Standing.of(user), actor_id=None, at=db.now())
+    Decision.objects.filter(user__in=erased).delete()

@@ -46,7 +46,7 @@ def test_a_running_worker_stops_and_none_starts(copy, processes):
         assert "recover_after_restore" in line
 
 
-def test_kafka_disproves_that_nothing_was_lost(kafka, copy, agency, agent):
+def test_the_record_disproves_that_nothing_was_lost(any_transport, copy, agency, agent):
     copy("pin", "backup")
     dismiss(agency, agent), Publisher().publish()
     copy("backup", "pin")
@@ -57,7 +57,7 @@ def test_kafka_disproves_that_nothing_was_lost(kafka, copy, agency, agent):
 
 
 def test_the_publisher_notices_a_snapshot_that_lost_an_event(
-    kafka, copy, roll_back_the_disk, agency, agent
+    any_transport, copy, roll_back_the_disk, agency, agent
 ):
     (publisher := Publisher()).publish()
     copy("pin", "backup")
@@ -74,9 +74,9 @@ def test_the_publisher_notices_a_snapshot_that_lost_an_event(
 
 
 def test_a_snapshot_that_lost_nothing_stops_nothing(
-    kafka, copy, roll_back_the_disk, agency, agent, settings
+    any_transport, copy, roll_back_the_disk, pipeline, agency, agent, settings
 ):
-    Publisher().publish()
+    pipeline.drain()
     settings.PIN_OUTBOX_RETENTION *= 0
     assert log.prune()
     copy("pin", "backup"), roll_back_the_disk()

@@ -75,7 +75,8 @@ def test_a_restore_ends_with_right_money_and_right_access(
     pipeline.drain()
     for signed_out in (other, operator):
         signed_out.refresh_from_db()
-    assert (owed(agent), emitted(DealClosed.topic, key=str(deal.id))[0]["Version"]) == (115, 2)
+    closings = [(e["Outcome"], e["Version"]) for e in emitted(DealClosed.topic, key=str(deal.id))]
+    assert (owed(agent), closings) == (115, [("Undone", restores + 1), ("Won", restores + 2)])
     assert emitted(AccessChanged.topic, key=str(other.id))[-1]["Version"] > used
     check = f"access/check?permission=crm.processes.work&companyId={agency.id}"
     assert Api(other).get(check).status_code == 403

@@ -5,13 +5,14 @@ and returns the event that tells how things stand: None if a later one has alrea
 """
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
-from uuid import UUID
 
 import msgspec
-from django.db.models import Model
+from django.db.models import Model, QuerySet
+from django.db.models.functions import Greatest
 
-from memberships import access, contracts, events
+from memberships import contracts, events
 from memberships.models import (
     Company,
     Invitation,
@@ -23,8 +24,6 @@ from memberships.models import (
     ScheduledTermination,
     User,
 )
-from memberships.operations.erase import erase
-from memberships.operations.standing import Standing
 from outbox import db
 from outbox.contract import Event
 
@@ -98,8 +97,22 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
 }
 
 
-def erase_again(user_id: UUID) -> None:
-    """Even where the backup shows them at work: their exits are then among the undone changes."""
-    user = access.lock_users(user_id).get(user_id)
-    if user and not user.erased_at:
-        erase(Standing.of(user), actor_id=None, at=db.now())
+def pass_any_seen() -> None:
+    """Where the record has gaps, readers may hold any version. A restore turns back everything but
+    the clock, so each rises to the count of seconds since 2026, which no real one has reached."""
+    beyond = int((db.now() - datetime(2026, 1, 1, tzinfo=UTC)).total_seconds())
+    User.objects.filter(is_key=False).update(
+        version=Greatest("version", beyond), access_version=Greatest("access_version", beyond)
+    )
+    lasting: list[QuerySet[Any]] = [
+        Company.objects.all(),
+        Membership.objects.filter(left_at=None),
+        Posting.objects.filter(until=None),
+        Pause.objects.filter(status="Paused"),
+        *(
+            kind.objects.filter(status="Pending")
+            for kind in (Invitation, ScheduledTermination, Resignation)
+        ),
+    ]
+    for rows in lasting:
+        rows.update(version=Greatest("version", beyond))

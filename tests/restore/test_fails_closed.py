@@ -20,9 +20,7 @@ from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.closing import close_company
 from memberships.operations.handover import Handover
 from memberships.queries import snapshots
-from outbox import db, installation
-from outbox.models import Life
-from outbox.publisher import Publisher
+from outbox import db
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import (
@@ -45,18 +43,10 @@ from tests.factories import (
     win_deal,
 )
 from tests.other_systems.test_webhooks import heard, hook, send_all
+from tests.restore.conftest import anew, recover
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id, read_topics
-
-
-def recover():
-    call_command("recover_after_restore", "--no-input")
-
-
-def anew(user):
-    user.refresh_from_db()
-    return user
 
 
 def roles_in(agency):
@@ -64,7 +54,7 @@ def roles_in(agency):
 
 
 def test_what_took_access_away_is_done_again(
-    kafka, pipeline, copy, agency, head, operator, sms, capsys
+    any_transport, pipeline, copy, agency, head, operator, sms, capsys
 ):
     dismissed, left, paused, blocked, due, demoted, resumed, unpaused = [
         hire(agency) for _ in range(8)
@@ -119,7 +109,9 @@ def test_what_took_access_away_is_done_again(
     call_command("recover_after_restore", "--nothing-lost")  # All that was undone is dealt with.
 
 
-def test_notices_and_a_closing_are_done_again(kafka, pipeline, copy, agency, head, operator):
+def test_notices_and_a_closing_are_done_again(
+    any_transport, pipeline, copy, agency, head, operator
+):
     gone, going, staying = hire(agency), hire(agency), hire(agency)
     closed = AgencyFactory()
     deal = open_deal(closed, hire(closed, staying))
@@ -154,7 +146,7 @@ def test_notices_and_a_closing_are_done_again(kafka, pipeline, copy, agency, hea
 
 
 def test_a_removed_head_is_removed_again_though_none_is_left(
-    kafka, pipeline, copy, agency, head, agent, capsys
+    any_transport, pipeline, copy, agency, head, agent, capsys
 ):
     copy("pin", "backup")
     promote(agency, agent)
@@ -235,7 +227,9 @@ def test_the_operator_is_asked_about_the_platforms_own(operator, monkeypatch, an
         assert (key.get("events").status_code, Endpoint.objects.get().works) == (200, True)
 
 
-def test_a_paused_head_who_was_removed_is_removed_again(kafka, pipeline, copy, agency, head, agent):
+def test_a_paused_head_who_was_removed_is_removed_again(
+    any_transport, pipeline, copy, agency, head, agent
+):
     promote(agency, agent)
     copy("pin", "backup")
     pause(agency, agent)
@@ -288,24 +282,6 @@ def test_a_forgotten_kafka_setting_does_not_lose_the_redo(
     assert membership_of(agent, agency).status == "Left"
 
 
-def test_a_copy_becomes_an_installation_of_its_own(kafka, pipeline, copy, agency, head, program):
-    hook(agency, program), pipeline.publisher.publish()
-    copy("pin", "backup")
-    hire(agency), pipeline.publisher.publish()
-    original, api = Life.objects.get(), Api(head)
-    copy("backup", "pin")
-    before = last_message_id()
-
-    call_command("recover_after_restore", "--as-copy")
-
-    own = Life.objects.get()
-    assert (own.installation, own.group_prefix) != (original.installation, original.group_prefix)
-    assert (Publisher().publish(), last_message_id()) == (0, before)
-    assert (api.get("me").status_code, Endpoint.objects.get().works) == (401, False)
-    original.save()
-    installation.headers.cache_clear()
-
-
 def test_open_enrolment_waits_for_a_head():
     agency, newcomer = AgencyFactory(open_enrollment=True), UserFactory()
     recover()
@@ -317,7 +293,7 @@ def test_open_enrolment_waits_for_a_head():
     assert "Any agent may join without an invitation" in page.text
 
 
-def test_a_transfer_and_the_loss_of_an_office_are_done_again(kafka, pipeline, copy, agency):
+def test_a_transfer_and_the_loss_of_an_office_are_done_again(any_transport, pipeline, copy, agency):
     north, south = add_office(agency, "Север"), add_office(agency, "Юг")
     boss, admin = office_head(agency, north, south), office_manager(agency)
     agent = hire(agency, card={"office": "Север"})

@@ -1,0 +1,130 @@
+"""A credential that has changed since the backup is void, since no event holds the new one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models.functions import Now
+
+from memberships import access, audit
+from memberships.auth.credentials import revoke_credential
+from memberships.contracts import CredentialChanged, UserChanged
+from memberships.events import hashes_of, record
+from memberships.models import (
+    AgencyKey,
+    JoinLink,
+    LostAccount,
+    OidcLink,
+    SecondFactor,
+    ServiceCredential,
+    User,
+)
+from memberships.operations import accounts
+from memberships.operations.erased_identities import end_links
+from memberships.operations.join_links import delete_link
+from memberships.restore.redo import latest
+from memberships.vocabulary import Credential, UserStatus
+from outbox import db
+from outbox.contract import Event
+
+Voids = Mapping[str, Callable[[UUID], None]]
+"""By the kind of credential: what voids it, given the id of what it belongs to."""
+
+
+def void_changed(undone: Sequence[Event], others: Voids, at: datetime) -> dict[UUID, list[str]]:
+    """`others` are the contexts' own. Returns the kinds that each account has lost."""
+    changes = {(e.kind, e.subject_id): e for e in latest(undone, CredentialChanged)}
+    users = access.lock_users(*{id_ for kind, id_ in changes if kind in _OF_ACCOUNTS})
+    voids, lost = {**_OF_THINGS, **others}, dict[UUID, list[str]]()
+    for (kind, id_), told in changes.items():
+        if kind in voids:
+            voids[kind](id_)
+        elif kind in _OF_ACCOUNTS and (user := users.get(id_)) and not user.erased_at:
+            if kind == Credential.PHONE and told.phone_hash == hashes_of(user)[0]:
+                continue  # They have changed it back.
+            _OF_ACCOUNTS[kind](user, at)
+            user.save()
+            entry = audit.entry(audit.Action.CREDENTIAL_VOID, at=at, actor_id=None, subject_id=id_)
+            audit.write(entry)
+            lost.setdefault(id_, []).append(kind)
+    return lost
+
+
+def remember_lost_accounts(undone: Sequence[Event], changes: Sequence[Event]) -> None:
+    """`changes` leave out what an earlier recovery said of them. An erased one's number is free."""
+    known = {
+        told.subject_id: told
+        for told in latest(undone, CredentialChanged)
+        if told.kind in (Credential.ACCOUNT, Credential.PHONE)
+    }
+    states = {state.user_id: state for state in latest(changes, UserChanged)}
+    stored = User.objects.filter(db.among("id", states)).values_list("id", flat=True)
+    rows = [
+        {
+            "id": id_,
+            "phone_hash": (id_ in known and not states[id_].erased and known[id_].phone_hash) or "",
+            "external_id_hash": (id_ in known and known[id_].external_id_hash) or "",
+            "is_blocked": states[id_].status != UserStatus.ACTIVE,
+            "is_erased": states[id_].erased,
+        }
+        for id_ in states.keys() - set(stored)
+    ]
+    db.upsert(LostAccount, rows, key=["id"])
+
+
+def _phone(user: User, at: datetime) -> None:
+    """The account has no number until an operator sets one."""
+    accounts.give_up_number(user, at)
+    action = audit.Action.PHONE_CHANGED
+    audit.write(
+        audit.entry(action, at=at, actor_id=None, subject_id=user.id, oldPhone=user.phone, phone="")
+    )
+    user.phone = ""
+    accounts.save_profile(user)
+
+
+def _password(user: User, at: datetime) -> None:
+    user.set_unusable_password()
+
+
+def _second_factor(user: User, at: datetime) -> None:
+    """They have one that no code matches, until an operator resets it."""
+    void = {"sealed_secret": "", "recovery_digests": [], "last_step": 0, "tried_at": at}
+    SecondFactor.objects.update_or_create(void, user=user)
+    user.has_second_factor = True
+
+
+def _recovery_codes(user: User, at: datetime) -> None:
+    SecondFactor.objects.filter(user=user).update(recovery_digests=[])
+
+
+def _issuer_link(user: User, at: datetime) -> None:
+    end_links(OidcLink.objects.filter(user=user), at)
+
+
+def _agency_key(key_id: UUID) -> None:
+    AgencyKey.objects.filter(pk=key_id, revoked_at=None).update(revoked_at=Now())
+
+
+def _platform_key(number: UUID) -> None:
+    for key in ServiceCredential.objects.filter(id=number.int, revoked_at=None):
+        revoke_credential(name=key.name)
+
+
+def _join_link(link_id: UUID) -> None:
+    for link in JoinLink.objects.filter(id=link_id):
+        record(*delete_link(link, None, at := db.now()), at=at, backfill=True)
+
+
+_OF_ACCOUNTS: dict[str, Callable[[User, datetime], None]] = {
+    Credential.PHONE: _phone,
+    Credential.PASSWORD: _password,
+    Credential.SECOND_FACTOR: _second_factor,
+    Credential.RECOVERY_CODES: _recovery_codes,
+    Credential.ISSUER_LINK: _issuer_link,
+}
+_OF_THINGS: Voids = {
+    Credential.AGENCY_KEY: _agency_key,
+    Credential.PLATFORM_KEY: _platform_key,
+    Credential.JOIN_LINK: _join_link,
+}
