@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from memberships.operations.office_list import OfficeList
+from memberships.operations.shared.office_list import OfficeList
 from outbox import db
 from tests.support import servers
 

@@ -11,10 +11,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from benchmarks.rounds import report
 from consumers.crm.models import Participant, Process, Task
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.exporting import long_exports
+from memberships.importing import draft, imports, long_drafts
 from memberships.models import Card, Invitation, StaffImport
-from memberships.operations import imports
-from memberships.spreadsheets import draft, long_drafts, long_exports
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, hire, membership_of

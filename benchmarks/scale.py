@@ -12,7 +12,7 @@ from django.test import Client
 
 from benchmarks import grown, transitions
 from benchmarks.rounds import report, take_turns
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Card
 from memberships.portal import session
 from outbox import db, installation

@@ -14,13 +14,13 @@ from consumers.integrity import IDENTITY
 from consumers.models import DeadLetter
 from consumers.webhooks.topics import in_words
 from memberships import queries
-from memberships.backoffice import components
-from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.site import OPERATOR, AdminRequest, site
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.site import OPERATOR, AdminRequest, site
 from memberships.errors import ValidationFailed
-from memberships.formats import NOTHING, moment
+from memberships.lib.formats import NOTHING, moment
 from outbox import db
 from outbox.models import StalledKey
 

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from consumers import locks
-from memberships.errors.counts import contained
+from memberships.counters import contained
 from memberships.ports import System
 from outbox import db
 from outbox.contract import Event

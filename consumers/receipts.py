@@ -5,8 +5,8 @@ from typing import Any
 from uuid import UUID
 
 from consumers.definition import Consumer, Subscription, enabled
-from memberships import receipts
 from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.events import receipts
 from memberships.ports import System
 
 

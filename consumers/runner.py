@@ -14,7 +14,7 @@ from consumers.definition import Consumer, exclusively
 from consumers.models import AppliedVersion, DeadLetter, InboxEntry
 from memberships import audit
 from memberships.contracts import MembershipChanged
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import LeaveReason, MembershipStatus
 from outbox import db, installation, tracing
 from outbox.contract import CONTRACT_VERSION, Event

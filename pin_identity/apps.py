@@ -6,7 +6,7 @@ from django.core import checks
 from django.db import OperationalError, connection
 from django.db.backends.signals import connection_created
 
-from memberships import phones
+from memberships.lib import phones
 from pin_identity import connections
 
 

@@ -18,8 +18,8 @@ from rest_framework.renderers import BaseRenderer
 
 from memberships.auth import signing
 from outbox import asyncapi
-from pin_identity.proxies import is_internal
-from pin_identity.strangers import unlimited
+from pin_identity.middleware.anonymous_limits import unlimited
+from pin_identity.middleware.proxies import is_internal
 
 _making = threading.Lock()
 

@@ -1,18 +1,14 @@
 """No process works on a database that has been restored or is a standby, or with a wrong key."""
 
 import logging
-from collections.abc import Callable
 
-from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connection
-from django.http import HttpRequest, HttpResponse
 
-from memberships import sealing
-from memberships.errors import Unavailable
+from memberships.lib import encryption
 from outbox import db, second_record
 from outbox.second_record import NotReadyError
 from outbox.undone import RestoredError
-from pin_identity import failures, secret_key
+from pin_identity import secret_key
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +29,7 @@ def check() -> None:
         raise RestoredError
     if recorded != identity:
         second_record.accept_timeline()
-    if recorded_key != (own_key := sealing.fingerprint()):
+    if recorded_key != (own_key := encryption.fingerprint()):
         if recorded_key and own_key in _passed_with:
             raise secret_key.WrongKeyError
         secret_key.adopt()
@@ -54,17 +50,3 @@ def check_at_start(*, serves: bool) -> None:
     except Error as error:
         if not (db.is_transient(error) or db.sqlstate(error) in _NOT_MIGRATED):
             raise
-
-
-def middleware(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    def guarded(request: HttpRequest) -> HttpResponse:
-        try:
-            check()
-        except (ImproperlyConfigured, NotReadyError) as error:
-            logger.error("%s", error)
-            return failures.answer(request, Unavailable())
-        return get_response(request)
-
-    return guarded

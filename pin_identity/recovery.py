@@ -18,7 +18,7 @@ from consumers.webhooks import recovery as webhooks
 from memberships import audit
 from memberships import contracts as identity
 from memberships.models import ChangeAlert, Company, EmailLinkRequest, PasswordLinkRequest
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.restore import confirmation, credentials, redo
 from memberships.restore.versions import RESTORERS, pass_any_seen
 from memberships.vocabulary import Credential

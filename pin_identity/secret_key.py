@@ -7,14 +7,15 @@ from django.core.exceptions import ImproperlyConfigured
 
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
-from memberships import audit, sealing
+from memberships import audit
 from memberships.auth import second_factor
 from memberships.events import record
+from memberships.lib import encryption
 from memberships.models import IdentityKey, JoinLink, Proof, SecondFactor
 from memberships.operations.accounts import sign_everyone_out
-from memberships.operations.atomic import operation
 from memberships.operations.join_links import delete_link
-from memberships.operations.locks import lock_company
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
 from outbox import db
 from outbox.models import Life
 
@@ -43,15 +44,15 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     """
     db.lock("secret_key")
     recorded, fallbacks = Life.objects.get().secret_key, settings.SECRET_KEY_FALLBACKS
-    if recorded == sealing.fingerprint():
+    if recorded == encryption.fingerprint():
         return Losses(0, [], 0)
-    factors = sealing.reseal(SecondFactor.objects.all(), "sealed_secret")
+    factors = encryption.reseal(SecondFactor.objects.all(), "sealed_secret")
     endpoints = webhooks.reseal()
-    lost = sealing.reseal(IdentityKey.objects.all(), "sealed_secret")
-    proofs = sealing.reseal(Proof.objects.all(), "sealed_token")
-    links = sealing.reseal(JoinLink.objects.all(), "sealed_token")
+    lost = encryption.reseal(IdentityKey.objects.all(), "sealed_secret")
+    proofs = encryption.reseal(Proof.objects.all(), "sealed_token")
+    links = encryption.reseal(JoinLink.objects.all(), "sealed_token")
     if recorded:
-        has_old_key = recorded in map(sealing.fingerprint, fallbacks)
+        has_old_key = recorded in map(encryption.fingerprint, fallbacks)
     else:  # At the first start, only the secrets themselves can tell.
         has_old_key = not (factors or endpoints or proofs or links)
     if not (has_old_key or old_is_lost):
@@ -69,5 +70,5 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     if recorded or fallbacks or old_is_lost:
         sign_everyone_out()
         audit.write(audit.entry(audit.Action.SECRET_KEY_CHANGED, at=db.now(), actor_id=None))
-    Life.objects.update(secret_key=sealing.fingerprint())
+    Life.objects.update(secret_key=encryption.fingerprint())
     return Losses(len(factors), unusable, len(proofs) + len(links))

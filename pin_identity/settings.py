@@ -11,9 +11,9 @@ import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
-from pin_identity.addresses import ascii_host, database_settings, mail_settings, origin
-from pin_identity.environment import Env
-from pin_identity.kafka_security import security_of
+from pin_identity.config.addresses import ascii_host, database_settings, mail_settings, origin
+from pin_identity.config.environment import Env
+from pin_identity.config.kafka_security import security_of
 
 env = Env()
 
@@ -209,7 +209,7 @@ SECRET_KEY_FALLBACKS = _trimmed(env.list("SECRET_KEY_FALLBACKS", default=[]))
 _HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname or "", ["localhost", "127.0.0.1"]
 _HOSTS = _trimmed(env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else []))
 ALLOWED_HOSTS: list[str] = [*map(ascii_host, _HOSTS), _HOST, *PIN_INTERNAL_HOSTS]
-CSRF_FAILURE_VIEW = "pin_identity.failures.stale_form"
+CSRF_FAILURE_VIEW = "pin_identity.middleware.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
     "https"
@@ -265,20 +265,20 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "pin_identity.health.probes",
-    "pin_identity.logs.trace_requests",
-    "pin_identity.proxies.subrequests",
-    "pin_identity.database_middleware.limit_waits",
-    "pin_identity.database_middleware.prepare_only_writes",
-    "pin_identity.proxies.SecurityMiddleware",
+    "pin_identity.monitoring.health.probes",
+    "pin_identity.middleware.logs.trace_requests",
+    "pin_identity.middleware.proxies.subrequests",
+    "pin_identity.middleware.database.limit_waits",
+    "pin_identity.middleware.database.prepare_only_writes",
+    "pin_identity.middleware.proxies.SecurityMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "pin_identity.gate.middleware",
-    "pin_identity.strangers.LimitStrangers",
-    "pin_identity.failures.ShowRefusals",
+    "pin_identity.middleware.readiness.refuse_unless_ready",
+    "pin_identity.middleware.anonymous_limits.LimitStrangers",
+    "pin_identity.middleware.failures.ShowRefusals",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -339,7 +339,7 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "json": {"()": "pin_identity.logs.JsonFormatter", "redact": PIN_SMS_URL != "log"}
+        "json": {"()": "pin_identity.middleware.logs.JsonFormatter", "redact": PIN_SMS_URL != "log"}
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": _LOG_LEVEL},

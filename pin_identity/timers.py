@@ -10,19 +10,20 @@ from consumers.definition import enabled
 from consumers.notifications.delivery import AT_ONCE, deliver_next
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender
-from memberships import receipts
+from memberships import retention
 from memberships.auth import alerts, emails
 from memberships.auth.agency_keys import tell_of_stopped
 from memberships.auth.passwords import send_requested_link
-from memberships.errors.counts import contained
-from memberships.operations import imports, retention
+from memberships.counters import contained
+from memberships.events import receipts
+from memberships.exporting import long_exports
+from memberships.importing import imports, long_drafts
 from memberships.operations.invite import expire_invitations
 from memberships.operations.items import remind_of_items
 from memberships.operations.leave import run_due_resignations
 from memberships.operations.pause import expire_pauses
-from memberships.operations.request_ends import expire_requests
+from memberships.operations.shared.request_ends import expire_requests
 from memberships.operations.terminate import run_due_terminations
-from memberships.spreadsheets import long_drafts, long_exports
 from outbox.workers import Worker
 
 

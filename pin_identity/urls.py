@@ -3,8 +3,10 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularSwaggerView
 
 from memberships.api import problems
-from memberships.backoffice.site import site
-from pin_identity import contexts, documents, failures, metrics
+from memberships.backoffice.base.site import site
+from pin_identity import contexts, documents
+from pin_identity.middleware import failures
+from pin_identity.monitoring import metrics
 
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),

@@ -19,15 +19,16 @@ from consumers.crm.errors import ProcessClosed
 from consumers.crm.models import Process, ProcessStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_OFFICE, VIEW_OFFICE, Rights
-from memberships.backoffice import components, hooks
-from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.forms import Form, PickerForm, SearchField
-from memberships.backoffice.handover import leaving_too
-from memberships.backoffice.lists import COUNT_AHEAD, ListAdmin
-from memberships.backoffice.pages import ActionPage, TickedPage
-from memberships.backoffice.site import AGENCY, AdminRequest, site
-from memberships.backoffice.statuses import names_with_badges
-from memberships.formats import NOTHING, day
+from memberships.backoffice import hooks
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.forms import Form, PickerForm, SearchField
+from memberships.backoffice.base.lists import COUNT_AHEAD, ListAdmin
+from memberships.backoffice.base.pages import ActionPage, TickedPage
+from memberships.backoffice.base.site import AGENCY, AdminRequest, site
+from memberships.backoffice.base.statuses import names_with_badges
+from memberships.backoffice.exits.handover import leaving_too
+from memberships.lib.formats import NOTHING, day
 from memberships.vocabulary import ProcessKind
 from outbox import db
 

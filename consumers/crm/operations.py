@@ -21,7 +21,7 @@ from memberships import access, audit
 from memberships.access import Actor
 from memberships.audit import Action
 from memberships.errors import ConcurrencyConflict, NotFound, PermissionDenied, ValidationFailed
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.ports import Seat
 from memberships.queries import one_locked
 from memberships.vocabulary import ProcessKind

@@ -17,7 +17,7 @@ from memberships import access, audit
 from memberships import queries as identity
 from memberships.access import Actor
 from memberships.errors import ValidationFailed
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import ProcessKind
 from outbox import db, versions
 from outbox.enqueue import enqueue

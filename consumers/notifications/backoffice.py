@@ -14,10 +14,10 @@ from consumers.notifications import operations, queries
 from consumers.notifications.models import Delivery, Notification
 from memberships import queries as identity
 from memberships.backoffice import hooks
-from memberships.backoffice.components import Link, badge, beside, phone, url
-from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.site import OPERATOR, SIGNED_IN, AdminRequest, site
-from memberships.formats import NOTHING, moment
+from memberships.backoffice.base.components import Link, badge, beside, phone, url
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.site import OPERATOR, SIGNED_IN, AdminRequest, site
+from memberships.lib.formats import NOTHING, moment
 from memberships.pages.addresses import post_only
 from memberships.vocabulary import DeliveryStatus
 

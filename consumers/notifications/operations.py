@@ -6,7 +6,7 @@ from consumers.notifications import delivery
 from consumers.notifications.queries import notifications_of, troubled_deliveries
 from memberships import access, audit
 from memberships.access import Actor
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 
 

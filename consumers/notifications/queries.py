@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
 from consumers.notifications.texts import INVITATION, TEXTS, UNKNOWN
 from memberships import queries as identity
-from memberships.formats import NOTHING, zoned_moment
+from memberships.lib.formats import NOTHING, zoned_moment
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 
 _FOR_ANY_READER = ("WorkHandedOver", "AgencyClosed", "RequestApproved", "RequestDeclined")

@@ -2,7 +2,7 @@ from django.db.models import Q
 
 from consumers.contracts import DealClosed, LedgerEntryMade
 from consumers.definition import Consumer, Subscription
-from consumers.rewards import accrual, mending, recovery
+from consumers.rewards import accrual, corrections, recovery
 from consumers.rewards.models import Basis, Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.contracts import MembershipChanged, TerminationChanged
@@ -57,18 +57,18 @@ def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
     known = Basis.objects.filter(is_decided).values("pk")
     settled = listed.exclude(status=CommissionStatus.HELD, membership_id__in=known)
     held = set(settled.values_list("id", "agent_user_id"))
-    stored = mending.stored([deal.deal_id for deal in states])
+    stored = corrections.stored([deal.deal_id for deal in states])
     return [
         deal
         for deal in states
         if (deal.outcome == "Won" and (deal.deal_id, deal.executor_agent_user_id) not in held)
-        or (deal.deal_id in stored and mending.differs(stored[deal.deal_id], deal))
+        or (deal.deal_id in stored and corrections.differs(stored[deal.deal_id], deal))
     ]
 
 
 def mend_deals(deals: list[DealClosed]) -> None:
     apply_deals(deals)
-    mending.correct(deals)
+    corrections.correct(deals)
 
 
 CONSUMER = Consumer(
@@ -82,7 +82,7 @@ CONSUMER = Consumer(
             DealClosed,
             apply_deals,
             drifted_deals,
-            excess=mending.withdrawn,
+            excess=corrections.withdrawn,
             mend=mend_deals,
             touches=lambda deals: (deal.executor_agent_user_id for deal in deals),
         ),

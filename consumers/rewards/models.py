@@ -8,7 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from consumers.replica import MembershipReplica
-from memberships.formats import day
+from memberships.lib.formats import day
 from memberships.schema import append_only, changed, forbid, only_update
 
 

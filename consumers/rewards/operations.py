@@ -14,7 +14,7 @@ from memberships import access, audit, ports
 from memberships import queries as identity
 from memberships.access import Actor, Rights
 from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.queries import one
 from outbox.enqueue import enqueue
 

@@ -10,7 +10,7 @@ from consumers.rewards import queries
 from consumers.rewards.models import Commission, LedgerEntry
 from memberships import queries as identity
 from memberships.errors import IsOwed
-from memberships.formats import money
+from memberships.lib.formats import money
 from memberships.ports.personal_data import Traces, erasing, erasure_asked, exporting, history_asked
 
 

@@ -14,7 +14,7 @@ from consumers.rewards import queries
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
 from memberships.access import Account
-from memberships.formats import NOTHING, day, money
+from memberships.lib.formats import NOTHING, day, money
 from memberships.portal import hooks
 from memberships.portal.hooks import Link, Table
 from memberships.portal.pages import Page, route, url

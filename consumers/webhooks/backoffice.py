@@ -16,12 +16,13 @@ from consumers.webhooks import operations, retention, topics
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS
-from memberships.backoffice import hooks, shown_once
-from memberships.backoffice.components import Link, Panel, badge, beside, lines, url
-from memberships.backoffice.forms import Form
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.site import AGENCY, OPERATOR, AdminRequest, site
-from memberships.formats import moment
+from memberships.backoffice import hooks
+from memberships.backoffice.base import shown_once
+from memberships.backoffice.base.components import Link, Panel, badge, beside, lines, url
+from memberships.backoffice.base.forms import Form
+from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.site import AGENCY, OPERATOR, AdminRequest, site
+from memberships.lib.formats import moment
 from memberships.pages.fields import LineField
 
 _SHOWN_ATTEMPTS = 100

@@ -9,7 +9,7 @@ from consumers.definition import Consumer
 from consumers.webhooks import operations, receipts, topics
 from consumers.webhooks.models import Delivery, Endpoint
 from consumers.webhooks.sender import due
-from memberships.agency_events import agency_of
+from memberships.events.agency_events import agency_of
 from outbox import db
 from outbox.envelopes import Envelope
 

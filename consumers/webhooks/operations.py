@@ -17,12 +17,13 @@ from django.utils.translation import gettext as _
 from consumers import progress
 from consumers.webhooks import calling, receipts, retention, topics
 from consumers.webhooks.models import Endpoint
-from memberships import access, audit, sealing
+from memberships import access, audit
 from memberships import queries as identity
 from memberships.access import Actor
 from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import ValidationFailed
-from memberships.operations.atomic import operation
+from memberships.lib import encryption
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import Credential
 from outbox import db, waits
 from outbox.enqueue import enqueue
@@ -73,7 +74,7 @@ def add(
         name=name,
         url=url,
         topics=sorted(set(wanted)),
-        sealed_secret=sealing.seal(secret),
+        sealed_secret=encryption.seal(secret),
         created_by=actor.id,
         created_at=db.now(),
     )
@@ -126,7 +127,7 @@ def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) ->
         endpoint.sealed_secret,
         db.now() + OVERLAP,
     )
-    endpoint.sealed_secret = sealing.seal(secret := _new_secret())
+    endpoint.sealed_secret = encryption.seal(secret := _new_secret())
     endpoint.save()
     enqueue([CredentialChanged.of(Credential.WEBHOOK_SECRET, endpoint.id)], at=db.now())
     return secret
@@ -148,7 +149,7 @@ def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
 
 def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
     if not retention.is_expired(endpoint):
-        is_lost = sealing.unseal(endpoint.sealed_secret) is None
+        is_lost = encryption.unseal(endpoint.sealed_secret) is None
         return _("Its secret is lost. Make a new one, and then switch it on.") if is_lost else None
     message = _(
         "Its events waited for more than %(days)d days and are no longer kept, so it cannot be "
@@ -235,8 +236,8 @@ def follow_makers() -> int:
 
 def reseal() -> list[UUID]:
     """Returns the endpoints whose secret cannot be read."""
-    sealing.reseal(Endpoint.objects.all(), "sealed_old_secret")
-    return sealing.reseal(Endpoint.objects.all(), "sealed_secret")
+    encryption.reseal(Endpoint.objects.all(), "sealed_old_secret")
+    return encryption.reseal(Endpoint.objects.all(), "sealed_secret")
 
 
 def _tell(company_id: UUID | None, kind: str) -> None:

@@ -8,8 +8,9 @@ import msgspec
 from django.db.models import Q
 
 from consumers.webhooks.models import Delivery, Endpoint
-from memberships import access, receipts
+from memberships import access
 from memberships.contracts import MembershipChanged
+from memberships.events import receipts
 from memberships.ports import System
 
 

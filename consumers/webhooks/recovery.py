@@ -9,7 +9,7 @@ from consumers.webhooks import operations
 from consumers.webhooks.models import Endpoint
 from memberships import access, audit
 from memberships import queries as identity
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 
 
 def stop_all() -> None:

@@ -16,7 +16,7 @@ from standardwebhooks import Webhook
 
 from consumers.webhooks import calling, operations, outcomes
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
-from memberships import sealing
+from memberships.lib import encryption
 from outbox import installation
 
 MOST_AT_ONCE = 200
@@ -84,7 +84,7 @@ def _send(endpoint: Endpoint, batch: list[Delivery]) -> list[Attempt]:
     sealed = [endpoint.sealed_secret]
     if endpoint.old_secret_until and endpoint.old_secret_until > timezone.now():
         sealed.append(endpoint.sealed_old_secret)
-    signers = [Webhook(secret) for secret in map(sealing.unseal, sealed) if secret]
+    signers = [Webhook(secret) for secret in map(encryption.unseal, sealed) if secret]
     for delivery in batch:
         if time.monotonic() > stop_at:
             break

@@ -1,8 +1,8 @@
 from django.utils.translation import gettext_lazy as _
 
 from consumers import contracts as crm
-from memberships import agency_events
 from memberships import contracts as identity
+from memberships.events import agency_events
 from outbox.contract import contracts
 
 TEST = "pin.webhook.test"

@@ -20,7 +20,7 @@ from memberships.api import idempotency, openapi, problems
 from memberships.api.fields import Input, Nothing
 from memberships.auth.authentication import BearerAuthentication
 from memberships.auth.permissions import ANYONE, USER, WITHOUT_ACCOUNT, Nobody, needing
-from memberships.errors.counts import count_conflict
+from memberships.counters import count_conflict
 from memberships.models import User
 
 MAX_BODY_BYTES = 1024 * 1024

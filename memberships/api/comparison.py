@@ -13,10 +13,10 @@ from memberships.access import VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Output
 from memberships.api.invitations import Spreadsheet
+from memberships.importing import comparison, memory, staff_file
 from memberships.models import Card, ImportRow
 from memberships.models.imports import Outcome
-from memberships.operations import comparison
-from memberships.spreadsheets import memory, reading, staff, table
+from memberships.spreadsheets import reading, table
 from memberships.spreadsheets.choices import Choices
 from memberships.vocabulary import LeaveReason
 from outbox import db
@@ -67,20 +67,20 @@ class StaffComparison(Output):
 
 class StaffComparisonViewSet(ApiViewSet):
     parser_classes: Sequence[type[parsers.BaseParser]] = (parsers.MultiPartParser,)
-    max_body_bytes = staff.LIMITS.file_bytes + 64 * 1024
+    max_body_bytes = staff_file.LIMITS.file_bytes + 64 * 1024
 
     @endpoint({200: StaffComparison}, needs=VIEW_USERS, body=Spreadsheet, only_reads=True)
     def compare(self, company_id: UUID, body: Data) -> Response:
         """Compare a staff list with the team. It changes nothing, so any key may ask."""
         options = dict(body)
-        sheets = reading.sheets(options.pop("file"), staff.LIMITS)
+        sheets = reading.sheets(options.pop("file"), staff_file.LIMITS)
         choices = memory.recall(company_id, sheets, Choices.from_options(**options))
         found = table.read(
-            sheets, staff.LIMITS, staff.COLUMNS, choices, instead=["personnel_number"]
+            sheets, staff_file.LIMITS, staff_file.COLUMNS, choices, instead=["personnel_number"]
         )
         company = queries.company(company_id)
         with timezone.override(company.zone):
-            rows = staff.rows(found, choices)
+            rows = staff_file.rows(found, choices)
             comparison.compare(
                 rights=self.rights,
                 company=company,

@@ -7,12 +7,13 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import errors, models, queries, receipts
+from memberships import errors, models, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.auth.permissions import CONFIRMER
+from memberships.events import receipts
 from memberships.operations import items
 from memberships.operations.receipt_lines import dismiss_line
 from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus

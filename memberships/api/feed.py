@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from memberships import agency_events, errors
+from memberships import errors
 from memberships.access import VIEW_USERS
 from memberships.api import pages
 from memberships.api.base import ApiViewSet, Data, endpoint
@@ -16,6 +16,7 @@ from memberships.api.fields import Output
 from memberships.api.pages import own_address
 from memberships.auth.permissions import READER
 from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.events import agency_events
 from memberships.queries import snapshots
 from outbox import feed, log
 from outbox.contract import Event, contracts

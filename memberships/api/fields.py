@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from memberships import phones, text
+from memberships import text
+from memberships.lib import phones
 from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH, MAX_NOTE_LENGTH, YEARS
 
 

@@ -17,10 +17,11 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memberships import errors, identifiers, sealing
+from memberships import errors, identifiers
 from memberships.access import Caller
+from memberships.lib import encryption
 from memberships.models import IdempotentResponse
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 
 HEADER = "Idempotency-Key"
@@ -58,7 +59,7 @@ def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
             "body": body,
-            "sealed_links": sealing.seal(_render(links)) if links else "",
+            "sealed_links": encryption.seal(_render(links)) if links else "",
             "about": identifiers.found_in(body),
             "expires_at": Now() + LIFETIME,
         }
@@ -76,7 +77,7 @@ def _render(data: Any) -> str:
 
 def _whole(first: IdempotentResponse) -> str:
     """With its links put back. A secret is shown once, so a repeat gets an empty one."""
-    links = first.sealed_links and sealing.unseal(first.sealed_links)
+    links = first.sealed_links and encryption.unseal(first.sealed_links)
     return _render(json.loads(first.body) | json.loads(links)) if links else first.body
 
 

@@ -11,8 +11,8 @@ from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import CarriedCard, Invitation, office_ids_field
+from memberships.importing import invitation_file as lists
 from memberships.operations import invite
-from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 from memberships.vocabulary import AGENCY_ROLES, DeliveryStatus, InvitationStatus
 

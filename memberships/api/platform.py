@@ -6,13 +6,14 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from memberships import errors, models, positions, queries, zones
+from memberships import errors, models, queries
 from memberships.access import MANAGE_USERS, require_person
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import ExternalId, Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Membership, Profile
 from memberships.auth.permissions import OPERATOR, READER, SOURCE
+from memberships.lib import positions, zones
 from memberships.operations import accounts, companies, mirror
 from memberships.operations.closing import close_company
 from memberships.operations.items import MOST_USUAL

@@ -260,4 +260,6 @@ class TeamViewSet(ApiViewSet):
         """What has happened in the agency, newest first."""
         filters = {name: query[name] for name in query if name not in ("limit", "cursor")}
         entries = queries.audit_log(self.rights, **filters)
-        return paginate(self.request, query, entries, AuditEntry, by="-at", prepare=audit.add_texts)
+        return paginate(
+            self.request, query, entries, AuditEntry, by="-at", prepare=queries.add_audit_texts
+        )

@@ -1,9 +1,8 @@
-"""Writes the audit log, and reads its entries as sentences."""
+"""Writes the audit log. `queries.add_audit_texts` reads its entries as sentences."""
 
 from memberships.audit.actions import Action
 from memberships.audit.blanking import blank
-from memberships.audit.entries import entry, write
-from memberships.audit.wording import CARD_KEYS, add_texts
+from memberships.audit.entries import CARD_KEYS, entry, write
 from memberships.models import AuditEntry
 
 Entry = AuditEntry

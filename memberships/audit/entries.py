@@ -7,6 +7,20 @@ import msgspec
 from memberships.audit.actions import Action
 from memberships.models import AuditEntry
 
+CARD_KEYS = {
+    "full_name": ("fullName", "oldFullName"),
+    "phone": ("phone", "oldPhone"),
+    "personnel_number": ("personnelNumber", "oldPersonnelNumber"),
+    "position": ("position", "oldPosition"),
+    "office_name": ("office", "oldOffice"),
+    "note": ("note", "oldNote"),
+    "started_on": ("startedOn", "oldStartedOn"),
+    "ended_on": ("endedOn", "oldEndedOn"),
+    "end_reason": ("endReason", "oldEndReason"),
+    "is_mistake": ("isMistake", "oldIsMistake"),
+}
+"""Where an entry about a card keeps each field's new value, and its old one."""
+
 
 def entry(
     action: Action,

@@ -6,14 +6,15 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, queries, sealing
+from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.auth import credentials
 from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import NotAuthenticated, ValidationFailed
 from memberships.events import record
+from memberships.lib import encryption
 from memberships.models import AgencyKey
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import Credential
 from outbox import db
 
@@ -22,7 +23,7 @@ MOST = 50
 
 
 def find(secret: str) -> AgencyKey:
-    keys = access.working_keys().filter(digest=sealing.digest(secret))
+    keys = access.working_keys().filter(digest=encryption.digest(secret))
     if (key := keys.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
     credentials.note_use(key)
@@ -48,7 +49,7 @@ def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tupl
         actor=credentials.new_actor(name, is_operator=False),
         company_id=company_id,
         name=name,
-        digest=sealing.digest(secret),
+        digest=encryption.digest(secret),
         can_write=can_write,
         created_by_id=actor.id,
         created_at=db.now(),

@@ -3,10 +3,10 @@ from dataclasses import replace
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from memberships import receipts
 from memberships.access import PLATFORM_READER, Caller
 from memberships.auth import agency_keys, credentials, oidc, tokens
 from memberships.errors import NotAuthenticated
+from memberships.events import receipts
 from memberships.models import User
 
 

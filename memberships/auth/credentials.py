@@ -9,12 +9,13 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from memberships import audit, receipts, sealing
+from memberships import audit
 from memberships.contracts import CredentialChanged
 from memberships.errors import NotAuthenticated, NotFound, ValidationFailed
-from memberships.events import record
+from memberships.events import receipts, record
+from memberships.lib import encryption
 from memberships.models import AgencyKey, ServiceCredential, User
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import Credential, UserStatus, UserType
 from outbox import db
 
@@ -23,7 +24,7 @@ SERVICE_PREFIX = "pin_svc_"
 
 def find(secret: str) -> ServiceCredential:
     live = ServiceCredential.objects.filter(
-        digest=sealing.digest(secret), revoked_at=None, is_stopped=False
+        digest=encryption.digest(secret), revoked_at=None, is_stopped=False
     )
     if (credential := live.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
@@ -64,7 +65,7 @@ def issue_credential(
     actor = new_actor(name, is_operator=True) if can_write or is_source else None
     ServiceCredential.objects.create(
         name=name,
-        digest=sealing.digest(secret),
+        digest=encryption.digest(secret),
         actor=actor,
         is_source=is_source,
         confirms=confirms,

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, limits
 from memberships.errors import NotFound, TooManyRequests, Unavailable
 from memberships.models import EmailLinkRequest, User
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.ports import mail
 from outbox import db
 

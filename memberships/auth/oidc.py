@@ -13,12 +13,13 @@ import jwt
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from memberships import limits, phones, text
+from memberships import limits, text
 from memberships.access import Caller
 from memberships.auth import issuer
 from memberships.errors import NotAuthenticated, SecondFactorRequired, TooManyRequests
+from memberships.lib import phones
 from memberships.models import OidcLink, OidcSession, User
-from memberships.operations import links
+from memberships.operations.shared import oidc_links
 
 logger = logging.getLogger(__name__)
 
@@ -160,19 +161,19 @@ def _note_session(claims: Claims) -> datetime:
 
 
 def _find_or_link(claims: Claims, first_seen: datetime | None, access: str) -> User:
-    if user := links.linked(claims["sub"]):
+    if user := oidc_links.linked(claims["sub"]):
         return user
     profile = claims if _verified_phone(claims) else {**claims, **_user_info(claims, access)}
     try:
-        return links.link_first(
+        return oidc_links.link_first(
             subject=claims["sub"],
             signed_in_at=_signed_in_at(claims, first_seen),
             verified_phone=_verified_phone(profile),
             full_name=text.line(str(profile.get("name") or "").replace("\0", ""))[:200],
         )
-    except links.EndedError as ended:
+    except oidc_links.EndedError as ended:
         raise SignInAgain(ended.at) from None
-    except links.NoAccountError as reason:
+    except oidc_links.NoAccountError as reason:
         raise Refused(reason, _("This sign-in is not linked to an account here.")) from None
 
 
@@ -183,7 +184,7 @@ def _verified_phone(profile: Claims) -> str | None:
 
 def _user_info(claims: Claims, access: str) -> Claims:
     """Limited, since a token that gets no account can be sent again and again."""
-    if links.named_by(claims["sub"]):
+    if oidc_links.named_by(claims["sub"]):
         return {}
     with suppress(TooManyRequests):
         limits.count(limits.USER_INFO_PER_SUBJECT, claims["sub"])

@@ -32,7 +32,7 @@ from memberships.errors import (
 )
 from memberships.events import record
 from memberships.models import PasswordLinkRequest, User
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.ports import sms
 from memberships.vocabulary import Credential
 from outbox import db

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django_otp.oath import TOTP
 
-from memberships import access, audit, sealing, text
+from memberships import access, audit, text
 from memberships.access import Actor
 from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import (
@@ -21,9 +21,10 @@ from memberships.errors import (
     ValidationFailed,
 )
 from memberships.events import record
+from memberships.lib import encryption
 from memberships.models import SecondFactor, User
 from memberships.operations.accounts import lock_as_operator
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import Credential
 from outbox import db
 
@@ -53,7 +54,7 @@ def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
     recovery, digests = _new_recovery_codes()
     SecondFactor.objects.create(
         user=user,
-        sealed_secret=sealing.seal(secret),
+        sealed_secret=encryption.seal(secret),
         recovery_digests=digests,
         last_step=step,
         tried_at=at,
@@ -148,17 +149,17 @@ def _new_recovery_codes() -> tuple[list[str], list[str]]:
         "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
         for _code in range(RECOVERY_CODES)
     ]
-    return recovery, [sealing.digest(text.code(each)) for each in recovery]
+    return recovery, [encryption.digest(text.code(each)) for each in recovery]
 
 
 def _take(factor: SecondFactor, code: str, form_token: str) -> bool:
-    form = form_token and sealing.digest(f"{form_token} {code}")
+    form = form_token and encryption.digest(f"{form_token} {code}")
     if form and form == factor.used_by:
         return True
-    if sealing.digest(code) in factor.recovery_digests:
-        factor.recovery_digests.remove(sealing.digest(code))
+    if encryption.digest(code) in factor.recovery_digests:
+        factor.recovery_digests.remove(encryption.digest(code))
         record(CredentialChanged.of(Credential.RECOVERY_CODES, factor.pk), at=db.now())
-    elif step := _step_of(sealing.unseal(factor.sealed_secret), code, after=factor.last_step):
+    elif step := _step_of(encryption.unseal(factor.sealed_secret), code, after=factor.last_step):
         factor.last_step = step
     else:
         return False

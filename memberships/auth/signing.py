@@ -13,9 +13,10 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from memberships import audit, sealing
+from memberships import audit
+from memberships.lib import encryption
 from memberships.models import SigningKey
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 
 ALGORITHM = "RS256"
@@ -90,14 +91,14 @@ def _replace(*, at: datetime) -> SigningKey:
         kid=kid,
         public={"kid": kid, "use": "sig", "alg": ALGORITHM}
         | {n: public[n] for n in ("kty", "n", "e")},
-        sealed_private=sealing.seal(pem.decode()),
-        sealed_with=sealing.fingerprint(),
+        sealed_private=encryption.seal(pem.decode()),
+        sealed_with=encryption.fingerprint(),
         signs_from=at,
     )
 
 
 def _usable() -> QuerySet[SigningKey]:
-    return SigningKey.objects.filter(sealed_with=sealing.fingerprint()).exclude(
+    return SigningKey.objects.filter(sealed_with=encryption.fingerprint()).exclude(
         retired_at__lte=Now()
     )
 
@@ -131,4 +132,4 @@ def _published() -> QuerySet[SigningKey]:
 
 @lru_cache(4)
 def _private(sealed: str) -> Any:
-    return serialization.load_pem_private_key((sealing.unseal(sealed) or "").encode(), None)
+    return serialization.load_pem_private_key((encryption.unseal(sealed) or "").encode(), None)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from memberships import limits, phones, queries
-from memberships.errors import TooManyRequests, counts
+from memberships import counters, limits, queries
+from memberships.errors import TooManyRequests
+from memberships.lib import phones
 from memberships.models import User
 from memberships.ports import sms
 
@@ -48,7 +49,7 @@ class Permit:
         if self.is_open:
             limits.give_back(limits.CODES_TO_STRANGERS, _EVERYONE)
         else:
-            counts.count_withheld_code()
+            counters.count_withheld_code()
 
 
 def permit_for(phone: str) -> Permit:

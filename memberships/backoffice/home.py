@@ -15,14 +15,16 @@ from django.views.decorators.http import require_safe
 from memberships import queries
 from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
 from memberships.audit import Action
-from memberships.backoffice import hooks, office_fields, second_factor
-from memberships.backoffice.components import Link, Panel, url
-from memberships.backoffice.exits import add_receipts, what_is_left
-from memberships.backoffice.forecast import announcement, at_risk
-from memberships.backoffice.forms import Form
-from memberships.backoffice.invitations import invite_buttons
-from memberships.backoffice.pages import Page
-from memberships.backoffice.site import AdminRequest
+from memberships.backoffice import hooks
+from memberships.backoffice.account import second_factor
+from memberships.backoffice.base import office_fields
+from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.forms import Form
+from memberships.backoffice.base.pages import Page
+from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.exits.exit_list import add_receipts, what_is_left
+from memberships.backoffice.exits.forecast import announcement, at_risk
+from memberships.backoffice.joining.invitations import invite_buttons
 from memberships.errors import RestoreUnconfirmed
 from memberships.models import (
     AuditEntry,

@@ -1,33 +1,13 @@
-from memberships.backoffice import (
-    account,
-    agency,
-    agent,
-    audit_log,
-    cards,
-    exit_story,
-    exits,
-    exporting,
-    home,
-    invitations,
-    items,
-    join_links,
-    join_requests,
-    keys,
-    managers,
-    offices,
-    operator_agencies,
-    operator_users,
-    pauses,
-    reinstatement,
-    restore,
-    roster,
-    second_factor,
-    shown_once,
-    successors,
-    termination,
-)
+from memberships.backoffice import home
+from memberships.backoffice.account import second_factor, sign_in
+from memberships.backoffice.agency import agency_settings, audit_log, keys, restore
+from memberships.backoffice.base import exporting, shown_once
+from memberships.backoffice.base.site import AGENCY, PUBLIC, SIGNED_IN, site
+from memberships.backoffice.exits import exit_list, exit_story, successors, termination
 from memberships.backoffice.importing import leavers, steps
-from memberships.backoffice.site import AGENCY, PUBLIC, SIGNED_IN, site
+from memberships.backoffice.joining import invitations, join_links, join_requests, reinstatement
+from memberships.backoffice.operator import agencies, users
+from memberships.backoffice.people import agent, cards, items, managers, offices, pauses, roster
 
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
 _LINK = f"{AGENCY}/join-links/<uuid:link_id>"
@@ -39,17 +19,17 @@ _PERSON = f"{AGENCY}/agents/<uuid:user_id>"
 urlpatterns = [
     # One's own
     site.route("", home.open_last_agency, "index", needs=SIGNED_IN),
-    site.route("login/", account.SignIn, "login"),
-    site.route("forgot-password/", account.ForgotPassword, "forgot_password"),
-    site.route("set-password/<uidb64>/<token>/", account.SetPassword, "set_password"),
-    site.route("password_change/", account.ChangePassword, "password_change"),
-    site.route("logout/", account.sign_out, "logout", needs=PUBLIC),
-    site.route("language/", account.choose_language, "language", needs=PUBLIC),
-    site.route("account/", account.Account, "account"),
+    site.route("login/", sign_in.SignIn, "login"),
+    site.route("forgot-password/", sign_in.ForgotPassword, "forgot_password"),
+    site.route("set-password/<uidb64>/<token>/", sign_in.SetPassword, "set_password"),
+    site.route("password_change/", sign_in.ChangePassword, "password_change"),
+    site.route("logout/", sign_in.sign_out, "logout", needs=PUBLIC),
+    site.route("language/", sign_in.choose_language, "language", needs=PUBLIC),
+    site.route("account/", sign_in.Account, "account"),
     site.route("account/second-factor/", second_factor.SecondFactor, "second_factor"),
     site.route("account/recovery-codes/", second_factor.NewRecoveryCodes, "recovery_codes"),
     site.route("secrets/saved/", shown_once.saved, "secret_saved", needs=SIGNED_IN),
-    site.route("account/sign-out-everywhere/", account.SignOutEverywhere, "sign_out_everywhere"),
+    site.route("account/sign-out-everywhere/", sign_in.SignOutEverywhere, "sign_out_everywhere"),
     site.route("invitation-template/", steps.Template, "invitation_template"),
     # An agency's
     site.route(f"{AGENCY}/", home.Home, "home"),
@@ -88,8 +68,8 @@ urlpatterns = [
     site.route(
         f"{AGENCY}/exits/lines/<int:line_id>/dismiss/", exit_story.DismissLine, "dismiss_line"
     ),
-    site.route(f"{AGENCY}/exits/", exits.Exits, "exits"),
-    site.route(f"{AGENCY}/exits/list/", exits.ExitList, "exit_list"),
+    site.route(f"{AGENCY}/exits/", exit_list.Exits, "exits"),
+    site.route(f"{AGENCY}/exits/list/", exit_list.ExitList, "exit_list"),
     site.route(f"{AGENCY}/terminate/", termination.TerminateMany, "terminate_many"),
     site.route(f"{AGENCY}/invite/", invitations.Invite, "invite"),
     site.route(
@@ -122,28 +102,26 @@ urlpatterns = [
         "remove_manager",
     ),
     site.route(f"{AGENCY}/exports/<uuid:export_id>/", exporting.AgencyExport, "export"),
-    site.route(f"{AGENCY}/settings/", agency.Settings, "settings"),
+    site.route(f"{AGENCY}/settings/", agency_settings.Settings, "settings"),
     site.route(f"{AGENCY}/restore/", restore.ConfirmRestore, "confirm_restore"),
     site.route(f"{AGENCY}/keys/", keys.Keys, "keys"),
     site.route(f"{AGENCY}/keys/new/", keys.NewKey, "new_key"),
     site.route(f"{AGENCY}/keys/<uuid:key_id>/revoke/", keys.RevokeKey, "revoke_key"),
     # The operator's
-    site.route(
-        "memberships/company/", operator_agencies.Agencies, "memberships_company_changelist"
-    ),
-    site.route("agencies/create/", operator_agencies.CreateAgency, "create_agency"),
-    site.route(f"{AGENCY}/suspend/", operator_agencies.Suspend, "suspend"),
-    site.route(f"{AGENCY}/reactivate/", operator_agencies.Reactivate, "reactivate"),
-    site.route(f"{AGENCY}/close/", operator_agencies.Close, "close_agency"),
-    site.route(f"{AGENCY}/reopen/", operator_agencies.Reopen, "reopen_agency"),
-    site.route("memberships/user/", operator_users.Users, "memberships_user_changelist"),
-    site.route("users/<uuid:user_id>/", operator_users.UserPage, "user"),
-    site.route("users/<uuid:user_id>/phone/", operator_users.ChangePhone, "change_phone"),
-    site.route("users/<uuid:user_id>/block/", operator_users.Block, "block"),
-    site.route("users/<uuid:user_id>/unblock/", operator_users.Unblock, "unblock"),
-    site.route("users/<uuid:user_id>/lift-lockout/", operator_users.LiftLockout, "lift_lockout"),
-    site.route("users/<uuid:user_id>/reset-factor/", operator_users.ResetFactor, "reset_factor"),
-    site.route("users/<uuid:user_id>/erase/", operator_users.Erase, "erase"),
+    site.route("memberships/company/", agencies.Agencies, "memberships_company_changelist"),
+    site.route("agencies/create/", agencies.CreateAgency, "create_agency"),
+    site.route(f"{AGENCY}/suspend/", agencies.Suspend, "suspend"),
+    site.route(f"{AGENCY}/reactivate/", agencies.Reactivate, "reactivate"),
+    site.route(f"{AGENCY}/close/", agencies.Close, "close_agency"),
+    site.route(f"{AGENCY}/reopen/", agencies.Reopen, "reopen_agency"),
+    site.route("memberships/user/", users.Users, "memberships_user_changelist"),
+    site.route("users/<uuid:user_id>/", users.UserPage, "user"),
+    site.route("users/<uuid:user_id>/phone/", users.ChangePhone, "change_phone"),
+    site.route("users/<uuid:user_id>/block/", users.Block, "block"),
+    site.route("users/<uuid:user_id>/unblock/", users.Unblock, "unblock"),
+    site.route("users/<uuid:user_id>/lift-lockout/", users.LiftLockout, "lift_lockout"),
+    site.route("users/<uuid:user_id>/reset-factor/", users.ResetFactor, "reset_factor"),
+    site.route("users/<uuid:user_id>/erase/", users.Erase, "erase"),
     site.route("audit-log/", audit_log.PlatformLog, "platform_log"),
     site.route("exports/<uuid:export_id>/", exporting.PlatformExport, "platform_export"),
 ]

@@ -2,7 +2,7 @@ from uuid import UUID
 
 from django.core.management.base import CommandError
 
-from memberships import phones
+from memberships.lib import phones
 from memberships.models import User
 
 

@@ -11,7 +11,7 @@ from django.utils.timezone import now
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones
+from memberships.lib import phones
 from memberships.models.office import Office
 from memberships.models.user import PhoneField
 from memberships.schema import AgencyTrigrams, folded

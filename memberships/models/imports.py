@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones
+from memberships.lib import phones
 from memberships.models.card import CardFields
 
 
@@ -18,6 +18,10 @@ class Stage(models.TextChoices):
     CANCELLING = "Cancelling", _("Its invitations are being revoked")
     DONE = "Done", _("Done")
     STOPPED = "Stopped", _("Stopped")
+
+
+UNCONFIRMED = (Stage.READING, Stage.DRAFT)
+UNDER_WAY = (Stage.RUNNING, Stage.CANCELLING)
 
 
 class ReadingStep(models.IntegerChoices):

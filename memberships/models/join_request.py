@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import sealing
+from memberships.lib import encryption
 from memberships.models.user import PhoneField
 from memberships.schema import one_of
 from memberships.vocabulary import RequestStatus
@@ -35,11 +35,11 @@ class SecretLink(models.Model):
     def new_secret() -> dict[str, str]:
         """The fields that hold a new token."""
         token = new_token()
-        return {"digest": sealing.digest(token), "sealed_token": sealing.seal(token)}
+        return {"digest": encryption.digest(token), "sealed_token": encryption.seal(token)}
 
     @property
     def token(self) -> str:
-        token = sealing.unseal(self.sealed_token)
+        token = encryption.unseal(self.sealed_token)
         assert token, "A change of SECRET_KEY deletes the links that it cannot read."
         return token
 

@@ -13,8 +13,8 @@ from django.utils.module_loading import import_string
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones
 from memberships.errors import Refusal
+from memberships.lib import phones
 from memberships.models import invariants
 from memberships.schema import external_id_field, folded, one_of, unique_external_id
 from memberships.vocabulary import UserStatus, UserType

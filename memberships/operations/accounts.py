@@ -28,14 +28,14 @@ from memberships.models import (
     SignInCode,
     User,
 )
-from memberships.operations.admission import close_outdated_invitations
-from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
-from memberships.operations.erased_identities import end_links
 from memberships.operations.invite import close_lapsed_from, revoke_all
-from memberships.operations.locks import keep_a_head
-from memberships.operations.request_ends import close_requests
-from memberships.operations.standing import Standing
+from memberships.operations.shared.admission import close_outdated_invitations
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.erased_identities import end_links
+from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.request_ends import close_requests
+from memberships.operations.shared.standing import Standing
 from memberships.queries import managers_over, own_data
 from memberships.vocabulary import Credential, Role, UserStatus, UserType
 from outbox import db

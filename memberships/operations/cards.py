@@ -23,10 +23,10 @@ from memberships.models import (
     Office,
     User,
 )
-from memberships.operations import postings
-from memberships.operations.atomic import operation
-from memberships.operations.locks import lock_company
-from memberships.operations.office_list import OfficeList
+from memberships.operations.shared import postings
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import OfficeList
 from memberships.queries import one_locked
 from memberships.vocabulary import LeaveReason, PostingCause
 from outbox import db, waits

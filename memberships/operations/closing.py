@@ -12,13 +12,13 @@ from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import CompanyNotSuspended, ConcurrencyConflict
 from memberships.events import Fact, company_changed, record
 from memberships.models import AgencyKey, Company, Invitation, JoinRequest, RoleAssignment, User
-from memberships.operations.atomic import operation
 from memberships.operations.invite import revoke_all
 from memberships.operations.join_links import delete_link
-from memberships.operations.locks import lock_company
-from memberships.operations.request_ends import close_requests
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, end_membership
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.request_ends import close_requests
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import drop_manager, end_membership
 from memberships.ports import closing
 from memberships.vocabulary import CompanyStatus, Credential, DecisionKind, LeaveReason
 from outbox import db

@@ -6,21 +6,22 @@ from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, positions
+from memberships import access, audit
 from memberships.access import Actor
 from memberships.contracts import CompanyChanged
 from memberships.errors import CompanyClosed, ValidationFailed
 from memberships.events import Fact, company_changed, record
+from memberships.lib import positions
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
-from memberships.operations.admission import Ground, Way
-from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_time_zone
 from memberships.operations.items import check_usual
-from memberships.operations.locks import lock_company
 from memberships.operations.managers import appoint_manager, grant_manager_role
-from memberships.operations.standing import Standing
+from memberships.operations.shared.admission import Ground, Way
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.standing import Standing
 from memberships.vocabulary import CompanyStatus, CompanyType, Role, UserType
 from outbox import db, versions
 

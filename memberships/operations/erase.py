@@ -38,12 +38,12 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
+from memberships.models.imports import UNCONFIRMED
 from memberships.operations.accounts import give_up_number
-from memberships.operations.atomic import operation
-from memberships.operations.erased_identities import end_external_id, end_links
-from memberships.operations.imports import UNCONFIRMED
 from memberships.operations.invite import revoke_all
-from memberships.operations.standing import Standing
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.erased_identities import end_external_id, end_links
+from memberships.operations.shared.standing import Standing
 from memberships.ports import personal_data
 from memberships.ports.personal_data import Traces
 from memberships.queries import addressed_to, own_data

@@ -18,8 +18,8 @@ from memberships.contracts import NoticeRaised
 from memberships.errors import HasActiveProcesses, ValidationFailed
 from memberships.events import Fact
 from memberships.models import HandedWork, Membership
-from memberships.operations.moves import is_remote, move_work
-from memberships.operations.standing import Standing
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.work_transfers import is_remote, move_work
 from memberships.ports import Process, Seat, executor_guard
 
 

@@ -11,18 +11,20 @@ from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.utils.translation import gettext as _
 
-from memberships import names, queries
+from memberships import queries
 from memberships.access import VIEW_USERS, Rights
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
 from memberships.events import Fact, MembershipImportedEvent, record
+from memberships.lib import names
 from memberships.models import Card, CardFields, Company, Membership, User
-from memberships.operations import admission, items, postings
-from memberships.operations.atomic import operation
+from memberships.operations import items
 from memberships.operations.cards import new_card
-from memberships.operations.locks import check_admits, lock_company
-from memberships.operations.matching import Listed, Team, described
-from memberships.operations.office_list import OfficeList
-from memberships.operations.standing import Standing, save_standings
+from memberships.operations.shared import admission, postings
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.standing import Standing, save_standings
+from memberships.queries.matching import Listed, Team, described
 from memberships.vocabulary import MembershipStatus, Role, UserStatus, UserType
 from outbox import db
 

@@ -13,12 +13,12 @@ from django.utils.translation import gettext as _
 from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.contracts import NoticeRaised
+from memberships.counters import contained
 from memberships.errors import ValidationFailed
-from memberships.errors.counts import contained
 from memberships.events import record
 from memberships.models import IssuedItem, Membership
-from memberships.operations.atomic import operation
 from memberships.operations.cards import lock_card
+from memberships.operations.shared.atomic import operation
 from memberships.vocabulary import MAX_ITEM_LENGTH, WHOLE_AGENCY_ROLES, ItemStatus
 from outbox import db
 

@@ -11,16 +11,16 @@ from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, NotFound, ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import Company, HandedWork, Invitation, Membership, User
-from memberships.operations.admission import Ground, Way
-from memberships.operations.atomic import operation
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import check_open, close_invitation
-from memberships.operations.locks import lock_company
 from memberships.operations.managers import grant_manager_role
-from memberships.operations.office_list import OfficeList
 from memberships.operations.reinstate import undo_exit
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import open_membership
+from memberships.operations.shared.admission import Ground, Way
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import open_membership
 from memberships.queries import addressed_to, one, one_locked
 from memberships.vocabulary import InvitationStatus, Role, UserType, outranks
 from outbox import db

@@ -11,9 +11,9 @@ from memberships.contracts import CredentialChanged
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import JoinLink
-from memberships.operations.atomic import operation
-from memberships.operations.locks import check_admits, lock_company
-from memberships.operations.office_list import OfficeList
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.office_list import OfficeList
 from memberships.vocabulary import Credential
 from outbox import db
 

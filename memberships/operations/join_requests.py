@@ -21,15 +21,16 @@ from memberships.errors import (
 )
 from memberships.events import invitation_snapshot, record
 from memberships.models import CardFields, Company, JoinRequest, Membership, User
-from memberships.operations import admission, invite, join, request_ends
-from memberships.operations.admission import Ground, Way
-from memberships.operations.atomic import operation
+from memberships.operations import invite, join
 from memberships.operations.cards import check_dates
-from memberships.operations.locks import lock_company
-from memberships.operations.office_list import OfficeList
-from memberships.operations.request_ends import close_requests, end_request
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import open_membership
+from memberships.operations.shared import admission, request_ends
+from memberships.operations.shared.admission import Ground, Way
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.request_ends import close_requests, end_request
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import open_membership
 from memberships.vocabulary import (
     WHOLE_AGENCY_ROLES,
     DecisionKind,

@@ -17,9 +17,6 @@ from memberships.errors import (
 )
 from memberships.events import Fact, record
 from memberships.models import Membership, Resignation, User
-from memberships.operations import successors
-from memberships.operations.atomic import operation
-from memberships.operations.due_exits import carry_out_due
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
@@ -29,10 +26,13 @@ from memberships.operations.handover import (
     live_work,
     unless_paused,
 )
-from memberships.operations.locks import keep_a_head
-from memberships.operations.schedules import cancel_schedule, is_later, open_schedule
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import (
+from memberships.operations.shared import successors
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.due_exits import carry_out_due
+from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import (
     already_over,
     check_unchanged,
     drop_manager,

@@ -12,15 +12,15 @@ from memberships.access import Actor
 from memberships.errors import CompanyClosed, NotFound, ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, Export, Office, RoleAssignment, User
-from memberships.operations import admission
-from memberships.operations.admission import Ground
-from memberships.operations.atomic import operation
 from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
-from memberships.operations.locks import keep_a_head, lock_company
-from memberships.operations.office_list import offices_for_role
-from memberships.operations.schedules import cancel_schedule
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, find_active
+from memberships.operations.shared import admission
+from memberships.operations.shared.admission import Ground
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import keep_a_head, lock_company
+from memberships.operations.shared.office_list import offices_for_role
+from memberships.operations.shared.schedules import cancel_schedule
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import drop_manager, find_active
 from memberships.queries import pending_termination
 from memberships.vocabulary import CompanyStatus, DecisionKind, Role, outranks
 from outbox import db

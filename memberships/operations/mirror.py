@@ -15,13 +15,14 @@ from memberships.access import Actor
 from memberships.errors import UserErased, ValidationFailed
 from memberships.events import account_known, record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
-from memberships.operations import accounts, cards, companies, erased_identities, join, links
-from memberships.operations.admission import Ground
-from memberships.operations.atomic import operation
-from memberships.operations.locks import lock_company
-from memberships.operations.office_list import OfficeList
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import find_active, open_membership
+from memberships.operations import accounts, cards, companies, join
+from memberships.operations.shared import erased_identities, oidc_links
+from memberships.operations.shared.admission import Ground
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import find_active, open_membership
 from memberships.vocabulary import Credential
 from outbox import db
 
@@ -57,7 +58,7 @@ def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
         _check_free(User.objects.all(), external_id)
     user = accounts.create_user(actor=actor, external_id=own.pop("external_id", None), **details)
     if subject := own.pop("subject", None):
-        links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
+        oidc_links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
     for name, value in own.items():
         setattr(user, name, value)
     user.save()
@@ -165,10 +166,10 @@ def put_agent(
 
 
 def _link(actor: Actor, user: User, subject: str | None) -> None:
-    if subject and links.linked(subject) == user:
+    if subject and oidc_links.linked(subject) == user:
         OidcLink.objects.filter(user=user).update(is_by_phone=False)
     elif subject or OidcLink.objects.filter(user=user).exists():
-        links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
+        oidc_links.set_link(user_id=user.id, subject=subject, actor_id=actor.id)
         accounts.alert_of_change(user, is_about_phone=False)
 
 

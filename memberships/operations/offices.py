@@ -12,10 +12,10 @@ from memberships.audit import Action
 from memberships.errors import ConcurrencyConflict, PermissionDenied, ValidationFailed
 from memberships.events import Fact, posting_snapshot, record
 from memberships.models import Card, Invitation, Office, Posting, RoleAssignment
-from memberships.operations.atomic import operation
-from memberships.operations.locks import lock_company
-from memberships.operations.office_list import check_open, entry
-from memberships.operations.standing import Standing
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import check_open, entry
+from memberships.operations.shared.standing import Standing
 from memberships.vocabulary import Role
 from outbox import db
 

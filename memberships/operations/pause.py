@@ -10,15 +10,15 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.access import Actor
+from memberships.counters import contained
 from memberships.errors import MembershipNotActive, ValidationFailed
-from memberships.errors.counts import contained
 from memberships.events import Fact, PauseChangedEvent, record
 from memberships.models import Pause
-from memberships.operations.admission import close_ways_in
-from memberships.operations.atomic import operation
 from memberships.operations.invite import close_lapsed_from
-from memberships.operations.locks import keep_a_head
-from memberships.operations.standing import Standing
+from memberships.operations.shared.admission import close_ways_in
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.standing import Standing
 from memberships.queries import one_or_none
 from memberships.vocabulary import PauseStatus
 from outbox import db

@@ -5,12 +5,13 @@ from uuid import UUID
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits, queries, sealing
+from memberships import access, audit, limits, queries
 from memberships.access import Actor
 from memberships.errors import NameNotVouchedFor, NotFound, ValidationFailed
+from memberships.lib import encryption
 from memberships.models import Membership, Proof, User
-from memberships.operations.atomic import operation
-from memberships.operations.transitions import find_active
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.transitions import find_active
 from memberships.vocabulary import ProofKind
 from outbox import db
 
@@ -63,7 +64,7 @@ def revoke_proof(*, actor: Actor, proof_id: UUID) -> None:
 
 def open_proof(token: str, *, is_counted: bool) -> Proof:
     """For anyone who has its link. Only the number of openings is kept, so there is no entry."""
-    stored = Proof.objects.filter(digest=sealing.digest(token))
+    stored = Proof.objects.filter(digest=encryption.digest(token))
     for proof in stored.select_related("user", "membership__company"):
         if is_counted:
             stored.update(times_opened=F("times_opened") + 1)

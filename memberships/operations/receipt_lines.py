@@ -8,7 +8,7 @@ from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.models import Confirmation
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 
 

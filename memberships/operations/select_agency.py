@@ -5,8 +5,8 @@ from memberships.access import Actor
 from memberships.errors import MembershipNotActive
 from memberships.events import record
 from memberships.models import User
-from memberships.operations.atomic import operation
-from memberships.operations.standing import Standing
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.standing import Standing
 from outbox import db
 
 

@@ -9,8 +9,8 @@ from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.models import FormerManager, User
 from memberships.operations import accounts, erase
-from memberships.operations.atomic import operation
-from memberships.operations.standing import Standing
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.standing import Standing
 from memberships.ports import personal_data
 from outbox import db
 

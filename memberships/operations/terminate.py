@@ -18,9 +18,6 @@ from memberships.errors import (
 )
 from memberships.events import record
 from memberships.models import Membership, Resignation, ScheduledTermination
-from memberships.operations.admission import close_ways_in
-from memberships.operations.atomic import operation
-from memberships.operations.due_exits import carry_out_due
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
@@ -30,10 +27,13 @@ from memberships.operations.handover import (
     plan_handover,
 )
 from memberships.operations.invite import close_lapsed_from
-from memberships.operations.locks import keep_a_head
-from memberships.operations.schedules import cancel_schedule, is_later, open_schedule
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import (
+from memberships.operations.shared.admission import close_ways_in
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.due_exits import carry_out_due
+from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import (
     check_unchanged,
     end_membership,
     find_active,

@@ -5,7 +5,8 @@ from django.conf import settings
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, text
+from memberships import text
+from memberships.lib import phones
 from memberships.models import User
 
 

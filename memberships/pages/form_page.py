@@ -18,10 +18,10 @@ from django.views.generic import FormView
 from django_stubs_ext import StrOrPromise
 
 from memberships import identifiers
+from memberships.counters import count_conflict
 from memberships.errors import Refusal, SecondFactorRequired
-from memberships.errors.counts import count_conflict
-from memberships.formats import NOTHING
-from memberships.operations.atomic import operation
+from memberships.lib.formats import NOTHING
+from memberships.operations.shared.atomic import operation
 from memberships.pages.addresses import way_back
 
 

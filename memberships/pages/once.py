@@ -20,11 +20,12 @@ from django.shortcuts import render
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from memberships import identifiers, phones, sealing
+from memberships import identifiers
 from memberships.auth.sessions import SessionStore
 from memberships.errors import Refusal, Unavailable
+from memberships.lib import encryption, phones
 from memberships.models import FormOutcome
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.pages.addresses import this_page, way_back
 from memberships.pages.form_page import named_ids
 from outbox import db, waits
@@ -127,7 +128,7 @@ def _keep_session(request: HttpRequest, outcome: FormOutcome, old_key: str | Non
     if session.modified and session.session_key:
         session.save()
         if session.session_key != old_key:
-            outcome.sealed_session = sealing.seal(session.session_key)
+            outcome.sealed_session = encryption.seal(session.session_key)
 
 
 def _kept_of(request: HttpRequest) -> dict[str, Any]:
@@ -139,7 +140,7 @@ def _kept_of(request: HttpRequest) -> dict[str, Any]:
 
 def _repeat(request: HttpRequest, first: FormOutcome) -> HttpResponse:
     if first.sealed_session and first.expires_at - LIFETIME + DOUBLE_PRESS > db.now():
-        request.session = SessionStore(sealing.unseal(first.sealed_session))
+        request.session = SessionStore(encryption.unseal(first.sealed_session))
         request.session.modified = bool(request.session.keys())  # so that its cookie is sent
     list(messages.get_messages(request))  # The first press's own, if its answer arrived.
     _tell(request, first)

@@ -10,9 +10,10 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from memberships import access, phones, queries
+from memberships import access, queries
 from memberships.auth import clients, codes, sms_budget
 from memberships.errors import ValidationFailed
+from memberships.lib import phones
 from memberships.operations import accounts, erase
 from memberships.pages import language, oidc_session
 from memberships.pages.addresses import post_only

@@ -14,12 +14,13 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries
+from memberships import queries
 from memberships.errors import Refusal
+from memberships.lib import phones
 from memberships.models import JoinLink, JoinRequest, User
 from memberships.operations import accounts, join_requests
-from memberships.operations.atomic import operation
-from memberships.operations.locks import check_admits
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import check_admits
 from memberships.pages.addresses import post_only
 from memberships.portal.pages import ActionPage, PortalRequest, refusal_page, signed_in, url
 from memberships.portal.sign_in import NameForm, SignIn

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
-from memberships.formats import day, zoned_moment
+from memberships.lib.formats import day, zoned_moment
 from memberships.models import Company, IssuedItem
 from memberships.operations import join
 from memberships.operations.select_agency import select_agency

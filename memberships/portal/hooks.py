@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.dispatch import Signal
 from django_stubs_ext import StrOrPromise
 
-from memberships.formats import Amount
+from memberships.lib.formats import Amount
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from memberships import phones, queries
+from memberships import queries
+from memberships.lib import phones
 from memberships.portal import invitations
 from memberships.portal.pages import frame, signed_in
 from memberships.portal.sign_in import SignIn

@@ -13,10 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access, ports, queries
 from memberships.errors import HasActiveProcesses, Refusal
-from memberships.formats import zoned_moment
+from memberships.lib.formats import zoned_moment
 from memberships.models import Company, Membership
-from memberships.operations import items, leave, successors
+from memberships.operations import items, leave
 from memberships.operations.handover import NO_HANDOVER, Handover
+from memberships.operations.shared import successors
 from memberships.pages.exit_page import ExitPage
 from memberships.portal.pages import ActionPage
 from memberships.portal.successors import SuccessorsForm

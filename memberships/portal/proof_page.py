@@ -14,7 +14,7 @@ from django.views.decorators.http import require_safe
 from memberships import limits, queries
 from memberships.auth import clients
 from memberships.errors import NotFound, TooManyRequests
-from memberships.formats import day, zoned_moment
+from memberships.lib.formats import day, zoned_moment
 from memberships.models import Membership, Proof
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.proofs import open_proof

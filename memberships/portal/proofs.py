@@ -7,10 +7,10 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.errors import Refusal
-from memberships.formats import day
+from memberships.lib.formats import day
 from memberships.models import Membership, Proof
 from memberships.operations import proofs
-from memberships.operations.transitions import find_active
+from memberships.operations.shared.transitions import find_active
 from memberships.portal import hooks
 from memberships.portal.hooks import Link
 from memberships.portal.pages import ActionPage, Page, url

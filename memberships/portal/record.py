@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships.formats import day, zoned_moment
+from memberships.lib.formats import day, zoned_moment
 from memberships.models import User
 from memberships.pages.hooks import collect
 from memberships.portal import hooks

@@ -12,9 +12,10 @@ from django.views import View
 from django.views.decorators.cache import never_cache
 from django_stubs_ext import StrOrPromise
 
-from memberships import phones, queries
+from memberships import queries
 from memberships.auth import clients, codes, sms_budget
 from memberships.errors import Refusal, SecondFactorRequired
+from memberships.lib import phones
 from memberships.models import User
 from memberships.operations import accounts
 from memberships.pages import language, oidc_session, once

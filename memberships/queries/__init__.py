@@ -1,5 +1,6 @@
 """Reads. Other contexts ask here for what must be live or is not in an event."""
 
+from memberships.queries.audit_texts import add_audit_texts
 from memberships.queries.directory import (
     Agency,
     Contact,

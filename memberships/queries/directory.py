@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db.models import Case, TextField, Value, When
 
-from memberships import access, names
+from memberships import access
+from memberships.lib import names
 from memberships.models import (
     Company,
     User,

@@ -8,7 +8,8 @@ from uuid import UUID
 from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
 
-from memberships import access, phones, ports
+from memberships import access, ports
+from memberships.lib import phones
 from memberships.models import (
     Invitation,
     Membership,

@@ -9,8 +9,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access, sealing
+from memberships import access
 from memberships.errors import NotFound
+from memberships.lib import encryption
 from memberships.models import (
     Card,
     FormerManager,
@@ -42,7 +43,7 @@ def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
 
 def join_link(token: str) -> JoinLink:
     for link in JoinLink.objects.select_related("company", "office").filter(
-        digest=sealing.digest(token)
+        digest=encryption.digest(token)
     ):
         return link
     raise NotFound(_("This link no longer works. Ask the agency for a new one."))

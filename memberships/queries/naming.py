@@ -9,8 +9,8 @@ from django.db.models import Case, Exists, OuterRef, QuerySet, UUIDField, Value,
 from django.db.models.functions import Cast, Coalesce, Now
 from django.utils.translation import gettext as _
 
-from memberships import phones
 from memberships.access import Rights
+from memberships.lib import phones
 from memberships.models import Card, FormerManager, RoleAssignment, User
 from memberships.queries.searching import matching, matching_card, matching_name
 from memberships.queries.team import plain_cards

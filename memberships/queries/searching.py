@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet, Value
 
-from memberships import phones
+from memberships.lib import phones
 from memberships.models import Card, User
 from memberships.schema import AgencyTrigrams
 

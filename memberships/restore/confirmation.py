@@ -16,6 +16,7 @@ from memberships.auth import signing
 from memberships.contracts import NoticeRaised
 from memberships.errors import Refusal
 from memberships.events import record
+from memberships.importing import imports
 from memberships.models import (
     AgencyKey,
     AuditEntry,
@@ -27,13 +28,12 @@ from memberships.models import (
     ServiceCredential,
     User,
 )
-from memberships.operations import imports
 from memberships.operations.accounts import sign_everyone_out
-from memberships.operations.atomic import operation
 from memberships.operations.invite import Invited, invite_many, revoke_all
-from memberships.operations.locks import lock_company
 from memberships.operations.reinstate import reinstate
-from memberships.operations.request_ends import close_requests
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.request_ends import close_requests
 from outbox import db
 
 

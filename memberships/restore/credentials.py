@@ -20,8 +20,8 @@ from memberships.models import (
     User,
 )
 from memberships.operations import accounts
-from memberships.operations.erased_identities import end_links
 from memberships.operations.join_links import delete_link
+from memberships.operations.shared.erased_identities import end_links
 from memberships.restore.redo import latest
 from memberships.vocabulary import Credential, UserStatus
 from outbox import db

@@ -46,7 +46,7 @@ from memberships.models import (
     RoleAssignment,
     ScheduledTermination,
 )
-from memberships.operations import closing, postings
+from memberships.operations import closing
 from memberships.operations.cards import close_card, new_card
 from memberships.operations.erase import erase
 from memberships.operations.handover import NO_HANDOVER
@@ -54,9 +54,10 @@ from memberships.operations.import_history import imported_membership
 from memberships.operations.invite import close_invitation
 from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
-from memberships.operations.schedules import cancel_schedule, close_schedule, open_schedule
-from memberships.operations.standing import Standing
-from memberships.operations.transitions import drop_manager, end_membership
+from memberships.operations.shared import postings
+from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.transitions import drop_manager, end_membership
 from memberships.queries import pending_exits
 from memberships.vocabulary import (
     MANAGER_ROLES,

@@ -1,1 +1,1 @@
-"""Files as agencies keep them: reading invitation lists and histories, and writing exports."""
+"""Reading and writing files as agencies keep them. It knows no table of the database."""

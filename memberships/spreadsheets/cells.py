@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from memberships import phones
+from memberships.lib import phones
 from memberships.text import line
 from memberships.vocabulary import YEARS, LeaveReason
 

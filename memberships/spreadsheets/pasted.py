@@ -6,7 +6,8 @@ from itertools import takewhile
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from memberships import phones, positions, text
+from memberships import text
+from memberships.lib import phones, positions
 from memberships.spreadsheets import headings
 from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Row, Sheet
 from memberships.spreadsheets.reading import ROWS_ABOVE_DATA, Limits, text_rows

@@ -7,9 +7,9 @@ from django.conf import settings
 from django.templatetags.static import static
 from django.utils.html import format_html
 
-from memberships import zones
-from memberships.backoffice import components
-from memberships.formats import Amount
+from memberships.backoffice.base import components
+from memberships.lib import zones
+from memberships.lib.formats import Amount
 from memberships.pages import addresses, once, qr
 
 register = template.Library()

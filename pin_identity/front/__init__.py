@@ -17,7 +17,7 @@ from pin_identity.front.facts import DatabaseUnavailableError
 from pin_identity.front.http import Receive, Scope, Send
 from pin_identity.front.tally import Tally
 from pin_identity.front.threads import Threads
-from pin_identity.logs import log_request
+from pin_identity.middleware.logs import log_request
 
 CHECK_SECONDS = 1.8
 """While the database cannot be read, a check gets its 503 within two seconds.

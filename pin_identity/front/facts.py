@@ -14,7 +14,7 @@ import psycopg
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from memberships import sealing
+from memberships.lib import encryption
 from memberships.models import User
 from outbox import db
 from pin_identity.connections import SERVER_KEEPALIVES, try_first
@@ -77,7 +77,7 @@ class Reader:
         self._connecting: asyncio.Task[psycopg.AsyncConnection] | None = None
         self._reading: asyncio.Task[None] | None = None
         self._abandoned: set[asyncio.Task[list[Facts]]] = set()
-        self._key_fingerprint = sealing.fingerprint()
+        self._key_fingerprint = encryption.fingerprint()
 
     def ask(self, bearer: Bearer, company_id: UUID | None) -> asyncio.Future[Facts | None]:
         """None for nobody's token, an ended sign-in, or a database that the gate would refuse."""

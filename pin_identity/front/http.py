@@ -11,7 +11,7 @@ from django.utils import translation
 from memberships.auth import clients
 from memberships.errors import Refusal
 from outbox import tracing
-from pin_identity import failures
+from pin_identity.middleware import failures
 
 Scope = dict[str, Any]
 Message = dict[str, Any]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from django.db import Error, close_old_connections
 
-from memberships.errors import counts
+from memberships import counters
 from outbox import db
 
 STORE_EVERY_SECONDS = 1
@@ -39,4 +39,4 @@ class Tally:
 def _store(number: int) -> None:
     close_old_connections()
     with db.worker_transaction():
-        counts.count_passed_checks(number)
+        counters.count_passed_checks(number)

@@ -15,9 +15,9 @@ from django.conf import settings
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
 from outbox.waits import DEFAULT_THREADS
 from pin_identity.front import http
+from pin_identity.front.fair_share import Turns
 from pin_identity.front.http import Message, Receive, Scope, Send
-from pin_identity.front.turns import Turns
-from pin_identity.logs import log_request
+from pin_identity.middleware.logs import log_request
 
 _FRAMING = (b"content-length", b"transfer-encoding")
 

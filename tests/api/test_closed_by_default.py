@@ -9,9 +9,9 @@ from rest_framework.views import APIView
 from memberships.access import VIEW_USERS
 from memberships.api.base import ApiViewSet, endpoint
 from memberships.auth.credentials import issue_credential
-from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.site import site
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.site import site
 from memberships.models import User
 from tests.support.api import Api
 

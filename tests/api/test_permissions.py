@@ -13,7 +13,8 @@ from consumers.rewards.operations import adjust_commission, pay_commission
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, credentials
 from memberships.models import User
-from memberships.operations import accounts, links
+from memberships.operations import accounts
+from memberships.operations.shared import oidc_links
 from outbox import db
 from tests.api.routes import (
     DEAL,
@@ -238,7 +239,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
 
 def test_no_key_becomes_or_changes_an_operator(agency, operator, settings):
     settings.PIN_OIDC_ISSUER = "https://issuer.example"
-    links.set_link(user_id=operator.id, subject="operator")
+    oidc_links.set_link(user_id=operator.id, subject="operator")
     blocked = accounts.block_user(actor=operator, user_id=OperatorFactory().id)
     before, mine = list(User.objects.filter(is_superuser=True).values()), f"users/{agency.head.id}"
     about = [f"users/{operator.id}/{step}" for step in ("block", "erase")]

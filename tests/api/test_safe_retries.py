@@ -4,8 +4,9 @@ import pytest
 from django.db import IntegrityError
 from django.db.models.functions import Now
 
+from memberships import retention
 from memberships.models import IdempotentResponse
-from memberships.operations import leave, retention
+from memberships.operations import leave
 from outbox import db
 from tests.factories import dismiss, hire, membership_of
 from tests.support.api import Api, ok, refused

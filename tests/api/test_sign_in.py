@@ -4,9 +4,10 @@ from functools import partial
 import pytest
 from django.db.models.functions import Now
 
+from memberships import retention
 from memberships.auth import codes
 from memberships.models import RateWindow, SignInCode
-from memberships.operations import accounts, retention
+from memberships.operations import accounts
 from tests.factories import PASSWORD, invited
 from tests.portal.conftest import a_minute_passes
 from tests.support.api import Api, ok, refused

@@ -12,7 +12,7 @@ from rest_framework_simplejwt.token_blacklist.models import BlacklistedToken
 from rest_framework_simplejwt.tokens import RefreshToken
 
 from memberships.auth import signing, tokens
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Company
 from tests.backoffice.conftest import signed_in
 from tests.other_systems.test_second_factor import enrolled, sign_in

@@ -7,9 +7,9 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 
-from memberships import phones
 from memberships.auth import sms_budget
 from memberships.auth.credentials import issue_credential
+from memberships.lib import phones
 from memberships.portal.pages import url
 from outbox import waits
 from tests.api.test_sign_in import confirm

@@ -6,7 +6,7 @@ from django.apps import apps
 from django.db import connection
 
 from memberships import text
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Card, Invitation, User
 from tests.backoffice.conftest import signed_in
 from tests.factories import hire

@@ -11,13 +11,13 @@ from consumers.models import DeadLetter
 from consumers.webhooks import operations as webhooks
 from memberships.access import Caller
 from memberships.auth import agency_keys
-from memberships.backoffice.components import url
-from memberships.backoffice.site import site
+from memberships.backoffice.base.components import url
+from memberships.backoffice.base.site import site
+from memberships.exporting import exporters, long_exports
+from memberships.importing import imports
+from memberships.importing.draft import Draft
 from memberships.models import Pause
-from memberships.operations import imports
 from memberships.operations.handover import Handover
-from memberships.spreadsheets import exports, long_exports
-from memberships.spreadsheets.draft import Draft
 from outbox import db
 from tests.factories import (
     AgencyFactory,
@@ -48,7 +48,7 @@ def uploaded(agency, text, **more):
 
 def exported(agency):
     ids = list(agency.cards.values_list("id", flat=True))
-    asked = {"exporter": exports.Team(), "ids": ids, "name": agency.name, "file_format": "csv"}
+    asked = {"exporter": exporters.Team(), "ids": ids, "name": agency.name, "file_format": "csv"}
     job = long_exports.ask(actor=Caller.of(agency.head), company_id=agency.id, **asked)
     long_exports.write_next()
     return job

@@ -5,7 +5,7 @@ from django.core.management import call_command
 
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.operations import companies
 from memberships.operations.closing import close_company
 from tests.backoffice.conftest import signed_in

@@ -4,10 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from consumers.crm.queries import executors
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.importing import history_file
 from memberships.models import Invitation
 from memberships.operations.import_history import import_history
-from memberships.spreadsheets import history
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
 from tests.factories import (
@@ -213,7 +213,7 @@ def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
 
 def test_the_roster_on_a_past_date(agency, page):
     with (SAMPLES / "history" / "clean.csv").open("rb") as file:
-        import_history(company_id=agency.id, periods=history.read(file, agency.zone).periods)
+        import_history(company_id=agency.id, periods=history_file.read(file, agency.zone).periods)
 
     follow(page, "Team")
     page.get_by_label("On the team on this date").fill("2024-10-01")

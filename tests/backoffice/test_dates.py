@@ -7,10 +7,10 @@ from django import forms
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from memberships import zones
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.importing import history_file
+from memberships.lib import zones
 from memberships.models import Card, Company, Pause
-from memberships.spreadsheets import history
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.pages import every_page, furnished
 from tests.backoffice.test_isolation import fingerprint
@@ -136,7 +136,7 @@ def test_the_teams_export_says_who_is_paused_and_its_date_and_can_be_read_back(
     [_headings, row] = [line.split(";") for line in content.decode().splitlines()]
     assert row[2] == {"en": "Paused", "ru": "Доступ приостановлен"}[language]
     assert (row[-3], file.filename.endswith(f" {today}.csv")) == (f"{today:%d.%m.%Y}", True)
-    [period] = history.read(SimpleUploadedFile("a", content), agency.zone).periods
+    [period] = history_file.read(SimpleUploadedFile("a", content), agency.zone).periods
     assert period.left_at is None
 
 

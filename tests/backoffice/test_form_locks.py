@@ -9,7 +9,7 @@ from django import forms
 from django.db import connection, transaction
 
 from memberships import access
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Company, FormOutcome, Membership, User
 from memberships.operations import accounts, companies
 from outbox import db

@@ -10,7 +10,7 @@ from consumers.definition import enabled
 from consumers.models import DeadLetter
 from consumers.rewards.models import Commission
 from memberships.auth import passwords, tokens
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry, Company, Invitation, ScheduledTermination, User
 from memberships.operations import accounts, leave
 from outbox.envelopes import Envelope

@@ -5,7 +5,7 @@ from datetime import date
 from consumers.crm.queries import executors
 from consumers.rewards.models import Commission
 from memberships.auth import credentials
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Card, Company, Invitation, User
 from memberships.operations import invite, join
 from tests.backoffice.conftest import signed_in

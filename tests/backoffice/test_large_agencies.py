@@ -5,8 +5,8 @@ import pytest
 from consumers.crm import backoffice as crm
 from memberships import queries
 from memberships.access import rights_of
-from memberships.backoffice import forms
-from memberships.backoffice.components import url
+from memberships.backoffice.base import forms
+from memberships.backoffice.base.components import url
 from memberships.queries import searching
 from tests.backoffice.conftest import signed_in
 from tests.factories import AgencyFactory, hire, open_deal, write_card

@@ -7,8 +7,8 @@ from django.utils import timezone, translation
 
 from consumers.rewards import operations as rewards
 from consumers.rewards.backoffice.fields import AmountField
-from memberships.backoffice.components import url
-from memberships.formats import money
+from memberships.backoffice.base.components import url
+from memberships.lib.formats import money
 from memberships.operations import erase
 from tests.backoffice.test_isolation import text_of
 from tests.factories import AgencyFactory, dismiss, hire, win_deal

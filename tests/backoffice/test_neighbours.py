@@ -9,7 +9,7 @@ from aiosmtpd.controller import Controller
 from confluent_kafka import Producer
 
 from consumers.models import DeadLetter
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import User
 from pin_identity.local import programs
 from tests.backoffice.conftest import signed_in

@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 from django.test import Client
 
 from memberships.auth import passwords
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import PasswordLinkRequest, User
 from tests.backoffice.conftest import signed_in

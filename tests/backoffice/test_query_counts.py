@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.operations.import_history import Period, import_history
 from outbox import db
 from tests.backoffice.conftest import signed_in

@@ -14,9 +14,9 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks import topics
 from memberships.auth import agency_keys, second_factor
 from memberships.auth.backends import SESSION_BACKEND
-from memberships.backoffice.components import url
-from memberships.backoffice.dates import MomentField, PaperDateField
-from memberships.backoffice.forms import NoteField
+from memberships.backoffice.base.components import url
+from memberships.backoffice.base.dates import MomentField, PaperDateField
+from memberships.backoffice.base.forms import NoteField
 from memberships.models import AuditEntry, Company
 from memberships.operations import accounts
 from memberships.operations.handover import Handover

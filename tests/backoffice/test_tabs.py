@@ -9,8 +9,8 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 
 from memberships.auth import second_factor
-from memberships.backoffice import shown_once
-from memberships.backoffice.components import url
+from memberships.backoffice.base import shown_once
+from memberships.backoffice.base.components import url
 from memberships.operations import accounts
 from memberships.portal.pages import url as me
 from tests.backoffice.conftest import signed_in

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.db import transaction
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry, Company, Membership, ScheduledTermination
 from memberships.operations import accounts, companies, terminate
 from memberships.operations.handover import Handover

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Card
 from memberships.operations import accounts, companies, leave, managers
 from tests.backoffice.conftest import signed_in

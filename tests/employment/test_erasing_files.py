@@ -6,13 +6,13 @@ import pytest
 from django.db.models import F
 
 from memberships.access import rights_of
+from memberships.importing.comparison import compare
+from memberships.importing.draft import Draft
+from memberships.importing.imports import store_reading
 from memberships.models import Export, ImportRow, StaffImport
 from memberships.operations import accounts
-from memberships.operations.comparison import compare
 from memberships.operations.erase import erase_user
-from memberships.operations.imports import store_reading
 from memberships.operations.invite import decline_invitation
-from memberships.spreadsheets.draft import Draft
 from tests.backoffice.pages import exported, uploaded
 from tests.factories import UserFactory, hire, invited
 from tests.support.api import Api, ok

@@ -17,7 +17,7 @@ from consumers.models import DeadLetter
 from consumers.notifications.models import Delivery
 from consumers.rewards import operations as rewards
 from memberships.auth import passwords
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import AuditEntry, Consent, FormOutcome, Invitation, Membership, User
 from memberships.models.audit import PERSONAL_KEYS

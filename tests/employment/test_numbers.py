@@ -6,7 +6,7 @@ from importlib import import_module
 
 import pytest
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.errors import NotFound
 from memberships.models import Card, Invitation, User
 from memberships.operations import accounts, erase, join

@@ -2,7 +2,7 @@ import subprocess
 
 from confluent_kafka.admin import AclBinding, AclOperation, AdminClient, ResourceType
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from outbox.contract import contracts
 from outbox.models import Heartbeat, StalledKey
 from pin_identity.local import programs

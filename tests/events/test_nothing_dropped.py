@@ -14,7 +14,7 @@ from consumers.crm.models import RosterEntry
 from consumers.rewards.models import Commission
 from consumers.webhooks import retention
 from consumers.webhooks.models import Delivery, Endpoint
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import MembershipChanged
 from outbox import db, installation
 from outbox.models import Life, Message

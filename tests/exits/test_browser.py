@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in
 from tests.factories import configure, hire, open_deal, reach_the_moment

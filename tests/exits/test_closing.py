@@ -4,7 +4,7 @@ from consumers.crm.models import Process
 from consumers.webhooks.models import Endpoint
 from memberships.auth import agency_keys
 from memberships.auth.credentials import issue_credential
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.errors import CompanyClosed, ConcurrencyConflict
 from memberships.models import Invitation, RoleAssignment
 from memberships.operations import companies, managers

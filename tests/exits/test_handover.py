@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from consumers.crm import operations as crm
 from consumers.crm.models import Participant, Task
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.operations import accounts
 from memberships.operations.handover import Handover
 from outbox import db

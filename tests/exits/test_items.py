@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry, IssuedItem
 from memberships.operations import items, leave, terminate
 from memberships.operations.erase import erase_user

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Delivery, Endpoint
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry
 from memberships.operations import companies
 from memberships.operations.closing import close_company

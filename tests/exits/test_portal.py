@@ -4,7 +4,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Resignation
 from pin_identity.timers import run_due
 from tests.backoffice.conftest import signed_in

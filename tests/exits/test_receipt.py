@@ -11,7 +11,7 @@ from consumers.definition import enabled
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Delivery
 from memberships.auth.credentials import issue_credential, revoke_credential
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Confirmation, Membership
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history

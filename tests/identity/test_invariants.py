@@ -6,7 +6,7 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from memberships.errors import AlreadyInAgency, InvalidMembershipState
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 from tests.factories import AgencyFactory, UserFactory, dismiss, hire, open_deal, win_deal
 from tests.support.races import behind

@@ -4,9 +4,10 @@ from django.db import transaction
 from memberships import access
 from memberships.errors import LastAgencyHead
 from memberships.models import AuditEntry, Membership
-from memberships.operations import accounts, companies, leave, transitions
-from memberships.operations.atomic import operation
-from memberships.operations.standing import Standing
+from memberships.operations import accounts, companies, leave
+from memberships.operations.shared import transitions
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.standing import Standing
 from memberships.vocabulary import LeaveReason
 from outbox import db
 from outbox.models import Message

@@ -6,7 +6,7 @@ from hypothesis.stateful import invariant, run_state_machine_as_test
 
 from consumers.crm.queries import executors
 from memberships.models import Company, IssuedItem, Membership, Resignation, RoleAssignment
-from memberships.operations import admission
+from memberships.operations.shared import admission
 from memberships.queries import invitations_to, snapshots
 from outbox import db
 from tests.support.history import PEOPLE, History, WrongOutcomeError

@@ -6,10 +6,11 @@ import pytest
 
 from memberships import access, queries
 from memberships.errors import InvitationNotPending, NotFound, PermissionDenied
+from memberships.importing import imports
+from memberships.importing.draft import Draft
 from memberships.models import Company, Invitation, RoleAssignment, StaffImport, User
-from memberships.operations import accounts, companies, imports, invite, join, leave, managers
+from memberships.operations import accounts, companies, invite, join, leave, managers
 from memberships.operations.import_history import Period, plan_import
-from memberships.spreadsheets.draft import Draft
 from outbox import db
 from tests.backoffice.pages import uploaded
 from tests.factories import (

@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 from django.test import Client
 from playwright.sync_api import expect
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import (
     Card,
     Consent,

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 from django.utils.html import strip_tags
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Proof
 from memberships.operations import accounts, companies, join, leave, proofs
 from memberships.operations.erase import erase_user

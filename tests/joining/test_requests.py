@@ -4,7 +4,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from consumers.notifications.models import Notification
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import (
     AuditEntry,
     Card,
@@ -22,7 +22,7 @@ from memberships.operations.erase import erase_user
 from memberships.operations.join_requests import (
     withdraw_request,
 )
-from memberships.operations.request_ends import expire_requests
+from memberships.operations.shared.request_ends import expire_requests
 from memberships.restore.confirmation import await_confirmation, confirm_restore, end_bearers
 from outbox import db
 from tests.backoffice.conftest import signed_in

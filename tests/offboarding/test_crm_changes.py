@@ -1,7 +1,7 @@
 """Who may change a process, what the log says of it, and who then sees it."""
 
 from consumers.crm import operations as crm
-from memberships import audit
+from memberships import queries
 from memberships.models import AuditEntry
 from outbox import db
 from tests.factories import foreign_exit, hire, open_deal
@@ -13,7 +13,7 @@ DEALS = "/api/agent/crm/deals"
 
 def logged(agency):
     entries = AuditEntry.objects.filter(company=agency, action__startswith="work.").order_by("id")
-    audit.add_texts(entries)
+    queries.add_audit_texts(entries)
     return [entry.text for entry in entries]
 
 

@@ -9,7 +9,7 @@ from consumers import integrity
 from consumers.crm.models import Process
 from consumers.definition import enabled
 from consumers.rewards.models import Commission
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry
 from outbox import db
 from tests.backoffice.conftest import signed_in

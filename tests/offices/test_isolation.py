@@ -10,8 +10,8 @@ from django.db import transaction
 
 from consumers.crm import operations as crm
 from memberships import access
-from memberships.backoffice.components import url
-from memberships.backoffice.site import site
+from memberships.backoffice.base.components import url
+from memberships.backoffice.base.site import site
 from memberships.errors import PermissionDenied
 from memberships.models import Card
 from memberships.operations.handover import Handover

@@ -12,10 +12,10 @@ from django.db import connection
 
 from consumers import integrity
 from consumers.notifications.models import Notification
-from memberships import phones
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import AccessChanged, PostingChanged
 from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
+from memberships.lib import phones
 from memberships.models import Company, Invitation, Membership, Office, User
 from memberships.operations import join, managers, offices, terminate
 from memberships.operations.handover import Handover

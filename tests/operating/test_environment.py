@@ -3,7 +3,7 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from pin_identity.environment import Env
+from pin_identity.config.environment import Env
 
 
 def read(monkeypatch, kind, text, default):

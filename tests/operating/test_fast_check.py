@@ -9,8 +9,8 @@ import jwt
 import psycopg
 import pytest
 
+from memberships import counters
 from memberships.auth import credentials
-from memberships.errors import counts
 from outbox import db, installation
 from pin_identity.local import programs
 from tests.factories import dismiss, hire
@@ -135,7 +135,7 @@ def test_a_yes_is_counted_over_the_processes_and_logged_only_at_debug(processes,
     assert asks[0]().status == 403
 
     programs.stop(talkative)  # A clean stop stores what is left.
-    until(lambda: counts.passed_checks() == 6)
+    until(lambda: counters.passed_checks() == 6)
 
     metrics = Api(token=credentials.issue_credential(name="prometheus")).get("/metrics").text
     assert re.search(r"^pin_access_checks_passed_total 6\.0$", metrics, re.M)

@@ -12,12 +12,11 @@ from consumers.crm.guard import CrmGuard
 from consumers.crm.models import RosterEntry
 from consumers.definition import Consumer, Subscription
 from consumers.models import DeadLetter
-from memberships import events
+from memberships import counters, events
 from memberships.contracts import MembershipChanged
-from memberships.errors import counts
 from memberships.models import Counter, Invitation, User
 from memberships.operations import accounts
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from outbox import db
 from pin_identity import timers
 from tests.factories import foreign_exit, hire, invited, membership_of, reach_the_moment, schedule
@@ -91,7 +90,7 @@ def test_one_termination_that_raises_stops_no_other_and_no_timer(
 
     assert [membership_of(user, agency).status for user in (agent, other)] == ["Active", "Left"]
     assert Invitation.objects.filter(status="Expired").exists()
-    assert ("ZeroDivisionError" in caplog.text, counts.timer_failures()) == (True, 1)
+    assert ("ZeroDivisionError" in caplog.text, counters.timer_failures()) == (True, 1)
     assert timers.run_due() == 0  # It waits for its next attempt.
 
 
@@ -101,7 +100,7 @@ def test_a_timer_that_raises_stops_no_other(agency, agent, monkeypatch):
     Invitation.objects.filter(status="Pending").update(expires_at=reach_the_moment())
     monkeypatch.setattr(timers, "run_due_terminations", lambda: 1 / 0)
 
-    assert (timers.run_due(), counts.timer_failures()) == (1, 1)
+    assert (timers.run_due(), counters.timer_failures()) == (1, 1)
 
 
 def test_one_deferred_exit_that_raises_stops_no_other(agency, agent, monkeypatch):

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from consumers import integrity
 from memberships.auth import credentials
-from pin_identity.logs import JsonFormatter
+from pin_identity.middleware.logs import JsonFormatter
 from tests.factories import dismiss, hire, reach_the_moment, schedule
 from tests.support.api import Api
 from tests.support.processes import ROOT, answers

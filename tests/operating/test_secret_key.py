@@ -8,8 +8,8 @@ from django.core.management import call_command
 from django.test import Client
 
 from consumers.webhooks.models import Endpoint
-from memberships import sealing
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.lib import encryption
 from outbox.models import Life
 from pin_identity import gate
 from pin_identity.secret_key import WrongKeyError
@@ -46,7 +46,7 @@ def test_with_a_fallback_all_is_sealed_anew_and_everyone_is_signed_out(
     token = ok(sign_in(head, otp=code()))["access"]
     assert jwt.get_unverified_header(token) != jwt.get_unverified_header(app.token)
     ok(Api(token=token).get("me"))
-    assert sealing.unseal(Endpoint.objects.get().sealed_secret) == secret
+    assert encryption.unseal(Endpoint.objects.get().sealed_secret) == secret
 
 
 def test_a_process_that_is_left_with_the_old_key_stops(settings):

@@ -6,7 +6,7 @@ import urllib3
 from django.core.management import call_command
 
 from outbox import db
-from pin_identity.kafka_security import security_of
+from pin_identity.config.kafka_security import security_of
 from pin_identity.local.programs import free_port
 from tests.support.api import Api
 from tests.support.processes import ROOT, answers

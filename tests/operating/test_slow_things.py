@@ -15,10 +15,10 @@ from consumers import status
 from consumers.notifications.delivery import deliver_next
 from consumers.notifications.models import Delivery
 from memberships import access
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import User
 from memberships.operations import accounts
-from memberships.operations.atomic import operation
+from memberships.operations.shared.atomic import operation
 from memberships.operations.terminate import cancel_termination
 from outbox import db, waits
 from outbox.models import Heartbeat, Message

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from pin_identity.front import turns
+from pin_identity.front import fair_share
 from pin_identity.front.threads import Threads
 
 
@@ -89,7 +89,7 @@ def test_one_password_is_checked_at_a_time_and_those_waiting_take_no_thread(serv
 
 
 def test_one_address_can_fill_only_so_much_memory(served, monkeypatch):
-    monkeypatch.setattr(turns, "HELD_BYTES", 250_000)
+    monkeypatch.setattr(fair_share, "HELD_BYTES", 250_000)
 
     async def story():
         await served.ask("192.0.2.1", body=b" " * 100_000, times=3)
@@ -120,7 +120,7 @@ def test_requests_for_codes_queue_until_the_gateway_seems_to_hang(served, monkey
         await served.ask("192.0.2.1", "/me/", b"once=1&step=phone")
         await served.ask("192.0.2.1")
         await served.until_begun(3)
-        monkeypatch.setattr(turns, "SMS_QUEUE_SECONDS", 0)
+        monkeypatch.setattr(fair_share, "SMS_QUEUE_SECONDS", 0)
         await served.ask("192.0.2.1", "/join", b"step=phone")
         await served.until_begun(4)
         await served.finish()

@@ -10,7 +10,7 @@ from consumers.notifications.models import Delivery
 from memberships.auth.clients import client_address
 from memberships.ports import sms as sending
 from memberships.ports import sms_gateways
-from pin_identity.addresses import mail_settings
+from pin_identity.config.addresses import mail_settings
 from tests.backoffice.conftest import signed_in
 from tests.factories import invited
 from tests.support.api import Api, ok

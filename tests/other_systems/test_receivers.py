@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from consumers.notifications.models import Notification
 from consumers.webhooks import operations
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from outbox import db
 from tests.backoffice.conftest import signed_in
 from tests.factories import dismiss, hire

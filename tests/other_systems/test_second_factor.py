@@ -7,7 +7,7 @@ from django.test import Client
 from django_otp.oath import TOTP
 
 from memberships.auth import second_factor
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import SecondFactor
 from memberships.operations import companies
 from tests.backoffice.conftest import signed_in

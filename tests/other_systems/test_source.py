@@ -11,11 +11,13 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks import recovery
 from consumers.webhooks.models import Endpoint
 from consumers.webhooks.sender import Sender
-from memberships import access, agency_events
+from memberships import access
 from memberships.api import feed
 from memberships.auth import agency_keys, alerts, credentials
+from memberships.events import agency_events
 from memberships.models import AuditEntry, ErasedIdentity, Invitation, Membership, OidcLink, User
-from memberships.operations import accounts, closing, companies, leave, links, managers
+from memberships.operations import accounts, closing, companies, leave, managers
+from memberships.operations.shared import oidc_links
 from outbox.models import Message
 from tests.factories import (
     AgencyFactory,
@@ -102,7 +104,7 @@ def test_only_the_source_gives_the_new_fields_and_it_sets_no_password(source, ag
 
 def test_a_new_phone_has_every_effect_that_an_operators_has(source, agency, agent, sms):
     old, session = agent.phone, Api(agent)
-    links.set_link(user_id=agent.id, subject="by-phone", by_phone=True)
+    oidc_links.set_link(user_id=agent.id, subject="by-phone", by_phone=True)
     sent = invited(AgencyFactory(), old)
 
     ok(source.patch(f"users/{agent.id}", {"phone": NEW, "fullName": "Renamed"}))
@@ -115,7 +117,7 @@ def test_a_new_phone_has_every_effect_that_an_operators_has(source, agency, agen
 
 
 def test_what_is_unchanged_signs_nobody_out_and_tells_nothing(source, agent, sms):
-    links.set_link(user_id=agent.id, subject="s", by_phone=True)
+    oidc_links.set_link(user_id=agent.id, subject="s", by_phone=True)
     same = {"phone": agent.phone, "fullName": agent.full_name, "subject": "s", "email": ""}
     session, before = Api(agent), written()
 
@@ -132,7 +134,7 @@ def test_what_is_unchanged_signs_nobody_out_and_tells_nothing(source, agent, sms
 def test_a_new_subject_is_told_and_ends_the_sign_ins_and_a_refusal_changes_nothing(
     source, agent, sms
 ):
-    links.set_link(user_id=agent.id, subject="first")
+    oidc_links.set_link(user_id=agent.id, subject="first")
     session, route = Api(agent), f"users/{agent.id}"
     assert (
         source.patch(route, {"subject": "second", "phone": UserFactory().phone}).status_code == 400

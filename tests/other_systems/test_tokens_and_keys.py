@@ -10,7 +10,7 @@ from django.db.models import F
 from django.test import Client
 
 from memberships.auth import agency_keys, credentials, signing, tokens
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import CompanyChanged, UserChanged
 from memberships.models import AgencyKey, FormOutcome, IdempotentResponse, SigningKey
 from outbox import db

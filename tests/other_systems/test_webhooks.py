@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 from consumers.webhooks import calling, operations
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from consumers.webhooks.sender import Sender
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import UserChanged
 from outbox import db
 from outbox.models import Message

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from memberships.auth import emails
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import User
 from tests.backoffice.conftest import signed_in
 from tests.factories import dismiss, hire

@@ -23,6 +23,8 @@ from consumers.rewards import operations as rewards
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.clients import Client as Visitor
+from memberships.importing import imports
+from memberships.importing.draft import Draft
 from memberships.models import (
     AskedMove,
     ChangeAlert,
@@ -35,10 +37,10 @@ from memberships.models import (
     SignInCode,
     StaffImport,
 )
-from memberships.operations import accounts, erase, imports, join, leave, links, managers
+from memberships.operations import accounts, erase, join, leave, managers
 from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
-from memberships.spreadsheets.draft import Draft
+from memberships.operations.shared import oidc_links
 from outbox import db
 from outbox.envelopes import Envelope
 from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, SeenVersion, StalledKey
@@ -205,7 +207,7 @@ def _pages(agency, agent, going, operator):
 
 @override_settings(PIN_OIDC_ISSUER="https://issuer.example.com")
 def _link(user, subject):
-    links.set_link(user_id=user.id, subject=subject)
+    oidc_links.set_link(user_id=user.id, subject=subject)
 
 
 def _sign_in(user):

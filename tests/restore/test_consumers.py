@@ -16,7 +16,7 @@ from consumers.crm import operations as crm
 from consumers.crm.models import Process, RosterEntry
 from consumers.notifications.models import Notification
 from consumers.rewards.models import AgentPerformance, Commission
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import AccessChanged, MembershipChanged
 from memberships.models import User
 from memberships.operations import erase

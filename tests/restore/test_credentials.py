@@ -10,7 +10,8 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships.auth import agency_keys, credentials, passwords, second_factor, signing, tokens
 from memberships.models import JoinLink, OidcLink, User
-from memberships.operations import accounts, join_links, links
+from memberships.operations import accounts, join_links
+from memberships.operations.shared import oidc_links
 from memberships.restore.confirmation import confirm_restore
 from pin_identity.timers import run_due
 from tests import factories as make
@@ -98,14 +99,14 @@ def test_a_spent_recovery_code_stays_spent(backup, head):
 
 def test_a_replaced_link_to_the_issuer_is_removed(backup, settings, head, agent):
     settings.PIN_OIDC_ISSUER = "https://id.example.com"
-    links.set_link(user_id=head.id, subject="kept")
-    links.set_link(user_id=agent.id, subject="old")
+    oidc_links.set_link(user_id=head.id, subject="kept")
+    oidc_links.set_link(user_id=agent.id, subject="old")
     backup.take()
-    links.set_link(user_id=agent.id, subject="new")
+    oidc_links.set_link(user_id=agent.id, subject="new")
 
     backup.restore()
 
-    assert (links.linked("kept"), links.linked("old")) == (head, None)
+    assert (oidc_links.linked("kept"), oidc_links.linked("old")) == (head, None)
     assert OidcLink.objects.filter(user=agent, subject="new").count() == 0
 
 

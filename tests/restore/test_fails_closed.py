@@ -13,7 +13,7 @@ from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships import access
 from memberships.auth import agency_keys, credentials, tokens
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import AccessChanged
 from memberships.models import Company, Invitation, Resignation, ScheduledTermination
 from memberships.operations import accounts, companies, invite, leave, managers

@@ -3,7 +3,9 @@
 import pytest
 
 from memberships.auth import credentials
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.importing import imports
+from memberships.importing.draft import Draft
 from memberships.models import (
     Company,
     Invitation,
@@ -12,11 +14,10 @@ from memberships.models import (
     ServiceCredential,
     User,
 )
-from memberships.operations import accounts, companies, imports, invite, leave, managers
+from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.erase import erase_user
 from memberships.operations.terminate import cancel_termination
 from memberships.restore.confirmation import confirm_restore
-from memberships.spreadsheets.draft import Draft
 from pin_identity.timers import run_due
 from tests import factories as make
 from tests.backoffice.conftest import signed_in

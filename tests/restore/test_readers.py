@@ -11,7 +11,7 @@ from consumers.rewards.models import Commission
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks import recovery
 from memberships.auth import credentials
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.contracts import AccessChanged, UserChanged
 from memberships.operations.import_history import Period, import_history
 from memberships.restore.confirmation import confirm_restore

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from memberships.auth import agency_keys
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.importing import draft
+from memberships.importing.draft import sheets_of
+from memberships.importing.long_drafts import read_next
 from memberships.models import Card, Invitation, Membership, User
 from memberships.operations import invite, join
-from memberships.spreadsheets import draft
-from memberships.spreadsheets.draft import sheets_of
-from memberships.spreadsheets.long_drafts import read_next
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.test_isolation import fingerprint
 from tests.factories import AgencyFactory, UserFactory, hire, membership_of, office_manager

@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 from consumers import integrity
 from consumers.crm.models import RosterEntry
 from consumers.notifications.models import Notification
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
 from memberships.models import Invitation, Membership, User
 from memberships.operations import import_history
 from outbox import db

@@ -6,13 +6,13 @@ import pytest
 import xlsxwriter
 from django.core.exceptions import ValidationError
 
-from memberships import phones
 from memberships.errors import Refusal, TooLarge
+from memberships.exporting import exporters
+from memberships.importing import invitation_file as lists
+from memberships.importing.draft import Draft, sheets_of
+from memberships.lib import phones
 from memberships.models import Invitation
-from memberships.spreadsheets import exports
-from memberships.spreadsheets import invitations as lists
 from memberships.spreadsheets.choices import Choices
-from memberships.spreadsheets.draft import Draft, sheets_of
 from outbox.models import Message
 from tests.support.api import Api, ok, refused
 
@@ -160,7 +160,7 @@ def test_the_route_names_a_missing_file(agency, head):
 
 def test_the_template_has_headings_that_the_reader_knows():
     with pytest.raises(Refusal, match="no rows under the header"):
-        read(exports.invitation_template().read())
+        read(exporters.invitation_template().read())
 
 
 def test_a_pasted_list():

@@ -10,8 +10,8 @@ import pytest
 import xlsxwriter
 
 from memberships.errors import Refusal
+from memberships.importing import history_file
 from memberships.models import Invitation
-from memberships.spreadsheets import history
 from memberships.spreadsheets.formats.grid import Sheet
 from memberships.spreadsheets.workbook import decode, encode
 from tests.spreadsheets.test_invitation_lists import ONE, SAMPLES, paste, people, read, workbook
@@ -101,7 +101,7 @@ def test_an_error_or_a_formula_with_no_value_is_not_an_empty_end_date(value):
         sheet.write_row("A2", ["89990001001", date(2021, 3, 15)])
         sheet.write_formula("C2", "=Z9", value=value)
 
-    found = history.read(io.BytesIO(drawn(draw)), ZoneInfo("UTC"))
+    found = history_file.read(io.BytesIO(drawn(draw)), ZoneInfo("UTC"))
     assert (found.periods, [row for row, _why in found.errors]) == ([], [2])
 
 

@@ -4,13 +4,14 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models.functions import Now
 
-from memberships.backoffice import exporting
-from memberships.backoffice.components import url
+from memberships import retention
+from memberships.backoffice.base import exporting
+from memberships.backoffice.base.components import url
+from memberships.exporting.long_exports import write_next
+from memberships.importing import draft, imports, long_drafts, staff_file
+from memberships.importing.long_drafts import read_next
 from memberships.models import Export, ImportRow, Invitation, StaffImport
-from memberships.operations import erase, imports, retention
-from memberships.spreadsheets import draft, long_drafts, staff
-from memberships.spreadsheets.long_drafts import read_next
-from memberships.spreadsheets.long_exports import write_next
+from memberships.operations import erase
 from tests.backoffice.conftest import signed_in
 from tests.backoffice.test_isolation import text_of
 from tests.factories import UserFactory, dismiss, hire, office_manager, pause, win_deal
@@ -101,7 +102,7 @@ class TestALongImport:
 
     def test_a_fault_of_ours_ends_the_wait(self, agency, monkeypatch):
         tab = upload(agency)
-        monkeypatch.delattr(staff, "COLUMNS")
+        monkeypatch.delattr(staff_file, "COLUMNS")
         with pytest.raises(AttributeError):
             read_next()
         assert "Something went wrong" in Tab(tab.client, tab.address).text

@@ -10,7 +10,9 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from consumers.notifications.delivery import deliver_next
-from memberships.backoffice.components import url
+from memberships import retention
+from memberships.backoffice.base.components import url
+from memberships.importing import imports
 from memberships.models import (
     AuditEntry,
     Card,
@@ -20,7 +22,7 @@ from memberships.models import (
     StaffImport,
     User,
 )
-from memberships.operations import erase, imports, retention
+from memberships.operations import erase
 from outbox.models import Message
 from tests.backoffice.conftest import signed_in
 from tests.factories import (

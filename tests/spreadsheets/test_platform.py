@@ -6,10 +6,10 @@ from django.core.management import CommandError, call_command
 from consumers import integrity
 from consumers.crm.models import RosterEntry
 from consumers.notifications.models import Notification
+from memberships.importing import platform_files, platform_import
 from memberships.management.commands import import_platform as command
 from memberships.models import Company, Membership, User
-from memberships.operations import companies, erase, import_platform, managers
-from memberships.spreadsheets import platform
+from memberships.operations import companies, erase, managers
 from outbox.models import Message
 from tests.factories import OperatorFactory, UserFactory, roles_of
 
@@ -96,8 +96,8 @@ def test_it_goes_on_after_an_interruption(run, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(import_platform, "PEOPLE_AT_ONCE", 1)
-        patch.setattr(import_platform, "analyse", interrupt)
+        patch.setattr(platform_import, "PEOPLE_AT_ONCE", 1)
+        patch.setattr(platform_import, "analyse", interrupt)
         with pytest.raises(KeyboardInterrupt):
             run()
     assert User.objects.count() == 1
@@ -189,7 +189,7 @@ def test_ids_that_are_not_uuids_become_external_ids_and_a_second_run_agrees(
 
 
 def test_a_file_that_is_all_wrong_is_given_up(run, monkeypatch):
-    for module in (platform, command):
+    for module in (platform_files, command):
         monkeypatch.setattr(module, "MOST_ERRORS", 2)
     with pytest.raises(CommandError, match="Errors: 3, and no more were looked for"):
         run(users="x\n" * 100)

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from memberships import positions
-from memberships.spreadsheets.draft import sheets_of
+from memberships.importing.draft import sheets_of
+from memberships.lib import positions
 from memberships.spreadsheets.formats.grid import as_shown
 from tests.spreadsheets.test_repeats import FYODOR, SAMPLES, SAVED_AS, ZOYA, rows_of
 

@@ -9,12 +9,13 @@ import xlsxwriter
 from django.core.management import CommandError, call_command
 from django.utils import translation
 
-from memberships.backoffice.components import url
+from memberships.backoffice.base.components import url
+from memberships.importing import staff_file
+from memberships.importing.draft import Draft, sheets_of
 from memberships.models import Card, ImportMemory, Invitation, StaffImport
 from memberships.operations import invite
-from memberships.spreadsheets import headings, staff
+from memberships.spreadsheets import headings
 from memberships.spreadsheets.choices import Choices, Column
-from memberships.spreadsheets.draft import Draft, sheets_of
 from tests.backoffice.conftest import signed_in
 from tests.factories import UserFactory, configure, dismiss, hire, invited
 from tests.spreadsheets.test_moving_in import outcomes, previewed
@@ -124,8 +125,10 @@ def test_the_bad_rows_keep_the_order_of_dates_and_the_office_that_were_chosen(ag
 @pytest.mark.parametrize("language", ["en", "ru"])
 def test_each_columns_own_name_is_a_heading_that_is_guessed(language):
     with translation.override(language):
-        guessed = {role: headings.role(f"{Column(role).label} (1С 8.3)") for role in staff.COLUMNS}
-    assert guessed == {role: role for role in staff.COLUMNS}
+        guessed = {
+            role: headings.role(f"{Column(role).label} (1С 8.3)") for role in staff_file.COLUMNS
+        }
+    assert guessed == {role: role for role in staff_file.COLUMNS}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
 
-from memberships import sealing
+from memberships.lib import encryption
 from outbox import db, installation
 from outbox.models import Life
 from pin_identity import gate
@@ -95,7 +95,7 @@ def empty_database():
             db.query(";".join(f"DELETE FROM {table}" for table in tables))
         installation.adopt_database()
         as_new = {"recovered_at": None, "record_lost_at": None, "is_muted": False}
-        Life.objects.update(secret_key=sealing.fingerprint(KEY), **as_new)
+        Life.objects.update(secret_key=encryption.fingerprint(KEY), **as_new)
     shutil.rmtree(settings.PIN_JOURNAL_DIR, ignore_errors=True)
 
 

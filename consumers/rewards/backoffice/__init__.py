@@ -9,7 +9,7 @@ from consumers.rewards.backoffice.payments import (
     PayMany,
     Refund,
 )
-from memberships.backoffice.site import AGENCY, site
+from memberships.backoffice.base.site import AGENCY, site
 
 _ONE = f"{AGENCY}/commissions/<uuid:commission_id>"
 

@@ -17,17 +17,17 @@ from consumers.rewards.backoffice.commissions import agency_totals, in_currency
 from consumers.rewards.models import AgentPerformance
 from memberships import queries as identity
 from memberships.access import VIEW_OFFICE, Rights
-from memberships.backoffice import components, exporting
-from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.dates import DayField
-from memberships.backoffice.forms import Form, SearchField
-from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.pages import Page
-from memberships.backoffice.site import AdminRequest
-from memberships.backoffice.statuses import names_with_badges
+from memberships.backoffice.base import components, exporting
+from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.dates import DayField
+from memberships.backoffice.base.forms import Form, SearchField
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.pages import Page
+from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.base.statuses import names_with_badges
 from memberships.errors import NotFound
-from memberships.formats import NOTHING, moment, money
-from memberships.spreadsheets.exports import Exporter, Lines
+from memberships.exporting.exporters import Exporter, Lines
+from memberships.lib.formats import NOTHING, moment, money
 from memberships.spreadsheets.writing import FORMATS, Cell, write
 
 

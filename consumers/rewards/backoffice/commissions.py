@@ -15,18 +15,18 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.rewards import queries, recovery
 from consumers.rewards.models import Commission, CommissionStatus
-from memberships import audit, ports
+from memberships import ports
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, VIEW_OFFICE, Account, Rights
 from memberships.backoffice import hooks
-from memberships.backoffice.components import Link, Panel, badge, cell, url
-from memberships.backoffice.dates import DayField
-from memberships.backoffice.forms import Form, SearchField
-from memberships.backoffice.lists import ListAdmin
-from memberships.backoffice.site import AdminRequest
-from memberships.backoffice.statuses import names_with_badges
-from memberships.formats import NOTHING, day, money
-from memberships.spreadsheets.exports import Exporter, Lines
+from memberships.backoffice.base.components import Link, Panel, badge, cell, url
+from memberships.backoffice.base.dates import DayField
+from memberships.backoffice.base.forms import Form, SearchField
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.base.statuses import names_with_badges
+from memberships.exporting.exporters import Exporter, Lines
+from memberships.lib.formats import NOTHING, day, money
 
 LIST = "commissions"
 _SHOWN_FOR_AGENT = 20
@@ -231,7 +231,7 @@ def _agent_panel(request: AdminRequest, agent: Account, **kwargs: Any) -> Iterat
 def _restore_panel(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
     log = identity.audit_log(request.rights).filter(at__gte=request.agency.restored_to)
     if lost := list(log.filter(action__in=recovery.LOST.values()).order_by("id")):
-        audit.add_texts(lost)
+        identity.add_audit_texts(lost)
         advice = _("Enter these again once you have confirmed. They stay in the audit log.")
         sentences = [[cast(Any, entry).text] for entry in lost]
         yield Panel(

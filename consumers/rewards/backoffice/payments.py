@@ -17,11 +17,11 @@ from consumers.rewards.errors import NoPayment, NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, Rights
-from memberships.backoffice.components import Panel
-from memberships.backoffice.forms import Form, NoteField
-from memberships.backoffice.pages import ActionPage, TickedPage
+from memberships.backoffice.base.components import Panel
+from memberships.backoffice.base.forms import Form, NoteField
+from memberships.backoffice.base.pages import ActionPage, TickedPage
 from memberships.errors import RestoreUnconfirmed
-from memberships.formats import NOTHING, currency, moment, money
+from memberships.lib.formats import NOTHING, currency, moment, money
 
 
 class PaymentForm(Form):

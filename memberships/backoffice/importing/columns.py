@@ -6,12 +6,12 @@ import msgspec
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from memberships import names, positions
-from memberships.backoffice.forms import Form
-from memberships.formats import NOTHING
-from memberships.spreadsheets import staff
+from memberships.backoffice.base.forms import Form
+from memberships.importing import staff_file
+from memberships.importing.draft import Outline, short
+from memberships.lib import names, positions
+from memberships.lib.formats import NOTHING
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices, Column, Meaning
-from memberships.spreadsheets.draft import Outline, short
 from memberships.spreadsheets.formats.grid import letter
 
 
@@ -59,7 +59,7 @@ class ColumnsForm(Form):
                 initial=[p for p in outline.positions if positions.is_agents(p, agent_positions)],
                 widget=forms.CheckboxSelectMultiple,
             )
-        roles = [pair for pair in Column.choices if pair[0] in staff.COLUMNS]
+        roles = [pair for pair in Column.choices if pair[0] in staff_file.COLUMNS]
         for at, role in outline.columns:
             label = f"{letter(at)}: {short(outline.headings[at], 40)}".removesuffix(": ")
             self._choice(f"column_{at}", label, roles, role)

@@ -9,19 +9,20 @@ from uuid import UUID
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import names, queries
+from memberships import queries
 from memberships.access import MANAGE_USERS
-from memberships.backoffice import components
-from memberships.backoffice.components import Link, Panel, url
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.exits.termination import MAX_AT_ONCE, TerminateMany
 from memberships.backoffice.importing import report
-from memberships.backoffice.statuses import status_of
-from memberships.backoffice.termination import MAX_AT_ONCE, TerminateMany
-from memberships.formats import NOTHING
+from memberships.importing import comparison
+from memberships.importing.apply_rows import terminate_listed
+from memberships.importing.draft import Draft
+from memberships.lib import names
+from memberships.lib.formats import NOTHING
 from memberships.models import ImportRow, Membership, StaffImport
 from memberships.models.imports import Outcome
-from memberships.operations import comparison
-from memberships.operations.move_in import terminate_listed
-from memberships.spreadsheets.draft import Draft
 
 _DISMISSED = _("Dismissed in the file, still working here")
 _ABSENT = _("Working here, absent from the file")

@@ -13,15 +13,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
 from memberships.access import Rights
-from memberships.backoffice import components, exporting
-from memberships.backoffice.components import Link, Panel, badge, url
-from memberships.backoffice.site import AdminRequest
-from memberships.formats import NOTHING, day
+from memberships.backoffice.base import components, exporting
+from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.site import AdminRequest
+from memberships.exporting import exporters
+from memberships.importing import comparison
+from memberships.importing.draft import Draft
+from memberships.lib.formats import NOTHING, day
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import BAD, Outcome, Stage
-from memberships.operations import comparison
-from memberships.spreadsheets import exports
-from memberships.spreadsheets.draft import Draft
 from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
 
@@ -122,14 +122,14 @@ def download(
     request: AdminRequest, job: StaffImport, headings: list[str], rows: Sequence[ImportRow]
 ) -> HttpResponseBase | None:
     """The bad rows or the whole comparison, if the request asks for either."""
-    exporter: exports.Exporter
+    exporter: exporters.Exporter
     if "bad" in request.GET:
-        name, exporter = _("Bad rows"), exports.BadRows(headings)
+        name, exporter = _("Bad rows"), exporters.BadRows(headings)
         rows = [row for row in rows if row.outcome in BAD]
     elif "comparison" in request.GET:
         absent = comparison.absent(request.rights, rows)
         ids = [str(id_) for id_ in absent.values_list("id", flat=True)]
-        name, exporter = _("Comparison"), exports.Comparison(ids)
+        name, exporter = _("Comparison"), exporters.Comparison(ids)
         rows = sorted(rows, key=lambda row: _ORDER.get(row.outcome, len(_ORDER)))
     else:
         return None

@@ -16,27 +16,27 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
-from memberships.backoffice.components import Link, Panel, Progress, url
-from memberships.backoffice.forms import Form
+from memberships.backoffice.base.components import Link, Panel, Progress, url
+from memberships.backoffice.base.forms import Form
+from memberships.backoffice.base.office_fields import open_offices
+from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.site import SIGNED_IN
 from memberships.backoffice.importing import leavers, report
 from memberships.backoffice.importing.columns import ColumnsForm
-from memberships.backoffice.office_fields import open_offices
-from memberships.backoffice.pages import ActionPage, Page
-from memberships.backoffice.site import SIGNED_IN
 from memberships.errors import ValidationFailed
-from memberships.formats import moment
+from memberships.exporting import exporters
+from memberships.importing import comparison, imports, memory, staff_file
+from memberships.importing.draft import Draft, Outline, choices_of, short_sheets
+from memberships.importing.long_drafts import stored_outline
+from memberships.lib.formats import moment
 from memberships.models import ImportRow
-from memberships.models.imports import Outcome, ReadingStep, Stage
-from memberships.operations import comparison, imports
+from memberships.models.imports import UNCONFIRMED, UNDER_WAY, Outcome, ReadingStep, Stage
 from memberships.operations.companies import change_settings
-from memberships.spreadsheets import exports, memory, staff
 from memberships.spreadsheets.choices import Choices
-from memberships.spreadsheets.draft import Draft, Outline, choices_of, short_sheets
-from memberships.spreadsheets.long_drafts import stored_outline
 from memberships.spreadsheets.reading import MB
 
 _RECENT = 10
-_CONFIRMED = (*imports.UNDER_WAY, Stage.DONE, Stage.STOPPED)
+_CONFIRMED = (*UNDER_WAY, Stage.DONE, Stage.STOPPED)
 _READ_ANEW = _("The file is read anew. Check the choices once more.")
 
 
@@ -70,7 +70,7 @@ class Upload(ActionPage):
     extra_context = _at(1) | {"form_first": True}
 
     def intro(self) -> list[Any]:
-        limits = {"rows": staff.LIMITS.rows, "size": staff.LIMITS.file_bytes // MB}
+        limits = {"rows": staff_file.LIMITS.rows, "size": staff_file.LIMITS.file_bytes // MB}
         return [
             _(
                 "Use the list that you have, as often as you like. It is compared with the team: "
@@ -95,7 +95,7 @@ class Upload(ActionPage):
         return [Panel(_("Recent imports"), [_("Uploaded"), _("Status")], rows)] if rows else []
 
     def act(self, file: Any, text: str) -> Any:
-        content = file.read(staff.LIMITS.file_bytes + 1) if file else text.encode()
+        content = file.read(staff_file.LIMITS.file_bytes + 1) if file else text.encode()
         agency_id, sheets = self.request.agency.id, short_sheets(content, is_pasted=not file)
         draft = sheets and Draft(sheets, memory.recall(agency_id, sheets, Choices()))
         job = imports.upload(
@@ -114,7 +114,7 @@ class Template(Page):
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         name = f"{_('Invitations')}.xlsx"
-        return FileResponse(exports.invitation_template(), as_attachment=True, filename=name)
+        return FileResponse(exporters.invitation_template(), as_attachment=True, filename=name)
 
 
 class _Step(ActionPage):
@@ -288,7 +288,7 @@ class Preview(leavers.WithLeavers, _Step):
 
 class Discard(_Step):
     title, submit, is_dangerous = _("Import"), _("Discard this file"), True
-    stages = imports.UNCONFIRMED
+    stages = UNCONFIRMED
 
     def intro(self) -> list[Any]:
         return [_("The file is deleted, and nothing is imported.")]
@@ -320,7 +320,7 @@ class Result(leavers.WithLeavers, _Step):
 
     @property
     def has_results(self) -> bool:
-        return self.job.stage not in imports.UNDER_WAY and bool(self.outcomes)
+        return self.job.stage not in UNDER_WAY and bool(self.outcomes)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if self.job.stage == Stage.RUNNING:

@@ -5,9 +5,10 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones, queries, text, zones
+from memberships import queries, text
 from memberships.auth import passwords
 from memberships.errors import Refusal
+from memberships.lib import phones, zones
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.companies import create_agency
 from memberships.vocabulary import AGENCY_TYPES

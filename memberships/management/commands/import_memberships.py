@@ -7,11 +7,11 @@ from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
 from memberships.errors import Refusal
+from memberships.importing import history_file
 from memberships.models import Company
 from memberships.operations.import_history import Plan, import_history, plan_import
-from memberships.operations.locks import check_admits
-from memberships.operations.office_list import OfficeList
-from memberships.spreadsheets import history
+from memberships.operations.shared.locks import check_admits
+from memberships.operations.shared.office_list import OfficeList
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 
 
@@ -49,7 +49,7 @@ class Command(BaseCommand):
     ) -> None:
         check_admits(agency)
         with path.open("rb") as file:
-            found = history.read(file, agency.zone, choices, agency)
+            found = history_file.read(file, agency.zone, choices, agency)
         periods = found.periods
         plan = plan_import(company_id=agency.id, periods=periods)
         if errors := sorted(found.errors + plan.errors):

@@ -6,9 +6,9 @@ from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
 from memberships.errors import Refusal
+from memberships.importing.platform_files import Files
+from memberships.importing.platform_import import MOST_ERRORS, Error, import_platform, plan
 from memberships.management.commands.import_memberships import confirmed
-from memberships.operations.import_platform import MOST_ERRORS, Error, import_platform, plan
-from memberships.spreadsheets.platform import Files
 
 _AGAIN = "What was imported stays. Run the command again to go on."
 

@@ -5,7 +5,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from memberships.errors import Refusal
 from memberships.management.arguments import named_user
-from memberships.operations.links import set_link
+from memberships.operations.shared.oidc_links import set_link
 
 
 class Command(BaseCommand):

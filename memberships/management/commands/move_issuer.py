@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
 from memberships.errors import Refusal
-from memberships.operations.links import move_links
+from memberships.operations.shared.oidc_links import move_links
 
 
 class Command(BaseCommand):

@@ -5,9 +5,9 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones
 from memberships.auth import passwords, second_factor
 from memberships.errors import Refusal
+from memberships.lib import phones
 from memberships.management.arguments import named_user
 from memberships.models import SecondFactor
 from memberships.operations import accounts

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
-from memberships import phones
 from memberships.errors import Refusal
+from memberships.lib import phones
 from memberships.ports import mail, sms
 
 _TEXT = "PIN: a test message. Проверочное сообщение."

@@ -1,0 +1,1 @@
+"""A manager's own sign-in, password and second factor."""

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from memberships import access
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
+from memberships.backoffice.base.forms import Form, LinesField, ZoneField
+from memberships.backoffice.base.pages import ActionPage
+from memberships.operations.companies import change_settings
+from memberships.operations.shared.locks import lock_company
+from memberships.pages.fields import LineField
+
+
+class SettingsForm(Form):
+    name = LineField(label=_("Title"), max_length=200, required=False)
+    time_zone = ZoneField(help_text=_("Every date and time here is shown and entered in it."))
+    open_enrollment = forms.BooleanField(
+        label=_("Open enrolment: any stranger can join, and see the names of your team"),
+        required=False,
+        help_text=_(
+            "Nobody approves them, and the platform's services treat them as your agent at once. "
+            "The usual way is a join link, under Requests: you then decide on each person."
+        ),
+    )
+    requires_second_factor = forms.BooleanField(
+        label=_("Managers need a second factor"),
+        required=False,
+        help_text=_("Until a manager sets one up, they cannot manage this agency."),
+    )
+    managers_choose_successors = forms.BooleanField(
+        label=_("Managers choose successors"),
+        required=False,
+        help_text=_(
+            "An agent who leaves names nobody. Their work goes to whom a manager has named, or "
+            "else to the head of their office or of the agency."
+        ),
+    )
+    usual_items = LinesField(
+        label=_("Things that every agent gets"),
+        help_text=_(
+            "One to a line: a key, a SIM card, an account. Each new card starts with this list."
+        ),
+    )
+    agent_positions = LinesField(
+        label=_("Positions that are agents"),
+        help_text=_(
+            "One to a line. An import invites nobody with another position. If this is empty, it "
+            "leaves out only those who plainly are not agents, such as an accountant."
+        ),
+    )
+
+
+class Settings(ActionPage):
+    needs = MANAGE_USERS
+    title, submit = _("Settings"), _("Save")
+    icon = "settings"
+    form_class, edits = SettingsForm, True
+    returns_to = "home"
+
+    def lock(self) -> None:
+        access.lock_actor(self.request.caller)
+        self.request.agency = lock_company(self.request.agency.id)
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        form.fields["time_zone"].choices = ZoneField.groups(self.request.agency.time_zone)
+        if MANAGE_MANAGERS not in self.request.rights:
+            for name in ("name", "requires_second_factor", "agent_positions"):
+                del form.fields[name]
+        return form
+
+    def get_initial(self) -> dict[str, Any]:
+        return {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
+
+    def act(self, **values: Any) -> Any:
+        if "name" not in self.request.POST:  # The operation refuses one that is given and empty.
+            values.pop("name", None)
+        change_settings(actor=self.request.caller, company_id=self.request.agency.id, **values)
+        return _("The settings are saved.")

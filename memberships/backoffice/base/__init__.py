@@ -1,0 +1,1 @@
+"""What the pages are made of: the site, base classes, fields and components."""

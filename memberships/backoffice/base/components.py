@@ -1,0 +1,131 @@
+"""The pieces that pages are made of. Templates escape every text in them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import reverse
+from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.http import urlencode
+from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
+
+from memberships.lib import phones
+from memberships.lib.formats import NOTHING, Whole
+
+_AGENCY = re.compile(r"^/admin/agency/([0-9a-f-]{36})/|[?&]agency=([0-9a-f-]{36})")
+
+
+@dataclass(frozen=True)
+class Link:
+    text: StrOrPromise
+    url: str
+    style: str = ""
+    """For a button: `primary` or `danger`."""
+    posts: bool = False
+    returns: bool = True
+    """Whether the page that it opens leads back to this one, as it is filtered now."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: StrOrPromise
+    headings: Sequence[StrOrPromise]
+    rows: Sequence[Sequence[Any]]
+    empty: StrOrPromise = ""
+    footer: Any = ""
+
+    @property
+    def columns(self) -> list[tuple[StrOrPromise, Any]]:
+        """Each heading, with the first value under it."""
+        return list(zip(self.headings, self.rows[0], strict=True))
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of a worker's job. A page that has one reloads itself."""
+
+    done: int
+    total: int
+    text: StrOrPromise
+
+    @classmethod
+    def of_rows(cls, done: int, total: int) -> "Progress":
+        return cls(done, total, _("Rows done: %(done)d of %(all)d.") % {"done": done, "all": total})
+
+
+def url(name: str, *args: object, **query: Any) -> str:
+    return reverse(f"admin:{name}", args=args) + (f"?{urlencode(query)}" if query else "")
+
+
+def link(text: object, href: str) -> str:
+    return format_html('<a class="pin-link" href="{}">{}</a>', href, text)
+
+
+def agency_in(address: str) -> str | None:
+    """The id of the agency that a page is about, or that its tab came from."""
+    found = _AGENCY.search(address)
+    return found and (found[1] or found[2])
+
+
+def in_same_tab(address: str, here: str) -> str:
+    """A page about no agency is told the tab's, since the session is shared by all tabs."""
+    if (agency := agency_in(here)) and address.startswith(("/admin/", "?")):
+        is_own_page = address.startswith("?") and here.startswith("/admin/agency/")
+        return address if is_own_page or agency_in(address) else _with(address, agency=agency)
+    return address
+
+
+def returning_to(target: Link, here: str) -> str:
+    address = in_same_tab(target.url, here)
+    if not (target.returns and here) or address.startswith("?"):
+        return address
+    return _with(address, back=here)
+
+
+def _with(address: str, **query: str) -> str:
+    return f"{address.removesuffix('?')}{'&' if '?' in address[:-1] else '?'}{urlencode(query)}"
+
+
+def cell(value: object, here: str = "") -> str:
+    """A link, a list of cells, or text."""
+    if isinstance(value, Link):
+        return link(value.text, returning_to(value, here))
+    if isinstance(value, list):
+        return (
+            format_html(
+                '<span class="pin-links">{}</span>', beside(cell(each, here) for each in value)
+            )
+            if value
+            else NOTHING
+        )
+    if isinstance(value, Whole):
+        return whole(value)
+    return conditional_escape(value)  # type: ignore[arg-type]
+
+
+def badge(text: object, tone: str = "") -> str:
+    """`tone` is `good`, `warn` or `bad`."""
+    return format_html('<span class="pin-badge {}">{}</span>', tone, text)
+
+
+def beside(pieces: Iterable[object]) -> str:
+    return format_html_join(" ", "{}", ((piece,) for piece in pieces))
+
+
+def lines(texts: Iterable[object]) -> str:
+    return format_html_join("", "<div>{}</div>", ((text,) for text in texts))
+
+
+def whole(text: object) -> str:
+    return format_html('<span class="pin-whole">{}</span>', text)
+
+
+def phone(number: str) -> str:
+    return whole(phones.display(number))
+
+
+def role_in(role: object, offices: Iterable[str]) -> str:
+    named = ", ".join(sorted(offices))
+    return lines([role, format_html("<small>{}</small>", named)]) if named else str(role)

@@ -1,0 +1,187 @@
+"""The form base, and the fields that several pages share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils import translation
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries, text
+from memberships.access import Rights
+from memberships.backoffice import hooks
+from memberships.backoffice.base.components import url
+from memberships.lib import phones, zones
+from memberships.lib.formats import day
+from memberships.models import User
+from memberships.pages.fields import LineField
+from memberships.pages.hooks import collect
+from memberships.vocabulary import MAX_NOTE_LENGTH
+
+_LISTED = 45
+
+
+class Form(forms.Form):
+    ranges: Sequence[tuple[str, str]] = ()
+    """Pairs of `DayField`s, the first of which must not come after the second."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"label_suffix": "", **kwargs})
+
+    def main_fields(self) -> list[forms.BoundField]:
+        """Those that the page does not place itself."""
+        return list(self)
+
+    def clean(self) -> Any:
+        super().clean()
+        for first, last in self.ranges:
+            since, until = self.cleaned_data.get(first), self.cleaned_data.get(last)
+            if since and until and since > until:
+                self.add_error(last, _("This date is before the first one. Swap them."))
+        return self.cleaned_data
+
+
+class NoteField(forms.CharField):
+    """Every note is about a person, so it says who can read it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            max_length=MAX_NOTE_LENGTH,
+            widget=forms.Textarea({"rows": 2}),
+            help_text=_("Managers see it, and the agent can download it with their data."),
+            **options,
+        )
+
+    def to_python(self, value: Any) -> str:
+        return text.paragraphs(super().to_python(value) or "")
+
+
+class LinesField(forms.CharField):
+    """A list, typed with one entry to a line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.Textarea({"rows": 4}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line for each in (value or "").splitlines() if (line := text.line(each))]
+
+    def run_validators(self, value: Any) -> None:
+        super().run_validators("".join(value))
+
+
+class SearchField(LineField):
+    def __init__(self, label: Any = None) -> None:
+        label = label or _("Name or phone")
+        super().__init__(label=label, max_length=100, required=False, widget=forms.SearchInput)
+
+
+class ZoneField(forms.ChoiceField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(label=_("Time zone"), choices=self.groups, **options)
+
+    @staticmethod
+    def groups(*also: str) -> list[Any]:
+        """`also` is for a zone that is stored, though it is no longer offered."""
+        others = sorted(zones.known().union(also).difference(zones.RUSSIAN))
+        return [
+            (_("Russia"), [(zone, zones.label(zone)) for zone in zones.RUSSIAN]),
+            (_("Elsewhere"), [(zone, zone) for zone in others]),
+        ]
+
+
+def person_label(user: User) -> str:
+    """For one of `queries.colleagues`, it has the name on their card."""
+    return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
+
+
+def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, str]]:
+    """Each of `queries.colleagues` with their present load, and any day on which they leave."""
+    by_id = {person.id: person for person in people}
+    loads = dict(collect(hooks.live_work_counts, company_id=rights.company_id, user_ids=by_id))
+
+    def label(person: Any) -> str:
+        if not person.is_managed:
+            nameless = filter(None, [str(_("A colleague")), person.known_office])
+            return person.known_name or ", ".join(nameless)
+        notes = [person_label(person)]
+        if hooks.live_work_counts.has_listeners():
+            notes.append(_("live work: %d") % loads.get(person.id, 0))
+        if person.leaves_at:
+            notes.append(_("leaves on %s") % day(person.leaves_at))
+        return ", ".join(notes)
+
+    return [(user_id, label(person)) for user_id, person in by_id.items()]
+
+
+class PeopleField(forms.Field):
+    """Any number of users' ids. The operation says whether each may take the work."""
+
+    def to_python(self, value: Any) -> list[UUID]:
+        return [forms.UUIDField().clean(each) for each in value or () if each]
+
+
+class _PersonPicker(forms.Select):
+    @property
+    def media(self) -> forms.Media:
+        vendor = "admin/js/vendor"
+        return forms.Media(
+            js=[
+                f"{vendor}/jquery/jquery.min.js",
+                f"{vendor}/select2/select2.full.min.js",
+                f"{vendor}/select2/i18n/{translation.get_language()}.js",
+                "admin/js/jquery.init.js",
+                "pin/picker.js",
+            ],
+            css={"screen": ["admin/css/vendor/select2/select2.min.css"]},
+        )
+
+
+class _PeoplePicker(_PersonPicker, forms.SelectMultiple):
+    pass
+
+
+class PickerForm(Form):
+    """A form with searching pickers of colleagues.
+
+    A small agency's people are all in the page, so that it works without JavaScript. A large one's
+    page lists only those who are already picked.
+    """
+
+    is_large = False
+
+    def add_pickers(
+        self, rights: Rights, options: dict[str, dict[str, Any]], *, but: UUID | None = None
+    ) -> None:
+        source = url("colleagues", rights.company_id, **({"but": but} if but else {}))
+        picked: dict[str, list[UUID]] = {}
+        for name, field_options in options.items():
+            attrs = {"class": "pin-picker", "data-source": source}
+            attrs["data-placeholder"] = str(field_options.pop("hint", _("Type a name or a phone")))
+            attrs["aria-label"] = str(field_options.get("label", attrs["data-placeholder"]))
+            if field_options.pop("several", False):
+                self.fields[name] = PeopleField(widget=_PeoplePicker(attrs), **field_options)
+            else:
+                self.fields[name] = forms.UUIDField(widget=_PersonPicker(attrs), **field_options)
+            picked[name] = _ids(self[name].value())
+        if not options:
+            return
+        colleagues = queries.colleagues(rights).exclude(id=but)
+        self.is_large = queries.count_roles(rights, at_most=_LISTED + 1) > _LISTED
+        if self.is_large:
+            colleagues = colleagues.filter(id__in=[id_ for ids in picked.values() for id_ in ids])
+        choices = picker_choices(rights, colleagues.order_by("known_order", "id"))
+        for name, ids in picked.items():
+            widget = self.fields[name].widget
+            own = [choice for choice in choices if choice[0] in ids or not self.is_large]
+            widget.choices = own if widget.allow_multiple_selected else [("", ""), *own]
+
+
+def _ids(value: Any) -> list[UUID]:
+    try:
+        return [UUID(str(each)) for each in (value if isinstance(value, list) else [value]) if each]
+    except ValueError:
+        return []

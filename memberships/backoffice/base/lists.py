@@ -1,0 +1,204 @@
+"""The read-only list that every section is built on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.templatetags.admin_list import result_headers
+from django.contrib.admin.views.main import ChangeList
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.http import urlencode
+from django.utils.text import capfirst
+from django.views.decorators.http import require_safe
+from django_stubs_ext import StrOrPromise
+from unfold.admin import ModelAdmin
+
+from memberships.access import Rights
+from memberships.backoffice.base import exporting, office_fields
+from memberships.backoffice.base.components import Link
+from memberships.backoffice.base.forms import Form
+from memberships.backoffice.base.site import NOBODY, AdminRequest, site
+from memberships.exporting.exporters import Exporter
+from memberships.pages.addresses import way_back
+from memberships.spreadsheets.writing import FORMATS
+
+COUNT_AHEAD = 1000
+
+
+@dataclass(frozen=True)
+class _Row:
+    title: object
+    tick: object
+    cells: list[tuple[str, str, object]]
+    """Each column's name, its heading, and this row's value."""
+
+
+def _query(request: AdminRequest, **changes: str | None) -> str:
+    query = {**request.GET.dict(), **changes}
+    return "?" + urlencode({name: value for name, value in query.items() if value is not None})
+
+
+class _Paginator(Paginator):
+    """Counts only a little past the page shown, so a page costs the same in any agency."""
+
+    ceiling = COUNT_AHEAD
+    counted: QuerySet
+
+    @cached_property
+    def count(self) -> int:
+        return self.counted.values("pk")[: self.ceiling + 1].count()
+
+
+class _ChangeList(ChangeList):
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        """No look-up in a query string reaches the ORM. Only the filter form does."""
+        return {}
+
+    def get_results(self, request: Any) -> None:
+        super().get_results(request)
+        self.result_list: list[Any] = list(self.result_list)
+        self.model_admin.prepare(request, self.result_list)  # type: ignore[attr-defined]
+
+
+class ListAdmin(ModelAdmin):
+    """A column returns text, a `Link`, or a list of those."""
+
+    title: StrOrPromise
+    icon: str
+    model: Any
+    needs = NOBODY
+    filter_form: type[Form] = Form
+    filters_by_office = False
+    empty_text: StrOrPromise
+    exporter: Exporter | None = None
+
+    actions = None
+    list_display_links = None
+    list_per_page = 50
+    list_max_show_all = 0
+    show_full_result_count = False
+    change_list_template = "backoffice/list.html"
+
+    def __init__(self, model: Any = None, admin_site: Any = site) -> None:
+        super().__init__(model or self.model, admin_site)
+
+    @classmethod
+    def as_view(cls) -> Callable[..., Any]:
+        return require_safe(cls().changelist_view)
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        """The rows that this user may see, under the form's cleaned filters."""
+        raise NotImplementedError
+
+    def rows_to_count(self, request: AdminRequest, rows: QuerySet) -> QuerySet:
+        """The same rows, where there is a cheaper way to count them."""
+        return rows
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        """Fetch, for the whole page at once, whatever else its columns show."""
+
+    def intro(self, request: AdminRequest) -> Sequence[StrOrPromise]:
+        return ()
+
+    def figures(self, request: AdminRequest) -> Sequence[tuple[StrOrPromise, object]]:
+        """Totals for above the list, each with its label."""
+        return ()
+
+    def get_exporter(self, request: AdminRequest) -> Exporter | None:
+        return self.exporter
+
+    def buttons(self, request: AdminRequest) -> Sequence[Link]:
+        return ()
+
+    def bulk_buttons(self, request: AdminRequest) -> Sequence[Link]:
+        """Each opens a `TickedPage` with the rows that are ticked."""
+        return ()
+
+    def tick(self, request: AdminRequest, row: Any) -> object:
+        """The id that this row's checkbox sends. None leaves it without one."""
+        return None
+
+    def get_filter_form(self, request: AdminRequest) -> Form:
+        form = self.filter_form(request.GET)
+        if self.filters_by_office:
+            office_fields.add_filter(form, request.rights)
+        return form
+
+    def filtered(self, request: Any) -> Rights:
+        """The caller's rights, narrowed to the office that the filter names."""
+        form = request.filter_form
+        return request.rights.within(form.cleaned_data.get("office") if form.is_valid() else None)
+
+    def get_queryset(self, request: Any) -> QuerySet:
+        form = getattr(request, "filter_form", None) or self.get_filter_form(request)
+        if not form.is_valid():
+            return self.rows(request, **dict.fromkeys(form.fields)).none()
+        return self.rows(request, **form.cleaned_data)
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponseBase:
+        request.filter_form = form = self.get_filter_form(request)
+        try:
+            found = self.get_changelist_instance(request)
+        except IncorrectLookupParameters:  # The page is past the end, as after a last row is done.
+            return redirect(f"{request.path}{_query(request, p=None)}")
+        exports: list[Link] = []
+        if exporter := self.get_exporter(request):
+            if (file_format := request.GET.get("export")) in FORMATS and form.is_valid():
+                name = exporting.file_name(request, self.title, exporter.subtitle())
+                ids = exporting.ids_of(found.queryset)
+                return exporting.answer(request, exporter, ids, name, file_format)
+            exports = [*exporting.links(request), *exporting.way_to_latest(request, exporter)]
+        headings: list[Any] = list(result_headers(found))
+        context = site.each_context(request)
+        context |= {
+            "title": self.title,
+            "cl": found,
+            "filter_form": form,
+            "intro": self.intro(request),
+            "figures": self.figures(request),
+            "buttons": self.buttons(request),
+            "exports": exports,
+            "bulk_buttons": self.bulk_buttons(request),
+            "way_back": way_back(request),
+            "headings": headings,
+        }
+        context["rows"] = rows = self._shown_rows(request, found, headings)
+        for heading, (_name, _text, value) in zip(
+            headings, rows[0].cells if rows else (), strict=False
+        ):
+            heading["first_value"] = value
+        return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
+
+    def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
+        """A column is the list's method of that name, or else the row's field."""
+        columns = [
+            (name, capfirst(heading["text"]), getattr(self, name, attrgetter(name)))
+            for name, heading in zip(found.list_display, headings, strict=True)
+        ]
+        return [
+            _Row(
+                row, self.tick(request, row), [(name, text, of(row)) for name, text, of in columns]
+            )
+            for row in found.result_list
+        ]
+
+    def get_changelist(self, request: Any, **kwargs: Any) -> type[ChangeList]:
+        return _ChangeList
+
+    def get_paginator(self, request: Any, queryset: QuerySet, per_page: int) -> Paginator:
+        paginator, page = _Paginator(queryset, per_page), request.GET.get("p", "")
+        counted = self.rows_to_count(request, queryset)
+        paginator.counted = counted.order_by(*self.ordering or ())  # which has an index
+        if page.isdecimal() and len(page) < 8:
+            paginator.ceiling += (int(page) * per_page) // COUNT_AHEAD * COUNT_AHEAD
+        return paginator
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return True  # The site has checked `needs`.

@@ -1,0 +1,61 @@
+"""Choosing an office on a page. An agency that has none is never asked."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.access import Rights
+from memberships.lib.formats import NOTHING
+from memberships.models import Office
+from memberships.vocabulary import Role
+
+
+def open_offices(rights: Rights) -> list[Office]:
+    return list(queries.offices(rights).filter(is_closed=False))
+
+
+def offers_choice(rights: Rights, offices: Sequence[Office]) -> bool:
+    """A manager of the whole agency can also choose no office, or all of them."""
+    return len(offices) + rights.covers(None) > 1
+
+
+def add_filter(form: forms.Form, rights: Rights) -> None:
+    """Its cleaned `office` is an id, or None for all."""
+    if offers_choice(rights, offices := list(queries.offices(rights))):
+        form.fields["office"] = forms.TypedChoiceField(
+            label=_("Office"),
+            choices=[("", _("Any")), *((office.id, office.name) for office in offices)],
+            coerce=UUID,
+            empty_value=None,
+            required=False,
+        )
+        form.order_fields(["q", "office"])
+
+
+def add_choice(form: forms.Form, rights: Rights, offices: Sequence[Office]) -> None:
+    """Its cleaned `office` is a name, as a card takes it."""
+    if offers_choice(rights, offices):
+        named = [(office.name, office.name) for office in offices]
+        form.fields["office"] = forms.ChoiceField(
+            label=_("Office"), choices=[("", NOTHING), *named], required=not rights.covers(None)
+        )
+
+
+def add_headships(form: Any, rights: Rights) -> None:
+    """To a form with a `role`. The head of an office is offered only where there are offices."""
+    if offices := open_offices(rights):
+        form.fields["office_ids"] = forms.TypedMultipleChoiceField(
+            label=_("The offices that they head"),
+            help_text=_("Only for the role “Head of an office”."),
+            choices=[(office.id, office.name) for office in offices],
+            coerce=UUID,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+    else:
+        roles = form.fields["role"]
+        roles.choices = [pair for pair in roles.choices if pair[0] != Role.OFFICE_HEAD]

@@ -1,0 +1,112 @@
+"""The two kinds of page: one that shows, and one whose form calls an operation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.generic import TemplateView
+from django_stubs_ext import StrOrPromise
+
+from memberships import access
+from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.forms import Form
+from memberships.backoffice.base.site import NOBODY, AdminRequest, site
+from memberships.counters import count_conflict
+from memberships.errors import Refusal, ValidationFailed
+from memberships.pages.addresses import way_back
+from memberships.pages.form_page import FormPage
+
+
+class Page(TemplateView):
+    template_name = "backoffice/page.html"
+    request: AdminRequest
+    needs = NOBODY
+    title: StrOrPromise = ""
+    icon = ""
+    """For a page in the menu."""
+
+    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self.load(**kwargs)
+
+    def load(self, *args: Any, **ids: Any) -> None:
+        """Fetch what the URL names, within `request.agency`, or raise `NotFound`."""
+
+    def intro(self) -> Sequence[StrOrPromise]:
+        return ()
+
+    def buttons(self) -> Sequence[Link]:
+        return ()
+
+    def panels(self) -> Sequence[Panel]:
+        return ()
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        parts: dict[str, Any] = {}
+        if "obstacle" not in kwargs:
+            parts = {"intro": self.intro(), "buttons": self.buttons(), "panels": self.panels()}
+        context = {**site.each_context(self.request), "title": self.title, **parts}
+        context["way_back"] = way_back(self.request)
+        return super().get_context_data(**context | kwargs)
+
+
+class ActionPage(FormPage, Page):
+    form_class: type[Form] = Form
+    returns_to = "index"
+
+    def back_url(self) -> str:
+        return site.address(self.returns_to, self.request.agency)
+
+    def get_success_url(self) -> str:
+        agency = self.request.agency
+        if agency and access.VIEW_OFFICE not in access.rights_of(self.request.caller, agency.id):
+            return url("index")  # They have just given up their own rights here.
+        return super().get_success_url()
+
+    def show(self, *panels: Panel, **context: Any) -> HttpResponse:
+        """Answer with results in place of the form."""
+        page = {**site.each_context(self.request), "title": self.title, "panels": panels}
+        return self.render_to_response({**page, "view": self, **context})
+
+
+class TickedPage(ActionPage):
+    """For the rows that were ticked in a list."""
+
+    most = 100
+    claims_token = True
+
+    def find(self, ids: list[UUID]) -> Iterable[Any]:
+        """Those of them that are the agency's."""
+        raise NotImplementedError
+
+    def load(self) -> None:
+        if len(ids := self.request.GET.getlist("id")) > self.most:
+            raise ValidationFailed(_("Tick at most %d rows at once.") % self.most)
+        try:
+            self.ticked = list(self.find([UUID(each) for each in ids]))
+        except ValueError:
+            self.ticked = []
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self.ticked:
+            messages.warning(request, _("First tick some rows in the list."))
+            return redirect(self.get_success_url())
+        return super().dispatch(request, *args, **kwargs)
+
+    def each(
+        self, rows: Iterable[Any], step: Callable[[Any], object], name: Callable[[Any], object]
+    ) -> int:
+        """Take a step for each row, and tell of every refusal. Returns how many were done."""
+        done = 0
+        for row in rows:
+            try:
+                step(row)
+                done += 1
+            except Refusal as refusal:
+                count_conflict(refusal)
+                messages.error(self.request, f"{name(row)}: {self.explain(refusal)}")
+        return done

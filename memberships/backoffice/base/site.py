@@ -1,0 +1,207 @@
+"""The site: who gets in, which agency a request is about, and the sidebar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from unfold.sites import UnfoldAdminSite
+
+from memberships import access
+from memberships.access import Caller, Rights
+from memberships.auth.permissions import ANYONE
+from memberships.backoffice.base import shown_once
+from memberships.backoffice.base.components import in_same_tab, url
+from memberships.errors import NotFound, PermissionDenied, Refusal
+from memberships.models import Company, User
+from memberships.models.company import DEFAULT_TIME_ZONE
+from memberships.pages import oidc_session
+from memberships.pages.addresses import this_page, way_back
+from memberships.pages.once import acts_once
+
+# What a page may need, besides a permission in the agency.
+PUBLIC, SIGNED_IN, OPERATOR = ANYONE, "signed in", "operator"
+NOBODY = ""
+"""What a page needs until it says otherwise."""
+SESSION_KEY = "agency"
+AGENCY = "agency/<uuid:company_id>"
+"""How the address of every page about an agency begins."""
+_LONGEST_WAY_BACK = 2000
+_NO_RIGHTS = Rights(UUID(int=0), frozenset())
+
+
+class AdminRequest(HttpRequest):
+    user: User
+    caller: Caller
+    agencies: list[Company]
+    """Those that the user manages."""
+    agency: Company
+    """The one in the address. A page whose address names none has None."""
+    rights: Rights
+    """The caller's, in that agency."""
+    tab_agency: Company | None
+    """That agency, or else the one that this browser tab was last in. The menu is about it."""
+
+
+class BackOffice(UnfoldAdminSite):
+    def route(self, pattern: str, page: Any, name: str, *, needs: str = NOBODY) -> URLPattern:
+        """Give an address to a page, which says what it `needs`, or to a plain view."""
+        view = page.as_view() if hasattr(page, "as_view") else page
+        needs = needs or getattr(page, "needs", NOBODY)
+        guarded: Any = view if needs == PUBLIC else acts_once(self._signed_in(view, needs))
+        guarded.page, guarded.needs = page, needs
+        return path(pattern, guarded, name=name)
+
+    def get_urls(self) -> list[URLPattern]:
+        """Django's own look-up and redirect views are not mounted."""
+        return _wiring().urlpatterns
+
+    def has_permission(self, request: Any) -> bool:
+        if not request.user.is_active:
+            return False
+        if not hasattr(request, "agencies"):
+            request.caller = oidc_session.caller(request, "admin", request.user)
+            request.agencies = list(access.managed_companies(request.user))
+        return request.user.is_superuser or bool(request.agencies)
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        return []
+
+    def get_log_entries(self, request: HttpRequest) -> list[Any]:
+        return []
+
+    def address(self, name: str, agency: Company | None) -> str:
+        """Of a page that takes no id, or only its agency's."""
+        return (
+            url(name, agency.id) if agency and self._routes[name].pattern.converters else url(name)
+        )
+
+    def each_context(self, request: Any) -> dict[str, Any]:
+        if not hasattr(request, "rights"):
+            return {}
+        secrets = shown_once.on_this_page(request)
+        return {"menu": self.get_sidebar_list(request), "here": _here(request), "secrets": secrets}
+
+    def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
+        """The menu, less the pages that are switched off or that this person may not open."""
+        agency, rights, here = request.tab_agency, request.rights, _here(request)
+        if agency and request.agency is None:
+            rights = access.rights_of(request.caller, agency.id)
+        held = {SIGNED_IN, *rights.permissions, *([OPERATOR] if request.user.is_superuser else [])}
+
+        def items(names: list[str]) -> Iterator[dict[str, Any]]:
+            for name in names:
+                view: Any = name in self._routes and self._routes[name].callback
+                if view and view.needs in held:
+                    link = self.address(name, agency)
+                    shown = {"title": view.page.title, "icon": view.page.icon}
+                    yield {**shown, "link": in_same_tab(link, here), "active": link == request.path}
+
+        groups = [{"title": title, "items": list(items(names))} for title, names in _wiring().MENU]
+        return [group for group in groups if group["items"]]
+
+    @property
+    def _routes(self) -> dict[str | None, URLPattern]:
+        return _by_name(*self.get_urls())
+
+    def _signed_in(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
+        """Django's own check would come back to a button's address, which has no page."""
+        checked = self.admin_view(self._scoped(view, needs))
+
+        @wraps(checked)
+        def signed_in(request: HttpRequest, **ids: Any) -> HttpResponse:
+            if self.has_permission(request):
+                return checked(request, **ids)
+            return redirect_to_login(this_page(request), url("login"))
+
+        return signed_in
+
+    def _scoped(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
+        @wraps(view)
+        def scoped(request: AdminRequest, **ids: Any) -> HttpResponse:
+            named = ids.pop("company_id", None)
+            agency = _find_agency(request, named) if named else None
+            request.agency = agency  # type: ignore[assignment]
+            request.rights = access.rights_of(request.caller, agency.id) if agency else _NO_RIGHTS
+            request.tab_agency = tab = agency or _tab_agency(request)
+            with timezone.override(tab.zone if tab and needs != OPERATOR else DEFAULT_TIME_ZONE):
+                try:
+                    if named and agency is None:
+                        raise NotFound
+                    response = _turn_away(request, needs) or view(request, **ids)
+                    if named and request.session.get(SESSION_KEY) != str(named):
+                        request.session[SESSION_KEY] = str(named)
+                    if isinstance(response, HttpResponseRedirect):
+                        response["Location"] = in_same_tab(response.url, _here(request))
+                except Refusal as refusal:
+                    context = {**self.each_context(request), "title": refusal.title}
+                    context |= {
+                        "obstacle": str(refusal),
+                        "back_url": way_back(request) or in_same_tab(url("index"), _here(request)),
+                    }
+                    response = TemplateResponse(
+                        request, "backoffice/page.html", context, status=refusal.status
+                    )
+                return response.render() if isinstance(response, TemplateResponse) else response
+
+        return scoped
+
+
+def _wiring() -> ModuleType:
+    return import_module(settings.BACKOFFICE_URLCONF)
+
+
+def _here(request: AdminRequest) -> str:
+    """This page's address. It names the tab's agency, even if the request did not."""
+    here = this_page(request)
+    here = here if len(here) < _LONGEST_WAY_BACK else here.partition("?")[0]
+    return in_same_tab(here, url("home", request.tab_agency.id)) if request.tab_agency else here
+
+
+def _tab_agency(request: AdminRequest) -> Company | None:
+    """A new tab starts in the agency that was last opened. That is all that the session decides."""
+    for named in (request.GET.get("agency"), request.session.get(SESSION_KEY)):
+        with suppress(ValueError):
+            if named and (agency := _find_agency(request, UUID(named))):
+                return agency
+    return next(iter(request.agencies), None)
+
+
+def _find_agency(request: AdminRequest, company_id: UUID) -> Company | None:
+    if request.user.is_superuser:
+        return Company.objects.filter(id=company_id).first()
+    return next((agency for agency in request.agencies if agency.id == company_id), None)
+
+
+def _turn_away(request: AdminRequest, needs: str) -> HttpResponse | None:
+    if needs == SIGNED_IN or needs in request.rights:
+        return None
+    if needs != NOBODY and access.lacks_second_factor(
+        request.caller, request.agency.id if request.agency else None
+    ):
+        messages.warning(request, _("This needs a second factor. Set one up to go on."))
+        return redirect("admin:second_factor")
+    if needs != OPERATOR:
+        raise PermissionDenied
+    access.require_operator(request.caller)
+    return None
+
+
+@cache
+def _by_name(*routes: URLPattern) -> dict[str | None, URLPattern]:
+    return {route.name: route for route in routes}
+
+
+site = BackOffice("admin")

@@ -1,0 +1,93 @@
+"""How a person, and a period of their work, show wherever they are listed."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from memberships import access, queries
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import badge
+from memberships.lib.formats import NOTHING, day
+from memberships.models import Card, Membership, Pause, User
+from memberships.vocabulary import LeaveReason, MembershipStatus
+
+_ENDED: dict[str, Any] = {
+    LeaveReason.SELF_LEAVE: pgettext_lazy("status", "Left by choice"),
+    LeaveReason.EXCLUDED: pgettext_lazy("status", "Terminated"),
+}
+
+
+def status_of(membership: Membership | Card) -> str:
+    """A card must come from `queries.cards`."""
+    row: Any = queries.as_row(membership) if isinstance(membership, Membership) else membership
+    card = row.card if isinstance(membership, Membership) else row
+    if card.is_withdrawn:
+        return badge(_("Exit undone") if card.by_agreement else _("Termination undone"))
+    if card.is_mistake:
+        return badge(_("Entered by mistake"))
+    if card.listed_until:
+        return how_it_ended(card.listed_reason)
+    found = access_badges(row.agent_user, row.paused_since, row.paused_until)
+    if card.is_yet_to_start:
+        found.append(badge(_("Starts on %s") % day(card.listed_from)))
+    if row.held_up_at:
+        found.append(badge(_("Exit held up") if row.is_agreed else _("Termination held up"), "bad"))
+    elif row.leaves_at:
+        text = _("On notice until %s") if row.leaves_at == row.resigns_at else _("Until %s")
+        found.append(badge(text % day(row.leaves_at), "warn"))
+    return components.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
+
+
+def how_it_ended(reason: str | None) -> str:
+    return badge(_ENDED.get(reason or "", MembershipStatus.LEFT.label))
+
+
+def access_badges(
+    user: User, paused_since: datetime | None, paused_until: datetime | None
+) -> list[str]:
+    """Why someone who belongs to the agency cannot work in it."""
+    found = [] if user.is_active else [badge(user.get_status_display(), "bad")]
+    if paused_until:
+        found.append(badge(_("Paused until %s") % day(paused_until), "warn"))
+    elif paused_since:
+        found.append(badge(_("Paused"), "warn"))
+    return found
+
+
+def tenure_of(membership: Membership | Card) -> str:
+    card = membership.card if isinstance(membership, Membership) else membership
+    return NOTHING if card.is_yet_to_start else timesince(card.listed_from, card.listed_until)
+
+
+def first_day(card: Card) -> str:
+    return _marked(day(card.listed_from), card.started_on and card.membership_id)
+
+
+def last_day(card: Card) -> str:
+    return _marked(day(card.listed_until), card.ended_on and card.membership_id)
+
+
+def _marked(day: str, is_corrected: object) -> str:
+    if is_corrected:
+        return format_html("{} <small>{}</small>", components.whole(day), _("corrected"))
+    return day
+
+
+def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict[UUID, str]:
+    """Each person as the agency knows them, with why they cannot work there, if they cannot."""
+    company_id = rights.company_id
+    pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
+    held = queries.roles(rights).filter(user__in=user_ids).select_related("user")
+    roles = held.annotate(
+        since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
+    )
+    badges = {role.user_id: access_badges(role.user, role.since, role.until) for role in roles}
+    known = queries.known_as((company_id, user_id) for user_id in user_ids)
+    return {name.id: components.beside([name, *badges.get(name.id, ())]) for name in known.values()}

@@ -1,0 +1,1 @@
+"""Terminating, naming successors, and following an exit."""

@@ -1,0 +1,53 @@
+"""Naming who takes the work at a notice, or at a scheduled termination."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from memberships.backoffice.exits.forecast import Forecast, announcement
+from memberships.backoffice.exits.handover import HandoverForm, leaving_too, successors_in
+from memberships.backoffice.exits.membership_page import HandoverPage
+from memberships.lib.formats import moment
+from memberships.operations.handover import Handover
+from memberships.operations.terminate import name_successors
+
+
+class NameSuccessors(HandoverPage):
+    title, submit = _("Successors"), _("Save")
+    form_class = HandoverForm
+
+    def obstacle(self) -> Any:
+        if reason := super().obstacle():
+            return reason
+        nothing = _("This agent has not given notice, and no termination is scheduled.")
+        return None if self.schedules else nothing
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        """Someone who has no live work now may have some by then."""
+        return {**super().get_form_kwargs(), "processes": self.processes or None}
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Leaves"): moment(self.membership.leaves_at)}
+
+    def revision(self) -> object:
+        return [(str(each.id), each.handover) for each in self.schedules]
+
+    def intro(self) -> list[Any]:
+        forecast = Forecast(self.request.rights, self.schedules[0], self.processes)
+        return [*map(announcement, self.schedules), *forecast.sentences()]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.membership.held_up_at:
+            yield _("The termination is held up, and will be made as soon as you save.")
+        yield from leaving_too(self.request.rights, successors_in(chosen))
+
+    def act(self, handover: Handover) -> Any:
+        name_successors(
+            actor=self.request.caller,
+            company_id=self.membership.company_id,
+            agent_user_id=self.membership.agent_user_id,
+            handover=self.with_live_work(handover) if self.membership.terminates_at else handover,
+            etags=[self.membership.etag],
+        )
+        return _("The successors are saved.")

@@ -1,0 +1,291 @@
+"""Terminating one agent or several, and cancelling a scheduled termination."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from uuid import UUID, uuid4
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import access, ports, queries
+from memberships.access import MANAGE_OFFICE
+from memberships.backoffice import hooks
+from memberships.backoffice.agency.keys import stopping_with
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import Panel
+from memberships.backoffice.base.dates import MomentField
+from memberships.backoffice.base.forms import NoteField
+from memberships.backoffice.base.pages import TickedPage
+from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.exits.forecast import announcement
+from memberships.backoffice.exits.handover import (
+    HandoverForm,
+    as_successor,
+    leaving_too,
+    successors_in,
+)
+from memberships.backoffice.exits.membership_page import HandoverPage, MembershipPage
+from memberships.backoffice.people.agent import why_out_of_reach
+from memberships.errors import Unavailable, ValidationFailed
+from memberships.lib import phones, zones
+from memberships.lib.formats import moment
+from memberships.models import Membership, ScheduledTermination
+from memberships.operations.handover import Handover
+from memberships.operations.shared.schedules import CLOCK_TOLERANCE
+from memberships.operations.terminate import cancel_termination, terminate_membership
+from memberships.pages.hooks import collect
+from memberships.vocabulary import LeaveReason
+from outbox import db
+
+MAX_AT_ONCE = 50
+ROSTER = "team"
+
+_CONSEQUENCES = [
+    _("The agent loses access to the agency's clients, deals and chats, and earns nothing more."),
+    _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
+    _("Only a new invitation can bring them back."),
+]
+
+
+class TerminationForm(HandoverForm):
+    when = forms.ChoiceField(
+        label=_("When"), choices=[("now", _("Now")), ("later", _("At a date and time"))]
+    )
+    effective_at = MomentField()
+    by_agreement = forms.BooleanField(
+        label=_("We part by agreement"),
+        required=False,
+        help_text=_("The card will say that they left by choice, and the SMS is in neutral words."),
+    )
+    note = NoteField(label=_("Note for the audit log"), required=False)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        zone = zones.city(timezone.get_current_timezone_name())
+        self.fields["effective_at"].label = _("Date and time (%s)") % zone
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        is_later = data.pop("when", None) == "later"
+        if "effective_at" in data and is_later != bool(data["effective_at"]):
+            message = _("Choose “At a date and time” and give one, or choose “Now” and give none.")
+            raise ValidationError({"effective_at": message})
+        return data
+
+
+def _outcome(membership: Membership) -> Any:
+    card = queries.as_row(membership).card
+    if termination := not membership.left_at and queries.pending_termination(membership):
+        return announcement(termination)
+    if card.listed_reason == LeaveReason.SELF_LEAVE:
+        return _("%(name)s has left.") % {"name": card}
+    return _("%(name)s has been terminated.") % {"name": card}
+
+
+def _if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
+    """One that is further back is refused."""
+    now = db.now()
+    if (at := chosen.get("effective_at")) and now - CLOCK_TOLERANCE <= at <= now:
+        yield _("That moment has already passed, so the termination will be made at once.")
+
+
+def _of(request: AdminRequest, seen: Membership) -> dict[str, Any]:
+    """The ETag ties a termination to the membership on the page, and not to one after a rejoin."""
+    ids = {"company_id": seen.company_id, "agent_user_id": seen.agent_user_id}
+    return {"actor": request.caller, **ids, "etags": [seen.etag]}
+
+
+def _side_effects(
+    request: AdminRequest, leaver: queries.MembershipRow, roles: Mapping[UUID, Any]
+) -> Iterator[Any]:
+    who = {"name": leaver.card, "when": moment(leaver.terminates_at)}
+    if leaver.agent_user_id == request.user.id:
+        yield _("You are terminating yourself, and lose your own access to this agency.")
+    if leaver.agent_user_id in roles:
+        yield _("%(name)s also loses the role “%(role)s”.") % {
+            **who,
+            "role": roles[leaver.agent_user_id].get_role_display(),
+        }
+        yield from stopping_with(roles[leaver.agent_user_id], leaver.card)
+    if leaver.terminates_at and not leaver.held_up_at:
+        yield (
+            _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
+            % who
+        )
+    if leaver.resigns_at:
+        notice = {**who, "when": moment(leaver.resigns_at)}
+        yield _("%(name)s has given notice for %(when)s. The earlier exit takes effect.") % notice
+    yield from as_successor(request.rights, leaver.agent_user_id, leaver.card)
+
+
+def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
+    return {held.user_id: held for held in queries.managers(request.rights)}
+
+
+class Terminate(HandoverPage):
+    title, submit, is_dangerous = _("Termination"), _("Terminate"), True
+    form_class, ends_membership = TerminationForm, True
+
+    def get_initial(self) -> dict[str, Any]:
+        """To finish a scheduled termination, or bring it forward, is to keep what it said."""
+        initial = super().get_initial()
+        for schedule in self.schedules:
+            if isinstance(schedule, ScheduledTermination):
+                initial |= {"note": schedule.note, "by_agreement": schedule.by_agreement}
+        return initial
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if self.membership.terminates_at:  # One is pending at most.
+            form.fields["when"].choices = form.fields["when"].choices[:1]
+        return form
+
+    def facts(self) -> dict[Any, object]:
+        scheduled: dict[Any, object] = {
+            _("Scheduled termination"): moment(self.membership.terminates_at)
+        }
+        return (
+            scheduled
+            if self.processes is None
+            else {**scheduled, _("Live work"): len(self.processes)}
+        )
+
+    def intro(self) -> list[Any]:
+        return list(_CONSEQUENCES)
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield from _side_effects(self.request, self.membership, _manager_roles(self.request))
+        yield from _if_just_past(chosen)
+        yield from leaving_too(self.request.rights, successors_in(chosen))
+
+    def act(self, handover: Handover, **details: Any) -> Any:
+        handover = self.with_live_work(handover)
+        return _outcome(
+            terminate_membership(**_of(self.request, self.membership), handover=handover, **details)
+        )
+
+
+class CancelTermination(MembershipPage):
+    title, submit = _("Cancelling a termination"), _("Cancel the termination")
+
+    def lock(self, membership_id: UUID) -> None:
+        access.lock_actor(self.request.caller, self.find(membership_id).agent_user_id)
+
+    @cached_property
+    def termination(self) -> Any:
+        return queries.pending_termination(self.membership)
+
+    def obstacle(self) -> Any:
+        return super().obstacle() or (
+            None if self.termination else _("No termination is scheduled for this agent.")
+        )
+
+    def facts(self) -> dict[Any, object]:
+        return {
+            _("Scheduled termination"): moment(self.termination.effective_at),
+            _("Note"): self.termination.note,
+        }
+
+    def revision(self) -> object:
+        return self.termination.id
+
+    def intro(self) -> list[Any]:
+        return [_outcome(self.membership), _("The agent stays on the team, and is told by SMS.")]
+
+    def act(self) -> Any:
+        cancel_termination(
+            actor=self.request.caller,
+            company_id=self.membership.company_id,
+            agent_user_id=self.membership.agent_user_id,
+            etags=[self.membership.etag],
+            termination_id=self.termination.id,
+        )
+        return _("The termination is cancelled.")
+
+
+class TerminateMany(TickedPage):
+    needs = MANAGE_OFFICE
+    title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
+    form_class = TerminationForm
+    returns_to, most = ROSTER, MAX_AT_ONCE
+
+    def find(self, ids: list[UUID]) -> Any:
+        return queries.roster(self.request.rights).filter(id__in=ids).order_by("card__search_name")
+
+    @property
+    def memberships(self) -> list[Any]:
+        """Those that still last. The actor's own is last, since it takes their rights with it."""
+        active = [membership for membership in self.ticked if not membership.left_at]
+        return sorted(active, key=lambda each: each.agent_user_id == self.request.user.id)
+
+    def obstacle(self) -> Any:
+        return None if self.memberships else _("All of these have already left.")
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        about = {"rights": self.request.rights, "leaver_id": None, "processes": None}
+        return {**super().get_form_kwargs(), **about}
+
+    def facts(self) -> dict[Any, object]:
+        return {f"{m.card} {phones.display(m.card.phone)}": status_of(m) for m in self.ticked}
+
+    def intro(self) -> list[Any]:
+        return list(_CONSEQUENCES)
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        roles = _manager_roles(self.request)
+        for membership in self.memberships:
+            if membership.agent_user_id in roles and (
+                why := why_out_of_reach(self.request.rights, membership.agent_user_id)
+            ):
+                yield _("%(name)s will not be terminated. %(why)s") % {
+                    "name": membership.card,
+                    "why": why,
+                }
+            else:
+                yield from _side_effects(self.request, membership, roles)
+        yield from _if_just_past(chosen)
+        yield from leaving_too(self.request.rights, successors_in(chosen))
+
+    def panels(self) -> list[Panel]:
+        loads = self._loads()
+        rows = [
+            [m.card, components.phone(m.card.phone), status_of(m), loads.get(m.agent_user_id, 0)]
+            for m in self.ticked
+        ]
+        headings = [_("Name"), _("Phone"), _("Status"), _("Live work")]
+        return [Panel(_("Selected agents"), headings, rows)]
+
+    def _loads(self) -> Mapping[UUID, object]:
+        """An outside CRM is asked about each of them, until it fails to answer."""
+        agency_id, ids = self.request.agency.id, [m.agent_user_id for m in self.memberships]
+        if hooks.live_work_counts.has_listeners():
+            return dict(collect(hooks.live_work_counts, company_id=agency_id, user_ids=ids))
+        loads: dict[UUID, object] = dict.fromkeys(ids, _("Not known"))
+        with suppress(Unavailable):
+            for user_id in ids:
+                live = ports.executor_guard().live_work(user_id=user_id, company_id=agency_id)
+                loads[user_id] = len(live)
+        return loads
+
+    def act(self, handover: Handover, **details: Any) -> Any:
+        details["handover"] = replace(handover, share_id=uuid4())
+        if handover.user_ids & {m.agent_user_id for m in self.memberships}:
+            raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
+
+        def terminate(seen: Membership) -> None:
+            ended = self.terminate(seen, **_of(self.request, seen), **details)
+            messages.success(self.request, _outcome(ended))
+
+        self.each(self.memberships, terminate, lambda membership: membership.card)
+        return redirect(self.get_success_url())
+
+    def terminate(self, seen: Membership, **termination: Any) -> Membership:
+        return terminate_membership(**termination)

@@ -1,0 +1,1 @@
+"""Invitations, join links, requests and reinstatements."""

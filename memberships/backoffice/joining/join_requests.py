@@ -1,0 +1,195 @@
+"""The requests to join, and the answer to each."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.access import MANAGE_OFFICE, VIEW_OFFICE
+from memberships.backoffice.base import components, office_fields
+from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.forms import Form, SearchField
+from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.base.statuses import how_it_ended
+from memberships.backoffice.joining import join_links
+from memberships.backoffice.people.cards import CardForm, sharing_number
+from memberships.errors import CompanySuspended, RequestNotPending
+from memberships.lib import phones
+from memberships.lib.formats import NOTHING, day
+from memberships.models import Card, JoinRequest
+from memberships.operations import join_requests
+from memberships.operations.cards import KEPT_ON_REJOINING
+from memberships.schema import folded
+from memberships.vocabulary import CompanyStatus, RequestStatus, Role
+
+_CARD_FIELDS = ("full_name", "personnel_number", "position", "note", "started_on")
+
+
+def _past(period: queries.PastPeriod) -> str:
+    if period.since is None:
+        return components.beside([badge(_("Former manager")), _("until %s") % day(period.until)])
+    marks = [how_it_ended(period.reason)]
+    marks += [badge(_("While paused"), "warn")] * period.was_paused
+    marks += [badge(_("A termination was scheduled"), "warn")] * period.was_to_be_terminated
+    return components.beside([*marks, f"{day(period.since)} – {day(period.until)}"])
+
+
+class RequestFilter(Form):
+    q = SearchField()
+    status = forms.ChoiceField(
+        label=_("Status"), required=False, choices=[("", _("Any")), *RequestStatus.choices]
+    )
+
+
+class JoinRequests(ListAdmin):
+    needs = VIEW_OFFICE
+    model = JoinRequest
+    title, icon = _("Requests"), "how_to_reg"
+    empty_text = _("Nobody has asked to join yet. People ask by a join link.")
+    filter_form, filters_by_office = RequestFilter, True
+    ordering = ("-created_at", "-id")
+    list_display = ("who", "number", "before", "state", "asked", "choices")
+
+    def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
+        found = queries.join_requests(self.filtered(request), status=filters["status"])
+        named = found.select_related("office").alias(search_name=folded("full_name"))
+        return named.filter(queries.matching(filters["q"] or ""))
+
+    def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
+        queries.add_history(request.rights, rows)
+
+    def buttons(self, request: AdminRequest) -> list[Link]:
+        links = Link(join_links.JoinLinks.title, url("join_links", request.agency.id))
+        return [*join_links.make_buttons(request, "primary"), links]
+
+    @admin.display(description=_("Name"))
+    def who(self, row: JoinRequest) -> str:
+        return components.role_in(row.full_name or NOTHING, [row.office.name] if row.office else [])
+
+    @admin.display(description=_("Phone"))
+    def number(self, row: JoinRequest) -> str:
+        return components.phone(row.phone)
+
+    @admin.display(description=_("Worked here before"))
+    def before(self, row: Any) -> str:
+        return components.lines(map(_past, row.history)) or NOTHING
+
+    @admin.display(description=_("Status"))
+    def state(self, row: JoinRequest) -> str:
+        tones = {RequestStatus.PENDING: "warn", RequestStatus.APPROVED: "good"}
+        return badge(row.current_status.label, tones.get(row.current_status, ""))
+
+    @admin.display(description=_("When"), ordering="created_at")
+    def asked(self, row: JoinRequest) -> str:
+        return day(row.created_at)
+
+    @admin.display(description=_("Actions"))
+    def choices(self, row: JoinRequest) -> list[Link]:
+        answers = [
+            Link(_("Approve"), url("approve_request", row.company_id, row.id)),
+            Link(_("Decline"), url("decline_request", row.company_id, row.id)),
+        ]
+        return answers if row.is_open else []
+
+
+class _Answer(ActionPage):
+    needs = MANAGE_OFFICE
+    title: Any = _("Request")
+    returns_to = "join_requests"
+
+    def lock(self, request_id: UUID) -> None:
+        join_requests.lock_request(self.request.caller, self.request.agency.id, request_id)
+
+    def load(self, request_id: UUID) -> None:
+        self.ids: dict[str, Any] = {"company_id": self.request.agency.id, "request_id": request_id}
+        self.asked: Any = queries.one(
+            queries.join_requests(self.request.rights).filter(id=request_id)
+        )
+        self.title = f"{self.title}: {self.asked}"
+
+    def obstacle(self) -> Any:
+        if not self.asked.is_open:
+            return f"{RequestNotPending.title} {self.asked.current_status.label}."
+        is_foreign = join_requests.is_out_of_reach(self.request.rights, self.asked)
+        return join_requests.FOR_AN_ADMINISTRATOR if is_foreign else None
+
+    def facts(self) -> dict[Any, object]:
+        return {_("Name"): self.asked.full_name, _("Phone"): phones.display(self.asked.phone)}
+
+    def panels(self) -> list[Panel]:
+        queries.add_history(self.request.rights, [self.asked])
+        before = components.lines(map(_past, self.asked.history)) or NOTHING
+        row = [self.asked.full_name, components.phone(self.asked.phone), before]
+        return [Panel(_("Who asks"), [_("Name"), _("Phone"), _("Worked here before")], [row])]
+
+
+class Approve(_Answer):
+    submit = _("Approve")
+    form_class = CardForm
+
+    def obstacle(self) -> Any:
+        is_active = self.request.agency.status == CompanyStatus.ACTIVE
+        return super().obstacle() or (None if is_active else CompanySuspended.title)
+
+    def intro(self) -> list[Any]:
+        return [
+            _("They join the team at once, and get an SMS."),
+            _("They proved the number, and typed the name themselves. Check that you know them."),
+        ]
+
+    @cached_property
+    def last_card(self) -> Card | None:
+        """A rejoin starts from it."""
+        theirs = queries.plain_cards(self.request.rights).filter(agent_user=self.asked.user_id)
+        return theirs.order_by("membership__joined_at").last()
+
+    def get_initial(self) -> dict[str, Any]:
+        last, initial = self.last_card, {"full_name": self.asked.full_name}
+        if last:
+            initial |= {name: getattr(last, name) for name in KEPT_ON_REJOINING}
+            initial |= {"full_name": last.full_name} if last.name_is_set else {}
+        office = self.asked.office or (last and last.open_office)
+        return initial | {"office": office.name if office else ""}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form, rights = super().get_form(), self.request.rights
+        form.fields = {name: form.fields[name] for name in _CARD_FIELDS}
+        office_fields.add_choice(form, rights, office_fields.open_offices(rights))
+        if "office" in form.fields and self.last_card and self.last_card.open_office:
+            # With none chosen they would return to it, so that is not offered.
+            form.fields["office"].choices = form.fields["office"].choices[1:]
+        form.order_fields(["full_name", "office"])
+        return form
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        number = chosen.get("personnel_number", "")
+        yield from sharing_number(self.request.rights, self.last_card or Card(), number)
+        invitations = queries.invitations_to(self.asked.user).filter(role=Role.AGENT)
+        if queries.among_sent(self.request.rights, invitations).exists():
+            yield _("This replaces the invitation that is awaiting their answer.")
+
+    def act(self, **card: Any) -> Any:
+        entered: Any = card
+        membership = join_requests.approve_request(
+            actor=self.request.caller, **self.ids, card=entered
+        )
+        return _("%s is on the team.") % membership.card
+
+
+class Decline(_Answer):
+    submit, is_dangerous = _("Decline"), True
+
+    def intro(self) -> list[Any]:
+        return [_("They get an SMS, and can ask again after 30 days. You can invite them sooner.")]
+
+    def act(self) -> Any:
+        join_requests.decline_request(actor=self.request.caller, **self.ids)
+        return _("The request is declined.")

@@ -1,0 +1,1 @@
+"""The platform operator's pages of agencies and users."""

@@ -1,0 +1,1 @@
+"""The team, a person's page, the managers and the offices."""

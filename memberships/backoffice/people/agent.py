@@ -1,0 +1,287 @@
+"""An agent's page."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import ports, queries
+from memberships.access import VIEW_OFFICE, Rights
+from memberships.backoffice import hooks
+from memberships.backoffice.base import components
+from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.office_fields import offers_choice, open_offices
+from memberships.backoffice.base.pages import Page
+from memberships.backoffice.base.statuses import first_day, last_day, status_of, tenure_of
+from memberships.backoffice.exits.forecast import Forecast, announcement
+from memberships.backoffice.people import items
+from memberships.backoffice.people.cards import sharing_number, unconfirmed_name, why_not_edited
+from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
+from memberships.lib.formats import NOTHING, day, moment
+from memberships.models import Membership, ScheduledTermination
+from memberships.operations import reinstate
+from memberships.pages import returning_work
+from memberships.pages.hooks import collect
+from memberships.ports.guards import trouble_with
+from memberships.vocabulary import CompanyStatus, ProcessKind
+
+SHOWN_PROCESSES = 100
+
+
+def kind_of(process: Any) -> Any:
+    return ProcessKind(process.kind).label if process.kind in ProcessKind.values else process.kind
+
+
+def live_work_panel(processes: list[ports.Process], *extra: Any, more: Any = ()) -> Panel:
+    """`extra` is another column's heading and a function that gives its cell."""
+    shown = processes[:SHOWN_PROCESSES]
+    hidden = (
+        [_("Not shown: %d more.") % (len(processes) - len(shown))]
+        if processes[SHOWN_PROCESSES:]
+        else []
+    )
+    return Panel(
+        _("Live work"),
+        [_("Type"), _("Title"), *extra[:1]],
+        [[kind_of(p), p.title, *(cell(p) for cell in extra[1:])] for p in shown],
+        empty=_("No live leads, deals or fixations."),
+        footer=[*hidden, *more] if processes else "",
+    )
+
+
+def why_out_of_reach(rights: Rights, user_id: UUID, *, would_go: bool = True) -> Any:
+    """What the operation would say to this manager about that person, if it would refuse.
+
+    `would_go` is for a step that takes their access away, which the last head must keep.
+    """
+    if (held := queries.managers(rights).filter(user=user_id).first()) is None:
+        return None
+    try:
+        rights.require_reach(held.role)
+    except PermissionDenied as refusal:
+        return str(refusal)
+    is_last = would_go and queries.is_last_head(rights.company_id, user_id)
+    return LastAgencyHead.title if is_last else None
+
+
+class AgentPage(Page):
+    needs = VIEW_OFFICE
+
+    def load(self, user_id: UUID) -> None:
+        periods = queries.roster(self.request.rights).filter(agent_user=user_id)
+        self.periods = list(periods.select_related("invitation").order_by("-joined_at"))
+        if not self.periods:
+            raise NotFound
+        self.latest, self.agent = self.periods[0], self.periods[0].agent_user
+        self.title = str(self.latest.card)
+        self.schedules = queries.pending_exits(self.latest) if self.latest.leaves_at else []
+        self.termination = next(
+            (each for each in self.schedules if isinstance(each, ScheduledTermination)), None
+        )
+        self.items = list(self.latest.items.all())
+        self.all_handed = queries.handed_work(self.request.rights, user_id)
+        self.handed = list(self.all_handed.order_by("-at", "id")[:SHOWN_PROCESSES])
+        people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
+        people |= {p.updated_by_user_id for p in self.periods}
+        people |= {each.successor_id for each in self.handed}
+        people |= {each.decided_by_id for each in self.schedules}
+        people |= {item.closed_by_id for item in self.items}
+        self.names = queries.known_to(self.request.rights, people)
+        self.postings = list(queries.postings_of(self.request.rights, user_id))
+        self.may_edit = not why_not_edited(self.request.rights, self.latest.card)
+        self._load_live_work()
+
+    def _load_live_work(self) -> None:
+        self.who = {"user_id": self.agent.id, "company_id": self.request.agency.id}
+        self.processes, self.crm_trouble, self.forecast = None, "", None
+        try:
+            self.processes = ports.executor_guard().live_work(**self.who)
+        except Unavailable as error:
+            self.crm_trouble = trouble_with(error)
+        if self.schedules:
+            self.forecast = Forecast(self.request.rights, self.schedules[0], self.processes)
+
+    def intro(self) -> list[Any]:
+        found: list[Any] = [
+            components.beside([components.phone(self.latest.card.phone), status_of(self.latest)])
+        ]
+        if own := self.latest.card.other_name:
+            found.append(_("In their own account this person is called %s.") % own)
+        elif not self.latest.left_at and (sent := self.latest.invitation) and sent.has_lent_name:
+            found.append(_("Their account had no name, and took the one on your invitation."))
+        if not self.latest.left_at:
+            card = self.latest.card
+            found += [unconfirmed_name(card)] if card.awaits_name else []
+            found += sharing_number(self.request.rights, card, card.personnel_number)
+        found += [announcement(each) for each in self.schedules if each is not self.termination]
+        if termination := self.termination:
+            who = {
+                "name": self.names.get(termination.scheduled_by_id) or _("The platform"),
+                "when": moment(termination.effective_at),
+            }
+            text = _("%(name)s has scheduled a termination for %(when)s.")
+            if termination.by_agreement:
+                text = _("%(name)s has scheduled an exit by agreement for %(when)s.")
+            found.append(text % who)
+            if termination.note:
+                found.append(_("Note: %(note)s") % {"note": termination.note})
+            if termination.blocked_at:
+                found.append(
+                    _(
+                        "It could not be carried out, though the agent has already lost access. "
+                        "Press “Terminate” and name who takes the live work."
+                    )
+                )
+        found += self.forecast.sentences() if self.forecast else []
+        if self.latest.paused_since:
+            pause = self.agent.pauses.filter(company=self.request.agency).latest("since")
+            found.append(_("Their access has been paused since %s.") % moment(pause.since))
+            if pause.note:
+                found.append(_("Note: %(note)s") % {"note": pause.note})
+        return [*found, *self._coming_back()]
+
+    def _coming_back(self) -> Iterator[Any]:
+        rights, latest = self.request.rights, self.latest
+        if latest.left_at is None:
+            undone = latest.invitation and latest.invitation.reinstates
+            yield from filter(None, [undone and returning_work.afterwards(undone)])
+            return
+        theirs = Q(reinstates=latest) | Q(phone=latest.card.phone, reinstates=None)
+        for sent in queries.among_sent(rights, queries.open_invitations()).filter(theirs):
+            if sent.reinstates_id:
+                text = _("The offer to reinstate them awaits their answer until %s.")
+            else:
+                text = _("An invitation awaits their answer until %s.")
+            revoke = Link(_("Revoke"), url("revoke_invitation", sent.company_id, sent.id))
+            yield components.cell([text % moment(sent.expires_at), revoke], self.request.path)
+            if sent.reinstates_id:
+                yield returning_work.beforehand(latest)
+
+    def buttons(self) -> list[Link]:
+        agency, rights, latest = self.request.agency, self.request.rights, self.latest
+        person, period = (agency.id, self.agent.id), (agency.id, latest.id)
+        if not self.may_edit:
+            return []
+        found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
+        found.append(Link(items.TITLE, url("items", *period)))
+        if not latest.left_at and offers_choice(rights, open_offices(rights)):
+            found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
+        if latest.left_at:
+            is_barred = self.agent.erased_at or reinstate.is_out_of_reach(rights, latest)
+            if agency.status == CompanyStatus.ACTIVE and not is_barred:
+                found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
+                if not reinstate.obstacle(latest, timezone.now()):
+                    found.append(Link(_("Reinstate"), url("reinstate", *person)))
+        elif not why_out_of_reach(rights, self.agent.id, would_go=False):
+            may_go = not why_out_of_reach(rights, self.agent.id)
+            if latest.paused_since:
+                found.append(Link(_("Resume access"), url("resume", *person)))
+                found.append(Link(_("Change the pause"), url("change_pause", *person)))
+            elif may_go:
+                found.append(Link(_("Pause access"), url("pause", *person)))
+            if self.schedules:
+                found.append(Link(_("Name successors"), url("successors", *period)))
+            if may_go:
+                found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
+            if self.termination and (
+                self.request.user != self.agent or self.termination.scheduled_by_id == self.agent.id
+            ):
+                found.append(Link(_("Cancel the termination"), url("cancel_termination", *period)))
+        return found
+
+    def panels(self) -> list[Panel]:
+        others = collect(hooks.agent_panels, request=self.request, agent=self.agent)
+        return [
+            self._card(),
+            self._periods(),
+            *self._postings(),
+            *([items.items_panel(self.items, self.names)] if self.items else []),
+            self._live_work(),
+            *self._handed_work(),
+            *others,
+        ]
+
+    def _card(self) -> Panel:
+        card = self.latest.card
+        office = {_("Office"): card.office_name} if self.postings else {}
+        labels = {_("Personnel number"): card.personnel_number, _("Position"): card.position}
+        shown = {**labels, **office, _("Note"): card.note}
+        return Panel(_("Card"), list(shown), [[value or NOTHING for value in shown.values()]])
+
+    def _postings(self) -> list[Panel]:
+        rows = [[p.office, day(p.since), day(p.until)] for p in self.postings if p.since != p.until]
+        return [Panel(_("Offices"), [_("Office"), _("From"), _("Until")], rows)] if rows else []
+
+    def _periods(self) -> Panel:
+        def started(period: Membership) -> Any:
+            if period.invitation:
+                text = (
+                    _("Reinstated by %s") if period.invitation.reinstates_id else _("Invited by %s")
+                )
+                return text % self.names[period.invitation.created_by_user_id]
+            return _("Open enrolment") if period.created_by_user_id else _("Imported")
+
+        def ended(period: Membership) -> Any:
+            if not period.left_at:
+                return NOTHING
+            return components.lines(
+                [status_of(period), self.names.get(period.updated_by_user_id, _("Imported"))]
+            )
+
+        def actions(period: queries.MembershipRow) -> list[Link]:
+            agency_id, card, found = period.company_id, period.card, []
+            if self.may_edit and self.request.rights.covers(card.office_id):
+                found.append(Link(_("Correct"), url("card", agency_id, card.id)))
+            if period.left_at or period.leaves_at:
+                found.append(Link(_("The exit"), url("exit", agency_id, period.id)))
+            return found
+
+        return Panel(
+            _("Periods with the agency"),
+            [
+                _("Joined"),
+                _("How it started"),
+                _("Left"),
+                _("Who ended it"),
+                _("Tenure"),
+                _("Actions"),
+            ],
+            [
+                [
+                    first_day(p.card),
+                    started(p),
+                    last_day(p.card),
+                    ended(p),
+                    tenure_of(p),
+                    actions(p),
+                ]
+                for p in self.periods
+            ],
+        )
+
+    def _live_work(self) -> Panel:
+        if self.processes is None:
+            return Panel(_("Live work"), [], [], empty=self.crm_trouble)
+        goes_to = [_("Goes to"), self.forecast.taker] if self.forecast else []
+        return live_work_panel(self.processes, *goes_to, more=collect(hooks.work_lists, **self.who))
+
+    def _handed_work(self) -> list[Panel]:
+        rows = [
+            [
+                moment(each.at),
+                kind_of(each),
+                each.title,
+                self.names[each.successor_id],
+                moment(each.given_back_at),
+            ]
+            for each in self.handed
+        ]
+        headings = [_("When"), _("Type"), _("Title"), _("Who took it"), _("Given back")]
+        hidden = self.all_handed.count() - len(rows) if len(rows) == SHOWN_PROCESSES else 0
+        more = _("Not shown: %d more.") % hidden if hidden else ""
+        return (
+            [Panel(_("Work handed over at an exit"), headings, rows, footer=more)] if rows else []
+        )

@@ -1,0 +1,187 @@
+"""Correcting a card, and deleting one that came from a file."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from memberships import access, queries
+from memberships.access import MANAGE_OFFICE
+from memberships.backoffice.base import office_fields
+from memberships.backoffice.base.components import Link, url
+from memberships.backoffice.base.dates import PaperDateField
+from memberships.backoffice.base.forms import Form, NoteField
+from memberships.backoffice.base.pages import ActionPage
+from memberships.errors import PermissionDenied
+from memberships.lib.formats import moment
+from memberships.models import Card
+from memberships.operations import cards
+from memberships.pages.fields import LineField
+from memberships.vocabulary import LeaveReason
+
+
+class CardForm(Form):
+    full_name = LineField(label=_("Name"), max_length=200, required=False)
+    personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
+    position = LineField(label=_("Position"), max_length=100, required=False)
+    note = NoteField(label=_("Note"), required=False)
+    started_on = PaperDateField(label=_("First day, on paper"))
+    ended_on = PaperDateField(label=_("Last day worked, on paper"))
+    end_reason = forms.ChoiceField(
+        label=_("Reason, on paper"), required=False, choices=[("", "—"), *LeaveReason.choices]
+    )
+    is_mistake = forms.BooleanField(
+        label=_("Entered by mistake"),
+        required=False,
+        help_text=_("It is then left out of the lists and the figures."),
+    )
+
+
+def unconfirmed_name(card: Card) -> str:
+    """For a card that `awaits_name`."""
+    if not card.seen_name:
+        return gettext("They can make no proof for a client until you confirm their name.")
+    names = {"own": card.full_name, "seen": card.seen_name}
+    return gettext("They call themselves %(own)s. Their proofs show %(seen)s.") % names
+
+
+def why_not_edited(rights: access.Rights, card: Card) -> str | None:
+    try:
+        cards.check_reach(rights, card)
+    except PermissionDenied as refusal:
+        return str(refusal)
+    return None
+
+
+class EditCard(ActionPage):
+    needs = MANAGE_OFFICE
+    title: Any = _("Card")
+    submit = _("Save")
+    form_class, edits = CardForm, True
+
+    def lock(self, card_id: UUID) -> None:
+        cards.lock_card(self.request.caller, self.request.agency.id, card_id)
+
+    def load(self, card_id: UUID) -> None:
+        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
+        self.title = f"{self.title}: {self.card}"
+
+    def obstacle(self) -> Any:
+        return why_not_edited(self.request.rights, self.card)
+
+    def intro(self) -> list[Any]:
+        if (period := self.card.membership) is None:
+            return [_("This period is from your own files, and belongs to no account.")]
+        access_lasted = {"since": moment(period.joined_at), "until": moment(period.left_at)}
+        found: list[Any] = [
+            _(
+                "The dates on paper show in your lists, charts and exports. They change no access "
+                "and no commission."
+            ),
+            _("Access began: %(since)s. Ended: %(until)s.") % access_lasted,
+        ]
+        if not period.left_at:
+            found.append(
+                _("A name that you change stays. Clear it to follow the agent's profile again.")
+            )
+        return found
+
+    def buttons(self) -> list[Link]:
+        if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
+            return []
+        address = url("delete_card", self.card.company_id, self.card.id)
+        return [Link(DeleteCard.submit, address, "danger", returns=False)]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.card.listed_until is None:
+            yield from sharing_number(
+                self.request.rights, self.card, chosen.get("personnel_number", "")
+            )
+
+    def get_initial(self) -> dict[str, Any]:
+        values = {name: getattr(self.card, name) for name in CardForm.base_fields}
+        return {**values, "office": self.card.office_name}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form, rights = super().get_form(), self.request.rights
+        offices = [o for o in queries.offices(rights) if self.card.listed_until or not o.is_closed]
+        if rights.covers(self.card.office_id):
+            office_fields.add_choice(form, rights, offices)
+        if self.card.awaits_name:
+            form.fields["confirms_name"] = forms.BooleanField(
+                label=_("Show this name on their proofs"),
+                required=False,
+                help_text=unconfirmed_name(self.card),
+            )
+        form.order_fields(["full_name", "confirms_name", "personnel_number", "office"])
+        if self.card.listed_until is None:
+            for name in ("ended_on", "end_reason", "is_mistake"):
+                del form.fields[name]
+        elif self.card.membership_id:
+            form.fields["is_mistake"].help_text = _(
+                "It is then left out of the lists and the figures. Its name, personnel number and "
+                "note are removed for good."
+            )
+        return form
+
+    def back_url(self) -> str:
+        if self.card.agent_user_id:
+            return url("agent", self.card.company_id, self.card.agent_user_id)
+        return url("team", self.card.company_id)
+
+    def get_success_url(self) -> str:
+        """A period that is marked as a mistake may have been all that made them this office's."""
+        owner_id = self.card.agent_user_id
+        if owner_id and not self.request.rights.covers_person(owner_id):
+            return url("team", self.card.company_id)
+        return super().get_success_url()
+
+    def act(self, confirms_name: bool = False, **fields: Any) -> Any:
+        entered: Any = fields
+        changed = cards.changes(self.card, entered)
+        if confirms_name:
+            changed["full_name"] = entered["full_name"]
+        cards.change_card(
+            actor=self.request.caller,
+            company_id=self.card.company_id,
+            card_id=self.card.id,
+            **changed,
+        )
+        return _("The card is saved.")
+
+
+class DeleteCard(ActionPage):
+    needs = access.MANAGE_MANAGERS
+    title: Any = _("Card")
+    submit, is_dangerous = _("Delete this period"), True
+    returns_to = "team"
+
+    def load(self, card_id: UUID) -> None:
+        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
+        self.title = f"{self.title}: {self.card}"
+
+    def obstacle(self) -> Any:
+        if self.card.membership_id:
+            return _("A membership is never deleted. Mark its card as entered by mistake.")
+        return None
+
+    def intro(self) -> list[Any]:
+        return [_("It goes from your lists, charts and exports.")]
+
+    def act(self) -> Any:
+        ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
+        cards.delete_card(actor=self.request.caller, **ids)
+        return _("The period is deleted.")
+
+
+def sharing_number(rights: access.Rights, card: Card, number: str) -> Iterator[str]:
+    """Warnings, for a card that is to have this personnel number while its owner works."""
+    if number:
+        for other in queries.holding_number(rights, [number]).exclude(id=card.id):
+            yield _("%(name)s has the personnel number %(number)s too.") % {
+                "name": other,
+                "number": number,
+            }

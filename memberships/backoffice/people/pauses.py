@@ -1,0 +1,134 @@
+"""Pausing a person's access, changing the pause, and resuming it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.backoffice.base.components import Link, beside, link, url
+from memberships.backoffice.base.dates import DayOrMomentField
+from memberships.backoffice.base.forms import Form, NoteField
+from memberships.backoffice.base.person import PersonPage
+from memberships.backoffice.exits.handover import as_successor
+from memberships.backoffice.people.agent import why_out_of_reach
+from memberships.errors import MembershipNotActive
+from memberships.lib import zones
+from memberships.lib.formats import moment
+from memberships.operations import pause
+from memberships.vocabulary import MANAGER_ROLES
+
+
+class PauseForm(Form):
+    until = DayOrMomentField(
+        help_text=_(
+            "With a date alone, access comes back as that day begins. Leave it empty to pause "
+            "until you resume."
+        )
+    )
+    note = NoteField(label=_("Note for the audit log"), required=False)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fields["until"].label = _("Until (%s)") % zones.city(
+            timezone.get_current_timezone_name()
+        )
+
+
+class PauseAccess(PersonPage):
+    title, submit, is_dangerous = _("Pausing access"), _("Pause access"), True
+    form_class = PauseForm
+
+    def obstacle(self) -> Any:
+        if not self.is_here:
+            return MembershipNotActive.title
+        if self.pause:
+            since = _("Their access has been paused since %s.") % moment(self.pause.since)
+            change = link(_("Change the pause"), url("change_pause", *self.ids.values()))
+            return beside([since, change])
+        return why_out_of_reach(self.request.rights, self.ids["user_id"])
+
+    def intro(self) -> list[Any]:
+        return [
+            _("They lose access to the agency at once, and are told by SMS."),
+            _(
+                "They stay on the team. Their live work stays theirs, and is listed for "
+                "reassignment."
+            ),
+        ]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield from as_successor(self.request.rights, self.ids["user_id"], self.name)
+        if self.ids["user_id"] == self.request.user.id:
+            yield _("This is you. Only another head can give you your access back.")
+        sent = queries.among_sent(self.request.rights, queries.open_invitations()).filter(
+            role__in=MANAGER_ROLES
+        )
+        if count := sent.filter(created_by_user_id=self.ids["user_id"]).count():
+            yield _("The invitations to be a manager that they sent are revoked (%d).") % count
+
+    def act(self, until: datetime | None, note: str) -> Any:
+        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
+        return _("The access of %s is paused.") % self.name
+
+
+class ChangePause(PersonPage):
+    title, submit = _("Changing a pause"), _("Save")
+    form_class, edits = PauseForm, True
+
+    def obstacle(self) -> Any:
+        if self.pause is None:
+            return _("Their access is not paused.")
+        return why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
+
+    def revision(self) -> object:
+        return self.pause and self.pause.id
+
+    def intro(self) -> list[Any]:
+        assert self.pause
+        since = _("Their access has been paused since %s.") % moment(self.pause.since)
+        return [since, _("They are told of a new end by SMS.")]
+
+    def get_initial(self) -> dict[str, Any]:
+        assert self.pause
+        return {"until": self.pause.until, "note": self.pause.note}
+
+    def act(self, until: datetime | None, note: str) -> Any:
+        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
+        if until:
+            return _("The pause now ends on %s.") % moment(until)
+        return _("The pause now lasts until you resume their access.")
+
+
+class ResumeAccess(PersonPage):
+    title, submit = _("Resuming access"), _("Resume access")
+
+    def obstacle(self) -> Any:
+        return (
+            why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
+            if self.pause
+            else _("Their access is not paused.")
+        )
+
+    def facts(self) -> dict[Any, object]:
+        assert self.pause
+        return {
+            _("Paused since"): moment(self.pause.since),
+            _("Until"): moment(self.pause.until),
+            _("Note"): self.pause.note,
+        }
+
+    def revision(self) -> object:
+        return self.pause and self.pause.id
+
+    def buttons(self) -> list[Link]:
+        return [Link(_("Change the pause"), url("change_pause", *self.ids.values()))]
+
+    def intro(self) -> list[Any]:
+        return [_("They get their access back at once, and are told by SMS.")]
+
+    def act(self) -> Any:
+        pause.resume_access(actor=self.request.caller, **self.ids)
+        return _("%s has access again.") % self.name

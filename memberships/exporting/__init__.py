@@ -1,0 +1,1 @@
+"""What each exported file holds, and the job that writes it."""

@@ -1,0 +1,107 @@
+"""An agency's staff history: one row for each period of work."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
+from typing import IO
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from memberships.importing import meanings, memory, staff_file
+from memberships.lib import names, positions
+from memberships.models import Company
+from memberships.operations.import_history import Period
+from memberships.spreadsheets import cells, reading, table
+from memberships.spreadsheets.choices import Choices, Meaning
+from memberships.spreadsheets.reading import MB, Limits, unreadable
+from memberships.spreadsheets.table import NAME_COLUMNS, Record
+from memberships.vocabulary import LeaveReason
+
+LIMITS = Limits(rows=200_000, file_bytes=64 * MB, unpacked_bytes=400 * MB)
+
+_COLUMNS = ["phone", "joined_at", "left_at", "reason", "joined_exactly", "left_exactly"]
+_COLUMNS += ["status", "personnel_number", "office", "position"]
+
+
+@dataclass(frozen=True)
+class History:
+    periods: list[Period]
+    errors: list[tuple[int, str]]
+    unused_columns: list[str]
+    passed_over: list[tuple[int, str]] = field(default_factory=list)
+
+
+def read(
+    file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None, agency: Company | None = None
+) -> History:
+    """With an agency, its earlier choices and its positions of agents count too."""
+    sheets, choices = reading.sheets(file, LIMITS), choices or Choices()
+    choices = memory.recall(agency.id, sheets, choices) if agency else choices
+    found = table.read(sheets, LIMITS, [*_COLUMNS, *NAME_COLUMNS], choices)
+    choices, passed_over = staff_file.with_date_order(found, choices), staff_file.passed_over(found)
+    if "joined_at" not in found.columns:
+        raise unreadable(_("No column of start dates was found. Head it “Joined”."))
+    if "left_at" not in found.columns and "reason" in found.columns:
+        raise unreadable(_("No column of end dates was found. Head it “Left”."))
+    periods, errors = [], []
+    named: dict[str, Period] = {}
+    for record in found:
+        position = cells.text(record.values.get("position", ""))
+        if not positions.is_agents(position, agency.agent_positions if agency else []):
+            passed_over.append((record.row, positions.why_not(position)))
+            continue
+        try:
+            if (meaning := meanings.of(record, choices)) == Meaning.SKIP:
+                passed_over.append((record.row, staff_file.is_skipped()))
+                continue
+            period = _period(record, meaning, zone, choices)
+        except ValidationError as error:
+            errors.append((record.row, error.messages[0]))
+            continue
+        periods.append(period)
+        first = named.setdefault(period.phone, period) if period.full_name else period
+        if period.full_name and not names.are_same(first.full_name, period.full_name):
+            message = _("Row %(row)d gives this number another name. Is it the same person?")
+            errors.append((record.row, message % {"row": first.row}))
+    return History(periods, errors, found.unused, sorted(passed_over))
+
+
+def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> Period:
+    phone, order = record.phone(), choices.date_order
+    joined_at = _moment(record, "joined", zone, order)
+    left_at = _moment(record, "left", zone, order) if meanings.has_end(record) else None
+    if joined_at is None:
+        raise ValidationError(_("There is no start date."))
+    staff_file.check_ending(record, meaning, joined_at.astimezone(zone).date(), choices)
+    if meaning == Meaning.LEFT:
+        known = {"own": LeaveReason.SELF_LEAVE.label, "agency": LeaveReason.EXCLUDED.label}
+        message = _("Give the reason for leaving as “%(own)s” or “%(agency)s”.")
+        raise ValidationError(message % known)
+    if left_at == joined_at and joined_at.astimezone(zone).time() == time.min:
+        left_at = joined_at + timedelta(days=1, seconds=-1)  # one whole day
+    card = staff_file.labels_of(record)
+    return Period(
+        record.row,
+        phone,
+        record.name(),
+        joined_at,
+        left_at,
+        str(meaning) if left_at else None,
+        card.get("personnel_number", ""),
+        card.get("office", ""),
+        card.get("position", ""),
+    )
+
+
+def _moment(record: Record, which: str, zone: ZoneInfo, order: str) -> datetime | None:
+    """An export's exact column counts, unless someone has since changed the date beside it."""
+    shown = record.values.get(f"{which}_at", "")
+    exact = record.values.get(f"{which}_exactly", "")
+    if cells.is_blank(shown):
+        return None
+    if not cells.is_blank(exact):
+        one, other = (cells.wall_clock(cell, order).replace(tzinfo=None) for cell in (shown, exact))
+        if abs(one - other) < timedelta(minutes=1):
+            return cells.moment(exact, zone)
+    return cells.moment(shown, zone, order)

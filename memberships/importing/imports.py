@@ -1,0 +1,250 @@
+"""A manager's import as a job: uploaded, confirmed, and carried out a few rows at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from memberships import access, ports, queries
+from memberships.access import Actor, Caller, Rights
+from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
+from memberships.events import record
+from memberships.importing.apply_rows import move_in
+from memberships.models import ImportMemory, ImportRow, Invitation, StaffImport
+from memberships.models.imports import (
+    BAD,
+    SETTLED,
+    UNCONFIRMED,
+    UNDER_WAY,
+    Outcome,
+    ReadingStep,
+    Stage,
+)
+from memberships.operations.invite import revoke_all
+from memberships.operations.shared.atomic import operation
+from memberships.vocabulary import DeliveryStatus
+from outbox import db, waits
+
+ROWS_AT_ONCE = 200
+REVOKED_AT_ONCE = 1000
+DRAFT_LIFETIME = timedelta(days=1)
+RESULT_LIFETIME = timedelta(days=30)
+
+
+@operation()
+def upload(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    content: bytes,
+    is_pasted: bool,
+    is_long: bool = False,
+    has_preview: bool = False,
+) -> StaffImport:
+    """`has_preview` is for a short file whose layout and words are known from earlier ones."""
+    access.authorise(actor, company_id, access.MANAGE_USERS)
+    job = StaffImport(company_id=company_id, content=content, is_pasted=is_pasted, is_long=is_long)
+    job.expires_at, job.has_preview = db.now() + DRAFT_LIFETIME, has_preview
+    _redraft(job, actor)
+    job.save(force_insert=True)
+    return job
+
+
+@operation()
+def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> None:
+    job = _lock(actor, company_id, job_id, Stage.DRAFT)
+    job.choices = choices
+    _redraft(job, actor)
+    job.save()
+
+
+@operation()
+def remember(*, actor: Actor, company_id: UUID, lesson: Callable[[ImportMemory], None]) -> None:
+    """Keep what was chosen about a file. It only fills in later forms, so it is not in the log."""
+    access.require(actor, company_id, access.MANAGE_USERS)
+    ImportMemory.objects.get_or_create(company_id=company_id)
+    lesson(memory := queries.one_locked(ImportMemory.objects.filter(company=company_id)))
+    memory.save()
+
+
+@operation()
+def store_reading(
+    read: StaffImport, *, outline: dict[str, Any], rows: Sequence[ImportRow] | None
+) -> None:
+    """`read` is the job as the worker found it. One that has changed since is left alone."""
+    for job in _lock_unchanged(read):
+        job.stage, job.outline, job.has_preview = Stage.DRAFT, outline, rows is not None
+        job.save(update_fields=["stage", "outline", "has_preview"])
+        _replace_rows(job, rows or [])
+
+
+@operation()
+def give_up_reading(read: StaffImport, why: str) -> None:
+    for job in _lock_unchanged(read):
+        job.stage, job.message, job.content, job.outline = Stage.STOPPED, why, None, None
+        job.save()
+        _replace_rows(job, [])
+
+
+@operation()
+def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
+    _lock(actor, company_id, job_id, *UNCONFIRMED).delete()
+
+
+@operation()
+def confirm(
+    *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], rows: Sequence[ImportRow]
+) -> None:
+    """The previewed rows take the file's place. A long file's are stored already.
+
+    A few rows are carried out at once, and more by `advance`.
+    """
+    job = _lock(actor, company_id, job_id, Stage.DRAFT)
+    _take_over(job, actor)
+    job.stage, job.headings = Stage.RUNNING, headings
+    job.content, job.choices, job.outline = None, {}, None
+    job.expires_at = db.now() + RESULT_LIFETIME
+    job.save()
+    if not job.is_long:
+        _replace_rows(job, rows)
+    sound = job.rows.exclude(outcome__in=SETTLED)
+    job.rows.filter(outcome__in=set(SETTLED) - set(BAD)).update(cells=[])
+    sound.update(previewed=F("outcome"), outcome="")
+    if len(rows) <= ROWS_AT_ONCE:
+        _step(job)
+
+
+def advance() -> int:
+    """Each piece commits with its rows' outcomes, so a restart neither loses nor repeats one."""
+    running = StaffImport.objects.filter(stage__in=UNDER_WAY)
+    if not running.exists():
+        return 0
+    try:
+        with operation():
+            job = running.select_for_update(no_key=True, skip_locked=True).order_by("?").first()
+            if job:
+                with translation.override(job.language):
+                    _step(job)
+    except (ConcurrencyConflict, Unavailable):
+        return 0
+    return int(job is not None)
+
+
+def unsent(job: StaffImport) -> list[UUID]:
+    """The ids of its open invitations whose SMS has not gone."""
+    made = job.rows.exclude(invitation=None).values_list("invitation", flat=True)
+    ids = list(queries.open_invitations().filter(db.among("id", made)).values_list("id", flat=True))
+    deliveries = ports.invitation_deliveries(ids)
+    return [id_ for id_ in ids if deliveries.get(id_) != DeliveryStatus.SENT]
+
+
+@operation()
+def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
+    """It also stops an import that is still running. Returns how many were revoked at once.
+
+    If there are more, `advance` revokes the rest.
+    """
+    job = _lock(actor, company_id, job_id, *UNDER_WAY, Stage.DONE, Stage.STOPPED)
+    if job.stage == Stage.RUNNING:
+        _stop(job, _("A manager stopped it."))
+    _take_over(job, actor)
+    return _revoke_some(job, actor)
+
+
+def stop_running() -> None:
+    """After a restore. Its next rows may be people whom the agency has since decided against."""
+    for job in StaffImport.objects.filter(stage=Stage.RUNNING):
+        with translation.override(job.language):
+            _stop(job, _("The data was restored from a backup."))
+
+
+def manager_of(job: StaffImport) -> Caller:
+    return replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
+
+
+def lock_job(rights: Rights, job_id: UUID) -> StaffImport:
+    """It comes before the people's locks, since its rows say who they are."""
+    return queries.one_locked(rights.limit(StaffImport.objects.filter(id=job_id)))
+
+
+def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
+    job = lock_job(access.require(actor, company_id, access.MANAGE_USERS), job_id)
+    access.require(actor, company_id, access.MANAGE_USERS)  # It may have gone during the wait.
+    if job.stage not in stages:
+        raise ConcurrencyConflict(f"{job.get_stage_display()}.")
+    return job
+
+
+def _lock_unchanged(read: StaffImport) -> list[StaffImport]:
+    same = StaffImport.objects.filter(id=read.id, stage=Stage.READING, choices=read.choices)
+    return waits.lock_rows(same)
+
+
+def _take_over(job: StaffImport, actor: Actor) -> None:
+    """The workers go on with this manager's rights, and in their language."""
+    job.created_by_id, job.language = actor.id, translation.get_language()
+    job.had_second_factor = Caller.of(actor).has_second_factor
+
+
+def _redraft(job: StaffImport, actor: Actor) -> None:
+    _take_over(job, actor)
+    if job.is_long:
+        job.stage, job.reading_step, job.attempt_at = Stage.READING, ReadingStep.WAITING, db.now()
+
+
+def _replace_rows(job: StaffImport, rows: Sequence[ImportRow]) -> None:
+    job.rows.all().delete()
+    for row in rows:
+        row.job = job
+    ImportRow.objects.bulk_create(rows, batch_size=db.INSERT_BATCH)
+
+
+def _step(job: StaffImport) -> None:
+    """The next piece. It stops if its manager may no longer do this."""
+    try:
+        (_carry_out_some if job.stage == Stage.RUNNING else _revoke_some)(job, manager_of(job))
+    except (ConcurrencyConflict, Unavailable):
+        raise
+    except Refusal as refusal:
+        _stop(job, str(refusal))
+
+
+def _carry_out_some(job: StaffImport, actor: Actor) -> None:
+    waiting = job.rows.filter(outcome="")
+    rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
+    move_in(actor=actor, company_id=job.company_id, rows=rows)
+    for row in rows:
+        row.cells = row.cells if row.outcome in BAD else []
+    changed = ["outcome", "message", "invitation", "matched_id", "cells"]
+    ImportRow.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["id"], update_fields=changed
+    )
+    if not waiting.exists():
+        job.stage = Stage.DONE
+        job.save(update_fields=["stage"])
+
+
+def _revoke_some(job: StaffImport, actor: Actor) -> int:
+    access.authorise(actor, job.company_id, access.MANAGE_USERS)
+    ids, at = unsent(job), db.now()
+    revoked = revoke_all(
+        some := Invitation.objects.filter(id__in=ids[:REVOKED_AT_ONCE]), actor.id, at
+    )
+    some.update(was_unsent=True)  # so that a mended file can invite them
+    record(*revoked, at=at)
+    finished = Stage.STOPPED if job.message else Stage.DONE
+    job.stage = Stage.CANCELLING if len(ids) > REVOKED_AT_ONCE else finished
+    job.save()
+    return len(revoked)
+
+
+def _stop(job: StaffImport, why: str) -> None:
+    """The rows that were not reached become bad rows, which can be downloaded and sent again."""
+    job.rows.filter(outcome="").update(outcome=Outcome.ERROR, message=why)
+    job.stage, job.message = Stage.STOPPED, why
+    job.save(update_fields=["stage", "message"])

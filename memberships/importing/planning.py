@@ -1,0 +1,170 @@
+"""What one row of a staff list would do to the person whom it is about. Nothing is stored."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from memberships import access
+from memberships.errors import CompanySuspended, Refusal
+from memberships.lib import names, phones
+from memberships.lib.formats import NOTHING, day
+from memberships.models import Card, Company, ImportRow, Invitation
+from memberships.models.imports import Outcome
+from memberships.operations.cards import changes, check_dates
+from memberships.operations.shared.office_list import OfficeList
+from memberships.queries.matching import Listed, Person, Team
+from memberships.vocabulary import CompanyStatus, LeaveReason, Role
+
+
+@dataclass
+class Step:
+    """What a row's outcome is to be carried out on."""
+
+    card: Card | None = None
+    news: Any = field(default_factory=dict)
+    """`CardFields`, and the phone for a past period that had none."""
+    revoked: Invitation | None = None
+
+
+class Planner:
+    def __init__(self, rights: access.Rights, company: Company, team: Team) -> None:
+        self._company, self._team = company, team
+        self._offices = OfficeList(company.id, rights)
+        self.may_add_past = access.MANAGE_MANAGERS in rights
+
+    def plan(self, row: ImportRow, listed: Listed, person: Person) -> Step:
+        """Give a row that has no outcome the one that it would have now."""
+        try:
+            check_dates(row.fields, self._company)
+        except Refusal as refusal:
+            row.refuse(str(refusal))
+            return Step()
+        if person.conflict:
+            row.settle(Outcome.CONFLICT, person.conflict)
+            return Step()
+        step = (self._leaver if row.is_leaver else self._worker)(row, listed, person)
+        row.matched_id = step.card.id if step.card else None
+        return step
+
+    def _worker(self, row: ImportRow, listed: Listed, person: Person) -> Step:
+        office = self._offices.find(row.card.get("office", ""))
+        left_since = self._team.overlapping(listed, person.ended) if listed.first_day else []
+        if office and office.is_closed:
+            row.refuse(_("The office “%s” is closed.") % office)
+        elif live := person.live:
+            # After a rejoin the file may keep the first day of an earlier period.
+            step = self._fill(row, live, but=["started_on"] if left_since else [])
+            if row.phone not in ("", live.phone):
+                other = _("Their phone here is %s, and only they can change it.")
+                row.message = f"{row.message} {other % phones.display(live.phone)}".strip()
+            return step
+        elif left_since:
+            message = _("By your records this person left on %s, after the row's first day.")
+            row.refuse(message % day(left_since[-1].listed_until))
+        else:
+            self._newcomer(row, person.invitation)
+        return Step(person.live)
+
+    def _newcomer(self, row: ImportRow, sent: Invitation | None) -> None:
+        if not (row.phone or sent):
+            row.refuse(_("There is no phone number."))
+        elif self._company.status != CompanyStatus.ACTIVE:
+            row.refuse(str(CompanySuspended.title))
+        elif sent is None and row.previewed not in ("", Outcome.INVITED):
+            row.refuse(_("This has changed since the preview, which showed no SMS to this number."))
+        elif sent is None:
+            row.settle(Outcome.INVITED)
+        elif sent.role != Role.AGENT:
+            row.refuse(
+                _("This number is already invited in another role. Revoke that invitation first.")
+            )
+        else:
+            row.phone = sent.phone
+            row.settle(Outcome.ALREADY_INVITED)
+            if names.key(row.full_name) in names.shorter_keys(sent.full_name):
+                row.full_name = sent.full_name
+            if row.full_name not in ("", sent.full_name):
+                renamed = {"old": sent.full_name or NOTHING, "new": row.full_name}
+                row.message = _("The name on the invitation: %(old)s → %(new)s.") % renamed
+
+    def _leaver(self, row: ImportRow, listed: Listed, person: Person) -> Step:
+        live, met = person.live, self._team.overlapping(listed, person.ended)
+        is_recorded = any(self._team.day(card.listed_until) == listed.last_day for card in met)
+        if live and not (row.is_history or is_recorded or self._team.is_history(listed, live)):
+            row.settle(Outcome.DISMISSED)
+            return Step(live)
+        step = self._past(row, listed, person, met)
+        if (sent := person.invitation) and sent.role == Role.AGENT and not row.is_history:
+            # One that was sent when the exit was already known is an offer to come back.
+            if row.outcome == Outcome.PAST and not sent.reinstates_id:
+                step.revoked, fate = sent, _("Their open invitation is revoked.")
+            else:
+                fate = _("They have an open invitation, which stays.")
+            row.message = f"{row.message} {fate}".strip()
+        return step
+
+    def _past(self, row: ImportRow, listed: Listed, person: Person, met: list[Card]) -> Step:
+        first, last = listed.first_day, listed.last_day
+        if not (first and last) and not met:
+            has_left = not person.live and [c for c in person.ended if not c.is_withdrawn]
+            if has_left and (not last or last >= self._team.day(has_left[-1].listed_from)):
+                met = has_left[-1:]
+        if not met:
+            self._new_period(row, first, last)
+        elif not (met[0].full_name or met[0].phone):
+            row.settle(Outcome.PASSED_OVER, _("This person has been erased."))
+        elif met[1:] or not (met[0].membership_id or first in (None, met[0].started_on)):
+            row.refuse(_("This period overlaps one that is already recorded."))
+        else:
+            step = self._fill(row, met[0], but=[] if last else ["started_on"])
+            if step.news and not self.may_add_past:
+                row.refuse(_("Only a head can add past periods."))
+            return step
+        return Step()
+
+    def _new_period(self, row: ImportRow, first: date | None, last: date | None) -> None:
+        if last is None:
+            row.refuse(_("The row says that this person has left, but has no end date."))
+        elif first is None:
+            row.refuse(_("There is no start date."))
+        elif not (row.phone or row.full_name):
+            row.refuse(_("There is no phone number."))
+        elif not self.may_add_past:
+            row.refuse(_("Only a head can add past periods."))
+        else:
+            row.settle(Outcome.PAST)
+
+    def _fill(self, row: ImportRow, card: Card, *, but: list[str]) -> Step:
+        """An empty cell erases nothing, and a value that is only typed another way changes none."""
+        given: dict[str, Any] = {**row.fields, "full_name": row.full_name}
+        if not (card.phone or card.membership_id):
+            given["phone"] = row.phone
+        filled: Any = {name: value for name, value in given.items() if value and name not in but}
+        news: Any = changes(card, filled)
+        news = {name: value for name, value in news.items() if not _is_retyped(card, name, value)}
+        told = " ".join(_change(card, name, value) for name, value in news.items())
+        row.settle(Outcome.FILLED if news else Outcome.UNCHANGED, told)
+        return Step(card, news)
+
+
+def _is_retyped(card: Card, name: str, value: Any) -> bool:
+    stored = getattr(card, name)
+    if name == "personnel_number":  # Lost zeros come back, and are not lost again.
+        return names.number_key(value) == names.number_key(stored) and len(value) <= len(stored)
+    if name == "full_name":
+        return names.key(value) in names.shorter_keys(stored)
+    return name == "position" and names.key(value) == names.key(stored)
+
+
+def _change(card: Card, name: str, value: Any) -> str:
+    def shown(value: Any) -> object:
+        if name == "end_reason" and value:
+            return LeaveReason(value).label
+        return day(value) if isinstance(value, date) else value or NOTHING
+
+    name = "office_name" if name == "office" else name
+    label = capfirst(str(Card._meta.get_field(name).verbose_name))  # type: ignore[union-attr]
+    return f"{label}: {shown(getattr(card, name))} → {shown(value)}."

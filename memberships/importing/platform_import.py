@@ -1,0 +1,369 @@
+"""A whole platform, brought in under its own ids. What is already stored is left as it is."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from memberships import access, audit, queries
+from memberships.contracts import CompanyChanged, MembershipChanged
+from memberships.events import Fact, MembershipImportedEvent, company_changed, record
+from memberships.importing.staged_platform import (
+    CompanyRow,
+    ManagerRow,
+    MembershipRow,
+    People,
+    Platform,
+    UserRow,
+)
+from memberships.models import AuditEntry, Company, Membership, Office, OidcLink, User
+from memberships.operations import items
+from memberships.operations.cards import new_card
+from memberships.operations.import_history import analyse, imported_membership, imported_user
+from memberships.operations.managers import grant_manager_role
+from memberships.operations.shared import admission, erased_identities, postings
+from memberships.operations.shared.admission import Ground, Way
+from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.standing import Standing, save_standings
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
+from outbox import db, versions
+
+PEOPLE_AT_ONCE = 500
+MOST_ERRORS = 10_000
+"""Past these it looks for no more, since they would fill the memory."""
+_SUSPENDED = "The company is already stored as suspended. Reactivate it first."
+
+
+Error = tuple[str, int, str]
+"""The file, the row and the cause."""
+
+
+@dataclass
+class _News:
+    """Of some people: what the files hold and the database does not."""
+
+    stored: dict[UUID, User]
+    users: list[UserRow] = field(default_factory=list)
+    managers: list[ManagerRow] = field(default_factory=list)
+    memberships: list[MembershipRow] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    counts: dict[str, int]
+    """Of each file's rows that are new."""
+    errors: list[Error]
+    unread_subjects: int = 0
+    """Those of stored users who are not linked to them. The import leaves such users alone."""
+
+
+def plan(platform: Platform) -> Plan:
+    """It changes nothing."""
+    companies = Company.objects.in_bulk(list(platform.companies))
+    counts = dict.fromkeys(["companies", "users", "managers", "memberships"], 0)
+    counts["companies"] = len(platform.companies) - len(companies)
+    found = Plan(
+        counts,
+        [*_headless(platform, companies), *_renamed("companies", platform.companies, companies)],
+    )
+    for people in platform.people(PEOPLE_AT_ONCE):
+        news = _news(platform, people, User.objects.in_bulk(people.users), companies)
+        found.errors += news.errors
+        if len(found.errors) > MOST_ERRORS:
+            break
+        for name in ("users", "managers", "memberships"):
+            counts[name] += len(getattr(news, name))
+        given = {
+            (id_, people.users[id_].subject) for id_ in news.stored if people.users[id_].subject
+        }
+        linked = OidcLink.objects.filter(user__in=[id_ for id_, _subject in given])
+        found.unread_subjects += len(given.difference(linked.values_list("user", "subject")))
+    return found
+
+
+def import_platform(platform: Platform, progress: Callable[[int], object]) -> list[Error]:
+    """Call it once `plan` finds no error. It stops at any that has come about since.
+
+    Each person goes in whole, in one transaction with others, so it can be stopped and run again.
+    """
+    companies = _add_companies(platform)
+    for number, people in enumerate(platform.people(PEOPLE_AT_ONCE)):
+        with operation():
+            news = _news(platform, people, access.lock_users(*people.users), companies)
+            if news.errors:
+                return news.errors
+            _write(news, companies)
+        if number in (0, 9, 99):
+            analyse()
+        progress(len(people.users))
+    _suspend(platform)
+    analyse()
+    return []
+
+
+def _headless(platform: Platform, stored: dict[UUID, Company]) -> Iterator[Error]:
+    """A company that is stored has been through this, and its heads may have changed since."""
+    for row in platform.companies.values():
+        is_working_agency = row.status == CompanyStatus.ACTIVE and row.type in AGENCY_TYPES
+        if is_working_agency and not (row.id in platform.headed or row.id in stored):
+            cause = "It is Active and has no agency_head. Give it one, or mark it as Suspended."
+            yield "companies", row.row, cause
+
+
+def _news(
+    platform: Platform, people: People, stored: dict[UUID, User], companies: dict[UUID, Company]
+) -> _News:
+    news = _News(stored, [user for id_, user in people.users.items() if id_ not in stored])
+    news.errors += _taken(news.users)
+    news.errors += _renamed("users", people.users, stored)
+    # By the log, so that running it again gives back no role that has since been taken away.
+    appointed = AuditEntry.objects.filter(subject__in=list(stored), action=audit.Action.APPOINTED)
+    held = set(appointed.values_list("subject", "company"))
+    given = people.memberships
+    theirs = Q(agent_user__in=list(stored)) | Q(id__in=[each.id for each in given])
+    columns = ("id", "agent_user", "company", "joined_at", "left_at", "leave_reason")
+    known = {
+        row[0]: MembershipRow(0, *row)
+        for row in Membership.objects.filter(theirs).values_list(*columns)
+    }
+    news.managers = [
+        each for each in people.managers if (each.user_id, each.company_id) not in held
+    ]
+    news.errors += [
+        ("managers", each.row, cause)
+        for each in news.managers
+        if (cause := _why_no_role(stored.get(each.user_id)) or _if_suspended(each, companies))
+    ]
+    for period in given:
+        if period.id not in known:
+            news.memberships.append(period)
+        agent = stored.get(period.agent_user_id) or people.users[period.agent_user_id]
+        company = companies.get(period.company_id) or platform.companies.get(period.company_id)
+        if cause := _problem(period, known.get(period.id), agent, company):
+            news.errors.append(("memberships", period.row, cause))
+    news.errors += _not_readmitted(news, companies)
+    news.errors += _in_closed_offices(news)
+    news.errors += _overlaps([*news.memberships, *known.values()])
+    return news
+
+
+def _renamed(file: str, rows: Mapping[UUID, Any], stored: Mapping[UUID, Any]) -> Iterator[Error]:
+    """The UUID that an id gives stays with its row, though the id may pass to another."""
+    for id_, row in rows.items():
+        if (
+            row.external_id
+            and id_ in stored
+            and stored[id_].external_id not in (None, row.external_id)
+        ):
+            cause = (
+                f"This id was that of {id_}, whose externalId is now “{stored[id_].external_id}”."
+            )
+            yield file, row.row, cause
+
+
+def _taken(new: list[UserRow]) -> Iterator[Error]:
+    owners = User.objects.filter(phone__in=[user.phone for user in new])
+    phones = dict(owners.values_list("phone", "id"))
+    subjects = [user.subject for user in new if user.subject]
+    links = OidcLink.objects.filter(issuer=settings.PIN_OIDC_ISSUER, subject__in=subjects)
+    linked = dict(links.values_list("subject", "user"))
+    erased = erased_identities.among_external_ids({user.external_id for user in new})
+    for user in new:
+        if user.external_id in erased:
+            yield "users", user.row, "The user with this id has been erased, and that is final."
+        if user.phone in phones:
+            yield "users", user.row, f"This phone belongs to the user {phones[user.phone]}."
+        if user.subject in linked:
+            yield "users", user.row, f"This subject is linked to the user {linked[user.subject]}."
+
+
+def _in_closed_offices(news: _News) -> Iterator[Error]:
+    named = [("managers", each, name) for each in news.managers for name in each.offices]
+    working = [("memberships", m, m.office) for m in news.memberships if m.office and not m.left_at]
+    uses: list[tuple[str, Any, str]] = [*named, *working]
+    closed = Office.objects.filter(company__in={use[1].company_id for use in uses}, is_closed=True)
+    keys = set(closed.values_list("company", "key"))
+    for file, each, name in uses:
+        if (each.company_id, Office.key_of(name)) in keys:
+            yield file, each.row, f"The office “{name}” is closed."
+
+
+def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Error]:
+    """A manager's row has no date, so it overrides no decision."""
+    for role in news.managers:
+        if role.user_id in news.stored and role.company_id in companies:
+            user, company = news.stored[role.user_id], companies[role.company_id]
+            if company.status == CompanyStatus.ACTIVE and (
+                cause := admission.import_obstacle(user, company, role.role, None)
+            ):
+                yield "managers", role.row, cause
+    lasting = {(m.agent_user_id, m.company_id): m for m in news.memberships if not m.left_at}
+    for user_id, company_id in admission.with_decisions(lasting):
+        period = lasting[user_id, company_id]
+        user, company = (
+            news.stored[user_id],
+            companies.get(company_id) or queries.company(company_id),
+        )
+        if cause := admission.import_obstacle(user, company, Role.AGENT, period.joined_at):
+            yield "memberships", period.row, cause
+
+
+def _if_suspended(role: ManagerRow, companies: dict[UUID, Company]) -> str:
+    if (
+        company := companies.get(role.company_id)
+    ) is None or company.status == CompanyStatus.ACTIVE:
+        return ""
+    if company.closed_at:
+        return "The company has been closed. Reopen it first."
+    return _SUSPENDED
+
+
+def _why_no_role(user: User | UserRow | None) -> str:
+    if isinstance(user, User) and user.erased_at:
+        return "This user has been erased, and that is final."
+    if isinstance(user, User) and user.is_superuser:
+        return "This user is a platform operator, who cannot hold a role."
+    return ""
+
+
+def _problem(
+    period: MembershipRow,
+    stored: MembershipRow | None,
+    agent: User | UserRow,
+    company: Company | CompanyRow | None,
+) -> str:
+    if stored:
+        # One that came in open, and has ended here since, is still that membership.
+        same = ["agent_user_id", "company_id", "joined_at"]
+        same += ["left_at", "leave_reason"] if period.left_at else []
+        differing = [name for name in same if getattr(period, name) != getattr(stored, name)]
+        return f"This id is already stored, with another {differing[0]}." if differing else ""
+    if cause := _why_no_role(agent):
+        return cause
+    if period.left_at is None and agent.type != UserType.AGENT:
+        return f"An Active membership needs an Agent, and this user's type is {agent.type}."
+    if company and company.type not in AGENCY_TYPES:
+        return f"A company of the type {company.type} has no agents."
+    if isinstance(company, Company) and company.status != CompanyStatus.ACTIVE:
+        return _SUSPENDED
+    return ""
+
+
+def _overlaps(periods: list[MembershipRow]) -> Iterator[Error]:
+    periods.sort(key=lambda each: (each.agent_user_id, each.company_id, each.joined_at))
+    for one, other in pairwise(periods):
+        is_same = (one.agent_user_id, one.company_id) == (other.agent_user_id, other.company_id)
+        if is_same and (one.left_at is None or one.left_at > other.joined_at):
+            first, second = sorted([one, other], key=lambda each: each.row)
+            yield "memberships", second.row, f"This period overlaps the membership {first.id}."
+
+
+@operation()
+def _add_companies(platform: Platform) -> dict[UUID, Company]:
+    """All start Active, since a suspended company admits nobody."""
+    stored, at = Company.objects.in_bulk(list(platform.companies)), db.now()
+    active = CompanyStatus.ACTIVE
+    new = [
+        Company(
+            id=row.id,
+            external_id=row.external_id,
+            name=row.name,
+            type=row.type,
+            status=active,
+            time_zone=row.time_zone,
+        )
+        for row in platform.companies.values()
+        if row.id not in stored
+    ]
+    seen = versions.seen(CompanyChanged, [company.id for company in new])
+    for company in new:
+        company.version = seen[company.id]
+    facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
+    facts += map(company_changed, new)
+    Company.objects.bulk_create(new, batch_size=db.INSERT_BATCH)
+    record(*facts, at=at, backfill=True)
+    return stored | {company.id: company for company in new}
+
+
+@operation()
+def _suspend(platform: Platform) -> None:
+    """But not one that has been suspended before, and so may since have been reactivated."""
+    ids = [row.id for row in platform.companies.values() if row.status == CompanyStatus.SUSPENDED]
+    earlier = AuditEntry.objects.filter(company__in=ids, action=audit.Action.SUSPENDED)
+    due = Company.objects.filter(id__in=ids).exclude(id__in=earlier.values("company"))
+    for company in due.order_by("id").select_for_update(no_key=True):
+        company.status, company.updated_at = CompanyStatus.SUSPENDED, (at := db.now())
+        entry = _entry(audit.Action.SUSPENDED, company, at, changes={"status": company.status})
+        record(entry, company_changed(company), at=at, backfill=True)
+        company.save()
+
+
+def _entry(action: audit.Action, company: Company, at: datetime, **data: Any) -> Fact:
+    return audit.entry(action, at=at, actor_id=None, company_id=company.id, **data)
+
+
+def _write(news: _News, companies: dict[UUID, Company]) -> None:
+    at, facts = db.now(), list[Fact]()
+    touched = {m.agent_user_id for m in news.memberships} | {m.user_id for m in news.managers}
+    people = Standing.of_each([user for id_, user in news.stored.items() if id_ in touched])
+    made = [imported_user(row.phone, row.full_name, at) for row in news.users]
+    for row, user in zip(news.users, made, strict=True):
+        user.id, user.type, user.email = row.id, row.type, row.email
+        user.external_id = row.external_id
+        facts.append(
+            audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
+        )
+    people |= {person.user.id: person for person in Standing.of_new(made, keep_ids=True)}
+    seen = versions.seen(MembershipChanged, [period.id for period in news.memberships])
+    offices = _lock_offices(news)
+    for role in news.managers:
+        headed = [offices[role.company_id].named(name, at) for name in role.offices]
+        person, company = people[role.user_id], companies[role.company_id]
+        facts += grant_manager_role(
+            person, company, role.role, Ground(Way.FILE), None, at, set(filter(None, headed))
+        )
+    memberships, cards = [], []
+    for period in sorted(news.memberships, key=lambda each: (each.joined_at, each.row)):
+        agent, company = people[period.agent_user_id], companies[period.company_id]
+        dates = (period.joined_at, period.left_at, period.leave_reason)
+        memberships.append(imported_membership(agent, company, *dates, at=at))
+        memberships[-1].id = period.id
+        memberships[-1].version += seen[period.id]
+        office = None
+        if period.office:
+            office = offices[company.id].named(
+                period.office, at, may_be_closed=bool(period.left_at)
+            )
+        cards.append(new_card(memberships[-1], {}, office=office))
+    facts += save_standings(people.values(), at)
+    facts += _link(news.users, at)
+    facts += map(MembershipImportedEvent, db.insert_objects(memberships))
+    facts += admission.follow_import(memberships, at)
+    items.issue_usual(memberships)
+    facts += postings.open_imported(db.insert_objects(cards))
+    record(*facts, at=at, backfill=True)
+
+
+def _link(users: list[UserRow], at: datetime) -> list[Fact]:
+    links = OidcLink.objects.bulk_create(
+        OidcLink(
+            user_id=u.id, issuer=settings.PIN_OIDC_ISSUER, subject=u.subject, is_by_phone=False
+        )
+        for u in users
+        if u.subject
+    )
+    return [audit.entry(audit.Action.LINKED, at=at, actor_id=None, subject_id=e.pk) for e in links]
+
+
+def _lock_offices(news: _News) -> dict[UUID, OfficeList]:
+    naming = {each.company_id for each in news.managers if each.offices}
+    naming |= {each.company_id for each in news.memberships if each.office}
+    return {id_: OfficeList(lock_company(id_, shared=True).id) for id_ in sorted(naming)}

@@ -1,0 +1,1 @@
+"""Small helpers that know no table: phones, names, times, money and encryption."""

@@ -1,0 +1,1 @@
+"""The parts that the business steps share. None is a step of its own."""

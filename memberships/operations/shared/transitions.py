@@ -1,0 +1,202 @@
+"""The only two things that happen to a membership: it opens, and it ends."""
+
+from datetime import datetime, timedelta
+from uuid import UUID, uuid4
+
+import msgspec
+from django.utils.translation import gettext as _
+
+from memberships.contracts import MembershipChanged
+from memberships.errors import (
+    AlreadyInAgency,
+    ConcurrencyConflict,
+    MembershipNotActive,
+    TypeMismatch,
+    ValidationFailed,
+)
+from memberships.events import (
+    AgentJoinedAgencyEvent,
+    AgentLeftAgencyEvent,
+    Fact,
+)
+from memberships.models import (
+    CardFields,
+    Company,
+    Invitation,
+    Membership,
+    Office,
+    Resignation,
+    ScheduledExit,
+    ScheduledTermination,
+)
+from memberships.operations import items
+from memberships.operations.cards import close_card, new_card, remember_manager
+from memberships.operations.pause import end_pause
+from memberships.operations.shared import admission, postings
+from memberships.operations.shared.admission import Ground
+from memberships.operations.shared.schedules import close_schedule
+from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.work_transfers import promised_membership_id
+from memberships.queries import one_or_none, pending_exits
+from memberships.vocabulary import (
+    DecisionKind,
+    LeaveReason,
+    MembershipStatus,
+    PauseStatus,
+    Role,
+    UserType,
+)
+from outbox import versions
+
+TICK = timedelta(microseconds=1)
+_CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_by_user", "version"]
+
+
+def open_membership(
+    agent: Standing,
+    company: Company,
+    ground: Ground,
+    *,
+    invitation: Invitation | None = None,
+    by_id: UUID,
+    at: datetime,
+    card: CardFields | None = None,
+    office: Office | None = None,
+    since: datetime | None = None,
+) -> tuple[Membership, list[Fact]]:
+    """An invitation brings its own card and office. `since` is for one that began earlier."""
+    if agent.user.type != UserType.AGENT:  # INV-AM4
+        raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
+    if company.id in agent.agencies:  # INV-AM1
+        raise AlreadyInAgency
+    closed = admission.let_in(agent, company, Role.AGENT, ground, at)
+    earlier = Membership.objects.filter(agent_user=agent.user, company=company)
+    last = earlier.order_by("-left_at").first()
+    if since and since > at:
+        raise ValidationFailed.on("since", _("It cannot be in the future."))
+    if since and last and last.left_at and since < last.left_at:
+        message = _("This period overlaps a membership that is already recorded.")
+        raise ValidationFailed.on("since", message)
+    agent.enter(company.id)
+    reinstated_id = invitation and invitation.reinstates_id
+    id_ = (reinstated_id and promised_membership_id(reinstated_id)) or uuid4()
+    membership = Membership.objects.create(
+        id=id_,
+        agent_user=agent.user,
+        company=company,
+        status=MembershipStatus.ACTIVE,
+        joined_at=since or (max(at, last.left_at) if last and last.left_at else at),
+        invitation=invitation,
+        created_at=at,
+        created_by_user_id=by_id,
+        updated_at=at,
+        version=1 + (versions.seen(MembershipChanged, [id_])[id_] if reinstated_id else 0),
+    )
+    if invitation:
+        card, office = msgspec.convert(invitation.card, CardFields), invitation.office
+    opened = new_card(membership, card or {}, office=office, last=last.card if last else None)
+    opened.save(force_insert=True)
+    items.issue_usual([membership])
+    if last:
+        postings.follow_latest([agent.user.id])
+    return membership, [*closed, AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
+
+
+def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
+    """Read before the lock: `end_membership` then fails if someone else got there first.
+
+    `etags` are those of the membership that the caller was looking at.
+    """
+    there = Membership.objects.filter(
+        agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
+    )
+    found = one_or_none(there)
+    if etags is not None and not (found and found.etag in etags):
+        raise ConcurrencyConflict
+    if found is None:
+        raise MembershipNotActive
+    return found
+
+
+def check_unchanged(seen: Membership) -> None:
+    """With its agent locked, make sure that a membership is still as `find_active` read it."""
+    if not Membership.objects.filter(id=seen.id, version=seen.version).exists():
+        raise ConcurrencyConflict
+
+
+def end_membership(
+    agent: Standing,
+    seen: Membership,
+    *,
+    reason: LeaveReason | None,
+    actor_id: UUID | None,
+    at: datetime,
+    note: str = "",
+    by_agreement: bool = False,
+) -> list[Fact]:
+    """Make `seen` Left, if it is still the version that was read before the lock.
+
+    If a scheduled exit's moment has come, access stopped then, so the membership ends as that one
+    says. Only then may `reason` be None.
+    """
+    check_unchanged(seen)
+    pending = pending_exits(seen)
+    left_at, decided_by_id = at, actor_id
+    if due := next((each for each in pending if each.effective_at <= at), None):
+        if reason == LeaveReason.SELF_LEAVE:
+            raise already_over(due)
+        reason, left_at, decided_by_id = due.reason, due.effective_at, due.decided_by_id
+        by_agreement = not isinstance(due, Resignation) and (by_agreement or due.by_agreement)
+    facts = [close_schedule(s, "Done" if s is due else "Superseded", actor_id) for s in pending]
+    seen.status, seen.leave_reason = MembershipStatus.LEFT, reason
+    seen.left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
+    seen.updated_at, seen.updated_by_user_id = at, decided_by_id
+    seen.version += 1
+    seen.save(update_fields=_CHANGED_BY_EXIT)
+    close_card(seen, by_agreement=by_agreement)
+    items.call_in(seen, at)
+    facts += postings.end(seen)
+    kind = admission.kind_of_exit(reason)
+    if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):
+        kind = DecisionKind.LEFT_FIRST
+    facts += _give_up_roles(
+        agent, seen.company_id, kind, actor_id, at, seen.id if by_agreement else None
+    )
+    return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
+
+
+def already_over(due: ScheduledExit) -> MembershipNotActive:
+    """For an agent who acts after a scheduled exit's moment, and before the timer."""
+    if isinstance(due, Resignation):
+        return MembershipNotActive(_("Your notice has already taken effect."))
+    return MembershipNotActive(_("The agency has already terminated this membership."))
+
+
+def drop_manager(
+    person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """The exit of a manager who has no membership there."""
+    remember_manager(person.user, company_id, at)
+    return _give_up_roles(person, company_id, kind, actor_id, at)
+
+
+def _give_up_roles(
+    person: Standing,
+    company_id: UUID,
+    kind: DecisionKind,
+    actor_id: UUID | None,
+    at: datetime,
+    agreed_exit_id: UUID | None = None,
+) -> list[Fact]:
+    """What every exit does. A pause that it ends stands as a decision against the person."""
+    role = person.manager_role(company_id) or Role.AGENT
+    headed = person.offices_headed(company_id)
+    person.exit(company_id)
+    ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+    was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)
+    if kind == DecisionKind.LEFT and was_paused:
+        kind = DecisionKind.LEFT_FIRST
+    decided = admission.record_decision(
+        person.user, company_id, kind, role, at, office_ids=headed, agreed_exit_id=agreed_exit_id
+    )
+    return [*ended, *decided]

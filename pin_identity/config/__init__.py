@@ -1,0 +1,1 @@
+"""Reading the environment, for the settings."""

@@ -1,0 +1,27 @@
+"""How a request uses the database: for how long it may wait, and which statements are prepared."""
+
+from django.http import HttpRequest, HttpResponse
+
+from memberships.api.access import CHECK_PATH
+from outbox import db, waits
+from pin_identity.monitoring.health import View
+
+
+def limit_waits(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        with waits.in_request():
+            return get_response(request)
+
+    return middleware
+
+
+def prepare_only_writes(get_response: View) -> View:
+    """A list is planned anew for each agency. The access check is the same for all."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.method not in ("GET", "HEAD") or request.path == CHECK_PATH:
+            return get_response(request)
+        with db.unprepared():
+            return get_response(request)
+
+    return middleware

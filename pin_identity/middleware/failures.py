@@ -1,0 +1,65 @@
+"""What Django answers when no view could: a problem for the API, and a plain page for people."""
+
+import sys
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
+
+from memberships.api import problems
+from memberships.backoffice.base.site import site
+from memberships.errors import (
+    InternalError,
+    Refusal,
+    TooManyRequests,
+    Unavailable,
+    ValidationFailed,
+)
+from memberships.pages.addresses import if_page, referring_page, this_page
+from outbox import db
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return answer(request, ValidationFailed(str(exception)))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's own view first reads the form for its CSRF token, and fails if that is malformed."""
+    return render(request, "404.html", status=404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    return answer(request, Unavailable() if error and db.is_transient(error) else InternalError())
+
+
+def answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    if "text/html" not in request.headers.get("Accept", "") or request.path.startswith("/api/"):
+        return problems.render(refusal)
+    message = refusal if isinstance(refusal, TooManyRequests) else refusal.title
+    page = render_to_string("pin/failure.html", {"message": message})
+    return HttpResponse(page, status=refusal.status, headers=problems.retry_after(refusal))
+
+
+class ShowRefusals(MiddlewareMixin):
+    """For a plain view, which has no form to show one on."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return answer(request, error) if isinstance(error, Refusal) else None
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """The usual cause is a new sign-in in another tab, which changes the CSRF token."""
+    if request.path == reverse("admin:login") and site.has_permission(request):
+        return redirect(
+            if_page(request.POST.get("next") or request.GET.get("next", "")) or "admin:index"
+        )
+    context = {
+        "message": _("This page is out of date, so nothing was done."),
+        "advice": _("You may have signed in again in another tab, or cookies are switched off."),
+        "way_on": referring_page(request) or this_page(request),
+    }
+    return HttpResponse(render_to_string("pin/failure.html", context), status=403)
