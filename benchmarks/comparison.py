@@ -8,8 +8,8 @@ from functools import partial
 from benchmarks.rounds import report, take_turns
 from memberships.operations.import_history import Period, import_history
 from outbox import db
-from tests.factories import AgencyFactory
 from tests.support.api import Api, ok
+from tests.support.factories import AgencyFactory
 
 SIZES = (2000, 20_000)
 _SYLLABLES = ("ба", "ве", "ги", "до", "жу", "за", "ке", "ли", "мо", "ну")

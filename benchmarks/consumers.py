@@ -20,7 +20,7 @@ from memberships.operations.import_history import Period, import_history
 from outbox import db
 from outbox.envelopes import Envelope
 from outbox.publisher import Publisher
-from tests.factories import AgencyFactory
+from tests.support.factories import AgencyFactory
 from tests.support.pipeline import MEMBERSHIPS, start_groups
 from tests.support.waiting import until
 

@@ -14,9 +14,9 @@ import urllib3
 from benchmarks.rounds import Figure, percentile, report
 from memberships.access import MEMBER
 from memberships.models import RateWindow
-from tests.factories import AgencyFactory, UserFactory, hire
-from tests.portal.conftest import at_home
+from tests.support.factories import AgencyFactory, UserFactory, hire
 from tests.support.gateway import Gateway
+from tests.support.sign_in import at_home
 from tests.support.stack import Http, with_token
 
 CLIENTS, SLOW_CLIENTS, SECONDS, GATEWAY_SECONDS = 10, 16, 10, 0.3

@@ -11,7 +11,7 @@ import xlsxwriter
 from benchmarks import common
 from benchmarks.rounds import report
 from memberships.models import Membership
-from tests.factories import AgencyFactory
+from tests.support.factories import AgencyFactory
 from tests.support.waiting import until
 
 

@@ -11,7 +11,7 @@ from benchmarks.latency import RATE, TRANSITIONS, UNTIMED, paced
 from benchmarks.rounds import Figure, report, take_turns
 from memberships.operations import join, leave
 from outbox import db
-from tests.factories import AgencyFactory, UserFactory
+from tests.support.factories import AgencyFactory, UserFactory
 from tests.support.pipeline import MEMBERSHIPS, is_drained
 from tests.support.waiting import until
 

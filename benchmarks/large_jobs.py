@@ -16,10 +16,10 @@ from memberships.exporting import long_exports
 from memberships.importing import draft, imports, long_drafts
 from memberships.models import Card, Invitation, StaffImport
 from outbox import db
-from tests.backoffice.conftest import signed_in
-from tests.factories import AgencyFactory, hire, membership_of
 from tests.support.api import Api, ok
+from tests.support.factories import AgencyFactory, hire, membership_of
 from tests.support.forms import Tab
+from tests.support.sign_in import signed_in
 
 ROWS, WIDE_ROWS, WIDE_COLUMNS, LIVE_ITEMS = 20_000, 19_900, 100, 5000
 

@@ -18,7 +18,7 @@ from consumers.notifications.queue import oldest_waiting
 from memberships.operations import join, leave
 from outbox import db
 from outbox.topics import PARTITIONS
-from tests.factories import AgencyFactory, UserFactory, hire
+from tests.support.factories import AgencyFactory, UserFactory, hire
 from tests.support.gateway import Gateway
 from tests.support.pipeline import MEMBERSHIPS, is_drained
 from tests.support.stack import Http, with_token

@@ -12,7 +12,7 @@ from benchmarks.rounds import percentile, report, take_turns
 from memberships.access import MEMBER
 from outbox import db
 from pin_identity.local import programs
-from tests.factories import AgencyFactory, UserFactory, hire
+from tests.support.factories import AgencyFactory, UserFactory, hire
 from tests.support.pipeline import is_drained
 from tests.support.stack import Http, with_token
 from tests.support.waiting import until

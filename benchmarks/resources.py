@@ -11,7 +11,7 @@ from django.test import override_settings
 from benchmarks import common
 from benchmarks.rounds import report
 from outbox import db
-from tests.factories import AgencyFactory, hire
+from tests.support.factories import AgencyFactory, hire
 from tests.support.pipeline import is_drained
 from tests.support.waiting import until
 

@@ -16,7 +16,7 @@ from memberships.backoffice.base.components import url
 from memberships.models import Card
 from memberships.portal import session
 from outbox import db, installation
-from tests.factories import AgencyFactory, office_head
+from tests.support.factories import AgencyFactory, office_head
 from tests.support.stack import Http, with_token
 
 SMALL, LARGE, REQUESTS = 20_000, 200_000, 12

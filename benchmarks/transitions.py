@@ -8,7 +8,7 @@ from pathlib import Path
 
 from outbox import db
 from pin_identity.local import programs
-from tests.factories import UserFactory, invited
+from tests.support.factories import UserFactory, invited
 from tests.support.stack import Http, with_token
 
 PAIRS, SECONDS = 100, 5

@@ -6,7 +6,7 @@ import time
 from benchmarks import common
 from benchmarks.rounds import report
 from consumers.webhooks import operations
-from tests.factories import OperatorFactory
+from tests.support.factories import OperatorFactory
 from tests.support.gateway import Gateway
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.waiting import until

@@ -3,6 +3,7 @@
 import gc
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection
@@ -15,12 +16,13 @@ from memberships import limits
 from outbox import waits
 from pin_identity.local.kafka import Kafka
 from pin_identity.local.programs import StartupError
-from tests.factories import AgencyFactory, OperatorFactory, hire
 from tests.support import servers
 from tests.support.browser import chromium
+from tests.support.factories import AgencyFactory, OperatorFactory, add_office, hire, office_head
 from tests.support.gateway import Gateway
 from tests.support.pipeline import Pipeline, empty_topics
 from tests.support.processes import Processes
+from tests.support.sign_in import signed_in
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -166,3 +168,22 @@ def lower(monkeypatch):
         monkeypatch.setattr(limits, name, replace(getattr(limits, name), most=most))
 
     return limit
+
+
+@pytest.fixture
+def two(agency):
+    """Two offices, each with a head and an agent."""
+    north, south = add_office(agency, "Север"), add_office(agency, "Юг")
+    return SimpleNamespace(
+        north=north,
+        south=south,
+        north_head=office_head(agency, north),
+        south_head=office_head(agency, south),
+        northerner=hire(agency, card={"office": "Север"}, full_name="Северов Иван"),
+        southerner=hire(agency, card={"office": "Юг"}, full_name="Южин Пётр"),
+    )
+
+
+@pytest.fixture
+def office(head):
+    return signed_in(head)

@@ -11,7 +11,8 @@ from django.db import connection
 from memberships.models import Pause
 from memberships.operations import leave, managers, terminate
 from outbox import db
-from tests.factories import (
+from tests.support.api import Api
+from tests.support.factories import (
     dismiss,
     office_manager,
     open_deal,
@@ -20,7 +21,6 @@ from tests.factories import (
     resume,
     schedule,
 )
-from tests.support.api import Api
 from tests.support.stack import Http
 
 CHECK = "/api/v1/access/check"

@@ -3,8 +3,8 @@ import json
 import pytest
 import urllib3
 
-from tests.factories import AgencyFactory, hire
 from tests.support.api import Api, refused
+from tests.support.factories import AgencyFactory, hire
 
 ID = "00000000-0000-4000-8000-000000000000"
 

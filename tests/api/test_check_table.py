@@ -9,7 +9,8 @@ from memberships.auth import agency_keys, credentials, tokens
 from memberships.models import Company, OidcLink, Pause
 from memberships.operations import accounts, leave, managers
 from outbox import db
-from tests.factories import (
+from tests.support.api import Api
+from tests.support.factories import (
     AgencyFactory,
     UserFactory,
     dismiss,
@@ -20,9 +21,8 @@ from tests.factories import (
     reach_the_moment,
     schedule,
 )
-from tests.other_systems.test_second_factor import enrolled
-from tests.support.api import Api
 from tests.support.issuer import Issuer
+from tests.support.second_factor import enrolled
 from tests.support.stack import Http
 
 CHECK = "/api/v1/access/check"

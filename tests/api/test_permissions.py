@@ -3,8 +3,6 @@
 import re
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import transaction
 from django.urls import get_resolver
 
 from consumers.crm import operations as crm
@@ -16,21 +14,8 @@ from memberships.models import User
 from memberships.operations import accounts
 from memberships.operations.shared import oidc_links
 from outbox import db
-from tests.api.routes import (
-    DEAL,
-    EVERYONE,
-    FOR_PEOPLE,
-    FOR_THE_SOURCE,
-    OPERATOR,
-    READERS,
-    ROUTES,
-    STRANGERS,
-    WEBHOOK,
-    C,
-    admitted,
-    walk,
-)
-from tests.factories import (
+from tests.support.api import Api, refused
+from tests.support.factories import (
     PASSWORD,
     AgencyFactory,
     OperatorFactory,
@@ -52,7 +37,20 @@ from tests.factories import (
     schedule,
     win_deal,
 )
-from tests.support.api import Api, refused
+from tests.support.route_calls import tried
+from tests.support.routes import (
+    EVERYONE,
+    FOR_PEOPLE,
+    FOR_THE_SOURCE,
+    OPERATOR,
+    READERS,
+    ROUTES,
+    STRANGERS,
+    WEBHOOK,
+    C,
+    admitted,
+    walk,
+)
 
 
 def test_every_route_is_in_the_table():
@@ -146,34 +144,6 @@ def world(agency, head, agent, operator, pipeline, sms):
         {**values, "kind": kind, "process_id": work[kind].id, "task_id": tasks[kind].id}
         for kind in work
     ]
-
-
-def fill(template, values):
-    if isinstance(template, dict):
-        return {name: fill(value, values) for name, value in template.items()}
-    if isinstance(template, list):
-        return template
-    if (
-        template == "<refused>"
-    ):  # Admitted, and then refused for still working or not being suspended.
-        return None
-    if template == "<refused deal>":  # The bundled CRM is on.
-        return fill(DEAL, values)
-    if template in ("<handover>", "<leave>"):
-        return values[template[1:-1]]
-    return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)
-
-
-def tried(api, method, path, body, values):
-    with transaction.atomic():
-        if body == "<file>":
-            answer = api.upload(
-                fill(path, values)[3:], SimpleUploadedFile("a.csv", b"+79991234567")
-            )
-        else:
-            answer = api.call(method, f"/api/{fill(path, values)}", fill(body, values))
-        transaction.set_rollback(True)
-    return answer.status_code
 
 
 def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, head):

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from memberships.models import Membership, User
 from outbox import db, log
-from tests.factories import dismiss, hire, membership_of
 from tests.support.api import Api, ok, refused
+from tests.support.factories import dismiss, hire, membership_of
 from tests.support.pipeline import MEMBERSHIPS
 
 

@@ -8,8 +8,8 @@ from memberships import retention
 from memberships.models import IdempotentResponse
 from memberships.operations import leave
 from outbox import db
-from tests.factories import dismiss, hire, membership_of
 from tests.support.api import Api, ok, refused
+from tests.support.factories import dismiss, hire, membership_of
 from tests.support.pipeline import emitted
 from tests.support.races import queued_on
 

@@ -12,8 +12,8 @@ from django.test import Client
 from consumers.webhooks import operations as webhooks
 from memberships.errors import Refusal
 from outbox.contract import contracts
-from tests.factories import hire, invited, open_deal, win_deal
 from tests.support.api import Api, ok
+from tests.support.factories import hire, invited, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, emitted
 
 

@@ -8,11 +8,10 @@ from django.db import connection
 from memberships import text
 from memberships.backoffice.base.components import url
 from memberships.models import Card, Invitation, User
-from tests.backoffice.conftest import signed_in
-from tests.factories import hire
-from tests.portal.conftest import code_for
 from tests.support.api import Api, ok
+from tests.support.factories import hire
 from tests.support.forms import Tab
+from tests.support.sign_in import code_for, signed_in
 
 CLEAN = "Йолкина-О'Нил Алёна"
 UNTIDY = unicodedata.normalize("NFD", "\u202a Йол\xadкина\u2013О'Нил\xa0\u200b Алёна\u202c")

@@ -8,10 +8,10 @@ from memberships.auth import agency_keys
 from memberships.backoffice.base.components import url
 from memberships.operations import companies
 from memberships.operations.closing import close_company
-from tests.backoffice.conftest import signed_in
-from tests.factories import UserFactory, hire, membership_of, pause, promote
+from tests.support.factories import UserFactory, hire, membership_of, pause, promote
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS
+from tests.support.sign_in import signed_in
 
 STOPS = "these stop, and do not start again: the key “1C”, the webhook “example.com”."
 

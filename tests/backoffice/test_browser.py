@@ -8,19 +8,19 @@ from memberships.backoffice.base.components import url
 from memberships.importing import history_file
 from memberships.models import Invitation
 from memberships.operations.import_history import import_history
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_page, furnished
-from tests.factories import (
+from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
+from tests.support.factories import (
     PASSWORD,
     AgencyFactory,
     hire,
     membership_of,
     open_deal,
 )
-from tests.other_systems.test_second_factor import app_code
-from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
+from tests.support.pages import every_page, furnished
 from tests.support.pipeline import emitted
 from tests.support.processes import ROOT
+from tests.support.second_factor import app_code
+from tests.support.sign_in import signed_in
 
 SAMPLES = ROOT / "tests" / "samples"
 

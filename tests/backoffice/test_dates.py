@@ -11,13 +11,13 @@ from memberships.backoffice.base.components import url
 from memberships.importing import history_file
 from memberships.lib import zones
 from memberships.models import Card, Company, Pause
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_page, furnished
-from tests.backoffice.test_isolation import fingerprint
-from tests.factories import dismiss, hire, membership_of, pause, write_card
-from tests.spreadsheets.test_moving_in import HEADER, previewed
 from tests.support.api import Api, refused
+from tests.support.factories import dismiss, hire, membership_of, pause, write_card
 from tests.support.forms import Tab
+from tests.support.import_pages import HEADER, previewed
+from tests.support.isolation import fingerprint
+from tests.support.pages import every_page, furnished
+from tests.support.sign_in import signed_in
 
 
 def in_days(days):

@@ -13,8 +13,7 @@ from memberships.backoffice.base.components import url
 from memberships.models import Company, FormOutcome, Membership, User
 from memberships.operations import accounts, companies
 from outbox import db
-from tests.backoffice.conftest import signed_in
-from tests.factories import (
+from tests.support.factories import (
     UserFactory,
     hire,
     membership_of,
@@ -24,10 +23,10 @@ from tests.factories import (
     schedule,
     write_card,
 )
-from tests.portal.conftest import at_home
 from tests.support.forms import Tab
 from tests.support.gateway import Gateway
 from tests.support.races import behind, race
+from tests.support.sign_in import at_home, signed_in
 from tests.support.waiting import until
 
 CHANGED = "so nothing was done"

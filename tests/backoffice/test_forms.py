@@ -14,8 +14,8 @@ from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry, Company, Invitation, ScheduledTermination, User
 from memberships.operations import accounts, leave
 from outbox.envelopes import Envelope
-from tests.backoffice.conftest import signed_in
-from tests.factories import (
+from tests.support.api import Api
+from tests.support.factories import (
     PASSWORD,
     AgencyFactory,
     dismiss,
@@ -26,9 +26,9 @@ from tests.factories import (
     open_deal,
     win_deal,
 )
-from tests.support.api import Api
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS
+from tests.support.sign_in import signed_in
 
 
 def terminate_url(agency, agent):

@@ -1,30 +1,15 @@
-import io
-import zipfile
 from urllib.parse import urlencode
 
 import pytest
-from django.apps import apps
 from django.test import Client
 
 from memberships.operations.select_agency import select_agency
-from outbox import db
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_url, furnished
-from tests.factories import hire, office_manager, open_deal
+from tests.support.factories import hire, office_manager, open_deal
+from tests.support.isolation import OPERATORS, POST_ONLY, PUBLIC, fingerprint, text_of
+from tests.support.pages import every_url, furnished
+from tests.support.sign_in import signed_in
 
 OURS, THEIRS = "Ours<i>", "Theirs"
-PUBLIC = {"login", "logout", "language", "forgot_password", "set_password"}
-
-
-POST_ONLY = {"logout", "language", "read_notifications", "retry_deliveries", "secret_saved"}
-OPERATORS = {
-    *("memberships_company_changelist", "create_agency", "suspend", "reactivate"),
-    *("close_agency", "reopen_agency"),
-    *("memberships_user_changelist", "user", "change_phone", "block", "unblock"),
-    *("lift_lockout", "reset_factor", "erase", "platform_log", "platform_export", "events"),
-    *("consumers_deadletter_changelist", "retry_letter", "discard_letter"),
-    *("notifications_delivery_changelist", "retry_deliveries"),
-}
 
 
 def status_for_our_head(name, url, own, theirs):
@@ -45,25 +30,6 @@ def worlds(pipeline, sms):
     open_deal(theirs.agency, ours.agent, THEIRS)
     pipeline.drain()
     return ours, theirs
-
-
-def text_of(response):
-    content = response.getvalue()
-    if content.startswith(b"PK"):
-        book = zipfile.ZipFile(io.BytesIO(content))
-        content = b"".join(book.read(name) for name in book.namelist())
-    return content.decode()
-
-
-def fingerprint():
-    tables = {model._meta.db_table for model in apps.get_models()} - {
-        "counters",
-        "django_session",
-        "rate_windows",
-        "session_subjects",
-    }
-    each = (f"SELECT '{table}', t::text FROM {table} t" for table in tables)
-    return sorted(db.query(" UNION ALL ".join(each)))
 
 
 def their_values(theirs):

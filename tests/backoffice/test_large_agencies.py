@@ -8,8 +8,8 @@ from memberships.access import rights_of
 from memberships.backoffice.base import forms
 from memberships.backoffice.base.components import url
 from memberships.queries import searching
-from tests.backoffice.conftest import signed_in
-from tests.factories import AgencyFactory, hire, open_deal, write_card
+from tests.support.factories import AgencyFactory, hire, open_deal, write_card
+from tests.support.sign_in import signed_in
 
 
 @pytest.mark.parametrize("few", [0, 1, 200])

@@ -6,10 +6,10 @@ from memberships.auth import passwords
 from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import PasswordLinkRequest, User
-from tests.backoffice.conftest import signed_in
-from tests.factories import PASSWORD
 from tests.support.api import Api
+from tests.support.factories import PASSWORD
 from tests.support.forms import Tab
+from tests.support.sign_in import signed_in
 
 BAD = [
     ("1", "2", "didn’t match"),

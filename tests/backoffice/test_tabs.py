@@ -13,13 +13,12 @@ from memberships.backoffice.base import shown_once
 from memberships.backoffice.base.components import url
 from memberships.operations import accounts
 from memberships.portal.pages import url as me
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_page, furnished
-from tests.factories import PASSWORD, AgencyFactory, UserFactory, invited
-from tests.other_systems.test_second_factor import app_code, enrolled
-from tests.portal.conftest import at_home, code_for
-from tests.support.forms import Tab
+from tests.support.factories import PASSWORD, AgencyFactory, UserFactory, invited
+from tests.support.forms import Tab, secret_on
+from tests.support.pages import every_page, furnished
 from tests.support.pipeline import MEMBERSHIPS
+from tests.support.second_factor import app_code, enrolled
+from tests.support.sign_in import at_home, code_for, signed_in
 
 
 def double_click(tab, **typed):
@@ -28,10 +27,6 @@ def double_click(tab, **typed):
     tab.client.post(tab.address, {**tab.values, **typed}, follow=True)
     tab.client.cookies = cookies
     return tab.press(**typed)
-
-
-def secret_on(text):
-    return re.findall(r'pin-secret">\s*<code>(.+?)<', text, re.S)
 
 
 def links(text):

@@ -1,6 +1,4 @@
-import html
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -9,11 +7,12 @@ import polib
 import pytest
 
 from consumers.definition import enabled
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import every_page, furnished
-from tests.backoffice.test_query_counts import PINNED
+from tests.support.pages import every_page, furnished
+from tests.support.pinned_queries import PINNED
 from tests.support.processes import ROOT
 from tests.support.servers import unavailable
+from tests.support.sign_in import signed_in
+from tests.support.wording import english_in
 
 CATALOGUE = "pin_identity/locale/ru/LC_MESSAGES/django"
 
@@ -38,15 +37,6 @@ def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
     written = translations(polib.pofile(ROOT / f"{CATALOGUE}.po"))
     assert set(written) == set(in_source)
     assert written == translations(polib.mofile(ROOT / f"{CATALOGUE}.mo"))
-
-
-def english_in(page):
-    if not page["Content-Type"].startswith("text/html"):
-        return set()
-    text = re.sub(r"<(script|style|optgroup|small|code)\b.*?</\1>", "", page.text, flags=re.DOTALL)
-    labels = re.findall(r'(?:title|aria-label|placeholder|data-label)="([^"]*)"', text)
-    shown = re.sub(r"""<(?:"[^"]*"|'[^']*'|[^>])*>""", " ", text)
-    return set(re.findall(r"[A-Za-z]{3,}", html.unescape(" ".join([shown, *labels]))))
 
 
 def test_no_russian_page_has_an_english_word(pipeline, operator, sms):

@@ -15,7 +15,7 @@ from standardwebhooks import Webhook
 
 from consumers.webhooks import operations as webhooks
 from tests.chaos.record import Call
-from tests.factories import (
+from tests.support.factories import (
     AgencyFactory,
     OperatorFactory,
     UserFactory,

@@ -13,7 +13,7 @@ from outbox import db
 from outbox.models import Message
 from tests.chaos.checker import check
 from tests.chaos.record import Call, Record
-from tests.factories import dismiss, hire, membership_of, open_deal, win_deal
+from tests.support.factories import dismiss, hire, membership_of, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, empty_topics
 from tests.support.processes import ROOT
 from tests.support.servers import triggers_off

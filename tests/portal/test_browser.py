@@ -8,8 +8,8 @@ from consumers.crm.queries import executors
 from memberships.models import Membership, User
 from memberships.operations import leave
 from memberships.portal.pages import url as me
-from tests.backoffice.pages import furnished
-from tests.factories import (
+from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
+from tests.support.factories import (
     PASSWORD,
     AgencyFactory,
     UserFactory,
@@ -19,9 +19,9 @@ from tests.factories import (
     open_deal,
     roles_of,
 )
-from tests.portal.conftest import at_home
-from tests.portal.test_pages import every_url
-from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, press_twice
+from tests.support.pages import furnished
+from tests.support.portal_pages import every_url
+from tests.support.sign_in import at_home
 
 RUSSIAN = {"locale": "ru", **PHONE}
 

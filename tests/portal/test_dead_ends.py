@@ -11,7 +11,7 @@ from memberships.models import ConfirmationCode, Invitation, User
 from memberships.operations import accounts
 from memberships.portal import successors
 from memberships.portal.pages import url
-from tests.factories import (
+from tests.support.factories import (
     AgencyFactory,
     UserFactory,
     bring_back,
@@ -22,8 +22,8 @@ from tests.factories import (
     pause,
     write_card,
 )
-from tests.portal.conftest import a_minute_passes, at_home, code_for
 from tests.support.forms import Tab
+from tests.support.sign_in import a_minute_passes, at_home, code_for
 
 
 @pytest.mark.parametrize(("page", "codes"), [("phone", 2), ("erase", 1)])

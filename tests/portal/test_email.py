@@ -8,10 +8,10 @@ from django.test import Client
 from memberships.auth import emails
 from memberships.backoffice.base.components import url
 from memberships.models import User
-from tests.backoffice.conftest import signed_in
-from tests.factories import dismiss, hire
 from tests.support.api import Api, ok
+from tests.support.factories import dismiss, hire
 from tests.support.forms import Tab
+from tests.support.sign_in import signed_in
 
 
 @pytest.fixture

@@ -1,13 +1,11 @@
 import json
 import re
-from collections import defaultdict
 
 import pytest
 import urllib3
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
 
 from consumers.crm.queries import executors
 from consumers.rewards.operations import pay_commission
@@ -16,44 +14,28 @@ from memberships.operations import leave
 from memberships.operations.import_history import Period, import_history
 from memberships.portal.pages import url
 from outbox import db
-from pin_identity import portal
-from tests.backoffice.pages import furnished
-from tests.backoffice.test_isolation import fingerprint
-from tests.backoffice.test_translations import english_in
-from tests.factories import (
+from tests.support.api import Api
+from tests.support.factories import (
     AgencyFactory,
     UserFactory,
     dismiss,
     give_notice,
     hire,
     invited,
-    join_link,
     membership_of,
     open_deal,
     pause,
-    proof_of,
     schedule,
     win_deal,
 )
-from tests.portal.conftest import at_home, code_for
-from tests.support.api import Api
 from tests.support.forms import Tab
+from tests.support.isolation import fingerprint
+from tests.support.pages import furnished
+from tests.support.portal_pages import every_url
+from tests.support.sign_in import at_home, code_for
+from tests.support.wording import english_in
 
 NEW = "+79991234567"
-
-
-def every_url(agency):
-    """The first call gives the agency's first agent a proof, and the agency a join link."""
-    owner = agency.memberships.earliest("joined_at").agent_user
-    proof = owner.proofs.first() or proof_of(owner, agency)
-    ids = defaultdict(lambda: agency.id, proof_id=proof.id)
-    link = agency.join_links.first() or join_link(agency)
-    return {
-        route.name: reverse(
-            f"me:{route.name}", kwargs={n: ids[n] for n in route.pattern.converters}
-        )
-        for route in portal.urlpatterns
-    } | {"join": "/join", "ask": f"/join/{link.token}"}
 
 
 def test_no_page_opens_to_a_stranger_shows_anothers_things_or_acts_on_a_get(pipeline):

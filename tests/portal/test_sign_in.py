@@ -5,11 +5,11 @@ from django.test import Client
 
 from memberships.models import Invitation
 from outbox import db
-from tests.factories import UserFactory, invited
-from tests.portal.conftest import a_minute_passes, at_home, code_for
 from tests.support.api import Api
+from tests.support.factories import UserFactory, invited
 from tests.support.forms import Tab
 from tests.support.races import race
+from tests.support.sign_in import a_minute_passes, at_home, code_for
 
 NUMBER = "+79991234567"
 

@@ -45,14 +45,13 @@ from outbox import db
 from outbox.envelopes import Envelope
 from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, SeenVersion, StalledKey
 from pin_identity.local import programs
-from tests import factories as make
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import exported, uploaded
-from tests.other_systems.test_second_factor import enrolled
-from tests.portal.conftest import at_home
+from tests.support import factories as make
 from tests.support.api import Api
 from tests.support.forms import Tab
+from tests.support.pages import exported, uploaded
 from tests.support.pipeline import MEMBERSHIPS, Pipeline
+from tests.support.second_factor import enrolled
+from tests.support.sign_in import at_home, signed_in
 
 FAR = datetime(2199, 1, 1, tzinfo=UTC)
 """Whatever expires does so then, so that the answers do not depend on the day of the test."""

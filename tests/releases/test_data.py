@@ -22,9 +22,9 @@ from memberships.models import (
 from memberships.operations.terminate import run_due_terminations
 from outbox import db, installation
 from outbox.models import Message
-from tests.factories import reach_the_moment
 from tests.releases import files, stored
 from tests.support import servers
+from tests.support.factories import reach_the_moment
 
 WITHDRAWN_ADDRESSES = [
     f"/admin/{path}/"

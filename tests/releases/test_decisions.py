@@ -9,7 +9,7 @@ from memberships.operations.reinstate import reinstate
 from memberships.operations.terminate import cancel_termination
 from memberships.queries import open_invitations
 from outbox import db
-from tests import factories as make
+from tests.support import factories as make
 
 MIGRATION = import_module("memberships.migrations.0031_decisions_data")
 

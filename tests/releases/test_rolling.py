@@ -19,10 +19,10 @@ from consumers.notifications.models import Delivery, Notification
 from memberships.models import AuditEntry
 from memberships.vocabulary import Role
 from outbox import db
-from tests.factories import dismiss, hire
 from tests.releases import files, next_release, rolling
 from tests.releases.interface import PACKAGES
 from tests.support.api import Api
+from tests.support.factories import dismiss, hire
 from tests.support.processes import ROOT
 from tests.support.servers import triggers_off
 from tests.support.waiting import until

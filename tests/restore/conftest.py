@@ -1,21 +1,11 @@
 from functools import partial
 
 import pytest
-from django.core.management import call_command
 
 from outbox import installation
 from outbox.models import Life
+from tests.support.restore import recover
 from tests.support.servers import copy_database
-
-
-def recover(*options):
-    call_command("recover_after_restore", "--no-input", *options)
-
-
-def anew(user):
-    """A recovery has signed them out."""
-    user.refresh_from_db()
-    return user
 
 
 class Backup:

@@ -29,10 +29,10 @@ from memberships.restore.confirmation import confirm_restore
 from outbox import db
 from outbox.contract import contracts as all_contracts
 from outbox.publisher import Publisher
-from tests import factories as make
-from tests.restore.conftest import recover
+from tests.support import factories as make
 from tests.support.history import PEOPLE, PLACES, History
 from tests.support.pipeline import emitted, empty_topics
+from tests.support.restore import recover
 
 USUAL = settings(max_examples=12, stateful_step_count=25, phases=[Phase.generate])
 

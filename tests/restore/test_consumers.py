@@ -24,11 +24,11 @@ from outbox import db
 from outbox.enqueue import enqueue
 from outbox.models import Message
 from outbox.undone import RestoredError
-from tests.backoffice.conftest import signed_in
-from tests.factories import dismiss, hire, open_deal, win_deal
 from tests.support import servers
 from tests.support.api import Api, ok
+from tests.support.factories import dismiss, hire, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, deliver, emitted, last_message_id
+from tests.support.sign_in import signed_in
 from tests.support.waiting import until
 
 

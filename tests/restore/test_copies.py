@@ -9,11 +9,11 @@ from outbox import installation
 from outbox.models import Life
 from outbox.publisher import Publisher
 from pin_identity.timers import run_due
-from tests import factories as make
-from tests.other_systems.test_webhooks import hook, send_all
-from tests.restore.conftest import anew
+from tests.support import factories as make
 from tests.support.api import Api, refused
 from tests.support.pipeline import MEMBERSHIPS, read_topics
+from tests.support.restore import anew
+from tests.support.webhooks import hook, send_all
 
 
 @pytest.fixture

@@ -14,14 +14,14 @@ from memberships.operations import accounts, join_links
 from memberships.operations.shared import oidc_links
 from memberships.restore.confirmation import confirm_restore
 from pin_identity.timers import run_due
-from tests import factories as make
-from tests.identity.test_coming_back import by_head
-from tests.other_systems.test_second_factor import enrolled, sign_in
-from tests.other_systems.test_webhooks import heard, hook, send_all
-from tests.portal.conftest import code_for
-from tests.restore.conftest import anew
+from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
+from tests.support.restore import anew
+from tests.support.second_factor import enrolled, sign_in
+from tests.support.sign_in import code_for
+from tests.support.ways_in import by_head
+from tests.support.webhooks import heard, hook, send_all
 
 NEW_NUMBER, NEW_PASSWORD = "+79970000009", "another long password"
 

@@ -6,11 +6,11 @@ from memberships import audit
 from memberships.auth import codes
 from memberships.auth.clients import Client as Visitor
 from outbox import db
-from tests import factories as make
-from tests.backoffice.conftest import signed_in
-from tests.restore.conftest import recover
-from tests.restore.declared import ACTIONS, TABLES
+from tests.support import factories as make
 from tests.support.api import Api
+from tests.support.recovery_rules import ACTIONS, TABLES
+from tests.support.restore import recover
+from tests.support.sign_in import signed_in
 
 
 def names(declared):

@@ -22,8 +22,8 @@ from memberships.operations.handover import Handover
 from memberships.queries import snapshots
 from outbox import db
 from pin_identity.timers import run_due
-from tests.backoffice.conftest import signed_in
-from tests.factories import (
+from tests.support.api import Api, ok, refused
+from tests.support.factories import (
     AgencyFactory,
     UserFactory,
     add_office,
@@ -42,11 +42,11 @@ from tests.factories import (
     transfer,
     win_deal,
 )
-from tests.other_systems.test_webhooks import heard, hook, send_all
-from tests.restore.conftest import anew, recover
-from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id, read_topics
+from tests.support.restore import anew, recover
+from tests.support.sign_in import signed_in
+from tests.support.webhooks import heard, hook, send_all
 
 
 def roles_in(agency):

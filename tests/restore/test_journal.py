@@ -13,11 +13,11 @@ from memberships.operations import accounts
 from outbox import db, journal, log
 from outbox.models import Message
 from outbox.publisher import Publisher
-from tests import factories as make
-from tests.operating.test_monitoring import scrape
-from tests.restore.conftest import recover
+from tests.support import factories as make
 from tests.support.api import Api
+from tests.support.metrics import scrape
 from tests.support.races import race
+from tests.support.restore import recover
 
 
 def files():

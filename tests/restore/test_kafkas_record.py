@@ -10,7 +10,7 @@ from django.core.management import call_command
 from outbox.contract import contracts
 from outbox.models import Life, Message
 from outbox.publisher import Publisher
-from tests import factories as make
+from tests.support import factories as make
 from tests.support.pipeline import MEMBERSHIPS, read_topics
 from tests.support.waiting import until
 

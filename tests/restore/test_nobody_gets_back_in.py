@@ -19,13 +19,13 @@ from memberships.operations.erase import erase_user
 from memberships.operations.terminate import cancel_termination
 from memberships.restore.confirmation import confirm_restore
 from pin_identity.timers import run_due
-from tests import factories as make
-from tests.backoffice.conftest import signed_in
-from tests.backoffice.pages import uploaded
-from tests.identity.test_coming_back import DEAD, DENIED, HAS_LEFT, HEAD, accept, by_head, enrol
-from tests.restore.conftest import anew, recover
+from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
+from tests.support.pages import uploaded
+from tests.support.restore import anew, recover
+from tests.support.sign_in import signed_in
+from tests.support.ways_in import DEAD, DENIED, HAS_LEFT, HEAD, accept, by_head, enrol
 
 UNCONFIRMED = (409, "IDENTITY_RESTORE_UNCONFIRMED")
 

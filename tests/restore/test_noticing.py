@@ -8,8 +8,8 @@ from outbox import log
 from outbox.models import Life, Message
 from outbox.publisher import Publisher
 from outbox.undone import RestoredError
-from tests.factories import dismiss, hire
 from tests.support.api import Api, ok, refused
+from tests.support.factories import dismiss, hire
 from tests.support.waiting import until
 
 

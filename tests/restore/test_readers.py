@@ -16,12 +16,12 @@ from memberships.contracts import AccessChanged, UserChanged
 from memberships.operations.import_history import Period, import_history
 from memberships.restore.confirmation import confirm_restore
 from outbox import db
-from tests import factories as make
-from tests.backoffice.conftest import signed_in
-from tests.other_systems.test_webhooks import send_all
-from tests.restore.conftest import anew, recover
+from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.pipeline import emitted
+from tests.support.restore import anew, recover
+from tests.support.sign_in import signed_in
+from tests.support.webhooks import send_all
 
 
 def test_a_webhook_never_gets_a_version_twice(backup, pipeline, agency, agent, operator, program):

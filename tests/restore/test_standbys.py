@@ -14,7 +14,7 @@ from outbox import db
 from outbox.publisher import Publisher
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres, server_account
-from tests import factories as make
+from tests.support import factories as make
 from tests.support import servers
 from tests.support.waiting import until
 

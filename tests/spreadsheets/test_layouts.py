@@ -14,8 +14,8 @@ from memberships.importing import history_file
 from memberships.models import Invitation
 from memberships.spreadsheets.formats.grid import Sheet
 from memberships.spreadsheets.workbook import decode, encode
-from tests.spreadsheets.test_invitation_lists import ONE, SAMPLES, paste, people, read, workbook
 from tests.support.api import Api, ok, refused
+from tests.support.invitation_lists import ONE, SAMPLES, paste, people, read, workbook
 
 EXCEL_2003 = """<?xml version="1.0" encoding="windows-1251"?>
 <Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"

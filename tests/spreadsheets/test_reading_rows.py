@@ -7,7 +7,7 @@ import pytest
 from memberships.importing.draft import sheets_of
 from memberships.lib import positions
 from memberships.spreadsheets.formats.grid import as_shown
-from tests.spreadsheets.test_repeats import FYODOR, SAMPLES, SAVED_AS, ZOYA, rows_of
+from tests.support.saved_files import FYODOR, SAMPLES, SAVED_AS, ZOYA, rows_of
 
 
 @pytest.mark.parametrize(

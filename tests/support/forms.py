@@ -1,5 +1,6 @@
 """Forms as a browser sends them: with the hidden inputs and the values that the page had."""
 
+import re
 from html.parser import HTMLParser
 
 
@@ -55,3 +56,7 @@ class Tab:
     def _take(self, page):
         self.page, self.text, self.address = page, page.text, page.wsgi_request.get_full_path()
         self.values = next((form for form in _Inputs(page.text).forms if "once" in form), None)
+
+
+def secret_on(text):
+    return re.findall(r'pin-secret">\s*<code>(.+?)<', text, re.S)

@@ -48,7 +48,7 @@ from memberships.operations.pause import expire_pauses, pause_access, resume_acc
 from memberships.operations.reinstate import reinstate
 from memberships.operations.select_agency import select_agency
 from outbox import db
-from tests import factories as make
+from tests.support import factories as make
 from tests.support import servers
 from tests.support.coming_back import RANKS, ComingBack
 
