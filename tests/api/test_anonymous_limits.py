@@ -88,7 +88,8 @@ def test_each_further_limit_holds(sms, lower, settings, route, name):
     lower(name, 0)
     kind = {"content_type": "application/json"} if route.startswith("api/") else {}
     answer = Client().post(address_of(route), OPEN[route][name], **kind)
-    assert ("Too many attempts. Try again in" in answer.text, sms.requests) == (True, [])
+    assert "Too many attempts. Try again in" in answer.text
+    assert sms.requests == []
 
 
 def test_what_a_proxy_asks_and_what_needs_an_account_have_no_limit_by_address(lower, agent):
@@ -113,7 +114,8 @@ def test_only_wrong_passwords_count_and_then_nothing_is_hashed(lower, agent, mon
 
     answer = Api().post("auth/token", {"phone": PHONE, "password": "x"})
 
-    assert (refused(answer), answer["Retry-After"]) == (TOO_MANY, "900")
+    assert refused(answer) == TOO_MANY
+    assert answer["Retry-After"] == "900"
 
 
 def test_the_schema_is_made_once_whatever_is_asked(monkeypatch):
@@ -129,7 +131,9 @@ def test_one_number_sixty_times_is_refused_and_its_sessions_last_an_hour(sms):
     assert [answer.status_code for answer in answers] == [302] * 21 + [200] * 39
     assert "Try again in 60 min." in answers[-1].text
     soon = Session.objects.filter(expire_date__lte=Now() + timedelta(hours=1))
-    assert (soon.count(), Session.objects.count(), len(sms.requests)) == (21, 21, 1)
+    assert soon.count() == 21
+    assert Session.objects.count() == 21
+    assert len(sms.requests) == 1
 
 
 def test_a_session_lasts_two_weeks_once_someone_has_signed_in(sms, head):
@@ -173,7 +177,8 @@ def test_stored_answers_and_outcomes_are_limited(lower):
         return keyed.status_code, Tab(client, url("account")).send().status_code
 
     assert [both(), both()] == [(200, 302), (429, 429)]
-    assert (IdempotentResponse.objects.count(), FormOutcome.objects.count()) == (1, 1)
+    assert IdempotentResponse.objects.count() == 1
+    assert FormOutcome.objects.count() == 1
 
 
 def test_a_refresh_past_its_limit_does_not_spend_the_token(lower, agent):

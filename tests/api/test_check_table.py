@@ -162,4 +162,6 @@ def test_each_caller_gets_the_right_answer(processes, agency, operator, issuer, 
     assert {name: row(name) for name in held} == RIGHT
     if server == "serve":  # Django logs a yes: one made a link, and five recorded sessions.
         logged = [json.loads(line).get("status") for line in web.log.read_text().splitlines()]
-        assert (logged.count(204), 401 in logged, 403 in logged) == (1 + 5, True, True)
+        assert logged.count(204) == 1 + 5
+        assert 401 in logged
+        assert 403 in logged

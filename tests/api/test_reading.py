@@ -84,10 +84,8 @@ def test_the_audit_log_is_filtered_and_worded(agency, head, agent):
     )
 
     assert entry["text"] == f"{head} terminated {agent}. Note: Late"
-    assert (entry["action"], entry["subject"]["fullName"]) == (
-        "membership.terminated",
-        agent.full_name,
-    )
+    assert entry["action"] == "membership.terminated"
+    assert entry["subject"]["fullName"] == agent.full_name
 
 
 @pytest.fixture

@@ -46,7 +46,8 @@ def test_a_duplicate_in_flight_gets_409(agent):
 
     first, second = queued_on(agent, request, request)
 
-    assert (first.status_code, refused(second)) == (200, (409, "IDEMPOTENCY_KEY_IN_FLIGHT"))
+    assert first.status_code == 200
+    assert refused(second) == (409, "IDEMPOTENCY_KEY_IN_FLIGHT")
 
 
 def test_the_change_is_undone_if_its_answer_cannot_be_stored(agent):

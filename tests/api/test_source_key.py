@@ -68,12 +68,14 @@ def test_a_user_and_a_company_are_made_once_and_found_by_their_external_ids(sour
 
     assert (user["externalId"], user["subject"], user["emailConfirmed"]) == ("17", "s17", True)
     assert ok(source.post("users", ANNA | {"type": "Investor"}))["id"] == user["id"]
-    assert (ok(source.post("companies", body)), written()) == (company, before)
+    assert ok(source.post("companies", body)) == company
+    assert written() == before
     reader = Api(token=credentials.issue_credential(name="reader"))
     AgencyFactory()
     assert [each["id"] for each in reader.results("users", externalId="17")] == [user["id"]]
     assert reader.results("companies", externalId="17") == [company]
-    assert (reader.results("users", externalId="017"), reader.get("users").status_code) == ([], 400)
+    assert reader.results("users", externalId="017") == []
+    assert reader.get("users").status_code == 400
     for path, other in [
         ("users", ANNA | {"phone": "+79991234568"}),
         ("companies", body | {"name": "x"}),
@@ -109,7 +111,8 @@ def test_a_new_phone_has_every_effect_that_an_operators_has(source, agency, agen
 
     ok(source.patch(f"users/{agent.id}", {"phone": NEW, "fullName": "Renamed"}))
 
-    assert (session.get("me").status_code, OidcLink.objects.count()) == (401, 0)
+    assert session.get("me").status_code == 401
+    assert OidcLink.objects.count() == 0
     assert Invitation.objects.get(id=sent.id).status == "Revoked"
     assert list(agent.cards.values_list("phone", "full_name")) == [(NEW, "Renamed")]
     assert sent_alerts(sms, old) == ["Your PIN account now has another phone number"]
@@ -123,11 +126,9 @@ def test_what_is_unchanged_signs_nobody_out_and_tells_nothing(source, agent, sms
 
     ok(source.patch(f"users/{agent.id}", same | {"externalId": None}))
 
-    assert (session.get("me").status_code, written(), sent_alerts(sms, agent.phone)) == (
-        200,
-        before,
-        [],
-    )
+    assert session.get("me").status_code == 200
+    assert written() == before
+    assert sent_alerts(sms, agent.phone) == []
     assert ok(source.patch(f"users/{agent.id}", {"phone": NEW}))["subject"] == "s"
 
 
@@ -139,7 +140,8 @@ def test_a_new_subject_is_told_and_ends_the_sign_ins_and_a_refusal_changes_nothi
     assert (
         source.patch(route, {"subject": "second", "phone": UserFactory().phone}).status_code == 400
     )
-    assert (session.get("me").status_code, sent_alerts(sms, agent.phone)) == (200, [])
+    assert session.get("me").status_code == 200
+    assert sent_alerts(sms, agent.phone) == []
 
     assert ok(source.patch(route, {"subject": "second"}))["subject"] == "second"
 
@@ -153,17 +155,17 @@ def test_an_erasure_is_final_for_the_external_id_and_drops_an_unsent_alert(sourc
     ok(Api(operator).post(f"users/{user['id']}/erase"), 204)
 
     replayed = source.post("users", ANNA, Idempotency_Key="k").json()
-    assert (replayed["externalId"], replayed["subject"], sent_alerts(sms, NEW)) == ("", "", [])
+    assert replayed["externalId"] == ""
+    assert replayed["subject"] == ""
+    assert sent_alerts(sms, NEW) == []
     other = ok(source.post("users", ANNA | {"externalId": "another"}), 201)
     for again in (
         source.post("users", ANNA | {"phone": "+79991234569", "subject": None}),
         source.patch(f"users/{other['id']}", {"externalId": ANNA["externalId"]}),
     ):
         assert refused(again) == (409, "IDENTITY_USER_ERASED")
-    assert (
-        User.objects.filter(external_id__isnull=False).count(),
-        ErasedIdentity.objects.count(),
-    ) == (1, 2)
+    assert User.objects.filter(external_id__isnull=False).count() == 1
+    assert ErasedIdentity.objects.count() == 2
 
 
 def test_putting_an_agent_makes_one_membership_and_touches_no_pause_or_end(source, agency):
@@ -177,19 +179,15 @@ def test_putting_an_agent_makes_one_membership_and_touches_no_pause_or_end(sourc
     answers = race(partial(put, card), partial(put, card))
 
     assert sorted(each.status_code for each in answers) == [200, 201]
-    assert (User.objects.get(id=user.id).type, emitted(MEMBERSHIPS)[0]["InvitationId"]) == (
-        "Agent",
-        None,
-    )
+    assert User.objects.get(id=user.id).type == "Agent"
+    assert emitted(MEMBERSHIPS)[0]["InvitationId"] is None
     assert Invitation.objects.get(id=to_manage.id).status == "Pending"
     pause(agency, user)
     schedule(agency, user)
     before = written()
     again = ok(put(card | {"rejoin": True}))
-    assert (again["card"]["office"], all([again["pause"], again["scheduledTermination"]])) == (
-        "North",
-        True,
-    )
+    assert again["card"]["office"] == "North"
+    assert all([again["pause"], again["scheduledTermination"]])
     assert written() == before
     assert ok(put({"card": {"position": "Agent"}}))["card"]["position"] == "Agent"
 
@@ -212,7 +210,8 @@ def test_nobody_is_put_into_a_suspended_agency_or_while_blocked(source, agency, 
     assert source.call("PUT", f"companies/{agency.id}/agents/{blocked.id}").status_code == 400
     companies.suspend_company(actor=operator, company_id=agency.id)
     answer = source.call("PUT", f"companies/{agency.id}/agents/{UserFactory().id}")
-    assert (refused(answer)[1], Membership.objects.count()) == ("IDENTITY_COMPANY_SUSPENDED", 0)
+    assert refused(answer)[1] == "IDENTITY_COMPANY_SUSPENDED"
+    assert Membership.objects.count() == 0
 
 
 def test_its_webhooks_stop_when_it_is_revoked(source, operator, agency, pipeline, program):
@@ -231,7 +230,8 @@ def test_its_webhooks_stop_when_it_is_revoked(source, operator, agency, pipeline
     until(lambda: (sender.step(), program.requests)[1])
     sender.close()
     assert len(program.requests) == 1
-    assert (webhooks.follow_makers(), webhooks.follow_makers()) == (1, 0)
+    assert webhooks.follow_makers() == 1
+    assert webhooks.follow_makers() == 0
     assert str(Endpoint.objects.get(is_stopped=True).id) == its
     assert not recovery.stopped_of_platform().exists()
 
@@ -254,7 +254,8 @@ def test_a_platforms_own_permission_counts_for_its_roles_in_their_agency(
         403,
         403,
     ]
-    assert (check(agent, companyId=other.id), check(agent)) == (403, 403)
+    assert check(agent, companyId=other.id) == 403
+    assert check(agent) == 403
 
     schedule(other, hire(other, agent))
     reach_the_moment()

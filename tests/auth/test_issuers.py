@@ -115,7 +115,8 @@ def test_with_neither_claim_the_page_does_not_say_that_the_session_has_ended(iss
     tab = Tab(at_home(agent), "/me/account/sign-out-everywhere/")
     assert "in every app" not in tab.client.get(tab.address).text
     outcome = tab.press()
-    assert ("signed out everywhere" in outcome, "can stay signed in" in outcome) == (False, True)
+    assert "signed out everywhere" not in outcome
+    assert "can stay signed in" in outcome
 
 
 def test_the_button_asks_once_for_a_new_sign_in_and_signs_out_with_no_token(issuer, agent):

@@ -229,7 +229,8 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
     (_, _, guarded), *heard, _plain = service.requests
     called = next(headers for _, body, headers in heard if body["data"]["Status"] == "Left")
     assert guarded["X-User-Id"] == str(agent.id)
-    assert (agent.full_name, Commission.objects.get().amount) == ("Антон Примеров", 120_000)
+    assert agent.full_name == "Антон Примеров"
+    assert Commission.objects.get().amount == 120_000
     systems = json.loads(run.stdout.splitlines()[-2])["systems"]
     assert next(each for each in systems if each["name"] == "listings")["confirmedAt"]
     event = Webhook(run.stdout.split()[-1]).verify(called.raw, dict(called))

@@ -19,7 +19,8 @@ def test_enrolling_on_the_page_ends_other_sign_ins_and_the_next_one_needs_it(hea
     assert "code is wrong" in tab.press(otp="12345")
     recovery = re.search(r"<code>(.+?)<", tab.press(otp=app_code(secret)), re.S)[1].split()
 
-    assert (len(recovery), earlier.get("me").status_code) == (10, 401)
+    assert len(recovery) == 10
+    assert earlier.get("me").status_code == 401
     assert secret not in str(SecondFactor.objects.values().get())
     client, typed = Client(), {"username": head.phone, "password": PASSWORD}
     assert 'name="otp"' in client.post(url("login"), typed).text

@@ -31,11 +31,9 @@ def test_a_new_number_goes_from_the_invitations_sms_to_an_active_membership(agen
     [invitation] = newcomer.results("me/agent-invitations")
     me = ok(newcomer.post("me/become-agent", {"invitationId": invitation["id"]}))
 
-    assert (me["fullName"], me["language"], me["membership"]["status"]) == (
-        "Новиков Илья",
-        "ru",
-        "Active",
-    )
+    assert me["fullName"] == "Новиков Илья"
+    assert me["language"] == "ru"
+    assert me["membership"]["status"] == "Active"
 
 
 def test_a_code_is_hashed_works_once_and_expires(sms):
@@ -85,11 +83,13 @@ def test_with_no_gateway_a_code_is_503():
 def test_codes_are_limited_per_number_across_connections(sms):
     for minute in range(1, 6):
         answers = race(*[partial(Api().post, "auth/code", {"phone": PHONE})] * 4)
-        assert ({answer.status_code for answer in answers}, len(sms.to(PHONE))) == ({202}, minute)
+        assert {answer.status_code for answer in answers} == {202}
+        assert len(sms.to(PHONE)) == minute
         a_minute_passes()
 
     limited = Api().post("auth/code", {"phone": PHONE})
-    assert (limited.status_code, len(sms.to(PHONE))) == (429, 5)
+    assert limited.status_code == 429
+    assert len(sms.to(PHONE)) == 5
     assert 0 < int(limited["Retry-After"]) <= 3600
     RateWindow.objects.update(expires_at=Now())
     ok(Api().post("auth/code", {"phone": PHONE}), 202)

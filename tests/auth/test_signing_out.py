@@ -77,7 +77,8 @@ def test_nothing_that_came_with_a_wrong_password_is_kept(head, caplog, road):
         sign_in(head, password="mistyped", otp=code)
 
     kept = str(AccessAttempt.objects.values().get()) + caplog.text
-    assert (code in kept, "mistyped" in kept) == (False, False)
+    assert code not in kept
+    assert "mistyped" not in kept
 
 
 def test_a_code_that_the_last_release_kept_is_forgotten_and_is_good_no_more(head):

@@ -52,7 +52,8 @@ def test_abroad_only_a_known_number_gets_a_code_and_all_get_one_answer(sms, agen
     answers = [ask(phone) for phone in (UZBEK, KAZAKH, BRITISH, GERMAN)]
 
     assert [(each.status_code, each.content) for each in answers] == [(202, b"")] * 4
-    assert (texted(sms), metric("pin_codes_withheld_total")) == ([BRITISH, GERMAN], 2)
+    assert texted(sms) == [BRITISH, GERMAN]
+    assert metric("pin_codes_withheld_total") == 2
     settings.PIN_SMS_REGIONS = ["RU", "KZ"]
     a_minute_passes()
     ask(KAZAKH)
@@ -72,12 +73,14 @@ def test_when_the_budget_is_spent_a_known_person_still_gets_their_code(sms, lowe
     assert [ask(phone).status_code for phone in asked] == [202] * 5
 
     assert texted(sms) == [phone for phone in asked if phone != local(3)]
-    assert (metric("pin_stranger_sms_spent"), metric("pin_stranger_sms_budget")) == (2, 2)
+    assert metric("pin_stranger_sms_spent") == 2
+    assert metric("pin_stranger_sms_budget") == 2
 
 
 def test_a_code_that_the_gateway_refused_costs_no_budget(sms):
     sms.answer = lambda path, body: (500, {})
-    assert (ask(local(1)).status_code, sms_budget.spent()) == (503, 0)
+    assert ask(local(1)).status_code == 503
+    assert sms_budget.spent() == 0
 
 
 def test_neither_a_failure_nor_the_time_tells_who_is_known(sms, pauses):
@@ -87,7 +90,8 @@ def test_neither_a_failure_nor_the_time_tells_who_is_known(sms, pauses):
     known = ask(BRITISH)
     at_most = time.monotonic() - started
 
-    assert (known.status_code, ask(UZBEK).status_code) == (202, 202)
+    assert known.status_code == 202
+    assert ask(UZBEK).status_code == 202
     assert 0 < pauses[-1] < at_most * 1.1
 
 
@@ -104,7 +108,8 @@ def test_the_page_and_the_limits_are_the_same_for_a_withheld_code(sms):
 
 def test_a_change_of_phone_is_no_way_round(sms, agent):
     page = Tab(at_home(agent), url("phone")).press(phone=UZBEK)
-    assert (texted(sms), "(Uzbekistan) gets a code only if" in page) == ([agent.phone], True)
+    assert texted(sms) == [agent.phone]
+    assert "(Uzbekistan) gets a code only if" in page
 
 
 def test_one_subscribers_networks_share_one_allowance(sms, lower):
@@ -134,4 +139,5 @@ def test_a_busy_process_says_so_to_known_and_unknown_alike(sms, settings):
     UserFactory(phone=BRITISH)
     with waits.place():
         assert [ask(phone).status_code for phone in (BRITISH, UZBEK)] == [503, 503]
-    assert (ask(BRITISH).status_code, texted(sms)) == (202, [BRITISH])
+    assert ask(BRITISH).status_code == 202
+    assert texted(sms) == [BRITISH]

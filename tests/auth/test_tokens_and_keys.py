@@ -71,11 +71,13 @@ def test_a_new_key_is_published_before_it_signs_and_the_old_goes_with_its_tokens
 def test_a_withdrawn_key_stops_at_once(processes, agency, agent):
     old, web = Api(agent), processes.serve(*ONE_PROCESS)
     check = asker(web, agency, agent, old.token)
-    assert (old.get("me").status_code, check().status) == (200, 204)
+    assert old.get("me").status_code == 200
+    assert check().status == 204
 
     call_command("rotate_signing_key", "--withdraw")
 
-    assert (old.get("me").status_code, check().status) == (401, 401)
+    assert old.get("me").status_code == 401
+    assert check().status == 401
     assert [key["kid"] for key in signing.key_set()["keys"]] == [kid_of(Api(agent))]
     assert asker(web, agency, agent)().status == 204
 

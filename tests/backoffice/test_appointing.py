@@ -35,7 +35,8 @@ def test_changing_a_role_opens_at_the_present_one(agency, office, maker, is_paus
         pause(agency, maker)
     address = url("appoint", agency.id, user_id=maker.id)
     tab = Tab(office, address)
-    assert (tab.values["user_id"], STOPS in tab.text) == (str(maker.id), True)
+    assert tab.values["user_id"] == str(maker.id)
+    assert STOPS in tab.text
 
     tab.press()
     assert manager_role(maker) == "agency_head"

@@ -184,7 +184,8 @@ def test_a_date_is_typed_or_picked_and_a_secret_is_copied(browse, office, agency
     with page.expect_download() as saved:
         follow(page, "Download")
     codes = page.evaluate("navigator.clipboard.readText()")
-    assert (len(codes.split()), saved.value.path().read_text()) == (10, codes)
+    assert len(codes.split()) == 10
+    assert saved.value.path().read_text() == codes
     press(page, "I have saved it")
     expect(page.locator("code")).to_have_count(0)
 

@@ -135,7 +135,8 @@ def test_the_teams_export_says_who_is_paused_and_its_date_and_can_be_read_back(
     content = file.getvalue()
     [_headings, row] = [line.split(";") for line in content.decode().splitlines()]
     assert row[2] == {"en": "Paused", "ru": "Доступ приостановлен"}[language]
-    assert (row[-3], file.filename.endswith(f" {today}.csv")) == (f"{today:%d.%m.%Y}", True)
+    assert row[-3] == f"{today:%d.%m.%Y}"
+    assert file.filename.endswith(f" {today}.csv")
     [period] = history_file.read(SimpleUploadedFile("a", content), agency.zone).periods
     assert period.left_at is None
 
@@ -145,6 +146,7 @@ def test_russias_zones_come_first_by_offset_and_no_file_of_the_system_is_one(off
     (_russia, ours), (_elsewhere, others) = form.fields["time_zone"].choices
     offsets = [int(label.rpartition("+")[2]) for _zone, label in ours]
 
-    assert (ours[1], offsets) == (("Europe/Moscow", "Moscow, UTC+3"), sorted(offsets))
+    assert ours[1] == ("Europe/Moscow", "Moscow, UTC+3")
+    assert offsets == sorted(offsets)
     assert "localtime" not in {*dict(others), *zones.known()}
     assert zones.label("Asia/Kolkata") == "Asia/Kolkata, UTC+5:30"

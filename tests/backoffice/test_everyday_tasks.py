@@ -47,7 +47,8 @@ def test_an_overpayment_shows_until_it_is_refunded(office, agency, agent, pipeli
         url("agent", agency.id, agent.id),
     ):
         text = office.get(page).text
-        assert ("-500.00" in text, ">Overpaid</span>" in text) == (True, True), page
+        assert "-500.00" in text, page
+        assert ">Overpaid</span>" in text, page
     assert len(rows(office, url("commissions", agency.id), status="Overpaid")) == 1
     assert (
         ";1000,00;1500,00;-500,00;Overpaid"
@@ -93,10 +94,8 @@ def test_work_is_filtered_and_the_ticked_is_reassigned(office, agency, head, age
     deals = [open_deal(agency, agent) for _ in range(2)]
     lead, _own = open_deal(agency, agent, kind="Lead"), open_deal(agency, head)
     work = url("work", agency.id)
-    assert (len(rows(office, work)), rows(office, work, executor=agent.id, kind="Lead")) == (
-        4,
-        [lead],
-    )
+    assert len(rows(office, work)) == 4
+    assert rows(office, work, executor=agent.id, kind="Lead") == [lead]
     assert rows(office, work, to_reassign="on") == []
     pause(agency, agent)
     assert len(rows(office, work, to_reassign="on")) == 3

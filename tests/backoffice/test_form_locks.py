@@ -62,7 +62,8 @@ def test_no_lock_is_held_while_a_new_manager_is_texted(office, agency, sms):
 
     text = Tab(office, url("appoint", agency.id)).press(user_id=agent.id)
 
-    assert (seen, "has been sent to their phone" in text) == ([0], True)
+    assert seen == [0]
+    assert "has been sent to their phone" in text
 
 
 def test_a_second_press_that_outwaits_the_first_says_so_and_does_not_act(
@@ -78,8 +79,11 @@ def test_a_second_press_that_outwaits_the_first_says_so_and_does_not_act(
         second = signed_in(agency.head).post(tab.address, tab.values)
         released.set()
 
-    assert (second.status_code, "still being carried out" in second.text) == (503, True)
-    assert (first.result().status_code, tab.send().status_code, len(sms.requests)) == (302, 302, 1)
+    assert second.status_code == 503
+    assert "still being carried out" in second.text
+    assert first.result().status_code == 302
+    assert tab.send().status_code == 302
+    assert len(sms.requests) == 1
 
 
 def test_a_form_that_was_refused_can_be_sent_again(office, agency, sms):
@@ -87,7 +91,8 @@ def test_a_form_that_was_refused_can_be_sent_again(office, agency, sms):
     sms.answer = lambda path, body: (500, {})
     assert tab.send().status_code == 200
     sms.answer = lambda path, body: (200, {})
-    assert (tab.send().status_code, len(sms.requests)) == (302, 1)
+    assert tab.send().status_code == 302
+    assert len(sms.requests) == 1
 
 
 def test_each_of_many_terminations_commits_by_itself(office, agency):
@@ -107,7 +112,8 @@ def test_each_of_many_terminations_commits_by_itself(office, agency):
 def test_a_termination_is_compared_under_the_agents_lock(office, agency, head, agent, change):
     tab = Tab(office, url("terminate", agency.id, membership_of(agent, agency).id))
     [text] = behind(partial(change, agency, agent), partial(tab.press, successor=head.id))
-    assert (CHANGED in text, membership_of(agent, agency).status) == (True, "Active")
+    assert CHANGED in text
+    assert membership_of(agent, agency).status == "Active"
 
 
 def test_a_card_is_compared_under_its_lock(agency, agent):
@@ -118,7 +124,8 @@ def test_a_card_is_compared_under_its_lock(agency, agent):
     [text] = behind(
         partial(write_card, agency, agent, note="Theirs"), partial(tab.press, note="Mine")
     )
-    assert (CHANGED in text, membership_of(agent, agency).card.note) == (True, "Theirs")
+    assert CHANGED in text
+    assert membership_of(agent, agency).card.note == "Theirs"
 
 
 def test_settings_are_compared_under_the_agencys_lock(agency, head):
@@ -127,21 +134,24 @@ def test_settings_are_compared_under_the_agencys_lock(agency, head):
         companies.change_settings, actor=head, company_id=agency.id, time_zone="Asia/Omsk"
     )
     [text] = behind(move, partial(tab.press, open_enrollment="on"))
-    assert (CHANGED in text, Company.objects.get().time_zone) == (True, "Asia/Omsk")
+    assert CHANGED in text
+    assert Company.objects.get().time_zone == "Asia/Omsk"
 
 
 def test_a_resume_is_compared_under_the_persons_lock(agency, agent):
     pause(agency, agent)
     tab = Tab(signed_in(office_manager(agency)), url("resume", agency.id, agent.id))
     [text] = behind(partial(pause, agency, agent, note="Under investigation"), tab.press)
-    assert (CHANGED in text, access.is_withheld(agent.id, agency.id)) == (True, True)
+    assert CHANGED in text
+    assert access.is_withheld(agent.id, agency.id) is True
 
 
 def test_a_profile_is_compared_under_its_owners_lock(agent):
     tab = Tab(at_home(agent), "/me/account/")
     rename = partial(accounts.change_profile, actor=agent, full_name="From the app")
     [text] = behind(rename, partial(tab.press, email="me@example.com"))
-    assert (CHANGED in text, User.objects.get(id=agent.id).full_name) == (True, "From the app")
+    assert CHANGED in text
+    assert User.objects.get(id=agent.id).full_name == "From the app"
 
 
 def test_an_outside_crm_is_asked_once_and_before_any_lock(office, agency, agent, settings):
@@ -156,7 +166,8 @@ def test_an_outside_crm_is_asked_once_and_before_any_lock(office, agency, agent,
         tab = Tab(office, url("terminate", agency.id, membership_of(agent, agency).id))
         tab.send()
 
-    assert (seen, membership_of(agent, agency).status) == ([0, 0], "Left")
+    assert seen == [0, 0]
+    assert membership_of(agent, agency).status == "Left"
 
 
 def test_no_form_hides_the_checks_of_its_other_bases(client):

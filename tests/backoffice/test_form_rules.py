@@ -54,10 +54,8 @@ def test_a_tab_keeps_its_agency_when_another_tab_switches(office, agency, head, 
     file = office.get(team.address.partition("?")[0] + export)
 
     assert agency.name in unquote(file["Content-Disposition"])
-    assert (agent.full_name in (text := file.getvalue().decode()), "Elsewhere" in text) == (
-        True,
-        False,
-    )
+    assert agent.full_name in (text := file.getvalue().decode())
+    assert "Elsewhere" not in text
 
 
 def test_the_operators_pages_belong_to_no_agency(operator):
@@ -114,10 +112,8 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
                 if first.status_code == 302:
                     before = fingerprint(), len(sms.requests)
                     second = tab.send(**typed | mine)
-                    assert (second.url, (fingerprint(), len(sms.requests))) == (
-                        first.url,
-                        before,
-                    ), name
+                    assert second.url == first.url, name
+                    assert (fingerprint(), len(sms.requests)) == before, name
                     acted.add(name)
             transaction.set_rollback(True)
 
@@ -183,7 +179,8 @@ def test_presses_that_race_create_one_agency(operator, sms):
     )
 
     assert all(answer.text.count("The agency is created.") == 1 for answer in answers)
-    assert (Company.objects.count(), len(sms.requests)) == (1, 1)
+    assert Company.objects.count() == 1
+    assert len(sms.requests) == 1
 
 
 def test_two_managers_change_different_settings(office, agency):
@@ -212,10 +209,8 @@ def test_a_termination_that_was_replaced_is_not_cancelled(office, agency, head, 
 
     text = tab.press()
 
-    assert ("nothing was done" in text, "Scheduled termination: it was" in text) == (
-        True,
-        bool(days),
-    )
+    assert "nothing was done" in text
+    assert ("Scheduled termination: it was" in text) == bool(days)
     assert ScheduledTermination.objects.filter(status="Pending").exists()
 
 
@@ -226,7 +221,8 @@ def test_a_form_from_before_another_sign_in_gets_a_page_with_a_way_on(agency, he
 
     answer = tab.send(phone="+79991234567")
 
-    assert (answer.status_code, "Открыть страницу заново" in answer.text) == (403, True)
+    assert answer.status_code == 403
+    assert "Открыть страницу заново" in answer.text
     assert f'href="{tab.address}"' in answer.text
 
 
@@ -277,7 +273,8 @@ def test_a_blocked_or_paused_person_shows_as_such_wherever_they_are_listed(
     ]
     for page in [*pages, url("agent", agency.id, agent.id)]:
         text = office.get(page).text
-        assert (f">{state}</span>" in text, ">On the team</span>" in text) == (True, False), page
+        assert f">{state}</span>" in text, page
+        assert ">On the team</span>" not in text, page
 
 
 def test_a_page_offers_only_what_this_person_may_do(agency, head, agent, operator):
@@ -320,7 +317,8 @@ def test_a_list_keeps_its_filters_through_an_action(office, agency, agent):
 )
 def test_a_reversed_range_is_said_to_be_so(office, agency, page, first, last):
     text = office.get(url(page, agency.id), {first: "2025-02-02", last: "2025-02-01"}).text
-    assert ("Swap them" in text, "Nothing matches" in text) == (True, False)
+    assert "Swap them" in text
+    assert "Nothing matches" not in text
 
 
 def test_an_export_follows_the_order_on_the_screen(office, agency):

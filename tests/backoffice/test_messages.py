@@ -63,7 +63,8 @@ def test_reassigning_to_the_present_executor_says_so(office, agency, head, agent
     assert "its Executor already" in said
     both = f"{url('reassign_many', agency.id)}?id={theirs.id}&id={other.id}"
     said = Tab(office, both).press(user_id=agent.id)
-    assert ("Reassigned: 1." in said, "Already theirs, and left so: 1." in said) == (True, True)
+    assert "Reassigned: 1." in said
+    assert "Already theirs, and left so: 1." in said
 
 
 def test_a_blocked_person_is_told_so_only_after_proving_who_they_are(agent, operator, sms):
@@ -150,7 +151,8 @@ def test_a_shared_personnel_number_is_warned_of(office, agency, agent):
     said = tab.press(personnel_number="7")
 
     assert tab.page.context["warnings"] == ["Первая has the personnel number 7 too."]
-    assert ("pin-message error" in said, "The card is saved." in tab.press()) == (False, True)
+    assert "pin-message error" not in said
+    assert "The card is saved." in tab.press()
     listed = previewed(agency, "Phone;Name;Personnel number\n89990001001;А;8\n89990001002;Б;8").text
     assert "Б has the personnel number 8 too." in listed
 
@@ -168,7 +170,8 @@ def test_recovery_codes_are_counted_warned_of_and_renewed(agency, head):
 
     [fresh] = secret_on(Tab(office, url("recovery_codes")).press(otp=recovery[8]))
 
-    assert (len(fresh.split()), second_factor.recovery_codes_left(head)) == (10, 10)
+    assert len(fresh.split()) == 10
+    assert second_factor.recovery_codes_left(head) == 10
     assert [sign_in(head, otp=each).status_code for each in (recovery[9], fresh.split()[0])] == [
         401,
         200,
@@ -186,14 +189,16 @@ def test_both_sites_carry_the_operators_name_and_mark(settings):
     for address in ("/admin/login/", "/me/", "/join", "/nowhere"):
         text = Client().get(address).text
         assert '<img src="https://example.com/mark.png"' in text
-        assert ("<strong>Дом &lt;и&gt; К</strong>" in text, "PIN" in text) == (True, False)
+        assert "<strong>Дом &lt;и&gt; К</strong>" in text
+        assert "PIN" not in text
 
 
 def test_a_pauses_note_changes_quietly_and_a_new_end_is_logged_as_a_change(office, agency, agent):
     pause(agency, agent, note="Отпуск")
     told, address = Message.objects.count(), url("change_pause", agency.id, agent.id)
     Tab(office, address).press(note="")
-    assert (agent.pauses.get().note, Message.objects.count()) == ("", told)
+    assert agent.pauses.get().note == ""
+    assert Message.objects.count() == told
     Tab(office, address).press(until="01.01.2099")
     logged = AuditEntry.objects.filter(action__startswith="pause").order_by("id")
     assert [e.action for e in logged] == [

@@ -140,7 +140,9 @@ def test_no_page_shows_another_offices_people(offices, agency):
             offered |= set(re.findall(r'(?:href|formaction)="(/admin/agency/[^"?]+)', text))
 
     assert opened == OPEN_PAGES
-    assert ("Northsecret" in seen, leaks(seen, ours) != [], NAME in seen) == (True, True, True)
+    assert "Northsecret" in seen
+    assert leaks(seen, ours) != []
+    assert NAME in seen
     assert [each for each in offered if client.get(each).status_code > 302] == []
     assert fingerprint() == before
 

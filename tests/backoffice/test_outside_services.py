@@ -48,7 +48,8 @@ def test_an_sms_gateway(office, agency, operator, pipeline, sms, settings, relea
     appointed = Tab(office, url("appoint", agency.id)).press(user_id=agent.id)
 
     went = how == "accepts"
-    assert ("is appointed" in appointed, "was not sent" in appointed) == (True, not went)
+    assert "is appointed" in appointed
+    assert ("was not sent" in appointed) == (not went)
     assert ("<div>Sent</div>" in office.get(url("invitations", agency.id)).text) == went
     unsent = Tab(signed_in(operator), url("notifications_delivery_changelist"))
     assert ("or did not answer" in unsent.text) == (not went)
@@ -121,7 +122,8 @@ def test_the_operations_pages_on_kafka(kafka, pipeline, agent, operator):
 
     assert waiting()[0] > 0
     until(lambda: pipeline.publisher.publish() == 0)
-    assert (waiting()[0], waiting()[1] > 0) == (0, True)
+    assert waiting()[0] == 0
+    assert waiting()[1] > 0
     producer = Producer({"bootstrap.servers": kafka.address})
     producer.produce(MEMBERSHIPS, b"{")
     producer.flush()

@@ -52,10 +52,8 @@ def test_a_secret_survives_a_double_click_and_stays_until_it_is_saved(office, ag
     after = office.post(
         saved, {"id": re.search(r'name="id" value="(\w+)"', tab.text)[1]}, follow=True
     )
-    assert (secret_on(after.text), after.request["PATH_INFO"]) == (
-        [],
-        tab.page.request["PATH_INFO"],
-    )
+    assert secret_on(after.text) == []
+    assert after.request["PATH_INFO"] == tab.page.request["PATH_INFO"]
 
 
 def test_a_secret_goes_by_itself(office, agency, monkeypatch):
@@ -77,7 +75,8 @@ def test_a_double_click_with_a_recovery_code_signs_in_and_spends_one(head):
     _code, recovery = enrolled(head)
     tab = Tab(Client(), url("login"))
     asked = tab.press(username=head.phone, password=PASSWORD)
-    assert ("authenticator app." in asked, "pin-message error" in asked) == (True, False)
+    assert "authenticator app." in asked
+    assert "pin-message error" not in asked
 
     assert "Agents on the team" in double_click(tab, otp=recovery[0])
     assert second_factor.recovery_codes_left(head) == 9
@@ -140,7 +139,8 @@ def test_a_sign_in_never_leads_to_a_buttons_address(agency, head, sms):
 
 def test_the_language_link_on_a_buttons_refusal_leads_to_a_page(agent):
     refusal = at_home(agent).post(me("select", AgencyFactory().id))
-    assert (refusal.status_code, 'name="next" value="/me/"' in refusal.text) == (404, True)
+    assert refusal.status_code == 404
+    assert 'name="next" value="/me/"' in refusal.text
 
 
 def test_a_tab_at_the_sign_in_page_goes_on_once_another_has_signed_in(office, agency):

@@ -61,7 +61,8 @@ def test_a_task_shows_its_assignee_the_process_until_it_is_done(agency, agent):
 
     task = ok(give_task(agent, deal, outsider), 201)
 
-    assert (len(api.results(DEALS)), api.results(tasks)) == (1, [task])
+    assert len(api.results(DEALS)) == 1
+    assert api.results(tasks) == [task]
     assert refused(api.post(f"{DEALS}/{deal.id}/close", {"outcome": "Lost"}))[0] == 403
     ok(api.post(f"{tasks}/{task['id']}/complete"))
     assert api.results(DEALS) == []

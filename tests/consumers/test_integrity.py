@@ -41,7 +41,8 @@ def test_drift_is_named_and_repaired_even_past_retention(
     pipeline.drain()
     settings.PIN_OUTBOX_RETENTION = timedelta(0)
     log.prune()
-    assert (problems(), Message.objects.count()) == ([], 0)
+    assert problems() == []
+    assert Message.objects.count() == 0
     told = Notification.objects.count()
     db.query(damage)
 
@@ -62,7 +63,8 @@ def test_a_new_consumer_starts_from_a_snapshot(history, pipeline, settings):
 
     call_command("resync_consumers")
 
-    assert (problems(), Commission.objects.get().status) == ([], "Accrued")
+    assert problems() == []
+    assert Commission.objects.get().status == "Accrued"
     assert not Notification.objects.exists()
 
 
@@ -98,7 +100,8 @@ def test_the_inbox_is_pruned_in_bounded_batches(history, pipeline, settings, mon
     settings.PIN_INBOX_RETENTION, before = timedelta(0), InboxEntry.objects.count()
     monkeypatch.setattr(db, "PRUNE_BATCH", 3)
 
-    assert (progress.prune_inbox(), InboxEntry.objects.count()) == (3, before - 3)
+    assert progress.prune_inbox() == 3
+    assert InboxEntry.objects.count() == before - 3
 
 
 def test_a_replay_ends_with_each_agents_latest_membership(agency, agent, monkeypatch):

@@ -78,7 +78,8 @@ def test_after_ninety_days_it_cannot_be_switched_on(
 
     assert "more than 90 days" in tab.press()
     page = signed_in(head).get(url("webhook", agency.id, switched_off.id)).text
-    assert ("more than 90 days" in page, "Switch it on" in page) == (True, False)
+    assert "more than 90 days" in page
+    assert "Switch it on" not in page
     assert not Endpoint.objects.get().works
 
 
@@ -166,4 +167,5 @@ def test_a_consumer_that_is_switched_on_late_is_given_what_it_missed(
     progress.advance()
     assert [integrity.load_newcomers(), integrity.load_newcomers()] == [len(everyone) - 1, 0]
 
-    assert (Commission.objects.get().status, any(integrity.check())) == ("Accrued", False)
+    assert Commission.objects.get().status == "Accrued"
+    assert not any(integrity.check())

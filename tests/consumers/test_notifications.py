@@ -59,7 +59,8 @@ def test_a_termination_goes_out_by_sms_and_email(agency, agent, pipeline, sms, m
     dismiss(agency, agent)
 
     pipeline.drain()
-    assert (sms.requests, mail) == ([], [])
+    assert sms.requests == []
+    assert mail == []
     pipeline.deliver()
 
     text = f"Агентство «{agency.name}» исключило вас из команды. http://127.0.0.1/me/record/"
@@ -75,16 +76,19 @@ def test_a_failed_delivery_backs_off_shows_and_can_be_tried_again(agency, head, 
         return Api(head).results(f"companies/{agency.id}/agent-invitations")[0]["delivery"]
 
     pipeline.deliver()
-    assert (Delivery.objects.get().attempts, shown()) == (1, "Queued")
+    assert Delivery.objects.get().attempts == 1
+    assert shown() == "Queued"
     for _ in range(delivery.MAX_ATTEMPTS):
         Delivery.objects.update(attempt_at=Now())
         pipeline.deliver()
-    assert (Delivery.objects.get().attempts, shown()) == (delivery.MAX_ATTEMPTS, "Failed")
+    assert Delivery.objects.get().attempts == delivery.MAX_ATTEMPTS
+    assert shown() == "Failed"
 
     sms.answer = lambda path, body: (200, {})
     delivery.retry(Delivery.objects.all())
     pipeline.deliver()
-    assert (len(sms.to("+79991234567")), shown()) == (1, "Sent")
+    assert len(sms.to("+79991234567")) == 1
+    assert shown() == "Sent"
 
 
 def test_with_no_gateway_an_invitation_shows_as_not_delivered(agency, head):

@@ -49,10 +49,8 @@ def test_it_is_published_once_and_stays_on_the_agents_record(report, agency, hea
         "5001",
     )
     tables = {t.title: t.rows for t in at_home(agent).get(url("record")).context["tables"]}
-    assert (tables["Work in all agencies"], tables["My commissions"][0][1]) == (
-        [[1]],
-        "1,200.50\xa0RUB",
-    )
+    assert tables["Work in all agencies"] == [[1]]
+    assert tables["My commissions"][0][1] == "1,200.50\xa0RUB"
     assert "Deals won" in Client().get(proof_of(agent, statistics=True).url).text
 
 

@@ -59,7 +59,8 @@ def test_a_deal_won_after_a_terminations_moment_waits_for_its_outcome(
     crm.close_process(actor=head, seen=deal, outcome="Won", commission=Decimal(5))
     pipeline.drain()
 
-    assert (Commission.objects.get().status, any(integrity.check())) == ("Held", False)
+    assert Commission.objects.get().status == "Held"
+    assert not any(integrity.check())
 
     if is_cancelled:
         terminate.cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)

@@ -145,7 +145,8 @@ def test_an_outage_longer_than_the_poll_interval_ends_in_a_rejoin(kafka, agency,
     source.close()
 
     assert "maximum poll interval" in caplog.text
-    assert (len(applied), DeadLetter.objects.count()) == (2, 0)
+    assert len(applied) == 2
+    assert DeadLetter.objects.count() == 0
 
 
 def test_a_worker_whose_connection_is_terminated_reconnects(any_transport, processes, agent):
@@ -158,7 +159,8 @@ def test_a_worker_whose_connection_is_terminated_reconnects(any_transport, proce
 
     until(lambda: is_drained("crm"))
 
-    assert (RosterEntry.objects.count(), DeadLetter.objects.count()) == (1, 0)
+    assert RosterEntry.objects.count() == 1
+    assert DeadLetter.objects.count() == 0
     assert worker.poll() is None
 
 

@@ -96,4 +96,5 @@ def test_the_number_of_partitions_is_for_new_topics_only(kafka, settings, monkey
     admin = AdminClient(settings.KAFKA)
     made = until(lambda: admin.list_topics(timeout=10).topics.get(new))
     kept = admin.list_topics(timeout=10).topics[MEMBERSHIPS]
-    assert (len(made.partitions), len(kept.partitions)) == (5, 3)
+    assert len(made.partitions) == 5
+    assert len(kept.partitions) == 3

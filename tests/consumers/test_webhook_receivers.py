@@ -94,7 +94,8 @@ def test_one_refused_event_is_given_up_and_its_key_goes_on(
     ids = {"company_id": agency.id, "endpoint_id": endpoint.id}
     operations.resend(actor=head, **ids, delivery_id=endpoint.given_up().get().id)
     send_all(pipeline)
-    assert (heard(program)[-1], "Working" in page_of(endpoint, head)) == (hers, True)
+    assert heard(program)[-1] == hers
+    assert "Working" in page_of(endpoint, head)
 
 
 @pytest.mark.parametrize("takes_the_next", [True, False])
@@ -112,7 +113,8 @@ def test_a_quiet_endpoint_is_judged_by_the_next_event(
         send_all(pipeline)
         days_pass(3.1)
         endpoint.given_up().update(failing_since=F("failing_since") - timedelta(days=3.1))
-    assert (Endpoint.objects.get().works, endpoint.given_up().count()) == (takes_the_next, 1)
+    assert Endpoint.objects.get().works == takes_the_next
+    assert endpoint.given_up().count() == 1
 
 
 def test_nothing_is_given_up_while_the_endpoint_has_gone_down(agency, endpoint, program, pipeline):
@@ -127,7 +129,8 @@ def test_nothing_is_given_up_while_the_endpoint_has_gone_down(agency, endpoint, 
         assert Endpoint.objects.get().works
         days_pass(1.6)
     send_all(pipeline)
-    assert (Endpoint.objects.get().works, endpoint.given_up().count()) == (False, 0)
+    assert Endpoint.objects.get().works is False
+    assert endpoint.given_up().count() == 0
 
 
 @pytest.mark.parametrize("button", ["resend_webhook", "retry_webhook"])
@@ -136,7 +139,8 @@ def test_a_retry_by_hand_settles_the_event_once(agency, head, endpoint, program,
     program.answer = lambda path, body: (429, {}, ("Retry-After", "3600"))
     dismiss(agency, agent := hire(agency))
     send_all(pipeline)
-    assert ("Failing" in (page := page_of(endpoint, head)), "Working" in page) == (True, False)
+    assert "Failing" in (page := page_of(endpoint, head))
+    assert "Working" not in page
     program.answer = lambda path, body: (200, {})
     which = [Attempt.objects.get().delivery_id] * (button == "resend_webhook")
 

@@ -38,7 +38,9 @@ def test_an_endpoint_gets_its_own_agencys_later_events_signed(
 
     [(_, _, headers)] = program.requests
     body = Webhook(secret).verify(headers.raw, dict(headers))
-    assert (body["type"], body["backfill"], body["data"]["Status"]) == (MEMBERSHIPS, False, "Left")
+    assert body["type"] == MEMBERSHIPS
+    assert body["backfill"] is False
+    assert body["data"]["Status"] == "Left"
     assert headers["webhook-id"] == str(
         Message.objects.filter(topic=MEMBERSHIPS).latest("id").message_id
     )
@@ -59,7 +61,8 @@ def test_an_agents_later_events_wait_behind_a_failed_one_and_others_do_not(
     send_all(pipeline)
     send_all(pipeline)
 
-    assert (heard(program), Attempt.objects.count()) == ([(str(second.id), "Active")], 2)
+    assert heard(program) == [(str(second.id), "Active")]
+    assert Attempt.objects.count() == 2
     failed = Delivery.objects.filter(failures=1)
     assert failed.get().attempt_at < db.now() + timedelta(seconds=10)
     program.answer = lambda path, body: (200, {})
@@ -115,7 +118,8 @@ def test_it_stops_while_its_maker_is_not_a_working_head(agency, head, program, p
     run_due()
     pipeline.deliver()
 
-    assert (heard(program), len(sms.to(head.phone))) == ([], 1)
+    assert heard(program) == []
+    assert len(sms.to(head.phone)) == 1
     resume(agency, maker)
     run_due()
     send_all(pipeline)
@@ -179,10 +183,8 @@ def test_a_name_is_judged_by_what_it_resolves_to_and_resolved_once(program, monk
     with pytest.raises(calling.PrivateAddressError):
         calling.post(f"https://hooks.test:{port}/", b"{}", {}, is_operators=False)
     assert calling.post(f"http://hooks.test:{port}/", b"{}", {}, is_operators=True).status == 200
-    assert (asked, program.requests[0][2]["Host"]) == (
-        ["hooks.test"] * 2 + ["127.0.0.1"],
-        f"hooks.test:{port}",
-    )
+    assert asked == ["hooks.test"] * 2 + ["127.0.0.1"]
+    assert program.requests[0][2]["Host"] == f"hooks.test:{port}"
 
 
 def test_an_answer_that_trickles_in_is_cut_off(monkeypatch):

@@ -114,7 +114,8 @@ def test_the_readme_works_against_the_images_own_processes(
 
         *_, joined, left = run_examples("README.md", 8000, password)
 
-        assert (joined["membership"]["status"], left["status"]) == ("Active", "Left")
+        assert joined["membership"]["status"] == "Active"
+        assert left["status"] == "Left"
         confirmed = f"""SELECT bool_and(confirmed_at IS NOT NULL) FROM exit_confirmations
             WHERE membership_id = '{left["id"]}'"""
         until(lambda: ask(confirmed))

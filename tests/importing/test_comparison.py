@@ -59,7 +59,8 @@ def test_a_key_that_only_reads_gets_every_group_and_nothing_changes(agency, head
         "SelfLeave",
     )
     assert changed["message"] == "Position: — → Брокер. Office: — → Юг."
-    assert (answer["same"], fingerprint()) == (1, before)
+    assert answer["same"] == 1
+    assert fingerprint() == before
 
 
 @pytest.mark.parametrize(
@@ -124,9 +125,11 @@ def test_next_months_file_opens_at_the_preview_unless_it_has_a_new_word(
     assert settled(first).address.endswith("/preview/")
 
     again = upload("Список на март\n", "В полях")
-    assert (again.address.endswith("/preview/"), "зоя" in again.text) == (True, True)
+    assert again.address.endswith("/preview/")
+    assert "зоя" in again.text
     asking = upload("", "на объекте")
-    assert (asking.address.endswith("/columns/"), asking.values["column_0"]) == (True, "first_name")
+    assert asking.address.endswith("/columns/")
+    assert asking.values["column_0"] == "first_name"
 
 
 def test_an_administrator_can_send_a_list_whose_past_is_recorded(agency):
@@ -240,5 +243,6 @@ def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_a
         has_card = "joins" in fate or "long ago" in fate or ("unseen" in fate and not is_untidy)
         assert texts.pop(f"+7999555010{n}", 0) == (fate != "left long ago")
         assert cards.pop(SURNAMES[n].lower().replace("ё", "е"), 0) == has_card
-    assert (texts, cards) == ({"+79995550199": 1}, {})
+    assert texts == {"+79995550199": 1}
+    assert cards == {}
     assert User.objects.filter(memberships__status="Left").count() == 0

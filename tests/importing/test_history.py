@@ -62,7 +62,8 @@ def test_every_sample_gives_the_same_four_memberships_and_tells_nobody(agency, p
     pipeline.drain()
 
     assert periods() == EXPECTED
-    assert (RosterEntry.objects.count(), Notification.objects.count()) == (4, 0)
+    assert RosterEntry.objects.count() == 4
+    assert Notification.objects.count() == 0
     assert not any(integrity.check())
 
 
@@ -90,7 +91,8 @@ def test_every_bad_row_is_reported_at_once_and_nothing_is_imported(agency, capsy
     assert overlap == "Row 3: This period overlaps the one in row 2."
     assert backwards.startswith("Row 4: The period ends before it starts")
     assert ambiguous.startswith("Row 5: “03/04/2024” does not say which is the day")
-    assert (periods(), User.objects.count()) == (set(), 1)
+    assert periods() == set()
+    assert User.objects.count() == 1
 
 
 @pytest.mark.parametrize(
@@ -181,7 +183,8 @@ def test_running_it_twice_changes_nothing_even_after_an_exit(agency):
 
     assert (periods(), Message.objects.count()) == before
     ended = [(phone, reason) for phone, *_, reason in periods() - EXPECTED]
-    assert (len(periods()), ended) == (4, [("+79990001003", "ExcludedByAgency")])
+    assert len(periods()) == 4
+    assert ended == [("+79990001003", "ExcludedByAgency")]
 
 
 def test_it_shows_what_it_will_do_and_asks(agency, processes):
@@ -191,7 +194,8 @@ def test_it_shows_what_it_will_do_and_asks(agency, processes):
 
     run(command[1], agency, "--dry-run")
     declined = processes.run(*command, typed="n\n")
-    assert (declined.returncode, periods()) == (1, set())
+    assert declined.returncode == 1
+    assert periods() == set()
     for text in (
         agency.name,
         "Active memberships to add: 2",
@@ -257,7 +261,9 @@ def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
         .get_sheet_by_index(0)
         .to_python()
     )
-    assert (row[0], row[1], type(row[3])) == ("=1+1", "+7 999 123-45-67", datetime)
+    assert row[0] == "=1+1"
+    assert row[1] == "+7 999 123-45-67"
+    assert type(row[3]) == datetime
     assert export(url("team", agency.id), "csv").startswith(b"\xef\xbb\xbfFull name;Phone;")
     assert b"\r\n'=1+1;(+7) 999 123-45-67;" in export(url("team", agency.id), "csv")
     assert b";'=1+1 joined the agency.;'=1+1;" in export(url("audit_log", agency.id), "csv")
@@ -289,4 +295,5 @@ def test_one_day_is_a_whole_day_and_punctuation_is_no_end_date(agency, tmp_path)
     day, still_here = Membership.objects.order_by("card__personnel_number")
     assert (day.joined_at, day.leave_reason) == (midnight_in_moscow(2021, 3, 15), "SelfLeave")
     assert (day.left_at - day.joined_at).total_seconds() == 86399
-    assert (still_here.status, still_here.card.personnel_number) == ("Active", "8")
+    assert still_here.status == "Active"
+    assert still_here.card.personnel_number == "8"

@@ -75,14 +75,16 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
     rows, button = page.locator("table").last, page.get_by_role("button", name="Confirm the import")
     assert rows.bounding_box()["y"] < button.bounding_box()["y"]
     expect(page.get_by_text(told)).to_be_visible()
-    assert (Card.objects.count(), Invitation.objects.filter(status="Pending").count()) == (2, 0)
+    assert Card.objects.count() == 2
+    assert Invitation.objects.filter(status="Pending").count() == 0
     press(page, "Confirm the import")
     expect(page.get_by_text("1 person was invited. 2 cards were filled in.")).to_be_visible()
     page.go_back()
     expect(page.get_by_role("heading", name="Import: result")).to_be_visible()
 
     assert Invitation.objects.get(status="Pending").card == {"started_on": "2023-05-05"}
-    assert (Membership.objects.count(), StaffImport.objects.get().content) == (2, None)
+    assert Membership.objects.count() == 2
+    assert StaffImport.objects.get().content is None
     for day, names in [
         ("2021-12-20", {"Первая Анна", "Второй Борис", "Без Номера"}),
         ("2021-12-21", {"Первая Анна", "Без Номера"}),
@@ -143,11 +145,9 @@ def test_a_pending_invitation_takes_the_rows_card(agency):
     sent = invited(agency, "+79990001001")
     previewed(agency, f"{HEADER};89990001001;01.02.2020;;").press()
     sent.refresh_from_db()
-    assert (outcomes(), sent.version, sent.card) == (
-        ["AlreadyInvited"],
-        1,
-        {"started_on": "2020-02-01"},
-    )
+    assert outcomes() == ["AlreadyInvited"]
+    assert sent.version == 1
+    assert sent.card == {"started_on": "2020-02-01"}
 
 
 def test_foreign_numbers_are_named_and_counted_before_the_button(agency):
@@ -188,7 +188,8 @@ def test_a_large_import_goes_on_in_the_timers_from_where_it_was(agency, processe
     processes.start("run_timers")
 
     until(StaffImport.objects.filter(stage="Done").exists)
-    assert (Invitation.objects.count(), set(outcomes())) == (450, {"Invited"})
+    assert Invitation.objects.count() == 450
+    assert set(outcomes()) == {"Invited"}
 
 
 def test_an_import_stops_when_its_manager_loses_the_right(agency, monkeypatch):
@@ -197,7 +198,8 @@ def test_an_import_stops_when_its_manager_loses_the_right(agency, monkeypatch):
     imports.advance()
     pause(agency, manager)
     imports.advance()
-    assert (outcomes(), StaffImport.objects.get().stage) == (["Invited", "Error"], "Stopped")
+    assert outcomes() == ["Invited", "Error"]
+    assert StaffImport.objects.get().stage == "Stopped"
 
 
 def test_invitations_whose_sms_has_not_gone_are_cancelled_together(agency, pipeline, sms):

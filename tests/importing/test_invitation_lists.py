@@ -36,7 +36,8 @@ def test_good_rows_are_invited_bad_ones_reported_and_a_repeat_invites_nobody(age
 
     events = Message.objects.count()
     preview = upload(dryRun="true")
-    assert (Invitation.objects.count(), Message.objects.count()) == (0, events)
+    assert Invitation.objects.count() == 0
+    assert Message.objects.count() == events
 
     assert upload() == preview
     causes = {2: None, 3: "rounded", 4: "as in row 2", 5: "no phone", 6: "more than one", 7: None}
@@ -125,7 +126,8 @@ def test_limits():
 
 def test_the_route_names_a_missing_file(agency, head):
     answer = Api(head).upload(f"companies/{agency.id}/agent-invitations/import", "")
-    assert (refused(answer)[0], list(answer.json()["errors"])) == (400, ["file"])
+    assert refused(answer)[0] == 400
+    assert list(answer.json()["errors"]) == ["file"]
 
 
 def test_the_template_has_headings_that_the_reader_knows():

@@ -77,11 +77,9 @@ class TestALongImport:
         waiting = Tab(tab.client, f"{tab.address}?bad=1")
         write_next()
         file = text_of(tab.client.get(f"{waiting.address}?download=1"))
-        assert ("Третий" in file, "Первая" in file, "#4: This is not" in file) == (
-            True,
-            False,
-            True,
-        )
+        assert "Третий" in file
+        assert "Первая" not in file
+        assert "#4: This is not" in file
 
     def test_new_words_or_bad_choices_lead_back_to_the_columns(self, agency):
         tab = once_read(upload(agency, "Phone;a;b\n89990001001;в поиске;x"))
@@ -131,7 +129,8 @@ class TestALongImport:
 
         monkeypatch.setattr(long_drafts.comparison, "compare", erased_meanwhile)
         read_next()
-        assert (StaffImport.objects.count(), ImportRow.objects.count()) == (0, 0)
+        assert StaffImport.objects.count() == 0
+        assert ImportRow.objects.count() == 0
 
 
 def test_many_unsent_invitations_are_revoked_by_the_worker(agency, monkeypatch):
@@ -140,7 +139,8 @@ def test_many_unsent_invitations_are_revoked_by_the_worker(agency, monkeypatch):
 
     said = Tab(tab.client, f"{tab.address}cancel/").press()
 
-    assert ("revoked: 2" in said, "Still to revoke: 3." in said) == (True, True)
+    assert "revoked: 2" in said
+    assert "Still to revoke: 3." in said
     assert [imports.advance() for _ in range(3)] == [1, 1, 0]
     assert Invitation.objects.filter(status="Revoked").count() == 5
     assert StaffImport.objects.get().stage == "Done"
@@ -166,7 +166,9 @@ class TestALongExport:
         long = client.get(f"{waiting}?download=1")
         text = text_of(long)
         assert text == text_of(short)
-        assert ("Анна" in text, "Яков" in text, long.filename) == (True, False, short.filename)
+        assert "Анна" in text
+        assert "Яков" not in text
+        assert long.filename == short.filename
 
     @pytest.mark.usefixtures("all_are_long")
     def test_it_is_for_its_requester_alone_and_only_with_their_rights(self, agency, agent):
@@ -210,4 +212,5 @@ class TestALongExport:
     def test_past_the_limit_it_is_refused(self, agency, agent, monkeypatch):
         monkeypatch.setattr(exporting, "MOST_ROWS", 0)
         answer = signed_in(agency.head).get(url("team", agency.id, export="csv"))
-        assert (answer.status_code, "Narrow the filter" in answer.text) == (413, True)
+        assert answer.status_code == 413
+        assert "Narrow the filter" in answer.text

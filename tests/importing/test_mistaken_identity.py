@@ -35,7 +35,8 @@ def test_a_phone_alone_ticks_nobody_of_another_name_and_renames_no_written_card(
     lines = f"Совсем Другой;{own.phone};;;;{LEFT}\nНовая Зоя;{written.phone};;;;;;"
     assert groups(compared(agency, lines)) == {"dismissed": [2], "conflicts": [3]}
     page = previewed(agency, HEADER + lines).text
-    assert ("Совсем Другой" in page, " checked>" in page) == (True, False)
+    assert "Совсем Другой" in page
+    assert " checked>" not in page
 
 
 def test_someone_who_is_hired_again_under_a_new_number_is_not_ticked(agency):
@@ -90,7 +91,8 @@ def test_a_past_period_is_not_doubled_and_its_person_is_not_invited(agency, agai
         previewed(agency, f"{HEADER}{person};;;{LEFT}").press()
     name = Card.objects.get().full_name
     previewed(agency, f"{HEADER}{name};{ZOYA};;;;;;").press()
-    assert (outcomes(), Invitation.objects.count()) == (["PassedOver"], 0)
+    assert outcomes() == ["PassedOver"]
+    assert Invitation.objects.count() == 0
 
 
 def test_unticking_the_only_position_invites_nobody(agency):

@@ -58,7 +58,8 @@ def test_it_keeps_every_id_and_tells_nobody(run, pipeline):
     }
     assert User.objects.get(id=AGENT).company_id == TWO
     assert roles_of(User.objects.get(id=HEAD)) == {("agency_head", "Organization", ONE)}
-    assert (RosterEntry.objects.count(), Notification.objects.count()) == (3, 0)
+    assert RosterEntry.objects.count() == 3
+    assert Notification.objects.count() == 0
     assert all("Backfill" in message.headers for message in Message.objects.all())
     assert not any(integrity.check())
 
@@ -88,7 +89,8 @@ def test_it_reports_every_error_at_once_and_imports_nothing(run, capsys):
         "row 7: joined_at:",
     ):
         assert cause in told
-    assert (Company.objects.count(), User.objects.count()) == (0, 1)
+    assert Company.objects.count() == 0
+    assert User.objects.count() == 1
 
 
 def test_it_goes_on_after_an_interruption(run, monkeypatch):
@@ -104,7 +106,8 @@ def test_it_goes_on_after_an_interruption(run, monkeypatch):
 
     run()
 
-    assert (User.objects.count(), Membership.objects.count()) == (4, 3)
+    assert User.objects.count() == 4
+    assert Membership.objects.count() == 3
 
 
 def test_running_it_again_undoes_nothing_that_was_done_since(run, capsys):
@@ -117,7 +120,8 @@ def test_running_it_again_undoes_nothing_that_was_done_since(run, capsys):
 
     run()
 
-    assert (Message.objects.count(), Company.objects.get(id=TWO).status) == (events, "Active")
+    assert Message.objects.count() == events
+    assert Company.objects.get(id=TWO).status == "Active"
     with pytest.raises(CommandError, match="Errors: 1"):
         run(managers=f"{ONE},{GONE},agency_admin")
     assert "managers.csv, row 4: This user has been erased" in capsys.readouterr().err
@@ -132,7 +136,9 @@ def test_it_takes_a_databases_export_as_its_tool_writes_it(run, capsys, null, mo
         memberships=f"{period},{new},{ONE},{moment},{null},{null}",
     )
     joined = Membership.objects.get(id=period)
-    assert (joined.agent_user.full_name, joined.status, joined.joined_at.hour) == ("", "Active", 6)
+    assert joined.agent_user.full_name == ""
+    assert joined.status == "Active"
+    assert joined.joined_at.hour == 6
     assert "Cells that say NULL, and are read as empty: 4" in capsys.readouterr().out
 
 
@@ -167,8 +173,10 @@ def test_ids_that_are_not_uuids_become_external_ids_and_a_second_run_agrees(
     run()
 
     head, company = User.objects.get(external_id="1"), Company.objects.get(external_id="1")
-    assert (Message.objects.count(), User.objects.count()) == (events, 3)
-    assert (str(head.id), head.link.subject) == ("93233d20-2a2d-552f-9444-eb7d13ec70f2", "auth0|1")
+    assert Message.objects.count() == events
+    assert User.objects.count() == 3
+    assert str(head.id) == "93233d20-2a2d-552f-9444-eb7d13ec70f2"
+    assert head.link.subject == "auth0|1"
     assert roles_of(mirrored) == {("agent", "Organization", company.id)}
     with pytest.raises(CommandError, match="Errors: 3"):
         run(

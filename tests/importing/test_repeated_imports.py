@@ -68,7 +68,8 @@ def test_a_sheet_or_an_outer_title_counts_for_every_row_under_it(agency, sheet, 
     tab = previewed(agency, as_workbook(lines.format(f"Яшмин Фёдор;{FYODOR}"), sheet))
     tab.press()
     previewed(agency, bad_rows(tab)).press()
-    assert (set(outcomes()), texted()) == ({"Error"}, [])
+    assert set(outcomes()) == {"Error"}
+    assert texted() == []
 
 
 def test_columns_that_were_chosen_by_hand_come_back_with_the_bad_rows(agency, sample):
@@ -92,7 +93,8 @@ def test_the_bad_rows_keep_the_order_of_dates_and_the_office_that_were_chosen(ag
     tab = previewed(agency, content, date_order="mdy", office="Юг")
     previewed(agency, retyped(bad_rows(tab), ";555;", f";{FYODOR};")).press()
     sent = Invitation.objects.get(phone=FYODOR)
-    assert (sent.card, sent.office.name) == ({"started_on": "2021-03-04"}, "Юг")
+    assert sent.card == {"started_on": "2021-03-04"}
+    assert sent.office.name == "Юг"
 
 
 @pytest.mark.parametrize("language", ["en", "ru"])
@@ -160,7 +162,8 @@ def test_a_head_ticks_the_positions_that_are_agents(agency):
         agency, (SAMPLES / "repeats/like-1c.csv").read_bytes(), positions=["Бухгалтер"]
     ).press()
     agency.refresh_from_db()
-    assert (agency.agent_positions, texted()) == (["Бухгалтер"], ["+79995550103"])
+    assert agency.agent_positions == ["Бухгалтер"]
+    assert texted() == ["+79995550103"]
 
 
 def test_whoever_declined_or_was_revoked_or_has_left_is_not_texted_unless_that_is_chosen(agency):
@@ -174,7 +177,8 @@ def test_whoever_declined_or_was_revoked_or_has_left_is_not_texted_unless_that_i
     previewed(agency, content).press()
     errors = [row["error"] for row in by_api(agency, content.encode())]
 
-    assert (outcomes(), texted()) == (["PassedOver"] * 3, [])
+    assert outcomes() == ["PassedOver"] * 3
+    assert texted() == []
     assert [w in e for w, e in zip(["declined", "revoked", "left"], errors, strict=True)] == [
         True
     ] * 3
@@ -200,7 +204,9 @@ def test_the_preview_says_what_becomes_of_an_open_invitation(agency):
     assert "Ветлугна Зоя → Ветлугина Зоя" in tab.text
     tab.press()
     renamed.refresh_from_db()
-    assert (texted(), renamed.full_name, renamed.version) == ([ZOYA], "Ветлугина Зоя", 1)
+    assert texted() == [ZOYA]
+    assert renamed.full_name == "Ветлугина Зоя"
+    assert renamed.version == 1
 
     invited(agency, FYODOR)  # knowing that he had left
     assert "an open invitation, which stays" in previewed(agency, content).press()
@@ -254,4 +260,5 @@ def test_the_command_does_not_double_a_period_that_came_by_the_page(agency, tmp_
 )
 def test_the_api_texts_no_leaver_whom_the_page_would_not(agency, heading, cell):
     [row] = by_api(agency, f"ФИО;Телефон;{heading}\nЯшмин Фёдор;{FYODOR};{cell}".encode())
-    assert (bool(row["error"]), texted()) == (True, [])
+    assert row["error"]
+    assert texted() == []

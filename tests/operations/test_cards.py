@@ -167,7 +167,8 @@ def test_a_mistake_leaves_the_default_list_and_the_figures(agency, head, agent):
 
     ok(patch(agency, agent, enteredByMistake=True))
 
-    assert (listed(agency), listed(agency, status="SetAside")) == ([], [agent])
+    assert listed(agency) == []
+    assert listed(agency, status="SetAside") == [agent]
     assert [n for _, n in signed_in(head).get("/admin/", follow=True).context["figures"]] == [
         0,
         0,
@@ -217,7 +218,5 @@ def test_an_invitation_carries_a_card_and_a_rejoin_starts_from_the_last(agency, 
     hire(other := AgencyFactory(), user)
 
     assert seen(agency, user)["card"].items() >= (card | {"startedOn": None}).items()
-    assert (seen(other, user)["agentFullName"], seen(other, user)["card"]["office"]) == (
-        user.full_name,
-        "",
-    )
+    assert seen(other, user)["agentFullName"] == user.full_name
+    assert seen(other, user)["card"]["office"] == ""

@@ -60,7 +60,8 @@ def test_with_no_decision_the_invitation_to_a_higher_role_still_counts(agency, i
 def test_a_terminated_agent_cannot_accept_an_old_invitation(agency, invited_agent):
     make.dismiss(agency, invited_agent)
 
-    assert (refused(accept(invited_agent)), roles(invited_agent, agency)) == (DEAD, set())
+    assert refused(accept(invited_agent)) == DEAD
+    assert roles(invited_agent, agency) == set()
     assert Api(invited_agent).results("me/agent-invitations") == []
     assert Api(invited_agent).get(f"companies/{agency.id}/agents").status_code == 404
 
@@ -75,7 +76,8 @@ def test_an_old_invitation_cancels_no_termination(agency, invited_agent, is_held
 
     assert refused(accept(invited_agent)) == DEAD
     termination = ending.terminations.get()
-    assert (termination.status, bool(termination.blocked_at)) == ("Pending", is_held_up)
+    assert termination.status == "Pending"
+    assert bool(termination.blocked_at) == is_held_up
     assert not AuditEntry.objects.filter(action="termination.cancelled").exists()
 
 
@@ -150,10 +152,8 @@ def test_a_put_needs_rejoin_to_undo_a_demotion(agency, put):
     ok(put("managers", user := make.UserFactory(), HEAD))
     make.promote(agency, user, "agency_admin")
 
-    assert (refused(put("managers", user, HEAD)), roles(user, agency)) == (
-        HAS_LEFT,
-        {"agency_admin"},
-    )
+    assert refused(put("managers", user, HEAD)) == HAS_LEFT
+    assert roles(user, agency) == {"agency_admin"}
     ok(put("managers", user, {"role": "agency_admin"}))
     ok(put("managers", user, HEAD | {"rejoin": True}))
     ok(put("managers", user, HEAD))
@@ -213,7 +213,8 @@ def test_what_a_head_made_stays_stopped_when_they_return(agency, loss):
     make.promote(agency, maker)
     run_due()
 
-    assert (key.get(team).status_code, webhooks.not_allowed([hook])) == (401, {hook.id})
+    assert key.get(team).status_code == 401
+    assert webhooks.not_allowed([hook]) == {hook.id}
     ok(Api(token=agency_keys.issue(**own, name="New", can_write=True)[1]).get(team))
     webhooks.switch_on(**own, endpoint_id=hook.id)
     assert webhooks.not_allowed([hook]) == set()
@@ -229,7 +230,8 @@ def test_an_import_records_its_terminations_and_undoes_no_later_decision(agency,
         import_history(company_id=agency.id, periods=periods)
 
     bring(user, began, ended, "ExcludedByAgency")
-    assert (refused(enrol(user, agency)), refused(put("agents", user))) == (DENIED, HAS_LEFT)
+    assert refused(enrol(user, agency)) == DENIED
+    assert refused(put("agents", user)) == HAS_LEFT
     bring(user, back, None, None)
     leave.leave_agency(actor=user)
     ok(enrol(user, agency))

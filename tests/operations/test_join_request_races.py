@@ -60,7 +60,8 @@ def rivals(agency, head, operator):
 def test_an_approval_behind_its_rival(rivals, rival, refusal, memberships):
     approve, others = rivals
     [outcome] = behind(others[rival], approve)
-    assert (type(outcome), Membership.objects.count()) == (refusal, memberships)
+    assert type(outcome) == refusal
+    assert Membership.objects.count() == memberships
 
 
 def test_every_rival_behind_an_approval(rivals):
@@ -73,7 +74,8 @@ def test_every_rival_behind_an_approval(rivals):
         **dict.fromkeys(["acceptance", "invitation"], AlreadyInAgency),
         "block": User,
     }
-    assert (Membership.objects.count(), JoinRequest.objects.get().status) == (1, "Approved")
+    assert Membership.objects.count() == 1
+    assert JoinRequest.objects.get().status == "Approved"
     assert not Invitation.objects.filter(status="Pending").exists()
 
 
@@ -84,4 +86,5 @@ def test_asking_twice_at_once_or_behind_the_links_revocation(agency, head):
 
     revoke = partial(join_links.revoke_link, actor=head, company_id=agency.id, link_id=link.id)
     [late] = behind(revoke, partial(ask_to_join, actor=UserFactory(), token=link.token))
-    assert (type(late), JoinRequest.objects.count()) == (NotFound, 1)
+    assert type(late) == NotFound
+    assert JoinRequest.objects.count() == 1

@@ -110,7 +110,8 @@ def test_a_refused_approval_leaves_the_request_open(agency):
     assert (
         answer(agency, request, "approve", {"card": {"startedOn": "2100-01-01"}}).status_code == 400
     )
-    assert (received(agency)[0]["status"], Invitation.objects.count()) == ("Pending", 0)
+    assert received(agency)[0]["status"] == "Pending"
+    assert Invitation.objects.count() == 0
 
 
 def test_who_cannot_ask(agency, operator):
@@ -187,10 +188,12 @@ def test_a_request_expires_at_its_moment_with_or_without_the_timers(agency):
     assert first.expires_at - first.created_at == timedelta(days=14)
     JoinRequest.objects.update(expires_at=Now())
 
-    assert (received(agency, status="Pending"), len(received(agency, status="Expired"))) == ([], 2)
+    assert received(agency, status="Pending") == []
+    assert len(received(agency, status="Expired")) == 2
     assert refused(answer(agency, second, "approve")) == NOT_PENDING
     ok(ask(first.user, agency), 201)
-    assert (expire_requests(), expire_requests()) == (1, 0)
+    assert expire_requests() == 1
+    assert expire_requests() == 0
     assert sorted(JoinRequest.objects.values_list("status", flat=True)) == [
         "Expired",
         "Expired",
@@ -300,7 +303,8 @@ def test_requests_are_in_the_export_and_go_with_an_erasure(agency):
 
     erase_user(actor=user, user_id=user.id)
 
-    assert (received(agency), log_of(agency)) == ([], ["—, —, asked to join."])
+    assert received(agency) == []
+    assert log_of(agency) == ["—, —, asked to join."]
 
 
 def test_a_stranger_who_asks_and_is_erased_takes_only_the_logs_export_along(agency, head):
@@ -311,7 +315,8 @@ def test_a_stranger_who_asks_and_is_erased_takes_only_the_logs_export_along(agen
 
     erase_user(actor=user, user_id=user.id)
 
-    assert (Export.objects.get(), StaffImport.objects.get()) == (team, draft)
+    assert Export.objects.get() == team
+    assert StaffImport.objects.get() == draft
 
 
 def test_the_approved_name_stays_until_a_mistake_or_an_erasure(agency, head, operator):

@@ -32,7 +32,8 @@ def test_an_invited_agent_joins(agency, head):
     [received] = Api(user).results("me/agent-invitations")
     joined = ok(Api(user).post(f"me/agent-invitations/{received['id']}/accept"))
 
-    assert (sent["phone"], received["companyName"]) == (user.phone, agency.name)
+    assert sent["phone"] == user.phone
+    assert received["companyName"] == agency.name
     assert (joined["status"], joined["invitationId"], joined["version"]) == (
         "Active",
         sent["id"],
@@ -127,13 +128,16 @@ def test_an_investor_joins_only_through_become_agent(agency):
     assert refused(accept(investor, invitation)) == MISMATCH
     me = ok(Api(investor).post("me/become-agent", {"invitationId": invitation.id}))
 
-    assert (me["type"], me["membership"]["status"]) == ("Agent", "Active")
+    assert me["type"] == "Agent"
+    assert me["membership"]["status"] == "Active"
     assert roles_of(investor) == {("agent", "Organization", agency.id)}
 
 
 def test_become_agent_alone_gives_an_independent_agent_and_no_membership_event():
     me = ok(Api(UserFactory(user_type="Investor")).post("me/become-agent"))
-    assert (me["independent"], me["membership"], emitted()) == (True, None, [])
+    assert me["independent"] is True
+    assert me["membership"] is None
+    assert emitted() == []
 
 
 def test_open_enrolment_admits_anyone_but_the_excluded(agency, head):

@@ -106,7 +106,9 @@ def test_a_transfer_moves_sight_at_once_and_keeps_the_past(agency, head, two, pi
     export = signed_in(head).get(url("team", agency.id), {"on": "01.06.2025", "export": "csv"})
     assert "Север" in export.getvalue().decode()
     _first, ended, begun = emitted(PostingChanged.topic, key=str(agent.id))
-    assert (ended["EndedBy"], ended["Until"], begun["Until"]) == ("Transfer", begun["Since"], None)
+    assert ended["EndedBy"] == "Transfer"
+    assert ended["Until"] == begun["Since"]
+    assert begun["Until"] is None
     assert set(Notification.objects.values_list("recipient_id", "template")) == {
         (agent.id, "agent.transferred"),
         (two.north_head.id, "manager.transferred_out"),
@@ -124,7 +126,8 @@ def test_the_head_of_an_office_moves_people_only_between_their_own(agency, two):
     path = f"companies/{agency.id}/memberships/{two.northerner.memberships.get().id}/card"
     answers = [Api(two.north_head).patch(path, {"office": name}) for name in ("Юг", "Новый", "")]
     assert {each.content for each in answers} == {answers[0].content}
-    assert (answers[0].status_code, Office.objects.count()) == (400, 2)
+    assert answers[0].status_code == 400
+    assert Office.objects.count() == 2
 
     transfer(agency, two.northerner, two.south, by=office_head(agency, two.north, two.south))
 
@@ -157,7 +160,8 @@ def test_whom_they_invite_joins_their_office_and_they_hear_only_of_their_own(age
     def heard(user):
         return sorted(each["kind"] for each in Api(user).results("me/notifications"))
 
-    assert (heard(two.north_head), heard(two.south_head)) == (["excluded", "joined"], ["paused"])
+    assert heard(two.north_head) == ["excluded", "joined"]
+    assert heard(two.south_head) == ["paused"]
     assert [
         (e["OfficeId"], e["EndedBy"]) for e in emitted(PostingChanged.topic, key=str(newcomer.id))
     ] == [
@@ -170,7 +174,8 @@ def test_a_rejoin_elsewhere_takes_the_whole_history_along(agency, two):
     dismiss(agency, two.northerner)
     assert team_of(two.north_head, agency) == [("Северов Иван", "Север")]
     hire(agency, two.northerner, card={"office": "Юг"})
-    assert (team_of(two.north_head, agency), len(team_of(two.south_head, agency))) == ([], 3)
+    assert team_of(two.north_head, agency) == []
+    assert len(team_of(two.south_head, agency)) == 3
 
 
 def test_the_role_needs_offices_excludes_the_others_and_is_told(agency, head, two):
@@ -227,11 +232,9 @@ def test_lists_and_totals_filter_by_office(agency, head, two, pipeline):
     client = signed_in(head)
     for page in ("team", "work", "commissions", "balances", "audit_log"):
         shown = client.get(url(page, agency.id), {"office": two.north.id}).text.partition("<tbody>")
-        assert ("Северов" in shown[2], "Южин" in shown[2], "7,100" in shown[0]) == (
-            True,
-            False,
-            False,
-        ), page
+        assert "Северов" in shown[2], page
+        assert "Южин" not in shown[2], page
+        assert "7,100" not in shown[0], page
     home = client.get(url("home", agency.id)).context
     assert [row[1:] for row in home["panels"][0].rows] == [[1, 1, 0], [1, 1, 0]]
     assert (
@@ -273,7 +276,8 @@ def test_an_imports_preview_names_the_offices_that_it_would_make(agency, head, t
     text = "Телефон\tОфис\n+79970000001\tсевер\n+79970000002\tВосток\n+79970000003\t"
     job, client = uploaded(agency, text), signed_in(head)
     page = Tab(client, url("import_columns", agency.id, job.id)).press(office="Юг")
-    assert ("New offices will be made: Восток." in page, Office.objects.count()) == (True, 2)
+    assert "New offices will be made: Восток." in page
+    assert Office.objects.count() == 2
 
     Tab(client, url("import_preview", agency.id, job.id)).press()
     run_due()
@@ -330,11 +334,13 @@ def test_labels_become_offices(agency, head):
         "офис1",
         "",
     ]
-    assert (Office.objects.count(), people[1].cards.get().office_name) == (2, "Центральный")
+    assert Office.objects.count() == 2
+    assert people[1].cards.get().office_name == "Центральный"
     assert Invitation.objects.get(status="Pending").office == people[3].cards.get().office
     messages = Message.objects.filter(topic=PostingChanged.topic)
     told = {msgspec.json.decode(each.payload, type=PostingChanged) for each in messages}
-    assert (len(told), told) == (5, set(snapshots.postings(UUID(int=0), 10)))
+    assert len(told) == 5
+    assert told == set(snapshots.postings(UUID(int=0), 10))
     assert {each.headers["Backfill"] for each in messages} == {"true"}
 
 

@@ -56,13 +56,17 @@ def test_a_pause_shuts_one_agency_at_once_and_a_resume_opens_it(
 
     paused = ok(post(head, agency, agent, "pause", note="Under suspicion"))
 
-    assert (paused["status"], paused["version"], paused["pause"]["until"]) == ("Active", 1, None)
+    assert paused["status"] == "Active"
+    assert paused["version"] == 1
+    assert paused["pause"]["until"] is None
     for _ in ("before the consumers", "and after"):
         assert Api(agent).get(DEALS, {"companyId": agency.id}).status_code == 404
         assert Api(agent).results("me/chats") == []
-        assert (check(agent, agency=agency), check(agent, agency=other)) == (403, 204)
+        assert check(agent, agency=agency) == 403
+        assert check(agent, agency=other) == 204
         pipeline.deliver()
-    assert (roles_of(agent), last_rights(agent)) == (roles, ([str(other.id)], [str(agency.id)]))
+    assert roles_of(agent) == roles
+    assert last_rights(agent) == ([str(other.id)], [str(agency.id)])
     assert ok(Api(agent).get("me"))["withheldIn"] == [str(agency.id)]
     assert sms.to(agent.phone) == [f"{agency.name} has paused your access. http://127.0.0.1/me/"]
     [deal] = Api(head).results(DEALS)
@@ -80,25 +84,27 @@ def test_a_pause_shuts_one_agency_at_once_and_a_resume_opens_it(
 def test_its_end_counts_from_its_moment_even_if_the_timers_are_late(agency, head, agent, pipeline):
     pause(agency, agent, until=db.now() + timedelta(days=1))
     pipeline.drain()
-    assert (check(agent, agency=agency), check(agent, "catalog.view"), expire_pauses()) == (
-        403,
-        204,
-        0,
-    )
+    assert check(agent, agency=agency) == 403
+    assert check(agent, "catalog.view") == 204
+    assert expire_pauses() == 0
 
     Pause.objects.update(until=(moment := db.now()))
 
-    assert (check(agent, agency=agency), Api(agent).get(DEALS).status_code) == (204, 200)
+    assert check(agent, agency=agency) == 204
+    assert Api(agent).get(DEALS).status_code == 200
     call_command("check_integrity")
-    assert (expire_pauses(), expire_pauses()) == (1, 0)
-    assert (Pause.objects.get().ended_at, last_rights(agent)) == (moment, ([str(agency.id)], []))
+    assert expire_pauses() == 1
+    assert expire_pauses() == 0
+    assert Pause.objects.get().ended_at == moment
+    assert last_rights(agent) == ([str(agency.id)], [])
 
 
 def test_pausing_again_sets_another_end_and_a_repeat_tells_nobody(agency, agent):
     until = db.now() + timedelta(days=1)
     for details in ({}, {}, {"until": until}):
         pause(agency, agent, **details)
-    assert (Pause.objects.get().until, len(emitted(PAUSES))) == (until, 2)
+    assert Pause.objects.get().until == until
+    assert len(emitted(PAUSES)) == 2
 
 
 def test_a_paused_manager_keeps_their_work_and_loses_their_invitations(agency, head, pipeline):
@@ -169,7 +175,8 @@ def test_an_exit_ends_the_pause_and_only_a_later_invitation_readmits(who):
     else:
         managers.remove_manager(actor=agency.head, company_id=agency.id, user_id=person.id)
 
-    assert (Pause.objects.get().status, last_rights(person)[1]) == ("EndedByExit", [])
+    assert Pause.objects.get().status == "EndedByExit"
+    assert last_rights(person)[1] == []
     assert refused(enrol()) == (403, "PERMISSION_DENIED")
     leave.leave_agency(actor=hire(agency, person))
     ok(enrol())
@@ -203,8 +210,10 @@ def test_a_pause_races_a_termination(agency, head, agent, order):
 
     paused, ended = queued_on(agent, *calls[::order])[::order]
 
-    assert (paused.status_code, ended.status_code) == (200 if order == 1 else 404, 200)
-    assert (Pause.objects.filter(status="Paused").count(), last_rights(agent)) == (0, ([None], []))
+    assert paused.status_code == (200 if order == 1 else 404)
+    assert ended.status_code == 200
+    assert Pause.objects.filter(status="Paused").count() == 0
+    assert last_rights(agent) == ([None], [])
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -216,7 +225,8 @@ def test_a_pause_races_new_work(agency, head, agent, order):
 
     paused, opened = queued_on(agent, *calls[::order])[::order]
 
-    assert (paused.status_code, opened.status_code) == (200, 404 if order == 1 else 201)
+    assert paused.status_code == 200
+    assert opened.status_code == (404 if order == 1 else 201)
 
 
 @pytest.mark.parametrize("by", ["each other", "two operators"])
@@ -233,5 +243,6 @@ def test_two_heads_cannot_both_be_paused(agency, head, by):
 
     won, lost = sorted(answers, key=lambda answer: answer.status_code)
     refusal = (404, "NOT_FOUND") if by == "each other" else (409, "IDENTITY_LAST_AGENCY_HEAD")
-    assert (won.status_code, refused(lost)) == (204, refusal)
+    assert won.status_code == 204
+    assert refused(lost) == refusal
     assert access.live_roles().filter(role="agency_head").count() == 1

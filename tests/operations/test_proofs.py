@@ -39,7 +39,8 @@ def words(address):
     page = Client().get(address)
     text = " ".join(strip_tags(page.text.partition("<main>")[2].replace("><", "> <")).split())
     said, count = re.subn(CHECKED, "", text.removeprefix("Proof "))
-    assert (page.status_code, count) == (200, 1), text
+    assert page.status_code == 200, text
+    assert count == 1, text
     return said
 
 
@@ -121,7 +122,8 @@ def test_a_record_has_dates_and_chosen_statistics_and_no_reason_client_or_money(
         f"{overdue} {today} {today} {agency} {today} {today}"
     )
     statistics = " Work in all agencies Leads Deals Deals won Fixations 0 1 1 0"
-    assert (statistics in full, full.replace(statistics, "")) == (True, plain)
+    assert statistics in full
+    assert full.replace(statistics, "") == plain
 
 
 def test_the_page_is_private_counted_and_limited(agent, lower):
@@ -139,10 +141,8 @@ def test_the_page_is_private_counted_and_limited(agent, lower):
     ]
     for page in pages:
         assert (page["Referrer-Policy"], page.cookies) == ("no-referrer", {})
-        assert ("no-store" in page["Cache-Control"], "noindex" in page["X-Robots-Tag"]) == (
-            True,
-            True,
-        )
+        assert "no-store" in page["Cache-Control"]
+        assert "noindex" in page["X-Robots-Tag"]
         assert "<script" not in page.text
     assert int(pages[-1]["Retry-After"]) <= 60
     assert Client(REMOTE_ADDR="192.0.2.1").get(address).status_code == 200
@@ -197,7 +197,8 @@ def test_a_proof_shows_only_a_name_that_the_agency_has_seen(agency, head, invite
     current, record = proof_of(agent, agency).url, proof_of(agent).url
 
     accounts.change_profile(actor=agent, full_name=head.full_name)
-    assert (f"Name {shown} " in words(current), f"work: {shown} " in words(record)) == (True, True)
+    assert f"Name {shown} " in words(current)
+    assert f"work: {shown} " in words(record)
 
     tab = Tab(signed_in(head), url("card", agency.id, card.id))
     assert f"They call themselves {head.full_name}. Their proofs show {shown}." in tab.text

@@ -71,7 +71,8 @@ def test_the_loser_of_leave_and_terminate_gets_a_conflict(agency, head, agent, o
 
     won, lost = queued_on(agent, *calls[::order])
 
-    assert (won.status_code, refused(lost)) == (200, (409, "CONCURRENCY_CONFLICT"))
+    assert won.status_code == 200
+    assert refused(lost) == (409, "CONCURRENCY_CONFLICT")
     assert [event["Status"] for event in emitted()] == ["Active", "Left"]
 
 

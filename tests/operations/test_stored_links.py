@@ -37,7 +37,9 @@ def test_a_dump_holds_no_token_and_a_retry_still_gets_it(make_both, postgres):
     dump += str([session.get_decoded() for session in Session.objects.all()])
 
     assert [each["url"].rstrip("/").rpartition("/")[2] in dump for each in links] == [False] * 2
-    assert (links[0]["id"] in dump, statuses(links), make_both()) == (True, [200, 200], links)
+    assert links[0]["id"] in dump
+    assert statuses(links) == [200, 200]
+    assert make_both() == links
 
 
 def test_they_outlast_a_change_of_key_and_end_with_a_lost_one(make_both, agency, head, settings):

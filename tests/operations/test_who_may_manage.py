@@ -101,7 +101,8 @@ def test_an_operator_gets_no_role_by_any_road(agency, operator):
 
     assert [refused(answer) for answer in answers] == [(403, "PERMISSION_DENIED")] * 6
     assert "operator" in plan_import(company_id=agency.id, periods=[period]).errors[0][1]
-    assert (roles_of(operator), User.objects.get(id=operator.id).type) == (set(), "Employee")
+    assert roles_of(operator) == set()
+    assert User.objects.get(id=operator.id).type == "Employee"
 
 
 def test_an_operator_who_was_a_head_before_the_upgrade_can_step_down(agency, operator):

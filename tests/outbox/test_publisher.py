@@ -192,7 +192,8 @@ def test_while_the_broker_is_frozen_nothing_is_marked_and_the_api_works(kafka, s
     kafka.process.send_signal(signal.SIGSTOP)
     try:
         ok(Api(agent).post("me/agency-membership/leave"))
-        assert (publisher.publish(), unpublished()) == (0, 4)
+        assert publisher.publish() == 0
+        assert unpublished() == 4
     finally:
         kafka.process.send_signal(signal.SIGCONT)
 
@@ -219,7 +220,8 @@ def test_a_fatal_error_replaces_the_producer(kafka, monkeypatch):
     publish_all(Publisher())
     Producer.flush(made[0], 30)  # What it still holds would else arrive during the next test.
 
-    assert (len(made), first_deliveries(kafka)) == (2, {A: [1, 2]})
+    assert len(made) == 2
+    assert first_deliveries(kafka) == {A: [1, 2]}
 
 
 def test_a_full_queue_is_back_pressure(kafka):
@@ -236,7 +238,8 @@ def test_the_publisher_keeps_up_under_a_long_open_snapshot(postgres):
         reader.execute("SELECT count(*) FROM outbox_messages")
         for version in range(1, 21):
             commit(*(event(uuid4(), version) for _ in range(500)))
-            assert (publisher.publish(), unpublished()) == (500, 0)
+            assert publisher.publish() == 500
+            assert unpublished() == 0
 
 
 @pytest.mark.slow
@@ -256,7 +259,8 @@ def test_a_move_to_kafka_first_sends_what_a_consumer_had_not_read(request, agenc
     sent = [
         dict(m.headers())["MessageId"].decode() for m in read_topics(kafka.address, MEMBERSHIPS)
     ]
-    assert (len(sent), str(owed) in sent) == (2, True)
+    assert len(sent) == 2
+    assert str(owed) in sent
     assert RosterEntry.objects.count() == 3
     assert not Cursor.objects.exists()
 

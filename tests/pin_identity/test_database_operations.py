@@ -138,7 +138,8 @@ def test_pruning_reads_each_row_once_when_the_statistics_say_that_there_are_none
             " WHERE relname = 'consumer_locks'"
         )
 
-    assert (read <= 13_000, Lock.objects.count()) == (True, 0)
+    assert read <= 13_000
+    assert Lock.objects.count() == 0
 
 
 def test_objects_inserted_at_once_leave_a_database_default_to_the_database(agency):

@@ -39,7 +39,8 @@ def test_systemd_has_nothing_to_say_against_the_units(tmp_path):
 
     run = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
 
-    assert (run.returncode, re.findall(".*pin-identity.*", run.stdout + run.stderr)) == (0, [])
+    assert run.returncode == 0
+    assert re.findall(".*pin-identity.*", run.stdout + run.stderr) == []
 
 
 def test_a_web_server_restarts_and_every_check_is_answered(processes, agency, agent):
@@ -72,7 +73,8 @@ def test_a_web_server_restarts_and_every_check_is_answered(processes, agency, ag
             assert ask() == 204
         finally:
             done.set()
-        assert (first.returncode, asking.result()) == (0, {204})
+        assert first.returncode == 0
+        assert asking.result() == {204}
 
 
 def test_each_worker_feeds_the_watchdog_and_one_that_is_stuck_does_not(processes, postgres):
@@ -147,7 +149,8 @@ def test_the_nginx_site_takes_a_new_head_from_their_link_to_their_home(processes
     browser.cookies.clear()
     home = send(browser.get(f"{public}/admin/"), username="89991234568", password=PASSWORD)
 
-    assert (home.status_code, "Первое" in home.text) == (200, True)
+    assert home.status_code == 200
+    assert "Первое" in home.text
     assert re.fullmatch(rf"{public}/admin/agency/[\w-]+/", home.url)
     assert "max-age" in home.headers["Strict-Transport-Security"]
     assert all(cookie.secure for cookie in browser.cookies)

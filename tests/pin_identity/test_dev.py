@@ -71,7 +71,8 @@ def folder():
 def test_the_readme_works_and_the_data_survives_a_restart_on_kafka(folder, request):
     with dev(folder) as (port, log):
         *_, joined, left = run_examples("README.md", port, password(folder))
-        assert (joined["membership"]["status"], left["status"]) == ("Active", "Left")
+        assert joined["membership"]["status"] == "Active"
+        assert left["status"] == "Left"
         until(lambda: reached_every_consumer(folder, left))
         until(lambda: "SMS to +7999" in log.read_text())
         assert stat.S_IMODE((folder / "env").stat().st_mode) == 0o600
@@ -85,7 +86,8 @@ def test_the_readme_works_and_the_data_survives_a_restart_on_kafka(folder, reque
     with dev(folder, "--kafka") as (port, log):
         assert count(folder, "agent_memberships") == memberships
         first, repeat, roster, feed = run_examples("docs/api.md", port, password(folder))
-        assert (first, first["leaveReason"]) == (repeat, "ExcludedByAgency")
+        assert first == repeat
+        assert first["leaveReason"] == "ExcludedByAgency"
         assert roster["results"][0]["id"] == first["id"]
         assert feed["results"][0]["payload"]["Status"]
         until(lambda: reached_every_consumer(folder, first))

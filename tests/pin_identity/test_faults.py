@@ -97,7 +97,8 @@ def test_one_termination_that_raises_stops_no_other_and_no_timer(
 
     assert [membership_of(user, agency).status for user in (agent, other)] == ["Active", "Left"]
     assert Invitation.objects.filter(status="Expired").exists()
-    assert ("ZeroDivisionError" in caplog.text, counters.timer_failures()) == (True, 1)
+    assert "ZeroDivisionError" in caplog.text
+    assert counters.timer_failures() == 1
     assert timers.run_due() == 0  # It waits for its next attempt.
 
 
@@ -107,7 +108,8 @@ def test_a_timer_that_raises_stops_no_other(agency, agent, monkeypatch):
     Invitation.objects.filter(status="Pending").update(expires_at=reach_the_moment())
     monkeypatch.setattr(timers, "run_due_terminations", lambda: 1 / 0)
 
-    assert (timers.run_due(), counters.timer_failures()) == (1, 1)
+    assert timers.run_due() == 1
+    assert counters.timer_failures() == 1
 
 
 def test_one_deferred_exit_that_raises_stops_no_other(agency, agent, monkeypatch):

@@ -25,7 +25,8 @@ def test_metrics_count_what_happened_and_are_not_public(agency, head, agent, pip
     schedule(agency, hire(agency))
     reach_the_moment()
     scraper = Api(token=credentials.issue_credential(name="prometheus"))
-    assert (Api().get("/metrics").status_code, Api(head).get("/metrics").status_code) == (401, 403)
+    assert Api().get("/metrics").status_code == 401
+    assert Api(head).get("/metrics").status_code == 403
 
     assert scrape(scraper)["pin_outbox_age_seconds",] > 0
     pipeline.drain("crm")
@@ -73,7 +74,8 @@ def test_with_the_database_down_the_api_answers_503_and_then_recovers(processes,
     postgres.stop()
     try:
         answer = Http(url).send("POST", "/api/v1/me/agency-membership/leave", token)
-        assert (answers(f"{url}/healthz"), answers(f"{url}/readyz")) == (True, False)
+        assert answers(f"{url}/healthz") is True
+        assert answers(f"{url}/readyz") is False
         assert (
             urllib3.request(
                 "POST", f"{url}/api/v1/auth/token", json={"phone": agent.phone, "password": "x"}
@@ -83,7 +85,8 @@ def test_with_the_database_down_the_api_answers_503_and_then_recovers(processes,
     finally:
         postgres.start()
 
-    assert (answer.status, answer.headers["Content-Type"]) == (503, "application/problem+json")
+    assert answer.status == 503
+    assert answer.headers["Content-Type"] == "application/problem+json"
     assert Http(url).send("GET", "/api/v1/me", token).status == 200
 
 
@@ -115,4 +118,5 @@ def test_a_librarys_message_is_cleaned_too(agent):
 
     line = JsonFormatter(redact=True).format(record)
 
-    assert (line.count("[hidden]"), str(agent.id) in line) == (4, True)
+    assert line.count("[hidden]") == 4
+    assert str(agent.id) in line

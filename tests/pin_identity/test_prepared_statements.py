@@ -50,7 +50,8 @@ def test_a_workers_statements_are_not(prepared):
 
     Worker("test", step).run(stop)
 
-    assert (seen, is_prepared(Card.objects.count)) == ([False], True)
+    assert seen == [False]
+    assert is_prepared(Card.objects.count) is True
 
 
 def test_a_list_may_have_more_values_than_one_statement_takes(prepared, agency, head):

@@ -60,7 +60,8 @@ def test_a_process_that_is_left_with_the_old_key_stops(settings):
 def test_without_a_fallback_nothing_starts(processes, command):
     run = processes.run(*command.split(), SECRET_KEY=secrets.token_hex(32))
     [line] = run.stderr.splitlines()
-    assert (run.returncode, "replace_lost_key" in line) == (1, True)
+    assert run.returncode == 1
+    assert "replace_lost_key" in line
 
 
 @pytest.mark.parametrize("is_recorded", [True, False], ids=["recorded", "just upgraded"])

@@ -71,13 +71,15 @@ def test_the_deploy_check_is_clean_in_production_and_warns_of_a_missing_gateway(
 def test_a_missing_or_wrong_setting_is_named_in_one_line(processes, change, named):
     run = processes.run("check", "--deploy", **PRODUCTION | change)
     [line] = run.stderr.splitlines()
-    assert (run.returncode, named in line) == (1, True)
+    assert run.returncode == 1
+    assert named in line
 
 
 def test_a_context_that_is_off_has_no_routes_and_no_worker(processes):
     own_crm = {"PIN_CONSUMERS": "access", "PIN_EXECUTOR_GUARD": "off"}
     schema = processes.run("spectacular", **own_crm).stdout
-    assert ("/access/check" in schema, "/crm/" in schema) == (True, False)
+    assert "/access/check" in schema
+    assert "/crm/" not in schema
     assert "No enabled consumer is named crm" in processes.run("consume", "crm", **own_crm).stderr
 
 
@@ -123,7 +125,8 @@ def test_kafkas_protocol_follows_from_what_is_given(given, protocol):
 
 def test_serve_refuses_https_with_no_proxy(processes):
     run = processes.run("serve", **PRODUCTION | {"PIN_TRUSTED_PROXIES": "0"})
-    assert (run.returncode, "PIN_TRUSTED_PROXIES of 1" in run.stderr) == (1, True)
+    assert run.returncode == 1
+    assert "PIN_TRUSTED_PROXIES of 1" in run.stderr
 
 
 def test_https_binds_this_host_only(processes):
@@ -140,7 +143,9 @@ def test_https_binds_this_host_only(processes):
 def test_a_forgotten_database_url_makes_no_private_database(processes, tmp_path, others, told):
     state = tmp_path / "state"
     run = processes.run("consume", "all", **others, DATABASE_URL="", PIN_STATE_DIR=str(state))
-    assert (run.returncode, told in run.stderr, state.exists()) == (1, True, False)
+    assert run.returncode == 1
+    assert told in run.stderr
+    assert not state.exists()
 
 
 def test_an_operator_needs_a_second_factor_unless_a_setting_says_otherwise(processes, operator):

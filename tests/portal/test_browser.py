@@ -144,6 +144,7 @@ def test_every_page_fits_and_is_accessible_and_the_record_prints_on_one(browse, 
     found["erasure's code"] = obstacles(erasing)
 
     assert erasing.url.endswith(me("confirm_erasure"))
-    assert (len(found) > 12, {name: each for name, each in found.items() if each}) == (True, {})
+    assert len(found) > 12
+    assert {name: each for name, each in found.items() if each} == {}
     page.goto(me("record"))
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1

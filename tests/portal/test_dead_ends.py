@@ -30,7 +30,8 @@ from tests.support.sign_in import a_minute_passes, at_home, code_for
 def test_a_page_that_asks_for_a_code_says_that_it_was_sent_and_offers_another(sms, page, codes):
     tab = Tab(client := at_home(UserFactory()), url(page))
     said = tab.press(phone="+79991234567")
-    assert (said.count("We have sent a code to"), 'data-wait="60"' in said) == (codes, True)
+    assert said.count("We have sent a code to") == codes
+    assert 'data-wait="60"' in said
 
     a_minute_passes()
     again = re.search(rf'action="({url(page)})".*?name="phone" value="(.+?)"', said, re.S)
@@ -66,17 +67,16 @@ def test_leave_says_when_a_colleague_has_gone_or_the_list_is_cut_or_empty(
     dismiss(agency, going)
     said = tab.press(successors=going.id, **{f"to_{deal.id}": going.id})
 
-    assert (said.count("can no longer take work here"), str(going.id) in said) == (2, False)
+    assert said.count("can no longer take work here") == 2
+    assert str(going.id) not in said
 
 
 def test_declining_asks_first(agency):
     sent = invited(agency, (person := UserFactory()).phone)
     asked = at_home(person).post(url("answer"), {"invitation": sent.id, "answer": "decline"})
     tab = Tab(at_home(person), asked.url)
-    assert (f"{agency.name} will be told." in tab.text, Invitation.objects.get().status) == (
-        True,
-        "Pending",
-    )
+    assert f"{agency.name} will be told." in tab.text
+    assert Invitation.objects.get().status == "Pending"
 
     assert "You have declined" in tab.press()
     assert Invitation.objects.get().status == "Declined"
@@ -115,7 +115,8 @@ def test_a_moment_names_its_zone_and_notifications_share_one(agency, agent, pipe
     assert "1 Mar 2099, 18:00 (Vladivostok, UTC+10)" in home
     assert "1 Mar 2099, 11:00 (Moscow, UTC+3)" in home
     stamps = re.findall(r"\d \((.+?)\)</small>", client.get(url("notifications")).text)
-    assert (len(stamps) > 2, set(stamps)) == (True, {"Moscow, UTC+3"})
+    assert len(stamps) > 2
+    assert set(stamps) == {"Moscow, UTC+3"}
 
 
 @pytest.mark.parametrize("signs_out", [True, False])
@@ -132,4 +133,5 @@ def test_a_half_done_change_of_phone_ends_with_the_sign_in(agent, sms, signs_out
     tab.press(code=code_for(sms, following.phone))
 
     text = browser.get(url("confirm_phone")).text
-    assert ("Give the new number first." in text, "123-45-67" in text) == (True, False)
+    assert "Give the new number first." in text
+    assert "123-45-67" not in text

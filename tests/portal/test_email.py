@@ -24,7 +24,8 @@ def link_for(user, address, mail):
     assert ok(Api(user).patch("me", {"email": address}))["emailConfirmed"] is False
     assert [emails.send_requested_link(), emails.send_requested_link()] == [1, 0]
     [message] = [mail.pop()]
-    assert (message.to, user.full_name in message.body) == ([address], False)
+    assert message.to == [address]
+    assert user.full_name not in message.body
     return re.search(r"http://\S+", message.body)[0]
 
 
@@ -57,7 +58,8 @@ def test_a_link_confirms_only_the_address_that_it_went_to(head, mail):
 def test_saving_again_sends_another_link_but_not_without_end(head, mail):
     link_for(head, "head@example.com", mail)
     Tab(signed_in(head), url("account")).press()
-    assert (emails.send_requested_link(), len(mail)) == (1, 1)
+    assert emails.send_requested_link() == 1
+    assert len(mail) == 1
 
     for _ in range(5):
         ok(Api(head).patch("me", {"email": "head@example.com"}))

@@ -44,12 +44,14 @@ def test_notice_runs_to_the_end_of_the_agencys_day_and_home_shows_and_withdraws_
     home = tab.press(notice="", last_day=day.isoformat())
 
     ends = timezone.localtime(Resignation.objects.get().effective_at, agency.zone)
-    assert (ends.date(), ends.time()) == (day, time(23, 59))
+    assert ends.date() == day
+    assert ends.time() == time(23, 59)
     assert "You have given notice, and leave on" in home
     assert "<li>Ключ от офиса</li>" in home
 
     home = Tab(tab.client, reverse("me:withdraw_notice", args=[agency.id])).press()
-    assert ("given notice" in home, "Ключ" in home) == (False, False)
+    assert "given notice" not in home
+    assert "Ключ" not in home
 
 
 @pytest.mark.parametrize(
@@ -64,14 +66,16 @@ def test_notice_runs_to_the_end_of_the_agencys_day_and_home_shows_and_withdraws_
 def test_a_day_and_a_button_that_disagree_do_nothing(agency, agent, button, days, error):
     day = "" if days is None else in_days(agency, days).isoformat()
     assert error in leaving(agency, agent).press(last_day=day, **button)
-    assert (membership_of(agent, agency).status, Resignation.objects.count()) == ("Active", 0)
+    assert membership_of(agent, agency).status == "Active"
+    assert Resignation.objects.count() == 0
 
 
 def test_a_paused_agent_with_live_work_is_offered_only_notice_and_sees_no_work(agency, agent):
     open_deal(agency, agent, "Иванов")
     pause(agency, agent)
     tab = leaving(agency, agent)
-    assert ("Иванов" in tab.text, "Leave the agency now" in tab.text) == (False, False)
+    assert "Иванов" not in tab.text
+    assert "Leave the agency now" not in tab.text
     tab.press(notice="", last_day=in_days(agency, 1).isoformat())
     assert Resignation.objects.count() == 1
 

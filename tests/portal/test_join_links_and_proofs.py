@@ -99,7 +99,8 @@ def test_from_the_agencys_link_to_a_proof_that_says_yes_and_then_no(
         step()
         verdicts.append(verdict())
     assert verdicts == ["Да.", "Нет."] * 4
-    assert (client.context.cookies(), Proof.objects.get().times_opened) == ([], 9)
+    assert client.context.cookies() == []
+    assert Proof.objects.get().times_opened == 9
 
 
 def test_the_public_page_fits_a_phone_and_is_accessible(agency, agent, browse):
@@ -123,9 +124,11 @@ def test_someone_with_a_name_asks_by_one_press_and_can_withdraw(agency, settings
     assert not JoinRequest.objects.exists()
 
     assert "It awaits an answer" in tab.press()
-    assert (Consent.objects.count(), "already asked" in client.get(address).text) == (1, True)
+    assert Consent.objects.count() == 1
+    assert "already asked" in client.get(address).text
     withdrawn = client.post(me("withdraw_request", JoinRequest.objects.get().id), follow=True)
-    assert ("is withdrawn" in withdrawn.text, "It awaits" in withdrawn.text) == (True, False)
+    assert "is withdrawn" in withdrawn.text
+    assert "It awaits" not in withdrawn.text
 
 
 def test_a_link_that_is_no_use_says_so_before_any_code(agency, head, agent, sms):
@@ -135,13 +138,16 @@ def test_a_link_that_is_no_use_says_so_before_any_code(agency, head, agent, sms)
 
     Tab(signed_in(head), url("revoke_join_link", agency.id, link.id)).press()
     page = Client().post(link.url, {"step": "phone", "phone": NEW})
-    assert (page.status_code, "no longer works" in page.text, sms.requests) == (404, True, [])
+    assert page.status_code == 404
+    assert "no longer works" in page.text
+    assert sms.requests == []
 
 
 def test_the_sign_in_by_a_link_has_the_usual_limits(agency, lower, sms):
     lower("CODES_PER_CLIENT", 0)
     page = Client().post(join_link(agency).url, {"step": "phone", "phone": NEW})
-    assert ("Too many attempts" in page.text, sms.requests) == (True, [])
+    assert "Too many attempts" in page.text
+    assert sms.requests == []
 
 
 def test_approving_shows_the_past_and_fills_the_card(agency, head):
@@ -171,7 +177,8 @@ def test_a_declined_person_reads_that_on_home(agency, head):
 def test_a_link_for_an_office(agency, head):
     north = add_office(agency, "North")
     poster = Tab(signed_in(head), url("new_join_link", agency.id)).press(office="North")
-    assert ("Office: North" in poster, JoinLink.objects.get().office) == (True, north)
+    assert "Office: North" in poster
+    assert JoinLink.objects.get().office == north
 
 
 def test_the_preview_is_the_page_and_is_not_counted(agency, agent):

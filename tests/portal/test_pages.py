@@ -127,11 +127,9 @@ def test_home_shows_each_agency_and_switches(agency, agent):
     client = at_home(agent)
 
     text = client.get("/me/").text
-    assert ("Your access is paused." in text, "will terminate" in text, "Secret" in text) == (
-        True,
-        True,
-        False,
-    )
+    assert "Your access is paused." in text
+    assert "will terminate" in text
+    assert "Secret" not in text
     assert re.findall(r"agencies/([\w-]+)/select", text) == [str(other.id)]
     client.post(url("select", other.id))
     assert User.objects.get(id=agent.id).company == other
@@ -164,7 +162,9 @@ def test_who_cannot_leave_is_told_why_and_shown_no_title(agency, head, agent):
 
     for user, why in ((head, "Appoint another head"), (agent, "A manager must reassign it")):
         tab = Tab(at_home(user), url("leave", agency.id))
-        assert (why in tab.text, "flat" in tab.text, tab.values) == (True, False, None)
+        assert why in tab.text
+        assert "flat" not in tab.text
+        assert tab.values is None
 
 
 def test_a_stale_form_does_not_end_a_later_membership(agency, agent):

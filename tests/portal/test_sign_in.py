@@ -37,7 +37,8 @@ def test_a_number_with_an_account_looks_like_one_without(head, operator, sms):
     def pages(phone):
         tab = Tab(Client(), "/me/")
         texts = [tab.press(phone=phone), tab.press(code="000000")]
-        assert ("new code in" in texts[0], "The code is wrong" in texts[1]) == (True, True)
+        assert "new code in" in texts[0]
+        assert "The code is wrong" in texts[1]
         return [re.sub(r'value="[^"]*"|\+7[\d -]+|\d+', "", text) for text in texts]
 
     assert pages(head.phone) == pages(operator.phone) == pages(NUMBER)

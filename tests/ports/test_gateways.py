@@ -55,7 +55,8 @@ def test_each_gateways_protocol(gateway, settings, address, accepted, fields, re
     gateway.answer = lambda path, body: (200, accepted)
     call_command("send_test_message", "8 999 123-45-67")
     [(_, sent, _)] = gateway.requests
-    assert (sent.items() >= fields.items(), "Проверочное" in str(sent)) == (True, True)
+    assert sent.items() >= fields.items()
+    assert "Проверочное" in str(sent)
 
     gateway.answer = lambda path, body: (200, refusal)
     with pytest.raises(CommandError, match=cause):
@@ -124,7 +125,8 @@ def test_mail_says_that_it_is_automatic(settings):
     settings.EMAIL_URL, settings.PIN_PUBLIC_URL = "memorymail://", "https://pin.example"
     call_command("send_test_message", "a@example.com")
     sent = mail.outbox[-1].message()
-    assert (sent["Auto-Submitted"], sent["Message-ID"][-13:]) == ("auto-generated", "@pin.example>")
+    assert sent["Auto-Submitted"] == "auto-generated"
+    assert sent["Message-ID"][-13:] == "@pin.example>"
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,8 @@ def test_a_crms_wrong_answer_is_named(sms, settings, agency, head, agent, answer
     settings.PIN_EXECUTOR_GUARD, sms.answer = f"http://{sms.address}", lambda path, body: answer
 
     refusal = ok(Api(agent).post("me/agency-membership/leave", {}), 503)["detail"]
-    assert (cause in refusal, "did not answer" in refusal) == (True, False)
+    assert cause in refusal
+    assert "did not answer" not in refusal
     assert cause in signed_in(head).get(f"/admin/agency/{agency.id}/agents/{agent.id}/").text
     with pytest.raises(CommandError, match=f"{cause}.*{advice}"):
         call_command("check_guard")

@@ -194,7 +194,8 @@ def test_an_audit_entry_and_a_notice_of_the_next_release_can_be_read(
 
     assert {entry["text"] for entry in log} == {"badge.given"}
     assert {notice["text"] for notice in notices} == {f"There is news from {agency.name}."}
-    assert (sms.requests, Delivery.objects.exclude(error="").get().status) == ([], "Queued")
+    assert sms.requests == []
+    assert Delivery.objects.exclude(error="").get().status == "Queued"
 
 
 @pytest.mark.slow

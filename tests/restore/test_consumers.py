@@ -68,7 +68,8 @@ def test_a_restore_ends_with_right_money_and_right_access(
         pipeline.drain()
 
     assert str(other.id) in capsys.readouterr().out.splitlines()[1]
-    assert (owed(agent), Commission.objects.count()) == (15, 2)
+    assert owed(agent) == 15
+    assert Commission.objects.count() == 2
     assert [e["Status"] for e in emitted(after=before, key=str(joined.id))] == ["Left"]
     assert User.objects.get(id=erased.id).phone == ""
     close(agent, deal, "100")
@@ -76,7 +77,8 @@ def test_a_restore_ends_with_right_money_and_right_access(
     for signed_out in (other, operator):
         signed_out.refresh_from_db()
     closings = [(e["Outcome"], e["Version"]) for e in emitted(DealClosed.topic, key=str(deal.id))]
-    assert (owed(agent), closings) == (115, [("Undone", restores + 1), ("Won", restores + 2)])
+    assert owed(agent) == 115
+    assert closings == [("Undone", restores + 1), ("Won", restores + 2)]
     assert emitted(AccessChanged.topic, key=str(other.id))[-1]["Version"] > used
     check = f"access/check?permission=crm.processes.work&companyId={agency.id}"
     assert Api(other).get(check).status_code == 403
@@ -143,7 +145,9 @@ def test_what_has_no_source_is_found_and_reversed_unless_it_is_another_producers
     ]
     call_command("resync_consumers")
 
-    assert (owed(agent), Commission.objects.count(), any(integrity.check())) == (100, 2, False)
+    assert owed(agent) == 100
+    assert Commission.objects.count() == 2
+    assert not any(integrity.check())
     assert [RosterEntry.objects.get(pk=each.membership_id).status for each in joins] == [
         "Active",
         "Left",

@@ -44,7 +44,9 @@ def test_it_sends_nothing_that_was_queued_or_falls_due(
     pipeline.deliver(), send_all(pipeline)
 
     assert refused(Api().post("auth/code", {"phone": head.phone}))[0] == 503
-    assert (sms.requests, program.requests, mail.outbox) == ([], [], [])
+    assert sms.requests == []
+    assert program.requests == []
+    assert mail.outbox == []
     assert make.membership_of(agent, agency).status == "Active"
     assert Api(token=token).get("me").status_code == 401
     assert not [key for key in signing.key_set()["keys"] if key in keys]
@@ -61,5 +63,6 @@ def test_it_publishes_nothing_to_the_originals_kafka(kafka, become_a_copy, agenc
 
     become_a_copy()
 
-    assert (Publisher().publish(), read_topics(kafka.address, MEMBERSHIPS)) == (0, [])
+    assert Publisher().publish() == 0
+    assert read_topics(kafka.address, MEMBERSHIPS) == []
     assert Life.objects.get().group_prefix != prefix

@@ -39,7 +39,8 @@ def test_a_withdrawn_signing_key_is_not_published_again(backup, head):
     backup.restore()
 
     ok(Api(anew(head)).get("me"))
-    assert (published_keys() & withdrawn, Api(token=token).get("me").status_code) == (set(), 401)
+    assert published_keys() & withdrawn == set()
+    assert Api(token=token).get("me").status_code == 401
 
 
 def test_an_old_number_opens_nothing_until_an_operator_sets_one(
@@ -106,7 +107,8 @@ def test_a_replaced_link_to_the_issuer_is_removed(backup, settings, head, agent)
 
     backup.restore()
 
-    assert (oidc_links.linked("kept"), oidc_links.linked("old")) == (head, None)
+    assert oidc_links.linked("kept") == head
+    assert oidc_links.linked("old") is None
     assert OidcLink.objects.filter(user=agent, subject="new").count() == 0
 
 
@@ -143,6 +145,7 @@ def test_revoked_keys_links_and_webhooks_stay_so_after_the_confirmation(
 
     assert Api(token=secret).get(f"companies/{agency.id}/agents").status_code == 401
     assert Api(token=platforms).get("events").status_code == 401
-    assert (credentials.stopped_credentials().count(), JoinLink.objects.count()) == (0, 0)
+    assert credentials.stopped_credentials().count() == 0
+    assert JoinLink.objects.count() == 0
     assert set(Endpoint.objects.all()) == {renewed, kept}
     assert [len(heard(program, f"/{n}")) for n in range(3)] == [0, 0, 1]

@@ -98,9 +98,11 @@ def test_what_took_access_away_is_done_again(
     assert executors().get(process=deal.id).agent_user_id == head.id
     assert Process.objects.get(id=deal.id).needs_reassignment
     [told] = emitted(AccessChanged.topic, after=before, key=str(dismissed.id))
-    assert (told["Version"], [r["CompanyId"] for r in told["Roles"]]) == (used + 1, [None])
+    assert told["Version"] == used + 1
+    assert [r["CompanyId"] for r in told["Roles"]] == [None]
     pipeline.deliver()
-    assert (len(sms.to(dismissed.phone)), any(integrity.check())) == (texts, False)
+    assert len(sms.to(dismissed.phone)) == texts
+    assert not any(integrity.check())
     assert (
         "The platform has scheduled"
         in signed_in(anew(head)).get(url("agent", agency.id, due.id)).text
@@ -135,11 +137,9 @@ def test_notices_and_a_closing_are_done_again(
     ended = membership_of(gone, agency)
     assert (ended.left_at, ended.leave_reason) == (moment, "SelfLeave")
     assert Resignation.objects.get(status="Pending").membership.agent_user == going
-    assert (bool(anew(closed).closed_at), roles_in(closed), anew(deal).status) == (
-        True,
-        set(),
-        "Lost",
-    )
+    assert anew(closed).closed_at
+    assert roles_in(closed) == set()
+    assert anew(deal).status == "Lost"
     pipeline.deliver()
     assert not any(integrity.check())
     call_command("recover_after_restore", "--nothing-lost")
@@ -188,7 +188,8 @@ def test_keys_webhooks_and_payments_wait_for_a_head(
     newcomer = hire(agency)
     run_due(), send_all(pipeline), pipeline.deliver()
 
-    assert (Api(token=secret).get(team).status_code, heard(program)) == (401, [])
+    assert Api(token=secret).get(team).status_code == 401
+    assert heard(program) == []
     assert refused(Api(anew(head)).post(pay)) == (409, "IDENTITY_RESTORE_UNCONFIRMED")
     [notice] = sms.to(head.phone)
     assert f"The data of {agency.name} was restored to how it stood on" in notice
@@ -218,13 +219,15 @@ def test_the_operator_is_asked_about_the_platforms_own(operator, monkeypatch, an
     call_command("recover_after_restore", no_input=answers is None)
     run_due()
 
-    assert (key.get("events").status_code == 200, Endpoint.objects.get().works) == (works, works)
+    assert (key.get("events").status_code == 200) == works
+    assert Endpoint.objects.get().works == works
     if not works:
         call_command("service_credential", "resume", "crm")
         Tab(
             signed_in(anew(operator)), url("platform_switch_on_webhook", Endpoint.objects.get().id)
         ).press()
-        assert (key.get("events").status_code, Endpoint.objects.get().works) == (200, True)
+        assert key.get("events").status_code == 200
+        assert Endpoint.objects.get().works is True
 
 
 def test_a_paused_head_who_was_removed_is_removed_again(
@@ -311,4 +314,5 @@ def test_a_transfer_and_the_loss_of_an_office_are_done_again(any_transport, pipe
     assert [access.rights_of(user, agency.id).office_ids for user in (boss, admin)] == [
         {north.id}
     ] * 2
-    assert (agent.cards.get().office, snapshots.violations()) == (None, [])
+    assert agent.cards.get().office is None
+    assert snapshots.violations() == []

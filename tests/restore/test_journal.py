@@ -70,7 +70,8 @@ def test_it_holds_no_personal_data(agency, operator):
 
     text = "".join(file.read_text() for file in files())
     marks = "Zoya|Owes rent|9975556677|9974443322|Ida Ives|ida@|Suspected|Person |7998735"
-    assert (journalled(), [mark for mark in marks.split("|") if mark in text]) == (published(), [])
+    assert journalled() == published()
+    assert [mark for mark in marks.split("|") if mark in text] == []
 
 
 def test_one_that_cannot_be_written_stops_no_exit_and_is_filled_in_later(
@@ -85,12 +86,14 @@ def test_one_that_cannot_be_written_stops_no_exit_and_is_filled_in_later(
     log.prune()
 
     assert make.membership_of(agent, agency).confirmations.filter(confirmed_at=None).count() == 0
-    assert (alerts()[0], published()) == (True, owed)
+    assert alerts()[0] is True
+    assert published() == owed
 
     folder.unlink(), (tmp_path / "unmounted").rename(folder)
     pipeline.publisher.publish()
 
-    assert (alerts()[0], journalled()) == (False, owed)
+    assert alerts()[0] is False
+    assert journalled() == owed
     assert log.prune()
 
 
@@ -101,7 +104,8 @@ def test_one_that_has_vanished_raises_an_alert_and_is_written_again(pipeline, ag
 
     pipeline.publisher.watch(), pipeline.publisher.publish()
 
-    assert (alerts(), journalled()) == ((False, True), published())
+    assert alerts() == (False, True)
+    assert journalled() == published()
 
 
 def test_a_torn_last_line_is_passed_over(copy, agency, capsys):
@@ -144,7 +148,8 @@ def test_several_publishers_share_one_folder_and_leave_no_gap(copy, agency):
     everything = published()
     copy("backup", "pin")
 
-    assert (journalled(), journal.Journal().read(quickly=False).gaps) == (everything, [])
+    assert journalled() == everything
+    assert journal.Journal().read(quickly=False).gaps == []
 
 
 def test_files_are_kept_for_the_recovery_days(agency):

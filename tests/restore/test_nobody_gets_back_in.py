@@ -60,7 +60,9 @@ def test_a_termination_a_block_a_suspension_and_an_erasure_are_done_again(backup
     backup.restore()
 
     assert [passes(each, agency) for each in (dismissed, blocked, stays)] == [False, False, True]
-    assert (anew(other).status, anew(erased).phone, erased.full_name) == ("Suspended", "", "")
+    assert anew(other).status == "Suspended"
+    assert anew(erased).phone == ""
+    assert erased.full_name == ""
 
 
 def test_an_exit_that_is_done_again_awaits_its_systems(backup, pipeline, agency, agent):
@@ -70,7 +72,8 @@ def test_an_exit_that_is_done_again_awaits_its_systems(backup, pipeline, agency,
     backup.restore()
 
     ended = make.membership_of(agent, agency)
-    assert (ended.card.by_agreement, ended.confirmations.exists()) == (True, True)
+    assert ended.card.by_agreement is True
+    assert ended.confirmations.exists()
     pipeline.drain()
     receipt = f"companies/{agency.id}/memberships/{ended.id}/exit"
     assert ok(Api(anew(agency.head)).get(receipt))["closed"]
@@ -165,7 +168,8 @@ def test_an_import_that_was_running_invites_nobody_more(agency, monkeypatch):
     recover()
     run_due()
 
-    assert (anew(job).stage, Invitation.objects.filter(status="Pending").count()) == ("Stopped", 0)
+    assert anew(job).stage == "Stopped"
+    assert Invitation.objects.filter(status="Pending").count() == 0
 
 
 def test_an_exit_that_was_cancelled_is_cancelled_again(backup, pipeline, agency, sms):
@@ -192,7 +196,8 @@ def test_a_due_exit_withholds_access_and_is_completed_only_after_the_confirmatio
     recover()
 
     make.reach_the_moment(), run_due()
-    assert (passes(agent, agency), make.membership_of(agent, agency).status) == (False, "Active")
+    assert passes(agent, agency) is False
+    assert make.membership_of(agent, agency).status == "Active"
 
     go_on(agency), make.reach_the_moment(), run_due()
     assert make.membership_of(agent, agency).status == "Left"

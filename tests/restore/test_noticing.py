@@ -28,7 +28,8 @@ def test_on_another_database_nothing_works_until_the_move_is_recorded(copy, agen
 
     call_command("recover_after_restore", "--nothing-lost")
 
-    assert (readiness(), Life.objects.get().life) == ((200, False), life)
+    assert readiness() == (200, False)
+    assert Life.objects.get().life == life
     ok(api.get("me"))
 
 
@@ -70,7 +71,8 @@ def test_the_publisher_notices_a_snapshot_that_lost_an_event(
 
     assert readiness() == (503, True)
     call_command("recover_after_restore", "--no-input")
-    assert (Publisher().publish() > 0, readiness()) == (True, (200, False))
+    assert Publisher().publish() > 0
+    assert readiness() == (200, False)
 
 
 def test_a_snapshot_that_lost_nothing_stops_nothing(
@@ -83,7 +85,8 @@ def test_a_snapshot_that_lost_nothing_stops_nothing(
 
     dismiss(agency, agent)
 
-    assert (Publisher().publish() > 0, readiness()) == (True, (200, False))
+    assert Publisher().publish() > 0
+    assert readiness() == (200, False)
 
 
 @pytest.mark.parametrize("sign", ["the server has restarted", "the reader asks first"])
@@ -119,4 +122,5 @@ def test_the_log_is_pruned_across_a_gap(roll_back_the_disk, copy, pipeline, agen
 
     log.prune()
 
-    assert (Message.objects.count(), log.horizon()) == (0, log.head())
+    assert Message.objects.count() == 0
+    assert log.horizon() == log.head()

@@ -66,7 +66,8 @@ def answers(web, token, agency):
 def recovered(processes, server, agency, agent):
     """The status of their membership there."""
     run = processes.run("recover_after_restore", "--no-input", DATABASE_URL=server.url)
-    assert (run.returncode, "incomplete" in run.stdout) == (0, False), run.stderr
+    assert run.returncode == 0, run.stderr
+    assert "incomplete" not in run.stdout, run.stderr
     return server.ask(f"SELECT status FROM agent_memberships WHERE agent_user_id = '{agent.id}'")
 
 

@@ -82,11 +82,9 @@ def test_a_hidden_row_and_a_leaver_are_not_invited_unless_that_is_chosen(agency,
 
     answer = ok(upload())
     _, hidden, leaver = (row["error"] for row in answer["rows"])
-    assert ("hidden" in hidden, "has left" in leaver, answer["passedOver"][0]["row"]) == (
-        True,
-        True,
-        5,
-    )
+    assert "hidden" in hidden
+    assert "has left" in leaver
+    assert answer["passedOver"][0]["row"] == 5
     assert Invitation.objects.count() == 1
     assert list(upload(columns=["B=surname"]).json()["errors"]) == ["columns"]
     assert refused(upload(sheet="Other"))[0] == 400
@@ -102,7 +100,8 @@ def test_an_error_or_a_formula_with_no_value_is_not_an_empty_end_date(value):
         sheet.write_formula("C2", "=Z9", value=value)
 
     found = history_file.read(io.BytesIO(drawn(draw)), ZoneInfo("UTC"))
-    assert (found.periods, [row for row, _why in found.errors]) == ([], [2])
+    assert found.periods == []
+    assert [row for row, _why in found.errors] == [2]
 
 
 def test_a_filter_hides_rows_in_ods_too():
@@ -156,7 +155,8 @@ def test_a_pasted_line(line):
 )
 def test_a_pasted_line_in_doubt_texts_nobody(line):
     [row] = paste(line)
-    assert (row.phone, bool(row.error)) == (None, True)
+    assert row.phone is None
+    assert row.error
 
 
 def test_a_foreign_number_needs_its_plus_only_in_free_text():

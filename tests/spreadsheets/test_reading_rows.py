@@ -25,7 +25,10 @@ from tests.support.saved_files import FYODOR, SAMPLES, SAVED_AS, ZOYA, rows_of
 def test_a_pasted_line_keeps_its_period_and_only_its_name(line, name, days):
     [row] = rows_of(line, is_pasted=True)
     read = [day.year for day in (row.first_day, row.last_day) if day]
-    assert (row.message, row.phone, row.full_name, read) == ("", "+79168880001", name, days)
+    assert row.message == ""
+    assert row.phone == "+79168880001"
+    assert row.full_name == name
+    assert read == days
 
 
 @pytest.mark.parametrize("rest", ["01.02.2020 03.04.2022", ", уволен", "(уволен в марте)"])

@@ -152,11 +152,9 @@ def test_nothing_of_an_erased_person_is_left_in_the_database(
     assert list(Membership.objects.values()) == memberships
     assert [each["status"] for each in memberships] == ["Left", "Left"]
     latest = ok(Api(head).get(f"companies/{agency.id}/agents/{veteran.id}"))
-    assert (latest["agentFullName"], latest["agentPhone"], latest["card"]["personnelNumber"]) == (
-        "",
-        "",
-        "0042",
-    )
+    assert latest["agentFullName"] == ""
+    assert latest["agentPhone"] == ""
+    assert latest["card"]["personnelNumber"] == "0042"
     assert Api(head).results(f"companies/{agency.id}/commissions")[0]["paid"] == "1005.00"
     assert AuditEntry.objects.filter(action="user.erased").count() == 3
     assert (
@@ -307,7 +305,8 @@ def test_an_erasure_races_a_reinstatement(agency, head, agent, operator, order):
 
     erased, offered = queued_on(agent, *calls[::order])[::order]
 
-    assert (erased.status_code, offered.status_code) == (204, 400 if order == 1 else 201)
+    assert erased.status_code == 204
+    assert offered.status_code == (400 if order == 1 else 201)
     assert set(Invitation.objects.values_list("phone", flat=True)) == {""}
     assert not Invitation.objects.filter(status="Pending").exists()
 
@@ -400,4 +399,5 @@ def test_an_erasure_reads_none_of_other_peoples_rows(agency, agent, operator):
         )
 
     assert {table: count for table, count in read if table in crowd and count > 50} == {}
-    assert (Session.objects.count(), Session.objects.filter(pk=own).exists()) == (3000, False)
+    assert Session.objects.count() == 3000
+    assert not Session.objects.filter(pk=own).exists()

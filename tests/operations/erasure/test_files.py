@@ -61,7 +61,8 @@ def test_someone_who_was_only_invited_costs_the_agency_no_draft_or_export(agency
 
     erase_user(actor=operator, user_id=erased.id)
 
-    assert (StaffImport.objects.get(), Export.objects.get()) == (draft, export)
+    assert StaffImport.objects.get() == draft
+    assert Export.objects.get() == export
 
 
 def test_a_stored_answer_about_the_next_holder_stays_whole(agency, head, operator):

@@ -62,12 +62,11 @@ def test_closing_ends_everything_and_keeps_the_history(
 
     assert sorted(heard(program)) == sorted((str(u.id), "Left") for u in (agent, second_head))
     assert not Endpoint.objects.exists()
-    assert (closed["status"], bool(closed["closedAt"])) == ("Suspended", True)
+    assert closed["status"] == "Suspended"
+    assert closed["closedAt"]
     assert emitted("pin.identity.companies.v1")[-1]["Closed"] is True
-    assert (snapshots.violations(), RoleAssignment.objects.filter(company=agency).count()) == (
-        [],
-        0,
-    )
+    assert snapshots.violations() == []
+    assert RoleAssignment.objects.filter(company=agency).count() == 0
     assert {m.card.listed_reason for m in agency.memberships.all()} == {"SelfLeave"}
     assert not Invitation.objects.filter(status="Pending").exists()
     assert Api(token=key).get(f"{company}/agents").status_code == 401
@@ -151,8 +150,6 @@ def test_a_webhook_that_cannot_hear_of_the_closing_stays_and_hears_nothing_later
     send_all(pipeline)
     run_due()
 
-    assert (endpoint.deliveries.count(), later.confirmations.filter(is_agencys=True).count()) == (
-        1,
-        0,
-    )
+    assert endpoint.deliveries.count() == 1
+    assert later.confirmations.filter(is_agencys=True).count() == 0
     assert membership_of(agent, agency).confirmations.get(is_agencys=True).released_at is None

@@ -63,7 +63,8 @@ def test_a_named_successor_beats_the_common_one(agency, head, agent):
 
     dismiss(agency, agent, handover=Handover(head.id, {second.id: colleague.id}))
 
-    assert (executor_of(first), executor_of(second)) == (head.id, colleague.id)
+    assert executor_of(first) == head.id
+    assert executor_of(second) == colleague.id
 
 
 def test_a_partial_handover_moves_nothing(agency, head, agent):
@@ -160,7 +161,8 @@ def test_an_agent_sees_own_processes_and_a_manager_all(agency, head, agent):
     def seen(user):
         return {row["id"] for row in Api(user).results("/api/agent/crm/deals")}
 
-    assert (seen(agent), seen(head)) == ({str(own.id)}, {str(own.id), str(other.id)})
+    assert seen(agent) == {str(own.id)}
+    assert seen(head) == {str(own.id), str(other.id)}
 
 
 def test_offboarding_5000_participations_takes_as_many_queries_as_5(agency, head, pipeline):
@@ -221,7 +223,8 @@ class TestAnotherCrm:
         ok(Api(agent).post("me/agency-membership/leave", {"successorAgentUserId": head.id}))
 
         path, body, headers = remote.requests[-1]
-        assert (path, headers["Authorization"]) == ("/guard/handover", "Bearer secret")
+        assert path == "/guard/handover"
+        assert headers["Authorization"] == "Bearer secret"
         assert body["handover"] == [
             {"processId": process["id"], "agentUserId": str(head.id), "membershipId": None}
         ]

@@ -90,7 +90,8 @@ def test_a_bad_list_of_successors_is_refused_and_changes_nothing(agency, head, a
 
     answer = post(agency, agent, "terminate", successorAgentUserIds=[head.id, second.id], **more)
 
-    assert (list(ok(answer, 400)["errors"]), load()) == (["successorAgentUserIds"], {agent.id: 1})
+    assert list(ok(answer, 400)["errors"]) == ["successorAgentUserIds"]
+    assert load() == {agent.id: 1}
 
 
 def test_your_own_crm_is_given_the_shares_and_gives_them_back(agency, head, agent, settings, sms):
@@ -153,8 +154,10 @@ def test_it_follows_the_person_and_shows_the_agency_only_the_cards_number(
     offer = ok(post(agency, agent, "reinstate"), 201)
     pipeline.deliver()
 
-    assert (offer["phone"], Invitation.objects.get(id=earlier.id).status) == (old, "Revoked")
-    assert ("withdrawn your termination" in sms.to(agent.phone)[-1], sms.to(old)) == (True, [])
+    assert offer["phone"] == old
+    assert Invitation.objects.get(id=earlier.id).status == "Revoked"
+    assert "withdrawn your termination" in sms.to(agent.phone)[-1]
+    assert sms.to(old) == []
     for path in ("agent-invitations", "audit-log", "agents"):
         assert "1234567" not in Api(head).get(f"companies/{agency.id}/{path}").text
     assert Api(stranger).results("me/agent-invitations") == []

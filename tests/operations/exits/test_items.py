@@ -123,7 +123,8 @@ def test_a_period_that_was_a_mistake_has_nothing_to_take_back(agency, agent):
     give_item(agency, agent, "Key of Petrov")
     dismiss(agency, agent)
     write_card(agency, agent, is_mistake=True)
-    assert (listed(agency, agent), "Petrov" in Api(agent).get("me/data").text) == ([], False)
+    assert listed(agency, agent) == []
+    assert "Petrov" not in Api(agent).get("me/data").text
 
 
 def test_the_page_adds_and_closes_things_all_or_none(agency, head, agent, monkeypatch):

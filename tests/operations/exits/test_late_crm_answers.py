@@ -51,9 +51,11 @@ def test_the_retry_records_where_the_work_went_and_it_comes_back(agency, agent, 
     dismiss(agency, agent, handover=Handover(second.id))
 
     holder = first if fails == "after" else second
-    assert (HandedWork.objects.get().successor, crm.executor) == (holder, str(holder.id))
+    assert HandedWork.objects.get().successor == holder
+    assert crm.executor == str(holder.id)
     bring_back(agency, agent)
-    assert (crm.executor, AskedMove.objects.count()) == (str(agent.id), 0)
+    assert crm.executor == str(agent.id)
+    assert AskedMove.objects.count() == 0
 
 
 @pytest.mark.parametrize("fails", ["before", "after"])

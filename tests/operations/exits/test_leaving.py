@@ -77,7 +77,9 @@ def test_a_termination_gives_the_same_result_stamped_with_the_manager(agency, he
     assert roles_of(agent) == INDEPENDENT
     assert topics_after(mark) == [MEMBERSHIPS, DECISIONS, USERS, ACCESS]
     entry = AuditEntry.objects.get(action="membership.terminated")
-    assert (entry.actor, entry.subject, entry.data["note"]) == (head, agent, "Why")
+    assert entry.actor == head
+    assert entry.subject == agent
+    assert entry.data["note"] == "Why"
 
 
 def test_a_repeated_leave_is_404_and_changes_nothing(agent):
@@ -107,7 +109,8 @@ def test_a_rolled_back_operation_publishes_nothing(agency, agent):
         assert topics_after(mark)
         transaction.set_rollback(True)
 
-    assert (topics_after(mark), AuditEntry.objects.count()) == ([], entries)
+    assert topics_after(mark) == []
+    assert AuditEntry.objects.count() == entries
     assert membership_of(agent, agency).status == "Active"
 
 

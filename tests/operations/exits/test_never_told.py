@@ -44,7 +44,8 @@ def test_one_that_is_switched_off_stays_until_a_head_dismisses_it(
     ended = dismiss(agency, agent)
     refuse(program, pipeline, status)
     endpoint.refresh_from_db()
-    assert (endpoint.works, state(agency, agent)) == (False, (False, ["127.0.0.1"]))
+    assert endpoint.works is False
+    assert state(agency, agent) == (False, ["127.0.0.1"])
     assert "Never told: 127.0.0.1." in signed_in(head).get(url("home", agency.id)).text
 
     address = url("dismiss_line", agency.id, ended.confirmations.get(is_agencys=True).id)
@@ -64,7 +65,8 @@ def test_an_event_that_is_given_up_was_never_told(agency, program, pipeline):
     refuse(program, pipeline, 422)
 
     endpoint.refresh_from_db()
-    assert (endpoint.works, state(agency, agent)) == (True, (False, ["127.0.0.1"]))
+    assert endpoint.works is True
+    assert state(agency, agent) == (False, ["127.0.0.1"])
 
 
 def test_it_is_told_when_switched_on_and_leaves_when_deleted(agency, head, program, pipeline):

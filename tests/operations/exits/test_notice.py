@@ -62,7 +62,8 @@ def test_the_agent_works_until_the_moment_and_then_has_left_by_choice(agency, ag
         "SelfLeave",
         agent,
     )
-    assert (statuses(), statuses(TERMINATIONS)) == (["Scheduled", "Done"], [])
+    assert statuses() == ["Scheduled", "Done"]
+    assert statuses(TERMINATIONS) == []
     log = AuditEntry.objects.filter(subject=agent).order_by("-id")[:2]
     assert [entry.action for entry in log] == ["membership.left", "resignation.given"]
 
@@ -112,7 +113,8 @@ def test_of_a_notice_and_a_termination_the_earlier_takes_effect_however_late_the
 
     ended = membership_of(agent, agency)
     assert (ended.left_at, ended.leave_reason) == (moment, reason)
-    assert (statuses()[1:], statuses(TERMINATIONS)[1:]) == ([of_notice], [of_termination])
+    assert statuses()[1:] == [of_notice]
+    assert statuses(TERMINATIONS)[1:] == [of_termination]
 
 
 @pytest.mark.parametrize("has_gone", [False, True])
@@ -128,7 +130,8 @@ def test_when_both_are_due_the_one_that_takes_effect_gives_the_successors_and_th
 
     run_due()
 
-    assert (executor_of(deal), statuses(TERMINATIONS)) == (own.id, ["Scheduled", "Superseded"])
+    assert executor_of(deal) == own.id
+    assert statuses(TERMINATIONS) == ["Scheduled", "Superseded"]
     assert AuditEntry.objects.get(action="membership.left").data["note"] == ""
 
 
@@ -230,7 +233,8 @@ def test_a_paused_agent_may_resign_but_names_nobody(agency, head, agent):
     reach_the_moment()
     run_due()
 
-    assert (executor_of(deal), membership_of(agent, agency).status) == (head.id, "Left")
+    assert executor_of(deal) == head.id
+    assert membership_of(agent, agency).status == "Left"
 
 
 def test_a_manager_names_the_successors_in_place_of_the_agents(agency, head, agent):
@@ -319,7 +323,8 @@ def test_with_an_outside_crm_down_access_stops_and_the_exit_keeps_its_moment(
     [move] = crm.requests[-1][1]["handover"]
     assert (move["agentUserId"], move["needsReassignment"]) == (str(head.id), True)
     [text] = told(head, "reassignment_needed")
-    assert (text[-3:], "Иванов" in text) == (" 1.", False)
+    assert text[-3:] == " 1."
+    assert "Иванов" not in text
 
 
 def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_nobody_is_texted(

@@ -102,17 +102,21 @@ def test_a_stopped_receiver_keeps_the_exit_open_and_raises_the_metric_until_it_s
         hook(operator, None, stopped, "Listings")
     dismiss(agency, agent)
     send_all(pipeline)
-    assert (receipt(agency, agent)["closed"], unconfirmed(operator)) == (False, 0)
+    assert receipt(agency, agent)["closed"] is False
+    assert unconfirmed(operator) == 0
 
     five_minutes_pass()
-    assert (awaited(agency, agent, operator), unconfirmed(operator)) == ({"Listings"}, 1)
+    assert awaited(agency, agent, operator) == {"Listings"}
+    assert unconfirmed(operator) == 1
     [late] = signed_in(operator).get(url("events")).context["panels"][0].rows
-    assert (late[1], "Listings" in late[2]) == (agency.name, True)
+    assert late[1] == agency.name
+    assert "Listings" in late[2]
 
     with Gateway(stopped.port):
         Delivery.objects.update(attempt_at=Now())
         send_all(pipeline)
-    assert (receipt(agency, agent)["closed"], unconfirmed(operator)) == (True, 0)
+    assert receipt(agency, agent)["closed"] is True
+    assert unconfirmed(operator) == 0
 
 
 def test_an_agencys_own_webhook_is_shown_by_name_and_pages_nobody(
@@ -129,7 +133,8 @@ def test_an_agencys_own_webhook_is_shown_by_name_and_pages_nobody(
     five_minutes_pass()
 
     assert [each["name"] for each in receipt(agency, agent)["systems"]] == ["The platform", "1C"]
-    assert (awaited(agency, agent), unconfirmed(operator)) == ({"1C"}, 0)
+    assert awaited(agency, agent) == {"1C"}
+    assert unconfirmed(operator) == 0
     assert "is open. Not yet confirmed: 1C." in signed_in(head).get(url("home", agency.id)).text
 
     webhooks.delete(actor=head, company_id=agency.id, endpoint_id=own.id)
@@ -156,7 +161,8 @@ def test_a_service_confirms_by_a_call_if_its_credential_says_so(agency, agent, o
     ok(service.post(route, Idempotency_Key="1"), 204)
     first = receipt(agency, agent, operator)
     ok(service.post(route), 204)
-    assert (first["closed"], receipt(agency, agent, operator)) == (True, first)
+    assert first["closed"] is True
+    assert receipt(agency, agent, operator) == first
 
 
 @pytest.mark.parametrize("gone", ["credential", "webhook", "consumer"])
@@ -180,7 +186,8 @@ def test_a_system_that_has_gone_is_released(
         settings.PIN_CONSUMERS = [each for each in settings.PIN_CONSUMERS if each != "messenger"]
         run_due()
 
-    assert (receipt(agency, agent)["closed"], awaited(agency, agent, operator)) == (True, set())
+    assert receipt(agency, agent)["closed"] is True
+    assert awaited(agency, agent, operator) == set()
 
 
 def test_a_resync_settles_what_a_consumer_missed(agency, agent, operator):
@@ -207,7 +214,8 @@ def test_an_exit_is_open_until_its_last_task_is_closed_and_outlives_its_events(
     progress.prune_outbox()
 
     assert not Message.objects.filter(topic=MEMBERSHIPS).exists()
-    assert (kept["closed"], receipt(agency, agent)) == (True, kept)
+    assert kept["closed"] is True
+    assert receipt(agency, agent) == kept
 
 
 def test_an_imported_exit_is_closed(agency):
@@ -237,6 +245,9 @@ def test_the_exits_page_sorts_them_and_one_exits_page_tells_its_story(agency, he
 
     decision, work, things, systems = office.get(panels[1].rows[0][0].url).context["panels"]
     [[what, who, _decided, _ended, note]] = decision.rows
-    assert (what, str(who), note) == ("Termination", head.full_name, "Опоздания")
+    assert what == "Termination"
+    assert str(who) == head.full_name
+    assert note == "Опоздания"
     assert work.rows == [["А", 1, "Deal: Квартира 5"]]
-    assert (things.rows[0][0], systems.rows[0][0]) == ("Ключ", "The platform")
+    assert things.rows[0][0] == "Ключ"
+    assert systems.rows[0][0] == "The platform"

@@ -139,7 +139,8 @@ def test_when_the_successor_has_gone_managers_are_told_once_and_it_is_retried(
     assert sorted(notice.recipient_id for notice in told) == sorted([head.id, manager.id])
     assert membership_of(agent, agency).status == "Active"
     check = f"access/check?companyId={agency.id}&permission=chessboard.book"
-    assert (Api(agent).get(check).status_code, Api(head).get(check).status_code) == (403, 204)
+    assert Api(agent).get(check).status_code == 403
+    assert Api(head).get(check).status_code == 204
 
     ok(Api(head).call("PUT", f"/api/agent/crm/deals/{deal.id}/executor", {"agentUserId": head.id}))
     retry()

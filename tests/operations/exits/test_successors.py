@@ -75,7 +75,8 @@ def test_an_items_own_successor_who_has_gone_is_replaced_by_the_common_one(agenc
     reach_the_moment()
     run_due()
 
-    assert (executor_of(deal), membership_of(agent, agency).status) == (common.id, "Left")
+    assert executor_of(deal) == common.id
+    assert membership_of(agent, agency).status == "Left"
 
 
 def test_the_pages_say_who_will_take_the_work_and_that_it_will_be_held_up(agency, head, agent):
@@ -116,7 +117,8 @@ def test_the_form_of_a_held_up_termination_keeps_the_earlier_choices(agency, hea
     tab.press(successor=[head.id])
     run_due()
 
-    assert (executor_of(named), executor_of(other)) == (own.id, head.id)
+    assert executor_of(named) == own.id
+    assert executor_of(other) == head.id
     assert membership_of(agent, agency).card.by_agreement
 
 

@@ -177,7 +177,8 @@ def test_a_dismissal_goes_first_and_agencies_take_turns(agency, agent, pipeline,
     pipeline.deliver()
 
     order = [path[1:] for path, _body, _headers in sms.requests]
-    assert (order[0], [phone[3] for phone in order[1:]]) == (agent.phone[1:], list("56566"))
+    assert order[0] == agent.phone[1:]
+    assert [phone[3] for phone in order[1:]] == list("56566")
 
 
 def test_after_an_outage_order_holds_and_what_is_no_longer_true_is_dropped(
@@ -191,7 +192,8 @@ def test_after_an_outage_order_holds_and_what_is_no_longer_true_is_dropped(
     cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)
 
     pipeline.deliver()
-    assert (sms.to(agent.phone), status.read().waits["delivery"] > 0) == ([], True)
+    assert sms.to(agent.phone) == []
+    assert status.read().waits["delivery"] > 0
     Delivery.objects.update(attempt_at=Now())
     pipeline.deliver()
 
@@ -210,7 +212,9 @@ def test_invitations_past_the_days_limit_wait_and_the_page_says_so(
 
     pipeline.deliver()
 
-    assert (len(sms.requests), deliver_next(), status.read().waits["delivery"]) == (2, 0, 0)
+    assert len(sms.requests) == 2
+    assert deliver_next() == 0
+    assert status.read().waits["delivery"] == 0
     assert signed_in(head).get(url("invitations", agency.id)).text.count("Waits for tomorrow") == 2
 
 

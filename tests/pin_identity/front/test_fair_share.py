@@ -70,7 +70,8 @@ def test_a_newcomer_goes_before_the_rest_of_a_flood(served):
         await served.finish()
 
     asyncio.run(story())
-    assert (served.begun[4], served.statuses) == (("192.0.2.2", "/page"), [200] * 51)
+    assert served.begun[4] == ("192.0.2.2", "/page")
+    assert served.statuses == [200] * 51
 
 
 @pytest.mark.parametrize("path", ["/api/v1/auth/token", "/admin/login/"])

@@ -64,7 +64,8 @@ def test_a_check_does_not_join_a_query_that_has_begun(processes, postgres, agenc
         until(late.running)
         holder.rollback()
 
-    assert (early.result().status, late.result().status) == (204, 401)
+    assert early.result().status == 204
+    assert late.result().status == 401
 
 
 def test_a_yes_needs_none_of_djangos_threads(processes, postgres, agency, agent):
@@ -76,7 +77,8 @@ def test_a_yes_needs_none_of_djangos_threads(processes, postgres, agency, agent)
         page = pool.submit(Http(web.url).send, "PATCH", "/api/v1/me", token, {"fullName": "x"})
         until(lambda: db.query(is_waiting))
 
-        assert (ask().status, page.done()) == (204, False)
+        assert ask().status == 204
+        assert page.done() is False
 
         holder.rollback()
     assert page.result().status == 200
@@ -107,7 +109,8 @@ def test_without_the_database_it_is_503_and_then_it_reconnects(
             link.cut()
 
         answer = ask()
-        assert (answer.status, answer.json()["code"]) == (503, "SERVICE_UNAVAILABLE")
+        assert answer.status == 503
+        assert answer.json()["code"] == "SERVICE_UNAVAILABLE"
         assert answer.headers["Retry-After"] == "5"
         link.restore(), link.cut()
 
@@ -145,13 +148,15 @@ def test_a_yes_is_counted_over_the_processes_and_logged_only_at_debug(processes,
     assert [(e["level"], e["message"], e["trace_id"]) for e in yes] == [
         ("DEBUG", no["message"], trace)
     ] * 3
-    assert (yes[0].keys(), talkative.returncode) == (no.keys(), 0)
+    assert yes[0].keys() == no.keys()
+    assert talkative.returncode == 0
 
 
 def test_a_page_that_may_call_the_api_gets_its_cors_headers(processes, agency, agent):
     origin = "https://app.example.com"
     answer = asker(processes.serve(PIN_CORS_ORIGINS=origin), agency, agent)(Origin=origin)
-    assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (204, origin)
+    assert answer.status == 204
+    assert answer.headers["Access-Control-Allow-Origin"] == origin
 
 
 def test_a_no_waits_for_a_thread_and_is_no_failure(processes, postgres, agency, agent):

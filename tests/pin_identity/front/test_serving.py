@@ -60,7 +60,8 @@ def test_a_slow_body_takes_no_thread_and_has_an_end(processes, agent):
     assert rename(web, Api(agent).token, "Meanwhile").status == 200
 
     status, page = answer_on(slow)
-    assert (status, "<h1>Запрос шёл слишком долго" in page) == (408, True)
+    assert status == 408
+    assert "<h1>Запрос шёл слишком долго" in page
 
 
 @pytest.mark.parametrize("is_declared", [True, False])
@@ -89,7 +90,8 @@ def test_at_its_deadline_a_request_gets_503_and_one_that_had_not_begun_never_doe
         stuck = pool.submit(rename, web, agents, "Stuck")
         until(lambda: db.query(IS_WAITING))
 
-        assert (rename(web, heads, "Queued").status, stuck.result().status) == (503, 503)
+        assert rename(web, heads, "Queued").status == 503
+        assert stuck.result().status == 503
 
     assert rename(web, agents, "Later").status == 200
     assert User.objects.get(id=head.id).full_name == head.full_name
@@ -114,7 +116,8 @@ def test_a_stop_lets_a_request_finish(processes, postgres, agent):
         until(is_closed)
         holder.rollback()
 
-    assert (running.result().status, web.wait(30)) == (200, 0)
+    assert running.result().status == 200
+    assert web.wait(30) == 0
     assert [json.loads(line)["level"] for line in web.log.read_text().splitlines()] == ["INFO"]
 
 
@@ -141,4 +144,5 @@ def test_a_forwarded_header_is_believed_only_as_the_setting_says(
 def test_an_interrupt_stops_it_with_nothing_to_report(processes):
     web = processes.serve(*ONE_THREAD)  # A second process might not be listening for signals yet.
     web.send_signal(signal.SIGINT)
-    assert (web.wait(30), web.log.read_text()) == (0, "")
+    assert web.wait(30) == 0
+    assert web.log.read_text() == ""
