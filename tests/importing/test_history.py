@@ -263,7 +263,7 @@ def test_exports_follow_the_filter_and_keep_text_as_text(agency, head, agent):
     )
     assert row[0] == "=1+1"
     assert row[1] == "+7 999 123-45-67"
-    assert type(row[3]) == datetime
+    assert type(row[3]) is datetime
     assert export(url("team", agency.id), "csv").startswith(b"\xef\xbb\xbfFull name;Phone;")
     assert b"\r\n'=1+1;(+7) 999 123-45-67;" in export(url("team", agency.id), "csv")
     assert b";'=1+1 joined the agency.;'=1+1;" in export(url("audit_log", agency.id), "csv")

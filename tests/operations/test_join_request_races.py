@@ -60,7 +60,7 @@ def rivals(agency, head, operator):
 def test_an_approval_behind_its_rival(rivals, rival, refusal, memberships):
     approve, others = rivals
     [outcome] = behind(others[rival], approve)
-    assert type(outcome) == refusal
+    assert type(outcome) is refusal
     assert Membership.objects.count() == memberships
 
 
@@ -86,5 +86,5 @@ def test_asking_twice_at_once_or_behind_the_links_revocation(agency, head):
 
     revoke = partial(join_links.revoke_link, actor=head, company_id=agency.id, link_id=link.id)
     [late] = behind(revoke, partial(ask_to_join, actor=UserFactory(), token=link.token))
-    assert type(late) == NotFound
+    assert type(late) is NotFound
     assert JoinRequest.objects.count() == 1
