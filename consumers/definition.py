@@ -34,7 +34,7 @@ class Subscription(Generic[E]):
     skips_backfill: bool = False
     excess: Callable[[list[UUID]], list[E]] | None = None
     """For aggregates that the source lacks: the states that take back what they still give."""
-    mend: Callable[[list[E]], None] | None = None
+    correct: Callable[[list[E]], None] | None = None
     """What restores a state, where `handle` would not."""
     touches: Callable[[list[E]], Iterable[UUID]] = lambda events: ()
     """Whom else to lock for these events, beside their keys."""

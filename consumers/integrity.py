@@ -57,11 +57,11 @@ def resync(consumer: Consumer) -> int:
             # Read under the lock, so that the snapshot is no older than anything applied.
             with exclusively(consumer.name):
                 states = list(snapshot(after, CHUNK))
-                repaired += _mend(subscription, _excess(consumer, subscription, after, states))
+                repaired += _correct(subscription, _excess(consumer, subscription, after, states))
                 if not states:
                     break
                 if differing := subscription.drifted(states):  # type: ignore[misc]
-                    repaired += _mend(subscription, differing)
+                    repaired += _correct(subscription, differing)
                     left += len(differing := subscription.drifted(differing))  # type: ignore[misc]
                 runner.remember_versions(consumer, states)
                 wrong = {state.aggregate_id for state in differing}
@@ -158,9 +158,9 @@ def _excess(
     return subscription.excess(list(ids)) if ids else []
 
 
-def _mend(subscription: Subscription[Any], states: list[Any]) -> int:
+def _correct(subscription: Subscription[Any], states: list[Any]) -> int:
     if states:
-        (subscription.mend or subscription.handle)(states)
+        (subscription.correct or subscription.handle)(states)
     return len(states)
 
 

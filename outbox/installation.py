@@ -14,13 +14,13 @@ from django.db import transaction
 from django.db.models import Func, QuerySet, TextField
 
 from outbox import db, log
-from outbox.models import Life, PartitionEnd
+from outbox.models import Installation, PartitionEnd
 
 
 @cache
 def headers() -> dict[str, str]:
     """Read once, since a recovery runs while the processes are stopped."""
-    stored = Life.objects.get()
+    stored = Installation.objects.get()
     return {"Installation": str(stored.installation), "Life": str(stored.life)}
 
 
@@ -35,7 +35,7 @@ def is_anothers(given: Mapping[str, str]) -> bool:
 
 def group(name: str) -> str:
     """The Kafka group of one of this installation's readers."""
-    return (settings.KAFKA_GROUP_PREFIX or Life.objects.get().group_prefix) + name
+    return (settings.KAFKA_GROUP_PREFIX or Installation.objects.get().group_prefix) + name
 
 
 def absent(message_ids: Iterable[UUID]) -> set[UUID]:
@@ -48,20 +48,22 @@ def absent(message_ids: Iterable[UUID]) -> set[UUID]:
 
 def adopt_database() -> None:
     """Record that this database is the installation's own, by an identity that no dump carries."""
-    Life.objects.update(database=Func(function="database_identity", output_field=TextField()))
+    Installation.objects.update(
+        database=Func(function="database_identity", output_field=TextField())
+    )
 
 
 def mark_restored() -> None:
     """No process works on this database any more, until it has been recovered."""
-    Life.objects.update(database="")
+    Installation.objects.update(database="")
 
 
 def note_server_start(started_at: datetime) -> None:
     """A server that has started again may be a standby or a snapshot that lost the log's end."""
     with transaction.atomic():
         db.lock("outbox.publish")
-        if (known := Life.objects.get().server_started_at) != started_at:
-            Life.objects.update(server_started_at=started_at)
+        if (known := Installation.objects.get().server_started_at) != started_at:
+            Installation.objects.update(server_started_at=started_at)
             if known:
                 log.leave_gap()
 
@@ -69,9 +71,9 @@ def note_server_start(started_at: datetime) -> None:
 def begin_anew(*marks: QuerySet, had_record: bool) -> None:
     """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
     log.renumber(*marks)
-    Life.objects.update(life=uuid4())
+    Installation.objects.update(life=uuid4())
     if had_record:
-        Life.objects.update(recovered_at=db.now())
+        Installation.objects.update(recovered_at=db.now())
     adopt_database()
     headers.cache_clear()
 
@@ -83,18 +85,20 @@ def found_another() -> None:
     """
     PartitionEnd.objects.all().delete()
     log.forget_recorded()
-    Life.objects.update(is_muted=True)
+    Installation.objects.update(is_muted=True)
     id_ = uuid4()
-    Life.objects.update(installation=id_, life=uuid4(), group_prefix=f"pin-identity.{id_.hex[:8]}.")
+    Installation.objects.update(
+        installation=id_, life=uuid4(), group_prefix=f"pin-identity.{id_.hex[:8]}."
+    )
     adopt_database()
     headers.cache_clear()
 
 
 def is_muted() -> bool:
     """Whether this is a copy whose operator has yet to let it reach anyone."""
-    return Life.objects.filter(is_muted=True).exists()
+    return Installation.objects.filter(is_muted=True).exists()
 
 
 def unmute() -> bool:
     """Returns whether it was muted."""
-    return bool(Life.objects.filter(is_muted=True).update(is_muted=False))
+    return bool(Installation.objects.filter(is_muted=True).update(is_muted=False))

@@ -7,7 +7,7 @@ from django.db.models import Max, Min, QuerySet
 from django.db.models.functions import Now
 
 from outbox import db
-from outbox.models import Cursor, Gap, Horizon, Life, Message
+from outbox.models import Cursor, Gap, Horizon, Installation, Message
 
 HEAD_SQL = """greatest(
     (SELECT max(position) FROM outbox_messages),
@@ -116,7 +116,7 @@ def record_anew(*, is_loss: bool) -> int:
     db.lock("outbox.prune")
     set_recorded(start := horizon())
     if is_loss:
-        Life.objects.update(record_lost_at=Now())
+        Installation.objects.update(record_lost_at=Now())
     return start
 
 

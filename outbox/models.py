@@ -103,7 +103,7 @@ class SeenVersion(models.Model):
         ]
 
 
-class Life(models.Model):
+class Installation(models.Model):
     """One row: which installation this is, and which history of its database."""
 
     installation = models.UUIDField()

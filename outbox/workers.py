@@ -12,7 +12,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
-from django.utils.module_loading import import_string
+from django.dispatch import Signal
 from gunicorn.systemd import sd_notify
 
 from outbox import db
@@ -22,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5
 RETRY_SECONDS = 1
+
+before_work = Signal()
+"""Sent before a worker's first step, and then every few seconds. A receiver may raise."""
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Worker:
                 try:
                     if is_due := time.monotonic() >= beat_due:
                         self._touch()
-                        import_string(settings.WORKER_GATE)()
+                        before_work.send(None)
                     with db.unprepared():
                         found = self.step()
                     if is_due:  # Only now: one that fails each step must not look alive.

@@ -16,10 +16,13 @@ class PinIdentityConfig(AppConfig):
     def ready(self) -> None:
         from memberships import access  # These need the apps to be loaded.
         from memberships.ports import sms
+        from outbox import workers
+        from pin_identity import gate
 
         checks.register(check_gateways, deploy=True)
         checks.register(check_locale, deploy=True)
         connection_created.connect(connections.prepare)
+        workers.before_work.connect(gate.check_ready)
         access.check_declared()
         sms.check_url()
         phones.check_regions()

@@ -1,8 +1,11 @@
 """No process works on a database that has been restored or is a standby, or with a wrong key."""
 
 import logging
+import threading
+from typing import Any
 
 from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from memberships.lib import encryption
 from outbox import db, second_record
@@ -15,6 +18,7 @@ logger = logging.getLogger(__name__)
 _RECORD = f"SELECT database, database_identity(), secret_key, {db.IS_READ_ONLY} FROM outbox_life"
 _NOT_MIGRATED = ("42P01", "42703", "42883")  # no such table, column or function
 _passed_with: set[str] = set()
+_migrated = threading.Event()
 
 
 def check() -> None:
@@ -34,6 +38,22 @@ def check() -> None:
             raise secret_key.WrongKeyError
         secret_key.adopt()
     _passed_with.add(own_key)
+
+
+def check_ready(**kwargs: Any) -> None:
+    """For the probe, and for a worker, which waits for `migrate` as it does through an outage."""
+    if not _is_migrated():
+        raise NotReadyError("Migrations have not been applied.")
+    check()
+
+
+def _is_migrated() -> bool:
+    """A process asks the database only until the answer is yes."""
+    if not _migrated.is_set():
+        executor = MigrationExecutor(connection)
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            _migrated.set()
+    return _migrated.is_set()
 
 
 def check_at_start(*, serves: bool) -> None:

@@ -73,7 +73,7 @@ def start(request: HttpRequest) -> HttpResponse:
 def _send_to_issuer(request: HttpRequest, going: Going, **asking: str) -> HttpResponse:
     client = _issuers_client()
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
-    state = encryption.seal(going.query(**asking))  # It is stored, and may name a join link.
+    state = encryption.encrypt(going.query(**asking))  # It is stored, and may name a join link.
     try:
         issuer.configured().configuration()
         return client.authorize_redirect(request, _absolute("oidc_callback"), state=state, **asking)
@@ -103,7 +103,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     sign_out_url = f"{leaving}{'&' if '?' in leaving else '?'}{urlencode(query)}" if leaving else ""
     has_factor = oidc.has_second_factor(claims)
     if user.has_second_factor and not has_factor:
-        proof = [str(user.id), user.get_session_auth_hash(), encryption.seal(sign_out_url)]
+        proof = [str(user.id), user.get_session_auth_hash(), encryption.encrypt(sign_out_url)]
         request.session[_HALFWAY] = signing.dumps(proof, salt=_HALFWAY)
         return redirect(f"{reverse('oidc_second_factor')}?{going.query()}")
     return _enter(request, going, user, has_factor, sign_out_url)
@@ -114,7 +114,7 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
     going = Going.named_in(request.GET)
     proof = str(request.POST.get("proof") or request.session.get(_HALFWAY))
     try:
-        user_id, state, sealed = signing.loads(proof, salt=_HALFWAY, max_age=_HALFWAY_SECONDS)
+        user_id, state, encrypted = signing.loads(proof, salt=_HALFWAY, max_age=_HALFWAY_SECONDS)
     except signing.BadSignature:
         return redirect(going.entrance())
     user = User.objects.filter(id=user_id).first()
@@ -124,7 +124,7 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             second_factor.check(user, form.cleaned_data["otp"], request.POST.get(once.FIELD, ""))
-            return _enter(request, going, user, False, encryption.unseal(sealed) or "")
+            return _enter(request, going, user, False, encryption.decrypt(encrypted) or "")
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {**frame(None), "title": _("Second factor"), "form": form}
@@ -147,7 +147,7 @@ def _enter(
 
 def _read(state: str) -> Mapping[str, Any]:
     """The library checks that the state is this browser's. Where it leads is checked anyway."""
-    return QueryDict(encryption.unseal(state) if state.isascii() else None)
+    return QueryDict(encryption.decrypt(state) if state.isascii() else None)
 
 
 def _failed(request: HttpRequest, going: Going, error: Exception) -> HttpResponse:

@@ -25,7 +25,7 @@ from memberships.vocabulary import Credential
 from outbox import db, installation, log, second_record, versions
 from outbox.contract import Event, contracts
 from outbox.enqueue import enqueue
-from outbox.models import Heartbeat, Life
+from outbox.models import Heartbeat, Installation
 from outbox.second_record import SecondRecord
 from outbox.undone import Reading
 
@@ -60,7 +60,7 @@ class Outcome:
 
 def assess() -> Loss:
     """What an earlier recovery has already dealt with is left out."""
-    recovered_at = Life.objects.get().recovered_at
+    recovered_at = Installation.objects.get().recovered_at
     readings = {record: record.read(quickly=False) for record in second_record.in_use()}
     by_id = {each.message_id: each for reading in readings.values() for each in reading.undone}
     messages = [m for m in by_id.values() if not recovered_at or m.occurred_at >= recovered_at]

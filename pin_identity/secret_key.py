@@ -1,4 +1,4 @@
-"""The database records which `SECRET_KEY` sealed its secrets, and follows a change of it."""
+"""The database records which `SECRET_KEY` encrypted its secrets, and follows a change of it."""
 
 from dataclasses import dataclass
 
@@ -17,14 +17,14 @@ from memberships.operations.join_links import delete_link
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from outbox import db
-from outbox.models import Life
+from outbox.models import Installation
 
 
 class WrongKeyError(ImproperlyConfigured):
     def __init__(self) -> None:
         super().__init__(
-            "SECRET_KEY is not the one that this database's secrets are sealed with. Put that one "
-            "back, or in SECRET_KEY_FALLBACKS. If it is lost for good, run `replace_lost_key`."
+            "SECRET_KEY is not the one that this database's secrets are encrypted with. Put that "
+            "one back, or in SECRET_KEY_FALLBACKS. If it is lost for good, run `replace_lost_key`."
         )
 
 
@@ -38,19 +38,19 @@ class Losses:
 
 @operation()
 def adopt(*, old_is_lost: bool = False) -> Losses:
-    """Seal everything with `SECRET_KEY` and, if it has changed, sign everyone out.
+    """Encrypt everything with `SECRET_KEY` and, if it has changed, sign everyone out.
 
     With `old_is_lost`, what cannot be read is reset or switched off, and its owners are told.
     """
     db.lock("secret_key")
-    recorded, fallbacks = Life.objects.get().secret_key, settings.SECRET_KEY_FALLBACKS
+    recorded, fallbacks = Installation.objects.get().secret_key, settings.SECRET_KEY_FALLBACKS
     if recorded == encryption.fingerprint():
         return Losses(0, [], 0)
-    factors = encryption.reseal(SecondFactor.objects.all(), "sealed_secret")
-    endpoints = webhooks.reseal()
-    lost = encryption.reseal(IdentityKey.objects.all(), "sealed_secret")
-    proofs = encryption.reseal(Proof.objects.all(), "sealed_token")
-    links = encryption.reseal(JoinLink.objects.all(), "sealed_token")
+    factors = encryption.reencrypt(SecondFactor.objects.all(), "sealed_secret")
+    endpoints = webhooks.reencrypt()
+    lost = encryption.reencrypt(IdentityKey.objects.all(), "sealed_secret")
+    proofs = encryption.reencrypt(Proof.objects.all(), "sealed_token")
+    links = encryption.reencrypt(JoinLink.objects.all(), "sealed_token")
     if recorded:
         has_old_key = recorded in map(encryption.fingerprint, fallbacks)
     else:  # At the first start, only the secrets themselves can tell.
@@ -70,5 +70,5 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     if recorded or fallbacks or old_is_lost:
         sign_everyone_out()
         audit.write(audit.entry(audit.Action.SECRET_KEY_CHANGED, at=db.now(), actor_id=None))
-    Life.objects.update(secret_key=encryption.fingerprint())
+    Installation.objects.update(secret_key=encryption.fingerprint())
     return Losses(len(factors), unusable, len(proofs) + len(links))

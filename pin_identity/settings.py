@@ -137,7 +137,6 @@ if PIN_FROZEN_WORKER_SECONDS > 2_147_483:
     raise ImproperlyConfigured(
         "PIN_FROZEN_WORKER_SECONDS must be at most 2147483, which is PostgreSQL's limit."
     )
-WORKER_GATE = "pin_identity.gate.check"
 PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
 
 _KAFKA_OPTIONS = [
@@ -265,7 +264,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "pin_identity.monitoring.health.probes",
+    "pin_identity.middleware.probes.probes",
     "pin_identity.middleware.logs.trace_requests",
     "pin_identity.middleware.proxies.subrequests",
     "pin_identity.middleware.database.limit_waits",
@@ -277,7 +276,7 @@ MIDDLEWARE = [
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "pin_identity.middleware.readiness.refuse_unless_ready",
-    "pin_identity.middleware.anonymous_limits.LimitStrangers",
+    "pin_identity.middleware.anonymous_limits.LimitAnonymousRequests",
     "pin_identity.middleware.failures.ShowRefusals",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -4,9 +4,8 @@ from drf_spectacular.views import SpectacularSwaggerView
 
 from memberships.api import problems
 from memberships.backoffice.base.site import site
-from pin_identity import contexts, documents
+from pin_identity import contexts, documents, metrics
 from pin_identity.middleware import failures
-from pin_identity.monitoring import metrics
 
 urlpatterns = [
     path("api/v1/", include("memberships.api.urls")),

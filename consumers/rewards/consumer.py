@@ -66,7 +66,7 @@ def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
     ]
 
 
-def mend_deals(deals: list[DealClosed]) -> None:
+def correct_deals(deals: list[DealClosed]) -> None:
     apply_deals(deals)
     corrections.correct(deals)
 
@@ -83,7 +83,7 @@ CONSUMER = Consumer(
             apply_deals,
             drifted_deals,
             excess=corrections.withdrawn,
-            mend=mend_deals,
+            correct=correct_deals,
             touches=lambda deals: (deal.executor_agent_user_id for deal in deals),
         ),
     ],

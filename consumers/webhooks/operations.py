@@ -74,7 +74,7 @@ def add(
         name=name,
         url=url,
         topics=sorted(set(wanted)),
-        sealed_secret=encryption.seal(secret),
+        sealed_secret=encryption.encrypt(secret),
         created_by=actor.id,
         created_at=db.now(),
     )
@@ -127,7 +127,7 @@ def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) ->
         endpoint.sealed_secret,
         db.now() + OVERLAP,
     )
-    endpoint.sealed_secret = encryption.seal(secret := _new_secret())
+    endpoint.sealed_secret = encryption.encrypt(secret := _new_secret())
     endpoint.save()
     enqueue([CredentialChanged.of(Credential.WEBHOOK_SECRET, endpoint.id)], at=db.now())
     return secret
@@ -149,7 +149,7 @@ def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
 
 def obstacle_to_switching_on(endpoint: Endpoint) -> str | None:
     if not retention.is_expired(endpoint):
-        is_lost = encryption.unseal(endpoint.sealed_secret) is None
+        is_lost = encryption.decrypt(endpoint.sealed_secret) is None
         return _("Its secret is lost. Make a new one, and then switch it on.") if is_lost else None
     message = _(
         "Its events waited for more than %(days)d days and are no longer kept, so it cannot be "
@@ -234,10 +234,10 @@ def follow_makers() -> int:
     return len(changed)
 
 
-def reseal() -> list[UUID]:
+def reencrypt() -> list[UUID]:
     """Returns the endpoints whose secret cannot be read."""
-    encryption.reseal(Endpoint.objects.all(), "sealed_old_secret")
-    return encryption.reseal(Endpoint.objects.all(), "sealed_secret")
+    encryption.reencrypt(Endpoint.objects.all(), "sealed_old_secret")
+    return encryption.reencrypt(Endpoint.objects.all(), "sealed_secret")
 
 
 def _tell(company_id: UUID | None, kind: str) -> None:

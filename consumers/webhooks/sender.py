@@ -81,10 +81,10 @@ def due() -> QuerySet[Delivery]:
 
 def _send(endpoint: Endpoint, batch: list[Delivery]) -> list[Attempt]:
     attempts, failed, stop_at = [], set(), time.monotonic() + BATCH_SECONDS
-    sealed = [endpoint.sealed_secret]
+    encrypted = [endpoint.sealed_secret]
     if endpoint.old_secret_until and endpoint.old_secret_until > timezone.now():
-        sealed.append(endpoint.sealed_old_secret)
-    signers = [Webhook(secret) for secret in map(encryption.unseal, sealed) if secret]
+        encrypted.append(endpoint.sealed_old_secret)
+    signers = [Webhook(secret) for secret in map(encryption.decrypt, encrypted) if secret]
     for delivery in batch:
         if time.monotonic() > stop_at:
             break

@@ -17,9 +17,13 @@ from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH, MAX_NOTE_LENGTH, YEAR
 
 
 class Output(serializers.Serializer):
+    def implied_fields(self) -> dict[str, serializers.Field]:
+        """Those that follow from another declaration. One that the class names wins."""
+        return {}
+
     def get_fields(self) -> dict[str, serializers.Field]:
         renamed = {}
-        for name, field in super().get_fields().items():
+        for name, field in (self.implied_fields() | super().get_fields()).items():
             camel = re.sub("_(.)", lambda match: match[1].upper(), name)
             if camel != name and field.source is None:
                 field.source = name

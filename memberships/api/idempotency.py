@@ -28,7 +28,7 @@ HEADER = "Idempotency-Key"
 KEY_PATTERN = "^[ -~]{1,255}$"
 LIFETIME = timedelta(hours=24)
 _LINKS = ("token", "url")
-"""The fields of an answer that admit whoever has them, and so are stored sealed."""
+"""The fields of an answer that admit whoever has them, and so are stored encrypted."""
 
 
 def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any]) -> HttpResponse:
@@ -59,7 +59,7 @@ def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any
             "status": response.status_code,
             "headers": {name: value for name, value in response.items() if name == "ETag"},
             "body": body,
-            "sealed_links": encryption.seal(_render(links)) if links else "",
+            "sealed_links": encryption.encrypt(_render(links)) if links else "",
             "about": identifiers.found_in(body),
             "expires_at": Now() + LIFETIME,
         }
@@ -77,7 +77,7 @@ def _render(data: Any) -> str:
 
 def _whole(first: IdempotentResponse) -> str:
     """With its links put back. A secret is shown once, so a repeat gets an empty one."""
-    links = first.sealed_links and encryption.unseal(first.sealed_links)
+    links = first.sealed_links and encryption.decrypt(first.sealed_links)
     return _render(json.loads(first.body) | json.loads(links)) if links else first.body
 
 

@@ -9,9 +9,11 @@ from rest_framework.response import Response
 
 from memberships import access, models, queries
 from memberships.api.fields import Day, Id, Input, Note, Output, Text
+from memberships.models.card import Trait, card_fields
 from memberships.operations.handover import Handover
 from memberships.vocabulary import (
     AGENCY_ROLES,
+    MAX_NOTE_LENGTH,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
@@ -75,8 +77,6 @@ class CarriedCard(Input):
     full_name = Text(
         max_length=200, allow_blank=True, required=False, help_text="Empty: follow the profile."
     )
-    personnel_number = Text(max_length=50, allow_blank=True, required=False)
-    position = Text(max_length=100, allow_blank=True, required=False)
     office = Text(
         max_length=100,
         allow_blank=True,
@@ -86,15 +86,22 @@ class CarriedCard(Input):
     note = Note(allow_blank=True, required=False)
     started_on = Day(allow_null=True, required=False)
 
+    def implied_fields(self) -> dict[str, serializers.Field]:
+        return {
+            name: Text(
+                max_length=models.Card.field(name).max_length or MAX_NOTE_LENGTH,
+                allow_blank=True,
+                required=False,
+            )
+            for name in card_fields(Trait.DESCRIBES)
+        }
+
 
 class Card(Output):
-    full_name = serializers.CharField()
     account_name = serializers.CharField(
         source="other_name", help_text="Empty unless a working agent's own name is another."
     )
     phone = serializers.CharField()
-    personnel_number = serializers.CharField()
-    position = serializers.CharField()
     office = serializers.CharField(source="office_name")
     office_id = serializers.UUIDField(allow_null=True)
     note = serializers.CharField(required=False, help_text="Only in a manager's answers.")
@@ -104,6 +111,9 @@ class Card(Output):
     by_agreement = serializers.BooleanField(help_text="A manager made an exit that both wanted.")
     entered_by_mistake = serializers.BooleanField(source="is_mistake")
     withdrawn = serializers.BooleanField(source="is_withdrawn", help_text="Its exit was undone.")
+
+    def implied_fields(self) -> dict[str, serializers.Field]:
+        return {name: serializers.CharField() for name in card_fields(Trait.DESCRIBES)}
 
     def to_representation(self, instance: models.Card) -> dict[str, Any]:
         shown = super().to_representation(instance) | {"endReason": instance.end_reason or None}

@@ -6,19 +6,10 @@ import msgspec
 
 from memberships.audit.actions import Action
 from memberships.models import AuditEntry
+from memberships.models.card import audit_keys, card_fields
 
-CARD_KEYS = {
-    "full_name": ("fullName", "oldFullName"),
-    "phone": ("phone", "oldPhone"),
-    "personnel_number": ("personnelNumber", "oldPersonnelNumber"),
-    "position": ("position", "oldPosition"),
-    "office_name": ("office", "oldOffice"),
-    "note": ("note", "oldNote"),
-    "started_on": ("startedOn", "oldStartedOn"),
-    "ended_on": ("endedOn", "oldEndedOn"),
-    "end_reason": ("endReason", "oldEndReason"),
-    "is_mistake": ("isMistake", "oldIsMistake"),
-}
+CARD_KEYS = {name: audit_keys(name) for name in [*card_fields(), "phone"]}
+CARD_KEYS["office_name"] = audit_keys("office")
 """Where an entry about a card keeps each field's new value, and its old one."""
 
 

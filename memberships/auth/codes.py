@@ -119,7 +119,7 @@ def confirm_code(
         raise InvalidCredentials(gettext("This account cannot sign in with a code."))
     second_factor.check(user, otp, form_token)
     is_first_use = SIGN_IN.stored(phone).filter(used_by="").exists()
-    use_up(phone, SIGN_IN, form_token)
+    mark_used(phone, SIGN_IN, form_token)
     if is_first_use:
         _credit(client, phone)
     return user
@@ -136,7 +136,7 @@ def confirm_all(codes: Mapping[tuple[str, Purpose], str], client: Client) -> Non
     if wrong:
         raise InvalidCredentials(" ".join(wrong))
     for phone, purpose in codes:
-        use_up(phone, purpose)
+        mark_used(phone, purpose)
 
 
 def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: str = "") -> None:
@@ -153,7 +153,7 @@ def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: s
     limits.give_back(guesses, client.address)
 
 
-def use_up(phone: str, purpose: Purpose, form_token: str = "") -> None:
+def mark_used(phone: str, purpose: Purpose, form_token: str = "") -> None:
     """Of parallel callers with the right code, only one gets past this."""
     form = _form_digest(form_token or secrets.token_hex())
     if not _usable(phone, purpose, form_token).update(

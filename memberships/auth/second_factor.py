@@ -54,7 +54,7 @@ def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
     recovery, digests = _new_recovery_codes()
     SecondFactor.objects.create(
         user=user,
-        sealed_secret=encryption.seal(secret),
+        sealed_secret=encryption.encrypt(secret),
         recovery_digests=digests,
         last_step=step,
         tried_at=at,
@@ -159,7 +159,7 @@ def _take(factor: SecondFactor, code: str, form_token: str) -> bool:
     if encryption.digest(code) in factor.recovery_digests:
         factor.recovery_digests.remove(encryption.digest(code))
         record(CredentialChanged.of(Credential.RECOVERY_CODES, factor.pk), at=db.now())
-    elif step := _step_of(encryption.unseal(factor.sealed_secret), code, after=factor.last_step):
+    elif step := _step_of(encryption.decrypt(factor.sealed_secret), code, after=factor.last_step):
         factor.last_step = step
     else:
         return False

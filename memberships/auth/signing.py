@@ -91,7 +91,7 @@ def _replace(*, at: datetime) -> SigningKey:
         kid=kid,
         public={"kid": kid, "use": "sig", "alg": ALGORITHM}
         | {n: public[n] for n in ("kty", "n", "e")},
-        sealed_private=encryption.seal(pem.decode()),
+        sealed_private=encryption.encrypt(pem.decode()),
         sealed_with=encryption.fingerprint(),
         signs_from=at,
     )
@@ -131,5 +131,5 @@ def _published() -> QuerySet[SigningKey]:
 
 
 @lru_cache(4)
-def _private(sealed: str) -> Any:
-    return serialization.load_pem_private_key((encryption.unseal(sealed) or "").encode(), None)
+def _private(encrypted: str) -> Any:
+    return serialization.load_pem_private_key((encryption.decrypt(encrypted) or "").encode(), None)

@@ -15,12 +15,17 @@ from memberships import access, queries
 from memberships.access import Actor, Rights
 from memberships.lib import phones
 from memberships.models import AuditEntry, Card, ImportRow
+from memberships.models.card import Trait, card_fields
 from memberships.spreadsheets.table import CONTEXT_SEPARATOR
 from memberships.spreadsheets.writing import Cell, write
 from memberships.vocabulary import MembershipStatus
 from outbox import db
 
 _CHUNK = 1000
+_OTHER_FIELDS = [
+    n for n in card_fields(Trait.DESCRIBES) if n not in ("full_name", "personnel_number", "note")
+]
+"""Those of a card that the team's file has no fixed column for. A note is never exported."""
 
 Lines = Iterable[Sequence[Cell]]
 
@@ -104,7 +109,8 @@ class Team(Exporter):
             _("Left"),
             _("Reason"),
         ]
-        headings += [_("Personnel number"), _("Office"), _("Dates"), _("Position")]
+        headings += [_("Personnel number"), _("Office"), _("Dates")]
+        headings += [capfirst(str(Card.field(name).verbose_name)) for name in _OTHER_FIELDS]
         headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]
 
@@ -124,7 +130,7 @@ class Team(Exporter):
                 card.personnel_number,
                 (card.office_then or "") if self.on else card.office_name,
                 _("corrected") if is_corrected else "",
-                card.position,
+                *(getattr(card, name) for name in _OTHER_FIELDS),
                 *([date.fromisoformat(self.on)] if self.on else []),
                 *(moment and moment.isoformat() for moment in moments),
             ]

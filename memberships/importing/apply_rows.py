@@ -28,7 +28,7 @@ from outbox import db
 
 
 @operation()
-def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> None:
+def apply_rows(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> None:
     """Carry out rows that `comparison` has passed, and note on each what came of it.
 
     Each is planned again under the locks. A bad one stops no other, and no membership ends.
@@ -41,7 +41,7 @@ def move_in(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> Non
     )
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, known)
     company = lock_company(company_id, shared=True)
-    db.lock(f"move_in.{company_id}")  # Two imports of one file must not both add its periods.
+    db.lock(f"apply_rows.{company_id}")  # Two imports of one file must not both add its periods.
     at, facts, offices = db.now(), list[Fact](), OfficeList(company_id, rights, actor.id)
     team = Team(rights, company, rows)
     planner, withdrawn = Planner(rights, company, team), []

@@ -14,7 +14,7 @@ from memberships import access, ports, queries
 from memberships.access import Actor, Caller, Rights
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
-from memberships.importing.apply_rows import move_in
+from memberships.importing.apply_rows import apply_rows
 from memberships.models import ImportMemory, ImportRow, Invitation, StaffImport
 from memberships.models.imports import (
     BAD,
@@ -217,7 +217,7 @@ def _step(job: StaffImport) -> None:
 def _carry_out_some(job: StaffImport, actor: Actor) -> None:
     waiting = job.rows.filter(outcome="")
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
-    move_in(actor=actor, company_id=job.company_id, rows=rows)
+    apply_rows(actor=actor, company_id=job.company_id, rows=rows)
     for row in rows:
         row.cells = row.cells if row.outcome in BAD else []
     changed = ["outcome", "message", "invitation", "matched_id", "cells"]

@@ -11,7 +11,7 @@ from memberships import access, queries
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency
 from memberships.importing import comparison, memory, staff_file
-from memberships.importing.apply_rows import move_in
+from memberships.importing.apply_rows import apply_rows
 from memberships.models import ImportRow
 from memberships.models.imports import SETTLED, Outcome
 from memberships.operations.shared.atomic import operation
@@ -97,7 +97,7 @@ def send(*, actor: Actor, company_id: UUID, listed: List) -> None:
     guessed = {"personnel_number", "position"} - set(listed.choices.columns.values())
     for row in inviting:
         row.card = {name: value for name, value in row.card.items() if name not in guessed}
-    move_in(actor=actor, company_id=company_id, rows=inviting)
+    apply_rows(actor=actor, company_id=company_id, rows=inviting)
 
 
 def preview(*, actor: Actor, company_id: UUID, listed: List) -> None:

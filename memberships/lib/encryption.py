@@ -10,15 +10,15 @@ from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
 
-def seal(secret: str) -> str:
+def encrypt(secret: str) -> str:
     return _cipher(settings.SECRET_KEY).encrypt(secret.encode()).decode()
 
 
-def unseal(sealed: str) -> str | None:
-    """None if the key that sealed it is neither `SECRET_KEY` nor one of its fallbacks."""
+def decrypt(encrypted: str) -> str | None:
+    """None if the key that encrypted it is neither `SECRET_KEY` nor one of its fallbacks."""
     ciphers = map(_cipher, [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS])
     try:
-        return MultiFernet(ciphers).decrypt(sealed).decode()
+        return MultiFernet(ciphers).decrypt(encrypted).decode()
     except InvalidToken:
         return None
 
@@ -33,15 +33,15 @@ def fingerprint(key: str | bytes | None = None) -> str:
     return salted_hmac("sealing", "fingerprint", key, algorithm="sha256").hexdigest()
 
 
-def reseal(rows: QuerySet, field: str) -> list[Any]:
-    """Seal a column anew with `SECRET_KEY`. Returns the ids of the rows that cannot be read."""
+def reencrypt(rows: QuerySet, field: str) -> list[Any]:
+    """Encrypt a column anew with `SECRET_KEY`. Returns the ids of the rows that cannot be read."""
     unreadable = []
     sealed_rows = rows.exclude(**{field: ""}).select_for_update(no_key=True)
-    for pk, sealed in sealed_rows.values_list("pk", field):
-        if (secret := unseal(sealed)) is None:
+    for pk, encrypted in sealed_rows.values_list("pk", field):
+        if (secret := decrypt(encrypted)) is None:
             unreadable.append(pk)
         else:
-            rows.filter(pk=pk).update(**{field: seal(secret)})
+            rows.filter(pk=pk).update(**{field: encrypt(secret)})
     return unreadable
 
 

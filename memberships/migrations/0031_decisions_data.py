@@ -152,7 +152,7 @@ def seal_tokens(apps, schema_editor):
     has_other_key = apps.get_model("outbox", "Life").objects.exclude(secret_key__in=known).exists()
     if has_other_key and any(model.objects.exists() for model in links):
         raise CommandError(
-            "SECRET_KEY is not the one that this database's secrets are sealed with. Run migrate "
+            "SECRET_KEY is not the one that this database's secrets are encrypted with. Run migrate "
             "with that one."
         )
     for model in links:

@@ -2,18 +2,11 @@ from django.db import models
 from django.db.models.fields.json import KeyTransform
 from django.utils.translation import gettext_lazy as _
 
+from memberships.models.card import Trait, audit_keys, card_fields
 from memberships.schema import append_only, only_update
 
-PERSONAL_KEYS = (
-    "fullName",
-    "oldFullName",
-    "phone",
-    "oldPhone",
-    "note",
-    "oldNote",
-    "item",
-    "oldItem",
-)
+_PERSONAL = dict.fromkeys(["full_name", "phone", *card_fields(Trait.PERSONAL), "item"])
+PERSONAL_KEYS = tuple(key for name in _PERSONAL for key in audit_keys(name))
 """The keys of an entry's data that an erasure blanks. Personal text goes under no other."""
 
 _RULE = "audit_log_is_append_only"

@@ -1,5 +1,6 @@
 from datetime import date, datetime, time
-from typing import TypedDict
+from enum import Flag, auto
+from typing import Annotated, TypedDict, cast, get_type_hints
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
@@ -18,19 +19,51 @@ from memberships.schema import AgencyTrigrams, folded
 from memberships.vocabulary import LeaveReason
 
 
-class CardFields(TypedDict, total=False):
-    """What a manager may write on a card. A field that is left out stays as it is."""
+class Trait(Flag):
+    """What follows for a field of the card."""
 
-    full_name: str
-    personnel_number: str
-    position: str
+    KEPT = auto()
+    """A rejoin copies it from the last card."""
+    DESCRIBES = auto()
+    """It describes the person, so it is blanked if the period was entered by mistake."""
+    PERSONAL = auto()
+    """An erasure blanks it, in the audit log too."""
+    ONCE_ENDED = auto()
+    """Only a period that has ended can have it."""
+
+
+class CardFields(TypedDict, total=False):
+    """What a manager may write on a card. A field that is left out stays as it is.
+
+    The form, the API, the audit log, a rejoin, the exports and an erasure all follow from this.
+    """
+
+    full_name: Annotated[str, Trait.DESCRIBES | Trait.PERSONAL]
+    personnel_number: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
+    position: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
     office: str
     """Its name."""
-    note: str
+    note: Annotated[str, Trait.DESCRIBES | Trait.KEPT | Trait.PERSONAL]
     started_on: date | None
-    ended_on: date | None
-    end_reason: str
-    is_mistake: bool
+    ended_on: Annotated[date | None, Trait.ONCE_ENDED]
+    end_reason: Annotated[str, Trait.ONCE_ENDED]
+    is_mistake: Annotated[bool, Trait.ONCE_ENDED]
+
+
+def card_fields(having: Trait | None = None, *, lacking: Trait | None = None) -> list[str]:
+    """The names of `CardFields`, in their order, but for the office, which is a posting."""
+    found = []
+    for name, hint in get_type_hints(CardFields, include_extras=True).items():
+        [traits] = getattr(hint, "__metadata__", [Trait(0)])
+        if name != "office" and (having or traits) in traits and not traits & (lacking or Trait(0)):
+            found.append(name)
+    return found
+
+
+def audit_keys(name: str) -> tuple[str, str]:
+    """Where an entry about a card keeps this field's new value, and its old one."""
+    first, *others = name.title().split("_")
+    return "".join([first.lower(), *others]), "".join(["old", first, *others])
 
 
 class Card(models.Model):
@@ -155,6 +188,10 @@ class Card(models.Model):
     def open_office(self) -> Office | None:
         """The one that its owner would come back to."""
         return None if self.office is None or self.office.is_closed else self.office
+
+    @classmethod
+    def field(cls, name: str) -> models.Field:
+        return cast(models.Field, cls._meta.get_field(name))
 
     def put_in(self, office: Office | None) -> None:
         """In memory. The name is copied so that one index serves a search by any of its words."""

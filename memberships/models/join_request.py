@@ -22,7 +22,7 @@ def new_token() -> str:
 class SecretLink(models.Model):
     """An address that admits whoever has it. A copy of the database does not give it away.
 
-    It is found by its token's hash. The token is kept sealed, so that its owner can see it again.
+    It is found by its token's hash. The token is kept encrypted, for its owner to see again.
     """
 
     digest = models.CharField(max_length=64, unique=True)
@@ -35,11 +35,11 @@ class SecretLink(models.Model):
     def new_secret() -> dict[str, str]:
         """The fields that hold a new token."""
         token = new_token()
-        return {"digest": encryption.digest(token), "sealed_token": encryption.seal(token)}
+        return {"digest": encryption.digest(token), "sealed_token": encryption.encrypt(token)}
 
     @property
     def token(self) -> str:
-        token = encryption.unseal(self.sealed_token)
+        token = encryption.decrypt(self.sealed_token)
         assert token, "A change of SECRET_KEY deletes the links that it cannot read."
         return token
 

@@ -4,16 +4,13 @@ from uuid import uuid4
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
-from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
-from django.utils.module_loading import import_string
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memberships.errors import Refusal
 from memberships.lib import phones
 from memberships.models import invariants
 from memberships.schema import external_id_field, folded, one_of, unique_external_id
@@ -40,14 +37,6 @@ class Digits(models.Transform):
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(phone=phones.normalise_or_none(username or ""))
-
-    def create_superuser(self, phone: str, password: str | None = None, **fields: Any) -> "User":
-        # Django's `createsuperuser` looks for this method; the work is an operation like any other.
-        create_operator = import_string("memberships.operations.accounts.create_operator")
-        try:
-            return create_operator(phone=phones.normalise(phone), password=password, **fields)
-        except Refusal as refusal:
-            raise ValidationError(str(refusal)) from None
 
 
 class User(AbstractBaseUser):

@@ -23,6 +23,7 @@ from memberships.models import (
     Office,
     User,
 )
+from memberships.models.card import Trait, audit_keys, card_fields
 from memberships.operations.shared import postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
@@ -32,13 +33,11 @@ from memberships.vocabulary import LeaveReason, PostingCause
 from outbox import db, waits
 
 _FURTHEST_START = timedelta(days=366)
-KEPT_ON_REJOINING = ("personnel_number", "position", "note")
-_ABOUT_THE_PERSON = ("full_name", "personnel_number", "position", "note")
-_ONLY_ONCE_ENDED = {
-    "ended_on": "endedOn",
-    "end_reason": "endReason",
-    "is_mistake": "enteredByMistake",
-}
+KEPT_ON_REJOINING = card_fields(Trait.KEPT)
+_ABOUT_THE_PERSON = card_fields(Trait.DESCRIBES)
+_ONLY_ONCE_ENDED = {name: audit_keys(name)[0] for name in card_fields(Trait.ONCE_ENDED)}
+_ONLY_ONCE_ENDED["is_mistake"] = "enteredByMistake"
+_PERSONAL = card_fields(Trait.PERSONAL)
 
 
 @operation()
@@ -48,9 +47,9 @@ def change_card(
     """An empty name lets an Active card follow the profile again."""
     card, company, rights = lock_card(actor, company_id, card_id)
     at = db.now()
-    if not (card.phone or card.full_name) and (fields.get("full_name") or fields.get("note")):
-        field = "fullName" if fields.get("full_name") else "note"
-        raise ValidationFailed.on(field, _("This person has been erased."))
+    personal = [name for name in _PERSONAL if fields.get(name)]
+    if personal and not (card.phone or card.full_name):
+        raise ValidationFailed.on(audit_keys(personal[0])[0], _("This person has been erased."))
     offices = OfficeList(company_id, rights, actor.id)
     record(*save_fields(card, fields, company, offices, actor.id, at), at=at)
     return card

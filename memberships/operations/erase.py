@@ -38,6 +38,7 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
+from memberships.models.card import Trait, card_fields
 from memberships.models.imports import UNCONFIRMED
 from memberships.operations.accounts import give_up_number
 from memberships.operations.invite import revoke_all
@@ -174,7 +175,9 @@ def _blank_log(user: User, traces: Traces) -> None:
 
 
 def _blank_records(user: User, traces: Traces) -> None:
-    own_data.cards(user).update(full_name="", seen_name="", phone="", note="")
+    own_data.cards(user).update(
+        **dict.fromkeys(card_fields(Trait.PERSONAL), ""), seen_name="", phone=""
+    )
     FormerManager.objects.filter(user=user).update(full_name="", phone="")
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
     IssuedItem.objects.filter(membership__agent_user=user).update(name="")

@@ -32,7 +32,7 @@ class Handover:
     shared_among: tuple[UUID, ...] = ()
     """In place of one successor: these take equal shares of what `by_process` does not name."""
     live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict, compare=False)
-    """By agency, what an outside CRM has said is live. `ask_ahead` fills it in."""
+    """By agency, what an outside CRM has said is live. `with_live_work` fills it in."""
     share_id: UUID | None = None
     """Give several leavers the same one, and the shares are equal over all their work."""
     is_stored: bool = False
@@ -70,7 +70,7 @@ NO_HANDOVER = Handover()
 _kind = attrgetter("kind")
 
 
-def ask_ahead(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
+def with_live_work(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
     """Call it before taking any lock, so that an outside CRM that hangs holds up nobody else."""
     if not is_remote():
         return handover
@@ -150,7 +150,7 @@ def _tell_of(handed: list[HandedWork], actor_id: UUID | None) -> Iterator[Fact]:
         )
 
 
-def unless_paused(
+def without_paused_agencies(
     leaver: Standing, handovers: Mapping[UUID, Handover], at: datetime
 ) -> dict[UUID, Handover]:
     """The same, less the agencies whose work the leaver would give away and may not see.

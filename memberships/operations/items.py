@@ -103,18 +103,18 @@ def issue_usual(opened: Iterable[Membership]) -> None:
     )
 
 
-def call_in(membership: Membership, at: datetime) -> None:
+def mark_due(membership: Membership, at: datetime) -> None:
     membership.items.filter(status=ItemStatus.ISSUED).update(status=ItemStatus.DUE, due_since=at)
 
 
-def call_off(membership: Membership) -> None:
+def mark_not_due(membership: Membership) -> None:
     due = membership.items.filter(status=ItemStatus.DUE)
     due.update(status=ItemStatus.ISSUED, due_since=None, is_reminded_of=False)
 
 
 def carry_over(ended: Membership, reopened: Membership) -> None:
     """At a reinstatement: the tasks are withdrawn, and the new card lists what they still have."""
-    call_off(ended)
+    mark_not_due(ended)
     reopened.items.all().delete()
     IssuedItem.objects.bulk_create(
         IssuedItem(membership=reopened, position=position, name=item.name)

@@ -35,7 +35,7 @@ def accept_invitation(
     `policy_url` is the privacy policy that the page linked to, if it did.
     """
     person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
-    facts = _use_up(invitation, person.user, policy_url, at)
+    facts = _mark_accepted(invitation, person.user, policy_url, at)
     if invitation.role != Role.AGENT:
         if outranks(invitation.role, person.manager_role(company.id)):
             offices = OfficeList(company.id).with_ids(invitation.office_ids, "officeIds")
@@ -69,7 +69,7 @@ def become_agent(
             raise ValidationFailed.on("invitationId", message)
         if company_id not in (None, company.id):
             raise ValidationFailed.on("companyId", _("The invitation is from another agency."))
-        facts += _use_up(invitation, person.user, policy_url, at)
+        facts += _mark_accepted(invitation, person.user, policy_url, at)
     else:
         person = Standing.of(access.lock_actor(actor)[actor.id])
         company = lock_company(company_id, shared=True) if company_id else None
@@ -135,7 +135,7 @@ def _lock_own_invitation(
     return person, company, invitation, at
 
 
-def _use_up(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:
+def _mark_accepted(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:
     invitation.has_lent_name = bool(invitation.full_name and not user.full_name)
     facts = [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]
     if invitation.has_lent_name:

@@ -20,11 +20,11 @@ from memberships.models import Membership, Resignation, User
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
-    ask_ahead,
     check_successors,
     hand_over,
     live_work,
-    unless_paused,
+    with_live_work,
+    without_paused_agencies,
 )
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
@@ -63,14 +63,14 @@ def leave_agency(
         return membership
 
     company_id = membership.company_id
-    asked = ask_ahead(handover, actor.id, [company_id])
+    asked = with_live_work(handover, actor.id, [company_id])
     handover = successors.for_own_exit(membership, asked)
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     if handover != successors.for_own_exit(membership, asked):
         raise ConcurrencyConflict
     keep_a_head(agent, company_id)
     at = db.now()
-    handovers = unless_paused(agent, {company_id: handover}, at)
+    handovers = without_paused_agencies(agent, {company_id: handover}, at)
     left = end_membership(
         agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
     )
@@ -132,7 +132,7 @@ def run_due_resignations(*, limit: int = 100) -> int:
 def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
     memberships = _active_memberships(actor)
-    handover = ask_ahead(handover, actor.id, (each.company_id for each in memberships))
+    handover = with_live_work(handover, actor.id, (each.company_id for each in memberships))
     chosen = _chosen_by_managers(memberships, handover)
     others = handover.user_ids.union(*(each.user_ids for each in chosen.values()))
     person = Standing.of(access.lock_actor(actor, *others)[actor.id])
@@ -142,7 +142,7 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
     at = db.now()
-    handovers = unless_paused(person, dict.fromkeys(companies, handover) | chosen, at)
+    handovers = without_paused_agencies(person, dict.fromkeys(companies, handover) | chosen, at)
     facts: list[Fact] = []
     for membership in memberships:
         facts += end_membership(

@@ -12,7 +12,7 @@ from memberships.access import Actor
 from memberships.errors import CompanyClosed, NotFound, ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, Export, Office, RoleAssignment, User
-from memberships.operations.handover import NO_HANDOVER, Handover, ask_ahead, hand_over
+from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, with_live_work
 from memberships.operations.shared import admission
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.atomic import operation
@@ -80,7 +80,7 @@ def remove_manager(
         rights.limit(RoleAssignment.objects.filter(user=user_id)).values_list("role", flat=True)
     )
     if roles and Role.AGENT not in roles:
-        handover = ask_ahead(handover, user_id, [company_id])
+        handover = with_live_work(handover, user_id, [company_id])
     person = _lock_as_head(actor, company_id, user_id, *handover.user_ids)
     if (role := person.manager_role(company_id)) is None:
         raise NotFound

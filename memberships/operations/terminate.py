@@ -21,10 +21,10 @@ from memberships.models import Membership, Resignation, ScheduledTermination
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
-    ask_ahead,
     check_successors,
     hand_over,
     plan_handover,
+    with_live_work,
 )
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.shared.admission import close_ways_in
@@ -60,7 +60,7 @@ def terminate_membership(
     With `by_agreement` the card says that they left by choice, and they are told in neutral words.
     """
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
-    handover = ask_ahead(handover, agent_user_id, [company_id])
+    handover = with_live_work(handover, agent_user_id, [company_id])
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
@@ -128,7 +128,7 @@ def name_successors(
     """
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
     if pending_termination(seen):
-        handover = ask_ahead(handover, agent_user_id, [company_id])
+        handover = with_live_work(handover, agent_user_id, [company_id])
     membership, _agent = _lock_as_manager(actor, seen, handover)
     if not (pending := pending_exits(membership)):
         raise NotFound(_("This agent has not given notice, and no termination is scheduled."))

@@ -26,7 +26,7 @@ class ExitPage(FormPage):
     ) -> None:
         """The actor, the leaver, whomever the form names as a successor, and any `others`."""
         try:
-            self._asked = handovers.ask_ahead(NO_HANDOVER, leaver_id, company_ids)
+            self._asked = handovers.with_live_work(NO_HANDOVER, leaver_id, company_ids)
         except Unavailable as outage:
             self._outage = outage
         else:
@@ -45,7 +45,7 @@ class ExitPage(FormPage):
             self.crm_trouble = trouble_with(error)
             return None
 
-    def with_live_work(self, handover: Handover = NO_HANDOVER) -> Handover:
+    def as_asked(self, handover: Handover = NO_HANDOVER) -> Handover:
         """For the operation, which then need not ask the CRM again."""
         if self._outage:
             raise self._outage

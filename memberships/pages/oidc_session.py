@@ -24,7 +24,7 @@ def sign_in_url(request: HttpRequest, site: str) -> str | None:
 def remember(
     request: HttpRequest, site: str, user: User, has_factor: bool, sign_out_url: str
 ) -> None:
-    request.session[_KEYS[site]] = [str(user.id), has_factor, encryption.seal(sign_out_url)]
+    request.session[_KEYS[site]] = [str(user.id), has_factor, encryption.encrypt(sign_out_url)]
 
 
 def caller(request: HttpRequest, site: str, user: User) -> Caller:
@@ -36,7 +36,7 @@ def caller(request: HttpRequest, site: str, user: User) -> Caller:
 def forget(request: HttpRequest, site: str) -> str | None:
     """Returns where the issuer ends its own session, if this one began there."""
     kept = request.session.pop(_KEYS[site], None)
-    return kept and encryption.unseal(kept[2])
+    return kept and encryption.decrypt(kept[2])
 
 
 def lasting_sessions(user: User) -> list[str]:

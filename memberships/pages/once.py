@@ -128,7 +128,7 @@ def _keep_session(request: HttpRequest, outcome: FormOutcome, old_key: str | Non
     if session.modified and session.session_key:
         session.save()
         if session.session_key != old_key:
-            outcome.sealed_session = encryption.seal(session.session_key)
+            outcome.sealed_session = encryption.encrypt(session.session_key)
 
 
 def _kept_of(request: HttpRequest) -> dict[str, Any]:
@@ -140,7 +140,7 @@ def _kept_of(request: HttpRequest) -> dict[str, Any]:
 
 def _repeat(request: HttpRequest, first: FormOutcome) -> HttpResponse:
     if first.sealed_session and first.expires_at - LIFETIME + DOUBLE_PRESS > db.now():
-        request.session = SessionStore(encryption.unseal(first.sealed_session))
+        request.session = SessionStore(encryption.decrypt(first.sealed_session))
         request.session.modified = bool(request.session.keys())  # so that its cookie is sent
     list(messages.get_messages(request))  # The first press's own, if its answer arrived.
     _tell(request, first)

@@ -155,7 +155,7 @@ class Leave(ExitPage, _AgencyPage):
             actor=self.request.person,
             company_id=self.agency.id,
             effective_at=effective_at,
-            handover=handover if effective_at else self.with_live_work(handover),
+            handover=handover if effective_at else self.as_asked(handover),
             etags=[self.membership.etag],
         )
         if not membership.left_at:
@@ -261,5 +261,5 @@ class BecomeInvestor(ExitPage, ActionPage):
             yield _("You leave %s, and lose every role there.") % agency
 
     def act(self) -> Any:
-        leave.become_investor(actor=self.request.person, handover=self.with_live_work())
+        leave.become_investor(actor=self.request.person, handover=self.as_asked())
         return _("You are an investor now.")

@@ -86,7 +86,7 @@ def _sentences(row: Any) -> Iterator[str]:
     if row.action.startswith("card."):
         for field, (new, old) in CARD_KEYS.items():
             if old in row.data:
-                label = capfirst(str(Card._meta.get_field(field).verbose_name))  # type: ignore[union-attr]
+                label = capfirst(str(Card.field(field).verbose_name))
                 yield f"{label}: {_shown(new, row.data[old])} → {values[new]}."
     elif row.action == Action.COMPANY_CHANGED:
         before = row.data.get("before", {})  # The first releases kept only the new value.

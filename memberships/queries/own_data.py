@@ -24,27 +24,15 @@ from memberships.models import (
     ScheduledTermination,
     User,
 )
+from memberships.models.card import card_fields
 from memberships.ports import personal_data
 from memberships.vocabulary import InvitationStatus
 
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _NOT_THEIRS = {"deal", "formerUserId"}
 """Keys of an audit entry's data: a title may name a client."""
-_CARD = (
-    "company_id",
-    "membership_id",
-    "full_name",
-    "seen_name",
-    "phone",
-    "personnel_number",
-    "position",
-    "office_name",
-    "note",
-    "started_on",
-    "ended_on",
-    "end_reason",
-    "by_agreement",
-)
+_CARD = ["company_id", "membership_id", "seen_name", "phone", "office_name", "by_agreement"]
+_CARD += [name for name in card_fields() if name != "is_mistake"]
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class SmsLane(Lane):
             yield
 
 
-class Turns:
+class FairShare:
     def __init__(self, threads: int) -> None:
         self._usual = Lane(at_once=threads, per_address=threads)
         self._costly = Lane(at_once=threads // 4, per_address=1)

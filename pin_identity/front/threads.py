@@ -15,7 +15,7 @@ from django.conf import settings
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
 from outbox.waits import DEFAULT_THREADS
 from pin_identity.front import http
-from pin_identity.front.fair_share import Turns
+from pin_identity.front.fair_share import FairShare
 from pin_identity.front.http import Message, Receive, Scope, Send
 from pin_identity.middleware.logs import log_request
 
@@ -56,7 +56,7 @@ class Threads:
         settings.PIN_WEB_THREADS = settings.PIN_WEB_THREADS or DEFAULT_THREADS
         self._django = django
         self._bridge: Any = WSGIMiddleware(self._in_thread, settings.PIN_WEB_THREADS)  # type: ignore[arg-type]
-        self._turns = Turns(settings.PIN_WEB_THREADS)
+        self._shares = FairShare(settings.PIN_WEB_THREADS)
         self._running: set[asyncio.Task[None]] = set()
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> int | None:
@@ -64,9 +64,9 @@ class Threads:
         started = time.perf_counter()
         address = http.address_of(scope)
         try:
-            with self._turns.memory(address) as hold:
+            with self._shares.memory(address) as hold:
                 exchange = _Exchange(body := await _read_body(scope, receive, hold), send)
-                turn = self._turns.turn(scope, body, address)
+                turn = self._shares.turn(scope, body, address)
                 await self._run(_for_django(scope, len(body), exchange), exchange, turn)
         except _ClientGoneError:
             return None

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,11 @@ def from_conda_forge(*specs: str) -> Path:
     prefix = cache_folder() / "-".join(spec.replace(" ", "").removesuffix(".*") for spec in specs)
     with locked(cache_folder() / "conda.lock"):
         if not (prefix / ".complete").exists():
+            if not find_spec("rattler"):
+                raise StartupError(
+                    f"This needs {specs[0]}. Install it, or the extra `pin-identity[local]` "
+                    "so that it can be fetched from conda-forge."
+                )
             sys.stderr.write(f"Installing {' and '.join(specs)} from conda-forge into {prefix}\n")
             umask = os.umask(0o022)
             try:

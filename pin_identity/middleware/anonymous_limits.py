@@ -26,7 +26,7 @@ def unlimited(view: V) -> V:
     return view
 
 
-class LimitStrangers(MiddlewareMixin):
+class LimitAnonymousRequests(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Any, *arguments: Any) -> HttpResponse | None:
         if getattr(view, "needs", ANYONE) != ANYONE or hasattr(view, "is_unlimited"):
             return None

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from memberships.api.access import CHECK_PATH
 from outbox import db, waits
-from pin_identity.monitoring.health import View
+from pin_identity.middleware.probes import View
 
 
 def limit_waits(get_response: View) -> View:

@@ -6,7 +6,7 @@ from django.http.request import split_domain_port
 from django.middleware import security
 
 from memberships.api.access import CHECK_PATH
-from pin_identity.monitoring.health import View
+from pin_identity.middleware.probes import View
 
 
 def subrequests(get_response: View) -> View:

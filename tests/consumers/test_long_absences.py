@@ -17,7 +17,7 @@ from consumers.webhooks.models import Delivery, Endpoint
 from memberships.backoffice.base.components import url
 from memberships.contracts import MembershipChanged
 from outbox import db, installation
-from outbox.models import Life, Message
+from outbox.models import Installation, Message
 from outbox.topics import create_topics
 from pin_identity.local.kafka import Kafka
 from tests.support.brokers import Brokers
@@ -121,7 +121,7 @@ def test_a_dropped_event_goes_before_a_later_one_that_kafka_has(
 
 
 def test_a_new_installations_groups_are_its_own(settings):
-    own = str(Life.objects.get().installation)[:8]
+    own = str(Installation.objects.get().installation)[:8]
     assert installation.group("crm") == f"pin-identity.{own}.crm"
 
 

@@ -3,7 +3,9 @@ from datetime import UTC, date, datetime
 import pytest
 
 from memberships.backoffice.base.components import url
-from memberships.models import Card
+from memberships.backoffice.people.cards import CardForm
+from memberships.models import AuditEntry, Card
+from memberships.models.card import Trait, audit_keys, card_fields
 from memberships.operations import accounts, companies, leave, managers
 from tests.support.api import Api, ok
 from tests.support.factories import (
@@ -220,3 +222,16 @@ def test_an_invitation_carries_a_card_and_a_rejoin_starts_from_the_last(agency, 
     assert seen(agency, user)["card"].items() >= (card | {"startedOn": None}).items()
     assert seen(other, user)["agentFullName"] == user.full_name
     assert seen(other, user)["card"]["office"] == ""
+
+
+@pytest.mark.parametrize("name", card_fields(Trait.KEPT))
+def test_a_declared_field_reaches_the_log_the_api_the_form_and_a_rejoin(agency, head, agent, name):
+    new_key, _old_key = audit_keys(name)
+    path = f"companies/{agency.id}/memberships/{membership_of(agent, agency).id}/card"
+
+    assert ok(Api(head).patch(path, {new_key: "Written"}))["card"][new_key] == "Written"
+
+    assert AuditEntry.objects.get(action="card.changed").data[new_key] == "Written"
+    assert name in CardForm().fields
+    dismiss(agency, agent), hire(agency, agent)
+    assert list(agent.cards.values_list(name, flat=True)) == ["Written"] * 2

@@ -17,7 +17,7 @@ from consumers.crm.models import RosterEntry
 from memberships.contracts import UserChanged
 from outbox import db, feed, log, transports
 from outbox.enqueue import PayloadTooLarge, enqueue
-from outbox.models import Cursor, Life, Message, StalledKey
+from outbox.models import Cursor, Installation, Message, StalledKey
 from outbox.publisher import Publisher
 from outbox.transports import KafkaTransport
 from tests.support.api import Api, ok
@@ -89,8 +89,8 @@ def test_a_message_has_the_contracts_key_and_headers(kafka, agent):
         "OccurredAt": json.loads(left.value())["LeftAt"],
         "traceparent": traceparent,
         "TraceId": "a" * 32,
-        "Installation": str(Life.objects.get().installation),
-        "Life": str(Life.objects.get().life),
+        "Installation": str(Installation.objects.get().installation),
+        "Life": str(Installation.objects.get().life),
     }
 
 

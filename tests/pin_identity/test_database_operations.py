@@ -147,3 +147,20 @@ def test_objects_inserted_at_once_leave_a_database_default_to_the_database(agenc
     held = {"user": UserFactory(), "company": agency, "scope": "Organization"}
     db.insert_objects([RoleAssignment(id=10**6, role="agency_admin", office_ids=default, **held)])
     assert RoleAssignment.objects.get(id=10**6).office_ids == []
+
+
+def test_workers_wait_for_the_tables_and_a_second_migrate_for_the_first(postgres, processes):
+    servers.copy_database(postgres, "template0", "untouched")
+    empty = {"DATABASE_URL": postgres.url.removesuffix("pin") + "untouched"}
+    commands = ["publish_outbox", "consume crm", "run_timers"]
+    workers = [processes.start(*command.split(), **empty) for command in commands]
+    until(lambda: all("have not been applied" in each.log.read_text() for each in workers))
+
+    both = [processes.start("migrate", **empty) for _ in range(2)]
+
+    assert [each.wait(240) for each in both] == [0, 0]
+    assert sorted("Waiting for it" in each.log.read_text() for each in both) == [False, True]
+    with psycopg.connect(empty["DATABASE_URL"], autocommit=True) as other:
+        beating = "SELECT count(*) FROM worker_heartbeats WHERE worker = ANY(%s)"
+        until(lambda: other.execute(beating, [["publisher", "crm", "timers"]]).fetchone() == (3,))
+    assert not any("Traceback" in each.log.read_text() for each in workers)

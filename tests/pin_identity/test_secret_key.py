@@ -10,7 +10,7 @@ from django.test import Client
 from consumers.webhooks.models import Endpoint
 from memberships.backoffice.base.components import url
 from memberships.lib import encryption
-from outbox.models import Life
+from outbox.models import Installation
 from pin_identity import gate
 from pin_identity.secret_key import WrongKeyError
 from tests.support.api import Api, ok
@@ -36,7 +36,7 @@ def test_with_a_fallback_all_is_sealed_anew_and_everyone_is_signed_out(
     secret, (code, _recovery) = hook(agency, program)[1], enrolled(head)
     browser, app = signed_in(head), Api(head)
     if not is_recorded:
-        Life.objects.update(secret_key="")
+        Installation.objects.update(secret_key="")
 
     change_key(settings, keep_old=True)
 
@@ -46,7 +46,7 @@ def test_with_a_fallback_all_is_sealed_anew_and_everyone_is_signed_out(
     token = ok(sign_in(head, otp=code()))["access"]
     assert jwt.get_unverified_header(token) != jwt.get_unverified_header(app.token)
     ok(Api(token=token).get("me"))
-    assert encryption.unseal(Endpoint.objects.get().sealed_secret) == secret
+    assert encryption.decrypt(Endpoint.objects.get().sealed_secret) == secret
 
 
 def test_a_process_that_is_left_with_the_old_key_stops(settings):
@@ -76,7 +76,7 @@ def test_a_key_that_is_lost_for_good_is_replaced(
 ):
     hook(agency, program), enrolled(head)
     if not is_recorded:
-        Life.objects.update(secret_key="")
+        Installation.objects.update(secret_key="")
     change_key(settings, keep_old=False)
     with pytest.raises(WrongKeyError):
         gate.check()

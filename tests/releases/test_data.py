@@ -93,7 +93,7 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
         for model in (JoinLink, Proof)
         if "token" in tables.get(model._meta.db_table, "").split(", ")
     }
-    for model in tokens_of:  # They are sealed now, and are compared below.
+    for model in tokens_of:  # They are encrypted now, and are compared below.
         names = tables[model._meta.db_table].split(", ")
         tables[model._meta.db_table] = ", ".join(name for name in names if name != "token")
     before = rows(tables)

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from outbox import installation
-from outbox.models import Life
+from outbox.models import Installation
 from tests.support.restore import recover
 from tests.support.servers import copy_database
 
@@ -42,6 +42,6 @@ def roll_back_the_disk(copy):
     def roll_back():
         copy("backup", "pin")
         installation.adopt_database()
-        Life.objects.update(server_started_at="2020-01-01T00:00Z")
+        Installation.objects.update(server_started_at="2020-01-01T00:00Z")
 
     return roll_back

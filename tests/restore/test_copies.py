@@ -6,7 +6,7 @@ from django.core.management import call_command
 
 from memberships.auth import signing, tokens
 from outbox import installation
-from outbox.models import Life
+from outbox.models import Installation
 from outbox.publisher import Publisher
 from pin_identity.timers import run_due
 from tests.support import factories as make
@@ -18,12 +18,12 @@ from tests.support.webhooks import hook, send_all
 
 @pytest.fixture
 def become_a_copy(copy):
-    original = Life.objects.get()
+    original = Installation.objects.get()
 
     def restore_beside():
         copy("pin", "backup"), copy("backup", "pin")
         call_command("recover_after_restore", "--as-copy")
-        assert Life.objects.get().installation != original.installation
+        assert Installation.objects.get().installation != original.installation
 
     yield restore_beside
     original.save()
@@ -58,11 +58,11 @@ def test_it_sends_nothing_that_was_queued_or_falls_due(
 
 
 def test_it_publishes_nothing_to_the_originals_kafka(kafka, become_a_copy, agency):
-    prefix = Life.objects.get().group_prefix
+    prefix = Installation.objects.get().group_prefix
     make.hire(agency)
 
     become_a_copy()
 
     assert Publisher().publish() == 0
     assert read_topics(kafka.address, MEMBERSHIPS) == []
-    assert Life.objects.get().group_prefix != prefix
+    assert Installation.objects.get().group_prefix != prefix

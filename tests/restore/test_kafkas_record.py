@@ -8,7 +8,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from django.core.management import call_command
 
 from outbox.contract import contracts
-from outbox.models import Life, Message
+from outbox.models import Installation, Message
 from outbox.publisher import Publisher
 from tests.support import factories as make
 from tests.support.pipeline import MEMBERSHIPS, read_topics
@@ -61,5 +61,5 @@ def test_what_a_broker_loses_in_a_power_cut_is_sent_again(kafka, agency, agent, 
         make.hire(agency, agent)
 
     until(lambda: publisher.publish() >= 0 and sent() <= held(kafka))
-    assert Life.objects.get().record_lost_at
+    assert Installation.objects.get().record_lost_at
     assert "Kafka has lost the end" in caplog.text

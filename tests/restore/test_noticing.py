@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from outbox import log
-from outbox.models import Life, Message
+from outbox.models import Installation, Message
 from outbox.publisher import Publisher
 from outbox.undone import RestoredError
 from tests.support.api import Api, ok, refused
@@ -19,7 +19,7 @@ def readiness():
 
 
 def test_on_another_database_nothing_works_until_the_move_is_recorded(copy, agency, agent):
-    api, life = Api(agent), Life.objects.get().life
+    api, life = Api(agent), Installation.objects.get().life
     copy("pin", "backup"), copy("backup", "pin")
 
     assert readiness() == (503, True)
@@ -29,7 +29,7 @@ def test_on_another_database_nothing_works_until_the_move_is_recorded(copy, agen
     call_command("recover_after_restore", "--nothing-lost")
 
     assert readiness() == (200, False)
-    assert Life.objects.get().life == life
+    assert Installation.objects.get().life == life
     ok(api.get("me"))
 
 

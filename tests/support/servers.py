@@ -15,7 +15,7 @@ from django.db import connection, transaction
 
 from memberships.lib import encryption
 from outbox import db, installation
-from outbox.models import Life
+from outbox.models import Installation
 from pin_identity import gate
 from pin_identity.local import programs
 from pin_identity.local.postgres import Postgres
@@ -95,7 +95,7 @@ def empty_database():
             db.query(";".join(f"DELETE FROM {table}" for table in tables))
         installation.adopt_database()
         as_new = {"recovered_at": None, "record_lost_at": None, "is_muted": False}
-        Life.objects.update(secret_key=encryption.fingerprint(KEY), **as_new)
+        Installation.objects.update(secret_key=encryption.fingerprint(KEY), **as_new)
     shutil.rmtree(settings.PIN_JOURNAL_DIR, ignore_errors=True)
 
 

@@ -107,6 +107,8 @@ class SecondFactor(ActionPage):
         return redirect(self.request.path)
 
     def _secret(self) -> str:
-        if not (secret := encryption.unseal(self.request.session.get(_OFFERED, ""))):
-            self.request.session[_OFFERED] = encryption.seal(secret := second_factor.new_secret())
+        if not (secret := encryption.decrypt(self.request.session.get(_OFFERED, ""))):
+            self.request.session[_OFFERED] = encryption.encrypt(
+                secret := second_factor.new_secret()
+            )
         return secret

@@ -1,6 +1,6 @@
 """A secret stays on its page until its owner says that it is saved, or for a few minutes.
 
-It is kept in the session, sealed, since a form's stored outcome must not hold it.
+It is kept in the session, encrypted, since a form's stored outcome must not hold it.
 """
 
 import time
@@ -40,7 +40,11 @@ def keep(
     """It takes the place of an older one for the same thing, which no longer counts."""
     kept = {"address": address, "kind": kind.value, "name": name, "of": str(of)}
     others = [each for each in _live(request) if kind == Kind.KEY or each["address"] != address]
-    own = {"id": uuid4().hex, "sealed": encryption.seal(text), "until": time.time() + 60 * MINUTES}
+    own = {
+        "id": uuid4().hex,
+        "sealed": encryption.encrypt(text),
+        "until": time.time() + 60 * MINUTES,
+    }
     request.session[_KEY] = [kept | own, *others]
 
 
@@ -53,7 +57,7 @@ def drop(request: HttpRequest, kind: Kind, *, of: object = "") -> None:
 def on_this_page(request: HttpRequest) -> list[Secret]:
     return [
         Secret(
-            each["id"], Kind(each["kind"]), each["name"], encryption.unseal(each["sealed"]) or ""
+            each["id"], Kind(each["kind"]), each["name"], encryption.decrypt(each["sealed"]) or ""
         )
         for each in _live(request)
         if each["address"] == request.path

@@ -47,7 +47,7 @@ class NameSuccessors(HandoverPage):
             actor=self.request.caller,
             company_id=self.membership.company_id,
             agent_user_id=self.membership.agent_user_id,
-            handover=self.with_live_work(handover) if self.membership.terminates_at else handover,
+            handover=self.as_asked(handover) if self.membership.terminates_at else handover,
             etags=[self.membership.etag],
         )
         return _("The successors are saved.")

@@ -167,7 +167,7 @@ class Terminate(HandoverPage):
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def act(self, handover: Handover, **details: Any) -> Any:
-        handover = self.with_live_work(handover)
+        handover = self.as_asked(handover)
         return _outcome(
             terminate_membership(**_of(self.request, self.membership), handover=handover, **details)
         )

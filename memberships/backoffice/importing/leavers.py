@@ -47,19 +47,21 @@ class WithLeavers:
 
     def dismissed(self) -> Group | None:
         rows = [row for row in self.rows if row.outcome == Outcome.DISMISSED]
-        page, turns = report.paged(self.request, "dismissed", rows, MAX_AT_ONCE)
+        page, page_links = report.paged(self.request, "dismissed", rows, MAX_AT_ONCE)
         cards = queries.cards(self.request.rights).in_bulk([row.matched_id for row in page])
         lines = [_dismissal(cards[row.matched_id], row) for row in page]
         title = f"{_DISMISSED}: {len(rows)}"
-        panel = Panel(title, [*_HEADINGS, _("In the file")], lines, footer=turns or "")
+        panel = Panel(title, [*_HEADINGS, _("In the file")], lines, footer=page_links or "")
         return self._group(panel, any(not card.listed_until for card in cards.values()))
 
     def absent(self) -> Group | None:
         cards = comparison.absent(self.request.rights, self.rows)
-        page, turns = report.paged(self.request, "absent", cards, MAX_AT_ONCE)
+        page, page_links = report.paged(self.request, "absent", cards, MAX_AT_ONCE)
         lines = [[*_person(card, is_ticked=False), card.office_name or NOTHING] for card in page]
         title = f"{_ABSENT}: {page.paginator.count}"
-        return self._group(Panel(title, [*_HEADINGS, _("Office")], lines, footer=turns or ""), True)
+        return self._group(
+            Panel(title, [*_HEADINGS, _("Office")], lines, footer=page_links or ""), True
+        )
 
     def _group(self, panel: Panel, has_ticks: bool) -> Group | None:
         address = url("import_terminate", self.job.company_id, self.job.id)

@@ -98,16 +98,16 @@ def panels(request: HttpRequest, rows: Sequence[ImportRow]) -> Iterator[Panel]:
     for name, (title, outcomes) in _GROUPS.items():
         if group := [row for row in told if row.outcome in outcomes]:
             group.sort(key=lambda row: (not row.foreign_country, not row.message))
-            page, turns = paged(request, name, group, _PAGE)
+            page, page_links = paged(request, name, group, _PAGE)
             yield Panel(
-                f"{title}: {len(group)}", headings, list(map(_line, page)), footer=turns or ""
+                f"{title}: {len(group)}", headings, list(map(_line, page)), footer=page_links or ""
             )
 
 
 def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, list[Link]]:
     """One page of the rows, and the links to those beside it."""
     page = Paginator(rows, size).get_page(request.GET.get(name))
-    turns = [
+    page_links = [
         Link(text, f"?{name}={page.number + step}")
         for text, step, exists in [
             (_("Previous rows"), -1, page.has_previous()),
@@ -115,7 +115,7 @@ def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, l
         ]
         if exists
     ]
-    return page, turns
+    return page, page_links
 
 
 def download(

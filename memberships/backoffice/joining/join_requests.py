@@ -25,12 +25,13 @@ from memberships.errors import CompanySuspended, RequestNotPending
 from memberships.lib import phones
 from memberships.lib.formats import NOTHING, day
 from memberships.models import Card, JoinRequest
+from memberships.models.card import Trait, card_fields
 from memberships.operations import join_requests
 from memberships.operations.cards import KEPT_ON_REJOINING
 from memberships.schema import folded
 from memberships.vocabulary import CompanyStatus, RequestStatus, Role
 
-_CARD_FIELDS = ("full_name", "personnel_number", "position", "note", "started_on")
+_CARD_FIELDS = card_fields(lacking=Trait.ONCE_ENDED)
 
 
 def _past(period: queries.PastPeriod) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -18,15 +19,15 @@ from memberships.backoffice.base.pages import ActionPage
 from memberships.errors import PermissionDenied
 from memberships.lib.formats import moment
 from memberships.models import Card
+from memberships.models.card import Trait, card_fields
 from memberships.operations import cards
 from memberships.pages.fields import LineField
 from memberships.vocabulary import LeaveReason
 
 
 class CardForm(Form):
-    full_name = LineField(label=_("Name"), max_length=200, required=False)
-    personnel_number = LineField(label=_("Personnel number"), max_length=50, required=False)
-    position = LineField(label=_("Position"), max_length=100, required=False)
+    """A field that is not named here is a line of text, with its column's label and length."""
+
     note = NoteField(label=_("Note"), required=False)
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))
@@ -38,6 +39,16 @@ class CardForm(Form):
         required=False,
         help_text=_("It is then left out of the lists and the figures."),
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields = {name: self.fields.get(name) or _line_for(name) for name in card_fields()}
+
+
+def _line_for(name: str) -> LineField:
+    column = Card.field(name)
+    label = capfirst(column.verbose_name)
+    return LineField(label=label, max_length=column.max_length, required=False)
 
 
 def unconfirmed_name(card: Card) -> str:
@@ -102,7 +113,7 @@ class EditCard(ActionPage):
             )
 
     def get_initial(self) -> dict[str, Any]:
-        values = {name: getattr(self.card, name) for name in CardForm.base_fields}
+        values = {name: getattr(self.card, name) for name in card_fields()}
         return {**values, "office": self.card.office_name}
 
     def get_form(self, form_class: Any = None) -> Any:
@@ -118,7 +129,7 @@ class EditCard(ActionPage):
             )
         form.order_fields(["full_name", "confirms_name", "personnel_number", "office"])
         if self.card.listed_until is None:
-            for name in ("ended_on", "end_reason", "is_mistake"):
+            for name in card_fields(Trait.ONCE_ENDED):
                 del form.fields[name]
         elif self.card.membership_id:
             form.fields["is_mistake"].help_text = _(

@@ -274,6 +274,6 @@ class RemoveManager(ExitPage, _ManagerPage):
 
     def act(self, handover: Handover) -> Any:
         managers.remove_manager(
-            actor=self.request.caller, **self.ids, handover=self.with_live_work(handover)
+            actor=self.request.caller, **self.ids, handover=self.as_asked(handover)
         )
         return _("The manager is removed.")

@@ -13,7 +13,7 @@ from memberships.counters import contained
 from memberships.errors import ConcurrencyConflict, Refusal, RestoreUnconfirmed, Unavailable
 from memberships.events import ScheduleChangedEvent, record
 from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
-from memberships.operations.handover import Handover, ask_ahead, hand_over
+from memberships.operations.handover import Handover, hand_over, with_live_work
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import keep_a_head
@@ -56,7 +56,7 @@ def _lock_and_carry_out(seen: ScheduledExit) -> None:
     handover = successors.when_due(due)
     try:
         access.require_confirmed(membership.company_id)  # It may have been cancelled since.
-        handover = ask_ahead(handover, membership.agent_user_id, [membership.company_id])
+        handover = with_live_work(handover, membership.agent_user_id, [membership.company_id])
     except (RestoreUnconfirmed, Unavailable) as error:
         outage = error
     users = access.lock_users(due[0].decided_by_id, membership.agent_user_id, *handover.user_ids)

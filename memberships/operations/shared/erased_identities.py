@@ -54,16 +54,16 @@ def among_external_ids(external_ids: Collection[str | None]) -> set[str]:
 
 def _remember(issuer: str, name: str, at: datetime) -> None:
     key = IdentityKey.objects.filter(issuer=issuer).first() or IdentityKey.objects.create(
-        issuer=issuer, sealed_secret=encryption.seal(secrets.token_hex())
+        issuer=issuer, sealed_secret=encryption.encrypt(secrets.token_hex())
     )
-    digest = _digest(encryption.unseal(key.sealed_secret), name)
+    digest = _digest(encryption.decrypt(key.sealed_secret), name)
     ErasedIdentity.objects.update_or_create({"erased_at": at}, digest=digest)
 
 
 def _digests(issuer: str, names: Collection[str]) -> dict[str, str]:
     """Each name by its hash, under each of the issuer's keys."""
     keys = IdentityKey.objects.filter(issuer=issuer).values_list("sealed_secret", flat=True)
-    return {_digest(key, name): name for key in map(encryption.unseal, keys) for name in names}
+    return {_digest(key, name): name for key in map(encryption.decrypt, keys) for name in names}
 
 
 def _digest(key: str | None, name: str) -> str:

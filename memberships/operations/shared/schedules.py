@@ -42,7 +42,7 @@ def open_schedule(
         created_at=at,
         **{"version": 1, **own},
     )
-    items.call_in(membership, at)
+    items.mark_due(membership, at)
     return ScheduleChangedEvent(schedule, "Scheduled", actor_id)
 
 
@@ -50,7 +50,7 @@ def cancel_schedule(schedule: ScheduledExit, actor_id: UUID | None) -> Fact:
     """The membership goes on."""
     fact = close_schedule(schedule, "Cancelled", actor_id)
     if not queries.pending_exits(schedule.membership):
-        items.call_off(schedule.membership)
+        items.mark_not_due(schedule.membership)
     return fact
 
 

@@ -154,7 +154,7 @@ def end_membership(
     seen.version += 1
     seen.save(update_fields=_CHANGED_BY_EXIT)
     close_card(seen, by_agreement=by_agreement)
-    items.call_in(seen, at)
+    items.mark_due(seen, at)
     facts += postings.end(seen)
     kind = admission.kind_of_exit(reason)
     if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):

@@ -1,5 +1,7 @@
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import count
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
@@ -18,11 +20,13 @@ A busy server's transactions seldom all end in less. With more, `waits` would re
 RETRY_SECONDS = waits.HURRY_SECONDS + 1
 """A web process that is in a hurry refuses requests at each try, and each refusal renews it."""
 
-_OLDEST_TRANSACTION = """
+_OWN_NAME = "the lock of migrate"
+_OLDEST_TRANSACTION = f"""
     SELECT pid, coalesce(nullif(application_name, ''), backend_type),
         extract(epoch FROM now() - xact_start)::int
     FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid() AND xact_start IS NOT NULL
+      AND application_name <> '{_OWN_NAME}'
     ORDER BY xact_start LIMIT 1
 """
 
@@ -44,6 +48,30 @@ class Command(migrate.Command):
         )
 
     def handle(self, *args: Any, give_up_after: float, **options: Any) -> None:
+        with self._alone():
+            self._migrate(*args, give_up_after=give_up_after, **options)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Another `migrate` waits for this one.
+
+        The lock is a transaction's, on a connection of its own, so that it passes PgBouncer. It is
+        polled, since a statement that waited for it would hold up an index that is being built.
+        """
+        with closing(connection.copy()) as own, own.cursor() as cursor:
+            for attempt in count():
+                cursor.execute(f"BEGIN; SET LOCAL application_name = '{_OWN_NAME}'")
+                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+                cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('migrate', 0))")
+                if cursor.fetchone()[0]:
+                    break
+                cursor.execute("ROLLBACK")
+                if not attempt:
+                    self.stderr.write("Another `migrate` is running. Waiting for it.")
+                time.sleep(0.5)
+            yield
+
+    def _migrate(self, *args: Any, give_up_after: float, **options: Any) -> None:
         deadline = None
         while True:
             try:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from memberships.api import problems
@@ -16,23 +15,14 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def probes(get_response: View) -> View:
-    is_migrated = False
-
     def ready() -> HttpResponse:
         """Kafka is not asked: the API works without it."""
-        nonlocal is_migrated
         try:
-            if not is_migrated:
-                executor = MigrationExecutor(connection)
-                is_migrated = not executor.migration_plan(executor.loader.graph.leaf_nodes())
-            if is_migrated:
-                gate.check()
+            gate.check_ready()
         except (ImproperlyConfigured, NotReadyError) as error:
             return problems.render(Unavailable(str(error)))
         except Error:
             return problems.render(Unavailable("The database does not answer."))
-        if not is_migrated:
-            return problems.render(Unavailable("Migrations have not been applied."))
         return JsonResponse({"status": "ready"})
 
     def middleware(request: HttpRequest) -> HttpResponse:

@@ -20,7 +20,7 @@ from memberships.errors import PermissionDenied, Refusal
 from memberships.models import Membership
 from memberships.vocabulary import DeliveryStatus, LeaveReason
 from outbox import db, log
-from outbox.models import BACKUP, Heartbeat, Life
+from outbox.models import BACKUP, Heartbeat, Installation
 from pin_identity.middleware.anonymous_limits import unlimited
 
 
@@ -111,7 +111,7 @@ def _delivery() -> Iterator[Metric]:
 
 
 def _recovery() -> Iterator[Metric]:
-    now, lost_at = db.now(), Life.objects.get().record_lost_at
+    now, lost_at = db.now(), Installation.objects.get().record_lost_at
     yield GaugeMetricFamily(
         "pin_record_lag_events",
         "Published events that the second record is owed.",

@@ -1,0 +1,48 @@
+CREATE OR REPLACE FUNCTION access_facts(questions json, oidc_issuer text, key_fingerprint text)
+ RETURNS json
+ LANGUAGE plpgsql
+ STABLE
+ SET plan_cache_mode TO 'force_generic_plan'
+ SET jit TO 'off'
+ SET lock_timeout TO '2s'
+ SET enable_seqscan TO 'off'
+ SET enable_hashjoin TO 'off'
+ SET enable_mergejoin TO 'off'
+AS $function$
+    BEGIN
+        IF NOT EXISTS (
+            SELECT FROM outbox_life
+            WHERE database = database_identity() AND secret_key = key_fingerprint
+        ) THEN
+            RETURN '[]';
+        END IF;
+        RETURN (
+            SELECT coalesce(json_agg(facts), '[]') FROM (
+                SELECT asked.number, holder.id, holder.password, holder.phone, holder.status,
+                    holder.is_superuser, holder.signed_out_at, holder.has_second_factor,
+                    holder.is_key,
+                    (SELECT first_seen_at FROM outside_sessions WHERE id = asked.session_id),
+                    CASE WHEN asked.company_id IS NULL THEN ARRAY(
+                        SELECT role FROM role_assignments WHERE user_id = holder.id
+                    ) ELSE ARRAY(
+                        SELECT role FROM live_roles()
+                        WHERE user_id = holder.id AND company_id = asked.company_id
+                    ) END AS roles,
+                    (
+                        SELECT office_id FROM agent_cards WHERE agent_user_id = holder.id
+                            AND company_id::text = asked.company_id::text AND listed_until IS NULL
+                    ),
+                    (SELECT requires_second_factor FROM companies WHERE id = asked.company_id)
+                FROM json_to_recordset(questions) AS asked (
+                    number integer, user_id uuid, sign_in_id uuid, kid text, subject text,
+                    session_id uuid, company_id uuid
+                )
+                JOIN users holder ON holder.id = coalesce(asked.user_id, (
+                    SELECT user_id FROM outside_links
+                    WHERE issuer = oidc_issuer AND subject = asked.subject
+                ))
+                WHERE NOT EXISTS (SELECT FROM ended_sign_ins WHERE id = asked.sign_in_id)
+                  AND (asked.kid IS NULL OR EXISTS (SELECT FROM signing_keys WHERE kid = asked.kid))
+            ) facts
+        );
+    END $function$

@@ -1,1 +1,0 @@
-"""The probes and the metrics."""
