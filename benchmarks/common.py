@@ -17,6 +17,7 @@ POSTGRES = {
     "shared_buffers": "1GB",
     "max_wal_size": "8GB",
     "wal_level": "logical",  # for Debezium
+    "shared_preload_libraries": "pg_stat_statements",  # to count an idle stack's
     "track_commit_timestamp": "on",  # to time a consumer's effect
 }
 KEYS = 20_000

@@ -12,13 +12,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from benchmarks.rounds import report
 from consumers.crm.models import Participant, Process, Task
 from memberships.backoffice.base.components import url
-from memberships.exporting import long_exports
-from memberships.importing import draft, imports, long_drafts
+from memberships.importing import draft
 from memberships.models import Card, Invitation, StaffImport
 from outbox import db
 from tests.support.api import Api, ok
 from tests.support.factories import AgencyFactory, hire, membership_of
 from tests.support.forms import Tab
+from tests.support.jobs import run_next
 from tests.support.sign_in import signed_in
 
 ROWS, WIDE_ROWS, WIDE_COLUMNS, LIVE_ITEMS = 20_000, 19_900, 100, 5000
@@ -84,7 +84,7 @@ def _longest_import(agency):
             sheet.write_row(n, 0, [f"+7996{n:07}", f"Агент {n}", "01.02.2020", "Центр"])
     tab = _import(agency, "20,000 rows", file.getvalue())
     with _cpu("20,000 rows: the worker invites them"):
-        while imports.advance():
+        while run_next("ApplyImport"):
             pass
     job = StaffImport.objects.get(company=agency)
     with _cpu("20,000 rows: the result"):
@@ -92,7 +92,7 @@ def _longest_import(agency):
     with _cpu("20,000 rows: cancelling the invitations"):
         Tab(tab.client, url("import_cancel", agency.id, job.id)).press()
     with _cpu("20,000 rows: the worker revokes them"):
-        while imports.advance():
+        while run_next("ApplyImport"):
             pass
     if Invitation.objects.filter(company=agency, status="Revoked").count() != ROWS:
         raise AssertionError("Not every row was invited, and then revoked.")
@@ -104,14 +104,14 @@ def _widest_import(agency):
     lines = [f"+7995{n:07};Agent {n};01.02.2020;01.02.2021{rest}" for n in range(WIDE_ROWS)]
     content = "\n".join([";".join(header), *lines]).encode()
     tab = _import(agency, "19,900 by 100", content)
-    while imports.advance():
+    while run_next("ApplyImport"):
         pass
     if Card.objects.filter(company=agency).count() != WIDE_ROWS:
         raise AssertionError("Not every row became a card.")
     with _cpu("exporting 19,900 cards"):
         tab = Tab(tab.client, url("team", agency.id, export="xlsx"))
     with _cpu("the worker writes them"):
-        long_exports.write_next()
+        run_next("Export")
     tab.client.get(f"{tab.address}?download=1").getvalue()
     path, lines = f"companies/{agency.id}/agent-invitations/import", ["Phone;Name"]
     lines += [f"+7994{n:07};Agent {n}" for n in range(5000)]
@@ -126,7 +126,7 @@ def _import(agency, size, content):
         with _cpu(f"{size}: asking for {step}"):
             tab.press(**typed)
         with _cpu(f"{size}: the worker reads the file"):
-            long_drafts.read_next()
+            run_next("ReadImport")
         with _cpu(f"{size}: {step}"):
             tab = Tab(tab.client, tab.address)
     with _cpu(f"{size}: confirming"):

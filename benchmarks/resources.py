@@ -16,6 +16,10 @@ from tests.support.pipeline import is_drained
 from tests.support.waiting import until
 
 SECONDS = 10
+OTHERS_CONNECTIONS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+"""
 
 
 def measure(servers):
@@ -55,11 +59,20 @@ def _idle(servers, transport):
         if settings.KAFKA:
             groups["broker"] = [servers.kafka.process.pid]
         before = {name: _cpu_seconds(pids) for name, pids in groups.items()}
+        statements = _statements()
         time.sleep(SECONDS)
+        [(connections,)] = db.query(OTHERS_CONNECTIONS)
+        rate = (_statements() - statements) / SECONDS
+        report(f"idle, {transport}", f"{connections} connections, {rate:.0f} statements/s")
         shares = (
             f"{n} {(_cpu_seconds(pids) - before[n]) / SECONDS:.1%}" for n, pids in groups.items()
         )
         report(f"idle CPU, {transport}", ", ".join(shares))
+
+
+def _statements():
+    db.query("CREATE EXTENSION IF NOT EXISTS pg_stat_statements")
+    return float(db.query("SELECT sum(calls) FROM pg_stat_statements")[0][0])
 
 
 def _cpu_seconds(pids):

@@ -80,12 +80,16 @@ def discard(letter: DeadLetter, *, actor_id: UUID | None = None) -> None:
 
 
 def _audit(action: audit.Action, letter: DeadLetter, actor_id: UUID | None) -> None:
-    about: dict[str, Any] = {
-        "letter": letter.id,
-        "consumer": letter.consumer,
-        "messageId": letter.message_id,
-    }
-    audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))
+    audit.write(
+        audit.entry(
+            action,
+            at=db.now(),
+            actor_id=actor_id,
+            letter=letter.id,
+            consumer=letter.consumer,
+            messageId=letter.message_id,
+        )
+    )
 
 
 def remember_versions(

@@ -164,3 +164,14 @@ class DeliveryStatus(TextChoices):
     FAILED = "Failed", _("Not delivered")
     DEFERRED = "Deferred", _("Waits for tomorrow: the daily limit of SMS is reached")
     DROPPED = "Dropped", _("Not sent: no longer true")
+
+
+class JobKind(TextChoices):
+    DUE_EXIT = "DueExit"
+    CLOSING = "Closing"
+    PASSWORD_LINK = "PasswordLink"
+    EMAIL_LINK = "EmailLink"
+    CHANGE_ALERT = "ChangeAlert"
+    READ_IMPORT = "ReadImport"
+    APPLY_IMPORT = "ApplyImport"
+    EXPORT = "Export"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -12,7 +12,6 @@ from django.conf import settings
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import BooleanField, Expression, F, Func, Lookup, Model, QuerySet
-from django.db.models.functions import Now
 
 from outbox import waits
 
@@ -142,11 +141,13 @@ def prune(rows: QuerySet) -> int:
     return rows.filter(pk__in=batch).delete()[0] if batch else 0
 
 
-def claim(rows: QuerySet[M], lease: timedelta) -> M | None:
-    """The row whose `attempt_at` is longest past. No other worker gets it until the lease ends."""
-    due = rows.filter(attempt_at__lte=Now())
-    found = due.order_by("attempt_at").first()
-    return found if found and due.filter(pk=found.pk).update(attempt_at=Now() + lease) else None
+def next_in_turn(rows: QuerySet[M], last_turn: UUID, *order: str) -> M | None:
+    """The first row of the next agency after the one whose turn it was, going round by id.
+
+    With an index that begins with `company_id` and `order`, the cost does not grow with the queue.
+    """
+    in_turns = rows.order_by("company_id", *order)
+    return in_turns.filter(company_id__gt=last_turn).first() or in_turns.first()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Page:
 
 
 def checkpoint(position: int) -> str:
-    return f"{installation.headers()['Installation'].replace('-', '')}{position:x}"
+    return f"{installation.headers()['Life'].replace('-', '')}{position:x}"
 
 
 def position_of(given: str) -> int:

@@ -14,7 +14,8 @@ from django.db import transaction
 from django.db.models import Func, QuerySet, TextField
 
 from outbox import db, log
-from outbox.models import Installation, PartitionEnd
+from outbox.envelopes import Envelope
+from outbox.models import Installation, PartitionEnd, RecoveredEvent
 
 
 @cache
@@ -68,12 +69,18 @@ def note_server_start(started_at: datetime) -> None:
                 log.leave_gap()
 
 
-def begin_anew(*marks: QuerySet, had_record: bool) -> None:
+def not_yet_recovered(undone: Iterable[Envelope]) -> list[Envelope]:
+    """Less those that an earlier recovery of this database has dealt with."""
+    done = set(RecoveredEvent.objects.values_list("message_id", flat=True))
+    since = Installation.objects.get().recovered_at
+    return [m for m in undone if m.message_id not in done and not (since and m.occurred_at < since)]
+
+
+def begin_anew(*marks: QuerySet, recovered: Iterable[UUID]) -> None:
     """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
     log.renumber(*marks)
     Installation.objects.update(life=uuid4())
-    if had_record:
-        Installation.objects.update(recovered_at=db.now())
+    db.insert(RecoveredEvent, [{"message_id": id_} for id_ in recovered])
     adopt_database()
     headers.cache_clear()
 

@@ -87,7 +87,7 @@ class Journal:
         head, folder = log.last_event(), settings.PIN_JOURNAL_DIR
         try:
             if not (files := _files()):
-                return Reading(gaps=[f"There is no journal in {folder}."], is_found=False)
+                return Reading(gaps=[f"There is no journal in {folder}."])
             reading, later = Reading(), []
             for file in (each for each in files if not quickly or _end_of(each) >= head):
                 lines = _lines(file.read_bytes())

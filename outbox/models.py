@@ -108,7 +108,9 @@ class Installation(models.Model):
 
     installation = models.UUIDField()
     life = models.UUIDField(help_text="Changed only by a recovery after a restore.")
-    recovered_at = models.DateTimeField(null=True, help_text="Of the last that had a record.")
+    recovered_at = models.DateTimeField(
+        null=True, help_text="Of the last recovery by a release that kept no `RecoveredEvent`."
+    )
     database = models.TextField(
         db_default="", help_text="Its identity. Empty once the database has proved to be restored."
     )
@@ -133,3 +135,12 @@ class Heartbeat(models.Model):
 
     class Meta:
         db_table = "worker_heartbeats"
+
+
+class RecoveredEvent(models.Model):
+    """An event that a restore undid, and that a recovery has dealt with."""
+
+    message_id = models.UUIDField(primary_key=True)
+
+    class Meta:
+        db_table = "outbox_recovered_events"

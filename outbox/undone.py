@@ -29,7 +29,6 @@ class Reading:
     undone: list[Envelope] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """Where it is missing or cut short, so that `undone` may lack some. They are sentences."""
-    is_found: bool = True
     ends_at: datetime | None = None
     """Its last event's moment, for a record that may be an older copy of itself."""
 

@@ -9,11 +9,18 @@ from outbox.models import SeenVersion
 
 
 def remember(events: Iterable[Event]) -> None:
-    rows = [
-        {"aggregate_id": event.aggregate_id, "topic": event.topic, "version": event.version}
-        for event in sorted(events, key=lambda event: event.version)
-    ]
-    db.upsert(SeenVersion, rows, key=["aggregate_id", "topic"])
+    highest = {
+        (e.aggregate_id, e.topic): e.version for e in sorted(events, key=lambda e: e.version)
+    }
+    db.insert(
+        SeenVersion,
+        [
+            {"aggregate_id": id_, "topic": topic, "version": n}
+            for (id_, topic), n in highest.items()
+        ],
+        "ON CONFLICT (aggregate_id, topic) DO UPDATE"
+        " SET version = greatest(outbox_seen_versions.version, excluded.version)",
+    )
 
 
 def seen(contract: type[Event], ids: Collection[UUID]) -> dict[UUID, int]:

@@ -80,8 +80,9 @@ class Worker:
         self.touched_at = time.monotonic()
 
     def _beat(self) -> None:
-        Heartbeat.objects.update_or_create(
-            worker=self.name, defaults={"at": Now(), "trouble": self.trouble()}
+        beat = Heartbeat(worker=self.name, at=Now(), trouble=self.trouble())
+        Heartbeat.objects.bulk_create(
+            [beat], update_conflicts=True, unique_fields=["worker"], update_fields=["at", "trouble"]
         )
 
 

@@ -17,8 +17,8 @@ from memberships.api import problems
 from memberships.auth import sms_budget
 from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal
-from memberships.models import Membership
-from memberships.vocabulary import DeliveryStatus, LeaveReason
+from memberships.models import Job, Membership
+from memberships.vocabulary import DeliveryStatus, JobKind, LeaveReason
 from outbox import db, log
 from outbox.models import BACKUP, Heartbeat, Installation
 from pin_identity.middleware.anonymous_limits import unlimited
@@ -41,6 +41,7 @@ class _FromDatabase(Collector):
         yield from _identity()
         yield from _codes()
         yield from _delivery()
+        yield from _jobs()
         yield from _recovery()
 
 
@@ -108,6 +109,17 @@ def _delivery() -> Iterator[Metric]:
         "subject",
         {result.subject: result.problems for result in state.integrity},
     )
+
+
+def _jobs() -> Iterator[Metric]:
+    none = dict.fromkeys(JobKind.values, 0)
+    for name, about, rows in [
+        ("pin_jobs_due", "Jobs that wait for a worker.", Job.objects.filter(run_at__lte=db.now())),
+        ("pin_jobs_failing", "Jobs whose last attempt failed.", Job.objects.exclude(error="")),
+    ]:
+        yield _gauge(
+            name, about, "kind", none | dict(rows.values_list("kind").annotate(Count("id")))
+        )
 
 
 def _recovery() -> Iterator[Metric]:

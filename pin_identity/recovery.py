@@ -17,15 +17,15 @@ from consumers.notifications import delivery
 from consumers.webhooks import recovery as webhooks
 from memberships import audit
 from memberships import contracts as identity
-from memberships.models import ChangeAlert, Company, EmailLinkRequest, PasswordLinkRequest
+from memberships.models import Company, Job
 from memberships.operations.shared.atomic import operation
 from memberships.restore import confirmation, credentials, redo
 from memberships.restore.versions import RESTORERS, pass_any_seen
-from memberships.vocabulary import Credential
+from memberships.vocabulary import Credential, JobKind
 from outbox import db, installation, log, second_record, versions
 from outbox.contract import Event, contracts
 from outbox.enqueue import enqueue
-from outbox.models import Heartbeat, Installation
+from outbox.models import Heartbeat
 from outbox.second_record import SecondRecord
 from outbox.undone import Reading
 
@@ -43,6 +43,7 @@ class Loss:
     """Those that the second record has and the backup lacks, oldest first."""
     changes: list[Event]
     """Those of them that told of a change. A backfill, such as a recovery's, only restates."""
+    message_ids: list[UUID]
     readings: dict[SecondRecord, Reading]
 
     @property
@@ -60,10 +61,9 @@ class Outcome:
 
 def assess() -> Loss:
     """What an earlier recovery has already dealt with is left out."""
-    recovered_at = Installation.objects.get().recovered_at
     readings = {record: record.read(quickly=False) for record in second_record.in_use()}
     by_id = {each.message_id: each for reading in readings.values() for each in reading.undone}
-    messages = [m for m in by_id.values() if not recovered_at or m.occurred_at >= recovered_at]
+    messages = installation.not_yet_recovered(by_id.values())
     messages.sort(key=lambda message: message.occurred_at)
     signs_of_life = [confirmation.last_change(), *Heartbeat.objects.values_list("at", flat=True)]
     moment = max(filter(None, signs_of_life), default=db.now())
@@ -72,6 +72,7 @@ def assess() -> Loss:
         min([moment, *(message.occurred_at for message in messages)]),
         events,
         [event for event, m in zip(events, messages, strict=True) if "Backfill" not in m.headers],
+        [message.message_id for message in messages],
         readings,
     )
 
@@ -116,19 +117,19 @@ def unmute_copy() -> bool:
 
 def _drop_messages() -> None:
     delivery.drop_all()
-    for queue in (ChangeAlert, EmailLinkRequest, PasswordLinkRequest):
-        queue.objects.all().delete()
+    messages = JobKind.CHANGE_ALERT, JobKind.EMAIL_LINK, JobKind.PASSWORD_LINK
+    Job.objects.filter(kind__in=messages).delete()
 
 
 def recover(loss: Loss) -> Outcome:
     with operation():
-        had_record = next(iter(loss.readings.values())).is_found
-        installation.begin_anew(Progress.objects.all(), had_record=had_record)
+        installation.begin_anew(Progress.objects.all(), recovered=loss.message_ids)
         at = db.now()
         webhooks.stop_all()
         redo.redo_losses(loss.changes, at)
         republished = _republish(loss.events, at)
-        if loss.gaps:
+        redo.remember_imported_exits(loss.events)
+        if any(reading.gaps or reading.ends_at for reading in loss.readings.values()):
             pass_any_seen()
         redo.erase_again(loss.events)
         credentials.remember_lost_accounts(loss.events, loss.changes)

@@ -7,32 +7,43 @@ from django.conf import settings
 
 from consumers import integrity, locks, progress
 from consumers.definition import enabled
-from consumers.notifications.delivery import AT_ONCE, deliver_next
+from consumers.notifications.delivery import Senders
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender
 from memberships import retention
-from memberships.auth import alerts, emails
+from memberships.auth import alerts, emails, passwords
 from memberships.auth.agency_keys import tell_of_stopped
-from memberships.auth.passwords import send_requested_link
 from memberships.counters import contained
 from memberships.events import receipts
 from memberships.exporting import long_exports
-from memberships.importing import imports, long_drafts
+from memberships.importing import draft_reading, imports
+from memberships.jobs import Lane
+from memberships.operations import closing
 from memberships.operations.invite import expire_invitations
 from memberships.operations.items import remind_of_items
-from memberships.operations.leave import run_due_resignations
 from memberships.operations.pause import expire_pauses
+from memberships.operations.shared import due_exits
 from memberships.operations.shared.request_ends import expire_requests
-from memberships.operations.terminate import run_due_terminations
+from memberships.vocabulary import JobKind
 from outbox.workers import Worker
+
+LANES = {
+    "exits": {JobKind.DUE_EXIT: due_exits.CARRY_OUT},
+    "messages": {
+        JobKind.PASSWORD_LINK: passwords.SEND_LINK,
+        JobKind.EMAIL_LINK: emails.SEND_LINK,
+        JobKind.CHANGE_ALERT: alerts.SEND_ALERT,
+    },
+    "pieces": {JobKind.APPLY_IMPORT: imports.APPLY, JobKind.CLOSING: closing.FINISH},
+    "files": {JobKind.READ_IMPORT: draft_reading.READ, JobKind.EXPORT: long_exports.WRITE},
+}
+"""The jobs, by what they may wait behind: nothing, a gateway, a short piece, or a whole file."""
 
 
 def run_due() -> int:
     deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
     return _each(
         [
-            run_due_terminations,
-            run_due_resignations,
             expire_pauses,
             expire_invitations,
             expire_requests,
@@ -61,21 +72,13 @@ def workers() -> list[Worker]:
         Worker("upkeep", partial(_each, chores), 10, 10, has_long_steps=True),
     ]
     found += [
-        Worker(name, partial(_each, [step]), 0.5, 1, has_long_steps=True)
-        for name, step in [
-            ("imports", imports.advance),
-            ("import_files", long_drafts.read_next),
-            ("exports", long_exports.write_next),
-        ]
+        Worker(name, Lane(tasks).step, 0.2, 1, has_long_steps=name != "exits")
+        for name, tasks in LANES.items()
     ]
-    found.append(
-        Worker("password_links", partial(_each, [send_requested_link, alerts.send_next]), 0.5, 0.5)
-    )
-    found.append(Worker("email_links", partial(_each, [emails.send_requested_link]), 0.5, 1))
     if "notifications" in settings.PIN_CONSUMERS:
-        found += [
-            Worker("delivery", partial(_each, [deliver_next]), 0.2, 1) for _ in range(AT_ONCE)
-        ]
+        senders = Senders()
+        step = partial(_each, [senders.step])
+        found.append(Worker("delivery", step, 0.25, 0.25, close=senders.close))
     if "webhooks" in settings.PIN_CONSUMERS:
         sender = Sender()
         step = partial(_each, [sender.step])

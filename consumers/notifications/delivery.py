@@ -1,10 +1,13 @@
 """Sends the queued SMS and e-mails, outside any transaction, at least once."""
 
 import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import translation
@@ -25,6 +28,31 @@ AT_ONCE = 4
 MAX_ATTEMPTS = 8
 FIRST_RETRY = timedelta(seconds=30)
 LEASE = timedelta(minutes=2)
+
+
+class Senders:
+    """One thread watches the queue. Others send, and hold a connection only while there is work."""
+
+    def __init__(self) -> None:
+        self._pool, self._is_closing = ThreadPoolExecutor(AT_ONCE), False
+        self._running: set[Future[None]] = set()
+
+    def step(self) -> int:
+        for ended in [each for each in self._running if each.done()]:
+            self._running.remove(ended)
+            ended.result()
+        if len(self._running) < AT_ONCE and queue.has_due():
+            self._running.add(self._pool.submit(self._drain))
+        return 0
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._pool.shutdown()
+
+    def _drain(self) -> None:
+        with closing(connection), db.unprepared():
+            while not self._is_closing and deliver_next():
+                pass
 
 
 def deliver_next() -> int:

@@ -79,11 +79,16 @@ class Delivery(models.Model):
             models.Index(
                 fields=["lane", "id"], condition=Q(status="Queued"), name="ix_deliveries_lane"
             ),
+            models.Index(
+                fields=["rank", "company_id", "attempt_at", "id"],
+                condition=Q(status="Queued"),
+                name="ix_deliveries_turns",
+            ),
         ]
 
 
 class Turn(models.Model):
-    """When an agency's message last went, and how many invitations it has sent that day."""
+    """When an agency's invitation last went, and how many it has sent that day."""
 
     company_id = models.UUIDField(primary_key=True)
     at = models.DateTimeField()

@@ -4,7 +4,7 @@ A dismissal or a pause goes before other news, and news before invitations. With
 agencies take turns, and one person's messages keep their order.
 """
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -17,7 +17,7 @@ from memberships import queries as identity
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
 
-_NEVER = datetime.min.replace(tzinfo=UTC)
+_last_turns = dict.fromkeys(Rank, UUID(int=0))
 _EXITS = ("excluded", "parted", "left", "ended")
 _SCHEDULED, _CANCELLED = ("scheduled", "parting"), ("cancelled", "not_parting")
 _OUTDATED_BY = {
@@ -33,23 +33,26 @@ _OUTDATED_BY = {
 }
 
 
+def has_due() -> bool:
+    return _queued().filter(attempt_at__lte=Now()).exists()
+
+
 def claim(lease: timedelta) -> Delivery | None:
     """The lease keeps other senders off it, and runs out if this one dies."""
-    if not _queued().filter(attempt_at__lte=Now()).exists():
+    if not has_due():
         return None
     with db.worker_transaction():
         db.lock("notifications.claim")
         now = db.now()
-        heads = list(_due(now).values_list("rank", "company_id").annotate(Min("id")))
-        turns = Turn.objects.in_bulk([company_id for _rank, company_id, _id in heads])
-        heads.sort(key=lambda head: (head[0], turns[head[1]].at if head[1] in turns else _NEVER))
-        for _rank, company_id, id_ in heads:
-            delivery = Delivery.objects.select_related("notification").filter(id=id_).first()
-            turn = turns.get(company_id) or Turn(company_id, now, date.min, 0)
-            if delivery and _take_turn(turn, delivery, now):
+        for rank in Rank:
+            due = _due(now).filter(rank=rank).select_related("notification")
+            while delivery := db.next_in_turn(due, _last_turns[rank], "attempt_at", "id"):
+                _last_turns[rank] = delivery.company_id
+                if not _is_within_budget(delivery, now):
+                    continue
                 delivery.attempts, delivery.attempt_at = delivery.attempts + 1, now + lease
-                claimed = {"attempts": delivery.attempts, "attempt_at": delivery.attempt_at}
-                if Delivery.objects.filter(id=id_).update(**claimed):  # Else it has been erased.
+                stored = Delivery.objects.filter(id=delivery.id)  # It may have been erased.
+                if stored.update(attempts=delivery.attempts, attempt_at=delivery.attempt_at):
                     return delivery
     return None
 
@@ -94,20 +97,19 @@ def _due(now: datetime) -> QuerySet[Delivery]:
     return _queued().filter(~Exists(ahead), attempt_at__lte=now)
 
 
-def _take_turn(turn: Turn, delivery: Delivery, now: datetime) -> bool:
+def _is_within_budget(delivery: Delivery, now: datetime) -> bool:
     """False if the agency has sent its day's invitations. The rest then wait for the next day."""
-    if (delivery.rank, delivery.channel, delivery.attempts) == (Rank.INVITATION, Channel.SMS, 0):
-        zone = _zone(turn.company_id)
-        if turn.day != (today := now.astimezone(zone).date()):
-            turn.day, turn.invitations = today, 0
-        if turn.invitations >= settings.PIN_AGENCY_SMS_PER_DAY:
-            tomorrow = datetime.combine(today + timedelta(days=1), time(), zone)
-            alike = {"rank": Rank.INVITATION, "channel": Channel.SMS, "attempts": 0}
-            _queued().filter(**alike, company_id=turn.company_id).update(attempt_at=tomorrow)
-            return False
-        turn.invitations += 1
-    turn.at = now
-    turn.save()
+    alike = Q(rank=Rank.INVITATION, channel=Channel.SMS, attempts=0)
+    if (delivery.rank, delivery.channel, delivery.attempts) != (Rank.INVITATION, Channel.SMS, 0):
+        return True
+    zone = _zone(company_id := delivery.company_id)
+    today = now.astimezone(zone).date()
+    sent = Turn.objects.filter(company_id=company_id, day=today).first()
+    if (count := sent.invitations if sent else 0) >= settings.PIN_AGENCY_SMS_PER_DAY:
+        tomorrow = datetime.combine(today + timedelta(days=1), time(), zone)
+        _queued().filter(alike, company_id=company_id).update(attempt_at=tomorrow)
+        return False
+    Turn(company_id, now, today, count + 1).save()
     return True
 
 

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
@@ -17,14 +16,14 @@ from django.utils.translation import gettext as _
 from consumers import progress
 from consumers.webhooks import calling, receipts, retention, topics
 from consumers.webhooks.models import Endpoint
-from memberships import access, audit
+from memberships import access, audit, jobs
 from memberships import queries as identity
 from memberships.access import Actor
 from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import ValidationFailed
 from memberships.lib import encryption
 from memberships.operations.shared.atomic import operation
-from memberships.vocabulary import Credential
+from memberships.vocabulary import Credential, JobKind
 from outbox import db, waits
 from outbox.enqueue import enqueue
 
@@ -102,6 +101,9 @@ def delete_wound_up() -> int:
     deleted = 0
     for endpoint in Endpoint.objects.filter(closed_at__isnull=False):
         assert endpoint.closed_at
+        assert endpoint.company_id
+        if jobs.of(JobKind.CLOSING, endpoint.company_id).exists():
+            continue
         is_queued = progress.has_handled("webhooks", endpoint.topics, until=endpoint.closed_at)
         is_owed = endpoint.works and endpoint.deliveries.filter(attempt_at__isnull=False).exists()
         if is_queued and not (is_owed or receipts.is_awaited(endpoint)):
@@ -285,5 +287,12 @@ def _new_secret() -> str:
 
 
 def write_entry(action: audit.Action, actor_id: UUID | None, endpoint: Endpoint) -> None:
-    about: dict[str, Any] = {"company_id": endpoint.company_id, "name": endpoint.in_log}
-    audit.write(audit.entry(action, at=db.now(), actor_id=actor_id, **about))
+    audit.write(
+        audit.entry(
+            action,
+            at=db.now(),
+            actor_id=actor_id,
+            company_id=endpoint.company_id,
+            name=endpoint.in_log,
+        )
+    )

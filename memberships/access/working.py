@@ -1,9 +1,8 @@
 """Who may work in an agency now.
 
-The rule is the SQL function `live_roles(moment)`, from the migrations `0013_one_authority` and
-`0025_whole_exit`: a role counts unless its holder is blocked or the role is withheld, by a pause or
-by a termination or resignation whose moment has come. It goes by the clock, so it holds even if the
-timers are late.
+The rule is the SQL function `live_roles(moment)`, in `models/sql`. A role counts unless its holder
+is blocked or the role is withheld: by a pause, by a termination or resignation whose moment has
+come, or by the agency's closing. It goes by the clock, so it holds even if the timers are late.
 """
 
 from collections.abc import Collection, Iterable

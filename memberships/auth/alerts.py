@@ -3,23 +3,19 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models.functions import Now
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from memberships import jobs
 from memberships.errors import Unavailable
-from memberships.models import ChangeAlert
+from memberships.models import ChangeAlert, Job
 from memberships.ports import sms
-from outbox import db
-
-RETRY_AFTER = timedelta(minutes=5)
 
 
-def send_next() -> int:
-    """A timer. The SMS names nobody and no number, since its own may be a stranger's by now."""
-    waiting = ChangeAlert.objects.filter(expires_at__gt=Now()).select_related("user")
-    if (alert := db.claim(waiting, RETRY_AFTER)) is None:
-        return 0
+def _send(job: Job) -> None:
+    """The SMS names nobody and no number, since its own may be a stranger's by now."""
+    if (alert := ChangeAlert.objects.filter(id=int(job.target)).first()) is None:
+        return
     with translation.override(alert.user.language):
         text = (
             _("Your %s account now has another phone number.")
@@ -31,6 +27,8 @@ def send_next() -> int:
         sms.send(alert.phone, f"{text} {advice}")
     except Unavailable as error:
         if not sms.is_refused_for_good(error):
-            return 1
-    ChangeAlert.objects.filter(pk=alert.pk).delete()
-    return 1
+            raise
+    alert.delete()
+
+
+SEND_ALERT = jobs.Task(_send, timedelta(minutes=5), timedelta(hours=1))

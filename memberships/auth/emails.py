@@ -6,14 +6,13 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core import signing
-from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits
-from memberships.errors import NotFound, TooManyRequests, Unavailable
-from memberships.models import EmailLinkRequest, User
+from memberships import access, audit, jobs, limits
+from memberships.errors import NotFound, Unavailable
+from memberships.models import Job, User
 from memberships.operations.shared.atomic import operation
 from memberships.ports import mail
 from outbox import db
@@ -21,23 +20,24 @@ from outbox import db
 logger = logging.getLogger(__name__)
 
 LINK_LIFETIME = timedelta(days=3)
-RETRY_AFTER = timedelta(minutes=15)
 
 
-def send_requested_link() -> int:
-    """A timer. One that is over its limit, or that the mail server puts off, is tried later."""
-    waiting = EmailLinkRequest.objects.filter(expires_at__gt=Now()).select_related("user")
-    if not settings.EMAIL_URL or (asked := db.claim(waiting, RETRY_AFTER)) is None:
-        return 0
+def _send_requested_link(job: Job) -> None:
+    """One that is over its limit, or that the mail server puts off, is tried later."""
+    if (user := User.objects.filter(id=UUID(job.target)).first()) is None:
+        return
+    if not settings.EMAIL_URL:
+        raise Unavailable
+    limits.count(limits.EMAIL_LINKS_PER_USER, user.id)
     try:
-        limits.count(limits.EMAIL_LINKS_PER_USER, asked.pk)
-        _send(asked.user)
-    except (OSError, TooManyRequests, Unavailable) as error:  # Its text may quote the address.
+        _send(user)
+    except OSError as error:  # Its text may quote the address.
         logger.warning("A link to confirm an e-mail was not sent: %s", type(error).__name__)
         if not mail.is_refused_for_good(error):
-            return 1
-    EmailLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
-    return 1
+            raise Unavailable from None
+
+
+SEND_LINK = jobs.Task(_send_requested_link, timedelta(minutes=15), timedelta(hours=1))
 
 
 def owner(user_id: UUID, token: str) -> User:

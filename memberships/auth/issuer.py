@@ -59,12 +59,19 @@ class Issuer:
         kid, algorithm = header.get("kid"), header.get("alg")
         if algorithm not in _ALGORITHMS:
             raise jwt.InvalidAlgorithmError("It is not signed with a public-key algorithm")
-        checks: dict[str, Any] = {"audience": audience, "issuer": self.url, "leeway": LEEWAY}
         for is_needed in (not (self.knows(kid) if kid else self._keys), not self.knows(kid)):
             self._refresh(is_needed=is_needed)
             for key in self._candidates(kid, algorithm):
                 with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError):
-                    return jwt.decode(token, key, [algorithm], {"require": require}, **checks)
+                    return jwt.decode(
+                        token,
+                        key,
+                        [algorithm],
+                        {"require": require},
+                        audience=audience,
+                        issuer=self.url,
+                        leeway=LEEWAY,
+                    )
         if self._failure and not self.knows(kid):
             raise self._unavailable()
         raise jwt.InvalidSignatureError("No key of the issuer made its signature")

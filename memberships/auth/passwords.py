@@ -1,9 +1,8 @@
 """Passwords: checking one, and setting one by a link that only its owner's phone receives."""
 
-from contextlib import suppress
 from copy import copy
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import axes.utils
 from django.conf import settings
@@ -11,14 +10,13 @@ from django.contrib.auth import authenticate
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
-from django.db.models.functions import Now
 from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits
+from memberships import access, audit, jobs, limits
 from memberships.access import Actor
 from memberships.auth import clients, second_factor
 from memberships.contracts import CredentialChanged
@@ -27,18 +25,17 @@ from memberships.errors import (
     NotFound,
     PermissionDenied,
     TooManyRequests,
-    Unavailable,
     ValidationFailed,
 )
 from memberships.events import record
-from memberships.models import PasswordLinkRequest, User
+from memberships.models import Job, User
+from memberships.operations.accounts import forget_wrong_passwords
 from memberships.operations.shared.atomic import operation
 from memberships.ports import sms
-from memberships.vocabulary import Credential
+from memberships.vocabulary import Credential, JobKind
 from outbox import db
 
 REQUEST_LIFETIME = timedelta(minutes=15)
-RETRY_AFTER = timedelta(minutes=1)
 
 
 class _LinkTokens(PasswordResetTokenGenerator):
@@ -100,29 +97,24 @@ def send_password_link(*, actor: Actor, company_id: UUID, user_id: UUID) -> None
 
 
 def request_password_link(*, phone: str, client: str) -> None:
-    """The owner asks for a link, which `send_requested_link` then sends if they are a manager.
+    """The owner asks for a link, which a job then sends if they are a manager.
 
-    Nothing here looks at the accounts or calls the gateway, so neither the answer nor its time
-    tells whose number it is.
+    Any number gets a job, so neither the answer nor its time tells whose it is.
     """
     sms.check_configured()
     limits.count(limits.CODES_PER_CLIENT, client)
     limits.count(limits.CODES_PER_PHONE, phone)
-    when = {"attempt_at": Now(), "expires_at": Now() + REQUEST_LIFETIME}
-    PasswordLinkRequest.objects.update_or_create(phone=phone, defaults=when)
+    owner_id = User.objects.filter(phone=phone).values_list("id", flat=True).first()
+    jobs.queue(JobKind.PASSWORD_LINK, owner_id or uuid4(), lifetime=REQUEST_LIFETIME)
 
 
-def send_requested_link() -> int:
-    """A timer. If the gateway refuses the SMS, it is tried again while the request lasts."""
-    waiting = PasswordLinkRequest.objects.filter(expires_at__gt=Now())
-    if (asked := db.claim(waiting, RETRY_AFTER)) is None:
-        return 0
-    user = User.objects.filter(phone=asked.phone, is_superuser=False).first()
-    with suppress(Unavailable):
-        if user and access.managed_companies(user).exists():
-            _send(user, actor_id=None, company_id=None)
-        PasswordLinkRequest.objects.filter(pk=asked.pk, expires_at=asked.expires_at).delete()
-    return 1
+def _send_requested_link(job: Job) -> None:
+    user = User.objects.filter(id=UUID(job.target), is_superuser=False).first()
+    if user and user.phone and access.managed_companies(user).exists():
+        _send(user, actor_id=None, company_id=None)
+
+
+SEND_LINK = jobs.Task(_send_requested_link, timedelta(minutes=1), timedelta(minutes=4))
 
 
 @operation()
@@ -143,7 +135,7 @@ def set_password(*, actor: User, password: str) -> User:
 
 @operation()
 def note_new_password(user: User, *, actor_id: UUID | None) -> None:
-    axes.utils.reset(username=user.phone)
+    forget_wrong_passwords(user)
     at = db.now()
     entry = audit.entry(audit.Action.PASSWORD_SET, at=at, actor_id=actor_id, subject_id=user.id)
     record(entry, CredentialChanged.of(Credential.PASSWORD, user.id), at=at)

@@ -75,8 +75,14 @@ def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
     kid = jwt.get_unverified_header(access).get("kid", "")
     if (key := signing.public_key(kid)) is None:
         raise jwt.InvalidTokenError
-    checks: dict[str, Any] = {"leeway": signing.LEEWAY, "options": {"require": ["exp"]}}
-    return kid, jwt.decode(access, key, [signing.ALGORITHM], audience=audience, **checks)
+    return kid, jwt.decode(
+        access,
+        key,
+        [signing.ALGORITHM],
+        audience=audience,
+        leeway=signing.LEEWAY,
+        options={"require": ["exp"]},
+    )
 
 
 def rotate(refresh: str) -> dict[str, str]:

@@ -246,13 +246,19 @@ def account_known(kind: Credential, user: User) -> CredentialChanged:
     return CredentialChanged.of(kind, user.id, *hashes_of(user))
 
 
+def company_known(company: Company) -> CredentialChanged:
+    """By this a recovery knows the agency again, if a restore loses it."""
+    known = _hashed("agency's id", company.external_id)
+    return CredentialChanged.of(Credential.ACCOUNT, company.id, None, known)
+
+
 def hashes_of(user: User) -> tuple[str | None, str | None]:
     """Of their phone, and of their external id."""
+    return _hashed("account's phone", user.phone), _hashed("account's id", user.external_id)
 
-    def hashed(kind: str, value: str | None) -> str | None:
-        return salted_hmac(kind, value, algorithm="sha256").hexdigest() if value else None
 
-    return hashed("account's phone", user.phone), hashed("account's id", user.external_id)
+def _hashed(kind: str, value: str | None) -> str | None:
+    return salted_hmac(kind, value, algorithm="sha256").hexdigest() if value else None
 
 
 def company_changed(company: Company) -> CompanyChanged:

@@ -22,7 +22,7 @@ from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.terminate import terminate_membership
-from memberships.queries.matching import Listed, Team
+from memberships.queries.row_matching import Listed, Team
 from memberships.vocabulary import LeaveReason
 from outbox import db
 
@@ -58,10 +58,17 @@ def apply_rows(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> 
     if past := [
         _past_card(row, company, offices, at) for row in rows if row.outcome == Outcome.PAST
     ]:
-        who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
         count = len(Card.objects.bulk_create(past))
         postings.open_first(past)
-        facts.append(audit.entry(audit.Action.CARD_IMPORTED, **who, count=count))
+        facts.append(
+            audit.entry(
+                audit.Action.CARD_IMPORTED,
+                at=at,
+                actor_id=actor.id,
+                company_id=company_id,
+                count=count,
+            )
+        )
     inviting = [row for row in rows if row.outcome in (Outcome.INVITED, Outcome.ALREADY_INVITED)]
     if inviting:
         facts += _invite(actor, company_id, inviting, at)
@@ -107,10 +114,16 @@ def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime)
             row.outcome, row.invitation = Outcome.INVITED, outcome.invitation
         elif news := _for_invitation(row, sent := outcome.invitation, offices, at):
             Invitation.objects.filter(id=sent.id).update(**news)
-            about: dict[str, Any] = {"invitationId": sent.id, "phone": sent.phone}
             action = audit.Action.INVITATION_CARD
             facts.append(
-                audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, **about)
+                audit.entry(
+                    action,
+                    at=at,
+                    actor_id=actor.id,
+                    company_id=company_id,
+                    invitationId=sent.id,
+                    phone=sent.phone,
+                )
             )
     return facts
 

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -17,10 +16,11 @@ from memberships import access, queries
 from memberships.importing.planning import Planner
 from memberships.lib import names, phones, positions
 from memberships.lib.formats import day
+from memberships.lib.periods import overlapping_pairs
 from memberships.models import Company, ImportRow, Invitation
 from memberships.models.imports import SETTLED, Outcome
 from memberships.operations.shared.office_list import OfficeList
-from memberships.queries.matching import Listed, Person, Team, described
+from memberships.queries.row_matching import Listed, Person, Team, described
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
 
@@ -138,14 +138,13 @@ def _check_one_person(theirs: list[_Line], team: Team) -> None:
         line.row.refuse(
             _("This is the same number as in row %(row)d.") % {"row": current[0].row.number}
         )
-    past = sorted(
-        (first, last, place, line.row)
+    past = {
+        place: (first, last)
         for place, line in enumerate(theirs)
         if (first := line.listed.first_day) and (last := line.listed.last_day)
-    )
-    for (first, last, _number, one), (next_first, next_last, _next, other) in pairwise(past):
-        if next_first < last or (next_first, next_last) == (first, last):
-            other.refuse(_overlaps(one))
+    }
+    for one, other in overlapping_pairs(sorted(past, key=past.__getitem__), past.__getitem__):
+        theirs[other].row.refuse(_overlaps(theirs[one].row))
     for now in current[:1]:
         live = now.person.live
         began = now.listed.first_day or (team.day(live.listed_from) if live else date.max)

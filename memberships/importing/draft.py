@@ -31,7 +31,7 @@ class Phrase(msgspec.Struct, frozen=True):
 
 
 class Outline(msgspec.Struct, frozen=True):
-    """All that the pages show of a file, but for its rows. A long file's is stored."""
+    """All that the pages show of a file, but for its rows. It is stored."""
 
     sheets: list[str]
     sheet: str
@@ -72,19 +72,19 @@ def sheets_of(content: bytes, *, is_pasted: bool) -> list[Sheet]:
     return reading.sheets(io.BytesIO(content), staff_file.LIMITS)
 
 
-def short_sheets(content: bytes, *, is_pasted: bool) -> list[Sheet] | None:
-    """None if it is too much for a page to read. It refuses what is quickly seen to be bad."""
+def is_long(content: bytes, *, is_pasted: bool) -> bool:
+    """Whether it is too much for a page to read. It refuses what is quickly seen to be bad."""
     if is_pasted:
         pasted.check_size(content.decode(), staff_file.LIMITS)
         is_quick = len(content) <= _QUICK_PASTED_BYTES
     else:
         is_quick = reading.check_size(content, staff_file.LIMITS) <= _QUICK_FILE_BYTES
     if not is_quick:
-        return None
+        return True
     sheets = sheets_of(content, is_pasted=is_pasted)
     widths = [len(row) for sheet in sheets for _number, row in sheet.rows]
     is_wide = max(widths, default=0) > SHORT_COLUMNS
-    return None if is_wide or len(widths) > SHORT_ROWS or sum(widths) > SHORT_CELLS else sheets
+    return is_wide or len(widths) > SHORT_ROWS or sum(widths) > SHORT_CELLS
 
 
 def choices_of(job: StaffImport) -> Choices:

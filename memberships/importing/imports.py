@@ -1,4 +1,4 @@
-"""A manager's import as a job: uploaded, confirmed, and carried out a few rows at a time."""
+"""A manager's import: uploaded, confirmed, and carried out a few rows at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,24 +10,23 @@ from django.db.models import F
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from memberships import access, ports, queries
+from memberships import access, jobs, ports, queries
 from memberships.access import Actor, Caller, Rights
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
 from memberships.importing.apply_rows import apply_rows
-from memberships.models import ImportMemory, ImportRow, Invitation, StaffImport
+from memberships.models import ImportMemory, ImportRow, Invitation, Job, StaffImport
 from memberships.models.imports import (
     BAD,
     SETTLED,
     UNCONFIRMED,
     UNDER_WAY,
     Outcome,
-    ReadingStep,
     Stage,
 )
 from memberships.operations.invite import revoke_all
 from memberships.operations.shared.atomic import operation
-from memberships.vocabulary import DeliveryStatus
+from memberships.vocabulary import DeliveryStatus, JobKind
 from outbox import db, waits
 
 ROWS_AT_ONCE = 200
@@ -38,29 +37,19 @@ RESULT_LIFETIME = timedelta(days=30)
 
 @operation()
 def upload(
-    *,
-    actor: Actor,
-    company_id: UUID,
-    content: bytes,
-    is_pasted: bool,
-    is_long: bool = False,
-    has_preview: bool = False,
+    *, actor: Actor, company_id: UUID, content: bytes, is_pasted: bool, is_long: bool = False
 ) -> StaffImport:
-    """`has_preview` is for a short file whose layout and words are known from earlier ones."""
     access.authorise(actor, company_id, access.MANAGE_USERS)
     job = StaffImport(company_id=company_id, content=content, is_pasted=is_pasted, is_long=is_long)
-    job.expires_at, job.has_preview = db.now() + DRAFT_LIFETIME, has_preview
-    _redraft(job, actor)
-    job.save(force_insert=True)
-    return job
+    job.expires_at = db.now() + DRAFT_LIFETIME
+    return _read_anew(job, actor)
 
 
 @operation()
-def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> None:
+def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, Any]) -> StaffImport:
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     job.choices = choices
-    _redraft(job, actor)
-    job.save()
+    return _read_anew(job, actor)
 
 
 @operation()
@@ -97,42 +86,34 @@ def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
 
 
 @operation()
-def confirm(
-    *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], rows: Sequence[ImportRow]
-) -> None:
-    """The previewed rows take the file's place. A long file's are stored already.
-
-    A few rows are carried out at once, and more by `advance`.
-    """
+def confirm(*, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str]) -> None:
+    """The previewed rows take the file's place. A few are carried out at once."""
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     _take_over(job, actor)
     job.stage, job.headings = Stage.RUNNING, headings
     job.content, job.choices, job.outline = None, {}, None
     job.expires_at = db.now() + RESULT_LIFETIME
     job.save()
-    if not job.is_long:
-        _replace_rows(job, rows)
     sound = job.rows.exclude(outcome__in=SETTLED)
     job.rows.filter(outcome__in=set(SETTLED) - set(BAD)).update(cells=[])
-    sound.update(previewed=F("outcome"), outcome="")
-    if len(rows) <= ROWS_AT_ONCE:
-        _step(job)
+    count = sound.update(previewed=F("outcome"), outcome="")
+    jobs.queue(JobKind.APPLY_IMPORT, job.id, company_id=company_id)
+    if count <= ROWS_AT_ONCE:
+        jobs.run_at_once(JobKind.APPLY_IMPORT, job.id, _apply_a_piece)
 
 
-def advance() -> int:
+@operation()
+def _apply_a_piece(queued: Job) -> bool:
     """Each piece commits with its rows' outcomes, so a restart neither loses nor repeats one."""
-    running = StaffImport.objects.filter(stage__in=UNDER_WAY)
-    if not running.exists():
-        return 0
-    try:
-        with operation():
-            job = running.select_for_update(no_key=True, skip_locked=True).order_by("?").first()
-            if job:
-                with translation.override(job.language):
-                    _step(job)
-    except (ConcurrencyConflict, Unavailable):
-        return 0
-    return int(job is not None)
+    under_way = StaffImport.objects.filter(id=UUID(queued.target), stage__in=UNDER_WAY)
+    for job in waits.lock_rows(under_way):
+        with translation.override(job.language):
+            _step(job)
+        return job.stage in UNDER_WAY
+    return False
+
+
+APPLY = jobs.Task(_apply_a_piece, timedelta(seconds=5), timedelta(minutes=1))
 
 
 def unsent(job: StaffImport) -> list[UUID]:
@@ -147,13 +128,16 @@ def unsent(job: StaffImport) -> list[UUID]:
 def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
     """It also stops an import that is still running. Returns how many were revoked at once.
 
-    If there are more, `advance` revokes the rest.
+    If there are more, a job revokes the rest.
     """
     job = _lock(actor, company_id, job_id, *UNDER_WAY, Stage.DONE, Stage.STOPPED)
     if job.stage == Stage.RUNNING:
         _stop(job, _("A manager stopped it."))
     _take_over(job, actor)
-    return _revoke_some(job, actor)
+    revoked = _revoke_some(job, actor)
+    if job.stage == Stage.CANCELLING:
+        jobs.queue(JobKind.APPLY_IMPORT, job.id, company_id=company_id)
+    return revoked
 
 
 def stop_running() -> None:
@@ -191,10 +175,12 @@ def _take_over(job: StaffImport, actor: Actor) -> None:
     job.had_second_factor = Caller.of(actor).has_second_factor
 
 
-def _redraft(job: StaffImport, actor: Actor) -> None:
+def _read_anew(job: StaffImport, actor: Actor) -> StaffImport:
     _take_over(job, actor)
-    if job.is_long:
-        job.stage, job.reading_step, job.attempt_at = Stage.READING, ReadingStep.WAITING, db.now()
+    job.stage = Stage.READING
+    job.save()
+    jobs.queue(JobKind.READ_IMPORT, job.id, company_id=job.company_id, lifetime=DRAFT_LIFETIME)
+    return job
 
 
 def _replace_rows(job: StaffImport, rows: Sequence[ImportRow]) -> None:

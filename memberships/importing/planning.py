@@ -15,7 +15,7 @@ from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import Outcome
 from memberships.operations.cards import changes, check_dates
 from memberships.operations.shared.office_list import OfficeList
-from memberships.queries.matching import Listed, Person, Team
+from memberships.queries.row_matching import Listed, Person, Team
 from memberships.vocabulary import CompanyStatus, LeaveReason, Role
 
 

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import pairwise
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
 
-from memberships import access, audit, queries
-from memberships.contracts import CompanyChanged, MembershipChanged
-from memberships.events import Fact, MembershipImportedEvent, company_changed, record
+from memberships import access, audit
+from memberships.contracts import CompanyChanged
+from memberships.events import Fact, company_changed, company_known, record
 from memberships.importing.staged_platform import (
     CompanyRow,
     ManagerRow,
@@ -21,23 +22,29 @@ from memberships.importing.staged_platform import (
     Platform,
     UserRow,
 )
+from memberships.lib.periods import overlapping_pairs
 from memberships.models import AuditEntry, Company, Membership, Office, OidcLink, User
-from memberships.operations import items
-from memberships.operations.cards import new_card
-from memberships.operations.import_history import analyse, imported_membership, imported_user
+from memberships.operations.companies import suspend
 from memberships.operations.managers import grant_manager_role
-from memberships.operations.shared import admission, erased_identities, postings
+from memberships.operations.shared import (
+    admission,
+    erased_identities,
+    imported,
+    lost_accounts,
+)
 from memberships.operations.shared.admission import Ground, Way
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.imported import analyse, imported_user
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
-from memberships.operations.shared.standing import Standing, save_standings
-from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, Role, UserType
+from memberships.operations.shared.standing import Standing
+from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, CompanyType, Role, UserType
 from outbox import db, versions
 
 PEOPLE_AT_ONCE = 500
 MOST_ERRORS = 10_000
 """Past these it looks for no more, since they would fill the memory."""
+_ERASED = "The user with this id has been erased, and that is final."
 _SUSPENDED = "The company is already stored as suspended. Reactivate it first."
 
 
@@ -178,7 +185,7 @@ def _taken(new: list[UserRow]) -> Iterator[Error]:
     erased = erased_identities.among_external_ids({user.external_id for user in new})
     for user in new:
         if user.external_id in erased:
-            yield "users", user.row, "The user with this id has been erased, and that is final."
+            yield "users", user.row, _ERASED
         if user.phone in phones:
             yield "users", user.row, f"This phone belongs to the user {phones[user.phone]}."
         if user.subject in linked:
@@ -197,23 +204,42 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
 
 
 def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Error]:
-    """A manager's row has no date, so it overrides no decision."""
-    for role in news.managers:
-        if role.user_id in news.stored and role.company_id in companies:
-            user, company = news.stored[role.user_id], companies[role.company_id]
-            if company.status == CompanyStatus.ACTIVE and (
-                cause := admission.import_obstacle(user, company, role.role, None)
-            ):
-                yield "managers", role.row, cause
-    lasting = {(m.agent_user_id, m.company_id): m for m in news.memberships if not m.left_at}
-    for user_id, company_id in admission.with_decisions(lasting):
-        period = lasting[user_id, company_id]
-        user, company = (
-            news.stored[user_id],
-            companies.get(company_id) or queries.company(company_id),
+    """Of stored users, and those whom a restore lost. A manager's row overrides no decision."""
+    new = {row.id: _account(row, db.now()) for row in news.users} if lost_accounts.are_any() else {}
+    erased = lost_accounts.recognise(list(new.values()))
+    for row in (each for each in news.users if new.get(each.id) in erased):
+        yield "users", row.row, _ERASED
+    users = news.stored | new
+    gains: list[tuple[str, Any, UUID, str, datetime | None]] = [
+        *(("managers", m, m.user_id, m.role, None) for m in news.managers),
+        *(
+            ("memberships", m, m.agent_user_id, Role.AGENT, m.joined_at)
+            for m in news.memberships
+            if not m.left_at
+        ),
+    ]
+    known = [gain for gain in gains if gain[2] in users]
+    barred = admission.with_decisions(
+        [(users[id_].id, row.company_id) for _file, row, id_, *_rest in known]
+    )
+    for file, row, id_, role, since in known:
+        company = companies.get(row.company_id) or Company(
+            id=row.company_id, type=CompanyType.AGENCY, status=CompanyStatus.ACTIVE
         )
-        if cause := admission.import_obstacle(user, company, Role.AGENT, period.joined_at):
-            yield "memberships", period.row, cause
+        is_asked = file == "managers" or (users[id_].id, company.id) in barred
+        if (
+            is_asked
+            and company.status == CompanyStatus.ACTIVE
+            and (cause := admission.import_obstacle(users[id_], company, role, since))
+        ):
+            yield file, row.row, cause
+
+
+def _account(row: UserRow, at: datetime) -> User:
+    """Yet to be saved."""
+    user = imported_user(row.phone, row.full_name, at)
+    user.id, user.type, user.email, user.external_id = row.id, row.type, row.email, row.external_id
+    return user
 
 
 def _if_suspended(role: ManagerRow, companies: dict[UUID, Company]) -> str:
@@ -258,11 +284,10 @@ def _problem(
 
 
 def _overlaps(periods: list[MembershipRow]) -> Iterator[Error]:
-    periods.sort(key=lambda each: (each.agent_user_id, each.company_id, each.joined_at))
-    for one, other in pairwise(periods):
-        is_same = (one.agent_user_id, one.company_id) == (other.agent_user_id, other.company_id)
-        if is_same and (one.left_at is None or one.left_at > other.joined_at):
-            first, second = sorted([one, other], key=lambda each: each.row)
+    place = attrgetter("agent_user_id", "company_id")
+    for _place, theirs in groupby(sorted(periods, key=place), place):
+        for pair in overlapping_pairs(theirs, attrgetter("joined_at", "left_at")):
+            first, second = sorted(pair, key=attrgetter("row"))
             yield "memberships", second.row, f"This period overlaps the membership {first.id}."
 
 
@@ -288,6 +313,7 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
         company.version = seen[company.id]
     facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
     facts += map(company_changed, new)
+    facts += [company_known(company) for company in new if company.external_id]
     Company.objects.bulk_create(new, batch_size=db.INSERT_BATCH)
     record(*facts, at=at, backfill=True)
     return stored | {company.id: company for company in new}
@@ -297,13 +323,11 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
 def _suspend(platform: Platform) -> None:
     """But not one that has been suspended before, and so may since have been reactivated."""
     ids = [row.id for row in platform.companies.values() if row.status == CompanyStatus.SUSPENDED]
+    ids += lost_accounts.end_companies(list(platform.companies))
     earlier = AuditEntry.objects.filter(company__in=ids, action=audit.Action.SUSPENDED)
     due = Company.objects.filter(id__in=ids).exclude(id__in=earlier.values("company"))
     for company in due.order_by("id").select_for_update(no_key=True):
-        company.status, company.updated_at = CompanyStatus.SUSPENDED, (at := db.now())
-        entry = _entry(audit.Action.SUSPENDED, company, at, changes={"status": company.status})
-        record(entry, company_changed(company), at=at, backfill=True)
-        company.save()
+        suspend(company, db.now(), backfill=True)
 
 
 def _entry(action: audit.Action, company: Company, at: datetime, **data: Any) -> Fact:
@@ -314,15 +338,12 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
     at, facts = db.now(), list[Fact]()
     touched = {m.agent_user_id for m in news.memberships} | {m.user_id for m in news.managers}
     people = Standing.of_each([user for id_, user in news.stored.items() if id_ in touched])
-    made = [imported_user(row.phone, row.full_name, at) for row in news.users]
-    for row, user in zip(news.users, made, strict=True):
-        user.id, user.type, user.email = row.id, row.type, row.email
-        user.external_id = row.external_id
-        facts.append(
-            audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=row.id)
-        )
+    made = [_account(row, at) for row in news.users]
+    facts += [
+        audit.entry(audit.Action.USER_CREATED, at=at, actor_id=None, subject_id=user.id)
+        for user in made
+    ]
     people |= {person.user.id: person for person in Standing.of_new(made, keep_ids=True)}
-    seen = versions.seen(MembershipChanged, [period.id for period in news.memberships])
     offices = _lock_offices(news)
     for role in news.managers:
         headed = [offices[role.company_id].named(name, at) for name in role.offices]
@@ -330,26 +351,21 @@ def _write(news: _News, companies: dict[UUID, Company]) -> None:
         facts += grant_manager_role(
             person, company, role.role, Ground(Way.FILE), None, at, set(filter(None, headed))
         )
-    memberships, cards = [], []
-    for period in sorted(news.memberships, key=lambda each: (each.joined_at, each.row)):
-        agent, company = people[period.agent_user_id], companies[period.company_id]
-        dates = (period.joined_at, period.left_at, period.leave_reason)
-        memberships.append(imported_membership(agent, company, *dates, at=at))
-        memberships[-1].id = period.id
-        memberships[-1].version += seen[period.id]
-        office = None
-        if period.office:
-            office = offices[company.id].named(
-                period.office, at, may_be_closed=bool(period.left_at)
-            )
-        cards.append(new_card(memberships[-1], {}, office=office))
-    facts += save_standings(people.values(), at)
-    facts += _link(news.users, at)
-    facts += map(MembershipImportedEvent, db.insert_objects(memberships))
-    facts += admission.follow_import(memberships, at)
-    items.issue_usual(memberships)
-    facts += postings.open_imported(db.insert_objects(cards))
-    record(*facts, at=at, backfill=True)
+    entries = [
+        imported.Entry(
+            people[m.agent_user_id],
+            companies[m.company_id],
+            m.joined_at,
+            m.left_at,
+            m.leave_reason,
+            m.office,
+            {},
+            m.id,
+        )
+        for m in sorted(news.memberships, key=attrgetter("joined_at", "row"))
+    ]
+    facts += imported.write(people.values(), entries, offices, at)
+    record(*facts, *_link(news.users, at), at=at, backfill=True)
 
 
 def _link(users: list[UserRow], at: datetime) -> list[Fact]:

@@ -9,6 +9,7 @@ from memberships.models.handed_work import AskedMove, HandedWork
 from memberships.models.imports import ImportMemory, ImportRow, StaffImport
 from memberships.models.invitation import Invitation
 from memberships.models.item import IssuedItem
+from memberships.models.job import Job
 from memberships.models.join_request import JoinLink, JoinRequest
 from memberships.models.lost_account import LostAccount
 from memberships.models.membership import Membership
@@ -28,13 +29,11 @@ from memberships.models.sign_in import (
     AgencyKey,
     ChangeAlert,
     ConfirmationCode,
-    EmailLinkRequest,
     EndedSignIn,
     ErasedIdentity,
     IdentityKey,
     OidcLink,
     OidcSession,
-    PasswordLinkRequest,
     SecondFactor,
     ServiceCredential,
     SignInCode,
@@ -55,7 +54,6 @@ __all__ = [
     "Consent",
     "Counter",
     "Decision",
-    "EmailLinkRequest",
     "EndedSignIn",
     "ErasedIdentity",
     "Export",
@@ -68,6 +66,7 @@ __all__ = [
     "ImportRow",
     "Invitation",
     "IssuedItem",
+    "Job",
     "JoinLink",
     "JoinRequest",
     "LostAccount",
@@ -75,7 +74,6 @@ __all__ = [
     "Office",
     "OidcLink",
     "OidcSession",
-    "PasswordLinkRequest",
     "Pause",
     "Posting",
     "Proof",

@@ -19,11 +19,8 @@ class Export(models.Model):
     file_format = models.CharField(max_length=8)
     language = models.CharField(max_length=8)
     time_zone = models.TextField()
-    total = models.IntegerField()
-    done = models.IntegerField(default=0)
     content = models.BinaryField(null=True)
     failure = models.TextField(blank=True)
-    attempt_at = models.DateTimeField(null=True, help_text="Null once it is written, or failed.")
     expires_at = models.DateTimeField(db_index=True)
 
     class Meta:

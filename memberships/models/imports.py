@@ -68,10 +68,11 @@ class StaffImport(models.Model):
     language = models.CharField(max_length=8)
     message = models.TextField(blank=True, help_text="Why it was stopped.")
 
-    # A long file is read by a worker, and its pages show the outline and the rows that it stored.
-    is_long = models.BooleanField(default=False, db_default=False)
-    attempt_at = models.DateTimeField(null=True)
-    reading_step = models.SmallIntegerField(choices=ReadingStep, default=0, db_default=0)
+    is_long = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Too long for its page to run the reading at once.",
+    )
     outline = models.JSONField(null=True)
     has_preview = models.BooleanField(default=False, db_default=False)
 

@@ -2,7 +2,7 @@ from django.db import models
 
 
 class LostAccount(models.Model):
-    """An account that was made after a backup, and that the restore took away.
+    """An account or an agency that a restore took away, or an account whose new number it took.
 
     Whoever comes with its phone or its external id carries it on, and the row then goes.
     """

@@ -16,7 +16,6 @@ class _Scheduled(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     status = models.CharField(max_length=16, choices=ScheduleStatus)
     effective_at = models.DateTimeField()
-    attempt_at = models.DateTimeField(help_text="When the timer tries it next.")
     handover = models.JSONField()
     created_at = models.DateTimeField()
     version = models.BigIntegerField()
@@ -49,11 +48,6 @@ class ScheduledTermination(_Scheduled):
                 fields=["membership"], condition=Q(status="Pending"), name="ux_termination_pending"
             ),
         ]
-        indexes = [
-            models.Index(
-                fields=["attempt_at"], condition=Q(status="Pending"), name="ix_termination_due"
-            )
-        ]
 
     @property
     def decided_by_id(self) -> UUID | None:
@@ -82,11 +76,6 @@ class Resignation(_Scheduled):
             models.UniqueConstraint(
                 fields=["membership"], condition=Q(status="Pending"), name="ux_resignation_pending"
             ),
-        ]
-        indexes = [
-            models.Index(
-                fields=["attempt_at"], condition=Q(status="Pending"), name="ix_resignation_due"
-            )
         ]
 
     @property

@@ -36,39 +36,16 @@ class ConfirmationCode(Code):
         ]
 
 
-class PasswordLinkRequest(models.Model):
-    """Someone asked for a link to set a password. The number may be nobody's."""
-
-    phone = models.CharField(primary_key=True, max_length=16)
-    attempt_at = models.DateTimeField(db_index=True)
-    expires_at = models.DateTimeField(db_index=True)
-
-    class Meta:
-        db_table = "password_link_requests"
-
-
 class ChangeAlert(models.Model):
     """An SMS that has yet to go. It tells the number that an account had of a new way into it."""
 
     user = models.ForeignKey("User", models.PROTECT, related_name="+")
     phone = models.CharField(max_length=16)
     is_about_phone = models.BooleanField(help_text="Or else about the link to the issuer.")
-    attempt_at = models.DateTimeField(db_index=True)
     expires_at = models.DateTimeField()
 
     class Meta:
         db_table = "change_alerts"
-
-
-class EmailLinkRequest(models.Model):
-    """The link that confirms this person's e-mail address has yet to be sent."""
-
-    user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="+")
-    attempt_at = models.DateTimeField(db_index=True)
-    expires_at = models.DateTimeField()
-
-    class Meta:
-        db_table = "email_link_requests"
 
 
 class EndedSignIn(models.Model):

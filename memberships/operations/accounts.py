@@ -12,7 +12,7 @@ from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits
+from memberships import access, audit, jobs, limits
 from memberships.access import Actor
 from memberships.audit import Action
 from memberships.contracts import CredentialChanged, NoticeRaised
@@ -21,7 +21,6 @@ from memberships.events import Fact, account_known, record, user_snapshot
 from memberships.models import (
     ChangeAlert,
     ConfirmationCode,
-    EmailLinkRequest,
     Invitation,
     OidcLink,
     SecondFactor,
@@ -30,6 +29,7 @@ from memberships.models import (
 )
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import close_lapsed_from, revoke_all
+from memberships.operations.shared import lost_accounts
 from memberships.operations.shared.admission import close_outdated_invitations
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.erased_identities import end_links
@@ -37,7 +37,7 @@ from memberships.operations.shared.locks import keep_a_head
 from memberships.operations.shared.request_ends import close_requests
 from memberships.operations.shared.standing import Standing
 from memberships.queries import managers_over, own_data
-from memberships.vocabulary import Credential, Role, UserStatus, UserType
+from memberships.vocabulary import Credential, JobKind, Role, UserStatus, UserType
 from outbox import db
 
 EMAIL_LINK_WAIT = timedelta(days=1)
@@ -126,8 +126,7 @@ def change_profile(*, actor: Actor, **values: str) -> User:
         _audit(Action.PROFILE_CHANGED, actor, user, fields=changed)
         save_profile(user)
     if values.get("email") and not user.email_confirmed:
-        when = {"attempt_at": Now(), "expires_at": Now() + EMAIL_LINK_WAIT}
-        EmailLinkRequest.objects.update_or_create(user=user, defaults=when)
+        jobs.queue(JobKind.EMAIL_LINK, user.id, lifetime=EMAIL_LINK_WAIT)
     return user
 
 
@@ -176,6 +175,7 @@ def _set_phone(actor: Actor | None, user: User, phone: str, advice_if_used: str)
         give_up_number(user, at := db.now())
         _audit(Action.PHONE_CHANGED, actor, user, oldPhone=user.phone, phone=phone)
         user.phone, user.signed_out_at = phone, db.now()
+        lost_accounts.follow_new_number(user)
         save_profile(user)
         record(account_known(Credential.PHONE, user), *close_outdated_invitations(user, at), at=at)
     return user
@@ -185,8 +185,10 @@ def alert_of_change(user: User, *, is_about_phone: bool) -> None:
     """Queue an SMS to the number that a locked user has now. An event could not carry it."""
     if not user.phone:  # A recovery has taken it away.
         return
-    when = {"attempt_at": Now(), "expires_at": Now() + ALERT_WAIT}
-    ChangeAlert.objects.create(user=user, phone=user.phone, is_about_phone=is_about_phone, **when)
+    alert = ChangeAlert.objects.create(
+        user=user, phone=user.phone, is_about_phone=is_about_phone, expires_at=Now() + ALERT_WAIT
+    )
+    jobs.queue(JobKind.CHANGE_ALERT, alert.id, lifetime=ALERT_WAIT)
 
 
 def give_up_number(user: User, at: datetime) -> None:
@@ -216,10 +218,15 @@ def unblock_user(*, actor: Actor, user_id: UUID) -> User:
     return _set_status(actor, person, UserStatus.ACTIVE, Action.UNBLOCKED)
 
 
+def forget_wrong_passwords(user: User) -> None:
+    if user.phone:  # With none, the library would forget everyone's.
+        axes.utils.reset(username=user.phone)
+
+
 @operation()
 def lift_lockout(*, actor: Actor, user_id: UUID) -> User:
     user = lock_as_operator(actor, user_id)
-    axes.utils.reset(username=user.phone)
+    forget_wrong_passwords(user)
     SecondFactor.objects.filter(user=user).update(failures=0)
     _audit(Action.LOCKOUT_LIFTED, actor, user)
     return user

@@ -61,20 +61,18 @@ def transfer(
 ) -> Card:
     """The head of an office must head both. None takes the agent out of their office."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
-    lock_company(company_id, shared=True)
+    company = lock_company(company_id, shared=True)
     working = queries.plain_cards(rights).filter(agent_user=agent_user_id, listed_until=None)
     if (card := next(iter(waits.lock_rows(working)), None)) is None:
         raise MembershipNotActive
     check_reach(rights, card)
     if office_id != card.office_id:
-        if office_id is None and not rights.covers(None):
-            raise ValidationFailed.on("officeId", _("Choose one of your offices."))
-        chosen = OfficeList(company_id, rights).with_ids(
-            [office_id] if office_id else [], "officeId"
-        )
-        before, at = _values(card), db.now()
-        moved = postings.move(card, next(iter(chosen), None), at)
-        record(*_entries(audit.Action.TRANSFERRED, card, before, actor.id, at), *moved, at=at)
+        offices, at = OfficeList(company_id, rights), db.now()
+        if office_id is None:
+            offices.check_not_limited("officeId")
+        name = offices.with_ids([office_id], "officeId")[0].name if office_id else ""
+        fields, action = CardFields(office=name), audit.Action.TRANSFERRED
+        record(*save_fields(card, fields, company, offices, actor.id, at, action), at=at)
     return card
 
 
@@ -85,10 +83,19 @@ def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
     own = rights.limit(Card.objects.filter(id=card_id, membership=None))
     card, at = one_locked(own), db.now()
     audit.blank(AuditEntry.objects.filter(company=company_id, data__cardId=str(card_id)))
-    dates: dict[str, Any] = {"startedOn": card.started_on, "endedOn": card.ended_on}
     card.delete()
-    who: dict[str, Any] = {"actor_id": actor.id, "company_id": company_id}
-    record(audit.entry(audit.Action.CARD_DELETED, at=at, **who, cardId=card_id, **dates), at=at)
+    record(
+        audit.entry(
+            audit.Action.CARD_DELETED,
+            at=at,
+            actor_id=actor.id,
+            company_id=company_id,
+            cardId=card_id,
+            startedOn=card.started_on,
+            endedOn=card.ended_on,
+        ),
+        at=at,
+    )
 
 
 def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Company, access.Rights]:
@@ -118,6 +125,7 @@ def save_fields(
     offices: OfficeList,
     actor_id: UUID,
     at: datetime,
+    action: audit.Action = audit.Action.CARD_CHANGED,
 ) -> list[Fact]:
     before = _values(card)
     news: Any = changes(card, fields)
@@ -138,7 +146,7 @@ def save_fields(
         card.postings.filter(ended_by=PostingCause.EXIT).update(
             since=card.listed_from, until=card.listed_until
         )
-    return [*_entries(audit.Action.CARD_CHANGED, card, before, actor_id, at), *moved]
+    return [*_entries(action, card, before, actor_id, at), *moved]
 
 
 def changes(card: Card, fields: CardFields) -> CardFields:
@@ -319,5 +327,14 @@ def _entries(
             data.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
     if not data:
         return []
-    about: dict[str, Any] = {"subject_id": card.agent_user_id, "company_id": card.company_id}
-    return [audit.entry(action, at=at, actor_id=actor_id, **about, cardId=card.id, **data)]
+    return [
+        audit.entry(
+            action,
+            at=at,
+            actor_id=actor_id,
+            subject_id=card.agent_user_id,
+            company_id=card.company_id,
+            cardId=card.id,
+            **data,
+        )
+    ]

@@ -1,7 +1,7 @@
 """An agency's own life: creation, settings, suspension."""
 
 from collections.abc import Iterable
-from typing import Any
+from datetime import datetime
 from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
@@ -10,7 +10,7 @@ from memberships import access, audit
 from memberships.access import Actor
 from memberships.contracts import CompanyChanged
 from memberships.errors import CompanyClosed, ValidationFailed
-from memberships.events import Fact, company_changed, record
+from memberships.events import Fact, company_changed, company_known, record
 from memberships.lib import positions
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -18,6 +18,7 @@ from memberships.operations.accounts import find_or_create_user
 from memberships.operations.cards import follow_time_zone
 from memberships.operations.items import check_usual
 from memberships.operations.managers import appoint_manager, grant_manager_role
+from memberships.operations.shared import lost_accounts
 from memberships.operations.shared.admission import Ground, Way
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
@@ -36,8 +37,11 @@ def create_company(
     time_zone: str = DEFAULT_TIME_ZONE,
     open_enrollment: bool = False,
     company_id: UUID | None = None,
+    external_id: str | None = None,
 ) -> Company:
     """`actor` is the platform operator, or None for whoever has the server's shell."""
+    if actor and external_id:
+        access.require_source(actor)
     actor_id = actor.id if actor else None
     users = access.authorise_operator(actor, head_user_id)
     if company_id and Company.objects.filter(id=company_id).exists():
@@ -47,12 +51,14 @@ def create_company(
     at = db.now()
     company = Company(
         id=company_id or uuid4(),
+        external_id=external_id,
         name=name,
         type=company_type,
         status=CompanyStatus.ACTIVE,
         time_zone=time_zone,
         open_enrollment=open_enrollment,
     )
+    lost_accounts.carry_on_company(company, keep_id=bool(company_id))
     company.version = versions.seen(CompanyChanged, [company.id])[company.id]
     created = company_changed(company)
     ground = Ground.of_appointment(actor, at, rejoin=False) if actor else Ground(Way.OPERATOR, at)
@@ -63,8 +69,11 @@ def create_company(
         created,
         *grant_manager_role(head, company, Role.HEAD, ground, actor_id, at),
         *head.save(at),
+        *[company_known(company)] * bool(external_id),
         at=at,
     )
+    if lost_accounts.end_companies([company.id]):
+        suspend(company, at)
     return company
 
 
@@ -169,17 +178,41 @@ def _change(actor: Actor, company_id: UUID, action: audit.Action, **values: obje
         company.save(update_fields=[*changes, "version", "updated_at"])
         if "time_zone" in changes:
             follow_time_zone(company)
-        who: dict[str, Any] = {"at": at, "actor_id": actor.id, "company_id": company_id}
         if changes.pop("name", None):
             facts.append(
                 audit.entry(
                     audit.Action.COMPANY_RENAMED,
-                    **who,
+                    at=at,
+                    actor_id=actor.id,
+                    company_id=company_id,
                     name=company.name,
                     oldName=before.pop("name"),
                 )
             )
         if changes:
-            facts.append(audit.entry(action, **who, changes=changes, before=before))
+            facts.append(
+                audit.entry(
+                    action,
+                    at=at,
+                    actor_id=actor.id,
+                    company_id=company_id,
+                    changes=changes,
+                    before=before,
+                )
+            )
         record(*facts, at=at)
     return company
+
+
+def suspend(company: Company, at: datetime, *, backfill: bool = False) -> None:
+    """For a locked agency that is Active, where no operator is asking."""
+    company.status, company.updated_at = CompanyStatus.SUSPENDED, at
+    entry = audit.entry(
+        audit.Action.SUSPENDED,
+        at=at,
+        actor_id=None,
+        company_id=company.id,
+        changes={"status": company.status},
+    )
+    record(entry, company_changed(company), at=at, backfill=backfill)
+    company.save()

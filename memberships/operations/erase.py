@@ -29,8 +29,8 @@ from memberships.models import (
     ImportRow,
     Invitation,
     IssuedItem,
+    LostAccount,
     OidcLink,
-    PasswordLinkRequest,
     ScheduledTermination,
     SecondFactor,
     SignInCode,
@@ -277,8 +277,9 @@ def _forget_sign_ins(user: User, traces: Traces, numbers: list[own_data.HeldNumb
         own.objects.filter(user=user).delete()
     for log in (AccessAttempt, AccessFailureLog, AccessLog):
         log.objects.filter(own_data.sign_ins(numbers)).delete()
+    LostAccount.objects.filter(id=user.id).delete()
     free = {number.phone for number in numbers} & traces.addresses
-    for sent in (SignInCode, ConfirmationCode, PasswordLinkRequest):
+    for sent in (SignInCode, ConfirmationCode):
         sent.objects.filter(phone__in=free).delete()
     theirs = identifiers.found_in(" ".join([str(user.id), *free]))
     Session.objects.filter(subjects__about__overlap=theirs).delete()

@@ -160,10 +160,18 @@ def without_paused_agencies(
     own_choice = [company_id for company_id, each in handovers.items() if not each.is_stored]
     withheld = access.withheld_roles(at=at).filter(user=leaver.user, company__in=own_choice)
     paused_in: set[Any] = set(withheld.values_list("company", flat=True))
-    if any(live_work(handovers[id_], leaver.user.id, id_) for id_ in paused_in):
-        message = _("Your access is paused, and you have live work. A manager must reassign it.")
-        raise HasActiveProcesses(message, processes=[])
+    for company_id in paused_in:
+        if reason := obstacle_while_paused(
+            live_work(handovers[company_id], leaver.user.id, company_id)
+        ):
+            raise HasActiveProcesses(reason, processes=[])
     return {id_: handover for id_, handover in handovers.items() if id_ not in paused_in}
+
+
+def obstacle_while_paused(live: Sequence[Process]) -> str:
+    """Why someone who is paused cannot leave at once, if they cannot."""
+    message = _("Your access is paused, and you have live work. A manager must reassign it.")
+    return message if live else ""
 
 
 def match_work(

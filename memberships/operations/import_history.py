@@ -5,27 +5,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, islice
+from operator import attrgetter
 from uuid import UUID
 
-from django.conf import settings
-from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.utils.translation import gettext as _
 
 from memberships import queries
 from memberships.access import VIEW_USERS, Rights
 from memberships.errors import OperatorHoldsNoRole, ValidationFailed
-from memberships.events import Fact, MembershipImportedEvent, record
+from memberships.events import record
 from memberships.lib import names
-from memberships.models import Card, CardFields, Company, Membership, User
-from memberships.operations import items
-from memberships.operations.cards import new_card
-from memberships.operations.shared import admission, postings
+from memberships.lib.periods import overlapping_pairs
+from memberships.models import CardFields, Company, User
+from memberships.operations.shared import admission, imported, lost_accounts
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.imported import analyse, imported_user
 from memberships.operations.shared.locks import check_admits, lock_company
 from memberships.operations.shared.office_list import OfficeList
-from memberships.operations.shared.standing import Standing, save_standings
-from memberships.queries.matching import Listed, Team, described
-from memberships.vocabulary import MembershipStatus, Role, UserStatus, UserType
+from memberships.operations.shared.standing import Standing
+from memberships.queries.row_matching import Listed, Team, described
+from memberships.vocabulary import Role, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 1000
@@ -98,39 +97,6 @@ def import_history(
     return plan
 
 
-def analyse() -> None:
-    """Autovacuum has not seen an import's rows yet. Plans made for the tables as they were, nearly
-    empty in a new installation, would scan them whole for every row, and on the pages opened next.
-    """
-    db.query("ANALYZE (SKIP_LOCKED) users, agent_memberships, agent_cards, role_assignments")
-
-
-def imported_membership(
-    agent: Standing,
-    company: Company,
-    joined_at: datetime,
-    left_at: datetime | None,
-    reason: str | None,
-    *,
-    at: datetime,
-) -> Membership:
-    """Yet to be saved, as is what an Active one changes in the agent's standing."""
-    if left_at is None:
-        agent.user.type = UserType.AGENT
-        agent.enter(company.id)
-    return Membership(
-        agent_user=agent.user,
-        company=company,
-        status=MembershipStatus.LEFT if left_at else MembershipStatus.ACTIVE,
-        joined_at=joined_at,
-        left_at=left_at,
-        leave_reason=reason,
-        created_at=at,
-        updated_at=at,
-        version=2 if left_at else 1,
-    )
-
-
 def _in_chunks(periods: Sequence[Period]) -> Iterator[ByPhone]:
     people: ByPhone = defaultdict(list)
     for period in sorted(periods, key=lambda period: (period.joined_at, period.row)):
@@ -168,14 +134,18 @@ def _plan(company: Company, people: ByPhone, plan: Plan) -> tuple[dict[str, User
             plan.errors.append((fresh[-1].row, str(OperatorHoldsNoRole.title)))
         elif active and user.type != UserType.AGENT:
             plan.new_agents.append((phone, user.full_name, user.type))
+    people_now = users | {
+        phone: imported_user(phone, "", now) for phone in new if phone not in users
+    }
+    lost_accounts.recognise([user for phone, user in people_now.items() if phone not in users])
     lasting = {
-        (users[period.phone].id, company.id): period
+        (people_now[period.phone].id, company.id): period
         for period in chain(*new.values())
-        if period.left_at is None and period.phone in users
+        if period.left_at is None
     }
     for place in admission.with_decisions(lasting):
         period = lasting[place]
-        user = users[period.phone]
+        user = people_now[period.phone]
         if cause := admission.import_obstacle(user, company, Role.AGENT, period.joined_at):
             plan.errors.append((period.row, cause))
     return users, new
@@ -227,17 +197,13 @@ def _problems(
             yield period.row, _("The period ends before it starts, or at the same moment.")
         else:
             sound.append(period)
-    reaches_furthest = None
-    for period in sorted(sound + stored, key=lambda period: (period.joined_at, period.row)):
-        other = reaches_furthest
-        if other and (other.left_at is None or other.left_at > period.joined_at):
-            first, second = sorted([other.row, period.row])
-            if first:
-                yield second, _("This period overlaps the one in row %(row)d.") % {"row": first}
-            else:
-                yield second, _("This period overlaps a membership that is already recorded.")
-        if not other or (other.left_at and (period.left_at or now) > other.left_at):
-            reaches_furthest = period
+    in_order = sorted(sound + stored, key=attrgetter("row"))
+    for one, other in overlapping_pairs(in_order, attrgetter("joined_at", "left_at")):
+        first, second = sorted([one.row, other.row])
+        if first:
+            yield second, _("This period overlaps the one in row %(row)d.") % {"row": first}
+        else:
+            yield second, _("This period overlaps a membership that is already recorded.")
 
 
 def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
@@ -246,20 +212,23 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
     made = [imported_user(phone, _name_in(new[phone]), at) for phone in new if phone not in users]
     people = [*stored.values(), *Standing.of_new(made, keep_ids=False)]
     standings = {person.user.phone: person for person in people}
-    memberships, cards, offices = [], [], OfficeList(company.id)
-    for phone, periods in new.items():
-        agent, user = standings[phone], standings[phone].user
-        for period in periods:
-            dates = (period.joined_at, period.left_at, period.reason)
-            memberships.append(imported_membership(agent, company, *dates, at=at))
-            office = offices.named(period.office, at, may_be_closed=period.left_at is not None)
-            cards.append(new_card(memberships[-1], _card_fields(period, user), office=office))
-    facts: list[Fact] = [*save_standings(standings.values(), at)]
-    facts += map(MembershipImportedEvent, Membership.objects.bulk_create(memberships))
-    facts += admission.follow_import(memberships, at)
-    items.issue_usual(memberships)
-    facts += postings.open_imported(Card.objects.bulk_create(cards))
-    record(*facts, at=at, backfill=True)
+    entries = [
+        imported.Entry(
+            agent := standings[each.phone],
+            company,
+            each.joined_at,
+            each.left_at,
+            each.reason,
+            each.office,
+            _card_fields(each, agent.user),
+        )
+        for each in chain(*new.values())
+    ]
+    record(
+        *imported.write(people, entries, {company.id: OfficeList(company.id)}, at),
+        at=at,
+        backfill=True,
+    )
 
 
 def _name_in(periods: list[Period]) -> str:
@@ -271,21 +240,3 @@ def _card_fields(period: Period, user: User) -> CardFields:
     if period.full_name not in ("", user.full_name):
         fields["full_name"] = period.full_name
     return fields
-
-
-def imported_user(phone: str, full_name: str, at: datetime) -> User:
-    """Yet to be saved."""
-    return User(
-        phone=phone,
-        full_name=full_name,
-        email="",
-        type=UserType.AGENT,
-        status=UserStatus.ACTIVE,
-        language=settings.PIN_DEFAULT_LANGUAGE,
-        password=UNUSABLE_PASSWORD_PREFIX,
-        is_superuser=False,
-        version=0,
-        access_version=0,
-        created_at=at,
-        updated_at=at,
-    )

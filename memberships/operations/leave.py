@@ -1,7 +1,6 @@
 """An agent leaves one agency, now or with notice, or leaves all of them."""
 
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -28,7 +27,6 @@ from memberships.operations.handover import (
 )
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.due_exits import carry_out_due
 from memberships.operations.shared.locks import keep_a_head
 from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
 from memberships.operations.shared.standing import Standing
@@ -124,10 +122,6 @@ def _own_notice(membership: Membership, at: datetime) -> Resignation | None:
     return next((each for each in pending if isinstance(each, Resignation)), None)
 
 
-def run_due_resignations(*, limit: int = 100) -> int:
-    return carry_out_due(Resignation, limit)
-
-
 @operation()
 def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
@@ -148,14 +142,30 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
         facts += end_membership(
             person, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
         )
-    own: dict[str, Any] = {"at": at, "actor_id": actor.id, "subject_id": actor.id}
     for role, company_id in sorted(person.roles):
         facts += drop_manager(person, company_id, DecisionKind.LEFT, actor.id, at)
-        facts.append(audit.entry(audit.Action.REMOVED, **own, company_id=company_id, role=role))
+        facts.append(
+            audit.entry(
+                audit.Action.REMOVED,
+                at=at,
+                actor_id=actor.id,
+                subject_id=actor.id,
+                company_id=company_id,
+                role=role,
+            )
+        )
     handed = hand_over(actor.id, handovers, actor_id=actor.id, at=at, ending=memberships)
     if person.user.type != UserType.INVESTOR:
         person.user.type = UserType.INVESTOR
-        facts.append(audit.entry(audit.Action.TYPE_CHANGED, **own, type=UserType.INVESTOR))
+        facts.append(
+            audit.entry(
+                audit.Action.TYPE_CHANGED,
+                at=at,
+                actor_id=actor.id,
+                subject_id=actor.id,
+                type=UserType.INVESTOR,
+            )
+        )
     record(*handed, *facts, *person.save(at), at=at)
     return person.user
 

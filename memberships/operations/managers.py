@@ -63,6 +63,8 @@ def appoint_manager(
 def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[Fact]:
     if role != Role.HEAD:
         raise CompanyClosed
+    if company.roles.exists():
+        raise CompanyClosed(_("The agency's exits are still being recorded. Try again shortly."))
     company.closed_at, company.status, company.updated_at = None, CompanyStatus.ACTIVE, at
     changed = company_changed(company)
     company.save()

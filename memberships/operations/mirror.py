@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import UserErased, ValidationFailed
-from memberships.events import account_known, record
+from memberships.events import account_known, company_known, record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
 from memberships.operations import accounts, cards, companies, join
 from memberships.operations.shared import erased_identities, oidc_links
@@ -83,8 +83,15 @@ def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> U
         _check_free(User.objects.exclude(id=user_id), profile.get("external_id"))
         for name in changed:
             setattr(user, name, values[name])
-        about: dict[str, Any] = {"actor_id": actor.id, "subject_id": user_id, "fields": changed}
-        audit.write(audit.entry(audit.Action.PROFILE_MIRRORED, at=db.now(), **about))
+        audit.write(
+            audit.entry(
+                audit.Action.PROFILE_MIRRORED,
+                at=db.now(),
+                actor_id=actor.id,
+                subject_id=user_id,
+                fields=changed,
+            )
+        )
         accounts.save_profile(user)
         if "external_id" in changed:
             record(account_known(Credential.ACCOUNT, user), at=db.now())
@@ -102,10 +109,7 @@ def add_company(
         if company := _alike(Company.objects.all(), details | {"external_id": external_id}).first():
             return company, False
         _check_unused(Company.objects.all(), external_id)
-    company = companies.create_company(actor=actor, **details)
-    company.external_id = external_id
-    company.save(update_fields=["external_id"])
-    return company, True
+    return companies.create_company(actor=actor, external_id=external_id, **details), True
 
 
 @operation()
@@ -119,8 +123,11 @@ def change_company(*, actor: Actor, company_id: UUID, **settings: Any) -> Compan
             _check_unused(Company.objects.all(), external_id)
             company.external_id = external_id
             company.save(update_fields=["external_id"])
-            about: dict[str, Any] = {"actor_id": actor.id, "company_id": company_id}
-            audit.write(audit.entry(audit.Action.COMPANY_ID_SET, at=db.now(), **about))
+            at = db.now()
+            entry = audit.entry(
+                audit.Action.COMPANY_ID_SET, at=at, actor_id=actor.id, company_id=company_id
+            )
+            record(entry, company_known(company), at=at)
     return companies.change_settings(actor=actor, company_id=company_id, **settings)
 
 

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Any
 from uuid import UUID
 
 from django.db.models.functions import Now
@@ -55,12 +54,17 @@ def pause_access(
     if pause.version and pause.until == until:
         if pause.note != old_note:
             pause.save(update_fields=["note"])
-            about: dict[str, Any] = {
-                "subject_id": user_id,
-                "company_id": company_id,
-                "note": pause.note,
-            }
-            record(audit.entry(audit.Action.PAUSE_NOTE, at=at, actor_id=actor.id, **about), at=at)
+            record(
+                audit.entry(
+                    audit.Action.PAUSE_NOTE,
+                    at=at,
+                    actor_id=actor.id,
+                    subject_id=user_id,
+                    company_id=company_id,
+                    note=pause.note,
+                ),
+                at=at,
+            )
         return pause
     if not pause.version:
         facts += close_ways_in(person.user, company_id, at)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -29,9 +28,13 @@ from memberships.operations.handover import (
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.shared.admission import close_ways_in
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.due_exits import carry_out_due
 from memberships.operations.shared.locks import keep_a_head
-from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
+from memberships.operations.shared.schedules import (
+    cancel_schedule,
+    is_later,
+    open_schedule,
+    queue_exit,
+)
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import (
     check_unchanged,
@@ -64,14 +67,16 @@ def terminate_membership(
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
-    how: dict[str, Any] = {
-        "actor_id": actor.id,
-        "at": at,
-        "note": note,
-        "by_agreement": by_agreement,
-    }
     if not is_later(effective_at, at, if_past=_("A termination cannot be dated in the past.")):
-        left = end_membership(agent, membership, reason=LeaveReason.EXCLUDED, **how)
+        left = end_membership(
+            agent,
+            membership,
+            reason=LeaveReason.EXCLUDED,
+            actor_id=actor.id,
+            at=at,
+            note=note,
+            by_agreement=by_agreement,
+        )
         handed = hand_over(
             agent_user_id, {company_id: handover}, actor_id=actor.id, at=at, ending=[membership]
         )
@@ -83,7 +88,15 @@ def terminate_membership(
     plan_handover(agent_user_id, [company_id], handover, at=at)
     assert effective_at
     scheduled = open_schedule(
-        ScheduledTermination, membership, effective_at, handover, scheduled_by_id=actor.id, **how
+        ScheduledTermination,
+        membership,
+        effective_at,
+        handover,
+        scheduled_by_id=actor.id,
+        actor_id=actor.id,
+        at=at,
+        note=note,
+        by_agreement=by_agreement,
     )
     record(scheduled, *close_ways_in(agent.user, company_id, at), at=at)
     return membership
@@ -106,11 +119,18 @@ def cancel_termination(
         raise NotFound(_("No termination is scheduled for this agent."))
     if termination_id not in (None, termination.id):
         raise ConcurrencyConflict
-    if actor.id == agent_user_id != termination.scheduled_by_id:
+    if not may_cancel(actor, termination):
         raise PermissionDenied(_("Only another head can cancel your termination."))
     at = db.now()
     lapsed = close_lapsed_from(agent_user_id, at)
     record(*lapsed, cancel_schedule(termination, actor.id), *agent.save(at), at=at)
+
+
+def may_cancel(actor: Actor, termination: ScheduledTermination) -> bool:
+    """Nobody cancels their own termination, unless they scheduled it."""
+    return (
+        actor.id != termination.membership.agent_user_id or actor.id == termination.scheduled_by_id
+    )
 
 
 @operation()
@@ -142,15 +162,19 @@ def name_successors(
         # One of several who were terminated together still shares their work out with the others.
         share_id = Handover.from_stored(schedule.handover).share_id
         schedule.handover = replace(handover, share_id=share_id).as_stored()
-        schedule.attempt_at = schedule.effective_at
         schedule.save()
-    about: dict[str, Any] = {"subject_id": agent_user_id, "company_id": company_id}
-    record(audit.entry(audit.Action.SUCCESSORS_NAMED, at=at, actor_id=actor.id, **about), at=at)
+        queue_exit(schedule)
+    record(
+        audit.entry(
+            audit.Action.SUCCESSORS_NAMED,
+            at=at,
+            actor_id=actor.id,
+            subject_id=agent_user_id,
+            company_id=company_id,
+        ),
+        at=at,
+    )
     return membership
-
-
-def run_due_terminations(*, limit: int = 100) -> int:
-    return carry_out_due(ScheduledTermination, limit)
 
 
 def _find_as_manager(

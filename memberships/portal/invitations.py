@@ -102,16 +102,19 @@ class Decline(ActionPage):
 def _answer(request: PortalRequest, invitation_id: UUID, accepts: bool) -> HttpResponse:
     person = request.person
     received = _received(person, invitation_id)
-    own: dict[str, Any] = {"actor": person, "invitation_id": invitation_id}
     if not accepts:
         return redirect(url("decline", invitation_id))
     if received.role == Role.AGENT:
-        join.become_agent(**own, policy_url=settings.PIN_PRIVACY_URL)
+        join.become_agent(
+            actor=person, invitation_id=invitation_id, policy_url=settings.PIN_PRIVACY_URL
+        )
         messages.success(request, _("You have joined %(agency)s.") % {"agency": received.company})
         if received.reinstates and (returned := returning_work.afterwards(received.reinstates)):
             messages.info(request, returned)
     else:
-        join.accept_invitation(**own, policy_url=settings.PIN_PRIVACY_URL)
+        join.accept_invitation(
+            actor=person, invitation_id=invitation_id, policy_url=settings.PIN_PRIVACY_URL
+        )
         return redirect("admin:login" if person.has_usable_password() else url("set_password"))
     return redirect(url("home"))
 

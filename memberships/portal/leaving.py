@@ -16,7 +16,7 @@ from memberships.errors import HasActiveProcesses, Refusal
 from memberships.lib.formats import zoned_moment
 from memberships.models import Company, Membership
 from memberships.operations import items, leave
-from memberships.operations.handover import NO_HANDOVER, Handover
+from memberships.operations.handover import NO_HANDOVER, Handover, obstacle_while_paused
 from memberships.operations.shared import successors
 from memberships.pages.exit_page import ExitPage
 from memberships.portal.pages import ActionPage
@@ -29,7 +29,6 @@ _LAST_HEAD = _(
     "You are the only head of %s who can work, and it cannot be left without one. Appoint another "
     "head in the back-office, under “Managers”, and then come back."
 )
-_PAUSED = _("Your access is paused, and you have live work. A manager must reassign it.")
 
 
 class LeaveForm(SuccessorsForm):
@@ -94,18 +93,20 @@ class Leave(ExitPage, _AgencyPage):
         return [] if self.agency.managers_choose_successors else self.live_work(**self.ids)
 
     @property
-    def may_leave_now(self) -> bool:
-        return not (self.membership.paused_since and self.processes)
+    def why_not_now(self) -> str:
+        return obstacle_while_paused(self.processes or []) if self.membership.paused_since else ""
 
     def obstacle(self) -> Any:
         if reason := super().obstacle():
             return reason
         if queries.is_last_head(**self.ids):
             return _LAST_HEAD % self.agency
-        return _PAUSED if self.membership.resigns_at and not self.may_leave_now else None
+        return self.why_not_now if self.membership.resigns_at else None
 
     def intro(self) -> list[Any]:
-        found: list[Any] = [] if self.may_leave_now else [_PAUSED, _("You can still give notice.")]
+        found: list[Any] = (
+            [self.why_not_now, _("You can still give notice.")] if self.why_not_now else []
+        )
         if self.membership.resigns_at:
             found.append(notice_given(self.membership.resigns_at))
             found.append(
@@ -120,7 +121,7 @@ class Leave(ExitPage, _AgencyPage):
         about = {
             "rights": access.rights_of(self.request.person, self.agency.id),
             "leaver_id": self.ids["user_id"],
-            "processes": self.processes if self.may_leave_now else [],
+            "processes": self.processes if not self.why_not_now else [],
         }
         return {**super().get_form_kwargs(), **about}
 
@@ -136,7 +137,7 @@ class Leave(ExitPage, _AgencyPage):
         return super().post(request, *args, **kwargs)
 
     def facts(self) -> dict[Any, object]:
-        return {_("Live work"): len(self.processes)} if self.may_leave_now else {}
+        return {_("Live work"): len(self.processes)} if not self.why_not_now else {}
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         roles = self.request.person.roles.filter(company=self.agency)
@@ -146,7 +147,7 @@ class Leave(ExitPage, _AgencyPage):
             yield _("After a pause, only a new invitation lets you join again.")
 
     def explain(self, refusal: Refusal) -> str:
-        if isinstance(refusal, HasActiveProcesses) and self.may_leave_now:
+        if isinstance(refusal, HasActiveProcesses) and not self.why_not_now:
             return str(_("Choose who takes over your live work."))
         return str(refusal)
 

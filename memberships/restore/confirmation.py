@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -110,12 +109,18 @@ def confirm_restore(*, actor: Actor, company_id: UUID, send_again: Collection[UU
 
 def _send_again(actor: Actor, alike: list[Invitation]) -> int:
     first = alike[0]
-    ids: dict[str, Any] = {"actor": actor, "company_id": first.company_id}
     with suppress(Refusal):
         if first.reinstates:
-            return bool(reinstate(**ids, agent_user_id=first.reinstates.agent_user_id))
+            return bool(
+                reinstate(
+                    actor=actor,
+                    company_id=first.company_id,
+                    agent_user_id=first.reinstates.agent_user_id,
+                )
+            )
         outcomes = invite_many(
-            **ids,
+            actor=actor,
+            company_id=first.company_id,
             people={each.phone: each.full_name for each in alike},
             role=first.role,
             cards={each.phone: _card_of(each) for each in alike},

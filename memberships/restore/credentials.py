@@ -8,10 +8,11 @@ from django.db.models.functions import Now
 
 from memberships import access, audit
 from memberships.auth.credentials import revoke_credential
-from memberships.contracts import CredentialChanged, UserChanged
+from memberships.contracts import CompanyChanged, CredentialChanged, UserChanged
 from memberships.events import hashes_of, record
 from memberships.models import (
     AgencyKey,
+    Company,
     JoinLink,
     LostAccount,
     OidcLink,
@@ -23,7 +24,7 @@ from memberships.operations import accounts
 from memberships.operations.join_links import delete_link
 from memberships.operations.shared.erased_identities import end_links
 from memberships.restore.redo import latest
-from memberships.vocabulary import Credential, UserStatus
+from memberships.vocabulary import Credential
 from outbox import db
 from outbox.contract import Event
 
@@ -42,6 +43,9 @@ def void_changed(undone: Sequence[Event], others: Voids, at: datetime) -> dict[U
         elif kind in _OF_ACCOUNTS and (user := users.get(id_)) and not user.erased_at:
             if kind == Credential.PHONE and told.phone_hash == hashes_of(user)[0]:
                 continue  # They have changed it back.
+            if kind == Credential.PHONE:  # No other account may be made with the new one.
+                held = {"phone_hash": told.phone_hash, "is_blocked": False, "is_erased": False}
+                LostAccount.objects.update_or_create(held, id=id_)
             _OF_ACCOUNTS[kind](user, at)
             user.save()
             entry = audit.entry(audit.Action.CREDENTIAL_VOID, at=at, actor_id=None, subject_id=id_)
@@ -51,24 +55,34 @@ def void_changed(undone: Sequence[Event], others: Voids, at: datetime) -> dict[U
 
 
 def remember_lost_accounts(undone: Sequence[Event], changes: Sequence[Event]) -> None:
-    """`changes` leave out what an earlier recovery said of them. An erased one's number is free."""
+    """`changes` leave out what an earlier recovery said of them. An erased one's number is free.
+
+    One that came by an import has no such change, and its hashes alone tell of it.
+    """
     known = {
         told.subject_id: told
         for told in latest(undone, CredentialChanged)
         if told.kind in (Credential.ACCOUNT, Credential.PHONE)
     }
-    states = {state.user_id: state for state in latest(changes, UserChanged)}
-    stored = User.objects.filter(db.among("id", states)).values_list("id", flat=True)
-    rows = [
-        {
-            "id": id_,
-            "phone_hash": (id_ in known and not states[id_].erased and known[id_].phone_hash) or "",
-            "external_id_hash": (id_ in known and known[id_].external_id_hash) or "",
-            "is_blocked": states[id_].status != UserStatus.ACTIVE,
-            "is_erased": states[id_].erased,
-        }
-        for id_ in states.keys() - set(stored)
-    ]
+    users = {state.user_id: state for state in latest(changes, UserChanged)}
+    agencies = {state.company_id: state for state in latest(changes, CompanyChanged)}
+    stored = {
+        *User.objects.filter(db.among("id", users | known)).values_list("id", flat=True),
+        *Company.objects.values_list("id", flat=True),
+    }
+    states: dict[UUID, UserChanged | CompanyChanged] = {**users, **agencies}
+    rows = []
+    for id_ in (states.keys() | known.keys()) - stored:
+        is_erased, told = id_ in users and users[id_].erased, known.get(id_)
+        rows.append(
+            {
+                "id": id_,
+                "phone_hash": (told and not is_erased and told.phone_hash) or "",
+                "external_id_hash": (told and told.external_id_hash) or "",
+                "is_blocked": id_ in states and states[id_].status != "Active",
+                "is_erased": is_erased,
+            }
+        )
     db.upsert(LostAccount, rows, key=["id"])
 
 

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.db.models.functions import Greatest
 
 from memberships import access, audit
@@ -31,9 +31,9 @@ from memberships.events import (
     AgentLeftAgencyEvent,
     Fact,
     PauseChangedEvent,
-    company_changed,
     record,
 )
+from memberships.lib.periods import overlap
 from memberships.models import (
     Company,
     Decision,
@@ -48,13 +48,15 @@ from memberships.models import (
 )
 from memberships.operations import closing
 from memberships.operations.cards import close_card, new_card
+from memberships.operations.companies import suspend
 from memberships.operations.erase import erase
 from memberships.operations.handover import NO_HANDOVER
-from memberships.operations.import_history import imported_membership
 from memberships.operations.invite import close_invitation
 from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
 from memberships.operations.shared import postings
+from memberships.operations.shared.admission import kind_of_exit
+from memberships.operations.shared.imported import imported_membership
 from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, end_membership
@@ -65,7 +67,6 @@ from memberships.vocabulary import (
     DecisionKind,
     InvitationStatus,
     LeaveReason,
-    MembershipStatus,
     PauseStatus,
     PostingCause,
     Role,
@@ -101,7 +102,7 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
     _remember_decisions(latest(undone, DecisionMade), at)
     _remember_what_was_in_force(undone, at)
     for suspended in latest(undone, CompanyChanged):
-        record(*_suspend(suspended, at), at=at, backfill=True)
+        _suspend(suspended, at)
     for closed in latest(undone, InvitationChanged):
         record(*_revoke(closed, at), at=at, backfill=True)
 
@@ -109,8 +110,13 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
 def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]:
     """One save tells the outcome, so that no reader sees a right come back on the way to it."""
     user, facts = person.user, list[Fact]()
-    for pause in latest(undone, PauseChanged):
-        facts += _pause(person, pause, at)
+    exits = [period for period in latest(undone, MembershipChanged) if period.ends_at]
+    for pause in latest(undone, PauseChanged):  # One that follows an exit was of a later period.
+        if not any(
+            e.company_id == pause.company_id and e.ends_at and e.ends_at < pause.since
+            for e in exits
+        ):
+            facts += _pause(person, pause, at)
     for posting in latest(undone, PostingChanged):
         facts += _leave_office(posting)
     schedules: list[TerminationChanged | ResignationChanged] = [
@@ -118,7 +124,9 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
         *latest(undone, ResignationChanged),
     ]
     for schedule in schedules:
-        facts += [*_cancel(schedule), *_schedule(schedule, at)]
+        facts += _cancel(schedule)
+        if not any(each.company_id == schedule.company_id for each in exits):
+            facts += _schedule(schedule, at)
     agreed = {decision.agreed_exit_id for decision in latest(undone, DecisionMade)}
     for period in latest(undone, MembershipChanged):
         by_agreement = period.membership_id in agreed
@@ -161,7 +169,7 @@ def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> It
     kind, own = Resignation, {}
     if isinstance(told, TerminationChanged):
         kind, own = ScheduledTermination, {"by_agreement": told.by_agreement}  # type: ignore[assignment]
-    membership = Membership.objects.filter(id=told.membership_id, left_at=None).first()
+    membership = _lasting(told).first()
     is_known = kind.objects.filter(id=told.aggregate_id).exists()
     if membership is None or is_known or told.status not in ("Scheduled", "Blocked"):
         return
@@ -182,10 +190,20 @@ def _cancel(told: TerminationChanged | ResignationChanged) -> Iterator[Fact]:
         yield cancel_schedule(schedule, None)
 
 
+def _lasting(
+    told: MembershipChanged | TerminationChanged | ResignationChanged,
+) -> QuerySet[Membership]:
+    """Not by its id: after an earlier restore, the same period may have been opened anew."""
+    return Membership.objects.filter(
+        agent_user=told.agent_user_id, company=told.company_id, left_at=None
+    )
+
+
 def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
     """It ends at the moment that it did. The bundled CRM then gives the live work to a head."""
-    active = Membership.objects.filter(id=told.membership_id, status=MembershipStatus.ACTIVE)
-    if told.ends_at is None or (membership := _caught_up(active, told)) is None:
+    if told.ends_at is None:
+        return
+    if (membership := _caught_up(_lasting(told).filter(joined_at__lt=told.ends_at), told)) is None:
         return
     reason = LeaveReason(told.reason or LeaveReason.EXCLUDED)
     actor_id = person.user.id if reason == LeaveReason.SELF_LEAVE else None
@@ -195,15 +213,30 @@ def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Itera
             is_scheduled = True
         elif schedule.effective_at <= told.ends_at:
             yield close_schedule(schedule, "Cancelled", None)  # or it would have taken effect
-    how: dict[str, Any] = {"reason": None if is_scheduled else reason, "actor_id": actor_id}
-    yield from end_membership(person, membership, **how, at=told.ends_at, by_agreement=by_agreement)
+    yield from end_membership(
+        person,
+        membership,
+        reason=None if is_scheduled else reason,
+        actor_id=actor_id,
+        at=told.ends_at,
+        by_agreement=by_agreement,
+    )
 
 
 def _store_ended(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
-    """A period that both began and ended after the backup is stored as it was, with a bare card."""
-    company = Company.objects.filter(id=told.company_id).first()
-    is_stored = Membership.objects.filter(id=told.membership_id).exists()
-    if told.ends_at is None or company is None or is_stored:
+    """A period that both began and ended after the backup is stored as it was, with a bare card.
+
+    Where the agency is suspended in the backup, it cannot be, and only its decision is kept.
+    """
+    company = Company.objects.filter(id=told.company_id, status=CompanyStatus.ACTIVE).first()
+    stored = person.user.memberships.filter(company=company).values_list("joined_at", "left_at")
+    if (
+        told.ends_at is None
+        or company is None
+        or any(overlap(each, (told.joined_at, told.ends_at)) for each in stored)
+    ):
+        return
+    if Membership.objects.filter(id=told.membership_id).exists():
         return
     dates = told.joined_at, told.ends_at, told.reason
     period = imported_membership(person, company, *dates, at=told.ends_at)
@@ -234,6 +267,30 @@ def _remember_decisions(undone: list[DecisionMade], at: datetime) -> None:
     for lost in (decision for decision in undone if decision.role == Role.HEAD):
         held = RoleAssignment.objects.filter(user=lost.user_id, company=lost.company_id)
         held.filter(role=Role.HEAD).update(given_at=at)
+
+
+def remember_imported_exits(undone: Sequence[Event]) -> None:
+    """An import tells of an exit only as a backfill. A recovery's own cover no time."""
+    periods = sorted(latest(undone, MembershipChanged), key=lambda each: each.joined_at)
+    for (user_id, company_id), last in {
+        (e.agent_user_id, e.company_id): e for e in periods
+    }.items():
+        if last.ends_at is None or last.ends_at == last.joined_at:
+            continue
+        place = Q(company=company_id)
+        if not (
+            Membership.objects.filter(
+                place, agent_user=user_id, joined_at__gte=last.joined_at
+            ).exists()
+            or Decision.objects.filter(place, user=user_id, made_at__gte=last.ends_at).exists()
+        ):
+            Decision.objects.create(
+                user_id=user_id,
+                company_id=company_id,
+                kind=kind_of_exit(last.reason),
+                role=Role.AGENT,
+                made_at=last.ends_at,
+            )
 
 
 def _remember_what_was_in_force(undone: Sequence[Event], at: datetime) -> None:
@@ -305,21 +362,17 @@ def _leave_office(told: PostingChanged) -> Iterator[Fact]:
         yield from postings.move(posting.card, None, told.until)
 
 
-def _suspend(told: CompanyChanged, at: datetime) -> Iterator[Fact]:
+def _suspend(told: CompanyChanged, at: datetime) -> None:
     """And close it, if it was closed."""
     still_open = Company.objects.filter(id=told.company_id, closed_at=None)
     lagging = still_open if told.closed else still_open.filter(status=CompanyStatus.ACTIVE)
     if told.status == CompanyStatus.ACTIVE or (company := _caught_up(lagging, told)) is None:
         return
     if company.status == CompanyStatus.ACTIVE:
-        company.status, company.updated_at = CompanyStatus.SUSPENDED, at
-        yield company_changed(company)
-        company.save()
-        yield audit.entry(audit.Action.SUSPENDED, at=at, actor_id=None, company_id=company.id)
+        suspend(company, at, backfill=True)
     if told.closed:
         users = access.lock_users(*closing.people_of(company.id))
-        facts, _managers = closing.close(company, users, None, at)
-        yield from facts
+        closing.close(company, users, None, at, backfill=True)
 
 
 def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:

@@ -98,8 +98,11 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
 
 
 def pass_any_seen() -> None:
-    """Where the record has gaps, readers may hold any version. A restore turns back everything but
-    the clock, so each rises to the count of seconds since 2026, which no real one has reached."""
+    """Where the record has gaps, or may be an old copy, readers may hold any version.
+
+    A restore turns back everything but the clock, so each rises to the count of seconds since 2026,
+    which no real one has reached.
+    """
     beyond = int((db.now() - datetime(2026, 1, 1, tzinfo=UTC)).total_seconds())
     User.objects.filter(is_key=False).update(
         version=Greatest("version", beyond), access_version=Greatest("access_version", beyond)

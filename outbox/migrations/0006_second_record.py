@@ -25,6 +25,11 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="RecoveredEvent",
+            fields=[("message_id", models.UUIDField(primary_key=True, serialize=False))],
+            options={"db_table": "outbox_recovered_events"},
+        ),
+        migrations.CreateModel(
             name="SeenVersion",
             fields=[
                 (
@@ -61,7 +66,10 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             "life",
             "recovered_at",
-            models.DateTimeField(help_text="Of the last that had a record.", null=True),
+            models.DateTimeField(
+                help_text="Of the last recovery by a release that kept no `RecoveredEvent`.",
+                null=True,
+            ),
         ),
         migrations.RunSQL([IDENTITY, RECORD], migrations.RunSQL.noop),
     ]

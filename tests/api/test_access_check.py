@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 
 from memberships.models import Pause
-from memberships.operations import leave, managers, terminate
+from memberships.operations import leave, managers
 from outbox import db
 from tests.support.api import Api
 from tests.support.factories import (
@@ -21,6 +21,7 @@ from tests.support.factories import (
     resume,
     schedule,
 )
+from tests.support.jobs import run_due_exits
 from tests.support.stack import Http
 
 CHECK = "/api/v1/access/check"
@@ -91,7 +92,7 @@ def test_a_scheduled_termination_counts_from_its_moment_on(agency, agent, pipeli
     assert ask(api := Api(agent), agency=agency) == 204
     reach_the_moment()
     assert ask(api, agency=agency) == 403
-    terminate.run_due_terminations()
+    run_due_exits()
     assert ask(api, agency=agency) == 403
 
 

@@ -27,6 +27,7 @@ from tests.support.factories import (
     resume,
     schedule,
 )
+from tests.support.jobs import run_due_exits
 from tests.support.processes import ROOT
 
 AGENT, HEAD = {"agent"}, {"agency_head"}
@@ -46,7 +47,7 @@ def test_the_manuals_reader_agrees_with_the_check(processes, agency, head, opera
 
     def hold_up():
         schedule(agency, user), open_deal(agency, user), reach_the_moment()
-        terminate.run_due_terminations()
+        run_due_exits()
 
     def let_the_pause_end():
         Pause.objects.filter(status="Paused").update(until=db.now())
@@ -54,7 +55,7 @@ def test_the_manuals_reader_agrees_with_the_check(processes, agency, head, opera
 
     def carry_out():
         schedule(agency, user, handover=Handover(head.id)), reach_the_moment()
-        terminate.run_due_terminations()
+        run_due_exits()
 
     changes = [
         (partial(hire, agency, user), AGENT),

@@ -13,7 +13,7 @@ from consumers.webhooks.models import Endpoint
 from consumers.webhooks.sender import Sender
 from memberships import access
 from memberships.api import feed
-from memberships.auth import agency_keys, alerts, credentials
+from memberships.auth import agency_keys, credentials
 from memberships.events import agency_events
 from memberships.models import AuditEntry, ErasedIdentity, Invitation, Membership, OidcLink, User
 from memberships.operations import accounts, closing, companies, leave, managers
@@ -36,6 +36,7 @@ from tests.support.factories import (
     schedule,
     win_deal,
 )
+from tests.support.jobs import run_next
 from tests.support.pipeline import MEMBERSHIPS, emitted
 from tests.support.races import race
 from tests.support.waiting import until
@@ -56,7 +57,7 @@ def written():
 
 
 def sent_alerts(sms, phone):
-    while alerts.send_next():
+    while run_next("ChangeAlert"):
         pass
     return [text.partition(". If you did not")[0] for text in sms.to(phone)]
 

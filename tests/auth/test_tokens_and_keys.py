@@ -14,10 +14,10 @@ from memberships.backoffice.base.components import url
 from memberships.contracts import CompanyChanged, UserChanged
 from memberships.models import AgencyKey, FormOutcome, IdempotentResponse, SigningKey
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.factories import PASSWORD, office_manager, pause, resume
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pipeline import emitted, last_message_id
 from tests.support.sign_in import signed_in
 from tests.support.stack import ONE_PROCESS, asker

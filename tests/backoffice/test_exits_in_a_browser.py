@@ -5,9 +5,9 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from memberships.backoffice.base.components import url
-from pin_identity.timers import run_due
 from tests.support.browser import PHONE, follow, press
 from tests.support.factories import configure, hire, open_deal, reach_the_moment
+from tests.support.jobs import run_due
 from tests.support.sign_in import at_home, signed_in
 
 

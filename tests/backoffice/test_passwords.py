@@ -1,14 +1,14 @@
 import pytest
-from django.db.models.functions import Now
 from django.test import Client
 
 from memberships.auth import passwords
 from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
-from memberships.models import PasswordLinkRequest, User
+from memberships.models import Job, User
 from tests.support.api import Api
 from tests.support.factories import PASSWORD
 from tests.support.forms import Tab
+from tests.support.jobs import retries_fall_due, run_next
 from tests.support.sign_in import signed_in
 
 BAD = [
@@ -48,7 +48,7 @@ def forget(phone):
 
 
 def run_the_timer():
-    while passwords.send_requested_link():
+    while run_next("PasswordLink"):
         pass
 
 
@@ -61,7 +61,7 @@ def test_a_forgotten_password_link_goes_to_managers_alone(head, agent, operator,
 
     assert [path for path, _, _ in sms.requests] == [f"/{head.phone[1:]}"]
     assert "/admin/set-password/" in sms.to(head.phone)[0]
-    assert not PasswordLinkRequest.objects.exists()
+    assert not Job.objects.exists()
 
 
 def test_a_dead_gateway_does_not_show_in_the_answer_and_the_link_goes_later(head, sms):
@@ -70,7 +70,7 @@ def test_a_dead_gateway_does_not_show_in_the_answer_and_the_link_goes_later(head
     run_the_timer()
 
     sms.answer = lambda path, body: (200, {})
-    PasswordLinkRequest.objects.update(attempt_at=Now())
+    retries_fall_due()
     run_the_timer()
 
     assert len(sms.to(head.phone)) == 1

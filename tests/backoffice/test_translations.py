@@ -5,6 +5,7 @@ import sys
 
 import polib
 import pytest
+from django.utils import translation
 
 from consumers.definition import enabled
 from tests.support.pages import every_page, furnished
@@ -40,14 +41,17 @@ def test_every_string_in_the_source_is_translated_and_compiled(tmp_path):
 
 
 def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
-    world = furnished("Маркер")
+    with translation.override("ru"):  # A list is read in its uploader's language.
+        world = furnished("Маркер")
     operator.full_name = "Оператор"
     operator.save()
     pipeline.deliver()
     english, opened = set(), set()
     for user in (world.agency.head, operator):
         client = signed_in(user, headers={"Accept-Language": "ru"})
-        for name, url in every_page(world).items():
+        with translation.override("ru"):
+            pages = every_page(world)
+        for name, url in pages.items():
             if name != "events":
                 page = client.get(url, follow=True)
                 english |= english_in(page)

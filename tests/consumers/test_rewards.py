@@ -22,6 +22,7 @@ from tests.support.factories import (
     schedule,
     win_deal,
 )
+from tests.support.jobs import run_due_exits
 from tests.support.pipeline import deliver
 from tests.support.races import race
 
@@ -64,7 +65,7 @@ def test_a_deal_won_after_a_terminations_moment_waits_for_its_outcome(
 
     if is_cancelled:
         terminate.cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)
-    terminate.run_due_terminations()
+    run_due_exits()
     pipeline.drain()
 
     assert Commission.objects.get().status == status

@@ -15,10 +15,10 @@ from memberships.backoffice.base.components import url
 from memberships.contracts import UserChanged
 from outbox import db
 from outbox.models import Message
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok
 from tests.support.factories import AgencyFactory, dismiss, hire, office_manager, pause, resume
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.sign_in import signed_in
 from tests.support.waiting import until

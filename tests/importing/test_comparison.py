@@ -14,7 +14,6 @@ from memberships.auth import agency_keys
 from memberships.backoffice.base.components import url
 from memberships.importing import draft
 from memberships.importing.draft import sheets_of
-from memberships.importing.long_drafts import read_next
 from memberships.models import Card, Invitation, Membership, User
 from memberships.operations import invite, join
 from tests.support import servers
@@ -25,6 +24,7 @@ from tests.support.factories import AgencyFactory, UserFactory, membership_of, o
 from tests.support.forms import Tab
 from tests.support.import_pages import outcomes, previewed
 from tests.support.isolation import fingerprint
+from tests.support.jobs import run_next
 from tests.support.saved_files import SAVED_AS, bad_rows
 from tests.support.sign_in import signed_in
 
@@ -112,7 +112,7 @@ def test_next_months_file_opens_at_the_preview_unless_it_has_a_new_word(
     monkeypatch.setattr(draft, "SHORT_ROWS", 0 if is_long else 100)
 
     def settled(tab):
-        read_next()
+        run_next("ReadImport")
         return Tab(tab.client, tab.address)
 
     def upload(top, status):

@@ -35,6 +35,7 @@ from tests.support.factories import (
 )
 from tests.support.forms import Tab
 from tests.support.import_pages import HEADER, outcomes, phones, previewed
+from tests.support.jobs import run_next
 from tests.support.sign_in import signed_in
 from tests.support.waiting import until
 
@@ -182,7 +183,7 @@ def test_a_preview_that_is_out_of_date_does_nothing(agency):
 def test_a_large_import_goes_on_in_the_timers_from_where_it_was(agency, processes):
     tab = previewed(agency, phones(450))
     assert '<progress value="0" max="450"' in tab.press()
-    imports.advance()
+    run_next("ApplyImport")
     assert '<progress value="200"' in tab.client.get(tab.address).text
 
     processes.start("run_timers")
@@ -195,9 +196,9 @@ def test_a_large_import_goes_on_in_the_timers_from_where_it_was(agency, processe
 def test_an_import_stops_when_its_manager_loses_the_right(agency, monkeypatch):
     monkeypatch.setattr(imports, "ROWS_AT_ONCE", 1)
     previewed(agency, phones(2), manager := office_manager(agency)).press()
-    imports.advance()
+    run_next("ApplyImport")
     pause(agency, manager)
-    imports.advance()
+    run_next("ApplyImport")
     assert outcomes() == ["Invited", "Error"]
     assert StaffImport.objects.get().stage == "Stopped"
 

@@ -4,18 +4,17 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models.functions import Now
 
-from memberships import retention
+from memberships import counters, retention
 from memberships.backoffice.base import exporting
 from memberships.backoffice.base.components import url
-from memberships.exporting.long_exports import write_next
-from memberships.importing import draft, imports, long_drafts, staff_file
-from memberships.importing.long_drafts import read_next
-from memberships.models import Export, ImportRow, Invitation, StaffImport
+from memberships.importing import draft, draft_reading, imports, staff_file
+from memberships.models import Export, ImportRow, Invitation, Job, StaffImport
 from memberships.operations import erase
 from tests.support.factories import UserFactory, dismiss, hire, office_manager, pause, win_deal
 from tests.support.forms import Tab
 from tests.support.import_pages import HEADER, outcomes, phones, previewed
 from tests.support.isolation import text_of
+from tests.support.jobs import run_next
 from tests.support.sign_in import signed_in
 from tests.support.waiting import until
 
@@ -36,7 +35,7 @@ def upload(agency, content=LIST):
 
 def once_read(tab):
     assert "<progress" in tab.text
-    assert read_next() == 1
+    assert run_next("ReadImport") == 1
     return Tab(tab.client, tab.address)
 
 
@@ -75,7 +74,7 @@ class TestALongImport:
     def test_its_bad_rows_are_written_by_the_worker_too(self, agency):
         tab = preview(agency)
         waiting = Tab(tab.client, f"{tab.address}?bad=1")
-        write_next()
+        run_next("Export")
         file = text_of(tab.client.get(f"{waiting.address}?download=1"))
         assert "Третий" in file
         assert "Первая" not in file
@@ -101,15 +100,15 @@ class TestALongImport:
     def test_a_fault_of_ours_ends_the_wait(self, agency, monkeypatch):
         tab = upload(agency)
         monkeypatch.delattr(staff_file, "COLUMNS")
-        with pytest.raises(AttributeError):
-            read_next()
+        run_next("ReadImport")
+        assert counters.timer_failures() == 1
         assert "Something went wrong" in Tab(tab.client, tab.address).text
 
     def test_another_worker_takes_over_only_when_the_lease_ends(self, agency):
         tab = upload(agency)
-        StaffImport.objects.update(attempt_at=Now() + long_drafts.LEASE)
-        assert read_next() == 0
-        StaffImport.objects.update(attempt_at=Now())
+        Job.objects.update(run_at=Now() + draft_reading.LEASE)
+        assert run_next("ReadImport") == 0
+        Job.objects.update(run_at=Now())
         assert "check the columns" in once_read(tab).text
 
     def test_nobody_is_texted_whom_the_preview_did_not_name(self, agency, agent):
@@ -121,14 +120,14 @@ class TestALongImport:
     def test_an_erasure_while_it_is_read_leaves_no_row(self, agency, agent, operator, monkeypatch):
         dismiss(agency, agent)
         once_read(upload(agency, f"Phone\n{agent.phone}")).press()
-        plan = long_drafts.comparison.compare
+        plan = draft_reading.comparison.compare
 
         def erased_meanwhile(**about):
             erase.erase_user(actor=operator, user_id=agent.id)
             return plan(**about)
 
-        monkeypatch.setattr(long_drafts.comparison, "compare", erased_meanwhile)
-        read_next()
+        monkeypatch.setattr(draft_reading.comparison, "compare", erased_meanwhile)
+        run_next("ReadImport")
         assert StaffImport.objects.count() == 0
         assert ImportRow.objects.count() == 0
 
@@ -141,7 +140,7 @@ def test_many_unsent_invitations_are_revoked_by_the_worker(agency, monkeypatch):
 
     assert "revoked: 2" in said
     assert "Still to revoke: 3." in said
-    assert [imports.advance() for _ in range(3)] == [1, 1, 0]
+    assert [run_next("ApplyImport") for _ in range(3)] == [1, 1, 0]
     assert Invitation.objects.filter(status="Revoked").count() == 5
     assert StaffImport.objects.get().stage == "Done"
 
@@ -161,7 +160,7 @@ class TestALongExport:
 
         waiting = client.get(address).url
         assert client.get(address).url == waiting
-        assert [write_next(), write_next()] == [1, 0]
+        assert [run_next("Export"), run_next("Export")] == [1, 0]
 
         long = client.get(f"{waiting}?download=1")
         text = text_of(long)
@@ -177,7 +176,7 @@ class TestALongExport:
         )
         assert signed_in(agency.head).get(tab.address).status_code == 404
         pause(agency, manager)
-        write_next()
+        run_next("Export")
         assert Export.objects.values_list("content", "failure").get() == (
             None,
             "Nothing was found.",
@@ -188,7 +187,7 @@ class TestALongExport:
     def test_it_is_not_kept(self, agency, agent, operator, ending):
         dismiss(agency, agent)
         tab = Tab(signed_in(agency.head), url("team", agency.id, export="csv"))
-        write_next()
+        run_next("Export")
         if ending == "erased":
             erase.erase_user(actor=operator, user_id=agent.id)
         else:
@@ -203,7 +202,7 @@ class TestALongExport:
     ):
         named = UserFactory()
         tab = Tab(signed_in(operator), url("platform_log", export="csv"))
-        write_next()
+        run_next("Export")
         erase.erase_user(actor=operator, user_id=UserFactory().id)
         assert tab.address in tab.client.get(url("platform_log")).text
         erase.erase_user(actor=operator, user_id=named.id)

@@ -1,3 +1,4 @@
+import re
 from uuid import UUID
 
 import pytest
@@ -10,8 +11,12 @@ from memberships.importing import platform_files, platform_import
 from memberships.management.commands import import_platform as command
 from memberships.models import Company, Membership, User
 from memberships.operations import companies, erase, managers
+from memberships.operations.terminate import terminate_membership
 from outbox.models import Message
+from outbox.publisher import Publisher
 from tests.support.factories import OperatorFactory, UserFactory, roles_of
+from tests.support.restore import recover
+from tests.support.servers import copy_database
 
 ONE, TWO, HEAD, AGENT, GONE, ADMIN, M1, M2, M3 = (UUID(int=n) for n in range(1, 10))
 FILES = {
@@ -201,3 +206,31 @@ def test_a_file_that_is_all_wrong_is_given_up(run, monkeypatch):
         monkeypatch.setattr(module, "MOST_ERRORS", 2)
     with pytest.raises(CommandError, match="Errors: 3, and no more were looked for"):
         run(users="x\n" * 100)
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        ("terminated", "memberships.csv.*later decision"),
+        ("removed", "managers.csv.*later decision"),
+        ("suspended", None),
+    ],
+)
+def test_repeating_it_after_a_restore_undoes_nothing(run, postgres, capsys, change, error):
+    operator, publisher = OperatorFactory(), Publisher()
+    publisher.publish(), copy_database(postgres, "pin", "backup"), run()
+    if change == "terminated":
+        terminate_membership(actor=operator, company_id=ONE, agent_user_id=AGENT)
+    elif change == "removed":
+        managers.remove_manager(actor=operator, company_id=ONE, user_id=ADMIN)
+    else:
+        companies.suspend_company(actor=operator, company_id=ONE)
+    publisher.publish(), copy_database(postgres, "backup", "pin"), recover()
+
+    if error:
+        with pytest.raises(CommandError, match="Errors: 1"):
+            run()
+        assert re.search(error, "".join(capsys.readouterr()))
+    else:
+        run()
+        assert Company.objects.get(id=ONE).status == "Suspended"

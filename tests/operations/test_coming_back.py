@@ -12,11 +12,11 @@ from memberships.models import AuditEntry, Invitation, JoinRequest
 from memberships.operations import accounts, companies, join, leave, managers
 from memberships.operations.import_history import Period, import_history
 from memberships.operations.join_requests import approve_request, decline_request
-from memberships.operations.terminate import cancel_termination, run_due_terminations
+from memberships.operations.terminate import cancel_termination
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
+from tests.support.jobs import run_due, run_due_exits
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.races import behind
 from tests.support.ways_in import DEAD, DENIED, HAS_LEFT, HEAD, SUSPENDED, accept, by_head, enrol
@@ -72,7 +72,7 @@ def test_an_old_invitation_cancels_no_termination(agency, invited_agent, is_held
     if is_held_up:
         make.open_deal(agency, invited_agent)
         make.reach_the_moment()
-        run_due_terminations()
+        run_due_exits()
 
     assert refused(accept(invited_agent)) == DEAD
     termination = ending.terminations.get()

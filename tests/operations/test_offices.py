@@ -22,7 +22,6 @@ from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from memberships.queries import snapshots
 from outbox.models import Message
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.factories import (
     UserFactory,
@@ -40,6 +39,7 @@ from tests.support.factories import (
     write_card,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pages import uploaded
 from tests.support.pipeline import emitted
 from tests.support.races import behind

@@ -23,6 +23,7 @@ from tests.support.factories import (
     roles_of,
     schedule,
 )
+from tests.support.jobs import run_due_exits
 from tests.support.pipeline import emitted
 from tests.support.races import queued_on, race
 from tests.support.sign_in import signed_in
@@ -194,7 +195,7 @@ def test_an_overdue_termination_is_told_as_a_pause_is(agency, head, agent):
     open_deal(agency, agent)
     reach_the_moment()
 
-    terminate.run_due_terminations()
+    run_due_exits()
     assert last_rights(agent) == ([], [str(agency.id)])
 
     terminate.cancel_termination(actor=head, company_id=agency.id, agent_user_id=agent.id)

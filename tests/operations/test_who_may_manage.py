@@ -7,7 +7,6 @@ import pytest
 from memberships import access, queries
 from memberships.errors import InvitationNotPending, NotFound, PermissionDenied
 from memberships.importing import imports
-from memberships.importing.draft import Draft
 from memberships.models import Company, Invitation, RoleAssignment, StaffImport, User
 from memberships.operations import companies, invite, join, managers
 from memberships.operations.import_history import Period, plan_import
@@ -21,6 +20,7 @@ from tests.support.factories import (
     promote,
     roles_of,
 )
+from tests.support.jobs import run_next
 from tests.support.manager_invitations import DEAD, LOSSES, accept, send
 from tests.support.pages import uploaded
 from tests.support.pipeline import emitted
@@ -134,11 +134,10 @@ def test_an_import_goes_on_with_the_factors_of_the_sign_in_that_confirmed_it(
     monkeypatch.setattr(imports, "ROWS_AT_ONCE", 1)
     job = uploaded(agency, "+79991234567\n+79991234568")
     caller = access.Caller.of(head, with_issuers_factor=had_factor)
-    rows = Draft.of(job).rows()
-    imports.confirm(actor=caller, company_id=agency.id, job_id=job.id, headings=[], rows=rows)
+    imports.confirm(actor=caller, company_id=agency.id, job_id=job.id, headings=[])
     Company.objects.update(requires_second_factor=True)
 
-    while imports.advance():
+    while run_next("ApplyImport"):
         pass
 
     assert StaffImport.objects.get().stage == stage

@@ -28,6 +28,7 @@ from tests.support.factories import (
     reach_the_moment,
     schedule,
 )
+from tests.support.jobs import run_due
 from tests.support.pipeline import deliver, envelope
 
 WRONG_SQL = ["SELECT no_such_column", "SELEC", "SELECT no_such_function()", "SELECT 1 / 0"]
@@ -93,22 +94,22 @@ def test_one_termination_that_raises_stops_no_other_and_no_timer(
         )
 
     monkeypatch.setattr(CrmGuard, "live_work", broken)
-    timers.run_due()
+    run_due()
 
     assert [membership_of(user, agency).status for user in (agent, other)] == ["Active", "Left"]
     assert Invitation.objects.filter(status="Expired").exists()
     assert "ZeroDivisionError" in caplog.text
     assert counters.timer_failures() == 1
-    assert timers.run_due() == 0  # It waits for its next attempt.
+    assert run_due() == 0  # It waits for its next attempt.
 
 
 def test_a_timer_that_raises_stops_no_other(agency, agent, monkeypatch):
     schedule(agency, agent)
     invited(agency, "+79991234567")
     Invitation.objects.filter(status="Pending").update(expires_at=reach_the_moment())
-    monkeypatch.setattr(timers, "run_due_terminations", lambda: 1 / 0)
+    monkeypatch.setattr(timers, "expire_pauses", lambda: 1 / 0)
 
-    assert timers.run_due() == 1
+    assert run_due() == 2
     assert counters.timer_failures() == 1
 
 

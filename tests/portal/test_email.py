@@ -5,12 +5,12 @@ import re
 import pytest
 from django.test import Client
 
-from memberships.auth import emails
 from memberships.backoffice.base.components import url
 from memberships.models import User
 from tests.support.api import Api, ok
 from tests.support.factories import dismiss, hire
 from tests.support.forms import Tab
+from tests.support.jobs import run_next
 from tests.support.sign_in import signed_in
 
 
@@ -22,7 +22,7 @@ def mail(settings, mailoutbox):
 
 def link_for(user, address, mail):
     assert ok(Api(user).patch("me", {"email": address}))["emailConfirmed"] is False
-    assert [emails.send_requested_link(), emails.send_requested_link()] == [1, 0]
+    assert [run_next("EmailLink"), run_next("EmailLink")] == [1, 0]
     [message] = [mail.pop()]
     assert message.to == [address]
     assert user.full_name not in message.body
@@ -58,12 +58,12 @@ def test_a_link_confirms_only_the_address_that_it_went_to(head, mail):
 def test_saving_again_sends_another_link_but_not_without_end(head, mail):
     link_for(head, "head@example.com", mail)
     Tab(signed_in(head), url("account")).press()
-    assert emails.send_requested_link() == 1
+    assert run_next("EmailLink") == 1
     assert len(mail) == 1
 
     for _ in range(5):
         ok(Api(head).patch("me", {"email": "head@example.com"}))
-        emails.send_requested_link()
+        run_next("EmailLink")
     assert len(mail) == 4
 
 

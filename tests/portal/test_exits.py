@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from memberships.backoffice.base.components import url
 from memberships.models import Resignation
-from pin_identity.timers import run_due
 from tests.support.exits import executor_of
 from tests.support.factories import (
     AgencyFactory,
@@ -23,6 +22,7 @@ from tests.support.factories import (
     reach_the_moment,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.sign_in import at_home, signed_in
 
 

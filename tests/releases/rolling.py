@@ -13,7 +13,10 @@ NEED_A_STOP = {
     "memberships.0031_decisions_data",
     "memberships.0032_no_tokens_in_clear",
     "memberships.0033_second_record",
+    "memberships.0034_jobs",
+    "notifications.0005_turns",
     "outbox.0006_second_record",
+    "outbox.0007_installation",
     "webhooks.0005_never_told",
 }
 """The migrations since the last release that break the rule. The changelog must ask for a stop."""

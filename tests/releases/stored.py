@@ -24,7 +24,6 @@ from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.clients import Client as Visitor
 from memberships.importing import imports
-from memberships.importing.draft import Draft
 from memberships.models import (
     AskedMove,
     ChangeAlert,
@@ -43,7 +42,15 @@ from memberships.operations.import_history import Period, import_history
 from memberships.operations.shared import oidc_links
 from outbox import db
 from outbox.envelopes import Envelope
-from outbox.models import Gap, Heartbeat, Horizon, PartitionEnd, SeenVersion, StalledKey
+from outbox.models import (
+    Gap,
+    Heartbeat,
+    Horizon,
+    PartitionEnd,
+    RecoveredEvent,
+    SeenVersion,
+    StalledKey,
+)
 from pin_identity.local import programs
 from tests.support import factories as make
 from tests.support.api import Api
@@ -187,7 +194,7 @@ def _fill_more(agency, *, leaver):
     imports.remember(**by_head, lesson=lambda memory: None)
     uploaded(agency, "+79970000004")
     job = uploaded(agency, "+79970000005")
-    imports.confirm(**by_head, job_id=job.id, headings=[], rows=Draft.of(job).rows())
+    imports.confirm(**by_head, job_id=job.id, headings=[])
     Tab(signed_in(agency.head), f"/admin/agency/{agency.id}/invite/").send(phone="+79970000006")
 
     hook, _secret = webhooks.add(**by_head, url="https://example.com/pin", wanted=[MEMBERSHIPS])
@@ -230,13 +237,14 @@ def _fill_the_rest(operator):
     Horizon.objects.create(id=1, position=0)
     LostAccount.objects.create(id=uuid4(), is_blocked=True, is_erased=False)
     SeenVersion.objects.create(aggregate_id=uuid4(), topic=MEMBERSHIPS, version=2)
+    RecoveredEvent.objects.create(message_id=uuid4())
     Gap.objects.create(after=0, until=1)
     PartitionEnd.objects.create(topic=MEMBERSHIPS, partition=0, offset=0)
     OidcSession.objects.create(id=uuid4(), first_seen_at=now)
     _link(erased := make.UserFactory(), "erased-at-the-issuer")
     erase.erase_user(actor=operator, user_id=erased.id)
     ChangeAlert.objects.create(
-        user=operator, phone=operator.phone, is_about_phone=True, attempt_at=FAR, expires_at=FAR
+        user=operator, phone=operator.phone, is_about_phone=True, expires_at=FAR
     )
     ids = {name: uuid4() for name in ("id", "company_id", "executor_id")}
     ReportedDeal.objects.create(**ids, external_id="1", outcome="Lost", closed_at=now)

@@ -12,19 +12,22 @@ from django.test import Client
 from consumers.crm.models import RosterEntry
 from memberships.auth import tokens
 from memberships.models import (
+    Export,
     IdempotentResponse,
+    Job,
     JoinLink,
     Membership,
     Proof,
     ScheduledTermination,
+    StaffImport,
     User,
 )
-from memberships.operations.terminate import run_due_terminations
 from outbox import db, installation
 from outbox.models import Message
 from tests.releases import files, stored
 from tests.support import servers
 from tests.support.factories import reach_the_moment
+from tests.support.jobs import run_due_exits, run_next
 
 WITHDRAWN_ADDRESSES = [
     f"/admin/{path}/"
@@ -34,6 +37,19 @@ WITHDRAWN_ADDRESSES = [
     )
 ]
 """The changelog tells of these."""
+MOVED = {
+    # Tokens are encrypted now, and the test compares them apart.
+    "join_links": "token",
+    "proofs": "token",
+    # What waited is a job now, and has a test of its own.
+    "change_alerts": "attempt_at",
+    "email_link_requests": "user_id attempt_at expires_at",
+    "exports": "attempt_at done total exporter",
+    "password_link_requests": "phone attempt_at expires_at",
+    "resignations": "attempt_at",
+    "scheduled_terminations": "attempt_at",
+    "staff_imports": "attempt_at reading_step stage",
+}
 
 
 @pytest.fixture(params=files.RELEASES, ids=lambda folder: folder.name)
@@ -93,11 +109,11 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
         for model in (JoinLink, Proof)
         if "token" in tables.get(model._meta.db_table, "").split(", ")
     }
-    for model in tokens_of:  # They are encrypted now, and are compared below.
-        names = tables[model._meta.db_table].split(", ")
-        tables[model._meta.db_table] = ", ".join(name for name in names if name != "token")
+    assert {table for table, _ in rows(tables)} == set(tables)
+    for table in tables.keys() & MOVED.keys():
+        kept = [name for name in tables.pop(table).split(", ") if name not in MOVED[table].split()]
+        tables |= {table: ", ".join(kept)} if kept else {}
     before = rows(tables)
-    assert {table for table, _ in before} == set(tables)
     prefix, unconfirmed = "pin-identity.", []
     if int(release.name) >= 3:
         [(prefix,)] = db.query("SELECT group_prefix FROM outbox_life")
@@ -129,7 +145,7 @@ def test_a_releases_dump_migrates_whole_and_gives_the_same_answers(release, sett
     assert Message.objects.filter(position=None).exists()
     going = ScheduledTermination.objects.get(status="Pending").membership_id
     reach_the_moment()
-    run_due_terminations()
+    run_due_exits()
     request.getfixturevalue("pipeline").drain()
 
     assert Membership.objects.get(id=going).status == RosterEntry.objects.get(pk=going).status
@@ -146,3 +162,19 @@ def test_this_checkout_can_be_recorded_with_a_row_in_every_table(postgres):
 
     assert "Белый квартал" in dump
     assert {call["answer"]["status"] for call in calls} <= {200, 201, 204}
+
+
+def test_what_waited_in_the_third_release_is_done_as_jobs(postgres, use_copy):
+    files.load_dump(files.RELEASES[2], postgres, use_copy("template0"))
+    db.query("UPDATE exports SET content = NULL, attempt_at = now()")
+    db.query("UPDATE staff_imports SET stage = 'Draft', content = '+79990001001', is_pasted = true")
+
+    call_command("migrate", verbosity=0)
+
+    waiting = {"DueExit", "PasswordLink", "EmailLink", "ChangeAlert", "ReadImport", "Export"}
+    assert set(Job.objects.values_list("kind", flat=True)) == waiting
+    call_command("recover_after_restore", "--nothing-lost")
+    Job.objects.update(expires_at=None)
+    run_next("Export"), run_next("ReadImport")
+    assert Export.objects.get().content
+    assert StaffImport.objects.filter(stage="Draft").exclude(outline=None).count() == 1

@@ -8,9 +8,9 @@ from memberships.auth import signing, tokens
 from outbox import installation
 from outbox.models import Installation
 from outbox.publisher import Publisher
-from pin_identity.timers import run_due
 from tests.support import factories as make
 from tests.support.api import Api, refused
+from tests.support.jobs import run_due
 from tests.support.pipeline import MEMBERSHIPS, read_topics
 from tests.support.restore import anew
 from tests.support.webhooks import hook, send_all

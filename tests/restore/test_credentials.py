@@ -3,20 +3,22 @@
 import re
 
 import pytest
+from axes.models import AccessAttempt
 from django.core.management import call_command
 from django.test import Client
 
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships.auth import agency_keys, credentials, passwords, second_factor, signing, tokens
+from memberships.errors import ValidationFailed
 from memberships.models import JoinLink, OidcLink, User
 from memberships.operations import accounts, join_links
 from memberships.operations.shared import oidc_links
 from memberships.restore.confirmation import confirm_restore
-from pin_identity.timers import run_due
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.restore import anew
 from tests.support.second_factor import enrolled, sign_in
 from tests.support.sign_in import code_for
@@ -57,6 +59,8 @@ def test_an_old_number_opens_nothing_until_an_operator_sets_one(
     ok(Api().post("auth/code", {"phone": old}), 202)
     stranger = ok(Api().post("auth/code/confirm", {"phone": old, "code": code_for(sms, old)}))
     assert ok(Api(token=stranger["access"]).get("me"))["id"] != str(agent.id)
+    with pytest.raises(ValidationFailed, match="Contact support"):
+        make.UserFactory(phone=NEW_NUMBER)
 
     accounts.change_phone(actor=anew(operator), user_id=agent.id, phone=NEW_NUMBER)
     ok(sign_in(anew(agent)))
@@ -149,3 +153,12 @@ def test_revoked_keys_links_and_webhooks_stay_so_after_the_confirmation(
     assert JoinLink.objects.count() == 0
     assert set(Endpoint.objects.all()) == {renewed, kept}
     assert [len(heard(program, f"/{n}")) for n in range(3)] == [0, 0, 1]
+
+
+def test_lifting_the_lockout_of_an_account_with_no_number_lifts_no_other(head, agent, operator):
+    sign_in(head, password="wrong")
+    User.objects.filter(id=agent.id).update(phone="")
+
+    accounts.lift_lockout(actor=operator, user_id=agent.id)
+
+    assert AccessAttempt.objects.get().username == head.phone

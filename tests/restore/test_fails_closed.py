@@ -21,7 +21,6 @@ from memberships.operations.closing import close_company
 from memberships.operations.handover import Handover
 from memberships.queries import snapshots
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.factories import (
     AgencyFactory,
@@ -37,12 +36,14 @@ from tests.support.factories import (
     open_deal,
     pause,
     promote,
+    reach,
     resume,
     schedule,
     transfer,
     win_deal,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pipeline import MEMBERSHIPS, emitted, last_message_id, read_topics
 from tests.support.restore import anew, recover
 from tests.support.sign_in import signed_in
@@ -119,9 +120,7 @@ def test_notices_and_a_closing_are_done_again(
     deal = open_deal(closed, hire(closed, staying))
     give_notice(agency, gone), give_notice(agency, staying)
     moment = db.now()
-    Resignation.objects.filter(membership__agent_user=gone).update(
-        effective_at=moment, attempt_at=moment
-    )
+    reach(Resignation.objects.filter(membership__agent_user=gone), moment)
     pipeline.deliver()
     copy("pin", "backup")
     run_due()

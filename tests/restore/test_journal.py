@@ -123,19 +123,24 @@ def test_a_torn_last_line_is_passed_over(copy, agency, capsys):
     assert "incomplete" not in capsys.readouterr().out
 
 
-def test_a_missing_stretch_is_named_and_the_rest_is_done_again(copy, agency, capsys):
+def test_a_missing_stretch_is_named_and_is_done_again_once_found(copy, agency, capsys, tmp_path):
     unknown, known = make.hire(agency), make.hire(agency)
     Publisher().publish(), copy("pin", "backup")
     start = log.head()
     make.dismiss(agency, unknown), Publisher().publish()
     missing, end = files()[-1], log.head()
     make.dismiss(agency, known), Publisher().publish()
-    missing.unlink(), copy("backup", "pin")
+    missing.rename(tmp_path / "found"), copy("backup", "pin")
 
     recover()
 
     assert f"lacks the positions from {start + 1} to {end}." in capsys.readouterr().out
-    assert make.membership_of(known, agency).status == "Left"
+    assert [make.membership_of(u, agency).status for u in (unknown, known)] == ["Active", "Left"]
+
+    (tmp_path / "found").rename(missing), recover()
+
+    assert make.membership_of(unknown, agency).status == "Left"
+    assert str(known.id) not in capsys.readouterr().out
 
 
 def test_several_publishers_share_one_folder_and_leave_no_gap(copy, agency):

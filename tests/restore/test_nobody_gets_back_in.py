@@ -1,11 +1,13 @@
 """After a recovery, nobody gets in who was out before it, whichever record there is."""
 
+from datetime import timedelta
+
 import pytest
 
 from memberships.auth import credentials
 from memberships.backoffice.base.components import url
+from memberships.errors import ValidationFailed
 from memberships.importing import imports
-from memberships.importing.draft import Draft
 from memberships.models import (
     Company,
     Invitation,
@@ -16,12 +18,14 @@ from memberships.models import (
 )
 from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.erase import erase_user
+from memberships.operations.import_history import Period, import_history
 from memberships.operations.terminate import cancel_termination
 from memberships.restore.confirmation import confirm_restore
-from pin_identity.timers import run_due
+from outbox import db
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pages import uploaded
 from tests.support.restore import anew, recover
 from tests.support.sign_in import signed_in
@@ -163,7 +167,7 @@ def test_a_managers_new_invitation_admits_before_the_confirmation(agency):
 def test_an_import_that_was_running_invites_nobody_more(agency, monkeypatch):
     monkeypatch.setattr(imports, "ROWS_AT_ONCE", 1)
     job = uploaded(agency, "Ann Lee;+79970000001\nBob Lee;+79970000002\nEve Lee;+79970000003")
-    imports.confirm(**by_head(agency), job_id=job.id, headings=[], rows=Draft.of(job).rows())
+    imports.confirm(**by_head(agency), job_id=job.id, headings=[])
 
     recover()
     run_due()
@@ -212,3 +216,82 @@ def test_with_no_record_the_command_says_what_it_cannot_know(copy, agency, agent
     assert "The list is incomplete: There is no journal in" in said
     assert all(kind in said for kind in ("exits", "blocks", "suspensions", "erasures"))
     assert Company.objects.get().restored_to
+
+
+def test_an_exit_from_an_agency_that_the_backup_has_as_suspended_stands(backup, operator):
+    agency, user = make.AgencyFactory(open_enrollment=True), make.UserFactory()
+    companies.suspend_company(actor=operator, company_id=agency.id)
+    backup.take()
+    companies.reactivate_company(actor=operator, company_id=agency.id)
+    make.dismiss(agency, make.hire(agency, user))
+
+    backup.restore()
+    companies.reactivate_company(actor=anew(operator), company_id=agency.id)
+    go_on(agency)
+
+    assert refused(enrol(anew(user), agency)) == DENIED
+
+
+def test_a_lost_accounts_number_passes_to_no_other_account(backup, agency, agent):
+    backup.take()
+    make.dismiss(agency, lost := make.hire(agency))
+
+    backup.restore()
+
+    with pytest.raises(ValidationFailed, match="Contact support"):
+        accounts.change_own_phone(actor=anew(agent), phone=lost.phone)
+
+
+def test_repeating_an_import_readmits_nobody_and_an_imported_termination_stands(backup):
+    agency, earlier, now = make.AgencyFactory(open_enrollment=True), make.UserFactory(), db.now()
+    since = now - timedelta(days=90)
+    working = Period(1, "+79970000001", "N", since, None, None)
+    backup.take()
+    ended = Period(2, earlier.phone, "", since, now, "ExcludedByAgency")
+    import_history(company_id=agency.id, periods=[working, ended])
+    make.dismiss(agency, User.objects.get(phone=working.phone))
+
+    backup.restore()
+    go_on(agency)
+
+    assert refused(enrol(anew(earlier), agency)) == DENIED
+    with pytest.raises(ValidationFailed, match="1: This would undo the agency's later decision"):
+        import_history(company_id=agency.id, periods=[working])
+
+
+@pytest.mark.parametrize("is_suspended", [False, True])
+def test_a_lost_agency_carries_on_with_its_decisions_and_its_suspension(
+    backup, source, operator, is_suspended
+):
+    head, agent = make.UserFactory(), make.UserFactory()
+
+    def mirror():
+        details = {"name": "N", "type": "Agency", "externalId": "a1", "headUserId": head.id}
+        id_ = ok(source.post("companies", details), 201)["id"]
+        return id_, source.call("PUT", f"companies/{id_}/agents/{agent.id}", {})
+
+    backup.take()
+    id_, _answer = mirror()
+    (agency := Company.objects.get(id=id_)).head = head
+    make.dismiss(agency, agent)
+    if is_suspended:
+        companies.suspend_company(actor=operator, company_id=agency.id)
+
+    backup.restore()
+    credentials.resume_credential(name="source")
+
+    again, answer = mirror()
+    assert again == id_
+    assert refused(answer) == ((409, "IDENTITY_COMPANY_SUSPENDED") if is_suspended else HAS_LEFT)
+
+
+def test_an_exit_ends_the_same_period_in_another_backup(backup, copy, pipeline, agency):
+    user = make.UserFactory()
+    backup.take()
+    make.hire(agency, user), pipeline.drain(), copy("pin", "newer")
+    backup.restore(), go_on(agency)
+    make.dismiss(agency, make.hire(agency, anew(user))), pipeline.publisher.publish()
+
+    copy("newer", "pin"), recover()
+
+    assert user.memberships.get().status == "Left"

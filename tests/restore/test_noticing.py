@@ -1,6 +1,9 @@
 """No process works on a restored database, and no reader silently misses what was lost."""
 
+import shutil
+
 import pytest
+from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.test import Client
 
@@ -100,6 +103,7 @@ def test_a_position_of_a_lost_history_is_never_given_out_again(
     dismiss(agency, agent), pipeline.drain()
     lost = ok(api.get("events"))["position"]
     roll_back_the_disk()
+    shutil.rmtree(settings.PIN_JOURNAL_DIR)  # It was on that disk, so nothing proves the loss.
     if sign == "the reader asks first":
         assert api.get("events", {"after": lost}).status_code == 410
     else:

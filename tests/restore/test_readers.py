@@ -35,11 +35,17 @@ def test_a_webhook_never_gets_a_version_twice(backup, pipeline, agency, agent, o
     anew(agency.head), make.dismiss(agency, agent), send_all(pipeline)
 
     told = [body["data"] for _path, body, _headers in program.requests]
-    assert [each["Version"] for each in told] == [3, 4, 5, 6]
+    assert [each["Version"] for each in told[:3]] == [3, 4, 5]
+    assert [each["Version"] > 5 for each in told[3:]] == [True]
     assert [role["CompanyId"] for role in told[-1]["Roles"]] == [None]
 
 
-def test_with_no_record_every_version_passes_any_that_was_seen(copy, agency, agent):
+@pytest.mark.parametrize("has_old_journal", [False, True])
+def test_with_no_record_or_an_old_one_every_version_passes_any_that_was_seen(
+    copy, pipeline, agency, agent, has_old_journal
+):
+    if has_old_journal:
+        pipeline.drain()
     copy("pin", "backup")
     make.pause(agency, agent), make.resume(agency, agent)
     seen = anew(agent).access_version

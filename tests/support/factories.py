@@ -9,7 +9,7 @@ import msgspec
 
 from consumers.crm import operations as crm
 from memberships import events
-from memberships.models import Company, Membership, Resignation, ScheduledTermination, User
+from memberships.models import Company, Job, Membership, Resignation, ScheduledTermination, User
 from memberships.operations import (
     accounts,
     cards,
@@ -135,8 +135,13 @@ def reach_the_moment(*kinds):
     """Move every pending termination and resignation to now, as if its day had come."""
     now = db.now()
     for kind in kinds or (ScheduledTermination, Resignation):
-        kind.objects.filter(status="Pending").update(effective_at=now, attempt_at=now)
+        reach(kind.objects.filter(status="Pending"), now)
     return now
+
+
+def reach(schedules, moment):
+    Job.objects.filter(target__in=[str(each.id) for each in schedules]).update(run_at=moment)
+    schedules.update(effective_at=moment)
 
 
 def membership_of(user, agency):

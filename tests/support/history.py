@@ -51,6 +51,7 @@ from outbox import db
 from tests.support import factories as make
 from tests.support import servers
 from tests.support.coming_back import RANKS, ComingBack
+from tests.support.jobs import run_due_exits
 
 PEOPLE, PLACES, OPEN_TO_ALL = range(4), range(2), 1
 people, places = st.sampled_from(PEOPLE), st.sampled_from(PLACES)
@@ -399,8 +400,7 @@ class History(RuleBasedStateMachine):
         timed.update(until=db.now())
         if timers_run:
             expire_pauses()
-            terminate.run_due_terminations()
-            leave.run_due_resignations()
+            run_due_exits()
             overdue = Resignation.objects.filter(status="Pending", effective_at__lte=db.now())
             assert not overdue.exists(), "A resignation waits for nobody."
         self.follow(before)

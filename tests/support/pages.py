@@ -15,7 +15,7 @@ from memberships.backoffice.base.components import url
 from memberships.backoffice.base.site import site
 from memberships.exporting import exporters, long_exports
 from memberships.importing import imports
-from memberships.importing.draft import Draft
+from memberships.importing.draft_reading import read_if_short, stored_outline
 from memberships.models import Pause
 from memberships.operations.handover import Handover
 from outbox import db
@@ -38,19 +38,24 @@ from tests.support.factories import (
     win_deal,
     write_card,
 )
+from tests.support.jobs import run_next
 from tests.support.pipeline import MEMBERSHIPS
 
 
 def uploaded(agency, text, **more):
     ids = {"actor": agency.head, "company_id": agency.id}
-    return imports.upload(**ids, content=text.encode(), is_pasted=True, **more)
+    job = imports.upload(**ids, content=text.encode(), is_pasted=True, **more)
+    if (job := read_if_short(job)).stage == "Draft":  # The guessed columns are accepted.
+        columns = {str(at): role for at, role in stored_outline(job).columns}
+        job = read_if_short(imports.choose(**ids, job_id=job.id, choices={"columns": columns}))
+    return job
 
 
 def exported(agency):
     ids = list(agency.cards.values_list("id", flat=True))
     asked = {"exporter": exporters.Team(), "ids": ids, "name": agency.name, "file_format": "csv"}
     job = long_exports.ask(actor=Caller.of(agency.head), company_id=agency.id, **asked)
-    long_exports.write_next()
+    run_next("Export")
     return job
 
 
@@ -135,7 +140,7 @@ def every_page(world):
     paused = Pause.objects.get(company=agency).user_id
     done = uploaded(agency, "+79991112244")
     sent = {"actor": agency.head, "company_id": agency.id, "job_id": done.id}
-    imports.confirm(**sent, headings=[], rows=Draft.of(done).rows())
+    imports.confirm(**sent, headings=[])
     # The platform's pages of one webhook or export are the same code as an agency's.
     of_platform = re.compile(r"/admin/(webhooks|exports)/\w+-")
     urls = {name: each for name, each in urls.items() if not of_platform.match(each)}

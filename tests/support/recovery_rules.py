@@ -26,12 +26,12 @@ TABLES = {
     "What was lost is listed for the head": "rewards_ledger",
     "The recovery's own": """
         audit_log lost_accounts outbox_cursors outbox_gaps outbox_horizon outbox_life
-        outbox_messages outbox_partition_ends outbox_seen_versions
+        outbox_messages outbox_partition_ends outbox_recovered_events outbox_seen_versions
     """,
     "As in the backup, and its source sends again what is missing": "crm_reported_deals",
     "As in the backup. What waits is sent, unless it is out of date by then": """
         notifications notification_deliveries notification_turns change_alerts
-        email_link_requests password_link_requests webhook_deliveries webhook_attempts
+        jobs webhook_deliveries webhook_attempts
         outbox_stalled_keys consumer_dead_letters
     """,
     "As in the backup. It admits nobody by itself": """

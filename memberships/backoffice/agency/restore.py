@@ -18,7 +18,6 @@ from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.statuses import access_badges, status_of
 from memberships.backoffice.joining.join_links import leads_to
-from memberships.lib import phones
 from memberships.lib.formats import NOTHING, moment
 from memberships.models import Invitation
 from memberships.pages.hooks import collect
@@ -26,10 +25,11 @@ from memberships.restore.confirmation import confirm_restore, ended_invitations
 from memberships.vocabulary import Role
 
 _SHOWN_AGENTS = 200
+_NO_PHONE = _("It had changed. Ask support to set it.")
 
 
-def _whom(sent: Invitation) -> str:
-    return f"{sent.full_name} {phones.display(sent.phone)}".strip()
+def _whom(sent: Invitation) -> Any:
+    return components.beside([sent.full_name, components.phone(sent.phone)])
 
 
 class ConfirmRestore(ActionPage):
@@ -45,8 +45,9 @@ class ConfirmRestore(ActionPage):
             _("The data was restored to how it stood on %(when)s. Later changes may be lost.")
             % {"when": moment(self.request.agency.restored_to)},
             _(
-                "Before you confirm, terminate, pause or remove again anyone who should not be "
-                "here, and revoke any key, webhook or join link that you had done away with."
+                "The exits, pauses and revocations that the platform knows of are made again, but "
+                "it may not know of all. Before you confirm, take away anything below that should "
+                "not be there."
             ),
             _(
                 "Until you confirm, the keys and webhooks are stopped, and nothing can be marked "
@@ -82,7 +83,7 @@ class ConfirmRestore(ActionPage):
             label = _("Send the invitations to be an agent again (%d)") % count
             form.fields["to_agents"] = forms.BooleanField(label=label, required=False)
         if choices := [
-            (each.id, f"{_whom(each)}: {each.get_role_display()}")
+            (each.id, components.beside([_whom(each), self._role(each)]))
             for each in self.invitations
             if each.role != Role.AGENT
         ]:
@@ -104,9 +105,17 @@ class ConfirmRestore(ActionPage):
             messages.info(self.request, _("Invitations sent again: %(sent)d of %(all)d.") % counts)
         return _("Confirmed. The keys and webhooks work again.")
 
+    @cached_property
+    def _offices(self) -> dict[UUID, str]:
+        return {office.id: office.name for office in queries.offices(self.request.rights)}
+
+    def _role(self, sent: Invitation) -> str:
+        headed = ", ".join(self._offices[id_] for id_ in sent.office_ids if id_ in self._offices)
+        return f"{sent.get_role_display()} ({headed})" if headed else sent.get_role_display()
+
     def _invitations(self) -> Panel:
         rows = [
-            [_whom(each), each.get_role_display(), moment(each.created_at)]
+            [_whom(each), self._role(each), moment(each.created_at)]
             for each in self.invitations[:_SHOWN_AGENTS]
         ]
         footer: list[Any] = [_("Any that were sent after the backup are lost, and are not listed.")]
@@ -121,7 +130,7 @@ class ConfirmRestore(ActionPage):
         rows = [
             [
                 Link(str(each.card), url("agent", agency.id, each.agent_user_id)),
-                components.phone(each.card.phone),
+                components.phone(each.card.phone) if each.card.phone else _NO_PHONE,
                 status_of(each),
             ]
             for each in shown

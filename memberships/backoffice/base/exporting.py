@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from memberships import jobs
 from memberships.access import VIEW_OFFICE
 from memberships.backoffice.base.components import Link, Progress, url
 from memberships.backoffice.base.pages import Page
@@ -21,8 +22,9 @@ from memberships.errors import NotFound, TooLarge
 from memberships.exporting import long_exports
 from memberships.exporting.exporters import Exporter
 from memberships.lib.formats import moment
-from memberships.models import Export
+from memberships.models import Export, Job
 from memberships.spreadsheets.writing import FORMATS
+from memberships.vocabulary import JobKind
 
 MOST_ROWS = 500_000
 SHORT_CELLS = 25_000
@@ -89,27 +91,30 @@ class AgencyExport(Page):
 
     def load(self, export_id: UUID) -> None:
         unread = ["row_ids", *([] if "download" in self.request.GET else ["content"])]
-        if (job := _own(self.request).filter(id=export_id).defer(*unread).first()) is None:
+        if (export := _own(self.request).filter(id=export_id).defer(*unread).first()) is None:
             raise NotFound(_("This file is no longer kept. Export the list again."))
-        self.job, self.is_ready = job, not (job.attempt_at or job.failure)
+        self.export, self.job = export, None
+        self.is_ready = Export.objects.filter(id=export_id, content__isnull=False).exists()
+        if not (self.is_ready or export.failure):
+            self.job = jobs.of(JobKind.EXPORT, export_id).first() or Job()
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if "download" in request.GET and self.is_ready:
-            file = io.BytesIO(self.job.content or b"")
-            return FileResponse(file, as_attachment=True, filename=str(self.job))
+            file = io.BytesIO(self.export.content or b"")
+            return FileResponse(file, as_attachment=True, filename=str(self.export))
         return super().get(request, *args, **kwargs)
 
     def intro(self) -> list[Any]:
         if not self.is_ready:
-            return [self.job.name, *filter(None, [self.job.failure])]
-        kept = {"name": self.job.name, "when": moment(self.job.expires_at)}
+            return [self.export.name, *filter(None, [self.export.failure])]
+        kept = {"name": self.export.name, "when": moment(self.export.expires_at)}
         return [_("“%(name)s” is ready. It is kept until %(when)s.") % kept]
 
     def buttons(self) -> list[Link]:
         return [Link(_("Download"), "?download=1", "primary")] if self.is_ready else []
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        progress = self.job.attempt_at and Progress.of_rows(self.job.done, self.job.total)
+        progress = self.job and Progress.of_rows(self.job.done, self.job.total)
         return super().get_context_data(progress=progress, **kwargs)
 
 

@@ -19,7 +19,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from memberships import access
+from memberships import access, jobs
 from memberships.access import Caller, Rights
 from memberships.auth.permissions import ANYONE
 from memberships.backoffice.base import shown_once
@@ -30,6 +30,7 @@ from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.pages import oidc_session
 from memberships.pages.addresses import this_page, way_back
 from memberships.pages.once import acts_once
+from memberships.vocabulary import JobKind
 
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = ANYONE, "signed in", "operator"
@@ -92,7 +93,14 @@ class BackOffice(UnfoldAdminSite):
         if not hasattr(request, "rights"):
             return {}
         secrets = shown_once.on_this_page(request)
-        return {"menu": self.get_sidebar_list(request), "here": _here(request), "secrets": secrets}
+        context = {
+            "menu": self.get_sidebar_list(request),
+            "here": _here(request),
+            "secrets": secrets,
+        }
+        if request.agency and request.agency.closed_at:
+            return context | {"closing": jobs.of(JobKind.CLOSING, request.agency.id).first()}
+        return context
 
     def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
         """The menu, less the pages that are switched off or that this person may not open."""

@@ -1,8 +1,9 @@
 """Those who work here, and whom a staff list has as dismissed or does not have at all."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -16,9 +17,9 @@ from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.statuses import status_of
 from memberships.backoffice.exits.termination import MAX_AT_ONCE, TerminateMany
 from memberships.backoffice.importing import report
-from memberships.importing import comparison
+from memberships.errors import Refusal
+from memberships.importing import comparison, draft_reading
 from memberships.importing.apply_rows import terminate_listed
-from memberships.importing.draft import Draft
 from memberships.lib import names
 from memberships.lib.formats import NOTHING
 from memberships.models import ImportRow, Membership, StaffImport
@@ -100,7 +101,7 @@ class TerminateListed(TerminateMany):
     @cached_property
     def dismissals(self) -> Mapping[UUID | None, ImportRow]:
         """By card. Of two rows about one person, the later dismissal counts."""
-        rows = report.compared_rows(self.request, self.job, cache(lambda: Draft.of(self.job)))
+        rows = report.stored_rows(self.job)
         dismissed = [row for row in rows if row.outcome == Outcome.DISMISSED]
         dismissed.sort(key=lambda row: row.card.get("ended_on", ""))
         return {row.matched_id: row for row in dismissed}
@@ -131,6 +132,12 @@ class TerminateListed(TerminateMany):
         [usual] = super().panels()
         rows = [[*row, self._in_file(m)] for row, m in zip(usual.rows, self.ticked, strict=True)]
         return [Panel(usual.title, [*usual.headings, _("In the file")], rows)]
+
+    def act(self, *args: Any, **details: Any) -> Any:
+        answer = super().act(*args, **details)
+        with suppress(Refusal):  # They may have just terminated themselves.
+            draft_reading.brought_up_to_date(self.request.caller, self.job)
+        return answer
 
     def terminate(self, seen: Membership, **termination: Any) -> Membership:
         return terminate_listed(row=self.dismissals.get(seen.card.id), **termination)

@@ -1,14 +1,13 @@
 """What each row will become, or became, as a page shows it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.db.models.functions import Now
-from django.http import FileResponse, HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
@@ -18,11 +17,9 @@ from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.site import AdminRequest
 from memberships.exporting import exporters
 from memberships.importing import comparison
-from memberships.importing.draft import Draft
 from memberships.lib.formats import NOTHING, day
 from memberships.models import ImportRow, StaffImport
 from memberships.models.imports import BAD, Outcome, Stage
-from memberships.spreadsheets.writing import write
 from memberships.vocabulary import LeaveReason
 
 _PAGE = 100
@@ -64,17 +61,6 @@ _DONE = _EITHER | {
     Outcome.FILLED: ngettext_lazy("%d card was filled in.", "%d cards were filled in."),
     Outcome.PAST: ngettext_lazy("%d past period was added.", "%d past periods were added."),
 }
-
-
-def compared_rows(
-    request: AdminRequest, job: StaffImport, draft: Callable[[], Draft]
-) -> list[ImportRow]:
-    """A short file is read and compared anew for each page, until it is confirmed."""
-    if job.is_long or job.stage != Stage.DRAFT:
-        return stored_rows(job)
-    rows, again = draft().rows(), draft().choices.invite_again
-    comparison.compare(rights=request.rights, company=request.agency, rows=rows, invite_again=again)
-    return rows
 
 
 def stored_rows(job: StaffImport) -> list[ImportRow]:
@@ -133,10 +119,6 @@ def download(
         rows = sorted(rows, key=lambda row: _ORDER.get(row.outcome, len(_ORDER)))
     else:
         return None
-    if job.stage == Stage.DRAFT and not job.is_long:  # Its rows are not stored yet.
-        lines = chain(exporter.lines(list(rows)), exporter.last_lines())
-        file = write("xlsx", exporter.headings(), lines)
-        return FileResponse(file, as_attachment=True, filename=f"{name}.xlsx")
     return exporting.answer(request, exporter, [row.id for row in rows], name, "xlsx")
 
 

@@ -8,13 +8,12 @@ from uuid import UUID
 
 import msgspec
 from django import forms
-from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import FileResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships import queries
+from memberships import jobs, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.base.components import Link, Panel, Progress, url
 from memberships.backoffice.base.forms import Form
@@ -23,17 +22,16 @@ from memberships.backoffice.base.pages import ActionPage, Page
 from memberships.backoffice.base.site import SIGNED_IN
 from memberships.backoffice.importing import leavers, report
 from memberships.backoffice.importing.columns import ColumnsForm
-from memberships.errors import ValidationFailed
 from memberships.exporting import exporters
-from memberships.importing import comparison, imports, memory, staff_file
-from memberships.importing.draft import Draft, Outline, choices_of, short_sheets
-from memberships.importing.long_drafts import stored_outline
+from memberships.importing import comparison, draft_reading, imports, staff_file
+from memberships.importing.draft import Outline, choices_of, is_long
+from memberships.importing.draft_reading import stored_outline
 from memberships.lib.formats import moment
-from memberships.models import ImportRow
+from memberships.models import ImportRow, Job
 from memberships.models.imports import UNCONFIRMED, UNDER_WAY, Outcome, ReadingStep, Stage
 from memberships.operations.companies import change_settings
-from memberships.spreadsheets.choices import Choices
 from memberships.spreadsheets.reading import MB
+from memberships.vocabulary import JobKind
 
 _RECENT = 10
 _CONFIRMED = (*UNDER_WAY, Stage.DONE, Stage.STOPPED)
@@ -84,29 +82,26 @@ class Upload(ActionPage):
         return [Link(_("Download a template"), url("invitation_template"))]
 
     def panels(self) -> list[Panel]:
-        jobs = report.jobs(self.request.rights).defer("content", "outline")
+        recent = report.jobs(self.request.rights).defer("content", "outline")
         rows = [
             [
                 Link(moment(job.created_at), report.address(job), returns=False),
                 job.get_stage_display(),
             ]
-            for job in jobs.order_by("-created_at")[:_RECENT]
+            for job in recent.order_by("-created_at")[:_RECENT]
         ]
         return [Panel(_("Recent imports"), [_("Uploaded"), _("Status")], rows)] if rows else []
 
     def act(self, file: Any, text: str) -> Any:
         content = file.read(staff_file.LIMITS.file_bytes + 1) if file else text.encode()
-        agency_id, sheets = self.request.agency.id, short_sheets(content, is_pasted=not file)
-        draft = sheets and Draft(sheets, memory.recall(agency_id, sheets, Choices()))
         job = imports.upload(
             actor=self.request.caller,
-            company_id=agency_id,
+            company_id=self.request.agency.id,
             content=content,
             is_pasted=not file,
-            is_long=sheets is None,
-            has_preview=bool(draft and draft.choices.columns and draft.outline().is_settled),
+            is_long=is_long(content, is_pasted=not file),
         )
-        return redirect(report.address(job))
+        return redirect(report.address(draft_reading.read_if_short(job)))
 
 
 class Template(Page):
@@ -138,12 +133,12 @@ class _Step(ActionPage):
         return url(f"import_{name}", *self.ids.values(), **query)
 
     @cached_property
-    def draft(self) -> Draft:
-        return Draft.of(self.job)
+    def rows(self) -> list[ImportRow]:
+        return report.stored_rows(self.job)
 
     @cached_property
     def outline(self) -> Outline:
-        return stored_outline(self.job) if self.job.is_long else self.draft.outline()
+        return stored_outline(self.job)
 
 
 class Reading(_Step):
@@ -155,7 +150,7 @@ class Reading(_Step):
         return [Link(Discard.submit, self.step("discard"), returns=False)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        step = ReadingStep(self.job.reading_step)
+        step = ReadingStep((jobs.of(JobKind.READ_IMPORT, self.job.id).first() or Job()).done)
         progress = Progress(step.value, len(ReadingStep), step.label)
         return super().get_context_data(progress=progress, **_at(3 if self.job.choices else 2))
 
@@ -175,7 +170,7 @@ class Columns(_Step):
 
     def intro(self) -> list[Any]:
         found: list[Any] = [_("These choices are a guess. Change any that is wrong.")]
-        if self.job.is_long and self.job.choices and not self.job.has_preview:
+        if self.job.choices and not self.job.has_preview:
             found.append(self.outline.fault or _READ_ANEW)
         return found
 
@@ -194,23 +189,14 @@ class Columns(_Step):
 
     def act(self, **chosen: Any) -> Any:
         stored = msgspec.to_builtins(self.choices, str_keys=True)
-        step = "reading" if self.job.is_long else self._next_step()
-        imports.choose(actor=self.request.caller, **self.ids, choices=stored)
+        job = imports.choose(actor=self.request.caller, **self.ids, choices=stored)
         if self.agent_positions is not None:
-            by: Any = {"actor": self.request.caller, "company_id": self.job.company_id}
-            change_settings(**by, agent_positions=self.agent_positions)
-        return redirect(self.step(step))
-
-    def _next_step(self) -> str:
-        now = (draft := Draft(self.draft.sheets, self.choices)).outline()
-        if not self.choices.columns or now.asks_more_than(self.outline):
-            messages.info(self.request, _READ_ANEW)
-            return "columns"
-        if now.fault:
-            raise ValidationFailed(now.fault)
-        lesson = draft.lesson(now)
-        imports.remember(actor=self.request.caller, company_id=self.job.company_id, lesson=lesson)
-        return "preview"
+            change_settings(
+                actor=self.request.caller,
+                company_id=job.company_id,
+                agent_positions=self.agent_positions,
+            )
+        return redirect(report.address(draft_reading.read_if_short(job)))
 
 
 class Preview(leavers.WithLeavers, _Step):
@@ -218,9 +204,10 @@ class Preview(leavers.WithLeavers, _Step):
     template_name = "backoffice/comparison.html"
     extra_context = _at(3)
 
-    @cached_property
-    def rows(self) -> list[ImportRow]:
-        return report.compared_rows(self.request, self.job, lambda: self.draft)
+    def load(self, job_id: UUID) -> None:
+        super().load(job_id)
+        if self.request.method == "POST":  # What has changed since it was shown stops the press.
+            self.job = draft_reading.brought_up_to_date(self.request.caller, self.job)
 
     @property
     def headings(self) -> list[str]:
@@ -238,7 +225,7 @@ class Preview(leavers.WithLeavers, _Step):
         return self.step("columns")
 
     def obstacle(self) -> Any:
-        if self.job.is_long and not self.job.has_preview:
+        if not self.job.has_preview:
             return _("Check the columns first.")
         return self.outline.fault or (
             None if self.rows else _("There are no rows under the header.")
@@ -280,9 +267,7 @@ class Preview(leavers.WithLeavers, _Step):
             yield _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
 
     def act(self) -> Any:
-        imports.confirm(
-            actor=self.request.caller, **self.ids, headings=self.headings, rows=self.rows
-        )
+        imports.confirm(actor=self.request.caller, **self.ids, headings=self.headings)
         return redirect(self.step("result"))
 
 
@@ -310,10 +295,6 @@ class Result(leavers.WithLeavers, _Step):
         ):
             return file
         return super().get(request, *args, **kwargs)
-
-    @cached_property
-    def rows(self) -> list[ImportRow]:
-        return report.stored_rows(self.job)
 
     def get_template_names(self) -> list[str]:
         return ["backoffice/comparison.html" if self.has_results else "backoffice/progress.html"]

@@ -125,6 +125,7 @@ class RevokeJoinLink(ActionPage):
         return [_("The link and its printed QR codes stop working. Requests already made stand.")]
 
     def act(self) -> Any:
-        ids: dict[str, Any] = {"company_id": self.link.company_id, "link_id": self.link.id}
-        join_links.revoke_link(actor=self.request.caller, **ids)
+        join_links.revoke_link(
+            actor=self.request.caller, company_id=self.link.company_id, link_id=self.link.id
+        )
         return _("The link is revoked.")

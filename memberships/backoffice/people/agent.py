@@ -23,6 +23,7 @@ from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unava
 from memberships.lib.formats import NOTHING, day, moment
 from memberships.models import Membership, ScheduledTermination
 from memberships.operations import reinstate
+from memberships.operations.terminate import may_cancel
 from memberships.pages import returning_work
 from memberships.pages.hooks import collect
 from memberships.ports.guards import trouble_with
@@ -186,9 +187,7 @@ class AgentPage(Page):
                 found.append(Link(_("Name successors"), url("successors", *period)))
             if may_go:
                 found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
-            if self.termination and (
-                self.request.user != self.agent or self.termination.scheduled_by_id == self.agent.id
-            ):
+            if self.termination and may_cancel(self.request.caller, self.termination):
                 found.append(Link(_("Cancel the termination"), url("cancel_termination", *period)))
         return found
 

@@ -183,8 +183,9 @@ class DeleteCard(ActionPage):
         return [_("It goes from your lists, charts and exports.")]
 
     def act(self) -> Any:
-        ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
-        cards.delete_card(actor=self.request.caller, **ids)
+        cards.delete_card(
+            actor=self.request.caller, company_id=self.card.company_id, card_id=self.card.id
+        )
         return _("The period is deleted.")
 
 

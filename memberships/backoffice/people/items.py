@@ -118,15 +118,22 @@ class EditItems(ActionPage):
 
     @operation()
     def act(self, new: list[str], **typed: str) -> Any:
-        card: dict[str, Any] = {
-            "actor": self.request.caller,
-            "company_id": self.membership.company_id,
-            "membership_id": self.membership.id,
-        }
         for item in self.listed:
             name, status = typed[f"name_{item.id}"], typed[f"status_{item.id}"] or item.status
             if (name, status) != (item.name, item.status):
-                items.change_item(**card, item_id=item.id, name=name, status=status)
+                items.change_item(
+                    actor=self.request.caller,
+                    company_id=self.membership.company_id,
+                    membership_id=self.membership.id,
+                    item_id=item.id,
+                    name=name,
+                    status=status,
+                )
         for name in new:
-            items.add_item(**card, name=name)
+            items.add_item(
+                actor=self.request.caller,
+                company_id=self.membership.company_id,
+                membership_id=self.membership.id,
+                name=name,
+            )
         return _("The list is saved.")

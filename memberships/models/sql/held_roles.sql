@@ -18,6 +18,9 @@ AS $function$
                 JOIN agent_memberships membership ON membership.id = resignation.membership_id
                 WHERE membership.agent_user_id = held.user_id AND membership.company_id = held.company_id
                   AND resignation.status = 'Pending' AND resignation.effective_at <= moment
+            ) OR EXISTS (
+                SELECT FROM companies company
+                WHERE company.id = held.company_id AND company.closed_at IS NOT NULL
             )
         FROM role_assignments held
     $function$

@@ -1,26 +1,33 @@
-"""A new account may be one that a restore took away. It then carries on where that one stopped."""
+"""A new account or agency may be one that a restore took away. It carries on from that one."""
 
 from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from memberships.contracts import AccessChanged, UserChanged
-from memberships.errors import UserErased
-from memberships.events import hashes_of
-from memberships.models import Decision, LostAccount, User
+from memberships.errors import UserErased, ValidationFailed
+from memberships.events import company_known, hashes_of
+from memberships.models import Company, Decision, LostAccount, User
 from memberships.vocabulary import UserStatus
 from outbox import db, versions
+
+
+def are_any() -> bool:
+    return LostAccount.objects.exists()
 
 
 def carry_on(new: Collection[User], *, keep_ids: bool) -> None:
     """For users who are yet to be saved. One who is known again gets the lost account's id, unless
     their own must stay, and its block, the decisions against it, and versions above its own."""
-    if not LostAccount.objects.exists():
+    if not are_any():
         return
     for user, lost in _known_again(new):
         if lost.is_erased:
             raise UserErased
+        if User.objects.filter(id=lost.id).exists():
+            raise _held_back()
         if not keep_ids:
             user.id = lost.id
         if lost.is_blocked:
@@ -31,6 +38,44 @@ def carry_on(new: Collection[User], *, keep_ids: bool) -> None:
     seen, seen_access = versions.seen(UserChanged, ids), versions.seen(AccessChanged, ids)
     for user in new:
         user.version, user.access_version = seen[user.id], seen_access[user.id]
+
+
+def recognise(new: Collection[User]) -> list[User]:
+    """For a check ahead: give these unsaved users the lost ones' ids. Returns the erased."""
+    known = _known_again(new) if are_any() else []
+    for user, lost in known:
+        user.id = lost.id
+    return [user for user, lost in known if lost.is_erased]
+
+
+def follow_new_number(user: User) -> None:
+    """A number that a restore parted from its account passes to no other."""
+    others = LostAccount.objects.filter(phone_hash=hashes_of(user)[0]).exclude(id=user.id)
+    if others.exists():
+        raise _held_back()
+    LostAccount.objects.filter(id=user.id).delete()
+
+
+def carry_on_company(company: Company, *, keep_id: bool) -> None:
+    """For one that is yet to be saved: it gets the lost one's id, or else its decisions."""
+    known = company_known(company).external_id_hash
+    if known and (lost := LostAccount.objects.filter(external_id_hash=known).first()):
+        company.id = company.id if keep_id else lost.id
+        Decision.objects.filter(company=lost.id).update(company=company.id)
+        LostAccount.objects.filter(id=lost.id).update(id=company.id)
+
+
+def end_companies(ids: Collection[UUID]) -> list[UUID]:
+    """These agencies are lost no more. Returns those that had been suspended."""
+    lost = LostAccount.objects.filter(db.among("id", ids))
+    suspended = list(lost.filter(is_blocked=True).values_list("id", flat=True))
+    lost.delete()
+    return suspended
+
+
+def _held_back() -> ValidationFailed:
+    message = _("This number's account needs attention after a restore. Contact support.")
+    return ValidationFailed.on("phone", message)
 
 
 def _known_again(new: Collection[User]) -> list[tuple[User, LostAccount]]:

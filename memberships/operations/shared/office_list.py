@@ -41,8 +41,7 @@ class OfficeList:
         """None for no name. For a manager of the whole agency, a new name makes the office."""
         if office := self.find(name):
             return office if may_be_closed else check_open(office, "office")
-        if self._rights and self._rights.office_ids is not None:
-            raise ValidationFailed.on("office", _("Choose one of your offices."))
+        self.check_not_limited("office")
         if not (key := Office.key_of(name)):
             return None
         office, is_new = Office.objects.get_or_create(
@@ -51,6 +50,11 @@ class OfficeList:
         if is_new:
             audit.write(entry(audit.Action.OFFICE_ADDED, office, self._actor_id, at))
         return self._by_key.setdefault(key, office)
+
+    def check_not_limited(self, field: str) -> None:
+        """The head of an office can neither make an office, nor leave someone in none."""
+        if self._rights and self._rights.office_ids is not None:
+            raise ValidationFailed.on(field, _("Choose one of your offices."))
 
     def for_newcomer(self, name: str, at: datetime) -> Office | None:
         """The head of just one office need not name it."""

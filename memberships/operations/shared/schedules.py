@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from memberships import queries
+from memberships import jobs, queries
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, ScheduleChangedEvent
 from memberships.models import Membership, ScheduledExit
 from memberships.operations import items
 from memberships.operations.handover import Handover
-from memberships.vocabulary import ScheduleStatus
+from memberships.vocabulary import JobKind, ScheduleStatus
 
 CLOCK_TOLERANCE = timedelta(minutes=5)
 
@@ -37,13 +37,18 @@ def open_schedule(
         membership=membership,
         status=ScheduleStatus.PENDING,
         effective_at=effective_at,
-        attempt_at=effective_at,
         handover=handover.as_stored(),
         created_at=at,
         **{"version": 1, **own},
     )
     items.mark_due(membership, at)
+    queue_exit(schedule)
     return ScheduleChangedEvent(schedule, "Scheduled", actor_id)
+
+
+def queue_exit(schedule: ScheduledExit) -> None:
+    company_id = schedule.membership.company_id
+    jobs.queue(JobKind.DUE_EXIT, schedule.id, company_id=company_id, at=schedule.effective_at)
 
 
 def cancel_schedule(schedule: ScheduledExit, actor_id: UUID | None) -> Fact:
@@ -58,4 +63,5 @@ def close_schedule(schedule: ScheduledExit, why: str, actor_id: UUID | None) -> 
     schedule.status = ScheduleStatus.DONE if why == "Done" else ScheduleStatus.CANCELLED
     schedule.version += 1
     schedule.save()
+    jobs.of(JobKind.DUE_EXIT, schedule.id).delete()
     return ScheduleChangedEvent(schedule, why, actor_id)

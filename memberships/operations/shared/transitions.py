@@ -19,6 +19,7 @@ from memberships.events import (
     AgentLeftAgencyEvent,
     Fact,
 )
+from memberships.lib.periods import overlap
 from memberships.models import (
     CardFields,
     Company,
@@ -74,7 +75,7 @@ def open_membership(
     last = earlier.order_by("-left_at").first()
     if since and since > at:
         raise ValidationFailed.on("since", _("It cannot be in the future."))
-    if since and last and last.left_at and since < last.left_at:
+    if since and last and overlap((last.joined_at, last.left_at), (since, None)):
         message = _("This period overlaps a membership that is already recorded.")
         raise ValidationFailed.on("since", message)
     agent.enter(company.id)

@@ -21,7 +21,7 @@ from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import AuditEntry, Consent, FormOutcome, Invitation, Membership, User
 from memberships.models.audit import PERSONAL_KEYS
-from memberships.operations import accounts, invite, leave, managers, terminate
+from memberships.operations import accounts, invite, leave, managers
 from memberships.operations.erase import erase_user
 from memberships.operations.handover import Handover
 from outbox import db
@@ -45,6 +45,7 @@ from tests.support.factories import (
 )
 from tests.support.forms import Tab
 from tests.support.isolation import OPERATORS, POST_ONLY
+from tests.support.jobs import run_due_exits
 from tests.support.pages import every_url, furnished
 from tests.support.pipeline import MEMBERSHIPS, emitted
 from tests.support.races import queued_on
@@ -108,7 +109,7 @@ def veteran(agency, head, operator, pipeline, sms, settings):
     }
     post(f"{agent}/terminate", later, 202)
     reach_the_moment()
-    terminate.run_due_terminations()
+    run_due_exits()
     post(f"me/agent-invitations/{post(f'{agent}/reinstate', status=201)['id']}/accept", actor=user)
     post(f"{agent}/terminate", {"note": "rarenote 6", "successorAgentUserId": head.id})
     managers.remove_manager(actor=other.head, company_id=other.id, user_id=user.id)

@@ -1,16 +1,17 @@
 import pytest
 
+from consumers import integrity
 from consumers.crm.models import Process
 from consumers.webhooks.models import Endpoint
+from memberships import access
 from memberships.auth import agency_keys
 from memberships.auth.credentials import issue_credential
 from memberships.backoffice.base.components import url
-from memberships.errors import CompanyClosed, ConcurrencyConflict
+from memberships.errors import CompanyClosed
 from memberships.models import Invitation, RoleAssignment
-from memberships.operations import companies, managers
+from memberships.operations import closing, companies, managers
 from memberships.operations.closing import close_company
 from memberships.queries import snapshots
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.factories import (
     AgencyFactory,
@@ -27,6 +28,7 @@ from tests.support.factories import (
     win_deal,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_all, run_due
 from tests.support.pipeline import emitted
 from tests.support.races import behind
 from tests.support.sign_in import signed_in
@@ -130,7 +132,10 @@ def test_an_appointment_that_races_the_closing_leaves_no_role_behind(
 
     [outcome] = behind(close, appoint) if closes_first else behind(appoint, close)
 
-    assert isinstance(outcome, CompanyClosed if closes_first else ConcurrencyConflict)
+    assert isinstance(outcome, CompanyClosed) == closes_first
+    assert not access.live_roles().filter(company=agency).exists()
+    run_all("Closing")
+    assert not agency.roles.exists()
     assert snapshots.violations() == []
 
 
@@ -153,3 +158,27 @@ def test_a_webhook_that_cannot_hear_of_the_closing_stays_and_hears_nothing_later
     assert endpoint.deliveries.count() == 1
     assert later.confirmations.filter(is_agencys=True).count() == 0
     assert membership_of(agent, agency).confirmations.get(is_agencys=True).released_at is None
+
+
+def test_a_large_agency_loses_access_at_once_and_a_job_records_its_exits(
+    agency, operator, program, pipeline, monkeypatch
+):
+    monkeypatch.setattr(closing, "PEOPLE_AT_ONCE", 2)
+    agents, ids = [hire(agency) for _ in range(5)], {"actor": operator, "company_id": agency.id}
+    hook(agency, program)
+    companies.suspend_company(**ids)
+
+    closed = closing.close_company(**ids)
+
+    assert not access.live_roles().filter(company=agency).exists()
+    assert "Exits recorded: 0 of 4." in signed_in(operator).get(url("home", agency.id)).text
+    with pytest.raises(CompanyClosed, match="still being recorded"):
+        managers.appoint_manager(**ids, user_id=agents[0].id, role="agency_head")
+    send_all(pipeline), run_due()
+
+    assert run_all("Closing") == 2
+    send_all(pipeline)
+
+    assert set(agency.memberships.values_list("left_at", flat=True)) == {closed.closed_at}
+    assert sorted(heard(program)) == sorted((str(each.id), "Left") for each in agents)
+    assert not any(integrity.check())

@@ -10,7 +10,6 @@ from consumers.crm.queries import executors
 from memberships.models import Card, Invitation, Membership
 from memberships.operations import accounts, leave
 from memberships.operations.handover import Handover
-from memberships.operations.terminate import run_due_terminations
 from outbox import db
 from tests.support.api import Api, ok, refused
 from tests.support.factories import (
@@ -28,6 +27,7 @@ from tests.support.factories import (
     schedule,
     write_card,
 )
+from tests.support.jobs import run_due_exits
 from tests.support.servers import triggers_off
 
 
@@ -75,7 +75,7 @@ def test_the_others_take_the_share_of_a_successor_who_has_gone_by_the_moment(age
     pause(agency, paused)
     reach_the_moment()
 
-    run_due_terminations()
+    run_due_exits()
 
     assert load() == {one.id: 2, other.id: 2}
 

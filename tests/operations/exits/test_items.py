@@ -8,7 +8,6 @@ from memberships.operations import items, leave, terminate
 from memberships.operations.erase import erase_user
 from memberships.operations.import_history import Period, import_history
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok
 from tests.support.exits import period_path, told
 from tests.support.factories import (
@@ -23,6 +22,7 @@ from tests.support.factories import (
     write_card,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.sign_in import signed_in
 
 

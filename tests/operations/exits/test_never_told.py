@@ -11,11 +11,11 @@ from memberships.backoffice.base.components import url
 from memberships.models import AuditEntry
 from memberships.operations import companies
 from memberships.operations.closing import close_company
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok
 from tests.support.exits import period_path
 from tests.support.factories import dismiss, hire, membership_of, office_manager, promote
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.sign_in import signed_in
 from tests.support.webhooks import hook, send_all

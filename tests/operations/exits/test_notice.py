@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from django.db.models.functions import Now
 
 from consumers.crm.models import Process
 from memberships.errors import LastAgencyHead, MembershipNotActive, ResignationAlreadyGiven
@@ -9,7 +8,6 @@ from memberships.models import AuditEntry, Resignation, ScheduledTermination
 from memberships.operations import leave, managers, terminate
 from memberships.operations.handover import Handover
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.exits import LEAVE, RESIGNATION, RESIGNATIONS, executor_of, told
 from tests.support.factories import (
@@ -28,6 +26,7 @@ from tests.support.factories import (
     schedule,
 )
 from tests.support.gateway import Gateway
+from tests.support.jobs import retries_fall_due, run_due, run_due_exits
 from tests.support.pipeline import emitted
 from tests.support.races import queued_on, race
 
@@ -260,7 +259,7 @@ def test_a_timer_that_waited_while_others_were_named_gives_the_work_to_those(age
     queued_on(
         agent,
         lambda: terminate.name_successors(**ids, handover=Handover(second.id)),
-        leave.run_due_resignations,
+        run_due_exits,
     )
     run_due()
 
@@ -315,7 +314,7 @@ def test_with_an_outside_crm_down_access_stops_and_the_exit_keeps_its_moment(
         assert emitted("pin.identity.access.v1")[-1]["WithheldIn"] == [str(agency.id)]
 
         crm.answer = lambda path, body: (200, work)
-        Resignation.objects.update(attempt_at=Now())
+        retries_fall_due()
         run_due()
     pipeline.drain()
 

@@ -17,7 +17,6 @@ from memberships.operations.handover import Handover
 from memberships.operations.import_history import Period, import_history
 from outbox import db
 from outbox.models import Message
-from pin_identity.timers import run_due
 from tests.support.api import Api, ok, refused
 from tests.support.exits import period_path
 from tests.support.factories import (
@@ -30,6 +29,7 @@ from tests.support.factories import (
     open_deal,
 )
 from tests.support.gateway import Gateway
+from tests.support.jobs import run_due
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.sign_in import signed_in
 from tests.support.webhooks import send_all

@@ -1,15 +1,15 @@
 from datetime import timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.db.models.functions import Now
 
 from consumers.notifications.models import Notification
 from memberships.errors import HasActiveProcesses, TerminationAlreadyScheduled
-from memberships.models import AuditEntry, ScheduledTermination
+from memberships.models import AuditEntry, Job
 from memberships.operations import leave
 from memberships.operations.handover import Handover
-from memberships.operations.terminate import run_due_terminations, terminate_membership
+from memberships.operations.terminate import terminate_membership
 from outbox import db
 from outbox.models import Heartbeat
 from tests.support.api import Api, ok, refused
@@ -24,6 +24,7 @@ from tests.support.factories import (
     reach_the_moment,
     schedule,
 )
+from tests.support.jobs import TASKS, retries_fall_due, run_due_exits
 from tests.support.pipeline import emitted
 from tests.support.races import queued_on
 from tests.support.waiting import until
@@ -37,13 +38,13 @@ def test_the_agent_works_until_the_moment_and_not_after_even_if_the_timers_are_l
 
     [own] = Api(agent).results("me/agency-memberships")
     assert own["scheduledTermination"]["effectiveAt"] == "2099-03-01T08:00:00Z"
-    assert run_due_terminations() == 0
+    assert run_due_exits() == 0
     assert Api(agent).get("/api/agent/crm/deals").status_code == 200
 
     moment = reach_the_moment()
     assert refused(Api(agent).get("/api/agent/crm/deals")) == (404, "NOT_FOUND")
 
-    run_due_terminations()
+    run_due_exits()
     ended = membership_of(agent, agency)
     assert (ended.left_at, ended.leave_reason, ended.updated_by_user) == (
         moment,
@@ -73,7 +74,8 @@ def test_two_timers_that_both_found_it_fire_it_once(agency, agent):
     schedule(agency, agent)
     reach_the_moment()
 
-    assert queued_on(agent, run_due_terminations, run_due_terminations) == [1, 1]
+    run = partial(TASKS["DueExit"].run, Job.objects.get())  # as when the first one is frozen
+    assert queued_on(agent, run, run) == [True, True]
     assert [event["Status"] for event in emitted()] == ["Active", "Left"]
 
 
@@ -90,7 +92,7 @@ def test_it_is_cancelled(agency, head, agent, way):
         hire(agency, agent)
 
     reach_the_moment()
-    run_due_terminations()
+    run_due_exits()
 
     assert membership_of(agent, agency).status == "Active"
 
@@ -129,8 +131,8 @@ def test_when_the_successor_has_gone_managers_are_told_once_and_it_is_retried(
     moment = reach_the_moment()
 
     def retry():
-        ScheduledTermination.objects.update(attempt_at=Now())
-        run_due_terminations()
+        retries_fall_due()
+        run_due_exits()
         pipeline.drain()
 
     retry()
@@ -154,7 +156,7 @@ def test_whoever_completes_a_held_up_termination_is_the_author_of_its_note(agenc
     )
     open_deal(agency, agent)
     moment = reach_the_moment()
-    run_due_terminations()
+    run_due_exits()
 
     ended = dismiss(agency, agent, handover=Handover(head.id), note="Done by hand")
 

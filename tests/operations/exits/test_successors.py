@@ -10,7 +10,6 @@ from memberships.backoffice.base.components import url
 from memberships.operations import accounts
 from memberships.operations.handover import Handover
 from outbox import db
-from pin_identity.timers import run_due
 from tests.support.api import Api
 from tests.support.exits import executor_of, told
 from tests.support.factories import (
@@ -24,6 +23,7 @@ from tests.support.factories import (
     schedule,
 )
 from tests.support.forms import Tab
+from tests.support.jobs import run_due
 from tests.support.sign_in import at_home, signed_in
 
 

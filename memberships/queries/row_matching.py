@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access
 from memberships.lib import names, phones
+from memberships.lib.periods import overlap
 from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.queries.invited import open_invitations
 from memberships.queries.team import plain_cards
@@ -134,14 +135,13 @@ class Team:
         return moment.astimezone(self._zone).date() if moment else date.max
 
     def overlapping(self, row: Listed, cards: Iterable[Card]) -> list[Card]:
-        """A period that begins on the day when another ends does not overlap it."""
         if row.first_day is None:
             return [c for c in cards if row.last_day == self.day(c.listed_until)]
         first, last, found = row.first_day, row.last_day or date.max, []
         for card in cards:
             began, ended = self.day(card.listed_from), self.day(card.listed_until)
             is_one_day = card.membership_id and first <= began == ended == last
-            if (began < last and first < ended) or (first, last) == (began, ended) or is_one_day:
+            if overlap((first, last), (began, ended)) or is_one_day:
                 found.append(card)
         return [card for card in found if not card.is_withdrawn]
 

@@ -1,0 +1,120 @@
+"""The one queue for work that is neither an event's effect nor a message's delivery.
+
+A job is queued in its cause's transaction. `run_timers` gives each lane a thread, so a long job
+never delays a due exit, and within a lane the agencies take turns. A job may run twice, as when its
+worker is frozen, so each one reads its target again under the target's lock.
+"""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from memberships.counters import contained
+from memberships.errors import Refusal
+from memberships.models import Job
+from memberships.vocabulary import JobKind
+from outbox import db
+
+logger = logging.getLogger(__name__)
+
+NO_AGENCY = UUID(int=0)
+
+
+@dataclass(frozen=True)
+class Task:
+    """How one kind of job is done."""
+
+    run: Callable[[Job], bool | None]
+    """It returns True if it has done a piece, and more is left. A refusal puts the job off."""
+    first_retry: timedelta
+    """Also how long a worker has before another takes over, unless it reports its progress."""
+    longest_retry: timedelta
+
+
+def queue(
+    kind: JobKind,
+    target: object,
+    *,
+    company_id: UUID | None = None,
+    at: datetime | None = None,
+    lifetime: timedelta | None = None,
+    total: int = 0,
+) -> None:
+    """A job of this kind that waits for the same target starts afresh."""
+    job = Job(
+        kind=kind,
+        target=str(target),
+        company_id=company_id or NO_AGENCY,
+        run_at=at or Now(),
+        queued_at=Now(),
+        total=total,
+        expires_at=Now() + lifetime if lifetime else None,
+    )
+    afresh = ["run_at", "queued_at", "expires_at", "attempts", "error", "done", "total"]
+    Job.objects.bulk_create(
+        [job], update_conflicts=True, unique_fields=["kind", "target"], update_fields=afresh
+    )
+
+
+def of(kind: JobKind, target: object) -> QuerySet[Job]:
+    return Job.objects.filter(kind=kind, target=str(target))
+
+
+def run_at_once(kind: JobKind, target: object, run: Callable[[Job], bool | None]) -> None:
+    """For a short job, in the transaction that queued it. What is left goes to a worker."""
+    for job in of(kind, target):
+        if not run(job):
+            _same(job).delete()
+
+
+def report(job: Job, done: int, *, lease: timedelta = timedelta(0)) -> None:
+    """Show its progress. With a `lease`, no other worker takes it over for that long."""
+    _same(job).update(done=done, **{"run_at": Now() + lease} if lease else {})
+
+
+class Lane:
+    """Does the jobs of some kinds, one at a time. Several processes may run the same lane."""
+
+    def __init__(self, tasks: Mapping[JobKind, Task]) -> None:
+        self._tasks = tasks
+        self._last_turn = NO_AGENCY
+
+    def step(self) -> int:
+        is_live = Q(expires_at=None) | Q(expires_at__gt=Now())
+        due = Job.objects.filter(is_live, kind__in=self._tasks, run_at__lte=Now())
+        if not due.exists() or (job := db.next_in_turn(due, self._last_turn, "run_at")) is None:
+            return 0
+        self._last_turn, task = job.company_id, self._tasks[JobKind(job.kind)]
+        wait = min(task.first_retry * 2 ** min(job.attempts, 10), task.longest_retry)
+        if due.filter(id=job.id).update(run_at=Now() + wait, attempts=job.attempts + 1):
+            contained(partial(_attempt, job, task), what=f"The job {job.kind} {job.target}")
+        return 1
+
+
+def _attempt(job: Job, task: Task) -> int:
+    """The job is already set for its next attempt, so a killed worker loses nothing."""
+    try:
+        has_more = task.run(job)
+    except Exception as error:
+        if not db.is_transient(error):  # Only the class is kept: a text may quote an address.
+            _same(job).update(error=type(error).__name__)
+        if not isinstance(error, Refusal):
+            raise
+        logger.warning("The job %s %s will be retried: %s", job.kind, job.target, error.code)
+    else:
+        if has_more:
+            _same(job).update(run_at=Now(), attempts=0, error="")
+        else:
+            _same(job).delete()
+    return 1
+
+
+def _same(job: Job) -> QuerySet[Job]:
+    """Unless it has been asked for again meanwhile."""
+    return Job.objects.filter(id=job.id, queued_at=job.queued_at)
