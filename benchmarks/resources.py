@@ -53,7 +53,7 @@ def _idle(servers, transport):
         own = [processes.start(*c.split()) for c in ("publish_outbox", "consume all", "run_timers")]
         own.append(processes.serve())
         until(is_drained)
-        time.sleep(SECONDS)  # The workers slow their polling once traffic has stopped.
+        time.sleep(50)  # by when the workers have slowed their polling as far as they will
         postmaster = int((servers.postgres.data / "postmaster.pid").read_text().split()[0])
         groups = {"web and workers": [process.pid for process in own], "PostgreSQL": [postmaster]}
         if settings.KAFKA:

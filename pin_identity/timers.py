@@ -72,7 +72,7 @@ def workers() -> list[Worker]:
         Worker("upkeep", partial(_each, chores), 10, 10, has_long_steps=True),
     ]
     found += [
-        Worker(name, Lane(tasks).step, 0.2, 1, has_long_steps=name != "exits")
+        Worker(name, Lane(tasks).step, 0.5, 1, has_long_steps=name != "exits")
         for name, tasks in LANES.items()
     ]
     if "notifications" in settings.PIN_CONSUMERS:

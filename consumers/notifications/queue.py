@@ -34,7 +34,7 @@ _OUTDATED_BY = {
 
 
 def has_due() -> bool:
-    return _queued().filter(attempt_at__lte=Now()).exists()
+    return _due(Now()).exists()
 
 
 def claim(lease: timedelta) -> Delivery | None:
@@ -87,7 +87,7 @@ def _queued() -> QuerySet[Delivery]:
     return Delivery.objects.filter(status=DeliveryStatus.QUEUED)
 
 
-def _due(now: datetime) -> QuerySet[Delivery]:
+def _due(now: datetime | Now) -> QuerySet[Delivery]:
     ahead = _queued().filter(
         Q(attempt_at__lte=now) | Q(attempts__gt=0),
         lane=OuterRef("lane"),
