@@ -67,7 +67,7 @@ def of(kind: JobKind, target: object) -> QuerySet[Job]:
 
 
 def run_at_once(kind: JobKind, target: object, run: Callable[[Job], bool | None]) -> None:
-    """For a short job, in the transaction that queued it. What is left goes to a worker."""
+    """For a short job that no worker can take yet. What is left of it, or refused, goes to one."""
     for job in of(kind, target):
         if not run(job):
             _same(job).delete()

@@ -17,7 +17,7 @@ from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
 from memberships.operations.cards import follow_time_zone
 from memberships.operations.items import check_usual
-from memberships.operations.managers import appoint_manager, grant_manager_role
+from memberships.operations.managers import appoint_manager, grant_manager_role, offer_password
 from memberships.operations.shared import lost_accounts
 from memberships.operations.shared.admission import Ground, Way
 from memberships.operations.shared.atomic import operation
@@ -72,6 +72,7 @@ def create_company(
         *[company_known(company)] * bool(external_id),
         at=at,
     )
+    offer_password(actor, head.user, company.id)
     if lost_accounts.end_companies([company.id]):
         suspend(company, at)
     return company

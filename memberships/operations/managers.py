@@ -1,15 +1,16 @@
 """A head appoints and removes the agency's managers."""
 
 from collections.abc import Collection
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from memberships import access, audit
+from memberships import access, audit, jobs, limits
 from memberships.access import Actor
-from memberships.errors import CompanyClosed, NotFound, ValidationFailed
+from memberships.errors import CompanyClosed, NotFound, TooManyRequests, ValidationFailed
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, Export, Office, RoleAssignment, User
 from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, with_live_work
@@ -22,7 +23,7 @@ from memberships.operations.shared.schedules import cancel_schedule
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, find_active
 from memberships.queries import pending_termination
-from memberships.vocabulary import CompanyStatus, DecisionKind, Role, outranks
+from memberships.vocabulary import CompanyStatus, DecisionKind, JobKind, Role, outranks
 from outbox import db
 
 
@@ -57,7 +58,29 @@ def appoint_manager(
     ground = Ground.of_appointment(actor, at, rejoin=rejoin)
     granted = grant_manager_role(person, company, role, ground, actor.id, at, offices)
     record(*reopened, *granted, *person.save(at), at=at)
+    if granted:
+        offer_password(actor, person.user, company_id)
     return person.user
+
+
+def offer_password(actor: Actor | None, manager: User, company_id: UUID) -> None:
+    """A new manager with no password is sent a link, unless a key or the shell appointed them.
+
+    The job waits a little, so that a page can run it at once and say how that went.
+    """
+    if actor is None or actor.is_key or manager.has_usable_password():
+        return
+    if not access.is_withheld(manager.id, company_id):
+        with suppress(TooManyRequests):
+            limits.count(limits.CODES_PER_PHONE, manager.phone)
+            soon = db.now() + timedelta(seconds=15)
+            jobs.queue(
+                JobKind.PASSWORD_LINK,
+                manager.id,
+                company_id=company_id,
+                at=soon,
+                lifetime=timedelta(hours=1),
+            )
 
 
 def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[Fact]:

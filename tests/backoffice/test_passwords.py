@@ -1,12 +1,14 @@
 import pytest
+from django.db.models.functions import Now
 from django.test import Client
 
 from memberships.auth import passwords
+from memberships.auth.credentials import issue_credential
 from memberships.backoffice.base.components import url
 from memberships.errors import ValidationFailed
 from memberships.models import Job, User
-from tests.support.api import Api
-from tests.support.factories import PASSWORD
+from tests.support.api import Api, ok
+from tests.support.factories import PASSWORD, hire
 from tests.support.forms import Tab
 from tests.support.jobs import retries_fall_due, run_next
 from tests.support.sign_in import signed_in
@@ -93,3 +95,15 @@ def test_spaces_do_not_make_a_password(head, password):
     typed = {"new_password1": password, "new_password2": password}
     tab = Tab(signed_in(head), url("password_change"))
     assert "not counting spaces" in tab.press(old_password=PASSWORD, **typed)
+
+
+@pytest.mark.parametrize(("by", "links"), [("a head", 1), ("a source key", 0)])
+def test_an_appointment_through_the_api_offers_a_password_too(agency, head, sms, by, links):
+    agent, key = hire(agency, password=None), issue_credential(name="source", is_source=True)
+    api = Api(head) if by == "a head" else Api(token=key)
+
+    ok(api.call("PUT", f"companies/{agency.id}/managers/{agent.id}", {"role": "agency_admin"}))
+    Job.objects.update(run_at=Now())
+    run_next("PasswordLink")
+
+    assert ["/set-password/" in text for text in sms.to(agent.phone)] == [True] * links

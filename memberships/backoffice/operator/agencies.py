@@ -15,7 +15,7 @@ from memberships.backoffice.base.forms import Form, SearchField, ZoneField
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import OPERATOR, AdminRequest
-from memberships.backoffice.people.managers import offer_password
+from memberships.backoffice.people.managers import send_offered_link
 from memberships.errors import CompanyClosed, CompanyNotSuspended
 from memberships.lib import phones, zones
 from memberships.models import Card, Company
@@ -136,8 +136,8 @@ class CreateAgency(_OperatorPage):
         yield from _whose_number(chosen)
 
     def act(self, **details: Any) -> Any:
-        company, head = companies.create_agency(actor=self.request.caller, **details)
-        offer_password(self.request, company.id, head)
+        _company, head = companies.create_agency(actor=self.request.caller, **details)
+        send_offered_link(self.request, head)
         return _("The agency is created.")
 
 
@@ -237,5 +237,5 @@ class Reopen(_OperatorPage):
     def act(self, **head: str) -> Any:
         company_id = self.request.agency.id
         user = companies.appoint_head(actor=self.request.caller, company_id=company_id, **head)
-        offer_password(self.request, company_id, user)
+        send_offered_link(self.request, user)
         return _("The agency is active again.")

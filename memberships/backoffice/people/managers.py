@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, queries
+from memberships import access, jobs, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_USERS
 from memberships.auth import passwords
 from memberships.backoffice.agency.keys import stopping_with
@@ -39,7 +39,7 @@ from memberships.operations.handover import Handover
 from memberships.operations.shared.atomic import operation
 from memberships.pages.exit_page import ExitPage
 from memberships.pages.form_page import named_ids
-from memberships.vocabulary import Role, outranks
+from memberships.vocabulary import JobKind, Role, outranks
 
 LIST = "managers"
 
@@ -110,14 +110,12 @@ class Managers(ListAdmin):
         return found
 
 
-def offer_password(request: AdminRequest, company_id: UUID, manager: User) -> None:
-    """A new manager with no password is sent a link. They stay appointed if that fails."""
-    if manager.has_usable_password() or access.is_withheld(manager.id, company_id):
+def send_offered_link(request: AdminRequest, manager: User) -> None:
+    """If the appointment has queued a link to set a password. They stay appointed if it fails."""
+    if not jobs.of(JobKind.PASSWORD_LINK, manager.id).exists():
         return
     try:
-        passwords.send_password_link(
-            actor=request.caller, company_id=company_id, user_id=manager.id
-        )
+        jobs.run_at_once(JobKind.PASSWORD_LINK, manager.id, passwords.SEND_LINK.run)
         messages.info(request, _("A link to set a password has been sent to their phone."))
     except Refusal as refusal:
         messages.warning(request, _("The link to set a password was not sent. %s") % refusal)
@@ -201,7 +199,7 @@ class Appoint(ActionPage):
         manager = managers.appoint_manager(
             actor=self.request.caller, company_id=company_id, user_id=user_id, **role
         )
-        transaction.on_commit(partial(offer_password, self.request, company_id, manager))
+        transaction.on_commit(partial(send_offered_link, self.request, manager))
         known = queries.known_as([(company_id, user_id)])[company_id, user_id]
         return _("%s is appointed.") % known
 
