@@ -178,7 +178,7 @@ def test_a_dismissal_goes_first_and_agencies_take_turns(agency, agent, pipeline,
 
     order = [path[1:] for path, _body, _headers in sms.requests]
     assert order[0] == agent.phone[1:]
-    assert [phone[3] for phone in order[1:]] == list("56566")
+    assert "".join(phone[3] for phone in order[1:]) in ("56566", "65656")  # Either may begin.
 
 
 def test_after_an_outage_order_holds_and_what_is_no_longer_true_is_dropped(
