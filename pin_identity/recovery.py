@@ -19,7 +19,7 @@ from memberships import audit
 from memberships import contracts as identity
 from memberships.models import Company, Job
 from memberships.operations.shared.atomic import operation
-from memberships.restore import confirmation, credentials, redo
+from memberships.restore import confirmation, credentials, decisions, redo
 from memberships.restore.versions import RESTORERS, pass_any_seen
 from memberships.vocabulary import Credential, JobKind
 from outbox import db, installation, log, second_record, versions
@@ -128,7 +128,7 @@ def recover(loss: Loss) -> Outcome:
         webhooks.stop_all()
         redo.redo_losses(loss.changes, at)
         republished = _republish(loss.events, at)
-        redo.remember_imported_exits(loss.events)
+        decisions.remember_imported_exits(loss.events)
         if any(reading.gaps or reading.ends_at for reading in loss.readings.values()):
             pass_any_seen()
         redo.erase_again(loss.events)

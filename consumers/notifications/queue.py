@@ -12,12 +12,12 @@ from django.conf import settings
 from django.db.models import Case, Exists, Min, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Now
 
-from consumers.notifications.models import Channel, Delivery, Notification, Rank, Turn
+from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank, Turn
 from memberships import queries as identity
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
 
-_last_turns = dict.fromkeys(Rank, UUID(int=0))
+_last_turns = dict.fromkeys(Rank, NO_AGENCY)
 _EXITS = ("excluded", "parted", "left", "ended")
 _SCHEDULED, _CANCELLED = ("scheduled", "parting"), ("cancelled", "not_parting")
 _OUTDATED_BY = {

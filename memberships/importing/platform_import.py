@@ -205,7 +205,10 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
 
 def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Error]:
     """Of stored users, and those whom a restore lost. A manager's row overrides no decision."""
-    new = {row.id: _account(row, db.now()) for row in news.users} if lost_accounts.are_any() else {}
+    new: dict[UUID, User] = {}
+    if lost_accounts.are_any():
+        at = db.now()
+        new = {row.id: _account(row, at) for row in news.users}
     erased = lost_accounts.recognise(list(new.values()))
     for row in (each for each in news.users if new.get(each.id) in erased):
         yield "users", row.row, _ERASED
@@ -311,7 +314,10 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
     seen = versions.seen(CompanyChanged, [company.id for company in new])
     for company in new:
         company.version = seen[company.id]
-    facts = [_entry(audit.Action.COMPANY_CREATED, company, at) for company in new]
+    facts: list[Fact] = [
+        audit.entry(audit.Action.COMPANY_CREATED, at=at, actor_id=None, company_id=each.id)
+        for each in new
+    ]
     facts += map(company_changed, new)
     facts += [company_known(company) for company in new if company.external_id]
     Company.objects.bulk_create(new, batch_size=db.INSERT_BATCH)
@@ -328,10 +334,6 @@ def _suspend(platform: Platform) -> None:
     due = Company.objects.filter(id__in=ids).exclude(id__in=earlier.values("company"))
     for company in due.order_by("id").select_for_update(no_key=True):
         suspend(company, db.now(), backfill=True)
-
-
-def _entry(action: audit.Action, company: Company, at: datetime, **data: Any) -> Fact:
-    return audit.entry(action, at=at, actor_id=None, company_id=company.id, **data)
 
 
 def _write(news: _News, companies: dict[UUID, Company]) -> None:

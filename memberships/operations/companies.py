@@ -1,7 +1,8 @@
 """An agency's own life: creation, settings, suspension."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from uuid import UUID, uuid4
 
 from django.utils.translation import gettext as _
@@ -165,55 +166,42 @@ def reactivate_company(*, actor: Actor, company_id: UUID) -> Company:
     return _change(actor, company_id, audit.Action.REACTIVATED, status=CompanyStatus.ACTIVE)
 
 
+def suspend(company: Company, at: datetime, *, backfill: bool = False) -> None:
+    """For a locked agency, where no operator is asking."""
+    suspended = {"status": CompanyStatus.SUSPENDED}
+    record(*_apply(company, suspended, audit.Action.SUSPENDED, None, at), at=at, backfill=backfill)
+
+
 def _change(actor: Actor, company_id: UUID, action: audit.Action, **values: object) -> Company:
     company = lock_company(company_id)
-    changes = {name: value for name, value in values.items() if getattr(company, name) != value}
-    if changes:
-        company.updated_at = at = db.now()
-        before = {name: getattr(company, name) for name in changes}
-        for name, value in changes.items():
-            setattr(company, name, value)
-        facts: list[Fact] = (
-            [company_changed(company)] if changes.keys() & {"name", "status"} else []
-        )
-        company.save(update_fields=[*changes, "version", "updated_at"])
-        if "time_zone" in changes:
-            follow_time_zone(company)
-        if changes.pop("name", None):
-            facts.append(
-                audit.entry(
-                    audit.Action.COMPANY_RENAMED,
-                    at=at,
-                    actor_id=actor.id,
-                    company_id=company_id,
-                    name=company.name,
-                    oldName=before.pop("name"),
-                )
-            )
-        if changes:
-            facts.append(
-                audit.entry(
-                    action,
-                    at=at,
-                    actor_id=actor.id,
-                    company_id=company_id,
-                    changes=changes,
-                    before=before,
-                )
-            )
-        record(*facts, at=at)
+    if changes := {
+        name: value for name, value in values.items() if getattr(company, name) != value
+    }:
+        at = db.now()
+        record(*_apply(company, changes, action, actor.id, at), at=at)
     return company
 
 
-def suspend(company: Company, at: datetime, *, backfill: bool = False) -> None:
-    """For a locked agency that is Active, where no operator is asking."""
-    company.status, company.updated_at = CompanyStatus.SUSPENDED, at
-    entry = audit.entry(
-        audit.Action.SUSPENDED,
-        at=at,
-        actor_id=None,
-        company_id=company.id,
-        changes={"status": company.status},
-    )
-    record(entry, company_changed(company), at=at, backfill=backfill)
-    company.save()
+def _apply(
+    company: Company,
+    values: Mapping[str, object],
+    action: audit.Action,
+    actor_id: UUID | None,
+    at: datetime,
+) -> list[Fact]:
+    changes, company.updated_at = dict(values), at
+    before = {name: getattr(company, name) for name in changes}
+    for name, value in changes.items():
+        setattr(company, name, value)
+    facts: list[Fact] = [company_changed(company)] if changes.keys() & {"name", "status"} else []
+    company.save(update_fields=[*changes, "version", "updated_at"])
+    if "time_zone" in changes:
+        follow_time_zone(company)
+    entry = partial(audit.entry, at=at, actor_id=actor_id, company_id=company.id)
+    if changes.pop("name", None):
+        facts.append(
+            entry(audit.Action.COMPANY_RENAMED, name=company.name, oldName=before.pop("name"))
+        )
+    if changes:
+        facts.append(entry(action, changes=changes, before=before))
+    return facts

@@ -23,7 +23,7 @@ from memberships.models import (
 from memberships.operations import accounts
 from memberships.operations.join_links import delete_link
 from memberships.operations.shared.erased_identities import end_links
-from memberships.restore.redo import latest
+from memberships.restore.events import latest
 from memberships.vocabulary import Credential
 from outbox import db
 from outbox.contract import Event

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.db.models.functions import Greatest
 
 from memberships import access, audit
@@ -43,7 +43,6 @@ from memberships.models import (
     Pause,
     Posting,
     Resignation,
-    RoleAssignment,
     ScheduledTermination,
 )
 from memberships.operations import closing
@@ -55,12 +54,13 @@ from memberships.operations.invite import close_invitation
 from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
 from memberships.operations.shared import postings
-from memberships.operations.shared.admission import kind_of_exit
 from memberships.operations.shared.imported import imported_membership
 from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, end_membership
 from memberships.queries import pending_exits
+from memberships.restore import decisions
+from memberships.restore.events import latest
 from memberships.vocabulary import (
     MANAGER_ROLES,
     CompanyStatus,
@@ -76,7 +76,6 @@ from memberships.vocabulary import (
 from outbox import db
 from outbox.contract import Event
 
-E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=Model)
 
 _ABOUT_A_PERSON = (
@@ -99,8 +98,8 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
             by_person[UUID(event.key)].append(event)
     for user_id, user in access.lock_users(*by_person).items():
         record(*_redo_for(Standing.of(user), by_person[user_id], at), at=at, backfill=True)
-    _remember_decisions(latest(undone, DecisionMade), at)
-    _remember_what_was_in_force(undone, at)
+    decisions.remember_made(latest(undone, DecisionMade), at)
+    decisions.remember_what_was_in_force(undone, at)
     for suspended in latest(undone, CompanyChanged):
         _suspend(suspended, at)
     for closed in latest(undone, InvitationChanged):
@@ -110,7 +109,8 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
 def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]:
     """One save tells the outcome, so that no reader sees a right come back on the way to it."""
     user, facts = person.user, list[Fact]()
-    exits = [period for period in latest(undone, MembershipChanged) if period.ends_at]
+    periods, states = latest(undone, MembershipChanged), latest(undone, UserChanged)
+    exits = [period for period in periods if period.ends_at]
     for pause in latest(undone, PauseChanged):  # One that follows an exit was of a later period.
         if not any(
             e.company_id == pause.company_id and e.ends_at and e.ends_at < pause.since
@@ -128,12 +128,12 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
         if not any(each.company_id == schedule.company_id for each in exits):
             facts += _schedule(schedule, at)
     agreed = {decision.agreed_exit_id for decision in latest(undone, DecisionMade)}
-    for period in latest(undone, MembershipChanged):
+    for period in periods:
         by_agreement = period.membership_id in agreed
         facts += [*_end(person, period, by_agreement), *_store_ended(person, period, by_agreement)]
     rights = [e for e in undone if isinstance(e, AccessChanged)]
     facts += _remove_manager(person, rights, at)
-    for state in latest(undone, UserChanged):
+    for state in states:
         if state.status != UserStatus.ACTIVE and user.is_active:
             user.status = UserStatus.BLOCKED
             facts.append(
@@ -141,7 +141,7 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
             )
     if not facts:
         return []
-    user.version = max([user.version, *(e.version for e in latest(undone, UserChanged))])
+    user.version = max([user.version, *(e.version for e in states)])
     user.access_version = max([user.access_version, *(e.version for e in rights)])
     return [*facts, *person.save(at)]
 
@@ -248,77 +248,14 @@ def _store_ended(person: Standing, told: MembershipChanged, by_agreement: bool) 
     yield AgentLeftAgencyEvent(period, by_agreement=by_agreement)
 
 
-def _remember_decisions(undone: list[DecisionMade], at: datetime) -> None:
-    """Also those about an account that the backup lacks. No readmission is made again.
-
-    A head who has been appointed again since keeps the role, but not what they had made.
-    """
-    Decision.objects.bulk_create(
-        Decision(
-            user_id=d.user_id,
-            company_id=d.company_id,
-            kind=d.kind,
-            role=d.role,
-            office_ids=list(d.office_ids),
-            made_at=d.made_at,
-        )
-        for d in undone
-    )
-    for lost in (decision for decision in undone if decision.role == Role.HEAD):
-        held = RoleAssignment.objects.filter(user=lost.user_id, company=lost.company_id)
-        held.filter(role=Role.HEAD).update(given_at=at)
-
-
-def remember_imported_exits(undone: Sequence[Event]) -> None:
-    """An import tells of an exit only as a backfill. A recovery's own cover no time."""
-    periods = sorted(latest(undone, MembershipChanged), key=lambda each: each.joined_at)
-    for (user_id, company_id), last in {
-        (e.agent_user_id, e.company_id): e for e in periods
-    }.items():
-        if last.ends_at is None or last.ends_at == last.joined_at:
-            continue
-        place = Q(company=company_id)
-        if not (
-            Membership.objects.filter(
-                place, agent_user=user_id, joined_at__gte=last.joined_at
-            ).exists()
-            or Decision.objects.filter(place, user=user_id, made_at__gte=last.ends_at).exists()
-        ):
-            Decision.objects.create(
-                user_id=user_id,
-                company_id=company_id,
-                kind=kind_of_exit(last.reason),
-                role=Role.AGENT,
-                made_at=last.ends_at,
-            )
-
-
-def _remember_what_was_in_force(undone: Sequence[Event], at: datetime) -> None:
-    """A pause or a scheduled exit whose place was lost with it stands as if they had left first."""
-    kinds: list[type[Any]] = [PauseChanged, TerminationChanged, ResignationChanged]
-    for told in (each for kind in kinds for each in latest(undone, kind)):
-        place = {"user_id": UUID(told.key), "company_id": told.company_id}
-        is_over = isinstance(told, PauseChanged) and told.until and told.until <= at
-        lasts = told.status in (PauseStatus.PAUSED, "Scheduled", "Blocked") and not is_over
-        if lasts and not _is_in_force(told):
-            is_own = isinstance(told, ResignationChanged)
-            kind = DecisionKind.LEFT if is_own else DecisionKind.LEFT_FIRST
-            Decision.objects.create(**place, kind=kind, role=Role.AGENT, made_at=at)
-
-
-def _is_in_force(told: Event) -> bool:
-    models: list[Any] = [Pause, ScheduledTermination, Resignation]
-    return any(model.objects.filter(id=told.aggregate_id).exists() for model in models)
-
-
 def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:
-    latest = max(rights, key=lambda event: event.version, default=None)
+    newest = max(rights, key=lambda event: event.version, default=None)
     for company_id in sorted(person.companies):
-        if latest is None or (held := person.manager_role(company_id)) is None:
+        if newest is None or (held := person.manager_role(company_id)) is None:
             continue
-        told = (*latest.roles, *latest.withheld_roles)
+        told = (*newest.roles, *newest.withheld_roles)
         kept = {each.role: each.office_ids for each in told if each.company_id == company_id}
-        if company_id in latest.withheld_in and not kept:
+        if company_id in newest.withheld_in and not kept:
             continue  # An event of an earlier release does not list what it withholds.
         role, office_ids = _lesser(person, company_id, kept)
         if (role, office_ids) == (held, person.offices_headed(company_id)):
@@ -385,15 +322,6 @@ def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:
 def _caught_up(stored: QuerySet[M], told: Event) -> M | None:
     """The row, with a version that is no lower than the event's."""
     return stored.get() if stored.update(version=Greatest("version", told.version)) else None
-
-
-def latest(undone: Sequence[Event], kind: type[E]) -> list[E]:
-    """Of each aggregate, oldest aggregate first."""
-    found: dict[UUID, E] = {}
-    for event in (each for each in undone if isinstance(each, kind)):
-        if event.version >= found.get(event.aggregate_id, event).version:
-            found[event.aggregate_id] = event
-    return list(found.values())
 
 
 def erase_again(undone: Sequence[Event]) -> None:

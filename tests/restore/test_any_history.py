@@ -24,7 +24,7 @@ from memberships.models import (
 )
 from memberships.operations import join, managers, mirror
 from memberships.queries import snapshots
-from memberships.restore import redo
+from memberships.restore import decisions
 from memberships.restore.confirmation import confirm_restore
 from outbox import db
 from outbox.contract import contracts as all_contracts
@@ -187,6 +187,6 @@ def test_nobody_gets_back_in_and_a_reader_ends_in_agreement(any_transport, copy)
 
 @pytest.mark.slow
 def test_it_notices_a_recovery_that_forgets_the_decisions(copy, monkeypatch):
-    monkeypatch.setattr(redo, "_remember_decisions", lambda undone, at: None)
+    monkeypatch.setattr(decisions, "remember_made", lambda undone, at: None)
     with pytest.raises(GotBackInError):
         run_state_machine_as_test(partial(Restored, copy), settings=USUAL)
