@@ -320,3 +320,15 @@ def test_an_import_closes_the_ways_in_by_the_same_rule(agency):
     statuses = [Invitation.objects.get(id=each.id).status for each in sent]
     assert statuses == ["Pending", "Revoked", "Pending"]
     assert list(JoinRequest.objects.filter(status="Pending")) == [asked[2]]
+
+
+def test_since_is_a_past_moment_that_overlaps_no_earlier_membership(agency, agent, put):
+    ended = make.dismiss(agency, agent)
+
+    def rejoin(since):
+        return put("agents", agent, {"rejoin": True, "since": since.isoformat()})
+
+    for wrong in (ended.joined_at, db.now() + timedelta(days=1)):
+        assert list(ok(rejoin(wrong), 400)["errors"]) == ["since"]
+    ok(rejoin(ended.left_at), 201)
+    assert agent.memberships.get(left_at=None).joined_at == ended.left_at
