@@ -11,7 +11,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from memberships import access, jobs, ports, queries
-from memberships.access import Actor, Caller, Rights
+from memberships.access import Actor, Caller
 from memberships.errors import ConcurrencyConflict, Refusal, Unavailable
 from memberships.events import record
 from memberships.importing.apply_rows import apply_rows
@@ -151,13 +151,14 @@ def manager_of(job: StaffImport) -> Caller:
     return replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
 
 
-def lock_job(rights: Rights, job_id: UUID) -> StaffImport:
+def lock_job(actor: Actor, company_id: UUID, job_id: UUID) -> StaffImport:
     """It comes before the people's locks, since its rows say who they are."""
+    rights = access.require(actor, company_id, access.MANAGE_USERS)
     return queries.one_locked(rights.limit(StaffImport.objects.filter(id=job_id)))
 
 
 def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
-    job = lock_job(access.require(actor, company_id, access.MANAGE_USERS), job_id)
+    job = lock_job(actor, company_id, job_id)
     access.require(actor, company_id, access.MANAGE_USERS)  # It may have gone during the wait.
     if job.stage not in stages:
         raise ConcurrencyConflict(f"{job.get_stage_display()}.")

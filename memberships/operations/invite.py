@@ -297,11 +297,17 @@ def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
     return InvitationChangedEvent(invitation)
 
 
+def lock_sent(
+    actor: Actor, company_id: UUID, invitation_id: UUID
+) -> tuple[Invitation, access.Rights]:
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
+    return one_locked(among_sent(rights, Invitation.objects.filter(id=invitation_id))), rights
+
+
 def _lock_as_manager(
     actor: Actor, company_id: UUID, invitation_id: UUID
 ) -> tuple[Invitation, datetime]:
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
-    invitation = one_locked(among_sent(rights, Invitation.objects.filter(id=invitation_id)))
+    invitation, rights = lock_sent(actor, company_id, invitation_id)
     rights.require_reach(invitation.role)
     at = db.now()
     check_open(invitation, at)

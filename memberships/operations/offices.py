@@ -42,9 +42,7 @@ def change_office(
     name: str | None = None,
     is_closed: bool | None = None,
 ) -> Office:
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
-    lock_company(company_id)
-    office, at = queries.one(queries.offices(rights).filter(id=office_id)), db.now()
+    office, at = lock_office(actor, company_id, office_id), db.now()
     facts: list[Fact] = []
     if name is not None and name != (old_name := office.name):
         _name(office, name)
@@ -62,6 +60,13 @@ def change_office(
     office.save()
     record(*facts, at=at)
     return office
+
+
+def lock_office(actor: Actor, company_id: UUID, office_id: UUID) -> Office:
+    """An agency's lock covers all its offices."""
+    rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
+    lock_company(company_id)
+    return queries.one(queries.offices(rights).filter(id=office_id))
 
 
 def obstacle_to_closing(office: Office) -> str | None:

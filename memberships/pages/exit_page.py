@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from memberships import access, ports
@@ -10,6 +11,15 @@ from memberships.pages.form_page import FormPage, named_ids
 from memberships.ports.guards import trouble_with
 
 
+class Leaver(NamedTuple):
+    actor: access.Actor
+    user_id: UUID
+    company_ids: Iterable[UUID]
+    """The agencies whose work they give up."""
+    successor_ids: Iterable[UUID] = ()
+    """Those whom the form does not name."""
+
+
 class ExitPage(FormPage):
     """Someone goes, and their live work passes on. An outside CRM is never asked under a lock."""
 
@@ -17,20 +27,18 @@ class ExitPage(FormPage):
     _outage: Unavailable | None = None
     crm_trouble = ""
 
-    def lock_exit(
-        self,
-        actor: access.Actor,
-        leaver_id: UUID,
-        company_ids: Iterable[UUID],
-        others: Iterable[UUID] = (),
-    ) -> None:
-        """The actor, the leaver, whomever the form names as a successor, and any `others`."""
+    def leaver(self, *args: Any, **ids: Any) -> Leaver:
+        raise NotImplementedError
+
+    def lock(self, **ids: Any) -> None:
+        """The actor, the leaver and the successors."""
+        actor, user_id, company_ids, successor_ids = self.leaver(**ids)
         try:
-            self._asked = handovers.with_live_work(NO_HANDOVER, leaver_id, company_ids)
+            self._asked = handovers.with_live_work(NO_HANDOVER, user_id, company_ids)
         except Unavailable as outage:
             self._outage = outage
         else:
-            access.lock_actor(actor, leaver_id, *others, *named_ids(self.request))
+            access.lock_actor(actor, user_id, *successor_ids, *named_ids(self.request))
 
     def live_work(self, user_id: UUID, company_id: UUID) -> list[ports.Process]:
         if self._outage:

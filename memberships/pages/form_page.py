@@ -10,7 +10,7 @@ import msgspec
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import conditional_escape, strip_tags
 from django.utils.translation import gettext as _
@@ -61,18 +61,18 @@ class FormPage(FormView):
     """For a page that sends an SMS or takes a step for each of many rows. It then acts outside any
     transaction, so that no lock is held meanwhile, and `lock` is not called."""
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
+    def dispatch(self, request: HttpRequest, *args: Any, **ids: Any) -> HttpResponseBase:
         if request.method == "POST" and not self.claims_token:
-            self.request = request
             with operation():
-                self.lock(**kwargs)
-        super().setup(request, *args, **kwargs)
+                self.lock(**ids)
+        return super().dispatch(request, *args, **ids)
 
-    def lock(self, *args: Any, **ids: Any) -> None:
+    def lock(self, **ids: Any) -> None:
         """Take the locks that the operation will take first, before the page reads anything.
 
         What the form showed is then compared with what cannot change until it has acted.
         """
+        raise NotImplementedError
 
     def act(self, *args: Any, **cleaned: Any) -> StrOrPromise | HttpResponse:
         """Returns what to tell the user on the page they go back to, or another answer."""

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from memberships import access, queries
+from memberships import queries
 from memberships.auth import clients, codes, sms_budget
 from memberships.errors import ValidationFailed
 from memberships.lib import phones
@@ -29,9 +29,6 @@ class Account(ActionPage):
     template_name = "portal/account.html"
     form_class, edits = ProfileForm, True
     returns_to = "account"
-
-    def lock(self) -> None:
-        self.request.person = access.lock_actor(self.request.person)[self.request.person.id]
 
     def intro(self) -> list[Any]:
         return [phones.display(self.request.person.phone), *email_reminders(self.request.person)]

@@ -82,9 +82,8 @@ class Decline(ActionPage):
 
     title, submit, is_dangerous = _("Decline the invitation?"), _("Decline"), True
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.received = _received(request.person, kwargs["invitation_id"])
+    def load(self, invitation_id: UUID) -> None:
+        self.received = _received(self.request.person, invitation_id)
 
     def obstacle(self) -> Any:
         fate = _FATES.get(self.received.current_status)

@@ -18,7 +18,7 @@ from memberships.models import Company, Membership
 from memberships.operations import items, leave
 from memberships.operations.handover import NO_HANDOVER, Handover, obstacle_while_paused
 from memberships.operations.shared import successors
-from memberships.pages.exit_page import ExitPage
+from memberships.pages.exit_page import ExitPage, Leaver
 from memberships.portal.pages import ActionPage
 from memberships.portal.successors import SuccessorsForm
 from memberships.vocabulary import MANAGER_ROLES, UserType
@@ -56,9 +56,8 @@ class LeaveForm(SuccessorsForm):
 class _AgencyPage(ActionPage):
     """About the person's latest membership of the agency in the address."""
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        own = queries.memberships().filter(agent_user=request.person, company=kwargs["company_id"])
+    def load(self, company_id: UUID) -> None:
+        own = queries.memberships().filter(agent_user=self.request.person, company=company_id)
         self.membership: Any = queries.one(own.order_by("-joined_at"))
         timezone.activate(self.membership.company.zone)
 
@@ -76,21 +75,24 @@ class Leave(ExitPage, _AgencyPage):
     template_name = "portal/leave.html"
     form_class = LeaveForm
 
-    def lock(self, company_id: UUID) -> None:
+    def leaver(self, company_id: UUID) -> Leaver:
         person = self.request.person
         active = list(person.memberships.filter(company=company_id, left_at=None))
-        self.lock_exit(person, person.id, [m.company_id for m in active], _not_named(active))
+        return Leaver(person, person.id, [m.company_id for m in active], _not_named(active))
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
+    def load(self, company_id: UUID) -> None:
+        super().load(company_id)
         self.agency = self.membership.company
-        self.ids: dict[str, Any] = {"company_id": self.agency.id, "user_id": request.person.id}
         self.title = _("Leaving %s") % self.agency
 
     @cached_property
     def processes(self) -> list[ports.Process]:
         """Those that the agent may give away themselves."""
-        return [] if self.agency.managers_choose_successors else self.live_work(**self.ids)
+        return (
+            []
+            if self.agency.managers_choose_successors
+            else self.live_work(self.request.person.id, self.agency.id)
+        )
 
     @property
     def why_not_now(self) -> str:
@@ -99,7 +101,7 @@ class Leave(ExitPage, _AgencyPage):
     def obstacle(self) -> Any:
         if reason := super().obstacle():
             return reason
-        if queries.is_last_head(**self.ids):
+        if queries.is_last_head(self.agency.id, self.request.person.id):
             return _LAST_HEAD % self.agency
         return self.why_not_now if self.membership.resigns_at else None
 
@@ -120,7 +122,7 @@ class Leave(ExitPage, _AgencyPage):
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {
             "rights": access.rights_of(self.request.person, self.agency.id),
-            "leaver_id": self.ids["user_id"],
+            "leaver_id": self.request.person.id,
             "processes": self.processes if not self.why_not_now else [],
         }
         return {**super().get_form_kwargs(), **about}
@@ -169,9 +171,6 @@ class Leave(ExitPage, _AgencyPage):
 class WithdrawNotice(_AgencyPage):
     title = submit = _("Withdraw the notice")
 
-    def lock(self, company_id: UUID) -> None:
-        access.lock_actor(self.request.person)
-
     def obstacle(self) -> Any:
         none = (
             None if self.membership.resigns_at else _("You have not given notice to this agency.")
@@ -214,11 +213,11 @@ class BecomeInvestor(ExitPage, ActionPage):
     title = submit = _("Become an investor")
     is_dangerous = True
 
-    def lock(self) -> None:
+    def leaver(self) -> Leaver:
         person = self.request.person
         held = person.roles.exclude(company=None).values_list("company", flat=True)
         others = _not_named(person.memberships.filter(left_at=None))
-        self.lock_exit(person, person.id, set(held), others)
+        return Leaver(person, person.id, set(held), others)
 
     @cached_property
     def agencies(self) -> list[Company]:

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.generic import TemplateView
 from django_stubs_ext import StrOrPromise
 
-from memberships import limits
+from memberships import access, limits
 from memberships.auth.sessions import PORTAL_USER
 from memberships.errors import Refusal
 from memberships.models import User
@@ -100,6 +100,13 @@ class Page(TemplateView):
     request: PortalRequest
     title: StrOrPromise = ""
 
+    def dispatch(self, request: Any, *args: Any, **ids: Any) -> HttpResponseBase:
+        self.load(**ids)
+        return super().dispatch(request, *args, **ids)
+
+    def load(self, *args: Any, **ids: Any) -> None:
+        """Fetch what the address names, if it is the person's own, or raise `NotFound`."""
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(
             **{**frame(self.request.person, self.request.path), "title": self.title, **kwargs}
@@ -110,6 +117,11 @@ class ActionPage(FormPage, Page):
     template_name = "portal/form.html"
     form_class: type[forms.Form] = forms.Form
     returns_to = "home"
+
+    def lock(self, **ids: Any) -> None:
+        """A person's lock covers their account, and whatever of theirs the address names."""
+        if ids or self.edits:
+            self.request.person = access.lock_actor(self.request.person)[self.request.person.id]
 
     def intro(self) -> Sequence[StrOrPromise]:
         return ()

@@ -1,6 +1,7 @@
 """Making a proof, showing its QR code, and revoking it."""
 
 from typing import Any
+from uuid import UUID
 
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
@@ -52,9 +53,8 @@ class _Prove(ActionPage):
 class ProveCurrent(_Prove):
     title, shows = _("A proof for a client"), ProofKind.CURRENT
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.membership = find_active(request.person.id, kwargs["company_id"])
+    def load(self, company_id: UUID) -> None:
+        self.membership = find_active(self.request.person.id, company_id)
 
     def intro(self) -> list[Any]:
         found = [
@@ -74,9 +74,8 @@ class ProveRecord(_Prove):
     title, shows = _("A proof of my record"), ProofKind.RECORD
     returns_to = "record"
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.has_statistics = "statistics" in request.GET
+    def load(self) -> None:
+        self.has_statistics = "statistics" in self.request.GET
 
     def intro(self) -> list[Any]:
         return [
@@ -108,9 +107,8 @@ class Proofs(Page):
 class _AboutProof(Page):
     title: Any = _("Proof")
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.proof = queries.one(request.person.proofs.filter(id=kwargs["proof_id"]))
+    def load(self, proof_id: UUID) -> None:
+        self.proof = queries.one(self.request.person.proofs.filter(id=proof_id))
 
 
 class OneProof(_AboutProof):

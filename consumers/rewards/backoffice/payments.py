@@ -20,6 +20,7 @@ from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice.base.components import Panel
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.pages import ActionPage, TickedPage
+from memberships.backoffice.base.targets import Target
 from memberships.errors import RestoreUnconfirmed
 from memberships.lib.formats import NOTHING, currency, moment, money
 
@@ -44,14 +45,10 @@ def _overpayments(rights: Rights, paying: list[Commission]) -> Iterator[str]:
 
 
 class _CommissionPage(ActionPage):
-    needs = MANAGE_USERS
+    needs, about = MANAGE_USERS, Target(operations.lock)
     returns_to = LIST
 
-    def lock(self, commission_id: UUID) -> None:
-        operations.lock(self.request.caller, self.request.agency.id, commission_id)
-
     def load(self, commission_id: UUID) -> None:
-        self.ids = {"company_id": self.request.agency.id, "commission_id": commission_id}
         own = queries.commissions(self.request.rights).filter(id=commission_id)
         self.commission: Any = identity.one(own)
         queries.add_names([self.commission])
@@ -117,7 +114,12 @@ class Pay(_CommissionPage):
         return _overpayments(self.request.rights, [self.commission])
 
     def act(self, seen: Decimal) -> Any:
-        operations.pay_commission(actor=self.request.caller, **self.ids, seen_due=seen)
+        operations.pay_commission(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            commission_id=self.commission.id,
+            seen_due=seen,
+        )
         return _("The commission is marked as paid.")
 
 
@@ -149,7 +151,13 @@ class CancelPayment(_CommissionPage):
 
     def act(self, note: str) -> Any:
         seen_id = self.commission.cancellable_payment.id
-        operations.cancel_payment(actor=self.request.caller, **self.ids, note=note, seen_id=seen_id)
+        operations.cancel_payment(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            commission_id=self.commission.id,
+            note=note,
+            seen_id=seen_id,
+        )
         return _("The payment is cancelled.")
 
 
@@ -169,7 +177,12 @@ class Adjust(_CommissionPage):
 
     def act(self, seen: Decimal, total: Decimal, note: str) -> Any:
         operations.adjust_commission(
-            actor=self.request.caller, **self.ids, amount=total - seen, note=note, seen_total=seen
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            commission_id=self.commission.id,
+            amount=total - seen,
+            note=note,
+            seen_total=seen,
         )
         return _("The commission is adjusted.")
 
@@ -191,7 +204,11 @@ class Refund(_CommissionPage):
 
     def act(self, amount: Decimal, note: str) -> Any:
         operations.refund_commission(
-            actor=self.request.caller, **self.ids, amount=amount, note=note
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            commission_id=self.commission.id,
+            amount=amount,
+            note=note,
         )
         return _("The refund is recorded.")
 

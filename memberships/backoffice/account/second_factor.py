@@ -59,10 +59,7 @@ class NewRecoveryCodes(ActionPage):
 class SecondFactor(ActionPage):
     needs = SIGNED_IN
     title = _("Second factor")
-    form_class, returns_to = OtpForm, "account"
-
-    def lock(self) -> None:
-        self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
+    form_class, edits, returns_to = OtpForm, True, "account"
 
     def load(self) -> None:
         self.is_dangerous = self.is_enrolled = self.request.user.has_second_factor

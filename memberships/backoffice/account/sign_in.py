@@ -219,9 +219,6 @@ class Account(ActionPage):
     template_name = "backoffice/account.html"
     returns_to = "account"
 
-    def lock(self) -> None:
-        self.request.user = access.lock_actor(self.request.caller)[self.request.caller.id]
-
     def intro(self) -> list[Any]:
         user = self.request.user
         return [components.phone(user.phone), *email_reminders(user), *reminders(user)]

@@ -3,12 +3,10 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.base.forms import Form, LinesField, ZoneField
 from memberships.backoffice.base.pages import ActionPage
 from memberships.operations.companies import change_settings
-from memberships.operations.shared.locks import lock_company
 from memberships.pages.fields import LineField
 
 
@@ -57,10 +55,6 @@ class Settings(ActionPage):
     icon = "settings"
     form_class, edits = SettingsForm, True
     returns_to = "home"
-
-    def lock(self) -> None:
-        access.lock_actor(self.request.caller)
-        self.request.agency = lock_company(self.request.agency.id)
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()

@@ -5,18 +5,20 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.generic import TemplateView
 from django_stubs_ext import StrOrPromise
 
-from memberships import access
+from memberships import access, queries
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.site import NOBODY, AdminRequest, site
+from memberships.backoffice.base.targets import Target
 from memberships.counters import count_conflict
 from memberships.errors import Refusal, ValidationFailed
+from memberships.operations.shared.locks import lock_company
 from memberships.pages.addresses import way_back
 from memberships.pages.form_page import FormPage
 
@@ -28,13 +30,24 @@ class Page(TemplateView):
     title: StrOrPromise = ""
     icon = ""
     """For a page in the menu."""
+    about: Target | None = None
+    """The kind of thing that its address names. That thing is then its `target`."""
+    target: Any
 
-    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.load(**kwargs)
+    def dispatch(self, request: Any, *args: Any, **ids: Any) -> HttpResponseBase:
+        self.load(**ids)
+        return self.detour() or super().dispatch(request, *args, **ids)
 
     def load(self, *args: Any, **ids: Any) -> None:
-        """Fetch what the URL names, within `request.agency`, or raise `NotFound`."""
+        """Fetch what the address names, within the caller's rights, or raise `NotFound`."""
+        if self.about and self.about.rows:
+            [id_] = ids.values()
+            self.target = queries.one(self.about.rows(self.request.rights).filter(id=id_))
+            self.title = f"{self.title}: {self.about.name(self.target)}"
+
+    def detour(self) -> HttpResponse | None:
+        """Where to send the user in place of this page, once it is loaded."""
+        return None
 
     def intro(self) -> Sequence[StrOrPromise]:
         return ()
@@ -57,6 +70,15 @@ class Page(TemplateView):
 class ActionPage(FormPage, Page):
     form_class: type[Form] = Form
     returns_to = "index"
+
+    def lock(self, **ids: Any) -> None:
+        """Its target. A page that `edits` and has none is about its agency, or its user."""
+        request = self.request
+        if self.about:
+            self.about.lock(request.caller, request.agency and request.agency.id, *ids.values())
+        elif self.edits:
+            request.user = access.lock_actor(request.caller)[request.caller.id]
+            request.agency = request.agency and lock_company(request.agency.id)
 
     def back_url(self) -> str:
         return site.address(self.returns_to, self.request.agency)
@@ -91,11 +113,11 @@ class TickedPage(ActionPage):
         except ValueError:
             self.ticked = []
 
-    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.ticked:
-            messages.warning(request, _("First tick some rows in the list."))
-            return redirect(self.get_success_url())
-        return super().dispatch(request, *args, **kwargs)
+    def detour(self) -> HttpResponse | None:
+        if self.ticked:
+            return None
+        messages.warning(self.request, _("First tick some rows in the list."))
+        return redirect(self.get_success_url())
 
     def each(
         self, rows: Iterable[Any], step: Callable[[Any], object], name: Callable[[Any], object]

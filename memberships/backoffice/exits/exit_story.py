@@ -190,14 +190,10 @@ class DismissLine(ActionPage):
     def load(self, line_id: int) -> None:
         lines = queries.lines_to_dismiss(self.request.caller, self.request.agency.id)
         self.line = queries.one(lines.filter(id=line_id).select_related("membership__card"))
-        self.ids: Any = {
-            "company_id": self.request.agency.id,
-            "membership_id": self.line.membership_id,
-        }
         self.title = _("The exit of %s") % self.line.membership.card
 
     def back_url(self) -> str:
-        return url("exit", *self.ids.values())
+        return url("exit", self.request.agency.id, self.line.membership_id)
 
     def obstacle(self) -> Any:
         is_settled = self.line.confirmed_at or self.line.released_at
@@ -211,7 +207,12 @@ class DismissLine(ActionPage):
         ]
 
     def act(self) -> Any:
-        dismiss_line(actor=self.request.caller, **self.ids, line_id=self.line.id)
+        dismiss_line(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            membership_id=self.line.membership_id,
+            line_id=self.line.id,
+        )
         return _("The line is dismissed.")
 
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships.backoffice.exits.forecast import Forecast, announcement
 from memberships.backoffice.exits.handover import HandoverForm, leaving_too, successors_in
-from memberships.backoffice.exits.membership_page import HandoverPage
+from memberships.backoffice.exits.handover_page import HandoverPage, obstacle_to_exit
 from memberships.lib.formats import moment
 from memberships.operations.handover import Handover
 from memberships.operations.terminate import name_successors
@@ -18,7 +18,7 @@ class NameSuccessors(HandoverPage):
     form_class = HandoverForm
 
     def obstacle(self) -> Any:
-        if reason := super().obstacle():
+        if reason := obstacle_to_exit(self.request.rights, self.target, would_go=False):
             return reason
         nothing = _("This agent has not given notice, and no termination is scheduled.")
         return None if self.schedules else nothing
@@ -28,7 +28,7 @@ class NameSuccessors(HandoverPage):
         return {**super().get_form_kwargs(), "processes": self.processes or None}
 
     def facts(self) -> dict[Any, object]:
-        return {_("Leaves"): moment(self.membership.leaves_at)}
+        return {_("Leaves"): moment(self.target.leaves_at)}
 
     def revision(self) -> object:
         return [(str(each.id), each.handover) for each in self.schedules]
@@ -38,16 +38,16 @@ class NameSuccessors(HandoverPage):
         return [*map(announcement, self.schedules), *forecast.sentences()]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if self.membership.held_up_at:
+        if self.target.held_up_at:
             yield _("The termination is held up, and will be made as soon as you save.")
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def act(self, handover: Handover) -> Any:
         name_successors(
             actor=self.request.caller,
-            company_id=self.membership.company_id,
-            agent_user_id=self.membership.agent_user_id,
-            handover=self.as_asked(handover) if self.membership.terminates_at else handover,
-            etags=[self.membership.etag],
+            company_id=self.target.company_id,
+            agent_user_id=self.target.agent_user_id,
+            handover=self.as_asked(handover) if self.target.terminates_at else handover,
+            etags=[self.target.etag],
         )
         return _("The successors are saved.")

@@ -14,15 +14,15 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, ports, queries
+from memberships import ports, queries
 from memberships.access import MANAGE_OFFICE
 from memberships.backoffice import hooks
 from memberships.backoffice.agency.keys import stopping_with
-from memberships.backoffice.base import components
-from memberships.backoffice.base.components import Panel
+from memberships.backoffice.base import components, targets
+from memberships.backoffice.base.components import Panel, url
 from memberships.backoffice.base.dates import MomentField
 from memberships.backoffice.base.forms import NoteField
-from memberships.backoffice.base.pages import TickedPage
+from memberships.backoffice.base.pages import ActionPage, TickedPage
 from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.base.statuses import status_of
 from memberships.backoffice.exits.forecast import announcement
@@ -32,7 +32,7 @@ from memberships.backoffice.exits.handover import (
     leaving_too,
     successors_in,
 )
-from memberships.backoffice.exits.membership_page import HandoverPage, MembershipPage
+from memberships.backoffice.exits.handover_page import HandoverPage, obstacle_to_exit
 from memberships.backoffice.people.agent import why_out_of_reach
 from memberships.errors import Unavailable, ValidationFailed
 from memberships.lib import phones, zones
@@ -132,7 +132,10 @@ def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
 
 class Terminate(HandoverPage):
     title, submit, is_dangerous = _("Termination"), _("Terminate"), True
-    form_class, ends_membership = TerminationForm, True
+    form_class = TerminationForm
+
+    def obstacle(self) -> Any:
+        return obstacle_to_exit(self.request.rights, self.target, would_go=True)
 
     def get_initial(self) -> dict[str, Any]:
         """To finish a scheduled termination, or bring it forward, is to keep what it said."""
@@ -144,13 +147,13 @@ class Terminate(HandoverPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if self.membership.terminates_at:  # One is pending at most.
+        if self.target.terminates_at:  # One is pending at most.
             form.fields["when"].choices = form.fields["when"].choices[:1]
         return form
 
     def facts(self) -> dict[Any, object]:
         scheduled: dict[Any, object] = {
-            _("Scheduled termination"): moment(self.membership.terminates_at)
+            _("Scheduled termination"): moment(self.target.terminates_at)
         }
         return (
             scheduled
@@ -162,29 +165,30 @@ class Terminate(HandoverPage):
         return list(_CONSEQUENCES)
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from _side_effects(self.request, self.membership, _manager_roles(self.request))
+        yield from _side_effects(self.request, self.target, _manager_roles(self.request))
         yield from _if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def act(self, handover: Handover, **details: Any) -> Any:
         handover = self.as_asked(handover)
         return _outcome(
-            terminate_membership(**_of(self.request, self.membership), handover=handover, **details)
+            terminate_membership(**_of(self.request, self.target), handover=handover, **details)
         )
 
 
-class CancelTermination(MembershipPage):
+class CancelTermination(ActionPage):
+    needs, about = MANAGE_OFFICE, targets.MEMBERSHIP
     title, submit = _("Cancelling a termination"), _("Cancel the termination")
 
-    def lock(self, membership_id: UUID) -> None:
-        access.lock_actor(self.request.caller, self.find(membership_id).agent_user_id)
+    def back_url(self) -> str:
+        return url("agent", self.target.company_id, self.target.agent_user_id)
 
     @cached_property
     def termination(self) -> Any:
-        return queries.pending_termination(self.membership)
+        return queries.pending_termination(self.target)
 
     def obstacle(self) -> Any:
-        return super().obstacle() or (
+        return obstacle_to_exit(self.request.rights, self.target, would_go=False) or (
             None if self.termination else _("No termination is scheduled for this agent.")
         )
 
@@ -198,14 +202,14 @@ class CancelTermination(MembershipPage):
         return self.termination.id
 
     def intro(self) -> list[Any]:
-        return [_outcome(self.membership), _("The agent stays on the team, and is told by SMS.")]
+        return [_outcome(self.target), _("The agent stays on the team, and is told by SMS.")]
 
     def act(self) -> Any:
         cancel_termination(
             actor=self.request.caller,
-            company_id=self.membership.company_id,
-            agent_user_id=self.membership.agent_user_id,
-            etags=[self.membership.etag],
+            company_id=self.target.company_id,
+            agent_user_id=self.target.agent_user_id,
+            etags=[self.target.etag],
             termination_id=self.termination.id,
         )
         return _("The termination is cancelled.")

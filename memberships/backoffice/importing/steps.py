@@ -9,12 +9,13 @@ from uuid import UUID
 import msgspec
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import FileResponse
+from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import jobs, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
+from memberships.backoffice.base import targets
 from memberships.backoffice.base.components import Link, Panel, Progress, url
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.office_fields import open_offices
@@ -113,24 +114,18 @@ class Template(Page):
 
 
 class _Step(ActionPage):
-    needs = MANAGE_USERS
+    needs, about = MANAGE_USERS, targets.IMPORT
     returns_to = "invite_list"
     stages: Collection[str] = (Stage.DRAFT,)
 
-    def lock(self, job_id: UUID) -> None:
-        imports.lock_job(self.request.rights, job_id)
-
     def load(self, job_id: UUID) -> None:
         self.job = queries.one(report.jobs(self.request.rights).filter(id=job_id))
-        self.ids: dict[str, Any] = {"company_id": self.job.company_id, "job_id": job_id}
 
-    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if self.job.stage not in self.stages:
-            return redirect(report.address(self.job))
-        return super().dispatch(request, *args, **kwargs)
+    def detour(self) -> HttpResponse | None:
+        return None if self.job.stage in self.stages else redirect(report.address(self.job))
 
     def step(self, name: str, **query: Any) -> str:
-        return url(f"import_{name}", *self.ids.values(), **query)
+        return url(f"import_{name}", self.job.company_id, self.job.id, **query)
 
     @cached_property
     def rows(self) -> list[ImportRow]:
@@ -189,7 +184,12 @@ class Columns(_Step):
 
     def act(self, **chosen: Any) -> Any:
         stored = msgspec.to_builtins(self.choices, str_keys=True)
-        job = imports.choose(actor=self.request.caller, **self.ids, choices=stored)
+        job = imports.choose(
+            actor=self.request.caller,
+            company_id=self.job.company_id,
+            job_id=self.job.id,
+            choices=stored,
+        )
         if self.agent_positions is not None:
             change_settings(
                 actor=self.request.caller,
@@ -267,7 +267,12 @@ class Preview(leavers.WithLeavers, _Step):
             yield _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
 
     def act(self) -> Any:
-        imports.confirm(actor=self.request.caller, **self.ids, headings=self.headings)
+        imports.confirm(
+            actor=self.request.caller,
+            company_id=self.job.company_id,
+            job_id=self.job.id,
+            headings=self.headings,
+        )
         return redirect(self.step("result"))
 
 
@@ -279,7 +284,9 @@ class Discard(_Step):
         return [_("The file is deleted, and nothing is imported.")]
 
     def act(self) -> Any:
-        imports.abandon(actor=self.request.caller, **self.ids)
+        imports.abandon(
+            actor=self.request.caller, company_id=self.job.company_id, job_id=self.job.id
+        )
         return _("The file is deleted.")
 
 
@@ -351,7 +358,9 @@ class Cancel(_Step):
         ]
 
     def act(self) -> Any:
-        revoked = imports.cancel_unsent(actor=self.request.caller, **self.ids)
+        revoked = imports.cancel_unsent(
+            actor=self.request.caller, company_id=self.job.company_id, job_id=self.job.id
+        )
         return _("Invitations revoked: %d.") % revoked
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
-from uuid import UUID
 
 import msgspec
 from django import forms
@@ -14,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
-from memberships.backoffice.base import components, office_fields
+from memberships.backoffice.base import components, office_fields, targets
 from memberships.backoffice.base.components import Link, badge, url
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
@@ -238,30 +237,19 @@ class Invite(ActionPage):
 
 
 class _InvitationPage(ActionPage):
-    needs = MANAGE_OFFICE
-    returns_to = LIST
-
-    def lock(self, invitation_id: UUID) -> None:
-        access.lock_actor(self.request.caller)
-        queries.one_locked(
-            queries.among_sent(self.request.rights, Invitation.objects.filter(id=invitation_id))
-        )
-
-    def load(self, invitation_id: UUID) -> None:
-        self.ids = {"company_id": self.request.agency.id, "invitation_id": invitation_id}
-        self.sent = queries.one(queries.invitations(self.request.rights).filter(id=invitation_id))
-        self.title = f"{self.title}: {phones.display(self.sent.phone)}"
+    needs, about, returns_to = MANAGE_OFFICE, targets.INVITATION, LIST
+    target: Invitation
 
     def obstacle(self) -> Any:
-        if self.sent.current_status != InvitationStatus.PENDING:
-            return f"{InvitationNotPending.title} {self.sent.current_status.label}."
-        return None if self.request.rights.reach(self.sent.role) else PermissionDenied.title
+        if self.target.current_status != InvitationStatus.PENDING:
+            return f"{InvitationNotPending.title} {self.target.current_status.label}."
+        return None if self.request.rights.reach(self.target.role) else PermissionDenied.title
 
     def facts(self) -> dict[Any, object]:
-        return {_("Valid until"): moment(self.sent.expires_at)}
+        return {_("Valid until"): moment(self.target.expires_at)}
 
     def revision(self) -> object:
-        return self.sent.version
+        return self.target.version
 
 
 class Resend(_InvitationPage):
@@ -271,7 +259,11 @@ class Resend(_InvitationPage):
         return [_("The SMS is sent again, and the invitation's time starts anew.")]
 
     def act(self) -> Any:
-        invite.resend_invitation(actor=self.request.caller, **self.ids)
+        invite.resend_invitation(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            invitation_id=self.target.id,
+        )
         return _("The invitation is sent again.")
 
 
@@ -282,5 +274,9 @@ class Revoke(_InvitationPage):
         return [_("It can then no longer be accepted.")]
 
     def act(self) -> Any:
-        invite.revoke_invitation(actor=self.request.caller, **self.ids)
+        invite.revoke_invitation(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            invitation_id=self.target.id,
+        )
         return _("The invitation is revoked.")

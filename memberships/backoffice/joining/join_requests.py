@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.contrib import admin
@@ -12,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import MANAGE_OFFICE, VIEW_OFFICE
-from memberships.backoffice.base import components, office_fields
+from memberships.backoffice.base import components, office_fields, targets
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
@@ -102,33 +101,23 @@ class JoinRequests(ListAdmin):
 
 
 class _Answer(ActionPage):
-    needs = MANAGE_OFFICE
+    needs, about = MANAGE_OFFICE, targets.REQUEST
     title: Any = _("Request")
     returns_to = "join_requests"
 
-    def lock(self, request_id: UUID) -> None:
-        join_requests.lock_request(self.request.caller, self.request.agency.id, request_id)
-
-    def load(self, request_id: UUID) -> None:
-        self.ids: dict[str, Any] = {"company_id": self.request.agency.id, "request_id": request_id}
-        self.asked: Any = queries.one(
-            queries.join_requests(self.request.rights).filter(id=request_id)
-        )
-        self.title = f"{self.title}: {self.asked}"
-
     def obstacle(self) -> Any:
-        if not self.asked.is_open:
-            return f"{RequestNotPending.title} {self.asked.current_status.label}."
-        is_foreign = join_requests.is_out_of_reach(self.request.rights, self.asked)
+        if not self.target.is_open:
+            return f"{RequestNotPending.title} {self.target.current_status.label}."
+        is_foreign = join_requests.is_out_of_reach(self.request.rights, self.target)
         return join_requests.FOR_AN_ADMINISTRATOR if is_foreign else None
 
     def facts(self) -> dict[Any, object]:
-        return {_("Name"): self.asked.full_name, _("Phone"): phones.display(self.asked.phone)}
+        return {_("Name"): self.target.full_name, _("Phone"): phones.display(self.target.phone)}
 
     def panels(self) -> list[Panel]:
-        queries.add_history(self.request.rights, [self.asked])
-        before = components.lines(map(_past, self.asked.history)) or NOTHING
-        row = [self.asked.full_name, components.phone(self.asked.phone), before]
+        queries.add_history(self.request.rights, [self.target])
+        before = components.lines(map(_past, self.target.history)) or NOTHING
+        row = [self.target.full_name, components.phone(self.target.phone), before]
         return [Panel(_("Who asks"), [_("Name"), _("Phone"), _("Worked here before")], [row])]
 
 
@@ -149,15 +138,15 @@ class Approve(_Answer):
     @cached_property
     def last_card(self) -> Card | None:
         """A rejoin starts from it."""
-        theirs = queries.plain_cards(self.request.rights).filter(agent_user=self.asked.user_id)
+        theirs = queries.plain_cards(self.request.rights).filter(agent_user=self.target.user_id)
         return theirs.order_by("membership__joined_at").last()
 
     def get_initial(self) -> dict[str, Any]:
-        last, initial = self.last_card, {"full_name": self.asked.full_name}
+        last, initial = self.last_card, {"full_name": self.target.full_name}
         if last:
             initial |= {name: getattr(last, name) for name in KEPT_ON_REJOINING}
             initial |= {"full_name": last.full_name} if last.name_is_set else {}
-        office = self.asked.office or (last and last.open_office)
+        office = self.target.office or (last and last.open_office)
         return initial | {"office": office.name if office else ""}
 
     def get_form(self, form_class: Any = None) -> Any:
@@ -173,14 +162,17 @@ class Approve(_Answer):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         number = chosen.get("personnel_number", "")
         yield from sharing_number(self.request.rights, self.last_card or Card(), number)
-        invitations = queries.invitations_to(self.asked.user).filter(role=Role.AGENT)
+        invitations = queries.invitations_to(self.target.user).filter(role=Role.AGENT)
         if queries.among_sent(self.request.rights, invitations).exists():
             yield _("This replaces the invitation that is awaiting their answer.")
 
     def act(self, **card: Any) -> Any:
         entered: Any = card
         membership = join_requests.approve_request(
-            actor=self.request.caller, **self.ids, card=entered
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            request_id=self.target.id,
+            card=entered,
         )
         return _("%s is on the team.") % membership.card
 
@@ -192,5 +184,7 @@ class Decline(_Answer):
         return [_("They get an SMS, and can ask again after 30 days. You can invite them sooner.")]
 
     def act(self) -> Any:
-        join_requests.decline_request(actor=self.request.caller, **self.ids)
+        join_requests.decline_request(
+            actor=self.request.caller, company_id=self.request.agency.id, request_id=self.target.id
+        )
         return _("The request is declined.")

@@ -58,6 +58,6 @@ class Reinstate(PersonPage):
         reinstate.reinstate(
             actor=self.request.caller,
             company_id=self.request.agency.id,
-            agent_user_id=self.ids["user_id"],
+            agent_user_id=self.user_id,
         )
         return _("%s is invited back.") % self.name

@@ -118,12 +118,8 @@ class AgencyForm(HeadForm):
     field_order = ("name", "company_type", "time_zone")
 
 
-class _OperatorPage(ActionPage):
-    needs = OPERATOR
-    returns_to = LIST
-
-
-class CreateAgency(_OperatorPage):
+class CreateAgency(ActionPage):
+    needs, returns_to = OPERATOR, LIST
     title, submit = _("New agency"), _("Create an agency")
     form_class, claims_token = AgencyForm, True
 
@@ -141,7 +137,8 @@ class CreateAgency(_OperatorPage):
         return _("The agency is created.")
 
 
-class Suspend(_OperatorPage):
+class Suspend(ActionPage):
+    needs, returns_to = OPERATOR, LIST
     title, submit, is_dangerous = _("Suspending the agency"), _("Suspend"), True
 
     def obstacle(self) -> Any:
@@ -159,7 +156,8 @@ class Suspend(_OperatorPage):
         return _("The agency is suspended.")
 
 
-class Reactivate(_OperatorPage):
+class Reactivate(ActionPage):
+    needs, returns_to = OPERATOR, LIST
     title, submit = _("Reactivating the agency"), _("Reactivate")
 
     def obstacle(self) -> Any:
@@ -179,7 +177,8 @@ class Reactivate(_OperatorPage):
         return _("The agency is active again.")
 
 
-class Close(_OperatorPage):
+class Close(ActionPage):
+    needs, returns_to = OPERATOR, LIST
     title, submit, is_dangerous = _("Closing the agency"), _("Close the agency"), True
 
     def obstacle(self) -> Any:
@@ -218,7 +217,8 @@ class Close(_OperatorPage):
         return _("The agency is closed.")
 
 
-class Reopen(_OperatorPage):
+class Reopen(ActionPage):
+    needs, returns_to = OPERATOR, LIST
     title, submit = _("Reopening the agency"), _("Reopen")
     form_class, claims_token = HeadForm, True
 

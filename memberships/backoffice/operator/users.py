@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, queries
+from memberships import queries
 from memberships.auth import second_factor
-from memberships.backoffice.base import components
+from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
@@ -138,12 +138,9 @@ class UserPage(Page):
 
 
 class _Remedy(ActionPage):
-    needs = OPERATOR
+    needs, about = OPERATOR, targets.PERSON
     operation: Any
     explanation: Any
-
-    def lock(self, user_id: UUID) -> None:
-        access.lock_actor(self.request.caller, user_id)
 
     def load(self, user_id: UUID) -> None:
         self.person = queries.user(user_id)

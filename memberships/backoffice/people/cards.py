@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.utils.text import capfirst
@@ -11,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import access, queries
 from memberships.access import MANAGE_OFFICE
-from memberships.backoffice.base import office_fields
+from memberships.backoffice.base import office_fields, targets
 from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.dates import PaperDateField
 from memberships.backoffice.base.forms import Form, NoteField
@@ -68,23 +67,16 @@ def why_not_edited(rights: access.Rights, card: Card) -> str | None:
 
 
 class EditCard(ActionPage):
-    needs = MANAGE_OFFICE
+    needs, about = MANAGE_OFFICE, targets.CARD
     title: Any = _("Card")
     submit = _("Save")
     form_class, edits = CardForm, True
 
-    def lock(self, card_id: UUID) -> None:
-        cards.lock_card(self.request.caller, self.request.agency.id, card_id)
-
-    def load(self, card_id: UUID) -> None:
-        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
-        self.title = f"{self.title}: {self.card}"
-
     def obstacle(self) -> Any:
-        return why_not_edited(self.request.rights, self.card)
+        return why_not_edited(self.request.rights, self.target)
 
     def intro(self) -> list[Any]:
-        if (period := self.card.membership) is None:
+        if (period := self.target.membership) is None:
             return [_("This period is from your own files, and belongs to no account.")]
         access_lasted = {"since": moment(period.joined_at), "until": moment(period.left_at)}
         found: list[Any] = [
@@ -101,37 +93,39 @@ class EditCard(ActionPage):
         return found
 
     def buttons(self) -> list[Link]:
-        if self.card.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
+        if self.target.membership_id or access.MANAGE_MANAGERS not in self.request.rights:
             return []
-        address = url("delete_card", self.card.company_id, self.card.id)
+        address = url("delete_card", self.target.company_id, self.target.id)
         return [Link(DeleteCard.submit, address, "danger", returns=False)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if self.card.listed_until is None:
+        if self.target.listed_until is None:
             yield from sharing_number(
-                self.request.rights, self.card, chosen.get("personnel_number", "")
+                self.request.rights, self.target, chosen.get("personnel_number", "")
             )
 
     def get_initial(self) -> dict[str, Any]:
-        values = {name: getattr(self.card, name) for name in card_fields()}
-        return {**values, "office": self.card.office_name}
+        values = {name: getattr(self.target, name) for name in card_fields()}
+        return {**values, "office": self.target.office_name}
 
     def get_form(self, form_class: Any = None) -> Any:
         form, rights = super().get_form(), self.request.rights
-        offices = [o for o in queries.offices(rights) if self.card.listed_until or not o.is_closed]
-        if rights.covers(self.card.office_id):
+        offices = [
+            o for o in queries.offices(rights) if self.target.listed_until or not o.is_closed
+        ]
+        if rights.covers(self.target.office_id):
             office_fields.add_choice(form, rights, offices)
-        if self.card.awaits_name:
+        if self.target.awaits_name:
             form.fields["confirms_name"] = forms.BooleanField(
                 label=_("Show this name on their proofs"),
                 required=False,
-                help_text=unconfirmed_name(self.card),
+                help_text=unconfirmed_name(self.target),
             )
         form.order_fields(["full_name", "confirms_name", "personnel_number", "office"])
-        if self.card.listed_until is None:
+        if self.target.listed_until is None:
             for name in card_fields(Trait.ONCE_ENDED):
                 del form.fields[name]
-        elif self.card.membership_id:
+        elif self.target.membership_id:
             form.fields["is_mistake"].help_text = _(
                 "It is then left out of the lists and the figures. Its name, personnel number and "
                 "note are removed for good."
@@ -139,43 +133,39 @@ class EditCard(ActionPage):
         return form
 
     def back_url(self) -> str:
-        if self.card.agent_user_id:
-            return url("agent", self.card.company_id, self.card.agent_user_id)
-        return url("team", self.card.company_id)
+        if self.target.agent_user_id:
+            return url("agent", self.target.company_id, self.target.agent_user_id)
+        return url("team", self.target.company_id)
 
     def get_success_url(self) -> str:
         """A period that is marked as a mistake may have been all that made them this office's."""
-        owner_id = self.card.agent_user_id
+        owner_id = self.target.agent_user_id
         if owner_id and not self.request.rights.covers_person(owner_id):
-            return url("team", self.card.company_id)
+            return url("team", self.target.company_id)
         return super().get_success_url()
 
     def act(self, confirms_name: bool = False, **fields: Any) -> Any:
         entered: Any = fields
-        changed = cards.changes(self.card, entered)
+        changed = cards.changes(self.target, entered)
         if confirms_name:
             changed["full_name"] = entered["full_name"]
         cards.change_card(
             actor=self.request.caller,
-            company_id=self.card.company_id,
-            card_id=self.card.id,
+            company_id=self.target.company_id,
+            card_id=self.target.id,
             **changed,
         )
         return _("The card is saved.")
 
 
 class DeleteCard(ActionPage):
-    needs = access.MANAGE_MANAGERS
+    needs, about = access.MANAGE_MANAGERS, targets.CARD
     title: Any = _("Card")
     submit, is_dangerous = _("Delete this period"), True
     returns_to = "team"
 
-    def load(self, card_id: UUID) -> None:
-        self.card = queries.one(queries.cards(self.request.rights).filter(id=card_id))
-        self.title = f"{self.title}: {self.card}"
-
     def obstacle(self) -> Any:
-        if self.card.membership_id:
+        if self.target.membership_id:
             return _("A membership is never deleted. Mark its card as entered by mistake.")
         return None
 
@@ -184,7 +174,7 @@ class DeleteCard(ActionPage):
 
     def act(self) -> Any:
         cards.delete_card(
-            actor=self.request.caller, company_id=self.card.company_id, card_id=self.card.id
+            actor=self.request.caller, company_id=self.target.company_id, card_id=self.target.id
         )
         return _("The period is deleted.")
 

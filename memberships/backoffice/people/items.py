@@ -8,9 +8,8 @@ from uuid import UUID
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, queries
 from memberships.access import MANAGE_OFFICE
-from memberships.backoffice.base import components
+from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Panel, badge, url
 from memberships.backoffice.base.forms import Form, LinesField
 from memberships.backoffice.base.pages import ActionPage
@@ -70,30 +69,20 @@ class ItemsForm(Form):
 
 
 class EditItems(ActionPage):
-    needs = MANAGE_OFFICE
+    needs, about = MANAGE_OFFICE, targets.MEMBERSHIP
     title: Any = TITLE
     submit = _("Save")
     form_class, edits = ItemsForm, True
 
-    def find(self, membership_id: UUID) -> Any:
-        return queries.one(queries.roster(self.request.rights).filter(id=membership_id))
-
-    def lock(self, membership_id: UUID) -> None:
-        access.lock_actor(self.request.caller, self.find(membership_id).agent_user_id)
-
-    def load(self, membership_id: UUID) -> None:
-        self.membership = self.find(membership_id)
-        self.title = f"{self.title}: {self.membership.card}"
-
     @cached_property
     def listed(self) -> list[IssuedItem]:
-        return list(self.membership.items.all())
+        return list(self.target.items.all())
 
     def obstacle(self) -> Any:
-        return why_not_edited(self.request.rights, self.membership.card)
+        return why_not_edited(self.request.rights, self.target.card)
 
     def back_url(self) -> str:
-        return url("agent", self.membership.company_id, self.membership.agent_user_id)
+        return url("agent", self.target.company_id, self.target.agent_user_id)
 
     def revision(self) -> object:
         return len(self.listed)
@@ -109,7 +98,7 @@ class EditItems(ActionPage):
         }
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"listed": self.listed, "open_status": items.open_status(self.membership)}
+        about = {"listed": self.listed, "open_status": items.open_status(self.target)}
         return {**super().get_form_kwargs(), **about}
 
     def panels(self) -> list[Panel]:
@@ -123,8 +112,8 @@ class EditItems(ActionPage):
             if (name, status) != (item.name, item.status):
                 items.change_item(
                     actor=self.request.caller,
-                    company_id=self.membership.company_id,
-                    membership_id=self.membership.id,
+                    company_id=self.target.company_id,
+                    membership_id=self.target.id,
                     item_id=item.id,
                     name=name,
                     status=status,
@@ -132,8 +121,8 @@ class EditItems(ActionPage):
         for name in new:
             items.add_item(
                 actor=self.request.caller,
-                company_id=self.membership.company_id,
-                membership_id=self.membership.id,
+                company_id=self.target.company_id,
+                membership_id=self.target.id,
                 name=name,
             )
         return _("The list is saved.")

@@ -37,7 +37,7 @@ from memberships.models import RoleAssignment, User
 from memberships.operations import managers
 from memberships.operations.handover import Handover
 from memberships.operations.shared.atomic import operation
-from memberships.pages.exit_page import ExitPage
+from memberships.pages.exit_page import ExitPage, Leaver
 from memberships.pages.form_page import named_ids
 from memberships.vocabulary import JobKind, Role, outranks
 
@@ -209,7 +209,6 @@ class _ManagerPage(ActionPage):
     returns_to = LIST
 
     def load(self, user_id: UUID) -> None:
-        self.ids = {"company_id": self.request.agency.id, "user_id": user_id}
         self.held: Any = queries.managers(self.request.rights).filter(user=user_id).first()
         if self.held is None:
             raise NotFound(_("This person is not one of the agency's managers."))
@@ -227,7 +226,9 @@ class PasswordLink(_ManagerPage):
         return [_("The link works once, and goes only to the manager's own phone.")]
 
     def act(self) -> Any:
-        passwords.send_password_link(actor=self.request.caller, **self.ids)
+        passwords.send_password_link(
+            actor=self.request.caller, company_id=self.held.company_id, user_id=self.held.user_id
+        )
         return _("A link to set a password has been sent to their phone.")
 
 
@@ -235,26 +236,32 @@ class RemoveManager(ExitPage, _ManagerPage):
     title, submit, is_dangerous = _("Removing a manager"), _("Remove"), True
     form_class = HandoverForm
 
-    def lock(self, user_id: UUID) -> None:
+    def leaver(self, user_id: UUID) -> Leaver:
         company_id = self.request.agency.id
         is_here = queries.managers(self.request.rights).filter(user=user_id).exists()
         goes = is_here and not access.active_membership(user_id, company_id)
-        self.lock_exit(self.request.caller, user_id, [company_id] if goes else [])
+        return Leaver(self.request.caller, user_id, [company_id] if goes else [])
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return {
             **super().get_form_kwargs(),
             "rights": self.request.rights,
-            "leaver_id": self.ids["user_id"],
-            "processes": [] if self.stays_as_agent else self.live_work_or_none(**self.ids),
+            "leaver_id": self.held.user_id,
+            "processes": []
+            if self.stays_as_agent
+            else self.live_work_or_none(self.held.user_id, self.held.company_id),
         }
 
     @cached_property
     def stays_as_agent(self) -> bool:
-        return access.active_membership(**self.ids) is not None
+        return access.active_membership(self.held.user_id, self.held.company_id) is not None
 
     def obstacle(self) -> Any:
-        return LastAgencyHead.title if queries.is_last_head(**self.ids) else None
+        return (
+            LastAgencyHead.title
+            if queries.is_last_head(self.held.company_id, self.held.user_id)
+            else None
+        )
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if self.held.user == self.request.user:
@@ -272,6 +279,9 @@ class RemoveManager(ExitPage, _ManagerPage):
 
     def act(self, handover: Handover) -> Any:
         managers.remove_manager(
-            actor=self.request.caller, **self.ids, handover=self.as_asked(handover)
+            actor=self.request.caller,
+            company_id=self.held.company_id,
+            user_id=self.held.user_id,
+            handover=self.as_asked(handover),
         )
         return _("The manager is removed.")

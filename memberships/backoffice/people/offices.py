@@ -12,9 +12,9 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import access, queries
+from memberships import queries
 from memberships.access import MANAGE_OFFICE, MANAGE_USERS
-from memberships.backoffice.base import components
+from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.office_fields import offers_choice, open_offices
@@ -22,7 +22,6 @@ from memberships.backoffice.base.pages import ActionPage, Page, TickedPage
 from memberships.lib.formats import NOTHING
 from memberships.models import Office
 from memberships.operations import cards, offices
-from memberships.operations.shared.locks import lock_company
 from memberships.pages.fields import LineField
 from memberships.vocabulary import Role
 
@@ -95,63 +94,63 @@ class AddOffice(ActionPage):
         return _("The office is added. Transfer people to it from Team.")
 
 
-class _OfficePage(ActionPage):
-    needs, returns_to = MANAGE_USERS, LIST
-
-    def lock(self, office_id: UUID) -> None:
-        access.lock_actor(self.request.caller)
-        lock_company(self.request.agency.id)
-
-    def load(self, office_id: UUID) -> None:
-        self.office = queries.one(queries.offices(self.request.rights).filter(id=office_id))
-        self.ids: dict[str, Any] = {"company_id": self.office.company_id, "office_id": office_id}
-        self.title = f"{_('Office')}: {self.office}"
-
-
-class RenameOffice(_OfficePage):
+class RenameOffice(ActionPage):
+    needs, about, returns_to = MANAGE_USERS, targets.OFFICE, LIST
+    title = _("Office")
     submit, form_class, edits = _("Rename"), NameForm, True
 
     def get_initial(self) -> dict[str, Any]:
-        return {"name": self.office.name}
+        return {"name": self.target.name}
 
     def act(self, name: str) -> Any:
-        offices.change_office(actor=self.request.caller, **self.ids, name=name)
+        offices.change_office(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            office_id=self.target.id,
+            name=name,
+        )
         return _("The office is renamed.")
 
 
-class CloseOffice(_OfficePage):
+class CloseOffice(ActionPage):
+    needs, about, returns_to = MANAGE_USERS, targets.OFFICE, LIST
+    title = _("Office")
+
     def load(self, office_id: UUID) -> None:
-        super().load(office_id)
-        self.submit = _("Reopen") if self.office.is_closed else _("Close the office")
+        super().load(office_id=office_id)
+        self.submit = _("Reopen") if self.target.is_closed else _("Close the office")
 
     def obstacle(self) -> Any:
-        return None if self.office.is_closed else offices.obstacle_to_closing(self.office)
+        return None if self.target.is_closed else offices.obstacle_to_closing(self.target)
 
     def revision(self) -> object:
-        return self.office.is_closed
+        return self.target.is_closed
 
     def intro(self) -> list[Any]:
         return [_("Nobody can be put in a closed office. Its history stays.")]
 
     def act(self) -> Any:
         offices.change_office(
-            actor=self.request.caller, **self.ids, is_closed=not self.office.is_closed
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            office_id=self.target.id,
+            is_closed=not self.target.is_closed,
         )
         return _("Done.")
 
 
-class MergeOffice(_OfficePage):
+class MergeOffice(ActionPage):
+    needs, about, returns_to = MANAGE_USERS, targets.OFFICE, LIST
+    title = _("Office")
     submit, is_dangerous = _("Merge"), True
-
-    def lock(self, office_id: UUID) -> None:
-        """The operation locks the office's people, who come before the agency."""
+    claims_token = True  # The operation locks the office's people, who come before the agency.
 
     @cached_property
     def others(self) -> list[Office]:
-        return [office for office in open_offices(self.request.rights) if office != self.office]
+        return [office for office in open_offices(self.request.rights) if office != self.target]
 
     def obstacle(self) -> Any:
-        if not self.request.rights.reach(Role.OFFICE_HEAD) and offices.is_headed(self.office):
+        if not self.request.rights.reach(Role.OFFICE_HEAD) and offices.is_headed(self.target):
             return offices.ONLY_A_HEAD_MERGES
         return None if self.others else _("There is no other open office.")
 
@@ -172,7 +171,12 @@ class MergeOffice(_OfficePage):
         return form
 
     def act(self, into_id: UUID) -> Any:
-        kept = offices.merge_offices(actor=self.request.caller, **self.ids, into_id=into_id)
+        kept = offices.merge_offices(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            office_id=self.target.id,
+            into_id=into_id,
+        )
         return _("The offices are merged into “%s”.") % kept
 
 

@@ -46,9 +46,11 @@ class PauseAccess(PersonPage):
             return MembershipNotActive.title
         if self.pause:
             since = _("Their access has been paused since %s.") % moment(self.pause.since)
-            change = link(_("Change the pause"), url("change_pause", *self.ids.values()))
+            change = link(
+                _("Change the pause"), url("change_pause", self.request.agency.id, self.user_id)
+            )
             return beside([since, change])
-        return why_out_of_reach(self.request.rights, self.ids["user_id"])
+        return why_out_of_reach(self.request.rights, self.user_id)
 
     def intro(self) -> list[Any]:
         return [
@@ -60,17 +62,23 @@ class PauseAccess(PersonPage):
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from as_successor(self.request.rights, self.ids["user_id"], self.name)
-        if self.ids["user_id"] == self.request.user.id:
+        yield from as_successor(self.request.rights, self.user_id, self.name)
+        if self.user_id == self.request.user.id:
             yield _("This is you. Only another head can give you your access back.")
         sent = queries.among_sent(self.request.rights, queries.open_invitations()).filter(
             role__in=MANAGER_ROLES
         )
-        if count := sent.filter(created_by_user_id=self.ids["user_id"]).count():
+        if count := sent.filter(created_by_user_id=self.user_id).count():
             yield _("The invitations to be a manager that they sent are revoked (%d).") % count
 
     def act(self, until: datetime | None, note: str) -> Any:
-        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
+        pause.pause_access(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            user_id=self.user_id,
+            until=until,
+            note=note,
+        )
         return _("The access of %s is paused.") % self.name
 
 
@@ -81,7 +89,7 @@ class ChangePause(PersonPage):
     def obstacle(self) -> Any:
         if self.pause is None:
             return _("Their access is not paused.")
-        return why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
+        return why_out_of_reach(self.request.rights, self.user_id, would_go=False)
 
     def revision(self) -> object:
         return self.pause and self.pause.id
@@ -96,7 +104,13 @@ class ChangePause(PersonPage):
         return {"until": self.pause.until, "note": self.pause.note}
 
     def act(self, until: datetime | None, note: str) -> Any:
-        pause.pause_access(actor=self.request.caller, **self.ids, until=until, note=note)
+        pause.pause_access(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            user_id=self.user_id,
+            until=until,
+            note=note,
+        )
         if until:
             return _("The pause now ends on %s.") % moment(until)
         return _("The pause now lasts until you resume their access.")
@@ -107,7 +121,7 @@ class ResumeAccess(PersonPage):
 
     def obstacle(self) -> Any:
         return (
-            why_out_of_reach(self.request.rights, self.ids["user_id"], would_go=False)
+            why_out_of_reach(self.request.rights, self.user_id, would_go=False)
             if self.pause
             else _("Their access is not paused.")
         )
@@ -124,11 +138,15 @@ class ResumeAccess(PersonPage):
         return self.pause and self.pause.id
 
     def buttons(self) -> list[Link]:
-        return [Link(_("Change the pause"), url("change_pause", *self.ids.values()))]
+        return [
+            Link(_("Change the pause"), url("change_pause", self.request.agency.id, self.user_id))
+        ]
 
     def intro(self) -> list[Any]:
         return [_("They get their access back at once, and are told by SMS.")]
 
     def act(self) -> Any:
-        pause.resume_access(actor=self.request.caller, **self.ids)
+        pause.resume_access(
+            actor=self.request.caller, company_id=self.request.agency.id, user_id=self.user_id
+        )
         return _("%s has access again.") % self.name
