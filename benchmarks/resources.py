@@ -58,15 +58,15 @@ def _idle(servers, transport):
         groups = {"web and workers": [process.pid for process in own], "PostgreSQL": [postmaster]}
         if settings.KAFKA:
             groups["broker"] = [servers.kafka.process.pid]
-        before = {name: _cpu_seconds(pids) for name, pids in groups.items()}
         statements = _statements()
+        before = {name: _cpu_seconds(pids) for name, pids in groups.items()}
         time.sleep(SECONDS)
-        [(connections,)] = db.query(OTHERS_CONNECTIONS)
-        rate = (_statements() - statements) / SECONDS
-        report(f"idle, {transport}", f"{connections} connections, {rate:.0f} statements/s")
-        shares = (
+        shares = [
             f"{n} {(_cpu_seconds(pids) - before[n]) / SECONDS:.1%}" for n, pids in groups.items()
-        )
+        ]
+        rate = (_statements() - statements) / SECONDS
+        [(connections,)] = db.query(OTHERS_CONNECTIONS)
+        report(f"idle, {transport}", f"{connections} connections, {rate:.0f} statements/s")
         report(f"idle CPU, {transport}", ", ".join(shares))
 
 

@@ -45,6 +45,7 @@ class Consumer:
     name: str
     subscriptions: Sequence[Subscription[Any]]
     timers: Sequence[Callable[[], int]] = ()
+    """Each is called every second. One that is an `outbox.polling.Timer` only when it has work."""
     snapshots: Mapping[type[Event], Snapshot] = field(default_factory=dict)
     """For the topics that this context publishes."""
     relayed: Sequence[str] = ()

@@ -53,13 +53,17 @@ def has_handled(consumer_name: str, topics: list[str], *, until: datetime) -> bo
 
 def advance() -> int:
     """Move each consumer's mark past what it has handled, which keeps `lag` cheap."""
-    return sum(advance_one(consumer) for consumer in enabled().values())
+    marks, head = _marks(), log.head()
+    return sum(_advance(each, marks.get(name, 0), head) for name, each in enabled().items())
 
 
 def advance_one(consumer: Consumer) -> bool:
     """Returns whether its mark may have further to go."""
-    start, head = _marks().get(consumer.name, 0), log.head()
-    if not log.horizon() <= start < head:  # One that is behind the log is in `newcomers`.
+    return _advance(consumer, _marks().get(consumer.name, 0), log.head())
+
+
+def _advance(consumer: Consumer, start: int, head: int) -> bool:
+    if start >= head or start < log.horizon():  # One that is behind the log is in `newcomers`.
         return False
     end = log.stride(start, _STRIDE)
     waiting = db.query(

@@ -14,12 +14,13 @@ from typing import Any
 import confluent_kafka
 from confluent_kafka import KafkaException, TopicPartition
 from django.conf import settings
+from django.db.models import QuerySet, Subquery
 
 from consumers import progress, runner
 from consumers.definition import Consumer
 from outbox import db, installation, log, undone
 from outbox.envelopes import Envelope
-from outbox.models import Cursor
+from outbox.models import Cursor, Message
 from outbox.refusals import Refusals
 from outbox.transports import reconnecting
 from outbox.workers import Worker
@@ -38,7 +39,8 @@ def worker(consumer: Consumer) -> Worker:
         return Worker(
             consumer.name, kafka.consume, 0, 0, close=kafka.close, trouble=kafka.refusals.latest
         )
-    return Worker(consumer.name, DatabaseSource(consumer).consume, 0.05, 1)
+    source = DatabaseSource(consumer)
+    return Worker(consumer.name, source.consume, 0.05, 1, due=source.unread)
 
 
 class DatabaseSource:
@@ -46,6 +48,11 @@ class DatabaseSource:
         self._consumer = consumer
         self._batch_size = batch_size
         self._is_open = False
+
+    def unread(self) -> QuerySet[Cursor]:
+        """Its cursor, if the log has gone past it."""
+        latest = Message.objects.exclude(position=None).order_by("-position").values("position")
+        return Cursor.objects.filter(reader=self._consumer.name, position__lt=Subquery(latest[:1]))
 
     def consume(self) -> int:
         cursor = Cursor.objects.filter(reader=self._consumer.name)

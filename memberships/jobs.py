@@ -20,10 +20,9 @@ from memberships.errors import Refusal
 from memberships.models import Job
 from memberships.vocabulary import JobKind
 from outbox import db
+from outbox.db import NO_AGENCY
 
 logger = logging.getLogger(__name__)
-
-NO_AGENCY = UUID(int=0)
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,12 @@ class Lane:
         self._tasks = tasks
         self._last_turn = NO_AGENCY
 
-    def step(self) -> int:
+    def due(self) -> QuerySet[Job]:
         is_live = Q(expires_at=None) | Q(expires_at__gt=Now())
-        due = Job.objects.filter(is_live, kind__in=self._tasks, run_at__lte=Now())
+        return Job.objects.filter(is_live, kind__in=self._tasks, run_at__lte=Now())
+
+    def step(self) -> int:
+        due = self.due()
         if not due.exists() or (job := db.next_in_turn(due, self._last_turn, "run_at")) is None:
             return 0
         self._last_turn, task = job.company_id, self._tasks[JobKind(job.kind)]

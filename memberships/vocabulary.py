@@ -169,6 +169,7 @@ class DeliveryStatus(TextChoices):
 class JobKind(TextChoices):
     DUE_EXIT = "DueExit"
     CLOSING = "Closing"
+    TERMINATIONS = "Terminations"
     PASSWORD_LINK = "PasswordLink"
     EMAIL_LINK = "EmailLink"
     CHANGE_ALERT = "ChangeAlert"

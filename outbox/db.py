@@ -20,6 +20,8 @@ INSERT_BATCH = 1000
 """For a long `bulk_create` of a model that has an array or binary field. Django then sends each
 value as a parameter of its own, and a prepared statement takes at most 65,535."""
 IS_READ_ONLY = "current_setting('transaction_read_only')::boolean"
+NO_AGENCY = UUID(int=0)
+"""For `next_in_turn`: whose turn a row takes that belongs to no agency."""
 
 M = TypeVar("M", bound=Model)
 

@@ -4,19 +4,22 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
+from django.db import Error, connection
 from django.db.models.functions import Now
 from django.dispatch import Signal
 from gunicorn.systemd import sd_notify
 
 from outbox import db
 from outbox.models import Heartbeat
+from outbox.polling import Due, Poll
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +41,10 @@ class Worker:
     trouble: Callable[[], str] = lambda: ""
     has_long_steps: bool = False
     """If so, its silence does not mean that the process is stuck."""
+    due: Due | None = None
+    """With this, a worker that has slowed to its longest rest sleeps until the watcher wakes it."""
     touched_at: float = field(default=0, init=False)
+    alarm: threading.Event | None = field(default=None, init=False)
 
     def run(self, stop: threading.Event) -> None:
         logger.info("%s started", self.name)
@@ -57,9 +63,7 @@ class Worker:
                     if found:
                         worked_at = time.monotonic()
                     else:
-                        # Quick while traffic lasts, and nearly free once it has stopped.
-                        rest = (time.monotonic() - worked_at) / 50
-                        stop.wait(min(max(rest, self.shortest_rest), self.longest_rest))
+                        self._rest(stop, time.monotonic() - worked_at, beat_due)
                 except Exception as error:
                     if not db.is_transient(error):
                         raise
@@ -72,6 +76,15 @@ class Worker:
             connection.close()
         logger.info("%s stopped", self.name)
 
+    def _rest(self, stop: threading.Event, idle_seconds: float, beat_due: float) -> None:
+        """Short while traffic lasts, and nearly free once it has stopped."""
+        rest = max(idle_seconds / 50, self.shortest_rest)
+        if self.alarm and rest >= self.longest_rest:
+            self.alarm.wait(beat_due - time.monotonic())
+            self.alarm.clear()
+        else:
+            stop.wait(min(rest, self.longest_rest))
+
     def _touch(self) -> None:
         """For the host's probe. It goes on through an outage, but stops while a step is stuck."""
         path = liveness_file(self.name)
@@ -80,26 +93,56 @@ class Worker:
         self.touched_at = time.monotonic()
 
     def _beat(self) -> None:
-        beat = Heartbeat(worker=self.name, at=Now(), trouble=self.trouble())
-        Heartbeat.objects.bulk_create(
-            [beat], update_conflicts=True, unique_fields=["worker"], update_fields=["at", "trouble"]
-        )
+        beat = {"at": Now(), "trouble": self.trouble()}
+        if not Heartbeat.objects.filter(worker=self.name).update(**beat):
+            Heartbeat.objects.get_or_create(worker=self.name, defaults=beat)
 
 
 def liveness_file(worker: str) -> Path:
     return settings.PIN_LIVENESS_DIR / worker
 
 
-def run_until_signalled(*workers: Worker) -> None:
-    """Run each worker in a thread. SIGTERM, Ctrl-C or one's crash ends them after their step.
+def _watch(workers: list[Worker], stop: threading.Event) -> None:
+    """Ask for all of them in one statement, as often as the most eager would ask for itself.
 
-    Under systemd it says that it has started, and feeds the watchdog while no worker is stuck.
+    If it cannot ask, it wakes them all, and each deals with the fault as it would alone.
     """
+    poll = Poll([worker.due for worker in workers if worker.due])
+    with closing(connection), db.unprepared():
+        while not stop.wait(min(worker.longest_rest for worker in workers)):
+            try:
+                woken = list(compress(workers, poll()))
+            except Error:
+                connection.close()
+                woken = workers
+            _wake(woken)
+
+
+def _wake(workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        if worker.alarm:
+            worker.alarm.set()
+
+
+def run_until_signalled(*workers: Worker) -> None:
+    """SIGTERM or Ctrl-C ends them after their step."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    with ThreadPoolExecutor(len(workers)) as pool:
+    run_until(stop, *workers)
+
+
+def run_until(stop: threading.Event, *workers: Worker) -> None:
+    """Run each worker in a thread. One's crash stops them all.
+
+    Under systemd it says that it has started, and feeds the watchdog while no worker is stuck.
+    """
+    watched = [worker for worker in workers if worker.due]
+    for worker in watched:
+        worker.alarm = threading.Event()
+    with ThreadPoolExecutor(len(workers) + 1) as pool:
         running = [pool.submit(worker.run, stop) for worker in workers]
+        running += [pool.submit(_watch, watched, stop)] if watched else []
         sd_notify("READY=1", logger)
         fed_at = 0.0
         # The timeout lets Python run the handler of a signal that another thread received.
@@ -108,5 +151,6 @@ def run_until_signalled(*workers: Worker) -> None:
                 sd_notify("WATCHDOG=1", logger)
                 fed_at = time.monotonic()
         stop.set()
+        _wake(watched)
     for outcome in running:
         outcome.result()

@@ -2,29 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 
 from django.conf import settings
 
 from consumers import integrity, locks, progress
 from consumers.definition import enabled
+from consumers.notifications import queue
 from consumers.notifications.delivery import Senders
 from consumers.webhooks import retention as webhooks
-from consumers.webhooks.sender import Sender
+from consumers.webhooks.sender import Sender, owed
 from memberships import retention
-from memberships.auth import alerts, emails, passwords
-from memberships.auth.agency_keys import tell_of_stopped
+from memberships.auth import agency_keys, alerts, emails, passwords
 from memberships.counters import contained
 from memberships.events import receipts
 from memberships.exporting import long_exports
 from memberships.importing import draft_reading, imports
 from memberships.jobs import Lane
-from memberships.operations import closing
-from memberships.operations.invite import expire_invitations
-from memberships.operations.items import remind_of_items
-from memberships.operations.pause import expire_pauses
-from memberships.operations.shared import due_exits
-from memberships.operations.shared.request_ends import expire_requests
+from memberships.operations import closing, invite, items, pause, terminate_many
+from memberships.operations.shared import due_exits, request_ends
+from memberships.queries import lapsed_invitations
 from memberships.vocabulary import JobKind
+from outbox.polling import Poll, Timer
 from outbox.workers import Worker
 
 LANES = {
@@ -34,25 +33,42 @@ LANES = {
         JobKind.EMAIL_LINK: emails.SEND_LINK,
         JobKind.CHANGE_ALERT: alerts.SEND_ALERT,
     },
-    "pieces": {JobKind.APPLY_IMPORT: imports.APPLY, JobKind.CLOSING: closing.FINISH},
+    "pieces": {
+        JobKind.APPLY_IMPORT: imports.APPLY,
+        JobKind.CLOSING: closing.FINISH,
+        JobKind.TERMINATIONS: terminate_many.CARRY_OUT,
+    },
     "files": {JobKind.READ_IMPORT: draft_reading.READ, JobKind.EXPORT: long_exports.WRITE},
 }
 """The jobs, by what they may wait behind: nothing, a gateway, a short piece, or a whole file."""
 
 
-def run_due() -> int:
-    deferred = [timer for consumer in enabled().values() for timer in consumer.timers]
-    return _each(
-        [
-            expire_pauses,
-            expire_invitations,
-            expire_requests,
-            tell_of_stopped,
-            remind_of_items,
-            receipts.follow_systems,
-            *deferred,
+TIMERS = [
+    Timer(pause.expire_pauses, pause.run_out),
+    Timer(invite.expire_invitations, lapsed_invitations),
+    Timer(request_ends.expire_requests, request_ends.lapsed),
+    Timer(agency_keys.tell_of_stopped, agency_keys.untold),
+    Timer(items.remind_of_items, items.overdue),
+    Timer(receipts.follow_systems, receipts.awaited_lines),
+]
+
+
+class Timers:
+    """Identity's timers and the contexts'. One statement finds those that have work."""
+
+    def __init__(self) -> None:
+        every: list[Callable[[], int]] = [
+            *TIMERS,
+            *(timer for each in enabled().values() for timer in each.timers),
         ]
-    )
+        self._plain = [timer for timer in every if not isinstance(timer, Timer)]
+        self._polled = [timer for timer in every if isinstance(timer, Timer)]
+        self._poll = Poll([timer.due for timer in self._polled])
+
+    def step(self) -> int:
+        return _each(
+            [*(timer.step for timer in compress(self._polled, self._poll())), *self._plain]
+        )
 
 
 def workers() -> list[Worker]:
@@ -68,21 +84,20 @@ def workers() -> list[Worker]:
         integrity.periodic_check(),
     ]
     found = [
-        Worker("timers", run_due, 1, 1),
+        Worker("timers", Timers().step, 1, 1),
         Worker("upkeep", partial(_each, chores), 10, 10, has_long_steps=True),
     ]
-    found += [
-        Worker(name, Lane(tasks).step, 0.5, 1, has_long_steps=name != "exits")
-        for name, tasks in LANES.items()
-    ]
+    for name, tasks in LANES.items():
+        lane = Lane(tasks)
+        found.append(Worker(name, lane.step, 0.5, 1, due=lane.due, has_long_steps=name != "exits"))
     if "notifications" in settings.PIN_CONSUMERS:
         senders = Senders()
         step = partial(_each, [senders.step])
-        found.append(Worker("delivery", step, 0.25, 0.25, close=senders.close))
+        found.append(Worker("delivery", step, 0.25, 0.25, close=senders.close, due=queue.due_now))
     if "webhooks" in settings.PIN_CONSUMERS:
         sender = Sender()
         step = partial(_each, [sender.step])
-        found.append(Worker("webhook_sender", step, 0.02, 0.5, close=sender.close))
+        found.append(Worker("webhook_sender", step, 0.02, 0.5, close=sender.close, due=owed))
     return found
 
 

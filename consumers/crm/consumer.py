@@ -10,6 +10,7 @@ from memberships import queries as identity
 from memberships.contracts import AccessChanged, MembershipChanged
 from outbox import db
 from outbox.contract import Event
+from outbox.polling import Timer
 
 
 def apply_memberships(events: list[MembershipChanged]) -> None:
@@ -48,7 +49,7 @@ CONSUMER = Consumer(
         ),
         Subscription(AccessChanged, offboarding.release_former_managers),
     ],
-    timers=[offboarding.offboard_due],
+    timers=[Timer(offboarding.offboard_due, offboarding.due_entries)],
     restorers=dict.fromkeys(PARTICIPANTS_CHANGED.values(), recovery.team),
     snapshots={event: partial(_teams, kind) for kind, event in PARTICIPANTS_CHANGED.items()},
 )

@@ -36,9 +36,13 @@ def offboard(membership_ids: list[UUID]) -> None:
         )
 
 
+def due_entries() -> QuerySet[RosterEntry]:
+    return RosterEntry.objects.filter(offboard_at__lte=Now())
+
+
 def offboard_due() -> int:
     """The timer for exits that another producer dated in the future."""
-    due = RosterEntry.objects.filter(offboard_at__lte=Now()).values_list("pk", flat=True)
+    due = due_entries().values_list("pk", flat=True)
     return in_turn("crm", offboard, list(due[:500]))
 
 

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from consumers.contracts import ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
 from consumers.notifications import pacing
-from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank
+from consumers.notifications.models import Channel, Delivery, Notification, Rank
 from consumers.notifications.queue import oldest_waiting
 from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
@@ -32,6 +32,7 @@ from memberships.vocabulary import (
     Role,
 )
 from outbox import db
+from outbox.db import NO_AGENCY
 
 Notice = dict[str, Any]
 AboutAgent = MembershipChanged | TerminationChanged | ResignationChanged | PauseChanged

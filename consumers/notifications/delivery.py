@@ -41,7 +41,7 @@ class Senders:
         for ended in [each for each in self._running if each.done()]:
             self._running.remove(ended)
             ended.result()
-        if len(self._running) < AT_ONCE and queue.has_due():
+        if len(self._running) < AT_ONCE and queue.due_now().exists():
             self._running.add(self._pool.submit(self._drain))
         return 0
 

@@ -1,12 +1,10 @@
-from uuid import UUID
-
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from memberships.vocabulary import DeliveryStatus
+from outbox.db import NO_AGENCY
 
-NO_AGENCY = UUID(int=0)
 """For a notice about an account. The API has promised an id, and never null."""
 
 

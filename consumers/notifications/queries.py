@@ -10,11 +10,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification
+from consumers.notifications.models import Channel, Delivery, Notification
 from consumers.notifications.texts import INVITATION, TEXTS, UNKNOWN
 from memberships import queries as identity
 from memberships.lib.formats import NOTHING, zoned_moment
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
+from outbox.db import NO_AGENCY
 
 _FOR_ANY_READER = ("WorkHandedOver", "AgencyClosed", "RequestApproved", "RequestDeclined")
 """Notices whose reader may be no manager."""

@@ -12,10 +12,11 @@ from django.conf import settings
 from django.db.models import Case, Exists, Min, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Now
 
-from consumers.notifications.models import NO_AGENCY, Channel, Delivery, Notification, Rank, Turn
+from consumers.notifications.models import Channel, Delivery, Notification, Rank, Turn
 from memberships import queries as identity
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
+from outbox.db import NO_AGENCY
 
 _last_turns = dict.fromkeys(Rank, NO_AGENCY)
 _EXITS = ("excluded", "parted", "left", "ended")
@@ -33,13 +34,13 @@ _OUTDATED_BY = {
 }
 
 
-def has_due() -> bool:
-    return _due(Now()).exists()
+def due_now() -> QuerySet[Delivery]:
+    return _due(Now())
 
 
 def claim(lease: timedelta) -> Delivery | None:
     """The lease keeps other senders off it, and runs out if this one dies."""
-    if not has_due():
+    if not due_now().exists():
         return None
     with db.worker_transaction():
         db.lock("notifications.claim")

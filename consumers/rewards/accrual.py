@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from consumers.definition import in_turn
@@ -92,10 +93,13 @@ def wrong_performance(pairs: Iterable[Pair]) -> set[Pair]:
     return set(rows)
 
 
+def due_reviews() -> QuerySet[AgentPerformance]:
+    return AgentPerformance.objects.filter(review_at__lte=Now())
+
+
 def review_due() -> int:
     """The timer for exits that another producer dated in the future."""
-    due = AgentPerformance.objects.filter(review_at__lte=Now())
-    pairs = list(due.values_list("agent_user_id", "company_id")[:500])
+    pairs = list(due_reviews().values_list("agent_user_id", "company_id")[:500])
     return in_turn("rewards", refresh_performance, pairs)
 
 

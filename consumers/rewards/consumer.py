@@ -7,6 +7,7 @@ from consumers.rewards.models import Basis, Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.contracts import MembershipChanged, TerminationChanged
 from outbox import db
+from outbox.polling import Timer
 
 
 def apply_memberships(events: list[MembershipChanged]) -> None:
@@ -87,6 +88,6 @@ CONSUMER = Consumer(
             touches=lambda deals: (deal.executor_agent_user_id for deal in deals),
         ),
     ],
-    timers=[accrual.review_due],
+    timers=[Timer(accrual.review_due, accrual.due_reviews)],
     restorers={LedgerEntryMade: recovery.list_for_the_head},
 )

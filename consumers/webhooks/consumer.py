@@ -12,6 +12,7 @@ from consumers.webhooks.sender import due
 from memberships.events.agency_events import agency_of
 from outbox import db
 from outbox.envelopes import Envelope
+from outbox.polling import Timer
 
 
 def queue(messages: list[Envelope]) -> None:
@@ -51,7 +52,10 @@ def oldest_waiting() -> datetime | None:
 CONSUMER = Consumer(
     "webhooks",
     [],
-    timers=[operations.follow_makers, operations.delete_wound_up],
+    timers=[
+        Timer(operations.follow_makers, Endpoint.objects.all),
+        Timer(operations.delete_wound_up, operations.wound_up),
+    ],
     relayed=topics.offered(to_agency=False),
     relay=queue,
     sender=("webhook_sender", oldest_waiting),

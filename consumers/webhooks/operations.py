@@ -96,10 +96,14 @@ def wind_up(company_id: UUID, at: datetime) -> None:
     Endpoint.objects.filter(company_id=company_id, closed_at=None).update(closed_at=at)
 
 
+def wound_up() -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(closed_at__isnull=False)
+
+
 def delete_wound_up() -> int:
     """A timer. One stays for as long as it has calls to take, or a receipt awaits it."""
     deleted = 0
-    for endpoint in Endpoint.objects.filter(closed_at__isnull=False):
+    for endpoint in wound_up():
         assert endpoint.closed_at
         assert endpoint.company_id
         if jobs.of(JobKind.CLOSING, endpoint.company_id).exists():

@@ -9,7 +9,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from standardwebhooks import Webhook
@@ -65,6 +65,12 @@ class Sender:
             if endpoint.id not in stopped
             and free.filter(id=endpoint.id).update(leased_until=Now() + LEASE)
         ]
+
+
+def owed() -> QuerySet[Delivery]:
+    """All that are `due`, and some more. It is quicker to ask for."""
+    is_on = Q(endpoint__is_stopped=False, endpoint__switched_off_at=None)
+    return Delivery.objects.filter(is_on, attempt_at__lte=Now())
 
 
 def due() -> QuerySet[Delivery]:

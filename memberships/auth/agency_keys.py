@@ -71,13 +71,15 @@ def revoke(*, actor: Actor, company_id: UUID, key_id: UUID) -> None:
     record(CredentialChanged.of(Credential.AGENCY_KEY, key.pk), at=key.revoked_at)
 
 
+def untold() -> QuerySet[AgencyKey]:
+    """Those that have stopped or started again, and are not yet marked so."""
+    return _with_state().filter(Q(is_stopped=F("works")))
+
+
 def tell_of_stopped() -> int:
     """A timer. The key itself stops with its maker's very next change, and not by this."""
-    untold = _with_state().filter(Q(is_stopped=F("works")))
-    if not untold.exists():
-        return 0
     with db.worker_transaction():
-        keys = list(untold.select_for_update(of=["self"], no_key=True, skip_locked=True))
+        keys = list(untold().select_for_update(of=["self"], no_key=True, skip_locked=True))
         AgencyKey.objects.filter(pk__in=[key.pk for key in keys]).update(
             is_stopped=~F("is_stopped")
         )

@@ -111,7 +111,7 @@ def request_password_link(*, phone: str, client: str) -> None:
 def _send_requested_link(job: Job) -> None:
     user = User.objects.filter(id=UUID(job.target), is_superuser=False).first()
     if user and user.phone and access.managed_companies(user).exists():
-        company_id = None if job.company_id == jobs.NO_AGENCY else job.company_id
+        company_id = None if job.company_id == db.NO_AGENCY else job.company_id
         _send(user, actor_id=None, company_id=company_id)
 
 

@@ -3,7 +3,7 @@ from memberships.backoffice.account import second_factor, sign_in
 from memberships.backoffice.agency import agency_settings, audit_log, keys, restore
 from memberships.backoffice.base import exporting, shown_once
 from memberships.backoffice.base.site import AGENCY, PUBLIC, SIGNED_IN, site
-from memberships.backoffice.exits import exit_list, exit_story, successors, termination
+from memberships.backoffice.exits import exit_list, exit_story, several, successors, termination
 from memberships.backoffice.importing import leavers, steps
 from memberships.backoffice.joining import invitations, join_links, join_requests, reinstatement
 from memberships.backoffice.operator import agencies, users
@@ -70,7 +70,8 @@ urlpatterns = [
     ),
     site.route(f"{AGENCY}/exits/", exit_list.Exits, "exits"),
     site.route(f"{AGENCY}/exits/list/", exit_list.ExitList, "exit_list"),
-    site.route(f"{AGENCY}/terminate/", termination.TerminateMany, "terminate_many"),
+    site.route(f"{AGENCY}/terminate/", several.TerminateMany, "terminate_many"),
+    site.route(f"{AGENCY}/terminations/<uuid:batch_id>/", several.Terminations, "terminations"),
     site.route(f"{AGENCY}/invite/", invitations.Invite, "invite"),
     site.route(
         f"{AGENCY}/invitations/<uuid:invitation_id>/resend/",

@@ -78,10 +78,14 @@ def release(system: str) -> int:
     return _awaited(system).update(released_at=Now())
 
 
+def awaited_lines() -> QuerySet[Confirmation]:
+    return Confirmation.objects.filter(AWAITED)
+
+
 def follow_systems() -> int:
     """A timer, for a consumer that the settings no longer name, and for a system that went, or
     was switched off, while an exit was being made."""
-    lines = Confirmation.objects.filter(AWAITED)
+    lines = awaited_lines()
     if not (awaited := set(lines.values_list("system", flat=True).distinct())):
         return 0
     agencies = lines.filter(is_agencys=True).values_list("membership__company", flat=True)
@@ -92,7 +96,7 @@ def follow_systems() -> int:
 
 
 def _awaited(system: str) -> QuerySet[Confirmation]:
-    return Confirmation.objects.filter(AWAITED, system=system)
+    return awaited_lines().filter(system=system)
 
 
 def _systems(company_ids: Collection[UUID]) -> list[System]:

@@ -13,17 +13,15 @@ from memberships.access import Actor
 from memberships.errors import Refusal
 from memberships.events import Fact, record
 from memberships.importing.planning import Planner
-from memberships.models import Card, Company, ImportRow, Invitation, Membership, User
+from memberships.models import Card, Company, ImportRow, Invitation, User
 from memberships.models.imports import Outcome
-from memberships.operations.cards import change_card, save_fields, write_fields
+from memberships.operations.cards import save_fields, write_fields
 from memberships.operations.invite import invite_many, revoke_all
 from memberships.operations.shared import postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
-from memberships.operations.terminate import terminate_membership
 from memberships.queries.row_matching import Listed, Team
-from memberships.vocabulary import LeaveReason
 from outbox import db
 
 
@@ -73,22 +71,6 @@ def apply_rows(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> 
     if inviting:
         facts += _invite(actor, company_id, inviting, at)
     record(*facts, at=at)
-
-
-@operation()
-def terminate_listed(*, actor: Actor, row: ImportRow | None, **termination: Any) -> Membership:
-    """Terminate someone now, and give their card the last day and the reason that their row has.
-
-    One whom the file has leaving by choice is told in neutral words.
-    """
-    given: Any = row.fields if row else {}
-    on_paper = {name: given[name] for name in ("ended_on", "end_reason") if given.get(name)}
-    if on_paper.get("end_reason") == LeaveReason.SELF_LEAVE:
-        termination["by_agreement"] = True
-    ended = terminate_membership(actor=actor, **termination)
-    if on_paper:
-        change_card(actor=actor, company_id=ended.company_id, card_id=ended.card.id, **on_paper)
-    return ended
 
 
 def _past_card(row: ImportRow, company: Company, offices: OfficeList, at: datetime) -> Card:

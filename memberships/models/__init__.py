@@ -39,12 +39,14 @@ from memberships.models.sign_in import (
     SignInCode,
     SigningKey,
 )
+from memberships.models.termination_batch import BatchLine, TerminationBatch
 from memberships.models.user import User
 
 __all__ = [
     "AgencyKey",
     "AskedMove",
     "AuditEntry",
+    "BatchLine",
     "Card",
     "CardFields",
     "ChangeAlert",
@@ -88,5 +90,6 @@ __all__ = [
     "SignInCode",
     "SigningKey",
     "StaffImport",
+    "TerminationBatch",
     "User",
 ]

@@ -20,6 +20,7 @@ from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
     AuditEntry,
+    BatchLine,
     ChangeAlert,
     ConfirmationCode,
     Export,
@@ -180,6 +181,7 @@ def _blank_records(user: User, traces: Traces) -> None:
     )
     FormerManager.objects.filter(user=user).update(full_name="", phone="")
     ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
+    BatchLine.objects.filter(membership__agent_user=user).update(note="")
     IssuedItem.objects.filter(membership__agent_user=user).update(name="")
     user.pauses.update(note="")
     user.join_requests.all().delete()

@@ -206,11 +206,8 @@ def decline_invitation(*, actor: Actor, invitation_id: UUID) -> Invitation:
 
 def expire_invitations(*, limit: int = 500) -> int:
     """Each lapsed at its own moment. This records that, and tells of it."""
-    found = lapsed_invitations()
-    if not found.exists():
-        return 0
     with db.worker_transaction():
-        free = found.select_for_update(no_key=True, skip_locked=True)[:limit]
+        free = lapsed_invitations().select_for_update(no_key=True, skip_locked=True)[:limit]
         ids, at = list(free.values_list("id", flat=True)), db.now()
         record(*close_lapsed(Invitation.objects.filter(id__in=ids), at), at=at)
     return len(ids)

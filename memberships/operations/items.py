@@ -127,7 +127,7 @@ def remind_of_items(*, limit: int = 100) -> int:
 
     The days before the exit do not count, since until then the agent needs their things.
     """
-    waiting = Membership.objects.filter(id__in=_overdue().values("membership"))[:limit]
+    waiting = Membership.objects.filter(id__in=overdue().values("membership"))[:limit]
     return sum(contained(partial(_remind, m), what=f"The things of {m.id}") for m in waiting)
 
 
@@ -135,7 +135,7 @@ def _remind(membership: Membership) -> int:
     agent_id, company_id = membership.agent_user_id, membership.company_id
     with db.worker_transaction():
         access.lock_users(agent_id)
-        if count := _overdue().filter(membership=membership).update(is_reminded_of=True):
+        if count := overdue().filter(membership=membership).update(is_reminded_of=True):
             readers = queries.managers_over(company_id, agent_id, WHOLE_AGENCY_ROLES)
             notices = NoticeRaised.to(
                 readers, "ItemsOverdue", company_id, agent_user_id=agent_id, count=count
@@ -144,7 +144,7 @@ def _remind(membership: Membership) -> int:
     return 1
 
 
-def _overdue() -> QuerySet[IssuedItem]:
+def overdue() -> QuerySet[IssuedItem]:
     due = IssuedItem.objects.filter(status=ItemStatus.DUE, is_reminded_of=False)
     long_ago = Now() - REMIND_AFTER
     return due.filter(due_since__lte=long_ago, membership__left_at__lte=long_ago)

@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import partial
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -86,8 +87,12 @@ def resume_access(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
 
 def expire_pauses(*, limit: int = 100) -> int:
     """Access came back at each one's moment. This records that, and tells of it."""
-    due = Pause.objects.filter(status=PauseStatus.PAUSED, until__lte=Now()).order_by("until")
-    return sum(contained(partial(_record_expiry, p), what=f"Pause {p.id}") for p in due[:limit])
+    due = run_out().order_by("until")[:limit]
+    return sum(contained(partial(_record_expiry, p), what=f"Pause {p.id}") for p in due)
+
+
+def run_out() -> QuerySet[Pause]:
+    return Pause.objects.filter(status=PauseStatus.PAUSED, until__lte=Now())
 
 
 def end_pause(

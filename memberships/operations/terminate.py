@@ -67,7 +67,7 @@ def terminate_membership(
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
     at = db.now()
-    if not is_later(effective_at, at, if_past=_("A termination cannot be dated in the past.")):
+    if not is_scheduled_for(effective_at, at):
         left = end_membership(
             agent,
             membership,
@@ -100,6 +100,10 @@ def terminate_membership(
     )
     record(scheduled, *close_ways_in(agent.user, company_id, at), at=at)
     return membership
+
+
+def is_scheduled_for(effective_at: datetime | None, now: datetime) -> bool:
+    return is_later(effective_at, now, if_past=_("A termination cannot be dated in the past."))
 
 
 @operation()

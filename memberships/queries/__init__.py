@@ -65,6 +65,7 @@ from memberships.queries.postings import (
 )
 from memberships.queries.proofs import representing, work_periods
 from memberships.queries.schedules import (
+    batches,
     count_overdue_exits,
     counting_on,
     pending_exits,
@@ -74,6 +75,7 @@ from memberships.queries.schedules import (
     scheduled_resignations,
     scheduled_terminations,
     termination_moments,
+    unfinished_batches,
 )
 from memberships.queries.searching import (
     matching,

@@ -5,11 +5,18 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from memberships.access import Rights, of_office
-from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
+from memberships.models import (
+    BatchLine,
+    Membership,
+    Resignation,
+    ScheduledExit,
+    ScheduledTermination,
+    TerminationBatch,
+)
 from memberships.queries.lookups import one_or_none
 from memberships.vocabulary import ScheduleStatus
 
@@ -49,9 +56,29 @@ def scheduled_exits(rights: Rights, *which: Q, most: int | None = None) -> list[
     return sorted(found, key=_moment)[:most]
 
 
-def counting_on(rights: Rights, user_id: UUID) -> list[ScheduledExit]:
-    """The scheduled exits that name this person as a successor."""
-    return scheduled_exits(rights, Q(handover__icontains=str(user_id)))
+def counting_on(rights: Rights, user_ids: Collection[UUID]) -> list[ScheduledExit]:
+    """The scheduled exits that name any of these people as a successor."""
+    return (
+        scheduled_exits(rights, Q(handover__regex="|".join(map(str, user_ids)))) if user_ids else []
+    )
+
+
+def batches(rights: Rights) -> QuerySet[TerminationBatch]:
+    """The head of an office sees only their own."""
+    kept = TerminationBatch.objects.filter(expires_at__gt=Now())
+    return rights.limit(kept, in_office=lambda rights: Q(created_by=rights.head_id))
+
+
+def unfinished_batches(rights: Rights, manager_id: UUID) -> QuerySet[Any]:
+    """Each one's id, with how many of its agents still work here and have no termination set."""
+    scheduled = ScheduledTermination.objects.filter(_PENDING, membership=OuterRef("membership"))
+    lines = BatchLine.objects.filter(
+        ~Q(is_settled=True, refusal=""),
+        ~Exists(scheduled),
+        batch__in=batches(rights).filter(created_by=manager_id),
+        membership__left_at=None,
+    )
+    return lines.values_list("batch").annotate(Count("id")).order_by("batch__created_at")
 
 
 def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:

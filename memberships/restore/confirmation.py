@@ -27,6 +27,7 @@ from memberships.models import (
     ServiceCredential,
     User,
 )
+from memberships.operations import terminate_many
 from memberships.operations.accounts import sign_everyone_out
 from memberships.operations.invite import Invited, invite_many, revoke_all
 from memberships.operations.reinstate import reinstate
@@ -48,6 +49,7 @@ def end_bearers(at: datetime) -> None:
     ServiceCredential.objects.update(is_stopped=True)
     Proof.objects.all().delete()
     imports.stop_running()
+    terminate_many.stop_running()
     still_open = list(queries.open_invitations().values_list("id", flat=True))
     Invitation.objects.filter(db.among("id", still_open)).update(ended_by_restore=True)
     ended = revoke_all(Invitation.objects.all(), None, at)

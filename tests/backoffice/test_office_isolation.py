@@ -45,7 +45,7 @@ OPEN_PAGES = {
     *("home", "team", "card", "agent", "colleagues", "invitations", "invite", "audit_log"),
     *("pause", "change_pause", "resume", "reinstate", "terminate", "terminate_many", "transfer"),
     *("cancel_termination", "resend_invitation", "revoke_invitation", "export"),
-    *("exits", "exit_list", "exit", "items", "successors"),
+    *("exits", "exit_list", "exit", "items", "successors", "terminations"),
     *("join_requests", "approve_request", "decline_request"),
     *("join_links", "new_join_link", "join_link", "revoke_join_link"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
@@ -80,7 +80,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
     ids = {
         "request_id": request.id,
         "link_id": office.join_links.get().id,
-        **dict.fromkeys(["key_id", "endpoint_id", "job_id", "export_id"], uuid4()),
+        **dict.fromkeys(["key_id", "endpoint_id", "job_id", "export_id", "batch_id"], uuid4()),
         **dict.fromkeys(["delivery_id", "letter_id", "line_id", "uidb64", "token"], 1),
         **dict.fromkeys(["user_id", "agent_user_id"], agent.id),
         "company_id": agency.id,

@@ -98,7 +98,7 @@ def test_the_timer_expires_invitations_and_a_resend_restarts_their_time(agency, 
     Invitation.objects.filter(id=stale.id).update(expires_at=Now())
 
     ok(Api(head).post(f"companies/{agency.id}/agent-invitations/{fresh.id}/resend"))
-    timers.run_due()
+    timers.Timers().step()
 
     assert Invitation.objects.get(id=stale.id).status == "Expired"
     assert Invitation.objects.get(id=fresh.id, status="Pending").expires_at > fresh.expires_at

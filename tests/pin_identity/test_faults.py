@@ -18,6 +18,7 @@ from memberships.models import Counter, Invitation, User
 from memberships.operations import accounts
 from memberships.operations.shared.atomic import operation
 from outbox import db
+from outbox.polling import Timer
 from pin_identity import timers
 from tests.support.api import Api, refused
 from tests.support.factories import (
@@ -107,7 +108,8 @@ def test_a_timer_that_raises_stops_no_other(agency, agent, monkeypatch):
     schedule(agency, agent)
     invited(agency, "+79991234567")
     Invitation.objects.filter(status="Pending").update(expires_at=reach_the_moment())
-    monkeypatch.setattr(timers, "expire_pauses", lambda: 1 / 0)
+    faulty = Timer(lambda: 1 / 0, Invitation.objects.all)
+    monkeypatch.setattr(timers, "TIMERS", [faulty, *timers.TIMERS])
 
     assert run_due() == 2
     assert counters.timer_failures() == 1

@@ -190,6 +190,7 @@ def _fill_more(agency, *, leaver):
     make.asked(agency)
     codes.send_code(phone=leaver.phone, client=Visitor("127.0.0.1", "ru"), purpose=codes.ERASURE)
 
+    make.refused_batch(agency)
     exported(agency)
     imports.remember(**by_head, lesson=lambda memory: None)
     uploaded(agency, "+79970000004")

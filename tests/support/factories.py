@@ -26,8 +26,10 @@ from memberships.operations import (
     terminate,
 )
 from memberships.operations.cards import change_card
+from memberships.operations.handover import Handover
 from memberships.operations.pause import pause_access, resume_access
 from memberships.operations.reinstate import reinstate
+from memberships.operations.terminate_many import terminate_many
 from outbox import db
 
 PASSWORD = "correct horse battery"
@@ -205,3 +207,13 @@ def asked(agency, user=None, office=None, **details):
 def proof_of(user, agency=None, **details):
     shows = {"shows": "Current", "company_id": agency.id} if agency else {"shows": "Record"}
     return proofs.make_proof(actor=user, **shows, **details)
+
+
+def refused_batch(agency, agent=None):
+    """A batch of one agent, who stays, since the successor is nobody."""
+    return terminate_many(
+        actor=agency.head,
+        company_id=agency.id,
+        membership_ids=[membership_of(agent or hire(agency), agency).id],
+        handover=Handover(uuid4()),
+    )

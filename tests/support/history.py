@@ -18,6 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from memberships import access, errors, queries
 from memberships.auth import authentication, credentials
 from memberships.models import (
+    BatchLine,
     Company,
     Invitation,
     JoinRequest,
@@ -26,6 +27,7 @@ from memberships.models import (
     Resignation,
     RoleAssignment,
     ScheduledTermination,
+    TerminationBatch,
     User,
 )
 from memberships.operations import (
@@ -47,6 +49,7 @@ from memberships.operations.handover import Handover
 from memberships.operations.pause import expire_pauses, pause_access, resume_access
 from memberships.operations.reinstate import reinstate
 from memberships.operations.select_agency import select_agency
+from memberships.operations.terminate_many import terminate_many
 from outbox import db
 from tests.support import factories as make
 from tests.support import servers
@@ -361,9 +364,12 @@ class History(RuleBasedStateMachine):
 
     @rule(place=places)
     def terminate_every_plain_agent(self, place):
-        for who in PEOPLE:
-            if self.held(who, place).role == "agent":
-                self.dismiss(who, place, successors=set(), is_later=False)
+        agency = self.agencies[place]
+        plain = [self.user(who) for who in PEOPLE if self.held(who, place).role == "agent"]
+        ids = [make.membership_of(user, agency).id for user in plain]
+        self.take(terminate_many, True, **self.by(self.operator, place), membership_ids=ids)
+        for line in BatchLine.objects.filter(batch=TerminationBatch.objects.latest("created_at")):
+            assert line.membership.left_at or line.refusal == errors.HasActiveProcesses.title
 
     @rule(who=people, place=places)
     def cancel_a_termination(self, who, place):

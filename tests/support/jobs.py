@@ -26,7 +26,7 @@ def run_due_exits():
 
 
 def run_due():
-    return run_due_exits() + timers.run_due()
+    return run_due_exits() + timers.Timers().step()
 
 
 def retries_fall_due():

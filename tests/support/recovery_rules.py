@@ -17,7 +17,9 @@ TABLES = {
     "Stopped until someone vouches for it, and revoked again if it was": """
         agency_keys service_credentials webhook_endpoints join_links
     """,
-    "One that is running is stopped": "staff_imports staff_import_rows",
+    "One that is running is stopped": """
+        staff_imports staff_import_rows termination_batches termination_batch_lines
+    """,
     "Brought into agreement with its source": """
         access_effective_rights crm_participants crm_processes crm_roster crm_tasks
         messenger_chat_members messenger_chats messenger_exits rewards_agent_performance

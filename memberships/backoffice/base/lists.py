@@ -160,6 +160,7 @@ class ListAdmin(ModelAdmin):
         context |= {
             "title": self.title,
             "cl": found,
+            "is_paged": found.multi_page and not (found.show_all and found.can_show_all),
             "filter_form": form,
             "intro": self.intro(request),
             "figures": self.figures(request),

@@ -106,7 +106,8 @@ class TickedPage(ActionPage):
         raise NotImplementedError
 
     def load(self) -> None:
-        if len(ids := self.request.GET.getlist("id")) > self.most:
+        self.posted_ids = self.request.POST.getlist("id")
+        if len(ids := self.request.GET.getlist("id") or self.posted_ids) > self.most:
             raise ValidationFailed(_("Tick at most %d rows at once.") % self.most)
         try:
             self.ticked = list(self.find([UUID(each) for each in ids]))
@@ -118,6 +119,19 @@ class TickedPage(ActionPage):
             return None
         messages.warning(self.request, _("First tick some rows in the list."))
         return redirect(self.get_success_url())
+
+    @property
+    def is_opening(self) -> bool:
+        """A long list posts its ticks, which only opens this page."""
+        return "ticks_only" in self.request.POST
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | (
+            {"data": None, "files": None} if self.is_opening else {}
+        )
+
+    def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self.get(request) if self.is_opening else super().post(request, *args, **kwargs)
 
     def each(
         self, rows: Iterable[Any], step: Callable[[Any], object], name: Callable[[Any], object]

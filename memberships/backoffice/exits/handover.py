@@ -82,8 +82,14 @@ def chosen_before(schedule: ScheduledExit) -> dict[str, Any]:
     return {"handover": handover, "successor": handover.common_ids, **own}
 
 
-def as_successor(rights: Rights, user_id: UUID, name: object) -> Iterator[str]:
-    for schedule in queries.counting_on(rights, user_id):
+def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]:
+    """Warnings, for each scheduled exit that counts on one of these people."""
+    named = (
+        (names[user_id], schedule)
+        for schedule in queries.counting_on(rights, names)
+        for user_id in sorted(Handover.from_stored(schedule.handover).user_ids & names.keys())
+    )
+    for name, schedule in named:
         who = {
             "name": name,
             "leaver": schedule.membership.card,

@@ -1,54 +1,43 @@
-"""Terminating one agent or several, and cancelling a scheduled termination."""
+"""Terminating an agent, and cancelling a scheduled termination."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django import forms
-from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memberships import ports, queries
+from memberships import queries
 from memberships.access import MANAGE_OFFICE
-from memberships.backoffice import hooks
 from memberships.backoffice.agency.keys import stopping_with
-from memberships.backoffice.base import components, targets
-from memberships.backoffice.base.components import Panel, url
+from memberships.backoffice.base import targets
+from memberships.backoffice.base.components import url
 from memberships.backoffice.base.dates import MomentField
 from memberships.backoffice.base.forms import NoteField
-from memberships.backoffice.base.pages import ActionPage, TickedPage
+from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
-from memberships.backoffice.base.statuses import status_of
 from memberships.backoffice.exits.forecast import announcement
 from memberships.backoffice.exits.handover import (
     HandoverForm,
-    as_successor,
+    as_successors,
     leaving_too,
     successors_in,
 )
 from memberships.backoffice.exits.handover_page import HandoverPage, obstacle_to_exit
-from memberships.backoffice.people.agent import why_out_of_reach
-from memberships.errors import Unavailable, ValidationFailed
-from memberships.lib import phones, zones
+from memberships.lib import zones
 from memberships.lib.formats import moment
 from memberships.models import Membership, ScheduledTermination
 from memberships.operations.handover import Handover
 from memberships.operations.shared.schedules import CLOCK_TOLERANCE
 from memberships.operations.terminate import cancel_termination, terminate_membership
-from memberships.pages.hooks import collect
 from memberships.vocabulary import LeaveReason
 from outbox import db
 
-MAX_AT_ONCE = 50
-ROSTER = "team"
-
-_CONSEQUENCES = [
+CONSEQUENCES = [
     _("The agent loses access to the agency's clients, deals and chats, and earns nothing more."),
     _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
     _("Only a new invitation can bring them back."),
@@ -81,7 +70,7 @@ class TerminationForm(HandoverForm):
         return data
 
 
-def _outcome(membership: Membership) -> Any:
+def outcome(membership: Membership) -> Any:
     card = queries.as_row(membership).card
     if termination := not membership.left_at and queries.pending_termination(membership):
         return announcement(termination)
@@ -90,20 +79,14 @@ def _outcome(membership: Membership) -> Any:
     return _("%(name)s has been terminated.") % {"name": card}
 
 
-def _if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
+def if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
     """One that is further back is refused."""
     now = db.now()
     if (at := chosen.get("effective_at")) and now - CLOCK_TOLERANCE <= at <= now:
         yield _("That moment has already passed, so the termination will be made at once.")
 
 
-def _of(request: AdminRequest, seen: Membership) -> dict[str, Any]:
-    """The ETag ties a termination to the membership on the page, and not to one after a rejoin."""
-    ids = {"company_id": seen.company_id, "agent_user_id": seen.agent_user_id}
-    return {"actor": request.caller, **ids, "etags": [seen.etag]}
-
-
-def _side_effects(
+def side_effects(
     request: AdminRequest, leaver: queries.MembershipRow, roles: Mapping[UUID, Any]
 ) -> Iterator[Any]:
     who = {"name": leaver.card, "when": moment(leaver.terminates_at)}
@@ -123,10 +106,9 @@ def _side_effects(
     if leaver.resigns_at:
         notice = {**who, "when": moment(leaver.resigns_at)}
         yield _("%(name)s has given notice for %(when)s. The earlier exit takes effect.") % notice
-    yield from as_successor(request.rights, leaver.agent_user_id, leaver.card)
 
 
-def _manager_roles(request: AdminRequest) -> dict[UUID, Any]:
+def manager_roles(request: AdminRequest) -> dict[UUID, Any]:
     return {held.user_id: held for held in queries.managers(request.rights)}
 
 
@@ -162,18 +144,28 @@ class Terminate(HandoverPage):
         )
 
     def intro(self) -> list[Any]:
-        return list(_CONSEQUENCES)
+        return list(CONSEQUENCES)
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from _side_effects(self.request, self.target, _manager_roles(self.request))
-        yield from _if_just_past(chosen)
+        yield from side_effects(self.request, self.target, manager_roles(self.request))
+        yield from as_successors(self.request.rights, {self.target.agent_user_id: self.target.card})
+        yield from if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
-    def act(self, handover: Handover, **details: Any) -> Any:
-        handover = self.as_asked(handover)
-        return _outcome(
-            terminate_membership(**_of(self.request, self.target), handover=handover, **details)
+    def act(
+        self, handover: Handover, effective_at: datetime | None, note: str, by_agreement: bool
+    ) -> Any:
+        ended = terminate_membership(
+            actor=self.request.caller,
+            company_id=self.target.company_id,
+            agent_user_id=self.target.agent_user_id,
+            effective_at=effective_at,
+            handover=self.as_asked(handover),
+            note=note,
+            by_agreement=by_agreement,
+            etags=[self.target.etag],  # so that it cannot end a membership after a rejoin
         )
+        return outcome(ended)
 
 
 class CancelTermination(ActionPage):
@@ -202,7 +194,7 @@ class CancelTermination(ActionPage):
         return self.termination.id
 
     def intro(self) -> list[Any]:
-        return [_outcome(self.target), _("The agent stays on the team, and is told by SMS.")]
+        return [outcome(self.target), _("The agent stays on the team, and is told by SMS.")]
 
     def act(self) -> Any:
         cancel_termination(
@@ -213,83 +205,3 @@ class CancelTermination(ActionPage):
             termination_id=self.termination.id,
         )
         return _("The termination is cancelled.")
-
-
-class TerminateMany(TickedPage):
-    needs = MANAGE_OFFICE
-    title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
-    form_class = TerminationForm
-    returns_to, most = ROSTER, MAX_AT_ONCE
-
-    def find(self, ids: list[UUID]) -> Any:
-        return queries.roster(self.request.rights).filter(id__in=ids).order_by("card__search_name")
-
-    @property
-    def memberships(self) -> list[Any]:
-        """Those that still last. The actor's own is last, since it takes their rights with it."""
-        active = [membership for membership in self.ticked if not membership.left_at]
-        return sorted(active, key=lambda each: each.agent_user_id == self.request.user.id)
-
-    def obstacle(self) -> Any:
-        return None if self.memberships else _("All of these have already left.")
-
-    def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"rights": self.request.rights, "leaver_id": None, "processes": None}
-        return {**super().get_form_kwargs(), **about}
-
-    def facts(self) -> dict[Any, object]:
-        return {f"{m.card} {phones.display(m.card.phone)}": status_of(m) for m in self.ticked}
-
-    def intro(self) -> list[Any]:
-        return list(_CONSEQUENCES)
-
-    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        roles = _manager_roles(self.request)
-        for membership in self.memberships:
-            if membership.agent_user_id in roles and (
-                why := why_out_of_reach(self.request.rights, membership.agent_user_id)
-            ):
-                yield _("%(name)s will not be terminated. %(why)s") % {
-                    "name": membership.card,
-                    "why": why,
-                }
-            else:
-                yield from _side_effects(self.request, membership, roles)
-        yield from _if_just_past(chosen)
-        yield from leaving_too(self.request.rights, successors_in(chosen))
-
-    def panels(self) -> list[Panel]:
-        loads = self._loads()
-        rows = [
-            [m.card, components.phone(m.card.phone), status_of(m), loads.get(m.agent_user_id, 0)]
-            for m in self.ticked
-        ]
-        headings = [_("Name"), _("Phone"), _("Status"), _("Live work")]
-        return [Panel(_("Selected agents"), headings, rows)]
-
-    def _loads(self) -> Mapping[UUID, object]:
-        """An outside CRM is asked about each of them, until it fails to answer."""
-        agency_id, ids = self.request.agency.id, [m.agent_user_id for m in self.memberships]
-        if hooks.live_work_counts.has_listeners():
-            return dict(collect(hooks.live_work_counts, company_id=agency_id, user_ids=ids))
-        loads: dict[UUID, object] = dict.fromkeys(ids, _("Not known"))
-        with suppress(Unavailable):
-            for user_id in ids:
-                live = ports.executor_guard().live_work(user_id=user_id, company_id=agency_id)
-                loads[user_id] = len(live)
-        return loads
-
-    def act(self, handover: Handover, **details: Any) -> Any:
-        details["handover"] = replace(handover, share_id=uuid4())
-        if handover.user_ids & {m.agent_user_id for m in self.memberships}:
-            raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
-
-        def terminate(seen: Membership) -> None:
-            ended = self.terminate(seen, **_of(self.request, seen), **details)
-            messages.success(self.request, _outcome(ended))
-
-        self.each(self.memberships, terminate, lambda membership: membership.card)
-        return redirect(self.get_success_url())
-
-    def terminate(self, seen: Membership, **termination: Any) -> Membership:
-        return terminate_membership(**termination)

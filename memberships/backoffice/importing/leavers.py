@@ -14,15 +14,15 @@ from memberships import queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.pages import TickedPage
 from memberships.backoffice.base.statuses import status_of
-from memberships.backoffice.exits.termination import MAX_AT_ONCE, TerminateMany
+from memberships.backoffice.exits.several import TerminateMany
 from memberships.backoffice.importing import report
 from memberships.errors import Refusal
 from memberships.importing import comparison, draft_reading
-from memberships.importing.apply_rows import terminate_listed
 from memberships.lib import names
 from memberships.lib.formats import NOTHING
-from memberships.models import ImportRow, Membership, StaffImport
+from memberships.models import CardFields, ImportRow, Membership, StaffImport
 from memberships.models.imports import Outcome
 
 _DISMISSED = _("Dismissed in the file, still working here")
@@ -38,6 +38,10 @@ class Group:
     address: str
     has_ticks: bool
 
+    @property
+    def is_long(self) -> bool:
+        return len(self.panels[0].rows) > TickedPage.most
+
 
 class WithLeavers:
     """For a step that shows the comparison. Its template asks for each group."""
@@ -48,7 +52,7 @@ class WithLeavers:
 
     def dismissed(self) -> Group | None:
         rows = [row for row in self.rows if row.outcome == Outcome.DISMISSED]
-        page, page_links = report.paged(self.request, "dismissed", rows, MAX_AT_ONCE)
+        page, page_links = report.paged(self.request, "dismissed", rows, TerminateMany.most)
         cards = queries.cards(self.request.rights).in_bulk([row.matched_id for row in page])
         lines = [_dismissal(cards[row.matched_id], row) for row in page]
         title = f"{_DISMISSED}: {len(rows)}"
@@ -57,7 +61,7 @@ class WithLeavers:
 
     def absent(self) -> Group | None:
         cards = comparison.absent(self.request.rights, self.rows)
-        page, page_links = report.paged(self.request, "absent", cards, MAX_AT_ONCE)
+        page, page_links = report.paged(self.request, "absent", cards, TerminateMany.most)
         lines = [[*_person(card, is_ticked=False), card.office_name or NOTHING] for card in page]
         title = f"{_ABSENT}: {page.paginator.count}"
         return self._group(
@@ -139,5 +143,11 @@ class TerminateListed(TerminateMany):
             draft_reading.brought_up_to_date(self.request.caller, self.job)
         return answer
 
-    def terminate(self, seen: Membership, **termination: Any) -> Membership:
-        return terminate_listed(row=self.dismissals.get(seen.card.id), **termination)
+    def on_paper(self) -> dict[UUID, CardFields]:
+        rows = {each.id: self.dismissals.get(each.card.id) for each in self.memberships}
+        return {id_: _end_of(row) for id_, row in rows.items() if row}
+
+
+def _end_of(row: ImportRow) -> Any:
+    given: Any = row.fields
+    return {name: given[name] for name in ("ended_on", "end_reason") if given.get(name)}

@@ -26,7 +26,7 @@ from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.base.statuses import access_badges
 from memberships.backoffice.exits.handover import (
     HandoverForm,
-    as_successor,
+    as_successors,
     leaving_too,
     successors_in,
 )
@@ -268,7 +268,7 @@ class RemoveManager(ExitPage, _ManagerPage):
             yield _("This is you. Only another head can give you your access back.")
         yield from stopping_with(self.held, self.held.known_name or self.held.user)
         if not self.stays_as_agent:
-            yield from as_successor(self.request.rights, self.held.user_id, self.held.known_name)
+            yield from as_successors(self.request.rights, {self.held.user_id: self.held.known_name})
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def intro(self) -> list[Any]:

@@ -12,7 +12,7 @@ from memberships.backoffice.base.components import Link, beside, link, url
 from memberships.backoffice.base.dates import DayOrMomentField
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.person import PersonPage
-from memberships.backoffice.exits.handover import as_successor
+from memberships.backoffice.exits.handover import as_successors
 from memberships.backoffice.people.agent import why_out_of_reach
 from memberships.errors import MembershipNotActive
 from memberships.lib import zones
@@ -62,7 +62,7 @@ class PauseAccess(PersonPage):
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from as_successor(self.request.rights, self.user_id, self.name)
+        yield from as_successors(self.request.rights, {self.user_id: self.name})
         if self.user_id == self.request.user.id:
             yield _("This is you. Only another head can give you your access back.")
         sent = queries.among_sent(self.request.rights, queries.open_invitations()).filter(

@@ -25,6 +25,7 @@ from memberships.backoffice.joining.invitations import invite_buttons
 from memberships.exporting import exporters
 from memberships.lib.formats import NOTHING
 from memberships.models import Card
+from memberships.operations import terminate_many
 from memberships.pages.fields import LineField
 from memberships.pages.hooks import collect
 from memberships.vocabulary import LeaveReason, MembershipStatus
@@ -90,7 +91,7 @@ class Roster(ListAdmin):
         "tenure",
         "live_deals",
     )
-    change_list_template = "backoffice/list.html"
+    list_max_show_all = terminate_many.MOST
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         matching = queries.matching_card(request.agency.id, filters["q"] or "")

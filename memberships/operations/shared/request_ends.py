@@ -41,13 +41,14 @@ def close_requests(requests: QuerySet[JoinRequest], at: datetime) -> list[Fact]:
     ]
 
 
+def lapsed() -> QuerySet[JoinRequest]:
+    return JoinRequest.objects.filter(queries.is_lapsed_request())
+
+
 def expire_requests(*, limit: int = 500) -> int:
     """Each lapsed at its own moment. This records that."""
-    lapsed = JoinRequest.objects.filter(queries.is_lapsed_request())
-    if not lapsed.exists():
-        return 0
     with db.worker_transaction():
-        free, at = list(lapsed.select_for_update(no_key=True, skip_locked=True)[:limit]), db.now()
+        free, at = list(lapsed().select_for_update(no_key=True, skip_locked=True)[:limit]), db.now()
         record(*(end_request(each, RequestStatus.EXPIRED, at) for each in free), at=at)
     return len(free)
 

@@ -135,8 +135,8 @@ def test_a_foreign_exit_in_the_future_takes_effect_only_then(agency, head, agent
     moment = db.now() + timedelta(seconds=1)
 
     deliver(foreign_exit(agent, agency, moment))
-    until(lambda: timers.run_due() and executor_of(deal) == head.id)
-    until(lambda: timers.run_due() or Api(agent).results("me/performance")[0]["readOnly"])
+    until(lambda: timers.Timers().step() and executor_of(deal) == head.id)
+    until(lambda: timers.Timers().step() or Api(agent).results("me/performance")[0]["readOnly"])
 
     assert Participant.objects.get(agent_user_id=agent.id).removed_at >= moment
     assert Notification.objects.get(kind="left", recipient_id=head.id).created_at >= moment

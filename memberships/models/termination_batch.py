@@ -1,0 +1,42 @@
+from uuid import uuid4
+
+from django.db import models
+from django.db.models.functions import Now
+
+
+class TerminationBatch(models.Model):
+    """Several terminations that a manager ordered with one press, until the result is forgotten."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    company = models.ForeignKey("Company", models.PROTECT, related_name="+")
+    created_by = models.ForeignKey("User", models.PROTECT, related_name="+", db_index=False)
+    had_second_factor = models.BooleanField(help_text="Whether that manager's sign-in had one.")
+    language = models.CharField(max_length=8)
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(db_index=True)
+    effective_at = models.DateTimeField(null=True)
+    by_agreement = models.BooleanField()
+    handover = models.JSONField()
+
+    class Meta:
+        db_table = "termination_batches"
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class BatchLine(models.Model):
+    """One agent of a batch."""
+
+    batch = models.ForeignKey(TerminationBatch, models.CASCADE, related_name="lines")
+    membership = models.ForeignKey("Membership", models.PROTECT, related_name="+")
+    note = models.TextField(blank=True, help_text="Only until it is settled.")
+    on_paper = models.JSONField(help_text="The last day and the reason that a file gave.")
+    is_settled = models.BooleanField(default=False)
+    refusal = models.TextField(blank=True, help_text="Why this agent was not terminated.")
+
+    class Meta:
+        db_table = "termination_batch_lines"
+
+    def __str__(self) -> str:
+        return str(self.membership_id)

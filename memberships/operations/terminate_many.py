@@ -1,0 +1,141 @@
+"""A manager terminates several agents with one press. A job takes them one by one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from uuid import UUID, uuid4
+
+import msgspec
+from django.db.models import QuerySet
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from memberships import access, jobs, queries
+from memberships.access import Actor, Caller
+from memberships.counters import count_conflict
+from memberships.errors import NotFound, Refusal, ValidationFailed
+from memberships.models import BatchLine, CardFields, Job, TerminationBatch
+from memberships.operations.cards import change_card
+from memberships.operations.handover import NO_HANDOVER, Handover
+from memberships.operations.shared.atomic import operation
+from memberships.operations.terminate import is_scheduled_for, terminate_membership
+from memberships.vocabulary import JobKind, LeaveReason
+from outbox import db
+
+MOST = 500
+AT_ONCE = 50
+"""The size of a piece. A batch of one piece is done before its caller gets an answer."""
+RESULT_LIFETIME = timedelta(days=7)
+_LEASE = timedelta(minutes=1)
+
+
+def terminate_many(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    membership_ids: Sequence[UUID],
+    effective_at: datetime | None = None,
+    handover: Handover = NO_HANDOVER,
+    note: str = "",
+    by_agreement: bool = False,
+    on_paper: Mapping[UUID, CardFields] | None = None,
+) -> TerminationBatch:
+    """Each termination commits by itself, so one that is refused stops no other.
+
+    The successors get equal shares of all the work. `on_paper` has, by membership, the last day
+    and the reason to write on the card. Whoever left by choice parts by agreement.
+    """
+    with operation():
+        owners = _owners(actor, company_id, membership_ids)
+        if handover.user_ids.intersection(owners.values()):
+            raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
+        at = db.now()
+        batch = TerminationBatch.objects.create(
+            company_id=company_id,
+            created_by_id=actor.id,
+            had_second_factor=Caller.of(actor).has_second_factor,
+            language=translation.get_language(),
+            expires_at=at + RESULT_LIFETIME,
+            effective_at=effective_at if is_scheduled_for(effective_at, at) else None,
+            by_agreement=by_agreement,
+            handover=replace(handover, share_id=uuid4()).as_stored(),
+        )
+        # The actor's own is last, since it takes their rights with it.
+        in_order = sorted(dict.fromkeys(membership_ids), key=lambda id_: owners[id_] == actor.id)
+        dates = msgspec.to_builtins(on_paper or {})
+        BatchLine.objects.bulk_create(
+            BatchLine(batch=batch, membership_id=id_, note=note, on_paper=dates.get(str(id_), {}))
+            for id_ in in_order
+        )
+        is_short = len(in_order) <= AT_ONCE
+        due_at = at + _LEASE if is_short else at
+        jobs.queue(JobKind.TERMINATIONS, batch.id, company_id=company_id, at=due_at)
+    if is_short:
+        jobs.run_at_once(JobKind.TERMINATIONS, batch.id, _terminate_some)
+    return batch
+
+
+def stop_running() -> None:
+    """After a restore, since the agency may have changed its mind about those who are left."""
+    for batch in TerminationBatch.objects.filter(lines__is_settled=False).distinct():
+        with translation.override(batch.language):
+            _settle(batch.lines.all(), _("The data was restored from a backup."))
+
+
+def _owners(actor: Actor, company_id: UUID, membership_ids: Sequence[UUID]) -> dict[UUID, UUID]:
+    rights = access.require(actor, company_id, access.MANAGE_OFFICE)
+    if len(membership_ids) > MOST:
+        raise ValidationFailed(_("Tick at most %d rows at once.") % MOST)
+    named = queries.roster(rights).filter(id__in=membership_ids)
+    owners = dict(named.values_list("id", "agent_user"))
+    if owners.keys() != set(membership_ids):
+        raise NotFound
+    return owners
+
+
+def _terminate_some(job: Job) -> bool:
+    waiting = BatchLine.objects.filter(batch=UUID(job.target), is_settled=False)
+    piece = waiting.select_related("batch__created_by", "membership").order_by("id")[:AT_ONCE]
+    for line in piece:
+        own = BatchLine.objects.filter(id=line.id)
+        with translation.override(line.batch.language):
+            try:
+                with operation():
+                    _terminate(line)
+                    _settle(own)
+            except Refusal as refusal:
+                count_conflict(refusal)
+                _settle(own, str(refusal))
+    return waiting.exists()
+
+
+CARRY_OUT = jobs.Task(_terminate_some, _LEASE, _LEASE)
+
+
+def _terminate(line: BatchLine) -> None:
+    """With the rights that the manager has now. The ETag keeps it from a later membership."""
+    batch, membership = line.batch, line.membership
+    if membership.left_at:
+        raise ValidationFailed(
+            _("This period of work has already ended. Nothing more was changed.")
+        )
+    actor = Caller.of(batch.created_by, with_issuers_factor=batch.had_second_factor)
+    on_paper = msgspec.convert(line.on_paper, CardFields)
+    is_later = batch.effective_at and batch.effective_at > db.now()
+    ended = terminate_membership(
+        actor=actor,
+        company_id=batch.company_id,
+        agent_user_id=membership.agent_user_id,
+        effective_at=batch.effective_at if is_later else None,
+        handover=replace(Handover.from_stored(batch.handover), is_stored=False),
+        note=line.note,
+        by_agreement=batch.by_agreement or on_paper.get("end_reason") == LeaveReason.SELF_LEAVE,
+        etags=[membership.etag],
+    )
+    if on_paper:
+        change_card(actor=actor, company_id=batch.company_id, card_id=ended.card.id, **on_paper)
+
+
+def _settle(lines: QuerySet[BatchLine], refusal: str = "") -> None:
+    """The first outcome stands, if two workers have taken the same piece."""
+    lines.filter(is_settled=False).update(is_settled=True, refusal=refusal, note="")
