@@ -174,5 +174,6 @@ class JobKind(TextChoices):
     EMAIL_LINK = "EmailLink"
     CHANGE_ALERT = "ChangeAlert"
     READ_IMPORT = "ReadImport"
+    COMPARE_IMPORT = "CompareImport"
     APPLY_IMPORT = "ApplyImport"
     EXPORT = "Export"

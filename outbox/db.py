@@ -154,12 +154,16 @@ def next_in_turn(rows: QuerySet[M], last_turn: UUID, *order: str) -> M | None:
 
 @contextmanager
 def worker_transaction(**options: str) -> Iterator[None]:
-    """A transaction that PostgreSQL ends, freeing its locks, if this process freezes in it."""
+    """A transaction that PostgreSQL ends, freeing its locks, if this process freezes in it.
+
+    A request that does a worker's job at once keeps its own limits.
+    """
     limit = f"{settings.PIN_FROZEN_WORKER_SECONDS}s"
     options |= {"idle_in_transaction_session_timeout": limit, "lock_timeout": limit, "jit": "off"}
     with transaction.atomic():
-        calls = ", ".join(f"set_config('{name}', %({name})s, true)" for name in options)
-        query(f"SELECT {calls}", options)
+        if not waits.is_in_request():
+            calls = ", ".join(f"set_config('{name}', %({name})s, true)" for name in options)
+            query(f"SELECT {calls}", options)
         yield
 
 

@@ -72,6 +72,10 @@ def in_request() -> Iterator[None]:
         _is_in_request.reset(token)
 
 
+def is_in_request() -> bool:
+    return _is_in_request.get()
+
+
 def place() -> AbstractContextManager[None]:
     return _one_of(_places(settings.PIN_WEB_THREADS))
 

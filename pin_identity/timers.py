@@ -38,7 +38,11 @@ LANES = {
         JobKind.CLOSING: closing.FINISH,
         JobKind.TERMINATIONS: terminate_many.CARRY_OUT,
     },
-    "files": {JobKind.READ_IMPORT: draft_reading.READ, JobKind.EXPORT: long_exports.WRITE},
+    "files": {
+        JobKind.READ_IMPORT: draft_reading.READ,
+        JobKind.COMPARE_IMPORT: draft_reading.COMPARE,
+        JobKind.EXPORT: long_exports.WRITE,
+    },
 }
 """The jobs, by what they may wait behind: nothing, a gateway, a short piece, or a whole file."""
 

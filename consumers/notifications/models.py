@@ -5,8 +5,6 @@ from django.utils.translation import gettext_lazy as _
 from memberships.vocabulary import DeliveryStatus
 from outbox.db import NO_AGENCY
 
-"""For a notice about an account. The API has promised an id, and never null."""
-
 
 class Notification(models.Model):
     id = models.UUIDField(
@@ -58,6 +56,7 @@ class Delivery(models.Model):
     attempts = models.IntegerField(_("attempts"), db_default=0)
     attempt_at = models.DateTimeField()
     error = models.TextField(_("error"), db_default="")
+    # Zero for a notice about an account. The API has promised an id, and never null.
     company_id = models.UUIDField(db_default=NO_AGENCY)
     rank = models.SmallIntegerField(choices=Rank, db_default=Rank.NEWS.value)
     lane = models.UUIDField(

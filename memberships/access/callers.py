@@ -1,6 +1,6 @@
 """Who is calling, and how they proved it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from uuid import UUID
 
@@ -42,6 +42,11 @@ class Caller:
             has_second_factor=actor.has_second_factor or with_issuers_factor,
             key=key if actor.is_key else None,
         )
+
+    @classmethod
+    def as_signed_in(cls, user: User, had_second_factor: bool) -> "Caller":
+        """For a job that goes on with the rights of the sign-in that asked for it."""
+        return replace(cls.of(user), has_second_factor=had_second_factor)
 
     @property
     def is_key(self) -> bool:

@@ -177,13 +177,11 @@ class Home(Page):
         agency = self.request.agency
         if agency.restored_to and self.request.rights.office_ids is None:
             yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
+        for batch_id, count in queries.unfinished_batches(self.request.rights):
+            text = _("Agents who were to be terminated, and still work here: %d") % count
+            yield Link(text, url("terminations", agency.id, batch_id), "danger")
         yield from self._coming_exits()
         yield from self._open_exits()
-        for batch_id, count in queries.unfinished_batches(
-            self.request.rights, self.request.user.id
-        ):
-            text = _("Agents whom you chose to terminate, and who still work here: %d") % count
-            yield Link(text, url("terminations", agency.id, batch_id), "danger")
         if asking := queries.join_requests(self.rights, status="Pending").count():
             yield Link(
                 _("Requests to join that await your answer: %d") % asking,

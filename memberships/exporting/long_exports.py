@@ -1,7 +1,7 @@
 """A long export is written by a job, with the rights that its requester has by then."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -84,7 +84,7 @@ WRITE = jobs.Task(_run, LEASE, LEASE)
 
 def _write(export: Export, job: Job) -> bytes:
     exporter: Exporter = import_string(export.exporter)(**export.options)
-    caller = replace(Caller.of(export.created_by), has_second_factor=export.had_second_factor)
+    caller = Caller.as_signed_in(export.created_by, export.had_second_factor)
     rows = exporter.allowed_rows(caller, export.company_id)
     report = partial(jobs.report, job, lease=LEASE)
     with exporter.write(rows, export.row_ids, export.file_format, report) as file:

@@ -1,6 +1,7 @@
 """A job reads an uploaded file, once for each set of choices. Its pages show what that stored."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from uuid import UUID
@@ -10,7 +11,14 @@ from django.utils import timezone, translation
 
 from memberships import access, jobs
 from memberships.access import Actor
-from memberships.errors import ConcurrencyConflict, InternalError, Refusal, Unavailable
+from memberships.errors import (
+    ConcurrencyConflict,
+    InternalError,
+    NotFound,
+    PermissionDenied,
+    Refusal,
+    Unavailable,
+)
 from memberships.importing import comparison, imports
 from memberships.importing.draft import Draft, Outline, choices_of
 from memberships.models import ImportRow, Job, StaffImport
@@ -35,6 +43,7 @@ def read_if_short(job: StaffImport) -> StaffImport:
 
 
 @operation()
+@db.worker_transaction()
 def brought_up_to_date(actor: Actor, job: StaffImport) -> StaffImport:
     """Compare a short file with the team anew, as before it is confirmed."""
     if job.is_long or job.stage != Stage.DRAFT or not job.has_preview:
@@ -43,6 +52,15 @@ def brought_up_to_date(actor: Actor, job: StaffImport) -> StaffImport:
         actor=actor, company_id=job.company_id, job_id=job.id, choices=job.choices
     )
     return read_if_short(same)
+
+
+def _compare_anew(queued: Job) -> None:
+    for job in StaffImport.objects.filter(id=UUID(queued.target)):
+        with translation.override(job.language), suppress(NotFound, PermissionDenied):
+            brought_up_to_date(imports.manager_of(job), job)
+
+
+COMPARE = jobs.Task(_compare_anew, LEASE, LEASE)
 
 
 def _run(queued: Job) -> None:

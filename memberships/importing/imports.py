@@ -1,7 +1,6 @@
 """A manager's import: uploaded, confirmed, and carried out a few rows at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -62,6 +61,7 @@ def remember(*, actor: Actor, company_id: UUID, lesson: Callable[[ImportMemory],
 
 
 @operation()
+@db.worker_transaction()
 def store_reading(
     read: StaffImport, *, outline: dict[str, Any], rows: Sequence[ImportRow] | None
 ) -> None:
@@ -73,6 +73,7 @@ def store_reading(
 
 
 @operation()
+@db.worker_transaction()
 def give_up_reading(read: StaffImport, why: str) -> None:
     for job in _lock_unchanged(read):
         job.stage, job.message, job.content, job.outline = Stage.STOPPED, why, None, None
@@ -103,6 +104,7 @@ def confirm(*, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str]
 
 
 @operation()
+@db.worker_transaction()
 def _apply_a_piece(queued: Job) -> bool:
     """Each piece commits with its rows' outcomes, so a restart neither loses nor repeats one."""
     under_way = StaffImport.objects.filter(id=UUID(queued.target), stage__in=UNDER_WAY)
@@ -148,7 +150,7 @@ def stop_running() -> None:
 
 
 def manager_of(job: StaffImport) -> Caller:
-    return replace(Caller.of(job.created_by), has_second_factor=job.had_second_factor)
+    return Caller.as_signed_in(job.created_by, job.had_second_factor)
 
 
 def lock_job(actor: Actor, company_id: UUID, job_id: UUID) -> StaffImport:

@@ -15,7 +15,7 @@ from memberships.importing.apply_rows import apply_rows
 from memberships.models import ImportRow
 from memberships.models.imports import SETTLED, Outcome
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import check_admits
+from memberships.operations.shared.suspension import check_admits
 from memberships.spreadsheets import reading, table
 from memberships.spreadsheets.choices import Choices
 from memberships.spreadsheets.reading import MB, Limits

@@ -17,6 +17,7 @@ class TerminationBatch(models.Model):
     effective_at = models.DateTimeField(null=True)
     by_agreement = models.BooleanField()
     handover = models.JSONField()
+    import_id = models.UUIDField(null=True, help_text="The import that listed them, if any did.")
 
     class Meta:
         db_table = "termination_batches"

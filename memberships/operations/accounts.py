@@ -33,7 +33,7 @@ from memberships.operations.shared import lost_accounts
 from memberships.operations.shared.admission import close_outdated_invitations
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.erased_identities import end_links
-from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.request_ends import close_requests
 from memberships.operations.shared.standing import Standing
 from memberships.queries import managers_over, own_data

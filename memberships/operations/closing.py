@@ -89,6 +89,7 @@ def _next_people(company_id: UUID) -> list[UUID]:
 
 
 @operation()
+@db.worker_transaction()
 def _end_some_more(job: Job) -> bool:
     company_id = UUID(job.target)
     closings = AuditEntry.objects.filter(company=company_id, action=audit.Action.COMPANY_CLOSED)

@@ -20,9 +20,10 @@ from memberships.models import CardFields, Company, User
 from memberships.operations.shared import admission, imported, lost_accounts
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.imported import analyse, imported_user
-from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.suspension import check_admits
 from memberships.queries.row_matching import Listed, Team, described
 from memberships.vocabulary import Role, UserType
 from outbox import db

@@ -31,8 +31,9 @@ from memberships.models import (
 )
 from memberships.operations.cards import check_dates
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList, offices_for_role
+from memberships.operations.shared.suspension import check_admits
 from memberships.queries import addressed_to, among_sent, lapsed_invitations, one_locked
 from memberships.vocabulary import MANAGER_ROLES, InvitationStatus, Role
 from outbox import db, waits

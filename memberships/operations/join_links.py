@@ -12,8 +12,9 @@ from memberships.errors import ValidationFailed
 from memberships.events import Fact, record
 from memberships.models import JoinLink
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.suspension import check_admits
 from memberships.vocabulary import Credential
 from outbox import db
 

@@ -27,11 +27,12 @@ from memberships.operations.handover import (
 )
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import (
     already_over,
+    check_not_closed,
     check_unchanged,
     drop_manager,
     end_membership,
@@ -125,7 +126,8 @@ def _own_notice(membership: Membership, at: datetime) -> Resignation | None:
 @operation()
 def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
     """Leave every agency, as an agent and as a manager, or none if one of them cannot be left."""
-    memberships = _active_memberships(actor)
+    for membership in (memberships := _active_memberships(actor)):
+        check_not_closed(membership)
     handover = with_live_work(handover, actor.id, (each.company_id for each in memberships))
     chosen = _chosen_by_managers(memberships, handover)
     others = handover.user_ids.union(*(each.user_ids for each in chosen.values()))

@@ -17,7 +17,8 @@ from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, wi
 from memberships.operations.shared import admission
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import keep_a_head, lock_company
+from memberships.operations.shared.last_head import keep_a_head
+from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import offices_for_role
 from memberships.operations.shared.schedules import cancel_schedule
 from memberships.operations.shared.standing import Standing

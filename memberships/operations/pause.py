@@ -17,7 +17,7 @@ from memberships.models import Pause
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.shared.admission import close_ways_in
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.standing import Standing
 from memberships.queries import one_or_none
 from memberships.vocabulary import PauseStatus

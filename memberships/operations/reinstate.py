@@ -17,7 +17,8 @@ from memberships.models import Invitation, Membership
 from memberships.operations import items
 from memberships.operations.invite import new_invitation, out_of_reach, revoke_all
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import check_admits, lock_company
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.suspension import check_admits
 from memberships.operations.shared.work_transfers import move_work
 from memberships.ports import Process, Seat, executor_guard
 from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, LeaveReason

@@ -28,7 +28,7 @@ from memberships.operations.handover import (
 from memberships.operations.invite import close_lapsed_from
 from memberships.operations.shared.admission import close_ways_in
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.schedules import (
     cancel_schedule,
     is_later,

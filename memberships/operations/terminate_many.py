@@ -1,5 +1,7 @@
 """A manager terminates several agents with one press. A job takes them one by one."""
 
+import logging
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,7 +15,14 @@ from django.utils.translation import gettext as _
 from memberships import access, jobs, queries
 from memberships.access import Actor, Caller
 from memberships.counters import count_conflict
-from memberships.errors import NotFound, Refusal, ValidationFailed
+from memberships.errors import (
+    ConcurrencyConflict,
+    InternalError,
+    NotFound,
+    Refusal,
+    Unavailable,
+    ValidationFailed,
+)
 from memberships.models import BatchLine, CardFields, Job, TerminationBatch
 from memberships.operations.cards import change_card
 from memberships.operations.handover import NO_HANDOVER, Handover
@@ -22,11 +31,16 @@ from memberships.operations.terminate import is_scheduled_for, terminate_members
 from memberships.vocabulary import JobKind, LeaveReason
 from outbox import db
 
+logger = logging.getLogger(__name__)
+
 MOST = 500
 AT_ONCE = 50
-"""The size of a piece. A batch of one piece is done before its caller gets an answer."""
+"""A batch of up to so many is done before its caller gets an answer."""
+RETRIES = 5
+"""Of a termination that meets an outage or a fault. It is then refused, and the rest go on."""
 RESULT_LIFETIME = timedelta(days=7)
 _LEASE = timedelta(minutes=1)
+_PIECE_SECONDS = 2
 
 
 def terminate_many(
@@ -39,11 +53,13 @@ def terminate_many(
     note: str = "",
     by_agreement: bool = False,
     on_paper: Mapping[UUID, CardFields] | None = None,
+    import_id: UUID | None = None,
 ) -> TerminationBatch:
     """Each termination commits by itself, so one that is refused stops no other.
 
     The successors get equal shares of all the work. `on_paper` has, by membership, the last day
     and the reason to write on the card. Whoever left by choice parts by agreement.
+    `import_id` is that of the draft which listed them, and is compared anew afterwards.
     """
     with operation():
         owners = _owners(actor, company_id, membership_ids)
@@ -52,6 +68,7 @@ def terminate_many(
         at = db.now()
         batch = TerminationBatch.objects.create(
             company_id=company_id,
+            import_id=import_id,
             created_by_id=actor.id,
             had_second_factor=Caller.of(actor).has_second_factor,
             language=translation.get_language(),
@@ -71,7 +88,7 @@ def terminate_many(
         due_at = at + _LEASE if is_short else at
         jobs.queue(JobKind.TERMINATIONS, batch.id, company_id=company_id, at=due_at)
     if is_short:
-        jobs.run_at_once(JobKind.TERMINATIONS, batch.id, _terminate_some)
+        jobs.run_at_once(JobKind.TERMINATIONS, batch.id, _terminate_all)
     return batch
 
 
@@ -93,23 +110,50 @@ def _owners(actor: Actor, company_id: UUID, membership_ids: Sequence[UUID]) -> d
     return owners
 
 
+def _terminate_all(job: Job) -> None:
+    """The caller is waiting, and can try again, so nothing is retried."""
+    for line in _waiting(job):
+        _carry_out(line, may_retry=False)
+
+
 def _terminate_some(job: Job) -> bool:
-    waiting = BatchLine.objects.filter(batch=UUID(job.target), is_settled=False)
-    piece = waiting.select_related("batch__created_by", "membership").order_by("id")[:AT_ONCE]
-    for line in piece:
-        own = BatchLine.objects.filter(id=line.id)
-        with translation.override(line.batch.language):
-            try:
-                with operation():
-                    _terminate(line)
-                    _settle(own)
-            except Refusal as refusal:
-                count_conflict(refusal)
-                _settle(own, str(refusal))
-    return waiting.exists()
+    stop_at = time.monotonic() + _PIECE_SECONDS
+    for line in _waiting(job)[:AT_ONCE]:
+        _carry_out(line, may_retry=job.attempts < RETRIES)
+        if time.monotonic() > stop_at:
+            break
+    if _waiting(job).exists():
+        return True
+    for batch in TerminationBatch.objects.filter(id=UUID(job.target)).exclude(import_id=None):
+        jobs.queue(JobKind.COMPARE_IMPORT, batch.import_id, company_id=batch.company_id)
+    return False
 
 
-CARRY_OUT = jobs.Task(_terminate_some, _LEASE, _LEASE)
+CARRY_OUT = jobs.Task(_terminate_some, timedelta(seconds=15), _LEASE)
+
+
+def _waiting(job: Job) -> QuerySet[BatchLine]:
+    lines = BatchLine.objects.filter(batch=UUID(job.target), is_settled=False)
+    return lines.select_related("batch__created_by", "membership").order_by("id")
+
+
+def _carry_out(line: BatchLine, *, may_retry: bool) -> None:
+    own = BatchLine.objects.filter(id=line.id)
+    with translation.override(line.batch.language):
+        try:
+            with operation(), db.worker_transaction():
+                _terminate(line)
+                _settle(own)
+        except Refusal as refusal:
+            count_conflict(refusal)
+            if may_retry and isinstance(refusal, ConcurrencyConflict | Unavailable):
+                raise
+            _settle(own, str(refusal))
+        except Exception as error:
+            if may_retry or db.is_transient(error):
+                raise
+            logger.exception("The termination of %s has failed.", line.membership_id)
+            _settle(own, str(InternalError.title))
 
 
 def _terminate(line: BatchLine) -> None:
@@ -119,7 +163,7 @@ def _terminate(line: BatchLine) -> None:
         raise ValidationFailed(
             _("This period of work has already ended. Nothing more was changed.")
         )
-    actor = Caller.of(batch.created_by, with_issuers_factor=batch.had_second_factor)
+    actor = Caller.as_signed_in(batch.created_by, batch.had_second_factor)
     on_paper = msgspec.convert(line.on_paper, CardFields)
     is_later = batch.effective_at and batch.effective_at > db.now()
     ended = terminate_membership(

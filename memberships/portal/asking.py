@@ -20,7 +20,7 @@ from memberships.lib import phones
 from memberships.models import JoinLink, JoinRequest, User
 from memberships.operations import accounts, join_requests
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import check_admits
+from memberships.operations.shared.suspension import check_admits
 from memberships.pages.addresses import post_only
 from memberships.portal.pages import ActionPage, PortalRequest, refusal_page, signed_in, url
 from memberships.portal.sign_in import NameForm, SignIn

@@ -63,7 +63,8 @@ class _AgencyPage(ActionPage):
 
     def obstacle(self) -> Any:
         ends = self.membership.left_at or self.membership.leaves_at
-        is_over = self.membership.left_at or (ends and ends <= db.now())
+        is_over = self.membership.company.closed_at or (ends and ends <= db.now())
+        is_over = is_over or self.membership.left_at
         return _("You no longer work in this agency.") if is_over else None
 
     def revision(self) -> object:

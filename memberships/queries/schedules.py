@@ -69,13 +69,13 @@ def batches(rights: Rights) -> QuerySet[TerminationBatch]:
     return rights.limit(kept, in_office=lambda rights: Q(created_by=rights.head_id))
 
 
-def unfinished_batches(rights: Rights, manager_id: UUID) -> QuerySet[Any]:
+def unfinished_batches(rights: Rights) -> QuerySet[Any]:
     """Each one's id, with how many of its agents still work here and have no termination set."""
     scheduled = ScheduledTermination.objects.filter(_PENDING, membership=OuterRef("membership"))
     lines = BatchLine.objects.filter(
         ~Q(is_settled=True, refusal=""),
         ~Exists(scheduled),
-        batch__in=batches(rights).filter(created_by=manager_id),
+        batch__in=batches(rights),
         membership__left_at=None,
     )
     return lines.values_list("batch").annotate(Count("id")).order_by("batch__created_at")

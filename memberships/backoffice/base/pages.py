@@ -17,7 +17,7 @@ from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.site import NOBODY, AdminRequest, site
 from memberships.backoffice.base.targets import Target
 from memberships.counters import count_conflict
-from memberships.errors import Refusal, ValidationFailed
+from memberships.errors import Refusal
 from memberships.operations.shared.locks import lock_company
 from memberships.pages.addresses import way_back
 from memberships.pages.form_page import FormPage
@@ -107,17 +107,18 @@ class TickedPage(ActionPage):
 
     def load(self) -> None:
         self.posted_ids = self.request.POST.getlist("id")
-        if len(ids := self.request.GET.getlist("id") or self.posted_ids) > self.most:
-            raise ValidationFailed(_("Tick at most %d rows at once.") % self.most)
+        ids = self.request.GET.getlist("id") or self.posted_ids
+        self.has_too_many = len(ids) > self.most
         try:
-            self.ticked = list(self.find([UUID(each) for each in ids]))
+            self.ticked = [] if self.has_too_many else list(self.find(list(map(UUID, ids))))
         except ValueError:
             self.ticked = []
 
     def detour(self) -> HttpResponse | None:
         if self.ticked:
             return None
-        messages.warning(self.request, _("First tick some rows in the list."))
+        too_many, none = _("Tick at most %d rows at once."), _("First tick some rows in the list.")
+        messages.warning(self.request, too_many % self.most if self.has_too_many else none)
         return redirect(self.get_success_url())
 
     @property

@@ -11,8 +11,8 @@ from django.contrib import messages
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from memberships import ports, queries
-from memberships.access import MANAGE_OFFICE
+from memberships import jobs, ports, queries
+from memberships.access import MANAGE_OFFICE, MANAGE_USERS
 from memberships.backoffice import hooks
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, Progress, url
@@ -27,6 +27,7 @@ from memberships.models import CardFields
 from memberships.operations.handover import Handover
 from memberships.operations.terminate_many import AT_ONCE, MOST, terminate_many
 from memberships.pages.hooks import collect
+from memberships.vocabulary import JobKind
 
 
 class TerminateMany(TickedPage):
@@ -34,6 +35,7 @@ class TerminateMany(TickedPage):
     title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
     form_class = termination.TerminationForm
     returns_to, most = "team", MOST
+    import_id: UUID | None = None
 
     def find(self, ids: list[UUID]) -> Any:
         return queries.roster(self.request.rights).filter(id__in=ids).order_by("card__search_name")
@@ -106,8 +108,9 @@ class TerminateMany(TickedPage):
             note=note,
             by_agreement=by_agreement,
             on_paper=self.on_paper(),
+            import_id=self.import_id,
         )
-        if len(self.memberships) > AT_ONCE:
+        if batch.lines.filter(is_settled=False).exists():
             return redirect(url("terminations", batch.company_id, batch.id))
         for line in batch.lines.select_related("membership__card").order_by("id"):
             if line.refusal:
@@ -133,10 +136,17 @@ class Terminations(Page):
     def intro(self) -> list[Any]:
         done = sum(line.is_settled and not line.refusal for line in self.lines)
         text = _("Terminations scheduled: %d.") if self.batch.effective_at else _("Terminated: %d.")
-        return [text % done]
+        failing = jobs.of(JobKind.TERMINATIONS, self.batch.id).exclude(error="")
+        held_up = _("The next termination has failed, and will be tried again shortly.")
+        return [text % done, *[held_up] * failing.exists()]
 
     def buttons(self) -> list[Link]:
-        return [Link(_("Open the team"), url("team", self.batch.company_id), returns=False)]
+        agency_id, import_id = self.batch.company_id, self.batch.import_id
+        found = [Link(_("Open the team"), url("team", agency_id), returns=False)]
+        if import_id and MANAGE_USERS in self.request.rights:
+            back = url("import_preview", agency_id, import_id)
+            found.insert(0, Link(_("Back to the import"), back, "primary", returns=False))
+        return found
 
     def panels(self) -> list[Panel]:
         rows = [

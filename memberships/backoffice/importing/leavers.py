@@ -100,6 +100,7 @@ class TerminateListed(TerminateMany):
 
     def load(self, job_id: UUID) -> None:  # type: ignore[override]
         self.job = queries.one(report.jobs(self.request.rights).filter(id=job_id))
+        self.import_id = job_id
         super().load()
 
     @cached_property

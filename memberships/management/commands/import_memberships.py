@@ -10,8 +10,8 @@ from memberships.errors import Refusal
 from memberships.importing import history_file
 from memberships.models import Company
 from memberships.operations.import_history import Plan, import_history, plan_import
-from memberships.operations.shared.locks import check_admits
 from memberships.operations.shared.office_list import OfficeList
+from memberships.operations.shared.suspension import check_admits
 from memberships.spreadsheets.choices import DATE_ORDERS, Choices
 
 

@@ -39,9 +39,9 @@ from memberships.models import (
     User,
 )
 from memberships.operations.invite import revoke_all
-from memberships.operations.shared.locks import check_admits
 from memberships.operations.shared.request_ends import close_requests
 from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.suspension import check_admits
 from memberships.queries import addressed_to
 from memberships.vocabulary import (
     AGENCY_ROLES,

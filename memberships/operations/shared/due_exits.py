@@ -13,7 +13,7 @@ from memberships.models import Job, Membership, Resignation, ScheduledExit, Sche
 from memberships.operations.handover import Handover, hand_over, with_live_work
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
-from memberships.operations.shared.locks import keep_a_head
+from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import end_membership
 from memberships.queries import pending_exits
@@ -25,7 +25,8 @@ RETRY_AFTER = timedelta(seconds=15)
 
 def _run(job: Job) -> bool:
     """Whatever stops the exit, its readers are told that access has ended."""
-    pending = Q(id=job.target, status=ScheduleStatus.PENDING)
+    is_open = Q(membership__company__closed_at=None)  # A closing's own job settles the others.
+    pending = Q(is_open, id=job.target, status=ScheduleStatus.PENDING)
     kinds: list[Any] = [ScheduledTermination, Resignation]
     found = (kind.objects.filter(pending).select_related("membership").first() for kind in kinds)
     if (seen := next(filter(None, found), None)) is None:

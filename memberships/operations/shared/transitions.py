@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from memberships.contracts import MembershipChanged
 from memberships.errors import (
     AlreadyInAgency,
+    CompanyClosed,
     ConcurrencyConflict,
     MembershipNotActive,
     TypeMismatch,
@@ -111,12 +112,19 @@ def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = No
     there = Membership.objects.filter(
         agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
     )
-    found = one_or_none(there)
+    found = one_or_none(there.select_related("company"))
     if etags is not None and not (found and found.etag in etags):
         raise ConcurrencyConflict
     if found is None:
         raise MembershipNotActive
+    check_not_closed(found)
     return found
+
+
+def check_not_closed(membership: Membership) -> None:
+    """In a closed agency, the closing's job ends each membership, as of the closing's moment."""
+    if membership.company.closed_at:
+        raise CompanyClosed
 
 
 def check_unchanged(seen: Membership) -> None:

@@ -8,10 +8,11 @@ from memberships.auth import agency_keys
 from memberships.auth.credentials import issue_credential
 from memberships.backoffice.base.components import url
 from memberships.errors import CompanyClosed
-from memberships.models import Invitation, RoleAssignment
-from memberships.operations import closing, companies, managers
+from memberships.models import Invitation, Job, RoleAssignment, ScheduledTermination
+from memberships.operations import closing, companies, leave, managers
 from memberships.operations.closing import close_company
 from memberships.queries import snapshots
+from outbox import db
 from tests.support.api import Api, ok, refused
 from tests.support.factories import (
     AgencyFactory,
@@ -25,6 +26,7 @@ from tests.support.factories import (
     open_deal,
     pause,
     promote,
+    schedule,
     win_deal,
 )
 from tests.support.forms import Tab
@@ -182,3 +184,29 @@ def test_a_large_agency_loses_access_at_once_and_a_job_records_its_exits(
     assert set(agency.memberships.values_list("left_at", flat=True)) == {closed.closed_at}
     assert sorted(heard(program)) == sorted((str(each.id), "Left") for each in agents)
     assert not any(integrity.check())
+
+
+def test_until_its_job_has_run_no_other_exit_is_made_in_a_closed_agency(
+    agency, operator, monkeypatch
+):
+    monkeypatch.setattr(closing, "PEOPLE_AT_ONCE", 0)
+    scheduled, leaver, ids = (
+        hire(agency),
+        hire(agency),
+        {"actor": operator, "company_id": agency.id},
+    )
+    schedule(agency, scheduled)
+    companies.suspend_company(**ids)
+    closed = close_company(**ids)
+    ScheduledTermination.objects.update(effective_at=db.now())
+    Job.objects.update(run_at=db.now())
+
+    run_all("DueExit")
+    for step in (leave.leave_agency, leave.become_investor):
+        with pytest.raises(CompanyClosed):
+            step(actor=leaver)
+    monkeypatch.undo()
+    run_all("Closing")
+
+    ends = set(agency.memberships.values_list("left_at", "card__by_agreement"))
+    assert ends == {(closed.closed_at, True)}

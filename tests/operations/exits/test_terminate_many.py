@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.db import transaction
@@ -7,7 +8,7 @@ from django.db.models.functions import Now
 
 from memberships import retention
 from memberships.backoffice.base.components import url
-from memberships.errors import NotFound, ValidationFailed
+from memberships.errors import InternalError, NotFound, Unavailable, ValidationFailed
 from memberships.models import (
     AuditEntry,
     BatchLine,
@@ -20,12 +21,14 @@ from memberships.models import (
 from memberships.operations import terminate_many as batches
 from memberships.operations.handover import Handover
 from memberships.operations.pause import pause_access
+from memberships.operations.terminate import terminate_membership
 from memberships.restore import confirmation
 from outbox import db
 from tests.support import factories as make
 from tests.support.factories import hire, membership_of, open_deal
 from tests.support.forms import Tab
-from tests.support.jobs import run_all, run_next
+from tests.support.jobs import retries_fall_due, run_all, run_next
+from tests.support.pages import uploaded
 
 JOB = "Terminations"
 
@@ -146,7 +149,65 @@ def test_posted_ticks_only_open_the_page_and_its_result_names_who_stays(office, 
     assert "Agent 3" in result
     assert "still has live leads" in result
     home = url("home", agency.id)
-    assert "who still work here: 1" in office.get(home).text
+    assert "and still work here: 1" in office.get(home).text
 
     make.dismiss(agency, agents[3], handover=Handover(agency.head.id))
-    assert "who still work here" not in office.get(home).text
+    assert "and still work here" not in office.get(home).text
+
+
+@pytest.mark.parametrize(
+    ("trouble", "told"), [(Unavailable(), Unavailable.title), (KeyError(), InternalError.title)]
+)
+def test_trouble_with_one_agent_is_retried_and_shown_and_then_passed(
+    office, agency, agents, monkeypatch, trouble, told
+):
+    def terminate(**details):
+        if details["agent_user_id"] == agents[1].id:
+            raise trouble
+        return terminate_membership(**details)
+
+    monkeypatch.setattr(batches, "terminate_membership", terminate)
+    batch = order(agency, agents)
+    run_all(JOB)
+    assert len(still_here()) == 4
+    assert "will be tried again" in office.get(url("terminations", agency.id, batch.id)).text
+
+    for _ in range(batches.RETRIES):
+        retries_fall_due()
+        run_all(JOB)
+    assert still_here() == {agents[1].id}
+    assert BatchLine.objects.exclude(refusal="").get().refusal == told
+
+
+def test_a_worker_that_freezes_in_a_batch_would_lose_its_locks(
+    agency, agents, monkeypatch, settings
+):
+    settings.PIN_FROZEN_WORKER_SECONDS, limits = 7, set()
+    ask = "SHOW idle_in_transaction_session_timeout"
+    monkeypatch.setattr(batches, "_terminate", lambda line: limits.update(db.query(ask)))
+    order(agency, agents)
+    run_all(JOB)
+    assert limits == {("7s",)}
+
+
+def test_an_imports_preview_follows_a_long_batch(office, agency, agents):
+    rows = "".join(f"{each.full_name};{each.phone};Уволен\n" for each in agents)
+    draft = uploaded(agency, f"ФИО;Телефон;Статус\n{rows}")
+    preview = url("import_preview", agency.id, draft.id)
+    Tab(office, url("import_columns", agency.id, draft.id)).press()
+    assert "still working here: 5" in office.get(preview).text
+
+    ids = [membership_of(agent, agency).id for agent in agents]
+    address = url("import_terminate", agency.id, draft.id)
+    assert preview in office.post(address, {"id": ids, "when": "now"}, follow=True).text
+    run_all(JOB), run_all("CompareImport")
+
+    assert not still_here()
+    assert "still working here" not in office.get(preview).text
+
+
+def test_too_many_ticks_lead_back_to_the_list(office, agency):
+    ticks = {"id": [uuid4() for _ in range(101)], "ticks_only": "on"}
+    answer = office.post(url("transfer", agency.id), ticks, follow=True)
+    assert answer.wsgi_request.path == url("team", agency.id)
+    assert "Tick at most 100 rows" in answer.text

@@ -1,0 +1,21 @@
+"""An agency always keeps a head who can work."""
+
+from uuid import UUID
+
+from memberships.errors import LastAgencyHead
+from memberships.operations.shared.locks import lock_company
+from memberships.operations.shared.standing import Standing
+from memberships.queries import is_last_head
+from memberships.vocabulary import Role
+
+
+def keep_a_head(person: Standing, *company_ids: UUID) -> None:
+    """Refuse to let this person go from any of these agencies that only they head.
+
+    The lock stops two heads from each counting on the other.
+    """
+    for company_id in sorted(company_ids):
+        if (Role.HEAD, company_id) in person.roles:
+            lock_company(company_id)
+            if is_last_head(company_id, person.user.id):
+                raise LastAgencyHead
