@@ -1,8 +1,6 @@
 ARG BASE=docker.io/library/python:3.11-slim
 
 FROM ${BASE} AS build
-# gunicorn's HTTP parser comes as source.
-RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 COPY . /src
 RUN /src/.ci/install-wheel /opt/pin
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import django
 
 PARTS = ["requests", "relay", "latency", "consumers", "webhooks", "resources", "scale", "imports"]
-PARTS += ["journal", "backlogs", "comparison", "hostile", "large_jobs"]
+PARTS += ["journal", "backlogs", "comparison", "hostile", "large_jobs", "everything"]
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("--only", nargs="+", choices=[*PARTS, "large_import"], default=PARTS)
@@ -21,7 +21,7 @@ django.setup()
 from benchmarks import chart, common, rounds  # noqa: E402
 from tests.support import stack  # noqa: E402
 
-ratios = dict.fromkeys([*chart.TARGETS, "transition_vs_sql"])
+ratios = dict.fromkeys([*chart.TARGETS, "transition_vs_sql", "import_vs_copy"])
 with stack.running(**common.POSTGRES) as servers:
     for part in arguments.only:
         print(f"\n== {part}", flush=True)

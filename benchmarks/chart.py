@@ -3,12 +3,15 @@
 import math
 
 TARGETS = {
-    "check_vs_keycloak": ("≥", 1.3),
-    "crowd_check_vs_keycloak": ("≥", 2),
-    "transition_vs_keycloak": ("≤", 4.7),
+    "check_vs_keycloak": ("≥", 2),
+    "crowd_check_vs_keycloak": ("≥", 3),
+    "busy_check_vs_keycloak": ("≥", 1.5),
+    "transition_vs_keycloak": ("≤", 3.5),
+    "whole_transition_vs_keycloak": ("≤", 1),
+    "slowest_read_vs_roster": ("≤", 3),
     "roster_vs_api": ("≤", 2),
     "consumer_scaling": ("≥", 2.5),
-    "scale_10x": ("≤", 1.3),
+    "scale_10x": ("≤", 1.2),
     "relay_vs_debezium": ("≥", 1.2),
     "relay_vs_floor": ("≥", 0.8),
     "relay_vs_jaiminho": ("≥", 100),

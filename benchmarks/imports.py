@@ -7,11 +7,14 @@ from itertools import chain
 from uuid import uuid4
 
 import xlsxwriter
+from django.db import connection
 
 from benchmarks import common
-from benchmarks.rounds import report
-from memberships.models import Membership
+from benchmarks.rounds import Figure, report
+from memberships.models import AuditEntry, Card, Company, Decision, Membership, RoleAssignment, User
+from outbox.models import Message
 from tests.support.factories import AgencyFactory
+from tests.support.servers import triggers_off
 from tests.support.waiting import until
 
 
@@ -21,8 +24,40 @@ def measure(servers):
         _import(servers, rows)
     for agencies in (30, 300):
         common.start_afresh()
-        import_platform(servers, agencies)
-    return {}
+        seconds = import_platform(servers, agencies)
+    return {"import_vs_copy": Figure([seconds / _copy_again()])}
+
+
+def _copy_again():
+    """The seconds that COPY takes to load the same rows, with every index and no trigger."""
+    tables = {
+        model._meta.db_table: ", ".join(
+            f'"{field.column}"' for field in model._meta.concrete_fields if not field.generated
+        )
+        for model in (
+            Company,
+            User,
+            RoleAssignment,
+            Membership,
+            Card,
+            Decision,
+            AuditEntry,
+            Message,
+        )
+    }
+    rows = {}
+    with connection.cursor() as cursor:
+        for table, columns in tables.items():
+            with cursor.copy(f"COPY {table} ({columns}) TO STDOUT") as copy:
+                rows[table] = b"".join(copy)
+    common.start_afresh()
+    started = time.perf_counter()
+    with triggers_off(), connection.cursor() as cursor:
+        for table, columns in tables.items():
+            with cursor.copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+                copy.write(rows[table])
+    report("COPY of the same rows", f"{(seconds := time.perf_counter() - started):.1f} s")
+    return seconds
 
 
 def _import(servers, rows):
@@ -68,7 +103,7 @@ def import_platform(servers, agencies):
     ]:
         with (servers.folder / f"{name}.csv").open("w") as file:
             csv.writer(file).writerows(chain([header.split(",")], rows))
-    _time(servers, agents * 5, "import_platform", servers.folder)
+    return _time(servers, agents * 5, "import_platform", servers.folder)
 
 
 def _time(servers, rows, command, *arguments):
@@ -87,3 +122,4 @@ def _time(servers, rows, command, *arguments):
     if Membership.objects.count() != rows:
         raise AssertionError(process.log.read_text()[-2000:])
     report(f"{command} of {rows:,} rows", f"{seconds:.1f} s, peak {peaks[-1]} MB")
+    return seconds

@@ -6,10 +6,11 @@ from functools import partial
 
 import psycopg
 
-from benchmarks import transitions, wrk
+from benchmarks import grown, transitions, wrk
 from benchmarks.peers import keycloak
 from benchmarks.rounds import percentile, report, take_turns
 from memberships.access import MEMBER
+from memberships.models import User
 from outbox import db
 from pin_identity.local import programs
 from tests.support.factories import AgencyFactory, UserFactory, hire
@@ -17,7 +18,7 @@ from tests.support.pipeline import is_drained
 from tests.support.stack import Http, with_token
 from tests.support.waiting import until
 
-USERS, CROWD = 1000, 32
+USERS, MANY_USERS, CROWD, MOVES_A_SECOND = 1000, 20_000, 32, 10
 WARM_SECONDS = 300
 """Keycloak goes on gaining for minutes."""
 
@@ -43,14 +44,61 @@ def measure(servers):
         url = processes.serve().url
         runs = {
             "accept and leave": lambda: transitions.over_http(Http(url), agency),
-            "Keycloak's add and remove": partial(peer.transitions, USERS // 2),
+            "Keycloak's add and remove": peer.transitions,
             "the same in pgbench": partial(transitions.in_pgbench, servers, agency),
         }
         own, theirs, floor = take_turns("ms", runs, peer="Keycloak's add and remove").values()
         agents = [with_token(user) for user in UserFactory.create_batch(CROWD)]
         crowd = {f"{CROWD} clients": partial(transitions.in_a_crowd, url, agency, agents)}
         take_turns("transitions/s", crowd, rounds=3, warm=False)
-    return ratios | {"transition_vs_keycloak": own / theirs, "transition_vs_sql": own / floor}
+        ratios |= {"transition_vs_keycloak": own / theirs, "transition_vs_sql": own / floor}
+        ratios["busy_check_vs_keycloak"] = _while_busy(processes, servers, agency, peer)
+        peer.record_admin_events()
+        name = "Keycloak, with the role and the session"
+        runs = {
+            "accept and leave": runs["accept and leave"],
+            name: partial(peer.transitions, whole=True),
+        }
+        own, theirs = take_turns("ms", runs, peer=name).values()
+    return ratios | {"whole_transition_vs_keycloak": own / theirs}
+
+
+def _while_busy(processes, servers, agency, peer):
+    peer.sign_in_more(MANY_USERS - USERS)
+    grown.grow(agency, 1, MANY_USERS)
+    path = f"/api/v1/access/check?permission={MEMBER}&companyId="
+    checks = [
+        ("GET", f"{path}{user.company_id}", f"Bearer {with_token(user).token}", "")
+        for user in User.objects.filter(phone__startswith="+7995")
+    ]
+    url = processes.serve(PIN_PREPARED_STATEMENTS="false").url
+    movers = [with_token(user) for user in UserFactory.create_batch(CROWD)]
+    runs = {
+        "access check, busy": partial(
+            _beside,
+            partial(transitions.moves, url, agency, movers),
+            partial(wrk.rate, url, checks, servers.folder, status=204),
+        ),
+        "Keycloak's introspection, busy": partial(
+            _beside, peer.moves, partial(peer.introspections, servers.folder)
+        ),
+    }
+    own, theirs = take_turns("answers/s", runs, least_seconds=5 * wrk.SECONDS).values()
+    return own / theirs
+
+
+def _beside(make_moves, run):
+    """`run`, while joins and exits go on at a steady pace. It ends after an exit."""
+    moves, started, count = make_moves(), time.perf_counter(), 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run)
+        while count % 2 or not running.done():
+            next(moves)
+            count += 1
+            time.sleep(max(0, started + count / MOVES_A_SECOND - time.perf_counter()))
+    if (pace := count / (time.perf_counter() - started)) < 0.9 * MOVES_A_SECOND:
+        report("  joins and exits fell behind", f"{pace:.1f} a second")
+    return running.result()
 
 
 def _beside_busy_pages(processes, servers, checks):

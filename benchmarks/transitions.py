@@ -1,5 +1,6 @@
 """Accept and leave over HTTP, beside the least SQL that does the same."""
 
+import random
 import statistics
 import time
 from collections import Counter
@@ -48,6 +49,18 @@ def in_pgbench(servers, agency):
     microseconds = [int(line.split()[2]) for line in log.read_text().splitlines()]
     log.unlink()
     return statistics.median(microseconds) / 2000
+
+
+def moves(url, agency, agents):
+    """Endless joins and exits, one for each `next`."""
+    http = Http(url)
+    while True:
+        agent = random.choice(agents)
+        for path in ("become-agent", "agency-membership/leave"):
+            answer = http.send("POST", f"/api/v1/me/{path}", agent.token, {"companyId": agency.id})
+            if answer.status != 200:
+                raise AssertionError(answer.data)
+            yield
 
 
 def in_a_crowd(url, agency, agents):

@@ -1,5 +1,5 @@
--- Sends the listed requests in turn, and counts each answer that is not the one expected.
-local threads, requests, sent = {}, {}, 0
+-- Sends the listed requests at random, and counts each answer that is not the one expected.
+local threads, requests = {}, {}
 
 function setup(thread)
   table.insert(threads, thread)
@@ -18,8 +18,7 @@ function init(arguments)
 end
 
 function request()
-  sent = sent + 1
-  return requests[sent % #requests + 1]
+  return requests[math.random(#requests)]
 end
 
 function response(status, headers, body)

@@ -8,7 +8,6 @@ from datetime import timedelta
 from functools import partial
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
@@ -48,21 +47,28 @@ LONG_EXPORTS_PER_USER = Limit("long exports per user", 30)
 RESENDS_PER_INVITATION = Limit("resends per invitation", 5)
 
 
+# The first condition finds a full window without locking it, so a flood of refusals writes nothing.
+_COUNT = """
+    INSERT INTO rate_windows AS stored (key, hits, expires_at)
+    SELECT %(key)s::text, 1, statement_timestamp() + %(period)s WHERE %(most)s > coalesce(
+        (SELECT hits FROM rate_windows WHERE key = %(key)s AND expires_at > statement_timestamp()),
+        0
+    )
+    ON CONFLICT (key) DO UPDATE SET
+        hits = CASE WHEN stored.expires_at > statement_timestamp() THEN stored.hits + 1 ELSE 1 END,
+        expires_at = CASE WHEN stored.expires_at > statement_timestamp()
+            THEN stored.expires_at ELSE excluded.expires_at END
+    WHERE stored.hits < %(most)s OR stored.expires_at <= statement_timestamp()
+    RETURNING hits
+"""
+
+
 def count(limit: Limit, who: object) -> None:
     """Count one use, or refuse it. In a transaction, others' uses of it wait for the commit."""
-    check(limit, who)  # So that a flood of refusals writes nothing.
-    now = db.now()
-    with transaction.atomic():
-        windows, empty = RateWindow.objects.select_for_update(), {"hits": 0, "expires_at": now}
-        window, _is_new = waits.for_lock(
-            partial(windows.get_or_create, empty, key=_key(limit, who))
-        )
-        if window.expires_at <= now:
-            window.hits, window.expires_at = 0, now + limit.period
-        if window.hits >= limit.most:
-            raise TooManyRequests.for_the_next(window.expires_at - now)
-        window.hits += 1
-        window.save()
+    values = {"key": _key(limit, who), "most": limit.most, "period": limit.period}
+    if not waits.for_lock(partial(db.query, _COUNT, values)):
+        check(limit, who)
+        raise TooManyRequests.for_the_next(timedelta(seconds=1) if limit.most else limit.period)
 
 
 def check(limit: Limit, who: object) -> None:

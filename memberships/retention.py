@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from functools import partial
-from itertools import compress
 
 from axes.models import AccessLog
 from django.contrib.sessions.models import Session
@@ -10,6 +9,7 @@ from django.db.models.functions import Now
 from rest_framework_simplejwt.token_blacklist.models import OutstandingToken
 
 from memberships.models import (
+    AccessChange,
     BatchLine,
     ChangeAlert,
     ConfirmationCode,
@@ -29,6 +29,7 @@ from outbox import db
 from outbox.polling import Due, Poll
 
 SIGN_IN_LOG_RETENTION = timedelta(days=90)
+MOST_ACCESS_CHANGES = 10_000
 
 
 _EXPIRING = (
@@ -57,5 +58,7 @@ _poll = Poll(_STALE)
 
 def prune() -> int:
     retired = SigningKey.objects.filter(retired_at__lt=Now()).exclude(sealed_private="")
-    stale = compress(_STALE, _poll())
+    if AccessChange.objects.all()[MOST_ACCESS_CHANGES:].exists():
+        AccessChange.objects.all().delete()
+    stale = _STALE if any(_poll()) else []
     return retired.update(sealed_private="") + sum(db.prune(rows()) for rows in stale)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
+from functools import cache
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -41,6 +42,26 @@ def query(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> list[tupl
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
         return cursor.fetchall() if cursor.description is not None else []
+
+
+def rows(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
+    """Whole rows, by literal SQL from WHERE on. It is for the few reads that every step makes,
+    where the ORM takes longer to list the columns than PostgreSQL to answer."""
+    return list(model._default_manager.raw(f"{_select_from(model)} WHERE {clause}", params))
+
+
+@cache
+def _select_from(model: type[Model]) -> str:
+    """With `*`, a new column would fail a prepared statement."""
+    columns = ", ".join(f'"{field.column}"' for field in model._meta.concrete_fields)
+    return f"SELECT {columns} FROM {model._meta.db_table}"
+
+
+def lock_by_id(model: type[M], id_: UUID, *, shared: bool = False) -> list[M]:
+    """`waits.lock_row` for one id. The ORM has no shared lock."""
+    take = f"id = %s FOR {'SHARE' if shared else 'NO KEY UPDATE'}"
+    free = rows(model, f"{take} SKIP LOCKED", [id_])
+    return free or waits.for_lock(lambda: rows(model, take, [id_]))
 
 
 def now() -> datetime:
@@ -91,7 +112,7 @@ def insert(
     """Insert any number of rows, keyed by column, in order and in one statement.
 
     For rows that can come in thousands, where it spares `bulk_create`'s work on every value. It
-    writes only the columns named, and no Python default, so an operation's own rows do not use it.
+    writes only the columns named, and no Python default, so name every column that has one.
     `then` is literal SQL, such as an ON CONFLICT or RETURNING clause.
     """
     if not rows:

@@ -2,19 +2,19 @@
 
 PostgreSQL keeps the time. Its limits are set for each transaction, so that they pass PgBouncer.
 
-A lock is first tried briefly, so ordinary contention is never refused. To wait longer for it, or to
-call another service, a thread needs a place, and only half of the threads can have one. One slow
-thing therefore never takes them all. Once a wait has been refused, the queue behind it is likely to
-meet the same lock, so for a few seconds every wait without a place is brief.
+To wait long for a lock, or to call another service, a thread needs a place, and only half of the
+threads can have one. One slow thing therefore never takes them all. Without a place a wait is
+brief, so ordinary contention is never refused. Once a wait has been refused, the queue behind it is
+likely to meet the same lock, so for a few seconds such waits are briefer still.
 """
 
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -36,7 +36,6 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
 _is_in_request = ContextVar("is_in_request", default=False)
-_is_attempt = ContextVar("is_attempt", default=False)
 
 
 @dataclass
@@ -97,11 +96,25 @@ def _one_of(places: threading.Semaphore) -> Iterator[None]:
 
 
 def for_lock(take: Callable[[], T]) -> T:
-    """Run a statement that takes a lock for the present transaction. It may be run twice."""
-    if not _is_in_request.get():
+    """Run a statement that takes a lock for the present transaction."""
+    if not (_is_in_request.get() and connection.in_atomic_block):
         return take()
-    _begin()
-    return _briefly_then_with_place(take)
+    places, longest = _places(settings.PIN_WEB_THREADS), settings.PIN_LOCK_WAIT_SECONDS
+    with ExitStack() as held:
+        if places.acquire(blocking=False):
+            held.callback(places.release)
+            # One statement may queue for several locks, so it is limited as a whole too.
+            _send(_limits(longest, longest + INCIDENTAL_SECONDS))
+        else:
+            _send(_limits(BRIEF_SECONDS * (1 if _hurry else 2), STATEMENT_SECONDS))
+        try:
+            taken = take()
+        except OperationalError as error:
+            if isinstance(error.__cause__, LockNotAvailable | QueryCanceled):
+                raise LockTimeout from None
+            raise
+    _send(_usual_limits())
+    return taken
 
 
 def lock_rows(rows: QuerySet[M]) -> list[M]:
@@ -109,66 +122,40 @@ def lock_rows(rows: QuerySet[M]) -> list[M]:
     return for_lock(lambda: list(rows.select_for_update(no_key=True)))
 
 
+def lock_row(row: QuerySet[M]) -> list[M]:
+    """The same for at most one row. One that nobody holds is had with no change of the limits."""
+    return list(row.select_for_update(no_key=True, skip_locked=True)) or lock_rows(row)
+
+
 def _bounded(execute: Callable[..., T], *statement: Any) -> T:
-    if _is_outside_transaction():
-        return _briefly_then_with_place(lambda: execute(*statement))
-    _begin()
     try:
+        if _is_outside_transaction():
+            return _alone(partial(execute, *statement))
+        if connection.connection.info.transaction_status == TransactionStatus.IDLE:
+            _send(_usual_limits())
         return execute(*statement)
     except OperationalError as error:
-        if isinstance(error.__cause__, LockNotAvailable) and not _is_attempt.get():
+        if isinstance(error.__cause__, LockNotAvailable):
             _hurry.begin()
         raise
 
 
-def _briefly_then_with_place(run: Callable[[], T]) -> T:
-    try:
-        return _attempt(run, BRIEF_SECONDS, STATEMENT_SECONDS)
-    except OperationalError as error:
-        if not isinstance(error.__cause__, LockNotAvailable):
-            raise
-    try:
-        with place():  # One statement may queue for several locks, so it is limited as a whole.
-            return _attempt(run, 0, settings.PIN_LOCK_WAIT_SECONDS)
-    except (NoPlaceError, OperationalError) as error:
-        if isinstance(error, NoPlaceError) or isinstance(error.__cause__, QueryCanceled):
-            raise LockTimeout from None
-        raise
-
-
-def _attempt(run: Callable[[], T], lock_seconds: float, statement_seconds: float) -> T:
-    """In a savepoint, or else in a transaction of its own, so that a time-out undoes no more.
-
-    The limits travel with the statements that open and close it, which saves their round trips.
-    """
-    if _is_outside_transaction():
-        begin, keep, undo = "BEGIN", "COMMIT", "ROLLBACK"
-    else:
-        begin, keep = "SAVEPOINT wait", f"RELEASE wait; {_usual_limits()}"
-        undo = "ROLLBACK TO wait; RELEASE wait"
-    _send(f"{begin}; {_limits(lock_seconds, statement_seconds)}")
-    token = _is_attempt.set(True)
+def _alone(run: Callable[[], T]) -> T:
+    """Limits last for a transaction, so a statement outside any gets one of its own."""
+    _send(f"BEGIN; {_usual_limits()}")
     try:
         result = run()
     except BaseException:
         with suppress(Error):  # The connection may be what failed.
-            _send(undo)
+            _send("ROLLBACK")
         raise
-    finally:
-        _is_attempt.reset(token)
-    _send(keep)
+    _send("COMMIT")
     return result
 
 
 def _is_outside_transaction() -> bool:
     driver = connection.connection
     return driver.autocommit and driver.info.transaction_status == TransactionStatus.IDLE
-
-
-def _begin() -> None:
-    """Give a transaction its limits before its first statement."""
-    if connection.connection.info.transaction_status == TransactionStatus.IDLE:
-        _send(_usual_limits())
 
 
 def _usual_limits() -> str:

@@ -6,6 +6,8 @@ from typing import Any
 
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
 
 from memberships.lib import encryption
 from outbox import db, second_record
@@ -16,6 +18,9 @@ from pin_identity import secret_key
 logger = logging.getLogger(__name__)
 
 _RECORD = f"SELECT database, database_identity(), secret_key, {db.IS_READ_ONLY} FROM outbox_life"
+_IS_OPEN = f"""NOT {db.IS_READ_ONLY} AND EXISTS (
+    SELECT FROM outbox_life WHERE database = database_identity() AND secret_key = %s
+)"""
 _NOT_MIGRATED = ("42P01", "42703", "42883")  # no such table, column or function
 _passed_with: set[str] = set()
 _migrated = threading.Event()
@@ -38,6 +43,15 @@ def check() -> None:
             raise secret_key.WrongKeyError
         secret_key.adopt()
     _passed_with.add(own_key)
+
+
+def is_open() -> RawSQL | None:
+    """A condition that a request's own first query can carry. If it holds, `check` would pass.
+
+    None until this process has passed `check` itself.
+    """
+    own_key = encryption.fingerprint()
+    return RawSQL(_IS_OPEN, [own_key], BooleanField()) if own_key in _passed_with else None
 
 
 def check_ready(**kwargs: Any) -> None:

@@ -67,8 +67,10 @@ def executors() -> QuerySet[Participant]:
 def live_work(user_id: UUID, company_id: UUID) -> QuerySet[Process]:
     """In two steps, since with stale statistics a join reads all the agency's work for each row."""
     ids = executor_roles().filter(agent_user_id=user_id).values_list("process", flat=True)
+    if not ids:
+        return Process.objects.none()
     live = Process.objects.filter(origin_agency_company_id=company_id, status=ProcessStatus.ACTIVE)
-    return live.filter(db.among("id", ids)) if ids else live.none()
+    return live.filter(db.among("id", ids))
 
 
 def open_tasks() -> QuerySet[Task]:

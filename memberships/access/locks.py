@@ -9,7 +9,7 @@ from memberships.access.callers import Actor
 from memberships.access.rights import Rights, require, require_operator
 from memberships.errors import PermissionDenied
 from memberships.models import User
-from outbox import waits
+from outbox import db, waits
 
 Locked = dict[UUID, User]
 """People by their ids, as they are under the lock. An id that is nobody's is left out."""
@@ -52,5 +52,7 @@ def lock_users(*user_ids: UUID | None) -> Locked:
 
     Take locks in one order: users by id, companies, invitations and schedules, CRM processes.
     """
-    users = User.objects.filter(id__in=[user_id for user_id in user_ids if user_id])
-    return {user.id: user for user in waits.lock_rows(users.order_by("id"))}
+    if len(ids := set(filter(None, user_ids))) == 1:
+        return {user.id: user for user in db.lock_by_id(User, ids.pop())}
+    users = User.objects.filter(id__in=ids).order_by("id")
+    return {user.id: user for user in waits.lock_rows(users)} if ids else {}

@@ -1,5 +1,6 @@
 """Bodies and answers that several groups of routes share."""
 
+from functools import cache
 from typing import Any
 
 from django.db.models import Exists, OuterRef
@@ -180,8 +181,14 @@ class Membership(Output):
 def membership_response(
     membership: models.Membership, status: int = 200, *, context: dict[str, Any] | None = None
 ) -> Response:
-    body = Membership(membership, context=context or {}).data
+    body = _membership_shape(for_manager=context == FOR_MANAGER).to_representation(membership)
     return Response(body, status, headers={"ETag": membership.etag})
+
+
+@cache
+def _membership_shape(*, for_manager: bool) -> Membership:
+    """Building its fields takes longer than using them."""
+    return Membership(context={"for_manager": for_manager})
 
 
 class Invitation(Output):

@@ -7,7 +7,9 @@ import msgspec
 from memberships.audit.actions import Action
 from memberships.models import AuditEntry
 from memberships.models.card import audit_keys, card_fields
+from outbox import db
 
+_COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if not field.primary_key]
 CARD_KEYS = {name: audit_keys(name) for name in [*card_fields(), "phone"]}
 CARD_KEYS["office_name"] = audit_keys("office")
 """Where an entry about a card keeps each field's new value, and its old one."""
@@ -35,4 +37,4 @@ def entry(
 
 
 def write(*entries: AuditEntry) -> None:
-    AuditEntry.objects.bulk_create(entries)
+    db.insert(AuditEntry, [{name: getattr(e, name) for name in _COLUMNS} for e in entries])

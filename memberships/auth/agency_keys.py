@@ -4,6 +4,7 @@ import secrets
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
@@ -22,8 +23,8 @@ PREFIX = "pin_key_"
 MOST = 50
 
 
-def find(secret: str) -> AgencyKey:
-    keys = access.working_keys().filter(digest=encryption.digest(secret))
+def find(secret: str, *conditions: RawSQL) -> AgencyKey:
+    keys = access.working_keys().filter(*conditions, digest=encryption.digest(secret))
     if (key := keys.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()
     credentials.note_use(key)

@@ -1,5 +1,8 @@
+from contextlib import suppress
 from dataclasses import replace
 
+from django.db.models.expressions import RawSQL
+from django.http import HttpRequest
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
@@ -17,26 +20,38 @@ def bearer_in(authorization: str) -> str:
     return bearer
 
 
-def identify(authorization: str) -> tuple[User | None, Caller]:
+def identify(authorization: str, *conditions: RawSQL) -> tuple[User | None, Caller]:
     """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
     bearer = bearer_in(authorization)
     if bearer.startswith(credentials.SERVICE_PREFIX):
-        credential = credentials.find(bearer)
+        credential = credentials.find(bearer, *conditions)
         caller = Caller.of(credential.actor) if credential.actor else PLATFORM_READER
         caller = replace(caller, is_source=credential.is_source)
         if credential.confirms:
             caller = replace(caller, confirms_as=receipts.service_key(credential.id))
         return credential.actor, caller
     if bearer.startswith(agency_keys.PREFIX):
-        key = agency_keys.find(bearer)
+        key = agency_keys.find(bearer, *conditions)
         return key.actor, replace(Caller.of(key.actor), can_write=key.can_write)
     if oidc.is_from_outside(bearer):
+        if conditions:  # Its first use writes, before any query could carry them.
+            raise NotAuthenticated
         return oidc.owner(bearer)
-    user = tokens.owner(bearer)
+    user = tokens.owner(bearer, *conditions)
     return user, Caller.of(user)
+
+
+def identify_early(request: HttpRequest, condition: RawSQL) -> bool:
+    """Whether the request's bearer is known, by a query that also finds `condition` to hold."""
+    if not request.path.startswith("/api/v1/"):
+        return False
+    with suppress(NotAuthenticated):
+        identity = identify(request.META.get("HTTP_AUTHORIZATION", ""), condition)
+        request.identity = identity  # type: ignore[attr-defined]
+    return hasattr(request, "identity")
 
 
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User | None, Caller] | None:
-        header = request.headers.get("Authorization")
-        return None if header is None else identify(header)
+        header = request.META.get("HTTP_AUTHORIZATION")
+        return None if header is None else getattr(request, "identity", None) or identify(header)

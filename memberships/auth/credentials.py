@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.contrib.auth.hashers import make_password
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -22,9 +23,9 @@ from outbox import db
 SERVICE_PREFIX = "pin_svc_"
 
 
-def find(secret: str) -> ServiceCredential:
+def find(secret: str, *conditions: RawSQL) -> ServiceCredential:
     live = ServiceCredential.objects.filter(
-        digest=encryption.digest(secret), revoked_at=None, is_stopped=False
+        *conditions, digest=encryption.digest(secret), revoked_at=None, is_stopped=False
     )
     if (credential := live.select_related("actor").first()) is None:
         raise NotAuthenticated.bad_token()

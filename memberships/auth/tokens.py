@@ -13,7 +13,7 @@ from uuid import UUID, uuid4, uuid5
 
 import jwt
 from django.conf import settings
-from django.db.models import Exists
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 from rest_framework_simplejwt.exceptions import TokenError
@@ -24,8 +24,7 @@ from rest_framework_simplejwt.tokens import RefreshToken, Token, UntypedToken
 from memberships import limits
 from memberships.auth import signing
 from memberships.errors import NotAuthenticated
-from memberships.models import EndedSignIn, SigningKey, User
-from memberships.queries import one_or_none
+from memberships.models import EndedSignIn, User
 from outbox import db
 
 logger = logging.getLogger(__name__)
@@ -51,9 +50,11 @@ def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
     return {"access": signing.sign(refresh.access_token.payload | about), "refresh": str(refresh)}
 
 
-def owner(access: str) -> User:
+def owner(access: str, *conditions: RawSQL) -> User:
+    """The token's key may have been withdrawn since this process read it."""
     kid, claims = verify(access)
-    return _user_of(claims, Exists(SigningKey.objects.filter(kid=kid)))  # It may be withdrawn.
+    is_published = RawSQL("EXISTS (SELECT FROM signing_keys WHERE kid = %s)", [kid])
+    return _user_of(claims, is_published, *conditions)
 
 
 def verify(access: str) -> tuple[str, dict[str, Any]]:
@@ -140,10 +141,12 @@ def _parse(text: str, kind: type[T]) -> T:
         raise NotAuthenticated.bad_token() from None
 
 
-def _user_of(token: Token | dict[str, Any], *conditions: Exists) -> User:
-    has_ended = Exists(EndedSignIn.objects.filter(id=sign_in_of(token)))
-    user = one_or_none(User.objects.filter(~has_ended, *conditions, id=token["user_id"]))
-    return check_owner(user, token)
+def _user_of(token: Token | dict[str, Any], *conditions: RawSQL) -> User:
+    clause = "id = %s AND NOT EXISTS (SELECT FROM ended_sign_ins WHERE id = %s)"
+    params = [UUID(token["user_id"]), sign_in_of(token)]
+    for condition in conditions:
+        clause, params = f"{clause} AND {condition.sql}", [*params, *condition.params]
+    return check_owner(next(iter(db.rows(User, clause, params)), None), token)
 
 
 def check_owner(user: User | None, token: Token | dict[str, Any]) -> User:

@@ -100,8 +100,8 @@ def _awaited(system: str) -> QuerySet[Confirmation]:
 
 
 def _systems(company_ids: Collection[UUID]) -> list[System]:
-    services = ServiceCredential.objects.filter(confirms=True, revoked_at=None).order_by("id")
+    services = db.rows(ServiceCredential, "confirms AND revoked_at IS NULL ORDER BY id", [])
     return [
         *ports.confirming_systems(company_ids),
-        *(System(service_key(id_), name) for id_, name in services.values_list("id", "name")),
+        *(System(service_key(each.id), each.name) for each in services),
     ]

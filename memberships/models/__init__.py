@@ -1,3 +1,4 @@
+from memberships.models.access_change import AccessChange
 from memberships.models.audit import AuditEntry
 from memberships.models.card import Card, CardFields, FormerManager
 from memberships.models.company import Company
@@ -43,6 +44,7 @@ from memberships.models.termination_batch import BatchLine, TerminationBatch
 from memberships.models.user import User
 
 __all__ = [
+    "AccessChange",
     "AgencyKey",
     "AskedMove",
     "AuditEntry",

@@ -7,12 +7,13 @@ from zoneinfo import ZoneInfo
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models import Q, Value
-from django.db.models.functions import Concat
+from django.db.models.functions import Concat, Upper
 from django.utils.timezone import now
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from memberships.lib import phones
+from memberships.models.access_change import noted_as
 from memberships.models.office import Office
 from memberships.models.user import PhoneField
 from memberships.schema import AgencyTrigrams, folded
@@ -154,12 +155,19 @@ class Card(models.Model):
                 fields=["latest_office", "listed_from", "id"], name="ix_cards_latest_office"
             ),
             models.Index(fields=["phone"], name="ix_cards_phone"),
+            models.Index(
+                "company",
+                Upper("personnel_number"),
+                condition=Q(listed_until=None),
+                name="ix_cards_personnel_number",
+            ),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
             GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text"),
             GinIndex(
                 OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_cards_phone_part"
             ),
         ]
+        triggers = noted_as("{row}.agent_user_id")
 
     def __str__(self) -> str:
         return self.full_name or phones.display(self.phone) or gettext("Erased account")

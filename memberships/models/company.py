@@ -8,6 +8,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
+from memberships.models.access_change import noted_as
 from memberships.schema import external_id_field, one_of, unique_external_id
 from memberships.vocabulary import CompanyStatus, CompanyType
 
@@ -55,7 +56,7 @@ class Company(models.Model):
                 condition=Q(closed_at=None) | Q(status="Suspended"), name="ck_companies_closed"
             ),
         ]
-        triggers = invariants.ON_COMPANY
+        triggers = [*invariants.ON_COMPANY, *noted_as("{row}.id")]
 
     def __str__(self) -> str:
         return self.name

@@ -5,6 +5,7 @@ from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
+from memberships.models.access_change import noted_as
 from memberships.schema import LongNameIndex
 from memberships.vocabulary import LeaveReason, MembershipStatus
 
@@ -72,7 +73,7 @@ class Membership(models.Model):
                 fields=["status", "company", "joined_at", "id"], name="ix_agent_memberships_status"
             ),
         ]
-        triggers = invariants.ON_MEMBERSHIP
+        triggers = [*invariants.ON_MEMBERSHIP, *noted_as("{row}.agent_user_id")]
 
     @property
     def etag(self) -> str:

@@ -3,6 +3,7 @@ from uuid import uuid4
 from django.db import models
 from django.db.models import Q
 
+from memberships.models.access_change import noted_as
 from memberships.schema import one_of
 from memberships.vocabulary import PauseStatus
 
@@ -39,3 +40,4 @@ class Pause(models.Model):
         indexes = [
             models.Index(fields=["until"], condition=Q(status="Paused"), name="ix_pauses_due")
         ]
+        triggers = noted_as("{row}.user_id")

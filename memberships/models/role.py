@@ -5,6 +5,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
 from memberships.models import invariants
+from memberships.models.access_change import noted_as
 from memberships.vocabulary import Role, Scope
 
 
@@ -45,4 +46,4 @@ class RoleAssignment(models.Model):
             ),
         ]
         indexes = [models.Index(fields=["company", "role"], name="ix_role_assignments_company")]
-        triggers = invariants.ON_ROLE
+        triggers = [*invariants.ON_ROLE, *noted_as("{row}.user_id")]

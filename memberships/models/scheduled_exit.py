@@ -4,8 +4,11 @@ from uuid import UUID, uuid4
 from django.db import models
 from django.db.models import Q
 
+from memberships.models.access_change import noted_as
 from memberships.schema import one_of
 from memberships.vocabulary import LeaveReason, ScheduleStatus
+
+_AGENT = "(SELECT agent_user_id FROM agent_memberships WHERE id = {row}.membership_id)"
 
 
 class _Scheduled(models.Model):
@@ -48,6 +51,7 @@ class ScheduledTermination(_Scheduled):
                 fields=["membership"], condition=Q(status="Pending"), name="ux_termination_pending"
             ),
         ]
+        triggers = noted_as(_AGENT)
 
     @property
     def decided_by_id(self) -> UUID | None:
@@ -77,6 +81,7 @@ class Resignation(_Scheduled):
                 fields=["membership"], condition=Q(status="Pending"), name="ux_resignation_pending"
             ),
         ]
+        triggers = noted_as(_AGENT)
 
     @property
     def decided_by_id(self) -> UUID | None:

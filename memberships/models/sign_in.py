@@ -1,6 +1,8 @@
 from django.db import models
 from django.db.models.functions import Now
 
+from memberships.models.access_change import EVERYONE, noted_as
+
 
 class Code(models.Model):
     """The last two one-time codes that a phone was sent."""
@@ -56,6 +58,7 @@ class EndedSignIn(models.Model):
 
     class Meta:
         db_table = "ended_sign_ins"
+        triggers = noted_as("{row}.id")
 
 
 class ServiceCredential(models.Model):
@@ -112,6 +115,7 @@ class SigningKey(models.Model):
 
     class Meta:
         db_table = "signing_keys"
+        triggers = noted_as(f"'{EVERYONE}'::uuid")
 
 
 class SecondFactor(models.Model):
@@ -142,6 +146,7 @@ class OidcLink(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["issuer", "subject"], name="ux_outside_links")
         ]
+        triggers = noted_as("{row}.user_id")
 
 
 class OidcSession(models.Model):
@@ -155,6 +160,7 @@ class OidcSession(models.Model):
 
     class Meta:
         db_table = "outside_sessions"
+        triggers = noted_as("{row}.id")
 
 
 class IdentityKey(models.Model):

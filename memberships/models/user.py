@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships.lib import phones
 from memberships.models import invariants
+from memberships.models.access_change import noted_as
 from memberships.schema import external_id_field, folded, one_of, unique_external_id
 from memberships.vocabulary import UserStatus, UserType
 
@@ -113,7 +114,7 @@ class User(AbstractBaseUser):
                 OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_users_phone_part"
             ),
         ]
-        triggers = invariants.ON_USER
+        triggers = [*invariants.ON_USER, *noted_as("{row}.id")]
 
     def __str__(self) -> str:
         return self.full_name or phones.display(self.phone) or gettext("Erased account")

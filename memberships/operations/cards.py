@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Unpack
 from uuid import UUID
 
-from django.db.models import Case, Q, Value, When
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -264,7 +264,9 @@ def _is_self_enrolled(period: Membership | None) -> bool:
 
 def close_card(membership: Membership, *, by_agreement: bool = False) -> None:
     """From now on its name and phone stay as they are. A first day that never came is dropped."""
-    came = Q(listed_from__lte=membership.left_at)
+    assert membership.left_at
+    [card] = db.rows(Card, "membership_id = %s", [membership.id])
+    membership.card = card
     ended: dict[str, Any] = {
         "listed_until": membership.left_at,
         "listed_reason": membership.leave_reason,
@@ -272,11 +274,11 @@ def close_card(membership: Membership, *, by_agreement: bool = False) -> None:
     if by_agreement:
         by_choice = LeaveReason.SELF_LEAVE
         ended |= {"by_agreement": True, "end_reason": by_choice, "listed_reason": by_choice}
-    Card.objects.filter(membership=membership).update(
-        **ended,
-        started_on=Case(When(came, then="started_on")),
-        listed_from=Case(When(came, then="listed_from"), default=Value(membership.joined_at)),
-    )
+    if card.listed_from > membership.left_at:
+        ended |= {"started_on": None, "listed_from": membership.joined_at}
+    for name, value in ended.items():
+        setattr(card, name, value)
+    card.save(update_fields=ended)
 
 
 def remember_manager(user: User, company_id: UUID, at: datetime) -> None:

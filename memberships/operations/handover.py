@@ -18,7 +18,7 @@ from memberships.contracts import NoticeRaised
 from memberships.errors import HasActiveProcesses, ValidationFailed
 from memberships.events import Fact
 from memberships.models import HandedWork, Membership
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.work_transfers import is_remote, move_work
 from memberships.ports import Process, Seat, executor_guard
 
@@ -157,7 +157,14 @@ def without_paused_agencies(
 
     It refuses if they have live work in one of those.
     """
-    own_choice = [company_id for company_id, each in handovers.items() if not each.is_stored]
+    causes = Tie.PAUSE, Tie.SCHEDULED_EXIT, Tie.CLOSING
+    own_choice = [
+        company_id
+        for company_id, each in handovers.items()
+        if not each.is_stored and leaver.may_have(company_id, *causes)
+    ]
+    if not own_choice:
+        return dict(handovers)
     withheld = access.withheld_roles(at=at).filter(user=leaver.user, company__in=own_choice)
     paused_in: set[Any] = set(withheld.values_list("company", flat=True))
     for company_id in paused_in:

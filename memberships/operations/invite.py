@@ -38,6 +38,8 @@ from memberships.queries import addressed_to, among_sent, lapsed_invitations, on
 from memberships.vocabulary import MANAGER_ROLES, InvitationStatus, Role
 from outbox import db, waits
 
+_CHANGING = ["status", "expires_at", "has_lent_name", "updated_at", "updated_by_user_id", "version"]
+
 
 @dataclass(frozen=True)
 class Invited:
@@ -291,7 +293,7 @@ def close_invitation(
 def _save(invitation: Invitation, actor_id: UUID | None, at: datetime) -> Fact:
     invitation.updated_at, invitation.updated_by_user_id = at, actor_id
     invitation.version += 1
-    invitation.save()
+    invitation.save(update_fields=_CHANGING)
     return InvitationChangedEvent(invitation)
 
 

@@ -21,7 +21,7 @@ from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import open_membership
-from memberships.queries import addressed_to, one, one_locked
+from memberships.queries import addressed_to, one_locked
 from memberships.vocabulary import InvitationStatus, Role, UserType, outranks
 from outbox import db
 
@@ -35,7 +35,7 @@ def accept_invitation(
     `policy_url` is the privacy policy that the page linked to, if it did.
     """
     person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
-    facts = _mark_accepted(invitation, person.user, policy_url, at)
+    facts = _mark_accepted(invitation, person, policy_url, at)
     if invitation.role != Role.AGENT:
         if outranks(invitation.role, person.manager_role(company.id)):
             offices = OfficeList(company.id).with_ids(invitation.office_ids, "officeIds")
@@ -69,7 +69,7 @@ def become_agent(
             raise ValidationFailed.on("invitationId", message)
         if company_id not in (None, company.id):
             raise ValidationFailed.on("companyId", _("The invitation is from another agency."))
-        facts += _mark_accepted(invitation, person.user, policy_url, at)
+        facts += _mark_accepted(invitation, person, policy_url, at)
     else:
         person = Standing.of(access.lock_actor(actor)[actor.id])
         company = lock_company(company_id, shared=True) if company_id else None
@@ -119,23 +119,29 @@ def _lock_own_invitation(
     To anyone but its addressee, an invitation does not exist.
     """
     stored = Invitation.objects.filter(id=invitation_id)
-    seen = one(stored.only("company", "reinstates", "role", "created_by_user_id"))
+    if not (found := db.rows(Invitation, "id = %s", [invitation_id])):
+        raise NotFound
+    [seen] = found
     others: Iterable[UUID | None] = [] if seen.role == Role.AGENT else [seen.created_by_user_id]
     if seen.reinstates_id:
         handed = HandedWork.objects.filter(membership=seen.reinstates_id, leaver=actor.id)
         others = handed.values_list("successor", flat=True).distinct()
-    person = Standing.of(access.lock_actor(actor, *others)[actor.id])
+    user = access.lock_actor(actor, *others)[actor.id]
     company = lock_company(seen.company_id, shared=True)
-    invitation = one_locked(stored.filter(addressed_to(person.user)))
+    invitation = one_locked(stored.filter(addressed_to(user)))
+    person = Standing.of(user)
     is_closed = invitation.status != InvitationStatus.PENDING
     if is_closed and (invitation.role, company.id) in person.roles:  # INV-AM1
         raise AlreadyInAgency
-    at = db.now()
-    check_open(invitation, at)
-    return person, company, invitation, at
+    check_open(invitation, person.now)
+    return person, company, invitation, person.now
 
 
-def _mark_accepted(invitation: Invitation, user: User, policy_url: str, at: datetime) -> list[Fact]:
+def _mark_accepted(
+    invitation: Invitation, person: Standing, policy_url: str, at: datetime
+) -> list[Fact]:
+    user = person.user
+    person.untie(invitation.id)
     invitation.has_lent_name = bool(invitation.full_name and not user.full_name)
     facts = [close_invitation(invitation, InvitationStatus.ACCEPTED, user.id, at)]
     if invitation.has_lent_name:

@@ -143,7 +143,7 @@ def decline_request(*, actor: Actor, company_id: UUID, request_id: UUID) -> Join
     told = NoticeRaised.to([request.user_id], "RequestDeclined", company_id)
     declined = end_request(request, RequestStatus.DECLINED, at, actor.id)
     closed = admission.record_decision(
-        request.user, company_id, DecisionKind.DECLINED, Role.AGENT, at
+        Standing.of(request.user), company_id, DecisionKind.DECLINED, Role.AGENT, at
     )
     record(declined, *closed, *told, at=at)
     return request

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import F
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, limits
@@ -37,8 +38,8 @@ from memberships.operations.shared.transitions import (
     drop_manager,
     end_membership,
     find_active,
+    scheduled_exits_of,
 )
-from memberships.queries import pending_exits
 from memberships.vocabulary import DecisionKind, LeaveReason, MembershipStatus, UserType
 from outbox import db
 
@@ -55,7 +56,7 @@ def leave_agency(
     etags: list[str] | None = None,
 ) -> Membership:
     """Returns the membership: Left, or still Active if this gave notice for `effective_at`."""
-    membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
+    membership = _find_own(actor, company_id, etags)
     if_past = _("You cannot leave on a date in the past.")
     if effective_at and is_later(effective_at, db.now(), if_past=if_past):
         _give_notice(actor, membership, effective_at, handover)
@@ -68,7 +69,7 @@ def leave_agency(
     if handover != successors.for_own_exit(membership, asked):
         raise ConcurrencyConflict
     keep_a_head(agent, company_id)
-    at = db.now()
+    at = agent.now
     handovers = without_paused_agencies(agent, {company_id: handover}, at)
     left = end_membership(
         agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
@@ -83,10 +84,10 @@ def _give_notice(
 ) -> None:
     """It asks no CRM, since work that has no successor at its moment goes to the fallback."""
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
-    check_unchanged(membership)
+    check_unchanged(agent, membership)
     keep_a_head(agent, membership.company_id)
-    at = db.now()
-    if _own_notice(membership, at):
+    at = agent.now
+    if _own_notice(agent, membership):
         raise ResignationAlreadyGiven
     if effective_at > at + LONGEST_NOTICE:
         raise ValidationFailed.on("effectiveAt", _("Notice can be given at most a year ahead."))
@@ -106,19 +107,18 @@ def withdraw_notice(
     *, actor: Actor, company_id: UUID | None = None, etags: list[str] | None = None
 ) -> None:
     """Only its author can, and only before its moment."""
-    membership = find_active(actor.id, company_id or _selected_agency(actor, etags), etags=etags)
-    access.lock_actor(actor)
-    check_unchanged(membership)
-    at = db.now()
-    if (notice := _own_notice(membership, at)) is None:
+    membership = _find_own(actor, company_id, etags)
+    agent = Standing.of(access.lock_actor(actor)[actor.id])
+    check_unchanged(agent, membership)
+    if (notice := _own_notice(agent, membership)) is None:
         raise NotFound(_("You have not given notice to this agency."))
-    record(cancel_schedule(notice, actor.id), at=at)
+    record(cancel_schedule(notice, actor.id), at=agent.now)
 
 
-def _own_notice(membership: Membership, at: datetime) -> Resignation | None:
+def _own_notice(agent: Standing, membership: Membership) -> Resignation | None:
     """It refuses if any scheduled exit's moment has come."""
-    pending = pending_exits(membership)
-    if pending and pending[0].effective_at <= at:
+    pending = scheduled_exits_of(agent, membership)
+    if pending and pending[0].effective_at <= agent.now:
         raise already_over(pending[0])
     return next((each for each in pending if isinstance(each, Resignation)), None)
 
@@ -137,7 +137,7 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
         raise ConcurrencyConflict
     companies = sorted(person.companies)
     keep_a_head(person, *companies)
-    at = db.now()
+    at = person.now
     handovers = without_paused_agencies(person, dict.fromkeys(companies, handover) | chosen, at)
     facts: list[Fact] = []
     for membership in memberships:
@@ -184,13 +184,20 @@ def _chosen_by_managers(memberships: list[Membership], asked: Handover) -> dict[
     return chosen
 
 
-def _selected_agency(actor: Actor, etags: list[str] | None) -> UUID:
+def _find_own(actor: Actor, company_id: UUID | None, etags: list[str] | None) -> Membership:
+    try:
+        return find_active(actor.id, company_id or F("agent_user__company"), etags=etags)
+    except (ConcurrencyConflict, MembershipNotActive):
+        if company_id is None:
+            _check_selected(actor)
+        raise
+
+
+def _check_selected(actor: Actor) -> None:
     """Never the only agency that is left: a repeated request must not leave a second one."""
-    if selected := User.objects.values_list("company", flat=True).get(id=actor.id):
-        return selected
-    if choices := [membership.company_id for membership in _active_memberships(actor)]:
+    is_unselected = User.objects.filter(id=actor.id, company=None).exists()
+    if is_unselected and (choices := [each.company_id for each in _active_memberships(actor)]):
         raise access.choose_agency(choices)
-    raise MembershipNotActive if etags is None else ConcurrencyConflict
 
 
 def _active_memberships(actor: Actor) -> list[Membership]:

@@ -21,7 +21,7 @@ from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import offices_for_role
 from memberships.operations.shared.schedules import cancel_schedule
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.transitions import drop_manager, find_active
 from memberships.queries import pending_termination
 from memberships.vocabulary import CompanyStatus, DecisionKind, JobKind, Role, outranks
@@ -111,7 +111,7 @@ def remove_manager(
     if (role := person.manager_role(company_id)) is None:
         raise NotFound
     keep_a_head(person, company_id)
-    at = db.now()
+    at = person.now
     facts: list[Fact] = []
     kind = _kind_of_loss(person, actor.id)
     if company_id not in person.agencies:
@@ -146,7 +146,11 @@ def grant_manager_role(
     facts.append(_entry(audit.Action.APPOINTED, person, company.id, role, actor_id, at, **named))
     if offices:  # A file that was made for them may hold more than they may see now.
         Export.objects.filter(created_by=person.user, company=company).delete()
-    if outranks(role, held) and company.id in person.agencies:
+    if (
+        outranks(role, held)
+        and company.id in person.agencies
+        and person.may_have(company.id, Tie.SCHEDULED_EXIT)
+    ):
         termination = pending_termination(find_active(person.user.id, company.id))
         if termination:
             facts.append(cancel_schedule(termination, actor_id))
@@ -169,7 +173,7 @@ def change_manager_role(
         return []
     given_back = held if held == role and office_ids - headed else ""
     return admission.record_decision(
-        person.user, company_id, kind, held, at, office_ids=taken, given_back=given_back
+        person, company_id, kind, held, at, office_ids=taken, given_back=given_back
     )
 
 

@@ -18,7 +18,7 @@ from memberships.operations.invite import close_lapsed_from
 from memberships.operations.shared.admission import close_ways_in
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.last_head import keep_a_head
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.queries import one_or_none
 from memberships.vocabulary import PauseStatus
 from outbox import db
@@ -39,11 +39,12 @@ def pause_access(
     """
     person = _lock_as_manager(actor, company_id, user_id)
     keep_a_head(person, company_id)
-    at = db.now()
+    at = person.now
     if until and until <= at:
         raise ValidationFailed.on("until", _("A pause cannot end in the past."))
-    facts = _expire(user_id, company_id, at)
-    pause = _open_pause(user_id, company_id) or Pause(
+    was_paused = person.may_have(company_id, Tie.PAUSE)
+    facts = _expire(user_id, company_id, at) if was_paused else []
+    pause = (_open_pause(user_id, company_id) if was_paused else None) or Pause(
         user_id=user_id,
         company_id=company_id,
         status=PauseStatus.PAUSED,
@@ -68,9 +69,9 @@ def pause_access(
             )
         return pause
     if not pause.version:
-        facts += close_ways_in(person.user, company_id, at)
+        facts += close_ways_in(person, company_id, at)
     pause.until, pause.version = until, pause.version + 1
-    pause.save()
+    pause.save(force_insert=pause._state.adding)
     revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.
     record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)
     return pause
@@ -80,7 +81,7 @@ def pause_access(
 def resume_access(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
     """For someone who is not paused it does nothing."""
     person = _lock_as_manager(actor, company_id, user_id)
-    at = db.now()
+    at = person.now
     facts = end_pause(user_id, company_id, PauseStatus.RESUMED, actor.id, at)
     record(*facts, *person.save(at), at=at)
 
@@ -112,7 +113,7 @@ def end_pause(
 def _record_expiry(seen: Pause) -> int:
     with db.worker_transaction():
         person = Standing.of(access.lock_users(seen.user_id)[seen.user_id])
-        at = db.now()
+        at = person.now
         record(*_expire(seen.user_id, seen.company_id, at), *person.save(at), at=at)
     return 1
 

@@ -12,7 +12,6 @@ from memberships.operations import accounts, erase
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.standing import Standing
 from memberships.ports import personal_data
-from outbox import db
 
 
 @operation()
@@ -28,8 +27,9 @@ def take_number(*, actor: Actor, user_id: UUID, phone: str) -> User:
         if has_history(other):
             message = _("The account that has this number has a history, so it keeps the number.")
             raise ValidationFailed.on("phone", message)
+        person = Standing.of(other)
         other.phone = ""
-        erase.erase(Standing.of(other), actor_id=actor.id, at=db.now())
+        erase.erase(person, actor_id=actor.id, at=person.now)
     return accounts.change_phone(actor=actor, user_id=user_id, phone=phone)
 
 

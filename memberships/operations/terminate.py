@@ -35,7 +35,7 @@ from memberships.operations.shared.schedules import (
     open_schedule,
     queue_exit,
 )
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.transitions import (
     check_unchanged,
     end_membership,
@@ -43,7 +43,6 @@ from memberships.operations.shared.transitions import (
 )
 from memberships.queries import pending_exits, pending_termination
 from memberships.vocabulary import LeaveReason
-from outbox import db
 
 
 @operation()
@@ -66,7 +65,7 @@ def terminate_membership(
     handover = with_live_work(handover, agent_user_id, [company_id])
     membership, agent = _lock_as_manager(actor, seen, handover)
     keep_a_head(agent, company_id)
-    at = db.now()
+    at = agent.now
     if not is_scheduled_for(effective_at, at):
         left = end_membership(
             agent,
@@ -83,7 +82,7 @@ def terminate_membership(
         record(*handed, *left, *agent.save(at), at=at)
         return membership
 
-    if pending_termination(membership):
+    if agent.may_have(company_id, Tie.SCHEDULED_EXIT) and pending_termination(membership):
         raise TerminationAlreadyScheduled
     plan_handover(agent_user_id, [company_id], handover, at=at)
     assert effective_at
@@ -98,7 +97,7 @@ def terminate_membership(
         note=note,
         by_agreement=by_agreement,
     )
-    record(scheduled, *close_ways_in(agent.user, company_id, at), at=at)
+    record(scheduled, *close_ways_in(agent, company_id, at), at=at)
     return membership
 
 
@@ -125,7 +124,7 @@ def cancel_termination(
         raise ConcurrencyConflict
     if not may_cancel(actor, termination):
         raise PermissionDenied(_("Only another head can cancel your termination."))
-    at = db.now()
+    at = agent.now
     lapsed = close_lapsed_from(agent_user_id, at)
     record(*lapsed, cancel_schedule(termination, actor.id), *agent.save(at), at=at)
 
@@ -153,10 +152,10 @@ def name_successors(
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
     if pending_termination(seen):
         handover = with_live_work(handover, agent_user_id, [company_id])
-    membership, _agent = _lock_as_manager(actor, seen, handover)
+    membership, agent = _lock_as_manager(actor, seen, handover)
     if not (pending := pending_exits(membership)):
         raise NotFound(_("This agent has not given notice, and no termination is scheduled."))
-    at = db.now()
+    at = agent.now
     for schedule in pending:
         if isinstance(schedule, Resignation):
             check_successors(agent_user_id, company_id, handover, at)
@@ -198,7 +197,7 @@ def _lock_as_manager(
     rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, people)
     if not rights.covers_person(agent_id):
         raise MembershipNotActive
-    check_unchanged(membership)
     agent = Standing.of(users[agent_id])
+    check_unchanged(agent, membership)
     rights.require_reach(agent.manager_role(company_id))
     return membership, agent

@@ -108,4 +108,5 @@ from memberships.queries.team import (
     roles,
     roster,
     was_only_a_manager,
+    with_nothing_ahead,
 )

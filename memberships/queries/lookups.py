@@ -28,7 +28,7 @@ def one(rows: QuerySet[M]) -> M:
 
 def one_locked(rows: QuerySet[M]) -> M:
     """`one`, locked until the transaction ends."""
-    for found in waits.lock_rows(rows):
+    for found in waits.lock_row(rows):
         return found
     raise NotFound
 

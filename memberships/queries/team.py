@@ -150,6 +150,11 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
     )
 
 
+def with_nothing_ahead(membership: Membership) -> None:
+    """For one that has no scheduled exit and no pause, so that `as_row` need not read it again."""
+    vars(membership).update(dict.fromkeys(_Outlook.__annotations__))
+
+
 def as_row(membership: Membership) -> MembershipRow:
     """For a membership that an operation returned. One from `memberships` is not read again."""
     if hasattr(membership, "terminates_at"):

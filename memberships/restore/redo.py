@@ -97,7 +97,8 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
         if isinstance(event, _ABOUT_A_PERSON):
             by_person[UUID(event.key)].append(event)
     for user_id, user in access.lock_users(*by_person).items():
-        record(*_redo_for(Standing.of(user), by_person[user_id], at), at=at, backfill=True)
+        person = Standing.of_each([user])[user_id]
+        record(*_redo_for(person, by_person[user_id], at), at=at, backfill=True)
     decisions.remember_made(latest(undone, DecisionMade), at)
     decisions.remember_what_was_in_force(undone, at)
     for suspended in latest(undone, CompanyChanged):

@@ -19,13 +19,6 @@ from pin_identity.front.tally import Tally
 from pin_identity.front.threads import Threads
 from pin_identity.middleware.logs import log_request
 
-CHECK_SECONDS = 1.8
-"""While the database cannot be read, a check gets its 503 within two seconds.
-
-Once it has been read, a no waits for Django as any request does: a proxy would turn a 503 into a
-failure, where a 401 or a 403 is the right answer.
-"""
-
 
 class Front:
     def __init__(self, django: Any) -> None:
@@ -45,14 +38,13 @@ class Front:
         started, headers = time.perf_counter(), http.headers_of(scope)
         with http.trace(headers) as trace_id:
             try:
-                async with asyncio.timeout(CHECK_SECONDS):
-                    yes = await self._checks.headers_of_yes(scope["query_string"], headers)
-            except (TimeoutError, DatabaseUnavailableError):
+                yes = await self._checks.headers_of_yes(scope["query_string"], headers)
+            except DatabaseUnavailableError:
                 await http.refuse(scope, send, Unavailable(), trace_id)
                 log_request("GET", CHECK_PATH, 503, started, logging.ERROR)
                 return
             if yes:
-                await http.respond(send, 204, yes | {"X-Trace-Id": trace_id})
+                await http.respond(send, 204, [*yes, (b"x-trace-id", trace_id.encode())])
                 self._passed.add()
                 log_request("GET", CHECK_PATH, 204, started, logging.DEBUG)
                 return
@@ -66,5 +58,5 @@ class Front:
         await receive()
         warming.cancel()
         await self._passed.close()
-        await self._checks.close()
+        self._checks.close()
         await send({"type": "lifespan.shutdown.complete"})

@@ -1,10 +1,10 @@
-"""Remembers whose signature a token bears. What its holder may do is never remembered."""
+"""Remembers whose signature a token bears. What its holder may do is for `memory`."""
 
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -35,6 +35,8 @@ class Bearer:
     kid: str | None = None
     session_id: UUID | None = None
     """Of its `OidcSession`, if the issuer's token does not say when its sign-in was."""
+    good_until: float = 0
+    """After this moment its signature must be checked again."""
 
     def caller(self, user: User, first_seen: datetime | None) -> Caller:
         """It refuses as the ordinary view would."""
@@ -47,15 +49,14 @@ class Bearer:
 
 class Bearers:
     def __init__(self) -> None:
-        self._known: dict[bytes, tuple[Bearer, float]] = {}
+        self._known: dict[bytes, Bearer] = {}
         self._reading: asyncio.Task[None] | None = None
         self._read_at = -float("inf")
         # Apart, so that those which wait for an issuer's new key hold up none under its old ones.
         self._for_known_keys, self._for_new_keys = ThreadPoolExecutor(2), ThreadPoolExecutor(2)
 
     async def of(self, authorization: bytes) -> Bearer:
-        bearer, good_until = self._known.get(authorization, (None, 0.0))
-        if bearer and time.time() < good_until:
+        if (bearer := self._known.get(authorization)) and time.time() < bearer.good_until:
             return bearer
         token = bearer_in(authorization.decode("latin-1"))
         try:
@@ -66,7 +67,8 @@ class Bearers:
         if len(self._known) >= MOST_REMEMBERED:
             self._known.clear()
         expiry = float(bearer.claims["exp"]) + signing.LEEWAY.total_seconds()
-        self._known[authorization] = bearer, min(expiry, time.time() + REMEMBERED_SECONDS)
+        bearer = replace(bearer, good_until=min(expiry, time.time() + REMEMBERED_SECONDS))
+        self._known[authorization] = bearer
         return bearer
 
     async def read_keys(self) -> None:

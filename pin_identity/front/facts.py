@@ -1,32 +1,36 @@
-"""Reads the facts for every check that is waiting, in one query on a connection of its own.
+"""One query serves every check that is waiting. It says what has changed since the query before,
+and reads the facts for those checks whose answer is not remembered.
 
 A check joins only a query that has yet to be sent, so its answer is never older than its request.
 """
 
 import asyncio
 import logging
-from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
 import psycopg
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS
 
 from memberships.lib import encryption
 from memberships.models import User
 from outbox import db
-from pin_identity.connections import SERVER_KEEPALIVES, try_first
+from pin_identity.front import memory
 from pin_identity.front.bearers import Bearer
+from pin_identity.front.link import Link
 
 logger = logging.getLogger(__name__)
 
-QUERY_SECONDS = 2
-"""A connection that has not answered by then is given up."""
 MOST_AT_ONCE = 1000
-GATHERING_TURNS = 3
+LEAST_SECONDS = 0.15
+"""That a query gets, so that one check which is nearly late does not fail the others."""
+GATHERING_TURNS = 2
 """Of the event loop, in which requests that have already arrived are parsed and join the query."""
+
+_QUERY = f"SELECT access_news($1, $2, $3, $4, $5), {db.IS_READ_ONLY}".encode()
 
 
 class DatabaseUnavailableError(Exception):
@@ -57,8 +61,10 @@ class Facts(msgspec.Struct):
     is_key: bool
     first_seen_at: datetime | None
     roles: list[str]
+    ends_soon: bool
     office_id: UUID | None
     requires_second_factor: bool | None
+    read_at: float = 0
 
     def user(self) -> User:
         values = [getattr(self, name) for name in _OF_USER]
@@ -66,102 +72,96 @@ class Facts(msgspec.Struct):
 
 
 _OF_USER = [f.attname for f in User._meta.concrete_fields if f.attname in Facts.__struct_fields__]
-_decode = msgspec.json.Decoder(list[Facts]).decode
-_Waiting = tuple[Bearer, UUID | None, asyncio.Future[Facts | None]]
+
+
+class _News(msgspec.Struct):
+    """What the SQL function `access_news` gives."""
+
+    server: str | None
+    """None if the gate would refuse this database."""
+    snapshot: str
+    now: float
+    changed: list[UUID] | None
+    """None if there are too many to list."""
+    facts: list[Facts]
+
+
+class _Waiting(NamedTuple):
+    answer: asyncio.Future[Facts | None]
+    deadline: float
+    bearer: Bearer | None
+    company_id: UUID | None
+
+
+_decode = msgspec.json.Decoder(_News).decode
 
 
 class Reader:
     def __init__(self) -> None:
+        self.memory, self._link = memory.Memory(), Link()
         self._waiting: list[_Waiting] = []
-        self._connection: psycopg.AsyncConnection | None = None
-        self._connecting: asyncio.Task[psycopg.AsyncConnection] | None = None
         self._reading: asyncio.Task[None] | None = None
-        self._abandoned: set[asyncio.Task[list[Facts]]] = set()
-        self._key_fingerprint = encryption.fingerprint()
+        self._server: str | None = None
+        self._snapshot: bytes | None = None
+        constants = settings.PIN_OIDC_ISSUER, f"{memory.SECONDS} s", encryption.fingerprint()
+        self._constants = [each.encode() for each in constants]
 
-    def ask(self, bearer: Bearer, company_id: UUID | None) -> asyncio.Future[Facts | None]:
-        """None for nobody's token, an ended sign-in, or a database that the gate would refuse."""
+    def ask(
+        self, deadline: float, bearer: Bearer | None = None, company_id: UUID | None = None
+    ) -> asyncio.Future[Facts | None]:
+        """None for nobody's token, an ended sign-in, or a database that the gate would refuse.
+
+        With no bearer it only brings the memory up to date. `deadline` is by the loop's clock.
+        """
         answer: asyncio.Future[Facts | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((bearer, company_id, answer))
+        self._waiting.append(_Waiting(answer, deadline, bearer, company_id))
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._read_for_all())
         return answer
 
-    async def close(self) -> None:
-        if self._connection:
-            await self._connection.close()
+    def close(self) -> None:
+        self._link.close()
 
     async def _read_for_all(self) -> None:
         while self._waiting:
             for _ in range(GATHERING_TURNS):
                 await asyncio.sleep(0)
             batch, self._waiting = self._waiting[:MOST_AT_ONCE], self._waiting[MOST_AT_ONCE:]
-            if batch := [each for each in batch if not each[2].done()]:
-                found = await self._read_in_time(batch)
-                for number, (_bearer, _company_id, answer) in enumerate(batch):
-                    if answer.done():  # Its deadline has passed.
-                        continue
-                    if found is None:
-                        answer.set_exception(DatabaseUnavailableError())
-                    else:
-                        answer.set_result(found.get(number))
+            soonest = asyncio.get_running_loop().time() + LEAST_SECONDS
+            try:
+                async with asyncio.timeout_at(max(min(w.deadline for w in batch), soonest)):
+                    found = await self._read(batch)
+            except (TimeoutError, psycopg.Error) as error:
+                cause = str(error) or "it did not answer in time"
+                logger.warning("The access check cannot read the database: %s", cause)
+                found = None
+            for number, each in enumerate(batch):
+                if each.answer.done():  # Its request has been cancelled.
+                    continue
+                if found is None:
+                    each.answer.set_exception(DatabaseUnavailableError())
+                else:
+                    each.answer.set_result(found.get(number))
 
-    async def _read_in_time(self, batch: list[_Waiting]) -> dict[int, Facts] | None:
-        """A late query is not waited for: cancelling it may itself hang, on a frozen server."""
+    async def _read(self, batch: list[_Waiting]) -> dict[int, Facts]:
         questions = [
             _Question(number, b.user_id, b.sign_in_id, b.kid, b.subject, b.session_id, company_id)
-            for number, (b, company_id, _answer) in enumerate(batch)
+            for number, (_answer, _deadline, b, company_id) in enumerate(batch)
+            if b
         ]
-        query = asyncio.create_task(self._read(db.as_json(questions)))
-        await asyncio.wait([query], timeout=QUERY_SECONDS)
-        if query.done() and not query.exception():
-            return {facts.number: facts for facts in query.result()}
-        cause = query.exception() if query.done() else "it did not answer in time"
-        logger.warning("The access check cannot read the database: %s", cause)
-        self._abandoned.add(query)
-        query.add_done_callback(self._abandoned.discard)
-        query.cancel()
-        return None
+        values = [self._snapshot, msgspec.json.encode(questions) if questions else None]
+        for _attempt in range(2):
+            found, is_read_only = await self._link.ask(_QUERY, values + self._constants)
+            if found and is_read_only == b"f":
+                return self._take(_decode(found))
+            self._link.close()  # A standby may lag. A new connection may find the primary.
+        raise psycopg.OperationalError("The database is read-only.")
 
-    async def _read(self, questions: str) -> list[Facts]:
-        with suppress(psycopg.OperationalError):  # The server may have gone, or come back, since.
-            if self._connection:
-                return await self._query(self._connection, questions)
-            if self._connecting and self._connecting.done():
-                return await self._query(await self._new_connection(), questions)
-        return await self._query(await self._new_connection(), questions)
-
-    async def _new_connection(self) -> psycopg.AsyncConnection:
-        """An attempt outlives the checks that began it: passing a silent host takes longer."""
-        attempt = self._connecting = self._connecting or asyncio.create_task(_connect())
-        await asyncio.wait([attempt])
-        self._connecting = None
-        await attempt.result().execute(SERVER_KEEPALIVES, prepare=False)
-        return attempt.result()
-
-    async def _query(self, connection: psycopg.AsyncConnection, questions: str) -> list[Facts]:
-        """The connection is kept only if it has answered, and its server is not read-only."""
-        self._connection = None
-        try:
-            cursor = await connection.execute(
-                f"SELECT access_facts(%s, %s, %s)::text, {db.IS_READ_ONLY}",
-                [questions, settings.PIN_OIDC_ISSUER, self._key_fingerprint],
-            )
-            [(found, is_read_only)] = await cursor.fetchall()
-        except BaseException:
-            await connection.close()
-            raise
-        if is_read_only:  # A standby may lag. A new connection may find the primary.
-            await connection.close()
-            raise psycopg.OperationalError("The database is read-only.")
-        self._connection = connection
-        return _decode(found)
-
-
-async def _connect() -> psycopg.AsyncConnection:
-    """With Django's own parameters, which say whether statements are prepared."""
-    parameters = connections[DEFAULT_DB_ALIAS].get_connection_params()
-    del parameters["cursor_factory"], parameters["context"]
-    connection = await psycopg.AsyncConnection.connect(**parameters, autocommit=True)
-    try_first(connection.info)
-    return connection
+    def _take(self, news: _News) -> dict[int, Facts]:
+        """Another server, or one that has started again, may have lost or gained anything."""
+        is_same = news.server and news.server == self._server
+        self.memory.catch_up(news.now, news.changed if is_same else None)
+        self._server, self._snapshot = news.server, news.snapshot.encode()
+        for facts in news.facts:
+            facts.read_at = news.now
+        return {facts.number: facts for facts in news.facts}

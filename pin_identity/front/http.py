@@ -15,6 +15,7 @@ from pin_identity.middleware import failures
 
 Scope = dict[str, Any]
 Message = dict[str, Any]
+Headers = list[tuple[bytes, bytes]]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
@@ -37,9 +38,12 @@ def trace(headers: Mapping[bytes, bytes]) -> AbstractContextManager[str]:
     return tracing.trace(headers.get(b"traceparent", b"").decode("latin-1"))
 
 
-async def respond(send: Send, status: int, headers: Mapping[str, str], body: bytes = b"") -> None:
-    encoded = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
-    await send({"type": "http.response.start", "status": status, "headers": encoded})
+def encoded(headers: Mapping[str, str]) -> Headers:
+    return [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+
+
+async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") -> None:
+    await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
 
@@ -51,4 +55,6 @@ async def refuse(scope: Scope, send: Send, refusal: Refusal, trace_id: str) -> N
     with translation.override(translation.get_language_from_request(request)):
         response = failures.answer(request, refusal)
     more = {"Content-Length": str(len(response.content)), "X-Trace-Id": trace_id}
-    await respond(send, response.status_code, {**response.headers, **more}, response.content)
+    await respond(
+        send, response.status_code, encoded({**response.headers, **more}), response.content
+    )

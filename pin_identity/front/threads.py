@@ -1,22 +1,25 @@
-"""Runs Django in a pool of threads. A request takes one only once its whole body has arrived."""
+"""Runs Django in a pool of threads. No thread ever waits for a client: a request takes one only
+once its whole body has arrived, and gives it back before its answer is sent."""
 
 import asyncio
+import io
 import logging
-import string
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, closing, suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote_from_bytes
 
-from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import build_environ
 from django.conf import settings
 
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
 from outbox.waits import DEFAULT_THREADS
 from pin_identity.front import http
-from pin_identity.front.fair_share import FairShare
-from pin_identity.front.http import Message, Receive, Scope, Send
+from pin_identity.front.fair_share import LARGE_BODY_BYTES, FairShare
+from pin_identity.front.http import Receive, Scope, Send
 from pin_identity.middleware.logs import log_request
 
 _FRAMING = (b"content-length", b"transfer-encoding")
@@ -28,46 +31,39 @@ class _ClientGoneError(Exception):
     pass
 
 
-class _Exchange:
-    """One request on its way through Django. Once it is given up, its answer goes nowhere."""
+@dataclass
+class _Answer:
+    status: int = 0
+    headers: http.Headers = field(default_factory=list)
+    body: bytes = b""
 
-    def __init__(self, body: bytes, send: Send) -> None:
-        self._body, self._send = body, send
-        self.status: int | None = None
-        self.has_turn = self.is_given_up = False
-
-    def give_up(self, task: asyncio.Task[None]) -> None:
-        """One that is still queued leaves the queue, so that its body is not kept."""
-        self.is_given_up = True
-        if not self.has_turn:
-            task.cancel()
-
-    async def receive(self) -> Message:
-        return {"type": "http.request", "body": self._body}
-
-    async def send(self, message: Message) -> None:
-        if not self.is_given_up:
-            self.status = message.get("status", self.status)
-            await self._send(message)
+    def start(self, status: str, headers: list[tuple[str, str]], _error: Any = None) -> None:
+        """WSGI's `start_response`."""
+        self.status = int(status[:3])
+        self.headers = [
+            (n.encode("latin-1"), value.strip().encode("latin-1")) for n, value in headers
+        ]
 
 
 class Threads:
     def __init__(self, django: Any) -> None:
         settings.PIN_WEB_THREADS = settings.PIN_WEB_THREADS or DEFAULT_THREADS
-        self._django = django
-        self._bridge: Any = WSGIMiddleware(self._in_thread, settings.PIN_WEB_THREADS)  # type: ignore[arg-type]
+        self._django, self._pool = django, ThreadPoolExecutor(settings.PIN_WEB_THREADS)
         self._shares = FairShare(settings.PIN_WEB_THREADS)
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[_Answer]] = set()
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> int | None:
-        """Returns the status. The deadline is for the answer's first byte."""
+        """Returns the status."""
         started = time.perf_counter()
         address = http.address_of(scope)
         try:
             with self._shares.memory(address) as hold:
-                exchange = _Exchange(body := await _read_body(scope, receive, hold), send)
+                body = await _read_body(scope, receive, hold)
                 turn = self._shares.turn(scope, body, address)
-                await self._run(_for_django(scope, len(body), exchange), exchange, turn)
+                answer = await self._run(_environ(scope, body), turn, receive)
+                if scope["method"] == "GET":  # It has changed nothing, so it can still be refused.
+                    hold(min(len(answer.body), settings.MAX_BODY_BYTES))
+                await _send(answer, send)
         except _ClientGoneError:
             return None
         except Refusal as refusal:
@@ -77,33 +73,46 @@ class Threads:
                 )
                 await http.refuse(scope, send, refusal, trace_id)
             return refusal.status
-        return exchange.status
+        return answer.status
 
-    async def _run(self, scope: Scope, exchange: _Exchange, turn: _Turn) -> None:
-        """A thread cannot be stopped, so one that is late runs on to its end, unheard."""
-        task = asyncio.create_task(self._in_turn(scope, exchange, turn))
+    async def _run(self, environ: Any, turn: _Turn, receive: Receive) -> _Answer:
+        task = asyncio.create_task(self._in_turn(environ, turn))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
+        client_gone = asyncio.ensure_future(receive())  # The body has ended, so nothing else comes.
         try:
-            await asyncio.wait([task], timeout=settings.PIN_REQUEST_SECONDS)
-        except asyncio.CancelledError:  # The client has gone.
-            exchange.give_up(task)
-            raise
-        if not task.done() and exchange.status is None:
-            exchange.give_up(task)
-            raise Unavailable
-        await task
+            done, _pending = await asyncio.wait(
+                [task, client_gone],
+                timeout=settings.PIN_REQUEST_SECONDS,
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+        finally:
+            task.cancel()
+            client_gone.cancel()
+        if task in done:
+            return task.result()
+        raise _ClientGoneError if done else Unavailable
 
-    async def _in_turn(self, scope: Scope, exchange: _Exchange, turn: _Turn) -> None:
+    async def _in_turn(self, environ: Any, turn: _Turn) -> _Answer:
+        """A request that is given up before it has a thread never begins.
+
+        A thread cannot be stopped, so one that has begun keeps its turn to its end, unheard.
+        """
         async with turn:
-            exchange.has_turn = True
-            await self._bridge(scope, exchange.receive, exchange.send)
+            running = self._pool.submit(copy_context().run, self._in_thread, environ)
+            outcome = asyncio.wrap_future(running)
+            try:
+                return await asyncio.shield(outcome)
+            except asyncio.CancelledError:
+                if not running.cancel():
+                    await asyncio.wait([outcome])
+                raise
 
-    def _in_thread(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        """A request that was refused while it waited for a thread is not begun."""
-        if environ["asgi.scope"]["exchange"].is_given_up:
-            return []
-        return self._django(environ, start_response)
+    def _in_thread(self, environ: Any) -> _Answer:
+        answer = _Answer()
+        with closing(self._django(environ, answer.start)) as pieces:
+            answer.body = b"".join(pieces)
+        return answer
 
 
 async def _read_body(scope: Scope, receive: Receive, hold: Callable[[int], None]) -> bytes:
@@ -126,12 +135,20 @@ async def _read_body(scope: Scope, receive: Receive, hold: Callable[[int], None]
     raise _ClientGoneError
 
 
-def _for_django(scope: Scope, length: int, exchange: _Exchange) -> Scope:
+async def _send(answer: _Answer, send: Send) -> None:
+    """In pieces, so that a client who stops reading is given up."""
+    await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
+    with suppress(TimeoutError):
+        for start in range(0, len(answer.body) or 1, LARGE_BODY_BYTES):
+            end = start + LARGE_BODY_BYTES
+            piece = {"body": answer.body[start:end], "more_body": end < len(answer.body)}
+            async with asyncio.timeout(settings.PIN_REQUEST_SECONDS):
+                await send({"type": "http.response.body", **piece})
+
+
+def _environ(scope: Scope, body: bytes) -> Any:
     """WSGI would take `X_Forwarded_For` for the header that a proxy vouches for, so it goes."""
     headers = [(n, value) for n, value in scope["headers"] if n not in _FRAMING and b"_" not in n]
-    return {
-        **scope,
-        "headers": [*headers, (b"content-length", b"%d" % length)],
-        "query_string": quote_from_bytes(scope["query_string"], string.punctuation).encode(),
-        "exchange": exchange,
-    }
+    request: Any = {**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
+    stream: Any = io.BytesIO(body)
+    return build_environ(request, stream)

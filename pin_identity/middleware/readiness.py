@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest, HttpResponse
 
+from memberships.auth.authentication import identify_early
 from memberships.errors import Unavailable
 from outbox.second_record import NotReadyError
 from pin_identity import gate
@@ -19,7 +20,8 @@ def refuse_unless_ready(
 ) -> Callable[[HttpRequest], HttpResponse]:
     def guarded(request: HttpRequest) -> HttpResponse:
         try:
-            gate.check()
+            if not ((is_open := gate.is_open()) and identify_early(request, is_open)):
+                gate.check()
         except (ImproperlyConfigured, NotReadyError) as error:
             logger.error("%s", error)
             return failures.answer(request, Unavailable())

@@ -110,7 +110,7 @@ def test_it_reads_the_caller_their_roles_and_their_office_and_no_more(
     agency, head, django_assert_num_queries
 ):
     api = Api(head)
-    with django_assert_num_queries(4):  # The first is the gate, and the last their office.
+    with django_assert_num_queries(3):
         assert ask(api, "identity.users.manage", agency) == 204
 
 

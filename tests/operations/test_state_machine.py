@@ -1,21 +1,45 @@
 """Any sequence of operations keeps the invariants, and its events fold into the tables' state."""
 
+from itertools import product
+
 import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import invariant, run_state_machine_as_test
 
 from consumers.crm.queries import executors
+from memberships.access import MEMBER
 from memberships.models import Company, IssuedItem, Membership, Resignation, RoleAssignment
 from memberships.operations.shared import admission
 from memberships.queries import invitations_to, snapshots
 from outbox import db
+from tests.support.api import Api
+from tests.support.front import FrontInProcess
 from tests.support.history import PEOPLE, History, WrongOutcomeError
 from tests.support.pipeline import emitted
 
+TOLD = ("X-User-Id", "X-Roles", "X-Office-Id", "Cache-Control")
 USUAL = settings(max_examples=15, stateful_step_count=30)
 
 
 class Platform(History):
+    def __init__(self):
+        super().__init__()
+        self.front, self.tokens = FrontInProcess(), {}
+
+    def teardown(self):
+        self.front.close()
+
+    @invariant()
+    def the_front_says_what_the_view_says(self):
+        """Its tokens last from step to step, so most of its yeses are remembered ones."""
+        for who, agency in product(PEOPLE, self.agencies):
+            if (id_ := self.ids[who]) not in self.tokens:
+                self.tokens[id_] = Api(self.user(who)).token
+            query = f"permission={MEMBER}&companyId={agency.id}"
+            answer = Api(token=self.tokens[id_]).get(f"access/check?{query}")
+            said = {n.lower(): answer[n] for n in TOLD if answer.status_code == 204 and n in answer}
+            assert (self.front.ask(self.tokens[id_], query) or {}) == said
+
     @invariant()
     def no_open_invitation_would_be_refused_by_the_rule(self):
         for who in PEOPLE:

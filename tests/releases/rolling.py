@@ -14,6 +14,7 @@ NEED_A_STOP = {
     "memberships.0032_no_tokens_in_clear",
     "memberships.0033_second_record",
     "memberships.0034_jobs",
+    "memberships.0036_access_changes",
     "notifications.0005_turns",
     "outbox.0006_second_record",
     "outbox.0007_installation",

@@ -45,7 +45,7 @@ PINNED = {
     "dismiss_line": 6,
     "exit_list": 10,
     "terminate_many": 16,
-    "terminations": 7,
+    "terminations": 8,
     "invite": 7,
     "resend_invitation": 6,
     "revoke_invitation": 6,

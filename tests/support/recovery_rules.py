@@ -38,7 +38,7 @@ TABLES = {
     """,
     "As in the backup. It admits nobody by itself": """
         offices issued_items handed_work asked_moves consents exports staff_import_memory
-        identity_keys idempotent_responses form_outcomes ended_sign_ins
+        access_changes identity_keys idempotent_responses form_outcomes ended_sign_ins
         token_blacklist_blacklistedtoken rate_windows counters integrity_results consumer_locks
         worker_heartbeats axes_accessattempt axes_accessattemptexpiration axes_accessfailurelog
         axes_accesslog auth_group auth_group_permissions auth_permission django_admin_log

@@ -1,21 +1,14 @@
-CREATE OR REPLACE FUNCTION access_facts(questions json, oidc_issuer text, key_fingerprint text)
+CREATE OR REPLACE FUNCTION access_facts(questions json, oidc_issuer text, horizon interval)
  RETURNS json
  LANGUAGE plpgsql
  STABLE
  SET plan_cache_mode TO 'force_generic_plan'
  SET jit TO 'off'
- SET lock_timeout TO '2s'
  SET enable_seqscan TO 'off'
  SET enable_hashjoin TO 'off'
  SET enable_mergejoin TO 'off'
 AS $function$
     BEGIN
-        IF NOT EXISTS (
-            SELECT FROM outbox_life
-            WHERE database = database_identity() AND secret_key = key_fingerprint
-        ) THEN
-            RETURN '[]';
-        END IF;
         RETURN (
             SELECT coalesce(json_agg(facts), '[]') FROM (
                 SELECT asked.number, holder.id, holder.password, holder.phone, holder.status,
@@ -28,6 +21,10 @@ AS $function$
                         SELECT role FROM live_roles()
                         WHERE user_id = holder.id AND company_id = asked.company_id
                     ) END AS roles,
+                    EXISTS (
+                        SELECT FROM held_roles(statement_timestamp() + horizon)
+                        WHERE user_id = holder.id AND company_id = asked.company_id AND is_withheld
+                    ) AS ends_soon,
                     (
                         SELECT office_id FROM agent_cards WHERE agent_user_id = holder.id
                             AND company_id::text = asked.company_id::text AND listed_until IS NULL

@@ -40,7 +40,7 @@ from memberships.models import (
 )
 from memberships.operations.invite import revoke_all
 from memberships.operations.shared.request_ends import close_requests
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.suspension import check_admits
 from memberships.queries import addressed_to
 from memberships.vocabulary import (
@@ -139,14 +139,14 @@ def let_in(
     """
     _lift(check_ground(person, company, role, ground, at, office_ids), role, office_ids)
     if role == Role.AGENT:
-        return close_ways_in(person.user, company.id, at, roles=[role])
+        return close_ways_in(person, company.id, at, roles=[role])
     spent = [each for each in AGENCY_ROLES if each != Role.AGENT and not outranks(each, role)]
     is_newcomer = company.id not in person.companies
-    return close_ways_in(person.user, company.id, at, roles=spent, requests=is_newcomer)
+    return close_ways_in(person, company.id, at, roles=spent, requests=is_newcomer)
 
 
 def record_decision(
-    user: User,
+    person: Standing,
     company_id: UUID,
     kind: DecisionKind,
     role: str,
@@ -157,7 +157,7 @@ def record_decision(
     agreed_exit_id: UUID | None = None,
 ) -> list[Fact]:
     """For a locked person who loses this role or these offices, or is refused a place."""
-    lost = tuple(sorted(office_ids))
+    user, lost = person.user, tuple(sorted(office_ids))
     Decision.objects.create(
         user=user,
         company_id=company_id,
@@ -170,11 +170,11 @@ def record_decision(
     told = DecisionMade(
         uuid4(), user.id, company_id, kind, role, at, lost, agreed_exit_id, version=1
     )
-    return [told] if kind == DecisionKind.LEFT else [told, *close_ways_in(user, company_id, at)]
+    return [told] if kind == DecisionKind.LEFT else [told, *close_ways_in(person, company_id, at)]
 
 
 def close_ways_in(
-    user: User,
+    person: Standing,
     company_id: UUID,
     at: datetime,
     *,
@@ -182,9 +182,11 @@ def close_ways_in(
     requests: bool = True,
 ) -> list[Fact]:
     """Close a locked person's open invitations to these roles, and their request to join."""
-    theirs = Invitation.objects.filter(addressed_to(user), company=company_id, role__in=roles)
-    facts = revoke_all(theirs, None, at)
-    if requests:
+    user, facts = person.user, list[Fact]()
+    if person.may_have(company_id, Tie.INVITATION):
+        theirs = Invitation.objects.filter(addressed_to(user), company=company_id, role__in=roles)
+        facts += revoke_all(theirs, None, at)
+    if requests and person.may_have(company_id, Tie.REQUEST):
         facts += close_requests(user.join_requests.filter(company=company_id), at)
     return facts
 
@@ -262,7 +264,7 @@ def _close_imported_ways_in(
         if (user.phone, company_id) not in waiting:
             continue
         if period.left_at is None:
-            facts += close_ways_in(user, company_id, at, roles=[Role.AGENT])
+            facts += close_ways_in(Standing.of(user), company_id, at, roles=[Role.AGENT])
         elif period.leave_reason == LeaveReason.EXCLUDED:
             earlier = user.join_requests.filter(company=company_id, created_at__lt=period.left_at)
             facts += [*close_outdated_invitations(user, at), *close_requests(earlier, at)]
@@ -298,6 +300,8 @@ def _counts(ground: Ground, standing: list[Decision], in_force: Iterable[datetim
 def _standing(
     person: Standing, company_id: UUID, role: str, office_ids: Collection[UUID]
 ) -> list[Decision]:
+    if not person.may_have(company_id, Tie.DECISION):
+        return []
     stored = Decision.objects.filter(user=person.user.id, company=company_id)
     return [decision for decision in stored if decision.bars(role, office_ids)]
 
@@ -307,7 +311,8 @@ def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterato
 
     Each is lifted by its own end, so it becomes a `Decision` only if the person goes first.
     """
-    if company_id in person.companies:
+    is_here = company_id in person.companies
+    if is_here and person.may_have(company_id, Tie.PAUSE, Tie.SCHEDULED_EXIT):
         pauses = person.user.pauses.filter(access.lasting(at), company=company_id)
         terminations = ScheduledTermination.objects.filter(
             membership__agent_user=person.user,
@@ -330,7 +335,8 @@ def _lift(decisions: list[Decision], role: str, office_ids: Collection[UUID] = (
             each.save(update_fields=["given_back", "office_ids"])
         else:
             lifted.append(each.id)
-    Decision.objects.filter(id__in=lifted).delete()
+    if lifted:
+        Decision.objects.filter(id__in=lifted).delete()
 
 
 def _check_waited(user: User, company: Company, standing: list[Decision], at: datetime) -> None:

@@ -7,6 +7,7 @@ from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.standing import Standing
 from memberships.queries import is_last_head
 from memberships.vocabulary import Role
+from outbox import db
 
 
 def keep_a_head(person: Standing, *company_ids: UUID) -> None:
@@ -17,5 +18,6 @@ def keep_a_head(person: Standing, *company_ids: UUID) -> None:
     for company_id in sorted(company_ids):
         if (Role.HEAD, company_id) in person.roles:
             lock_company(company_id)
+            person.now = db.now()
             if is_last_head(company_id, person.user.id):
                 raise LastAgencyHead

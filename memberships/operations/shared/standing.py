@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
+from enum import StrEnum
 from uuid import UUID
+
+import msgspec
 
 from memberships import access
 from memberships.errors import OperatorHoldsNoRole
@@ -22,10 +25,41 @@ from outbox import db
 from outbox.contract import Event
 
 _PLATFORM_ROLE: dict[str, str] = {UserType.INVESTOR: Role.INVESTOR, UserType.AGENT: Role.AGENT}
+_TAKE_ROLE = """
+    DELETE FROM role_assignments
+    WHERE user_id = ANY(%s::uuid[]) AND role = %s AND company_id IS NOT DISTINCT FROM %s::uuid
+"""
+_COLUMNS = [f.attname for f in User._meta.concrete_fields if not (f.primary_key or f.generated)]
+
+
+class Tie(StrEnum):
+    """What a person can have with an agency, beside their roles."""
+
+    MEMBERSHIP = "Membership"
+    PAST_PERIOD = "PastPeriod"
+    DECISION = "Decision"
+    PAUSE = "Pause"
+    SCHEDULED_EXIT = "ScheduledExit"
+    THING = "Thing"
+    POSTING = "Posting"
+    REQUEST = "Request"
+    INVITATION = "Invitation"
+    CLOSING = "Closing"
+
+
+class _Reading(msgspec.Struct):
+    """What the SQL function `standing_of` gives."""
+
+    now: datetime
+    roles: list[tuple[str, UUID | None, list[UUID]]]
+    ties: list[tuple[Tie, UUID, UUID | None]]
 
 
 class Standing:
     """Change a locked user in memory, then `save` once. Only what differs is told."""
+
+    now: datetime
+    """From `of`: the database's clock. After a later wait for a lock, set it again."""
 
     def __init__(
         self, user: User, roles: Iterable[Grant], offices: Headships | None = None
@@ -33,7 +67,8 @@ class Standing:
         self.user, self._is_new = user, False
         self._stored_offices, self._offices = dict(offices or {}), dict(offices or {})
         self._stored_roles = frozenset(roles)
-        self._stored_user = self._user_state()
+        self._stored_user, self._stored_columns = self._user_state(), dict(vars(user))
+        self._ties: list[tuple[Tie, UUID, UUID | None]] | None = None
         self._stored_access = (self._stored_roles, user.status, list(user.withheld_in))
         self.roles = {(role, company) for role, company in self._stored_roles if company}
 
@@ -48,10 +83,17 @@ class Standing:
 
     @classmethod
     def of(cls, user: User) -> "Standing":
-        return cls.of_each([user])[user.id]
+        """For one step. A single statement reads their roles, their ties and the clock."""
+        [(text,)] = db.query("SELECT standing_of(%s)", [user.id])
+        read = msgspec.json.decode(text, type=_Reading)
+        held = {(role, company_id): office_ids for role, company_id, office_ids in read.roles}
+        person = cls(user, held, held)
+        person.now, person._ties = read.now.astimezone(UTC), read.ties
+        return person
 
     @classmethod
     def of_each(cls, users: Collection[User]) -> dict[UUID, "Standing"]:
+        """Their roles alone. For many people, or for several steps in a row."""
         held: dict[UUID, dict[Grant, list[UUID]]] = {user.id: {} for user in users}
         stored = RoleAssignment.objects.filter(user__in=list(held))
         for user_id, role, company, ids in stored.values_list(
@@ -69,6 +111,19 @@ class Standing:
     def companies(self) -> set[UUID]:
         """Where the user holds any role."""
         return {company for _, company in self.roles}
+
+    def may_have(self, company_id: UUID, *kinds: Tie) -> bool:
+        """False if they had none of these there when the step began, so it need not look."""
+        ties = self._ties
+        return ties is None or any(kind in kinds and at == company_id for kind, at, _id in ties)
+
+    def may_still_have(self, row_id: UUID) -> bool:
+        return self._ties is None or any(id_ == row_id for _kind, _company, id_ in self._ties)
+
+    def untie(self, row_id: UUID) -> None:
+        """For an invitation that the step has just closed."""
+        if self._ties:
+            self._ties = [tie for tie in self._ties if tie[2] != row_id]
 
     def manager_role(self, company_id: UUID) -> str | None:
         return next((role for role in MANAGER_ROLES if (role, company_id) in self.roles), None)
@@ -104,7 +159,9 @@ class Standing:
         withheld = access.withheld_roles(at=at).filter(user=self.user) if stays else []
         self.user.withheld_in = sorted({held.company_id for held in withheld if held.company_id})
         events = self._advance(at)
-        self.user.save()
+        then, now = self._stored_columns, vars(self.user)
+        changed = [name for name in _COLUMNS if now.get(name) != then.get(name)]
+        self.user.save(update_fields=None if self.user._state.adding else changed)
         return events
 
     def _user_state(self) -> tuple[object, ...]:
@@ -145,12 +202,11 @@ def save_standings(standings: Iterable[Standing], at: datetime) -> list[Event]:
     """`Standing.save` for an import: many people in a few statements, new accounts too."""
     people = list(standings)
     events = [event for person in people for event in person._advance(at)]
-    fields = [f.name for f in User._meta.concrete_fields if not (f.primary_key or f.generated)]
     User.objects.bulk_create(
         [person.user for person in people],
         update_conflicts=True,
         unique_fields=["id"],
-        update_fields=fields,
+        update_fields=_COLUMNS,
         batch_size=db.INSERT_BATCH,
     )
     _save_roles(people)
@@ -158,24 +214,24 @@ def save_standings(standings: Iterable[Standing], at: datetime) -> list[Event]:
 
 
 def _save_roles(people: list[Standing]) -> None:
-    losers: dict[Grant, list[User]] = defaultdict(list)
+    losers: dict[Grant, list[UUID]] = defaultdict(list)
     for person in people:
         for grant in person._stored_roles - person._all_roles():
-            losers[grant].append(person.user)
+            losers[grant].append(person.user.id)
         for role, company_id in person._with_other_offices():
             held = person.user.roles.filter(role=role, company=company_id)
             held.update(office_ids=person._offices[role, company_id])
-    for (role, company_id), users in losers.items():
-        RoleAssignment.objects.filter(user__in=users, role=role, company=company_id).delete()
-    gained = (
-        RoleAssignment(
-            user=person.user,
-            role=role,
-            scope=scope_of(company),
-            company_id=company,
-            office_ids=person._offices.get((role, company), []),
-        )
+    for (role, company_id), user_ids in losers.items():
+        db.query(_TAKE_ROLE, [db.as_array(user_ids), role, company_id])
+    gained = [
+        {
+            "user_id": person.user.id,
+            "role": role,
+            "scope": scope_of(company),
+            "company_id": company,
+            "office_ids": person._offices.get((role, company), []),
+        }
         for person in people
-        for role, company in person._all_roles() - person._stored_roles
-    )
-    RoleAssignment.objects.bulk_create(gained, batch_size=db.INSERT_BATCH)
+        for role, company in sorted(person._all_roles() - person._stored_roles, key=str)
+    ]
+    db.insert(RoleAssignment, gained)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 import msgspec
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from memberships.contracts import MembershipChanged
@@ -37,9 +38,9 @@ from memberships.operations.pause import end_pause
 from memberships.operations.shared import admission, postings
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.schedules import close_schedule
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.work_transfers import promised_membership_id
-from memberships.queries import one_or_none, pending_exits
+from memberships.queries import one_or_none, pending_exits, with_nothing_ahead
 from memberships.vocabulary import (
     DecisionKind,
     LeaveReason,
@@ -51,7 +52,6 @@ from memberships.vocabulary import (
 from outbox import versions
 
 TICK = timedelta(microseconds=1)
-_CHANGED_BY_EXIT = ["status", "leave_reason", "left_at", "updated_at", "updated_by_user", "version"]
 
 
 def open_membership(
@@ -72,8 +72,10 @@ def open_membership(
     if company.id in agent.agencies:  # INV-AM1
         raise AlreadyInAgency
     closed = admission.let_in(agent, company, Role.AGENT, ground, at)
-    earlier = Membership.objects.filter(agent_user=agent.user, company=company)
-    last = earlier.order_by("-left_at").first()
+    last = None
+    if agent.may_have(company.id, Tie.PAST_PERIOD):
+        earlier = Membership.objects.filter(agent_user=agent.user, company=company)
+        last = earlier.select_related("card").order_by("-left_at").first()
     if since and since > at:
         raise ValidationFailed.on("since", _("It cannot be in the future."))
     if since and last and overlap((last.joined_at, last.left_at), (since, None)):
@@ -99,18 +101,22 @@ def open_membership(
     opened = new_card(membership, card or {}, office=office, last=last.card if last else None)
     opened.save(force_insert=True)
     items.issue_usual([membership])
+    if not agent.may_have(company.id, Tie.PAUSE):
+        with_nothing_ahead(membership)
     if last:
         postings.follow_latest([agent.user.id])
     return membership, [*closed, AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
 
 
-def find_active(user_id: UUID, company_id: UUID, *, etags: list[str] | None = None) -> Membership:
+def find_active(
+    user_id: UUID, company_id: UUID | F, *, etags: list[str] | None = None
+) -> Membership:
     """Read before the lock: `end_membership` then fails if someone else got there first.
 
     `etags` are those of the membership that the caller was looking at.
     """
     there = Membership.objects.filter(
-        agent_user=user_id, company=company_id, status=MembershipStatus.ACTIVE
+        Q(company=company_id), agent_user=user_id, status=MembershipStatus.ACTIVE
     )
     found = one_or_none(there.select_related("company"))
     if etags is not None and not (found and found.etag in etags):
@@ -127,10 +133,15 @@ def check_not_closed(membership: Membership) -> None:
         raise CompanyClosed
 
 
-def check_unchanged(seen: Membership) -> None:
-    """With its agent locked, make sure that a membership is still as `find_active` read it."""
-    if not Membership.objects.filter(id=seen.id, version=seen.version).exists():
+def check_unchanged(agent: Standing, seen: Membership) -> None:
+    """Make sure that a membership is still as `find_active` read it. Only its end changes it."""
+    if not agent.may_still_have(seen.id):
         raise ConcurrencyConflict
+
+
+def scheduled_exits_of(agent: Standing, membership: Membership) -> list[ScheduledExit]:
+    may_have = agent.may_have(membership.company_id, Tie.SCHEDULED_EXIT)
+    return pending_exits(membership) if may_have else []
 
 
 def end_membership(
@@ -148,8 +159,7 @@ def end_membership(
     If a scheduled exit's moment has come, access stopped then, so the membership ends as that one
     says. Only then may `reason` be None.
     """
-    check_unchanged(seen)
-    pending = pending_exits(seen)
+    pending = scheduled_exits_of(agent, seen)
     left_at, decided_by_id = at, actor_id
     if due := next((each for each in pending if each.effective_at <= at), None):
         if reason == LeaveReason.SELF_LEAVE:
@@ -157,14 +167,21 @@ def end_membership(
         reason, left_at, decided_by_id = due.reason, due.effective_at, due.decided_by_id
         by_agreement = not isinstance(due, Resignation) and (by_agreement or due.by_agreement)
     facts = [close_schedule(s, "Done" if s is due else "Superseded", actor_id) for s in pending]
-    seen.status, seen.leave_reason = MembershipStatus.LEFT, reason
-    seen.left_at = max(left_at, seen.joined_at + TICK)  # INV-AM3
-    seen.updated_at, seen.updated_by_user_id = at, decided_by_id
-    seen.version += 1
-    seen.save(update_fields=_CHANGED_BY_EXIT)
+    _save_if_unchanged(
+        seen,
+        status=MembershipStatus.LEFT,
+        leave_reason=reason,
+        left_at=max(left_at, seen.joined_at + TICK),  # INV-AM3
+        updated_at=at,
+        updated_by_user_id=decided_by_id,
+        version=seen.version + 1,
+    )
+    with_nothing_ahead(seen)
     close_card(seen, by_agreement=by_agreement)
-    items.mark_due(seen, at)
-    facts += postings.end(seen)
+    if agent.may_have(seen.company_id, Tie.THING):
+        items.mark_due(seen, at)
+    if agent.may_have(seen.company_id, Tie.POSTING):
+        facts += postings.end(seen)
     kind = admission.kind_of_exit(reason)
     if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):
         kind = DecisionKind.LEFT_FIRST
@@ -172,6 +189,13 @@ def end_membership(
         agent, seen.company_id, kind, actor_id, at, seen.id if by_agreement else None
     )
     return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
+
+
+def _save_if_unchanged(seen: Membership, **changes: object) -> None:
+    if not Membership.objects.filter(id=seen.id, version=seen.version).update(**changes):
+        raise ConcurrencyConflict
+    for name, value in changes.items():
+        setattr(seen, name, value)
 
 
 def already_over(due: ScheduledExit) -> MembershipNotActive:
@@ -201,11 +225,13 @@ def _give_up_roles(
     role = person.manager_role(company_id) or Role.AGENT
     headed = person.offices_headed(company_id)
     person.exit(company_id)
-    ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
+    ended = []
+    if person.may_have(company_id, Tie.PAUSE):
+        ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)
     if kind == DecisionKind.LEFT and was_paused:
         kind = DecisionKind.LEFT_FIRST
     decided = admission.record_decision(
-        person.user, company_id, kind, role, at, office_ids=headed, agreed_exit_id=agreed_exit_id
+        person, company_id, kind, role, at, office_ids=headed, agreed_exit_id=agreed_exit_id
     )
     return [*ended, *decided]

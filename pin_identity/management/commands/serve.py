@@ -5,20 +5,12 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
 
 from outbox.waits import DEFAULT_THREADS
 
 
-class _WithoutAccessLog(Logger):
-    @property
-    def access_log_enabled(self) -> bool:
-        """The application logs each request itself."""
-        return False
-
-
 class Command(BaseCommand):
-    help = "Serve the API and the back-office with gunicorn."
+    help = "Serve the API and the back-office with gunicorn and uvicorn."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bind", default="127.0.0.1:8000", metavar="HOST:PORT")
@@ -37,19 +29,13 @@ class Command(BaseCommand):
         config = {
             "bind": bind,
             "workers": workers,
-            # Not uvicorn, whose quick parser has no limit on headers, and drops the body of a
-            # request that offers HTTP/2, as Java's client does.
-            "worker_class": "asgi",
-            "asgi_loop": "uvloop",
-            "limit_request_line": 8190,
-            "forwarded_allow_ips": "",  # Django believes those as PIN_TRUSTED_PROXIES says.
+            "worker_class": "pin_identity.front.server.Worker",
             "graceful_timeout": 10,
             "control_socket_disable": True,
             "logconfig_dict": {
                 **settings.LOGGING,
                 "loggers": {"gunicorn.error": {"level": "WARNING"}},
             },
-            "logger_class": _WithoutAccessLog,
         }
 
         application = import_string("pin_identity.asgi.application")

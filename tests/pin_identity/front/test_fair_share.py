@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
@@ -20,23 +21,28 @@ class Served:
         self.begun.append((environ["REMOTE_ADDR"], environ["PATH_INFO"]))
         assert self._go.acquire(timeout=30)
         start_response("200 OK", [])
-        return [b""]
+        yield b""
 
     async def ask(self, address, path="/page", body=b"", times=1):
         scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": path}
         scope |= {"query_string": b"", "headers": [], "client": (address, 1)}
+        gone = asyncio.Event()
 
-        async def receive():
-            return {"type": "http.request", "body": body}
+        async def receive(unread):
+            if unread:
+                return {"type": "http.request", "body": unread.pop()}
+            await gone.wait()
+            return {"type": "http.disconnect"}
 
         async def send(message):
             self.statuses += [message["status"]] if "status" in message else []
 
         for _ in range(times):
-            self._tasks.append(asyncio.create_task(self._threads.answer(scope, receive, send)))
+            answer = self._threads.answer(scope, partial(receive, [body]), send)
+            self._tasks.append(asyncio.create_task(answer))
         for _ in range(10):  # Each is then running, or in its queue.
             await asyncio.sleep(0)
-        return self._tasks[-1]
+        return gone
 
     async def until_begun(self, count):
         async with asyncio.timeout(30):
@@ -107,7 +113,7 @@ def test_one_address_can_fill_only_so_much_memory(served, monkeypatch):
 def test_a_request_whose_client_has_gone_leaves_the_queue(served):
     async def story():
         await served.ask("192.0.2.1", times=4)
-        (await served.ask("192.0.2.1", "/abandoned")).cancel()
+        (await served.ask("192.0.2.1", "/abandoned")).set()
         await served.ask("192.0.2.1", "/later")
         await served.finish()
 

@@ -54,9 +54,9 @@ def test_a_check_does_not_join_a_query_that_has_begun(processes, postgres, agenc
     web = processes.serve(*ONE_PROCESS)
     first, second = asker(web, agency, agent), asker(web, agency, agent)
     assert first().status == second().status == 204
-    is_held = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'access_f'"
+    is_held = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'access_n'"
     with ThreadPoolExecutor(2) as pool, psycopg.connect(postgres.url) as holder:
-        holder.execute("LOCK TABLE outside_links")
+        holder.execute("LOCK TABLE outbox_life")
         early = pool.submit(first)
         until(lambda: db.query(is_held), pause=0.01)
         db.query("UPDATE users SET signed_out_at = now() WHERE id = %s", [agent.id])

@@ -14,6 +14,7 @@ import urllib3
 from memberships.models import User
 from outbox import db
 from tests.support.api import Api
+from tests.support.factories import hire
 from tests.support.stack import Http
 from tests.support.waiting import until
 
@@ -76,7 +77,7 @@ def test_a_body_past_the_limit_is_refused(processes, is_declared):
 
 
 def test_headers_past_the_limit_are_refused(processes):
-    head = f"GET /healthz HTTP/1.1\nHost: 127.0.0.1\nX-Long: {'x' * 20_000}\n\n"
+    head = f"GET /healthz HTTP/1.1\nHost: 127.0.0.1\nX-Long: {'x' * 40_000}\n\n"
     assert answer_on(begin_request(processes.serve(), head))[0] == 431
 
 
@@ -146,3 +147,49 @@ def test_an_interrupt_stops_it_with_nothing_to_report(processes):
     web.send_signal(signal.SIGINT)
     assert web.wait(30) == 0
     assert web.log.read_text() == ""
+
+
+def test_headers_that_never_end_are_refused_on_a_connection_that_is_kept_alive(processes):
+    client = begin_request(processes.serve(), "GET /healthz HTTP/1.1\nHost: 127.0.0.1\n\n")
+    (first := http.client.HTTPResponse(client)).begin()
+    first.read()
+    client.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 40_000)
+    assert (first.status, answer_on(client)[0]) == (200, 431)
+
+
+def test_an_address_may_hold_raw_cyrillic(processes, agency, head):
+    hire(agency, full_name="Ольга"), hire(agency, full_name="Иван")
+    request = f"GET /api/v1/companies/{agency.id}/agents?search=ольга HTTP/1.1\nHost: 127.0.0.1\n"
+    client = begin_request(
+        processes.serve(), f"{request}Authorization: Bearer {Api(head).token}\n\n"
+    )
+    assert [each["agentFullName"] for each in json.loads(answer_on(client)[1])["results"]] == [
+        "Ольга"
+    ]
+
+
+@pytest.mark.parametrize("hangs_up", [True, False])
+def test_downloads_that_stop_half_way_take_no_thread(processes, hangs_up):
+    web, clients = processes.serve(*ONE_THREAD), [socket.socket() for _ in range(4)]
+    large = "/static/drf_spectacular_sidecar/swagger-ui-dist/swagger-ui-bundle.js"
+    for client in clients:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.settimeout(30)
+        client.connect(("127.0.0.1", urlsplit(web.url).port))
+        client.sendall(f"GET {large} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        assert client.recv(1000).startswith(b"HTTP/1.1 200")
+        if hangs_up:
+            client.close()
+
+    assert Http(web.url).send("GET", "/healthz", None).status == 200
+    for client in clients:
+        client.close()
+
+
+def test_a_body_may_stall_for_longer_than_the_servers_own_time_limit(processes):
+    """Gunicorn's is 30 seconds, and the request's is longer by default."""
+    web = processes.serve(*ONE_THREAD, PIN_REQUEST_SECONDS="32")
+    client = begin_request(web, "POST /me/ HTTP/1.1\nHost: 127.0.0.1\nContent-Length: 9\n\nhalf")
+    client.settimeout(60)
+    assert answer_on(client)[0] == 408

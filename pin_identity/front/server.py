@@ -1,0 +1,86 @@
+"""The process that `serve` runs under gunicorn: uvicorn, with its httptools parser."""
+
+import re
+import signal
+import string
+import sys
+from typing import Any
+from urllib.parse import quote_from_bytes
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn_worker import UvicornWorker
+
+MAX_HEAD_BYTES = 32 * 1024
+
+_END_OF_HEAD = b"\r\n\r\n"
+_UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
+_TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n"
+
+
+class Protocol(HttpToolsProtocol):
+    """It looks at each request's line and headers before the parser does.
+
+    Left alone, that parser puts no limit on them, refuses an address with raw Cyrillic, as curl
+    sends it, and drops the body of a request that offers HTTP/2, as Java's client does.
+    """
+
+    _head = b""
+    _is_between_requests = True
+    _head_bytes: int | None = 0
+    """None while a body is arriving."""
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data.partition(_END_OF_HEAD)[0])
+        if self._is_between_requests:
+            head, end, rest = (self._head + data).partition(_END_OF_HEAD)
+            self._head_bytes = len(head)
+            self._head, data = (b"", _readable(head) + end + rest) if end else (head, b"")
+        if (self._head_bytes or 0) > MAX_HEAD_BYTES:
+            self.transport.write(_TOO_LARGE)
+            self.transport.close()
+        elif data:
+            super().data_received(data)
+
+    def on_message_begin(self) -> None:
+        self._is_between_requests = False
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():  # It came in one packet with the request before it.
+            raise ValueError("A pipelined request cannot offer another protocol.")
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._is_between_requests, self._head_bytes = True, 0
+        super().on_message_complete()
+
+
+def _readable(head: bytes) -> bytes:
+    if not head.isascii():
+        line, end, headers = head.partition(b"\r\n")
+        head = quote_from_bytes(line, f"{string.punctuation} ").encode() + end + headers
+    return _UPGRADE.sub(b"", head) if b"upgrade" in head.lower() else head
+
+
+class Worker(UvicornWorker):
+    CONFIG_KWARGS: dict[str, Any] = {
+        "loop": "uvloop",
+        "http": Protocol,
+        "ws": "none",
+        "lifespan": "on",
+        "access_log": False,  # The application logs each request itself.
+        "proxy_headers": False,  # Django believes those as PIN_TRUSTED_PROXIES says.
+        "server_header": False,
+    }
+
+    def init_signals(self) -> None:
+        """After a clean stop uvicorn raises the signal again, which would look like a crash."""
+        super().init_signals()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: sys.exit(0))
+
+    def handle_exit(self, *_signal: Any) -> None:
+        """Gunicorn passes Ctrl-C on as SIGQUIT, which uvicorn does not know."""
+        signal.raise_signal(signal.SIGTERM)

@@ -1,0 +1,23 @@
+"""The front's access check, on an event loop of the test's own."""
+
+import asyncio
+
+from pin_identity.front.checks import Checks
+
+
+class FrontInProcess:
+    def __init__(self):
+        self._loop, self._checks = asyncio.Runner(), Checks()
+
+    def ask(self, token, query):
+        """The headers of a yes, or None."""
+        headers = {b"authorization": f"Bearer {token}".encode()}
+        yes = self._loop.run(self._checks.headers_of_yes(query.encode(), headers))
+        return yes and {name.decode(): value.decode() for name, value in yes}
+
+    def close(self):
+        async def close():
+            self._checks.close()
+
+        self._loop.run(close())
+        self._loop.close()
