@@ -34,9 +34,9 @@ def measure(servers):
     with Gateway() as sms, override_settings(PIN_SMS_URL=f"json://{sms.address}/{{phone}}"):
         world, operator = furnished("Marker"), OperatorFactory()
         pages, agency = every_page(world), world.agency
-        routes = _routes(agency, operator, sms)
+        calls = _routes(agency, operator, sms) | _portal(agency)
         grown.grow(agency, 1, SMALL)
-        calls = routes | _pages(agency, pages, operator) | _portal(agency)
+        calls |= _pages(agency, pages, operator)
         small = {name: _median_ms(call) for name, call in calls.items()}
         grown.grow(agency, SMALL + 1, LARGE)
         large = {name: _median_ms(call) for name, call in calls.items()}
@@ -82,7 +82,7 @@ def _pages(agency, addresses, operator):
 
 
 def _portal(agency):
-    client = at_home(agency.memberships.filter(left_at=None).earliest("created_at").agent_user)
+    client = at_home(agency.memberships.earliest("joined_at").agent_user)
     addresses = portal_pages.every_url(agency)
     return {f"GET portal: {name}": partial(_get, client, each) for name, each in addresses.items()}
 

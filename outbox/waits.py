@@ -169,7 +169,9 @@ def _limits(lock_seconds: float, statement_seconds: float) -> str:
         "statement_timeout": statement_seconds,
         "idle_in_transaction_session_timeout": IDLE_SECONDS + settings.PIN_EXECUTOR_GUARD_SECONDS,
     }
-    return "; ".join(f"SET LOCAL {name} = {round(s * 1000)}" for name, s in limits.items())
+    times = (f"SET LOCAL {name} = {round(s * 1000)}" for name, s in limits.items())
+    # Starting a parallel worker takes longer than a page's whole query.
+    return "; ".join([*times, "SET LOCAL max_parallel_workers_per_gather = 0"])
 
 
 def _send(statements: str) -> None:

@@ -35,8 +35,12 @@ from outbox import db
 LIST = "work"
 
 
-def _live(rights: Rights) -> QuerySet[Process]:
-    return queries.processes(rights).filter(status=ProcessStatus.ACTIVE)
+def _live(request: Any, rights: Rights) -> QuerySet[Process]:
+    """The filter and the list both ask, so the answer is kept for the request."""
+    known = vars(request).setdefault("live_work", {})
+    if rights not in known:
+        known[rights] = queries.live(rights)
+    return known[rights].all()
 
 
 def _executors_in(company_id: UUID) -> QuerySet[Any]:
@@ -72,12 +76,12 @@ class Work(ListAdmin):
         Where there is too much work to count at each request, the Executor is searched for."""
         form: Any = super().get_filter_form(request)
         agency_id = request.agency.id
-        if _live(request.rights).values("id")[COUNT_AHEAD:].exists():
+        if _live(request, request.rights).values("id")[COUNT_AHEAD:].exists():
             form.add_pickers(
                 request.rights, {"executor": {"label": _("Executor"), "required": False}}
             )
             return form
-        live = db.among_few("process", _live(request.rights).values("id"))
+        live = db.among_few("process", _live(request, request.rights).values("id"))
         working = queries.executor_roles().filter(live).order_by()
         loads = dict(working.values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
@@ -91,7 +95,7 @@ class Work(ListAdmin):
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.titled(_live(self.filtered(request)), filters["q"] or "")
+        found = queries.titled(_live(request, self.filtered(request)), filters["q"] or "")
         if filters["executor"]:
             theirs = queries.executors().filter(agent_user_id=filters["executor"])
             found = found.filter(id__in=theirs.values("process"))

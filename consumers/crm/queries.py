@@ -120,10 +120,17 @@ def to_reassign(rights: access.Rights) -> Q:
     """Of `processes`: those that fell to a head, and those whose Executor may not work for now."""
     if rights.office_ids is not None:  # Asking of each is less than reading all the agency's roles.
         return Q(is_to_reassign=True, status=ProcessStatus.ACTIVE)
-    away = access.idle_roles().filter(company=rights.company_id).values("user")
-    return Q(needs_reassignment=True) | Q(
-        id__in=executors().filter(agent_user_id__in=away).values("process")
-    )
+    stuck = executors().filter(db.among("agent_user_id", access.idle_people(rights.company_id)))
+    return Q(needs_reassignment=True) | Q(db.among_few("id", stuck.values("process")))
+
+
+def live(rights: access.Rights) -> QuerySet[Process]:
+    """The active ones of `processes`. An office's are found at once, since that takes a while."""
+    if rights.office_ids is None:
+        return processes(rights).filter(status=ProcessStatus.ACTIVE)
+    ours = Q(process__origin_agency_company_id=rights.company_id)
+    ids = executors().filter(_of_offices(rights), ours).order_by().values_list("process", flat=True)
+    return _as_rows(Process.objects.filter(db.among("id", ids)), rights.company_id)
 
 
 def processes(rights: access.Rights) -> QuerySet[Process]:
@@ -137,11 +144,15 @@ def processes(rights: access.Rights) -> QuerySet[Process]:
 def _executed_in(rights: access.Rights) -> Q:
     """The work of the offices' people, live or closed by them, and their head's own."""
     theirs = Participant.objects.filter(
-        Q(db.among_few("agent_user_id", rights.people())) | Q(agent_user_id__in=[rights.head_id]),
+        _of_offices(rights),
         Q(removed_at=None) | Q(process__closing_executor_id=F("agent_user_id")),
         role=ParticipantRole.EXECUTOR,
     )
-    return Q(db.among_few("id", theirs.values("process")))
+    return Q(db.among_few("id", theirs.order_by().values("process")))
+
+
+def _of_offices(rights: access.Rights) -> Q:
+    return Q(db.among_few("agent_user_id", rights.people())) | Q(agent_user_id__in=[rights.head_id])
 
 
 def read_again(changed: Process) -> Process:

@@ -34,6 +34,7 @@ from memberships.access.working import (
     choose_agency,
     company_ids,
     has_heads_rights,
+    idle_people,
     idle_roles,
     is_confirmed,
     is_revoked_key,

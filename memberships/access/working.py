@@ -32,6 +32,7 @@ from memberships.vocabulary import (
     Role,
     UserStatus,
 )
+from outbox import db
 
 
 def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
@@ -46,6 +47,13 @@ def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
 def idle_roles() -> QuerySet[RoleAssignment]:
     """Those that are held, and do not count now for whatever reason."""
     return RoleAssignment.objects.filter(~Exists(live_roles().filter(pk=OuterRef("pk"))))
+
+
+def idle_people(company_id: UUID) -> set[UUID]:
+    """The holders of an agency's `idle_roles`, found from the few causes and not role by role."""
+    withheld = "SELECT user_id FROM held_roles() WHERE company_id = %s AND is_withheld"
+    blocked = User.objects.filter(status=UserStatus.BLOCKED, roles__company=company_id)
+    return {id_ for (id_,) in [*db.query(withheld, [company_id]), *blocked.values_list("id")]}
 
 
 def _roles(ids: str, at: datetime | None) -> QuerySet[RoleAssignment]:

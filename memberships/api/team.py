@@ -9,7 +9,7 @@ from memberships import audit, errors, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, MEMBER, VIEW_OFFICE, VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Moment, Note, Output, Text
-from memberships.api.pages import Paged, page_of, paginate
+from memberships.api.pages import Paged, page_of, paginate, position
 from memberships.api.shapes import (
     FOR_MANAGER,
     CarriedCard,
@@ -159,7 +159,8 @@ class TeamViewSet(ApiViewSet):
     @endpoint({200: page_of(Colleague)}, needs=MEMBER, query=Search)
     def colleagues(self, company_id: UUID, query: Data) -> Response:
         """Who can be a successor or a co-agent."""
-        found = queries.colleagues(self.rights, search=query["search"])
+        after = position(self.request, query)
+        found = queries.first_colleagues(self.rights, query["search"], query["limit"] + 1, after)
         return paginate(self.request, query, found, Colleague, by="known_order")
 
     @endpoint(

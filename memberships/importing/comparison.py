@@ -17,7 +17,7 @@ from memberships.importing.planning import Planner
 from memberships.lib import names, phones, positions
 from memberships.lib.formats import day
 from memberships.lib.periods import overlapping_pairs
-from memberships.models import Company, ImportRow, Invitation
+from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import SETTLED, Outcome
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries.row_matching import Listed, Person, Team, described
@@ -77,9 +77,9 @@ def compare(
     _warn_of_shared_numbers(lines)
 
 
-def absent(rights: access.Rights, rows: Sequence[ImportRow]) -> QuerySet[queries.CardRow]:
+def absent(rights: access.Rights, rows: Sequence[ImportRow]) -> QuerySet[Card]:
     """The cards of those at work whom no row is about. Mended rows are no list of everyone."""
-    working = queries.cards(rights).filter(listed_until=None).order_by("search_name", "id")
+    working = queries.plain_cards(rights).filter(listed_until=None).order_by("search_name", "id")
     if any(row.is_returned for row in rows):
         return working.none()
     return working.exclude(db.among("id", {row.matched_id for row in rows if row.matched_id}))

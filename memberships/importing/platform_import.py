@@ -1,6 +1,9 @@
 """A whole platform, brought in under its own ids. What is already stored is left as it is."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
@@ -9,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q
 
 from memberships import access, audit
@@ -42,6 +46,8 @@ from memberships.vocabulary import AGENCY_TYPES, CompanyStatus, CompanyType, Rol
 from outbox import db, versions
 
 PEOPLE_AT_ONCE = 500
+WRITERS = 3
+"""Threads. One builds its rows while PostgreSQL stores the others'."""
 MOST_ERRORS = 10_000
 """Past these it looks for no more, since they would fill the memory."""
 _ERASED = "The user with this id has been erased, and that is final."
@@ -102,17 +108,51 @@ def import_platform(platform: Platform, progress: Callable[[int], object]) -> li
     Each person goes in whole, in one transaction with others, so it can be stopped and run again.
     """
     companies = _add_companies(platform)
-    for number, people in enumerate(platform.people(PEOPLE_AT_ONCE)):
-        with operation():
-            news = _news(platform, people, access.lock_users(*people.users), companies)
-            if news.errors:
-                return news.errors
-            _write(news, companies)
-        if number in (0, 9, 99):
-            analyse()
-        progress(len(people.users))
+    with ThreadPoolExecutor(WRITERS) as writers:
+        running: deque[Future[list[Error]]] = deque()
+        offices: set[tuple[UUID, str]] = set()
+        for number, people in enumerate(platform.people(PEOPLE_AT_ONCE)):
+            # Two transactions that made the same offices would wait for each other.
+            goes_alone = not (named := _offices_named(people)) <= offices
+            offices |= named
+            if errors := _wait_for(running, leaving=0 if goes_alone else WRITERS - 1):
+                return errors
+            running.append(writers.submit(_import_some, platform, people, companies, progress))
+            if (goes_alone or number == 0) and (errors := _wait_for(running, leaving=0)):
+                return errors
+            if number in (0, 9, 99):
+                analyse()
+        if errors := _wait_for(running, leaving=0):
+            return errors
     _suspend(platform)
     analyse()
+    return []
+
+
+def _wait_for(running: deque[Future[list[Error]]], *, leaving: int) -> list[Error]:
+    while len(running) > leaving:
+        if errors := running.popleft().result():
+            return errors
+    return []
+
+
+def _offices_named(people: People) -> set[tuple[UUID, str]]:
+    named = {(each.company_id, each.office) for each in people.memberships if each.office}
+    return named | {(each.company_id, name) for each in people.managers for name in each.offices}
+
+
+def _import_some(
+    platform: Platform,
+    people: People,
+    companies: dict[UUID, Company],
+    progress: Callable[[int], object],
+) -> list[Error]:
+    with closing(connection), operation():
+        news = _news(platform, people, access.lock_users(*people.users), companies)
+        if news.errors:
+            return news.errors
+        _write(news, companies)
+    progress(len(people.users))
     return []
 
 

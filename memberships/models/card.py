@@ -161,6 +161,11 @@ class Card(models.Model):
                 condition=Q(listed_until=None),
                 name="ix_cards_personnel_number",
             ),
+            models.Index(
+                fields=["company", "search_name"],
+                condition=Q(listed_until=None),
+                name="ix_cards_names",
+            ),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
             GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text"),
             GinIndex(

@@ -18,14 +18,16 @@ _WRONG_MIRROR = refuse("am6_mirror_consistency", "the selected agency has no Act
 _WRONG_ROLES = refuse("am6_role_scope", "the agent roles do not match the Active memberships")
 
 
-def _am6(operation: Any, user_column: str, **options: Any) -> pgtrigger.Trigger:
+def _am6(
+    operation: Any, user_column: str, name: str = "am6_mirror_and_roles", **options: Any
+) -> pgtrigger.Trigger:
     """Checked at commit, since membership, mirror and roles change in separate statements.
 
     It tests `left_at`, which AM3 ties to `status`, and sorts outside the scans: with stale
     statistics the planner would otherwise walk a whole index by status or by company.
     """
     return pgtrigger.Trigger(
-        name="am6_mirror_and_roles",
+        name=name,
         when=pgtrigger.After,
         operation=operation,
         timing=pgtrigger.Deferred,
@@ -121,7 +123,13 @@ ON_MEMBERSHIP = [
             RETURN NEW;
         """,
     ),
-    _am6(pgtrigger.Insert | pgtrigger.Update, "agent_user_id"),
+    _am6(pgtrigger.Update, "agent_user_id"),
+    _am6(
+        pgtrigger.Insert,
+        "agent_user_id",
+        name="am6_opening",
+        condition=pgtrigger.Condition("NEW.left_at IS NULL"),  # One that is over changes neither.
+    ),
 ]
 
 ON_USER = [

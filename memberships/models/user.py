@@ -109,6 +109,7 @@ class User(AbstractBaseUser):
             ),
         ]
         indexes = [
+            models.Index(fields=["id"], condition=Q(status="Blocked"), name="ix_users_blocked"),
             GinIndex(fields=["search_name"], opclasses=["gin_trgm_ops"], name="ix_users_name_part"),
             GinIndex(
                 OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_users_phone_part"

@@ -81,9 +81,9 @@ class SuccessorsForm(forms.Form):
         """Those already chosen, and the first of those who match the search."""
         others = queries.colleagues(rights).exclude(id=leaver_id).order_by("known_order", "id")
         search = self.data.get("name", "").replace("\0", "")[:100]
-        found = list(
-            others.filter(queries.matching_name(search, field="known_order"))[: _LISTED_PEOPLE + 1]
-        )
+        first = queries.first_colleagues(rights, search, _LISTED_PEOPLE + 2).exclude(id=leaver_id)
+        by_name = queries.matching_name(search, field="known_order")  # and never by phone
+        found = list(first.filter(by_name)[: _LISTED_PEOPLE + 1])
         if search or len(found) > _LISTED_PEOPLE:
             self.fields["name"] = LineField(
                 label=_("Find a colleague by name"), required=False, widget=forms.SearchInput

@@ -93,6 +93,7 @@ from memberships.queries.team import (
     colleagues,
     count_roles,
     counted_cards,
+    first_colleagues,
     handed_work,
     has_worked_in,
     holding_number,

@@ -1,6 +1,6 @@
 """Who works in an agency, who did, and what has happened there."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, TypedDict
@@ -47,6 +47,7 @@ from memberships.vocabulary import (
     Role,
     ScheduleStatus,
 )
+from outbox import db
 
 _TICK = timedelta(microseconds=1)
 _CARDS = of_office("latest_office")
@@ -210,6 +211,29 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
     by_name = matching_name(search, field="known_order")
     by_phone = access.VIEW_OFFICE in rights and matching_phone(search)
     return people.filter(by_phone & managed if by_phone else by_name)
+
+
+def first_colleagues(
+    rights: Rights, search: str, most: int, after: Sequence[str] | None = None
+) -> QuerySet[Any]:
+    """`colleagues` in the order of their names, with at least the first `most` of them.
+
+    No index gives that order, since a manager may have no card. So the first cards are found by
+    their own index, and the managers join them. `after` is the name and the id to start behind.
+    """
+    found = colleagues(rights, search=search).order_by("known_order", "id")
+    if access.VIEW_OFFICE in rights and matching_phone(search):
+        return found
+    here = {"company": rights.company_id}
+    live = access.live_roles().filter(user=OuterRef("agent_user"), **here).values("id")
+    cards = Card.objects.filter(matching_name(search), listed_until=None, **here)
+    cards = cards.filter(IsNull(Subquery(live[:1]), False))  # asked of each, and not of all
+    if after:
+        name, id_ = after
+        cards = cards.filter(Q(search_name__gt=name) | Q(agent_user__gt=id_), search_name__gte=name)
+    first = cards.order_by("search_name", "agent_user").values_list("agent_user", flat=True)
+    bosses = RoleAssignment.objects.filter(role__in=MANAGER_ROLES, **here)
+    return found.filter(db.among("id", [*first[:most], *bosses.values_list("user", flat=True)]))
 
 
 def count_roles(rights: Rights, *, at_most: int) -> int:

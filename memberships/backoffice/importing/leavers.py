@@ -27,6 +27,7 @@ from memberships.models.imports import Outcome
 
 _DISMISSED = _("Dismissed in the file, still working here")
 _ABSENT = _("Working here, absent from the file")
+_ABSENT_SHOWN = 50
 _HEADINGS = [_("Terminate"), _("Name"), _("Phone"), _("Status")]
 
 
@@ -61,8 +62,12 @@ class WithLeavers:
 
     def absent(self) -> Group | None:
         cards = comparison.absent(self.request.rights, self.rows)
-        page, page_links = report.paged(self.request, "absent", cards, TerminateMany.most)
-        lines = [[*_person(card, is_ticked=False), card.office_name or NOTHING] for card in page]
+        page, page_links = report.paged(self.request, "absent", cards.only("id"), _ABSENT_SHOWN)
+        shown = queries.cards(self.request.rights).filter(id__in=[card.id for card in page])
+        lines = [
+            [*_person(card, is_ticked=False), card.office_name or NOTHING]
+            for card in shown.order_by("search_name", "id")
+        ]
         title = f"{_ABSENT}: {page.paginator.count}"
         return self._group(
             Panel(title, [*_HEADINGS, _("Office")], lines, footer=page_links or ""), True

@@ -215,7 +215,9 @@ class Colleagues(Page):
     def get(self, request: Any, *args: Any, **kwargs: Any) -> JsonResponse:
         if not (form := ColleagueSearch(request.GET)).is_valid():
             return JsonResponse({"results": []})
-        found = queries.colleagues(request.rights, search=form.cleaned_data["term"])
-        found = found.exclude(id=form.cleaned_data["but"]).order_by("known_order", "id")
+        found = queries.first_colleagues(
+            request.rights, form.cleaned_data["term"], _FOUND_COLLEAGUES + 1
+        )
+        found = found.exclude(id=form.cleaned_data["but"])
         choices = picker_choices(request.rights, found[:_FOUND_COLLEAGUES])
         return JsonResponse({"results": [{"id": id_, "text": text} for id_, text in choices]})
