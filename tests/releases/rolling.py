@@ -15,6 +15,7 @@ NEED_A_STOP = {
     "memberships.0033_second_record",
     "memberships.0034_jobs",
     "memberships.0036_access_changes",
+    "memberships.0037_indexes_and_triggers",
     "notifications.0005_turns",
     "outbox.0006_second_record",
     "outbox.0007_installation",
