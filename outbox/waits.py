@@ -141,8 +141,23 @@ def _bounded(execute: Callable[..., T], *statement: Any) -> T:
 
 
 def _alone(run: Callable[[], T]) -> T:
-    """Limits last for a transaction, so a statement outside any gets one of its own."""
-    _send(f"BEGIN; {_usual_limits()}")
+    """A statement outside any transaction can be run again, so it is first tried with no place."""
+    try:
+        return _in_own_transaction(run, _limits(BRIEF_SECONDS, STATEMENT_SECONDS))
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+    try:
+        with place():
+            return _in_own_transaction(
+                run, _limits(settings.PIN_LOCK_WAIT_SECONDS, STATEMENT_SECONDS)
+            )
+    except NoPlaceError:
+        raise LockTimeout from None
+
+
+def _in_own_transaction(run: Callable[[], T], limits: str) -> T:
+    _send(f"BEGIN; {limits}")
     try:
         result = run()
     except BaseException:

@@ -12,7 +12,9 @@ from uvicorn_worker import UvicornWorker
 
 MAX_HEAD_BYTES = 32 * 1024
 
-_END_OF_HEAD = b"\r\n\r\n"
+GRACE_SECONDS = 2
+
+_END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n"
 
@@ -30,17 +32,29 @@ class Protocol(HttpToolsProtocol):
     """None while a body is arriving."""
 
     def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data.partition(_END_OF_HEAD)[0])
         if self._is_between_requests:
-            head, end, rest = (self._head + data).partition(_END_OF_HEAD)
-            self._head_bytes = len(head)
-            self._head, data = (b"", _readable(head) + end + rest) if end else (head, b"")
-        if (self._head_bytes or 0) > MAX_HEAD_BYTES:
-            self.transport.write(_TOO_LARGE)
-            self.transport.close()
-        elif data:
-            super().data_received(data)
+            data, self._head, self._head_bytes = self._head + data, b"", 0
+        if self._head_bytes is not None:
+            end = _END_OF_HEAD.search(data)
+            length = end.start() if end else len(data)
+            self._head_bytes += length
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.transport.write(_TOO_LARGE)
+                self.transport.close()
+                return
+            if self._is_between_requests and end:
+                data = _readable(data[:length]) + data[length:]
+            elif self._is_between_requests:
+                self._head, data = data, b""
+        super().data_received(data)
+
+    def shutdown(self) -> None:
+        """A connection that has been accepted gets its answer, if its request comes soon."""
+        if self.cycle is None or self._head:
+            self.retire(within=GRACE_SECONDS)
+            self.loop.call_later(GRACE_SECONDS, super().shutdown)
+        else:
+            super().shutdown()
 
     def on_message_begin(self) -> None:
         self._is_between_requests = False

@@ -112,6 +112,10 @@ class Threads:
         answer = _Answer()
         with closing(self._django(environ, answer.start)) as pieces:
             answer.body = b"".join(pieces)
+        if answer.body and all(
+            name.lower() != b"content-length" for name, _value in answer.headers
+        ):
+            answer.headers.append((b"content-length", b"%d" % len(answer.body)))
         return answer
 
 

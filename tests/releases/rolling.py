@@ -14,6 +14,7 @@ NEED_A_STOP = {
     "memberships.0032_no_tokens_in_clear",
     "memberships.0033_second_record",
     "memberships.0034_jobs",
+    "memberships.0035_termination_batches",
     "memberships.0036_access_changes",
     "memberships.0037_indexes_and_triggers",
     "notifications.0005_turns",

@@ -144,7 +144,7 @@ def test_planted_breaks_outside_a_transaction_are_named(use_copy, agent):
     assert faults_of((False, [migrations.RunSQL(sql) for sql in planted])) == [
         "changes several indexes, so it cannot go on after an interruption",
         "locks users, and is not atomic, so it cannot be tried again",
-        "reads all of agent_cards to change rows of agent_cards",
+        "reads all of agent_cards to change rows of access_changes, agent_cards",
         "runs a statement that takes no transaction, and is not concurrent",
         "lets agent_cards.end_reason hold 'Retired', a new value",
     ]

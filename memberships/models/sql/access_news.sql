@@ -32,7 +32,11 @@ AS $function$
             facts := access_facts(questions, oidc_issuer, horizon);
         END IF;
         RETURN json_build_object(
-            'server', CASE WHEN is_open THEN concat(identity, ' ', pg_postmaster_start_time()) END,
+            -- A crash hands out transaction ids again under the same postmaster, and resets the
+            -- statistics.
+            'server', CASE WHEN is_open THEN concat_ws(
+                ' ', identity, pg_postmaster_start_time(), (SELECT stats_reset FROM pg_stat_bgwriter)
+            ) END,
             'snapshot', present,
             'now', date_part('epoch', statement_timestamp()),
             'changed', CASE WHEN cardinality(changed) <= 1000 THEN changed END,

@@ -1,11 +1,13 @@
 """A remembered yes is given only while it is still true, however that changes."""
 
-from contextlib import closing
+import os
+import signal
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import psycopg
 import pytest
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 
 from memberships import retention
 from memberships.access import MEMBER
@@ -124,3 +126,30 @@ def test_a_moment_that_passes_with_no_write_counts(agency, agent, monkeypatch, r
         assert front.ask(token, query)
         until(lambda: db.now() > moment)
         assert front.ask(token, query) is None
+
+
+@pytest.mark.slow
+def test_a_crash_of_the_database_makes_it_read_anew(ask, postgres, readings):
+    """The postmaster stays, and hands out again the ids of transactions that left no trace."""
+
+    def accepts_connections():
+        with suppress(psycopg.OperationalError), psycopg.connect(postgres.url):
+            return True
+
+    db.query("CHECKPOINT")
+    assert ask()
+    with closing(psycopg.connect(postgres.url)) as other:
+        os.kill(other.info.backend_pid, signal.SIGKILL)
+    until(has_lost_its_connection)
+    until(accepts_connections)
+
+    assert ask()
+    assert len(readings) == 2
+
+
+def has_lost_its_connection():
+    try:
+        db.query("SELECT")
+    except OperationalError:
+        connection.close()
+        return True

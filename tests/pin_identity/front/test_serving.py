@@ -33,6 +33,15 @@ def begin_request(web, head):
     return client
 
 
+def is_closed(web):
+    with socket.socket() as probe:
+        probe.settimeout(0.5)
+        try:
+            probe.connect(("127.0.0.1", urlsplit(web.url).port))
+        except OSError:
+            return True
+
+
 def answer_on(client):
     with client:
         (answer := http.client.HTTPResponse(client)).begin()
@@ -101,20 +110,12 @@ def test_at_its_deadline_a_request_gets_503_and_one_that_had_not_begun_never_doe
 def test_a_stop_lets_a_request_finish(processes, postgres, agent):
     web, token = processes.serve(*ONE_THREAD), Api(agent).token
 
-    def is_closed():
-        with socket.socket() as probe:
-            probe.settimeout(0.5)
-            try:
-                probe.connect(("127.0.0.1", urlsplit(web.url).port))
-            except OSError:
-                return True
-
     with ThreadPoolExecutor(1) as pool, psycopg.connect(postgres.url) as holder:
         holder.execute("SELECT FROM users WHERE id = %s FOR UPDATE", [agent.id])
         running = pool.submit(rename, web, token, "Finished")
         until(lambda: db.query(IS_WAITING))
         web.send_signal(signal.SIGTERM)
-        until(is_closed)
+        until(lambda: is_closed(web))
         holder.rollback()
 
     assert running.result().status == 200
@@ -193,3 +194,22 @@ def test_a_body_may_stall_for_longer_than_the_servers_own_time_limit(processes):
     client = begin_request(web, "POST /me/ HTTP/1.1\nHost: 127.0.0.1\nContent-Length: 9\n\nhalf")
     client.settimeout(60)
     assert answer_on(client)[0] == 408
+
+
+@pytest.mark.parametrize("sent_before", [0, 20])
+def test_a_connection_that_was_accepted_before_a_stop_gets_its_answer(processes, sent_before):
+    web, head = processes.serve(*ONE_THREAD), "GET /healthz HTTP/1.1\nHost: 127.0.0.1\n\n"
+    client = begin_request(web, head[:sent_before])
+    assert Http(web.url).send("GET", "/healthz", None).status == 200  # It has accepted both.
+    web.send_signal(signal.SIGTERM)
+    until(lambda: is_closed(web), pause=0.01)
+    client.sendall(head[sent_before:].replace("\n", "\r\n").encode())
+    assert answer_on(client)[0] == 200
+
+
+def test_an_http_10_client_gets_a_plain_body_and_bare_line_feeds_a_refusal(processes):
+    web = processes.serve(*ONE_THREAD)
+    with begin_request(web, "GET /healthz HTTP/1.0\n\n") as old, begin_request(web, "") as bare:
+        assert b"".join(iter(lambda: old.recv(1000), b"")).endswith(b'\r\n\r\n{"status": "alive"}')
+        bare.sendall(b"GET /healthz HTTP/1.1\nHost: 127.0.0.1\n\n")
+        assert answer_on(bare)[0] == 400
