@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 MOST_AT_ONCE = 1000
 LEAST_SECONDS = 0.15
 """That a query gets, so that one check which is nearly late does not fail the others."""
-GATHERING_TURNS = 2
+GATHERING_TURNS = 5
 """Of the event loop, in which requests that have already arrived are parsed and join the query."""
 
 _QUERY = f"SELECT access_news($1, $2, $3, $4, $5), {db.IS_READ_ONLY}".encode()

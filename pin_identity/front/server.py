@@ -14,7 +14,6 @@ MAX_HEAD_BYTES = 32 * 1024
 
 GRACE_SECONDS = 2
 
-_END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n"
 
@@ -35,16 +34,15 @@ class Protocol(HttpToolsProtocol):
         if self._is_between_requests:
             data, self._head, self._head_bytes = self._head + data, b"", 0
         if self._head_bytes is not None:
-            end = _END_OF_HEAD.search(data)
-            length = end.start() if end else len(data)
-            self._head_bytes += length
+            head, end, rest = data.partition(b"\r\n\r\n")
+            self._head_bytes += len(head)
             if self._head_bytes > MAX_HEAD_BYTES:
                 self.transport.write(_TOO_LARGE)
                 self.transport.close()
                 return
             if self._is_between_requests and end:
-                data = _readable(data[:length]) + data[length:]
-            elif self._is_between_requests:
+                data = _readable(head) + end + rest
+            elif self._is_between_requests and b"\n\n" not in data:  # The parser refuses those.
                 self._head, data = data, b""
         super().data_received(data)
 
