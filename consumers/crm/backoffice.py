@@ -33,6 +33,7 @@ from memberships.vocabulary import ProcessKind
 from outbox import db
 
 LIST = "work"
+_LISTED_EXECUTORS = 50
 
 
 def _live(request: Any, rights: Rights) -> QuerySet[Process]:
@@ -41,6 +42,15 @@ def _live(request: Any, rights: Rights) -> QuerySet[Process]:
     if rights not in known:
         known[rights] = queries.live(rights)
     return known[rights].all()
+
+
+def _loads(request: AdminRequest) -> dict[UUID, int] | None:
+    """How much each person executes. None if there is too much to count at each request."""
+    live = _live(request, request.rights).values("id")
+    if live[COUNT_AHEAD:].exists():
+        return None
+    working = queries.executor_roles().filter(db.among_few("process", live)).order_by()
+    return dict(working.values_list("agent_user_id").annotate(Count("id")))
 
 
 def _executors_in(company_id: UUID) -> QuerySet[Any]:
@@ -69,21 +79,18 @@ class Work(ListAdmin):
     filter_form, filters_by_office = WorkFilter, True
     ordering = ("-created_at", "-id")
     list_display = ("sort", "name", "executor", "opened", "choices")
-    list_per_page = TickedPage.most
+    list_max_show_all = TickedPage.most
 
     def get_filter_form(self, request: AdminRequest) -> Form:
         """The choices are whoever has live work, and whoever is asked for and has none left.
-        Where there is too much work to count at each request, the Executor is searched for."""
+        Where they are too many to list, the Executor is searched for."""
         form: Any = super().get_filter_form(request)
-        agency_id = request.agency.id
-        if _live(request, request.rights).values("id")[COUNT_AHEAD:].exists():
+        agency_id, loads = request.agency.id, _loads(request)
+        if loads is None or len(loads) > _LISTED_EXECUTORS:
             form.add_pickers(
                 request.rights, {"executor": {"label": _("Executor"), "required": False}}
             )
             return form
-        live = db.among_few("process", _live(request, request.rights).values("id"))
-        working = queries.executor_roles().filter(live).order_by()
-        loads = dict(working.values_list("agent_user_id").annotate(Count("id")))
         known = identity.known_as((agency_id, user_id) for user_id in loads)
         people = sorted((f"{name} ({loads[name.id]})", str(name.id)) for name in known.values())
         choices = {"": _("Any"), **{user_id: label for label, user_id in people}}
@@ -219,8 +226,7 @@ class ReassignMany(_Reassigning, TickedPage):
 @receiver(hooks.home_attention)
 def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator[Link]:
     agency_id = request.agency.id
-    flagged = queries.processes(rights).filter(queries.to_reassign(rights))
-    if count := flagged.count():
+    if count := queries.count_to_reassign(rights):
         text = _("Leads, deals and fixations to reassign: %d") % count
         yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")
 

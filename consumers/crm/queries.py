@@ -1,4 +1,5 @@
 from collections.abc import Collection, Iterable
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
@@ -118,10 +119,23 @@ def won_deals(user_id: UUID) -> list[UUID]:
 
 def to_reassign(rights: access.Rights) -> Q:
     """Of `processes`: those that fell to a head, and those whose Executor may not work for now."""
-    if rights.office_ids is not None:  # Asking of each is less than reading all the agency's roles.
-        return Q(is_to_reassign=True, status=ProcessStatus.ACTIVE)
     stuck = executors().filter(db.among("agent_user_id", access.idle_people(rights.company_id)))
     return Q(needs_reassignment=True) | Q(db.among_few("id", stuck.values("process")))
+
+
+def count_to_reassign(rights: access.Rights) -> int:
+    """They are few, so each is asked whether it is an office's."""
+    theirs = (
+        executors()
+        .filter(_of_offices(rights, rights.people()), process=OuterRef("pk"))
+        .values("id")
+    )
+    found = rights.limit(
+        Process.objects.filter(to_reassign(rights)),
+        by="origin_agency_company_id",
+        in_office=lambda _rights: Q(IsNull(Subquery(theirs), False)),
+    )
+    return found.count()
 
 
 def live(rights: access.Rights) -> QuerySet[Process]:
@@ -129,7 +143,8 @@ def live(rights: access.Rights) -> QuerySet[Process]:
     if rights.office_ids is None:
         return processes(rights).filter(status=ProcessStatus.ACTIVE)
     ours = Q(process__origin_agency_company_id=rights.company_id)
-    ids = executors().filter(_of_offices(rights), ours).order_by().values_list("process", flat=True)
+    theirs = _of_offices(rights, identity.roles(rights).values("user"))  # A leaver has none.
+    ids = executors().filter(theirs, ours).order_by().values_list("process", flat=True)
     return _as_rows(Process.objects.filter(db.among("id", ids)), rights.company_id)
 
 
@@ -144,15 +159,16 @@ def processes(rights: access.Rights) -> QuerySet[Process]:
 def _executed_in(rights: access.Rights) -> Q:
     """The work of the offices' people, live or closed by them, and their head's own."""
     theirs = Participant.objects.filter(
-        _of_offices(rights),
+        _of_offices(rights, rights.people()),
         Q(removed_at=None) | Q(process__closing_executor_id=F("agent_user_id")),
         role=ParticipantRole.EXECUTOR,
     )
     return Q(db.among_few("id", theirs.order_by().values("process")))
 
 
-def _of_offices(rights: access.Rights) -> Q:
-    return Q(db.among_few("agent_user_id", rights.people())) | Q(agent_user_id__in=[rights.head_id])
+def _of_offices(rights: access.Rights, people: QuerySet[Any]) -> Q:
+    """For participants: these people of the offices, and their head."""
+    return Q(db.among_few("agent_user_id", people)) | Q(agent_user_id__in=[rights.head_id])
 
 
 def read_again(changed: Process) -> Process:

@@ -20,14 +20,18 @@ from consumers.rewards.models import (
 )
 from memberships import ports
 from memberships import queries as identity
-from memberships.access import Rights, of_people
+from memberships.access import Rights
+from outbox import db
 
-_OF_AGENTS = of_people("agent_user_id")
 _EARNED = (CommissionStatus.ACCRUED, CommissionStatus.PAID)
 
 
+def _of_agents(rights: Rights) -> Q:
+    return Q(db.among_few("agent_user_id", rights.people()))
+
+
 def commissions(rights: Rights) -> QuerySet[Commission]:
-    return rights.limit(Commission.objects.prefetch_related("entries"), in_office=_OF_AGENTS)
+    return rights.limit(Commission.objects.prefetch_related("entries"), in_office=_of_agents)
 
 
 def own_commissions(user_id: UUID) -> QuerySet[Commission]:
@@ -36,7 +40,7 @@ def own_commissions(user_id: UUID) -> QuerySet[Commission]:
 
 
 def performances(rights: Rights) -> QuerySet[AgentPerformance]:
-    return rights.limit(AgentPerformance.objects.all(), in_office=_OF_AGENTS)
+    return rights.limit(AgentPerformance.objects.all(), in_office=_of_agents)
 
 
 def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:

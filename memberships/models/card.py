@@ -19,6 +19,10 @@ from memberships.models.user import PhoneField
 from memberships.schema import AgencyTrigrams, folded
 from memberships.vocabulary import LeaveReason
 
+SEARCHED_TRIGRAMS = AgencyTrigrams(
+    "company", Concat("search_text", "phone", output_field=models.TextField())
+)
+
 
 class Trait(Flag):
     """What follows for a field of the card."""
@@ -73,7 +77,9 @@ class Card(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="cards", db_index=False)
     membership = models.OneToOneField("Membership", models.PROTECT, null=True, related_name="card")
-    agent_user = models.ForeignKey("User", models.PROTECT, null=True, related_name="cards")
+    agent_user = models.ForeignKey(
+        "User", models.PROTECT, null=True, related_name="cards", db_index=False
+    )
     full_name = models.CharField(_("name"), max_length=200, blank=True)
     name_is_set = models.BooleanField(default=False, help_text="By a manager, so it stays.")
     seen_name = models.CharField(
@@ -154,6 +160,7 @@ class Card(models.Model):
             models.Index(
                 fields=["latest_office", "listed_from", "id"], name="ix_cards_latest_office"
             ),
+            models.Index(fields=["agent_user", "company"], name="ix_cards_person"),
             models.Index(fields=["phone"], name="ix_cards_phone"),
             models.Index(
                 "company",
@@ -167,7 +174,7 @@ class Card(models.Model):
                 name="ix_cards_names",
             ),
             GinIndex(fields=["search_text"], opclasses=["gin_trgm_ops"], name="ix_cards_text_part"),
-            GinIndex(AgencyTrigrams("company", "search_text"), name="ix_cards_agency_text"),
+            GinIndex(SEARCHED_TRIGRAMS, name="ix_cards_agency_words"),
             GinIndex(
                 OpClass(models.F("phone__digits"), "gin_trgm_ops"), name="ix_cards_phone_part"
             ),

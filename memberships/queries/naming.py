@@ -14,6 +14,7 @@ from memberships.lib import phones
 from memberships.models import Card, FormerManager, RoleAssignment, User
 from memberships.queries.searching import matching, matching_card, matching_name
 from memberships.queries.team import plain_cards
+from outbox import db
 
 _PROFILE, _PAST, _ROLE, _ACTIVE_CARD = range(4)
 """Which of a person's names wins, lowest first."""
@@ -42,16 +43,16 @@ def known_as(
     companies, users = (set(side) for side in zip(*wanted, strict=True))
     here = {"company__in": companies - {None}}
     rank = Case(When(listed_until=None, then=_ACTIVE_CARD), default=_PAST)
-    names = User.objects.filter(id__in=users).values_list(
+    names = User.objects.filter(db.among("id", users)).values_list(
         Value(_PROFILE), Now(), Cast(Value(None), UUIDField()), "id", "full_name", "phone"
     )
-    cards = Card.objects.filter(**here, agent_user__in=users).values_list(
+    cards = Card.objects.filter(db.among("agent_user", users), **here).values_list(
         rank, Coalesce("membership__left_at", Now()), "company", "agent_user", "full_name", "phone"
     )
-    roles = RoleAssignment.objects.filter(**here, user__in=users).values_list(
+    roles = RoleAssignment.objects.filter(db.among("user", users), **here).values_list(
         Value(_ROLE), Now(), "company", "user", "user__full_name", "user__phone"
     )
-    former = FormerManager.objects.filter(**here, user__in=users).values_list(
+    former = FormerManager.objects.filter(db.among("user", users), **here).values_list(
         Value(_PAST), "left_at", "company", "user", "full_name", "phone"
     )
     rows: list[Any] = sorted(names.union(cards, roles, former, all=True), key=lambda row: row[:2])

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet, Value
 
 from memberships.lib import phones
 from memberships.models import Card, User
+from memberships.models.card import SEARCHED_TRIGRAMS
 from memberships.schema import AgencyTrigrams
 
 _FEW = 200
@@ -52,10 +53,13 @@ def matching(text: str, *, prefix: str = "") -> Q:
 
 def matching_card(company_id: UUID, text: str, *, prefix: str = "") -> Q:
     """By its phone, or by its name, personnel number and office."""
-    by_words = matching_name(text, prefix=prefix, field="search_text")
-    if (few := _few_cards(company_id, text)) is not None:
-        by_words &= Q(**{f"{prefix}id__in": few})
-    return by_words | (matching_phone(text, prefix=prefix) or Q())
+    found = matching_name(text, prefix=prefix, field="search_text")
+    by_phone = matching_phone(text, prefix=prefix) or Q()
+    few = _few_cards(company_id, re.sub(r"^\W*8", "", text))  # An 8 may stand for +7.
+    among_few = Q() if few is None else Q(**{f"{prefix}id__in": few})
+    if phones.normalise_or_none(text):  # It has an index of its own, and many spellings.
+        return found & among_few | by_phone
+    return (found | by_phone) & among_few
 
 
 def _few_cards(company_id: UUID, text: str) -> list[UUID] | None:
@@ -66,7 +70,7 @@ def _few_cards(company_id: UUID, text: str) -> list[UUID] | None:
     """
     if not (words := [word for word, _dot in _words(text) if len(word) >= 3]):
         return None
-    cards = Card.objects.alias(trigrams=AgencyTrigrams("company", "search_text"))
+    cards = Card.objects.alias(trigrams=SEARCHED_TRIGRAMS)
     for word in words:
         cards = cards.filter(trigrams__contains=AgencyTrigrams(Value(company_id), Value(word)))
     found = list(cards.values_list("id", flat=True)[: _FEW + 1])

@@ -17,6 +17,7 @@ NEED_A_STOP = {
     "memberships.0035_termination_batches",
     "memberships.0036_access_changes",
     "memberships.0037_indexes_and_triggers",
+    "memberships.0038_card_indexes",
     "notifications.0005_turns",
     "outbox.0006_second_record",
     "outbox.0007_installation",

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 from django.utils.translation import gettext_lazy as _
@@ -16,7 +16,7 @@ from memberships.backoffice.base import components
 from memberships.backoffice.base.components import badge
 from memberships.lib.formats import NOTHING, day
 from memberships.models import Card, Membership, Pause, User
-from memberships.vocabulary import LeaveReason, MembershipStatus
+from memberships.vocabulary import LeaveReason, MembershipStatus, UserStatus
 
 _ENDED: dict[str, Any] = {
     LeaveReason.SELF_LEAVE: pgettext_lazy("status", "Left by choice"),
@@ -84,7 +84,8 @@ def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict
     """Each person as the agency knows them, with why they cannot work there, if they cannot."""
     company_id = rights.company_id
     pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
-    held = queries.roles(rights).filter(user__in=user_ids).select_related("user")
+    is_idle = Q(Exists(pause)) | ~Q(user__status=UserStatus.ACTIVE)
+    held = queries.roles(rights).filter(is_idle, user__in=user_ids).select_related("user")
     roles = held.annotate(
         since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
     )
