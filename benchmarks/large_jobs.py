@@ -130,5 +130,5 @@ def _import(agency, size, content):
         with _cpu(f"{size}: {step}"):
             tab = Tab(tab.client, tab.address)
     with _cpu(f"{size}: confirming"):
-        tab.press()
+        tab.press(texts_agents="on")
     return tab

@@ -3,12 +3,14 @@ two databases, so that their rounds can alternate."""
 
 import statistics
 import time
+from datetime import timedelta
 from functools import partial
 from types import SimpleNamespace
 from urllib.parse import quote, urlsplit
 
 from django.db import connection
 from django.test import Client
+from django.utils import timezone
 
 from benchmarks import grown, transitions
 from benchmarks.rounds import report, take_turns
@@ -77,6 +79,9 @@ def paths(agency):
     card, roster = _someone(agency), f"/api/v1/companies/{agency.id}/agents"
     team, absent = url("team", agency.id), quote(grown.ABSENT_NAME)
     office = agency.offices.get(name="Office 3")
+    cards, today = f"/api/v1/companies/{agency.id}/cards", timezone.localdate()
+    earlier = today - timedelta(days=30)
+    turnover = f"/api/v1/companies/{agency.id}/turnover?from={earlier}&until={today}"
     return {
         "first page": (roster, "agentPhone"),
         "surname": (f"{roster}?search={quote(card.full_name.split()[0])}", card.phone),
@@ -88,6 +93,11 @@ def paths(agency):
         "Team, one office": (f"{team}?office={office.id}", "field-tenure"),
         "Team, personnel number": (f"{team}?q={card.personnel_number}", card.full_name),
         "a card": (url("card", agency.id, card.id), card.personnel_number),
+        "Team on a day": (f"{team}?on={earlier}", "field-tenure"),
+        "cards": (cards, "firstDay"),
+        "cards on a day": (f"{cards}?on={earlier}", "firstDay"),
+        "one card": (f"{cards}/{card.id}", card.phone),
+        "turnover": (turnover, "meanHeadcount"),
         "Work": (url("work", agency.id), "Flat"),
         "commissions": (url("commissions", agency.id), "Flat"),
         "portal's Home": ("/me/", agency.name),
@@ -128,9 +138,14 @@ def _runs(http, agency, cookies):
     pages["deep page"] = deep.replace("limit=200", "limit=50"), expected
     for name, page in {
         "Team": pages["Team"],
+        "Team on a day": pages["Team on a day"],
         "Work": pages["Work"],
-        "Home": (url("home", agency.id), "Agents on"),
+        "Home": (url("home", agency.id), "People on"),
     }.items():
         pages[f"{name}, as the head of an office"] = (*page, True)
+    first_office = agency.offices.get(name=grown.FIRST_OFFICE)
+    for name in ("cards on a day", "turnover"):
+        path, expected = pages[name]
+        pages[f"{name}, in one office"] = f"{path}&officeId={first_office.id}", expected
     runs = {name: partial(timed, *page) for name, page in pages.items()}
     return runs | {"transition": partial(transitions.over_http, http, agency, REQUESTS * 2)}

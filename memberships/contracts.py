@@ -4,7 +4,7 @@ Enumerations are plain strings here, since a consumer must take values that it d
 """
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 from uuid import UUID, uuid4
 
@@ -167,6 +167,23 @@ class PostingChanged(Event, frozen=True):
     ended_by: Annotated[str, known("Transfer", "Removal", "Exit")] | None
 
 
+class CardExit(Event, frozen=True):
+    """The period of someone who was on the payroll before they had a membership has ended, or its
+    end was undone. Unless they signed in meanwhile, no membership event tells of it."""
+
+    topic = "pin.identity.card-exits.v1"
+    key_field = "card_id"
+    aggregate_field = "change_id"
+
+    change_id: UUID
+    card_id: UUID
+    company_id: UUID
+    status: Annotated[str, known("Ended", "Undone")]
+    at: Moment
+    last_day: date | None = None
+    membership_id: UUID | None = None
+
+
 class CompanyChanged(Event, frozen=True):
     """A company was created, renamed, suspended, reactivated, closed or reopened."""
 
@@ -247,6 +264,7 @@ class NoticeRaised(Event, frozen=True):
             "WorkHandedOver",
             "WorkFellToYou",
             "ItemsOverdue",
+            "StaffItemsOverdue",
             "AgentBlocked",
             "AgencyClosed",
             "JoinRequested",

@@ -89,6 +89,16 @@ class AlreadyInAgency(Refusal):
     title = _("This person already works in the agency.")
 
 
+class CardHasAccount(Refusal):
+    code, status = "IDENTITY_CARD_HAS_ACCOUNT", 409
+    title = _("This person has signed in. Terminate them, or remove them as a manager.")
+
+
+class CardEnded(Refusal):
+    code, status = "IDENTITY_CARD_ENDED", 409
+    title = _("This period of work has already ended. Nothing more was changed.")
+
+
 class HasLeft(Refusal):
     code, status = "IDENTITY_AGENT_HAS_LEFT", 409
     title = _("This would undo an exit or the agency's decision. Send rejoin if that is meant.")

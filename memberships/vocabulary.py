@@ -6,6 +6,8 @@ from django.utils.translation import pgettext_lazy
 
 MAX_NOTE_LENGTH = 1000
 MAX_ITEM_LENGTH = 200
+MAX_REASON_LENGTH = 200
+MAX_METADATA_BYTES = 4096
 MAX_EXTERNAL_ID_LENGTH = 255
 YEARS = range(1900, 2201)
 """A date outside them is a typing error."""
@@ -94,11 +96,25 @@ class LeaveReason(TextChoices):
     EXCLUDED = "ExcludedByAgency", _("Terminated")
 
 
+class ExitGround(TextChoices):
+    """How a period ended, as its card has it."""
+
+    SELF_LEAVE = LeaveReason.SELF_LEAVE.value, LeaveReason.SELF_LEAVE.label
+    AGREED = "ByAgreement", _("Left by agreement")
+    EXCLUDED = LeaveReason.EXCLUDED.value, LeaveReason.EXCLUDED.label
+
+
+def as_leave_reason(ground: str) -> str | None:
+    """For programs, which know only two. To them an exit by agreement is one by choice."""
+    return LeaveReason.SELF_LEAVE.value if ground == ExitGround.AGREED else ground or None
+
+
 class DecisionKind(TextChoices):
     TERMINATED = "Terminated"
     """Also by agreement, and at the closing of the agency."""
     LEFT_FIRST = "LeftFirst"
-    """They left during a pause, or ahead of a scheduled termination."""
+    """They left during a pause or ahead of a scheduled termination, or a manager recorded that
+    they had gone. It bars them as a termination does, but a request need not wait."""
     REMOVED = "Removed"
     """Or demoted, as a manager."""
     DECLINED = "Declined"

@@ -25,6 +25,7 @@ from memberships.operations import (
     join_requests,
     leave,
     managers,
+    staff,
     terminate,
 )
 from memberships.operations.handover import Handover
@@ -109,6 +110,7 @@ def seed(shared_password: str) -> None:
         invited = invite.invite(actor=manager, company_id=company.id, phone=joiner.phone)
         join.accept_invitation(actor=joiner, invitation_id=invited.invitation.id)
     invite.invite_many(actor=head, company_id=main.id, people=dict(next(people) for _ in range(3)))
+    staff.add_card(actor=head, company_id=main.id, full_name="Счётова Вера", position="Бухгалтер")
     link = join_links.make_link(actor=head, company_id=main.id)
     join_requests.ask_to_join(actor=employee(), token=link.token)
     if "crm" in settings.PIN_CONSUMERS:

@@ -225,6 +225,8 @@ def _kind_of_invitation(
 ) -> str:
     if invitee.reinstated_membership_id not in (None, *agreed):
         return "agent.reinstated"
+    if invitee.is_on_team:
+        return "agent.asked_to_sign_in"
     return "agent.invited" if event.role == Role.AGENT else "manager.invited"
 
 

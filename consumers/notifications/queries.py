@@ -77,7 +77,7 @@ def link_of(notice: Notification) -> str:
         path = reverse("me:home")
     elif news == "JoinRequested":
         path = reverse("admin:join_requests", args=[notice.company_id])
-    elif news == "ItemsOverdue":
+    elif news in ("ItemsOverdue", "StaffItemsOverdue"):
         path = reverse("admin:exits", args=[notice.company_id])
     elif notice.company_id == NO_AGENCY:
         path = reverse("admin:index")

@@ -38,6 +38,9 @@ TEXTS = {
     "agent.invited": Text(
         "invitation", _("%(agency)s invites you to be its agent: %(link)s"), True
     ),
+    "agent.asked_to_sign_in": Text(
+        "invitation", _("%(agency)s has you on its team. Sign in with your number: %(link)s"), True
+    ),
     "agent.reinstated": Text(
         "invitation",
         _("%(agency)s has withdrawn your termination. Accept to come back: %(link)s"),
@@ -96,6 +99,11 @@ TEXTS = {
     "notice.ItemsOverdue": Text(
         "items_overdue",
         _("%(agent)s has had things to hand back to %(agency)s for three days."),
+        counted=_("Things not yet returned: %d."),
+    ),
+    "notice.StaffItemsOverdue": Text(
+        "items_overdue",
+        _("A former employee has had things to hand back to %(agency)s for three days."),
         counted=_("Things not yet returned: %d."),
     ),
     "notice.AgentBlocked": Text(

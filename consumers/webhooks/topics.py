@@ -13,6 +13,7 @@ _WORDS = {
     identity.TerminationChanged.topic: _("A termination is scheduled, cancelled or held up"),
     identity.ResignationChanged.topic: _("An agent gives notice, or withdraws it"),
     identity.PauseChanged.topic: _("Someone's access is paused or resumed"),
+    identity.CardExit.topic: _("Someone who was added without an account leaves"),
     identity.PostingChanged.topic: _("An agent comes to an office or leaves it"),
     identity.CompanyChanged.topic: _("An agency's title or status changes"),
     identity.UserChanged.topic: _("An account changes"),

@@ -13,17 +13,18 @@ from memberships.access import VIEW_USERS
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Output
 from memberships.api.invitations import Spreadsheet
+from memberships.api.shapes import Reason
 from memberships.importing import comparison, memory, staff_file
 from memberships.models import Card, ImportRow
 from memberships.models.imports import Outcome
 from memberships.spreadsheets import reading, table
 from memberships.spreadsheets.choices import Choices
-from memberships.vocabulary import LeaveReason
 from outbox import db
 
 _GROUPS: dict[str, str] = {
     Outcome.DISMISSED: "dismissed",
     Outcome.INVITED: "new",
+    Outcome.ADDED: "new_staff",
     Outcome.ALREADY_INVITED: "invited",
     Outcome.FILLED: "changed",
     Outcome.PAST: "history",
@@ -45,8 +46,9 @@ class ComparedPerson(Output):
     office = serializers.CharField(allow_null=True)
     started_on = serializers.DateField(allow_null=True)
     ended_on = serializers.DateField(allow_null=True)
-    end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
-    membership_id = serializers.UUIDField(allow_null=True, help_text="The one that it matches.")
+    end_reason = Reason()
+    card_id = serializers.UUIDField(allow_null=True, help_text="The one that it matches.")
+    membership_id = serializers.UUIDField(allow_null=True)
     agent_user_id = serializers.UUIDField(allow_null=True)
     message = serializers.CharField(help_text="What differs, or what is wrong.")
 
@@ -54,7 +56,8 @@ class ComparedPerson(Output):
 class StaffComparison(Output):
     dismissed = ComparedPerson(many=True, help_text="Dismissed in the file, still working here.")
     absent = ComparedPerson(many=True, help_text="Working here, absent from the file.")
-    new = ComparedPerson(many=True, help_text="In the file, not here.")
+    new = ComparedPerson(many=True, help_text="Agents who are in the file, and not here.")
+    new_staff = ComparedPerson(many=True, help_text="The same, for those who are not to be texted.")
     invited = ComparedPerson(many=True, help_text="In the file, and yet to accept.")
     changed = ComparedPerson(many=True, help_text="Their card differs from the file.")
     history = ComparedPerson(many=True, help_text="Past periods that are not recorded here.")
@@ -108,6 +111,7 @@ def _of_row(row: ImportRow, card: Card | None) -> dict[str, Any]:
         "phone": row.phone or None,
         "full_name": row.full_name,
         "end_reason": row.card.get("end_reason") or None,
+        "card_id": card and card.id,
         "membership_id": card and card.membership_id,
         "agent_user_id": card and card.agent_user_id,
         "message": row.message,
@@ -119,6 +123,7 @@ def _of_card(card: Card) -> dict[str, Any]:
     return {
         **{name: getattr(card, name) for name in own},
         "row": None,
+        "card_id": card.id,
         "personnel_number": card.personnel_number or None,
         "position": card.position or None,
         "office": card.office_name or None,

@@ -12,13 +12,19 @@ from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Day, Input, Moment, Note, Output
 from memberships.api.invitations import SentInvitation, sent_response
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import FOR_MANAGER, CarriedCard, Membership, membership_response
+from memberships.api.shapes import (
+    FOR_MANAGER,
+    CarriedCard,
+    Membership,
+    WhyLeft,
+    membership_response,
+)
 from memberships.operations import cards, pause
 from memberships.operations.reinstate import reinstate
 from memberships.vocabulary import LeaveReason, MembershipStatus
 
 
-class CardChange(CarriedCard):
+class CardChange(CarriedCard, WhyLeft):
     ended_on = Day(allow_null=True, required=False, help_text="The last day worked.")
     end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True, required=False)
     entered_by_mistake = serializers.BooleanField(source="is_mistake", required=False)

@@ -32,8 +32,9 @@ class NewItem(ItemChange):
 
 class Item(Output):
     id = serializers.UUIDField()
-    membership_id = serializers.UUIDField()
-    agent_user_id = serializers.UUIDField(source="membership.agent_user_id")
+    card_id = serializers.UUIDField()
+    membership_id = serializers.UUIDField(source="card.membership_id")
+    agent_user_id = serializers.UUIDField(source="card.agent_user_id")
     name = serializers.CharField(help_text="Empty once its holder has been erased.")
     status = serializers.ChoiceField(ItemStatus.values)
     due_since = serializers.DateTimeField(allow_null=True)
@@ -72,7 +73,7 @@ class ExitsViewSet(ApiViewSet):
     @endpoint({200: page_of(Item)}, needs=VIEW_OFFICE, query=Paged)
     def items(self, company_id: UUID, membership_id: UUID, query: Data) -> Response:
         """The things that an agent was given, in the order in which they were listed."""
-        listed = self._period(membership_id).items.all()
+        listed = self._period(membership_id).card.items.all()
         return paginate(self.request, query, listed, Item, by="position")
 
     @endpoint({201: Item}, needs=MANAGE_OFFICE, body=NewItem)
@@ -100,7 +101,7 @@ class ExitsViewSet(ApiViewSet):
         period = self._period(membership_id)
         if not (period.left_at or period.leaves_at):
             raise errors.NotFound(_("This agent has not left, and no exit is scheduled."))
-        receipt = queries.receipts([period], in_detail=self.actor.is_operator)[period.id]
+        receipt = queries.receipts([period.card], in_detail=self.actor.is_operator)[period.card.id]
         return Response(Exit(receipt).data)
 
     @endpoint({204: None}, needs=MANAGE_MANAGERS)

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.utils.dateparse import parse_datetime
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema_field
@@ -13,7 +14,12 @@ from rest_framework import serializers
 
 from memberships import text
 from memberships.lib import phones
-from memberships.vocabulary import MAX_EXTERNAL_ID_LENGTH, MAX_NOTE_LENGTH, YEARS
+from memberships.vocabulary import (
+    MAX_EXTERNAL_ID_LENGTH,
+    MAX_METADATA_BYTES,
+    MAX_NOTE_LENGTH,
+    YEARS,
+)
 
 
 class Output(serializers.Serializer):
@@ -67,7 +73,8 @@ class Note(Text):
 @extend_schema_field({"type": "string", "maxLength": 64, "example": "+7 999 123-45-67"})
 class Phone(Text):
     def to_internal_value(self, data: Any) -> str:
-        return phones.normalise(super().to_internal_value(data))
+        typed = super().to_internal_value(data)
+        return typed and phones.normalise(typed)
 
 
 class ExternalId(Text):
@@ -118,6 +125,44 @@ def _check_year(value: date) -> None:
     if value.year not in YEARS:
         message = _("The year must be from %(first)d to %(last)d.")
         raise serializers.ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})
+
+
+class Email(Text, serializers.EmailField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=254, **options)
+
+
+@extend_schema_field({"type": "object", "additionalProperties": True})
+class Metadata(serializers.Field):
+    """A small JSON object, of what PostgreSQL can store."""
+
+    _DEEPEST = 20
+    _encode = msgspec.json.Encoder(decimal_format="number").encode
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError(_("Give a JSON object."))
+        self._check(data, self._DEEPEST)
+        if len(encoded := self._encode(data)) > MAX_METADATA_BYTES:
+            raise serializers.ValidationError(
+                _("It may have at most %d bytes.") % MAX_METADATA_BYTES
+            )
+        try:
+            return msgspec.json.decode(encoded)
+        except msgspec.ValidationError:
+            raise serializers.ValidationError(_("A number in it is too large.")) from None
+
+    def _check(self, value: Any, levels: int) -> None:
+        if isinstance(value, str) and "\0" in value:
+            raise serializers.ValidationError(_("It cannot hold a null character."))
+        if isinstance(value, dict | list):
+            if not levels:
+                raise serializers.ValidationError(_("The body is nested too deeply."))
+            for each in [*value, *value.values()] if isinstance(value, dict) else value:
+                self._check(each, levels - 1)
 
 
 class Money(serializers.DecimalField):

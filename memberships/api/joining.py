@@ -10,9 +10,9 @@ from memberships.access import MANAGE_OFFICE, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import Id, Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
-from memberships.api.shapes import FOR_MANAGER, CarriedCard, Membership, membership_response
+from memberships.api.shapes import FOR_MANAGER, CarriedCard, Membership, Reason, membership_response
 from memberships.operations import join_links, join_requests
-from memberships.vocabulary import LeaveReason, RequestStatus
+from memberships.vocabulary import RequestStatus
 
 
 class NewJoinLink(Input):
@@ -33,6 +33,7 @@ class Asking(Input):
 
 class Approval(Input):
     card = CarriedCard(required=False, help_text="For the card that the approval opens.")
+    card_id = Id(required=False, help_text="An open card with no account, which is theirs.")
 
 
 class JoinRequestFilter(Paged):
@@ -55,7 +56,7 @@ class OwnJoinRequest(_JoinRequest):
 class PastPeriod(Output):
     since = serializers.DateTimeField(allow_null=True, help_text="Null for a former manager.")
     until = serializers.DateTimeField()
-    reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    reason = Reason()
     was_paused = serializers.BooleanField(help_text="When it ended.")
     was_to_be_terminated = serializers.BooleanField(
         help_text="They left by choice, and a termination had been scheduled for later."

@@ -19,6 +19,7 @@ from memberships.api.shapes import (
 )
 from memberships.operations import accounts, invite, join, leave
 from memberships.operations.select_agency import select_agency
+from memberships.vocabulary import MAX_REASON_LENGTH
 
 
 class ProfileChange(Input):
@@ -37,6 +38,12 @@ class OwnAgency(Input):
 
 
 class Leave(OwnAgency, Successors):
+    left_because = Text(
+        max_length=MAX_REASON_LENGTH,
+        allow_blank=True,
+        required=False,
+        help_text="One of the agency's reasons. The refusal of any other lists them.",
+    )
     effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
 
 

@@ -13,12 +13,18 @@ from memberships.api.fields import ExternalId, Id, Input, Output, Phone, Text
 from memberships.api.pages import Paged, page_of, paginate
 from memberships.api.shapes import Membership, Profile
 from memberships.auth.permissions import OPERATOR, READER, SOURCE
-from memberships.lib import positions, zones
+from memberships.lib import positions, reasons, zones
 from memberships.operations import accounts, companies, mirror
 from memberships.operations.closing import close_company
 from memberships.operations.items import MOST_USUAL
 from memberships.operations.take_number import take_number
-from memberships.vocabulary import MAX_ITEM_LENGTH, CompanyStatus, CompanyType, UserType
+from memberships.vocabulary import (
+    MAX_ITEM_LENGTH,
+    MAX_REASON_LENGTH,
+    CompanyStatus,
+    CompanyType,
+    UserType,
+)
 
 
 def _known_zone(name: str) -> None:
@@ -85,6 +91,12 @@ class CompanyChanges(Input):
         required=False,
         help_text="Whom an import takes for agents. If it is empty, that is guessed.",
     )
+    exit_reasons = serializers.ListField(
+        child=Text(max_length=MAX_REASON_LENGTH),
+        max_length=reasons.MOST,
+        required=False,
+        help_text="The reasons for leaving that the pages offer.",
+    )
 
 
 class NewPhone(Input):
@@ -123,6 +135,7 @@ class Company(Output):
     managers_choose_successors = serializers.BooleanField()
     usual_items = serializers.ListField(child=serializers.CharField())
     agent_positions = serializers.ListField(child=serializers.CharField())
+    exit_reasons = serializers.ListField(child=serializers.CharField())
     closed_at = serializers.DateTimeField(allow_null=True)
 
 

@@ -9,18 +9,21 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from memberships import access, models, queries
-from memberships.api.fields import Day, Id, Input, Note, Output, Text
+from memberships.api.fields import Day, Email, Id, Input, Metadata, Note, Output, Text
 from memberships.models.card import Trait, card_fields
 from memberships.operations.handover import Handover
 from memberships.vocabulary import (
     AGENCY_ROLES,
     MAX_NOTE_LENGTH,
+    MAX_REASON_LENGTH,
+    ExitGround,
     InvitationStatus,
     LeaveReason,
     MembershipStatus,
     Role,
     Scope,
     UserType,
+    as_leave_reason,
 )
 
 MAX_HANDOVER_ITEMS = 5000
@@ -74,6 +77,26 @@ class Successors(HandoverList):
     )
 
 
+class WhyLeft(Input):
+    left_because = Text(
+        max_length=MAX_REASON_LENGTH,
+        allow_blank=True,
+        required=False,
+        help_text="One of the agency's `exitReasons`. Other words are kept as they are.",
+    )
+    do_not_rehire = serializers.BooleanField(required=False, help_text="Only the agency sees it.")
+
+
+class Reason(serializers.ChoiceField):
+    """A card's ground for an exit."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(LeaveReason.values, allow_null=True, **options)
+
+    def to_representation(self, value: str) -> Any:
+        return as_leave_reason(value)
+
+
 class CarriedCard(Input):
     full_name = Text(
         max_length=200, allow_blank=True, required=False, help_text="Empty: follow the profile."
@@ -86,6 +109,8 @@ class CarriedCard(Input):
     )
     note = Note(allow_blank=True, required=False)
     started_on = Day(allow_null=True, required=False)
+    email = Email(allow_blank=True, required=False)
+    metadata = Metadata(required=False, help_text="For the agency's own programs. Up to 4 kB.")
 
     def implied_fields(self) -> dict[str, serializers.Field]:
         return {
@@ -99,6 +124,7 @@ class CarriedCard(Input):
 
 
 class Card(Output):
+    id = serializers.UUIDField()
     account_name = serializers.CharField(
         source="other_name", help_text="Empty unless a working agent's own name is another."
     )
@@ -108,7 +134,7 @@ class Card(Output):
     note = serializers.CharField(required=False, help_text="Only in a manager's answers.")
     started_on = serializers.DateField(allow_null=True)
     ended_on = serializers.DateField(allow_null=True, help_text="The last day worked.")
-    end_reason = serializers.ChoiceField(LeaveReason.values, allow_null=True)
+    end_reason = Reason()
     by_agreement = serializers.BooleanField(help_text="A manager made an exit that both wanted.")
     entered_by_mistake = serializers.BooleanField(source="is_mistake")
     withdrawn = serializers.BooleanField(source="is_withdrawn", help_text="Its exit was undone.")
@@ -117,7 +143,8 @@ class Card(Output):
         return {name: serializers.CharField() for name in card_fields(Trait.DESCRIBES)}
 
     def to_representation(self, instance: models.Card) -> dict[str, Any]:
-        shown = super().to_representation(instance) | {"endReason": instance.end_reason or None}
+        shown = super().to_representation(instance)
+        shown["byAgreement"] |= instance.end_reason == ExitGround.AGREED
         if not self.context.get("for_manager"):
             del shown["note"]
         return shown

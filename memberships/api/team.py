@@ -16,6 +16,7 @@ from memberships.api.shapes import (
     Membership,
     Pause,
     Successors,
+    WhyLeft,
     membership_response,
     office_ids_field,
 )
@@ -32,6 +33,7 @@ class MirroredAgent(Input):
     card = CarriedCard(required=False)
     rejoin = serializers.BooleanField(required=False, help_text="They are back after an exit.")
     since = Moment(required=False, help_text="When a new membership began. Default: now.")
+    card_id = Id(required=False, help_text="An open card with no account, which is theirs.")
 
 
 class RosterFilter(Search):
@@ -48,11 +50,11 @@ class AuditFilter(Paged):
     until = Moment(required=False, help_text="Exclusive.")
 
 
-class Termination(Successors):
+class Termination(Successors, WhyLeft):
     effective_at = Moment(required=False, allow_null=True, help_text="Default: now.")
     note = Note(allow_blank=True, required=False)
     by_agreement = serializers.BooleanField(
-        required=False, help_text="The card then says that they left by choice."
+        required=False, help_text="They are then told in neutral words."
     )
 
 

@@ -1,6 +1,7 @@
 from memberships.api.access import AccessViewSet as Access
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
+from memberships.api.cards import CardsViewSet as Cards
 from memberships.api.comparison import StaffComparisonViewSet as Comparison
 from memberships.api.employment import WorkingLifeViewSet as Employment
 from memberships.api.exits import ExitsViewSet as Exits
@@ -20,6 +21,7 @@ from memberships.api.team import TeamViewSet as Team
 COMPANY = "companies/<id:company_id>"
 AGENT = f"{COMPANY}/agents/<id:agent_user_id>"
 MEMBERSHIP = f"{COMPANY}/memberships/<id:membership_id>"
+CARD = f"{COMPANY}/cards/<id:card_id>"
 INVITATIONS = f"{COMPANY}/agent-invitations"
 
 urlpatterns = [
@@ -54,6 +56,17 @@ urlpatterns = [
     route(f"{MEMBERSHIP}/exit", Exits, get="exit"),
     route(f"{MEMBERSHIP}/exit/lines/<int:line_id>/dismiss", Exits, post="dismiss"),
     route("memberships/<id:membership_id>/exit-confirmations", Exits, post="confirm"),
+    route(f"{COMPANY}/cards", Cards, get="cards", post="add"),
+    route(CARD, Cards, get="card", patch="change"),
+    route(f"{CARD}/invite", Cards, post="invite"),
+    route(f"{CARD}/end", Cards, post="end"),
+    route(f"{CARD}/reopen", Cards, post="reopen"),
+    route(f"{CARD}/match", Cards, post="match"),
+    route(f"{CARD}/take-back", Cards, post="take_back"),
+    route(f"{CARD}/items", Cards, get="items", post="add_item"),
+    route(f"{CARD}/items/<id:item_id>", Cards, patch="change_item"),
+    route(f"{CARD}/exit", Cards, get="exit"),
+    route(f"{COMPANY}/turnover", Cards, get="turnover"),
     route(f"{AGENT}/transfer", Offices, post="transfer"),
     route(f"{COMPANY}/offices", Offices, get="offices", post="add"),
     route(f"{COMPANY}/offices/<id:office_id>", Offices, patch="change"),

@@ -66,7 +66,20 @@ class Action(TextChoices):
         _("The card of %(subject)s followed a change in their profile."),
     )
     CARD_IMPORTED = "card.imported", _("%(actor)s added past periods from a file (%(count)s).")
-    CARD_DELETED = "card.deleted", _("%(actor)s deleted a past period that came from a file.")
+    STAFF_IMPORTED = "card.staff_imported", _("%(actor)s added people from a file (%(count)s).")
+    CARD_ADDED = "card.added", _("%(actor)s added %(subject)s to the team.")
+    CARD_ENDED = "card.ended", _("%(actor)s recorded that %(subject)s no longer works here.")
+    CARD_REOPENED = "card.reopened", _("%(actor)s undid the exit of %(subject)s.")
+    CARD_MATCHED = (
+        "card.matched",
+        _("%(actor)s confirmed that a card with no account is that of %(subject)s."),
+    )
+    CARD_TAKEN_BACK = (
+        "card.taken_back",
+        _("%(actor)s recorded that the wrong person had signed in as %(subject)s."),
+    )
+    EXIT_CONFIRMED = "card.exit_confirmed", _("%(actor)s confirmed that %(subject)s has left.")
+    CARD_DELETED = "card.deleted", _("%(actor)s deleted a card that had no account.")
     TRANSFERRED = "card.transferred", _("%(actor)s transferred %(subject)s.")
     ITEM_ADDED = "item.added", _("%(actor)s listed “%(item)s” as given to %(subject)s.")
     ITEM_RENAMED = (

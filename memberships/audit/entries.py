@@ -10,7 +10,7 @@ from memberships.models.card import audit_keys, card_fields
 from outbox import db
 
 _COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if not field.primary_key]
-CARD_KEYS = {name: audit_keys(name) for name in [*card_fields(), "phone"]}
+CARD_KEYS = {name: audit_keys(name) for name in card_fields()}
 CARD_KEYS["office_name"] = audit_keys("office")
 """Where an entry about a card keeps each field's new value, and its old one."""
 

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date
 from typing import Any
 
-from django.db.models import Count, DateField, Exists, OuterRef, QuerySet
-from django.db.models.functions import Now, TruncMonth
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils import formats, timezone
@@ -22,13 +21,14 @@ from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.base.statuses import link_to, link_to_exit
 from memberships.backoffice.exits.exit_list import add_receipts, what_is_left
 from memberships.backoffice.exits.forecast import announcement, at_risk
 from memberships.backoffice.joining.invitations import invite_buttons
+from memberships.backoffice.people.offices import by_office
 from memberships.errors import RestoreUnconfirmed
 from memberships.models import (
     AuditEntry,
-    Card,
     Company,
     Invitation,
     Membership,
@@ -36,11 +36,18 @@ from memberships.models import (
     RoleAssignment,
 )
 from memberships.pages.hooks import collect
-from memberships.vocabulary import MANAGER_ROLES, LeaveReason, Role
+from memberships.vocabulary import MANAGER_ROLES, ExitGround, LeaveReason, Role
 
 MONTHS = 12
 _GROWN_TEAM = 5
 _SHOWN_EXITS = 10
+_FIGURES = [_("People on the team"), _("Joined this month"), _("Left this month")]
+_GROUNDS = {
+    ExitGround.SELF_LEAVE: (ExitGround.SELF_LEAVE.label, "#f59e0b"),
+    ExitGround.AGREED: (ExitGround.AGREED.label, "#6366f1"),
+    ExitGround.EXCLUDED: (ExitGround.EXCLUDED.label, "#dc2626"),
+    "": (_("Left, reason not known"), "#6b7280"),
+}
 _CHART_OPTIONS = {
     "animation": False,
     "maintainAspectRatio": False,
@@ -81,60 +88,35 @@ class Home(Page):
             self.request.rights.within(chosen),
             {"office": chosen} if chosen else {},
         )
+        today = timezone.localdate()
+        last = today.year * 12 + today.month
+        self.months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
+        timeline = queries.Timeline(self.rights, self.request.agency.zone)
+        self.joins = timeline.joins(self.months[0], today)
+        self.exits = timeline.exits(self.months[0], today)
+        this_month = (
+            [t for t in each if t.month == self.months[-1]] for each in (self.joins, self.exits)
+        )
+        self.by_office = by_office(timeline.sizes(), *this_month)
 
     def panels(self) -> list[Panel]:
         """The offices side by side."""
         if self.query or not self.filter.fields:
             return []
-        month_began = timezone.localtime().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-        figures = queries.office_figures(self.rights, month_began)
+        figures = self.by_office
         rows = [
             [Link(office.name, f"?office={office.id}"), *figures.get(office.id, [0, 0, 0])]
             for office in queries.offices(self.rights)
             if office.id in figures or not office.is_closed
         ]
         rows += [[_("No office"), *figures[None]]] if None in figures else []
-        headings = [
-            _("Office"),
-            _("Agents on the team"),
-            _("Joined this month"),
-            _("Left this month"),
-        ]
-        return [Panel(_("Offices"), headings, rows)]
+        return [Panel(_("Offices"), [_("Office"), *_FIGURES], rows)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        team = joiners = queries.counted_cards(self.request.rights)
-        if (office_ids := self.rights.office_ids) is not None:
-            joiners = queries.with_first_office(team).filter(first_office__in=office_ids)
-            team = team.filter(office__in=office_ids)
-        today = timezone.localdate()
-        last = today.year * 12 + today.month
-        months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
-        joins = _by_month(joiners.filter(listed_from__lte=Now()), "listed_from", months)
-        exits = {
-            reason: _by_month(team.filter(listed_reason=reason), "listed_until", months)
-            for reason in [*LeaveReason, ""]
-        }
-        unknown = _series(gettext("Left, reason not known"), exits[""], "exits", "#6b7280")
-        chart: dict[str, Any] = {
-            "labels": [formats.date_format(month, "M y") for month in months],
-            "datasets": [
-                _series(gettext("Joined the team"), joins, "joins", "#16a34a"),
-                _series(
-                    LeaveReason.SELF_LEAVE.label, exits[LeaveReason.SELF_LEAVE], "exits", "#f59e0b"
-                ),
-                _series(
-                    LeaveReason.EXCLUDED.label, exits[LeaveReason.EXCLUDED], "exits", "#dc2626"
-                ),
-                *([unknown] if any(exits[""]) else []),
-            ],
-        }
+        chart = self._chart()
+        totals = map(sum, zip([0, 0, 0], *self.by_office.values(), strict=True))
         return super().get_context_data(
-            figures=[
-                (_("Agents on the team"), team.filter(queries.is_on_team()).count()),
-                (_("Joined this month"), joins[-1]),
-                (_("Left this month"), sum(counts[-1] for counts in exits.values())),
-            ],
+            figures=list(zip(_FIGURES, totals, strict=True)),
             chart={"type": "bar", "data": chart, "options": _CHART_OPTIONS},
             months=[
                 (label, [series["data"][n] for series in chart["datasets"]])
@@ -144,6 +126,19 @@ class Home(Page):
             first_steps=self._first_steps() if self.rights.office_ids is None else [],
             filter_form=self.filter,
         )
+
+    def _chart(self) -> dict[str, Any]:
+        def series(label: object, tallies: list[Any], stack: str, colour: str) -> dict[str, Any]:
+            counts = [sum(t.number for t in tallies if t.month == month) for month in self.months]
+            return {"label": str(label), "data": counts, "stack": stack, "backgroundColor": colour}
+
+        datasets = [series(_("Joined the team"), self.joins, "joins", "#16a34a")]
+        for ground, (label, colour) in _GROUNDS.items():
+            exits = [each for each in self.exits if each.ground == ground]
+            if exits or ground in LeaveReason.values:
+                datasets.append(series(label, exits, "exits", colour))
+        labels = [formats.date_format(month, "M y") for month in self.months]
+        return {"labels": labels, "datasets": datasets}
 
     def _first_steps(self) -> list[tuple[Link, bool]]:
         """Each with whether it is done. They show until all are, or until the team has grown."""
@@ -156,7 +151,7 @@ class Home(Page):
                 AuditEntry.objects.filter(**here, action=Action.COMPANY_CHANGED),
             ),
             (
-                _("Invite your agents"),
+                _("Import your staff, and invite your agents"),
                 "invite_list",
                 Invitation.objects.filter(**here, role=Role.AGENT),
             ),
@@ -178,10 +173,11 @@ class Home(Page):
         if agency.restored_to and self.request.rights.office_ids is None:
             yield Link(RestoreUnconfirmed.title, url("confirm_restore", agency.id), "danger")
         for batch_id, count in queries.unfinished_batches(self.request.rights):
-            text = _("Agents who were to be terminated, and still work here: %d") % count
+            text = _("People who were to be terminated, and still work here: %d") % count
             yield Link(text, url("terminations", agency.id, batch_id), "danger")
         yield from self._coming_exits()
         yield from self._open_exits()
+        yield from self._whose_cards()
         if asking := queries.join_requests(self.rights, status="Pending").count():
             yield Link(
                 _("Requests to join that await your answer: %d") % asking,
@@ -225,6 +221,15 @@ class Home(Page):
             everyone = url("exit_list", agency_id, state="coming", **self.query)
             yield Link(_("All coming exits"), everyone)
 
+    def _whose_cards(self) -> Iterator[Link]:
+        in_doubt = queries.plain_cards(self.rights).filter(is_in_doubt=True)
+        for card in in_doubt.order_by("listed_until")[:_SHOWN_EXITS]:
+            text = _("Someone signed in as %s, and left within a week. Was it really them?")
+            yield Link(text % card, link_to(card).url, "danger")
+        for card in queries.likely_doubles(self.rights).order_by("phone")[:_SHOWN_EXITS]:
+            text = _("%s may be counted twice: an agent has joined with their number.")
+            yield Link(text % card, url("match_card", card.company_id, card.id))
+
     def _open_exits(self) -> Iterator[Link]:
         agency_id = self.request.agency.id
         oldest: list[Any] = list(queries.open_exits(self.rights)[: _SHOWN_EXITS + 1])
@@ -233,17 +238,6 @@ class Home(Page):
             text = " ".join(
                 [gettext("The exit of %s is open.") % card, *what_is_left(card.receipt)]
             )
-            yield Link(text, url("exit", agency_id, card.membership_id))
+            yield link_to_exit(card, text)
         if oldest[_SHOWN_EXITS:]:
             yield Link(_("All open exits"), url("exit_list", agency_id, state="open", **self.query))
-
-
-def _by_month(cards: QuerySet[Card], field: str, months: list[date]) -> list[int]:
-    start = timezone.make_aware(datetime.combine(months[0], time()))
-    recent = cards.filter(**{f"{field}__gte": start})
-    counts = dict(recent.values_list(TruncMonth(field, DateField())).annotate(Count("id")))
-    return [counts.get(month, 0) for month in months]
-
-
-def _series(label: object, counts: list[int], stack: str, colour: str) -> dict[str, Any]:
-    return {"label": str(label), "data": counts, "stack": stack, "backgroundColor": colour}

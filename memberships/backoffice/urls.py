@@ -3,12 +3,35 @@ from memberships.backoffice.account import second_factor, sign_in
 from memberships.backoffice.agency import agency_settings, audit_log, keys, restore
 from memberships.backoffice.base import exporting, shown_once
 from memberships.backoffice.base.site import AGENCY, PUBLIC, SIGNED_IN, site
-from memberships.backoffice.exits import exit_list, exit_story, several, successors, termination
+from memberships.backoffice.exits import (
+    card_exit,
+    exit_list,
+    exit_story,
+    several,
+    successors,
+    termination,
+)
 from memberships.backoffice.importing import leavers, steps
-from memberships.backoffice.joining import invitations, join_links, join_requests, reinstatement
+from memberships.backoffice.joining import (
+    card_invitations,
+    invitations,
+    join_links,
+    join_requests,
+    reinstatement,
+)
 from memberships.backoffice.operator import agencies, users
-from memberships.backoffice.people import agent, cards, items, managers, offices, pauses, roster
+from memberships.backoffice.people import (
+    agent,
+    cards,
+    employee,
+    items,
+    managers,
+    offices,
+    pauses,
+    roster,
+)
 
+_CARD = f"{AGENCY}/cards/<uuid:card_id>"
 _IMPORT = f"{AGENCY}/imports/<uuid:job_id>"
 _LINK = f"{AGENCY}/join-links/<uuid:link_id>"
 _REQUEST = f"{AGENCY}/requests/<uuid:request_id>"
@@ -34,8 +57,19 @@ urlpatterns = [
     # An agency's
     site.route(f"{AGENCY}/", home.Home, "home"),
     site.route(f"{AGENCY}/team/", roster.Roster, "team"),
-    site.route(f"{AGENCY}/cards/<uuid:card_id>/", cards.EditCard, "card"),
-    site.route(f"{AGENCY}/cards/<uuid:card_id>/delete/", cards.DeleteCard, "delete_card"),
+    site.route(f"{AGENCY}/cards/new/", cards.AddCard, "add_card"),
+    site.route(f"{AGENCY}/cards/invite/", card_invitations.InviteCards, "invite_cards"),
+    site.route(f"{AGENCY}/cards/invite-all/", card_invitations.InviteEveryone, "invite_everyone"),
+    site.route(f"{AGENCY}/people/<uuid:card_id>/", employee.EmployeePage, "employee"),
+    site.route(f"{_CARD}/", cards.EditCard, "card"),
+    site.route(f"{_CARD}/delete/", cards.DeleteCard, "delete_card"),
+    site.route(f"{_CARD}/items/", items.EditItems, "card_items"),
+    site.route(f"{_CARD}/terminate/", card_exit.EndCard, "end_card"),
+    site.route(f"{_CARD}/reinstate/", card_exit.ReopenCard, "reopen_card"),
+    site.route(f"{_CARD}/exit/", card_exit.CardExitStory, "card_exit"),
+    site.route(f"{_CARD}/match/", employee.MatchCard, "match_card"),
+    site.route(f"{_CARD}/take-back/", employee.TakeBack, "take_back"),
+    site.route(f"{_CARD}/confirm-exit/", employee.ConfirmExit, "confirm_exit"),
     site.route(f"{_PERSON}/pause/", pauses.PauseAccess, "pause"),
     site.route(f"{_PERSON}/pause/change/", pauses.ChangePause, "change_pause"),
     site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
@@ -63,7 +97,7 @@ urlpatterns = [
         f"{_PERIOD}/cancel-termination/", termination.CancelTermination, "cancel_termination"
     ),
     site.route(f"{_PERIOD}/successors/", successors.NameSuccessors, "successors"),
-    site.route(f"{_PERIOD}/items/", items.EditItems, "items"),
+    site.route(f"{_PERIOD}/items/", items.EditAgentsItems, "items"),
     site.route(f"{_PERIOD}/exit/", exit_story.ExitStory, "exit"),
     site.route(
         f"{AGENCY}/exits/lines/<int:line_id>/dismiss/", exit_story.DismissLine, "dismiss_line"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.utils.crypto import salted_hmac
 
@@ -12,6 +12,7 @@ from memberships import audit
 from memberships.audit import Action
 from memberships.contracts import (
     AccessChanged,
+    CardExit,
     CompanyChanged,
     CredentialChanged,
     HeldRole,
@@ -26,6 +27,7 @@ from memberships.contracts import (
 from memberships.events import receipts
 from memberships.models import (
     AuditEntry,
+    Card,
     Company,
     Invitation,
     Membership,
@@ -138,7 +140,8 @@ def _expand(fact: Fact, at: datetime) -> list[Event | AuditEntry]:
         case AgentLeftAgencyEvent(left, note, actor_id, by_agreement):
             action = Action.AGREED if by_agreement else Action.TERMINATED
             action = Action.LEFT if left.leave_reason == LeaveReason.SELF_LEAVE else action
-            entry = about(left, action, actor_id or left.updated_by_user_id, note=note)
+            why = why_left(left.card)
+            entry = about(left, action, actor_id or left.updated_by_user_id, note=note, **why)
             return [entry, snapshot(left)]
         case MembershipImportedEvent(imported):
             return [about(imported, Action.IMPORTED, None), snapshot(imported)]
@@ -285,6 +288,22 @@ def pause_snapshot(pause: Pause) -> PauseChanged:
         pause.ended_at,
         version=pause.version,
     )
+
+
+def why_left(card: Card) -> dict[str, Any]:
+    """For an exit's audit entry."""
+    given = {"leftBecause": card.left_because, "doNotRehire": card.do_not_rehire}
+    return {key: value for key, value in given.items() if value}
+
+
+def card_exit(card: Card, at: datetime) -> CardExit:
+    """That it has ended or, if it lasts, that its end was undone."""
+    status, (_first, last) = (
+        "Ended" if card.listed_until else "Undone",
+        card.days(card.company.zone),
+    )
+    ids = uuid4(), card.id, card.company_id
+    return CardExit(*ids, status, at, last, card.membership_id, version=1)
 
 
 def posting_snapshot(posting: Posting) -> PostingChanged:

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date
 from typing import IO, Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from memberships import access, queries
 from memberships.access import Actor, Rights
-from memberships.lib import phones
+from memberships.lib import phones, reasons
 from memberships.models import AuditEntry, Card, ImportRow
 from memberships.models.card import Trait, card_fields
 from memberships.spreadsheets.table import CONTEXT_SEPARATOR
@@ -93,12 +93,13 @@ class Team(Exporter):
         return self.on and _("as of %s") % self.on
 
     def rows(self, rights: Rights) -> QuerySet:
+        cards = queries.cards_ever_seen(rights)
+        if rights.office_ids is not None:
+            cards = cards.annotate(is_own=Q(latest_office__in=rights.office_ids))
         if not self.on:
-            return queries.cards(rights)
-        day_ends = timezone.make_aware(datetime.combine(date.fromisoformat(self.on), time.max))
-        return queries.cards(rights).annotate(
-            office_then=queries.office_on(day_ends, "office__name")
-        )
+            return cards
+        zone = queries.company(rights.company_id).zone
+        return queries.Timeline(rights, zone, cards).on(date.fromisoformat(self.on))
 
     def headings(self) -> list[str]:
         headings = [
@@ -111,34 +112,45 @@ class Team(Exporter):
         ]
         headings += [_("Personnel number"), _("Office"), _("Dates")]
         headings += [capfirst(str(Card.field(name).verbose_name)) for name in _OTHER_FIELDS]
+        headings += [_("E-mail"), _("Why they left")]
         headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]
 
     def lines(self, rows: list[Any]) -> Lines:
-        for card in rows:
+        for row in rows:
+            card = queries.as_seen(row, in_full=getattr(row, "is_own", True))
             moments = [
                 at and timezone.localtime(at) for at in (card.listed_from, card.listed_until)
             ]
             dates = zip((card.started_on, card.ended_on), moments, strict=True)
-            is_corrected = card.membership_id and (card.started_on or card.ended_on)
+            is_corrected = card.start_is_corrected or (card.membership_id and card.ended_on)
             yield [
                 card.full_name,
                 phones.display(card.phone),
                 _status(card),
                 *(on_paper or moment for on_paper, moment in dates),
-                card.get_listed_reason_display(),
+                card.get_listed_reason_display() if card.is_counted else "",
                 card.personnel_number,
-                (card.office_then or "") if self.on else card.office_name,
+                card.office_name,
                 _("corrected") if is_corrected else "",
                 *(getattr(card, name) for name in _OTHER_FIELDS),
+                card.email,
+                reasons.shown(card.left_because) if card.is_counted else "",
                 *([date.fromisoformat(self.on)] if self.on else []),
                 *(moment and moment.isoformat() for moment in moments),
             ]
 
 
 def _status(card: queries.CardRow) -> str:
+    """An import knows each of these, in `meanings`."""
+    if card.is_by_name_only:
+        return ""
+    if card.set_aside_as:
+        return card.set_aside_as
     if card.listed_until:
         return str(MembershipStatus.LEFT.label)
+    if card.leaves_at:
+        return _("On notice") if card.leaves_at == card.resigns_at else _("Due to leave")
     if card.paused_since:
         return _("Paused")
     return _("Yet to start") if card.is_yet_to_start else str(MembershipStatus.ACTIVE.label)

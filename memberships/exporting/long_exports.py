@@ -53,7 +53,7 @@ def ask(
         **asked,
         had_second_factor=actor.has_second_factor,
         name=name,
-        time_zone=timezone.get_current_timezone_name(),
+        time_zone=str(timezone.get_current_timezone()),
         expires_at=Now() + LIFETIME,
     )
     jobs.queue(JobKind.EXPORT, export.id, company_id=company_id, lifetime=LIFETIME, total=len(ids))

@@ -12,12 +12,14 @@ from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.errors import Refusal
 from memberships.events import Fact, record
-from memberships.importing.planning import Planner
-from memberships.models import Card, Company, ImportRow, Invitation, User
-from memberships.models.imports import Outcome
-from memberships.operations.cards import save_fields, write_fields
-from memberships.operations.invite import invite_many, revoke_all
-from memberships.operations.shared import postings
+from memberships.importing.planning import Planner, Step
+from memberships.lib import names
+from memberships.models import Card, CardFields, Company, ImportRow, Invitation, User
+from memberships.models.imports import NEW, Outcome
+from memberships.operations import staff
+from memberships.operations.cards import save_fields
+from memberships.operations.invite import Invited, invite_many, revoke_all
+from memberships.operations.shared import card_life
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
@@ -26,10 +28,18 @@ from outbox import db
 
 
 @operation()
-def apply_rows(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> None:
+def apply_rows(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    rows: Sequence[ImportRow],
+    texts_agents: bool = True,
+    only_to_invite: bool = False,
+) -> None:
     """Carry out rows that `comparison` has passed, and note on each what came of it.
 
     Each is planned again under the locks. A bad one stops no other, and no membership ends.
+    With `only_to_invite` no card is made.
     """
     phones = {row.phone for row in rows} - {""}
     theirs = Q(phone__in=phones) | Q(id__in={row.matched_id for row in rows} - {None})
@@ -42,51 +52,87 @@ def apply_rows(*, actor: Actor, company_id: UUID, rows: Sequence[ImportRow]) -> 
     db.lock(f"apply_rows.{company_id}")  # Two imports of one file must not both add its periods.
     at, facts, offices = db.now(), list[Fact](), OfficeList(company_id, rights, actor.id)
     team = Team(rights, company, rows)
-    planner, withdrawn = Planner(rights, company, team), []
+    planner = Planner(rights, company, team, only_to_invite=only_to_invite)
+    withdrawn, new, cards = [], [], dict[str, Card]()
     for row in rows:
-        step = planner.plan(row, listed := Listed.of(row), team.find(listed))
+        person = team.find(listed := Listed.of(row))
+        step, sent = planner.plan(row, listed, person), person.invitation
         withdrawn += [step.revoked.id] if step.revoked else []
         if step.card and row.outcome == Outcome.FILLED:
-            locked = queries.one_locked(Card.objects.filter(id=step.card.id))
-            try:
-                facts += save_fields(locked, step.news, company, offices, actor.id, at)
-            except Refusal as refusal:
-                row.refuse(str(refusal))
+            facts += _fill(row, step, company, offices, actor.id, at)
+        elif only_to_invite:
+            cards |= {row.phone: step.card} if step.card and _is_surely(row, step.card) else {}
+        elif row.outcome in (*NEW, Outcome.PAST):
+            sent = sent if row.outcome == Outcome.ALREADY_INVITED else None
+            if not (sent and sent.reinstates_id):
+                new.append(card := _new_card(row, sent, company, offices, at))
+                cards |= {row.phone: card} if card.is_unclaimed else {}
+        if row.outcome == Outcome.INVITED and not texts_agents:
+            row.outcome = Outcome.ADDED
     facts += revoke_all(Invitation.objects.filter(id__in=withdrawn), actor.id, at)
-    if past := [
-        _past_card(row, company, offices, at) for row in rows if row.outcome == Outcome.PAST
-    ]:
-        count = len(Card.objects.bulk_create(past))
-        postings.open_first(past)
-        facts.append(
-            audit.entry(
-                audit.Action.CARD_IMPORTED,
-                at=at,
-                actor_id=actor.id,
-                company_id=company_id,
-                count=count,
-            )
-        )
+    card_life.store(new)
+    past = sum(card.listed_until is not None for card in new)
+    counts = {audit.Action.CARD_IMPORTED: past, audit.Action.STAFF_IMPORTED: len(new) - past}
+    facts += [
+        audit.entry(action, at=at, actor_id=actor.id, company_id=company_id, count=count)
+        for action, count in counts.items()
+        if count
+    ]
     inviting = [row for row in rows if row.outcome in (Outcome.INVITED, Outcome.ALREADY_INVITED)]
     if inviting:
-        facts += _invite(actor, company_id, inviting, at)
+        facts += _invite(actor, company_id, inviting, cards, at)
     record(*facts, at=at)
 
 
-def _past_card(row: ImportRow, company: Company, offices: OfficeList, at: datetime) -> Card:
-    card = Card(company=company, phone=row.phone)
-    card.put_in(offices.named(row.fields.get("office", ""), at, may_be_closed=True))
-    write_fields(card, {**row.fields, "full_name": row.full_name}, company)
+def _fill(
+    row: ImportRow, step: Step, company: Company, offices: OfficeList, actor_id: UUID, at: datetime
+) -> list[Fact]:
+    assert step.card
+    locked = queries.one_locked(Card.objects.filter(id=step.card.id))
+    locked.start_is_corrected &= "started_on" not in step.news
+    try:
+        with operation():
+            return save_fields(locked, step.news, company, offices, actor_id, at)
+    except Refusal as refusal:
+        row.refuse(str(refusal))
+        return []
+
+
+def _is_surely(row: ImportRow, card: Card) -> bool:
+    """Whether an invitation to the row's number is the card's own. A phone alone does not say."""
+    number = names.number_key(row.personnel_number)
+    is_same = number and number == names.number_key(card.personnel_number)
+    return row.phone == card.phone and bool(
+        is_same or names.are_same(row.full_name, card.full_name)
+    )
+
+
+def _new_card(
+    row: ImportRow, sent: Invitation | None, company: Company, offices: OfficeList, at: datetime
+) -> Card:
+    """With what their open invitation carries, where the row does not say otherwise."""
+    fields: Any = {**(sent.card_fields if sent else {}), **row.fields, "phone": row.phone}
+    fields["full_name"] = (
+        row.full_name or fields.get("full_name") or (sent and sent.full_name) or ""
+    )
+    office = offices.named(fields.get("office", ""), at, may_be_closed=row.is_leaver)
+    card = card_life.unowned_card(company, fields, office, at)
+    row.matched_id = card.id
     return card
 
 
-def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime) -> list[Fact]:
-    """One that is already pending takes the row's card, and is not sent again."""
+def _invite(
+    actor: Actor, company_id: UUID, rows: list[ImportRow], cards: dict[str, Card], at: datetime
+) -> list[Fact]:
+    """One that is already pending takes the row's values, and is not sent again.
+
+    `cards` are, by phone, those that the invitations are for.
+    """
     outcomes = invite_many(
         actor=actor,
         company_id=company_id,
         people={row.phone: row.full_name for row in rows},
-        cards={row.phone: row.fields for row in rows},
+        cards={row.phone: _carried(row, is_on_card=row.phone in cards) for row in rows},
     )
     facts, offices = list[Fact](), OfficeList(company_id, actor_id=actor.id)
     for row in rows:
@@ -107,7 +153,15 @@ def _invite(actor: Actor, company_id: UUID, rows: list[ImportRow], at: datetime)
                     phone=sent.phone,
                 )
             )
+    sent_to = {
+        phone: each.invitation for phone, each in outcomes.items() if isinstance(each, Invited)
+    }
+    staff.link([(cards[phone], sent_to[phone]) for phone in cards.keys() & sent_to.keys()])
     return facts
+
+
+def _carried(row: ImportRow, *, is_on_card: bool) -> CardFields:
+    return CardFields(office=row.card.get("office", "")) if is_on_card else row.fields
 
 
 def _for_invitation(

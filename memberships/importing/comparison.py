@@ -6,7 +6,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -18,7 +18,7 @@ from memberships.lib import names, phones, positions
 from memberships.lib.formats import day
 from memberships.lib.periods import overlapping_pairs
 from memberships.models import Card, Company, ImportRow, Invitation
-from memberships.models.imports import SETTLED, Outcome
+from memberships.models.imports import NEW, SETTLED, Outcome
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries.row_matching import Listed, Person, Team, described
 from memberships.vocabulary import InvitationStatus, Role
@@ -50,13 +50,15 @@ def compare(
     rows: Sequence[ImportRow],
     invite_again: bool = False,
     as_head: bool = False,
+    only_to_invite: bool = False,
 ) -> None:
     """Give each row the outcome that it would have now, and the card that it is about.
 
     `as_head` is for a caller who will carry nothing out, and so need not be able to.
+    `only_to_invite` is for one who makes no card, so that whoever is not texted is passed over.
     """
     team = Team(rights, company)
-    planner = Planner(rights, company, team)
+    planner = Planner(rights, company, team, only_to_invite=only_to_invite)
     planner.may_add_past |= as_head
     lines = [_Line(row, listed := Listed.of(row), team.find(listed)) for row in rows]
     _check_claims(lines)
@@ -68,12 +70,14 @@ def compare(
         if line.row.outcome in SETTLED and not line.row.is_history:
             about = next(filter(None, [line.person.live, *line.person.suspects]), None)
             line.row.matched_id = about.id if about else None
-    _leave_out_others(lines, company)
+    not_texted = Outcome.PASSED_OVER if only_to_invite else Outcome.ADDED
+    _leave_out_others(lines, company, not_texted)
     _suggest(lines, team)
     _suggest_invitations(lines, team)
     _doubt_dismissals(lines)
     if not invite_again:
-        _hold_back(lines, team, rights)
+        _hold_back(lines, team, rights, not_texted)
+    _warn_of_the_unwanted(lines)
     _warn_of_shared_numbers(lines)
 
 
@@ -139,7 +143,7 @@ def _check_one_person(theirs: list[_Line], team: Team) -> None:
             _("This is the same number as in row %(row)d.") % {"row": current[0].row.number}
         )
     past = {
-        place: (first, last)
+        place: (first, last + timedelta(days=1))  # A last day is a whole day.
         for place, line in enumerate(theirs)
         if (first := line.listed.first_day) and (last := line.listed.last_day)
     }
@@ -149,7 +153,8 @@ def _check_one_person(theirs: list[_Line], team: Team) -> None:
         live = now.person.live
         began = now.listed.first_day or (team.day(live.listed_from) if live else date.max)
         for line in (each for each in theirs if each.row.is_leaver and not each.row.outcome):
-            if (line.listed.last_day or date.max) <= began:
+            last = line.listed.last_day or date.max
+            if last < began or (last == began and (live or last == date.max)):
                 continue
             if live or not line.listed.last_day:
                 message = _("Row %(row)d has this person at work, so this one is passed over.")
@@ -166,18 +171,24 @@ def _newcomers(lines: list[_Line]) -> Iterator[_Line]:
     """Those whom the agency has no card and no invitation for, with sound rows or nearly so."""
     for line in lines:
         is_new = not (line.row.matched_id or line.person.invitation)
-        if is_new and line.row.outcome in (Outcome.INVITED, Outcome.PAST, Outcome.ERROR):
+        if is_new and line.row.outcome in (
+            Outcome.INVITED,
+            Outcome.ADDED,
+            Outcome.PAST,
+            Outcome.ERROR,
+        ):
             yield line
 
 
-def _leave_out_others(lines: list[_Line], company: Company) -> None:
-    """An accountant is neither invited nor recorded, and their row need not be mended."""
+def _leave_out_others(lines: list[_Line], company: Company, outcome: Outcome) -> None:
+    """An accountant is not texted. Where they get no card either, their row need not be mended."""
     verdicts: dict[str, bool] = {}
-    for line in _newcomers(lines):
+    concerned = [line for line in lines if line.row.outcome == Outcome.INVITED]
+    for line in [*concerned, *(_newcomers(lines) if outcome == Outcome.PASSED_OVER else ())]:
         if (position := line.row.card.get("position", "")) not in verdicts:
             verdicts[position] = positions.is_agents(position, company.agent_positions)
         if not verdicts[position]:
-            line.row.settle(Outcome.PASSED_OVER, positions.why_not(position))
+            line.row.settle(outcome, positions.why_not(position))
 
 
 def _suggest(lines: list[_Line], team: Team) -> None:
@@ -206,7 +217,7 @@ def _suggest_invitations(lines: list[_Line], team: Team) -> None:
             said = _("Someone with this name has an open invitation at %s.") % phones.display(
                 sent.phone
             )
-            if row.outcome == Outcome.INVITED:
+            if row.outcome in NEW:
                 advice = _("If it is this person, revoke it. If not, add that person's row too.")
                 row.settle(Outcome.CONFLICT, f"{said} {advice}")
             elif row.is_leaver:
@@ -224,9 +235,10 @@ def _doubt_dismissals(lines: list[_Line]) -> None:
             line.row.settle(Outcome.CONFLICT, message % other.number)
 
 
-def _hold_back(lines: list[_Line], team: Team, rights: access.Rights) -> None:
-    """Nobody is texted who has said no, was not wanted, or has left and is not said to be back."""
-    inviting = [line for line in lines if line.row.outcome == Outcome.INVITED]
+def _hold_back(lines: list[_Line], team: Team, rights: access.Rights, outcome: Outcome) -> None:
+    """Nobody is texted who has said no or was not wanted. Nobody comes back who has left, and is
+    not said to be back."""
+    inviting = [line for line in lines if line.row.outcome in (Outcome.INVITED, Outcome.ADDED)]
     sent = rights.limit(Invitation.objects.filter(role=Role.AGENT, former_holder=None))
     sent = sent.filter(phone__in=[line.row.phone for line in inviting], was_unsent=False)
     latest = {each.phone: each for each in sent.order_by("created_at")}
@@ -247,8 +259,17 @@ def _hold_back(lines: list[_Line], team: Team, rights: access.Rights) -> None:
         ended = ended or [c for c in team.namesakes(line.listed) if c.listed_until and not c.phone]
         if ended and line.listed.first_day is None:
             why = _("By your records this person left on %s.") % day(ended[-1].listed_until)
-        if why:
-            line.row.settle(Outcome.PASSED_OVER, f"{why} " + _("They are not invited again."))
+            line.row.settle(Outcome.PASSED_OVER, f"{why} " + _("They are not taken on again."))
+        elif why and line.row.outcome == Outcome.INVITED:
+            line.row.settle(outcome, f"{why} " + _("They are not invited again."))
+
+
+def _warn_of_the_unwanted(lines: list[_Line]) -> None:
+    for line in (each for each in lines if each.row.outcome in NEW):
+        if any(card.do_not_rehire and card.is_counted for card in line.person.ended):
+            line.row.is_unwanted = True
+            warning = _("The agency has marked this person as not to be rehired.")
+            line.row.message = f"{warning} {line.row.message}".strip()
 
 
 def _warn_of_shared_numbers(lines: list[_Line]) -> None:

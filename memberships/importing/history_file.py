@@ -16,12 +16,12 @@ from memberships.spreadsheets import cells, reading, table
 from memberships.spreadsheets.choices import Choices, Meaning
 from memberships.spreadsheets.reading import MB, Limits, unreadable
 from memberships.spreadsheets.table import NAME_COLUMNS, Record
-from memberships.vocabulary import LeaveReason
+from memberships.vocabulary import LeaveReason, as_leave_reason
 
 LIMITS = Limits(rows=200_000, file_bytes=64 * MB, unpacked_bytes=400 * MB)
 
 _COLUMNS = ["phone", "joined_at", "left_at", "reason", "joined_exactly", "left_exactly"]
-_COLUMNS += ["status", "personnel_number", "office", "position"]
+_COLUMNS += ["status", "personnel_number", "office", "position", "left_because"]
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,12 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
         record.name(),
         joined_at,
         left_at,
-        str(meaning) if left_at else None,
+        as_leave_reason(str(meaning)) if left_at else None,
         card.get("personnel_number", ""),
         card.get("office", ""),
         card.get("position", ""),
+        staff_file.own_words(record) if left_at else "",
+        meaning == Meaning.AGREED,
     )
 
 

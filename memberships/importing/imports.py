@@ -87,11 +87,13 @@ def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
 
 
 @operation()
-def confirm(*, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str]) -> None:
+def confirm(
+    *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], texts_agents: bool = False
+) -> None:
     """The previewed rows take the file's place. A few are carried out at once."""
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     _take_over(job, actor)
-    job.stage, job.headings = Stage.RUNNING, headings
+    job.stage, job.headings, job.texts_agents = Stage.RUNNING, headings, texts_agents
     job.content, job.choices, job.outline = None, {}, None
     job.expires_at = db.now() + RESULT_LIFETIME
     job.save()
@@ -206,7 +208,7 @@ def _step(job: StaffImport) -> None:
 def _carry_out_some(job: StaffImport, actor: Actor) -> None:
     waiting = job.rows.filter(outcome="")
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
-    apply_rows(actor=actor, company_id=job.company_id, rows=rows)
+    apply_rows(actor=actor, company_id=job.company_id, rows=rows, texts_agents=job.texts_agents)
     for row in rows:
         row.cells = row.cells if row.outcome in BAD else []
     changed = ["outcome", "message", "invitation", "matched_id", "cells"]

@@ -76,7 +76,7 @@ def read(file: IO[bytes], choices: Choices, company_id: UUID | None = None) -> L
     choices = memory.recall(company_id, sheets, choices) if company_id else choices
     found = table.read(sheets, LIMITS, _COLUMNS, choices)
     about_nobody = {number for number, _why in found.passed_over}
-    rows = staff_file.rows(found, choices, any_status=True)
+    rows = staff_file.rows(found, choices, only_to_invite=True)
     return List(
         [Invitee(row) for row in rows if row.number not in about_nobody], found, choices, []
     )
@@ -91,13 +91,15 @@ def send(*, actor: Actor, company_id: UUID, listed: List) -> None:
     rights = access.require(actor, company_id, access.MANAGE_USERS)
     check_admits(company := queries.company(company_id))
     rows, again = [each.source for each in listed.invitees], listed.choices.invite_again
-    comparison.compare(rights=rights, company=company, rows=rows, invite_again=again)
+    comparison.compare(
+        rights=rights, company=company, rows=rows, invite_again=again, only_to_invite=True
+    )
     inviting = [row for row in rows if row.outcome in _INVITING]
     listed.new_offices = comparison.new_offices(company_id, inviting)
     guessed = {"personnel_number", "position"} - set(listed.choices.columns.values())
     for row in inviting:
         row.card = {name: value for name, value in row.card.items() if name not in guessed}
-    apply_rows(actor=actor, company_id=company_id, rows=inviting)
+    apply_rows(actor=actor, company_id=company_id, rows=inviting, only_to_invite=True)
 
 
 def preview(*, actor: Actor, company_id: UUID, listed: List) -> None:

@@ -20,8 +20,13 @@ from memberships.spreadsheets.table import Record
 _STILL_HERE = re.compile(
     r"(по)?(наст(оящее)?(вр|время)|нв|сейдень)|работает|работаю|вштате|действующий|вкоманде"
     r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
-    r"|paused|доступприостановлен|yettostart|ещенеприступил"
+    r"|paused|доступприостановлен|yettostart|ещенеприступил|onnotice|duetoleave|позаявлению"
+    r"|скороуходит"
 )
+_SET_ASIDE = re.compile(
+    r"enteredbymistake|(exit|termination)undone|внесенопоошибке|уходотменен|увольнениеотменено"
+)
+"""What PIN's own export calls a period that does not count."""
 # What 1C and its like call the states of someone who is still employed.
 _EMPLOYED = re.compile(
     r"работа|.*(отпуск|болезн|больничн|командировк|простой|отсутстви|прогул|неявк|испытательн).*"
@@ -36,6 +41,8 @@ def guess(role: str, cell: Any) -> str | None:
     """What these words mean in a column of this role, if that is plain."""
     if _STILL_HERE.fullmatch(cells.letters(cell)):
         return Meaning.ACTIVE
+    if role == "status" and _SET_ASIDE.fullmatch(cells.letters(cell)):
+        return Meaning.SKIP
     if role == "reason":
         with suppress(ValidationError):
             return Meaning.LEFT if cells.is_blank(cell) else cells.reason(cell)
@@ -57,7 +64,7 @@ def of(record: Record, choices: Choices, *, any_status: bool = False) -> str:
     found: dict[str, str] = {}
     for role, cell in _telling(record):
         meaning = choices.meaning_of(phrase(cell)) or guess(role, cell)
-        if meaning is None and role == "status" and (any_status or has_end(record)):
+        if meaning is None and (has_end(record) or (role == "status" and any_status)):
             continue
         if meaning is None:
             raise ValidationError(_unknown(role, cell))

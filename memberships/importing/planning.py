@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
@@ -12,11 +13,11 @@ from memberships.errors import CompanySuspended, Refusal
 from memberships.lib import names, phones
 from memberships.lib.formats import NOTHING, day
 from memberships.models import Card, Company, ImportRow, Invitation
-from memberships.models.imports import Outcome
-from memberships.operations.cards import changes, check_dates
+from memberships.models.imports import NEW, Outcome
+from memberships.operations.shared.card_values import changes, check_dates, check_no_overlap
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries.row_matching import Listed, Person, Team
-from memberships.vocabulary import CompanyStatus, LeaveReason, Role
+from memberships.vocabulary import CompanyStatus, ExitGround, Role
 
 
 @dataclass
@@ -25,13 +26,16 @@ class Step:
 
     card: Card | None = None
     news: Any = field(default_factory=dict)
-    """`CardFields`, and the phone for a past period that had none."""
+    """`CardFields`."""
     revoked: Invitation | None = None
 
 
 class Planner:
-    def __init__(self, rights: access.Rights, company: Company, team: Team) -> None:
-        self._company, self._team = company, team
+    def __init__(
+        self, rights: access.Rights, company: Company, team: Team, *, only_to_invite: bool = False
+    ) -> None:
+        """With `only_to_invite` a newcomer gets no card, and whoever has not signed in is one."""
+        self._company, self._team, self._only_to_invite = company, team, only_to_invite
         self._offices = OfficeList(company.id, rights)
         self.may_add_past = access.MANAGE_MANAGERS in rights
 
@@ -54,27 +58,48 @@ class Planner:
         left_since = self._team.overlapping(listed, person.ended) if listed.first_day else []
         if office and office.is_closed:
             row.refuse(_("The office “%s” is closed.") % office)
-        elif live := person.live:
+        elif (live := person.live) and not (self._only_to_invite and live.is_unclaimed):
             # After a rejoin the file may keep the first day of an earlier period.
-            step = self._fill(row, live, but=["started_on"] if left_since else [])
-            if row.phone not in ("", live.phone):
+            is_earlier = listed.first_day and self._overlap(listed.first_day, None, person, live)
+            step = self._fill(row, live, but=["started_on"] if is_earlier else [])
+            if live.owner_id and row.phone not in ("", live.phone):
                 other = _("Their phone here is %s, and only they can change it.")
                 row.message = f"{row.message} {other % phones.display(live.phone)}".strip()
             return step
         elif left_since:
             message = _("By your records this person left on %s, after the row's first day.")
             row.refuse(message % day(left_since[-1].listed_until))
+        elif self._only_to_invite:
+            self._invitee(row, person.invitation)
         else:
-            self._newcomer(row, person.invitation)
+            self._newcomer(row, listed, person)
         return Step(person.live)
 
-    def _newcomer(self, row: ImportRow, sent: Invitation | None) -> None:
-        if not (row.phone or sent):
+    def _newcomer(self, row: ImportRow, listed: Listed, person: Person) -> None:
+        sent, first = person.invitation, listed.first_day or self._team.day(timezone.now())
+        is_named = row.personnel_number or len(names.key(row.full_name)) > 1
+        if not (row.phone or sent or is_named):  # A lone word may be a department's title.
             row.refuse(_("There is no phone number."))
         elif self._company.status != CompanyStatus.ACTIVE:
             row.refuse(str(CompanySuspended.title))
-        elif sent is None and row.previewed not in ("", Outcome.INVITED):
-            row.refuse(_("This has changed since the preview, which showed no SMS to this number."))
+        elif row.previewed not in ("", *NEW):
+            row.refuse(_("This has changed since the preview, which showed no new card for it."))
+        elif listed.first_day and (overlap := self._overlap(first, None, person)):
+            row.refuse(overlap)
+        elif sent and sent.role == Role.AGENT:
+            self._invitee(row, sent)
+        elif row.previewed not in ("", Outcome.INVITED):
+            row.outcome = Outcome.ADDED
+        elif sent:
+            row.settle(Outcome.ADDED, _("They have an invitation to be a manager."))
+        elif row.phone:
+            row.settle(Outcome.INVITED)
+        else:
+            row.settle(Outcome.ADDED, "" if row.remark else _("There is no phone number."))
+
+    def _invitee(self, row: ImportRow, sent: Invitation | None) -> None:
+        if not (row.phone or sent):
+            row.refuse(_("There is no phone number."))
         elif sent is None:
             row.settle(Outcome.INVITED)
         elif sent.role != Role.AGENT:
@@ -89,6 +114,18 @@ class Planner:
             if row.full_name not in ("", sent.full_name):
                 renamed = {"old": sent.full_name or NOTHING, "new": row.full_name}
                 row.message = _("The name on the invitation: %(old)s → %(new)s.") % renamed
+
+    def _overlap(
+        self, first: date, last: date | None, person: Person, own: Card | None = None
+    ) -> str:
+        """Why the person's card cannot have these days, if it cannot."""
+        others = [c for c in (*person.ended, person.live) if c and c != own and c.is_counted]
+        before = own.days(self._company.zone) if own else None
+        try:
+            check_no_overlap((first, last), others, self._company, before=before)
+        except Refusal as refusal:
+            return str(refusal)
+        return ""
 
     def _leaver(self, row: ImportRow, listed: Listed, person: Person) -> Step:
         live, met = person.live, self._team.overlapping(listed, person.ended)
@@ -113,19 +150,22 @@ class Planner:
             if has_left and (not last or last >= self._team.day(has_left[-1].listed_from)):
                 met = has_left[-1:]
         if not met:
-            self._new_period(row, first, last)
+            self._new_period(row, first, last, person)
         elif not (met[0].full_name or met[0].phone):
             row.settle(Outcome.PASSED_OVER, _("This person has been erased."))
         elif met[1:] or not (met[0].membership_id or first in (None, met[0].started_on)):
             row.refuse(_("This period overlaps one that is already recorded."))
         else:
-            step = self._fill(row, met[0], but=[] if last else ["started_on"])
+            kept = [] if self.may_add_past and not met[0].left_because else ["left_because"]
+            step = self._fill(row, met[0], but=kept if last else [*kept, "started_on"])
             if step.news and not self.may_add_past:
                 row.refuse(_("Only a head can add past periods."))
             return step
         return Step()
 
-    def _new_period(self, row: ImportRow, first: date | None, last: date | None) -> None:
+    def _new_period(
+        self, row: ImportRow, first: date | None, last: date | None, person: Person
+    ) -> None:
         if last is None:
             row.refuse(_("The row says that this person has left, but has no end date."))
         elif first is None:
@@ -134,17 +174,22 @@ class Planner:
             row.refuse(_("There is no phone number."))
         elif not self.may_add_past:
             row.refuse(_("Only a head can add past periods."))
+        elif overlap := self._overlap(first, last, Person(None, person.ended)):
+            row.refuse(overlap)
         else:
             row.settle(Outcome.PAST)
 
     def _fill(self, row: ImportRow, card: Card, *, but: list[str]) -> Step:
         """An empty cell erases nothing, and a value that is only typed another way changes none."""
         given: dict[str, Any] = {**row.fields, "full_name": row.full_name}
-        if not (card.phone or card.membership_id):
+        if not card.owner_id and (card.is_unclaimed or not card.phone):
             given["phone"] = row.phone
         filled: Any = {name: value for name, value in given.items() if value and name not in but}
         news: Any = changes(card, filled)
         news = {name: value for name, value in news.items() if not _is_retyped(card, name, value)}
+        if news and card.manager_id and not self.may_add_past:
+            row.settle(Outcome.PASSED_OVER, _("Only a head can do this to a manager."))
+            return Step(card)
         told = " ".join(_change(card, name, value) for name, value in news.items())
         row.settle(Outcome.FILLED if news else Outcome.UNCHANGED, told)
         return Step(card, news)
@@ -156,13 +201,17 @@ def _is_retyped(card: Card, name: str, value: Any) -> bool:
         return names.number_key(value) == names.number_key(stored) and len(value) <= len(stored)
     if name == "full_name":
         return names.key(value) in names.shorter_keys(stored)
+    if name == "email":
+        return value.lower() == stored.lower()
     return name == "position" and names.key(value) == names.key(stored)
 
 
 def _change(card: Card, name: str, value: Any) -> str:
     def shown(value: Any) -> object:
         if name == "end_reason" and value:
-            return LeaveReason(value).label
+            return ExitGround(value).label
+        if name == "phone" and value:
+            return phones.display(value)
         return day(value) if isinstance(value, date) else value or NOTHING
 
     name = "office_name" if name == "office" else name

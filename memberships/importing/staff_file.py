@@ -2,21 +2,23 @@
 
 from contextlib import suppress
 from datetime import date
+from typing import Any
 
 import msgspec
 from django.core.exceptions import ValidationError
 from django.utils import timezone
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from memberships.importing import bad_rows, meanings
-from memberships.lib import phones
+from memberships.lib import phones, reasons
 from memberships.models import CardFields, ImportRow
 from memberships.models.imports import Outcome
 from memberships.spreadsheets import cells, table
 from memberships.spreadsheets.choices import Choices, Column, Meaning
 from memberships.spreadsheets.reading import MB, Limits
 from memberships.spreadsheets.table import DATE_COLUMNS, Record, Table
-from memberships.vocabulary import MAX_NOTE_LENGTH
+from memberships.vocabulary import MAX_NOTE_LENGTH, MAX_REASON_LENGTH, ExitGround
 
 LIMITS = Limits(rows=20_000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 COLUMNS = [role for role in Column.values if not role.endswith("exactly")]
@@ -24,12 +26,15 @@ COLUMNS = [role for role in Column.values if not role.endswith("exactly")]
 _LONGEST = {"personnel_number": 50, "position": 100, "office": 100, "note": MAX_NOTE_LENGTH}
 
 
-def rows(found: Table, choices: Choices, *, any_status: bool = False) -> list[ImportRow]:
-    """Yet to be saved. One with no outcome is sound, as far as it can tell by itself."""
+def rows(found: Table, choices: Choices, *, only_to_invite: bool = False) -> list[ImportRow]:
+    """Yet to be saved. One with no outcome is sound, as far as it can tell by itself.
+
+    `only_to_invite` is for a list of contacts, which may have any status and needs its numbers.
+    """
     choices, read = with_date_order(found, choices), []
     laid_out = bad_rows.Layout(found, choices)
     for record, (_number, typed) in zip(found, found.rows, strict=True):
-        read.append(row := _row(record, choices, any_status))
+        read.append(row := _row(record, choices, only_to_invite))
         row.cells = laid_out.cells(record, typed)
     read += [
         ImportRow(number=number, outcome=Outcome.PASSED_OVER, message=why)
@@ -71,7 +76,7 @@ def check_ending(record: Record, meaning: str, joined: date | None, choices: Cho
         meanings.check_no_later_date(record, joined, choices)
 
 
-def _row(record: Record, choices: Choices, any_status: bool) -> ImportRow:
+def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
     """Even a bad row says whom it is about if it can, so that they do not count as absent."""
     row = ImportRow(number=record.row, has_left=meanings.has_end(record))
     row.is_returned, row.is_history = record.is_returned, record.is_also_at_work
@@ -82,19 +87,45 @@ def _row(record: Record, choices: Choices, any_status: bool) -> ImportRow:
         row.region = phones.region_of(row.phone)
     try:
         row.full_name = record.name()
-        if (meaning := meanings.of(record, choices, any_status=any_status)) == Meaning.SKIP:
+        if (meaning := meanings.of(record, choices, any_status=only_to_invite)) == Meaning.SKIP:
             row.settle(Outcome.PASSED_OVER, is_skipped())
             return row
         row.has_left = meaning != Meaning.ACTIVE
         # Only an invitation needs a number. A former agent's is often lost.
-        is_known = row.full_name or row.personnel_number
-        is_left_blank = cells.is_blank(record.values["phone"]) and not record.is_ragged
-        if not (row.phone or (is_known and is_left_blank)):
-            record.phone()
-        row.card = msgspec.to_builtins(_card(record, meaning, choices))
+        is_known = (row.full_name or row.personnel_number) and not record.is_ragged
+        typed, remarks = record.values["phone"], []
+        if not (row.phone or (is_known and cells.is_blank(typed))):
+            if only_to_invite or not (is_known and _is_no_mobile(record)):
+                record.phone()
+            remarks.append(_("“%s” is not a mobile number, and is not kept.") % _short(typed))
+        card = _card(record, meaning, choices)
+        if not cells.is_blank(typed := record.values.get("email", "")):
+            card["email"], *others = cells.emails(typed) or [""]
+            if others or not card["email"]:
+                message = _("Only the first address in “%s” is kept.")
+                unread = _("“%s” is not an e-mail address, and is not kept.")
+                remarks.append((message if others else unread) % _short(typed))
+        row.card, row.remark = msgspec.to_builtins(card), " ".join(remarks)
     except ValidationError as error:
         row.refuse(error.messages[0])
     return row
+
+
+def _is_no_mobile(record: Record) -> bool:
+    """A landline, or a word such as «нет». A number that is only mistyped is to be mended."""
+    cells.check_no_error(typed := cells.text(record.values["phone"]))
+    return not record.error and (phones.is_landline(typed) or not any(map(str.isdigit, typed)))
+
+
+def _short(cell: Any, length: int = 100) -> str:
+    return Truncator(cells.text(cell)).chars(length)
+
+
+def own_words(record: Record) -> str:
+    """Why someone left, as the file says it. PIN's own name for a ground says nothing more."""
+    cell = record.values.get("left_because", record.values.get("reason", ""))
+    is_empty = cells.is_blank(cell) or cell in ExitGround.values
+    return "" if is_empty else reasons.stored(_short(cell, MAX_REASON_LENGTH))
 
 
 def _card(record: Record, meaning: str, choices: Choices) -> CardFields:
@@ -109,6 +140,8 @@ def _card(record: Record, meaning: str, choices: Choices) -> CardFields:
         meanings.check_no_later_date(record, first, choices)
         return card
     card["end_reason"] = "" if meaning == Meaning.LEFT else str(meaning)
+    if words := own_words(record):
+        card["left_because"] = words
     if meanings.has_end(record):
         card["ended_on"] = last = cells.wall_clock(
             record.values["left_at"], choices.date_order

@@ -16,6 +16,12 @@ def overlap(one: Span, other: Span) -> bool:
     return one == other or not is_apart
 
 
+def shared_days(one: Span, other: Span) -> int:
+    """Of two spans of days, each of which includes its last."""
+    (start, end), (other_start, other_end) = one, other
+    return max((min(end or date.max, other_end or date.max) - max(start, other_start)).days + 1, 0)
+
+
 def overlapping_pairs(periods: Iterable[T], span: Callable[[T], Span]) -> Iterator[tuple[T, T]]:
     """Each period that overlaps an earlier one, after the earlier one that lasts longest."""
     longest: list[T] = []

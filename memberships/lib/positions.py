@@ -31,7 +31,10 @@ def is_known(position: str) -> bool:
 
 
 def why_not(position: str) -> str:
-    return _("“%s” is not an agent's position. A head can change that in Settings.") % position
+    return (
+        _("“%s” is not an agent's position, so no SMS is sent. A head can change that in Settings.")
+        % position
+    )
 
 
 def check(positions: Iterable[str]) -> list[str]:

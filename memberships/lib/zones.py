@@ -54,4 +54,4 @@ def label(zone: str) -> str:
 
 
 def current() -> str:
-    return label(timezone.get_current_timezone_name())
+    return label(str(timezone.get_current_timezone()))

@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships.models.card import Trait, audit_keys, card_fields
 from memberships.schema import append_only, only_update
 
-_PERSONAL = dict.fromkeys(["full_name", "phone", *card_fields(Trait.PERSONAL), "item"])
+_PERSONAL = dict.fromkeys([*card_fields(Trait.PERSONAL), "item"])
 PERSONAL_KEYS = tuple(key for name in _PERSONAL for key in audit_keys(name))
 """The keys of an entry's data that an erasure blanks. Personal text goes under no other."""
 

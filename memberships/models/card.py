@@ -1,7 +1,8 @@
+from collections.abc import Iterable
 from datetime import date, datetime, time
 from enum import Flag, auto
-from typing import Annotated, TypedDict, cast, get_type_hints
-from uuid import uuid4
+from typing import Annotated, Any, TypedDict, cast, get_type_hints
+from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
 from django.contrib.postgres.indexes import GinIndex, OpClass
@@ -12,16 +13,18 @@ from django.utils.timezone import now
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memberships.lib import phones
+from memberships.lib import names, phones
 from memberships.models.access_change import noted_as
 from memberships.models.office import Office
 from memberships.models.user import PhoneField
 from memberships.schema import AgencyTrigrams, folded
-from memberships.vocabulary import LeaveReason
+from memberships.vocabulary import MAX_REASON_LENGTH, ExitGround
 
 SEARCHED_TRIGRAMS = AgencyTrigrams(
     "company", Concat("search_text", "phone", output_field=models.TextField())
 )
+UNCLAIMED = Q(membership=None, listed_until=None)
+"""The cards of those who work in an agency and have not signed in."""
 
 
 class Trait(Flag):
@@ -30,9 +33,9 @@ class Trait(Flag):
     KEPT = auto()
     """A rejoin copies it from the last card."""
     DESCRIBES = auto()
-    """It describes the person, so it is blanked if the period was entered by mistake."""
+    """It is a line or a note about the person, which every answer with the card shows."""
     PERSONAL = auto()
-    """An erasure blanks it, in the audit log too."""
+    """An erasure blanks it, in the audit log too. So does marking a membership as a mistake."""
     ONCE_ENDED = auto()
     """Only a period that has ended can have it."""
 
@@ -44,6 +47,9 @@ class CardFields(TypedDict, total=False):
     """
 
     full_name: Annotated[str, Trait.DESCRIBES | Trait.PERSONAL]
+    phone: Annotated[str, Trait.PERSONAL]
+    """Only while the card has no account."""
+    email: Annotated[str, Trait.KEPT | Trait.PERSONAL]
     personnel_number: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
     position: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
     office: str
@@ -52,7 +58,10 @@ class CardFields(TypedDict, total=False):
     started_on: date | None
     ended_on: Annotated[date | None, Trait.ONCE_ENDED]
     end_reason: Annotated[str, Trait.ONCE_ENDED]
+    left_because: Annotated[str, Trait.ONCE_ENDED | Trait.PERSONAL]
+    do_not_rehire: Annotated[bool, Trait.ONCE_ENDED]
     is_mistake: Annotated[bool, Trait.ONCE_ENDED]
+    metadata: Annotated[dict[str, Any], Trait.KEPT | Trait.PERSONAL]
 
 
 def card_fields(having: Trait | None = None, *, lacking: Trait | None = None) -> list[str]:
@@ -65,6 +74,11 @@ def card_fields(having: Trait | None = None, *, lacking: Trait | None = None) ->
     return found
 
 
+def blanks(names: Iterable[str]) -> dict[str, Any]:
+    """The value that each of these fields has when nothing is written in it."""
+    return {name: Card.field(name).get_default() for name in names}
+
+
 def audit_keys(name: str) -> tuple[str, str]:
     """Where an entry about a card keeps this field's new value, and its old one."""
     first, *others = name.title().split("_")
@@ -72,7 +86,8 @@ def audit_keys(name: str) -> tuple[str, str]:
 
 
 class Card(models.Model):
-    """What an agency knows about one period of work. It changes no right, event or accrual."""
+    """What an agency knows about one period of anyone's work. It needs no account, and it changes
+    no right or accrual."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="cards", db_index=False)
@@ -80,7 +95,22 @@ class Card(models.Model):
     agent_user = models.ForeignKey(
         "User", models.PROTECT, null=True, related_name="cards", db_index=False
     )
+    manager = models.ForeignKey(
+        "User",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="Its owner, if they manage the agency and have no membership.",
+    )
     full_name = models.CharField(_("name"), max_length=200, blank=True)
+    other_name = models.CharField(
+        max_length=200,
+        blank=True,
+        db_default="",
+        default="",
+        help_text="The account's own, while they work here under another. It may be a stranger's.",
+    )
     name_is_set = models.BooleanField(default=False, help_text="By a manager, so it stays.")
     seen_name = models.CharField(
         max_length=200,
@@ -95,8 +125,9 @@ class Card(models.Model):
         models.PROTECT,
         null=True,
         related_name="+",
-        help_text="For a period from a file: whose its number was, once they have given that up.",
+        help_text="For a card with no account: whose its number was, once they gave that up.",
     )
+    email = models.CharField(_("e-mail"), max_length=254, blank=True, db_default="", default="")
     personnel_number = models.CharField(_("personnel number"), max_length=50, blank=True)
     position = models.CharField(
         _("position"), max_length=100, blank=True, db_default="", default=""
@@ -118,29 +149,58 @@ class Card(models.Model):
         db_index=False,
         help_text="That of its owner's latest card in the agency. Its heads see all their cards.",
     )
+    transferred_at = models.DateTimeField(null=True, help_text="When it last changed its office.")
     note = models.TextField(_("note"), blank=True)
+    metadata = models.JSONField(_("data for programs"), default=dict, db_default={})
     started_on = models.DateField(_("first day"), null=True, blank=True)
+    start_is_corrected = models.BooleanField(
+        default=False, db_default=False, help_text="A manager changed a membership's first day."
+    )
     ended_on = models.DateField(_("last day worked"), null=True, blank=True)
-    end_reason = models.CharField(_("reason"), max_length=16, choices=LeaveReason, blank=True)
+    end_reason = models.CharField(_("reason"), max_length=16, choices=ExitGround, blank=True)
+    left_because = models.CharField(
+        _("why they left"), max_length=MAX_REASON_LENGTH, blank=True, db_default="", default=""
+    )
+    do_not_rehire = models.BooleanField(_("do not rehire"), default=False, db_default=False)
     is_mistake = models.BooleanField(_("entered by mistake"), default=False)
     is_withdrawn = models.BooleanField(default=False, help_text="Its exit was undone.")
     by_agreement = models.BooleanField(
-        default=False, db_default=False, help_text="A manager made the exit, and both wanted it."
+        default=False, db_default=False, help_text="A manager made the exit, in neutral words."
+    )
+    taken_at = models.DateTimeField(null=True, help_text="When a membership took it over.")
+    is_in_doubt = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Whoever took it left so soon that they may have been the wrong person.",
+    )
+    ended_at = models.DateTimeField(null=True, help_text="When it was ended with no membership.")
+    awaits_owner = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="No account had its number when it ended. The first to get it is kept out.",
     )
     # The paper dates where they are set, and else the membership's. `relist` derives them.
     listed_from = models.DateTimeField()
     listed_until = models.DateTimeField(null=True, help_text="Null while the period lasts.")
-    listed_reason = models.CharField(max_length=16, choices=LeaveReason, blank=True)
+    listed_reason = models.CharField(max_length=16, choices=ExitGround, blank=True)
     search_name = models.GeneratedField(
         expression=folded("full_name"), output_field=models.TextField(), db_persist=True
     )
     search_text = models.GeneratedField(
         expression=folded(
-            Concat("full_name", Value(" "), "personnel_number", Value(" "), "office_name")
+            Concat(
+                "full_name",
+                *(Value(" "), "personnel_number"),
+                *(Value(" "), "office_name"),
+                *(Value(" "), "other_name"),
+            )
         ),
         output_field=models.TextField(),
         db_persist=True,
     )
+
+    is_by_name_only = False
+    """On a copy that is made for a caller who may see no more of it."""
 
     class Meta:
         db_table = "agent_cards"
@@ -148,10 +208,15 @@ class Card(models.Model):
         verbose_name_plural = _("team")
         constraints = [
             models.CheckConstraint(
-                condition=Q(membership__isnull=False, agent_user__isnull=False)
-                | Q(membership=None, agent_user=None, ended_on__isnull=False),
+                condition=Q(membership__isnull=False, agent_user__isnull=False, manager=None)
+                | Q(membership=None, agent_user=None) & (Q(ended_on=None) ^ ~Q(listed_until=None)),
                 name="ck_cards_owner",
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["company", "phone"],
+                condition=UNCLAIMED & Q(manager=None) & ~Q(phone=""),
+                name="ux_cards_unclaimed_phone",
+            ),
         ]
         indexes = [
             models.Index(fields=["company", "listed_from", "id"], name="ix_cards_company"),
@@ -162,6 +227,8 @@ class Card(models.Model):
             ),
             models.Index(fields=["agent_user", "company"], name="ix_cards_person"),
             models.Index(fields=["phone"], name="ix_cards_phone"),
+            models.Index(fields=["manager"], condition=~Q(manager=None), name="ix_cards_manager"),
+            models.Index(fields=["company"], condition=Q(is_in_doubt=True), name="ix_cards_doubt"),
             models.Index(
                 "company",
                 Upper("personnel_number"),
@@ -189,20 +256,30 @@ class Card(models.Model):
         return self.listed_until is None and bool(self.started_on) and self.listed_from > now()
 
     @property
-    def other_name(self) -> str:
-        """The account's own name, while they work here under another. It may be a stranger's."""
-        if self.listed_until or not (self.name_is_set and self.agent_user):
-            return ""
-        own, written = (
-            name.casefold().replace("ё", "е").split()
-            for name in (self.agent_user.full_name, self.full_name)
-        )
-        return "" if sorted(own) == sorted(written) else self.agent_user.full_name
+    def is_unclaimed(self) -> bool:
+        return self.membership_id is None and self.listed_until is None
+
+    @property
+    def is_counted(self) -> bool:
+        return not (self.is_mistake or self.is_withdrawn)
+
+    @property
+    def set_aside_as(self) -> str:
+        """Why it is not counted, if it is not."""
+        if self.is_withdrawn:
+            return gettext("Exit undone") if self.by_agreement else gettext("Termination undone")
+        return gettext("Entered by mistake") if self.is_mistake else ""
+
+    @property
+    def owner_id(self) -> UUID | None:
+        """The account that it is bound to."""
+        return self.agent_user_id or self.manager_id
 
     @property
     def awaits_name(self) -> bool:
         """Whether it follows the profile to a name that no manager has confirmed."""
-        return self.listed_until is None and self.full_name not in ("", self.seen_name)
+        is_active = self.membership_id is not None and self.listed_until is None
+        return is_active and self.full_name not in ("", self.seen_name)
 
     @property
     def open_office(self) -> Office | None:
@@ -218,6 +295,17 @@ class Card(models.Model):
         self.office = self.latest_office = office
         self.office_name = office.name if office else ""
 
+    def note_other_name(self) -> None:
+        """Call it when its name, or its owner's, has changed."""
+        own = self.agent_user.full_name if self.agent_user and self.listed_until is None else ""
+        is_same = own == self.full_name or names.key(own) == names.key(self.full_name)
+        self.other_name = "" if is_same else own
+
+    def days(self, zone: ZoneInfo) -> tuple[date, date | None]:
+        """Its first and its last."""
+        last = self.listed_until and self.listed_until.astimezone(zone).date()
+        return self.listed_from.astimezone(zone).date(), last
+
     def relist(self, zone: ZoneInfo) -> None:
         """Call it when a paper date, the membership or the agency's time zone has changed."""
         if period := self.membership:
@@ -230,7 +318,7 @@ class Card(models.Model):
 
 
 class FormerManager(models.Model):
-    """How an agency last knew a manager who had no membership, and so no card."""
+    """How an agency last knew a manager who had no membership."""
 
     company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
     user = models.ForeignKey("User", models.PROTECT, related_name="+")

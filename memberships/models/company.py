@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from memberships.lib import reasons
 from memberships.models import invariants
 from memberships.models.access_change import noted_as
 from memberships.schema import external_id_field, one_of, unique_external_id
@@ -35,6 +36,9 @@ class Company(models.Model):
         default=list,
         db_default=[],
         help_text="Whom an import takes for agents. While it is empty, that is guessed.",
+    )
+    exit_reasons = ArrayField(
+        models.TextField(), default=reasons.usual, db_default=[], help_text="Why people leave."
     )
     closed_at = models.DateTimeField(null=True, help_text="Only a suspended one is closed.")
     restored_to = models.DateTimeField(

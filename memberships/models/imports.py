@@ -34,7 +34,8 @@ class ReadingStep(models.IntegerChoices):
 
 class Outcome(models.TextChoices):
     DISMISSED = "Dismissed", _("Dismissed in the file")
-    INVITED = "Invited", _("An invitation")
+    INVITED = "Invited", _("A new agent")
+    ADDED = "Added", _("A new card, with no SMS")
     ALREADY_INVITED = "AlreadyInvited", _("Already invited")
     FILLED = "Filled", _("Their card is filled in")
     PAST = "Past", _("A past period")
@@ -47,6 +48,8 @@ class Outcome(models.TextChoices):
 BAD = (Outcome.ERROR, Outcome.CONFLICT)
 SETTLED = (*BAD, Outcome.PASSED_OVER, Outcome.DISMISSED)
 """Confirming an import does nothing with these."""
+NEW = (Outcome.INVITED, Outcome.ADDED, Outcome.ALREADY_INVITED)
+"""Of those who are at work in the file, and have no card."""
 
 
 class StaffImport(models.Model):
@@ -74,6 +77,9 @@ class StaffImport(models.Model):
         help_text="Too long for its page to run the reading at once.",
     )
     outline = models.JSONField(null=True)
+    texts_agents = models.BooleanField(
+        default=False, db_default=False, help_text="Whether its new agents are invited at once."
+    )
     has_preview = models.BooleanField(default=False, db_default=False)
 
     class Meta:
@@ -104,6 +110,12 @@ class ImportRow(models.Model):
         max_length=16, choices=Outcome, blank=True, db_default="", default=""
     )
     message = models.TextField(blank=True)
+    remark = models.TextField(
+        blank=True, db_default="", default="", help_text="What was not read of a sound row."
+    )
+    is_unwanted = models.BooleanField(
+        default=False, db_default=False, help_text="A newcomer who is marked as not to be rehired."
+    )
     invitation = models.ForeignKey(
         "Invitation", models.PROTECT, null=True, related_name="+", db_index=False
     )
@@ -140,7 +152,8 @@ class ImportRow(models.Model):
         return self.card.get("personnel_number", "")
 
     def settle(self, outcome: Outcome, message: str = "") -> None:
-        self.outcome, self.message = outcome, message
+        self.outcome = outcome
+        self.message = message if outcome in BAD else f"{message} {self.remark}".strip()
 
     def refuse(self, message: str) -> None:
         self.settle(Outcome.ERROR, message)

@@ -1,10 +1,12 @@
 from uuid import uuid4
 
+import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from memberships.models.card import CardFields
 from memberships.models.user import PhoneField
 from memberships.schema import one_of
 from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, Role
@@ -20,6 +22,13 @@ class Invitation(models.Model):
     role = models.CharField(_("role"), max_length=16, choices=Role, db_default=Role.AGENT.value)
     card = models.JSONField(
         default=dict, db_default={}, help_text="`CardFields`, for the new card."
+    )
+    for_card = models.ForeignKey(
+        "Card",
+        models.SET_NULL,
+        null=True,
+        related_name="invitations",
+        help_text="The card that the membership takes, in place of a new one.",
     )
     office = models.ForeignKey(
         "Office",
@@ -90,6 +99,12 @@ class Invitation(models.Model):
                 name="ix_invitations_to_manage",
             ),
         ]
+
+    @property
+    def card_fields(self) -> CardFields:
+        """What it would write on a new card."""
+        office = {"office": self.office.name} if self.office else {}
+        return msgspec.convert(self.card | office, CardFields)
 
     @property
     def current_status(self) -> InvitationStatus:

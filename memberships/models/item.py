@@ -9,11 +9,11 @@ from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 
 
 class IssuedItem(models.Model):
-    """A thing that an agent was given, such as a key or an account. Their lock guards it."""
+    """A thing that someone was given, such as a key or an account. Their card's lock guards it."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    membership = models.ForeignKey("Membership", models.PROTECT, related_name="items")
-    position = models.SmallIntegerField(help_text="In its membership's list.")
+    card = models.ForeignKey("Card", models.CASCADE, related_name="items")
+    position = models.SmallIntegerField(help_text="In its card's list.")
     name = models.CharField(max_length=MAX_ITEM_LENGTH, blank=True, help_text="Empty once erased.")
     status = models.CharField(max_length=16, choices=ItemStatus, default=ItemStatus.ISSUED)
     due_since = models.DateTimeField(null=True, help_text="Set while it is Due.")

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from memberships.models.access_change import noted_as
 from memberships.schema import one_of
-from memberships.vocabulary import LeaveReason, ScheduleStatus
+from memberships.vocabulary import MAX_REASON_LENGTH, ExitGround, LeaveReason, ScheduleStatus
 
 _AGENT = "(SELECT agent_user_id FROM agent_memberships WHERE id = {row}.membership_id)"
 
@@ -20,6 +20,9 @@ class _Scheduled(models.Model):
     status = models.CharField(max_length=16, choices=ScheduleStatus)
     effective_at = models.DateTimeField()
     handover = models.JSONField()
+    left_because = models.CharField(
+        max_length=MAX_REASON_LENGTH, blank=True, db_default="", default=""
+    )
     created_at = models.DateTimeField()
     version = models.BigIntegerField()
 
@@ -34,6 +37,7 @@ class ScheduledTermination(_Scheduled):
     blocked_at = models.DateTimeField(null=True, help_text="When the managers were told.")
     note = models.TextField(blank=True)
     by_agreement = models.BooleanField(default=False, db_default=False)
+    do_not_rehire = models.BooleanField(default=False, db_default=False)
     scheduled_by = models.ForeignKey(
         "User",
         models.PROTECT,
@@ -57,11 +61,15 @@ class ScheduledTermination(_Scheduled):
     def decided_by_id(self) -> UUID | None:
         return self.scheduled_by_id
 
+    @property
+    def ground(self) -> ExitGround:
+        return ExitGround.AGREED if self.by_agreement else ExitGround.EXCLUDED
+
 
 class Resignation(_Scheduled):
     """An agent's notice that they leave at a later moment."""
 
-    reason = LeaveReason.SELF_LEAVE
+    reason, ground = LeaveReason.SELF_LEAVE, ExitGround.SELF_LEAVE
 
     membership = models.ForeignKey("Membership", models.PROTECT, related_name="resignations")
     named_by = models.ForeignKey(

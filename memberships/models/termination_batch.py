@@ -27,12 +27,15 @@ class TerminationBatch(models.Model):
 
 
 class BatchLine(models.Model):
-    """One agent of a batch."""
+    """One person of a batch."""
 
     batch = models.ForeignKey(TerminationBatch, models.CASCADE, related_name="lines")
-    membership = models.ForeignKey("Membership", models.PROTECT, related_name="+")
+    card = models.ForeignKey("Card", models.CASCADE, related_name="+")
+    membership = models.ForeignKey(
+        "Membership", models.PROTECT, null=True, related_name="+", help_text="The card's, then."
+    )
     note = models.TextField(blank=True, help_text="Only until it is settled.")
-    on_paper = models.JSONField(help_text="The last day and the reason that a file gave.")
+    on_paper = models.JSONField(help_text="`CardFields`, until it is settled.")
     is_settled = models.BooleanField(default=False)
     refusal = models.TextField(blank=True, help_text="Why this agent was not terminated.")
 
@@ -40,4 +43,4 @@ class BatchLine(models.Model):
         db_table = "termination_batch_lines"
 
     def __str__(self) -> str:
-        return str(self.membership_id)
+        return str(self.card_id)

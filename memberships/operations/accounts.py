@@ -19,6 +19,7 @@ from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import NotFound, PermissionDenied, ValidationFailed
 from memberships.events import Fact, account_known, record, user_snapshot
 from memberships.models import (
+    Card,
     ChangeAlert,
     ConfirmationCode,
     Invitation,
@@ -30,7 +31,7 @@ from memberships.models import (
 from memberships.operations.cards import follow_profile
 from memberships.operations.invite import close_lapsed_from, revoke_all
 from memberships.operations.shared import lost_accounts
-from memberships.operations.shared.admission import close_outdated_invitations
+from memberships.operations.shared.admission import close_outdated_invitations, inherit_decisions
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.erased_identities import end_links
 from memberships.operations.shared.last_head import keep_a_head
@@ -85,7 +86,7 @@ def create_user(
     entry = audit.entry(
         Action.USER_CREATED, at=at, actor_id=actor.id if actor else None, subject_id=user.id
     )
-    record(entry, *person.save(at), at=at)
+    record(entry, *person.save(at), *inherit_decisions(user), at=at)
     return user
 
 
@@ -177,7 +178,8 @@ def _set_phone(actor: Actor | None, user: User, phone: str, advice_if_used: str)
         user.phone, user.signed_out_at = phone, db.now()
         lost_accounts.follow_new_number(user)
         save_profile(user)
-        record(account_known(Credential.PHONE, user), *close_outdated_invitations(user, at), at=at)
+        closed = [*inherit_decisions(user), *close_outdated_invitations(user, at)]
+        record(account_known(Credential.PHONE, user), *closed, at=at)
     return user
 
 
@@ -199,7 +201,8 @@ def give_up_number(user: User, at: datetime) -> None:
     record(*revoke_all(to_it, None, at), at=at)
     theirs = own_data.invitations(user, own_data.numbers(user))
     to_it.filter(id__in=theirs.values("id")).update(former_holder=user)
-    own_data.cards(user).filter(agent_user=None).update(former_holder=user)
+    unbound = Card.objects.filter(agent_user=None, manager=None, former_holder=None)
+    unbound.filter(phone=user.phone).update(former_holder=user)
 
 
 @operation()

@@ -1,43 +1,45 @@
-"""A card opens with its membership, follows the profile, and is corrected by a manager."""
+"""A manager corrects a card, transfers its owner or deletes it. It also follows their profile."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Unpack
 from uuid import UUID
 
-from django.db.models import Q
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
 from memberships.access import Actor
-from memberships.errors import MembershipNotActive, PermissionDenied, ValidationFailed
+from memberships.errors import (
+    ConcurrencyConflict,
+    MembershipNotActive,
+    PermissionDenied,
+    ValidationFailed,
+)
 from memberships.events import Fact, record, user_snapshot
 from memberships.models import (
     AuditEntry,
     Card,
     CardFields,
     Company,
-    FormerManager,
     Invitation,
     Membership,
-    Office,
+    RoleAssignment,
     User,
 )
-from memberships.models.card import Trait, audit_keys, card_fields
-from memberships.operations.shared import postings
+from memberships.models.card import UNCLAIMED, Trait, audit_keys, blanks, card_fields
+from memberships.operations.invite import of_other_offices, out_of_reach, revoke_all
+from memberships.operations.shared import card_values, postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries import one_locked
-from memberships.vocabulary import LeaveReason, PostingCause
+from memberships.vocabulary import MANAGER_ROLES
 from outbox import db, waits
 
-_FURTHEST_START = timedelta(days=366)
-KEPT_ON_REJOINING = card_fields(Trait.KEPT)
-_ABOUT_THE_PERSON = card_fields(Trait.DESCRIBES)
-_ONLY_ONCE_ENDED = {name: audit_keys(name)[0] for name in card_fields(Trait.ONCE_ENDED)}
-_ONLY_ONCE_ENDED["is_mistake"] = "enteredByMistake"
 _PERSONAL = card_fields(Trait.PERSONAL)
+_ABOUT_THE_PERSON = {*card_fields(Trait.DESCRIBES), *_PERSONAL} - {"phone"}
+_PLACE_IN_TIME = {"started_on", "ended_on", "is_mistake", "phone"}
+"""The fields that can make a card overlap another of its person's."""
 
 
 @operation()
@@ -46,10 +48,14 @@ def change_card(
 ) -> Card:
     """An empty name lets an Active card follow the profile again."""
     card, company, rights = lock_card(actor, company_id, card_id)
-    at = db.now()
+    at, news = db.now(), card_values.changes(card, fields)
     personal = [name for name in _PERSONAL if fields.get(name)]
     if personal and not (card.phone or card.full_name):
         raise ValidationFailed.on(audit_keys(personal[0])[0], _("This person has been erased."))
+    if news.get("phone"):
+        check_number(rights, news["phone"], card)
+    if "started_on" in news and card.membership_id and not actor.is_key:
+        card.start_is_corrected = news["started_on"] is not None
     offices = OfficeList(company_id, rights, actor.id)
     record(*save_fields(card, fields, company, offices, actor.id, at), at=at)
     return card
@@ -59,63 +65,100 @@ def change_card(
 def transfer(
     *, actor: Actor, company_id: UUID, agent_user_id: UUID, office_id: UUID | None
 ) -> Card:
-    """The head of an office must head both. None takes the agent out of their office."""
+    """`transfer_card`, for an agent."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
-    company = lock_company(company_id, shared=True)
     working = queries.plain_cards(rights).filter(agent_user=agent_user_id, listed_until=None)
-    if (card := next(iter(waits.lock_rows(working)), None)) is None:
+    if (card_id := working.values_list("id", flat=True).first()) is None:
         raise MembershipNotActive
-    check_reach(rights, card)
+    return transfer_card(actor=actor, company_id=company_id, card_id=card_id, office_id=office_id)
+
+
+@operation()
+def transfer_card(*, actor: Actor, company_id: UUID, card_id: UUID, office_id: UUID | None) -> Card:
+    """The head of an office must head both. None takes the person out of their office."""
+    card, company, rights = lock_card(actor, company_id, card_id)
+    if card.listed_until:
+        raise MembershipNotActive
     if office_id != card.office_id:
         offices, at = OfficeList(company_id, rights), db.now()
         if office_id is None:
             offices.check_not_limited("officeId")
         name = offices.with_ids([office_id], "officeId")[0].name if office_id else ""
-        fields, action = CardFields(office=name), audit.Action.TRANSFERRED
-        record(*save_fields(card, fields, company, offices, actor.id, at, action), at=at)
+        is_first = not (card.office_id or card.transferred_at)
+        action = audit.Action.CARD_CHANGED if is_first else audit.Action.TRANSFERRED
+        record(*save_fields(card, {"office": name}, company, offices, actor.id, at, action), at=at)
     return card
 
 
 @operation()
 def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
-    """Only a period from the agency's own files. The log keeps no name of it."""
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS)
-    own = rights.limit(Card.objects.filter(id=card_id, membership=None))
-    card, at = one_locked(own), db.now()
+    """Only one that has no membership. The log keeps no name of it."""
+    rights = access.require(actor, company_id, access.MANAGE_MANAGERS)
+    queries.one(rights.limit(Card.objects.filter(id=card_id, membership=None)))
+    card, _company, rights = lock_card(actor, company_id, card_id)
+    rights.require(access.MANAGE_MANAGERS)
+    if card.membership_id:
+        raise ConcurrencyConflict
+    at = db.now()
     audit.blank(AuditEntry.objects.filter(company=company_id, data__cardId=str(card_id)))
+    days = {"startedOn": card.started_on, "endedOn": card.ended_on}
+    deleted = card_values.entry(audit.Action.CARD_DELETED, card, actor.id, at, **days)
+    record(*revoke_all(card.invitations.all(), actor.id, at), deleted, at=at)
     card.delete()
-    record(
-        audit.entry(
-            audit.Action.CARD_DELETED,
-            at=at,
-            actor_id=actor.id,
-            company_id=company_id,
-            cardId=card_id,
-            startedOn=card.started_on,
-            endedOn=card.ended_on,
-        ),
-        at=at,
-    )
 
 
-def lock_card(actor: Actor, company_id: UUID, card_id: UUID) -> tuple[Card, Company, access.Rights]:
-    """With its agent, and with the agency, whose time zone its dates are in."""
-    stored = Card.objects.filter(company=company_id, id=card_id)
-    owner = stored.values_list("agent_user", flat=True)
-    rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, owner)
+def lock_card(
+    actor: Actor, company_id: UUID, card_id: UUID, *others: UUID
+) -> tuple[Card, Company, access.Rights]:
+    """With whoever it may be about, and with the agency, whose time zone its dates are in."""
+    access.require(actor, company_id, access.MANAGE_OFFICE)
+    seen = Card.objects.filter(company=company_id, id=card_id).first()
+    people = [account_of(seen) if seen else None, *others]
+    rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, people)
     company = lock_company(company_id, shared=True)
     card = one_locked(queries.plain_cards(rights).filter(id=card_id))
+    if account_of(card) not in (None, *users):
+        raise ConcurrencyConflict
     check_reach(rights, card)
+    card.company = company
     return card, company, rights
 
 
+def account_of(card: Card) -> UUID | None:
+    """The one that it is bound to, or else the one that has or had its number."""
+    if known := card.owner_id or card.former_holder_id:
+        return known
+    holder = User.objects.filter(phone__in=[card.phone] if card.phone else [])
+    return holder.values_list("id", flat=True).first()
+
+
 def check_reach(rights: access.Rights, card: Card) -> None:
-    """Any manager of the whole agency may edit any card that they see. Others may not."""
+    """A manager of the whole agency may edit any agent's card that they see. Others may not."""
     if not rights.covers(card.office_id):
         raise PermissionDenied(_("This period was not in your office. Ask an administrator."))
-    if rights.office_ids is not None and card.agent_user_id:
-        for held in queries.managers(rights).filter(user=card.agent_user_id):
+    if card.manager_id or (rights.office_ids is not None and card.agent_user_id):
+        for held in _managers(card.company_id).filter(user=card.owner_id):
             rights.require_reach(held.role)
+
+
+def check_number(rights: access.Rights, phone: str, card: Card | None = None) -> None:
+    """The head of an office cannot give a card a number that they could not invite."""
+    pending = queries.open_invitations().filter(company=rights.company_id, phone=phone)
+    if of_other_offices(rights, [phone], pending.exclude(for_card__in=[card and card.id])):
+        raise out_of_reach()
+
+
+def bind_managers(cards: list[Card]) -> None:
+    """In memory, for an agency's cards with new numbers: a manager's is bound to their account."""
+    by_phone = {card.phone: card for card in cards if card.phone and card.is_unclaimed}
+    if by_phone:
+        held = _managers(cards[0].company_id).filter(user__phone__in=by_phone)
+        for phone, user_id in held.values_list("user__phone", "user"):
+            by_phone[phone].manager_id = user_id
+
+
+def _managers(company_id: UUID) -> QuerySet[RoleAssignment]:
+    return RoleAssignment.objects.filter(company=company_id, role__in=MANAGER_ROLES)
 
 
 def save_fields(
@@ -127,48 +170,41 @@ def save_fields(
     at: datetime,
     action: audit.Action = audit.Action.CARD_CHANGED,
 ) -> list[Fact]:
-    before = _values(card)
-    news: Any = changes(card, fields)
-    check_dates(news, company)
-    write_fields(card, fields, company)
+    before, days = card_values.values_of(card), card.days(company.zone)
+    news: Any = card_values.changes(card, fields)
+    card_values.check_dates(news, company)
+    card_values.write_fields(card, fields, company)
+    if not (card.membership_id or card.full_name or card.phone) and news.keys() & _PERSONAL:
+        raise ValidationFailed.on("fullName", _("A card needs a name or a phone."))
+    facts: list[Fact] = []
+    if "phone" in news:
+        card.former_holder, card.awaits_owner = None, False
+        bind_managers([card])
+        facts += revoke_all(card.invitations.all(), actor_id, at)
+    if news.keys() & _PLACE_IN_TIME and card.is_counted:
+        stored = None if news.keys() & {"phone", "is_mistake"} else days
+        others = card_values.other_periods(card)
+        card_values.check_no_overlap(card.days(company.zone), others, company, before=stored)
     if news.get("is_mistake") and card.membership:
         _blank(card, card.membership, at)
-        before |= dict.fromkeys(_ABOUT_THE_PERSON, "")
-    moved: list[Fact] = []
+        before |= blanks(_ABOUT_THE_PERSON)
     if "office" in news:
         office = offices.named(news["office"], at, may_be_closed=card.listed_until is not None)
-        moved = postings.move(card, office, at)
+        facts += postings.move(card, office, at)
     else:
         card.save()
     if "is_mistake" in news and card.agent_user_id:
         postings.follow_latest([card.agent_user_id])
-    if card.membership is None:
-        card.postings.filter(ended_by=PostingCause.EXIT).update(
-            since=card.listed_from, until=card.listed_until
-        )
-    return [*_entries(action, card, before, actor_id, at), *moved]
-
-
-def changes(card: Card, fields: CardFields) -> CardFields:
-    """Those of the values that the card does not have yet."""
-
-    def is_new(name: str, value: Any) -> bool:
-        if name == "office":
-            return Office.key_of(value) != Office.key_of(card.office_name)
-        return value != getattr(card, name)
-
-    news: Any = {name: value for name, value in fields.items() if is_new(name, value)}
-    return news
+    return [*card_values.entries_of_change(action, card, before, actor_id, at), *facts]
 
 
 def _blank(card: Card, period: Membership, at: datetime) -> None:
     """What the agency wrote may be about someone else, if it invited a mistyped number."""
-    for name in _ABOUT_THE_PERSON:
-        setattr(card, name, "")
-    card.name_is_set, card.seen_name, agent = False, "", period.agent_user
+    vars(card).update(blanks(_ABOUT_THE_PERSON))
+    card.name_is_set, card.seen_name, card.is_in_doubt, agent = False, "", False, period.agent_user
     span = period.joined_at, period.updated_at
-    period.terminations.update(note="")
-    period.items.all().delete()
+    period.terminations.update(note="", left_because="")
+    card.items.all().delete()
     agent.pauses.filter(company=period.company_id, since__range=span).update(note="")
     about = Q(data__has_key="cardId", data__cardId=str(card.id))
     about |= Q(subject=agent, company=period.company_id, at__range=span)
@@ -189,116 +225,20 @@ def _blank(card: Card, period: Membership, at: datetime) -> None:
     audit.blank(AuditEntry.objects.filter(about), keeping={"phone", "oldPhone"})
 
 
-def check_dates(entered: CardFields, company: Company) -> None:
-    """For dates that are newly entered. One that is stored stays, whatever it is."""
-    today = timezone.localdate(timezone=company.zone)
-    if (first := entered.get("started_on")) and first > today + _FURTHEST_START:
-        raise ValidationFailed.on("startedOn", _("The first day can be at most a year ahead."))
-    if (last := entered.get("ended_on")) and last > today:
-        raise ValidationFailed.on("endedOn", _("The last day worked cannot be after today."))
-
-
-def write_fields(card: Card, fields: CardFields, company: Company) -> None:
-    """Put a manager's values on a card, in memory, or refuse them. Its office is left alone."""
-    lasts = card.membership is not None and card.membership.left_at is None
-    for name, field in _ONLY_ONCE_ENDED.items():
-        if lasts and fields.get(name):
-            raise ValidationFailed.on(field, _("This person still works in the agency."))
-    for name, value in fields.items():
-        if name != "office":
-            setattr(card, name, value)
-    if "full_name" in fields:
-        card.name_is_set = bool(card.full_name)
-        if lasts and card.agent_user and not card.name_is_set:
-            card.full_name = card.agent_user.full_name
-        if card.name_is_set:
-            card.seen_name = card.full_name
-        elif _is_self_enrolled(card.membership):
-            card.seen_name = ""
-    if card.membership is None and not (card.started_on and card.ended_on):
-        field = "endedOn" if card.started_on else "startedOn"
-        raise ValidationFailed.on(field, _("A past period needs both its dates."))
-    card.relist(company.zone)
-    has_new_dates = fields.keys() & {"started_on", "ended_on"}
-    if has_new_dates and card.listed_until and card.listed_until < card.listed_from:
-        field = "endedOn" if fields.get("ended_on") else "startedOn"
-        raise ValidationFailed.on(field, _("The period would end before it starts."))
-
-
-def new_card(
-    membership: Membership,
-    fields: CardFields,
-    *,
-    office: Office | None = None,
-    last: Card | None = None,
-) -> Card:
-    """Yet to be saved. A rejoin starts from the last card, without its dates."""
-    agent = membership.agent_user
-    card = Card(
-        company=membership.company,
-        membership=membership,
-        agent_user=agent,
-        full_name=agent.full_name,
-        phone=agent.phone,
-    )
-    if not _is_self_enrolled(membership):
-        sent = membership.invitation
-        card.seen_name = (sent and sent.full_name) or agent.full_name
-    if last:
-        for name in KEPT_ON_REJOINING:
-            setattr(card, name, getattr(last, name))
-        if last.name_is_set:
-            card.full_name, card.seen_name, card.name_is_set = last.full_name, last.full_name, True
-        office = office or last.open_office
-    card.put_in(office)
-    write_fields(card, fields, membership.company)
-    return card
-
-
-def _is_self_enrolled(period: Membership | None) -> bool:
-    """Under open enrolment nobody in the agency has looked at the name."""
-    return bool(
-        period and not period.invitation_id and period.created_by_user_id == period.agent_user_id
-    )
-
-
-def close_card(membership: Membership, *, by_agreement: bool = False) -> None:
-    """From now on its name and phone stay as they are. A first day that never came is dropped."""
-    assert membership.left_at
-    [card] = db.rows(Card, "membership_id = %s", [membership.id])
-    membership.card = card
-    ended: dict[str, Any] = {
-        "listed_until": membership.left_at,
-        "listed_reason": membership.leave_reason,
-    }
-    if by_agreement:
-        by_choice = LeaveReason.SELF_LEAVE
-        ended |= {"by_agreement": True, "end_reason": by_choice, "listed_reason": by_choice}
-    if card.listed_from > membership.left_at:
-        ended |= {"started_on": None, "listed_from": membership.joined_at}
-    for name, value in ended.items():
-        setattr(card, name, value)
-    card.save(update_fields=ended)
-
-
-def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
-    """The same, for a manager who goes and has no card."""
-    known = {"full_name": user.full_name, "phone": user.phone, "left_at": at}
-    FormerManager.objects.update_or_create(company_id=company_id, user=user, defaults=known)
-
-
 def follow_profile(user: User, at: datetime) -> list[Fact]:
-    """Bring a locked user's Active cards, and requests to join, up to date with their profile."""
+    """Bring a locked user's open cards, and requests to join, up to date with their profile."""
     asking = user.join_requests.filter(queries.is_open_request())
     asking.update(full_name=user.full_name, phone=user.phone)
     facts: list[Fact] = []
-    for card in waits.lock_rows(user.cards.filter(listed_until=None)):
-        before = _values(card)
-        card.phone = user.phone
+    theirs = Q(agent_user=user, listed_until=None) | Q(UNCLAIMED, manager=user)
+    for card in waits.lock_rows(Card.objects.filter(theirs)):
+        before = card_values.values_of(card)
+        card.phone, card.agent_user = user.phone, user if card.agent_user_id else None
         if not card.name_is_set:
             card.full_name = user.full_name
+        card.note_other_name()
         card.save()
-        facts += _entries(audit.Action.CARD_FOLLOWED, card, before, None, at)
+        facts += card_values.entries_of_change(audit.Action.CARD_FOLLOWED, card, before, None, at)
     return facts
 
 
@@ -313,30 +253,3 @@ def follow_time_zone(company: Company) -> None:
     Card.objects.bulk_update(
         [card for card in cards if card.ended_on], ["listed_until"], batch_size=500
     )
-
-
-def _values(card: Card) -> dict[str, Any]:
-    return {name: getattr(card, name) for name in audit.CARD_KEYS}
-
-
-def _entries(
-    action: audit.Action, card: Card, before: dict[str, Any], actor_id: UUID | None, at: datetime
-) -> list[Fact]:
-    """One entry with each changed field's old and new value, or none if nothing changed."""
-    data: dict[str, Any] = {}
-    for name, value in _values(card).items():
-        if value != before[name]:
-            data.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
-    if not data:
-        return []
-    return [
-        audit.entry(
-            action,
-            at=at,
-            actor_id=actor_id,
-            subject_id=card.agent_user_id,
-            company_id=card.company_id,
-            cardId=card.id,
-            **data,
-        )
-    ]

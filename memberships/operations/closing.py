@@ -24,11 +24,13 @@ from memberships.models import (
 from memberships.operations.invite import revoke_all
 from memberships.operations.join_links import delete_link
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.card_life import end_all_unclaimed
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.request_ends import close_requests
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, end_membership
 from memberships.ports import closing
+from memberships.queries import pending_exits
 from memberships.vocabulary import CompanyStatus, Credential, DecisionKind, JobKind, LeaveReason
 from outbox import db
 
@@ -74,6 +76,7 @@ def close(
     facts += [entry(audit.Action.KEY_REVOKED, name=key.name) for key in _keys(company.id)]
     facts += [CredentialChanged.of(Credential.AGENCY_KEY, key.pk) for key in _keys(company.id)]
     _keys(company.id).update(revoked_at=at)
+    end_all_unclaimed(company, at)
     record(*facts, *_end_roles(company, users, actor_id), at=at, backfill=backfill)
     if remaining := people_of(company.id).count():
         jobs.queue(JobKind.CLOSING, company.id, company_id=company.id, total=remaining)
@@ -124,11 +127,12 @@ def _end_roles(company: Company, users: dict[UUID, User], actor_id: UUID | None)
             )
             facts += [removed, *NoticeRaised.to([user_id], "AgencyClosed", company.id)]
         if user_id in lasting:
+            pending = pending_exits(lasting[user_id])  # One that was held up ends as it says.
             facts += end_membership(
                 person,
                 lasting[user_id],
                 reason=LeaveReason.EXCLUDED,
-                by_agreement=True,
+                by_agreement=not any(each.effective_at <= at for each in pending),
                 actor_id=actor_id,
                 at=at,
             )

@@ -12,7 +12,7 @@ from memberships.access import Actor
 from memberships.contracts import CompanyChanged
 from memberships.errors import CompanyClosed, ValidationFailed
 from memberships.events import Fact, company_changed, company_known, record
-from memberships.lib import positions
+from memberships.lib import positions, reasons
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
 from memberships.operations.accounts import find_or_create_user
@@ -126,6 +126,7 @@ def change_settings(
     managers_choose_successors: bool | None = None,
     usual_items: Iterable[str] | None = None,
     agent_positions: Iterable[str] | None = None,
+    exit_reasons: Iterable[str] | None = None,
 ) -> Company:
     """Only a head sets the name, the need for a second factor and the positions of agents."""
     is_for_head = (name, requires_second_factor, agent_positions) != (None, None, None)
@@ -146,6 +147,7 @@ def change_settings(
         "managers_choose_successors": managers_choose_successors,
         "usual_items": None if usual_items is None else check_usual(usual_items),
         "agent_positions": None if agent_positions is None else positions.check(agent_positions),
+        "exit_reasons": None if exit_reasons is None else reasons.check(exit_reasons),
     }
     changes = {field: value for field, value in wanted.items() if value is not None}
     return _change(actor, company_id, audit.Action.COMPANY_CHANGED, **changes)

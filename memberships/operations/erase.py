@@ -32,6 +32,7 @@ from memberships.models import (
     IssuedItem,
     LostAccount,
     OidcLink,
+    Resignation,
     ScheduledTermination,
     SecondFactor,
     SignInCode,
@@ -39,7 +40,7 @@ from memberships.models import (
     User,
 )
 from memberships.models.audit import PERSONAL_KEYS
-from memberships.models.card import Trait, card_fields
+from memberships.models.card import Trait, blanks, card_fields
 from memberships.models.imports import UNCONFIRMED
 from memberships.operations.accounts import give_up_number
 from memberships.operations.invite import revoke_all
@@ -151,6 +152,7 @@ def _exits(user: User, *which: Q) -> dict[UUID, Any]:
     exits: list[Any] = [
         *user.memberships.filter(*which).values_list("company", "left_at"),
         *as_manager,
+        *own_data.cards(user).exclude(ended_at=None).values_list("company", "ended_at"),
     ]
     return dict(sorted(exits, key=lambda each: each[1]))
 
@@ -173,16 +175,24 @@ def _blank_log(user: User, traces: Traces) -> None:
     }
     for key, ids in named.items():
         audit.blank(_entries_naming(key, ids))
+    still_open = own_data.open_cards_under_number(user).values_list("id", flat=True)
+    but_the_number = set(PERSONAL_KEYS) - {"phone", "oldPhone"}
+    audit.blank(_entries_naming("cardId", still_open), keeping=but_the_number)
 
 
 def _blank_records(user: User, traces: Traces) -> None:
-    own_data.cards(user).update(
-        **dict.fromkeys(card_fields(Trait.PERSONAL), ""), seen_name="", phone=""
-    )
+    cards = own_data.cards(user)
+    IssuedItem.objects.filter(card__in=cards).update(name="")
+    BatchLine.objects.filter(card__in=cards).update(note="", on_paper={})
+    cards.update(**blanks([*card_fields(Trait.PERSONAL), "seen_name", "awaits_owner"]))
+    still_open = own_data.open_cards_under_number(user)
+    still_open.filter(email__in=traces.addresses).update(email="")
+    still_open.update(phone="", former_holder=None)
     FormerManager.objects.filter(user=user).update(full_name="", phone="")
-    ScheduledTermination.objects.filter(membership__agent_user=user).update(note="")
-    BatchLine.objects.filter(membership__agent_user=user).update(note="")
-    IssuedItem.objects.filter(membership__agent_user=user).update(name="")
+    ScheduledTermination.objects.filter(membership__agent_user=user).update(
+        note="", left_because=""
+    )
+    Resignation.objects.filter(membership__agent_user=user).update(left_because="")
     user.pauses.update(note="")
     user.join_requests.all().delete()
     user.proofs.all().delete()
@@ -192,7 +202,8 @@ def _blank_records(user: User, traces: Traces) -> None:
 
 def _worked_in(user: User) -> Q:
     """The condition that a row's agency has a card of theirs, or had them as a manager."""
-    return Q(company__in={*own_data.cards(user).values_list("company", flat=True), *_exits(user)})
+    cards = own_data.cards(user) | own_data.open_cards_under_number(user)
+    return Q(company__in={*cards.values_list("company", flat=True), *_exits(user)})
 
 
 def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumber]) -> None:
@@ -215,7 +226,9 @@ def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumbe
     ).delete()
     for number in filter(lambda each: each.phone, numbers):
         came_then = Q(job__created_at__range=(number.since, number.until))
-        ImportRow.objects.filter(came_then, phone=number.phone, matched_id=None).delete()
+        still_open = own_data.open_cards_under_number(user).values("id")
+        unproven = Q(matched_id=None) | Q(matched_id__in=still_open)
+        ImportRow.objects.filter(came_then, unproven, phone=number.phone).delete()
 
 
 def _forget_exports(user: User, traces: Traces) -> None:

@@ -25,7 +25,7 @@ from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.suspension import check_admits
 from memberships.queries.row_matching import Listed, Team, described
-from memberships.vocabulary import Role, UserType
+from memberships.vocabulary import ExitGround, Role, UserType
 from outbox import db
 
 PEOPLE_AT_ONCE = 1000
@@ -43,6 +43,8 @@ class Period:
     personnel_number: str = ""
     office: str = ""
     position: str = ""
+    left_because: str = ""
+    is_agreed: bool = False
 
 
 @dataclass
@@ -238,6 +240,9 @@ def _name_in(periods: list[Period]) -> str:
 
 def _card_fields(period: Period, user: User) -> CardFields:
     fields = CardFields(personnel_number=period.personnel_number, position=period.position)
+    fields["left_because"] = period.left_because
+    if period.is_agreed:
+        fields["end_reason"] = ExitGround.AGREED
     if period.full_name not in ("", user.full_name):
         fields["full_name"] = period.full_name
     return fields

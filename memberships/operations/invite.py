@@ -29,8 +29,8 @@ from memberships.models import (
     RoleAssignment,
     User,
 )
-from memberships.operations.cards import check_dates
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.card_values import check_dates
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList, offices_for_role
 from memberships.operations.shared.suspension import check_admits

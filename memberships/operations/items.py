@@ -1,4 +1,4 @@
-"""What an agent was given. When their exit is scheduled or made, each thing becomes a task."""
+"""What someone was given. When their exit is scheduled or made, each thing becomes a task."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -16,10 +16,11 @@ from memberships.contracts import NoticeRaised
 from memberships.counters import contained
 from memberships.errors import ValidationFailed
 from memberships.events import record
-from memberships.models import IssuedItem, Membership
+from memberships.models import Card, IssuedItem, Membership
 from memberships.operations.cards import lock_card
+from memberships.operations.shared import card_values
 from memberships.operations.shared.atomic import operation
-from memberships.vocabulary import MAX_ITEM_LENGTH, WHOLE_AGENCY_ROLES, ItemStatus
+from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 from outbox import db
 
 MOST, MOST_USUAL = 100, 30
@@ -32,15 +33,17 @@ def add_item(
     *,
     actor: Actor,
     company_id: UUID,
-    membership_id: UUID,
+    membership_id: UUID | None = None,
+    card_id: UUID | None = None,
     name: str,
     status: str = ItemStatus.ISSUED,
 ) -> IssuedItem:
-    """For someone who is leaving or has left, an Issued one is Due at once."""
-    membership, at = _lock(actor, company_id, membership_id), db.now()
-    if (position := membership.items.count()) >= MOST:
+    """Name the card, or its membership. For someone who is leaving or has left, an Issued thing is
+    Due at once."""
+    card, at = _lock(actor, company_id, membership_id, card_id), db.now()
+    if (position := card.items.count()) >= MOST:
         raise ValidationFailed.on("name", _("A card lists at most %d things.") % MOST)
-    item = IssuedItem(membership=membership, position=position)
+    item = IssuedItem(card=card, position=position)
     _name(item, name)
     _mark(item, status, actor.id, at)
     item.save(force_insert=True)
@@ -53,14 +56,15 @@ def change_item(
     *,
     actor: Actor,
     company_id: UUID,
-    membership_id: UUID,
+    membership_id: UUID | None = None,
+    card_id: UUID | None = None,
     item_id: UUID,
     name: str | None = None,
     status: str | None = None,
 ) -> IssuedItem:
     """One that was closed by mistake can be opened again."""
-    membership, at = _lock(actor, company_id, membership_id), db.now()
-    item = queries.one(membership.items.filter(id=item_id))
+    card, at = _lock(actor, company_id, membership_id, card_id), db.now()
+    item = queries.one(card.items.filter(id=item_id))
     old_name, old_status, entries = item.name, item.status, []
     if name not in (None, old_name):
         _name(item, name)
@@ -74,10 +78,11 @@ def change_item(
     return item
 
 
-def open_status(membership: Membership) -> ItemStatus:
+def open_status(card: Card) -> ItemStatus:
     """That of a thing which has not come back."""
-    has_ended = membership.left_at and not membership.card.is_withdrawn
-    return ItemStatus.DUE if has_ended or queries.pending_exits(membership) else ItemStatus.ISSUED
+    has_ended = card.listed_until and not card.is_withdrawn
+    is_leaving = has_ended or (card.membership and queries.pending_exits(card.membership))
+    return ItemStatus.DUE if is_leaving else ItemStatus.ISSUED
 
 
 def check_usual(names: Iterable[str]) -> list[str]:
@@ -90,36 +95,33 @@ def check_usual(names: Iterable[str]) -> list[str]:
     return usual
 
 
-def issue_usual(opened: Iterable[Membership]) -> None:
-    """For new memberships. One that is imported as already over gets nothing."""
+def issue_usual(opened: Iterable[Card]) -> None:
+    """For new cards. One whose period is already over gets nothing."""
     IssuedItem.objects.bulk_create(
         (
-            IssuedItem(membership=membership, position=position, name=name)
-            for membership in opened
-            if membership.left_at is None
-            for position, name in enumerate(membership.company.usual_items)
+            IssuedItem(card=card, position=position, name=name)
+            for card in opened
+            if card.listed_until is None
+            for position, name in enumerate(card.company.usual_items)
         ),
         batch_size=2000,
     )
 
 
-def mark_due(membership: Membership, at: datetime) -> None:
-    membership.items.filter(status=ItemStatus.ISSUED).update(status=ItemStatus.DUE, due_since=at)
+def mark_due(holder: Card | Membership, at: datetime) -> None:
+    issued = _things_of(holder).filter(status=ItemStatus.ISSUED)
+    issued.update(status=ItemStatus.DUE, due_since=at)
 
 
-def mark_not_due(membership: Membership) -> None:
-    due = membership.items.filter(status=ItemStatus.DUE)
+def mark_not_due(holder: Card | Membership) -> None:
+    due = _things_of(holder).filter(status=ItemStatus.DUE)
     due.update(status=ItemStatus.ISSUED, due_since=None, is_reminded_of=False)
 
 
-def carry_over(ended: Membership, reopened: Membership) -> None:
-    """At a reinstatement: the tasks are withdrawn, and the new card lists what they still have."""
-    mark_not_due(ended)
-    reopened.items.all().delete()
-    IssuedItem.objects.bulk_create(
-        IssuedItem(membership=reopened, position=position, name=item.name)
-        for position, item in enumerate(ended.items.filter(status=ItemStatus.ISSUED))
-    )
+def _things_of(holder: Card | Membership) -> QuerySet[IssuedItem]:
+    if isinstance(holder, Card):
+        return holder.items.all()
+    return IssuedItem.objects.filter(card__membership=holder)
 
 
 def remind_of_items(*, limit: int = 100) -> int:
@@ -127,18 +129,19 @@ def remind_of_items(*, limit: int = 100) -> int:
 
     The days before the exit do not count, since until then the agent needs their things.
     """
-    waiting = Membership.objects.filter(id__in=overdue().values("membership"))[:limit]
-    return sum(contained(partial(_remind, m), what=f"The things of {m.id}") for m in waiting)
+    waiting = Card.objects.filter(id__in=overdue().values("card"))[:limit]
+    return sum(contained(partial(_remind, c), what=f"The things of {c.id}") for c in waiting)
 
 
-def _remind(membership: Membership) -> int:
-    agent_id, company_id = membership.agent_user_id, membership.company_id
+def _remind(card: Card) -> int:
+    agent_id, company_id = card.agent_user_id, card.company_id
     with db.worker_transaction():
         access.lock_users(agent_id)
-        if count := overdue().filter(membership=membership).update(is_reminded_of=True):
-            readers = queries.managers_over(company_id, agent_id, WHOLE_AGENCY_ROLES)
+        if count := overdue().filter(card=card).update(is_reminded_of=True):
+            readers = queries.managers_of_card(card)
+            kind = "ItemsOverdue" if agent_id else "StaffItemsOverdue"
             notices = NoticeRaised.to(
-                readers, "ItemsOverdue", company_id, agent_user_id=agent_id, count=count
+                readers, kind, company_id, agent_user_id=agent_id, count=count
             )
             record(*notices, at=db.now())
     return 1
@@ -147,20 +150,21 @@ def _remind(membership: Membership) -> int:
 def overdue() -> QuerySet[IssuedItem]:
     due = IssuedItem.objects.filter(status=ItemStatus.DUE, is_reminded_of=False)
     long_ago = Now() - REMIND_AFTER
-    return due.filter(due_since__lte=long_ago, membership__left_at__lte=long_ago)
+    has_gone = Q(card__membership__left_at__lte=long_ago) | Q(card__membership=None)
+    return due.filter(has_gone, due_since__lte=long_ago)
 
 
-def _lock(actor: Actor, company_id: UUID, membership_id: UUID) -> Membership:
+def _lock(actor: Actor, company_id: UUID, membership_id: UUID | None, card_id: UUID | None) -> Card:
     """Whoever may edit the card may edit its list."""
-    rights = access.require(actor, company_id, access.MANAGE_OFFICE)
-    seen = queries.one(queries.plain_cards(rights).filter(membership=membership_id))
-    card, _company, _rights = lock_card(actor, company_id, seen.id)
-    assert card.membership
-    return card.membership
+    if card_id is None:
+        rights = access.require(actor, company_id, access.MANAGE_OFFICE)
+        card_id = queries.one(queries.plain_cards(rights).filter(membership__in=[membership_id])).id
+    card, _company, _rights = lock_card(actor, company_id, card_id)
+    return card
 
 
 def _name(item: IssuedItem, name: str) -> None:
-    if item.membership.agent_user.erased_at:
+    if not (item.card.full_name or item.card.phone):
         raise ValidationFailed.on("name", _("This person has been erased."))
     if not 0 < len(name) <= MAX_ITEM_LENGTH:
         message = _("Name the thing, in at most %d characters.")
@@ -172,7 +176,7 @@ def _mark(item: IssuedItem, status: str, actor_id: UUID, at: datetime) -> None:
     if status not in OPEN:
         item.status, item.due_since, item.closed_at, item.closed_by_id = status, None, at, actor_id
         return
-    item.status, item.closed_at, item.closed_by_id = open_status(item.membership), None, None
+    item.status, item.closed_at, item.closed_by_id = open_status(item.card), None, None
     if item.status == ItemStatus.DUE:
         item.due_since = item.due_since or at
     elif status == ItemStatus.DUE:
@@ -182,14 +186,5 @@ def _mark(item: IssuedItem, status: str, actor_id: UUID, at: datetime) -> None:
 def _entry(
     action: audit.Action, item: IssuedItem, actor: Actor, at: datetime, **data: Any
 ) -> audit.Entry:
-    return audit.entry(
-        action,
-        at=at,
-        actor_id=actor.id,
-        subject_id=item.membership.agent_user_id,
-        company_id=item.membership.company_id,
-        cardId=item.membership.card.id,
-        item=item.name,
-        itemStatus=item.status,
-        **data,
-    )
+    about = {"item": item.name, "itemStatus": item.status, **data}
+    return card_values.entry(action, item.card, actor.id, at, **about)

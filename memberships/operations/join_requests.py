@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -20,12 +21,12 @@ from memberships.errors import (
     ValidationFailed,
 )
 from memberships.events import invitation_snapshot, record
-from memberships.models import CardFields, Company, JoinRequest, Membership, User
-from memberships.operations import invite, join
-from memberships.operations.cards import check_dates
+from memberships.models import CardFields, Company, Invitation, JoinRequest, Membership, User
+from memberships.operations import cards, invite, join, matching
 from memberships.operations.shared import admission, request_ends
 from memberships.operations.shared.admission import Ground, Way
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.card_values import check_dates
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.request_ends import close_requests, end_request
@@ -104,36 +105,58 @@ def withdraw_request(*, actor: Actor, request_id: UUID) -> None:
 
 @operation()
 def approve_request(
-    *, actor: Actor, company_id: UUID, request_id: UUID, card: CardFields | None = None
+    *,
+    actor: Actor,
+    company_id: UUID,
+    request_id: UUID,
+    card: CardFields | None = None,
+    card_id: UUID | None = None,
 ) -> Membership:
-    """The membership opens at once, and its owner becomes an agent: asking was their consent."""
+    """The membership opens at once, and its owner becomes an agent: asking was their consent.
+
+    It takes the open card `card_id`. An invitation that awaits their answer lends it its card.
+    """
     request, company, rights = lock_request(actor, company_id, request_id)
     user, at = request.user, db.now()
     _check_answerable(rights, request, at)
-    card = card or {}
+    given, sent = card or {}, open_invitation(request)
+    card_id = card_id or (sent.for_card_id if sent else None)
+    takes = matching.lock_to_take(actor, company_id, card_id, user.id) if card_id else None
+    card = CardFields() if takes else (sent.card_fields if sent else CardFields()) | given
     if not card.get("full_name"):  # The name that was approved stays, whatever they type later.
         card = card | {"full_name": request.full_name}
     check_dates(card, company)
     office_name = card.get("office", request.office.name if request.office else "")
-    office = OfficeList(company_id, rights, actor.id).for_newcomer(office_name, at)
+    offices = OfficeList(company_id, rights, actor.id)
+    office = takes.office if takes else offices.for_newcomer(office_name, at)
 
     request.invitation = accepted = invite.new_invitation(
         company, user.phone, actor=actor, at=at, full_name=user.full_name, card=card, office=office
     )
     accepted.status, accepted.updated_by_user_id = InvitationStatus.ACCEPTED, user.id
+    accepted.for_card = takes
     accepted.save(force_insert=True)
     facts = [
         end_request(request, RequestStatus.APPROVED, at, actor.id),
         invitation_snapshot(accepted),
     ]
-    person = Standing.of(user)
+    person, ground = Standing.of(user), Ground.of_invitation(accepted)
     facts += join.make_agent(user, at)
     membership, joined = open_membership(
-        person, company, Ground.of_invitation(accepted), invitation=accepted, by_id=actor.id, at=at
+        person, company, ground, invitation=accepted, by_id=actor.id, at=at, takes=takes
     )
+    if membership.card.taken_at:
+        filled: Any = {name: value for name, value in given.items() if value}
+        joined += cards.save_fields(membership.card, filled, company, offices, actor.id, at)
     told = NoticeRaised.to([user.id], "RequestApproved", company_id)
     record(*facts, *joined, *person.save(at), *told, at=at)
     return membership
+
+
+def open_invitation(request: JoinRequest) -> Invitation | None:
+    """The one to be an agent there that awaits the answer of the request's author."""
+    theirs = queries.invitations_to(request.user).filter(company=request.company_id)
+    return theirs.filter(role=Role.AGENT, reinstates=None).select_related("office").first()
 
 
 @operation()

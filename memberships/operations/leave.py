@@ -16,7 +16,8 @@ from memberships.errors import (
     ValidationFailed,
 )
 from memberships.events import Fact, record
-from memberships.models import Membership, Resignation, User
+from memberships.lib import reasons
+from memberships.models import Company, Membership, Resignation, User
 from memberships.operations.handover import (
     NO_HANDOVER,
     Handover,
@@ -53,13 +54,15 @@ def leave_agency(
     company_id: UUID | None = None,
     effective_at: datetime | None = None,
     handover: Handover = NO_HANDOVER,
+    left_because: str = "",
     etags: list[str] | None = None,
 ) -> Membership:
     """Returns the membership: Left, or still Active if this gave notice for `effective_at`."""
     membership = _find_own(actor, company_id, etags)
+    left_because = _from_the_list(left_because, membership.company)
     if_past = _("You cannot leave on a date in the past.")
     if effective_at and is_later(effective_at, db.now(), if_past=if_past):
-        _give_notice(actor, membership, effective_at, handover)
+        _give_notice(actor, membership, effective_at, handover, left_because)
         return membership
 
     company_id = membership.company_id
@@ -72,15 +75,32 @@ def leave_agency(
     at = agent.now
     handovers = without_paused_agencies(agent, {company_id: handover}, at)
     left = end_membership(
-        agent, membership, reason=LeaveReason.SELF_LEAVE, actor_id=actor.id, at=at
+        agent,
+        membership,
+        reason=LeaveReason.SELF_LEAVE,
+        actor_id=actor.id,
+        at=at,
+        left_because=left_because,
     )
     handed = hand_over(actor.id, handovers, actor_id=actor.id, at=at, ending=[membership])
     record(*handed, *left, *agent.save(at), at=at)
     return membership
 
 
+def _from_the_list(reason: str, company: Company) -> str:
+    """An agent chooses among the agency's reasons, since their words go into its reports."""
+    if (found := reasons.as_listed(reasons.stored(reason), company.exit_reasons)) not in (
+        "",
+        *company.exit_reasons,
+    ):
+        choices = list(map(reasons.shown, company.exit_reasons))
+        message = _("Choose one of the agency's reasons: %s.") % "; ".join(choices)
+        raise ValidationFailed.on("leftBecause", message, choices=choices)
+    return found
+
+
 def _give_notice(
-    actor: Actor, membership: Membership, effective_at: datetime, handover: Handover
+    actor: Actor, membership: Membership, effective_at: datetime, handover: Handover, why: str
 ) -> None:
     """It asks no CRM, since work that has no successor at its moment goes to the fallback."""
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
@@ -98,7 +118,9 @@ def _give_notice(
             raise ValidationFailed(_("Your access is paused, so you cannot name a successor."))
     check_successors(actor.id, membership.company_id, handover, at)
     limits.count(limits.CHANGES_PER_USER, actor.id)  # Leaving at once has no limit.
-    given = open_schedule(Resignation, membership, effective_at, handover, actor_id=actor.id, at=at)
+    given = open_schedule(
+        Resignation, membership, effective_at, handover, actor_id=actor.id, at=at, left_because=why
+    )
     record(given, at=at)
 
 

@@ -14,7 +14,7 @@ from memberships.errors import CompanyClosed, NotFound, TooManyRequests, Validat
 from memberships.events import Fact, company_changed, record
 from memberships.models import Company, Export, Office, RoleAssignment, User
 from memberships.operations.handover import NO_HANDOVER, Handover, hand_over, with_live_work
-from memberships.operations.shared import admission
+from memberships.operations.shared import admission, card_life
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.last_head import keep_a_head
@@ -140,6 +140,8 @@ def grant_manager_role(
     facts: list[Fact] = []
     if outranks(role, held) or (held == role and office_ids - headed):
         facts += admission.let_in(person, company, role, ground, at, office_ids - headed)
+    if company.id not in person.companies:
+        card_life.bind_new_manager(person.user, company.id)
     kind = _kind_of_loss(person, actor_id)
     facts += change_manager_role(person, company.id, role, office_ids, kind, at)
     named = {"offices": sorted(map(str, offices))} if offices else {}
@@ -168,6 +170,8 @@ def change_manager_role(
     """Whatever it takes away stands as a decision, also an office that is swapped for another."""
     held, headed = person.manager_role(company_id), person.offices_headed(company_id)
     person.set_manager_role(company_id, role, office_ids)
+    if role is None:
+        card_life.unbind_manager(person.user.id, company_id)
     taken = headed - office_ids
     if held is None or not (taken if held == role else outranks(held, role)):
         return []

@@ -15,8 +15,8 @@ from memberships.access import Actor
 from memberships.errors import UserErased, ValidationFailed
 from memberships.events import account_known, company_known, record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
-from memberships.operations import accounts, cards, companies, join
-from memberships.operations.shared import erased_identities, oidc_links
+from memberships.operations import accounts, cards, companies, join, matching
+from memberships.operations.shared import card_values, erased_identities, oidc_links
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
@@ -140,23 +140,32 @@ def put_agent(
     card: CardFields | None = None,
     rejoin: bool = False,
     since: datetime | None = None,
+    card_id: UUID | None = None,
 ) -> tuple[Membership, bool]:
     """Returns the Active membership, and whether it is new. One that is not only gets the card.
 
     After an exit or a decision it needs `rejoin`, so a source that has yet to hear undoes nothing.
-    `since` is when a new one began, if that is not now.
+    `since` is when a new one began, if that is not now. `card_id` is an open card with no account
+    that is theirs, and which the membership takes.
     """
     access.require_source(actor)
+    if card_id:
+        cards.lock_card(actor, company_id, card_id, agent_user_id)
     user, card = accounts.lock_as_operator(actor, agent_user_id), card or {}
     person, company, at = Standing.of(user), lock_company(company_id, shared=True), db.now()
     if company_id in person.agencies:
-        card_id = find_active(user.id, company_id).card.id
-        cards.change_card(actor=actor, company_id=company_id, card_id=card_id, **card)
+        own_id = find_active(user.id, company_id).card.id
+        if card_id and card_id != own_id:
+            own_id = matching.match_card(
+                actor=actor, company_id=company_id, card_id=card_id, agent_user_id=user.id
+            ).id
+        cards.change_card(actor=actor, company_id=company_id, card_id=own_id, **card)
         return find_active(user.id, company_id), False
     if not user.is_active:
         raise ValidationFailed.on("agentUserId", _("This account is blocked."))
-    cards.check_dates(card, company)
-    office = OfficeList(company_id, actor_id=actor.id).named(card.get("office", ""), at)
+    card_values.check_dates(card, company)
+    offices = OfficeList(company_id, actor_id=actor.id)
+    office = offices.named(card.get("office", ""), at)
     facts = join.make_agent(user, at, by_id=actor.id)
     membership, joined = open_membership(
         person,
@@ -167,7 +176,10 @@ def put_agent(
         card=card,
         office=office,
         since=since,
+        takes=matching.lock_to_take(actor, company_id, card_id, user.id) if card_id else None,
     )
+    if membership.card.taken_at:
+        joined += cards.save_fields(membership.card, card, company, offices, actor.id, at)
     record(*facts, *joined, *person.save(at), at=at)
     return membership, True
 

@@ -6,15 +6,13 @@ from functools import partial
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
 from memberships.access import Actor
 from memberships.errors import AlreadyInAgency, ValidationFailed
-from memberships.events import Fact, InvitationChangedEvent, record
+from memberships.events import Fact, InvitationChangedEvent, card_exit, record
 from memberships.models import Invitation, Membership
-from memberships.operations import items
 from memberships.operations.invite import new_invitation, out_of_reach, revoke_all
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
@@ -89,19 +87,13 @@ def obstacle(latest: Membership, at: datetime) -> str | None:
 def undo_exit(
     ended: Membership, reopened: Membership, actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
-    """The new card takes the old one's place and its first day, and the work comes back.
+    """The new membership has taken the card. Now the work comes back.
 
     The agent and their successors must be locked.
     """
-    old, new, zone = ended.card, reopened.card, reopened.company.zone
-    old.is_withdrawn = True
-    old.save(update_fields=["is_withdrawn"])
-    new.started_on = timezone.localdate(old.listed_from, zone)
-    new.seen_name = old.seen_name or new.seen_name
-    new.relist(zone)
-    new.save()
-    items.carry_over(ended, reopened)
-    return [_entry(audit.Action.REINSTATED, ended, actor_id, at), *_give_back(ended, reopened, at)]
+    told = [card_exit(reopened.card, at)] if reopened.card.taken_at else []
+    entry = _entry(audit.Action.REINSTATED, ended, actor_id, at)
+    return [entry, *told, *_give_back(ended, reopened, at)]
 
 
 def would_return(ended: Membership) -> dict[UUID, list[Process]]:

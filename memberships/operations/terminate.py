@@ -55,11 +55,13 @@ def terminate_membership(
     handover: Handover = NO_HANDOVER,
     note: str = "",
     by_agreement: bool = False,
+    left_because: str = "",
+    do_not_rehire: bool = False,
     etags: list[str] | None = None,
 ) -> Membership:
     """Returns the membership: Left, or still Active if its end was scheduled.
 
-    With `by_agreement` the card says that they left by choice, and they are told in neutral words.
+    With `by_agreement` the card says so, and they are told in neutral words.
     """
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
     handover = with_live_work(handover, agent_user_id, [company_id])
@@ -75,6 +77,8 @@ def terminate_membership(
             at=at,
             note=note,
             by_agreement=by_agreement,
+            left_because=left_because,
+            do_not_rehire=do_not_rehire,
         )
         handed = hand_over(
             agent_user_id, {company_id: handover}, actor_id=actor.id, at=at, ending=[membership]
@@ -96,6 +100,8 @@ def terminate_membership(
         at=at,
         note=note,
         by_agreement=by_agreement,
+        left_because=left_because,
+        do_not_rehire=do_not_rehire,
     )
     record(scheduled, *close_ways_in(agent, company_id, at), at=at)
     return membership

@@ -1,21 +1,24 @@
-"""A manager terminates several agents with one press. A job takes them one by one."""
+"""A manager terminates several people with one press. A job takes them one by one."""
 
 import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID, uuid4
 
 import msgspec
 from django.db.models import QuerySet
 from django.utils import translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from memberships import access, jobs, queries
 from memberships.access import Actor, Caller
 from memberships.counters import count_conflict
 from memberships.errors import (
+    CardEnded,
     ConcurrencyConflict,
     InternalError,
     NotFound,
@@ -23,17 +26,19 @@ from memberships.errors import (
     Unavailable,
     ValidationFailed,
 )
-from memberships.models import BatchLine, CardFields, Job, TerminationBatch
+from memberships.models import BatchLine, Card, CardFields, Job, TerminationBatch
 from memberships.operations.cards import change_card
 from memberships.operations.handover import NO_HANDOVER, Handover
 from memberships.operations.shared.atomic import operation
+from memberships.operations.staff import end_card
 from memberships.operations.terminate import is_scheduled_for, terminate_membership
-from memberships.vocabulary import JobKind, LeaveReason
+from memberships.vocabulary import ExitGround, JobKind
 from outbox import db
 
 logger = logging.getLogger(__name__)
 
 MOST = 500
+ONLY_NOW = gettext_lazy("The exit of someone who has not signed in cannot be set for later.")
 AT_ONCE = 50
 """A batch of up to so many is done before its caller gets an answer."""
 RETRIES = 5
@@ -47,7 +52,7 @@ def terminate_many(
     *,
     actor: Actor,
     company_id: UUID,
-    membership_ids: Sequence[UUID],
+    card_ids: Sequence[UUID],
     effective_at: datetime | None = None,
     handover: Handover = NO_HANDOVER,
     note: str = "",
@@ -57,13 +62,13 @@ def terminate_many(
 ) -> TerminationBatch:
     """Each termination commits by itself, so one that is refused stops no other.
 
-    The successors get equal shares of all the work. `on_paper` has, by membership, the last day
-    and the reason to write on the card. Whoever left by choice parts by agreement.
+    The successors get equal shares of all the work. `on_paper` has, by card, what to write on it,
+    such as the last day and the reason. Whoever left by choice is told in neutral words.
     `import_id` is that of the draft which listed them, and is compared anew afterwards.
     """
     with operation():
-        owners = _owners(actor, company_id, membership_ids)
-        if handover.user_ids.intersection(owners.values()):
+        cards = _find(actor, company_id, card_ids)
+        if handover.user_ids.intersection(card.agent_user_id for card in cards):
             raise ValidationFailed(_("The successor cannot be one of those who are terminated."))
         at = db.now()
         batch = TerminationBatch.objects.create(
@@ -78,11 +83,17 @@ def terminate_many(
             handover=replace(handover, share_id=uuid4()).as_stored(),
         )
         # The actor's own is last, since it takes their rights with it.
-        in_order = sorted(dict.fromkeys(membership_ids), key=lambda id_: owners[id_] == actor.id)
+        in_order = sorted(cards, key=lambda card: card.agent_user_id == actor.id)
         dates = msgspec.to_builtins(on_paper or {})
         BatchLine.objects.bulk_create(
-            BatchLine(batch=batch, membership_id=id_, note=note, on_paper=dates.get(str(id_), {}))
-            for id_ in in_order
+            BatchLine(
+                batch=batch,
+                card=card,
+                membership_id=card.membership_id,
+                note=note,
+                on_paper=dates.get(str(card.id), {}),
+            )
+            for card in in_order
         )
         is_short = len(in_order) <= AT_ONCE
         due_at = at + _LEASE if is_short else at
@@ -99,15 +110,14 @@ def stop_running() -> None:
             _settle(batch.lines.all(), _("The data was restored from a backup."))
 
 
-def _owners(actor: Actor, company_id: UUID, membership_ids: Sequence[UUID]) -> dict[UUID, UUID]:
+def _find(actor: Actor, company_id: UUID, card_ids: Sequence[UUID]) -> list[Card]:
     rights = access.require(actor, company_id, access.MANAGE_OFFICE)
-    if len(membership_ids) > MOST:
+    if len(card_ids) > MOST:
         raise ValidationFailed(_("Tick at most %d rows at once.") % MOST)
-    named = queries.roster(rights).filter(id__in=membership_ids)
-    owners = dict(named.values_list("id", "agent_user"))
-    if owners.keys() != set(membership_ids):
+    found = queries.plain_cards(rights).in_bulk(card_ids)
+    if found.keys() != set(card_ids):
         raise NotFound
-    return owners
+    return [found[id_] for id_ in dict.fromkeys(card_ids)]
 
 
 def _terminate_all(job: Job) -> None:
@@ -152,28 +162,37 @@ def _carry_out(line: BatchLine, *, may_retry: bool) -> None:
         except Exception as error:
             if may_retry or db.is_transient(error):
                 raise
-            logger.exception("The termination of %s has failed.", line.membership_id)
+            logger.exception("The termination of %s has failed.", line.card_id)
             _settle(own, str(InternalError.title))
 
 
 def _terminate(line: BatchLine) -> None:
     """With the rights that the manager has now. The ETag keeps it from a later membership."""
     batch, membership = line.batch, line.membership
-    if membership.left_at:
-        raise ValidationFailed(
-            _("This period of work has already ended. Nothing more was changed.")
-        )
     actor = Caller.as_signed_in(batch.created_by, batch.had_second_factor)
     on_paper = msgspec.convert(line.on_paper, CardFields)
     is_later = batch.effective_at and batch.effective_at > db.now()
+    handover = replace(Handover.from_stored(batch.handover), is_stored=False)
+    if membership is None:
+        if is_later:
+            raise ValidationFailed(str(ONLY_NOW))
+        details: Any = {"end_reason": ExitGround.AGREED} if batch.by_agreement else {}
+        details |= {"company_id": batch.company_id, "card_id": line.card_id, **on_paper}
+        end_card(actor=actor, handover=handover, note=line.note, **details)
+        return
+    if membership.left_at:
+        raise CardEnded
+    is_neutral = on_paper.get("end_reason") in (ExitGround.SELF_LEAVE, ExitGround.AGREED)
     ended = terminate_membership(
         actor=actor,
         company_id=batch.company_id,
         agent_user_id=membership.agent_user_id,
         effective_at=batch.effective_at if is_later else None,
-        handover=replace(Handover.from_stored(batch.handover), is_stored=False),
+        handover=handover,
         note=line.note,
-        by_agreement=batch.by_agreement or on_paper.get("end_reason") == LeaveReason.SELF_LEAVE,
+        by_agreement=batch.by_agreement or is_neutral,
+        left_because=on_paper.pop("left_because", ""),
+        do_not_rehire=on_paper.pop("do_not_rehire", False),
         etags=[membership.etag],
     )
     if on_paper:
@@ -182,4 +201,4 @@ def _terminate(line: BatchLine) -> None:
 
 def _settle(lines: QuerySet[BatchLine], refusal: str = "") -> None:
     """The first outcome stands, if two workers have taken the same piece."""
-    lines.filter(is_settled=False).update(is_settled=True, refusal=refusal, note="")
+    lines.filter(is_settled=False).update(is_settled=True, refusal=refusal, note="", on_paper={})

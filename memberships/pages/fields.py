@@ -6,8 +6,9 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from memberships import text
-from memberships.lib import phones
-from memberships.models import User
+from memberships.lib import phones, reasons
+from memberships.lib.formats import NOTHING
+from memberships.models import Company, User
 
 
 class LineField(forms.CharField):
@@ -25,7 +26,8 @@ class PhoneField(LineField):
         super().__init__(**{"label": _("Phone"), "max_length": 64, "widget": widget, **options})
 
     def clean(self, value: Any) -> str:
-        return phones.normalise(super().clean(value))
+        typed = super().clean(value)
+        return typed and phones.normalise(typed)
 
 
 class OtpField(LineField):
@@ -35,6 +37,18 @@ class OtpField(LineField):
             label=_("The code from your authenticator app"),
             max_length=32,
             widget=forms.TextInput({"autocomplete": "one-time-code", "autocapitalize": "none"}),
+        )
+
+
+def add_reason(form: forms.Form, agency: Company, *, label: Any = None) -> None:
+    """`left_because`, from the agency's list. An initial one that the list lacks is offered too."""
+    if listed := [
+        *filter(None, dict.fromkeys([*agency.exit_reasons, form.initial.get("left_because")]))
+    ]:
+        form.fields["left_because"] = forms.ChoiceField(
+            label=label or _("Why they left"),
+            required=False,
+            choices=[("", NOTHING), *((each, reasons.shown(each)) for each in listed)],
         )
 
 

@@ -55,9 +55,9 @@ class Home(Page):
             invitations=with_returning_work(queries.invitations_to(person)),
             requests=own_requests(person),
             is_new=not (places or person.memberships.exists()),
-            things=IssuedItem.objects.filter(membership__agent_user=person, status=ItemStatus.DUE)
-            .select_related("membership__company")
-            .order_by("membership__company", "membership", "position"),
+            things=IssuedItem.objects.filter(card__agent_user=person, status=ItemStatus.DUE)
+            .select_related("card__company")
+            .order_by("card__company", "card", "position"),
             terminations=recent_terminations(person),
             **kwargs,
         )
@@ -79,7 +79,8 @@ class Home(Page):
         ):
             place = places[membership.company_id]
             with timezone.override(place.agency.zone):
-                place.since, place.office = day(membership.joined_at), membership.card.office_name
+                place.since = day(queries.working_since(membership))
+                place.office = membership.card.office_name
                 _add_exits(place, membership)
         for pause in person.pauses.filter(access.lasting(), company__in=list(places)):
             place = places[pause.company_id]

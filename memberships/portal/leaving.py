@@ -19,6 +19,7 @@ from memberships.operations import items, leave
 from memberships.operations.handover import NO_HANDOVER, Handover, obstacle_while_paused
 from memberships.operations.shared import successors
 from memberships.pages.exit_page import ExitPage, Leaver
+from memberships.pages.fields import add_reason
 from memberships.portal.pages import ActionPage
 from memberships.portal.successors import SuccessorsForm
 from memberships.vocabulary import MANAGER_ROLES, UserType
@@ -50,7 +51,8 @@ class LeaveForm(SuccessorsForm):
         elif day and not 0 <= (day - timezone.localdate()).days < leave.LONGEST_NOTICE.days:
             self.add_error("last_day", _("Choose a day from today to a year ahead."))
         ends = datetime.combine(day, _END_OF_DAY, timezone.get_current_timezone()) if day else None
-        return {**super().clean(), "effective_at": ends}
+        why = self.cleaned_data.get("left_because", "")
+        return {**super().clean(), "effective_at": ends, "left_because": why}
 
 
 class _AgencyPage(ActionPage):
@@ -128,8 +130,13 @@ class Leave(ExitPage, _AgencyPage):
         }
         return {**super().get_form_kwargs(), **about}
 
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        add_reason(form, self.agency, label=_("Why you are leaving, if you wish to say"))
+        return form
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        things = self.membership.items.filter(status__in=items.OPEN)
+        things = self.membership.card.items.filter(status__in=items.OPEN)
         return super().get_context_data(things=things, **kwargs)
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -154,12 +161,13 @@ class Leave(ExitPage, _AgencyPage):
             return str(_("Choose who takes over your live work."))
         return str(refusal)
 
-    def act(self, handover: Handover, effective_at: datetime | None) -> Any:
+    def act(self, handover: Handover, effective_at: datetime | None, left_because: str) -> Any:
         membership = leave.leave_agency(
             actor=self.request.person,
             company_id=self.agency.id,
             effective_at=effective_at,
             handover=handover if effective_at else self.as_asked(handover),
+            left_because=left_because,
             etags=[self.membership.etag],
         )
         if not membership.left_at:

@@ -41,9 +41,7 @@ def _current(period: Membership) -> dict[str, Any]:
             _("Name"): card.seen_name,
             _("Agency"): period.company.name,
             _("Office"): card.office_name,
-            _("Works there since"): day(
-                period.joined_at if card.is_yet_to_start else card.listed_from
-            ),
+            _("Works there since"): day(queries.working_since(period)),
             _("Phone ends in"): card.phone[-4:],
         }
     return {"agency": period.company.name, "facts": facts}

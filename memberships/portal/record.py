@@ -7,6 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memberships import queries
 from memberships.lib.formats import day, zoned_moment
 from memberships.models import User
 from memberships.pages.hooks import collect
@@ -45,20 +46,16 @@ def recent_terminations(person: User) -> Iterator[str]:
 
 
 class Record(Page):
-    """It reads the memberships and not the cards, so no agency can change it."""
+    """It also has the periods that an agency marked as mistakes, so no agency can hide one."""
 
     title = _("My record")
     template_name = "portal/record.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         person, rows = self.request.person, []
-        reopened = person.memberships.filter(invitation__reinstates=OuterRef("pk"))
-        own = person.memberships.annotate(is_undone=Exists(reopened)).select_related("company")
-        for period in own.order_by("-joined_at"):
-            with timezone.override(period.company.zone):
-                left = day(period.left_at)
-                left = _("%s, then undone") % left if period.is_undone else left
-                rows.append([period.company, day(period.joined_at), left])
+        for period in queries.work_periods(person, timezone.now(), with_mistakes=True):
+            with timezone.override(period.agency.zone):
+                rows.append([period.agency, day(period.since), day(period.until)])
         periods = Table(_("Where I have worked"), [_("Agency"), _("Joined"), _("Left")], rows)
         tables = [periods, *collect(hooks.record_tables, person=person)]
         return super().get_context_data(

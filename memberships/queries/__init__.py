@@ -15,6 +15,7 @@ from memberships.queries.exits import (
     Receipt,
     ReceiptLine,
     agreed_exits,
+    card_exit_entry,
     closed_exits,
     closed_with,
     coming_exits,
@@ -53,17 +54,16 @@ from memberships.queries.lookups import company, one, one_locked, one_or_none, u
 from memberships.queries.naming import Known, known_as, known_ids, known_to
 from memberships.queries.postings import (
     heads_over,
+    managers_of_card,
     managers_over,
-    office_figures,
     office_heads,
     office_names,
     office_of,
     offices,
     postings_of,
     standing_successors,
-    with_first_office,
 )
-from memberships.queries.proofs import representing, work_periods
+from memberships.queries.proofs import representing, work_periods, working_since
 from memberships.queries.schedules import (
     batches,
     count_overdue_exits,
@@ -89,6 +89,7 @@ from memberships.queries.team import (
     MembershipRow,
     as_row,
     audit_log,
+    card_rows,
     cards,
     colleagues,
     count_roles,
@@ -101,13 +102,25 @@ from memberships.queries.team import (
     is_on_team,
     last_heads,
     latest_membership,
+    likely_doubles,
     managers,
     membership_at,
     memberships,
-    office_on,
+    not_to_rehire,
     plain_cards,
     roles,
     roster,
+    ticked_cards,
+    unclaimed_cards,
     was_only_a_manager,
     with_nothing_ahead,
+)
+from memberships.queries.timeline import (
+    Tally,
+    Timeline,
+    Turnover,
+    as_seen,
+    cards_ever_seen,
+    keep_as_seen,
+    search_then,
 )

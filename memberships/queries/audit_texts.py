@@ -5,16 +5,17 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from django.utils.text import capfirst
+from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext, gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from memberships.audit import CARD_KEYS, Action
-from memberships.lib import phones, zones
+from memberships.lib import phones, reasons, zones
 from memberships.lib.formats import NOTHING, day, moment, money
 from memberships.models import Card
 from memberships.queries.naming import known_as
-from memberships.vocabulary import ItemStatus, LeaveReason, Role, UserType
+from memberships.vocabulary import ExitGround, ItemStatus, Role, UserType
+from outbox import db
 
 
 def _moment(value: str) -> str:
@@ -41,6 +42,7 @@ _SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
     "managers_choose_successors": (gettext_lazy("Managers choose successors"), _switch),
     "usual_items": (gettext_lazy("Things that every agent gets"), _listed),
     "agent_positions": (gettext_lazy("Positions that are agents"), _listed),
+    "exit_reasons": (gettext_lazy("Reasons for leaving"), _listed),
 }
 _SHOWN: dict[str, Callable[[Any], object]] = {
     "phone": phones.display,
@@ -52,20 +54,27 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
     "moment": _moment,
     "startedOn": _day,
     "endedOn": _day,
-    "endReason": lambda value: LeaveReason(value).label,
+    "endReason": lambda value: ExitGround(value).label,
     "itemStatus": lambda value: ItemStatus(value).label,
     "amount": lambda value: money(Decimal(value)),
     "isMistake": lambda value: gettext("Yes"),
+    "doNotRehire": lambda value: gettext("Yes"),
+    "leftBecause": reasons.shown,
+    "metadata": lambda value: Truncator(db.as_json(value)).chars(100),
 }
 
 
 def add_audit_texts(rows: Iterable[Any]) -> None:
-    """Give each entry its `text`, and its people as its agency knows them, in one query."""
+    """Give each entry its `text`, and its people as its agency knows them."""
     rows = list(rows)
     known = known_as(
         (row.company_id, user_id) for row in rows for user_id in (row.actor_id, row.subject_id)
     )
+    unowned = {row.data.get("cardId") for row in rows if row.subject_id is None} - {None}
+    cards = Card.objects.filter(id__in=unowned).only("full_name", "phone")
+    card_names = {str(card.id): str(card) for card in cards}
     for row in rows:
+        row.card_name = card_names.get(row.data.get("cardId"))
         row.known_actor = known.get((row.company_id, row.actor_id))
         if row.known_actor and getattr(row, "is_by_name_only", False):
             row.known_actor = row.known_actor.by_name_only()
@@ -80,10 +89,10 @@ def _sentences(row: Any) -> Iterator[str]:
     values = {name: _shown(name, value) for name, value in row.data.items()}
     values |= {
         "actor": row.known_actor or gettext("The platform"),
-        "subject": row.known_subject or NOTHING,
+        "subject": row.known_subject or row.card_name or NOTHING,
     }
     yield Action(row.action).label % values
-    if row.action.startswith("card."):
+    if row.action.startswith("card.") and row.action != Action.CARD_ENDED:
         for field, (new, old) in CARD_KEYS.items():
             if old in row.data:
                 label = capfirst(str(Card.field(field).verbose_name))
@@ -98,6 +107,8 @@ def _sentences(row: Any) -> Iterator[str]:
         yield gettext("Offices: %s.") % ", ".join(offices)
     elif note := row.data.get("note"):
         yield gettext("Note: %(note)s") % {"note": note}
+    if row.data.get("leftBecause") and "oldLeftBecause" not in row.data:
+        yield gettext("Why they left: %s.") % values["leftBecause"]
 
 
 def _shown(name: str, value: Any) -> object:

@@ -64,20 +64,24 @@ class Receipt:
         return self.has_ended and not (self.awaited or self.never_told or self.due)
 
 
-def receipts(periods: Iterable[Membership], *, in_detail: bool) -> dict[UUID, Receipt]:
-    """By membership. Without `in_detail`, which is for operators, the platform is one line."""
-    by_id = {period.id: period for period in periods}
-    lines: dict[UUID, list[Confirmation]] = {id_: [] for id_ in by_id}
+def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
+    """By card. Without `in_detail`, which is for operators, the platform is one line."""
+    by_id = {card.id: card for card in cards}
+    lines: dict[UUID | None, list[Confirmation]] = {c.membership_id: [] for c in by_id.values()}
     counting = Q(released_at=None) | Q(confirmed_at__isnull=False) | Q(dismissed_by__isnull=False)
-    for line in Confirmation.objects.filter(counting, membership__in=by_id).order_by("id"):
+    for line in Confirmation.objects.filter(counting, membership__in=lines).order_by("id"):
         lines[line.membership_id].append(line)
     items: dict[UUID, list[IssuedItem]] = {id_: [] for id_ in by_id}
-    for item in IssuedItem.objects.filter(membership__in=by_id):
-        item.membership = by_id[item.membership_id]
-        items[item.membership_id].append(item)
+    for item in IssuedItem.objects.filter(card__in=by_id):
+        item.card = by_id[item.card_id]
+        items[item.card_id].append(item)
     return {
-        id_: Receipt(period.left_at is not None, _systems(lines[id_], in_detail), items[id_])
-        for id_, period in by_id.items()
+        id_: Receipt(
+            card.listed_until is not None,
+            _systems(lines[card.membership_id], in_detail),
+            items[id_],
+        )
+        for id_, card in by_id.items()
     }
 
 
@@ -110,17 +114,18 @@ def coming_exits(rights: Rights) -> QuerySet[CardRow]:
 
 def open_exits(rights: Rights) -> QuerySet[CardRow]:
     """Oldest first."""
-    return _ended(rights).filter(membership__in=_unsettled(rights)).order_by("listed_until", "id")
+    return _ended(rights).filter(id__in=_unsettled(rights)).order_by("listed_until", "id")
 
 
 def closed_exits(rights: Rights) -> QuerySet[CardRow]:
     """Newest first."""
-    settled = _ended(rights).exclude(membership__in=_unsettled(rights))
+    settled = _ended(rights).exclude(id__in=_unsettled(rights))
     return settled.filter(is_mistake=False).order_by("-listed_until", "-id")
 
 
 def _leavers(rights: Rights) -> QuerySet[CardRow]:
-    return cards(rights).filter(membership__isnull=False).select_related("membership")
+    """Not a past period that was only entered, since no exit was made here."""
+    return cards(rights).exclude(membership=None, ended_at=None).select_related("membership")
 
 
 def _ended(rights: Rights) -> QuerySet[CardRow]:
@@ -128,9 +133,9 @@ def _ended(rights: Rights) -> QuerySet[CardRow]:
 
 
 def _unsettled(rights: Rights) -> QuerySet[Any]:
-    here = Q(membership__company=rights.company_id)
-    due = IssuedItem.objects.filter(here, status=ItemStatus.DUE).order_by().values("membership")
-    return due.union(Confirmation.objects.filter(here, AWAITED).values("membership"))
+    due = IssuedItem.objects.filter(card__company=rights.company_id, status=ItemStatus.DUE)
+    awaited = Confirmation.objects.filter(AWAITED, membership__company=rights.company_id)
+    return due.order_by().values("card").union(awaited.values("membership__card"))
 
 
 def exit_entry(ended: Membership) -> AuditEntry | None:
@@ -141,6 +146,12 @@ def exit_entry(ended: Membership) -> AuditEntry | None:
         data__membershipId=str(ended.id),
     )
     return told.first()
+
+
+def card_exit_entry(ended: Card) -> AuditEntry | None:
+    """The same, for a card with no membership. The closing of its agency leaves none."""
+    about = AuditEntry.objects.filter(data__has_key="cardId", data__cardId=str(ended.id))
+    return about.filter(action=Action.CARD_ENDED, at__in=[ended.ended_at]).first()
 
 
 def closed_with(entry: AuditEntry) -> bool:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, CharField, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
+from django.db.models.lookups import IsNull
 
 from memberships import access, ports
 from memberships.lib import phones
@@ -90,6 +91,8 @@ class Invitee:
     phone: str
     user_id: UUID | None
     reinstated_membership_id: UUID | None = None
+    is_on_team: bool = False
+    """They have a card already."""
 
 
 def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
@@ -103,6 +106,7 @@ def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
             Coalesce("reinstates__agent_user__phone", "phone"),
             Coalesce("reinstates__agent_user", owner),
             "reinstates",
+            IsNull(F("for_card"), False),
         )
     )
     return {invitation_id: Invitee(*who) for invitation_id, *who in rows}

@@ -30,6 +30,7 @@ class PastPeriod:
     """None for a manager who had no card."""
     until: datetime
     reason: str | None
+    """An `ExitGround`."""
     was_paused: bool = False
     """When it ended."""
     was_to_be_terminated: bool = False

@@ -24,15 +24,15 @@ from memberships.models import (
     ScheduledTermination,
     User,
 )
-from memberships.models.card import card_fields
+from memberships.models.card import UNCLAIMED, audit_keys, card_fields
 from memberships.ports import personal_data
 from memberships.vocabulary import InvitationStatus
 
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-_NOT_THEIRS = {"deal", "formerUserId"}
-"""Keys of an audit entry's data: a title may name a client."""
-_CARD = ["company_id", "membership_id", "seen_name", "phone", "office_name", "by_agreement"]
-_CARD += [name for name in card_fields() if name != "is_mistake"]
+_NOT_THEIRS = {"deal", "formerUserId", *audit_keys("do_not_rehire")}
+"""Keys of an audit entry's data: a title may name a client, and only an agency sees its mark."""
+_CARD = ["company_id", "membership_id", "seen_name", "office_name", "by_agreement"]
+_CARD += [name for name in card_fields() if name not in ("is_mistake", "do_not_rehire")]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def unshared_numbers(user: User, held: list[HeldNumber], theirs: QuerySet[Invita
         by_it = Q(phone=number.phone)
         others: list[QuerySet[Any]] = [
             User.objects.filter(by_it).exclude(id=user.id),
-            Card.objects.filter(by_it).exclude(id__in=cards(user).values("id")),
+            Card.objects.filter(by_it).exclude(Q(id__in=cards(user)) | Q(former_holder=user)),
             Invitation.objects.filter(by_it, created_at__gt=number.until).exclude(
                 id__in=theirs.values("id")
             ),
@@ -88,9 +88,18 @@ def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
 
 
 def cards(user: User) -> QuerySet[Card]:
-    """Theirs, and those that an agency made from its own files under a number of theirs."""
-    from_files = Q(_under_number_of(user), agent_user=None) | Q(former_holder=user)
-    return Card.objects.filter(Q(agent_user=user) | from_files)
+    """Theirs, and the ended ones with no account that an agency kept under a number of theirs."""
+    theirs = Q(agent_user=user) | Q(manager=user) | _written_about(user) & ~UNCLAIMED
+    return Card.objects.filter(theirs)
+
+
+def open_cards_under_number(user: User) -> QuerySet[Card]:
+    """A number does not prove that these are about them, and their agencies still need them."""
+    return Card.objects.filter(UNCLAIMED, _written_about(user))
+
+
+def _written_about(user: User) -> Q:
+    return Q(_under_number_of(user) | Q(former_holder=user), agent_user=None, manager=None)
 
 
 def _under_number_of(user: User) -> Q:
@@ -143,16 +152,16 @@ def export(user: User) -> dict[str, Any]:
         ),
         "pauses": user.pauses.values("company_id", "status", "since", "until", "ended_at", "note"),
         "terminations": ScheduledTermination.objects.filter(membership__agent_user=user).values(
-            "membership_id", "status", "effective_at", "note"
+            "membership_id", "status", "effective_at", "note", "left_because"
         ),
         "resignations": Resignation.objects.filter(membership__agent_user=user).values(
-            "membership_id", "status", "effective_at"
+            "membership_id", "status", "effective_at", "left_because"
         ),
         "decisions": user.decisions.order_by("made_at").values(
             "company_id", "kind", "role", "made_at"
         ),
-        "items": IssuedItem.objects.filter(membership__agent_user=user).values(
-            "membership_id", "name", "status", "closed_at"
+        "items": IssuedItem.objects.filter(card__in=cards(user)).values(
+            "name", "status", "closed_at", membership_id=F("card__membership")
         ),
         "invitations": invitations(user, held)
         .exclude(id__in=not_theirs)
@@ -196,5 +205,8 @@ def export(user: User) -> dict[str, Any]:
 
 def _camel_case(value: Any) -> Any:
     if isinstance(value, dict):
-        return {re.sub("_(.)", lambda m: m[1].upper(), k): _camel_case(v) for k, v in value.items()}
+        return {
+            re.sub("_(.)", lambda m: m[1].upper(), k): v if k == "metadata" else _camel_case(v)
+            for k, v in value.items()
+        }
     return list(map(_camel_case, value)) if isinstance(value, list) else value

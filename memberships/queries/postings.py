@@ -2,18 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Now
+from django.db.models import F, QuerySet
 
 from memberships import access
 from memberships.access import Rights, of_office
 from memberships.models import Card, Office, Posting
 from memberships.queries.directory import manager_ids
-from memberships.queries.team import counted_cards, is_on_team, plain_cards
-from memberships.vocabulary import PostingCause, Role
+from memberships.vocabulary import WHOLE_AGENCY_ROLES, PostingCause, Role
 
 
 def offices(rights: Rights) -> QuerySet[Office]:
@@ -30,33 +27,20 @@ def office_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
     return dict(Office.objects.filter(id__in=set(ids) - {None}).values_list("id", "name"))
 
 
-def postings_of(rights: Rights, user_id: UUID) -> QuerySet[Posting]:
-    theirs = Posting.objects.filter(card__in=plain_cards(rights).filter(agent_user=user_id))
-    return theirs.select_related("office").order_by("-since")
-
-
-def with_first_office(cards: QuerySet[Card]) -> QuerySet[Any]:
-    """Each with the `first_office`, which it joined. A transfer does not change that."""
-    first = Posting.objects.filter(card=OuterRef("pk"), began_by=PostingCause.JOIN)
-    return cards.annotate(first_office=Subquery(first.order_by("-since").values("office")[:1]))
-
-
-def office_figures(rights: Rights, since: datetime) -> dict[UUID | None, list[int]]:
-    """By office: its size now, and how many joined it and left from it since that moment."""
-    cards = counted_cards(rights)
-    counted = [
-        cards.filter(is_on_team()).values_list("office"),
-        with_first_office(cards.filter(listed_from__range=(since, Now()))).values_list(
-            "first_office"
-        ),
-        cards.filter(listed_until__gte=since).values_list("office"),
+def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime | None]]:
+    """Each office that these cards were in, from when and until when. Latest first."""
+    by_id = {card.id: card for card in cards if card.is_counted}
+    stays = Posting.objects.filter(card__in=by_id).exclude(
+        until=F("since"), ended_by=PostingCause.REMOVAL
+    )
+    return [
+        (
+            each.office,
+            by_id[each.card_id].listed_from if each.began_by == PostingCause.JOIN else each.since,
+            by_id[each.card_id].listed_until if each.ended_by == PostingCause.EXIT else each.until,
+        )
+        for each in stays.select_related("office").order_by("-since")
     ]
-    counts = [dict(rows.annotate(Count("id"))) for rows in counted]
-    return {
-        id_: [each.get(id_, 0) for each in counts]
-        for id_ in set().union(*counts)
-        if rights.covers(id_)
-    }
 
 
 def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:
@@ -102,3 +86,10 @@ def managers_over(company_id: UUID, user_id: UUID, roles: Collection[str]) -> li
     pair = company_id, user_id
     found = manager_ids([company_id], roles)[company_id] + heads_over([pair]).get(pair, [])
     return [manager_id for manager_id in found if manager_id != user_id]
+
+
+def managers_of_card(card: Card) -> list[UUID]:
+    """`managers_over`, for someone who may have no account."""
+    of_agency = manager_ids([card.company_id], WHOLE_AGENCY_ROLES)[card.company_id]
+    found = of_agency + office_heads([card.company_id]).get(card.latest_office_id, [])
+    return [manager_id for manager_id in found if manager_id != card.owner_id]

@@ -33,15 +33,22 @@ def representing(period: Membership) -> Card | None:
     )
 
 
-def work_periods(user: User, at: datetime) -> list[WorkPeriod]:
-    """Latest first. One ends at its scheduled moment, even if the timers are late."""
-    own = memberships().filter(agent_user=user, card__is_mistake=False).order_by("-joined_at")
+def working_since(period: Membership) -> datetime:
+    """Its card's first day. Until that comes, they work from the day that they joined."""
+    return period.joined_at if period.card.is_yet_to_start else period.card.listed_from
+
+
+def work_periods(user: User, at: datetime, *, with_mistakes: bool = False) -> list[WorkPeriod]:
+    """As their cards have them, latest first. An exit that was undone leaves no gap, and a
+    scheduled one counts from its moment, even if the timers are late."""
+    own = memberships().filter(agent_user=user, card__is_withdrawn=False).order_by("-joined_at")
     return [
         WorkPeriod(
             each.company,
             each.card.seen_name,
-            each.joined_at,
-            each.left_at or (each.leaves_at if each.leaves_at and each.leaves_at <= at else None),
+            working_since(each),
+            each.card.listed_until
+            or (each.leaves_at if each.leaves_at and each.leaves_at <= at else None),
         )
-        for each in own
+        for each in (own if with_mistakes else own.filter(card__is_mistake=False))
     ]

@@ -1,6 +1,7 @@
 """Whom a row of a staff list is about: by personnel number, then by phone. Every import asks here.
 
-A name alone matches only a past period with the same dates. For anyone else it is a suggestion.
+A name alone matches only a past period with the same dates, or a card that has neither an account
+nor a phone. For anyone else it is a suggestion.
 """
 
 from collections import defaultdict
@@ -84,7 +85,7 @@ class Team:
         self._invited_by_number = {_number_on(each): each for each in self._invited.values()}
         self._invited_by_name: dict[names.NameKey, list[Invitation]] = defaultdict(list)
         for sent in self._invited.values():
-            if len(name := names.key(sent.full_name)) > 1:
+            if len(name := names.key(sent.full_name)) > 1 and not sent.for_card_id:
                 self._invited_by_name[name].append(sent)
         for index in (self._by_phone, self._by_number, self._invited_by_number):
             index.pop("", None)
@@ -94,6 +95,8 @@ class Team:
         theirs = [card for card in by_phone if not self._is_a_successors(row, card)]
         theirs += [card for card in by_number if self._is_theirs_by_number(row, card)]
         theirs += [card for card in self.namesakes(row) if self._is_same_period(row, card)]
+        if all(card.listed_until for card in theirs):
+            theirs += [card for card in self.namesakes(row) if _is_known_only_by_name(row, card)]
         cards = sorted(set(theirs), key=lambda card: card.listed_from)
         working = [card for card in cards if card.listed_until is None]
         working = [card for card in working if card in by_phone and card in by_number] or working
@@ -206,6 +209,11 @@ def _conflict(holders: list[Card], by_phone: Sequence[object]) -> str:
     told = [_("The personnel number is that of %s.") % described(card) for card in holders[:3]]
     told += [_("The phone is that of %s.") % card for card in by_phone[-1:]]
     return " ".join([*told, _("Correct the row, or the card.")])
+
+
+def _is_known_only_by_name(row: Listed, card: Card) -> bool:
+    is_same_start = not (row.first_day and card.started_on) or row.first_day == card.started_on
+    return card.is_unclaimed and not card.phone and is_same_start
 
 
 def _has_another_number(row: Listed, card: Card) -> bool:

@@ -76,7 +76,7 @@ def unfinished_batches(rights: Rights) -> QuerySet[Any]:
         ~Q(is_settled=True, refusal=""),
         ~Exists(scheduled),
         batch__in=batches(rights),
-        membership__left_at=None,
+        card__listed_until=None,
     )
     return lines.values_list("batch").annotate(Count("id")).order_by("batch__created_at")
 

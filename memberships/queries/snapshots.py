@@ -127,6 +127,12 @@ _VIOLATIONS = {
             ) AS due
             FROM agent_cards c LEFT JOIN agent_memberships m ON m.id = c.membership_id
         ) cards WHERE latest_office_id IS DISTINCT FROM due""",
+    "A card is bound to someone who does not manage its agency, or lasts in one that is closed": """
+        SELECT c.id FROM agent_cards c JOIN companies agency ON agency.id = c.company_id
+        WHERE c.membership_id IS NULL AND c.listed_until IS NULL AND (
+            agency.closed_at IS NOT NULL OR c.manager_id IS NOT NULL AND NOT EXISTS (
+                SELECT FROM role_assignments
+                WHERE (user_id, company_id) = (c.manager_id, c.company_id) AND role <> 'agent'))""",
     "Someone heads an office that is closed, or is not the agency's": """
         SELECT user_id FROM role_assignments held, unnest(office_ids) AS headed
         WHERE NOT EXISTS (

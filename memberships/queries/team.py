@@ -1,7 +1,7 @@
 """Who works in an agency, who did, and what has happened there."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 from typing import Any, TypedDict
 from uuid import UUID
@@ -16,11 +16,12 @@ from django.db.models import (
     QuerySet,
     Subquery,
     TextField,
+    UUIDField,
     Value,
     When,
 )
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast, Coalesce, Greatest, Least, Now, Upper
+from django.db.models.functions import Cast, Coalesce, Least, Now, Upper
 from django.db.models.lookups import In, IsNull
 from django_stubs_ext import WithAnnotations
 
@@ -40,16 +41,19 @@ from memberships.models import (
     ScheduledTermination,
     User,
 )
+from memberships.models.card import UNCLAIMED
 from memberships.queries.lookups import one
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.vocabulary import (
     MANAGER_ROLES,
+    PostingCause,
     Role,
     ScheduleStatus,
 )
 from outbox import db
 
-_TICK = timedelta(microseconds=1)
+MOVED_OUT = Q(ended_by__in=[PostingCause.TRANSFER, PostingCause.REMOVAL])
+"""For postings: the card went on, somewhere else."""
 _CARDS = of_office("latest_office")
 
 
@@ -81,7 +85,12 @@ def _memberships() -> QuerySet[MembershipRow]:
 
 def cards(rights: Rights) -> QuerySet[CardRow]:
     """All the agency's, with those entered by mistake and those whose exit was undone."""
-    return rights.limit(_cards(), in_office=_CARDS)
+    return rights.limit(card_rows(), in_office=_CARDS)
+
+
+def card_rows() -> QuerySet[CardRow]:
+    """Every agency's."""
+    return _cards().all()
 
 
 def plain_cards(rights: Rights) -> QuerySet[Card]:
@@ -113,20 +122,54 @@ def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
     return working.filter(number__in=[number.upper() for number in numbers])
 
 
-def office_on(
-    moment: datetime, field: str = "office", *, card: str = "", membership: str = "membership__"
-) -> Subquery:
-    """For a query of cards: a field of each one's posting at that moment.
+def office_at(moment: Any, *, by_name: bool = False, card: str = "") -> Case:
+    """For a query of cards: each one's office at a moment, which is a value or one of its fields.
 
-    The prefixes lead from the query's own model. Dates on paper may lie outside the membership, so
-    a moment before it has its first office, and one after it has its last.
+    Its first office reaches back, and its last one forward, since dates on paper may lie outside
+    its postings. `card` leads from the query's own model to the card.
     """
-    ends = (OuterRef(name) - _TICK for name in (f"{card}listed_until", f"{membership}left_at"))
-    within = Greatest(Least(Value(moment), *ends), OuterRef(f"{membership}joined_at"))
+    outer = OuterRef(moment.name) if isinstance(moment, F) else moment
     then = Posting.objects.filter(
-        Q(until=None) | Q(until__gt=within), card=OuterRef(f"{card}id"), since__lte=within
+        Q(began_by=PostingCause.JOIN) | Q(since__lte=outer),
+        ~MOVED_OUT | Q(until__gt=outer),
+        card=OuterRef(f"{card}id"),
     )
-    return Subquery(then.values(field)[:1])
+    posted: Any = Subquery(then.values("office__name" if by_name else "office")[:1])
+    return Case(
+        When(
+            Q((f"{card}transferred_at__gt", moment)),
+            then=Coalesce(posted, Value("")) if by_name else posted,
+        ),
+        default=F(f"{card}office_name" if by_name else f"{card}office"),
+        output_field=TextField() if by_name else UUIDField(),
+    )
+
+
+def not_to_rehire(rights: Rights, phone: str, user_id: UUID | None = None) -> QuerySet[Card]:
+    """The cards under this number, or of this account, that the agency has marked so."""
+    theirs = Q(phone=phone) | Q(agent_user__in=[user_id]) | Q(former_holder__in=[user_id])
+    return counted_cards(rights).filter(theirs, do_not_rehire=True).order_by("-listed_until")
+
+
+def ticked_cards(rights: Rights, ids: Collection[UUID]) -> QuerySet[CardRow]:
+    """A list names each row by its membership, so that a tick never reaches a later one. A card
+    that has none is named by its own id."""
+    named = Q(membership__in=ids) | Q(id__in=ids, membership=None)
+    return cards(rights).filter(named).select_related("membership").order_by("search_name", "id")
+
+
+def unclaimed_cards(rights: Rights) -> QuerySet[Card]:
+    """Of those who work there and have no membership."""
+    return plain_cards(rights).filter(UNCLAIMED)
+
+
+def likely_doubles(rights: Rights) -> QuerySet[Any]:
+    """Those of `unclaimed_cards` whose number an agent has, each with that `agent_id`."""
+    agents = plain_cards(rights).filter(
+        phone=OuterRef("phone"), listed_until=None, agent_user__isnull=False
+    )
+    doubled = unclaimed_cards(rights).exclude(phone="").filter(Exists(agents))
+    return doubled.annotate(agent_id=Subquery(agents.values("agent_user")[:1]))
 
 
 def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> QuerySet[Any]:
@@ -179,7 +222,8 @@ def roster(
         found = found.filter(status=status)
     if as_of:
         found = found.filter(Q(left_at=None) | Q(left_at__gt=as_of), joined_at__lte=as_of)
-        found = found.annotate(office_then=office_on(as_of, card="card__", membership=""))
+        found = found.annotate(office_then=office_at(Value(as_of), card="card__"))
+        found = rights.limit(found, in_office=of_office("office_then"))
     if office_id:
         found = found.filter(**{"office_then" if as_of else "card__office": office_id})
     return found

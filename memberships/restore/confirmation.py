@@ -1,12 +1,12 @@
 """What no event tells of, a restore cannot redo. So it is stopped until a head has checked it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-import msgspec
 from django.db.models import Max, QuerySet
 
 from memberships import access, audit, queries
@@ -19,7 +19,6 @@ from memberships.importing import imports
 from memberships.models import (
     AgencyKey,
     AuditEntry,
-    CardFields,
     Company,
     Invitation,
     JoinRequest,
@@ -34,6 +33,7 @@ from memberships.operations.reinstate import reinstate
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.request_ends import close_requests
+from memberships.operations.staff import invite_cards
 from outbox import db
 
 
@@ -105,7 +105,9 @@ def confirm_restore(*, actor: Actor, company_id: UUID, send_again: Collection[UU
     Invitation.objects.filter(company=company, ended_by_restore=True).update(ended_by_restore=False)
     batches: dict[object, list[Invitation]] = defaultdict(list)
     for each in chosen:
-        batches[each.reinstates_id, each.role, *each.office_ids].append(each)
+        batches[each.reinstates_id, bool(each.for_card_id), each.role, *each.office_ids].append(
+            each
+        )
     return sum(_send_again(actor, alike) for alike in batches.values())
 
 
@@ -120,18 +122,21 @@ def _send_again(actor: Actor, alike: list[Invitation]) -> int:
                     agent_user_id=first.reinstates.agent_user_id,
                 )
             )
+        if card_ids := [each.for_card_id for each in alike if each.for_card_id]:
+            return _count_new(
+                invite_cards(actor=actor, company_id=first.company_id, card_ids=card_ids)
+            )
         outcomes = invite_many(
             actor=actor,
             company_id=first.company_id,
             people={each.phone: each.full_name for each in alike},
             role=first.role,
-            cards={each.phone: _card_of(each) for each in alike},
+            cards={each.phone: each.card_fields for each in alike},
             office_ids=first.office_ids,
         )
-        return sum(isinstance(each, Invited) and each.is_new for each in outcomes.values())
+        return _count_new(outcomes)
     return 0
 
 
-def _card_of(sent: Invitation) -> CardFields:
-    office = {"office": sent.office.name} if sent.office else {}
-    return msgspec.convert(sent.card | office, CardFields)
+def _count_new(outcomes: Mapping[Any, Invited | Refusal]) -> int:
+    return sum(isinstance(each, Invited) and each.is_new for each in outcomes.values())

@@ -7,7 +7,7 @@ dismissed one.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -17,6 +17,7 @@ from django.db.models.functions import Greatest
 from memberships import access, audit
 from memberships.contracts import (
     AccessChanged,
+    CardExit,
     CompanyChanged,
     DecisionMade,
     InvitationChanged,
@@ -35,6 +36,7 @@ from memberships.events import (
 )
 from memberships.lib.periods import overlap
 from memberships.models import (
+    Card,
     Company,
     Decision,
     Invitation,
@@ -45,15 +47,15 @@ from memberships.models import (
     Resignation,
     ScheduledTermination,
 )
-from memberships.operations import closing
-from memberships.operations.cards import close_card, new_card
+from memberships.models.card import UNCLAIMED
+from memberships.operations import cards, closing, items
 from memberships.operations.companies import suspend
 from memberships.operations.erase import erase
 from memberships.operations.handover import NO_HANDOVER
 from memberships.operations.invite import close_invitation
 from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
-from memberships.operations.shared import postings
+from memberships.operations.shared import card_life, postings
 from memberships.operations.shared.imported import imported_membership
 from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.shared.standing import Standing
@@ -96,9 +98,14 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
     for event in undone:
         if isinstance(event, _ABOUT_A_PERSON):
             by_person[UUID(event.key)].append(event)
+    last_word = {each.card_id: each for each in undone if isinstance(each, CardExit)}
+    ended = [each for each in last_word.values() if each.status == "Ended"]
+    taken = {each.membership_id: each.card_id for each in ended if each.membership_id}
     for user_id, user in access.lock_users(*by_person).items():
         person = Standing.of_each([user])[user_id]
-        record(*_redo_for(person, by_person[user_id], at), at=at, backfill=True)
+        record(*_redo_for(person, by_person[user_id], taken, at), at=at, backfill=True)
+    for card_exit in ended:
+        record(*_end_card(card_exit), at=at, backfill=True)
     decisions.remember_made(latest(undone, DecisionMade), at)
     decisions.remember_what_was_in_force(undone, at)
     for suspended in latest(undone, CompanyChanged):
@@ -107,8 +114,13 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
         record(*_revoke(closed, at), at=at, backfill=True)
 
 
-def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]:
-    """One save tells the outcome, so that no reader sees a right come back on the way to it."""
+def _redo_for(
+    person: Standing, undone: list[Event], taken: Mapping[UUID, UUID], at: datetime
+) -> list[Fact]:
+    """One save tells the outcome, so that no reader sees a right come back on the way to it.
+
+    `taken` has, by membership, the card that it took.
+    """
     user, facts = person.user, list[Fact]()
     periods, states = latest(undone, MembershipChanged), latest(undone, UserChanged)
     exits = [period for period in periods if period.ends_at]
@@ -131,7 +143,8 @@ def _redo_for(person: Standing, undone: list[Event], at: datetime) -> list[Fact]
     agreed = {decision.agreed_exit_id for decision in latest(undone, DecisionMade)}
     for period in periods:
         by_agreement = period.membership_id in agreed
-        facts += [*_end(person, period, by_agreement), *_store_ended(person, period, by_agreement)]
+        facts += _end(person, period, by_agreement)
+        facts += _store_ended(person, period, by_agreement, taken.get(period.membership_id))
     rights = [e for e in undone if isinstance(e, AccessChanged)]
     facts += _remove_manager(person, rights, at)
     for state in states:
@@ -224,8 +237,11 @@ def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Itera
     )
 
 
-def _store_ended(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
-    """A period that both began and ended after the backup is stored as it was, with a bare card.
+def _store_ended(
+    person: Standing, told: MembershipChanged, by_agreement: bool, card_id: UUID | None
+) -> Iterator[Fact]:
+    """A period that both began and ended after the backup is stored as it was, on the card that it
+    took, or else on a bare one.
 
     Where the agency is suspended in the backup, it cannot be, and only its decision is kept.
     """
@@ -243,10 +259,23 @@ def _store_ended(person: Standing, told: MembershipChanged, by_agreement: bool) 
     period = imported_membership(person, company, *dates, at=told.ends_at)
     period.id, period.version = told.membership_id, told.version + 1
     period.save(force_insert=True)
-    new_card(period, {}).save(force_insert=True)
-    close_card(period, by_agreement=by_agreement)
+    if card := Card.objects.filter(UNCLAIMED, id__in=[card_id]).first():
+        postings.end(card, told.ends_at)
+        items.mark_due(card, told.ends_at)
+        yield from card_life.take(card, period, told.ends_at)
+    else:
+        card_life.new_card(period, {}).save(force_insert=True)
+    card_life.close_card(period, by_agreement=by_agreement)
     postings.follow_latest([person.user.id])
     yield AgentLeftAgencyEvent(period, by_agreement=by_agreement)
+
+
+def _end_card(told: CardExit) -> Iterator[Fact]:
+    """The decision against its number's owner has an event of its own, if they had an account."""
+    for card in Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None):
+        card.awaits_owner = bool(card.phone) and cards.account_of(card) is None
+        last = max(told.last_day or date.min, card.days(card.company.zone)[0])
+        yield from card_life.end_unclaimed(card, {"ended_on": last}, None, told.at)
 
 
 def _remove_manager(person: Standing, rights: list[AccessChanged], at: datetime) -> Iterator[Fact]:

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from django.utils.translation import gettext as _
 
 from memberships.lib import phones
 from memberships.text import line
-from memberships.vocabulary import YEARS, LeaveReason
+from memberships.vocabulary import YEARS, ExitGround, LeaveReason
 
-MAX_NAME_LENGTH = 200
+MAX_NAME_LENGTH, MAX_EMAIL_LENGTH = 200, 254
 
 DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
 
@@ -29,14 +31,18 @@ _MONTHS += " ноя|nov дек|dec"
 _CONTENT = re.compile(r"[^\W_]|###")
 _ERROR = re.compile(r"#{3,}|#=.*|#[^\W\d][\w/]*[!?]|#(n/a|н/д)|err:\d+", re.IGNORECASE)
 _REASONS = {
-    LeaveReason.SELF_LEAVE: re.compile(
+    ExitGround.SELF_LEAVE: re.compile(
         r"selfleave|left(bychoice)?|resigned|resignation|quit|voluntary"
         r"|(сам|сама)?(ушел|ушла)(сам|сама)?|уволил(ся|ась)(сам|сама)?|сж|псж"
         r"|(уволена?|увольнение|уход|ушел|ушла)?(по)?"
         r"(собств(енному|енное)?(жел|желани[юе])?|инициатив[ае](работника|сотрудника|агента))"
         r"(п?ч?ст(тк(рф)?)?)?"
     ),
-    LeaveReason.EXCLUDED: re.compile(
+    ExitGround.AGREED: re.compile(
+        r"(left)?by(mutual)?agreement|(уволена?|увольнение|уход|ушел|ушла)?(по)?"
+        r"соглашени[юе](сторон)?(п?ч?ст(тк(рф)?)?)?"
+    ),
+    ExitGround.EXCLUDED: re.compile(
         r"excluded(byagency)?|terminated|dismissed|fired|(исключена?|уволена?)(агентством)?"
         r"|исключение|(уволена?)?((по)?инициатив[ае](агентства|работодателя)|(за)?прогулы?)"
         r"|сокращение(штата)?|сокращена?"
@@ -79,6 +85,16 @@ def name(*parts: Any) -> str:
         message = _("The name is longer than %(limit)d characters.")
         raise ValidationError(message % {"limit": MAX_NAME_LENGTH})
     return full
+
+
+def emails(cell: Any) -> list[str]:
+    """The addresses in it that are well formed."""
+    found = []
+    for each in re.split(r"[\s,;<>]+|^mailto:", text(cell)):
+        with suppress(ValidationError):
+            validate_email(each)
+            found += [each] if len(each) <= MAX_EMAIL_LENGTH else []
+    return found
 
 
 def is_blank(cell: Any) -> bool:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships.errors import ValidationFailed
 from memberships.spreadsheets import cells
 from memberships.spreadsheets.formats.grid import place
-from memberships.vocabulary import LeaveReason
+from memberships.vocabulary import ExitGround, LeaveReason
 
 
 class Column(TextChoices):
@@ -28,10 +28,12 @@ class Column(TextChoices):
     JOINED = "joined_at", _("First day")
     LEFT = "left_at", _("Last day")
     REASON = "reason", _("Reason for leaving")
+    LEFT_BECAUSE = "left_because", _("Why they left")
     STATUS = "status", _("Status")
     PERSONNEL_NUMBER = "personnel_number", _("Personnel number")
     POSITION = "position", _("Position")
     OFFICE = "office", _("Office")
+    EMAIL = "email", _("E-mail")
     NOTE = "note", _("Note")
     JOINED_EXACTLY = "joined_exactly", _("Joined (exact)")
     LEFT_EXACTLY = "left_exactly", _("Left (exact)")
@@ -42,6 +44,7 @@ class Meaning(TextChoices):
 
     ACTIVE = "Active", _("Still works here")
     SELF_LEAVE = "SelfLeave", LeaveReason.SELF_LEAVE.label
+    AGREED = "ByAgreement", ExitGround.AGREED.label
     EXCLUDED = "ExcludedByAgency", LeaveReason.EXCLUDED.label
     LEFT = "Left", _("Left, reason not known")
     SKIP = "Skip", _("Pass over these rows")

@@ -32,6 +32,9 @@ _HEADINGS = {
     r"|уволена?|окончание(работы)?|периодработыпо|lastday"
     r"|left(at|on)?|(leave|leaving|exit|end|termination)(date)?|dateleft",
     "reason": r"(причина|основание)(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
+    "left_because": r"почемуушел|whytheyleft",
+    "email": r"(рабоч(ий|ая)|личн(ый|ая)|work)?(email(address)?|mail|(эл(ектронная)?)?почта)"
+    r"|адресэл(ектронной)?почты",
     "status": rf"(статус|состояние){_WHOSE}|status|активность",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
     "position": r"должность|position|jobtitle",
@@ -44,7 +47,7 @@ _HEADINGS = {
     "other_date": r"(дата|день)рожд(ения)?|др|родил(ся|ась)|born|birth(day|date)|dateofbirth"
     r"|дата(создания|изменения|регистрации)|последн(яяактивность|ийвход)"
     r"|другаядатанеувольнения|anotherdatenotalastday",
-    "skip": r"title|email|почта|адрес|город|пп|id|инн|снилс|паспорт|нечитать|donotread",
+    "skip": r"title|адрес|город|пп|id|инн|снилс|паспорт|нечитать|donotread",
 }
 _TITLE = re.compile(
     r"спис|сотрудник|агент|риел|риэл|контакт|отдел|офис|филиал|штат|уволен|бывш|архив|работа"

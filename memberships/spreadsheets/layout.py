@@ -20,7 +20,7 @@ from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
 NAME_COLUMNS = ("full_name", "last_name", "first_name", "middle_name")
 PHONE_COLUMNS = ("phone", "work_phone")
 _MAY_REPEAT = (*NAME_COLUMNS, *PHONE_COLUMNS, "note")
-_FIRST_COUNTS = ("office", "position")
+_FIRST_COUNTS = ("office", "position", "email")
 _NOT_READ = (Column.SKIP, Column.OTHER_DATE)
 _NAME_PART = re.compile(r"[^\W\d]+(['-][^\W\d]+)*")
 _FULL_NAME = re.compile(r"[A-ZА-ЯЁ][\w'-]+( [A-ZА-ЯЁ][\w'.-]*){1,2}")

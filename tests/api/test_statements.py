@@ -14,7 +14,7 @@ PINNED = {
     "accept": (14, 3),
     "leave": (17, 3),
     "give notice": (12, 7),
-    "approve": (19, 7),
+    "approve": (20, 7),
     "terminate": (21, 7),
     "schedule": (15, 9),
     "cancel": (18, 7),

@@ -142,7 +142,7 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
 
     with chromium(processes.serve(port=issuer.port, **issuer.trust).url) as browse:
         sign_in(page := browse("/admin/"), head)
-        expect(page.get_by_text("Agents on the team")).to_be_visible(timeout=20_000)
+        expect(page.get_by_text("People on the team")).to_be_visible(timeout=20_000)
         accounts.sign_out_everywhere(actor=head)
         page.reload()
         follow(page, "Sign in with the platform's account")

@@ -31,7 +31,7 @@ def page(browse, head):
     page.get_by_label("Phone").fill(f"8{head.phone[2:]}")
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Sign in")
-    expect(page.get_by_text("Agents on the team")).to_be_visible()
+    expect(page.get_by_text("People on the team")).to_be_visible()
     return page
 
 

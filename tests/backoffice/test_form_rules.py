@@ -130,6 +130,8 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
             "transfer",
         ),
         *("successors", "items", "import_terminate"),
+        *("add_card", "invite_cards", "invite_everyone", "card_items", "end_card", "reopen_card"),
+        *("take_back", "confirm_exit"),
         *("new_join_link", "revoke_join_link", "approve_request", "decline_request"),
         *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(

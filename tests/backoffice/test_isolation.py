@@ -88,7 +88,7 @@ def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
         == rows(agent_user__password__startswith="x")
         == rows()
     )
-    assert [(row.company_id, row.full_name) for row in rows()] == [(ours.agency.id, OURS)] * 5
+    assert [(row.company_id, row.full_name) for row in rows()] == [(ours.agency.id, OURS)] * 8
 
 
 def test_posting_another_agencys_ids_changes_nothing(worlds):

@@ -1,6 +1,7 @@
 """The head of one office, against another's people, on every page and route."""
 
 import re
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import urlencode
 from uuid import uuid4
@@ -13,14 +14,17 @@ from memberships import access
 from memberships.backoffice.base.components import url
 from memberships.backoffice.base.site import site
 from memberships.errors import PermissionDenied
-from memberships.models import Card
+from memberships.models import Card, User
 from memberships.operations.handover import Handover
+from memberships.operations.items import add_item
 from outbox import db
 from tests.support.api import Api
 from tests.support.factories import (
     add_office,
     asked,
     dismiss,
+    employee,
+    end_card,
     give_item,
     hire,
     invited,
@@ -29,8 +33,10 @@ from tests.support.factories import (
     open_deal,
     pause,
     schedule,
+    sign_in_as,
     transfer,
     win_deal,
+    write_card,
 )
 from tests.support.isolation import fingerprint, text_of
 from tests.support.pages import every_url
@@ -48,13 +54,19 @@ OPEN_PAGES = {
     *("exits", "exit_list", "exit", "items", "successors", "terminations"),
     *("join_requests", "approve_request", "decline_request"),
     *("join_links", "new_join_link", "join_link", "revoke_join_link"),
+    *("add_card", "invite_cards", "invite_everyone", "employee", "card_items", "card_exit"),
+    *("end_card", "reopen_card", "match_card", "take_back", "confirm_exit"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
-    r"|.*/join-|.*/memberships/<membership|POST .*/(agent-invitations|revoke|resend)$"
+    r"|.*/cards|.*/turnover|.*/join-|.*/memberships/<membership"
+    r"|POST .*/(agent-invitations|revoke|resend)$"
 )
-IDS = re.compile(r"<(former|(agent_user|membership|invitation|process|item|request|link)_id)>")
+IDS = re.compile(
+    r"<(former|\w+_card"
+    r"|(agent_user|membership|card|invitation|process|item|request|link)_id)>"
+)
 
 
 def staffed(agency, office, name, secret, amount, *, came_from=None):
@@ -77,7 +89,15 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         agency, f"+7997{agent.phone[-7:]}", full_name=secret, card={"office": office.name}
     )
     request = asked(agency, office=office, full_name=secret)
+    paper = partial(employee, agency, full_name=secret, note=secret, office=office.name)
+    unclaimed, taken = (paper(phone=f"+799{n}{agent.phone[-7:]}") for n in (5, 6))
+    sign_in_as(agency, taken)
+    write_card(agency, User.objects.get(phone=taken.phone), full_name=name)
+    thing = add_item(actor=agency.head, company_id=agency.id, card_id=unclaimed.id, name=secret)
     ids = {
+        "card_item": thing.id,
+        "ended_card": end_card(agency, paper()).id,
+        "taken_card": taken.id,
         "request_id": request.id,
         "link_id": office.join_links.get().id,
         **dict.fromkeys(["key_id", "endpoint_id", "job_id", "export_id", "batch_id"], uuid4()),
@@ -88,7 +108,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         "former": former.id,
         "ended_id": membership_of(former, agency).id,
         "membership_id": membership_of(agent, agency).id,
-        "card_id": membership_of(agent, agency).card.id,
+        "card_id": unclaimed.id,
         "invitation_id": sent.id,
         "item_id": give_item(agency, agent, secret).id,
         "commission_id": win_deal(agency, agent, amount, secret).id,
@@ -96,7 +116,7 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
         "task_id": task.id,
         "kind": "deals",
     }
-    phones = [each.phone for each in (agent, former, paused, sent, request)]
+    phones = [each.phone for each in (agent, former, paused, unclaimed, sent, request)]
     return SimpleNamespace(agent=agent, ids=ids, phones=phones)
 
 
@@ -120,7 +140,9 @@ def test_no_page_shows_another_offices_people(offices, agency):
     boss, ours, theirs = offices
     client, before = signed_in(boss), fingerprint()
     in_agency = {r.name for r in site.get_urls() if "company_id" in r.pattern.converters}
-    ticked = [theirs.ids[name] for name in ("membership_id", "process_id", "commission_id")]
+    ticked = [
+        theirs.ids[name] for name in ("membership_id", "card_id", "process_id", "commission_id")
+    ]
     probes = [
         {},
         {"id": ticked, "office": theirs.ids["office_id"], "executor": theirs.agent.id},
@@ -163,7 +185,7 @@ def test_no_search_finds_them(offices, agency):
             assert client.get(url(page, agency.id), {"q": words}).context["cl"].result_list == []
         assert api.results(f"companies/{agency.id}/agents", search=words) == []
         found = client.get(url("colleagues", agency.id), {"term": words}).json()["results"]
-        assert [each["text"] for each in found] == [NAME] * (words == NAME)
+        assert [each["text"] for each in found] == [NAME] * 2 * (words == NAME)
 
 
 def test_a_forged_form_changes_nothing(offices, agency):
@@ -171,8 +193,10 @@ def test_a_forged_form_changes_nothing(offices, agency):
     client, before, own = signed_in(boss), fingerprint(), dict(every_url(ours))
     form = {"when": "now", "user_id": ours.agent.id, "note": "x", "office": ours.ids["office_id"]}
     form |= {"phone": theirs.agent.phone, "name": "x", "role": "agency_head"}
-    ticked = urlencode({"id": [theirs.ids[n] for n in ("membership_id", "process_id")]}, True)
-    by_tick = {"terminate_many", "reassign_many", "transfer", "invite"}
+    ticked = urlencode(
+        {"id": [theirs.ids[n] for n in ("membership_id", "card_id", "process_id")]}, True
+    )
+    by_tick = {"terminate_many", "reassign_many", "transfer", "invite", "add_card", "invite_cards"}
 
     for name, address in dict.fromkeys(every_url(ours, theirs)):
         if "/agency/" in address and (

@@ -78,7 +78,7 @@ def test_a_double_click_with_a_recovery_code_signs_in_and_spends_one(head):
     assert "authenticator app." in asked
     assert "pin-message error" not in asked
 
-    assert "Agents on the team" in double_click(tab, otp=recovery[0])
+    assert "People on the team" in double_click(tab, otp=recovery[0])
     assert second_factor.recovery_codes_left(head) == 9
 
 
@@ -131,7 +131,7 @@ def test_after_a_session_ends_every_button_leads_back_to_its_page(pipeline, sms)
 
 def test_a_sign_in_never_leads_to_a_buttons_address(agency, head, sms):
     tab = Tab(Client(), url("login", next=url("read_notifications")))
-    assert "Agents on the team" in tab.press(username=head.phone, password=PASSWORD)
+    assert "People on the team" in tab.press(username=head.phone, password=PASSWORD)
     tab = Tab(Client(), f"/me/?next={me('answer')}")
     tab.press(phone=head.phone)
     assert "Open the back-office" in tab.press(code=code_for(sms, head.phone))

@@ -239,10 +239,9 @@ def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_a
     texts = Counter(Invitation.objects.values_list("phone", flat=True))
     spelt = (card.full_name.lower().replace("ё", "е") for card in Card.objects.all())
     cards = Counter(name.replace("федор", "").strip() for name in spelt)
-    for n, (fate, _retype, _has_number, is_untidy) in enumerate(people):
-        has_card = "joins" in fate or "long ago" in fate or ("unseen" in fate and not is_untidy)
+    for n, (fate, *_typing) in enumerate(people):
         assert texts.pop(f"+7999555010{n}", 0) == (fate != "left long ago")
-        assert cards.pop(SURNAMES[n].lower().replace("ё", "е"), 0) == has_card
+        assert cards.pop(SURNAMES[n].lower().replace("ё", "е"), 0) == 1
     assert texts == {"+79995550199": 1}
-    assert cards == {}
+    assert cards == {"новая зоя": 1}
     assert User.objects.filter(memberships__status="Left").count() == 0

@@ -139,7 +139,7 @@ def test_only_a_head_adds_past_periods_and_can_correct_and_delete_them(agency):
 
     assert not Card.objects.filter(membership=None).exists()
     assert "Именем" not in str(list(AuditEntry.objects.values_list("data")))
-    assert "deleted a past period" in office.get(url("audit_log", agency.id)).text
+    assert "deleted a card that had no account" in office.get(url("audit_log", agency.id)).text
 
 
 def test_a_pending_invitation_takes_the_rows_card(agency):
@@ -160,7 +160,7 @@ def test_no_layout_is_a_dead_end(agency):
     tab = previewed(agency, "a;b;c\n89990001001;89990001002;Майя", header_row="1")
     tab.press(column_0="skip", column_1="phone", column_2="first_name")
     tab.press()
-    assert Invitation.objects.values_list("phone", "full_name").get() == ("+79990001002", "Майя")
+    assert Card.objects.values_list("phone", "full_name").get() == ("+79990001002", "Майя")
 
 
 def test_the_bad_rows_come_back_as_a_file_that_reads_the_same(agency):

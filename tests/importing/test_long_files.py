@@ -63,13 +63,13 @@ class TestALongImport:
         tab = preview(agency)
         monkeypatch.delattr(draft, "sheets_of")
 
-        assert "2 people will be invited. 1 row has an error." in tab.text
+        assert "2 agents will get a card. 1 row has an error." in tab.text
         assert "to foreign numbers: 1 (Uzbekistan)" in tab.text
         assert "Первая" in Tab(tab.client, tab.address.replace("preview", "columns")).text
         assert not Invitation.objects.exists()
-        tab.press()
+        tab.press(texts_agents="on")
         assert outcomes() == ["Invited", "Invited", "Error"]
-        assert Invitation.objects.get(phone="+79990001001").card == {"started_on": "2020-02-01"}
+        assert str(Invitation.objects.get(phone="+79990001001").for_card.started_on) == "2020-02-01"
 
     def test_its_bad_rows_are_written_by_the_worker_too(self, agency):
         tab = preview(agency)
@@ -91,7 +91,7 @@ class TestALongImport:
         assert "mean the same" in tab.text
         tab.press(column_2="skip")
         (tab := once_read(tab)).press(meaning_0="Active")
-        assert "1 person will be invited." in once_read(tab).text
+        assert "1 agent will get a card." in once_read(tab).text
 
     def test_one_that_cannot_be_read_says_why_and_is_not_kept(self, agency):
         assert "quotation mark" in once_read(upload(agency, 'Phone\n"8999')).text

@@ -42,7 +42,7 @@ def test_a_phone_alone_ticks_nobody_of_another_name_and_renames_no_written_card(
 def test_someone_who_is_hired_again_under_a_new_number_is_not_ticked(agency):
     staff_of(agency, NAME, "9")
     lines = f"{NAME};;9;;;{LEFT}\n{NAME};;55;;;02.12.2025;;"
-    assert groups(compared(agency, lines)) == {"conflicts": [2], "badRows": [3]}
+    assert groups(compared(agency, lines)) == {"conflicts": [2], "newStaff": [3]}
 
 
 def test_a_bad_row_that_comes_back_remembers_the_rows_beside_it(agency):
@@ -67,7 +67,8 @@ def test_a_first_day_that_is_still_to_come_does_not_undo_a_refusal(agency):
     previewed(agency, file).press()
     invite.decline_invitation(actor=user, invitation_id=Invitation.objects.get().id)
     previewed(agency, file).press()
-    assert outcomes() == ["PassedOver"]
+    assert outcomes() == ["Unchanged"]
+    assert Invitation.objects.get().status == "Declined"
 
 
 def test_an_invitation_is_only_its_own_persons(agency):
@@ -97,7 +98,8 @@ def test_a_past_period_is_not_doubled_and_its_person_is_not_invited(agency, agai
 
 def test_unticking_the_only_position_invites_nobody(agency):
     previewed(agency, f"{HEADER}{NAME};{FYODOR};;;Менеджер по рекламе;;;", positions=[]).press()
-    assert outcomes() == ["PassedOver"]
+    assert outcomes() == ["Added"]
+    assert not Invitation.objects.exists()
 
 
 def test_the_command_does_not_double_someone_whose_phone_has_changed(agency, tmp_path):

@@ -36,6 +36,10 @@ def sample(request):
     return lambda name: SAVED_AS[request.param]((SAMPLES / "repeats" / name).read_text())
 
 
+def invite_everyone(agency):
+    Tab(signed_in(agency.head), url("invite_everyone", agency.id)).press()
+
+
 def texted():
     return list(Invitation.objects.filter(status="Pending").values_list("phone", flat=True))
 
@@ -76,13 +80,13 @@ def test_columns_that_were_chosen_by_hand_come_back_with_the_bad_rows(agency, sa
     tab = previewed(agency, sample("odd-headings.csv"), header_row="1")
     assert [tab.values[f"column_{at}"] for at in range(3)] == ["full_name", "phone", "joined_at"]
     tab.press(column_3="left_at")
-    tab.press()
+    tab.press(texts_agents="on")
     assert outcomes() == ["Invited", "Error"]
     ImportMemory.objects.all().delete()
 
     previewed(agency, retyped(bad_rows(tab), "555-01;", "555-01-02;")).press()
 
-    past = Card.objects.get()
+    past = Card.objects.get(ended_on__isnull=False)
     assert (past.full_name, past.phone, past.ended_on) == ("Яшмин Фёдор", FYODOR, date(2022, 4, 3))
     assert texted() == [ZOYA]
 
@@ -93,7 +97,7 @@ def test_the_bad_rows_keep_the_order_of_dates_and_the_office_that_were_chosen(ag
     tab = previewed(agency, content, date_order="mdy", office="Юг")
     previewed(agency, retyped(bad_rows(tab), ";555;", f";{FYODOR};")).press()
     sent = Invitation.objects.get(phone=FYODOR)
-    assert sent.card == {"started_on": "2021-03-04"}
+    assert sent.for_card.started_on == date(2021, 3, 4)
     assert sent.office.name == "Юг"
 
 
@@ -149,12 +153,12 @@ def test_1cs_list_is_read_with_no_question_and_its_accountant_is_not_invited(age
     tab = previewed(agency, sample("like-1c.csv"))
     assert "mean the same" not in tab.text
     tab.press()
-    assert outcomes() == ["Invited", "Past", "PassedOver"]
-    assert Invitation.objects.get().card["position"] == "Агент"
+    assert outcomes() == ["Invited", "Past", "Added"]
+    assert Invitation.objects.get().for_card.position == "Агент"
 
     configure(agency, agent_positions=["агент", "бухгалтер"])
-    previewed(agency, sample("like-1c.csv")).press()
-    assert outcomes() == ["AlreadyInvited", "Unchanged", "Invited"]
+    invite_everyone(agency)
+    assert texted() == [ZOYA, "+79995550103"]
 
 
 def test_a_head_ticks_the_positions_that_are_agents(agency):
@@ -177,7 +181,7 @@ def test_whoever_declined_or_was_revoked_or_has_left_is_not_texted_unless_that_i
     previewed(agency, content).press()
     errors = [row["error"] for row in by_api(agency, content.encode())]
 
-    assert outcomes() == ["PassedOver"] * 3
+    assert outcomes() == ["Added", "Added", "PassedOver"]
     assert texted() == []
     assert [w in e for w, e in zip(["declined", "revoked", "left"], errors, strict=True)] == [
         True
@@ -191,7 +195,8 @@ def test_invitations_that_were_cancelled_with_their_import_can_be_sent_again(age
     Tab(
         signed_in(agency.head), url("import_cancel", agency.id, StaffImport.objects.get().id)
     ).press()
-    previewed(agency, f"Телефон\n{ZOYA}").press()
+    assert texted() == []
+    invite_everyone(agency)
     assert texted() == [ZOYA]
 
 

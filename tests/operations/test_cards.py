@@ -59,6 +59,7 @@ def test_a_card_is_written_and_changes_neither_the_membership_nor_its_events(age
     )
 
     assert after["card"] == {
+        "id": str(agent.cards.get().id),
         "accountName": agent.full_name,
         "officeId": str(agency.offices.get().id),
         "fullName": "Иванов Иван",
@@ -227,11 +228,12 @@ def test_an_invitation_carries_a_card_and_a_rejoin_starts_from_the_last(agency, 
 @pytest.mark.parametrize("name", card_fields(Trait.KEPT))
 def test_a_declared_field_reaches_the_log_the_api_the_form_and_a_rejoin(agency, head, agent, name):
     new_key, _old_key = audit_keys(name)
-    path = f"companies/{agency.id}/memberships/{membership_of(agent, agency).id}/card"
+    value = {"email": "a@example.com", "metadata": {"a": 1}}.get(name, "Written")
+    path = f"companies/{agency.id}/cards/{membership_of(agent, agency).card.id}"
 
-    assert ok(Api(head).patch(path, {new_key: "Written"}))["card"][new_key] == "Written"
+    assert ok(Api(head).patch(path, {new_key: value}))[new_key] == value
 
-    assert AuditEntry.objects.get(action="card.changed").data[new_key] == "Written"
-    assert name in CardForm().fields
+    assert AuditEntry.objects.get(action="card.changed").data[new_key] == value
+    assert (name in CardForm().fields) == (name != "metadata")
     dismiss(agency, agent), hire(agency, agent)
-    assert list(agent.cards.values_list(name, flat=True)) == ["Written"] * 2
+    assert list(agent.cards.values_list(name, flat=True)) == [value] * 2

@@ -279,7 +279,7 @@ def test_an_imports_preview_names_the_offices_that_it_would_make(agency, head, t
     assert "New offices will be made: Восток." in page
     assert Office.objects.count() == 2
 
-    Tab(client, url("import_preview", agency.id, job.id)).press()
+    Tab(client, url("import_preview", agency.id, job.id)).press(texts_agents="on")
     run_due()
 
     sent = Invitation.objects.filter(status="Pending").order_by("phone")

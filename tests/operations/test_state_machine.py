@@ -8,7 +8,15 @@ from hypothesis.stateful import invariant, run_state_machine_as_test
 
 from consumers.crm.queries import executors
 from memberships.access import MEMBER
-from memberships.models import Company, IssuedItem, Membership, Resignation, RoleAssignment
+from memberships.models import (
+    Card,
+    Company,
+    IssuedItem,
+    Membership,
+    Posting,
+    Resignation,
+    RoleAssignment,
+)
 from memberships.operations.shared import admission
 from memberships.queries import invitations_to, snapshots
 from outbox import db
@@ -60,12 +68,19 @@ class Platform(History):
 
     @invariant()
     def a_thing_is_due_exactly_while_its_holder_is_leaving(self):
-        for item in IssuedItem.objects.select_related("membership__card"):
-            period = item.membership
-            has_left = period.left_at and not period.card.is_withdrawn
-            scheduled = [period.terminations, period.resignations]
+        for item in IssuedItem.objects.select_related("card__membership"):
+            card, period = item.card, item.card.membership
+            scheduled = [period.terminations, period.resignations] if period else []
+            has_left = card.listed_until and not card.is_withdrawn
             is_leaving = has_left or any(s.filter(status="Pending").exists() for s in scheduled)
             assert item.status == ("Due" if is_leaving else "Issued")
+
+    @invariant()
+    def a_card_has_an_open_posting_exactly_while_it_is_in_an_office(self):
+        in_office = Card.objects.filter(listed_until=None).exclude(office=None)
+        assert sorted(Posting.objects.filter(until=None).values_list("card", "office")) == sorted(
+            in_office.values_list("id", "office")
+        )
 
     @invariant()
     def the_events_fold_into_the_tables(self):
@@ -88,7 +103,10 @@ class Platform(History):
         )
         assert fold(
             "pin.identity.office-posting-changed.v1", "PostingId", "OfficeId", "EndedBy"
-        ) == table("SELECT id::text, office_id::text, nullif(ended_by, '') FROM office_postings")
+        ) == table(
+            "SELECT id::text, office_id::text, nullif(ended_by, '') FROM office_postings"
+            " WHERE card_id IN (SELECT id FROM agent_cards WHERE membership_id IS NOT NULL)"
+        )
         notices = fold("pin.identity.resignation-changed.v1", "ResignationId", "Status")
         pending = Resignation.objects.filter(status="Pending")
         assert {id_ for id_, (status,) in notices.items() if status == "Scheduled"} == {

@@ -16,7 +16,14 @@ from outbox.contract import contracts
 from outbox.enqueue import enqueue
 from outbox.models import Message
 from pin_identity import demo
-from tests.support.factories import OperatorFactory, foreign_exit, pause
+from tests.support.factories import (
+    AgencyFactory,
+    OperatorFactory,
+    employee,
+    end_card,
+    foreign_exit,
+    pause,
+)
 from tests.support.pipeline import MEMBERSHIPS, deliver, emitted
 
 UUID, MOMENT = {"type": "string", "format": "uuid"}, {"type": "string", "format": "date-time"}
@@ -46,6 +53,8 @@ def test_real_events_of_every_topic_match_the_document_and_name_nobody(client, p
         enqueue(NoticeRaised.to([agent_id], "KeysStopped", agency_id), at=db.now())
     owed = Commission.objects.filter(status="Accrued").earliest("closed_at")
     pay_commission(actor=OperatorFactory(), company_id=owed.company_id, commission_id=owed.id)
+    agency = AgencyFactory()
+    end_card(agency, employee(agency, phone="+79995550001"), left_because="Переезд")
     document = client.get("/api/asyncapi").json()
     messages = {
         c["address"]: next(iter(c["messages"].values())) for c in document["channels"].values()

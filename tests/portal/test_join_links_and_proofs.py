@@ -157,8 +157,8 @@ def test_approving_shows_the_past_and_fills_the_card(agency, head):
     request = asked(agency, former)
     invited(agency, former.phone)
     tab = Tab(signed_in(head), url("approve_request", agency.id, request.id))
-    assert re.search(r"Left by choice</span> \d+ \w+ \d+ – \d+ \w+ \d+", tab.text)
-    assert "This replaces the invitation" in tab.text
+    assert re.search(r"Left by agreement</span> \d+ \w+ \d+ – \d+ \w+ \d+", tab.text)
+    assert "This takes the place of their invitation" in tab.text
 
     accounts.change_profile(actor=former, full_name="Another Name")
     assert "so nothing was done" in tab.press()

@@ -48,6 +48,8 @@ def breaks(old, new, path=""):
                 continue
             if name == "required" and value is True and path.endswith("/parameters"):
                 continue  # A parameter may become optional.
+            if name == "required" and path.startswith("/modules"):
+                continue  # So may an argument.
             if name in new:
                 yield from breaks(value, new[name], f"{path}/{name}")
             else:
@@ -63,7 +65,9 @@ def breaks(old, new, path=""):
 def _tightened(old, new, path):
     if re.search(r"Request\b|/requestBody|/parameters|^/commands|^/modules", path):
         yield from (f"{path} has gained {limit}" for limit in _LIMITS & (new.keys() - old.keys()))
-        if new.get("required", False) not in (False, old.get("required")):
+        was, now = old.get("required"), new.get("required", False)
+        is_less = isinstance(now, list) and set(now) < set(was or ())
+        if now not in (False, was) and not is_less:
             yield f"{path} requires more"
     elif new.get("nullable") and not old.get("nullable"):
         yield f"{path} may now be null"

@@ -12,8 +12,10 @@ from django.test import Client
 from consumers.crm.models import RosterEntry
 from memberships.auth import tokens
 from memberships.models import (
+    Card,
     Export,
     IdempotentResponse,
+    Invitation,
     Job,
     JoinLink,
     Membership,
@@ -41,6 +43,10 @@ MOVED = {
     # Tokens are encrypted now, and the test compares them apart.
     "join_links": "token",
     "proofs": "token",
+    # These belong to a card now, and a test of their own follows them.
+    "issued_items": "membership_id",
+    # It is computed, and has more words now.
+    "agent_cards": "search_text",
     # What waited is a job now, and has a test of its own.
     "change_alerts": "attempt_at",
     "email_link_requests": "user_id attempt_at expires_at",
@@ -178,3 +184,24 @@ def test_what_waited_in_the_third_release_is_done_as_jobs(postgres, use_copy):
     run_next("Export"), run_next("ReadImport")
     assert Export.objects.get().content
     assert StaffImport.objects.filter(stage="Draft").exclude(outline=None).count() == 1
+
+
+def test_things_and_those_invited_with_a_past_first_day_come_onto_cards(postgres, use_copy):
+    files.load_dump(files.RELEASES[2], postgres, use_copy("template0"))
+    things = db.query("SELECT id, membership_id FROM issued_items ORDER BY id")
+    [(sent_id,)] = db.query(
+        "UPDATE company_invitations SET card = %s WHERE id = (SELECT id FROM company_invitations"
+        " WHERE status = 'Pending' AND role = 'agent' AND reinstates_id IS NULL LIMIT 1)"
+        " RETURNING id",
+        [json.dumps({"started_on": "2020-02-01", "position": "Агент"})],
+    )
+
+    call_command("migrate", verbosity=0)
+
+    moved = Card.objects.filter(items__id__in=dict(things)).order_by("items__id")
+    assert list(moved.values_list("items__id", "membership")) == things
+    sent = Invitation.objects.get(id=sent_id)
+    card = sent.for_card
+    assert (str(card.started_on), card.position, card.phone) == ("2020-02-01", "Агент", sent.phone)
+    assert card.is_unclaimed
+    assert list(card.items.values_list("name", flat=True)) == sent.company.usual_items

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from memberships.models import Card, Decision, Invitation
+from memberships.models import AuditEntry, Card, Decision, Invitation
 from memberships.operations import accounts, join, leave, managers
 from memberships.operations.join_requests import decline_request
 from memberships.operations.reinstate import reinstate
@@ -88,6 +88,11 @@ def test_a_first_name_counts_as_seen_and_a_reinstatement_confirms_none(agency):
         offer = reinstate(actor=agency.head, company_id=agency.id, agent_user_id=back.id)
         join.accept_invitation(actor=back, invitation_id=offer.id)
     Card.objects.update(seen_name="")
+    # In that release, what was logged before a reinstatement was about the first membership's card.
+    first = back.cards.earliest("membership__joined_at")
+    for entry in AuditEntry.objects.filter(subject=back, action="card.followed"):
+        entry.id, entry.data["cardId"] = None, str(first.id)
+        entry.save(force_insert=True)
 
     db.query(MIGRATION.SEEN_NAMES)
     db.query(MIGRATION.CARRIED_NAMES)

@@ -23,6 +23,7 @@ from memberships.operations import (
     managers,
     offices,
     proofs,
+    staff,
     terminate,
 )
 from memberships.operations.cards import change_card
@@ -78,6 +79,25 @@ def hire(agency, user=None, card=None, **details):
     user = user or UserFactory(**details)
     join.become_agent(actor=user, invitation_id=invited(agency, user.phone, card=card).id)
     user.refresh_from_db()
+    return user
+
+
+def employee(agency, **fields):
+    """A card with no account."""
+    fields = {"full_name": "Счётова Вера", **fields}
+    return staff.add_card(actor=agency.head, company_id=agency.id, **fields)
+
+
+def end_card(agency, card, **details):
+    return staff.end_card(actor=agency.head, company_id=agency.id, card_id=card.id, **details)
+
+
+def sign_in_as(agency, card, user=None):
+    """The card is invited, and the owner of its number accepts."""
+    sent = staff.invite_card(actor=agency.head, company_id=agency.id, card_id=card.id).invitation
+    user = user or UserFactory(phone=card.phone)
+    join.become_agent(actor=user, invitation_id=sent.id)
+    card.refresh_from_db()
     return user
 
 
@@ -214,6 +234,6 @@ def refused_batch(agency, agent=None):
     return terminate_many(
         actor=agency.head,
         company_id=agency.id,
-        membership_ids=[membership_of(agent or hire(agency), agency).id],
+        card_ids=[membership_of(agent or hire(agency), agency).card.id],
         handover=Handover(uuid4()),
     )

@@ -19,6 +19,7 @@ from memberships import access, errors, queries
 from memberships.auth import authentication, credentials
 from memberships.models import (
     BatchLine,
+    Card,
     Company,
     Invitation,
     JoinRequest,
@@ -40,7 +41,9 @@ from memberships.operations import (
     join_requests,
     leave,
     managers,
+    matching,
     mirror,
+    staff,
     terminate,
 )
 from memberships.operations.closing import close_company
@@ -85,7 +88,7 @@ class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         servers.empty_database()
-        self.models, self.tried = defaultdict(ComingBack), {}
+        self.models, self.tried, self.holders = defaultdict(ComingBack), {}, {}
         self.operator = make.OperatorFactory()
         secret = credentials.issue_credential(name="source", is_source=True)
         _account, self.source = authentication.identify(f"Bearer {secret}")
@@ -277,7 +280,7 @@ class History(RuleBasedStateMachine):
         theirs = self.user(who).cards.filter(company=self.agencies[place])
         last = theirs.order_by("membership__joined_at").last()
         is_terminated = last and last.listed_reason == "ExcludedByAgency" and not last.is_mistake
-        return "decline" in kinds or bool(kinds and is_terminated)
+        return bool(kinds & {"decline", "card"} or (kinds and is_terminated))
 
     @rule(who=people, place=st.sampled_from([0, OPEN_TO_ALL, OPEN_TO_ALL]))
     def enrol(self, who, place):
@@ -366,8 +369,8 @@ class History(RuleBasedStateMachine):
     def terminate_every_plain_agent(self, place):
         agency = self.agencies[place]
         plain = [self.user(who) for who in PEOPLE if self.held(who, place).role == "agent"]
-        ids = [make.membership_of(user, agency).id for user in plain]
-        self.take(terminate_many, True, **self.by(self.operator, place), membership_ids=ids)
+        ids = [make.membership_of(user, agency).card.id for user in plain]
+        self.take(terminate_many, True, **self.by(self.operator, place), card_ids=ids)
         for line in BatchLine.objects.filter(batch=TerminationBatch.objects.latest("created_at")):
             assert line.membership.left_at or line.refusal == errors.HasActiveProcesses.title
 
@@ -516,3 +519,45 @@ class History(RuleBasedStateMachine):
         office_id = None if office is None else self.offices[place][office].id
         ids = {**self.by(self.operator, place), "agent_user_id": self.ids[who]}
         self.take(cards.transfer, self.held(who, place).is_agent, **ids, office_id=office_id)
+
+    # Cards that have no account.
+
+    def unclaimed(self, place, **state):
+        found = Card.objects.filter(company=self.agencies[place], membership=None, **state)
+        return found.order_by("id")
+
+    @rule(who=people, place=places, office=st.sampled_from(["", "A"]), invites=st.booleans())
+    def add_a_card(self, who, place, office, invites):
+        by, user = self.by(self.operator, place), self.user(who)
+        stored = set(self.unclaimed(place))
+        must = None if self.is_active(place) and not self.held(who, place).is_agent else False
+        if self.take(
+            staff.add_card, must, **by, full_name="Paper", phone=user.phone, office=office
+        ):
+            [card] = set(self.unclaimed(place)) - stored
+            self.holders[card.id] = user.id
+            if invites:
+                self.take(staff.invite_card, **by, card_id=card.id)
+
+    @rule(place=places, then=st.sampled_from([None, None, staff.reopen_card]))
+    def end_the_cards(self, place, then):
+        by = self.by(self.operator, place)
+        for card in self.unclaimed(place, listed_until=None):
+            key = self.holders.get(card.id) if card.phone else None, by["company_id"]
+            is_ended = self.take(staff.end_card, not card.manager_id, **by, card_id=card.id)
+            if is_ended and not self.all_held()[key].role:
+                self.models[key].decide("card", db.now())
+            if is_ended and then:
+                self.take(then, **by, card_id=card.id)
+
+    @rule(who=people, place=places)
+    def match_a_card(self, who, place):
+        for card in self.unclaimed(place, listed_until=None)[:1]:
+            must = None if self.held(who, place).is_agent else False
+            ids = {**self.by(self.operator, place), "card_id": card.id}
+            self.take(matching.match_card, must, **ids, agent_user_id=self.ids[who])
+
+    @rule(place=places, step=st.sampled_from([matching.take_card_back, matching.confirm_exit]))
+    def say_who_took_a_card(self, place, step):
+        for card in Card.objects.filter(company=self.agencies[place], taken_at__isnull=False):
+            self.take(step, **self.by(self.operator, place), card_id=card.id)

@@ -12,12 +12,15 @@ from tests.support.sign_in import signed_in
 HEADER = "ФИО;Телефон;Принят;Уволен;Причина\n"
 
 
-def previewed(agency, content, manager=None, **choices):
+def previewed(agency, content, manager=None, *, texts=True, **choices):
+    """With `texts`, the box that has the new agents texted is ticked."""
     tab = Tab(signed_in(manager or agency.head), url("invite_list", agency.id))
     content = content.encode() if isinstance(content, str) else content
     tab.press(file=SimpleUploadedFile("staff", content))
     if tab.address.endswith("/columns/"):  # A layout that is known opens at the preview.
         tab.press(**choices)
+    if texts and tab.values:
+        tab.values["texts_agents"] = "on"
     return tab
 
 

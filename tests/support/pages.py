@@ -17,6 +17,7 @@ from memberships.exporting import exporters, long_exports
 from memberships.importing import imports
 from memberships.importing.draft_reading import read_if_short, stored_outline
 from memberships.models import Pause
+from memberships.operations import leave
 from memberships.operations.handover import Handover
 from outbox import db
 from tests.support.factories import (
@@ -25,6 +26,8 @@ from tests.support.factories import (
     add_office,
     asked,
     dismiss,
+    employee,
+    end_card,
     give_item,
     give_notice,
     hire,
@@ -36,6 +39,7 @@ from tests.support.factories import (
     promote,
     refused_batch,
     schedule,
+    sign_in_as,
     win_deal,
     write_card,
 )
@@ -115,7 +119,16 @@ def furnished(marker, amount="1000.00"):
         "uidb64": "x",
         "token": "x",
     }
-    return SimpleNamespace(agency=agency, agent=agent, leaver=leaver, former=former, ids=ids)
+    stranger = UserFactory(full_name=marker)
+    cards = {
+        "open": employee(agency, full_name=marker, phone=f"+7996{agent.phone[-7:]}", office=marker),
+        "ended": end_card(agency, employee(agency, full_name=marker), left_because=marker),
+        "in doubt": employee(agency, full_name=marker, phone=stranger.phone),
+    }
+    sign_in_as(agency, cards["in doubt"], stranger)
+    leave.leave_agency(actor=stranger, company_id=agency.id)
+    people = {"agent": agent, "leaver": leaver, "former": former}
+    return SimpleNamespace(agency=agency, **people, cards=cards, ids=ids)
 
 
 def every_url(*worlds):
@@ -142,11 +155,18 @@ def every_page(world):
     paused = Pause.objects.get(company=agency).user_id
     done = uploaded(agency, "+79991112244")
     sent = {"actor": agency.head, "company_id": agency.id, "job_id": done.id}
-    imports.confirm(**sent, headings=[])
+    imports.confirm(**sent, headings=[], texts_agents=True)
     # The platform's pages of one webhook or export are the same code as an agency's.
     of_platform = re.compile(r"/admin/(webhooks|exports)/\w+-")
     urls = {name: each for name, each in urls.items() if not of_platform.match(each)}
+    for state, names in {
+        "open": ["employee", "card_items", "end_card", "match_card"],
+        "ended": ["reopen_card", "card_exit"],
+        "in doubt": ["take_back", "confirm_exit"],
+    }.items():
+        urls |= {name: url(name, agency.id, world.cards[state].id) for name in names}
     return urls | {
+        "invite_cards": url("invite_cards", agency.id, id=world.cards["open"].id),
         "import_reading": url("import_reading", agency.id, uploaded(agency, "", is_long=True).id),
         "import_result": url("import_result", agency.id, done.id),
         "import_cancel": url("import_cancel", agency.id, done.id),

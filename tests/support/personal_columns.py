@@ -1,7 +1,8 @@
 """Every column and audit key that can hold text, and what an erasure does about it."""
 
 ERASED = {
-    "agent_cards": "full_name seen_name phone note search_name search_text",
+    "agent_cards": "full_name seen_name other_name phone email note left_because metadata"
+    " search_name search_text",
     "audit_log": "data",
     "axes_accessattempt": "username user_agent ip_address http_accept path_info get_data post_data",
     "axes_accessfailurelog": "username user_agent ip_address http_accept path_info",
@@ -22,20 +23,21 @@ ERASED = {
     "pauses": "note",
     "session_subjects": "session_id about",
     "rewards_ledger": "note",
-    "scheduled_terminations": "note",
+    "scheduled_terminations": "note left_because",
+    "resignations": "left_because",
     "sign_in_codes": "phone digest previous_digest used_by",
     "confirmation_codes": "phone purpose digest previous_digest used_by",
     "exports": "content options",
     "staff_imports": "content choices outline",
-    "termination_batch_lines": "note",
-    "staff_import_rows": "phone region full_name card cells message",
+    "termination_batch_lines": "note on_paper",
+    "staff_import_rows": "phone region full_name card cells message remark",
     "users": "phone full_name search_name email password external_id",
     "change_alerts": "phone",
 }
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
     "agent_cards": "personnel_number position office end_reason listed_reason",
-    "companies": "name type status time_zone usual_items agent_positions external_id",
+    "companies": "name type status time_zone usual_items agent_positions exit_reasons external_id",
     "offices": "name key",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
@@ -89,7 +91,7 @@ KEPT = {
     "staff_imports": "stage headings language message",
     "staff_import_rows": "outcome previewed",
     "termination_batches": "language handover",
-    "termination_batch_lines": "on_paper refusal",
+    "termination_batch_lines": "refusal",
     "exports": "exporter row_ids name file_format language time_zone failure",
     "token_blacklist_outstandingtoken": "jti token",
     "users": "language type status withheld_in",
@@ -112,5 +114,5 @@ KEPT_AUDIT_KEYS = """
     role part type outcome count amount effectiveAt until moment fields changes before deal name
     offices oldName letter consumer itemStatus
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
-    position oldPosition endReason oldEndReason isMistake oldIsMistake
+    position oldPosition endReason oldEndReason isMistake oldIsMistake doNotRehire oldDoNotRehire
 """

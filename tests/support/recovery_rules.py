@@ -53,11 +53,11 @@ ACTIONS = {
         resignation.given resignation.withdrawn pause.started pause.started_with_end
         pause.end_changed pause.end_removed manager.removed request.declined company.suspended
         company.closed user.blocked user.erased join_link.revoked key.revoked credential.revoked
-        webhook.deleted
+        webhook.deleted card.ended
     """,
     "What it took away is taken again, and what it gave is lost": """
         manager.appointed card.transferred office.closed office.merged user.type_changed
-        membership.imported
+        membership.imported card.taken_back
     """,
     "The earlier credential is void": """
         user.phone_changed user.password_set user.factor_enrolled user.factor_removed
@@ -93,6 +93,7 @@ ACTIONS = {
     "The operator repeats the command": "credential.secret_key credential.issuer_moved",
     "Lost. It changes nobody's access": """
         work.successors_named exit.line_dismissed pause.note_changed card.changed card.followed
+        card.added card.staff_imported card.reopened card.matched card.exit_confirmed
         card.imported card.deleted item.added item.renamed item.status_changed office.added
         office.renamed office.reopened company.external_id_set user.email_confirmed webhook.sent
         delivery.letter_applied delivery.letter_discarded delivery.messages_retried

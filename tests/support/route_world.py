@@ -5,7 +5,8 @@ from consumers.notifications.models import Notification
 from consumers.rewards.operations import adjust_commission, pay_commission
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, credentials
-from memberships.operations import accounts
+from memberships.models import User
+from memberships.operations import accounts, items
 from outbox import db
 from tests.support.api import Api
 from tests.support.factories import (
@@ -15,6 +16,8 @@ from tests.support.factories import (
     add_office,
     asked,
     dismiss,
+    employee,
+    end_card,
     give_item,
     give_notice,
     hire,
@@ -27,6 +30,7 @@ from tests.support.factories import (
     pause,
     proof_of,
     schedule,
+    sign_in_as,
     win_deal,
 )
 from tests.support.routes import (
@@ -79,7 +83,16 @@ def route_world(agency, agent, operator, pipeline, sms):
     Api().post("auth/code", {"phone": head.phone})
     handover = [{"processId": process.id, "agentUserId": spare.id} for process in work.values()]
     hook = {"url": WEBHOOK["url"], "wanted": WEBHOOK["topics"]}
+    card, taken = (
+        employee(agency, phone="+79995550001"),
+        employee(agency, phone=UserFactory().phone),
+    )
+    sign_in_as(agency, taken, User.objects.get(phone=taken.phone))
     values = {
+        "card_id": card.id,
+        "card_item": items.add_item(actor=head, company_id=agency.id, card_id=card.id, name="x").id,
+        "ended_card": end_card(agency, employee(agency)).id,
+        "taken_card": taken.id,
         "key_id": agency_keys.issue(actor=head, company_id=agency.id, name="x", can_write=False)[
             0
         ].pk,

@@ -72,6 +72,20 @@ ROUTES = [
     ("GET", f"{C}/agents/<agent_user_id>/handed-work", MANAGERS, None),
     ("PATCH", f"{C}/memberships/<membership_id>/card", MANAGERS, {"office": "x"}),
     ("POST", f"{C}/agents/<agent_user_id>/transfer", MANAGERS, {"officeId": "<office_id>"}),
+    ("GET", f"{C}/cards", MANAGERS, None),
+    ("POST", f"{C}/cards", MANAGERS, {"fullName": "x"}),
+    ("GET", f"{C}/cards/<card_id>", MANAGERS, None),
+    ("PATCH", f"{C}/cards/<card_id>", MANAGERS, {"position": "x"}),
+    ("POST", f"{C}/cards/<card_id>/invite", MANAGERS, None),
+    ("POST", f"{C}/cards/<card_id>/end", MANAGERS, None),
+    ("POST", f"{C}/cards/<ended_card>/reopen", MANAGERS, None),
+    ("POST", f"{C}/cards/<card_id>/match", MANAGERS, {"agentUserId": "<agent_user_id>"}),
+    ("POST", f"{C}/cards/<taken_card>/take-back", MANAGERS, None),
+    ("GET", f"{C}/cards/<card_id>/items", MANAGERS, None),
+    ("POST", f"{C}/cards/<card_id>/items", MANAGERS, {"name": "x"}),
+    ("PATCH", f"{C}/cards/<card_id>/items/<card_item>", MANAGERS, {"name": "y"}),
+    ("GET", f"{C}/cards/<ended_card>/exit", MANAGERS, None),
+    ("GET", f"{C}/turnover?from=2026-01-01&until=2026-12-31", MANAGERS, None),
     ("GET", f"{C}/offices", MANAGERS, None),
     ("POST", f"{C}/offices", MANAGERS, {"name": "y"}),
     ("PATCH", f"{C}/offices/<office_id>", MANAGERS, {"name": "z"}),
@@ -174,6 +188,7 @@ ROUTES = [
 
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
+    r"|/cards|/invite"
     r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
     202: r"POST v1/auth/code$",
     204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations|/dismiss)$",

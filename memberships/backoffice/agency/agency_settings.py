@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.base.forms import Form, LinesField, ZoneField
 from memberships.backoffice.base.pages import ActionPage
+from memberships.lib import reasons
 from memberships.operations.companies import change_settings
 from memberships.pages.fields import LineField
 
@@ -43,10 +44,17 @@ class SettingsForm(Form):
     agent_positions = LinesField(
         label=_("Positions that are agents"),
         help_text=_(
-            "One to a line. An import invites nobody with another position. If this is empty, it "
-            "leaves out only those who plainly are not agents, such as an accountant."
+            "One to a line. An import texts nobody with another position. If this is empty, that "
+            "goes only for those who plainly are not agents, such as an accountant."
         ),
     )
+    exit_reasons = LinesField(
+        label=_("Reasons for leaving"),
+        help_text=_("One to a line. Managers and agents choose among them at an exit."),
+    )
+
+    def clean_exit_reasons(self) -> list[str]:
+        return list(map(reasons.stored, self.cleaned_data["exit_reasons"]))
 
 
 class Settings(ActionPage):
@@ -65,7 +73,8 @@ class Settings(ActionPage):
         return form
 
     def get_initial(self) -> dict[str, Any]:
-        return {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
+        stored = {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
+        return stored | {"exit_reasons": list(map(reasons.shown, stored["exit_reasons"]))}
 
     def act(self, **values: Any) -> Any:
         if "name" not in self.request.POST:  # The operation refuses one that is given and empty.

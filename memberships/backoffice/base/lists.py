@@ -26,6 +26,7 @@ from memberships.backoffice.base.components import Link
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.site import NOBODY, AdminRequest, site
 from memberships.exporting.exporters import Exporter
+from memberships.lib.formats import NOTHING
 from memberships.pages.addresses import way_back
 from memberships.spreadsheets.writing import FORMATS
 
@@ -125,6 +126,10 @@ class ListAdmin(ModelAdmin):
         """The id that this row's checkbox sends. None leaves it without one."""
         return None
 
+    def shows(self, row: Any, column: str) -> bool:
+        """Whether this row has a value in that column."""
+        return True
+
     def get_filter_form(self, request: AdminRequest) -> Form:
         form = self.filter_form(request.GET)
         if self.filters_by_office:
@@ -185,7 +190,9 @@ class ListAdmin(ModelAdmin):
         ]
         return [
             _Row(
-                row, self.tick(request, row), [(name, text, of(row)) for name, text, of in columns]
+                row,
+                self.tick(request, row),
+                [(n, text, of(row) if self.shows(row, n) else NOTHING) for n, text, of in columns],
             )
             for row in found.result_list
         ]

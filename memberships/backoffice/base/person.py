@@ -1,5 +1,6 @@
-"""The base of the pages that act on one of the agency's people, present or past."""
+"""The bases of the pages that act on one of the agency's people, present or past."""
 
+from typing import Any
 from uuid import UUID
 
 from memberships import access, queries
@@ -7,6 +8,7 @@ from memberships.access import MANAGE_OFFICE
 from memberships.backoffice.base import targets
 from memberships.backoffice.base.components import url
 from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.base.statuses import link_to
 from memberships.errors import NotFound
 from memberships.models import Pause
 
@@ -31,3 +33,15 @@ class PersonPage(ActionPage):
         return (
             url("agent", agency_id, self.user_id) if self.is_agent else url("managers", agency_id)
         )
+
+
+class CardPage(ActionPage):
+    needs, about = MANAGE_OFFICE, targets.CARD
+
+    def back_url(self) -> str:
+        return link_to(self.target).url
+
+    @property
+    def ids(self) -> dict[str, Any]:
+        card = self.target
+        return {"actor": self.request.caller, "company_id": card.company_id, "card_id": card.id}

@@ -13,14 +13,15 @@ from django.utils.translation import pgettext_lazy
 
 from memberships import access, queries
 from memberships.backoffice.base import components
-from memberships.backoffice.base.components import badge
+from memberships.backoffice.base.components import Link, badge, url
 from memberships.lib.formats import NOTHING, day
 from memberships.models import Card, Membership, Pause, User
-from memberships.vocabulary import LeaveReason, MembershipStatus, UserStatus
+from memberships.vocabulary import ExitGround, MembershipStatus, UserStatus
 
 _ENDED: dict[str, Any] = {
-    LeaveReason.SELF_LEAVE: pgettext_lazy("status", "Left by choice"),
-    LeaveReason.EXCLUDED: pgettext_lazy("status", "Terminated"),
+    ExitGround.AGREED: pgettext_lazy("status", "Left by agreement"),
+    ExitGround.SELF_LEAVE: pgettext_lazy("status", "Left by choice"),
+    ExitGround.EXCLUDED: pgettext_lazy("status", "Terminated"),
 }
 
 
@@ -28,13 +29,13 @@ def status_of(membership: Membership | Card) -> str:
     """A card must come from `queries.cards`."""
     row: Any = queries.as_row(membership) if isinstance(membership, Membership) else membership
     card = row.card if isinstance(membership, Membership) else row
-    if card.is_withdrawn:
-        return badge(_("Exit undone") if card.by_agreement else _("Termination undone"))
-    if card.is_mistake:
-        return badge(_("Entered by mistake"))
+    if card.set_aside_as:
+        return badge(card.set_aside_as)
     if card.listed_until:
         return how_it_ended(card.listed_reason)
-    found = access_badges(row.agent_user, row.paused_since, row.paused_until)
+    found = (
+        access_badges(row.agent_user, row.paused_since, row.paused_until) if row.agent_user else []
+    )
     if card.is_yet_to_start:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))
     if row.held_up_at:
@@ -43,6 +44,26 @@ def status_of(membership: Membership | Card) -> str:
         text = _("On notice until %s") if row.leaves_at == row.resigns_at else _("Until %s")
         found.append(badge(text % day(row.leaves_at), "warn"))
     return components.beside(found or [badge(MembershipStatus.ACTIVE.label, "good")])
+
+
+def link_to(card: Card) -> Link:
+    """Its owner's page."""
+    if card.agent_user_id:
+        return Link(str(card), url("agent", card.company_id, card.agent_user_id))
+    return Link(str(card), url("employee", card.company_id, card.id))
+
+
+def link_to_exit(card: Card, text: Any) -> Link:
+    if card.membership_id:
+        return Link(text, url("exit", card.company_id, card.membership_id))
+    return Link(text, url("card_exit", card.company_id, card.id))
+
+
+def marks_of(card: Card) -> list[str]:
+    """For beside a name."""
+    found = [badge(_("Not signed in"))] * (card.is_unclaimed and not card.manager_id)
+    found += [badge(_("Manager"))] * (card.is_unclaimed and bool(card.manager_id))
+    return found + [badge(_("Do not rehire"), "bad")] * card.do_not_rehire
 
 
 def how_it_ended(reason: str | None) -> str:
@@ -67,7 +88,7 @@ def tenure_of(membership: Membership | Card) -> str:
 
 
 def first_day(card: Card) -> str:
-    return _marked(day(card.listed_from), card.started_on and card.membership_id)
+    return _marked(day(card.listed_from), card.start_is_corrected)
 
 
 def last_day(card: Card) -> str:

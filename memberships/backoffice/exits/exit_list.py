@@ -17,7 +17,7 @@ from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.site import AdminRequest
-from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.base.statuses import link_to_exit, status_of
 from memberships.backoffice.exits.forecast import at_risk
 from memberships.lib.formats import NOTHING, moment
 from memberships.models import Card
@@ -32,10 +32,9 @@ _STATES: dict[str, tuple[Any, Callable[[Rights], QuerySet[Any]]]] = {
 
 def add_receipts(request: AdminRequest, cards: list[Any]) -> None:
     """Give each of these leavers' cards its `receipt`."""
-    periods = [card.membership for card in cards]
-    receipts = queries.receipts(periods, in_detail=request.caller.is_operator)
+    receipts = queries.receipts(cards, in_detail=request.caller.is_operator)
     for card in cards:
-        card.receipt = receipts[card.membership_id]
+        card.receipt = receipts[card.id]
 
 
 def _prepare(request: AdminRequest, cards: list[Any]) -> None:
@@ -83,11 +82,11 @@ class ExitList(ListAdmin):
 
     @admin.display(description=_("Name"))
     def leaver(self, card: Any) -> Link:
-        return Link(str(card), url("exit", card.company_id, card.membership_id))
+        return link_to_exit(card, str(card))
 
     @admin.display(description=_("When"))
     def when(self, card: Any) -> str:
-        return moment(card.membership.left_at or card.leaves_at)
+        return moment(card.ended_at or card.membership.left_at or card.leaves_at)
 
     @admin.display(description=_("Status"))
     def state(self, card: Any) -> str:

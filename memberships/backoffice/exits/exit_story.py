@@ -15,13 +15,14 @@ from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.pages import ActionPage, Page
-from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.base.statuses import marks_of, status_of
 from memberships.backoffice.exits.exit_list import what_is_left
 from memberships.backoffice.exits.forecast import Forecast, is_agents_choice
 from memberships.backoffice.people.agent import kind_of, why_out_of_reach
 from memberships.backoffice.people.cards import why_not_edited
 from memberships.backoffice.people.items import TITLE, items_panel
 from memberships.errors import Unavailable
+from memberships.lib import reasons
 from memberships.lib.formats import NOTHING, exact_moment, moment
 from memberships.models import Resignation, ScheduledExit
 from memberships.operations.receipt_lines import dismiss_line
@@ -51,7 +52,7 @@ class ExitStory(Page):
     def _load_story(self) -> None:
         rights, period = self.request.rights, self.period
         in_detail = self.request.caller.is_operator
-        self.receipt = queries.receipts([period], in_detail=in_detail)[period.id]
+        self.receipt = queries.receipts([period.card], in_detail=in_detail)[period.card.id]
         handed = queries.handed_work(rights, period.agent_user_id).filter(membership=period)
         self.handed = list(handed.order_by("id"))
         self.entry = queries.exit_entry(period) if period.left_at else None
@@ -85,13 +86,23 @@ class ExitStory(Page):
 
     def intro(self) -> list[Any]:
         period, state = self.period, []
+        said = [period.card.left_because, *(each.left_because for each in self.schedules)]
+        why = said[0] if period.left_at else next(filter(None, said), "")
         if period.left_at:
             is_closed = self.receipt.is_closed
             state = [
                 badge(_("Exit closed"), "good") if is_closed else badge(_("Exit open"), "warn")
             ]
         return [
-            components.beside([components.phone(period.card.phone), status_of(period), *state]),
+            components.beside(
+                [
+                    components.phone(period.card.phone),
+                    status_of(period),
+                    *state,
+                    *marks_of(period.card),
+                ]
+            ),
+            *([_("Why they left: %s.") % reasons.shown(why)] if why else []),
             *([_("Office: %s") % period.card.office_name] if period.card.office_name else []),
             *what_is_left(self.receipt),
             *(self.forecast.sentences() if self.forecast else ()),
@@ -145,7 +156,8 @@ class ExitStory(Page):
         rows = _by_taker((self._taker(each), each) for each in self.handed)
         headings = [_("Who took it"), _("How many"), _("Work")]
         empty = _("No live work was handed over.")
-        if self.entry and self.period.card.by_agreement and queries.closed_with(self.entry):
+        may_be_closing = self.period.card.by_agreement or self.period.company.closed_at
+        if self.entry and may_be_closing and queries.closed_with(self.entry):
             empty = _("The agency was closed, and any live work was closed as lost.")
         return Panel(_("Work handed over"), headings, rows, empty)
 

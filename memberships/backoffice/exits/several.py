@@ -1,4 +1,4 @@
-"""Terminating the agents who are ticked in a list, and what came of it."""
+"""Terminating the people who are ticked in a list, and what came of it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,60 +17,67 @@ from memberships.backoffice import hooks
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, Progress, url
 from memberships.backoffice.base.pages import Page, TickedPage
-from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.base.statuses import link_to, status_of
 from memberships.backoffice.exits import termination
 from memberships.backoffice.exits.handover import as_successors, leaving_too, successors_in
 from memberships.backoffice.people.agent import why_out_of_reach
-from memberships.errors import Unavailable
+from memberships.errors import CardHasAccount, Unavailable
 from memberships.lib import phones
 from memberships.models import CardFields
 from memberships.operations.handover import Handover
-from memberships.operations.terminate_many import AT_ONCE, MOST, terminate_many
+from memberships.operations.terminate_many import AT_ONCE, MOST, ONLY_NOW, terminate_many
 from memberships.pages.hooks import collect
 from memberships.vocabulary import JobKind
 
 
 class TerminateMany(TickedPage):
     needs = MANAGE_OFFICE
-    title, submit, is_dangerous = _("Terminating several agents"), _("Terminate them all"), True
+    title, submit, is_dangerous = _("Terminating several people"), _("Terminate them all"), True
     form_class = termination.TerminationForm
     returns_to, most = "team", MOST
     import_id: UUID | None = None
 
     def find(self, ids: list[UUID]) -> Any:
-        return queries.roster(self.request.rights).filter(id__in=ids).order_by("card__search_name")
+        return queries.ticked_cards(self.request.rights, ids)
 
     @property
-    def memberships(self) -> list[Any]:
-        return [membership for membership in self.ticked if not membership.left_at]
+    def working(self) -> list[Any]:
+        return [card for card in self.ticked if not card.listed_until]
 
     def on_paper(self) -> dict[UUID, CardFields]:
         return {}
 
     def obstacle(self) -> Any:
-        return None if self.memberships else _("All of these have already left.")
+        return None if self.working else _("All of these have already left.")
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"rights": self.request.rights, "leaver_id": None, "processes": None}
-        return {**super().get_form_kwargs(), **about}
+        return {**super().get_form_kwargs(), **about, "agency": self.request.agency}
 
     def facts(self) -> dict[Any, object]:
-        return {f"{m.card} {phones.display(m.card.phone)}": status_of(m) for m in self.ticked}
+        return {f"{card} {phones.display(card.phone)}": status_of(card) for card in self.ticked}
 
     def intro(self) -> list[Any]:
-        return list(termination.CONSEQUENCES)
+        unclaimed = _("Those who have not signed in have no access to lose, and get no SMS.")
+        has_agents = any(card.membership_id for card in self.working)
+        has_others = any(card.is_unclaimed for card in self.working)
+        return termination.CONSEQUENCES * has_agents + [unclaimed] * has_others
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         rights, going = self.request.rights, {}
         roles = termination.manager_roles(self.request)
-        for membership in self.memberships:
-            user_id = membership.agent_user_id
-            if user_id in roles and (why := why_out_of_reach(rights, user_id)):
-                who = {"name": membership.card, "why": why}
-                yield _("%(name)s will not be terminated. %(why)s") % who
-            else:
-                going[user_id] = membership.card
-                yield from termination.side_effects(self.request, membership, roles)
+        for card in self.working:
+            user_id, why = card.agent_user_id, None
+            if card.is_unclaimed:
+                why = chosen.get("effective_at") and ONLY_NOW
+                why = CardHasAccount.title if card.manager_id else why
+            elif user_id in roles:
+                why = why_out_of_reach(rights, user_id)
+            if why:
+                yield _("%(name)s will not be terminated. %(why)s") % {"name": card, "why": why}
+            elif user_id:
+                going[user_id] = card
+                yield from termination.side_effects(self.request, card, card, roles)
         yield from as_successors(rights, going)
         yield from termination.if_just_past(chosen)
         yield from leaving_too(rights, successors_in(chosen))
@@ -78,15 +85,16 @@ class TerminateMany(TickedPage):
     def panels(self) -> list[Panel]:
         loads = self._loads()
         rows = [
-            [m.card, components.phone(m.card.phone), status_of(m), loads.get(m.agent_user_id, 0)]
-            for m in self.ticked
+            [card, components.phone(card.phone), status_of(card), loads.get(card.agent_user_id, 0)]
+            for card in self.ticked
         ]
         headings = [_("Name"), _("Phone"), _("Status"), _("Live work")]
-        return [Panel(f"{_('Selected agents')}: {len(rows)}", headings, rows)]
+        return [Panel(f"{_('Selected people')}: {len(rows)}", headings, rows)]
 
     def _loads(self) -> Mapping[UUID, object]:
         """An outside CRM is asked about the first few, until it fails to answer."""
-        agency_id, ids = self.request.agency.id, [m.agent_user_id for m in self.memberships]
+        agency_id = self.request.agency.id
+        ids = [card.agent_user_id for card in self.working if card.agent_user_id]
         if hooks.live_work_counts.has_listeners():
             return dict(collect(hooks.live_work_counts, company_id=agency_id, user_ids=ids))
         loads: dict[UUID, object] = dict.fromkeys(ids, _("Not known"))
@@ -97,26 +105,35 @@ class TerminateMany(TickedPage):
         return loads
 
     def act(
-        self, handover: Handover, effective_at: datetime | None, note: str, by_agreement: bool
+        self,
+        handover: Handover,
+        effective_at: datetime | None,
+        note: str,
+        by_agreement: bool,
+        **why: Any,
     ) -> Any:
+        for_all, own = {name: value for name, value in why.items() if value}, self.on_paper()
+        on_paper: Any = {card.id: {**own.get(card.id, {}), **for_all} for card in self.working}
         batch = terminate_many(
             actor=self.request.caller,
             company_id=self.request.agency.id,
-            membership_ids=[membership.id for membership in self.memberships],
+            card_ids=[card.id for card in self.working],
             effective_at=effective_at,
             handover=handover,
             note=note,
             by_agreement=by_agreement,
-            on_paper=self.on_paper(),
+            on_paper=on_paper,
             import_id=self.import_id,
         )
         if batch.lines.filter(is_settled=False).exists():
             return redirect(url("terminations", batch.company_id, batch.id))
-        for line in batch.lines.select_related("membership__card").order_by("id"):
+        for line in batch.lines.select_related("card", "membership").order_by("id"):
             if line.refusal:
-                messages.error(self.request, f"{line.membership.card}: {line.refusal}")
-            else:
+                messages.error(self.request, f"{line.card}: {line.refusal}")
+            elif line.membership:
                 messages.success(self.request, termination.outcome(line.membership))
+            else:
+                messages.success(self.request, termination.outcome_of_card(line.card))
         return redirect(self.get_success_url())
 
 
@@ -131,7 +148,7 @@ class Terminations(Page):
 
     @cached_property
     def lines(self) -> list[Any]:
-        return list(self.batch.lines.select_related("membership__card").order_by("id"))
+        return list(self.batch.lines.select_related("card", "membership").order_by("id"))
 
     def intro(self) -> list[Any]:
         done = sum(line.is_settled and not line.refusal for line in self.lines)
@@ -149,11 +166,7 @@ class Terminations(Page):
         return found
 
     def panels(self) -> list[Panel]:
-        rows = [
-            [Link(str(card), url("agent", card.company_id, card.agent_user_id)), line.refusal]
-            for line in self.lines
-            if line.refusal and (card := line.membership.card)
-        ]
+        rows = [[link_to(line.card), line.refusal] for line in self.lines if line.refusal]
         title = _("Not terminated: %d") % len(rows)
         return [Panel(title, [_("Name"), _("Reason")], rows)] if rows else []
 

@@ -1,7 +1,6 @@
 """Terminating an agent, and cancelling a scheduled termination."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -28,13 +27,15 @@ from memberships.backoffice.exits.handover import (
     successors_in,
 )
 from memberships.backoffice.exits.handover_page import HandoverPage, obstacle_to_exit
+from memberships.backoffice.people.cards import DoNotRehireField
 from memberships.lib import zones
 from memberships.lib.formats import moment
-from memberships.models import Membership, ScheduledTermination
+from memberships.models import Card, Company, Membership, ScheduledTermination
 from memberships.operations.handover import Handover
 from memberships.operations.shared.schedules import CLOCK_TOLERANCE
 from memberships.operations.terminate import cancel_termination, terminate_membership
-from memberships.vocabulary import LeaveReason
+from memberships.pages.fields import add_reason
+from memberships.vocabulary import ExitGround
 from outbox import db
 
 CONSEQUENCES = [
@@ -52,13 +53,16 @@ class TerminationForm(HandoverForm):
     by_agreement = forms.BooleanField(
         label=_("We part by agreement"),
         required=False,
-        help_text=_("The card will say that they left by choice, and the SMS is in neutral words."),
+        help_text=_("The card will say so, and the SMS is in neutral words."),
     )
+    do_not_rehire = DoNotRehireField()
     note = NoteField(label=_("Note for the audit log"), required=False)
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, agency: Company, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        zone = zones.city(timezone.get_current_timezone_name())
+        add_reason(self, agency)
+        self.order_fields(["successor", "when", "effective_at", "by_agreement", "left_because"])
+        zone = zones.city(str(timezone.get_current_timezone()))
         self.fields["effective_at"].label = _("Date and time (%s)") % zone
 
     def clean(self) -> dict[str, Any]:
@@ -71,10 +75,13 @@ class TerminationForm(HandoverForm):
 
 
 def outcome(membership: Membership) -> Any:
-    card = queries.as_row(membership).card
     if termination := not membership.left_at and queries.pending_termination(membership):
         return announcement(termination)
-    if card.listed_reason == LeaveReason.SELF_LEAVE:
+    return outcome_of_card(queries.as_row(membership).card)
+
+
+def outcome_of_card(card: Card) -> Any:
+    if card.listed_reason != ExitGround.EXCLUDED:
         return _("%(name)s has left.") % {"name": card}
     return _("%(name)s has been terminated.") % {"name": card}
 
@@ -87,9 +94,10 @@ def if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def side_effects(
-    request: AdminRequest, leaver: queries.MembershipRow, roles: Mapping[UUID, Any]
+    request: AdminRequest, leaver: Any, card: Card, roles: Mapping[UUID, Any]
 ) -> Iterator[Any]:
-    who = {"name": leaver.card, "when": moment(leaver.terminates_at)}
+    """`leaver` is a `MembershipRow` or a `CardRow`."""
+    who = {"name": card, "when": moment(leaver.terminates_at)}
     if leaver.agent_user_id == request.user.id:
         yield _("You are terminating yourself, and lose your own access to this agency.")
     if leaver.agent_user_id in roles:
@@ -97,7 +105,7 @@ def side_effects(
             **who,
             "role": roles[leaver.agent_user_id].get_role_display(),
         }
-        yield from stopping_with(roles[leaver.agent_user_id], leaver.card)
+        yield from stopping_with(roles[leaver.agent_user_id], card)
     if leaver.terminates_at and not leaver.held_up_at:
         yield (
             _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
@@ -123,9 +131,14 @@ class Terminate(HandoverPage):
         """To finish a scheduled termination, or bring it forward, is to keep what it said."""
         initial = super().get_initial()
         for schedule in self.schedules:
+            initial["left_because"] = initial.get("left_because") or schedule.left_because
             if isinstance(schedule, ScheduledTermination):
-                initial |= {"note": schedule.note, "by_agreement": schedule.by_agreement}
+                kept = "note", "by_agreement", "do_not_rehire"
+                initial |= {name: getattr(schedule, name) for name in kept}
         return initial
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return {**super().get_form_kwargs(), "agency": self.request.agency}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
@@ -147,23 +160,21 @@ class Terminate(HandoverPage):
         return list(CONSEQUENCES)
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        yield from side_effects(self.request, self.target, manager_roles(self.request))
+        yield from side_effects(
+            self.request, self.target, self.target.card, manager_roles(self.request)
+        )
         yield from as_successors(self.request.rights, {self.target.agent_user_id: self.target.card})
         yield from if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
-    def act(
-        self, handover: Handover, effective_at: datetime | None, note: str, by_agreement: bool
-    ) -> Any:
+    def act(self, handover: Handover, **details: Any) -> Any:
         ended = terminate_membership(
             actor=self.request.caller,
             company_id=self.target.company_id,
             agent_user_id=self.target.agent_user_id,
-            effective_at=effective_at,
             handover=self.as_asked(handover),
-            note=note,
-            by_agreement=by_agreement,
             etags=[self.target.etag],  # so that it cannot end a membership after a rejoin
+            **details,
         )
         return outcome(ended)
 

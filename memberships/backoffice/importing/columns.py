@@ -46,7 +46,7 @@ class ColumnsForm(Form):
                 initial=outline.reads_hidden,
             )
         self.fields["invite_again"] = forms.BooleanField(
-            label=_("Invite even those who declined, were revoked or have left"),
+            label=_("Count even those who declined, were revoked or have left as new agents"),
             required=False,
             initial=chosen.invite_again,
         )

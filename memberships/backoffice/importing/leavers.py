@@ -13,16 +13,16 @@ from django.utils.translation import gettext_lazy as _
 from memberships import queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice.base import components
-from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.components import Panel, url
 from memberships.backoffice.base.pages import TickedPage
-from memberships.backoffice.base.statuses import status_of
+from memberships.backoffice.base.statuses import link_to, status_of
 from memberships.backoffice.exits.several import TerminateMany
 from memberships.backoffice.importing import report
 from memberships.errors import Refusal
 from memberships.importing import comparison, draft_reading
 from memberships.lib import names
 from memberships.lib.formats import NOTHING
-from memberships.models import CardFields, ImportRow, Membership, StaffImport
+from memberships.models import Card, CardFields, ImportRow, StaffImport
 from memberships.models.imports import Outcome
 
 _DISMISSED = _("Dismissed in the file, still working here")
@@ -88,8 +88,8 @@ def _dismissal(card: Any, row: ImportRow) -> list[Any]:
 
 def _person(card: Any, *, is_ticked: bool) -> list[Any]:
     box = '<input type="checkbox" name="id" value="{}" aria-label="{}" {}>'
-    tick = format_html(box, card.membership_id, card, "checked" * is_ticked)
-    name = Link(str(card), url("agent", card.company_id, card.agent_user_id))
+    tick = format_html(box, card.membership_id or card.id, card, "checked" * is_ticked)
+    name = link_to(card)
     return [
         NOTHING if card.listed_until else tick,
         name,
@@ -116,8 +116,8 @@ class TerminateListed(TerminateMany):
         dismissed.sort(key=lambda row: row.card.get("ended_on", ""))
         return {row.matched_id: row for row in dismissed}
 
-    def _in_file(self, membership: Membership) -> str:
-        row = self.dismissals.get(membership.card.id)
+    def _in_file(self, card: Card) -> str:
+        row = self.dismissals.get(card.id)
         return report.facts_of(row) if row else NOTHING
 
     def back_url(self) -> str:
@@ -125,7 +125,7 @@ class TerminateListed(TerminateMany):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if any(each.card.id in self.dismissals for each in self.ticked):  # They have already gone.
+        if any(card.id in self.dismissals for card in self.ticked):  # They have already gone.
             form.fields["when"].choices = form.fields["when"].choices[:1]
         return form
 
@@ -150,10 +150,12 @@ class TerminateListed(TerminateMany):
         return answer
 
     def on_paper(self) -> dict[UUID, CardFields]:
-        rows = {each.id: self.dismissals.get(each.card.id) for each in self.memberships}
+        rows = {card.id: self.dismissals.get(card.id) for card in self.working}
         return {id_: _end_of(row) for id_, row in rows.items() if row}
 
 
 def _end_of(row: ImportRow) -> Any:
     given: Any = row.fields
-    return {name: given[name] for name in ("ended_on", "end_reason") if given.get(name)}
+    return {
+        name: given[name] for name in ("ended_on", "end_reason", "left_because") if given.get(name)
+    }

@@ -19,16 +19,16 @@ from memberships.exporting import exporters
 from memberships.importing import comparison
 from memberships.lib.formats import NOTHING, day
 from memberships.models import ImportRow, StaffImport
-from memberships.models.imports import BAD, Outcome, Stage
-from memberships.vocabulary import LeaveReason
+from memberships.models.imports import BAD, NEW, Outcome, Stage
+from memberships.vocabulary import ExitGround
 
 _PAGE = 100
 _ORDER = {outcome: place for place, outcome in enumerate(Outcome.values)}
 _TONES: dict[str, str] = dict.fromkeys(BAD, "bad") | {Outcome.PASSED_OVER: "warn"}
-_TONES |= dict.fromkeys([Outcome.INVITED, Outcome.FILLED, Outcome.PAST], "good")
+_TONES |= dict.fromkeys([Outcome.INVITED, Outcome.ADDED, Outcome.FILLED, Outcome.PAST], "good")
 _GROUPS: dict[str, tuple[Any, Collection[str]]] = {
     "page": (gettext_lazy("Rows to correct"), BAD),
-    "new": (gettext_lazy("In the file, not here"), [Outcome.INVITED, Outcome.ALREADY_INVITED]),
+    "new": (gettext_lazy("In the file, not here"), NEW),
     "changed": (gettext_lazy("Another name, office or position"), [Outcome.FILLED]),
     "past": (gettext_lazy("Past periods"), [Outcome.PAST]),
     "rest": (gettext_lazy("Nothing is done with these"), [Outcome.PASSED_OVER, Outcome.UNCHANGED]),
@@ -52,12 +52,20 @@ _EITHER: dict[str, Any] = {
     Outcome.ERROR: ngettext_lazy("%d row has an error.", "%d rows have errors."),
 }
 _PLANNED = _EITHER | {
-    Outcome.INVITED: ngettext_lazy("%d person will be invited.", "%d people will be invited."),
+    Outcome.INVITED: ngettext_lazy("%d agent will get a card.", "%d agents will get a card."),
+    Outcome.ADDED: ngettext_lazy(
+        "%d person will get a card, and no SMS.", "%d people will get a card, and no SMS."
+    ),
     Outcome.FILLED: ngettext_lazy("%d card will be filled in.", "%d cards will be filled in."),
     Outcome.PAST: ngettext_lazy("%d past period will be added.", "%d past periods will be added."),
 }
 _DONE = _EITHER | {
-    Outcome.INVITED: ngettext_lazy("%d person was invited.", "%d people were invited."),
+    Outcome.INVITED: ngettext_lazy(
+        "%d agent got a card, and was invited.", "%d agents got a card, and were invited."
+    ),
+    Outcome.ADDED: ngettext_lazy(
+        "%d person got a card, and no SMS.", "%d people got a card, and no SMS."
+    ),
     Outcome.FILLED: ngettext_lazy("%d card was filled in.", "%d cards were filled in."),
     Outcome.PAST: ngettext_lazy("%d past period was added.", "%d past periods were added."),
 }
@@ -131,8 +139,13 @@ def facts_of(row: ImportRow) -> str:
     card = row.fields
     days = [day(d) for d in (row.first_day, row.last_day) if d]
     reason = card.get("end_reason")
-    facts = [" – ".join(days), reason and str(LeaveReason(reason).label)]
-    facts += [card.get("personnel_number"), card.get("position"), card.get("office")]
+    facts = [" – ".join(days), reason and str(ExitGround(reason).label), card.get("left_because")]
+    facts += [
+        card.get("personnel_number"),
+        card.get("position"),
+        card.get("office"),
+        card.get("email"),
+    ]
     return ", ".join(filter(None, facts)) or NOTHING
 
 

@@ -23,13 +23,14 @@ from memberships.backoffice.base.pages import ActionPage, Page
 from memberships.backoffice.base.site import SIGNED_IN
 from memberships.backoffice.importing import leavers, report
 from memberships.backoffice.importing.columns import ColumnsForm
+from memberships.backoffice.people.cards import rehire_warnings
 from memberships.exporting import exporters
 from memberships.importing import comparison, draft_reading, imports, staff_file
 from memberships.importing.draft import Outline, choices_of, is_long
 from memberships.importing.draft_reading import stored_outline
 from memberships.lib.formats import moment
 from memberships.models import ImportRow, Job
-from memberships.models.imports import UNCONFIRMED, UNDER_WAY, Outcome, ReadingStep, Stage
+from memberships.models.imports import NEW, UNCONFIRMED, UNDER_WAY, Outcome, ReadingStep, Stage
 from memberships.operations.companies import change_settings
 from memberships.spreadsheets.reading import MB
 from memberships.vocabulary import JobKind
@@ -73,10 +74,11 @@ class Upload(ActionPage):
         return [
             _(
                 "Use the list that you have, as often as you like. It is compared with the team: "
-                "newcomers are invited, cards are brought up to date, and you see who has been "
+                "newcomers get a card, cards are brought up to date, and you see who has been "
                 "dismissed there and still works here."
             ),
-            _("Up to %(rows)d rows and %(size)d MB. Nothing is sent until you confirm.") % limits,
+            _("Up to %(rows)d rows and %(size)d MB. Nobody is texted unless you choose so.")
+            % limits,
         ]
 
     def buttons(self) -> list[Link]:
@@ -260,18 +262,32 @@ class Preview(leavers.WithLeavers, _Step):
             yield _("New offices will be made: %s.") % ", ".join(offices)
         if any(row.outcome == Outcome.DISMISSED for row in self.rows):
             yield _("Confirming terminates nobody. Do that above, before or afterwards.")
-        if invited := [row for row in self.rows if row.outcome == Outcome.INVITED]:
-            yield _("SMS to be sent: %d.") % len(invited)
-        if foreign := [row.foreign_country for row in invited if row.foreign_country]:
-            details = {"count": len(foreign), "countries": ", ".join(sorted(set(foreign)))}
-            yield _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
+        if unwanted := [row for row in self.rows if row.is_unwanted and row.outcome in NEW]:
+            yield from rehire_warnings(self.request, [r.full_name or r.phone for r in unwanted])
 
-    def act(self) -> Any:
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if agents := [row for row in self.rows if row.outcome == Outcome.INVITED]:
+            told: list[Any] = [_("You can also do it later, from Team.")]
+            if foreign := [row.foreign_country for row in agents if row.foreign_country]:
+                details = {"count": len(foreign), "countries": ", ".join(sorted(set(foreign)))}
+                told.insert(
+                    0, _("Of them, to foreign numbers: %(count)d (%(countries)s).") % details
+                )
+            form.fields["texts_agents"] = forms.BooleanField(
+                label=_("Text the new agents now, so that they sign in (SMS: %d)") % len(agents),
+                required=False,
+                help_text=" ".join(map(str, told)),
+            )
+        return form
+
+    def act(self, texts_agents: bool = False) -> Any:
         imports.confirm(
             actor=self.request.caller,
             company_id=self.job.company_id,
             job_id=self.job.id,
             headings=self.headings,
+            texts_agents=texts_agents,
         )
         return redirect(self.step("result"))
 

@@ -19,7 +19,7 @@ from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
-from memberships.backoffice.people.cards import sharing_number
+from memberships.backoffice.people.cards import rehire_warnings, sharing_number
 from memberships.errors import (
     CompanySuspended,
     InvitationNotPending,
@@ -28,7 +28,7 @@ from memberships.errors import (
 from memberships.lib import phones
 from memberships.lib.formats import NOTHING, day, moment
 from memberships.models import Card, CardFields, Invitation
-from memberships.operations import invite
+from memberships.operations import invite, staff
 from memberships.pages.fields import LineField, PhoneField
 from memberships.schema import folded
 from memberships.vocabulary import (
@@ -45,9 +45,7 @@ LIST = "invitations"
 def invite_buttons(request: AdminRequest) -> list[Link]:
     if (agency := request.agency).status != CompanyStatus.ACTIVE:
         return []
-    from_list = Link(
-        _("Invite from a list or a file"), url("invite_list", agency.id), returns=False
-    )
+    from_list = Link(_("Import a staff list"), url("invite_list", agency.id), returns=False)
     return [
         Link(_("Invite an agent"), url("invite", agency.id), "primary"),
         *[from_list] * (access.MANAGE_USERS in request.rights),
@@ -204,14 +202,33 @@ class Invite(ActionPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         """Someone who rejoins gets their last card's personnel number again."""
-        if "phone" in chosen and chosen.get("role", "") in ("", Role.AGENT):
+        if not (phone := phones.normalise_or_none(chosen.get("phone", ""))):
+            return
+        marked = queries.not_to_rehire(self.request.rights, phone)
+        yield from rehire_warnings(self.request, marked[:1])
+        if card := self._card_of(phone, chosen.get("role")):
+            yield (
+                _(
+                    "%s is on the team with this number, and whoever accepts takes that card. "
+                    "If this is someone else, correct that card's number first."
+                )
+                % card
+            )
+        elif chosen.get("role") in (None, "", Role.AGENT):
             theirs = queries.plain_cards(self.request.rights).filter(
-                phone=chosen["phone"], membership__left_at__isnull=False
+                phone=phone, membership__left_at__isnull=False
             )
             for card in theirs.order_by("-membership__left_at")[:1]:
                 yield from sharing_number(self.request.rights, card, card.personnel_number)
 
+    def _card_of(self, phone: str, role: str | None) -> Card | None:
+        waiting = queries.unclaimed_cards(self.request.rights).filter(phone=phone)
+        return waiting.first() if role in (None, "", Role.AGENT) else None
+
     def act(self, role: str = "", office: str = "", **person: Any) -> Any:
+        ids: Any = {"actor": self.request.caller, "company_id": self.request.agency.id}
+        if own := self._card_of(person["phone"], role):
+            return self._tell(staff.invite_card(**ids, card_id=own.id), office)
         is_same = self.earlier and self.earlier.phone == person["phone"]
         card: Any = {**(self.earlier.card if self.earlier and is_same else {}), "office": office}
         if role == Role.OFFICE_HEAD and not person.get("office_ids"):
@@ -219,13 +236,15 @@ class Invite(ActionPage):
                 o.id for o in queries.offices(self.request.rights).filter(name=office)
             ]
         invited = invite.invite(
-            actor=self.request.caller,
-            company_id=self.request.agency.id,
+            **ids,
             role=role or Role.AGENT,
             card=msgspec.convert(card, CardFields) if role in ("", Role.AGENT) else None,
             **person,
         )
-        number = phones.display(person["phone"])
+        return self._tell(invited, office)
+
+    def _tell(self, invited: invite.Invited, office: str) -> Any:
+        number = phones.display(invited.invitation.phone)
         if not invited.is_new:
             messages.info(self.request, _("%s already has an invitation.") % number)
             if office and office != str(invited.invitation.office):

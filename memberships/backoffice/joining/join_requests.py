@@ -19,18 +19,21 @@ from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.base.statuses import how_it_ended
 from memberships.backoffice.joining import join_links
-from memberships.backoffice.people.cards import CardForm, sharing_number
+from memberships.backoffice.people.cards import (
+    ONCE_ENDED,
+    CardForm,
+    rehire_warnings,
+    sharing_number,
+)
 from memberships.errors import CompanySuspended, RequestNotPending
-from memberships.lib import phones
+from memberships.lib import names, phones
 from memberships.lib.formats import NOTHING, day
-from memberships.models import Card, JoinRequest
-from memberships.models.card import Trait, card_fields
+from memberships.models import Card, Invitation, JoinRequest
+from memberships.models.card import card_fields
 from memberships.operations import join_requests
-from memberships.operations.cards import KEPT_ON_REJOINING
+from memberships.operations.shared.card_life import KEPT_ON_REJOINING
 from memberships.schema import folded
-from memberships.vocabulary import CompanyStatus, RequestStatus, Role
-
-_CARD_FIELDS = card_fields(lacking=Trait.ONCE_ENDED)
+from memberships.vocabulary import CompanyStatus, RequestStatus
 
 
 def _past(period: queries.PastPeriod) -> str:
@@ -141,38 +144,68 @@ class Approve(_Answer):
         theirs = queries.plain_cards(self.request.rights).filter(agent_user=self.target.user_id)
         return theirs.order_by("membership__joined_at").last()
 
+    @cached_property
+    def sent(self) -> Invitation | None:
+        return join_requests.open_invitation(self.target)
+
+    @cached_property
+    def suggested(self) -> Card | None:
+        """An open card with their number, which no invitation has already given them."""
+        waiting = queries.unclaimed_cards(self.request.rights).filter(phone=self.target.phone)
+        return None if self.sent and self.sent.for_card_id else waiting.first()
+
     def get_initial(self) -> dict[str, Any]:
-        last, initial = self.last_card, {"full_name": self.target.full_name}
+        if self.sent and (card := self.sent.for_card):
+            return {name: getattr(card, name) for name in card_fields()} | {
+                "office": card.office_name
+            }
+        last, initial = self.last_card, dict[str, Any](full_name=self.target.full_name)
         if last:
             initial |= {name: getattr(last, name) for name in KEPT_ON_REJOINING}
             initial |= {"full_name": last.full_name} if last.name_is_set else {}
         office = self.target.office or (last and last.open_office)
-        return initial | {"office": office.name if office else ""}
+        initial |= {"office": office.name if office else ""}
+        return initial | (self.sent.card_fields if self.sent else {})
 
     def get_form(self, form_class: Any = None) -> Any:
         form, rights = super().get_form(), self.request.rights
-        form.fields = {name: form.fields[name] for name in _CARD_FIELDS}
+        form.without("phone", *ONCE_ENDED)
+        if suggested := self.suggested:
+            form.fields["is_same"] = forms.BooleanField(
+                label=_("This is %s, who is on the team with this number") % suggested,
+                required=False,
+                initial=names.are_same(suggested.full_name, self.target.full_name),
+                help_text=_("They then keep that card, and only what you change here is written."),
+            )
         office_fields.add_choice(form, rights, office_fields.open_offices(rights))
         if "office" in form.fields and self.last_card and self.last_card.open_office:
             # With none chosen they would return to it, so that is not offered.
             form.fields["office"].choices = form.fields["office"].choices[1:]
-        form.order_fields(["full_name", "office"])
+        form.order_fields(["is_same", "full_name", "office"])
         return form
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         number = chosen.get("personnel_number", "")
-        yield from sharing_number(self.request.rights, self.last_card or Card(), number)
-        invitations = queries.invitations_to(self.target.user).filter(role=Role.AGENT)
-        if queries.among_sent(self.request.rights, invitations).exists():
-            yield _("This replaces the invitation that is awaiting their answer.")
+        own = (self.sent and self.sent.for_card) or self.last_card or Card()
+        yield from sharing_number(self.request.rights, own, number)
+        if self.sent:
+            yield _("This takes the place of their invitation, and keeps its card.")
+        marked = queries.not_to_rehire(self.request.rights, self.target.phone, self.target.user_id)
+        yield from rehire_warnings(self.request, marked[:1])
 
-    def act(self, **card: Any) -> Any:
-        entered: Any = card
+    def form_valid(self, form: Any) -> Any:
+        self.changed = form.changed_data
+        return super().form_valid(form)
+
+    def act(self, is_same: bool = False, **card: Any) -> Any:
+        takes = self.suggested if is_same else None
+        entered: Any = {n: value for n, value in card.items() if not takes or n in self.changed}
         membership = join_requests.approve_request(
             actor=self.request.caller,
             company_id=self.request.agency.id,
             request_id=self.target.id,
             card=entered,
+            card_id=takes.id if takes else None,
         )
         return _("%s is on the team.") % membership.card
 

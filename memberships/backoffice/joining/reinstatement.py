@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.backoffice.base.person import PersonPage
-from memberships.backoffice.people.cards import sharing_number
+from memberships.backoffice.people.cards import rehire_warnings, sharing_number
 from memberships.errors import AlreadyInAgency, CompanySuspended
 from memberships.lib.formats import moment
 from memberships.operations import reinstate
@@ -50,6 +50,7 @@ class Reinstate(PersonPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         card = self.ended.card
         yield from sharing_number(self.request.rights, card, card.personnel_number)
+        yield from rehire_warnings(self.request, [card] * card.do_not_rehire)
         replaced = reinstate.replaced_by_offer(self.request.rights, self.ended)
         if queries.open_invitations().filter(id__in=replaced.values("id")).exists():
             yield _("This replaces the invitation that is awaiting their answer.")

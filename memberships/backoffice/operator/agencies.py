@@ -72,7 +72,7 @@ class Agencies(ListAdmin):
             row.get_status_display(), "good" if row.status == CompanyStatus.ACTIVE else "bad"
         )
 
-    @admin.display(description=_("Agents on the team"))
+    @admin.display(description=_("People on the team"))
     def agents(self, row: Any) -> str:
         return str(row.headcount)
 
@@ -191,7 +191,7 @@ class Close(ActionPage):
     def people(self) -> dict[Any, object]:
         rights = self.request.rights
         return {
-            _("Agents on the team"): queries.plain_cards(rights).filter(listed_until=None).count(),
+            _("People on the team"): queries.plain_cards(rights).filter(listed_until=None).count(),
             _("Managers"): queries.managers(rights).count(),
         }
 

@@ -15,14 +15,16 @@ from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.office_fields import offers_choice, open_offices
 from memberships.backoffice.base.pages import Page
-from memberships.backoffice.base.statuses import first_day, last_day, status_of, tenure_of
+from memberships.backoffice.base.statuses import first_day, last_day, marks_of, status_of, tenure_of
 from memberships.backoffice.exits.forecast import Forecast, announcement
 from memberships.backoffice.people import items
 from memberships.backoffice.people.cards import sharing_number, unconfirmed_name, why_not_edited
+from memberships.backoffice.people.panels import card_panel, offices_panels
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
-from memberships.lib.formats import NOTHING, day, moment
+from memberships.lib import reasons
+from memberships.lib.formats import NOTHING, moment
 from memberships.models import Membership, ScheduledTermination
-from memberships.operations import reinstate
+from memberships.operations import matching, reinstate
 from memberships.operations.terminate import may_cancel
 from memberships.pages import returning_work
 from memberships.pages.hooks import collect
@@ -82,7 +84,7 @@ class AgentPage(Page):
         self.termination = next(
             (each for each in self.schedules if isinstance(each, ScheduledTermination)), None
         )
-        self.items = list(self.latest.items.all())
+        self.items = list(self.latest.card.items.all())
         self.all_handed = queries.handed_work(self.request.rights, user_id)
         self.handed = list(self.all_handed.order_by("-at", "id")[:SHOWN_PROCESSES])
         people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
@@ -90,8 +92,8 @@ class AgentPage(Page):
         people |= {each.successor_id for each in self.handed}
         people |= {each.decided_by_id for each in self.schedules}
         people |= {item.closed_by_id for item in self.items}
+        people |= {p.created_by_user_id for p in self.periods}
         self.names = queries.known_to(self.request.rights, people)
-        self.postings = list(queries.postings_of(self.request.rights, user_id))
         self.may_edit = not why_not_edited(self.request.rights, self.latest.card)
         self._load_live_work()
 
@@ -107,8 +109,18 @@ class AgentPage(Page):
 
     def intro(self) -> list[Any]:
         found: list[Any] = [
-            components.beside([components.phone(self.latest.card.phone), status_of(self.latest)])
+            components.beside(
+                [
+                    components.phone(self.latest.card.phone),
+                    status_of(self.latest),
+                    *marks_of(self.latest.card),
+                ]
+            )
         ]
+        if self.latest.card.is_in_doubt:
+            found.append(
+                _("They left within a week of signing in, so it may have been the wrong person.")
+            )
         if own := self.latest.card.other_name:
             found.append(_("In their own account this person is called %s.") % own)
         elif not self.latest.left_at and (sent := self.latest.invitation) and sent.has_lent_name:
@@ -168,6 +180,12 @@ class AgentPage(Page):
             return []
         found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
         found.append(Link(items.TITLE, url("items", *period)))
+        if not matching.obstacle_to_taking_back(card := latest.card):
+            found.append(
+                Link(_("The wrong person signed in"), url("take_back", agency.id, card.id))
+            )
+        if card.is_in_doubt:
+            found.append(Link(_("They really left"), url("confirm_exit", agency.id, card.id)))
         if not latest.left_at and offers_choice(rights, open_offices(rights)):
             found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
         if latest.left_at:
@@ -193,26 +211,16 @@ class AgentPage(Page):
 
     def panels(self) -> list[Panel]:
         others = collect(hooks.agent_panels, request=self.request, agent=self.agent)
+        offices = offices_panels(period.card for period in self.periods)
         return [
-            self._card(),
+            card_panel(self.latest.card, has_office=bool(offices)),
             self._periods(),
-            *self._postings(),
+            *offices,
             *([items.items_panel(self.items, self.names)] if self.items else []),
             self._live_work(),
             *self._handed_work(),
             *others,
         ]
-
-    def _card(self) -> Panel:
-        card = self.latest.card
-        office = {_("Office"): card.office_name} if self.postings else {}
-        labels = {_("Personnel number"): card.personnel_number, _("Position"): card.position}
-        shown = {**labels, **office, _("Note"): card.note}
-        return Panel(_("Card"), list(shown), [[value or NOTHING for value in shown.values()]])
-
-    def _postings(self) -> list[Panel]:
-        rows = [[p.office, day(p.since), day(p.until)] for p in self.postings if p.since != p.until]
-        return [Panel(_("Offices"), [_("Office"), _("From"), _("Until")], rows)] if rows else []
 
     def _periods(self) -> Panel:
         def started(period: Membership) -> Any:
@@ -221,13 +229,22 @@ class AgentPage(Page):
                     _("Reinstated by %s") if period.invitation.reinstates_id else _("Invited by %s")
                 )
                 return text % self.names[period.invitation.created_by_user_id]
-            return _("Open enrolment") if period.created_by_user_id else _("Imported")
+            if (by_id := period.created_by_user_id) in (None, period.agent_user_id):
+                return _("Open enrolment") if by_id else _("Imported")
+            return _("Added by %s") % self.names[by_id]
 
         def ended(period: Membership) -> Any:
             if not period.left_at:
                 return NOTHING
             return components.lines(
-                [status_of(period), self.names.get(period.updated_by_user_id, _("Imported"))]
+                filter(
+                    None,
+                    [
+                        status_of(period),
+                        reasons.shown(period.card.left_because),
+                        self.names.get(period.updated_by_user_id, _("Imported")),
+                    ],
+                )
             )
 
         def actions(period: queries.MembershipRow) -> list[Link]:

@@ -1,9 +1,11 @@
-"""Correcting a card, and deleting one that came from a file."""
+"""Adding a card, correcting one, and deleting one that has no account."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django import forms
+from django.contrib import messages
+from django.shortcuts import redirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -15,24 +17,39 @@ from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.dates import PaperDateField
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.pages import ActionPage
-from memberships.errors import PermissionDenied
+from memberships.backoffice.base.statuses import link_to
+from memberships.errors import CompanySuspended, PermissionDenied
+from memberships.lib import phones
 from memberships.lib.formats import moment
 from memberships.models import Card
 from memberships.models.card import Trait, card_fields
-from memberships.operations import cards
-from memberships.pages.fields import LineField
-from memberships.vocabulary import LeaveReason
+from memberships.operations import cards, staff
+from memberships.operations.shared import card_values
+from memberships.pages.fields import EmailField, LineField, PhoneField, add_reason
+from memberships.vocabulary import CompanyStatus, ExitGround
+
+_TYPED = [name for name in card_fields() if name != "metadata"]
+ONCE_ENDED = card_fields(Trait.ONCE_ENDED)
+
+
+class DoNotRehireField(forms.BooleanField):
+    def __init__(self) -> None:
+        told = _("Only your agency sees this. It warns whoever would take them on again.")
+        super().__init__(label=_("Do not rehire"), required=False, help_text=told)
 
 
 class CardForm(Form):
     """A field that is not named here is a line of text, with its column's label and length."""
 
+    phone = PhoneField(required=False, help_text=_("Leave it empty if they have no mobile number."))
+    email = EmailField(label=_("E-mail"), max_length=254, required=False)
     note = NoteField(label=_("Note"), required=False)
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))
     end_reason = forms.ChoiceField(
-        label=_("Reason, on paper"), required=False, choices=[("", "—"), *LeaveReason.choices]
+        label=_("Reason, on paper"), required=False, choices=[("", "—"), *ExitGround.choices]
     )
+    do_not_rehire = DoNotRehireField()
     is_mistake = forms.BooleanField(
         label=_("Entered by mistake"),
         required=False,
@@ -41,7 +58,10 @@ class CardForm(Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields = {name: self.fields.get(name) or _line_for(name) for name in card_fields()}
+        self.fields = {name: self.fields.get(name) or _line_for(name) for name in _TYPED}
+
+    def without(self, *names: str) -> None:
+        self.fields = {name: field for name, field in self.fields.items() if name not in names}
 
 
 def _line_for(name: str) -> LineField:
@@ -66,6 +86,52 @@ def why_not_edited(rights: access.Rights, card: Card) -> str | None:
     return None
 
 
+def rehire_warnings(request: Any, marked: Iterable[object]) -> Iterator[str]:
+    """The second one appears only at a press, so the page always needs another."""
+    if names := list(marked):
+        listed = ", ".join(map(str, names[:10])) + "…" * len(names[10:11])
+        yield gettext("Marked by your agency as not to be rehired: %s.") % listed
+    if names and request.method == "POST" and "shown" in request.POST:
+        yield gettext("Press again to take them on all the same.")
+
+
+class AddCard(ActionPage):
+    needs, returns_to = MANAGE_OFFICE, "team"
+    title, submit, form_class = _("Add a person"), _("Add"), CardForm
+
+    def obstacle(self) -> Any:
+        is_active = self.request.agency.status == CompanyStatus.ACTIVE
+        return None if is_active else CompanySuspended.title
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "Add anyone who works for you, whatever their position. They get no access and no "
+                "SMS. You can invite an agent to sign in from their page."
+            )
+        ]
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form, rights = super().get_form(), self.request.rights
+        form.without(*ONCE_ENDED)
+        office_fields.add_choice(form, rights, office_fields.open_offices(rights))
+        form.order_fields(["full_name", "phone", "position", "office", "started_on"])
+        return form
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        rights = self.request.rights
+        yield from sharing_number(rights, Card(), chosen.get("personnel_number", ""))
+        if phone := chosen.get("phone"):
+            yield from rehire_warnings(self.request, queries.not_to_rehire(rights, phone)[:1])
+
+    def act(self, **fields: Any) -> Any:
+        card = staff.add_card(
+            actor=self.request.caller, company_id=self.request.agency.id, **fields
+        )
+        messages.success(self.request, _("%s is on the team.") % card)
+        return redirect(link_to(card).url)
+
+
 class EditCard(ActionPage):
     needs, about = MANAGE_OFFICE, targets.CARD
     title: Any = _("Card")
@@ -77,7 +143,7 @@ class EditCard(ActionPage):
 
     def intro(self) -> list[Any]:
         if (period := self.target.membership) is None:
-            return [_("This period is from your own files, and belongs to no account.")]
+            return []
         access_lasted = {"since": moment(period.joined_at), "until": moment(period.left_at)}
         found: list[Any] = [
             _(
@@ -103,10 +169,20 @@ class EditCard(ActionPage):
             yield from sharing_number(
                 self.request.rights, self.target, chosen.get("personnel_number", "")
             )
+        phone = phones.normalise_or_none(chosen.get("phone", ""))
+        is_new = (
+            "phone" in chosen and not self.target.owner_id and (phone or "") != self.target.phone
+        )
+        if is_new and queries.open_invitations().filter(for_card=self.target).exists():
+            yield _("The invitation to the old number is revoked.")
 
     def get_initial(self) -> dict[str, Any]:
-        values = {name: getattr(self.target, name) for name in card_fields()}
-        return {**values, "office": self.target.office_name}
+        values = {name: getattr(self.target, name) for name in _TYPED}
+        return {
+            **values,
+            "phone": phones.display(self.target.phone),
+            "office": self.target.office_name,
+        }
 
     def get_form(self, form_class: Any = None) -> Any:
         form, rights = super().get_form(), self.request.rights
@@ -121,10 +197,11 @@ class EditCard(ActionPage):
                 required=False,
                 help_text=unconfirmed_name(self.target),
             )
-        form.order_fields(["full_name", "confirms_name", "personnel_number", "office"])
+        add_reason(form, self.request.agency)
+        form.order_fields(["full_name", "confirms_name", "phone", "personnel_number", "office"])
+        form.without(*["phone"] * bool(self.target.owner_id))
         if self.target.listed_until is None:
-            for name in card_fields(Trait.ONCE_ENDED):
-                del form.fields[name]
+            form.without(*ONCE_ENDED)
         elif self.target.membership_id:
             form.fields["is_mistake"].help_text = _(
                 "It is then left out of the lists and the figures. Its name, personnel number and "
@@ -133,9 +210,7 @@ class EditCard(ActionPage):
         return form
 
     def back_url(self) -> str:
-        if self.target.agent_user_id:
-            return url("agent", self.target.company_id, self.target.agent_user_id)
-        return url("team", self.target.company_id)
+        return link_to(self.target).url
 
     def get_success_url(self) -> str:
         """A period that is marked as a mistake may have been all that made them this office's."""
@@ -146,7 +221,7 @@ class EditCard(ActionPage):
 
     def act(self, confirms_name: bool = False, **fields: Any) -> Any:
         entered: Any = fields
-        changed = cards.changes(self.target, entered)
+        changed = card_values.changes(self.target, entered)
         if confirms_name:
             changed["full_name"] = entered["full_name"]
         cards.change_card(
@@ -170,7 +245,12 @@ class DeleteCard(ActionPage):
         return None
 
     def intro(self) -> list[Any]:
-        return [_("It goes from your lists, charts and exports.")]
+        found = [_("It goes from your lists, charts and exports, with its list of things.")]
+        ending = _("If this person has worked here, terminate them instead.")
+        return found + [ending] * (self.target.listed_until is None)
+
+    def get_success_url(self) -> str:
+        return self.back_url()  # The way back would lead to the card.
 
     def act(self) -> Any:
         cards.delete_card(

@@ -1,4 +1,4 @@
-"""The things that an agent was given: a panel that shows them, and the page that edits them."""
+"""The things that someone was given: a panel that shows them, and the page that edits them."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -10,12 +10,13 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships.access import MANAGE_OFFICE
 from memberships.backoffice.base import components, targets
-from memberships.backoffice.base.components import Panel, badge, url
+from memberships.backoffice.base.components import Panel, badge
 from memberships.backoffice.base.forms import Form, LinesField
 from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.base.statuses import link_to
 from memberships.backoffice.people.cards import why_not_edited
 from memberships.lib.formats import NOTHING, moment
-from memberships.models import IssuedItem
+from memberships.models import Card, IssuedItem
 from memberships.operations import items
 from memberships.operations.shared.atomic import operation
 from memberships.pages.fields import LineField
@@ -69,20 +70,24 @@ class ItemsForm(Form):
 
 
 class EditItems(ActionPage):
-    needs, about = MANAGE_OFFICE, targets.MEMBERSHIP
+    needs, about = MANAGE_OFFICE, targets.CARD
     title: Any = TITLE
     submit = _("Save")
     form_class, edits = ItemsForm, True
 
+    @property
+    def card(self) -> Card:
+        return self.target
+
     @cached_property
     def listed(self) -> list[IssuedItem]:
-        return list(self.target.items.all())
+        return list(self.card.items.all())
 
     def obstacle(self) -> Any:
-        return why_not_edited(self.request.rights, self.target.card)
+        return why_not_edited(self.request.rights, self.card)
 
     def back_url(self) -> str:
-        return url("agent", self.target.company_id, self.target.agent_user_id)
+        return link_to(self.card).url
 
     def revision(self) -> object:
         return len(self.listed)
@@ -98,7 +103,7 @@ class EditItems(ActionPage):
         }
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"listed": self.listed, "open_status": items.open_status(self.target)}
+        about = {"listed": self.listed, "open_status": items.open_status(self.card)}
         return {**super().get_form_kwargs(), **about}
 
     def panels(self) -> list[Panel]:
@@ -113,7 +118,7 @@ class EditItems(ActionPage):
                 items.change_item(
                     actor=self.request.caller,
                     company_id=self.target.company_id,
-                    membership_id=self.target.id,
+                    card_id=self.card.id,
                     item_id=item.id,
                     name=name,
                     status=status,
@@ -122,7 +127,15 @@ class EditItems(ActionPage):
             items.add_item(
                 actor=self.request.caller,
                 company_id=self.target.company_id,
-                membership_id=self.target.id,
+                card_id=self.card.id,
                 name=name,
             )
         return _("The list is saved.")
+
+
+class EditAgentsItems(EditItems):
+    about = targets.MEMBERSHIP
+
+    @property
+    def card(self) -> Card:
+        return self.target.card

@@ -1,5 +1,6 @@
 """An agency's offices, and transfers between them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from functools import cached_property
@@ -20,14 +21,25 @@ from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.office_fields import offers_choice, open_offices
 from memberships.backoffice.base.pages import ActionPage, Page, TickedPage
 from memberships.lib.formats import NOTHING
-from memberships.models import Office
+from memberships.models import Card, Office
 from memberships.operations import cards, offices
 from memberships.pages.fields import LineField
 from memberships.vocabulary import Role
 
 LIST = "offices"
 _NO_OFFICE = "none"
-_YEAR = timedelta(days=365)
+_YEAR = timedelta(days=364)
+
+
+def by_office(
+    sizes: Mapping[UUID | None, int], joins: list[queries.Tally], exits: list[queries.Tally]
+) -> dict[UUID | None, list[int]]:
+    """Each one's size, and how many joined it and left from it."""
+    figures = defaultdict(lambda: [0, 0, 0], {id_: [size, 0, 0] for id_, size in sizes.items()})
+    for column, tallies in [(1, joins), (2, exits)]:
+        for each in tallies:
+            figures[each.office_id][column] += each.number
+    return dict(figures)
 
 
 class Offices(Page):
@@ -42,9 +54,10 @@ class Offices(Page):
 
     def panels(self) -> list[Panel]:
         rights = self.request.rights
-        found, figures = (
-            list(queries.offices(rights)),
-            queries.office_figures(rights, timezone.now() - _YEAR),
+        found, today = list(queries.offices(rights)), timezone.localdate()
+        timeline, since = queries.Timeline(rights, self.request.agency.zone), today - _YEAR
+        figures = by_office(
+            timeline.sizes(), timeline.joins(since, today), timeline.exits(since, today)
         )
         heads = list(queries.managers(rights).filter(role=Role.OFFICE_HEAD).order_by("id"))
         rows = [
@@ -60,7 +73,7 @@ class Offices(Page):
         headings = [
             _("Title"),
             _("Its heads"),
-            _("Agents on the team"),
+            _("People on the team"),
             _("Joined in a year"),
             _("Left in a year"),
             _("Actions"),
@@ -181,17 +194,13 @@ class MergeOffice(ActionPage):
 
 
 class Transfer(TickedPage):
-    """For the ticked agents, or for one from their own page."""
+    """For the ticked people, or for one from their own page."""
 
     needs, returns_to = MANAGE_OFFICE, "team"
     title, submit = _("Transfer to another office"), _("Transfer")
 
     def find(self, ids: list[UUID]) -> Any:
-        return (
-            queries.roster(self.request.rights)
-            .filter(id__in=ids, left_at=None)
-            .order_by("card__search_name")
-        )
+        return queries.ticked_cards(self.request.rights, ids).filter(listed_until=None)
 
     @cached_property
     def offices(self) -> list[Office]:
@@ -212,36 +221,37 @@ class Transfer(TickedPage):
         return form
 
     def facts(self) -> dict[Any, object]:
-        return {f"{m.card} {m.card.phone}": m.card.office_name for m in self.ticked}
+        return {f"{card} {card.phone}": card.office_name for card in self.ticked}
 
     def intro(self) -> list[Any]:
         return [
-            _("It counts from now. They keep their work. They and both offices' heads are told.")
+            _("It counts from now. They keep their work. They and both offices' heads are told."),
+            _("For someone who has had no office, it counts from their first day."),
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         ending = queries.scheduled_terminations(self.request.rights).filter(
-            membership__in=self.ticked
+            membership__card__in=self.ticked
         )
         for termination in ending.select_related("membership__card"):
             yield _("The termination of %s stays scheduled.") % termination.membership.card
 
     def panels(self) -> list[Panel]:
         rows = [
-            [m.card, components.phone(m.card.phone), m.card.office_name or NOTHING]
-            for m in self.ticked
+            [card, components.phone(card.phone), card.office_name or NOTHING]
+            for card in self.ticked
         ]
-        return [Panel(_("Selected agents"), [_("Name"), _("Phone"), _("Office")], rows)]
+        return [Panel(_("Selected people"), [_("Name"), _("Phone"), _("Office")], rows)]
 
     def act(self, office: str) -> Any:
         office_id = None if office == _NO_OFFICE else UUID(office)
 
-        def transfer(membership: Any) -> None:
-            who = {"company_id": membership.company_id, "agent_user_id": membership.agent_user_id}
-            cards.transfer(actor=self.request.caller, **who, office_id=office_id)
+        def transfer(card: Card) -> None:
+            ids = {"company_id": card.company_id, "card_id": card.id}
+            cards.transfer_card(actor=self.request.caller, **ids, office_id=office_id)
 
-        elsewhere = [each for each in self.ticked if each.card.office_id != office_id]
-        if done := self.each(elsewhere, transfer, lambda membership: membership.card):
+        elsewhere = [card for card in self.ticked if card.office_id != office_id]
+        if done := self.each(elsewhere, transfer, str):
             messages.success(self.request, _("Transferred: %d.") % done)
         if there := len(self.ticked) - len(elsewhere):
             messages.info(self.request, _("Already there: %d.") % there)

@@ -33,7 +33,7 @@ class PauseForm(Form):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.fields["until"].label = _("Until (%s)") % zones.city(
-            timezone.get_current_timezone_name()
+            str(timezone.get_current_timezone())
         )
 
 

@@ -34,7 +34,11 @@ AS $function$
                 )
                 UNION ALL
                 SELECT 'Thing', company_id, NULL FROM lasting
-                WHERE (SELECT true FROM issued_items WHERE membership_id = lasting.id LIMIT 1)
+                WHERE (
+                    SELECT true FROM issued_items
+                    WHERE card_id = (SELECT id FROM agent_cards WHERE membership_id = lasting.id)
+                    LIMIT 1
+                )
                 UNION ALL
                 SELECT 'Posting', company_id, NULL FROM lasting WHERE (
                     SELECT true FROM office_postings WHERE until IS NULL

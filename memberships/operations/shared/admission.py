@@ -29,6 +29,7 @@ from memberships.errors import (
 from memberships.events import Fact
 from memberships.lib.formats import zoned_moment
 from memberships.models import (
+    Card,
     Company,
     Decision,
     Invitation,
@@ -47,6 +48,7 @@ from memberships.vocabulary import (
     AGENCY_ROLES,
     MANAGER_ROLES,
     DecisionKind,
+    ExitGround,
     InvitationStatus,
     LeaveReason,
     Role,
@@ -155,6 +157,7 @@ def record_decision(
     office_ids: Collection[UUID] = (),
     given_back: str = "",
     agreed_exit_id: UUID | None = None,
+    is_past: bool = False,
 ) -> list[Fact]:
     """For a locked person who loses this role or these offices, or is refused a place."""
     user, lost = person.user, tuple(sorted(office_ids))
@@ -170,7 +173,31 @@ def record_decision(
     told = DecisionMade(
         uuid4(), user.id, company_id, kind, role, at, lost, agreed_exit_id, version=1
     )
-    return [told] if kind == DecisionKind.LEFT else [told, *close_ways_in(person, company_id, at)]
+    if kind == DecisionKind.LEFT:
+        return [told]
+    return [told, *close_ways_in(person, company_id, at, is_past=is_past)]
+
+
+def decide_against_holder(card: Card, holder: User | None) -> list[Fact]:
+    """For a card that has ended with no membership. `holder` is locked, and has or had its number.
+
+    Someone who works there under that account is not who the card was about.
+    """
+    assert card.ended_at
+    if (awaits_owner := holder is None and bool(card.phone)) != card.awaits_owner:
+        card.awaits_owner = awaits_owner
+        card.save(update_fields=["awaits_owner"])
+    if holder is None or card.company_id in (person := Standing.of(holder)).companies:
+        return []
+    is_terminated = card.listed_reason == ExitGround.EXCLUDED
+    kind = DecisionKind.TERMINATED if is_terminated else DecisionKind.LEFT_FIRST
+    return record_decision(person, card.company_id, kind, Role.AGENT, card.ended_at, is_past=True)
+
+
+def inherit_decisions(user: User) -> list[Fact]:
+    """For a locked user who has just got a number, under which cards may have been ended."""
+    waiting = Card.objects.filter(phone=user.phone, awaits_owner=True, is_mistake=False)
+    return [fact for card in waiting for fact in decide_against_holder(card, user)]
 
 
 def close_ways_in(
@@ -180,12 +207,16 @@ def close_ways_in(
     *,
     roles: Collection[str] = AGENCY_ROLES,
     requests: bool = True,
+    is_past: bool = False,
 ) -> list[Fact]:
-    """Close a locked person's open invitations to these roles, and their request to join."""
+    """Close a locked person's open invitations to these roles, and their request to join.
+
+    With `is_past`, an invitation that was sent after that moment stays open.
+    """
     user, facts = person.user, list[Fact]()
     if person.may_have(company_id, Tie.INVITATION):
         theirs = Invitation.objects.filter(addressed_to(user), company=company_id, role__in=roles)
-        facts += revoke_all(theirs, None, at)
+        facts += revoke_all(theirs.filter(created_at__lte=at) if is_past else theirs, None, at)
     if requests and person.may_have(company_id, Tie.REQUEST):
         facts += close_requests(user.join_requests.filter(company=company_id), at)
     return facts
@@ -343,11 +374,12 @@ def _check_waited(user: User, company: Company, standing: list[Decision], at: da
     """An exit counts as a termination if its card says so, and was not entered by mistake."""
     refusals = [each.made_at for each in standing if each.kind == DecisionKind.DECLINED]
     last = standing and user.memberships.filter(company=company).order_by("joined_at").last()
+    terminations = [each.made_at for each in standing if each.kind == DecisionKind.TERMINATED]
     if last and last.left_at:
         is_terminated = last.card.listed_reason == LeaveReason.EXCLUDED and not last.card.is_mistake
         refusals += [last.left_at] if is_terminated else []
-    else:  # A restore took their account away, and its periods with it.
-        refusals += [each.made_at for each in standing if each.kind == DecisionKind.TERMINATED]
+        terminations = [each for each in terminations if each > last.updated_at]
+    refusals += terminations  # Of a card with no account, or of a period that a restore took away.
     if refusals and at < (allowed_at := max(refusals) + WAIT_AFTER_A_NO):
         with timezone.override(company.zone):
             message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)

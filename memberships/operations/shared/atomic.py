@@ -16,6 +16,7 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "am5_company_is_agency": errors.TypeMismatch,
     "am5_company_is_active": errors.CompanySuspended,
     # No row exists to lock, so two requests can both find these free.
+    "ux_cards_unclaimed_phone": errors.ConcurrencyConflict,
     "ux_users_phone": errors.ConcurrencyConflict,
     "ux_users_external_id": errors.ConcurrencyConflict,
     "ux_companies_external_id": errors.ConcurrencyConflict,

@@ -12,8 +12,8 @@ from memberships.contracts import MembershipChanged
 from memberships.events import Fact, MembershipImportedEvent
 from memberships.models import CardFields, Company, Membership, User
 from memberships.operations import items
-from memberships.operations.cards import new_card
 from memberships.operations.shared import admission, postings
+from memberships.operations.shared.card_life import new_card
 from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.standing import Standing, save_standings
 from memberships.vocabulary import MembershipStatus, UserStatus, UserType
@@ -57,8 +57,8 @@ def write(
     facts: list[Fact] = [*save_standings(people, at)]
     facts += map(MembershipImportedEvent, db.insert_objects(memberships))
     facts += admission.follow_import(memberships, at)
-    items.issue_usual(memberships)
-    return facts + postings.open_imported(db.insert_objects(cards))
+    items.issue_usual(db.insert_objects(cards))
+    return facts + postings.open_imported(cards)
 
 
 def analyse() -> None:

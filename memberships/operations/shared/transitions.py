@@ -23,6 +23,7 @@ from memberships.events import (
 )
 from memberships.lib.periods import overlap
 from memberships.models import (
+    Card,
     CardFields,
     Company,
     Invitation,
@@ -32,10 +33,10 @@ from memberships.models import (
     ScheduledExit,
     ScheduledTermination,
 )
+from memberships.models.card import UNCLAIMED
 from memberships.operations import items
-from memberships.operations.cards import close_card, new_card, remember_manager
 from memberships.operations.pause import end_pause
-from memberships.operations.shared import admission, postings
+from memberships.operations.shared import admission, card_life, postings
 from memberships.operations.shared.admission import Ground
 from memberships.operations.shared.schedules import close_schedule
 from memberships.operations.shared.standing import Standing, Tie
@@ -43,13 +44,14 @@ from memberships.operations.shared.work_transfers import promised_membership_id
 from memberships.queries import one_or_none, pending_exits, with_nothing_ahead
 from memberships.vocabulary import (
     DecisionKind,
+    ExitGround,
     LeaveReason,
     MembershipStatus,
     PauseStatus,
     Role,
     UserType,
 )
-from outbox import versions
+from outbox import versions, waits
 
 TICK = timedelta(microseconds=1)
 
@@ -65,8 +67,12 @@ def open_membership(
     card: CardFields | None = None,
     office: Office | None = None,
     since: datetime | None = None,
+    takes: Card | None = None,
 ) -> tuple[Membership, list[Fact]]:
-    """An invitation brings its own card and office. `since` is for one that began earlier."""
+    """An invitation brings its own card and office. `since` is for one that began earlier.
+
+    `takes` is a locked, open card that is known to be theirs. No new one is then made.
+    """
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
     if company.id in agent.agencies:  # INV-AM1
@@ -81,6 +87,7 @@ def open_membership(
     if since and last and overlap((last.joined_at, last.left_at), (since, None)):
         message = _("This period overlaps a membership that is already recorded.")
         raise ValidationFailed.on("since", message)
+    takes = takes or _own_card(agent, company, invitation, at)
     agent.enter(company.id)
     reinstated_id = invitation and invitation.reinstates_id
     id_ = (reinstated_id and promised_membership_id(reinstated_id)) or uuid4()
@@ -96,16 +103,40 @@ def open_membership(
         updated_at=at,
         version=1 + (versions.seen(MembershipChanged, [id_])[id_] if reinstated_id else 0),
     )
-    if invitation:
-        card, office = msgspec.convert(invitation.card, CardFields), invitation.office
-    opened = new_card(membership, card or {}, office=office, last=last.card if last else None)
-    opened.save(force_insert=True)
-    items.issue_usual([membership])
     if not agent.may_have(company.id, Tie.PAUSE):
         with_nothing_ahead(membership)
+    facts = [*closed, AgentJoinedAgencyEvent(membership)]
+    if takes:
+        takes.taken_at = takes.taken_at if reinstated_id else at
+        return membership, [*facts, *card_life.take(takes, membership, at)]
+    if invitation:
+        card, office = msgspec.convert(invitation.card, CardFields), invitation.office
+    opened = card_life.new_card(
+        membership, card or {}, office=office, last=last.card if last else None
+    )
+    if opened.started_on:
+        card_life.check_rejoin(opened, may_refuse=by_id != agent.user.id)
+    opened.save(force_insert=True)
+    items.issue_usual([opened])
     if last:
         postings.follow_latest([agent.user.id])
-    return membership, [*closed, AgentJoinedAgencyEvent(membership), *postings.open_first([opened])]
+    return membership, [*facts, *postings.open_first([opened])]
+
+
+def _own_card(
+    agent: Standing, company: Company, invitation: Invitation | None, at: datetime
+) -> Card | None:
+    """The one that a reinstatement carries on, the invitation's, or theirs as a manager."""
+    if invitation and invitation.reinstates_id:
+        [card] = waits.lock_row(Card.objects.filter(membership=invitation.reinstates_id))
+        card_life.withdraw_exit(card, at)
+        return card
+    found: list[Card] = []
+    if invitation and invitation.for_card_id:
+        found = waits.lock_row(Card.objects.filter(UNCLAIMED, id=invitation.for_card_id))
+    if not found and company.id in agent.companies:
+        found = card_life.bound_cards(agent.user.id, company.id)
+    return next(iter(found), None)
 
 
 def find_active(
@@ -153,11 +184,14 @@ def end_membership(
     at: datetime,
     note: str = "",
     by_agreement: bool = False,
+    left_because: str = "",
+    do_not_rehire: bool = False,
 ) -> list[Fact]:
     """Make `seen` Left, if it is still the version that was read before the lock.
 
     If a scheduled exit's moment has come, access stopped then, so the membership ends as that one
-    says. Only then may `reason` be None.
+    says. Only then may `reason` be None. What any scheduled exit says of the reason and of
+    rehiring goes on the card, even if this exit comes first.
     """
     pending = scheduled_exits_of(agent, seen)
     left_at, decided_by_id = at, actor_id
@@ -177,11 +211,16 @@ def end_membership(
         version=seen.version + 1,
     )
     with_nothing_ahead(seen)
-    close_card(seen, by_agreement=by_agreement)
+    why = CardFields(
+        left_because=left_because or next(filter(None, (s.left_because for s in pending)), ""),
+        do_not_rehire=do_not_rehire
+        or any(isinstance(s, ScheduledTermination) and s.do_not_rehire for s in pending),
+    )
+    facts += card_life.close_card(seen, by_agreement=by_agreement, why=why)
     if agent.may_have(seen.company_id, Tie.THING):
-        items.mark_due(seen, at)
+        items.mark_due(seen.card, at)
     if agent.may_have(seen.company_id, Tie.POSTING):
-        facts += postings.end(seen)
+        facts += postings.end(seen.card, seen.left_at or at)
     kind = admission.kind_of_exit(reason)
     if kind == DecisionKind.LEFT and any(isinstance(s, ScheduledTermination) for s in pending):
         kind = DecisionKind.LEFT_FIRST
@@ -209,7 +248,7 @@ def drop_manager(
     person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
     """The exit of a manager who has no membership there."""
-    remember_manager(person.user, company_id, at)
+    card_life.remember_manager(person.user, company_id, at)
     return _give_up_roles(person, company_id, kind, actor_id, at)
 
 
@@ -225,7 +264,10 @@ def _give_up_roles(
     role = person.manager_role(company_id) or Role.AGENT
     headed = person.offices_headed(company_id)
     person.exit(company_id)
-    ended = []
+    ended, facts = [], list[Fact]()
+    for card in card_life.bound_cards(person.user.id, company_id) if role != Role.AGENT else ():
+        ground = ExitGround.SELF_LEAVE if kind == DecisionKind.LEFT else ExitGround.EXCLUDED
+        facts += card_life.end_unclaimed(card, {"end_reason": ground}, actor_id, at)
     if person.may_have(company_id, Tie.PAUSE):
         ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)
@@ -234,4 +276,4 @@ def _give_up_roles(
     decided = admission.record_decision(
         person, company_id, kind, role, at, office_ids=headed, agreed_exit_id=agreed_exit_id
     )
-    return [*ended, *decided]
+    return [*facts, *ended, *decided]

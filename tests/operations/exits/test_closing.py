@@ -71,7 +71,7 @@ def test_closing_ends_everything_and_keeps_the_history(
     assert emitted("pin.identity.companies.v1")[-1]["Closed"] is True
     assert snapshots.violations() == []
     assert RoleAssignment.objects.filter(company=agency).count() == 0
-    assert {m.card.listed_reason for m in agency.memberships.all()} == {"SelfLeave"}
+    assert {m.card.listed_reason for m in agency.memberships.all()} == {"ByAgreement"}
     assert not Invitation.objects.filter(status="Pending").exists()
     assert Api(token=key).get(f"{company}/agents").status_code == 401
     assert list(Process.objects.filter(status="Active")) == [kept]

@@ -46,7 +46,7 @@ def test_each_new_card_starts_with_the_usual_list(agency, head, agent):
 
     assert listed(agency, hire(agency)) == [("Ключ", "Issued"), ("SIM-карта", "Issued")]
     assert listed(agency, agent) == []
-    assert IssuedItem.objects.filter(membership__card__full_name="Works").count() == 2
+    assert IssuedItem.objects.filter(card__full_name="Works").count() == 2
     assert IssuedItem.objects.count() == 4
 
 

@@ -165,7 +165,7 @@ def test_a_reinstatement_gives_back_parts_in_colleagues_work_and_tasks(
         own.id: agent.id,
         passed_on.id: colleague.id,
     }
-    assert ", then undone" in at_home(agent).get("/me/record/").text
+    assert at_home(agent).get("/me/record/").text.count(agency.name) == 1
 
 
 def test_an_exit_that_follows_a_reinstatement_in_one_batch_leaves_nothing(agency, agent, pipeline):

@@ -42,9 +42,9 @@ def agents(agency, monkeypatch):
 
 
 def order(agency, agents, **details):
-    ids = [membership_of(agent, agency).id for agent in agents]
+    ids = [membership_of(agent, agency).card.id for agent in agents]
     details = {"actor": agency.head, **details}
-    return batches.terminate_many(company_id=agency.id, membership_ids=ids, **details)
+    return batches.terminate_many(company_id=agency.id, card_ids=ids, **details)
 
 
 def still_here():
@@ -78,9 +78,9 @@ def test_a_successor_among_the_terminated_refuses_the_whole_batch(agency, agents
 
 def test_a_batch_takes_no_more_than_its_limit_and_nobody_elses_agents(agency, agents, monkeypatch):
     other = make.AgencyFactory()
-    ids = [membership_of(hire(other), other).id]
+    ids = [membership_of(hire(other), other).card.id]
     with pytest.raises(NotFound):
-        batches.terminate_many(actor=agency.head, company_id=agency.id, membership_ids=ids)
+        batches.terminate_many(actor=agency.head, company_id=agency.id, card_ids=ids)
     monkeypatch.setattr(batches, "MOST", 4)
     with pytest.raises(ValidationFailed, match="at most 4"):
         order(agency, agents)
@@ -137,7 +137,7 @@ def test_posted_ticks_only_open_the_page_and_its_result_names_who_stays(office, 
     address = url("terminate_many", agency.id)
 
     opened = office.post(address, {"id": ids, "ticks_only": "on", "when": "now"})
-    assert "Selected agents: 5" in opened.text
+    assert "Selected people: 5" in opened.text
     assert all(f'name="id" value="{id_}"' in opened.text for id_ in ids)
     assert not TerminationBatch.objects.exists()
 

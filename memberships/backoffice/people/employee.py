@@ -1,0 +1,198 @@
+"""The page of someone who has no membership, and saying whose their card is."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memberships import queries
+from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
+from memberships.backoffice.base import components, targets
+from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.forms import PickerForm
+from memberships.backoffice.base.office_fields import offers_choice, open_offices
+from memberships.backoffice.base.pages import Page
+from memberships.backoffice.base.person import CardPage
+from memberships.backoffice.base.statuses import (
+    first_day,
+    last_day,
+    link_to,
+    link_to_exit,
+    marks_of,
+    status_of,
+    tenure_of,
+)
+from memberships.backoffice.exits.handover import HandoverForm
+from memberships.backoffice.people import items
+from memberships.backoffice.people.agent import why_out_of_reach
+from memberships.backoffice.people.cards import sharing_number, why_not_edited
+from memberships.backoffice.people.panels import card_panel, offices_panels
+from memberships.errors import CardEnded
+from memberships.lib import phones, reasons
+from memberships.lib.formats import NOTHING, moment
+from memberships.operations import matching, staff
+from memberships.operations.handover import Handover
+from memberships.vocabulary import CompanyStatus
+
+
+class EmployeePage(Page):
+    needs, about = VIEW_OFFICE, targets.CARD
+
+    def load(self, card_id: UUID) -> None:
+        super().load(card_id=card_id)
+        self.title = str(self.target)
+        self.sent = queries.open_invitations().filter(for_card=self.target).first()
+
+    def detour(self) -> HttpResponse | None:
+        return redirect(link_to(self.target).url) if self.target.membership_id else None
+
+    def intro(self) -> list[Any]:
+        card, rights = self.target, self.request.rights
+        phone = [components.phone(card.phone)] if card.phone else []
+        found: list[Any] = [components.beside([*phone, status_of(card), *marks_of(card)])]
+        if self.sent:
+            text = _("An invitation awaits their answer until %s.") % moment(self.sent.expires_at)
+            ids = card.company_id, self.sent.id
+            resend = Link(_("Resend"), url("resend_invitation", *ids))
+            revoke = Link(_("Revoke"), url("revoke_invitation", *ids))
+            found.append(components.cell([text, resend, revoke], self.request.path))
+        if card.is_unclaimed:
+            found += sharing_number(rights, card, card.personnel_number)
+        if card.is_unclaimed and queries.likely_doubles(rights).filter(id=card.id).exists():
+            found.append(_("An agent has joined with this number, and may be the same person."))
+        return found
+
+    def buttons(self) -> list[Link]:
+        card = self.target
+        exits = [link_to_exit(card, _("The exit"))] if card.ended_at else []
+        return exits if why_not_edited(self.request.rights, card) else [*self._steps(), *exits]
+
+    def _steps(self) -> Iterator[Link]:
+        card, rights = self.target, self.request.rights
+        ids, admits = (card.company_id, card.id), self.request.agency.status == CompanyStatus.ACTIVE
+        yield Link(_("Edit the card"), url("card", *ids))
+        yield Link(items.TITLE, url("card_items", *ids))
+        if card.listed_until:
+            if admits and not staff.obstacle_to_reopening(card, timezone.now()):
+                yield Link(_("Reinstate"), url("reopen_card", *ids))
+            return
+        if offers_choice(rights, open_offices(rights)):
+            yield Link(_("Transfer"), url("transfer", card.company_id, id=card.id))
+        if admits and card.phone and not self.sent:
+            yield Link(_("Invite to sign in"), url("invite_cards", card.company_id, id=card.id))
+        if not card.manager_id:
+            yield Link(MatchCard.title, url("match_card", *ids))
+            yield Link(_("Terminate"), url("end_card", *ids), "danger")
+        elif MANAGE_MANAGERS in rights and not why_out_of_reach(rights, card.manager_id):
+            address = url("remove_manager", card.company_id, card.manager_id)
+            yield Link(_("Remove the manager"), address, "danger")
+
+    def panels(self) -> list[Panel]:
+        card, listed = self.target, list(self.target.items.all())
+        offices = offices_panels([card])
+        period = {
+            _("Joined"): first_day(card),
+            _("Left"): last_day(card),
+            _("Tenure"): tenure_of(card),
+        }
+        if card.listed_until:
+            period[_("Why they left")] = reasons.shown(card.left_because) or NOTHING
+        names = queries.known_to(self.request.rights, {item.closed_by_id for item in listed})
+        return [
+            card_panel(card, has_office=bool(offices)),
+            Panel(_("Period of work"), list(period), [list(period.values())]),
+            *offices,
+            *([items.items_panel(listed, names)] if listed else []),
+        ]
+
+
+class MatchCard(CardPage):
+    title: Any = _("Merge with an agent")
+    submit, form_class = _("It is the same person"), PickerForm
+    claims_token = True  # The operation locks the agent, who comes before the card.
+
+    def obstacle(self) -> Any:
+        if self.target.listed_until:
+            return CardEnded.title
+        return (
+            _("This card already belongs to someone who has signed in.")
+            if self.target.owner_id
+            else None
+        )
+
+    def intro(self) -> list[Any]:
+        return [
+            _(
+                "If this person has joined in another way, they are counted twice. Choose the "
+                "agent, and they take this card with its first day, its offices and its things."
+            ),
+            _("The card that was made when they joined is merged into it. This cannot be undone."),
+        ]
+
+    def get_initial(self) -> dict[str, Any]:
+        doubles = queries.likely_doubles(self.request.rights).filter(id=self.target.id)
+        return {"agent_user_id": doubles.values_list("agent_id", flat=True).first()}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        form.add_pickers(self.request.rights, {"agent_user_id": {"label": _("Agent")}})
+        return form
+
+    def act(self, agent_user_id: UUID) -> Any:
+        card = matching.match_card(**self.ids, agent_user_id=agent_user_id)
+        messages.success(self.request, _("The two cards are one now."))
+        return redirect(link_to(card).url)
+
+
+class TakeBack(CardPage):
+    title: Any = _("The wrong person signed in")
+    submit, is_dangerous, form_class = _("Take the card back"), True, HandoverForm
+    claims_token = True  # The operation may ask an outside CRM, which it never does under a lock.
+
+    def obstacle(self) -> Any:
+        return matching.obstacle_to_taking_back(self.target)
+
+    def intro(self) -> list[Any]:
+        return [
+            _("Whoever has the number %s loses all access, and is no longer counted.")
+            % phones.display(self.target.phone),
+            _("%s stays on the team, without that number. Enter the right one, and invite them.")
+            % self.target,
+        ]
+
+    def revision(self) -> object:
+        return self.target.membership_id
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        card = self.target
+        about = {"rights": self.request.rights, "leaver_id": card.agent_user_id}
+        return {
+            **super().get_form_kwargs(),
+            **about,
+            "processes": [] if card.listed_until else None,
+        }
+
+    def act(self, handover: Handover) -> Any:
+        card = matching.take_card_back(**self.ids, handover=handover)
+        messages.success(self.request, _("The card is taken back."))
+        return redirect(link_to(card).url)
+
+
+class ConfirmExit(CardPage):
+    title: Any = _("Exit")
+    submit = _("They really left")
+
+    def obstacle(self) -> Any:
+        return None if self.target.is_in_doubt else _("Nothing about this exit is in doubt.")
+
+    def intro(self) -> list[Any]:
+        return [_("The person who signed in was your employee, and their exit stands.")]
+
+    def act(self) -> Any:
+        matching.confirm_exit(**self.ids)
+        return _("Done.")

@@ -1,0 +1,125 @@
+"""A manager says whose a card is: that of an agent who has signed in, or not theirs after all."""
+
+from uuid import UUID
+
+from django.db.models import F
+from django.utils.translation import gettext as _
+
+from memberships import access, audit, queries
+from memberships.access import Actor
+from memberships.errors import (
+    CardEnded,
+    CardHasAccount,
+    ConcurrencyConflict,
+    MembershipNotActive,
+    ValidationFailed,
+)
+from memberships.events import card_exit, record
+from memberships.models import BatchLine, Card
+from memberships.models.card import Trait, card_fields
+from memberships.operations import cards, items
+from memberships.operations.handover import NO_HANDOVER, Handover, with_live_work
+from memberships.operations.shared import card_life, card_values, postings
+from memberships.operations.shared.atomic import operation
+from memberships.operations.terminate import terminate_membership
+from outbox import db, waits
+
+
+def lock_to_take(actor: Actor, company_id: UUID, card_id: UUID, user_id: UUID) -> Card:
+    """An open card that a manager, or the source key, says is this user's."""
+    card, _company, _rights = cards.lock_card(actor, company_id, card_id, user_id)
+    if card.listed_until:
+        raise CardEnded
+    if card.membership_id or card.manager_id not in (None, user_id):
+        raise CardHasAccount(_("This card already belongs to someone who has signed in."))
+    return card
+
+
+@operation()
+def match_card(*, actor: Actor, company_id: UUID, card_id: UUID, agent_user_id: UUID) -> Card:
+    """An agent who joined in another way takes this open card, and their own is deleted.
+
+    The card keeps its values, and takes from theirs what it lacks, their office and their things.
+    """
+    card = lock_to_take(actor, company_id, card_id, agent_user_id)
+    rights, at = access.require(actor, company_id, access.MANAGE_OFFICE), db.now()
+    working = queries.plain_cards(rights).filter(agent_user=agent_user_id, listed_until=None)
+    if (own := next(iter(waits.lock_row(working)), None)) is None or own.membership is None:
+        raise MembershipNotActive
+    cards.check_reach(rights, own)
+    if own.taken_at:
+        raise ValidationFailed(_("This agent has already taken another card."))
+    membership, zone = own.membership, card.company.zone
+    card_values.check_no_overlap(
+        card.days(zone),
+        card_values.other_periods(own).exclude(agent_user=None),
+        card.company,
+        before=own.days(zone),
+    )
+    for name in card_fields(Trait.KEPT):
+        setattr(card, name, getattr(card, name) or getattr(own, name))
+    if own.listed_from < card.listed_from:
+        card.listed_from, card.started_on = own.listed_from, own.started_on
+    if own.office and own.office_id != card.office_id:
+        postings.move(card, own.office, at)
+    listed = card.items.values("name")
+    own.items.exclude(name__in=listed).update(card=card, position=F("position") + listed.count())
+    BatchLine.objects.filter(card=own).update(card=card)
+    Card.objects.filter(id=own.id).update(membership=None, agent_user=None, phone="")
+    card.taken_at = at
+    facts = card_life.take(card, membership, at)
+    postings.void_into(card, own, at)
+    Card.objects.filter(id=own.id).delete()
+    if queries.pending_exits(membership):
+        items.mark_due(card, at)
+    record(card_values.entry(audit.Action.CARD_MATCHED, card, actor.id, at), *facts, at=at)
+    return card
+
+
+@operation()
+def take_card_back(
+    *, actor: Actor, company_id: UUID, card_id: UUID, handover: Handover = NO_HANDOVER
+) -> Card:
+    """The wrong person took this card. Their membership ends, on a card of its own that is marked
+    as a mistake. This one goes on, without the number, and is returned."""
+    rights = access.require(actor, company_id, access.MANAGE_OFFICE)
+    seen = queries.one(queries.plain_cards(rights).filter(id=card_id))
+    if seen.agent_user_id and seen.listed_until is None:
+        handover = with_live_work(handover, seen.agent_user_id, [company_id])
+    card, _company, _rights = cards.lock_card(actor, company_id, card_id, *handover.user_ids)
+    if reason := obstacle_to_taking_back(card):
+        raise ValidationFailed(reason)
+    if (card.membership_id, card.listed_until) != (seen.membership_id, seen.listed_until):
+        raise ConcurrencyConflict
+    assert card.agent_user_id
+    stranger_id, had_ended, at = card.agent_user_id, card.listed_until is not None, db.now()
+    card.taken_at = None
+    stub = card_life.split_off(card)
+    card_life.leave_closed_office(card, at)
+    if not had_ended:
+        terminate_membership(
+            actor=actor, company_id=company_id, agent_user_id=stranger_id, handover=handover
+        )
+    cards.change_card(actor=actor, company_id=company_id, card_id=stub.id, is_mistake=True)
+    entry = card_values.entry(audit.Action.CARD_TAKEN_BACK, card, actor.id, at)
+    record(entry, *[card_exit(card, at)] * had_ended, at=at)
+    return card
+
+
+def obstacle_to_taking_back(card: Card) -> str | None:
+    if not (card.taken_at and card.agent_user_id and card.is_counted):
+        return _("This card was made when its owner joined. Mark it as entered by mistake instead.")
+    if card.listed_until and not card.is_in_doubt:
+        return str(CardEnded.title)
+    return None if card.full_name else _("This person has been erased.")
+
+
+@operation()
+def confirm_exit(*, actor: Actor, company_id: UUID, card_id: UUID) -> Card:
+    """Whoever took this card, and left at once, was the right person after all."""
+    card, _company, _rights = cards.lock_card(actor, company_id, card_id)
+    if card.is_in_doubt:
+        card.is_in_doubt, at = False, db.now()
+        card.save(update_fields=["is_in_doubt"])
+        record(card_values.entry(audit.Action.EXIT_CONFIRMED, card, actor.id, at), at=at)
+    return card

@@ -1,0 +1,256 @@
+"""How a card opens and ends, and how it gains or loses a membership. It must be locked."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Case, F, Q, When
+from django.db.models.functions import Greatest
+
+from memberships import audit
+from memberships.errors import ValidationFailed
+from memberships.events import Fact, card_exit, why_left
+from memberships.lib import reasons
+from memberships.models import (
+    Card,
+    CardFields,
+    Company,
+    FormerManager,
+    IssuedItem,
+    Membership,
+    Office,
+    Posting,
+    User,
+)
+from memberships.models.card import UNCLAIMED, Trait, blanks, card_fields
+from memberships.operations import items
+from memberships.operations.cards import bind_managers
+from memberships.operations.invite import revoke_all
+from memberships.operations.shared import card_values, postings
+from memberships.vocabulary import ExitGround, ItemStatus, LeaveReason, PostingCause
+from outbox import db, waits
+
+KEPT_ON_REJOINING = card_fields(Trait.KEPT)
+SOON_AFTER_TAKING = timedelta(days=7)
+_OF_AN_EXIT = [
+    *card_fields(Trait.ONCE_ENDED),
+    *("listed_until", "listed_reason", "by_agreement", "ended_at", "awaits_owner", "is_in_doubt"),
+]
+
+
+def new_card(
+    membership: Membership,
+    fields: CardFields,
+    *,
+    office: Office | None = None,
+    last: Card | None = None,
+) -> Card:
+    """Yet to be saved. A rejoin starts from the last card, without its dates."""
+    agent = membership.agent_user
+    card = Card(
+        company=membership.company,
+        membership=membership,
+        agent_user=agent,
+        full_name=agent.full_name,
+        phone=agent.phone,
+    )
+    if not card_values.is_self_enrolled(membership):
+        sent = membership.invitation
+        card.seen_name = (sent and sent.full_name) or agent.full_name
+    if last:
+        for name in KEPT_ON_REJOINING:
+            setattr(card, name, getattr(last, name))
+        if last.name_is_set:
+            card.full_name, card.seen_name, card.name_is_set = last.full_name, last.full_name, True
+        office = office or last.open_office
+    card.put_in(office)
+    card_values.write_fields(card, fields, membership.company)
+    return card
+
+
+def check_rejoin(card: Card, *, may_refuse: bool) -> None:
+    """A new card's first day must follow its owner's earlier periods. If they are the one who is
+    joining, they are not refused for a date that the agency wrote, and the date is dropped."""
+    assert card.membership
+    company = card.company
+    joined = card_values.today_in(company, card.membership.joined_at)
+    earlier = card_values.other_periods(card).exclude(listed_until=None)
+    try:
+        card_values.check_no_overlap(
+            card.days(company.zone), earlier, company, before=(joined, None)
+        )
+    except ValidationFailed:
+        if may_refuse:
+            raise
+        card.started_on = None
+        card.relist(company.zone)
+
+
+def unowned_card(company: Company, fields: CardFields, office: Office | None, at: datetime) -> Card:
+    """Yet to be saved, with `store`. Without a first day it counts from now."""
+    card = Card(company=company, listed_from=at, ended_on=fields.get("ended_on"))
+    card.put_in(office)
+    card_values.write_fields(card, fields, company)
+    return card
+
+
+def store(cards: Sequence[Card]) -> None:
+    """Save an agency's new cards that have no account, each with its office and its things."""
+    bind_managers(list(cards))
+    postings.open_first(db.insert_objects(cards))
+    items.issue_usual(cards)
+
+
+def take(card: Card, membership: Membership, at: datetime) -> list[Fact]:
+    """A membership takes an open card, with its first day, its postings and its things."""
+    agent, company = membership.agent_user, membership.company
+    card.company, card.membership, card.agent_user = company, membership, agent
+    card.phone, card.manager, card.former_holder = agent.phone, None, None
+    card.started_on, _last = card.days(company.zone)
+    card.full_name = card.full_name if card.name_is_set else agent.full_name
+    card.seen_name = card.seen_name or card.full_name
+    card.relist(company.zone)
+    card.note_other_name()
+    card.save()
+    postings.follow_latest([agent.id])
+    return [*revoke_all(card.invitations.all(), None, at), *postings.tell_history(card, at)]
+
+
+def split_off(card: Card) -> Card:
+    """Leave the membership on a copy of its card, which is returned. The card itself goes on,
+    open, with no account and no number."""
+    columns = (f for f in Card._meta.concrete_fields if not (f.primary_key or f.generated))
+    stub = Card(**{field.attname: getattr(card, field.attname) for field in columns})
+    stub.taken_at, stub.is_in_doubt, period = None, False, card.membership
+    card.started_on, _last = card.days(card.company.zone)
+    card.membership, card.agent_user, card.phone, card.other_name = None, None, "", ""
+    card.latest_office_id, card.start_is_corrected = card.office_id, False
+    vars(card).update(blanks(_OF_AN_EXIT))
+    card.relist(card.company.zone)
+    card.save()
+    stub.membership = period
+    stub.save(force_insert=True)
+    postings.leave_with(stub, card)
+    items.mark_not_due(card)
+    return stub
+
+
+def withdraw_exit(card: Card, at: datetime) -> None:
+    """At a reinstatement. The ended membership keeps what was settled, and the card goes on."""
+    stub = split_off(card)
+    stub.is_withdrawn = True
+    stub.save(update_fields=["is_withdrawn"])
+    card.items.exclude(status=ItemStatus.ISSUED).update(card=stub)
+    leave_closed_office(card, at)
+
+
+def leave_closed_office(card: Card, at: datetime) -> None:
+    """For a card that is open again, and has no membership."""
+    if card.office and card.office.is_closed:
+        postings.move(card, None, at)
+
+
+def close_card(
+    membership: Membership, *, by_agreement: bool = False, why: CardFields | None = None
+) -> list[Fact]:
+    """From now on its name and phone stay as they are. A first day that never came is dropped."""
+    assert membership.left_at
+    [card] = db.rows(Card, "membership_id = %s", [membership.id])
+    membership.card = card
+    ended: dict[str, Any] = {
+        "listed_until": membership.left_at,
+        "listed_reason": membership.leave_reason,
+        "other_name": "",
+        **(why or {}),
+    }
+    if said := ended.get("left_because"):
+        ended["left_because"] = reasons.as_listed(said, membership.company.exit_reasons)
+    if by_agreement:
+        agreed = ExitGround.AGREED
+        ended |= {"by_agreement": True, "end_reason": agreed, "listed_reason": agreed}
+    if card.listed_from > membership.left_at:
+        ended |= {"started_on": None, "listed_from": membership.joined_at}
+    if card.taken_at and membership.leave_reason == LeaveReason.SELF_LEAVE:
+        ended["is_in_doubt"] = membership.left_at - card.taken_at <= SOON_AFTER_TAKING
+    vars(card).update(ended)
+    card.save(update_fields=ended)
+    return [card_exit(card, membership.left_at)] if card.taken_at else []
+
+
+def end_unclaimed(
+    card: Card, fields: CardFields, actor_id: UUID | None, at: datetime, *, note: str = ""
+) -> list[Fact]:
+    """The exit of someone who has no membership. By default today is their last day."""
+    company = card.company
+    card.ended_on = last = fields.get("ended_on") or card_values.today_in(company, at)
+    if card.listed_from > at or (card.started_on is None and card.days(company.zone)[0] > last):
+        card.started_on = last  # Their first day never came, or was never known.
+    card_values.write_fields(card, {**fields, "ended_on": last}, company)
+    card.ended_at = at
+    card.save()
+    items.mark_due(card, at)
+    postings.end(card, at)
+    entry = card_values.entry(
+        audit.Action.CARD_ENDED, card, actor_id, at, endedOn=last, note=note, **why_left(card)
+    )
+    return [entry, card_exit(card, at), *revoke_all(card.invitations.all(), actor_id, at)]
+
+
+def reopen_unclaimed(card: Card, at: datetime) -> None:
+    """The reverse of `end_unclaimed`."""
+    vars(card).update(blanks(_OF_AN_EXIT))
+    company = card.company
+    card_values.check_no_overlap(card.days(company.zone), card_values.other_periods(card), company)
+    card.manager = None
+    bind_managers([card])
+    card.save()
+    postings.reopen(card)
+    items.mark_not_due(card)
+    leave_closed_office(card, at)
+
+
+def end_all_unclaimed(company: Company, at: datetime) -> None:
+    """At the closing of a locked agency, whose own entry and event tell of it."""
+    cards, ended = Card.objects.filter(UNCLAIMED, company=company), Card(listed_from=at)
+    ended.started_on = ended.ended_on = card_values.today_in(company, at)
+    ended.relist(company.zone)
+    IssuedItem.objects.filter(card__in=cards, status=ItemStatus.ISSUED).update(
+        status=ItemStatus.DUE, due_since=at
+    )
+    Posting.objects.filter(card__in=cards, until=None).update(
+        until=Greatest("since", at), ended_by=PostingCause.EXIT
+    )
+    cards.update(
+        started_on=Case(When(listed_from__gt=at, then=ended.started_on), default=F("started_on")),
+        listed_from=Case(When(listed_from__gt=at, then=ended.listed_from), default="listed_from"),
+        ended_on=ended.ended_on,
+        ended_at=at,
+        listed_until=ended.listed_until,
+        end_reason=ExitGround.AGREED,
+        listed_reason=ExitGround.AGREED,
+    )
+
+
+def bound_cards(user_id: UUID, company_id: UUID) -> list[Card]:
+    """Lock the open card of a manager who has no membership, if they have one."""
+    return waits.lock_row(Card.objects.filter(UNCLAIMED, manager=user_id, company=company_id))
+
+
+def bind_new_manager(user: User, company_id: UUID) -> None:
+    under_number = Q(phone=user.phone, former_holder=None) | Q(former_holder=user)
+    theirs = Card.objects.filter(UNCLAIMED, under_number, company=company_id).exclude(phone="")
+    theirs.update(manager=user, former_holder=None, phone=user.phone)
+
+
+def unbind_manager(user_id: UUID, company_id: UUID) -> None:
+    """For one who stays on as an agent, with another card. A manager can then match the two."""
+    for card in bound_cards(user_id, company_id):
+        card.manager, card.phone = None, ""
+        card.save()
+
+
+def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
+    """How the agency last knew a manager who goes, and has no membership."""
+    known = {"full_name": user.full_name, "phone": user.phone, "left_at": at}
+    FormerManager.objects.update_or_create(company_id=company_id, user=user, defaults=known)

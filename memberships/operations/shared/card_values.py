@@ -1,0 +1,151 @@
+"""The values that a manager writes on a card: their rules, and their entries in the audit log."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memberships import audit
+from memberships.errors import ValidationFailed
+from memberships.events import Fact
+from memberships.lib import reasons
+from memberships.lib.formats import day
+from memberships.lib.periods import Span, shared_days
+from memberships.models import Card, CardFields, Company, Membership, Office
+from memberships.models.card import Trait, audit_keys, card_fields
+
+_FURTHEST_START, _LONGEST_YEARS = timedelta(days=366), 60
+_ONLY_ONCE_ENDED = {name: audit_keys(name)[0] for name in card_fields(Trait.ONCE_ENDED)}
+_ONLY_ONCE_ENDED["is_mistake"] = "enteredByMistake"
+
+
+def changes(card: Card, fields: CardFields) -> CardFields:
+    """Those of the values that the card does not have yet."""
+
+    def is_new(name: str, value: Any) -> bool:
+        if name == "office":
+            return Office.key_of(value) != Office.key_of(card.office_name)
+        return value != getattr(card, name)
+
+    news: Any = {name: value for name, value in fields.items() if is_new(name, value)}
+    return news
+
+
+def check_dates(entered: CardFields, company: Company) -> None:
+    """For dates that are newly entered. One that is stored stays, whatever it is."""
+    today = timezone.localdate(timezone=company.zone)
+    if (first := entered.get("started_on")) and first > today + _FURTHEST_START:
+        raise ValidationFailed.on("startedOn", _("The first day can be at most a year ahead."))
+    if first and first.year < today.year - _LONGEST_YEARS:
+        message = _("The first day can be at most %d years ago.")
+        raise ValidationFailed.on("startedOn", message % _LONGEST_YEARS)
+    if (last := entered.get("ended_on")) and last > today:
+        raise ValidationFailed.on("endedOn", _("The last day worked cannot be after today."))
+
+
+def write_fields(card: Card, fields: CardFields, company: Company) -> None:
+    """Put a manager's values on a card, in memory, or refuse them. Its office is left alone.
+
+    To end a card that has no membership, set its `ended_on` first.
+    """
+    lasts = card.membership.left_at is None if card.membership else card.ended_on is None
+    for name, field in _ONLY_ONCE_ENDED.items():
+        if lasts and fields.get(name):
+            raise ValidationFailed.on(field, _("This person still works in the agency."))
+    if card.owner_id and fields.get("phone", card.phone) != card.phone:
+        raise ValidationFailed.on("phone", _("Only its owner can change an account's number."))
+    for name, value in fields.items():
+        if name != "office":
+            setattr(card, name, value)
+    if card.left_because:
+        card.left_because = reasons.as_listed(card.left_because, company.exit_reasons)
+    if "full_name" in fields:
+        _name(card, lasts=lasts)
+    if card.membership is None and not (lasts or card.ended_on):
+        raise ValidationFailed.on("endedOn", _("A past period needs both its dates."))
+    card.relist(company.zone)
+    card.note_other_name()
+    has_new_dates = fields.keys() & {"started_on", "ended_on"}
+    if has_new_dates and card.listed_until and card.listed_until < card.listed_from:
+        field = "endedOn" if fields.get("ended_on") else "startedOn"
+        raise ValidationFailed.on(field, _("The period would end before it starts."))
+
+
+def _name(card: Card, *, lasts: bool) -> None:
+    card.name_is_set = bool(card.full_name)
+    if lasts and card.agent_user and not card.name_is_set:
+        card.full_name = card.agent_user.full_name
+    if card.name_is_set:
+        card.seen_name = card.full_name
+    elif is_self_enrolled(card.membership):
+        card.seen_name = ""
+
+
+def is_self_enrolled(period: Membership | None) -> bool:
+    """Under open enrolment nobody in the agency has looked at the name."""
+    return bool(
+        period and not period.invitation_id and period.created_by_user_id == period.agent_user_id
+    )
+
+
+def other_periods(card: Card) -> QuerySet[Card]:
+    """The same person's, in that agency. Where a card has no account, its number says who it is."""
+    theirs = Q(agent_user__in=[card.owner_id]) | Q(manager__in=[card.owner_id])
+    if card.phone:
+        by_number = Q(phone=card.phone, former_holder=None)
+        theirs |= by_number & Q(agent_user=None) if card.agent_user_id else by_number
+    counted = Card.objects.filter(company=card.company_id, is_mistake=False, is_withdrawn=False)
+    return counted.filter(theirs).exclude(id=card.id)
+
+
+def check_no_overlap(
+    days: Span, others: Iterable[Card], company: Company, *, before: Span | None = None
+) -> None:
+    """Refuse days that would list a person twice. Those that `before` already did may stay."""
+    for other in others:
+        first, last = its_days = other.days(company.zone)
+        if shared_days(days, its_days) > (shared_days(before, its_days) if before else 0):
+            message = _("This overlaps the period of %(name)s from %(first)s to %(last)s.")
+            if last is None:
+                message = _("%(name)s already has a card, and has worked here since %(first)s.")
+            about = {"name": other, "first": day(first), "last": day(last)}
+            is_at_end = before and days[0] == before[0] and first > days[0]
+            field = "endedOn" if is_at_end else "startedOn" if last else "phone"
+            raise ValidationFailed.on(field, message % about)
+
+
+def today_in(company: Company, at: datetime) -> date:
+    return timezone.localdate(at, company.zone)
+
+
+def values_of(card: Card) -> dict[str, Any]:
+    return {name: getattr(card, name) for name in audit.CARD_KEYS}
+
+
+def entry(
+    action: audit.Action, card: Card, actor_id: UUID | None, at: datetime, **data: Any
+) -> audit.Entry:
+    return audit.entry(
+        action,
+        at=at,
+        actor_id=actor_id,
+        subject_id=card.agent_user_id,
+        company_id=card.company_id,
+        cardId=card.id,
+        **data,
+    )
+
+
+def entries_of_change(
+    action: audit.Action, card: Card, before: dict[str, Any], actor_id: UUID | None, at: datetime
+) -> list[Fact]:
+    """One entry with each changed field's old and new value, or none if nothing changed."""
+    data: dict[str, Any] = {}
+    for name, value in values_of(card).items():
+        if value != before[name]:
+            data.update(zip(audit.CARD_KEYS[name], (value, before[name]), strict=True))
+    return [entry(action, card, actor_id, at, **data)] if data else []

@@ -1,0 +1,464 @@
+"""Everyone on the payroll has a card, whether or not they sign in."""
+
+from datetime import date, timedelta
+
+import pytest
+from django.utils import timezone
+
+from memberships.access import Caller
+from memberships.auth import authentication, credentials
+from memberships.backoffice.base.components import url
+from memberships.contracts import CardExit, PostingChanged
+from memberships.errors import AskedTooSoon, PermissionDenied, ValidationFailed
+from memberships.importing.draft import sheets_of
+from memberships.models import AuditEntry, Card, Invitation, Membership
+from memberships.operations import accounts, cards, companies, erase, join, leave, managers, mirror
+from memberships.operations.closing import close_company
+from memberships.operations.handover import Handover
+from memberships.operations.items import add_item
+from memberships.operations.join_requests import approve_request
+from memberships.queries import snapshots
+from tests.support import factories as make
+from tests.support.api import Api, ok, refused
+from tests.support.factories import UserFactory, employee, end_card, hire, sign_in_as
+from tests.support.forms import Tab
+from tests.support.import_pages import outcomes, previewed
+from tests.support.jobs import run_due_exits
+from tests.support.pipeline import emitted
+from tests.support.sign_in import at_home, signed_in
+
+PHONE, FIRST = "+79995550101", date(2021, 3, 1)
+
+
+@pytest.fixture(autouse=True)
+def _invariants_hold():
+    yield
+    assert snapshots.violations() == []
+
+
+@pytest.fixture
+def card(agency):
+    make.configure(agency, usual_items=["Ключ"])
+    return employee(agency, phone=PHONE, started_on=FIRST, office="Север", personnel_number="7")
+
+
+@pytest.fixture
+def source():
+    secret = credentials.issue_credential(name="source", is_source=True)
+    return authentication.identify(f"Bearer {secret}")[1]
+
+
+def path(agency, *parts):
+    return "/".join(map(str, ["companies", agency.id, "cards", *parts]))
+
+
+def on_the_team(agency):
+    return signed_in(agency.head).get(url("home", agency.id)).context["figures"][0][1]
+
+
+def test_a_card_is_made_and_read_and_gives_no_right_or_event(agency, head):
+    stranger, api = UserFactory(phone=PHONE), Api(head)
+    given = {"fullName": "Счётова Вера", "email": "v@example.com", "startedOn": "2021-03-01"}
+    given |= {"metadata": {"1c_id": [1.5, None]}, "position": "Бухгалтер"}
+
+    made = ok(api.post(path(agency), given | {"phone": "8 999 555-01-01"}), 201)
+
+    assert made.items() >= (given | {"phone": PHONE, "membershipId": None, "lastDay": None}).items()
+    assert api.results(path(agency)) == [made] == [ok(api.get(path(agency, made["id"])))]
+    assert api.results(f"companies/{agency.id}/agents") == emitted() == []
+    assert Api(stranger).get(path(agency)).status_code == 404
+    assert "added Счётова Вера" in api.results(f"companies/{agency.id}/audit-log")[0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({}, "fullName"),
+        ({"phone": PHONE}, "phone"),
+        ({"fullName": "x", "email": "nobody"}, "email"),
+        ({"fullName": "x", "startedOn": "1900-01-01"}, "startedOn"),
+        ({"fullName": "x", "endedOn": "2020-01-01"}, "startedOn"),
+        ({"fullName": "x", "leftBecause": "x"}, "leftBecause"),
+        ({"fullName": "x", "metadata": []}, "metadata"),
+        ({"fullName": "x", "metadata": {"a": "я" * 2048}}, "metadata"),
+        ({"fullName": "x", "metadata": {"\0": 1}}, "metadata"),
+    ],
+)
+def test_a_bad_card_is_refused_with_its_cause(agency, head, card, body, field):
+    assert list(ok(Api(head).post(path(agency), body), 400)["errors"]) == [field]
+
+
+def test_a_membership_takes_the_card_by_its_own_invitation(agency, head, card, pipeline, sms):
+    cards.change_card(actor=head, company_id=agency.id, card_id=card.id, office="Юг")
+    sent = ok(Api(head).post(path(agency, card.id, "invite")), 201)
+    pipeline.deliver()
+    agent = UserFactory(phone=PHONE, full_name="Верочка")
+
+    joined = ok(Api(agent).post(f"me/agent-invitations/{sent['id']}/accept"))
+
+    kept = {"id": str(card.id), "startedOn": "2021-03-01", "office": "Юг", "personnelNumber": "7"}
+    assert joined["card"].items() >= kept.items()
+    assert [str(item) for item in Card.objects.get().items.all()] == ["Ключ"]
+    assert [each["EndedBy"] for each in emitted(PostingChanged.topic)] == ["Transfer", None]
+    pipeline.deliver()
+    [text] = sms.to(PHONE)
+    assert "агент" not in text
+    assert not [n for n in Api(agent).results("me/notifications") if n["kind"] == "transferred"]
+    assert "1 Mar 2021" in at_home(agent).get("/me/").text
+    assert [each["id"] for each in Api(head).results(path(agency), search="верочка")] == [
+        kept["id"]
+    ]
+
+
+def test_a_phone_alone_only_suggests_and_a_manager_merges_the_two(agency, card, office):
+    agent = hire(agency, phone=PHONE, card={"office": "Юг", "position": "Агент"})
+    make.give_item(agency, agent, "SIM")
+    assert on_the_team(agency) == 2
+    assert "may be counted twice" in office.get(url("home", agency.id)).text
+
+    assert "are one now" in Tab(office, url("match_card", agency.id, card.id)).press()
+
+    kept = Card.objects.get()
+    assert (kept.id, kept.agent_user, kept.started_on) == (card.id, agent, FIRST)
+    assert (kept.office_name, kept.position, kept.personnel_number) == ("Юг", "Агент", "7")
+    assert [str(item) for item in kept.items.all()] == ["Ключ", "SIM"]
+
+
+@pytest.mark.parametrize("is_a_member", [False, True])
+def test_the_source_key_confirms_a_match(agency, card, source, is_a_member):
+    user = hire(agency) if is_a_member else UserFactory()
+    ids = {"company_id": agency.id, "agent_user_id": user.id, "card_id": card.id}
+
+    for _attempt in range(2):
+        membership, _is_new = mirror.put_agent(actor=source, **ids, card={"position": "Брокер"})
+
+    assert [(c.id, c.membership, c.position) for c in Card.objects.all()] == [
+        (card.id, membership, "Брокер")
+    ]
+
+
+@pytest.mark.parametrize("has_a_card", [False, True])
+def test_an_approval_keeps_the_invitations_card(agency, head, has_a_card):
+    values = {"started_on": FIRST, "office": "Север", "personnel_number": "7"}
+    if has_a_card:
+        Api(head).post(path(agency, employee(agency, phone=PHONE, **values).id, "invite"))
+    else:
+        make.invited(agency, PHONE, card=values)
+    request = make.asked(agency, phone=PHONE)
+
+    approve_request(actor=head, company_id=agency.id, request_id=request.id, card={"position": "А"})
+
+    kept = Card.objects.values_list("started_on", "office_name", "personnel_number", "position")
+    assert list(kept) == [(FIRST, "Север", "7", "А")]
+
+
+@pytest.mark.parametrize("leaves_first", [False, True])
+def test_the_wrong_person_ends_on_a_card_of_their_own(agency, card, office, leaves_first):
+    stranger = sign_in_as(agency, card, UserFactory(phone=PHONE, full_name=""))
+    if leaves_first:
+        leave.leave_agency(actor=stranger, company_id=agency.id)
+        assert "Was it really them?" in office.get(url("home", agency.id)).text
+
+    Tab(office, url("take_back", agency.id, card.id)).press()
+
+    card.refresh_from_db(), stranger.refresh_from_db()
+    assert (card.is_unclaimed, card.phone, card.started_on) == (True, "", FIRST)
+    assert (card.office_name, [i.status for i in card.items.all()]) == ("Север", ["Issued"])
+    ended = Membership.objects.get()
+    assert (ended.status, ended.card.is_mistake, ended.card.full_name) == ("Left", True, "")
+    assert "Счётова" not in stranger.full_name + Api(stranger).get("me/data").text
+    assert "Was it really them?" not in office.get(url("home", agency.id)).text
+    assert [e["Status"] for e in emitted(CardExit.topic)] == ["Ended", "Undone"] * leaves_first
+
+
+def test_ending_a_card_revokes_its_invitation_and_opens_its_exit(agency, head, card):
+    api = Api(head)
+    api.post(path(agency, card.id, "invite"))
+
+    ended = ok(api.post(path(agency, card.id, "end"), {"leftBecause": "Я", "doNotRehire": True}))
+
+    today = str(timezone.localdate(timezone=agency.zone))
+    told = {"endedOn": today, "endReason": "ExcludedByAgency", "leftBecause": "Я"}
+    assert ended.items() >= (told | {"doNotRehire": True}).items()
+    assert Invitation.objects.get().status == "Revoked"
+    assert [(e["CardId"], e["LastDay"]) for e in emitted(CardExit.topic)] == [(ended["id"], today)]
+    [item] = (receipt := ok(api.get(path(agency, card.id, "exit"))))["items"]
+    assert (receipt["closed"], item["status"]) == (False, "Due")
+    assert "The exit of Счётова Вера is open" in signed_in(head).get(url("home", agency.id)).text
+    api.patch(path(agency, card.id, "items", item["id"]), {"status": "Returned"})
+    assert ok(api.get(path(agency, card.id, "exit")))["closed"]
+    assert refused(api.post(path(agency, card.id, "end"))) == (409, "IDENTITY_CARD_ENDED")
+
+
+@pytest.mark.parametrize("account", ["earlier", "later", "renumbered", "moved to it"])
+def test_ending_a_card_is_a_decision_against_its_numbers_owner(agency, card, operator, account):
+    make.configure(agency, open_enrollment=True)
+    owner = UserFactory(phone=PHONE) if account in ("earlier", "renumbered") else UserFactory()
+    if account == "renumbered":
+        accounts.change_phone(actor=operator, user_id=owner.id, phone="+79995550102")
+    end_card(agency, card)
+    if account == "later":
+        owner = UserFactory(phone=PHONE)
+    elif account == "moved to it":
+        accounts.change_phone(actor=operator, user_id=owner.id, phone=PHONE)
+    owner.refresh_from_db()
+
+    with pytest.raises(PermissionDenied):
+        join.become_agent(actor=owner, company_id=agency.id)
+    with pytest.raises(AskedTooSoon):
+        make.asked(agency, owner)
+    assert make.membership_of(hire(agency, owner), agency).status == "Active"
+
+
+def test_an_invitation_after_the_exit_admits_an_account_that_is_made_for_it(agency, card):
+    end_card(agency, card)
+    sent = make.invited(agency, PHONE)
+    assert (
+        join.accept_invitation(actor=UserFactory(phone=PHONE), invitation_id=sent.id).card != card
+    )
+
+
+@pytest.mark.parametrize("card_is_first", [False, True])
+def test_a_managers_card_is_bound_to_them_and_ends_with_their_removal(agency, head, card_is_first):
+    user, admin = UserFactory(phone=PHONE), Api(make.office_manager(agency))
+    card = employee(agency, phone=PHONE) if card_is_first else None
+    join.accept_invitation(
+        actor=user, invitation_id=make.invited(agency, PHONE, role="agency_admin").id
+    )
+    card = card or employee(agency, phone=PHONE)
+
+    assert admin.patch(path(agency, card.id), {"note": "x"}).status_code == 403
+    assert ok(Api(head).patch(path(agency, card.id), {"note": "x"}))["userId"] == str(user.id)
+    assert refused(Api(head).post(path(agency, card.id, "end")))[0] == 409
+    managers.remove_manager(actor=head, company_id=agency.id, user_id=user.id)
+
+    assert on_the_team(agency) == 0
+
+
+def test_the_head_of_an_office_reaches_only_its_cards(agency, two):
+    api, theirs = Api(two.north_head), employee(agency, phone=PHONE, office="Юг")
+
+    assert ok(api.post(path(agency), {"fullName": "Свой"}), 201)["office"] == "Север"
+    assert refused(api.post(path(agency), {"phone": PHONE}))[0] == 409
+    assert {each["fullName"] for each in api.results(path(agency))} == {"Свой", "Северов Иван"}
+    for step in ("end", "invite"):
+        assert api.post(path(agency, theirs.id, step)).status_code == 404
+
+
+def test_an_erasure_takes_only_the_number_from_an_open_card_and_all_from_an_ended_one(
+    agency, card, operator
+):
+    erase.erase_user(actor=operator, user_id=UserFactory(phone=PHONE).id)
+    assert Card.objects.values_list("full_name", "phone").get() == ("Счётова Вера", "")
+
+    personal = {"phone": PHONE, "email": "v@example.com", "metadata": {"паспорт": 1}}
+    cards.change_card(actor=agency.head, company_id=agency.id, card_id=card.id, **personal)
+    end_card(agency, card, left_because="Болезнь", do_not_rehire=True)
+    own = Api(owner := UserFactory(phone=PHONE)).get("me/data").text
+    assert ("Болезнь" in own, "doNotRehire" in own) == (True, False)
+    erase.erase_user(actor=operator, user_id=owner.id)
+
+    stored = str([*Card.objects.values(), *AuditEntry.objects.values("data"), *card.items.values()])
+    assert not [
+        each for each in ("Счётова", PHONE, "example", "паспорт", "Болезнь") if each in stored
+    ]
+
+
+def test_closing_an_agency_ends_its_cards_and_a_held_up_termination_as_it_was(
+    agency, card, operator
+):
+    agent, successor = hire(agency), hire(agency)
+    make.open_deal(agency, agent)
+    make.schedule(agency, agent, handover=Handover(successor.id))
+    leave.leave_agency(actor=successor, company_id=agency.id)
+    make.reach_the_moment(), run_due_exits()
+    companies.suspend_company(actor=operator, company_id=agency.id)
+
+    close_company(actor=operator, company_id=agency.id)
+
+    card.refresh_from_db()
+    assert (card.listed_reason, card.items.get().status) == ("ByAgreement", "Due")
+    assert (agent.cards.get().listed_reason, agent.cards.get().by_agreement) == (
+        "ExcludedByAgency",
+        False,
+    )
+
+
+def test_each_exit_takes_a_reason_and_the_mark_outlasts_leaving_first(agency, office):
+    dismissed, resigning, escaping = (hire(agency) for _ in range(3))
+    moved = "Переезд в другой город"
+    tab = Tab(office, url("terminate", agency.id, make.membership_of(dismissed, agency).id))
+    assert "Moved to another town" in tab.text
+    tab.press(left_because=moved, by_agreement="on")
+    with pytest.raises(ValidationFailed, match="Choose one of the agency's reasons"):
+        make.give_notice(agency, resigning, left_because="Надоели")
+    make.give_notice(agency, resigning, left_because=moved.upper())
+    make.schedule(agency, escaping, left_because="Кража", do_not_rehire=True)
+    leave.leave_agency(actor=escaping, company_id=agency.id)
+    make.reach_the_moment(), run_due_exits()
+
+    ended = [each.cards.get() for each in (dismissed, resigning, escaping)]
+    assert [(c.listed_reason, c.left_because, c.do_not_rehire) for c in ended] == [
+        ("ByAgreement", moved, False),
+        ("SelfLeave", moved, False),
+        ("SelfLeave", "Кража", True),
+    ]
+    assert "ehire" not in Api(escaping).get("me/agency-memberships").text
+    assert "ehire" not in Api(escaping).get("me/data").text
+
+
+@pytest.mark.parametrize("way", ["invitation", "approval", "import"])
+def test_taking_on_someone_who_is_not_to_be_rehired_needs_a_second_press(agency, office, way):
+    gone = hire(agency, full_name="Воров Илья")
+    card = make.dismiss(agency, gone, by_agreement=True, do_not_rehire=True).card
+    days = {"started_on": date(2019, 1, 1), "ended_on": date(2020, 1, 1)}
+    make.write_card(agency, gone, **days)
+    typed = {"phone": gone.phone} if way == "invitation" else {}
+    if way == "import":
+        tab = previewed(agency, f"ФИО;Телефон;Принят\n{card};{gone.phone};01.03.2021")
+    elif way == "approval":
+        tab = Tab(office, url("approve_request", agency.id, make.asked(agency, gone).id))
+    else:
+        tab = Tab(office, url("invite", agency.id))
+
+    assert "not to be rehired: Воров Илья" in tab.press(**typed)
+    assert Invitation.objects.count() == 1
+    tab.press(**typed)
+    assert Invitation.objects.count() == 2
+
+
+def test_a_first_office_is_no_transfer(agency, agent, pipeline):
+    make.transfer(agency, agent, make.add_office(agency, "Север"))
+    pipeline.drain()
+
+    assert [each["BeganBy"] for each in emitted(PostingChanged.topic)] == ["Join"]
+    assert [each["kind"] for each in Api(agent).results("me/notifications")] == ["joined"]
+    assert not AuditEntry.objects.filter(action="card.transferred")
+
+
+def test_a_reinstated_agents_record_has_one_period_from_their_first_day(agency):
+    agent = hire(agency, card={"started_on": FIRST})
+    make.dismiss(agency, agent), make.bring_back(agency, agent)
+
+    page = at_home(agent).get(make.proof_of(agent).url, {"lang": "en"})
+
+    assert page.context["proven"]["tables"][0].rows == [[agency.name, "1 Mar 2021", "—"]]
+
+
+def test_an_invitations_first_day_inside_an_earlier_period_is_dropped(agency):
+    make.dismiss(agency, agent := hire(agency, card={"started_on": FIRST}))
+    hire(agency, agent, card={"started_on": FIRST + timedelta(days=9)})
+    assert make.membership_of(agent, agency).card.started_on is None
+
+
+@pytest.mark.parametrize("language", ["en", "ru"])
+def test_the_export_names_each_state_and_an_import_reads_it_back(agency, head, language):
+    names = ["Возвращён Иван", "Заявкин Пётр", "Ошибкин Олег", "Согласов Лев"]
+    back, going, mistake, agreed = (
+        hire(agency, card={"started_on": FIRST}, full_name=n) for n in names
+    )
+    make.dismiss(agency, back), make.bring_back(agency, back), make.give_notice(agency, going)
+    make.dismiss(agency, mistake), make.write_card(agency, mistake, is_mistake=True)
+    make.dismiss(agency, agreed, by_agreement=True, left_because="Устал")
+    office = signed_in(head)
+    office.cookies["django_language"] = language
+    files = [
+        office.get(url("team", agency.id), {"export": "csv", "o": 0, "status": status}).getvalue()
+        for status in ("", "SetAside")
+    ]
+    if language == "en":
+        sheets = [sheets_of(file, is_pasted=False)[0].rows[1:] for file in files]
+        assert [[(row[2], row[5], row[8]) for _n, row in rows] for rows in sheets] == [
+            [("On the team", "", ""), ("On notice", "", ""), ("Former", "Left by agreement", "")],
+            [("Entered by mistake", "", ""), ("Termination undone", "", "")],
+        ]
+
+    other = make.AgencyFactory()
+    for file in files:
+        previewed(other, file).press()
+
+    read = other.cards.order_by("full_name").values_list(
+        "full_name", "listed_reason", "left_because"
+    )
+    assert list(read) == [
+        (names[0], "", ""),
+        (names[1], "", ""),
+        (names[3], "ByAgreement", "Устал"),
+    ]
+
+
+def test_only_a_managers_own_change_of_a_first_day_is_marked_as_corrected(agency, office, source):
+    user = UserFactory()
+    ids = {"company_id": agency.id, "agent_user_id": user.id}
+    mirror.put_agent(actor=Caller.of(source), **ids, card={"started_on": FIRST})
+    page = office.get(url("agent", agency.id, user.id)).text
+    assert ("corrected" in page, "Open enrolment" in page, "Added by" in page) == (
+        False,
+        False,
+        True,
+    )
+
+    make.write_card(agency, user, started_on=FIRST - timedelta(days=1))
+
+    assert "corrected" in office.get(url("agent", agency.id, user.id)).text
+
+
+def test_search_finds_those_who_are_only_invited(agency, office):
+    make.invited(agency, PHONE, full_name="Жданова Ия")
+    assert "Жданова Ия" in office.get(url("team", agency.id), {"q": "ждан"}).text
+
+
+LIST_OF_1C = """Сотрудник;Табельный номер;Должность;Подразделение;Дата приема;Дата увольнения;Причина;Телефон;E-mail
+Агентова Анна Ильинична;0000-00001;Агент;Север;01.03.2021;;;8 (999) 555-01-01;anna@example.com
+Брокеров Борис Ильич;0000-00002;Брокер;Юг;01.04.2021;;;8 (999) 555-01-02;
+Счётова Вера Львовна;0000-00003;Бухгалтер;Север;01.05.2021;;;8 (999) 555-01-03;нет
+Городской Глеб Львович;0000-00004;Агент;Юг;01.06.2021;;;8 (495) 123-45-67;
+Безномерова Дина;;Уборщица;;;;;;
+Бывший Егор Львович;0000-00006;Водитель;Юг;01.06.2021;01.06.2022;Ушёл к конкуренту;;
+"""  # noqa: E501
+
+
+def test_an_agency_goes_from_a_1c_list_to_a_true_headcount_with_no_sms(
+    agency, office, pipeline, sms
+):
+    result = previewed(agency, LIST_OF_1C, texts=False, positions=["Агент", "Брокер"]).press()
+    pipeline.deliver()
+
+    assert (outcomes(), on_the_team(agency), sms.requests) == (["Added"] * 5 + ["Past"], 5, [])
+    assert "absent from the file" not in result
+    assert "“8 (495) 123-45-67” is not a mobile number" in result
+    assert Card.objects.get(phone=PHONE).email == "anna@example.com"
+    assert Card.objects.get(position="Водитель").left_because == "Ушёл к конкуренту"
+    team = office.get(url("team", agency.id)).text
+    assert (team.count('">Not signed in</span>'), "corrected" in team) == (5, False)
+    previewed(agency, LIST_OF_1C, positions=["Агент", "Брокер"]).press()
+    assert (outcomes(), Invitation.objects.count()) == (["Unchanged"] * 6, 0)
+
+    assert "Invited: 2." in Tab(office, url("invite_everyone", agency.id)).press()
+    pipeline.deliver()
+    assert [len(sms.to(f"+7999555010{n}")) for n in (1, 2, 3)] == [1, 1, 0]
+
+
+def test_those_whom_next_months_list_dismisses_are_terminated_with_or_without_an_account(agency):
+    previewed(agency, LIST_OF_1C, texts=False, positions=["Агент", "Брокер"]).press()
+    sign_in_as(agency, Card.objects.get(phone=PHONE))
+    add_item(
+        actor=agency.head,
+        company_id=agency.id,
+        card_id=Card.objects.get(position="Бухгалтер").id,
+        name="Токен",
+    )
+    later = LIST_OF_1C.replace("2021;;;8 (999) 555-01-01", "2021;01.12.2025;по собственному;")
+    tab = previewed(agency, later.replace("01.05.2021;;", "01.05.2021;01.12.2025;Переехала"))
+    ticks = [Membership.objects.get().id, Card.objects.get(position="Бухгалтер").id]
+    assert all(f'value="{id_}"' in tab.text for id_ in ticks)
+    address = tab.address.replace("preview", "terminate")
+
+    Tab(tab.client, f"{address}?id={ticks[0]}&id={ticks[1]}").press()
+
+    ended = Card.objects.filter(ended_on=date(2025, 12, 1)).order_by("full_name")
+    assert list(ended.values_list("listed_reason", "left_because")) == [
+        ("SelfLeave", "по собственному"),
+        ("ExcludedByAgency", "Переехала"),
+    ]
+    assert on_the_team(agency) == 3
