@@ -50,11 +50,19 @@ class ComparedPerson(Output):
     card_id = serializers.UUIDField(allow_null=True, help_text="The one that it matches.")
     membership_id = serializers.UUIDField(allow_null=True)
     agent_user_id = serializers.UUIDField(allow_null=True)
+    in_doubt = serializers.BooleanField(
+        default=False, help_text="A dismissal that may be of another period or job. See `message`."
+    )
     message = serializers.CharField(help_text="What differs, or what is wrong.")
 
 
 class StaffComparison(Output):
     dismissed = ComparedPerson(many=True, help_text="Dismissed in the file, still working here.")
+    leaving = ComparedPerson(
+        many=True,
+        help_text="Their `endedOn` is still to come, and no exit is scheduled for it. They are in "
+        "another list, or counted as the same, too.",
+    )
     absent = ComparedPerson(many=True, help_text="Working here, absent from the file.")
     new = ComparedPerson(many=True, help_text="Agents who are in the file, and not here.")
     new_staff = ComparedPerson(many=True, help_text="The same, for those who are not to be texted.")
@@ -79,7 +87,11 @@ class StaffComparisonViewSet(ApiViewSet):
         sheets = reading.sheets(options.pop("file"), staff_file.LIMITS)
         choices = memory.recall(company_id, sheets, Choices.from_options(**options))
         found = table.read(
-            sheets, staff_file.LIMITS, staff_file.COLUMNS, choices, instead=["personnel_number"]
+            sheets,
+            staff_file.LIMITS,
+            staff_file.COLUMNS,
+            choices,
+            instead=["personnel_number", *table.NAME_COLUMNS],
         )
         company = queries.company(company_id)
         with timezone.override(company.zone):
@@ -99,6 +111,10 @@ class StaffComparisonViewSet(ApiViewSet):
         answer: dict[str, Any] = {name: [] for name in _GROUPS.values()}
         for row in shown:
             answer[_GROUPS[row.outcome]].append(_of_row(row, cards.get(row.matched_id)))
+        answer["leaving"] = [
+            _of_row(row, card) | {"ended_on": row.leaves_on}
+            for row, card in comparison.leaving(self.rights, company, rows)
+        ]
         absent = comparison.absent(self.rights, rows)
         answer |= {"absent": list(map(_of_card, absent)), "same": len(rows) - len(shown)}
         return Response(StaffComparison({**answer, "unused_columns": found.unused}).data)
@@ -114,6 +130,7 @@ def _of_row(row: ImportRow, card: Card | None) -> dict[str, Any]:
         "card_id": card and card.id,
         "membership_id": card and card.membership_id,
         "agent_user_id": card and card.agent_user_id,
+        "in_doubt": row.is_in_doubt,
         "message": row.message,
     }
 

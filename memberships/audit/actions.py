@@ -95,6 +95,10 @@ class Action(TextChoices):
         "office.renamed",
         _("%(actor)s renamed the office “%(oldName)s” to “%(name)s”."),
     )
+    OFFICE_NAME_ADDED = (
+        "office.name_added",
+        _("%(actor)s said that “%(oldName)s” in a file means the office “%(name)s”."),
+    )
     OFFICE_CLOSED = "office.closed", _("%(actor)s closed the office “%(name)s”.")
     OFFICE_REOPENED = "office.reopened", _("%(actor)s reopened the office “%(name)s”.")
     OFFICES_MERGED = (

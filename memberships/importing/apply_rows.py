@@ -1,6 +1,6 @@
 """An agency's own list becomes cards and invitations. It touches nobody's account."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -35,11 +35,13 @@ def apply_rows(
     rows: Sequence[ImportRow],
     texts_agents: bool = True,
     only_to_invite: bool = False,
+    staffed_offices: Collection[str] | None = None,
 ) -> None:
     """Carry out rows that `comparison` has passed, and note on each what came of it.
 
     Each is planned again under the locks. A bad one stops no other, and no membership ends.
-    With `only_to_invite` no card is made.
+    With `only_to_invite` no card is made. An office that is new, and is not among the whole
+    list's `staffed_offices`, is made closed.
     """
     phones = {row.phone for row in rows} - {""}
     theirs = Q(phone__in=phones) | Q(id__in={row.matched_id for row in rows} - {None})
@@ -50,7 +52,8 @@ def apply_rows(
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS, known)
     company = lock_company(company_id, shared=True)
     db.lock(f"apply_rows.{company_id}")  # Two imports of one file must not both add its periods.
-    at, facts, offices = db.now(), list[Fact](), OfficeList(company_id, rights, actor.id)
+    at, facts = db.now(), list[Fact]()
+    offices = OfficeList(company_id, rights, actor.id, staffed=staffed_offices)
     team = Team(rights, company, rows)
     planner = Planner(rights, company, team, only_to_invite=only_to_invite)
     withdrawn, new, cards = [], [], dict[str, Card]()

@@ -17,17 +17,19 @@ class Layout:
         self._found, self._choices = found, choices
         own = found.own_columns()
         self._places = [at for at in range(len(found.layout.headings)) if at not in own]
-        self._adds_office = bool(choices.office) and "office" not in found.columns
+        self._added = [Column.OFFICE] * bool(found.groups)
+        is_default_new = choices.office and Column.DEFAULT_OFFICE not in found.columns
+        self._added += [Column.DEFAULT_OFFICE] * bool(is_default_new)
 
     def headings(self) -> list[str]:
-        office = [str(Column.OFFICE.label)] if self._adds_office else []
-        return [*map(self._heading, self._places), *office, _("Part of the file")]
+        added = [str(role.label) for role in self._added]
+        return [*map(self._heading, self._places), *added, _("Part of the file")]
 
     def cells(self, record: Record, row: list[Any]) -> list[str]:
         shown = [self._cell(record, at, row[at] if at < len(row) else "") for at in self._places]
-        office = [self._choices.office] if self._adds_office else []
+        values = {Column.DEFAULT_OFFICE: self._choices.office, Column.OFFICE: "", **record.values}
         context = CONTEXT_SEPARATOR.join(filter(headings.sounds_gone, record.context))
-        return [*shown, *office, context]
+        return [*shown, *(values[role] for role in self._added), context]
 
     def _heading(self, at: int) -> str:
         """The file's own, after the column's role if the heading alone would not give that."""
@@ -46,4 +48,4 @@ class Layout:
         if role in DATE_COLUMNS and cell != "":
             with suppress(ValidationError):
                 cell = cells.wall_clock(record.values[role], self._choices.date_order)
-        return cells.as_typed(cell) or (self._choices.office if role == "office" else "")
+        return cells.as_typed(cell)

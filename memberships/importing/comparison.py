@@ -4,43 +4,28 @@
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access, queries
+from memberships.importing import repeats
 from memberships.importing.planning import Planner
+from memberships.importing.repeats import Line
 from memberships.lib import names, phones, positions
 from memberships.lib.formats import day
-from memberships.lib.periods import overlapping_pairs
 from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import NEW, SETTLED, Outcome
 from memberships.operations.shared.office_list import OfficeList
-from memberships.queries.row_matching import Listed, Person, Team, described
+from memberships.queries.row_matching import Listed, Team, described
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
 
-_MOST_BESIDE = 20
-"""Of the rows that share one phone, no more are compared by name."""
-
-
-@dataclass
-class _Line:
-    row: ImportRow
-    listed: Listed
-    person: Person
-
-    @property
-    def marks(self) -> list[Hashable]:
-        """Two lines that share one of these are about one person."""
-        live, listed = self.person.live, self.listed
-        name = names.key(listed.name)
-        number = listed.number and (listed.number, name)
-        return [mark for mark in (live and live.id, listed.phone, number) if mark] or [name]
+_SOON = timedelta(days=366)
 
 
 def compare(
@@ -60,10 +45,9 @@ def compare(
     team = Team(rights, company)
     planner = Planner(rights, company, team, only_to_invite=only_to_invite)
     planner.may_add_past |= as_head
-    lines = [_Line(row, listed := Listed.of(row), team.find(listed)) for row in rows]
-    _check_claims(lines)
-    _mark_history(lines)
-    _check_repeats(lines, team)
+    lines = [_line(row, team) for row in rows]
+    _find_misspelt(lines, team)
+    repeats.settle(lines, team)
     for line in lines:
         if not line.row.outcome:
             planner.plan(line.row, line.listed, line.person)
@@ -74,19 +58,46 @@ def compare(
     _leave_out_others(lines, company, not_texted)
     _suggest(lines, team)
     _suggest_invitations(lines, team)
+    _name_faulty_dismissals(lines)
     _doubt_dismissals(lines)
     if not invite_again:
         _hold_back(lines, team, rights, not_texted)
     _warn_of_the_unwanted(lines)
     _warn_of_shared_numbers(lines)
+    for row in (each for each in rows if each.leaves_on and each.outcome in NEW):
+        told = _("Their last day is to be %s.") % day(row.leaves_on)
+        row.message = f"{row.message} {told}".strip()
 
 
-def absent(rights: access.Rights, rows: Sequence[ImportRow]) -> QuerySet[Card]:
+def absent(
+    rights: access.Rights, rows: Sequence[ImportRow], compared_at: datetime | None = None
+) -> QuerySet[Card]:
     """The cards of those at work whom no row is about. Mended rows are no list of everyone."""
     working = queries.plain_cards(rights).filter(listed_until=None).order_by("search_name", "id")
     if any(row.is_returned for row in rows):
         return working.none()
+    working = working.filter(created_at__lte=compared_at) if compared_at else working
     return working.exclude(db.among("id", {row.matched_id for row in rows if row.matched_id}))
+
+
+def leaving(
+    rights: access.Rights, company: Company, rows: Sequence[ImportRow]
+) -> list[tuple[ImportRow, queries.CardRow]]:
+    """Those whose last day in the file is within a year, and who have no exit scheduled for it."""
+    horizon = timezone.localdate(timezone=company.zone) + _SOON
+    soon = [row for row in rows if row.matched_id and (row.leaves_on or date.max) <= horizon]
+    if not (soon := [row for row in soon if row.outcome not in SETTLED]):
+        return []
+    working = queries.cards(rights).filter(listed_until=None)
+    cards = working.in_bulk([row.matched_id for row in soon])
+
+    def is_scheduled(row: ImportRow, moment: datetime | None) -> bool:
+        """An exit at the next midnight has the same last day."""
+        moments = [moment, moment - timedelta(seconds=1)] if moment else []
+        return row.leaves_on in [timezone.localdate(each, company.zone) for each in moments]
+
+    found = ((row, cards.get(row.matched_id)) for row in soon)
+    return [(row, card) for row, card in found if card and not is_scheduled(row, card.leaves_at)]
 
 
 def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
@@ -95,79 +106,32 @@ def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
     return OfficeList(company_id).new_among(row.card.get("office", "") for row in acted_on)
 
 
-def _check_claims(lines: list[_Line]) -> None:
-    """Of several rows with the phone of someone at work, the one with their name is theirs."""
-    named = {
-        live.id: line.row
-        for line in lines
-        if (live := line.person.live) and names.are_same(line.listed.name, live.full_name)
-    }
+def _line(row: ImportRow, team: Team) -> Line:
+    """A phone that cannot be used is no obstacle if the row is of someone at work all the same."""
+    listed = Listed.of(row)
+    if len(known := list(filter(team.works_at, row.other_phones))) == 1:
+        listed = listed._replace(phone=(phone := known[0]))
+        row.phone, row.remark = phone, ""
+    person = team.find(listed)
+    if row.phone_fault and not (row.outcome or person.live):
+        row.refuse(row.phone_fault)
+    return Line(row, listed, person)
+
+
+def _find_misspelt(lines: list[Line], team: Team) -> None:
+    """A corrected name is taken for the card's, if no other row is about that card."""
+    claimed = {card for line in lines for card in (line.person.live, *line.person.ended)}
     for line in lines:
-        live = line.person.live
-        if live and live.id in named and names.are_unrelated(line.listed.name, live.full_name):
-            message = _("This is the same number as in row %(row)d.") % {
-                "row": named[live.id].number
-            }
-            line.person = Person(conflict=message)
+        person = line.person
+        if line.row.outcome or person.conflict or person.live or person.ended:
+            continue
+        if len(found := [card for card in team.misspelt(line.listed) if card not in claimed]) == 1:
+            claimed.update(found)
+            line.listed = line.listed._replace(card_id=found[0].id)
+            line.person = team.find(line.listed)
 
 
-def _mark_history(lines: list[_Line]) -> None:
-    """Even a bad row that has the person at work is a reason not to offer their termination."""
-    at_work = defaultdict(list)
-    for line in lines:
-        if not (line.row.is_leaver or line.row.outcome == Outcome.PASSED_OVER):
-            for mark in line.marks:
-                at_work[mark].append(line.listed.name)
-    for line in lines:
-        beside = (name for mark in line.marks for name in at_work.get(mark, [])[:_MOST_BESIDE])
-        is_beside = any(not names.are_unrelated(name, line.listed.name) for name in beside)
-        line.row.is_history = line.row.is_leaver and (line.row.is_history or is_beside)
-
-
-def _check_repeats(lines: list[_Line], team: Team) -> None:
-    people = defaultdict(list)
-    for line in lines:
-        if not (line.row.outcome or line.person.conflict):
-            period = names.key(line.listed.name), line.listed.first_day, line.listed.last_day
-            for mark in [*line.marks, *([period] if all(period) else [])]:
-                people[mark].append(line)
-    for theirs in people.values():
-        _check_one_person([line for line in theirs if not line.row.outcome], team)
-
-
-def _check_one_person(theirs: list[_Line], team: Team) -> None:
-    """Of two rows that cannot both be true, the one that would send an invitation is refused."""
-    current = [line for line in theirs if not line.row.is_leaver]
-    for line in current[1:]:
-        line.row.refuse(
-            _("This is the same number as in row %(row)d.") % {"row": current[0].row.number}
-        )
-    past = {
-        place: (first, last + timedelta(days=1))  # A last day is a whole day.
-        for place, line in enumerate(theirs)
-        if (first := line.listed.first_day) and (last := line.listed.last_day)
-    }
-    for one, other in overlapping_pairs(sorted(past, key=past.__getitem__), past.__getitem__):
-        theirs[other].row.refuse(_overlaps(theirs[one].row))
-    for now in current[:1]:
-        live = now.person.live
-        began = now.listed.first_day or (team.day(live.listed_from) if live else date.max)
-        for line in (each for each in theirs if each.row.is_leaver and not each.row.outcome):
-            last = line.listed.last_day or date.max
-            if last < began or (last == began and (live or last == date.max)):
-                continue
-            if live or not line.listed.last_day:
-                message = _("Row %(row)d has this person at work, so this one is passed over.")
-                line.row.settle(Outcome.PASSED_OVER, message % {"row": now.row.number})
-            else:
-                now.row.refuse(_overlaps(line.row))
-
-
-def _overlaps(other: ImportRow) -> str:
-    return _("This period overlaps the one in row %(row)d.") % {"row": other.number}
-
-
-def _newcomers(lines: list[_Line]) -> Iterator[_Line]:
+def _newcomers(lines: list[Line]) -> Iterator[Line]:
     """Those whom the agency has no card and no invitation for, with sound rows or nearly so."""
     for line in lines:
         is_new = not (line.row.matched_id or line.person.invitation)
@@ -180,7 +144,7 @@ def _newcomers(lines: list[_Line]) -> Iterator[_Line]:
             yield line
 
 
-def _leave_out_others(lines: list[_Line], company: Company, outcome: Outcome) -> None:
+def _leave_out_others(lines: list[Line], company: Company, outcome: Outcome) -> None:
     """An accountant is not texted. Where they get no card either, their row need not be mended."""
     verdicts: dict[str, bool] = {}
     concerned = [line for line in lines if line.row.outcome == Outcome.INVITED]
@@ -191,7 +155,7 @@ def _leave_out_others(lines: list[_Line], company: Company, outcome: Outcome) ->
             line.row.settle(outcome, positions.why_not(position))
 
 
-def _suggest(lines: list[_Line], team: Team) -> None:
+def _suggest(lines: list[Line], team: Team) -> None:
     """A row with the name of someone at work, whom no other row is about, may be theirs."""
     matched = {line.row.matched_id for line in lines}
     message = _(
@@ -208,7 +172,7 @@ def _suggest(lines: list[_Line], team: Team) -> None:
             line.row.settle(Outcome.CONFLICT, message % described(card))
 
 
-def _suggest_invitations(lines: list[_Line], team: Team) -> None:
+def _suggest_invitations(lines: list[Line], team: Team) -> None:
     """So may an invitation under the row's name, which no other row is about."""
     claimed = {line.person.invitation for line in lines}
     for line in _newcomers(lines):
@@ -224,7 +188,18 @@ def _suggest_invitations(lines: list[_Line], team: Team) -> None:
                 row.message = f"{row.message} {said}".strip()
 
 
-def _doubt_dismissals(lines: list[_Line]) -> None:
+def _name_faulty_dismissals(lines: list[Line]) -> None:
+    """No fault in a leaver's row hides that they still work here. It only leaves them unticked."""
+    named = {line.person.live for line in lines if line.row.outcome == Outcome.DISMISSED}
+    for line in lines:
+        row, live = line.row, line.person.live
+        is_faulty = row.outcome == Outcome.ERROR and row.is_leaver and not row.is_history
+        if is_faulty and live and live not in named:
+            row.outcome, row.is_in_doubt = Outcome.DISMISSED, True
+            named.add(live)
+
+
+def _doubt_dismissals(lines: list[Line]) -> None:
     """1C gives a new personnel number to someone who is dismissed and hired again."""
     unmatched = (line.row for line in lines if not (line.row.is_leaver or line.row.matched_id))
     at_work = {names.key(row.full_name): row for row in unmatched if row.full_name}
@@ -235,7 +210,7 @@ def _doubt_dismissals(lines: list[_Line]) -> None:
             line.row.settle(Outcome.CONFLICT, message % other.number)
 
 
-def _hold_back(lines: list[_Line], team: Team, rights: access.Rights, outcome: Outcome) -> None:
+def _hold_back(lines: list[Line], team: Team, rights: access.Rights, outcome: Outcome) -> None:
     """Nobody is texted who has said no or was not wanted. Nobody comes back who has left, and is
     not said to be back."""
     inviting = [line for line in lines if line.row.outcome in (Outcome.INVITED, Outcome.ADDED)]
@@ -264,7 +239,7 @@ def _hold_back(lines: list[_Line], team: Team, rights: access.Rights, outcome: O
             line.row.settle(outcome, f"{why} " + _("They are not invited again."))
 
 
-def _warn_of_the_unwanted(lines: list[_Line]) -> None:
+def _warn_of_the_unwanted(lines: list[Line]) -> None:
     for line in (each for each in lines if each.row.outcome in NEW):
         if any(card.do_not_rehire and card.is_counted for card in line.person.ended):
             line.row.is_unwanted = True
@@ -272,7 +247,7 @@ def _warn_of_the_unwanted(lines: list[_Line]) -> None:
             line.row.message = f"{warning} {line.row.message}".strip()
 
 
-def _warn_of_shared_numbers(lines: list[_Line]) -> None:
+def _warn_of_shared_numbers(lines: list[Line]) -> None:
     """A personnel number that two people in the file would share stops neither."""
     holders: dict[str, list[ImportRow]] = defaultdict(list)
     for line in lines:

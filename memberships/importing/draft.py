@@ -52,6 +52,8 @@ class Outline(msgspec.Struct, frozen=True):
     bad_row_headings: list[str] = []
     date_order: str = ""
     reads_hidden: bool = False
+    lone_titles: int = 0
+    has_groups: bool = False
     is_chosen: bool = False
     """Whether a manager has chosen its columns, for this file or for one like it."""
 
@@ -144,6 +146,8 @@ class Draft:
             return msgspec.structs.replace(
                 laid_out,
                 unused=self.table.unused,
+                lone_titles=self.table.lone_titles,
+                has_groups=found.has_groups,
                 phrases=self._phrases(),
                 positions=self._positions(),
                 bad_row_headings=bad_rows.Layout(self.table, self.choices).headings(),

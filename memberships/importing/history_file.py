@@ -10,18 +10,21 @@ from django.utils.translation import gettext as _
 
 from memberships.importing import meanings, memory, staff_file
 from memberships.lib import names, positions
+from memberships.lib.periods import overlap
 from memberships.models import Company
 from memberships.operations.import_history import Period
 from memberships.spreadsheets import cells, reading, table
 from memberships.spreadsheets.choices import Choices, Meaning
+from memberships.spreadsheets.layout import YES_OR_NO_COLUMNS
 from memberships.spreadsheets.reading import MB, Limits, unreadable
-from memberships.spreadsheets.table import NAME_COLUMNS, Record
+from memberships.spreadsheets.table import NAME_COLUMNS, Job, Record
 from memberships.vocabulary import LeaveReason, as_leave_reason
 
 LIMITS = Limits(rows=200_000, file_bytes=64 * MB, unpacked_bytes=400 * MB)
 
 _COLUMNS = ["phone", "joined_at", "left_at", "reason", "joined_exactly", "left_exactly"]
-_COLUMNS += ["status", "personnel_number", "office", "position", "left_because"]
+_COLUMNS += ["status", "personnel_number", "office", "position", "left_because", "email", "note"]
+_COLUMNS += YES_OR_NO_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class History:
     errors: list[tuple[int, str]]
     unused_columns: list[str]
     passed_over: list[tuple[int, str]] = field(default_factory=list)
+    without_reason: int = 0
+    """Of the past periods, those that count as `SelfLeave` for want of a ground."""
 
 
 def read(
@@ -44,7 +49,7 @@ def read(
         raise unreadable(_("No column of start dates was found. Head it “Joined”."))
     if "left_at" not in found.columns and "reason" in found.columns:
         raise unreadable(_("No column of end dates was found. Head it “Left”."))
-    periods, errors = [], []
+    periods, errors, ranks, without_reason = [], [], dict[int, Job](), 0
     named: dict[str, Period] = {}
     for record in found:
         position = cells.text(record.values.get("position", ""))
@@ -60,11 +65,25 @@ def read(
             errors.append((record.row, error.messages[0]))
             continue
         periods.append(period)
+        ranks[period.row] = record.job
+        without_reason += meaning == Meaning.LEFT
         first = named.setdefault(period.phone, period) if period.full_name else period
         if period.full_name and not names.are_same(first.full_name, period.full_name):
             message = _("Row %(row)d gives this number another name. Is it the same person?")
             errors.append((record.row, message % {"row": first.row}))
-    return History(periods, errors, found.unused, sorted(passed_over))
+    main = {p.phone: p for p in sorted(periods, key=lambda p: -ranks[p.row]) if not p.left_at}
+    second = {
+        p.row: main[p.phone].row
+        for p in periods
+        if p.phone in main and ranks[p.row] > ranks[main[p.phone].row] and _meet(p, main[p.phone])
+    }
+    passed_over += [(row, staff_file.is_second_job(of)) for row, of in second.items()]
+    periods = [period for period in periods if period.row not in second]
+    return History(periods, errors, found.unused, sorted(passed_over), without_reason)
+
+
+def _meet(one: Period, other: Period) -> bool:
+    return overlap((one.joined_at, one.left_at), (other.joined_at, other.left_at))
 
 
 def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> Period:
@@ -74,25 +93,29 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
     if joined_at is None:
         raise ValidationError(_("There is no start date."))
     staff_file.check_ending(record, meaning, joined_at.astimezone(zone).date(), choices)
-    if meaning == Meaning.LEFT:
+    if meaning == Meaning.LEFT and meanings.has_unknown_reason(record, choices):
         known = {"own": LeaveReason.SELF_LEAVE.label, "agency": LeaveReason.EXCLUDED.label}
         message = _("Give the reason for leaving as “%(own)s” or “%(agency)s”.")
         raise ValidationError(message % known)
     if left_at == joined_at and joined_at.astimezone(zone).time() == time.min:
         left_at = joined_at + timedelta(days=1, seconds=-1)  # one whole day
     card = staff_file.labels_of(record)
+    staff_file.read_email(record, card)
+    ground = Meaning.SELF_LEAVE if meaning == Meaning.LEFT else meaning
     return Period(
         record.row,
         phone,
         record.name(),
         joined_at,
         left_at,
-        as_leave_reason(str(meaning)) if left_at else None,
+        as_leave_reason(str(ground)) if left_at else None,
         card.get("personnel_number", ""),
         card.get("office", ""),
         card.get("position", ""),
         staff_file.own_words(record) if left_at else "",
         meaning == Meaning.AGREED,
+        card.get("email", ""),
+        card.get("note", ""),
     )
 
 

@@ -68,7 +68,8 @@ def store_reading(
     """`read` is the job as the worker found it. One that has changed since is left alone."""
     for job in _lock_unchanged(read):
         job.stage, job.outline, job.has_preview = Stage.DRAFT, outline, rows is not None
-        job.save(update_fields=["stage", "outline", "has_preview"])
+        job.compared_at = db.now()
+        job.save(update_fields=["stage", "outline", "has_preview", "compared_at"])
         _replace_rows(job, rows or [])
 
 
@@ -208,7 +209,15 @@ def _step(job: StaffImport) -> None:
 def _carry_out_some(job: StaffImport, actor: Actor) -> None:
     waiting = job.rows.filter(outcome="")
     rows = list(waiting.order_by("id")[:ROWS_AT_ONCE])
-    apply_rows(actor=actor, company_id=job.company_id, rows=rows, texts_agents=job.texts_agents)
+    named = job.rows.filter(has_left=False, card__has_key="office")
+    at_work = named.values_list("card__office", flat=True).distinct()
+    apply_rows(
+        actor=actor,
+        company_id=job.company_id,
+        rows=rows,
+        texts_agents=job.texts_agents,
+        staffed_offices=set(at_work) if any(row.is_leaver for row in rows) else None,
+    )
     for row in rows:
         row.cells = row.cells if row.outcome in BAD else []
     changed = ["outcome", "message", "invitation", "matched_id", "cells"]

@@ -18,12 +18,14 @@ from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.suspension import check_admits
 from memberships.spreadsheets import reading, table
 from memberships.spreadsheets.choices import Choices
+from memberships.spreadsheets.layout import YES_OR_NO_COLUMNS
 from memberships.spreadsheets.reading import MB, Limits
 from memberships.spreadsheets.table import NAME_COLUMNS, Table
 
 LIMITS = Limits(rows=5000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 
 _COLUMNS = ["phone", "left_at", "reason", "status", "personnel_number", "position", *NAME_COLUMNS]
+_COLUMNS += YES_OR_NO_COLUMNS
 _INVITING = (Outcome.INVITED, Outcome.ALREADY_INVITED)
 
 

@@ -11,12 +11,15 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memberships.spreadsheets import cells
+from memberships.lib.formats import day
+from memberships.spreadsheets import cells, grounds
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
 from memberships.spreadsheets.headings import sounds_gone
-from memberships.spreadsheets.layout import YOUNGEST
+from memberships.spreadsheets.layout import YES_OR_NO_COLUMNS, YOUNGEST
 from memberships.spreadsheets.table import Record
 
+CONTRADICTION = "contradiction"
+"""The code of the error about a row that has its person both at work and gone."""
 _STILL_HERE = re.compile(
     r"(по)?(наст(оящее)?(вр|время)|нв|сейдень)|работает|работаю|вштате|действующий|вкоманде"
     r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
@@ -44,9 +47,8 @@ def guess(role: str, cell: Any) -> str | None:
     if role == "status" and _SET_ASIDE.fullmatch(cells.letters(cell)):
         return Meaning.SKIP
     if role == "reason":
-        with suppress(ValidationError):
-            return Meaning.LEFT if cells.is_blank(cell) else cells.reason(cell)
-    if role == "status" and sounds_gone(cell):
+        return Meaning.LEFT if cells.is_blank(cell) else grounds.of(cell)
+    if role in ("status", "mark") and sounds_gone(cell):
         return Meaning.LEFT
     return Meaning.ACTIVE if role == "status" and _EMPLOYED.fullmatch(cells.letters(cell)) else None
 
@@ -64,16 +66,42 @@ def of(record: Record, choices: Choices, *, any_status: bool = False) -> str:
     found: dict[str, str] = {}
     for role, cell in _telling(record):
         meaning = choices.meaning_of(phrase(cell)) or guess(role, cell)
-        if meaning is None and (has_end(record) or (role == "status" and any_status)):
+        if meaning is None and (has_end(record) or (role in ("status", "empty") and any_status)):
             continue
         if meaning is None:
             raise ValidationError(_unknown(role, cell))
         found[role] = found.get(role, meaning) if meaning == Meaning.ACTIVE else meaning
     if Meaning.SKIP in found.values():
         return Meaning.SKIP
-    exits = [meaning for meaning in found.values() if meaning != Meaning.ACTIVE]
+    said = [*found.values(), *_by_yes_or_no(record)]
+    exits = [meaning for meaning in said if meaning != Meaning.ACTIVE]
+    if Meaning.ACTIVE in said and found.get("status", Meaning.ACTIVE) == Meaning.ACTIVE:
+        _check_not_over(record, choices, is_said_gone=Meaning.LEFT in _by_yes_or_no(record))
     told = [meaning for meaning in exits if meaning != Meaning.LEFT]
     return next(iter(told + exits), Meaning.LEFT if has_end(record) else Meaning.ACTIVE)
+
+
+def _by_yes_or_no(record: Record) -> Iterator[str]:
+    for role, means_gone in zip(YES_OR_NO_COLUMNS, (False, True), strict=True):
+        if (answer := cells.yes_or_no(record.values.get(role, ""))) is not None:
+            yield Meaning.LEFT if answer == means_gone else Meaning.ACTIVE
+
+
+def _check_not_over(record: Record, choices: Choices, *, is_said_gone: bool) -> None:
+    """For a row that has its person at work. Its date may be that of a contract since renewed."""
+    if has_end(record) and not is_said_gone:
+        last = cells.wall_clock(record.values["left_at"], choices.date_order).date()
+        if last < timezone.localdate():
+            message = _(
+                "The row says both that this person works here, and that their last day was %s. "
+                "Correct it, or say that this column is another date."
+            )
+            raise ValidationError(message % day(last), code=CONTRADICTION)
+
+
+def has_unknown_reason(record: Record, choices: Choices) -> bool:
+    cells.check_no_error(cell := record.values.get("reason", ""))
+    return not (choices.meaning_of(phrase(cell)) or guess("reason", cell))
 
 
 def has_end(record: Record) -> bool:
@@ -113,12 +141,20 @@ def _telling(record: Record) -> Iterator[tuple[str, Any]]:
         cell = record.values.get(role, "")
         if not cells.is_blank(cell) or (role == "reason" and has_end(record)):
             yield role, cell
+    for role in YES_OR_NO_COLUMNS:
+        cell = record.values.get(role, "")
+        if cells.yes_or_no(cell) is None and not cells.is_blank(cell):
+            yield "status", cell
+        elif cells.yes_or_no(cell) is None and role == "is_active" and role in record.values:
+            yield "empty", _("an empty cell under “Works here”")
     if not has_end(record):
+        marks = record.marks
+        yield from (("mark", mark) for mark in marks if sounds_gone(mark))
         remarks = [
             *record.context,
             *record.unread,
             record.values.get("note", ""),
-            record.values.get("full_name", ""),
+            "" if marks else record.values.get("full_name", ""),
         ]
         yield from (("", cell) for cell in remarks if sounds_gone(cell))
 

@@ -7,11 +7,12 @@ import msgspec
 
 from memberships.models import ImportMemory
 from memberships.spreadsheets import cells, headings, layout
-from memberships.spreadsheets.choices import Choices, digest
+from memberships.spreadsheets.choices import Choices, Column, digest
 from memberships.spreadsheets.formats.grid import Sheet
 from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
 
 LAYOUTS, MEANINGS = 20, 1000
+_NEWER_ROLES = (Column.EMAIL, Column.IS_ACTIVE, Column.HAS_LEFT)
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -26,6 +27,9 @@ class Layout(msgspec.Struct, frozen=True):
     columns: list[tuple[int, str]]
     date_order: str
     hidden_rows: bool
+    has_groups: bool | None = None
+    knows_all_roles: bool = False
+    """False for one from a release that could not read `_NEWER_ROLES`, and so skipped them."""
 
 
 def recall(company_id: UUID, sheets: list[Sheet], given: Choices) -> Choices:
@@ -45,12 +49,19 @@ def recall(company_id: UUID, sheets: list[Sheet], given: Choices) -> Choices:
             alike = {name: row for name, row in alike.items() if digest(name) == known.sheet}
         if len(alike) == 1:
             [(name, row)] = alike.items()
-            width = max(len(found) for s in sheets if s.name == name for _number, found in s.rows)
+            [sheet] = (each for each in sheets if each.name == name)
+            width = max(len(found) for _number, found in sheet.rows)
+            columns = {at: role for at, role in known.columns if at < width}
+            if known.is_header and not known.knows_all_roles:
+                guessed = layout.find([sheet], _NEWER_ROLES, Choices(header_row=row)).roles
+                skipped = (at for at in guessed if columns.get(at, Column.SKIP) == Column.SKIP)
+                columns |= {at: guessed[at] for at in skipped if guessed[at] in _NEWER_ROLES}
             return msgspec.structs.replace(
                 given,
                 sheet=name,
                 header_row=row if known.is_header else 0,
-                columns={at: role for at, role in known.columns if at < width},
+                columns=columns,
+                has_groups=known.has_groups,
                 date_order=given.date_order or known.date_order,
                 hidden_rows=given.hidden_rows or known.hidden_rows,
             )
@@ -78,6 +89,8 @@ def learn(
             [(at, str(role)) for at, role in chosen.columns.items()],
             chosen.date_order,
             chosen.hidden_rows,
+            chosen.has_groups,
+            knows_all_roles=True,
         )
         others = [each for each in memory.layouts if each["key"] != key]
         memory.layouts = [msgspec.to_builtins(latest), *others][:LAYOUTS]

@@ -16,7 +16,7 @@ from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import NEW, Outcome
 from memberships.operations.shared.card_values import changes, check_dates, check_no_overlap
 from memberships.operations.shared.office_list import OfficeList
-from memberships.queries.row_matching import Listed, Person, Team
+from memberships.queries.row_matching import Listed, Person, Team, has_another_number
 from memberships.vocabulary import CompanyStatus, ExitGround, Role
 
 
@@ -41,6 +41,9 @@ class Planner:
 
     def plan(self, row: ImportRow, listed: Listed, person: Person) -> Step:
         """Give a row that has no outcome the one that it would have now."""
+        row.card = self._offices.with_own_name(row.card)
+        if row.office_is_default and _has_office(person, is_leaver=row.is_leaver):
+            row.card.pop("office", None)
         try:
             check_dates(row.fields, self._company)
         except Refusal as refusal:
@@ -130,8 +133,10 @@ class Planner:
     def _leaver(self, row: ImportRow, listed: Listed, person: Person) -> Step:
         live, met = person.live, self._team.overlapping(listed, person.ended)
         is_recorded = any(self._team.day(card.listed_until) == listed.last_day for card in met)
-        if live and not (row.is_history or is_recorded or self._team.is_history(listed, live)):
-            row.settle(Outcome.DISMISSED)
+        if live and not (row.is_history or is_recorded or self._is_before(listed, live, met)):
+            doubt = self._doubt(listed, live)
+            row.settle(Outcome.DISMISSED, doubt)
+            row.is_in_doubt = bool(doubt)
             return Step(live)
         step = self._past(row, listed, person, met)
         if (sent := person.invitation) and sent.role == Role.AGENT and not row.is_history:
@@ -142,6 +147,26 @@ class Planner:
                 fate = _("They have an open invitation, which stays.")
             row.message = f"{row.message} {fate}".strip()
         return step
+
+    def _is_before(self, listed: Listed, live: Card, met: list[Card]) -> bool:
+        """Whether the row is surely of an earlier period. The day on which someone came into PIN
+        says nothing about when they began."""
+        made_on = live.taken_at and self._team.day(live.created_at)
+        is_on_paper = live.started_on not in (None, made_on)
+        return self._team.is_history(listed, live) and bool(met or is_on_paper)
+
+    def _doubt(self, listed: Listed, live: Card) -> str:
+        if names.are_unrelated(listed.name, live.full_name):
+            return _("The row has their phone, and another name.")
+        if has_another_number(listed, live):
+            return _("The row has another personnel number, so it may be about a second job.")
+        if self._team.is_history(listed, live):
+            message = _(
+                "This is before they came into PIN, on %s. If they were hired again, give their "
+                "card its first day."
+            )
+            return message % day(live.listed_from)
+        return ""
 
     def _past(self, row: ImportRow, listed: Listed, person: Person, met: list[Card]) -> Step:
         first, last = listed.first_day, listed.last_day
@@ -186,13 +211,24 @@ class Planner:
             given["phone"] = row.phone
         filled: Any = {name: value for name, value in given.items() if value and name not in but}
         news: Any = changes(card, filled)
-        news = {name: value for name, value in news.items() if not _is_retyped(card, name, value)}
+        news = {name: value for name, value in news.items() if not self._is_so(card, name, value)}
         if news and card.manager_id and not self.may_add_past:
             row.settle(Outcome.PASSED_OVER, _("Only a head can do this to a manager."))
             return Step(card)
         told = " ".join(_change(card, name, value) for name, value in news.items())
         row.settle(Outcome.FILLED if news else Outcome.UNCHANGED, told)
         return Step(card, news)
+
+    def _is_so(self, card: Card, name: str, value: Any) -> bool:
+        """Whether the card says this already, if only by its membership's own dates and reason."""
+        first, last = card.days(self._company.zone)
+        listed = {"started_on": first, "ended_on": last, "end_reason": card.listed_reason}
+        return value == listed[name] if name in listed else _is_retyped(card, name, value)
+
+
+def _has_office(person: Person, *, is_leaver: bool) -> bool:
+    theirs = [person.live, person.invitation, *(person.ended if is_leaver else [])]
+    return any(each and each.office_id for each in theirs)
 
 
 def _is_retyped(card: Card, name: str, value: Any) -> bool:

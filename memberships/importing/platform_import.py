@@ -237,9 +237,10 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
     working = [("memberships", m, m.office) for m in news.memberships if m.office and not m.left_at]
     uses: list[tuple[str, Any, str]] = [*named, *working]
     closed = Office.objects.filter(company__in={use[1].company_id for use in uses}, is_closed=True)
-    keys = set(closed.values_list("company", "key"))
+    lists = {id_: OfficeList(id_) for id_ in closed.values_list("company", flat=True)}
     for file, each, name in uses:
-        if (each.company_id, Office.key_of(name)) in keys:
+        office = each.company_id in lists and lists[each.company_id].find(name)
+        if office and office.is_closed:
             yield file, each.row, f"The office “{name}” is closed."
 
 

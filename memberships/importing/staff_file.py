@@ -1,5 +1,6 @@
 """An agency's own list of its people, present and past, as rows for `operations.comparison`."""
 
+import re
 from contextlib import suppress
 from datetime import date
 from typing import Any
@@ -51,6 +52,10 @@ def is_skipped() -> str:
     return _("You chose to pass over such rows.")
 
 
+def is_second_job(main_row: int) -> str:
+    return _("This is a second job. Their card follows row %d.") % main_row
+
+
 def with_date_order(found: Table, choices: Choices) -> Choices:
     places = [found.columns[role] for role in DATE_COLUMNS if role in found.columns]
     dates = (row[at] for _number, row in found.rows for at in places if at < len(row))
@@ -79,12 +84,14 @@ def check_ending(record: Record, meaning: str, joined: date | None, choices: Cho
 def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
     """Even a bad row says whom it is about if it can, so that they do not count as absent."""
     row = ImportRow(number=record.row, has_left=meanings.has_end(record))
-    row.is_returned, row.is_history = record.is_returned, record.is_also_at_work
+    row.is_returned, row.is_history, row.job_rank = (
+        record.is_returned,
+        record.is_also_at_work,
+        record.job,
+    )
     with suppress(ValidationError):
         row.card = dict(labels_of(record))
-    with suppress(ValidationError):
-        row.phone = record.phone()
-        row.region = phones.region_of(row.phone)
+    phone_fault = _read_phone(row, record)
     try:
         row.full_name = record.name()
         if (meaning := meanings.of(record, choices, any_status=only_to_invite)) == Meaning.SKIP:
@@ -92,29 +99,56 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
             return row
         row.has_left = meaning != Meaning.ACTIVE
         # Only an invitation needs a number. A former agent's is often lost.
-        is_known = (row.full_name or row.personnel_number) and not record.is_ragged
-        typed, remarks = record.values["phone"], []
-        if not (row.phone or (is_known and cells.is_blank(typed))):
-            if only_to_invite or not (is_known and _is_no_mobile(record)):
-                record.phone()
-            remarks.append(_("“%s” is not a mobile number, and is not kept.") % _short(typed))
+        is_known = (row.full_name or row.personnel_number) and not (
+            record.is_ragged or record.error
+        )
+        if not cells.is_blank(typed := record.values["phone"]) or not is_known:
+            if phone_fault and (only_to_invite or not is_known):
+                raise ValidationError(phone_fault)
+            if phone_fault:
+                row.remark = _("“%s” is not one mobile number, and is not kept.") % _short(typed)
+                row.phone_fault = "" if _is_no_mobile(typed) else phone_fault
         card = _card(record, meaning, choices)
-        if not cells.is_blank(typed := record.values.get("email", "")):
-            card["email"], *others = cells.emails(typed) or [""]
-            if others or not card["email"]:
-                message = _("Only the first address in “%s” is kept.")
-                unread = _("“%s” is not an e-mail address, and is not kept.")
-                remarks.append((message if others else unread) % _short(typed))
-        row.card, row.remark = msgspec.to_builtins(card), " ".join(remarks)
+        if not only_to_invite and (card.get("ended_on") or date.min) > timezone.localdate():
+            row.leaves_on, row.has_left = card.pop("ended_on"), False
+            card.pop("end_reason"), card.pop("left_because", None)
+        default = cells.text(record.values.get("default_office", ""))[: _LONGEST["office"]]
+        if "office" not in card and (default := default or choices.office):
+            card["office"], row.office_is_default = default, True
+        row.remark = f"{row.remark} {read_email(record, card)}".strip()
+        row.card = msgspec.to_builtins(card)
     except ValidationError as error:
-        row.refuse(error.messages[0])
+        is_conflict = error.code == meanings.CONTRADICTION
+        row.settle(Outcome.CONFLICT if is_conflict else Outcome.ERROR, error.messages[0])
     return row
 
 
-def _is_no_mobile(record: Record) -> bool:
+def _read_phone(row: ImportRow, record: Record) -> str:
+    """Returns what is wrong with it."""
+    try:
+        row.phone = record.phone()
+    except ValidationError as error:
+        parts = re.split(r"[,;/]|\bи(?:ли)?\b|(?<=\d) (?=\+)", _short(record.values["phone"]))
+        row.other_phones = tuple(filter(None, map(phones.normalise_or_none, parts)))
+        return error.messages[0]
+    row.region = phones.region_of(row.phone)
+    return ""
+
+
+def read_email(record: Record, card: CardFields) -> str:
+    """Put it on the card. Returns a remark on what is not kept."""
+    if cells.is_blank(typed := record.values.get("email", "")):
+        return ""
+    card["email"], *others = cells.emails(typed) or [""]
+    if not card["email"]:
+        return _("“%s” is not an e-mail address, and is not kept.") % _short(typed)
+    return _("Only the first address in “%s” is kept.") % _short(typed) if others else ""
+
+
+def _is_no_mobile(cell: Any) -> bool:
     """A landline, or a word such as «нет». A number that is only mistyped is to be mended."""
-    cells.check_no_error(typed := cells.text(record.values["phone"]))
-    return not record.error and (phones.is_landline(typed) or not any(map(str.isdigit, typed)))
+    typed = cells.text(cell)
+    return phones.is_landline(typed) or not (any(map(str.isdigit, typed)) or "#" in typed)
 
 
 def _short(cell: Any, length: int = 100) -> str:
@@ -131,8 +165,6 @@ def own_words(record: Record) -> str:
 def _card(record: Record, meaning: str, choices: Choices) -> CardFields:
     """A leaver may lack either date, since one who still works here needs none to be found."""
     card = labels_of(record)
-    if choices.office:
-        card.setdefault("office", choices.office)
     if not cells.is_blank(cell := record.values.get("joined_at", "")):
         card["started_on"] = cells.wall_clock(cell, choices.date_order).date()
     first = card.get("started_on")
@@ -148,8 +180,4 @@ def _card(record: Record, meaning: str, choices: Choices) -> CardFields:
         ).date()
         if first and last < first:
             raise ValidationError(_("The period would end before it starts."))
-        if last > timezone.localdate():
-            raise ValidationError(
-                _("A date is in the future. Schedule a termination after the import.")
-            )
     return card

@@ -1,6 +1,7 @@
 """Whether two spellings may be of one person's name, or of one personnel number."""
 
 import re
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 NameKey = tuple[str, ...]
@@ -37,9 +38,20 @@ def may_be_same(one: str, other: str) -> bool:
 
 
 def are_unrelated(one: str, other: str) -> bool:
-    """Both are whole names, and they have no word in common."""
+    """Both are whole names, and have no word in common. Of three words each, they may share one."""
+    counts = [sum(len(word) > 1 for word in _words(name)) for name in (one, other)]
     are_whole = len(_words(one)) > 1 and len(_words(other)) > 1
-    return are_whole and not _shared_words(one, other)
+    return are_whole and len(_shared_words(one, other)) <= (min(counts) > 2)
+
+
+def are_alike(one: str, other: str) -> bool:
+    """Whether one may be the other with a letter or two corrected."""
+    spelt = " ".join(_words(one)), " ".join(_words(other))
+    return len(spelt[0]) > 7 and SequenceMatcher(None, *spelt).ratio() >= 0.9
+
+
+def in_one_alphabet(text: str) -> str:
+    return text.casefold().translate(_LOOK_ALIKES)
 
 
 def number_key(number: str) -> str:
@@ -60,4 +72,4 @@ def _shared_words(one: str, other: str) -> set[str]:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.casefold().translate(_LOOK_ALIKES))
+    return re.findall(r"[^\W_]+", in_one_alphabet(name))

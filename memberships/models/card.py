@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models import Q, Value
-from django.db.models.functions import Concat, Upper
+from django.db.models.functions import Concat, Now, Upper
 from django.utils.timezone import now
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -182,6 +182,7 @@ class Card(models.Model):
     # The paper dates where they are set, and else the membership's. `relist` derives them.
     listed_from = models.DateTimeField()
     listed_until = models.DateTimeField(null=True, help_text="Null while the period lasts.")
+    created_at = models.DateTimeField(db_default=Now())
     listed_reason = models.CharField(max_length=16, choices=ExitGround, blank=True)
     search_name = models.GeneratedField(
         expression=folded("full_name"), output_field=models.TextField(), db_persist=True

@@ -80,6 +80,9 @@ class StaffImport(models.Model):
     texts_agents = models.BooleanField(
         default=False, db_default=False, help_text="Whether its new agents are invited at once."
     )
+    compared_at = models.DateTimeField(
+        db_default=Now(), help_text="A card that was made since is not absent from it."
+    )
     has_preview = models.BooleanField(default=False, db_default=False)
 
     class Meta:
@@ -116,9 +119,23 @@ class ImportRow(models.Model):
     is_unwanted = models.BooleanField(
         default=False, db_default=False, help_text="A newcomer who is marked as not to be rehired."
     )
+    is_in_doubt = models.BooleanField(
+        default=False, db_default=False, help_text="A dismissal that may be of another period."
+    )
+    office_is_default = models.BooleanField(
+        default=False, db_default=False, help_text="It is only for someone who has none."
+    )
+    leaves_on = models.DateField(null=True, help_text="A last day that is still to come.")
     invitation = models.ForeignKey(
         "Invitation", models.PROTECT, null=True, related_name="+", db_index=False
     )
+
+    # From the reading to the comparison, which settles what they mean. They are not stored.
+    job_rank = 1
+    """A `table.Job`."""
+    phone_fault = ""
+    """It makes the row an error, unless the team has its person at work."""
+    other_phones: tuple[str, ...] = ()
 
     class Meta:
         db_table = "staff_import_rows"

@@ -1,5 +1,6 @@
 from uuid import uuid4
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
@@ -14,6 +15,9 @@ class Office(models.Model):
     company = models.ForeignKey("Company", models.PROTECT, related_name="offices", db_index=False)
     name = models.CharField(_("title"), max_length=100)
     key = models.TextField(help_text="`key_of` its name.")
+    former_names = ArrayField(
+        models.TextField(), default=list, db_default=[], help_text="Files may go on using them."
+    )
     is_closed = models.BooleanField(default=False)
 
     class Meta:

@@ -171,6 +171,7 @@ def save_fields(
     action: audit.Action = audit.Action.CARD_CHANGED,
 ) -> list[Fact]:
     before, days = card_values.values_of(card), card.days(company.zone)
+    fields = offices.with_own_name(fields) if fields.get("office") else fields
     news: Any = card_values.changes(card, fields)
     card_values.check_dates(news, company)
     card_values.write_fields(card, fields, company)

@@ -45,6 +45,8 @@ class Period:
     position: str = ""
     left_because: str = ""
     is_agreed: bool = False
+    email: str = ""
+    note: str = ""
 
 
 @dataclass
@@ -85,10 +87,11 @@ def import_history(
     )
     check_admits(company := lock_company(company_id, shared=True))
     plan = Plan(list(_known_otherwise(company, periods)))
+    offices = OfficeList(company_id, staffed={each.office for each in periods if not each.left_at})
     for number, people in enumerate(_in_chunks(periods)):
         users, new = _plan(company, people, plan)
         if not plan.errors:
-            _write(company, users, new)
+            _write(company, users, new, offices)
             if number in (0, 9):
                 analyse()
         progress(sum(map(len, people.values())))
@@ -173,6 +176,7 @@ def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tu
             for card in team.namesakes(listed)
             if card.phone not in listed_phones and team.day(card.listed_from) == listed.first_day
         ]
+        cards += [card for card in team.misspelt(listed) if card.phone not in listed_phones]
         if person.suspects:
             yield period.row, person.conflict
         elif others := [c for c in cards if c.phone != period.phone or not c.membership_id]:
@@ -209,7 +213,7 @@ def _problems(
             yield second, _("This period overlaps a membership that is already recorded.")
 
 
-def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
+def _write(company: Company, users: dict[str, User], new: ByPhone, offices: OfficeList) -> None:
     at = db.now()
     stored = Standing.of_each([users[phone] for phone in new if phone in users])
     made = [imported_user(phone, _name_in(new[phone]), at) for phone in new if phone not in users]
@@ -228,7 +232,7 @@ def _write(company: Company, users: dict[str, User], new: ByPhone) -> None:
         for each in chain(*new.values())
     ]
     record(
-        *imported.write(people, entries, {company.id: OfficeList(company.id)}, at),
+        *imported.write(people, entries, {company.id: offices}, at),
         at=at,
         backfill=True,
     )
@@ -240,7 +244,7 @@ def _name_in(periods: list[Period]) -> str:
 
 def _card_fields(period: Period, user: User) -> CardFields:
     fields = CardFields(personnel_number=period.personnel_number, position=period.position)
-    fields["left_because"] = period.left_because
+    fields |= CardFields(left_because=period.left_because, email=period.email, note=period.note)
     if period.is_agreed:
         fields["end_reason"] = ExitGround.AGREED
     if period.full_name not in ("", user.full_name):

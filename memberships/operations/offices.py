@@ -14,7 +14,7 @@ from memberships.events import Fact, posting_snapshot, record
 from memberships.models import Card, Invitation, Office, Posting, RoleAssignment
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
-from memberships.operations.shared.office_list import check_open, entry
+from memberships.operations.shared.office_list import OfficeList, are_one_name, check_open, entry
 from memberships.operations.shared.standing import Standing
 from memberships.vocabulary import Role
 from outbox import db
@@ -46,6 +46,7 @@ def change_office(
     facts: list[Fact] = []
     if name is not None and name != (old_name := office.name):
         _name(office, name)
+        _remember(office, old_name)
         _cards(office).update(office_name=name)
         facts.append(entry(Action.OFFICE_RENAMED, office, actor.id, at, oldName=old_name))
     if is_closed is not None and is_closed != office.is_closed:
@@ -59,6 +60,18 @@ def change_office(
         )
     office.save()
     record(*facts, at=at)
+    return office
+
+
+@operation()
+def add_office_name(*, actor: Actor, company_id: UUID, office_id: UUID, name: str) -> Office:
+    """From now on, a file or a program that gives this name means this office."""
+    office, at = lock_office(actor, company_id, office_id), db.now()
+    if other := OfficeList(company_id).find(name):
+        raise ValidationFailed(_("The office “%s” exists already.") % other)
+    _remember(office, name)
+    office.save(update_fields=["former_names"])
+    record(entry(Action.OFFICE_NAME_ADDED, office, actor.id, at, oldName=name), at=at)
     return office
 
 
@@ -119,6 +132,8 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
     moved = Posting.objects.filter(db.among("id", told)).select_related("card").order_by("since")
     merged = entry(Action.OFFICES_MERGED, kept, actor.id, at, oldName=gone.name)
     record(merged, *map(posting_snapshot, moved), at=at, backfill=True)
+    _remember(kept, *gone.former_names, gone.name)
+    kept.save(update_fields=["former_names"])
     gone.delete()
     return kept
 
@@ -135,9 +150,17 @@ def _name(office: Office, name: str) -> None:
     office.name, office.key = name, Office.key_of(name)
     if not office.key:
         raise ValidationFailed.on("name", _("An office needs a title."))
-    same = Office.objects.filter(company=office.company_id, key=office.key).exclude(id=office.id)
-    if other := same.first():
-        raise ValidationFailed.on("name", _("The office “%s” exists already.") % other)
+    for other in Office.objects.filter(company=office.company_id).exclude(id=office.id):
+        if are_one_name(other.name, name):
+            raise ValidationFailed.on("name", _("The office “%s” exists already.") % other)
+        if any(are_one_name(former, name) for former in other.former_names):
+            other.former_names = [n for n in other.former_names if not are_one_name(n, name)]
+            other.save(update_fields=["former_names"])
+
+
+def _remember(office: Office, *names: str) -> None:
+    others = (name for name in [*office.former_names, *names] if name != office.name)
+    office.former_names = list(dict.fromkeys(others))
 
 
 def _cards(office: Office) -> QuerySet[Card]:

@@ -177,8 +177,10 @@ def _terminate(line: BatchLine) -> None:
         if is_later:
             raise ValidationFailed(str(ONLY_NOW))
         details: Any = {"end_reason": ExitGround.AGREED} if batch.by_agreement else {}
-        details |= {"company_id": batch.company_id, "card_id": line.card_id, **on_paper}
-        end_card(actor=actor, handover=handover, note=line.note, **details)
+        ids: Any = {"company_id": batch.company_id, "card_id": line.card_id}
+        if first := on_paper.pop("started_on", None):
+            change_card(actor=actor, **ids, started_on=first)
+        end_card(actor=actor, handover=handover, note=line.note, **ids, **details | on_paper)
         return
     if membership.left_at:
         raise CardEnded

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import Func, Q, Value
 from django.db.models.functions import Replace, Upper
@@ -24,6 +25,8 @@ from memberships.queries.team import plain_cards
 
 _NAMESAKES = 50
 """Of those with one name, no more are looked at."""
+_SAME_DAYS = 20
+"""The same, for those with one first day and one last."""
 
 
 class Listed(NamedTuple):
@@ -35,13 +38,15 @@ class Listed(NamedTuple):
     first_day: date | None
     last_day: date | None
     is_returned: bool = False
+    card_id: UUID | None = None
+    """The one that the whole list's comparison has found for it."""
 
     @classmethod
     def of(cls, row: ImportRow) -> "Listed":
         card = row.fields
         number = names.number_key(row.personnel_number)
         days = card.get("started_on"), card.get("ended_on")
-        return cls(row.phone, number, row.full_name, *days, row.is_returned)
+        return cls(row.phone, number, row.full_name, *days, row.is_returned, row.matched_id)
 
 
 @dataclass
@@ -75,7 +80,10 @@ class Team:
         self._by_number: dict[str, list[Card]] = defaultdict(list)
         self._by_name: dict[names.NameKey, list[Card]] = defaultdict(list)
         self._by_shorter_name: dict[names.NameKey, list[Card]] = defaultdict(list)
+        self._by_days: dict[tuple[date | None, date | None], list[Card]] = defaultdict(list)
         for card in cards.defer("search_name", "search_text"):
+            if card.listed_until or not card.phone:
+                self._by_days[card.days(self._zone)].append(card)
             self._by_phone[card.phone].append(card)
             self._by_number[names.number_key(card.personnel_number)].append(card)
             self._by_name[names.key(card.full_name)].append(card)
@@ -97,13 +105,20 @@ class Team:
         theirs += [card for card in self.namesakes(row) if self._is_same_period(row, card)]
         if all(card.listed_until for card in theirs):
             theirs += [card for card in self.namesakes(row) if _is_known_only_by_name(row, card)]
+        theirs += (
+            [card for card in self.misspelt(row) if card.id == row.card_id] if row.card_id else []
+        )
         cards = sorted(set(theirs), key=lambda card: card.listed_from)
         working = [card for card in cards if card.listed_until is None]
         working = [card for card in working if card in by_phone and card in by_number] or working
         ended = [card for card in cards if card.listed_until]
         person = Person(next(iter(working), None), ended, self._invited.get(row.phone))
 
-        if not (person.live in by_phone and person.live in by_number):
+        if (live := person.live) and live in by_phone and live in by_number:
+            is_belied = names.are_unrelated(row.name, live.full_name)
+            if is_belied and self._may_be_meant(row, live):
+                return Person(conflict=_conflict([live], by_phone), suspects=[live])
+        else:
             holders = [card for card in by_number if self._may_be_meant(row, card)]
             suspects = list(dict.fromkeys(holders + working))
             is_belied = any(self._belies(row, card, holders) for card in by_phone)
@@ -125,7 +140,20 @@ class Team:
         longer = self._by_shorter_name.get(names.key(row.name), [])
         shorter = (self._by_name.get(key, []) for key in names.shorter_keys(row.name))
         found = dict.fromkeys(islice(chain(longer, *shorter), _NAMESAKES))
-        return [card for card in found if not _has_another_number(row, card)]
+        return [card for card in found if not has_another_number(row, card)]
+
+    def misspelt(self, row: Listed) -> list[Card]:
+        """Those with the row's very dates and nearly its name, and no other number or phone."""
+        same_days = self._by_days.get((row.first_day, row.last_day), [])[:_SAME_DAYS]
+        return [
+            card
+            for card in same_days
+            if not (has_another_number(row, card) or _has_another_phone(row, card))
+            and names.are_alike(row.name, card.full_name)
+        ]
+
+    def works_at(self, phone: str) -> bool:
+        return any(card.listed_until is None for card in self._by_phone.get(phone, []))
 
     def invited_namesakes(self, row: Listed) -> list[Invitation]:
         """The open invitations under just this name, and under no other personnel number."""
@@ -187,7 +215,7 @@ class Team:
             is_another = names.are_unrelated(row.name, card.full_name) and (
                 card.name_is_set or row.is_returned
             )
-            return self._may_be_meant(row, card) and (is_another or _has_another_number(row, card))
+            return self._may_be_meant(row, card) and (is_another or has_another_number(row, card))
         return any(holder.agent_user_id != card.agent_user_id for holder in holders)
 
     def _find_invitation(self, row: Listed, person: Person) -> None:
@@ -216,7 +244,7 @@ def _is_known_only_by_name(row: Listed, card: Card) -> bool:
     return card.is_unclaimed and not card.phone and is_same_start
 
 
-def _has_another_number(row: Listed, card: Card) -> bool:
+def has_another_number(row: Listed, card: Card) -> bool:
     number = names.number_key(card.personnel_number)
     return bool(row.number and number) and not names.are_same_numbers(row.number, number)
 

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from memberships.lib import phones
 from memberships.text import line
-from memberships.vocabulary import YEARS, ExitGround, LeaveReason
+from memberships.vocabulary import YEARS
 
 MAX_NAME_LENGTH, MAX_EMAIL_LENGTH = 200, 254
 
@@ -30,24 +30,19 @@ _MONTHS = "янв|jan фев|feb мар|mar апр|apr ма[йя]|may июн|jun
 _MONTHS += " ноя|nov дек|dec"
 _CONTENT = re.compile(r"[^\W_]|###")
 _ERROR = re.compile(r"#{3,}|#=.*|#[^\W\d][\w/]*[!?]|#(n/a|н/д)|err:\d+", re.IGNORECASE)
-_REASONS = {
-    ExitGround.SELF_LEAVE: re.compile(
-        r"selfleave|left(bychoice)?|resigned|resignation|quit|voluntary"
-        r"|(сам|сама)?(ушел|ушла)(сам|сама)?|уволил(ся|ась)(сам|сама)?|сж|псж"
-        r"|(уволена?|увольнение|уход|ушел|ушла)?(по)?"
-        r"(собств(енному|енное)?(жел|желани[юе])?|инициатив[ае](работника|сотрудника|агента))"
-        r"(п?ч?ст(тк(рф)?)?)?"
-    ),
-    ExitGround.AGREED: re.compile(
-        r"(left)?by(mutual)?agreement|(уволена?|увольнение|уход|ушел|ушла)?(по)?"
-        r"соглашени[юе](сторон)?(п?ч?ст(тк(рф)?)?)?"
-    ),
-    ExitGround.EXCLUDED: re.compile(
-        r"excluded(byagency)?|terminated|dismissed|fired|(исключена?|уволена?)(агентством)?"
-        r"|исключение|(уволена?)?((по)?инициатив[ае](агентства|работодателя)|(за)?прогулы?)"
-        r"|сокращение(штата)?|сокращена?"
-    ),
-}
+_NO_DATE = re.compile(
+    r"(0?[01][./-]0?[01][./-](000[01]|1753|1900|1970)|0?0[./-]0?0[./-]0+|3[01][./-]12[./-]1899"
+    r"|(000[01]|1753|1900|1970)-0[01]-0[01]|1899-12-3[01]|0|00:00(:00)?"
+    r"|\d\d?[./-]\d\d?[./-]([2-9]999|2099|2100)|([2-9]999|2099|2100)-\d\d-\d\d)([ t][\d:.+z]+)?"
+    r"|null|none|n/a|нет|не (заполнен|указан)[ао]?|бессрочно"
+)
+"""What programs write where there is no date: their first day, their last, or a word."""
+_YES = re.compile(r"да|д|истина|yes|y|true|1|\+|[✓✔]")
+_NO = re.compile(r"нет|н|ложь|no|n|false|0")
+_MARK = re.compile(
+    r"\s*\((осн|(вн(утр|еш)?[а-я]*[. ]*)?совм|ув\b|уволен|гпх|\d\d?\b)[а-я. ]{,25}\)", re.IGNORECASE
+)
+"""What 1C adds to a name: the main job or a second one, a dismissal, or which namesake it is."""
 
 
 def text(cell: Any) -> str:
@@ -81,10 +76,24 @@ def name(*parts: Any) -> str:
     parts = tuple(part for part in parts if not is_blank(part))
     # The apostrophe is how an export keeps such a name from becoming a formula.
     full = re.sub(r"^'(?=[=+@'-])", "", " ".join(filter(None, map(text, parts))))
+    full = _MARK.sub("", full).strip() if "(" in full else full
     if len(full) > MAX_NAME_LENGTH:
         message = _("The name is longer than %(limit)d characters.")
         raise ValidationError(message % {"limit": MAX_NAME_LENGTH})
     return full
+
+
+def marks(name: Any) -> list[str]:
+    return [found[0].strip() for found in _MARK.finditer(text(name))]
+
+
+def yes_or_no(cell: Any) -> bool | None:
+    typed = text(cell).lower().rstrip(".")
+    return True if _YES.fullmatch(typed) else False if _NO.fullmatch(typed) else None
+
+
+def is_no_date(cell: Any) -> bool:
+    return cell != "" and bool(_NO_DATE.fullmatch(text(cell).lower()))
 
 
 def emails(cell: Any) -> list[str]:
@@ -172,12 +181,3 @@ def _date(cell: Any, typed: str, order: str) -> datetime | None:
             "{}-{:0>2}-{:0>2}".format(*parts.groups()) + typed[parts.end() :]
         )
     return None
-
-
-def reason(cell: Any) -> str:
-    check_no_error(cell)
-    for value, words in _REASONS.items():
-        if words.fullmatch(letters(cell)):
-            return value.value
-    known = {"own": LeaveReason.SELF_LEAVE.label, "agency": LeaveReason.EXCLUDED.label}
-    raise ValidationError(_("Give the reason for leaving as “%(own)s” or “%(agency)s”.") % known)

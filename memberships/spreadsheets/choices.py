@@ -30,9 +30,12 @@ class Column(TextChoices):
     REASON = "reason", _("Reason for leaving")
     LEFT_BECAUSE = "left_because", _("Why they left")
     STATUS = "status", _("Status")
+    IS_ACTIVE = "is_active", _("Works here, yes or no")
+    HAS_LEFT = "has_left", _("Has left, yes or no")
     PERSONNEL_NUMBER = "personnel_number", _("Personnel number")
     POSITION = "position", _("Position")
     OFFICE = "office", _("Office")
+    DEFAULT_OFFICE = "default_office", _("Office, if they have none")
     EMAIL = "email", _("E-mail")
     NOTE = "note", _("Note")
     JOINED_EXACTLY = "joined_exactly", _("Joined (exact)")
@@ -63,7 +66,9 @@ class Choices(msgspec.Struct, frozen=True):
     """By `phrase`."""
     hidden_rows: bool = False
     office: str = ""
-    """For the rows that name none."""
+    """For the people who have none, and whose rows name none."""
+    has_groups: bool | None = None
+    """Whether a row with a lone title names the office of the rows under it."""
     invite_again: bool = False
     """Even those who declined, whose invitation was revoked, or who have left by our records."""
     hints: dict[int, str] = {}

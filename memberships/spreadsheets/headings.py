@@ -6,10 +6,15 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from memberships.spreadsheets import cells
+from memberships.spreadsheets import cells, grounds
 from memberships.spreadsheets.choices import phrase
 
-_WHOSE = "(агента|сотрудника|работника)?"
+_WHOSE = "(агента|сотрудника|работника|физ(ического)?лица)?"
+_PATH = re.compile(
+    r"^((сотрудник|работник|физ(ическое|\.)? ?лицо|ссылка|работа|(личные|кадровые) данные"
+    r"|контактная информация|employee|user)[.,] ?)+(?=\w)|\.(наименование|представление|название)$"
+)
+"""1C heads a column with the whole path to its field, such as «Сотрудник.Должность.Название»."""
 # Matched against `cells.letters`, in this order.
 _HEADINGS = {
     "work_phone": r"(рабочий|раб|городской|домашний|другой|доп(олнительный)?)(прямой)?(тел|телефон)"
@@ -20,7 +25,7 @@ _HEADINGS = {
     rf"(моб|мобильный|сотовый|личный)?{_WHOSE}|(мобильный|контактный)номер"
     r"|(mobile|cell|contact|primary)?(tel|telephone|phone|mobile|cell)(number|no|value)?",
     "full_name": rf"(фио|фамилияи?имя(и?отчество)?|имяи?фамилия|полноеимя){_WHOSE}|наименование"
-    r"|агент|сотрудник|работник|риелтор|риэлтор|fullname|(agent|employee)(name)?",
+    r"|физ(ическое)?лицо|агент|сотрудник|работник|риелтор|риэлтор|fullname|(agent|employee)(name)?",
     "last_name": rf"фамилия{_WHOSE}|surname|(last|family)name",
     "first_name": rf"имя(и?отчество)?{_WHOSE}|(first|given)?name",
     "middle_name": r"отчество|patronymic|middlename",
@@ -36,9 +41,14 @@ _HEADINGS = {
     "email": r"(рабоч(ий|ая)|личн(ый|ая)|work)?(email(address)?|mail|(эл(ектронная)?)?почта)"
     r"|адресэл(ектронной)?почты",
     "status": rf"(статус|состояние){_WHOSE}|status|активность",
+    "is_active": r"актив(ен|на|ный|енна)|работает|действ(ует|ующий)|вштате|числится|(is)?active"
+    r"|enabled|(is)?employed|работаетдаилинет|workshereyesorno",
+    "has_left": r"неактив(ен|на|ный)|неработает|в?архиве?|заблокирован|отключен|inactive|disabled"
+    r"|deactivated|archived|ушелдаилинет|hasleft(yesorno)?",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
-    "position": r"должность|position|jobtitle",
-    "office": r"офис|филиал|отдел|подразделение|office|branch|department",
+    "position": r"(текущая)?должность|position|jobtitle",
+    "office": r"офис|филиал|отдел|(текущее)?подразделение(организации)?|office|branch|department",
+    "default_office": r"офисеслиегонет|officeiftheyhavenone",
     "note": r"примечани[ея]|комментари[йи]|заметк[аи]|notes?|comments?",
     "import_error": r"ошибкаимпорта|importerror",
     "import_section": r"разделфайла|partofthefile",
@@ -57,7 +67,7 @@ _GONE = re.compile(
     r"увол|\bуш(ел|ла|ли)\b|ушедш|расторг|не работа|исключ|бывш|неактив"
     r"|покинул|архив|сокращен|по собственному"
     r"|\b(left|fired|dismissed|terminated|resigned|quit|former|inactive|selfleave|excluded)"
-    r"|зачеркнут|struck through"
+    r"|зачеркнут|struck through|\(ув\b"
 )
 _AT_WORK = re.compile(
     r"(?<!не )\b(работающ|работают|действующ|активн|текущ|в штате|штатн|current|active|working)"
@@ -66,6 +76,10 @@ _FILTER = re.compile(
     r"отбор|фильтр|параметр|включая|в том числе|кроме|\bбез\b|исключая|=|равно"
     r"|filter|including|excluding|except|without"
 )
+_SETTING = re.compile(r"^(отбор|параметры|фильтр|сортировка|filters?)( данных)? ?(:|$)|\bравно\b")
+_ABOUT_EMPLOYMENT = re.compile(
+    r"актив|работает|действ|числит|блок|отключ|статус|состояни|activ|enabled|block|employed|status"
+)
 
 
 def role(heading: Any) -> str | None:
@@ -73,8 +87,21 @@ def role(heading: Any) -> str | None:
     outside = re.sub(r"\((?!точно|exact).*\)", "", typed[:200])
     if len(typed) > 100 or len(re.findall(r"\d", outside)) > 2:  # such as "тел. 8 999 …"
         return None
-    word = cells.letters(outside)
+    word = cells.letters(_PATH.sub("", outside.lower().strip()))
     return next((name for name, words in _HEADINGS.items() if re.fullmatch(words, word)), None)
+
+
+def may_say_who_left(heading: str) -> bool:
+    return sounds_gone(heading) or bool(_ABOUT_EMPLOYMENT.search(phrase(heading)))
+
+
+def is_end_of_contract(heading: str) -> bool:
+    return bool(re.search(r"окончани.*договор", phrase(heading)))
+
+
+def is_setting(row: list[Any]) -> bool:
+    """Whether it is a line of a report's own settings, such as «Отбор: Подразделение Равно …»."""
+    return any(_SETTING.search(phrase(cell)) for cell in row[:10])
 
 
 def is_person(cell: Any) -> bool:
@@ -117,7 +144,7 @@ is_phone = _reads_as(cells.phone)
 _CONTENT = {
     "phone": is_phone,
     "date": lambda cell: bool(re.match(r"\d{1,4}[./-]\d\d?[./-]\d", cells.text(cell))),
-    "reason": _reads_as(cells.reason),
+    "reason": lambda cell: grounds.of(cell) is not None,
     "words": lambda cell: bool(cells.letters(cell)) and not re.search(r"[\d@]", cells.text(cell)),
 }
 

@@ -19,6 +19,7 @@ from memberships.spreadsheets.reading import ROWS_ABOVE_DATA
 
 NAME_COLUMNS = ("full_name", "last_name", "first_name", "middle_name")
 PHONE_COLUMNS = ("phone", "work_phone")
+YES_OR_NO_COLUMNS = ("is_active", "has_left")
 _MAY_REPEAT = (*NAME_COLUMNS, *PHONE_COLUMNS, "note")
 _FIRST_COUNTS = ("office", "position", "email")
 _NOT_READ = (Column.SKIP, Column.OTHER_DATE)
@@ -42,6 +43,8 @@ class Layout:
     """Why the guess must not be used unless a person has looked at it."""
     other_dates: set[int] = field(default_factory=set)
     """The columns that are not read, and whose dates are known to mean no exit."""
+    has_groups: bool = False
+    """As in `Choices`."""
 
     def having(self, *roles: str) -> list[int]:
         return [at for role in roles for at in sorted(self.roles) if self.roles[at] == role]
@@ -70,6 +73,7 @@ def find(sheets: list[Sheet], wanted: Collection[str], choices: Choices) -> Layo
     layouts = [_of_sheet(sheet, wanted, choices) for sheet in sheets]
     lists = [each for each in layouts if each.having(*PHONE_COLUMNS)]
     lists = [each for each in lists if each.header_row] or lists
+    lists = lists or [each for each in layouts if each.header_row and each.having(*NAME_COLUMNS)]
     best = (lists or layouts)[0]
     if len(lists) > 1:
         names = ", ".join(each.sheet.name for each in lists)
@@ -97,7 +101,17 @@ def _of_sheet(sheet: Sheet, wanted: Collection[str], choices: Choices) -> Layout
     layout.other_dates = set(layout.having(Column.OTHER_DATE))
     layout.other_dates |= {at for at, role in enumerate(named) if role == Column.OTHER_DATE}
     layout.roles = {at: role for at, role in layout.roles.items() if role not in _NOT_READ}
+    if "office" in wanted and not layout.having("office"):
+        is_chosen = choices.has_groups
+        layout.has_groups = _is_grouped_by_office(layout) if is_chosen is None else is_chosen
     return layout
+
+
+def _is_grouped_by_office(layout: Layout) -> bool:
+    """1C writes what a report is grouped by in a row of its own, above the other headings."""
+    above = [row for number, row in layout.sheet.rows if number < layout.header_row][-3:]
+    titles = ({cells.text(cell) for cell in row} - {""} for row in above)
+    return any(len(each) == 1 and headings.role(*each) == "office" for each in titles)
 
 
 def _split(sheet: Sheet, header_row: int | None) -> Layout:
@@ -123,7 +137,11 @@ def _header_index(rows: list[Row]) -> int | None:
             break
         roles = set(map(headings.role, header_at(rows, index)[0])) - {None}
         is_alone = sum(not cells.is_blank(cell) for cell in row) == 1
-        if roles and not (is_alone and roles.isdisjoint(PHONE_COLUMNS)):
+        if (
+            roles
+            and not headings.is_setting(row)
+            and not (is_alone and roles.isdisjoint(PHONE_COLUMNS))
+        ):
             scores[index] = len(roles)
     return max(scores, key=scores.__getitem__, default=None)
 
@@ -147,7 +165,7 @@ def header_at(rows: list[Row], index: int) -> tuple[list[str], int]:
 
 
 def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
-    named = list(map(headings.role, layout.headings))
+    named = [_role_of(layout, at) for at in range(len(layout.headings))]
     for at, role in enumerate(named):
         if role is None or role in _NOT_READ or role not in (*wanted, *PHONE_COLUMNS):
             continue
@@ -168,6 +186,35 @@ def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
         layout.roles |= dict.fromkeys(people if len(people) == 1 else [], "full_name")
     for at in layout.having("full_name")[:1]:
         _widen_name(layout, at)
+    layout.doubt = layout.doubt or _doubt_about_exits(layout, unknown)
+
+
+def _role_of(layout: Layout, at: int) -> str | None:
+    """«Уволен» heads dates in one file, and yes or no in another."""
+    role = headings.role(heading := layout.headings[at])
+    if role not in (None, "left_at", "status") or not heading or not _is_yes_or_no(layout, at):
+        return role
+    if headings.sounds_gone(heading):
+        return Column.HAS_LEFT.value
+    return Column.IS_ACTIVE.value if headings.sounds_at_work(heading) else role
+
+
+def _is_yes_or_no(layout: Layout, at: int) -> bool:
+    answers = set(map(cells.yes_or_no, layout.sample(at)))
+    is_dates = headings.role(layout.headings[at]) == "left_at" and True not in answers
+    return bool(answers) and None not in answers and not is_dates
+
+
+def _doubt_about_exits(layout: Layout, unknown: list[int]) -> str:
+    for at in unknown:
+        if headings.may_say_who_left(layout.headings[at]) and _is_yes_or_no(layout, at):
+            return _("“%s” may say who has left. Choose what it holds.") % layout.headings[at]
+    for at in layout.having("left_at"):
+        is_alone = not layout.having("status", "reason", *YES_OR_NO_COLUMNS)
+        if is_alone and headings.is_end_of_contract(layout.headings[at]):
+            message = _("A contract can be renewed. Say whether “%s” is the last day.")
+            return message % layout.headings[at]
+    return ""
 
 
 def _widen_name(layout: Layout, first: int) -> None:

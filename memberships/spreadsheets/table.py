@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import reduce
 from itertools import islice
 from typing import Any
@@ -21,7 +22,20 @@ DATE_COLUMNS = ("joined_at", "left_at")
 OWN_COLUMNS = ("import_section", "import_error")
 """Those that a download of bad rows adds."""
 CONTEXT_SEPARATOR = " / "
+
+
+class Job(IntEnum):
+    """1C has a row for each of a person's jobs. The lowest of these is the one for their card."""
+
+    MAIN, UNSAID, SECOND = range(3)
+
+
 _ALSO_AT_WORK = re.compile("also listed at work|есть и среди работающих")
+_PATRONYMIC = re.compile(r".* .*(ич|вна|ична|оглы|кызы)$")
+_JOBS = {
+    Job.SECOND: re.compile(r"\(.*совм.*\)|(внутренн[а-я]+ )?совместитель(ство)?"),
+    Job.MAIN: re.compile(r"\(осн.*\)|основное место работы"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,18 @@ class Record:
     @property
     def is_also_at_work(self) -> bool:
         return self.is_returned and any(map(_ALSO_AT_WORK.search, self.context))
+
+    @property
+    def marks(self) -> list[str]:
+        return cells.marks(self.values.get("full_name", ""))
+
+    @property
+    def job(self) -> Job:
+        said = [*self.marks, *(cell for cell in self.unread if isinstance(cell, str))]
+        found = (
+            job for job, words in _JOBS.items() for each in said if words.fullmatch(each.lower())
+        )
+        return next(found, Job.UNSAID)
 
     def name(self) -> str:
         has_full = not cells.is_blank(self.values.get("full_name", ""))
@@ -73,6 +99,10 @@ class Table:
     hidden: list[Row] = field(default_factory=list)
     context: dict[int, list[str]] = field(default_factory=dict)
     """By row, as in `Record`."""
+    groups: dict[int, str] = field(default_factory=dict)
+    """By row, the office that it is listed under."""
+    lone_titles: int = 0
+    """How many rows could be those of groups."""
 
     def __iter__(self) -> Iterator[Record]:
         return self.records(self.rows)
@@ -91,6 +121,9 @@ class Table:
             values["phone"] = _phone(*(found.get(role, []) for role in PHONE_COLUMNS))
             if sheet.counts_from_1904:
                 values |= {r: cells.from_1904(values[r]) for r in DATE_COLUMNS if r in values}
+            values |= {r: "" for r in DATE_COLUMNS if cells.is_no_date(values.get(r, ""))}
+            if number in self.groups:
+                values["office"] = self.groups[number]
             unread = [cell for at, cell in enumerate(row) if at not in known and cell != ""]
             context = self.context.get(number, [])
             for carried in (cells.text(row[at]) for at in sections if at < len(row)):
@@ -146,11 +179,16 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
     above = (row for number, row in found.sheet.rows if number < found.header_row)
     title = reduce(_title_after, above, "")
     phones, telling = found.having(*PHONE_COLUMNS), found.having(*PHONE_COLUMNS, *NAME_COLUMNS)
+    group, lone_titles = "", 0
     for number, row in found.body:
         filled = dict(islice(_filled(row), 2))
         if not filled and number not in found.sheet.errors:
             continue
-        if number in found.sheet.hidden and not choices.hidden_rows:
+        lone_titles += bool(office := "office" not in columns and _group_title(row, found))
+        if office and found.has_groups:
+            group = office
+            table.passed_over.append((number, _("“%s” is the office of those under it.") % office))
+        elif number in found.sheet.hidden and not choices.hidden_rows:
             table.hidden.append((number, row))
         elif number not in found.sheet.errors and (why := _about_nobody(row, filled, phones)):
             table.passed_over.append((number, why))
@@ -158,10 +196,23 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
         else:
             is_struck = not found.sheet.struck.get(number, set()).isdisjoint(telling)
             table.rows.append((number, row))
+            table.groups.update({number: group} if group else {})
             table.context[number] = [found.sheet.name, title, *[_("struck through")] * is_struck]
     if len(table.rows) > limits.rows:
         raise limits.too_many_rows()
-    return table
+    return replace(table, lone_titles=lone_titles)
+
+
+def _group_title(row: list[Any], found: Layout) -> str:
+    """Its only words, with at most a count beside them, unless they are a name or say who works."""
+    filled = ((at in found.roles, cells.text(cell)) for at, cell in _filled(row))
+    words = list(islice((text for is_read, text in filled if is_read or not text.isdecimal()), 2))
+    if len(words) != 1 or not cells.letters(title := words[0]) or _PATRONYMIC.match(title):
+        return ""
+    is_other = (
+        headings.is_total(title) or headings.sounds_gone(title) or headings.sounds_at_work(title)
+    )
+    return "" if is_other or headings.is_phone(title) else title
 
 
 def _title_after(title: str, row: list[Any]) -> str:

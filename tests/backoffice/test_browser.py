@@ -193,7 +193,7 @@ def test_a_date_is_typed_or_picked_and_a_secret_is_copied(browse, office, agency
 def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
     follow(page, "Team")
     page.get_by_role("checkbox", name=agent.full_name).check()
-    press(page, "Terminate the selected agents")
+    press(page, "Terminate the selected")
     page.get_by_label("When").select_option("later")
     page.get_by_label("Date and time (Moscow)").fill("2099-03-01T18:00")
     press(page, "Terminate them all")

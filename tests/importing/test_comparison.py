@@ -1,7 +1,9 @@
 """Next month's list, beside the team."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -14,8 +16,9 @@ from memberships.auth import agency_keys
 from memberships.backoffice.base.components import url
 from memberships.importing import draft
 from memberships.importing.draft import sheets_of
-from memberships.models import Card, Invitation, Membership, User
+from memberships.models import Card, Invitation, Membership, Office, StaffImport, User
 from memberships.operations import invite, join
+from memberships.operations.offices import change_office
 from tests.support import servers
 from tests.support.api import Api
 from tests.support.browser import PHONE, follow, obstacles, press
@@ -160,12 +163,13 @@ def test_the_ticked_ones_are_terminated_with_the_files_day_and_reason(
     assert [(row[0], row[2]) for _number, row in sheet.rows[1:]] == [
         ("Dismissed in the file", "Яшмин Фёдор"),
         ("Dismissed in the file", "Липин Илья"),
-        ("An invitation", "Новая Зоя"),
+        ("A new agent", "Новая Зоя"),
         ("Working here, absent from the file", "Кедрова Нина"),
     ]
 
+    page.get_by_role("checkbox", name="Text the new agents").check()
     press(page, "Confirm the import")
-    expect(page.get_by_text("1 person was invited.")).to_be_visible()
+    expect(page.get_by_text("1 agent got a card, and was invited.")).to_be_visible()
     assert not Membership.objects.filter(status="Left").exists()
     page.get_by_role("checkbox", name="Липин Илья").uncheck()
     page.get_by_role("button", name="Terminate the ticked ones").first.click()
@@ -187,33 +191,57 @@ RETYPINGS = [
     lambda name: name.replace("ё", "е"),
     lambda n: " ".join(n.split()[::-1]),
 ]
+UNUSABLE_PHONES = ["8 (495) 123-45-67", "нет", "{}, 8 916 555-00-00", "7,999E+10"]
+
+
+class Listed(NamedTuple):
+    fate: str
+    retype: Callable
+    has_number: bool
+    is_untidy: bool
+    has_second_job: bool
+    later_phone: str
+
+
 listed_people = st.lists(
-    st.tuples(st.sampled_from(FATES), st.sampled_from(RETYPINGS), st.booleans(), st.booleans()),
+    st.builds(
+        Listed,
+        st.sampled_from(FATES),
+        st.sampled_from(RETYPINGS),
+        *[st.booleans()] * 3,
+        st.sampled_from(["{}", "{}", *UNUSABLE_PHONES]),
+    ),
     min_size=4,
     max_size=len(SURNAMES),
 )
 
 
-@settings(max_examples=6, phases=[Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(people=listed_people, saved_as=st.sampled_from(list(SAVED_AS)))
-def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_as):
+def test_a_month_later_nobody_is_doubled_and_every_leaver_is_named(people, saved_as):
     servers.empty_database()
     agency, yesterday = AgencyFactory(), f"{timezone.localdate() - timedelta(days=1):%d.%m.%Y}"
 
     def the_list(is_later):
         working, gone = [], []
-        for n, (fate, retype, has_number, is_untidy) in enumerate(people):
-            name, phone = f"{SURNAMES[n]} Фёдор", f"8999555010{n}"
-            number = (f"{n + 1}" if is_later else f"{n + 1:04}") * has_number
-            name, last = retype(name) if is_later else name, ""
-            if fate == "left long ago":
-                phone, last = phone * (is_later == is_untidy), "01.06.2022"
-            elif "leaves" in fate and is_later:
-                last = "" if is_untidy else yesterday
-            has_left = fate == "left long ago" or ("leaves" in fate and is_later)
-            (gone if has_left else working).append(f"{name};{phone};{number};;;01.03.2021;{last};")
-        newcomer = ["Новая Зоя;89995550199;;;;;;"] * is_later
-        return SAVED_AS[saved_as](HEADER + "\n".join([*working, *newcomer, "Уволенные", *gone]))
+        for n, person in enumerate(people):
+            name, phone, last = f"{SURNAMES[n]} Фёдор", f"8999555010{n}", ""
+            number = (f"{n + 1}" if is_later else f"{n + 1:04}") * person.has_number
+            name = person.retype(name) if is_later else name
+            has_left = person.fate == "left long ago" or ("leaves" in person.fate and is_later)
+            if person.has_second_job and not has_left:
+                working.append(f"{name} (совм.);{phone};{n + 101};Юг;Юрист;01.06.2023;;")
+            if person.fate == "left long ago":
+                phone, last = phone * (is_later == person.is_untidy), "01.06.2022"
+            elif is_later:
+                last = yesterday if has_left and not person.is_untidy else ""
+                phone = person.later_phone.format(phone) if number else phone
+            line = f"{name};{phone};{number};Центр;;01.03.2021;{last};"
+            (gone if has_left else working).append(line)
+        newcomer = ["Новая Зоя;89995550199;;Центр;;;;"] * is_later
+        anchor = "Первая Ия;;500;Центр;;;;"
+        lines = [anchor, *working, *newcomer, "Уволенные", *gone]
+        return SAVED_AS[saved_as](HEADER + "\n".join(lines))
 
     def bring(content):
         (tab := previewed(agency, content)).press()
@@ -223,6 +251,7 @@ def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_a
     def state():
         return [list(model.objects.order_by("id").values()) for model in (Card, Invitation)]
 
+    previewed(agency, f"{HEADER}Уволенные\nНикто;;;;;;;", meaning_0="Left")  # It is remembered.
     bring(the_list(is_later=False))
     for n, (fate, *_typing) in enumerate(people):
         for sent in Invitation.objects.filter(phone=f"+7999555010{n}"):
@@ -231,7 +260,14 @@ def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_a
                 join.accept_invitation(actor=user, invitation_id=sent.id)
             elif fate == "declines":
                 invite.decline_invitation(actor=user, invitation_id=sent.id)
+    centre = Office.objects.get()
+    change_office(actor=agency.head, company_id=agency.id, office_id=centre.id, name="Главный")
     bring(the_list(is_later=True))
+    named = StaffImport.objects.exclude(rows__is_returned=True).latest("created_at").rows
+    dismissed = Card.objects.filter(id__in=named.filter(outcome="Dismissed").values("matched_id"))
+    assert sorted(dismissed.values_list("phone", flat=True)) == [
+        f"+7999555010{n}" for n, person in enumerate(people) if "leaves" in person.fate
+    ]
     second = state()
     bring(the_list(is_later=True))
 
@@ -243,5 +279,7 @@ def test_a_month_later_nobody_is_doubled_and_no_leaver_is_texted(people, saved_a
         assert texts.pop(f"+7999555010{n}", 0) == (fate != "left long ago")
         assert cards.pop(SURNAMES[n].lower().replace("ё", "е"), 0) == 1
     assert texts == {"+79995550199": 1}
-    assert cards == {"новая зоя": 1}
+    assert cards == {"новая зоя": 1, "первая ия": 1}
+    assert list(Office.objects.values_list("name", flat=True)) == ["Главный"]
+    assert set(Card.objects.values_list("office_name", "position")) == {("Главный", "")}
     assert User.objects.filter(memberships__status="Left").count() == 0

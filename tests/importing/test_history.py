@@ -103,7 +103,7 @@ def test_every_bad_row_is_reported_at_once_and_nothing_is_imported(agency, capsy
         ("+79990001001,,31.02.2020,,", "no such date"),
         ("+79990001001,,01.02.20,,", "not a date"),
         ("+79990001001,,,,", "no start date"),
-        ("+79990001001,,2020-01-01,2021-01-01,", "Give the reason"),
+        ("+79990001001,,2020-01-01,2021-01-01,надоело", "Give the reason"),
         ("+79990001001,,2020-01-01,,SelfLeave", "no end date"),
         (
             "+79990001001,Анна,2020-01-01,2021-01-01,SelfLeave\n+79990001001,Вера,2022-01-01,,",

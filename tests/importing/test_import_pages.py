@@ -1,6 +1,6 @@
 """A head brings the agency's own list in, through the import page."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import pytest
 import xlsxwriter
@@ -70,20 +70,22 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
     page.get_by_label("A: Кто").select_option("Full name")
     page.get_by_label("не сработались").select_option("ExcludedByAgency")
     press(page, "Continue")
-    told = "1 person will be invited. 2 cards will be filled in. 2 past periods will be added."
+    told = "1 agent will get a card. 2 cards will be filled in. 2 past periods will be added."
     told += " 1 row is passed over. 1 row has an error."
     expect(page.locator("[aria-current=step]")).to_have_text("Preview")
-    rows, button = page.locator("table").last, page.get_by_role("button", name="Confirm the import")
-    assert rows.bounding_box()["y"] < button.bounding_box()["y"]
+    expect(page.get_by_role("button", name="Confirm the import")).to_be_in_viewport()
+    page.get_by_role("checkbox", name="Text").check()
     expect(page.get_by_text(told)).to_be_visible()
     assert Card.objects.count() == 2
     assert Invitation.objects.filter(status="Pending").count() == 0
     press(page, "Confirm the import")
-    expect(page.get_by_text("1 person was invited. 2 cards were filled in.")).to_be_visible()
+    expect(
+        page.get_by_text("1 agent got a card, and was invited. 2 cards were filled in.")
+    ).to_be_visible()
     page.go_back()
     expect(page.get_by_role("heading", name="Import: result")).to_be_visible()
 
-    assert Invitation.objects.get(status="Pending").card == {"started_on": "2023-05-05"}
+    assert Invitation.objects.get(status="Pending").for_card.started_on == date(2023, 5, 5)
     assert Membership.objects.count() == 2
     assert StaffImport.objects.get().content is None
     for day, names in [
@@ -94,7 +96,7 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
         links = page.locator("#result_list tbody").get_by_role("link")
         assert set(links.all_inner_texts()) == names
     figures = signed_in(agency.head).get(url("home", agency.id)).context["figures"]
-    assert [number for _label, number in figures] == [2, 0, 1]
+    assert [number for _label, number in figures] == [3, 0, 1]
 
 
 def test_a_head_learns_nothing_of_a_stranger_and_a_repeat_adds_nothing(agency):
@@ -115,16 +117,14 @@ def test_a_head_learns_nothing_of_a_stranger_and_a_repeat_adds_nothing(agency):
 
 def test_a_row_that_contradicts_the_records_or_another_row_is_an_error(agency, agent):
     dismiss(agency, gone := hire(agency))
-    tomorrow = timezone.localdate() + timedelta(days=2)
     previewed(
         agency,
         f"{HEADER}Ушёл;{gone.phone};01.02.2020;;\n"
-        f"Будущий;89990001001;01.02.2020;{tomorrow};\n"
         "Двойной;89990001002;01.02.2020;;\nДвойной;89990001002;01.02.2020;01.02.2021;\n"
         "Непонятный;89990001003;01.02.2020;весной;",
     ).press()
 
-    assert outcomes() == ["Error", "Error", "Error", "Past", "Error"]
+    assert outcomes() == ["Error", "Error", "Past", "Error"]
     assert not Invitation.objects.filter(status="Pending").exists()
 
 

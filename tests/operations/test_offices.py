@@ -276,7 +276,7 @@ def test_an_imports_preview_names_the_offices_that_it_would_make(agency, head, t
     text = "Телефон\tОфис\n+79970000001\tсевер\n+79970000002\tВосток\n+79970000003\t"
     job, client = uploaded(agency, text), signed_in(head)
     page = Tab(client, url("import_columns", agency.id, job.id)).press(office="Юг")
-    assert "New offices will be made: Восток." in page
+    assert "There is no office “Восток” here." in page
     assert Office.objects.count() == 2
 
     Tab(client, url("import_preview", agency.id, job.id)).press(texts_agents="on")

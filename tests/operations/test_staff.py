@@ -426,7 +426,7 @@ def test_an_agency_goes_from_a_1c_list_to_a_true_headcount_with_no_sms(
 
     assert (outcomes(), on_the_team(agency), sms.requests) == (["Added"] * 5 + ["Past"], 5, [])
     assert "absent from the file" not in result
-    assert "“8 (495) 123-45-67” is not a mobile number" in result
+    assert "“8 (495) 123-45-67” is not one mobile number" in result
     assert Card.objects.get(phone=PHONE).email == "anna@example.com"
     assert Card.objects.get(position="Водитель").left_because == "Ушёл к конкуренту"
     team = office.get(url("team", agency.id)).text

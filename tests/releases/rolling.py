@@ -20,6 +20,8 @@ NEED_A_STOP = {
     "memberships.0038_cards_for_everyone",
     "memberships.0039_cards_for_everyone_data",
     "memberships.0040_cards_for_everyone_rules",
+    "memberships.0041_staff_lists",
+    "memberships.0042_former_office_names",
     "notifications.0005_turns",
     "outbox.0006_second_record",
     "outbox.0007_installation",

@@ -23,6 +23,7 @@ def compared(agency, lines, caller=None):
 def groups(answer):
     """Each group that has anyone, with their rows, or their names if they have none."""
     lists = {name: found for name, found in answer.items() if isinstance(found, list) and found}
+    lists.pop("unusedColumns", None)
     return {
         name: [each["row"] or each["fullName"] for each in found] for name, found in lists.items()
     }

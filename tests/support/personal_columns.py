@@ -38,7 +38,7 @@ KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
     "agent_cards": "personnel_number position office end_reason listed_reason",
     "companies": "name type status time_zone usual_items agent_positions exit_reasons external_id",
-    "offices": "name key",
+    "offices": "name key former_names",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
     "crm_reported_deals": "external_id outcome",

@@ -95,6 +95,7 @@ ACTIONS = {
         work.successors_named exit.line_dismissed pause.note_changed card.changed card.followed
         card.added card.staff_imported card.reopened card.matched card.exit_confirmed
         card.imported card.deleted item.added item.renamed item.status_changed office.added
+        office.name_added
         office.renamed office.reopened company.external_id_set user.email_confirmed webhook.sent
         delivery.letter_applied delivery.letter_discarded delivery.messages_retried
     """,

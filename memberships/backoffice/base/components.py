@@ -35,6 +35,7 @@ class Panel:
     rows: Sequence[Sequence[Any]]
     empty: StrOrPromise = ""
     footer: Any = ""
+    is_folded: bool = False
 
     @property
     def columns(self) -> list[tuple[StrOrPromise, Any]]:

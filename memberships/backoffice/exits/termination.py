@@ -1,6 +1,8 @@
 """Terminating an agent, and cancelling a scheduled termination."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -130,6 +132,10 @@ class Terminate(HandoverPage):
     def get_initial(self) -> dict[str, Any]:
         """To finish a scheduled termination, or bring it forward, is to keep what it said."""
         initial = super().get_initial()
+        with suppress(ValueError):  # A staff list's comparison gives it.
+            last = date.fromisoformat(self.request.GET.get("last_day", ""))
+            end = datetime.combine(last, time(23, 59), self.request.agency.zone)
+            initial |= {"when": "later", "effective_at": end}
         for schedule in self.schedules:
             initial["left_because"] = initial.get("left_because") or schedule.left_because
             if isinstance(schedule, ScheduledTermination):

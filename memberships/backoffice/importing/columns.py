@@ -38,12 +38,18 @@ class ColumnsForm(Form):
         self._choice("date_order", _("Dates are written as"), orders, outline.date_order)
         if offices:
             named = [("", NOTHING), *((name, name) for name in offices)]
-            self._choice("office", _("Office, for the rows that name none"), named, chosen.office)
+            self._choice("office", _("Office, for those who have none"), named, chosen.office)
         if outline.hidden_rows:
             self.fields["hidden_rows"] = forms.BooleanField(
                 label=_("Read the hidden rows too (%d)") % outline.hidden_rows,
                 required=False,
                 initial=outline.reads_hidden,
+            )
+        if outline.lone_titles and len(outline.columns) > 1:
+            self.fields["has_groups"] = forms.BooleanField(
+                label=_("A row with a lone title is the office of those under it"),
+                required=False,
+                initial=outline.has_groups,
             )
         self.fields["invite_again"] = forms.BooleanField(
             label=_("Count even those who declined, were revoked or have left as new agents"),
@@ -94,6 +100,7 @@ class ColumnsForm(Form):
             meanings={phrase: meaning for phrase, meaning in meant.items() if meaning},
             hidden_rows=data.get("hidden_rows", False),
             office=data.get("office", ""),
+            has_groups=data.get("has_groups"),
             invite_again=data["invite_again"],
         )
         if choices.sheet != found.sheet:

@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import MANAGE_USERS
 from memberships.backoffice.base import components
-from memberships.backoffice.base.components import Panel, url
+from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.pages import TickedPage
 from memberships.backoffice.base.statuses import link_to, status_of
 from memberships.backoffice.exits.several import TerminateMany
@@ -21,12 +23,15 @@ from memberships.backoffice.importing import report
 from memberships.errors import Refusal
 from memberships.importing import comparison, draft_reading
 from memberships.lib import names
-from memberships.lib.formats import NOTHING
-from memberships.models import Card, CardFields, ImportRow, StaffImport
+from memberships.lib.formats import NOTHING, day
+from memberships.models import BatchLine, Card, CardFields, ImportRow, StaffImport
 from memberships.models.imports import Outcome
+from memberships.operations.terminate_many import ONLY_NOW, RESULT_LIFETIME
 
 _DISMISSED = _("Dismissed in the file, still working here")
 _ABSENT = _("Working here, absent from the file")
+_LEAVING = _("Leaving later by the file, with no exit scheduled for that day")
+_MOST_IN_ADDRESS = 100
 _ABSENT_SHOWN = 50
 _HEADINGS = [_("Terminate"), _("Name"), _("Phone"), _("Status")]
 
@@ -37,7 +42,6 @@ class Group:
 
     panels: list[Panel]
     address: str
-    has_ticks: bool
 
     @property
     def is_long(self) -> bool:
@@ -55,13 +59,45 @@ class WithLeavers:
         rows = [row for row in self.rows if row.outcome == Outcome.DISMISSED]
         page, page_links = report.paged(self.request, "dismissed", rows, TerminateMany.most)
         cards = queries.cards(self.request.rights).in_bulk([row.matched_id for row in page])
-        lines = [_dismissal(cards[row.matched_id], row) for row in page]
+        lines = [self._dismissal(cards[row.matched_id], row) for row in page]
         title = f"{_DISMISSED}: {len(rows)}"
         panel = Panel(title, [*_HEADINGS, _("In the file")], lines, footer=page_links or "")
-        return self._group(panel, any(not card.listed_until for card in cards.values()))
+        return self._group(panel)
+
+    def _dismissal(self, card: Any, row: ImportRow) -> list[Any]:
+        if (chosen := self._chosen) is None:
+            is_ticked = not (row.is_in_doubt or names.are_unrelated(row.full_name, card.full_name))
+        else:
+            is_ticked = str(card.id) in chosen
+        other_name = [] if names.are_same(row.full_name, card.full_name) else [row.full_name]
+        told = components.lines(filter(None, [*other_name, report.facts_of(row), row.message]))
+        return [*_person(card, is_ticked=is_ticked), told]
+
+    @cached_property
+    def _chosen(self) -> set[str] | None:
+        """Once a manager has ticked some cards, PIN ticks no other. None until then."""
+        if "ticked" in self.request.GET:
+            return set(self.request.GET["ticked"].split())
+        tried = BatchLine.objects.filter(batch__import_id=self.job.id)
+        ids = set(map(str, tried.values_list("card", flat=True)))
+        is_forgotten = self.job.created_at < timezone.now() - RESULT_LIFETIME
+        return ids if ids or is_forgotten else None
+
+    def leaving(self) -> list[Panel]:
+        found = comparison.leaving(self.request.rights, self.request.agency, self.rows)
+        page, page_links = report.paged(self.request, "leaving", found, _ABSENT_SHOWN)
+        lines = [
+            [link_to(card), status_of(card), day(row.leaves_on), _offer(card, row)]
+            for row, card in page
+        ]
+        title = f"{_LEAVING}: {len(found)}"
+        headings: list[Any] = [_("Name"), _("Status"), _("Last day"), ""]
+        is_folded = len(found) > _ABSENT_SHOWN and "leaving" not in self.request.GET
+        panel = Panel(title, headings, lines, footer=page_links or "", is_folded=is_folded)
+        return [panel] if found else []
 
     def absent(self) -> Group | None:
-        cards = comparison.absent(self.request.rights, self.rows)
+        cards = comparison.absent(self.request.rights, self.rows, self.job.compared_at)
         page, page_links = report.paged(self.request, "absent", cards.only("id"), _ABSENT_SHOWN)
         shown = queries.cards(self.request.rights).filter(id__in=[card.id for card in page])
         lines = [
@@ -69,21 +105,22 @@ class WithLeavers:
             for card in shown.order_by("search_name", "id")
         ]
         title = f"{_ABSENT}: {page.paginator.count}"
-        return self._group(
-            Panel(title, [*_HEADINGS, _("Office")], lines, footer=page_links or ""), True
-        )
+        is_folded = len(lines) > report.FEW and "absent" not in self.request.GET
+        headings, footer = [*_HEADINGS, _("Office")], page_links or ""
+        return self._group(Panel(title, headings, lines, footer=footer, is_folded=is_folded))
 
-    def _group(self, panel: Panel, has_ticks: bool) -> Group | None:
+    def _group(self, panel: Panel) -> Group | None:
         address = url("import_terminate", self.job.company_id, self.job.id)
-        return Group([panel], address, has_ticks) if panel.rows else None
+        return Group([panel], address) if panel.rows else None
 
 
-def _dismissal(card: Any, row: ImportRow) -> list[Any]:
-    """A row that has only the phone of this person is not ticked, and shows its own name."""
-    other_name = [] if names.are_same(row.full_name, card.full_name) else [row.full_name]
-    is_ticked = not names.are_unrelated(row.full_name, card.full_name)
-    told = components.lines(filter(None, [*other_name, report.facts_of(row)]))
-    return [*_person(card, is_ticked=is_ticked), told]
+def _offer(card: Any, row: ImportRow) -> Any:
+    if card.membership_id is None:
+        return ONLY_NOW
+    if card.leaves_at:
+        return _("Their exit is scheduled for another day.")
+    address = url("terminate", card.company_id, card.membership_id, last_day=row.leaves_on)
+    return Link(_("Schedule the termination"), address)
 
 
 def _person(card: Any, *, is_ticked: bool) -> list[Any]:
@@ -121,7 +158,8 @@ class TerminateListed(TerminateMany):
         return report.facts_of(row) if row else NOTHING
 
     def back_url(self) -> str:
-        return report.address(self.job)
+        kept = self.ticked if len(self.ticked) <= _MOST_IN_ADDRESS else []
+        return f"{report.address(self.job)}?ticked={'+'.join(str(card.id) for card in kept)}"
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
@@ -150,12 +188,13 @@ class TerminateListed(TerminateMany):
         return answer
 
     def on_paper(self) -> dict[UUID, CardFields]:
-        rows = {card.id: self.dismissals.get(card.id) for card in self.working}
-        return {id_: _end_of(row) for id_, row in rows.items() if row}
+        listed = (card for card in self.working if card.id in self.dismissals)
+        return {card.id: self._end_of(card) for card in listed}
 
-
-def _end_of(row: ImportRow) -> Any:
-    given: Any = row.fields
-    return {
-        name: given[name] for name in ("ended_on", "end_reason", "left_because") if given.get(name)
-    }
+    def _end_of(self, card: Card) -> Any:
+        """With the first day too, for someone who left before they came into PIN."""
+        given: Any = self.dismissals[card.id].fields
+        end = {n: given[n] for n in ("ended_on", "end_reason", "left_because") if given.get(n)}
+        if end.get("ended_on", date.max) < card.days(self.request.agency.zone)[0]:
+            end["started_on"] = given.get("started_on", end["ended_on"])
+        return end

@@ -18,11 +18,14 @@ from memberships.backoffice.base.site import AdminRequest
 from memberships.exporting import exporters
 from memberships.importing import comparison
 from memberships.lib.formats import NOTHING, day
-from memberships.models import ImportRow, StaffImport
+from memberships.models import Card, ImportRow, StaffImport
 from memberships.models.imports import BAD, NEW, Outcome, Stage
 from memberships.vocabulary import ExitGround
+from outbox import db
 
-_PAGE = 100
+_PAGE, _BAD_PAGE = 100, 20
+FEW = 5
+"""A group with more rows is folded, unless each of them needs a decision."""
 _ORDER = {outcome: place for place, outcome in enumerate(Outcome.values)}
 _TONES: dict[str, str] = dict.fromkeys(BAD, "bad") | {Outcome.PASSED_OVER: "warn"}
 _TONES |= dict.fromkeys([Outcome.INVITED, Outcome.ADDED, Outcome.FILLED, Outcome.PAST], "good")
@@ -72,7 +75,14 @@ _DONE = _EITHER | {
 
 
 def stored_rows(job: StaffImport) -> list[ImportRow]:
-    return list(ImportRow.objects.filter(job=job).defer("cells").order_by("id"))
+    """A dismissal that has been carried out since is given as recorded."""
+    rows = list(ImportRow.objects.filter(job=job).defer("cells").order_by("id"))
+    if dismissed := [row for row in rows if row.outcome == Outcome.DISMISSED]:
+        theirs = db.among("id", filter(None, (row.matched_id for row in dismissed)))
+        working = set(Card.objects.filter(theirs, listed_until=None).values_list("id", flat=True))
+        for row in (each for each in dismissed if each.matched_id not in working):
+            row.outcome, row.message = Outcome.UNCHANGED, ""
+    return rows
 
 
 def counts(outcomes: Iterable[str]) -> dict[Any, object]:
@@ -92,10 +102,11 @@ def panels(request: HttpRequest, rows: Sequence[ImportRow]) -> Iterator[Panel]:
     for name, (title, outcomes) in _GROUPS.items():
         if group := [row for row in told if row.outcome in outcomes]:
             group.sort(key=lambda row: (not row.foreign_country, not row.message))
-            page, page_links = paged(request, name, group, _PAGE)
-            yield Panel(
-                f"{title}: {len(group)}", headings, list(map(_line, page)), footer=page_links or ""
-            )
+            page, page_links = paged(request, name, group, _BAD_PAGE if outcomes == BAD else _PAGE)
+            is_folded = len(group) > FEW and outcomes != BAD and name not in request.GET
+            lines = list(map(_line, page))
+            title = f"{title}: {len(group)}"
+            yield Panel(title, headings, lines, footer=page_links or "", is_folded=is_folded)
 
 
 def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, list[Link]]:
@@ -121,7 +132,7 @@ def download(
         name, exporter = _("Bad rows"), exporters.BadRows(headings)
         rows = [row for row in rows if row.outcome in BAD]
     elif "comparison" in request.GET:
-        absent = comparison.absent(request.rights, rows)
+        absent = comparison.absent(request.rights, rows, job.compared_at)
         ids = [str(id_) for id_ in absent.values_list("id", flat=True)]
         name, exporter = _("Comparison"), exporters.Comparison(ids)
         rows = sorted(rows, key=lambda row: _ORDER.get(row.outcome, len(_ORDER)))

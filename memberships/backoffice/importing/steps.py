@@ -29,13 +29,15 @@ from memberships.importing import comparison, draft_reading, imports, staff_file
 from memberships.importing.draft import Outline, choices_of, is_long
 from memberships.importing.draft_reading import stored_outline
 from memberships.lib.formats import moment
-from memberships.models import ImportRow, Job
+from memberships.models import ImportRow, Job, Office
 from memberships.models.imports import NEW, UNCONFIRMED, UNDER_WAY, Outcome, ReadingStep, Stage
 from memberships.operations.companies import change_settings
+from memberships.operations.offices import add_office_name
 from memberships.spreadsheets.reading import MB
 from memberships.vocabulary import JobKind
 
 _RECENT = 10
+_MOST_MAPPED = 30
 _CONFIRMED = (*UNDER_WAY, Stage.DONE, Stage.STOPPED)
 _READ_ANEW = _("The file is read anew. Check the choices once more.")
 
@@ -255,18 +257,32 @@ class Preview(leavers.WithLeavers, _Step):
         return dict.fromkeys(Outcome.labels, 0) | found
 
     def revision(self) -> object:
-        return _digest([self.job.choices, [row.outcome for row in self.rows]])
+        return _digest([self.job.choices, [row.outcome for row in self.rows], self.new_offices])
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if offices := comparison.new_offices(self.request.agency.id, self.rows):
-            yield _("New offices will be made: %s.") % ", ".join(offices)
+        if self.new_offices[_MOST_MAPPED if self.offices else 0 :]:
+            yield _("New offices will be made: %s.") % ", ".join(self.new_offices)
         if any(row.outcome == Outcome.DISMISSED for row in self.rows):
             yield _("Confirming terminates nobody. Do that above, before or afterwards.")
         if unwanted := [row for row in self.rows if row.is_unwanted and row.outcome in NEW]:
             yield from rehire_warnings(self.request, [r.full_name or r.phone for r in unwanted])
 
+    @cached_property
+    def new_offices(self) -> list[str]:
+        return comparison.new_offices(self.request.agency.id, self.rows)
+
+    @cached_property
+    def offices(self) -> list[Office]:
+        return list(open_offices(self.request.rights))
+
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
+        for n, name in enumerate(self.new_offices[: _MOST_MAPPED if self.offices else 0]):
+            form.fields[f"office_{n}"] = forms.ChoiceField(
+                label=_("There is no office “%s” here. What is it?") % name,
+                choices=[("", _("A new office")), *((o.id, o.name) for o in self.offices)],
+                required=False,
+            )
         if agents := [row for row in self.rows if row.outcome == Outcome.INVITED]:
             told: list[Any] = [_("You can also do it later, from Team.")]
             if foreign := [row.foreign_country for row in agents if row.foreign_country]:
@@ -281,7 +297,11 @@ class Preview(leavers.WithLeavers, _Step):
             )
         return form
 
-    def act(self, texts_agents: bool = False) -> Any:
+    def act(self, texts_agents: bool = False, **mapped: str) -> Any:
+        by: Any = {"actor": self.request.caller, "company_id": self.job.company_id}
+        for n, name in enumerate(self.new_offices):
+            if office_id := mapped.get(f"office_{n}"):
+                add_office_name(**by, office_id=UUID(office_id), name=name)
         imports.confirm(
             actor=self.request.caller,
             company_id=self.job.company_id,
@@ -312,7 +332,10 @@ class Result(leavers.WithLeavers, _Step):
     http_method_names = ["get", "head"]
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        self.outcomes = list(self.job.rows.values_list("outcome", flat=True))
+        if self.job.stage in UNDER_WAY:
+            self.outcomes = list(self.job.rows.values_list("outcome", flat=True))
+        else:
+            self.outcomes = [row.outcome for row in self.rows]
         if request.GET and (
             file := report.download(request, self.job, self.job.headings, self.rows)
         ):

@@ -57,6 +57,11 @@ class Command(BaseCommand):
                 self.stderr.write(f"Row {row}: {message}")
             raise CommandError(f"Bad rows: {len(dict(errors))}. Nothing was imported.")
         self._show(agency, plan)
+        if found.without_reason:
+            self.stdout.write(
+                f"Exits with no ground, which count as SelfLeave: {found.without_reason}."
+                " --meaning says otherwise."
+            )
         if offices := OfficeList(agency.id).new_among(period.office for period in periods):
             self.stdout.write(f"New offices: {', '.join(offices)}")
         if found.unused_columns:

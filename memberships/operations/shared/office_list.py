@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
 from memberships import access, audit
 from memberships.errors import ValidationFailed
+from memberships.lib import names
 from memberships.models import Office
 from memberships.vocabulary import Role
 
@@ -17,23 +19,45 @@ class OfficeList:
     """Those that a caller may use. With no rights, it is for whoever has the server's shell."""
 
     def __init__(
-        self, company_id: UUID, rights: access.Rights | None = None, actor_id: UUID | None = None
+        self,
+        company_id: UUID,
+        rights: access.Rights | None = None,
+        actor_id: UUID | None = None,
+        *,
+        staffed: Iterable[str] | None = None,
     ) -> None:
+        """`staffed` are the offices where a file has anyone at work. Its others are made closed."""
         self._company_id, self._rights, self._actor_id = company_id, rights, actor_id
+        self._staffed = None if staffed is None else set(map(_loose_key, staffed))
+
+    @cached_property
+    def _offices(self) -> list[Office]:
+        offices = Office.objects.filter(company=self._company_id).order_by("is_closed", "key")
+        return [each for each in offices if self._rights is None or self._rights.covers(each.id)]
 
     @cached_property
     def _by_key(self) -> dict[str, Office]:
-        offices = Office.objects.filter(company=self._company_id)
-        return {o.key: o for o in offices if self._rights is None or self._rights.covers(o.id)}
+        """A present name outranks one that only looks like it, which outranks a former one."""
+        last_first = self._offices[::-1]
+        return (
+            {_loose_key(name): each for each in last_first for name in each.former_names}
+            | {_loose_key(each.name): each for each in last_first}
+            | {each.key: each for each in last_first}
+        )
 
     def find(self, name: str) -> Office | None:
-        return self._by_key.get(Office.key_of(name))
+        return self._by_key.get(Office.key_of(name)) or self._by_key.get(_loose_key(name))
 
-    def new_among(self, names: Iterable[str]) -> list[str]:
+    def with_own_name(self, fields: Any) -> Any:
+        """A card's values, with its office under the name that it has now."""
+        office = self.find(fields.get("office", ""))
+        return fields | {"office": office.name} if office else fields
+
+    def new_among(self, given: Iterable[str]) -> list[str]:
         """The offices that these names would make."""
         new: dict[str, str] = {}
-        for name in names:
-            if (key := Office.key_of(name)) and key not in self._by_key:
+        for name in dict.fromkeys(given):
+            if (key := _loose_key(name)) and not self.find(name):
                 new.setdefault(key, name)
         return sorted(new.values())
 
@@ -42,13 +66,17 @@ class OfficeList:
         if office := self.find(name):
             return office if may_be_closed else check_open(office, "office")
         self.check_not_limited("office")
-        if not (key := Office.key_of(name)):
+        if not (key := _loose_key(name)):
             return None
+        is_closed = may_be_closed and self._staffed is not None and key not in self._staffed
         office, is_new = Office.objects.get_or_create(
-            {"name": name}, company_id=self._company_id, key=key
+            {"name": name, "is_closed": is_closed},
+            company_id=self._company_id,
+            key=Office.key_of(name),
         )
         if is_new:
             audit.write(entry(audit.Action.OFFICE_ADDED, office, self._actor_id, at))
+        self._offices.append(office)
         return self._by_key.setdefault(key, office)
 
     def check_not_limited(self, field: str) -> None:
@@ -60,14 +88,22 @@ class OfficeList:
         """The head of just one office need not name it."""
         if not name and (not self._rights or self._rights.office_ids is None):
             return None
-        only = next(iter(self._by_key)) if len(self._by_key) == 1 else ""
+        only = self._offices[0].name if len(self._offices) == 1 else ""
         return self.named(name or only, at)
 
     def with_ids(self, ids: Collection[UUID], field: str) -> list[Office]:
-        found = [office for office in self._by_key.values() if office.id in ids]
+        found = [office for office in self._offices if office.id in ids]
         if len(found) < len(set(ids)):
             raise ValidationFailed.on(field, _("There is no such office."))
         return [check_open(office, field) for office in found]
+
+
+def _loose_key(name: str) -> str:
+    return names.in_one_alphabet(Office.key_of(name))
+
+
+def are_one_name(one: str, other: str) -> bool:
+    return _loose_key(one) == _loose_key(other)
 
 
 def check_open(office: Office, field: str) -> Office:

@@ -1,0 +1,146 @@
+"""Several rows of one staff list that are about one person."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.utils.translation import gettext as _
+
+from memberships.importing import staff_file
+from memberships.lib import names
+from memberships.lib.periods import overlapping_pairs
+from memberships.models import ImportRow
+from memberships.models.imports import Outcome
+from memberships.queries.row_matching import Listed, Person, Team, has_another_number
+from memberships.spreadsheets.table import Job
+
+_MOST_BESIDE = 20
+"""Of the rows that share one phone, or one name, no more are compared."""
+_OF_THE_CARD, _UNNUMBERED, _OF_ANOTHER_NUMBER = range(3)
+
+
+@dataclass
+class Line:
+    row: ImportRow
+    listed: Listed
+    person: Person
+
+    @property
+    def marks(self) -> list[Hashable]:
+        """Two lines that share one of these are about one person."""
+        live, listed = self.person.live, self.listed
+        name = names.key(listed.name)
+        number = listed.number and (listed.number, name)
+        return [mark for mark in (live and live.id, listed.phone, number) if mark] or [name]
+
+
+def settle(lines: list[Line], team: Team) -> None:
+    _check_claims(lines)
+    _pass_over_second_jobs(lines)
+    _mark_history(lines)
+    _check_repeats(lines, team)
+
+
+def _pass_over_second_jobs(lines: list[Line]) -> None:
+    """A card is about its owner's main job: the row with its number, or else the one marked so."""
+    namesakes = defaultdict(list)
+    for line in lines:
+        if line.listed.name and not (line.row.outcome or line.person.conflict):
+            namesakes[names.key(line.listed.name)].append(line)
+    for theirs in namesakes.values():
+        at_work = sorted((each for each in theirs if not each.row.is_leaver), key=_rank)
+        for line in theirs:
+            if main := next((m for m in at_work[:_MOST_BESIDE] if _is_beside(line, m)), None):
+                line.row.settle(Outcome.PASSED_OVER, staff_file.is_second_job(main.row.number))
+            elif _rank(line) == (_OF_ANOTHER_NUMBER, Job.SECOND):
+                line.row.settle(Outcome.PASSED_OVER, _("This is a second job."))
+
+
+def _rank(line: Line) -> tuple[int, int]:
+    live, listed = line.person.live, line.listed
+    if not (live and live.personnel_number and listed.number):
+        return _UNNUMBERED, line.row.job_rank
+    is_other = has_another_number(listed, live)
+    return _OF_ANOTHER_NUMBER if is_other else _OF_THE_CARD, line.row.job_rank
+
+
+def _is_beside(line: Line, main: Line) -> bool:
+    """Whether it is another job of the same person, at the same time."""
+    is_marked = line.row.job_rank == Job.SECOND and main.row.job_rank != Job.SECOND
+    if is_marked and _rank(line)[0] != _OF_THE_CARD:
+        return len({line.listed.phone, main.listed.phone} - {""}) < 2
+    is_theirs = not set(line.marks).isdisjoint(main.marks)
+    return is_theirs and not line.row.is_leaver and _rank(main) < _rank(line)
+
+
+def _check_claims(lines: list[Line]) -> None:
+    """Of several rows with the phone of someone at work, the one with their name is theirs."""
+    named = {
+        live.id: line.row
+        for line in lines
+        if (live := line.person.live) and names.are_same(line.listed.name, live.full_name)
+    }
+    for line in lines:
+        live = line.person.live
+        if live and live.id in named and names.are_unrelated(line.listed.name, live.full_name):
+            message = _("This is the same number as in row %(row)d.") % {
+                "row": named[live.id].number
+            }
+            line.person = Person(conflict=message)
+
+
+def _mark_history(lines: list[Line]) -> None:
+    """Even a bad row that has the person at work is a reason not to offer their termination."""
+    at_work = defaultdict(list)
+    for line in lines:
+        if not (line.row.is_leaver or line.row.outcome == Outcome.PASSED_OVER):
+            for mark in line.marks:
+                at_work[mark].append(line.listed.name)
+    for line in lines:
+        beside = (name for mark in line.marks for name in at_work.get(mark, [])[:_MOST_BESIDE])
+        is_beside = any(not names.are_unrelated(name, line.listed.name) for name in beside)
+        line.row.is_history = line.row.is_leaver and (line.row.is_history or is_beside)
+
+
+def _check_repeats(lines: list[Line], team: Team) -> None:
+    people = defaultdict(list)
+    for line in lines:
+        if not (line.row.outcome or line.person.conflict):
+            period = names.key(line.listed.name), line.listed.first_day, line.listed.last_day
+            for mark in [*line.marks, *([period] if all(period) else [])]:
+                people[mark].append(line)
+    for theirs in people.values():
+        _check_one_person([line for line in theirs if not line.row.outcome], team)
+
+
+def _check_one_person(theirs: list[Line], team: Team) -> None:
+    """Of two rows that cannot both be true, the one that would send an invitation is refused."""
+    current = [line for line in theirs if not line.row.is_leaver]
+    for line in current[1:]:
+        line.row.refuse(
+            _("This is the same number as in row %(row)d.") % {"row": current[0].row.number}
+        )
+    past = {
+        place: (first, last + timedelta(days=1))  # A last day is a whole day.
+        for place, line in enumerate(theirs)
+        if (first := line.listed.first_day) and (last := line.listed.last_day)
+    }
+    for one, other in overlapping_pairs(sorted(past, key=past.__getitem__), past.__getitem__):
+        theirs[other].row.refuse(_overlaps(theirs[one].row))
+    for now in current[:1]:
+        live = now.person.live
+        began = now.listed.first_day or (team.day(live.listed_from) if live else date.max)
+        for line in (each for each in theirs if each.row.is_leaver and not each.row.outcome):
+            last = line.listed.last_day or date.max
+            if last < began or (last == began and (live or last == date.max)):
+                continue
+            if live or not line.listed.last_day:
+                message = _("Row %(row)d has this person at work, so this one is passed over.")
+                line.row.settle(Outcome.PASSED_OVER, message % {"row": now.row.number})
+            else:
+                now.row.refuse(_overlaps(line.row))
+
+
+def _overlaps(other: ImportRow) -> str:
+    return _("This period overlaps the one in row %(row)d.") % {"row": other.number}
