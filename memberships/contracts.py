@@ -169,7 +169,10 @@ class PostingChanged(Event, frozen=True):
 
 class CardExit(Event, frozen=True):
     """The period of someone who was on the payroll before they had a membership has ended, or its
-    end was undone. Unless they signed in meanwhile, no membership event tells of it."""
+    end was undone. Unless they signed in meanwhile, no membership event tells of it.
+
+    `TakenBack` says that the card goes on, and that this membership was the wrong person's.
+    """
 
     topic = "pin.identity.card-exits.v1"
     key_field = "card_id"
@@ -178,7 +181,7 @@ class CardExit(Event, frozen=True):
     change_id: UUID
     card_id: UUID
     company_id: UUID
-    status: Annotated[str, known("Ended", "Undone")]
+    status: Annotated[str, known("Ended", "Undone", "TakenBack")]
     at: Moment
     last_day: date | None = None
     membership_id: UUID | None = None

@@ -306,6 +306,11 @@ def card_exit(card: Card, at: datetime) -> CardExit:
     return CardExit(*ids, status, at, last, card.membership_id, version=1)
 
 
+def card_taken_back(card: Card, membership_id: UUID | None, at: datetime) -> CardExit:
+    ids = uuid4(), card.id, card.company_id
+    return CardExit(*ids, "TakenBack", at, None, membership_id, version=1)
+
+
 def posting_snapshot(posting: Posting) -> PostingChanged:
     """Only for a card that has an account."""
     card = posting.card

@@ -20,6 +20,7 @@ from memberships.lib import names, phones, positions
 from memberships.lib.formats import day
 from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import NEW, SETTLED, Outcome
+from memberships.operations import cards
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries.row_matching import Listed, Team, described
 from memberships.vocabulary import InvitationStatus, Role
@@ -56,6 +57,8 @@ def compare(
             line.row.matched_id = about.id if about else None
     not_texted = Outcome.PASSED_OVER if only_to_invite else Outcome.ADDED
     _leave_out_others(lines, company, not_texted)
+    if not only_to_invite:
+        _leave_out_managers(lines, company)
     _suggest(lines, team)
     _suggest_invitations(lines, team)
     _name_faulty_dismissals(lines)
@@ -89,14 +92,14 @@ def leaving(
     if not (soon := [row for row in soon if row.outcome not in SETTLED]):
         return []
     working = queries.cards(rights).filter(listed_until=None)
-    cards = working.in_bulk([row.matched_id for row in soon])
+    by_id = working.in_bulk([row.matched_id for row in soon])
 
     def is_scheduled(row: ImportRow, moment: datetime | None) -> bool:
         """An exit at the next midnight has the same last day."""
         moments = [moment, moment - timedelta(seconds=1)] if moment else []
         return row.leaves_on in [timezone.localdate(each, company.zone) for each in moments]
 
-    found = ((row, cards.get(row.matched_id)) for row in soon)
+    found = ((row, by_id.get(row.matched_id)) for row in soon)
     return [(row, card) for row, card in found if card and not is_scheduled(row, card.leaves_at)]
 
 
@@ -153,6 +156,15 @@ def _leave_out_others(lines: list[Line], company: Company, outcome: Outcome) -> 
             verdicts[position] = positions.is_agents(position, company.agent_positions)
         if not verdicts[position]:
             line.row.settle(outcome, positions.why_not(position))
+
+
+def _leave_out_managers(lines: list[Line], company: Company) -> None:
+    """They have signed in already."""
+    held = cards.managers_of(company.id)
+    numbers = set(held.values_list("user__phone", flat=True))
+    for row in (line.row for line in lines):
+        if row.outcome == Outcome.INVITED and row.phone in numbers:
+            row.settle(Outcome.ADDED, _("They are one of your managers."))
 
 
 def _suggest(lines: list[Line], team: Team) -> None:

@@ -46,16 +46,28 @@ POSTINGS = f"""
     WHERE {VOID} AND card_id IN (SELECT id FROM agent_cards WHERE transferred_at IS NOT NULL)
 """
 
-# Someone who was invited with a first day in the past already works there.
+# Someone who was invited with a first day in the past already works there. Their card begins no
+# earlier than the day after their last period.
 FROM_INVITATIONS = """
     CREATE TEMP TABLE at_work ON COMMIT DROP AS
     SELECT sent.*, gen_random_uuid() AS card_id, agency.usual_items,
         coalesce(nullif(sent.card ->> 'full_name', ''), sent.full_name) AS name,
-        (sent.card ->> 'started_on')::timestamp AT TIME ZONE agency.time_zone AS first_moment
-    FROM company_invitations sent JOIN companies agency ON agency.id = sent.company_id
+        first_day, first_day::timestamp AT TIME ZONE agency.time_zone AS first_moment
+    FROM company_invitations sent JOIN companies agency ON agency.id = sent.company_id, LATERAL (
+        SELECT greatest(
+            (sent.card ->> 'started_on')::date,
+            max((listed_until AT TIME ZONE agency.time_zone)::date) + 1
+        ) AS first_day
+        FROM agent_cards earlier
+        WHERE earlier.company_id = sent.company_id AND NOT (is_mistake OR is_withdrawn) AND (
+            earlier.phone = sent.phone
+            OR agent_user_id = (SELECT id FROM users WHERE users.phone = sent.phone)
+        )
+    ) begun
     WHERE sent.status = 'Pending' AND sent.role = 'agent' AND sent.reinstates_id IS NULL
         AND sent.phone <> ''
-        AND (sent.card ->> 'started_on')::date < (now() AT TIME ZONE agency.time_zone)::date;
+        AND (sent.card ->> 'started_on')::date < (now() AT TIME ZONE agency.time_zone)::date
+        AND first_day <= (now() AT TIME ZONE agency.time_zone)::date;
 
     INSERT INTO agent_cards (
         id, company_id, manager_id, full_name, seen_name, name_is_set, phone, personnel_number,
@@ -70,7 +82,7 @@ FROM_INVITATIONS = """
         name, name, name <> '', phone, coalesce(card ->> 'personnel_number', ''),
         coalesce(card ->> 'position', ''), coalesce(card ->> 'note', ''), office_id, office_id,
         coalesce((SELECT offices.name FROM offices WHERE offices.id = office_id), ''),
-        (card ->> 'started_on')::date, first_moment, '', '', false, false
+        first_day, first_moment, '', '', false, false
     FROM at_work;
 
     INSERT INTO office_postings (id, card_id, office_id, since, began_by, ended_by, version)

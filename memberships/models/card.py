@@ -299,7 +299,7 @@ class Card(models.Model):
     def note_other_name(self) -> None:
         """Call it when its name, or its owner's, has changed."""
         own = self.agent_user.full_name if self.agent_user and self.listed_until is None else ""
-        is_same = own == self.full_name or names.key(own) == names.key(self.full_name)
+        is_same = own == self.full_name or names.are_same(own, self.full_name)
         self.other_name = "" if is_same else own
 
     def days(self, zone: ZoneInfo) -> tuple[date, date | None]:

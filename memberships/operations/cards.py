@@ -28,7 +28,7 @@ from memberships.models import (
 )
 from memberships.models.card import UNCLAIMED, Trait, audit_keys, blanks, card_fields
 from memberships.operations.invite import of_other_offices, out_of_reach, revoke_all
-from memberships.operations.shared import card_values, postings
+from memberships.operations.shared import admission, card_values, postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
@@ -47,7 +47,8 @@ def change_card(
     *, actor: Actor, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
 ) -> Card:
     """An empty name lets an Active card follow the profile again."""
-    card, company, rights = lock_card(actor, company_id, card_id)
+    holders = list(User.objects.filter(phone__in=[fields.get("phone") or None]))
+    card, company, rights = lock_card(actor, company_id, card_id, *(user.id for user in holders))
     at, news = db.now(), card_values.changes(card, fields)
     personal = [name for name in _PERSONAL if fields.get(name)]
     if personal and not (card.phone or card.full_name):
@@ -57,7 +58,10 @@ def change_card(
     if "started_on" in news and card.membership_id and not actor.is_key:
         card.start_is_corrected = news["started_on"] is not None
     offices = OfficeList(company_id, rights, actor.id)
-    record(*save_fields(card, fields, company, offices, actor.id, at), at=at)
+    facts = save_fields(card, fields, company, offices, actor.id, at)
+    if "phone" in news and card.ended_at and card.is_counted:
+        facts += admission.decide_against_holder(card, next(iter(holders), None))
+    record(*facts, at=at)
     return card
 
 
@@ -113,23 +117,15 @@ def lock_card(
     """With whoever it may be about, and with the agency, whose time zone its dates are in."""
     access.require(actor, company_id, access.MANAGE_OFFICE)
     seen = Card.objects.filter(company=company_id, id=card_id).first()
-    people = [account_of(seen) if seen else None, *others]
+    people = [card_values.account_of(seen) if seen else None, *others]
     rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, people)
     company = lock_company(company_id, shared=True)
     card = one_locked(queries.plain_cards(rights).filter(id=card_id))
-    if account_of(card) not in (None, *users):
+    if card_values.account_of(card) not in (None, *users):
         raise ConcurrencyConflict
     check_reach(rights, card)
     card.company = company
     return card, company, rights
-
-
-def account_of(card: Card) -> UUID | None:
-    """The one that it is bound to, or else the one that has or had its number."""
-    if known := card.owner_id or card.former_holder_id:
-        return known
-    holder = User.objects.filter(phone__in=[card.phone] if card.phone else [])
-    return holder.values_list("id", flat=True).first()
 
 
 def check_reach(rights: access.Rights, card: Card) -> None:
@@ -137,7 +133,7 @@ def check_reach(rights: access.Rights, card: Card) -> None:
     if not rights.covers(card.office_id):
         raise PermissionDenied(_("This period was not in your office. Ask an administrator."))
     if card.manager_id or (rights.office_ids is not None and card.agent_user_id):
-        for held in _managers(card.company_id).filter(user=card.owner_id):
+        for held in managers_of(card.company_id).filter(user=card.owner_id):
             rights.require_reach(held.role)
 
 
@@ -152,12 +148,12 @@ def bind_managers(cards: list[Card]) -> None:
     """In memory, for an agency's cards with new numbers: a manager's is bound to their account."""
     by_phone = {card.phone: card for card in cards if card.phone and card.is_unclaimed}
     if by_phone:
-        held = _managers(cards[0].company_id).filter(user__phone__in=by_phone)
+        held = managers_of(cards[0].company_id).filter(user__phone__in=by_phone)
         for phone, user_id in held.values_list("user__phone", "user"):
             by_phone[phone].manager_id = user_id
 
 
-def _managers(company_id: UUID) -> QuerySet[RoleAssignment]:
+def managers_of(company_id: UUID) -> QuerySet[RoleAssignment]:
     return RoleAssignment.objects.filter(company=company_id, role__in=MANAGER_ROLES)
 
 
@@ -166,7 +162,7 @@ def save_fields(
     fields: CardFields,
     company: Company,
     offices: OfficeList,
-    actor_id: UUID,
+    actor_id: UUID | None,
     at: datetime,
     action: audit.Action = audit.Action.CARD_CHANGED,
 ) -> list[Fact]:

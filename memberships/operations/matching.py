@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.db.models import F
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memberships import access, audit, queries
@@ -14,11 +15,12 @@ from memberships.errors import (
     MembershipNotActive,
     ValidationFailed,
 )
-from memberships.events import card_exit, record
+from memberships.events import card_taken_back, record
 from memberships.models import BatchLine, Card
 from memberships.models.card import Trait, card_fields
 from memberships.operations import cards, items
 from memberships.operations.handover import NO_HANDOVER, Handover, with_live_work
+from memberships.operations.reinstate import WINDOW
 from memberships.operations.shared import card_life, card_values, postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.terminate import terminate_membership
@@ -93,23 +95,22 @@ def take_card_back(
         raise ConcurrencyConflict
     assert card.agent_user_id
     stranger_id, had_ended, at = card.agent_user_id, card.listed_until is not None, db.now()
-    card.taken_at = None
-    stub = card_life.split_off(card)
-    card_life.leave_closed_office(card, at)
+    stub = card_life.take_back(card, at)
     if not had_ended:
         terminate_membership(
             actor=actor, company_id=company_id, agent_user_id=stranger_id, handover=handover
         )
     cards.change_card(actor=actor, company_id=company_id, card_id=stub.id, is_mistake=True)
     entry = card_values.entry(audit.Action.CARD_TAKEN_BACK, card, actor.id, at)
-    record(entry, *[card_exit(card, at)] * had_ended, at=at)
+    record(entry, card_taken_back(card, stub.membership_id, at), at=at)
     return card
 
 
 def obstacle_to_taking_back(card: Card) -> str | None:
     if not (card.taken_at and card.agent_user_id and card.is_counted):
         return _("This card was made when its owner joined. Mark it as entered by mistake instead.")
-    if card.listed_until and not card.is_in_doubt:
+    is_old = card.listed_until and timezone.now() - card.listed_until > WINDOW
+    if is_old and not card.is_in_doubt:
         return str(CardEnded.title)
     return None if card.full_name else _("This person has been erased.")
 

@@ -13,8 +13,8 @@ from memberships.errors import (
     AlreadyInAgency,
     CardEnded,
     CardHasAccount,
-    ConcurrencyConflict,
     NotFound,
+    PermissionDenied,
     Refusal,
     ValidationFailed,
 )
@@ -80,9 +80,8 @@ def invite_cards(
     lock_company(company_id, shared=True)
     found = waits.lock_rows(queries.plain_cards(rights).filter(db.among("id", card_ids)))
     outcomes: dict[UUID, Invited | Refusal] = {id_: NotFound() for id_ in card_ids}
-    for card in found:
-        outcomes[card.id] = obstacle_to_inviting(card) or ConcurrencyConflict()
-    ready = [card for card in found if not obstacle_to_inviting(card)]
+    refused = {card.id: why for card in found if (why := obstacle_to_inviting(rights, card))}
+    ready = [card for card in found if card.id not in refused]
     sent = invite_many(
         actor=actor,
         company_id=company_id,
@@ -92,15 +91,27 @@ def invite_cards(
     link(
         [(card, each.invitation) for card in ready if isinstance(each := sent[card.phone], Invited)]
     )
-    return outcomes | {card.id: sent[card.phone] for card in ready}
+    return outcomes | refused | {card.id: sent[card.phone] for card in ready}
 
 
-def obstacle_to_inviting(card: Card) -> Refusal | None:
+def obstacle_to_inviting(rights: access.Rights, card: Card) -> Refusal | None:
     if card.listed_until:
         return CardEnded()
     if card.membership_id:
         return AlreadyInAgency()
-    return None if card.phone else ValidationFailed.on("phone", _("There is no phone number."))
+    if not card.phone:
+        return ValidationFailed.on("phone", _("There is no phone number."))
+    if card.former_holder_id:
+        message = _(
+            "Whoever had this number has changed it since. Enter this person's present number. "
+            "If it is this one, clear it first."
+        )
+        return ValidationFailed.on("phone", message)
+    try:
+        cards.check_reach(rights, card)
+    except PermissionDenied as refusal:
+        return refusal
+    return None
 
 
 def link(pairs: Sequence[tuple[Card, Invitation]]) -> None:
@@ -137,7 +148,7 @@ def end_card(
         raise CardEnded
     if card.owner_id:
         raise CardHasAccount
-    at, holder_id = db.now(), cards.account_of(card)
+    at, holder_id = db.now(), card_values.account_of(card)
     fields = CardFields(
         ended_on=ended_on,
         end_reason=end_reason,

@@ -33,7 +33,7 @@ def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime 
     stays = Posting.objects.filter(card__in=by_id).exclude(
         until=F("since"), ended_by=PostingCause.REMOVAL
     )
-    return [
+    dated = [
         (
             each.office,
             by_id[each.card_id].listed_from if each.began_by == PostingCause.JOIN else each.since,
@@ -41,6 +41,7 @@ def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime 
         )
         for each in stays.select_related("office").order_by("-since")
     ]
+    return [(office, since, until) for office, since, until in dated if since <= (until or since)]
 
 
 def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:

@@ -12,14 +12,14 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Func, Q, Value
-from django.db.models.functions import Replace, Upper
+from django.db.models import F, Func, Q, Value
+from django.db.models.functions import Coalesce, Replace, Upper
 from django.utils.translation import gettext as _
 
 from memberships import access
 from memberships.lib import names, phones
 from memberships.lib.periods import overlap
-from memberships.models import Card, Company, ImportRow, Invitation
+from memberships.models import Card, Company, ImportRow, Invitation, User
 from memberships.queries.invited import open_invitations
 from memberships.queries.team import plain_cards
 
@@ -71,11 +71,20 @@ class Team:
         self._zone = company.zone
         cards = plain_cards(rights).filter(is_mistake=False).order_by("listed_from")
         pending = rights.limit(open_invitations())
+        renumbered = cards.exclude(listed_until=None).annotate(
+            present=Coalesce("agent_user__phone", "former_holder__phone")
+        )
+        if rows is not None:
+            holders = User.objects.filter(phone__in={row.phone for row in rows} - {""})
+            renumbered = renumbered.filter(Q(agent_user__in=holders) | Q(former_holder__in=holders))
+        present = dict(
+            renumbered.filter(~Q(phone=F("present")), present__gt="").values_list("id", "present")
+        )
         if rows is not None:
             numbers = {row.personnel_number for row in rows} - {""}
             by_phone = Q(phone__in={row.phone for row in rows} - {""})
             pending = pending.filter(by_phone | Q(card__personnel_number__in=numbers))
-            cards = cards.alias(number=_NUMBER_KEY).filter(_about(rows))
+            cards = cards.alias(number=_NUMBER_KEY).filter(_about(rows) | Q(id__in=present))
         self._by_phone: dict[str, list[Card]] = defaultdict(list)
         self._by_number: dict[str, list[Card]] = defaultdict(list)
         self._by_name: dict[names.NameKey, list[Card]] = defaultdict(list)
@@ -84,7 +93,8 @@ class Team:
         for card in cards.defer("search_name", "search_text"):
             if card.listed_until or not card.phone:
                 self._by_days[card.days(self._zone)].append(card)
-            self._by_phone[card.phone].append(card)
+            for phone in {card.phone, present.get(card.id, "")}:
+                self._by_phone[phone].append(card)
             self._by_number[names.number_key(card.personnel_number)].append(card)
             self._by_name[names.key(card.full_name)].append(card)
             for key in names.shorter_keys(card.full_name):

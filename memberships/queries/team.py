@@ -145,9 +145,10 @@ def office_at(moment: Any, *, by_name: bool = False, card: str = "") -> Case:
     )
 
 
-def not_to_rehire(rights: Rights, phone: str, user_id: UUID | None = None) -> QuerySet[Card]:
-    """The cards under this number, or of this account, that the agency has marked so."""
-    theirs = Q(phone=phone) | Q(agent_user__in=[user_id]) | Q(former_holder__in=[user_id])
+def not_to_rehire(rights: Rights, phones: Collection[str]) -> QuerySet[Card]:
+    """The cards that the agency has marked so, under these numbers or of their holders."""
+    holders = User.objects.filter(phone__in=phones)
+    theirs = Q(phone__in=phones) | Q(agent_user__in=holders) | Q(former_holder__in=holders)
     return counted_cards(rights).filter(theirs, do_not_rehire=True).order_by("-listed_until")
 
 

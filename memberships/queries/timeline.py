@@ -32,6 +32,8 @@ from outbox import db
 EARLY = timedelta(days=90)
 _DAY = timedelta(days=1)
 _COUNTED = Q(is_mistake=False, is_withdrawn=False)
+_NEVER_SEEN_TO_BEGIN = Q(membership=None, started_on=None, listed_until__lt=F("created_at"))
+"""They left before their card was made, and their first day is not known."""
 
 
 class Tally(NamedTuple):
@@ -81,7 +83,8 @@ class Timeline:
         return found.exclude(db.among("id", gone)) if gone else found
 
     def joined(self, first: date | None, last: date | None) -> QuerySet[Any]:
-        return self._at(F("listed_from")).filter(self._within("listed_from", first, last))
+        began = self._at(F("listed_from")).filter(self._within("listed_from", first, last))
+        return began.exclude(_NEVER_SEEN_TO_BEGIN)
 
     def left(self, first: date | None, last: date | None) -> QuerySet[Any]:
         ended = self._within("listed_until", first, last)

@@ -55,8 +55,9 @@ from memberships.operations.handover import NO_HANDOVER
 from memberships.operations.invite import close_invitation
 from memberships.operations.managers import change_manager_role
 from memberships.operations.pause import end_pause
-from memberships.operations.shared import card_life, postings
+from memberships.operations.shared import card_life, card_values, postings
 from memberships.operations.shared.imported import imported_membership
+from memberships.operations.shared.office_list import OfficeList
 from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, end_membership
@@ -101,9 +102,14 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
     last_word = {each.card_id: each for each in undone if isinstance(each, CardExit)}
     ended = [each for each in last_word.values() if each.status == "Ended"]
     taken = {each.membership_id: each.card_id for each in ended if each.membership_id}
+    mistaken = [e for e in undone if isinstance(e, CardExit) and e.status == "TakenBack"]
+    for taken_back in mistaken:
+        _take_back(taken_back, at)
     for user_id, user in access.lock_users(*by_person).items():
         person = Standing.of_each([user])[user_id]
         record(*_redo_for(person, by_person[user_id], taken, at), at=at, backfill=True)
+    for taken_back in mistaken:
+        record(*_mark_as_mistake(taken_back, at), at=at, backfill=True)
     for card_exit in ended:
         record(*_end_card(card_exit), at=at, backfill=True)
     decisions.remember_made(latest(undone, DecisionMade), at)
@@ -270,11 +276,25 @@ def _store_ended(
     yield AgentLeftAgencyEvent(period, by_agreement=by_agreement)
 
 
+def _take_back(told: CardExit, at: datetime) -> None:
+    """If the backup is from before the wrong person came, the card still has their number."""
+    Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None).update(phone="")
+    for card in Card.objects.filter(id=told.card_id, membership__in=[told.membership_id]):
+        card_life.take_back(card, at)
+
+
+def _mark_as_mistake(told: CardExit, at: datetime) -> Iterator[Fact]:
+    theirs = Card.objects.filter(membership__in=[told.membership_id])
+    for card in theirs.exclude(listed_until=None):
+        offices = OfficeList(card.company_id)
+        yield from cards.save_fields(card, {"is_mistake": True}, card.company, offices, None, at)
+
+
 def _end_card(told: CardExit) -> Iterator[Fact]:
     """The decision against its number's owner has an event of its own, if they had an account."""
     for card in Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None):
-        card.awaits_owner = bool(card.phone) and cards.account_of(card) is None
-        last = max(told.last_day or date.min, card.days(card.company.zone)[0])
+        card.awaits_owner = bool(card.phone) and card_values.account_of(card) is None
+        last = max(told.last_day or date.min, card.started_on or date.min)
         yield from card_life.end_unclaimed(card, {"ended_on": last}, None, told.at)
 
 

@@ -168,7 +168,9 @@ def test_the_wrong_person_ends_on_a_card_of_their_own(agency, card, office, leav
     assert (ended.status, ended.card.is_mistake, ended.card.full_name) == ("Left", True, "")
     assert "Счётова" not in stranger.full_name + Api(stranger).get("me/data").text
     assert "Was it really them?" not in office.get(url("home", agency.id)).text
-    assert [e["Status"] for e in emitted(CardExit.topic)] == ["Ended", "Undone"] * leaves_first
+    assert [e["Status"] for e in emitted(CardExit.topic)] == ["Ended"] * leaves_first + [
+        "TakenBack"
+    ]
 
 
 def test_ending_a_card_revokes_its_invitation_and_opens_its_exit(agency, head, card):

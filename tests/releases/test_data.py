@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date, timedelta
 
 import jwt
 import pytest
@@ -186,7 +187,8 @@ def test_what_waited_in_the_third_release_is_done_as_jobs(postgres, use_copy):
     assert StaffImport.objects.filter(stage="Draft").exclude(outline=None).count() == 1
 
 
-def test_things_and_those_invited_with_a_past_first_day_come_onto_cards(postgres, use_copy):
+@pytest.mark.parametrize("is_new", [True, False])
+def test_things_and_those_invited_with_a_past_first_day_come_onto_cards(postgres, use_copy, is_new):
     files.load_dump(files.RELEASES[2], postgres, use_copy("template0"))
     things = db.query("SELECT id, membership_id FROM issued_items ORDER BY id")
     [(sent_id,)] = db.query(
@@ -195,6 +197,8 @@ def test_things_and_those_invited_with_a_past_first_day_come_onto_cards(postgres
         " RETURNING id",
         [json.dumps({"started_on": "2020-02-01", "position": "Агент"})],
     )
+    if is_new:
+        db.query("UPDATE company_invitations SET phone = '+79995550101' WHERE id = %s", [sent_id])
 
     call_command("migrate", verbosity=0)
 
@@ -202,6 +206,8 @@ def test_things_and_those_invited_with_a_past_first_day_come_onto_cards(postgres
     assert list(moved.values_list("items__id", "membership")) == things
     sent = Invitation.objects.get(id=sent_id)
     card = sent.for_card
-    assert (str(card.started_on), card.position, card.phone) == ("2020-02-01", "Агент", sent.phone)
+    earlier = Card.objects.filter(company=sent.company, phone=sent.phone).exclude(id=card.id)
+    first = date(2020, 2, 1) if is_new else earlier.get().days(sent.company.zone)[1] + timedelta(1)
+    assert (card.started_on, card.position, card.phone) == (first, "Агент", sent.phone)
     assert card.is_unclaimed
     assert list(card.items.values_list("name", flat=True)) == sent.company.usual_items

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from memberships.models import Card, Invitation
-from memberships.operations import staff
+from memberships.operations import matching, staff
 from memberships.restore.confirmation import confirm_restore
 from tests.support import factories as make
 from tests.support.api import refused
@@ -58,3 +58,20 @@ def test_a_cards_invitation_that_is_sent_again_is_still_the_cards(backup, agency
     confirm_restore(actor=anew(agency.head), company_id=agency.id, send_again=[sent.id])
 
     assert Invitation.objects.exclude(id=sent.id).get(status="Pending").for_card == card
+
+
+@pytest.mark.parametrize("came_first", [True, False])
+def test_a_card_that_was_taken_back_is_taken_back_again(backup, agency, came_first):
+    card = make.employee(agency, phone=PHONE, started_on=date(2020, 1, 1))
+    stranger = make.UserFactory(phone=PHONE)
+    came_first and make.sign_in_as(agency, card, stranger)
+    backup.take()
+    came_first or make.sign_in_as(agency, card, stranger)
+    matching.take_card_back(actor=agency.head, company_id=agency.id, card_id=card.id)
+
+    backup.restore()
+    recover()
+
+    kept, theirs = Card.objects.get(id=card.id), Card.objects.get(agent_user=stranger)
+    assert (kept.is_unclaimed, kept.phone, kept.started_on) == (True, "", date(2020, 1, 1))
+    assert (theirs.is_mistake, theirs.membership.status) == (True, "Left")

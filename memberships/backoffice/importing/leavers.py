@@ -195,6 +195,7 @@ class TerminateListed(TerminateMany):
         """With the first day too, for someone who left before they came into PIN."""
         given: Any = self.dismissals[card.id].fields
         end = {n: given[n] for n in ("ended_on", "end_reason", "left_because") if given.get(n)}
-        if end.get("ended_on", date.max) < card.days(self.request.agency.zone)[0]:
+        is_before = end.get("ended_on", date.max) < card.days(self.request.agency.zone)[0]
+        if is_before and (card.membership_id or card.started_on or "started_on" in given):
             end["started_on"] = given.get("started_on", end["ended_on"])
         return end

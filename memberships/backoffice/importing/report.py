@@ -150,7 +150,12 @@ def facts_of(row: ImportRow) -> str:
     card = row.fields
     days = [day(d) for d in (row.first_day, row.last_day) if d]
     reason = card.get("end_reason")
-    facts = [" – ".join(days), reason and str(ExitGround(reason).label), card.get("left_because")]
+    ground, words = str(ExitGround(reason).label) if reason else "", card.get("left_because", "")
+    facts: list[str | None] = [
+        " – ".join(days),
+        ground,
+        "" if words.lower() == ground.lower() else words,
+    ]
     facts += [
         card.get("personnel_number"),
         card.get("position"),

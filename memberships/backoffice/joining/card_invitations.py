@@ -46,7 +46,7 @@ class InviteCards(TickedPage):
         for card in self.ticked:
             if card.membership_id and not card.listed_until:
                 found[card.id] = _("They have signed in.")
-            elif refusal := staff.obstacle_to_inviting(card):
+            elif refusal := staff.obstacle_to_inviting(self.request.rights, card):
                 found[card.id] = str(refusal)
         return found
 
@@ -82,9 +82,7 @@ class InviteCards(TickedPage):
             c for c in self.texted if not positions.is_agents(c.position, agency.agent_positions)
         ]:
             yield _("Those whose position is not an agent's: %d.") % len(others)
-        marked = queries.counted_cards(self.request.rights).filter(
-            phone__in=numbers, do_not_rehire=True
-        )
+        marked = queries.not_to_rehire(self.request.rights, numbers)
         yield from rehire_warnings(self.request, list(marked.order_by("search_name")))
 
     def panels(self) -> list[Panel]:

@@ -204,7 +204,7 @@ class Invite(ActionPage):
         """Someone who rejoins gets their last card's personnel number again."""
         if not (phone := phones.normalise_or_none(chosen.get("phone", ""))):
             return
-        marked = queries.not_to_rehire(self.request.rights, phone)
+        marked = queries.not_to_rehire(self.request.rights, [phone])
         yield from rehire_warnings(self.request, marked[:1])
         if card := self._card_of(phone, chosen.get("role")):
             yield (

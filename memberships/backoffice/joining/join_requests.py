@@ -190,7 +190,7 @@ class Approve(_Answer):
         yield from sharing_number(self.request.rights, own, number)
         if self.sent:
             yield _("This takes the place of their invitation, and keeps its card.")
-        marked = queries.not_to_rehire(self.request.rights, self.target.phone, self.target.user_id)
+        marked = queries.not_to_rehire(self.request.rights, [self.target.phone])
         yield from rehire_warnings(self.request, marked[:1])
 
     def form_valid(self, form: Any) -> Any:

@@ -122,7 +122,7 @@ class AddCard(ActionPage):
         rights = self.request.rights
         yield from sharing_number(rights, Card(), chosen.get("personnel_number", ""))
         if phone := chosen.get("phone"):
-            yield from rehire_warnings(self.request, queries.not_to_rehire(rights, phone)[:1])
+            yield from rehire_warnings(self.request, queries.not_to_rehire(rights, [phone])[:1])
 
     def act(self, **fields: Any) -> Any:
         card = staff.add_card(

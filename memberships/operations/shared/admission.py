@@ -375,6 +375,8 @@ def _check_waited(user: User, company: Company, standing: list[Decision], at: da
     refusals = [each.made_at for each in standing if each.kind == DecisionKind.DECLINED]
     last = standing and user.memberships.filter(company=company).order_by("joined_at").last()
     terminations = [each.made_at for each in standing if each.kind == DecisionKind.TERMINATED]
+    mistakes = Card.objects.filter(company=company, ended_at__in=terminations, is_mistake=True)
+    terminations = list(set(terminations) - set(mistakes.values_list("ended_at", flat=True)))
     if last and last.left_at:
         is_terminated = last.card.listed_reason == LeaveReason.EXCLUDED and not last.card.is_mistake
         refusals += [last.left_at] if is_terminated else []

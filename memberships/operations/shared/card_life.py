@@ -1,7 +1,7 @@
 """How a card opens and ends, and how it gains or loses a membership. It must be locked."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -70,8 +70,8 @@ def new_card(
 
 
 def check_rejoin(card: Card, *, may_refuse: bool) -> None:
-    """A new card's first day must follow its owner's earlier periods. If they are the one who is
-    joining, they are not refused for a date that the agency wrote, and the date is dropped."""
+    """A membership's first day must follow its owner's earlier periods. If they are the one who is
+    joining, they are not refused for a date that the agency wrote, and the date is moved."""
     assert card.membership
     company = card.company
     joined = card_values.today_in(company, card.membership.joined_at)
@@ -83,7 +83,8 @@ def check_rejoin(card: Card, *, may_refuse: bool) -> None:
     except ValidationFailed:
         if may_refuse:
             raise
-        card.started_on = None
+        last = max(each.days(company.zone)[1] or joined for each in earlier)
+        card.started_on = last + timedelta(days=1) if last < joined else None
         card.relist(company.zone)
 
 
@@ -136,6 +137,14 @@ def split_off(card: Card) -> Card:
     return stub
 
 
+def take_back(card: Card, at: datetime) -> Card:
+    """From the wrong person, whose membership is left on the card that is returned."""
+    card.taken_at = None
+    stub = split_off(card)
+    leave_closed_office(card, at)
+    return stub
+
+
 def withdraw_exit(card: Card, at: datetime) -> None:
     """At a reinstatement. The ended membership keeps what was settled, and the card goes on."""
     stub = split_off(card)
@@ -184,8 +193,10 @@ def end_unclaimed(
     """The exit of someone who has no membership. By default today is their last day."""
     company = card.company
     card.ended_on = last = fields.get("ended_on") or card_values.today_in(company, at)
-    if card.listed_from > at or (card.started_on is None and card.days(company.zone)[0] > last):
-        card.started_on = last  # Their first day never came, or was never known.
+    if card.listed_from > at:
+        card.started_on = last  # Their first day never came.
+    elif card.started_on is None:  # It was never known, and they may have left before the card.
+        card.listed_from = min(card.listed_from, datetime.combine(last, time.min, company.zone))
     card_values.write_fields(card, {**fields, "ended_on": last}, company)
     card.ended_at = at
     card.save()
@@ -201,6 +212,7 @@ def reopen_unclaimed(card: Card, at: datetime) -> None:
     """The reverse of `end_unclaimed`."""
     vars(card).update(blanks(_OF_AN_EXIT))
     company = card.company
+    card.listed_from = card.listed_from if card.started_on else card.created_at
     card_values.check_no_overlap(card.days(company.zone), card_values.other_periods(card), company)
     card.manager = None
     bind_managers([card])

@@ -15,7 +15,7 @@ from memberships.events import Fact
 from memberships.lib import reasons
 from memberships.lib.formats import day
 from memberships.lib.periods import Span, shared_days
-from memberships.models import Card, CardFields, Company, Membership, Office
+from memberships.models import Card, CardFields, Company, Membership, Office, User
 from memberships.models.card import Trait, audit_keys, card_fields
 
 _FURTHEST_START, _LONGEST_YEARS = timedelta(days=366), 60
@@ -58,6 +58,10 @@ def write_fields(card: Card, fields: CardFields, company: Company) -> None:
             raise ValidationFailed.on(field, _("This person still works in the agency."))
     if card.owner_id and fields.get("phone", card.phone) != card.phone:
         raise ValidationFailed.on("phone", _("Only its owner can change an account's number."))
+    if card.membership is None and card.started_on and not fields.get("started_on", True):
+        if not lasts:
+            raise ValidationFailed.on("startedOn", _("A past period needs both its dates."))
+        card.listed_from = card.created_at
     for name, value in fields.items():
         if name != "office":
             setattr(card, name, value)
@@ -92,9 +96,18 @@ def is_self_enrolled(period: Membership | None) -> bool:
     )
 
 
+def account_of(card: Card) -> UUID | None:
+    """The one that it is bound to, or else the one that has or had its number."""
+    if known := card.owner_id or card.former_holder_id:
+        return known
+    holder = User.objects.filter(phone__in=[card.phone] if card.phone else [])
+    return holder.values_list("id", flat=True).first()
+
+
 def other_periods(card: Card) -> QuerySet[Card]:
     """The same person's, in that agency. Where a card has no account, its number says who it is."""
-    theirs = Q(agent_user__in=[card.owner_id]) | Q(manager__in=[card.owner_id])
+    account = [account_of(card)]
+    theirs = Q(agent_user__in=account) | Q(manager__in=account) | Q(former_holder__in=account)
     if card.phone:
         by_number = Q(phone=card.phone, former_holder=None)
         theirs |= by_number & Q(agent_user=None) if card.agent_user_id else by_number

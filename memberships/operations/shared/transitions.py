@@ -108,7 +108,11 @@ def open_membership(
     facts = [*closed, AgentJoinedAgencyEvent(membership)]
     if takes:
         takes.taken_at = takes.taken_at if reinstated_id else at
-        return membership, [*facts, *card_life.take(takes, membership, at)]
+        facts += card_life.take(takes, membership, at)
+        if last and not reinstated_id:
+            card_life.check_rejoin(takes, may_refuse=by_id != agent.user.id)
+            takes.save(update_fields=["started_on", "listed_from"])
+        return membership, facts
     if invitation:
         card, office = msgspec.convert(invitation.card, CardFields), invitation.office
     opened = card_life.new_card(
