@@ -22,7 +22,7 @@ from memberships.models import Card, Company, ImportRow, Invitation
 from memberships.models.imports import NEW, SETTLED, Outcome
 from memberships.operations import cards
 from memberships.operations.shared.office_list import OfficeList
-from memberships.queries.row_matching import Listed, Team, described
+from memberships.queries.row_matching import Listed, Person, Team, described
 from memberships.vocabulary import InvitationStatus, Role
 from outbox import db
 
@@ -122,7 +122,7 @@ def _line(row: ImportRow, team: Team) -> Line:
 
 
 def _find_misspelt(lines: list[Line], team: Team) -> None:
-    """A corrected name is taken for the card's, if no other row is about that card."""
+    """A corrected name is taken for a past card's, if no other row is about that card."""
     claimed = {card for line in lines for card in (line.person.live, *line.person.ended)}
     for line in lines:
         person = line.person
@@ -130,8 +130,19 @@ def _find_misspelt(lines: list[Line], team: Team) -> None:
             continue
         if len(found := [card for card in team.misspelt(line.listed) if card not in claimed]) == 1:
             claimed.update(found)
-            line.listed = line.listed._replace(card_id=found[0].id)
-            line.person = team.find(line.listed)
+            if found[0].listed_until:
+                line.listed = line.listed._replace(card_id=found[0].id)
+                line.person = team.find(line.listed)
+            else:
+                line.person = Person(conflict=_may_be(found[0]), suspects=found)
+
+
+def _may_be(card: Card) -> str:
+    message = _(
+        "This may be %s, who works here. If so, give the row their phone or their personnel "
+        "number. If not, give the two different personnel numbers."
+    )
+    return message % described(card)
 
 
 def _newcomers(lines: list[Line]) -> Iterator[Line]:
@@ -170,10 +181,6 @@ def _leave_out_managers(lines: list[Line], company: Company) -> None:
 def _suggest(lines: list[Line], team: Team) -> None:
     """A row with the name of someone at work, whom no other row is about, may be theirs."""
     matched = {line.row.matched_id for line in lines}
-    message = _(
-        "This may be %s, who works here. If so, give the row their phone or their personnel "
-        "number. If not, give the two different personnel numbers."
-    )
     for line in _newcomers(lines):
         if line.row.outcome == Outcome.ERROR and line.row.phone:
             continue
@@ -181,7 +188,7 @@ def _suggest(lines: list[Line], team: Team) -> None:
             c for c in team.namesakes(line.listed) if not (c.listed_until or c.id in matched)
         )
         if card := next((c for c in working if not team.is_history(line.listed, c)), None):
-            line.row.settle(Outcome.CONFLICT, message % described(card))
+            line.row.settle(Outcome.CONFLICT, _may_be(card))
 
 
 def _suggest_invitations(lines: list[Line], team: Team) -> None:

@@ -140,7 +140,7 @@ class Draft:
             doubt=found.doubt,
             date_order=self.choices.date_order,
             reads_hidden=self.choices.hidden_rows,
-            is_chosen=bool(self.choices.columns),
+            is_chosen=bool(self.choices.columns) and not found.doubt,
         )
         try:
             return msgspec.structs.replace(

@@ -1,5 +1,7 @@
 """An agency's staff history: one row for each period of work."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from typing import IO
@@ -35,6 +37,8 @@ class History:
     passed_over: list[tuple[int, str]] = field(default_factory=list)
     without_reason: int = 0
     """Of the past periods, those that count as `SelfLeave` for want of a ground."""
+    staffed: Collection[str] = ()
+    """The offices of those who are at work, and are no agents."""
 
 
 def read(
@@ -50,11 +54,15 @@ def read(
     if "left_at" not in found.columns and "reason" in found.columns:
         raise unreadable(_("No column of end dates was found. Head it “Left”."))
     periods, errors, ranks, without_reason = [], [], dict[int, Job](), 0
-    named: dict[str, Period] = {}
+    named, staffed = dict[str, Period](), list[object]()
     for record in found:
         position = cells.text(record.values.get("position", ""))
         if not positions.is_agents(position, agency.agent_positions if agency else []):
             passed_over.append((record.row, positions.why_not(position)))
+            staffed += [] if meanings.has_end(record) else [record.values.get("office", "")]
+            continue
+        if record.job == Job.SECOND and cells.is_blank(record.values["phone"]):
+            passed_over.append((record.row, _("This is a second job.")))
             continue
         try:
             if (meaning := meanings.of(record, choices)) == Meaning.SKIP:
@@ -71,15 +79,32 @@ def read(
         if period.full_name and not names.are_same(first.full_name, period.full_name):
             message = _("Row %(row)d gives this number another name. Is it the same person?")
             errors.append((record.row, message % {"row": first.row}))
-    main = {p.phone: p for p in sorted(periods, key=lambda p: -ranks[p.row]) if not p.left_at}
-    second = {
-        p.row: main[p.phone].row
-        for p in periods
-        if p.phone in main and ranks[p.row] > ranks[main[p.phone].row] and _meet(p, main[p.phone])
-    }
+    second = _second_jobs(periods, ranks)
     passed_over += [(row, staff_file.is_second_job(of)) for row, of in second.items()]
     periods = [period for period in periods if period.row not in second]
-    return History(periods, errors, found.unused, sorted(passed_over), without_reason)
+    return History(
+        periods,
+        errors,
+        found.unused,
+        sorted(passed_over),
+        without_reason,
+        set(map(cells.text, staffed)),
+    )
+
+
+def _second_jobs(periods: list[Period], ranks: dict[int, Job]) -> dict[int, int]:
+    """By row, the row of the main job that its person had at the same time."""
+    by_phone = defaultdict(list)
+    for period in periods:
+        by_phone[period.phone].append(period)
+    return {
+        one.row: main.row
+        for one in periods
+        for main in by_phone[one.phone][:20]
+        if ranks[one.row] > ranks[main.row]
+        and _meet(one, main)
+        and (one.left_at or not main.left_at)
+    }
 
 
 def _meet(one: Period, other: Period) -> bool:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from memberships.lib.formats import day
 from memberships.spreadsheets import cells, grounds
 from memberships.spreadsheets.choices import Choices, Meaning, phrase
-from memberships.spreadsheets.headings import sounds_gone
+from memberships.spreadsheets.headings import is_switched_off, sounds_gone
 from memberships.spreadsheets.layout import YES_OR_NO_COLUMNS, YOUNGEST
 from memberships.spreadsheets.table import Record
 
@@ -75,8 +75,10 @@ def of(record: Record, choices: Choices, *, any_status: bool = False) -> str:
         return Meaning.SKIP
     said = [*found.values(), *_by_yes_or_no(record)]
     exits = [meaning for meaning in said if meaning != Meaning.ACTIVE]
-    if Meaning.ACTIVE in said and found.get("status", Meaning.ACTIVE) == Meaning.ACTIVE:
-        _check_not_over(record, choices, is_said_gone=Meaning.LEFT in _by_yes_or_no(record))
+    has_reason = not cells.is_blank(record.values.get("reason", ""))
+    is_at_work = Meaning.ACTIVE in said or (record.is_end_of_contract and not has_reason)
+    if is_at_work and found.get("status", Meaning.ACTIVE) == Meaning.ACTIVE:
+        _check_not_over(record, choices)
     told = [meaning for meaning in exits if meaning != Meaning.LEFT]
     return next(iter(told + exits), Meaning.LEFT if has_end(record) else Meaning.ACTIVE)
 
@@ -87,9 +89,13 @@ def _by_yes_or_no(record: Record) -> Iterator[str]:
             yield Meaning.LEFT if answer == means_gone else Meaning.ACTIVE
 
 
-def _check_not_over(record: Record, choices: Choices, *, is_said_gone: bool) -> None:
+def is_flagged_as_gone(record: Record) -> bool:
+    return Meaning.LEFT in _by_yes_or_no(record)
+
+
+def _check_not_over(record: Record, choices: Choices) -> None:
     """For a row that has its person at work. Its date may be that of a contract since renewed."""
-    if has_end(record) and not is_said_gone:
+    if has_end(record) and not is_flagged_as_gone(record):
         last = cells.wall_clock(record.values["left_at"], choices.date_order).date()
         if last < timezone.localdate():
             message = _(
@@ -156,7 +162,7 @@ def _telling(record: Record) -> Iterator[tuple[str, Any]]:
             record.values.get("note", ""),
             "" if marks else record.values.get("full_name", ""),
         ]
-        yield from (("", cell) for cell in remarks if sounds_gone(cell))
+        yield from (("", cell) for cell in remarks if sounds_gone(cell) or is_switched_off(cell))
 
 
 def _unknown(role: str, cell: Any) -> str:

@@ -86,7 +86,7 @@ def learn(
             bool(found.header_row),
             digest(found.sheet.name),
             _of_names(sheets),
-            [(at, str(role)) for at, role in chosen.columns.items()],
+            [(at, str(role)) for at, role in chosen.columns.items() if _was_seen(found, at, role)],
             chosen.date_order,
             chosen.hidden_rows,
             chosen.has_groups,
@@ -94,6 +94,13 @@ def learn(
         )
         others = [each for each in memory.layouts if each["key"] != key]
         memory.layouts = [msgspec.to_builtins(latest), *others][:LAYOUTS]
+
+
+def _was_seen(found: layout.Layout, at: int, role: str) -> bool:
+    """Skipping a column that was empty says nothing about it."""
+    heading = found.headings[at]
+    is_open = headings.may_say_who_left(heading) and not headings.role(heading)
+    return not (role == Column.SKIP and is_open and not found.sample(at))
 
 
 def _possible_headers(sheet: Sheet) -> Iterator[tuple[str, int]]:

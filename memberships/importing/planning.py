@@ -17,6 +17,7 @@ from memberships.models.imports import NEW, Outcome
 from memberships.operations.shared.card_values import changes, check_dates, check_no_overlap
 from memberships.operations.shared.office_list import OfficeList
 from memberships.queries.row_matching import Listed, Person, Team, has_another_number
+from memberships.spreadsheets.table import Job
 from memberships.vocabulary import CompanyStatus, ExitGround, Role
 
 
@@ -134,7 +135,7 @@ class Planner:
         live, met = person.live, self._team.overlapping(listed, person.ended)
         is_recorded = any(self._team.day(card.listed_until) == listed.last_day for card in met)
         if live and not (row.is_history or is_recorded or self._is_before(listed, live, met)):
-            doubt = self._doubt(listed, live)
+            doubt = row.doubt or self._doubt(row, listed, live)
             row.settle(Outcome.DISMISSED, doubt)
             row.is_in_doubt = bool(doubt)
             return Step(live)
@@ -155,9 +156,13 @@ class Planner:
         is_on_paper = live.started_on not in (None, made_on)
         return self._team.is_history(listed, live) and bool(met or is_on_paper)
 
-    def _doubt(self, listed: Listed, live: Card) -> str:
-        if names.are_unrelated(listed.name, live.full_name):
+    def _doubt(self, row: ImportRow, listed: Listed, live: Card) -> str:
+        is_numbered = listed.number and live.personnel_number
+        is_other = listed.name and not names.are_same(listed.name, live.full_name)
+        if is_other and not is_numbered and len(names.key(live.full_name)) > 1:
             return _("The row has their phone, and another name.")
+        if row.job_rank == Job.SECOND and not is_numbered:
+            return _("This is a second job.")
         if has_another_number(listed, live):
             return _("The row has another personnel number, so it may be about a second job.")
         if self._team.is_history(listed, live):
@@ -236,7 +241,8 @@ def _is_retyped(card: Card, name: str, value: Any) -> bool:
     if name == "personnel_number":  # Lost zeros come back, and are not lost again.
         return names.number_key(value) == names.number_key(stored) and len(value) <= len(stored)
     if name == "full_name":
-        return names.key(value) in names.shorter_keys(stored)
+        is_a_scrap = len(names.key(value)) == 1 < len(names.key(stored))
+        return is_a_scrap or names.key(value) in names.shorter_keys(stored)
     if name == "email":
         return value.lower() == stored.lower()
     return name == "position" and names.key(value) == names.key(stored)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from memberships.importing import staff_file
 from memberships.lib import names
-from memberships.lib.periods import overlapping_pairs
+from memberships.lib.periods import overlap, overlapping_pairs
 from memberships.models import ImportRow
 from memberships.models.imports import Outcome
 from memberships.queries.row_matching import Listed, Person, Team, has_another_number
@@ -49,12 +49,23 @@ def _pass_over_second_jobs(lines: list[Line]) -> None:
         if line.listed.name and not (line.row.outcome or line.person.conflict):
             namesakes[names.key(line.listed.name)].append(line)
     for theirs in namesakes.values():
-        at_work = sorted((each for each in theirs if not each.row.is_leaver), key=_rank)
+        mains = sorted(theirs, key=_rank)[:_MOST_BESIDE]
         for line in theirs:
-            if main := next((m for m in at_work[:_MOST_BESIDE] if _is_beside(line, m)), None):
+            if main := next((each for each in mains if _is_beside(line, each)), None):
                 line.row.settle(Outcome.PASSED_OVER, staff_file.is_second_job(main.row.number))
-            elif _rank(line) == (_OF_ANOTHER_NUMBER, Job.SECOND):
+                if not line.row.is_leaver:
+                    main.row.doubt = _("Row %d has them at work in another job.") % line.row.number
+            elif _is_a_lone_second_job(line):
                 line.row.settle(Outcome.PASSED_OVER, _("This is a second job."))
+
+
+def _is_a_lone_second_job(line: Line) -> bool:
+    """With no number to tell by, its end may be that of the person's only job here."""
+    by_number, job = _rank(line)
+    is_told = by_number == _OF_ANOTHER_NUMBER or (
+        by_number == _UNNUMBERED and not line.row.is_leaver
+    )
+    return job == Job.SECOND and line.person.live is not None and is_told
 
 
 def _rank(line: Line) -> tuple[int, int]:
@@ -67,11 +78,22 @@ def _rank(line: Line) -> tuple[int, int]:
 
 def _is_beside(line: Line, main: Line) -> bool:
     """Whether it is another job of the same person, at the same time."""
-    is_marked = line.row.job_rank == Job.SECOND and main.row.job_rank != Job.SECOND
+    if main.row.is_leaver:  # Someone who has no card yet gets one for the job that they still have.
+        is_wanted = not (line.row.is_leaver or main.person.live)
+        if is_wanted or not overlap(_days(line), _days(main)):
+            return False
+    least = Job.SECOND if line.row.is_leaver else Job.UNSAID
+    is_marked = line.row.job_rank >= least and line.row.job_rank > main.row.job_rank
     if is_marked and _rank(line)[0] != _OF_THE_CARD:
         return len({line.listed.phone, main.listed.phone} - {""}) < 2
     is_theirs = not set(line.marks).isdisjoint(main.marks)
     return is_theirs and not line.row.is_leaver and _rank(main) < _rank(line)
+
+
+def _days(line: Line) -> tuple[date, date | None]:
+    """A row that has its person at work since no known day may be of a later period."""
+    unknown = date.min if line.row.is_leaver or line.row.job_rank == Job.SECOND else date.max
+    return line.listed.first_day or unknown, line.listed.last_day
 
 
 def _check_claims(lines: list[Line]) -> None:

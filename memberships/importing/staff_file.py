@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from memberships.importing import bad_rows, meanings
 from memberships.lib import phones, reasons
+from memberships.lib.formats import day
 from memberships.models import CardFields, ImportRow
 from memberships.models.imports import Outcome
 from memberships.spreadsheets import cells, table
@@ -24,6 +25,7 @@ from memberships.vocabulary import MAX_NOTE_LENGTH, MAX_REASON_LENGTH, ExitGroun
 LIMITS = Limits(rows=20_000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 COLUMNS = [role for role in Column.values if not role.endswith("exactly")]
 
+_RUSSIAN = re.compile(r"(?<!\d)\+?[78](?:\D{,2}\d){10}(?!\d)")
 _LONGEST = {"personnel_number": 50, "position": 100, "office": 100, "note": MAX_NOTE_LENGTH}
 
 
@@ -110,8 +112,7 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
                 row.phone_fault = "" if _is_no_mobile(typed) else phone_fault
         card = _card(record, meaning, choices)
         if not only_to_invite and (card.get("ended_on") or date.min) > timezone.localdate():
-            row.leaves_on, row.has_left = card.pop("ended_on"), False
-            card.pop("end_reason"), card.pop("left_because", None)
+            _await_last_day(row, record, card)
         default = cells.text(record.values.get("default_office", ""))[: _LONGEST["office"]]
         if "office" not in card and (default := default or choices.office):
             card["office"], row.office_is_default = default, True
@@ -123,13 +124,24 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
     return row
 
 
+def _await_last_day(row: ImportRow, record: Record, card: CardFields) -> None:
+    """Whoever has one still to come is at work, unless the row says that they are gone already."""
+    last = card.pop("ended_on")
+    if meanings.is_flagged_as_gone(record):
+        row.doubt = _("Their last day is to be %s.") % day(last)
+    else:
+        row.leaves_on, row.has_left = last, False
+        card.pop("end_reason"), card.pop("left_because", None)
+
+
 def _read_phone(row: ImportRow, record: Record) -> str:
     """Returns what is wrong with it."""
     try:
         row.phone = record.phone()
     except ValidationError as error:
-        parts = re.split(r"[,;/]|\bи(?:ли)?\b|(?<=\d) (?=\+)", _short(record.values["phone"]))
-        row.other_phones = tuple(filter(None, map(phones.normalise_or_none, parts)))
+        typed = _short(record.values["phone"])
+        parts = {*re.split(r"[,;/]|\bи(?:ли)?\b|(?<=\d) (?=\+)", typed), *_RUSSIAN.findall(typed)}
+        row.other_phones = tuple(filter(None, set(map(phones.normalise_or_none, parts))))
         return error.messages[0]
     row.region = phones.region_of(row.phone)
     return ""

@@ -47,7 +47,9 @@ def are_unrelated(one: str, other: str) -> bool:
 def are_alike(one: str, other: str) -> bool:
     """Whether one may be the other with a letter or two corrected."""
     spelt = " ".join(_words(one)), " ".join(_words(other))
-    return len(spelt[0]) > 7 and SequenceMatcher(None, *spelt).ratio() >= 0.9
+    same = sum(block.size for block in SequenceMatcher(None, *spelt).get_matching_blocks())
+    longest = max(map(len, spelt))
+    return longest > 7 and longest - same <= max(longest // 10, 1)
 
 
 def in_one_alphabet(text: str) -> str:

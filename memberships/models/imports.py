@@ -136,6 +136,8 @@ class ImportRow(models.Model):
     phone_fault = ""
     """It makes the row an error, unless the team has its person at work."""
     other_phones: tuple[str, ...] = ()
+    doubt = ""
+    """Why it may not mean what it seems to, if it is a dismissal."""
 
     class Meta:
         db_table = "staff_import_rows"

@@ -1,7 +1,7 @@
 """An agency's past and present memberships, brought in with their real dates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, islice
@@ -77,9 +77,13 @@ def import_history(
     *,
     company_id: UUID,
     periods: Sequence[Period],
+    staffed: Collection[str] = (),
     progress: Callable[[int], object] = lambda rows: None,
 ) -> Plan:
-    """All or nothing. Consumers learn of it, and nobody is notified."""
+    """All or nothing. Consumers learn of it, and nobody is notified.
+
+    `staffed` are the offices where others work. One that has nobody is made closed.
+    """
     db.query(
         "SELECT FROM users WHERE phone IN (SELECT json_array_elements_text(%s))"
         " ORDER BY id FOR NO KEY UPDATE",
@@ -87,7 +91,8 @@ def import_history(
     )
     check_admits(company := lock_company(company_id, shared=True))
     plan = Plan(list(_known_otherwise(company, periods)))
-    offices = OfficeList(company_id, staffed={each.office for each in periods if not each.left_at})
+    staffed = {*staffed, *(each.office for each in periods if not each.left_at)}
+    offices = OfficeList(company_id, staffed=staffed)
     for number, people in enumerate(_in_chunks(periods)):
         users, new = _plan(company, people, plan)
         if not plan.errors:

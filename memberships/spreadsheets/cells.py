@@ -32,15 +32,18 @@ _CONTENT = re.compile(r"[^\W_]|###")
 _ERROR = re.compile(r"#{3,}|#=.*|#[^\W\d][\w/]*[!?]|#(n/a|н/д)|err:\d+", re.IGNORECASE)
 _NO_DATE = re.compile(
     r"(0?[01][./-]0?[01][./-](000[01]|1753|1900|1970)|0?0[./-]0?0[./-]0+|3[01][./-]12[./-]1899"
-    r"|(000[01]|1753|1900|1970)-0[01]-0[01]|1899-12-3[01]|0|00:00(:00)?"
-    r"|\d\d?[./-]\d\d?[./-]([2-9]999|2099|2100)|([2-9]999|2099|2100)-\d\d-\d\d)([ t][\d:.+z]+)?"
-    r"|null|none|n/a|нет|не (заполнен|указан)[ао]?|бессрочно"
+    r"|(000[01]|1753|1900|1970)-0[01]-0[01]|1899-12-3[01]|0|00:00(:00)?|01\.01\.01|00010101"
+    r"|\d\d?[./-]\d\d?[./-]([2-9]999|2099|2100)|([2-9]999|2099|2100)-\d\d-\d\d)"
+    r"([ t][\d:.+z]+( am)?)?"
+    r"|<?пуст(о|ая дата)>?|null|none|n/a|нет|не (заполнен|указан)[ао]?|бессрочно"
 )
 """What programs write where there is no date: their first day, their last, or a word."""
 _YES = re.compile(r"да|д|истина|yes|y|true|1|\+|[✓✔]")
 _NO = re.compile(r"нет|н|ложь|no|n|false|0")
 _MARK = re.compile(
-    r"\s*\((осн|(вн(утр|еш)?[а-я]*[. ]*)?совм|ув\b|уволен|гпх|\d\d?\b)[а-я. ]{,25}\)", re.IGNORECASE
+    r"\s*[(\[](осн|(вн(утр|еш)?[а-я]*[. ]*)?совм|подраб|ув\b|уволен|гпх|[а-я]{,3}\d)"
+    r"[а-я\d.,/ -]{,25}[)\]]",
+    re.IGNORECASE,
 )
 """What 1C adds to a name: the main job or a second one, a dismissal, or which namesake it is."""
 
@@ -76,11 +79,15 @@ def name(*parts: Any) -> str:
     parts = tuple(part for part in parts if not is_blank(part))
     # The apostrophe is how an export keeps such a name from becoming a formula.
     full = re.sub(r"^'(?=[=+@'-])", "", " ".join(filter(None, map(text, parts))))
-    full = _MARK.sub("", full).strip() if "(" in full else full
+    full = unmarked(full)
     if len(full) > MAX_NAME_LENGTH:
         message = _("The name is longer than %(limit)d characters.")
         raise ValidationError(message % {"limit": MAX_NAME_LENGTH})
     return full
+
+
+def unmarked(name: str) -> str:
+    return _MARK.sub("", name).strip() if "(" in name or "[" in name else name
 
 
 def marks(name: Any) -> list[str]:

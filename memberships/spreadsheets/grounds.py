@@ -20,7 +20,8 @@ _ARTICLES = {
 }
 _ARTICLE = re.compile(r"(?<![а-я])ст(?:\.|ать[а-я]+)? ?(\d+)")
 _CLAUSE = re.compile(r"(?<![а-я])п(?:\.|ункт[а-я]*)? ?(\d+)")
-_OWN_WISH_ON_PROBATION = re.compile(r"(?<![а-я])ч(?:\.|аст[а-я]+)? ?(4|четверт)")
+_ORDINALS = ("перв", "втор", "трет", "четверт")
+_OWN_WISH_ON_PROBATION = re.compile(r"(?<![а-я])ч(?:\.|аст[а-я]+)? ?4|собственн|работника")
 
 # Matched against `cells.letters`: the first as a whole, and the second anywhere in it.
 _WHOLE = {
@@ -46,6 +47,8 @@ _DENIED = re.compile(r"\bне (по|за)\b")
 def of(cell: Any) -> Meaning | None:
     """None unless it is plain."""
     typed, letters = phrase(cell)[:500], cells.letters(cell)[:500]
+    for number, word in enumerate(_ORDINALS, 1):
+        typed = re.sub(rf"\b{word}[а-я]*", str(number), typed)
     if ground := _by_article(typed):
         return ground
     found = {ground for ground, words in _WHOLE.items() if re.fullmatch(words, letters)}

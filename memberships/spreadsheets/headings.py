@@ -40,14 +40,17 @@ _HEADINGS = {
     "left_because": r"почемуушел|whytheyleft",
     "email": r"(рабоч(ий|ая)|личн(ый|ая)|work)?(email(address)?|mail|(эл(ектронная)?)?почта)"
     r"|адресэл(ектронной)?почты",
-    "status": rf"(статус|состояние){_WHOSE}|status|активность",
-    "is_active": r"актив(ен|на|ный|енна)|работает|действ(ует|ующий)|вштате|числится|(is)?active"
+    "status": rf"(статус|состояние)({_WHOSE}|пользователя|учетнойзаписи)|(user|account)?status"
+    r"|активность",
+    "is_active": r"(сотрудник|пользователь|доступ|учетнаязапись)?актив(ен|на|ный|енна)|работает"
+    r"|действ(ует|ующий)|вштате|числится|трудоустроен|неуволен|(is)?active"
     r"|enabled|(is)?employed|работаетдаилинет|workshereyesorno",
-    "has_left": r"неактив(ен|на|ный)|неработает|в?архиве?|заблокирован|отключен|inactive|disabled"
-    r"|deactivated|archived|ушелдаилинет|hasleft(yesorno)?",
+    "has_left": r"неактив(ен|на|ный)|неработает|в?архиве?|заблокирован|отключен|удален"
+    r"|деактивирован|inactive|disabled|deactivated|archived|ушелдаилинет|hasleft(yesorno)?",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
     "position": r"(текущая)?должность|position|jobtitle",
-    "office": r"офис|филиал|отдел|(текущее)?подразделение(организации)?|office|branch|department",
+    "office": r"офис|филиал|отдел|(текущее)?подразделени[ея](организации)?"
+    r"|office|branch|departments?",
     "default_office": r"офисеслиегонет|officeiftheyhavenone",
     "note": r"примечани[ея]|комментари[йи]|заметк[аи]|notes?|comments?",
     "import_error": r"ошибкаимпорта|importerror",
@@ -74,12 +77,19 @@ _AT_WORK = re.compile(
 )
 _FILTER = re.compile(
     r"отбор|фильтр|параметр|включая|в том числе|кроме|\bбез\b|исключая|=|равно"
+    r"|заполнен|в списке|показыв|исключать|: ?(да|нет|истина|ложь)\b"
     r"|filter|including|excluding|except|without"
 )
 _SETTING = re.compile(r"^(отбор|параметры|фильтр|сортировка|filters?)( данных)? ?(:|$)|\bравно\b")
 _ABOUT_EMPLOYMENT = re.compile(
-    r"актив|работает|действ|числит|блок|отключ|статус|состояни|activ|enabled|block|employed|status"
+    r"актив|работает|действ|числит|блок|отключ|статус|состояни|трудоустр|учетн"
+    r"|activ|enabled|block|employed|status"
 )
+_SWITCHED_OFF = re.compile(
+    r"(деактивирован|заблокирован|отключен|удален|выключен|приостановлен)[ао]?"
+    r"|deactivated|disabled|suspended|blocked|deleted"
+)
+_OFFICE = re.compile(r"отдел|офис|филиал|департамент|подразделение|групп|сектор|office|department")
 
 
 def role(heading: Any) -> str | None:
@@ -96,7 +106,16 @@ def may_say_who_left(heading: str) -> bool:
 
 
 def is_end_of_contract(heading: str) -> bool:
-    return bool(re.search(r"окончани.*договор", phrase(heading)))
+    return bool(re.search(r"окончани.*(договор|контракт|испыт)", phrase(heading)))
+
+
+def is_switched_off(cell: Any) -> bool:
+    """What a program says of an account, which need not mean that its owner has left."""
+    return bool(cell and _SWITCHED_OFF.fullmatch(phrase(cell)))
+
+
+def sounds_like_office(title: str) -> bool:
+    return bool(_OFFICE.search(phrase(title)))
 
 
 def is_setting(row: list[Any]) -> bool:

@@ -46,6 +46,22 @@ class Layout:
     has_groups: bool = False
     """As in `Choices`."""
 
+    @property
+    def says_who_left(self) -> bool:
+        """In some other way than by a date."""
+        return bool(self.having("status", "reason", *YES_OR_NO_COLUMNS))
+
+    @property
+    def levels(self) -> list[str | None]:
+        """What 1C says that its report is grouped by, outermost first. Each level is named in a row
+        of its own, above the other headings."""
+        above = [row for number, row in self.sheet.rows if number < self.header_row][-3:]
+        upper = dict(self.sheet.rows).get(self.header_row, [""])
+        if headings.role(upper[0]) != headings.role(self.headings[0]):  # It has joined the header.
+            above.append(upper)
+        named = (list(map(headings.role, filter(cells.text, row))) for row in above)
+        return [roles[0] for roles in named if roles and roles[0] and not any(roles[1:])]
+
     def having(self, *roles: str) -> list[int]:
         return [at for role in roles for at in sorted(self.roles) if self.roles[at] == role]
 
@@ -97,21 +113,15 @@ def _of_sheet(sheet: Sheet, wanted: Collection[str], choices: Choices) -> Layout
             message = _("There is no column %s.") % letter(max(choices.columns))
             raise ValidationFailed.on("columns", message)
         guessed = {at: r for at, r in layout.roles.items() if r not in choices.columns.values()}
-        layout.roles, layout.doubt = guessed | choices.columns, ""
+        layout.roles = guessed | choices.columns
+        layout.doubt = _doubt_about_exits(layout, settled=choices.columns)
     layout.other_dates = set(layout.having(Column.OTHER_DATE))
     layout.other_dates |= {at for at, role in enumerate(named) if role == Column.OTHER_DATE}
     layout.roles = {at: role for at, role in layout.roles.items() if role not in _NOT_READ}
     if "office" in wanted and not layout.having("office"):
         is_chosen = choices.has_groups
-        layout.has_groups = _is_grouped_by_office(layout) if is_chosen is None else is_chosen
+        layout.has_groups = "office" in layout.levels if is_chosen is None else is_chosen
     return layout
-
-
-def _is_grouped_by_office(layout: Layout) -> bool:
-    """1C writes what a report is grouped by in a row of its own, above the other headings."""
-    above = [row for number, row in layout.sheet.rows if number < layout.header_row][-3:]
-    titles = ({cells.text(cell) for cell in row} - {""} for row in above)
-    return any(len(each) == 1 and headings.role(*each) == "office" for each in titles)
 
 
 def _split(sheet: Sheet, header_row: int | None) -> Layout:
@@ -186,32 +196,46 @@ def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
         layout.roles |= dict.fromkeys(people if len(people) == 1 else [], "full_name")
     for at in layout.having("full_name")[:1]:
         _widen_name(layout, at)
-    layout.doubt = layout.doubt or _doubt_about_exits(layout, unknown)
+    layout.doubt = layout.doubt or _doubt_about_exits(layout)
 
 
 def _role_of(layout: Layout, at: int) -> str | None:
-    """«Уволен» heads dates in one file, and yes or no in another."""
+    """«Уволен» heads dates in one file, and yes or no in another. The end of a contract gives way
+    to a real last day."""
     role = headings.role(heading := layout.headings[at])
-    if role not in (None, "left_at", "status") or not heading or not _is_yes_or_no(layout, at):
+    answers = _answers(layout, at) if role in ("left_at", "status") else set()
+    is_yes_or_no = bool(answers) and None not in answers
+    if role == "status" and is_yes_or_no and headings.sounds_at_work(heading):
+        return Column.IS_ACTIVE.value
+    if role != "left_at":
         return role
-    if headings.sounds_gone(heading):
-        return Column.HAS_LEFT.value
-    return Column.IS_ACTIVE.value if headings.sounds_at_work(heading) else role
+    others = (each for each in layout.headings if each != heading)
+    has_rival = any(
+        headings.role(each) == role and not headings.is_end_of_contract(each) for each in others
+    )
+    if headings.is_end_of_contract(heading):
+        return Column.OTHER_DATE.value if has_rival else role
+    is_flag = is_yes_or_no and (True in answers or has_rival) and "дата" not in heading.lower()
+    return Column.HAS_LEFT.value if is_flag else role
 
 
-def _is_yes_or_no(layout: Layout, at: int) -> bool:
-    answers = set(map(cells.yes_or_no, layout.sample(at)))
-    is_dates = headings.role(layout.headings[at]) == "left_at" and True not in answers
-    return bool(answers) and None not in answers and not is_dates
+def _answers(layout: Layout, at: int) -> set[bool | None]:
+    """Each cell as a yes, a no or neither. A lone tick or plus is a yes."""
+    found = {row[at] for _number, row in layout.body[:_SAMPLE] if at < len(row)}
+    return {cells.yes_or_no(c) for c in found if cells.yes_or_no(c) or not cells.is_blank(c)}
 
 
-def _doubt_about_exits(layout: Layout, unknown: list[int]) -> str:
-    for at in unknown:
-        if headings.may_say_who_left(layout.headings[at]) and _is_yes_or_no(layout, at):
-            return _("“%s” may say who has left. Choose what it holds.") % layout.headings[at]
-    for at in layout.having("left_at"):
-        is_alone = not layout.having("status", "reason", *YES_OR_NO_COLUMNS)
-        if is_alone and headings.is_end_of_contract(layout.headings[at]):
+def _doubt_about_exits(layout: Layout, settled: Collection[int] = ()) -> str:
+    """`settled` are the columns that a person has looked at."""
+    for at, heading in enumerate(layout.headings):
+        if at in settled or at in layout.roles or headings.role(heading):
+            continue
+        has_flags = headings.may_say_who_left(heading) and _answers(layout, at) - {None}
+        has_dates = headings.sounds_gone(heading) and headings.kind(layout.sample(at)) == "date"
+        if has_flags or (has_dates and not layout.having("left_at")):
+            return _("“%s” may say who has left. Choose what it holds.") % heading
+    for at in set(layout.having("left_at")).difference(settled):
+        if headings.is_end_of_contract(layout.headings[at]) and not layout.says_who_left:
             message = _("A contract can be renewed. Say whether “%s” is the last day.")
             return message % layout.headings[at]
     return ""

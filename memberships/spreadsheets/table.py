@@ -31,10 +31,12 @@ class Job(IntEnum):
 
 
 _ALSO_AT_WORK = re.compile("also listed at work|есть и среди работающих")
-_PATRONYMIC = re.compile(r".* .*(ич|вна|ична|оглы|кызы)$")
+_PATRONYMIC = re.compile(r".+ .+ .*(ич|вна|ична|оглы|кызы)$")
 _JOBS = {
-    Job.SECOND: re.compile(r"\(.*совм.*\)|(внутренн[а-я]+ )?совместитель(ство)?"),
-    Job.MAIN: re.compile(r"\(осн.*\)|основное место работы"),
+    Job.SECOND: re.compile(
+        r"[(\[].*(совм|подраб).*|(внутренн[а-я]+ )?совместитель(ство)?|подработка"
+    ),
+    Job.MAIN: re.compile(r"[(\[]осн.*|основное место работы"),
 }
 
 
@@ -54,6 +56,8 @@ class Record:
     """It comes from a download of bad rows, and so has lost the rows that were beside it."""
     rare: Sequence[Any] = ()
     """Those of the unread cells whose columns are empty in some other rows."""
+    is_end_of_contract: bool = False
+    """Its end date is a contract's, and another column says whether the person has left."""
 
     @property
     def is_also_at_work(self) -> bool:
@@ -115,6 +119,8 @@ class Table:
         sections = [at for at, role in own.items() if role == "import_section"]
         is_returned = "import_error" in own.values()
         with_gaps = [at for at in self._with_gaps() if at not in known]
+        ends = (self.layout.headings[at] for at in places.get("left_at", ()))
+        of_contracts = self.layout.says_who_left and any(map(headings.is_end_of_contract, ends))
         for number, row in rows:
             found = {role: [row[at] for at in ats if at < len(row)] for role, ats in places.items()}
             values = {role: _joined(parts) for role, parts in found.items()}
@@ -122,6 +128,8 @@ class Table:
             if sheet.counts_from_1904:
                 values |= {r: cells.from_1904(values[r]) for r in DATE_COLUMNS if r in values}
             values |= {r: "" for r in DATE_COLUMNS if cells.is_no_date(values.get(r, ""))}
+            if (has_left := cells.yes_or_no(values.get("left_at", ""))) is not None:
+                values |= {"left_at": ""} | ({"has_left": "yes"} if has_left else {})
             if number in self.groups:
                 values["office"] = self.groups[number]
             unread = [cell for at, cell in enumerate(row) if at not in known and cell != ""]
@@ -131,7 +139,9 @@ class Table:
             is_ragged = any(map(cells.text, row[self.width :]))
             rare = [row[at] for at in with_gaps if at < len(row) and row[at] != ""]
             error = sheet.errors.get(number, "")
-            yield Record(number, values, is_ragged, unread, error, context, is_returned, rare)
+            yield Record(
+                number, values, is_ragged, unread, error, context, is_returned, rare, of_contracts
+            )
 
     def _with_gaps(self) -> Iterator[int]:
         """The columns whose headings say nothing known, and which are empty in some first rows."""
@@ -179,15 +189,20 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
     above = (row for number, row in found.sheet.rows if number < found.header_row)
     title = reduce(_title_after, above, "")
     phones, telling = found.having(*PHONE_COLUMNS), found.having(*PHONE_COLUMNS, *NAME_COLUMNS)
-    group, lone_titles = "", 0
+    group, lone_titles, run = "", 0, list[str]()
+    levels = found.levels
+    depth = len(levels) - levels.index("office") if "office" in levels else 1
     for number, row in found.body:
         filled = dict(islice(_filled(row), 2))
         if not filled and number not in found.sheet.errors:
             continue
-        lone_titles += bool(office := "office" not in columns and _group_title(row, found))
-        if office and found.has_groups:
-            group = office
-            table.passed_over.append((number, _("“%s” is the office of those under it.") % office))
+        lone = "" if "office" in columns else _group_title(row, found)
+        lone_titles += bool(lone)
+        run = [*run, lone] if lone and found.has_groups else []
+        if run:  # The last of a run of such rows is of the innermost level.
+            group = _office_in(run[-depth]) if len(run) >= depth else group
+            title = _title_after(title, [lone]) if _is_of_a_kind(lone) else title
+            table.passed_over.append((number, _("“%s” is the title of a group.") % lone))
         elif number in found.sheet.hidden and not choices.hidden_rows:
             table.hidden.append((number, row))
         elif number not in found.sheet.errors and (why := _about_nobody(row, filled, phones)):
@@ -204,15 +219,28 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
 
 
 def _group_title(row: list[Any], found: Layout) -> str:
-    """Its only words, with at most a count beside them, unless they are a name or say who works."""
-    filled = ((at in found.roles, cells.text(cell)) for at, cell in _filled(row))
-    words = list(islice((text for is_read, text in filled if is_read or not text.isdecimal()), 2))
-    if len(words) != 1 or not cells.letters(title := words[0]) or _PATRONYMIC.match(title):
+    """Its first words, if no column that is read has anything else, and they are no whole name."""
+    filled = [(at, cells.text(cell)) for at, cell in _filled(row)]
+    worded = [(at, text) for at, text in filled[:2] if cells.letters(text)]
+    if not worded or any(at in found.roles for at, _text in filled if at != worded[0][0]):
         return ""
-    is_other = (
-        headings.is_total(title) or headings.sounds_gone(title) or headings.sounds_at_work(title)
+    title = worded[0][1]
+    is_name = _PATRONYMIC.match(cells.unmarked(title)) and not headings.sounds_like_office(title)
+    return "" if is_name or headings.is_total(title) or headings.is_phone(title) else title
+
+
+def _is_of_a_kind(title: str) -> bool:
+    """Whether it heads the leavers, or those at work, and names no office."""
+    is_telling = headings.sounds_gone(title) or headings.sounds_at_work(title)
+    return is_telling and (
+        headings.is_title_of_leavers(title) or not headings.sounds_like_office(title)
     )
-    return "" if is_other or headings.is_phone(title) else title
+
+
+def _office_in(title: str) -> str:
+    """Without the count that may follow it. 1C writes «<Не указано>» for none."""
+    is_none = _is_of_a_kind(title) or title.startswith("<")
+    return "" if is_none else re.sub(r" \(\d+\)$", "", title)
 
 
 def _title_after(title: str, row: list[Any]) -> str:

@@ -14,7 +14,7 @@ from memberships.operations import join
 from memberships.spreadsheets import grounds, headings
 from tests.support import factories as make
 from tests.support.api import Api, ok
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, obstacles
 from tests.support.comparing import HEADER, compared, groups, staff_of
 from tests.support.forms import Tab
 from tests.support.import_pages import outcomes, previewed
@@ -141,6 +141,9 @@ def test_the_command_takes_no_leaver_for_a_worker_nor_the_reverse(agency, tmp_pa
         ("Уволен(а)?", "", "Истина"),
         ("В архиве", "0", "1"),
         ("Работает", "да", "уволена"),
+        ("Уволен", "", "✔"),
+        ("Не уволен", "Да", "Нет"),
+        ("Трудоустроен", "Да", "Нет"),
     ],
 )
 def test_a_column_of_yes_and_no_says_who_has_left(heading, working, gone):
@@ -152,11 +155,76 @@ def test_a_column_of_yes_and_no_says_who_has_left(heading, working, gone):
     ("more", "cause"),
     [
         ("Признак блокировки\n{};Да", "may say who has left"),
+        ("Активные сделки\n{};0", "may say who has left"),
+        ("Сокращенный день\n{};Да", "may say who has left"),
+        ("Приказ об увольнении.Дата\n{};31.01.2021", "may say who has left"),
         ("Дата окончания договора\n{};31.01.2021", "A contract can be renewed"),
+        ("Дата окончания (испытательный срок)\n{};31.01.2021", "A contract can be renewed"),
     ],
 )
 def test_a_column_that_may_or_may_not_say_so_is_asked_about(agency, zoya, more, cause):
     assert cause in sent(agency, f"ФИО;Телефон;{more.format(f'{NAME};{ZOYA}')}").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("more", "right"),
+    [
+        ("Штатный\n{};Нет", {"same": 1}),
+        ("Уволен\n{};Ложь", {"same": 1}),
+        ("Уволен;Дата увольнения\n{};Нет;", {"same": 1}),
+        ("Дата окончания договора;Дата увольнения\n{};31.01.2021;", {"same": 1}),
+        ("Причина увольнения;Дата окончания договора\n{};;31.01.2021", {"conflicts": [2]}),
+        ("Причина увольнения;Дата окончания договора\n{};ст. 79;31.01.2021", {"dismissed": [2]}),
+        ("Статус пользователя\n{};Деактивирован", {"badRows": [2]}),
+        ("Учетная запись\n{};Заблокирована", {"badRows": [2]}),
+        ("Активен;Уволен\n{};Нет;31.12.2049", {"dismissed": [2]}),
+        ("Подразделения\n{};«Центр»", {"same": 1}),
+    ],
+)
+def test_what_other_columns_say(agency, zoya, more, right):
+    assert found(agency, f"ФИО;Телефон;{more.format(f'{NAME};{ZOYA}')}") == right
+
+
+def test_a_column_that_was_empty_is_asked_about_once_it_has_answers(agency, zoya):
+    content = f"ФИО;Телефон;Заблокирован в CRM\n{NAME};{ZOYA};"
+    previewed(agency, content).press()
+    assert "may say who has left" in sent(agency, content + "Да").json()["detail"]
+    previewed(agency, content + "Да", column_2="has_left").press()
+    assert outcomes() == ["Dismissed"]
+
+
+@pytest.mark.parametrize(
+    ("above", "titles", "office"),
+    [
+        ("Подразделение", "Отдел активных продаж", "Отдел активных продаж"),
+        ("Подразделение", "Офис Углич;;1,5", "Офис Углич"),
+        ("Подразделение;;Количество", "Центр (1);;1", "Центр"),
+        ("Подразделение", "<Не указано>", None),
+        ("Подразделение\nДолжность", "Юг\nАгент\nКим Ия;5\nЮрист", "Юг"),
+    ],
+)
+def test_each_group_ends_the_one_before(above, titles, office):
+    first = "Север\nАгент" if "Должность" in above else "Север"
+    rows = rows_of(
+        f"{above}\nСотрудник;Таб. номер;Ставок\n{first}\nЛипин Илья;3\n{titles}\n{NAME};11"
+    )
+    people = [row for row in rows if row.outcome != "PassedOver"]
+    assert [row.outcome for row in people] == [""] * len(people)
+    assert (people[0].card["office"], people[-1].card.get("office")) == ("Север", office)
+
+
+def test_a_like_name_beside_someone_at_work_is_a_conflict(agency):
+    previewed(agency, HEADER + "Петрова Марина Ивановна;;;;;01.03.2021;;").press()
+    assert found(agency, f"{HEADER}Петрова Карина Ивановна;{ZOYA};;;;01.03.2021;;") == {
+        "conflicts": [2]
+    }
+
+
+def test_the_command_skips_a_leavers_second_job_and_closes_no_office_with_staff(agency, tmp_path):
+    lines = f"{NAME};{ZOYA};3;Юг;Агент;14.02.2020;10.11.2026;ст. 80\n"
+    lines += f"{NAME} (совм.);{ZOYA};31;Юг;Агент;14.02.2021;10.11.2026;ст. 80\n"
+    by_command(agency, tmp_path, f"{HEADER}{lines}Ким Ия;;4;Юг;Бухгалтер;14.02.2020;;".encode())
+    assert (Card.objects.get().personnel_number, agency.offices.get().is_closed) == ("3", False)
 
 
 def test_a_column_that_an_earlier_release_could_not_read_is_read_now(agency, zoya):
@@ -187,6 +255,26 @@ def test_a_column_that_an_earlier_release_could_not_read_is_read_now(agency, zoy
             False,
         ),
         ("{N};{Z};11;;;;;\n{N};{Z};31;Север;Юрист;;;", {"passedOver": [3], "same": 1}, False),
+        (
+            "{N};{Z};31;Север;Юрист;01.06.2023;;\n{N} (осн.);{Z};11;;;14.02.2020;10.11.2026;",
+            {"passedOver": [2], "dismissed": [3]},
+            False,
+        ),
+        (
+            "{N} (подработка);{Z};31;;;;;\n{N} [осн.];{Z};11;;;;;",
+            {"passedOver": [2], "same": 1},
+            False,
+        ),
+        (
+            "{N};;31;Север;;;;\n{N} (осн., 0,5 ст.);{Z};11;;;;;",
+            {"passedOver": [2], "same": 1},
+            False,
+        ),
+        ("{N} (внутр. совм-во);{Z};;Север;Юрист;01.06.2023;10.11.2026;", {"dismissed": [2]}, False),
+        ("{N} (внутр. совм.);{Z};;Север;Юрист;01.06.2023;;", {"passedOver": [2]}, False),
+        ("{N};8 999 555-01-01 8 916 555-00-00;;;;;10.11.2026;", {"dismissed": [2]}, True),
+        ("Лунина Зоя;{Z};;;;;10.11.2026;", {"dismissed": [2]}, False),
+        ("Лунина;{Z};11;;;;;", {"same": 1}, False),
         ("Лунина Вера Павловна;{Z};11;;;;;", {"conflicts": [2]}, False),
         ("Лунина Зоя Павловна;{Z};11;;;;;", {"changed": [2]}, False),
     ],
@@ -199,7 +287,18 @@ def test_whom_a_row_is_about(agency, zoya, row, right, is_ticked):
 
 @pytest.mark.parametrize(
     "none",
-    ["01.01.0001 0:00:00", "00.00.0000", "0000-00-00", "31.12.3999", "30.12.1899", "0", "NULL"],
+    [
+        "01.01.0001 0:00:00",
+        "00.00.0000",
+        "0000-00-00",
+        "31.12.3999",
+        "30.12.1899",
+        "0",
+        "NULL",
+        "01.01.01",
+        "1/1/0001 12:00:00 AM",
+        "<Пустая дата>",
+    ],
 )
 def test_a_date_that_stands_for_none(none):
     [row] = rows_of(f"ФИО;Телефон;Принят;Уволен\n{NAME};{ZOYA};{none};{none}")
@@ -212,6 +311,8 @@ def test_a_date_that_stands_for_none(none):
         'Отбор:;Дата увольнения Не заполнено\n;Подразделение Равно "Центр"',
         "Штатные сотрудники\nОтбор: Уволен Равно Нет",
         "Параметры:;Дата;Сотрудник",
+        'Отбор:;Организация Равно "Дом" И\n;Дата увольнения Не заполнено',
+        "Показывать уволенных: Нет",
     ],
 )
 def test_a_reports_own_settings_are_not_its_headings(above):
@@ -243,6 +344,8 @@ def test_reasons_as_the_labour_code_has_them():
         "ст.80 ТК": "SelfLeave",
         "ч. 4 ст. 71": "SelfLeave",
         "По собственному желанию в связи с переездом": "SelfLeave",
+        "Собственное желание (ст. 71)": "SelfLeave",
+        "пункт третий части первой статьи 77": "SelfLeave",
         "Соглашение сторон": "ByAgreement",
         "Пункт 1 части первой статьи 77 Трудового кодекса": "ByAgreement",
         "пп. «а» п. 6 ч. 1 ст. 81": "ExcludedByAgency",
@@ -306,7 +409,10 @@ def test_someone_who_was_spared_is_not_ticked_again(agency, office):
     assert (ticked(page), '"Яшмин Фёдор" checked>' in page) == (1, True)
 
 
-@pytest.mark.parametrize(("first", "again"), [("Яшмин Фёдор", "Яшмен Фёдор"), (NAME, NAME[:-1])])
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [("Яшмин Фёдор", "Яшмен Фёдор"), (NAME, NAME[:-1]), ("Ким Анна", "Кин Анна")],
+)
 def test_a_corrected_name_with_the_same_dates_is_offered_as_the_same_person(agency, first, again):
     line = "{};;;;;01.03.2019;01.03.2020;\n".format
     previewed(agency, HEADER + line(first)).press()
@@ -346,6 +452,7 @@ def test_a_long_preview_leads_with_its_decisions_and_keeps_confirm_in_view(
 
     expect(page.get_by_role("button", name="Confirm the import")).to_be_in_viewport()
     assert page.evaluate("document.body.scrollHeight") < 2 * size["height"]
+    assert obstacles(page) == []
     expect(page.get_by_text("Агент 7 Новый")).to_be_hidden()
     page.get_by_text("In the file, not here: 200").click()
     expect(page.get_by_text("Агент 7 Новый")).to_be_visible()

@@ -91,7 +91,7 @@ class WithLeavers:
             for row, card in page
         ]
         title = f"{_LEAVING}: {len(found)}"
-        headings: list[Any] = [_("Name"), _("Status"), _("Last day"), ""]
+        headings: list[Any] = [_("Name"), _("Status"), _("Last day"), _("Actions")]
         is_folded = len(found) > _ABSENT_SHOWN and "leaving" not in self.request.GET
         panel = Panel(title, headings, lines, footer=page_links or "", is_folded=is_folded)
         return [panel] if found else []

@@ -206,7 +206,7 @@ class Columns(_Step):
 class Preview(leavers.WithLeavers, _Step):
     title, submit = _("Import: preview"), _("Confirm the import")
     template_name = "backoffice/comparison.html"
-    extra_context = _at(3)
+    extra_context = _at(3) | {"form_first": True}
 
     def load(self, job_id: UUID) -> None:
         super().load(job_id)
@@ -263,7 +263,7 @@ class Preview(leavers.WithLeavers, _Step):
         if self.new_offices[_MOST_MAPPED if self.offices else 0 :]:
             yield _("New offices will be made: %s.") % ", ".join(self.new_offices)
         if any(row.outcome == Outcome.DISMISSED for row in self.rows):
-            yield _("Confirming terminates nobody. Do that above, before or afterwards.")
+            yield _("Confirming terminates nobody. Do that below, before or afterwards.")
         if unwanted := [row for row in self.rows if row.is_unwanted and row.outcome in NEW]:
             yield from rehire_warnings(self.request, [r.full_name or r.phone for r in unwanted])
 

@@ -74,7 +74,9 @@ class Command(BaseCommand):
         if not (no_input or confirmed()):
             raise CommandError("Not confirmed, so nothing was imported. --no-input does not ask.")
         with tqdm(total=len(periods), unit=" rows") as bar:
-            done = import_history(company_id=agency.id, periods=periods, progress=bar.update)
+            done = import_history(
+                company_id=agency.id, periods=periods, staffed=found.staffed, progress=bar.update
+            )
         self.stdout.write(f"Imported memberships: {done.active + done.past}.")
 
     def _show(self, agency: Company, plan: Plan) -> None:

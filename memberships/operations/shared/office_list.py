@@ -99,7 +99,7 @@ class OfficeList:
 
 
 def _loose_key(name: str) -> str:
-    return names.in_one_alphabet(Office.key_of(name))
+    return names.in_one_alphabet(Office.key_of(name)).strip('«»"“”')
 
 
 def are_one_name(one: str, other: str) -> bool:
