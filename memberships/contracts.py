@@ -147,6 +147,7 @@ class PauseChanged(Event, frozen=True):
     since: Moment
     until: Moment | None
     ended_at: Moment | None
+    cut_off: Annotated[bool, msgspec.Meta(description="The person is not to be told.")] = False
 
 
 class PostingChanged(Event, frozen=True):
@@ -273,11 +274,18 @@ class NoticeRaised(Event, frozen=True):
             "JoinRequested",
             "RequestApproved",
             "RequestDeclined",
+            "AccountsToClose",
+            "ManyAccountsToClose",
+            "AccountsOverdue",
+            "AccountsToMake",
         ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None
     agent_user_id: Annotated[UUID | None, msgspec.Meta(description="Whom it is about.")] = None
-    count: Annotated[int | None, msgspec.Meta(description="Of processes, or of things.")] = None
+    count: Annotated[int | None, msgspec.Meta(description="Of processes, things or accounts.")] = (
+        None
+    )
+    card_id: Annotated[UUID | None, msgspec.Meta(description="Whose accounts it is about.")] = None
 
     @classmethod
     def to(
@@ -289,8 +297,11 @@ class NoticeRaised(Event, frozen=True):
         *,
         agent_user_id: UUID | None = None,
         count: int | None = None,
+        card_id: UUID | None = None,
     ) -> "list[Event]":
         return [
-            cls(uuid4(), user_id, company_id, kind, moment, agent_user_id, count, version=1)
+            cls(
+                uuid4(), user_id, company_id, kind, moment, agent_user_id, count, card_id, version=1
+            )
             for user_id in user_ids
         ]

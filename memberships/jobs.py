@@ -34,6 +34,8 @@ class Task:
     first_retry: timedelta
     """Also how long a worker has before another takes over, unless it reports its progress."""
     longest_retry: timedelta
+    every: timedelta | None = None
+    """For one that is never finished: how long after each run it is run again."""
 
 
 def queue(
@@ -110,8 +112,9 @@ def _attempt(job: Job, task: Task) -> int:
             raise
         logger.warning("The job %s %s will be retried: %s", job.kind, job.target, error.code)
     else:
-        if has_more:
-            _same(job).update(run_at=Now(), attempts=0, error="")
+        if has_more or task.every:
+            again = Now() + task.every if task.every and not has_more else Now()
+            _same(job).update(run_at=again, attempts=0, error="")
         else:
             _same(job).delete()
     return 1

@@ -146,6 +146,7 @@ class ScheduleStatus(TextChoices):
 
 
 class ItemStatus(TextChoices):
+    TO_GIVE = "ToGive", pgettext_lazy("item", "To give")
     ISSUED = "Issued", pgettext_lazy("item", "Issued")
     DUE = "Due", pgettext_lazy("item", "To take back")
     RETURNED = "Returned", pgettext_lazy("item", "Returned")
@@ -193,3 +194,4 @@ class JobKind(TextChoices):
     COMPARE_IMPORT = "CompareImport"
     APPLY_IMPORT = "ApplyImport"
     EXPORT = "Export"
+    ACCOUNTS = "Accounts"

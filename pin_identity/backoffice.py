@@ -13,6 +13,7 @@ MENU = [
             "home",
             "team",
             "exits",
+            "access",
             "join_requests",
             "invitations",
             "invite_list",

@@ -14,6 +14,9 @@ from django.db import transaction
 
 from consumers.crm import operations as crm
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
+from consumers.systems.operations.checks import check_system
+from consumers.systems.operations.systems import add_system
+from consumers.systems.user_lists import UserList
 from memberships.access import Caller
 from memberships.models import Company, User
 from memberships.operations import (
@@ -93,7 +96,7 @@ def seed(shared_password: str) -> None:
     managers.appoint_manager(
         actor=operator, company_id=main.id, user_id=employee().id, role=Role.ADMIN
     )
-    usual = ["Ключ от офиса", "SIM-карта", "Учётная запись на сайте объявлений"]
+    usual = ["Ключ от офиса", "SIM-карта", "Пропуск"]
     companies.change_settings(actor=head, company_id=main.id, usual_items=usual)
     team = _staff(main, 30, people, chance)
     managers.appoint_manager(
@@ -125,6 +128,8 @@ def seed(shared_password: str) -> None:
         note="Переезд в другой город",
     )
     by_head: dict[str, Any] = {"actor": head, "company_id": main.id}
+    if "systems" in settings.PIN_CONSUMERS:
+        _systems(head, main)
     pause_access(
         **by_head, user_id=team[4].id, until=db.now() + timedelta(days=90), note="Отпуск по уходу"
     )
@@ -165,6 +170,19 @@ def _staff(
     import_history(company_id=company.id, periods=periods)
     staying = [period.phone for period in periods if period.left_at is None]
     return list(User.objects.filter(phone__in=staying).order_by("phone"))
+
+
+def _systems(head: User, company: Company) -> None:
+    """Everyone at work has an account in each. So does one past leaver, in the last."""
+    by_head: dict[str, Any] = {"actor": head, "company_id": company.id}
+    cards = company.cards.exclude(phone="").order_by("phone")
+    working, forgotten = cards.filter(listed_until=None), cards.exclude(listed_until=None)[:1]
+    lists = {"Битрикс24": [*working], "Яндекс 360": [*working], "Циан": [*working[:9], *forgotten]}
+    for name, people in lists.items():
+        rows = [f"agent{c.phone[-4:]}@example.com;{c.full_name};{c.phone}" for c in people]
+        text = "\n".join(["Логин;ФИО;Телефон", *rows, *["info@example.com;;"] * ("360" in name)])
+        listed, system = UserList.of(text.encode(), {}), add_system(**by_head, name=name)
+        check_system(**by_head, system_id=system.id, listed=listed, users=listed.users())
 
 
 def _work(company: Company, team: list[User], chance: random.Random) -> None:

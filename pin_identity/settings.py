@@ -115,7 +115,7 @@ CORS_EXPOSE_HEADERS = ["ETag", "Idempotent-Replayed", "Retry-After", "X-Trace-Id
 
 # Events
 
-_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access", "webhooks"]
+_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access", "webhooks", "systems"]
 PIN_CONSUMERS = [name.strip() for name in env.list("PIN_CONSUMERS", default=_CONTEXTS)]
 if unknown := sorted(set(PIN_CONSUMERS) - set(_CONTEXTS)):
     raise ImproperlyConfigured(f"PIN_CONSUMERS names {unknown}; the choices are {_CONTEXTS}.")
@@ -188,6 +188,7 @@ _TITLED = "consumers.crm.queries" if "crm" in PIN_CONSUMERS else "consumers.crm.
 PROCESS_TITLES, PROCESSES_NAMED = f"{_TITLED}.titles", f"{_TITLED}.named"
 CLOSED_DEALS = "consumers.crm.reported.with_own_closed"
 CONFIRMING_SYSTEMS = "consumers.receipts.systems"
+OUTSIDE_ACCOUNTS = "consumers.systems.register.StoredRegister"
 WON_DEALS = "consumers.crm.queries.won_deals"
 INVITATION_DELIVERIES = (
     "consumers.notifications.queries.invitation_deliveries"

@@ -10,6 +10,7 @@ from consumers import integrity, locks, progress
 from consumers.definition import enabled
 from consumers.notifications import queue
 from consumers.notifications.delivery import Senders
+from consumers.systems import upkeep
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender, owed
 from memberships import retention
@@ -37,6 +38,7 @@ LANES = {
         JobKind.APPLY_IMPORT: imports.APPLY,
         JobKind.CLOSING: closing.FINISH,
         JobKind.TERMINATIONS: terminate_many.CARRY_OUT,
+        JobKind.ACCOUNTS: upkeep.LOOK_OVER,
     },
     "files": {
         JobKind.READ_IMPORT: draft_reading.READ,

@@ -40,7 +40,13 @@ AboutAgent = MembershipChanged | TerminationChanged | ResignationChanged | Pause
 _EXITS: dict[str | None, str] = {LeaveReason.SELF_LEAVE: "left", LeaveReason.EXCLUDED: "excluded"}
 _IF_AGREED = {"scheduled": "parting", "cancelled": "not_parting"}
 _OF_RESIGNATIONS = {"Scheduled": "resigning", "Cancelled": "staying"}
-_LOST_ACCESS = ("agent.excluded", "agent.parted", "agent.paused", "agent.paused_until")
+_LOST_ACCESS = (
+    "agent.excluded",
+    "agent.parted",
+    "agent.paused",
+    "agent.paused_until",
+    "notice.AccountsToClose",
+)
 
 
 def tell_of_memberships(events: list[MembershipChanged]) -> None:
@@ -97,7 +103,9 @@ def tell_of_pauses(events: list[PauseChanged]) -> None:
         else:
             continue
         about = uuid5(event.pause_id, str(event.version))
-        notices += _to_agent_and(heads(event), news, about, event, now)
+        told = _to_agent_and(heads(event), news, about, event, now)
+        unaware = event.agent_user_id if event.cut_off else None
+        notices += [notice for notice in told if notice["recipient_id"] != unaware]
     _send(notices)
 
 
@@ -204,6 +212,7 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
             effective_at=event.moment,
             agent_user_id=event.agent_user_id,
             count=event.count,
+            card_id=event.card_id,
         )
         for event in events
         if f"notice.{event.kind}" in TEXTS

@@ -17,6 +17,7 @@ class Notification(models.Model):
     agent_user_id = models.UUIDField(null=True)
     membership_id = models.UUIDField(null=True)
     invitation_id = models.UUIDField(null=True)
+    card_id = models.UUIDField(null=True)
     office_id = models.UUIDField(null=True)
     effective_at = models.DateTimeField(null=True)
     count = models.IntegerField(null=True)

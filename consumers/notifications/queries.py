@@ -14,6 +14,7 @@ from consumers.notifications.models import Channel, Delivery, Notification
 from consumers.notifications.texts import INVITATION, TEXTS, UNKNOWN
 from memberships import queries as identity
 from memberships.lib.formats import NOTHING, zoned_moment
+from memberships.ports.accounts import register
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 from outbox.db import NO_AGENCY
 
@@ -32,6 +33,8 @@ def add_texts(notices: Iterable[Any]) -> None:
     answered = {notice.invitation_id for notice in notices if notice.kind != INVITATION}
     invitees = identity.invited_names(answered - {None})
     offices = identity.office_names(notice.office_id for notice in notices)
+    cards = identity.card_names(notice.card_id for notice in notices)
+    logins = register().logins({(n.card_id, n.recipient_id) for n in notices if n.card_id})
     for notice in notices:
         agent = agents.get((notice.company_id, notice.agent_user_id))
         if agent and not agent.full_name and notice.recipient_id != notice.agent_user_id:
@@ -43,7 +46,8 @@ def add_texts(notices: Iterable[Any]) -> None:
                 when = zoned_moment(notice.effective_at)
         text = TEXTS.get(notice.template, UNKNOWN)
         notice.text = text.wording % {
-            "agent": agent or _("An agent"),
+            "agent": agent or cards.get(notice.card_id) or _("An agent"),
+            "logins": logins.get((notice.card_id, notice.recipient_id), ""),
             "agency": agency.name if agency else _("the agency"),
             "when": when,
             "office": offices.get(notice.office_id, NOTHING),
@@ -79,6 +83,8 @@ def link_of(notice: Notification) -> str:
         path = reverse("admin:join_requests", args=[notice.company_id])
     elif news in ("ItemsOverdue", "StaffItemsOverdue"):
         path = reverse("admin:exits", args=[notice.company_id])
+    elif notice.kind.startswith("accounts_") and register().is_on:
+        path = reverse("admin:access", args=[notice.company_id])
     elif notice.company_id == NO_AGENCY:
         path = reverse("admin:index")
     elif reader in ("manager", "notice"):

@@ -106,6 +106,26 @@ TEXTS = {
         _("A former employee has had things to hand back to %(agency)s for three days."),
         counted=_("Things not yet returned: %d."),
     ),
+    "notice.AccountsToClose": Text(
+        "accounts_to_close", _("%(agency)s: close the accounts of %(agent)s. %(logins)s"), True
+    ),
+    "notice.ManyAccountsToClose": Text(
+        "accounts_to_close",
+        _("%(agency)s: several people must lose their accounts. See Access in the back-office."),
+        True,
+        _("Accounts: %d."),
+    ),
+    "notice.AccountsOverdue": Text(
+        "accounts_overdue",
+        _("%(agency)s: former staff's accounts are still open, a day after they were due."),
+        True,
+        _("Accounts: %d."),
+    ),
+    "notice.AccountsToMake": Text(
+        "accounts_to_make",
+        _("%(agency)s: people are waiting for you to make or reopen their accounts."),
+        counted=_("Accounts: %d."),
+    ),
     "notice.AgentBlocked": Text(
         "agent_blocked",
         _(

@@ -239,6 +239,12 @@ class CardsViewSet(ApiViewSet):
         """Rename a thing, or mark it as returned or written off."""
         return Response(CardItem(items.change_item(actor=self.actor, **ids, **body)).data)
 
+    @endpoint({204: None}, needs=MANAGE_OFFICE)
+    def delete_item(self, **ids: Any) -> Response:
+        """Delete a thing that is yet to be given, or was listed within a day."""
+        items.delete_item(actor=self.actor, **ids)
+        return Response(status=204)
+
     @endpoint({200: CardReceipt}, needs=VIEW_OFFICE)
     def exit(self, company_id: UUID, card_id: UUID) -> Response:
         """The receipt of an exit that has been made or is scheduled."""

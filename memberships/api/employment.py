@@ -36,6 +36,10 @@ class CardChange(CarriedCard, WhyLeft):
 class NewPause(Input):
     until = Moment(required=False, allow_null=True, help_text="Default: until it is resumed.")
     note = Note(allow_blank=True, required=False)
+    cut_off = serializers.BooleanField(
+        default=False,
+        help_text="Also have their accounts in other systems closed, and send them nothing.",
+    )
 
 
 class HandedWork(Output):
@@ -87,6 +91,7 @@ class WorkingLifeViewSet(ApiViewSet):  # Generated clients know this name from t
             user_id=agent_user_id,
             until=body.get("until"),
             note=body.get("note") or None,
+            cut_off=body["cut_off"],
         )
         return _active_membership(self.rights, agent_user_id)
 

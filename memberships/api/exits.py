@@ -22,7 +22,7 @@ from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 class ItemChange(Input):
     name = Text(max_length=MAX_ITEM_LENGTH, required=False)
     status = serializers.ChoiceField(
-        ItemStatus.values, required=False, help_text="For a leaver, Issued becomes Due."
+        ItemStatus.values, required=False, help_text="For a leaver, ToGive and Issued become Due."
     )
 
 
@@ -60,9 +60,18 @@ class ExitSystem(Output):
         return {name: value for name, value in shown.items() if value or name != "neverTold"}
 
 
+class ExitAccount(Output):
+    id = serializers.UUIDField()
+    system_name = serializers.CharField()
+    login = serializers.CharField(help_text="Empty if it is not known, or has been erased.")
+    closed_at = serializers.DateTimeField(allow_null=True)
+    checked = serializers.BooleanField(help_text="False while it is closed only by someone's word.")
+
+
 class Exit(Output):
     closed = serializers.BooleanField(source="is_closed")
     systems = ExitSystem(many=True)
+    accounts = ExitAccount(many=True)
     items = Item(many=True)
 
 
@@ -91,6 +100,12 @@ class ExitsViewSet(ApiViewSet):
         """Rename a thing, or mark it as returned or written off."""
         ids: Data = {"company_id": company_id, "membership_id": membership_id, "item_id": item_id}
         return Response(Item(items.change_item(actor=self.actor, **ids, **body)).data)
+
+    @endpoint({204: None}, needs=MANAGE_OFFICE)
+    def delete_item(self, **ids: Any) -> Response:
+        """Delete a thing that is yet to be given, or was listed within a day."""
+        items.delete_item(actor=self.actor, **ids)
+        return Response(status=204)
 
     @endpoint({200: Exit}, needs=VIEW_OFFICE)
     def exit(self, company_id: UUID, membership_id: UUID) -> Response:

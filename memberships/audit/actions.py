@@ -44,6 +44,7 @@ class Action(TextChoices):
         "exit.line_dismissed",
         _("%(actor)s accepted that “%(name)s” was never told of the exit of %(subject)s."),
     )
+    CUT_OFF = "pause.cut_off", _("%(actor)s cut off %(subject)s.")
     PAUSED = "pause.started", _("%(actor)s paused the access of %(subject)s.")
     PAUSED_UNTIL = (
         "pause.started_with_end",
@@ -81,6 +82,19 @@ class Action(TextChoices):
     EXIT_CONFIRMED = "card.exit_confirmed", _("%(actor)s confirmed that %(subject)s has left.")
     CARD_DELETED = "card.deleted", _("%(actor)s deleted a card that had no account.")
     TRANSFERRED = "card.transferred", _("%(actor)s transferred %(subject)s.")
+    ITEM_DELETED = "item.deleted", _("%(actor)s deleted “%(item)s” from the card of %(subject)s.")
+    ITEMS_CARRIED = (
+        "item.carried_over",
+        _("What %(subject)s never returned moved to their new card (things: %(count)s)."),
+    )
+    ITEMS_SPREAD = (
+        "item.spread",
+        _("%(actor)s added the usual things to cards that lacked them (things: %(count)s)."),
+    )
+    ITEMS_TURNED = (
+        "item.made_a_system",
+        _("%(actor)s made a system of “%(system)s” (things: %(count)s)."),
+    )
     ITEM_ADDED = "item.added", _("%(actor)s listed “%(item)s” as given to %(subject)s.")
     ITEM_RENAMED = (
         "item.renamed",
@@ -104,6 +118,46 @@ class Action(TextChoices):
     OFFICES_MERGED = (
         "office.merged",
         _("%(actor)s merged the office “%(oldName)s” into “%(name)s”."),
+    )
+    SYSTEM_ADDED = "system.added", _("%(actor)s added the system “%(system)s”.")
+    SYSTEM_CHANGED = "system.changed", _("%(actor)s changed the system “%(system)s”.")
+    SYSTEM_DELETED = (
+        "system.deleted",
+        _("%(actor)s deleted the system “%(system)s” (active accounts: %(count)s)."),
+    )
+    SYSTEM_CHECKED = (
+        "system.checked",
+        _("%(actor)s brought the list of users of “%(system)s” (active accounts: %(count)s)."),
+    )
+    SYSTEM_DOUBTED = (
+        "system.doubted",
+        _("%(actor)s brought a list of users of “%(system)s” that lacks most of its accounts."),
+    )
+    ACCOUNTS_MATCHED = "account.matched", _("Accounts were linked to their people: %(count)s.")
+    ACCOUNT_ADDED = "account.added", _("%(actor)s listed an account in “%(system)s”.")
+    ACCOUNT_RENAMED = "account.renamed", _("%(actor)s corrected a login in “%(system)s”.")
+    ACCOUNT_LINKED = "account.linked", _("%(actor)s linked an account in “%(system)s”.")
+    ACCOUNT_UNLINKED = "account.unlinked", _("%(actor)s unlinked an account in “%(system)s”.")
+    ACCOUNT_IGNORED = (
+        "account.ignored",
+        _("%(actor)s said that an account in “%(system)s” is no employee's."),
+    )
+    ACCOUNT_HEEDED = "account.heeded", _("%(actor)s stopped ignoring an account in “%(system)s”.")
+    ACCOUNT_ASKED = (
+        "account.asked",
+        _("%(actor)s asked for an account in “%(system)s” to be closed."),
+    )
+    ACCOUNT_CLOSED = (
+        "account.closed",
+        _("%(actor)s said that an account in “%(system)s” is closed."),
+    )
+    ACCOUNT_REOPENED = (
+        "account.reopened",
+        _("%(actor)s said that an account in “%(system)s” is active."),
+    )
+    ACCOUNT_WAIVED = (
+        "account.waived",
+        _("%(actor)s said that no account in “%(system)s” is needed."),
     )
     GIVEN_BACK = "work.given_back", _("%(subject)s got their live work back (items: %(count)s).")
     HANDED_OVER = (

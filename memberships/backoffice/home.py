@@ -178,6 +178,9 @@ class Home(Page):
         yield from self._coming_exits()
         yield from self._open_exits()
         yield from self._whose_cards()
+        if lacking := queries.waiting_cards(self.rights).count():
+            text = _("People who are waiting for things or accounts: %d") % lacking
+            yield Link(text, url("waiting", agency.id))
         if asking := queries.join_requests(self.rights, status="Pending").count():
             yield Link(
                 _("Requests to join that await your answer: %d") % asking,

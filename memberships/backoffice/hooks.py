@@ -9,6 +9,10 @@ narrowed to the office that Home is filtered by."""
 agent_panels = Signal()
 """`(request, agent)`, which returns the `Panel`s for an agent's page."""
 
+card_panels = Signal()
+"""`(request, cards, is_exit=False)`, which returns the `Panel`s for the page of one person, or of
+their exit. The cards are theirs, latest first."""
+
 live_deal_counts = Signal()
 """`(company_id, user_ids)`, which returns pairs of a user's id and their number of live deals."""
 

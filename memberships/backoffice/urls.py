@@ -29,6 +29,7 @@ from memberships.backoffice.people import (
     offices,
     pauses,
     roster,
+    usual_things,
 )
 
 _CARD = f"{AGENCY}/cards/<uuid:card_id>"
@@ -64,6 +65,10 @@ urlpatterns = [
     site.route(f"{_CARD}/", cards.EditCard, "card"),
     site.route(f"{_CARD}/delete/", cards.DeleteCard, "delete_card"),
     site.route(f"{_CARD}/items/", items.EditItems, "card_items"),
+    site.route(f"{_CARD}/items/mark/", items.MarkItem, "mark_item"),
+    site.route(f"{AGENCY}/things/spread/", usual_things.Spread, "spread_things"),
+    site.route(f"{AGENCY}/things/to-system/", usual_things.MakeSystem, "things_to_system"),
+    site.route(f"{AGENCY}/waiting/", usual_things.Waiting, "waiting"),
     site.route(f"{_CARD}/terminate/", card_exit.EndCard, "end_card"),
     site.route(f"{_CARD}/reinstate/", card_exit.ReopenCard, "reopen_card"),
     site.route(f"{_CARD}/exit/", card_exit.CardExitStory, "card_exit"),
@@ -71,6 +76,7 @@ urlpatterns = [
     site.route(f"{_CARD}/take-back/", employee.TakeBack, "take_back"),
     site.route(f"{_CARD}/confirm-exit/", employee.ConfirmExit, "confirm_exit"),
     site.route(f"{_PERSON}/pause/", pauses.PauseAccess, "pause"),
+    site.route(f"{_PERSON}/cut-off/", pauses.CutOff, "cut_off"),
     site.route(f"{_PERSON}/pause/change/", pauses.ChangePause, "change_pause"),
     site.route(f"{_PERSON}/resume/", pauses.ResumeAccess, "resume"),
     site.route(f"{_PERSON}/reinstate/", reinstatement.Reinstate, "reinstate"),

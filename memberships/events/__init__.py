@@ -175,6 +175,7 @@ def _pause_changed(pause: Pause, actor_id: UUID | None, at: datetime) -> list[Ev
         action = Action.PAUSED_UNTIL if pause.until else Action.PAUSED
         if pause.version > 1:
             action = Action.PAUSE_MOVED if pause.until else Action.PAUSE_UNBOUNDED
+        action = Action.CUT_OFF if pause.is_cut_off else action
         data = {"until": pause.until, "note": pause.note}
     elif pause.status == PauseStatus.RESUMED:
         action = Action.RESUMED
@@ -286,6 +287,7 @@ def pause_snapshot(pause: Pause) -> PauseChanged:
         pause.since,
         pause.until,
         pause.ended_at,
+        pause.is_cut_off,
         version=pause.version,
     )
 

@@ -73,7 +73,7 @@ def apply_rows(
         if row.outcome == Outcome.INVITED and not texts_agents:
             row.outcome = Outcome.ADDED
     facts += revoke_all(Invitation.objects.filter(id__in=withdrawn), actor.id, at)
-    card_life.store(new)
+    facts += card_life.store(new, at)
     past = sum(card.listed_until is not None for card in new)
     counts = {audit.Action.CARD_IMPORTED: past, audit.Action.STAFF_IMPORTED: len(new) - past}
     facts += [

@@ -9,13 +9,17 @@ from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 
 
 class IssuedItem(models.Model):
-    """A thing that someone was given, such as a key or an account. Their card's lock guards it."""
+    """A thing that someone was given, such as a key or a SIM card. Their card's lock guards it."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     card = models.ForeignKey("Card", models.CASCADE, related_name="items")
     position = models.SmallIntegerField(help_text="In its card's list.")
     name = models.CharField(max_length=MAX_ITEM_LENGTH, blank=True, help_text="Empty once erased.")
     status = models.CharField(max_length=16, choices=ItemStatus, default=ItemStatus.ISSUED)
+    was_given = models.BooleanField(
+        default=True, db_default=True, help_text="One that was not is asked for at the exit anyway."
+    )
+    added_at = models.DateTimeField(null=True, help_text="Only for one that a manager typed.")
     due_since = models.DateTimeField(null=True, help_text="Set while it is Due.")
     is_reminded_of = models.BooleanField(default=False)
     closed_at = models.DateTimeField(null=True)

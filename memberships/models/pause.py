@@ -17,6 +17,11 @@ class Pause(models.Model):
     status = models.CharField(max_length=16, choices=PauseStatus)
     since = models.DateTimeField()
     until = models.DateTimeField(null=True, help_text="It ends then, whatever `status` says.")
+    is_cut_off = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Their accounts in other systems are to be closed, and they are told nothing.",
+    )
     ended_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)
     paused_by = models.ForeignKey(

@@ -32,6 +32,7 @@ from memberships.operations.shared import admission, card_values, postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.office_list import OfficeList
+from memberships.ports.accounts import register
 from memberships.queries import one_locked
 from memberships.vocabulary import MANAGER_ROLES
 from outbox import db, waits
@@ -40,6 +41,8 @@ _PERSONAL = card_fields(Trait.PERSONAL)
 _ABOUT_THE_PERSON = {*card_fields(Trait.DESCRIBES), *_PERSONAL} - {"phone"}
 _PLACE_IN_TIME = {"started_on", "ended_on", "is_mistake", "phone"}
 """The fields that can make a card overlap another of its person's."""
+_MARKS = {"full_name", "phone", "email", "personnel_number"}
+"""Those by which an account in another system is found to be its person's."""
 
 
 @operation()
@@ -108,6 +111,7 @@ def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
     days = {"startedOn": card.started_on, "endedOn": card.ended_on}
     deleted = card_values.entry(audit.Action.CARD_DELETED, card, actor.id, at, **days)
     record(*revoke_all(card.invitations.all(), actor.id, at), deleted, at=at)
+    register().move(card.id, None)
     card.delete()
 
 
@@ -190,6 +194,8 @@ def save_fields(
         facts += postings.move(card, office, at)
     else:
         card.save()
+    if news.keys() & _MARKS:
+        register().wake(company.id)
     if "is_mistake" in news and card.agent_user_id:
         postings.follow_latest([card.agent_user_id])
     return [*card_values.entries_of_change(action, card, before, actor_id, at), *facts]

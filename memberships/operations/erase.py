@@ -121,6 +121,8 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         invitation_ids=frozenset(invitations.values_list("id", flat=True)),
         membership_ids=frozenset(user.memberships.values_list("id", flat=True)),
         request_ids=frozenset(user.join_requests.values_list("id", flat=True)),
+        card_ids=frozenset(own_data.card_ids_of(user.id)),
+        company_ids=_agencies_of(user),
     )
     personal_data.send(personal_data.erasing, traces=traces)
     _forget_imports(user, traces, numbers)
@@ -200,10 +202,10 @@ def _blank_records(user: User, traces: Traces) -> None:
     Invitation.objects.filter(id__in=traces.invitation_ids).update(full_name="", phone="", card={})
 
 
-def _worked_in(user: User) -> Q:
-    """The condition that a row's agency has a card of theirs, or had them as a manager."""
+def _agencies_of(user: User) -> frozenset[UUID]:
+    """Those that have a card of theirs, or had them as a manager."""
     cards = own_data.cards(user) | own_data.open_cards_under_number(user)
-    return Q(company__in={*cards.values_list("company", flat=True), *_exits(user)})
+    return frozenset({*cards.values_list("company", flat=True), *_exits(user)})
 
 
 def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumber]) -> None:
@@ -212,7 +214,7 @@ def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumbe
     A stored row goes if it is about them: by its card, by a number that was theirs when the file
     came, or by their name in an agency that knew them.
     """
-    worked_in = _worked_in(user)
+    worked_in = Q(company__in=traces.company_ids)
     StaffImport.objects.filter(worked_in, stage__in=UNCONFIRMED).only("id").delete()
     invited_by = Invitation.objects.filter(id__in=traces.invitation_ids).values("company")
     knew = StaffImport.objects.filter(worked_in | Q(company__in=invited_by))
@@ -239,7 +241,7 @@ def _forget_exports(user: User, traces: Traces) -> None:
     for key, ids in [("requestId", traces.request_ids), ("invitationId", traces.invitation_ids)]:
         naming += _row_ids(_entries_naming(key, ids))
     Export.objects.filter(
-        _worked_in(user)
+        Q(company__in=traces.company_ids)
         | Q(company=None, row_ids__has_any_keys=in_log or [""])
         | Q(row_ids__has_any_keys=naming or [""])
     ).delete()

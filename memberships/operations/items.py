@@ -1,12 +1,13 @@
 """What someone was given. When their exit is scheduled or made, each thing becomes a task."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -15,7 +16,8 @@ from memberships.access import Actor
 from memberships.contracts import NoticeRaised
 from memberships.counters import contained
 from memberships.errors import ValidationFailed
-from memberships.events import record
+from memberships.events import Fact, record
+from memberships.lib import names
 from memberships.models import Card, IssuedItem, Membership
 from memberships.operations.cards import lock_card
 from memberships.operations.shared import card_values
@@ -25,7 +27,10 @@ from outbox import db
 
 MOST, MOST_USUAL = 100, 30
 REMIND_AFTER = timedelta(days=3)
-OPEN = (ItemStatus.ISSUED, ItemStatus.DUE)
+A_SLIP_FOR = timedelta(days=1)
+NOT_DUE = (ItemStatus.TO_GIVE, ItemStatus.ISSUED)
+OPEN = (*NOT_DUE, ItemStatus.DUE)
+TO_GIVE: dict[str, Any] = {"status": ItemStatus.TO_GIVE, "was_given": False}
 
 
 @operation()
@@ -41,9 +46,9 @@ def add_item(
     """Name the card, or its membership. For someone who is leaving or has left, an Issued thing is
     Due at once."""
     card, at = _lock(actor, company_id, membership_id, card_id), db.now()
-    if (position := card.items.count()) >= MOST:
+    if len(positions := card.items.values_list("position", flat=True)) >= MOST:
         raise ValidationFailed.on("name", _("A card lists at most %d things.") % MOST)
-    item = IssuedItem(card=card, position=position)
+    item = IssuedItem(card=card, position=max(positions, default=-1) + 1, added_at=at)
     _name(item, name)
     _mark(item, status, actor.id, at)
     item.save(force_insert=True)
@@ -78,6 +83,30 @@ def change_item(
     return item
 
 
+@operation()
+def delete_item(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    membership_id: UUID | None = None,
+    card_id: UUID | None = None,
+    item_id: UUID,
+) -> None:
+    card, at = _lock(actor, company_id, membership_id, card_id), db.now()
+    if not is_a_slip(item := queries.one(card.items.filter(id=item_id)), at):
+        message = _("Only a thing that is yet to be given, or was listed today, can be deleted.")
+        raise ValidationFailed(message)
+    record(_entry(audit.Action.ITEM_DELETED, item, actor, at), at=at)
+    item.delete()
+
+
+def is_a_slip(item: IssuedItem, at: datetime) -> bool:
+    """Whether it can be deleted. What an exit has asked for must be returned or written off."""
+    is_recent = item.added_at is not None and at - item.added_at < A_SLIP_FOR
+    is_untouched = not item.closed_at and item.due_since in (None, item.added_at)
+    return item.status == ItemStatus.TO_GIVE or (is_recent and is_untouched)
+
+
 def open_status(card: Card) -> ItemStatus:
     """That of a thing which has not come back."""
     has_ended = card.listed_until and not card.is_withdrawn
@@ -85,9 +114,9 @@ def open_status(card: Card) -> ItemStatus:
     return ItemStatus.DUE if is_leaving else ItemStatus.ISSUED
 
 
-def check_usual(names: Iterable[str]) -> list[str]:
+def check_usual(typed: Iterable[str]) -> list[str]:
     """An agency's usual list, without blank lines and repeats."""
-    usual = list(dict.fromkeys(filter(None, names)))
+    usual = list(dict.fromkeys(filter(None, typed)))
     if len(usual) > MOST_USUAL or any(len(name) > MAX_ITEM_LENGTH for name in usual):
         message = _("List at most %(most)d things, each in at most %(length)d characters.")
         limits = {"most": MOST_USUAL, "length": MAX_ITEM_LENGTH}
@@ -99,7 +128,7 @@ def issue_usual(opened: Iterable[Card]) -> None:
     """For new cards. One whose period is already over gets nothing."""
     IssuedItem.objects.bulk_create(
         (
-            IssuedItem(card=card, position=position, name=name)
+            IssuedItem(card=card, position=position, name=name, **TO_GIVE)
             for card in opened
             if card.listed_until is None
             for position, name in enumerate(card.company.usual_items)
@@ -108,14 +137,46 @@ def issue_usual(opened: Iterable[Card]) -> None:
     )
 
 
+def carry_over(opened: Sequence[Card], at: datetime) -> list[Fact]:
+    """What an agency's returning people never gave back moves to their new cards, where it takes
+    the place of a usual thing of that name."""
+    working = [card for card in opened if card.listed_until is None]
+    by_account: dict[UUID | None, Card] = {
+        card.agent_user_id: card for card in working if card.agent_user_id
+    }
+    by_phone = {card.phone: card for card in working if card.phone}
+    theirs = Q(card__agent_user__in=by_account) | Q(card__phone__in=by_phone)
+    due = IssuedItem.objects.filter(theirs, status=ItemStatus.DUE, card__listed_until__isnull=False)
+    kept = defaultdict(list)
+    for item in (
+        due.filter(card__company=opened[0].company_id).select_related("card") if working else ()
+    ):
+        old, namesake = item.card, by_phone.get(item.card.phone)
+        is_same = namesake and names.are_same(old.full_name, namesake.full_name)
+        if card := by_account.get(old.agent_user_id) or (namesake if is_same else None):
+            kept[card].append(item)
+    for card, things in kept.items():
+        card.items.filter(
+            status=ItemStatus.TO_GIVE, name__in=[each.name for each in things]
+        ).delete()
+        after = max(card.items.values_list("position", flat=True), default=-1) + 1
+        moved = IssuedItem.objects.filter(id__in=[each.id for each in things])
+        moved.update(card=card, position=F("position") + after)
+        mark_not_due(card)
+    action = audit.Action.ITEMS_CARRIED
+    return [card_values.entry(action, c, None, at, count=len(things)) for c, things in kept.items()]
+
+
 def mark_due(holder: Card | Membership, at: datetime) -> None:
-    issued = _things_of(holder).filter(status=ItemStatus.ISSUED)
+    issued = _things_of(holder).filter(status__in=NOT_DUE)
     issued.update(status=ItemStatus.DUE, due_since=at)
 
 
 def mark_not_due(holder: Card | Membership) -> None:
     due = _things_of(holder).filter(status=ItemStatus.DUE)
-    due.update(status=ItemStatus.ISSUED, due_since=None, is_reminded_of=False)
+    given = When(was_given=True, then=Value(ItemStatus.ISSUED.value))
+    status = Case(given, default=Value(ItemStatus.TO_GIVE.value))
+    due.update(status=status, due_since=None, is_reminded_of=False)
 
 
 def _things_of(holder: Card | Membership) -> QuerySet[IssuedItem]:
@@ -177,10 +238,13 @@ def _mark(item: IssuedItem, status: str, actor_id: UUID, at: datetime) -> None:
         item.status, item.due_since, item.closed_at, item.closed_by_id = status, None, at, actor_id
         return
     item.status, item.closed_at, item.closed_by_id = open_status(item.card), None, None
+    item.was_given = item.was_given if status == ItemStatus.DUE else status == ItemStatus.ISSUED
     if item.status == ItemStatus.DUE:
         item.due_since = item.due_since or at
     elif status == ItemStatus.DUE:
         raise ValidationFailed.on("status", _("This person is not leaving, so nothing is due."))
+    else:
+        item.status = status
 
 
 def _entry(

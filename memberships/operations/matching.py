@@ -24,6 +24,8 @@ from memberships.operations.reinstate import WINDOW
 from memberships.operations.shared import card_life, card_values, postings
 from memberships.operations.shared.atomic import operation
 from memberships.operations.terminate import terminate_membership
+from memberships.ports.accounts import register
+from memberships.vocabulary import ItemStatus
 from outbox import db, waits
 
 
@@ -64,13 +66,17 @@ def match_card(*, actor: Actor, company_id: UUID, card_id: UUID, agent_user_id: 
         card.listed_from, card.started_on = own.listed_from, own.started_on
     if own.office and own.office_id != card.office_id:
         postings.move(card, own.office, at)
+    given = own.items.filter(status=ItemStatus.ISSUED).values("name")
+    card.items.filter(status=ItemStatus.TO_GIVE, name__in=given).delete()
     listed = card.items.values("name")
-    own.items.exclude(name__in=listed).update(card=card, position=F("position") + listed.count())
+    after = max(card.items.values_list("position", flat=True), default=-1) + 1
+    own.items.exclude(name__in=listed).update(card=card, position=F("position") + after)
     BatchLine.objects.filter(card=own).update(card=card)
     Card.objects.filter(id=own.id).update(membership=None, agent_user=None, phone="")
     card.taken_at = at
     facts = card_life.take(card, membership, at)
     postings.void_into(card, own, at)
+    register().move(own.id, card.id)
     Card.objects.filter(id=own.id).delete()
     if queries.pending_exits(membership):
         items.mark_due(card, at)
@@ -121,6 +127,7 @@ def confirm_exit(*, actor: Actor, company_id: UUID, card_id: UUID) -> Card:
     card, _company, _rights = cards.lock_card(actor, company_id, card_id)
     if card.is_in_doubt:
         card.is_in_doubt, at = False, db.now()
+        register().wake(company_id)
         card.save(update_fields=["is_in_doubt"])
         record(card_values.entry(audit.Action.EXIT_CONFIRMED, card, actor.id, at), at=at)
     return card

@@ -32,10 +32,13 @@ def pause_access(
     user_id: UUID,
     until: datetime | None = None,
     note: str | None = None,
+    cut_off: bool = False,
 ) -> Pause:
     """It asks no CRM, so nothing holds it up. Pausing again sets another end.
 
     A `note` of None leaves the pause's own. A change of only the note is told to nobody.
+    With `cut_off` their accounts in other systems are to be closed too, and they get no message.
+    Such a pause lasts until it is resumed, or they go.
     """
     person = _lock_as_manager(actor, company_id, user_id)
     keep_a_head(person, company_id)
@@ -52,8 +55,11 @@ def pause_access(
         paused_by_id=actor.id,
         version=0,
     )
+    if until and (cut_off or pause.is_cut_off):
+        message = _("A cut-off has no end date. Resume their access, or terminate them.")
+        raise ValidationFailed.on("until", message)
     old_note, pause.note = pause.note, pause.note if note is None else note
-    if pause.version and pause.until == until:
+    if pause.version and pause.until == until and pause.is_cut_off >= cut_off:
         if pause.note != old_note:
             pause.save(update_fields=["note"])
             record(
@@ -70,6 +76,7 @@ def pause_access(
         return pause
     if not pause.version:
         facts += close_ways_in(person, company_id, at)
+    pause.is_cut_off |= cut_off
     pause.until, pause.version = until, pause.version + 1
     pause.save(force_insert=pause._state.adding)
     revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.

@@ -52,8 +52,8 @@ def add_card(*, actor: Actor, company_id: UUID, **fields: Unpack[CardFields]) ->
     office = OfficeList(company_id, rights, actor.id).for_newcomer(fields.get("office", ""), at)
     card = card_life.unowned_card(company, fields, office, at)
     card_values.check_no_overlap(card.days(company.zone), card_values.other_periods(card), company)
-    card_life.store([card])
-    record(card_values.entry(audit.Action.CARD_ADDED, card, actor.id, at), at=at)
+    facts = card_life.store([card], at)
+    record(card_values.entry(audit.Action.CARD_ADDED, card, actor.id, at), *facts, at=at)
     return card
 
 

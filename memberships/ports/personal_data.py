@@ -24,6 +24,9 @@ class Traces:
     invitation_ids: frozenset[UUID]
     membership_ids: frozenset[UUID]
     request_ids: frozenset[UUID]
+    card_ids: frozenset[UUID]
+    company_ids: frozenset[UUID]
+    """Where they have worked, or are on a card."""
 
     @property
     def identifiers(self) -> list[str]:

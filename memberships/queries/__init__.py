@@ -52,6 +52,8 @@ from memberships.queries.joining import (
 )
 from memberships.queries.lookups import company, one, one_locked, one_or_none, user
 from memberships.queries.naming import Known, known_as, known_ids, known_to
+from memberships.queries.own_data import card_ids_of
+from memberships.queries.people import People
 from memberships.queries.postings import (
     heads_over,
     managers_of_card,
@@ -83,6 +85,14 @@ from memberships.queries.searching import (
     matching_name,
     matching_phone,
     user_ids,
+)
+from memberships.queries.shut_out import (
+    agency_cards,
+    card_names,
+    cards_in_reach,
+    is_of_a_newcomer,
+    shut_out_cards,
+    waiting_cards,
 )
 from memberships.queries.team import (
     CardRow,

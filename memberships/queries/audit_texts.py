@@ -14,6 +14,7 @@ from memberships.lib import phones, reasons, zones
 from memberships.lib.formats import NOTHING, day, moment, money
 from memberships.models import Card
 from memberships.queries.naming import known_as
+from memberships.queries.shut_out import card_names
 from memberships.vocabulary import ExitGround, ItemStatus, Role, UserType
 from outbox import db
 
@@ -71,10 +72,9 @@ def add_audit_texts(rows: Iterable[Any]) -> None:
         (row.company_id, user_id) for row in rows for user_id in (row.actor_id, row.subject_id)
     )
     unowned = {row.data.get("cardId") for row in rows if row.subject_id is None} - {None}
-    cards = Card.objects.filter(id__in=unowned).only("full_name", "phone")
-    card_names = {str(card.id): str(card) for card in cards}
+    names = {str(id_): name for id_, name in card_names(unowned).items()}
     for row in rows:
-        row.card_name = card_names.get(row.data.get("cardId"))
+        row.card_name = names.get(row.data.get("cardId"))
         row.known_actor = known.get((row.company_id, row.actor_id))
         if row.known_actor and getattr(row, "is_by_name_only", False):
             row.known_actor = row.known_actor.by_name_only()
@@ -103,6 +103,8 @@ def _sentences(row: Any) -> Iterator[str]:
             setting, shown = _SETTINGS.get(name, (name, str))
             was = f"{shown(before[name])} → " if name in before else ""
             yield f"{setting}: {was}{shown(value)}."
+    elif row.action.startswith("account.") and row.card_name:
+        yield gettext("Whose: %s.") % row.card_name
     elif offices := row.data.get("offices"):
         yield gettext("Offices: %s.") % ", ".join(offices)
     elif note := row.data.get("note"):

@@ -1,4 +1,4 @@
-"""An exit's whole story, and whether it is closed: every system knows, and every thing is back."""
+"""An exit's whole story, and whether it is closed: every line of its receipt is settled."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from memberships.access import Actor, Caller, Rights
 from memberships.audit import Action
 from memberships.models import AuditEntry, Card, Confirmation, IssuedItem, Membership
 from memberships.models.confirmation import AWAITED
+from memberships.ports.accounts import OutsideAccount, register
 from memberships.queries.schedules import scheduled_resignations, scheduled_terminations
 from memberships.queries.team import CardRow, cards
 from memberships.vocabulary import ItemStatus
@@ -45,6 +46,7 @@ class Receipt:
     has_ended: bool
     systems: list[ReceiptLine]
     items: list[IssuedItem]
+    accounts: list[OutsideAccount]
 
     @property
     def awaited(self) -> list[str]:
@@ -60,8 +62,19 @@ class Receipt:
         return [item for item in self.items if item.status == ItemStatus.DUE]
 
     @property
+    def to_close(self) -> list[OutsideAccount]:
+        return [account for account in self.accounts if not account.closed_at]
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many of its accounts and things are settled, and how many it has."""
+        lines: list[Any] = [*self.accounts, *self.items]
+        return sum(bool(line.closed_at) for line in lines), len(lines)
+
+    @property
     def is_closed(self) -> bool:
-        return self.has_ended and not (self.awaited or self.never_told or self.due)
+        left = self.awaited or self.never_told or self.due or self.to_close
+        return self.has_ended and not left
 
 
 def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
@@ -75,11 +88,17 @@ def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
     for item in IssuedItem.objects.filter(card__in=by_id):
         item.card = by_id[item.card_id]
         items[item.card_id].append(item)
+    accounts: dict[UUID, list[OutsideAccount]] = {id_: [] for id_ in by_id}
+    for company_id in {card.company_id for card in by_id.values()}:
+        for account in register().accounts(company_id, by_id):
+            if not (account.is_in_use and by_id[account.card_id].listed_until):  # They are back.
+                accounts[account.card_id].append(account)
     return {
         id_: Receipt(
             card.listed_until is not None,
             _systems(lines[card.membership_id], in_detail),
             items[id_],
+            accounts[id_],
         )
         for id_, card in by_id.items()
     }
@@ -135,7 +154,11 @@ def _ended(rights: Rights) -> QuerySet[CardRow]:
 def _unsettled(rights: Rights) -> QuerySet[Any]:
     due = IssuedItem.objects.filter(card__company=rights.company_id, status=ItemStatus.DUE)
     awaited = Confirmation.objects.filter(AWAITED, membership__company=rights.company_id)
-    return due.order_by().values("card").union(awaited.values("membership__card"))
+    with_accounts = Card.objects.filter(
+        id__in=register().cards_with_accounts_to_close(rights.company_id)
+    )
+    others = awaited.values("membership__card"), with_accounts.values("id")
+    return due.order_by().values("card").union(*others)
 
 
 def exit_entry(ended: Membership) -> AuditEntry | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
+from uuid import UUID
 
 from axes.models import AccessLog
 from django.db.models import F, Q, QuerySet
@@ -91,6 +92,10 @@ def cards(user: User) -> QuerySet[Card]:
     """Theirs, and the ended ones with no account that an agency kept under a number of theirs."""
     theirs = Q(agent_user=user) | Q(manager=user) | _written_about(user) & ~UNCLAIMED
     return Card.objects.filter(theirs)
+
+
+def card_ids_of(user_id: UUID) -> list[UUID]:
+    return list(cards(User.objects.get(id=user_id)).values_list("id", flat=True))
 
 
 def open_cards_under_number(user: User) -> QuerySet[Card]:

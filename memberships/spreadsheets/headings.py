@@ -25,7 +25,8 @@ _HEADINGS = {
     rf"(моб|мобильный|сотовый|личный)?{_WHOSE}|(мобильный|контактный)номер"
     r"|(mobile|cell|contact|primary)?(tel|telephone|phone|mobile|cell)(number|no|value)?",
     "full_name": rf"(фио|фамилияи?имя(и?отчество)?|имяи?фамилия|полноеимя){_WHOSE}|наименование"
-    r"|физ(ическое)?лицо|агент|сотрудник|работник|риелтор|риэлтор|fullname|(agent|employee)(name)?",
+    r"|физ(ическое)?лицо|агент|сотрудник|работник|пользователь|риелтор|риэлтор|fullname"
+    r"|displayname|user|(agent|employee)(name)?",
     "last_name": rf"фамилия{_WHOSE}|surname|(last|family)name",
     "first_name": rf"имя(и?отчество)?{_WHOSE}|(first|given)?name",
     "middle_name": r"отчество|patronymic|middlename",
@@ -39,7 +40,10 @@ _HEADINGS = {
     "reason": r"(причина|основание)(ухода|увольнения|выхода)?|(leave|exit)?reason(forleaving)?",
     "left_because": r"почемуушел|whytheyleft",
     "email": r"(рабоч(ий|ая)|личн(ый|ая)|work)?(email(address)?|mail|(эл(ектронная)?)?почта)"
+    r"|почтовыйящик"
     r"|адресэл(ектронной)?почты",
+    "login": r"логин|имяпользователя|учетнаязапись|аккаунт|никнейм|ник|внутренний(номер|телефон)"
+    r"|login|username|userprincipalname|account|nickname",
     "status": rf"(статус|состояние)({_WHOSE}|пользователя|учетнойзаписи)|(user|account)?status"
     r"|активность",
     "is_active": r"(сотрудник|пользователь|доступ|учетнаязапись)?актив(ен|на|ный|енна)|работает"
@@ -112,6 +116,12 @@ def is_end_of_contract(heading: str) -> bool:
 def is_switched_off(cell: Any) -> bool:
     """What a program says of an account, which need not mean that its owner has left."""
     return bool(cell and _SWITCHED_OFF.fullmatch(phrase(cell)))
+
+
+def is_dismissed(cell: Any) -> bool:
+    """As a whole, unlike `sounds_gone`."""
+    words = r"уволена?|неактив(ен|на|ный)|в?архиве?|inactive|dismissed|fired|archived"
+    return bool(cell and re.fullmatch(words, cells.letters(cell)))
 
 
 def sounds_like_office(title: str) -> bool:

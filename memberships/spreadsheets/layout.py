@@ -150,7 +150,7 @@ def _header_index(rows: list[Row]) -> int | None:
         if (
             roles
             and not headings.is_setting(row)
-            and not (is_alone and roles.isdisjoint(PHONE_COLUMNS))
+            and not (is_alone and roles.isdisjoint([*PHONE_COLUMNS, "email", "login"]))
         ):
             scores[index] = len(roles)
     return max(scores, key=scores.__getitem__, default=None)

@@ -34,7 +34,9 @@ _OTHER_FORMATS = {".pdf": "PDF", ".rtf": "RTF", ".vcf": "vCard"}
 # puremagic knows neither of these: Excel's single-file web page, and a bare HTML table.
 _WEB_ARCHIVE = b"MIME-Version"
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|head|meta|style|body|div|table|workbook)", re.I)
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1251"]
+_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
+"""A table in these has zero bytes. Without that sign, a short Russian text can pass for Korean."""
 _SEPARATORS = ";\t,|"
 
 
@@ -89,7 +91,8 @@ def _read(content: bytes, limits: Limits) -> list[Sheet]:
             raise _other_format(_OTHER_FORMATS[kind])
     if content.startswith(_WEB_ARCHIVE):
         raise _other_format("MHTML")
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    encodings = _ENCODINGS + _UNMARKED_UTF_16 * (b"\0" in content)
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=0.5).best()
     if text is None or "\0" in str(text):
         raise unreadable(_("This is not a spreadsheet. Save it as XLSX, or as CSV in UTF-8."))
     if _MARKUP.match(str(text)):

@@ -101,7 +101,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                     name == "service"
                     or (name == "operator" and re.search("<kind>|become|me/join-requests$", path))
                     or allowed in (OPERATOR, READERS, {"service"})
-                    or "check" in path
+                    or "access/check" in path
                 ):
                     expected = 403
                 else:

@@ -31,7 +31,7 @@ from tests.support.factories import (
 )
 from tests.support.forms import Tab
 from tests.support.isolation import PUBLIC, fingerprint
-from tests.support.pages import every_page, furnished
+from tests.support.pages import TICKED_ACCOUNTS, every_page, furnished
 from tests.support.races import race
 from tests.support.sign_in import signed_in
 
@@ -90,6 +90,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
         "user_id": world.agency.head.id,
         "successor": world.agency.head.id,
         "is_sure": "on",
+        "whose": "nobody",
         "old_password": PASSWORD,
         "new_password1": "a new secret",
         "new_password2": "a new secret",
@@ -131,7 +132,9 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
         ),
         *("successors", "items", "import_terminate"),
         *("add_card", "invite_cards", "invite_everyone", "card_items", "end_card", "reopen_card"),
-        *("take_back", "confirm_exit"),
+        *("take_back", "confirm_exit", "mark_item", "cut_off"),
+        *("add_system", "change_system", "delete_system", "check_users", "outside_account"),
+        *(f"accounts_{step}" for step in (*TICKED_ACCOUNTS, "waived")),
         *("new_join_link", "revoke_join_link", "approve_request", "decline_request"),
         *("new_key", "revoke_key", "lift_lockout", "reset_factor", "retry_letter", "change_pause"),
         *(

@@ -10,6 +10,7 @@ import pytest
 from django.db import transaction
 
 from consumers.crm import operations as crm
+from consumers.systems.models import System
 from memberships import access
 from memberships.backoffice.base.components import url
 from memberships.backoffice.base.site import site
@@ -43,6 +44,7 @@ from tests.support.pages import every_url
 from tests.support.route_calls import fill, tried
 from tests.support.routes import ROUTES, C, success
 from tests.support.sign_in import signed_in
+from tests.support.systems import add_account, add_system, bring, findings
 
 NAME, SECRET, THEIR_SUM = "Southname", "Southsecret", "7654321"
 """A working colleague's name may be seen. Nothing else about them may."""
@@ -56,16 +58,19 @@ OPEN_PAGES = {
     *("join_links", "new_join_link", "join_link", "revoke_join_link"),
     *("add_card", "invite_cards", "invite_everyone", "employee", "card_items", "card_exit"),
     *("end_card", "reopen_card", "match_card", "take_back", "confirm_exit"),
+    *("access", "accounts", "outside_account", "add_account", "waiting", "cut_off", "mark_item"),
+    *("accounts_closed", "accounts_asked", "accounts_reopened", "accounts_waived"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
     r"|.*/cards|.*/turnover|.*/join-|.*/memberships/<membership"
+    r"|.*/accounts|GET .*/systems"
     r"|POST .*/(agent-invitations|revoke|resend)$"
 )
 IDS = re.compile(
     r"<(former|\w+_card"
-    r"|(agent_user|membership|card|invitation|process|item|request|link)_id)>"
+    r"|(agent_user|membership|card|invitation|process|item|request|link|account)_id)>"
 )
 
 
@@ -94,7 +99,11 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
     sign_in_as(agency, taken)
     write_card(agency, User.objects.get(phone=taken.phone), full_name=name)
     thing = add_item(actor=agency.head, company_id=agency.id, card_id=unclaimed.id, name=secret)
+    system = System.objects.first() or add_system(agency, usual=True)
+    add_account(agency, system, f"{secret} 2", membership_of(former, agency).card)
     ids = {
+        "system_id": system.id,
+        "account_id": add_account(agency, system, secret, unclaimed).id,
         "card_item": thing.id,
         "ended_card": end_card(agency, paper()).id,
         "taken_card": taken.id,
@@ -126,6 +135,7 @@ def offices(agency, pipeline, sms):
     north, south = add_office(agency, "North"), add_office(agency, "South")
     ours = staffed(agency, north, "Northname", "Northsecret", "1000")
     theirs = staffed(agency, south, NAME, SECRET, THEIR_SUM, came_from=north)
+    bring(agency, System.objects.get(), "\n".join([*findings(agency), f"{SECRET} 3"]), "Login\n")
     pipeline.drain()
     return office_head(agency, north), ours, theirs
 
@@ -141,7 +151,8 @@ def test_no_page_shows_another_offices_people(offices, agency):
     client, before = signed_in(boss), fingerprint()
     in_agency = {r.name for r in site.get_urls() if "company_id" in r.pattern.converters}
     ticked = [
-        theirs.ids[name] for name in ("membership_id", "card_id", "process_id", "commission_id")
+        theirs.ids[f"{name}_id"]
+        for name in ("membership", "card", "process", "commission", "account")
     ]
     probes = [
         {},
@@ -194,7 +205,8 @@ def test_a_forged_form_changes_nothing(offices, agency):
     form = {"when": "now", "user_id": ours.agent.id, "note": "x", "office": ours.ids["office_id"]}
     form |= {"phone": theirs.agent.phone, "name": "x", "role": "agency_head"}
     ticked = urlencode(
-        {"id": [theirs.ids[n] for n in ("membership_id", "card_id", "process_id")]}, True
+        {"id": [theirs.ids[n] for n in ("membership_id", "card_id", "process_id", "account_id")]},
+        True,
     )
     by_tick = {"terminate_many", "reassign_many", "transfer", "invite", "add_card", "invite_cards"}
 

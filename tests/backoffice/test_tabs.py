@@ -3,6 +3,7 @@
 import html
 import re
 from copy import deepcopy
+from urllib.parse import unquote
 
 import pytest
 from django.contrib.sessions.models import Session
@@ -12,6 +13,7 @@ from memberships.auth import second_factor
 from memberships.backoffice.base import shown_once
 from memberships.backoffice.base.components import url
 from memberships.operations import accounts
+from memberships.pages.addresses import if_page
 from memberships.portal.pages import url as me
 from tests.support.factories import PASSWORD, AgencyFactory, UserFactory, invited
 from tests.support.forms import Tab, secret_on
@@ -126,7 +128,8 @@ def test_after_a_session_ends_every_button_leads_back_to_its_page(pipeline, sms)
     assert len(buttons) >= 5
     for (action, address), client in buttons.items():
         answer = client.post(action, headers={"Referer": f"http://testserver{address}"})
-        assert answer.url.partition("?next=")[2] == address, action
+        target = unquote(answer.url.partition("?next=")[2])
+        assert target == (if_page(action) or address), action  # A button's own page asks again.
 
 
 def test_a_sign_in_never_leads_to_a_buttons_address(agency, head, sms):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 from django.utils import translation
 
 from consumers.definition import enabled
+from consumers.systems.backoffice.systems import USUAL_ONES
 from tests.support.pages import every_page, furnished
 from tests.support.pinned_queries import PINNED
 from tests.support.processes import ROOT
@@ -59,4 +61,5 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
 
     assert opened >= PINNED.keys() - {"events"}
     names = {"PIN", "SMS", "QR", "SIM", "CSV", "ODS", "Excel", "English", "UTC", "http", "join"}
-    assert english <= names | set(enabled())
+    names |= {"CRM", *re.findall("[A-Za-z]+", " ".join(USUAL_ONES))}
+    assert english - names - set(enabled()) == set()

@@ -163,7 +163,7 @@ def test_the_wrong_person_ends_on_a_card_of_their_own(agency, card, office, leav
 
     card.refresh_from_db(), stranger.refresh_from_db()
     assert (card.is_unclaimed, card.phone, card.started_on) == (True, "", FIRST)
-    assert (card.office_name, [i.status for i in card.items.all()]) == ("Север", ["Issued"])
+    assert (card.office_name, [i.status for i in card.items.all()]) == ("Север", ["ToGive"])
     ended = Membership.objects.get()
     assert (ended.status, ended.card.is_mistake, ended.card.full_name) == ("Left", True, "")
     assert "Счётова" not in stranger.full_name + Api(stranger).get("me/data").text

@@ -4,9 +4,12 @@ from itertools import product
 
 import pytest
 from hypothesis import Phase, settings
-from hypothesis.stateful import invariant, run_state_machine_as_test
+from hypothesis.stateful import invariant, rule, run_state_machine_as_test
 
 from consumers.crm.queries import executors
+from consumers.systems.models import Account
+from consumers.systems.operations.accounts import add_account
+from consumers.systems.queries import with_findings
 from memberships.access import MEMBER
 from memberships.models import (
     Card,
@@ -18,12 +21,13 @@ from memberships.models import (
     RoleAssignment,
 )
 from memberships.operations.shared import admission
-from memberships.queries import invitations_to, snapshots
+from memberships.queries import invitations_to, manager_ids, snapshots
 from outbox import db
 from tests.support.api import Api
 from tests.support.front import FrontInProcess
-from tests.support.history import PEOPLE, History, WrongOutcomeError
+from tests.support.history import PEOPLE, PLACES, History, WrongOutcomeError, places
 from tests.support.pipeline import emitted
+from tests.support.systems import add_system, findings, look_over
 
 TOLD = ("X-User-Id", "X-Roles", "X-Office-Id", "Cache-Control")
 USUAL = settings(max_examples=15, stateful_step_count=30)
@@ -33,9 +37,38 @@ class Platform(History):
     def __init__(self):
         super().__init__()
         self.front, self.tokens = FrontInProcess(), {}
+        self.systems = [add_system(each, usual=True) for each in self.agencies]
 
     def teardown(self):
         self.front.close()
+
+    @invariant()
+    def an_account_is_former_exactly_while_its_person_is_out(self):
+        """Whoever takes or gets a card also gets an account, which then follows them."""
+        for place, who in product(PLACES, PEOPLE):
+            agency, login = self.agencies[place], f"person{who}"
+            theirs = Card.objects.filter(
+                company=agency, agent_user=self.ids[who], listed_until=None
+            )
+            if login not in findings(agency) and (card := theirs.first()):
+                ids = {"system_id": self.systems[place].id, "card_id": card.id}
+                add_account(**self.by(self.operator, place), **ids, login=login)
+            if (
+                account := Account.objects.filter(company_id=agency.id, login=login).first()
+            ) is None:
+                continue
+            card = Card.objects.get(id=account.card_id)
+            if card.agent_user_id == self.ids[who] and not card.is_in_doubt:
+                is_stopped = self.is_cut_off(who, place) or self.is_ending(who, place)
+                may_work = self.held(who, place).role and not is_stopped
+                assert findings(agency)[login] == ("InUse" if may_work else "Former")
+
+    @rule(place=places)
+    def the_accounts_are_looked_over(self, place):
+        look_over(agency := self.agencies[place])
+        unasked = with_findings(agency.id).filter(finding="Former", is_watched=True, asked_at=None)
+        heads = manager_ids([agency.id])[agency.id]
+        assert not (heads and unasked)
 
     @invariant()
     def the_front_says_what_the_view_says(self):
@@ -73,7 +106,7 @@ class Platform(History):
             scheduled = [period.terminations, period.resignations] if period else []
             has_left = card.listed_until and not card.is_withdrawn
             is_leaving = has_left or any(s.filter(status="Pending").exists() for s in scheduled)
-            assert item.status == ("Due" if is_leaving else "Issued")
+            assert item.status == ("Due" if is_leaving else "ToGive")
 
     @invariant()
     def a_card_has_an_open_posting_exactly_while_it_is_in_an_office(self):

@@ -22,9 +22,12 @@ NEED_A_STOP = {
     "memberships.0040_cards_for_everyone_rules",
     "memberships.0041_staff_lists",
     "memberships.0042_former_office_names",
+    "memberships.0043_first_day_and_cut_off",
     "notifications.0005_turns",
+    "notifications.0006_card_id",
     "outbox.0006_second_record",
     "outbox.0007_installation",
+    "systems.0001_initial",
     "webhooks.0005_never_told",
 }
 """The migrations since the last release that break the rule. The changelog must ask for a stop."""

@@ -428,9 +428,20 @@ class History(RuleBasedStateMachine):
     def pause(self, who, place, is_timed):
         ids = {**self.by(self.operator, place), "user_id": self.ids[who]}
         until = db.now() + timedelta(days=1) if is_timed else None
-        must = bool(self.held(who, place).role)
+        must = bool(self.held(who, place).role) and not (until and self.is_cut_off(who, place))
         if self.take(pause_access, must, unless=LAST_HEAD, **ids, until=until):
             self.note_pause(who, place)
+
+    @rule(who=people, place=places)
+    def cut_off(self, who, place):
+        ids = {**self.by(self.operator, place), "user_id": self.ids[who]}
+        must = bool(self.held(who, place).role)
+        if self.take(pause_access, must, unless=LAST_HEAD, **ids, cut_off=True):
+            self.note_pause(who, place)
+
+    def is_cut_off(self, who, place):
+        theirs = Pause.objects.filter(user=self.ids[who], company=self.agencies[place])
+        return theirs.filter(status="Paused", is_cut_off=True).exists()
 
     def note_pause(self, who, place):
         if not any(each.kind == "pause" for each in self.model(who, place).standing):

@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
+from consumers.systems.operations.checks import keep_draft
 from consumers.webhooks import operations as webhooks
 from memberships.access import Caller
 from memberships.auth import agency_keys
@@ -16,7 +17,7 @@ from memberships.backoffice.base.site import site
 from memberships.exporting import exporters, long_exports
 from memberships.importing import imports
 from memberships.importing.draft_reading import read_if_short, stored_outline
-from memberships.models import Pause
+from memberships.models import IssuedItem, Pause
 from memberships.operations import leave
 from memberships.operations.handover import Handover
 from outbox import db
@@ -45,6 +46,9 @@ from tests.support.factories import (
 )
 from tests.support.jobs import run_next
 from tests.support.pipeline import MEMBERSHIPS
+from tests.support.systems import add_account, add_system
+
+TICKED_ACCOUNTS = ("closed", "asked", "reopened", "linked", "ignored")
 
 
 def uploaded(agency, text, **more):
@@ -95,7 +99,13 @@ def furnished(marker, amount="1000.00"):
         **by_head, url=f"https://пример.рф/{marker.split()[0]}", wanted=[MEMBERSHIPS]
     )[0]
     webhooks.send_test(**by_head, endpoint_id=hook.id)
+    system = add_system(agency, marker[:100], usual=True)
+    login = add_account(agency, system, marker, membership_of(former, agency).card)
+    add_account(agency, system, f"{marker} 2")
+    keep_draft(**by_head, system_id=system.id, content=f"Логин;Имя\n{marker};{marker}".encode())
     ids = {
+        "system_id": system.id,
+        "account_id": login.id,
         "key_id": agency_keys.issue(**by_head, name=marker, can_write=True)[0].pk,
         "endpoint_id": hook.id,
         "delivery_id": hook.deliveries.get()
@@ -150,6 +160,8 @@ def every_page(world):
         ("transfer", "membership_id"),
         ("reassign_many", "process_id"),
         ("pay_many", "commission_id"),
+        ("accounts_waived", "card_id"),
+        *((f"accounts_{step}", "account_id") for step in TICKED_ACCOUNTS),
     ]:
         urls[name] += f"?id={ids[ticked]}"
     paused = Pause.objects.get(company=agency).user_id
@@ -165,7 +177,9 @@ def every_page(world):
         "in doubt": ["take_back", "confirm_exit"],
     }.items():
         urls |= {name: url(name, agency.id, world.cards[state].id) for name in names}
+    due = IssuedItem.objects.get(card=ids["card_id"])
     return urls | {
+        "mark_item": url("mark_item", agency.id, due.card_id, item=due.id, status="Returned"),
         "invite_cards": url("invite_cards", agency.id, id=world.cards["open"].id),
         "import_reading": url("import_reading", agency.id, uploaded(agency, "", is_long=True).id),
         "import_result": url("import_result", agency.id, done.id),

@@ -33,6 +33,8 @@ ERASED = {
     "staff_import_rows": "phone region full_name card cells message remark",
     "users": "phone full_name search_name email password external_id",
     "change_alerts": "phone",
+    "system_accounts": "login name phone email personnel_number",
+    "system_drafts": "content",
 }
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
@@ -43,6 +45,7 @@ KEPT = {
     "crm_processes": "title kind status",
     "crm_reported_deals": "external_id outcome",
     "handed_work": "title kind",
+    "systems": "name kind url columns",
     # Codes, ids, hashes and addresses that no person types.
     "access_effective_rights": "roles withheld_in",
     "agent_memberships": "status leave_reason",
@@ -95,6 +98,7 @@ KEPT = {
     "exports": "exporter row_ids name file_format language time_zone failure",
     "token_blacklist_outstandingtoken": "jti token",
     "users": "language type status withheld_in",
+    "system_accounts": "key",
     "worker_heartbeats": "worker trouble",
     "agency_keys": "name digest",
     "signing_keys": "kid public sealed_private sealed_with",
@@ -112,7 +116,7 @@ KEPT_AUDIT_KEYS = """
     requestId
     membershipId invitationId commissionId cardId processId companyId formerUserId messageId
     role part type outcome count amount effectiveAt until moment fields changes before deal name
-    offices oldName letter consumer itemStatus
+    offices oldName letter consumer itemStatus system accountId
     personnelNumber oldPersonnelNumber office oldOffice startedOn oldStartedOn endedOn oldEndedOn
     position oldPosition endReason oldEndReason isMistake oldIsMistake doNotRehire oldDoNotRehire
 """

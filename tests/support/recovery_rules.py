@@ -25,6 +25,9 @@ TABLES = {
         messenger_chat_members messenger_chats messenger_exits rewards_agent_performance
         rewards_bases rewards_commissions consumer_inbox consumer_progress consumer_versions
     """,
+    "As in the backup. Who must be shut out is read afresh, so a lost tick is asked for again": """
+        systems system_accounts system_needs system_drafts
+    """,
     "What was lost is listed for the head": "rewards_ledger",
     "The recovery's own": """
         audit_log lost_accounts outbox_cursors outbox_gaps outbox_horizon outbox_life
@@ -53,11 +56,11 @@ ACTIONS = {
         resignation.given resignation.withdrawn pause.started pause.started_with_end
         pause.end_changed pause.end_removed manager.removed request.declined company.suspended
         company.closed user.blocked user.erased join_link.revoked key.revoked credential.revoked
-        webhook.deleted card.ended
+        webhook.deleted card.ended card.taken_back pause.cut_off
     """,
     "What it took away is taken again, and what it gave is lost": """
         manager.appointed card.transferred office.closed office.merged user.type_changed
-        membership.imported card.taken_back
+        membership.imported
     """,
     "The earlier credential is void": """
         user.phone_changed user.password_set user.factor_enrolled user.factor_removed
@@ -88,14 +91,17 @@ ACTIONS = {
         user.profile_changed user.profile_set
     """,
     "The timers do it again": """
-        pause.expired webhook.gave_up webhook.expired
+        pause.expired account.matched webhook.gave_up webhook.expired
     """,
     "The operator repeats the command": "credential.secret_key credential.issuer_moved",
     "Lost. It changes nobody's access": """
         work.successors_named exit.line_dismissed pause.note_changed card.changed card.followed
         card.added card.staff_imported card.reopened card.matched card.exit_confirmed
         card.imported card.deleted item.added item.renamed item.status_changed office.added
-        office.name_added
+        office.name_added item.deleted item.carried_over item.spread item.made_a_system
+        system.added system.changed system.deleted system.checked system.doubted account.added
+        account.renamed account.linked account.unlinked account.ignored account.heeded
+        account.asked account.closed account.reopened account.waived
         office.renamed office.reopened company.external_id_set user.email_confirmed webhook.sent
         delivery.letter_applied delivery.letter_discarded delivery.messages_retried
     """,

@@ -13,7 +13,7 @@ from tests.support.routes import (
 def fill(template, values):
     if isinstance(template, dict):
         return {name: fill(value, values) for name, value in template.items()}
-    if isinstance(template, list):
+    if isinstance(template, list | bool):
         return template
     if (
         template == "<refused>"

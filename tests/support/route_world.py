@@ -36,6 +36,7 @@ from tests.support.factories import (
 from tests.support.routes import (
     WEBHOOK,
 )
+from tests.support.systems import add_account, add_system
 
 
 def route_world(agency, agent, operator, pipeline, sms):
@@ -88,7 +89,10 @@ def route_world(agency, agent, operator, pipeline, sms):
         employee(agency, phone=UserFactory().phone),
     )
     sign_in_as(agency, taken, User.objects.get(phone=taken.phone))
+    system = add_system(agency)
     values = {
+        "system_id": system.id,
+        "account_id": add_account(agency, system, "login", card).id,
         "card_id": card.id,
         "card_item": items.add_item(actor=head, company_id=agency.id, card_id=card.id, name="x").id,
         "ended_card": end_card(agency, employee(agency)).id,

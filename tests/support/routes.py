@@ -84,6 +84,23 @@ ROUTES = [
     ("GET", f"{C}/cards/<card_id>/items", MANAGERS, None),
     ("POST", f"{C}/cards/<card_id>/items", MANAGERS, {"name": "x"}),
     ("PATCH", f"{C}/cards/<card_id>/items/<card_item>", MANAGERS, {"name": "y"}),
+    ("DELETE", f"{C}/cards/<card_id>/items/<card_item>", MANAGERS, None),
+    ("DELETE", f"{C}/memberships/<membership_id>/items/<item_id>", MANAGERS, None),
+    ("GET", f"{C}/systems", MANAGERS, None),
+    ("POST", f"{C}/systems", MANAGERS, {"name": "x"}),
+    ("GET", f"{C}/systems/<system_id>", MANAGERS, None),
+    ("PATCH", f"{C}/systems/<system_id>", MANAGERS, {"usual": True}),
+    ("DELETE", f"{C}/systems/<system_id>", MANAGERS, None),
+    ("POST", f"{C}/systems/<system_id>/check", MANAGERS, "<file>"),
+    ("GET", f"{C}/accounts", MANAGERS, None),
+    (
+        "POST",
+        f"{C}/accounts",
+        MANAGERS,
+        {"systemId": "<system_id>", "login": "x", "cardId": "<card_id>"},
+    ),
+    ("PATCH", f"{C}/accounts/<account_id>", MANAGERS, {"login": "y"}),
+    ("POST", f"{C}/accounts/<account_id>/close", MANAGERS, None),
     ("GET", f"{C}/cards/<ended_card>/exit", MANAGERS, None),
     ("GET", f"{C}/turnover?from=2026-01-01&until=2026-12-31", MANAGERS, None),
     ("GET", f"{C}/offices", MANAGERS, None),
@@ -188,9 +205,9 @@ ROUTES = [
 
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
-    r"|/cards|/invite"
+    r"|/cards|/invite|/systems|/accounts"
     r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
-    202: r"POST v1/auth/code$",
+    202: r"POST (v1/auth/code|.*/(systems|accounts)/<\w+>/\w+)$",
     204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations|/dismiss)$",
 }
 

@@ -1,13 +1,18 @@
 from typing import Any
 
 from django import forms
+from django.contrib import messages
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
+from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.forms import Form, LinesField, ZoneField
 from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.people.usual_things import Spread
 from memberships.lib import reasons
 from memberships.operations.companies import change_settings
+from memberships.operations.usual_things import missing_things
 from memberships.pages.fields import LineField
 
 
@@ -38,7 +43,7 @@ class SettingsForm(Form):
     usual_items = LinesField(
         label=_("Things that every agent gets"),
         help_text=_(
-            "One to a line: a key, a SIM card, an account. Each new card starts with this list."
+            "One to a line: a key, a SIM card, a laptop. Each new card starts with this list."
         ),
     )
     agent_positions = LinesField(
@@ -72,6 +77,10 @@ class Settings(ActionPage):
                 del form.fields[name]
         return form
 
+    def buttons(self) -> list[Link]:
+        agency = self.request.agency
+        return [Link(Spread.title, url("spread_things", agency.id))] * bool(agency.usual_items)
+
     def get_initial(self) -> dict[str, Any]:
         stored = {name: getattr(self.request.agency, name) for name in SettingsForm.base_fields}
         return stored | {"exit_reasons": list(map(reasons.shown, stored["exit_reasons"]))}
@@ -79,5 +88,11 @@ class Settings(ActionPage):
     def act(self, **values: Any) -> Any:
         if "name" not in self.request.POST:  # The operation refuses one that is given and empty.
             values.pop("name", None)
-        change_settings(actor=self.request.caller, company_id=self.request.agency.id, **values)
-        return _("The settings are saved.")
+        before, saved = self.request.agency.usual_items, _("The settings are saved.")
+        agency = change_settings(
+            actor=self.request.caller, company_id=self.request.agency.id, **values
+        )
+        if set(agency.usual_items) - set(before) and missing_things(self.request.rights, agency):
+            messages.success(self.request, saved)
+            return redirect(url("spread_things", agency.id))
+        return saved

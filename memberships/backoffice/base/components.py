@@ -36,6 +36,9 @@ class Panel:
     empty: StrOrPromise = ""
     footer: Any = ""
     is_folded: bool = False
+    buttons: Sequence[Link] = ()
+    """Each posts the ticked rows, whose boxes `tick` makes with this panel's `form`."""
+    form: str = ""
 
     @property
     def columns(self) -> list[tuple[StrOrPromise, Any]]:
@@ -104,6 +107,11 @@ def cell(value: object, here: str = "") -> str:
     if isinstance(value, Whole):
         return whole(value)
     return conditional_escape(value)  # type: ignore[arg-type]
+
+
+def tick(form: str, value: object, label: object) -> str:
+    box = '<input type="checkbox" form="{}" name="id" value="{}" aria-label="{}">'
+    return format_html(box, form, value, label)
 
 
 def badge(text: object, tone: str = "") -> str:

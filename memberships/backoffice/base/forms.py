@@ -17,7 +17,7 @@ from memberships.lib.formats import day
 from memberships.models import User
 from memberships.pages.fields import LineField
 from memberships.pages.hooks import collect
-from memberships.vocabulary import MAX_NOTE_LENGTH
+from memberships.vocabulary import MAX_NOTE_LENGTH, WHOLE_AGENCY_ROLES
 
 _LISTED = 45
 
@@ -91,6 +91,21 @@ class ZoneField(forms.ChoiceField):
             (_("Russia"), [(zone, zones.label(zone)) for zone in zones.RUSSIAN]),
             (_("Elsewhere"), [(zone, zone) for zone in others]),
         ]
+
+
+class OwnerField(forms.TypedChoiceField):
+    """Of a system: one of the managers of the whole agency."""
+
+    def __init__(self, rights: Rights, **options: Any) -> None:
+        [ids] = queries.manager_ids([rights.company_id], WHOLE_AGENCY_ROLES).values()
+        known = queries.known_as((rights.company_id, id_) for id_ in ids)
+        super().__init__(
+            label=_("Who looks after it"),
+            help_text=_("They are told whose accounts to close, and for whom to make one."),
+            choices=[(id_, str(known[rights.company_id, id_])) for id_ in ids],
+            coerce=UUID,
+            **options,
+        )
 
 
 def person_label(user: User) -> str:

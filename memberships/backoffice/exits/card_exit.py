@@ -9,13 +9,15 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import VIEW_OFFICE
+from memberships.backoffice import hooks
 from memberships.backoffice.base import components, targets
-from memberships.backoffice.base.components import Link, Panel, badge, url
+from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.dates import PaperDateField
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.person import CardPage
 from memberships.backoffice.base.statuses import link_to, marks_of, status_of
+from memberships.backoffice.exits import doors
 from memberships.backoffice.exits.exit_list import what_is_left
 from memberships.backoffice.exits.termination import outcome_of_card
 from memberships.backoffice.people.cards import DoNotRehireField, rehire_warnings, why_not_edited
@@ -25,6 +27,7 @@ from memberships.lib import reasons
 from memberships.lib.formats import NOTHING, day, moment
 from memberships.operations import staff
 from memberships.pages.fields import add_reason
+from memberships.pages.hooks import collect
 from memberships.vocabulary import ExitGround
 
 
@@ -48,7 +51,8 @@ class EndCard(CardPage):
 
     def intro(self) -> list[Any]:
         return [
-            _("They have not signed in, so they have no access to lose, and get no SMS."),
+            _("They have not signed in, so they have no access to PIN, and get no SMS."),
+            *doors.left_to_people(self.request.agency.id, [self.target]),
             _("Any invitation to them is revoked, and their things are to be taken back."),
         ]
 
@@ -92,11 +96,10 @@ class CardExitStory(Page):
         return super().get_context_data(**kwargs)
 
     def intro(self) -> list[Any]:
-        card, is_closed = self.target, self.receipt.is_closed
-        state = badge(_("Exit closed"), "good") if is_closed else badge(_("Exit open"), "warn")
+        card, state = self.target, doors.state_of(self.receipt)
         return [
             components.beside(
-                [components.phone(card.phone), status_of(card), state, *marks_of(card)]
+                [components.phone(card.phone), status_of(card), *state, *marks_of(card)]
             ),
             *([_("Office: %s") % card.office_name] if card.office_name else []),
             *what_is_left(self.receipt),
@@ -126,6 +129,7 @@ class CardExitStory(Page):
             _("Note"): (entry and entry.data.get("note")) or NOTHING,
         }
         return [
+            *collect(hooks.card_panels, request=self.request, cards=[card], is_exit=True),
+            items_panel(self.receipt.items, names, not why_not_edited(self.request.rights, card)),
             Panel(_("The decision"), list(decision), [list(decision.values())]),
-            items_panel(self.receipt.items, names),
         ]

@@ -50,6 +50,8 @@ def _prepare(request: AdminRequest, cards: list[Any]) -> None:
 def what_is_left(receipt: queries.Receipt) -> list[str]:
     found = [gettext("Not yet confirmed: %s.") % ", ".join(receipt.awaited)] * bool(receipt.awaited)
     found += [gettext("Never told: %s.") % ", ".join(receipt.never_told)] * bool(receipt.never_told)
+    if receipt.has_ended and receipt.to_close:
+        found.append(gettext("Accounts to close: %d.") % len(receipt.to_close))
     return found + [gettext("Things to take back: %d.") % len(receipt.due)] * bool(receipt.due)
 
 
@@ -107,8 +109,8 @@ class Exits(Page):
     def intro(self) -> list[Any]:
         return [
             _(
-                "An exit is closed when every system has confirmed that it knows of it, and every "
-                "thing has been returned or written off."
+                "An exit is closed when every program has confirmed that it knows of it, every "
+                "account that is listed is closed, and every thing is returned or written off."
             )
         ]
 

@@ -12,10 +12,12 @@ from django.utils.translation import pgettext
 
 from memberships import ports, queries
 from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
+from memberships.backoffice import hooks
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.pages import ActionPage, Page
 from memberships.backoffice.base.statuses import marks_of, status_of
+from memberships.backoffice.exits import doors
 from memberships.backoffice.exits.exit_list import what_is_left
 from memberships.backoffice.exits.forecast import Forecast, is_agents_choice
 from memberships.backoffice.people.agent import kind_of, why_out_of_reach
@@ -26,6 +28,7 @@ from memberships.lib import reasons
 from memberships.lib.formats import NOTHING, exact_moment, moment
 from memberships.models import Resignation, ScheduledExit
 from memberships.operations.receipt_lines import dismiss_line
+from memberships.pages.hooks import collect
 from memberships.ports.guards import trouble_with
 from memberships.vocabulary import LeaveReason, ScheduleStatus
 
@@ -85,20 +88,15 @@ class ExitStory(Page):
             return None
 
     def intro(self) -> list[Any]:
-        period, state = self.period, []
+        period = self.period
         said = [period.card.left_because, *(each.left_because for each in self.schedules)]
         why = said[0] if period.left_at else next(filter(None, said), "")
-        if period.left_at:
-            is_closed = self.receipt.is_closed
-            state = [
-                badge(_("Exit closed"), "good") if is_closed else badge(_("Exit open"), "warn")
-            ]
         return [
             components.beside(
                 [
                     components.phone(period.card.phone),
                     status_of(period),
-                    *state,
+                    *doors.state_of(self.receipt),
                     *marks_of(period.card),
                 ]
             ),
@@ -122,8 +120,11 @@ class ExitStory(Page):
         ]
 
     def panels(self) -> list[Panel]:
-        things = items_panel(self.receipt.items, self.names)
-        return [self._decisions(), self._work(), things, self._systems()]
+        card = self.period.card
+        accounts = collect(hooks.card_panels, request=self.request, cards=[card], is_exit=True)
+        may_edit = not why_not_edited(self.request.rights, card)
+        things = items_panel(self.receipt.items, self.names, may_edit)
+        return [*accounts, things, self._decisions(), self._work(), self._systems()]
 
     def _decisions(self) -> Panel:
         period, card = self.period, self.period.card
@@ -177,7 +178,12 @@ class ExitStory(Page):
         empty = _("No system was asked to confirm this exit.")
         if not self.period.left_at:
             empty = _("Each system will be asked when the exit is made.")
-        return Panel(_("Systems"), [pgettext("program", "System"), _("Confirmed")], rows, empty)
+        return Panel(
+            _("Programs that must learn of it"),
+            [pgettext("program", "System"), _("Confirmed")],
+            rows,
+            empty,
+        )
 
     def _state_of(self, line: queries.ReceiptLine) -> Any:
         if line.confirmed_at:

@@ -18,7 +18,7 @@ from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, Progress, url
 from memberships.backoffice.base.pages import Page, TickedPage
 from memberships.backoffice.base.statuses import link_to, status_of
-from memberships.backoffice.exits import termination
+from memberships.backoffice.exits import doors, termination
 from memberships.backoffice.exits.handover import as_successors, leaving_too, successors_in
 from memberships.backoffice.people.agent import why_out_of_reach
 from memberships.errors import CardHasAccount, Unavailable
@@ -58,10 +58,11 @@ class TerminateMany(TickedPage):
         return {f"{card} {phones.display(card.phone)}": status_of(card) for card in self.ticked}
 
     def intro(self) -> list[Any]:
-        unclaimed = _("Those who have not signed in have no access to lose, and get no SMS.")
+        unclaimed = _("Those who have not signed in have no access to PIN, and get no SMS.")
         has_agents = any(card.membership_id for card in self.working)
         has_others = any(card.is_unclaimed for card in self.working)
-        return termination.CONSEQUENCES * has_agents + [unclaimed] * has_others
+        said = termination.CONSEQUENCES * has_agents + [unclaimed] * has_others
+        return [*said, *doors.left_to_people(self.request.agency.id, self.working)]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         rights, going = self.request.rights, {}

@@ -21,6 +21,7 @@ from memberships.backoffice.base.dates import MomentField
 from memberships.backoffice.base.forms import NoteField
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
+from memberships.backoffice.exits import doors
 from memberships.backoffice.exits.forecast import announcement
 from memberships.backoffice.exits.handover import (
     HandoverForm,
@@ -41,7 +42,7 @@ from memberships.vocabulary import ExitGround
 from outbox import db
 
 CONSEQUENCES = [
-    _("The agent loses access to the agency's clients, deals and chats, and earns nothing more."),
+    _("PIN itself shuts the agent out of the agency on this platform. They earn nothing more."),
     _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
     _("Only a new invitation can bring them back."),
 ]
@@ -163,7 +164,11 @@ class Terminate(HandoverPage):
         )
 
     def intro(self) -> list[Any]:
-        return list(CONSEQUENCES)
+        return [
+            CONSEQUENCES[0],
+            *doors.left_to_people(self.request.agency.id, [self.target.card]),
+            *CONSEQUENCES[1:],
+        ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         yield from side_effects(

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
-from memberships.access import VIEW_OFFICE, Rights
+from memberships.access import VIEW_OFFICE, Rights, lasting
 from memberships.backoffice import hooks
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, url
@@ -23,7 +23,7 @@ from memberships.backoffice.people.panels import card_panel, offices_panels
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
 from memberships.lib import reasons
 from memberships.lib.formats import NOTHING, moment
-from memberships.models import Membership, ScheduledTermination
+from memberships.models import Card, Membership, Pause, ScheduledTermination
 from memberships.operations import matching, reinstate
 from memberships.operations.terminate import may_cancel
 from memberships.pages import returning_work
@@ -68,6 +68,21 @@ def why_out_of_reach(rights: Rights, user_id: UUID, *, would_go: bool = True) ->
         return str(refusal)
     is_last = would_go and queries.is_last_head(rights.company_id, user_id)
     return LastAgencyHead.title if is_last else None
+
+
+def cut_off_button(rights: Rights, card: Card) -> list[Link]:
+    if card.listed_until or not card.owner_id or why_out_of_reach(rights, card.owner_id):
+        return []
+    pauses = Pause.objects.filter(lasting(), company=card.company_id, user=card.owner_id)
+    if pauses.filter(is_cut_off=True).exists():
+        return []
+    return [Link(_("Cut off"), url("cut_off", card.company_id, card.owner_id))]
+
+
+def since_when(pause: Pause) -> str:
+    if pause.is_cut_off:
+        return _("They have been cut off since %s.") % moment(pause.since)
+    return _("Their access has been paused since %s.") % moment(pause.since)
 
 
 class AgentPage(Page):
@@ -151,10 +166,10 @@ class AgentPage(Page):
         found += self.forecast.sentences() if self.forecast else []
         if self.latest.paused_since:
             pause = self.agent.pauses.filter(company=self.request.agency).latest("since")
-            found.append(_("Their access has been paused since %s.") % moment(pause.since))
+            found.append(since_when(pause))
             if pause.note:
                 found.append(_("Note: %(note)s") % {"note": pause.note})
-        return [*found, *self._coming_back()]
+        return [*found, *items.what_they_lack(self.latest.card, self.items), *self._coming_back()]
 
     def _coming_back(self) -> Iterator[Any]:
         rights, latest = self.request.rights, self.latest
@@ -178,7 +193,8 @@ class AgentPage(Page):
         person, period = (agency.id, self.agent.id), (agency.id, latest.id)
         if not self.may_edit:
             return []
-        found = [Link(_("Edit the card"), url("card", agency.id, latest.card.id))]
+        found = cut_off_button(rights, latest.card)
+        found.append(Link(_("Edit the card"), url("card", agency.id, latest.card.id)))
         found.append(Link(items.TITLE, url("items", *period)))
         if not matching.obstacle_to_taking_back(card := latest.card):
             found.append(
@@ -216,7 +232,8 @@ class AgentPage(Page):
             card_panel(self.latest.card, has_office=bool(offices)),
             self._periods(),
             *offices,
-            *([items.items_panel(self.items, self.names)] if self.items else []),
+            *collect(hooks.card_panels, request=self.request, cards=[p.card for p in self.periods]),
+            *([items.items_panel(self.items, self.names, self.may_edit)] if self.items else []),
             self._live_work(),
             *self._handed_work(),
             *others,

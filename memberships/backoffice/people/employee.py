@@ -11,7 +11,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE, lasting
+from memberships.backoffice import hooks
 from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.forms import PickerForm
@@ -29,14 +30,16 @@ from memberships.backoffice.base.statuses import (
 )
 from memberships.backoffice.exits.handover import HandoverForm
 from memberships.backoffice.people import items
-from memberships.backoffice.people.agent import why_out_of_reach
+from memberships.backoffice.people.agent import cut_off_button, since_when, why_out_of_reach
 from memberships.backoffice.people.cards import sharing_number, why_not_edited
 from memberships.backoffice.people.panels import card_panel, offices_panels
 from memberships.errors import CardEnded
 from memberships.lib import phones, reasons
 from memberships.lib.formats import NOTHING, moment
+from memberships.models import Pause
 from memberships.operations import matching, staff
 from memberships.operations.handover import Handover
+from memberships.pages.hooks import collect
 from memberships.vocabulary import CompanyStatus
 
 
@@ -45,7 +48,7 @@ class EmployeePage(Page):
 
     def load(self, card_id: UUID) -> None:
         super().load(card_id=card_id)
-        self.title = str(self.target)
+        self.title, self.items = str(self.target), list(self.target.items.all())
         self.sent = queries.open_invitations().filter(for_card=self.target).first()
 
     def detour(self) -> HttpResponse | None:
@@ -65,7 +68,14 @@ class EmployeePage(Page):
             found += sharing_number(rights, card, card.personnel_number)
         if card.is_unclaimed and queries.likely_doubles(rights).filter(id=card.id).exists():
             found.append(_("An agent has joined with this number, and may be the same person."))
-        return found
+        paused = Pause.objects.filter(
+            lasting(), company=card.company_id, user__in=[card.manager_id]
+        )
+        for pause in paused if card.is_unclaimed else ():
+            resume = Link(_("Resume access"), url("resume", card.company_id, pause.user_id))
+            links = [resume] * (MANAGE_MANAGERS in rights)
+            found.append(components.cell([since_when(pause), *links], self.request.path))
+        return [*found, *items.what_they_lack(card, self.items)]
 
     def buttons(self) -> list[Link]:
         card = self.target
@@ -75,6 +85,7 @@ class EmployeePage(Page):
     def _steps(self) -> Iterator[Link]:
         card, rights = self.target, self.request.rights
         ids, admits = (card.company_id, card.id), self.request.agency.status == CompanyStatus.ACTIVE
+        yield from cut_off_button(rights, card)
         yield Link(_("Edit the card"), url("card", *ids))
         yield Link(items.TITLE, url("card_items", *ids))
         if card.listed_until:
@@ -93,8 +104,8 @@ class EmployeePage(Page):
             yield Link(_("Remove the manager"), address, "danger")
 
     def panels(self) -> list[Panel]:
-        card, listed = self.target, list(self.target.items.all())
-        offices = offices_panels([card])
+        card, listed = self.target, self.items
+        offices, may_edit = offices_panels([card]), not why_not_edited(self.request.rights, card)
         period = {
             _("Joined"): first_day(card),
             _("Left"): last_day(card),
@@ -107,7 +118,8 @@ class EmployeePage(Page):
             card_panel(card, has_office=bool(offices)),
             Panel(_("Period of work"), list(period), [list(period.values())]),
             *offices,
-            *([items.items_panel(listed, names)] if listed else []),
+            *collect(hooks.card_panels, request=self.request, cards=[card]),
+            *([items.items_panel(listed, names, may_edit)] if listed else []),
         ]
 
 

@@ -1,18 +1,20 @@
 """The things that someone was given: a panel that shows them, and the page that edits them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships.access import MANAGE_OFFICE
 from memberships.backoffice.base import components, targets
-from memberships.backoffice.base.components import Panel, badge
+from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form, LinesField
 from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.base.person import CardPage
 from memberships.backoffice.base.statuses import link_to
 from memberships.backoffice.people.cards import why_not_edited
 from memberships.lib.formats import NOTHING, moment
@@ -20,26 +22,83 @@ from memberships.models import Card, IssuedItem
 from memberships.operations import items
 from memberships.operations.shared.atomic import operation
 from memberships.pages.fields import LineField
+from memberships.ports.accounts import register
 from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 
 TITLE = _("Things given")
-_TONES: dict[str, str] = {ItemStatus.DUE: "warn", ItemStatus.RETURNED: "good"}
+_TONES: dict[str, str] = {
+    ItemStatus.TO_GIVE: "warn",
+    ItemStatus.DUE: "warn",
+    ItemStatus.RETURNED: "good",
+}
 
 
-def items_panel(listed: Iterable[IssuedItem], names: Mapping[UUID | None, object]) -> Panel:
+_NEXT: dict[str, tuple[str, Any]] = {
+    ItemStatus.TO_GIVE: (ItemStatus.ISSUED, _("It is given")),
+    ItemStatus.DUE: (ItemStatus.RETURNED, _("It is returned")),
+}
+_DELETE = "Delete"
+
+
+def items_panel(
+    listed: Sequence[IssuedItem], names: Mapping[UUID | None, object], may_edit: bool
+) -> Panel:
     """`names` has those who closed them."""
+
+    def marking(item: IssuedItem) -> Any:
+        if item.closed_at:
+            when = components.whole(moment(item.closed_at))
+            return components.beside([when, names[item.closed_by_id]])
+        if not (may_edit and item.status in _NEXT):
+            return NOTHING
+        status, text = _NEXT[item.status]
+        address = url("mark_item", item.card.company_id, item.card_id, item=item.id, status=status)
+        return Link(text, address, posts=True)
+
     rows = [
-        [
-            str(item),
-            badge(item.get_status_display(), _TONES.get(item.status, "")),
-            components.beside([components.whole(moment(item.closed_at)), names[item.closed_by_id]])
-            if item.closed_at
-            else NOTHING,
-        ]
+        [str(item), badge(item.get_status_display(), _TONES.get(item.status, "")), marking(item)]
         for item in listed
     ]
     headings = [_("Thing"), _("Status"), _("Marked when, and by whom")]
     return Panel(TITLE, headings, rows, empty=_("Nothing is listed."))
+
+
+def what_they_lack(card: Card, listed: Iterable[IssuedItem]) -> list[Any]:
+    if card.listed_until:
+        return []
+    accounts = register().lacking(card.company_id, [card.id])
+    lacking = [item.name for item in listed if item.status == ItemStatus.TO_GIVE]
+    lacking += [_("an account in “%s”") % name for _id, name in accounts]
+    return [_("Still to be given: %s.") % ", ".join(lacking)] if lacking else []
+
+
+class MarkItem(CardPage):
+    """What a button beside a thing posts to."""
+
+    title: Any = TITLE
+    submit = _("Save")
+
+    @cached_property
+    def item(self) -> IssuedItem | None:
+        named = self.request.GET.get("item")
+        return next((each for each in self.target.items.all() if str(each.id) == named), None)
+
+    def obstacle(self) -> Any:
+        status = self.request.GET.get("status")
+        if self.item and self.item.status in _NEXT and _NEXT[self.item.status][0] == status:
+            return why_not_edited(self.request.rights, self.target)
+        return _("This has changed since you opened the page, so nothing was done.")
+
+    def intro(self) -> list[Any]:
+        assert self.item
+        return [f"{self.item}: {_NEXT[self.item.status][1]}"]
+
+    def act(self) -> Any:
+        assert self.item
+        item = items.change_item(
+            **self.ids, item_id=self.item.id, status=_NEXT[self.item.status][0]
+        )
+        return f"{item}: {item.get_status_display()}."
 
 
 class ItemsForm(Form):
@@ -50,7 +109,8 @@ class ItemsForm(Form):
 
     def __init__(self, *, listed: list[IssuedItem], open_status: ItemStatus, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        statuses = [open_status, ItemStatus.RETURNED, ItemStatus.WRITTEN_OFF]
+        statuses = [open_status] if open_status == ItemStatus.DUE else [*items.NOT_DUE]
+        statuses += [ItemStatus.RETURNED, ItemStatus.WRITTEN_OFF]
         for item in listed:
             name, status = _("The name of “%s”") % item, _("The status of “%s”") % item
             self.fields[f"name_{item.id}"] = LineField(
@@ -61,7 +121,8 @@ class ItemsForm(Form):
             self.fields[f"status_{item.id}"] = forms.ChoiceField(
                 label=status,
                 required=False,
-                choices=[(each.value, each.label) for each in statuses],
+                choices=[(each.value, each.label) for each in statuses]
+                + [(_DELETE, _("Delete it"))] * items.is_a_slip(item, timezone.now()),
                 widget=forms.Select({"aria-label": status}),
             )
 
@@ -112,24 +173,16 @@ class EditItems(ActionPage):
 
     @operation()
     def act(self, new: list[str], **typed: str) -> Any:
+        ids: dict[str, Any] = {"company_id": self.card.company_id, "card_id": self.card.id}
+        ids["actor"] = self.request.caller
         for item in self.listed:
             name, status = typed[f"name_{item.id}"], typed[f"status_{item.id}"] or item.status
-            if (name, status) != (item.name, item.status):
-                items.change_item(
-                    actor=self.request.caller,
-                    company_id=self.target.company_id,
-                    card_id=self.card.id,
-                    item_id=item.id,
-                    name=name,
-                    status=status,
-                )
+            if status == _DELETE:
+                items.delete_item(**ids, item_id=item.id)
+            elif (name, status) != (item.name, item.status):
+                items.change_item(**ids, item_id=item.id, name=name, status=status)
         for name in new:
-            items.add_item(
-                actor=self.request.caller,
-                company_id=self.target.company_id,
-                card_id=self.card.id,
-                name=name,
-            )
+            items.add_item(**ids, name=name)
         return _("The list is saved.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -12,8 +13,9 @@ from memberships.backoffice.base.components import Link, beside, link, url
 from memberships.backoffice.base.dates import DayOrMomentField
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.person import PersonPage
+from memberships.backoffice.exits import doors
 from memberships.backoffice.exits.handover import as_successors
-from memberships.backoffice.people.agent import why_out_of_reach
+from memberships.backoffice.people.agent import since_when, why_out_of_reach
 from memberships.errors import MembershipNotActive
 from memberships.lib import zones
 from memberships.lib.formats import moment
@@ -82,6 +84,35 @@ class PauseAccess(PersonPage):
         return _("The access of %s is paused.") % self.name
 
 
+class CutOff(PersonPage):
+    title, submit, is_dangerous = _("Cutting off"), _("Cut off now"), True
+
+    def obstacle(self) -> Any:
+        if not self.is_here:
+            return MembershipNotActive.title
+        if self.pause and self.pause.is_cut_off:
+            return since_when(self.pause)
+        return why_out_of_reach(self.request.rights, self.user_id)
+
+    def intro(self) -> list[Any]:
+        theirs = Q(agent_user=self.user_id) | Q(manager=self.user_id)
+        cards = queries.plain_cards(self.request.rights).filter(theirs, listed_until=None)
+        return [
+            _("PIN shuts them out of the agency at once, and sends them nothing."),
+            *doors.left_to_people(self.request.agency.id, cards),
+            _("Afterwards, terminate them or resume their access."),
+        ]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.user_id == self.request.user.id:
+            yield _("This is you. Only another head can give you your access back.")
+
+    def act(self) -> Any:
+        ids = {"company_id": self.request.agency.id, "user_id": self.user_id}
+        pause.pause_access(actor=self.request.caller, **ids, cut_off=True, until=None, note=None)
+        return _("%s is cut off.") % self.name
+
+
 class ChangePause(PersonPage):
     title, submit = _("Changing a pause"), _("Save")
     form_class, edits = PauseForm, True
@@ -143,6 +174,8 @@ class ResumeAccess(PersonPage):
         ]
 
     def intro(self) -> list[Any]:
+        if self.pause and self.pause.is_cut_off:
+            return [_("They get their access back at once. Any closed account is to be reopened.")]
         return [_("They get their access back at once, and are told by SMS.")]
 
     def act(self) -> Any:

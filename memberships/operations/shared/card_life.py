@@ -28,6 +28,7 @@ from memberships.operations import items
 from memberships.operations.cards import bind_managers
 from memberships.operations.invite import revoke_all
 from memberships.operations.shared import card_values, postings
+from memberships.ports.accounts import register
 from memberships.vocabulary import ExitGround, ItemStatus, LeaveReason, PostingCause
 from outbox import db, waits
 
@@ -96,11 +97,14 @@ def unowned_card(company: Company, fields: CardFields, office: Office | None, at
     return card
 
 
-def store(cards: Sequence[Card]) -> None:
+def store(cards: Sequence[Card], at: datetime) -> list[Fact]:
     """Save an agency's new cards that have no account, each with its office and its things."""
     bind_managers(list(cards))
     postings.open_first(db.insert_objects(cards))
     items.issue_usual(cards)
+    if cards:
+        register().wake(cards[0].company_id)
+    return items.carry_over(cards, at)
 
 
 def take(card: Card, membership: Membership, at: datetime) -> list[Fact]:
@@ -150,7 +154,7 @@ def withdraw_exit(card: Card, at: datetime) -> None:
     stub = split_off(card)
     stub.is_withdrawn = True
     stub.save(update_fields=["is_withdrawn"])
-    card.items.exclude(status=ItemStatus.ISSUED).update(card=stub)
+    card.items.exclude(status__in=items.NOT_DUE).update(card=stub)
     leave_closed_office(card, at)
 
 
@@ -227,7 +231,7 @@ def end_all_unclaimed(company: Company, at: datetime) -> None:
     cards, ended = Card.objects.filter(UNCLAIMED, company=company), Card(listed_from=at)
     ended.started_on = ended.ended_on = card_values.today_in(company, at)
     ended.relist(company.zone)
-    IssuedItem.objects.filter(card__in=cards, status=ItemStatus.ISSUED).update(
+    IssuedItem.objects.filter(card__in=cards, status__in=items.NOT_DUE).update(
         status=ItemStatus.DUE, due_since=at
     )
     Posting.objects.filter(card__in=cards, until=None).update(

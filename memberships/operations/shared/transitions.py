@@ -112,6 +112,7 @@ def open_membership(
         if last and not reinstated_id:
             card_life.check_rejoin(takes, may_refuse=by_id != agent.user.id)
             takes.save(update_fields=["started_on", "listed_from"])
+            facts += items.carry_over([takes], at)
         return membership, facts
     if invitation:
         card, office = msgspec.convert(invitation.card, CardFields), invitation.office
@@ -122,6 +123,8 @@ def open_membership(
         card_life.check_rejoin(opened, may_refuse=by_id != agent.user.id)
     opened.save(force_insert=True)
     items.issue_usual([opened])
+    if agent.may_have(company.id, Tie.PAST_PERIOD, Tie.DECISION):
+        facts += items.carry_over([opened], at)
     if last:
         postings.follow_latest([agent.user.id])
     return membership, [*facts, *postings.open_first([opened])]

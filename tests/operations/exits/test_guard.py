@@ -203,7 +203,7 @@ def test_offboarding_5000_participations_takes_as_many_queries_as_5(agency, head
         )
         return len(captured)
 
-    assert queries_for(5) == queries_for(5000) == 108
+    assert queries_for(5) == queries_for(5000) == 118
 
 
 class TestAnotherCrm:

@@ -44,7 +44,7 @@ def test_each_new_card_starts_with_the_usual_list(agency, head, agent):
     ]
     import_history(company_id=agency.id, periods=periods)
 
-    assert listed(agency, hire(agency)) == [("Ключ", "Issued"), ("SIM-карта", "Issued")]
+    assert listed(agency, hire(agency)) == [("Ключ", "ToGive"), ("SIM-карта", "ToGive")]
     assert listed(agency, agent) == []
     assert IssuedItem.objects.filter(card__full_name="Works").count() == 2
     assert IssuedItem.objects.count() == 4
@@ -77,7 +77,7 @@ def test_a_reinstatement_withdraws_the_tasks_and_the_new_card_lists_what_they_st
 
     bring_back(agency, agent)
 
-    assert listed(agency, agent) == [("Key", "Issued"), ("Laptop", "Issued")]
+    assert listed(agency, agent) == [("Key", "ToGive"), ("Laptop", "Issued")]
     assert not IssuedItem.objects.filter(status="Due").exists()
 
 

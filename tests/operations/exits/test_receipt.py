@@ -34,7 +34,7 @@ from tests.support.pipeline import MEMBERSHIPS
 from tests.support.sign_in import signed_in
 from tests.support.webhooks import send_all
 
-BUNDLED = {"access", "crm", "messenger", "notifications", "rewards"}
+BUNDLED = {"access", "crm", "messenger", "notifications", "rewards", "systems"}
 
 
 def receipt(agency, agent, reader=None):
@@ -69,7 +69,7 @@ def test_each_consumer_confirms_by_applying_the_event(
 ):
     assert refused(Api(head).get(f"{period_path(agency, agent)}/exit")) == (404, "NOT_FOUND")
     give_notice(agency, agent)
-    assert receipt(agency, agent) == {"closed": False, "systems": [], "items": []}
+    assert receipt(agency, agent) == {"closed": False, "systems": [], "accounts": [], "items": []}
     pipeline.drain()
     dismiss(agency, agent)
     assert awaited(agency, agent, operator) == BUNDLED
@@ -83,6 +83,7 @@ def test_each_consumer_confirms_by_applying_the_event(
     assert receipt(agency, agent) == {
         "closed": True,
         "systems": [{"name": "The platform", "confirmedAt": last}],
+        "accounts": [],
         "items": [],
     }
 
@@ -223,7 +224,7 @@ def test_an_imported_exit_is_closed(agency):
     period = Period(1, "+79960000002", "Left", began, ended, "SelfLeave")
     import_history(company_id=agency.id, periods=[period])
     former = Membership.objects.get().agent_user
-    assert receipt(agency, former) == {"closed": True, "systems": [], "items": []}
+    assert receipt(agency, former) == {"closed": True, "systems": [], "accounts": [], "items": []}
 
 
 def test_the_exits_page_sorts_them_and_one_exits_page_tells_its_story(agency, head, pipeline):
@@ -243,7 +244,7 @@ def test_the_exits_page_sorts_them_and_one_exits_page_tells_its_story(agency, he
         rows = office.get(url("exit_list", agency.id, state=state)).context["rows"]
         assert [str(row.title) for row in rows] == [name]
 
-    decision, work, things, systems = office.get(panels[1].rows[0][0].url).context["panels"]
+    things, decision, work, systems = office.get(panels[1].rows[0][0].url).context["panels"]
     [[what, who, _decided, _ended, note]] = decision.rows
     assert what == "Termination"
     assert str(who) == head.full_name

@@ -1,0 +1,24 @@
+from consumers.systems.backoffice import accounts, lists, overview, panels, systems
+from memberships.backoffice.base.site import AGENCY, site
+
+__all__ = ["panels", "urlpatterns"]  # The first connects its receivers.
+
+_SYSTEM, _ACCOUNTS = f"{AGENCY}/systems/<uuid:system_id>", f"{AGENCY}/accounts"
+
+urlpatterns = [
+    site.route(f"{AGENCY}/access/", overview.Access, "access"),
+    site.route(f"{AGENCY}/systems/new/", systems.AddSystem, "add_system"),
+    site.route(f"{_SYSTEM}/", systems.ChangeSystem, "change_system"),
+    site.route(f"{_SYSTEM}/delete/", systems.DeleteSystem, "delete_system"),
+    site.route(f"{_SYSTEM}/list/", lists.BringList, "bring_users"),
+    site.route(f"{_SYSTEM}/list/columns/", lists.CheckList, "check_users"),
+    site.route(f"{_SYSTEM}/not-needed/", accounts.Waived, "accounts_waived"),
+    site.route(f"{_ACCOUNTS}/", accounts.Accounts, "accounts"),
+    site.route(f"{_ACCOUNTS}/closed/", accounts.Closed, "accounts_closed"),
+    site.route(f"{_ACCOUNTS}/ask/", accounts.Asked, "accounts_asked"),
+    site.route(f"{_ACCOUNTS}/active/", accounts.Reopened, "accounts_reopened"),
+    site.route(f"{_ACCOUNTS}/link/", accounts.Linked, "accounts_linked"),
+    site.route(f"{_ACCOUNTS}/ignore/", accounts.Ignored, "accounts_ignored"),
+    site.route(f"{_ACCOUNTS}/<uuid:account_id>/", accounts.AccountPage, "outside_account"),
+    site.route(f"{AGENCY}/cards/<uuid:card_id>/accounts/new/", accounts.AddAccount, "add_account"),
+]

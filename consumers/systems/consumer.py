@@ -1,0 +1,64 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+
+from consumers.definition import Consumer, Subscription
+from consumers.systems import steps, upkeep
+from consumers.systems.models import Account, System
+from memberships import jobs
+from memberships import queries as identity
+from memberships.contracts import (
+    CardExit,
+    CompanyChanged,
+    MembershipChanged,
+    PauseChanged,
+    TerminationChanged,
+)
+from memberships.vocabulary import JobKind
+
+
+def wake(events: Sequence[Any]) -> None:
+    for event in _with_systems(events):
+        steps.wake(event.company_id)
+
+
+def unattended(events: list[Any]) -> list[Any]:
+    """Those whose agency has no pass scheduled."""
+    found = _with_systems(events)
+    return [each for each in found if not jobs.of(JobKind.ACCOUNTS, each.company_id).exists()]
+
+
+def mislinked(agencies: list[CompanyChanged]) -> list[CompanyChanged]:
+    """Those that are unattended, or have an account of a card that is not theirs."""
+
+    def has_stray_link(agency: CompanyChanged) -> bool:
+        own = identity.agency_cards(agency.company_id).filter(id=OuterRef("card_id"))
+        linked = Account.objects.filter(company_id=agency.company_id).exclude(card_id=None)
+        return linked.exclude(Exists(own)).exists()
+
+    return [each for each in _with_systems(agencies) if has_stray_link(each) or unattended([each])]
+
+
+def correct(events: list[Any]) -> None:
+    for event in events:
+        steps.lock(event.company_id)
+        upkeep.look_over(event.company_id)
+        steps.wake(event.company_id)
+
+
+def _with_systems(events: Sequence[Any]) -> list[Any]:
+    """One for each agency, in one order."""
+    by_agency = {event.company_id: event for event in events}
+    found = System.objects.filter(company_id__in=by_agency).values_list("company_id", flat=True)
+    return [by_agency[company_id] for company_id in sorted(set(found))]
+
+
+CONSUMER = Consumer(
+    "systems",
+    [
+        Subscription(MembershipChanged, wake, unattended, correct=correct),
+        *(Subscription(event, wake) for event in (CardExit, PauseChanged, TerminationChanged)),
+        Subscription(CompanyChanged, wake, mislinked, correct=correct),
+    ],
+)

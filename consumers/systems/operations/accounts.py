@@ -1,0 +1,183 @@
+"""What a manager says about accounts. Each step needs the right to terminate their people."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from consumers.systems import queries, steps, upkeep
+from consumers.systems.models import Account, Finding, Need
+from memberships import queries as identity
+from memberships.access import MANAGE_OFFICE, Actor, Rights
+from memberships.audit import Action
+from memberships.errors import NotFound, ValidationFailed
+from memberships.operations.shared.atomic import operation
+from outbox import db
+
+
+@operation()
+def add_account(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    system_id: UUID,
+    login: str,
+    card_id: UUID | None = None,
+    ignored: bool = False,
+) -> Account:
+    """A login that is known already is linked, if it is nobody's. If it is that person's own, and
+    closed, it is active again."""
+    rights = steps.authorise(actor, company_id, MANAGE_OFFICE)
+    if (system := queries.systems(rights).filter(id=system_id).first()) is None:
+        raise ValidationFailed.on("systemId", _("There is no such system."))
+    key = Account.key_of(system.id, login)
+    account = system.accounts.filter(key=key).first()
+    if account and not _may_be_taken(rights, account, card_id):
+        raise _is_listed()
+    account = account or Account(system=system, company_id=company_id, key=key)
+    account.login = login
+    account.reopen()
+    account.is_watched = account.card_id is not None
+    _assign(rights, account, card_id, ignored=ignored)
+    account.is_decided = bool(card_id or ignored)
+    _finish(actor, company_id, Action.ACCOUNT_ADDED, [account], matches=not account.is_decided)
+    return account
+
+
+def _may_be_taken(rights: Rights, account: Account, card_id: UUID | None) -> bool:
+    if account.card_id is None:
+        return card_id is not None and rights.office_ids is None
+    steps.check_reach(rights, [card_id])
+    is_theirs = identity.People(rights.company_id).latest.get(account.card_id) == card_id
+    return bool(account.closed_at) and (is_theirs or rights.office_ids is None)
+
+
+@operation()
+def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values: Any) -> Account:
+    """It takes `login`, `card_id` and `ignored`. What is ignored is nobody's."""
+    rights, [account] = _lock(actor, company_id, [account_id])
+    if (login := values.get("login", account.login)) != account.login:
+        account.login, account.key = login, Account.key_of(account.system_id, login)
+        if account.system.accounts.filter(key=account.key).exclude(id=account.id).exists():
+            raise _is_listed()
+        _finish(actor, company_id, Action.ACCOUNT_RENAMED, [account])
+    ignored = values.get("ignored", account.is_ignored and not values.get("card_id"))
+    card_id = values.get("card_id", None if ignored else account.card_id)
+    if (card_id, ignored) != (old := (account.card_id, account.is_ignored)):
+        _assign(rights, account, card_id, ignored=ignored)
+        action = Action.ACCOUNT_LINKED if card_id else Action.ACCOUNT_UNLINKED
+        if not card_id and ignored != old[1]:
+            action = Action.ACCOUNT_IGNORED if ignored else Action.ACCOUNT_HEEDED
+        account.is_decided = action != Action.ACCOUNT_HEEDED
+        _finish(actor, company_id, action, [account], was_of=old[0], matches=not account.is_decided)
+    return account
+
+
+@operation()
+def link_as_suggested(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """Like the next ones, it skips those that it does not suit, and counts the rest."""
+    rights, found = _lock(actor, company_id, account_ids)
+    suggested = [each for each in found if each.suggested_card_id and not each.card_id]
+    steps.check_reach(rights, {each.suggested_card_id for each in suggested})
+    for account in suggested:
+        account.link(account.suggested_card_id)
+        account.is_decided = True
+    return _finish(actor, company_id, Action.ACCOUNT_LINKED, suggested)
+
+
+@operation()
+def ignore_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """Only those that are nobody's."""
+    _rights, found = _lock(actor, company_id, account_ids)
+    for account in (unknown := [each for each in found if each.finding == Finding.UNKNOWN]):
+        account.link(None)
+        account.is_ignored = True
+    return _finish(actor, company_id, Action.ACCOUNT_IGNORED, unknown)
+
+
+@operation()
+def close_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """The actor's word that they are closed. The next list confirms it, or reopens them."""
+    (_rights, found), at = _lock(actor, company_id, account_ids), db.now()
+    for account in (active := [each for each in found if not each.closed_at]):
+        account.close(at, by_id=actor.id)
+        account.is_watched = account.finding == Finding.FORMER
+    return _finish(actor, company_id, Action.ACCOUNT_CLOSED, active)
+
+
+@operation()
+def reopen_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    _rights, found = _lock(actor, company_id, account_ids)
+    for account in (closed := [each for each in found if each.closed_at and not each.is_erased]):
+        account.reopen()
+    return _finish(actor, company_id, Action.ACCOUNT_REOPENED, closed)
+
+
+@operation()
+def ask_owners(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """For the accounts of those who left before they were linked, which are no task until then."""
+    _rights, found = _lock(actor, company_id, account_ids)
+    for account in (due := [a for a in found if a.finding == Finding.FORMER and not a.asked_at]):
+        account.is_watched = True
+    return _finish(actor, company_id, Action.ACCOUNT_ASKED, due)
+
+
+@operation()
+def waive_needs(
+    *, actor: Actor, company_id: UUID, system_id: UUID, card_ids: Collection[UUID]
+) -> int:
+    """These people need no account in that system."""
+    rights = steps.authorise(actor, company_id, MANAGE_OFFICE)
+    found = list(queries.needs(rights).filter(system=system_id, card_id__in=card_ids))
+    steps.check_reach(rights, {need.card_id for need in found})
+    steps.log(
+        Action.ACCOUNT_WAIVED, actor, *((need.system, {"cardId": need.card_id}) for need in found)
+    )
+    return Need.objects.filter(id__in=[need.id for need in found]).update(is_settled=True)
+
+
+def lock_account(actor: Actor, company_id: UUID, account_id: UUID) -> None:
+    _lock(actor, company_id, [account_id])
+
+
+def _lock(actor: Actor, company_id: UUID, ids: Collection[UUID]) -> tuple[Rights, list[Any]]:
+    rights = steps.authorise(actor, company_id, MANAGE_OFFICE)
+    if len(found := list(queries.accounts(rights).filter(id__in=ids))) < len(set(ids)):
+        raise NotFound
+    steps.check_reach(rights, {account.card_id for account in found})
+    return rights, found
+
+
+def _assign(rights: Rights, account: Account, card_id: UUID | None, *, ignored: bool) -> None:
+    if card_id and ignored:
+        raise ValidationFailed.on("ignored", _("An account that is ignored is nobody's."))
+    if card_id and not identity.counted_cards(rights).filter(id=card_id).exists():
+        raise ValidationFailed.on("cardId", _("There is no such card."))
+    steps.check_reach(rights, [card_id])
+    if card_id != account.card_id or ignored:
+        account.link(card_id)
+        account.is_erased = False
+    account.is_ignored = ignored
+
+
+def _finish(
+    actor: Actor,
+    company_id: UUID,
+    action: Action,
+    changed: list[Account],
+    *,
+    was_of: UUID | None = None,
+    matches: bool = False,
+) -> int:
+    steps.save(changed)
+    about = [
+        (each.system, {"accountId": each.id, "cardId": each.card_id or was_of}) for each in changed
+    ]
+    steps.log(action, actor, *about)
+    (upkeep.look_over if matches else upkeep.follow_up)(company_id)
+    return len(changed)
+
+
+def _is_listed() -> ValidationFailed:
+    return ValidationFailed.on("login", _("This system has an account with this login already."))

@@ -1,0 +1,33 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, Q
+from django.dispatch import receiver
+
+from consumers.systems import steps
+from consumers.systems.models import PERSONAL, Account, Draft
+from memberships import queries as identity
+from memberships.ports.personal_data import Traces, erasing, exporting
+
+
+@receiver(exporting)
+def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
+    """Without their state, which would tell a leaver where they can still get in."""
+    theirs = Account.objects.filter(card_id__in=identity.card_ids_of(user_id)).order_by("id")
+    return {
+        "outside_accounts": theirs.values("company_id", *PERSONAL, system_name=F("system__name"))
+    }
+
+
+@receiver(erasing)
+def erase(traces: Traces, **kwargs: Any) -> None:
+    """An active account keeps its login until it is closed, or nobody could close it."""
+    with_systems = Account.objects.filter(company_id__in=traces.company_ids)
+    for company_id in sorted(set(with_systems.values_list("company_id", flat=True).distinct())):
+        steps.lock(company_id)
+    by_address = Q(phone__in=traces.addresses) | Q(email__in=traces.addresses)
+    is_theirs = Q(card_id__in=traces.card_ids) | (by_address & Q(card_id=None, is_ignored=False))
+    theirs = with_systems.filter(is_theirs)
+    theirs.update(is_erased=True)
+    theirs.exclude(closed_at=None).update(**dict.fromkeys(PERSONAL, ""))
+    Draft.objects.filter(system__company_id__in=traces.company_ids).delete()

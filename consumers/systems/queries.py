@@ -1,0 +1,87 @@
+from collections.abc import Collection, Iterable
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
+
+from consumers.systems.models import Account, Finding, Need, System
+from memberships import queries as identity
+from memberships.access import VIEW_OFFICE, Rights
+from memberships.vocabulary import WHOLE_AGENCY_ROLES
+
+ACTIVE = Q(closed_at=None)
+FORMER = Q(closed_at=None, is_out=True)
+"""For `with_findings`."""
+UNKNOWN = Q(closed_at=None, card_id=None, is_ignored=False)
+
+
+def systems(rights: Rights) -> QuerySet[System]:
+    rights.require(VIEW_OFFICE)
+    return System.objects.filter(company_id=rights.company_id).order_by("name", "id")
+
+
+def accounts(rights: Rights) -> QuerySet[Any]:
+    """The head of an office sees only their own people's."""
+    return rights.limit(with_findings(rights.company_id), in_office=_of_own_people)
+
+
+def with_findings(company_id: UUID) -> QuerySet[Any]:
+    """All an agency's. Each has its `finding`. A filter can ask if its person `is_out`."""
+    found = Account.objects.filter(company_id=company_id).select_related("system")
+    return found.alias(is_out=Exists(_shut_out(company_id))).annotate(
+        finding=Case(
+            When(~ACTIVE, then=Value(Finding.CLOSED.value)),
+            When(is_ignored=True, then=Value(Finding.IGNORED.value)),
+            When(card_id=None, then=Value(Finding.UNKNOWN.value)),
+            When(is_out=True, then=Value(Finding.FORMER.value)),
+            default=Value(Finding.IN_USE.value),
+        )
+    )
+
+
+def former(rights: Rights) -> QuerySet[Any]:
+    """Each has `out_since`. The longest open come first."""
+    since = Subquery(_shut_out(rights.company_id).values("out_since"))
+    found = accounts(rights).filter(FORMER).annotate(out_since=since)
+    return found.order_by("out_since", "card_id", "system__name", "id")
+
+
+def open_needs(company_id: UUID) -> QuerySet[Need]:
+    """Those of people who may work, and have no active account there."""
+    theirs = Account.objects.filter(ACTIVE, system=OuterRef("system"), card_id=OuterRef("card_id"))
+    at_work = identity.agency_cards(company_id).filter(id=OuterRef("card_id"), listed_until=None)
+    unsettled = Need.objects.filter(system__company_id=company_id, is_settled=False)
+    return unsettled.filter(Exists(at_work), ~Exists(_shut_out(company_id)), ~Exists(theirs))
+
+
+def needs(rights: Rights) -> QuerySet[Need]:
+    found = open_needs(rights.company_id).select_related("system")
+    return rights.limit(found, by="system__company_id", in_office=_of_own_people)
+
+
+def owners(found: Collection[System]) -> dict[UUID, UUID | None]:
+    """By system. While its owner is no working manager, the longest-serving head stands in."""
+    company_ids = {system.company_id for system in found}
+    managers = identity.manager_ids(company_ids, WHOLE_AGENCY_ROLES)
+    absent = {s.id: s.company_id for s in found if s.owner_id not in managers[s.company_id]}
+    heads = identity.manager_ids(absent.values())
+    stand_ins = {id_: next(iter(heads[company_id]), None) for id_, company_id in absent.items()}
+    return {system.id: stand_ins.get(system.id, system.owner_id) for system in found}
+
+
+def add_cards(rights: Rights, rows: Iterable[Any]) -> None:
+    """Give each account or need its `card`, and each account its `suggested` one."""
+    named = [(row, row.card_id, getattr(row, "suggested_card_id", None)) for row in rows]
+    cards = identity.plain_cards(rights).in_bulk(
+        {id_ for _row, *ids in named for id_ in ids} - {None}
+    )
+    for row, card_id, suggested_id in named:
+        row.card, row.suggested = cards.get(card_id), cards.get(suggested_id)
+
+
+def _shut_out(company_id: UUID) -> QuerySet[Any]:
+    return identity.shut_out_cards(company_id).filter(id=OuterRef("card_id"))
+
+
+def _of_own_people(rights: Rights) -> Q:
+    return Q(card_id__in=identity.plain_cards(rights).values("id"))

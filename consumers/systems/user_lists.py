@@ -1,0 +1,148 @@
+"""A system's own export of its users. A row that cannot be read refuses the whole list, since an
+account that is missing from a list counts as closed."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from consumers.systems.models import MAX_LOGIN_LENGTH
+from memberships.lib import phones
+from memberships.spreadsheets import cells, headings, layout, reading
+from memberships.spreadsheets.choices import Choices, Column, digest
+from memberships.spreadsheets.layout import NAME_COLUMNS, PHONE_COLUMNS, Layout
+from memberships.spreadsheets.reading import MB, Limits, unreadable
+
+LIMITS = Limits(rows=20_000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
+ROLES: dict[str, Any] = {
+    Column.SKIP.value: Column.SKIP.label,
+    "login": _("Login"),
+    **{
+        role: Column(role).label
+        for role in ("email", *PHONE_COLUMNS, *NAME_COLUMNS, "personnel_number", "status")
+    },
+    "is_active": _("Active, yes or no"),
+    "has_left": _("Switched off, yes or no"),
+}
+
+
+class User(NamedTuple):
+    login: str
+    name: str
+    phone: str
+    email: str
+    personnel_number: str
+    is_active: bool
+
+
+@dataclass(frozen=True)
+class UserList:
+    layout: Layout
+
+    @classmethod
+    def of(
+        cls, content: bytes, known: Mapping[str, Any], chosen: Mapping[int, str] | None = None
+    ) -> "UserList":
+        """`known` is what `to_remember` gave for an earlier list."""
+        sheets = reading.sheets(io.BytesIO(content), LIMITS)
+        guessed = cls(layout.find(sheets, [*ROLES, "left_at"], Choices()))
+        columns = chosen or {int(at): role for at, role in known.get(guessed.key, {}).items()}
+        columns = {at: role for at, role in columns.items() if at < len(guessed.layout.headings)}
+        if columns:
+            return cls(
+                layout.find(sheets, ROLES, Choices(guessed.layout.sheet.name, columns=columns))
+            )
+        guessed._settle_guess()
+        return guessed
+
+    @property
+    def key(self) -> str:
+        return digest("|".join(self.layout.headings))
+
+    def to_remember(self) -> dict[str, Any]:
+        """A column that was empty is guessed afresh. A list with no headings is forgotten."""
+        found = self.layout
+        filled = (at for at in range(len(found.headings)) if at in found.roles or found.sample(at))
+        columns = {str(at): found.roles.get(at, Column.SKIP.value) for at in filled}
+        return {self.key: columns} if found.header_row else {}
+
+    def _settle_guess(self) -> None:
+        """A date says nothing of whether an account works, unless its column holds yes and no."""
+        found = self.layout
+        for at in found.having("left_at"):
+            is_flag = cells.yes_or_no(next(iter(found.sample(at)), "")) is not None
+            found.roles[at] = "has_left" if is_flag and not found.having("has_left") else ""
+        if not found.header_row:
+            found.roles, found.doubt = {0: "login"}, ""
+            if len(found.headings) > 1:
+                found.doubt = gettext(
+                    "It is not clear which column is which. Choose them, or add a row of headings."
+                )
+        found.roles = {at: role for at, role in found.roles.items() if role in ROLES}
+
+    def users(self) -> list[User]:
+        """Hidden rows count, since a filter that was left on closes no account."""
+        if fault := self.layout.fault():
+            raise unreadable(fault)
+        if not self.layout.having("login", "email", *PHONE_COLUMNS, *NAME_COLUMNS):
+            raise unreadable(
+                gettext("No column of logins, e-mail addresses, phones or names was found.")
+            )
+        if len(self.layout.body) > LIMITS.rows:
+            raise LIMITS.too_many_rows()
+        return list(self._read())
+
+    def _read(self) -> Iterator[User]:
+        places = {role: self.layout.having(role) for role in ROLES}
+        for number, row in self.layout.body:
+            values = {
+                role: [row[at] for at in ats if at < len(row)] for role, ats in places.items()
+            }
+            try:
+                if (user := _user(values)).login and not headings.is_total(user.login):
+                    yield user
+            except ValidationError as error:
+                raise unreadable(
+                    gettext("Row %(row)d: %(error)s") % {"row": number, "error": error.messages[0]}
+                ) from None
+
+
+def _user(values: Mapping[str, list[Any]]) -> User:
+    """With no login, an account goes by its e-mail address, its phone or its name."""
+
+    def text(role: str) -> str:
+        return next((cells.text(cell) for cell in values[role] if not cells.is_blank(cell)), "")
+
+    for cell in (*values["login"], *values["email"]):
+        cells.check_no_error(cell)
+    parts = NAME_COLUMNS[:1] if text("full_name") else NAME_COLUMNS[1:]
+    name = cells.name(*(cell for role in parts for cell in values[role]))
+    typed = (cells.text(cell) for role in PHONE_COLUMNS for cell in values[role] if cell != "")
+    phone = next(filter(None, map(phones.normalise_or_none, typed)), "")
+    email = next(iter(cells.emails(text("email"))), "") if text("email") else ""
+    login = (
+        text("login")
+        or email
+        or text("email")
+        or phone
+        or name
+        or text("phone")
+        or text("work_phone")
+    )
+    if len(login) > MAX_LOGIN_LENGTH:
+        raise ValidationError(gettext("A login has at most %d characters.") % MAX_LOGIN_LENGTH)
+    return User(login, name, phone, email, text("personnel_number")[:50], _is_active(values))
+
+
+def _is_active(values: Mapping[str, list[Any]]) -> bool:
+    """In doubt it is, so that no open account is hidden."""
+    for role, means_off in [("is_active", False), ("has_left", True), ("status", None)]:
+        for cell in values[role]:
+            is_flagged = means_off is not None and cells.yes_or_no(cell) is means_off
+            if is_flagged or headings.is_switched_off(cell) or headings.is_dismissed(cell):
+                return False
+    return True

@@ -1,0 +1,53 @@
+"""What an exit closes by itself, what it leaves to people, and how far they have got."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from memberships import queries
+from memberships.backoffice.base.components import badge
+from memberships.models import Card
+from memberships.ports.accounts import register
+
+_LOGINS = 200
+"""Characters, for one system."""
+
+
+def left_to_people(company_id: UUID, cards: Iterable[Card]) -> list[Any]:
+    """For a page that is about to shut these people out."""
+    by_system = defaultdict(list)
+    for account in register().accounts(company_id, [card.id for card in cards]):
+        if not account.closed_at:
+            by_system[account.system_name].append(account.login or _("login not known"))
+    if not by_system:
+        return [
+            _(
+                "PIN knows of no account of theirs in your other systems, such as your mail or "
+                "your own CRM. If they have any, a person must close them."
+            )
+        ]
+    listed = (
+        f"{name} ({Truncator(', '.join(logins)).chars(_LOGINS)})"
+        for name, logins in by_system.items()
+    )
+    return [
+        _("A person must close these accounts, and PIN tells whoever looks after each system: %s.")
+        % "; ".join(listed)
+    ]
+
+
+def state_of(receipt: queries.Receipt) -> list[str]:
+    """Badges. An exit that lists nothing proves nothing about other systems."""
+    done, lines = receipt.progress
+    found = [badge(_("Done: %(done)d of %(all)d") % {"done": done, "all": lines})] * bool(lines)
+    if not receipt.has_ended:
+        return found
+    if not receipt.is_closed:
+        return [badge(_("Exit open"), "warn"), *found]
+    if not lines:
+        return [badge(_("No accounts or things were listed"))]
+    return [badge(_("Exit closed"), "good"), *found]

@@ -1,0 +1,79 @@
+"""Whose accounts in other systems should be closed, and who may see to that."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Least, Now
+
+from memberships import access
+from memberships.access import Rights
+from memberships.models import (
+    Card,
+    IssuedItem,
+    Pause,
+    Resignation,
+    RoleAssignment,
+    ScheduledTermination,
+)
+from memberships.ports.accounts import register
+from memberships.queries.team import plain_cards
+from memberships.vocabulary import MANAGER_ROLES, ItemStatus, ScheduleStatus
+
+NEW_FOR = timedelta(days=30)
+
+
+def agency_cards(company_id: UUID) -> QuerySet[Card]:
+    """For a context's own work, which no caller's rights limit."""
+    return Card.objects.filter(company=company_id)
+
+
+def card_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
+    found = Card.objects.filter(id__in=set(filter(None, ids))).only("full_name", "phone")
+    return {card.id: str(card) for card in found}
+
+
+def shut_out_cards(company_id: UUID) -> QuerySet[Any]:
+    """Those whose people have left and not come back, are cut off, or have an exit whose moment
+    has come. Each has `out_since`. An exit that may have been a stranger's waits for a manager."""
+    owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
+    cut_off = Pause.objects.filter(access.lasting(), company=company_id, is_cut_off=True)
+    stops: list[QuerySet[Any]] = [cut_off.filter(user=owner).values("since")]
+    for kind in (ScheduledTermination, Resignation):
+        due = kind.objects.filter(status=ScheduleStatus.PENDING, effective_at__lte=Now())
+        theirs = due.filter(membership__company=company_id, membership__agent_user=owner)
+        stops.append(theirs.values("effective_at"))
+    is_here = Exists(RoleAssignment.objects.filter(company=company_id, user=owner))
+    has_left = Q(listed_until__isnull=False, is_in_doubt=False) & ~is_here
+    found = agency_cards(company_id).filter(Q(has_left, *map(Exists, stops), _connector=Q.OR))
+    stopped_at = Least(*(Subquery(moments[:1]) for moments in stops))
+    return found.annotate(out_since=Coalesce(stopped_at, "listed_until"))
+
+
+def cards_in_reach(rights: Rights) -> QuerySet[Card]:
+    """Those whose people the caller could terminate."""
+    rights.require(access.MANAGE_OFFICE)
+    if access.MANAGE_MANAGERS in rights:
+        return plain_cards(rights)
+    held = RoleAssignment.objects.filter(company=rights.company_id, role__in=MANAGER_ROLES)
+    owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
+    return plain_cards(rights).exclude(Exists(held.filter(user=owner)))
+
+
+def is_of_a_newcomer() -> Q:
+    """For cards. It was made at about its first day, and not for someone long at work."""
+    return Q(listed_until=None, listed_from__gte=F("created_at") - NEW_FOR)
+
+
+def waiting_cards(rights: Rights) -> QuerySet[Card]:
+    """Those of people who have lately begun and lack a thing, or who lack an account."""
+    recent = plain_cards(rights).filter(listed_until=None, listed_from__gte=Now() - NEW_FOR)
+    to_give = IssuedItem.objects.filter(status=ItemStatus.TO_GIVE, card__in=recent)
+    lacking = plain_cards(rights).filter(
+        id__in=register().cards_lacking_accounts(rights.company_id)
+    )
+    return plain_cards(rights).filter(
+        id__in=to_give.order_by().values("card").union(lacking.values("id"))
+    )
