@@ -16,8 +16,8 @@ check: lint
 install: .venv/installed
 
 .venv/installed: requirements-dev.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.lock
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements-dev.lock
 	touch $@
 
 lint: install

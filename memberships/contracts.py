@@ -278,6 +278,7 @@ class NoticeRaised(Event, frozen=True):
             "ManyAccountsToClose",
             "AccountsOverdue",
             "AccountsToMake",
+            "AccountsToKeep",
         ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None

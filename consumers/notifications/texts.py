@@ -121,6 +121,12 @@ TEXTS = {
         True,
         _("Accounts: %d."),
     ),
+    "notice.AccountsToKeep": Text(
+        "accounts_to_keep",
+        _("%(agency)s: someone is back. Keep the accounts that you were to close, or reopen them."),
+        True,
+        _("Accounts: %d."),
+    ),
     "notice.AccountsToMake": Text(
         "accounts_to_make",
         _("%(agency)s: people are waiting for you to make or reopen their accounts."),

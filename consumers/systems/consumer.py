@@ -30,14 +30,14 @@ def unattended(events: list[Any]) -> list[Any]:
 
 
 def mislinked(agencies: list[CompanyChanged]) -> list[CompanyChanged]:
-    """Those that are unattended, or have an account of a card that is not theirs."""
+    """Those that have an account of a card that is not theirs."""
 
     def has_stray_link(agency: CompanyChanged) -> bool:
         own = identity.agency_cards(agency.company_id).filter(id=OuterRef("card_id"))
         linked = Account.objects.filter(company_id=agency.company_id).exclude(card_id=None)
         return linked.exclude(Exists(own)).exists()
 
-    return [each for each in _with_systems(agencies) if has_stray_link(each) or unattended([each])]
+    return list(filter(has_stray_link, _with_systems(agencies)))
 
 
 def correct(events: list[Any]) -> None:

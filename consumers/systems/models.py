@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 from hashlib import sha256
 from uuid import UUID, uuid4
@@ -8,8 +9,16 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext, pgettext_lazy
 
+from memberships.lib import phones
+
 MAX_NAME_LENGTH, MAX_LOGIN_LENGTH, MAX_URL_LENGTH = 100, 254, 500
 STALE_AFTER = timedelta(days=31)
+_PHONE = re.compile(r"[+78][\d ()-]{10,}")
+
+
+def phone_in(login: str) -> str:
+    """A login may itself be a phone."""
+    return (_PHONE.fullmatch(login) and phones.normalise_or_none(login)) or ""
 
 
 class Kind(models.TextChoices):
@@ -123,7 +132,8 @@ class Account(models.Model):
 
     @staticmethod
     def key_of(system_id: UUID, login: str) -> str:
-        return sha256(f"{system_id} {login.casefold().replace('ё', 'е')}".encode()).hexdigest()
+        plain = phone_in(login) or login.casefold().replace("ё", "е")
+        return sha256(f"{system_id} {plain}".encode()).hexdigest()
 
     @property
     def is_checked(self) -> bool:

@@ -26,7 +26,8 @@ def erase(traces: Traces, **kwargs: Any) -> None:
     for company_id in sorted(set(with_systems.values_list("company_id", flat=True).distinct())):
         steps.lock(company_id)
     by_address = Q(phone__in=traces.addresses) | Q(email__in=traces.addresses)
-    is_theirs = Q(card_id__in=traces.card_ids) | (by_address & Q(card_id=None, is_ignored=False))
+    is_likely = by_address | Q(suggested_card_id__in=traces.card_ids)
+    is_theirs = Q(card_id__in=traces.card_ids) | (is_likely & Q(card_id=None, is_ignored=False))
     theirs = with_systems.filter(is_theirs)
     theirs.update(is_erased=True)
     theirs.exclude(closed_at=None).update(**dict.fromkeys(PERSONAL, ""))

@@ -2,7 +2,7 @@
 the next pass, so an exit only has to wake it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -10,13 +10,12 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from consumers.systems import queries, steps
-from consumers.systems.models import Account, Draft, Need, System
+from consumers.systems.models import Account, Draft, Need, System, phone_in
 from consumers.systems.queries import ACTIVE, FORMER
 from memberships import audit, jobs
 from memberships import queries as identity
 from memberships.contracts import NoticeRaised
 from memberships.events import Fact, record
-from memberships.lib import phones
 from outbox import db
 
 OVERDUE_AFTER = DRAFT_LIFETIME = timedelta(days=1)
@@ -44,11 +43,13 @@ def match(company_id: UUID) -> None:
     people = identity.People(company_id)
     for account in loose:
         before = account.card_id, account.suggested_card_id
+        found = people.find(*_marks(account))
         if account.card_id:
             if (latest := people.latest.get(account.card_id, account.card_id)) != account.card_id:
-                account.link(latest)
+                account.card_id = latest
+            is_passed_on = found.is_sure and found.card_id != latest
+            account.suggested_card_id = found.card_id if is_passed_on else None
         elif not account.is_decided:
-            found = people.find(*_marks(account), account.personnel_number, account.name)
             account.link(found.card_id if found.is_sure else None)
             account.suggested_card_id = None if found.is_sure else found.card_id
         if before != (account.card_id, account.suggested_card_id):
@@ -60,49 +61,61 @@ def match(company_id: UUID) -> None:
         audit.write(audit.entry(audit.Action.ACCOUNTS_MATCHED, at=db.now(), **about, count=linked))
 
 
-def _marks(account: Account) -> tuple[list[str], list[str]]:
-    """A login may itself be a phone or an e-mail address."""
+def _marks(account: Account) -> tuple[list[str], list[str], str, str]:
+    """A login may itself be a phone, an e-mail address or a name."""
     login = account.login
-    as_phone = login[:1] in ("+", "7", "8") and phones.normalise_or_none(login)
-    return [account.phone, as_phone or ""], [account.email, login if "@" in login else ""]
+    emails = [account.email, login if "@" in login else ""]
+    return [account.phone, phone_in(login)], emails, account.personnel_number, account.name or login
 
 
 def follow_up(company_id: UUID) -> None:
     """Open and settle the tasks, and tell whom they concern. A closed agency has nobody to tell."""
     at, systems = db.now(), list(System.objects.filter(company_id=company_id))
     _drop_placeholders(company_id)
-    _follow_people(company_id, at)
+    withdrawn = _follow_people(company_id, at)
     _follow_needs(company_id, systems)
     old = Draft.objects.filter(system__in=systems, created_at__lt=at - DRAFT_LIFETIME)
     old.delete()
     if not identity.company(company_id).closed_at:
         owners = queries.owners(systems)
         told = [*_ask_to_close(company_id, owners, at), *_raise_overdue(company_id, at)]
+        told += _to_owners("AccountsToKeep", company_id, owners, withdrawn)
         record(*told, *_ask_to_make(company_id, owners), at=at)
 
 
 def _drop_placeholders(company_id: UUID) -> None:
-    """Those whose people now have a real account in that system."""
+    """Those whose people now have a real account in that system, which takes over their task."""
     stored = Account.objects.filter(company_id=company_id)
-    real = stored.filter(system=OuterRef("system"), card_id=OuterRef("card_id")).exclude(login="")
-    stored.filter(ACTIVE, Exists(real), login="", is_erased=False).delete()
+    same = stored.filter(system=OuterRef("system"), card_id=OuterRef("card_id"))
+    replaced = stored.filter(Exists(same.exclude(login="")), login="", is_erased=False)
+    for each in replaced:
+        real = stored.filter(ACTIVE, system=each.system_id, card_id=each.card_id, is_watched=False)
+        real.update(is_watched=True, asked_at=None if each.closed_at else each.asked_at)
+        each.delete()
 
 
-def _follow_people(company_id: UUID, at: datetime) -> None:
+def _follow_people(company_id: UUID, at: datetime) -> list[UUID]:
     """An account that was linked before its person went is asked for with no press. One that was
-    closed for an exit or a cut-off that is now undone is to be reopened."""
+    closed for an exit or a cut-off is to be reopened when they are back.
+
+    Returns the system of each account whose closing was asked for, and is no longer wanted.
+    """
     linked = queries.with_findings(company_id).exclude(card_id=None)
     linked.filter(~ACTIVE, is_out=True, is_watched=True, asked_at=None).update(asked_at=at)
     back = linked.filter(is_out=False)
-    reopened = set(back.exclude(ACTIVE).exclude(asked_at=None).values_list("system", "card_id"))
+    asked = list(back.exclude(asked_at=None).values_list("system", "card_id", "closed_at"))
+    reopened = {(system_id, card_id) for system_id, card_id, closed_at in asked if closed_at}
+    latest = identity.People(company_id).latest if reopened else {}
+    wanted = {(system_id, latest.get(card_id, card_id)) for system_id, card_id in reopened}
     Need.objects.bulk_create(
-        [Need(system_id=system_id, card_id=card_id) for system_id, card_id in reopened],
+        [Need(system_id=system_id, card_id=card_id) for system_id, card_id in wanted],
         update_conflicts=True,
         unique_fields=["system", "card_id"],
         update_fields=["is_told", "is_settled"],
     )
     behind = back.filter(Q(is_watched=False) & ACTIVE | ~Q(asked_at=None))
     behind.update(is_watched=True, asked_at=None, is_raised=False)
+    return [system_id for system_id, _card_id, closed_at in asked if not closed_at]
 
 
 def _follow_needs(company_id: UUID, systems: list[System]) -> None:
@@ -149,8 +162,15 @@ def _raise_overdue(company_id: UUID, at: datetime) -> Iterator[Fact]:
 def _ask_to_make(company_id: UUID, owners: dict[UUID, UUID | None]) -> Iterator[Fact]:
     untold = dict(queries.open_needs(company_id).filter(is_told=False).values_list("id", "system"))
     Need.objects.filter(id__in=untold).update(is_told=True)
-    for owner_id, count in Counter(filter(None, map(owners.get, untold.values()))).items():
-        yield from NoticeRaised.to([owner_id], "AccountsToMake", company_id, count=count)
+    return _to_owners("AccountsToMake", company_id, owners, untold.values())
+
+
+def _to_owners(
+    kind: str, company_id: UUID, owners: dict[UUID, UUID | None], system_ids: Iterable[UUID]
+) -> Iterator[Fact]:
+    """One notice for each owner, which counts the times that their systems are named."""
+    for owner_id, count in Counter(filter(None, map(owners.get, system_ids))).items():
+        yield from NoticeRaised.to([owner_id], kind, company_id, count=count)
 
 
 def _run(job: Any) -> None:

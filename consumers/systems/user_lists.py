@@ -2,6 +2,7 @@
 account that is missing from a list counts as closed."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,9 +10,10 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from msgspec.structs import replace
 
 from consumers.systems.models import MAX_LOGIN_LENGTH
-from memberships.lib import phones
+from memberships.lib import names, phones
 from memberships.spreadsheets import cells, headings, layout, reading
 from memberships.spreadsheets.choices import Choices, Column, digest
 from memberships.spreadsheets.layout import NAME_COLUMNS, PHONE_COLUMNS, Layout
@@ -49,13 +51,15 @@ class UserList:
     ) -> "UserList":
         """`known` is what `to_remember` gave for an earlier list."""
         sheets = reading.sheets(io.BytesIO(content), LIMITS)
-        guessed = cls(layout.find(sheets, [*ROLES, "left_at"], Choices()))
+        found = layout.find(sheets, [*ROLES, "left_at", "extension"], Choices())
+        # In a bare list of logins, one may read like a heading.
+        is_bare = len(found.headings) == 1 and found.header_row != found.sheet.rows[0][0]
+        place = Choices(found.sheet.name, header_row=0 if is_bare else None)
+        guessed = cls(layout.find(sheets, ROLES, place) if is_bare else found)
         columns = chosen or {int(at): role for at, role in known.get(guessed.key, {}).items()}
         columns = {at: role for at, role in columns.items() if at < len(guessed.layout.headings)}
         if columns:
-            return cls(
-                layout.find(sheets, ROLES, Choices(guessed.layout.sheet.name, columns=columns))
-            )
+            return cls(layout.find(sheets, ROLES, replace(place, columns=columns)))
         guessed._settle_guess()
         return guessed
 
@@ -76,6 +80,8 @@ class UserList:
         for at in found.having("left_at"):
             is_flag = cells.yes_or_no(next(iter(found.sample(at)), "")) is not None
             found.roles[at] = "has_left" if is_flag and not found.having("has_left") else ""
+        if not found.having("login", "email"):  # People share an extension, so it comes last.
+            found.roles |= dict.fromkeys(found.having("extension"), "login")
         if not found.header_row:
             found.roles, found.doubt = {0: "login"}, ""
             if len(found.headings) > 1:
@@ -94,7 +100,7 @@ class UserList:
             )
         if len(self.layout.body) > LIMITS.rows:
             raise LIMITS.too_many_rows()
-        return list(self._read())
+        return _told_apart(list(self._read()))
 
     def _read(self) -> Iterator[User]:
         places = {role: self.layout.having(role) for role in ROLES}
@@ -103,12 +109,37 @@ class UserList:
                 role: [row[at] for at in ats if at < len(row)] for role, ats in places.items()
             }
             try:
-                if (user := _user(values)).login and not headings.is_total(user.login):
+                user, filled = _user(values), [cell for cell in row if not cells.is_blank(cell)]
+                is_total = filled and headings.is_total(filled[0]) and not _is_login(row)
+                if user.login and not is_total:
                     yield user
+                elif len(filled) > 1 and not is_total:
+                    raise ValidationError(
+                        gettext("It has no login, e-mail address, phone or name.")
+                    )
             except ValidationError as error:
                 raise unreadable(
                     gettext("Row %(row)d: %(error)s") % {"row": number, "error": error.messages[0]}
                 ) from None
+
+
+def _is_login(row: list[Any]) -> bool:
+    """As `total` may be, where it stands alone."""
+    return len(row) == 1 and cells.text(row[0]).isascii() and cells.text(row[0]).isalpha()
+
+
+def _told_apart(users: list[User]) -> list[User]:
+    """Different people who are active under one login each get an account, under their name."""
+    holders = defaultdict(set)
+    for user in users:
+        if user.is_active and user.name:
+            holders[user.login.casefold()].add(names.key(user.name))
+    return [
+        user._replace(login=f"{user.name} ({user.login})"[:MAX_LOGIN_LENGTH])
+        if user.name and len(holders[user.login.casefold()]) > 1
+        else user
+        for user in users
+    ]
 
 
 def _user(values: Mapping[str, list[Any]]) -> User:
@@ -139,7 +170,9 @@ def _user(values: Mapping[str, list[Any]]) -> User:
 
 
 def _is_active(values: Mapping[str, list[Any]]) -> bool:
-    """In doubt it is, so that no open account is hidden."""
+    """In doubt it is, so that no open account is hidden. Someone may be dismissed, and active."""
+    if any(map(cells.yes_or_no, values["is_active"])):
+        return True
     for role, means_off in [("is_active", False), ("has_left", True), ("status", None)]:
         for cell in values[role]:
             is_flagged = means_off is not None and cells.yes_or_no(cell) is means_off

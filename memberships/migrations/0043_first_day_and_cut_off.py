@@ -27,11 +27,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="pause",
-            name="is_cut_off",
-            field=models.BooleanField(
-                db_default=False,
-                default=False,
-                help_text="Their accounts in other systems are to be closed, and they are told nothing.",
+            name="cut_off_at",
+            field=models.DateTimeField(
+                help_text="Since then their other accounts are due, and they are told nothing.",
+                null=True,
             ),
         ),
         migrations.AlterField(

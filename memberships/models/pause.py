@@ -17,10 +17,8 @@ class Pause(models.Model):
     status = models.CharField(max_length=16, choices=PauseStatus)
     since = models.DateTimeField()
     until = models.DateTimeField(null=True, help_text="It ends then, whatever `status` says.")
-    is_cut_off = models.BooleanField(
-        default=False,
-        db_default=False,
-        help_text="Their accounts in other systems are to be closed, and they are told nothing.",
+    cut_off_at = models.DateTimeField(
+        null=True, help_text="Since then their other accounts are due, and they are told nothing."
     )
     ended_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)
@@ -46,3 +44,7 @@ class Pause(models.Model):
             models.Index(fields=["until"], condition=Q(status="Paused"), name="ix_pauses_due")
         ]
         triggers = noted_as("{row}.user_id")
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.cut_off_at is not None

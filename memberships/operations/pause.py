@@ -76,7 +76,7 @@ def pause_access(
         return pause
     if not pause.version:
         facts += close_ways_in(person, company_id, at)
-    pause.is_cut_off |= cut_off
+    pause.cut_off_at = pause.cut_off_at or (at if cut_off else None)
     pause.until, pause.version = until, pause.version + 1
     pause.save(force_insert=pause._state.adding)
     revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.

@@ -87,6 +87,7 @@ from memberships.queries.searching import (
     user_ids,
 )
 from memberships.queries.shut_out import (
+    NEW_FOR,
     agency_cards,
     card_names,
     cards_in_reach,

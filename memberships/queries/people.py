@@ -51,12 +51,17 @@ class People:
                     self._marked[mark].setdefault(person, name)
 
     def find(self, phones: Iterable[str], emails: Iterable[str], number: str, name: str) -> Match:
-        """It is sure if those marks are exactly one person's, and the name is nobody else's."""
+        """It is sure if those marks are exactly one person's, and the name may be theirs."""
         marks = _marks(phones, emails, number)
         marked = [*dict.fromkeys(each for mark in marks for each in self._marked.get(mark, ()))]
         named = self._named(name)
         both = [each for each in marked if each in named]
-        if len(marked) == 1 and (both or not named):
+        has_other_name = any(
+            _is_anothers(name, known)
+            for mark in marks
+            for known in self._marked.get(mark, {}).values()
+        )
+        if len(marked) == 1 and (both or not (named or has_other_name)):
             return Match(marked[0], is_sure=True)
         return Match(next(iter(both or (named if len(named) == 1 else marked)), None))
 
@@ -86,3 +91,8 @@ class People:
 def _marks(phones: Iterable[str], emails: Iterable[str], number: str) -> list[Hashable]:
     numbers = [("number", names.number_key(number))] if number else []
     return [*filter(None, [*phones, *map(str.lower, emails)]), *numbers]
+
+
+def _is_anothers(name: str, known: str) -> bool:
+    """One that is spelt in another alphabet cannot be compared."""
+    return name.isascii() == known.isascii() and names.are_unrelated(name, known)

@@ -39,8 +39,8 @@ def shut_out_cards(company_id: UUID) -> QuerySet[Any]:
     """Those whose people have left and not come back, are cut off, or have an exit whose moment
     has come. Each has `out_since`. An exit that may have been a stranger's waits for a manager."""
     owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
-    cut_off = Pause.objects.filter(access.lasting(), company=company_id, is_cut_off=True)
-    stops: list[QuerySet[Any]] = [cut_off.filter(user=owner).values("since")]
+    cut_off = Pause.objects.filter(access.lasting(), company=company_id, cut_off_at__isnull=False)
+    stops: list[QuerySet[Any]] = [cut_off.filter(user=owner).values("cut_off_at")]
     for kind in (ScheduledTermination, Resignation):
         due = kind.objects.filter(status=ScheduleStatus.PENDING, effective_at__lte=Now())
         theirs = due.filter(membership__company=company_id, membership__agent_user=owner)

@@ -179,7 +179,7 @@ def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]
     elif not (pause := _caught_up(stored.filter(status=PauseStatus.PAUSED), told)):  # type: ignore[assignment]
         return
     pause.status, pause.since, pause.until = PauseStatus.PAUSED, told.since, told.until
-    pause.is_cut_off = told.cut_off
+    pause.cut_off_at = (pause.cut_off_at or told.since) if told.cut_off else None
     pause.version = max(pause.version or 0, told.version) + 1
     pause.save()
     yield PauseChangedEvent(pause, None)

@@ -42,15 +42,16 @@ _HEADINGS = {
     "email": r"(рабоч(ий|ая)|личн(ый|ая)|work)?(email(address)?|mail|(эл(ектронная)?)?почта)"
     r"|почтовыйящик"
     r"|адресэл(ектронной)?почты",
-    "login": r"логин|имяпользователя|учетнаязапись|аккаунт|никнейм|ник|внутренний(номер|телефон)"
-    r"|login|username|userprincipalname|account|nickname",
+    "login": r"логин|имяпользователя|учетнаязапись|аккаунт|никнейм|ник"
+    r"|login|username|userprincipalname|samaccountname|account|nickname",
+    "extension": r"внутренний(номер|телефон)|добавочный(номер)?|extension",
     "status": rf"(статус|состояние)({_WHOSE}|пользователя|учетнойзаписи)|(user|account)?status"
     r"|активность",
     "is_active": r"(сотрудник|пользователь|доступ|учетнаязапись)?актив(ен|на|ный|енна)|работает"
     r"|действ(ует|ующий)|вштате|числится|трудоустроен|неуволен|(is)?active"
-    r"|enabled|(is)?employed|работаетдаилинет|workshereyesorno",
+    r"|(is)?enabled|(is)?employed|работаетдаилинет|workshereyesorno",
     "has_left": r"неактив(ен|на|ный)|неработает|в?архиве?|заблокирован|отключен|удален"
-    r"|деактивирован|inactive|disabled|deactivated|archived|ушелдаилинет|hasleft(yesorno)?",
+    r"|недействителен|деактивирован|inactive|disabled|deactivated|archived|ушелдаилинет|hasleft(yesorno)?",
     "personnel_number": r"таб(ельный)?(номер|no)?|(personnel|employee)(number|no|id)",
     "position": r"(текущая)?должность|position|jobtitle",
     "office": r"офис|филиал|отдел|(текущее)?подразделени[ея](организации)?"
@@ -98,7 +99,7 @@ _OFFICE = re.compile(r"отдел|офис|филиал|департамент|�
 
 def role(heading: Any) -> str | None:
     typed = cells.text(heading)
-    outside = re.sub(r"\((?!точно|exact).*\)", "", typed[:200])
+    outside = re.sub(r"\((?!точно|exact).*\)|\[.*\]", "", typed[:200])
     if len(typed) > 100 or len(re.findall(r"\d", outside)) > 2:  # such as "тел. 8 999 …"
         return None
     word = cells.letters(_PATH.sub("", outside.lower().strip()))

@@ -118,7 +118,7 @@ def test_after_a_session_ends_every_button_leads_back_to_its_page(pipeline, sms)
         *((portal, each) for each in ("/me/", "/join", me("account"), me("notifications"))),
     ]:
         for action in re.findall(
-            r'method="post" action="([^"]+)"',
+            r'method="post" action="([^"#]+)',
             client.get(address).getvalue().decode(errors="ignore"),
         ):
             if "language" not in action and "logout" not in action:

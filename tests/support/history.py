@@ -441,7 +441,7 @@ class History(RuleBasedStateMachine):
 
     def is_cut_off(self, who, place):
         theirs = Pause.objects.filter(user=self.ids[who], company=self.agencies[place])
-        return theirs.filter(status="Paused", is_cut_off=True).exists()
+        return theirs.filter(status="Paused", cut_off_at__isnull=False).exists()
 
     def note_pause(self, who, place):
         if not any(each.kind == "pause" for each in self.model(who, place).standing):

@@ -89,7 +89,7 @@ class Accounts(ListAdmin):
 
     @admin.display(description=_("Whose it is"))
     def whose(self, row: Any) -> Any:
-        if row.suggested:
+        if row.suggested and not row.card:
             return _("Perhaps %s") % row.suggested
         return link_to(row.card) if row.card else row.name or NOTHING
 

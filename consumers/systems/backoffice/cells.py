@@ -57,11 +57,14 @@ def state(account: Any, names: Mapping[UUID | None, object]) -> str:
     return components.lines([finding(account), *said, *progress(account)])
 
 
-def progress(account: Any) -> list[str]:
+def progress(account: Any) -> list[Any]:
     if account.finding != Finding.FORMER:
         return []
     back, asked = account.came_back_at, account.asked_at
+    page = url("outside_account", account.company_id, account.id)
+    passed_on = Link(_("It seems to be someone else's now."), page)
     return [
+        *([passed_on] if account.suggested_card_id else []),
         *([_("It is active in the list of %s.") % day(back)] if back else []),
         *([_("Its closing was asked for on %s.") % day(asked)] if asked else []),
     ]

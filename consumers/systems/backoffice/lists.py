@@ -144,8 +144,8 @@ class CheckList(_ListPage):
             if found.is_doubtful:
                 yield (
                     _(
-                        "This list lacks most of the accounts that were active (%d). They will "
-                        "count as closed. Go on only if it is this system's whole list."
+                        "By this list, most of the accounts that were active (%d) are gone. They "
+                        "will count as closed. Go on only if it is this system's whole list."
                     )
                     % found.missing
                 )

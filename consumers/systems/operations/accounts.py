@@ -61,6 +61,8 @@ def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values
         account.login, account.key = login, Account.key_of(account.system_id, login)
         if account.system.accounts.filter(key=account.key).exclude(id=account.id).exists():
             raise _is_listed()
+        if account.closed_at:  # No list has shown this login.
+            account.confirmed_at, account.closed_by = None, actor.id
         _finish(actor, company_id, Action.ACCOUNT_RENAMED, [account])
     ignored = values.get("ignored", account.is_ignored and not values.get("card_id"))
     card_id = values.get("card_id", None if ignored else account.card_id)
@@ -78,7 +80,7 @@ def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values
 def link_as_suggested(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
     """Like the next ones, it skips those that it does not suit, and counts the rest."""
     rights, found = _lock(actor, company_id, account_ids)
-    suggested = [each for each in found if each.suggested_card_id and not each.card_id]
+    suggested = [each for each in found if each.suggested_card_id]
     steps.check_reach(rights, {each.suggested_card_id for each in suggested})
     for account in suggested:
         account.link(account.suggested_card_id)

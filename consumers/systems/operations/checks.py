@@ -1,5 +1,6 @@
 """Checking a system against its own list of users."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
@@ -10,6 +11,7 @@ from consumers.systems.operations.systems import lock_system
 from consumers.systems.user_lists import User, UserList
 from memberships import audit
 from memberships.access import Actor
+from memberships.lib import names
 from memberships.operations.shared.atomic import operation
 from outbox import db
 
@@ -26,9 +28,9 @@ class Comparison:
     expected: int = 0
     """Those that were active, and that nobody had reason to close."""
     lost: int = 0
-    """Of those, the ones that the list lacks."""
+    """Of those, the ones that the list lacks or has as switched off."""
     missing: int = 0
-    """All the active ones that it lacks."""
+    """The same, of all the active ones."""
     has_known_login: bool = False
 
     @property
@@ -46,13 +48,16 @@ def compare(system: System, users: list[User], at: datetime) -> Comparison:
     stored = queries.with_findings(system.company_id).filter(system=system).select_related(None)
     known, found = {account.key: account for account in stored}, Comparison()
     found.has_known_login = not known.keys().isdisjoint(listed)
+    new = {key: user for key, user in listed.items() if key not in known}
+    for old_key, key in _renamed([known[key] for key in known.keys() - listed.keys()], new):
+        known[key] = known.pop(old_key)
     for key in listed.keys() - known.keys():
         known[key] = Account(system=system, company_id=system.company_id, key=key)
     for key, account in known.items():
         before, user = dict(vars(account)), listed.get(key)
         is_expected = before.get("finding") not in (None, Finding.FORMER, Finding.CLOSED)
         if user:
-            vars(account).update({name: getattr(user, name) for name in PERSONAL})
+            vars(account).update({name: getattr(user, name) for name in PERSONAL}, key=key)
         elif account.is_placeholder:
             continue
         found.expected += is_expected
@@ -63,13 +68,30 @@ def compare(system: System, users: list[User], at: datetime) -> Comparison:
                 account.came_back_at = at
         else:
             found.closed += "finding" in before and not account.confirmed_at
-            found.lost += is_expected and not user
-            found.missing += not (user or account.closed_at)
+            found.lost += is_expected
+            found.missing += "finding" in before and not account.closed_at
             account.is_watched = account.is_watched and not is_expected
             account.close(at)
         if vars(account) != before:
             found.changed.append(account)
     return found
+
+
+def _renamed(vanished: list[Account], new: Mapping[str, User]) -> Iterator[tuple[str, str]]:
+    """Pairs of an old key and a new one. A login that its holder has changed is still open."""
+
+    def marks(each: Account | User) -> list[object]:
+        found = [each.email.lower(), each.phone, each.personnel_number]
+        return [*filter(None, found), *([names.key(each.name)] if " " in each.name else [])]
+
+    heirs = {mark: key for key, user in new.items() if user.is_active for mark in marks(user)}
+    taken = set()
+    for account in (each for each in vanished if each.card_id and not each.is_checked):
+        for key in filter(None, map(heirs.get, marks(account))):
+            if key not in taken and not names.are_unrelated(account.name, new[key].name):
+                taken.add(key)
+                yield account.key, key
+                break
 
 
 @operation()

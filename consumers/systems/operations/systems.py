@@ -88,6 +88,7 @@ def lock_system(actor: Actor, company_id: UUID, system_id: UUID) -> tuple[Rights
     return rights, identity.one(queries.systems(rights).filter(id=system_id))
 
 
+@operation()
 def adopt(
     actor: Actor, company_id: UUID, name: str, owner_id: UUID, holders: Mapping[UUID, bool]
 ) -> None:

@@ -74,14 +74,14 @@ def cut_off_button(rights: Rights, card: Card) -> list[Link]:
     if card.listed_until or not card.owner_id or why_out_of_reach(rights, card.owner_id):
         return []
     pauses = Pause.objects.filter(lasting(), company=card.company_id, user=card.owner_id)
-    if pauses.filter(is_cut_off=True).exists():
+    if pauses.exclude(cut_off_at=None).exists():
         return []
     return [Link(_("Cut off"), url("cut_off", card.company_id, card.owner_id))]
 
 
 def since_when(pause: Pause) -> str:
     if pause.is_cut_off:
-        return _("They have been cut off since %s.") % moment(pause.since)
+        return _("They have been cut off since %s.") % moment(pause.cut_off_at)
     return _("Their access has been paused since %s.") % moment(pause.since)
 
 

@@ -9,6 +9,7 @@ from django import forms
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memberships import queries
 from memberships.access import MANAGE_OFFICE
 from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, badge, url
@@ -67,7 +68,8 @@ def what_they_lack(card: Card, listed: Iterable[IssuedItem]) -> list[Any]:
     if card.listed_until:
         return []
     accounts = register().lacking(card.company_id, [card.id])
-    lacking = [item.name for item in listed if item.status == ItemStatus.TO_GIVE]
+    is_new = timezone.now() - card.listed_from <= queries.NEW_FOR
+    lacking = [item.name for item in listed if is_new and item.status == ItemStatus.TO_GIVE]
     lacking += [_("an account in “%s”") % name for _id, name in accounts]
     return [_("Still to be given: %s.") % ", ".join(lacking)] if lacking else []
 

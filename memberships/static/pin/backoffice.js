@@ -75,3 +75,10 @@ if (theme) {
 
 const chart = document.querySelector("#chart");
 if (chart) new Chart(document.querySelector(".pin-chart canvas"), JSON.parse(chart.textContent));
+
+for (const label of document.querySelectorAll(".pin-tick-these")) {
+  label.hidden = false;
+  label.addEventListener("change", ({ target }) => {
+    for (const box of target.form.elements) if (box.name === "id") box.checked = target.checked;
+  });
+}

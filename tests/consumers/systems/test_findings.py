@@ -4,16 +4,20 @@ import json
 from datetime import date, timedelta
 
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
+from django.test.utils import CaptureQueriesContext
 
 from consumers import integrity
 from consumers.definition import enabled
-from consumers.systems.models import Account
+from consumers.systems.models import Account, System
 from consumers.systems.operations import accounts
+from consumers.systems.queries import open_needs
 from memberships.errors import NotFound, PermissionDenied
 from memberships.models import AuditEntry, Job, ScheduledTermination
 from memberships.operations import accounts as people
 from memberships.operations import cards, erase, leave, managers, matching, pause
+from memberships.ports.accounts import register
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.import_pages import previewed
@@ -45,7 +49,7 @@ def owner_of(login):
         ("z;;;ZOYA@example.com;", True, False),
         ("zoya@example.com;;;;", True, False),
         ("89995550101;;;;", True, False),
-        ("z;Отдел продаж;89995550101;;", True, False),
+        ("z;Отдел продаж;89995550101;;", False, True),
         ("z;Зоя Ветлугина;;;", False, True),
         ("z;Ветлугина Зоя;89995550101;;12", False, True),
         ("z;Ветлугина Зоя;89995550202;;", False, True),
@@ -277,3 +281,70 @@ def test_the_integrity_check_finds_damage_and_a_resync_mends_it(
     assert [p.partition(":")[0] for found in integrity.check() for p in found] == ["systems"]
     assert integrity.resync(enabled()["systems"]) == 1
     assert (owner_of("zoya"), Job.objects.count()) == (zoya.cards.get().id, 1)
+
+
+def test_a_leaver_who_changes_their_login_keeps_it_on_their_exit(agency, zoya, crm):
+    make.dismiss(agency, zoya)
+    bring(agency, crm, ";Ветлугина Зоя;+79995550999;Да")
+    assert findings(agency) == {"+79995550999": "Former"}
+
+
+def test_a_typed_phone_is_the_listed_one_however_it_is_spelt(agency, zoya):
+    add_account(agency, system := add_system(agency), "+7 999 555-01-01", zoya.cards.get())
+    bring(agency, system, ";;89995550101;Да")
+    assert findings(agency) == {zoya.phone: "InUse"}
+
+
+@pytest.mark.parametrize(("name", "finding"), [("Петров Иван", "Unknown"), ("Zoya V", "InUse")])
+def test_a_phone_beside_a_strangers_name_is_only_a_suggestion(agency, zoya, name, finding):
+    bring(agency, add_system(agency), f"p;{name};{zoya.phone};Да")
+    assert findings(agency) == {"p": finding}
+
+
+def test_a_login_that_has_passed_to_a_colleague_is_offered_as_theirs(agency, zoya, crm):
+    make.dismiss(agency, zoya), tick(agency, "zoya")
+    ivan = make.hire(agency, full_name="Петров Иван", phone=OTHER)
+    bring(agency, crm, f"zoya;Петров Иван;{OTHER};Да")
+    assert findings(agency) == {"zoya": "Former"}
+    accounts.link_as_suggested(**by_head(agency), account_ids=[Account.objects.get().id])
+    assert owner_of("zoya") == ivan.cards.get().id
+
+
+def test_a_rejoin_asks_for_the_closed_account_on_the_new_card(agency, zoya, crm, pipeline):
+    make.dismiss(agency, zoya), settle(pipeline), tick(agency, "zoya")
+    make.hire(agency, zoya), settle(pipeline)
+    assert open_needs(agency.id).get().card_id == zoya.cards.get(listed_until=None).id
+
+
+def test_an_owner_is_told_when_a_closing_is_no_longer_wanted(agency, zoya, crm, pipeline, sms):
+    pause.pause_access(**by_head(agency), user_id=zoya.id, cut_off=True), settle(pipeline)
+    pause.resume_access(**by_head(agency), user_id=zoya.id), settle(pipeline)
+    assert ["Keep the accounts" in text for text in sms.to(agency.head.phone)] == [False, True]
+
+
+def test_a_real_login_takes_over_the_task_of_a_line_of_things(agency, zoya, pipeline):
+    holders = {zoya.cards.get().id: True}
+    register().adopt(agency.head, agency.id, "CRM", agency.head.id, holders)
+    make.dismiss(agency, zoya), settle(pipeline)
+    asked_at = Account.objects.get().asked_at
+    bring(agency, System.objects.get(), f"zoya;;{zoya.phone};Да")
+    assert asked_at
+    assert list(Account.objects.values_list("login", "asked_at")) == [("zoya", asked_at)]
+
+
+def test_a_corrected_login_is_not_the_one_that_a_list_confirmed(agency, zoya, crm):
+    bring(agency, crm, "zoya;;;Нет")
+    ids = {"account_id": Account.objects.get().id}
+    assert not accounts.change_account(**by_head(agency), **ids, login="other").is_checked
+
+
+def test_systems_add_no_statement_to_an_exit(agency, zoya):
+    def statements(agent):
+        with CaptureQueriesContext(connection) as captured:
+            make.dismiss(agency, agent)
+        return len(captured)
+
+    first, second = make.hire(agency), make.hire(agency)
+    without = statements(first)
+    add_account(agency, add_system(agency), "second", second.cards.get())
+    assert statements(second) == without

@@ -95,6 +95,41 @@ def test_a_list_that_lacks_most_accounts_changes_nothing_until_a_manager_says(
     assert ("lacks most" in answer["problem"], findings(agency)) == (True, before)
     assert url("check_users", agency.id, crm.id) in office.get(url("home", agency.id)).text
     tab = Tab(office, url("check_users", agency.id, crm.id))
-    assert "lacks most of the accounts" in tab.text
+    assert "most of the accounts that were active" in tab.text
     tab.press()
     assert (findings(agency)["zoya"], ok(Api(agency.head).get(path))["problem"]) == ("Closed", None)
+
+
+@pytest.mark.parametrize(
+    ("content", "right"),
+    [
+        ("Логин;Статус;Активен\nzoya;Уволен;Да", [("zoya", True)]),
+        ("ivan\nzoya\nmail\ntotal", [(each, True) for each in ("ivan", "zoya", "mail", "total")]),
+        (
+            "ФИО;E-Mail;Внутренний телефон\nЛипин Илья;i@example.com;101\n"
+            "Кедров Олег;o@example.com;101",
+            [("i@example.com", True), ("o@example.com", True)],
+        ),
+        (
+            "ФИО;Внутренний телефон\nЛипин Илья;101\nКедров Олег;101\nВязов Пётр;102",
+            [("Липин Илья (101)", True), ("Кедров Олег (101)", True), ("102", True)],
+        ),
+        (
+            "First Name [Required],Last Name [Required],Email Address [Required],Status [READ ONLY]"
+            "\nЗоя,Ветлугина,z@example.com,Suspended",
+            [("z@example.com", False)],
+        ),
+    ],
+)
+def test_no_open_account_is_lost_in_the_reading(content, right):
+    assert read(content) == right
+
+
+def test_a_row_that_names_nobody_refuses_the_list():
+    with pytest.raises(ValidationFailed, match="Row 3: It has no login"):
+        read("ID;Логин;Активен\n1;zoya;Да\n2;;Да")
+
+
+def test_a_list_that_has_everyone_switched_off_is_doubted(agency, crm):
+    bring(agency, crm, "".join(f"u{n};;;Да\n" for n in range(9)))
+    assert bring(agency, crm, "".join(f"u{n};;;Нет\n" for n in range(9))) is None
