@@ -7,7 +7,8 @@ from pathlib import Path
 import django
 
 PARTS = ["requests", "relay", "latency", "consumers", "webhooks", "resources", "scale", "imports"]
-PARTS += ["journal", "backlogs", "comparison", "accounts", "hostile", "large_jobs", "everything"]
+PARTS += ["journal", "backlogs", "comparison", "accounts", "connectors"]
+PARTS += ["hostile", "large_jobs", "everything"]
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("--only", nargs="+", choices=[*PARTS, "large_import"], default=PARTS)

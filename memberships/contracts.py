@@ -279,6 +279,12 @@ class NoticeRaised(Event, frozen=True):
             "AccountsOverdue",
             "AccountsToMake",
             "AccountsToKeep",
+            "SystemRejected",
+            "SystemDoubted",
+            "ClosingsHeld",
+            "ClientsWaiting",
+            "ClientsStuck",
+            "ClientsHandedOver",
         ),
     ]
     moment: Annotated[Moment | None, msgspec.Meta(description="For Restored: the backup's.")] = None

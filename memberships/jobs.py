@@ -6,12 +6,16 @@ worker is frozen, so each one reads its target again under the target's lock.
 """
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
@@ -29,13 +33,12 @@ logger = logging.getLogger(__name__)
 class Task:
     """How one kind of job is done."""
 
-    run: Callable[[Job], bool | None]
-    """It returns True if it has done a piece, and more is left. A refusal puts the job off."""
+    run: Callable[[Job], bool | timedelta | None]
+    """It returns True if it has done a piece, and more is left, or how long to wait before the
+    next. A refusal puts the job off."""
     first_retry: timedelta
     """Also how long a worker has before another takes over, unless it reports its progress."""
     longest_retry: timedelta
-    every: timedelta | None = None
-    """For one that is never finished: how long after each run it is run again."""
 
 
 def queue(
@@ -67,7 +70,7 @@ def of(kind: JobKind, target: object) -> QuerySet[Job]:
     return Job.objects.filter(kind=kind, target=str(target))
 
 
-def run_at_once(kind: JobKind, target: object, run: Callable[[Job], bool | None]) -> None:
+def run_at_once(kind: JobKind, target: object, run: Callable[[Job], object]) -> None:
     """For a short job that no worker can take yet. What is left of it, or refused, goes to one."""
     for job in of(kind, target):
         if not run(job):
@@ -91,14 +94,56 @@ class Lane:
         return Job.objects.filter(is_live, kind__in=self._tasks, run_at__lte=Now())
 
     def step(self) -> int:
-        due = self.due()
+        due = self._free()
         if not due.exists() or (job := db.next_in_turn(due, self._last_turn, "run_at")) is None:
             return 0
         self._last_turn, task = job.company_id, self._tasks[JobKind(job.kind)]
         wait = min(task.first_retry * 2 ** min(job.attempts, 10), task.longest_retry)
         if due.filter(id=job.id).update(run_at=Now() + wait, attempts=job.attempts + 1):
-            contained(partial(_attempt, job, task), what=f"The job {job.kind} {job.target}")
+            self._start(job, task)
         return 1
+
+    def close(self) -> None:
+        """Wait for the jobs that have been started."""
+
+    def _free(self) -> QuerySet[Job]:
+        return self.due()
+
+    def _start(self, job: Job, task: Task) -> None:
+        contained(partial(_attempt, job, task), what=f"The job {job.kind} {job.target}")
+
+
+class WideLane(Lane):
+    """Gives each job a thread, for jobs that wait on someone else's server."""
+
+    MOST, MOST_OF_AN_AGENCY = 64, 4
+
+    def __init__(self, tasks: Mapping[JobKind, Task]) -> None:
+        super().__init__(tasks)
+        self._pool = ThreadPoolExecutor(self.MOST)
+        self._running: dict[Future[None], Job] = {}
+
+    def step(self) -> int:
+        for future in (ended := [each for each in self._running if each.done()]):
+            del self._running[future]
+            future.result()
+        return len(ended) + (super().step() if len(self._running) < self.MOST else 0)
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _free(self) -> QuerySet[Job]:
+        counts = Counter(job.company_id for job in self._running.values())
+        busy = [id_ for id_, count in counts.items() if count >= self.MOST_OF_AN_AGENCY]
+        running = [job.id for job in self._running.values()]
+        return self.due().exclude(id__in=running).exclude(company_id__in=busy)
+
+    def _start(self, job: Job, task: Task) -> None:
+        self._running[self._pool.submit(self._run_apart, job, task)] = job
+
+    def _run_apart(self, job: Job, task: Task) -> None:
+        with closing(connection), db.unprepared():
+            super()._start(job, task)
 
 
 def _attempt(job: Job, task: Task) -> int:
@@ -112,8 +157,8 @@ def _attempt(job: Job, task: Task) -> int:
             raise
         logger.warning("The job %s %s will be retried: %s", job.kind, job.target, error.code)
     else:
-        if has_more or task.every:
-            again = Now() + task.every if task.every and not has_more else Now()
+        if has_more or isinstance(has_more, timedelta):
+            again = Now() + has_more if isinstance(has_more, timedelta) else Now()
             _same(job).update(run_at=again, attempts=0, error="")
         else:
             _same(job).delete()

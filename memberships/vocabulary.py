@@ -195,3 +195,4 @@ class JobKind(TextChoices):
     APPLY_IMPORT = "ApplyImport"
     EXPORT = "Export"
     ACCOUNTS = "Accounts"
+    SYSTEM_CALLS = "SystemCalls"

@@ -14,10 +14,11 @@ from django.db import transaction
 
 from consumers.crm import operations as crm
 from consumers.crm.models import ParticipantRole, ProcessStatus, TaskType
+from consumers.systems.models import System
 from consumers.systems.operations.checks import check_system
-from consumers.systems.operations.systems import add_system
+from consumers.systems.operations.systems import add_system, delete_system
 from consumers.systems.user_lists import UserList
-from memberships.access import Caller
+from memberships.access import Caller, managed_companies
 from memberships.models import Company, User
 from memberships.operations import (
     accounts,
@@ -37,12 +38,14 @@ from memberships.operations.pause import pause_access
 from memberships.operations.reinstate import reinstate
 from memberships.vocabulary import LeaveReason, ProcessKind, Role, UserType
 from outbox import db
+from pin_identity.local.scim import ScimServer
 
 OPERATOR, HEAD, AGENT, INVESTOR, OFFICE_HEAD = (f"+7999000000{n}" for n in range(1, 6))
 
 _SURNAMES = "Берёзин Клёнов Липин Рябинин Ольхов Соснин Дубков Ясенев Кедров Вязов".split()  # noqa: SIM905
 _NAMES = "Анна Пётр Мария Илья Ольга Артём Вера Олег".split()  # noqa: SIM905
 _STREETS = "Садовая Речная Лесная Заводская Озёрная Парковая".split()  # noqa: SIM905
+CONNECTED = "Портал агентства"
 _OFFICES = ("Центральный", "На Речной", "Заречье")
 
 
@@ -183,6 +186,20 @@ def _systems(head: User, company: Company) -> None:
         text = "\n".join(["Логин;ФИО;Телефон", *rows, *["info@example.com;;"] * ("360" in name)])
         listed, system = UserList.of(text.encode(), {}), add_system(**by_head, name=name)
         check_system(**by_head, system_id=system.id, listed=listed, users=listed.users())
+
+
+def connect(server: ScimServer) -> None:
+    """The server keeps nothing, so each start fills it and connects it afresh."""
+    head = User.objects.get(phone=HEAD)
+    company = managed_companies(head).get()
+    by_head: dict[str, Any] = {"actor": head, "company_id": company.id}
+    for old in System.objects.filter(company_id=company.id, name=CONNECTED):
+        delete_system(**by_head, system_id=old.id)
+    for card in company.cards.filter(listed_until=None).exclude(phone=""):
+        phone = [{"value": card.phone}]
+        server.add_user("demo", f"agent{card.phone[1:]}", card.full_name, phoneNumbers=phone)
+    url, secret = server.url("demo"), server.token
+    add_system(**by_head, name=CONNECTED, kind="Scim", url=url, secret=secret, closes=True)
 
 
 def _work(company: Company, team: list[User], chance: random.Random) -> None:

@@ -14,6 +14,7 @@ from consumers.crm import recovery as crm
 from consumers.definition import enabled
 from consumers.models import Progress
 from consumers.notifications import delivery
+from consumers.systems import recovery as systems
 from consumers.webhooks import recovery as webhooks
 from memberships import audit
 from memberships import contracts as identity
@@ -101,6 +102,7 @@ def become_a_copy() -> None:
     installation.found_another()
     confirmation.end_bearers(at := db.now())
     webhooks.disown_all()
+    systems.disconnect_all()
     Company.objects.update(restored_to=at)
     _drop_messages()
     audit.write(audit.entry(audit.Action.COPIED, at=at, actor_id=None))
@@ -126,6 +128,7 @@ def recover(loss: Loss) -> Outcome:
         installation.begin_anew(Progress.objects.all(), recovered=loss.message_ids)
         at = db.now()
         webhooks.stop_all()
+        systems.read_all_afresh()
         redo.redo_losses(loss.changes, at)
         republished = _republish(loss.events, at)
         decisions.remember_imported_exits(loss.events)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from consumers.systems.models import System
 from consumers.webhooks import operations as webhooks
 from consumers.webhooks.models import Endpoint
 from memberships import audit
@@ -51,6 +52,7 @@ def adopt(*, old_is_lost: bool = False) -> Losses:
     lost = encryption.reencrypt(IdentityKey.objects.all(), "sealed_secret")
     proofs = encryption.reencrypt(Proof.objects.all(), "sealed_token")
     links = encryption.reencrypt(JoinLink.objects.all(), "sealed_token")
+    encryption.reencrypt(System.objects.all(), "sealed_secret")  # A lost one counts as rejected.
     if recorded:
         has_old_key = recorded in map(encryption.fingerprint, fallbacks)
     else:  # At the first start, only the secrets themselves can tell.

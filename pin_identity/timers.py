@@ -10,7 +10,7 @@ from consumers import integrity, locks, progress
 from consumers.definition import enabled
 from consumers.notifications import queue
 from consumers.notifications.delivery import Senders
-from consumers.systems import upkeep
+from consumers.systems import calls, upkeep
 from consumers.webhooks import retention as webhooks
 from consumers.webhooks.sender import Sender, owed
 from memberships import retention
@@ -19,7 +19,7 @@ from memberships.counters import contained
 from memberships.events import receipts
 from memberships.exporting import long_exports
 from memberships.importing import draft_reading, imports
-from memberships.jobs import Lane
+from memberships.jobs import Lane, WideLane
 from memberships.operations import closing, invite, items, pause, terminate_many
 from memberships.operations.shared import due_exits, request_ends
 from memberships.queries import lapsed_invitations
@@ -45,8 +45,10 @@ LANES = {
         JobKind.COMPARE_IMPORT: draft_reading.COMPARE,
         JobKind.EXPORT: long_exports.WRITE,
     },
+    "calls": {JobKind.SYSTEM_CALLS: calls.CALL},
 }
-"""The jobs, by what they may wait behind: nothing, a gateway, a short piece, or a whole file."""
+"""The jobs, by what they may wait behind: nothing, a gateway, a short piece, a whole file, or an
+agency's own systems."""
 
 
 TIMERS = [
@@ -94,8 +96,11 @@ def workers() -> list[Worker]:
         Worker("upkeep", partial(_each, chores), 10, 10, has_long_steps=True),
     ]
     for name, tasks in LANES.items():
-        lane = Lane(tasks)
-        found.append(Worker(name, lane.step, 0.5, 1, due=lane.due, has_long_steps=name != "exits"))
+        lane, rest = (WideLane(tasks), 0.1) if name == "calls" else (Lane(tasks), 0.5)
+        is_slow = name not in ("exits", "calls")
+        found.append(
+            Worker(name, lane.step, rest, 1, lane.close, due=lane.due, has_long_steps=is_slow)
+        )
     if "notifications" in settings.PIN_CONSUMERS:
         senders = Senders()
         step = partial(_each, [senders.step])

@@ -15,6 +15,7 @@ from hypothesis import settings as hypothesis_settings
 from memberships import limits
 from outbox import waits
 from pin_identity.local.kafka import Kafka
+from pin_identity.local.keycloak import Keycloak
 from pin_identity.local.programs import StartupError
 from tests.support import servers
 from tests.support.browser import chromium
@@ -37,6 +38,10 @@ hypothesis_settings.load_profile("seeded")
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
+_BY_CASE = {"kafka": "broker", "keycloak": "keycloak"}
+"""A test with one of these words in its parameters asks for that server as it runs."""
+
+
 def pytest_collection_modifyitems(items):
     """`make check` leaves out what needs Kafka, a browser or another process.
 
@@ -46,8 +51,9 @@ def pytest_collection_modifyitems(items):
     servers_first = ["broker", "keycloak", "processes"]
 
     def needs(item):
-        on_kafka = "kafka" in getattr(getattr(item, "callspec", None), "id", "")
-        return [*item.fixturenames, "broker"] if on_kafka else item.fixturenames
+        case = getattr(getattr(item, "callspec", None), "id", "")
+        by_case = [server for word, server in _BY_CASE.items() if word in case]
+        return [*item.fixturenames, *by_case]
 
     items.sort(key=lambda item: [server not in needs(item) for server in servers_first])
     for item in items:
@@ -65,6 +71,17 @@ def postgres(django_db_blocker):
         gc.freeze()  # What has been imported stays, so the collector need not walk it again.
         yield server
         connection.close()
+
+
+@pytest.fixture(scope="session")
+def keycloak(tmp_path_factory):
+    server = Keycloak(tmp_path_factory.mktemp("keycloak") / "log")
+    try:
+        server.start()
+    except StartupError as error:
+        servers.unavailable(f"No Keycloak: {str(error).splitlines()[0]}")
+    yield server
+    server.stop()
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ from consumers.notifications.texts import INVITATION, TEXTS
 from memberships import queries as identity
 from memberships.errors import Unavailable
 from memberships.ports import mail, sms
+from memberships.ports.accounts import register
 from memberships.vocabulary import DeliveryStatus
 from outbox import db
 
@@ -28,6 +29,7 @@ AT_ONCE = 4
 MAX_ATTEMPTS = 8
 FIRST_RETRY = timedelta(seconds=30)
 LEASE = timedelta(minutes=2)
+WAIT_FOR_CLOSINGS, _LOOK_AGAIN = timedelta(minutes=2), timedelta(seconds=1)
 
 
 class Senders:
@@ -59,6 +61,8 @@ def deliver_next() -> int:
     if (delivery := queue.claim(LEASE)) is None:
         return 0
     stored = Delivery.objects.filter(id=delivery.id)
+    if _waits_for_closings(delivery):
+        return stored.update(attempts=delivery.attempts - 1, attempt_at=Now() + _LOOK_AGAIN)
     try:
         is_sent = not queue.is_outdated(delivery) and _send(delivery)
         stored.update(status=DeliveryStatus.SENT if is_sent else DeliveryStatus.DROPPED, error="")
@@ -75,6 +79,17 @@ def deliver_next() -> int:
             error=str(error.__cause__ or error) or type(error).__name__,
         )
     return 1
+
+
+def _waits_for_closings(delivery: Delivery) -> bool:
+    """A leaver should not learn of a termination while they can still get in."""
+    notice = delivery.notification
+    return (
+        notice.template in ("agent.excluded", "agent.parted")
+        and notice.recipient_id is not None
+        and db.now() < notice.created_at + WAIT_FOR_CLOSINGS
+        and register().is_closing(notice.company_id, notice.recipient_id)
+    )
 
 
 def retry(deliveries: QuerySet[Delivery]) -> int:

@@ -18,7 +18,13 @@ from memberships.ports.accounts import register
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 from outbox.db import NO_AGENCY
 
-_FOR_ANY_READER = ("WorkHandedOver", "AgencyClosed", "RequestApproved", "RequestDeclined")
+_FOR_ANY_READER = (
+    "WorkHandedOver",
+    "ClientsHandedOver",
+    "AgencyClosed",
+    "RequestApproved",
+    "RequestDeclined",
+)
 """Notices whose reader may be no manager."""
 
 
@@ -83,7 +89,7 @@ def link_of(notice: Notification) -> str:
         path = reverse("admin:join_requests", args=[notice.company_id])
     elif news in ("ItemsOverdue", "StaffItemsOverdue"):
         path = reverse("admin:exits", args=[notice.company_id])
-    elif notice.kind.startswith("accounts_") and register().is_on:
+    elif notice.kind.startswith(("accounts_", "clients_waiting")) and register().is_on:
         path = reverse("admin:access", args=[notice.company_id])
     elif notice.company_id == NO_AGENCY:
         path = reverse("admin:index")

@@ -127,6 +127,36 @@ TEXTS = {
         True,
         _("Accounts: %d."),
     ),
+    "notice.SystemRejected": Text(
+        "accounts_connection",
+        _("%(agency)s: a connected system no longer lets PIN in. Connect it again, under Access."),
+        True,
+    ),
+    "notice.SystemDoubted": Text(
+        "accounts_connection",
+        _("%(agency)s: a connected system seems to have lost most of its accounts. Look at it."),
+    ),
+    "notice.ClosingsHeld": Text(
+        "accounts_held",
+        _("%(agency)s: PIN has closed ten accounts in an hour. More wait for a head to agree."),
+        True,
+    ),
+    "notice.ClientsWaiting": Text(
+        "clients_waiting",
+        _("%(agency)s: choose within a day who takes the clients of %(agent)s."),
+        True,
+    ),
+    "notice.ClientsStuck": Text(
+        "clients_waiting",
+        _("%(agency)s: some clients of %(agent)s could not be handed over. See why."),
+        True,
+    ),
+    "notice.ClientsHandedOver": Text(
+        "clients_handed_over",
+        _("%(agency)s: clients of %(agent)s have passed to you in the agency's CRM."),
+        True,
+        _("Records: %d."),
+    ),
     "notice.AccountsToMake": Text(
         "accounts_to_make",
         _("%(agency)s: people are waiting for you to make or reopen their accounts."),

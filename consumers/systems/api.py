@@ -7,19 +7,23 @@ from rest_framework import parsers, serializers
 from rest_framework.response import Response
 
 from consumers.systems import queries, user_lists
-from consumers.systems.models import (
+from consumers.systems.operations import accounts, checks, connections, handovers, systems
+from consumers.systems.vocabulary import (
     MAX_LOGIN_LENGTH,
     MAX_NAME_LENGTH,
+    MAX_SECRET_LENGTH,
     MAX_URL_LENGTH,
     Finding,
     Kind,
 )
-from consumers.systems.operations import accounts, checks, systems
 from memberships import queries as identity
 from memberships.access import MANAGE_OFFICE, MANAGE_USERS, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Id, Input, Output, Text
 from memberships.api.pages import Paged, page_of, paginate
+from memberships.api.shapes import MAX_SUCCESSORS
+from memberships.errors import ValidationFailed
+from memberships.operations.shared.atomic import operation
 from memberships.spreadsheets.reading import unreadable
 
 
@@ -27,19 +31,19 @@ class SystemChange(Input):
     name = Text(max_length=MAX_NAME_LENGTH, required=False)
     kind = serializers.ChoiceField(Kind.values, required=False)
     url = Text(max_length=MAX_URL_LENGTH, required=False, allow_blank=True)
+    secret = serializers.CharField(
+        max_length=MAX_SECRET_LENGTH, required=False, help_text="A new address needs it again."
+    )
+    client_id = Text(
+        max_length=MAX_LOGIN_LENGTH,
+        required=False,
+        allow_blank=True,
+        help_text="For SCIM. With `tokenUrl`, it makes `secret` an OAuth client's.",
+    )
+    token_url = Text(max_length=MAX_URL_LENGTH, required=False, allow_blank=True)
     owner_user_id = Id(required=False, source="owner_id", help_text="A head or an administrator.")
-    closes = serializers.BooleanField(required=False, help_text="A Manual system closes nothing.")
+    closes = serializers.BooleanField(required=False, help_text="PIN closes leavers' accounts.")
     usual = serializers.BooleanField(required=False, help_text="Each newcomer needs an account.")
-
-    def validate_closes(self, closes: bool) -> bool:
-        if closes:
-            raise serializers.ValidationError(_("PIN has no connection with this system."))
-        return closes
-
-    def validate(self, attrs: Data) -> Data:
-        return {
-            name: v for name, v in super().validate(attrs).items() if name not in ("kind", "closes")
-        }
 
 
 class NewSystem(SystemChange):
@@ -52,20 +56,27 @@ class OutsideSystem(Output):
     kind = serializers.ChoiceField(Kind.values)
     url = serializers.CharField()
     owner_user_id = serializers.UUIDField(source="owner_id")
-    closes = serializers.BooleanField(default=False)
+    closes = serializers.BooleanField()
     usual = serializers.BooleanField(source="is_usual")
     checked_at = serializers.DateTimeField(allow_null=True)
     problem = serializers.CharField(allow_null=True)
+    missing_rights = serializers.ListField(child=serializers.CharField())
 
 
 class ListOfUsers(Input):
-    file = serializers.FileField(allow_empty_file=True)
+    file = serializers.FileField(
+        allow_empty_file=True, required=False, help_text="For a Manual one."
+    )
 
 
 class AccountChange(Input):
     login = Text(max_length=MAX_LOGIN_LENGTH, required=False)
     card_id = Id(required=False, allow_null=True)
     ignored = serializers.BooleanField(required=False, help_text="It is no employee's.")
+
+
+class AccountUpdate(AccountChange):
+    kept = serializers.BooleanField(required=False, help_text="Only a person may close it.")
 
 
 class NewAccount(AccountChange):
@@ -86,9 +97,26 @@ class OutsideAccount(Output):
     name = serializers.CharField(help_text="As the system has it.")
     card_id = serializers.UUIDField(allow_null=True)
     ignored = serializers.BooleanField(source="is_ignored")
+    kept = serializers.BooleanField(source="is_kept")
     finding = serializers.ChoiceField(Finding.values)
     closed_at = serializers.DateTimeField(allow_null=True)
     checked = serializers.BooleanField(source="is_checked", help_text="Its closing was read back.")
+
+
+class HandoverChange(Input):
+    successor_agent_user_ids = serializers.ListField(
+        child=Id(), max_length=MAX_SUCCESSORS, required=False, help_text="They share what is left."
+    )
+    stopped = serializers.BooleanField(required=False)
+
+
+class ClientHandover(Output):
+    id = serializers.UUIDField()
+    card_id = serializers.UUIDField()
+    successor_agent_user_ids = serializers.ListField(
+        child=serializers.UUIDField(), source="successor_ids"
+    )
+    stopped = serializers.BooleanField(source="is_stopped")
 
 
 class SystemsViewSet(ApiViewSet):
@@ -112,7 +140,7 @@ class SystemsViewSet(ApiViewSet):
 
     @endpoint({200: OutsideSystem}, needs=MANAGE_USERS, body=SystemChange)
     def change(self, body: Data, **ids: Any) -> Response:
-        """Change a system. Only a head who is a person can change its address."""
+        """Change a system. Only a head who is a person can connect it, or change its address."""
         return Response(OutsideSystem(systems.change_system(actor=self.actor, **ids, **body)).data)
 
     @endpoint({204: None}, needs=MANAGE_USERS)
@@ -121,26 +149,46 @@ class SystemsViewSet(ApiViewSet):
         systems.delete_system(actor=self.actor, **ids)
         return Response(status=204)
 
+    @endpoint({200: ClientHandover}, needs=MANAGE_OFFICE, body=HandoverChange)
+    def change_handover(self, body: Data, **ids: Any) -> Response:
+        """Choose who takes a leaver's clients in a connected CRM, or stop or resume that."""
+        if not body:
+            raise ValidationFailed(_("Name the successors, or say whether it is stopped."))
+        with operation():
+            if "successor_agent_user_ids" in body:
+                named = body["successor_agent_user_ids"]
+                handover = handovers.name_successors(actor=self.actor, **ids, successor_ids=named)
+            if "stopped" in body:
+                step = handovers.stop if body["stopped"] else handovers.resume
+                handover = step(actor=self.actor, **ids)
+        return Response(ClientHandover(handover).data)
+
 
 class SystemCheckViewSet(ApiViewSet):
-    parser_classes: Sequence[type[parsers.BaseParser]] = (parsers.MultiPartParser,)
+    parser_classes: Sequence[type[parsers.BaseParser]] = (
+        parsers.MultiPartParser,
+        *ApiViewSet.parser_classes,
+    )
     max_body_bytes = user_lists.LIMITS.file_bytes + 64 * 1024
 
     @endpoint({202: OutsideSystem}, needs=MANAGE_USERS, body=ListOfUsers)
     def check(self, company_id: UUID, system_id: UUID, body: Data) -> Response:
         """Check a system against its own list of users.
 
-        An account that the list lacks is closed. If that is most of them, nothing changes: the
-        system has a `problem`, and a manager is asked.
+        A connected system takes no file, and is read soon. An account that the list lacks is
+        closed. If that is most of them, nothing changes: the system has a `problem`, and a manager
+        is asked.
         """
         system = queries.systems(self.rights).filter(id=system_id)
+        ids: Data = {"actor": self.actor, "company_id": company_id, "system_id": system_id}
+        if "file" not in body:
+            return Response(OutsideSystem(connections.ask_for_list(**ids)).data, 202)
         body["file"].seek(0)
         listed = user_lists.UserList.of(
             content := body["file"].read(), identity.one(system).columns
         )
         if listed.layout.doubt:
             raise unreadable(listed.layout.doubt)
-        ids: Data = {"actor": self.actor, "company_id": company_id, "system_id": system_id}
         if checks.check_system(**ids, listed=listed, users=listed.users()) is None:
             checks.keep_draft(**ids, content=content)
         return Response(OutsideSystem(identity.one(system.all())).data, 202)
@@ -161,15 +209,18 @@ class OutsideAccountsViewSet(ApiViewSet):
             accounts.add_account(actor=self.actor, company_id=company_id, **body).id, 201
         )
 
-    @endpoint({200: OutsideAccount}, needs=MANAGE_OFFICE, body=AccountChange)
+    @endpoint({200: OutsideAccount}, needs=MANAGE_OFFICE, body=AccountUpdate)
     def change(self, body: Data, **ids: Any) -> Response:
         """Say whose an account is, or that it is no employee's."""
         return self._one(accounts.change_account(actor=self.actor, **ids, **body).id, 200)
 
     @endpoint({202: OutsideAccount}, needs=MANAGE_OFFICE)
     def close(self, company_id: UUID, account_id: UUID) -> Response:
-        """Say that an account is closed. It is not `checked` until the next list agrees."""
-        accounts.close_accounts(actor=self.actor, company_id=company_id, account_ids=[account_id])
+        """Have PIN close an account or, where it does not, say that it is closed.
+
+        It is not `checked` until the system itself agrees.
+        """
+        accounts.close_account(actor=self.actor, company_id=company_id, account_id=account_id)
         return self._one(account_id, 202)
 
     def _one(self, account_id: UUID, status: int) -> Response:
@@ -188,6 +239,11 @@ urlpatterns = [
         delete="delete_system",
     ),
     route(f"{_SYSTEMS}/<id:system_id>/check", SystemCheckViewSet, post="check"),
+    route(
+        "v1/companies/<id:company_id>/handovers/<id:handover_id>",
+        SystemsViewSet,
+        patch="change_handover",
+    ),
     route(_ACCOUNTS, OutsideAccountsViewSet, get="accounts", post="add"),
     route(f"{_ACCOUNTS}/<id:account_id>", OutsideAccountsViewSet, patch="change"),
     route(f"{_ACCOUNTS}/<id:account_id>/close", OutsideAccountsViewSet, post="close"),

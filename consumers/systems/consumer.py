@@ -13,6 +13,7 @@ from memberships.contracts import (
     CompanyChanged,
     MembershipChanged,
     PauseChanged,
+    ResignationChanged,
     TerminationChanged,
 )
 from memberships.vocabulary import JobKind
@@ -58,7 +59,10 @@ CONSUMER = Consumer(
     "systems",
     [
         Subscription(MembershipChanged, wake, unattended, correct=correct),
-        *(Subscription(event, wake) for event in (CardExit, PauseChanged, TerminationChanged)),
+        *(
+            Subscription(event, wake)
+            for event in (CardExit, PauseChanged, TerminationChanged, ResignationChanged)
+        ),
         Subscription(CompanyChanged, wake, mislinked, correct=correct),
     ],
 )

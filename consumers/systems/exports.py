@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from consumers.systems import queries
-from consumers.systems.models import Finding, System
+from consumers.systems.models import System
+from consumers.systems.vocabulary import Finding
 from memberships import queries as identity
 from memberships.access import Rights
 from memberships.exporting.exporters import Exporter, Lines

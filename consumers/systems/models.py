@@ -7,11 +7,20 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
-from django.utils.translation import gettext, pgettext_lazy
+from django.utils.translation import gettext
 
+from consumers.systems.vocabulary import (
+    MAX_LOGIN_LENGTH,
+    MAX_NAME_LENGTH,
+    MAX_URL_LENGTH,
+    STOPPING,
+    Fault,
+    ItemKind,
+    Kind,
+    User,
+)
 from memberships.lib import phones
 
-MAX_NAME_LENGTH, MAX_LOGIN_LENGTH, MAX_URL_LENGTH = 100, 254, 500
 STALE_AFTER = timedelta(days=31)
 _PHONE = re.compile(r"[+78][\d ()-]{10,}")
 
@@ -19,18 +28,6 @@ _PHONE = re.compile(r"[+78][\d ()-]{10,}")
 def phone_in(login: str) -> str:
     """A login may itself be a phone."""
     return (_PHONE.fullmatch(login) and phones.normalise_or_none(login)) or ""
-
-
-class Kind(models.TextChoices):
-    MANUAL = "Manual"
-
-
-class Finding(models.TextChoices):
-    FORMER = "Former", pgettext_lazy("account", "Must be closed")
-    UNKNOWN = "Unknown", pgettext_lazy("account", "Nobody's")
-    IN_USE = "InUse", pgettext_lazy("account", "In use")
-    CLOSED = "Closed", pgettext_lazy("account", "Closed")
-    IGNORED = "Ignored", pgettext_lazy("account", "Ignored")
 
 
 class System(models.Model):
@@ -47,8 +44,26 @@ class System(models.Model):
         default=dict, help_text="Of its last list, by a hash of the headings."
     )
     checked_at = models.DateTimeField(null=True)
-    is_doubted = models.BooleanField(default=False, help_text="Its draft lacks most accounts.")
+    is_doubted = models.BooleanField(default=False, help_text="Its list lacks most accounts.")
     created_at = models.DateTimeField(db_default=Now())
+
+    # The rest is for a system that is connected.
+    sealed_secret = models.TextField(blank=True)
+    client_id = models.CharField(max_length=MAX_LOGIN_LENGTH, blank=True)
+    token_url = models.CharField(max_length=MAX_URL_LENGTH, blank=True)
+    missing_rights = models.JSONField(default=list)
+    closes_since = models.DateTimeField(null=True, help_text="Null while PIN only watches.")
+    closed_lately = models.JSONField(default=list, help_text="The last hour's closings, as times.")
+    is_held = models.BooleanField(default=False, help_text="Its closings wait for a head.")
+    fault = models.CharField(max_length=16, choices=Fault, blank=True)
+    failures = models.IntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
+    list_fault = models.CharField(max_length=16, choices=Fault, blank=True)
+    list_failures = models.IntegerField(default=0)
+    list_at = models.DateTimeField(null=True, help_text="When it is to be listed next.")
+    is_trusted = models.BooleanField(default=False, help_text="Its next list is not doubted.")
+    lease = models.UUIDField(null=True, help_text="Of the one worker that may call it now.")
+    leased_until = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "systems"
@@ -65,7 +80,23 @@ class System(models.Model):
         return timezone.now() - (self.checked_at or self.created_at) > STALE_AFTER
 
     @property
+    def is_connected(self) -> bool:
+        return self.kind != Kind.MANUAL
+
+    @property
+    def closes(self) -> bool:
+        return self.closes_since is not None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.fault in STOPPING
+
+    @property
     def problem(self) -> str | None:
+        if fault := self.fault or self.list_fault:
+            return str(Fault(fault).label)
+        if self.is_held:
+            return gettext("More than ten closings were due in an hour. The rest wait for a head.")
         if self.is_doubted:
             return gettext("The last list lacks most of its accounts, and was not used.")
         return None
@@ -112,6 +143,22 @@ class Account(models.Model):
     asked_at = models.DateTimeField(null=True)
     is_raised = models.BooleanField(default=False, help_text="The heads know that it is overdue.")
 
+    # The rest is for an account that a connected system has listed.
+    remote_id = models.CharField(max_length=200, blank=True)
+    is_admin = models.BooleanField(default=False, help_text="Or it is the connection's own.")
+    is_kept = models.BooleanField(default=False, help_text="A head has left it to a person.")
+    is_pressed = models.BooleanField(default=False, help_text="It is wanted closed, with no exit.")
+    is_approved = models.BooleanField(default=False, help_text="A head has let it past the limit.")
+    is_unsure = models.BooleanField(default=False, help_text="It is to be read afresh.")
+    read_at = models.DateTimeField(null=True, help_text="When it was last read by itself.")
+    due_at = models.DateTimeField(null=True, help_text="Since when PIN has been due to change it.")
+    called_at = models.DateTimeField(
+        null=True, help_text="Set before PIN closes it, until it opens."
+    )
+    tries = models.IntegerField(default=0, help_text="Calls that changed nothing.")
+    next_try_at = models.DateTimeField(null=True)
+    refusal = models.CharField(max_length=16, choices=Fault, blank=True)
+
     class Meta:
         db_table = "system_accounts"
         constraints = [
@@ -144,15 +191,29 @@ class Account(models.Model):
         """It was a line of things, and no list can say whether it is closed."""
         return not (self.login or self.is_erased)
 
+    def describe(self, user: User) -> None:
+        """Like the next ones, it changes only this object."""
+        vars(self).update({name: getattr(user, name) for name in PERSONAL})
+        self.remote_id, self.is_admin = user.remote_id, user.is_admin
+
+    def see(self, *, is_active: bool, at: datetime) -> None:
+        """The system itself has shown it so."""
+        if not is_active:
+            self.close(at)
+        elif self.closed_at:
+            self.reopen()
+            self.came_back_at = at
+
     def link(self, card_id: UUID | None) -> None:
-        """Like the next two, it changes only this object."""
         self.card_id, self.suggested_card_id, self.is_ignored = card_id, None, False
         self.is_watched, self.asked_at, self.is_raised = False, None, False
+        self.called_at, self.is_pressed, self.is_approved = None, False, False
 
     def close(self, at: datetime, *, by_id: UUID | None = None) -> None:
         """By someone's word or, with nobody, because a list says so."""
         if self.closed_at is None:
             self.closed_at, self.closed_by, self.came_back_at = at, by_id, None
+            self._end_task()
         if by_id is None:
             self.confirmed_at = self.confirmed_at or at
         if self.is_erased:
@@ -160,7 +221,14 @@ class Account(models.Model):
 
     def reopen(self) -> None:
         self.closed_at = self.closed_by = self.confirmed_at = self.asked_at = None
-        self.is_watched, self.is_raised = True, False
+        self.is_watched, self.is_raised, self.called_at = True, False, None
+        self.refusal = ""
+        self._end_task()
+
+    def _end_task(self) -> None:
+        self.is_pressed = self.is_approved = False
+        self.due_at, self.next_try_at, self.tries = None, None, 0
+        self.refusal = self.refusal if self.refusal == Fault.SESSIONS else ""
 
 
 PERSONAL = ("login", "name", "phone", "email", "personnel_number")
@@ -179,4 +247,72 @@ class Need(models.Model):
         db_table = "system_needs"
         constraints = [
             models.UniqueConstraint(fields=["system", "card_id"], name="ux_system_needs")
+        ]
+
+
+class Stage(models.TextChoices):
+    MOVING = "Moving"
+    DONE = "Done"
+    RETURNING = "Returning"
+    RETURNED = "Returned"
+
+
+class Handover(models.Model):
+    """The passing of a leaver's clients to their successors, in a connected CRM."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    account = models.ForeignKey(Account, models.CASCADE, related_name="handovers")
+    company_id = models.UUIDField(db_index=True)
+    card_id = models.UUIDField(db_index=True)
+    remote_id = models.CharField(
+        max_length=200, blank=True, help_text="The leaver's. Empty once the connection is dropped."
+    )
+    successor_ids = models.JSONField(default=list, help_text="With none, the fallback takes all.")
+    stage = models.CharField(max_length=16, choices=Stage, default=Stage.MOVING)
+    run_at = models.DateTimeField()
+    is_stopped = models.BooleanField(default=False)
+    fault = models.CharField(max_length=16, choices=Fault, blank=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        db_table = "system_handovers"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "card_id"],
+                condition=~Q(stage="Returned"),
+                name="ux_system_handovers",
+            )
+        ]
+
+    @property
+    def is_settled(self) -> bool:
+        return self.stage in (Stage.DONE, Stage.RETURNED)
+
+
+class State(models.TextChoices):
+    PLANNED = "Planned"
+    SENT = "Sent"
+    """Its call may or may not have been made."""
+    MOVED = "Moved"
+    FAILED = "Failed"
+    RETURNED = "Returned"
+    KEPT = "Kept"
+    """It was moved, and could not be given back."""
+
+
+class Move(models.Model):
+    """One record of a handover. It is written before its call, so that a crash loses none."""
+
+    handover = models.ForeignKey(Handover, models.CASCADE, related_name="moves", db_index=False)
+    kind = models.CharField(max_length=16, choices=ItemKind)
+    item_id = models.BigIntegerField()
+    successor_id = models.UUIDField()
+    holder = models.CharField(max_length=200, blank=True, help_text="Their id there, once sent.")
+    state = models.CharField(max_length=16, choices=State, default=State.PLANNED)
+    tries = models.IntegerField(default=0, help_text="Calls that did not move it.")
+
+    class Meta:
+        db_table = "system_moves"
+        constraints = [
+            models.UniqueConstraint(fields=["handover", "kind", "item_id"], name="ux_system_moves")
         ]

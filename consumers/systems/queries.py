@@ -2,9 +2,21 @@ from collections.abc import Collection, Iterable
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import (
+    BooleanField,
+    Case,
+    Exists,
+    ExpressionWrapper,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
 
-from consumers.systems.models import Account, Finding, Need, System
+from consumers.systems.models import Account, Handover, Need, System
+from consumers.systems.vocabulary import Finding, Kind
 from memberships import queries as identity
 from memberships.access import VIEW_OFFICE, Rights
 from memberships.vocabulary import WHOLE_AGENCY_ROLES
@@ -13,6 +25,24 @@ ACTIVE = Q(closed_at=None)
 FORMER = Q(closed_at=None, is_out=True)
 """For `with_findings`."""
 UNKNOWN = Q(closed_at=None, card_id=None, is_ignored=False)
+CONNECTED = ~Q(kind=Kind.MANUAL)
+MAY_CLOSE = Q(is_admin=False, is_kept=False, refusal="", suggested_card_id=None) & ~Q(remote_id="")
+"""What is not left to a person, once its system `closes`."""
+AUTOMATIC = MAY_CLOSE & Q(system__closes_since__isnull=False)
+WANTED_CLOSED = ACTIVE & (Q(is_out=True, is_watched=True) | Q(is_pressed=True))
+DUE = WANTED_CLOSED & (Q(is_out=True) | Q(card_id=None))
+"""Less the accounts of those who work here."""
+TO_CLOSE = DUE & AUTOMATIC
+TO_REOPEN = Q(
+    ~ACTIVE,
+    ~Q(remote_id=""),
+    called_at__isnull=False,
+    is_out=False,
+    is_on_open_card=True,
+    refusal="",
+    system__closes_since__isnull=False,
+)
+"""PIN closed it, for an exit or a cut-off that has been undone."""
 
 
 def systems(rights: Rights) -> QuerySet[System]:
@@ -28,20 +58,24 @@ def accounts(rights: Rights) -> QuerySet[Any]:
 def with_findings(company_id: UUID) -> QuerySet[Any]:
     """All an agency's. Each has its `finding`. A filter can ask if its person `is_out`."""
     found = Account.objects.filter(company_id=company_id).select_related("system")
-    return found.alias(is_out=Exists(_shut_out(company_id))).annotate(
+    found = found.alias(
+        is_out=Exists(shut_out(company_id)), is_on_open_card=Exists(open_card(company_id))
+    )
+    return found.annotate(
+        is_automatic=ExpressionWrapper(AUTOMATIC, BooleanField()),
         finding=Case(
             When(~ACTIVE, then=Value(Finding.CLOSED.value)),
             When(is_ignored=True, then=Value(Finding.IGNORED.value)),
             When(card_id=None, then=Value(Finding.UNKNOWN.value)),
             When(is_out=True, then=Value(Finding.FORMER.value)),
             default=Value(Finding.IN_USE.value),
-        )
+        ),
     )
 
 
 def former(rights: Rights) -> QuerySet[Any]:
     """Each has `out_since`. The longest open come first."""
-    since = Subquery(_shut_out(rights.company_id).values("out_since"))
+    since = Subquery(shut_out(rights.company_id).values("out_since"))
     found = accounts(rights).filter(FORMER).annotate(out_since=since)
     return found.order_by("out_since", "card_id", "system__name", "id")
 
@@ -49,9 +83,9 @@ def former(rights: Rights) -> QuerySet[Any]:
 def open_needs(company_id: UUID) -> QuerySet[Need]:
     """Those of people who may work, and have no active account there."""
     theirs = Account.objects.filter(ACTIVE, system=OuterRef("system"), card_id=OuterRef("card_id"))
-    at_work = identity.agency_cards(company_id).filter(id=OuterRef("card_id"), listed_until=None)
+    at_work = open_card(company_id)
     unsettled = Need.objects.filter(system__company_id=company_id, is_settled=False)
-    return unsettled.filter(Exists(at_work), ~Exists(_shut_out(company_id)), ~Exists(theirs))
+    return unsettled.filter(Exists(at_work), ~Exists(shut_out(company_id)), ~Exists(theirs))
 
 
 def needs(rights: Rights) -> QuerySet[Need]:
@@ -79,7 +113,17 @@ def add_cards(rights: Rights, rows: Iterable[Any]) -> None:
         row.card, row.suggested = cards.get(card_id), cards.get(suggested_id)
 
 
-def _shut_out(company_id: UUID) -> QuerySet[Any]:
+def handovers(rights: Rights) -> QuerySet[Handover]:
+    found = Handover.objects.select_related("account__system").order_by("created_at", "id")
+    return rights.limit(found, in_office=_of_own_people)
+
+
+def open_card(company_id: UUID) -> QuerySet[Any]:
+    """Like the next, it is a subquery about a row's `card_id`."""
+    return identity.agency_cards(company_id).filter(id=OuterRef("card_id"), listed_until=None)
+
+
+def shut_out(company_id: UUID) -> QuerySet[Any]:
     return identity.shut_out_cards(company_id).filter(id=OuterRef("card_id"))
 
 

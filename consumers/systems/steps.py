@@ -6,11 +6,15 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from consumers.systems.models import Account, System
+from consumers.systems import queries
+from consumers.systems.models import Account, Need, System
+from consumers.systems.queries import CONNECTED
 from memberships import access, audit, jobs
 from memberships import queries as identity
 from memberships.access import Actor, Rights
+from memberships.contracts import NoticeRaised
 from memberships.errors import PermissionDenied
+from memberships.events import record
 from memberships.vocabulary import JobKind
 from outbox import db
 
@@ -21,6 +25,11 @@ def authorise(actor: Actor, company_id: UUID, permission: str) -> Rights:
     rights, _users = access.authorise(actor, company_id, permission)
     lock(company_id)
     return rights
+
+
+def lock_system(actor: Actor, company_id: UUID, system_id: UUID) -> tuple[Rights, System]:
+    rights = authorise(actor, company_id, access.MANAGE_USERS)
+    return rights, identity.one(queries.systems(rights).filter(id=system_id))
 
 
 def lock(company_id: UUID) -> None:
@@ -44,11 +53,39 @@ def save(accounts: Collection[Account]) -> None:
     )
 
 
+def ask_to_make(wanted: Collection[tuple[UUID, UUID]]) -> None:
+    """For each pair of a system and a card, even if an earlier such task was settled."""
+    Need.objects.bulk_create(
+        [Need(system_id=system_id, card_id=card_id) for system_id, card_id in wanted],
+        update_conflicts=True,
+        unique_fields=["system", "card_id"],
+        update_fields=["is_told", "is_settled"],
+    )
+
+
 def wake(company_id: UUID) -> None:
     jobs.queue(JobKind.ACCOUNTS, company_id, company_id=company_id)
+    wake_connections(company_id)
 
 
-def log(action: audit.Action, actor: Actor, *about: tuple[System, dict[str, Any]]) -> None:
+def wake_connections(company_id: UUID) -> None:
+    connected = System.objects.filter(CONNECTED, company_id=company_id).order_by("id")
+    for system_id in connected.values_list("id", flat=True):
+        jobs.queue(JobKind.SYSTEM_CALLS, system_id, company_id=company_id)
+
+
+def require_head(rights: Rights, actor: Actor) -> None:
+    """And never a key."""
+    rights.require(access.MANAGE_MANAGERS)
+    access.require_person(actor)
+
+
+def tell_heads(company_id: UUID, kind: str, count: int | None = None) -> None:
+    [heads] = identity.manager_ids([company_id]).values()
+    record(*NoticeRaised.to(heads, kind, company_id, count=count), at=db.now())
+
+
+def log(action: audit.Action, actor: Actor | None, *about: tuple[System, dict[str, Any]]) -> None:
     """An entry names no login and has no subject, so a person's export shows nothing of it."""
     at = db.now()
     audit.write(
@@ -56,7 +93,7 @@ def log(action: audit.Action, actor: Actor, *about: tuple[System, dict[str, Any]
             audit.entry(
                 action,
                 at=at,
-                actor_id=actor.id,
+                actor_id=actor.id if actor else None,
                 company_id=system.company_id,
                 system=system.name,
                 **{name: value for name, value in data.items() if value is not None},

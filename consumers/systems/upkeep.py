@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Min, OuterRef, Q, Subquery
+from django.db.models.functions import Greatest
 
-from consumers.systems import queries, steps
+from consumers.systems import handovers, queries, steps
 from consumers.systems.models import Account, Draft, Need, System, phone_in
-from consumers.systems.queries import ACTIVE, FORMER
+from consumers.systems.queries import ACTIVE, TO_CLOSE, TO_REOPEN, WANTED_CLOSED
+from consumers.systems.vocabulary import STOPPING
 from memberships import audit, jobs
 from memberships import queries as identity
 from memberships.contracts import NoticeRaised
@@ -19,6 +21,8 @@ from memberships.events import Fact, record
 from outbox import db
 
 OVERDUE_AFTER = DRAFT_LIFETIME = timedelta(days=1)
+PATIENCE = timedelta(minutes=10)
+"""What PIN has not managed to close or reopen in this time becomes a task too."""
 _MOST_MESSAGES = 5
 """For more people than this at once, an owner gets one message about them all."""
 
@@ -65,20 +69,23 @@ def _marks(account: Account) -> tuple[list[str], list[str], str, str]:
     """A login may itself be a phone, an e-mail address or a name."""
     login = account.login
     emails = [account.email, login if "@" in login else ""]
-    return [account.phone, phone_in(login)], emails, account.personnel_number, account.name or login
+    name = account.name or (login if " " in login and not phone_in(login) else "")
+    return [account.phone, phone_in(login)], emails, account.personnel_number, name
 
 
 def follow_up(company_id: UUID) -> None:
     """Open and settle the tasks, and tell whom they concern. A closed agency has nobody to tell."""
     at, systems = db.now(), list(System.objects.filter(company_id=company_id))
     _drop_placeholders(company_id)
+    _follow_connections(company_id, systems, at)
     withdrawn = _follow_people(company_id, at)
     _follow_needs(company_id, systems)
     old = Draft.objects.filter(system__in=systems, created_at__lt=at - DRAFT_LIFETIME)
     old.delete()
     if not identity.company(company_id).closed_at:
         owners = queries.owners(systems)
-        told = [*_ask_to_close(company_id, owners, at), *_raise_overdue(company_id, at)]
+        told = list(_ask_to_close(company_id, owners, at))
+        _raise_overdue(company_id, at)
         told += _to_owners("AccountsToKeep", company_id, owners, withdrawn)
         record(*told, *_ask_to_make(company_id, owners), at=at)
 
@@ -94,6 +101,28 @@ def _drop_placeholders(company_id: UUID) -> None:
         each.delete()
 
 
+def _follow_connections(company_id: UUID, systems: list[System], at: datetime) -> None:
+    if not (connected := [system for system in systems if system.is_connected]):
+        return
+    listed = queries.with_findings(company_id).exclude(remote_id="")
+    is_due = TO_CLOSE | TO_REOPEN
+    listed.filter(is_due, due_at=None).update(due_at=at)
+    listed.exclude(due_at=None).exclude(is_due).update(due_at=None, is_approved=False)
+    # What was closed before an exit may have been reopened there since PIN last looked.
+    last_out = Subquery(queries.shut_out(company_id).values("last_out"))
+    stale = listed.alias(last_out=last_out).filter(~ACTIVE, is_unsure=False)
+    stale.filter(last_out__gt=Greatest("read_at", "system__checked_at")).update(is_unsure=True)
+    for system in (each for each in connected if each.is_held):
+        if not listed.filter(TO_CLOSE, system=system).exists():
+            System.objects.filter(id=system.id).update(is_held=False)
+    handovers.follow(company_id, at)
+
+
+def _is_in_hand(at: datetime) -> Q:
+    """PIN is still expected to do it itself."""
+    return Q(due_at__isnull=False, due_at__gt=at - PATIENCE) & ~Q(system__fault__in=STOPPING)
+
+
 def _follow_people(company_id: UUID, at: datetime) -> list[UUID]:
     """An account that was linked before its person went is asked for with no press. One that was
     closed for an exit or a cut-off is to be reopened when they are back.
@@ -102,17 +131,12 @@ def _follow_people(company_id: UUID, at: datetime) -> list[UUID]:
     """
     linked = queries.with_findings(company_id).exclude(card_id=None)
     linked.filter(~ACTIVE, is_out=True, is_watched=True, asked_at=None).update(asked_at=at)
-    back = linked.filter(is_out=False)
+    back = linked.filter(is_out=False, is_pressed=False).exclude(_is_in_hand(at))
+    back.exclude(ACTIVE).exclude(called_at=None).exclude(TO_REOPEN).update(called_at=None)
     asked = list(back.exclude(asked_at=None).values_list("system", "card_id", "closed_at"))
     reopened = {(system_id, card_id) for system_id, card_id, closed_at in asked if closed_at}
     latest = identity.People(company_id).latest if reopened else {}
-    wanted = {(system_id, latest.get(card_id, card_id)) for system_id, card_id in reopened}
-    Need.objects.bulk_create(
-        [Need(system_id=system_id, card_id=card_id) for system_id, card_id in wanted],
-        update_conflicts=True,
-        unique_fields=["system", "card_id"],
-        update_fields=["is_told", "is_settled"],
-    )
+    steps.ask_to_make({(id_, latest.get(card_id, card_id)) for id_, card_id in reopened})
     behind = back.filter(Q(is_watched=False) & ACTIVE | ~Q(asked_at=None))
     behind.update(is_watched=True, asked_at=None, is_raised=False)
     return [system_id for system_id, _card_id, closed_at in asked if not closed_at]
@@ -133,15 +157,16 @@ def _follow_needs(company_id: UUID, systems: list[System]) -> None:
 def _ask_to_close(
     company_id: UUID, owners: dict[UUID, UUID | None], at: datetime
 ) -> Iterator[Fact]:
-    due = queries.with_findings(company_id).filter(FORMER, is_watched=True, asked_at=None)
-    by_owner, ids = defaultdict[UUID, Counter[UUID]](Counter), []
+    due = queries.with_findings(company_id).filter(WANTED_CLOSED, asked_at=None)
+    due = due.exclude(_is_in_hand(at))
+    by_owner, ids = defaultdict[UUID, Counter[UUID | None]](Counter), []
     for id_, system_id, card_id in due.values_list("id", "system", "card_id"):
         if owner_id := owners[system_id]:
             by_owner[owner_id][card_id] += 1
             ids.append(id_)
     Account.objects.filter(db.among("id", ids)).update(asked_at=at)
     for owner_id, cards in by_owner.items():
-        if len(cards) > _MOST_MESSAGES:
+        if len(cards) > _MOST_MESSAGES or None in cards:
             yield from NoticeRaised.to(
                 [owner_id], "ManyAccountsToClose", company_id, count=cards.total()
             )
@@ -152,11 +177,10 @@ def _ask_to_close(
             )
 
 
-def _raise_overdue(company_id: UUID, at: datetime) -> Iterator[Fact]:
-    late = queries.with_findings(company_id).filter(FORMER, asked_at__lte=at - OVERDUE_AFTER)
-    if count := late.filter(is_raised=False).update(is_raised=True):
-        [heads] = identity.manager_ids([company_id]).values()
-        yield from NoticeRaised.to(heads, "AccountsOverdue", company_id, count=count)
+def _raise_overdue(company_id: UUID, at: datetime) -> None:
+    late = queries.with_findings(company_id).filter(WANTED_CLOSED, is_raised=False)
+    if count := late.filter(asked_at__lte=at - OVERDUE_AFTER).update(is_raised=True):
+        steps.tell_heads(company_id, "AccountsOverdue", count)
 
 
 def _ask_to_make(company_id: UUID, owners: dict[UUID, UUID | None]) -> Iterator[Fact]:
@@ -173,10 +197,17 @@ def _to_owners(
         yield from NoticeRaised.to([owner_id], kind, company_id, count=count)
 
 
-def _run(job: Any) -> None:
+def _run(job: Any) -> timedelta:
+    """It runs again in an hour, or at a moment that no event will tell of."""
     with db.worker_transaction():
         steps.lock(job.company_id)
+        at, next_exit = db.now(), identity.next_exit_at(job.company_id)
         look_over(job.company_id)
+        steps.wake_connections(job.company_id)
+        in_hand = Account.objects.filter(_is_in_hand(at), company_id=job.company_id)
+        first_due = in_hand.aggregate(at=Min("due_at"))["at"]
+    moments = [at + timedelta(hours=1), next_exit, first_due and first_due + PATIENCE]
+    return min(filter(None, moments)) - at
 
 
-LOOK_OVER = jobs.Task(_run, timedelta(seconds=30), timedelta(minutes=10), every=timedelta(hours=1))
+LOOK_OVER = jobs.Task(_run, timedelta(seconds=30), timedelta(minutes=10))

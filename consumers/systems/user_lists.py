@@ -5,21 +5,21 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from msgspec.structs import replace
 
-from consumers.systems.models import MAX_LOGIN_LENGTH
+from consumers.systems.vocabulary import MAX_LOGIN_LENGTH, MOST_ACCOUNTS, User
 from memberships.lib import names, phones
 from memberships.spreadsheets import cells, headings, layout, reading
 from memberships.spreadsheets.choices import Choices, Column, digest
 from memberships.spreadsheets.layout import NAME_COLUMNS, PHONE_COLUMNS, Layout
 from memberships.spreadsheets.reading import MB, Limits, unreadable
 
-LIMITS = Limits(rows=20_000, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
+LIMITS = Limits(rows=MOST_ACCOUNTS, file_bytes=5 * MB, unpacked_bytes=50 * MB, cells=2_000_000)
 ROLES: dict[str, Any] = {
     Column.SKIP.value: Column.SKIP.label,
     "login": _("Login"),
@@ -30,15 +30,6 @@ ROLES: dict[str, Any] = {
     "is_active": _("Active, yes or no"),
     "has_left": _("Switched off, yes or no"),
 }
-
-
-class User(NamedTuple):
-    login: str
-    name: str
-    phone: str
-    email: str
-    personnel_number: str
-    is_active: bool
 
 
 @dataclass(frozen=True)

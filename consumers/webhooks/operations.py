@@ -3,9 +3,7 @@
 import base64
 import secrets
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import datetime, timedelta
-from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
 import msgspec
@@ -14,7 +12,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from consumers import progress
-from consumers.webhooks import calling, receipts, retention, topics
+from consumers.webhooks import receipts, retention, topics
 from consumers.webhooks.models import Endpoint
 from memberships import access, audit, jobs
 from memberships import queries as identity
@@ -23,6 +21,7 @@ from memberships.contracts import CredentialChanged, NoticeRaised
 from memberships.errors import ValidationFailed
 from memberships.lib import encryption
 from memberships.operations.shared.atomic import operation
+from memberships.ports import calling
 from memberships.vocabulary import Credential, JobKind
 from outbox import db, waits
 from outbox.enqueue import enqueue
@@ -57,7 +56,7 @@ def add(
     if company_id:
         access.require_confirmed(company_id)
         access.require_open(company_id)
-    _check_url(url, is_operators=company_id is None)
+    calling.check_address(url, is_operators=company_id is None)
     offered = topics.offered(to_agency=company_id is not None)
     if not wanted or set(wanted) - set(offered):
         raise ValidationFailed.on("topics", _("Choose from: %s.") % ", ".join(offered))
@@ -266,24 +265,6 @@ def _lock(actor: Actor, company_id: UUID | None, id_: UUID, action: audit.Action
     endpoint = identity.one_locked(held.filter(id=id_))
     write_entry(action, actor.id, endpoint)
     return endpoint
-
-
-def _check_url(url: str, *, is_operators: bool) -> None:
-    """A name is not resolved here: what it resolves to is checked at each call."""
-    try:
-        parts = urlsplit(url)
-        host, _port = parts.hostname or "", parts.port
-        if not (parts.scheme in ("http", "https") and host.encode("idna")) or " " in url:
-            raise ValueError(url)
-    except ValueError:
-        raise ValidationFailed.on("url", _("This is not a web address.")) from None
-    if parts.username or parts.password:
-        raise ValidationFailed.on("url", _("Leave the name and password out. Calls are signed."))
-    is_public = parts.scheme == "https" and "." in host.rstrip(".")
-    with suppress(ValueError):
-        is_public = parts.scheme == "https" and calling.is_public(host)
-    if not (is_public or calling.may_be_private(parts, is_operators=is_operators)):
-        raise ValidationFailed.on("url", _("Give a public address that begins with https://."))
 
 
 def _new_secret() -> str:

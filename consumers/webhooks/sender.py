@@ -14,9 +14,10 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from consumers.webhooks import calling, operations, outcomes
+from consumers.webhooks import operations, outcomes
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from memberships.lib import encryption
+from memberships.ports import calling
 from outbox import installation
 
 MOST_AT_ONCE = 200
@@ -117,8 +118,12 @@ def _attempt(endpoint: Endpoint, delivery: Delivery, signers: list[Webhook]) -> 
     try:
         if not signers:
             raise ValueError("Its secret cannot be read. Give it a new one.")
-        answer = calling.post(
-            endpoint.url, delivery.body.encode(), headers, is_operators=endpoint.company_id is None
+        answer = calling.send(
+            "POST",
+            endpoint.url,
+            delivery.body.encode(),
+            headers,
+            is_operators=endpoint.company_id is None,
         )
         attempt.status, attempt.retry_after = answer.status, answer.retry_after
     except (OSError, ValueError) as error:

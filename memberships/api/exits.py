@@ -68,10 +68,22 @@ class ExitAccount(Output):
     checked = serializers.BooleanField(help_text="False while it is closed only by someone's word.")
 
 
+class ExitHandover(Output):
+    id = serializers.UUIDField()
+    system_name = serializers.CharField()
+    settled = serializers.BooleanField(source="is_settled")
+    leads = serializers.IntegerField(help_text="Like the next three: how many have been moved.")
+    deals = serializers.IntegerField()
+    contacts = serializers.IntegerField()
+    companies = serializers.IntegerField()
+    given_back = serializers.IntegerField()
+
+
 class Exit(Output):
     closed = serializers.BooleanField(source="is_closed")
     systems = ExitSystem(many=True)
     accounts = ExitAccount(many=True)
+    handovers = ExitHandover(many=True)
     items = Item(many=True)
 
 

@@ -159,6 +159,68 @@ class Action(TextChoices):
         "account.waived",
         _("%(actor)s said that no account in “%(system)s” is needed."),
     )
+    SYSTEM_CONNECTED = ("system.connected", _("%(actor)s connected the system “%(system)s”."))
+    SYSTEM_DISCONNECTED = (
+        "system.disconnected",
+        _("The connection with “%(system)s” was dropped."),
+    )
+    SYSTEM_CLOSES = ("system.closes", _("%(actor)s let PIN close accounts in “%(system)s”."))
+    SYSTEM_WATCHES = (
+        "system.watches",
+        _("%(actor)s stopped PIN from closing accounts in “%(system)s”."),
+    )
+    SYSTEM_REJECTED = ("system.rejected", _("“%(system)s” no longer lets PIN in."))
+    SYSTEM_ASKED = ("system.asked", _("%(actor)s asked for “%(system)s” to be checked."))
+    SYSTEM_TRUSTED = ("system.trusted", _("%(actor)s said that the list of “%(system)s” is whole."))
+    SYSTEM_LISTED = (
+        "system.listed",
+        _("PIN read the users of “%(system)s” (changed accounts: %(count)s)."),
+    )
+    CLOSINGS_HELD = ("system.held", _("Closings in “%(system)s” were held for a head."))
+    CLOSINGS_RELEASED = (
+        "system.released",
+        _("%(actor)s agreed to the closings in “%(system)s” (accounts: %(count)s)."),
+    )
+    ACCOUNT_KEPT = (
+        "account.kept",
+        _("%(actor)s said that only a person may close an account in “%(system)s”."),
+    )
+    ACCOUNT_NOT_KEPT = (
+        "account.not_kept",
+        _("%(actor)s said that PIN may close an account in “%(system)s”."),
+    )
+    ACCOUNT_SWITCHED_OFF = (
+        "account.switched_off",
+        _("PIN closed an account in “%(system)s”, and read it back."),
+    )
+    ACCOUNT_SWITCHED_ON = (
+        "account.switched_on",
+        _("PIN reopened an account in “%(system)s”, and read it back."),
+    )
+    CLIENTS_NAMED = (
+        "account.clients_named",
+        _("%(actor)s chose who takes a leaver's clients in “%(system)s”."),
+    )
+    CLIENTS_STOPPED = (
+        "account.clients_stopped",
+        _("%(actor)s stopped a handover of clients in “%(system)s”."),
+    )
+    CLIENTS_RESUMED = (
+        "account.clients_resumed",
+        _("%(actor)s resumed a handover of clients in “%(system)s”."),
+    )
+    CLIENTS_LEFT = (
+        "account.clients_left",
+        _("%(actor)s ended a handover of clients in “%(system)s”, and left the rest."),
+    )
+    CLIENTS_MOVED = (
+        "account.clients_moved",
+        _("PIN handed over a leaver's clients in “%(system)s” (records: %(count)s)."),
+    )
+    CLIENTS_RETURNED = (
+        "account.clients_returned",
+        _("PIN gave clients back in “%(system)s” (records: %(count)s)."),
+    )
     GIVEN_BACK = "work.given_back", _("%(subject)s got their live work back (items: %(count)s).")
     HANDED_OVER = (
         "work.handed_over",

@@ -12,6 +12,15 @@ class Migration(migrations.Migration):
             name="ck_issued_items_status",
         ),
         migrations.AddField(
+            model_name="card",
+            name="successor_ids",
+            field=models.JSONField(
+                db_default=[],
+                default=list,
+                help_text="Whom a manager named at its exit, to share the work.",
+            ),
+        ),
+        migrations.AddField(
             model_name="issueditem",
             name="added_at",
             field=models.DateTimeField(help_text="Only for one that a manager typed.", null=True),
@@ -64,6 +73,7 @@ class Migration(migrations.Migration):
                     ("ApplyImport", "Apply Import"),
                     ("Export", "Export"),
                     ("Accounts", "Accounts"),
+                    ("SystemCalls", "System Calls"),
                 ],
                 max_length=16,
             ),

@@ -174,6 +174,11 @@ class Card(models.Model):
         help_text="Whoever took it left so soon that they may have been the wrong person.",
     )
     ended_at = models.DateTimeField(null=True, help_text="When it was ended with no membership.")
+    successor_ids = models.JSONField(
+        default=list,
+        db_default=[],
+        help_text="Whom a manager named at its exit, to share the work.",
+    )
     awaits_owner = models.BooleanField(
         default=False,
         db_default=False,

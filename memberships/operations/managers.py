@@ -116,7 +116,8 @@ def remove_manager(
     kind = _kind_of_loss(person, actor.id)
     if company_id not in person.agencies:
         facts += hand_over(user_id, {company_id: handover}, actor_id=actor.id, at=at)
-        facts += drop_manager(person, company_id, kind, actor.id, at)
+        named = handover.common_ids if actor.id != user_id else []
+        facts += drop_manager(person, company_id, kind, actor.id, at, named)
     else:
         facts += change_manager_role(person, company_id, None, set(), kind, at)
     entry = _entry(audit.Action.REMOVED, person, company_id, role, actor.id, at)

@@ -142,7 +142,7 @@ def end_card(
     do_not_rehire: bool = False,
 ) -> Card:
     """By default it is a termination, and today is the last day. It is a decision against the
-    number's owner. The card has no live work, so its successors are only checked."""
+    number's owner. Its successors take its clients in the agency's connected systems."""
     card, company, _rights = cards.lock_card(actor, company_id, card_id, *handover.user_ids)
     if card.listed_until:
         raise CardEnded
@@ -157,7 +157,9 @@ def end_card(
     )
     card_values.check_dates(fields, company)
     check_successors(card.id, company_id, handover, at)
-    ended = card_life.end_unclaimed(card, fields, actor.id, at, note=note)
+    ended = card_life.end_unclaimed(
+        card, fields, actor.id, at, note=note, successor_ids=handover.common_ids
+    )
     holder = User.objects.filter(id__in=[holder_id], erased_at=None).first()
     record(*ended, *admission.decide_against_holder(card, holder), at=at)
     return card

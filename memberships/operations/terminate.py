@@ -79,6 +79,7 @@ def terminate_membership(
             by_agreement=by_agreement,
             left_because=left_because,
             do_not_rehire=do_not_rehire,
+            successor_ids=handover.common_ids if actor.id != agent_user_id else (),
         )
         handed = hand_over(
             agent_user_id, {company_id: handover}, actor_id=actor.id, at=at, ending=[membership]

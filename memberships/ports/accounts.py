@@ -20,9 +20,26 @@ class OutsideAccount:
     login: str
     closed_at: datetime | None
     checked: bool
-    """Whether the system's own list has shown that it is closed."""
+    """Whether the system itself has shown that it is closed."""
     is_in_use: bool
     """It is active, and its person works here."""
+    is_automatic: bool
+    """PIN closes it itself."""
+
+
+@dataclass(frozen=True)
+class HandedClients:
+    """What has passed to a leaver's successors in one system."""
+
+    id: UUID
+    card_id: UUID
+    system_name: str
+    is_settled: bool
+    leads: int = 0
+    deals: int = 0
+    contacts: int = 0
+    companies: int = 0
+    given_back: int = 0
 
 
 class Register:
@@ -33,8 +50,19 @@ class Register:
     def accounts(self, company_id: UUID, card_ids: Collection[UUID]) -> list[OutsideAccount]:
         return []
 
-    def cards_with_accounts_to_close(self, company_id: UUID) -> Iterable[UUID]:
-        """Those that have such an account. It answers with a query, which can be a subquery."""
+    def handovers(self, card_ids: Collection[UUID]) -> list[HandedClients]:
+        return []
+
+    def handing_over(self, company_id: UUID) -> list[str]:
+        """The names of the systems in which PIN passes a leaver's clients on."""
+        return []
+
+    def is_closing(self, company_id: UUID, user_id: UUID) -> bool:
+        """Whether PIN has yet to close an account of this person's."""
+        return False
+
+    def unsettled_cards(self, company_id: UUID) -> Iterable[UUID]:
+        """Those with an account to close or clients to pass on, as a query for a subquery."""
         return []
 
     def cards_lacking_accounts(self, company_id: UUID) -> Iterable[UUID]:

@@ -63,6 +63,7 @@ from memberships.queries.postings import (
     office_of,
     offices,
     postings_of,
+    standing_successor_of,
     standing_successors,
 )
 from memberships.queries.proofs import representing, work_periods, working_since
@@ -92,6 +93,8 @@ from memberships.queries.shut_out import (
     card_names,
     cards_in_reach,
     is_of_a_newcomer,
+    next_exit_at,
+    open_cards_of,
     shut_out_cards,
     waiting_cards,
 )

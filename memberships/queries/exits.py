@@ -14,7 +14,7 @@ from memberships.access import Actor, Caller, Rights
 from memberships.audit import Action
 from memberships.models import AuditEntry, Card, Confirmation, IssuedItem, Membership
 from memberships.models.confirmation import AWAITED
-from memberships.ports.accounts import OutsideAccount, register
+from memberships.ports.accounts import HandedClients, OutsideAccount, register
 from memberships.queries.schedules import scheduled_resignations, scheduled_terminations
 from memberships.queries.team import CardRow, cards
 from memberships.vocabulary import ItemStatus
@@ -47,6 +47,7 @@ class Receipt:
     systems: list[ReceiptLine]
     items: list[IssuedItem]
     accounts: list[OutsideAccount]
+    handovers: list[HandedClients]
 
     @property
     def awaited(self) -> list[str]:
@@ -66,14 +67,20 @@ class Receipt:
         return [account for account in self.accounts if not account.closed_at]
 
     @property
+    def to_hand_over(self) -> list[str]:
+        """The names of systems."""
+        return [each.system_name for each in self.handovers if not each.is_settled]
+
+    @property
     def progress(self) -> tuple[int, int]:
-        """How many of its accounts and things are settled, and how many it has."""
+        """How many of its accounts, things and handovers are settled, and how many it has."""
         lines: list[Any] = [*self.accounts, *self.items]
-        return sum(bool(line.closed_at) for line in lines), len(lines)
+        settled = [bool(line.closed_at) for line in lines] + [h.is_settled for h in self.handovers]
+        return sum(settled), len(settled)
 
     @property
     def is_closed(self) -> bool:
-        left = self.awaited or self.never_told or self.due or self.to_close
+        left = self.awaited or self.never_told or self.due or self.to_close or self.to_hand_over
         return self.has_ended and not left
 
 
@@ -93,12 +100,14 @@ def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
         for account in register().accounts(company_id, by_id):
             if not (account.is_in_use and by_id[account.card_id].listed_until):  # They are back.
                 accounts[account.card_id].append(account)
+    handovers = register().handovers(by_id)
     return {
         id_: Receipt(
             card.listed_until is not None,
             _systems(lines[card.membership_id], in_detail),
             items[id_],
             accounts[id_],
+            [each for each in handovers if each.card_id == id_],
         )
         for id_, card in by_id.items()
     }
@@ -154,9 +163,7 @@ def _ended(rights: Rights) -> QuerySet[CardRow]:
 def _unsettled(rights: Rights) -> QuerySet[Any]:
     due = IssuedItem.objects.filter(card__company=rights.company_id, status=ItemStatus.DUE)
     awaited = Confirmation.objects.filter(AWAITED, membership__company=rights.company_id)
-    with_accounts = Card.objects.filter(
-        id__in=register().cards_with_accounts_to_close(rights.company_id)
-    )
+    with_accounts = Card.objects.filter(id__in=register().unsettled_cards(rights.company_id))
     others = awaited.values("membership__card"), with_accounts.values("id")
     return due.order_by().values("card").union(*others)
 

@@ -82,6 +82,13 @@ def standing_successors(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, 
     return found
 
 
+def standing_successor_of(card: Card) -> UUID | None:
+    """`standing_successors`, for someone who may have no account."""
+    heads = office_heads([card.company_id]).get(card.latest_office_id, [])
+    heads = heads + manager_ids([card.company_id])[card.company_id]
+    return next((each for each in heads if each != card.owner_id), None)
+
+
 def managers_over(company_id: UUID, user_id: UUID, roles: Collection[str]) -> list[UUID]:
     """Who is to hear about this person: the managers with these roles, and their office's heads."""
     pair = company_id, user_id

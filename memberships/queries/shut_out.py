@@ -1,18 +1,19 @@
 """Whose accounts in other systems should be closed, and who may see to that."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce, Least, Now
+from django.db.models.functions import Coalesce, Greatest, Least, Now
 
 from memberships import access
 from memberships.access import Rights
 from memberships.models import (
     Card,
     IssuedItem,
+    Membership,
     Pause,
     Resignation,
     RoleAssignment,
@@ -37,7 +38,10 @@ def card_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
 
 def shut_out_cards(company_id: UUID) -> QuerySet[Any]:
     """Those whose people have left and not come back, are cut off, or have an exit whose moment
-    has come. Each has `out_since`. An exit that may have been a stranger's waits for a manager."""
+    has come. An exit that may have been a stranger's waits for a manager.
+
+    Each has `out_since`, and `last_out`, which is later if they have come and gone again.
+    """
     owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
     cut_off = Pause.objects.filter(access.lasting(), company=company_id, cut_off_at__isnull=False)
     stops: list[QuerySet[Any]] = [cut_off.filter(user=owner).values("cut_off_at")]
@@ -49,7 +53,31 @@ def shut_out_cards(company_id: UUID) -> QuerySet[Any]:
     has_left = Q(listed_until__isnull=False, is_in_doubt=False) & ~is_here
     found = agency_cards(company_id).filter(Q(has_left, *map(Exists, stops), _connector=Q.OR))
     stopped_at = Least(*(Subquery(moments[:1]) for moments in stops))
-    return found.annotate(out_since=Coalesce(stopped_at, "listed_until"))
+    exits = Membership.objects.filter(company=company_id, agent_user=owner).exclude(left_at=None)
+    left_at = Subquery(exits.order_by("-left_at").values("left_at")[:1])
+    return found.annotate(
+        out_since=Coalesce(stopped_at, "listed_until"),
+        last_out=Greatest(stopped_at, left_at, "ended_at"),
+    )
+
+
+def next_exit_at(company_id: UUID) -> datetime | None:
+    """The first of the agency's scheduled exits whose moment has yet to come."""
+    coming = Q(
+        status=ScheduleStatus.PENDING, effective_at__gt=Now(), membership__company=company_id
+    )
+    first, second = (
+        kind.objects.filter(coming).values_list("effective_at", flat=True)
+        for kind in (ScheduledTermination, Resignation)
+    )
+    return min(first.union(second), default=None)
+
+
+def open_cards_of(company_id: UUID, user_ids: Iterable[UUID]) -> dict[UUID, UUID]:
+    """By user, the id of the card on which they work."""
+    at_work = agency_cards(company_id).filter(listed_until=None)
+    theirs = Q(agent_user__in=(user_ids := list(user_ids))) | Q(manager__in=user_ids)
+    return dict(at_work.filter(theirs).values_list(Coalesce("agent_user", "manager"), "id"))
 
 
 def cards_in_reach(rights: Rights) -> QuerySet[Card]:

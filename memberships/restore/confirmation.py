@@ -34,6 +34,7 @@ from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.locks import lock_company
 from memberships.operations.shared.request_ends import close_requests
 from memberships.operations.staff import invite_cards
+from memberships.ports.accounts import register
 from outbox import db
 
 
@@ -100,6 +101,7 @@ def confirm_restore(*, actor: Actor, company_id: UUID, send_again: Collection[UU
         return 0
     company.restored_to = None
     company.save(update_fields=["restored_to"])
+    register().wake(company_id)
     action = audit.Action.RESTORE_CONFIRMED
     audit.write(audit.entry(action, at=db.now(), actor_id=actor.id, company_id=company_id))
     Invitation.objects.filter(company=company, ended_by_restore=True).update(ended_by_restore=False)

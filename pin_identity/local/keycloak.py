@@ -13,7 +13,7 @@ import urllib3
 from pin_identity.local import programs
 from pin_identity.local.kafka import java
 
-VERSION = "26.5.6"
+VERSION = "26.7.3"
 AUDIENCE, CLIENT_ID = "pin-identity", "pin"
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
 _START_SECONDS = 300
@@ -86,7 +86,7 @@ class Keycloak:
         raise programs.StartupError(f"Keycloak did not start; see {self._log}")
 
     def command(self) -> list[str | Path]:
-        return [home() / "bin/kc.sh", "start-dev", "--db=dev-mem"]
+        return [home() / "bin/kc.sh", "start-dev", "--db=dev-mem", "--features=scim-api"]
 
     def stop(self) -> None:
         programs.stop(self.process)

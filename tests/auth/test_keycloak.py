@@ -24,8 +24,7 @@ from memberships.auth import issuer as published
 from memberships.models import Company, RoleAssignment, User
 from memberships.operations import accounts
 from pin_identity.local import programs
-from pin_identity.local.keycloak import CLIENT_ID, Keycloak, person
-from tests.support import servers
+from pin_identity.local.keycloak import CLIENT_ID, person
 from tests.support.api import Api, ok, refused
 from tests.support.browser import chromium, follow, press
 from tests.support.factories import PASSWORD, UserFactory, hire
@@ -34,17 +33,6 @@ from tests.support.nginx import start_nginx
 from tests.support.processes import ROOT, answers
 from tests.support.second_factor import enrolled
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def keycloak(tmp_path_factory):
-    server = Keycloak(tmp_path_factory.mktemp("keycloak") / "log")
-    try:
-        server.start()
-    except programs.StartupError as error:
-        servers.unavailable(f"No Keycloak: {str(error).splitlines()[0]}")
-    yield server
-    server.stop()
 
 
 @pytest.fixture

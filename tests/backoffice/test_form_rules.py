@@ -31,7 +31,7 @@ from tests.support.factories import (
 )
 from tests.support.forms import Tab
 from tests.support.isolation import PUBLIC, fingerprint
-from tests.support.pages import TICKED_ACCOUNTS, every_page, furnished
+from tests.support.pages import OF_A_CONNECTION, TICKED_ACCOUNTS, every_page, furnished
 from tests.support.races import race
 from tests.support.sign_in import signed_in
 
@@ -133,6 +133,8 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
         *("successors", "items", "import_terminate"),
         *("add_card", "invite_cards", "invite_everyone", "card_items", "end_card", "reopen_card"),
         *("take_back", "confirm_exit", "mark_item", "cut_off"),
+        *OF_A_CONNECTION[1:],
+        *("stop_handover", "resume_handover", "end_handover"),
         *("add_system", "change_system", "delete_system", "check_users", "outside_account"),
         *(f"accounts_{step}" for step in (*TICKED_ACCOUNTS, "waived")),
         *("new_join_link", "revoke_join_link", "approve_request", "decline_request"),

@@ -44,7 +44,7 @@ from tests.support.pages import every_url
 from tests.support.route_calls import fill, tried
 from tests.support.routes import ROUTES, C, success
 from tests.support.sign_in import signed_in
-from tests.support.systems import add_account, add_system, bring, findings
+from tests.support.systems import a_handover, add_account, add_system, bring, findings
 
 NAME, SECRET, THEIR_SUM = "Southname", "Southsecret", "7654321"
 """A working colleague's name may be seen. Nothing else about them may."""
@@ -99,9 +99,10 @@ def staffed(agency, office, name, secret, amount, *, came_from=None):
     sign_in_as(agency, taken)
     write_card(agency, User.objects.get(phone=taken.phone), full_name=name)
     thing = add_item(actor=agency.head, company_id=agency.id, card_id=unclaimed.id, name=secret)
-    system = System.objects.first() or add_system(agency, usual=True)
+    system = System.objects.filter(kind="Manual").first() or add_system(agency, usual=True)
     add_account(agency, system, f"{secret} 2", membership_of(former, agency).card)
     ids = {
+        "handover_id": a_handover(agency, membership_of(former, agency).card).id,
         "system_id": system.id,
         "account_id": add_account(agency, system, secret, unclaimed).id,
         "card_item": thing.id,

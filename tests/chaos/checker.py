@@ -9,6 +9,7 @@ from outbox.contract import contracts
 from tests.support.pipeline import MEMBERSHIPS, read_topics
 
 KINDS = ("lost", "phantom", "reordered", "double_effects", "drift", "admitted_after_exit")
+KINDS += ("wrongly_closed", "wrongly_shown_closed")
 
 _TRANSITIONS = """
     SELECT id::text, 'Active' FROM agent_memberships
@@ -73,6 +74,7 @@ def check(record, broker_address):
     damage = {kind: [] for kind in KINDS}
     for found in (
         _events(record, firsts),
+        *(mail.damage() for mail in record.mails),
         _webhooks(record, firsts),
         _notices(),
         _money(record),

@@ -47,14 +47,16 @@ class Clients:
         AccessToken.lifetime = timedelta(days=1)  # A run can outlast the usual hour.
         self._operator = with_token(OperatorFactory())
         self._listen(endpoint)
-        self._agencies = AgencyFactory.create_batch(AGENCIES, open_enrollment=True)
-        people = [with_token(user) for user in UserFactory.create_batch(AGENTS + spare)]
+        self.agencies = AgencyFactory.create_batch(AGENCIES, open_enrollment=True)
+        self.people = people = [
+            with_token(user) for user in UserFactory.create_batch(AGENTS + spare)
+        ]
         self._agents, self._spare = people[:AGENTS], people[AGENTS:]
         self._members = set()  # a belief, which a race may make wrong
         self._dismissed = set()  # another
         self._unpaid = SimpleQueue()
         self._on_notice = {}  # who is giving or withdrawing it: one client at a time
-        for agency in self._agencies:
+        for agency in self.agencies:
             with_token(agency.head)
             agency.own_offices = [add_office(agency, name) for name in ("North", "South")]
             agency.office_head = with_token(office_head(agency, agency.own_offices[0]))
@@ -63,7 +65,7 @@ class Clients:
     def work(self, chance):
         http = Http(self.url)
         while not self.stop.is_set():
-            agency, agent = chance.choice(self._agencies), chance.choice(self._agents)
+            agency, agent = chance.choice(self.agencies), chance.choice(self._agents)
             if (agency, agent) not in self._members:
                 if not (chance.random() < 0.15 and self._erase(http, agent)):
                     self._join(http, agency, agent, chance)
@@ -86,7 +88,7 @@ class Clients:
         """As a proxy does, each time on a new connection. A head must never be refused."""
         http, record = Http(self.url), self.record
         while not self.stop.wait(CHECK_EVERY_SECONDS):
-            agency, sent = chance.choice(self._agencies), time.monotonic()
+            agency, sent = chance.choice(self.agencies), time.monotonic()
             user = agency.head if chance.random() < 0.3 else chance.choice(self._agents)
             outcome = self._check(http, agency, user, Connection="close")
             if outcome == 204 or (outcome in (401, 403) and user != agency.head):
@@ -131,7 +133,7 @@ class Clients:
 
     def _erase(self, http, agent):
         """It is refused if they still work, or are owed. A newcomer takes their place."""
-        if not self._spare or any((each, agent) in self._members for each in self._agencies):
+        if not self._spare or any((each, agent) in self._members for each in self.agencies):
             return False
         if self._post(http, self._operator, f"v1/users/{agent.id}/erase") is None:
             return False

@@ -63,7 +63,8 @@ class Faults:
         self._endings[end] = time.monotonic() + seconds
 
     def _start(self, command):
-        return self._processes.start(*command.split(), PIN_LOG_LEVEL="WARNING", **self.limits)
+        own = {"PIN_LOG_LEVEL": "WARNING", "PIN_WEBHOOK_PRIVATE_HOSTS": self._servers.own_address}
+        return self._processes.start(*command.split(), **own, **self.limits)
 
     def _victim(self):
         """A publisher half of the time, since order rests on it."""

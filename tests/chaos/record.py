@@ -50,6 +50,8 @@ class Record:
     """Of other requests, after a 5xx or no answer."""
     hooked: list | None = None
     """The id of each webhook that came with a good signature, if an endpoint listened."""
+    mails: list = field(default_factory=list)
+    """The connected systems, which keep their own record."""
     written_at: list = field(default_factory=list)
     server_errors: list = field(default_factory=list)
 

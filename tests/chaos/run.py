@@ -1,14 +1,19 @@
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 
 from django.db import connection
+from django.db.models.functions import Now
 
 from consumers.webhooks.models import Delivery
-from memberships.models import JoinRequest, Pause, Posting, Resignation, ScheduledTermination
+from memberships.models import Job, JoinRequest, Pause, Posting, Resignation, ScheduledTermination
 from tests.chaos import checker, cluster, upgrade
 from tests.chaos.clients import Clients
 from tests.chaos.faults import Faults
+from tests.chaos.mailboxes import Mail, keep_tending
 from tests.chaos.network_faults import NetworkFaults
 from tests.chaos.record import Record
 from tests.support import stack
@@ -34,11 +39,18 @@ def run(seed, profile, transitions=None, faults=None):
         running() as servers,
         Gateway(host=servers.own_address) as endpoint,
         servers.processes() as processes,
+        ExitStack() as outside,
     ):
         fleet = faulty(servers, processes, chance, record)
         clients = Clients(fleet.url, record, endpoint, spare=transitions // 50)
-        _work(clients, fleet, chance, transitions, faults)
-        until(lambda: fleet.tend() == 0 and _is_settled(), seconds=600, pause=0.5)
+        # The release that an upgrade begins with has no connectors.
+        for agency in clients.agencies if profile != "upgrade" else ():
+            record.mails.append(
+                outside.enter_context(Mail(agency, clients.people, servers.own_address))
+            )
+        with _tended(record.mails):
+            _work(clients, fleet, chance, transitions, faults)
+            until(lambda: fleet.tend() == 0 and _is_settled(record), seconds=600, pause=0.5)
         damage = checker.check(record, servers.kafka.address)
         fleet.tend()
         result = {"transitions": record.transitions, "faults": faults, **fleet.figures()}
@@ -48,7 +60,20 @@ def run(seed, profile, transitions=None, faults=None):
     problems = [f"{kind}: {each}" for kind, found in damage.items() for each in found]
     if not (_agents_admitted(record) and record.refusals):
         problems.append("No agent was admitted, or none refused, so the checks prove nothing.")
+    if record.mails and not any(mail.blocked for mail in record.mails):
+        problems.append("No account was closed, so their counts prove nothing.")
     return result, problems + fleet.problems + record.server_errors
+
+
+@contextmanager
+def _tended(mails):
+    with ThreadPoolExecutor(1) as pool:
+        tending = pool.submit(keep_tending, mails, stop := threading.Event())
+        try:
+            yield
+        finally:
+            stop.set()
+    tending.result()
 
 
 def _agents_admitted(record):
@@ -64,6 +89,7 @@ def _tally(record):
         "deals won": len(record.won),
         "paid": len(record.paid),
         "people erased": len(record.erased),
+        "accounts closed": sum(len(mail.blocked) for mail in record.mails),
         "pauses": Pause.objects.count(),
         "notices": Resignation.objects.count(),
         "postings": Posting.objects.count(),
@@ -99,11 +125,16 @@ def _work(clients, fleet, chance, transitions, faults):
     connection.close()
 
 
-def _is_settled():
+def _is_settled(record):
     owed = [
         ScheduledTermination.objects.filter(status="Pending"),
         Resignation.objects.filter(status="Pending"),
         Pause.objects.filter(status="Paused", until__isnull=False),
         Delivery.objects.exclude(attempt_at=None),
     ]
-    return not any(each.exists() for each in owed) and is_drained() and not owed[-1].exists()
+    if any(each.exists() for each in owed) or not is_drained() or owed[-1].exists():
+        return False
+    is_awake = Job.objects.filter(
+        kind="Accounts", run_at__lte=Now() + timedelta(minutes=1)
+    ).exists()
+    return not is_awake and all(mail.is_settled() for mail in record.mails)

@@ -12,11 +12,14 @@ from memberships.models import Membership
 from outbox import db
 from outbox.models import Message
 from tests.chaos.checker import check
+from tests.chaos.mailboxes import Mail
 from tests.chaos.record import Call, Record
 from tests.support.factories import dismiss, hire, membership_of, open_deal, win_deal
+from tests.support.jobs import run_all
 from tests.support.pipeline import MEMBERSHIPS, Pipeline, empty_topics
 from tests.support.processes import ROOT
 from tests.support.servers import triggers_off
+from tests.support.systems import look_over
 
 
 def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
@@ -35,6 +38,8 @@ def test_a_short_run_with_every_kind_of_fault_loses_nothing(broker):
         "double_effects": 0,
         "drift": 0,
         "admitted_after_exit": 0,
+        "wrongly_closed": 0,
+        "wrongly_shown_closed": 0,
     }
 
 
@@ -133,3 +138,14 @@ def test_the_checker_names_what_is_planted(kafka, pipeline, agency, agent):
         with triggers_off():
             db.query(sql)
         assert what in named()
+
+
+def test_an_account_that_is_wrongly_closed_or_wrongly_shown_so_is_counted(agency, agent, settings):
+    settings.PIN_WEBHOOK_PRIVATE_HOSTS = []
+    with Mail(agency, [agent, other := hire(agency)]) as mail:
+        run_all("SystemCalls"), dismiss(agency, other), look_over(agency), run_all("SystemCalls")
+        works, left = mail.holders
+        assert (list(mail.damage()), mail.is_active(left)) == ([], False)
+        mail.switch(left, True), mail.switch(works, False), mail.blocked.append((works, db.now()))
+        kinds = sorted(kind for kind, _what in mail.damage())
+    assert kinds == ["wrongly_closed", "wrongly_closed", "wrongly_shown_closed"]

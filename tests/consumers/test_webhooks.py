@@ -8,11 +8,11 @@ import pytest
 from django.db.models.functions import Now
 from standardwebhooks import Webhook
 
-from consumers.webhooks import calling
 from consumers.webhooks.models import Attempt, Delivery, Endpoint
 from consumers.webhooks.sender import Sender
 from memberships.backoffice.base.components import url
 from memberships.contracts import UserChanged
+from memberships.ports import calling
 from outbox import db
 from outbox.models import Message
 from tests.support.api import Api, ok
@@ -181,8 +181,11 @@ def test_a_name_is_judged_by_what_it_resolves_to_and_resolved_once(program, monk
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
     with pytest.raises(calling.PrivateAddressError):
-        calling.post(f"https://hooks.test:{port}/", b"{}", {}, is_operators=False)
-    assert calling.post(f"http://hooks.test:{port}/", b"{}", {}, is_operators=True).status == 200
+        calling.send("POST", f"https://hooks.test:{port}/", b"{}", {}, is_operators=False)
+    assert (
+        calling.send("POST", f"http://hooks.test:{port}/", b"{}", {}, is_operators=True).status
+        == 200
+    )
     assert asked == ["hooks.test"] * 2 + ["127.0.0.1"]
     assert program.requests[0][2]["Host"] == f"hooks.test:{port}"
 
@@ -202,7 +205,11 @@ def test_an_answer_that_trickles_in_is_cut_off(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
         with pytest.raises((BadStatusLine, ConnectionError)):
-            calling.post(
-                f"http://127.0.0.1:{listener.getsockname()[1]}/", b"{}", {}, is_operators=True
+            calling.send(
+                "POST",
+                f"http://127.0.0.1:{listener.getsockname()[1]}/",
+                b"{}",
+                {},
+                is_operators=True,
             )
         done.set()

@@ -7,9 +7,9 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import invariant, rule, run_state_machine_as_test
 
 from consumers.crm.queries import executors
-from consumers.systems.models import Account
-from consumers.systems.operations.accounts import add_account
-from consumers.systems.queries import with_findings
+from consumers.systems.models import Account, System
+from consumers.systems.operations.accounts import add_account, change_account
+from consumers.systems.queries import TO_CLOSE, TO_REOPEN, with_findings
 from memberships.access import MEMBER
 from memberships.models import (
     Card,
@@ -26,11 +26,18 @@ from outbox import db
 from tests.support.api import Api
 from tests.support.front import FrontInProcess
 from tests.support.history import PEOPLE, PLACES, History, WrongOutcomeError, places
+from tests.support.jobs import run_all
+from tests.support.outside.yandex360 import Yandex360
 from tests.support.pipeline import emitted
-from tests.support.systems import add_system, findings, look_over
+from tests.support.systems import add_system, connect, findings, look_over
 
 TOLD = ("X-User-Id", "X-Roles", "X-Office-Id", "Cache-Control")
 USUAL = settings(max_examples=15, stateful_step_count=30)
+
+
+@pytest.fixture(autouse=True)
+def _loopback(request):
+    request.getfixturevalue("settings").PIN_WEBHOOK_PRIVATE_HOSTS = ["127.0.0.1"]
 
 
 class Platform(History):
@@ -39,7 +46,12 @@ class Platform(History):
         self.front, self.tokens = FrontInProcess(), {}
         self.systems = [add_system(each, usual=True) for each in self.agencies]
 
+        self.mail = Yandex360().__enter__()
+        self.mailboxes = self.mail.add_all(f"{who}@example.com" for who in PEOPLE)
+        self.connected = connect(self.agencies[0], self.mail, "Mail")
+
     def teardown(self):
+        self.mail.__exit__()
         self.front.close()
 
     @invariant()
@@ -63,12 +75,39 @@ class Platform(History):
                 may_work = self.held(who, place).role and not is_stopped
                 assert findings(agency)[login] == ("InUse" if may_work else "Former")
 
+    @rule()
+    def the_connected_system_is_called(self):
+        """PIN then agrees with it, has closed all that is due, and has closed no other."""
+        agency = self.agencies[0]
+        stored = with_findings(agency.id).filter(system=self.connected)
+        for who in PEOPLE:
+            theirs = Card.objects.filter(
+                company=agency, agent_user=self.ids[who], listed_until=None
+            )
+            for account in stored.filter(remote_id=self.mailboxes[who], card_id=None):
+                if card := theirs.first():
+                    change_account(
+                        **self.by(self.operator, 0), account_id=account.id, card_id=card.id
+                    )
+        was_in_use = set(
+            stored.exclude(finding="Former")
+            .filter(closed_at=None)
+            .values_list("remote_id", flat=True)
+        )
+        System.objects.update(closed_lately=[]), look_over(agency), run_all("SystemCalls")
+        assert all(map(self.mail.is_active, was_in_use))
+        assert all(
+            self.mail.is_active(a.remote_id) == (not a.closed_at)
+            for a in stored.exclude(remote_id="")
+        )
+        assert not stored.filter(TO_CLOSE | TO_REOPEN)
+
     @rule(place=places)
     def the_accounts_are_looked_over(self, place):
         look_over(agency := self.agencies[place])
         unasked = with_findings(agency.id).filter(finding="Former", is_watched=True, asked_at=None)
         heads = manager_ids([agency.id])[agency.id]
-        assert not (heads and unasked)
+        assert not (heads and unasked.filter(system=self.systems[place]))
 
     @invariant()
     def the_front_says_what_the_view_says(self):

@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from consumers.crm.models import Process
 from consumers.models import DeadLetter
+from consumers.systems.models import Handover as ClientHandover
 from consumers.systems.operations.checks import keep_draft
 from consumers.webhooks import operations as webhooks
 from memberships.access import Caller
@@ -46,8 +47,12 @@ from tests.support.factories import (
 )
 from tests.support.jobs import run_next
 from tests.support.pipeline import MEMBERSHIPS
-from tests.support.systems import add_account, add_system
+from tests.support.systems import a_handover, add_account, add_system
 
+OF_A_CONNECTION = (
+    *("connection", "start_closing", "stop_closing", "release_closings"),
+    *("read_again", "trust_list", "disconnect"),
+)
 TICKED_ACCOUNTS = ("closed", "asked", "reopened", "linked", "ignored")
 
 
@@ -103,7 +108,9 @@ def furnished(marker, amount="1000.00"):
     login = add_account(agency, system, marker, membership_of(former, agency).card)
     add_account(agency, system, f"{marker} 2")
     keep_draft(**by_head, system_id=system.id, content=f"Логин;Имя\n{marker};{marker}".encode())
+    clients = a_handover(agency, membership_of(former, agency).card)
     ids = {
+        "handover_id": clients.id,
         "system_id": system.id,
         "account_id": login.id,
         "key_id": agency_keys.issue(**by_head, name=marker, can_write=True)[0].pk,
@@ -177,6 +184,8 @@ def every_page(world):
         "in doubt": ["take_back", "confirm_exit"],
     }.items():
         urls |= {name: url(name, agency.id, world.cards[state].id) for name in names}
+    connected = ClientHandover.objects.get(id=ids["handover_id"]).account.system_id
+    urls |= {name: url(name, agency.id, connected) for name in OF_A_CONNECTION}
     due = IssuedItem.objects.get(card=ids["card_id"])
     return urls | {
         "mark_item": url("mark_item", agency.id, due.card_id, item=due.id, status="Returned"),

@@ -38,14 +38,15 @@ ERASED = {
 }
 KEPT = {
     # The agency's own records: its labels, and titles that name its clients and not its agents.
-    "agent_cards": "personnel_number position office end_reason listed_reason",
+    "agent_cards": "successor_ids personnel_number position office end_reason listed_reason",
     "companies": "name type status time_zone usual_items agent_positions exit_reasons external_id",
     "offices": "name key former_names",
     "office_postings": "began_by ended_by",
     "crm_processes": "title kind status",
     "crm_reported_deals": "external_id outcome",
     "handed_work": "title kind",
-    "systems": "name kind url columns",
+    "systems": "name kind url columns sealed_secret client_id token_url missing_rights"
+    " closed_lately fault list_fault",
     # Codes, ids, hashes and addresses that no person types.
     "access_effective_rights": "roles withheld_in",
     "agent_memberships": "status leave_reason",
@@ -98,7 +99,9 @@ KEPT = {
     "exports": "exporter row_ids name file_format language time_zone failure",
     "token_blacklist_outstandingtoken": "jti token",
     "users": "language type status withheld_in",
-    "system_accounts": "key",
+    "system_accounts": "key remote_id refusal",
+    "system_handovers": "remote_id successor_ids stage fault",
+    "system_moves": "kind holder state",
     "worker_heartbeats": "worker trouble",
     "agency_keys": "name digest",
     "signing_keys": "kid public sealed_private sealed_with",

@@ -26,7 +26,7 @@ TABLES = {
         rewards_bases rewards_commissions consumer_inbox consumer_progress consumer_versions
     """,
     "As in the backup. Who must be shut out is read afresh, so a lost tick is asked for again": """
-        systems system_accounts system_needs system_drafts
+        systems system_accounts system_needs system_drafts system_handovers system_moves
     """,
     "What was lost is listed for the head": "rewards_ledger",
     "The recovery's own": """
@@ -92,6 +92,13 @@ ACTIONS = {
     """,
     "The timers do it again": """
         pause.expired account.matched webhook.gave_up webhook.expired
+    """,
+    "As in the backup. Nothing is closed or moved until a head confirms": """
+        system.connected system.disconnected system.closes system.watches system.rejected
+        system.asked system.trusted system.listed system.held system.released account.kept
+        account.not_kept account.switched_off account.switched_on account.clients_named
+        account.clients_stopped account.clients_resumed account.clients_left account.clients_moved
+        account.clients_returned
     """,
     "The operator repeats the command": "credential.secret_key credential.issuer_moved",
     "Lost. It changes nobody's access": """

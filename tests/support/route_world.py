@@ -36,7 +36,7 @@ from tests.support.factories import (
 from tests.support.routes import (
     WEBHOOK,
 )
-from tests.support.systems import add_account, add_system
+from tests.support.systems import a_handover, add_account, add_system
 
 
 def route_world(agency, agent, operator, pipeline, sms):
@@ -91,6 +91,7 @@ def route_world(agency, agent, operator, pipeline, sms):
     sign_in_as(agency, taken, User.objects.get(phone=taken.phone))
     system = add_system(agency)
     values = {
+        "handover_id": a_handover(agency, end_card(agency, employee(agency))).id,
         "system_id": system.id,
         "account_id": add_account(agency, system, "login", card).id,
         "card_id": card.id,

@@ -92,6 +92,7 @@ ROUTES = [
     ("PATCH", f"{C}/systems/<system_id>", MANAGERS, {"usual": True}),
     ("DELETE", f"{C}/systems/<system_id>", MANAGERS, None),
     ("POST", f"{C}/systems/<system_id>/check", MANAGERS, "<file>"),
+    ("PATCH", f"{C}/handovers/<handover_id>", MANAGERS, {"stopped": True}),
     ("GET", f"{C}/accounts", MANAGERS, None),
     (
         "POST",

@@ -1,9 +1,18 @@
-from consumers.systems.backoffice import accounts, lists, overview, panels, systems
+from consumers.systems.backoffice import (
+    accounts,
+    connections,
+    handovers,
+    lists,
+    overview,
+    panels,
+    systems,
+)
 from memberships.backoffice.base.site import AGENCY, site
 
 __all__ = ["panels", "urlpatterns"]  # The first connects its receivers.
 
 _SYSTEM, _ACCOUNTS = f"{AGENCY}/systems/<uuid:system_id>", f"{AGENCY}/accounts"
+_HANDOVER = f"{AGENCY}/handovers/<uuid:handover_id>"
 
 urlpatterns = [
     site.route(f"{AGENCY}/access/", overview.Access, "access"),
@@ -13,6 +22,19 @@ urlpatterns = [
     site.route(f"{_SYSTEM}/list/", lists.BringList, "bring_users"),
     site.route(f"{_SYSTEM}/list/columns/", lists.CheckList, "check_users"),
     site.route(f"{_SYSTEM}/not-needed/", accounts.Waived, "accounts_waived"),
+    site.route(f"{AGENCY}/systems/connect/", connections.Connect, "connect"),
+    site.route(f"{_SYSTEM}/connect/", connections.Connect, "reconnect"),
+    site.route(f"{_SYSTEM}/connection/", connections.ConnectionPage, "connection"),
+    site.route(f"{_SYSTEM}/closes/", connections.StartClosing, "start_closing"),
+    site.route(f"{_SYSTEM}/watches/", connections.StopClosing, "stop_closing"),
+    site.route(f"{_SYSTEM}/release/", connections.Release, "release_closings"),
+    site.route(f"{_SYSTEM}/check/", connections.ReadAgain, "read_again"),
+    site.route(f"{_SYSTEM}/whole/", connections.Trust, "trust_list"),
+    site.route(f"{_SYSTEM}/disconnect/", connections.Disconnect, "disconnect"),
+    site.route(f"{_HANDOVER}/", handovers.HandoverPage, "client_handover"),
+    site.route(f"{_HANDOVER}/stop/", handovers.Stop, "stop_handover"),
+    site.route(f"{_HANDOVER}/resume/", handovers.Resume, "resume_handover"),
+    site.route(f"{_HANDOVER}/end/", handovers.LeaveTheRest, "end_handover"),
     site.route(f"{_ACCOUNTS}/", accounts.Accounts, "accounts"),
     site.route(f"{_ACCOUNTS}/closed/", accounts.Closed, "accounts_closed"),
     site.route(f"{_ACCOUNTS}/ask/", accounts.Asked, "accounts_asked"),

@@ -12,11 +12,13 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.systems import queries
 from consumers.systems.backoffice import cells
-from consumers.systems.backoffice.overview import SYSTEM, system_filter
-from consumers.systems.models import MAX_LOGIN_LENGTH, Account, Finding
+from consumers.systems.backoffice.cells import SYSTEM
+from consumers.systems.backoffice.overview import system_filter
+from consumers.systems.models import Account
 from consumers.systems.operations import accounts
+from consumers.systems.vocabulary import MAX_LOGIN_LENGTH, Fault, Finding
 from memberships import queries as identity
-from memberships.access import MANAGE_OFFICE, MANAGE_USERS, VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, MANAGE_USERS, VIEW_OFFICE
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
@@ -127,11 +129,11 @@ class _Ticked(TickedPage):
 
 class Closed(_Ticked):
     submit, step = _("They are closed"), accounts.close_accounts
-    done = _("Marked as closed: %d. The system's next list will confirm it.")
+    done = _("Marked as closed: %d. PIN will check that against the system's own list.")
 
 
 class Asked(_Ticked):
-    submit, step = _("Ask for them to be closed"), accounts.ask_owners
+    submit, step = _("Ask for them to be closed"), accounts.ask_to_close
     done = _("Accounts whose closing is now asked for: %d.")
 
 
@@ -229,16 +231,22 @@ class AccountPage(ActionPage):
 
     def buttons(self) -> list[Link]:
         account = self.target
-        if account.closed_at:
+        if account.is_pressed:
+            return [
+                cells.closing(account),
+                cells.button(_("Keep it open"), "accounts_reopened", account),
+            ]
+        if account.closed_at and account.refusal != Fault.SESSIONS:
             return [cells.button(_("It is active"), "accounts_reopened", account)] * (
                 not account.is_erased
             )
-        return [cells.button(_("It is closed"), "accounts_closed", account)]
+        return [cells.closing(account)]
 
     def get_initial(self) -> dict[str, Any]:
         account = self.target
         return {
             "login": account.login,
+            "kept": account.is_kept,
             "whose": str(account.card_id or ("ignored" if account.is_ignored else "nobody")),
         }
 
@@ -254,9 +262,15 @@ class AccountPage(ActionPage):
             help_text=_("To find someone else, search above."),
             widget=forms.RadioSelect,
         )
-        form.fields["login"] = LineField(
-            label=_("Login"), max_length=MAX_LOGIN_LENGTH, required=False
-        )
+        if not self.target.remote_id:
+            form.fields["login"] = LineField(
+                label=_("Login"), max_length=MAX_LOGIN_LENGTH, required=False
+            )
+        elif MANAGE_MANAGERS in rights:
+            form.fields["kept"] = forms.BooleanField(
+                label=_("It is an administrator's there, so only a person may close it"),
+                required=False,
+            )
         return form
 
     def _offered(self) -> list[Any]:
@@ -269,7 +283,7 @@ class AccountPage(ActionPage):
         found = found.order_by("-listed_from", "id")[:_OFFERED] if text else found.none()
         return [*dict.fromkeys(filter(None, [account.card, account.suggested, *found]))]
 
-    def act(self, whose: str, login: str) -> Any:
+    def act(self, whose: str, login: str = "", **kept: bool) -> Any:
         accounts.change_account(
             actor=self.request.caller,
             company_id=self.target.company_id,
@@ -277,6 +291,7 @@ class AccountPage(ActionPage):
             login=login or self.target.login,
             card_id=None if whose in ("nobody", "ignored") else UUID(whose),
             ignored=whose == "ignored",
+            **kept,
         )
         return _("The account is saved.")
 

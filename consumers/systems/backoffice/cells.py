@@ -8,12 +8,16 @@ from uuid import UUID
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext_lazy
 
-from consumers.systems.models import Finding, System
+from consumers.systems.connectors import CONNECTORS
+from consumers.systems.models import System
+from consumers.systems.vocabulary import Fault, Finding
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, badge, url
 from memberships.lib.formats import day, moment
 
+SYSTEM = pgettext_lazy("program", "System")
 _TONES: dict[str, str] = {Finding.FORMER: "bad", Finding.UNKNOWN: "warn", Finding.IN_USE: "good"}
 _SHARED = re.compile(
     r"(info|office|admin(istrator)?|support|sales|hr|mail|no-?reply|test|api|robot)\d*(@|$)"
@@ -31,11 +35,12 @@ def login(account: Any) -> Any:
 
 
 def system_link(system: System) -> Any:
-    if not system.url:
+    address = CONNECTORS[system.kind].home(system.url) if system.is_connected else system.url
+    if not address:
         return system.name
     return format_html(
         '<a class="pin-link" href="{}" target="_blank" rel="noopener noreferrer">{}</a>',
-        system.url,
+        address,
         system.name,
     )
 
@@ -50,7 +55,14 @@ def state(account: Any, names: Mapping[UUID | None, object]) -> str:
     if account.closed_by:
         who = {"name": names[account.closed_by], "when": moment(account.closed_at)}
         said.append(_("By the word of %(name)s, %(when)s.") % who)
-    if account.confirmed_at:
+    if account.confirmed_at and account.remote_id:
+        text = (
+            _("PIN closed it, and read it back: %s.")
+            if account.called_at
+            else _("The system shows it closed: %s.")
+        )
+        said.append(text % moment(account.confirmed_at))
+    elif account.confirmed_at:
         said.append(_("Confirmed by the list of %s.") % day(account.confirmed_at))
     elif account.closed_at:
         said.append(_("No list has confirmed it yet."))
@@ -58,8 +70,8 @@ def state(account: Any, names: Mapping[UUID | None, object]) -> str:
 
 
 def progress(account: Any) -> list[Any]:
-    if account.finding != Finding.FORMER:
-        return []
+    if account.finding != Finding.FORMER and not account.is_pressed:
+        return _by_connection(account) if account.refusal or account.due_at else []
     back, asked = account.came_back_at, account.asked_at
     page = url("outside_account", account.company_id, account.id)
     passed_on = Link(_("It seems to be someone else's now."), page)
@@ -67,7 +79,32 @@ def progress(account: Any) -> list[Any]:
         *([passed_on] if account.suggested_card_id else []),
         *([_("It is active in the list of %s.") % day(back)] if back else []),
         *([_("Its closing was asked for on %s.") % day(asked)] if asked else []),
+        *_by_connection(account),
     ]
+
+
+def _by_connection(account: Any) -> list[Any]:
+    system = account.system
+    if account.refusal:
+        return [Fault(account.refusal).label]
+    if not (account.remote_id and system.closes):
+        return []
+    if account.is_admin or account.is_kept:
+        return [
+            _("It is an administrator's there, or the connection's own, so a person must close it.")
+        ]
+    if not account.due_at:
+        return []
+    doing = _("PIN is reopening it.") if account.closed_at else _("PIN is closing it.")
+    return [badge(system.problem, "bad") if system.fault or system.is_held else doing]
+
+
+def closing(account: Any) -> Link:
+    """The button that settles an active account."""
+    is_unasked = not (account.asked_at or account.closed_at)
+    if account.is_automatic and is_unasked and account.finding != Finding.IN_USE:
+        return button(_("Close it"), "accounts_asked", account)
+    return button(_("It is closed"), "accounts_closed", account)
 
 
 def days_open(account: Any) -> int:
@@ -84,10 +121,15 @@ def button(text: Any, page: str, account: Any) -> Link:
 
 def last_checked(system: System) -> str:
     when = day(system.checked_at) if system.checked_at else _("Never")
-    marks = [badge(_("Over a month ago") if system.checked_at else _("Bring its list"), "warn")]
+    is_awaited = not (system.checked_at or system.is_connected)
+    marks = [badge(_("Bring its list") if is_awaited else _("Over a month ago"), "warn")]
     return components.lines(
         [
             when,
+            *(
+                [_("PIN closes accounts") if system.closes else _("PIN only watches")]
+                * system.is_connected
+            ),
             *marks * system.is_stale,
             *([badge(system.problem, "bad")] if system.problem else []),
         ]

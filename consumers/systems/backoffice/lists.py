@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from consumers.systems import queries
 from consumers.systems.backoffice.systems import SystemPage
+from consumers.systems.comparison import Comparison, compare
 from consumers.systems.models import Draft
 from consumers.systems.operations import checks
 from consumers.systems.user_lists import LIMITS, ROLES, UserList
@@ -45,7 +46,7 @@ class ListForm(Form):
 class _ListPage(SystemPage):
     claims_token = True  # A file is read under no lock.
 
-    def outcome(self, found: checks.Comparison) -> Any:
+    def outcome(self, found: Comparison) -> Any:
         former = queries.former(self.request.rights).filter(system=self.target).count()
         counts = {
             "name": self.target,
@@ -64,6 +65,9 @@ class _ListPage(SystemPage):
 
 class BringList(_ListPage):
     title, submit, form_class = _("The list of users"), _("Check the list"), ListForm
+
+    def obstacle(self) -> Any:
+        return _("PIN reads this system's list itself.") if self.target.is_connected else None
 
     def intro(self) -> list[Any]:
         return [
@@ -140,7 +144,7 @@ class CheckList(_ListPage):
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         with suppress(Refusal):  # The press says why it cannot be read.
-            found = checks.compare(self.target, self.read(chosen).users(), timezone.now())
+            found = compare(self.target, self.read(chosen).users(), timezone.now())
             if found.is_doubtful:
                 yield (
                     _(

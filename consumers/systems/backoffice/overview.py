@@ -9,14 +9,16 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Q, QuerySet
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 
 from consumers.systems import exports, queries
-from consumers.systems.backoffice import cells
-from consumers.systems.models import Account, Finding, System
+from consumers.systems.backoffice import cells, handovers
+from consumers.systems.backoffice.cells import SYSTEM
+from consumers.systems.handovers import UNSETTLED
+from consumers.systems.models import Account, System
 from consumers.systems.queries import ACTIVE, UNKNOWN
+from consumers.systems.vocabulary import Finding
 from memberships import queries as identity
-from memberships.access import MANAGE_USERS, VIEW_OFFICE
+from memberships.access import MANAGE_MANAGERS, MANAGE_USERS, VIEW_OFFICE
 from memberships.backoffice.base import components, exporting, office_fields
 from memberships.backoffice.base.components import Link, Panel, badge, tick, url
 from memberships.backoffice.base.forms import Form, SearchField
@@ -26,7 +28,6 @@ from memberships.lib.formats import NOTHING
 from memberships.spreadsheets.writing import FORMATS
 
 SHOWN = 50
-SYSTEM = pgettext_lazy("program", "System")
 
 
 def system_filter(label: Any, systems: Iterable[System]) -> forms.Field:
@@ -86,12 +87,24 @@ class Access(Page):
             )
         ]
         everything = Link(_("All accounts"), url("accounts", self.agency_id))
+        found += [Link(_("Connect a system"), url("connect", self.agency_id))] * (
+            MANAGE_MANAGERS in self.rights
+        )
         return found * self.may_manage + [everything] * bool(self.systems)
 
     def panels(self) -> list[Panel]:
         if not self.systems:
             return []
-        return [self._former(), *self._unknown(), *self._needs(), self._systems()]
+        moving = queries.handovers(self.rights).filter(UNSETTLED)[:SHOWN]
+        clients = handovers.panel(self.rights, moving, with_names=True)
+        return [
+            self._former(),
+            *self._pressed(),
+            *clients,
+            *self._unknown(),
+            *self._needs(),
+            self._systems(),
+        ]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if self.systems:
@@ -123,7 +136,7 @@ class Access(Page):
                 cells.system_link(a.system),
                 Link(str(a), url("outside_account", self.agency_id, a.id)),
                 components.lines([cells.days_open(a), *cells.progress(a)]),
-                cells.button(_("It is closed"), "accounts_closed", a),
+                cells.closing(a),
             ]
             for a in shown
         ]
@@ -142,6 +155,21 @@ class Access(Page):
             ],
             form="former",
         )
+
+    def _pressed(self) -> list[Panel]:
+        pressed = queries.accounts(self.rights).filter(ACTIVE, is_pressed=True, is_out=False)
+        shown, count = self._first(pressed.order_by("login", "id"))
+        rows = [
+            [
+                Link(str(a), url("outside_account", self.agency_id, a.id)),
+                cells.system_link(a.system),
+                components.lines([cells.finding(a), *cells.progress(a)]),
+                cells.button(_("It is closed"), "accounts_closed", a),
+            ]
+            for a in shown
+        ]
+        title = _("Other accounts to close: %d") % count
+        return [Panel(title, [_("Login"), SYSTEM, _("Status"), _("Actions")], rows)] * bool(rows)
 
     def _unknown(self) -> list[Panel]:
         unknown = queries.accounts(self.rights).filter(UNKNOWN)
@@ -208,7 +236,9 @@ class Access(Page):
                 ),
                 cells.last_checked(system),
                 [
-                    Link(_("Bring its list"), url("bring_users", self.agency_id, system.id)),
+                    Link(_("Connection"), url("connection", self.agency_id, system.id))
+                    if system.is_connected
+                    else Link(_("Bring its list"), url("bring_users", self.agency_id, system.id)),
                     Link(_("Change"), url("change_system", self.agency_id, system.id)),
                 ]
                 * self.may_manage,

@@ -7,9 +7,11 @@ from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from consumers.systems import queries
-from consumers.systems.backoffice import cells
-from consumers.systems.backoffice.overview import SYSTEM, need_links
-from consumers.systems.models import Finding
+from consumers.systems.backoffice import cells, handovers
+from consumers.systems.backoffice.cells import SYSTEM
+from consumers.systems.backoffice.overview import need_links
+from consumers.systems.handovers import KINDS, UNSETTLED
+from consumers.systems.vocabulary import Fault, Finding
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice import hooks
@@ -30,12 +32,16 @@ def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator
             url("access", agency_id),
             "danger",
         )
+    has_crm = any(system.kind in KINDS for system in systems)
+    if has_crm and (count := queries.handovers(rights).filter(UNSETTLED).count()):
+        yield Link(
+            _("Leavers whose clients are not yet handed over: %d") % count, url("access", agency_id)
+        )
     if MANAGE_USERS not in request.rights:
         return
     for system in (each for each in systems if each.problem):
-        yield Link(
-            f"{system}: {system.problem}", url("check_users", agency_id, system.id), "danger"
-        )
+        page = "connection" if system.is_connected else "check_users"
+        yield Link(f"{system}: {system.problem}", url(page, agency_id, system.id), "danger")
     if stale := [system.name for system in systems if system.is_stale]:
         yield Link(
             _("Not checked for over a month: %s.") % ", ".join(stale), url("access", agency_id)
@@ -57,12 +63,12 @@ def _accounts(
     def row(account: Any) -> list[Any]:
         is_due = account.finding == Finding.FORMER or (is_exit and not account.closed_at)
         page = Link(str(account), url("outside_account", account.company_id, account.id))
-        closing = cells.button(_("It is closed"), "accounts_closed", account)
+        is_due = is_due or account.refusal == Fault.SESSIONS
         return [
             cells.system_link(account.system),
             page if may_edit else account,
             cells.state(account, names),
-            closing if may_edit and is_due else NOTHING,
+            cells.closing(account) if may_edit and is_due else NOTHING,
         ]
 
     rows = [row(account) for account in accounts]
@@ -83,3 +89,21 @@ def _accounts(
         footer.append(_("They may have others in: %s. No recent list says.") % ", ".join(unchecked))
     headings: list[Any] = [SYSTEM, _("Login"), _("Status"), _("Actions")]
     yield Panel(_("Accounts"), headings, rows, _("No account of theirs is known."), footer or "")
+    clients = queries.handovers(rights).filter(card_id__in=[card.id for card in cards])
+    yield from handovers.panel(rights, clients)
+
+
+@receiver(hooks.restore_panels)
+def _connections(request: AdminRequest, **kwargs: Any) -> Iterator[Panel]:
+    found = queries.systems(request.rights).filter(queries.CONNECTED) if register().is_on else []
+    rows = [
+        [
+            system.name,
+            _("PIN closes accounts") if system.closes else _("PIN only watches"),
+            Link(_("Connection"), url("connection", system.company_id, system.id)),
+        ]
+        for system in found
+    ]
+    if rows:
+        waits = _("PIN changes nothing in them until you confirm.")
+        yield Panel(_("Connected systems"), [SYSTEM, _("Status"), _("Actions")], rows, footer=waits)

@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from consumers.systems import queries
-from consumers.systems.models import MAX_NAME_LENGTH, MAX_URL_LENGTH
+from consumers.systems import queries, steps
 from consumers.systems.operations import systems
+from consumers.systems.vocabulary import MAX_NAME_LENGTH, MAX_URL_LENGTH
 from memberships.access import MANAGE_MANAGERS, MANAGE_USERS
 from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.forms import Form, OwnerField
@@ -107,7 +107,7 @@ class AddSystem(ActionPage):
 
 class SystemPage(ActionPage):
     needs, returns_to = MANAGE_USERS, "access"
-    about = Target(systems.lock_system, queries.systems)
+    about = Target(steps.lock_system, queries.systems)
 
     @property
     def ids(self) -> dict[str, Any]:
@@ -138,17 +138,16 @@ class ChangeSystem(SystemPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if MANAGE_MANAGERS not in self.request.rights:
+        if self.target.is_connected or MANAGE_MANAGERS not in self.request.rights:
             del form.fields["url"]
         return form
 
     def buttons(self) -> list[Link]:
+        ids = self.target.company_id, self.target.id
+        may_connect = MANAGE_MANAGERS in self.request.rights and not self.target.is_connected
         return [
-            Link(
-                DeleteSystem.submit,
-                url("delete_system", self.target.company_id, self.target.id),
-                returns=False,
-            )
+            *[Link(_("Connect it"), url("reconnect", *ids), returns=False)] * may_connect,
+            Link(DeleteSystem.submit, url("delete_system", *ids), returns=False),
         ]
 
     def act(self, **values: Any) -> Any:

@@ -4,10 +4,12 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from consumers.systems import queries, steps, upkeep
-from consumers.systems.models import Account, Finding, Need
+from consumers.systems.models import Account, Need
+from consumers.systems.vocabulary import Fault, Finding
 from memberships import queries as identity
 from memberships.access import MANAGE_OFFICE, Actor, Rights
 from memberships.audit import Action
@@ -32,13 +34,20 @@ def add_account(
     if (system := queries.systems(rights).filter(id=system_id).first()) is None:
         raise ValidationFailed.on("systemId", _("There is no such system."))
     key = Account.key_of(system.id, login)
-    account = system.accounts.filter(key=key).first()
+    account = (
+        system.accounts.filter(Q(key=key) | Q(login__iexact=login)).order_by("-closed_at").first()
+    )
+    if system.is_connected and not (account or card_id):
+        raise ValidationFailed.on("cardId", _("PIN lists this system itself. Say whose this is."))
     if account and not _may_be_taken(rights, account, card_id):
         raise _is_listed()
     account = account or Account(system=system, company_id=company_id, key=key)
-    account.login = login
-    account.reopen()
-    account.is_watched = account.card_id is not None
+    if account.remote_id:
+        account.is_unsure = True
+    else:
+        account.login = login
+        account.reopen()
+        account.is_watched = account.card_id is not None
     _assign(rights, account, card_id, ignored=ignored)
     account.is_decided = bool(card_id or ignored)
     _finish(actor, company_id, Action.ACCOUNT_ADDED, [account], matches=not account.is_decided)
@@ -55,9 +64,17 @@ def _may_be_taken(rights: Rights, account: Account, card_id: UUID | None) -> boo
 
 @operation()
 def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values: Any) -> Account:
-    """It takes `login`, `card_id` and `ignored`. What is ignored is nobody's."""
+    """It takes `login`, `card_id`, `ignored` and `kept`. What is ignored is nobody's, and what is
+    kept is closed only by a person."""
     rights, [account] = _lock(actor, company_id, [account_id])
+    if values.get("kept", account.is_kept) != account.is_kept:
+        steps.require_head(rights, actor)
+        account.is_kept = not account.is_kept
+        action = Action.ACCOUNT_KEPT if account.is_kept else Action.ACCOUNT_NOT_KEPT
+        _finish(actor, company_id, action, [account])
     if (login := values.get("login", account.login)) != account.login:
+        if account.remote_id:
+            raise ValidationFailed.on("login", _("PIN reads this system's list itself."))
         account.login, account.key = login, Account.key_of(account.system_id, login)
         if account.system.accounts.filter(key=account.key).exclude(id=account.id).exists():
             raise _is_listed()
@@ -100,29 +117,52 @@ def ignore_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[U
 
 @operation()
 def close_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """The actor's word that they are closed. The next list confirms it, or reopens them."""
+    """The actor's word that they are closed. The next list or read confirms it, or reopens them."""
     (_rights, found), at = _lock(actor, company_id, account_ids), db.now()
-    for account in (active := [each for each in found if not each.closed_at]):
+    for account in (active := [a for a in found if not a.closed_at or a.refusal == Fault.SESSIONS]):
         account.close(at, by_id=actor.id)
-        account.is_watched = account.finding == Finding.FORMER
+        account.is_unsure, account.refusal = bool(account.remote_id), ""
+        account.is_watched = account.finding in (Finding.FORMER, Finding.CLOSED)
     return _finish(actor, company_id, Action.ACCOUNT_CLOSED, active)
 
 
 @operation()
 def reopen_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """The actor's word that they are active, and are to stay so. A connected system is asked."""
     _rights, found = _lock(actor, company_id, account_ids)
     for account in (closed := [each for each in found if each.closed_at and not each.is_erased]):
-        account.reopen()
-    return _finish(actor, company_id, Action.ACCOUNT_REOPENED, closed)
+        if account.remote_id:
+            account.is_unsure = True
+        else:
+            account.reopen()
+    for account in (spared := [each for each in found if each.is_pressed]):
+        account.is_pressed, account.asked_at = False, None
+    return _finish(actor, company_id, Action.ACCOUNT_REOPENED, [*closed, *spared])
 
 
 @operation()
-def ask_owners(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """For the accounts of those who left before they were linked, which are no task until then."""
+def ask_to_close(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
+    """Have them closed: by PIN where it may, and otherwise by their systems' owners. This is the
+    press that a past leaver's account waits for."""
     _rights, found = _lock(actor, company_id, account_ids)
-    for account in (due := [a for a in found if a.finding == Finding.FORMER and not a.asked_at]):
-        account.is_watched = True
+    for account in (due := [each for each in found if _is_unasked(each)]):
+        account.is_watched, account.is_pressed = True, account.finding != Finding.FORMER
+        account.refusal, account.tries = "", 0
     return _finish(actor, company_id, Action.ACCOUNT_ASKED, due)
+
+
+def _is_unasked(account: Any) -> bool:
+    if account.finding == Finding.FORMER:
+        return not account.asked_at or bool(account.refusal)
+    return account.system.closes and not (account.closed_at or account.is_pressed)
+
+
+@operation()
+def close_account(*, actor: Actor, company_id: UUID, account_id: UUID) -> None:
+    """Where PIN closes accounts it is asked to. Anywhere else this is the actor's word."""
+    _rights, [account] = _lock(actor, company_id, [account_id])
+    step = ask_to_close if account.remote_id and account.system.closes else close_accounts
+    step(actor=actor, company_id=company_id, account_ids=[account_id])
 
 
 @operation()
@@ -178,6 +218,8 @@ def _finish(
     ]
     steps.log(action, actor, *about)
     (upkeep.look_over if matches else upkeep.follow_up)(company_id)
+    if any(each.system.is_connected for each in changed):
+        steps.wake(company_id)
     return len(changed)
 
 

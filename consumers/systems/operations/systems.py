@@ -11,8 +11,10 @@ from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
 from consumers.systems import queries, steps, upkeep
-from consumers.systems.models import MAX_NAME_LENGTH, Account, Need, System
-from memberships import access, audit, jobs
+from consumers.systems.models import Account, Need, System
+from consumers.systems.operations import connections
+from consumers.systems.vocabulary import MAX_NAME_LENGTH, Kind
+from memberships import audit, jobs
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, Actor, Rights
 from memberships.errors import ValidationFailed
@@ -34,18 +36,22 @@ def add_system(
     owner_id: UUID | None = None,
     usual: bool = False,
     for_everyone: bool = False,
+    **connection: Any,
 ) -> System:
     """By default its owner is the actor or, if that is no manager, the longest-serving head.
 
     In a `usual` one each newcomer needs an account. With `for_everyone`, so does all the team.
+    `connection` is what `connections.write` takes.
     """
     rights = steps.authorise(actor, company_id, MANAGE_USERS)
     if queries.systems(rights).count() >= MOST:
         raise ValidationFailed.on("name", _("An agency has at most %d systems.") % MOST)
     system = System(company_id=company_id, owner_id=actor.id, created_at=db.now())
     system.owner_id = queries.owners([system])[system.id] or actor.id
-    _write(rights, system, {"name": name, "url": url, "owner_id": owner_id, "usual": usual})
+    values = {"name": name, "url": url, "owner_id": owner_id, "usual": usual, **connection}
+    _write(rights, system, values)
     steps.log(audit.Action.SYSTEM_ADDED, actor, (system, {}))
+    connections.write(rights, actor, system, values)
     _follow(system, for_everyone)
     return system
 
@@ -56,14 +62,14 @@ def change_system(
 ) -> System:
     """It takes the values that `add_system` does. Only a head changes the address, which others
     follow to sign in there."""
-    rights, system = lock_system(actor, company_id, system_id)
+    rights, system = steps.lock_system(actor, company_id, system_id)
     before = system.name, system.url, system.owner_id, system.usual_since
-    if values.get("url", system.url) != system.url:
-        rights.require(access.MANAGE_MANAGERS)
-        access.require_person(actor)
+    if not system.is_connected and values.get("url", system.url) != system.url:
+        steps.require_head(rights, actor)
     _write(rights, system, values)
     if for_everyone or before != (system.name, system.url, system.owner_id, system.usual_since):
         steps.log(audit.Action.SYSTEM_CHANGED, actor, (system, {}))
+    connections.write(rights, actor, system, values)
     if system.owner_id != before[2]:  # The new owner has not heard of its open tasks.
         system.accounts.filter(queries.ACTIVE).update(asked_at=None)
         system.needs.update(is_told=False)
@@ -74,18 +80,14 @@ def change_system(
 @operation()
 def delete_system(*, actor: Actor, company_id: UUID, system_id: UUID) -> None:
     """Its accounts leave every receipt, so this needs the right to close each of them."""
-    rights, system = lock_system(actor, company_id, system_id)
+    rights, system = steps.lock_system(actor, company_id, system_id)
     active = system.accounts.filter(queries.ACTIVE).values_list("card_id", flat=True)
     steps.check_reach(rights, set(active))
     steps.log(audit.Action.SYSTEM_DELETED, actor, (system, {"count": len(active)}))
+    jobs.of(JobKind.SYSTEM_CALLS, system.id).delete()
     system.delete()
     if not queries.systems(rights).exists():
         jobs.of(JobKind.ACCOUNTS, company_id).delete()
-
-
-def lock_system(actor: Actor, company_id: UUID, system_id: UUID) -> tuple[Rights, System]:
-    rights = steps.authorise(actor, company_id, MANAGE_USERS)
-    return rights, identity.one(queries.systems(rights).filter(id=system_id))
 
 
 @operation()
@@ -95,7 +97,7 @@ def adopt(
     """Identity's port. If the agency has a system of that name already, the accounts go there."""
     rights = steps.authorise(actor, company_id, MANAGE_USERS)
     usual = name in identity.company(company_id).usual_items
-    system = _named(rights, name) or add_system(
+    system = named(rights, name) or add_system(
         actor=actor,
         company_id=company_id,
         name=name[:MAX_NAME_LENGTH],
@@ -116,16 +118,17 @@ def adopt(
     upkeep.follow_up(company_id)
 
 
-def _named(rights: Rights, name: str) -> System | None:
+def named(rights: Rights, name: str) -> System | None:
     key = names.in_one_alphabet(name)
     return next((s for s in queries.systems(rights) if names.in_one_alphabet(s.name) == key), None)
 
 
 def _write(rights: Rights, system: System, values: Mapping[str, Any]) -> None:
-    system.name, system.url = values.get("name", system.name), values.get("url", system.url)
-    if not system.name or _named(rights, system.name) not in (None, system):
+    system.name = values.get("name", system.name)
+    if not system.name or named(rights, system.name) not in (None, system):
         raise ValidationFailed.on("name", _("Give the system a name that no other has."))
-    if system.url:
+    if not system.is_connected and values.get("kind", Kind.MANUAL) == Kind.MANUAL:
+        system.url = values.get("url", system.url)
         _check_address(system.url)
     if (owner_id := values.get("owner_id")) and owner_id != system.owner_id:
         [managers] = identity.manager_ids([system.company_id], WHOLE_AGENCY_ROLES).values()
@@ -142,7 +145,8 @@ def _write(rights: Rights, system: System, values: Mapping[str, Any]) -> None:
 def _check_address(url: str) -> None:
     message = _("Give an address that begins with https://, and has no password in it.")
     try:
-        URLValidator(["https", "http"])(url)
+        if url:
+            URLValidator(["https", "http"])(url)
     except ValidationError:
         raise ValidationFailed.on("url", message) from None
     if "@" in urlsplit(url).netloc:

@@ -13,12 +13,13 @@ from memberships.backoffice import hooks
 from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.dates import PaperDateField
-from memberships.backoffice.base.forms import Form, NoteField
+from memberships.backoffice.base.forms import NoteField
 from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.person import CardPage
 from memberships.backoffice.base.statuses import link_to, marks_of, status_of
 from memberships.backoffice.exits import doors
 from memberships.backoffice.exits.exit_list import what_is_left
+from memberships.backoffice.exits.handover import HandoverForm
 from memberships.backoffice.exits.termination import outcome_of_card
 from memberships.backoffice.people.cards import DoNotRehireField, rehire_warnings, why_not_edited
 from memberships.backoffice.people.items import TITLE, items_panel
@@ -28,10 +29,11 @@ from memberships.lib.formats import NOTHING, day, moment
 from memberships.operations import staff
 from memberships.pages.fields import add_reason
 from memberships.pages.hooks import collect
+from memberships.ports.accounts import register
 from memberships.vocabulary import ExitGround
 
 
-class EndForm(Form):
+class EndForm(HandoverForm):
     end_reason = forms.ChoiceField(
         label=_("Reason"), choices=ExitGround.choices, initial=ExitGround.EXCLUDED.value
     )
@@ -56,10 +58,15 @@ class EndCard(CardPage):
             _("Any invitation to them is revoked, and their things are to be taken back."),
         ]
 
+    def get_form_kwargs(self) -> dict[str, Any]:
+        about: dict[str, Any] = {"rights": self.request.rights, "leaver_id": None, "processes": []}
+        about["clients_in"] = register().handing_over(self.target.company_id)
+        return {**super().get_form_kwargs(), **about}
+
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         add_reason(form, self.request.agency)
-        form.order_fields(["end_reason", "left_because"])
+        form.order_fields(["successor", "end_reason", "left_because"])
         return form
 
     def act(self, **fields: Any) -> Any:

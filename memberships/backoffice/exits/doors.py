@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from memberships import queries
 from memberships.backoffice.base.components import badge
 from memberships.models import Card
-from memberships.ports.accounts import register
+from memberships.ports.accounts import OutsideAccount, register
 
 _LOGINS = 200
 """Characters, for one system."""
@@ -19,25 +19,33 @@ _LOGINS = 200
 
 def left_to_people(company_id: UUID, cards: Iterable[Card]) -> list[Any]:
     """For a page that is about to shut these people out."""
-    by_system = defaultdict(list)
-    for account in register().accounts(company_id, [card.id for card in cards]):
-        if not account.closed_at:
-            by_system[account.system_name].append(account.login or _("login not known"))
-    if not by_system:
+    found = register().accounts(company_id, [card.id for card in cards])
+    if not (active := [account for account in found if not account.closed_at]):
         return [
             _(
                 "PIN knows of no account of theirs in your other systems, such as your mail or "
                 "your own CRM. If they have any, a person must close them."
             )
         ]
-    listed = (
+    said = {
+        _("PIN itself closes these accounts, and checks that they are closed: %s."): [
+            account for account in active if account.is_automatic
+        ],
+        _(
+            "A person must close these accounts, and PIN tells whoever looks after each system: %s."
+        ): [account for account in active if not account.is_automatic],
+    }
+    return [text % _listed(accounts) for text, accounts in said.items() if accounts]
+
+
+def _listed(accounts: list[OutsideAccount]) -> str:
+    by_system = defaultdict(list)
+    for account in accounts:
+        by_system[account.system_name].append(account.login or _("login not known"))
+    return "; ".join(
         f"{name} ({Truncator(', '.join(logins)).chars(_LOGINS)})"
         for name, logins in by_system.items()
     )
-    return [
-        _("A person must close these accounts, and PIN tells whoever looks after each system: %s.")
-        % "; ".join(listed)
-    ]
 
 
 def state_of(receipt: queries.Receipt) -> list[str]:

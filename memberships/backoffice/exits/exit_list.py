@@ -52,6 +52,8 @@ def what_is_left(receipt: queries.Receipt) -> list[str]:
     found += [gettext("Never told: %s.") % ", ".join(receipt.never_told)] * bool(receipt.never_told)
     if receipt.has_ended and receipt.to_close:
         found.append(gettext("Accounts to close: %d.") % len(receipt.to_close))
+    if receipt.to_hand_over:
+        found.append(gettext("Clients to hand over in: %s.") % ", ".join(receipt.to_hand_over))
     return found + [gettext("Things to take back: %d.") % len(receipt.due)] * bool(receipt.due)
 
 

@@ -1,6 +1,6 @@
 """Who takes a leaver's live work: the form, and what to warn of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -25,7 +25,8 @@ from memberships.pages.hooks import collect
 class HandoverForm(PickerForm):
     """Successors who share the live work, and one for each process that should go elsewhere.
 
-    `processes` is None where they are not known.
+    `processes` is None where they are not known. `clients_in` names the connected systems in which
+    the successors also take clients.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class HandoverForm(PickerForm):
         rights: Rights,
         leaver_id: UUID | None,
         processes: list[ports.Process] | None,
+        clients_in: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,13 +51,18 @@ class HandoverForm(PickerForm):
             }
             for process in self.processes[:SHOWN_PROCESSES]
         }
-        if processes != []:
+        if processes != [] or clients_in:
             pickers["successor"] = {
                 "required": False,
                 "several": True,
                 "label": _("Who takes over the live work"),
                 "help_text": _("Choose several people, and they get equal shares."),
             }
+        if clients_in:
+            pickers["successor"]["help_text"] = _(
+                "They share the work equally, and the clients in “%s” too. If you name nobody, "
+                "those clients wait a day, and then go to the head of the office or of the agency."
+            ) % ", ".join(clients_in)
         self.add_pickers(rights, pickers, but=leaver_id)
         self.order_fields(["successor"])
 

@@ -15,6 +15,7 @@ from memberships.backoffice.exits.handover import chosen_before
 from memberships.backoffice.people.agent import why_out_of_reach
 from memberships.models import Membership, ScheduledExit
 from memberships.pages.exit_page import ExitPage, Leaver
+from memberships.ports.accounts import register
 
 
 def obstacle_to_exit(rights: Rights, membership: Membership, *, would_go: bool) -> Any:
@@ -49,6 +50,7 @@ class HandoverPage(ExitPage, ActionPage):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"rights": self.request.rights, "leaver_id": self.target.agent_user_id}
+        about["clients_in"] = register().handing_over(self.target.company_id)
         return {**super().get_form_kwargs(), **about, "processes": self.processes}
 
     def panels(self) -> list[Panel]:

@@ -27,6 +27,7 @@ from memberships.models import CardFields
 from memberships.operations.handover import Handover
 from memberships.operations.terminate_many import AT_ONCE, MOST, ONLY_NOW, terminate_many
 from memberships.pages.hooks import collect
+from memberships.ports.accounts import register
 from memberships.vocabulary import JobKind
 
 
@@ -51,7 +52,12 @@ class TerminateMany(TickedPage):
         return None if self.working else _("All of these have already left.")
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        about = {"rights": self.request.rights, "leaver_id": None, "processes": None}
+        about: dict[str, Any] = {
+            "rights": self.request.rights,
+            "leaver_id": None,
+            "processes": None,
+        }
+        about["clients_in"] = register().handing_over(self.request.agency.id)
         return {**super().get_form_kwargs(), **about, "agency": self.request.agency}
 
     def facts(self) -> dict[Any, object]:

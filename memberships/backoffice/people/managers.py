@@ -39,6 +39,7 @@ from memberships.operations.handover import Handover
 from memberships.operations.shared.atomic import operation
 from memberships.pages.exit_page import ExitPage, Leaver
 from memberships.pages.form_page import named_ids
+from memberships.ports.accounts import register
 from memberships.vocabulary import JobKind, Role, outranks
 
 LIST = "managers"
@@ -247,6 +248,9 @@ class RemoveManager(ExitPage, _ManagerPage):
             **super().get_form_kwargs(),
             "rights": self.request.rights,
             "leaver_id": self.held.user_id,
+            "clients_in": []
+            if self.stays_as_agent
+            else register().handing_over(self.held.company_id),
             "processes": []
             if self.stays_as_agent
             else self.live_work_or_none(self.held.user_id, self.held.company_id),

@@ -1,6 +1,6 @@
 """How a card opens and ends, and how it gains or loses a membership. It must be locked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
 from typing import Any
 from uuid import UUID
@@ -165,7 +165,11 @@ def leave_closed_office(card: Card, at: datetime) -> None:
 
 
 def close_card(
-    membership: Membership, *, by_agreement: bool = False, why: CardFields | None = None
+    membership: Membership,
+    *,
+    by_agreement: bool = False,
+    why: CardFields | None = None,
+    successor_ids: Iterable[UUID] = (),
 ) -> list[Fact]:
     """From now on its name and phone stay as they are. A first day that never came is dropped."""
     assert membership.left_at
@@ -175,6 +179,7 @@ def close_card(
         "listed_until": membership.left_at,
         "listed_reason": membership.leave_reason,
         "other_name": "",
+        "successor_ids": list(map(str, successor_ids)),
         **(why or {}),
     }
     if said := ended.get("left_because"):
@@ -192,7 +197,13 @@ def close_card(
 
 
 def end_unclaimed(
-    card: Card, fields: CardFields, actor_id: UUID | None, at: datetime, *, note: str = ""
+    card: Card,
+    fields: CardFields,
+    actor_id: UUID | None,
+    at: datetime,
+    *,
+    note: str = "",
+    successor_ids: Iterable[UUID] = (),
 ) -> list[Fact]:
     """The exit of someone who has no membership. By default today is their last day."""
     company = card.company
@@ -202,7 +213,7 @@ def end_unclaimed(
     elif card.started_on is None:  # It was never known, and they may have left before the card.
         card.listed_from = min(card.listed_from, datetime.combine(last, time.min, company.zone))
     card_values.write_fields(card, {**fields, "ended_on": last}, company)
-    card.ended_at = at
+    card.ended_at, card.successor_ids = at, list(map(str, successor_ids))
     card.save()
     items.mark_due(card, at)
     postings.end(card, at)

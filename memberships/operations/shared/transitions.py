@@ -1,5 +1,6 @@
 """The only two things that happen to a membership: it opens, and it ends."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
@@ -35,6 +36,7 @@ from memberships.models import (
 )
 from memberships.models.card import UNCLAIMED
 from memberships.operations import items
+from memberships.operations.handover import Handover
 from memberships.operations.pause import end_pause
 from memberships.operations.shared import admission, card_life, postings
 from memberships.operations.shared.admission import Ground
@@ -193,6 +195,7 @@ def end_membership(
     by_agreement: bool = False,
     left_because: str = "",
     do_not_rehire: bool = False,
+    successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
     """Make `seen` Left, if it is still the version that was read before the lock.
 
@@ -223,7 +226,8 @@ def end_membership(
         do_not_rehire=do_not_rehire
         or any(isinstance(s, ScheduledTermination) and s.do_not_rehire for s in pending),
     )
-    facts += card_life.close_card(seen, by_agreement=by_agreement, why=why)
+    named = successor_ids or next(filter(None, map(_named_by_a_manager, pending)), ())
+    facts += card_life.close_card(seen, by_agreement=by_agreement, why=why, successor_ids=named)
     if agent.may_have(seen.company_id, Tie.THING):
         items.mark_due(seen.card, at)
     if agent.may_have(seen.company_id, Tie.POSTING):
@@ -235,6 +239,14 @@ def end_membership(
         agent, seen.company_id, kind, actor_id, at, seen.id if by_agreement else None
     )
     return [AgentLeftAgencyEvent(seen, note, actor_id, by_agreement), *facts]
+
+
+def _named_by_a_manager(schedule: ScheduledExit) -> Sequence[UUID]:
+    is_notice = isinstance(schedule, Resignation)
+    by_id = schedule.named_by_id if is_notice else schedule.decided_by_id  # type: ignore[union-attr]
+    if (is_notice and by_id is None) or by_id == schedule.membership.agent_user_id:
+        return ()
+    return Handover.from_stored(schedule.handover).common_ids
 
 
 def _save_if_unchanged(seen: Membership, **changes: object) -> None:
@@ -252,11 +264,16 @@ def already_over(due: ScheduledExit) -> MembershipNotActive:
 
 
 def drop_manager(
-    person: Standing, company_id: UUID, kind: DecisionKind, actor_id: UUID | None, at: datetime
+    person: Standing,
+    company_id: UUID,
+    kind: DecisionKind,
+    actor_id: UUID | None,
+    at: datetime,
+    successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
     """The exit of a manager who has no membership there."""
     card_life.remember_manager(person.user, company_id, at)
-    return _give_up_roles(person, company_id, kind, actor_id, at)
+    return _give_up_roles(person, company_id, kind, actor_id, at, successor_ids=successor_ids)
 
 
 def _give_up_roles(
@@ -266,6 +283,7 @@ def _give_up_roles(
     actor_id: UUID | None,
     at: datetime,
     agreed_exit_id: UUID | None = None,
+    successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
     """What every exit does. A pause that it ends stands as a decision against the person."""
     role = person.manager_role(company_id) or Role.AGENT
@@ -274,7 +292,9 @@ def _give_up_roles(
     ended, facts = [], list[Fact]()
     for card in card_life.bound_cards(person.user.id, company_id) if role != Role.AGENT else ():
         ground = ExitGround.SELF_LEAVE if kind == DecisionKind.LEFT else ExitGround.EXCLUDED
-        facts += card_life.end_unclaimed(card, {"end_reason": ground}, actor_id, at)
+        facts += card_life.end_unclaimed(
+            card, {"end_reason": ground}, actor_id, at, successor_ids=successor_ids
+        )
     if person.may_have(company_id, Tie.PAUSE):
         ended = end_pause(person.user.id, company_id, PauseStatus.ENDED_BY_EXIT, actor_id, at)
     was_paused = any(each.pause.status == PauseStatus.ENDED_BY_EXIT for each in ended)

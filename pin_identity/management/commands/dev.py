@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
+from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
@@ -18,6 +19,7 @@ from memberships.models import User
 from pin_identity import demo
 from pin_identity.local import keycloak, programs, state
 from pin_identity.local.kafka import Kafka
+from pin_identity.local.scim import ScimServer
 
 MANAGE = (sys.executable, "-m", "pin_identity")
 PACKAGES = Path(demo.__file__).parents[1]
@@ -31,6 +33,7 @@ class Command(BaseCommand):
         parser.add_argument("--state-dir", metavar="DIR", help="default: PIN_STATE_DIR, or .pin")
         parser.add_argument("--kafka", action="store_true", help="start a Kafka broker too")
         parser.add_argument("--keycloak", action="store_true", help="and an OIDC issuer")
+        parser.add_argument("--scim", action="store_true", help="and a connected SCIM server")
 
     def handle(self, *, port: int, kafka: bool, **options: Any) -> None:
         # The entry point has read --state-dir and started the database.
@@ -60,6 +63,8 @@ class Command(BaseCommand):
             environment = to_log | {"PIN_PREPARED_STATEMENTS": "true"} | dict(os.environ) | shared
             if options["keycloak"]:
                 environment |= self._start_issuer(stack, folder, url, password)
+            if options["scim"]:
+                environment |= self._start_scim(stack, folder, has_demo=bool(password))
             if kafka:
                 programs.run(*MANAGE, "create_topics", env=environment, cwd=PACKAGES)
             commands = [
@@ -109,6 +114,22 @@ class Command(BaseCommand):
             "operator, sign in with their phone's digits and the demo password."
         )
         return found
+
+    def _start_scim(self, stack: ExitStack, folder: Path, *, has_demo: bool) -> dict[str, str]:
+        if not (has_demo and "systems" in settings.PIN_CONSUMERS):
+            raise CommandError("--scim needs the demo's data, and the context `systems`.")
+        server = ScimServer(folder / "scim.log", 8280)
+        server.start()
+        stack.callback(server.stop)
+        settings.PIN_WEBHOOK_PRIVATE_HOSTS = [*settings.PIN_WEBHOOK_PRIVATE_HOSTS, "127.0.0.1"]
+        demo.connect(server)
+        connection.close()
+        self.stdout.write(
+            f"“{demo.CONNECTED}” is a SCIM server. Terminate an agent, and their exit's page shows "
+            "their account closed and read back. To ask the server yourself:\n"
+            f"  curl -H 'Authorization: Bearer {server.token}' {server.url('demo')}/Users"
+        )
+        return {"PIN_WEBHOOK_PRIVATE_HOSTS": ",".join(settings.PIN_WEBHOOK_PRIVATE_HOSTS)}
 
     def _greet(self, url: str, password: str | None, kafka: str) -> None:
         lines = [

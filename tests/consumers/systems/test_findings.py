@@ -109,7 +109,7 @@ def test_a_past_leavers_account_is_found_and_waits_for_a_press(
     settle(pipeline)
     assert (findings(agency), sms.to(agency.head.phone)) == ({"fyodor": "Former"}, [])
 
-    accounts.ask_owners(**by_head(agency), account_ids=[Account.objects.get().id])
+    accounts.ask_to_close(**by_head(agency), account_ids=[Account.objects.get().id])
     settle(pipeline)
     assert sms.to(agency.head.phone) == [
         f"{agency.name}: close the accounts of Яшмин Фёдор. CRM: fyodor {link(agency)}"

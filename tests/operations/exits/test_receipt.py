@@ -69,7 +69,13 @@ def test_each_consumer_confirms_by_applying_the_event(
 ):
     assert refused(Api(head).get(f"{period_path(agency, agent)}/exit")) == (404, "NOT_FOUND")
     give_notice(agency, agent)
-    assert receipt(agency, agent) == {"closed": False, "systems": [], "accounts": [], "items": []}
+    assert receipt(agency, agent) == {
+        "closed": False,
+        "systems": [],
+        "accounts": [],
+        "handovers": [],
+        "items": [],
+    }
     pipeline.drain()
     dismiss(agency, agent)
     assert awaited(agency, agent, operator) == BUNDLED
@@ -84,6 +90,7 @@ def test_each_consumer_confirms_by_applying_the_event(
         "closed": True,
         "systems": [{"name": "The platform", "confirmedAt": last}],
         "accounts": [],
+        "handovers": [],
         "items": [],
     }
 
@@ -224,7 +231,13 @@ def test_an_imported_exit_is_closed(agency):
     period = Period(1, "+79960000002", "Left", began, ended, "SelfLeave")
     import_history(company_id=agency.id, periods=[period])
     former = Membership.objects.get().agent_user
-    assert receipt(agency, former) == {"closed": True, "systems": [], "accounts": [], "items": []}
+    assert receipt(agency, former) == {
+        "closed": True,
+        "systems": [],
+        "accounts": [],
+        "handovers": [],
+        "items": [],
+    }
 
 
 def test_the_exits_page_sorts_them_and_one_exits_page_tells_its_story(agency, head, pipeline):

@@ -1,0 +1,186 @@
+"""When a handover of clients begins, waits, ends and is undone. `moving` makes its calls."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
+
+from consumers.systems import queries, steps
+from consumers.systems.connectors import CONNECTORS
+from consumers.systems.connectors.base import CallError, Crm, RefusedError
+from consumers.systems.models import Account, Handover, Move, Stage, State, System
+from consumers.systems.queries import ACTIVE
+from consumers.systems.vocabulary import Fault
+from memberships import access
+from memberships import queries as identity
+from memberships.audit import Action
+from memberships.contracts import NoticeRaised
+from memberships.events import record
+from memberships.ports.accounts import HandedClients
+from outbox import db
+
+WAIT_FOR_A_CHOICE = timedelta(days=1)
+KINDS = [kind for kind, connector in CONNECTORS.items() if issubclass(connector, Crm)]
+UNSETTLED = Q(stage__in=[Stage.MOVING, Stage.RETURNING])
+UNSENT = Q(state__in=[State.PLANNED, State.FAILED])
+
+
+def ready(system: System) -> QuerySet[Handover]:
+    """Clients move once the leaver's account is closed, and come back once it is open. The cards
+    are asked too, so that no batch is sent for an exit that has just been undone."""
+    company_id, at_work = system.company_id, Exists(queries.open_card(system.company_id))
+    is_out = Exists(queries.shut_out(company_id))
+    may_move = Q(is_out, ~at_work, stage=Stage.MOVING, account__confirmed_at__isnull=False)
+    may_return = Q(~is_out, at_work, stage=Stage.RETURNING, account__closed_at=None)
+    theirs = Handover.objects.filter(account__system=system, account__card_id=F("card_id"))
+    return theirs.filter(may_move | may_return, is_stopped=False).exclude(remote_id="")
+
+
+def follow(company_id: UUID, at: datetime) -> None:
+    """Open one for each new exit, and turn back or end those whose people have returned."""
+    stored, at_work = Handover.objects.filter(company_id=company_id), queries.open_card(company_id)
+    undone = stored.filter(Exists(at_work), stage__in=[Stage.MOVING, Stage.DONE])
+    for handover in undone:
+        handover.moves.filter(UNSENT).delete()
+        has_moved = handover.remote_id and handover.moves.update(tries=0)
+        handover.stage = Stage.RETURNING if has_moved else Stage.RETURNED
+        handover.run_at, handover.is_stopped, handover.fault = at, False, ""
+        handover.save()
+    is_theirs = Q(account__card_id__isnull=False, account__card_id=F("card_id"))
+    goes_on = Q(Exists(queries.shut_out(company_id)), stage=Stage.MOVING)
+    goes_on |= Q(Exists(at_work), stage=Stage.RETURNING)
+    for handover in stored.filter(UNSETTLED).exclude(is_theirs & goes_on):
+        end(handover)
+    for handover in stored.filter(fault=Fault.NO_ACCOUNT, stage=Stage.MOVING):
+        waiting = set(
+            handover.moves.filter(state=State.PLANNED).values_list("successor_id", flat=True)
+        )
+        if accounts_of(handover, waiting) or waiting - set(successors(handover)):
+            stored.filter(id=handover.id).update(run_at=at, fault="")
+    _open(company_id, at)
+
+
+def _open(company_id: UUID, at: datetime) -> None:
+    """Those who left before PIN began to close accounts get one only if PIN is to close theirs."""
+    ended = queries.shut_out(company_id).exclude(listed_until=None)
+    begun = Handover.objects.filter(account=OuterRef("id"), card_id=OuterRef("card_id"))
+    found = (
+        Account.objects.filter(
+            company_id=company_id, system__kind__in=KINDS, suggested_card_id=None
+        )
+        .exclude(remote_id="")
+        .exclude(system__closes_since=None)
+        .exclude(Exists(begun.exclude(stage=Stage.RETURNED)))
+        .alias(left_at=Subquery(ended.values("listed_until")))
+        .filter(
+            Exists(ended),
+            Q(ACTIVE, is_watched=True)
+            | Q(called_at__isnull=False)
+            | Q(~ACTIVE, left_at__gte=F("system__closes_since")),
+        )
+    )
+    accounts = list(found)
+    cards = identity.agency_cards(company_id).in_bulk({each.card_id for each in accounts})
+    for account in accounts:
+        card = cards[account.card_id]
+        handover = Handover.objects.create(
+            account=account,
+            company_id=company_id,
+            card_id=card.id,
+            remote_id=account.remote_id,
+            successor_ids=card.successor_ids,
+            run_at=at if card.successor_ids else at + WAIT_FOR_A_CHOICE,
+        )
+        if not card.successor_ids:
+            _tell_managers(handover, "ClientsWaiting")
+
+
+def successors(handover: Handover) -> list[UUID]:
+    """Those who were named and still work here, or else the fallback."""
+    named = list(map(UUID, handover.successor_ids))
+    working = access.seats(handover.company_id, set(named), at=db.now())
+    if able := [id_ for id_ in named if id_ in working]:
+        return able
+    card = identity.agency_cards(handover.company_id).get(id=handover.card_id)
+    return list(filter(None, [identity.standing_successor_of(card)]))
+
+
+def accounts_of(handover: Handover, user_ids: Collection[UUID]) -> dict[UUID, str]:
+    """By user, the system's id of their active account."""
+    cards = identity.open_cards_of(handover.company_id, user_ids)
+    theirs = Account.objects.filter(ACTIVE, system__accounts=handover.account_id)
+    listed = theirs.filter(card_id__in=cards.values()).exclude(remote_id="").order_by("-login")
+    by_card = dict(listed.values_list("card_id", "remote_id"))
+    return {user_id: by_card[card_id] for user_id, card_id in cards.items() if card_id in by_card}
+
+
+def wait_for_accounts(handover: Handover, user_ids: Collection[UUID]) -> None:
+    """These successors have none there. Making each is a task for the system's owner."""
+    if handover.fault != Fault.NO_ACCOUNT:
+        cards = identity.open_cards_of(handover.company_id, user_ids).values()
+        steps.ask_to_make({(handover.account.system_id, card_id) for card_id in cards})
+        _tell_managers(handover, "ClientsStuck")
+    handover.fault, handover.run_at = Fault.NO_ACCOUNT, db.now() + timedelta(hours=1)
+    handover.save()
+
+
+def put_off(handover_id: UUID, error: CallError, until: datetime) -> None:
+    for handover in Handover.objects.filter(UNSETTLED, id=handover_id):
+        if isinstance(error, RefusedError) or error.fault == Fault.TOO_MANY:
+            halt(handover, error.fault)
+        else:
+            handover.fault, handover.run_at = error.fault, until
+            handover.save()
+
+
+def halt(handover: Handover, fault: Fault) -> None:
+    """Until a manager resumes it, or leaves the rest."""
+    handover.is_stopped, handover.fault = True, fault
+    handover.save()
+    _tell_managers(handover, "ClientsStuck")
+
+
+def end(handover: Handover) -> None:
+    """As far as it has got. Each successor is told how many records have passed to them."""
+    is_back = handover.stage == Stage.RETURNING
+    handover.moves.filter(UNSENT).delete()
+    handover.stage = Stage.RETURNED if is_back else Stage.DONE
+    handover.is_stopped, handover.fault = False, ""
+    handover.save()
+    done = handover.moves.filter(state=State.RETURNED if is_back else State.MOVED)
+    counts = dict(done.values_list("successor_id").annotate(Count("id")))
+    about = {"cardId": handover.card_id, "count": sum(counts.values())}
+    action = Action.CLIENTS_RETURNED if is_back else Action.CLIENTS_MOVED
+    steps.log(action, None, (handover.account.system, about))
+    for successor_id, count in () if is_back else counts.items():
+        told = NoticeRaised.to(
+            [successor_id],
+            "ClientsHandedOver",
+            handover.company_id,
+            count=count,
+            card_id=handover.card_id,
+        )
+        record(*told, at=db.now())
+
+
+def counted(found: QuerySet[Handover]) -> list[HandedClients]:
+    listed = list(found.select_related("account__system").order_by("created_at", "id"))
+    counts = defaultdict[UUID, dict[str, int]](lambda: defaultdict(int))
+    moved = Move.objects.filter(handover__in=listed).exclude(UNSENT | Q(state=State.SENT))
+    for id_, kind, state, count in moved.values_list("handover", "kind", "state").annotate(
+        Count("id")
+    ):
+        counts[id_][kind] += count
+        counts[id_]["given_back"] += count * (state == State.RETURNED)
+    return [
+        HandedClients(h.id, h.card_id, h.account.system.name, h.is_settled, **counts[h.id])
+        for h in listed
+    ]
+
+
+def _tell_managers(handover: Handover, kind: str) -> None:
+    card = identity.agency_cards(handover.company_id).get(id=handover.card_id)
+    told = NoticeRaised.to(identity.managers_of_card(card), kind, card.company_id, card_id=card.id)
+    record(*told, at=db.now())
