@@ -95,4 +95,5 @@ def _handover(http):
         fewest = ITEMS // bitrix24.BATCH + ITEMS // (bitrix24.BATCH * bitrix24.PAGE)
         report(f"handing over {ITEMS:,} items", f"{time.perf_counter() - started:.0f} s")
         report("  its calls, against the fewest possible", f"{calls} against {fewest}")
+        report("  other calls, to close and to read accounts", len(portal.requests) - calls)
         report("  calls refused for their rate", portal.times_limited)

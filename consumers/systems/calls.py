@@ -89,13 +89,15 @@ def _settle_accounts(line: Line) -> None:
 
 def _list(line: Line) -> None:
     asked_at, began = line.system.list_at, db.now()
+    missing_rights = line.system.missing_rights
     try:
-        users, missing_rights = line.connector.users(), line.connector.missing_rights()
+        missing_rights = line.connector.missing_rights()
+        users = line.connector.users()
     except CallError as error:
         with line.locked() as system:
             wait = _after(error, system, system.list_failures, LONGEST_WAIT)
             system.list_fault, system.list_failures = error.fault, system.list_failures + 1
-            system.list_at = db.now() + wait
+            system.list_at, system.missing_rights = db.now() + wait, missing_rights
             system.save()
         return
     with line.locked() as system:

@@ -15,7 +15,7 @@ from consumers.systems import queries, steps, upkeep
 from consumers.systems.connectors.base import RefusedError
 from consumers.systems.line import Line, may_change
 from consumers.systems.models import PERSONAL, Account, System
-from consumers.systems.queries import TO_CLOSE, TO_REOPEN
+from consumers.systems.queries import DUE, TO_CLOSE, TO_REOPEN
 from consumers.systems.vocabulary import Fault, User
 from memberships.audit import Action
 from outbox import db
@@ -38,7 +38,7 @@ def settle(line: Line, account: Account) -> None:
     """Read it, change it if that is still wanted, and read it back."""
     Account.objects.filter(id=account.id).update(next_try_at=(began := db.now()))
     connector, remote_id = line.connector, account.remote_id
-    user = connector.read(remote_id)
+    user = connector.find(remote_id)
     with line.locked():
         change = _decide(line, account.id, user, began)
     if change is None:
@@ -48,7 +48,7 @@ def settle(line: Line, account: Account) -> None:
         change(remote_id)
     except RefusedError as error:
         refusal = error.fault
-    began, user = db.now(), connector.read(remote_id)
+    began, user = db.now(), connector.find(remote_id)
     with line.locked() as system:
         is_closing = change == connector.close
         _record(system, account.id, user, began, refusal, is_closing=is_closing)
@@ -74,7 +74,7 @@ def _decide(line: Line, id_: UUID, user: User | None, at: datetime) -> Callable[
     else:
         if is_active:
             account.called_at = None
-        elif may_have_step_left:
+        elif may_have_step_left and not stored.filter(DUE, refusal=Fault.SESSIONS).exists():
             _mark_closed(system, account, at)
         steps.save([account])
         if may_change(system) and stored.filter(TO_REOPEN).exists():
@@ -108,8 +108,9 @@ def _record(
         return
     is_active = bool(user and user.is_active)
     account.is_unsure, account.read_at = False, at
-    if is_closing and not is_active:
-        account.refusal = refusal if refusal == Fault.SESSIONS else ""
+    if refusal == Fault.SESSIONS and user and not is_active:
+        account.refusal = refusal  # It is blocked, and still signed in, so it is not closed.
+    elif is_closing and not is_active:
         _mark_closed(system, account, at)
     elif is_active and not is_closing:
         account.reopen()

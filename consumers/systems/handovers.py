@@ -11,7 +11,7 @@ from consumers.systems import queries, steps
 from consumers.systems.connectors import CONNECTORS
 from consumers.systems.connectors.base import CallError, Crm, RefusedError
 from consumers.systems.models import Account, Handover, Move, Stage, State, System
-from consumers.systems.queries import ACTIVE
+from consumers.systems.queries import ACTIVE, STILL_THEIRS
 from consumers.systems.vocabulary import Fault
 from memberships import access
 from memberships import queries as identity
@@ -22,6 +22,7 @@ from memberships.ports.accounts import HandedClients
 from outbox import db
 
 WAIT_FOR_A_CHOICE = timedelta(days=1)
+_READ_LATELY = timedelta(minutes=10)
 KINDS = [kind for kind, connector in CONNECTORS.items() if issubclass(connector, Crm)]
 UNSETTLED = Q(stage__in=[Stage.MOVING, Stage.RETURNING])
 UNSENT = Q(state__in=[State.PLANNED, State.FAILED])
@@ -34,7 +35,8 @@ def ready(system: System) -> QuerySet[Handover]:
     is_out = Exists(queries.shut_out(company_id))
     may_move = Q(is_out, ~at_work, stage=Stage.MOVING, account__confirmed_at__isnull=False)
     may_return = Q(~is_out, at_work, stage=Stage.RETURNING, account__closed_at=None)
-    theirs = Handover.objects.filter(account__system=system, account__card_id=F("card_id"))
+    accounts = system.accounts.filter(STILL_THEIRS)
+    theirs = Handover.objects.filter(account__in=accounts, account__card_id=F("card_id"))
     return theirs.filter(may_move | may_return, is_stopped=False).exclude(remote_id="")
 
 
@@ -49,7 +51,10 @@ def follow(company_id: UUID, at: datetime) -> None:
         handover.run_at, handover.is_stopped, handover.fault = at, False, ""
         handover.save()
     is_theirs = Q(account__card_id__isnull=False, account__card_id=F("card_id"))
-    goes_on = Q(Exists(queries.shut_out(company_id)), stage=Stage.MOVING)
+    is_out = Exists(queries.shut_out(company_id))
+    for handover in stored.filter(is_theirs, is_out, ~Exists(at_work), stage=Stage.RETURNING):
+        _begin_again(handover, at)
+    goes_on = Q(is_out, stage=Stage.MOVING)
     goes_on |= Q(Exists(at_work), stage=Stage.RETURNING)
     for handover in stored.filter(UNSETTLED).exclude(is_theirs & goes_on):
         end(handover)
@@ -62,15 +67,30 @@ def follow(company_id: UUID, at: datetime) -> None:
     _open(company_id, at)
 
 
+def _begin_again(handover: Handover, at: datetime) -> None:
+    """They have left again before all was given back. What has not come back stays counted."""
+    handover.moves.filter(state=State.RETURNED).delete()
+    handover.moves.update(tries=0)
+    handover.stage, handover.is_stopped = Stage.MOVING, False
+    card = identity.agency_cards(handover.company_id).get(id=handover.card_id)
+    begin(handover, card.successor_ids, at)
+
+
+def begin(handover: Handover, successor_ids: list[str], at: datetime) -> None:
+    """With no successor, it waits a day for a manager's choice."""
+    handover.successor_ids, handover.fault = successor_ids, ""
+    handover.run_at = at if successor_ids else at + WAIT_FOR_A_CHOICE
+    handover.save()
+    if not successor_ids:
+        _tell_managers(handover, "ClientsWaiting")
+
+
 def _open(company_id: UUID, at: datetime) -> None:
     """Those who left before PIN began to close accounts get one only if PIN is to close theirs."""
     ended = queries.shut_out(company_id).exclude(listed_until=None)
     begun = Handover.objects.filter(account=OuterRef("id"), card_id=OuterRef("card_id"))
     found = (
-        Account.objects.filter(
-            company_id=company_id, system__kind__in=KINDS, suggested_card_id=None
-        )
-        .exclude(remote_id="")
+        Account.objects.filter(STILL_THEIRS, company_id=company_id, system__kind__in=KINDS)
         .exclude(system__closes_since=None)
         .exclude(Exists(begun.exclude(stage=Stage.RETURNED)))
         .alias(left_at=Subquery(ended.values("listed_until")))
@@ -85,33 +105,37 @@ def _open(company_id: UUID, at: datetime) -> None:
     cards = identity.agency_cards(company_id).in_bulk({each.card_id for each in accounts})
     for account in accounts:
         card = cards[account.card_id]
-        handover = Handover.objects.create(
-            account=account,
-            company_id=company_id,
-            card_id=card.id,
-            remote_id=account.remote_id,
-            successor_ids=card.successor_ids,
-            run_at=at if card.successor_ids else at + WAIT_FOR_A_CHOICE,
-        )
-        if not card.successor_ids:
-            _tell_managers(handover, "ClientsWaiting")
+        ids = {"company_id": company_id, "card_id": card.id, "remote_id": account.remote_id}
+        begin(Handover(account=account, **ids), card.successor_ids, at)
 
 
 def successors(handover: Handover) -> list[UUID]:
-    """Those who were named and still work here, or else the fallback."""
-    named = list(map(UUID, handover.successor_ids))
-    working = access.seats(handover.company_id, set(named), at=db.now())
-    if able := [id_ for id_ in named if id_ in working]:
-        return able
+    """Those of the named who still work here. If nobody is named, it is the fallback."""
+    if named := list(map(UUID, handover.successor_ids)):
+        working = access.seats(handover.company_id, set(named), at=db.now())
+        return [id_ for id_ in named if id_ in working]
     card = identity.agency_cards(handover.company_id).get(id=handover.card_id)
     return list(filter(None, [identity.standing_successor_of(card)]))
+
+
+def has_unread_accounts(handover: Handover) -> bool:
+    """The leaver's account and the successors' may have changed hands since the last list. Any that
+    has not been read lately, or since the handover fell due, is to be read first."""
+    cards = identity.open_cards_of(handover.company_id, successors(handover)).values()
+    involved = Account.objects.filter(
+        Q(id=handover.account_id) | Q(ACTIVE, card_id__in=cards),
+        system__accounts=handover.account_id,
+    )
+    since = max(handover.run_at, db.now() - _READ_LATELY)
+    unread = involved.exclude(remote_id="").exclude(read_at__gte=since)
+    return bool(unread.update(is_unsure=True))
 
 
 def accounts_of(handover: Handover, user_ids: Collection[UUID]) -> dict[UUID, str]:
     """By user, the system's id of their active account."""
     cards = identity.open_cards_of(handover.company_id, user_ids)
     theirs = Account.objects.filter(ACTIVE, system__accounts=handover.account_id)
-    listed = theirs.filter(card_id__in=cards.values()).exclude(remote_id="").order_by("-login")
+    listed = theirs.filter(STILL_THEIRS, card_id__in=cards.values()).order_by("-login")
     by_card = dict(listed.values_list("card_id", "remote_id"))
     return {user_id: by_card[card_id] for user_id, card_id in cards.items() if card_id in by_card}
 

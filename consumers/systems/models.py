@@ -19,7 +19,7 @@ from consumers.systems.vocabulary import (
     Kind,
     User,
 )
-from memberships.lib import phones
+from memberships.lib import names, phones
 
 STALE_AFTER = timedelta(days=31)
 _PHONE = re.compile(r"[+78][\d ()-]{10,}")
@@ -147,6 +147,7 @@ class Account(models.Model):
     remote_id = models.CharField(max_length=200, blank=True)
     is_admin = models.BooleanField(default=False, help_text="Or it is the connection's own.")
     is_kept = models.BooleanField(default=False, help_text="A head has left it to a person.")
+    is_renamed = models.BooleanField(default=False, help_text="It may be someone else's now.")
     is_pressed = models.BooleanField(default=False, help_text="It is wanted closed, with no exit.")
     is_approved = models.BooleanField(default=False, help_text="A head has let it past the limit.")
     is_unsure = models.BooleanField(default=False, help_text="It is to be read afresh.")
@@ -193,6 +194,9 @@ class Account(models.Model):
 
     def describe(self, user: User) -> None:
         """Like the next ones, it changes only this object."""
+        is_nameless = self.is_erased and not self.login and user.is_active
+        if self.card_id and (is_nameless or names.are_unrelated(self.name, user.name)):
+            self.is_renamed = True
         vars(self).update({name: getattr(user, name) for name in PERSONAL})
         self.remote_id, self.is_admin = user.remote_id, user.is_admin
 
@@ -208,6 +212,7 @@ class Account(models.Model):
         self.card_id, self.suggested_card_id, self.is_ignored = card_id, None, False
         self.is_watched, self.asked_at, self.is_raised = False, None, False
         self.called_at, self.is_pressed, self.is_approved = None, False, False
+        self.is_renamed = False
 
     def close(self, at: datetime, *, by_id: UUID | None = None) -> None:
         """By someone's word or, with nobody, because a list says so."""
@@ -222,13 +227,11 @@ class Account(models.Model):
     def reopen(self) -> None:
         self.closed_at = self.closed_by = self.confirmed_at = self.asked_at = None
         self.is_watched, self.is_raised, self.called_at = True, False, None
-        self.refusal = ""
         self._end_task()
 
     def _end_task(self) -> None:
         self.is_pressed = self.is_approved = False
-        self.due_at, self.next_try_at, self.tries = None, None, 0
-        self.refusal = self.refusal if self.refusal == Fault.SESSIONS else ""
+        self.due_at, self.next_try_at, self.tries, self.refusal = None, None, 0, ""
 
 
 PERSONAL = ("login", "name", "phone", "email", "personnel_number")

@@ -38,6 +38,8 @@ class _Turn:
 
     def take(self) -> None:
         with self._locked() as handover:
+            if handovers.has_unread_accounts(handover):
+                return
             is_back = handover.stage == Stage.RETURNING
             due = self._to_return(handover) if is_back else self._to_move(handover)
         if due is None:
@@ -50,10 +52,10 @@ class _Turn:
         with self._locked():
             sort = self._sort_returns if is_back else self._sort_moves
             ready = sort(due, holders, handover.remote_id)
-        for start in range(0, len(ready), self._crm.at_once):
-            if self._line.seconds - read_at > FRESH_FOR:
-                return
-            self._send({m: due[m] for m in ready[start : start + self._crm.at_once]}, is_back)
+        while ready and self._line.seconds - read_at <= FRESH_FOR:
+            size = self._crm.at_once
+            self._send({move: due[move] for move in ready[:size]}, is_back)
+            del ready[:size]
 
     @contextmanager
     def _locked(self) -> Iterator[Handover]:
@@ -70,6 +72,9 @@ class _Turn:
         """The next moves, each with its new holder. None if they all wait for an account."""
         among = handovers.successors(handover)
         self._moves.filter(state=State.PLANNED).exclude(successor_id__in=among).delete()
+        if handover.successor_ids and not among:
+            handovers.begin(handover, [], db.now())
+            return None
         accounts = handovers.accounts_of(handover, among)
         planned = self._moves.filter(state=State.PLANNED)
         due = self._moves.filter(state=State.SENT) | planned.filter(successor_id__in=accounts)
@@ -84,10 +89,12 @@ class _Turn:
 
     def _to_return(self, handover: Handover) -> dict[Move, str] | None:
         due = self._moves.filter(state__in=[State.SENT, State.MOVED])
-        due.filter(tries__gte=MOST_TRIES).update(state=State.KEPT)
-        if found := list(due[: self._crm.checked_at_once]):
+        if found := list(due.filter(tries__lt=MOST_TRIES)[: self._crm.checked_at_once]):
             return dict.fromkeys(found, handover.remote_id)
-        handovers.end(handover)
+        if due.exists():
+            handovers.halt(handover, Fault.REFUSED)
+        else:
+            handovers.end(handover)
         return None
 
     def _plan(self, leaver: str) -> None:

@@ -26,7 +26,9 @@ FORMER = Q(closed_at=None, is_out=True)
 """For `with_findings`."""
 UNKNOWN = Q(closed_at=None, card_id=None, is_ignored=False)
 CONNECTED = ~Q(kind=Kind.MANUAL)
-MAY_CLOSE = Q(is_admin=False, is_kept=False, refusal="", suggested_card_id=None) & ~Q(remote_id="")
+STILL_THEIRS = Q(suggested_card_id=None, is_renamed=False) & ~Q(remote_id="")
+"""A connected system has listed it, and nothing says that it has passed to someone else."""
+MAY_CLOSE = Q(STILL_THEIRS, is_admin=False, is_kept=False, refusal="")
 """What is not left to a person, once its system `closes`."""
 AUTOMATIC = MAY_CLOSE & Q(system__closes_since__isnull=False)
 WANTED_CLOSED = ACTIVE & (Q(is_out=True, is_watched=True) | Q(is_pressed=True))
@@ -35,7 +37,7 @@ DUE = WANTED_CLOSED & (Q(is_out=True) | Q(card_id=None))
 TO_CLOSE = DUE & AUTOMATIC
 TO_REOPEN = Q(
     ~ACTIVE,
-    ~Q(remote_id=""),
+    STILL_THEIRS,
     called_at__isnull=False,
     is_out=False,
     is_on_open_card=True,

@@ -12,8 +12,8 @@ from django.db.models.functions import Greatest
 
 from consumers.systems import handovers, queries, steps
 from consumers.systems.models import Account, Draft, Need, System, phone_in
-from consumers.systems.queries import ACTIVE, TO_CLOSE, TO_REOPEN, WANTED_CLOSED
-from consumers.systems.vocabulary import STOPPING
+from consumers.systems.queries import ACTIVE, DUE, TO_CLOSE, TO_REOPEN, WANTED_CLOSED
+from consumers.systems.vocabulary import STOPPING, Fault
 from memberships import audit, jobs
 from memberships import queries as identity
 from memberships.contracts import NoticeRaised
@@ -112,6 +112,8 @@ def _follow_connections(company_id: UUID, systems: list[System], at: datetime) -
     last_out = Subquery(queries.shut_out(company_id).values("last_out"))
     stale = listed.alias(last_out=last_out).filter(~ACTIVE, is_unsure=False)
     stale.filter(last_out__gt=Greatest("read_at", "system__checked_at")).update(is_unsure=True)
+    half_closed = listed.filter(ACTIVE, refusal=Fault.SESSIONS, is_unsure=False)
+    half_closed.exclude(DUE).update(is_unsure=True, refusal="")
     for system in (each for each in connected if each.is_held):
         if not listed.filter(TO_CLOSE, system=system).exists():
             System.objects.filter(id=system.id).update(is_held=False)

@@ -36,7 +36,7 @@ class Fault(TextChoices):
     TOO_MANY = "TooMany", _("The system's list is too long for PIN to read.")
     REJECTED = "Rejected", _("The system rejects the secret. Connect it again.")
     FORBIDDEN = "Forbidden", _("The secret has no right to read the list of users.")
-    UNPAID = "Unpaid", _("The system's plan does not let programs in. It needs a paid one.")
+    UNPAID = "Unpaid", _("The system's plan or subscription does not let programs in.")
     REFUSED = "Refused", _("The system refused PIN's request, so a person must see to it.")
     NO_EFFECT = "NoEffect", _("The system agreed, and changed nothing. A person must see to it.")
     SESSIONS = "Sessions", _("It is blocked, but a person must sign it out on all its devices.")

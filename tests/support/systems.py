@@ -72,7 +72,7 @@ def later(**span):
     passed = timedelta(**span)
     for model, names in [
         (System, ["retry_at", "list_at", "leased_until"]),
-        (Account, ["next_try_at", "due_at"]),
+        (Account, ["next_try_at", "due_at", "read_at"]),
         (Handover, ["run_at"]),
         (Job, ["run_at"]),
     ]:

@@ -16,7 +16,7 @@ from consumers.systems.backoffice.cells import SYSTEM
 from consumers.systems.backoffice.overview import system_filter
 from consumers.systems.models import Account
 from consumers.systems.operations import accounts
-from consumers.systems.vocabulary import MAX_LOGIN_LENGTH, Fault, Finding
+from consumers.systems.vocabulary import MAX_LOGIN_LENGTH, Finding
 from memberships import queries as identity
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, MANAGE_USERS, VIEW_OFFICE
 from memberships.backoffice.base.components import Link, Panel, url
@@ -236,7 +236,7 @@ class AccountPage(ActionPage):
                 cells.closing(account),
                 cells.button(_("Keep it open"), "accounts_reopened", account),
             ]
-        if account.closed_at and account.refusal != Fault.SESSIONS:
+        if account.closed_at:
             return [cells.button(_("It is active"), "accounts_reopened", account)] * (
                 not account.is_erased
             )

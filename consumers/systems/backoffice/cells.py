@@ -70,13 +70,14 @@ def state(account: Any, names: Mapping[UUID | None, object]) -> str:
 
 
 def progress(account: Any) -> list[Any]:
-    if account.finding != Finding.FORMER and not account.is_pressed:
-        return _by_connection(account) if account.refusal or account.due_at else []
-    back, asked = account.came_back_at, account.asked_at
     page = url("outside_account", account.company_id, account.id)
-    passed_on = Link(_("It seems to be someone else's now."), page)
+    is_passed_on = account.is_renamed or (account.card_id and account.suggested_card_id)
+    doubts = [components.link(_("It seems to be someone else's now."), page)] * bool(is_passed_on)
+    if account.finding != Finding.FORMER and not account.is_pressed:
+        return doubts + (_by_connection(account) if account.refusal or account.due_at else [])
+    back, asked = account.came_back_at, account.asked_at
     return [
-        *([passed_on] if account.suggested_card_id else []),
+        *doubts,
         *([_("It is active in the list of %s.") % day(back)] if back else []),
         *([_("Its closing was asked for on %s.") % day(asked)] if asked else []),
         *_by_connection(account),

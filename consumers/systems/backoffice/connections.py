@@ -83,6 +83,10 @@ class Connect(ActionPage):
         )
         return form
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if self.system and self.system.kind != self.kind:
+            yield from unfinished_handovers(self.request.rights, self.system)
+
     def act(self, **values: Any) -> Any:
         """A manual system of that name is the one that is meant."""
         ids: dict[str, Any] = {"actor": self.request.caller, "company_id": self.request.agency.id}
@@ -92,6 +96,13 @@ class Connect(ActionPage):
         else:
             system = systems.add_system(**ids, kind=self.kind, **values)
         return redirect(url("connection", system.company_id, system.id))
+
+
+def unfinished_handovers(rights: Rights, system: System) -> Iterator[Any]:
+    """Warnings, for a page that drops its connection."""
+    moving = queries.handovers(rights).filter(handovers.UNSETTLED, account__system=system)
+    for name in identity.card_names(moving.values_list("card_id", flat=True)).values():
+        yield _("The handover of the clients of %s ends unfinished. Move the rest by hand.") % name
 
 
 def would_close(rights: Rights, system: System, title: Any) -> Panel:
@@ -176,8 +187,11 @@ class ConnectionPage(Page):
             )
             for each in Finding.values
         ]
+        unlisted = theirs.filter(queries.ACTIVE, remote_id="").count()
+        doubt = _("Of these, the system's list lacks %d. If that is most, check its address.")
+        footer = badge(doubt % unlisted, "warn") if unlisted else ""
         found = [
-            Panel(_("What PIN has found"), Finding.labels, [row]),
+            Panel(_("The accounts there"), Finding.labels, [row], footer=footer),
             would_close(
                 rights, system, _("To be closed") if system.closes else _("PIN would close")
             ),
@@ -273,6 +287,9 @@ class Disconnect(_Step):
 
     def intro(self) -> list[Any]:
         return [_("PIN forgets the secret, and keeps the accounts. Revoke the secret there too.")]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        return unfinished_handovers(self.request.rights, self.target)
 
     def act(self) -> Any:
         systems.change_system(**self.ids, kind=Kind.MANUAL)

@@ -11,7 +11,7 @@ from consumers.systems.backoffice import cells, handovers
 from consumers.systems.backoffice.cells import SYSTEM
 from consumers.systems.backoffice.overview import need_links
 from consumers.systems.handovers import KINDS, UNSETTLED
-from consumers.systems.vocabulary import Fault, Finding
+from consumers.systems.vocabulary import Finding
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice import hooks
@@ -63,7 +63,6 @@ def _accounts(
     def row(account: Any) -> list[Any]:
         is_due = account.finding == Finding.FORMER or (is_exit and not account.closed_at)
         page = Link(str(account), url("outside_account", account.company_id, account.id))
-        is_due = is_due or account.refusal == Fault.SESSIONS
         return [
             cells.system_link(account.system),
             page if may_edit else account,

@@ -74,7 +74,12 @@ class Connector(ABC):
 
     @abstractmethod
     def read(self, remote_id: str) -> User | None:
-        """None only if the system plainly has no such account."""
+        """None if the system says that it has no such account."""
+
+    def find(self, remote_id: str) -> User | None:
+        """None only if the whole list lacks it too, since a proxy or a filter can hide one."""
+        found = self.read(remote_id)
+        return found or next((each for each in self.users() if each.remote_id == remote_id), None)
 
     @abstractmethod
     def close(self, remote_id: str) -> None:
@@ -117,10 +122,13 @@ class Item(NamedTuple):
 class Crm(Connector):
     """A connector that can also pass a person's clients on."""
 
-    at_once: ClassVar[int]
-    """How many items `assign` takes."""
     checked_at_once: ClassVar[int]
     """How many `holders` takes."""
+
+    @property
+    @abstractmethod
+    def at_once(self) -> int:
+        """How many items the next `assign` takes."""
 
     @abstractmethod
     def work_of(self, remote_id: str) -> dict[Item, list[Item]]:

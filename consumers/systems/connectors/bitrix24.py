@@ -22,6 +22,8 @@ MOST_ITEMS = 50_000
 PER_SECOND, BURST = 2, 25
 """A portal allows a burst of 50, which the agency's other programs at this address share."""
 _BATCH_SECONDS = 65
+AIM_SECONDS = 30.0
+"""For a batch of changes. A portal breaks off a request after 60 seconds."""
 _TYPES: dict[str, int] = {
     ItemKind.LEAD: 1,
     ItemKind.DEAL: 2,
@@ -38,6 +40,9 @@ _FAULTS = {
 }
 _drained_at: dict[str, float] = {}
 """By portal, when its count of this process's requests will have leaked away."""
+
+_batch_sizes: dict[str, int] = {}
+"""By portal, how many changes it can make in that time."""
 
 Command = tuple[str, dict[str, Any]]
 
@@ -60,6 +65,7 @@ class _Record(msgspec.Struct, rename="camel"):
     contact_id: int | None = None
     contact_ids: list[int] | None = None
     company_id: int | None = None
+    is_my_company: bool | str | None = None
 
 
 class _Records(msgspec.Struct):
@@ -95,7 +101,8 @@ class _Batch(msgspec.Struct):
 class Bitrix24(base.Crm):
     steps = (
         _("Sign in to Bitrix24 as an administrator who is not about to leave."),
-        _("Open Applications, then Developer resources, Other, and Incoming webhook."),
+        _("Your plan must allow webhooks. In Russia that needs a Market subscription too."),
+        _("Open Applications, Developer resources, Common use cases, Other, and Incoming webhook."),
         _("Under “Assign permissions”, choose “Users (user)” and “CRM (crm)”, and save."),
         _("Copy the address under “Webhook to call REST API”."),
     )
@@ -107,9 +114,14 @@ class Bitrix24(base.Crm):
     }
     caveat = _(
         "Bitrix24 does not list integrators or bots. Nor does it say who its administrators are, "
-        "so mark each on their account's page, and PIN will leave it to a person."
+        "so mark each on their account's page, and PIN will leave it to a person. Also mark "
+        "anyone who has set up a webhook or an app there, since their dismissal may stop it."
     )
-    at_once, checked_at_once = BATCH, (BATCH - len(_TYPES) + 1) * PAGE
+    checked_at_once = (BATCH - len(_TYPES)) * PAGE
+
+    @property
+    def at_once(self) -> int:
+        return _batch_sizes.get(self.connection.url, BATCH)
 
     @classmethod
     def as_kept(cls, typed: Connection) -> Connection:
@@ -165,7 +177,7 @@ class Bitrix24(base.Crm):
         """The first pages give the totals. Each later page starts after the last id of the one
         before it, since an offset would skip rows if the list changed meanwhile."""
         theirs = {"assignedById": remote_id}
-        done = self._batch({kind: _list(kind, theirs, start=0) for kind in _TYPES})
+        done = self._lists({kind: _list(kind, theirs, start=0) for kind in _TYPES})
         found = {kind: done.of(kind, _Records).items for kind in _TYPES}
         totals = {kind: dict(done.result_total).get(kind, 0) for kind in _TYPES}
         if sum(totals.values()) > MOST_ITEMS:
@@ -177,7 +189,7 @@ class Bitrix24(base.Crm):
             Item(kind, record.id): list(_named_by(record))
             for kind, records in found.items()
             for record in records
-            if str(record.assigned_by_id) == remote_id
+            if str(record.assigned_by_id) == remote_id and record.is_my_company not in (True, "Y")
         }
 
     def _read_on(
@@ -203,7 +215,7 @@ class Bitrix24(base.Crm):
         for kind in _TYPES:
             ids = [item.id for item in items if item.kind == kind]
             asked |= {f"{kind}{n}": (kind, ids[n : n + PAGE]) for n in range(0, len(ids), PAGE)}
-        done = self._batch({key: _list(kind, {"@id": ids}) for key, (kind, ids) in asked.items()})
+        done = self._lists({key: _list(kind, {"@id": ids}) for key, (kind, ids) in asked.items()})
         return {
             Item(kind, record.id): str(record.assigned_by_id)
             for key, (kind, _ids) in asked.items()
@@ -215,7 +227,12 @@ class Bitrix24(base.Crm):
             what = {"entityTypeId": _TYPES[item.kind], "id": item.id}
             return "crm.item.update", {**what, "fields": {"assignedById": moves[item]}}
 
-        done, moved = self._batch({f"{each.kind}{each.id}": update(each) for each in moves}), set()
+        began, moved = time.monotonic(), set()
+        try:
+            done = self._batch({f"{each.kind}{each.id}": update(each) for each in moves})
+        finally:
+            fits = int(len(moves) * AIM_SECONDS / (time.monotonic() - began))
+            _batch_sizes[self.connection.url] = min(max(fits, 1), BATCH)
         for item, holder in moves.items():
             with suppress(RefusedError):
                 if str(done.of(f"{item.kind}{item.id}", _Updated).item.assigned_by_id) == holder:
@@ -236,6 +253,13 @@ class Bitrix24(base.Crm):
             )
             for each in shaped(result, list[_Person])
         ]
+
+    def _lists(self, commands: Mapping[str, Command]) -> _Batch:
+        """A list leaves out what its caller may not read, so only an administrator's is whole."""
+        done = self._batch({**commands, "admin": ("user.admin", {})})
+        if not done.of("admin", bool):
+            raise RefusedError(Fault.REFUSED)
+        return done
 
     def _batch(self, commands: Mapping[str, Command]) -> _Batch:
         lines = {
@@ -281,7 +305,7 @@ def _users(**given: Any) -> Command:
 
 def _list(kind: str, wanted: dict[str, Any], start: int = -1) -> Command:
     """Only open leads and deals. With a `start` of -1 the portal does not count the rows."""
-    fields = ["id", "assignedById", *(["companyId"] if kind != ItemKind.COMPANY else [])]
+    fields = ["id", "assignedById", "isMyCompany" if kind == ItemKind.COMPANY else "companyId"]
     if kind in (ItemKind.LEAD, ItemKind.DEAL):
         fields, wanted = [*fields, "contactId", "contactIds"], {**wanted, "stageSemanticId": "P"}
     given = {"select": fields, "filter": wanted, "order": {"id": "ASC"}, "start": start}

@@ -95,7 +95,6 @@ class Scim(base.Connector):
     def read(self, remote_id: str) -> User | None:
         answer = self._call("GET", _path(remote_id))
         if answer.status in (404, 410):
-            self._page(1, 1)  # A server that has moved answers 404 for everyone.
             return None
         return base.the_one(self._user(_read(answer, _Resource)), remote_id)
 
@@ -153,7 +152,7 @@ class Scim(base.Connector):
     def _own_id(self) -> str | None:
         """Few servers have `/Me`, and they refuse it in many ways."""
         answer = self._call("GET", "Me")
-        if answer.status == 429:
+        if answer.status in (429, 502, 503, 504):
             raise base.failure(answer)
         with suppress(CallError):
             return str(_read(answer, _Resource).id)

@@ -50,6 +50,7 @@ class _Page(msgspec.Struct):
 class Yandex360(base.Connector):
     steps = (
         _("Sign in to Yandex as the organisation's owner, and create an app at oauth.yandex.ru."),
+        _("Choose the type “For API access or debugging”, and give a name and an e-mail address."),
         _(
             "Under “Data access”, add directory:read_users, directory:write_users and "
             "ya360_security:domain_sessions_write. Press “Create app”, and copy its ClientID."
@@ -67,6 +68,11 @@ class Yandex360(base.Connector):
             "The token lacks ya360_security:domain_sessions_write, so PIN cannot end sessions."
         ),
     }
+
+    caveat = _(
+        "Yandex cannot block an invited employee's own account, so that becomes a task. A token "
+        "ends when the app's rights or its owner's password change. Then connect with a new one."
+    )
 
     @classmethod
     def as_kept(cls, typed: Connection) -> Connection:
@@ -92,7 +98,6 @@ class Yandex360(base.Connector):
     def read(self, remote_id: str) -> User | None:
         answer = self._call("GET", self._address(remote_id))
         if answer.status == 404:
-            self._page(1, 1)  # An organisation that is gone answers 404 for everyone.
             return None
         return base.the_one(_user(shaped(decoded(answer), _Employee)), remote_id)
 

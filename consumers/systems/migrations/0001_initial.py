@@ -269,6 +269,10 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, help_text="A head has left it to a person."),
                 ),
                 (
+                    "is_renamed",
+                    models.BooleanField(default=False, help_text="It may be someone else's now."),
+                ),
+                (
                     "is_pressed",
                     models.BooleanField(
                         default=False, help_text="It is wanted closed, with no exit."

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from consumers.systems import queries, steps, upkeep
 from consumers.systems.models import Account, Need
-from consumers.systems.vocabulary import Fault, Finding
+from consumers.systems.vocabulary import Finding
 from memberships import queries as identity
 from memberships.access import MANAGE_OFFICE, Actor, Rights
 from memberships.audit import Action
@@ -83,7 +83,8 @@ def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values
         _finish(actor, company_id, Action.ACCOUNT_RENAMED, [account])
     ignored = values.get("ignored", account.is_ignored and not values.get("card_id"))
     card_id = values.get("card_id", None if ignored else account.card_id)
-    if (card_id, ignored) != (old := (account.card_id, account.is_ignored)):
+    is_vouched_for = account.is_renamed and "card_id" in values
+    if (card_id, ignored) != (old := (account.card_id, account.is_ignored)) or is_vouched_for:
         _assign(rights, account, card_id, ignored=ignored)
         action = Action.ACCOUNT_LINKED if card_id else Action.ACCOUNT_UNLINKED
         if not card_id and ignored != old[1]:
@@ -119,7 +120,7 @@ def ignore_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[U
 def close_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
     """The actor's word that they are closed. The next list or read confirms it, or reopens them."""
     (_rights, found), at = _lock(actor, company_id, account_ids), db.now()
-    for account in (active := [a for a in found if not a.closed_at or a.refusal == Fault.SESSIONS]):
+    for account in (active := [a for a in found if not a.closed_at]):
         account.close(at, by_id=actor.id)
         account.is_unsure, account.refusal = bool(account.remote_id), ""
         account.is_watched = account.finding in (Finding.FORMER, Finding.CLOSED)

@@ -47,7 +47,8 @@ def stop(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
 def resume(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
     """What the system refused is tried again. One that was waiting for a choice waits no more."""
     handover = _lock_unsettled(actor, company_id, handover_id)
-    handover.moves.filter(state=State.FAILED).update(state=State.PLANNED, tries=0)
+    handover.moves.filter(state=State.FAILED).update(state=State.PLANNED)
+    handover.moves.exclude(tries=0).update(tries=0)
     return _go_on(handover, actor, Action.CLIENTS_RESUMED)
 
 

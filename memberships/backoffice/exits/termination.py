@@ -22,7 +22,7 @@ from memberships.backoffice.base.forms import NoteField
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.exits import doors
-from memberships.backoffice.exits.forecast import announcement
+from memberships.backoffice.exits.forecast import announcement, is_agents_choice
 from memberships.backoffice.exits.handover import (
     HandoverForm,
     as_successors,
@@ -177,6 +177,9 @@ class Terminate(HandoverPage):
         yield from as_successors(self.request.rights, {self.target.agent_user_id: self.target.card})
         yield from if_just_past(chosen)
         yield from leaving_too(self.request.rights, successors_in(chosen))
+        for notice in filter(is_agents_choice, self.schedules):
+            if successors_in(chosen) & Handover.from_stored(notice.handover).user_ids:
+                yield _("The agent chose these successors. Keep them only if you agree.")
 
     def act(self, handover: Handover, **details: Any) -> Any:
         ended = terminate_membership(

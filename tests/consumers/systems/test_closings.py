@@ -105,12 +105,14 @@ def test_a_rejoin_reopens_nothing_and_the_next_exit_reads_afresh(
     assert Account.objects.get().card_id == zoya.cards.latest("listed_until").id
 
 
-@pytest.mark.parametrize("why", ["admin", "kept", "works here", "passed on"])
+@pytest.mark.parametrize("why", ["admin", "kept", "works here", "passed on", "renamed"])
 def test_what_pin_must_not_close_becomes_a_task(yandex, hers, agency, zoya, pipeline, sms, why):
     if why == "admin":  # since the last list
         yandex.users[hers]["isAdmin"] = True
     elif why == "kept":
         accounts.change_account(**by_head(agency), account_id=Account.objects.get().id, kept=True)
+    elif why == "renamed":
+        yandex.users[hers]["name"] = {"last": "Петров", "first": "Иван"}
     elif why == "passed on":
         make.hire(agency, full_name="Петров Иван", card={"email": "ivan@example.com"})
         yandex.users[hers] |= {"email": "ivan@example.com", "name": {"last": "Петров"}}
@@ -176,7 +178,23 @@ def test_missing_rights_are_named_and_open_sessions_are_not_hidden(yandex, agenc
     assert connect(agency, yandex).missing_rights == ["write", "sessions"]
     yandex.rights.add(WRITE)
     make.dismiss(agency, zoya), settle(pipeline), later(days=1)
-    assert Account.objects.get().refusal == "Sessions"
+    assert (Account.objects.get().refusal, findings(agency)) == ("Sessions", {ZOYA: "Former"})
+
+    yandex.rights.add(SESSIONS), later(days=1)
+    assert (len(yandex.signed_out), findings(agency)) == (1, {ZOYA: "Closed"})
+
+
+def test_an_account_that_was_blocked_and_not_signed_out_is_a_task_and_is_reopened(
+    yandex, hers, agency, zoya, pipeline, sms
+):
+    yandex.rights.remove(SESSIONS)
+    pause.pause_access(**by_head(agency), user_id=zoya.id, cut_off=True), settle(pipeline)
+    settle(pipeline)
+    assert (yandex.is_active(hers), findings(agency)) == (False, {ZOYA: "Former"})
+    assert "close the accounts" in sms.to(agency.head.phone)[-1]
+
+    pause.resume_access(**by_head(agency), user_id=zoya.id), settle(pipeline)
+    assert (yandex.is_active(hers), findings(agency)) == (True, {ZOYA: "InUse"})
 
 
 def test_a_manual_system_keeps_its_links_when_it_is_connected(yandex, agency, zoya, pipeline):

@@ -188,3 +188,18 @@ def test_an_answer_that_makes_no_sense_changes_nothing(
     system = System.objects.get()
     assert (findings(agency)[ZOYA], bool(system.fault and system.list_fault)) == ("Former", True)
     assert not any(request.path == "/elsewhere" for request in outside.requests)
+
+
+@pytest.mark.parametrize("outside", ["scim", "bitrix", "yandex"], indirect=True)
+def test_an_account_that_the_list_has_is_not_gone(outside, hers, agency, zoya, pipeline):
+    def hide_it(request):
+        if request.path.endswith(f"/{hers}"):
+            return 404, b"<html>Not Found</html>"
+        if b"FILTER" in request.body:
+            return 200, {"result": []}
+        return outside.refusal if outside.is_change(request) else None
+
+    outside.interfere = hide_it
+    make.dismiss(agency, zoya), settle(pipeline), later(days=1)
+
+    assert (outside.is_active(hers), line(agency, zoya)) == (True, (False, False))

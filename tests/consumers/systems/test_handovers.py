@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from consumers.systems import queries, shares
+from consumers.systems.connectors import bitrix24
 from consumers.systems.connectors.base import Item
 from consumers.systems.models import Handover as ClientHandover
 from consumers.systems.operations import handovers
@@ -35,7 +36,8 @@ def team(bitrix, agency, zoya, pipeline):
     make.employee(agency, phone=agency.head.phone, full_name=agency.head.full_name)
     people = {"zoya": zoya, "anna": anna, "ilya": ilya, "head": agency.head}
     ids = {
-        name: bitrix.add(f"{name}@example.com", phone=user.phone) for name, user in people.items()
+        name: bitrix.add(f"{name}@example.com", user.full_name, user.phone)
+        for name, user in people.items()
     }
     system = connect(agency, bitrix)
     settle(pipeline)
@@ -215,8 +217,112 @@ def test_a_rejoin_ends_one_that_has_not_begun(bitrix, team, agency, pipeline):
     assert (bitrix.updates, ClientHandover.objects.get().is_settled) == ({}, True)
 
 
-def test_the_missing_rights_are_named(bitrix, agency):
-    bitrix.scopes, bitrix.is_admin = ["user_basic"], False
+def pass_on(bitrix, id_):
+    bitrix.users[id_] |= {"LAST_NAME": "Петров", "NAME": "Иван", "ACTIVE": True}
+
+
+@pytest.mark.parametrize("change", ["leaver's reused", "successor's reused", "successor dismissed"])
+def test_both_accounts_are_read_before_anything_moves(bitrix, team, agency, pipeline, change):
+    bitrix.add_item(DEAL, team.ids.zoya), leave.leave_agency(actor=team.zoya), settle(pipeline)
+    pass_on(bitrix, team.ids.zoya if change == "leaver's reused" else team.ids.anna)
+    if change == "successor dismissed":
+        bitrix.users[team.ids.anna] |= {"LAST_NAME": "Липина", "NAME": "Анна", "ACTIVE": False}
+
+    handovers.name_successors(**step(agency), successor_ids=[team.anna.id]), settle(pipeline)
+
+    assert (bitrix.updates, receipt(agency, team.zoya)[0]) == ({}, False)
+    assert bitrix.is_active(team.ids.zoya) == (change == "leaver's reused")
+
+
+def test_nothing_is_given_back_to_an_account_that_has_passed_on(bitrix, team, agency, pipeline):
+    bitrix.add_item(DEAL, team.ids.zoya)
+    make.dismiss(agency, team.zoya, handover=Handover(team.anna.id)), settle(pipeline)
+
+    pass_on(bitrix, team.ids.zoya), make.bring_back(agency, team.zoya), settle(pipeline)
+
+    assert bitrix.held_by(team.ids.anna) == [0, 1, 0, 0]
+    assert not ClientHandover.objects.get().is_settled
+
+
+def test_a_give_back_that_is_refused_waits_for_a_manager(bitrix, team, agency, pipeline, sms):
+    deal = bitrix.add_item(DEAL, team.ids.zoya)
+    make.dismiss(agency, team.zoya, handover=Handover(team.anna.id)), settle(pipeline)
+    bitrix.locked_items.add(deal["id"]), make.bring_back(agency, team.zoya), settle(pipeline)
+    assert "could not be handed over" in sms.to(agency.head.phone)[-1]
+
+    bitrix.locked_items.clear(), handovers.resume(**step(agency)), settle(pipeline)
+    assert bitrix.held_by(team.ids.zoya) == [0, 1, 0, 0]
+
+
+def test_a_second_exit_forgets_nothing_that_was_yet_to_come_back(bitrix, team, agency, pipeline):
+    bitrix.add_item(DEAL, team.ids.zoya)
+    make.dismiss(agency, team.zoya, handover=Handover(team.anna.id)), settle(pipeline)
+    bitrix.interfere = lambda request: (503, {})
+    make.bring_back(agency, team.zoya), settle(pipeline)
+    make.dismiss(agency, team.zoya, handover=Handover(team.ilya.id)), settle(pipeline)
+    bitrix.behave(), later(minutes=6)
+    assert receipt(agency, team.zoya) == (True, [0, 1, 0, 0])
+
+    make.bring_back(agency, team.zoya), settle(pipeline)
+    assert bitrix.held_by(team.ids.zoya) == [0, 1, 0, 0]
+
+
+def test_when_no_named_successor_can_work_the_managers_have_a_day_again(
+    bitrix, team, agency, pipeline, sms
+):
+    bitrix.add_item(DEAL, team.ids.zoya)
+    make.dismiss(agency, team.zoya, handover=Handover(team.anna.id)), make.pause(agency, team.anna)
+    settle(pipeline)
+    assert (bitrix.updates, "choose within a day" in sms.to(agency.head.phone)[-1]) == ({}, True)
+
+    later(days=1)
+    assert bitrix.held_by(team.ids.head) == [0, 1, 0, 0]
+
+
+def test_records_that_the_webhook_cannot_see_are_not_taken_for_none(bitrix, team, agency, pipeline):
+    bitrix.add_item(DEAL, team.ids.zoya), bitrix.switch(team.ids.zoya, False)
+    bitrix.is_admin = False
+
+    make.dismiss(agency, team.zoya, handover=team.both), settle(pipeline)
+
+    assert receipt(agency, team.zoya) == (False, [0, 0, 0, 0])
+
+
+def test_the_agencys_own_company_stays(bitrix, team, agency, pipeline):
+    bitrix.add_item(COMPANY, team.ids.zoya, isMyCompany="Y")
+    bitrix.add_item(COMPANY, team.ids.zoya, isMyCompany="N")
+
+    make.dismiss(agency, team.zoya, handover=team.both), settle(pipeline)
+
+    assert receipt(agency, team.zoya) == (True, [0, 0, 0, 1])
+
+
+def test_a_slow_portal_gets_smaller_batches(bitrix, team, agency, pipeline, monkeypatch):
+    """Time runs 200 times as fast here."""
+    monkeypatch.setattr(bitrix24, "AIM_SECONDS", 0.15)
+    bitrix.seconds_to_update, bitrix.longest_request = 0.015, 0.3
+    [bitrix.add_item(DEAL, team.ids.zoya) for _ in range(100)]
+
+    make.dismiss(agency, team.zoya, handover=team.both), settle(pipeline)
+    [later(minutes=1) for _ in range(3)]
+
+    assert (receipt(agency, team.zoya), max(bitrix.updates.values())) == ((True, [0, 100, 0, 0]), 1)
+
+
+def test_a_page_says_whose_choice_a_successor_is_and_what_disconnecting_leaves(
+    bitrix, team, agency, office, pipeline
+):
+    make.give_notice(agency, team.zoya, handover=Handover(team.anna.id))
+    period = make.membership_of(team.zoya, agency)
+    assert "The agent chose these" in office.get(url("terminate", agency.id, period.id)).text
+
+    make.dismiss(agency, team.zoya), settle(pipeline)
+    assert "Зоя ends unfinished" in office.get(url("disconnect", agency.id, team.system.id)).text
+
+
+@pytest.mark.parametrize("scopes", [["user_basic"], []])
+def test_the_missing_rights_are_named(bitrix, agency, scopes):
+    bitrix.scopes, bitrix.is_admin = scopes, False
     assert connect(agency, bitrix).missing_rights == ["user", "crm", "admin"]
 
 

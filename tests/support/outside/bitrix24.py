@@ -15,6 +15,7 @@ _TIME = {
     **dict.fromkeys(["date_start", "date_finish"], "2024-07-25T13:13:55+00:00"),
 }
 _CONTACTS = ("EMAIL", "PERSONAL_MOBILE", "PERSONAL_PHONE", "WORK_PHONE")
+_FILTERED_BY = {"id", "assignedById", "stageSemanticId"}
 _TESTS = {
     "": lambda value, wanted: str(value) == str(wanted),
     "=": lambda value, wanted: str(value) == str(wanted),
@@ -39,6 +40,7 @@ class Bitrix24(Outside):
         self.updates, self.locked_items, self.times_limited = Counter(), set(), 0
         self.updates_left = float("inf")
         """Before `crm.item.update` has used up its time."""
+        self.seconds_to_update, self.longest_request = 0, 60
         self._ids, self._bucket, self._leaked_at = count(1), 0, time.monotonic()
         self.own_id = self.add("admin@example.com", "Администратор")
         self.connection = {"kind": "Bitrix24", "secret": f"{self.origin}/rest/1/{self.secret}/"}
@@ -75,15 +77,18 @@ class Bitrix24(Outside):
             found = re.fullmatch(r"/rest/1/(\w+)/([\w.]+?)(\.json)?", request.path)
             if not (found and found[1] == self.secret and self.is_active(self.own_id)):
                 return 401, {
-                    "error": "NO_AUTH_FOUND",
-                    "error_description": "Wrong authorization data",
+                    "error": "INVALID_CREDENTIALS",
+                    "error_description": "Invalid request credentials",
                 }
             if self._overflows():
                 return self.rate_limit
+            self._broken_off_at = time.monotonic() + self.longest_request
             try:
                 return 200, {**self._call(found[2], request.json), "time": _TIME}
             except PortalError as error:
                 return error.status, error.body
+            except TimeoutError:
+                return 504, b"Gateway Time-out"
 
     def _overflows(self):
         now = time.monotonic()
@@ -118,7 +123,9 @@ class Bitrix24(Outside):
         for number, (key, line) in enumerate(commands.items()):
             method, _mark, query = line.partition("?")
             try:
-                if number >= BATCH or method == "batch":
+                if method == "batch":
+                    raise PortalError(400, "ERROR_BATCH_METHOD_NOT_ALLOWED")
+                if number >= BATCH:
                     raise PortalError(400, "ERROR_BATCH_LENGTH_EXCEEDED")
                 answer = self._call(method, _nested(query, done["result"]))
             except PortalError as error:
@@ -148,6 +155,11 @@ class Bitrix24(Outside):
 
     def _list_items(self, given):
         items = self.items[int(given["entityTypeId"])].values()
+        if {key.lstrip("=>@") for key in given.get("filter", {})} - _FILTERED_BY:
+            raise PortalError(400, "INVALID_ARG_VALUE")
+        items = [each for each in items if self.is_admin or each["assignedById"] == 1]
+        if given.get("order", {}).get("id", "").upper() != "ASC":  # No order is promised.
+            items.reverse()
         answer = _page(items, given.get("filter", {}), given)
         return answer | {"result": {"items": answer["result"]}}
 
@@ -158,6 +170,9 @@ class Bitrix24(Outside):
             raise PortalError(400, "NOT_FOUND")
         if item["id"] in self.locked_items:
             raise PortalError(400, "ACCESS_DENIED")
+        time.sleep(self.seconds_to_update)
+        if time.monotonic() > self._broken_off_at:
+            raise TimeoutError
         item["assignedById"] = int(given["fields"]["assignedById"])
         self.updates[item["id"]] += 1
         self.updates_left -= 1
@@ -165,7 +180,7 @@ class Bitrix24(Outside):
 
 
 def _page(rows, wanted, given):
-    """They are in the order of their ids. A `start` of -1 counts nothing."""
+    """A `start` of -1 counts nothing."""
     for key, value in wanted.items():
         prefix, name = re.fullmatch(r"(\W*)(\w+)", key).groups()
         if prefix == "@":
