@@ -66,7 +66,7 @@ def _plan(system: System, now: datetime) -> list[tuple[datetime, Work]]:
     elif system.fault:
         System.objects.filter(id=system.id).update(fault="", failures=0)
     plan.append((system.list_at or now, _list))
-    if may_change(system) and (handover := handovers.ready(system).order_by("run_at").first()):
+    if may_change(system) and (handover := handovers.next_in(system)):
         plan.append((handover.run_at, partial(_hand_over, handover.id)))
     return plan
 

@@ -118,7 +118,7 @@ def successors(handover: Handover) -> list[UUID]:
     return list(filter(None, [identity.standing_successor_of(card)]))
 
 
-def has_unread_accounts(handover: Handover) -> bool:
+def unread_accounts(handover: Handover) -> QuerySet[Account]:
     """The leaver's account and the successors' may have changed hands since the last list. Any that
     has not been read lately, or since the handover fell due, is to be read first."""
     cards = identity.open_cards_of(handover.company_id, successors(handover)).values()
@@ -127,8 +127,15 @@ def has_unread_accounts(handover: Handover) -> bool:
         system__accounts=handover.account_id,
     )
     since = max(handover.run_at, db.now() - _READ_LATELY)
-    unread = involved.exclude(remote_id="").exclude(read_at__gte=since)
-    return bool(unread.update(is_unsure=True))
+    return involved.exclude(remote_id="").exclude(read_at__gte=since)
+
+
+def next_in(system: System) -> Handover | None:
+    """One that has asked for an account to be read waits until it has been."""
+    for handover in ready(system).order_by("run_at"):
+        if not unread_accounts(handover).filter(is_unsure=True).exists():
+            return handover
+    return None
 
 
 def accounts_of(handover: Handover, user_ids: Collection[UUID]) -> dict[UUID, str]:

@@ -38,7 +38,7 @@ class _Turn:
 
     def take(self) -> None:
         with self._locked() as handover:
-            if handovers.has_unread_accounts(handover):
+            if handovers.unread_accounts(handover).update(is_unsure=True):
                 return
             is_back = handover.stage == Stage.RETURNING
             due = self._to_return(handover) if is_back else self._to_move(handover)

@@ -158,7 +158,8 @@ class Bitrix24(Outside):
         if {key.lstrip("=>@") for key in given.get("filter", {})} - _FILTERED_BY:
             raise PortalError(400, "INVALID_ARG_VALUE")
         items = [each for each in items if self.is_admin or each["assignedById"] == 1]
-        if given.get("order", {}).get("id", "").upper() != "ASC":  # No order is promised.
+        order = {name.lower(): way.upper() for name, way in given.get("order", {}).items()}
+        if order.get("id") != "ASC":  # No order is promised.
             items.reverse()
         answer = _page(items, given.get("filter", {}), given)
         return answer | {"result": {"items": answer["result"]}}
