@@ -109,7 +109,7 @@ def _widest_import(agency):
     if Card.objects.filter(company=agency).count() != WIDE_ROWS:
         raise AssertionError("Not every row became a card.")
     with _cpu("exporting 19,900 cards"):
-        tab = Tab(tab.client, url("team", agency.id, export="xlsx"))
+        tab = Tab(tab.client, url("team", agency.id, status="All", export="xlsx"))
     with _cpu("the worker writes them"):
         run_next("Export")
     tab.client.get(f"{tab.address}?download=1").getvalue()

@@ -93,7 +93,7 @@ def paths(agency):
         "Team, one office": (f"{team}?office={office.id}", "field-tenure"),
         "Team, personnel number": (f"{team}?q={card.personnel_number}", card.full_name),
         "a card": (url("card", agency.id, card.id), card.personnel_number),
-        "Team on a day": (f"{team}?on={earlier}", "field-tenure"),
+        "Team on a day": (f"{team}?on={earlier}", "field-stay"),
         "cards": (cards, "firstDay"),
         "cards on a day": (f"{cards}?on={earlier}", "firstDay"),
         "one card": (f"{cards}/{card.id}", card.phone),

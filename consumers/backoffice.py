@@ -18,6 +18,7 @@ from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import OPERATOR, AdminRequest, site
 from memberships.errors import ValidationFailed
 from memberships.lib.formats import NOTHING, moment
@@ -56,7 +57,6 @@ def _unconfirmed_exits() -> Panel:
 
 
 class Pipeline(Page):
-    icon = "monitor_heart"
     needs = OPERATOR
     title = _("Event delivery")
 
@@ -135,7 +135,7 @@ class Pipeline(Page):
 class DeadLetters(ListAdmin):
     model = DeadLetter
     needs = OPERATOR
-    title, icon = _("Dead letters"), "report"
+    title = _("Dead letters")
     empty_text = _("Every message has been applied.")
     ordering = ("id",)
     list_display = ("when", "consumer", "topic", "error", "choices")
@@ -193,8 +193,11 @@ class DiscardLetter(_LetterPage):
 
 
 urlpatterns = [
-    site.route("events/", Pipeline, "events"),
-    site.route("consumers/deadletter/", DeadLetters, "consumers_deadletter_changelist"),
-    site.route("dead-letters/<int:letter_id>/retry/", RetryLetter, "retry_letter"),
-    site.route("dead-letters/<int:letter_id>/discard/", DiscardLetter, "discard_letter"),
+    *under("events", site.route("events/", Pipeline, "events")),
+    *under(
+        LIST,
+        site.route("consumers/deadletter/", DeadLetters, "consumers_deadletter_changelist"),
+        site.route("dead-letters/<int:letter_id>/retry/", RetryLetter, "retry_letter"),
+        site.route("dead-letters/<int:letter_id>/discard/", DiscardLetter, "discard_letter"),
+    ),
 ]

@@ -83,7 +83,7 @@ class ReassignmentNeeded(Event, frozen=True):
 
 
 class LedgerEntryMade(Event, frozen=True):
-    """A manager paid a commission, adjusted it, recorded a refund or cancelled a payment."""
+    """A manager paid a commission, adjusted it, recorded a refund or cancelled either."""
 
     topic = "pin.rewards.ledger.v1"
     key_field = "agent_user_id"
@@ -93,6 +93,10 @@ class LedgerEntryMade(Event, frozen=True):
     deal_id: UUID
     agent_user_id: UUID
     company_id: UUID
-    kind: Annotated[str, known("Payment", "Adjustment", "Refund", "CancelledPayment")]
-    amount: Annotated[Decimal, msgspec.Meta(description="A refund or a cancellation is negative.")]
+    kind: Annotated[
+        str, known("Payment", "Adjustment", "Refund", "CancelledPayment", "CancelledRefund")
+    ]
+    amount: Annotated[
+        Decimal, msgspec.Meta(description="A refund or a cancelled payment is negative.")
+    ]
     at: Moment

@@ -136,7 +136,7 @@ class RequestNotPending(Refusal):
 
 class AskedTooSoon(Refusal):
     code, status = "IDENTITY_JOIN_REQUEST_TOO_SOON", 409
-    title = _("After a termination or a declined request, you can ask again only in 30 days.")
+    title = _("You cannot ask this agency again yet.")
 
 
 class TooManyOpenRequests(Refusal):

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
-from itertools import count, product
+from itertools import count, cycle, product
 from typing import Any
 
 from django.conf import settings
@@ -22,6 +22,7 @@ from memberships.access import Caller, managed_companies
 from memberships.models import Company, User
 from memberships.operations import (
     accounts,
+    cards,
     companies,
     invite,
     join,
@@ -102,6 +103,9 @@ def seed(shared_password: str) -> None:
     usual = ["Ключ от офиса", "SIM-карта", "Пропуск"]
     companies.change_settings(actor=head, company_id=main.id, usual_items=usual)
     team = _staff(main, 30, people, chance)
+    for card, reason in zip(main.cards.order_by("phone"), cycle(main.exit_reasons[:4])):
+        why: Any = {"left_because": reason} if card.listed_until else {}
+        cards.change_card(actor=head, company_id=main.id, card_id=card.id, position="Агент", **why)
     managers.appoint_manager(
         actor=operator,
         company_id=main.id,
@@ -178,8 +182,8 @@ def _staff(
 def _systems(head: User, company: Company) -> None:
     """Everyone at work has an account in each. So does one past leaver, in the last."""
     by_head: dict[str, Any] = {"actor": head, "company_id": company.id}
-    cards = company.cards.exclude(phone="").order_by("phone")
-    working, forgotten = cards.filter(listed_until=None), cards.exclude(listed_until=None)[:1]
+    known = company.cards.exclude(phone="").order_by("phone")
+    working, forgotten = known.filter(listed_until=None), known.exclude(listed_until=None)[:1]
     lists = {"Битрикс24": [*working], "Яндекс 360": [*working], "Циан": [*working[:9], *forgotten]}
     for name, people in lists.items():
         rows = [f"agent{c.phone[-4:]}@example.com;{c.full_name};{c.phone}" for c in people]

@@ -25,6 +25,7 @@ from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form, PickerForm, SearchField
 from memberships.backoffice.base.lists import COUNT_AHEAD, ListAdmin
 from memberships.backoffice.base.pages import ActionPage, TickedPage
+from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import AGENCY, AdminRequest, site
 from memberships.backoffice.base.statuses import names_with_badges
 from memberships.backoffice.exits.handover import leaving_too
@@ -74,7 +75,7 @@ class WorkFilter(PickerForm):
 
 class Work(ListAdmin):
     needs, model = VIEW_OFFICE, Process
-    title, icon = _("Work"), "assignment"
+    title = _("Work")
     empty_text = _("No live leads, deals or fixations.")
     filter_form, filters_by_office = WorkFilter, True
     ordering = ("-created_at", "-id")
@@ -224,11 +225,13 @@ class ReassignMany(_Reassigning, TickedPage):
 
 
 @receiver(hooks.home_attention)
-def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator[Link]:
+def _attention(
+    request: AdminRequest, rights: Rights, query: dict[str, Any], **kwargs: Any
+) -> Iterator[Link]:
     agency_id = request.agency.id
     if count := queries.count_to_reassign(rights):
         text = _("Leads, deals and fixations to reassign: %d") % count
-        yield Link(text, url(LIST, agency_id, to_reassign="on"), "danger")
+        yield Link(text, url(LIST, agency_id, to_reassign="on", **query), "danger")
 
 
 @receiver(hooks.live_deal_counts)
@@ -247,8 +250,9 @@ def _link_to_work(company_id: UUID, user_id: UUID, **kwargs: Any) -> Iterator[Li
     yield Link(_("See and reassign all of it"), url(LIST, company_id, executor=user_id))
 
 
-urlpatterns = [
+urlpatterns = under(
+    LIST,
     site.route(f"{AGENCY}/work/", Work, "work"),
     site.route(f"{AGENCY}/work/reassign/", ReassignMany, "reassign_many"),
     site.route(f"{AGENCY}/work/<uuid:process_id>/reassign/", Reassign, "reassign"),
-]
+)

@@ -16,6 +16,7 @@ from memberships import queries as identity
 from memberships.backoffice import hooks
 from memberships.backoffice.base.components import Link, badge, beside, phone, url
 from memberships.backoffice.base.lists import ListAdmin
+from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import OPERATOR, SIGNED_IN, AdminRequest, site
 from memberships.lib.formats import NOTHING, moment
 from memberships.pages.addresses import post_only
@@ -27,13 +28,13 @@ OWN, UNSENT = "notifications_notification_changelist", "notifications_delivery_c
 class Notifications(ListAdmin):
     model = Notification
     needs = SIGNED_IN
-    title, icon = _("Notifications"), "notifications"
+    title = _("Notifications")
     empty_text = _("You have no notifications.")
     ordering = ("-created_at", "-id")
     list_display = ("when", "what")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return queries.notifications_of(request.user.id)
+        return queries.grouped(queries.notifications_of(request.user.id))
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
         queries.add_texts(rows)
@@ -53,7 +54,7 @@ class Notifications(ListAdmin):
 class Undelivered(ListAdmin):
     model = Delivery
     needs = OPERATOR
-    title, icon = _("Undelivered messages"), "sms_failed"
+    title = _("Undelivered messages")
     empty_text = _("Every SMS and e-mail has gone out.")
     ordering = ("-id",)
     list_display = ("when", "how", "recipient", "what", "state", "attempts", "error")
@@ -115,15 +116,19 @@ def retry_all(request: AdminRequest) -> HttpResponse:
 
 @receiver(hooks.home_attention)
 def _attention(request: AdminRequest, **kwargs: Any) -> Iterator[Link]:
-    if unread := queries.notifications_of(request.user.id).filter(read_at=None).count():
+    if unread := queries.count_unread(request.user.id):
         yield Link(_("Unread notifications: %d") % unread, url(OWN))
 
 
 urlpatterns = [
-    site.route(
-        "notifications/notification/", Notifications, "notifications_notification_changelist"
+    *under(
+        OWN,
+        site.route("notifications/notification/", Notifications, OWN),
+        site.route("notifications/read/", read_all, "read_notifications", needs=SIGNED_IN),
     ),
-    site.route("notifications/delivery/", Undelivered, "notifications_delivery_changelist"),
-    site.route("notifications/read/", read_all, "read_notifications", needs=SIGNED_IN),
-    site.route("notifications/retry/", retry_all, "retry_deliveries", needs=OPERATOR),
+    *under(
+        UNSENT,
+        site.route("notifications/delivery/", Undelivered, UNSENT),
+        site.route("notifications/retry/", retry_all, "retry_deliveries", needs=OPERATOR),
+    ),
 ]

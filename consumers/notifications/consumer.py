@@ -1,11 +1,11 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid5
 
 from django.db.models.functions import Now
 
-from consumers.contracts import ReassignmentNeeded
+from consumers.contracts import LedgerEntryMade, ReassignmentNeeded
 from consumers.definition import Consumer, Subscription
 from consumers.notifications import pacing
 from consumers.notifications.models import Channel, Delivery, Notification, Rank
@@ -40,6 +40,8 @@ AboutAgent = MembershipChanged | TerminationChanged | ResignationChanged | Pause
 _EXITS: dict[str | None, str] = {LeaveReason.SELF_LEAVE: "left", LeaveReason.EXCLUDED: "excluded"}
 _IF_AGREED = {"scheduled": "parting", "cancelled": "not_parting"}
 _OF_RESIGNATIONS = {"Scheduled": "resigning", "Cancelled": "staying"}
+_OF_PAYMENTS = {"Payment": "agent.paid", "CancelledPayment": "agent.not_paid"}
+_NEWS_FOR = timedelta(days=1)
 _LOST_ACCESS = (
     "agent.excluded",
     "agent.parted",
@@ -57,6 +59,8 @@ def tell_of_memberships(events: list[MembershipChanged]) -> None:
     if revised := [event.membership_id for event in events if event.version > 2]:
         Notification.objects.filter(created_at__gt=Now(), membership_id__in=revised).delete()
     agreed = identity.agreed_exits([e.membership_id for e in events if e.ends_at])
+    by_choice = [e.membership_id for e in events if e.reason == LeaveReason.SELF_LEAVE]
+    foreseen = identity.termination_moments(by_choice) if by_choice else {}
     notices: list[Notice] = []
     for event in events:
         at = max(now, event.ends_at or now)
@@ -66,16 +70,24 @@ def tell_of_memberships(events: list[MembershipChanged]) -> None:
             news = "parted" if event.membership_id in agreed else _EXITS.get(event.reason, "ended")
         else:
             continue
-        notices += _to_agent_and(heads(event), news, event.membership_id, event, at)
+        is_sudden = news == "left" and at == now and event.membership_id not in foreseen
+        to_heads = "quit" if is_sudden else news
+        notices += _to_agent_and(heads(event), news, event.membership_id, event, at, to_heads)
     _send(notices)
 
 
 def tell_of_terminations(events: list[TerminationChanged]) -> None:
     now, heads, managers = db.now(), _readers(events), _readers(events, WHOLE_AGENCY_ROLES)
+    on_notice = identity.notice_moments(
+        [e.membership_id for e in events if e.status == "Cancelled"]
+    )
     notices: list[Notice] = []
     for event in events:
-        news, about = event.status.lower(), event.termination_id
-        if news in _IF_AGREED:
+        news, about = event.status.lower(), uuid5(event.termination_id, str(event.version))
+        if news == "cancelled" and (leaves_at := on_notice.get(event.membership_id)):
+            told = _to_agent_and(heads(event), "still_resigning", about, event, now)
+            notices += [notice | {"effective_at": leaves_at} for notice in told]
+        elif news in _IF_AGREED:
             news = _IF_AGREED[news] if event.by_agreement else news
             notices += _to_agent_and(heads(event), news, about, event, now)
         elif news == "blocked":
@@ -88,7 +100,9 @@ def tell_of_resignations(events: list[ResignationChanged]) -> None:
     notices: list[Notice] = []
     for event in events:
         if news := _OF_RESIGNATIONS.get(event.status):
-            notices += _to_agent_and(managers(event), news, event.resignation_id, event, now)
+            about = uuid5(event.resignation_id, str(event.version))
+            to_managers = "resigning_anew" if news == "resigning" and event.version > 1 else news
+            notices += _to_agent_and(managers(event), news, about, event, now, to_managers)
     _send(notices)
 
 
@@ -200,6 +214,23 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
     )
 
 
+def tell_of_payments(events: list[LedgerEntryMade]) -> None:
+    """An old one is no news. The topic has some when this context first reads it."""
+    now = db.now()
+    _send(
+        _notice(
+            _OF_PAYMENTS[event.kind],
+            event.entry_id,
+            event.agent_user_id,
+            event.company_id,
+            now,
+            amount=abs(event.amount),
+        )
+        for event in events
+        if event.kind in _OF_PAYMENTS and event.at > now - _NEWS_FOR
+    )
+
+
 def tell_of_notices(events: list[NoticeRaised]) -> None:
     now = db.now()
     notices = [
@@ -245,8 +276,10 @@ def _to_agent_and(
     about: UUID,
     event: AboutAgent,
     at: datetime,
+    to_managers: str = "",
 ) -> list[Notice]:
-    readers = dict.fromkeys(manager_ids, f"manager.{news}") | {event.agent_user_id: f"agent.{news}"}
+    readers = dict.fromkeys(manager_ids, f"manager.{to_managers or news}")
+    readers[event.agent_user_id] = f"agent.{news}"
     return [
         _notice(
             template,
@@ -289,11 +322,13 @@ def _send(notices: Iterable[Notice]) -> None:
     new = [by_id[row[0]] for row in stored]
     readers = identity.contacts({notice["recipient_id"] for notice in new} - {None})
     deliveries = []
+    with_email = {id_ for id_, reader in readers.items() if reader.email}
+    quiet = pacing.lately_mailed([each for each in new if each["recipient_id"] in with_email])
     for notice in new:
         reader, is_invitation = readers.get(notice["recipient_id"]), notice["kind"] == INVITATION
         wanted = {
             Channel.SMS: TEXTS[notice["template"]].by_sms and (reader or is_invitation),
-            Channel.EMAIL: reader and reader.email,
+            Channel.EMAIL: reader and reader.email and notice["id"] not in quiet,
         }
         deliveries += [
             {
@@ -327,6 +362,7 @@ CONSUMER = Consumer(
         Subscription(PostingChanged, tell_of_transfers, skips_backfill=True),
         Subscription(InvitationChanged, tell_of_invitations, skips_backfill=True),
         Subscription(ReassignmentNeeded, tell_of_reassignments),
+        Subscription(LedgerEntryMade, tell_of_payments, skips_backfill=True),
         Subscription(NoticeRaised, tell_of_notices),
     ],
     sender=("delivery", oldest_waiting),

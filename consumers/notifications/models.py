@@ -21,6 +21,7 @@ class Notification(models.Model):
     office_id = models.UUIDField(null=True)
     effective_at = models.DateTimeField(null=True)
     count = models.IntegerField(null=True)
+    amount = models.DecimalField(max_digits=20, decimal_places=2, null=True)
     created_at = models.DateTimeField(_("when"), help_text="In the future for a deferred exit.")
     read_at = models.DateTimeField(null=True)
 

@@ -1,4 +1,4 @@
-"""Anyone can ask to join, so a manager hears of requests at most once an hour."""
+"""A manager hears of requests to join, and is e-mailed routine news, at most once an hour."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,10 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models.functions import Now
+
 from consumers.notifications.models import Notification
+from consumers.notifications.texts import ROUTINE
 
 GAP = timedelta(hours=1)
 _PACED = "notice.JoinRequested"
@@ -33,3 +36,21 @@ def spread_out(notices: list[dict[str, Any]], now: datetime) -> Iterator[dict[st
             moment = max([now, *(at + GAP for at, _about in earlier)])
             earlier.append((moment, company_id))
             yield notice | {"created_at": moment}
+
+
+def lately_mailed(notices: list[dict[str, Any]]) -> set[UUID]:
+    """The ids of the routine ones whose readers have had the like. The list still has them."""
+    if not (routine := [notice for notice in notices if notice["template"] in ROUTINE]):
+        return set()
+    recent = Notification.objects.filter(
+        recipient_id__in={notice["recipient_id"] for notice in routine},
+        template__in=ROUTINE,
+        created_at__gt=Now() - GAP,
+        deliveries__isnull=False,
+    )
+    told, quiet = set(recent.values_list("recipient_id", "company_id", "template")), set()
+    for notice in routine:
+        if (alike := (notice["recipient_id"], notice["company_id"], notice["template"])) in told:
+            quiet.add(notice["id"])
+        told.add(alike)
+    return quiet

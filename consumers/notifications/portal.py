@@ -19,7 +19,7 @@ _PER_PAGE = 30
 
 @receiver(hooks.menu_links)
 def _menu(person: Account, **kwargs: Any) -> Iterator[hooks.Link]:
-    unread = queries.notifications_of(person.id).filter(read_at=None).count()
+    unread = queries.count_unread(person.id)
     yield hooks.Link(_("Notifications"), url("notifications"), unread, icon="bell")
 
 
@@ -28,7 +28,8 @@ class Notifications(Page):
     template_name = "portal/notifications.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        own = queries.notifications_of(self.request.person.id).order_by("-created_at", "-id")
+        own = queries.grouped(queries.notifications_of(self.request.person.id))
+        own = own.order_by("-created_at", "-id")
         page: Any = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
         queries.add_texts(page)
         if page:  # All in one zone, or those of two agencies would seem out of order.

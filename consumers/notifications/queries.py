@@ -4,16 +4,17 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import Case, Q, QuerySet, Value, When
-from django.db.models.functions import Now
+from django.db.models import Case, Count, F, Q, QuerySet, Value, When, Window
+from django.db.models.functions import Now, RowNumber, TruncDate
+from django.db.models.lookups import IsNull
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from consumers.notifications.models import Channel, Delivery, Notification
-from consumers.notifications.texts import INVITATION, TEXTS, UNKNOWN
+from consumers.notifications.texts import INVITATION, ROUTINE, TEXTS, UNKNOWN
 from memberships import queries as identity
-from memberships.lib.formats import NOTHING, zoned_moment
+from memberships.lib.formats import NOTHING, money, zoned_moment
 from memberships.ports.accounts import register
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, DeliveryStatus
 from outbox.db import NO_AGENCY
@@ -30,6 +31,21 @@ _FOR_ANY_READER = (
 
 def notifications_of(user_id: UUID) -> QuerySet[Notification]:
     return Notification.objects.filter(recipient_id=user_id, created_at__lte=Now())
+
+
+def grouped(notices: QuerySet[Notification]) -> QuerySet[Any]:
+    """Of a day's routine notices that are alike, only the latest, with the `number` of them."""
+    alike: list[Any] = [
+        Case(When(~Q(template__in=ROUTINE), then="id")),
+        *("template", "company_id", "office_id", TruncDate("created_at")),
+        IsNull(F("read_at"), True),
+    ]
+    latest = Window(RowNumber(), alike, order_by=["-created_at", "-id"])
+    return notices.annotate(number=Window(Count("id"), alike), place=latest).filter(place=1)
+
+
+def count_unread(user_id: UUID) -> int:
+    return grouped(notifications_of(user_id).filter(read_at=None)).count()
 
 
 def add_texts(notices: Iterable[Any]) -> None:
@@ -51,7 +67,10 @@ def add_texts(notices: Iterable[Any]) -> None:
             with timezone.override(notice.zone):
                 when = zoned_moment(notice.effective_at)
         text = TEXTS.get(notice.template, UNKNOWN)
-        notice.text = text.wording % {
+        number = getattr(notice, "number", 1)
+        notice.text = (text.several if number > 1 else text.wording) % {
+            "count": number,
+            "amount": NOTHING if notice.amount is None else money(notice.amount),
             "agent": agent or cards.get(notice.card_id) or _("An agent"),
             "logins": logins.get((notice.card_id, notice.recipient_id), ""),
             "agency": agency.name if agency else _("the agency"),

@@ -19,13 +19,14 @@ from outbox import db
 from outbox.db import NO_AGENCY
 
 _last_turns = dict.fromkeys(Rank, NO_AGENCY)
-_EXITS = ("excluded", "parted", "left", "ended")
-_SCHEDULED, _CANCELLED = ("scheduled", "parting"), ("cancelled", "not_parting")
+_EXITS = ("excluded", "parted", "left", "quit", "ended")
+_SCHEDULED, _CANCELLED = ("scheduled", "parting"), ("cancelled", "not_parting", "still_resigning")
+_RESIGNING = ("resigning", "resigning_anew")
 _OUTDATED_BY = {
-    **dict.fromkeys([*_SCHEDULED, "blocked"], (*_CANCELLED, *_EXITS)),
+    **dict.fromkeys([*_SCHEDULED, "blocked"], (*_SCHEDULED, *_CANCELLED, *_EXITS)),
     **dict.fromkeys(_CANCELLED, (*_SCHEDULED, *_EXITS)),
-    "resigning": ("staying", *_EXITS),
-    "staying": ("resigning", *_EXITS),
+    **dict.fromkeys(_RESIGNING, (*_RESIGNING, "staying", *_EXITS)),
+    "staying": (*_RESIGNING, *_EXITS),
     "paused": ("resumed", "paused_until", *_EXITS),
     "paused_until": ("resumed", "paused", "paused_until", *_EXITS),
     "resumed": ("paused", "paused_until", *_EXITS),

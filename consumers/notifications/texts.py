@@ -14,6 +14,8 @@ class Text:
     """For what the reader did not do themselves, and must not miss."""
     counted: StrOrPromise = ""
     """A sentence that follows, for a notice that has a count."""
+    several: StrOrPromise = ""
+    """For routine news. A list says this once, in place of a day's notices."""
 
 
 _WORK = _("Leads, deals and fixations: %d.")
@@ -33,7 +35,7 @@ TEXTS = {
         "termination_scheduled", _("%(agency)s will terminate your membership on %(when)s."), True
     ),
     "agent.cancelled": Text(
-        "termination_cancelled", _("%(agency)s has cancelled your termination. You stay on."), True
+        "termination_cancelled", _("%(agency)s has cancelled your termination."), True
     ),
     "agent.invited": Text(
         "invitation", _("%(agency)s invites you to be its agent: %(link)s"), True
@@ -58,18 +60,29 @@ TEXTS = {
         "transferred", _("You are no longer in the office “%(office)s” of %(agency)s.")
     ),
     "manager.transferred_in": Text(
-        "transferred", _("%(agent)s has been transferred to the office “%(office)s”.")
+        "transferred",
+        _("%(agent)s has been transferred to the office “%(office)s”."),
+        several=_("People transferred to the office “%(office)s”: %(count)d."),
     ),
     "manager.transferred_out": Text(
-        "transferred", _("%(agent)s has been transferred out of the office “%(office)s”.")
+        "transferred",
+        _("%(agent)s has been transferred out of the office “%(office)s”."),
+        several=_("People transferred out of the office “%(office)s”: %(count)d."),
     ),
     "manager.paused": Text("paused", _("The access of %(agent)s to %(agency)s is paused.")),
     "manager.paused_until": Text(
         "paused", _("The access of %(agent)s to %(agency)s is paused until %(when)s.")
     ),
     "manager.resumed": Text("resumed", _("%(agent)s has access to %(agency)s again.")),
-    "manager.joined": Text("joined", _("%(agent)s has joined %(agency)s.")),
+    "manager.joined": Text(
+        "joined",
+        _("%(agent)s has joined %(agency)s."),
+        several=_("People who have joined %(agency)s: %(count)d."),
+    ),
     "manager.left": Text("left", _("%(agent)s has left %(agency)s by choice.")),
+    "manager.quit": Text(
+        "left", _("%(agent)s has left %(agency)s by choice, with no notice."), True
+    ),
     "manager.excluded": Text("excluded", _("%(agent)s has been terminated from %(agency)s.")),
     "manager.ended": Text("left", _("%(agent)s is no longer with %(agency)s.")),
     "manager.scheduled": Text(
@@ -87,7 +100,9 @@ TEXTS = {
         True,
     ),
     "manager.declined": Text(
-        "invitation_declined", _("%(invitee)s has declined the invitation to %(agency)s.")
+        "invitation_declined",
+        _("%(invitee)s has declined the invitation to %(agency)s."),
+        several=_("Invitations to %(agency)s that were declined: %(count)d."),
     ),
     "manager.reassign": _FELL_TO_YOU,
     "notice.WorkFellToYou": _FELL_TO_YOU,
@@ -188,10 +203,38 @@ TEXTS = {
     ),
     "manager.resigning": Text(
         "resignation_given",
-        _("%(agent)s has given notice, and leaves %(agency)s on %(when)s. Name a successor."),
+        _(
+            "%(agent)s has given notice, and leaves %(agency)s on %(when)s. "
+            "See who takes their work."
+        ),
+        True,
+    ),
+    "manager.resigning_anew": Text(
+        "resignation_given",
+        _("%(agent)s has changed the day of their notice, and leaves %(agency)s on %(when)s."),
+        True,
+    ),
+    "agent.still_resigning": Text(
+        "termination_cancelled",
+        _("%(agency)s has cancelled the exit that it set. Your own notice, for %(when)s, stands."),
+        True,
+    ),
+    "manager.still_resigning": Text(
+        "termination_cancelled",
+        _(
+            "The exit that %(agency)s set for %(agent)s is cancelled. "
+            "Their own notice, for %(when)s, stands."
+        ),
     ),
     "manager.staying": Text(
         "resignation_withdrawn", _("%(agent)s has withdrawn their notice to %(agency)s.")
+    ),
+    "agent.paid": Text(
+        "paid", _("%(agency)s has marked a commission of %(amount)s as paid to you.")
+    ),
+    "agent.not_paid": Text(
+        "payment_cancelled",
+        _("%(agency)s has cancelled its record of a payment of %(amount)s to you."),
     ),
     "agent.parted": Text(
         "left", _("Your work with %(agency)s has ended. Your own statistics stay with you."), True
@@ -201,7 +244,7 @@ TEXTS = {
     ),
     "agent.not_parting": Text(
         "termination_cancelled",
-        _("Your agreed exit from %(agency)s is cancelled. You stay on."),
+        _("Your agreed exit from %(agency)s is cancelled."),
         True,
     ),
     "manager.parted": Text("left", _("%(agent)s has left %(agency)s by agreement.")),
@@ -264,3 +307,4 @@ UNKNOWN = Text("", _("There is news from %(agency)s."))
 INVITATION = "invitation"
 """The kind that goes to an invitation's number, whether or not that has an account."""
 KINDS = sorted({text.kind for text in TEXTS.values()})
+ROUTINE = [template for template, text in TEXTS.items() if text.several]

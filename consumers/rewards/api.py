@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from consumers.rewards import models, operations, queries
-from consumers.rewards.errors import NoPayment, NotAccrued
+from consumers.rewards.errors import NoPayment, NoRefund, NotAccrued
 from memberships.access import MANAGE_USERS, VIEW_OFFICE
 from memberships.api.base import ApiViewSet, Data, endpoint, route
 from memberships.api.fields import Input, Money, Note, Output
@@ -131,6 +131,19 @@ class RewardsViewSet(ApiViewSet):
         """Record that the agent gave back some of an overpayment."""
         return _answer(operations.refund_commission(actor=self.actor, **ids, **body), 201)
 
+    @endpoint(
+        {200: Commission},
+        needs=MANAGE_USERS,
+        body=PaymentCancellation,
+        refusals=[NotAccrued, NoRefund],
+    )
+    def cancel_refund(self, body: Data, **ids: Any) -> Response:
+        """Cancel the latest refund, which was recorded by mistake.
+
+        A repeat with the same note is refused, so that it never cancels the refund before too.
+        """
+        return _answer(operations.cancel_refund(actor=self.actor, **ids, **body))
+
 
 COMMISSIONS = "v1/companies/<id:company_id>/commissions"
 
@@ -144,4 +157,5 @@ urlpatterns = [
     ),
     route(f"{COMMISSIONS}/<id:commission_id>/adjustments", RewardsViewSet, post="adjust"),
     route(f"{COMMISSIONS}/<id:commission_id>/refunds", RewardsViewSet, post="refund"),
+    route(f"{COMMISSIONS}/<id:commission_id>/cancel-refund", RewardsViewSet, post="cancel_refund"),
 ]

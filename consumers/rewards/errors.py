@@ -11,3 +11,8 @@ class NotAccrued(Refusal):
 class NoPayment(Refusal):
     code, status = "REWARDS_NO_PAYMENT_TO_CANCEL", 409
     title = _("There is no payment to cancel, or some of it has been refunded since.")
+
+
+class NoRefund(Refusal):
+    code, status = "REWARDS_NO_REFUND_TO_CANCEL", 409
+    title = _("There is no refund to cancel, or a payment has been made since.")

@@ -120,7 +120,7 @@ class Commission(models.Model):
     @property
     def paid(self) -> Decimal:
         """Less refunds and cancelled payments, whose entries are negative."""
-        return self._sum(EntryKind.PAYMENT, EntryKind.REFUND, EntryKind.CANCELLED_PAYMENT)
+        return self._sum(*(kind for kind in EntryKind if kind != EntryKind.ADJUSTMENT))
 
     @property
     def outstanding(self) -> Decimal:
@@ -129,16 +129,26 @@ class Commission(models.Model):
 
     @property
     def cancellable_payment(self) -> "LedgerEntry | None":
-        """The latest one that stands. A refund after it shows that it was really made."""
+        return self.cancellable(EntryKind.PAYMENT)
+
+    @property
+    def cancellable_refund(self) -> "LedgerEntry | None":
+        return self.cancellable(EntryKind.REFUND)
+
+    def cancellable(self, kind: str) -> "LedgerEntry | None":
+        """Of the payments and refunds that stand, only the latest can be cancelled.
+
+        So a payment cannot be while a refund after it shows that it was really made.
+        """
         standing: list[LedgerEntry] = []
         for entry in self.entries.all():
-            if entry.kind == EntryKind.PAYMENT and entry.amount > 0:
+            if entry.kind == EntryKind.REFUND or (
+                entry.kind == EntryKind.PAYMENT and entry.amount > 0
+            ):
                 standing.append(entry)
-            elif entry.kind == EntryKind.CANCELLED_PAYMENT:
+            elif entry.kind in CANCELLED_AS.values():
                 standing.pop()
-            elif entry.kind == EntryKind.REFUND:
-                standing.clear()
-        return standing[-1] if standing else None
+        return standing[-1] if standing and standing[-1].kind == kind else None
 
     def _sum(self, *kinds: str) -> Decimal:
         return sum((e.amount for e in self.entries.all() if e.kind in kinds), Decimal("0.00"))
@@ -149,6 +159,13 @@ class EntryKind(models.TextChoices):
     PAYMENT = "Payment", _("Payment")
     REFUND = "Refund", _("Refund")
     CANCELLED_PAYMENT = "CancelledPayment", _("Cancelled payment")
+    CANCELLED_REFUND = "CancelledRefund", _("Cancelled refund")
+
+
+CANCELLED_AS = {
+    EntryKind.PAYMENT: EntryKind.CANCELLED_PAYMENT,
+    EntryKind.REFUND: EntryKind.CANCELLED_REFUND,
+}
 
 
 class LedgerEntry(models.Model):

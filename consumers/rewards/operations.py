@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 from consumers import locks
 from consumers.contracts import LedgerEntryMade
 from consumers.rewards import ledger, queries
-from consumers.rewards.errors import NoPayment, NotAccrued
-from consumers.rewards.models import Commission, EntryKind
+from consumers.rewards.errors import NoPayment, NoRefund, NotAccrued
+from consumers.rewards.models import CANCELLED_AS, Commission, EntryKind, LedgerEntry
 from memberships import access, audit, ports
 from memberships import queries as identity
 from memberships.access import Actor, Rights
@@ -23,6 +23,7 @@ _ACTIONS = {
     EntryKind.ADJUSTMENT: audit.Action.COMMISSION_ADJUSTED,
     EntryKind.REFUND: audit.Action.COMMISSION_REFUNDED,
     EntryKind.CANCELLED_PAYMENT: audit.Action.COMMISSION_PAYMENT_CANCELLED,
+    EntryKind.CANCELLED_REFUND: audit.Action.COMMISSION_REFUND_CANCELLED,
 }
 
 
@@ -55,11 +56,30 @@ def cancel_payment(
         raise ValidationFailed.on("note", _("Say why the payment is cancelled."))
     if (payment := commission.cancellable_payment) is None:
         raise NoPayment
-    last = max(commission.entries.all(), key=lambda entry: entry.id)
-    is_repeat = (last.kind, last.note) == (EntryKind.CANCELLED_PAYMENT, note)
-    if seen_id != payment.id and (seen_id or is_repeat):
+    return _cancel(actor, commission, payment, note, seen_id)
+
+
+@operation()
+def cancel_refund(
+    *, actor: Actor, company_id: UUID, commission_id: UUID, note: str, seen_id: int | None = None
+) -> Commission:
+    """`cancel_payment`, for a refund that was recorded by mistake. The overpayment stands again."""
+    _rights, commission = _lock_earned(actor, company_id, commission_id)
+    if not note:
+        raise ValidationFailed.on("note", _("Say why the refund is cancelled."))
+    if (refund := commission.cancellable_refund) is None:
+        raise NoRefund
+    return _cancel(actor, commission, refund, note, seen_id)
+
+
+def _cancel(
+    actor: Actor, commission: Commission, entry: LedgerEntry, note: str, seen_id: int | None
+) -> Commission:
+    kind = CANCELLED_AS[EntryKind(entry.kind)]
+    last = max(commission.entries.all(), key=lambda each: each.id)
+    if seen_id != entry.id and (seen_id or (last.kind, last.note) == (kind, note)):
         raise ConcurrencyConflict
-    _enter(actor, commission, EntryKind.CANCELLED_PAYMENT, -payment.amount, note)
+    _enter(actor, commission, kind, -entry.amount, note)
     return commission
 
 

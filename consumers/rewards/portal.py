@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -49,6 +50,17 @@ def _totals(person: Account, **kwargs: Any) -> Iterator[Table]:
     yield Table(
         _("My commissions"), [_("Agency"), _("Earned"), _("Paid out"), _("Owed to me")], rows, more
     )
+
+
+@receiver(hooks.owed)
+def _owed(person: Account, **kwargs: Any) -> Iterator[tuple[Link, str]]:
+    unpaid = AgentPerformance.objects.filter(
+        agent_user_id=person.id, earned__gt=F("paid")
+    ).order_by("id")
+    agencies = identity.agencies(each.company_id for each in unpaid)
+    for each in unpaid:
+        name = agencies[each.company_id].name if each.company_id in agencies else NOTHING
+        yield Link(name, url("commissions")), money(each.earned - each.paid)
 
 
 class Commissions(Page):

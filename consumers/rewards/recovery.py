@@ -11,6 +11,7 @@ LOST = {
     EntryKind.ADJUSTMENT: audit.Action.ADJUSTMENT_LOST,
     EntryKind.REFUND: audit.Action.REFUND_LOST,
     EntryKind.CANCELLED_PAYMENT: audit.Action.CANCELLATION_LOST,
+    EntryKind.CANCELLED_REFUND: audit.Action.REFUND_CANCELLATION_LOST,
 }
 
 

@@ -9,6 +9,7 @@ from django import forms
 from django.db.models import Min
 from django.dispatch import receiver
 from django.shortcuts import redirect
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -21,11 +22,13 @@ from memberships.backoffice.base import shown_once
 from memberships.backoffice.base.components import Link, Panel, badge, beside, lines, url
 from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.pages import ActionPage, Page
+from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import AGENCY, OPERATOR, AdminRequest, site
 from memberships.lib.formats import moment
 from memberships.pages.fields import LineField
 
 _SHOWN_ATTEMPTS = 100
+_WHAT_IT_IS = _("A webhook calls your program each time that something happens.")
 _WOUND_UP = _("It gets no event after the agency's closing, and is deleted once it has them all.")
 
 
@@ -81,10 +84,10 @@ class _Scoped(Page):
 
 
 class Webhooks(_Scoped):
-    title, icon = _("Webhooks"), "webhook"
+    title = _("Webhooks")
 
     def intro(self) -> list[Any]:
-        return [_("A webhook calls your program each time that something happens.")]
+        return [_WHAT_IT_IS]
 
     def buttons(self) -> list[Link]:
         return [Link(Add.submit, self.address("add_webhook"), "primary", returns=False)]
@@ -199,7 +202,7 @@ class WebhookForm(Form):
 
 class Add(_Action):
     title = submit = _("Add a webhook")
-    form_class = WebhookForm
+    form_class, adds = WebhookForm, True
     explanation = _("It gets the events from now on. Its secret is on the next page.")
 
     def back_url(self) -> str:
@@ -218,7 +221,13 @@ class Add(_Action):
         return redirect(address)
 
 
-class SendTest(_Action):
+class _Sending(_Action):
+    def obstacle(self) -> Any:
+        is_off = _("This webhook is off, so nothing is sent to it. Switch it on first.")
+        return None if self.endpoint.works else is_off
+
+
+class SendTest(_Sending):
     submit, operation = _("Send a test event"), staticmethod(operations.send_test)
     explanation = _("Its attempt shows on the webhook's page in a few seconds.")
 
@@ -227,7 +236,7 @@ class Resend(SendTest):
     submit, operation = _("Resend"), staticmethod(operations.resend)  # type: ignore[assignment]
 
 
-class RetryNow(_Action):
+class RetryNow(_Sending):
     submit, operation = _("Retry now"), staticmethod(operations.retry_now)
     explanation = _("Every event that has failed is tried again at once, in its order.")
 
@@ -251,6 +260,12 @@ class Delete(_Action):
 
     def get_success_url(self) -> str:
         return self.address("webhooks")
+
+
+@receiver(hooks.integrations)
+def _integration(company_id: UUID, **kwargs: Any) -> Iterator[tuple[Link, Any, int]]:
+    count = Endpoint.objects.filter(company_id=company_id).count()
+    yield Link(Webhooks.title, url("webhooks", company_id)), _WHAT_IT_IS, count
 
 
 @receiver(hooks.made_by_head)
@@ -288,12 +303,17 @@ _ACTIONS: list[tuple[str, Any, str]] = [
     (f"{_ONE}/resend/<int:delivery_id>/", Resend, "resend_webhook"),
     ("new/", Add, "add_webhook"),
 ]
-urlpatterns = [
-    site.route(f"{under}webhooks/{path}", page, prefix + name, needs=needs)
-    for under, prefix, needs in [(f"{AGENCY}/", "", MANAGE_MANAGERS), ("", "platform_", OPERATOR)]
-    for path, page, name in [
-        ("", Webhooks, "webhooks"),
-        (f"{_ONE}/", Details, "webhook"),
-        *_ACTIONS,
+
+
+def _routes(start: str, prefix: str, needs: str) -> list[URLPattern]:
+    pages = [("", Webhooks, "webhooks"), (f"{_ONE}/", Details, "webhook"), *_ACTIONS]
+    return [
+        site.route(f"{start}webhooks/{path}", page, prefix + name, needs=needs)
+        for path, page, name in pages
     ]
+
+
+urlpatterns = [
+    *under("integrations", *_routes(f"{AGENCY}/", "", MANAGE_MANAGERS)),
+    *under("platform_webhooks", *_routes("", "platform_", OPERATOR)),
 ]

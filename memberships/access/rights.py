@@ -92,6 +92,11 @@ class Rights:
         reached = frozenset([office_id] if self.covers(office_id) else [])
         return Rights(self.company_id, self.permissions - {VIEW_USERS}, reached)
 
+    def over_all_offices(self) -> "Rights":
+        """For a manager's query whose caller then decides what of other offices may be told."""
+        self.require(VIEW_OFFICE)
+        return Rights.over_agency(self.company_id, frozenset([VIEW_USERS]))
+
     def covers(self, office_id: UUID | None) -> bool:
         """Someone with no office belongs to the managers of the whole agency."""
         return self.office_ids is None or office_id in self.office_ids

@@ -258,5 +258,5 @@ class CardsViewSet(ApiViewSet):
     def turnover(self, company_id: UUID, query: Data) -> Response:
         """Who came and went over a span of days, in the agency's time zone."""
         rights, zone = self.rights.within(query.get("office_id")), queries.company(company_id).zone
-        figures = queries.Timeline(rights, zone).turnover(query["from"], query["until"])
+        figures = queries.Turnover(rights, zone, query["from"], query["until"]).total()
         return Response(Turnover(figures).data)

@@ -79,6 +79,7 @@ class CompanyChanges(Input):
     open_enrollment = serializers.BooleanField(required=False)
     requires_second_factor = serializers.BooleanField(required=False)
     managers_choose_successors = serializers.BooleanField(required=False)
+    hides_work = serializers.BooleanField(required=False)
     usual_items = serializers.ListField(
         child=Text(max_length=MAX_ITEM_LENGTH),
         max_length=MOST_USUAL,
@@ -133,6 +134,7 @@ class Company(Output):
     open_enrollment = serializers.BooleanField()
     requires_second_factor = serializers.BooleanField()
     managers_choose_successors = serializers.BooleanField()
+    hides_work = serializers.BooleanField()
     usual_items = serializers.ListField(child=serializers.CharField())
     agent_positions = serializers.ListField(child=serializers.CharField())
     exit_reasons = serializers.ListField(child=serializers.CharField())

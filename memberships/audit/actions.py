@@ -343,6 +343,13 @@ class Action(TextChoices):
         "restore.refund_lost",
         _("The restore lost a refund of %(amount)s on %(moment)s: %(subject)s, “%(deal)s”."),
     )
+    REFUND_CANCELLATION_LOST = (
+        "restore.refund_cancellation_lost",
+        _(
+            "The restore lost a cancelled refund of %(amount)s on %(moment)s: "
+            "%(subject)s, “%(deal)s”."
+        ),
+    )
     CANCELLATION_LOST = (
         "restore.cancellation_lost",
         _(
@@ -375,6 +382,10 @@ class Action(TextChoices):
     COMMISSION_REFUNDED = (
         "commission.refunded",
         _("%(actor)s recorded that %(subject)s gave back %(amount)s for “%(deal)s”."),
+    )
+    COMMISSION_REFUND_CANCELLED = (
+        "commission.refund_cancelled",
+        _("%(actor)s cancelled the refund of %(amount)s for “%(deal)s” by %(subject)s."),
     )
     COMMISSION_ADJUSTED = (
         "commission.adjusted",

@@ -45,6 +45,8 @@ class Purpose:
     name: str
     text: StrOrPromise
     when_wrong: StrOrPromise = _WRONG
+    if_taken: StrOrPromise = ""
+    """For a number that must have no account. Only its holder may learn that it has one."""
 
     def stored(self, phone: str) -> QuerySet[Any]:
         if self is SIGN_IN:
@@ -69,6 +71,10 @@ NEW_PHONE = Purpose(
     "new phone",
     _("%(code)s confirms this number for a %(site)s account. Tell it to nobody."),
     _("The code for the new number is wrong or out of date."),
+    _(
+        "This number already has a %(site)s account, so no other can move to it. If both are "
+        "yours, ask the platform's support."
+    ),
 )
 
 
@@ -98,7 +104,7 @@ def seconds_until_resend(phone: str, purpose: Purpose = SIGN_IN) -> int:
 
 def is_awaited(phone: str, purpose: Purpose) -> bool:
     """Whether a code has been asked for that could still be entered."""
-    return _usable(phone, purpose, "").exists()
+    return _usable(phone, purpose, "").filter(attempts_left__gt=0).exists()
 
 
 def confirm_code(
@@ -190,13 +196,17 @@ def _send_unless_fresh(
 def _send(phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permit) -> bool:
     """A code that did not go is stored too, so that the wait is the same. No guess matches it."""
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+    is_taken = bool(purpose.if_taken) and User.objects.filter(phone=phone).exists()
     with translation.override(client.language):
-        text = purpose.text % {"code": code, "site": settings.PIN_SITE_NAME}
+        text = (purpose.if_taken if is_taken else purpose.text) % {
+            "code": code,
+            "site": settings.PIN_SITE_NAME,
+        }
     is_sent = permit.send(phone, text)
     stored = purpose.stored(phone)
     last = stored.filter(used_by="").first()
     fresh = {
-        "digest": purpose.digest(phone, code) if is_sent else "",
+        "digest": purpose.digest(phone, code) if is_sent and not is_taken else "",
         "previous_digest": last.digest if last else "",
         "previous_expires_at": last and last.expires_at,
         "attempts_left": CODE_ATTEMPTS,

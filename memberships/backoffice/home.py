@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.utils import formats, timezone
+from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
@@ -24,9 +24,10 @@ from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.base.statuses import link_to, link_to_exit
 from memberships.backoffice.exits.exit_list import add_receipts, what_is_left
 from memberships.backoffice.exits.forecast import announcement, at_risk
+from memberships.backoffice.figures import Linked, in_office
 from memberships.backoffice.joining.invitations import invite_buttons
-from memberships.backoffice.people.offices import by_office
 from memberships.errors import RestoreUnconfirmed
+from memberships.lib.formats import NOTHING
 from memberships.models import (
     AuditEntry,
     Company,
@@ -35,28 +36,14 @@ from memberships.models import (
     Resignation,
     RoleAssignment,
 )
+from memberships.operations.shared.successors import named_by_managers
 from memberships.pages.hooks import collect
-from memberships.vocabulary import MANAGER_ROLES, ExitGround, LeaveReason, Role
+from memberships.vocabulary import MANAGER_ROLES, Role
 
-MONTHS = 12
+_LATELY = timedelta(days=29)
 _GROWN_TEAM = 5
 _SHOWN_EXITS = 10
-_FIGURES = [_("People on the team"), _("Joined this month"), _("Left this month")]
-_GROUNDS = {
-    ExitGround.SELF_LEAVE: (ExitGround.SELF_LEAVE.label, "#f59e0b"),
-    ExitGround.AGREED: (ExitGround.AGREED.label, "#6366f1"),
-    ExitGround.EXCLUDED: (ExitGround.EXCLUDED.label, "#dc2626"),
-    "": (_("Left, reason not known"), "#6b7280"),
-}
-_CHART_OPTIONS = {
-    "animation": False,
-    "maintainAspectRatio": False,
-    "plugins": {"legend": {"position": "bottom", "labels": {"boxWidth": 12, "color": "#8b93a1"}}},
-    "scales": {
-        "x": {"stacked": True, "grid": {"display": False}, "ticks": {"color": "#8b93a1"}},
-        "y": {"stacked": True, "ticks": {"precision": 0, "color": "#8b93a1"}},
-    },
-}
+_FIGURES = [_("People on the team"), _("Joined the team"), _("Left the team"), _("Turnover")]
 
 
 @require_safe
@@ -68,7 +55,6 @@ def open_last_agency(request: AdminRequest) -> HttpResponse:
 
 class Home(Page):
     needs = VIEW_OFFICE
-    icon = "home"
     title = _("Home")
     template_name = "backoffice/home.html"
 
@@ -83,62 +69,49 @@ class Home(Page):
     def load(self) -> None:
         self.filter = Form(self.request.GET)
         office_fields.add_filter(self.filter, self.request.rights)
-        chosen = self.filter.cleaned_data.get("office") if self.filter.is_valid() else None
-        self.rights, self.query = (
-            self.request.rights.within(chosen),
-            {"office": chosen} if chosen else {},
-        )
+        chosen = office_fields.chosen(self.filter)
+        self.rights = self.request.rights.within(chosen)
+        self.query = in_office(chosen) if chosen else {}
+        self.office_name = queries.office_names([chosen]).get(chosen)
         today = timezone.localdate()
-        last = today.year * 12 + today.month
-        self.months = [date(n // 12, n % 12 + 1, 1) for n in range(last - MONTHS, last)]
-        timeline = queries.Timeline(self.rights, self.request.agency.zone)
-        self.joins = timeline.joins(self.months[0], today)
-        self.exits = timeline.exits(self.months[0], today)
-        this_month = (
-            [t for t in each if t.month == self.months[-1]] for each in (self.joins, self.exits)
+        self.lately = queries.Turnover(
+            self.rights, self.request.agency.zone, today - _LATELY, today
         )
-        self.by_office = by_office(timeline.sizes(), *this_month)
+        self.sizes = self.lately.sizes()
+
+    def _figures(self, size: int, of: queries.Figures | None, where: dict[str, Any]) -> list[Any]:
+        agency_id = self.request.agency.id
+        team = Link(str(size), url("team", agency_id, status="Active", **where), returns=False)
+        if of is None:
+            return [size, 0, 0, NOTHING]
+        linked = Linked(of, agency_id, where)
+        return [team, linked.joined(), linked.left(), linked.turnover()]
 
     def panels(self) -> list[Panel]:
         """The offices side by side."""
         if self.query or not self.filter.fields:
             return []
-        figures = self.by_office
-        rows = [
-            [Link(office.name, f"?office={office.id}"), *figures.get(office.id, [0, 0, 0])]
+        found = self.lately.by_office()
+        names: dict[Any, Any] = {
+            office.id: Link(office.name, f"?office={office.id}")
             for office in queries.offices(self.rights)
-            if office.id in figures or not office.is_closed
+            if office.id in found or not office.is_closed
+        }
+        names |= {None: _("No office")} if None in found else {}
+        rows = [
+            [name, *self._figures(self.sizes[id_], found.get(id_), in_office(id_))]
+            for id_, name in names.items()
         ]
-        rows += [[_("No office"), *figures[None]]] if None in figures else []
         return [Panel(_("Offices"), [_("Office"), *_FIGURES], rows)]
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        chart = self._chart()
-        totals = map(sum, zip([0, 0, 0], *self.by_office.values(), strict=True))
+        figures = self._figures(self.sizes.total(), self.lately.total(), self.query)
         return super().get_context_data(
-            figures=list(zip(_FIGURES, totals, strict=True)),
-            chart={"type": "bar", "data": chart, "options": _CHART_OPTIONS},
-            months=[
-                (label, [series["data"][n] for series in chart["datasets"]])
-                for n, label in enumerate(chart["labels"])
-            ],
-            attention=list(self._attention()),
+            figures=list(zip(_FIGURES, figures, strict=True)),
+            attention=sorted(self._attention(), key=lambda link: not link.style),
             first_steps=self._first_steps() if self.rights.office_ids is None else [],
             filter_form=self.filter,
         )
-
-    def _chart(self) -> dict[str, Any]:
-        def series(label: object, tallies: list[Any], stack: str, colour: str) -> dict[str, Any]:
-            counts = [sum(t.number for t in tallies if t.month == month) for month in self.months]
-            return {"label": str(label), "data": counts, "stack": stack, "backgroundColor": colour}
-
-        datasets = [series(_("Joined the team"), self.joins, "joins", "#16a34a")]
-        for ground, (label, colour) in _GROUNDS.items():
-            exits = [each for each in self.exits if each.ground == ground]
-            if exits or ground in LeaveReason.values:
-                datasets.append(series(label, exits, "exits", colour))
-        labels = [formats.date_format(month, "M y") for month in self.months]
-        return {"labels": labels, "datasets": datasets}
 
     def _first_steps(self) -> list[tuple[Link, bool]]:
         """Each with whether it is done. They show until all are, or until the team has grown."""
@@ -180,7 +153,7 @@ class Home(Page):
         yield from self._whose_cards()
         if lacking := queries.waiting_cards(self.rights).count():
             text = _("People who are waiting for things or accounts: %d") % lacking
-            yield Link(text, url("waiting", agency.id))
+            yield Link(text, url("waiting", agency.id, **self.query))
         if asking := queries.join_requests(self.rights, status="Pending").count():
             yield Link(
                 _("Requests to join that await your answer: %d") % asking,
@@ -189,11 +162,13 @@ class Home(Page):
         if waiting := queries.among_sent(self.rights, queries.open_invitations()).count():
             yield Link(
                 _("Invitations awaiting an answer: %d") % waiting,
-                url("invitations", agency.id, status="Pending"),
+                url("invitations", agency.id, status="Pending", **self.query),
             )
         for reminder in second_factor.reminders(self.request.user):
             yield Link(reminder, url("recovery_codes"))
-        yield from collect(hooks.home_attention, request=self.request, rights=self.rights)
+        yield from collect(
+            hooks.home_attention, request=self.request, rights=self.rights, query=self.query
+        )
 
     def _coming_exits(self) -> Iterator[Link]:
         agency_id = self.request.agency.id
@@ -211,7 +186,9 @@ class Home(Page):
                 yield Link(text, page)
             elif isinstance(schedule, Resignation):
                 asking = Link(" ".join([text, gettext("Name who takes their work.")]), naming)
-                yield Link(text, page) if schedule.named_by_id else asking
+                theirs = [each for each in soonest if each.membership_id == schedule.membership_id]
+                is_named = schedule.named_by_id or named_by_managers(theirs)
+                yield Link(text, page) if is_named else asking
             elif schedule.blocked_at:
                 text = gettext("The termination of %(name)s is held up. Name a successor.")
                 yield Link(text % {"name": card}, page, "danger")

@@ -3,11 +3,11 @@
 from django.dispatch import Signal
 
 home_attention = Signal()
-"""`(request, rights)`, which returns the `Link`s for Home's "Needs attention". The rights are
-narrowed to the office that Home is filtered by."""
+"""`(request, rights, query)`, which returns the `Link`s for Home's "Needs attention". The rights
+are narrowed to the office that Home is filtered by, and `query` filters a list by that office."""
 
 agent_panels = Signal()
-"""`(request, agent)`, which returns the `Panel`s for an agent's page."""
+"""`(request, agent)`, which returns the `Panel`s for the tab Money of an agent's page."""
 
 card_panels = Signal()
 """`(request, cards, is_exit=False)`, which returns the `Panel`s for the page of one person, or of
@@ -30,3 +30,7 @@ restore_panels = Signal()
 made_by_head = Signal()
 """`(company_id, user_id, since)`, which returns the names of what works only while that person is
 a head. They have been one since that moment, or for as long as is known if it is None."""
+
+integrations = Signal()
+"""`(company_id)`, which returns a `Link` to each way of connecting a program, with what it is for
+and how many of them the agency has."""

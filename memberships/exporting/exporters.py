@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from memberships import access, queries
 from memberships.access import Actor, Rights
@@ -112,7 +113,7 @@ class Team(Exporter):
         ]
         headings += [_("Personnel number"), _("Office"), _("Dates")]
         headings += [capfirst(str(Card.field(name).verbose_name)) for name in _OTHER_FIELDS]
-        headings += [_("E-mail"), _("Why they left")]
+        headings += [_("E-mail"), pgettext("column", "Why they left")]
         headings += [_("On the team on this date")] if self.on else []
         return [*headings, _("Joined (exact)"), _("Left (exact)")]
 

@@ -28,6 +28,9 @@ class Company(models.Model):
     open_enrollment = models.BooleanField(_("open enrolment"), db_default=False)
     requires_second_factor = models.BooleanField(db_default=False, default=False)
     managers_choose_successors = models.BooleanField(db_default=False, default=False)
+    hides_work = models.BooleanField(
+        db_default=False, default=False, help_text="The back-office's menu has no Work and money."
+    )
     usual_items = ArrayField(
         models.TextField(), default=list, db_default=[], help_text="Each new card starts with them."
     )

@@ -62,6 +62,11 @@ class ScheduledTermination(_Scheduled):
         return self.scheduled_by_id
 
     @property
+    def has_managers_successors(self) -> bool:
+        """Whether any that it has were named by someone other than the leaver."""
+        return self.scheduled_by_id != self.membership.agent_user_id
+
+    @property
     def ground(self) -> ExitGround:
         return ExitGround.AGREED if self.by_agreement else ExitGround.EXCLUDED
 
@@ -94,6 +99,10 @@ class Resignation(_Scheduled):
     @property
     def decided_by_id(self) -> UUID | None:
         return self.membership.agent_user_id
+
+    @property
+    def has_managers_successors(self) -> bool:
+        return self.named_by_id not in (None, self.membership.agent_user_id)
 
 
 ScheduledExit = ScheduledTermination | Resignation

@@ -1,12 +1,14 @@
 """An agent leaves one agency, now or with notice, or leaves all of them."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from memberships import access, audit, limits
+from memberships import access, audit, limits, queries
 from memberships.access import Actor
 from memberships.errors import (
     ConcurrencyConflict,
@@ -30,8 +32,13 @@ from memberships.operations.handover import (
 from memberships.operations.shared import successors
 from memberships.operations.shared.atomic import operation
 from memberships.operations.shared.last_head import keep_a_head
-from memberships.operations.shared.schedules import cancel_schedule, is_later, open_schedule
-from memberships.operations.shared.standing import Standing
+from memberships.operations.shared.schedules import (
+    cancel_schedule,
+    is_later,
+    move_schedule,
+    open_schedule,
+)
+from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.transitions import (
     already_over,
     check_not_closed,
@@ -67,9 +74,10 @@ def leave_agency(
 
     company_id = membership.company_id
     asked = with_live_work(handover, actor.id, [company_id])
-    handover = successors.for_own_exit(membership, asked)
+    handover = successors.for_own_exit(membership, asked, is_scheduled=membership.is_scheduled)
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
-    if handover != successors.for_own_exit(membership, asked):
+    is_scheduled = agent.may_have(company_id, Tie.SCHEDULED_EXIT)
+    if handover != successors.for_own_exit(membership, asked, is_scheduled=is_scheduled):
         raise ConcurrencyConflict
     keep_a_head(agent, company_id)
     at = agent.now
@@ -109,10 +117,9 @@ def _give_notice(
     at = agent.now
     if _own_notice(agent, membership):
         raise ResignationAlreadyGiven
-    if effective_at > at + LONGEST_NOTICE:
-        raise ValidationFailed.on("effectiveAt", _("Notice can be given at most a year ahead."))
+    _check_notice(effective_at, at)
     if handover.user_ids:
-        if membership.company.managers_choose_successors:
+        if successors.chosen_by_managers(membership):
             raise successors.managers_choose(handover)
         if access.is_withheld(actor.id, membership.company_id):
             raise ValidationFailed(_("Your access is paused, so you cannot name a successor."))
@@ -129,12 +136,37 @@ def withdraw_notice(
     *, actor: Actor, company_id: UUID | None = None, etags: list[str] | None = None
 ) -> None:
     """Only its author can, and only before its moment."""
+    notice, at = _lock_notice(actor, company_id, etags)
+    record(cancel_schedule(notice, actor.id), at=at)
+
+
+@operation()
+def move_notice(
+    *, actor: Actor, company_id: UUID, effective_at: datetime, etags: list[str] | None = None
+) -> None:
+    """Give it another moment. Its successors stay, whoever named them."""
+    notice, at = _lock_notice(actor, company_id, etags)
+    _check_notice(effective_at, at)
+    if effective_at <= at:
+        raise ValidationFailed.on("effectiveAt", _("You cannot leave on a date in the past."))
+    limits.count(limits.CHANGES_PER_USER, actor.id)
+    record(*move_schedule(notice, effective_at, actor.id), at=at)
+
+
+def _check_notice(effective_at: datetime, now: datetime) -> None:
+    if effective_at > now + LONGEST_NOTICE:
+        raise ValidationFailed.on("effectiveAt", _("Notice can be given at most a year ahead."))
+
+
+def _lock_notice(
+    actor: Actor, company_id: UUID | None, etags: list[str] | None
+) -> tuple[Resignation, datetime]:
     membership = _find_own(actor, company_id, etags)
     agent = Standing.of(access.lock_actor(actor)[actor.id])
     check_unchanged(agent, membership)
     if (notice := _own_notice(agent, membership)) is None:
         raise NotFound(_("You have not given notice to this agency."))
-    record(cancel_schedule(notice, actor.id), at=agent.now)
+    return notice, agent.now
 
 
 def _own_notice(agent: Standing, membership: Membership) -> Resignation | None:
@@ -195,20 +227,22 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
 
 
 def _chosen_by_managers(memberships: list[Membership], asked: Handover) -> dict[UUID, Handover]:
-    """For each agency that does not let its agents choose. It refuses a choice for their work."""
+    """For each agency where the choice is not the agent's. It refuses a choice for their work."""
     chosen = {}
     for each in memberships:
-        if each.company.managers_choose_successors:
+        if named := successors.chosen_by_managers(each):
             live = live_work(asked, each.agent_user_id, each.company_id) if asked.by_process else []
             if any(process.id in asked.by_process for process in live):
                 raise successors.managers_choose(asked)
-            chosen[each.company_id] = successors.for_own_exit(each, Handover(live=asked.live))
+            chosen[each.company_id] = replace(named, live=asked.live)
     return chosen
 
 
-def _find_own(actor: Actor, company_id: UUID | None, etags: list[str] | None) -> Membership:
+def _find_own(actor: Actor, company_id: UUID | None, etags: list[str] | None) -> Any:
+    """The membership, which says whether any exit of it `is_scheduled`."""
+    where = company_id or F("agent_user__company")
     try:
-        return find_active(actor.id, company_id or F("agent_user__company"), etags=etags)
+        return find_active(actor.id, where, etags=etags, is_scheduled=queries.has_pending_exit())
     except (ConcurrencyConflict, MembershipNotActive):
         if company_id is None:
             _check_selected(actor)

@@ -14,6 +14,7 @@ from memberships.errors import (
     NotFound,
     PermissionDenied,
     TerminationAlreadyScheduled,
+    ValidationFailed,
 )
 from memberships.events import record
 from memberships.models import Membership, Resignation, ScheduledTermination
@@ -32,6 +33,8 @@ from memberships.operations.shared.last_head import keep_a_head
 from memberships.operations.shared.schedules import (
     cancel_schedule,
     is_later,
+    move_schedule,
+    obstacle_to_moving,
     open_schedule,
     queue_exit,
 )
@@ -122,18 +125,46 @@ def cancel_termination(
     termination_id: UUID | None = None,
 ) -> None:
     """`termination_id` is the one that the caller was looking at."""
-    membership, agent = _lock_as_manager(
-        actor, _find_as_manager(actor, company_id, agent_user_id, etags), NO_HANDOVER
-    )
-    if (termination := pending_termination(membership)) is None:
-        raise NotFound(_("No termination is scheduled for this agent."))
-    if termination_id not in (None, termination.id):
-        raise ConcurrencyConflict
-    if not may_cancel(actor, termination):
-        raise PermissionDenied(_("Only another head can cancel your termination."))
+    termination, agent = _lock_pending(actor, company_id, agent_user_id, etags, termination_id)
     at = agent.now
     lapsed = close_lapsed_from(agent_user_id, at)
     record(*lapsed, cancel_schedule(termination, actor.id), *agent.save(at), at=at)
+
+
+@operation()
+def move_termination(
+    *,
+    actor: Actor,
+    company_id: UUID,
+    agent_user_id: UUID,
+    effective_at: datetime,
+    etags: list[str] | None = None,
+    termination_id: UUID | None = None,
+) -> ScheduledTermination:
+    """Give a scheduled termination another moment. Its successors, terms and note stay."""
+    termination, agent = _lock_pending(actor, company_id, agent_user_id, etags, termination_id)
+    if reason := obstacle_to_moving(termination, agent.now):
+        raise ValidationFailed(reason)
+    if effective_at <= agent.now:
+        message = _("Choose a moment that is yet to come, or terminate them now.")
+        raise ValidationFailed.on("effectiveAt", message)
+    record(*move_schedule(termination, effective_at, actor.id), at=agent.now)
+    return termination
+
+
+def _lock_pending(
+    actor: Actor, company_id: UUID, agent_id: UUID, etags: list[str] | None, seen_id: UUID | None
+) -> tuple[ScheduledTermination, Standing]:
+    membership, agent = _lock_as_manager(
+        actor, _find_as_manager(actor, company_id, agent_id, etags), NO_HANDOVER
+    )
+    if (termination := pending_termination(membership)) is None:
+        raise NotFound(_("No termination is scheduled for this agent."))
+    if seen_id not in (None, termination.id):
+        raise ConcurrencyConflict
+    if not may_cancel(actor, termination):
+        raise PermissionDenied(_("Only another head can cancel or move your termination."))
+    return termination, agent
 
 
 def may_cancel(actor: Actor, termination: ScheduledTermination) -> bool:

@@ -26,13 +26,21 @@ from memberships.errors import (
     Unavailable,
     ValidationFailed,
 )
-from memberships.models import BatchLine, Card, CardFields, Job, TerminationBatch
+from memberships.models import (
+    BatchLine,
+    Card,
+    CardFields,
+    Job,
+    ScheduledTermination,
+    TerminationBatch,
+)
 from memberships.operations.cards import change_card
 from memberships.operations.handover import NO_HANDOVER, Handover
 from memberships.operations.shared.atomic import operation
+from memberships.operations.shared.successors import as_scheduled
 from memberships.operations.staff import end_card
 from memberships.operations.terminate import is_scheduled_for, terminate_membership
-from memberships.vocabulary import ExitGround, JobKind
+from memberships.vocabulary import MAX_NOTE_LENGTH, ExitGround, JobKind
 from outbox import db
 
 logger = logging.getLogger(__name__)
@@ -185,14 +193,20 @@ def _terminate(line: BatchLine) -> None:
     if membership.left_at:
         raise CardEnded
     is_neutral = on_paper.get("end_reason") in (ExitGround.SELF_LEAVE, ExitGround.AGREED)
+    pending = queries.pending_exits(membership)
+    planned = next((each for each in pending if isinstance(each, ScheduledTermination)), None)
+    planned = planned or ScheduledTermination()  # What it says stands, unless the batch says more.
+    if not (handover.user_ids or is_later):
+        named = (replace(as_scheduled(each), fallback_id=None) for each in pending)
+        handover = next((each for each in named if each.user_ids), handover)
     ended = terminate_membership(
         actor=actor,
         company_id=batch.company_id,
         agent_user_id=membership.agent_user_id,
         effective_at=batch.effective_at if is_later else None,
         handover=handover,
-        note=line.note,
-        by_agreement=batch.by_agreement or is_neutral,
+        note="\n".join(filter(None, [planned.note, line.note]))[:MAX_NOTE_LENGTH],
+        by_agreement=batch.by_agreement or is_neutral or planned.by_agreement,
         left_because=on_paper.pop("left_because", ""),
         do_not_rehire=on_paper.pop("do_not_rehire", False),
         etags=[membership.etag],

@@ -22,7 +22,11 @@ from memberships.counters import count_conflict
 from memberships.errors import Refusal, SecondFactorRequired
 from memberships.lib.formats import NOTHING
 from memberships.operations.shared.atomic import operation
+from memberships.pages import slips
 from memberships.pages.addresses import way_back
+
+_REPEATED_WARNINGS = 3
+"""So many are said at the top of the page too, since their own place may be out of sight."""
 
 
 class Shown(msgspec.Struct):
@@ -57,6 +61,8 @@ class FormPage(FormView):
     is_dangerous = False
     edits = False
     """Whether its initial values are stored ones, which someone else may change meanwhile."""
+    adds = False
+    """Whether each press makes another thing. To send the same again then takes two presses."""
     claims_token = False
     """For a page that sends an SMS or takes a step for each of many rows. It then acts outside any
     transaction, so that no lock is held meanwhile, and `lock` is not called."""
@@ -133,6 +139,8 @@ class FormPage(FormView):
             count_conflict(refusal)
             form.add_error(None, self.explain(refusal))
             return super().form_invalid(form)
+        if self.adds:
+            slips.remember(self.request)
         if isinstance(outcome, HttpResponse):
             return outcome
         messages.success(self.request, outcome)
@@ -141,11 +149,13 @@ class FormPage(FormView):
     def _showing(self, form: Any) -> Shown:
         chosen = getattr(form, "cleaned_data", form.initial)
         edited = form.initial.keys() & form.fields.keys() if self.edits else ()
+        warnings = [*self.warnings(chosen), *slips.far_dates(form)]
+        warnings += slips.repeated(self.request) if self.adds else []
         return Shown(
             str(self.revision()),
             {_plain(label): _plain(value) for label, value in self.facts().items()},
             {n: str(form.fields[n].prepare_value(form.initial[n]) or "") for n in sorted(edited)},
-            [str(warning) for warning in self.warnings(chosen)],
+            [str(warning) for warning in warnings],
         )
 
     def _catch_up(self, form: Any) -> bool:
@@ -159,10 +169,9 @@ class FormPage(FormView):
         if changes or then.revision != now.revision:
             lead = _("This has changed since you opened the page, so nothing was done.")
             form.add_error(None, " ".join([lead, *changes]))
-        elif set(now.warnings) - set(then.warnings):
-            form.add_error(
-                None, next_step(_("Nothing was done yet. Read the warning, and press again."))
-            )
+        elif unseen := [each for each in now.warnings if each not in then.warnings]:
+            lead = _("Nothing was done yet. Read the warning, and press again.")
+            form.add_error(None, next_step(" ".join([lead, *unseen[:_REPEATED_WARNINGS]])))
         else:
             return False
         return True

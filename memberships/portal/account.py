@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from memberships import queries
-from memberships.auth import clients, codes, sms_budget
+from memberships.auth import clients, codes
 from memberships.errors import ValidationFailed
 from memberships.lib import phones
 from memberships.operations import accounts, erase
@@ -20,7 +20,7 @@ from memberships.pages.addresses import post_only
 from memberships.pages.fields import PhoneField, ProfileForm, email_reminders
 from memberships.portal import session
 from memberships.portal.pages import ActionPage, PortalRequest, url
-from memberships.portal.sign_in import CodeField
+from memberships.portal.sign_in import CodeField, code_sent
 from memberships.queries import own_data
 
 
@@ -55,7 +55,8 @@ class AskNewPhone(ActionPage):
             _(
                 "One code goes to your present number, and another to the new one. If you no "
                 "longer have the present one, contact the platform's support."
-            )
+            ),
+            _("The new number must not have an account already. If it has, ask support instead."),
         ]
 
     def act(self, phone: str) -> Any:
@@ -84,10 +85,7 @@ class CodePage(ActionPage):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         if not self.obstacle():
             awaited = self.awaited()
-            kwargs["sent_to"] = [
-                (phones.display(phone), codes.is_awaited(phone, purpose))
-                for phone, purpose in awaited
-            ]
+            kwargs["sent_to"] = [code_sent(*each) for each in awaited]
             kwargs["wait"] = max(codes.seconds_until_resend(*each) for each in awaited)
             kwargs |= {"phone": awaited[-1][0], "ask_url": self.back_url()}
         return super().get_context_data(**kwargs)
@@ -114,7 +112,7 @@ class ConfirmNewPhone(CodePage):
             "Your number becomes %s. Your agencies see it, and you are signed out on other devices."
         )
         phone = self.request.session[session.NEW_PHONE]
-        found: list[Any] = [text % phones.display(phone), *filter(None, [sms_budget.caveat(phone)])]
+        found: list[Any] = [text % phones.display(phone)]
         if queries.invitations_to(self.request.person).filter(reinstates=None).exists():
             found.append(_("The invitations to your present number end. Answer them first."))
         return found

@@ -40,3 +40,7 @@ record_tables = Signal()
 proof_tables = Signal()
 """`(person)`, which returns `Table`s of statistics, for a proof of their record that anyone with
 its link can read. They must name no client, and hold no money."""
+
+owed = Signal()
+"""`(person)`, which returns a `Link` for each agency that owes them money, with its name, and the
+amount. Home leads with them."""

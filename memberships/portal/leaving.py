@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -18,6 +19,7 @@ from memberships.models import Company, Membership
 from memberships.operations import items, leave
 from memberships.operations.handover import NO_HANDOVER, Handover, obstacle_while_paused
 from memberships.operations.shared import successors
+from memberships.operations.shared.schedules import CLOCK_TOLERANCE
 from memberships.pages.exit_page import ExitPage, Leaver
 from memberships.pages.fields import add_reason
 from memberships.portal.pages import ActionPage
@@ -32,25 +34,43 @@ _LAST_HEAD = _(
 )
 
 
+class LastDayField(forms.DateField):
+    """Cleans to the end of that day."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            label=_("Your last working day"),
+            input_formats=["%Y-%m-%d", "%d.%m.%Y"],
+            widget=forms.DateInput({"type": "date"}, format="%Y-%m-%d"),
+            help_text=_(
+                "You work until the end of that day, and can withdraw your notice until then."
+            ),
+            **options,
+        )
+
+    def clean(self, value: Any) -> datetime | None:
+        if (day := super().clean(value)) is None:
+            return None
+        if not 0 <= (day - timezone.localdate()).days < leave.LONGEST_NOTICE.days:
+            raise ValidationError(_("Choose a day from today to a year ahead."))
+        ends = datetime.combine(day, _END_OF_DAY, timezone.get_current_timezone())
+        if ends - CLOCK_TOLERANCE <= timezone.now():
+            raise ValidationError(
+                _("That day is all but over, so it would be no notice. Choose a later one.")
+            )
+        return ends
+
+
 class LeaveForm(SuccessorsForm):
     """The button that is pressed says when, so a half-typed date can never mean now."""
 
-    last_day = forms.DateField(
-        label=_("Your last working day"),
-        required=False,
-        input_formats=["%Y-%m-%d", "%d.%m.%Y"],
-        widget=forms.DateInput({"type": "date"}, format="%Y-%m-%d"),
-        help_text=_("You work until the end of that day, and can withdraw your notice until then."),
-    )
+    last_day = LastDayField(required=False)
 
     def clean(self) -> dict[str, Any]:
-        day, gives_notice = self.cleaned_data.get("last_day"), "notice" in self.data
-        if "last_day" not in self.errors and gives_notice != bool(day):
+        ends, gives_notice = self.cleaned_data.get("last_day"), "notice" in self.data
+        if "last_day" not in self.errors and gives_notice != bool(ends):
             wrong_button = _("You chose a day. Press “Give notice”, or clear it to leave now.")
-            self.add_error("last_day", wrong_button if day else _("Choose your last working day."))
-        elif day and not 0 <= (day - timezone.localdate()).days < leave.LONGEST_NOTICE.days:
-            self.add_error("last_day", _("Choose a day from today to a year ahead."))
-        ends = datetime.combine(day, _END_OF_DAY, timezone.get_current_timezone()) if day else None
+            self.add_error("last_day", wrong_button if ends else _("Choose your last working day."))
         why = self.cleaned_data.get("left_because", "")
         return {**super().clean(), "effective_at": ends, "left_because": why}
 
@@ -89,12 +109,15 @@ class Leave(ExitPage, _AgencyPage):
         self.title = _("Leaving %s") % self.agency
 
     @cached_property
+    def managers_choose(self) -> bool:
+        is_scheduled = bool(self.membership.leaves_at)
+        return bool(successors.chosen_by_managers(self.membership, is_scheduled=is_scheduled))
+
+    @cached_property
     def processes(self) -> list[ports.Process]:
         """Those that the agent may give away themselves."""
         return (
-            []
-            if self.agency.managers_choose_successors
-            else self.live_work(self.request.person.id, self.agency.id)
+            [] if self.managers_choose else self.live_work(self.request.person.id, self.agency.id)
         )
 
     @property
@@ -116,7 +139,7 @@ class Leave(ExitPage, _AgencyPage):
             found.append(notice_given(self.membership.resigns_at))
             found.append(
                 _(
-                    "To change its day or its successors, withdraw it on Home and give it again. "
+                    "You can change its day, or withdraw it, on Home. "
                     "This page is only for leaving now."
                 )
             )
@@ -177,9 +200,7 @@ class Leave(ExitPage, _AgencyPage):
         }
 
 
-class WithdrawNotice(_AgencyPage):
-    title = submit = _("Withdraw the notice")
-
+class _NoticePage(_AgencyPage):
     def obstacle(self) -> Any:
         none = (
             None if self.membership.resigns_at else _("You have not given notice to this agency.")
@@ -189,6 +210,39 @@ class WithdrawNotice(_AgencyPage):
     def facts(self) -> dict[Any, object]:
         return {_("Leaves"): zoned_moment(self.membership.resigns_at)}
 
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        if at := self.membership.terminates_at:
+            yield _("The exit that the agency has set for %s stays.") % zoned_moment(at)
+
+
+class MoveNoticeForm(forms.Form):
+    last_day = LastDayField()
+
+
+class MoveNotice(_NoticePage):
+    title = submit = _("Change the day")
+    form_class = MoveNoticeForm
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"last_day": timezone.localdate(self.membership.resigns_at)}
+
+    def intro(self) -> list[Any]:
+        told = _("The managers are told of the new day. Those who take your work stay the same.")
+        return [notice_given(self.membership.resigns_at), told]
+
+    def act(self, last_day: datetime) -> Any:
+        leave.move_notice(
+            actor=self.request.person,
+            company_id=self.membership.company_id,
+            effective_at=last_day,
+            etags=[self.membership.etag],
+        )
+        return notice_given(last_day)
+
+
+class WithdrawNotice(_NoticePage):
+    title = submit = _("Withdraw the notice")
+
     def intro(self) -> list[Any]:
         return [
             notice_given(self.membership.resigns_at),
@@ -196,8 +250,13 @@ class WithdrawNotice(_AgencyPage):
         ]
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if at := self.membership.terminates_at:
-            yield _("The exit that the agency has set for %s stays.") % zoned_moment(at)
+        yield from super().warnings(chosen)
+        notice = queries.pending_resignation(self.membership)
+        if notice and Handover.from_stored(notice.handover).user_ids:
+            yield _(
+                "The choice of who takes your work goes with it. If you only want another day, "
+                "go back and press “Change the day”."
+            )
 
     def act(self) -> Any:
         leave.withdraw_notice(
@@ -241,9 +300,8 @@ class BecomeInvestor(ExitPage, ActionPage):
         for agency in self.agencies:
             if queries.is_last_head(agency.id, person.id):
                 return _LAST_HEAD % agency
-            is_theirs_to_give = not (
-                agency.managers_choose_successors and access.active_membership(person.id, agency.id)
-            )
+            working = person.memberships.filter(company=agency, left_at=None).first()
+            is_theirs_to_give = not (working and successors.chosen_by_managers(working))
             if is_theirs_to_give and self.live_work(person.id, agency.id):
                 return (
                     _(

@@ -1,5 +1,6 @@
 """What a proof shows, and the page on which anyone who has its link reads that."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +25,10 @@ from memberships.portal.hooks import Table
 from outbox import db
 
 _PRIVATE = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex, nofollow, noarchive"}
+_PREVIEWERS = re.compile(
+    r"Bot\b|[a-z]bot[/-]|^WhatsApp|^Viber|vkShare|externalhit|UriPreview|Mail\.RU_Bot|OdklBot"
+)
+"""How messengers name themselves when they fetch a link to show its preview."""
 
 
 def shown_by(proof: Proof) -> dict[str, Any]:
@@ -74,7 +79,8 @@ def show(request: HttpRequest, token: str) -> HttpResponse:
     headers = dict(_PRIVATE)
     try:
         limits.count(limits.PROOFS_PER_CLIENT, clients.client_address(request))
-        proof = open_proof(token, is_counted=request.method == "GET")
+        is_preview = _PREVIEWERS.search(request.headers.get("User-Agent", ""))
+        proof = open_proof(token, is_counted=request.method == "GET" and not is_preview)
         context, status = {"proven": shown_by(proof)}, 200
     except (NotFound, TooManyRequests) as refusal:
         context, status = {"missing": str(refusal)}, refusal.status

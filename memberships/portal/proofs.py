@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.errors import Refusal
-from memberships.lib.formats import day
+from memberships.lib.formats import zoned_moment
 from memberships.models import Membership, Proof
 from memberships.operations import proofs
 from memberships.operations.shared.transitions import find_active
@@ -100,7 +100,7 @@ class Proofs(Page):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         own = self.request.person.proofs.select_related("membership__company")
-        listed = [(proof, day(proof.created_at)) for proof in own.order_by("-created_at")]
+        listed = [(proof, zoned_moment(proof.created_at)) for proof in own.order_by("-created_at")]
         return super().get_context_data(proofs=listed, **kwargs)
 
 

@@ -3,13 +3,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.lib.formats import day, zoned_moment
-from memberships.models import User
+from memberships.models import Company, FormerManager, User
 from memberships.pages.hooks import collect
 from memberships.portal import hooks
 from memberships.portal.hooks import Table
@@ -19,14 +19,37 @@ from memberships.vocabulary import LeaveReason
 _TOLD_FOR = timedelta(days=30)
 
 
-def recent_terminations(person: User) -> Iterator[str]:
-    """For the page that a termination's SMS leads to, and Home. It goes when they come back."""
+def recent_exits(person: User) -> Iterator[str]:
+    """Those that were not their choice: for Home, and for the page that an exit's SMS leads to."""
+    yield from _closings(person)
+    yield from _terminations(person)
+
+
+def _closings(person: User) -> Iterator[str]:
+    here, since = {"company": OuterRef("pk")}, {"left_at__gte": OuterRef("closed_at")}
+    was_there = (
+        Exists(person.roles.filter(**here))
+        | Exists(person.memberships.filter(**here, **since))
+        | Exists(FormerManager.objects.filter(**here, **since, user=person))
+    )
+    for agency in Company.objects.filter(was_there, closed_at__gt=Now() - _TOLD_FOR):
+        with timezone.override(agency.zone):
+            about = {"agency": agency, "when": day(agency.closed_at)}
+        text = _(
+            "%(agency)s was closed on %(when)s. Your record, and the commissions that you have "
+            "earned, stay yours."
+        )
+        yield text % about
+
+
+def _terminations(person: User) -> Iterator[str]:
+    """Each goes when they come back."""
     later = person.memberships.filter(
         company=OuterRef("company"), joined_at__gt=OuterRef("joined_at")
     )
     ended = person.memberships.filter(
         ~Exists(later), leave_reason=LeaveReason.EXCLUDED, left_at__gt=Now() - _TOLD_FOR
-    )
+    ).exclude(left_at__gte=Coalesce("company__closed_at", Now()))
     for period in ended.select_related("company", "card").order_by("-left_at"):
         with timezone.override(period.company.zone):
             about = {
@@ -59,5 +82,5 @@ class Record(Page):
         periods = Table(_("Where I have worked"), [_("Agency"), _("Joined"), _("Left")], rows)
         tables = [periods, *collect(hooks.record_tables, person=person)]
         return super().get_context_data(
-            tables=tables, subtitle=person, terminations=recent_terminations(person), **kwargs
+            tables=tables, subtitle=person, terminations=recent_exits(person), **kwargs
         )

@@ -32,6 +32,16 @@ class CodeField(LineField):
         super().__init__(label=label, max_length=32, widget=widget)
 
 
+def code_sent(phone: str, purpose: codes.Purpose) -> dict[str, Any]:
+    """For `portal/code_sent.html`. It tells nobody whether the number has an account."""
+    return {
+        "phone": phones.display(phone),
+        "is_awaited": codes.is_awaited(phone, purpose),
+        "caveat": sms_budget.caveat(phone) if purpose in (codes.SIGN_IN, codes.NEW_PHONE) else "",
+        "must_be_free": bool(purpose.if_taken),
+    }
+
+
 class PhoneForm(forms.Form):
     step, submit = "phone", _("Send me a code")
     phone = LineField(label=_("Your phone"), max_length=64, widget=PhoneField().widget)
@@ -157,7 +167,7 @@ class SignIn(View):
         if isinstance(form, CodeForm) and self.phone:
             context |= {
                 "phone": phones.display(self.phone),
-                "caveat": sms_budget.caveat(self.phone),
+                "sent": code_sent(self.phone, codes.SIGN_IN),
                 "wait": codes.seconds_until_resend(self.phone),
             }
         return render(self.request, "portal/sign_in.html", context)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
 from memberships.access import Rights
+from memberships.models import HandedWork
 from memberships.operations.handover import Handover
 from memberships.pages.fields import LineField
 from memberships.vocabulary import ProcessKind
@@ -23,7 +24,7 @@ _GONE = _("A colleague whom you chose can no longer take work here. Choose again
 _NOBODY = _("Nobody else can take work here now. Ask a manager what to do with yours.")
 
 
-def _title(process: ports.Process) -> str:
+def title_of(process: ports.Process | HandedWork) -> str:
     kind = ProcessKind(process.kind).label if process.kind in ProcessKind.values else process.kind
     return f"{kind}: {Truncator(process.title).chars(80)}"
 
@@ -68,13 +69,13 @@ class SuccessorsForm(forms.Form):
         with_own = processes[: min(_LISTED_WORK, _ALL_OPTIONS // (len(people) + 1))]
         for process in with_own:
             self.fields[f"to_{process.id}"] = forms.TypedChoiceField(
-                label=_title(process),
+                label=title_of(process),
                 choices=[("", _("The common successor")), *people],
                 coerce=UUID,
                 required=False,
                 error_messages={"invalid_choice": _GONE},
             )
-        self.listed = [_title(process) for process in processes[len(with_own) : _LISTED_WORK]]
+        self.listed = [title_of(process) for process in processes[len(with_own) : _LISTED_WORK]]
         self.unlisted = len(processes[_LISTED_WORK:])
 
     def _people(self, rights: Rights, leaver_id: UUID) -> list[tuple[str, str]]:

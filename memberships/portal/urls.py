@@ -11,6 +11,8 @@ urlpatterns = [
     route("invitations/answer/", invitations.answer, "answer"),
     route("invitations/<uuid:invitation_id>/decline/", invitations.Decline, "decline"),
     route("set-password/", invitations.set_password, "set_password"),
+    route("agencies/<uuid:company_id>/", home.AgencyPage, "agency"),
+    route("agencies/<uuid:company_id>/move-notice/", leaving.MoveNotice, "move_notice"),
     route("agencies/<uuid:company_id>/select/", home.select, "select"),
     route("agencies/<uuid:company_id>/leave/", leaving.Leave, "leave"),
     route("agencies/<uuid:company_id>/withdraw-notice/", leaving.WithdrawNotice, "withdraw_notice"),

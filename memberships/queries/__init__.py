@@ -71,6 +71,8 @@ from memberships.queries.schedules import (
     batches,
     count_overdue_exits,
     counting_on,
+    has_pending_exit,
+    notice_moments,
     pending_exits,
     pending_resignation,
     pending_termination,
@@ -106,6 +108,7 @@ from memberships.queries.team import (
     card_rows,
     cards,
     colleagues,
+    colleagues_beside,
     count_roles,
     counted_cards,
     first_colleagues,
@@ -130,11 +133,11 @@ from memberships.queries.team import (
     with_nothing_ahead,
 )
 from memberships.queries.timeline import (
-    Tally,
+    Stay,
     Timeline,
-    Turnover,
     as_seen,
     cards_ever_seen,
     keep_as_seen,
     search_then,
 )
+from memberships.queries.turnover import Figures, Turnover

@@ -41,6 +41,7 @@ _SETTINGS: dict[str, tuple[StrOrPromise, Callable[[Any], str]]] = {
     "open_enrollment": (gettext_lazy("Open enrolment"), _switch),
     "requires_second_factor": (gettext_lazy("Managers need a second factor"), _switch),
     "managers_choose_successors": (gettext_lazy("Managers choose successors"), _switch),
+    "hides_work": (gettext_lazy("Hide “Work and money”"), _switch),
     "usual_items": (gettext_lazy("Things that every agent gets"), _listed),
     "agent_positions": (gettext_lazy("Positions that are agents"), _listed),
     "exit_reasons": (gettext_lazy("Reasons for leaving"), _listed),

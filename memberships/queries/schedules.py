@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from functools import cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
 from memberships.access import Rights, of_office
@@ -37,6 +39,15 @@ def pending_exits(membership: Membership) -> list[ScheduledExit]:
     """One of each kind at most. The first is the one that takes effect."""
     both: list[Any] = [pending_resignation(membership), pending_termination(membership)]
     return sorted(filter(None, both), key=_moment)
+
+
+@cache
+def has_pending_exit() -> Combinable:
+    """For a query of memberships."""
+    notices, terminations = (
+        Exists(kind.objects.filter(_PENDING, membership=OuterRef("pk"))) for kind in _KINDS
+    )
+    return ExpressionWrapper(notices | terminations, BooleanField())
 
 
 def scheduled_terminations(rights: Rights) -> QuerySet[ScheduledTermination]:
@@ -88,6 +99,12 @@ def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime
         kind.objects.filter(standing).values_list("membership", "effective_at") for kind in _KINDS
     )
     return dict(notices.union(terminations, all=True).order_by("-effective_at"))
+
+
+def notice_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
+    """Of those whose notice is pending."""
+    pending = Resignation.objects.filter(_PENDING, membership__in=membership_ids)
+    return dict(pending.values_list("membership", "effective_at"))
 
 
 def count_overdue_exits() -> int:

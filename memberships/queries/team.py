@@ -258,6 +258,16 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
     return people.filter(by_phone & managed if by_phone else by_name)
 
 
+def colleagues_beside(rights: Rights, card: Card, most: int, also: Sequence[UUID]) -> QuerySet[Any]:
+    """Some of the `colleagues` who have the same office as this card, or like it have none."""
+    beside = (
+        plain_cards(rights).filter(office=card.office_id, listed_until=None).exclude(id=card.id)
+    )
+    agents = beside.exclude(agent_user=None).order_by("-listed_from").values_list("agent_user")
+    ids = [user_id for (user_id,) in agents[:most]]
+    return colleagues(rights).filter(id__in=[*ids, *also]).order_by("known_order", "id")
+
+
 def first_colleagues(
     rights: Rights, search: str, most: int, after: Sequence[str] | None = None
 ) -> QuerySet[Any]:

@@ -6,60 +6,53 @@ exit gives it a last day. On each day it is in the office that it has at the end
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from django.db.models import Case, CharField, Count, DateField, F, Q, QuerySet, Sum, Value, When
-from django.db.models.functions import Concat, Greatest, Least, TruncDate, TruncMonth
+from django.db.models import Case, CharField, Count, F, Q, QuerySet, TextChoices, Value, When
+from django.db.models.functions import Concat, TruncDate
+from django.db.models.lookups import Exact, LessThan
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from memberships import access
 from memberships.access import Rights
-from memberships.lib.periods import shared_days
 from memberships.models import Card, Posting, ScheduledExit
 from memberships.queries.schedules import scheduled_exits
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.queries.team import MOVED_OUT, card_rows, is_on_team, office_at
 from memberships.schema import folded
-from memberships.vocabulary import PostingCause
 from outbox import db
 
 EARLY = timedelta(days=90)
-_DAY = timedelta(days=1)
-_COUNTED = Q(is_mistake=False, is_withdrawn=False)
-_NEVER_SEEN_TO_BEGIN = Q(membership=None, started_on=None, listed_until__lt=F("created_at"))
+COUNTED = Q(is_mistake=False, is_withdrawn=False)
+NEVER_SEEN_TO_BEGIN = Q(membership=None, started_on=None, listed_until__lt=F("created_at"))
 """They left before their card was made, and their first day is not known."""
 
 
-class Tally(NamedTuple):
-    """How many first days, or last days, have these things in common."""
+class Stay(TextChoices):
+    """How long after their first day someone's last day came."""
 
-    number: int
-    month: date
-    office_id: UUID | None
-    ground: str = ""
-    reason: str = ""
+    BRIEF = "Brief", gettext_lazy("Under 90 days")
+    MONTHS = "Months", gettext_lazy("90 days to a year")
+    YEARS = "Years", gettext_lazy("One to three years")
+    LONG = "Long", gettext_lazy("Three years or more")
+    UNKNOWN = "Unknown", gettext_lazy("First day not known")
 
 
-@dataclass(frozen=True)
-class Turnover:
-    joined: int
-    left: int
-    mean_headcount: float
-    old_enough: int
-    """Of the first days, those that are at least 90 days past."""
-    lost_early: int
-    """Of those, the ones whose last day came less than 90 days later."""
-    reasons: list[tuple[str, int]]
+_SHORTER_THAN = {
+    Stay.BRIEF: EARLY,
+    Stay.MONTHS: timedelta(days=365),
+    Stay.YEARS: timedelta(days=3 * 365),
+}
 
-    @property
-    def turnover(self) -> float:
-        return self.left / self.mean_headcount if self.mean_headcount else 0.0
+
+def stay_of(length: timedelta) -> Stay:
+    return next((stay for stay, limit in _SHORTER_THAN.items() if length < limit), Stay.LONG)
 
 
 class Timeline:
@@ -72,10 +65,10 @@ class Timeline:
     def __init__(self, rights: Rights, zone: ZoneInfo, cards: QuerySet[Any] | None = None) -> None:
         """`cards` are those to choose among. By default they are all that count."""
         self._rights, self._zone = rights, zone
-        self._cards = Card.objects.filter(_COUNTED) if cards is None else cards
+        self._cards = Card.objects.filter(COUNTED) if cards is None else cards
 
     def on(self, day: date) -> QuerySet[Any]:
-        """Like the next two, it gives each card its `office_then` and `office_name_then`."""
+        """Like the next three, it gives each card its `office_then` and `office_name_then`."""
         start, end = self._start(day), self._end(day)
         gone = [id_ for id_, each in self._leaving.items() if each.effective_at < start]
         lasted = Q(listed_until=None) | Q(listed_until__gte=start)
@@ -84,11 +77,33 @@ class Timeline:
 
     def joined(self, first: date | None, last: date | None) -> QuerySet[Any]:
         began = self._at(F("listed_from")).filter(self._within("listed_from", first, last))
-        return began.exclude(_NEVER_SEEN_TO_BEGIN)
+        return began.exclude(NEVER_SEEN_TO_BEGIN)
 
-    def left(self, first: date | None, last: date | None) -> QuerySet[Any]:
-        ended = self._within("listed_until", first, last)
-        leaving = list(self._leaving_within(first, last))
+    def lost_early(self, first: date | None, last: date | None) -> QuerySet[Any]:
+        """Those of `joined` who began at least 90 days ago, and did not last that long."""
+        return self.joined(first, last).filter(self._is_old_enough(), self._is_lost_early())
+
+    def left(
+        self,
+        first: date | None,
+        last: date | None,
+        *,
+        ground: str | None = None,
+        reason: str | None = None,
+        stay: str = "",
+    ) -> QuerySet[Any]:
+        """An empty `ground` or `reason` asks for those whose cards have none."""
+        ended = Q(listed_until__isnull=False) & self._within("listed_until", first, last)
+        ended &= Q() if ground is None else Q(listed_reason=ground)
+        ended &= Q() if reason is None else Q(left_because=reason)
+        ended &= Q(Exact(self._stay(), stay)) if stay else Q()
+        leaving = [
+            id_
+            for id_, each in self._leaving_within(first, last).items()
+            if ground in (None, each.ground)
+            and reason in (None, each.left_because)
+            and stay in ("", stay_of(self._length_until(each)))
+        ]
         return self._at(F("listed_until")).filter(
             ended | Q(db.among("id", leaving)) if leaving else ended
         )
@@ -100,88 +115,34 @@ class Timeline:
             dict(working.filter(is_on_team()).values_list("office").annotate(n=Count("*")))
         )
 
-    def joins(self, first: date, last: date) -> list[Tally]:
-        rows = self.joined(first, last).values_list(self._month("listed_from"), "office_then")
-        return [Tally(n, month, office) for month, office, n in rows.annotate(Count("id"))]
+    def _is_old_enough(self) -> Q:
+        return Q(listed_from__lte=self._end(self._day(timezone.now()) - EARLY))
 
-    def exits(self, first: date, last: date) -> list[Tally]:
-        ended = self._at(F("listed_until")).filter(self._within("listed_until", first, last))
-        rows = ended.values_list(
-            self._month("listed_until"), "office_then", "listed_reason", "left_because"
-        )
-        return [Tally(n, *alike) for *alike, n in rows.annotate(Count("id"))] + [
-            Tally(
-                1,
-                self._day(each.effective_at).replace(day=1),
-                each.membership.card.office_id,
-                each.ground,
-                each.left_because,
-            )
-            for each in self._leaving_within(first, last).values()
-        ]
+    def _is_lost_early(self) -> Q:
+        held_up = [id_ for id_, each in self._leaving.items() if self._length_until(each) < EARLY]
+        return Q(LessThan(self._length(), EARLY), listed_until__isnull=False) | Q(id__in=held_up)
 
-    def turnover(self, first: date, last: date) -> Turnover:
-        exits, reasons = self.exits(first, last), Counter[str]()
-        for each in exits:
-            reasons[each.reason] += each.number
-        old_enough = Q(listed_from__lte=self._end(self._day(timezone.now()) - EARLY))
-        held_up = [
-            id_
-            for id_, each in self._leaving.items()
-            if self._day(each.effective_at) - self._day(each.membership.card.listed_from) < EARLY
-        ]
-        joins = self.joined(first, last).alias(
-            stay=self._date("listed_until") - self._date("listed_from")
-        )
-        counts = joins.aggregate(
-            joined=Count("id"),
-            old_enough=Count("id", filter=old_enough),
-            lost_early=Count("id", filter=old_enough & (Q(stay__lt=EARLY) | Q(id__in=held_up))),
-        )
-        return Turnover(
-            left=reasons.total(),
-            mean_headcount=self._person_days(first, last) / ((last - first).days + 1),
-            reasons=sorted(
-                (pair for pair in reasons.items() if pair[0]), key=lambda pair: (-pair[1], pair[0])
+    def _length(self) -> Any:
+        return self._date("listed_until") - self._date("listed_from")
+
+    def _length_until(self, schedule: ScheduledExit) -> timedelta:
+        return self._day(schedule.effective_at) - self._day(schedule.membership.card.listed_from)
+
+    def _stay(self) -> Case:
+        """`stay_of`, for a card that has ended."""
+        return Case(
+            When(NEVER_SEEN_TO_BEGIN, then=Value(Stay.UNKNOWN.value)),
+            *(
+                When(LessThan(self._length(), limit), then=Value(stay.value))
+                for stay, limit in _SHORTER_THAN.items()
             ),
-            **counts,
+            default=Value(Stay.LONG.value),
         )
-
-    def _person_days(self, first: date, last: date) -> int:
-        """The sum of the daily headcounts, counted by card and not by day."""
-        start, office_ids = self._start(first), self._rights.office_ids
-        lasted = Q(listed_until=None) | Q(listed_until__gte=start)
-        cards = self._rights.limit(self._cards, in_office=lambda _rights: Q())
-        cards = cards.filter(lasted, listed_from__lte=self._end(last))
-        if office_ids is None:
-            days = self._days(cards, "", [Value(first)], [Value(last)])
-        else:
-            moved = Q(transferred_at__gte=start)
-            stayed = cards.filter(office__in=office_ids).exclude(moved)
-            stays = Posting.objects.filter(office__in=office_ids, card__in=cards.filter(moved))
-            arrived = Case(When(began_by=PostingCause.TRANSFER, then=self._date("since")))
-            went = Case(When(MOVED_OUT, then=self._date(F("until") - _DAY)))
-            days = self._days(stayed, "", [Value(first)], [Value(last)])
-            days += self._days(stays, "card__", [Value(first), arrived], [Value(last), went])
-        for each in self._leaving.values():
-            card = each.membership.card
-            if self._rights.covers(card.office_id):
-                after = max(self._day(each.effective_at) + _DAY, self._day(card.listed_from))
-                days -= shared_days((after, None), (first, last))
-        return days
-
-    def _days(self, rows: QuerySet[Any], card: str, starts: list[Any], ends: list[Any]) -> int:
-        """How many days the rows' cards have within all these bounds. A null is no bound."""
-        first = Greatest(self._date(f"{card}listed_from"), *starts)
-        last = Least(self._date(f"{card}listed_until"), *ends)
-        spans = Greatest(last - first + _DAY, Value(timedelta()))
-        return rows.aggregate(total=Sum(spans, default=timedelta()))["total"].days
 
     @cached_property
     def _leaving(self) -> dict[UUID, ScheduledExit]:
         """By card, the scheduled exit that will take effect. Each reader limits them by office."""
-        self._rights.require(access.VIEW_OFFICE)
-        whole = Rights.over_agency(self._rights.company_id, frozenset([access.VIEW_USERS]))
+        whole = self._rights.over_all_offices()
         return {each.membership.card.id: each for each in reversed(scheduled_exits(whole))}
 
     def _leaving_within(self, first: date | None, last: date | None) -> dict[UUID, ScheduledExit]:
@@ -216,9 +177,6 @@ class Timeline:
 
     def _date(self, moment: Any) -> TruncDate:
         return TruncDate(moment, tzinfo=self._zone)
-
-    def _month(self, field: str) -> TruncMonth:
-        return TruncMonth(field, DateField(), tzinfo=self._zone)
 
 
 def _ever_in(office_ids: Collection[UUID]) -> Q:

@@ -58,7 +58,12 @@ from memberships.operations.pause import end_pause
 from memberships.operations.shared import card_life, card_values, postings
 from memberships.operations.shared.imported import imported_membership
 from memberships.operations.shared.office_list import OfficeList
-from memberships.operations.shared.schedules import cancel_schedule, close_schedule, open_schedule
+from memberships.operations.shared.schedules import (
+    cancel_schedule,
+    close_schedule,
+    move_schedule,
+    open_schedule,
+)
 from memberships.operations.shared.standing import Standing
 from memberships.operations.shared.transitions import drop_manager, end_membership
 from memberships.queries import pending_exits
@@ -191,8 +196,12 @@ def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> It
     if isinstance(told, TerminationChanged):
         kind, own = ScheduledTermination, {"by_agreement": told.by_agreement}  # type: ignore[assignment]
     membership = _lasting(told).first()
-    is_known = kind.objects.filter(id=told.aggregate_id).exists()
-    if membership is None or is_known or told.status not in ("Scheduled", "Blocked"):
+    if membership is None or told.status not in ("Scheduled", "Blocked"):
+        return
+    if (known := kind.objects.filter(id=told.aggregate_id)).exists():
+        moved = known.filter(status=ScheduleStatus.PENDING).exclude(effective_at=told.effective_at)
+        if schedule := _caught_up(moved, told):
+            yield from move_schedule(schedule, told.effective_at, None)
         return
     for replaced in pending_exits(membership):
         if isinstance(replaced, kind):

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 
 from memberships.backoffice.base import components
 from memberships.lib import zones
-from memberships.lib.formats import Amount
+from memberships.lib.formats import NOTHING, Amount
 from memberships.pages import addresses, once, qr
 
 register = template.Library()
@@ -30,7 +30,14 @@ register.filter("this_page", addresses.this_page)
 @register.filter
 def alignment(value: object) -> str:
     """The class of a table's cell."""
-    return "pin-amount" if isinstance(value, Amount) else ""
+    if isinstance(value, Amount):
+        return "pin-amount"
+    return "pin-nothing" if value == NOTHING else ""
+
+
+@register.filter
+def rare(buttons: Iterable[components.Link]) -> list[components.Link]:
+    return [button for button in buttons if button.is_rare]
 
 
 @register.simple_tag

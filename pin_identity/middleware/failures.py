@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
 
 from memberships.api import problems
@@ -21,6 +22,9 @@ from memberships.errors import (
 from memberships.pages.addresses import if_page, referring_page, this_page
 from outbox import db
 
+_AFTER_A_LINK = ".,;:!?)]»”\"'… "
+"""What a sentence may put right behind an address, and a messenger then takes for a part of it."""
+
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return answer(request, ValidationFailed(str(exception)))
@@ -28,6 +32,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's own view first reads the form for its CSRF token, and fails if that is malformed."""
+    pasted = request.path.rstrip(_AFTER_A_LINK)
+    if request.method == "GET" and pasted != request.path and if_page(pasted):
+        return redirect(escape_uri_path(pasted))
     return render(request, "404.html", status=404)
 
 

@@ -56,4 +56,5 @@ def test_a_new_page_refuses_everyone(page, head, operator):
     for user in (head, operator):
         request = RequestFactory().get("/admin/new/")
         request.user, request.session = user, {}
-        assert site.route("new/", page, "new").callback(request).status_code == 403
+        request.resolver_match = match = site.route("new/", page, "new").resolve("new/")
+        assert match.func(request).status_code == 403

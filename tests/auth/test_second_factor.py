@@ -51,7 +51,7 @@ def test_the_portal_asks_for_it_too(agent, sms):
     tab = Tab(Client(), "/me/")
     tab.press(phone=agent.phone)
     assert "authenticator" in tab.press(code=code_for(sms, agent.phone))
-    assert "Leave the agency" in tab.press(otp=code())
+    assert "Your manager" in tab.press(otp=code())
 
 
 def test_an_agency_that_requires_it_withholds_only_a_managers_rights_there(agency, head, pipeline):

@@ -12,6 +12,9 @@ from tests.support.browser import LONG_NAME, PHONE, follow, obstacles, press, pr
 from tests.support.factories import (
     PASSWORD,
     AgencyFactory,
+    add_office,
+    employee,
+    give_item,
     hire,
     membership_of,
     open_deal,
@@ -51,15 +54,72 @@ def test_a_manager_signs_in_and_invites(page):
     assert Invitation.objects.get().phone == "+79991234567"
 
 
+def test_someone_is_found_from_home_and_cut_off_in_four_taps(browse, office, agency):
+    thief = hire(agency, full_name="Воронов Игорь")
+    hire(agency, full_name="Сорокина Анна")
+    page = browse(url("home", agency.id), session=office, has_touch=True, **PHONE)
+
+    def tap(target):
+        expect(target).to_be_in_viewport()
+        target.tap()
+
+    tap(page.get_by_role("searchbox", name="Search"))
+    page.keyboard.type("ворон")
+    tap(page.get_by_role("link", name="Воронов Игорь"))
+    tap(page.get_by_role("link", name="Cut off"))
+    tap(page.get_by_role("button", name="Cut off now"))
+
+    expect(page.get_by_role("status")).to_have_text("Воронов Игорь is cut off.")
+    assert thief.pauses.get().is_cut_off
+
+
+def test_people_is_dense_and_its_filters_apply_at_once(browse, office, agency):
+    add_office(agency, "Северный офис")
+    for n in range(22):
+        about = {"position": "Агент по недвижимости", "office": "Северный офис"}
+        employee(
+            agency, full_name=f"Константинопольская Анна {n}", phone=f"+799912345{n:02}", **about
+        )
+    for size, fit in [({"width": 390, "height": 664}, 5), ({"width": 1440, "height": 900}, 20)]:
+        page = browse(url("team", agency.id), session=office, locale="ru", viewport=size)
+        rows = page.locator("#result_list tbody tr")
+        expect(rows.nth(fit - 1)).to_be_in_viewport(ratio=1)
+
+    page.locator("#id_q").press_sequentially("анна 21")
+    expect(rows).to_have_count(1)
+    expect(page.locator("#id_q")).to_be_focused()
+    page.locator(".pin-tick-all").check()
+    expect(rows.get_by_role("checkbox")).to_be_checked()
+    page.locator("#id_status").select_option("Paused")
+    expect(rows).to_have_count(0)
+    expect(page).to_have_url(re.compile("status=Paused"))
+
+
+def test_the_search_and_a_persons_tabs_work_with_no_script(browse, office, agency, agent):
+    open_deal(agency, agent, "Flat 12"), give_item(agency, agent, "A key")
+    page = browse(url("settings", agency.id), session=office, java_script_enabled=False)
+
+    page.get_by_role("searchbox", name="Search").fill(agent.phone)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name=agent.full_name).click()
+
+    expect(page.get_by_text("A key", exact=True)).to_be_visible()
+    expect(page.get_by_text("Flat 12")).to_be_hidden()
+    follow(page, "Work 1")
+    expect(page.get_by_text("A key", exact=True)).to_be_hidden()
+    expect(page.get_by_text("Flat 12")).to_be_visible()
+
+
 def test_terminating_with_a_handover(agency, page):
     leaver = hire(agency, full_name="Leaver")
     common, special = hire(agency, full_name="Общий Фёдор"), hire(agency, full_name="Особая Вера")
     first, second = open_deal(agency, leaver, "First"), open_deal(agency, leaver, "Second")
 
-    follow(page, "Team", "Leaver", "Terminate")
+    follow(page, "People", "Leaver", "Terminate")
     press(page, "Terminate")
     expect(page.get_by_role("alert")).to_contain_text("Name who takes them over")
     pick(page, "successor", "федор", "Общий")
+    page.get_by_text("Give single items").click()
     pick(page, f"to_{second.id}", special.phone, "Особая")
     press(page, "Terminate")
 
@@ -92,7 +152,7 @@ def test_a_double_click_terminates_once_and_is_shown_as_a_success(
 
 def test_two_tabs(agency, head, agent, page):
     hire(other := AgencyFactory(head=head, name="Other"), full_name="Elsewhere")
-    follow(page, "Team")
+    follow(page, "People")
     second = page.context.new_page()
     second.goto(url("settings", agency.id))
     third = page.context.new_page()
@@ -101,7 +161,7 @@ def test_two_tabs(agency, head, agent, page):
     follow(third, other.name)
 
     press(page, "Find")
-    expect(page.locator("#result_list .field-name")).to_have_text([agent.full_name])
+    expect(page.locator("#result_list td.field-name")).to_have_text([agent.full_name])
 
     press(third, "Sign out")
     third.get_by_label("Phone").fill(head.phone)
@@ -123,11 +183,11 @@ def test_a_termination_by_keyboard_alone(browse, office, agency, agent):
                 return
         raise AssertionError(f"Tab does not reach {target}")
 
-    for name in ("Team", agent.full_name, "Terminate"):
+    for name in ("People", agent.full_name, "Terminate"):
         tab_to(page.get_by_role("link", name=re.compile(f"{name}$")).first)
         with page.expect_event("load"):
             page.keyboard.press("Enter")
-    tab_to(page.get_by_role("searchbox", name="Who takes over the live work"))
+    tab_to(page.get_by_role("searchbox", name="Anyone else who takes it"))
     page.keyboard.type("Вера")
     expect(page.locator(".select2-results__option")).to_have_text([re.compile("Вера")])
     page.keyboard.press("Enter")
@@ -191,11 +251,13 @@ def test_a_date_is_typed_or_picked_and_a_secret_is_copied(browse, office, agency
 
 
 def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
-    follow(page, "Team")
+    follow(page, "People")
     page.get_by_role("checkbox", name=agent.full_name).check()
     press(page, "Terminate the selected")
     page.get_by_label("When").select_option("later")
     page.get_by_label("Date and time (Moscow)").fill("2099-03-01T18:00")
+    press(page, "Terminate them all")
+    expect(page.get_by_text("Check the year.")).to_be_visible()
     press(page, "Terminate them all")
     expect(
         page.get_by_role("status").filter(has_text="will be terminated on 1 Mar 2099, 18:00")
@@ -205,7 +267,7 @@ def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
     expect(page.get_by_label("Date and time (Moscow)")).to_be_visible(
         visible=page.get_by_label("When").input_value() == "later"
     )
-    follow(page, "Team", agent.full_name, "Cancel the termination")
+    follow(page, "People", agent.full_name, "Cancel the termination")
     press(page, "Cancel the termination")
 
     expect(page.get_by_text("The termination is cancelled.")).to_be_visible()
@@ -216,11 +278,11 @@ def test_the_roster_on_a_past_date(agency, page):
     with (SAMPLES / "history" / "clean.csv").open("rb") as file:
         import_history(company_id=agency.id, periods=history_file.read(file, agency.zone).periods)
 
-    follow(page, "Team")
+    follow(page, "People")
     page.get_by_label("On the team on this date").fill("2024-10-01")
     press(page, "Find")
 
-    expect(page.locator("#result_list .field-name")).to_have_text(
+    expect(page.locator("#result_list td.field-name")).to_have_text(
         ["Тестова-О'Нил Майя", "Образцов Пётр"]
     )
 

@@ -18,6 +18,7 @@ from tests.support.import_pages import HEADER, previewed
 from tests.support.isolation import fingerprint
 from tests.support.pages import every_page, furnished
 from tests.support.sign_in import signed_in
+from tests.support.wording import home_figures
 
 
 def in_days(days):
@@ -55,7 +56,8 @@ def test_every_date_field_is_text_and_refuses_half_a_date(pipeline):
     ("typed", "hour"), [("28.12.2099", 0), ("28.12.2099 9:00", 9), ("28 Dec 2099, 09:00", 9)]
 )
 def test_a_pause_may_end_on_a_date_alone(office, agency, agent, typed, hour):
-    Tab(office, url("pause", agency.id, agent.id)).press(until=typed)
+    tab = Tab(office, url("pause", agency.id, agent.id))
+    tab.press(until=typed), tab.press()
     assert Pause.objects.get().until == datetime(2099, 12, 28, hour, tzinfo=agency.zone)
 
 
@@ -73,7 +75,8 @@ def test_a_pauses_end_is_changed_on_its_page(office, agency, agent):
     tab = Tab(office, url("change_pause", agency.id, agent.id))
     assert tab.values["until"] == "01.01.2099 09:00"
 
-    assert "The pause now ends on 5 Jan 2099, 00:00." in tab.press(until="05.01.2099")
+    assert "Check the year." in tab.press(until="05.01.2099")
+    assert "The pause now ends on 5 Jan 2099, 00:00." in tab.press()
     Tab(office, url("change_pause", agency.id, agent.id)).press(until="")
 
     assert Pause.objects.values_list("until", "version").get() == (None, 3)
@@ -116,8 +119,7 @@ def test_team_and_home_agree_about_someone_who_has_yet_to_start(office, agency, 
             for row in office.get(url("team", agency.id), filters).context["cl"].result_list
         ]
 
-    figures = office.get(url("home", agency.id)).context["figures"]
-    assert [number for _label, number in figures] == [1, 1, 0]
+    assert home_figures(office.get(url("home", agency.id))) == [1, 1, 0]
     assert listed(status="Active") == listed(on=in_days(0)) == [agent.full_name]
     assert listed(status="Starting") == ["Будущий"]
     assert "Starts on" in office.get(url("team", agency.id)).text

@@ -18,7 +18,7 @@ def test_an_exit_from_the_notice_to_a_closed_receipt_on_one_sheet(browse, agency
         open_deal(agency, agent, f"A three-room flat in Sadovaya Street, number {number}")
 
     phone = browse("/me/", session=at_home(agent), **PHONE)
-    follow(phone, "Leave the agency")
+    follow(phone, "The agency's page", "Leave the agency")
     last_day = phone.get_by_label("Your last working day")
     last_day.fill((timezone.localdate() + timedelta(days=14)).isoformat())
     last_day.press("Enter")
@@ -32,7 +32,7 @@ def test_an_exit_from_the_notice_to_a_closed_receipt_on_one_sheet(browse, agency
     run_due()
     pipeline.drain()
 
-    follow(page, "Exits", "Vera")
+    follow(page, "Joining and leaving", "Vera")
     expect(page.get_by_text("Exit open")).to_be_visible()
     follow(page, "Things given")
     for number in range(8):

@@ -130,7 +130,7 @@ def test_every_form_acts_once_and_shows_its_first_outcome(operator, pipeline, sm
             "merge_office",
             "transfer",
         ),
-        *("successors", "items", "import_terminate"),
+        *("successors", "resend_many", "move_termination", "items", "import_terminate"),
         *("add_card", "invite_cards", "invite_everyone", "card_items", "end_card", "reopen_card"),
         *("take_back", "confirm_exit", "mark_item", "cut_off"),
         *OF_A_CONNECTION[1:],

@@ -29,6 +29,7 @@ from tests.support.factories import (
 from tests.support.forms import Tab
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.sign_in import signed_in
+from tests.support.wording import home_figures
 
 
 def terminate_url(agency, agent):
@@ -96,11 +97,7 @@ def test_the_roster_filters_and_the_dashboard_counts(office, agency, agent):
     assert found(reason="SelfLeave") == {gone}
     assert found(left_from="2020-01-01") == {fired, gone}
     assert found(joined_to="2020-01-01") == found(on="nonsense") == set()
-    assert [value for _, value in office.get(url("index"), follow=True).context["figures"]] == [
-        1,
-        3,
-        2,
-    ]
+    assert home_figures(office.get(url("index"), follow=True)) == [1, 3, 2]
 
 
 def test_the_switcher_changes_the_agency_and_an_open_form_keeps_its_own(office, agency, head):

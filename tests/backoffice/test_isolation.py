@@ -81,7 +81,8 @@ def test_a_look_up_in_the_query_string_reveals_nothing(worlds):
     client = signed_in(ours.agency.head)
 
     def rows(**lookup):
-        return client.get(f"/admin/agency/{ours.agency.id}/team/", lookup).context["cl"].result_list
+        page = client.get(f"/admin/agency/{ours.agency.id}/team/", {"status": "All", **lookup})
+        return page.context["cl"].result_list
 
     assert (
         rows(agent_user__company=theirs.agency.id)
@@ -130,7 +131,8 @@ def test_an_office_manager_has_neither_a_heads_pages_nor_the_operators(worlds):
 
     assert denied == {
         *("appoint", "password_link", "remove_manager", "delete_card", "confirm_restore"),
-        *("dismiss_line", "keys", "new_key", "revoke_key", *OPERATORS),
+        *("dismiss_line", "keys", "new_key", "revoke_key", "integrations", *OPERATORS),
+        *("connect", "reconnect", "disconnect", "start_closing", "release_closings"),
         *(name for name, _url in every_url(ours) if "webhook" in name),
     }
 

@@ -199,7 +199,7 @@ def test_a_pauses_note_changes_quietly_and_a_new_end_is_logged_as_a_change(offic
     Tab(office, address).press(note="")
     assert agent.pauses.get().note == ""
     assert Message.objects.count() == told
-    Tab(office, address).press(until="01.01.2099")
+    Tab(office, address).press(until=timezone.localdate() + timedelta(days=9))
     logged = AuditEntry.objects.filter(action__startswith="pause").order_by("id")
     assert [e.action for e in logged] == [
         "pause.started",

@@ -136,7 +136,12 @@ def offices(agency, pipeline, sms):
     north, south = add_office(agency, "North"), add_office(agency, "South")
     ours = staffed(agency, north, "Northname", "Northsecret", "1000")
     theirs = staffed(agency, south, NAME, SECRET, THEIR_SUM, came_from=north)
-    bring(agency, System.objects.get(), "\n".join([*findings(agency), f"{SECRET} 3"]), "Login\n")
+    bring(
+        agency,
+        System.objects.get(kind="Manual"),
+        "\n".join([*findings(agency), f"{SECRET} 3"]),
+        "Login\n",
+    )
     pipeline.drain()
     return office_head(agency, north), ours, theirs
 

@@ -94,7 +94,7 @@ def test_every_page_about_no_agency_keeps_its_tab_in_its_own(agency, head, offic
         seen.add((address := waiting.pop()).partition("?")[0])
         text = office.get(address).text
         menu = links(re.search(r"<nav.*</nav>", text, re.S)[0])
-        assert {url(name, agency.id) for name in ("invitations", "keys", "webhooks")} <= set(menu)
+        assert {url(name, agency.id) for name in ("team", "exits", "settings")} <= set(menu)
         own = [each for each in links(text) if not re.match("/admin/(agency|log)|/static", each)]
         assert all(f"agency={agency.id}" in each for each in own), address
         waiting += [

@@ -61,6 +61,6 @@ def test_no_russian_page_has_an_english_word(pipeline, operator, sms):
 
     assert opened >= PINNED.keys() - {"events"}
     names = {"PIN", "SMS", "QR", "SIM", "CSV", "ODS", "Excel", "English", "UTC", "http", "join"}
-    names |= {"CRM", *re.findall("[A-Za-z]+", " ".join(USUAL_ONES))}
+    names |= {"CRM", "API", *re.findall("[A-Za-z]+", " ".join(USUAL_ONES))}
     names |= {"SCIM", "user", "crm", "rest", "api"}  # in the vendor's own words
     assert english - names - set(enabled()) == set()

@@ -63,7 +63,7 @@ def test_a_termination_goes_out_by_sms_and_email(agency, agent, pipeline, sms, m
     assert mail == []
     pipeline.deliver()
 
-    text = f"Агентство «{agency.name}» исключило вас из команды. http://127.0.0.1/me/record/"
+    text = f"Агентство «{agency.name}» прекратило работу с вами. http://127.0.0.1/me/record/"
     assert sms.to(agent.phone) == [text]
     assert [(m["To"], m.get_content().strip()) for m in mail] == [("agent@example.com", text)]
 

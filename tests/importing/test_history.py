@@ -229,7 +229,7 @@ def test_an_exported_roster_gives_the_same_periods_in_an_empty_installation(
     before = periods()
     exported = signed_in(head).get(
         url("team", agency.id),
-        {"export": file_format},
+        {"export": file_format, "status": "All"},
         follow=True,
         headers={"Accept-Language": language},
     )

@@ -186,7 +186,7 @@ class TestALongExport:
     @pytest.mark.parametrize("ending", ["expired", "erased"])
     def test_it_is_not_kept(self, agency, agent, operator, ending):
         dismiss(agency, agent)
-        tab = Tab(signed_in(agency.head), url("team", agency.id, export="csv"))
+        tab = Tab(signed_in(agency.head), url("leavers", agency.id, export="csv"))
         run_next("Export")
         if ending == "erased":
             erase.erase_user(actor=operator, user_id=agent.id)

@@ -20,6 +20,7 @@ from tests.support.factories import (
 )
 from tests.support.pipeline import emitted
 from tests.support.sign_in import signed_in
+from tests.support.wording import home_figures
 
 
 def patch(agency, agent, **fields):
@@ -146,7 +147,7 @@ def test_paper_dates_rule_the_back_office_and_not_as_of(agency, head, agent):
     assert listed(agency, reason="SelfLeave") == [agent]
     assert (
         "30 Jun 2020</span> <small>corrected"
-        in signed_in(head).get(url("team", agency.id), follow=True).text
+        in signed_in(head).get(url("leavers", agency.id), follow=True).text
     )
     assert (
         ";10.01.2020;30.06.2020;"
@@ -172,11 +173,7 @@ def test_a_mistake_leaves_the_default_list_and_the_figures(agency, head, agent):
 
     assert listed(agency) == []
     assert listed(agency, status="SetAside") == [agent]
-    assert [n for _, n in signed_in(head).get("/admin/", follow=True).context["figures"]] == [
-        0,
-        0,
-        0,
-    ]
+    assert home_figures(signed_in(head).get("/admin/", follow=True)) == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

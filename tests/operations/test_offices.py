@@ -45,6 +45,7 @@ from tests.support.pipeline import emitted
 from tests.support.races import behind
 from tests.support.sign_in import at_home, signed_in
 from tests.support.stack import ONE_PROCESS, asker
+from tests.support.wording import home_figures, numbers
 
 LAST_YEAR = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -236,10 +237,8 @@ def test_lists_and_totals_filter_by_office(agency, head, two, pipeline):
         assert "Южин" not in shown[2], page
         assert "7,100" not in shown[0], page
     home = client.get(url("home", agency.id)).context
-    assert [row[1:] for row in home["panels"][0].rows] == [[1, 1, 0], [1, 1, 0]]
-    assert (
-        client.get(url("home", agency.id), {"office": two.north.id}).context["figures"][0][1] == 1
-    )
+    assert [numbers(row[1:]) for row in home["panels"][0].rows] == [[1, 1, 0], [1, 1, 0]]
+    assert home_figures(client.get(url("home", agency.id), {"office": two.north.id}))[0] == 1
 
 
 def test_an_agency_with_no_offices_sees_none_of_this(agency, head, agent):
@@ -364,9 +363,9 @@ def test_a_transfer_leaves_the_join_behind_and_no_phone_in_old_notices(agency, h
     pipeline.drain()
     client = signed_in(head)
     table = client.get(url("home", agency.id)).context["panels"][0].rows
-    tiles = client.get(url("home", agency.id), {"office": two.north.id}).context["figures"]
-    assert [row[1:] for row in table] == [[1, 2, 0], [2, 1, 0]]
-    assert [figure for _label, figure in tiles] == [1, 2, 0]
+    tiles = client.get(url("home", agency.id), {"office": two.north.id})
+    assert [numbers(row[1:]) for row in table] == [[1, 2, 0], [2, 1, 0]]
+    assert home_figures(tiles) == [1, 2, 0]
     texts = [
         str(Api(boss).results("me/notifications")) for boss in (two.north_head, two.south_head)
     ]

@@ -26,6 +26,7 @@ from tests.support.import_pages import outcomes, previewed
 from tests.support.jobs import run_due_exits
 from tests.support.pipeline import emitted
 from tests.support.sign_in import at_home, signed_in
+from tests.support.wording import home_figures
 
 PHONE, FIRST = "+79995550101", date(2021, 3, 1)
 
@@ -53,7 +54,7 @@ def path(agency, *parts):
 
 
 def on_the_team(agency):
-    return signed_in(agency.head).get(url("home", agency.id)).context["figures"][0][1]
+    return home_figures(signed_in(agency.head).get(url("home", agency.id)))[0]
 
 
 def test_a_card_is_made_and_read_and_gives_no_right_or_event(agency, head):
@@ -366,7 +367,7 @@ def test_the_export_names_each_state_and_an_import_reads_it_back(agency, head, l
     office.cookies["django_language"] = language
     files = [
         office.get(url("team", agency.id), {"export": "csv", "o": 0, "status": status}).getvalue()
-        for status in ("", "SetAside")
+        for status in ("All", "SetAside")
     ]
     if language == "en":
         sheets = [sheets_of(file, is_pasted=False)[0].rows[1:] for file in files]

@@ -92,6 +92,7 @@ class Platform(History):
         was_in_use = set(
             stored.exclude(finding="Former")
             .filter(closed_at=None)
+            .exclude(remote_id="")  # The closing of an agency drops its connections.
             .values_list("remote_id", flat=True)
         )
         System.objects.update(closed_lately=[]), look_over(agency), run_all("SystemCalls")

@@ -19,6 +19,7 @@ from tests.support import factories as make
 from tests.support import servers
 from tests.support.api import Api, ok
 from tests.support.sign_in import signed_in
+from tests.support.wording import home_figures
 
 DAY = timedelta(days=1)
 OFFICES = ["Север", "Юг"]
@@ -240,16 +241,44 @@ def check_a_span(story, manager, chosen, office, first, last):
 
 def check_home(story, manager, chosen, office):
     query = {"office": chosen.id} if chosen else {}
-    home = signed_in(manager).get(url("home", story.agency.id), query).context
+    home = signed_in(manager).get(url("home", story.agency.id), query)
     working = [p for p in story.periods if p.works and office in (None, p.office_on(story.today))]
-    last, by_month = story.today, []
-    for _month in range(12):
-        first = last.replace(day=1)
-        by_month.insert(0, [len(f(first, last, office)) for f in (story.joined, story.left)])
-        last = first - DAY
+    lately = [f(story.today - 29 * DAY, story.today, office) for f in (story.joined, story.left)]
 
-    assert [number for _label, number in home["figures"]] == [len(working), *by_month[-1]]
-    assert [[joins, sum(exits)] for _label, (joins, *exits) in home["months"]] == by_month
+    assert home_figures(home) == [len(each) for each in (working, *lately)]
+
+
+def test_each_figure_of_a_report_is_right_and_opens_the_people_whom_it_counts(story):
+    first, last = story.today - 200 * DAY, story.today + 30 * DAY
+    client = signed_in(story.agency.head)
+    report = client.get(url("reports", story.agency.id, since=first, until=last)).context["view"]
+
+    def behind(link):
+        rows = client.get(link.url).context["cl"].result_list if hasattr(link, "url") else []
+        return {card.id for card in rows}
+
+    rows = [(None, report.total), *((None, row) for _month, row in report.periods)]
+    rows += [(name if name in OFFICES else "", row) for name, row in report.offices]
+    assert len(rows) > 10
+    assert (report.periods[0][1].of.first, report.periods[-1][1].of.last) == (first, last)
+    for office, row in rows:
+        since, until = row.of.first, row.of.last
+        joined, left = story.joined(since, until, office), story.left(since, until, office)
+        days = [since + n * DAY for n in range((until - since).days + 1)]
+        brief = [each for each in left if each.last - each.first < 90 * DAY]
+        old = [each for each in joined if story.today - each.first >= 90 * DAY]
+        early = [each for each in old if each.last and each.last - each.first < 90 * DAY]
+        silent = [each for each in left if not each.reason]
+        assert row.of.person_days == sum(len(story.on(day, office)) for day in days)
+        assert row.of.days_stayed == sum((each.last - each.first).days for each in left)
+        for count, link, right in [
+            (row.of.joined, row.joined(), joined),
+            (row.of.left, row.left(), left),
+            (row.of.lost_early, row.lost_early(), early),
+            (row.of.by_stay["Brief"], row.leavers(len(brief), stay="Brief"), brief),
+            (row.of.by_reason[""], row.leavers(len(silent), because="—"), silent),
+        ]:
+            assert (count, behind(link)) == (len(right), {each.card_id for each in right})
 
 
 def test_someone_who_has_moved_away_is_seen_by_name_only(agency, two):
@@ -288,7 +317,7 @@ def test_a_past_day_is_sorted_and_searched_by_that_days_offices(agency, two, off
         page = office.get(url("team", agency.id), filters)
         return [card.full_name for card in page.context["cl"].result_list]
 
-    assert (names(o=3), names(o=3, on=yesterday)) == (
+    assert (names(o=2), names(o=2, on=yesterday)) == (
         ["Южин Пётр", "Северов Иван"],
         ["Северов Иван", "Южин Пётр"],
     )

@@ -52,9 +52,9 @@ def test_a_new_number_goes_from_the_sms_to_being_an_independent_agent(
     assert Membership.objects.get(status="Active").agent_user.full_name == "Новиков Илья"
     expect(page).to_have_url(re.compile("/me/$"))
 
-    follow(page, "Выйти из агентства")
+    follow(page, "Страница агентства", "Уволиться из агентства")
     expect(page.get_by_text("Что останется вашим")).to_be_visible()
-    assert press_twice(page, "Выйти из агентства сейчас") == 2
+    assert press_twice(page, "Уволиться сейчас") == 2
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
 
@@ -76,7 +76,7 @@ def test_an_invited_office_manager_gets_the_role_and_sets_a_password(agency, bro
     page.get_by_label("Пароль").fill(PASSWORD)
     press(page, "Войти")
     page.get_by_text("Меню").click()
-    follow(page, "Менеджеры")
+    follow(page, "Настройки", "Менеджеры")
 
     expect(page.locator("#result_list")).to_contain_text("Новиков Илья")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -90,11 +90,11 @@ def test_leaving_with_live_work_and_no_javascript(browse, agency, agent):
     colleague, deal = hire(agency, full_name="Вера"), open_deal(agency, agent)
     page = browse("/me/", session=at_home(agent), java_script_enabled=False, **RUSSIAN)
 
-    follow(page, "Выйти из агентства")
-    press(page, "Выйти из агентства сейчас")
+    follow(page, "Страница агентства", "Уволиться из агентства")
+    press(page, "Уволиться сейчас")
     expect(page.get_by_role("alert")).to_contain_text("Выберите, кто примет")
     page.get_by_role("checkbox", name="Вера").check()
-    press(page, "Выйти из агентства сейчас")
+    press(page, "Уволиться сейчас")
 
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()
     assert executors().get(process=deal).agent_user_id == colleague.id
@@ -106,7 +106,7 @@ def test_a_termination_wins_the_race_and_the_agent_becomes_an_investor_and_back(
     page = browse(me("leave", agency.id), session=at_home(agent), **RUSSIAN)
 
     dismiss(agency, agent)
-    press(page, "Выйти из агентства сейчас")
+    press(page, "Уволиться сейчас")
     expect(page.get_by_role("status")).to_have_text("Вы больше не работаете в этом агентстве.")
     follow(page, "Назад")
     expect(page.get_by_role("heading", name="Независимый агент")).to_be_visible()

@@ -30,7 +30,7 @@ from tests.support.sign_in import a_minute_passes, at_home, code_for
 def test_a_page_that_asks_for_a_code_says_that_it_was_sent_and_offers_another(sms, page, codes):
     tab = Tab(client := at_home(UserFactory()), url(page))
     said = tab.press(phone="+79991234567")
-    assert said.count("We have sent a code to") == codes
+    assert len(re.findall("We have sent a code to|its code is on the way", said)) == codes
     assert 'data-wait="60"' in said
 
     a_minute_passes()
@@ -67,7 +67,7 @@ def test_leave_says_when_a_colleague_has_gone_or_the_list_is_cut_or_empty(
     dismiss(agency, going)
     said = tab.press(successors=going.id, **{f"to_{deal.id}": going.id})
 
-    assert said.count("can no longer take work here") == 2
+    assert said.partition("<form")[2].count("can no longer take work here") == 2
     assert str(going.id) not in said
 
 

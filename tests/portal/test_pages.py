@@ -116,7 +116,7 @@ def test_pages_stay_light_and_run_a_fixed_number_of_queries(agency, agent, pipel
     large = measure()
     assert large.keys() >= small.keys()
     assert {name: count for name, count in large.items() if count > small[name]} == {}
-    assert (small["home"], small["record"], small["leave"]) == (12, 9, 14)
+    assert (small["home"], small["record"], small["leave"]) == (19, 10, 14)
 
 
 def test_home_shows_each_agency_and_switches(agency, agent):

@@ -23,10 +23,13 @@ NEED_A_STOP = {
     "memberships.0041_staff_lists",
     "memberships.0042_former_office_names",
     "memberships.0043_first_day_and_cut_off",
+    "memberships.0044_hidden_work",
     "notifications.0005_turns",
     "notifications.0006_card_id",
+    "notifications.0007_amount",
     "outbox.0006_second_record",
     "outbox.0007_installation",
+    "rewards.0005_cancelled_refunds",
     "systems.0001_initial",
     "webhooks.0005_never_told",
 }

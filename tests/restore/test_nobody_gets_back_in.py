@@ -19,7 +19,7 @@ from memberships.models import (
 from memberships.operations import accounts, companies, invite, leave, managers
 from memberships.operations.erase import erase_user
 from memberships.operations.import_history import Period, import_history
-from memberships.operations.terminate import cancel_termination
+from memberships.operations.terminate import cancel_termination, move_termination
 from memberships.restore.confirmation import confirm_restore
 from outbox import db
 from tests.support import factories as make
@@ -193,6 +193,21 @@ def test_an_exit_that_was_cancelled_is_cancelled_again(backup, pipeline, agency,
         "Cancelled"
     ] * 2
     assert sms.to(spared.phone) == texts
+
+
+def test_an_exit_that_was_moved_is_moved_again(backup, pipeline, agency):
+    dismissed, resigning = make.hire(agency), make.hire(agency)
+    make.schedule(agency, dismissed, note="Why"), make.give_notice(agency, resigning)
+    pipeline.deliver()
+    backup.take()
+    when = db.now().replace(microsecond=0) + timedelta(days=5)
+    move_termination(**by_head(agency), agent_user_id=dismissed.id, effective_at=when)
+    leave.move_notice(actor=resigning, company_id=agency.id, effective_at=when)
+
+    backup.restore()
+
+    termination, notice = ScheduledTermination.objects.get(), Resignation.objects.get()
+    assert (termination.effective_at, termination.note, notice.effective_at) == (when, "Why", when)
 
 
 def test_a_due_exit_withholds_access_and_is_completed_only_after_the_confirmation(agency, agent):

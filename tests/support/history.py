@@ -392,6 +392,15 @@ class History(RuleBasedStateMachine):
     def withdraw_notice(self, who, place):
         self.take(leave.withdraw_notice, **self.by(self.user(who), place))
 
+    @rule(who=people, place=places, days=st.integers(1, 20))
+    def move_the_exits(self, who, place, days):
+        """Neither lifts a decision, nor gives anything back."""
+        when, ids = {"effective_at": db.now() + timedelta(days)}, self.by(self.operator, place)
+        is_scheduled = any(each.kind == "schedule" for each in self.model(who, place).standing)
+        must = None if is_scheduled else False
+        self.take(terminate.move_termination, must, **ids, **when, agent_user_id=self.ids[who])
+        self.take(leave.move_notice, **self.by(self.user(who), place), **when)
+
     @rule(who=people, place=places, successor=people)
     def name_a_successor(self, who, place, successor):
         details = {"agent_user_id": self.ids[who], "handover": Handover(self.ids[successor])}

@@ -166,6 +166,7 @@ def every_page(world):
         ("import_terminate", "membership_id"),
         ("transfer", "membership_id"),
         ("reassign_many", "process_id"),
+        ("resend_many", "invitation_id"),
         ("pay_many", "commission_id"),
         ("accounts_waived", "card_id"),
         *((f"accounts_{step}", "account_id") for step in TICKED_ACCOUNTS),
@@ -196,6 +197,10 @@ def every_page(world):
         "cancel_termination": url(
             "cancel_termination", agency.id, membership_of(world.leaver, agency).id
         ),
+        "move_termination": url(
+            "move_termination", agency.id, membership_of(world.leaver, agency).id
+        ),
+        "search": url("search", agency.id, q=agency.name[:20]),
         "successors": url("successors", agency.id, membership_of(world.leaver, agency).id),
         "coming exit": url("exit", agency.id, membership_of(world.leaver, agency).id),
         "exit": url("exit", agency.id, membership_of(world.former, agency).id),

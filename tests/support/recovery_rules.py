@@ -84,6 +84,7 @@ ACTIONS = {
     """,
     "Listed for the head": """
         commission.paid commission.payment_cancelled commission.refunded commission.adjusted
+        commission.refund_cancelled
     """,
     "Lost, and its readers are told so": """
         work.given_back work.handed_over work.reassigned work.participant_added
@@ -114,6 +115,7 @@ ACTIONS = {
     """,
     "A recovery's own": """
         restore.recovered restore.credential_void restore.payment_lost restore.adjustment_lost
-        restore.refund_lost restore.cancellation_lost restore.copied restore.unmuted restore.moved
+        restore.refund_lost restore.cancellation_lost
+        restore.refund_cancellation_lost restore.copied restore.unmuted restore.moved
     """,
 }

@@ -21,6 +21,8 @@ def fill(template, values):
         return None
     if template == "<refused deal>":  # The bundled CRM is on.
         return fill(DEAL, values)
+    if template == "<refused note>":  # There is no refund to cancel.
+        return {"note": "x"}
     if template in ("<handover>", "<leave>"):
         return values[template[1:-1]]
     return template and re.sub(r"<(\w+)>", lambda name: str(values[name[1]]), template)

@@ -136,6 +136,7 @@ ROUTES = [
     ("POST", f"{C}/commissions/<commission_id>/pay", MANAGERS, None),
     ("POST", f"{C}/commissions/<commission_id>/cancel-payment", MANAGERS, {"note": "x"}),
     ("POST", f"{C}/commissions/<commission_id>/refunds", MANAGERS, {"amount": "1"}),
+    ("POST", f"{C}/commissions/<commission_id>/cancel-refund", MANAGERS, "<refused note>"),
     (
         "POST",
         f"{C}/commissions/<commission_id>/adjustments",

@@ -53,7 +53,7 @@ class BalancesFile(Exporter):
 
 class Balances(ListAdmin):
     needs, model = VIEW_OFFICE, AgentPerformance
-    title, icon = _("Balances"), "account_balance"
+    title = _("Balances")
     empty_text = _("No deal has been won yet.")
     filter_form, filters_by_office = BalanceFilter, True
     exporter = BalancesFile()

@@ -44,6 +44,7 @@ def _choices_for(row: Commission) -> list[Link]:
         "cancel_payment": (_("Cancel this payment"), row.cancellable_payment is not None),
         "adjust": (_("Adjust"), row.is_earned),
         "refund": (_("Record a refund"), row.outstanding < 0),
+        "cancel_refund": (_("Cancel this refund"), row.cancellable_refund is not None),
     }
     return [
         Link(text, url(page, row.company_id, row.id))
@@ -102,7 +103,7 @@ class CommissionFilter(Form):
 
 class Commissions(ListAdmin):
     needs, model = VIEW_OFFICE, Commission
-    title, icon = _("Commissions"), "payments"
+    title = _("Commissions")
     empty_text = _("No deal has been won yet.")
     filter_form, filters_by_office = CommissionFilter, True
     exporter = CommissionsFile()

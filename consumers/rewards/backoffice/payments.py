@@ -1,4 +1,4 @@
-"""Paying a commission, cancelling a payment, correcting an amount, and recording a refund."""
+"""Paying a commission, correcting an amount, recording a refund, and cancelling either."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -13,13 +13,14 @@ from django.utils.translation import gettext_lazy as _
 from consumers.rewards import operations, queries
 from consumers.rewards.backoffice.commissions import LIST
 from consumers.rewards.backoffice.fields import AmountField
-from consumers.rewards.errors import NoPayment, NotAccrued
+from consumers.rewards.errors import NoPayment, NoRefund, NotAccrued
 from consumers.rewards.models import Commission, CommissionStatus
 from memberships import queries as identity
 from memberships.access import MANAGE_USERS, Rights
 from memberships.backoffice.base.components import Panel
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.pages import ActionPage, TickedPage
+from memberships.backoffice.base.statuses import names_with_badges
 from memberships.backoffice.base.targets import Target
 from memberships.errors import RestoreUnconfirmed
 from memberships.lib.formats import NOTHING, currency, moment, money
@@ -194,7 +195,7 @@ class RefundForm(Form):
 
 class Refund(_CommissionPage):
     title, submit = _("Recording a refund"), _("Record a refund")
-    form_class = RefundForm
+    form_class, adds = RefundForm, True
 
     def obstacle(self) -> Any:
         return None if self.commission.outstanding < 0 else _("Nothing is overpaid for this deal.")
@@ -211,6 +212,35 @@ class Refund(_CommissionPage):
             note=note,
         )
         return _("The refund is recorded.")
+
+
+class CancelRefund(_CommissionPage):
+    title, submit, is_dangerous = _("Cancelling a refund"), _("Cancel this refund"), True
+    form_class = CancellationForm
+
+    def obstacle(self) -> Any:
+        return None if self.commission.cancellable_refund else NoRefund.title
+
+    def revision(self) -> object:
+        return self.commission.cancellable_refund.id
+
+    def intro(self) -> list[Any]:
+        refund = self.commission.cancellable_refund
+        text = _(
+            "Do this if the refund of %(amount)s, recorded on %(when)s, was never made. "
+            "Its entry stays, with the cancellation beside it."
+        )
+        return [text % {"amount": money(-refund.amount), "when": moment(refund.at)}]
+
+    def act(self, note: str) -> Any:
+        operations.cancel_refund(
+            actor=self.request.caller,
+            company_id=self.request.agency.id,
+            commission_id=self.commission.id,
+            note=note,
+            seen_id=self.commission.cancellable_refund.id,
+        )
+        return _("The refund is cancelled.")
 
 
 class PayMany(TickedPage):
@@ -244,7 +274,8 @@ class PayMany(TickedPage):
         return _overpayments(self.request.rights, self.due)
 
     def panels(self) -> list[Panel]:
-        rows = [[each.known_agent or NOTHING, each, money(each.outstanding)] for each in self.due]
+        names = names_with_badges(self.request.rights, {each.agent_user_id for each in self.due})
+        rows = [[names.get(e.agent_user_id, NOTHING), e, money(e.outstanding)] for e in self.due]
         total = _("Still to pay: %s") % self.facts()[_("Total")]
         return [Panel(_("Commissions"), [_("Agent"), _("Deal"), _("Amount")], rows, footer=total)]
 

@@ -7,6 +7,7 @@ from consumers.systems.backoffice import (
     panels,
     systems,
 )
+from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import AGENCY, site
 
 __all__ = ["panels", "urlpatterns"]  # The first connects its receivers.
@@ -14,7 +15,8 @@ __all__ = ["panels", "urlpatterns"]  # The first connects its receivers.
 _SYSTEM, _ACCOUNTS = f"{AGENCY}/systems/<uuid:system_id>", f"{AGENCY}/accounts"
 _HANDOVER = f"{AGENCY}/handovers/<uuid:handover_id>"
 
-urlpatterns = [
+urlpatterns = under(
+    "access",
     site.route(f"{AGENCY}/access/", overview.Access, "access"),
     site.route(f"{AGENCY}/systems/new/", systems.AddSystem, "add_system"),
     site.route(f"{_SYSTEM}/", systems.ChangeSystem, "change_system"),
@@ -43,4 +45,4 @@ urlpatterns = [
     site.route(f"{_ACCOUNTS}/ignore/", accounts.Ignored, "accounts_ignored"),
     site.route(f"{_ACCOUNTS}/<uuid:account_id>/", accounts.AccountPage, "outside_account"),
     site.route(f"{AGENCY}/cards/<uuid:card_id>/accounts/new/", accounts.AddAccount, "add_account"),
-]
+)

@@ -43,9 +43,10 @@ class AccountFilter(Form):
 
 class Accounts(ListAdmin):
     needs, model = VIEW_OFFICE, Account
-    title, icon = _("All accounts"), "key_off"
+    title = _("All accounts")
     empty_text = _("Nothing is listed.")
     filter_form, ordering = AccountFilter, ("login", "id")
+    filters_by_office = True
     list_display = ("its_login", "its_system", "whose", "state")
 
     def get_filter_form(self, request: AdminRequest) -> Any:
@@ -54,7 +55,8 @@ class Accounts(ListAdmin):
         return form
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found, text = queries.accounts(request.rights), filters.pop("q")
+        found, text = queries.accounts(self.filtered(request)), filters.pop("q")
+        filters.pop("office", None)
         if text:
             people = identity.plain_cards(request.rights).filter(
                 identity.matching_card(request.agency.id, text)

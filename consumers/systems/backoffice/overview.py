@@ -48,7 +48,7 @@ class PeopleFilter(Form):
 
 class Access(Page):
     needs = VIEW_OFFICE
-    title, icon = _("Access"), "key_off"
+    title = _("Access")
     template_name = "backoffice/access.html"
 
     def load(self) -> None:
@@ -58,6 +58,8 @@ class Access(Page):
         self.filter = PeopleFilter(self.request.GET)
         self.filter.fields["system"] = system_filter(_("Has an account in"), self.systems)
         office_fields.add_filter(self.filter, self.rights)
+        self.office_id = office_fields.chosen(self.filter)
+        self.rights = self.rights.within(self.office_id)
 
     def get(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if (file_format := request.GET.get("export")) in FORMATS:
@@ -69,6 +71,9 @@ class Access(Page):
         return super().get(request, *args, **kwargs)
 
     def intro(self) -> list[Any]:
+        if name := identity.office_names([self.office_id]).get(self.office_id):
+            everything = Link(_("Show all"), url("access", self.agency_id), returns=False)
+            return [components.cell([_("Office: %s") % name, everything])]
         if self.systems:
             return []
         return [
@@ -88,7 +93,7 @@ class Access(Page):
         ]
         everything = Link(_("All accounts"), url("accounts", self.agency_id))
         found += [Link(_("Connect a system"), url("connect", self.agency_id))] * (
-            MANAGE_MANAGERS in self.rights
+            MANAGE_MANAGERS in self.request.rights
         )
         return found * self.may_manage + [everything] * bool(self.systems)
 
@@ -117,11 +122,8 @@ class Access(Page):
         return shown, len(shown) if len(shown) < SHOWN else rows.count()
 
     def _more(self, count: int, finding: str) -> Any:
-        return (
-            Link(_("See all"), url("accounts", self.agency_id, finding=finding))
-            if count > SHOWN
-            else ""
-        )
+        address = url("accounts", self.agency_id, finding=finding, office=self.office_id or "")
+        return Link(_("See all"), address) if count > SHOWN else ""
 
     def _former(self) -> Panel:
         shown, count = self._first(queries.former(self.rights))
@@ -261,7 +263,7 @@ class Access(Page):
         if system_id := chosen.get("system"):
             active = active.filter(system=system_id)
         has_one, works = Q(id__in=active.values("card_id")), Q(listed_until=None)
-        found = identity.plain_cards(self.rights.within(chosen.get("office")))
+        found = identity.plain_cards(self.rights)
         found = found.filter(identity.matching_card(self.agency_id, chosen.get("q") or ""))
         found = found.filter({"working": works, "former": ~works}.get(chosen.get("who", ""), Q()))
         return found.filter(has_one if system_id else has_one | works).order_by("search_name", "id")

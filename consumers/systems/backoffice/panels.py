@@ -22,20 +22,23 @@ from memberships.ports.accounts import register
 
 
 @receiver(hooks.home_attention)
-def _attention(request: AdminRequest, rights: Rights, **kwargs: Any) -> Iterator[Link]:
+def _attention(
+    request: AdminRequest, rights: Rights, query: dict[str, Any], **kwargs: Any
+) -> Iterator[Link]:
     if not (register().is_on and (systems := list(queries.systems(rights)))):
         return
     agency_id = request.agency.id
     if count := queries.accounts(rights).filter(queries.FORMER).count():
         yield Link(
             _("Accounts that former staff still have: %d") % count,
-            url("access", agency_id),
+            url("access", agency_id, **query),
             "danger",
         )
     has_crm = any(system.kind in KINDS for system in systems)
     if has_crm and (count := queries.handovers(rights).filter(UNSETTLED).count()):
         yield Link(
-            _("Leavers whose clients are not yet handed over: %d") % count, url("access", agency_id)
+            _("Leavers whose clients are not yet handed over: %d") % count,
+            url("access", agency_id, **query),
         )
     if MANAGE_USERS not in request.rights:
         return

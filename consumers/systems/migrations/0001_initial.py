@@ -95,7 +95,7 @@ class Migration(migrations.Migration):
                             ("Forbidden", "The secret has no right to read the list of users."),
                             (
                                 "Unpaid",
-                                "The system's plan does not let programs in. It needs a paid one.",
+                                "The system's plan or subscription does not let programs in.",
                             ),
                             (
                                 "Refused",
@@ -140,7 +140,7 @@ class Migration(migrations.Migration):
                             ("Forbidden", "The secret has no right to read the list of users."),
                             (
                                 "Unpaid",
-                                "The system's plan does not let programs in. It needs a paid one.",
+                                "The system's plan or subscription does not let programs in.",
                             ),
                             (
                                 "Refused",
@@ -327,7 +327,7 @@ class Migration(migrations.Migration):
                             ("Forbidden", "The secret has no right to read the list of users."),
                             (
                                 "Unpaid",
-                                "The system's plan does not let programs in. It needs a paid one.",
+                                "The system's plan or subscription does not let programs in.",
                             ),
                             (
                                 "Refused",
@@ -417,7 +417,7 @@ class Migration(migrations.Migration):
                             ("Forbidden", "The secret has no right to read the list of users."),
                             (
                                 "Unpaid",
-                                "The system's plan does not let programs in. It needs a paid one.",
+                                "The system's plan or subscription does not let programs in.",
                             ),
                             (
                                 "Refused",

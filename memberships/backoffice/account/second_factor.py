@@ -87,7 +87,8 @@ class SecondFactor(ActionPage):
         if not self.is_enrolled:
             return [_("You stay signed in here, and are signed out everywhere else.")]
         strict = access.managed_companies(self.request.user).filter(requires_second_factor=True)
-        return [_("You cannot manage %s until you set one up again.") % each for each in strict]
+        text = _("If you remove it, you will be shut out of %s until you set one up again.")
+        return [text % each for each in strict]
 
     def act(self, otp: str) -> Any:
         user = self.request.user

@@ -158,6 +158,12 @@ class SetPassword(_SignedOut, auth_views.PasswordResetConfirmView):
     token_generator = passwords.link_tokens
     other = Link(_("Get a new link"), reverse_lazy("admin:forgot_password"))  # type: ignore[arg-type]
 
+    @classmethod
+    def as_view(cls, **options: Any) -> Any:
+        """The first press uses the link up, so the second must be told the first one's outcome."""
+        view: Any = super().as_view(**options)
+        return once.acts_once(view)
+
     def form_valid(self, form: Any) -> HttpResponse:
         try:
             passwords.set_password(actor=form.user, password=form.cleaned_data["new_password1"])
@@ -214,7 +220,7 @@ class AccountForm(Form, ProfileForm):
 
 class Account(ActionPage):
     needs = SIGNED_IN
-    title, icon, submit = _("My account"), "account_circle", _("Save")
+    title, submit = _("My account"), _("Save")
     form_class, edits = AccountForm, True
     template_name = "backoffice/account.html"
     returns_to = "account"

@@ -40,6 +40,11 @@ class SettingsForm(Form):
             "else to the head of their office or of the agency."
         ),
     )
+    hides_work = forms.BooleanField(
+        label=_("Hide “Work and money”"),
+        required=False,
+        help_text=_("For an agency that keeps its deals and commissions elsewhere."),
+    )
     usual_items = LinesField(
         label=_("Things that every agent gets"),
         help_text=_(
@@ -65,7 +70,6 @@ class SettingsForm(Form):
 class Settings(ActionPage):
     needs = MANAGE_USERS
     title, submit = _("Settings"), _("Save")
-    icon = "settings"
     form_class, edits = SettingsForm, True
     returns_to = "home"
 

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import VIEW_OFFICE
+from memberships.audit import Action
 from memberships.backoffice.base.dates import DayField
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
@@ -14,11 +15,13 @@ from memberships.backoffice.base.site import OPERATOR, AdminRequest
 from memberships.exporting import exporters
 from memberships.lib import phones
 from memberships.lib.formats import NOTHING, moment
-from memberships.models import AuditEntry
+from memberships.models import AgencyKey, AuditEntry
+
+_ABOUT_KEYS = (Action.KEY_ISSUED, Action.KEY_REVOKED)
 
 
 class AuditFilter(Form):
-    q = SearchField()
+    q = SearchField(_("Name, phone or API key"))
     topic = forms.ChoiceField(
         label=_("About"),
         required=False,
@@ -34,7 +37,7 @@ class AuditFilter(Form):
             ("work", _("Leads, deals and fixations")),
             ("commission", _("Commissions")),
             ("company", _("Settings")),
-            ("key", _("Keys")),
+            ("key", _("API keys")),
             ("webhook", _("Webhooks")),
         ],
     )
@@ -46,7 +49,7 @@ class AuditFilter(Form):
 class AuditLog(ListAdmin):
     needs = VIEW_OFFICE
     model = AuditEntry
-    title, icon = _("Audit log"), "history"
+    title = _("Audit log")
     empty_text = _("Nothing has happened yet.")
     filter_form, filters_by_office = AuditFilter, True
     exporter = exporters.AuditLog()
@@ -64,7 +67,11 @@ class AuditLog(ListAdmin):
         if text := filters["q"]:
             people = self.people(request, text)
             by_phone = Q(data__phone=phones.normalise_or_none(text) or text)
-            found = found.filter(by_phone | Q(actor__in=people) | Q(subject__in=people))
+            keys = AgencyKey.objects.filter(name__icontains=text)
+            keys = keys.filter(company=request.agency) if request.agency else keys
+            by_key = Q(actor__in=keys.values("actor"))
+            by_key |= Q(action__in=_ABOUT_KEYS, data__name__icontains=text)
+            found = found.filter(by_phone | by_key | Q(actor__in=people) | Q(subject__in=people))
         return found
 
     def entries(self, request: AdminRequest) -> QuerySet:
@@ -98,7 +105,7 @@ class PlatformFilter(AuditFilter):
 
 class PlatformLog(AuditLog):
     needs = OPERATOR
-    title, icon = _("Platform's audit log"), "manage_history"
+    title = _("Platform's audit log")
     filter_form, filters_by_office = PlatformFilter, False
     exporter = exporters.PlatformLog()
     ordering: Any = ("-id",)

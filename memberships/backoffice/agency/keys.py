@@ -22,6 +22,8 @@ from memberships.pages.fields import LineField
 from memberships.pages.hooks import collect
 from memberships.vocabulary import Role
 
+_WHAT_IT_IS = _("A key lets a program work in this agency.")
+
 
 def stopping_with(held: RoleAssignment, name: object) -> Iterator[str]:
     """A warning, for a page that can take this role away."""
@@ -39,15 +41,25 @@ def stopping_with(held: RoleAssignment, name: object) -> Iterator[str]:
         yield text % {"name": name, "made": ", ".join(made)}
 
 
-class Keys(Page):
-    needs = MANAGE_MANAGERS
-    title, icon = _("Keys"), "key"
+class Integrations(Page):
+    needs, title = MANAGE_MANAGERS, _("Integrations")
 
     def intro(self) -> list[Any]:
-        return [
-            _("A key lets a program work in this agency."),
-            _("It stops for good when its maker is no longer a head."),
-        ]
+        return [_("These connect your own programs to PIN. Your programmer will know what to ask.")]
+
+    def panels(self) -> list[Panel]:
+        agency_id, count = self.request.agency.id, agency_keys.listed(self.request.rights).count()
+        keys = Link(Keys.title, url("keys", agency_id)), _WHAT_IT_IS, count
+        rows = [keys, *collect(hooks.integrations, company_id=agency_id)]
+        return [Panel(self.title, [_("Title"), _("What it is for"), _("How many")], rows)]
+
+
+class Keys(Page):
+    needs = MANAGE_MANAGERS
+    title = _("API keys")
+
+    def intro(self) -> list[Any]:
+        return [_WHAT_IT_IS, _("It stops for good when its maker is no longer a head.")]
 
     def buttons(self) -> list[Link]:
         return [
@@ -92,7 +104,7 @@ class KeyForm(Form):
 class NewKey(ActionPage):
     needs = MANAGE_MANAGERS
     title = submit = _("Make a key")
-    form_class, returns_to = KeyForm, "keys"
+    form_class, returns_to, adds = KeyForm, "keys", True
 
     def act(self, **values: Any) -> Any:
         key, secret = agency_keys.issue(

@@ -177,7 +177,7 @@ class ConfirmRestore(ActionPage):
             ]
             for key in agency_keys.listed(self.request.rights).order_by("created_at")
         ]
-        return Panel(_("Keys"), [_("Title"), _("When"), _("Actions")], rows, _("None."))
+        return Panel(_("API keys"), [_("Title"), _("When"), _("Actions")], rows, _("None."))
 
     def _links(self) -> Panel:
         rows = [

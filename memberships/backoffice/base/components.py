@@ -26,6 +26,8 @@ class Link:
     posts: bool = False
     returns: bool = True
     """Whether the page that it opens leads back to this one, as it is filtered now."""
+    is_rare: bool = False
+    """For a button, which is then under "More"."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,21 @@ class Panel:
     def columns(self) -> list[tuple[StrOrPromise, Any]]:
         """Each heading, with the first value under it."""
         return list(zip(self.headings, self.rows[0], strict=True))
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Bars, each with its label, its size, and its figure as a cell."""
+
+    title: StrOrPromise
+    bars: Sequence[tuple[object, float, object]]
+    is_upright: bool = False
+
+    @property
+    def scaled(self) -> list[tuple[object, int, object]]:
+        """With each size as a percentage of the largest."""
+        largest = max((size for _label, size, _figure in self.bars), default=0) or 1
+        return [(label, round(100 * size / largest), figure) for label, size, figure in self.bars]
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,9 @@ def person_label(user: User) -> str:
     return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
 
 
-def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, str]]:
+def picker_choices(
+    rights: Rights, people: Iterable[Any], *, by_load: bool = False
+) -> list[tuple[UUID, str]]:
     """Each of `queries.colleagues` with their present load, and any day on which they leave."""
     by_id = {person.id: person for person in people}
     loads = dict(collect(hooks.live_work_counts, company_id=rights.company_id, user_ids=by_id))
@@ -129,7 +131,8 @@ def picker_choices(rights: Rights, people: Iterable[Any]) -> list[tuple[UUID, st
             notes.append(_("leaves on %s") % day(person.leaves_at))
         return ", ".join(notes)
 
-    return [(user_id, label(person)) for user_id, person in by_id.items()]
+    in_order = sorted(by_id, key=lambda id_: loads.get(id_, 0)) if by_load else by_id
+    return [(user_id, label(by_id[user_id])) for user_id in in_order]
 
 
 class PeopleField(forms.Field):

@@ -72,11 +72,12 @@ class ListAdmin(ModelAdmin):
     """A column returns text, a `Link`, or a list of those."""
 
     title: StrOrPromise
-    icon: str
     model: Any
     needs = NOBODY
     filter_form: type[Form] = Form
     filters_by_office = False
+    lists_people = False
+    """Each row is then one line, and on a phone only its main columns show."""
     empty_text: StrOrPromise
     exporter: Exporter | None = None
 
@@ -126,6 +127,10 @@ class ListAdmin(ModelAdmin):
         """The id that this row's checkbox sends. None leaves it without one."""
         return None
 
+    def label(self, row: Any) -> str:
+        """That of its checkbox."""
+        return str(row)
+
     def shows(self, row: Any, column: str) -> bool:
         """Whether this row has a value in that column."""
         return True
@@ -138,8 +143,7 @@ class ListAdmin(ModelAdmin):
 
     def filtered(self, request: Any) -> Rights:
         """The caller's rights, narrowed to the office that the filter names."""
-        form = request.filter_form
-        return request.rights.within(form.cleaned_data.get("office") if form.is_valid() else None)
+        return request.rights.within(office_fields.chosen(request.filter_form))
 
     def get_queryset(self, request: Any) -> QuerySet:
         form = getattr(request, "filter_form", None) or self.get_filter_form(request)
@@ -176,10 +180,10 @@ class ListAdmin(ModelAdmin):
             "headings": headings,
         }
         context["rows"] = rows = self._shown_rows(request, found, headings)
-        for heading, (_name, _text, value) in zip(
+        for heading, (name, _text, value) in zip(
             headings, rows[0].cells if rows else (), strict=False
         ):
-            heading["first_value"] = value
+            heading |= {"name": name, "first_value": value}
         return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
 
     def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
@@ -190,7 +194,7 @@ class ListAdmin(ModelAdmin):
         ]
         return [
             _Row(
-                row,
+                self.label(row),
                 self.tick(request, row),
                 [(n, text, of(row) if self.shows(row, n) else NOTHING) for n, text, of in columns],
             )

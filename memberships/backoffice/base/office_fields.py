@@ -36,6 +36,11 @@ def add_filter(form: forms.Form, rights: Rights) -> None:
         form.order_fields(["q", "office"])
 
 
+def chosen(form: forms.Form) -> UUID | None:
+    """The office that a form with `add_filter` names."""
+    return form.cleaned_data.get("office") if form.is_valid() else None
+
+
 def add_choice(form: forms.Form, rights: Rights, offices: Sequence[Office]) -> None:
     """Its cleaned `office` is a name, as a card takes it."""
     if offers_choice(rights, offices):

@@ -28,8 +28,6 @@ class Page(TemplateView):
     request: AdminRequest
     needs = NOBODY
     title: StrOrPromise = ""
-    icon = ""
-    """For a page in the menu."""
     about: Target | None = None
     """The kind of thing that its address names. That thing is then its `target`."""
     target: Any
@@ -79,6 +77,10 @@ class ActionPage(FormPage, Page):
         elif self.edits:
             request.user = access.lock_actor(request.caller)[request.caller.id]
             request.agency = request.agency and lock_company(request.agency.id)
+
+    def consequences(self) -> Sequence[StrOrPromise]:
+        """For a form whose questions should come first. They are said just above its button."""
+        return ()
 
     def back_url(self) -> str:
         return site.address(self.returns_to, self.request.agency)

@@ -1,6 +1,6 @@
-"""The site: who gets in, which agency a request is about, and the sidebar."""
+"""The site: who gets in, which agency a request is about, and the menu."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
@@ -24,6 +24,7 @@ from memberships.access import Caller, Rights
 from memberships.auth.permissions import ANYONE
 from memberships.backoffice.base import shown_once
 from memberships.backoffice.base.components import in_same_tab, url
+from memberships.backoffice.base.places import Item, Place
 from memberships.errors import NotFound, PermissionDenied, Refusal
 from memberships.models import Company, User
 from memberships.models.company import DEFAULT_TIME_ZONE
@@ -83,42 +84,55 @@ class BackOffice(UnfoldAdminSite):
     def get_log_entries(self, request: HttpRequest) -> list[Any]:
         return []
 
-    def address(self, name: str, agency: Company | None) -> str:
+    def address(self, name: str, agency: Company | None, **query: str) -> str:
         """Of a page that takes no id, or only its agency's."""
-        return (
-            url(name, agency.id) if agency and self._routes[name].pattern.converters else url(name)
-        )
+        ids = [agency.id] if agency and self._routes[name].pattern.converters else []
+        return url(name, *ids, **query)
 
     def each_context(self, request: Any) -> dict[str, Any]:
         if not hasattr(request, "rights"):
             return {}
-        secrets = shown_once.on_this_page(request)
-        context = {
-            "menu": self.get_sidebar_list(request),
+        context = self._navigation(request) | {
             "here": _here(request),
-            "secrets": secrets,
+            "secrets": shown_once.on_this_page(request),
         }
         if request.agency and request.agency.closed_at:
             return context | {"closing": jobs.of(JobKind.CLOSING, request.agency.id).first()}
         return context
 
-    def get_sidebar_list(self, request: Any) -> list[dict[str, Any]]:
-        """The menu, less the pages that are switched off or that this person may not open."""
-        agency, rights, here = request.tab_agency, request.rights, _here(request)
+    def _navigation(self, request: Any) -> dict[str, Any]:
+        """The menu, the search and, on a page that is one of several tabs, those tabs."""
+        agency, rights, match = request.tab_agency, request.rights, request.resolver_match
         if agency and request.agency is None:
             rights = access.rights_of(request.caller, agency.id)
         held = {SIGNED_IN, *rights.permissions, *([OPERATOR] if request.user.is_superuser else [])}
+        menu = [
+            [item for place in group if (item := self._item(request, place, held))]
+            for group in _wiring().MENU
+        ]
+        found: dict[str, Any] = {"menu": [group for group in menu if group]}
+        if access.VIEW_OFFICE in rights:
+            found["search_url"] = url("search", agency.id)
+        if match.url_name == getattr(match.func, "tab", None):
+            items = (item for group in menu for item in group)
+            found["place"] = next(
+                (each for each in items if each.is_current and each.tabs[1:]), None
+            )
+        return found
 
-        def items(names: list[str]) -> Iterator[dict[str, Any]]:
-            for name in names:
-                view: Any = name in self._routes and self._routes[name].callback
-                if view and view.needs in held:
-                    link = self.address(name, agency)
-                    shown = {"title": view.page.title, "icon": view.page.icon}
-                    yield {**shown, "link": in_same_tab(link, here), "active": link == request.path}
-
-        groups = [{"title": title, "items": list(items(names))} for title, names in _wiring().MENU]
-        return [group for group in groups if group["items"]]
+    def _item(self, request: Any, place: Place, held: set[str]) -> Item | None:
+        """Less the pages that are switched off, or that this person may not open."""
+        agency, here, tabs = request.tab_agency, _here(request), []
+        current = getattr(request.resolver_match.func, "tab", None)
+        for tab in place.tabs:
+            view: Any = tab.route in self._routes and self._routes[tab.route].callback
+            if view and view.needs in held:
+                link = in_same_tab(self.address(tab.route, agency, **tab.query), here)
+                tabs.append(Item(tab.title or view.page.title, link, tab.route == current))
+        is_current = any(tab.route == current for tab in place.tabs)
+        if not tabs or (agency and place.is_hidden(agency) and not is_current):
+            return None
+        return Item(place.title, tabs[0].link, is_current, place.icon, tabs)
 
     @property
     def _routes(self) -> dict[str | None, URLPattern]:

@@ -6,16 +6,17 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, Subquery
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 
 from memberships import access, queries
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, badge, url
 from memberships.lib.formats import NOTHING, day
-from memberships.models import Card, Membership, Pause, User
+from memberships.models import Card, Membership, Pause, RoleAssignment, User
 from memberships.vocabulary import ExitGround, MembershipStatus, UserStatus
 
 _ENDED: dict[str, Any] = {
@@ -67,7 +68,8 @@ def marks_of(card: Card) -> list[str]:
 
 
 def how_it_ended(reason: str | None) -> str:
-    return badge(_ENDED.get(reason or "", MembershipStatus.LEFT.label))
+    text = _ENDED.get(reason or "", MembershipStatus.LEFT.label)
+    return badge(text, "bad" if reason == ExitGround.EXCLUDED else "")
 
 
 def access_badges(
@@ -84,7 +86,10 @@ def access_badges(
 
 def tenure_of(membership: Membership | Card) -> str:
     card = membership.card if isinstance(membership, Membership) else membership
-    return NOTHING if card.is_yet_to_start else timesince(card.listed_from, card.listed_until)
+    if card.is_yet_to_start:
+        return NOTHING
+    first, last = timezone.localdate(card.listed_from), timezone.localdate(card.listed_until)
+    return timesince(first, last) if first < last else gettext("Under a day")
 
 
 def first_day(card: Card) -> str:
@@ -111,5 +116,9 @@ def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict
         since=Subquery(pause.values("since")), until=Subquery(pause.values("until"))
     )
     badges = {role.user_id: access_badges(role.user, role.since, role.until) for role in roles}
+    is_here = Exists(RoleAssignment.objects.filter(company=company_id, user=OuterRef("agent_user")))
+    gone = queries.plain_cards(rights).filter(~is_here, agent_user__in=user_ids)
+    ended = gone.order_by("listed_until").values_list("agent_user", "listed_reason")
+    badges |= {user_id: [how_it_ended(reason)] for user_id, reason in ended}
     known = queries.known_as((company_id, user_id) for user_id in user_ids)
     return {name.id: components.beside([name, *badges.get(name.id, ())]) for name in known.values()}

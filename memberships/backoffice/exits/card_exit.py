@@ -51,7 +51,7 @@ class EndCard(CardPage):
             return CardEnded.title
         return CardHasAccount.title if self.target.owner_id else None
 
-    def intro(self) -> list[Any]:
+    def consequences(self) -> list[Any]:
         return [
             _("They have not signed in, so they have no access to PIN, and get no SMS."),
             *doors.left_to_people(self.request.agency.id, [self.target]),
@@ -61,12 +61,12 @@ class EndCard(CardPage):
     def get_form_kwargs(self) -> dict[str, Any]:
         about: dict[str, Any] = {"rights": self.request.rights, "leaver_id": None, "processes": []}
         about["clients_in"] = register().handing_over(self.target.company_id)
-        return {**super().get_form_kwargs(), **about}
+        return {**super().get_form_kwargs(), **about, "card": self.target}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
         add_reason(form, self.request.agency)
-        form.order_fields(["successor", "end_reason", "left_because"])
+        form.order_fields(["end_reason", "left_because"])
         return form
 
     def act(self, **fields: Any) -> Any:

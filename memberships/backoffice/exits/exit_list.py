@@ -71,7 +71,7 @@ class ExitList(ListAdmin):
 
     needs = VIEW_OFFICE
     model = Card
-    title, icon = _("All exits"), "logout"
+    title = _("All exits")
     empty_text = _("None.")
     filter_form, filters_by_office = ExitFilter, True
     list_display = ("leaver", "when", "state", "left_to_do")
@@ -106,7 +106,7 @@ class Exits(Page):
     """The first few of each state, in `ExitList`'s columns."""
 
     needs = VIEW_OFFICE
-    title, icon = _("Exits"), "logout"
+    title = _("Exits")
 
     def intro(self) -> list[Any]:
         return [

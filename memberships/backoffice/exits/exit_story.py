@@ -167,7 +167,7 @@ class ExitStory(Page):
         return any(map(is_agents_choice, self.schedules))
 
     def _taker(self, work: Any) -> Any:
-        marks = [badge(_("Nobody was named"))] * work.is_fallback
+        marks = [badge(_("No successor could take it"))] * work.is_fallback
         is_own = not work.is_fallback and self._is_agents_choice
         marks += [badge(_("The agent's choice"))] * is_own
         marks += [badge(_("Given back"))] * bool(work.given_back_at)

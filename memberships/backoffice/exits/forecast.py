@@ -34,7 +34,7 @@ def is_agents_choice(schedule: ScheduledExit) -> bool:
     """Whether any successors that it has were named by the leaver."""
     if not isinstance(schedule, Resignation) or schedule.named_by_id:
         return False
-    return not schedule.membership.company.managers_choose_successors
+    return successors.chosen_by_managers(schedule.membership) is None
 
 
 class Forecast:
@@ -52,6 +52,11 @@ class Forecast:
     @cached_property
     def moves(self) -> dict[Process, Seat | None]:
         return successors.forecast(self.schedule, self.handover, self._processes)
+
+    @property
+    def named(self) -> str:
+        """Everyone who is to take any of it, but for the fallback."""
+        return self._names(iter([*self.handover.common_ids, *self.handover.by_process.values()]))
 
     def sentences(self) -> Iterator[str]:
         named = self.handover.common_ids + list(self.handover.by_process.values())

@@ -13,20 +13,23 @@ from memberships import ports, queries
 from memberships.access import Rights
 from memberships.backoffice import hooks
 from memberships.backoffice.base.components import Panel
-from memberships.backoffice.base.forms import PickerForm
+from memberships.backoffice.base.forms import PeopleField, PickerForm, picker_choices
 from memberships.backoffice.people.agent import SHOWN_PROCESSES, live_work_panel
 from memberships.lib.formats import moment
-from memberships.models import Resignation, ScheduledExit
+from memberships.models import Card, Resignation, ScheduledExit
 from memberships.operations.handover import Handover
 from memberships.operations.shared import successors
 from memberships.pages.hooks import collect
+
+_NEARBY = 50
+_FIRST = ("nearby", "successor")
 
 
 class HandoverForm(PickerForm):
     """Successors who share the live work, and one for each process that should go elsewhere.
 
     `processes` is None where they are not known. `clients_in` names the connected systems in which
-    the successors also take clients.
+    the successors also take clients. With the leaver's `card`, their own office is listed first.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class HandoverForm(PickerForm):
         leaver_id: UUID | None,
         processes: list[ports.Process] | None,
         clients_in: Sequence[str] = (),
+        card: Card | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -63,23 +67,45 @@ class HandoverForm(PickerForm):
                 "They share the work equally, and the clients in “%s” too. If you name nobody, "
                 "those clients wait a day, and then go to the head of the office or of the agency."
             ) % ", ".join(clients_in)
+        if card and "successor" in pickers:
+            self._add_nearby(rights, card, pickers["successor"])
         self.add_pickers(rights, pickers, but=leaver_id)
-        self.order_fields(["successor"])
+
+    def _add_nearby(self, rights: Rights, card: Card, picker: dict[str, Any]) -> None:
+        """The least busy come first. Those who are named already are among them, and ticked."""
+        named = self.initial.get("successor", [])
+        people = queries.colleagues_beside(rights, card, _NEARBY, also=named)
+        if choices := picker_choices(rights, people, by_load=True):
+            choices.sort(key=lambda choice: choice[0] not in named)
+            self.initial = {**self.initial, "nearby": named, "successor": []}
+            boxes = forms.CheckboxSelectMultiple(choices=choices)
+            self.fields["nearby"] = PeopleField(label=picker["label"], required=False, widget=boxes)
+            picker["label"] = _("Anyone else who takes it")
+
+    def first_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _FIRST if name in self.fields]
 
     def main_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if not field.name.startswith("to_")]
+        return [each for each in self if not (each.name in _FIRST or each.name.startswith("to_"))]
 
     def panel(self) -> Panel:
+        """It is folded until one of its items has a successor of its own."""
         more = collect(hooks.work_lists, **self._who)
-        return live_work_panel(
+        panel = live_work_panel(
             self.processes, _("Its own successor"), lambda p: self[f"to_{p.id}"], more=more
         )
+        if not self.processes:
+            return panel
+        title = _("Give single items to someone else (live work: %d)") % len(self.processes)
+        is_used = any(each.value() for each in self if each.name.startswith("to_"))
+        return replace(panel, title=title, is_folded=not is_used)
 
     def clean(self) -> dict[str, Any]:
         data = super().clean()
         named = {UUID(name[3:]): data.pop(name) for name in list(data) if name.startswith("to_")}
         by_process = {process_id: user_id for process_id, user_id in named.items() if user_id}
-        return {"handover": Handover.among(data.pop("successor", []), by_process), **data}
+        common = dict.fromkeys(id_ for name in _FIRST for id_ in data.pop(name, []))
+        return {"handover": Handover.among(list(common), by_process), **data}
 
 
 def chosen_before(schedule: ScheduledExit) -> dict[str, Any]:
@@ -90,10 +116,10 @@ def chosen_before(schedule: ScheduledExit) -> dict[str, Any]:
 
 
 def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]:
-    """Warnings, for each scheduled exit that counts on one of these people."""
+    """Warnings, for each scheduled exit that counts on one of these people, in any office."""
     named = (
         (names[user_id], schedule)
-        for schedule in queries.counting_on(rights, names)
+        for schedule in queries.counting_on(rights.over_all_offices(), names)
         for user_id in sorted(Handover.from_stored(schedule.handover).user_ids & names.keys())
     )
     for name, schedule in named:
@@ -102,7 +128,9 @@ def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]
             "leaver": schedule.membership.card,
             "when": moment(schedule.effective_at),
         }
-        if isinstance(schedule, Resignation):
+        if not rights.covers(schedule.membership.card.office_id):
+            yield _("%(name)s is to take the work of someone in another office.") % who
+        elif isinstance(schedule, Resignation):
             yield _("%(name)s is to take the work of %(leaver)s on %(when)s.") % who
         else:
             yield (
@@ -115,9 +143,16 @@ def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]
 
 
 def leaving_too(rights: Rights, user_ids: set[UUID]) -> Iterator[str]:
-    for schedule in queries.scheduled_exits(rights, Q(membership__agent_user__in=user_ids)):
-        who = {"name": schedule.membership.card, "when": moment(schedule.effective_at)}
-        yield _("%(name)s, who would take the work, is leaving too, on %(when)s.") % who
+    """Of someone in another office, it tells the head of an office neither how nor when."""
+    theirs = Q(membership__agent_user__in=user_ids)
+    for schedule in queries.scheduled_exits(rights.over_all_offices(), theirs):
+        card = schedule.membership.card
+        if rights.covers(card.office_id):
+            who = {"name": card, "when": moment(schedule.effective_at)}
+            yield _("%(name)s, who would take the work, is leaving too, on %(when)s.") % who
+        else:
+            name = card.full_name or _("A colleague")
+            yield _("%s, who would take the work, is due to leave too.") % name
 
 
 def successors_in(chosen: Mapping[str, Any]) -> set[UUID]:

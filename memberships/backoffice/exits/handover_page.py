@@ -51,7 +51,12 @@ class HandoverPage(ExitPage, ActionPage):
     def get_form_kwargs(self) -> dict[str, Any]:
         about = {"rights": self.request.rights, "leaver_id": self.target.agent_user_id}
         about["clients_in"] = register().handing_over(self.target.company_id)
-        return {**super().get_form_kwargs(), **about, "processes": self.processes}
+        return {
+            **super().get_form_kwargs(),
+            **about,
+            "processes": self.processes,
+            "card": self.target.card,
+        }
 
     def panels(self) -> list[Panel]:
         if self.processes is None:

@@ -63,7 +63,7 @@ class TerminateMany(TickedPage):
     def facts(self) -> dict[Any, object]:
         return {f"{card} {phones.display(card.phone)}": status_of(card) for card in self.ticked}
 
-    def intro(self) -> list[Any]:
+    def consequences(self) -> list[Any]:
         unclaimed = _("Those who have not signed in have no access to PIN, and get no SMS.")
         has_agents = any(card.membership_id for card in self.working)
         has_others = any(card.is_unclaimed for card in self.working)
@@ -85,6 +85,11 @@ class TerminateMany(TickedPage):
             elif user_id:
                 going[user_id] = card
                 yield from termination.side_effects(self.request, card, card, roles)
+        if any(card.leaves_at for card in going.values()):
+            yield _(
+                "An exit that is already scheduled keeps its terms and its note. Unless you name "
+                "successors here, it keeps its own too, even if the agent chose them."
+            )
         yield from as_successors(rights, going)
         yield from termination.if_just_past(chosen)
         yield from leaving_too(rights, successors_in(chosen))

@@ -40,6 +40,9 @@ class NameSuccessors(HandoverPage):
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if self.target.held_up_at:
             yield _("The termination is held up, and will be made as soon as you save.")
+        named = Forecast(self.request.rights, self.schedules[0], None).named
+        if named and "handover" in chosen and not successors_in(chosen):
+            yield _("You have chosen nobody. Saving takes the work away from: %s.") % named
         yield from leaving_too(self.request.rights, successors_in(chosen))
 
     def act(self, handover: Handover) -> Any:

@@ -1,4 +1,4 @@
-"""Terminating an agent, and cancelling a scheduled termination."""
+"""Terminating an agent, and moving or cancelling a scheduled termination."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -35,8 +35,12 @@ from memberships.lib import zones
 from memberships.lib.formats import moment
 from memberships.models import Card, Company, Membership, ScheduledTermination
 from memberships.operations.handover import Handover
-from memberships.operations.shared.schedules import CLOCK_TOLERANCE
-from memberships.operations.terminate import cancel_termination, terminate_membership
+from memberships.operations.shared.schedules import CLOCK_TOLERANCE, obstacle_to_moving
+from memberships.operations.terminate import (
+    cancel_termination,
+    move_termination,
+    terminate_membership,
+)
 from memberships.pages.fields import add_reason
 from memberships.vocabulary import ExitGround
 from outbox import db
@@ -46,6 +50,10 @@ CONSEQUENCES = [
     _("Their history stays, as do the commissions that they have earned. They are told by SMS."),
     _("Only a new invitation can bring them back."),
 ]
+
+
+def _moment_label() -> str:
+    return _("Date and time (%s)") % zones.city(str(timezone.get_current_timezone()))
 
 
 class TerminationForm(HandoverForm):
@@ -64,9 +72,8 @@ class TerminationForm(HandoverForm):
     def __init__(self, *, agency: Company, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         add_reason(self, agency)
-        self.order_fields(["successor", "when", "effective_at", "by_agreement", "left_because"])
-        zone = zones.city(str(timezone.get_current_timezone()))
-        self.fields["effective_at"].label = _("Date and time (%s)") % zone
+        self.order_fields(["when", "effective_at", "by_agreement", "left_because"])
+        self.fields["effective_at"].label = _moment_label()
 
     def clean(self) -> dict[str, Any]:
         data = super().clean()
@@ -114,8 +121,12 @@ def side_effects(
             _("A termination of %(name)s is already scheduled for %(when)s. “Now” replaces it.")
             % who
         )
+    yield from if_notice_given(leaver, card)
+
+
+def if_notice_given(leaver: Any, card: Card) -> Iterator[Any]:
     if leaver.resigns_at:
-        notice = {**who, "when": moment(leaver.resigns_at)}
+        notice = {"name": card, "when": moment(leaver.resigns_at)}
         yield _("%(name)s has given notice for %(when)s. The earlier exit takes effect.") % notice
 
 
@@ -163,7 +174,7 @@ class Terminate(HandoverPage):
             else {**scheduled, _("Live work"): len(self.processes)}
         )
 
-    def intro(self) -> list[Any]:
+    def consequences(self) -> list[Any]:
         return [
             CONSEQUENCES[0],
             *doors.left_to_people(self.request.agency.id, [self.target.card]),
@@ -193,9 +204,8 @@ class Terminate(HandoverPage):
         return outcome(ended)
 
 
-class CancelTermination(ActionPage):
+class _ScheduledPage(ActionPage):
     needs, about = MANAGE_OFFICE, targets.MEMBERSHIP
-    title, submit = _("Cancelling a termination"), _("Cancel the termination")
 
     def back_url(self) -> str:
         return url("agent", self.target.company_id, self.target.agent_user_id)
@@ -218,15 +228,57 @@ class CancelTermination(ActionPage):
     def revision(self) -> object:
         return self.termination.id
 
+    @property
+    def ids(self) -> dict[str, Any]:
+        return {
+            "actor": self.request.caller,
+            "company_id": self.target.company_id,
+            "agent_user_id": self.target.agent_user_id,
+            "etags": [self.target.etag],
+            "termination_id": self.termination.id,
+        }
+
+
+class CancelTermination(_ScheduledPage):
+    title, submit = _("Cancelling a termination"), _("Cancel the termination")
+
     def intro(self) -> list[Any]:
-        return [outcome(self.target), _("The agent stays on the team, and is told by SMS.")]
+        told: Any = _("The agent stays on the team, and is told by SMS.")
+        if at := self.target.resigns_at:
+            told = _("The agent is told by SMS. Their own notice, for %s, stands.") % moment(at)
+        return [outcome(self.target), told]
 
     def act(self) -> Any:
-        cancel_termination(
-            actor=self.request.caller,
-            company_id=self.target.company_id,
-            agent_user_id=self.target.agent_user_id,
-            etags=[self.target.etag],
-            termination_id=self.termination.id,
-        )
+        cancel_termination(**self.ids)
         return _("The termination is cancelled.")
+
+
+class MoveTermination(_ScheduledPage):
+    title, submit = _("The date of a termination"), _("Change the date")
+
+    def obstacle(self) -> Any:
+        return super().obstacle() or obstacle_to_moving(self.termination, db.now())
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"effective_at": self.termination.effective_at}
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        form.fields["effective_at"] = field = MomentField(_moment_label())
+        field.required = True
+        return form
+
+    def intro(self) -> list[Any]:
+        kept = _("Its successors, terms and note stay. The agent is told the new date by SMS.")
+        return [outcome(self.target), kept]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield from if_notice_given(self.target, self.target.card)
+        yield from as_successors(self.request.rights, {self.target.agent_user_id: self.target.card})
+        named = Handover.from_stored(self.termination.handover)
+        yield from leaving_too(self.request.rights, named.user_ids)
+
+    def act(self, effective_at: datetime) -> Any:
+        if effective_at == self.termination.effective_at.replace(second=0, microsecond=0):
+            return outcome(self.target)
+        return announcement(move_termination(**self.ids, effective_at=effective_at))

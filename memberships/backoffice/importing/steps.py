@@ -66,7 +66,7 @@ class ListForm(Form):
 
 class Upload(ActionPage):
     needs = MANAGE_USERS
-    title, submit, icon = _("Import"), _("Check the list"), "upload_file"
+    title, submit = _("Import"), _("Check the list")
     form_class = ListForm
     returns_to = "invitations"
     extra_context = _at(1) | {"form_first": True}
@@ -284,7 +284,7 @@ class Preview(leavers.WithLeavers, _Step):
                 required=False,
             )
         if agents := [row for row in self.rows if row.outcome == Outcome.INVITED]:
-            told: list[Any] = [_("You can also do it later, from Team.")]
+            told: list[Any] = [_("You can also do it later, from People.")]
             if foreign := [row.foreign_country for row in agents if row.foreign_country]:
                 details = {"count": len(foreign), "countries": ", ".join(sorted(set(foreign)))}
                 told.insert(

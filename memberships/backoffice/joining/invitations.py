@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from django import forms
@@ -14,10 +15,10 @@ from django.utils.translation import gettext_lazy as _
 from memberships import access, queries
 from memberships.access import MANAGE_MANAGERS, MANAGE_OFFICE, VIEW_OFFICE
 from memberships.backoffice.base import components, office_fields, targets
-from memberships.backoffice.base.components import Link, badge, url
+from memberships.backoffice.base.components import Link, Panel, badge, url
 from memberships.backoffice.base.forms import Form, SearchField
 from memberships.backoffice.base.lists import ListAdmin
-from memberships.backoffice.base.pages import ActionPage
+from memberships.backoffice.base.pages import ActionPage, TickedPage
 from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.people.cards import rehire_warnings, sharing_number
 from memberships.errors import (
@@ -62,14 +63,15 @@ class InvitationFilter(Form):
 class Invitations(ListAdmin):
     needs = VIEW_OFFICE
     model = Invitation
-    title, icon = _("Invitations"), "forward_to_inbox"
+    title = _("Invitations")
     empty_text = _("Nobody has been invited yet.")
     filter_form = InvitationFilter
+    filters_by_office = lists_people = True
     ordering = ("-created_at", "-id")
-    list_display = ("number", "name", "position", "state", "sms", "sent", "until", "choices")
+    list_display = ("name", "phone", "position", "state", "sms", "sent", "until", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        found = queries.invitations(request.rights, status=filters["status"])
+        found = queries.invitations(self.filtered(request), status=filters["status"])
         named = found.alias(search_name=folded("full_name"))
         return named.filter(queries.matching(filters["q"] or ""))
 
@@ -90,8 +92,18 @@ class Invitations(ListAdmin):
     def buttons(self, request: AdminRequest) -> list[Link]:
         return invite_buttons(request)
 
+    def bulk_buttons(self, request: AdminRequest) -> list[Link]:
+        resend = Link(_("Resend the selected"), url("resend_many", request.agency.id))
+        return [resend] * bool(invite_buttons(request))
+
+    def tick(self, request: AdminRequest, row: Any) -> UUID | None:
+        return row.id if row.may_send and row.current_status == InvitationStatus.PENDING else None
+
+    def label(self, row: Invitation) -> str:
+        return row.full_name or phones.display(row.phone)
+
     @admin.display(description=_("Phone"))
-    def number(self, row: Invitation) -> str:
+    def phone(self, row: Invitation) -> str:
         return components.phone(row.phone)
 
     @admin.display(description=_("Name"))
@@ -100,7 +112,7 @@ class Invitations(ListAdmin):
 
     @admin.display(description=_("Role"))
     def position(self, row: Any) -> str:
-        return components.role_in(row.get_role_display(), row.office_names)
+        return ", ".join([row.get_role_display(), *sorted(row.office_names)])
 
     @admin.display(description=_("Status"))
     def state(self, row: Invitation) -> str:
@@ -284,6 +296,46 @@ class Resend(_InvitationPage):
             invitation_id=self.target.id,
         )
         return _("The invitation is sent again.")
+
+
+class ResendMany(TickedPage):
+    needs, returns_to = MANAGE_OFFICE, LIST
+    title, submit = _("Resending invitations"), _("Resend")
+
+    def find(self, ids: list[UUID]) -> Any:
+        return queries.invitations(self.request.rights).filter(id__in=ids).order_by("created_at")
+
+    @property
+    def pending(self) -> list[Invitation]:
+        return [each for each in self.ticked if each.current_status == InvitationStatus.PENDING]
+
+    def obstacle(self) -> Any:
+        return None if self.pending else _("None of these invitations is open any longer.")
+
+    def revision(self) -> object:
+        return [each.version for each in self.ticked]
+
+    def intro(self) -> list[Any]:
+        return [_("The SMS is sent again, and the invitation's time starts anew.")]
+
+    def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
+        yield _("SMS to be sent: %d.") % len(self.pending)
+
+    def panels(self) -> list[Panel]:
+        rows = [
+            [each.full_name or NOTHING, components.phone(each.phone), each.current_status.label]
+            for each in self.ticked
+        ]
+        return [Panel(_("Invitations"), [_("Name"), _("Phone"), _("Status")], rows)]
+
+    def act(self) -> Any:
+        def resend(sent: Invitation) -> None:
+            ids: Any = {"company_id": sent.company_id, "invitation_id": sent.id}
+            invite.resend_invitation(actor=self.request.caller, **ids)
+
+        if done := self.each(self.pending, resend, lambda sent: phones.display(sent.phone)):
+            messages.success(self.request, _("Sent again: %d.") % done)
+        return redirect(self.get_success_url())
 
 
 class Revoke(_InvitationPage):

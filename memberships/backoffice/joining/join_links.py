@@ -72,7 +72,7 @@ class JoinLinks(ListAdmin):
 class NewJoinLink(ActionPage):
     needs = MANAGE_OFFICE
     title = submit = _("Make a join link")
-    returns_to = "join_links"
+    returns_to, adds = "join_links", True
 
     def obstacle(self) -> Any:
         is_active = self.request.agency.status == CompanyStatus.ACTIVE

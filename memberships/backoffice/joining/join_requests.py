@@ -55,7 +55,7 @@ class RequestFilter(Form):
 class JoinRequests(ListAdmin):
     needs = VIEW_OFFICE
     model = JoinRequest
-    title, icon = _("Requests"), "how_to_reg"
+    title = _("Requests")
     empty_text = _("Nobody has asked to join yet. People ask by a join link.")
     filter_form, filters_by_office = RequestFilter, True
     ordering = ("-created_at", "-id")
@@ -70,8 +70,7 @@ class JoinRequests(ListAdmin):
         queries.add_history(request.rights, rows)
 
     def buttons(self, request: AdminRequest) -> list[Link]:
-        links = Link(join_links.JoinLinks.title, url("join_links", request.agency.id))
-        return [*join_links.make_buttons(request, "primary"), links]
+        return join_links.make_buttons(request, "primary")
 
     @admin.display(description=_("Name"))
     def who(self, row: JoinRequest) -> str:

@@ -36,7 +36,7 @@ class AgencyFilter(Form):
 class Agencies(ListAdmin):
     model = Company
     needs = OPERATOR
-    title, icon = _("Agencies"), "domain"
+    title = _("Agencies")
     empty_text = _("There are no agencies yet.")
     filter_form = AgencyFilter
     ordering = ("name", "id")
@@ -121,7 +121,7 @@ class AgencyForm(HeadForm):
 class CreateAgency(ActionPage):
     needs, returns_to = OPERATOR, LIST
     title, submit = _("New agency"), _("Create an agency")
-    form_class, claims_token = AgencyForm, True
+    form_class, claims_token, adds = AgencyForm, True, True
 
     def intro(self) -> list[Any]:
         return [_("Someone who has no password gets a link to set one, by SMS.")]

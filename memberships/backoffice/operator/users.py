@@ -23,7 +23,7 @@ from memberships.operations import accounts, erase
 from memberships.operations.take_number import take_number
 from memberships.pages import oidc_session
 from memberships.pages.fields import PhoneField
-from memberships.vocabulary import MANAGER_ROLES
+from memberships.vocabulary import MANAGER_ROLES, Role
 
 _SHOWN_ENTRIES = 50
 
@@ -41,7 +41,7 @@ class UserFilter(Form):
 class Users(ListAdmin):
     model = User
     needs = OPERATOR
-    title, icon = _("Users"), "person_search"
+    title = _("Users")
     empty_text = _("There are no users yet.")
     filter_form = UserFilter
     ordering = ("phone",)
@@ -192,7 +192,15 @@ class Block(_Remedy):
     explanation = _("A blocked user can do nothing. Their memberships stay as they are.")
 
     def obstacle(self) -> Any:
-        return None if self.person.is_active else _("This account is blocked.")
+        if not self.person.is_active:
+            return _("This account is blocked.")
+        if self.person == self.request.user:
+            return _("You cannot block your own account.")
+        for held in self.person.roles.filter(role=Role.HEAD).select_related("company"):
+            if held.company and queries.is_last_head(held.company.id, self.person.id):
+                text = _("They are the only head of %s who can work. Appoint another head first.")
+                return text % held.company
+        return None
 
 
 class Unblock(_Remedy):

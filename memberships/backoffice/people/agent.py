@@ -9,20 +9,19 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import ports, queries
-from memberships.access import VIEW_OFFICE, Rights, lasting
+from memberships.access import Rights, lasting
 from memberships.backoffice import hooks
 from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Link, Panel, url
 from memberships.backoffice.base.office_fields import offers_choice, open_offices
-from memberships.backoffice.base.pages import Page
-from memberships.backoffice.base.statuses import first_day, last_day, marks_of, status_of, tenure_of
+from memberships.backoffice.base.statuses import first_day, last_day, status_of, tenure_of
 from memberships.backoffice.exits.forecast import Forecast, announcement
 from memberships.backoffice.people import items
 from memberships.backoffice.people.cards import sharing_number, unconfirmed_name, why_not_edited
-from memberships.backoffice.people.panels import card_panel, offices_panels
+from memberships.backoffice.people.profile import Profile, Section, Step
 from memberships.errors import LastAgencyHead, NotFound, PermissionDenied, Unavailable
 from memberships.lib import reasons
-from memberships.lib.formats import NOTHING, moment
+from memberships.lib.formats import day, moment
 from memberships.models import Card, Membership, Pause, ScheduledTermination
 from memberships.operations import matching, reinstate
 from memberships.operations.terminate import may_cancel
@@ -85,16 +84,14 @@ def since_when(pause: Pause) -> str:
     return _("Their access has been paused since %s.") % moment(pause.since)
 
 
-class AgentPage(Page):
-    needs = VIEW_OFFICE
-
+class AgentPage(Profile):
     def load(self, user_id: UUID) -> None:
         periods = queries.roster(self.request.rights).filter(agent_user=user_id)
-        self.periods = list(periods.select_related("invitation").order_by("-joined_at"))
-        if not self.periods:
+        self.memberships = list(periods.select_related("invitation").order_by("-joined_at"))
+        if not self.memberships:
             raise NotFound
-        self.latest, self.agent = self.periods[0], self.periods[0].agent_user
-        self.title = str(self.latest.card)
+        self.latest, self.agent = self.memberships[0], self.memberships[0].agent_user
+        self.title, self.cards = str(self.latest.card), [each.card for each in self.memberships]
         self.schedules = queries.pending_exits(self.latest) if self.latest.leaves_at else []
         self.termination = next(
             (each for each in self.schedules if isinstance(each, ScheduledTermination)), None
@@ -102,12 +99,12 @@ class AgentPage(Page):
         self.items = list(self.latest.card.items.all())
         self.all_handed = queries.handed_work(self.request.rights, user_id)
         self.handed = list(self.all_handed.order_by("-at", "id")[:SHOWN_PROCESSES])
-        people = {p.invitation.created_by_user_id for p in self.periods if p.invitation}
-        people |= {p.updated_by_user_id for p in self.periods}
+        people = {p.invitation.created_by_user_id for p in self.memberships if p.invitation}
+        people |= {p.updated_by_user_id for p in self.memberships}
         people |= {each.successor_id for each in self.handed}
         people |= {each.decided_by_id for each in self.schedules}
         people |= {item.closed_by_id for item in self.items}
-        people |= {p.created_by_user_id for p in self.periods}
+        people |= {p.created_by_user_id for p in self.memberships}
         self.names = queries.known_to(self.request.rights, people)
         self.may_edit = not why_not_edited(self.request.rights, self.latest.card)
         self._load_live_work()
@@ -122,16 +119,11 @@ class AgentPage(Page):
         if self.schedules:
             self.forecast = Forecast(self.request.rights, self.schedules[0], self.processes)
 
+    def state(self) -> str:
+        return status_of(self.latest)
+
     def intro(self) -> list[Any]:
-        found: list[Any] = [
-            components.beside(
-                [
-                    components.phone(self.latest.card.phone),
-                    status_of(self.latest),
-                    *marks_of(self.latest.card),
-                ]
-            )
-        ]
+        found: list[Any] = []
         if self.latest.card.is_in_doubt:
             found.append(
                 _("They left within a week of signing in, so it may have been the wrong person.")
@@ -189,110 +181,88 @@ class AgentPage(Page):
                 yield returning_work.beforehand(latest)
 
     def buttons(self) -> list[Link]:
-        agency, rights, latest = self.request.agency, self.request.rights, self.latest
-        person, period = (agency.id, self.agent.id), (agency.id, latest.id)
         if not self.may_edit:
             return []
-        found = cut_off_button(rights, latest.card)
-        found.append(Link(_("Edit the card"), url("card", agency.id, latest.card.id)))
-        found.append(Link(items.TITLE, url("items", *period)))
-        if not matching.obstacle_to_taking_back(card := latest.card):
-            found.append(
-                Link(_("The wrong person signed in"), url("take_back", agency.id, card.id))
-            )
-        if card.is_in_doubt:
-            found.append(Link(_("They really left"), url("confirm_exit", agency.id, card.id)))
-        if not latest.left_at and offers_choice(rights, open_offices(rights)):
-            found.append(Link(_("Transfer"), url("transfer", agency.id, id=latest.id)))
-        if latest.left_at:
-            is_barred = self.agent.erased_at or reinstate.is_out_of_reach(rights, latest)
-            if agency.status == CompanyStatus.ACTIVE and not is_barred:
-                found.append(Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id)))
-                if not reinstate.obstacle(latest, timezone.now()):
-                    found.append(Link(_("Reinstate"), url("reinstate", *person)))
-        elif not why_out_of_reach(rights, self.agent.id, would_go=False):
-            may_go = not why_out_of_reach(rights, self.agent.id)
-            if latest.paused_since:
-                found.append(Link(_("Resume access"), url("resume", *person)))
-                found.append(Link(_("Change the pause"), url("change_pause", *person)))
-            elif may_go:
-                found.append(Link(_("Pause access"), url("pause", *person)))
-            if self.schedules:
-                found.append(Link(_("Name successors"), url("successors", *period)))
-            if may_go:
-                found.append(Link(_("Terminate"), url("terminate", *period), "danger"))
-            if self.termination and may_cancel(self.request.caller, self.termination):
-                found.append(Link(_("Cancel the termination"), url("cancel_termination", *period)))
-        return found
+        card = self.latest.card
+        ids = card.company_id, card.id
+        found = [Link(_("Edit the card"), url("card", *ids))]
+        found += self._for_leaver() if self.latest.left_at else self._for_agent()
+        found.append(Link(items.TITLE, url("items", card.company_id, self.latest.id), is_rare=True))
+        if not matching.obstacle_to_taking_back(card):
+            address, is_rare = url("take_back", *ids), not card.is_in_doubt
+            found.append(Link(_("The wrong person signed in"), address, is_rare=is_rare))
+        return found + [Link(_("They really left"), url("confirm_exit", *ids))] * card.is_in_doubt
 
-    def panels(self) -> list[Panel]:
-        others = collect(hooks.agent_panels, request=self.request, agent=self.agent)
-        offices = offices_panels(period.card for period in self.periods)
+    def _for_leaver(self) -> Iterator[Link]:
+        agency, rights = self.request.agency, self.request.rights
+        is_barred = self.agent.erased_at or reinstate.is_out_of_reach(rights, self.latest)
+        if agency.status == CompanyStatus.ACTIVE and not is_barred:
+            yield Link(_("Invite again"), url("invite", agency.id, agent=self.agent.id))
+            if not reinstate.obstacle(self.latest, timezone.now()):
+                yield Link(_("Reinstate"), url("reinstate", agency.id, self.agent.id))
+
+    def _for_agent(self) -> Iterator[Link]:
+        agency, rights, latest = self.request.agency, self.request.rights, self.latest
+        person, period = (agency.id, self.agent.id), (agency.id, latest.id)
+        yield from cut_off_button(rights, latest.card)
+        if offers_choice(rights, open_offices(rights)):
+            yield Link(_("Transfer"), url("transfer", agency.id, id=latest.id), is_rare=True)
+        if why_out_of_reach(rights, self.agent.id, would_go=False):
+            return
+        may_go = not why_out_of_reach(rights, self.agent.id)
+        if latest.paused_since:
+            yield Link(_("Resume access"), url("resume", *person))
+            yield Link(_("Change the pause"), url("change_pause", *person), is_rare=True)
+        elif may_go:
+            yield Link(_("Pause access"), url("pause", *person), is_rare=True)
+        if self.schedules:
+            yield Link(_("Name successors"), url("successors", *period))
+        if may_go:
+            yield Link(_("Terminate"), url("terminate", *period))
+        if self.termination and may_cancel(self.request.caller, self.termination):
+            yield Link(_("Change the date"), url("move_termination", *period))
+            yield Link(_("Cancel the termination"), url("cancel_termination", *period))
+
+    def sections(self) -> list[Section]:
+        things = items.items_panel(self.items, self.names, self.may_edit)
+        money = collect(hooks.agent_panels, request=self.request, agent=self.agent)
+        work = [self._live_work(), *self._handed_work()]
+        if self.request.agency.hides_work:
+            money, work = [], [panel for panel in work if panel.rows]
         return [
-            card_panel(self.latest.card, has_office=bool(offices)),
-            self._periods(),
-            *offices,
-            *collect(hooks.card_panels, request=self.request, cards=[p.card for p in self.periods]),
-            *([items.items_panel(self.items, self.names, self.may_edit)] if self.items else []),
-            self._live_work(),
-            *self._handed_work(),
-            *others,
+            Section("things", _("Things"), [things]),
+            Section("work", _("Work"), work),
+            Section("money", _("Money"), money),
         ]
 
-    def _periods(self) -> Panel:
-        def started(period: Membership) -> Any:
-            if period.invitation:
-                text = (
-                    _("Reinstated by %s") if period.invitation.reinstates_id else _("Invited by %s")
-                )
-                return text % self.names[period.invitation.created_by_user_id]
-            if (by_id := period.created_by_user_id) in (None, period.agent_user_id):
-                return _("Open enrolment") if by_id else _("Imported")
-            return _("Added by %s") % self.names[by_id]
-
-        def ended(period: Membership) -> Any:
-            if not period.left_at:
-                return NOTHING
-            return components.lines(
-                filter(
-                    None,
-                    [
-                        status_of(period),
-                        reasons.shown(period.card.left_because),
-                        self.names.get(period.updated_by_user_id, _("Imported")),
-                    ],
-                )
-            )
-
-        def actions(period: queries.MembershipRow) -> list[Link]:
-            agency_id, card, found = period.company_id, period.card, []
+    def periods(self) -> Iterator[Step]:
+        for period in reversed(self.memberships):
+            card, links = period.card, []
             if self.may_edit and self.request.rights.covers(card.office_id):
-                found.append(Link(_("Correct"), url("card", agency_id, card.id)))
-            if period.left_at or period.leaves_at:
-                found.append(Link(_("The exit"), url("exit", agency_id, period.id)))
-            return found
+                links.append(Link(_("Correct"), url("card", card.company_id, card.id)))
+            yield Step(card.listed_from, first_day(card), self._how_it_began(period), links)
+            links = [Link(_("The exit"), url("exit", card.company_id, period.id))]
+            if card.listed_until:
+                yield Step(card.listed_until, last_day(card), self._how_it_ended(period), links)
+            elif at := period.leaves_at:
+                yield Step(at, day(at), status_of(period), links)
 
-        return Panel(
-            _("Periods with the agency"),
+    def _how_it_began(self, period: Membership) -> Any:
+        if period.invitation:
+            text = _("Reinstated by %s") if period.invitation.reinstates_id else _("Invited by %s")
+            return text % self.names[period.invitation.created_by_user_id]
+        if (by_id := period.created_by_user_id) in (None, period.agent_user_id):
+            return _("Open enrolment") if by_id else _("Imported")
+        return _("Added by %s") % self.names[by_id]
+
+    def _how_it_ended(self, period: Membership) -> str:
+        by = self.names.get(period.updated_by_user_id)
+        return components.lines(
             [
-                _("Joined"),
-                _("How it started"),
-                _("Left"),
-                _("Who ended it"),
-                _("Tenure"),
-                _("Actions"),
-            ],
-            [
-                [
-                    first_day(p.card),
-                    started(p),
-                    last_day(p.card),
-                    ended(p),
-                    tenure_of(p),
-                    actions(p),
-                ]
-                for p in self.periods
-            ],
+                components.beside([status_of(period), tenure_of(period)]),
+                *filter(None, [reasons.shown(period.card.left_because)]),
+                _("Who ended it: %s") % by if by else _("Imported"),
+            ]
         )
 
     def _live_work(self) -> Panel:

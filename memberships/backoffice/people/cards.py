@@ -96,7 +96,7 @@ def rehire_warnings(request: Any, marked: Iterable[object]) -> Iterator[str]:
 
 
 class AddCard(ActionPage):
-    needs, returns_to = MANAGE_OFFICE, "team"
+    needs, returns_to, adds = MANAGE_OFFICE, "team", True
     title, submit, form_class = _("Add a person"), _("Add"), CardForm
 
     def obstacle(self) -> Any:

@@ -11,44 +11,40 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
-from memberships.access import MANAGE_MANAGERS, VIEW_OFFICE, lasting
-from memberships.backoffice import hooks
+from memberships.access import MANAGE_MANAGERS, lasting
 from memberships.backoffice.base import components, targets
-from memberships.backoffice.base.components import Link, Panel, url
+from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.forms import PickerForm
 from memberships.backoffice.base.office_fields import offers_choice, open_offices
-from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.person import CardPage
 from memberships.backoffice.base.statuses import (
     first_day,
     last_day,
     link_to,
     link_to_exit,
-    marks_of,
     status_of,
-    tenure_of,
 )
 from memberships.backoffice.exits.handover import HandoverForm
 from memberships.backoffice.people import items
 from memberships.backoffice.people.agent import cut_off_button, since_when, why_out_of_reach
 from memberships.backoffice.people.cards import sharing_number, why_not_edited
-from memberships.backoffice.people.panels import card_panel, offices_panels
+from memberships.backoffice.people.profile import Profile, Section, Step
 from memberships.errors import CardEnded
-from memberships.lib import phones, reasons
-from memberships.lib.formats import NOTHING, moment
+from memberships.lib import phones
+from memberships.lib.formats import moment
 from memberships.models import Pause
 from memberships.operations import matching, staff
 from memberships.operations.handover import Handover
-from memberships.pages.hooks import collect
 from memberships.vocabulary import CompanyStatus
 
 
-class EmployeePage(Page):
-    needs, about = VIEW_OFFICE, targets.CARD
+class EmployeePage(Profile):
+    about = targets.CARD
 
     def load(self, card_id: UUID) -> None:
         super().load(card_id=card_id)
         self.title, self.items = str(self.target), list(self.target.items.all())
+        self.cards = [self.target]
         self.sent = queries.open_invitations().filter(for_card=self.target).first()
 
     def detour(self) -> HttpResponse | None:
@@ -56,8 +52,7 @@ class EmployeePage(Page):
 
     def intro(self) -> list[Any]:
         card, rights = self.target, self.request.rights
-        phone = [components.phone(card.phone)] if card.phone else []
-        found: list[Any] = [components.beside([*phone, status_of(card), *marks_of(card)])]
+        found: list[Any] = []
         if self.sent:
             text = _("An invitation awaits their answer until %s.") % moment(self.sent.expires_at)
             ids = card.company_id, self.sent.id
@@ -78,49 +73,41 @@ class EmployeePage(Page):
         return [*found, *items.what_they_lack(card, self.items)]
 
     def buttons(self) -> list[Link]:
-        card = self.target
-        exits = [link_to_exit(card, _("The exit"))] if card.ended_at else []
-        return exits if why_not_edited(self.request.rights, card) else [*self._steps(), *exits]
+        return [] if why_not_edited(self.request.rights, self.target) else list(self._steps())
 
     def _steps(self) -> Iterator[Link]:
         card, rights = self.target, self.request.rights
         ids, admits = (card.company_id, card.id), self.request.agency.status == CompanyStatus.ACTIVE
-        yield from cut_off_button(rights, card)
         yield Link(_("Edit the card"), url("card", *ids))
-        yield Link(items.TITLE, url("card_items", *ids))
+        yield from cut_off_button(rights, card)
+        yield Link(items.TITLE, url("card_items", *ids), is_rare=True)
         if card.listed_until:
             if admits and not staff.obstacle_to_reopening(card, timezone.now()):
                 yield Link(_("Reinstate"), url("reopen_card", *ids))
             return
         if offers_choice(rights, open_offices(rights)):
-            yield Link(_("Transfer"), url("transfer", card.company_id, id=card.id))
+            yield Link(_("Transfer"), url("transfer", card.company_id, id=card.id), is_rare=True)
         if admits and card.phone and not self.sent:
             yield Link(_("Invite to sign in"), url("invite_cards", card.company_id, id=card.id))
         if not card.manager_id:
-            yield Link(MatchCard.title, url("match_card", *ids))
-            yield Link(_("Terminate"), url("end_card", *ids), "danger")
+            yield Link(MatchCard.title, url("match_card", *ids), is_rare=True)
+            yield Link(_("Terminate"), url("end_card", *ids))
         elif MANAGE_MANAGERS in rights and not why_out_of_reach(rights, card.manager_id):
             address = url("remove_manager", card.company_id, card.manager_id)
-            yield Link(_("Remove the manager"), address, "danger")
+            yield Link(_("Remove the manager"), address)
 
-    def panels(self) -> list[Panel]:
-        card, listed = self.target, self.items
-        offices, may_edit = offices_panels([card]), not why_not_edited(self.request.rights, card)
-        period = {
-            _("Joined"): first_day(card),
-            _("Left"): last_day(card),
-            _("Tenure"): tenure_of(card),
-        }
+    def sections(self) -> list[Section]:
+        rights, listed = self.request.rights, self.items
+        names = queries.known_to(rights, {item.closed_by_id for item in listed})
+        things = items.items_panel(listed, names, not why_not_edited(rights, self.target))
+        return [Section("things", _("Things"), [things])]
+
+    def periods(self) -> Iterator[Step]:
+        card = self.target
+        yield Step(card.listed_from, first_day(card), _("Their first day"))
         if card.listed_until:
-            period[_("Why they left")] = reasons.shown(card.left_because) or NOTHING
-        names = queries.known_to(self.request.rights, {item.closed_by_id for item in listed})
-        return [
-            card_panel(card, has_office=bool(offices)),
-            Panel(_("Period of work"), list(period), [list(period.values())]),
-            *offices,
-            *collect(hooks.card_panels, request=self.request, cards=[card]),
-            *([items.items_panel(listed, names, may_edit)] if listed else []),
-        ]
+            links = [link_to_exit(card, _("The exit"))] * bool(card.ended_at)
+            yield Step(card.listed_until, last_day(card), status_of(card), links)
 
 
 class MatchCard(CardPage):

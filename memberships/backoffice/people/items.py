@@ -152,6 +152,10 @@ class EditItems(ActionPage):
     def back_url(self) -> str:
         return link_to(self.card).url
 
+    def post(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        self.adds = bool(request.POST.get("new"))
+        return super().post(request, *args, **kwargs)
+
     def revision(self) -> object:
         return len(self.listed)
 

@@ -11,6 +11,7 @@ from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from memberships import access, jobs, queries
@@ -48,7 +49,7 @@ LIST = "managers"
 class Managers(ListAdmin):
     needs = VIEW_USERS
     model = RoleAssignment
-    title, icon = _("Managers"), "badge"
+    title = _("Managers")
     empty_text = _("The agency has no managers.")
     ordering = ("-role", "id")
     list_display = ("name", "phone", "position", "factor", "choices")
@@ -106,6 +107,7 @@ class Managers(ListAdmin):
                 Link(_("Resume access"), url("resume", *ids))
                 if row.paused_since
                 else Link(_("Pause access"), url("pause", *ids)),
+                *[Link(_("Cut off"), url("cut_off", *ids))] * (not row.paused_since),
                 Link(_("Remove"), url("remove_manager", *ids)),
             ]
         return found
@@ -196,13 +198,20 @@ class Appoint(ActionPage):
                 )
 
     def act(self, user_id: UUID, **role: Any) -> Any:
-        company_id = self.request.agency.id
+        company_id, before = self.request.agency.id, self._role_of(user_id)
         manager = managers.appoint_manager(
             actor=self.request.caller, company_id=company_id, user_id=user_id, **role
         )
         transaction.on_commit(partial(send_offered_link, self.request, manager))
         known = queries.known_as([(company_id, user_id)])[company_id, user_id]
-        return _("%s is appointed.") % known
+        if before == self._role_of(user_id):
+            messages.info(self.request, _("%s has this role already. Nothing was changed.") % known)
+            return redirect(self.get_success_url())
+        return (_("The role of %s is changed.") if before else _("%s is appointed.")) % known
+
+    def _role_of(self, user_id: UUID) -> tuple[str, set[UUID]] | None:
+        held = self._held_by(user_id)
+        return held and (held.role, set(held.office_ids))
 
 
 class _ManagerPage(ActionPage):

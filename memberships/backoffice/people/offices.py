@@ -1,6 +1,5 @@
 """An agency's offices, and transfers between them."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from functools import cached_property
@@ -31,20 +30,9 @@ _NO_OFFICE = "none"
 _YEAR = timedelta(days=364)
 
 
-def by_office(
-    sizes: Mapping[UUID | None, int], joins: list[queries.Tally], exits: list[queries.Tally]
-) -> dict[UUID | None, list[int]]:
-    """Each one's size, and how many joined it and left from it."""
-    figures = defaultdict(lambda: [0, 0, 0], {id_: [size, 0, 0] for id_, size in sizes.items()})
-    for column, tallies in [(1, joins), (2, exits)]:
-        for each in tallies:
-            figures[each.office_id][column] += each.number
-    return dict(figures)
-
-
 class Offices(Page):
     needs = MANAGE_USERS
-    title, icon = _("Offices"), "apartment"
+    title = _("Offices")
 
     def intro(self) -> list[Any]:
         return [_("Each office can have its own head, who sees and manages only its people.")]
@@ -55,17 +43,17 @@ class Offices(Page):
     def panels(self) -> list[Panel]:
         rights = self.request.rights
         found, today = list(queries.offices(rights)), timezone.localdate()
-        timeline, since = queries.Timeline(rights, self.request.agency.zone), today - _YEAR
-        figures = by_office(
-            timeline.sizes(), timeline.joins(since, today), timeline.exits(since, today)
-        )
+        year = queries.Turnover(rights, self.request.agency.zone, today - _YEAR, today)
+        sizes = year.sizes()
+        figures = {id_: [each.joined, each.left] for id_, each in year.by_office().items()}
         heads = list(queries.managers(rights).filter(role=Role.OFFICE_HEAD).order_by("id"))
         rows = [
             [
                 self._name(office),
                 components.lines(h.known_name or h.user for h in heads if office.id in h.office_ids)
                 or NOTHING,
-                *figures.get(office.id, [0, 0, 0]),
+                sizes[office.id],
+                *figures.get(office.id, [0, 0]),
                 self._choices(office, may_merge=len(found) > 1),
             ]
             for office in sorted(found, key=lambda office: office.is_closed)
@@ -104,7 +92,7 @@ class AddOffice(ActionPage):
 
     def act(self, name: str) -> Any:
         offices.add_office(actor=self.request.caller, company_id=self.request.agency.id, name=name)
-        return _("The office is added. Transfer people to it from Team.")
+        return _("The office is added. Transfer people to it from People.")
 
 
 class RenameOffice(ActionPage):

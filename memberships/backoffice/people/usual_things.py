@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memberships import queries
 from memberships.access import MANAGE_USERS, VIEW_OFFICE
+from memberships.backoffice.base import office_fields
 from memberships.backoffice.base.components import Panel
 from memberships.backoffice.base.forms import Form, OwnerField
 from memberships.backoffice.base.pages import ActionPage, Page
@@ -26,8 +27,16 @@ _SHOWN = 100
 class Waiting(Page):
     needs, title = VIEW_OFFICE, _("Waiting for things or accounts")
 
+    def load(self) -> None:
+        self.filter = Form(self.request.GET)
+        office_fields.add_filter(self.filter, self.request.rights)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(filter_form=self.filter, **kwargs)
+
     def panels(self) -> list[Panel]:
-        found = queries.waiting_cards(self.request.rights).order_by("listed_from", "id")
+        rights = self.request.rights.within(office_fields.chosen(self.filter))
+        found = queries.waiting_cards(rights).order_by("listed_from", "id")
         cards, lacking = list(found[: _SHOWN + 1]), defaultdict[UUID, list[Any]](list)
         to_give = IssuedItem.objects.filter(card__in=cards, status=ItemStatus.TO_GIVE)
         for card_id, name in to_give.values_list("card", "name"):
@@ -37,7 +46,7 @@ class Waiting(Page):
         rows = [[link_to(c), first_day(c), ", ".join(lacking[c.id])] for c in cards[:_SHOWN]]
         more = _("Only the first %d are shown.") % _SHOWN if cards[_SHOWN:] else ""
         headings = [_("Name"), _("Joined"), _("Still to be given")]
-        return [Panel(_("People"), headings, rows, _("Nobody is waiting."), more)]
+        return [Panel(self.title, headings, rows, _("Nobody is waiting."), more)]
 
 
 class Spread(ActionPage):

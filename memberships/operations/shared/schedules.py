@@ -1,13 +1,15 @@
-"""What a scheduled termination and a resignation share: how each is opened and closed."""
+"""What a scheduled termination and a resignation share: how each is opened, moved and closed."""
 
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from memberships import jobs, queries
 from memberships.errors import ValidationFailed
 from memberships.events import Fact, ScheduleChangedEvent
-from memberships.models import Membership, ScheduledExit
+from memberships.models import Membership, Resignation, ScheduledExit, ScheduledTermination
 from memberships.operations import items
 from memberships.operations.handover import Handover
 from memberships.vocabulary import JobKind, ScheduleStatus
@@ -46,16 +48,41 @@ def open_schedule(
     return ScheduleChangedEvent(schedule, "Scheduled", actor_id)
 
 
+def obstacle_to_moving(schedule: ScheduledExit, now: datetime) -> str | None:
+    is_due = schedule.effective_at <= now
+    return _("Its moment has come, so its date can no longer be changed.") if is_due else None
+
+
+def move_schedule(
+    schedule: ScheduledExit, effective_at: datetime, actor_id: UUID | None
+) -> list[Fact]:
+    """The agent must be locked. All else about it stays, and it is told of as scheduled again."""
+    if effective_at == schedule.effective_at:
+        return []
+    schedule.effective_at = effective_at
+    schedule.version += 1
+    if isinstance(schedule, ScheduledTermination):
+        schedule.blocked_at = None
+    schedule.save()
+    queue_exit(schedule)
+    return [ScheduleChangedEvent(schedule, "Scheduled", actor_id)]
+
+
 def queue_exit(schedule: ScheduledExit) -> None:
     company_id = schedule.membership.company_id
     jobs.queue(JobKind.DUE_EXIT, schedule.id, company_id=company_id, at=schedule.effective_at)
 
 
 def cancel_schedule(schedule: ScheduledExit, actor_id: UUID | None) -> Fact:
-    """The membership goes on."""
+    """The membership goes on. A manager's successors pass to any notice that stands."""
     fact = close_schedule(schedule, "Cancelled", actor_id)
-    if not queries.pending_exits(schedule.membership):
+    if not (others := queries.pending_exits(schedule.membership)):
         items.mark_not_due(schedule.membership)
+    is_named = schedule.has_managers_successors and Handover.from_stored(schedule.handover).user_ids
+    for notice in others if is_named else ():
+        if isinstance(notice, Resignation) and not notice.has_managers_successors:
+            notice.handover, notice.named_by_id = schedule.handover, schedule.decided_by_id
+            notice.save()
     return fact
 
 

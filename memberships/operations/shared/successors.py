@@ -18,9 +18,7 @@ def as_scheduled(schedule: ScheduledExit) -> Handover:
     handover, membership = Handover.from_stored(schedule.handover), schedule.membership
     if not isinstance(schedule, Resignation):
         return handover
-    if membership.company.managers_choose_successors:
-        return chosen_by_managers(membership)
-    return _with_fallback(handover, membership)
+    return chosen_by_managers(membership) or _with_fallback(handover, membership)
 
 
 def when_due(due: list[ScheduledExit]) -> Handover:
@@ -30,29 +28,34 @@ def when_due(due: list[ScheduledExit]) -> Handover:
     return _with_fallback(handover, due[0].membership) if has_resigned else handover
 
 
-def for_own_exit(membership: Membership, asked: Handover) -> Handover:
+def for_own_exit(membership: Membership, asked: Handover, *, is_scheduled: bool = True) -> Handover:
     """For an agent who leaves now. Call it before the lock, and again under it."""
-    if not membership.company.managers_choose_successors:
+    if (chosen := chosen_by_managers(membership, is_scheduled=is_scheduled)) is None:
         return asked
     if asked.user_ids:
         raise managers_choose(asked)
-    return replace(chosen_by_managers(membership), live=asked.live)
+    return replace(chosen, live=asked.live)
 
 
-def chosen_by_managers(membership: Membership) -> Handover:
-    """Those whom a manager has named for a scheduled exit, if any, and the fallback."""
-    named = (
-        Handover.from_stored(each.handover)
-        for each in queries.pending_exits(membership)
-        if not isinstance(each, Resignation) or each.named_by_id
-    )
-    chosen = next((each for each in named if each.user_ids), Handover(is_stored=True))
-    return _with_fallback(chosen, membership)
+def chosen_by_managers(membership: Membership, *, is_scheduled: bool = True) -> Handover | None:
+    """Those whom a manager has named, and the fallback. None where the choice is the agent's.
+
+    A caller who knows that no exit `is_scheduled` saves the queries for it.
+    """
+    named = named_by_managers(queries.pending_exits(membership) if is_scheduled else [])
+    if not (named or membership.company.managers_choose_successors):
+        return None
+    return _with_fallback(named or Handover(is_stored=True), membership)
+
+
+def named_by_managers(pending: list[ScheduledExit]) -> Handover | None:
+    named = (Handover.from_stored(e.handover) for e in pending if e.has_managers_successors)
+    return next((each for each in named if each.user_ids), None)
 
 
 def managers_choose(asked: Handover) -> ValidationFailed:
     field = "successorAgentUserIds" if asked.shared_among else "successorAgentUserId"
-    message = _("In this agency the managers choose who takes your work. Name nobody.")
+    message = _("The agency's managers choose who takes your work. Name nobody.")
     return ValidationFailed.on(field if asked.common_ids else "handover", message)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID, uuid4
 
 import msgspec
@@ -149,7 +150,7 @@ def _own_card(
 
 
 def find_active(
-    user_id: UUID, company_id: UUID | F, *, etags: list[str] | None = None
+    user_id: UUID, company_id: UUID | F, *, etags: list[str] | None = None, **annotations: Any
 ) -> Membership:
     """Read before the lock: `end_membership` then fails if someone else got there first.
 
@@ -158,7 +159,7 @@ def find_active(
     there = Membership.objects.filter(
         Q(company=company_id), agent_user=user_id, status=MembershipStatus.ACTIVE
     )
-    found = one_or_none(there.select_related("company"))
+    found = one_or_none(there.select_related("company").annotate(**annotations))
     if etags is not None and not (found and found.etag in etags):
         raise ConcurrencyConflict
     if found is None:
@@ -242,11 +243,7 @@ def end_membership(
 
 
 def _named_by_a_manager(schedule: ScheduledExit) -> Sequence[UUID]:
-    is_notice = isinstance(schedule, Resignation)
-    by_id = schedule.named_by_id if is_notice else schedule.decided_by_id  # type: ignore[union-attr]
-    if (is_notice and by_id is None) or by_id == schedule.membership.agent_user_id:
-        return ()
-    return Handover.from_stored(schedule.handover).common_ids
+    return Handover.from_stored(schedule.handover).common_ids * schedule.has_managers_successors
 
 
 def _save_if_unchanged(seen: Membership, **changes: object) -> None:

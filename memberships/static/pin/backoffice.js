@@ -39,8 +39,14 @@ for (const button of document.querySelectorAll("[data-copied]")) {
   });
 }
 
-document.querySelector(".pin-tick-all")?.addEventListener("change", ({ target }) => {
-  for (const box of target.form.querySelectorAll("[name=id]")) box.checked = target.checked;
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches(".pin-tick-all")) return;
+  for (const box of target.form.elements) if (box.name === "id") box.checked = target.checked;
+});
+
+document.addEventListener("click", ({ target }) => {
+  const more = document.querySelector(".pin-more[open]");
+  if (more && !more.contains(target)) more.open = false;
 });
 
 // The date of a termination is asked only when it is to happen later.
@@ -70,15 +76,5 @@ if (theme) {
   theme.addEventListener("change", () => {
     localStorage.setItem("adminTheme", JSON.stringify(theme.value));
     document.documentElement.dataset.theme = theme.value;
-  });
-}
-
-const chart = document.querySelector("#chart");
-if (chart) new Chart(document.querySelector(".pin-chart canvas"), JSON.parse(chart.textContent));
-
-for (const label of document.querySelectorAll(".pin-tick-these")) {
-  label.hidden = false;
-  label.addEventListener("change", ({ target }) => {
-    for (const box of target.form.elements) if (box.name === "id") box.checked = target.checked;
   });
 }

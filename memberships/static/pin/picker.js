@@ -11,6 +11,8 @@ django.jQuery(($) => {
     const name = picker.getAttribute("aria-label");
     const parts = "[role=combobox], [role=textbox], [role=searchbox]";
     $(picker).next().find(parts).removeAttr("aria-labelledby").attr("aria-label", name);
+    // Select2's own change event reaches only jQuery's listeners.
+    $(picker).on("change", () => picker.form.dispatchEvent(new Event("change")));
     $(picker).on("select2:open", () => {
       const open = ".select2-container--open";
       $(`${open} .select2-search__field, ${open} [role=listbox]`).attr("aria-label", name);

@@ -117,7 +117,7 @@ def test_of_a_notice_and_a_termination_the_earlier_takes_effect_however_late_the
 
 
 @pytest.mark.parametrize("has_gone", [False, True])
-def test_when_both_are_due_the_one_that_takes_effect_gives_the_successors_and_the_note(
+def test_when_both_are_due_the_notice_takes_effect_with_the_managers_successors(
     agency, agent, has_gone
 ):
     own, managers_choice, deal = hire(agency), hire(agency), open_deal(agency, agent)
@@ -129,7 +129,7 @@ def test_when_both_are_due_the_one_that_takes_effect_gives_the_successors_and_th
 
     run_due()
 
-    assert executor_of(deal) == own.id
+    assert executor_of(deal) == (agency.head if has_gone else managers_choice).id
     assert statuses(TERMINATIONS) == ["Scheduled", "Superseded"]
     assert AuditEntry.objects.get(action="membership.left").data["note"] == ""
 
@@ -326,7 +326,7 @@ def test_with_an_outside_crm_down_access_stops_and_the_exit_keeps_its_moment(
     assert "Иванов" not in text
 
 
-def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_nobody_is_texted(
+def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_no_stale_sms_goes(
     agency, head, agent, pipeline, sms
 ):
     administrator = office_manager(agency)
@@ -342,7 +342,7 @@ def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_nobody_is_texted(
         assert told(manager, "resignation_withdrawn") == [
             f"{agent.full_name} has withdrawn their notice to {agency.name}."
         ]
-    assert sms.requests == []
+    assert sms.requests == []  # The notice was withdrawn before its SMS could go.
 
 
 @pytest.mark.parametrize("days", [0, 3])

@@ -84,7 +84,7 @@ def test_the_pages_say_who_will_take_the_work_and_that_it_will_be_held_up(agency
     open_deal(agency, agent)
     schedule(agency, agent, handover=Handover(heir.id))
     page, home = url("agent", agency.id, agent.id), url("home", agency.id)
-    [work] = [each for each in office.get(page).context["panels"] if each.title == "Live work"]
+    [[work]] = [each.panels for each in office.get(page).context["sections"] if each.name == "work"]
     assert str(work.rows[0][-1]) == "Наследник"
     assert "held up" not in office.get(page).text + office.get(home).text
 

@@ -1,0 +1,219 @@
+"""The figures of a span of days: in all, by month and by office.
+
+The database tallies the span's first days, last days and transfers by month and office. Each
+changes a headcount from some day on, so the sum of the daily headcounts follows from them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from itertools import pairwise
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django.db.models import Count, DateField, F, Q, QuerySet, Sum, Value
+from django.db.models.functions import ExtractDay, TruncMonth
+
+from memberships.access import Rights, of_office
+from memberships.models import Posting
+from memberships.queries.team import MOVED_OUT
+from memberships.queries.timeline import NEVER_SEEN_TO_BEGIN, Stay, Timeline, stay_of
+from memberships.vocabulary import PostingCause
+
+MOST_MONTHS = 36
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True, slots=True)
+class _Tally:
+    """Of the changes in one month and office that are alike."""
+
+    month: date
+    office_id: UUID | None
+    change: int
+    """By how many people they raise the headcount."""
+    delay: int
+    """The person-days by which that falls short of their all taking effect as the month begins."""
+    joined: int = 0
+    old_enough: int = 0
+    lost_early: int = 0
+    left: int = 0
+    ground: str = ""
+    reason: str = ""
+    stay: str = ""
+    days_stayed: int = 0
+
+
+@dataclass
+class Figures:
+    first: date
+    last: date
+    closing_headcount: int
+    """On the day after the last, before anyone joins."""
+    person_days: int
+    joined: int = 0
+    old_enough: int = 0
+    """Of the first days, those that are at least 90 days past."""
+    lost_early: int = 0
+    """Of those, the ones whose last day came less than 90 days later."""
+    days_stayed: int = 0
+    by_ground: Counter[str] = field(default_factory=Counter)
+    by_reason: Counter[str] = field(default_factory=Counter)
+    by_stay: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def left(self) -> int:
+        return self.by_ground.total()
+
+    @property
+    def mean_headcount(self) -> float:
+        return self.person_days / ((self.last - self.first).days + 1)
+
+    @property
+    def turnover(self) -> float:
+        return self.left / self.mean_headcount if self.person_days else 0.0
+
+    @property
+    def mean_stay(self) -> float | None:
+        """In days, of the leavers whose first day is known."""
+        known = self.left - self.by_stay[Stay.UNKNOWN]
+        return self.days_stayed / known if known else None
+
+    @property
+    def reasons(self) -> list[tuple[str, int]]:
+        """Commonest first. An exit with none is left out."""
+        named = (pair for pair in self.by_reason.items() if pair[0])
+        return sorted(named, key=lambda pair: (-pair[1], pair[0]))
+
+
+def _add_up(first: date, last: date, opening: int, tallies: Iterable[_Tally]) -> Figures:
+    found = Figures(first, last, opening, person_days=opening * ((last - first).days + 1))
+    for each in tallies:
+        found.closing_headcount += each.change
+        found.person_days += each.change * ((last - each.month).days + 1) - each.delay
+        found.joined += each.joined
+        found.old_enough += each.old_enough
+        found.lost_early += each.lost_early
+        if each.left:
+            found.by_ground[each.ground] += each.left
+            found.by_reason[each.reason] += each.left
+            found.by_stay[each.stay] += each.left
+            found.days_stayed += each.days_stayed
+    return found
+
+
+class Turnover(Timeline):
+    """Both days are included."""
+
+    def __init__(self, rights: Rights, zone: ZoneInfo, first: date, last: date) -> None:
+        super().__init__(rights, zone)
+        self.first, self.last = first, last
+        self.is_by_year = (last.year - first.year) * 12 + last.month - first.month >= MOST_MONTHS
+        self._opening = self._headcounts_before()
+        found = [*self._joins(), *self._exits(), *self._scheduled_exits(), *self._transfers()]
+        self._tallies = [each for each in found if rights.covers(each.office_id)]
+
+    def total(self) -> Figures:
+        return _add_up(self.first, self.last, self._opening.total(), self._tallies)
+
+    def by_office(self) -> dict[UUID | None, Figures]:
+        """Those that had anybody in them."""
+        theirs: dict[UUID | None, list[_Tally]] = defaultdict(list)
+        for each in self._tallies:
+            theirs[each.office_id].append(each)
+        found = {
+            id_: _add_up(self.first, self.last, self._opening[id_], theirs[id_])
+            for id_ in [*self._opening, *theirs]
+        }
+        return {id_: each for id_, each in found.items() if each.person_days or each.left}
+
+    def by_period(self) -> list[Figures]:
+        """By month or, for a long span, by year. The first and the last may be cut short."""
+        starts = [
+            start
+            for year in range(self.first.year, self.last.year + 1)
+            for month in ([1] if self.is_by_year else range(1, 13))
+            if self.first < (start := date(year, month, 1)) <= self.last
+        ]
+        found, headcount = [], self._opening.total()
+        for first, after in pairwise([self.first, *starts, self.last + _DAY]):
+            month = first.replace(day=1)
+            within = (each for each in self._tallies if month <= each.month < after)
+            found.append(_add_up(first, after - _DAY, headcount, within))
+            headcount = found[-1].closing_headcount
+        return found
+
+    def _headcounts_before(self) -> Counter[UUID | None]:
+        eve = self._end(self.first - _DAY)
+        gone = [id_ for id_, each in self._leaving.items() if each.effective_at <= eve]
+        lasted = Q(listed_until=None) | Q(listed_until__gt=eve)
+        there = self._at(Value(eve)).filter(lasted, listed_from__lte=eve).exclude(id__in=gone)
+        return Counter(dict(there.values_list("office_then").annotate(number=Count("*"))))
+
+    def _by_month(
+        self, rows: QuerySet[Any], moment: str, *alike: Any, **more: Any
+    ) -> QuerySet[Any]:
+        """Rows of the month, the `alike`, a count, the sum of the days of the month, and `more`."""
+        month = TruncMonth(moment, DateField(), tzinfo=self._zone)
+        within = rows.filter(self._within(moment, self.first, self.last))
+        days = Sum(ExtractDay(moment, tzinfo=self._zone))
+        return within.values_list(month, *alike).annotate(number=Count("*"), days=days, **more)
+
+    def _joins(self) -> Iterator[_Tally]:
+        is_seen = ~NEVER_SEEN_TO_BEGIN
+        is_old = is_seen & self._is_old_enough()
+        rows = self._by_month(
+            self._at(F("listed_from")),
+            "listed_from",
+            "office_then",
+            joined=Count("id", filter=is_seen),
+            old_enough=Count("id", filter=is_old),
+            lost_early=Count("id", filter=is_old & self._is_lost_early()),
+        )
+        for month, office_id, number, days, *counts in rows:
+            yield _Tally(month, office_id, number, days - number, *counts)
+
+    def _exits(self) -> Iterator[_Tally]:
+        """Someone is still counted on their last day."""
+        rows = self._by_month(
+            self._at(F("listed_until")),
+            "listed_until",
+            *("office_then", "listed_reason", "left_because", self._stay()),
+            stayed=Sum(self._length(), filter=~NEVER_SEEN_TO_BEGIN, default=timedelta()),
+        )
+        for month, office_id, ground, reason, stay, number, days, stayed in rows:
+            how = {"ground": ground, "reason": reason, "stay": stay, "days_stayed": stayed.days}
+            yield _Tally(month, office_id, -number, -days, left=number, **how)
+
+    def _scheduled_exits(self) -> Iterator[_Tally]:
+        """One that is set for before its card's first day takes away only the days from then."""
+        for each in self._leaving.values():
+            card, last_day = each.membership.card, self._day(each.effective_at)
+            began = self._day(card.listed_from)
+            if self.first <= last_day <= self.last:
+                length = max(last_day - began, timedelta())
+                how: Any = {"ground": each.ground, "reason": each.left_because}
+                how |= {"stay": stay_of(length), "days_stayed": length.days}
+                yield _Tally(last_day.replace(day=1), card.office_id, 0, 0, left=1, **how)
+            is_in_opening = last_day < self.first and began < self.first
+            if not is_in_opening and (gone := max(last_day + _DAY, began)) <= self.last:
+                yield _Tally(gone.replace(day=1), card.office_id, -1, 1 - gone.day)
+
+    def _transfers(self) -> Iterator[_Tally]:
+        """Each is a move out to no office, a move in from none, or one after the other."""
+        stays = self._rights.limit(
+            Posting.objects.filter(card__is_mistake=False, card__is_withdrawn=False),
+            by="office__company",
+            in_office=of_office("office"),
+        )
+        for sign, moment, is_move in [
+            (1, "since", Q(began_by=PostingCause.TRANSFER)),
+            (-1, "until", MOVED_OUT),
+        ]:
+            lasted = Q(card__listed_until=None) | Q(card__listed_until__gte=F(moment))
+            moves = stays.filter(is_move, lasted, card__listed_from__lt=F(moment))
+            for month, office_id, number, days in self._by_month(moves, moment, "office"):
+                yield _Tally(month, office_id, sign * number, sign * (days - number))
+                yield _Tally(month, None, -sign * number, -sign * (days - number))
