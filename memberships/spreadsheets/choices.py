@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from django.db.models import TextChoices
-from django.utils.translation import gettext
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from memberships.errors import ValidationFailed
@@ -28,7 +28,7 @@ class Column(TextChoices):
     JOINED = "joined_at", _("First day")
     LEFT = "left_at", _("Last day")
     REASON = "reason", _("Reason for leaving")
-    LEFT_BECAUSE = "left_because", _("Why they left")
+    LEFT_BECAUSE = "left_because", pgettext_lazy("column", "Why they left")
     STATUS = "status", _("Status")
     IS_ACTIVE = "is_active", _("Works here, yes or no")
     HAS_LEFT = "has_left", _("Has left, yes or no")

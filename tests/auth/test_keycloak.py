@@ -145,7 +145,7 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
         sign_in(page := browse("/me/"), agent)
         page.get_by_label("authenticator").fill(code())
         press(page, "Continue")
-        expect(page.get_by_role("link", name="Leave the agency")).to_be_visible()
+        expect(page.get_by_role("link", name="The agency's page")).to_be_visible()
         follow(page, "Account")
         press(page, "Sign out")
         press(page, "Logout")

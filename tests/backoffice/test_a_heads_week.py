@@ -143,6 +143,7 @@ def test_a_terminations_date_changes_and_all_else_stays(office, agency, agent, p
     )
     tab = Tab(office, url("move_termination", agency.id, period.id))
 
+    assert "This field is required." in tab.press(effective_at="")
     assert "yet to come" in tab.press(effective_at="01.01.2020 10:00")
     tab.press(effective_at=f"{when:%d.%m.%Y %H:%M}")
 

@@ -257,7 +257,7 @@ def test_scheduling_for_a_ticked_agent_and_cancelling(agency, agent, page):
     page.get_by_label("When").select_option("later")
     page.get_by_label("Date and time (Moscow)").fill("2099-03-01T18:00")
     press(page, "Terminate them all")
-    expect(page.get_by_text("Check the year.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Check the year.")
     press(page, "Terminate them all")
     expect(
         page.get_by_role("status").filter(has_text="will be terminated on 1 Mar 2099, 18:00")

@@ -10,6 +10,7 @@ import pytest
 from django.db import transaction
 
 from consumers.crm import operations as crm
+from consumers.systems.models import Handover as ClientHandover
 from consumers.systems.models import System
 from memberships import access
 from memberships.backoffice.base.components import url
@@ -61,16 +62,18 @@ OPEN_PAGES = {
     *("access", "accounts", "outside_account", "add_account", "waiting", "cut_off", "mark_item"),
     *("accounts_closed", "accounts_asked", "accounts_reopened", "accounts_waived"),
     *("work", "reassign", "reassign_many", "commissions", "balances", "statement"),
+    *("client_handover", "stop_handover", "resume_handover", "end_handover"),
+    *("search", "leavers", "reports", "resend_many", "move_termination"),
 }
 OPEN_ROUTES = (
     r"GET .*/(agents|colleagues|offices|audit-log|commissions|agent-invitations)$|.*/agents/<"
     r"|.*/cards|.*/turnover|.*/join-|.*/memberships/<membership"
-    r"|.*/accounts|GET .*/systems"
+    r"|.*/accounts|.*/handovers|GET .*/systems"
     r"|POST .*/(agent-invitations|revoke|resend)$"
 )
 IDS = re.compile(
     r"<(former|\w+_card"
-    r"|(agent_user|membership|card|invitation|process|item|request|link|account)_id)>"
+    r"|(agent_user|membership|card|invitation|process|item|request|link|account|handover)_id)>"
 )
 
 
@@ -143,6 +146,8 @@ def offices(agency, pipeline, sms):
         "Login\n",
     )
     pipeline.drain()
+    # Each leaver has a working namesake with their personnel number, and so seems to be back.
+    ClientHandover.objects.update(stage="Moving")
     return office_head(agency, north), ours, theirs
 
 
@@ -158,7 +163,7 @@ def test_no_page_shows_another_offices_people(offices, agency):
     in_agency = {r.name for r in site.get_urls() if "company_id" in r.pattern.converters}
     ticked = [
         theirs.ids[f"{name}_id"]
-        for name in ("membership", "card", "process", "commission", "account")
+        for name in ("membership", "card", "process", "commission", "account", "invitation")
     ]
     probes = [
         {},
@@ -192,6 +197,7 @@ def test_no_search_finds_them(offices, agency):
     for words in (NAME, SECRET, theirs.agent.phone, *theirs.phones[-2:]):
         for page in (
             "team",
+            "leavers",
             "invitations",
             "join_requests",
             "work",
@@ -200,6 +206,7 @@ def test_no_search_finds_them(offices, agency):
             "audit_log",
         ):
             assert client.get(url(page, agency.id), {"q": words}).context["cl"].result_list == []
+        assert client.get(url("search", agency.id), {"q": words}).context["groups"] == []
         assert api.results(f"companies/{agency.id}/agents", search=words) == []
         found = client.get(url("colleagues", agency.id), {"term": words}).json()["results"]
         assert [each["text"] for each in found] == [NAME] * 2 * (words == NAME)

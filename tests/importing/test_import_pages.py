@@ -64,7 +64,7 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
             sheet.write_row(number, 0, row)
     page = browse(url("home", agency.id), session=signed_in(agency.head))
 
-    follow(page, "Import")
+    follow(page, "Joining and leaving", "Import")
     page.locator("input[type=file]").set_input_files(path)
     press(page, "Check the list")
     page.get_by_label("A: Кто").select_option("Full name")

@@ -152,7 +152,7 @@ def test_paper_dates_rule_the_back_office_and_not_as_of(agency, head, agent):
     assert (
         ";10.01.2020;30.06.2020;"
         in signed_in(head)
-        .get(url("team", agency.id), {"export": "csv"}, follow=True)
+        .get(url("leavers", agency.id), {"export": "csv"}, follow=True)
         .getvalue()
         .decode()
     )

@@ -20,6 +20,7 @@ from consumers.crm import operations as crm
 from consumers.crm.models import ReportedDeal
 from consumers.definition import enabled
 from consumers.rewards import operations as rewards
+from consumers.systems.operations.checks import keep_draft
 from consumers.webhooks import operations as webhooks
 from memberships.auth import agency_keys, codes, credentials, passwords
 from memberships.auth.clients import Client as Visitor
@@ -59,6 +60,7 @@ from tests.support.pages import exported, uploaded
 from tests.support.pipeline import MEMBERSHIPS, Pipeline
 from tests.support.second_factor import enrolled
 from tests.support.sign_in import at_home, signed_in
+from tests.support.systems import a_handover, add_system
 
 FAR = datetime(2199, 1, 1, tzinfo=UTC)
 """Whatever expires does so then, so that the answers do not depend on the day of the test."""
@@ -189,6 +191,11 @@ def _fill_more(agency, *, leaver):
     make.proof_of(notifier)
     make.asked(agency)
     codes.send_code(phone=leaver.phone, client=Visitor("127.0.0.1", "ru"), purpose=codes.ERASURE)
+
+    system, card = add_system(agency, usual=True), make.membership_of(leaver, agency).card
+    system.needs.get_or_create(card_id=make.membership_of(notifier, agency).card.id)
+    keep_draft(**by_head, system_id=system.id, content="Логин;Имя\nvera;Вера".encode())
+    a_handover(agency, card).moves.create(kind="deals", item_id=1, successor_id=agency.head.id)
 
     make.refused_batch(agency)
     exported(agency)

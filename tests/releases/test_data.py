@@ -92,9 +92,10 @@ def without_added_fields(answer, like):
 
 
 def as_released(answer):
-    """The changelog tells that amounts, zones and a role in sentences are worded otherwise now."""
+    """The changelog tells that amounts, zones, a role and a notice are worded otherwise now."""
     text = json.dumps(answer, ensure_ascii=False).replace("(Moscow, UTC+3)", "(UTC+03)")
     text = text.replace("“Administrator”", "“Office manager”")
+    text = text.replace("See who takes their work.", "Name a successor.")
     return json.loads(re.sub(r"([\d,.]+)\xa0RUB", lambda sum_: sum_[1].replace(",", ""), text))
 
 

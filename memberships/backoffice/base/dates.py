@@ -25,9 +25,9 @@ class _Typed(forms.DateField):
     input_formats: Any = _DAYS
     default_error_messages = {"invalid": _("There is no such date. Write it like 31.12.2026.")}
 
-    def __init__(self, label: Any = None, **options: Any) -> None:
+    def __init__(self, label: Any = None, *, required: bool = False, **options: Any) -> None:
         attrs = {"placeholder": self.example, "data-calendar": self.calendar, "autocomplete": "off"}
-        super().__init__(label=label, required=False, widget=forms.TextInput(attrs), **options)
+        super().__init__(label=label, required=required, widget=forms.TextInput(attrs), **options)
 
     def prepare_value(self, value: Any) -> Any:
         local = timezone.localtime(value) if isinstance(value, datetime) else value
@@ -37,6 +37,7 @@ class _Typed(forms.DateField):
         return super().to_python(text.line(value) if isinstance(value, str) else value)
 
     def validate(self, value: date | None) -> None:
+        super().validate(value)
         if value and value.year not in YEARS:
             message = _("The year must be from %(first)d to %(last)d.")
             raise ValidationError(message % {"first": YEARS[0], "last": YEARS[-1]})

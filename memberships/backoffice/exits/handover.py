@@ -76,7 +76,7 @@ class HandoverForm(PickerForm):
         named = self.initial.get("successor", [])
         people = queries.colleagues_beside(rights, card, _NEARBY, also=named)
         if choices := picker_choices(rights, people, by_load=True):
-            choices.sort(key=lambda choice: choice[0] not in named)
+            choices.sort(key=lambda choice: [*named, choice[0]].index(choice[0]))
             self.initial = {**self.initial, "nearby": named, "successor": []}
             boxes = forms.CheckboxSelectMultiple(choices=choices)
             self.fields["nearby"] = PeopleField(label=picker["label"], required=False, widget=boxes)

@@ -264,8 +264,7 @@ class MoveTermination(_ScheduledPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        form.fields["effective_at"] = field = MomentField(_moment_label())
-        field.required = True
+        form.fields["effective_at"] = MomentField(_moment_label(), required=True)
         return form
 
     def intro(self) -> list[Any]:

@@ -113,7 +113,7 @@ def test_a_managers_choice_ends_the_wait(bitrix, team, agency, pipeline):
 def test_a_scheduled_termination_keeps_its_successors(bitrix, team, agency, pipeline):
     bitrix.add_item(DEAL, team.ids.zoya)
     make.schedule(agency, team.zoya, handover=Handover(team.ilya.id))
-    leave.leave_agency(actor=team.zoya, handover=Handover(team.anna.id)), settle(pipeline)
+    leave.leave_agency(actor=team.zoya), settle(pipeline)
     assert bitrix.held_by(team.ids.ilya) == [0, 1, 0, 0]
 
 

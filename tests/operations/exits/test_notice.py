@@ -326,15 +326,14 @@ def test_with_an_outside_crm_down_access_stops_and_the_exit_keeps_its_moment(
     assert "Иванов" not in text
 
 
-def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_no_stale_sms_goes(
+def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_the_notice_is_texted(
     agency, head, agent, pipeline, sms
 ):
     administrator = office_manager(agency)
     pipeline.deliver()
     sms.requests.clear()
-    give_notice(agency, agent)
-    leave.withdraw_notice(actor=agent)
-    pipeline.deliver()
+    give_notice(agency, agent), pipeline.deliver()
+    leave.withdraw_notice(actor=agent), pipeline.deliver()
 
     for manager in (head, administrator):
         [given] = told(manager, "resignation_given")
@@ -342,7 +341,8 @@ def test_the_managers_hear_of_a_notice_and_its_withdrawal_and_no_stale_sms_goes(
         assert told(manager, "resignation_withdrawn") == [
             f"{agent.full_name} has withdrawn their notice to {agency.name}."
         ]
-    assert sms.requests == []  # The notice was withdrawn before its SMS could go.
+        assert [text.partition(" http")[0] for text in sms.to(manager.phone)] == [given]
+    assert sms.to(agent.phone) == []
 
 
 @pytest.mark.parametrize("days", [0, 3])

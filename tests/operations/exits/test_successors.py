@@ -47,7 +47,7 @@ def test_equal_shares_are_equal_over_all_the_ticked_agents(agency, head, is_sche
     for leaver in leavers if is_scheduled else ():  # Naming the same people again changes nothing.
         period_id = membership_of(leaver, agency).id
         assert "One of: " in tab.client.get(url("exit", agency.id, period_id)).text
-        Tab(tab.client, url("successors", agency.id, period_id)).press(successor=chosen)
+        Tab(tab.client, url("successors", agency.id, period_id)).press(nearby=chosen)
     reach_the_moment()
     run_due()
 
@@ -101,7 +101,7 @@ def test_a_later_terminations_successor_is_offered_when_the_notice_names_none(ag
     schedule(agency, agent, handover=Handover(heir.id))
     give_notice(agency, agent, days=0.5)
     page = signed_in(head).get(url("successors", agency.id, membership_of(agent, agency).id))
-    assert page.context["form"]["successor"].value() == [heir.id]
+    assert page.context["form"]["nearby"].value() == [heir.id]
 
 
 @pytest.mark.parametrize("page", ["terminate", "successors"])
