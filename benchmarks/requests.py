@@ -30,6 +30,7 @@ def measure(servers):
         url = processes.serve(PIN_PREPARED_STATEMENTS="false").url
         own = partial(wrk.rate, url, checks, servers.folder, status=204)
         theirs = partial(peer.introspections, servers.folder)
+        theirs()  # A wrong answer should stop the run now, and not after the warming.
         runs = {"access check": own, "Keycloak's introspection": theirs}
         few = list(take_turns("answers/s", runs, least_seconds=WARM_SECONDS).values())
         runs = {

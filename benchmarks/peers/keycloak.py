@@ -17,6 +17,13 @@ from pin_identity.local import keycloak, programs
 from tests.support.stack import Http
 
 REALM, MOVERS = "bench", 300
+_AUDIENCE = {
+    "name": "audience",
+    "protocol": "openid-connect",
+    "protocolMapper": "oidc-audience-mapper",
+    "config": {"included.client.audience": "pin", "access.token.claim": "true"},
+}
+"""A client may introspect only the tokens that name it as their audience."""
 
 
 class Production(keycloak.Keycloak):
@@ -36,6 +43,7 @@ class Production(keycloak.Keycloak):
     def furnish(self, users):
         """A realm with one organization and one role, and so many users, each signed in."""
         self._tokens, day = [], 86_400
+        client = {"clientId": "pin", "secret": self.client_secret, "protocolMappers": [_AUDIENCE]}
         realm = {
             "realm": REALM,
             "enabled": True,
@@ -43,9 +51,7 @@ class Production(keycloak.Keycloak):
             "accessTokenLifespan": day,
             "ssoSessionIdleTimeout": day,
             "passwordPolicy": "hashAlgorithm(pbkdf2-sha256) and hashIterations(1)",  # not measured
-            "clients": [
-                {"clientId": "pin", "secret": self.client_secret, "directAccessGrantsEnabled": True}
-            ],
+            "clients": [client | {"directAccessGrantsEnabled": True}],
             "roles": {"realm": [{"name": "agent"}]},
         }
         self.admin("POST", "", realm)

@@ -77,7 +77,8 @@ def with_findings(company_id: UUID) -> QuerySet[Any]:
 
 def former(rights: Rights) -> QuerySet[Any]:
     """Each has `out_since`. The longest open come first."""
-    since = Subquery(shut_out(rights.company_id).values("out_since"))
+    theirs = identity.agency_cards(rights.company_id).filter(id=OuterRef("card_id"))
+    since = Subquery(theirs.values_list(identity.out_since(rights.company_id)))
     found = accounts(rights).filter(FORMER).annotate(out_since=since)
     return found.order_by("out_since", "card_id", "system__name", "id")
 

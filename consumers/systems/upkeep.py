@@ -109,7 +109,7 @@ def _follow_connections(company_id: UUID, systems: list[System], at: datetime) -
     listed.filter(is_due, due_at=None).update(due_at=at)
     listed.exclude(due_at=None).exclude(is_due).update(due_at=None, is_approved=False)
     # What was closed before an exit may have been reopened there since PIN last looked.
-    last_out = Subquery(queries.shut_out(company_id).values("last_out"))
+    last_out = Subquery(queries.shut_out(company_id).values_list(identity.last_out(company_id)))
     stale = listed.alias(last_out=last_out).filter(~ACTIVE, is_unsure=False)
     stale.filter(last_out__gt=Greatest("read_at", "system__checked_at")).update(is_unsure=True)
     half_closed = listed.filter(ACTIVE, refusal=Fault.SESSIONS, is_unsure=False)

@@ -95,8 +95,10 @@ from memberships.queries.shut_out import (
     card_names,
     cards_in_reach,
     is_of_a_newcomer,
+    last_out,
     next_exit_at,
     open_cards_of,
+    out_since,
     shut_out_cards,
     waiting_cards,
 )

@@ -24,6 +24,7 @@ from memberships.queries.team import plain_cards
 from memberships.vocabulary import MANAGER_ROLES, ItemStatus, ScheduleStatus
 
 NEW_FOR = timedelta(days=30)
+_OWNER = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
 
 
 def agency_cards(company_id: UUID) -> QuerySet[Card]:
@@ -38,27 +39,42 @@ def card_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
 
 def shut_out_cards(company_id: UUID) -> QuerySet[Any]:
     """Those whose people have left and not come back, are cut off, or have an exit whose moment
-    has come. An exit that may have been a stranger's waits for a manager.
-
-    Each has `out_since`, and `last_out`, which is later if they have come and gone again.
-    """
-    owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
-    cut_off = Pause.objects.filter(access.lasting(), company=company_id, cut_off_at__isnull=False)
-    stops: list[QuerySet[Any]] = [cut_off.filter(user=owner).values("cut_off_at")]
-    for kind in (ScheduledTermination, Resignation):
-        due = kind.objects.filter(status=ScheduleStatus.PENDING, effective_at__lte=Now())
-        theirs = due.filter(membership__company=company_id, membership__agent_user=owner)
-        stops.append(theirs.values("effective_at"))
-    is_here = Exists(RoleAssignment.objects.filter(company=company_id, user=owner))
+    has come. An exit that may have been a stranger's waits for a manager."""
+    is_here = Exists(RoleAssignment.objects.filter(company=company_id, user=_OWNER))
     has_left = Q(listed_until__isnull=False, is_in_doubt=False) & ~is_here
-    found = agency_cards(company_id).filter(Q(has_left, *map(Exists, stops), _connector=Q.OR))
-    stopped_at = Least(*(Subquery(moments[:1]) for moments in stops))
-    exits = Membership.objects.filter(company=company_id, agent_user=owner).exclude(left_at=None)
+    is_out = Q(has_left, *map(Exists, _stops(company_id)), _connector=Q.OR)
+    return agency_cards(company_id).filter(is_out)
+
+
+def out_since(company_id: UUID) -> Coalesce:
+    """For a query of `shut_out_cards`."""
+    return Coalesce(_stopped_at(company_id), "listed_until")
+
+
+def last_out(company_id: UUID) -> Greatest:
+    """It is later than `out_since` if they have come and gone again."""
+    exits = Membership.objects.filter(company=company_id, agent_user=_OWNER).exclude(left_at=None)
     left_at = Subquery(exits.order_by("-left_at").values("left_at")[:1])
-    return found.annotate(
-        out_since=Coalesce(stopped_at, "listed_until"),
-        last_out=Greatest(stopped_at, left_at, "ended_at"),
-    )
+    return Greatest(_stopped_at(company_id), left_at, "ended_at")
+
+
+def _stopped_at(company_id: UUID) -> Least:
+    return Least(*(Subquery(moments[:1]) for moments in _stops(company_id)))
+
+
+def _stops(company_id: UUID) -> list[QuerySet[Any]]:
+    """Subqueries about a card: the moments of its owner's cut-off, and of their due exits."""
+    cut_off = Pause.objects.filter(access.lasting(), company=company_id, cut_off_at__isnull=False)
+    found: list[QuerySet[Any]] = [cut_off.filter(user=_OWNER).values("cut_off_at")]
+    for kind in (ScheduledTermination, Resignation):
+        due = kind.objects.filter(
+            status=ScheduleStatus.PENDING,
+            effective_at__lte=Now(),
+            membership__company=company_id,
+            membership__agent_user=_OWNER,
+        )
+        found.append(due.values("effective_at"))
+    return found
 
 
 def next_exit_at(company_id: UUID) -> datetime | None:
@@ -86,8 +102,7 @@ def cards_in_reach(rights: Rights) -> QuerySet[Card]:
     if access.MANAGE_MANAGERS in rights:
         return plain_cards(rights)
     held = RoleAssignment.objects.filter(company=rights.company_id, role__in=MANAGER_ROLES)
-    owner = Coalesce(OuterRef("agent_user"), OuterRef("manager"))
-    return plain_cards(rights).exclude(Exists(held.filter(user=owner)))
+    return plain_cards(rights).exclude(Exists(held.filter(user=_OWNER)))
 
 
 def is_of_a_newcomer() -> Q:
