@@ -96,7 +96,8 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
         links = page.locator("#result_list tbody").get_by_role("link")
         assert set(links.all_inner_texts()) == names
     figures = signed_in(agency.head).get(url("home", agency.id)).context["figures"]
-    assert [number for _label, number in figures] == [3, 0, 1]
+    # Four people worked on each of the last 30 days, and one of them left today.
+    assert [str(getattr(shown, "text", shown)) for _, shown in figures] == ["3", "0", "1", "25%"]
 
 
 def test_a_head_learns_nothing_of_a_stranger_and_a_repeat_adds_nothing(agency):
