@@ -43,6 +43,9 @@ class Mail(Yandex360):
             stored.filter(queries.FORMER, is_watched=False).values_list("id", flat=True)
         ):
             accounts.ask_to_close(**head, account_ids=past)
+        # An erased person's account that comes back may be a stranger's, so PIN asks.
+        for id_, card_id in stored.filter(is_renamed=True).values_list("id", "card_id"):
+            accounts.change_account(**head, account_id=id_, card_id=card_id)
         wanted = Card.objects.filter(id__in=queries.open_needs(self.agency.id).values("card_id"))
         if back := set(wanted.values_list("agent_user", flat=True)):
             self._is_untold = True

@@ -201,7 +201,7 @@ def _assign(rights: Rights, account: Account, card_id: UUID | None, *, ignored: 
     if card_id != account.card_id or ignored:
         account.link(card_id)
         account.is_erased = False
-    account.is_ignored = ignored
+    account.is_ignored, account.is_renamed = ignored, False
 
 
 def _finish(

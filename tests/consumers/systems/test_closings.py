@@ -15,7 +15,7 @@ from consumers.systems.operations import accounts, connections, systems
 from memberships.auth import agency_keys
 from memberships.jobs import WideLane
 from memberships.models import Company, Job, ScheduledTermination
-from memberships.operations import companies, leave, managers, pause
+from memberships.operations import companies, erase, leave, managers, pause
 from memberships.operations.closing import close_company
 from memberships.restore.confirmation import confirm_restore
 from outbox import db
@@ -120,6 +120,26 @@ def test_what_pin_must_not_close_becomes_a_task(yandex, hers, agency, zoya, pipe
     settle(pipeline), later(hours=1)
     assert yandex.is_active(hers)
     assert ["close the accounts" in text for text in sms.to(agency.head.phone)] == [True]
+
+
+@pytest.mark.parametrize("doubt", ["renamed", "active again after an erasure"])
+def test_an_account_in_doubt_is_closed_once_a_manager_says_that_it_is_still_theirs(
+    yandex, hers, agency, zoya, pipeline, operator, doubt
+):
+    if doubt == "renamed":
+        yandex.users[hers]["name"] = {"last": "Петров", "first": "Иван"}
+    make.dismiss(agency, zoya), settle(pipeline)
+    if doubt != "renamed":
+        erase.erase_user(actor=operator, user_id=zoya.id), yandex.switch(hers, True)
+    later(days=1)
+    assert (yandex.is_active(hers), findings(agency)) == (True, {ZOYA: "Former"})
+
+    account = Account.objects.get()
+    path = f"companies/{agency.id}/accounts/{account.id}"
+    ok(Api(agency.head).patch(path, {"cardId": str(account.card_id)})), settle(pipeline)
+
+    login = ZOYA if doubt == "renamed" else ""
+    assert (yandex.is_active(hers), findings(agency)) == (False, {login: "Closed"})
 
 
 def test_the_connections_own_account_is_never_closed(bitrix, agency, zoya, pipeline):
