@@ -38,6 +38,7 @@ from tests.support.import_pages import HEADER, outcomes, phones, previewed
 from tests.support.jobs import run_next
 from tests.support.sign_in import signed_in
 from tests.support.waiting import until
+from tests.support.wording import home_figures
 
 
 def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, browse, tmp_path):
@@ -95,9 +96,10 @@ def test_five_years_from_one_untidy_workbook_after_two_have_joined(agency, brows
         page.goto(url("team", agency.id, on=day))
         links = page.locator("#result_list tbody").get_by_role("link")
         assert set(links.all_inner_texts()) == names
-    figures = signed_in(agency.head).get(url("home", agency.id)).context["figures"]
+    home = signed_in(agency.head).get(url("home", agency.id))
+    assert home_figures(home) == [3, 0, 1]
     # Four people worked on each of the last 30 days, and one of them left today.
-    assert [str(getattr(shown, "text", shown)) for _, shown in figures] == ["3", "0", "1", "25%"]
+    assert [turnover.text for _label, turnover in home.context["figures"][3:]] == ["25%"]
 
 
 def test_a_head_learns_nothing_of_a_stranger_and_a_repeat_adds_nothing(agency):
