@@ -1,5 +1,6 @@
 """Reads. Other contexts ask here for what must be live or is not in an event."""
 
+from memberships.queries.audit_entries import audit_log
 from memberships.queries.audit_texts import add_audit_texts
 from memberships.queries.directory import (
     Agency,
@@ -67,6 +68,18 @@ from memberships.queries.postings import (
     standing_successors,
 )
 from memberships.queries.proofs import representing, work_periods, working_since
+from memberships.queries.role_holders import (
+    colleagues,
+    colleagues_beside,
+    count_roles,
+    first_colleagues,
+    has_worked_in,
+    is_last_head,
+    last_heads,
+    managers,
+    roles,
+    was_only_a_manager,
+)
 from memberships.queries.schedules import (
     batches,
     count_overdue_exits,
@@ -106,32 +119,21 @@ from memberships.queries.team import (
     CardRow,
     MembershipRow,
     as_row,
-    audit_log,
     card_rows,
     cards,
-    colleagues,
-    colleagues_beside,
-    count_roles,
     counted_cards,
-    first_colleagues,
     handed_work,
-    has_worked_in,
     holding_number,
-    is_last_head,
     is_on_team,
-    last_heads,
     latest_membership,
     likely_doubles,
-    managers,
     membership_at,
     memberships,
     not_to_rehire,
     plain_cards,
-    roles,
     roster,
     ticked_cards,
     unclaimed_cards,
-    was_only_a_manager,
     with_nothing_ahead,
 )
 from memberships.queries.timeline import (

@@ -20,7 +20,8 @@ from memberships.models import (
     Pause,
     ScheduledTermination,
 )
-from memberships.queries.team import counted_cards, requests_of_offices
+from memberships.queries.audit_entries import requests_of_offices
+from memberships.queries.team import counted_cards
 from memberships.vocabulary import LeaveReason, PauseStatus, RequestStatus
 
 
