@@ -123,7 +123,9 @@ class Team(Exporter):
             moments = [
                 at and timezone.localtime(at) for at in (card.listed_from, card.listed_until)
             ]
-            dates = zip((card.started_on, card.ended_on), moments, strict=True)
+            dates = list(zip((card.started_on, card.ended_on), moments, strict=True))
+            if card.start_is_unknown:
+                dates, moments[0] = [(None, None), dates[1]], None
             is_corrected = card.start_is_corrected or (card.membership_id and card.ended_on)
             yield [
                 card.full_name,

@@ -120,7 +120,7 @@ def _new_card(
     )
     office = offices.named(fields.get("office", ""), at, may_be_closed=row.is_leaver)
     card = card_life.unowned_card(company, fields, office, at)
-    row.matched_id = card.id
+    card.start_is_unknown, row.matched_id = card.started_on is None, card.id
     return card
 
 

@@ -46,6 +46,8 @@ def compare(
     team = Team(rights, company)
     planner = Planner(rights, company, team, only_to_invite=only_to_invite)
     planner.may_add_past |= as_head
+    if not only_to_invite:
+        _keep_shared_phones_once(rows, team)
     lines = [_line(row, team) for row in rows]
     _find_misspelt(lines, team)
     repeats.settle(lines, team)
@@ -110,15 +112,27 @@ def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
 
 
 def _line(row: ImportRow, team: Team) -> Line:
-    """A phone that cannot be used is no obstacle if the row is of someone at work all the same."""
+    """Of several phones in one cell, the one that somebody at work has is the row's."""
     listed = Listed.of(row)
     if len(known := list(filter(team.works_at, row.other_phones))) == 1:
         listed = listed._replace(phone=(phone := known[0]))
         row.phone, row.remark = phone, ""
-    person = team.find(listed)
-    if row.phone_fault and not (row.outcome or person.live):
-        row.refuse(row.phone_fault)
-    return Line(row, listed, person)
+    return Line(row, listed, team.find(listed))
+
+
+def _keep_shared_phones_once(rows: Sequence[ImportRow], team: Team) -> None:
+    """Of the people at work who share a number, its known holder keeps it, or else the first."""
+    sharing = defaultdict(list)
+    for row in rows:
+        if row.phone and not (row.outcome or row.is_leaver):
+            sharing[row.phone].append(row)
+    for phone, theirs in sharing.items():
+        known = (row for row in theirs if team.works_at(phone, name=row.full_name))
+        holder = next(known, theirs[0])
+        for row in theirs:
+            if names.are_unrelated(row.full_name, holder.full_name):
+                message = _("Row %d has the same phone, so it is not kept here.") % holder.number
+                row.phone, row.remark = "", f"{message} {row.remark}".strip()
 
 
 def _find_misspelt(lines: list[Line], team: Team) -> None:
@@ -182,7 +196,7 @@ def _suggest(lines: list[Line], team: Team) -> None:
     """A row with the name of someone at work, whom no other row is about, may be theirs."""
     matched = {line.row.matched_id for line in lines}
     for line in _newcomers(lines):
-        if line.row.outcome == Outcome.ERROR and line.row.phone:
+        if line.person.live or (line.row.outcome == Outcome.ERROR and line.row.phone):
             continue
         working = (
             c for c in team.namesakes(line.listed) if not (c.listed_until or c.id in matched)

@@ -109,7 +109,6 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
                 raise ValidationError(phone_fault)
             if phone_fault:
                 row.remark = _("“%s” is not one mobile number, and is not kept.") % _short(typed)
-                row.phone_fault = "" if _is_no_mobile(typed) else phone_fault
         card = _card(record, meaning, choices)
         if not only_to_invite and (card.get("ended_on") or date.min) > timezone.localdate():
             _await_last_day(row, record, card)
@@ -155,12 +154,6 @@ def read_email(record: Record, card: CardFields) -> str:
     if not card["email"]:
         return _("“%s” is not an e-mail address, and is not kept.") % _short(typed)
     return _("Only the first address in “%s” is kept.") % _short(typed) if others else ""
-
-
-def _is_no_mobile(cell: Any) -> bool:
-    """A landline, or a word such as «нет». A number that is only mistyped is to be mended."""
-    typed = cells.text(cell)
-    return phones.is_landline(typed) or not (any(map(str.isdigit, typed)) or "#" in typed)
 
 
 def _short(cell: Any, length: int = 100) -> str:

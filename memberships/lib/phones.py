@@ -50,15 +50,6 @@ def normalise_or_none(text: str) -> str | None:
         return None
 
 
-def is_landline(text: str) -> bool:
-    """Whether it is a real number, though one that takes no SMS."""
-    try:
-        number = phonenumbers.parse(text, settings.PIN_PHONE_REGION)
-    except phonenumbers.NumberParseException:
-        return False
-    return phonenumbers.is_valid_number(number) and phonenumbers.number_type(number) not in _MOBILE
-
-
 @lru_cache(maxsize=10_000)
 def display(phone: str) -> str:
     if not phone:

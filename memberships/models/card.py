@@ -156,6 +156,9 @@ class Card(models.Model):
     start_is_corrected = models.BooleanField(
         default=False, db_default=False, help_text="A manager changed a membership's first day."
     )
+    start_is_unknown = models.BooleanField(
+        default=False, db_default=False, help_text="It was imported with no first day."
+    )
     ended_on = models.DateField(_("last day worked"), null=True, blank=True)
     end_reason = models.CharField(_("reason"), max_length=16, choices=ExitGround, blank=True)
     left_because = models.CharField(

@@ -133,8 +133,6 @@ class ImportRow(models.Model):
     # From the reading to the comparison, which settles what they mean. They are not stored.
     job_rank = 1
     """A `table.Job`."""
-    phone_fault = ""
-    """It makes the row an error, unless the team has its person at work."""
     other_phones: tuple[str, ...] = ()
     doubt = ""
     """Why it may not mean what it seems to, if it is a dismissal."""

@@ -162,8 +162,9 @@ class Team:
             and names.are_alike(row.name, card.full_name)
         ]
 
-    def works_at(self, phone: str) -> bool:
-        return any(card.listed_until is None for card in self._by_phone.get(phone, []))
+    def works_at(self, phone: str, *, name: str | None = None) -> bool:
+        working = (card for card in self._by_phone.get(phone, []) if card.listed_until is None)
+        return any(name is None or names.are_same(name, card.full_name) for card in working)
 
     def invited_namesakes(self, row: Listed) -> list[Invitation]:
         """The open invitations under just this name, and under no other personnel number."""

@@ -88,8 +88,14 @@ def plain_cards(rights: Rights) -> QuerySet[Card]:
 
 @cache
 def _cards() -> QuerySet[CardRow]:
-    found = Card.objects.select_related("agent_user")
-    return _with_outlook(found, membership="membership__", lasts=Q(listed_until=None))
+    """A manager who has no membership can be paused too."""
+    found = Card.objects.select_related("agent_user", "manager")
+    lasts = Q(listed_until=None)
+    return _with_outlook(found, membership="membership__", lasts=lasts).annotate(
+        managers_pause=_pause_of("manager", lasts),
+        paused_since=Coalesce("pause__since", "managers_pause__since"),
+        paused_until=Coalesce("pause__until", "managers_pause__until"),
+    )
 
 
 def counted_cards(rights: Rights) -> QuerySet[Card]:
@@ -166,12 +172,10 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
         is_pending = Q((f"{membership}{relation}__status", ScheduleStatus.PENDING))
         return FilteredRelation(f"{membership}{relation}", condition=is_pending)
 
-    here = Q(agent_user__pauses__company=F("company")) & lasts
-    paused = here & access.lasting(prefix="agent_user__pauses__")
     return rows.annotate(
         termination=pending("terminations"),
         resignation=pending("resignations"),
-        pause=FilteredRelation("agent_user__pauses", condition=paused),
+        pause=_pause_of("agent_user", lasts),
     ).annotate(
         terminates_at=F("termination__effective_at"),
         held_up_at=F("termination__blocked_at"),
@@ -181,6 +185,12 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
         paused_since=F("pause__since"),
         paused_until=F("pause__until"),
     )
+
+
+def _pause_of(person: str, lasts: Q) -> FilteredRelation:
+    pauses = f"{person}__pauses"
+    here = Q((f"{pauses}__company", F("company"))) & lasts
+    return FilteredRelation(pauses, condition=here & access.lasting(prefix=f"{pauses}__"))
 
 
 def with_nothing_ahead(membership: Membership) -> None:

@@ -30,8 +30,10 @@ from outbox import db
 
 EARLY = timedelta(days=90)
 COUNTED = Q(is_mistake=False, is_withdrawn=False)
-NEVER_SEEN_TO_BEGIN = Q(membership=None, started_on=None, listed_until__lt=F("created_at"))
-"""They left before their card was made, and their first day is not known."""
+NEVER_SEEN_TO_BEGIN = Q(start_is_unknown=True) | Q(
+    membership=None, started_on=None, listed_until__lt=F("created_at")
+)
+"""They were imported with no first day, or have none and left before their card was made."""
 
 
 class Stay(TextChoices):
@@ -102,7 +104,7 @@ class Timeline:
             for id_, each in self._leaving_within(first, last).items()
             if ground in (None, each.ground)
             and reason in (None, each.left_because)
-            and stay in ("", stay_of(self._length_until(each)))
+            and stay in ("", self._stay_until(each))
         ]
         return self._at(F("listed_until")).filter(
             ended | Q(db.among("id", leaving)) if leaving else ended
@@ -127,6 +129,10 @@ class Timeline:
 
     def _length_until(self, schedule: ScheduledExit) -> timedelta:
         return self._day(schedule.effective_at) - self._day(schedule.membership.card.listed_from)
+
+    def _stay_until(self, schedule: ScheduledExit) -> Stay:
+        is_unknown = schedule.membership.card.start_is_unknown
+        return Stay.UNKNOWN if is_unknown else stay_of(self._length_until(schedule))
 
     def _stay(self) -> Case:
         """`stay_of`, for a card that has ended."""

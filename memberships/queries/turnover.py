@@ -19,7 +19,7 @@ from django.db.models.functions import ExtractDay, TruncMonth
 from memberships.access import Rights, of_office
 from memberships.models import Posting
 from memberships.queries.team import MOVED_OUT
-from memberships.queries.timeline import NEVER_SEEN_TO_BEGIN, Stay, Timeline, stay_of
+from memberships.queries.timeline import NEVER_SEEN_TO_BEGIN, Stay, Timeline
 from memberships.vocabulary import PostingCause
 
 MOST_MONTHS = 36
@@ -193,9 +193,9 @@ class Turnover(Timeline):
             card, last_day = each.membership.card, self._day(each.effective_at)
             began = self._day(card.listed_from)
             if self.first <= last_day <= self.last:
-                length = max(last_day - began, timedelta())
+                days = 0 if card.start_is_unknown else max((last_day - began).days, 0)
                 how: Any = {"ground": each.ground, "reason": each.left_because}
-                how |= {"stay": stay_of(length), "days_stayed": length.days}
+                how |= {"stay": self._stay_until(each), "days_stayed": days}
                 yield _Tally(last_day.replace(day=1), card.office_id, 0, 0, left=1, **how)
             is_in_opening = last_day < self.first and began < self.first
             if not is_in_opening and (gone := max(last_day + _DAY, began)) <= self.last:

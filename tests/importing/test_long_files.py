@@ -78,7 +78,7 @@ class TestALongImport:
         file = text_of(tab.client.get(f"{waiting.address}?download=1"))
         assert "Третий" in file
         assert "Первая" not in file
-        assert "#4: This is not" in file
+        assert "#4: There is no phone number" in file
 
     def test_new_words_or_bad_choices_lead_back_to_the_columns(self, agency):
         tab = once_read(upload(agency, "Phone;a;b\n89990001001;в поиске;x"))

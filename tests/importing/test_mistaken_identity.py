@@ -51,13 +51,13 @@ def test_a_bad_row_that_comes_back_remembers_the_rows_beside_it(agency):
     lines = f"{NAME};{phone};;;;01.03.2019;31.02.2021;\n"
     lines += f"{NAME};{phone};;;;;;\nКедрова Нина;{phone};;;;;;"
     (tab := previewed(agency, HEADER + lines)).press()
-    assert outcomes() == ["Error", "Unchanged", "Conflict"]
+    assert outcomes() == ["Error", "Unchanged", "Added"]
 
     tab = previewed(agency, retyped(bad_rows(tab), "31.02.2021", "01.03.2021"))
     assert "absent from the file" not in tab.text
     tab.press()
 
-    assert outcomes() == ["Past", "Conflict"]
+    assert outcomes() == ["Past"]
     assert Card.objects.get(phone=phone, listed_until=None).full_name == NAME
 
 

@@ -89,14 +89,14 @@ def test_group_rows_name_the_offices_and_the_list_then_compares_as_the_same(agen
 
 
 def test_groups_with_no_heading_are_asked_about_and_a_bad_row_keeps_its_group(agency):
-    content = "ФИО;Телефон;Всего\nСевер;;2\nЯшмин Фёдор;555\nЛипин Илья Ильич\nУволенные\nНина;нет"
+    content = "ФИО;Телефон;Всего\nСевер;;2\nЯшмин;555\nЛипин Илья Ильич\nУволенные\nНина;нет"
     (tab := previewed(agency, content, has_groups="on")).press()
     assert outcomes() == ["PassedOver", "Error", "Added", "PassedOver", "Error"]
 
     previewed(agency, retyped(bad_rows(tab), ";555;", f";{ZOYA};")).press()
 
     assert dict(Card.objects.values_list("full_name", "office_name")) == dict.fromkeys(
-        ["Липин Илья Ильич", "Яшмин Фёдор"], "Север"
+        ["Липин Илья Ильич", "Яшмин"], "Север"
     )
 
 

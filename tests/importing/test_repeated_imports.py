@@ -84,7 +84,7 @@ def test_columns_that_were_chosen_by_hand_come_back_with_the_bad_rows(agency, sa
     assert outcomes() == ["Invited", "Error"]
     ImportMemory.objects.all().delete()
 
-    previewed(agency, retyped(bad_rows(tab), "555-01;", "555-01-02;")).press()
+    previewed(agency, retyped(bad_rows(tab), "33.04.2022", "03.04.2022")).press()
 
     past = Card.objects.get(ended_on__isnull=False)
     assert (past.full_name, past.phone, past.ended_on) == ("Яшмин Фёдор", FYODOR, date(2022, 4, 3))
@@ -93,7 +93,7 @@ def test_columns_that_were_chosen_by_hand_come_back_with_the_bad_rows(agency, sa
 
 def test_the_bad_rows_keep_the_order_of_dates_and_the_office_that_were_chosen(agency):
     hire(agency, card={"office": "Юг"})
-    content = "ФИО;Телефон;Принят\nЯшмин Фёдор;555;03/04/2021"
+    content = "ФИО;Телефон;Принят\nЯшмин;555;03/04/2021"
     tab = previewed(agency, content, date_order="mdy", office="Юг")
     previewed(agency, retyped(bad_rows(tab), ";555;", f";{FYODOR};")).press()
     sent = Invitation.objects.get(phone=FYODOR)

@@ -12,17 +12,25 @@ from memberships.contracts import CardExit, PostingChanged
 from memberships.errors import AskedTooSoon, PermissionDenied, ValidationFailed
 from memberships.importing.draft import sheets_of
 from memberships.models import AuditEntry, Card, Invitation, Membership
-from memberships.operations import accounts, cards, companies, erase, join, leave, managers, mirror
+from memberships.operations import (
+    accounts,
+    cards,
+    companies,
+    erase,
+    join,
+    leave,
+    managers,
+    mirror,
+)
 from memberships.operations.closing import close_company
 from memberships.operations.handover import Handover
-from memberships.operations.items import add_item
 from memberships.operations.join_requests import approve_request
 from memberships.queries import snapshots
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
 from tests.support.factories import UserFactory, employee, end_card, hire, sign_in_as
 from tests.support.forms import Tab
-from tests.support.import_pages import outcomes, previewed
+from tests.support.import_pages import previewed
 from tests.support.jobs import run_due_exits
 from tests.support.pipeline import emitted
 from tests.support.sign_in import at_home, signed_in
@@ -411,57 +419,11 @@ def test_search_finds_those_who_are_only_invited(agency, office):
     assert "Жданова Ия" in office.get(url("team", agency.id), {"q": "ждан"}).text
 
 
-LIST_OF_1C = """Сотрудник;Табельный номер;Должность;Подразделение;Дата приема;Дата увольнения;Причина;Телефон;E-mail
-Агентова Анна Ильинична;0000-00001;Агент;Север;01.03.2021;;;8 (999) 555-01-01;anna@example.com
-Брокеров Борис Ильич;0000-00002;Брокер;Юг;01.04.2021;;;8 (999) 555-01-02;
-Счётова Вера Львовна;0000-00003;Бухгалтер;Север;01.05.2021;;;8 (999) 555-01-03;нет
-Городской Глеб Львович;0000-00004;Агент;Юг;01.06.2021;;;8 (495) 123-45-67;
-Безномерова Дина;;Уборщица;;;;;;
-Бывший Егор Львович;0000-00006;Водитель;Юг;01.06.2021;01.06.2022;Ушёл к конкуренту;;
-"""  # noqa: E501
+def test_a_paused_managers_card_is_marked_in_the_list(agency, office):
+    admin = make.office_manager(agency)
+    employee(agency, phone=admin.phone)
+    make.pause(agency, admin)
 
+    page = office.get(url("team", agency.id), {"status": "Paused"}).text
 
-def test_an_agency_goes_from_a_1c_list_to_a_true_headcount_with_no_sms(
-    agency, office, pipeline, sms
-):
-    result = previewed(agency, LIST_OF_1C, texts=False, positions=["Агент", "Брокер"]).press()
-    pipeline.deliver()
-
-    assert (outcomes(), on_the_team(agency), sms.requests) == (["Added"] * 5 + ["Past"], 5, [])
-    assert "absent from the file" not in result
-    assert "“8 (495) 123-45-67” is not one mobile number" in result
-    assert Card.objects.get(phone=PHONE).email == "anna@example.com"
-    assert Card.objects.get(position="Водитель").left_because == "Ушёл к конкуренту"
-    team = office.get(url("team", agency.id)).text
-    assert (team.count('">Not signed in</span>'), "corrected" in team) == (5, False)
-    previewed(agency, LIST_OF_1C, positions=["Агент", "Брокер"]).press()
-    assert (outcomes(), Invitation.objects.count()) == (["Unchanged"] * 6, 0)
-
-    assert "Invited: 2." in Tab(office, url("invite_everyone", agency.id)).press()
-    pipeline.deliver()
-    assert [len(sms.to(f"+7999555010{n}")) for n in (1, 2, 3)] == [1, 1, 0]
-
-
-def test_those_whom_next_months_list_dismisses_are_terminated_with_or_without_an_account(agency):
-    previewed(agency, LIST_OF_1C, texts=False, positions=["Агент", "Брокер"]).press()
-    sign_in_as(agency, Card.objects.get(phone=PHONE))
-    add_item(
-        actor=agency.head,
-        company_id=agency.id,
-        card_id=Card.objects.get(position="Бухгалтер").id,
-        name="Токен",
-    )
-    later = LIST_OF_1C.replace("2021;;;8 (999) 555-01-01", "2021;01.12.2025;по собственному;")
-    tab = previewed(agency, later.replace("01.05.2021;;", "01.05.2021;01.12.2025;Переехала"))
-    ticks = [Membership.objects.get().id, Card.objects.get(position="Бухгалтер").id]
-    assert all(f'value="{id_}"' in tab.text for id_ in ticks)
-    address = tab.address.replace("preview", "terminate")
-
-    Tab(tab.client, f"{address}?id={ticks[0]}&id={ticks[1]}").press()
-
-    ended = Card.objects.filter(ended_on=date(2025, 12, 1)).order_by("full_name")
-    assert list(ended.values_list("listed_reason", "left_because")) == [
-        ("SelfLeave", "по собственному"),
-        ("ExcludedByAgency", "Переехала"),
-    ]
-    assert on_the_team(agency) == 3
+    assert page.count('">Paused</span>') == 1

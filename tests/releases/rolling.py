@@ -24,6 +24,7 @@ NEED_A_STOP = {
     "memberships.0042_former_office_names",
     "memberships.0043_first_day_and_cut_off",
     "memberships.0044_hidden_work",
+    "memberships.0045_unknown_first_day",
     "notifications.0005_turns",
     "notifications.0006_card_id",
     "notifications.0007_amount",

@@ -34,9 +34,8 @@ def status_of(membership: Membership | Card) -> str:
         return badge(card.set_aside_as)
     if card.listed_until:
         return how_it_ended(card.listed_reason)
-    found = (
-        access_badges(row.agent_user, row.paused_since, row.paused_until) if row.agent_user else []
-    )
+    owner = row.agent_user or card.manager
+    found = access_badges(owner, row.paused_since, row.paused_until) if owner else []
     if card.is_yet_to_start:
         found.append(badge(_("Starts on %s") % day(card.listed_from)))
     if row.held_up_at:
@@ -86,13 +85,15 @@ def access_badges(
 
 def tenure_of(membership: Membership | Card) -> str:
     card = membership.card if isinstance(membership, Membership) else membership
-    if card.is_yet_to_start:
+    if card.is_yet_to_start or card.start_is_unknown:
         return NOTHING
     first, last = timezone.localdate(card.listed_from), timezone.localdate(card.listed_until)
     return timesince(first, last) if first < last else gettext("Under a day")
 
 
 def first_day(card: Card) -> str:
+    if card.start_is_unknown:
+        return NOTHING
     return _marked(day(card.listed_from), card.start_is_corrected)
 
 

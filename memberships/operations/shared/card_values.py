@@ -62,6 +62,8 @@ def write_fields(card: Card, fields: CardFields, company: Company) -> None:
         if not lasts:
             raise ValidationFailed.on("startedOn", _("A past period needs both its dates."))
         card.listed_from = card.created_at
+    if fields.get("started_on") not in (None, card.started_on):
+        card.start_is_unknown = False
     for name, value in fields.items():
         if name != "office":
             setattr(card, name, value)
