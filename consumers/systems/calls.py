@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=5)
 LONGEST_WAIT = timedelta(hours=1)
 """For a list, and for a system that names a time itself."""
+LIST_YIELDS_FOR = timedelta(seconds=30)
+"""A list that has waited this long takes turns with the closings, however many keep coming."""
 _ACCOUNTS_IN_A_TURN = 20
 
 Work = Callable[[Line], None]
@@ -85,6 +87,8 @@ def _settle_accounts(line: Line) -> None:
     else:
         with line.locked() as system:
             System.objects.filter(id=system.id).update(fault="", failures=0, retry_at=None)
+        if system.list_at and system.list_at < db.now() - LIST_YIELDS_FOR:
+            _list(line)
 
 
 def _list(line: Line) -> None:

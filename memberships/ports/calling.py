@@ -32,6 +32,7 @@ class Answer:
     status: int
     retry_after: timedelta | None
     body: bytes
+    location: str = ""
 
 
 def check_address(address: str, *, is_operators: bool = False, field: str = "url") -> None:
@@ -103,7 +104,8 @@ def send(
         content = response.read(most_bytes)
         if most_bytes and is_late.is_set():
             raise TimeoutError
-        return Answer(response.status, _wait_asked(response.getheader("Retry-After", "")), content)
+        wait = _wait_asked(response.getheader("Retry-After", ""))
+        return Answer(response.status, wait, content, response.getheader("Location", ""))
 
 
 def _wait_asked(retry_after: str) -> timedelta | None:

@@ -15,6 +15,7 @@ from consumers.systems import handovers, queries
 from consumers.systems.backoffice import cells
 from consumers.systems.backoffice.systems import SystemPage
 from consumers.systems.connectors import CONNECTORS
+from consumers.systems.connectors.base import Connection
 from consumers.systems.models import System
 from consumers.systems.operations import connections, systems
 from consumers.systems.vocabulary import (
@@ -84,7 +85,8 @@ class Connect(ActionPage):
         return form
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        if self.system and self.system.kind != self.kind:
+        given = {name: chosen.get(name, "") for name in ("url", "secret")}
+        if self.system and connections.is_elsewhere(self.system, self.kind, Connection(**given)):
             yield from unfinished_handovers(self.request.rights, self.system)
 
     def act(self, **values: Any) -> Any:

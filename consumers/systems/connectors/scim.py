@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import msgspec
 from django.utils.translation import gettext_lazy as _
@@ -150,10 +150,12 @@ class Scim(base.Connector):
 
     @cached_property
     def _own_id(self) -> str | None:
-        """Few servers have `/Me`, and they refuse it in many ways."""
+        """Few servers have `/Me`, and they refuse it in many ways. A redirect has the id."""
         answer = self._call("GET", "Me")
         if answer.status in (429, 502, 503, 504):
             raise base.failure(answer)
+        if own := re.search("/Users/([^/?#]+)", answer.location):
+            return unquote(own[1])
         with suppress(CallError):
             return str(_read(answer, _Resource).id)
         return None

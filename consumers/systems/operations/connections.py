@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 from uuid import UUID
@@ -57,17 +58,29 @@ def _connect(
     if (kind, typed) == (system.kind, old):
         return
     steps.require_head(rights, actor)
-    new = CONNECTORS[kind].as_kept(replace(typed, url=typed.url.rstrip("/")))
+    new = _as_kept(kind, typed)
     if (kind, new) == (system.kind, old):
         return
     _check(new, kind)
-    if (kind, new.url) != (system.kind, old.url):
+    if is_elsewhere(system, kind, typed):
         _forget(system)
     system.kind, system.sealed_secret = kind, encryption.encrypt(new.secret)
     system.url, system.client_id, system.token_url = new.url, new.client_id, new.token_url
     system.lease = system.leased_until = None
     _try_afresh(system)
     steps.log(Action.SYSTEM_CONNECTED, actor, (system, {}))
+
+
+def is_elsewhere(system: System, kind: str, typed: Connection) -> bool:
+    """Whether these values would connect it to another kind of system, or to another address."""
+    with suppress(ValidationFailed):
+        if typed.secret and _as_kept(kind, typed).url != system.url:
+            return True
+    return kind != system.kind
+
+
+def _as_kept(kind: str, typed: Connection) -> Connection:
+    return CONNECTORS[kind].as_kept(replace(typed, url=typed.url.rstrip("/")))
 
 
 def _check(given: Connection, kind: str) -> None:

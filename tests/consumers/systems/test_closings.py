@@ -345,3 +345,13 @@ def test_one_agencys_slow_systems_delay_no_others(yandex, hers, agency, zoya, pi
         until(lambda: lane.step() == 0 and findings(agency) == {ZOYA: "Closed"})
         assert len(slow.requests) <= lane.MOST_OF_AN_AGENCY
     lane.close()
+
+
+def test_a_list_that_has_waited_is_read_though_calls_about_accounts_keep_coming(
+    yandex, hers, agency
+):
+    yandex.add("new@example.com")
+    Account.objects.update(is_unsure=True)
+    System.objects.update(list_at=Now() - timedelta(minutes=1))
+    CALL.run(Job(company_id=agency.id, target=System.objects.get().id))
+    assert findings(agency) == {ZOYA: "InUse", "new@example.com": "Unknown"}

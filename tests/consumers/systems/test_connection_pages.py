@@ -1,9 +1,11 @@
 """Connecting a system as a head does."""
 
+import pytest
+
 from memberships.backoffice.base.components import url
 from tests.support import factories as make
 from tests.support.forms import Tab
-from tests.support.systems import add_system, connect, settle
+from tests.support.systems import a_handover, add_system, connect, settle
 
 
 def test_a_connection_is_tested_and_watches_before_it_closes(
@@ -42,3 +44,11 @@ def test_the_pages_of_an_exit_say_what_pin_does_and_that_a_system_is_down(
     make.dismiss(agency, zoya), settle(pipeline)
     for address in (url("exit", agency.id, period.id), url("home", agency.id)):
         assert "does not answer" in office.get(address).text
+
+
+@pytest.mark.parametrize(("host", "warns"), [("portal.invalid", False), ("other.invalid", True)])
+def test_a_new_address_warns_of_an_unfinished_handover(agency, office, host, warns):
+    make.end_card(agency, card := make.employee(agency))
+    system = a_handover(agency, card).account.system
+    tab = Tab(office, url("reconnect", agency.id, system.id))
+    assert ("ends unfinished" in tab.press(secret=f"https://{host}/rest/1/new/")) == warns

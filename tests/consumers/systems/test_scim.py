@@ -58,3 +58,11 @@ def test_an_id_cannot_lead_to_another_address(scim, agency):
     page = {"totalResults": 1, "Resources": [{"id": "..", "userName": "a"}]}
     scim.interfere = lambda request: (200, page)
     assert connect(agency, scim).list_fault == "Odd"
+
+
+def test_the_connections_own_account_is_known_by_a_redirect_from_me(scim, agency):
+    own, _other = scim.add_all(["pin@example.com", ZOYA])
+    redirect = 308, b"", ("Location", f"https://scim.invalid/v2/Users/{own}")
+    scim.interfere = lambda request: request.path.endswith("/Me") and redirect
+    found = connect(agency, scim).accounts.values_list("login", "is_admin")
+    assert dict(found) == {"pin@example.com": True, ZOYA: False}
