@@ -1,11 +1,13 @@
 """What Django answers when no view could: a problem for the API, and a plain page for people."""
 
+import re
 import sys
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.urls.converters import UUIDConverter
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
@@ -22,6 +24,7 @@ from memberships.errors import (
 from memberships.pages.addresses import if_page, referring_page, this_page
 from outbox import db
 
+_IN_AN_AGENCY = re.compile(f"/admin/agency/({UUIDConverter.regex})/")
 _AFTER_A_LINK = ".,;:!?)]»”\"'… "
 """What a sentence may put right behind an address, and a messenger then takes for a part of it."""
 
@@ -35,7 +38,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     pasted = request.path.rstrip(_AFTER_A_LINK)
     if request.method == "GET" and pasted != request.path and if_page(pasted):
         return redirect(escape_uri_path(pasted))
-    return render(request, "404.html", status=404)
+    agency = _IN_AN_AGENCY.match(request.path)
+    search_url = agency and reverse("admin:search", args=[agency[1]])
+    return render(request, "404.html", {"search_url": search_url}, status=404)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

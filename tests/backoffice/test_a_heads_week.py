@@ -203,3 +203,20 @@ def test_routine_news_is_one_line_and_a_resignation_is_texted(agency, head, pipe
     assert f"People who have joined {agency}: 5." in [each.text for each in listed]
     assert "Unread notifications: 2" in client.get(url("home", agency.id)).text
     assert ["has given notice" in text for text in sms.to(head.phone)] == [True]
+
+
+def test_an_unknown_address_in_an_agency_offers_the_search(office, agency):
+    page = office.get(url("home", agency.id) + "nowhere/")
+    assert (page.status_code, f'action="{url("search", agency.id)}"' in page.text) == (404, True)
+
+
+def test_naming_successors_says_that_it_takes_the_choice_from_the_agent(office, agency, agent):
+    make.give_notice(agency, agent)
+    page = office.get(url("successors", agency.id, make.membership_of(agent, agency).id))
+    assert "which the agent cannot change" in page.text
+
+
+def test_an_offices_list_of_early_losses_says_whom_it_leaves_out(office, agency, two):
+    address, said = url("team", agency.id, lost_early="on"), "count in the figure"
+    assert said in signed_in(two.north_head).get(address).text
+    assert said not in office.get(address).text

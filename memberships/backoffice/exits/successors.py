@@ -10,6 +10,7 @@ from memberships.backoffice.exits.handover import HandoverForm, leaving_too, suc
 from memberships.backoffice.exits.handover_page import HandoverPage, obstacle_to_exit
 from memberships.lib.formats import moment
 from memberships.operations.handover import Handover
+from memberships.operations.shared.successors import named_by_managers
 from memberships.operations.terminate import name_successors
 
 
@@ -35,7 +36,10 @@ class NameSuccessors(HandoverPage):
 
     def intro(self) -> list[Any]:
         forecast = Forecast(self.request.rights, self.schedules[0], self.processes)
-        return [*map(announcement, self.schedules), *forecast.sentences()]
+        said: list[Any] = [*map(announcement, self.schedules), *forecast.sentences()]
+        if self.target.resigns_at and not named_by_managers(self.schedules):
+            said.append(_("Whoever you save here is your choice, which the agent cannot change."))
+        return said
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
         if self.target.held_up_at:

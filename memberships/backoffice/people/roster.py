@@ -257,6 +257,12 @@ class Roster(_People):
             row.deals = deals.get(row.agent_user_id, 0) if is_agent else NOTHING
 
     def intro(self, request: Any) -> list[Any]:
+        form = request.filter_form
+        if request.rights.office_ids and form.is_valid() and form.cleaned_data["lost_early"]:
+            return [_("Those who left from another office count in the figure, but are not shown.")]
+        return self._found_invitees(request)
+
+    def _found_invitees(self, request: Any) -> list[Any]:
         """Those whom the search finds among the invited, and who have no card yet."""
         if not (search := request.filter_form.is_valid() and request.filter_form.cleaned_data["q"]):
             return []

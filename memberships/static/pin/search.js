@@ -68,7 +68,9 @@ if (filterForm) {
       const added = fresh.querySelector(part);
       if (added) filterForm.querySelector(part.split(" ")[0]).append(added);
     }
+    const ticked = [...document.querySelectorAll("[name=id]:checked")].map((box) => box.value);
     renewAround(filterForm, fresh);
+    for (const box of document.querySelectorAll("[name=id]")) box.checked = ticked.includes(box.value);
     history.replaceState(null, "", address);
   });
   filterForm.addEventListener("change", apply);
