@@ -26,7 +26,7 @@ def blank_dead_letters(traces: Traces, **kwargs: Any) -> None:
 
 
 def _blank_payload(value: bytes, topic: str, traces: Traces) -> bytes:
-    """The contract's own fields hold no personal data, so the event still means what it meant."""
+    """Of the contract's own fields only an external id goes, so the event keeps its meaning."""
     try:
         fields = msgspec.json.decode(value, type=dict[str, Any])
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -36,6 +36,8 @@ def _blank_payload(value: bytes, topic: str, traces: Traces) -> bytes:
     blanked = {
         name: v if name in own else _blank_json(name, v, traces) for name, v in fields.items()
     }
+    if contract and contract.unrecorded in fields and fields.get("UserId") == str(traces.user_id):
+        blanked[contract.unrecorded] = None
     return value if blanked == fields else msgspec.json.encode(blanked)
 
 

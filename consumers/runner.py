@@ -36,7 +36,7 @@ def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
         return
     try:
         received = _decode_all(consumer, batch)
-        with db.worker_transaction():
+        with tracing.consuming(consumer.name, batch), db.worker_transaction():
             locks.lock_keys(consumer.name, _touched(consumer, received))
             applied = _apply(consumer, _admit(consumer, received))
     except Exception as error:

@@ -14,6 +14,9 @@ from memberships.vocabulary import Credential, DecisionKind, MembershipStatus
 from outbox.contract import Event
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+ExternalId = Annotated[
+    str | None, msgspec.Meta(description="The platform's own id, if it has one.")
+]
 
 
 def known(*values: str) -> msgspec.Meta:
@@ -52,12 +55,14 @@ class UserChanged(Event, frozen=True):
 
     topic = "pin.identity.users.v1"
     key_field = aggregate_field = "user_id"
+    unrecorded = "ExternalId"
 
     user_id: UUID
     type: Annotated[str, known("Investor", "Agent", "Employee")]
     status: Annotated[str, known("Active", "Blocked")]
     company_id: UUID | None
     erased: Annotated[bool, msgspec.Meta(description="Forget their name and contacts.")] = False
+    external_id: ExternalId = None
 
 
 class HeldRole(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True):
@@ -189,16 +194,18 @@ class CardExit(Event, frozen=True):
 
 
 class CompanyChanged(Event, frozen=True):
-    """A company was created, renamed, suspended, reactivated, closed or reopened."""
+    """A company was created, renamed, given an id, suspended, reactivated, closed or reopened."""
 
     topic = "pin.identity.companies.v1"
     key_field = aggregate_field = "company_id"
+    unrecorded = "ExternalId"
 
     company_id: UUID
     name: str
     type: Annotated[str, known("Agency", "Broker", "Partner", "Developer")]
     status: Annotated[str, known("Active", "Suspended")]
     closed: Annotated[bool, msgspec.Meta(description="Its live work is lost.")] = False
+    external_id: ExternalId = None
 
 
 class DecisionMade(Event, frozen=True):

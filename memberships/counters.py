@@ -1,4 +1,4 @@
-"""Counts what leaves nothing else to count, such as lost races and checks that passed."""
+"""Counts what leaves nothing else to count, such as lost races."""
 
 import logging
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from outbox import db
 
 logger = logging.getLogger(__name__)
 
-_CONFLICTS, _TIMER_FAILURES, _PASSED_CHECKS = "conflicts", "timer failures", "passed checks"
+_CONFLICTS, _TIMER_FAILURES = "conflicts", "timer failures"
 _WITHHELD_CODES = "withheld codes"
 
 
@@ -43,14 +43,6 @@ def timer_failures() -> int:
     return _total(_TIMER_FAILURES)
 
 
-def count_passed_checks(number: int) -> None:
-    _count(_PASSED_CHECKS, number)
-
-
-def passed_checks() -> int:
-    return _total(_PASSED_CHECKS)
-
-
 def count_withheld_code() -> None:
     _count(_WITHHELD_CODES)
 
@@ -59,9 +51,9 @@ def withheld_codes() -> int:
     return _total(_WITHHELD_CODES)
 
 
-def _count(name: str, number: int = 1) -> None:
+def _count(name: str) -> None:
     Counter.objects.get_or_create(name=name, defaults={"value": 0})
-    Counter.objects.filter(name=name).update(value=F("value") + number)
+    Counter.objects.filter(name=name).update(value=F("value") + 1)
 
 
 def _total(name: str) -> int:

@@ -1,5 +1,7 @@
 """The domain's enumerations. Values are stored and published as spelled here."""
 
+from datetime import timedelta
+
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
@@ -8,6 +10,8 @@ MAX_NOTE_LENGTH = 1000
 MAX_ITEM_LENGTH = 200
 MAX_REASON_LENGTH = 200
 MAX_METADATA_BYTES = 4096
+CLOCK_SKEW = timedelta(minutes=1)
+"""A caller's clock may be so far ahead. A past moment that is within it counts as now."""
 MAX_EXTERNAL_ID_LENGTH = 255
 YEARS = range(1900, 2201)
 """A date outside them is a typing error."""

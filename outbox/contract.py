@@ -18,6 +18,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, rename="pascal"):
     """Events with the same value here are delivered in order."""
     aggregate_field: ClassVar[str]
     """The thing whose changes `version` counts."""
+    unrecorded: ClassVar[str] = ""
+    """The JSON name of a field that may be personal, and that the journal therefore has as null."""
 
     version: Annotated[int, msgspec.Meta(ge=1, description="Grows with each change.")]
 
@@ -32,6 +34,12 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, rename="pascal"):
     @property
     def aggregate_id(self) -> UUID:
         return getattr(self, self.aggregate_field)
+
+
+def without_unrecorded(topic: str, payload: str) -> str:
+    if not (name := getattr(contracts().get(topic), "unrecorded", "")):
+        return payload
+    return msgspec.json.encode(msgspec.json.decode(payload) | {name: None}).decode()
 
 
 @cache

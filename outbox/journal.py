@@ -17,6 +17,7 @@ import msgspec
 from django.conf import settings
 
 from outbox import db, installation, log, undone
+from outbox.contract import without_unrecorded
 from outbox.envelopes import Envelope
 from outbox.undone import Reading, UnreadableError
 
@@ -68,8 +69,10 @@ class Journal:
         """
         try:
             after, lines = self._resume(), []
-            for position, topic, id_, key, *raw in db.query(_ROWS, [after, MOST_AT_ONCE]):
-                event = _Event(topic, id_, key, *map(msgspec.Raw, raw))
+            rows = db.query(_ROWS, [after, MOST_AT_ONCE])
+            for position, topic, id_, key, payload, headers in rows:
+                raw = map(msgspec.Raw, [without_unrecorded(topic, payload), headers])
+                event = _Event(topic, id_, key, *raw)
                 lines.append(_Line(after, after := position, event))
             if lines:
                 self._append(lines)

@@ -21,6 +21,10 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["id"], condition=Q(position=None), name="ix_outbox_unpublished"),
             models.Index(fields=["message_id"], name="ix_outbox_message_id"),
+            # For an erasure. The users topic is the only one that says anything personal.
+            models.Index(
+                fields=["key"], condition=Q(topic="pin.identity.users.v1"), name="ix_outbox_users"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -17,15 +17,18 @@ class PinIdentityConfig(AppConfig):
         from memberships import access  # These need the apps to be loaded.
         from memberships.ports import sms
         from outbox import workers
-        from pin_identity import gate
+        from pin_identity import gate, sentry
 
         checks.register(check_gateways, deploy=True)
         checks.register(check_locale, deploy=True)
         connection_created.connect(connections.prepare)
         workers.before_work.connect(gate.check_ready)
         access.check_declared()
+        access.check_routes()
         sms.check_url()
         phones.check_regions()
+        if settings.SENTRY_DSN:
+            sentry.start()
 
 
 def check_gateways(**kwargs: Any) -> list[checks.CheckMessage]:

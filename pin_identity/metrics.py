@@ -2,25 +2,35 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from itertools import groupby
+from operator import attrgetter
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from consumers import status
 from consumers.notifications.models import Delivery
 from memberships import counters, limits, queries
+from memberships.access import KeyKind
 from memberships.api import problems
+from memberships.api.access import CHECK_PATH, FORWARD_PATH
 from memberships.auth import sms_budget
 from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal
-from memberships.models import Job, Membership
+from memberships.models import Job, Membership, RequestCount
 from memberships.vocabulary import DeliveryStatus, JobKind, LeaveReason
 from outbox import db, log
 from outbox.models import BACKUP, Heartbeat, Installation
+from pin_identity.middleware import tally
 from pin_identity.middleware.anonymous_limits import unlimited
 
 
@@ -29,7 +39,7 @@ from pin_identity.middleware.anonymous_limits import unlimited
 def view(request: HttpRequest) -> HttpResponse:
     try:
         _account, caller = identify(request.headers.get("Authorization", ""))
-        if not caller.reads_platform:
+        if not (caller.reads_platform or caller.key is KeyKind.METRICS):
             raise PermissionDenied
     except Refusal as refusal:
         return problems.render(refusal)
@@ -38,11 +48,41 @@ def view(request: HttpRequest) -> HttpResponse:
 
 class _FromDatabase(Collector):
     def collect(self) -> Iterator[Metric]:
+        yield from _requests()
         yield from _identity()
         yield from _codes()
         yield from _delivery()
         yield from _jobs()
         yield from _recovery()
+
+
+def _requests() -> Iterator[Metric]:
+    rows = list(RequestCount.objects.order_by("route", "method", "status"))
+    answered = CounterMetricFamily(
+        "pin_requests", "Requests answered.", labels=["route", "method", "status"]
+    )
+    for (route, method, status_code), alike in groupby(
+        rows, attrgetter("route", "method", "status")
+    ):
+        answered.add_metric([route, method, str(status_code)], sum(each.number for each in alike))
+    yield answered
+    times = HistogramMetricFamily(
+        "pin_request_seconds", "Time taken to answer.", labels=["route", "method"]
+    )
+    bounds = [*map(str, tally.BOUNDS), "+Inf"]
+    for labels, group in groupby(rows, attrgetter("route", "method")):
+        theirs = list(group)
+        within = [sum(r.number for r in theirs if r.bucket <= at) for at in range(len(bounds))]
+        buckets = list(zip(bounds, within, strict=True))
+        times.add_metric(labels, buckets, sum(each.seconds for each in theirs))
+    yield times
+    # These are there from the start, since Prometheus sees no increase in a new series.
+    failed = CounterMetricFamily("pin_requests_failed", "Answered 500 or 503.", labels=["status"])
+    for code in (500, 503):
+        failed.add_metric([str(code)], sum(each.number for each in rows if each.status == code))
+    yield failed
+    passed = (r.number for r in rows if r.route in (CHECK_PATH, FORWARD_PATH) and r.status == 204)
+    yield CounterMetricFamily("pin_access_checks_passed", "Checks answered yes.", sum(passed))
 
 
 def _identity() -> Iterator[Metric]:
@@ -53,8 +93,6 @@ def _identity() -> Iterator[Metric]:
         exits.add_metric([reason], by_reason.get(reason, 0))
     yield exits
     yield CounterMetricFamily("pin_conflicts", "Requests that lost a race.", counters.conflicts())
-    passed = counters.passed_checks()
-    yield CounterMetricFamily("pin_access_checks_passed", "Access checks answered yes.", passed)
     failures = counters.timer_failures()
     yield CounterMetricFamily("pin_timer_failures", "Timed work that raised an error.", failures)
     overdue = queries.count_overdue_exits()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.conf import settings
@@ -20,9 +21,11 @@ from django.utils.http import (
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
 
 from memberships import access, limits
-from memberships.auth import clients, issuer, oidc, second_factor
+from memberships.auth import clients, issuer, logout, oidc, second_factor
 from memberships.auth.backends import SESSION_BACKEND
 from memberships.errors import Refusal, Unavailable
 from memberships.lib import encryption
@@ -32,6 +35,7 @@ from memberships.pages.addresses import if_page
 from memberships.pages.fields import OtpField
 from memberships.portal import session
 from memberships.portal.pages import frame
+from pin_identity.middleware.anonymous_limits import unlimited
 
 logger = logging.getLogger(__name__)
 
@@ -75,8 +79,8 @@ def _send_to_issuer(request: HttpRequest, going: Going, **asking: str) -> HttpRe
     limits.count(limits.ISSUER_SIGN_INS_PER_CLIENT, clients.client_address(request))
     state = encryption.encrypt(going.query(**asking))  # It is stored, and may name a join link.
     try:
-        issuer.configured().configuration()
-        return client.authorize_redirect(request, _absolute("oidc_callback"), state=state, **asking)
+        asking |= {"state": state, "scope": issuer.configured().scopes()}
+        return client.authorize_redirect(request, _absolute("oidc_callback"), **asking)
     except Exception as error:  # The library's errors have no common base.
         return _failed(request, going, error)
 
@@ -101,12 +105,13 @@ def callback(request: HttpRequest) -> HttpResponse:
         "post_logout_redirect_uri": _absolute(_ENTRANCES[going.site]),
     }
     sign_out_url = f"{leaving}{'&' if '?' in leaving else '?'}{urlencode(query)}" if leaving else ""
-    has_factor = oidc.has_second_factor(claims)
+    has_factor, sign_in_id = oidc.has_second_factor(claims), oidc.sign_in_of(claims)
     if user.has_second_factor and not has_factor:
         proof = [str(user.id), user.get_session_auth_hash(), encryption.encrypt(sign_out_url)]
+        proof += [str(sign_in_id)] if sign_in_id else []
         request.session[_HALFWAY] = signing.dumps(proof, salt=_HALFWAY)
         return redirect(f"{reverse('oidc_second_factor')}?{going.query()}")
-    return _enter(request, going, user, has_factor, sign_out_url)
+    return _enter(request, going, user, has_factor, sign_out_url, sign_in_id)
 
 
 @never_cache
@@ -114,8 +119,11 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
     going = Going.named_in(request.GET)
     proof = str(request.POST.get("proof") or request.session.get(_HALFWAY))
     try:
-        user_id, state, encrypted = signing.loads(proof, salt=_HALFWAY, max_age=_HALFWAY_SECONDS)
-    except signing.BadSignature:
+        user_id, state, encrypted, *named = signing.loads(
+            proof, salt=_HALFWAY, max_age=_HALFWAY_SECONDS
+        )
+        oidc.check_not_ended(sign_in_id := next(map(UUID, named), None))
+    except (signing.BadSignature, oidc.Refused):
         return redirect(going.entrance())
     user = User.objects.filter(id=user_id).first()
     if not (user and constant_time_compare(state, user.get_session_auth_hash())):
@@ -124,7 +132,9 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             second_factor.check(user, form.cleaned_data["otp"], request.POST.get(once.FIELD, ""))
-            return _enter(request, going, user, False, encryption.decrypt(encrypted) or "")
+            return _enter(
+                request, going, user, False, encryption.decrypt(encrypted) or "", sign_in_id
+            )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {**frame(None), "title": _("Second factor"), "form": form}
@@ -132,7 +142,12 @@ def ask_second_factor(request: HttpRequest) -> HttpResponse:
 
 
 def _enter(
-    request: HttpRequest, going: Going, user: User, has_factor: bool, sign_out_url: str
+    request: HttpRequest,
+    going: Going,
+    user: User,
+    has_factor: bool,
+    sign_out_url: str,
+    sign_in_id: UUID | None,
 ) -> HttpResponse:
     request.session.pop(_HALFWAY, None)
     if going.site == "me":
@@ -141,8 +156,20 @@ def _enter(
         auth.login(request, user, SESSION_BACKEND)
     else:
         return _back(request, going, _("The back-office is for an agency's managers only."))
-    oidc_session.remember(request, going.site, user, has_factor, sign_out_url)
+    oidc_session.remember(request, going.site, user, has_factor, sign_out_url, sign_in_id)
     return language.follow_saved(request, redirect(going.wanted), user)
+
+
+@unlimited
+@csrf_exempt
+@never_cache
+@require_POST
+def backchannel_logout(request: HttpRequest) -> HttpResponse:
+    """The issuer's server calls it. Its signed token is all the proof that there is."""
+    if not settings.PIN_OIDC_ISSUER:
+        raise Http404
+    logout.receive(request.POST.get("logout_token", ""))
+    return HttpResponse()
 
 
 def _read(state: str) -> Mapping[str, Any]:
@@ -191,7 +218,7 @@ def _client(url: str) -> Any:
         issuer=url,
         server_metadata_url=issuer.configured().discovery,
         client_kwargs={
-            "scope": "openid profile phone",
+            "scope": "openid",
             "code_challenge_method": "S256",
             "default_timeout": issuer.SECONDS,
             "verify": issuer.certificates(),
@@ -203,4 +230,5 @@ urlpatterns = [
     path("sign-in", start, name="oidc_sign_in"),
     path("callback", callback, name="oidc_callback"),
     path("second-factor", ask_second_factor, name="oidc_second_factor"),
+    path("backchannel-logout", backchannel_logout),
 ]

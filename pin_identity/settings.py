@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import tempfile
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
+from pin_identity.config import workers
 from pin_identity.config.addresses import ascii_host, database_settings, mail_settings, origin
 from pin_identity.config.environment import Env
 from pin_identity.config.kafka_security import security_of
@@ -99,6 +99,7 @@ except msgspec.DecodeError as error:
     raise ImproperlyConfigured(
         f'PIN_PERMISSIONS must be JSON like {{"listings.publish": ["agent"]}}: {error}'
     ) from None
+PIN_ROUTES = env.str("PIN_ROUTES", "").strip() or "[]"
 
 if PIN_OIDC_ISSUER and not (PIN_OIDC_AUDIENCE and PIN_OIDC_ISSUER.startswith("http")):
     raise ImproperlyConfigured("PIN_OIDC_ISSUER must be a URL, and needs PIN_OIDC_AUDIENCE.")
@@ -115,10 +116,11 @@ CORS_EXPOSE_HEADERS = ["ETag", "Idempotent-Replayed", "Retry-After", "X-Trace-Id
 
 # Events
 
-_CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access", "webhooks", "systems"]
-PIN_CONSUMERS = [name.strip() for name in env.list("PIN_CONSUMERS", default=_CONTEXTS)]
-if unknown := sorted(set(PIN_CONSUMERS) - set(_CONTEXTS)):
-    raise ImproperlyConfigured(f"PIN_CONSUMERS names {unknown}; the choices are {_CONTEXTS}.")
+PIN_CONSUMERS = workers.consumers(env.str("PIN_CONSUMERS", None))
+if unknown := sorted(set(PIN_CONSUMERS) - set(workers.CONTEXTS)):
+    raise ImproperlyConfigured(
+        f"PIN_CONSUMERS names {unknown}; the choices are {workers.CONTEXTS}."
+    )
 PIN_OUTBOX_RETENTION = timedelta(days=env.float("PIN_OUTBOX_DAYS", 7))
 PIN_RECOVERY_RETENTION = timedelta(days=env.float("PIN_RECOVERY_DAYS", 35))
 if not PIN_RECOVERY_RETENTION:
@@ -137,7 +139,7 @@ if PIN_FROZEN_WORKER_SECONDS > 2_147_483:
     raise ImproperlyConfigured(
         "PIN_FROZEN_WORKER_SECONDS must be at most 2147483, which is PostgreSQL's limit."
     )
-PIN_LIVENESS_DIR = Path(env.str("PIN_LIVENESS_DIR", f"{tempfile.gettempdir()}/pin-identity"))
+PIN_LIVENESS_DIR = workers.liveness_folder(env.str("PIN_LIVENESS_DIR", None))
 
 _KAFKA_OPTIONS = [
     "bootstrap.servers",
@@ -217,7 +219,7 @@ SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_UR
 SECURE_SSL_HOST = urlsplit(PIN_PUBLIC_URL).netloc
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PIN_TRUSTED_PROXIES else None
-SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/check$"]
+SECURE_REDIRECT_EXEMPT = ["^metrics$", "^api/v1/access/(check|forward)$"]
 
 DATABASES = {
     "default": {
@@ -244,7 +246,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "pin_identity",
     "consumers",
-    *(f"consumers.{name}" for name in _CONTEXTS),  # A context that is off keeps its tables.
+    *(f"consumers.{name}" for name in workers.CONTEXTS),  # A context that is off keeps its tables.
     "memberships",
     "outbox",
     "unfold.apps.BasicAppConfig",
@@ -335,11 +337,12 @@ PASSWORD_RESET_TIMEOUT = 24 * 3600
 _LOG_LEVEL = env.str("PIN_LOG_LEVEL", "").strip().upper() or "INFO"
 if _LOG_LEVEL not in logging.getLevelNamesMapping():
     raise ImproperlyConfigured("PIN_LOG_LEVEL must be DEBUG, INFO, WARNING, ERROR or CRITICAL.")
+SENTRY_DSN = env.str("SENTRY_DSN", "")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "json": {"()": "pin_identity.middleware.logs.JsonFormatter", "redact": PIN_SMS_URL != "log"}
+        "json": {"()": "pin_identity.log_format.JsonFormatter", "redact": PIN_SMS_URL != "log"}
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": _LOG_LEVEL},

@@ -12,9 +12,11 @@ from django.utils.module_loading import import_string
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pin_identity.settings")
 _django = get_wsgi_application()
 import_string("pin_identity.gate.check_at_start")(serves=True)  # It needs the apps to be loaded.
+_start_counting = import_string("pin_identity.middleware.tally.start")
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    _start_counting()
     _measure_chunked_body(environ)
     _drop_unreadable_parameters(environ)
     return _django(environ, start_response)

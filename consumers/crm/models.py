@@ -199,6 +199,9 @@ class ReportedDeal(models.Model):
     outcome = models.CharField(max_length=16, choices=ProcessStatus)
     commission = models.DecimalField(max_digits=14, decimal_places=2, null=True)
     closed_at = models.DateTimeField()
+    said_at = models.DateTimeField(
+        null=True, help_text="As reported, if that was ahead of our clock."
+    )
     version = models.BigIntegerField(db_default=1, help_text="Higher if a restore lost it once.")
 
     class Meta:

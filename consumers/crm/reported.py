@@ -18,11 +18,11 @@ from memberships import queries as identity
 from memberships.access import Actor
 from memberships.errors import ValidationFailed
 from memberships.operations.shared.atomic import operation
-from memberships.vocabulary import ProcessKind
+from memberships.vocabulary import CLOCK_SKEW, ProcessKind
 from outbox import db, versions
 from outbox.enqueue import enqueue
 
-_DETAILS = attrgetter("executor_id", "outcome", "commission", "closed_at")
+_DETAILS = attrgetter("executor_id", "outcome", "commission")
 
 
 @operation()
@@ -55,12 +55,14 @@ def report_deal(
     )
     db.lock(f"reported deal.{deal.id}")
     if stored := ReportedDeal.objects.filter(id=deal.id).first():
-        if _DETAILS(stored) != _DETAILS(deal):
+        if _DETAILS(stored) != _DETAILS(deal) or closed_at != (stored.said_at or stored.closed_at):
             raise DealReportedOtherwise
         return stored
 
-    if closed_at > (at := db.now()):
+    if closed_at > (at := db.now()) + CLOCK_SKEW:
         raise ValidationFailed.on("closedAt", _("It cannot be in the future."))
+    if closed_at > at:
+        deal.said_at, deal.closed_at, closed_at = closed_at, at, at
     if commission is not None and outcome != ProcessStatus.WON:
         raise ValidationFailed.on("commission", _("Only a won deal has a commission."))
     if not identity.has_worked_in(rights, executor_id):

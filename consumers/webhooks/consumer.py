@@ -31,7 +31,7 @@ def queue(messages: list[Envelope]) -> None:
                 "endpoint_id": endpoint.id,
                 "message_id": message.message_id,
                 "topic": message.topic,
-                "lane": f"{message.topic} {message.key.hex()}",
+                "lane": Delivery.lane_of(message.topic, message.key),
                 "body": operations.body(message.topic, at, message.value, backfill=is_backfill),
             }
             for endpoint in endpoints

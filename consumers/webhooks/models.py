@@ -8,6 +8,8 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
+from memberships.contracts import UserChanged
+
 
 class Endpoint(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
@@ -94,7 +96,14 @@ class Delivery(models.Model):
                 condition=Q(given_up_at__isnull=False),
                 name="ix_webhooks_given_up",
             ),
+            models.Index(
+                fields=["lane"], condition=Q(topic=UserChanged.topic), name="ix_webhooks_users"
+            ),
         ]
+
+    @staticmethod
+    def lane_of(topic: str, key: bytes) -> str:
+        return f"{topic} {key.hex()}"
 
 
 class Attempt(models.Model):

@@ -1,5 +1,6 @@
 """Who is calling, and what they may do, read from identity's own tables at the moment of asking."""
 
+from memberships.access.bulk import Check, check_all
 from memberships.access.callers import PLATFORM_READER, Account, Actor, Caller, KeyKind
 from memberships.access.locks import authorise, authorise_operator, lock_actor, lock_users
 from memberships.access.rights import (
@@ -29,6 +30,7 @@ from memberships.access.rights import (
     require_source,
     rights_of,
 )
+from memberships.access.routes import UUID_PATTERN, Question, check_routes, question_for
 from memberships.access.working import (
     active_membership,
     choose_agency,

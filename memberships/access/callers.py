@@ -12,6 +12,7 @@ from memberships.models import User
 class KeyKind(Enum):
     PLATFORM = auto()
     AGENCY = auto()
+    METRICS = auto()
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ VIEW_USERS = "identity.users.view"
 MANAGE_USERS = "identity.users.manage"
 MANAGE_MANAGERS = "identity.managers.manage"
 MEMBER = "identity.agency.member"
+SIGNED_IN = "identity.signed-in"
+"""Every person holds it, even one who has no role."""
 
 VIEW_OFFICE = "identity.users.view, for the agency or for an office"
 MANAGE_OFFICE = "identity.users.manage, for the agency or for an office"
@@ -37,7 +39,7 @@ _IN_AGENCY: dict[str, frozenset[str]] = {
     Role.ADMIN: _MANAGER,
     Role.HEAD: _MANAGER | {MANAGE_MANAGERS},
 }
-_BUILT_IN = frozenset().union(*_IN_AGENCY.values())
+_BUILT_IN = frozenset([SIGNED_IN]).union(*_IN_AGENCY.values())
 PERMISSION_PATTERN = "[A-Za-z0-9.:_-]{1,100}"
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
@@ -162,7 +164,9 @@ class Holding:
         return Rights.over_agency(company_id, held)
 
     def passes_check(self, caller: Caller, permission: str, office_id: UUID | None = None) -> bool:
-        """The answer of `/access/check`, which admits those who work, and so no operator or key."""
+        """The answer of `/access/check`. An operator passes only as signed in, and a key never."""
+        if permission == SIGNED_IN:
+            return not caller.is_key
         held = self.permissions(caller)
         if office_id in self.office_ids and Role.OFFICE_HEAD in self.counting_for(caller):
             held = held.union(_FOR_AN_OFFICE)
@@ -198,6 +202,10 @@ def permissions_of(role: str, *, in_agency: bool) -> frozenset[str]:
 
 def is_known(permission: str) -> bool:
     return permission in _BUILT_IN or permission in settings.PIN_PERMISSIONS
+
+
+def needs_agency(permission: str) -> bool:
+    return permission != SIGNED_IN and permission not in _PLATFORM
 
 
 def check_declared() -> None:

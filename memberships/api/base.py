@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import IO, Any
 
 import msgspec
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.urls import URLPattern, converters, path, register_converter
 from django.utils.translation import gettext as _
 from rest_framework import negotiation, parsers, renderers, viewsets
@@ -133,7 +133,7 @@ def endpoint(
 
         @wraps(handler)
         def handle(self: ApiViewSet, request: Request, **ids: Any) -> HttpResponse:
-            parsed = {"query": _parse(query, request.query_params.dict())}
+            parsed = {"query": _parse(query, _given_once(query, request.query_params))}
             if request.method not in ("GET", "HEAD"):
                 parsed["body"] = self.read_body(body)
             call = partial(handler, self, **ids, **{n: parsed[n] for n in parsed if n in wanted})
@@ -155,6 +155,17 @@ def route(pattern: str, viewset: type[ApiViewSet], **handlers: Any) -> URLPatter
     kinds = {getattr(viewset, name).needs for name in handlers.values()}
     view.needs = ANYONE if ANYONE in kinds else " or ".join(sorted(kinds))
     return path(pattern, view)
+
+
+def _given_once(shape: type[Input], given: QueryDict) -> Data:
+    """Of a parameter that is repeated by mistake, Django would keep only the last value."""
+    found: Data = given.dict()
+    for name, values in given.lists():
+        if name in shape.repeatable:
+            found[name] = values
+        elif len(values) > 1:
+            raise errors.ValidationFailed.on(name[:100], _("Give this parameter only once."))
+    return found
 
 
 def _parse(shape: type[Input], data: Any) -> Data:

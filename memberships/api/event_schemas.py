@@ -27,18 +27,27 @@ def payload_field(contract: type[Event]) -> serializers.DictField:
 
 
 def type_feed(result: Schema, **kwargs: Any) -> Schema:
-    """A feed's event is one of a kind for each topic. The last kind is for a topic added later."""
-    schemas = result["components"]["schemas"]
-    untyped, kinds = schemas["FeedEvent"], []
+    """A feed's event is one of a kind for each topic. The last kind is for a topic added later.
+
+    The discriminator is what lets a TypeScript client narrow an event by its topic.
+    """
+    schemas, kinds = result["components"]["schemas"], {}
+
+    def add_kind(name: str, **properties: Schema) -> None:
+        schemas[name] = untyped | {"properties": untyped["properties"] | properties}
+
+    untyped = schemas["FeedEvent"]
     for topic, contract in contracts().items():
-        typed = {
-            "topic": {"type": "string", "enum": [topic]},
-            "payload": reference(contract.__name__),
-        }
-        kinds.append(name := f"{contract.__name__}Event")
-        schemas[name] = untyped | {"properties": untyped["properties"] | typed}
-    schemas["OtherEvent"] = untyped
-    schemas["FeedEvent"] = untyped | {"anyOf": [*map(reference, kinds), reference("OtherEvent")]}
+        kinds[topic] = reference(name := f"{contract.__name__}Event")
+        add_kind(
+            name, topic={"type": "string", "enum": [topic]}, payload=reference(contract.__name__)
+        )
+    add_kind("OtherEvent", topic={"type": "string", "not": {"enum": list(kinds)}})
+    by_topic = {topic: kind["$ref"] for topic, kind in kinds.items()}
+    schemas["FeedEvent"] = {
+        "oneOf": [*kinds.values(), reference("OtherEvent")],
+        "discriminator": {"propertyName": "topic", "mapping": by_topic},
+    }
     schemas |= _payloads()
     return result
 

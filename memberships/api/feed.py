@@ -15,7 +15,7 @@ from memberships.api.event_schemas import payload_field
 from memberships.api.fields import Output
 from memberships.api.pages import own_address
 from memberships.auth.permissions import READER
-from memberships.contracts import AccessChanged, MembershipChanged
+from memberships.contracts import AccessChanged, CompanyChanged, MembershipChanged, UserChanged
 from memberships.events import agency_events
 from memberships.queries import snapshots
 from outbox import feed, log
@@ -68,6 +68,14 @@ class AccessSnapshot(Positioned):
     results = serializers.ListField(child=payload_field(AccessChanged))
 
 
+class UsersSnapshot(Positioned):
+    results = serializers.ListField(child=payload_field(UserChanged))
+
+
+class CompaniesSnapshot(Positioned):
+    results = serializers.ListField(child=payload_field(CompanyChanged))
+
+
 def _read(query: Data, only: Q, most_passed: int | None = None) -> feed.Page:
     if "topic" in query:
         only &= Q(topic=query["topic"])
@@ -117,6 +125,16 @@ class FeedViewSet(ApiViewSet):
         Read all the pages, then the feed. Drop an event whose Version you hold for that UserId.
         """
         return self._snapshot(snapshots.rights, query)
+
+    @endpoint({200: UsersSnapshot}, needs=READER, query=pages.Paged)
+    def users_snapshot(self, query: Data) -> Response:
+        """Every user's state on the users topic, with the feed position to go on from."""
+        return self._snapshot(snapshots.users, query)
+
+    @endpoint({200: CompaniesSnapshot}, needs=READER, query=pages.Paged)
+    def companies_snapshot(self, query: Data) -> Response:
+        """Every company's state on the companies topic, with the feed position to go on from."""
+        return self._snapshot(snapshots.companies, query)
 
     def _feed(self, page: feed.Page, messages: Sequence[Message]) -> Response:
         following = replace_query_param(own_address(self.request), "after", page.position)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +22,8 @@ from memberships.vocabulary import (
     YEARS,
 )
 
+_EXACTLY = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
+
 
 class Output(serializers.Serializer):
     def implied_fields(self) -> dict[str, serializers.Field]:
@@ -38,6 +41,9 @@ class Output(serializers.Serializer):
 
 
 class Input(Output):
+    repeatable: tuple[str, ...] = ()
+    """In a query, the parameters that are lists."""
+
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self.fields]):
             errors = {name[:100]: [_("There is no such field.")] for name in unknown[:20]}
@@ -84,12 +90,21 @@ class ExternalId(Text):
         super().__init__(max_length=MAX_EXTERNAL_ID_LENGTH, trim_whitespace=False, **options)
 
     def to_internal_value(self, data: Any) -> str:
-        value = super().to_internal_value(str(data) if type(data) is int else data)
-        if not value.isprintable() or value != value.strip():
-            raise serializers.ValidationError(
-                _("Give printable text, with no space at either end.")
-            )
+        if (value := self.read(data)) is None:
+            raise serializers.ValidationError(self.fault())
         return value
+
+    @staticmethod
+    def read(data: Any) -> str | None:
+        """None if it cannot be one."""
+        value = str(data) if type(data) is int else data
+        is_text = isinstance(value, str) and 0 < len(value) <= MAX_EXTERNAL_ID_LENGTH
+        return value if is_text and value.isprintable() and value == value.strip() else None
+
+    @staticmethod
+    def fault() -> str:
+        message = _("Give up to %d printable characters, with no space at either end.")
+        return message % MAX_EXTERNAL_ID_LENGTH
 
 
 class Id(serializers.UUIDField):
@@ -168,3 +183,7 @@ class Metadata(serializers.Field):
 class Money(serializers.DecimalField):
     def __init__(self, max_digits: int = 14, **options: Any) -> None:
         super().__init__(max_digits=max_digits, decimal_places=2, **options)
+
+    def validate_precision(self, value: Decimal) -> Decimal:
+        """Zeros at its end change no amount, and many databases write four places."""
+        return super().validate_precision(value.normalize(_EXACTLY))

@@ -10,7 +10,7 @@ from memberships import errors, models, queries
 from memberships.access import MANAGE_USERS, require_person
 from memberships.api.base import ApiViewSet, Data, endpoint
 from memberships.api.fields import ExternalId, Id, Input, Output, Phone, Text
-from memberships.api.pages import Paged, page_of, paginate
+from memberships.api.pages import MAX_LIMIT, Paged, page_of, paginate
 from memberships.api.shapes import Membership, Profile
 from memberships.auth.permissions import OPERATOR, READER, SOURCE
 from memberships.lib import positions, reasons, zones
@@ -62,6 +62,16 @@ class NewUser(_FromTheSource):
     )
 
 
+class WholeUser(UserChanges):
+    external_id = None  # type: ignore[assignment]
+    type = serializers.ChoiceField(
+        UserType.values,
+        source="user_type",
+        default=UserType.INVESTOR.value,
+        help_text="Only for a new user. Joining an agency makes an Agent.",
+    )
+
+
 class NewCompany(Input):
     id = Id(required=False, source="company_id", help_text="Your own. Default: a new one.")
     external_id = ExternalId(required=False, allow_null=True, help_text="Your own id.")
@@ -108,7 +118,8 @@ class NewPhone(Input):
 
 
 class CompanyFilter(Paged):
-    external_id = ExternalId(required=False)
+    external_id = serializers.ListField(child=ExternalId(), max_length=MAX_LIMIT, required=False)
+    repeatable = ("externalId",)
 
 
 class UserFilter(CompanyFilter):
@@ -121,7 +132,8 @@ class UserFilter(CompanyFilter):
 
 
 def _looked_up(query: Data) -> Data:
-    return {name: query[name] for name in query.keys() & {"phone", "external_id"}}
+    lookups = {"phone": "phone", "external_id": "external_id__in"}
+    return {lookups[name]: query[name] for name in query.keys() & lookups}
 
 
 class Company(Output):
@@ -158,6 +170,19 @@ class PlatformViewSet(ApiViewSet):
         """Change a user's profile. A new phone or subject is told to the number that they had."""
         return Response(_user(mirror.change_user(actor=self.actor, user_id=user_id, **body)))
 
+    @endpoint(
+        {201: Profile, 200: Profile}, needs=SOURCE, body=WholeUser, refusals=[errors.UserErased]
+    )
+    def put_user(self, external_id: str, body: Data) -> Response:
+        """Create the user who has this id of yours (201), or change their profile (200).
+
+        A new user needs a phone. For one who exists, a field that is left out stays as it is.
+        """
+        if not ExternalId.read(external_id):
+            raise errors.ValidationFailed.on("externalId", ExternalId.fault())
+        user, is_new = mirror.put_user(actor=self.actor, external_id=external_id, **body)
+        return Response(_user(user), 201 if is_new else 200)
+
     @endpoint({200: page_of(Membership)}, needs=READER, query=Paged)
     def memberships(self, user_id: UUID, query: Data) -> Response:
         """A user's memberships, past ones too, newest first."""
@@ -171,7 +196,7 @@ class PlatformViewSet(ApiViewSet):
 
     @endpoint({200: page_of(Profile)}, needs=READER, query=UserFilter)
     def users(self, query: Data) -> Response:
-        """Look up a user by phone or by externalId. The list has one item, or none."""
+        """Look up a user by phone, or up to 200 users by repeating externalId."""
         found = models.User.objects.filter(**_looked_up(query))
         return paginate(self.request, query, found, Profile, by="created_at", context=_WITH_OWN_IDS)
 

@@ -1,4 +1,5 @@
 from memberships.api.access import AccessViewSet as Access
+from memberships.api.access import BulkAccessViewSet as BulkAccess
 from memberships.api.auth import SignInViewSet as SignIn
 from memberships.api.base import route
 from memberships.api.cards import CardsViewSet as Cards
@@ -26,6 +27,7 @@ INVITATIONS = f"{COMPANY}/agent-invitations"
 
 urlpatterns = [
     route("me", Me, get="profile", patch="change_profile"),
+    route("me/access", Access, get="own"),
     route("me/agency-memberships", Me, get="memberships"),
     route("me/agency-membership/leave", Me, post="leave"),
     route("me/agency-membership/resignation", Me, delete="withdraw_notice"),
@@ -90,6 +92,7 @@ urlpatterns = [
     route("auth/code", SignIn, post="code"),
     route("auth/code/confirm", SignIn, post="confirm_code"),
     route("users", Platform, get="users", post="create_user"),
+    route("users/by-external-id/<path:external_id>", Platform, put="put_user"),
     route("users/<id:user_id>/block", Platform, post="block"),
     route("users/<id:user_id>/unblock", Platform, post="unblock"),
     route("users/<id:user_id>/phone", Platform, post="change_phone"),
@@ -108,5 +111,9 @@ urlpatterns = [
     route(f"{COMPANY}/events", Feed, get="of_agency"),
     route("memberships/snapshot", Feed, get="snapshot"),
     route("access/snapshot", Feed, get="access_snapshot"),
+    route("users/snapshot", Feed, get="users_snapshot"),
+    route("companies/snapshot", Feed, get="companies_snapshot"),
     route("access/check", Access, get="check"),
+    route("access/forward", Access, get="forward"),
+    route("access/checks", BulkAccess, post="checks"),
 ]

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from memberships.access import PLATFORM_READER, Caller
+from memberships.access import PLATFORM_READER, Caller, KeyKind
 from memberships.auth import agency_keys, credentials, oidc, tokens
 from memberships.errors import NotAuthenticated
 from memberships.events import receipts
@@ -25,6 +25,8 @@ def identify(authorization: str, *conditions: RawSQL) -> tuple[User | None, Call
     bearer = bearer_in(authorization)
     if bearer.startswith(credentials.SERVICE_PREFIX):
         credential = credentials.find(bearer, *conditions)
+        if credential.only_metrics:
+            return None, replace(PLATFORM_READER, key=KeyKind.METRICS)
         caller = Caller.of(credential.actor) if credential.actor else PLATFORM_READER
         caller = replace(caller, is_source=credential.is_source)
         if credential.confirms:

@@ -54,12 +54,19 @@ def new_actor(name: str, *, is_operator: bool) -> User:
 
 @operation()
 def issue_credential(
-    *, name: str, can_write: bool = False, is_source: bool = False, confirms: bool = False
+    *,
+    name: str,
+    can_write: bool = False,
+    is_source: bool = False,
+    confirms: bool = False,
+    only_metrics: bool = False,
 ) -> str:
     """Returns the secret. Only its hash is kept.
 
     A source key writes too. With `confirms`, each later exit awaits it.
     """
+    if only_metrics and (can_write or is_source or confirms):
+        raise ValidationFailed("A key for the metrics can do nothing else.")
     if ServiceCredential.objects.filter(name=name, revoked_at=None).exists():
         raise ValidationFailed(f"A credential named {name!r} is in use. Pick another name.")
     secret = SERVICE_PREFIX + secrets.token_urlsafe(32)
@@ -70,6 +77,7 @@ def issue_credential(
         actor=actor,
         is_source=is_source,
         confirms=confirms,
+        only_metrics=only_metrics,
     )
     audit.write(audit.entry(audit.Action.CREDENTIAL_ISSUED, at=db.now(), actor_id=None, name=name))
     return secret

@@ -53,7 +53,18 @@ class Issuer:
             raise self._unavailable()
         return self._configuration
 
-    def decode(self, token: str, *, audience: str, require: list[str]) -> dict[str, Any]:
+    def scopes(self) -> str:
+        """Those of the ones that PIN wants which it lists. Dex refuses a sign-in with any other."""
+        listed = self.configuration().get("scopes_supported")
+        wanted = ("profile", "phone")
+        offered = (
+            [each for each in wanted if each in listed] if isinstance(listed, list) else wanted
+        )
+        return " ".join(["openid", *offered])
+
+    def decode(
+        self, token: str, *, audience: str | list[str], require: list[str]
+    ) -> dict[str, Any]:
         """The claims of a token that it signed. It raises `PyJWTError`, or `Unavailable`."""
         header = jwt.get_unverified_header(token)
         kid, algorithm = header.get("kid"), header.get("alg")
@@ -103,14 +114,16 @@ class Issuer:
         return found
 
     def _refresh(self, *, is_needed: bool) -> None:
-        """Only a caller that cannot do without it waits for another's request."""
-        if self._asking.acquire(blocking=is_needed):
-            try:
-                due = _ASK_AT_MOST_EVERY if is_needed else _KEYS_LAST
-                if time.monotonic() - self._asked_at > due:
-                    self._ask()
-            finally:
-                self._asking.release()
+        """Only a caller that cannot do without the answer waits for it."""
+        if is_needed:
+            self._ask_if_older(_ASK_AT_MOST_EVERY)
+        elif time.monotonic() - self._asked_at > _KEYS_LAST and not self._asking.locked():
+            threading.Thread(target=self._ask_if_older, args=[_KEYS_LAST], daemon=True).start()
+
+    def _ask_if_older(self, seconds: float) -> None:
+        with self._asking:
+            if time.monotonic() - self._asked_at > seconds:
+                self._ask()
 
     def _ask(self) -> None:
         try:

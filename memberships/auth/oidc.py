@@ -18,7 +18,7 @@ from memberships.access import Caller
 from memberships.auth import issuer
 from memberships.errors import NotAuthenticated, SecondFactorRequired, TooManyRequests
 from memberships.lib import phones
-from memberships.models import OidcLink, OidcSession, User
+from memberships.models import EndedSignIn, OidcLink, OidcSession, User
 from memberships.operations.shared import oidc_links
 
 logger = logging.getLogger(__name__)
@@ -58,6 +58,7 @@ def is_from_outside(token: str) -> bool:
 def owner(access: str) -> tuple[User, Caller]:
     with _logging_refusals("A token", _unverified(access)):
         claims = verify(access)
+        check_not_ended(sign_in_of(claims))
         first_seen = None if "auth_time" in claims else _note_session(claims)
         user = _find_or_link(claims, first_seen, access)
         return user, caller_of(user, claims, first_seen)
@@ -66,6 +67,7 @@ def owner(access: str) -> tuple[User, Caller]:
 def person_of(claims: Claims, access: str) -> User:
     """From the claims of an ID token that has been verified."""
     with _logging_refusals("A sign-in", claims):
+        check_not_ended(sign_in_of(claims))
         is_noted = "sid" in claims or "auth_time" not in claims
         first_seen = _note_session(claims) if is_noted else None
         user = _find_or_link(claims, first_seen, access)
@@ -117,6 +119,19 @@ def has_second_factor(claims: Claims) -> bool:
 def session_id(claims: Claims) -> UUID:
     """All of a person's tokens that have no `sid` share one."""
     return uuid5(NAMESPACE_URL, ascii((claims["sub"], claims.get("sid"))))
+
+
+def sign_in_of(claims: Claims) -> UUID | None:
+    """The id under which the end of the issuer's session is recorded, if the token names one."""
+    sid = claims.get("sid")
+    return None if sid is None else uuid5(NAMESPACE_URL, ascii([settings.PIN_OIDC_ISSUER, sid]))
+
+
+def check_not_ended(sign_in_id: UUID | None) -> None:
+    if sign_in_id and EndedSignIn.objects.filter(id=sign_in_id).exists():
+        raise Refused(
+            "The issuer has ended its session", _("This sign-in has ended. Sign in again.")
+        )
 
 
 def can_end_sessions(user: User) -> bool:

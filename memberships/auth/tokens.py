@@ -93,7 +93,9 @@ def rotate(refresh: str) -> dict[str, str]:
     """
     token = _parse_refresh(refresh)
     spent = BlacklistedToken.objects.filter(token__jti=token["jti"])
-    if spent.filter(blacklisted_at__lt=Now() - REUSE_GRACE).exists() and _end_sign_in(token):
+    if spent.filter(blacklisted_at__lt=Now() - REUSE_GRACE).exists() and end_sign_in(
+        sign_in_of(token)
+    ):
         logger.warning("A spent refresh token was used again, so its sign-in has been ended.")
     unspent = _parse(refresh, RefreshToken)
     user = _user_of(unspent)
@@ -108,15 +110,15 @@ def revoke(refresh: str) -> None:
 
     A token that has been exchanged still does this, since a thief may be who exchanged it.
     """
-    if not _end_sign_in(_parse_refresh(refresh)):
+    if not end_sign_in(sign_in_of(_parse_refresh(refresh))):
         raise NotAuthenticated.bad_token()
 
 
-def _end_sign_in(token: Token) -> bool:
+def end_sign_in(sign_in_id: UUID) -> bool:
     """Returns False if it had ended already."""
     longest = max(api_settings.ACCESS_TOKEN_LIFETIME, api_settings.REFRESH_TOKEN_LIFETIME)
     until = {"expires_at": db.now() + longest + 2 * signing.LEEWAY}
-    return EndedSignIn.objects.get_or_create(id=sign_in_of(token), defaults=until)[1]
+    return EndedSignIn.objects.get_or_create(id=sign_in_id, defaults=until)[1]
 
 
 def _parse_refresh(text: str) -> Token:

@@ -241,7 +241,13 @@ def schedule_snapshot(schedule: ScheduledExit, status: str) -> Event:
 def user_snapshot(user: User) -> UserChanged:
     erased = user.erased_at is not None
     return UserChanged(
-        user.id, user.type, user.status, user.company_id, erased, version=user.version
+        user.id,
+        user.type,
+        user.status,
+        user.company_id,
+        erased,
+        user.external_id,
+        version=user.version,
     )
 
 
@@ -274,7 +280,13 @@ def company_changed(company: Company) -> CompanyChanged:
 def company_snapshot(company: Company) -> CompanyChanged:
     is_closed = company.closed_at is not None
     return CompanyChanged(
-        company.id, company.name, company.type, company.status, is_closed, version=company.version
+        company.id,
+        company.name,
+        company.type,
+        company.status,
+        is_closed,
+        company.external_id,
+        version=company.version,
     )
 
 

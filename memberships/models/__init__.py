@@ -22,6 +22,7 @@ from memberships.models.requests import (
     FormOutcome,
     IdempotentResponse,
     RateWindow,
+    RequestCount,
     SessionSubjects,
 )
 from memberships.models.role import RoleAssignment
@@ -82,6 +83,7 @@ __all__ = [
     "Posting",
     "Proof",
     "RateWindow",
+    "RequestCount",
     "Resignation",
     "RoleAssignment",
     "ScheduledExit",

@@ -44,6 +44,21 @@ class Counter(models.Model):
         db_table = "counters"
 
 
+class RequestCount(models.Model):
+    """How many requests of one kind all the web processes have answered, for the metrics."""
+
+    pk = models.CompositePrimaryKey("route", "method", "status", "bucket")
+    route = models.TextField(help_text="Its pattern, with no id in it.")
+    method = models.TextField()
+    status = models.SmallIntegerField()
+    bucket = models.SmallIntegerField(help_text="The place of their time among the bounds.")
+    number = models.BigIntegerField()
+    seconds = models.FloatField()
+
+    class Meta:
+        db_table = "request_counts"
+
+
 class FormOutcome(models.Model):
     """Where a form that acted led, and what it said."""
 

@@ -73,6 +73,7 @@ class ServiceCredential(models.Model):
     is_source = models.BooleanField(
         db_default=False, default=False, help_text="Of the system that owns people's profiles."
     )
+    only_metrics = models.BooleanField(db_default=False, default=False)
     last_used_at = models.DateTimeField(null=True)
     actor = models.OneToOneField(
         "User", models.PROTECT, null=True, related_name="+", help_text="Null if it only reads."

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from memberships import access, audit, identifiers
 from memberships.access import Actor
+from memberships.contracts import UserChanged
 from memberships.errors import LeftRecently, NotFound, Refusal, StillWorks
 from memberships.events import record
 from memberships.models import (
@@ -52,6 +53,8 @@ from memberships.ports.personal_data import Traces
 from memberships.queries import addressed_to, own_data
 from memberships.vocabulary import UserStatus
 from outbox import db
+from outbox.contract import without_unrecorded
+from outbox.models import Message
 
 _PERSONAL_IN_ANSWERS = {
     "accountName",
@@ -129,6 +132,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
     _forget_exports(user, traces)
     _blank_log(user, traces)
     _blank_records(user, traces)
+    _blank_events(user)
     _blank_answers(traces)
     _blank_form_outcomes(traces)
     _forget_sign_ins(user, traces, numbers)
@@ -255,6 +259,13 @@ def _entries_naming(key: str, ids: Iterable[UUID]) -> QuerySet[AuditEntry]:
 
 def _row_ids(entries: QuerySet[AuditEntry]) -> list[str]:
     return [str(id_) for id_ in entries.values_list("id", flat=True)]
+
+
+def _blank_events(user: User) -> None:
+    """Those that the feed still serves. Kafka's copies last until the topic drops them."""
+    for message in Message.objects.filter(topic=UserChanged.topic, key=str(user.id)):
+        if (blanked := without_unrecorded(message.topic, message.payload)) != message.payload:
+            Message.objects.filter(id=message.id).update(payload=blanked)
 
 
 def _blank_answers(traces: Traces) -> None:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from memberships import access, audit
 from memberships.access import Actor
 from memberships.errors import UserErased, ValidationFailed
-from memberships.events import account_known, company_known, record
+from memberships.events import account_known, company_changed, company_known, record
 from memberships.models import CardFields, Company, Membership, OidcLink, User
 from memberships.operations import accounts, cards, companies, join, matching
 from memberships.operations.shared import card_values, erased_identities, oidc_links
@@ -99,6 +99,23 @@ def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> U
 
 
 @operation()
+def put_user(
+    *, actor: Actor, external_id: str, user_type: str, **profile: Any
+) -> tuple[User, bool]:
+    """`change_user` for whoever has this external id, or else `add_user`."""
+    access.require_source(actor)
+    db.lock(f"external user.{external_id}")
+    found = User.objects.filter(external_id=external_id).values_list("id", flat=True)
+    for user in access.authorise_operator(actor, *found).values():
+        if user.external_id == external_id:  # An erasure may have taken it during the wait.
+            return change_user(actor=actor, user_id=user.id, **profile), False
+    _check_free(User.objects.all(), external_id)
+    if "phone" not in profile:
+        raise ValidationFailed.on("phone", _("A new user needs a phone."))
+    return add_user(actor=actor, external_id=external_id, user_type=user_type, **profile)
+
+
+@operation()
 def add_company(
     *, actor: Actor, external_id: str | None = None, **details: Any
 ) -> tuple[Company, bool]:
@@ -122,12 +139,13 @@ def change_company(*, actor: Actor, company_id: UUID, **settings: Any) -> Compan
         if company.external_id != external_id:
             _check_unused(Company.objects.all(), external_id)
             company.external_id = external_id
-            company.save(update_fields=["external_id"])
+            changed = company_changed(company)
+            company.save(update_fields=["external_id", "version"])
             at = db.now()
             entry = audit.entry(
                 audit.Action.COMPANY_ID_SET, at=at, actor_id=actor.id, company_id=company_id
             )
-            record(entry, company_known(company), at=at)
+            record(entry, changed, company_known(company), at=at)
     return companies.change_settings(actor=actor, company_id=company_id, **settings)
 
 

@@ -1,5 +1,7 @@
 """What a site's session keeps of a sign-in at the OIDC issuer. Each site has its own."""
 
+from uuid import UUID
+
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
@@ -22,9 +24,16 @@ def sign_in_url(request: HttpRequest, site: str) -> str | None:
 
 
 def remember(
-    request: HttpRequest, site: str, user: User, has_factor: bool, sign_out_url: str
+    request: HttpRequest,
+    site: str,
+    user: User,
+    has_factor: bool,
+    sign_out_url: str,
+    sign_in_id: UUID | None,
 ) -> None:
+    """A logout at the issuer finds the session by that id."""
     request.session[_KEYS[site]] = [str(user.id), has_factor, encryption.encrypt(sign_out_url)]
+    request.session[f"{_KEYS[site]}_sign_in"] = str(sign_in_id or "")
 
 
 def caller(request: HttpRequest, site: str, user: User) -> Caller:
@@ -35,6 +44,7 @@ def caller(request: HttpRequest, site: str, user: User) -> Caller:
 
 def forget(request: HttpRequest, site: str) -> str | None:
     """Returns where the issuer ends its own session, if this one began there."""
+    request.session.pop(f"{_KEYS[site]}_sign_in", None)
     kept = request.session.pop(_KEYS[site], None)
     return kept and encryption.decrypt(kept[2])
 

@@ -1,13 +1,30 @@
 """Sends an e-mail through the server that `EMAIL_URL` names."""
 
 import smtplib
+from contextlib import suppress
 from email.utils import make_msgid
+from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.core.mail.backends import smtp
 
 from memberships.ports import copies
+
+
+class SmtpBackend(smtp.EmailBackend):
+    """It greets the server by the public address's host. Django would give this machine's name,
+    and strict servers refuse a container's."""
+
+    @property
+    def connection_class(self) -> Any:
+        connect: Any = smtplib.SMTP_SSL if self.use_ssl else smtplib.SMTP
+        host = urlsplit(settings.PIN_PUBLIC_URL).hostname or ""
+        with suppress(ValueError):
+            host = f"[IPv6:{host}]" if ip_address(host).version == 6 else f"[{host}]"
+        return lambda *where, **options: connect(*where, **options | {"local_hostname": host})
 
 
 def send(address: str, subject: str, text: str) -> None:

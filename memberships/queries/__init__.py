@@ -56,13 +56,14 @@ from memberships.queries.naming import Known, known_as, known_ids, known_to
 from memberships.queries.own_data import card_ids_of
 from memberships.queries.people import People
 from memberships.queries.postings import (
+    Place,
     heads_over,
     managers_of_card,
     managers_over,
     office_heads,
     office_names,
-    office_of,
     offices,
+    place_of,
     postings_of,
     standing_successor_of,
     standing_successors,

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from memberships import access
-from memberships.access import Rights, of_office
-from memberships.models import Card, Office, Posting
+from memberships.access import Question, Rights, of_office
+from memberships.models import Card, Company, Office, Posting
 from memberships.queries.directory import manager_ids
 from memberships.vocabulary import WHOLE_AGENCY_ROLES, PostingCause, Role
 
@@ -16,11 +17,6 @@ from memberships.vocabulary import WHOLE_AGENCY_ROLES, PostingCause, Role
 def offices(rights: Rights) -> QuerySet[Office]:
     """Closed ones too."""
     return rights.limit(Office.objects.order_by("key"), in_office=of_office("id"))
-
-
-def office_of(user_id: UUID, company_id: UUID) -> UUID | None:
-    working = Card.objects.filter(agent_user=user_id, company=company_id, listed_until=None)
-    return working.values_list("office", flat=True).first()
 
 
 def office_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
@@ -101,3 +97,22 @@ def managers_of_card(card: Card) -> list[UUID]:
     of_agency = manager_ids([card.company_id], WHOLE_AGENCY_ROLES)[card.company_id]
     found = of_agency + office_heads([card.company_id]).get(card.latest_office_id, [])
     return [manager_id for manager_id in found if manager_id != card.owner_id]
+
+
+class Place(NamedTuple):
+    """An agency, and the office that someone has there."""
+
+    company_id: UUID
+    company_external_id: str | None
+    office_id: UUID | None
+
+
+def place_of(user_id: UUID, asked: Question) -> Place | None:
+    """None if the question names no agency that exists."""
+    if not asked.is_in_agency:
+        return None
+    named = Q(id=asked.company_id) if asked.company_id else Q(external_id=asked.company_external_id)
+    card = Card.objects.filter(agent_user=user_id, company=OuterRef("pk"), listed_until=None)
+    found = Company.objects.filter(named)
+    row = found.values_list("id", "external_id", Subquery(card.values("office"))).first()
+    return Place(*row) if row else None

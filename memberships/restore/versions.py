@@ -68,7 +68,9 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
         left_at=None,
     ),
     contracts.UserChanged: _restorer(
-        User, events.user_snapshot, lambda e: {"status": "Blocked", "company_id": None}
+        User,
+        events.user_snapshot,
+        lambda e: {"status": "Blocked", "company_id": None, "external_id": None},
     ),
     contracts.AccessChanged: _restorer(
         User,
@@ -77,7 +79,7 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
         "access_version",
     ),
     contracts.CompanyChanged: _restorer(
-        Company, events.company_snapshot, lambda e: {"status": "Suspended"}
+        Company, events.company_snapshot, lambda e: {"status": "Suspended", "external_id": None}
     ),
     contracts.InvitationChanged: _restorer(
         Invitation, events.invitation_snapshot, lambda e: {"status": "Revoked"}

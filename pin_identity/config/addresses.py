@@ -39,6 +39,8 @@ def mail_settings(url: str) -> dict[str, Any]:
         url = url.replace("smtps", "smtp+ssl", 1)
     found = environ.Env.email_url_config(url)
     usual_port = 465 if found.get("EMAIL_USE_SSL") else 587 if found.get("EMAIL_USE_TLS") else 25
+    if found["EMAIL_BACKEND"] == environ.Env.EMAIL_SCHEMES["smtp"]:
+        found["EMAIL_BACKEND"] = "memberships.ports.mail.SmtpBackend"
     return {**found, "EMAIL_PORT": found["EMAIL_PORT"] or usual_port}
 
 
@@ -47,8 +49,15 @@ def database_settings(url: str) -> dict[str, Any]:
     with suppress(ValueError):
         found = environ.Env.db_url_config(url)
         if found and "@" not in (found["NAME"] or url.partition("?")[2]):
-            return found
+            return found | _ports(url) if "," in found["HOST"] else found
     raise ImproperlyConfigured(
         "DATABASE_URL must be like postgres://user:password@host:5432/name. Percent-encode a "
         "password that has a / or a ?, or leave it out and set PGPASSWORD."
     )
+
+
+def _ports(url: str) -> dict[str, str]:
+    """One for each host, empty for the default. The library would drop those that are empty."""
+    hosts = urlsplit(url).netloc.rpartition("@")[2].split(",")
+    ports = [str(urlsplit(f"//{host}").port or "") for host in hosts]
+    return {"PORT": ",".join(ports) if any(ports) else ""}

@@ -24,17 +24,23 @@ _KINDS: dict[type, tuple[str, Callable[[str], Any], str]] = {
 }
 
 
-class _Escaped:
-    """The library reads a value that begins with `$` as another variable's name, unless escaped."""
+class _Values:
+    """Each comes from the file that `NAME_FILE` names, or else from `NAME`."""
 
     def __getitem__(self, name: str) -> str:
-        return environ.Env.ENVIRON[name].replace("$", "\\$")
+        """The library reads a value that begins with `$` as a variable's name, unless escaped."""
+        try:
+            value = environ.FileAwareMapping(environ.Env.ENVIRON)[name]
+        except (OSError, UnicodeError) as error:
+            raise ImproperlyConfigured(f"{name}_FILE cannot be read: {error}") from None
+        is_from_file = environ.Env.ENVIRON.get(f"{name}_FILE")
+        return (value.rstrip("\r\n") if is_from_file else value).replace("$", "\\$")
 
 
 class Env(environ.Env):
     def __init__(self) -> None:
         super().__init__()
-        self.ENVIRON, self.escape_proxy = _Escaped(), True
+        self.ENVIRON, self.escape_proxy = _Values(), True
 
     def get_value(
         self, var: str, cast: Any = None, default: Any = environ.Env.NOTSET, **options: Any

@@ -9,54 +9,64 @@ import logging
 import time
 from typing import Any
 
-from memberships.api.access import CHECK_PATH
+from django.conf import settings
+
+from memberships.api.access import CHECK_PATH, FORWARD_PATH
 from memberships.errors import Unavailable
-from pin_identity.front import http
+from outbox import tracing
+from pin_identity.front import http, questions
 from pin_identity.front.checks import Checks
 from pin_identity.front.facts import DatabaseUnavailableError
 from pin_identity.front.http import Receive, Scope, Send
-from pin_identity.front.tally import Tally
 from pin_identity.front.threads import Threads
+from pin_identity.middleware import tally
 from pin_identity.middleware.logs import log_request
 
 
 class Front:
     def __init__(self, django: Any) -> None:
-        self._django, self._checks, self._passed = Threads(django), Checks(), Tally()
+        self._django, self._checks = Threads(django), Checks()
+        self._cors_origins = {origin.encode() for origin in settings.CORS_ALLOWED_ORIGINS}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._live(receive, send)
         elif scope["type"] != "http":
             await send({"type": "websocket.close"})
-        elif scope["path"] == CHECK_PATH and scope["method"] == "GET":
+        elif scope["path"] in (CHECK_PATH, FORWARD_PATH):
             await self._check(scope, receive, send)
         else:
             await self._django.answer(scope, receive, send)
 
     async def _check(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, headers = time.perf_counter(), http.headers_of(scope)
-        with http.trace(headers) as trace_id:
-            try:
-                yes = await self._checks.headers_of_yes(scope["query_string"], headers)
-            except DatabaseUnavailableError:
+        started, headers, path = time.perf_counter(), http.headers_of(scope), scope["path"]
+        if path == FORWARD_PATH:
+            scope = questions.without_doubtful_uri(scope, headers)
+            asked = questions.of_forward(headers)
+        elif headers.get(b"origin") in self._cors_origins:
+            asked = None  # A page's own call needs Django's CORS headers.
+        else:
+            asked = questions.of_check(scope["query_string"])
+        try:
+            yes = await self._checks.headers_of_yes(asked, headers.get(b"authorization", b""))
+        except DatabaseUnavailableError:
+            with tracing.served(path, 503, started, http.parent(headers)) as trace_id:
                 await http.refuse(scope, send, Unavailable(), trace_id)
-                log_request("GET", CHECK_PATH, 503, started, logging.ERROR)
-                return
-            if yes:
-                await http.respond(send, 204, [*yes, (b"x-trace-id", trace_id.encode())])
-                self._passed.add()
-                log_request("GET", CHECK_PATH, 204, started, logging.DEBUG)
-                return
-        if await self._django.answer(scope, receive, send) == 204:
-            self._passed.add()
+                log_request("GET", path, 503, started, logging.ERROR)
+            return
+        if yes is None:
+            await self._django.answer(*http.without_body(scope, receive), send)
+            return
+        with tracing.served(path, 204, started, http.parent(headers)) as trace_id:
+            await http.respond(send, 204, [*yes, (b"x-trace-id", trace_id.encode())])
+            log_request("GET", path, 204, started, logging.DEBUG)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
+        tally.start()
         warming = asyncio.create_task(self._checks.warm_up())
         await send({"type": "lifespan.startup.complete"})
         await receive()
         warming.cancel()
-        await self._passed.close()
         self._checks.close()
         await send({"type": "lifespan.shutdown.complete"})

@@ -26,7 +26,7 @@ MOST_REMEMBERED = 50_000
 
 @dataclass(frozen=True)
 class Bearer:
-    """Our own token names a user and a sign-in. The issuer's names its subject."""
+    """Our own token names a user and a sign-in. The issuer's names a subject, and may name one."""
 
     claims: dict[str, Any]
     user_id: UUID | None = None
@@ -92,7 +92,7 @@ class Bearers:
         threads = self._for_known_keys if is_known else self._for_new_keys
         claims = await asyncio.get_running_loop().run_in_executor(threads, oidc.verify, token)
         session_id = None if "auth_time" in claims else oidc.session_id(claims)
-        return Bearer(claims, subject=claims["sub"], session_id=session_id)
+        return Bearer(claims, None, oidc.sign_in_of(claims), claims["sub"], session_id=session_id)
 
 
 def _read_keys() -> None:

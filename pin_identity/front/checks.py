@@ -1,23 +1,15 @@
 """Whether an access check is a plain yes, by the same functions that the ordinary view calls."""
 
 import asyncio
-import re
 from contextlib import suppress
-from uuid import UUID
 
-from django.conf import settings
-
-from memberships.access import PERMISSION_PATTERN, Holding
+from memberships.access import Holding, Question
 from memberships.api.access import headers_of_yes
 from memberships.errors import Refusal
 from pin_identity.front.bearers import Bearer, Bearers
 from pin_identity.front.facts import DatabaseUnavailableError, Reader
 from pin_identity.front.http import Headers, encoded
 from pin_identity.front.memory import Yes
-
-_PERMISSION = f"permission=({PERMISSION_PATTERN})".encode()
-_COMPANY = rb"companyId=([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-_PLAIN_QUESTION = re.compile(b"%s(?:&%s)?|%s&%s" % (_PERMISSION, _COMPANY, _COMPANY, _PERMISSION))
 
 CHECK_SECONDS = 1.8
 """While the database cannot be read, a check gets its 503 within two seconds.
@@ -30,43 +22,38 @@ failure, where a 401 or a 403 is the right answer.
 class Checks:
     def __init__(self) -> None:
         self._bearers, self._reader = Bearers(), Reader()
-        self._cors_origins = {origin.encode() for origin in settings.CORS_ALLOWED_ORIGINS}
 
-    async def headers_of_yes(self, query: bytes, headers: dict[bytes, bytes]) -> Headers | None:
-        """None for all else, and for a page's own call, which needs Django's CORS headers.
-
-        Either way it has read the database, or raises `DatabaseUnavailableError`.
-        """
+    async def headers_of_yes(self, asked: Question | None, authorization: bytes) -> Headers | None:
+        """None for all else. Either way it has read the database, or raises
+        `DatabaseUnavailableError`."""
         deadline = asyncio.get_running_loop().time() + CHECK_SECONDS
-        is_pages_call = headers.get(b"origin") in self._cors_origins
-        authorization = b"" if is_pages_call else headers.get(b"authorization", b"")
-        if self._reader.memory.recall((authorization, query)):
+        if self._reader.memory.recall((authorization, asked)):
             await self._reader.ask(deadline)
-            if yes := self._reader.memory.recall((authorization, query)):
+            if yes := self._reader.memory.recall((authorization, asked)):
                 return yes
-        return await self._decide(authorization, query, deadline)
+        return await self._decide(authorization, asked, deadline)
 
-    async def _decide(self, authorization: bytes, query: bytes, deadline: float) -> Headers | None:
-        asked = _PLAIN_QUESTION.fullmatch(query)
+    async def _decide(
+        self, authorization: bytes, asked: Question | None, deadline: float
+    ) -> Headers | None:
         if not (asked and (bearer := await self._bearer(authorization, deadline))):
             await self._reader.ask(deadline)
             return None
-        permission, company = (asked[1] or asked[4]).decode(), asked[2] or asked[3]
-        company_id = UUID(company.decode()) if company else None
-        if (facts := await self._reader.ask(deadline, bearer, company_id)) is None:
+        if (facts := await self._reader.ask(deadline, bearer, asked)) is None:
             return None
         try:
-            caller = bearer.caller(facts.user(), facts.first_seen_at)
+            caller = bearer.caller(user := facts.user(), facts.first_seen_at)
         except Refusal:
             return None
-        held = Holding(facts.roles, bool(company), bool(facts.requires_second_factor))
-        if not held.passes_check(caller, permission):
+        held = Holding(facts.roles, asked.is_in_agency, bool(facts.requires_second_factor))
+        if not held.passes_check(caller, asked.permission):
             return None
-        yes = encoded(headers_of_yes(caller, held, facts.office_id))
-        if not facts.ends_soon:
-            subjects = facts.id, company_id, bearer.sign_in_id, bearer.session_id
+        yes = encoded(headers_of_yes(caller, user, held, facts.place()))
+        # Someone with no role there may get one with no write, as when a pause ends.
+        if not facts.ends_soon and (facts.roles or not asked.is_in_agency):
+            subjects = facts.id, facts.company_id, bearer.sign_in_id, bearer.session_id
             kept = Yes(yes, bearer.good_until, facts.read_at)
-            self._reader.memory.keep((authorization, query), kept, subjects)
+            self._reader.memory.keep((authorization, asked), kept, subjects)
         return yes
 
     async def _bearer(self, authorization: bytes, deadline: float) -> Bearer | None:

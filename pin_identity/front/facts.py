@@ -15,8 +15,10 @@ import psycopg
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS
 
+from memberships.access import Question
 from memberships.lib import encryption
 from memberships.models import User
+from memberships.queries import Place
 from outbox import db
 from pin_identity.front import memory
 from pin_identity.front.bearers import Bearer
@@ -45,6 +47,7 @@ class _Question(msgspec.Struct):
     subject: str | None
     session_id: UUID | None
     company_id: UUID | None
+    company_external_id: str | None
 
 
 class Facts(msgspec.Struct):
@@ -59,16 +62,24 @@ class Facts(msgspec.Struct):
     signed_out_at: datetime | None
     has_second_factor: bool
     is_key: bool
+    external_id: str | None
     first_seen_at: datetime | None
     roles: list[str]
     ends_soon: bool
     office_id: UUID | None
+    company_id: UUID | None
+    company_external_id: str | None
     requires_second_factor: bool | None
     read_at: float = 0
 
     def user(self) -> User:
         values = [getattr(self, name) for name in _OF_USER]
         return User.from_db(DEFAULT_DB_ALIAS, _OF_USER, values)
+
+    def place(self) -> Place | None:
+        if self.company_id is None:
+            return None
+        return Place(self.company_id, self.company_external_id, self.office_id)
 
 
 _OF_USER = [f.attname for f in User._meta.concrete_fields if f.attname in Facts.__struct_fields__]
@@ -90,7 +101,7 @@ class _Waiting(NamedTuple):
     answer: asyncio.Future[Facts | None]
     deadline: float
     bearer: Bearer | None
-    company_id: UUID | None
+    asked: Question | None
 
 
 _decode = msgspec.json.Decoder(_News).decode
@@ -107,14 +118,14 @@ class Reader:
         self._constants = [each.encode() for each in constants]
 
     def ask(
-        self, deadline: float, bearer: Bearer | None = None, company_id: UUID | None = None
+        self, deadline: float, bearer: Bearer | None = None, asked: Question | None = None
     ) -> asyncio.Future[Facts | None]:
         """None for nobody's token, an ended sign-in, or a database that the gate would refuse.
 
         With no bearer it only brings the memory up to date. `deadline` is by the loop's clock.
         """
         answer: asyncio.Future[Facts | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(answer, deadline, bearer, company_id))
+        self._waiting.append(_Waiting(answer, deadline, bearer, asked))
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._read_for_all())
         return answer
@@ -145,9 +156,9 @@ class Reader:
 
     async def _read(self, batch: list[_Waiting]) -> dict[int, Facts]:
         questions = [
-            _Question(number, b.user_id, b.sign_in_id, b.kid, b.subject, b.session_id, company_id)
-            for number, (_answer, _deadline, b, company_id) in enumerate(batch)
-            if b
+            _Question(number, b.user_id, b.sign_in_id, b.kid, b.subject, b.session_id, *asked[1:])
+            for number, (_answer, _deadline, b, asked) in enumerate(batch)
+            if b and asked
         ]
         values = [self._snapshot, msgspec.json.encode(questions) if questions else None]
         for _attempt in range(2):

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager
 from typing import Any
 
 from django.core.handlers.asgi import ASGIRequest
@@ -10,7 +9,6 @@ from django.utils import translation
 
 from memberships.auth import clients
 from memberships.errors import Refusal
-from outbox import tracing
 from pin_identity.middleware import failures
 
 Scope = dict[str, Any]
@@ -18,6 +16,8 @@ Message = dict[str, Any]
 Headers = list[tuple[bytes, bytes]]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
+
+FRAMING = (b"content-length", b"transfer-encoding")
 
 
 def headers_of(scope: Scope) -> dict[bytes, bytes]:
@@ -34,8 +34,24 @@ def address_of(scope: Scope) -> str:
     return clients.address_in({"HTTP_X_FORWARDED_FOR": forwarded, "REMOTE_ADDR": peer})
 
 
-def trace(headers: Mapping[bytes, bytes]) -> AbstractContextManager[str]:
-    return tracing.trace(headers.get(b"traceparent", b"").decode("latin-1"))
+def parent(headers: Mapping[bytes, bytes]) -> str:
+    """The caller's W3C trace."""
+    return headers.get(b"traceparent", b"").decode("latin-1")
+
+
+def without_body(scope: Scope, receive: Receive) -> tuple[Scope, Receive]:
+    """A proxy may pass on a request's body, or only its length. A check reads neither."""
+    unread: list[Message] = [{"type": "http.request"}]
+
+    async def receive_none() -> Message:
+        if unread:
+            return unread.pop()
+        while (message := await receive())["type"] == "http.request":
+            pass
+        return message
+
+    headers = [(name, value) for name, value in scope["headers"] if name not in FRAMING]
+    return {**scope, "headers": headers}, receive_none
 
 
 def encoded(headers: Mapping[str, str]) -> Headers:

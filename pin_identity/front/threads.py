@@ -16,13 +16,12 @@ from a2wsgi.wsgi import build_environ
 from django.conf import settings
 
 from memberships.errors import Refusal, RequestTimeout, TooLarge, Unavailable
+from outbox import tracing
 from outbox.waits import DEFAULT_THREADS
 from pin_identity.front import http
 from pin_identity.front.fair_share import LARGE_BODY_BYTES, FairShare
-from pin_identity.front.http import Receive, Scope, Send
-from pin_identity.middleware.logs import log_request
-
-_FRAMING = (b"content-length", b"transfer-encoding")
+from pin_identity.front.http import FRAMING, Receive, Scope, Send
+from pin_identity.middleware.logs import NO_ROUTE, log_request
 
 _Turn = AbstractAsyncContextManager[None]
 
@@ -52,8 +51,7 @@ class Threads:
         self._shares = FairShare(settings.PIN_WEB_THREADS)
         self._running: set[asyncio.Task[_Answer]] = set()
 
-    async def answer(self, scope: Scope, receive: Receive, send: Send) -> int | None:
-        """Returns the status."""
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
         address = http.address_of(scope)
         try:
@@ -65,15 +63,11 @@ class Threads:
                     hold(min(len(answer.body), settings.MAX_BODY_BYTES))
                 await _send(answer, send)
         except _ClientGoneError:
-            return None
+            pass
         except Refusal as refusal:
-            with http.trace(http.headers_of(scope)) as trace_id:
-                log_request(
-                    scope["method"], "(no route yet)", refusal.status, started, logging.WARNING
-                )
+            with tracing.trace(http.parent(http.headers_of(scope))) as trace_id:
+                log_request(scope["method"], NO_ROUTE, refusal.status, started, logging.WARNING)
                 await http.refuse(scope, send, refusal, trace_id)
-            return refusal.status
-        return answer.status
 
     async def _run(self, environ: Any, turn: _Turn, receive: Receive) -> _Answer:
         task = asyncio.create_task(self._in_turn(environ, turn))
@@ -152,7 +146,7 @@ async def _send(answer: _Answer, send: Send) -> None:
 
 def _environ(scope: Scope, body: bytes) -> Any:
     """WSGI would take `X_Forwarded_For` for the header that a proxy vouches for, so it goes."""
-    headers = [(n, value) for n, value in scope["headers"] if n not in _FRAMING and b"_" not in n]
+    headers = [(n, value) for n, value in scope["headers"] if n not in FRAMING and b"_" not in n]
     request: Any = {**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
     stream: Any = io.BytesIO(body)
     return build_environ(request, stream)

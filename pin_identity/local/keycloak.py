@@ -101,7 +101,11 @@ class Keycloak:
             "secret": self.client_secret,
             "directAccessGrantsEnabled": True,
             "redirectUris": [f"{public_url}/oidc/callback"],
-            "attributes": {"post.logout.redirect.uris": f"{public_url}/*"},
+            "attributes": {
+                "post.logout.redirect.uris": f"{public_url}/*",
+                "backchannel.logout.url": f"{public_url}/oidc/backchannel-logout",
+                "backchannel.logout.session.required": "true",
+            },
             "defaultClientScopes": ["basic", "profile", "phone", "acr"],
             "protocolMappers": [
                 {

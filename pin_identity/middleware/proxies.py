@@ -5,32 +5,47 @@ from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
 from django.middleware import security
 
-from memberships.api.access import CHECK_PATH
+from memberships.api.access import CHECK_PATH, FORWARD_PATH
 from pin_identity.middleware.probes import View
+
+_FOR_SERVICES = ("/api/", "/.well-known/", "/oidc/backchannel-logout")
 
 
 def subrequests(get_response: View) -> View:
-    """A proxy asks `/access/check` under its upstream's name, and takes a 400 for a failure.
+    """A proxy asks the access check under its upstream's name, and Prometheus asks by address.
 
-    The answer holds no link, so the name does not matter. The proxy also passes on the charset of
-    the body that it was sent, with which Django would decode the check's own query.
+    Neither answer holds a link, so the name does not matter. A proxy may also pass on its client's
+    method, query and charset, and it takes a 400 or a 405 for a failure.
     """
     own = next(iter(settings.ALLOWED_HOSTS), "*").lstrip(".").replace("*", "localhost")
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path == CHECK_PATH:
+        if request.path in (CHECK_PATH, FORWARD_PATH, "/metrics"):
             request.META["HTTP_HOST"] = own
-            request.encoding = settings.DEFAULT_CHARSET
+        if request.path == FORWARD_PATH:
+            request.META["QUERY_STRING"] = ""
+        if request.path in (CHECK_PATH, FORWARD_PATH) and not _is_own_preflight(request):
+            request.method, request.encoding = "GET", settings.DEFAULT_CHARSET
         return get_response(request)
 
     return middleware
+
+
+def _is_own_preflight(request: HttpRequest) -> bool:
+    """Whether a page that may call the API is about to ask the check itself."""
+    return (
+        (request.method, request.path) == ("OPTIONS", CHECK_PATH)
+        and request.headers.get("Origin") in settings.CORS_ALLOWED_ORIGINS
+        and "authorization" in request.headers.get("Access-Control-Request-Headers", "").lower()
+        and "Access-Control-Request-Method" in request.headers
+    )
 
 
 class SecurityMiddleware(security.SecurityMiddleware):
     """A service inside the network may call the API and the key set with no TLS."""
 
     def process_request(self, request: HttpRequest) -> Any:
-        if request.path.startswith(("/api/", "/.well-known/")) and is_internal(request):
+        if request.path.startswith(_FOR_SERVICES) and is_internal(request):
             return None
         return super().process_request(request)
 

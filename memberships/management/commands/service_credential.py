@@ -21,6 +21,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--confirms", action="store_true", help="keep each exit open until it has confirmed it"
         )
+        parser.add_argument("--metrics", action="store_true", help="let it read only /metrics")
 
     def handle(self, *, action: str, name: str, **options: Any) -> None:
         if action == "list":
@@ -31,6 +32,7 @@ class Command(BaseCommand):
                     else "unused"
                 )
                 rights = "writes" if credential.actor_id else "reads"
+                rights += " only the metrics" if credential.only_metrics else ""
                 rights += ", source" if credential.is_source else ""
                 rights += ", confirms exits" if credential.confirms else ""
                 issued = f"issued {credential.created_at:%Y-%m-%d}"
@@ -42,7 +44,8 @@ class Command(BaseCommand):
         try:
             if action == "issue":
                 flags = {"can_write": options["write"], "confirms": options["confirms"]}
-                self.stdout.write(issue_credential(name=name, is_source=options["source"], **flags))
+                flags |= {"is_source": options["source"], "only_metrics": options["metrics"]}
+                self.stdout.write(issue_credential(name=name, **flags))
             elif action == "resume":
                 resume_credential(name=name)
             else:

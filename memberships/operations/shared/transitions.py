@@ -46,6 +46,7 @@ from memberships.operations.shared.standing import Standing, Tie
 from memberships.operations.shared.work_transfers import promised_membership_id
 from memberships.queries import one_or_none, pending_exits, with_nothing_ahead
 from memberships.vocabulary import (
+    CLOCK_SKEW,
     DecisionKind,
     ExitGround,
     LeaveReason,
@@ -85,8 +86,9 @@ def open_membership(
     if agent.may_have(company.id, Tie.PAST_PERIOD):
         earlier = Membership.objects.filter(agent_user=agent.user, company=company)
         last = earlier.select_related("card").order_by("-left_at").first()
-    if since and since > at:
+    if since and since > at + CLOCK_SKEW:
         raise ValidationFailed.on("since", _("It cannot be in the future."))
+    since = since and min(since, at)
     if since and last and overlap((last.joined_at, last.left_at), (since, None)):
         message = _("This period overlaps a membership that is already recorded.")
         raise ValidationFailed.on("since", message)

@@ -1,0 +1,66 @@
+"""What a request to either route of the access check asks. None leaves it to the ordinary view."""
+
+import re
+from functools import lru_cache
+from urllib.parse import parse_qsl
+from uuid import UUID
+
+from memberships import access
+from memberships.access import Question
+from memberships.api.fields import ExternalId
+from memberships.errors import Refusal
+from pin_identity.front.http import Scope
+
+_METHOD, _URI = b"x-forwarded-method", b"x-forwarded-uri"
+_OUR_ANSWERS = re.compile(rb"x.(roles|office.id|(user|company)(.external)?.id)")
+_LONGEST_QUERY = 1024
+
+
+def of_check(query: bytes) -> Question | None:
+    return _parsed(query) if len(query) <= _LONGEST_QUERY else None
+
+
+@lru_cache(maxsize=10_000)
+def _parsed(query: bytes) -> Question | None:
+    try:
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
+    except ValueError:
+        return None
+    given = dict(pairs)
+    permission = given.pop("permission", "")
+    if len(pairs) != len(given) + 1 or not access.is_known(permission):
+        return None
+    match list(given.items()):
+        case []:
+            return Question(permission)
+        case [("companyId", id_)] if re.fullmatch(access.UUID_PATTERN, id_):
+            return Question(permission, UUID(id_))
+        case [("companyExternalId", id_)] if ExternalId.read(id_):
+            return Question(permission, company_external_id=id_)
+    return None
+
+
+def of_forward(headers: dict[bytes, bytes]) -> Question | None:
+    method, uri = headers.get(_METHOD, b""), headers.get(_URI, b"")
+    try:
+        return access.question_for(method.decode("latin-1"), uri.decode("latin-1"))
+    except Refusal:
+        return None
+
+
+def without_doubtful_uri(scope: Scope, headers: dict[bytes, bytes]) -> Scope:
+    """The view refuses a request that has no address, and could not tell these two cases.
+
+    The address may have come twice, once from the client. Or the client has sent a header such as
+    `X_User_Id`, which the proxy passes on and many services take for PIN's own.
+    """
+    is_repeated = len(headers) < len(scope["headers"]) and (
+        sum(name == _URI for name, _value in scope["headers"]) > 1
+    )
+    has_double = b"_" in b"".join(headers) and any(
+        b"_" in name and _OUR_ANSWERS.fullmatch(name) for name in headers
+    )
+    if not (is_repeated or has_double):
+        return scope
+    headers.pop(_URI, None)
+    return {**scope, "headers": [each for each in scope["headers"] if each[0] != _URI]}
