@@ -7,7 +7,7 @@ from pathlib import Path
 import django
 
 PARTS = ["requests", "relay", "latency", "consumers", "webhooks", "resources", "scale", "imports"]
-PARTS += ["journal", "backlogs", "comparison", "accounts", "connectors"]
+PARTS += ["journal", "backlogs", "comparison", "accounts", "connectors", "forward"]
 PARTS += ["hostile", "large_jobs", "everything"]
 
 parser = argparse.ArgumentParser(prog="make bench")

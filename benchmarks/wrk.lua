@@ -8,10 +8,13 @@ end
 function init(arguments)
   wrong, expected, containing = 0, tonumber(arguments[2]), arguments[3]
   for line in io.lines(arguments[1]) do
-    local method, path, authorization, form = line:match("(.-)\t(.-)\t(.-)\t(.*)")
+    local method, path, authorization, form, uri = line:match("(.-)\t(.-)\t(.-)\t([^\t]*)\t?(.*)")
     local headers = { Authorization = authorization }
     if form ~= "" then
       headers["Content-Type"] = "application/x-www-form-urlencoded"
+    end
+    if uri ~= "" then
+      headers["X-Forwarded-Method"], headers["X-Forwarded-Uri"] = "GET", uri
     end
     table.insert(requests, wrk.format(method, path, headers, form ~= "" and form or nil))
   end

@@ -8,7 +8,8 @@ CLIENTS, CROWD, SECONDS = 8, 64, 6
 
 
 def rate(url, requests, folder, *, status, clients=CLIENTS, containing=""):
-    """Answers a second. A request is a method, a path, an Authorization header and a form."""
+    """Answers a second. A request is a method, a path, an Authorization header, a form, and
+    perhaps the address that a proxy would forward."""
     if not (program := programs.on_path("wrk")):
         raise programs.StartupError("Install wrk, which most Linux distributions package.")
     (listed := folder / "requests").write_text("".join("\t".join(r) + "\n" for r in requests))

@@ -12,6 +12,12 @@ groups:
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: "Fewer web servers are scraped than an hour ago."}
+      - alert: PinRequestsFailing
+        expr: >-
+          max(increase(pin_requests_failed_total{status="500"}[5m])) > 0
+          or max(increase(pin_requests_failed_total{status="503"}[5m])) > 20
+        labels: {severity: page}
+        annotations: {summary: "Requests are failing with 500, or many are turned away with 503."}
       - alert: PinOutboxStuck
         expr: max(pin_outbox_age_seconds) > 30
         for: 1m

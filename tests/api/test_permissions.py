@@ -60,6 +60,7 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
     platform = Api(token=credentials.issue_credential(name="writer", can_write=True))
     keys = {"platform": platform, "writer": key(agency, True), "reader": key(agency, False)}
     keys["foreign"] = key(other, True)
+    keys["metrics"] = Api(token=credentials.issue_credential(name="metrics", only_metrics=True))
     keys["source"] = Api(token=credentials.issue_credential(name="source", is_source=True))
     its_own = keys["source"].post("webhooks", WEBHOOK | {"url": "https://example.com/own"})
     values = values | {"platform_endpoint": its_own.json()["id"]}
@@ -73,6 +74,7 @@ def test_each_key_may_do_what_its_kind_of_person_may_and_no_more(world, agency, 
             "writer": is_open and "admin" in allowed,
             "reader": is_open and "admin" in allowed and (method == "GET" or "comparison" in path),
             "foreign": False,
+            "metrics": False,
         }
         for name, api in keys.items():
             is_elsewhere = (
@@ -101,7 +103,7 @@ def test_each_caller_is_allowed_or_denied_as_the_table_says(world):
                     name == "service"
                     or (name == "operator" and re.search("<kind>|become|me/join-requests$", path))
                     or allowed in (OPERATOR, READERS, {"service"})
-                    or "access/check" in path
+                    or "v1/access/" in path
                 ):
                     expected = 403
                 else:

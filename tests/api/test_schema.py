@@ -1,7 +1,10 @@
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from django.test import Client
 from consumers.webhooks import operations as webhooks
 from memberships.errors import Refusal
 from outbox.contract import contracts
+from pin_identity.local import programs
 from tests.support.api import Api, ok
 from tests.support.factories import hire, invited, open_deal, win_deal
 from tests.support.pipeline import MEMBERSHIPS, emitted
@@ -108,3 +112,37 @@ def test_a_generated_client_reads_events_as_typed_objects(
     assert joined.joined_at == agent.memberships.get().joined_at
     called = webhooks.body(MEMBERSHIPS, joined.joined_at, json.dumps(emitted()[0]).encode())
     assert models.MembershipChangedWebhook.from_dict(json.loads(called)).data == joined
+
+
+NARROWING = """
+import type { components } from "./pin";
+type Schemas = components["schemas"];
+export function read(event: Schemas["FeedEvent"]): Schemas["UserChanged"] | undefined {
+  if (event.topic !== "pin.identity.users.v1") return;
+  // @ts-expect-error This field is another topic's.
+  event.payload.MembershipId;
+  return event.payload;
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_typescript_client_narrows_an_event_by_its_topic(tmp_path):
+    (tmp_path / "schema.json").write_bytes(Client().get("/api/schema?format=json").content)
+    (tmp_path / "read.ts").write_text(NARROWING)
+    path = os.environ["PATH"]
+    path = path if shutil.which("npm") else f"{programs.from_conda_forge('nodejs 22.*')}:{path}"
+    run = partial(programs.run, cwd=tmp_path, env=os.environ | {"PATH": path})
+    run(
+        "npm",
+        "install",
+        "--prefix=.",
+        "--no-audit",
+        "--ignore-scripts",
+        "openapi-typescript@7.13.0",
+        "typescript@5.9.3",
+    )
+
+    run("node_modules/.bin/openapi-typescript", "schema.json", "--output=pin.d.ts")
+
+    assert run("node_modules/.bin/tsc", "--strict", "--noEmit", "read.ts") == ""

@@ -23,6 +23,7 @@ from tests.support.issuer import Issuer
 from tests.support.second_factor import enrolled
 from tests.support.sign_in import at_home
 from tests.support.stack import ONE_PROCESS, asker
+from tests.support.waiting import until
 
 PHONE = "+79991234567"
 BY_PHONE = {"phone_number": PHONE, "phone_number_verified": True, "name": "Анна"}
@@ -147,7 +148,28 @@ def test_the_button_refuses_a_withdrawn_key_and_another_sign_ins_token(
 
     issuer.documents["keys"]["keys"].clear()
     monkeypatch.setattr("memberships.auth.issuer._KEYS_LAST", 0)
-    assert press_the_button(issuer, Client(), agent)["Location"] != "/me/"
+    until(lambda: press_the_button(issuer, Client(), agent)["Location"] != "/me/")
+
+
+def test_an_issuer_that_hangs_when_its_keys_are_due_holds_up_no_token(issuer, agent, monkeypatch):
+    ok(me(issuer.token(agent)))
+    monkeypatch.setattr("memberships.auth.issuer._KEYS_LAST", 0)
+    monkeypatch.setattr("memberships.auth.issuer.SECONDS", 600)
+    issuer.may_answer.clear(), issuer.was_asked.clear()
+
+    ok(me(issuer.token(agent)))
+
+    assert issuer.was_asked.wait(30)
+    ok(me(issuer.token(agent)))
+
+
+@pytest.mark.parametrize(
+    ("listed", "asked"),
+    [(None, "openid+profile+phone"), (["openid", "email", "groups", "profile"], "openid+profile")],
+)
+def test_only_the_scopes_that_the_issuer_lists_are_asked_for(issuer, listed, asked):
+    issuer.documents["openid-configuration"]["scopes_supported"] = listed
+    assert f"&scope={asked}&" in Client().get("/oidc/sign-in")["Location"]
 
 
 def test_each_tab_returns_to_where_it_began(issuer, agent):

@@ -8,8 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
-from http.client import HTTPConnection
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -21,7 +19,7 @@ from standardwebhooks import Webhook
 
 from consumers.rewards.models import Commission
 from memberships.auth import issuer as published
-from memberships.models import Company, RoleAssignment, User
+from memberships.models import User
 from memberships.operations import accounts
 from pin_identity.local import programs
 from pin_identity.local.keycloak import CLIENT_ID, person
@@ -29,8 +27,8 @@ from tests.support.api import Api, ok, refused
 from tests.support.browser import chromium, follow, press
 from tests.support.factories import PASSWORD, UserFactory, hire
 from tests.support.gateway import Gateway
-from tests.support.nginx import start_nginx
-from tests.support.processes import ROOT, answers
+from tests.support.processes import ROOT
+from tests.support.proxies import at_addresses, start_sample
 from tests.support.second_factor import enrolled
 from tests.support.waiting import until
 
@@ -117,7 +115,7 @@ def test_whose_its_tokens_are(
     ok(issuer.api(agent.phone).get("me"))
 
 
-def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeypatch):
+def test_signing_in_and_out_of_both_sites(realm, keycloak, processes, head, agent, monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     code, _ = enrolled(agent)
     issuer = realm(*(person(each.phone, PASSWORD) for each in (head, agent)))
@@ -146,18 +144,19 @@ def test_signing_in_and_out_of_both_sites(realm, processes, head, agent, monkeyp
         page.get_by_label("authenticator").fill(code())
         press(page, "Continue")
         expect(page.get_by_role("link", name="The agency's page")).to_be_visible()
+        in_an_app = issuer.api(head.phone)
+        ok(in_an_app.get("me"))
+        sign_in(elsewhere := browse("/admin/"), head)
+        expect(elsewhere.get_by_text("People on the team")).to_be_visible()
+        [theirs] = keycloak.admin("GET", f"/{issuer.name}/users?username={head.phone[1:]}")
+        keycloak.admin("POST", f"/{issuer.name}/users/{theirs['id']}/logout")
+        until(lambda: in_an_app.get("me").status_code == 401)
+        until(lambda: elsewhere.reload() and "/admin/login/" in elsewhere.url)
         follow(page, "Account")
         press(page, "Sign out")
         press(page, "Logout")
         follow(page, "Sign in with the platform's account")
         expect(page.locator("#password")).to_be_visible()
-
-
-def status_of_raw(address, path, token):
-    """The path goes as it is, where other clients would resolve its dots."""
-    with closing(HTTPConnection(address)) as connection:
-        connection.request("POST", path, b"{}", {"Authorization": f"Bearer {token}"})
-        return connection.getresponse().status
 
 
 def test_the_page_for_engineers_works_from_an_empty_installation(
@@ -173,20 +172,20 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
     web = processes.serve(**issuer.trust, **own)
     for worker in ("publish_outbox", "consume all", "run_timers"):
         processes.start(*worker.split(), **environment)
-    proxy = f"127.0.0.1:{programs.free_port()}"
     with Gateway() as service:
-
-        def ours(text):
-            for port, address in {8000: web.url[7:], 8080: proxy, 9000: service.address}.items():
-                text = text.replace(f"127.0.0.1:{port}", address)
-            return text
-
-        start_nginx(processes, tmp_path, ours((ROOT / "deploy/nginx.conf").read_text()))
+        addresses = web.url[7:], service.address
+        proxy = start_sample("nginx", processes, tmp_path, *addresses)
         script = f'pin-identity() {{ "{sys.executable}" manage.py "$@"; }}\n'
         script += "\n".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL))
         token = issuer.tokens("+79990000011")["access_token"]
         run = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", f'{ours(script)}\necho "$SECRET"'],
+            [
+                "bash",
+                "-euo",
+                "pipefail",
+                "-c",
+                f'{at_addresses(script, addresses[0], proxy, addresses[1])}\necho "$SECRET"',
+            ],
             env=processes._environment() | environment | {"TOKEN": token},
             cwd=ROOT,
             capture_output=True,
@@ -194,29 +193,11 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
         )
         assert run.returncode == 0, run.stdout + run.stderr
         until(lambda: len(service.requests) == 2 and Commission.objects.filter(status="Accrued"))
-        assert not answers(f"http://{proxy}/agencies/{uuid4()}/")
-        own, other = Company.objects.get(external_id="7").id, uuid4()
-        assert status_of_raw(proxy, f"/agencies/{own}/listings", token) == 403
-        agent = User.objects.get(external_id="1002")
-        RoleAssignment.objects.create(
-            user=agent, company_id=own, role="agency_admin", scope="Organization"
-        )
-        assert status_of_raw(proxy, f"/agencies/{own}/Listings/1", token) == 403
-        for dots in (
-            "..%2F..%2F",
-            "../../",
-            "%2e%2E/.%2e/",
-            "..;/..;/",
-            "..%5C..%5C",
-            "%252e%252e/",
-        ):
-            for first, last in ((other, own), (own, other)):
-                assert status_of_raw(proxy, f"/agencies/{first}/x/{dots}{last}/x", token) == 400
-        assert status_of_raw(proxy, f"/agencies/{own}/a%2Fb..c?to=/../", token) == 200
+    agent = User.objects.get(external_id="1002")
 
-    (_, _, guarded), *heard, _plain = service.requests
+    (_, _, guarded), *heard = service.requests
     called = next(headers for _, body, headers in heard if body["data"]["Status"] == "Left")
-    assert guarded["X-User-Id"] == str(agent.id)
+    assert (guarded["X-User-External-Id"], guarded["X-Company-External-Id"]) == ("1002", "7")
     assert agent.full_name == "Антон Примеров"
     assert Commission.objects.get().amount == 120_000
     systems = json.loads(run.stdout.splitlines()[-2])["systems"]

@@ -74,7 +74,7 @@ def test_its_membership_is_the_one_that_covers_its_moment(report, agency, agent,
 
 def test_what_is_refused(report):
     for field, value in [
-        ("closedAt", (db.now() + timedelta(minutes=1)).isoformat()),
+        ("closedAt", (db.now() + timedelta(minutes=2)).isoformat()),
         ("executorUserId", UserFactory().id),
         ("id", " 1"),
     ]:
@@ -109,3 +109,13 @@ def test_a_resync_reads_them_with_the_bundled_crms_own(
             *["1200.50"] * 3,
             "7.00",
         ]
+
+
+def test_a_clock_that_is_a_little_ahead_costs_no_commission(report, agency, agent, pipeline):
+    deal = {"closedAt": (db.now() + timedelta(seconds=50)).isoformat(), "commission": "120000.0000"}
+    first = ok(report(**deal), 202)
+    dismiss(agency, agent), pipeline.drain()
+
+    assert ok(report(**deal), 202) == first
+    assert list(Commission.objects.values_list("status", "amount")) == [("Accrued", 120_000)]
+    assert report(id="2", commission="1.0010").status_code == 400

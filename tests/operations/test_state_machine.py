@@ -31,7 +31,8 @@ from tests.support.outside.yandex360 import Yandex360
 from tests.support.pipeline import emitted
 from tests.support.systems import add_system, connect, findings, look_over
 
-TOLD = ("X-User-Id", "X-Roles", "X-Office-Id", "Cache-Control")
+TOLD = ("X-User-Id", "X-Company-Id", "X-Roles", "X-Office-Id", "Cache-Control")
+TOLD += ("X-User-External-Id", "X-Company-External-Id")
 USUAL = settings(max_examples=15, stateful_step_count=30)
 
 

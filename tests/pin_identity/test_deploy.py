@@ -12,16 +12,17 @@ from threading import Event
 import psycopg
 import pytest
 import requests
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError, call_command, get_commands
 
 from memberships.models import RateWindow
 from outbox import db
 from outbox.workers import liveness_file
 from pin_identity.local import programs
+from tests.releases.interface import PACKAGES
 from tests.support import servers
 from tests.support.factories import PASSWORD
-from tests.support.nginx import start_nginx
 from tests.support.processes import ROOT
+from tests.support.proxies import start_nginx
 from tests.support.stack import asker
 from tests.support.systemd import UNITS, Notices, arguments_of
 from tests.support.waiting import until
@@ -100,6 +101,28 @@ def test_the_probe_of_the_consumers_asks_only_after_those_that_are_on(settings):
     settings.PIN_CONSUMERS = ["crm"]
     call_command("check_worker", "consumers", stdout=(said := StringIO()))
     assert said.getvalue() == "crm is alive.\n"
+
+
+def test_a_probe_that_passes_loads_no_django(processes, settings):
+    settings.PIN_LIVENESS_DIR.mkdir()
+    liveness_file("crm").touch()
+    alive = processes.run(
+        "check_worker", "consumers", PIN_CONSUMERS="crm", PYTHONPROFILEIMPORTTIME="1"
+    )
+    assert (alive.returncode, alive.stdout, "django" in alive.stderr) == (
+        0,
+        "crm is alive.\n",
+        False,
+    )
+    stale = processes.run("check_worker", "crm", "--max-age=0")
+    assert (stale.returncode, "crm has been silent" in stale.stderr) == (1, True)
+
+
+def test_the_help_lists_our_commands_apart_from_djangos(processes):
+    ours, others = processes.run("--help", DATABASE_URL=None).stdout.split("Django's own")
+    own = {name for name, app in get_commands().items() if app.partition(".")[0] in PACKAGES}
+    assert set(re.findall(r"^  (\w+)  +\w", ours, re.MULTILINE)) == own
+    assert "dbshell" in others
 
 
 def test_the_server_is_asked_to_drop_a_client_that_has_vanished():

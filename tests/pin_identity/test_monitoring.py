@@ -9,7 +9,8 @@ from django.core.management import call_command
 
 from consumers import integrity
 from memberships.auth import credentials
-from pin_identity.middleware.logs import JsonFormatter
+from outbox import db
+from pin_identity.log_format import JsonFormatter
 from tests.support.api import Api
 from tests.support.factories import dismiss, hire, reach_the_moment, schedule
 from tests.support.metrics import scrape
@@ -46,6 +47,31 @@ def test_metrics_count_what_happened_and_are_not_public(agency, head, agent, pip
     assert metrics["pin_consumer_delay_seconds", "rewards"] > 0
 
 
+def test_requests_are_counted_over_the_processes_and_scraped_by_address(processes, agency, agent):
+    servers, token = [processes.serve(), processes.serve_by_wsgi()], Api(agent).token
+    key = credentials.issue_credential(name="prometheus", only_metrics=True)
+    assert scrape(Api(token=key))["pin_requests_failed_total", "500"] == 0
+    db.query("ALTER TABLE notifications RENAME TO broken")
+    try:
+        for http in [Http(web.url) for web in servers] * 3:
+            assert http.send("GET", "/api/v1/me/notifications", token).status == 500
+            assert http.send("GET", f"/api/v1/users/{agent.id}", token).status == 403
+            assert http.send("PROPFIND", f"/{agent.id}", token).status == 404
+    finally:
+        db.query("ALTER TABLE broken RENAME TO notifications")
+    expected = {
+        ("pin_requests_failed_total", "500"): 6,
+        ("pin_requests_total", "GET", "/api/v1/users/<id:user_id>", "403"): 6,
+        ("pin_requests_total", "other", "(no route)", "404"): 6,
+        ("pin_request_seconds_bucket", "+Inf", "GET", "/api/v1/me/notifications"): 6,
+    }
+
+    until(lambda: expected.items() <= scrape(Api(token=key)).items())
+
+    assert scrape(Api(token=key))["pin_request_seconds_sum", "GET", "/api/v1/me/notifications"] > 0
+    assert Http(servers[0].url).send("GET", "/metrics", key, Host="10.1.2.3:8000").status == 200
+
+
 def test_a_failed_backup_shows_until_one_succeeds(operator):
     def after(result):
         call_command("note_backup", result)
@@ -62,6 +88,8 @@ def test_each_alert_reads_a_real_metric_and_has_a_runbook_entry(operator):
     [group] = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
     runbook = (ROOT / "docs/runbook.md").read_text()
 
+    listed = set(re.findall(r"pin_\w+", runbook.partition("## Metrics")[2].partition("\n## ")[0]))
+    assert listed == set(re.findall(r"# TYPE (\w+)", Api(operator).get("/metrics").text))
     for rule in group["rules"]:
         assert set(re.findall(r"pin_\w+", rule["expr"])) <= exported
         assert re.search(rf"^### .*\b{rule['alert']}\b", runbook, re.MULTILINE), rule["alert"]

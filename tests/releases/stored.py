@@ -34,6 +34,7 @@ from memberships.models import (
     IdempotentResponse,
     LostAccount,
     OidcSession,
+    RequestCount,
     SignInCode,
     StaffImport,
 )
@@ -241,6 +242,7 @@ def _fill_the_rest(operator):
         model.objects.update(expires_at=FAR)
     Session.objects.update(expire_date=FAR)
     Counter.objects.create(name="conflicts", value=1)
+    RequestCount.objects.create(route="/", method="GET", status=302, bucket=0, number=1, seconds=0)
     Heartbeat.objects.create(worker="publisher", at=now)
     Horizon.objects.create(id=1, position=0)
     LostAccount.objects.create(id=uuid4(), is_blocked=True, is_erased=False)

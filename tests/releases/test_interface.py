@@ -1,6 +1,7 @@
 """A program written against a release keeps working."""
 
 import copy
+import re
 
 import pytest
 
@@ -8,11 +9,20 @@ from tests.releases import files, interface
 
 each_release = pytest.mark.parametrize("release", files.RELEASES, ids=lambda folder: folder.name)
 
+ON_PURPOSE = "|".join(
+    [
+        "/openapi/components/schemas/FeedEvent/(anyOf|properties|required|type) is gone",
+        "/openapi/paths//api/v1/(users|companies)/get/parameters has lost .*'name': 'externalId'",
+    ]
+)
+"""The changelog has an upgrade step for each. Neither changes what goes over the wire."""
+
 
 @each_release
 def test_what_the_manual_showed_has_only_grown(release):
     released = files.read_json(release / "interface.json.gz")
-    assert list(interface.breaks(released, interface.read())) == []
+    found = interface.breaks(released, interface.read())
+    assert [each for each in found if not re.match(ON_PURPOSE, each)] == []
 
 
 SCHEMAS = ["openapi", "components", "schemas"]

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from pin_identity.front import questions
 from pin_identity.front.checks import Checks
 
 
@@ -11,8 +12,8 @@ class FrontInProcess:
 
     def ask(self, token, query):
         """The headers of a yes, or None."""
-        headers = {b"authorization": f"Bearer {token}".encode()}
-        yes = self._loop.run(self._checks.headers_of_yes(query.encode(), headers))
+        asked = questions.of_check(query.encode())
+        yes = self._loop.run(self._checks.headers_of_yes(asked, f"Bearer {token}".encode()))
         return yes and {name.decode(): value.decode() for name, value in yes}
 
     def close(self):

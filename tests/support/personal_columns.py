@@ -58,6 +58,7 @@ KEPT = {
     "consumer_progress": "consumer",
     "consumer_versions": "consumer topic",
     "counters": "name",
+    "request_counts": "route method",
     "crm_participants": "role",
     "crm_roster": "status reason",
     "crm_tasks": "type",

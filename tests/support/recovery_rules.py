@@ -45,7 +45,7 @@ TABLES = {
         token_blacklist_blacklistedtoken rate_windows counters integrity_results consumer_locks
         worker_heartbeats axes_accessattempt axes_accessattemptexpiration axes_accessfailurelog
         axes_accesslog auth_group auth_group_permissions auth_permission django_admin_log
-        django_content_type
+        django_content_type request_counts
     """,
 }
 

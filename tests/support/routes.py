@@ -21,10 +21,12 @@ C, P = "v1/companies/<company_id>", "agent/crm/<kind>/<process_id>"
 
 WEBHOOK = {"url": "https://example.com/", "topics": [MEMBERSHIPS]}
 FOR_PEOPLE = (
-    r"v1/me\b|/access/check|/statistics|/erase|/phone|/keys|<company_id>/close$|/webhooks"
+    r"v1/me\b|/access/check\?|/statistics|/erase|/phone|/keys|<company_id>/close$|/webhooks"
     r"|/dismiss$|PUT .*/managers|POST .*<kind>\?"
 )
-FOR_THE_SOURCE = r"PUT .*/managers|PUT .*/agents/<agent_user_id>$|PATCH v1/users|\w+ v1/webhooks"
+FOR_THE_SOURCE = (
+    r"PUT .*/managers|PUT .*/agents/<agent_user_id>$|(PATCH|PUT) v1/users|\w+ v1/webhooks"
+)
 DEAL = {
     "id": "1",
     "executorUserId": "<user_id>",
@@ -40,6 +42,7 @@ ROUTES = [
     ("POST", "v1/auth/code/confirm", EVERYONE, {"phone": "<phone>", "code": "<code>"}),
     ("GET", "v1/me", USERS, None),
     ("PATCH", "v1/me", USERS, {"fullName": "New"}),
+    ("GET", "v1/me/access", USERS, None),
     ("GET", "v1/me/agency-memberships", USERS, None),
     ("GET", "v1/me/agent-invitations", USERS, None),
     ("GET", "v1/me/notifications", USERS, None),
@@ -149,6 +152,11 @@ ROUTES = [
         {"head", "admin"},
         None,
     ),
+    ("GET", "v1/access/forward", set(), None),
+    ("POST", "v1/access/checks", READERS, {"checks": []}),
+    ("GET", "v1/users/snapshot", READERS, None),
+    ("GET", "v1/companies/snapshot", READERS, None),
+    ("PUT", "v1/users/by-external-id/<code>", OPERATOR, {"phone": "+79991234567"}),
     ("POST", "v1/users", OPERATOR, {"phone": "+79991234567", "fullName": "x", "type": "Agent"}),
     ("POST", "v1/companies", OPERATOR, {"name": "x", "type": "Agency", "headUserId": "<user_id>"}),
     ("POST", f"{C}/suspend", OPERATOR, None),
@@ -208,7 +216,8 @@ ROUTES = [
 SUCCESSES = {
     201: r"POST .*(/reinstate|/agent-invitations|/refunds|/adjustments|v1/users|v1/companies"
     r"|/cards|/invite|/systems|/accounts"
-    r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$",
+    r"|/join-links|/join-requests|/proofs|/items|/offices|/keys|/webhooks|<kind>|/participants|/tasks)$"
+    r"|PUT v1/users",
     202: r"POST (v1/auth/code|.*/(systems|accounts)/<\w+>/\w+)$",
     204: r"DELETE |.*(/sign-out|/erase|/access/check|/exit-confirmations|/dismiss)$",
 }

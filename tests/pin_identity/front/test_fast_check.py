@@ -1,7 +1,6 @@
 """The front's yes is never stale, and never waits for Django."""
 
 import json
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +8,6 @@ import jwt
 import psycopg
 import pytest
 
-from memberships import counters
 from memberships.auth import credentials
 from outbox import db, installation
 from pin_identity.local import programs
@@ -17,6 +15,7 @@ from tests.support.api import Api
 from tests.support.factories import dismiss, hire
 from tests.support.issuer import Issuer
 from tests.support.link import Link
+from tests.support.metrics import scrape
 from tests.support.servers import end_other_connections
 from tests.support.stack import ONE_PROCESS, Http, asker
 from tests.support.waiting import until
@@ -138,10 +137,9 @@ def test_a_yes_is_counted_over_the_processes_and_logged_only_at_debug(processes,
     assert asks[0]().status == 403
 
     programs.stop(talkative)  # A clean stop stores what is left.
-    until(lambda: counters.passed_checks() == 6)
+    scraper = Api(token=credentials.issue_credential(name="prometheus"))
+    until(lambda: scrape(scraper)["pin_access_checks_passed_total",] == 6)
 
-    metrics = Api(token=credentials.issue_credential(name="prometheus")).get("/metrics").text
-    assert re.search(r"^pin_access_checks_passed_total 6\.0$", metrics, re.M)
     [no] = logged(quiet)
     yes = [line for line in logged(talkative) if "status" in line]
     assert (no["level"], no["message"], no["status"]) == ("INFO", "GET /api/v1/access/check", 403)

@@ -43,7 +43,7 @@ class Outside:
                     self.end_headers()
                     self.wfile.write(body)
 
-            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = serve
 
             def log_message(self, *args):
                 pass
