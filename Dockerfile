@@ -5,6 +5,7 @@ COPY . /src
 RUN /src/.ci/install-wheel /opt/pin
 
 FROM ${BASE}
+LABEL org.opencontainers.image.title="PIN Identity" org.opencontainers.image.version="1.0.0"
 RUN useradd --system --uid 10001 --no-create-home pin && install -d -o pin -m 700 /var/lib/pin-identity
 COPY --from=build /opt/pin/venv /opt/pin/venv
 ENV PATH=/opt/pin/venv/bin:$PATH PYTHONUNBUFFERED=1 PIN_STATE_DIR=/var/lib/pin-identity

@@ -5,7 +5,7 @@ http:
   routers:
     guarded:
       rule: PathPrefix(`/`)
-      middlewares: [as-nobody, pin]
+      middlewares: [pin]
       service: yours
     # A browser's CORS preflight has no token, so it goes to the service as nobody.
     preflight:
@@ -14,27 +14,20 @@ http:
       service: yours
 
   middlewares:
-    as-nobody:
-      headers:
-        customRequestHeaders:
-          X-User-Id: ""
-          X-User-External-Id: ""
-          X-Company-Id: ""
-          X-Company-External-Id: ""
-          X-Office-Id: ""
-          X-Roles: ""
     pin:
       forwardAuth:
         address: http://127.0.0.1:8000/api/v1/access/forward
         # With true, a client's own X-Forwarded-Uri could be what PIN is asked about.
         trustForwardHeader: false
-        authResponseHeaders:
-          - X-User-Id
-          - X-User-External-Id
-          - X-Company-Id
-          - X-Company-External-Id
-          - X-Office-Id
-          - X-Roles
+        # The client's headers that match are dropped, and PIN's take their place. Many services
+        # read X_Roles as X-Roles, and some take their path or their method from the last four.
+        authResponseHeadersRegex: &replaced >-
+          (?i)^X.(Roles|Office.Id|(User|Company)(.External)?.Id|Original.URL|Rewrite.URL|HTTP.Method.*|Method.Override)$
+    # This asks PIN nothing. It is Traefik's only way to drop headers by a pattern.
+    as-nobody:
+      forwardAuth:
+        address: http://127.0.0.1:8000/healthz
+        authResponseHeadersRegex: *replaced
 
   services:
     yours:

@@ -62,6 +62,7 @@ _PLATFORM = Place(
 _OWN = [
     Place(_("Notifications"), "notifications", [Tab("notifications_notification_changelist")]),
     Place(_("My account"), "account_circle", [Tab("account")]),
+    Place(_("Guide"), "help", [Tab("guide")]),
 ]
 
 MENU = [_AGENCY, [_PLATFORM], _OWN]

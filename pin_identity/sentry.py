@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from outbox import tracing
+from pin_identity import __version__
 from pin_identity.log_format import redacted
 
 
@@ -17,6 +18,7 @@ def start() -> None:
     try:
         sentry_sdk.init(
             settings.SENTRY_DSN,
+            release=f"pin-identity@{__version__}",
             before_send=_cleaned,
             data_collection={"user_info": False, "stack_frame_variables": False, "http_bodies": []},
             max_breadcrumbs=0,  # They quote queries, and addresses that hold a system's secret.
@@ -33,9 +35,14 @@ def _cleaned(event: Any, hint: Any) -> Any:
     if (event.get("transaction_info") or {}).get("source") == "url":
         event.pop("transaction", None)
     for error in event.get("exception", {}).get("values", ()):
-        error["value"] = redacted(error.get("value") or "")
+        error["value"] = _without_values(error.get("value") or "")
     if entry := event.get("logentry"):
-        event["logentry"] = {"message": redacted(entry.get("formatted") or entry["message"])}
+        event["logentry"] = {"message": _without_values(entry.get("formatted") or entry["message"])}
     if trace_id := tracing.trace_id(tracing.headers()):
         event.setdefault("tags", {})["log_trace_id"] = trace_id
     return event
+
+
+def _without_values(text: str) -> str:
+    """After its first line, an error of PostgreSQL's quotes the statement or the whole row."""
+    return redacted(text.partition("\n")[0])

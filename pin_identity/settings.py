@@ -10,6 +10,7 @@ import msgspec
 from babel.numbers import is_currency
 from django.core.exceptions import ImproperlyConfigured
 
+from pin_identity import __version__
 from pin_identity.config import workers
 from pin_identity.config.addresses import ascii_host, database_settings, mail_settings, origin
 from pin_identity.config.environment import Env
@@ -291,8 +292,9 @@ ROOT_URLCONF = "pin_identity.urls"
 BACKOFFICE_URLCONF = "pin_identity.backoffice"
 WSGI_APPLICATION = "pin_identity.wsgi.application"
 
-# The wheel carries the checkout's `templates/` inside this package, where APP_DIRS finds it.
+# The wheel carries the checkout's `templates/` and the managers' guide inside this package.
 _HERE = Path(__file__).parent
+GUIDE_DIR = _HERE / "docs" if (_HERE / "docs").is_dir() else _HERE.parent / "docs"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -389,7 +391,7 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "PIN Identity",
     "DESCRIPTION": "Agent memberships in real-estate agencies. Errors are RFC 9457 problems.",
-    "VERSION": "1",
+    "VERSION": __version__,
     "COMPONENT_SPLIT_REQUEST": True,
     "CAMELIZE_NAMES": True,
     "PATH_CONVERTER_OVERRIDES": {"id": {"type": "string", "format": "uuid"}},

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -9,8 +10,12 @@ from consumers.definition import Consumer
 from consumers.webhooks import operations, receipts, topics
 from consumers.webhooks.models import Delivery, Endpoint
 from consumers.webhooks.sender import due
+from memberships import identifiers
+from memberships import queries as identity
+from memberships.contracts import UserChanged
 from memberships.events.agency_events import agency_of
 from outbox import db
+from outbox.contract import without_unrecorded
 from outbox.envelopes import Envelope
 from outbox.polling import Timer
 
@@ -19,6 +24,7 @@ def queue(messages: list[Envelope]) -> None:
     """Nothing leaves inside this transaction. An endpoint that is stopped keeps its events."""
     if not Endpoint.objects.exists():
         return
+    messages = _without_erased_ids(messages)
     agencies = [agency_of(message.value) for message in messages]
     theirs = Q(company_id=None) | Q(company_id__in=set(agencies) - {None})
     endpoints, now = list(Endpoint.objects.filter(theirs, expired_at=None)), db.now()
@@ -40,6 +46,19 @@ def queue(messages: list[Envelope]) -> None:
             and endpoint.created_at <= at <= (endpoint.closed_at or at)
         ]
     db.insert(Delivery, rows)
+
+
+def _without_erased_ids(messages: list[Envelope]) -> list[Envelope]:
+    """Kafka still has the events from before an erasure, and this consumer may be behind."""
+    about = {m.key for m in messages if m.topic == UserChanged.topic}
+    ids = identifiers.ids_in(b" ".join(about).decode(errors="replace"))
+    erased = {str(id_).encode() for id_ in identity.erased_among(ids)} if ids else ()
+    return [
+        replace(m, value=without_unrecorded(m.topic, m.value.decode()).encode())
+        if m.key in erased
+        else m
+        for m in messages
+    ]
 
 
 def oldest_waiting() -> datetime | None:

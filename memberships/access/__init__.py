@@ -30,7 +30,14 @@ from memberships.access.rights import (
     require_source,
     rights_of,
 )
-from memberships.access.routes import UUID_PATTERN, Question, check_routes, question_for
+from memberships.access.routes import (
+    UUID_PATTERN,
+    Question,
+    ambiguous,
+    check_routes,
+    has_misleading_header,
+    question_for,
+)
 from memberships.access.working import (
     active_membership,
     choose_agency,

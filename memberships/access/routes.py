@@ -25,6 +25,11 @@ _BY_ID, _BY_EXTERNAL_ID = "{companyId}", "{companyExternalId}"
 _PLAIN_PATH = re.compile(r"(?:/[\w-]+)*/?", re.ASCII)
 _BAD_ESCAPE = re.compile(r"%(?![0-9a-fA-F]{2})")
 _MOST_DECODINGS = 3
+_OWN_HEADER = "x.(?:roles|office.id|(?:user|company)(?:.external)?.id)"
+_MISLEADING_HEADER = re.compile(
+    rf"^(?:(?![a-z-]*$){_OWN_HEADER}|x.http.method(?:.override)?|x.method.override)$",
+    re.IGNORECASE | re.MULTILINE,
+)
 UUID_PATTERN = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
 
@@ -76,11 +81,19 @@ class _Route:
         return Question(self.permission, UUID(named))
 
 
+def has_misleading_header(names: str) -> bool:
+    """Whether a service might take one of them for PIN's own, as it may `X_User_Id`, or for the
+    request's true method. `names` has one to a line."""
+    return bool(_MISLEADING_HEADER.search(names))
+
+
 def question_for(method: str, uri: str) -> Question:
     """It raises `PermissionDenied`. `uri` is a header's value, with a character for each byte."""
-    path, method = uri.partition("?")[0], method.upper()
+    (path, _mark, query), method = uri.partition("?"), method.upper()
     if not (path.startswith("/") and method.replace("-", "").isalpha()):
         raise PermissionDenied(_("Send X-Forwarded-Method and X-Forwarded-Uri, once each."))
+    if method not in ("GET", "HEAD") and re.search(r"(?:^|[&;])[ +]*[_.]method\b", unquote(query)):
+        raise ambiguous()  # Rails and Laravel would take that parameter for the method.
     if _PLAIN_PATH.fullmatch(path):
         exact, loose = _segments(path), _segments(path.lower())
     else:
@@ -88,7 +101,7 @@ def question_for(method: str, uri: str) -> Question:
     for route in _routes():
         if route.may_take(method, loose):
             if not route.takes(exact):
-                raise _ambiguous()
+                raise ambiguous()
             return route.question(exact)
     raise PermissionDenied(_("No entry of PIN_ROUTES matches this request."))
 
@@ -96,11 +109,11 @@ def question_for(method: str, uri: str) -> Question:
 def _read_both_ways(path: str) -> tuple[list[str], list[str]]:
     """Its segments as the standard has them, and as the most forgiving server would take them."""
     if "#" in path or _BAD_ESCAPE.search(path):
-        raise _ambiguous()
+        raise ambiguous()
     try:
         exact = [unquote_to_bytes(each.encode("latin-1")).decode() for each in _segments(path)]
     except UnicodeError:
-        raise _ambiguous() from None
+        raise ambiguous() from None
     decoded, matched = list(map(_fully_decoded, exact)), _depth()
     for at, segment in enumerate(decoded):
         parts = re.split(r"[/\\]", segment)
@@ -108,7 +121,7 @@ def _read_both_ways(path: str) -> tuple[list[str], list[str]]:
         has_dots = any(stem and not stem.strip(". ") for stem in stems)
         moves_the_rest = at < matched and (len(parts) > 1 or not stems[0])
         if has_dots or moves_the_rest or any(unicodedata.category(c) == "Cc" for c in segment):
-            raise _ambiguous()
+            raise ambiguous()
     return exact, list(map(_loosely, decoded))
 
 
@@ -117,7 +130,7 @@ def _fully_decoded(segment: str) -> str:
         before, segment = segment, unquote(unicodedata.normalize("NFKC", segment))
         if segment == before:
             return segment
-    raise _ambiguous()
+    raise ambiguous()
 
 
 def _loosely(segment: str) -> str:
@@ -129,8 +142,8 @@ def _segments(path: str) -> list[str]:
     return path.removesuffix("/").split("/")[1:]
 
 
-def _ambiguous() -> PermissionDenied:
-    return PermissionDenied(_("A service could read this path in more than one way."))
+def ambiguous() -> PermissionDenied:
+    return PermissionDenied(_("A service could read this request in more than one way."))
 
 
 @cache

@@ -157,6 +157,8 @@ class AccessViewSet(ApiViewSet):
 
         PIN_ROUTES says which permission it needs. A request that matches none of them is 403.
         """
+        if access.has_misleading_header("\n".join(self.request.headers)):
+            raise access.ambiguous()
         told = (self.request.headers.get(f"X-Forwarded-{name}", "") for name in ("Method", "Uri"))
         return self._answer(access.question_for(*told))
 

@@ -41,9 +41,8 @@ def _verify(token: str) -> dict[str, Any]:
         is_logout = isinstance(claims["events"], dict) and _EVENT in claims["events"]
         if not is_logout or "nonce" in claims:
             raise jwt.InvalidTokenError("It is not a logout token")
-        if not any(isinstance(claims.get(name), str) for name in ("sid", "sub")):
-            raise jwt.InvalidTokenError("It has neither a sid nor a sub")
-    except jwt.PyJWTError as error:
-        logger.warning("A logout token is refused: %s", error)
-        raise ValidationFailed.on("logout_token", str(error)) from None
+        oidc.check_shape({**claims, "sub": claims.get("sub") or claims.get("sid")})
+    except (jwt.PyJWTError, oidc.Refused) as error:
+        logger.warning("A logout token is refused: %s", reason := getattr(error, "reason", error))
+        raise ValidationFailed.on("logout_token", str(reason)) from None
     return claims

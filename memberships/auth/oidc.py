@@ -146,7 +146,7 @@ def _decode(token: str, audience: str) -> dict[str, Any]:
         claims = issuer.configured().decode(token, audience=audience, require=["exp", "iat", "sub"])
     except jwt.PyJWTError as error:
         raise Refused(error) from None
-    _check_shape(claims)
+    check_shape(claims)
     return claims
 
 
@@ -161,7 +161,7 @@ def _is_access_token(header: Claims, claims: Claims) -> bool:
     return settings.PIN_OIDC_ACCEPT_ID_TOKENS or _OF_ID_TOKENS.isdisjoint(claims)
 
 
-def _check_shape(claims: Claims) -> None:
+def check_shape(claims: Claims) -> None:
     subject = claims["sub"]
     if not (isinstance(subject, str) and 0 < len(subject) <= 255 and subject.isprintable()):
         raise Refused("Its sub is not 1 to 255 printable characters")

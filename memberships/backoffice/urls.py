@@ -1,5 +1,5 @@
 from memberships.backoffice import home, reports
-from memberships.backoffice.account import second_factor, sign_in
+from memberships.backoffice.account import guide, second_factor, sign_in
 from memberships.backoffice.agency import agency_settings, audit_log, keys, restore
 from memberships.backoffice.base import exporting, shown_once
 from memberships.backoffice.base.places import under
@@ -50,6 +50,7 @@ urlpatterns = [
     site.route("logout/", sign_in.sign_out, "logout", needs=PUBLIC),
     site.route("language/", sign_in.choose_language, "language", needs=PUBLIC),
     site.route("secrets/saved/", shown_once.saved, "secret_saved", needs=SIGNED_IN),
+    *under("guide", site.route("guide/", guide.Guide, "guide")),
     *under(
         "account",
         site.route("account/", sign_in.Account, "account"),

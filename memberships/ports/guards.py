@@ -53,7 +53,7 @@ class _LiveWork(msgspec.Struct):
 
 
 class HttpGuard:
-    """Asks the platform's own CRM. The calls are described in docs/deployment.md."""
+    """Asks the platform's own CRM. The calls are described in docs/integrating.md."""
 
     is_remote = True
     """It shares none of our locks, so it is asked before they are taken."""

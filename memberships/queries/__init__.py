@@ -7,6 +7,7 @@ from memberships.queries.directory import (
     Contact,
     agencies,
     contacts,
+    erased_among,
     is_erased,
     manager_ids,
     operator_ids,

@@ -28,6 +28,11 @@ class Contact:
     is_active: bool
 
 
+def erased_among(user_ids: Iterable[UUID]) -> list[UUID]:
+    erased = User.objects.filter(id__in=user_ids).exclude(erased_at=None)
+    return list(erased.values_list("id", flat=True))
+
+
 def is_erased(user_id: UUID) -> bool:
     return User.objects.filter(id=user_id, erased_at__isnull=False).exists()
 

@@ -12,7 +12,6 @@ from memberships.errors import Refusal
 from pin_identity.front.http import Scope
 
 _METHOD, _URI = b"x-forwarded-method", b"x-forwarded-uri"
-_OUR_ANSWERS = re.compile(rb"x.(roles|office.id|(user|company)(.external)?.id)")
 _LONGEST_QUERY = 1024
 
 
@@ -49,18 +48,12 @@ def of_forward(headers: dict[bytes, bytes]) -> Question | None:
 
 
 def without_doubtful_uri(scope: Scope, headers: dict[bytes, bytes]) -> Scope:
-    """The view refuses a request that has no address, and could not tell these two cases.
-
-    The address may have come twice, once from the client. Or the client has sent a header such as
-    `X_User_Id`, which the proxy passes on and many services take for PIN's own.
-    """
+    """The view refuses a request that has no address. It sees neither that the address came twice,
+    nor a header with an underscore in its name."""
     is_repeated = len(headers) < len(scope["headers"]) and (
         sum(name == _URI for name, _value in scope["headers"]) > 1
     )
-    has_double = b"_" in b"".join(headers) and any(
-        b"_" in name and _OUR_ANSWERS.fullmatch(name) for name in headers
-    )
-    if not (is_repeated or has_double):
+    if not (is_repeated or access.has_misleading_header(b"\n".join(headers).decode("latin-1"))):
         return scope
     headers.pop(_URI, None)
     return {**scope, "headers": [each for each in scope["headers"] if each[0] != _URI]}

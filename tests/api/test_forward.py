@@ -113,7 +113,9 @@ def test_both_routes_answer_any_method_alike(processes, agency, agent, server):
             status(verb, "forward", method, own, ("Origin", origin), *preflight),
         ] == [204, 204, 403, 403, 403, 401, 401], verb
     assert status("OPTIONS", check + MEMBER, ("Origin", origin), *preflight) == 200
+    assert status("GET", "forward", bearer, method, own, ("X-HTTP-Method-Override", "PUT")) == 403
     if server == "serve":
+        assert status("GET", "forward", bearer, method, own, ("X_Roles", "agency_head")) == 403
         assert status("GET", "forward", bearer, method, own, other) == 403
         logged = [json.loads(line).get("status") for line in web.log.read_text().splitlines()]
         assert 204 not in logged  # Django logs a yes, so none of them reached it.

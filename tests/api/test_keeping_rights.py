@@ -34,7 +34,7 @@ AGENT, HEAD = {"agent"}, {"agency_head"}
 
 
 def manuals_reader():
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/keeping-rights.md").read_text(), re.S)
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/integrating.md").read_text(), re.S)
     exec(code, defined := {})
     return defined["Rights"]
 

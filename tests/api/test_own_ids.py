@@ -10,12 +10,14 @@ from django.conf import settings
 
 from consumers.models import DeadLetter
 from consumers.webhooks import operations as webhooks
+from consumers.webhooks.consumer import queue
 from consumers.webhooks.models import Delivery
 from memberships.auth import credentials
 from memberships.contracts import CompanyChanged, UserChanged
 from memberships.models import Company, Pause, User
 from memberships.operations import accounts, erase
 from outbox import db
+from outbox.envelopes import Envelope
 from outbox.models import Message
 from tests.support import factories as make
 from tests.support.api import Api, ok, refused
@@ -226,6 +228,9 @@ def test_the_journal_never_has_an_id_and_an_erasure_takes_it_from_every_kept_eve
 
     erase.erase_user(actor=operator, user_id=User.objects.get(id=user_id).id)
 
+    assert kept() == [False] * 3
+    Delivery.objects.all().delete()
+    queue([Envelope(event.topic, uuid4(), user_id.encode(), event.payload.encode(), event.headers)])
     assert kept() == [False] * 3
     assert json.loads(Delivery.objects.get().body)["data"]["UserId"] == user_id
     assert emitted(UserChanged.topic, key=user_id)[-1]["ExternalId"] is None

@@ -90,7 +90,16 @@ def test_a_sign_in_that_awaits_its_second_factor_ends_too(issuer, agent):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"events": {}}, {"events": None}, {"nonce": "1"}, {"aud": "other"}, {"exp": 1}, {"iss": "x"}],
+    [
+        {"events": {}},
+        {"events": None},
+        {"nonce": "1"},
+        {"aud": "other"},
+        {"exp": 1},
+        {"iss": "x"},
+        {"sub": "\0"},
+        {"iat": -1e18},
+    ],
 )
 def test_any_other_token_ends_nothing(issuer, agent, wrong):
     client = browser(issuer, agent, "me", "a")

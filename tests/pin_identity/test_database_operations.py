@@ -105,7 +105,7 @@ def test_a_backup_restores_whole_with_its_triggers_and_its_unsent_events(
         restored.execute("CREATE EXTENSION pg_trgm; CREATE ROLE owner LOGIN PASSWORD 'x'")
         restored.execute("ALTER DATABASE pin OWNER TO owner")
         documented = re.search(
-            r"pg_restore (.*) --dbname", (ROOT / "docs/deployment.md").read_text()
+            r"\npg_restore (.*) --dbname", (ROOT / "docs/deployment.md").read_text()
         )
         as_owner = fresh.url.replace(f"pin:{fresh.password}", "owner:x")
         programs.run(

@@ -28,6 +28,10 @@ SETTINGS = {
 TOLD = "User-Id User-External-Id Company-Id Company-External-Id Office-Id Roles".split()  # noqa: SIM905
 FORGED = [(f"X-{name}", "forged") for name in TOLD]
 PREFLIGHT = [("Origin", "https://app.example.com"), ("Access-Control-Request-Method", "POST")]
+MISLEADING = [
+    (name, "forged")
+    for name in ("X_User_Id", "X-Company.External.Id", "X-Original-URL", "X-HTTP-Method-Override")
+]
 ELSEWHERE = [("X-Forwarded-Uri", "/agencies/A/listings"), ("X-Forwarded-Method", "POST")]
 
 
@@ -53,7 +57,10 @@ def test_each_request_reaches_the_service_as_its_caller_or_not_at_all(
         (posted, "GET /agencies/A/listings/5", [], in_office),
         (agent, "POST /agencies/A/listings", FORGED, in_agency),
         (agent, "GET /profile", FORGED, [*who, "", "", "", ""]),
-        (None, "OPTIONS /agencies/A/listings", PREFLIGHT + FORGED, nobody),
+        (None, "OPTIONS /agencies/A/listings", PREFLIGHT + FORGED + MISLEADING, nobody),
+        (None, "OPTIONS /agencies/A", [("Access-Control-Request-Method", "")], 401),
+        (posted, "GET /agencies/A", [("Connection", "X-Office-Id, X-Roles")], in_office),
+        (agent, "POST /agencies/A/listings/5?%5Fmethod=DELETE", [], 403),
         (None, "OPTIONS /agencies/A/listings", FORGED, 401),
         (None, "POST /agencies/A/listings", PREFLIGHT + FORGED, 401),
         (agent, "POST /agencies/B/listings", [], 403),
@@ -94,6 +101,7 @@ def test_each_request_reaches_the_service_as_its_caller_or_not_at_all(
                 403,
                 resolved,
             )
-        send(agent, "GET /profile", [("X_User_Id", "forged")])
+        for header in [*MISLEADING, ("X-Forwarded-Uri", "/forged")]:
+            assert send(agent, "GET /profile", [header]) in (403, ["/profile", *who, *[""] * 4])
 
     assert not [each for each in service.requests if "forged" in str(each.headers)]

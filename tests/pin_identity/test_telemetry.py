@@ -65,15 +65,17 @@ class Sentry(Outside):
 
 
 def test_sentry_hears_of_an_error_and_nothing_of_the_person(processes, agency, head):
-    token, path = Api(head).token, f"/api/v1/companies/{agency.id}/agents?search=Vetlugina"
+    token, body = Api(head).token, {"fullName": "Vetlugina"}
     with Sentry() as sentry:
         web = processes.serve(*ONE_PROCESS, SENTRY_DSN=f"http://key@{sentry.address}/1")
-        db.query("ALTER TABLE resignations RENAME TO broken")
+        db.query("ALTER TABLE users ADD CONSTRAINT broken CHECK (full_name <> 'Vetlugina')")
         try:
-            answer = Http(web.url).send("GET", path, token, **{"X-Forwarded-For": "203.0.113.7"})
+            answer = Http(web.url).send(
+                "PATCH", "/api/v1/me", token, body, **{"X-Forwarded-For": "203.0.113.7"}
+            )
         finally:
-            db.query("ALTER TABLE broken RENAME TO resignations")
-        until(lambda: "ProgrammingError" in sentry.heard())
+            db.query("ALTER TABLE users DROP CONSTRAINT broken")
+        until(lambda: "IntegrityError" in sentry.heard())
         programs.stop(web)
 
     assert (answer.status, answer.headers["X-Trace-Id"] in sentry.heard()) == (500, True)

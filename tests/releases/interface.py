@@ -46,6 +46,8 @@ def breaks(old, new, path=""):
         for name, value in old.items():
             if name in _PROSE and isinstance(value, str):
                 continue
+            if (path, name) == ("/openapi/info", "version"):
+                continue
             if name == "required" and value is True and path.endswith("/parameters"):
                 continue  # A parameter may become optional.
             if name == "required" and path.startswith("/modules"):

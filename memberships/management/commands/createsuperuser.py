@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
+import environ
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
@@ -29,13 +30,21 @@ class Command(BaseCommand):
             raise CommandError("You must use --phone with --no-input.")
         try:
             phone = phones.normalise(phone or input("Phone: "))
-            password = os.environ.get("DJANGO_SUPERUSER_PASSWORD") if no_input else _ask_password()
+            password = _given_password() if no_input else _ask_password()
             create_operator(phone=phone, password=password)
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error
         except Refusal as refusal:
             raise CommandError(str(refusal)) from refusal
         self.stdout.write("The operator is created.")
+
+
+def _given_password() -> str | None:
+    try:
+        given = environ.FileAwareMapping().get("DJANGO_SUPERUSER_PASSWORD")
+    except OSError as error:
+        raise CommandError(f"DJANGO_SUPERUSER_PASSWORD_FILE cannot be read: {error}") from None
+    return given and given.rstrip("\r\n")
 
 
 def _ask_password() -> str:
