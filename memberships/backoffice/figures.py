@@ -43,7 +43,8 @@ class Linked:
         return Link(mean, url("team", self.company_id, on=_typed(self.of.last), **self.where))
 
     def turnover(self) -> Any:
-        if not self.of.person_days:
+        """Where the mean headcount is under one, as in a new agency, the ratio says nothing."""
+        if self.of.mean_headcount < 1:
             return NOTHING
         return self.leavers(self.of.left, text=percent(self.of.turnover))
 

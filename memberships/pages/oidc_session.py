@@ -65,8 +65,8 @@ def sign_out_there_too() -> str:
 
 def before_signing_out(user: User) -> list[str]:
     if lasting := lasting_sessions(user):
-        return [_("You are signed out of this site on every device, here too."), *lasting]
-    return [_("You are signed out on every device and in every app, here too.")]
+        return [_("You will be signed out of this site on every device, here too."), *lasting]
+    return [_("You will be signed out on every device and in every app, here too.")]
 
 
 def after_signing_out(user: User) -> str:

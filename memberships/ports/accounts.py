@@ -86,7 +86,7 @@ class Register:
     def adopt(
         self, actor: Any, company_id: UUID, name: str, owner_id: UUID, holders: Mapping[UUID, bool]
     ) -> None:
-        """Make a system of a line of things. `holders` says of each card whether it was given."""
+        """Turn an issued item into a system. `holders` says of each card whether it was given."""
         raise NotFound
 
 

@@ -66,3 +66,9 @@ def form_tokens(context: template.Context) -> str:
         once.FIELD,
         secrets.token_urlsafe(16),
     )
+
+
+@register.filter
+def whole(text: str) -> str:
+    """It is never broken across lines."""
+    return components.whole(text)

@@ -220,3 +220,9 @@ def test_an_offices_list_of_early_losses_says_whom_it_leaves_out(office, agency,
     address, said = url("team", agency.id, lost_early="on"), "count in the figure"
     assert said in signed_in(two.north_head).get(address).text
     assert said not in office.get(address).text
+
+
+def test_a_new_agencys_first_exit_is_no_turnover_of_thousands_of_percent(office, agency, agent):
+    make.dismiss(agency, agent)
+    figures = office.get(url("home", agency.id)).context["figures"]
+    assert [str(value) for _label, value in figures[3:]] == ["—"]

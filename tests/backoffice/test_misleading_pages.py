@@ -361,4 +361,6 @@ def test_an_error_page_says_its_sentence_once(office, agency, agent):
         office.get(url("agent", agency.id, agency.id)),
         at_home(agent).get(reverse("me:proof", args=[agency.id])),
     ):
-        assert page.text.partition("<body")[2].count("Nothing was found.") == 1
+        assert (
+            len(re.findall("Nothing was found|no such page", page.text.partition("<body")[2])) == 1
+        )

@@ -9,6 +9,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from consumers.systems import queries
 from consumers.systems.backoffice import cells
@@ -213,7 +214,7 @@ class AccountPage(ActionPage):
 
     needs, returns_to = MANAGE_OFFICE, "access"
     about = Target(accounts.lock_account, queries.accounts)
-    title: Any = _("Account")
+    title: Any = pgettext_lazy("in another system", "Account")
     submit, edits = _("Save"), True
 
     def load(self, account_id: UUID) -> None:

@@ -199,7 +199,7 @@ class ConnectionPage(Page):
             ),
         ]
         past = theirs.filter(queries.FORMER, is_watched=False).count()
-        waiting = _("Past leavers' accounts that wait for your press: %d") % past
+        waiting = _("Past leavers' accounts that wait for your decision: %d") % past
         link = Link(waiting, url("accounts", system.company_id, system=system.id, finding="Former"))
         return [found[0], replace(found[1], footer=link if past else "")]
 
@@ -234,7 +234,7 @@ class StartClosing(_Closing):
         )
         return [
             _("PIN will close a person's account at their exit or cut-off, and read it back."),
-            _("If that is undone, PIN reopens it. Past leavers' accounts wait for your press."),
+            _("If that is undone, PIN reopens it. Past leavers' accounts wait for you to ask."),
             *[clients] * (self.target.kind in handovers.KINDS),
             *remarks(self.target),
         ]

@@ -37,7 +37,9 @@ def state(handover: Handover) -> Any:
         said.append(_("They are back, so their clients return once their account is open."))
     elif not (handover.successor_ids or said) and handover.run_at > timezone.now():
         text = _("Choose who takes them. After %s they go to the head of the office or the agency.")
-        said.append(text % moment(handover.run_at))
+        return components.lines(
+            [badge(_("Needs a successor"), "warn"), text % moment(handover.run_at)]
+        )
     elif not handover.account.is_checked:
         said.append(_("It begins once their account is closed."))
     return components.lines([badge(_("In progress"), "warn"), *said])

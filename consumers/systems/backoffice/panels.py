@@ -88,7 +88,10 @@ def _accounts(
         Link(_("Add an account"), url("add_account", latest.company_id, latest.id))
     ] * may_edit
     if is_exit and unchecked:
-        footer.append(_("They may have others in: %s. No recent list says.") % ", ".join(unchecked))
+        footer.append(
+            _("They may have accounts in these, which have no recent list: %s.")
+            % ", ".join(unchecked)
+        )
     headings: list[Any] = [SYSTEM, _("Login"), _("Status"), _("Actions")]
     yield Panel(_("Accounts"), headings, rows, _("No account of theirs is known."), footer or "")
     clients = queries.handovers(rights).filter(card_id__in=[card.id for card in cards])

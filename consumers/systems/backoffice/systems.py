@@ -87,7 +87,7 @@ class AddSystem(ActionPage):
     def buttons(self) -> list[Link]:
         return [
             Link(
-                _("Make a system of a line of things"),
+                _("Turn an issued item into a system"),
                 url("things_to_system", self.request.agency.id),
             )
         ]

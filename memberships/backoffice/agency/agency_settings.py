@@ -24,7 +24,7 @@ class SettingsForm(Form):
         required=False,
         help_text=_(
             "Nobody approves them, and the platform's services treat them as your agent at once. "
-            "The usual way is a join link, under Requests: you then decide on each person."
+            "The usual way is one of your Join links: you then decide on each person."
         ),
     )
     requires_second_factor = forms.BooleanField(

@@ -35,7 +35,7 @@ from memberships.vocabulary import ExitGround
 
 class EndForm(HandoverForm):
     end_reason = forms.ChoiceField(
-        label=_("Reason"), choices=ExitGround.choices, initial=ExitGround.EXCLUDED.value
+        label=_("How they left"), choices=ExitGround.choices, initial=ExitGround.EXCLUDED.value
     )
     ended_on = PaperDateField(label=_("Last day worked"), initial=timezone.localdate)
     do_not_rehire = DoNotRehireField()

@@ -112,7 +112,8 @@ class Exits(Page):
         return [
             _(
                 "An exit is closed when every program has confirmed that it knows of it, every "
-                "account that is listed is closed, and every thing is returned or written off."
+                "account that is listed is closed, any clients are handed over, and no thing "
+                "is due."
             )
         ]
 

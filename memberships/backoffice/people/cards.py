@@ -47,7 +47,7 @@ class CardForm(Form):
     started_on = PaperDateField(label=_("First day, on paper"))
     ended_on = PaperDateField(label=_("Last day worked, on paper"))
     end_reason = forms.ChoiceField(
-        label=_("Reason, on paper"), required=False, choices=[("", "—"), *ExitGround.choices]
+        label=_("How they left, on paper"), required=False, choices=[("", "—"), *ExitGround.choices]
     )
     do_not_rehire = DoNotRehireField()
     is_mistake = forms.BooleanField(

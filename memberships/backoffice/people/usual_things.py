@@ -75,7 +75,7 @@ class Spread(ActionPage):
 
 class MakeSystem(ActionPage):
     needs, returns_to = MANAGE_USERS, "home"
-    title, submit = _("Make a system of a line of things"), _("Make it a system")
+    title, submit = _("Turn an issued item into a system"), _("Make it a system")
 
     @cached_property
     def names(self) -> list[str]:
