@@ -24,7 +24,7 @@ _FOR_HELP = {
     "DATABASE_URL": "postgres:///-",
     "PIN_PUBLIC_URL": "http://-",
 }
-_NEED_NO_DATABASE = ("help", "version", "makemessages", "compilemessages")
+_NEED_NO_DATABASE = ("help", "makemessages", "compilemessages")
 _OF_PRODUCTION = ("SECRET_KEY", "PIN_PUBLIC_URL", "KAFKA_BOOTSTRAP_SERVERS")
 _OUR_APPS = ("pin_identity", "memberships", "consumers", "outbox", "django.contrib.auth")
 _PASS_THE_GATE = (
@@ -54,7 +54,7 @@ def run() -> None:
 
 
 def _command() -> str:
-    asks_for_help = len(sys.argv) < 2 or {"-h", "--help", "--version"} & set(sys.argv)
+    asks_for_help = len(sys.argv) < 2 or {"-h", "--help"} & set(sys.argv)
     return "help" if asks_for_help else sys.argv[1]
 
 

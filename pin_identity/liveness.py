@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         help="publisher, timers, a consumer's name, or `consumers` for all that are on",
     )
-    parser.add_argument("--max-age", type=float, default=120, help="in seconds")
+    parser.add_argument("--max-age", type=float, default=120, help="in seconds; default: 120")
 
 
 def check(workers: list[str], max_age: float, folder: Path, consumers: list[str]) -> Iterator[str]:

@@ -29,8 +29,13 @@ from memberships.spreadsheets.reading import unreadable
 
 class SystemChange(Input):
     name = Text(max_length=MAX_NAME_LENGTH, required=False)
-    kind = serializers.ChoiceField(Kind.values, required=False)
-    url = Text(max_length=MAX_URL_LENGTH, required=False, allow_blank=True)
+    kind = serializers.ChoiceField(Kind.values, required=False, help_text="Manual disconnects.")
+    url = Text(
+        max_length=MAX_URL_LENGTH,
+        required=False,
+        allow_blank=True,
+        help_text="For Yandex360, the organisation's ID. Bitrix24's webhook goes in `secret`.",
+    )
     secret = serializers.CharField(
         max_length=MAX_SECRET_LENGTH, required=False, help_text="A new address needs it again."
     )

@@ -167,6 +167,7 @@ def test_the_page_for_engineers_works_from_an_empty_installation(
     own = dict(
         each.split("=", 1)
         for each in shlex.split(re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1])
+        if each != "export"
     )
     environment = issuer.trust | own | {"PIN_PUBLIC_URL": "http://127.0.0.1"}
     web = processes.serve(**issuer.trust, **own)

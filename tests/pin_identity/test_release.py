@@ -50,7 +50,7 @@ def test_the_back_office_shows_the_guide_in_the_readers_language(office, agency,
     office.cookies["django_language"] = language
     assert f'href="{url("guide")}' in office.get(url("home", agency.id)).text
     page = office.get(url("guide")).text
-    assert (f"<h2>{heading}</h2>" in page, ".md" in page) == (True, False)
+    assert (f">{heading}</h2>" in page, ".md" in page) == (True, False)
 
 
 def test_the_two_guides_have_the_same_sections():

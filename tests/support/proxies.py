@@ -34,9 +34,14 @@ def start_sample(name, processes, folder, pin, service):
     if name == "nginx":
         start_nginx(processes, folder, text)
     elif name == "caddy":
-        (folder / file).write_text("{\n\tadmin off\n\tpersist_config off\n}\n" + text)
+        (folder / file).write_text(text)
         arguments = ["run", "--config", folder / file]
-        processes.start(*arguments, program=[_installed("caddy 2.11.*")], XDG_DATA_HOME=folder)
+        processes.start(
+            *arguments,
+            program=[_installed("caddy 2.11.*")],
+            XDG_DATA_HOME=folder,
+            XDG_CONFIG_HOME=folder,
+        )
     else:
         (folder / file).write_text(text)
         arguments = [

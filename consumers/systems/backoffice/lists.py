@@ -64,7 +64,7 @@ class _ListPage(SystemPage):
 
 
 class BringList(_ListPage):
-    title, submit, form_class = _("The list of users"), _("Check the list"), ListForm
+    title, submit, form_class = _("The list of users"), _("Upload and compare"), ListForm
 
     def obstacle(self) -> Any:
         return _("PIN reads this system's list itself.") if self.target.is_connected else None

@@ -136,8 +136,13 @@ class Access(Page):
                     ]
                 ),
                 cells.system_link(a.system),
-                Link(str(a), url("outside_account", self.agency_id, a.id)),
-                components.lines([cells.days_open(a), *cells.progress(a)]),
+                components.lines(
+                    [
+                        components.cell(Link(str(a), url("outside_account", self.agency_id, a.id))),
+                        *cells.progress(a),
+                    ]
+                ),
+                cells.days_open(a),
                 cells.closing(a),
             ]
             for a in shown

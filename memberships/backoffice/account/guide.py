@@ -19,12 +19,13 @@ class Guide(Page):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         name = "managers.ru.md" if get_language() == "ru" else "managers.md"
-        return super().get_context_data(guide=_rendered(name), **kwargs)
+        return super().get_context_data(sections=_sections(name), **kwargs)
 
 
 @cache
-def _rendered(name: str) -> SafeString:
-    """Less its title, and its last section, whose links lead to other files of the manual."""
-    text = (settings.GUIDE_DIR / name).read_text(encoding="utf-8")
-    body = text.partition("\n")[2].rpartition("\n## ")[0]
-    return mark_safe(MarkdownIt("js-default").render(body))
+def _sections(name: str) -> list[tuple[str, SafeString]]:
+    """Each heading with its text. The last section is left out, since it links to other files."""
+    parts = (settings.GUIDE_DIR / name).read_text(encoding="utf-8").split("\n## ")[:-1]
+    render = MarkdownIt("js-default").render
+    pairs = (part.split("\n", 1) for part in parts)
+    return [(heading, mark_safe(render(text))) for heading, text in pairs]

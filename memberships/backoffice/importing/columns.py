@@ -73,7 +73,7 @@ class ColumnsForm(Form):
             label = (
                 f"“{short(phrase.text, 80)}” ({phrase.count})"
                 if phrase.text
-                else _("No reason is given (%d)") % phrase.count
+                else _("Leavers with no reason given (%d)") % phrase.count
             )
             self._choice(
                 f"meaning_{n}", label, [("", NOTHING), *Meaning.choices], phrase.meaning or ""

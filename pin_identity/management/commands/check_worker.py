@@ -8,7 +8,7 @@ from pin_identity import liveness
 
 
 class Command(BaseCommand):
-    help = "Liveness probe: fail unless these workers are running on this host."
+    help = "Liveness probe: fail if one of these workers has gone silent on this host."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -75,7 +75,10 @@ class Command(BaseCommand):
             self.stdout.write("An operator mends those on the user's page, or by `reset_account`.")
         self._ask_about_the_platforms_own(no_input)
         if loss.events:
-            self.stdout.write("What took access away is done again. The rest above is only listed.")
+            self.stdout.write(
+                "The changes that took access away have been made again. The others listed above have "
+                "not, so repeat those that you need."
+            )
         self._warn_if_incomplete(loss)
         self.stdout.write("Start the processes. Each agency's heads are asked to confirm its data.")
         self.stdout.write("Drop any database that you have set aside: no erasure will reach it.")

@@ -86,7 +86,7 @@ def test_from_a_list_of_users_to_a_closing_that_the_next_list_confirms(
             f"E-mail;Мобильный;Активен\nz@example.com;{zoya.phone};{answer}"
         )
         page.locator("input[type=file]").set_input_files(path)
-        press(page, "Check the list")
+        press(page, "Upload and compare")
 
     make.give_item(agency, zoya, "Ключ")
     ended = make.dismiss(agency, zoya)
