@@ -57,6 +57,7 @@ OPEN = {
     "oidc/second-factor": {},
 }
 FROM_A_PROXY = {".well-known/jwks.json", ".well-known/openid-configuration", "metrics"}
+FROM_THE_ISSUER = {"oidc/backchannel-logout"}  # A logout that a limit refused would be lost.
 
 
 def address_of(route):
@@ -66,7 +67,7 @@ def address_of(route):
 def test_every_route_that_needs_no_account_is_listed():
     routes = walk(get_resolver().url_patterns)
     found = {route for route, view in routes if getattr(view, "needs", ANYONE) == ANYONE}
-    assert found == OPEN.keys() | FROM_A_PROXY
+    assert found == OPEN.keys() | FROM_A_PROXY | FROM_THE_ISSUER
 
 
 def test_each_counts_against_its_address_and_says_how_long_to_wait(lower):

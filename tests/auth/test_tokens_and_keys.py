@@ -137,7 +137,8 @@ def test_a_changed_profile_is_told_without_the_profile(agent):
     before = last_message_id()
     ok(Api(agent).patch("me", {"fullName": "Новое Имя"}))
     [event] = emitted(UserChanged.topic, before)
-    assert set(event) == {"UserId", "Type", "Status", "CompanyId", "Erased", "Version"}
+    told = {"UserId", "ExternalId", "Type", "Status", "CompanyId", "Erased", "Version"}
+    assert set(event) == told
 
 
 def test_a_secret_is_given_once_and_stored_nowhere(agency, head, agent):

@@ -216,8 +216,8 @@ def test_the_access_check(agency, head, two):
         ] == right
     assert ask(two.northerner, "identity.users.view", officeId=two.north.id).status_code == 403
     assert ask(two.northerner, "chessboard.book")["X-Office-Id"] == str(two.north.id)
-    assert "X-Office-Id" not in (own := ask(two.north_head, "chessboard.book"))
-    assert own["X-Roles"] == "office_head"
+    own = ask(two.north_head, "chessboard.book")
+    assert (own["X-Office-Id"], own["X-Roles"]) == ("", "office_head")
 
 
 def test_the_front_names_the_office_too(processes, agency, two):

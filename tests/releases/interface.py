@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from consumers import integrity
 from memberships.auth.credentials import issue_credential
+from memberships.models import RequestCount
 from outbox import asyncapi
 from tests.support.api import Api
 from tests.support.processes import ROOT
@@ -118,7 +119,8 @@ def _settings():
 
 
 def _metrics():
-    list(integrity.check())
+    list(integrity.check())  # A series with labels is there only once it has something to count.
+    RequestCount.objects.create(route="/x", method="GET", status=200, bucket=0, number=1, seconds=0)
     text = Api(token=issue_credential(name="release net")).get("/metrics").text
     return {
         sample.name: {"type": family.type, "labels": sorted(sample.labels)}

@@ -8,32 +8,7 @@ from django.db import InternalError, connection, transaction
 from outbox import db
 from tests.releases.needs import Needs
 
-NEED_A_STOP = {
-    "memberships.0030_decisions",
-    "memberships.0031_decisions_data",
-    "memberships.0032_no_tokens_in_clear",
-    "memberships.0033_second_record",
-    "memberships.0034_jobs",
-    "memberships.0035_termination_batches",
-    "memberships.0036_access_changes",
-    "memberships.0037_indexes_and_triggers",
-    "memberships.0038_cards_for_everyone",
-    "memberships.0039_cards_for_everyone_data",
-    "memberships.0040_cards_for_everyone_rules",
-    "memberships.0041_staff_lists",
-    "memberships.0042_former_office_names",
-    "memberships.0043_first_day_and_cut_off",
-    "memberships.0044_hidden_work",
-    "memberships.0045_unknown_first_day",
-    "notifications.0005_turns",
-    "notifications.0006_card_id",
-    "notifications.0007_amount",
-    "outbox.0006_second_record",
-    "outbox.0007_installation",
-    "rewards.0005_cancelled_refunds",
-    "systems.0001_initial",
-    "webhooks.0005_never_told",
-}
+NEED_A_STOP = set()
 """The migrations since the last release that break the rule. The changelog must ask for a stop."""
 
 _STOP_READERS = {"AccessExclusiveLock"}

@@ -76,8 +76,8 @@ class Command(BaseCommand):
         self._ask_about_the_platforms_own(no_input)
         if loss.events:
             self.stdout.write(
-                "The changes that took access away have been made again. The others listed above have "
-                "not, so repeat those that you need."
+                "The changes that took access away have been made again. The others listed above "
+                "have not, so repeat those that you need."
             )
         self._warn_if_incomplete(loss)
         self.stdout.write("Start the processes. Each agency's heads are asked to confirm its data.")
