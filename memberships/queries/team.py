@@ -29,6 +29,7 @@ from memberships.models import (
     Card,
     HandedWork,
     Membership,
+    Pause,
     Posting,
     User,
 )
@@ -88,13 +89,24 @@ def plain_cards(rights: Rights) -> QuerySet[Card]:
 
 @cache
 def _cards() -> QuerySet[CardRow]:
-    """A manager who has no membership can be paused too."""
     found = Card.objects.select_related("agent_user", "manager")
-    lasts = Q(listed_until=None)
-    return _with_outlook(found, membership="membership__", lasts=lasts).annotate(
-        managers_pause=_pause_of("manager", lasts),
-        paused_since=Coalesce("pause__since", "managers_pause__since"),
-        paused_until=Coalesce("pause__until", "managers_pause__until"),
+    return _with_outlook(found, membership="membership__", lasts=Q(listed_until=None)).annotate(
+        paused_since=_of_owners_pause("since"), paused_until=_of_owners_pause("until")
+    )
+
+
+def _of_owners_pause(field: str) -> Case:
+    """A manager who has no membership can be paused too.
+
+    That pause is read by a subquery. PostgreSQL reorders at most eight joined tables, and with one
+    more it reads all of an agency's cards to find its few open exits.
+    """
+    theirs = Pause.objects.filter(
+        access.lasting(), user=OuterRef("manager"), company=OuterRef("company")
+    )
+    is_managers = Q(manager__isnull=False, listed_until=None)
+    return Case(
+        When(is_managers, then=Subquery(theirs.values(field))), default=F(f"pause__{field}")
     )
 
 
@@ -172,10 +184,12 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
         is_pending = Q((f"{membership}{relation}__status", ScheduleStatus.PENDING))
         return FilteredRelation(f"{membership}{relation}", condition=is_pending)
 
+    is_paused_here = Q(agent_user__pauses__company=F("company")) & lasts
+    is_paused_here &= access.lasting(prefix="agent_user__pauses__")
     return rows.annotate(
         termination=pending("terminations"),
         resignation=pending("resignations"),
-        pause=_pause_of("agent_user", lasts),
+        pause=FilteredRelation("agent_user__pauses", condition=is_paused_here),
     ).annotate(
         terminates_at=F("termination__effective_at"),
         held_up_at=F("termination__blocked_at"),
@@ -185,12 +199,6 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
         paused_since=F("pause__since"),
         paused_until=F("pause__until"),
     )
-
-
-def _pause_of(person: str, lasts: Q) -> FilteredRelation:
-    pauses = f"{person}__pauses"
-    here = Q((f"{pauses}__company", F("company"))) & lasts
-    return FilteredRelation(pauses, condition=here & access.lasting(prefix=f"{pauses}__"))
 
 
 def with_nothing_ahead(membership: Membership) -> None:
