@@ -31,8 +31,7 @@ with stack.running(**common.POSTGRES) as servers:
     for part in arguments.only:
         print(f"\n== {part}", flush=True)
         common.start_afresh()
-        ratios |= import_module(f"benchmarks.{part}").measure(servers)
-print("\n== ratios")
-for key, ratio in ratios.items():
-    rounds.report(key, ratio or "not run")
+        for key, ratio in import_module(f"benchmarks.{part}").measure(servers).items():
+            ratios[key] = ratio
+            rounds.report(key, ratio)
 print(json.dumps({key: ratio and round(ratio.median, 2) for key, ratio in ratios.items()}))

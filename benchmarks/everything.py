@@ -64,6 +64,7 @@ def _routes(agency, operator, sms):
             values,
         )
         for method, path, allowed, body in ROUTES
+        if allowed  # `/access/forward` passes nobody without PIN_ROUTES. It has a part of its own.
     }
 
 
