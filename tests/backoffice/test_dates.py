@@ -136,7 +136,7 @@ def test_the_teams_export_says_who_is_paused_and_its_date_and_can_be_read_back(
 
     content = file.getvalue()
     [_headings, row] = [line.split(";") for line in content.decode().splitlines()]
-    assert row[2] == {"en": "Paused", "ru": "Доступ приостановлен"}[language]
+    assert row[2] == {"en": "Paused", "ru": "На паузе"}[language]
     assert row[-3] == f"{today:%d.%m.%Y}"
     assert file.filename.endswith(f" {today}.csv")
     [period] = history_file.read(SimpleUploadedFile("a", content), agency.zone).periods

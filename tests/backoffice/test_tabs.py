@@ -101,7 +101,7 @@ def test_every_page_about_no_agency_keeps_its_tab_in_its_own(agency, head, offic
             each for each in own if each.partition("?")[0] not in seen and "read" not in each
         ]
 
-    assert len(seen) == 5
+    assert len(seen) == 6
     saved = Tab(office, url("account", agency=agency.id)).send()
     assert saved.url == url("account", agency=agency.id)
     assert office.get(url("index", agency=agency.id)).url == url("home", agency.id)

@@ -4,6 +4,7 @@ PINNED = {
     "login": 2,
     "forgot_password": 2,
     "set_password": 2,
+    "guide": 5,
     "account": 5,
     "password_change": 5,
     "second_factor": 11,
