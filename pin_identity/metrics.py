@@ -22,7 +22,7 @@ from consumers.notifications.models import Delivery
 from memberships import counters, limits, queries
 from memberships.access import KeyKind
 from memberships.api import problems
-from memberships.api.access import CHECK_PATH, FORWARD_PATH
+from memberships.api.access import CHECKING_PATHS
 from memberships.auth import sms_budget
 from memberships.auth.authentication import identify
 from memberships.errors import PermissionDenied, Refusal
@@ -81,7 +81,7 @@ def _requests() -> Iterator[Metric]:
     for code in (500, 503):
         failed.add_metric([str(code)], sum(each.number for each in rows if each.status == code))
     yield failed
-    passed = (r.number for r in rows if r.route in (CHECK_PATH, FORWARD_PATH) and r.status == 204)
+    passed = (r.number for r in rows if r.route in CHECKING_PATHS and r.status == 204)
     yield CounterMetricFamily("pin_access_checks_passed", "Checks answered yes.", sum(passed))
 
 

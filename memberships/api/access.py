@@ -22,6 +22,7 @@ from memberships.models import Company, Office, User
 logger = logging.getLogger(__name__)
 
 CHECK_PATH, FORWARD_PATH = "/api/v1/access/check", "/api/v1/access/forward"
+CHECKING_PATHS = (CHECK_PATH, FORWARD_PATH)
 MOST_CHECKS = 10_000
 
 

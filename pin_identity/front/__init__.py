@@ -11,7 +11,7 @@ from typing import Any
 
 from django.conf import settings
 
-from memberships.api.access import CHECK_PATH, FORWARD_PATH
+from memberships.api.access import CHECKING_PATHS, FORWARD_PATH
 from memberships.errors import Unavailable
 from outbox import tracing
 from pin_identity.front import http, questions
@@ -33,7 +33,7 @@ class Front:
             await self._live(receive, send)
         elif scope["type"] != "http":
             await send({"type": "websocket.close"})
-        elif scope["path"] in (CHECK_PATH, FORWARD_PATH):
+        elif scope["path"] in CHECKING_PATHS:
             await self._check(scope, receive, send)
         else:
             await self._django.answer(scope, receive, send)

@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from memberships.api.access import CHECK_PATH, FORWARD_PATH
+from memberships.api.access import CHECKING_PATHS
 from outbox import db, waits
 from pin_identity.middleware.probes import View
 
@@ -19,7 +19,7 @@ def prepare_only_writes(get_response: View) -> View:
     """A list is planned anew for each agency. The access check is the same for all."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.method not in ("GET", "HEAD") or request.path in (CHECK_PATH, FORWARD_PATH):
+        if request.method not in ("GET", "HEAD") or request.path in CHECKING_PATHS:
             return get_response(request)
         with db.unprepared():
             return get_response(request)

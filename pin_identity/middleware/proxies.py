@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
 from django.middleware import security
 
-from memberships.api.access import CHECK_PATH, FORWARD_PATH
+from memberships.api.access import CHECK_PATH, CHECKING_PATHS, FORWARD_PATH
 from pin_identity.middleware.probes import View
 
 _FOR_SERVICES = ("/api/", "/.well-known/", "/oidc/backchannel-logout")
@@ -20,11 +20,11 @@ def subrequests(get_response: View) -> View:
     own = next(iter(settings.ALLOWED_HOSTS), "*").lstrip(".").replace("*", "localhost")
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path in (CHECK_PATH, FORWARD_PATH, "/metrics"):
+        if request.path in (*CHECKING_PATHS, "/metrics"):
             request.META["HTTP_HOST"] = own
         if request.path == FORWARD_PATH:
             request.META["QUERY_STRING"] = ""
-        if request.path in (CHECK_PATH, FORWARD_PATH) and not _is_own_preflight(request):
+        if request.path in CHECKING_PATHS and not _is_own_preflight(request):
             request.method, request.encoding = "GET", settings.DEFAULT_CHARSET
         return get_response(request)
 
