@@ -124,7 +124,7 @@ class Team(Exporter):
                 at and timezone.localtime(at) for at in (card.listed_from, card.listed_until)
             ]
             dates = list(zip((card.started_on, card.ended_on), moments, strict=True))
-            if card.start_is_unknown:
+            if not card.has_first_day:
                 dates, moments[0] = [(None, None), dates[1]], None
             is_corrected = card.start_is_corrected or (card.membership_id and card.ended_on)
             yield [

@@ -25,6 +25,11 @@ SEARCHED_TRIGRAMS = AgencyTrigrams(
 )
 UNCLAIMED = Q(membership=None, listed_until=None)
 """The cards of those who work in an agency and have not signed in."""
+NO_FIRST_DAY = Q(start_is_unknown=True) | Q(
+    membership=None, started_on=None, listed_until__lt=models.F("created_at")
+)
+"""The cards whose first day nobody knows: it was missing from their import, or it was never entered
+and the person left before the card was made."""
 
 
 class Trait(Flag):
@@ -259,6 +264,13 @@ class Card(models.Model):
 
     def __str__(self) -> str:
         return self.full_name or phones.display(self.phone) or gettext("Erased account")
+
+    @property
+    def has_first_day(self) -> bool:
+        """Whether `listed_from` may be shown as the first day. Queries use `NO_FIRST_DAY`."""
+        is_undated = self.membership_id is None and self.started_on is None
+        left_first = is_undated and self.listed_until and self.listed_until < self.created_at
+        return not (self.start_is_unknown or left_first)
 
     @property
     def is_yet_to_start(self) -> bool:

@@ -22,6 +22,7 @@ from django.utils.translation import gettext_lazy
 from memberships import access
 from memberships.access import Rights
 from memberships.models import Card, Posting, ScheduledExit
+from memberships.models.card import NO_FIRST_DAY
 from memberships.queries.schedules import scheduled_exits
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.queries.team import MOVED_OUT, card_rows, is_on_team, office_at
@@ -30,10 +31,6 @@ from outbox import db
 
 EARLY = timedelta(days=90)
 COUNTED = Q(is_mistake=False, is_withdrawn=False)
-NEVER_SEEN_TO_BEGIN = Q(start_is_unknown=True) | Q(
-    membership=None, started_on=None, listed_until__lt=F("created_at")
-)
-"""They were imported with no first day, or have none and left before their card was made."""
 
 
 class Stay(TextChoices):
@@ -79,7 +76,7 @@ class Timeline:
 
     def joined(self, first: date | None, last: date | None) -> QuerySet[Any]:
         began = self._at(F("listed_from")).filter(self._within("listed_from", first, last))
-        return began.exclude(NEVER_SEEN_TO_BEGIN)
+        return began.exclude(NO_FIRST_DAY)
 
     def lost_early(self, first: date | None, last: date | None) -> QuerySet[Any]:
         """Those of `joined` who began at least 90 days ago, and did not last that long."""
@@ -131,13 +128,13 @@ class Timeline:
         return self._day(schedule.effective_at) - self._day(schedule.membership.card.listed_from)
 
     def _stay_until(self, schedule: ScheduledExit) -> Stay:
-        is_unknown = schedule.membership.card.start_is_unknown
-        return Stay.UNKNOWN if is_unknown else stay_of(self._length_until(schedule))
+        card = schedule.membership.card
+        return stay_of(self._length_until(schedule)) if card.has_first_day else Stay.UNKNOWN
 
     def _stay(self) -> Case:
         """`stay_of`, for a card that has ended."""
         return Case(
-            When(NEVER_SEEN_TO_BEGIN, then=Value(Stay.UNKNOWN.value)),
+            When(NO_FIRST_DAY, then=Value(Stay.UNKNOWN.value)),
             *(
                 When(LessThan(self._length(), limit), then=Value(stay.value))
                 for stay, limit in _SHORTER_THAN.items()

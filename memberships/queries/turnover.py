@@ -18,8 +18,9 @@ from django.db.models.functions import ExtractDay, TruncMonth
 
 from memberships.access import Rights, of_office
 from memberships.models import Posting
+from memberships.models.card import NO_FIRST_DAY
 from memberships.queries.team import MOVED_OUT
-from memberships.queries.timeline import NEVER_SEEN_TO_BEGIN, Stay, Timeline
+from memberships.queries.timeline import Stay, Timeline
 from memberships.vocabulary import PostingCause
 
 MOST_MONTHS = 36
@@ -162,7 +163,7 @@ class Turnover(Timeline):
         return within.values_list(month, *alike).annotate(number=Count("*"), days=days, **more)
 
     def _joins(self) -> Iterator[_Tally]:
-        is_seen = ~NEVER_SEEN_TO_BEGIN
+        is_seen = ~NO_FIRST_DAY
         is_old = is_seen & self._is_old_enough()
         rows = self._by_month(
             self._at(F("listed_from")),
@@ -181,7 +182,7 @@ class Turnover(Timeline):
             self._at(F("listed_until")),
             "listed_until",
             *("office_then", "listed_reason", "left_because", self._stay()),
-            stayed=Sum(self._length(), filter=~NEVER_SEEN_TO_BEGIN, default=timedelta()),
+            stayed=Sum(self._length(), filter=~NO_FIRST_DAY, default=timedelta()),
         )
         for month, office_id, ground, reason, stay, number, days, stayed in rows:
             how = {"ground": ground, "reason": reason, "stay": stay, "days_stayed": stayed.days}
@@ -193,7 +194,7 @@ class Turnover(Timeline):
             card, last_day = each.membership.card, self._day(each.effective_at)
             began = self._day(card.listed_from)
             if self.first <= last_day <= self.last:
-                days = 0 if card.start_is_unknown else max((last_day - began).days, 0)
+                days = max((last_day - began).days, 0) if card.has_first_day else 0
                 how: Any = {"ground": each.ground, "reason": each.left_because}
                 how |= {"stay": self._stay_until(each), "days_stayed": days}
                 yield _Tally(last_day.replace(day=1), card.office_id, 0, 0, left=1, **how)

@@ -85,14 +85,14 @@ def access_badges(
 
 def tenure_of(membership: Membership | Card) -> str:
     card = membership.card if isinstance(membership, Membership) else membership
-    if card.is_yet_to_start or card.start_is_unknown:
+    if card.is_yet_to_start or not card.has_first_day:
         return NOTHING
     first, last = timezone.localdate(card.listed_from), timezone.localdate(card.listed_until)
     return timesince(first, last) if first < last else gettext("Under a day")
 
 
 def first_day(card: Card) -> str:
-    if card.start_is_unknown:
+    if not card.has_first_day:
         return NOTHING
     return _marked(day(card.listed_from), card.start_is_corrected)
 
