@@ -34,7 +34,7 @@ def erased_among(user_ids: Iterable[UUID]) -> list[UUID]:
 
 
 def is_erased(user_id: UUID) -> bool:
-    return User.objects.filter(id=user_id, erased_at__isnull=False).exists()
+    return bool(erased_among([user_id]))
 
 
 def other_owner(phone: str, name: str) -> User | None:

@@ -69,7 +69,9 @@ def memberships() -> QuerySet[MembershipRow]:
 @cache
 def _memberships() -> QuerySet[MembershipRow]:
     found = Membership.objects.select_related("agent_user", "company", "card")
-    return _with_outlook(found, lasts=Q(left_at=None))
+    return _with_outlook(found, lasts=Q(left_at=None)).annotate(
+        paused_since=F("pause__since"), paused_until=F("pause__until")
+    )
 
 
 def cards(rights: Rights) -> QuerySet[CardRow]:
@@ -196,8 +198,6 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
         is_agreed=F("termination__by_agreement"),
         resigns_at=F("resignation__effective_at"),
         leaves_at=Least("termination__effective_at", "resignation__effective_at"),
-        paused_since=F("pause__since"),
-        paused_until=F("pause__until"),
     )
 
 
