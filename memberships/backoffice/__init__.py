@@ -1,5 +1,5 @@
 """The Django admin site for agency managers and the platform operator.
 
-It has no add, change, delete or history view. A list reads; a page calls one operation. `urls`
-gives each its address, and `hooks` are where another context adds to a page.
+It has no add, change, delete or history view. Lists are read-only, and each action page calls one
+operation. `urls` holds the routes, and `hooks` the signals through which other apps add to a page.
 """

@@ -1,4 +1,4 @@
-"""A span's figures as links, each to the people whom it counts."""
+"""A date range's turnover figures, as links to the lists of the people whom they count."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -29,7 +29,7 @@ class Linked:
     of: Figures
     company_id: UUID
     where: dict[str, Any]
-    """The filter that narrows People to the same office."""
+    """The query parameters that narrow the linked lists to the same office."""
 
     def joined(self) -> Any:
         return self._joiners(str(self.of.joined)) if self.of.joined else 0
@@ -38,12 +38,16 @@ class Linked:
         return self.leavers(self.of.left)
 
     def headcount(self) -> Any:
-        """It opens the team as it was on the span's last day."""
+        """Return the mean headcount, linked to the team as it was on the range's last day."""
         mean = number_format(round(self.of.mean_headcount, 1), 1)
         return Link(mean, url("team", self.company_id, on=_typed(self.of.last), **self.where))
 
     def turnover(self) -> Any:
-        """Where the mean headcount is under one, as in a new agency, the ratio says nothing."""
+        """Return the turnover, linked to the leavers.
+
+        Return a dash if the mean headcount is under one, as in a new agency, since the ratio then
+        means nothing.
+        """
         if self.of.mean_headcount < 1:
             return NOTHING
         return self.leavers(self.of.left, text=percent(self.of.turnover))

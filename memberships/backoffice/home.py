@@ -48,7 +48,7 @@ _FIGURES = [_("People on the team"), _("Joined the team"), _("Left the team"), _
 
 @require_safe
 def open_last_agency(request: AdminRequest) -> HttpResponse:
-    """An operator who has opened none yet gets the list of agencies."""
+    """Redirect to the last agency opened, or to the list of agencies for an operator with none."""
     agency = request.tab_agency
     return redirect(url("home", agency.id) if agency else url("memberships_company_changelist"))
 
@@ -88,7 +88,7 @@ class Home(Page):
         return [team, linked.joined(), linked.left(), linked.turnover()]
 
     def panels(self) -> list[Panel]:
-        """The offices side by side."""
+        """Return a table that compares the offices, unless Home shows only one."""
         if self.query or not self.filter.fields:
             return []
         found = self.lately.by_office()
@@ -114,7 +114,10 @@ class Home(Page):
         )
 
     def _first_steps(self) -> list[tuple[Link, bool]]:
-        """Each with whether it is done. They show until all are, or until the team has grown."""
+        """Return the set-up checklist, as pairs of a link and whether that step is done.
+
+        It is empty once every step is done, the team has grown, or the agency is closed.
+        """
         agency, here = self.request.agency, {"company": OuterRef("pk")}
         managers = RoleAssignment.objects.filter(**here, role__in=MANAGER_ROLES)
         steps = [

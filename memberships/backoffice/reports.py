@@ -40,7 +40,7 @@ class Topic:
 
 
 class SpanFilter(Form):
-    """By default it is this month and the eleven before it."""
+    """The report's date range. It defaults to this month and the eleven before it."""
 
     since = PaperDateField(_("From"))
     until = PaperDateField(_("Until"))
@@ -211,7 +211,11 @@ class Reports(Page):
         ]
 
     def _sheet(self) -> tuple[list[str], Iterator[list[Cell]]]:
-        """A row for the whole, for each month and for each office, with every reason."""
+        """Return the export's headings and rows.
+
+        There is a row for the total, each month or year, and each office. Every reason for leaving
+        has a column.
+        """
         named = [*(reason for reason, _count in self.total.of.reasons), ""]
         headings = [_("What is counted"), _("From"), _("Until")]
         headings += [_("Joined the team"), _("Left the team"), _("Mean headcount")]
@@ -239,7 +243,7 @@ class Reports(Page):
 
 
 def _leavers(counter: str, value: str, **which: str) -> Callable[[Linked], Any]:
-    """A column: how many of a row's leavers have this value."""
+    """Return a column function that counts a row's leavers with this value, as a link to them."""
     return lambda row: row.leavers(getattr(row.of, counter)[value], **which)
 
 

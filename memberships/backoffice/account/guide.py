@@ -24,7 +24,10 @@ class Guide(Page):
 
 @cache
 def _sections(name: str) -> list[tuple[str, SafeString]]:
-    """Each heading with its text. The last section is left out, since it links to other files."""
+    """Return the guide's sections as pairs of a heading and its HTML.
+
+    The last section is left out, since it links to other files.
+    """
     parts = (settings.GUIDE_DIR / name).read_text(encoding="utf-8").split("\n## ")[:-1]
     render = MarkdownIt("js-default").render
     pairs = (part.split("\n", 1) for part in parts)

@@ -45,7 +45,7 @@ class _SignedOut(ContextMixin):
         return {**context, **site.each_context(self.request), "title": self.title}
 
     def onward(self, name: str) -> str:
-        """The address of another such page, which will lead to where this one would."""
+        """Return the URL of another signed-out page, passing on the `next` parameter."""
         wanted = if_page(self.request.GET.get("next", ""))
         return url(name, next=wanted) if wanted else url(name)
 
@@ -65,7 +65,10 @@ class SignInForm(Form):
             self._ask_for_otp()
 
     def _ask_for_otp(self) -> None:
-        """Only once the password has proved right, which is then kept in the form."""
+        """Add the field for the second factor's code, and keep the typed password in the form.
+
+        The code is first asked for only after the password has proved right.
+        """
         self.fields["otp"] = OtpField(required=False)
         self.fields["password"].widget.render_value = True
 
@@ -100,7 +103,7 @@ class SignIn(_SignedOut, auth_views.LoginView):
         return Link(_("No password yet, or forgot it?"), self.onward("forgot_password"))
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """Another tab may have signed in since this one was sent here."""
+        """Redirect to `next` if the user has signed in meanwhile, such as in another tab."""
         if "next" in request.GET and site.has_permission(request):
             return redirect(self.get_success_url())
         return super().get(request, *args, **kwargs)
@@ -160,7 +163,10 @@ class SetPassword(_SignedOut, auth_views.PasswordResetConfirmView):
 
     @classmethod
     def as_view(cls, **options: Any) -> Any:
-        """The first press uses the link up, so the second must be told the first one's outcome."""
+        """Wrap the view in `acts_once`, so that a second submission gets the first one's outcome.
+
+        The first submission uses the link up, so the second would otherwise fail.
+        """
         view: Any = super().as_view(**options)
         return once.acts_once(view)
 
@@ -180,7 +186,7 @@ class ChangePasswordForm(Form, PasswordChangeForm):
         self.request = request
 
     def clean_old_password(self) -> str:
-        """A wrong one counts as it does at sign-in."""
+        """Check the old password. A wrong one counts towards a lock-out, as it does at sign-in."""
         typed = self.cleaned_data["old_password"]
         try:
             passwords.owner_of_password(self.request, phone=self.request.user.phone, password=typed)

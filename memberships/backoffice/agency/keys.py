@@ -1,4 +1,4 @@
-"""A head's page of the agency's keys."""
+"""The pages on which a head manages the agency's API keys."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +26,7 @@ _WHAT_IT_IS = _("A key lets a program work in this agency.")
 
 
 def stopping_with(held: RoleAssignment, name: object) -> Iterator[str]:
-    """A warning, for a page that can take this role away."""
+    """Yield a warning that lists the keys and webhooks that stop if a head loses this role."""
     if held.role != Role.HEAD:
         return
     keys = AgencyKey.objects.filter(

@@ -77,7 +77,10 @@ class ConfirmRestore(ActionPage):
         return list(ended_invitations(self.request.rights).order_by("created_at"))
 
     def get_form(self, form_class: Any = None) -> Any:
-        """The invitations to be an agent go together. Each to be a manager has its own tick."""
+        """Return the form, with checkboxes for sending the ended invitations again.
+
+        All invitations to be an agent share one checkbox. Each to be a manager has its own.
+        """
         form = super().get_form()
         if count := sum(each.role == Role.AGENT for each in self.invitations):
             label = _("Send the invitations to be an agent again (%d)") % count

@@ -22,12 +22,12 @@ class Link:
     text: StrOrPromise
     url: str
     style: str = ""
-    """For a button: `primary` or `danger`."""
+    """The style of a button: `primary` or `danger`."""
     posts: bool = False
     returns: bool = True
-    """Whether the page that it opens leads back to this one, as it is filtered now."""
+    """Whether the linked page leads back to this one, with its current filters."""
     is_rare: bool = False
-    """For a button, which is then under "More"."""
+    """Whether the button goes in the "More" menu."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,18 @@ class Panel:
     footer: Any = ""
     is_folded: bool = False
     buttons: Sequence[Link] = ()
-    """Each posts the ticked rows, whose boxes `tick` makes with this panel's `form`."""
+    """Buttons that post the ticked rows. Make checkboxes with `tick` and this panel's `form`."""
     form: str = ""
 
     @property
     def columns(self) -> list[tuple[StrOrPromise, Any]]:
-        """Each heading, with the first value under it."""
+        """Return each heading paired with the first value under it."""
         return list(zip(self.headings, self.rows[0], strict=True))
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Bars, each with its label, its size, and its figure as a cell."""
+    """A bar chart. Each bar has a label, a size, and a figure that is rendered as a cell."""
 
     title: StrOrPromise
     bars: Sequence[tuple[object, float, object]]
@@ -58,14 +58,14 @@ class Chart:
 
     @property
     def scaled(self) -> list[tuple[object, int, object]]:
-        """With each size as a percentage of the largest."""
+        """Return the bars, with each size as a percentage of the largest."""
         largest = max((size for _label, size, _figure in self.bars), default=0) or 1
         return [(label, round(100 * size / largest), figure) for label, size, figure in self.bars]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Of a worker's job. A page that has one reloads itself."""
+    """The progress of a background job. A page that shows one reloads itself."""
 
     done: int
     total: int
@@ -85,13 +85,16 @@ def link(text: object, href: str) -> str:
 
 
 def agency_in(address: str) -> str | None:
-    """The id of the agency that a page is about, or that its tab came from."""
+    """Return the id of the agency that a URL names in its path or `agency` parameter, if any."""
     found = _AGENCY.search(address)
     return found and (found[1] or found[2])
 
 
 def in_same_tab(address: str, here: str) -> str:
-    """A page about no agency is told the tab's, since the session is shared by all tabs."""
+    """Add the agency that `here` names to a back-office URL that names none.
+
+    The browser tab's agency travels in the URL, because all tabs share the session.
+    """
     if (agency := agency_in(here)) and address.startswith(("/admin/", "?")):
         is_own_page = address.startswith("?") and here.startswith("/admin/agency/")
         return address if is_own_page or agency_in(address) else _with(address, agency=agency)
@@ -110,7 +113,7 @@ def _with(address: str, **query: str) -> str:
 
 
 def cell(value: object, here: str = "") -> str:
-    """A link, a list of cells, or text."""
+    """Render a table cell's value as HTML. It may be a `Link`, a list of such values, or text."""
     if isinstance(value, Link):
         return link(value.text, returning_to(value, here))
     if isinstance(value, list):
@@ -132,7 +135,7 @@ def tick(form: str, value: object, label: object) -> str:
 
 
 def badge(text: object, tone: str = "") -> str:
-    """`tone` is `good`, `warn` or `bad`."""
+    """Render a badge. `tone` is `good`, `warn`, `bad`, or empty for a neutral one."""
     return format_html('<span class="pin-badge {}">{}</span>', tone, text)
 
 

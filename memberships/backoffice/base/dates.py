@@ -1,7 +1,7 @@
 """Fields for days and moments, in the agency's time zone.
 
-They are text, since a browser's own date input sends a half-filled or impossible date as nothing.
-A script adds a calendar beside each.
+They are text inputs, since a browser's own date input submits a half-filled or impossible date as
+an empty value. A script adds a calendar beside each.
 """
 
 import re
@@ -44,11 +44,11 @@ class _Typed(forms.DateField):
 
 
 class PaperDateField(_Typed):
-    """Cleans to a date."""
+    """A date field that cleans to a plain `date`."""
 
 
 class DayField(_Typed):
-    """Cleans to the start of that day and of the next."""
+    """A date field that cleans to two datetimes: the start of that day and of the next."""
 
     def clean(self, value: Any) -> Any:
         if chosen := super().clean(value):
@@ -65,13 +65,13 @@ class MomentField(_Typed):
     }
 
     def strptime(self, value: str, form: str) -> Any:
-        if "%M" in form and not re.search(r":\d\d$", value):  # `%M` takes a half-typed minute.
+        if "%M" in form and not re.search(r":\d\d$", value):  # `%M` alone accepts one digit.
             raise ValueError(value)
         return datetime.strptime(value, form).replace(tzinfo=timezone.get_current_timezone())
 
 
 class DayOrMomentField(MomentField):
-    """A date alone means the start of that day."""
+    """A date and time field in which a date alone means the start of that day."""
 
     input_formats = _MOMENTS + _DAYS
     default_error_messages = {

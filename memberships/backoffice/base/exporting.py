@@ -1,4 +1,8 @@
-"""A short export is the answer itself. A long one has a page, on which it appears when written."""
+"""Exporting a list as a file.
+
+A short export is returned in the response. A long one is written by a job, and has a page that
+offers the file once it is ready.
+"""
 
 import io
 import re
@@ -31,7 +35,7 @@ SHORT_CELLS = 25_000
 
 
 def links(request: AdminRequest) -> list[Link]:
-    """To this page's own address, with its filters, and a format."""
+    """Return a link for each export format, which keeps the page's current filters."""
     return [
         Link(_("Export to %s") % text, "?" + urlencode({**request.GET.dict(), "export": each}))
         for each, text in zip(FORMATS, ["Excel", "CSV"], strict=True)
@@ -69,7 +73,10 @@ def answer(
 
 
 def way_to_latest(request: AdminRequest, exporter: Exporter) -> list[Link]:
-    """For the list that it came from, so that its requester can leave its page and come back."""
+    """Return a link to the user's latest stored export of this list, if there is one.
+
+    It lets them leave the export's page and find it again.
+    """
     own = _own(request).filter(exporter=exporter.path).order_by("-expires_at")
     return [
         Link(_("Your latest export"), _address(*ids))

@@ -24,13 +24,13 @@ _LISTED = 45
 
 class Form(forms.Form):
     ranges: Sequence[tuple[str, str]] = ()
-    """Pairs of `DayField`s, the first of which must not come after the second."""
+    """Pairs of date fields' names. The first date of a pair must not come after the second."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"label_suffix": "", **kwargs})
 
     def main_fields(self) -> list[forms.BoundField]:
-        """Those that the page does not place itself."""
+        """Return the fields for the form's main part, without those that the page places itself."""
         return list(self)
 
     def clean(self) -> Any:
@@ -43,7 +43,7 @@ class Form(forms.Form):
 
 
 class NoteField(forms.CharField):
-    """Every note is about a person, so it says who can read it."""
+    """A note about a person, with help text that says who can read it."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(
@@ -85,7 +85,10 @@ class ZoneField(forms.ChoiceField):
 
     @staticmethod
     def groups(*also: str) -> list[Any]:
-        """`also` is for a zone that is stored, though it is no longer offered."""
+        """Return the time zone choices, with Russia's in a group of their own.
+
+        `also` adds zones that are stored but no longer offered.
+        """
         others = sorted(zones.known().union(also).difference(zones.RUSSIAN))
         return [
             (_("Russia"), [(zone, zones.label(zone)) for zone in zones.RUSSIAN]),
@@ -94,7 +97,7 @@ class ZoneField(forms.ChoiceField):
 
 
 class OwnerField(forms.TypedChoiceField):
-    """Of a system: one of the managers of the whole agency."""
+    """A choice of who looks after a system, among the managers of the whole agency."""
 
     def __init__(self, rights: Rights, **options: Any) -> None:
         [ids] = queries.manager_ids([rights.company_id], WHOLE_AGENCY_ROLES).values()
@@ -109,14 +112,18 @@ class OwnerField(forms.TypedChoiceField):
 
 
 def person_label(user: User) -> str:
-    """For one of `queries.colleagues`, it has the name on their card."""
+    """Return the user's name and phone. A row of `queries.colleagues` gets its card's name."""
     return f"{getattr(user, 'known_name', user.full_name)} {phones.display(user.phone)}".strip()
 
 
 def picker_choices(
     rights: Rights, people: Iterable[Any], *, by_load: bool = False
 ) -> list[tuple[UUID, str]]:
-    """Each of `queries.colleagues` with their present load, and any day on which they leave."""
+    """Return picker choices for rows of `queries.colleagues`.
+
+    For someone whom the caller manages, the label also has their phone, their amount of live work
+    and any day on which they leave. `by_load` puts the least busy first.
+    """
     by_id = {person.id: person for person in people}
     loads = dict(collect(hooks.live_work_counts, company_id=rights.company_id, user_ids=by_id))
 
@@ -136,7 +143,7 @@ def picker_choices(
 
 
 class PeopleField(forms.Field):
-    """Any number of users' ids. The operation says whether each may take the work."""
+    """A list of user ids. The operation, not the field, checks that each may take the work."""
 
     def to_python(self, value: Any) -> list[UUID]:
         return [forms.UUIDField().clean(each) for each in value or () if each]
@@ -163,10 +170,10 @@ class _PeoplePicker(_PersonPicker, forms.SelectMultiple):
 
 
 class PickerForm(Form):
-    """A form with searching pickers of colleagues.
+    """A form with searchable pickers of colleagues.
 
-    A small agency's people are all in the page, so that it works without JavaScript. A large one's
-    page lists only those who are already picked.
+    In a small agency the page lists everyone, so that it works without JavaScript. In a large one
+    it lists only those who are already picked.
     """
 
     is_large = False

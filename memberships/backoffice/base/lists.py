@@ -47,7 +47,7 @@ def _query(request: AdminRequest, **changes: str | None) -> str:
 
 
 class _Paginator(Paginator):
-    """Counts only a little past the page shown, so a page costs the same in any agency."""
+    """A paginator that counts only a little past the page shown, so long lists cost no more."""
 
     ceiling = COUNT_AHEAD
     counted: QuerySet
@@ -59,7 +59,7 @@ class _Paginator(Paginator):
 
 class _ChangeList(ChangeList):
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
-        """No look-up in a query string reaches the ORM. Only the filter form does."""
+        """Ignore look-ups in the query string, so that only the filter form reaches the ORM."""
         return {}
 
     def get_results(self, request: Any) -> None:
@@ -69,7 +69,10 @@ class _ChangeList(ChangeList):
 
 
 class ListAdmin(ModelAdmin):
-    """A column returns text, a `Link`, or a list of those."""
+    """A read-only list with a filter form.
+
+    Each column's method returns text, a `Link`, or a list of those.
+    """
 
     title: StrOrPromise
     model: Any
@@ -77,7 +80,7 @@ class ListAdmin(ModelAdmin):
     filter_form: type[Form] = Form
     filters_by_office = False
     lists_people = False
-    """Each row is then one line, and on a phone only its main columns show."""
+    """Whether rows are compact: one line each, with only the main columns on a phone."""
     empty_text: StrOrPromise
     exporter: Exporter | None = None
 
@@ -96,11 +99,11 @@ class ListAdmin(ModelAdmin):
         return require_safe(cls().changelist_view)
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        """The rows that this user may see, under the form's cleaned filters."""
+        """Return the rows that the user may see, narrowed by the filter form's cleaned data."""
         raise NotImplementedError
 
     def rows_to_count(self, request: AdminRequest, rows: QuerySet) -> QuerySet:
-        """The same rows, where there is a cheaper way to count them."""
+        """Return the queryset that the paginator counts. Override it if there is a cheaper one."""
         return rows
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
@@ -110,7 +113,7 @@ class ListAdmin(ModelAdmin):
         return ()
 
     def figures(self, request: AdminRequest) -> Sequence[tuple[StrOrPromise, object]]:
-        """Totals for above the list, each with its label."""
+        """Return the totals to show above the list, as pairs of a label and a value."""
         return ()
 
     def get_exporter(self, request: AdminRequest) -> Exporter | None:
@@ -120,19 +123,19 @@ class ListAdmin(ModelAdmin):
         return ()
 
     def bulk_buttons(self, request: AdminRequest) -> Sequence[Link]:
-        """Each opens a `TickedPage` with the rows that are ticked."""
+        """Return the bulk action buttons. Each opens a `TickedPage` with the ticked rows."""
         return ()
 
     def tick(self, request: AdminRequest, row: Any) -> object:
-        """The id that this row's checkbox sends. None leaves it without one."""
+        """Return the id that the row's checkbox submits, or None for no checkbox."""
         return None
 
     def label(self, row: Any) -> str:
-        """That of its checkbox."""
+        """Return the label of the row's checkbox."""
         return str(row)
 
     def shows(self, row: Any, column: str) -> bool:
-        """Whether this row has a value in that column."""
+        """Return whether to show the row's value in this column, rather than a dash."""
         return True
 
     def get_filter_form(self, request: AdminRequest) -> Form:
@@ -142,7 +145,7 @@ class ListAdmin(ModelAdmin):
         return form
 
     def filtered(self, request: Any) -> Rights:
-        """The caller's rights, narrowed to the office that the filter names."""
+        """Return the caller's rights, narrowed to the office chosen in the filter."""
         return request.rights.within(office_fields.chosen(request.filter_form))
 
     def get_queryset(self, request: Any) -> QuerySet:
@@ -155,7 +158,7 @@ class ListAdmin(ModelAdmin):
         request.filter_form = form = self.get_filter_form(request)
         try:
             found = self.get_changelist_instance(request)
-        except IncorrectLookupParameters:  # The page is past the end, as after a last row is done.
+        except IncorrectLookupParameters:  # The page number is past the end, as when rows are gone.
             return redirect(f"{request.path}{_query(request, p=None)}")
         exports: list[Link] = []
         if exporter := self.get_exporter(request):
@@ -187,7 +190,7 @@ class ListAdmin(ModelAdmin):
         return TemplateResponse(request, self.change_list_template, context | (extra_context or {}))
 
     def _shown_rows(self, request: AdminRequest, found: Any, headings: list[Any]) -> list[_Row]:
-        """A column is the list's method of that name, or else the row's field."""
+        """Build the table's rows. A cell comes from the column's method or the row's field."""
         columns = [
             (name, capfirst(heading["text"]), getattr(self, name, attrgetter(name)))
             for name, heading in zip(found.list_display, headings, strict=True)
@@ -207,7 +210,7 @@ class ListAdmin(ModelAdmin):
     def get_paginator(self, request: Any, queryset: QuerySet, per_page: int) -> Paginator:
         paginator, page = _Paginator(queryset, per_page), request.GET.get("p", "")
         counted = self.rows_to_count(request, queryset)
-        paginator.counted = counted.order_by(*self.ordering or ())  # which has an index
+        paginator.counted = counted.order_by(*self.ordering or ())  # This order has an index.
         if page.isdecimal() and len(page) < 8:
             paginator.ceiling += (int(page) * per_page) // COUNT_AHEAD * COUNT_AHEAD
         return paginator

@@ -1,4 +1,4 @@
-"""Choosing an office on a page. An agency that has none is never asked."""
+"""Form fields for choosing an office. They are left out if the agency has no offices."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,12 +19,15 @@ def open_offices(rights: Rights) -> list[Office]:
 
 
 def offers_choice(rights: Rights, offices: Sequence[Office]) -> bool:
-    """A manager of the whole agency can also choose no office, or all of them."""
+    """Return whether the caller has more than one option to choose from.
+
+    For a manager of the whole agency, "no office" or "all offices" counts as an option too.
+    """
     return len(offices) + rights.covers(None) > 1
 
 
 def add_filter(form: forms.Form, rights: Rights) -> None:
-    """Its cleaned `office` is an id, or None for all."""
+    """Add an `office` filter if there is a choice. It cleans to an id, or None for all offices."""
     if offers_choice(rights, offices := list(queries.offices(rights))):
         form.fields["office"] = forms.TypedChoiceField(
             label=_("Office"),
@@ -37,12 +40,12 @@ def add_filter(form: forms.Form, rights: Rights) -> None:
 
 
 def chosen(form: forms.Form) -> UUID | None:
-    """The office that a form with `add_filter` names."""
+    """Return the id of the office chosen in the field that `add_filter` added, if any."""
     return form.cleaned_data.get("office") if form.is_valid() else None
 
 
 def add_choice(form: forms.Form, rights: Rights, offices: Sequence[Office]) -> None:
-    """Its cleaned `office` is a name, as a card takes it."""
+    """Add an `office` field if there is a choice. It cleans to a name, which a card expects."""
     if offers_choice(rights, offices):
         named = [(office.name, office.name) for office in offices]
         form.fields["office"] = forms.ChoiceField(
@@ -51,7 +54,10 @@ def add_choice(form: forms.Form, rights: Rights, offices: Sequence[Office]) -> N
 
 
 def add_headships(form: Any, rights: Rights) -> None:
-    """To a form with a `role`. The head of an office is offered only where there are offices."""
+    """Add a field for the offices that someone will head, to a form with a `role` field.
+
+    If there are no open offices, remove the role "Head of an office" from the choices instead.
+    """
     if offices := open_offices(rights):
         form.fields["office_ids"] = forms.TypedMultipleChoiceField(
             label=_("The offices that they head"),

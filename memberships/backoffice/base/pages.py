@@ -1,4 +1,4 @@
-"""The two kinds of page: one that shows, and one whose form calls an operation."""
+"""The base classes of pages: `Page` shows data, and `ActionPage`'s form calls an operation."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -29,7 +29,7 @@ class Page(TemplateView):
     needs = NOBODY
     title: StrOrPromise = ""
     about: Target | None = None
-    """The kind of thing that its address names. That thing is then its `target`."""
+    """The kind of object that the URL names. `load` fetches that object as `target`."""
     target: Any
 
     def dispatch(self, request: Any, *args: Any, **ids: Any) -> HttpResponseBase:
@@ -44,7 +44,7 @@ class Page(TemplateView):
             self.title = f"{self.title}: {self.about.name(self.target)}"
 
     def detour(self) -> HttpResponse | None:
-        """Where to send the user in place of this page, once it is loaded."""
+        """Return a redirect to send in place of this page, or None. It is called after `load`."""
         return None
 
     def intro(self) -> Sequence[StrOrPromise]:
@@ -70,7 +70,11 @@ class ActionPage(FormPage, Page):
     returns_to = "index"
 
     def lock(self, **ids: Any) -> None:
-        """Its target. A page that `edits` and has none is about its agency, or its user."""
+        """Lock the page's target.
+
+        A page that has no target but sets `edits` locks and reloads the user, and the agency if the
+        URL names one.
+        """
         request = self.request
         if self.about:
             self.about.lock(request.caller, request.agency and request.agency.id, *ids.values())
@@ -79,7 +83,10 @@ class ActionPage(FormPage, Page):
             request.agency = request.agency and lock_company(request.agency.id)
 
     def consequences(self) -> Sequence[StrOrPromise]:
-        """For a form whose questions should come first. They are said just above its button."""
+        """Return sentences about what the action does, to show just above the submit button.
+
+        Use it rather than `intro` when the form's fields should come first.
+        """
         return ()
 
     def back_url(self) -> str:
@@ -98,13 +105,13 @@ class ActionPage(FormPage, Page):
 
 
 class TickedPage(ActionPage):
-    """For the rows that were ticked in a list."""
+    """An action page for the rows that were ticked in a list."""
 
     most = 100
     claims_token = True
 
     def find(self, ids: list[UUID]) -> Iterable[Any]:
-        """Those of them that are the agency's."""
+        """Return the rows with these ids, leaving out any that are not the agency's."""
         raise NotImplementedError
 
     def load(self) -> None:
@@ -125,7 +132,10 @@ class TickedPage(ActionPage):
 
     @property
     def is_opening(self) -> bool:
-        """A long list posts its ticks, which only opens this page."""
+        """Return whether this POST only opens the page.
+
+        A long list posts its ticked ids, since they would not fit in a URL.
+        """
         return "ticks_only" in self.request.POST
 
     def get_form_kwargs(self) -> dict[str, Any]:
@@ -139,7 +149,10 @@ class TickedPage(ActionPage):
     def each(
         self, rows: Iterable[Any], step: Callable[[Any], object], name: Callable[[Any], object]
     ) -> int:
-        """Take a step for each row, and tell of every refusal. Returns how many were done."""
+        """Call `step` for each row, and return how many succeeded.
+
+        Each refusal is shown to the user as an error message.
+        """
         done = 0
         for row in rows:
             try:

@@ -1,4 +1,4 @@
-"""The menu has a few places. Each place has tabs, and every page lies under one of those."""
+"""The menu's structure. Each entry is a `Place` with tabs, and every page belongs to a tab."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from memberships.models import Company
 class Tab:
     route: str
     title: StrOrPromise = ""
-    """By default it is that of its page."""
+    """The tab's title. It defaults to the title of its page."""
     query: dict[str, str] = field(default_factory=dict)
 
 
@@ -24,7 +24,7 @@ class Place:
     icon: str
     tabs: Sequence[Tab]
     is_hidden: Callable[[Company], bool] = lambda agency: False
-    """Even then, the menu has it while one of its pages is open."""
+    """Whether an agency's menu omits this place. It still shows while one of its pages is open."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Item:
 
 
 def under(tab: str, *routes: URLPattern) -> list[URLPattern]:
-    """Say which tab these pages lie under, by the name of its route."""
+    """Assign these routes to a tab, given by the name of its route, and return them."""
     for route in routes:
         view: Any = route.callback
         view.tab = tab

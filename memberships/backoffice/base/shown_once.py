@@ -1,6 +1,6 @@
-"""A secret stays on its page until its owner says that it is saved, or for a few minutes.
+"""Showing a new secret on its page until its owner has saved it, or for a few minutes.
 
-It is kept in the session, encrypted, since a form's stored outcome must not hold it.
+The secret is kept in the session, encrypted, since a form's stored outcome must not hold it.
 """
 
 import time
@@ -37,7 +37,11 @@ class Secret:
 def keep(
     request: HttpRequest, address: str, kind: Kind, text: str, *, name: str = "", of: object = ""
 ) -> None:
-    """It takes the place of an older one for the same thing, which no longer counts."""
+    """Store a secret in the session, to be shown on the page at `address`.
+
+    It replaces any earlier secret for that page, which is no longer valid. A new API key replaces
+    nothing.
+    """
     kept = {"address": address, "kind": kind.value, "name": name, "of": str(of)}
     others = [each for each in _live(request) if kind == Kind.KEY or each["address"] != address]
     own = {
@@ -49,7 +53,7 @@ def keep(
 
 
 def drop(request: HttpRequest, kind: Kind, *, of: object = "") -> None:
-    """When the thing that it opens has been removed."""
+    """Forget a secret whose key or second factor has been removed."""
     dead = (kind.value, str(of))
     request.session[_KEY] = [each for each in _live(request) if (each["kind"], each["of"]) != dead]
 

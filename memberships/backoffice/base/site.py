@@ -36,10 +36,10 @@ from memberships.vocabulary import JobKind
 # What a page may need, besides a permission in the agency.
 PUBLIC, SIGNED_IN, OPERATOR = ANYONE, "signed in", "operator"
 NOBODY = ""
-"""What a page needs until it says otherwise."""
+"""The default value of `needs`, which refuses everyone."""
 SESSION_KEY = "agency"
 AGENCY = "agency/<uuid:company_id>"
-"""How the address of every page about an agency begins."""
+"""The route prefix of every page about an agency."""
 _LONGEST_WAY_BACK = 2000
 _NO_RIGHTS = Rights(UUID(int=0), frozenset())
 
@@ -48,18 +48,21 @@ class AdminRequest(HttpRequest):
     user: User
     caller: Caller
     agencies: list[Company]
-    """Those that the user manages."""
+    """The agencies that the user manages."""
     agency: Company
-    """The one in the address. A page whose address names none has None."""
+    """The agency that the URL names. It is None on a page whose URL names none."""
     rights: Rights
-    """The caller's, in that agency."""
+    """The caller's rights in `agency`."""
     tab_agency: Company | None
-    """That agency, or else the one that this browser tab was last in. The menu is about it."""
+    """The agency that the menu is for: `agency`, or else the one this browser tab was last in."""
 
 
 class BackOffice(UnfoldAdminSite):
     def route(self, pattern: str, page: Any, name: str, *, needs: str = NOBODY) -> URLPattern:
-        """Give an address to a page, which says what it `needs`, or to a plain view."""
+        """Return the URL pattern for a page class or a plain view, with its access check.
+
+        A page class declares its own `needs`. For a plain view, pass `needs` here.
+        """
         view = page.as_view() if hasattr(page, "as_view") else page
         needs = needs or getattr(page, "needs", NOBODY)
         guarded: Any = view if needs == PUBLIC else acts_once(self._signed_in(view, needs))
@@ -67,7 +70,7 @@ class BackOffice(UnfoldAdminSite):
         return path(pattern, guarded, name=name)
 
     def get_urls(self) -> list[URLPattern]:
-        """Django's own look-up and redirect views are not mounted."""
+        """Return the back-office's routes, without Django's own look-up and redirect views."""
         return _wiring().urlpatterns
 
     def has_permission(self, request: Any) -> bool:
@@ -85,7 +88,7 @@ class BackOffice(UnfoldAdminSite):
         return []
 
     def address(self, name: str, agency: Company | None, **query: str) -> str:
-        """Of a page that takes no id, or only its agency's."""
+        """Return the URL of a page whose route takes no id, or only the agency's."""
         ids = [agency.id] if agency and self._routes[name].pattern.converters else []
         return url(name, *ids, **query)
 
@@ -101,7 +104,7 @@ class BackOffice(UnfoldAdminSite):
         return context
 
     def _navigation(self, request: Any) -> dict[str, Any]:
-        """The menu, the search and, on a page that is one of several tabs, those tabs."""
+        """Return the context for the menu, the search and, if the page is one of several, tabs."""
         agency, rights, match = request.tab_agency, request.rights, request.resolver_match
         if agency and request.agency is None:
             rights = access.rights_of(request.caller, agency.id)
@@ -121,7 +124,10 @@ class BackOffice(UnfoldAdminSite):
         return found
 
     def _item(self, request: Any, place: Place, held: set[str]) -> Item | None:
-        """Less the pages that are switched off, or that this person may not open."""
+        """Return the menu item for a place, or None if it is hidden or has no tabs to show.
+
+        Tabs that are switched off, or that the user may not open, are left out.
+        """
         agency, here, tabs = request.tab_agency, _here(request), []
         current = getattr(request.resolver_match.func, "tab", None)
         for tab in place.tabs:
@@ -139,7 +145,11 @@ class BackOffice(UnfoldAdminSite):
         return _by_name(*self.get_urls())
 
     def _signed_in(self, view: Callable[..., Any], needs: str) -> Callable[..., HttpResponse]:
-        """Django's own check would come back to a button's address, which has no page."""
+        """Wrap a view so that it sends anyone who is not signed in to the sign-in page.
+
+        Django's own check would afterwards return to the requested URL, which for a POST-only
+        button has no page. This one returns to the page that the button was on.
+        """
         checked = self.admin_view(self._scoped(view, needs))
 
         @wraps(checked)
@@ -186,14 +196,18 @@ def _wiring() -> ModuleType:
 
 
 def _here(request: AdminRequest) -> str:
-    """This page's address. It names the tab's agency, even if the request did not."""
+    """Return this page's URL, naming the browser tab's agency even if the request did not."""
     here = this_page(request)
     here = here if len(here) < _LONGEST_WAY_BACK else here.partition("?")[0]
     return in_same_tab(here, url("home", request.tab_agency.id)) if request.tab_agency else here
 
 
 def _tab_agency(request: AdminRequest) -> Company | None:
-    """A new tab starts in the agency that was last opened. That is all that the session decides."""
+    """Return the browser tab's agency, for a page whose path names none.
+
+    That is the one in the query string, or else the one last opened, or else the user's first. The
+    agency in the session decides nothing but this default.
+    """
     for named in (request.GET.get("agency"), request.session.get(SESSION_KEY)):
         with suppress(ValueError):
             if named and (agency := _find_agency(request, UUID(named))):

@@ -19,11 +19,14 @@ from memberships.operations import cards, invite, join_requests, offices
 @dataclass(frozen=True)
 class Target:
     lock: Callable[[Actor, Any, UUID], object]
-    """What the operations on it begin with. It takes the actor, the agency's id and its own."""
+    """Takes the locks that operations on the object take first.
+
+    Its arguments are the actor, the agency's id and the object's id.
+    """
     rows: Callable[[Rights], QuerySet[Any]] | None = None
-    """Those that the caller may see. Without it, the page has a `load` of its own."""
+    """Returns the objects that the caller may see. If it is None, the page overrides `load`."""
     name: Callable[[Any], object] = str
-    """What follows the page's title."""
+    """Returns the object's name, which is appended to the page's title."""
 
 
 def _lock_person(actor: Actor, _company_id: UUID | None, user_id: UUID) -> None:

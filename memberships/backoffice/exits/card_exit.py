@@ -1,4 +1,4 @@
-"""The exit of someone who has no membership: making it, undoing it, and its story."""
+"""The pages that make, undo and show the exit of someone who has no membership."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

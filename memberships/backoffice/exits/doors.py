@@ -1,4 +1,4 @@
-"""What an exit closes by itself, what it leaves to people, and how far they have got."""
+"""Texts for an exit: which outside accounts PIN closes, which a person must, and the progress."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,11 +14,14 @@ from memberships.models import Card
 from memberships.ports.accounts import OutsideAccount, register
 
 _LOGINS = 200
-"""Characters, for one system."""
+"""The most characters of logins to show for one system."""
 
 
 def left_to_people(company_id: UUID, cards: Iterable[Card]) -> list[Any]:
-    """For a page that is about to shut these people out."""
+    """Return sentences that say who will close these people's accounts in other systems.
+
+    PIN closes some accounts itself, and a person must close the rest.
+    """
     found = register().accounts(company_id, [card.id for card in cards])
     if not (active := [account for account in found if not account.closed_at]):
         return [
@@ -49,7 +52,11 @@ def _listed(accounts: list[OutsideAccount]) -> str:
 
 
 def state_of(receipt: queries.Receipt) -> list[str]:
-    """Badges. An exit that lists nothing proves nothing about other systems."""
+    """Return badges for an exit's state and progress.
+
+    An exit with an empty receipt is not shown as closed, since it proves nothing about other
+    systems.
+    """
     done, lines = receipt.progress
     found = [badge(_("Done: %(done)d of %(all)d") % {"done": done, "all": lines})] * bool(lines)
     if not receipt.has_ended:

@@ -67,7 +67,7 @@ class ExitFilter(Form):
 
 
 class ExitList(ListAdmin):
-    """All the exits of one state."""
+    """The list of all exits in one state: coming, open or closed."""
 
     needs = VIEW_OFFICE
     model = Card
@@ -103,7 +103,7 @@ class ExitList(ListAdmin):
 
 
 class Exits(Page):
-    """The first few of each state, in `ExitList`'s columns."""
+    """An overview of the first few exits in each state, with `ExitList`'s columns."""
 
     needs = VIEW_OFFICE
     title = _("Exits")

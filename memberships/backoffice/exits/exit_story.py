@@ -1,4 +1,4 @@
-"""One exit's whole story, on a page that prints on a sheet."""
+"""The page with everything about one agent's exit, which prints on one sheet."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ from memberships.ports.guards import trouble_with
 from memberships.vocabulary import LeaveReason, ScheduleStatus
 
 _TITLES = 30
-"""On the whole page, so that it fits a sheet."""
+"""The number of work titles to share among all successors, so that the page fits one sheet."""
 
 
 class ExitStory(Page):
@@ -73,7 +73,7 @@ class ExitStory(Page):
 
     @cached_property
     def schedules(self) -> list[ScheduledExit]:
-        """Those that are pending, or the one that took effect."""
+        """Return the pending scheduled exits or, once the agent has left, any that took effect."""
         if not self.period.left_at:
             return queries.pending_exits(self.period)
         done = {"status": ScheduleStatus.DONE}
@@ -241,7 +241,10 @@ def _how(reason: str | None, by_agreement: bool) -> Any:
 
 
 def _by_taker(moves: Iterable[tuple[Any, Any]]) -> list[list[Any]]:
-    """A row for each taker, who is a name or a tuple of a name and its badges."""
+    """Group pairs of a successor and a piece of work into one table row for each successor.
+
+    A successor is given as a name, or as a tuple of a name and its badges.
+    """
     taken: dict[Any, list[Any]] = defaultdict(list)
     for taker, work in moves:
         taken[taker].append(work)

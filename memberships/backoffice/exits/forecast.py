@@ -31,14 +31,17 @@ def announcement(schedule: ScheduledExit) -> str:
 
 
 def is_agents_choice(schedule: ScheduledExit) -> bool:
-    """Whether any successors that it has were named by the leaver."""
+    """Return whether the leaver, rather than a manager, chooses this exit's successors."""
     if not isinstance(schedule, Resignation) or schedule.named_by_id:
         return False
     return successors.chosen_by_managers(schedule.membership) is None
 
 
 class Forecast:
-    """For one exit. `processes` is None where they are not known."""
+    """A forecast of who will take the live work at one scheduled exit.
+
+    `processes` is None if the live work is not known.
+    """
 
     def __init__(
         self, rights: Rights, schedule: ScheduledExit, processes: list[Process] | None
@@ -55,7 +58,7 @@ class Forecast:
 
     @property
     def named(self) -> str:
-        """Everyone who is to take any of it, but for the fallback."""
+        """Return the names of all the named successors, without the fallback."""
         return self._names(iter([*self.handover.common_ids, *self.handover.by_process.values()]))
 
     def sentences(self) -> Iterator[str]:
@@ -79,7 +82,7 @@ class Forecast:
     def taker(self, process: Process) -> Any:
         sharing = [id_ for id_ in self.handover.common_ids if id_ in self._working]
         is_dealt = self.handover.by_process.get(process.id) not in self._working
-        if self.handover.share_id and is_dealt and sharing[1:]:  # It depends on the other leavers.
+        if self.handover.share_id and is_dealt and sharing[1:]:  # Depends on the rest of the batch.
             return _("One of: %s") % self._names(iter(sharing))
         if seat := self.moves[process]:
             return self.names[seat.user_id]
@@ -90,7 +93,10 @@ class Forecast:
 
 
 def at_risk(rights: Rights, soonest: list[ScheduledExit]) -> set[UUID]:
-    """The ids of those terminations that look set to be held up. It asks no outside CRM."""
+    """Return the ids of the scheduled terminations that are likely to be held up.
+
+    This is an estimate from counts of live work, and never calls an outside CRM.
+    """
     named = {each.id: Handover.from_stored(each.handover) for each in soonest}
     ids = set[UUID]().union(*(handover.user_ids for handover in named.values()))
     working = set(access.seats(rights.company_id, ids, at=db.now())) if ids else set()

@@ -1,4 +1,4 @@
-"""Who takes a leaver's live work: the form, and what to warn of."""
+"""The form that chooses who takes a leaver's live work, and the warnings about that choice."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,10 +26,11 @@ _FIRST = ("nearby", "successor")
 
 
 class HandoverForm(PickerForm):
-    """Successors who share the live work, and one for each process that should go elsewhere.
+    """A form for choosing successors who share the live work, and one for any single process.
 
-    `processes` is None where they are not known. `clients_in` names the connected systems in which
-    the successors also take clients. With the leaver's `card`, their own office is listed first.
+    `processes` is None if the live work is not known. `clients_in` names the connected systems in
+    which the successors also take clients. If the leaver's `card` is given, colleagues from their
+    office are listed first.
     """
 
     def __init__(
@@ -72,7 +73,10 @@ class HandoverForm(PickerForm):
         self.add_pickers(rights, pickers, but=leaver_id)
 
     def _add_nearby(self, rights: Rights, card: Card, picker: dict[str, Any]) -> None:
-        """The least busy come first. Those who are named already are among them, and ticked."""
+        """Add checkboxes for colleagues in the leaver's office, the least busy first.
+
+        Successors who are already named are listed above them, and ticked.
+        """
         named = self.initial.get("successor", [])
         people = queries.colleagues_beside(rights, card, _NEARBY, also=named)
         if choices := picker_choices(rights, people, by_load=True):
@@ -89,7 +93,7 @@ class HandoverForm(PickerForm):
         return [each for each in self if not (each.name in _FIRST or each.name.startswith("to_"))]
 
     def panel(self) -> Panel:
-        """It is folded until one of its items has a successor of its own."""
+        """Return the panel of live work, folded unless an item has a successor of its own."""
         more = collect(hooks.work_lists, **self._who)
         panel = live_work_panel(
             self.processes, _("Its own successor"), lambda p: self[f"to_{p.id}"], more=more
@@ -109,14 +113,17 @@ class HandoverForm(PickerForm):
 
 
 def chosen_before(schedule: ScheduledExit) -> dict[str, Any]:
-    """A `HandoverForm`'s initial values: those who are named for a scheduled exit."""
+    """Return a `HandoverForm`'s initial values: the successors named for a scheduled exit."""
     handover = replace(successors.as_scheduled(schedule), fallback_id=None)
     own = {f"to_{process_id}": user_id for process_id, user_id in handover.by_process.items()}
     return {"handover": handover, "successor": handover.common_ids, **own}
 
 
 def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]:
-    """Warnings, for each scheduled exit that counts on one of these people, in any office."""
+    """Yield a warning for each scheduled exit that names one of these people as a successor.
+
+    Exits in every office count, even those outside the caller's own.
+    """
     named = (
         (names[user_id], schedule)
         for schedule in queries.counting_on(rights.over_all_offices(), names)
@@ -143,7 +150,10 @@ def as_successors(rights: Rights, names: Mapping[UUID, object]) -> Iterator[str]
 
 
 def leaving_too(rights: Rights, user_ids: set[UUID]) -> Iterator[str]:
-    """Of someone in another office, it tells the head of an office neither how nor when."""
+    """Yield a warning for each of these successors who is also due to leave.
+
+    The head of an office is not told how or when someone in another office leaves.
+    """
     theirs = Q(membership__agent_user__in=user_ids)
     for schedule in queries.scheduled_exits(rights.over_all_offices(), theirs):
         card = schedule.membership.card

@@ -25,7 +25,7 @@ def obstacle_to_exit(rights: Rights, membership: Membership, *, would_go: bool) 
 
 
 class HandoverPage(ExitPage, ActionPage):
-    """Its form is a `HandoverForm`, which starts with those who are named for a scheduled exit."""
+    """A page whose `HandoverForm` starts with any successors named for a scheduled exit."""
 
     needs, about = MANAGE_OFFICE, targets.MEMBERSHIP
 

@@ -104,7 +104,11 @@ class TerminateMany(TickedPage):
         return [Panel(f"{_('Selected people')}: {len(rows)}", headings, rows)]
 
     def _loads(self) -> Mapping[UUID, object]:
-        """An outside CRM is asked about the first few, until it fails to answer."""
+        """Return each agent's amount of live work, by user id.
+
+        An outside CRM is asked only about the first few agents, and no more once it fails to
+        answer. The rest show as not known.
+        """
         agency_id = self.request.agency.id
         ids = [card.agent_user_id for card in self.working if card.agent_user_id]
         if hooks.live_work_counts.has_listeners():
@@ -150,7 +154,7 @@ class TerminateMany(TickedPage):
 
 
 class Terminations(Page):
-    """A batch's progress, and those whom it could not terminate."""
+    """The page with a batch's progress, and the people whom it could not terminate."""
 
     needs, title = MANAGE_OFFICE, TerminateMany.title
     template_name = "backoffice/progress.html"

@@ -25,7 +25,7 @@ class NameSuccessors(HandoverPage):
         return None if self.schedules else nothing
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        """Someone who has no live work now may have some by then."""
+        """Offer the successor field even with no live work, since there may be some by the exit."""
         return {**super().get_form_kwargs(), "processes": self.processes or None}
 
     def facts(self) -> dict[Any, object]:

@@ -97,7 +97,10 @@ def outcome_of_card(card: Card) -> Any:
 
 
 def if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
-    """One that is further back is refused."""
+    """Yield a warning if the chosen moment has just passed, and so means now.
+
+    A moment further in the past needs no warning, since the operation refuses it.
+    """
     now = db.now()
     if (at := chosen.get("effective_at")) and now - CLOCK_TOLERANCE <= at <= now:
         yield _("That moment has already passed, so the termination will be made at once.")
@@ -106,7 +109,10 @@ def if_just_past(chosen: Mapping[str, Any]) -> Iterator[Any]:
 def side_effects(
     request: AdminRequest, leaver: Any, card: Card, roles: Mapping[UUID, Any]
 ) -> Iterator[Any]:
-    """`leaver` is a `MembershipRow` or a `CardRow`."""
+    """Yield warnings about what else terminating this person does.
+
+    `leaver` is a `MembershipRow` or a `CardRow`.
+    """
     who = {"name": card, "when": moment(leaver.terminates_at)}
     if leaver.agent_user_id == request.user.id:
         yield _("You are terminating yourself, and lose your own access to this agency.")
@@ -142,9 +148,9 @@ class Terminate(HandoverPage):
         return obstacle_to_exit(self.request.rights, self.target, would_go=True)
 
     def get_initial(self) -> dict[str, Any]:
-        """To finish a scheduled termination, or bring it forward, is to keep what it said."""
+        """Start from any scheduled exit, so that finishing it or doing it now keeps its terms."""
         initial = super().get_initial()
-        with suppress(ValueError):  # A staff list's comparison gives it.
+        with suppress(ValueError):  # `last_day` comes from a link in an import's comparison.
             last = date.fromisoformat(self.request.GET.get("last_day", ""))
             end = datetime.combine(last, time(23, 59), self.request.agency.zone)
             initial |= {"when": "later", "effective_at": end}
@@ -160,7 +166,7 @@ class Terminate(HandoverPage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if self.target.terminates_at:  # One is pending at most.
+        if self.target.terminates_at:  # Only one termination can be pending, so offer only "Now".
             form.fields["when"].choices = form.fields["when"].choices[:1]
         return form
 

@@ -1,4 +1,4 @@
-"""The second step's form: every guess about the file, for the manager to change."""
+"""The form of the import's second step, where the manager corrects PIN's guesses about the file."""
 
 from typing import Any
 
@@ -89,8 +89,12 @@ class ColumnsForm(Form):
         return [each for each in self if each.name.startswith("meaning_")]
 
     def choices(self) -> Choices:
-        """Another sheet has other columns. Under another header they are guessed again, but keep
-        their roles if their new headings say nothing."""
+        """Return the manager's choices of how to read the file.
+
+        If the sheet was changed, the columns' roles are dropped, since it has other columns. If the
+        header row was changed, the roles are guessed again, and a column keeps its role only if its
+        new heading suggests none.
+        """
         data, found = self.cleaned_data, self.outline
         meant = {phrase.text: data[f"meaning_{n}"] for n, phrase in enumerate(found.phrases)}
         columns = {at: data[f"column_{at}"] or Column.SKIP for at, _role in found.columns}
@@ -112,7 +116,7 @@ class ColumnsForm(Form):
         return msgspec.structs.replace(choices, header_row=header_row, columns=columns)
 
     def agent_positions(self) -> list[str] | None:
-        """The agency's new list, if the manager has changed what was ticked."""
+        """Return the agency's new list of agents' positions, or None if the ticks are unchanged."""
         if "positions" not in self.changed_data:
             return None
         shown = set(map(names.key, self.outline.positions))

@@ -1,4 +1,4 @@
-"""Those who work here, and whom a staff list has as dismissed or does not have at all."""
+"""The people who still work here, but whom an imported staff list has as dismissed or omits."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -38,7 +38,7 @@ _HEADINGS = [_("Terminate"), _("Name"), _("Phone"), _("Status")]
 
 @dataclass(frozen=True)
 class Group:
-    """A form of its own, which leads to the page that terminates."""
+    """A table of people with checkboxes, in its own form, which opens the termination page."""
 
     panels: list[Panel]
     address: str
@@ -49,7 +49,10 @@ class Group:
 
 
 class WithLeavers:
-    """For a step that shows the comparison. Its template asks for each group."""
+    """A mixin for the import steps that compare the file with the team.
+
+    The template calls `dismissed`, `leaving` and `absent`.
+    """
 
     request: Any
     job: StaffImport
@@ -75,7 +78,10 @@ class WithLeavers:
 
     @cached_property
     def _chosen(self) -> set[str] | None:
-        """Once a manager has ticked some cards, PIN ticks no other. None until then."""
+        """Return the ids of the cards that a manager has ticked, or None if they have yet to.
+
+        Once a manager has chosen, PIN ticks no other card by default.
+        """
         if "ticked" in self.request.GET:
             return set(self.request.GET["ticked"].split())
         tried = BatchLine.objects.filter(batch__import_id=self.job.id)
@@ -136,7 +142,7 @@ def _person(card: Any, *, is_ticked: bool) -> list[Any]:
 
 
 class TerminateListed(TerminateMany):
-    """The usual page, with each one's last day and reason from the file."""
+    """The page that terminates several people, with each last day and reason from the file."""
 
     needs = MANAGE_USERS
 
@@ -147,7 +153,7 @@ class TerminateListed(TerminateMany):
 
     @cached_property
     def dismissals(self) -> Mapping[UUID | None, ImportRow]:
-        """By card. Of two rows about one person, the later dismissal counts."""
+        """Return the file's dismissal rows by card id. For someone with two, the later counts."""
         rows = report.stored_rows(self.job)
         dismissed = [row for row in rows if row.outcome == Outcome.DISMISSED]
         dismissed.sort(key=lambda row: row.card.get("ended_on", ""))
@@ -192,7 +198,10 @@ class TerminateListed(TerminateMany):
         return {card.id: self._end_of(card) for card in listed}
 
     def _end_of(self, card: Card) -> Any:
-        """With the first day too, for someone who left before they came into PIN."""
+        """Return the card fields that the file gives for this person's exit.
+
+        If they left before their card's first day in PIN, this may include a new first day too.
+        """
         given: Any = self.dismissals[card.id].fields
         end = {n: given[n] for n in ("ended_on", "end_reason", "left_because") if given.get(n)}
         is_before = end.get("ended_on", date.max) < card.days(self.request.agency.zone)[0]

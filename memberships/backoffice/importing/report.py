@@ -1,4 +1,4 @@
-"""What each row will become, or became, as a page shows it."""
+"""Tables, summaries and downloads of what each imported row will become, or became."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ from outbox import db
 
 _PAGE, _BAD_PAGE = 100, 20
 FEW = 5
-"""A group with more rows is folded, unless each of them needs a decision."""
+"""The most rows that a group shows unfolded, unless each of its rows needs a decision."""
 _ORDER = {outcome: place for place, outcome in enumerate(Outcome.values)}
 _TONES: dict[str, str] = dict.fromkeys(BAD, "bad") | {Outcome.PASSED_OVER: "warn"}
 _TONES |= dict.fromkeys([Outcome.INVITED, Outcome.ADDED, Outcome.FILLED, Outcome.PAST], "good")
@@ -36,7 +36,7 @@ _GROUPS: dict[str, tuple[Any, Collection[str]]] = {
     "past": (gettext_lazy("Past periods"), [Outcome.PAST]),
     "rest": (gettext_lazy("Nothing is done with these"), [Outcome.PASSED_OVER, Outcome.UNCHANGED]),
 }
-"""By the name that each one's page has in the address."""
+"""Each group's title and outcomes, by the query parameter that holds its page number."""
 _EITHER: dict[str, Any] = {
     Outcome.DISMISSED: ngettext_lazy(
         "%d person who works here is dismissed in the file.",
@@ -75,7 +75,7 @@ _DONE = _EITHER | {
 
 
 def stored_rows(job: StaffImport) -> list[ImportRow]:
-    """A dismissal that has been carried out since is given as recorded."""
+    """Return the import's rows. A dismissal that has since been carried out shows as unchanged."""
     rows = list(ImportRow.objects.filter(job=job).defer("cells").order_by("id"))
     if dismissed := [row for row in rows if row.outcome == Outcome.DISMISSED]:
         theirs = db.among("id", filter(None, (row.matched_id for row in dismissed)))
@@ -96,7 +96,10 @@ def summary(outcomes: Iterable[str], *, is_done: bool) -> str:
 
 
 def panels(request: HttpRequest, rows: Sequence[ImportRow]) -> Iterator[Panel]:
-    """One for each group that has rows. Of those that agree with the cards, only a remark shows."""
+    """Yield a panel for each group that has rows.
+
+    A row that agrees with its card is shown only if it has a message.
+    """
     told = [row for row in rows if row.message or row.outcome != Outcome.UNCHANGED]
     headings = [_("Row"), _("Phone"), _("Name"), _("Card"), _("Result")]
     for name, (title, outcomes) in _GROUPS.items():
@@ -110,7 +113,7 @@ def panels(request: HttpRequest, rows: Sequence[ImportRow]) -> Iterator[Panel]:
 
 
 def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, list[Link]]:
-    """One page of the rows, and the links to those beside it."""
+    """Return one page of the rows, and the links to the previous and next pages."""
     page = Paginator(rows, size).get_page(request.GET.get(name))
     page_links = [
         Link(text, f"?{name}={page.number + step}")
@@ -126,7 +129,7 @@ def paged(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[Any, l
 def download(
     request: AdminRequest, job: StaffImport, headings: list[str], rows: Sequence[ImportRow]
 ) -> HttpResponseBase | None:
-    """The bad rows or the whole comparison, if the request asks for either."""
+    """Export the bad rows or the whole comparison if the request asks for it, or return None."""
     exporter: exporters.Exporter
     if "bad" in request.GET:
         name, exporter = _("Bad rows"), exporters.BadRows(headings)

@@ -1,4 +1,4 @@
-"""Each step has an address of its own, so Back, a reload and a later visit all work."""
+"""The import's steps. Each has its own URL, so Back, a reload and a later visit all work."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
@@ -210,7 +210,7 @@ class Preview(leavers.WithLeavers, _Step):
 
     def load(self, job_id: UUID) -> None:
         super().load(job_id)
-        if self.request.method == "POST":  # What has changed since it was shown stops the press.
+        if self.request.method == "POST":  # Compare again, so that any change stops the import.
             self.job = draft_reading.brought_up_to_date(self.request.caller, self.job)
 
     @property

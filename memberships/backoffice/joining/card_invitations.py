@@ -27,7 +27,7 @@ from memberships.vocabulary import CompanyStatus, InvitationStatus
 
 
 class InviteCards(TickedPage):
-    """For the ticked people, or for one from their own page."""
+    """The page that invites the people ticked in a list, or one person from their own page."""
 
     needs, returns_to, most = MANAGE_OFFICE, "team", terminate_many.MOST
     title: Any = _("Invite to sign in")
@@ -38,7 +38,7 @@ class InviteCards(TickedPage):
 
     @cached_property
     def why_not(self) -> dict[UUID, Any]:
-        """By card, for those who get no SMS."""
+        """Return the reason why each card that gets no SMS is skipped, by card id."""
         sent = queries.open_invitations().filter(for_card__in=self.ticked)
         found: dict[UUID, Any] = dict.fromkeys(
             sent.values_list("for_card", flat=True), _("Already invited")
@@ -112,7 +112,10 @@ class InviteCards(TickedPage):
 
 
 class InviteEveryone(InviteCards):
-    """The agents who have no open invitation, and have not declined one."""
+    """The page that invites every agent who has not signed in.
+
+    It skips those who have an open invitation, or have declined one.
+    """
 
     title = _("Invite the agents who have not signed in")
 

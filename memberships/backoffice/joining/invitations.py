@@ -1,4 +1,4 @@
-"""Inviting one person, and looking after what was sent."""
+"""Inviting one person, and listing, resending and revoking invitations."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -173,7 +173,7 @@ class Invite(ActionPage):
         return [_("The person gets an SMS with a link, proves the number and accepts.")]
 
     def get_initial(self) -> dict[str, Any]:
-        """A former agent's details, or those of an invitation that was not accepted."""
+        """Prefill the form from a former agent's card or an earlier invitation named in the URL."""
         asked = _Again(self.request.GET)
         initial: dict[str, Any] = {"role": self.request.GET.get("role")}
         known: Card | Invitation | None = None
@@ -213,7 +213,11 @@ class Invite(ActionPage):
         return form
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        """Someone who rejoins gets their last card's personnel number again."""
+        """Yield warnings about the cards that have this phone number.
+
+        Someone who rejoins gets their last card's personnel number back, so warn if another person
+        has it now.
+        """
         if not (phone := phones.normalise_or_none(chosen.get("phone", ""))):
             return
         marked = queries.not_to_rehire(self.request.rights, [phone])

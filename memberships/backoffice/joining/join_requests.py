@@ -139,7 +139,7 @@ class Approve(_Answer):
 
     @cached_property
     def last_card(self) -> Card | None:
-        """A rejoin starts from it."""
+        """Return the applicant's latest card in the agency, if any. A rejoin starts from it."""
         theirs = queries.plain_cards(self.request.rights).filter(agent_user=self.target.user_id)
         return theirs.order_by("membership__joined_at").last()
 
@@ -149,7 +149,10 @@ class Approve(_Answer):
 
     @cached_property
     def suggested(self) -> Card | None:
-        """An open card with their number, which no invitation has already given them."""
+        """Return an unclaimed card with the applicant's number, which may be theirs.
+
+        Return None if their invitation already names a card.
+        """
         waiting = queries.unclaimed_cards(self.request.rights).filter(phone=self.target.phone)
         return None if self.sent and self.sent.for_card_id else waiting.first()
 
@@ -178,7 +181,7 @@ class Approve(_Answer):
             )
         office_fields.add_choice(form, rights, office_fields.open_offices(rights))
         if "office" in form.fields and self.last_card and self.last_card.open_office:
-            # With none chosen they would return to it, so that is not offered.
+            # An empty choice would put them back in their last office, so it is not offered.
             form.fields["office"].choices = form.fields["office"].choices[1:]
         form.order_fields(["is_same", "full_name", "office"])
         return form

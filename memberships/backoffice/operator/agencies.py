@@ -102,7 +102,10 @@ class HeadForm(Form):
 
 
 def _whose_number(chosen: Mapping[str, Any]) -> Iterator[Any]:
-    """A mistyped number would make a stranger the head."""
+    """Yield a warning if the head's phone belongs to an account with a different name.
+
+    A mistyped number would make a stranger the head.
+    """
     if owner := queries.other_owner(chosen.get("head_phone", ""), chosen.get("head_name", "")):
         text = _("%(phone)s belongs to the account of %(name)s, who would become the head.")
         name = owner.full_name or _("someone who has given no name")

@@ -38,7 +38,10 @@ def kind_of(process: Any) -> Any:
 
 
 def live_work_panel(processes: list[ports.Process], *extra: Any, more: Any = ()) -> Panel:
-    """`extra` is another column's heading and a function that gives its cell."""
+    """Return a panel that lists live work.
+
+    `extra` adds a column: pass its heading, and a function that returns the cell for a process.
+    """
     shown = processes[:SHOWN_PROCESSES]
     hidden = (
         [_("Not shown: %d more.") % (len(processes) - len(shown))]
@@ -55,9 +58,9 @@ def live_work_panel(processes: list[ports.Process], *extra: Any, more: Any = ())
 
 
 def why_out_of_reach(rights: Rights, user_id: UUID, *, would_go: bool = True) -> Any:
-    """What the operation would say to this manager about that person, if it would refuse.
+    """Return why an operation would refuse to let this manager act on that person, or None.
 
-    `would_go` is for a step that takes their access away, which the last head must keep.
+    Set `would_go` for a step that takes the person's access away, which the last head must keep.
     """
     if (held := queries.managers(rights).filter(user=user_id).first()) is None:
         return None

@@ -39,7 +39,11 @@ class DoNotRehireField(forms.BooleanField):
 
 
 class CardForm(Form):
-    """A field that is not named here is a line of text, with its column's label and length."""
+    """The form for a card.
+
+    A card field that is not declared here becomes a line of text, with its column's label and
+    length.
+    """
 
     phone = PhoneField(required=False, help_text=_("Leave it empty if they have no mobile number."))
     email = EmailField(label=_("E-mail"), max_length=254, required=False)
@@ -71,7 +75,7 @@ def _line_for(name: str) -> LineField:
 
 
 def unconfirmed_name(card: Card) -> str:
-    """For a card that `awaits_name`."""
+    """Return the notice for a card whose name awaits a manager's confirmation."""
     if not card.seen_name:
         return gettext("They can make no proof for a client until you confirm their name.")
     names = {"own": card.full_name, "seen": card.seen_name}
@@ -87,7 +91,11 @@ def why_not_edited(rights: access.Rights, card: Card) -> str | None:
 
 
 def rehire_warnings(request: Any, marked: Iterable[object]) -> Iterator[str]:
-    """The second one appears only at a press, so the page always needs another."""
+    """Yield warnings about the people who are marked as not to be rehired.
+
+    The second warning appears only once the form is submitted. A warning that was not shown stops a
+    submission, so the user always has to submit again.
+    """
     if names := list(marked):
         listed = ", ".join(map(str, names[:10])) + "…" * len(names[10:11])
         yield gettext("Marked by your agency as not to be rehired: %s.") % listed
@@ -213,7 +221,10 @@ class EditCard(ActionPage):
         return link_to(self.target).url
 
     def get_success_url(self) -> str:
-        """A period that is marked as a mistake may have been all that made them this office's."""
+        """Go to the team list if the caller can no longer see this person.
+
+        A period just marked as a mistake may have been their only tie to the caller's office.
+        """
         owner_id = self.target.agent_user_id
         if owner_id and not self.request.rights.covers_person(owner_id):
             return url("team", self.target.company_id)
@@ -250,7 +261,7 @@ class DeleteCard(ActionPage):
         return found + [ending] * (self.target.listed_until is None)
 
     def get_success_url(self) -> str:
-        return self.back_url()  # The way back would lead to the card.
+        return self.back_url()  # The `back` parameter would lead to the deleted card.
 
     def act(self) -> Any:
         cards.delete_card(
@@ -260,7 +271,7 @@ class DeleteCard(ActionPage):
 
 
 def sharing_number(rights: access.Rights, card: Card, number: str) -> Iterator[str]:
-    """Warnings, for a card that is to have this personnel number while its owner works."""
+    """Yield a warning for each other person on the team who has this personnel number."""
     if number:
         for other in queries.holding_number(rights, [number]).exclude(id=card.id):
             yield _("%(name)s has the personnel number %(number)s too.") % {

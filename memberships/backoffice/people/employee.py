@@ -1,4 +1,4 @@
-"""The page of someone who has no membership, and saying whose their card is."""
+"""The page of someone who has no membership, and the pages that correct whose a card is."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -113,7 +113,7 @@ class EmployeePage(Profile):
 class MatchCard(CardPage):
     title: Any = _("Merge with an agent")
     submit, form_class = _("It is the same person"), PickerForm
-    claims_token = True  # The operation locks the agent, who comes before the card.
+    claims_token = True  # The operation must lock the agent before the card.
 
     def obstacle(self) -> Any:
         if self.target.listed_until:

@@ -44,7 +44,7 @@ _DELETE = "Delete"
 def items_panel(
     listed: Sequence[IssuedItem], names: Mapping[UUID | None, object], may_edit: bool
 ) -> Panel:
-    """`names` has those who closed them."""
+    """Return the panel of things given. `names` has the names of those who marked them, by id."""
 
     def marking(item: IssuedItem) -> Any:
         if item.closed_at:
@@ -75,7 +75,7 @@ def what_they_lack(card: Card, listed: Iterable[IssuedItem]) -> list[Any]:
 
 
 class MarkItem(CardPage):
-    """What a button beside a thing posts to."""
+    """The page that the button beside a thing posts to, to mark it as given or returned."""
 
     title: Any = TITLE
     submit = _("Save")

@@ -114,7 +114,10 @@ class Managers(ListAdmin):
 
 
 def send_offered_link(request: AdminRequest, manager: User) -> None:
-    """If the appointment has queued a link to set a password. They stay appointed if it fails."""
+    """Send the link to set a password now, if the appointment has queued one.
+
+    The manager stays appointed even if sending fails.
+    """
     if not jobs.of(JobKind.PASSWORD_LINK, manager.id).exists():
         return
     try:
@@ -141,7 +144,7 @@ class Appoint(ActionPage):
 
     @operation()
     def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        """The warnings are compared under the person's lock, and the SMS goes after the commit."""
+        """Lock the person before the warnings are compared. The SMS is sent after the commit."""
         access.lock_actor(request.caller, *named_ids(request))
         return super().post(request, *args, **kwargs)
 
@@ -155,7 +158,7 @@ class Appoint(ActionPage):
         ]
 
     def load(self) -> None:
-        """With a manager's id in its address, it is the page that changes their role."""
+        """Turn this into the page that changes a role, if the URL has a manager's `user_id`."""
         self.initial, self.changed = {}, None
         with suppress(ValueError):
             self.initial["user_id"] = user_id = UUID(self.request.GET.get("user_id", ""))

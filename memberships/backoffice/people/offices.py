@@ -144,7 +144,7 @@ class MergeOffice(ActionPage):
     needs, about, returns_to = MANAGE_USERS, targets.OFFICE, LIST
     title = _("Office")
     submit, is_dangerous = _("Merge"), True
-    claims_token = True  # The operation locks the office's people, who come before the agency.
+    claims_token = True  # The operation must lock the office's people before the agency.
 
     @cached_property
     def others(self) -> list[Office]:
@@ -182,7 +182,7 @@ class MergeOffice(ActionPage):
 
 
 class Transfer(TickedPage):
-    """For the ticked people, or for one from their own page."""
+    """The page that transfers the people ticked in a list, or one person from their own page."""
 
     needs, returns_to = MANAGE_OFFICE, "team"
     title, submit = _("Transfer to another office"), _("Transfer")

@@ -24,7 +24,7 @@ _SHOWN_PAUSES = 20
 
 @dataclass(frozen=True)
 class Step:
-    """Of a person's history."""
+    """An entry in a person's history."""
 
     at: datetime
     when: object
@@ -34,7 +34,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Section:
-    """A tab. Its `name` is in the page's address, and in the stylesheet."""
+    """A tab of a person's page. Its `name` is used in the URL's fragment and in the stylesheet."""
 
     name: str
     title: object
@@ -48,17 +48,17 @@ class Section:
 class Profile(Page):
     needs, template_name = VIEW_OFFICE, "backoffice/person.html"
     cards: list[Card]
-    """Theirs, latest first."""
+    """The person's cards, latest first."""
 
     def state(self) -> str:
         return status_of(self.cards[0])
 
     def periods(self) -> Iterator[Step]:
-        """Where each of their periods of work began and ended."""
+        """Yield the history entries for the start and the end of each period of work."""
         raise NotImplementedError
 
     def sections(self) -> list[Section]:
-        """Those after Accounts."""
+        """Return the tabs that follow Accounts."""
         raise NotImplementedError
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:

@@ -100,12 +100,19 @@ class LeaverFilter(_PeopleFilter):
 
 
 def _asked(value: str | None) -> str | None:
-    """A filter's dash asks for an empty value, and its own empty value asks for any."""
+    """Convert a filter's value for `Timeline`.
+
+    A dash becomes "", which matches only empty values. A blank becomes None, which matches any.
+    """
     return "" if value == NOTHING else value or None
 
 
 def _on_timeline(request: AdminRequest, cards: QuerySet, filters: Any) -> QuerySet | None:
-    """None if the filters ask nothing of the past. The first that does says whose office counts."""
+    """Filter the cards by dates and exits, or return None if no such filter is set.
+
+    The first filter that is set decides when each card's office is read: on the chosen day, at
+    joining, or at leaving.
+    """
     rights = request.rights.within(filters.get("office"))
     timeline = queries.Timeline(rights, request.agency.zone, cards)
     joined, left = (
@@ -126,7 +133,7 @@ def _on_timeline(request: AdminRequest, cards: QuerySet, filters: Any) -> QueryS
 
 
 def _has_offices(request: Any) -> bool:
-    """Whether the caller has several to tell apart."""
+    """Return whether the list has an office filter, and so several offices to tell apart."""
     return "office" in request.filter_form.fields
 
 
@@ -134,7 +141,7 @@ class _People(ListAdmin):
     needs, model = VIEW_OFFICE, Card
     filters_by_office = lists_people = True
     usual: Q
-    """Whom it lists, unless a filter names a status or a day."""
+    """The cards to list by default, when no filter names a status or a day."""
 
     def get_filter_form(self, request: AdminRequest) -> Form:
         form = super().get_filter_form(request)
@@ -158,7 +165,7 @@ class _People(ListAdmin):
         if filters["personnel_number"]:
             details &= Q(personnel_number=filters["personnel_number"])
         if details or any(filters.get(name) for name in (*_OF_AN_EXIT, "status", "lost_early")):
-            # These would tell of someone who is shown by name only.
+            # These filters would reveal details of people whom the caller may see only by name.
             found = request.rights.limit(found, in_office=of_office("latest_office"))
         return found.filter(details, Q(shown_office="") if filters.get("no_office") else Q())
 
@@ -234,7 +241,7 @@ class Roster(_People):
     list_max_show_all = terminate_many.MOST
 
     def get_list_display(self, request: Any) -> tuple[str, ...]:
-        """Only a list that may have leavers in it has their last days."""
+        """Return the columns, with the last day only if the filters may match leavers."""
         columns, form = super().get_list_display(request), request.filter_form
         is_past = set(form.changed_data) - {
             "q",
@@ -263,7 +270,7 @@ class Roster(_People):
         return self._found_invitees(request)
 
     def _found_invitees(self, request: Any) -> list[Any]:
-        """Those whom the search finds among the invited, and who have no card yet."""
+        """Return lines for the invited people who match the search, and have no card yet."""
         if not (search := request.filter_form.is_valid() and request.filter_form.cleaned_data["q"]):
             return []
         sent = queries.among_sent(request.rights, queries.open_invitations())
@@ -308,7 +315,10 @@ class Roster(_People):
 
     @admin.display(description=_("Tenure"), ordering="-listed_from")
     def tenure(self, row: Card) -> str:
-        """`stay`, for those who all still work here. An index gives this order."""
+        """Return the same value as `stay`, for a list in which everyone still works here.
+
+        This column sorts by the first day, which has an index.
+        """
         return tenure_of(row)
 
     @admin.display(description=_("Live deals"))
@@ -323,7 +333,7 @@ class Leavers(_People):
     list_display = ("name", "post", "place", "phone", "state", "why", "joined", "left", "stay")
 
     def get_filter_form(self, request: AdminRequest) -> Form:
-        """A report may ask for a reason that the agency's list lacks."""
+        """Offer the agency's reasons for leaving, and any other that a report links to."""
         form: Any = super().get_filter_form(request)
         listed = filter(None, [*request.agency.exit_reasons, request.GET.get("because")])
         choices = {each: reasons.shown(each) for each in listed if "\0" not in each}
@@ -331,7 +341,7 @@ class Leavers(_People):
         return form
 
     def prepare(self, request: AdminRequest, rows: list[Any]) -> None:
-        """A span of days may take in exits that are yet to come."""
+        """Also load the reasons for scheduled exits, since a date range may reach the future."""
         super().prepare(request, rows)
         coming = {r.membership_id: r for r in rows if r.membership_id and not r.listed_until}
         scheduled = queries.scheduled_exits(request.rights, Q(membership__in=list(coming)))

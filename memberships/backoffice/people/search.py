@@ -84,7 +84,7 @@ class Search(Page):
         return Group(title, list(map(hit, first[:_SHOWN])), more_url)
 
     def _managers(self) -> QuerySet[Any]:
-        """Those who have no card."""
+        """Return the managers who match the search, and have no open card."""
         theirs = Q(agent_user=OuterRef("user")) | Q(manager=OuterRef("user"))
         has_card = Exists(
             queries.plain_cards(self.request.rights).filter(theirs, listed_until=None)
@@ -109,7 +109,7 @@ class ColleagueSearch(Form):
 
 
 class Colleagues(Page):
-    """What the pickers search."""
+    """The JSON endpoint that the pickers of colleagues search."""
 
     needs = VIEW_OFFICE
 

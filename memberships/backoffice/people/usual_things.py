@@ -1,4 +1,7 @@
-"""The usual things across the team: who still lacks them, and which of them is really a system."""
+"""Pages about the things that every agent gets.
+
+They list who still lacks them, add them to existing cards, and turn a thing into a system.
+"""
 
 from collections import defaultdict
 from functools import cached_property
