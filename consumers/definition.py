@@ -21,23 +21,26 @@ E = TypeVar("E", bound=Event)
 T = TypeVar("T")
 
 Snapshot = Callable[[UUID, int], Sequence[Event]]
-"""The present state of up to n aggregates, in id order, after the given id."""
+"""A function that returns the present state of up to n aggregates after an id, in id order."""
 
 
 @dataclass(frozen=True)
 class Subscription(Generic[E]):
     event: type[E]
     handle: Callable[[list[E]], None]
-    """Gets a batch, in order, without duplicates or stale versions, inside a transaction."""
+    """Applies a batch inside a transaction. It is in order, with no repeats or stale versions."""
     drifted: Callable[[list[E]], list[E]] | None = None
-    """Which of these states the context does not hold. `handle` must be able to restore them."""
+    """Returns those of the given states that the context's own data does not match.
+
+    `handle`, or `correct` if it is set, must be able to restore them.
+    """
     skips_backfill: bool = False
     excess: Callable[[list[UUID]], list[E]] | None = None
-    """For aggregates that the source lacks: the states that take back what they still give."""
+    """Given ids that the source lacks, returns the states that cancel what they still grant."""
     correct: Callable[[list[E]], None] | None = None
-    """What restores a state, where `handle` would not."""
+    """Restores states during a resync, where `handle` would not."""
     touches: Callable[[list[E]], Iterable[UUID]] = lambda events: ()
-    """Whom else to lock for these events, beside their keys."""
+    """Returns the ids to lock for these events, besides the events' own keys."""
 
 
 @dataclass(frozen=True)
@@ -45,18 +48,24 @@ class Consumer:
     name: str
     subscriptions: Sequence[Subscription[Any]]
     timers: Sequence[Callable[[], int]] = ()
-    """Each is called every second. One that is an `outbox.polling.Timer` only when it has work."""
+    """Functions to call every second. An `outbox.polling.Timer` is called only when it has work."""
     snapshots: Mapping[type[Event], Snapshot] = field(default_factory=dict)
-    """For the topics that this context publishes."""
+    """The snapshot function of each type of event that this context publishes."""
     relayed: Sequence[str] = ()
-    """Topics whose messages go to `relay` as they came, each once, with no version guard."""
+    """Topics whose messages are passed to `relay` undecoded, once each, with no version guard."""
     relay: Callable[[list[Any]], None] | None = None
     restorers: Mapping[type[Event], Callable[[Any], Event | None]] = field(default_factory=dict)
-    """For those topics too: given an event that a restore undid, the one that puts it right."""
+    """Functions that a recovery calls, by the type of event that this context publishes.
+
+    Each is given an event that a restore undid, and returns the event that corrects it, if any.
+    """
     sender: tuple[str, Callable[[], datetime | None]] | None = None
-    """The worker that sends what this context queues, and since when its oldest has waited."""
+    """The name of the worker that sends this context's queued messages, and a function.
+
+    The function returns the time since which the oldest message has waited.
+    """
     receivers: Callable[[Collection[UUID]], Iterable[System]] = lambda company_ids: ()
-    """The outside systems that it passes these agencies' exits on to. Each must confirm them."""
+    """Returns the outside systems that are sent these agencies' exits, and must confirm them."""
 
     @property
     def topics(self) -> list[str]:
@@ -72,16 +81,16 @@ def enabled() -> dict[str, Consumer]:
 
 @contextmanager
 def exclusively(consumer_name: str) -> Iterator[None]:
-    """A transaction in which nobody else changes this context."""
+    """Open a transaction in which nobody else can change this context."""
     with db.worker_transaction():
         locks.lock_all(consumer_name)
         yield
 
 
 def in_turn(consumer_name: str, handle: Callable[[list[T]], None], due: list[T]) -> int:
-    """A context's timer: handle all that is due at once or, if that fails, each item alone.
+    """Handle a timer's due items in one transaction or, if that fails, in one each.
 
-    Returns how many were handled. One that fails is met again the next time.
+    Return how many were handled. An item that fails is tried again on the timer's next run.
     """
 
     def attempt(items: list[T]) -> int:

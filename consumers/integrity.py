@@ -28,11 +28,14 @@ from outbox.contract import Event
 IDENTITY = "identity"
 CHUNK = 2000
 GRACE = timedelta(minutes=5)
-"""The specification's longest delay. An event that is on its way for less is not drift."""
+"""The longest delay that the specification allows. A younger event in transit is not drift."""
 
 
 def check() -> Iterator[list[str]]:
-    """Yields the problems found, a chunk of work at a time, and records the totals."""
+    """Check identity's invariants, compare each consumer with its source, and record the totals.
+
+    Yield a list of problems after each chunk of work.
+    """
     violations = snapshots.violations()
     _record(IDENTITY, len(violations))
     yield [f"{IDENTITY}: {violation}" for violation in violations]
@@ -48,7 +51,10 @@ def check() -> Iterator[list[str]]:
 
 
 def resync(consumer: Consumer) -> int:
-    """Mend whatever differs or is in excess, past the version guard. Returns how many now agree."""
+    """Repair whatever differs from the consumer's source or is missing from that source.
+
+    This bypasses the version guard. Return how many states were successfully repaired.
+    """
     repaired, left, head = 0, 0, log.head()
     comparable = _comparable(consumer)
     for subscription, snapshot in comparable:
@@ -76,7 +82,7 @@ def resync(consumer: Consumer) -> int:
 
 
 def load_newcomers() -> int:
-    """A timer. A consumer that was off for too long is given the present state."""
+    """Resync each consumer that was off for too long to catch up from events. This is a timer."""
     for consumer in (found := progress.newcomers()):
         resync(consumer)
         progress.mark(consumer.name, log.horizon())
@@ -84,7 +90,7 @@ def load_newcomers() -> int:
 
 
 def periodic_check() -> Callable[[], int]:
-    """A timer that runs `check` in small steps whenever its results have grown old."""
+    """Return a timer that runs `check` in small steps whenever its results have grown old."""
     running: Iterator[list[str]] | None = None
 
     def step() -> int:
@@ -146,7 +152,11 @@ def _compare(
 def _excess(
     consumer: Consumer, subscription: Subscription[Any], after: UUID, states: list[Event]
 ) -> list[Any]:
-    """In the range of ids that these states cover. Another producer's rows are never in excess."""
+    """Return the states that cancel aggregates which the consumer holds and the source lacks.
+
+    Only ids from `after` to the last of `states` are checked, or all later ids if `states` is
+    empty. Another producer's aggregates are left alone.
+    """
     if subscription.excess is None:
         return []
     held = AppliedVersion.objects.filter(

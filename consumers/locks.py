@@ -1,8 +1,8 @@
-"""Who may change a context at once.
+"""Locks that keep concurrent changes to a context apart.
 
-A context reads several topics. Were a deal and its membership applied at once by two processes,
-neither would see the other, and the commission would be held forever. So a batch first locks every
-agent and process that it touches, and batches about others go on beside it.
+A context reads several topics. If two workers applied a deal and its membership at once, neither
+would see the other's change, and the commission would be held forever. So a batch first locks every
+agent and CRM process that it touches. Batches about others run in parallel.
 """
 
 from collections.abc import Iterable
@@ -14,15 +14,15 @@ from outbox import db, waits
 
 
 def lock_all(consumer_name: str) -> None:
-    """Until the transaction ends, nobody else changes this context."""
+    """Lock the whole context until the transaction ends."""
     db.lock(f"consumer.{consumer_name}")
 
 
 def lock_keys(consumer_name: str, keys: Iterable[object]) -> None:
-    """Until the transaction ends, nobody else changes what this context holds about these.
+    """Lock what the context holds about these keys, until the transaction ends.
 
-    They are rows, since PostgreSQL has room for only a few thousand advisory locks. Name them all
-    in one call, which takes them in one order.
+    The locks are rows, since PostgreSQL has room for only a few thousand advisory locks. Pass all
+    the keys in one call, which takes the locks in a fixed order.
     """
     db.lock(f"consumer.{consumer_name}", shared=True)
     take = (
@@ -35,6 +35,6 @@ def lock_keys(consumer_name: str, keys: Iterable[object]) -> None:
 
 
 def prune() -> int:
-    """A row that nobody holds means nothing. Returns 1 if there may be more."""
+    """Delete a batch of the lock rows that nobody holds. Return 1 if there may be more."""
     with transaction.atomic():
         return db.prune(Lock.objects.select_for_update(skip_locked=True)) // db.PRUNE_BATCH

@@ -21,7 +21,10 @@ class InboxEntry(models.Model):
 
 
 class AppliedVersion(models.Model):
-    """The version guard. It is per aggregate, since each new membership restarts at 1."""
+    """The latest version of an aggregate that a consumer has applied, used to skip stale events.
+
+    This is the version guard. It is kept per aggregate, since each new membership restarts at 1.
+    """
 
     pk = models.CompositePrimaryKey("consumer", "aggregate_id", "topic")
     consumer = models.TextField()

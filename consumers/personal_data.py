@@ -1,4 +1,7 @@
-"""Our own events name nobody, but another producer's may, and so may the error that one caused."""
+"""Erases a person's details from dead letters.
+
+Our own events name nobody, but another producer's may, and so may the error that one caused.
+"""
 
 import json
 import re
@@ -12,7 +15,7 @@ from memberships.ports.personal_data import Traces, erasing
 from outbox.contract import contracts
 
 _NAMES_A_PERSON = re.compile("name|agent|user|person|имя|фио|агент", re.IGNORECASE)
-"""Only in such a field is a value of one word taken for a name."""
+"""Matches the names of fields in which a one-word value may be taken for a person's name."""
 
 
 @receiver(erasing)
@@ -26,7 +29,10 @@ def blank_dead_letters(traces: Traces, **kwargs: Any) -> None:
 
 
 def _blank_payload(value: bytes, topic: str, traces: Traces) -> bytes:
-    """Of the contract's own fields only an external id goes, so the event keeps its meaning."""
+    """Return the payload with the person's details blanked.
+
+    Of the contract's own fields, only an external id is blanked, so the event keeps its meaning.
+    """
     try:
         fields = msgspec.json.decode(value, type=dict[str, Any])
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -58,7 +64,10 @@ def _blank_bytes(content: bytes, traces: Traces) -> bytes:
 
 
 def _blank_text(text: str, traces: Traces) -> str:
-    """In free text, a name of one word may be any word, and so it stays."""
+    """Return the text without the person's names, phone numbers and e-mail addresses.
+
+    A one-word name is kept, since in free text it could be an ordinary word.
+    """
     marks = {name for name in traces.names if " " in name}
     marks |= {address.removeprefix("+") for address in traces.addresses}
     marks |= {json.dumps(mark)[1:-1] for mark in marks}

@@ -1,6 +1,7 @@
-"""How far behind each consumer is, told from the outbox and the inbox alone.
+"""Measures how far behind each consumer is, from the outbox and the inbox alone.
 
-That makes the figures the same on both transports, and true even when the consumer is dead.
+That makes the figures the same on both transports, and true even when the consumer is dead. A
+consumer's mark is the outbox position up to which it has handled everything.
 """
 
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ UNHANDLED = """
 @dataclass(frozen=True)
 class Lag:
     events: int
-    """Published and not yet handled, counted up to `LAG_CEILING`."""
+    """The number of published events that are not yet handled, counted up to `LAG_CEILING`."""
     seconds: float
     """The age of the oldest of them."""
 
@@ -58,12 +59,13 @@ def advance() -> int:
 
 
 def advance_one(consumer: Consumer) -> bool:
-    """Returns whether its mark may have further to go."""
+    """Advance one consumer's mark, and return whether it may have further to go."""
     return _advance(consumer, _marks().get(consumer.name, 0), log.head())
 
 
 def _advance(consumer: Consumer, start: int, head: int) -> bool:
-    if start >= head or start < log.horizon():  # One that is behind the log is in `newcomers`.
+    # A consumer whose mark is behind the horizon is left to `newcomers`.
+    if start >= head or start < log.horizon():
         return False
     end = log.stride(start, _STRIDE)
     waiting = db.query(
@@ -75,13 +77,16 @@ def _advance(consumer: Consumer, start: int, head: int) -> bool:
 
 
 def newcomers() -> list[Consumer]:
-    """Those that were switched on after the outbox had deleted events that they need."""
+    """Return the consumers that were enabled after the outbox had deleted events that they need."""
     marks, horizon = _marks(), log.horizon()
     return [consumer for name, consumer in enabled().items() if marks.get(name, 0) < horizon]
 
 
 def prune_outbox() -> int:
-    """It waits for the slowest consumer, since Kafka may have dropped what that one is owed."""
+    """Delete a batch of old outbox messages, but none beyond the slowest consumer's mark.
+
+    Kafka may have dropped messages that this consumer still needs.
+    """
     marks = _marks()
     return log.prune(up_to=min((marks.get(name, 0) for name in enabled()), default=None))
 
@@ -96,7 +101,10 @@ def mark(consumer_name: str, position: int) -> None:
 
 
 def prune_inbox() -> int:
-    """Past its retention a repeated message is still stopped, by the version guard."""
+    """Delete a batch of expired inbox entries, and return how many.
+
+    After that, the version guard still stops a repeated message, unless its topic is relayed.
+    """
     deleted = db.query(
         "DELETE FROM consumer_inbox WHERE ctid = ANY(ARRAY("
         "SELECT ctid FROM consumer_inbox WHERE received_at < now() - %s LIMIT %s)) RETURNING 1",

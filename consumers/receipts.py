@@ -11,7 +11,10 @@ from memberships.ports import System
 
 
 def systems(company_ids: Collection[UUID]) -> Iterator[System]:
-    """Identity's port `confirming_systems`."""
+    """Yield the systems that must confirm these agencies' exits.
+
+    This implements identity's port `confirming_systems`.
+    """
     for consumer in enabled().values():
         if _hears_by(consumer):
             yield System(_key(consumer), consumer.name)
@@ -19,7 +22,10 @@ def systems(company_ids: Collection[UUID]) -> Iterator[System]:
 
 
 def confirm(consumer: Consumer, subscription: Subscription[Any], held: Sequence[Any]) -> None:
-    """Call it in the transaction after which the consumer holds these states, or later ones."""
+    """Confirm, for the consumer, the exits that the states in `held` show.
+
+    Call it in the transaction that leaves the consumer holding these states, or later ones.
+    """
     if subscription is not _hears_by(consumer) or not held:
         return
     if subscription.event is MembershipChanged:
@@ -31,7 +37,10 @@ def confirm(consumer: Consumer, subscription: Subscription[Any], held: Sequence[
 
 
 def release_if_stateless(consumer: Consumer) -> None:
-    """At a resync. One that keeps no copy has nothing to repair, and no leaver to shut out."""
+    """Stop waiting for a consumer to confirm exits, if it keeps no copy of the state.
+
+    A resync calls this. Such a consumer has nothing to repair, and no leaver to shut out.
+    """
     if (subscription := _hears_by(consumer)) and subscription.drifted is None:
         receipts.release(_key(consumer))
 

@@ -41,7 +41,10 @@ class MembershipReplica(models.Model):
 
     @classmethod
     def withdrawn(cls, ids: list[UUID]) -> list[MembershipChanged]:
-        """For each that still covers any time, an exit at the very moment of its joining."""
+        """Return events that cancel these memberships, by ending each at the moment it began.
+
+        Memberships that already end then are left out.
+        """
         rows = cls._default_manager.filter(pk__in=ids).exclude(ends_at=models.F("joined_at"))
         return [
             MembershipChanged(

@@ -31,7 +31,7 @@ Received = tuple[Envelope, Any]
 
 
 def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
-    """Returns once every message is applied or a dead letter; raises only in an outage."""
+    """Apply each message of the batch, or store it as a dead letter. Raise only in an outage."""
     if not batch:
         return
     try:
@@ -45,7 +45,7 @@ def process(consumer: Consumer, batch: Sequence[Envelope]) -> None:
         if len(batch) == 1:
             _set_aside(consumer, batch[0], error)
             return
-        # A transaction each, since a savepoint would not check the deferred constraints.
+        # Retry each in its own transaction: a savepoint would not check deferred constraints.
         for message in batch:
             process(consumer, [message])
     else:
@@ -74,7 +74,7 @@ def replay(consumer: Consumer, letter: DeadLetter, *, actor_id: UUID | None = No
 
 @operation()
 def discard(letter: DeadLetter, *, actor_id: UUID | None = None) -> None:
-    """Its consumer will never apply it."""
+    """Delete a dead letter, so that its consumer never applies it."""
     if DeadLetter.objects.filter(id=letter.id).delete()[0]:
         _audit(audit.Action.LETTER_DISCARDED, letter, actor_id)
 
@@ -95,7 +95,10 @@ def _audit(action: audit.Action, letter: DeadLetter, actor_id: UUID | None) -> N
 def remember_versions(
     consumer: Consumer, events: Iterable[Event], ours: Iterable[bool] | None = None
 ) -> None:
-    """`ours` says of each whether this installation made it. By default it made all."""
+    """Record the events' versions as applied by the consumer.
+
+    `ours` says, for each event, whether this installation produced it. The default is that it did.
+    """
     rows = [
         {
             "consumer": consumer.name,
@@ -213,7 +216,7 @@ def _describe(error: Exception) -> str:
 
 
 def _log_applied(consumer: Consumer, applied: list[Envelope]) -> None:
-    """One line a batch: a line an event would cost as much as applying it."""
+    """Log one line for the batch. Logging each event would cost as much as applying it."""
     if applied:
         traces = {tracing.trace_id(message.headers) for message in applied} - {None}
         extra = {"trace_id": traces.pop()} if len(traces) == 1 else {"trace_ids": traces}

@@ -1,6 +1,7 @@
 """Where a consumer's messages come from: Kafka, or the outbox's own published log.
 
-A source's `consume` processes one batch, only then moves past it, and returns its size.
+A source's `consume` processes one batch and returns its size. It moves its cursor or offsets past
+the batch only after processing it.
 """
 
 import logging
@@ -29,12 +30,13 @@ logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 1000
 OVERDUE = timedelta(seconds=30)
-"""An event that Kafka has not brought by then is taken from the outbox."""
+"""The age at which an event that Kafka has not delivered is read from the outbox instead."""
 LOOK_EVERY_SECONDS = 5
 
 
 def worker(consumer: Consumer) -> Worker:
-    if settings.KAFKA:  # Its poll does the waiting.
+    # The worker needs no sleep of its own, since Kafka's poll waits for messages.
+    if settings.KAFKA:
         kafka = KafkaSource(consumer)
         return Worker(
             consumer.name, kafka.consume, 0, 0, close=kafka.close, trouble=kafka.refusals.latest
@@ -50,7 +52,7 @@ class DatabaseSource:
         self._is_open = False
 
     def unread(self) -> QuerySet[Cursor]:
-        """Its cursor, if the log has gone past it."""
+        """Return a queryset that holds the consumer's cursor if there are messages beyond it."""
         latest = Message.objects.exclude(position=None).order_by("-position").values("position")
         return Cursor.objects.filter(reader=self._consumer.name, position__lt=Subquery(latest[:1]))
 
@@ -74,20 +76,28 @@ class DatabaseSource:
 
 
 class KafkaSource:
-    """Kafka drops old records whether or not they were read, so the outbox stands behind it."""
+    """A source that reads from Kafka, and falls back on the outbox.
+
+    Kafka drops old records whether or not they were read, so missed ones are taken from the outbox.
+    """
 
     def __init__(self, consumer: Consumer, batch_size: int = BATCH_SIZE, **overrides: Any) -> None:
         self._consumer = consumer
         self._batch_size = batch_size
         self._held: list[Any] = []
         self._expected: dict[tuple[str, int], int] = {}
-        self._look_at = time.monotonic() + 2 * LOOK_EVERY_SECONDS  # once it is in its group
+        # The first check for overdue events waits until the client has joined its group.
+        self._look_at = time.monotonic() + 2 * LOOK_EVERY_SECONDS
         self._overrides = overrides
         self.refusals = Refusals()
 
     @cached_property
     def _client(self) -> confluent_kafka.Consumer:
-        """Made in the first step, where an outage is retried: the database names the group."""
+        """The Kafka client, subscribed to the consumer's topics.
+
+        The group's name comes from the database, so the client is created in the worker's first
+        step, where an outage is retried.
+        """
         client = confluent_kafka.Consumer(
             {
                 **settings.KAFKA,
@@ -115,7 +125,8 @@ class KafkaSource:
         # A batch that met an outage is held, and tried again before anything newer.
         self._held = self._held or self._poll(wait)
         if self._follows_a_gap() and (found := self._take_from_outbox(older_than=timedelta())):
-            return found  # They are earlier than what is held, which goes once none is left.
+            # The missed events are older than the held batch, which waits until none is left.
+            return found
         runner.process(self._consumer, _real([Envelope.from_kafka(each) for each in self._held]))
         done, self._held = self._held, []
         last = {(message.topic(), message.partition()): message for message in done}
@@ -151,7 +162,10 @@ class KafkaSource:
             return 0  # That counts as a gap, which costs only a look at the outbox.
 
     def _take_overdue(self) -> int:
-        """For dropped records that no later one has followed."""
+        """Process overdue events from the outbox, and return how many.
+
+        This catches records that Kafka dropped when no later record has come to reveal the gap.
+        """
         if time.monotonic() < self._look_at:
             return 0
         progress.advance_one(self._consumer)
@@ -199,7 +213,7 @@ def take_from_outbox(
 
 
 def _real(batch: list[Envelope]) -> list[Envelope]:
-    """Less another installation's events, and those that a restore has undone."""
+    """Return the batch without other installations' events, or events that a restore has undone."""
     lost = undone.among(batch)
     undone.stop_unless_recovered(lost)
     lost_ids = {message.message_id for message in lost}

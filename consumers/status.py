@@ -20,12 +20,12 @@ class Status:
     lags: dict[str, Lag]
     dead_letters: dict[str, int]
     beats: dict[str, datetime | None]
-    """By worker. None for one that has never run."""
+    """The time of each worker's latest heartbeat, or None if it has never run."""
     integrity: list[IntegrityResult]
     troubles: dict[str, str] = field(default_factory=dict)
-    """By worker: what Kafka refuses it."""
+    """Kafka's latest refusal, for each worker that has one."""
     waits: dict[str, float] = field(default_factory=dict)
-    """By sender: how many seconds its oldest message has waited."""
+    """For each sender, how many seconds its oldest message has waited."""
 
 
 def read() -> Status:

@@ -1,1 +1,1 @@
-"""Leads, deals and fixations, as far as membership touches them."""
+"""Leads, deals and fixations, modelled only as far as memberships affect them."""

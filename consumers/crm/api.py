@@ -100,13 +100,13 @@ class ProcessViewSet(ApiViewSet):
 
     @endpoint({200: page_of(Process)}, needs=ACTOR, query=PagedInAgency)
     def visible(self, query: Data) -> Response:
-        """Those that the caller has a part or an open task in; for a manager, all."""
+        """List the work in which the caller has a part or an open task. A manager sees all."""
         found = queries.visible(self.actor, self._agency(query), self.kind)
         return paginate(self.request, query, found, Process, by="-created_at")
 
     @endpoint({201: Process}, body=NewProcess, query=InAgency)
     def open(self, body: Data, query: Data) -> Response:
-        """Create one, with the caller as its Executor."""
+        """Create a lead, deal or fixation, with the caller as its Executor."""
         process = operations.create_process(
             actor=self.actor, company_id=self._agency(query), kind=self.kind, **body
         )
@@ -114,7 +114,7 @@ class ProcessViewSet(ApiViewSet):
 
     @endpoint({200: Process}, needs=ACTOR, query=InAgency)
     def one(self, process_id: UUID, query: Data) -> Response:
-        """One, with its past and present participants."""
+        """Get a lead, deal or fixation, with its past and present participants."""
         return Response(Process(self._find(process_id, query)).data)
 
     @_change(Assignment)
@@ -142,14 +142,14 @@ class ProcessViewSet(ApiViewSet):
 
     @_change(Closing)
     def close(self, process_id: UUID, body: Data, query: Data) -> Response:
-        """Close it. A won deal's commission accrues to its Executor."""
+        """Close a lead, deal or fixation. A won deal's commission accrues to its Executor."""
         seen = self._find(process_id, query)
         operations.close_process(actor=self.actor, seen=seen, **body)
         return self._answer(seen)
 
     @endpoint({200: page_of(Task)}, needs=ACTOR, query=PagedInAgency)
     def tasks(self, process_id: UUID, query: Data) -> Response:
-        """Its tasks, soonest first."""
+        """List the tasks of a lead, deal or fixation, soonest first."""
         tasks = self._find(process_id, query).tasks.all()
         return paginate(self.request, query, tasks, Task, by="due_at")
 
@@ -170,7 +170,10 @@ class ProcessViewSet(ApiViewSet):
         return access.working_agency(self.account, query.get("company_id"))
 
     def _find(self, process_id: UUID, query: Data) -> models.Process:
-        """Its id names its agency well enough, so none needs to be selected."""
+        """Return the process if the caller may see it, or raise NotFound.
+
+        The agency defaults to the process's own, so the caller need not have one selected.
+        """
         origin = models.Process.objects.filter(id=process_id).values_list(
             "origin_agency_company_id"
         )

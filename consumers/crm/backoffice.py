@@ -1,4 +1,4 @@
-"""The agency's live work, and giving some of it to someone else."""
+"""The pages that list an agency's live work and reassign it."""
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
@@ -38,7 +38,7 @@ _LISTED_EXECUTORS = 50
 
 
 def _live(request: Any, rights: Rights) -> QuerySet[Process]:
-    """The filter and the list both ask, so the answer is kept for the request."""
+    """Return `queries.live`, cached on the request, since the filter and the list both need it."""
     known = vars(request).setdefault("live_work", {})
     if rights not in known:
         known[rights] = queries.live(rights)
@@ -46,7 +46,7 @@ def _live(request: Any, rights: Rights) -> QuerySet[Process]:
 
 
 def _loads(request: AdminRequest) -> dict[UUID, int] | None:
-    """How much each person executes. None if there is too much to count at each request."""
+    """Count each Executor's live work, or return None if there is too much to count per request."""
     live = _live(request, request.rights).values("id")
     if live[COUNT_AHEAD:].exists():
         return None
@@ -83,8 +83,11 @@ class Work(ListAdmin):
     list_max_show_all = TickedPage.most
 
     def get_filter_form(self, request: AdminRequest) -> Form:
-        """The choices are whoever has live work, and whoever is asked for and has none left.
-        Where they are too many to list, the Executor is searched for."""
+        """Return the filter form, with everyone who has live work as a choice of Executor.
+
+        The Executor in the query string is a choice too, even if they have no work left. If there
+        are too many to list, the field becomes a search.
+        """
         form: Any = super().get_filter_form(request)
         agency_id, loads = request.agency.id, _loads(request)
         if loads is None or len(loads) > _LISTED_EXECUTORS:

@@ -29,7 +29,7 @@ def apply_memberships(events: list[MembershipChanged]) -> None:
 
 
 def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChanged]:
-    """A wrong roster entry, or a leaver who still takes part in something."""
+    """Return the states whose roster entry is wrong, or whose leaver still takes part in work."""
     ended = [state.membership_id for state in states if state.ends_at]
     lingering = Participant.objects.filter(membership_id__in=ended, removed_at=None)
     wrong = set(lingering.values_list("membership_id", flat=True))

@@ -31,7 +31,10 @@ class TaskType(models.TextChoices):
 
 
 def _has_executor(operation: Any, process_id: str, **options: Any) -> pgtrigger.Trigger:
-    """At least one, checked at commit. `ux_crm_participants_sole` allows at most one."""
+    """Return a trigger that checks, at commit, that an active process has an Executor.
+
+    The constraint `ux_crm_participants_sole` allows at most one.
+    """
     return pgtrigger.Trigger(
         name="has_executor",
         when=pgtrigger.After,
@@ -126,7 +129,7 @@ class Process(models.Model):
 
     @property
     def executor_id(self) -> Any:
-        """Of a closed process, whoever closed it, though they may have left since."""
+        """The Executor's id. A closed process keeps the one it closed with, even if they left."""
         if self.closing_executor_id:
             return self.closing_executor_id
         live = (p for p in self.participants.all() if p.removed_at is None)

@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 
 
 def offboard(membership_ids: list[UUID]) -> None:
-    """Acts by membership id, so a late Left never touches what came after a rejoin."""
+    """Take the holders of these memberships off their work, if their exits have taken effect.
+
+    It goes by membership id, so a late Left event never touches work taken on after a rejoin.
+    """
     due = db.query(
         "UPDATE crm_roster SET offboard_at = NULL WHERE membership_id = ANY(%s::uuid[])"
         " AND offboard_at <= clock_timestamp() RETURNING membership_id",
@@ -41,13 +44,16 @@ def due_entries() -> QuerySet[RosterEntry]:
 
 
 def offboard_due() -> int:
-    """The timer for exits that another producer dated in the future."""
+    """Offboard people whose exits, dated in the future by another producer, are now due."""
     due = due_entries().values_list("pk", flat=True)
     return in_turn("crm", offboard, list(due[:500]))
 
 
 def release_former_managers(snapshots: list[AccessChanged]) -> None:
-    """Work taken on with no membership ends with the person's last role in that agency."""
+    """Take people off work that they held with no membership, once they have no role in its agency.
+
+    A withheld role still counts as a role.
+    """
     by_user: dict[UUID, list[AccessChanged]] = {}
     for snapshot in snapshots:
         by_user.setdefault(snapshot.user_id, []).append(snapshot)
@@ -94,7 +100,11 @@ def _release(participations: QuerySet[Participant], tasks: QuerySet[Task]) -> No
 def _give_to_heads(
     orphans: QuerySet[Participant], heads: dict[tuple[UUID, UUID], UUID], at: datetime
 ) -> None:
-    """Identity's own exits pass the guard, so only another producer's Left gets here."""
+    """Give leavers' live work to the fallback heads, and flag it for reassignment.
+
+    Identity's own exits must pass the guard, so only another producer's Left event leaves such work
+    behind.
+    """
     seats = {pair: access.seats(pair[0], [id_], at=at).get(id_) for pair, id_ in heads.items()}
     successors, headless = {}, []
     notices: Counter[tuple[UUID, UUID, UUID]] = Counter()

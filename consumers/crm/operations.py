@@ -1,7 +1,7 @@
-"""What people do to a process.
+"""The operations on a lead, deal or fixation.
 
-Each step first locks the people whom it gives work to, as their exit does. So one of the two
-comes wholly first: either the exit's guard sees the new work, or the step sees the exit.
+Each one first locks the people whom it gives work to, as their exit does. So the two never overlap:
+either the exit's guard sees the new work, or the operation sees the exit.
 """
 
 from dataclasses import dataclass
@@ -57,7 +57,10 @@ def create_process(*, actor: Actor, company_id: UUID, kind: str, title: str) -> 
 def assign_executor(
     *, actor: Actor, seen: Process, user_id: UUID, seen_executor_id: UUID | None = None
 ) -> None:
-    """The former Executor's open tasks follow, unless they stay on in another role."""
+    """Make a user the Executor of a process.
+
+    They also get the former Executor's open tasks, unless that person stays on in another role.
+    """
     work = _Work.open(actor, seen, user_id)
     if seen_executor_id not in (None, work.process.executor_id):
         raise ConcurrencyConflict
@@ -74,7 +77,10 @@ def assign_executor(
 
 @operation()
 def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None) -> None:
-    """Add a participant. A Responsible replaces the last one, and None just removes them."""
+    """Add a participant in this role.
+
+    A new Responsible replaces the present one. A `user_id` of None only removes the present one.
+    """
     work = _Work.open(actor, seen, user_id)
     process = work.process
     live = process.participants.filter(removed_at=None)
@@ -101,7 +107,11 @@ def assign_role(*, actor: Actor, seen: Process, role: str, user_id: UUID | None)
 def add_task(
     *, actor: Actor, seen: Process, task_type: str, due_at: datetime, assignee_id: UUID
 ) -> Task:
-    """An open task shows its assignee the process, so only a lead may give one to an outsider."""
+    """Add a task to a process.
+
+    An open task lets its assignee see the process. So only its Executor, its Responsible or a
+    manager may assign one to someone who is neither a participant nor a manager.
+    """
     work = _Work.open(actor, seen, assignee_id, needs_lead=False)
     seat = work.seat(assignee_id, "assigneeUserId")
     if not (seat.is_manager or queries.participations(seat).filter(process=seen).exists()):
@@ -130,7 +140,7 @@ def complete_task(*, actor: Actor, seen: Process, task_id: UUID) -> Task:
 def close_process(*, actor: Actor, seen: Process, outcome: str, commission: Decimal | None) -> None:
     if commission is not None and (seen.kind, outcome) != (ProcessKind.DEAL, ProcessStatus.WON):
         raise ValidationFailed.on("commission", _("Only a won deal has a commission."))
-    # With the Executor locked, the closing is surely before their exit or surely after it.
+    # The Executor is locked, so the closing comes wholly before their exit or wholly after it.
     executor_id = seen.executor_id
     work = _Work.open(actor, seen, executor_id)
     process = work.process
@@ -194,7 +204,8 @@ class _Work:
     def open(
         cls, actor: Actor, seen: Process, other_id: UUID | None, *, needs_lead: bool = True
     ) -> "_Work":
-        users = access.lock_actor(actor, other_id, seen.executor_id)  # who may be transferred
+        # The Executor is locked too, since a transfer would change which office's head may act.
+        users = access.lock_actor(actor, other_id, seen.executor_id)
         process = one_locked(Process.objects.filter(id=seen.id))
         at = db.now()
         seats = access.seats(process.origin_agency_company_id, list(users), at=at)

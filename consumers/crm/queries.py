@@ -23,7 +23,10 @@ from outbox import db
 
 
 def seat_of(actor: access.Actor, company_id: UUID) -> Seat:
-    """Asked of identity on every request, so an exit hides the agency before any consumer runs."""
+    """Return the actor's seat in the agency, or raise NotFound.
+
+    Identity is asked on every request, so an exit hides the agency before any consumer runs.
+    """
     if seat := access.seats(company_id, [actor.id], at=db.now()).get(actor.id):
         return seat
     raise NotFound
@@ -34,7 +37,7 @@ def participations(seat: Seat) -> QuerySet[Participant]:
 
 
 def involving(seat: Seat) -> Q:
-    """The processes that someone takes part in, or has an open task in."""
+    """Return a filter for the processes that someone takes part in, or has an open task in."""
     tasks = open_tasks().filter(_held_from(seat), assignee_user_id=seat.user_id)
     here = {"process": OuterRef("pk")}
     return Q(Exists(participations(seat).filter(**here))) | Q(Exists(tasks.filter(**here)))
@@ -51,7 +54,10 @@ def visible(actor: access.Actor, company_id: UUID, kind: str) -> QuerySet[Proces
 
 
 def _held_from(seat: Seat) -> Q:
-    """Not under an earlier membership, whose clean-up may still be on its way."""
+    """Return a filter for rows that are held under the seat's membership, or under none.
+
+    Rows of an earlier membership are left out, since their clean-up may still be pending.
+    """
     return Q(membership_id=seat.membership_id) | Q(membership_id=None)
 
 
@@ -66,7 +72,11 @@ def executors() -> QuerySet[Participant]:
 
 
 def live_work(user_id: UUID, company_id: UUID) -> QuerySet[Process]:
-    """In two steps, since with stale statistics a join reads all the agency's work for each row."""
+    """Return the agency's active processes of which the user is the Executor.
+
+    It takes two queries, since with stale statistics a join reads all the agency's work for each
+    row.
+    """
     ids = executor_roles().filter(agent_user_id=user_id).values_list("process", flat=True)
     if not ids:
         return Process.objects.none()
@@ -92,7 +102,7 @@ def named(company_id: UUID, words: str) -> Iterable[UUID]:
 
 
 def statistics(user_id: UUID) -> dict[str, int]:
-    """Everything that the person has ever executed, in any agency. No exit lowers a figure."""
+    """Count the work that the person has ever executed, in any agency. No exit lowers a figure."""
     executed = Participant.objects.filter(agent_user_id=user_id, role=ParticipantRole.EXECUTOR)
     won = Q(kind=ProcessKind.DEAL, status=ProcessStatus.WON, closing_executor_id=user_id)
     return Process.objects.filter(id__in=executed.values("process")).aggregate(
@@ -118,13 +128,19 @@ def won_deals(user_id: UUID) -> list[UUID]:
 
 
 def to_reassign(rights: access.Rights) -> Q:
-    """Of `processes`: those that fell to a head, and those whose Executor may not work for now."""
+    """Return a filter for the processes that need a new Executor.
+
+    They have either passed to a fallback head, or have an Executor who may not work for now.
+    """
     stuck = executors().filter(db.among("agent_user_id", access.idle_people(rights.company_id)))
     return Q(needs_reassignment=True) | Q(db.among_few("id", stuck.values("process")))
 
 
 def count_to_reassign(rights: access.Rights) -> int:
-    """They are few, so each is asked whether it is an office's."""
+    """Count the processes to reassign that the caller may see.
+
+    There are few, so for the head of an office each is checked by its own subquery.
+    """
     theirs = (
         executors()
         .filter(_of_offices(rights, rights.people()), process=OuterRef("pk"))
@@ -139,7 +155,10 @@ def count_to_reassign(rights: access.Rights) -> int:
 
 
 def live(rights: access.Rights) -> QuerySet[Process]:
-    """The active ones of `processes`. An office's are found at once, since that takes a while."""
+    """Return the active processes that the caller may see.
+
+    For the head of an office, finding them is slow, so their ids are fetched now and not lazily.
+    """
     if rights.office_ids is None:
         return processes(rights).filter(status=ProcessStatus.ACTIVE)
     ours = Q(process__origin_agency_company_id=rights.company_id)
@@ -149,7 +168,7 @@ def live(rights: access.Rights) -> QuerySet[Process]:
 
 
 def processes(rights: access.Rights) -> QuerySet[Process]:
-    """The agency's, each with `is_to_reassign`."""
+    """Return the agency's processes that the caller may see, annotated with `is_to_reassign`."""
     found = rights.limit(
         Process.objects.all(), by="origin_agency_company_id", in_office=_executed_in
     )
@@ -157,7 +176,10 @@ def processes(rights: access.Rights) -> QuerySet[Process]:
 
 
 def _executed_in(rights: access.Rights) -> Q:
-    """The work of the offices' people, live or closed by them, and their head's own."""
+    """Return a filter for the processes executed by the head of an office or the offices' people.
+
+    A closed process counts for whoever was its Executor at the closing.
+    """
     theirs = Participant.objects.filter(
         _of_offices(rights, rights.people()),
         Q(removed_at=None) | Q(process__closing_executor_id=F("agent_user_id")),
@@ -167,17 +189,21 @@ def _executed_in(rights: access.Rights) -> Q:
 
 
 def _of_offices(rights: access.Rights, people: QuerySet[Any]) -> Q:
-    """For participants: these people of the offices, and their head."""
+    """Return a filter for the participants who are among `people`, or are the offices' head."""
     return Q(db.among_few("agent_user_id", people)) | Q(agent_user_id__in=[rights.head_id])
 
 
 def read_again(changed: Process) -> Process:
-    """For the answer to whoever has just changed it, though they may no longer take part."""
+    """Reload a process for the response to whoever has just changed it.
+
+    No rights are checked, since the change may have taken them off the process.
+    """
     return _as_rows(Process.objects.filter(id=changed.id), changed.origin_agency_company_id).get()
 
 
 def _as_rows(found: QuerySet[Process], company_id: UUID) -> QuerySet[Process]:
-    # `to_reassign`, asked row by row: it would read all the agency's roles for one page.
+    # This is `to_reassign`, checked row by row, since that function would read all the agency's
+    # roles for one page.
     away = access.idle_roles().filter(company=company_id, user=OuterRef("agent_user_id"))
     stuck = executors().filter(Exists(away), process=OuterRef("pk")).values("id")
     is_to_reassign = Q(needs_reassignment=True) | Q(IsNull(Subquery(stuck), False))

@@ -1,4 +1,4 @@
-"""What CRM says of its events that a restore has undone."""
+"""Builds the events that correct the CRM's events which a restore has undone."""
 
 import msgspec
 
@@ -17,7 +17,10 @@ def team(undone: ParticipantsChanged) -> ParticipantsChanged | None:
 
 
 def reopened(undone: DealClosed) -> DealClosed | None:
-    """It is for a reported deal too. The deal's real closing will have a higher version."""
+    """Return an Undone event for a closing that a restore lost, or None if the deal is closed.
+
+    This covers reported deals too. The deal's real closing will have a higher version.
+    """
     version, own = undone.version + 1, Process.objects.filter(id=undone.deal_id)
     if (
         own.exclude(closed_at=None).exists()

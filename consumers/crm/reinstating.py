@@ -1,7 +1,7 @@
 """Gives a reinstated agent back their parts in colleagues' live work, and their tasks.
 
-Identity has already given back what they executed. The rest was taken by this consumer, so this
-consumer returns it, in the order of the events.
+Identity has already given back the work of which they were the Executor. This consumer took away
+the rest, so it gives that back itself, in the order of the events.
 """
 
 from datetime import datetime
@@ -15,7 +15,7 @@ from outbox import db
 
 
 def give_back(ended_id: UUID, reopened: MembershipChanged) -> None:
-    """Doing it again changes nothing."""
+    """Give the new membership the parts and tasks that the ended one lost. It is safe to repeat."""
     ended = RosterEntry.objects.filter(pk=ended_id).exclude(ends_at=None).first()
     if ended is None:
         return
@@ -31,7 +31,7 @@ def give_back(ended_id: UUID, reopened: MembershipChanged) -> None:
     at = db.now()
     rejoined = _rejoin(list(parts.values_list("process", "role")), seat, at)
     earlier.update(lost_at_exit=False)
-    # A task of work that they executed, and that has not come back, stays with that work.
+    # If they were a process's Executor and have not got it back, its tasks do not come back either.
     gone = earlier.filter(role=ParticipantRole.EXECUTOR).exclude(
         process__in=queries.participations(seat).values("process")
     )
@@ -45,7 +45,10 @@ def give_back(ended_id: UUID, reopened: MembershipChanged) -> None:
 
 
 def _rejoin(parts: list[tuple[UUID, str]], seat: Seat, at: datetime) -> set[UUID]:
-    """Returns the processes that changed. A Responsible who was named since then stays."""
+    """Add the person back in these roles, and return the ids of the processes that changed.
+
+    If another Responsible has been named since the exit, that one stays.
+    """
     live = Participant.objects.filter(process__in=[id_ for id_, _role in parts], removed_at=None)
     filled = live.filter(agent_user_id=seat.user_id) | live.filter(role=ParticipantRole.RESPONSIBLE)
     free = set(parts) - set(filled.values_list("process", "role"))

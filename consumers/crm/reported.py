@@ -36,7 +36,7 @@ def report_deal(
     commission: Decimal | None,
     closed_at: datetime,
 ) -> ReportedDeal:
-    """It is published once, however often it is reported."""
+    """Record a deal that an outside CRM has closed, and publish it. A repeat publishes nothing."""
     access.require_operator(actor)
     # With the Executor locked, neither their exit nor their erasure is half done.
     rights, users = access.authorise(actor, company_id, access.MANAGE_USERS, [executor_id])
@@ -93,8 +93,11 @@ def report_deal(
 
 
 def with_own_closed(after: UUID, limit: int) -> list[DealClosed]:
-    """The topic's snapshot. It has both kinds whether the bundled CRM is on or off, since a resync
-    would take back the commissions of a kind that it lacked."""
+    """Return a page of the DealClosed snapshot, with both the bundled CRM's and reported deals.
+
+    It has both kinds whether the bundled CRM is on or off, since a resync would take back the
+    commissions of any kind that was missing.
+    """
     own = Process.objects.filter(kind=ProcessKind.DEAL, closed_at__isnull=False, id__gt=after)
     reported = ReportedDeal.objects.filter(id__gt=after)
     both = [
@@ -105,7 +108,7 @@ def with_own_closed(after: UUID, limit: int) -> list[DealClosed]:
 
 
 def titles(deal_ids: Collection[UUID]) -> dict[UUID, str]:
-    """A reported deal goes by its own id."""
+    """Return the reported deals' external ids, which serve as their titles."""
     return dict(ReportedDeal.objects.filter(id__in=deal_ids).values_list("id", "external_id"))
 
 

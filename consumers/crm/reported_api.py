@@ -1,4 +1,4 @@
-"""The one route of this context that is there while the context is off."""
+"""The route for reporting deals. It is the only CRM route that is served while the CRM is off."""
 
 from uuid import UUID
 

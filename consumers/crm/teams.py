@@ -1,4 +1,7 @@
-"""Changes to who takes part in processes. Each takes the same few queries for any number."""
+"""Changes to who takes part in processes.
+
+Each function makes the same few queries, however many processes it is given.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
@@ -17,14 +20,14 @@ from outbox.enqueue import enqueue
 
 
 def lock(process_ids: Iterable[UUID]) -> None:
-    """The last lock in the order that `access.lock_users` describes."""
+    """Lock the processes. They come last in the lock order that `access.lock_users` describes."""
     take = "SELECT FROM crm_processes WHERE id = ANY(%s::uuid[]) ORDER BY id FOR NO KEY UPDATE"
     ids = db.as_array(process_ids)
     waits.for_lock(lambda: db.query(take, [ids]))
 
 
 def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
-    """`seats` holds who joins each process, by its id."""
+    """Add a participant in this role to each process. `seats` maps a process's id to who joins."""
     joining = [
         {"process_id": id_, "agent_user_id": seat.user_id, "membership_id": seat.membership_id}
         for id_, seat in seats.items()
@@ -33,7 +36,10 @@ def add(role: str, seats: Mapping[UUID, Seat], at: datetime) -> None:
 
 
 def replace_executors(seats: Mapping[UUID, Seat], at: datetime) -> None:
-    """What goes to a fallback is flagged for reassignment, and the rest no longer is."""
+    """Replace each process's Executor. `seats` maps a process's id to the new one.
+
+    A process that goes to a fallback is flagged for reassignment, and any other loses that flag.
+    """
     queries.executor_roles().filter(db.among("process", seats)).update(removed_at=at)
     add(ParticipantRole.EXECUTOR, seats, at)
     for flag in {seat.is_fallback for seat in seats.values()}:
@@ -43,7 +49,7 @@ def replace_executors(seats: Mapping[UUID, Seat], at: datetime) -> None:
 
 
 def pass_on_tasks(former_id: UUID, process_ids: Collection[UUID], at: datetime) -> None:
-    """A former Executor's open tasks follow, unless they stay on in another role."""
+    """Give a former Executor's open tasks to the new one, unless they stay on in another role."""
     stays_in = Participant.objects.filter(agent_user_id=former_id, removed_at=None).values(
         "process"
     )

@@ -4,7 +4,7 @@ from consumers.definition import Consumer, enabled
 
 
 def named_consumers(names: list[str]) -> list[Consumer]:
-    """No names, or `all`, means every enabled consumer."""
+    """Return the enabled consumers with these names, or all of them for `all` or an empty list."""
     consumers = enabled()
     if unknown := set(names) - {"all", *consumers}:
         raise CommandError(

@@ -1,1 +1,1 @@
-"""Who is in each process's chat. Messages themselves are another service's."""
+"""Tracks who is in each process's chat. The messages themselves are kept by another service."""

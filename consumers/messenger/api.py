@@ -27,7 +27,8 @@ class ChatsViewSet(ApiViewSet):
     def own(self, query: Data) -> Response:
         """The chats that the caller is in.
 
-        An agency's chats are gone from the request after an exit, whatever the consumer's lag.
+        After an exit, the agency's chats are left out from the very next request, even if the
+        consumer has not yet applied the exit.
         """
         present = models.ChatMember.objects.filter(Q(removed_at=None) | Q(removed_at__gt=Now()))
         mine = present.filter(

@@ -50,7 +50,7 @@ def apply_teams(kind: str, events: list[ParticipantsChanged]) -> None:
 
 
 def people_in(events: list[ParticipantsChanged]) -> set[UUID]:
-    """Before the change, or after it."""
+    """Return the ids of everyone who is or was in these chats, or whom the events add."""
     before = ChatMember.objects.filter(chat__in=[event.process_id for event in events])
     after = {member.agent_user_id for event in events for member in event.participants}
     return after.union(before.values_list("user_id", flat=True))

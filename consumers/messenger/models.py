@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Chat(models.Model):
-    """It has its process's id."""
+    """The chat of one process. It has the same id as the process."""
 
     id = models.UUIDField(primary_key=True)
     company_id = models.UUIDField()
@@ -30,7 +30,7 @@ class ChatMember(models.Model):
 
 
 class Exit(models.Model):
-    """Remembered, so that an older CRM event that arrives later cannot bring the leaver back."""
+    """The end of a membership, kept so that a late CRM event cannot bring the leaver back."""
 
     membership_id = models.UUIDField(primary_key=True)
     ends_at = models.DateTimeField(null=True)

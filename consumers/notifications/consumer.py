@@ -124,7 +124,10 @@ def tell_of_pauses(events: list[PauseChanged]) -> None:
 
 
 def tell_of_transfers(events: list[PostingChanged]) -> None:
-    """A posting that a join began, or an exit ended, is told of with the join or the exit."""
+    """Notify the agent and the office's heads of a transfer, or of a removal from an office.
+
+    A posting that a join began, or an exit ended, is covered by the notice of that join or exit.
+    """
     now, heads = db.now(), identity.office_heads(event.company_id for event in events)
     notices: list[Notice] = []
     for event in events:
@@ -215,7 +218,11 @@ def tell_of_reassignments(events: list[ReassignmentNeeded]) -> None:
 
 
 def tell_of_payments(events: list[LedgerEntryMade]) -> None:
-    """An old one is no news. The topic has some when this context first reads it."""
+    """Notify agents of payments and cancelled payments.
+
+    Entries over a day old are skipped. The topic holds such entries when this context first reads
+    it.
+    """
     now = db.now()
     _send(
         _notice(
@@ -254,7 +261,10 @@ def tell_of_notices(events: list[NoticeRaised]) -> None:
 def _readers(
     events: Sequence[AboutAgent], roles: Collection[str] = (Role.HEAD,)
 ) -> Callable[[AboutAgent], list[UUID]]:
-    """Who hears of each: the agency's managers with these roles, and the agent's office's heads."""
+    """Return a function that gives the ids of the managers to notify of an event.
+
+    They are the agency's managers with these roles, and the heads of the agent's office.
+    """
     managers = identity.manager_ids({event.company_id for event in events}, roles)
     own = identity.heads_over((event.company_id, event.agent_user_id) for event in events)
     return lambda e: managers[e.company_id] + own.get((e.company_id, e.agent_user_id), [])
@@ -316,7 +326,7 @@ def _notice(
 
 
 def _send(notices: Iterable[Notice]) -> None:
-    """Store the notices and queue their deliveries. Nothing leaves inside this transaction."""
+    """Store the notices and queue their deliveries. Nothing is sent inside this transaction."""
     by_id = {notice["id"]: notice for notice in notices}
     stored = db.insert(Notification, list(by_id.values()), "ON CONFLICT DO NOTHING RETURNING id")
     new = [by_id[row[0]] for row in stored]

@@ -33,7 +33,11 @@ WAIT_FOR_CLOSINGS, _LOOK_AGAIN = timedelta(minutes=2), timedelta(seconds=1)
 
 
 class Senders:
-    """One thread watches the queue. Others send, and hold a connection only while there is work."""
+    """A pool of threads that send the queued messages.
+
+    The worker's own thread watches the queue. A sending thread holds a database connection only
+    while there is work.
+    """
 
     def __init__(self) -> None:
         self._pool, self._is_closing = ThreadPoolExecutor(AT_ONCE), False
@@ -82,7 +86,11 @@ def deliver_next() -> int:
 
 
 def _waits_for_closings(delivery: Delivery) -> bool:
-    """A leaver should not learn of a termination while they can still get in."""
+    """Return whether a notice of termination should wait until the leaver's accounts are closed.
+
+    A leaver should not learn of it while they can still get in. It waits for `WAIT_FOR_CLOSINGS` at
+    most.
+    """
     notice = delivery.notification
     return (
         notice.template in ("agent.excluded", "agent.parted")
@@ -98,9 +106,13 @@ def retry(deliveries: QuerySet[Delivery]) -> int:
 
 
 def _send(delivery: Delivery) -> bool:
-    """False if there is no longer anything to say: the invitation has been closed."""
+    """Send the SMS or e-mail, and return whether it was sent.
+
+    It is not sent if its invitation has been closed, or if its reader no longer has an address.
+    """
     notice: Any = delivery.notification
-    if notice.template not in TEXTS:  # During an upgrade. The next attempt is the new release's.
+    # During an upgrade, a newer release made this notice. That release makes the next attempt.
+    if notice.template not in TEXTS:
         raise Unavailable("This release cannot word the message.")
     reader = identity.contacts({notice.recipient_id} - {None}).get(notice.recipient_id)
     phone = reader.phone if reader else ""
@@ -128,7 +140,7 @@ def _send(delivery: Delivery) -> bool:
 
 
 def drop_all() -> None:
-    """Send nothing that is queued, or that an event in the outbox would still cause."""
+    """Drop every unsent message, and keep the events now in the outbox from causing new ones."""
     Delivery.objects.filter(
         status__in=[DeliveryStatus.QUEUED, DeliveryStatus.DEFERRED, DeliveryStatus.FAILED]
     ).update(status=DeliveryStatus.DROPPED)

@@ -50,7 +50,7 @@ class Rank(models.IntegerChoices):
 
 
 class Delivery(models.Model):
-    """A queued SMS or e-mail. The address is asked of identity when it is sent."""
+    """A queued SMS or e-mail. The address is looked up in identity at the time of sending."""
 
     notification = models.ForeignKey(Notification, models.CASCADE, related_name="deliveries")
     channel = models.CharField(_("channel"), max_length=8, choices=Channel)
@@ -58,7 +58,7 @@ class Delivery(models.Model):
     attempts = models.IntegerField(_("attempts"), db_default=0)
     attempt_at = models.DateTimeField()
     error = models.TextField(_("error"), db_default="")
-    # Zero for a notice about an account. The API has promised an id, and never null.
+    # All zeros for a notice about an account, since the API promises an id and never null.
     company_id = models.UUIDField(db_default=NO_AGENCY)
     rank = models.SmallIntegerField(choices=Rank, db_default=Rank.NEWS.value)
     lane = models.UUIDField(
@@ -87,7 +87,7 @@ class Delivery(models.Model):
 
 
 class Turn(models.Model):
-    """When an agency's invitation last went, and how many it has sent that day."""
+    """When an agency last sent an invitation by SMS, and how many it sent that day."""
 
     company_id = models.UUIDField(primary_key=True)
     at = models.DateTimeField()

@@ -11,14 +11,14 @@ from outbox import db
 
 
 def mark_read(*, actor: Actor, notification_id: UUID | None = None) -> None:
-    """One of the actor's notifications, or all of them."""
+    """Mark one of the actor's notifications as read, or all of them if no id is given."""
     unread = notifications_of(actor.id).filter(read_at=None)
     (unread.filter(id=notification_id) if notification_id else unread).update(read_at=Now())
 
 
 @operation()
 def retry_deliveries(*, actor: Actor) -> int:
-    """Queue every SMS and e-mail that has failed again, for now. Returns how many."""
+    """Queue every failed SMS and e-mail to be tried again at once, and return how many."""
     access.authorise_operator(actor)
     if count := delivery.retry(troubled_deliveries()):
         action = audit.Action.MESSAGES_RETRIED

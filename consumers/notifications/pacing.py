@@ -16,9 +16,11 @@ _PACED = "notice.JoinRequested"
 
 
 def spread_out(notices: list[dict[str, Any]], now: datetime) -> Iterator[dict[str, Any]]:
-    """One that comes too soon waits for its hour, and then stands for the agency's later ones too.
+    """Yield the notices, spacing each reader's notices of join requests at least an hour apart.
 
-    The topic is keyed by the reader, so no other worker has notices for them meanwhile.
+    One that comes too soon is postponed. Later ones for the same reader and agency are dropped
+    while it waits, since it covers them. The topic is keyed by the reader, so no other worker has
+    notices for them meanwhile.
     """
     readers = {notice["recipient_id"] for notice in notices if notice["template"] == _PACED}
     recent = Notification.objects.filter(
@@ -39,7 +41,11 @@ def spread_out(notices: list[dict[str, Any]], now: datetime) -> Iterator[dict[st
 
 
 def lately_mailed(notices: list[dict[str, Any]]) -> set[UUID]:
-    """The ids of the routine ones whose readers have had the like. The list still has them."""
+    """Return the ids of the routine notices that should not be e-mailed.
+
+    Their readers were sent one with the same template and agency within the last hour, or will be
+    sent one from this batch. The notices still appear in the app.
+    """
     if not (routine := [notice for notice in notices if notice["template"] in ROUTINE]):
         return set()
     recent = Notification.objects.filter(

@@ -16,6 +16,9 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
 
 @receiver(erasing)
 def erase(traces: Traces, **kwargs: Any) -> None:
-    """Their queued messages go too, and the errors of failed ones, which may quote an address."""
+    """Delete the person's notifications.
+
+    That also deletes their queued messages, and failed ones, whose errors may quote an address.
+    """
     to_them = Q(recipient_id=traces.user_id) | Q(invitation_id__in=traces.invitation_ids)
     Notification.objects.filter(to_them).delete()

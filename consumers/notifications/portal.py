@@ -32,7 +32,8 @@ class Notifications(Page):
         own = own.order_by("-created_at", "-id")
         page: Any = Paginator(own, _PER_PAGE).get_page(self.request.GET.get("p"))
         queries.add_texts(page)
-        if page:  # All in one zone, or those of two agencies would seem out of order.
+        # Show all times in one zone, or notices from two agencies would seem out of order.
+        if page:
             timezone.activate(page[0].zone)
         return super().get_context_data(page=page, **kwargs)
 

@@ -26,7 +26,7 @@ _FOR_ANY_READER = (
     "RequestApproved",
     "RequestDeclined",
 )
-"""Notices whose reader may be no manager."""
+"""Notices whose reader is not always a manager, and which therefore link to the portal."""
 
 
 def notifications_of(user_id: UUID) -> QuerySet[Notification]:
@@ -34,7 +34,7 @@ def notifications_of(user_id: UUID) -> QuerySet[Notification]:
 
 
 def grouped(notices: QuerySet[Notification]) -> QuerySet[Any]:
-    """Of a day's routine notices that are alike, only the latest, with the `number` of them."""
+    """Collapse each day's similar routine notices into the latest, with their count as `number`."""
     alike: list[Any] = [
         Case(When(~Q(template__in=ROUTINE), then="id")),
         *("template", "company_id", "office_id", TruncDate("created_at")),
@@ -84,7 +84,7 @@ def add_texts(notices: Iterable[Any]) -> None:
 
 
 def _manages(notice: Notification) -> bool:
-    """Whether its reader is still a manager of its agent, and so may see their present phone."""
+    """Return whether the reader still manages the notice's agent, and so may see their phone."""
     assert notice.agent_user_id
     pair = notice.company_id, notice.agent_user_id
     of_agency = identity.manager_ids([notice.company_id], WHOLE_AGENCY_ROLES)[notice.company_id]
@@ -94,7 +94,7 @@ def _manages(notice: Notification) -> bool:
 
 
 def link_of(notice: Notification) -> str:
-    """The page that a notice concerns."""
+    """Return the URL of the page that a notice concerns."""
     reader, _dot, news = notice.template.partition(".")
     if notice.kind == INVITATION:
         path = reverse("join")
@@ -122,7 +122,10 @@ def link_of(notice: Notification) -> str:
 
 
 def invitation_deliveries(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
-    """Only the SMS counts here: an e-mail would tell the manager that the number has an account."""
+    """Return the status of each invitation's latest SMS.
+
+    E-mails are ignored, since one would tell the manager that the number has an account.
+    """
     unknown = DeliveryStatus.QUEUED if settings.PIN_SMS_URL else DeliveryStatus.FAILED
     sent = Delivery.objects.filter(
         notification__invitation_id__in=invitation_ids, channel=Channel.SMS

@@ -40,7 +40,10 @@ def due_now() -> QuerySet[Delivery]:
 
 
 def claim(lease: timedelta) -> Delivery | None:
-    """The lease keeps other senders off it, and runs out if this one dies."""
+    """Take the next due delivery and count an attempt at it, or return None if none is due.
+
+    The lease keeps other senders from taking it, and runs out if this sender dies.
+    """
     if not due_now().exists():
         return None
     with db.worker_transaction():
@@ -60,7 +63,7 @@ def claim(lease: timedelta) -> Delivery | None:
 
 
 def is_outdated(delivery: Delivery) -> bool:
-    """Whether later news for the same reader, about the same person and agency, has undone it."""
+    """Return whether later news to the same reader, of the same agent and agency, supersedes it."""
     notice = delivery.notification
     reader, _dot, news = notice.template.partition(".")
     if news not in _OUTDATED_BY:
@@ -79,7 +82,11 @@ def is_outdated(delivery: Delivery) -> bool:
 
 
 def oldest_waiting() -> datetime | None:
-    """Not counting what waits for its own moment, or for the next day."""
+    """Return the time since which the oldest queued message has waited, or None.
+
+    A message that is not yet due for its first attempt, such as an invitation postponed to the next
+    day, does not count.
+    """
     waiting = _queued().filter(Q(attempt_at__lte=Now()) | Q(attempts__gt=0))
     since = Case(When(attempts=0, then="attempt_at"), default="notification__created_at")
     return waiting.aggregate(since=Min(since))["since"]
@@ -100,7 +107,11 @@ def _due(now: datetime | Now) -> QuerySet[Delivery]:
 
 
 def _is_within_budget(delivery: Delivery, now: datetime) -> bool:
-    """False if the agency has sent its day's invitations. The rest then wait for the next day."""
+    """Count an invitation's SMS against the agency's daily limit, and return whether it may go.
+
+    At the limit, all the agency's untried invitation SMS are postponed to the next day. Other
+    messages and retries always may go.
+    """
     alike = Q(rank=Rank.INVITATION, channel=Channel.SMS, attempts=0)
     if (delivery.rank, delivery.channel, delivery.attempts) != (Rank.INVITATION, Channel.SMS, 0):
         return True

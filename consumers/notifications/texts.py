@@ -11,11 +11,11 @@ class Text:
     kind: str
     wording: StrOrPromise
     by_sms: bool = False
-    """For what the reader did not do themselves, and must not miss."""
+    """Whether to send an SMS too, as for news that the reader did not cause and must not miss."""
     counted: StrOrPromise = ""
-    """A sentence that follows, for a notice that has a count."""
+    """A sentence that is appended if the notice has a count."""
     several: StrOrPromise = ""
-    """For routine news. A list says this once, in place of a day's notices."""
+    """For routine news, the wording that a list shows once in place of a day's similar notices."""
 
 
 _WORK = _("Leads, deals and fixations: %d.")
@@ -302,9 +302,9 @@ TEXTS = {
 }
 
 UNKNOWN = Text("", _("There is news from %(agency)s."))
-"""For a notice that the next release made, during an upgrade."""
+"""The text for an unknown template, which a newer release may have stored during an upgrade."""
 
 INVITATION = "invitation"
-"""The kind that goes to an invitation's number, whether or not that has an account."""
+"""The kind of notice that is sent to an invitation's number, whether or not it has an account."""
 KINDS = sorted({text.kind for text in TEXTS.values()})
 ROUTINE = [template for template, text in TEXTS.items() if text.several]

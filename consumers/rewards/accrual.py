@@ -1,4 +1,4 @@
-"""Decides what accrues, from facts alone, so the order in which they arrive does not matter."""
+"""Decides which commissions accrue, from stored facts, so the order of events does not matter."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -98,7 +98,7 @@ def due_reviews() -> QuerySet[AgentPerformance]:
 
 
 def review_due() -> int:
-    """The timer for exits that another producer dated in the future."""
+    """Refresh the totals of agents whose exits, post-dated by another producer, are now due."""
     pairs = list(due_reviews().values_list("agent_user_id", "company_id")[:500])
     return in_turn("rewards", refresh_performance, pairs)
 

@@ -50,8 +50,10 @@ def drifted_memberships(states: list[MembershipChanged]) -> list[MembershipChang
 
 
 def drifted_deals(states: list[DealClosed]) -> list[DealClosed]:
-    """A won deal that is not listed, is still held although its membership is known, or has
-    another amount."""
+    """Return the deals whose commission is wrong.
+
+    It is missing, is still held although its membership is known, or has the wrong amount.
+    """
     listed = Commission.objects.filter(id__in=[deal.deal_id for deal in states])
     undecided = identity.termination_moments([d.membership_id for d in states if d.membership_id])
     is_decided = Q(status="Left") | Q(status="Active") & ~Q(pk__in=list(undecided))

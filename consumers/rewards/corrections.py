@@ -1,4 +1,4 @@
-"""A commission that differs from its deal is put right by a ledger entry, and never in place."""
+"""Corrects commissions that differ from their deals, by a ledger entry and never in place."""
 
 from decimal import Decimal
 from uuid import UUID
@@ -8,17 +8,17 @@ from consumers.rewards import ledger
 from consumers.rewards.models import Commission, EntryKind
 
 NOBODY = UUID(int=0)
-"""The actor of such an entry."""
+"""The actor id of a correcting entry."""
 
 
 def standing_amount(commission: Commission) -> Decimal:
-    """Its deal's amount as last mended, without any manager's adjustment."""
+    """Return the commission's amount with its corrections, but without managers' adjustments."""
     mended = (entry.amount for entry in commission.entries.all() if entry.actor_id == NOBODY)
     return commission.amount + sum(mended)
 
 
 def due(commission: Commission, deal: DealClosed) -> Decimal:
-    """What it should stand at. Nothing, unless the deal was won, and by this agent."""
+    """Return what the commission should be. That is zero unless its own agent won the deal."""
     is_theirs = deal.outcome == "Won" and deal.executor_agent_user_id == commission.agent_user_id
     return (is_theirs and deal.commission) or Decimal(0)
 
@@ -28,7 +28,10 @@ def differs(commission: Commission, deal: DealClosed) -> bool:
 
 
 def correct(deals: list[DealClosed]) -> None:
-    """What has been paid stays paid, and shows as overpaid."""
+    """Adjust each commission that differs from its deal.
+
+    Payments are left alone, so a commission that is lowered after payment shows as overpaid.
+    """
     listed = stored([deal.deal_id for deal in deals])
     for deal in deals:
         if (commission := listed.get(deal.deal_id)) and differs(commission, deal):
@@ -37,7 +40,10 @@ def correct(deals: list[DealClosed]) -> None:
 
 
 def withdrawn(ids: list[UUID]) -> list[DealClosed]:
-    """Each commission that still stands for a deal that is not closed, as a lost deal."""
+    """Return Lost events that cancel the commissions of these deals, which are no longer closed.
+
+    Commissions that did not accrue, or already stand at zero, are left out.
+    """
     return [
         DealClosed(
             c.id,

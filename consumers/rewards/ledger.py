@@ -11,7 +11,10 @@ from outbox import db
 def enter(
     commission: Commission, kind: EntryKind, amount: Decimal, *, actor_id: UUID, note: str = ""
 ) -> LedgerEntry:
-    """The commission must have accrued, and its agent must be locked. Its status follows."""
+    """Add a ledger entry, and update the commission's status and the agent's totals.
+
+    The commission must have accrued, and its agent must be locked.
+    """
     entry = commission.entries.create(
         kind=kind, amount=amount, note=note, actor_id=actor_id, at=db.now()
     )

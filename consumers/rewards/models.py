@@ -25,7 +25,10 @@ class Basis(MembershipReplica):
 
 
 class AgentPerformance(models.Model):
-    """Derived from the bases and commissions, by `accrual.refresh_performance`."""
+    """An agent's totals in one agency.
+
+    `accrual.refresh_performance` derives them from the bases and commissions.
+    """
 
     agent_user_id = models.UUIDField()
     company_id = models.UUIDField()
@@ -64,12 +67,13 @@ class AgentPerformance(models.Model):
 class CommissionStatus(models.TextChoices):
     HELD = "Held", _("Being checked")
     ACCRUED = "Accrued", _("To be paid")
-    PAID = "Paid", _("Paid")  # Nothing is left to pay, also where nothing was ever due.
+    # Paid means that nothing is left to pay, even if nothing was ever due.
+    PAID = "Paid", _("Paid")
     NOT_ACCRUED = "NotAccrued", _("No accrual")
 
 
 class Commission(models.Model):
-    """One won deal. It has the deal's id, so it cannot accrue twice."""
+    """The commission on one won deal. It has the deal's id, so it cannot accrue twice."""
 
     id = models.UUIDField(primary_key=True)
     agent_user_id = models.UUIDField()
@@ -119,12 +123,12 @@ class Commission(models.Model):
 
     @property
     def paid(self) -> Decimal:
-        """Less refunds and cancelled payments, whose entries are negative."""
+        """The amount paid, net of refunds and cancellations."""
         return self._sum(*(kind for kind in EntryKind if kind != EntryKind.ADJUSTMENT))
 
     @property
     def outstanding(self) -> Decimal:
-        """Negative if an adjustment came after the payment and lowered the amount."""
+        """The amount still owed. It is negative if an adjustment took it below what was paid."""
         return self.earned - self.paid
 
     @property
@@ -136,9 +140,10 @@ class Commission(models.Model):
         return self.cancellable(EntryKind.REFUND)
 
     def cancellable(self, kind: str) -> "LedgerEntry | None":
-        """Of the payments and refunds that stand, only the latest can be cancelled.
+        """Return the entry of this kind that can be cancelled, or None.
 
-        So a payment cannot be while a refund after it shows that it was really made.
+        Only the latest of the uncancelled payments and refunds can be. So a payment cannot be
+        cancelled while a later refund shows that it was really made.
         """
         standing: list[LedgerEntry] = []
         for entry in self.entries.all():

@@ -45,10 +45,10 @@ def pay_commission(
 def cancel_payment(
     *, actor: Actor, company_id: UUID, commission_id: UUID, note: str, seen_id: int | None = None
 ) -> Commission:
-    """The latest payment was marked by mistake, so its amount is owed again.
+    """Cancel the latest payment, which was marked by mistake. Its amount is owed again.
 
-    `seen_id` is that of the payment which the caller was looking at. Without it, a cancellation
-    that follows one with the same note is a repeat, and is refused.
+    `seen_id` is the id of the payment that the caller was looking at. Without it, a cancellation
+    that follows one with the same note is taken for a repeat, and is refused.
     """
     rights, commission = _lock_earned(actor, company_id, commission_id)
     _require_may_favour(actor, rights, commission)
@@ -63,7 +63,10 @@ def cancel_payment(
 def cancel_refund(
     *, actor: Actor, company_id: UUID, commission_id: UUID, note: str, seen_id: int | None = None
 ) -> Commission:
-    """`cancel_payment`, for a refund that was recorded by mistake. The overpayment stands again."""
+    """Cancel the latest refund, which was recorded by mistake. The agent is overpaid again.
+
+    `seen_id` works as in `cancel_payment`.
+    """
     _rights, commission = _lock_earned(actor, company_id, commission_id)
     if not note:
         raise ValidationFailed.on("note", _("Say why the refund is cancelled."))
@@ -93,7 +96,7 @@ def adjust_commission(
     note: str,
     seen_total: Decimal | None = None,
 ) -> Commission:
-    """Add `amount`, which may be negative, as an entry of its own. The original stays."""
+    """Adjust a commission by `amount`, which may be negative. The original amount stays."""
     rights, commission = _lock_earned(actor, company_id, commission_id)
     if amount > 0:
         _require_may_favour(actor, rights, commission)
@@ -131,7 +134,7 @@ def lock(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[Rights, C
 
 
 def obstacle_to_favour(actor: Actor, rights: Rights, commission: Commission) -> str | None:
-    """Why the actor may not take a step that raises the agent's balance."""
+    """Return why the actor may not raise the agent's balance, or None if they may."""
     if commission.agent_user_id == actor.id and access.MANAGE_MANAGERS not in rights:
         return _("Only a head can change your own commission in your favour.")
     return None
@@ -152,7 +155,11 @@ def _lock_earned(actor: Actor, company_id: UUID, commission_id: UUID) -> tuple[R
 def _enter(
     actor: Actor, commission: Commission, kind: EntryKind, amount: Decimal, note: str = ""
 ) -> None:
-    """An erasure is final: no later step makes that person owed money, or keeps a note on them."""
+    """Add a ledger entry, with its audit entry and its event.
+
+    An erasure is final. So for an erased agent the note is dropped, and an entry that would make
+    them owed money is refused.
+    """
     is_erased, balance = identity.is_erased(commission.agent_user_id), commission.outstanding
     note = "" if is_erased else note
     entry = ledger.enter(commission, kind, amount, actor_id=actor.id, note=note)

@@ -25,7 +25,7 @@ _PER_PAGE = 50
 
 @receiver([hooks.record_tables, hooks.proof_tables])
 def _deals_won(person: Account, **kwargs: Any) -> Iterator[Table]:
-    """The bundled CRM's own statistics have this figure."""
+    """Yield a table of the deals won, unless the bundled CRM is on and shows that figure itself."""
     if "crm" not in settings.PIN_CONSUMERS:
         won = queries.own_commissions(person.id).count()
         yield Table(_("Work in all agencies"), [_("Deals won")], [[won]])

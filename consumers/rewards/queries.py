@@ -35,7 +35,7 @@ def commissions(rights: Rights) -> QuerySet[Commission]:
 
 
 def own_commissions(user_id: UUID) -> QuerySet[Commission]:
-    """In every agency."""
+    """Return the user's commissions in every agency."""
     return Commission.objects.filter(agent_user_id=user_id).prefetch_related("entries")
 
 
@@ -54,7 +54,7 @@ def add_names(rows: Iterable[Any], *, with_titles: bool = True) -> None:
 
 
 def debts_to(user_id: UUID) -> dict[UUID, Decimal]:
-    """What each agency owes them, where it owes anything."""
+    """Return what each agency owes the user, leaving out those that owe nothing."""
     balances: dict[UUID, Decimal] = defaultdict(Decimal)
     for commission in own_commissions(user_id):
         balances[commission.company_id] += commission.outstanding
@@ -62,14 +62,18 @@ def debts_to(user_id: UUID) -> dict[UUID, Decimal]:
 
 
 def has_undecided_deal(user_id: UUID) -> bool:
-    """Whether they may be owed more, once a won deal has been heard of or decided."""
+    """Return whether the user has a won deal whose commission is held, or is not yet recorded."""
     own = list(Commission.objects.filter(agent_user_id=user_id))
     is_held = any(each.status == CommissionStatus.HELD and each.amount for each in own)
     return is_held or not {each.id for each in own}.issuperset(ports.won_deals(user_id))
 
 
 def totals(rights: Rights) -> dict[str, Decimal]:
-    """`owed` and `overpaid` are each agent's own balance, so one's does not hide another's."""
+    """Return the total earned, paid, owed and overpaid, for the agents whom the caller may see.
+
+    `owed` and `overpaid` sum each agent's own balance, so an overpayment to one agent does not hide
+    a debt to another.
+    """
     balance, nothing = F("earned") - F("paid"), Decimal(0)
     return (
         performances(rights)
@@ -84,14 +88,14 @@ def totals(rights: Rights) -> dict[str, Decimal]:
 
 
 def overpaid(rights: Rights, user_ids: Iterable[UUID]) -> list[Any]:
-    """These agents' commissions of which too much has been paid, with their names."""
+    """Return these agents' overpaid commissions, with the names that `add_names` gives them."""
     theirs = with_balance(commissions(rights).filter(agent_user_id__in=list(user_ids)))
     add_names(found := list(theirs.filter(balance__lt=0).order_by("closed_at")))
     return found
 
 
 def with_balance(found: QuerySet[Commission]) -> QuerySet[Any]:
-    """`Commission.outstanding` in SQL, as `balance`, for filtering and sorting."""
+    """Add the alias `balance`, which is `Commission.outstanding` in SQL, to filter and sort by."""
     signed = Case(When(kind=EntryKind.ADJUSTMENT, then=F("amount")), default=-F("amount"))
     entries = LedgerEntry.objects.filter(commission=OuterRef("pk")).order_by().values("commission")
     entered = Coalesce(Subquery(entries.values(total=Sum(signed))), Decimal(0))
@@ -114,7 +118,7 @@ class Movement:
 class Statement:
     opening: Decimal
     lines: list[tuple[Movement, Decimal]]
-    """Each with the balance after it."""
+    """The movements, each paired with the balance after it."""
     closing: Decimal
 
 

@@ -1,4 +1,4 @@
-"""What rewards says of its entries that a restore has undone."""
+"""Reports the ledger entries that a restore has undone."""
 
 from consumers.contracts import LedgerEntryMade
 from consumers.rewards.models import EntryKind
@@ -16,7 +16,11 @@ LOST = {
 
 
 def list_for_the_head(undone: LedgerEntryMade) -> None:
-    """In the agency's log, where it outlasts the confirmation. Only a manager enters it again."""
+    """Record a lost ledger entry in the agency's audit log.
+
+    It stays there after the head confirms the restored data. The entry is not made again unless a
+    manager enters it.
+    """
     if not identity.agencies([undone.company_id]):
         return
     kind, agent_id = EntryKind(undone.kind), undone.agent_user_id

@@ -27,7 +27,8 @@ class Command(BaseCommand):
             raise CommandError(f"Choose from: {', '.join(sources)}.")
         for topic in topics or sources:
             count = 0
-            # No row is locked: a state that a change overtakes has the lower Version.
+            # No lock is needed: if a row changes meanwhile, the state read here has the lower
+            # Version.
             for states in _pages(topic, sources[topic]):
                 with transaction.atomic():
                     enqueue(states, at=db.now(), backfill=True)
@@ -36,7 +37,11 @@ class Command(BaseCommand):
 
 
 def _pages(topic: str, snapshot: Snapshot) -> Iterator[Sequence[Event]]:
-    """An agent's memberships share one key, and a reader takes the last of them for the news."""
+    """Yield the topic's present states, a page at a time.
+
+    Memberships come in the order in which they began. An agent's memberships share one key, and a
+    reader takes the last one that it gets as the newest.
+    """
     if topic == MembershipChanged.topic:
         yield from snapshots.memberships_by_joining(integrity.CHUNK)
         return

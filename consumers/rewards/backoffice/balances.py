@@ -1,4 +1,4 @@
-"""What the agency owes each agent, and how it came to that."""
+"""The pages that show what the agency owes each agent, and the statement behind each balance."""
 
 from datetime import datetime, timedelta
 from functools import cached_property

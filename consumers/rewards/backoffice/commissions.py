@@ -54,7 +54,7 @@ def _choices_for(row: Commission) -> list[Link]:
 
 
 def in_currency(*headings: object) -> list[str]:
-    """For a file, whose amounts are bare numbers."""
+    """Add the currency to these column headings, since an export's amounts are bare numbers."""
     return [f"{heading}, {settings.PIN_CURRENCY}" for heading in headings]
 
 

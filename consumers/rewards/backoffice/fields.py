@@ -14,7 +14,7 @@ _COMMAS_GROUP = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 class AmountField(forms.DecimalField):
-    """It takes what a page prints in either language: `200,000.50` or `200 000,50 ₽`."""
+    """An amount, typed as a page prints it in either language: `200,000.50` or `200 000,50 ₽`."""
 
     default_error_messages = {"invalid": _("Write an amount, like 200,000.50.")}
 
@@ -27,7 +27,11 @@ class AmountField(forms.DecimalField):
         return formats.number_format(value, 2, force_grouping=True) if is_stored else value
 
     def to_python(self, value: Any) -> Any:
-        """Where the comma is the decimal mark, `200,000` fails as too precise, and is no guess."""
+        """Parse an amount that may have a currency sign and thousands separators.
+
+        Where the comma is the decimal mark, `200,000` is read as having three decimal places. It
+        then fails validation, and is not guessed to mean thousands.
+        """
         typed = str(value or "").strip()
         for sign in (
             *(

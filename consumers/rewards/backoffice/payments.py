@@ -1,4 +1,4 @@
-"""Paying a commission, correcting an amount, recording a refund, and cancelling either."""
+"""The pages that pay or adjust a commission, record a refund, and cancel a payment or a refund."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -73,7 +73,7 @@ class _CommissionPage(ActionPage):
         return form
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        # The page now shows the present figure, so a repeat is about that.
+        # The page now shows the present figure, so a resubmitted form must carry that one.
         if "form" in kwargs and "seen" in kwargs["form"].fields:
             kwargs["form"].data = kwargs["form"].data.copy()
             kwargs["form"].data["seen"] = self.get_initial()["seen"]
