@@ -52,7 +52,10 @@ def _unknown(permission: str) -> str:
 def headers_of_yes(
     caller: access.Caller, user: User, held: access.Holding, place: queries.Place | None
 ) -> dict[str, str]:
-    """They name an agency only if the caller may work there."""
+    """Return the headers of an allowed access check.
+
+    They name an agency only if the caller may work there.
+    """
     roles = sorted(held.counting_for(caller)) if held.in_agency else []
     company_id, external_id, office_id = place if place and roles else (None, None, None)
     return {
@@ -73,7 +76,10 @@ class OneCheck(_InAgency):
 
 @extend_schema_field(OneCheck(many=True))
 class _Checks(serializers.Field):
-    """msgspec reads them, since a serializer for each of thousands would take most of a second."""
+    """A list of access checks, parsed by msgspec.
+
+    A serializer for each of thousands of checks would take most of a second.
+    """
 
     def to_internal_value(self, data: Any) -> list[access.Check]:
         if not isinstance(data, list) or len(data) > MOST_CHECKS:
@@ -154,9 +160,10 @@ class AccessViewSet(ApiViewSet):
 
     @endpoint({204: None})
     def forward(self) -> Response:
-        """The same answer, for the request that X-Forwarded-Method and X-Forwarded-Uri describe.
+        """Check access for the request that X-Forwarded-Method and X-Forwarded-Uri describe.
 
-        PIN_ROUTES says which permission it needs. A request that matches none of them is 403.
+        It answers as /access/check does. PIN_ROUTES says which permission the request needs, and a
+        request that matches none of its routes is 403.
         """
         if access.has_misleading_header("\n".join(self.request.headers)):
             raise access.ambiguous()

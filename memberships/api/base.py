@@ -64,7 +64,7 @@ class ApiViewSet(viewsets.ViewSet):
     max_body_bytes = MAX_BODY_BYTES
 
     rights: Rights
-    """The caller's, in the path's agency, for a route that needs a permission there."""
+    """The caller's rights in the path's agency. Set only if the route needs a permission there."""
 
     @property
     def actor(self) -> Caller:
@@ -78,7 +78,7 @@ class ApiViewSet(viewsets.ViewSet):
         return self.request.user
 
     def perform_authentication(self, request: Request) -> None:
-        """Left to the permission, so that an old token is no obstacle to signing in."""
+        """Defer authentication to the permission check, so an old token never blocks a sign-in."""
 
     def get_permissions(self) -> Sequence[Any]:
         if self.request.method is None or self.request.method.lower() not in self.action_map:
@@ -104,7 +104,10 @@ class ApiViewSet(viewsets.ViewSet):
 
     @property
     def etags(self) -> list[str] | None:
-        """From If-Match. A proxy that compresses a response marks its ETag as weak."""
+        """The ETags in If-Match, or None if the header is absent or `*`.
+
+        The `W/` prefix is dropped, since a proxy that compresses a response marks its ETag as weak.
+        """
         header = self.request.headers.get("If-Match", "*").strip()
         tags = (tag.strip().removeprefix("W/").strip('"') for tag in header.split(","))
         return None if header == "*" else [f'"{tag}"' for tag in tags]
@@ -150,7 +153,7 @@ def endpoint(
 
 
 def route(pattern: str, viewset: type[ApiViewSet], **handlers: Any) -> URLPattern:
-    """`handlers` maps HTTP methods to the names of the viewset's."""
+    """Return a URL pattern. `handlers` maps each HTTP method to the name of a viewset method."""
     view: Any = viewset.as_view(handlers)
     kinds = {getattr(viewset, name).needs for name in handlers.values()}
     view.needs = ANYONE if ANYONE in kinds else " or ".join(sorted(kinds))
@@ -158,7 +161,10 @@ def route(pattern: str, viewset: type[ApiViewSet], **handlers: Any) -> URLPatter
 
 
 def _given_once(shape: type[Input], given: QueryDict) -> Data:
-    """Of a parameter that is repeated by mistake, Django would keep only the last value."""
+    """Return the query parameters, and refuse a repeated one unless `shape` takes it as a list.
+
+    Django would silently keep only the last value.
+    """
     found: Data = given.dict()
     for name, values in given.lists():
         if name in shape.repeatable:

@@ -192,7 +192,10 @@ class CardsViewSet(ApiViewSet):
 
     @endpoint({200: StaffCard}, needs=MANAGE_OFFICE, refusals=[errors.CompanySuspended])
     def reopen(self, **ids: UUID) -> Response:
-        """Undo such an exit, within 30 days."""
+        """Undo the exit of someone who had neither a membership nor a manager's role.
+
+        This is possible for 30 days.
+        """
         return self._answer(staff.reopen_card(actor=self.actor, **ids))
 
     @endpoint(
@@ -224,7 +227,7 @@ class CardsViewSet(ApiViewSet):
 
     @endpoint({200: page_of(CardItem)}, needs=VIEW_OFFICE, query=Paged)
     def items(self, company_id: UUID, card_id: UUID, query: Data) -> Response:
-        """The things that its owner was given, in the order in which they were listed."""
+        """The things that the card's owner was given, in the order in which they were listed."""
         return paginate(
             self.request, query, self._card(card_id).items.all(), CardItem, by="position"
         )

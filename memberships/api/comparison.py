@@ -1,4 +1,4 @@
-"""An agency's own staff list, beside its team here."""
+"""Comparing an agency's own staff list with its team in PIN."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +36,7 @@ _FROM_ROW = ("personnel_number", "position", "office", "started_on", "ended_on")
 
 
 class ComparedPerson(Output):
-    """As the file has them. Someone who is absent from it is as their card has them."""
+    """A person as the file describes them, or as their card does if they are not in the file."""
 
     row = serializers.IntegerField(allow_null=True, help_text="As the spreadsheet numbers it.")
     phone = serializers.CharField(allow_null=True)

@@ -1,4 +1,4 @@
-"""The events' payloads in OpenAPI, under their contracts' names, made from the same classes."""
+"""OpenAPI schemas of the event payloads, generated from the contracts and named after them."""
 
 from typing import Any
 
@@ -27,9 +27,10 @@ def payload_field(contract: type[Event]) -> serializers.DictField:
 
 
 def type_feed(result: Schema, **kwargs: Any) -> Schema:
-    """A feed's event is one of a kind for each topic. The last kind is for a topic added later.
+    """Turn the `FeedEvent` schema into a union with one member for each topic.
 
-    The discriminator is what lets a TypeScript client narrow an event by its topic.
+    The last member, `OtherEvent`, covers topics that are added later. The discriminator lets a
+    TypeScript client narrow an event by its topic.
     """
     schemas, kinds = result["components"]["schemas"], {}
 
@@ -53,7 +54,10 @@ def type_feed(result: Schema, **kwargs: Any) -> Schema:
 
 
 def _payloads() -> Schema:
-    """A payload's parts get a prefix, since the API has a `HeldRole` of its own."""
+    """Return the schemas of the event payloads, by name.
+
+    Nested types get the prefix `Event`, since the API has a `HeldRole` of its own.
+    """
     _roots, found = msgspec.json.schema_components(
         contracts().values(), ref_template=reference("{name}")["$ref"]
     )
@@ -73,7 +77,10 @@ def _payloads() -> Schema:
 
 
 def _in_openapi_3_0(schema: Schema) -> Schema:
-    """msgspec writes JSON Schema 2020, which has a null type and allows keys beside `$ref`."""
+    """Convert one node of msgspec's JSON Schema 2020 to OpenAPI 3.0.
+
+    OpenAPI 3.0 has no null type, and allows no keys beside `$ref`.
+    """
     if _NULL in schema.get("anyOf", ()):
         [kind] = [each for each in schema.pop("anyOf") if each != _NULL]
         schema = kind | schema | {"nullable": True}

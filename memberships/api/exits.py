@@ -133,9 +133,9 @@ class ExitsViewSet(ApiViewSet):
 
     @endpoint({204: None}, needs=MANAGE_MANAGERS)
     def dismiss(self, **ids: Any) -> Response:
-        """Dismiss a line that was never told, so that the exit can close. A key cannot.
+        """Dismiss the receipt line of a system that was never told, so that the exit can close.
 
-        Only an operator can dismiss a line of the platform's.
+        A key cannot do this. Only an operator can dismiss the line of a platform's system.
         """
         dismiss_line(actor=self.actor, **ids)
         return Response(status=204)

@@ -23,7 +23,7 @@ from outbox.contract import Event, contracts
 from outbox.models import Message
 
 MOST_PASSED = 50_000
-"""How many of the platform's events one request looks through for an agency's."""
+"""The most events that one request scans in search of an agency's own."""
 _AGENCY_HEADERS = ("MessageId", "EventType", "ContractVersion", "OccurredAt", "Backfill")
 
 

@@ -27,7 +27,7 @@ _EXACTLY = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 class Output(serializers.Serializer):
     def implied_fields(self) -> dict[str, serializers.Field]:
-        """Those that follow from another declaration. One that the class names wins."""
+        """Return extra fields that are built in code. A declared field of the same name wins."""
         return {}
 
     def get_fields(self) -> dict[str, serializers.Field]:
@@ -42,7 +42,7 @@ class Output(serializers.Serializer):
 
 class Input(Output):
     repeatable: tuple[str, ...] = ()
-    """In a query, the parameters that are lists."""
+    """The query parameters that may be repeated, and are read as lists."""
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self.fields]):
@@ -56,7 +56,10 @@ class Nothing(Input):
 
 
 class Text(serializers.CharField):
-    """One clean line. With `trim_whitespace=False`, as for a password, it is left as it came."""
+    """Text that is normalised to one line.
+
+    With `trim_whitespace=False`, as for a password, it is left unchanged.
+    """
 
     cleaned = staticmethod(text.line)
 
@@ -84,7 +87,7 @@ class Phone(Text):
 
 
 class ExternalId(Text):
-    """Text that is compared exactly. A whole number stands for its digits."""
+    """An id from another system, compared exactly. An integer is accepted, and read as text."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=MAX_EXTERNAL_ID_LENGTH, trim_whitespace=False, **options)
@@ -96,7 +99,7 @@ class ExternalId(Text):
 
     @staticmethod
     def read(data: Any) -> str | None:
-        """None if it cannot be one."""
+        """Return `data` as an external id, or None if it is not a valid one."""
         value = str(data) if type(data) is int else data
         is_text = isinstance(value, str) and 0 < len(value) <= MAX_EXTERNAL_ID_LENGTH
         return value if is_text and value.isprintable() and value == value.strip() else None
@@ -149,7 +152,7 @@ class Email(Text, serializers.EmailField):
 
 @extend_schema_field({"type": "object", "additionalProperties": True})
 class Metadata(serializers.Field):
-    """A small JSON object, of what PostgreSQL can store."""
+    """A small JSON object that holds only values that PostgreSQL can store."""
 
     _DEEPEST = 20
     _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -185,5 +188,5 @@ class Money(serializers.DecimalField):
         super().__init__(max_digits=max_digits, decimal_places=2, **options)
 
     def validate_precision(self, value: Decimal) -> Decimal:
-        """Zeros at its end change no amount, and many databases write four places."""
+        """Check the precision without trailing zeros, since many databases write four places."""
         return super().validate_precision(value.normalize(_EXACTLY))

@@ -28,17 +28,21 @@ HEADER = "Idempotency-Key"
 KEY_PATTERN = "^[ -~]{1,255}$"
 LIFETIME = timedelta(hours=24)
 _LINKS = ("token", "url")
-"""The fields of an answer that admit whoever has them, and so are stored encrypted."""
+"""The response fields that give access to whoever has them, and so are stored encrypted."""
 
 
 def once(request: Request, actor: Caller, parsed: object, call: Callable[[], Any]) -> HttpResponse:
-    """The answer commits with the change. A refusal changes nothing, so it is not stored."""
+    """Run `call`, or replay the stored response if the request repeats an `Idempotency-Key`.
+
+    The response is stored in the same transaction as the change. A refusal changes nothing, so it
+    is not stored.
+    """
     if (key := request.headers.get(HEADER)) is None:
         return call()
     if not re.fullmatch(KEY_PATTERN, key):
         message = _("A key has from 1 to 255 printable ASCII characters.")
         raise errors.ValidationFailed.on(HEADER, message)
-    # Keyed, since a body may hold a password.
+    # An HMAC rather than a plain hash, since a body may hold a password.
     content = msgspec.json.encode([request.path, parsed], enc_hook=_digest_file)
     fingerprint = salted_hmac(HEADER, content, algorithm="sha256").hexdigest()
     with operation():
@@ -76,7 +80,10 @@ def _render(data: Any) -> str:
 
 
 def _whole(first: IdempotentResponse) -> str:
-    """With its links put back. A secret is shown once, so a repeat gets an empty one."""
+    """Return the stored body with its encrypted links put back.
+
+    A secret is shown only once, so it stays empty.
+    """
     links = first.sealed_links and encryption.decrypt(first.sealed_links)
     return _render(json.loads(first.body) | json.loads(links)) if links else first.body
 

@@ -140,7 +140,7 @@ class MeViewSet(ApiViewSet):
 
     @endpoint({204: None}, query=OwnAgency, refusals=[errors.MembershipNotActive], if_match=True)
     def withdraw_notice(self, query: Data) -> Response:
-        """Withdraw the caller's notice, before its moment."""
+        """Withdraw the caller's notice before it takes effect."""
         leave.withdraw_notice(actor=self.actor, etags=self.etags, **query)
         return Response(status=204)
 

@@ -61,7 +61,7 @@ def describe(
     )(handler)
 
     class Schema(handler.kwargs["schema"]):  # type: ignore[name-defined]
-        """What depends on the HTTP method, which only the routes know."""
+        """Adds the parts that depend on the HTTP method, which only the routes know."""
 
         @property
         def is_idempotent(self) -> bool:
@@ -130,7 +130,7 @@ def _problem_responses(refusals: Sequence[type[Refusal]]) -> dict[tuple[int, str
 
 
 def close_request_bodies(result: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-    """An unknown field in a request is an error, which the generator cannot see."""
+    """Mark request bodies as allowing no unknown field, a rule that the generator cannot see."""
     for name, schema in result["components"]["schemas"].items():
         if name.endswith("Request"):
             schema["additionalProperties"] = False

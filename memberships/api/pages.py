@@ -59,7 +59,10 @@ def paginate(
     prepare: Callable[[list[Any]], None] = lambda rows: None,
     context: dict[str, Any] | None = None,
 ) -> Response:
-    """Sorted `by` one field, with a minus for descending, and then by the primary key."""
+    """Return one page of `rows`, sorted by the field `by` and then by the primary key.
+
+    A leading minus in `by` sorts in descending order.
+    """
     field, sign = by.lstrip("-"), "-" if by.startswith("-") else ""
     if last := position(request, query):
         beyond, (value, pk) = "lt" if sign else "gt", last
@@ -78,7 +81,10 @@ def paginate(
 
 
 def own_address(request: Request) -> str:
-    """Under the public host it is the public address, whose port a proxy may have dropped."""
+    """Return the request's absolute URL.
+
+    On the public host it is built from `PIN_PUBLIC_URL`, since a proxy may have dropped the port.
+    """
     is_public = (
         split_domain_port(request.get_host())[0] == urlsplit(settings.PIN_PUBLIC_URL).hostname
     )

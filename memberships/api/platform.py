@@ -167,7 +167,10 @@ class PlatformViewSet(ApiViewSet):
 
     @endpoint({200: Profile}, needs=SOURCE, body=UserChanges, refusals=[errors.UserErased])
     def change_user(self, user_id: UUID, body: Data) -> Response:
-        """Change a user's profile. A new phone or subject is told to the number that they had."""
+        """Change a user's profile.
+
+        If the phone or the subject changes, an alert goes to the number that they had before.
+        """
         return Response(_user(mirror.change_user(actor=self.actor, user_id=user_id, **body)))
 
     @endpoint(

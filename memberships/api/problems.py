@@ -42,7 +42,7 @@ def retry_after(refusal: Refusal) -> dict[str, str]:
 
 
 def as_refusal(error: Exception) -> Refusal | None:
-    """None for what is our own fault."""
+    """Return the refusal that matches an exception, or None if it is a server error."""
     match error:
         case Refusal():
             return error
@@ -70,7 +70,7 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 
 
 def _by_field(detail: Any, path: str) -> Iterator[tuple[str, list[str]]]:
-    """Nested errors, under names such as `handover.0.processId`."""
+    """Flatten nested errors, yielding each field's under a name such as `handover.0.processId`."""
     if isinstance(detail, list) and detail and isinstance(detail[0], str):
         yield path or "body", [str(text) for text in detail]
         return

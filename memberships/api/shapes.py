@@ -88,7 +88,7 @@ class WhyLeft(Input):
 
 
 class Reason(serializers.ChoiceField):
-    """A card's ground for an exit."""
+    """The reason for a card's exit, as a `LeaveReason`. An exit by agreement is `SelfLeave`."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(LeaveReason.values, allow_null=True, **options)
@@ -214,7 +214,7 @@ def membership_response(
 
 @cache
 def _membership_shape(*, for_manager: bool) -> Membership:
-    """Building its fields takes longer than using them."""
+    """Return a cached serializer, since building its fields takes longer than using them."""
     return Membership(context={"for_manager": for_manager})
 
 

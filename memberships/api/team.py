@@ -102,7 +102,7 @@ class AuditEntry(Output):
 
 
 def _show_office_then(rows: list[Any]) -> None:
-    """A list as of a moment has the offices of that moment."""
+    """In a list with `asOf`, give each card the office that it had at that moment."""
     dated = [row for row in rows if hasattr(row, "office_then")]
     names = queries.office_names(row.office_then for row in dated)
     for row in dated:

@@ -32,13 +32,13 @@ def find(secret: str, *conditions: RawSQL) -> AgencyKey:
 
 
 def listed(rights: access.Rights) -> QuerySet[AgencyKey]:
-    """Each with `works`."""
+    """Return the agency's unrevoked keys, each annotated with `works`."""
     return rights.limit(_with_state(), needs=access.MANAGE_MANAGERS)
 
 
 @operation()
 def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tuple[AgencyKey, str]:
-    """Returns it with its secret."""
+    """Create a key, and return it with its secret."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS)
     access.require_person(actor)
     access.require_confirmed(company_id)
@@ -61,7 +61,10 @@ def issue(*, actor: Actor, company_id: UUID, name: str, can_write: bool) -> tupl
 
 @operation()
 def revoke(*, actor: Actor, company_id: UUID, key_id: UUID) -> None:
-    """It waits for whatever the key is doing, so nothing of the key's commits after it."""
+    """Revoke a key.
+
+    This waits for any operation that the key is running, so none commits after the revocation.
+    """
     account = AgencyKey.objects.filter(company=company_id, pk=key_id).values_list("pk", flat=True)
     rights, _users = access.authorise(actor, company_id, access.MANAGE_MANAGERS, account)
     access.require_person(actor)
@@ -73,12 +76,16 @@ def revoke(*, actor: Actor, company_id: UUID, key_id: UUID) -> None:
 
 
 def untold() -> QuerySet[AgencyKey]:
-    """Those that have stopped or started again, and are not yet marked so."""
+    """Return the keys that have stopped or resumed working since `is_stopped` was last updated."""
     return _with_state().filter(Q(is_stopped=F("works")))
 
 
 def tell_of_stopped() -> int:
-    """A timer. The key itself stops with its maker's very next change, and not by this."""
+    """Update each key's `is_stopped`, and notify the heads of agencies whose keys have stopped.
+
+    A timer calls this, and it only reports: a key stops as soon as its maker loses a head's rights.
+    Return the number of keys updated.
+    """
     with db.worker_transaction():
         keys = list(untold().select_for_update(of=["self"], no_key=True, skip_locked=True))
         AgencyKey.objects.filter(pk__in=[key.pk for key in keys]).update(

@@ -1,4 +1,4 @@
-"""An account's earlier number is told when someone else has given the account a new way in."""
+"""SMS alerts to an account's previous number when someone else changes its phone or sign-in."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from memberships.ports import sms
 
 
 def _send(job: Job) -> None:
-    """The SMS names nobody and no number, since its own may be a stranger's by now."""
+    """Send the alert. It has no name or number, since the old phone may be a stranger's by now."""
     if (alert := ChangeAlert.objects.filter(id=int(job.target)).first()) is None:
         return
     with translation.override(alert.user.language):

@@ -21,7 +21,7 @@ def bearer_in(authorization: str) -> str:
 
 
 def identify(authorization: str, *conditions: RawSQL) -> tuple[User | None, Caller]:
-    """The account and the caller behind an Authorization header, or `NotAuthenticated`."""
+    """Return the user and the caller for an Authorization header, or raise `NotAuthenticated`."""
     bearer = bearer_in(authorization)
     if bearer.startswith(credentials.SERVICE_PREFIX):
         credential = credentials.find(bearer, *conditions)
@@ -36,7 +36,7 @@ def identify(authorization: str, *conditions: RawSQL) -> tuple[User | None, Call
         key = agency_keys.find(bearer, *conditions)
         return key.actor, replace(Caller.of(key.actor), can_write=key.can_write)
     if oidc.is_from_outside(bearer):
-        if conditions:  # Its first use writes, before any query could carry them.
+        if conditions:  # A token's first use writes rows before any query could check them.
             raise NotAuthenticated
         return oidc.owner(bearer)
     user = tokens.owner(bearer, *conditions)
@@ -44,7 +44,10 @@ def identify(authorization: str, *conditions: RawSQL) -> tuple[User | None, Call
 
 
 def identify_early(request: HttpRequest, condition: RawSQL) -> bool:
-    """Whether the request's bearer is known, by a query that also finds `condition` to hold."""
+    """Try to authenticate an API request with a query that also checks `condition`.
+
+    Return whether both passed. The identity is kept on the request for `BearerAuthentication`.
+    """
     if not request.path.startswith("/api/v1/"):
         return False
     with suppress(NotAuthenticated):

@@ -32,7 +32,10 @@ def client_address(request: HttpRequest) -> str:
 
 
 def address_in(meta: Mapping[str, str]) -> str:
-    """Only the hops that our own proxies added to X-Forwarded-For can be believed."""
+    """Return the client's IP address, or for IPv6 the first address of its subscriber's network.
+
+    Only the hops that our own proxies added to X-Forwarded-For are trusted.
+    """
     proxies = settings.PIN_TRUSTED_PROXIES
     sources = ("HTTP_X_FORWARDED_FOR", "REMOTE_ADDR") if proxies else ("REMOTE_ADDR",)
     given = {name: meta.get(name, "") for name in sources}

@@ -46,7 +46,10 @@ class Purpose:
     text: StrOrPromise
     when_wrong: StrOrPromise = _WRONG
     if_taken: StrOrPromise = ""
-    """For a number that must have no account. Only its holder may learn that it has one."""
+    """The text that is sent instead of a code if the number must have no account, but has one.
+
+    It goes by SMS, since only the number's holder may learn that.
+    """
 
     def stored(self, phone: str) -> QuerySet[Any]:
         if self is SIGN_IN:
@@ -54,7 +57,7 @@ class Purpose:
         return ConfirmationCode.objects.filter(phone=phone, purpose=self.name)
 
     def digest(self, phone: str, code: str) -> str:
-        """Keyed, since a plain hash of six digits is undone in a second."""
+        """Return an HMAC of the code, since a plain hash of six digits is reversed in a second."""
         return salted_hmac(f"{self.name} code", f"{phone}:{code}", algorithm="sha256").hexdigest()
 
 
@@ -79,9 +82,10 @@ NEW_PHONE = Purpose(
 
 
 def send_code(*, phone: str, client: Client, purpose: Purpose = SIGN_IN) -> None:
-    """While an unused code is under a minute old, it sends no other, and answers as if it had.
+    """Send a one-time code by SMS.
 
-    So it does for a number that `sms_budget` allows none.
+    Nothing is sent while an unused code is under a minute old, or if `sms_budget` allows this
+    number none. In both cases the call returns as if it had sent one.
     """
     sms.check_configured()
     if seconds_until_resend(phone, purpose):
@@ -110,7 +114,7 @@ def is_awaited(phone: str, purpose: Purpose) -> bool:
 def confirm_code(
     *, phone: str, code: str, client: Client, form_token: str = "", otp: str = ""
 ) -> User:
-    """The number's account; a new number becomes an Investor.
+    """Check a sign-in code and return the number's user, creating an Investor for a new number.
 
     The form with `form_token` may use its code again for a minute, as a double tap does. A missing
     or wrong second factor does not use the code up.
@@ -146,9 +150,10 @@ def confirm_all(codes: Mapping[tuple[str, Purpose], str], client: Client) -> Non
 
 
 def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: str = "") -> None:
-    """Call it outside an operation: a wrong guess must stay counted.
+    """Raise `InvalidCredentials` unless the code is right. This does not use the code up.
 
-    Each statement is atomic, so parallel guesses share the attempts.
+    Call it outside an operation, since a wrong guess must stay counted. Each statement is atomic,
+    so parallel guesses share the attempts.
     """
     limits.count(guesses := _allowance(limits.GUESSES_PER_CLIENT, phone), client.address)
     live, digest = _usable(phone, purpose, form_token), purpose.digest(phone, typed.code(code))
@@ -160,7 +165,7 @@ def check(phone: str, code: str, client: Client, purpose: Purpose, form_token: s
 
 
 def mark_used(phone: str, purpose: Purpose, form_token: str = "") -> None:
-    """Of parallel callers with the right code, only one gets past this."""
+    """Use the code up. Of parallel callers with the right code, only one succeeds."""
     form = _form_digest(form_token or secrets.token_hex())
     if not _usable(phone, purpose, form_token).update(
         used_by=form, expires_at=Now() + RESEND_AFTER
@@ -194,7 +199,11 @@ def _send_unless_fresh(
 
 
 def _send(phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permit) -> bool:
-    """A code that did not go is stored too, so that the wait is the same. No guess matches it."""
+    """Send and store a new code, and return whether the SMS was sent.
+
+    A code that was withheld is stored too, so that the wait before a resend is the same. No guess
+    matches it.
+    """
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
     is_taken = bool(purpose.if_taken) and User.objects.filter(phone=phone).exists()
     with translation.override(client.language):
@@ -219,12 +228,18 @@ def _send(phone: str, client: Client, purpose: Purpose, permit: sms_budget.Permi
 
 
 def _allowance(limit: Limit, phone: str) -> Limit:
-    """A whole office behind one address must be able to join in one sitting."""
+    """Return `limit`, or one ten times as large for an invited number.
+
+    A whole office behind one address must be able to join in one sitting.
+    """
     return _tenfold(limit, "invited") if queries.is_invited(phone) else limit
 
 
 def _credit(client: Client, phone: str) -> None:
-    """It must be able to sign in, too. So a code that was used moves to a larger allowance."""
+    """Move a used code's count from the address's limit to one that is ten times as large.
+
+    A whole office behind one address must be able to sign in.
+    """
     with suppress(TooManyRequests):
         limits.count(_tenfold(limits.CODES_PER_CLIENT, "used"), client.address)
         limits.give_back(_allowance(limits.CODES_PER_CLIENT, phone), client.address)

@@ -34,14 +34,17 @@ def find(secret: str, *conditions: RawSQL) -> ServiceCredential:
 
 
 def note_use(key: ServiceCredential | AgencyKey) -> None:
-    """To the minute, so that a busy key does not write with every request."""
+    """Update `last_used_at` at most once a minute, so that a busy key causes few writes."""
     if key.last_used_at is None or timezone.now() - key.last_used_at > timedelta(minutes=1):
         key.last_used_at = timezone.now()
         key.save(update_fields=["last_used_at"])
 
 
 def new_actor(name: str, *, is_operator: bool) -> User:
-    """It has no phone, password, role or event, so it is nobody to any other part."""
+    """Create the user that a key acts as.
+
+    It has no phone, password or role, and no event announces it, so nothing takes it for a person.
+    """
     return User.objects.create(
         full_name=f"API: {name}",
         phone="",
@@ -61,9 +64,9 @@ def issue_credential(
     confirms: bool = False,
     only_metrics: bool = False,
 ) -> str:
-    """Returns the secret. Only its hash is kept.
+    """Create a platform key and return its secret, of which only the hash is stored.
 
-    A source key writes too. With `confirms`, each later exit awaits it.
+    A source key can also write. With `confirms`, each later exit awaits this key's confirmation.
     """
     if only_metrics and (can_write or is_source or confirms):
         raise ValidationFailed("A key for the metrics can do nothing else.")
@@ -101,7 +104,10 @@ def stopped_credentials() -> QuerySet[ServiceCredential]:
 
 @operation()
 def resume_credential(*, name: str) -> None:
-    """After a restore, for a key that had not been revoked since the backup."""
+    """Resume a key that a restore stopped.
+
+    Use it only for a key that had not been revoked since the backup.
+    """
     if not stopped_credentials().filter(name=name).update(is_stopped=False):
         raise NotFound(f"No credential named {name!r} is stopped.")
     audit.write(audit.entry(audit.Action.CREDENTIAL_RESUMED, at=db.now(), actor_id=None, name=name))

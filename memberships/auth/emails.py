@@ -1,4 +1,4 @@
-"""An e-mail address that a person types gets no news until the link sent to it is followed."""
+"""Confirming an e-mail address. One that a person types gets no notifications until then."""
 
 import logging
 from datetime import timedelta
@@ -23,7 +23,10 @@ LINK_LIFETIME = timedelta(days=3)
 
 
 def _send_requested_link(job: Job) -> None:
-    """One that is over its limit, or that the mail server puts off, is tried later."""
+    """Send a confirmation link.
+
+    The job is retried later if the user is over their limit, or the mail server defers the message.
+    """
     if (user := User.objects.filter(id=UUID(job.target)).first()) is None:
         return
     if not settings.EMAIL_URL:
@@ -41,7 +44,10 @@ SEND_LINK = jobs.Task(_send_requested_link, timedelta(minutes=15), timedelta(hou
 
 
 def owner(user_id: UUID, token: str) -> User:
-    """A link is bound to the address that it was sent to, and dies when that is changed."""
+    """Return the user whom a confirmation link belongs to, or raise `NotFound`.
+
+    A link is bound to the address that it was sent to, and stops working when that changes.
+    """
     user = User.objects.filter(id=user_id).exclude(email="").first()
     try:
         if user:
@@ -70,7 +76,7 @@ def _signer(user: User) -> signing.TimestampSigner:
 
 
 def _send(user: User) -> None:
-    """It names nobody, since the address may be a stranger's."""
+    """E-mail the link. The message names nobody, since the address may be a stranger's."""
     if user.email and not user.email_confirmed:
         path = reverse("me:confirm_email", args=[user.id, _signer(user).sign("e")])
         with translation.override(user.language):

@@ -34,7 +34,7 @@ class _MisnamedError(ValueError):
 
 
 class Issuer:
-    """While it is down, what it last published goes on working."""
+    """A client of the OIDC issuer. During an outage it uses the last configuration and keys."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -54,7 +54,10 @@ class Issuer:
         return self._configuration
 
     def scopes(self) -> str:
-        """Those of the ones that PIN wants which it lists. Dex refuses a sign-in with any other."""
+        """Return the scopes to request, leaving out any that the issuer does not list as supported.
+
+        Dex refuses a sign-in that asks for an unlisted scope.
+        """
         listed = self.configuration().get("scopes_supported")
         wanted = ("profile", "phone")
         offered = (
@@ -65,7 +68,10 @@ class Issuer:
     def decode(
         self, token: str, *, audience: str | list[str], require: list[str]
     ) -> dict[str, Any]:
-        """The claims of a token that it signed. It raises `PyJWTError`, or `Unavailable`."""
+        """Verify a token from the issuer and return its claims.
+
+        Raise `PyJWTError` for a bad token, or `Unavailable` if its key cannot be fetched.
+        """
         header = jwt.get_unverified_header(token)
         kid, algorithm = header.get("kid"), header.get("alg")
         if algorithm not in _ALGORITHMS:
@@ -88,7 +94,7 @@ class Issuer:
         raise jwt.InvalidSignatureError("No key of the issuer made its signature")
 
     def user_info(self, access: str) -> dict[str, Any]:
-        """Empty if the issuer tells this token's bearer nothing."""
+        """Return the UserInfo claims for an access token, or `{}` if the issuer gives none."""
         if not (address := self.configuration().get("userinfo_endpoint")):
             return {}
         try:
@@ -104,7 +110,10 @@ class Issuer:
             return {}
 
     def _candidates(self, kid: str | None, algorithm: str) -> list[Any]:
-        """A key need not name its algorithm, and two keys may share an id."""
+        """Return the keys that may have signed a token.
+
+        A key need not name its algorithm, and two keys may share an id.
+        """
         found = []
         for key in self._keys:
             signs = key.get("use") != "enc" and "verify" in str(key.get("key_ops") or "verify")
@@ -114,7 +123,10 @@ class Issuer:
         return found
 
     def _refresh(self, *, is_needed: bool) -> None:
-        """Only a caller that cannot do without the answer waits for it."""
+        """Fetch the configuration and keys again if they are old.
+
+        The caller waits only if `is_needed`. Otherwise they are fetched in a background thread.
+        """
         if is_needed:
             self._ask_if_older(_ASK_AT_MOST_EVERY)
         elif time.monotonic() - self._asked_at > _KEYS_LAST and not self._asking.locked():
@@ -166,7 +178,10 @@ def configured() -> Issuer:
 
 
 def certificates() -> str | bool:
-    """The system's, as for every other call. By itself `requests` would trust a list of its own."""
+    """Return the system's CA certificates as a `verify` value for `requests`.
+
+    Every other outgoing call trusts these, but by default `requests` uses a bundle of its own.
+    """
     paths = ssl.get_default_verify_paths()
     return paths.cafile or paths.capath or True
 

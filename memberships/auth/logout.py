@@ -19,7 +19,7 @@ _EVENT = "http://schemas.openid.net/event/backchannel-logout"
 
 
 def receive(logout_token: str) -> None:
-    """One that names a session ends that one. One that names only a person ends all of theirs."""
+    """End the session that a logout token names, or all of the user's if it names only a user."""
     claims = _verify(logout_token)
     if sign_in_id := oidc.sign_in_of(claims):
         tokens.end_sign_in(sign_in_id)

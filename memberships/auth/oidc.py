@@ -1,4 +1,4 @@
-"""The tokens of the platform's OpenID Connect issuer: whether they count, and whose they are."""
+"""Verifying the tokens of the platform's OpenID Connect issuer, and finding their users."""
 
 import logging
 import math
@@ -31,7 +31,7 @@ _KNOWN, _HELD = {"pwd", "pin"}, {"otp", "sms", "hwk", "swk"}  # RFC 8176's metho
 
 
 class Refused(NotAuthenticated):
-    """Its `reason` is for the log, and not for whoever sent the token."""
+    """A refused OIDC token. `reason` is for the log, and not for whoever sent the token."""
 
     def __init__(self, reason: object, detail: str | None = None) -> None:
         super().__init__(detail or str(self.bad_token()))
@@ -50,7 +50,7 @@ class StepUp(SecondFactorRequired):
 
 
 def is_from_outside(token: str) -> bool:
-    """By the token's own word, which `verify` then checks."""
+    """Return whether a token claims to come from an outside issuer. `verify` checks that claim."""
     claims = _unverified(token) if settings.PIN_OIDC_ISSUER else {}
     return "iss" in claims and (claims["iss"] == settings.PIN_OIDC_ISSUER or "auth" not in claims)
 
@@ -65,7 +65,7 @@ def owner(access: str) -> tuple[User, Caller]:
 
 
 def person_of(claims: Claims, access: str) -> User:
-    """From the claims of an ID token that has been verified."""
+    """Return the user for the claims of a verified ID token, linking them at a first sign-in."""
     with _logging_refusals("A sign-in", claims):
         check_not_ended(sign_in_of(claims))
         is_noted = "sid" in claims or "auth_time" not in claims
@@ -76,7 +76,7 @@ def person_of(claims: Claims, access: str) -> User:
 
 
 def verify(access: str) -> dict[str, Any]:
-    """Its claims, if it is a good access token. It may ask the issuer for its keys."""
+    """Verify an access token and return its claims. This may fetch the issuer's keys."""
     if (named := _unverified(access).get("iss")) != settings.PIN_OIDC_ISSUER:
         raise Refused(f"Its iss is {named!r:.200}, which is not PIN_OIDC_ISSUER")
     claims = _decode(access, settings.PIN_OIDC_AUDIENCE)
@@ -86,7 +86,7 @@ def verify(access: str) -> dict[str, Any]:
 
 
 def verify_id_token(token: str, nonce: str) -> dict[str, Any]:
-    """Its claims, if it answers the sign-in that the button began with this nonce."""
+    """Verify that an ID token answers the sign-in begun with `nonce`, and return its claims."""
     client_id = settings.PIN_OIDC_CLIENT_ID
     with _logging_refusals("A sign-in", _unverified(token)):
         claims = _decode(token, client_id)
@@ -96,9 +96,10 @@ def verify_id_token(token: str, nonce: str) -> dict[str, Any]:
 
 
 def caller_of(user: User, claims: Claims, first_seen: datetime | None) -> Caller:
-    """Whether a verified access token still counts, for its user as they have just been read.
+    """Return the caller for a verified access token, or raise if the token no longer counts.
 
-    One with no `auth_time` needs `first_seen`, from its `OidcSession`.
+    `user` must be freshly read. A token with no `auth_time` needs `first_seen`, from its
+    `OidcSession`.
     """
     _check_standing(user, claims, first_seen)
     if user.has_second_factor and not has_second_factor(claims):
@@ -107,7 +108,7 @@ def caller_of(user: User, claims: Claims, first_seen: datetime | None) -> Caller
 
 
 def has_second_factor(claims: Claims) -> bool:
-    """Whether the issuer says that this sign-in had one."""
+    """Return whether the issuer says that this sign-in used a second factor."""
     amr = claims.get("amr") or []
     methods = set(map(str, amr if isinstance(amr, list) else [amr]))
     held = methods | set(str(claims.get("acr")).split())
@@ -117,12 +118,12 @@ def has_second_factor(claims: Claims) -> bool:
 
 
 def session_id(claims: Claims) -> UUID:
-    """All of a person's tokens that have no `sid` share one."""
+    """Return the id of a token's `OidcSession`. A person's tokens with no `sid` all share one."""
     return uuid5(NAMESPACE_URL, ascii((claims["sub"], claims.get("sid"))))
 
 
 def sign_in_of(claims: Claims) -> UUID | None:
-    """The id under which the end of the issuer's session is recorded, if the token names one."""
+    """Return the `EndedSignIn` id for the issuer's session, or None if the token has no `sid`."""
     sid = claims.get("sid")
     return None if sid is None else uuid5(NAMESPACE_URL, ascii([settings.PIN_OIDC_ISSUER, sid]))
 
@@ -135,7 +136,10 @@ def check_not_ended(sign_in_id: UUID | None) -> None:
 
 
 def can_end_sessions(user: User) -> bool:
-    """False once the issuer has sent a token of theirs with neither `auth_time` nor `sid`."""
+    """Return whether PIN can end all of the user's sign-ins that came through the issuer.
+
+    It cannot once the issuer has sent a token of theirs with neither `auth_time` nor `sid`.
+    """
     subjects = OidcLink.objects.filter(user=user).values_list("subject", flat=True)
     unnamed = [session_id({"sub": subject}) for subject in subjects]
     return not OidcSession.objects.filter(id__in=unnamed).exists()
@@ -152,7 +156,7 @@ def _decode(token: str, audience: str) -> dict[str, Any]:
 
 def _is_access_token(header: Claims, claims: Claims) -> bool:
     kind = str(header.get("typ")).lower().removeprefix("application/")
-    if kind == "at+jwt" or claims.get("typ") == "Bearer":  # RFC 9068's word, or Keycloak's
+    if kind == "at+jwt" or claims.get("typ") == "Bearer":  # RFC 9068's type, or Keycloak's
         return True
     if kind.endswith("+jwt") or "events" in claims or claims.get("token_use") == "id":
         return False
@@ -198,7 +202,10 @@ def _verified_phone(profile: Claims) -> str | None:
 
 
 def _user_info(claims: Claims, access: str) -> Claims:
-    """Limited, since a token that gets no account can be sent again and again."""
+    """Return the issuer's UserInfo for the token, or `{}` if it is not needed or not given.
+
+    The calls are rate-limited, since a token that gets no account can be sent again and again.
+    """
     if oidc_links.named_by(claims["sub"]):
         return {}
     with suppress(TooManyRequests):
@@ -209,7 +216,10 @@ def _user_info(claims: Claims, access: str) -> Claims:
 
 
 def _signed_in_at(claims: Claims, first_seen: datetime | None) -> datetime:
-    """At the latest. A refresh renews `iat`, so it alone cannot tell one sign-in from the next."""
+    """Return the latest moment at which the token's sign-in can have happened.
+
+    A refresh renews `iat`, so that claim alone cannot tell one sign-in from the next.
+    """
     moment = datetime.fromtimestamp(min(claims["iat"], claims.get("auth_time", math.inf)), UTC)
     if first_seen and "sid" in claims and "auth_time" not in claims:
         return min(moment, first_seen)

@@ -3,7 +3,7 @@ from django.utils.translation import gettext as _
 
 
 class MinimumLengthValidator(password_validation.MinimumLengthValidator):
-    """Spaces do not count towards the length, or a row of them would be a password."""
+    """A minimum length that ignores spaces, so that a row of them is not a valid password."""
 
     def validate(self, password: str, user: object = None) -> None:
         super().validate("".join(password.split()))

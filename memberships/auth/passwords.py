@@ -40,7 +40,7 @@ REQUEST_LIFETIME = timedelta(minutes=15)
 
 class _LinkTokens(PasswordResetTokenGenerator):
     def _make_hash_value(self, user: User, timestamp: int) -> str:
-        """A link dies with its owner's sessions."""
+        """Add the sign-in state, so that whatever ends the user's sessions ends the link too."""
         return super()._make_hash_value(user, timestamp) + user.sign_in_state
 
 
@@ -50,7 +50,7 @@ link_tokens = _LinkTokens()
 def check_password(
     request: HttpRequest, *, phone: str, password: str, otp: str = "", form_token: str = ""
 ) -> User:
-    """For signing in, with the second factor of someone who has one."""
+    """Return the user who is signing in, after checking the password and any second factor."""
     user = owner_of_password(request, phone=phone, password=password)
     if not user.is_active:
         raise InvalidCredentials(_("Your account is blocked."))
@@ -59,12 +59,13 @@ def check_password(
 
 
 def owner_of_password(request: HttpRequest, *, phone: str, password: str) -> User:
-    """django-axes counts the failures of each number, known or not, and locks it out.
+    """Return the user who has this phone and password, even if they are blocked.
 
-    An address that has had too many failures is refused before any hashing.
+    django-axes counts the failures of each number, known or not, and locks it out. An address that
+    has had too many failures is refused before any hashing.
     """
     limits.check(limits.WRONG_PASSWORDS_PER_CLIENT, address := clients.client_address(request))
-    bare = copy(request)  # It stores the fields of a failed attempt, so it is shown none.
+    bare = copy(request)  # django-axes stores a failed attempt's fields, so give it none.
     bare.GET = bare.POST = QueryDict()
     user = authenticate(bare, username=phone, password=password)
     if getattr(bare, "axes_locked_out", False):
@@ -84,7 +85,7 @@ def link_path(user: User) -> str:
 
 
 def send_password_link(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
-    """A head has a link sent to one of the agency's managers, and never sees it."""
+    """Text a password link to one of the agency's managers. The head who asks never sees it."""
     access.require(actor, company_id, access.MANAGE_MANAGERS)
     user = User.objects.filter(id=user_id).first()
     if user is None or not access.managed_companies(user).filter(id=company_id).exists():
@@ -97,9 +98,9 @@ def send_password_link(*, actor: Actor, company_id: UUID, user_id: UUID) -> None
 
 
 def request_password_link(*, phone: str, client: str) -> None:
-    """The owner asks for a link, which a job then sends if they are a manager.
+    """Queue a job that texts a password link to this number, if its owner is a manager.
 
-    Any number gets a job, so neither the answer nor its time tells whose it is.
+    Every number gets a job, so neither the answer nor its timing reveals whose it is.
     """
     sms.check_configured()
     limits.count(limits.CODES_PER_CLIENT, client)
@@ -120,7 +121,10 @@ SEND_LINK = jobs.Task(_send_requested_link, timedelta(minutes=1), timedelta(minu
 
 @operation()
 def set_password(*, actor: User, password: str) -> User:
-    """`actor` is the user as read when their link, or their old password, was checked."""
+    """Set the actor's password, unless it has changed in the meantime.
+
+    `actor` must be the user as read when their link, or their old password, was checked.
+    """
     user = access.lock_actor(actor)[actor.id]
     if user.password != actor.password:
         raise PermissionDenied(_("This link has already been used."))

@@ -15,7 +15,10 @@ ANYONE, USER, OPERATOR, READER = "anyone", "any user", "operator", "operator or 
 ACTOR, CONFIRMER = "any user or key", "service that confirms exits"
 SOURCE = "source key, or operator who is a person"
 WITHOUT_ACCOUNT = (ANYONE, CONFIRMER)
-"""Those for whom no answer can be stored, so their POSTs take no `Idempotency-Key`."""
+"""The kinds of caller with no account to store a response under.
+
+Their POSTs take no `Idempotency-Key`.
+"""
 
 
 class Nobody(BasePermission):
@@ -43,7 +46,7 @@ class IsSource(BasePermission):
 
 
 class IsActor(BasePermission):
-    """For a route that finds its agency, and checks the rights there, by itself."""
+    """Admits a user or a key to a route that finds its agency and checks the rights itself."""
 
     only_reads = False
 
@@ -63,9 +66,9 @@ class ConfirmsExits(BasePermission):
 
 
 class HoldsInAgency(IsActor):
-    """Holds a permission in the agency that the path names. A path that names none is closed.
+    """Admits a caller who holds a permission in the path's agency, and sets `view.rights`.
 
-    It leaves the caller's rights there on the view.
+    If the path names no agency, it admits nobody.
     """
 
     def __init__(self, permission: str, only_reads: bool) -> None:
@@ -95,5 +98,5 @@ _KINDS = {
 
 
 def needing(needs: str, only_reads: bool = False) -> BasePermission:
-    """`needs` is one of the kinds of caller above, or a permission in an agency."""
+    """Return the DRF permission for `needs`: a kind of caller, or a permission in an agency."""
     return _KINDS[needs]() if needs in _KINDS else HoldsInAgency(needs, only_reads)

@@ -45,7 +45,10 @@ def setup_link(user: User, secret: str) -> str:
 
 @operation()
 def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
-    """Every earlier sign-in ends. Returns the user, and their recovery codes."""
+    """Turn on the second factor, and return the user and their recovery codes.
+
+    Every earlier sign-in ends.
+    """
     user, at = access.lock_actor(actor)[actor.id], db.now()
     if user.has_second_factor:
         raise ValidationFailed(_("You already have a second factor."))
@@ -70,9 +73,10 @@ def enrol(*, actor: Actor, secret: str, code: str) -> tuple[User, list[str]]:
 
 
 def check(user: User, otp: str, form_token: str = "") -> None:
-    """Each code works once, but for a double tap of the form with `form_token`.
+    """Check an authenticator's code or a recovery code, if the user has a second factor.
 
-    Call it where a refusal is not rolled back, since a wrong guess must stay counted.
+    Each code works once, except on a double tap of the form with `form_token`. Call it where a
+    refusal is not rolled back, since a wrong guess must stay counted.
     """
     if not user.has_second_factor:
         return
@@ -104,7 +108,7 @@ def recovery_codes_left(user: User) -> int:
 
 @operation()
 def renew_recovery_codes(*, actor: Actor) -> list[str]:
-    """The caller has had `check` passed. The old codes stop working."""
+    """Replace the actor's recovery codes, and return the new ones. Call `check` first."""
     user, (recovery, digests) = access.lock_actor(actor)[actor.id], _new_recovery_codes()
     if not SecondFactor.objects.filter(user=user).update(recovery_digests=digests):
         raise ValidationFailed(_("You have no second factor."))
@@ -116,13 +120,16 @@ def renew_recovery_codes(*, actor: Actor) -> list[str]:
 
 @operation()
 def remove_own(*, actor: Actor) -> None:
-    """The caller has had `check` passed."""
+    """Remove the actor's own second factor. Call `check` first."""
     _remove(actor, access.lock_actor(actor)[actor.id])
 
 
 @operation()
 def reset(*, actor: Actor | None, user_id: UUID) -> None:
-    """For a lost one, by an operator or from the shell. Its owner is signed out, and told."""
+    """Remove a lost second factor, and sign out and notify its owner.
+
+    `actor` is an operator, or None from the shell.
+    """
     if actor:
         access.require_person(actor)
     user = lock_as_operator(actor, user_id)
@@ -144,7 +151,7 @@ def _remove(actor: Actor | None, user: User) -> None:
 
 
 def _new_recovery_codes() -> tuple[list[str], list[str]]:
-    """With their digests."""
+    """Return a list of new recovery codes, and a list of their digests."""
     recovery = [
         "-".join("".join(secrets.choice(_LETTERS) for _n in range(4)) for _part in range(4))
         for _code in range(RECOVERY_CODES)

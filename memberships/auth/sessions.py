@@ -15,7 +15,7 @@ SECONDS_BEFORE_SIGN_IN = 3600
 
 class SessionStore(db.SessionStore):
     def get_session_cookie_age(self) -> int:
-        """Anyone can begin a session, so one in which nobody has signed in is soon forgotten."""
+        """Keep an anonymous session for only a short time, since anyone can start one."""
         is_signed_in = auth.SESSION_KEY in self or PORTAL_USER in self
         return super().get_session_cookie_age() if is_signed_in else SECONDS_BEFORE_SIGN_IN
 

@@ -24,7 +24,10 @@ LEEWAY = timedelta(minutes=1)
 REMEMBERED_SECONDS = 240
 CACHED_SECONDS = 300
 NOTICE = timedelta(minutes=15)
-"""Longer than a reader keeps the key set: `CACHED_SECONDS`, or ten minutes in Envoy."""
+"""How long a new key is published before it signs.
+
+This is longer than a reader caches the key set: `CACHED_SECONDS`, or ten minutes in Envoy.
+"""
 
 _public: dict[str, tuple[jwt.PyJWK, float]] = {}
 
@@ -35,7 +38,10 @@ def sign(claims: dict[str, Any]) -> str:
 
 
 def public_key(kid: str) -> jwt.PyJWK | None:
-    """It is read again every few minutes, so that a running process stops trusting an old key."""
+    """Return the published key with this id, or None.
+
+    A key is cached for only a few minutes, so that a running process stops trusting an old one.
+    """
     if remembers(kid):
         return _public[kid][0]
     stored = _published().filter(kid=kid).first() if kid.isalnum() else None
@@ -59,7 +65,7 @@ def key_set() -> dict[str, Any]:
 
 @operation()
 def rotate() -> SigningKey:
-    """The new key is published now, and signs once every reader's copy of the key set has it.
+    """Publish a new key, which starts to sign once every reader's copy of the key set has it.
 
     The old one stays published for as long as a token that it signed can live.
     """
@@ -71,7 +77,7 @@ def rotate() -> SigningKey:
 
 @operation()
 def withdraw() -> SigningKey:
-    """For a leak: every access token stops at once, and a new key signs from now."""
+    """Replace every key after a leak. All access tokens stop at once, and a new key signs now."""
     db.lock("signing_key")
     SigningKey.objects.all().delete()
     audit.write(audit.entry(audit.Action.SIGNING_KEYS_WITHDRAWN, at=db.now(), actor_id=None))
@@ -108,7 +114,7 @@ def _signing() -> QuerySet[SigningKey]:
 
 
 def _current() -> SigningKey:
-    """The first token makes one, and so does the first under a changed `SECRET_KEY`."""
+    """Return the key that signs now, creating one if there is none or `SECRET_KEY` has changed."""
     if (key := _signing().first()) is None:
         with operation():
             db.lock("signing_key")

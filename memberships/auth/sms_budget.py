@@ -26,9 +26,9 @@ class Permit:
     """Whether a stranger's number in that country would get its code now."""
 
     def send(self, phone: str, text: str) -> bool:
-        """Returns whether the SMS went.
+        """Send the SMS if this permit allows it, and return whether it was sent.
 
-        Where a stranger gets none, the answer and its time must not tell who is known. So a
+        While strangers get no code, neither the answer nor its timing may reveal who is known. So a
         withheld SMS takes as long as a real one, and the gateway's refusal is only logged.
         """
         if self.is_open:
@@ -43,7 +43,10 @@ class Permit:
         return False
 
     def settle(self, *, is_sent: bool) -> None:
-        """Call it once, outside a transaction, since every request shares these counts."""
+        """If a stranger's code was not sent, refund it to the budget or count it as withheld.
+
+        Call it once, outside a transaction, since every request shares these counts.
+        """
         if self.is_known or is_sent:
             return
         if self.is_open:
@@ -53,7 +56,10 @@ class Permit:
 
 
 def permit_for(phone: str) -> Permit:
-    """A stranger's takes one from the budget. Call it outside a transaction."""
+    """Return the permit for a number, taking one code from the budget if it is a stranger's.
+
+    Call it outside a transaction.
+    """
     is_known = User.objects.filter(phone=phone).exists() or queries.is_invited(phone)
     if not _is_in_regions(phone):
         return Permit(is_known, is_open=False)
@@ -69,7 +75,10 @@ def spent() -> int:
 
 
 def caveat(phone: str) -> str:
-    """For a page that says that a code was sent. It does not ask who has the number."""
+    """Return a warning that the code may not come, for the page that says that it was sent.
+
+    It is empty if strangers get codes too. It never depends on who has the number.
+    """
     if not _is_in_regions(phone):
         return _(
             "A number in this country (%s) gets a code only if it has an account or an invitation."

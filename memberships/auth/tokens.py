@@ -30,13 +30,19 @@ from outbox import db
 logger = logging.getLogger(__name__)
 
 REUSE_GRACE = timedelta(seconds=10)
-"""Two tabs may both renew with one token. The second is refused, and the sign-in goes on."""
+"""How long a spent refresh token can be reused without ending its sign-in.
+
+Two tabs may both renew with one token. The second is refused, and the sign-in goes on.
+"""
 
 T = TypeVar("T", bound=Token)
 
 
 def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
-    """All the tokens of one sign-in carry its id as `sid`, through every exchange."""
+    """Return a new access token and refresh token.
+
+    All the tokens of one sign-in carry its id as `sid`, through every refresh.
+    """
     refresh = RefreshToken.for_user(user)
     refresh["sid"] = str(sign_in_id or uuid4())
     refresh["auth"] = user.get_session_auth_hash()
@@ -51,14 +57,20 @@ def issue(user: User, *, sign_in_id: UUID | None = None) -> dict[str, str]:
 
 
 def owner(access: str, *conditions: RawSQL) -> User:
-    """The token's key may have been withdrawn since this process read it."""
+    """Return the user of a valid access token.
+
+    The query also checks the signing key, which may have been withdrawn since it was cached.
+    """
     kid, claims = verify(access)
     is_published = RawSQL("EXISTS (SELECT FROM signing_keys WHERE kid = %s)", [kid])
     return _user_of(claims, is_published, *conditions)
 
 
 def verify(access: str) -> tuple[str, dict[str, Any]]:
-    """Its key's id and its claims, if its signature and time are good. It may read the keys."""
+    """Check an access token's signature and expiry, and return its key id and claims.
+
+    This may read the signing keys from the database.
+    """
     try:
         kid, claims = _verify(access, settings.PIN_TOKEN_AUDIENCE)
     except jwt.PyJWTError:
@@ -71,8 +83,11 @@ def verify(access: str) -> tuple[str, dict[str, Any]]:
 
 @lru_cache(maxsize=10_000)
 def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
-    """Its key's id and its claims. A signature stays good, so a token is verified once; the caller
-    checks what can change, which is the time, the key and the user."""
+    """Verify a token's signature, and return its key id and claims.
+
+    The result is cached, since a signature stays good. The caller checks what can change: the time,
+    the key and the user.
+    """
     kid = jwt.get_unverified_header(access).get("kid", "")
     if (key := signing.public_key(kid)) is None:
         raise jwt.InvalidTokenError
@@ -87,9 +102,10 @@ def _verify(access: str, audience: str) -> tuple[str, dict[str, Any]]:
 
 
 def rotate(refresh: str) -> dict[str, str]:
-    """Each refresh token works once: of two parallel uses, one inserts its blacklist row.
+    """Exchange a refresh token for a new pair.
 
-    A later use means that two parties have the token, and one is a thief. It ends the sign-in.
+    Each works once: of two parallel uses, only one inserts its blacklist row. A use after
+    `REUSE_GRACE` means that a thief has the token too, so it ends the sign-in.
     """
     token = _parse_refresh(refresh)
     spent = BlacklistedToken.objects.filter(token__jti=token["jti"])
@@ -106,23 +122,23 @@ def rotate(refresh: str) -> dict[str, str]:
 
 
 def revoke(refresh: str) -> None:
-    """End the sign-in: its access tokens stop too. The user's other sign-ins go on.
+    """End a refresh token's sign-in, with its access tokens. The user's other sign-ins go on.
 
-    A token that has been exchanged still does this, since a thief may be who exchanged it.
+    A token that is already spent works here too, since a thief may have been the one to spend it.
     """
     if not end_sign_in(sign_in_of(_parse_refresh(refresh))):
         raise NotAuthenticated.bad_token()
 
 
 def end_sign_in(sign_in_id: UUID) -> bool:
-    """Returns False if it had ended already."""
+    """Record that a sign-in has ended. Return False if it had ended already."""
     longest = max(api_settings.ACCESS_TOKEN_LIFETIME, api_settings.REFRESH_TOKEN_LIFETIME)
     until = {"expires_at": db.now() + longest + 2 * signing.LEEWAY}
     return EndedSignIn.objects.get_or_create(id=sign_in_id, defaults=until)[1]
 
 
 def _parse_refresh(text: str) -> Token:
-    """Whether or not it has been spent."""
+    """Parse a refresh token, whether or not it has been spent."""
     token = _parse(text, UntypedToken)
     if token.get("token_type") != RefreshToken.token_type:
         raise NotAuthenticated.bad_token()
@@ -130,7 +146,10 @@ def _parse_refresh(text: str) -> Token:
 
 
 def sign_in_of(token: Token | dict[str, Any]) -> UUID:
-    """A pair that was issued before tokens had a `sid` shares its user and its second."""
+    """Return the id of a token's sign-in.
+
+    For a token with no `sid`, it is derived from the user and `iat`, which both of a pair share.
+    """
     if sid := token.get("sid"):
         return UUID(sid)
     return uuid5(UUID(token["user_id"]), str(token.get("iat")))
@@ -152,7 +171,7 @@ def _user_of(token: Token | dict[str, Any], *conditions: RawSQL) -> User:
 
 
 def check_owner(user: User | None, token: Token | dict[str, Any]) -> User:
-    """Whether a verified token still counts, for its user as they have just been read."""
+    """Return `user`, who must be freshly read, or raise if the verified token no longer counts."""
     if user and not user.is_active:
         raise NotAuthenticated(_("Your account is blocked."))
     if user is None or token.get("auth") != user.get_session_auth_hash():

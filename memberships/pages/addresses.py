@@ -1,4 +1,4 @@
-"""Where to come back to: an address of ours that a GET can show."""
+"""Finding the URL to return to, which must be one of our own pages that a GET can show."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 
 def post_only(view: Callable[..., Any]) -> Callable[..., Any]:
-    """For a button that has no page of its own. Nothing ever leads back to its address."""
+    """Mark a view as a POST-only button with no page, so that its URL is never one to return to."""
     view.has_no_page = True  # type: ignore[attr-defined]
     return require_POST(view)
 
@@ -26,7 +26,7 @@ def if_page(address: str) -> str | None:
 
 
 def this_page(request: HttpRequest) -> str:
-    """The request's own address, or for such a button that of the page which it was on."""
+    """Return the request's own URL, or for a `post_only` view that of the referring page."""
     home = "/admin/" if request.path.startswith("/admin/") else "/me/"
     return if_page(request.get_full_path()) or referring_page(request) or home
 
@@ -39,5 +39,5 @@ def referring_page(request: HttpRequest) -> str | None:
 
 
 def way_back(request: HttpRequest) -> str | None:
-    """The page that linked here, with its filters, if the address names one."""
+    """Return the page in the `back` parameter, with its filters, or None if it names no page."""
     return if_page(request.GET.get("back", ""))

@@ -17,11 +17,14 @@ class Leaver(NamedTuple):
     company_ids: Iterable[UUID]
     """The agencies whose work they give up."""
     successor_ids: Iterable[UUID] = ()
-    """Those whom the form does not name."""
+    """The successors to lock besides those whom the form names."""
 
 
 class ExitPage(FormPage):
-    """Someone goes, and their live work passes on. An outside CRM is never asked under a lock."""
+    """The base of the forms by which someone leaves and their live work is handed over.
+
+    An outside CRM is never called while a lock is held.
+    """
 
     _asked = NO_HANDOVER
     _outage: Unavailable | None = None
@@ -31,7 +34,7 @@ class ExitPage(FormPage):
         raise NotImplementedError
 
     def lock(self, **ids: Any) -> None:
-        """The actor, the leaver and the successors."""
+        """Ask an outside CRM for the live work, then lock the actor, leaver and successors."""
         actor, user_id, company_ids, successor_ids = self.leaver(**ids)
         try:
             self._asked = handovers.with_live_work(NO_HANDOVER, user_id, company_ids)
@@ -46,7 +49,10 @@ class ExitPage(FormPage):
         return list(handovers.live_work(self._asked, user_id, company_id))
 
     def live_work_or_none(self, user_id: UUID, company_id: UUID) -> list[ports.Process] | None:
-        """None if the CRM does not answer, so that the page still opens and keeps its input."""
+        """Return the live work, or None if the CRM does not answer.
+
+        The page can then still open, and keep its input.
+        """
         try:
             return self.live_work(user_id, company_id)
         except Unavailable as error:
@@ -54,7 +60,7 @@ class ExitPage(FormPage):
             return None
 
     def as_asked(self, handover: Handover = NO_HANDOVER) -> Handover:
-        """For the operation, which then need not ask the CRM again."""
+        """Return `handover` with the live work already fetched, so the CRM is not asked again."""
         if self._outage:
             raise self._outage
         return replace(handover, live=self._asked.live)

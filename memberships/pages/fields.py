@@ -41,7 +41,10 @@ class OtpField(LineField):
 
 
 def add_reason(form: forms.Form, agency: Company, *, label: Any = None) -> None:
-    """`left_because`, from the agency's list. An initial one that the list lacks is offered too."""
+    """Add a `left_because` field that offers the agency's exit reasons, if there are any.
+
+    An initial value that the agency's list lacks is offered too.
+    """
     if listed := [
         *filter(None, dict.fromkeys([*agency.exit_reasons, form.initial.get("left_because")]))
     ]:
@@ -70,12 +73,12 @@ class ProfileForm(forms.Form):
 
     @staticmethod
     def initial_for(user: User) -> dict[str, str]:
-        """The language is the page's, so that saving a name does not switch it."""
+        """Return the initial values. The language is the page's, so saving does not switch it."""
         return {"full_name": user.full_name, "email": user.email, "language": get_language()}
 
 
 def email_reminders(user: User) -> list[str]:
-    """For above a `ProfileForm`."""
+    """Return a reminder to show above a `ProfileForm`, if the user's e-mail is unconfirmed."""
     if not user.email or user.email_confirmed:
         return []
     message = _(

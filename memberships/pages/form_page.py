@@ -26,7 +26,7 @@ from memberships.pages import slips
 from memberships.pages.addresses import way_back
 
 _REPEATED_WARNINGS = 3
-"""So many are said at the top of the page too, since their own place may be out of sight."""
+"""How many new warnings are repeated at the top of the page, as they may be out of sight below."""
 
 
 class Shown(msgspec.Struct):
@@ -39,13 +39,13 @@ class Shown(msgspec.Struct):
 
 
 def named_ids(request: HttpRequest) -> set[UUID]:
-    """Of all that a form is about: those in its address, its ticked rows and its fields."""
+    """Return every id that a request names: in its path, its `id` parameters and its POST data."""
     posted = (value for _name, values in request.POST.lists() for value in values)
     return identifiers.ids_in(" ".join([request.path, *request.GET.getlist("id"), *posted]))
 
 
 def next_step(message: StrOrPromise) -> ValidationError:
-    """It keeps a form open, and is shown as a notice, since nobody has done anything wrong."""
+    """Return a form error that is shown as a notice, since nobody has done anything wrong."""
     return ValidationError(message, code="next_step")
 
 
@@ -55,17 +55,23 @@ def as_error(refusal: Refusal) -> ValidationError:
 
 
 class FormPage(FormView):
-    """GET asks, and POST acts. A refusal shows the form again, with what was typed."""
+    """A page that shows a form on GET, and acts on POST.
+
+    A refusal shows the form again, with what was typed.
+    """
 
     submit: StrOrPromise = ""
     is_dangerous = False
     edits = False
     """Whether its initial values are stored ones, which someone else may change meanwhile."""
     adds = False
-    """Whether each press makes another thing. To send the same again then takes two presses."""
+    """Whether each press creates a new object. If so, repeated input gets a warning first."""
     claims_token = False
-    """For a page that sends an SMS or takes a step for each of many rows. It then acts outside any
-    transaction, so that no lock is held meanwhile, and `lock` is not called."""
+    """Whether the form's token is recorded first, and the page then acts outside any transaction.
+
+    Set it on a page that sends an SMS or takes a step for each of many rows, so that no lock is
+    held meanwhile. `lock` is then not called.
+    """
 
     def dispatch(self, request: HttpRequest, *args: Any, **ids: Any) -> HttpResponseBase:
         if request.method == "POST" and not self.claims_token:
@@ -76,31 +82,37 @@ class FormPage(FormView):
     def lock(self, **ids: Any) -> None:
         """Take the locks that the operation will take first, before the page reads anything.
 
-        What the form showed is then compared with what cannot change until it has acted.
+        The data that is compared with what the form showed then cannot change before `act` runs.
         """
         raise NotImplementedError
 
     def act(self, *args: Any, **cleaned: Any) -> StrOrPromise | HttpResponse:
-        """Returns what to tell the user on the page they go back to, or another answer."""
+        """Carry out the action, and return a success message for the next page, or a response."""
         raise NotImplementedError
 
     def back_url(self) -> str:
         raise NotImplementedError
 
     def obstacle(self) -> StrOrPromise | None:
-        """Why this cannot be done now. The page then says that, and has no form."""
+        """Return why this cannot be done now, if so. The page shows that in place of the form."""
         return None
 
     def facts(self) -> Mapping[Any, object]:
-        """What the action relies on, by its label. If one has changed, nothing is done."""
+        """Return the values that the action relies on, by label.
+
+        If one has changed since the form was shown, nothing is done.
+        """
         return {}
 
     def revision(self) -> object:
-        """Tells apart two things with the same facts."""
+        """Return a value, such as an ETag, that reveals a change which `facts` would not show."""
         return ""
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterable[StrOrPromise]:
-        """The side effects of acting with these values. One that was not shown stops the press."""
+        """Return the side effects of acting with these values.
+
+        If the form did not show one of them, nothing is done until the user presses again.
+        """
         return ()
 
     def explain(self, refusal: Refusal) -> str:
@@ -159,10 +171,13 @@ class FormPage(FormView):
         )
 
     def _catch_up(self, form: Any) -> bool:
-        """Tell the form of whatever its page did not show. Returns whether there was any."""
+        """Add a form error if anything has changed, or a warning is new, since the form was shown.
+
+        Return whether an error was added.
+        """
         try:
             then = msgspec.json.decode(self.request.POST.get("shown", ""), type=Shown)
-        except msgspec.DecodeError:  # It does not say what it showed.
+        except msgspec.DecodeError:  # The form did not post what it showed.
             return False
         now = self._showing(form)
         changes = [*_changes(then.facts, now.facts), *_rebase(form, then.values, now.values)]
@@ -178,7 +193,7 @@ class FormPage(FormView):
 
 
 def _plain(value: object) -> str:
-    """A fact may be a piece of the page, with its markup."""
+    """Return a fact or its label as plain text, since it may contain markup."""
     return html.unescape(strip_tags(conditional_escape(value)))  # type: ignore[arg-type]
 
 
@@ -190,7 +205,10 @@ def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
 
 
 def _rebase(form: Any, then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
-    """A value that only someone else changed is taken into the form, so a second press keeps it."""
+    """Yield a message for each stored value that has changed since the form was shown.
+
+    If the user left that field alone, it takes the new value, so a second press does not revert it.
+    """
     form.data = form.data.copy()
     for name, value in now.items():
         if (old := then.get(name, value)) != value:

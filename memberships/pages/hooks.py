@@ -4,7 +4,7 @@ from django.dispatch import Signal
 
 
 def collect(hook: Signal, **arguments: Any) -> list[Any]:
-    """All that the receivers return, in the order of their modules' names."""
+    """Send the signal, and join the receivers' results in the order of their modules' names."""
     answers: list[tuple[Any, Any]] = hook.send(None, **arguments)
     answers.sort(key=lambda answer: answer[0].__module__)
     return [part for _receiver, parts in answers for part in parts]

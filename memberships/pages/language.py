@@ -15,7 +15,7 @@ _JUST_PICKED, _JUST_PICKED_SECONDS = "language_picked", 3600
 
 
 def pick(request: HttpRequest, user: User | None) -> HttpResponse:
-    """For someone who is signed in, it is also the language of their SMS and e-mail."""
+    """Switch the language of the pages, and for a signed-in user also of their SMS and e-mail."""
     response, language = set_language(request), request.POST.get("language", "")
     if user is None:
         response.set_cookie(_JUST_PICKED, "1", _JUST_PICKED_SECONDS, httponly=True, samesite="Lax")
@@ -25,14 +25,14 @@ def pick(request: HttpRequest, user: User | None) -> HttpResponse:
 
 
 def follow_saved(request: HttpRequest, response: HttpResponse, user: User) -> HttpResponse:
-    """At a sign-in, unless another language has just been picked on this device."""
+    """Switch to the user's saved language at a sign-in, unless this device has just picked one."""
     if user.has_chosen_language and _JUST_PICKED not in request.COOKIES:
         _use(response, user.language)
     return response
 
 
 def saved_in_own_language(request: HttpRequest, user: User, address: str) -> HttpResponse:
-    """After a change of profile, which may have changed the language of the pages too."""
+    """Redirect with a success message after a profile is saved, in the language that it now has."""
     with translation.override(user.language):
         messages.success(request, _("Your details are saved."))
     return _use(redirect(address), user.language)

@@ -31,26 +31,29 @@ def remember(
     sign_out_url: str,
     sign_in_id: UUID | None,
 ) -> None:
-    """A logout at the issuer finds the session by that id."""
+    """Record in the session that this sign-in came through the issuer.
+
+    A back-channel logout finds the session by `sign_in_id`.
+    """
     request.session[_KEYS[site]] = [str(user.id), has_factor, encryption.encrypt(sign_out_url)]
     request.session[f"{_KEYS[site]}_sign_in"] = str(sign_in_id or "")
 
 
 def caller(request: HttpRequest, site: str, user: User) -> Caller:
-    """The site's signed-in user, with the issuer's second factor if their sign-in had it."""
+    """Return the user as a caller, with the issuer's second factor if their sign-in had it."""
     user_id, has_factor, _url = request.session.get(_KEYS[site], [None] * 3)
     return Caller.of(user, with_issuers_factor=user_id == str(user.id) and has_factor)
 
 
 def forget(request: HttpRequest, site: str) -> str | None:
-    """Returns where the issuer ends its own session, if this one began there."""
+    """Remove the issuer's sign-in from the session, and return its sign-out URL, if any."""
     request.session.pop(f"{_KEYS[site]}_sign_in", None)
     kept = request.session.pop(_KEYS[site], None)
     return kept and encryption.decrypt(kept[2])
 
 
 def lasting_sessions(user: User) -> list[str]:
-    """For a page that ends someone's sign-ins: what it cannot end, if anything."""
+    """Return a warning if some of the user's sign-ins cannot be ended from here."""
     if not settings.PIN_OIDC_ISSUER or oidc.can_end_sessions(user):
         return []
     return [sign_out_there_too()]

@@ -41,9 +41,10 @@ Act = Callable[[], HttpResponse]
 
 
 def acts_once(view: View) -> View:
-    """A view that has acted answers with a redirect. Any other answer is not kept.
+    """Make a view act once for each form, and replay its redirect and messages on a repeat.
 
-    It goes outside the check of rights, since the first press may have taken them away.
+    A view that has acted must answer with a redirect, since no other response is stored. Apply this
+    outside the check of rights, since the first press may have taken them away.
     """
     claims_token = getattr(getattr(view, "view_class", None), "claims_token", False)
     press = _claim_then_act if claims_token else _act_in_transaction
@@ -63,7 +64,7 @@ def acts_once(view: View) -> View:
 
 @operation()
 def _act_in_transaction(request: HttpRequest, act: Act) -> HttpResponse:
-    """The outcome commits with the change."""
+    """Act under the token's lock, and store the outcome in the same transaction as the change."""
     if (key := _key(request)) is None:
         return act()
     db.lock(f"form.{key}")
@@ -73,7 +74,10 @@ def _act_in_transaction(request: HttpRequest, act: Act) -> HttpResponse:
 
 
 def _claim_then_act(request: HttpRequest, act: Act) -> HttpResponse:
-    """No transaction stays open while it acts. If the process dies, the claim stays."""
+    """Record a claim on the token, and then act with no transaction open.
+
+    If the process dies meanwhile, the claim stays.
+    """
     if (key := _key(request)) is None:
         return act()
     while True:
@@ -108,7 +112,7 @@ def _act_and_keep(request: HttpRequest, act: Act, key: str) -> HttpResponse:
     said = list(messages.get_messages(request))[len(earlier) :]
     outcome = FormOutcome(
         key=key,
-        # The way back may hold a search for someone, and a repeat brings it along.
+        # The `back` URL may hold a search for a person, so it is not stored. A repeat resends it.
         location="" if response.url == way_back(request) else response.url,
         messages=[(message.level, str(message)) for message in said],
         **_kept_of(request),
@@ -120,9 +124,10 @@ def _act_and_keep(request: HttpRequest, act: Act, key: str) -> HttpResponse:
 
 
 def _keep_session(request: HttpRequest, outcome: FormOutcome, old_key: str | None) -> None:
-    """A browser drops the answer to a first press, so the second must find all that it left.
+    """Save the session now, and store its key in the outcome if the key has changed.
 
-    That is what it put in the session, and the session's new key if it was given one.
+    On a double press the browser drops the first response, so the second must be able to restore
+    the session that the first left.
     """
     session = request.session
     if session.modified and session.session_key:
@@ -132,7 +137,10 @@ def _keep_session(request: HttpRequest, outcome: FormOutcome, old_key: str | Non
 
 
 def _kept_of(request: HttpRequest) -> dict[str, Any]:
-    """An outcome's messages can name only those whom its form named."""
+    """Return an outcome's `about` and `expires_at`.
+
+    `about` comes from the request, since the messages can name only people whom the form named.
+    """
     phone = phones.normalise_or_none(request.POST.get("phone", ""))
     about = identifiers.found_in(" ".join(map(str, [*named_ids(request), phone])))
     return {"about": about, "expires_at": Now() + LIFETIME}
@@ -142,7 +150,7 @@ def _repeat(request: HttpRequest, first: FormOutcome) -> HttpResponse:
     if first.sealed_session and first.expires_at - LIFETIME + DOUBLE_PRESS > db.now():
         request.session = SessionStore(encryption.decrypt(first.sealed_session))
         request.session.modified = bool(request.session.keys())  # so that its cookie is sent
-    list(messages.get_messages(request))  # The first press's own, if its answer arrived.
+    list(messages.get_messages(request))  # Discard the first press's messages, if they arrived.
     _tell(request, first)
     return HttpResponseRedirect(first.location or way_back(request) or request.path)
 
@@ -157,7 +165,10 @@ def _asks_to_sign_in(response: HttpResponseRedirect) -> bool:
 
 
 def _key(request: HttpRequest) -> str | None:
-    """Of the token and all that came with it. It is keyed, since a form may hold a password."""
+    """Return a digest of the token and everything posted with it, or None if there is no token.
+
+    It is an HMAC, since a form may hold a password.
+    """
     if not request.POST.get(FIELD):
         return None
     fields = sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")

@@ -19,7 +19,7 @@ def beforehand(ended: Membership) -> str:
 
 
 def afterwards(ended: Membership) -> str:
-    """Nothing if none was handed over."""
+    """Return a message about how much work came back, or "" if none had been handed over."""
     found = ended.handed_work.aggregate(handed=Count("id"), back=Count("given_back_at"))
     text = _("Work that came back with the reinstatement: %(count)d of %(all)d.")
     return _tell(text, found["back"], found["handed"]) if found["handed"] else ""

@@ -1,4 +1,4 @@
-"""Warnings for any form, of input that is allowed and yet is probably not meant."""
+"""Warnings, for any form, about input that is valid but is probably a mistake."""
 
 import time
 from collections.abc import Iterator
@@ -26,7 +26,10 @@ def far_dates(form: Any) -> Iterator[str]:
 
 
 def remember(request: HttpRequest) -> None:
-    """After Back a form has a new token, so only what was typed shows that it has been sent."""
+    """Keep a digest of the posted values in the session, for `repeated` to recognise.
+
+    After Back a form has a new token, so only its values show that it has already been sent.
+    """
     earlier = request.session.get(_KEY, [])[-_REMEMBERED:]
     request.session[_KEY] = [*earlier, (_digest(request), time.time() + _FOR_SECONDS)]
 

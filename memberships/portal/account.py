@@ -1,4 +1,4 @@
-"""My details, my number, my data, and signing out."""
+"""The account pages: profile, change of phone, data download, erasure and signing out."""
 
 from typing import Any
 
@@ -75,7 +75,10 @@ class BothCodesForm(forms.Form):
 
 
 class CodePage(ActionPage):
-    """It asks for codes. It says where they went, and sends others through the page before it."""
+    """A page that asks for SMS codes, and says where they were sent.
+
+    Asking for new codes posts to the page before it.
+    """
 
     template_name = "portal/codes.html"
 

@@ -30,7 +30,10 @@ _SHOWN_FOR = timedelta(days=30)
 
 
 def own_requests(person: User) -> QuerySet[JoinRequest]:
-    """For Home: the last one to each agency, while it is open or has lately come to nothing."""
+    """Return the person's join requests to show on Home.
+
+    That is the latest one to each agency, while it is open or has recently come to nothing.
+    """
     here = {"company": OuterRef("company")}
     asked_again = person.join_requests.filter(**here, created_at__gt=OuterRef("created_at"))
     joined = person.memberships.filter(**here, joined_at__gt=OuterRef("created_at"))
@@ -48,7 +51,10 @@ def _title(link: JoinLink) -> str:
 
 
 class FollowLink(SignIn):
-    """It proves the number. The name is given on `Ask`, so that one press gives it and asks."""
+    """The page that a join link opens, which signs the person in and then shows `Ask`.
+
+    It skips the name step, so that one press on `Ask` both saves the name and sends the request.
+    """
 
     def dispatch(self, request: HttpRequest, *args: Any, **ids: Any) -> HttpResponseBase:
         try:

@@ -1,4 +1,4 @@
-"""The page that an e-mail's link opens. It takes a press, since mail scanners open every link."""
+"""The page that confirms an e-mail address. It needs a POST, as mail scanners open every link."""
 
 from uuid import UUID
 

@@ -1,4 +1,4 @@
-"""What I am owed, where I work, and who invites me."""
+"""The portal's Home: what the person is owed, where they work, and who invites them."""
 
 from typing import Any
 from uuid import UUID

@@ -15,7 +15,7 @@ class Link:
     url: str
     count: int = 0
     icon: str = "list"
-    """For the menu: `home`, `list`, `bell` or `person`."""
+    """The icon of a link in the menu: `home`, `list`, `bell` or `person`."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,24 @@ class Table:
 
     @property
     def has_amounts(self) -> bool:
-        """Its rows are then shown one above another, since sums do not fit side by side."""
+        """Whether any cell is money. Rows are then stacked, as amounts do not fit side by side."""
         return any(isinstance(cell, Amount) for row in self.rows for cell in row)
 
 
 menu_links = Signal()
-"""`(person)`, which returns `Link`s for the menu."""
+"""Sent with `person`. A receiver returns `Link`s for the menu."""
 
 record_tables = Signal()
-"""`(person)`, which returns `Table`s for "My record". They must name no client."""
+"""Sent with `person`. A receiver returns `Table`s for "My record", which must name no client."""
 
 proof_tables = Signal()
-"""`(person)`, which returns `Table`s of statistics, for a proof of their record that anyone with
-its link can read. They must name no client, and hold no money."""
+"""Sent with `person`. A receiver returns `Table`s of statistics for a proof of their record.
+
+Anyone with the link can read them, so they must name no client and show no money.
+"""
 
 owed = Signal()
-"""`(person)`, which returns a `Link` for each agency that owes them money, with its name, and the
-amount. Home leads with them."""
+"""Sent with `person`. A receiver returns a `(Link, amount)` for each agency that owes them money.
+
+The link's text is the agency's name. Home shows these first.
+"""

@@ -42,7 +42,7 @@ class AnswerForm(forms.Form):
 
 
 def fate_of_latest(person: User) -> str:
-    """For someone to whom none is open."""
+    """Return a message about the person's latest invitation, for someone who has none open."""
     if (latest := queries.latest_invitation(person)) and latest.current_status in _FATES:
         return _FATES[latest.current_status] % {"agency": latest.company}
     return str(
@@ -54,7 +54,7 @@ def fate_of_latest(person: User) -> str:
 
 
 def with_returning_work(received: Iterable[Any]) -> list[Any]:
-    """Each with `returning`, which for a reinstatement says what work would come back."""
+    """Set `returning` on each invitation: for a reinstatement, a note of what work comes back."""
     found = list(received)
     for each in found:
         each.returning = each.reinstates and returning_work.beforehand(each.reinstates)
@@ -78,7 +78,10 @@ def _received(person: User, invitation_id: UUID) -> Invitation:
 
 
 class Decline(ActionPage):
-    """It asks first, since its button is beside Accept, and only the agency can undo it."""
+    """The page that confirms declining an invitation.
+
+    It asks first because the button is beside Accept, and only the agency can undo a decline.
+    """
 
     title, submit, is_dangerous = _("Decline the invitation?"), _("Decline"), True
 
@@ -119,7 +122,10 @@ def _answer(request: PortalRequest, invitation_id: UUID, accepts: bool) -> HttpR
 
 
 def set_password(request: PortalRequest) -> HttpResponse:
-    """A new manager's way to their first password. No stored outcome may hold the link itself."""
+    """Redirect a new manager to the link that sets their first password.
+
+    This is a view of its own because a form's redirect is stored, and the link must not be.
+    """
     person = request.person
     if person.has_usable_password() or not access.managed_companies(person).exists():
         return redirect("admin:login")

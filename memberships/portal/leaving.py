@@ -35,7 +35,7 @@ _LAST_HEAD = _(
 
 
 class LastDayField(forms.DateField):
-    """Cleans to the end of that day."""
+    """A date field for the last working day, whose cleaned value is 23:59 on that day."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(
@@ -62,7 +62,10 @@ class LastDayField(forms.DateField):
 
 
 class LeaveForm(SuccessorsForm):
-    """The button that is pressed says when, so a half-typed date can never mean now."""
+    """The form for leaving now or giving notice.
+
+    The button that is pressed decides which, so a half-typed date can never mean now.
+    """
 
     last_day = LastDayField(required=False)
 
@@ -76,7 +79,7 @@ class LeaveForm(SuccessorsForm):
 
 
 class _AgencyPage(ActionPage):
-    """About the person's latest membership of the agency in the address."""
+    """A page about the person's latest membership of the agency in the URL."""
 
     def load(self, company_id: UUID) -> None:
         own = queries.memberships().filter(agent_user=self.request.person, company=company_id)
@@ -115,7 +118,7 @@ class Leave(ExitPage, _AgencyPage):
 
     @cached_property
     def processes(self) -> list[ports.Process]:
-        """Those that the agent may give away themselves."""
+        """The live work for which the agent may name successors. Empty if managers choose them."""
         return (
             [] if self.managers_choose else self.live_work(self.request.person.id, self.agency.id)
         )
@@ -272,7 +275,7 @@ def notice_given(at: datetime) -> str:
 
 
 def _not_named(active: Iterable[Membership]) -> set[UUID]:
-    """The successors that these agencies' managers choose, whom the exit will lock too."""
+    """Return the ids of the successors whom managers choose, since the exit locks them too."""
     chosen = (successors.for_own_exit(each, NO_HANDOVER) for each in active)
     return {user_id for handover in chosen for user_id in handover.user_ids}
 

@@ -38,7 +38,10 @@ def url(name: str, *args: object) -> str:
 
 
 def frame(person: User | None, path: str = "") -> dict[str, Any]:
-    """What surrounds every page. A page that is under no other item of the menu is under Home."""
+    """Return the context of the layout that every page shares, such as the menu.
+
+    A page that is under no other item of the menu is under Home.
+    """
     menu = []
     if person:
         menu = [
@@ -78,7 +81,10 @@ def signed_in(view: Callable[..., Any]) -> Callable[..., HttpResponse]:
 
 
 def _limit_outcomes(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Each form that acts leaves a row, and anyone with a phone can have an account."""
+    """Rate-limit a signed-in person's POSTs.
+
+    Each form that acts stores a row, and anyone with a phone can have an account.
+    """
 
     @wraps(view)
     def limited(request: HttpRequest, **ids: Any) -> HttpResponse:
@@ -90,7 +96,7 @@ def _limit_outcomes(view: Callable[..., HttpResponse]) -> Callable[..., HttpResp
 
 
 def route(pattern: str, page: Any, name: str) -> URLPattern:
-    """For a page that is the signed-in person's own."""
+    """Return the URL pattern of a page that needs a signed-in person."""
     view: Any = signed_in(page.as_view() if hasattr(page, "as_view") else page)
     view.needs = "a proven number"
     return path(pattern, view, name=name)
@@ -105,7 +111,7 @@ class Page(TemplateView):
         return super().dispatch(request, *args, **ids)
 
     def load(self, *args: Any, **ids: Any) -> None:
-        """Fetch what the address names, if it is the person's own, or raise `NotFound`."""
+        """Fetch the object that the URL names, or raise `NotFound` if it is not the person's."""
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return super().get_context_data(
@@ -119,7 +125,7 @@ class ActionPage(FormPage, Page):
     returns_to = "home"
 
     def lock(self, **ids: Any) -> None:
-        """A person's lock covers their account, and whatever of theirs the address names."""
+        """Lock the person, which covers their account and anything of theirs that the URL names."""
         if ids or self.edits:
             self.request.person = access.lock_actor(self.request.person)[self.request.person.id]
 

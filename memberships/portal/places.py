@@ -25,18 +25,21 @@ class Place:
     roles: list[str]
     is_manager: bool = False
     since: str = ""
-    """Empty for a manager who has no membership."""
+    """The day since which they work here. Empty for a manager who has no membership."""
     office: str = ""
     manager: str = ""
     pause: str = ""
     termination: str = ""
     notice: str = ""
     over: str = ""
-    """Said in place of those two, once the first one's moment has come."""
+    """The text shown in place of `termination` and `notice` once the earlier takes effect."""
 
 
 def places_of(person: User) -> list[Place]:
-    """A closed agency is not among them, even before its exits are recorded."""
+    """Return the agencies where the person holds a role.
+
+    A closed agency is left out, even before its exits are recorded.
+    """
     places = dict[UUID, Place]()
     roles = person.roles.filter(company__closed_at=None).select_related("company")
     roles = roles.order_by("company__name", "-role")
@@ -84,7 +87,10 @@ def _add_exits(place: Place, membership: queries.MembershipRow) -> None:
 
 
 def _add_managers(person: User, places: dict[UUID, Place]) -> None:
-    """The head of their office, or else of the agency. An agent knows colleagues by name only."""
+    """Set each place's `manager` to the head of the person's office, or else of the agency.
+
+    Only the name is given, since that is all that an agent may know of a colleague.
+    """
     pairs = [(id_, person.id) for id_, place in places.items() if place.since]
     heads = queries.standing_successors(pairs)
     known = queries.known_as((company_id, head_id) for (company_id, _id), head_id in heads.items())
@@ -94,7 +100,10 @@ def _add_managers(person: User, places: dict[UUID, Place]) -> None:
 
 
 def handed_lately(person: User, places: list[Place]) -> dict[str, Any]:
-    """A title may name a client, so it has nothing from an agency where they may not work now."""
+    """Return the work that was recently handed over to the person.
+
+    Agencies where they may not work now are left out, since a title may name a client.
+    """
     working = [place.agency.id for place in places if not (place.pause or place.over)]
     taken = HandedWork.objects.filter(
         successor=person, company__in=working, given_back_at=None, at__gt=Now() - _HANDED_LATELY

@@ -32,7 +32,10 @@ _PREVIEWERS = re.compile(
 
 
 def shown_by(proof: Proof) -> dict[str, Any]:
-    """For `portal/proof_body.html`. The proof need not be saved, so a preview is the real thing."""
+    """Return what a proof shows, as the context of `portal/proof_body.html`.
+
+    The proof need not be saved, so a preview is built by the same code.
+    """
     at, period = db.now(), proof.membership
     with timezone.override(period.company.zone if period else DEFAULT_TIME_ZONE):
         shown = _current(period) if period else _record(proof, at)
@@ -53,7 +56,10 @@ def _current(period: Membership) -> dict[str, Any]:
 
 
 def _record(proof: Proof, at: datetime) -> dict[str, Any]:
-    """It has the name that the latest agency saw, and says where another knew a different one."""
+    """Return what a `Record` proof shows.
+
+    It uses the name that the latest agency saw, and marks each period that had a different one.
+    """
     periods, rows = queries.work_periods(proof.user, at), []
     name = next((period.name for period in periods if period.name), "")
     for period in periods:
@@ -72,7 +78,10 @@ def _record(proof: Proof, at: datetime) -> dict[str, Any]:
 @never_cache
 @require_safe
 def show(request: HttpRequest, token: str) -> HttpResponse:
-    """It uses no session and no form, so it sets no cookie. `?lang=` chooses the language."""
+    """Show a proof to anyone who has its link.
+
+    The page uses no session and no form, so it sets no cookie. `?lang=` chooses the language.
+    """
     if (language := request.GET.get("lang")) in dict(settings.LANGUAGES):
         translation.activate(language)
     context: dict[str, Any]

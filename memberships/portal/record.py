@@ -20,7 +20,10 @@ _TOLD_FOR = timedelta(days=30)
 
 
 def recent_exits(person: User) -> Iterator[str]:
-    """Those that were not their choice: for Home, and for the page that an exit's SMS leads to."""
+    """Yield a message for each recent exit that was not the person's choice.
+
+    They are shown on Home, and on "My record", which an exit's SMS links to.
+    """
     yield from _closings(person)
     yield from _terminations(person)
 
@@ -43,7 +46,7 @@ def _closings(person: User) -> Iterator[str]:
 
 
 def _terminations(person: User) -> Iterator[str]:
-    """Each goes when they come back."""
+    """Yield a message for each recent termination, unless the person has rejoined that agency."""
     later = person.memberships.filter(
         company=OuterRef("company"), joined_at__gt=OuterRef("joined_at")
     )
@@ -69,7 +72,10 @@ def _terminations(person: User) -> Iterator[str]:
 
 
 class Record(Page):
-    """It also has the periods that an agency marked as mistakes, so no agency can hide one."""
+    """The person's work history.
+
+    It includes the periods that an agency marked as mistakes, so that no agency can hide one.
+    """
 
     title = _("My record")
     template_name = "portal/record.html"

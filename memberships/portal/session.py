@@ -9,9 +9,9 @@ from memberships.pages import oidc_session
 
 _HASH = "me_hash"
 PHONE = "join_phone"
-"""The number that a code has been sent to."""
+"""The session key for the number that a sign-in code has been sent to."""
 NEW_PHONE = "new_phone"
-"""The number that the signed-in person is changing to."""
+"""The session key for the number that the signed-in person is changing to."""
 
 
 def person(request: HttpRequest) -> User | None:
@@ -31,7 +31,7 @@ def person(request: HttpRequest) -> User | None:
 
 def sign_in(request: HttpRequest, user: User) -> None:
     request.session.cycle_key()
-    sign_out(request)  # An earlier sign-in may have ended without that.
+    sign_out(request)  # An earlier sign-in may have ended and left its keys in the session.
     oidc_session.forget(request, "me")
     renew(request, user)
 

@@ -1,4 +1,7 @@
-"""Number, code and, the first time, a name. `/me/`, `/join` and join links share it."""
+"""Signing in to the portal with a phone number, an SMS code and, the first time, a name.
+
+`/me/`, `/join` and join links share these steps.
+"""
 
 from typing import Any
 
@@ -33,7 +36,10 @@ class CodeField(LineField):
 
 
 def code_sent(phone: str, purpose: codes.Purpose) -> dict[str, Any]:
-    """For `portal/code_sent.html`. It tells nobody whether the number has an account."""
+    """Return the context of `portal/code_sent.html`.
+
+    It never reveals whether the number has an account.
+    """
     return {
         "phone": phones.display(phone),
         "is_awaited": codes.is_awaited(phone, purpose),
@@ -56,7 +62,7 @@ class CodeForm(forms.Form):
 
 
 class BothCodesForm(CodeForm):
-    """For someone with a second factor, once their SMS code has proved right."""
+    """The form that also asks for a second factor, shown once the SMS code has proved right."""
 
     otp = OtpField(required=False)
 
@@ -73,7 +79,10 @@ _FORMS: dict[str, Any] = {form.step: form for form in (PhoneForm, CodeForm, Name
 
 @method_decorator(never_cache, name="dispatch")
 class SignIn(View):
-    """Its forms do not act just once, since a wrong guess must always stay counted."""
+    """A base view that takes a visitor through the sign-in steps, and then calls `signed_in`.
+
+    Its forms do not use `acts_once`, since a wrong guess must always stay counted.
+    """
 
     def title(self) -> str:
         return _("Sign in to %s") % settings.PIN_SITE_NAME
@@ -81,7 +90,7 @@ class SignIn(View):
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
         self.person: User | None = session.person(request)
-        # The code's form names its number, since the first of two taps has replaced the session.
+        # The code form posts its number, since after a double tap the old session is gone.
         named = phones.normalise_or_none(request.POST.get("sent_to", ""))
         self.phone: str | None = named or request.session.get(session.PHONE)
         self.form_class: Any = None
@@ -91,7 +100,7 @@ class SignIn(View):
             self.form_class = NameForm
 
     def signed_in(self, request: HttpRequest) -> HttpResponse:
-        """What someone who has come through sees at this address."""
+        """Return the page that a signed-in person sees at this URL."""
         raise NotImplementedError
 
     def get(self, request: HttpRequest) -> HttpResponse:

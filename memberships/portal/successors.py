@@ -30,7 +30,10 @@ def title_of(process: ports.Process | HandedWork) -> str:
 
 
 def _labels(people: Collection[Any]) -> dict[UUID, str]:
-    """Namesakes are told apart by their office, and by the last digits of their phone."""
+    """Return a label for each person, by id.
+
+    Namesakes are told apart by their office, and by the last digits of their phone.
+    """
     names = Counter(person.known_order for person in people)
 
     def label(person: Any) -> str:
@@ -46,7 +49,10 @@ def _labels(people: Collection[Any]) -> dict[UUID, str]:
 
 
 class SuccessorsForm(forms.Form):
-    """Colleagues are shown by name only. In a large agency a button finds more of them."""
+    """A form for choosing successors among colleagues, who are shown by name only.
+
+    In a large agency it lists only the first few, and has a search button for the rest.
+    """
 
     def __init__(
         self, *, rights: Rights, leaver_id: UUID, processes: list[ports.Process], **kwargs: Any
@@ -79,7 +85,7 @@ class SuccessorsForm(forms.Form):
         self.unlisted = len(processes[_LISTED_WORK:])
 
     def _people(self, rights: Rights, leaver_id: UUID) -> list[tuple[str, str]]:
-        """Those already chosen, and the first of those who match the search."""
+        """Return the choices: those already chosen, and the first few who match the search."""
         others = queries.colleagues(rights).exclude(id=leaver_id).order_by("known_order", "id")
         search = self.data.get("name", "").replace("\0", "")[:100]
         first = queries.first_colleagues(rights, search, _LISTED_PEOPLE + 2).exclude(id=leaver_id)

@@ -26,20 +26,22 @@ class Seat:
     user_id: UUID
     membership_id: UUID | None
     is_manager: bool
-    """Of the whole agency."""
+    """Whether they manage the whole agency, and not just an office."""
     heads_an_office: bool = False
     is_fallback: bool = False
-    """For a successor whom nobody named. What they get is to be listed for reassignment."""
+    """Whether this is a successor whom nobody named. Work they get is listed for reassignment."""
 
 
 class ExecutorGuard(Protocol):
-    """Called inside the exit's transaction, with the leaver and the successors locked.
+    """The CRM's part in an exit: it lists a person's live work, and hands it over.
 
-    If either call raises, the exit is refused.
+    It is called inside the exit's transaction, with the leaver and the successors locked, except
+    that a remote guard is asked for the live work before the locks. If either call raises, the exit
+    is refused.
     """
 
     def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
-        """The agency's active processes that this person executes."""
+        """Return the agency's active processes of which this person is the Executor."""
 
     def hand_over(
         self, *, user_id: UUID, company_id: UUID, successors: Mapping[UUID, Seat], at: datetime
@@ -52,42 +54,45 @@ def executor_guard() -> ExecutorGuard:
 
 
 def process_titles(process_ids: Collection[UUID]) -> Mapping[UUID, str]:
-    """For display. A title may name a client, so it travels in no event."""
+    """Return the processes' titles for display. No event carries one, as it may name a client."""
     return import_string(settings.PROCESS_TITLES)(process_ids)
 
 
 def processes_named(company_id: UUID, words: str) -> Iterable[UUID]:
-    """For a search by title. It answers with a query, which can be a subquery."""
+    """Return the ids of the processes whose title matches, as a query that can be a subquery."""
     return import_string(settings.PROCESSES_NAMED)(company_id, words)
 
 
 def invitation_deliveries(invitation_ids: Collection[UUID]) -> Mapping[UUID, str]:
-    """The `DeliveryStatus` of each invitation's latest SMS; empty if another system sends them."""
+    """Return the `DeliveryStatus` of each invitation's latest SMS.
+
+    The result is empty if another system sends them.
+    """
     if settings.INVITATION_DELIVERIES is None:
         return {}
     return import_string(settings.INVITATION_DELIVERIES)(invitation_ids)
 
 
 def won_deals(user_id: UUID) -> Collection[UUID]:
-    """The deals that this person won for a commission, whether or not rewards has heard yet."""
+    """Return the deals that this person won for a commission, even if rewards has not heard yet."""
     return import_string(settings.WON_DEALS)(user_id)
 
 
 @dataclass(frozen=True)
 class System:
-    """A reader of exits that confirms each one."""
+    """A program that is told of exits, and confirms each one."""
 
     key: str
-    """It never changes, and no other system ever gets it."""
+    """An identifier that never changes, and is never reused for another system."""
     name: str
     company_id: UUID | None = None
-    """For one that is an agency's own, and hears only of that agency."""
+    """Set if the system is an agency's own, and hears only of that agency's exits."""
     is_on: bool = True
-    """One that is off is still asked, and is listed as never told."""
+    """A system that is off still gets a line on each receipt, marked as never told."""
     hears_until: datetime | None = None
-    """For one that is being wound up: later exits do not ask it."""
+    """Set if the system is being retired. Exits after this moment do not wait for it."""
 
 
 def confirming_systems(company_ids: Collection[UUID]) -> Iterable[System]:
-    """The bundled consumers and the webhooks: the platform's, and these agencies'."""
+    """Return the bundled consumers, the platform's webhooks and these agencies' webhooks."""
     return import_string(settings.CONFIRMING_SYSTEMS)(company_ids)

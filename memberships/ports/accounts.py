@@ -22,9 +22,9 @@ class OutsideAccount:
     checked: bool
     """Whether the system itself has shown that it is closed."""
     is_in_use: bool
-    """It is active, and its person works here."""
+    """Whether the account is active, and its holder works in the agency."""
     is_automatic: bool
-    """PIN closes it itself."""
+    """Whether PIN closes the account itself."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class HandedClients:
 
 
 class Register:
-    """This one is empty, for an installation that has switched the context off."""
+    """The interface to the outside accounts.
+
+    This base class has none, and is used when the `systems` context is switched off.
+    """
 
     is_on = False
 
@@ -62,11 +65,11 @@ class Register:
         return False
 
     def unsettled_cards(self, company_id: UUID) -> Iterable[UUID]:
-        """Those with an account to close or clients to pass on, as a query for a subquery."""
+        """Return the ids of cards with an account to close or clients to pass on, as a subquery."""
         return []
 
     def cards_lacking_accounts(self, company_id: UUID) -> Iterable[UUID]:
-        """Likewise, those for whom one is still to be made."""
+        """Return the ids of cards that are still to get an account, as a subquery."""
         return []
 
     def lacking(self, company_id: UUID, card_ids: Collection[UUID]) -> list[tuple[UUID, str]]:
@@ -74,19 +77,25 @@ class Register:
         return []
 
     def logins(self, asked: Collection[tuple[UUID, UUID]]) -> Mapping[tuple[UUID, UUID], str]:
-        """For each pair of a card and a manager: the accounts that the manager is to close."""
+        """Return, for each pair of a card and a manager, the logins that the manager must close."""
         return {}
 
     def wake(self, company_id: UUID) -> None:
-        """Cards have changed in a way that no event tells of."""
+        """Queue a pass over the agency's accounts, after a change to cards that sends no event."""
 
     def move(self, card_id: UUID, to_id: UUID | None) -> None:
-        """The card is about to be merged into another, or deleted."""
+        """Move a card's accounts to the card that it is being merged into.
+
+        With `to_id=None` the card is about to be deleted, and its accounts are unlinked.
+        """
 
     def adopt(
         self, actor: Any, company_id: UUID, name: str, owner_id: UUID, holders: Mapping[UUID, bool]
     ) -> None:
-        """Turn an issued item into a system. `holders` says of each card whether it was given."""
+        """Turn an issued item into a system.
+
+        `holders` maps each card's id to whether its owner has been given the item.
+        """
         raise NotFound
 
 

@@ -36,7 +36,10 @@ class Answer:
 
 
 def check_address(address: str, *, is_operators: bool = False, field: str = "url") -> None:
-    """A name is not resolved here: what it resolves to is checked at each call."""
+    """Raise `ValidationFailed` unless the URL is one that PIN may call.
+
+    A host name is not resolved here. `send` checks what it resolves to at each call.
+    """
     try:
         parts = urlsplit(address)
         host, _port = parts.hostname or "", parts.port
@@ -77,7 +80,10 @@ def send(
     most_bytes: int = 0,
     seconds: float | None = None,
 ) -> Answer:
-    """It follows no redirect, and reads only the first `most_bytes` of the answer's body."""
+    """Make one HTTP request, or raise `PrivateAddressError` if the address is not allowed.
+
+    It follows no redirect, and reads only the first `most_bytes` of the response's body.
+    """
     url = urlsplit(address)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
@@ -109,7 +115,7 @@ def send(
 
 
 def _wait_asked(retry_after: str) -> timedelta | None:
-    """It is a number of seconds, or a date."""
+    """Parse a Retry-After header, which is a number of seconds or a date."""
     try:
         seconds = _RETRY_AFTER.parse_retry_after(retry_after)
     except (InvalidHeader, ValueError, OverflowError):
@@ -118,7 +124,7 @@ def _wait_asked(retry_after: str) -> timedelta | None:
 
 
 def _connect(addresses: list[str], port: int) -> socket.socket:
-    """The first and the last are tried, which as a rule are one of each IP version."""
+    """Connect to the first address, or else the last. As a rule they differ in IP version."""
     if len(addresses) > 1:
         with suppress(OSError):
             return socket.create_connection((addresses[0], port), SECONDS)

@@ -1,6 +1,7 @@
-"""What each context ends when an agency closes. It connects a receiver in a `closing` module.
+"""The signal that tells each context that an agency is closing.
 
-A context that is switched off keeps its tables, so its receiver is called too.
+A context connects its receiver in a `closing` module. A context that is switched off keeps its
+tables, so its receiver is called too.
 """
 
 from datetime import datetime
@@ -10,8 +11,10 @@ from django.dispatch import Signal
 from django.utils.module_loading import autodiscover_modules
 
 agency_closing = Signal()
-"""`(company_id, actor_id, at)`, inside the closing's transaction. The agency and all its people
-are locked, and still hold their roles."""
+"""Sent with `company_id`, `actor_id` and `at`, inside the closing's transaction.
+
+The agency and all its people are locked, and the people still hold their roles.
+"""
 
 
 def announce(company_id: UUID, actor_id: UUID | None, at: datetime) -> None:

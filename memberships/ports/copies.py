@@ -1,4 +1,4 @@
-"""A copy of the database, such as staging, reaches nobody until its operator says so."""
+"""A copy of the database, such as staging, sends nothing out until its operator allows it."""
 
 from django.utils.translation import gettext as _
 

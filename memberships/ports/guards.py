@@ -56,7 +56,7 @@ class HttpGuard:
     """Asks the platform's own CRM. The calls are described in docs/integrating.md."""
 
     is_remote = True
-    """It shares none of our locks, so it is asked before they are taken."""
+    """A remote guard shares none of our locks, so `live_work` is called before they are taken."""
 
     def live_work(self, *, user_id: UUID, company_id: UUID) -> list[Process]:
         answer = self._post("live-work", {"agentUserId": user_id, "companyId": company_id})
@@ -100,5 +100,5 @@ class HttpGuard:
 
 
 def trouble_with(error: Unavailable) -> str:
-    """For a page that only shows live work."""
+    """Return the message for a CRM failure on a page that only shows live work."""
     return str(error) if isinstance(error, WrongAnswer) else _("The CRM does not answer.")

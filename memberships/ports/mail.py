@@ -15,8 +15,10 @@ from memberships.ports import copies
 
 
 class SmtpBackend(smtp.EmailBackend):
-    """It greets the server by the public address's host. Django would give this machine's name,
-    and strict servers refuse a container's."""
+    """An SMTP backend that gives the host of `PIN_PUBLIC_URL` in its EHLO greeting.
+
+    Django would give this machine's name, and strict servers refuse a container's.
+    """
 
     @property
     def connection_class(self) -> Any:
@@ -39,7 +41,7 @@ def send(address: str, subject: str, text: str) -> None:
 
 
 def is_refused_for_good(error: Exception) -> bool:
-    """A 5xx about the recipient or the message, which RFC 5321 says not to repeat."""
+    """Return whether this is a 5xx about the recipient or message, which RFC 5321 makes final."""
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         return all(code >= 500 for code, _text in error.recipients.values())
     return isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500

@@ -1,6 +1,7 @@
-"""What each context holds about a person. It connects receivers in a `personal_data` module.
+"""The signals by which each context exports and erases what it holds about a person.
 
-A context that is switched off keeps its tables, so its receivers are called too.
+A context connects its receivers in a `personal_data` module. A context that is switched off keeps
+its tables, so its receivers are called too.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from memberships.identifiers import found_in
 
 @dataclass(frozen=True)
 class Traces:
-    """By what a person can be recognised, as it was before their erasure."""
+    """The values that identify a person, as they were before the erasure."""
 
     user_id: UUID
     names: frozenset[str]
@@ -26,26 +27,29 @@ class Traces:
     request_ids: frozenset[UUID]
     card_ids: frozenset[UUID]
     company_ids: frozenset[UUID]
-    """Where they have worked, or are on a card."""
+    """The agencies where they have worked, or are on a card."""
 
     @property
     def identifiers(self) -> list[str]:
-        """As a row's `about` holds them."""
+        """Their ids and addresses, in the form in which a row's `about` column holds them."""
         ids = [self.user_id, *self.invitation_ids, *self.membership_ids, *self.request_ids]
         return found_in(" ".join([*map(str, ids), *self.addresses]))
 
 
 exporting = Signal()
-"""`(user_id)`, which returns lists of rows by name: no title, and nothing about anyone else."""
+"""Sent with `user_id`. A receiver returns lists of rows, by name.
+
+The rows must hold no title of any work, and nothing about anyone else.
+"""
 
 erasure_asked = Signal()
-"""`(user_id)`, which raises a refusal if the context needs the person yet."""
+"""Sent with `user_id`. A receiver raises a refusal if its context still needs the person."""
 
 history_asked = Signal()
-"""`(user_id)`, which returns whether the person has ever had work or money in the context."""
+"""Sent with `user_id`. A receiver returns whether its context ever had work or money of theirs."""
 
 erasing = Signal()
-"""`(traces)`, inside the erasure's transaction."""
+"""Sent with `traces`, inside the erasure's transaction."""
 
 
 def send(signal: Signal, **arguments: Any) -> list[Any]:

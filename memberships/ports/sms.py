@@ -26,7 +26,7 @@ _latest_seconds = deque([0.2], maxlen=1)
 
 
 class NotSent(Unavailable):
-    """The gateway was asked, and did not take it."""
+    """The gateway was called, and did not accept the SMS."""
 
 
 def check_configured() -> None:
@@ -35,7 +35,7 @@ def check_configured() -> None:
 
 
 def check_url() -> None:
-    """At start. The message does not quote the URL, which holds a password."""
+    """Check `PIN_SMS_URL` at start-up. The error does not quote the URL, which holds a password."""
     url = settings.PIN_SMS_URL
     if url in ("", TO_LOG):
         return
@@ -71,7 +71,7 @@ def is_refused_for_good(error: Exception) -> bool:
 
 
 def pretend() -> None:
-    """Send nothing, and take as long as `send` would, or find the process as busy."""
+    """Send nothing, but take as long as `send` would, and fail as it would in a busy process."""
     if settings.PIN_SMS_URL != TO_LOG:
         with _place():
             sleep(_latest_seconds[0] * random.uniform(0.9, 1.1))
@@ -96,6 +96,6 @@ def _timed() -> Iterator[None]:
 
 
 def _apprise(phone: str) -> Any:
-    import apprise  # It loads a hundred plugins, which only its user should pay for.
+    import apprise  # Imported only when needed, since it loads a hundred plugins.
 
     return apprise.Apprise(settings.PIN_SMS_URL.replace("{phone}", phone.lstrip("+")))

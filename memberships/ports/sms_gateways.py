@@ -1,4 +1,4 @@
-"""SMSC and SMS.ru. Each tells of a refusal in its body, under HTTP 200."""
+"""Clients for the SMSC and SMS.ru gateways. Both report a refusal in the body of an HTTP 200."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,17 +11,17 @@ SMS_RU = "https://sms.ru/sms/send"
 SECONDS = 8
 
 # Wrong parameters or credentials, a forbidden text, or a number that is wrong or cannot be reached.
-# The other codes pass: no money, a limit, a duplicate, a block of our address, or their fault.
+# Other codes are temporary: no money, a limit, a duplicate, a block of our address, or their fault.
 _SMSC_FINAL = {1, 2, 5, 6, 7, 8}
 _SMS_RU_FINAL = {200, *range(202, 206), *range(207, 218), 221, 222, 300, 301, 302}
 
 
 class NotAccepted(Exception):
-    """Says why, without the number or the text."""
+    """The gateway did not accept an SMS. The message says why, without the number or the text."""
 
 
 class Refused(NotAccepted):
-    """The same request would get the same answer, and SMSC blocks an address that repeats one."""
+    """A permanent refusal. A retry would get the same answer, and SMSC blocks an address for it."""
 
 
 def _smsc(url: SplitResult, phone: str, text: str) -> None:

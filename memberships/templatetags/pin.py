@@ -29,7 +29,7 @@ register.filter("this_page", addresses.this_page)
 
 @register.filter
 def alignment(value: object) -> str:
-    """The class of a table's cell."""
+    """Return the CSS class of a table cell that holds this value."""
     if isinstance(value, Amount):
         return "pin-amount"
     return "pin-nothing" if value == NOTHING else ""
@@ -57,7 +57,10 @@ def time_zone() -> str:
 
 @register.simple_tag(takes_context=True)
 def form_tokens(context: template.Context) -> str:
-    """What every form that acts must carry, in place of `csrf_token`."""
+    """Render the CSRF token and the act-once token.
+
+    Every form that acts must use this in place of `csrf_token`.
+    """
     hidden = '<input type="hidden" name="{}" value="{}" autocomplete="off">'
     return format_html(
         hidden * 2,
@@ -70,5 +73,5 @@ def form_tokens(context: template.Context) -> str:
 
 @register.filter
 def whole(text: str) -> str:
-    """It is never broken across lines."""
+    """Keep the text from breaking across lines."""
     return components.whole(text)
