@@ -28,9 +28,9 @@ logger = logging.getLogger(__name__)
 
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=5)
 LONGEST_WAIT = timedelta(hours=1)
-"""For a list, and for a system that names a time itself."""
+"""The longest wait before a list is retried, and the most of a `Retry-After` that is honoured."""
 LIST_YIELDS_FOR = timedelta(seconds=30)
-"""A list that has waited this long takes turns with the closings, however many keep coming."""
+"""Once a list is this overdue, it is read between batches of closings, even if more keep coming."""
 _ACCOUNTS_IN_A_TURN = 20
 
 Work = Callable[[Line], None]
@@ -61,7 +61,7 @@ CALL = jobs.Task(_run, timedelta(seconds=30), LONGEST_RETRY)
 
 
 def _plan(system: System, now: datetime) -> list[tuple[datetime, Work]]:
-    """What there is to do, and when, with the most urgent first."""
+    """Return the system's pending work as pairs of a due time and a step, most urgent first."""
     plan: list[tuple[datetime, Work]] = []
     if first := closings.waiting(system).first():
         plan.append((max(first.next_try_at or now, system.retry_at or now), _settle_accounts))
@@ -112,7 +112,7 @@ def _list(line: Line) -> None:
         )
         system.missing_rights, system.list_fault, system.list_failures = missing_rights, "", 0
         system.checked_at = system.checked_at if system.is_doubted else began
-        if system.list_at == asked_at:  # or a manager has asked again meanwhile
+        if system.list_at == asked_at:  # It differs if a manager has asked again meanwhile.
             system.list_at, system.is_trusted = _next_night(system, began), False
         system.save()
         if not system.is_doubted:
@@ -141,7 +141,11 @@ def _hand_over(handover_id: Any, line: Line) -> None:
 
 
 def _after(error: CallError, system: System, failures: int, longest: timedelta) -> timedelta:
-    """How long to wait. A rejected secret stops every call. The caller saves the system."""
+    """Log a failed call, and return how long to wait before trying again.
+
+    A fault in `STOPPING`, such as a rejected secret, also stops all calls to the system and is
+    reported to the heads. The caller must save the system.
+    """
     logger.warning("A call to the system %s failed: %s", system.id, error.fault.value)
     if error.fault in STOPPING:
         system.fault = error.fault
@@ -152,7 +156,10 @@ def _after(error: CallError, system: System, failures: int, longest: timedelta) 
 
 
 def _next_night(system: System, after: datetime) -> datetime:
-    """Between two and five in the agency's zone, so that the systems are spread out."""
+    """Return the time of the system's next nightly list, between 02:00 and 05:00 agency time.
+
+    The minute depends on the system's id, so that the systems are spread out.
+    """
     zone = identity.company(system.company_id).zone
     night = datetime.combine(after.astimezone(zone).date(), time(2), zone)
     night += timedelta(minutes=system.id.int % 180)

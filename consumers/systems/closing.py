@@ -12,7 +12,11 @@ from memberships.ports.closing import agency_closing
 
 @receiver(agency_closing)
 def _disconnect(company_id: UUID, **kwargs: Any) -> None:
-    """Everyone is about to leave, and that must close nothing, now or after a reopening."""
+    """Disconnect a closing agency's systems, and stop watching its accounts.
+
+    Everyone is about to leave, and those exits must close no account, either now or after the
+    agency is reopened.
+    """
     steps.lock(company_id)
     for system in System.objects.filter(CONNECTED, company_id=company_id):
         connections.drop(system, None)

@@ -1,7 +1,8 @@
-"""Closing and reopening accounts in a connected system. Only a fresh read says that it is done.
+"""Closing and reopening accounts in a connected system.
 
-The intent is recorded before the call. So a worker that dies between a call and its record leaves
-an account that the next one reads afresh, and knows that PIN may have closed.
+A change counts as done only when a fresh read shows it. The intent is recorded before the call. So
+if a worker dies before it records the result, the next worker reads the account again, and knows
+that PIN may have closed it.
 """
 
 from collections.abc import Callable
@@ -25,7 +26,7 @@ TRY_AGAIN_AFTER = timedelta(seconds=5)
 
 
 def waiting(system: System) -> QuerySet[Any]:
-    """The accounts that PIN has a call to make about. One that has failed goes last."""
+    """Return the accounts that PIN must read, close or reopen. Those that failed come last."""
     wanted = Q(is_unsure=True)
     if may_change(system):
         is_let_through = Q(is_approved=True) | Q(called_at__isnull=False)
@@ -35,7 +36,7 @@ def waiting(system: System) -> QuerySet[Any]:
 
 
 def settle(line: Line, account: Account) -> None:
-    """Read it, change it if that is still wanted, and read it back."""
+    """Read the account, close or reopen it if that is still wanted, and read it back."""
     Account.objects.filter(id=account.id).update(next_try_at=(began := db.now()))
     connector, remote_id = line.connector, account.remote_id
     user = connector.find(remote_id)
@@ -86,7 +87,11 @@ def _decide(line: Line, id_: UUID, user: User | None, at: datetime) -> Callable[
 
 
 def _may_close(system: System, account: Account) -> bool:
-    """It counts the closing. Past the hour's limit it holds the system's closings for a head."""
+    """Return whether the hourly limit allows this closing, and count it if so.
+
+    Past the limit, hold the system's closings until a head agrees, and tell the heads. A closing
+    that has already begun or been approved is allowed, and is not counted.
+    """
     if account.called_at or account.is_approved:
         return True
     now = db.now().timestamp()
@@ -125,7 +130,7 @@ def _record(
 
 def _mark_closed(system: System, account: Account, at: datetime) -> None:
     account.close(at)
-    account.asked_at = account.asked_at or at  # so that it is a task if PIN cannot reopen it
+    account.asked_at = account.asked_at or at  # Reopening becomes a task if PIN cannot do it.
     _log(Action.ACCOUNT_SWITCHED_OFF, system, account)
 
 

@@ -1,4 +1,4 @@
-"""A system's list of users, against the accounts that PIN knows there."""
+"""Comparing a system's list of users with the accounts that PIN has stored for it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -15,28 +15,32 @@ _FEWEST_LOST, _MOST_ALIKE = 3, 5
 
 @dataclass
 class Comparison:
-    """The accounts in it are changed, and not saved."""
+    """The result of a comparison. The accounts in `changed` have been modified but not saved."""
 
     changed: list[Account] = field(default_factory=list)
     active: int = 0
     closed: int = 0
     expected: int = 0
-    """Those that were active, and that nobody had reason to close."""
+    """The number of accounts that were active, and that nobody had a reason to close."""
     lost: int = 0
-    """Of those, the ones that the list lacks or has as switched off."""
+    """How many of the `expected` accounts the list lacks or shows as switched off."""
     missing: int = 0
-    """The same, of all the active ones."""
+    """How many of all the active accounts the list lacks or shows as switched off."""
     has_known_login: bool = False
 
     @property
     def is_doubtful(self) -> bool:
-        """It may be only a part of the list, or another system's."""
+        """Whether the list seems to be incomplete, or to come from another system."""
         is_partial = self.lost >= _FEWEST_LOST and self.lost * 2 > self.expected
         return is_partial or (self.missing >= _FEWEST_LOST and not self.has_known_login)
 
 
 def compare(system: System, users: list[User], at: datetime) -> Comparison:
-    """`at` is no later than the list. Of two rows with one login, the active one counts."""
+    """Compare a list of users with the system's stored accounts, without saving anything.
+
+    `at` must be no later than the moment when the list was read. If two rows have the same login,
+    the active one counts.
+    """
     listed = {_key(system, user): user for user in sorted(users, key=lambda user: user.is_active)}
     stored = queries.with_findings(system.company_id).filter(system=system).select_related(None)
     known, found = {account.key: account for account in stored}, Comparison()
@@ -60,7 +64,11 @@ def compare(system: System, users: list[User], at: datetime) -> Comparison:
 
 
 def _key(system: System, user: User) -> str:
-    """A connected system's id for an account outlasts a change of its login."""
+    """Return the `Account.key` for a listed user.
+
+    The key is made from a connected system's id if there is one, since that survives a change of
+    login.
+    """
     return Account.key_of(
         system.id, f"{system.url} {user.remote_id.encode().hex()}" if user.remote_id else user.login
     )
@@ -83,8 +91,11 @@ def _take_state(account: Account, user: User | None, found: Comparison, at: date
 
 
 def _renamed(vanished: list[Account], new: Mapping[str, User]) -> Iterator[tuple[str, str]]:
-    """Pairs of an old key and a new one. A login that its holder has changed is still open, and
-    an account that was known before its system was connected is the same one."""
+    """Yield the old and the new key of each account that the list has under a new key.
+
+    This keeps an account open when its holder changes their login, and recognises an account that
+    was stored before its system was connected.
+    """
 
     def marks(each: Account | User) -> list[object]:
         found = [each.login.lower(), each.email.lower(), each.phone, each.personnel_number]
@@ -104,7 +115,10 @@ def _renamed(vanished: list[Account], new: Mapping[str, User]) -> Iterator[tuple
 
 
 def _is_same(account: Account, user: User) -> bool:
-    """Of two that share a mark. PIN may close what it calls, so there a name is not enough."""
+    """Return whether a stored account and a listed user that share a detail are the same account.
+
+    In a connected system a matching name is not enough, since PIN may close the account itself.
+    """
     if names.are_unrelated(account.name, user.name):
         return False
     if user.remote_id:

@@ -25,13 +25,13 @@ def wake(events: Sequence[Any]) -> None:
 
 
 def unattended(events: list[Any]) -> list[Any]:
-    """Those whose agency has no pass scheduled."""
+    """Return an event for each agency that has systems but no upkeep job queued."""
     found = _with_systems(events)
     return [each for each in found if not jobs.of(JobKind.ACCOUNTS, each.company_id).exists()]
 
 
 def mislinked(agencies: list[CompanyChanged]) -> list[CompanyChanged]:
-    """Those that have an account of a card that is not theirs."""
+    """Return the agencies that have an account linked to a card that is not one of theirs."""
 
     def has_stray_link(agency: CompanyChanged) -> bool:
         own = identity.agency_cards(agency.company_id).filter(id=OuterRef("card_id"))
@@ -49,7 +49,7 @@ def correct(events: list[Any]) -> None:
 
 
 def _with_systems(events: Sequence[Any]) -> list[Any]:
-    """One for each agency, in one order."""
+    """Return one event for each agency that has systems, in order of agency id."""
     by_agency = {event.company_id: event for event in events}
     found = System.objects.filter(company_id__in=by_agency).values_list("company_id", flat=True)
     return [by_agency[company_id] for company_id in sorted(set(found))]

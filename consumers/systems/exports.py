@@ -15,7 +15,7 @@ from memberships.exporting.exporters import Exporter, Lines
 
 
 def accounts_by_place(company_id: UUID, cards: list[Any]) -> dict[tuple[UUID, UUID], list[Any]]:
-    """By card and system."""
+    """Return these cards' accounts, grouped by card id and system id."""
     found = defaultdict(list)
     theirs = queries.with_findings(company_id).filter(card_id__in=[card.id for card in cards])
     for account in theirs.order_by("login"):
@@ -26,7 +26,7 @@ def accounts_by_place(company_id: UUID, cards: list[Any]) -> dict[tuple[UUID, UU
 @dataclass(frozen=True)
 class PeopleAndSystems(Exporter):
     systems: list[list[str]]
-    """Each one's id and name, as they were when the export was asked for."""
+    """Each system's id and name, as they were when the export was requested."""
 
     @classmethod
     def of(cls, systems: list[System]) -> "PeopleAndSystems":

@@ -1,4 +1,7 @@
-"""When a handover of clients begins, waits, ends and is undone. `moving` makes its calls."""
+"""The rules for when a handover of clients begins, waits, ends and is undone.
+
+The calls to the CRM are in `moving`.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -29,8 +32,11 @@ UNSENT = Q(state__in=[State.PLANNED, State.FAILED])
 
 
 def ready(system: System) -> QuerySet[Handover]:
-    """Clients move once the leaver's account is closed, and come back once it is open. The cards
-    are asked too, so that no batch is sent for an exit that has just been undone."""
+    """Return the system's handovers that may move or give back clients.
+
+    Clients move once the leaver's account is confirmed closed, and come back once it is open again.
+    The card is checked too, so that no batch is sent for an exit that has just been undone.
+    """
     company_id, at_work = system.company_id, Exists(queries.open_card(system.company_id))
     is_out = Exists(queries.shut_out(company_id))
     may_move = Q(is_out, ~at_work, stage=Stage.MOVING, account__confirmed_at__isnull=False)
@@ -41,7 +47,7 @@ def ready(system: System) -> QuerySet[Handover]:
 
 
 def follow(company_id: UUID, at: datetime) -> None:
-    """Open one for each new exit, and turn back or end those whose people have returned."""
+    """Open a handover for each new exit, and reverse or end those whose people have come back."""
     stored, at_work = Handover.objects.filter(company_id=company_id), queries.open_card(company_id)
     undone = stored.filter(Exists(at_work), stage__in=[Stage.MOVING, Stage.DONE])
     for handover in undone:
@@ -68,7 +74,10 @@ def follow(company_id: UUID, at: datetime) -> None:
 
 
 def _begin_again(handover: Handover, at: datetime) -> None:
-    """They have left again before all was given back. What has not come back stays counted."""
+    """Restart a handover whose person left again before all their clients were given back.
+
+    Records that were not given back still count towards their successors' shares.
+    """
     handover.moves.filter(state=State.RETURNED).delete()
     handover.moves.update(tries=0)
     handover.stage, handover.is_stopped = Stage.MOVING, False
@@ -77,7 +86,7 @@ def _begin_again(handover: Handover, at: datetime) -> None:
 
 
 def begin(handover: Handover, successor_ids: list[str], at: datetime) -> None:
-    """With no successor, it waits a day for a manager's choice."""
+    """Start the handover. With no successors, tell the managers and wait a day for their choice."""
     handover.successor_ids, handover.fault = successor_ids, ""
     handover.run_at = at if successor_ids else at + WAIT_FOR_A_CHOICE
     handover.save()
@@ -86,7 +95,11 @@ def begin(handover: Handover, successor_ids: list[str], at: datetime) -> None:
 
 
 def _open(company_id: UUID, at: datetime) -> None:
-    """Those who left before PIN began to close accounts get one only if PIN is to close theirs."""
+    """Open a handover for each leaver's account in a connected CRM that does not have one yet.
+
+    Someone who left before the system's `closes_since` gets one only if PIN is to close their
+    account.
+    """
     ended = queries.shut_out(company_id).exclude(listed_until=None)
     begun = Handover.objects.filter(account=OuterRef("id"), card_id=OuterRef("card_id"))
     found = (
@@ -110,7 +123,7 @@ def _open(company_id: UUID, at: datetime) -> None:
 
 
 def successors(handover: Handover) -> list[UUID]:
-    """Those of the named who still work here. If nobody is named, it is the fallback."""
+    """Return the named successors who still work here, or the fallback if none is named."""
     if named := list(map(UUID, handover.successor_ids)):
         working = access.seats(handover.company_id, set(named), at=db.now())
         return [id_ for id_ in named if id_ in working]
@@ -119,8 +132,11 @@ def successors(handover: Handover) -> list[UUID]:
 
 
 def unread_accounts(handover: Handover) -> QuerySet[Account]:
-    """The leaver's account and the successors' may have changed hands since the last list. Any that
-    has not been read lately, or since the handover fell due, is to be read first."""
+    """Return the leaver's and the successors' accounts that must be read before clients move.
+
+    They may have changed hands since the last list. Each must have been read both within
+    `_READ_LATELY` and since the handover fell due.
+    """
     cards = identity.open_cards_of(handover.company_id, successors(handover)).values()
     involved = Account.objects.filter(
         Q(id=handover.account_id) | Q(ACTIVE, card_id__in=cards),
@@ -131,7 +147,7 @@ def unread_accounts(handover: Handover) -> QuerySet[Account]:
 
 
 def next_in(system: System) -> Handover | None:
-    """One that has asked for an account to be read waits until it has been."""
+    """Return the next ready handover, skipping any that is waiting for an account to be read."""
     for handover in ready(system).order_by("run_at"):
         if not unread_accounts(handover).filter(is_unsure=True).exists():
             return handover
@@ -139,7 +155,7 @@ def next_in(system: System) -> Handover | None:
 
 
 def accounts_of(handover: Handover, user_ids: Collection[UUID]) -> dict[UUID, str]:
-    """By user, the system's id of their active account."""
+    """Return the remote id of each user's active account in the handover's system, by user id."""
     cards = identity.open_cards_of(handover.company_id, user_ids)
     theirs = Account.objects.filter(ACTIVE, system__accounts=handover.account_id)
     listed = theirs.filter(STILL_THEIRS, card_id__in=cards.values()).order_by("-login")
@@ -148,7 +164,10 @@ def accounts_of(handover: Handover, user_ids: Collection[UUID]) -> dict[UUID, st
 
 
 def wait_for_accounts(handover: Handover, user_ids: Collection[UUID]) -> None:
-    """These successors have none there. Making each is a task for the system's owner."""
+    """Put the handover off for an hour, because these successors have no account in the CRM.
+
+    The first time, ask the system's owner to create the accounts, and tell the managers.
+    """
     if handover.fault != Fault.NO_ACCOUNT:
         cards = identity.open_cards_of(handover.company_id, user_ids).values()
         steps.ask_to_make({(handover.account.system_id, card_id) for card_id in cards})
@@ -167,14 +186,17 @@ def put_off(handover_id: UUID, error: CallError, until: datetime) -> None:
 
 
 def halt(handover: Handover, fault: Fault) -> None:
-    """Until a manager resumes it, or leaves the rest."""
+    """Stop the handover until a manager resumes or ends it, and tell the managers."""
     handover.is_stopped, handover.fault = True, fault
     handover.save()
     _tell_managers(handover, "ClientsStuck")
 
 
 def end(handover: Handover) -> None:
-    """As far as it has got. Each successor is told how many records have passed to them."""
+    """End the handover where it is, dropping the moves that have not been made.
+
+    Unless the clients were being given back, tell each successor how many records they received.
+    """
     is_back = handover.stage == Stage.RETURNING
     handover.moves.filter(UNSENT).delete()
     handover.stage = Stage.RETURNED if is_back else Stage.DONE

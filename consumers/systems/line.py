@@ -19,7 +19,7 @@ from memberships.lib import encryption
 from outbox import db
 
 LONGEST_TURN = 600
-"""In seconds. It ends a list that comes a row at a time."""
+"""The longest that a turn may last, in seconds. It cuts off a list that comes a row at a time."""
 _SPARE = 15
 
 
@@ -29,7 +29,10 @@ class TurnOverError(Exception):
 
 class Line:
     def __init__(self, system: System) -> None:
-        """Make it with the agency's systems locked. It takes the system's lease."""
+        """Take the system's lease, and build its connector.
+
+        The caller must hold the lock on the agency's systems.
+        """
         self.system, self._lease, self._began = system, uuid4(), time.monotonic()
         self._safe_until = 0.0
         self._stored = System.objects.filter(id=system.id, lease=self._lease)
@@ -41,7 +44,10 @@ class Line:
 
     @contextmanager
     def locked(self) -> Iterator[System]:
-        """A transaction in which to decide or to record, with the system as it is now."""
+        """Open a transaction, lock the agency's systems, and yield a fresh copy of this system.
+
+        Raise `TurnOverError` if this worker no longer holds the lease.
+        """
         with db.worker_transaction():
             steps.lock(self.system.company_id)
             if (system := self._stored.first()) is None:
@@ -54,7 +60,10 @@ class Line:
         return time.monotonic() - self._began
 
     def _before_call(self, seconds: float) -> None:
-        """Many systems may be slow at once, so none of them keeps a database connection waiting."""
+        """Check that a call may start, extend the lease to cover it, and close the DB connection.
+
+        Many systems may be slow at once, so no worker keeps a database connection while it waits.
+        """
         if not self.connector.connection.secret:  # The key that encrypted it is lost.
             raise CallError(Fault.REJECTED)
         if self.seconds > LONGEST_TURN:

@@ -26,7 +26,7 @@ _PHONE = re.compile(r"[+78][\d ()-]{10,}")
 
 
 def phone_in(login: str) -> str:
-    """A login may itself be a phone."""
+    """Return the login as a normalised phone number, or "" if it is not one."""
     return (_PHONE.fullmatch(login) and phones.normalise_or_none(login)) or ""
 
 
@@ -47,7 +47,7 @@ class System(models.Model):
     is_doubted = models.BooleanField(default=False, help_text="Its list lacks most accounts.")
     created_at = models.DateTimeField(db_default=Now())
 
-    # The rest is for a system that is connected.
+    # The remaining fields are only for a connected system.
     sealed_secret = models.TextField(blank=True)
     client_id = models.CharField(max_length=MAX_LOGIN_LENGTH, blank=True)
     token_url = models.CharField(max_length=MAX_URL_LENGTH, blank=True)
@@ -103,7 +103,7 @@ class System(models.Model):
 
 
 class Draft(models.Model):
-    """A list of users that waits for a manager to look at it."""
+    """An uploaded list of users that is waiting for a manager to review it."""
 
     system = models.OneToOneField(System, models.CASCADE, primary_key=True)
     content = models.BinaryField()
@@ -114,7 +114,10 @@ class Draft(models.Model):
 
 
 class Account(models.Model):
-    """One login. Its `Finding` is not stored, so that it is right the moment someone goes."""
+    """One login in a system.
+
+    Its `Finding` is computed by a query and not stored, so it is right the moment someone leaves.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     system = models.ForeignKey(System, models.CASCADE, related_name="accounts", db_index=False)
@@ -143,7 +146,7 @@ class Account(models.Model):
     asked_at = models.DateTimeField(null=True)
     is_raised = models.BooleanField(default=False, help_text="The heads know that it is overdue.")
 
-    # The rest is for an account that a connected system has listed.
+    # The remaining fields are only for an account that a connected system has listed.
     remote_id = models.CharField(max_length=200, blank=True)
     is_admin = models.BooleanField(default=False, help_text="Or it is the connection's own.")
     is_kept = models.BooleanField(default=False, help_text="A head has left it to a person.")
@@ -189,11 +192,17 @@ class Account(models.Model):
 
     @property
     def is_placeholder(self) -> bool:
-        """It was a line of things, and no list can say whether it is closed."""
+        """Whether the account stands in for an issued item, and its login is not known.
+
+        No list of users can show whether such an account is closed.
+        """
         return not (self.login or self.is_erased)
 
     def describe(self, user: User) -> None:
-        """Like the next ones, it changes only this object."""
+        """Copy the details that the system has for this account, without saving.
+
+        A linked account is marked `is_renamed` if it now seems to be someone else's.
+        """
         is_nameless = self.is_erased and not self.login and user.is_active
         if self.card_id and (is_nameless or names.are_unrelated(self.name, user.name)):
             self.is_renamed = True
@@ -201,7 +210,7 @@ class Account(models.Model):
         self.remote_id, self.is_admin = user.remote_id, user.is_admin
 
     def see(self, *, is_active: bool, at: datetime) -> None:
-        """The system itself has shown it so."""
+        """Record that the system showed the account as active or closed, without saving."""
         if not is_active:
             self.close(at)
         elif self.closed_at:
@@ -215,7 +224,11 @@ class Account(models.Model):
         self.is_renamed = False
 
     def close(self, at: datetime, *, by_id: UUID | None = None) -> None:
-        """By someone's word or, with nobody, because a list says so."""
+        """Mark the account as closed, without saving, and blank it if its person was erased.
+
+        `by_id` is the manager who says that it is closed. Without one, the system itself has shown
+        it, so the closing is also confirmed.
+        """
         if self.closed_at is None:
             self.closed_at, self.closed_by, self.came_back_at = at, by_id, None
             self._end_task()
@@ -235,11 +248,11 @@ class Account(models.Model):
 
 
 PERSONAL = ("login", "name", "phone", "email", "personnel_number")
-"""An account's fields that its system's list gives."""
+"""The personal fields of an account, which come from its system's list of users."""
 
 
 class Need(models.Model):
-    """A task to make someone an account, or to reopen theirs."""
+    """A task to create or reopen someone's account in a system."""
 
     system = models.ForeignKey(System, models.CASCADE, related_name="needs", db_index=False)
     card_id = models.UUIDField(db_index=True)
@@ -295,16 +308,19 @@ class Handover(models.Model):
 class State(models.TextChoices):
     PLANNED = "Planned"
     SENT = "Sent"
-    """Its call may or may not have been made."""
+    """The call to move the record may or may not have been made."""
     MOVED = "Moved"
     FAILED = "Failed"
     RETURNED = "Returned"
     KEPT = "Kept"
-    """It was moved, and could not be given back."""
+    """The record was moved, and could not be given back."""
 
 
 class Move(models.Model):
-    """One record of a handover. It is written before its call, so that a crash loses none."""
+    """The move of one CRM record to a successor.
+
+    The row is written before the call to the CRM, so that a crash loses no move.
+    """
 
     handover = models.ForeignKey(Handover, models.CASCADE, related_name="moves", db_index=False)
     kind = models.CharField(max_length=16, choices=ItemKind)

@@ -1,4 +1,8 @@
-"""The calls of a handover. It plans, and then sends batches, each recorded before and after."""
+"""The CRM calls of a handover.
+
+The moves are planned first and then sent in batches. Each batch is recorded before and after its
+call.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,11 +19,11 @@ from outbox import db
 
 MOST_TRIES = 2
 FRESH_FOR = 30
-"""For so many seconds, a read of who holds each record is relied on."""
+"""How long a read of who holds each record is relied on, in seconds."""
 
 
 class _InterruptedError(Exception):
-    """It has been stopped or undone, or a closing is waiting."""
+    """The handover has been stopped, changed or undone, or an account is waiting to be closed."""
 
 
 def take_turn(line: Line, handover_id: UUID) -> None:
@@ -69,7 +73,11 @@ class _Turn:
             yield handover
 
     def _to_move(self, handover: Handover) -> dict[Move, str] | None:
-        """The next moves, each with its new holder. None if they all wait for an account."""
+        """Return the next moves, each with the remote id of its new holder.
+
+        Return None if the handover must wait for a successor or for their account, and an empty
+        dict if no move is planned.
+        """
         among = handovers.successors(handover)
         self._moves.filter(state=State.PLANNED).exclude(successor_id__in=among).delete()
         if handover.successor_ids and not among:
@@ -98,7 +106,11 @@ class _Turn:
         return None
 
     def _plan(self, leaver: str) -> None:
-        """Whatever the leaver holds now. The last plan finds nothing, and is the read-back."""
+        """Plan a move for each record that the leaver holds now.
+
+        The last plan finds nothing left to move. It serves as the read-back, and ends the handover,
+        or halts it if some moves have failed.
+        """
         work = self._crm.work_of(leaver)
         with self._locked() as handover:
             known = {_item(move): move for move in self._moves}
@@ -126,7 +138,11 @@ class _Turn:
     def _sort_moves(
         self, due: dict[Move, str], holders: dict[Item, str], leaver: str
     ) -> list[Move]:
-        """Returns those that are still the leaver's. One that someone else has moved is dropped."""
+        """Update the moves from who holds each record now, and return those that can be sent.
+
+        A move can be sent if its record is still the leaver's and its successor has an account. It
+        is dropped if someone else has moved the record.
+        """
         theirs = [move for move in due if holders.get(_item(move)) == leaver]
         arrived = [m for m in due if m.state == State.SENT and holders.get(_item(m)) == m.holder]
         self._of(theirs).update(state=State.PLANNED)
@@ -137,11 +153,14 @@ class _Turn:
     def _sort_returns(
         self, due: dict[Move, str], holders: dict[Item, str], leaver: str
     ) -> list[Move]:
-        """Returns those that are still open, and still with their successor."""
+        """Update the moves from who holds each record now, and return those to give back.
+
+        Only a record that is still open, and still with its successor, is given back.
+        """
         passed = [move for move in due if holders.get(_item(move)) == move.holder]
         back = [move for move in due if holders.get(_item(move)) == leaver]
         self._of(list(due.keys() - {*passed, *back})).update(state=State.KEPT)
-        self._of(back).filter(state=State.SENT).delete()  # It never left.
+        self._of(back).filter(state=State.SENT).delete()  # The record never left the leaver.
         self._of(back).update(state=State.RETURNED)
         self._of(passed).update(state=State.MOVED)
         return passed
@@ -156,7 +175,7 @@ class _Turn:
                 theirs = self._of([move for move in batch if batch[move] == holder])
                 theirs.update(state=State.SENT, holder=holder)
         done = self._crm.assign({_item(move): holder for move, holder in batch.items()})
-        with self._line.locked():  # What was done is recorded, even if it has been stopped since.
+        with self._line.locked():  # Record the result even if the handover has since been stopped.
             moved = self._of([move for move in batch if _item(move) in done])
             failed = self._of([move for move in batch if _item(move) not in done])
             moved.update(state=State.RETURNED if is_back else State.MOVED)

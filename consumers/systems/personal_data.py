@@ -12,7 +12,10 @@ from memberships.ports.personal_data import Traces, erasing, exporting
 
 @receiver(exporting)
 def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
-    """Without their state, which would tell a leaver where they can still get in."""
+    """Return the person's accounts for the export of their data.
+
+    Whether each is open is left out, since that would tell a leaver where they can still get in.
+    """
     theirs = Account.objects.filter(card_id__in=identity.card_ids_of(user_id)).order_by("id")
     return {
         "outside_accounts": theirs.values("company_id", *PERSONAL, system_name=F("system__name"))
@@ -21,7 +24,10 @@ def export(user_id: UUID, **kwargs: Any) -> dict[str, Any]:
 
 @receiver(erasing)
 def erase(traces: Traces, **kwargs: Any) -> None:
-    """An active account keeps its login until it is closed, or nobody could close it."""
+    """Mark the person's accounts as erased, blank the closed ones, and delete the draft lists.
+
+    An active account keeps its details until it is closed, since nobody could close it otherwise.
+    """
     with_systems = Account.objects.filter(company_id__in=traces.company_ids)
     for company_id in sorted(set(with_systems.values_list("company_id", flat=True).distinct())):
         steps.lock(company_id)

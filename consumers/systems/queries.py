@@ -23,17 +23,17 @@ from memberships.vocabulary import WHOLE_AGENCY_ROLES
 
 ACTIVE = Q(closed_at=None)
 FORMER = Q(closed_at=None, is_out=True)
-"""For `with_findings`."""
+"""Accounts whose finding is `Former`. Use it only on a queryset from `with_findings`."""
 UNKNOWN = Q(closed_at=None, card_id=None, is_ignored=False)
 CONNECTED = ~Q(kind=Kind.MANUAL)
 STILL_THEIRS = Q(suggested_card_id=None, is_renamed=False) & ~Q(remote_id="")
-"""A connected system has listed it, and nothing says that it has passed to someone else."""
+"""Accounts that a connected system has listed, with no sign of having passed to someone else."""
 MAY_CLOSE = Q(STILL_THEIRS, is_admin=False, is_kept=False, refusal="")
-"""What is not left to a person, once its system `closes`."""
+"""Accounts that PIN may close by itself, provided that their system has `closes` on."""
 AUTOMATIC = MAY_CLOSE & Q(system__closes_since__isnull=False)
 WANTED_CLOSED = ACTIVE & (Q(is_out=True, is_watched=True) | Q(is_pressed=True))
 DUE = WANTED_CLOSED & (Q(is_out=True) | Q(card_id=None))
-"""Less the accounts of those who work here."""
+"""Accounts that are wanted closed, except those of people who still work in the agency."""
 TO_CLOSE = DUE & AUTOMATIC
 TO_REOPEN = Q(
     ~ACTIVE,
@@ -44,7 +44,7 @@ TO_REOPEN = Q(
     refusal="",
     system__closes_since__isnull=False,
 )
-"""PIN closed it, for an exit or a cut-off that has been undone."""
+"""Accounts that PIN closed for an exit or a cut-off that has since been undone."""
 
 
 def systems(rights: Rights) -> QuerySet[System]:
@@ -53,12 +53,19 @@ def systems(rights: Rights) -> QuerySet[System]:
 
 
 def accounts(rights: Rights) -> QuerySet[Any]:
-    """The head of an office sees only their own people's."""
+    """Return the accounts that the caller may see, with their findings.
+
+    The head of an office sees only their own people's.
+    """
     return rights.limit(with_findings(rights.company_id), in_office=_of_own_people)
 
 
 def with_findings(company_id: UUID) -> QuerySet[Any]:
-    """All an agency's. Each has its `finding`. A filter can ask if its person `is_out`."""
+    """Return all the agency's accounts, annotated with `finding` and `is_automatic`.
+
+    A filter can also use `is_out`, which is true if the account's person has left, is cut off, or
+    has an exit whose moment has come, and `is_on_open_card`.
+    """
     found = Account.objects.filter(company_id=company_id).select_related("system")
     found = found.alias(
         is_out=Exists(shut_out(company_id)), is_on_open_card=Exists(open_card(company_id))
@@ -76,7 +83,7 @@ def with_findings(company_id: UUID) -> QuerySet[Any]:
 
 
 def former(rights: Rights) -> QuerySet[Any]:
-    """Each has `out_since`. The longest open come first."""
+    """Return former staff's active accounts, annotated with `out_since`, earliest first."""
     theirs = identity.agency_cards(rights.company_id).filter(id=OuterRef("card_id"))
     since = Subquery(theirs.values_list(identity.out_since(rights.company_id)))
     found = accounts(rights).filter(FORMER).annotate(out_since=since)
@@ -84,7 +91,7 @@ def former(rights: Rights) -> QuerySet[Any]:
 
 
 def open_needs(company_id: UUID) -> QuerySet[Need]:
-    """Those of people who may work, and have no active account there."""
+    """Return the unsettled needs of people who may work and have no active account there."""
     theirs = Account.objects.filter(ACTIVE, system=OuterRef("system"), card_id=OuterRef("card_id"))
     at_work = open_card(company_id)
     unsettled = Need.objects.filter(system__company_id=company_id, is_settled=False)
@@ -97,7 +104,11 @@ def needs(rights: Rights) -> QuerySet[Need]:
 
 
 def owners(found: Collection[System]) -> dict[UUID, UUID | None]:
-    """By system. While its owner is no working manager, the longest-serving head stands in."""
+    """Return each system's owner, by system id.
+
+    While the owner is not a working manager of the whole agency, the longest-serving head stands
+    in.
+    """
     company_ids = {system.company_id for system in found}
     managers = identity.manager_ids(company_ids, WHOLE_AGENCY_ROLES)
     absent = {s.id: s.company_id for s in found if s.owner_id not in managers[s.company_id]}
@@ -107,7 +118,7 @@ def owners(found: Collection[System]) -> dict[UUID, UUID | None]:
 
 
 def add_cards(rights: Rights, rows: Iterable[Any]) -> None:
-    """Give each account or need its `card`, and each account its `suggested` one."""
+    """Set `card` and `suggested` on each row, from its `card_id` and any `suggested_card_id`."""
     named = [(row, row.card_id, getattr(row, "suggested_card_id", None)) for row in rows]
     cards = identity.plain_cards(rights).in_bulk(
         {id_ for _row, *ids in named for id_ in ids} - {None}
@@ -122,7 +133,7 @@ def handovers(rights: Rights) -> QuerySet[Handover]:
 
 
 def open_card(company_id: UUID) -> QuerySet[Any]:
-    """Like the next, it is a subquery about a row's `card_id`."""
+    """Return a subquery for the card that the outer row's `card_id` names, if it has not ended."""
     return identity.agency_cards(company_id).filter(id=OuterRef("card_id"), listed_until=None)
 
 

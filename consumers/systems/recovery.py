@@ -8,11 +8,14 @@ from consumers.systems.queries import CONNECTED
 
 
 def read_all_afresh() -> None:
-    """The backup does not know what has been closed or reopened since."""
+    """Schedule every connected system's list to be read now, and clear the leases.
+
+    The backup does not show which accounts have been closed or reopened since it was made.
+    """
     System.objects.filter(CONNECTED).update(list_at=Now(), lease=None, leased_until=None)
 
 
 def disconnect_all() -> None:
-    """For a copy, whose systems are the original's."""
+    """Disconnect every system, so that a copy of an installation does not call the original's."""
     for system in System.objects.filter(CONNECTED):
         connections.drop(system, None)

@@ -1,4 +1,4 @@
-"""Identity's port to the accounts."""
+"""The implementation of `memberships.ports.accounts`, through which identity reads accounts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -15,7 +15,7 @@ from memberships import queries as identity
 from memberships.ports.accounts import HandedClients, OutsideAccount, Register
 
 _LOGINS = 300
-"""Characters, in one message."""
+"""The maximum length of the list of logins in one message, in characters."""
 
 
 class StoredRegister(Register):
@@ -64,7 +64,10 @@ class StoredRegister(Register):
         return list(theirs.order_by("system__name").values_list("card_id", "system__name"))
 
     def logins(self, asked: Collection[tuple[UUID, UUID]]) -> Mapping[tuple[UUID, UUID], str]:
-        """Only of the systems that the manager still looks after."""
+        """Return the logins that each manager is to close, by pair of card and manager.
+
+        A manager gets only the logins in the systems that they own now.
+        """
         theirs = Account.objects.filter(card_id__in={card_id for card_id, _reader in asked})
         theirs = theirs.exclude(called_at__isnull=False, closed_at__isnull=False)
         found = theirs.exclude(asked_at=None).select_related("system").order_by("system__name")

@@ -1,4 +1,4 @@
-"""Dealing a leaver's clients out equally, with each contact kept beside its deals."""
+"""Sharing a leaver's clients equally among successors, keeping each contact with its deals."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,10 +13,11 @@ _ORDER = {kind: place for place, kind in enumerate(ItemKind.values)}
 def deal(
     work: Mapping[Item, Sequence[Item]], among: Sequence[UUID], dealt: Mapping[Item, UUID]
 ) -> dict[Item, UUID]:
-    """Each item that is not yet `dealt`, with its successor. `work` is as a connector gives it.
+    """Choose a successor from `among` for each item of `work` that is not already in `dealt`.
 
-    A group goes to whoever has part of it already. Otherwise it goes to whoever has the fewest of
-    its leading kind, and of those to whoever has the fewest of all.
+    `work` is the result of `Crm.work_of`. Related items form a group, which goes to whoever already
+    has part of it. Otherwise it goes to whoever has the fewest items of the same kind as its first
+    item, and in a tie to whoever has the fewest in all.
     """
     of_kind = Counter((successor, item.kind) for item, successor in dealt.items())
     total, found = Counter(dealt.values()), dict[Item, UUID]()
@@ -32,8 +33,12 @@ def deal(
 
 
 def _groups(work: Mapping[Item, Sequence[Item]]) -> list[list[Item]]:
-    """Deals and leads that share one of the leaver's contacts stay together. A company goes with
-    the first that names it, or one developer would bind all the deals into one. Largest first."""
+    """Split the items into groups that go to one successor, sorted by kind and then largest first.
+
+    Deals and leads that share one of the leaver's contacts stay together. A company joins only the
+    first item that names it, since otherwise one property developer would bind all the deals into
+    one group.
+    """
     near, claimed = defaultdict[Item, list[Item]](list), set[Item]()
     for item in (ordered := sorted(work, key=_place)):
         for named in (each for each in work[item] if each in work and each not in claimed):
@@ -49,7 +54,7 @@ def _connected(items: list[Item], near: Mapping[Item, list[Item]]) -> Iterator[l
     for first in (item for item in items if item not in seen):
         seen.add(first)
         group = [first]
-        for item in group:  # It grows as it is walked.
+        for item in group:  # The list grows during the loop.
             group += (new := [each for each in dict.fromkeys(near[item]) if each not in seen])
             seen.update(new)
         yield group

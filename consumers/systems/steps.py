@@ -1,4 +1,4 @@
-"""What every write in this context begins and ends with."""
+"""Steps that this app's writes share: authorising, locking, saving, logging and queuing jobs."""
 
 from collections.abc import Collection
 from typing import Any
@@ -33,12 +33,15 @@ def lock_system(actor: Actor, company_id: UUID, system_id: UUID) -> tuple[Rights
 
 
 def lock(company_id: UUID) -> None:
-    """One lock guards all of an agency's systems. Take it after the locks of people."""
+    """Take the one lock that guards all the agency's systems. Take any locks on people first."""
     db.lock(f"systems.{company_id}")
 
 
 def check_reach(rights: Rights, card_ids: Collection[UUID | None]) -> None:
-    """It needs the right to terminate each. None is nobody's, and needs the whole agency."""
+    """Raise `PermissionDenied` unless the caller may terminate the person on each card.
+
+    None stands for an account with no card, which needs a manager of the whole agency.
+    """
     if None in card_ids and access.MANAGE_USERS not in rights:
         raise PermissionDenied(_("Only a manager of the whole agency can do this."))
     named = identity.agency_cards(rights.company_id).filter(db.among("id", filter(None, card_ids)))
@@ -47,14 +50,14 @@ def check_reach(rights: Rights, card_ids: Collection[UUID | None]) -> None:
 
 
 def save(accounts: Collection[Account]) -> None:
-    """New ones or changed ones, in one statement."""
+    """Insert or update the accounts in one statement."""
     db.upsert(
         Account, [{name: getattr(a, name) for name in _COLUMNS} for a in accounts], key=["id"]
     )
 
 
 def ask_to_make(wanted: Collection[tuple[UUID, UUID]]) -> None:
-    """For each pair of a system and a card, even if an earlier such task was settled."""
+    """Open a `Need` for each pair of system id and card id, even if an earlier one was settled."""
     Need.objects.bulk_create(
         [Need(system_id=system_id, card_id=card_id) for system_id, card_id in wanted],
         update_conflicts=True,
@@ -75,7 +78,7 @@ def wake_connections(company_id: UUID) -> None:
 
 
 def require_head(rights: Rights, actor: Actor) -> None:
-    """And never a key."""
+    """Require the actor to be a person with a head's rights. An API key is refused."""
     rights.require(access.MANAGE_MANAGERS)
     access.require_person(actor)
 
@@ -86,7 +89,10 @@ def tell_heads(company_id: UUID, kind: str, count: int | None = None) -> None:
 
 
 def log(action: audit.Action, actor: Actor | None, *about: tuple[System, dict[str, Any]]) -> None:
-    """An entry names no login and has no subject, so a person's export shows nothing of it."""
+    """Write an audit entry for each pair of a system and its data.
+
+    An entry names no login and has no subject, so it does not appear in a person's data export.
+    """
     at = db.now()
     audit.write(
         *(

@@ -1,5 +1,8 @@
-"""Comparing what should be with what is. A missed event, a crash or a restore is put right by
-the next pass, so an exit only has to wake it."""
+"""The upkeep job, which brings an agency's accounts and tasks into line with its cards.
+
+Each pass works from the current state, so it repairs the effects of a missed event, a crash or a
+restore. An exit only has to wake the job.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,19 +25,22 @@ from outbox import db
 
 OVERDUE_AFTER = DRAFT_LIFETIME = timedelta(days=1)
 PATIENCE = timedelta(minutes=10)
-"""What PIN has not managed to close or reopen in this time becomes a task too."""
+"""How long PIN tries to close or reopen an account before that also becomes a task for a person."""
 _MOST_MESSAGES = 5
-"""For more people than this at once, an owner gets one message about them all."""
+"""The most people that an owner gets separate messages about at once. More are sent as one."""
 
 
 def look_over(company_id: UUID) -> None:
-    """The agency's systems must be locked."""
+    """Match accounts to cards, and update the tasks. The agency's systems must be locked."""
     match(company_id)
     follow_up(company_id)
 
 
 def match(company_id: UUID) -> None:
-    """Link what is surely someone's, suggest the rest, and let accounts follow a rejoin."""
+    """Link accounts to the cards that they surely match, and suggest the less certain matches.
+
+    When someone rejoins, their active accounts move to their latest card.
+    """
     cards, changed, linked = identity.agency_cards(company_id), [], 0
     at_work = cards.filter(id=OuterRef("card_id"), listed_until=None)
     stored = Account.objects.filter(company_id=company_id)
@@ -66,7 +72,10 @@ def match(company_id: UUID) -> None:
 
 
 def _marks(account: Account) -> tuple[list[str], list[str], str, str]:
-    """A login may itself be a phone, an e-mail address or a name."""
+    """Return the phones, e-mail addresses, personnel number and name to match an account by.
+
+    The login is included if it looks like a phone, an e-mail address or a name.
+    """
     login = account.login
     emails = [account.email, login if "@" in login else ""]
     name = account.name or (login if " " in login and not phone_in(login) else "")
@@ -74,7 +83,10 @@ def _marks(account: Account) -> tuple[list[str], list[str], str, str]:
 
 
 def follow_up(company_id: UUID) -> None:
-    """Open and settle the tasks, and tell whom they concern. A closed agency has nobody to tell."""
+    """Open and settle the agency's tasks, and notify the people concerned.
+
+    Nobody is notified in a closed agency.
+    """
     at, systems = db.now(), list(System.objects.filter(company_id=company_id))
     _drop_placeholders(company_id)
     _follow_connections(company_id, systems, at)
@@ -91,7 +103,10 @@ def follow_up(company_id: UUID) -> None:
 
 
 def _drop_placeholders(company_id: UUID) -> None:
-    """Those whose people now have a real account in that system, which takes over their task."""
+    """Delete each placeholder whose person now has a real account in the same system.
+
+    The real account takes over the placeholder's task.
+    """
     stored = Account.objects.filter(company_id=company_id)
     same = stored.filter(system=OuterRef("system"), card_id=OuterRef("card_id"))
     replaced = stored.filter(Exists(same.exclude(login="")), login="", is_erased=False)
@@ -108,7 +123,7 @@ def _follow_connections(company_id: UUID, systems: list[System], at: datetime) -
     is_due = TO_CLOSE | TO_REOPEN
     listed.filter(is_due, due_at=None).update(due_at=at)
     listed.exclude(due_at=None).exclude(is_due).update(due_at=None, is_approved=False)
-    # What was closed before an exit may have been reopened there since PIN last looked.
+    # An account that was closed before an exit may have been reopened since PIN last read it.
     last_out = Subquery(queries.shut_out(company_id).values_list(identity.last_out(company_id)))
     stale = listed.alias(last_out=last_out).filter(~ACTIVE, is_unsure=False)
     stale.filter(last_out__gt=Greatest("read_at", "system__checked_at")).update(is_unsure=True)
@@ -121,15 +136,18 @@ def _follow_connections(company_id: UUID, systems: list[System], at: datetime) -
 
 
 def _is_in_hand(at: datetime) -> Q:
-    """PIN is still expected to do it itself."""
+    """Return the condition that PIN is still expected to close or reopen an account by itself."""
     return Q(due_at__isnull=False, due_at__gt=at - PATIENCE) & ~Q(system__fault__in=STOPPING)
 
 
 def _follow_people(company_id: UUID, at: datetime) -> list[UUID]:
-    """An account that was linked before its person went is asked for with no press. One that was
-    closed for an exit or a cut-off is to be reopened when they are back.
+    """Update the tasks on linked accounts as their people leave and come back.
 
-    Returns the system of each account whose closing was asked for, and is no longer wanted.
+    An account that was linked while its person worked here is watched, so its closing is asked for
+    at their exit without a manager's request. One that was closed for an exit or a cut-off is to be
+    reopened when they are back.
+
+    Return the system id of each account whose closing was asked for and is no longer wanted.
     """
     linked = queries.with_findings(company_id).exclude(card_id=None)
     linked.filter(~ACTIVE, is_out=True, is_watched=True, asked_at=None).update(asked_at=at)
@@ -194,13 +212,17 @@ def _ask_to_make(company_id: UUID, owners: dict[UUID, UUID | None]) -> Iterator[
 def _to_owners(
     kind: str, company_id: UUID, owners: dict[UUID, UUID | None], system_ids: Iterable[UUID]
 ) -> Iterator[Fact]:
-    """One notice for each owner, which counts the times that their systems are named."""
+    """Yield a notice for each owner, with the number of times their systems are in `system_ids`."""
     for owner_id, count in Counter(filter(None, map(owners.get, system_ids))).items():
         yield from NoticeRaised.to([owner_id], kind, company_id, count=count)
 
 
 def _run(job: Any) -> timedelta:
-    """It runs again in an hour, or at a moment that no event will tell of."""
+    """Make one pass over the agency's accounts, and return the delay until the next.
+
+    That is an hour, or less if a scheduled exit falls due or `PATIENCE` runs out sooner, since no
+    event marks those moments.
+    """
     with db.worker_transaction():
         steps.lock(job.company_id)
         at, next_exit = db.now(), identity.next_exit_at(job.company_id)

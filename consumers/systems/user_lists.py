@@ -1,5 +1,8 @@
-"""A system's own export of its users. A row that cannot be read refuses the whole list, since an
-account that is missing from a list counts as closed."""
+"""Reading the list of users that a system has exported.
+
+If one row cannot be read, the whole list is refused, since an account that is missing from a list
+counts as closed.
+"""
 
 import io
 from collections import defaultdict
@@ -40,7 +43,11 @@ class UserList:
     def of(
         cls, content: bytes, known: Mapping[str, Any], chosen: Mapping[int, str] | None = None
     ) -> "UserList":
-        """`known` is what `to_remember` gave for an earlier list."""
+        """Read a file, and work out what each of its columns holds.
+
+        The columns come from `chosen`, or else from `known`, which is what `to_remember` returned
+        for an earlier list. Failing both, they are guessed.
+        """
         sheets = reading.sheets(io.BytesIO(content), LIMITS)
         found = layout.find(sheets, [*ROLES, "left_at", "extension"], Choices())
         # In a bare list of logins, one may read like a heading.
@@ -59,19 +66,27 @@ class UserList:
         return digest("|".join(self.layout.headings))
 
     def to_remember(self) -> dict[str, Any]:
-        """A column that was empty is guessed afresh. A list with no headings is forgotten."""
+        """Return the columns' roles, keyed by a hash of the headings, to store for the next list.
+
+        An empty column with no role is left out, so it is guessed again. Nothing is stored for a
+        list with no headings.
+        """
         found = self.layout
         filled = (at for at in range(len(found.headings)) if at in found.roles or found.sample(at))
         columns = {str(at): found.roles.get(at, Column.SKIP.value) for at in filled}
         return {self.key: columns} if found.header_row else {}
 
     def _settle_guess(self) -> None:
-        """A date says nothing of whether an account works, unless its column holds yes and no."""
+        """Adapt the guessed columns to a list of users, and drop the roles that are not in `ROLES`.
+
+        A leaving date does not show whether an account works, so that column is used only if it
+        holds yes and no.
+        """
         found = self.layout
         for at in found.having("left_at"):
             is_flag = cells.yes_or_no(next(iter(found.sample(at)), "")) is not None
             found.roles[at] = "has_left" if is_flag and not found.having("has_left") else ""
-        if not found.having("login", "email"):  # People share an extension, so it comes last.
+        if not found.having("login", "email"):  # A last resort, since people share extensions.
             found.roles |= dict.fromkeys(found.having("extension"), "login")
         if not found.header_row:
             found.roles, found.doubt = {0: "login"}, ""
@@ -82,7 +97,10 @@ class UserList:
         found.roles = {at: role for at, role in found.roles.items() if role in ROLES}
 
     def users(self) -> list[User]:
-        """Hidden rows count, since a filter that was left on closes no account."""
+        """Return the list's users, or refuse the list if it cannot be read.
+
+        Hidden rows are included, so that a spreadsheet filter that was left on closes no account.
+        """
         if fault := self.layout.fault():
             raise unreadable(fault)
         if not self.layout.having("login", "email", *PHONE_COLUMNS, *NAME_COLUMNS):
@@ -115,12 +133,12 @@ class UserList:
 
 
 def _is_login(row: list[Any]) -> bool:
-    """As `total` may be, where it stands alone."""
+    """Return whether the row is a single Latin word, which is a login even if it reads "total"."""
     return len(row) == 1 and cells.text(row[0]).isascii() and cells.text(row[0]).isalpha()
 
 
 def _told_apart(users: list[User]) -> list[User]:
-    """Different people who are active under one login each get an account, under their name."""
+    """Add the name to each login that several active people share, so that each has an account."""
     holders = defaultdict(set)
     for user in users:
         if user.is_active and user.name:
@@ -134,7 +152,7 @@ def _told_apart(users: list[User]) -> list[User]:
 
 
 def _user(values: Mapping[str, list[Any]]) -> User:
-    """With no login, an account goes by its e-mail address, its phone or its name."""
+    """Build a user from a row. With no login, use the e-mail address, the phone or the name."""
 
     def text(role: str) -> str:
         return next((cells.text(cell) for cell in values[role] if not cells.is_blank(cell)), "")
@@ -161,7 +179,11 @@ def _user(values: Mapping[str, list[Any]]) -> User:
 
 
 def _is_active(values: Mapping[str, list[Any]]) -> bool:
-    """In doubt it is, so that no open account is hidden. Someone may be dismissed, and active."""
+    """Return whether a row's account is active.
+
+    In doubt it counts as active, so that no open account is hidden. A yes under `is_active`
+    overrides the other columns, since a dismissed person's account may still work.
+    """
     if any(map(cells.yes_or_no, values["is_active"])):
         return True
     for role, means_off in [("is_active", False), ("has_left", True), ("status", None)]:

@@ -1,4 +1,4 @@
-"""The words that the register and the connectors share."""
+"""The choices, limits and types that the connectors share with the rest of this app."""
 
 from typing import NamedTuple
 
@@ -44,11 +44,11 @@ class Fault(TextChoices):
 
 
 STOPPING = (Fault.REJECTED, Fault.FORBIDDEN, Fault.UNPAID)
-"""After these PIN makes no call until a manager asks."""
+"""The faults after which PIN stops calling a system, until a manager asks it to try again."""
 
 
 class ItemKind(TextChoices):
-    """Of the records that a person is responsible for in a CRM, in the order of handing over."""
+    """The kinds of CRM record that a person is responsible for, in the order of a handover."""
 
     DEAL = "deals", _("Deals")
     LEAD = "leads", _("Leads")
@@ -57,7 +57,7 @@ class ItemKind(TextChoices):
 
 
 class User(NamedTuple):
-    """An account, as its system has it."""
+    """An account as its system reports it."""
 
     login: str
     name: str
@@ -66,6 +66,6 @@ class User(NamedTuple):
     personnel_number: str
     is_active: bool
     remote_id: str = ""
-    """A connected system's own id for it."""
+    """The account's id in a connected system."""
     is_admin: bool = False
-    """It is an administrator's there, or the connection's own."""
+    """Whether the account is an administrator's in that system, or the one that PIN connects as."""

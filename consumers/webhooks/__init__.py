@@ -1,1 +1,1 @@
-"""Calls other programs back with the events, as the Standard Webhooks specification says."""
+"""Sends events to other programs as webhooks, following the Standard Webhooks specification."""

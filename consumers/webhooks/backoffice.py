@@ -1,4 +1,4 @@
-"""The same pages twice: an agency's for its heads, and the platform's for the operators."""
+"""The webhook pages, mounted twice: for an agency's heads, and for the platform's operators."""
 
 from collections.abc import Iterator
 from datetime import datetime

@@ -21,7 +21,10 @@ from outbox.polling import Timer
 
 
 def queue(messages: list[Envelope]) -> None:
-    """Nothing leaves inside this transaction. An endpoint that is stopped keeps its events."""
+    """Queue a delivery of each message for every endpoint that subscribes to it.
+
+    Nothing is sent inside this transaction. Deliveries are queued for a stopped endpoint too.
+    """
     if not Endpoint.objects.exists():
         return
     messages = _without_erased_ids(messages)
@@ -49,7 +52,10 @@ def queue(messages: list[Envelope]) -> None:
 
 
 def _without_erased_ids(messages: list[Envelope]) -> list[Envelope]:
-    """Kafka still has the events from before an erasure, and this consumer may be behind."""
+    """Return the messages with the external ids of erased users blanked.
+
+    Kafka still has the events from before an erasure, and this consumer may be behind.
+    """
     about = {m.key for m in messages if m.topic == UserChanged.topic}
     ids = identifiers.ids_in(b" ".join(about).decode(errors="replace"))
     erased = {str(id_).encode() for id_ in identity.erased_among(ids)} if ids else ()
@@ -62,7 +68,10 @@ def _without_erased_ids(messages: list[Envelope]) -> list[Envelope]:
 
 
 def oldest_waiting() -> datetime | None:
-    """Of those that could be sent now. An endpoint's own failures are its owners' to see to."""
+    """Return when the longest-waiting delivery that could be sent now fell due.
+
+    Delays caused by an endpoint's own failures are left out, since its owners must fix those.
+    """
     works = {"endpoint__is_stopped": False, "endpoint__switched_off_at": None}
     waiting = due().filter(**works, endpoint__rests_until__lte=Now())
     return waiting.aggregate(since=Min(Greatest("attempt_at", "endpoint__rests_until")))["since"]

@@ -41,7 +41,7 @@ class Endpoint(models.Model):
 
     @property
     def host(self) -> str:
-        """Without its path, which may hold a secret."""
+        """The URL's host name. The path is left out, since it may hold a secret."""
         return urlsplit(self.url).hostname or ""
 
     @property
@@ -59,7 +59,7 @@ class Endpoint(models.Model):
         return self.deliveries.filter(given_up_at__isnull=False)
 
     def is_down(self) -> bool:
-        """Whether it has taken nothing since some message began to fail."""
+        """Return whether the endpoint has accepted nothing since some message began to fail."""
         since = Q(failing_since__gt=self.succeeded_at) if self.succeeded_at else Q()
         return self.failing().filter(since).exists()
 
@@ -128,10 +128,13 @@ class Attempt(models.Model):
 
     @property
     def is_about_message(self) -> bool:
-        """The receiver has read it, and will not have it."""
+        """Whether the status means that the receiver read this message and rejected it."""
         return self.status in (400, 409, 413, 422)
 
     @property
     def asks_for_rest(self) -> bool:
-        """For the whole endpoint, as Standard Webhooks reads these."""
+        """Whether the answer asks for a pause in all calls to the endpoint.
+
+        The statuses are read as the Standard Webhooks specification reads them.
+        """
         return self.status in (429, 502, 504) or (self.status == 503 and bool(self.retry_after))

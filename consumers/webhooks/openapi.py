@@ -1,4 +1,4 @@
-"""What a webhook gets for each topic, as callbacks of the operations that create one."""
+"""The OpenAPI schema of each topic's webhook, as callbacks of the operations that add one."""
 
 from typing import Any
 

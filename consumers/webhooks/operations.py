@@ -1,4 +1,7 @@
-"""An agency's endpoints are its heads', and the platform's the operators' and the source keys'."""
+"""The operations on webhooks.
+
+An agency's heads manage its endpoints. Operators and source keys manage the platform's.
+"""
 
 import base64
 import secrets
@@ -31,7 +34,10 @@ OVERLAP = timedelta(hours=24)
 
 
 def endpoints(actor: Actor, company_id: UUID | None) -> QuerySet[Endpoint]:
-    """It refuses anyone who may not manage them. A source key has only those that it made."""
+    """Return the agency's endpoints, or the platform's if `company_id` is None.
+
+    Refuse an actor who may not manage them. A source key gets only those that it made.
+    """
     if company_id:
         access.require(actor, company_id, access.MANAGE_MANAGERS)
         access.require_person(actor)
@@ -51,7 +57,7 @@ def body(topic: str, at: datetime, payload: bytes, *, backfill: bool = False) ->
 def add(
     *, actor: Actor, company_id: UUID | None, url: str, wanted: Collection[str], name: str = ""
 ) -> tuple[Endpoint, str]:
-    """Returns it with its secret."""
+    """Add an endpoint, and return it with its secret."""
     held = _authorise(actor, company_id)
     if company_id:
         access.require_confirmed(company_id)
@@ -86,7 +92,11 @@ def delete(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
 
 
 def wind_up(company_id: UUID, at: datetime) -> None:
-    """Call it in the transaction that closes the agency. Those that work hear of it first."""
+    """Mark a closing agency's endpoints for deletion, and switch off those that are stopped.
+
+    The working ones still get the events of the closing before they are deleted. Call this in the
+    transaction that closes the agency.
+    """
     found = waits.lock_rows(Endpoint.objects.filter(company_id=company_id).order_by("id"))
     stopped = not_allowed(found)
     for endpoint in found:
@@ -100,7 +110,10 @@ def wound_up() -> QuerySet[Endpoint]:
 
 
 def delete_wound_up() -> int:
-    """A timer. One stays for as long as it has calls to take, or a receipt awaits it."""
+    """Delete closed agencies' endpoints, and return how many were deleted. A timer calls this.
+
+    An endpoint stays while it still has events to receive, or while a receipt awaits it.
+    """
     deleted = 0
     for endpoint in wound_up():
         assert endpoint.closed_at
@@ -126,7 +139,10 @@ def remove(endpoint: Endpoint, actor_id: UUID | None) -> None:
 
 @operation()
 def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> str:
-    """For `OVERLAP`, each message is signed with the old one too."""
+    """Give the endpoint a new secret, and return it.
+
+    For the length of `OVERLAP`, each message is also signed with the old secret.
+    """
     endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SECRET)
     endpoint.sealed_old_secret, endpoint.old_secret_until = (
         endpoint.sealed_secret,
@@ -140,7 +156,7 @@ def renew_secret(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) ->
 
 @operation()
 def switch_on(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> None:
-    """The actor becomes its maker, and what it has kept is sent."""
+    """Switch the endpoint on, so that its waiting events are sent. The actor becomes its maker."""
     endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_ON)
     if reason := obstacle_to_switching_on(endpoint):
         raise ValidationFailed(reason)
@@ -172,7 +188,11 @@ def send_test(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
 
 @operation()
 def resend(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID, delivery_id: int) -> None:
-    """Under the same id. One that is still owed is tried now, and any other outside the order."""
+    """Send a delivery again, with the same message id.
+
+    One that is still pending keeps its place in the order, and is due now. One that was delivered
+    or given up is sent outside that order.
+    """
     endpoint = _lock_to_send(actor, company_id, endpoint_id)
     sent = identity.one_locked(endpoint.deliveries.filter(id=delivery_id))
     if sent.attempt_at is None:
@@ -187,14 +207,17 @@ def retry_now(*, actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> No
 
 
 def _lock_to_send(actor: Actor, company_id: UUID | None, endpoint_id: UUID) -> Endpoint:
-    """Its owner's word ends a rest that it has asked for."""
+    """Lock the endpoint for a manual send, and end any pause that its receiver asked for."""
     endpoint = _lock(actor, company_id, endpoint_id, audit.Action.WEBHOOK_SENT)
     Endpoint.objects.filter(id=endpoint.id).update(rests_until=Now())
     return endpoint
 
 
 def give_up(endpoint: Endpoint, delivery_ids: list[int]) -> None:
-    """Call it in a transaction. The events behind these go on. Its owners are told once a day."""
+    """Stop retrying these deliveries, so that the events behind them can be sent.
+
+    The endpoint's owners are told at most once a day. Call this in a transaction.
+    """
     if not endpoint.given_up().filter(given_up_at__gt=Now() - timedelta(days=1)).exists():
         _tell(endpoint.company_id, "WebhookEventRefused")
     refused = endpoint.deliveries.filter(id__in=delivery_ids)
@@ -204,7 +227,10 @@ def give_up(endpoint: Endpoint, delivery_ids: list[int]) -> None:
 
 
 def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
-    """Call it in a transaction. `notice` is the kind that its owners get."""
+    """Switch the endpoint off if it is on, and send its owners a notice of the kind `notice`.
+
+    Call this in a transaction.
+    """
     if Endpoint.objects.filter(id=endpoint.id, switched_off_at=None).update(switched_off_at=Now()):
         write_entry(audit.Action.WEBHOOK_OFF, None, endpoint)
         receipts.mark_never_told(endpoint)
@@ -212,7 +238,11 @@ def switch_off(endpoint: Endpoint, notice: str = "WebhookOff") -> None:
 
 
 def not_allowed(found: Collection[Endpoint]) -> set[UUID]:
-    """The ids of those that may not be called now, because of who made them."""
+    """Return the ids of the endpoints that may not be called now.
+
+    That is when the maker has lost a head's rights or is a revoked key, or when the agency has yet
+    to confirm a restore. Once an agency has closed, its endpoints' makers need no rights.
+    """
     has_maker = access.has_heads_rights("created_by", "vouched_at") | Q(closed_at__isnull=False)
     of_agency = Q(company_id__isnull=False) & ~(has_maker & access.is_confirmed())
     stopped = Endpoint.objects.filter(of_agency | access.is_revoked_key("created_by"))
@@ -220,7 +250,11 @@ def not_allowed(found: Collection[Endpoint]) -> set[UUID]:
 
 
 def follow_makers() -> int:
-    """A timer, for the page and the heads. The sender asks for itself before each batch."""
+    """Update each endpoint's `is_stopped` from `not_allowed`, and return how many changed.
+
+    A timer calls this, so that the pages show the state and the owners are told. The sender makes
+    its own check before each batch.
+    """
     waits_for_operator = Q(company_id=None, is_stopped=True)
     watched = Endpoint.objects.exclude(waits_for_operator)
     found = list(watched.only("company_id", "created_by", "vouched_at", "is_stopped"))
@@ -240,7 +274,7 @@ def follow_makers() -> int:
 
 
 def reencrypt() -> list[UUID]:
-    """Returns the endpoints whose secret cannot be read."""
+    """Re-encrypt the secrets, and return the ids of the endpoints whose secret cannot be read."""
     encryption.reencrypt(Endpoint.objects.all(), "sealed_old_secret")
     return encryption.reencrypt(Endpoint.objects.all(), "sealed_secret")
 

@@ -1,4 +1,4 @@
-"""What follows from a batch of attempts: a retry, a rest, giving up, or switching off."""
+"""Recording a batch of attempts, and then retrying, pausing, giving up or switching off."""
 
 import random
 from datetime import timedelta
@@ -12,7 +12,10 @@ from outbox import db
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(hours=1)
 JITTER = 0.2
 LONGEST_UNASKED_REST = timedelta(minutes=1)
-"""So that one message which always gets a 502 does not keep the others back."""
+"""The longest pause in calls to an endpoint that sent no `Retry-After`.
+
+It is short, so that one message that always gets a 502 does not hold the others back.
+"""
 GIVE_UP_AFTER = timedelta(days=3)
 
 
@@ -22,7 +25,7 @@ def record(called: Endpoint, attempts: list[Attempt]) -> None:
         delivered = [each for each in attempts if each.succeeded]
         news = {"succeeded_at": delivered[-1].at} if delivered else {}
         if not stored.update(leased_until=Now(), **news):
-            return  # It has been deleted.
+            return  # The endpoint has been deleted.
         sent = Delivery.objects.filter(id__in=[each.delivery_id for each in attempts])
         kept = set(sent.select_for_update(no_key=True).values_list("id", flat=True))
         Attempt.objects.bulk_create(each for each in attempts if each.delivery_id in kept)
@@ -51,7 +54,12 @@ def _retry_later(endpoint: Endpoint, attempt: Attempt) -> None:
 
 
 def _judge(endpoint: Endpoint, failed: list[Attempt]) -> None:
-    """While it is not clear whether the endpoint or the message is at fault, both are kept."""
+    """Switch the endpoint off, or give up on its messages, if the failures call for it.
+
+    A 410 switches it off at once. Otherwise nothing happens until a message has failed for
+    `GIVE_UP_AFTER`. While it is unclear whether the endpoint or the message is at fault, both are
+    kept.
+    """
     starts = {
         each.delivery_id: since
         for each in failed
@@ -71,6 +79,7 @@ def _judge(endpoint: Endpoint, failed: list[Attempt]) -> None:
         and failed[0].is_about_message
         and not endpoint.given_up().filter(failing_since__gt=took_at).exists()
     ):
-        operations.give_up(endpoint, list(starts))  # A quiet endpoint: the next event will tell.
+        # The endpoint gets few events. Skip this one, and the next will show which is at fault.
+        operations.give_up(endpoint, list(starts))
     else:
         operations.switch_off(endpoint)

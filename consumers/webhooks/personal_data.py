@@ -1,4 +1,4 @@
-"""A call that is kept, to be sent or sent again, may have a user's external id."""
+"""Erasing a user's external id from the deliveries that are stored to be sent or resent."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""A webhook that takes the membership topic confirms an exit by answering 2xx."""
+"""Webhooks' lines on the receipt of an exit.
+
+A webhook that subscribes to the membership topic confirms an exit by answering with 2xx.
+"""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -19,7 +22,10 @@ class _Body(msgspec.Struct):
 
 
 def receivers(company_ids: Collection[UUID]) -> list[System]:
-    """Less those of a source key that an operator has revoked."""
+    """Return the platform's and these agencies' webhooks that are expected to confirm an exit.
+
+    Those made by a source key that an operator has revoked are left out.
+    """
     found = Endpoint.objects.filter(
         Q(company_id=None) | Q(company_id__in=company_ids),
         ~access.is_revoked_key("created_by"),
@@ -36,7 +42,7 @@ def confirm(endpoint: Endpoint, delivered: Iterable[Delivery]) -> None:
 
 
 def mark_never_told(endpoint: Endpoint, given_up: Iterable[Delivery] | None = None) -> None:
-    """Of these events' exits, or of all that await it."""
+    """Mark the endpoint as never told of the exits in `given_up`, or else of all that await it."""
     receipts.mark_never_told(_key(endpoint), None if given_up is None else _exits_in(given_up))
 
 
@@ -52,7 +58,7 @@ def _exits_in(deliveries: Iterable[Delivery]) -> list[UUID]:
     ended = []
     for delivery in deliveries:
         if delivery.topic == MembershipChanged.topic:
-            with suppress(msgspec.ValidationError):  # Another producer's, and so no exit of ours.
+            with suppress(msgspec.ValidationError):  # Another producer's event is not a PIN exit.
                 event = msgspec.json.decode(delivery.body, type=_Body).data
                 ended += [event.membership_id] if event.ends_at else []
     return ended

@@ -13,7 +13,7 @@ from memberships.operations.shared.atomic import operation
 
 
 def stop_all() -> None:
-    """An agency's wait for its head, and the platform's for an operator."""
+    """Stop every webhook until a head confirms an agency's, or an operator the platform's."""
     Endpoint.objects.update(is_stopped=True)
 
 
@@ -23,14 +23,20 @@ def delete_again(endpoint_id: UUID) -> None:
 
 
 def void_secret(endpoint_id: UUID) -> None:
-    """It keeps its events until it has a new one and is switched on. Its owners are told."""
+    """Discard the endpoint's secret, switch it off, and tell its owners.
+
+    Its events are kept until it has a new secret and is switched on again.
+    """
     for endpoint in (stored := Endpoint.objects.filter(id=endpoint_id)):
         stored.update(sealed_secret="", sealed_old_secret="")
         operations.switch_off(endpoint, "WebhookSecretLost")
 
 
 def disown_all() -> None:
-    """For a copy, whose receivers are the original's."""
+    """Switch off every webhook and discard its secret, in a copy of an installation.
+
+    The copy must not call the receivers, which belong to the original.
+    """
     Endpoint.objects.update(switched_off_at=Now(), sealed_secret="", sealed_old_secret="")
 
 
@@ -41,7 +47,10 @@ def stopped_of_platform() -> QuerySet[Endpoint]:
 
 @operation()
 def resume(*, endpoint_id: UUID) -> None:
-    """Whoever has the server's shell vouches for one of the platform's."""
+    """Resume one of the platform's stopped webhooks.
+
+    There is no actor: whoever has a shell on the server is trusted to vouch for it.
+    """
     endpoint = identity.one_locked(stopped_of_platform().filter(id=endpoint_id))
     endpoint.is_stopped = False
     endpoint.save(update_fields=["is_stopped"])

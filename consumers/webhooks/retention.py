@@ -1,4 +1,4 @@
-"""How long deliveries are kept. One that is still owed outlasts those that have been made."""
+"""How long deliveries are kept. Those still to be sent are kept longer than those delivered."""
 
 from datetime import timedelta
 
@@ -16,7 +16,10 @@ GIVEN_UP_KEPT_FOR = timedelta(days=30)
 
 
 def is_expired(endpoint: Endpoint) -> bool:
-    """Whether it has missed events for good. It goes by the clock, so the timers may be late."""
+    """Return whether the endpoint has been off for so long that it has lost events for good.
+
+    The answer depends on the clock, so it is right even if `prune` runs late.
+    """
     return bool(endpoint.expired_at) or _expiring().filter(id=endpoint.id).exists()
 
 

@@ -31,7 +31,7 @@ class Sender:
         self._running: dict[Endpoint, Future[list[Attempt]]] = {}
 
     def step(self) -> int:
-        """Record the batches that have ended, and start others. Returns how many of both."""
+        """Record the batches that have ended, start new ones, and return the total of both."""
         ended = [endpoint for endpoint, batch in self._running.items() if batch.done()]
         for endpoint in ended:
             outcomes.record(endpoint, self._running.pop(endpoint).result())
@@ -51,7 +51,10 @@ class Sender:
             outcomes.record(endpoint, batch.result())
 
     def _claim(self) -> list[Endpoint]:
-        """The lease keeps other senders off an endpoint, and runs out if this one dies."""
+        """Lease the endpoints that have deliveries due, and return them.
+
+        The lease keeps other senders off an endpoint, and expires if this sender dies.
+        """
         free = Endpoint.objects.filter(
             is_stopped=False, switched_off_at=None, leased_until__lte=Now(), rests_until__lte=Now()
         )
@@ -69,13 +72,16 @@ class Sender:
 
 
 def owed() -> QuerySet[Delivery]:
-    """All that are `due`, and some more. It is quicker to ask for."""
+    """Return the working endpoints' deliveries whose time has come.
+
+    This is a cheaper query than `due`, since it includes those held up behind a failed delivery.
+    """
     is_on = Q(endpoint__is_stopped=False, endpoint__switched_off_at=None)
     return Delivery.objects.filter(is_on, attempt_at__lte=Now())
 
 
 def due() -> QuerySet[Delivery]:
-    """Less those behind one that is waiting for its retry."""
+    """Return the deliveries that are due, except any behind one in its lane that awaits a retry."""
     ahead = Delivery.objects.filter(
         endpoint=OuterRef("endpoint"),
         lane=OuterRef("lane"),

@@ -32,7 +32,7 @@ _WORDS = {
 
 
 def in_words(topic: str) -> str:
-    """Another app's topic has only its name."""
+    """Return a topic's description, or its name if it has none, as with another app's topic."""
     return str(_WORDS.get(topic, topic))
 
 

@@ -10,7 +10,7 @@ from consumers.systems.backoffice import (
 from memberships.backoffice.base.places import under
 from memberships.backoffice.base.site import AGENCY, site
 
-__all__ = ["panels", "urlpatterns"]  # The first connects its receivers.
+__all__ = ["panels", "urlpatterns"]  # Importing `panels` connects its signal receivers.
 
 _SYSTEM, _ACCOUNTS = f"{AGENCY}/systems/<uuid:system_id>", f"{AGENCY}/accounts"
 _HANDOVER = f"{AGENCY}/handovers/<uuid:handover_id>"

@@ -1,4 +1,4 @@
-"""The list of all accounts, and what a manager says about some of them."""
+"""The list of all accounts, and the pages on which a manager adds and changes them."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -104,7 +104,10 @@ class Accounts(ListAdmin):
 
 
 class _Ticked(TickedPage):
-    """A button beside an account posts here too, and then this page is not shown."""
+    """The base of the pages that confirm an action on the ticked accounts.
+
+    A button beside a single account also posts here, and then the action runs with no confirmation.
+    """
 
     needs, returns_to = MANAGE_OFFICE, "access"
     title: Any = _("Accounts")
@@ -210,7 +213,10 @@ class AddAccount(CardPage):
 
 
 class AccountPage(ActionPage):
-    """Whose it is. The people on offer are those whom the search above the form finds."""
+    """An account's page, where a manager says whose it is.
+
+    The search above the form finds the people to choose from.
+    """
 
     needs, returns_to = MANAGE_OFFICE, "access"
     about = Target(accounts.lock_account, queries.accounts)

@@ -1,4 +1,4 @@
-"""How an account, and a system, show wherever they are listed."""
+"""The table cells and buttons that show an account or a system in any list."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ _SHARED = re.compile(
 
 
 def login(account: Any) -> Any:
-    """With the name that the system has for it."""
+    """Render the account's login, with the name that its system has for it underneath."""
     name = account.name if account.name != account.login else ""
     return components.lines(
         [account, *filter(None, [name and format_html("<small>{}</small>", name)])]
@@ -50,7 +50,10 @@ def finding(account: Any) -> str:
 
 
 def state(account: Any, names: Mapping[UUID | None, object]) -> str:
-    """`names` has those who gave their word."""
+    """Render the account's finding, how its closing was confirmed, and any progress.
+
+    `names` maps the id in `closed_by` to that manager's name.
+    """
     said = []
     if account.closed_by:
         who = {"name": names[account.closed_by], "when": moment(account.closed_at)}
@@ -101,7 +104,7 @@ def _by_connection(account: Any) -> list[Any]:
 
 
 def closing(account: Any) -> Link:
-    """The button that settles an active account."""
+    """Return the button that asks PIN to close an active account, or else marks it as closed."""
     is_unasked = not (account.asked_at or account.closed_at)
     if account.is_automatic and is_unasked and account.finding != Finding.IN_USE:
         return button(_("Close it"), "accounts_asked", account)

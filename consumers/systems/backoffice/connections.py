@@ -38,7 +38,7 @@ SHOWN = 200
 
 
 class Connect(ActionPage):
-    """A new system, or one that its address names."""
+    """The page that connects a new system, or the existing one whose id is in the URL."""
 
     needs, returns_to = MANAGE_MANAGERS, "access"
     submit = _("Connect and test")
@@ -90,7 +90,7 @@ class Connect(ActionPage):
             yield from unfinished_handovers(self.request.rights, self.system)
 
     def act(self, **values: Any) -> Any:
-        """A manual system of that name is the one that is meant."""
+        """Connect the system. If a manual one has that name, connect it instead of adding one."""
         ids: dict[str, Any] = {"actor": self.request.caller, "company_id": self.request.agency.id}
         namesake = systems.named(self.request.rights, values.get("name", ""))
         if system := self.system or (namesake if namesake and not namesake.is_connected else None):
@@ -101,7 +101,7 @@ class Connect(ActionPage):
 
 
 def unfinished_handovers(rights: Rights, system: System) -> Iterator[Any]:
-    """Warnings, for a page that drops its connection."""
+    """Yield a warning for each handover that dropping the system's connection would cut short."""
     moving = queries.handovers(rights).filter(handovers.UNSETTLED, account__system=system)
     for name in identity.card_names(moving.values_list("card_id", flat=True)).values():
         yield _("The handover of the clients of %s ends unfinished. Move the rest by hand.") % name
@@ -213,7 +213,7 @@ class _Step(SystemPage):
 
 
 class _Closing(_Step):
-    """The head agrees to these very closings."""
+    """The base of the pages on which a head agrees to the closings that are listed."""
 
     needs = MANAGE_MANAGERS
 

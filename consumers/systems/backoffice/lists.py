@@ -1,4 +1,7 @@
-"""Bringing a system's list of users. One whose columns are known needs no second step."""
+"""The pages for uploading a system's list of users.
+
+A list whose columns are already known skips the second step, in which a manager checks them.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -44,7 +47,7 @@ class ListForm(Form):
 
 
 class _ListPage(SystemPage):
-    claims_token = True  # A file is read under no lock.
+    claims_token = True  # So that no lock is held while the file is read.
 
     def outcome(self, found: Comparison) -> Any:
         former = queries.former(self.request.rights).filter(system=self.target).count()
@@ -143,7 +146,7 @@ class CheckList(_ListPage):
         return form
 
     def warnings(self, chosen: Mapping[str, Any]) -> Iterator[Any]:
-        with suppress(Refusal):  # The press says why it cannot be read.
+        with suppress(Refusal):  # Submitting the form shows why the list cannot be read.
             found = compare(self.target, self.read(chosen).users(), timezone.now())
             if found.is_doubtful:
                 yield (

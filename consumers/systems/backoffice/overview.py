@@ -1,4 +1,4 @@
-"""Access: who can still get in, and where."""
+"""The Access page, which shows who can still get into which system."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -262,7 +262,10 @@ class Access(Page):
         return Panel(_("Systems"), headings, rows)
 
     def _people(self) -> QuerySet[Any]:
-        """Everyone at work, and the former staff who still have an account."""
+        """Return the cards of current staff, and of former staff who have an active account.
+
+        The page's filter narrows them.
+        """
         chosen = self.filter.cleaned_data if self.filter.is_valid() else {}
         active = Account.objects.filter(ACTIVE, company_id=self.agency_id)
         if system_id := chosen.get("system"):

@@ -37,7 +37,7 @@ USUAL_ONES = {
     "MAX": "",
     "1С": "",
 }
-"""Those of a Russian agency, each with its address if that is the same for everyone."""
+"""The systems common in Russian agencies, each with its URL if that is the same for everyone."""
 
 
 class SystemForm(Form):

@@ -1,4 +1,4 @@
-"""What a connector must do, and its guarded way of calling. Nothing in an answer is trusted."""
+"""The base classes for connectors, and their guarded HTTP call. No answer is trusted."""
 
 import http.client
 import re
@@ -27,7 +27,7 @@ class CallError(Exception):
 
 
 class RefusedError(CallError):
-    """The system works, and will not change this one account."""
+    """The system is working, but refuses this one change."""
 
 
 @dataclass(frozen=True)
@@ -36,54 +36,63 @@ class Connection:
     secret: str = field(repr=False)
     client_id: str = ""
     token_url: str = ""
-    """With these two, the secret is that of an OAuth client."""
+    """The OAuth token endpoint. With this and `client_id` set, `secret` is the client's secret."""
 
 
 class Connector(ABC):
-    """Any method may raise `CallError`."""
+    """A client for one kind of system. Any method may raise `CallError`."""
 
     steps: ClassVar[Sequence[Any]]
-    """How a head gets a secret, in the vendor's own words."""
+    """The instructions that tell a head how to get a secret, in the vendor's own terms."""
     labels: ClassVar[Mapping[str, Any]]
-    """For the fields of `Connection` that a head fills in."""
+    """The form labels of the `Connection` fields that a head fills in."""
     rights: ClassVar[Mapping[str, Any]] = {}
-    """What to say of each that `missing_rights` can name."""
+    """The message to show for each right that `missing_rights` can return."""
     caveat: ClassVar[Any] = ""
 
     def __init__(self, connection: Connection, before_call: Callable[[float], None]) -> None:
-        """`before_call` is told how many seconds a call may take."""
+        """`before_call` is called before each request, with its time limit in seconds."""
         self.connection, self._before_call = connection, before_call
 
     @classmethod
     def as_kept(cls, typed: Connection) -> Connection:
-        """With all that is secret moved out of the address. It may raise `ValidationFailed`."""
+        """Return the connection in the form to store, with anything secret moved out of the URL.
+
+        It may raise `ValidationFailed`.
+        """
         return typed
 
     @classmethod
     def home(cls, url: str) -> str:
-        """Where a person goes to close an account by hand."""
+        """Return the URL where a person can close an account by hand, or "" if it is not known."""
         return ""
 
     def missing_rights(self) -> list[str]:
-        """It changes nothing there."""
+        """Return the keys of the `rights` that the secret lacks, changing nothing in the system."""
         return []
 
     @abstractmethod
     def users(self) -> list[User]:
-        """All of them, or none."""
+        """Return all the system's users. Raise `CallError` rather than return part of the list."""
 
     @abstractmethod
     def read(self, remote_id: str) -> User | None:
-        """None if the system says that it has no such account."""
+        """Return one user, or None if the system says that it has no such account."""
 
     def find(self, remote_id: str) -> User | None:
-        """None only if the whole list lacks it too, since a proxy or a filter can hide one."""
+        """Return one user, or None if both a direct read and the full list lack them.
+
+        The list is checked too, since a proxy or a filter can hide an account from a direct read.
+        """
         found = self.read(remote_id)
         return found or next((each for each in self.users() if each.remote_id == remote_id), None)
 
     @abstractmethod
     def close(self, remote_id: str) -> None:
-        """Like `reopen`, it may be called twice, and raises `RefusedError` for a no."""
+        """Close the account, or raise `RefusedError` if the system refuses.
+
+        This and `reopen` must be safe to call twice, and report a refusal in the same way.
+        """
 
     @abstractmethod
     def reopen(self, remote_id: str) -> None: ...
@@ -96,7 +105,11 @@ class Connector(ABC):
         headers: dict[str, str],
         seconds: float | None = None,
     ) -> calling.Answer:
-        """An error's text may quote the address, which may hold the secret, so it is dropped."""
+        """Send a request, with checks on its address, its duration and the size of the answer.
+
+        A failure is raised as `CallError` without the original error's text, which could quote an
+        address that holds the secret.
+        """
         self._before_call(seconds or calling.SECONDS)
         headers = {"User-Agent": "pin-identity", "Accept": "application/json", **headers}
         try:
@@ -123,7 +136,7 @@ class Crm(Connector):
     """A connector that can also pass a person's clients on."""
 
     checked_at_once: ClassVar[int]
-    """How many `holders` takes."""
+    """The most items that one call of `holders` takes."""
 
     @property
     @abstractmethod
@@ -132,26 +145,26 @@ class Crm(Connector):
 
     @abstractmethod
     def work_of(self, remote_id: str) -> dict[Item, list[Item]]:
-        """Their open items, each with the contacts and the company that it names."""
+        """Return the user's open items, each with the contacts and the company that it names."""
 
     @abstractmethod
     def holders(self, items: Collection[Item]) -> dict[Item, str]:
-        """Who is responsible for each that is still open."""
+        """Return the remote id of the person responsible for each item that is still open."""
 
     @abstractmethod
     def assign(self, moves: Mapping[Item, str]) -> set[Item]:
-        """Returns those that the system now has as their new holder's."""
+        """Assign each item to its new holder, and return the items that the system confirms."""
 
 
 def failure(answer: calling.Answer) -> CallError:
-    """For a status that the connector has no meaning of its own for."""
+    """Return the default error for an HTTP status that the connector does not handle itself."""
     by_status = {401: Fault.REJECTED, 403: Fault.FORBIDDEN, 408: Fault.DOWN, 429: Fault.BUSY}
     other = Fault.DOWN if answer.status >= 500 else Fault.ODD
     return CallError(by_status.get(answer.status, other), answer.retry_after)
 
 
 def decoded(answer: calling.Answer) -> Any:
-    """The JSON of a 200, whatever its media type."""
+    """Return the JSON of a 200 answer, whatever its media type, or raise `CallError`."""
     if answer.status != 200:
         raise failure(answer)
     try:
@@ -178,7 +191,7 @@ def user(
     is_active: bool,
     is_admin: bool,
 ) -> User:
-    """With its texts made plain, and cut to length."""
+    """Build a `User` from a system's data, with each text cleaned and cut to its maximum length."""
 
     def plain(value: str | None, length: int) -> str:
         return text.line((value or "")[: 2 * length].replace("\0", ""))[:length]
@@ -200,7 +213,10 @@ def user(
 
 
 def all_pages(page_after: Callable[[int], tuple[list[User], int]]) -> list[User]:
-    """`page_after` takes how many rows have come, and returns the next ones and the total."""
+    """Fetch every page of users. Raise `CallError` if the list is too long or does not add up.
+
+    `page_after` takes the number of rows received so far, and returns the next rows and the total.
+    """
     found: dict[str, User] = {}
     while True:
         rows, total = page_after(before := len(found))

@@ -1,4 +1,7 @@
-"""Bitrix24, through an inbound webhook. It dismisses a user, and passes their clients on."""
+"""The connector for Bitrix24, which dismisses users and hands their clients over.
+
+It calls an inbound webhook. A "portal" here is one agency's Bitrix24 site.
+"""
 
 import re
 import time
@@ -20,10 +23,10 @@ from memberships.errors import ValidationFailed
 PAGE = BATCH = 50
 MOST_ITEMS = 50_000
 PER_SECOND, BURST = 2, 25
-"""A portal allows a burst of 50, which the agency's other programs at this address share."""
+"""PIN's rate limit. A portal allows a burst of 50, shared with other programs at this address."""
 _BATCH_SECONDS = 65
 AIM_SECONDS = 30.0
-"""For a batch of changes. A portal breaks off a request after 60 seconds."""
+"""How long a batch of changes should take. A portal breaks off a request after 60 seconds."""
 _TYPES: dict[str, int] = {
     ItemKind.LEAD: 1,
     ItemKind.DEAL: 2,
@@ -39,10 +42,10 @@ _FAULTS = {
     "OVERLOAD_LIMIT": (Fault.DOWN, timedelta(minutes=10)),
 }
 _drained_at: dict[str, float] = {}
-"""By portal, when its count of this process's requests will have leaked away."""
+"""For each portal, when the leaky bucket that counts this process's requests will be empty."""
 
 _batch_sizes: dict[str, int] = {}
-"""By portal, how many changes it can make in that time."""
+"""For each portal, how many changes it can make in `AIM_SECONDS`."""
 
 Command = tuple[str, dict[str, Any]]
 
@@ -86,7 +89,7 @@ class _Error(msgspec.Struct):
 
 
 class _Batch(msgspec.Struct):
-    """PHP writes an empty map as a list."""
+    """The result of a batch. A field may be an empty list, since PHP writes an empty map as one."""
 
     result: dict[str, Any] | tuple[()] = ()
     result_error: dict[str, _Error] | tuple[()] = ()
@@ -125,7 +128,10 @@ class Bitrix24(base.Crm):
 
     @classmethod
     def as_kept(cls, typed: Connection) -> Connection:
-        """The webhook's address may be given whole in either field, or in two parts."""
+        """Split the webhook's address into the portal's URL and the secret.
+
+        The address may be given whole in either field, or in two parts.
+        """
         portal = typed.url.removesuffix("/rest")
         spellings = (
             typed.secret,
@@ -174,8 +180,11 @@ class Bitrix24(base.Crm):
         self._call("user.update", {"ID": remote_id, "ACTIVE": "Y"}, is_change=True)
 
     def work_of(self, remote_id: str) -> dict[Item, list[Item]]:
-        """The first pages give the totals. Each later page starts after the last id of the one
-        before it, since an offset would skip rows if the list changed meanwhile."""
+        """Return the user's open items, each with the contacts and the company that it names.
+
+        The first page of each kind gives its total. Each later page starts after the last id of the
+        one before it, since an offset would skip rows if the list changed meanwhile.
+        """
         theirs = {"assignedById": remote_id}
         done = self._lists({kind: _list(kind, theirs, start=0) for kind in _TYPES})
         found = {kind: done.of(kind, _Records).items for kind in _TYPES}
@@ -195,7 +204,10 @@ class Bitrix24(base.Crm):
     def _read_on(
         self, pages: list[tuple[str, int]], theirs: dict[str, str], found: dict[str, list[_Record]]
     ) -> None:
-        """A page that follows a short one is not read, since it has no id to start after."""
+        """Read these pages in one batch, and add their records to `found`.
+
+        A page that follows a short one is skipped, since it has no id to start after.
+        """
         commands: dict[str, Command] = {}
         for kind, n in pages:
             if (before := f"{kind}{n - 1}") in commands:
@@ -255,7 +267,11 @@ class Bitrix24(base.Crm):
         ]
 
     def _lists(self, commands: Mapping[str, Command]) -> _Batch:
-        """A list leaves out what its caller may not read, so only an administrator's is whole."""
+        """Run list commands in a batch, and refuse unless the webhook is an administrator's.
+
+        Bitrix24 leaves out the records that the caller may not read, so only an administrator's
+        lists are complete.
+        """
         done = self._batch({**commands, "admin": ("user.admin", {})})
         if not done.of("admin", bool):
             raise RefusedError(Fault.REFUSED)
@@ -293,7 +309,7 @@ class Bitrix24(base.Crm):
 
 
 def _failure(error: _Error) -> CallError | None:
-    """For the errors that may pass by themselves."""
+    """Return a `CallError` if the error is a temporary one, and otherwise None."""
     known = _FAULTS.get(str(error.error))
     return known and CallError(*known)
 
@@ -304,7 +320,10 @@ def _users(**given: Any) -> Command:
 
 
 def _list(kind: str, wanted: dict[str, Any], start: int = -1) -> Command:
-    """Only open leads and deals. With a `start` of -1 the portal does not count the rows."""
+    """Build the command that lists one kind of record, leaving out closed leads and deals.
+
+    With a `start` of -1 the portal does not count the rows.
+    """
     fields = ["id", "assignedById", "isMyCompany" if kind == ItemKind.COMPANY else "companyId"]
     if kind in (ItemKind.LEAD, ItemKind.DEAL):
         fields, wanted = [*fields, "contactId", "contactIds"], {**wanted, "stageSemanticId": "P"}
@@ -320,7 +339,7 @@ def _named_by(record: _Record) -> Iterator[Item]:
 
 
 def _flat(given: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """As PHP reads a query string."""
+    """Flatten nested data into query parameters in PHP's style, such as `filter[id]`."""
     if not isinstance(given, dict | list):
         yield name, int(given) if isinstance(given, bool) else given
         return

@@ -1,4 +1,4 @@
-"""SCIM 2.0, by RFC 7644, with the differences that real servers have."""
+"""The connector for SCIM 2.0 (RFC 7644), allowing for the ways in which real servers differ."""
 
 import base64
 import re
@@ -41,7 +41,7 @@ class _Employee(msgspec.Struct):
 
 
 class _Resource(msgspec.Struct):
-    """Its keys are in lower case, since servers vary theirs."""
+    """A SCIM user. Its keys are lower-cased before decoding, since servers vary in their case."""
 
     id: str | int
     username: str | None = None
@@ -84,7 +84,7 @@ class Scim(base.Connector):
     )
 
     def missing_rights(self) -> list[str]:
-        """It asks to change an account that does not exist."""
+        """Test the right to write, by asking to change an account that does not exist."""
         nobody = "00000000-0000-0000-0000-000000000000"
         method, body = next(self._forms(nobody, is_active=True))
         return ["write"] * (self._call(method, _path(nobody), body).status == 403)
@@ -105,7 +105,10 @@ class Scim(base.Connector):
         self._switch(remote_id, is_active=True)
 
     def _switch(self, remote_id: str, *, is_active: bool) -> None:
-        """A server may refuse a form, or take it and do nothing."""
+        """Set `active`, trying each form of the request until a read shows the change.
+
+        A server may refuse a form, or accept it and do nothing.
+        """
         was_taken = False
         for method, body in self._forms(remote_id, is_active=is_active):
             answer = self._call(method, _path(remote_id), body)
@@ -131,7 +134,7 @@ class Scim(base.Connector):
         return list(map(self._user, page.resources or ())), page.totalresults
 
     def _user(self, found: _Resource) -> User:
-        """One that does not say whether it is active counts as active."""
+        """Convert a SCIM resource to a `User`. One with no `active` value counts as active."""
         name = found.name or _Name()
         parts = [name.familyname, name.givenname, name.middlename]
         roles = (r if isinstance(r, str) else f"{r.value} {r.display}" for r in found.roles or ())
@@ -150,7 +153,11 @@ class Scim(base.Connector):
 
     @cached_property
     def _own_id(self) -> str | None:
-        """Few servers have `/Me`, and they refuse it in many ways. A redirect has the id."""
+        """The id of the account that PIN connects as, or None if the server does not say.
+
+        Few servers support `/Me`, and the others refuse it in many ways. If it redirects, the id is
+        in the new address.
+        """
         answer = self._call("GET", "Me")
         if answer.status in (429, 502, 503, 504):
             raise base.failure(answer)
@@ -171,7 +178,7 @@ class Scim(base.Connector):
             return self.send(method, f"{self.connection.url}/{path}", content, headers)
 
         if (answer := send()).status == 401 and self.connection.client_id:
-            del self._token  # It may have run out.
+            del self._token  # The token may have expired.
             return send()
         return answer
 

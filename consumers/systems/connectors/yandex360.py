@@ -1,4 +1,4 @@
-"""Yandex 360 for Business. It blocks an employee's account, and ends its sessions."""
+"""The connector for Yandex 360 for Business. Closing blocks an account and ends its sessions."""
 
 import re
 from dataclasses import replace
@@ -76,7 +76,7 @@ class Yandex360(base.Connector):
 
     @classmethod
     def as_kept(cls, typed: Connection) -> Connection:
-        """The address is the organisation's in the directory, or only its id."""
+        """Accept the organisation's id or its URL in the directory API, and store the URL."""
         if re.fullmatch("[0-9]{1,19}", typed.url):
             return replace(typed, url=f"https://api360.yandex.net{_DIRECTORY}{typed.url}")
         if not re.fullmatch(rf"https?://[^/]+{_DIRECTORY}[0-9]+", typed.url):
@@ -88,7 +88,7 @@ class Yandex360(base.Connector):
         return "https://admin.yandex.ru/"
 
     def missing_rights(self) -> list[str]:
-        """It tries each change on an account that does not exist."""
+        """Test each right by trying its change on an account that does not exist."""
         tried = {"write": self._patch("0", is_enabled=True), "sessions": self._sign_out("0")}
         return [right for right, answer in tried.items() if answer.status == 403]
 

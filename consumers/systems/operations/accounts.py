@@ -1,4 +1,4 @@
-"""What a manager says about accounts. Each step needs the right to terminate their people."""
+"""The operations on accounts. Each needs the right to terminate the accounts' people."""
 
 from collections.abc import Collection
 from typing import Any
@@ -28,8 +28,12 @@ def add_account(
     card_id: UUID | None = None,
     ignored: bool = False,
 ) -> Account:
-    """A login that is known already is linked, if it is nobody's. If it is that person's own, and
-    closed, it is active again."""
+    """Add an account by hand, and return it.
+
+    If the system already has this login and it is nobody's, that account is linked instead. If it
+    is this person's own and is closed, it becomes active again, or is read again in a connected
+    system.
+    """
     rights = steps.authorise(actor, company_id, MANAGE_OFFICE)
     if (system := queries.systems(rights).filter(id=system_id).first()) is None:
         raise ValidationFailed.on("systemId", _("There is no such system."))
@@ -64,8 +68,10 @@ def _may_be_taken(rights: Rights, account: Account, card_id: UUID | None) -> boo
 
 @operation()
 def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values: Any) -> Account:
-    """It takes `login`, `card_id`, `ignored` and `kept`. What is ignored is nobody's, and what is
-    kept is closed only by a person."""
+    """Change an account's `login`, `card_id`, `ignored` or `kept`.
+
+    An ignored account is linked to no card. PIN never closes a kept account by itself.
+    """
     rights, [account] = _lock(actor, company_id, [account_id])
     if values.get("kept", account.is_kept) != account.is_kept:
         steps.require_head(rights, actor)
@@ -78,7 +84,7 @@ def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values
         account.login, account.key = login, Account.key_of(account.system_id, login)
         if account.system.accounts.filter(key=account.key).exclude(id=account.id).exists():
             raise _is_listed()
-        if account.closed_at:  # No list has shown this login.
+        if account.closed_at:  # No list has confirmed that the new login is closed.
             account.confirmed_at, account.closed_by = None, actor.id
         _finish(actor, company_id, Action.ACCOUNT_RENAMED, [account])
     ignored = values.get("ignored", account.is_ignored and not values.get("card_id"))
@@ -96,7 +102,7 @@ def change_account(*, actor: Actor, company_id: UUID, account_id: UUID, **values
 
 @operation()
 def link_as_suggested(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """Like the next ones, it skips those that it does not suit, and counts the rest."""
+    """Link each account to its suggested card, skipping those with none, and return the count."""
     rights, found = _lock(actor, company_id, account_ids)
     suggested = [each for each in found if each.suggested_card_id]
     steps.check_reach(rights, {each.suggested_card_id for each in suggested})
@@ -108,7 +114,7 @@ def link_as_suggested(*, actor: Actor, company_id: UUID, account_ids: Collection
 
 @operation()
 def ignore_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """Only those that are nobody's."""
+    """Ignore those of the accounts that are `Unknown`, and return how many there were."""
     _rights, found = _lock(actor, company_id, account_ids)
     for account in (unknown := [each for each in found if each.finding == Finding.UNKNOWN]):
         account.link(None)
@@ -118,7 +124,10 @@ def ignore_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[U
 
 @operation()
 def close_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """The actor's word that they are closed. The next list or read confirms it, or reopens them."""
+    """Mark the active accounts as closed on the actor's word, and return how many there were.
+
+    The system's next list or read either confirms that or reopens them.
+    """
     (_rights, found), at = _lock(actor, company_id, account_ids), db.now()
     for account in (active := [a for a in found if not a.closed_at]):
         account.close(at, by_id=actor.id)
@@ -129,7 +138,11 @@ def close_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UU
 
 @operation()
 def reopen_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """The actor's word that they are active, and are to stay so. A connected system is asked."""
+    """Mark the accounts as active on the actor's word, and return how many were affected.
+
+    An account in a connected system is read again instead. A manager's pending request to close an
+    account is withdrawn.
+    """
     _rights, found = _lock(actor, company_id, account_ids)
     for account in (closed := [each for each in found if each.closed_at and not each.is_erased]):
         if account.remote_id:
@@ -143,8 +156,11 @@ def reopen_accounts(*, actor: Actor, company_id: UUID, account_ids: Collection[U
 
 @operation()
 def ask_to_close(*, actor: Actor, company_id: UUID, account_ids: Collection[UUID]) -> int:
-    """Have them closed: by PIN where it may, and otherwise by their systems' owners. This is the
-    press that a past leaver's account waits for."""
+    """Ask for the accounts to be closed, and return how many were newly asked for.
+
+    PIN closes them where it may, and otherwise their systems' owners are asked to. An account that
+    was linked only after its person left waits for this request.
+    """
     _rights, found = _lock(actor, company_id, account_ids)
     for account in (due := [each for each in found if _is_unasked(each)]):
         account.is_watched, account.is_pressed = True, account.finding != Finding.FORMER
@@ -160,7 +176,7 @@ def _is_unasked(account: Any) -> bool:
 
 @operation()
 def close_account(*, actor: Actor, company_id: UUID, account_id: UUID) -> None:
-    """Where PIN closes accounts it is asked to. Anywhere else this is the actor's word."""
+    """Ask PIN to close the account if it closes that system's, or else mark it as closed."""
     _rights, [account] = _lock(actor, company_id, [account_id])
     step = ask_to_close if account.remote_id and account.system.closes else close_accounts
     step(actor=actor, company_id=company_id, account_ids=[account_id])
@@ -170,7 +186,7 @@ def close_account(*, actor: Actor, company_id: UUID, account_id: UUID) -> None:
 def waive_needs(
     *, actor: Actor, company_id: UUID, system_id: UUID, card_ids: Collection[UUID]
 ) -> int:
-    """These people need no account in that system."""
+    """Record that these people need no account in the system, and return the count."""
     rights = steps.authorise(actor, company_id, MANAGE_OFFICE)
     found = list(queries.needs(rights).filter(system=system_id, card_id__in=card_ids))
     steps.check_reach(rights, {need.card_id for need in found})

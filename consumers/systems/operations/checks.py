@@ -26,8 +26,11 @@ def check_system(
     users: list[User],
     is_whole: bool = False,
 ) -> Comparison | None:
-    """Unless a person has said that it `is_whole`, a list that lacks most of the accounts is
-    doubted. Nothing then changes but that mark, and None is returned."""
+    """Update a manual system's accounts from its list of users, and return the comparison.
+
+    A list that lacks most of the accounts is doubted, unless a person has said that it `is_whole`.
+    Then only `is_doubted` changes, and None is returned.
+    """
     _rights, system = steps.lock_system(actor, company_id, system_id)
     if system.is_connected:
         raise ValidationFailed.on("file", _("PIN reads this system's list itself."))
@@ -48,6 +51,6 @@ def check_system(
 
 @operation()
 def keep_draft(*, actor: Actor, company_id: UUID, system_id: UUID, content: bytes) -> None:
-    """For a day, in place of any earlier one."""
+    """Keep an uploaded list for a day, for a manager to review. It replaces any earlier draft."""
     _rights, system = steps.lock_system(actor, company_id, system_id)
     Draft(system=system, content=content, created_at=db.now()).save()

@@ -1,4 +1,4 @@
-"""Connecting a system, and what a manager tells PIN to do with the connection."""
+"""Connecting and disconnecting a system, and the operations on its connection."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,10 @@ _FIELDS = [field.name for field in fields(Connection)]
 
 
 def write(rights: Rights, actor: Actor, system: System, values: Mapping[str, Any]) -> None:
-    """For adding or changing a system. It takes `kind`, `closes` and a `Connection`'s fields."""
+    """Apply the connection settings of a system that is being added or changed.
+
+    `values` may have `kind`, `closes` and the fields of `Connection`.
+    """
     if (kind := values.get("kind", system.kind)) != Kind.MANUAL:
         _connect(rights, actor, system, kind, values)
     elif any(values.get(name) for name in ("secret", "client_id", "token_url")):
@@ -49,7 +52,11 @@ def write(rights: Rights, actor: Actor, system: System, values: Mapping[str, Any
 def _connect(
     rights: Rights, actor: Actor, system: System, kind: str, values: Mapping[str, Any]
 ) -> None:
-    """A new address makes a new connection, which only watches. A new secret keeps the old one."""
+    """Check and store the connection's details, if they have changed.
+
+    A new address or kind starts a new connection, which only watches. A new secret alone keeps the
+    existing connection.
+    """
     old = Connection(system.url, "", system.client_id, system.token_url)
     typed = replace(
         old if kind == system.kind else Connection("", ""),
@@ -101,7 +108,10 @@ def _check(given: Connection, kind: str) -> None:
 
 
 def drop(system: System, actor: Actor | None) -> None:
-    """It becomes a manual system, which keeps its accounts. The agency's systems must be locked."""
+    """Disconnect the system, which becomes a manual one and keeps its accounts.
+
+    The agency's systems must be locked.
+    """
     system.url = CONNECTORS[system.kind].home(system.url)
     _forget(system)
     system.kind, system.sealed_secret, system.client_id, system.token_url = Kind.MANUAL, "", "", ""
@@ -112,7 +122,10 @@ def drop(system: System, actor: Actor | None) -> None:
 
 
 def _forget(system: System) -> None:
-    """An id means someone else at another address."""
+    """Clear the remote ids and the state of the connection, and end its unfinished handovers.
+
+    At another address, the same id would mean someone else.
+    """
     theirs = Handover.objects.filter(account__system=system)
     for handover in theirs.filter(handovers.UNSETTLED):
         handovers.end(handover)
@@ -129,7 +142,10 @@ def _forget(system: System) -> None:
 def ask_for_list(
     *, actor: Actor, company_id: UUID, system_id: UUID, is_whole: bool = False
 ) -> System:
-    """It also starts the calls again after a rejection. A list that `is_whole` is not doubted."""
+    """Have a connected system's list read now, and resume the calls if a rejection stopped them.
+
+    After a doubted list, `is_whole` makes PIN accept the next one even if it lacks most accounts.
+    """
     _rights, system = steps.lock_system(actor, company_id, system_id)
     _require_connection(system, "file")
     system.is_trusted = is_whole and system.is_doubted
@@ -143,7 +159,7 @@ def ask_for_list(
 
 @operation()
 def release_closings(*, actor: Actor, company_id: UUID, system_id: UUID) -> int:
-    """Those that wait now go ahead, and the hour's count starts again."""
+    """Approve the closings that are waiting, reset the hourly count, and return how many waited."""
     rights, system = steps.lock_system(actor, company_id, system_id)
     steps.require_head(rights, actor)
     due = queries.with_findings(company_id).filter(queries.TO_CLOSE, system=system)

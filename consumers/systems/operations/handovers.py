@@ -1,4 +1,4 @@
-"""What a manager decides about a leaver's clients. Each step needs the right to terminate them."""
+"""The operations on a handover of clients. Each needs the right to terminate the leaver."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -20,7 +20,7 @@ from outbox import db
 def name_successors(
     *, actor: Actor, company_id: UUID, handover_id: UUID, successor_ids: Sequence[UUID]
 ) -> Handover:
-    """They share whatever has not moved yet, and it goes on at once."""
+    """Name the successors who share whatever has not moved yet, and continue at once."""
     handover, named = (
         _lock_unsettled(actor, company_id, handover_id),
         list(dict.fromkeys(successor_ids)),
@@ -36,7 +36,7 @@ def name_successors(
 
 @operation()
 def stop(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
-    """After the batch that is under way."""
+    """Stop the handover after the batch that is under way."""
     handover = _lock_unsettled(actor, company_id, handover_id)
     handover.is_stopped = True
     handover.save()
@@ -45,7 +45,10 @@ def stop(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
 
 @operation()
 def resume(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
-    """What the system refused is tried again. One that was waiting for a choice waits no more."""
+    """Resume the handover, and retry the moves that the system refused.
+
+    If it was waiting for a manager to choose successors, it goes ahead without them.
+    """
     handover = _lock_unsettled(actor, company_id, handover_id)
     handover.moves.filter(state=State.FAILED).update(state=State.PLANNED)
     handover.moves.exclude(tries=0).update(tries=0)
@@ -54,7 +57,7 @@ def resume(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
 
 @operation()
 def leave_the_rest(*, actor: Actor, company_id: UUID, handover_id: UUID) -> Handover:
-    """It ends where it has got to, which settles that line of the receipt."""
+    """End the handover without moving anything more, which settles its line on the receipt."""
     handover = _logged(_lock_unsettled(actor, company_id, handover_id), actor, Action.CLIENTS_LEFT)
     handovers.end(handover)
     return handover

@@ -38,10 +38,11 @@ def add_system(
     for_everyone: bool = False,
     **connection: Any,
 ) -> System:
-    """By default its owner is the actor or, if that is no manager, the longest-serving head.
+    """Add a system to the agency, and return it.
 
-    In a `usual` one each newcomer needs an account. With `for_everyone`, so does all the team.
-    `connection` is what `connections.write` takes.
+    By default its owner is the actor or, if the actor is not one of the agency's managers, the
+    longest-serving head. In a `usual` system each newcomer needs an account. With `for_everyone`,
+    so does everyone on the team now. `connection` holds the values that `connections.write` takes.
     """
     rights = steps.authorise(actor, company_id, MANAGE_USERS)
     if queries.systems(rights).count() >= MOST:
@@ -60,8 +61,10 @@ def add_system(
 def change_system(
     *, actor: Actor, company_id: UUID, system_id: UUID, for_everyone: bool = False, **values: Any
 ) -> System:
-    """It takes the values that `add_system` does. Only a head changes the address, which others
-    follow to sign in there."""
+    """Change a system, with the same values that `add_system` takes.
+
+    Only a head can change the address, since other people follow that link to sign in.
+    """
     rights, system = steps.lock_system(actor, company_id, system_id)
     before = system.name, system.url, system.owner_id, system.usual_since
     if not system.is_connected and values.get("url", system.url) != system.url:
@@ -79,7 +82,11 @@ def change_system(
 
 @operation()
 def delete_system(*, actor: Actor, company_id: UUID, system_id: UUID) -> None:
-    """Its accounts leave every receipt, so this needs the right to close each of them."""
+    """Delete a system and its accounts.
+
+    That takes the accounts off every exit's receipt, so the actor needs the right to close each
+    active one.
+    """
     rights, system = steps.lock_system(actor, company_id, system_id)
     active = system.accounts.filter(queries.ACTIVE).values_list("card_id", flat=True)
     steps.check_reach(rights, set(active))
@@ -94,7 +101,11 @@ def delete_system(*, actor: Actor, company_id: UUID, system_id: UUID) -> None:
 def adopt(
     actor: Actor, company_id: UUID, name: str, owner_id: UUID, holders: Mapping[UUID, bool]
 ) -> None:
-    """Identity's port. If the agency has a system of that name already, the accounts go there."""
+    """Turn an issued item into a system, or merge it into an existing system of that name.
+
+    This implements `Register.adopt`. A card that was given the item gets a placeholder account, and
+    one that is still waiting for it gets a `Need`.
+    """
     rights = steps.authorise(actor, company_id, MANAGE_USERS)
     usual = name in identity.company(company_id).usual_items
     system = named(rights, name) or add_system(
