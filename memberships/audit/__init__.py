@@ -6,4 +6,4 @@ from memberships.audit.entries import CARD_KEYS, entry, write
 from memberships.models import AuditEntry
 
 Entry = AuditEntry
-"""What `entry` returns, as other contexts may name the type."""
+"""The type that `entry` returns, under a name that other contexts may use."""

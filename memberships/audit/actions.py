@@ -3,7 +3,7 @@ from django.utils.translation import gettext_lazy as _
 
 
 class Action(TextChoices):
-    """Each code, with its sentence."""
+    """The audit log's actions. Each label is the sentence that the log shows."""
 
     JOINED = "membership.joined", _("%(subject)s joined the agency.")
     LEFT = "membership.left", _("%(subject)s left the agency by choice.")

@@ -12,7 +12,7 @@ from outbox import db
 _COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if not field.primary_key]
 CARD_KEYS = {name: audit_keys(name) for name in card_fields()}
 CARD_KEYS["office_name"] = audit_keys("office")
-"""Where an entry about a card keeps each field's new value, and its old one."""
+"""The keys under which an audit entry about a card stores each field's new and old values."""
 
 
 def entry(
@@ -24,7 +24,7 @@ def entry(
     company_id: UUID | None = None,
     **data: Any,
 ) -> AuditEntry:
-    """An entry that is yet to be written. `data` holds what the action's sentence names."""
+    """Return an unsaved audit entry. `data` holds the values that the action's sentence names."""
     data |= {name: v.astimezone(UTC) for name, v in data.items() if isinstance(v, datetime)}
     return AuditEntry(
         at=at,

@@ -57,7 +57,7 @@ class AgentLeftAgencyEvent:
     membership: Membership
     note: str = ""
     actor_id: UUID | None = None
-    """Who carried it out, if that is not who decided it."""
+    """The user who carried out the exit, if that is not the one who decided it."""
     by_agreement: bool = False
 
 
@@ -93,11 +93,14 @@ DomainEvent = (
     | PauseChangedEvent
 )
 Fact = DomainEvent | Event | AuditEntry
-"""A domain event, or just one half of one: an integration event or an `audit.entry`."""
+"""Anything that `record` accepts: a domain event, an integration event or an audit entry."""
 
 
 def record(*facts: Fact, at: datetime, backfill: bool = False) -> None:
-    """Write what a step has to tell, in the same few statements however much that is."""
+    """Write the audit entries and outbox events for these facts, and a receipt for each exit.
+
+    It takes the same few statements however many facts there are.
+    """
     halves = [half for fact in facts for half in _expand(fact, at)]
     audit.write(*(half for half in halves if not isinstance(half, Event)))
     enqueue((half for half in halves if isinstance(half, Event)), at=at, backfill=backfill)
@@ -111,7 +114,7 @@ _INVITATION_ACTIONS: dict[str, Action] = {
     InvitationStatus.REVOKED: Action.REVOKED,
     InvitationStatus.EXPIRED: Action.EXPIRED,
 }
-# "Superseded" and "Done" are told by the exit's own entry.
+# "Superseded" and "Done" have no action, since the exit has an audit entry of its own.
 _TERMINATION_ACTIONS = {
     "Scheduled": Action.SCHEDULED,
     "Blocked": Action.SCHEDULE_BLOCKED,
@@ -252,18 +255,18 @@ def user_snapshot(user: User) -> UserChanged:
 
 
 def account_known(kind: Credential, user: User) -> CredentialChanged:
-    """With the hashes by which the account is known again, if a restore takes it away."""
+    """Return an event with the hashes that identify the account, in case a restore loses it."""
     return CredentialChanged.of(kind, user.id, *hashes_of(user))
 
 
 def company_known(company: Company) -> CredentialChanged:
-    """By this a recovery knows the agency again, if a restore loses it."""
+    """Return an event with the hash that identifies the agency, in case a restore loses it."""
     known = _hashed("agency's id", company.external_id)
     return CredentialChanged.of(Credential.ACCOUNT, company.id, None, known)
 
 
 def hashes_of(user: User) -> tuple[str | None, str | None]:
-    """Of their phone, and of their external id."""
+    """Return keyed hashes of the user's phone and external id."""
     return _hashed("account's phone", user.phone), _hashed("account's id", user.external_id)
 
 
@@ -272,7 +275,7 @@ def _hashed(kind: str, value: str | None) -> str | None:
 
 
 def company_changed(company: Company) -> CompanyChanged:
-    """It raises the version, so call it before saving."""
+    """Raise the company's version, and return its event. Call this before saving the company."""
     company.version += 1
     return company_snapshot(company)
 
@@ -305,13 +308,13 @@ def pause_snapshot(pause: Pause) -> PauseChanged:
 
 
 def why_left(card: Card) -> dict[str, Any]:
-    """For an exit's audit entry."""
+    """Return the card's reason for leaving and do-not-rehire flag, for an exit's audit entry."""
     given = {"leftBecause": card.left_because, "doNotRehire": card.do_not_rehire}
     return {key: value for key, value in given.items() if value}
 
 
 def card_exit(card: Card, at: datetime) -> CardExit:
-    """That it has ended or, if it lasts, that its end was undone."""
+    """Return the event that says that the card has ended or, if it is open, its end was undone."""
     status, (_first, last) = (
         "Ended" if card.listed_until else "Undone",
         card.days(card.company.zone),
@@ -326,7 +329,7 @@ def card_taken_back(card: Card, membership_id: UUID | None, at: datetime) -> Car
 
 
 def posting_snapshot(posting: Posting) -> PostingChanged:
-    """Only for a card that has an account."""
+    """Return the event for a posting, whose card must have an account."""
     card = posting.card
     assert card.membership_id
     assert card.agent_user_id

@@ -22,7 +22,10 @@ class _About(msgspec.Struct, rename="pascal"):
 
 
 def topics() -> list[str]:
-    """An agency hears only about itself, so never of a user's other doings."""
+    """Return the topics that an agency may receive.
+
+    Topics about users are left out, since they would reveal what a user does outside the agency.
+    """
     return [topic for topic, contract in contracts().items() if contract not in _ABOUT_USERS]
 
 

@@ -1,7 +1,7 @@
 """An exit's receipt: which systems must learn of it, and when each one did.
 
-The exit fixes who must confirm. A line of the receipt is its own record, and only its
-dismissal has an audit entry.
+The systems that must confirm are fixed at the time of the exit. Each has a line in the receipt, a
+`Confirmation`. Changes to a line are not in the audit log, except for its dismissal.
 """
 
 from collections.abc import Collection, Mapping
@@ -23,7 +23,10 @@ def service_key(credential_id: int) -> str:
 
 
 def expect(ended: Collection[Membership], at: datetime) -> None:
-    """Call it in the transaction that ends these memberships."""
+    """Add a line to each exit's receipt for every system that must confirm it.
+
+    Call it in the transaction that ends these memberships.
+    """
     if not ended:
         return
     systems = _systems({membership.company_id for membership in ended})
@@ -44,24 +47,32 @@ def expect(ended: Collection[Membership], at: datetime) -> None:
 
 
 def confirm(system: str, membership_ids: Collection[UUID]) -> None:
-    """The first time counts. An exit that does not ask this system is passed over."""
+    """Record that the system has learnt of these exits.
+
+    A repeat keeps the first time. An exit whose receipt does not list this system is ignored.
+    """
     if membership_ids:
         asked = Confirmation.objects.filter(db.among("membership", membership_ids), system=system)
         asked.filter(confirmed_at=None).update(confirmed_at=Now())
 
 
 def awaited_of(system: str, known_until: Mapping[UUID, datetime]) -> list[UUID]:
-    """For a system that hears of people, and not of memberships: the ids of those that await it,
-    and had ended by the moment up to which it knows their agents."""
+    """Return the ids of the memberships whose exits await this system, and that it now knows of.
+
+    This is for a system that gets events about users, and not about memberships. `known_until` maps
+    each agent's id to the moment up to which the system knows their state.
+    """
     theirs = _awaited(system).filter(db.among("membership__agent_user", known_until))
     rows = theirs.values_list("membership", "membership__agent_user", "asked_at")
     return [id_ for id_, agent_id, asked_at in rows if asked_at <= known_until[agent_id]]
 
 
 def mark_never_told(system: str, membership_ids: Collection[UUID] | None = None) -> int:
-    """For a system that has been switched off or, with ids, has refused those exits for good.
+    """Mark the system's awaited lines as never told, and return how many were marked.
 
-    The lines keep their exits open, until the system confirms after all or a person dismisses them.
+    Call it when the system is switched off or, with `membership_ids`, has refused those exits for
+    good. The lines keep their exits open, until the system confirms after all or a person dismisses
+    them.
     """
     lines = _awaited(system).filter(never_told_at=None)
     if membership_ids is not None:
@@ -74,7 +85,7 @@ def is_awaited(system: str) -> bool:
 
 
 def release(system: str) -> int:
-    """For a system that a person has removed, deleted or revoked. No exit waits for it."""
+    """Stop every exit from waiting for a system that a person has removed, deleted or revoked."""
     return _awaited(system).update(released_at=Now())
 
 
@@ -83,8 +94,11 @@ def awaited_lines() -> QuerySet[Confirmation]:
 
 
 def follow_systems() -> int:
-    """A timer, for a consumer that the settings no longer name, and for a system that went, or
-    was switched off, while an exit was being made."""
+    """Release the lines of systems that are gone, and mark those of switched-off ones never told.
+
+    This timer catches a consumer that the settings no longer name, and a system that was removed or
+    switched off while an exit was being made.
+    """
     lines = awaited_lines()
     if not (awaited := set(lines.values_list("system", flat=True).distinct())):
         return 0

@@ -1,4 +1,4 @@
-"""An agency's own list becomes cards and invitations. It touches nobody's account."""
+"""Turns the rows of an agency's staff list into cards and invitations. No account is changed."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -37,11 +37,11 @@ def apply_rows(
     only_to_invite: bool = False,
     staffed_offices: Collection[str] | None = None,
 ) -> None:
-    """Carry out rows that `comparison` has passed, and note on each what came of it.
+    """Apply the rows that `comparison` has passed, and set each one's final outcome.
 
-    Each is planned again under the locks. A bad one stops no other, and no membership ends.
-    With `only_to_invite` no card is made. An office that is new, and is not among the whole
-    list's `staffed_offices`, is made closed.
+    Each row is planned again under the locks. A bad row does not stop the others, and no membership
+    ends. With `only_to_invite`, no card is made. A new office is created closed unless it is among
+    `staffed_offices`, those in which the whole list has someone at work.
     """
     phones = {row.phone for row in rows} - {""}
     theirs = Q(phone__in=phones) | Q(id__in={row.matched_id for row in rows} - {None})
@@ -102,7 +102,10 @@ def _fill(
 
 
 def _is_surely(row: ImportRow, card: Card) -> bool:
-    """Whether an invitation to the row's number is the card's own. A phone alone does not say."""
+    """Return whether the row is certainly about this card, so that its invitation is the card's.
+
+    The phone alone is not enough: the personnel number or the name must match too.
+    """
     number = names.number_key(row.personnel_number)
     is_same = number and number == names.number_key(card.personnel_number)
     return row.phone == card.phone and bool(
@@ -113,7 +116,7 @@ def _is_surely(row: ImportRow, card: Card) -> bool:
 def _new_card(
     row: ImportRow, sent: Invitation | None, company: Company, offices: OfficeList, at: datetime
 ) -> Card:
-    """With what their open invitation carries, where the row does not say otherwise."""
+    """Return an unsaved card from the row, with any gaps filled from the open invitation."""
     fields: Any = {**(sent.card_fields if sent else {}), **row.fields, "phone": row.phone}
     fields["full_name"] = (
         row.full_name or fields.get("full_name") or (sent and sent.full_name) or ""
@@ -127,9 +130,10 @@ def _new_card(
 def _invite(
     actor: Actor, company_id: UUID, rows: list[ImportRow], cards: dict[str, Card], at: datetime
 ) -> list[Fact]:
-    """One that is already pending takes the row's values, and is not sent again.
+    """Invite the people in these rows, and return the facts to record.
 
-    `cards` are, by phone, those that the invitations are for.
+    An invitation that is already open takes the row's values, and is not sent again. `cards` maps a
+    phone to the card that its invitation is for.
     """
     outcomes = invite_many(
         actor=actor,
@@ -170,7 +174,7 @@ def _carried(row: ImportRow, *, is_on_card: bool) -> CardFields:
 def _for_invitation(
     row: ImportRow, sent: Invitation, offices: OfficeList, at: datetime
 ) -> dict[str, Any]:
-    """What the row changes in it."""
+    """Return the invitation's fields that the row changes, with their new values."""
     card = sent.card | row.card
     office = offices.named(card.pop("office", ""), at)
     wanted = {

@@ -1,5 +1,8 @@
-"""A bad row as it is downloaded. The file says all that was chosen or seen about it, so that it
-means the same when it is sent back, whichever way it is sent."""
+"""Lays out an import's bad rows for download.
+
+The download includes everything that was chosen or detected about each row, so that the row means
+the same when it is sent back, whichever way it is sent.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -32,7 +35,7 @@ class Layout:
         return [*shown, *(values[role] for role in self._added), context]
 
     def _heading(self, at: int) -> str:
-        """The file's own, after the column's role if the heading alone would not give that."""
+        """Return the column's heading, with its role in front if that would not be guessed."""
         layout = self._found.layout
         own, role = layout.headings[at], layout.roles.get(at)
         guessed = headings.role(own)
@@ -43,7 +46,7 @@ class Layout:
         return f"{Column(role).label} ({own[:60]})" if own else str(Column(role).label)
 
     def _cell(self, record: Record, at: int, cell: Any) -> str:
-        """A date is written so that it needs no other row to settle its order."""
+        """Return the cell as text. A date becomes DD.MM.YYYY, which needs no other row to read."""
         role = self._found.layout.roles.get(at)
         if role in DATE_COLUMNS and cell != "":
             with suppress(ValidationError):

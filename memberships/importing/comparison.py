@@ -1,6 +1,6 @@
-"""A whole staff list beside the agency's team. It changes nothing.
+"""Compares a whole staff list with the agency's team, and stores nothing.
 
-`planning` judges a row by itself. This adds what only the whole list can tell.
+`planning` judges each row by itself. This module adds the checks that need the whole list.
 """
 
 from collections import defaultdict
@@ -40,8 +40,8 @@ def compare(
 ) -> None:
     """Give each row the outcome that it would have now, and the card that it is about.
 
-    `as_head` is for a caller who will carry nothing out, and so need not be able to.
-    `only_to_invite` is for one who makes no card, so that whoever is not texted is passed over.
+    `as_head` plans as if the caller were a head, for a comparison that will not be applied.
+    `only_to_invite` is for a caller that makes no cards, so anyone not invited is passed over.
     """
     team = Team(rights, company)
     planner = Planner(rights, company, team, only_to_invite=only_to_invite)
@@ -77,7 +77,10 @@ def compare(
 def absent(
     rights: access.Rights, rows: Sequence[ImportRow], compared_at: datetime | None = None
 ) -> QuerySet[Card]:
-    """The cards of those at work whom no row is about. Mended rows are no list of everyone."""
+    """Return the open cards that no row is about, except any made after `compared_at`.
+
+    Return none for a corrected download of bad rows, since that does not list everyone.
+    """
     working = queries.plain_cards(rights).filter(listed_until=None).order_by("search_name", "id")
     if any(row.is_returned for row in rows):
         return working.none()
@@ -88,7 +91,10 @@ def absent(
 def leaving(
     rights: access.Rights, company: Company, rows: Sequence[ImportRow]
 ) -> list[tuple[ImportRow, queries.CardRow]]:
-    """Those whose last day in the file is within a year, and who have no exit scheduled for it."""
+    """Return the row and the card of each person whose last day in the file is within a year.
+
+    Anyone who already has an exit scheduled for that day is left out.
+    """
     horizon = timezone.localdate(timezone=company.zone) + _SOON
     soon = [row for row in rows if row.matched_id and (row.leaves_on or date.max) <= horizon]
     if not (soon := [row for row in soon if row.outcome not in SETTLED]):
@@ -97,7 +103,7 @@ def leaving(
     by_id = working.in_bulk([row.matched_id for row in soon])
 
     def is_scheduled(row: ImportRow, moment: datetime | None) -> bool:
-        """An exit at the next midnight has the same last day."""
+        """Return whether an exit at `moment` fits the row's last day, or the midnight after."""
         moments = [moment, moment - timedelta(seconds=1)] if moment else []
         return row.leaves_on in [timezone.localdate(each, company.zone) for each in moments]
 
@@ -106,13 +112,16 @@ def leaving(
 
 
 def new_offices(company_id: UUID, rows: Iterable[ImportRow]) -> list[str]:
-    """Those that these rows would make."""
+    """Return the names of the offices that these rows would create."""
     acted_on = (row for row in rows if row.outcome not in SETTLED)
     return OfficeList(company_id).new_among(row.card.get("office", "") for row in acted_on)
 
 
 def _line(row: ImportRow, team: Team) -> Line:
-    """Of several phones in one cell, the one that somebody at work has is the row's."""
+    """Match a row with its person in the team.
+
+    If its cell has several phones and just one belongs to someone at work, the row takes that one.
+    """
     listed = Listed.of(row)
     if len(known := list(filter(team.works_at, row.other_phones))) == 1:
         listed = listed._replace(phone=(phone := known[0]))
@@ -121,7 +130,10 @@ def _line(row: ImportRow, team: Team) -> Line:
 
 
 def _keep_shared_phones_once(rows: Sequence[ImportRow], team: Team) -> None:
-    """Of the people at work who share a number, its known holder keeps it, or else the first."""
+    """Remove a phone from all but one of the people at work who share it in the file.
+
+    The person whose card has that phone keeps it, or else the first of them.
+    """
     sharing = defaultdict(list)
     for row in rows:
         if row.phone and not (row.outcome or row.is_leaver):
@@ -136,7 +148,10 @@ def _keep_shared_phones_once(rows: Sequence[ImportRow], team: Team) -> None:
 
 
 def _find_misspelt(lines: list[Line], team: Team) -> None:
-    """A corrected name is taken for a past card's, if no other row is about that card."""
+    """Match an unmatched row with a card that has the same dates and nearly the same name.
+
+    No other row may be about that card. If the card is still open, the row becomes a conflict.
+    """
     claimed = {card for line in lines for card in (line.person.live, *line.person.ended)}
     for line in lines:
         person = line.person
@@ -160,7 +175,7 @@ def _may_be(card: Card) -> str:
 
 
 def _newcomers(lines: list[Line]) -> Iterator[Line]:
-    """Those whom the agency has no card and no invitation for, with sound rows or nearly so."""
+    """Yield the lines that match no card or invitation, and would add a card or have an error."""
     for line in lines:
         is_new = not (line.row.matched_id or line.person.invitation)
         if is_new and line.row.outcome in (
@@ -173,7 +188,10 @@ def _newcomers(lines: list[Line]) -> Iterator[Line]:
 
 
 def _leave_out_others(lines: list[Line], company: Company, outcome: Outcome) -> None:
-    """An accountant is not texted. Where they get no card either, their row need not be mended."""
+    """Give `outcome` in place of an invitation to people who are not agents, such as accountants.
+
+    If they are passed over, so are their bad rows, which then need no correcting.
+    """
     verdicts: dict[str, bool] = {}
     concerned = [line for line in lines if line.row.outcome == Outcome.INVITED]
     for line in [*concerned, *(_newcomers(lines) if outcome == Outcome.PASSED_OVER else ())]:
@@ -184,7 +202,7 @@ def _leave_out_others(lines: list[Line], company: Company, outcome: Outcome) -> 
 
 
 def _leave_out_managers(lines: list[Line], company: Company) -> None:
-    """They have signed in already."""
+    """Give the agency's managers a card with no invitation, since they have already signed in."""
     held = cards.managers_of(company.id)
     numbers = set(held.values_list("user__phone", flat=True))
     for row in (line.row for line in lines):
@@ -193,7 +211,7 @@ def _leave_out_managers(lines: list[Line], company: Company) -> None:
 
 
 def _suggest(lines: list[Line], team: Team) -> None:
-    """A row with the name of someone at work, whom no other row is about, may be theirs."""
+    """Mark a newcomer's row as a conflict if an open card that no row matches has their name."""
     matched = {line.row.matched_id for line in lines}
     for line in _newcomers(lines):
         if line.person.live or (line.row.outcome == Outcome.ERROR and line.row.phone):
@@ -206,7 +224,7 @@ def _suggest(lines: list[Line], team: Team) -> None:
 
 
 def _suggest_invitations(lines: list[Line], team: Team) -> None:
-    """So may an invitation under the row's name, which no other row is about."""
+    """Flag a newcomer's row if an open invitation that no row matches has their name."""
     claimed = {line.person.invitation for line in lines}
     for line in _newcomers(lines):
         row, namesakes = line.row, team.invited_namesakes(line.listed)
@@ -222,7 +240,10 @@ def _suggest_invitations(lines: list[Line], team: Team) -> None:
 
 
 def _name_faulty_dismissals(lines: list[Line]) -> None:
-    """No fault in a leaver's row hides that they still work here. It only leaves them unticked."""
+    """Turn a leaver's bad row into a doubtful dismissal if they still have an open card.
+
+    That way the error does not hide that they still work here. They are only left unticked.
+    """
     named = {line.person.live for line in lines if line.row.outcome == Outcome.DISMISSED}
     for line in lines:
         row, live = line.row, line.person.live
@@ -233,7 +254,10 @@ def _name_faulty_dismissals(lines: list[Line]) -> None:
 
 
 def _doubt_dismissals(lines: list[Line]) -> None:
-    """1C gives a new personnel number to someone who is dismissed and hired again."""
+    """Mark a dismissal as a conflict if an unmatched row has a namesake who started after it.
+
+    1C gives a new personnel number to someone who is dismissed and hired again.
+    """
     unmatched = (line.row for line in lines if not (line.row.is_leaver or line.row.matched_id))
     at_work = {names.key(row.full_name): row for row in unmatched if row.full_name}
     message = _("Row %d has someone of this name at work. If it is them, give both rows one phone.")
@@ -244,8 +268,12 @@ def _doubt_dismissals(lines: list[Line]) -> None:
 
 
 def _hold_back(lines: list[Line], team: Team, rights: access.Rights, outcome: Outcome) -> None:
-    """Nobody is texted who has said no or was not wanted. Nobody comes back who has left, and is
-    not said to be back."""
+    """Hold back the people who should not be invited or added again.
+
+    Someone who declined an invitation, or whose invitation a manager revoked, is not invited unless
+    they have been hired since. Someone who has left is passed over unless the row gives a first
+    day.
+    """
     inviting = [line for line in lines if line.row.outcome in (Outcome.INVITED, Outcome.ADDED)]
     sent = rights.limit(Invitation.objects.filter(role=Role.AGENT, former_holder=None))
     sent = sent.filter(phone__in=[line.row.phone for line in inviting], was_unsent=False)
@@ -281,7 +309,7 @@ def _warn_of_the_unwanted(lines: list[Line]) -> None:
 
 
 def _warn_of_shared_numbers(lines: list[Line]) -> None:
-    """A personnel number that two people in the file would share stops neither."""
+    """Add a warning to the rows that share a personnel number, without refusing them."""
     holders: dict[str, list[ImportRow]] = defaultdict(list)
     for line in lines:
         if line.listed.number and not (line.row.is_leaver or line.row.outcome in SETTLED):

@@ -27,20 +27,20 @@ class Phrase(msgspec.Struct, frozen=True):
     role: str
     count: int
     meaning: str | None = None
-    """As chosen, remembered or guessed."""
+    """The meaning that was chosen, remembered or guessed, or None if it is unknown."""
 
 
 class Outline(msgspec.Struct, frozen=True):
-    """All that the pages show of a file, but for its rows. It is stored."""
+    """Everything that the pages show of a file, except its rows. It is stored on the import."""
 
     sheets: list[str]
     sheet: str
     header_row: int
     top_rows: list[tuple[int, str]]
-    """Those that may be the header, each with its number."""
+    """The number and the text of each row that may be the header."""
     headings: list[str]
     columns: list[tuple[int, str]]
-    """The place and the role of each that holds anything."""
+    """The index and the role of each column that is read or holds anything."""
     first_rows: list[list[str]]
     hidden_rows: int
     doubt: str
@@ -59,7 +59,7 @@ class Outline(msgspec.Struct, frozen=True):
 
     @property
     def is_settled(self) -> bool:
-        """Whether a new file can go to the preview with nobody asked."""
+        """Whether a new file can go straight to the preview, with no questions for the manager."""
         return self.is_chosen and not self.fault and all(each.meaning for each in self.phrases)
 
     def asks_more_than(self, earlier: "Outline") -> bool:
@@ -75,7 +75,10 @@ def sheets_of(content: bytes, *, is_pasted: bool) -> list[Sheet]:
 
 
 def is_long(content: bytes, *, is_pasted: bool) -> bool:
-    """Whether it is too much for a page to read. It refuses what is quickly seen to be bad."""
+    """Return whether the file is too large to read during a web request.
+
+    A file is refused at once if the quick checks here show that it is bad.
+    """
     if is_pasted:
         pasted.check_size(content.decode(), staff_file.LIMITS)
         is_quick = len(content) <= _QUICK_PASTED_BYTES
@@ -101,7 +104,8 @@ class Draft:
     @classmethod
     def of(cls, job: StaffImport) -> "Draft":
         sheets = sheets_of(bytes(job.content or b""), is_pasted=job.is_pasted)
-        chosen = choices_of(job)  # Once the columns are chosen, the form has shown what it recalls.
+        # If the columns are chosen, the form has already offered the remembered choices.
+        chosen = choices_of(job)
         return cls(
             sheets, chosen if chosen.columns else memory.recall(job.company_id, sheets, chosen)
         )
@@ -156,7 +160,7 @@ class Draft:
             return msgspec.structs.replace(laid_out, fault=str(refusal))
 
     def _phrases(self) -> list[Phrase]:
-        """The most frequent."""
+        """Return the most frequent phrases that decide the rows' meanings."""
         found: dict[str, Phrase] = {}
         for (role, text), count in meanings.phrases(self.table).most_common(_SHOWN_PHRASES):
             meaning = self.choices.meaning_of(text) or meanings.guess(role, text)
@@ -164,14 +168,17 @@ class Draft:
         return list(found.values())
 
     def _positions(self) -> list[str]:
-        """The most frequent, each in one of its spellings."""
+        """Return the most frequent positions, each in one of its spellings."""
         at, rows = self.table.columns.get("position"), self.table.rows
         held = Counter(cells.text(row[at]) for _n, row in rows if at is not None and at < len(row))
         spelt = {names.key(each): each for each, _count in held.most_common(_SHOWN_POSITIONS)}
         return sorted(each for key, each in spelt.items() if key and len(each) <= positions.LONGEST)
 
     def lesson(self, outline: Outline) -> Callable[[ImportMemory], None]:
-        """Puts these choices into an agency's memory, less the meanings that would be guessed."""
+        """Return a function that adds these choices to an agency's `ImportMemory`.
+
+        Meanings that would be guessed anyway are left out.
+        """
         meant = {}
         for each in outline.phrases:
             is_plain = each.meaning == meanings.guess(each.role, each.text)

@@ -1,4 +1,4 @@
-"""A job reads an uploaded file, once for each set of choices. Its pages show what that stored."""
+"""The job that reads an uploaded file, once for each set of choices. Pages show what it stored."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,7 +35,10 @@ def stored_outline(job: StaffImport) -> Outline:
 
 
 def read_if_short(job: StaffImport) -> StaffImport:
-    """Call it in the transaction that asked for the reading. Returns the import as it then is."""
+    """Run the queued reading at once if the file is short, and return the refreshed import.
+
+    Call it in the transaction that queued the reading.
+    """
     if not job.is_long:
         jobs.run_at_once(JobKind.READ_IMPORT, job.id, _run)
         job.refresh_from_db()
@@ -45,7 +48,7 @@ def read_if_short(job: StaffImport) -> StaffImport:
 @operation()
 @db.worker_transaction()
 def brought_up_to_date(actor: Actor, job: StaffImport) -> StaffImport:
-    """Compare a short file with the team anew, as before it is confirmed."""
+    """Compare a short draft with the team again, for example just before it is confirmed."""
     if job.is_long or job.stage != Stage.DRAFT or not job.has_preview:
         return job
     same = imports.choose(
@@ -64,7 +67,10 @@ COMPARE = jobs.Task(_compare_anew, LEASE, LEASE)
 
 
 def _run(queued: Job) -> None:
-    """A worker holds no lock while it reads."""
+    """Read the file, and store the result or the reason for failure.
+
+    A worker holds no lock while it reads.
+    """
     for job in StaffImport.objects.filter(id=UUID(queued.target), stage=Stage.READING):
         with translation.override(job.language), timezone.override(job.company.zone):
             try:
@@ -87,7 +93,10 @@ READ = jobs.Task(_run, LEASE, LEASE)
 def _read(
     job: StaffImport, report: Callable[[int], None]
 ) -> tuple[Outline, list[ImportRow] | None]:
-    """There are no rows until the manager has seen, and settled, all that they depend on."""
+    """Return the file's outline, and its rows compared with the team.
+
+    The rows are None until the manager has seen and settled every choice that they depend on.
+    """
     report(ReadingStep.OPENING)
     draft = Draft.of(job)
     report(ReadingStep.OUTLINING)

@@ -36,15 +36,18 @@ class History:
     unused_columns: list[str]
     passed_over: list[tuple[int, str]] = field(default_factory=list)
     without_reason: int = 0
-    """Of the past periods, those that count as `SelfLeave` for want of a ground."""
+    """The number of past periods that count as `SelfLeave` because no reason was recognised."""
     staffed: Collection[str] = ()
-    """The offices of those who are at work, and are no agents."""
+    """The offices of the people who are at work but are not agents."""
 
 
 def read(
     file: IO[bytes], zone: ZoneInfo, choices: Choices | None = None, agency: Company | None = None
 ) -> History:
-    """With an agency, its earlier choices and its positions of agents count too."""
+    """Read the file's periods of work, with the errors and the rows that were passed over.
+
+    If `agency` is given, its remembered choices and its list of agents' positions apply too.
+    """
     sheets, choices = reading.sheets(file, LIMITS), choices or Choices()
     choices = memory.recall(agency.id, sheets, choices) if agency else choices
     found = table.read(sheets, LIMITS, [*_COLUMNS, *NAME_COLUMNS], choices)
@@ -93,7 +96,7 @@ def read(
 
 
 def _second_jobs(periods: list[Period], ranks: dict[int, Job]) -> dict[int, int]:
-    """By row, the row of the main job that its person had at the same time."""
+    """Map each second job's row to the row of the main job that the person had at the time."""
     by_phone = defaultdict(list)
     for period in periods:
         by_phone[period.phone].append(period)
@@ -145,7 +148,10 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
 
 
 def _moment(record: Record, which: str, zone: ZoneInfo, order: str) -> datetime | None:
-    """An export's exact column counts, unless someone has since changed the date beside it."""
+    """Return the record's start or end, or None if its cell is blank.
+
+    The exact column of PIN's own export is preferred, unless the date beside it has been edited.
+    """
     shown = record.values.get(f"{which}_at", "")
     exact = record.values.get(f"{which}_exactly", "")
     if cells.is_blank(shown):

@@ -53,7 +53,7 @@ def choose(*, actor: Actor, company_id: UUID, job_id: UUID, choices: dict[str, A
 
 @operation()
 def remember(*, actor: Actor, company_id: UUID, lesson: Callable[[ImportMemory], None]) -> None:
-    """Keep what was chosen about a file. It only fills in later forms, so it is not in the log."""
+    """Store the choices made about a file. They only fill in later forms, so are not audited."""
     access.require(actor, company_id, access.MANAGE_USERS)
     ImportMemory.objects.get_or_create(company_id=company_id)
     lesson(memory := queries.one_locked(ImportMemory.objects.filter(company=company_id)))
@@ -65,7 +65,10 @@ def remember(*, actor: Actor, company_id: UUID, lesson: Callable[[ImportMemory],
 def store_reading(
     read: StaffImport, *, outline: dict[str, Any], rows: Sequence[ImportRow] | None
 ) -> None:
-    """`read` is the job as the worker found it. One that has changed since is left alone."""
+    """Store the outline and the rows that a reading produced, and make the import a draft.
+
+    `read` is the import as the worker found it. If it has changed since, nothing is stored.
+    """
     for job in _lock_unchanged(read):
         job.stage, job.outline, job.has_preview = Stage.DRAFT, outline, rows is not None
         job.compared_at = db.now()
@@ -91,7 +94,10 @@ def abandon(*, actor: Actor, company_id: UUID, job_id: UUID) -> None:
 def confirm(
     *, actor: Actor, company_id: UUID, job_id: UUID, headings: list[str], texts_agents: bool = False
 ) -> None:
-    """The previewed rows take the file's place. A few are carried out at once."""
+    """Confirm the draft: discard the file, and queue its previewed rows to be applied.
+
+    If there are only a few rows, they are applied at once.
+    """
     job = _lock(actor, company_id, job_id, Stage.DRAFT)
     _take_over(job, actor)
     job.stage, job.headings, job.texts_agents = Stage.RUNNING, headings, texts_agents
@@ -109,7 +115,10 @@ def confirm(
 @operation()
 @db.worker_transaction()
 def _apply_a_piece(queued: Job) -> bool:
-    """Each piece commits with its rows' outcomes, so a restart neither loses nor repeats one."""
+    """Run the import's next piece of work, and return whether more remains.
+
+    Each piece commits with its rows' outcomes, so a restart neither loses nor repeats a row.
+    """
     under_way = StaffImport.objects.filter(id=UUID(queued.target), stage__in=UNDER_WAY)
     for job in waits.lock_rows(under_way):
         with translation.override(job.language):
@@ -122,7 +131,7 @@ APPLY = jobs.Task(_apply_a_piece, timedelta(seconds=5), timedelta(minutes=1))
 
 
 def unsent(job: StaffImport) -> list[UUID]:
-    """The ids of its open invitations whose SMS has not gone."""
+    """Return the ids of the import's open invitations whose SMS has not been sent."""
     made = job.rows.exclude(invitation=None).values_list("invitation", flat=True)
     ids = list(queries.open_invitations().filter(db.among("id", made)).values_list("id", flat=True))
     deliveries = ports.invitation_deliveries(ids)
@@ -131,9 +140,9 @@ def unsent(job: StaffImport) -> list[UUID]:
 
 @operation()
 def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
-    """It also stops an import that is still running. Returns how many were revoked at once.
+    """Revoke the import's unsent invitations, and stop the import if it is still running.
 
-    If there are more, a job revokes the rest.
+    Return how many were revoked at once. If there are more, a job revokes the rest.
     """
     job = _lock(actor, company_id, job_id, *UNDER_WAY, Stage.DONE, Stage.STOPPED)
     if job.stage == Stage.RUNNING:
@@ -146,7 +155,10 @@ def cancel_unsent(*, actor: Actor, company_id: UUID, job_id: UUID) -> int:
 
 
 def stop_running() -> None:
-    """After a restore. Its next rows may be people whom the agency has since decided against."""
+    """Stop every running import, after a restore.
+
+    Its remaining rows may be about people whom the agency has since decided against.
+    """
     for job in StaffImport.objects.filter(stage=Stage.RUNNING):
         with translation.override(job.language):
             _stop(job, _("The data was restored from a backup."))
@@ -157,14 +169,17 @@ def manager_of(job: StaffImport) -> Caller:
 
 
 def lock_job(actor: Actor, company_id: UUID, job_id: UUID) -> StaffImport:
-    """It comes before the people's locks, since its rows say who they are."""
+    """Check the actor's rights, then lock and return the import.
+
+    Take this lock before any user's, since the import's rows say which users to lock.
+    """
     rights = access.require(actor, company_id, access.MANAGE_USERS)
     return queries.one_locked(rights.limit(StaffImport.objects.filter(id=job_id)))
 
 
 def _lock(actor: Actor, company_id: UUID, job_id: UUID, *stages: Stage) -> StaffImport:
     job = lock_job(actor, company_id, job_id)
-    access.require(actor, company_id, access.MANAGE_USERS)  # It may have gone during the wait.
+    access.require(actor, company_id, access.MANAGE_USERS)  # Rights may change during the wait.
     if job.stage not in stages:
         raise ConcurrencyConflict(f"{job.get_stage_display()}.")
     return job
@@ -176,7 +191,7 @@ def _lock_unchanged(read: StaffImport) -> list[StaffImport]:
 
 
 def _take_over(job: StaffImport, actor: Actor) -> None:
-    """The workers go on with this manager's rights, and in their language."""
+    """Make the actor the import's manager, whose rights and language the workers will use."""
     job.created_by_id, job.language = actor.id, translation.get_language()
     job.had_second_factor = Caller.of(actor).has_second_factor
 
@@ -197,7 +212,7 @@ def _replace_rows(job: StaffImport, rows: Sequence[ImportRow]) -> None:
 
 
 def _step(job: StaffImport) -> None:
-    """The next piece. It stops if its manager may no longer do this."""
+    """Apply or revoke the next batch. Stop the import if that is refused, as for lost rights."""
     try:
         (_carry_out_some if job.stage == Stage.RUNNING else _revoke_some)(job, manager_of(job))
     except (ConcurrencyConflict, Unavailable):
@@ -244,7 +259,7 @@ def _revoke_some(job: StaffImport, actor: Actor) -> int:
 
 
 def _stop(job: StaffImport, why: str) -> None:
-    """The rows that were not reached become bad rows, which can be downloaded and sent again."""
+    """Stop the import. Its remaining rows become bad rows, to be downloaded and sent again."""
     job.rows.filter(outcome="").update(outcome=Outcome.ERROR, message=why)
     job.stage, job.message = Stage.STOPPED, why
     job.save(update_fields=["stage", "message"])

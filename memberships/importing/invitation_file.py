@@ -31,7 +31,7 @@ _INVITING = (Outcome.INVITED, Outcome.ALREADY_INVITED)
 
 @dataclass
 class Invitee:
-    """A row, as this route's answer shows it."""
+    """A row of the file, as the API's response shows it."""
 
     source: ImportRow
 
@@ -53,7 +53,7 @@ class Invitee:
 
     @property
     def error(self) -> str | None:
-        """Why nobody is invited by it."""
+        """The reason why this row invites nobody, or None if there is none."""
         row = self.source
         if row.is_leaver:
             return _("The file says that this person has left, so they are not invited.")
@@ -73,7 +73,7 @@ class List:
 
 
 def read(file: IO[bytes], choices: Choices, company_id: UUID | None = None) -> List:
-    """With an agency, its earlier choices fill in what `choices` leaves open."""
+    """Read the list. With `company_id`, that agency's remembered choices fill in `choices`."""
     sheets = reading.sheets(file, LIMITS)
     choices = memory.recall(company_id, sheets, choices) if company_id else choices
     found = table.read(sheets, LIMITS, _COLUMNS, choices)
@@ -86,9 +86,10 @@ def read(file: IO[bytes], choices: Choices, company_id: UUID | None = None) -> L
 
 @operation()
 def send(*, actor: Actor, company_id: UUID, listed: List) -> None:
-    """Invite the good rows, and note on each what came of it. It changes no card.
+    """Invite the people in the valid rows, and set each row's outcome. No card is changed.
 
-    An invitation carries only the card's columns that were chosen, and none that was guessed.
+    An invitation carries a personnel number or a position only if that column was chosen, and not
+    guessed.
     """
     rights = access.require(actor, company_id, access.MANAGE_USERS)
     check_admits(company := queries.company(company_id))
@@ -105,7 +106,7 @@ def send(*, actor: Actor, company_id: UUID, listed: List) -> None:
 
 
 def preview(*, actor: Actor, company_id: UUID, listed: List) -> None:
-    """The real thing, rolled back, so that a preview cannot disagree with it."""
+    """Run `send` and roll it back, so that a preview cannot disagree with the real result."""
     with transaction.atomic():
         send(actor=actor, company_id=company_id, listed=listed)
         transaction.set_rollback(True)

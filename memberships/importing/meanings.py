@@ -1,4 +1,4 @@
-"""Whether a row is about someone who has left. In doubt it is an error, and never current staff."""
+"""Decides whether a row is about a leaver. A doubtful row is an error, and never current staff."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ from memberships.spreadsheets.layout import YES_OR_NO_COLUMNS, YOUNGEST
 from memberships.spreadsheets.table import Record
 
 CONTRADICTION = "contradiction"
-"""The code of the error about a row that has its person both at work and gone."""
+"""The error code for a row that says both that the person works here and that they have left."""
 _STILL_HERE = re.compile(
     r"(по)?(наст(оящее)?(вр|время)|нв|сейдень)|работает|работаю|вштате|действующий|вкоманде"
     r"|актив(ен|на|ный)|в?декрете?|в?отпуске?|стажер|active|current|working|present|ontheteam"
@@ -41,7 +41,7 @@ _PERIOD = re.compile(
 
 
 def guess(role: str, cell: Any) -> str | None:
-    """What these words mean in a column of this role, if that is plain."""
+    """Return the `Meaning` of a cell in a column with this role, or None if it is unclear."""
     if _STILL_HERE.fullmatch(cells.letters(cell)):
         return Meaning.ACTIVE
     if role == "status" and _SET_ASIDE.fullmatch(cells.letters(cell)):
@@ -54,14 +54,14 @@ def guess(role: str, cell: Any) -> str | None:
 
 
 def phrases(records: Iterable[Record]) -> Counter[tuple[str, str]]:
-    """Each distinct phrase that decides something, with its column's role, and how often."""
+    """Count the phrases that decide the rows' meanings, by column role and phrase."""
     return Counter((role, phrase(cell)) for record in records for role, cell in _telling(record))
 
 
 def of(record: Record, choices: Choices, *, any_status: bool = False) -> str:
-    """The row's `Meaning`. A reason outranks a status, which outranks a remark.
+    """Return the row's `Meaning`. A reason outranks a status, which outranks a remark.
 
-    `any_status` is for a list of contacts, whose statuses need not be about work.
+    `any_status` allows unknown statuses, for a list of contacts, where they need not be about work.
     """
     found: dict[str, str] = {}
     for role, cell in _telling(record):
@@ -94,7 +94,10 @@ def is_flagged_as_gone(record: Record) -> bool:
 
 
 def _check_not_over(record: Record, choices: Choices) -> None:
-    """For a row that has its person at work. Its date may be that of a contract since renewed."""
+    """Refuse a row that says that the person is at work, if its last day has passed.
+
+    The date may be the end of a contract that has since been renewed.
+    """
     if has_end(record) and not is_flagged_as_gone(record):
         last = cells.wall_clock(record.values["left_at"], choices.date_order).date()
         if last < timezone.localdate():
@@ -111,16 +114,17 @@ def has_unknown_reason(record: Record, choices: Choices) -> bool:
 
 
 def has_end(record: Record) -> bool:
-    """An end date that cannot be read is still one."""
+    """Return whether the row has an end date, even one that cannot be parsed."""
     cell = record.values.get("left_at", "")
     return not (cells.is_blank(cell) or _STILL_HERE.fullmatch(cells.letters(cell)))
 
 
 def check_no_later_date(record: Record, joined: date | None, choices: Choices) -> None:
-    """Where the file has no column of end dates, an unread date after the start may be one.
+    """Refuse a row whose unread cells may hold a last day, if the file has no column for one.
 
-    With no start either, the earliest unread date that can be no birthday stands for it. So a lone
-    date counts only if other rows have none there, as they would for a last day.
+    Such a cell holds a range of years, or a date after the first day. If the row has no first day,
+    its earliest unread date that cannot be a birthday is used as one. A lone date then counts only
+    if its column is empty in some other rows, as a column of last days would be.
     """
     unread = () if "left_at" in record.values else record.unread
     doubtful, days = [cell for cell in unread if _PERIOD.search(cells.text(cell))], {}

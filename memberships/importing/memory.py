@@ -16,12 +16,12 @@ _NEWER_ROLES = (Column.EMAIL, Column.IS_ACTIVE, Column.HAS_LEFT)
 
 
 class Layout(msgspec.Struct, frozen=True):
-    """It holds hashes, and none of a file's own words."""
+    """A remembered layout of a file. It holds hashes, and none of the file's own words."""
 
     key: str
-    """Of the headings."""
+    """The hash of the headings."""
     is_header: bool
-    """False if the manager left that row among the others."""
+    """Whether those headings were a header, rather than a row that the manager kept as data."""
     sheet: str
     sheets: str
     columns: list[tuple[int, str]]
@@ -29,11 +29,14 @@ class Layout(msgspec.Struct, frozen=True):
     hidden_rows: bool
     has_groups: bool | None = None
     knows_all_roles: bool = False
-    """False for one from a release that could not read `_NEWER_ROLES`, and so skipped them."""
+    """False if an older release saved it, which skipped the columns for `_NEWER_ROLES`."""
 
 
 def recall(company_id: UUID, sheets: list[Sheet], given: Choices) -> Choices:
-    """`given`, with the meanings of known words and, if it lays out nothing, a known layout."""
+    """Return `given`, filled in with the agency's remembered meanings and a matching layout.
+
+    A layout is used only if `given` has no columns, hints or header row of its own.
+    """
     if (memory := ImportMemory.objects.filter(company=company_id).first()) is None:
         return given
     given = msgspec.structs.replace(given, remembered=dict(memory.meanings))
@@ -75,7 +78,10 @@ def learn(
     chosen: Choices,
     meanings: dict[str, str | None],
 ) -> None:
-    """It saves nothing. `meanings` has each phrase that was shown, with None for a plain one."""
+    """Add the chosen layout and meanings to `memory`, without saving it.
+
+    `meanings` has each phrase that was shown, with None for one whose meaning would be guessed.
+    """
     shown = {digest(words): meaning for words, meaning in meanings.items()}
     older = [pair for pair in memory.meanings if pair[0] not in shown]
     memory.meanings = [*([key, meant] for key, meant in shown.items() if meant), *older][:MEANINGS]
@@ -97,14 +103,17 @@ def learn(
 
 
 def _was_seen(found: layout.Layout, at: int, role: str) -> bool:
-    """Skipping a column that was empty says nothing about it."""
+    """Return whether the choice for this column is worth remembering.
+
+    Skipping a column that may say who has left is not, if the column was empty.
+    """
     heading = found.headings[at]
     is_open = headings.may_say_who_left(heading) and not headings.role(heading)
     return not (role == Column.SKIP and is_open and not found.sample(at))
 
 
 def _possible_headers(sheet: Sheet) -> Iterator[tuple[str, int]]:
-    """Each row above the first phone, as a key and its number. Pasted free text has none."""
+    """Yield the hash and the number of each row above the first phone. Free text has none."""
     for index, (number, row) in enumerate(sheet.rows[:ROWS_ABOVE_DATA]):
         if number < 0 or any(map(headings.is_phone, row)):
             return

@@ -1,4 +1,4 @@
-"""What one row of a staff list would do to the person whom it is about. Nothing is stored."""
+"""Works out what one row of a staff list would do to its person. Nothing is stored."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -23,11 +23,11 @@ from memberships.vocabulary import CompanyStatus, ExitGround, Role
 
 @dataclass
 class Step:
-    """What a row's outcome is to be carried out on."""
+    """The card, the changes and the invitation to revoke that a row's outcome applies to."""
 
     card: Card | None = None
     news: Any = field(default_factory=dict)
-    """`CardFields`."""
+    """The changes to the card, as `CardFields`."""
     revoked: Invitation | None = None
 
 
@@ -35,7 +35,11 @@ class Planner:
     def __init__(
         self, rights: access.Rights, company: Company, team: Team, *, only_to_invite: bool = False
     ) -> None:
-        """With `only_to_invite` a newcomer gets no card, and whoever has not signed in is one."""
+        """Set up planning for one agency.
+
+        With `only_to_invite`, no cards are made, and anyone whose card has no account is invited
+        like a newcomer.
+        """
         self._company, self._team, self._only_to_invite = company, team, only_to_invite
         self._offices = OfficeList(company.id, rights)
         self.may_add_past = access.MANAGE_MANAGERS in rights
@@ -122,7 +126,7 @@ class Planner:
     def _overlap(
         self, first: date, last: date | None, person: Person, own: Card | None = None
     ) -> str:
-        """Why the person's card cannot have these days, if it cannot."""
+        """Return why the person's card cannot have these days, or "" if it can."""
         others = [c for c in (*person.ended, person.live) if c and c != own and c.is_counted]
         before = own.days(self._company.zone) if own else None
         try:
@@ -141,7 +145,7 @@ class Planner:
             return Step(live)
         step = self._past(row, listed, person, met)
         if (sent := person.invitation) and sent.role == Role.AGENT and not row.is_history:
-            # One that was sent when the exit was already known is an offer to come back.
+            # An invitation that was sent when the exit was already known is an offer to come back.
             if row.outcome == Outcome.PAST and not sent.reinstates_id:
                 step.revoked, fate = sent, _("Their open invitation is revoked.")
             else:
@@ -150,8 +154,10 @@ class Planner:
         return step
 
     def _is_before(self, listed: Listed, live: Card, met: list[Card]) -> bool:
-        """Whether the row is surely of an earlier period. The day on which someone came into PIN
-        says nothing about when they began."""
+        """Return whether the row is certainly about a period before that of the open card.
+
+        The day on which someone was added to PIN says nothing about when they began work.
+        """
         made_on = live.taken_at and self._team.day(live.created_at)
         is_on_paper = live.started_on not in (None, made_on)
         return self._team.is_history(listed, live) and bool(met or is_on_paper)
@@ -210,7 +216,10 @@ class Planner:
             row.settle(Outcome.PAST)
 
     def _fill(self, row: ImportRow, card: Card, *, but: list[str]) -> Step:
-        """An empty cell erases nothing, and a value that is only typed another way changes none."""
+        """Plan the changes that the row makes to the card, except to the fields in `but`.
+
+        An empty cell erases nothing, and a value that is only typed differently is not a change.
+        """
         given: dict[str, Any] = {**row.fields, "full_name": row.full_name}
         if not card.owner_id and (card.is_unclaimed or not card.phone):
             given["phone"] = row.phone
@@ -225,7 +234,7 @@ class Planner:
         return Step(card, news)
 
     def _is_so(self, card: Card, name: str, value: Any) -> bool:
-        """Whether the card says this already, if only by its membership's own dates and reason."""
+        """Return whether the card already has this value, if only through its membership."""
         first, last = card.days(self._company.zone)
         listed = {"started_on": first, "ended_on": last, "end_reason": card.listed_reason}
         return value == listed[name] if name in listed else _is_retyped(card, name, value)
@@ -238,7 +247,7 @@ def _has_office(person: Person, *, is_leaver: bool) -> bool:
 
 def _is_retyped(card: Card, name: str, value: Any) -> bool:
     stored = getattr(card, name)
-    if name == "personnel_number":  # Lost zeros come back, and are not lost again.
+    if name == "personnel_number":  # A file may add leading zeros, but not remove them.
         return names.number_key(value) == names.number_key(stored) and len(value) <= len(stored)
     if name == "full_name":
         is_a_scrap = len(names.key(value)) == 1 < len(names.key(stored))

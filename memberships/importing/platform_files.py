@@ -1,4 +1,4 @@
-"""The four files of `import_platform`. Their reader is an operator, so errors are in English."""
+"""Reads the four CSV files of `import_platform`. Errors are for an operator, so are in English."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -47,7 +47,7 @@ _NULLS = ("NULL", "null", "\\N", "[NULL]", "<null>", "(null)", "(NULL)", "<NULL>
 
 
 _NAMESPACE = UUID("6f1d2c3e-8a47-4b59-9e0a-5c7b1d94f2a6")
-"""It never changes, or a second run would not know what the first had imported."""
+"""The namespace of derived UUIDs. If it changed, a second run would not find the first's rows."""
 
 
 class _Id(NamedTuple):
@@ -63,7 +63,11 @@ def _derived(file: str, external_id: str) -> UUID:
 
 
 def _ids_of(file: str, model: Any = None) -> Callable[[str], _Id]:
-    """An id means the stored row that has it as its external id, or else gives a UUID."""
+    """Return a parser for the ids in one file.
+
+    An id that is a stored row's external id means that row. Otherwise a UUID is used as it is, and
+    any other id becomes an external id from which a UUID is derived.
+    """
     stored = {
         external_id: id_
         for external_id, id_ in (_external_ids(model) if model else ())
@@ -215,7 +219,10 @@ class Files:
                 self.platform.add_membership(period)
 
     def _known(self, name: str) -> Reader:
-        """An id of that file. A row of it that has some other error is not reported again here."""
+        """Return a parser for an id that must be in the file `name`.
+
+        If that file or the id's row has an error of its own, the id is not reported as missing too.
+        """
         is_unread = any(error[:2] == (name, 0) for error in self.errors)
 
         @lru_cache(10_000)
@@ -234,7 +241,7 @@ class Files:
         return first == row
 
     def _rows(self, name: str, /, **readers: Reader) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Those with no error of their own."""
+        """Yield the number and the parsed values of each valid row, and note the others' errors."""
         for row, typed in self._lines(name, list(readers)):
             values, errors = {}, len(self.errors)
             for column, read in readers.items():

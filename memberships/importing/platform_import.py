@@ -1,4 +1,4 @@
-"""A whole platform, brought in under its own ids. What is already stored is left as it is."""
+"""Imports a whole platform under its own ids. What is already stored is left as it is."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -47,9 +47,9 @@ from outbox import db, versions
 
 PEOPLE_AT_ONCE = 500
 WRITERS = 3
-"""Threads. One builds its rows while PostgreSQL stores the others'."""
+"""The number of writing threads. One builds its rows while PostgreSQL stores the others'."""
 MOST_ERRORS = 10_000
-"""Past these it looks for no more, since they would fill the memory."""
+"""The number of errors after which checking stops, so that they do not fill the memory."""
 _ERASED = "The user with this id has been erased, and that is final."
 _SUSPENDED = "The company is already stored as suspended. Reactivate it first."
 
@@ -60,7 +60,7 @@ Error = tuple[str, int, str]
 
 @dataclass
 class _News:
-    """Of some people: what the files hold and the database does not."""
+    """The rows about one batch of people that are in the files and not yet in the database."""
 
     stored: dict[UUID, User]
     users: list[UserRow] = field(default_factory=list)
@@ -72,14 +72,14 @@ class _News:
 @dataclass
 class Plan:
     counts: dict[str, int]
-    """Of each file's rows that are new."""
+    """The number of new rows in each file."""
     errors: list[Error]
     unread_subjects: int = 0
-    """Those of stored users who are not linked to them. The import leaves such users alone."""
+    """The number of OIDC subjects that are ignored, since their users are stored without them."""
 
 
 def plan(platform: Platform) -> Plan:
-    """It changes nothing."""
+    """Check the platform against the database and count its new rows, without storing anything."""
     companies = Company.objects.in_bulk(list(platform.companies))
     counts = dict.fromkeys(["companies", "users", "managers", "memberships"], 0)
     counts["companies"] = len(platform.companies) - len(companies)
@@ -103,9 +103,10 @@ def plan(platform: Platform) -> Plan:
 
 
 def import_platform(platform: Platform, progress: Callable[[int], object]) -> list[Error]:
-    """Call it once `plan` finds no error. It stops at any that has come about since.
+    """Import the platform, and return the errors that stopped it, if any.
 
-    Each person goes in whole, in one transaction with others, so it can be stopped and run again.
+    Call it once `plan` has found no errors. It stops at any that has arisen since. All of a
+    person's rows are written in their batch's transaction, so it can be stopped and run again.
     """
     companies = _add_companies(platform)
     with ThreadPoolExecutor(WRITERS) as writers:
@@ -157,7 +158,10 @@ def _import_some(
 
 
 def _headless(platform: Platform, stored: dict[UUID, Company]) -> Iterator[Error]:
-    """A company that is stored has been through this, and its heads may have changed since."""
+    """Yield an error for each new Active agency that has no head in the files.
+
+    A stored company is skipped, since it has passed this check and its heads may have changed.
+    """
     for row in platform.companies.values():
         is_working_agency = row.status == CompanyStatus.ACTIVE and row.type in AGENCY_TYPES
         if is_working_agency and not (row.id in platform.headed or row.id in stored):
@@ -171,7 +175,7 @@ def _news(
     news = _News(stored, [user for id_, user in people.users.items() if id_ not in stored])
     news.errors += _taken(news.users)
     news.errors += _renamed("users", people.users, stored)
-    # By the log, so that running it again gives back no role that has since been taken away.
+    # The audit log is used, so that a second run gives back no role that has since been removed.
     appointed = AuditEntry.objects.filter(subject__in=list(stored), action=audit.Action.APPOINTED)
     held = set(appointed.values_list("subject", "company"))
     given = people.memberships
@@ -203,7 +207,10 @@ def _news(
 
 
 def _renamed(file: str, rows: Mapping[UUID, Any], stored: Mapping[UUID, Any]) -> Iterator[Error]:
-    """The UUID that an id gives stays with its row, though the id may pass to another."""
+    """Yield an error for each id whose UUID belongs to a row that now has another external id.
+
+    A derived UUID stays with its row, even if the external id later passes to another.
+    """
     for id_, row in rows.items():
         if (
             row.external_id
@@ -245,7 +252,11 @@ def _in_closed_offices(news: _News) -> Iterator[Error]:
 
 
 def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Error]:
-    """Of stored users, and those whom a restore lost. A manager's row overrides no decision."""
+    """Yield an error for each new role or open membership that the rules for coming back refuse.
+
+    Only stored users, and those whom a restore lost, are checked. A manager's row has no date, so
+    it never overrides a decision.
+    """
     new: dict[UUID, User] = {}
     if lost_accounts.are_any():
         at = db.now()
@@ -280,7 +291,7 @@ def _not_readmitted(news: _News, companies: dict[UUID, Company]) -> Iterator[Err
 
 
 def _account(row: UserRow, at: datetime) -> User:
-    """Yet to be saved."""
+    """Return an unsaved user for the row."""
     user = imported_user(row.phone, row.full_name, at)
     user.id, user.type, user.email, user.external_id = row.id, row.type, row.email, row.external_id
     return user
@@ -311,7 +322,7 @@ def _problem(
     company: Company | CompanyRow | None,
 ) -> str:
     if stored:
-        # One that came in open, and has ended here since, is still that membership.
+        # A membership that was imported open, and has since ended in PIN, still matches its row.
         same = ["agent_user_id", "company_id", "joined_at"]
         same += ["left_at", "leave_reason"] if period.left_at else []
         differing = [name for name in same if getattr(period, name) != getattr(stored, name)]
@@ -337,7 +348,10 @@ def _overlaps(periods: list[MembershipRow]) -> Iterator[Error]:
 
 @operation()
 def _add_companies(platform: Platform) -> dict[UUID, Company]:
-    """All start Active, since a suspended company admits nobody."""
+    """Create the new companies, and return all of the platform's companies by id.
+
+    Each starts as Active, since a suspended company admits nobody. `_suspend` runs at the end.
+    """
     stored, at = Company.objects.in_bulk(list(platform.companies)), db.now()
     active = CompanyStatus.ACTIVE
     new = [
@@ -368,7 +382,11 @@ def _add_companies(platform: Platform) -> dict[UUID, Company]:
 
 @operation()
 def _suspend(platform: Platform) -> None:
-    """But not one that has been suspended before, and so may since have been reactivated."""
+    """Suspend the companies that the files mark as Suspended.
+
+    Also suspend any that was suspended when a restore lost it. One that has been suspended before
+    is skipped, because it may have been reactivated since.
+    """
     ids = [row.id for row in platform.companies.values() if row.status == CompanyStatus.SUSPENDED]
     ids += lost_accounts.end_companies(list(platform.companies))
     earlier = AuditEntry.objects.filter(company__in=ids, action=audit.Action.SUSPENDED)

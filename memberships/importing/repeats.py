@@ -1,4 +1,4 @@
-"""Several rows of one staff list that are about one person."""
+"""Reconciles the rows of a staff list that are about the same person."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -16,7 +16,7 @@ from memberships.queries.row_matching import Listed, Person, Team, has_another_n
 from memberships.spreadsheets.table import Job
 
 _MOST_BESIDE = 20
-"""Of the rows that share one phone, or one name, no more are compared."""
+"""The most rows with the same phone or name that a row is compared with."""
 _OF_THE_CARD, _UNNUMBERED, _OF_ANOTHER_NUMBER = range(3)
 
 
@@ -28,7 +28,7 @@ class Line:
 
     @property
     def marks(self) -> list[Hashable]:
-        """Two lines that share one of these are about one person."""
+        """The keys that identify the person. Two lines that share one are about the same person."""
         live, listed = self.person.live, self.listed
         name = names.key(listed.name)
         number = listed.number and (listed.number, name)
@@ -43,7 +43,10 @@ def settle(lines: list[Line], team: Team) -> None:
 
 
 def _pass_over_second_jobs(lines: list[Line]) -> None:
-    """A card is about its owner's main job: the row with its number, or else the one marked so."""
+    """Pass over the rows for second jobs, since a card describes its owner's main job.
+
+    The main job is the row with the card's personnel number, or else the one that is marked so.
+    """
     namesakes = defaultdict(list)
     for line in lines:
         if line.listed.name and not (line.row.outcome or line.person.conflict):
@@ -60,7 +63,11 @@ def _pass_over_second_jobs(lines: list[Line]) -> None:
 
 
 def _is_a_lone_second_job(line: Line) -> bool:
-    """With no number to tell by, its end may be that of the person's only job here."""
+    """Return whether the row is a second job of someone with an open card, judged by itself.
+
+    A leaver's row counts only if its personnel number differs from the card's. With no numbers to
+    compare, it may be the end of the person's only job here.
+    """
     by_number, job = _rank(line)
     is_told = by_number == _OF_ANOTHER_NUMBER or (
         by_number == _UNNUMBERED and not line.row.is_leaver
@@ -77,7 +84,7 @@ def _rank(line: Line) -> tuple[int, int]:
 
 
 def _is_beside(line: Line, main: Line) -> bool:
-    """Whether it is another job of the same person, at the same time."""
+    """Return whether `line` is another job that the person in `main` had at the same time."""
     if main.row.is_leaver:  # Someone who has no card yet gets one for the job that they still have.
         is_wanted = not (line.row.is_leaver or main.person.live)
         if is_wanted or not overlap(_days(line), _days(main)):
@@ -91,13 +98,20 @@ def _is_beside(line: Line, main: Line) -> bool:
 
 
 def _days(line: Line) -> tuple[date, date | None]:
-    """A row that has its person at work since no known day may be of a later period."""
+    """Return the row's first and last days, for checking overlaps.
+
+    A missing first day counts as the distant past for a leaver or a second job. For any other row
+    it counts as the distant future, since that row may be about a later period.
+    """
     unknown = date.min if line.row.is_leaver or line.row.job_rank == Job.SECOND else date.max
     return line.listed.first_day or unknown, line.listed.last_day
 
 
 def _check_claims(lines: list[Line]) -> None:
-    """Of several rows with the phone of someone at work, the one with their name is theirs."""
+    """Mark as conflicts the rows that match an open card but have someone else's name.
+
+    This applies only if another row that matches the card has the card's own name.
+    """
     named = {
         live.id: line.row
         for line in lines
@@ -113,7 +127,10 @@ def _check_claims(lines: list[Line]) -> None:
 
 
 def _mark_history(lines: list[Line]) -> None:
-    """Even a bad row that has the person at work is a reason not to offer their termination."""
+    """Mark a leaver's row as history if another row has the same person at work.
+
+    Even a bad row counts, since it is still a reason not to offer to terminate them.
+    """
     at_work = defaultdict(list)
     for line in lines:
         if not (line.row.is_leaver or line.row.outcome == Outcome.PASSED_OVER):
@@ -137,7 +154,10 @@ def _check_repeats(lines: list[Line], team: Team) -> None:
 
 
 def _check_one_person(theirs: list[Line], team: Team) -> None:
-    """Of two rows that cannot both be true, the one that would send an invitation is refused."""
+    """Refuse or pass over those of one person's rows that repeat or contradict another.
+
+    If a past period overlaps the row that would send an invitation, that row is the one refused.
+    """
     current = [line for line in theirs if not line.row.is_leaver]
     for line in current[1:]:
         line.row.refuse(

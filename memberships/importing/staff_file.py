@@ -1,4 +1,4 @@
-"""An agency's own list of its people, present and past, as rows for `operations.comparison`."""
+"""Turns an agency's list of its present and past staff into rows for `comparison`."""
 
 import re
 from contextlib import suppress
@@ -30,9 +30,10 @@ _LONGEST = {"personnel_number": 50, "position": 100, "office": 100, "note": MAX_
 
 
 def rows(found: Table, choices: Choices, *, only_to_invite: bool = False) -> list[ImportRow]:
-    """Yet to be saved. One with no outcome is sound, as far as it can tell by itself.
+    """Return an unsaved `ImportRow` for each row of the table.
 
-    `only_to_invite` is for a list of contacts, which may have any status and needs its numbers.
+    A row with no outcome is valid by itself, and has yet to be compared with the team.
+    `only_to_invite` is for a list of contacts, where any status is allowed and a phone is needed.
     """
     choices, read = with_date_order(found, choices), []
     laid_out = bad_rows.Layout(found, choices)
@@ -84,7 +85,10 @@ def check_ending(record: Record, meaning: str, joined: date | None, choices: Cho
 
 
 def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
-    """Even a bad row says whom it is about if it can, so that they do not count as absent."""
+    """Build the `ImportRow` for a record.
+
+    Even a bad row keeps what identifies its person, so that they do not count as absent.
+    """
     row = ImportRow(number=record.row, has_left=meanings.has_end(record))
     row.is_returned, row.is_history, row.job_rank = (
         record.is_returned,
@@ -100,7 +104,7 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
             row.settle(Outcome.PASSED_OVER, is_skipped())
             return row
         row.has_left = meaning != Meaning.ACTIVE
-        # Only an invitation needs a number. A former agent's is often lost.
+        # Only an invitation needs a phone, and a former agent's phone is often unknown.
         is_known = (row.full_name or row.personnel_number) and not (
             record.is_ragged or record.error
         )
@@ -124,7 +128,10 @@ def _row(record: Record, choices: Choices, only_to_invite: bool) -> ImportRow:
 
 
 def _await_last_day(row: ImportRow, record: Record, card: CardFields) -> None:
-    """Whoever has one still to come is at work, unless the row says that they are gone already."""
+    """Treat a person whose last day is still to come as at work, and keep that day on the row.
+
+    If a yes-or-no column says that they have already left, they stay a leaver, but a doubtful one.
+    """
     last = card.pop("ended_on")
     if meanings.is_flagged_as_gone(record):
         row.doubt = _("Their last day is to be %s.") % day(last)
@@ -134,7 +141,7 @@ def _await_last_day(row: ImportRow, record: Record, card: CardFields) -> None:
 
 
 def _read_phone(row: ImportRow, record: Record) -> str:
-    """Returns what is wrong with it."""
+    """Set the row's phone, and return the error message, or "" if the phone is valid."""
     try:
         row.phone = record.phone()
     except ValidationError as error:
@@ -147,7 +154,7 @@ def _read_phone(row: ImportRow, record: Record) -> str:
 
 
 def read_email(record: Record, card: CardFields) -> str:
-    """Put it on the card. Returns a remark on what is not kept."""
+    """Put the record's first e-mail address on the card. Return a remark on what is not kept."""
     if cells.is_blank(typed := record.values.get("email", "")):
         return ""
     card["email"], *others = cells.emails(typed) or [""]
@@ -161,14 +168,17 @@ def _short(cell: Any, length: int = 100) -> str:
 
 
 def own_words(record: Record) -> str:
-    """Why someone left, as the file says it. PIN's own name for a ground says nothing more."""
+    """Return the reason for leaving in the file's words, or "" if it is only an `ExitGround`."""
     cell = record.values.get("left_because", record.values.get("reason", ""))
     is_empty = cells.is_blank(cell) or cell in ExitGround.values
     return "" if is_empty else reasons.stored(_short(cell, MAX_REASON_LENGTH))
 
 
 def _card(record: Record, meaning: str, choices: Choices) -> CardFields:
-    """A leaver may lack either date, since one who still works here needs none to be found."""
+    """Return the card's fields from a record.
+
+    A leaver may lack either date, since no date is needed to find them among the people at work.
+    """
     card = labels_of(record)
     if not cells.is_blank(cell := record.values.get("joined_at", "")):
         card["started_on"] = cells.wall_clock(cell, choices.date_order).date()

@@ -1,4 +1,4 @@
-"""A platform's rows between their reading and their import. They wait on disk, not in memory."""
+"""Holds a platform's rows on disk, rather than in memory, between reading and importing them."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class ManagerRow:
 @dataclass(frozen=True, slots=True)
 class MembershipRow:
     row: int
-    """0 for one that is already stored."""
+    """The row's number in the file, or 0 for a membership that comes from the database."""
     id: UUID
     agent_user_id: UUID
     company_id: UUID
@@ -78,10 +78,13 @@ _TABLES = """
 
 
 class Platform:
-    """Every id that a row names is in here, or belongs to a row that has an error.
+    """The rows that were read from a platform's files.
 
-    The companies are few, and stay in memory. The rest is in a temporary SQLite file that has no
-    name, and so goes with the process. PostgreSQL's temporary tables would not pass PgBouncer.
+    Every id that a row refers to is in here, or belongs to a row that has an error.
+
+    The companies are few, and stay in memory. The rest is in an unnamed temporary SQLite file,
+    which disappears with the process. PostgreSQL's temporary tables would not work behind
+    PgBouncer.
     """
 
     def __init__(self) -> None:
@@ -111,12 +114,12 @@ class Platform:
         return row if is_new else self.first_row(kind, key)
 
     def first_row(self, kind: str, key: object) -> int:
-        """0 if none has been noted."""
+        """Return the first row that was noted with this value, or 0 if there is none."""
         found = "SELECT coalesce(min(row), 0) FROM seen WHERE kind = ? AND key = ?"
         return self._file.execute(found, (kind, str(key))).fetchone()[0]
 
     def people(self, at_once: int) -> Iterator[People]:
-        """In the order of the users' file."""
+        """Yield the users and their rows in batches of `at_once`, in the order of their file."""
         for start in range(0, self.user_count, at_once):
             span = start + 1, start + at_once
             users = self._read(UserRow, "SELECT data FROM users", span)

@@ -1,1 +1,1 @@
-"""Small helpers that know no table: phones, names, times, money and encryption."""
+"""Small helpers that use no models: phones, names, times, money and encryption."""

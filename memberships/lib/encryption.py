@@ -1,4 +1,4 @@
-"""Secrets that must be read back. A database dump alone does not give them away."""
+"""Encryption for secrets that must be read back, so that a database dump does not reveal them."""
 
 import base64
 import hashlib
@@ -15,7 +15,7 @@ def encrypt(secret: str) -> str:
 
 
 def decrypt(encrypted: str) -> str | None:
-    """None if the key that encrypted it is neither `SECRET_KEY` nor one of its fallbacks."""
+    """Decrypt a secret, or return None if neither `SECRET_KEY` nor a fallback key encrypted it."""
     ciphers = map(_cipher, [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS])
     try:
         return MultiFernet(ciphers).decrypt(encrypted).decode()
@@ -24,12 +24,15 @@ def decrypt(encrypted: str) -> str | None:
 
 
 def digest(secret: str) -> str:
-    """By which a long random secret is found. It has no key, so it outlasts a change of key."""
+    """Return the hash by which a long random secret is looked up.
+
+    The hash is not keyed, so it survives a change of `SECRET_KEY`.
+    """
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def fingerprint(key: str | bytes | None = None) -> str:
-    """Tells one key from another. By default it is that of `SECRET_KEY`."""
+    """Return a hash that identifies a key, by default `SECRET_KEY`."""
     return salted_hmac("sealing", "fingerprint", key, algorithm="sha256").hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Times, in the current time zone, and money, as people read them."""
+"""Formats times and money for display. Times are shown in the current time zone."""
 
 from datetime import date, datetime
 from decimal import Decimal
@@ -17,18 +17,18 @@ class Whole(str):
 
 
 class Amount(Whole):
-    """A table aligns it, and its column's heading, to the right."""
+    """Text that a table aligns to the right, along with its column's heading."""
 
 
 def moment(at: datetime | None) -> str:
-    """For a page that names its zone, as every page of the back-office does."""
+    """Format a moment with no zone, for a page that names its zone, as the back-office's do."""
     if at is None:
         return NOTHING
     return Whole(formats.date_format(timezone.localtime(at), "SHORT_DATETIME_FORMAT"))
 
 
 def exact_moment(at: datetime) -> str:
-    """To the second."""
+    """Format a moment to the second."""
     return Whole(f"{day(at)} {timezone.localtime(at):%H:%M:%S}")
 
 

@@ -1,13 +1,13 @@
-"""Whether two spellings may be of one person's name, or of one personnel number."""
+"""Comparing different spellings of a person's name, or of a personnel number."""
 
 import re
 from difflib import SequenceMatcher
 from functools import lru_cache
 
 NameKey = tuple[str, ...]
-"""A name's words, sorted, whatever their case, their punctuation and ё."""
+"""A name's words, normalised and sorted, so that case, punctuation and ё do not matter."""
 _LOOK_ALIKES = str.maketrans("ёabcehkmoptxy", "еавсенкмортху")
-"""A Latin letter gets into a Russian name unseen."""
+"""Maps ё to е, and the Latin letters that slip into Russian names to their Cyrillic twins."""
 
 
 def key(name: str) -> NameKey:
@@ -16,7 +16,7 @@ def key(name: str) -> NameKey:
 
 @lru_cache(maxsize=1024)
 def shorter_keys(name: str) -> frozenset[NameKey]:
-    """The name's own key, and those that it has without its patronymic, or with initials."""
+    """Return the keys of the name and of its short forms: with no patronymic, or with initials."""
     words = _words(name)
     forms = [words]
     if 1 < len(words) <= 3:
@@ -28,17 +28,28 @@ def shorter_keys(name: str) -> frozenset[NameKey]:
 
 
 def are_same(one: str, other: str) -> bool:
-    """«Яшмин Фёдор Львович» is the same as «федор яшмин» and as «Яшмин Ф. Л.»."""
+    """Return whether the names are equal, or one is a short form of the other.
+
+    «Яшмин Фёдор Львович» is the same as «федор яшмин» and as «Яшмин Ф. Л.».
+    """
     return key(one) in shorter_keys(other) or key(other) in shorter_keys(one)
 
 
 def may_be_same(one: str, other: str) -> bool:
-    """Also if either is missing, or if only one word differs, as a surname does after a wedding."""
+    """Return whether the names may be one person's.
+
+    They may be if they are the same, if either is missing, or if they share two words, as when a
+    surname changes after a wedding.
+    """
     return not (one and other) or are_same(one, other) or len(_shared_words(one, other)) > 1
 
 
 def are_unrelated(one: str, other: str) -> bool:
-    """Both are whole names, and have no word in common. Of three words each, they may share one."""
+    """Return whether the names are clearly those of different people.
+
+    Each must have at least two words, and they must share none. If both have at least three full
+    words, they may share one.
+    """
     counts = [sum(len(word) > 1 for word in _words(name)) for name in (one, other)]
     are_whole = len(_words(one)) > 1 and len(_words(other)) > 1
     return are_whole and len(_shared_words(one, other)) <= (min(counts) > 2)
@@ -57,12 +68,12 @@ def in_one_alphabet(text: str) -> str:
 
 
 def number_key(number: str) -> str:
-    """A spreadsheet drops the zeros before a number, so they do not count."""
+    """Normalise a personnel number. Leading zeros are ignored, since spreadsheets drop them."""
     return number.upper().replace(" ", "").lstrip("0-") or number[-1:].replace("-", "")
 
 
 def are_same_numbers(one: str, other: str) -> bool:
-    """Of two `number_key`s. 1C puts a prefix before a number, as in ЗК00-00007."""
+    """Return whether two `number_key`s match, allowing for a 1C prefix as in ЗК00-00007."""
     return one == other or any(
         short.isdecimal() and re.search(rf"\D0*{short}$", long)
         for short, long in [(one, other), (other, one)]

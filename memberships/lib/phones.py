@@ -21,7 +21,10 @@ _MOST_DIGITS = 15
 
 
 def normalise(text: str) -> str:
-    """A mobile number, typed any usual way, as E.164. Lost digits are never guessed."""
+    """Return a mobile number in E.164, however it was typed, or raise ValidationError.
+
+    Lost digits are never guessed.
+    """
     text = _LABEL.sub("", line(unicodedata.normalize("NFKC", text)).strip("'\"= "))
     if not text:
         raise ValidationError(_("There is no phone number."), code="missing")
@@ -30,8 +33,8 @@ def normalise(text: str) -> str:
     if len(digits) >= 20:
         raise ValidationError(_("There is more than one number here. Keep one."), code="several")
     if digits and len(digits) <= _MOST_DIGITS and not any(char.isalpha() for char in text):
-        # A spreadsheet drops the plus of a foreign number, so that reading comes second.
-        # A shorter one, or one that starts with the trunk prefix 8, is more likely a typing error.
+        # A spreadsheet drops the plus of a foreign number, so the digits are also tried with one.
+        # A short number, or one that starts with the trunk prefix 8, is more likely a typo.
         candidates = ["+" + digits] if "+" in text else [digits]
         if len(digits) >= 12 and not digits.startswith("8"):
             candidates.append("+" + digits)
@@ -63,7 +66,7 @@ def is_local(phone: str) -> bool:
 
 
 def region_of(phone: str) -> str:
-    """Its country's code, such as RU."""
+    """Return the code of the phone's country, such as RU."""
     return (phone and phonenumbers.region_code_for_number(phonenumbers.parse(phone))) or ""
 
 
@@ -72,7 +75,10 @@ def country_name(region: str) -> str:
 
 
 def check_regions() -> None:
-    """At start. A misspelt country would have every code to it withheld, in silence."""
+    """Refuse to start if the settings name an unknown phone region.
+
+    With a misspelt region, every sign-in code to that country would be silently withheld.
+    """
     named = {settings.PIN_PHONE_REGION, *settings.PIN_SMS_REGIONS}
     if unknown := sorted(named - phonenumbers.SUPPORTED_REGIONS):
         raise ImproperlyConfigured(

@@ -19,7 +19,11 @@ _PLAINLY_AGENTS = re.compile(r"агент(?!ств)|ри[еэ]лт|брокер|
 
 
 def is_agents(position: str, chosen: Collection[str]) -> bool:
-    """`chosen` is the agency's list. Until it has one, only those who plainly are not are not."""
+    """Return whether this is an agent's position.
+
+    `chosen` is the agency's list of such positions. If that is empty, every position counts unless
+    it is clearly another job, such as an accountant's.
+    """
     if position and chosen:
         return names.key(position) in map(names.key, chosen)
     typed = position.lower()
@@ -38,7 +42,7 @@ def why_not(position: str) -> str:
 
 
 def check(positions: Iterable[str]) -> list[str]:
-    """An agency's list, without blank lines and repeats."""
+    """Validate an agency's list of positions, and return it without blanks and repeats."""
     listed = list({names.key(each): each for each in positions if each}.values())
     if len(listed) > MOST or any(len(each) > LONGEST for each in listed):
         message = _("List at most %(most)d positions, each in at most %(length)d characters.")

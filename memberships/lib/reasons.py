@@ -30,7 +30,7 @@ def usual() -> list[str]:
 
 
 def shown(reason: str) -> str:
-    """A usual one in the reader's language, and any other as it was written."""
+    """Return a default reason in the reader's language, and any other as it was written."""
     source = _usual_in(settings.PIN_DEFAULT_LANGUAGE).get(reason)
     return _(source) if source else reason
 
@@ -41,12 +41,12 @@ def stored(reason: str) -> str:
 
 
 def as_listed(reason: str, listed: Iterable[str]) -> str:
-    """The list's own spelling of it, if the list has it."""
+    """Return the reason as `listed` spells it, or unchanged if it is not listed."""
     return next((each for each in listed if names.key(each) == names.key(reason)), reason)
 
 
 def check(reasons: Iterable[str]) -> list[str]:
-    """An agency's list, without blank lines and repeats."""
+    """Validate an agency's list of reasons, and return it without blanks and repeats."""
     listed = list({names.key(each): each for each in reasons if each}.values())
     if len(listed) > MOST or any(len(each) > MAX_REASON_LENGTH for each in listed):
         message = _("List at most %(most)d reasons, each in at most %(length)d characters.")

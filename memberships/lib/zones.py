@@ -38,7 +38,7 @@ RUSSIAN = {
 
 @cache
 def known() -> frozenset[str]:
-    """The system's list also has some files that are no place's time."""
+    """Return the names of the time zones, without the system's entries that are not real zones."""
     return frozenset(available_timezones() - {"localtime", "Factory", "posixrules"})
 
 
@@ -47,7 +47,7 @@ def city(zone: str) -> str:
 
 
 def label(zone: str) -> str:
-    """Such as "Moscow, UTC+3", with today's offset."""
+    """Return a label such as "Moscow, UTC+3", with the zone's present offset."""
     offset = f"{timezone.localtime(timezone=ZoneInfo(zone)):%z}"
     minutes = "" if offset[3:] == "00" else f":{offset[3:]}"
     return "UTC" if zone == "UTC" else f"{city(zone)}, UTC{offset[0]}{int(offset[1:3])}{minutes}"

@@ -1,4 +1,4 @@
-"""What no event tells of, a restore cannot redo. So it is stopped until a head has checked it."""
+"""Stops whatever a recovery cannot verify from events, until a head has confirmed the data."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -43,10 +43,15 @@ def last_change() -> datetime | None:
 
 
 def end_bearers(at: datetime) -> None:
-    """Whatever admits its bearer may have been revoked since the backup."""
+    """End all sessions, tokens, proofs, invitations and requests, and stop the keys.
+
+    Any of them may have been revoked since the backup. Running imports and batches of terminations
+    are stopped too.
+    """
     sign_everyone_out()
     signing.withdraw()
-    AgencyKey.objects.update(is_stopped=True)  # so that no timer blames the key's maker
+    # Otherwise `tell_of_stopped` would tell the heads that each key's maker had lost their role.
+    AgencyKey.objects.update(is_stopped=True)
     ServiceCredential.objects.update(is_stopped=True)
     Proof.objects.all().delete()
     imports.stop_running()
@@ -58,9 +63,10 @@ def end_bearers(at: datetime) -> None:
 
 
 def await_confirmation(moment: datetime, at: datetime) -> list[Company]:
-    """Tell the heads. Returns the agencies that are open and have no head.
+    """Mark every agency as restored, and ask its heads to confirm the data.
 
-    An agency that has yet to confirm an earlier restore keeps the earlier moment.
+    Return the open agencies that have no head. An agency that has yet to confirm an earlier restore
+    keeps the earlier moment.
     """
     Company.objects.filter(restored_to=None).update(restored_to=moment)
     companies = Company.objects.in_bulk()
@@ -79,16 +85,20 @@ def await_confirmation(moment: datetime, at: datetime) -> list[Company]:
 
 
 def ended_invitations(rights: access.Rights) -> QuerySet[Invitation]:
-    """Those that were open in the backup, and are not known to have been closed since."""
+    """Return the invitations that the recovery revoked.
+
+    They were open in the backup, and are not known to have been closed since.
+    """
     ended = Invitation.objects.filter(ended_by_restore=True, former_holder=None).exclude(phone="")
     return queries.among_sent(rights, ended).select_related("office", "reinstates")
 
 
 @operation()
 def confirm_restore(*, actor: Actor, company_id: UUID, send_again: Collection[UUID] = ()) -> int:
-    """The agency works as before. `send_again` are ids of its `ended_invitations`.
+    """Confirm the agency's data after a restore, so that the agency works as before.
 
-    Returns how many of them were sent. One that can no longer be made is passed over.
+    Send again those of its `ended_invitations` whose ids are in `send_again`, and return how many
+    were sent. One that can no longer be made is skipped.
     """
     rights = access.require(actor, company_id, access.MANAGE_MANAGERS)
     chosen = list(ended_invitations(rights).filter(db.among("id", send_again)))

@@ -1,4 +1,4 @@
-"""A credential that has changed since the backup is void, since no event holds the new one."""
+"""Voids each credential that has changed since the backup, as no event holds its new value."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -29,11 +29,14 @@ from outbox import db
 from outbox.contract import Event
 
 Voids = Mapping[str, Callable[[UUID], None]]
-"""By the kind of credential: what voids it, given the id of what it belongs to."""
+"""For each kind of credential, a function that voids it, given the id of what it belongs to."""
 
 
 def void_changed(undone: Sequence[Event], others: Voids, at: datetime) -> dict[UUID, list[str]]:
-    """`others` are the contexts' own. Returns the kinds that each account has lost."""
+    """Void the credentials that changed after the backup. Return the kinds that each user lost.
+
+    `others` holds the functions that void the contexts' own kinds.
+    """
     changes = {(e.kind, e.subject_id): e for e in latest(undone, CredentialChanged)}
     users = access.lock_users(*{id_ for kind, id_ in changes if kind in _OF_ACCOUNTS})
     voids, lost = {**_OF_THINGS, **others}, dict[UUID, list[str]]()
@@ -55,9 +58,11 @@ def void_changed(undone: Sequence[Event], others: Voids, at: datetime) -> dict[U
 
 
 def remember_lost_accounts(undone: Sequence[Event], changes: Sequence[Event]) -> None:
-    """`changes` leave out what an earlier recovery said of them. An erased one's number is free.
+    """Store a `LostAccount` for each account or agency that the events name and the backup lacks.
 
-    One that came by an import has no such change, and its hashes alone tell of it.
+    `changes` is `undone` without its backfills, such as an earlier recovery's. An imported account
+    has no such change, so it is known only from the event with its hashes. An erased account's
+    phone is not kept, since that number is free.
     """
     known = {
         told.subject_id: told
@@ -87,7 +92,7 @@ def remember_lost_accounts(undone: Sequence[Event], changes: Sequence[Event]) ->
 
 
 def _phone(user: User, at: datetime) -> None:
-    """The account has no number until an operator sets one."""
+    """Remove the account's phone. It has none until an operator sets one."""
     accounts.give_up_number(user, at)
     action = audit.Action.PHONE_CHANGED
     audit.write(
@@ -102,7 +107,7 @@ def _password(user: User, at: datetime) -> None:
 
 
 def _second_factor(user: User, at: datetime) -> None:
-    """They have one that no code matches, until an operator resets it."""
+    """Give the user a second factor that no code matches, until an operator resets it."""
     void = {"sealed_secret": "", "recovery_digests": [], "last_step": 0, "tried_at": at}
     SecondFactor.objects.update_or_create(void, user=user)
     user.has_second_factor = True

@@ -33,9 +33,10 @@ from outbox.contract import Event
 
 
 def remember_made(undone: list[DecisionMade], at: datetime) -> None:
-    """Also those about an account that the backup lacks. No readmission is made again.
+    """Store these decisions again, even those about an account that the backup lacks.
 
-    A head who has been appointed again since keeps the role, but not what they had made.
+    Readmissions are not repeated. A head who was removed and then appointed again keeps the role,
+    but the keys and webhooks that they had made stay stopped.
     """
     Decision.objects.bulk_create(
         Decision(
@@ -54,7 +55,11 @@ def remember_made(undone: list[DecisionMade], at: datetime) -> None:
 
 
 def remember_imported_exits(undone: Sequence[Event]) -> None:
-    """An import tells of an exit only as a backfill. A recovery's own cover no time."""
+    """Store a decision for each imported exit that the restore lost.
+
+    An import publishes its exits only as backfills, which `redo_losses` does not see. The exits
+    that a recovery publishes have periods of zero length, and are skipped.
+    """
     periods = sorted(latest(undone, MembershipChanged), key=lambda each: each.joined_at)
     for (user_id, company_id), last in {
         (e.agent_user_id, e.company_id): e for e in periods
@@ -78,7 +83,11 @@ def remember_imported_exits(undone: Sequence[Event]) -> None:
 
 
 def remember_what_was_in_force(undone: Sequence[Event], at: datetime) -> None:
-    """A pause or a scheduled exit whose place was lost with it stands as if they had left first."""
+    """Store a decision for each pause or scheduled exit that was in force and is not restored.
+
+    That happens when the membership or role was lost too. The person is treated as having left
+    during the pause, or ahead of the exit.
+    """
     kinds: list[type[Any]] = [PauseChanged, TerminationChanged, ResignationChanged]
     for told in (each for kind in kinds for each in latest(undone, kind)):
         place = {"user_id": UUID(told.key), "company_id": told.company_id}

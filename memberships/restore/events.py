@@ -10,7 +10,7 @@ E = TypeVar("E", bound=Event)
 
 
 def latest(undone: Sequence[Event], kind: type[E]) -> list[E]:
-    """Of each aggregate, oldest aggregate first."""
+    """Return each aggregate's latest event of this kind, in order of first appearance."""
     found: dict[UUID, E] = {}
     for event in (each for each in undone if isinstance(each, kind)):
         if event.version >= found.get(event.aggregate_id, event).version:

@@ -1,8 +1,8 @@
-"""After a restore, whatever took access away since the backup is done again.
+"""After a restore, repeats every change since the backup that took access away.
 
-So is the cancelling of an exit. Each aggregate's latest undone event decides. Nobody is asked
-and nothing is refused: an agency may even be left with no head, which is safer than leaving it a
-dismissed one.
+Cancellations of scheduled exits are repeated too. Each aggregate's latest undone event decides. No
+rights are checked and nothing is refused: an agency may even be left with no head, which is safer
+than leaving it a dismissed one.
 """
 
 from collections import defaultdict
@@ -99,7 +99,10 @@ _ABOUT_A_PERSON = (
 
 
 def redo_losses(undone: Sequence[Event], at: datetime) -> None:
-    """`undone` is oldest first. What is told goes as a backfill, since people have heard it."""
+    """Repeat the losses of access in `undone`, which must be oldest first.
+
+    The new events are marked as a backfill, since people have already been notified.
+    """
     by_person: dict[UUID, list[Event]] = defaultdict(list)
     for event in undone:
         if isinstance(event, _ABOUT_A_PERSON):
@@ -128,14 +131,16 @@ def redo_losses(undone: Sequence[Event], at: datetime) -> None:
 def _redo_for(
     person: Standing, undone: list[Event], taken: Mapping[UUID, UUID], at: datetime
 ) -> list[Fact]:
-    """One save tells the outcome, so that no reader sees a right come back on the way to it.
+    """Repeat one person's losses of access, and return the facts to record.
 
-    `taken` has, by membership, the card that it took.
+    The person is saved once, at the end, so that no consumer sees a right come back in between.
+    `taken` maps a membership's id to the id of the card that it took.
     """
     user, facts = person.user, list[Fact]()
     periods, states = latest(undone, MembershipChanged), latest(undone, UserChanged)
     exits = [period for period in periods if period.ends_at]
-    for pause in latest(undone, PauseChanged):  # One that follows an exit was of a later period.
+    # A pause that began after an exit belonged to a later membership, so it is skipped.
+    for pause in latest(undone, PauseChanged):
         if not any(
             e.company_id == pause.company_id and e.ends_at and e.ends_at < pause.since
             for e in exits
@@ -172,7 +177,10 @@ def _redo_for(
 
 
 def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]:
-    """One that an exit ended is made too, since it bars the way back without an invitation."""
+    """Restore a pause that is still in force, or that an exit ended.
+
+    The latter matters because it stops the person from coming back without an invitation.
+    """
     lasts = told.status == PauseStatus.PAUSED and not (told.until and told.until <= at)
     if told.company_id not in person.companies:
         return
@@ -191,7 +199,10 @@ def _pause(person: Standing, told: PauseChanged, at: datetime) -> Iterator[Fact]
 
 
 def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> Iterator[Fact]:
-    """Its successors are not known. A termination then asks the managers for one, if it must."""
+    """Schedule an exit again, or move it to the event's moment.
+
+    The event does not name the successors, so a termination that needs one asks the managers.
+    """
     kind, own = Resignation, {}
     if isinstance(told, TerminationChanged):
         kind, own = ScheduledTermination, {"by_agreement": told.by_agreement}  # type: ignore[assignment]
@@ -213,7 +224,7 @@ def _schedule(told: TerminationChanged | ResignationChanged, at: datetime) -> It
 
 
 def _cancel(told: TerminationChanged | ResignationChanged) -> Iterator[Fact]:
-    """Or the agent would go for good, though both sides had agreed that they stay."""
+    """Cancel a scheduled exit again, so that an agent who was to stay does not leave."""
     kind: Any = ScheduledTermination if isinstance(told, TerminationChanged) else Resignation
     pending = kind.objects.filter(id=told.aggregate_id, status=ScheduleStatus.PENDING)
     if told.status == "Cancelled" and (schedule := _caught_up(pending, told)):
@@ -223,14 +234,21 @@ def _cancel(told: TerminationChanged | ResignationChanged) -> Iterator[Fact]:
 def _lasting(
     told: MembershipChanged | TerminationChanged | ResignationChanged,
 ) -> QuerySet[Membership]:
-    """Not by its id: after an earlier restore, the same period may have been opened anew."""
+    """Return the agent's open membership in the event's agency, as a queryset.
+
+    It is not looked up by id, since an earlier restore may have led to the same period being opened
+    again under a new one.
+    """
     return Membership.objects.filter(
         agent_user=told.agent_user_id, company=told.company_id, left_at=None
     )
 
 
 def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Iterator[Fact]:
-    """It ends at the moment that it did. The bundled CRM then gives the live work to a head."""
+    """End a membership again, at the moment when it first ended.
+
+    The bundled CRM then gives the live work to a head.
+    """
     if told.ends_at is None:
         return
     if (membership := _caught_up(_lasting(told).filter(joined_at__lt=told.ends_at), told)) is None:
@@ -256,10 +274,10 @@ def _end(person: Standing, told: MembershipChanged, by_agreement: bool) -> Itera
 def _store_ended(
     person: Standing, told: MembershipChanged, by_agreement: bool, card_id: UUID | None
 ) -> Iterator[Fact]:
-    """A period that both began and ended after the backup is stored as it was, on the card that it
-    took, or else on a bare one.
+    """Store a membership that both began and ended after the backup.
 
-    Where the agency is suspended in the backup, it cannot be, and only its decision is kept.
+    It goes on the card that it took, or else on a new, empty one. If the agency is suspended in the
+    backup, the membership cannot be stored, and only the decision against the person is kept.
     """
     company = Company.objects.filter(id=told.company_id, status=CompanyStatus.ACTIVE).first()
     stored = person.user.memberships.filter(company=company).values_list("joined_at", "left_at")
@@ -287,7 +305,10 @@ def _store_ended(
 
 
 def _take_back(told: CardExit, at: datetime) -> None:
-    """If the backup is from before the wrong person came, the card still has their number."""
+    """Take a card back again from the wrong person who had accepted it.
+
+    If the backup is from before they joined, the card still has their number, which is removed.
+    """
     Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None).update(phone="")
     for card in Card.objects.filter(id=told.card_id, membership__in=[told.membership_id]):
         card_life.take_back(card, at)
@@ -301,7 +322,10 @@ def _mark_as_mistake(told: CardExit, at: datetime) -> Iterator[Fact]:
 
 
 def _end_card(told: CardExit) -> Iterator[Fact]:
-    """The decision against its number's owner has an event of its own, if they had an account."""
+    """End a card with no account again.
+
+    If its number's owner had an account, the decision against them has an event of its own.
+    """
     for card in Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None):
         card.awaits_owner = bool(card.phone) and card_values.account_of(card) is None
         last = max(told.last_day or date.min, card.started_on or date.min)
@@ -352,7 +376,10 @@ def _lesser(
 
 
 def _leave_office(told: PostingChanged) -> Iterator[Fact]:
-    """A transfer took them from that office's head. Posting them anew is for a manager to do."""
+    """End a posting again if the person was transferred or removed from that office.
+
+    That takes them out of the reach of its head. A manager must post them to their new office.
+    """
     is_transfer = told.ended_by in (PostingCause.TRANSFER, PostingCause.REMOVAL)
     lasting = Posting.objects.filter(id=told.posting_id, until=None)
     if told.until and is_transfer and (posting := _caught_up(lasting, told)):
@@ -360,7 +387,7 @@ def _leave_office(told: PostingChanged) -> Iterator[Fact]:
 
 
 def _suspend(told: CompanyChanged, at: datetime) -> None:
-    """And close it, if it was closed."""
+    """Suspend the company again, and close it if it was closed."""
     still_open = Company.objects.filter(id=told.company_id, closed_at=None)
     lagging = still_open if told.closed else still_open.filter(status=CompanyStatus.ACTIVE)
     if told.status == CompanyStatus.ACTIVE or (company := _caught_up(lagging, told)) is None:
@@ -373,19 +400,25 @@ def _suspend(told: CompanyChanged, at: datetime) -> None:
 
 
 def _revoke(told: InvitationChanged, at: datetime) -> Iterator[Fact]:
-    """Even one that was accepted, since whoever joined by it may have been dismissed since."""
+    """Revoke a pending invitation that was closed after the backup.
+
+    That includes one that was accepted, since whoever joined by it may have been dismissed since.
+    """
     pending = Invitation.objects.filter(id=told.invitation_id, status=InvitationStatus.PENDING)
     if told.status != InvitationStatus.PENDING and (invitation := _caught_up(pending, told)):
         yield close_invitation(invitation, InvitationStatus.REVOKED, None, at)
 
 
 def _caught_up(stored: QuerySet[M], told: Event) -> M | None:
-    """The row, with a version that is no lower than the event's."""
+    """Raise the row's version to at least the event's, and return the row, or None if missing."""
     return stored.get() if stored.update(version=Greatest("version", told.version)) else None
 
 
 def erase_again(undone: Sequence[Event]) -> None:
-    """Even where the backup shows them at work: their exits are then among the undone changes."""
+    """Erase again the users who were erased after the backup, and delete the decisions on them.
+
+    This includes users whom the backup shows at work, since their exits were undone too.
+    """
     erased = {event.user_id for event in undone if isinstance(event, UserChanged) and event.erased}
     for user in access.lock_users(*erased).values():
         if not user.erased_at:

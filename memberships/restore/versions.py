@@ -1,7 +1,8 @@
-"""What identity says of its events that a restore has undone.
+"""Builds the events that correct those that a restore has undone.
 
-Each function gets an aggregate's latest undone event. It raises the stored version above that one,
-and returns the event that tells how things stand: None if a later one has already told it.
+Each function in `RESTORERS` takes an aggregate's latest undone event. It raises the stored version
+above that event's, and returns an event with the present state. It returns None if a later event
+has already told that state.
 """
 
 from collections.abc import Callable
@@ -100,10 +101,11 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
 
 
 def pass_any_seen() -> None:
-    """Where the record has gaps, or may be an old copy, readers may hold any version.
+    """Raise the versions of users, companies and open rows above any that consumers may hold.
 
-    A restore turns back everything but the clock, so each rises to the count of seconds since 2026,
-    which no real one has reached.
+    This is needed when the second record of events has gaps, or may be an old copy. A restore turns
+    back everything but the clock, so each version becomes the number of seconds since the start of
+    2026, which no ordinary version has reached.
     """
     beyond = int((db.now() - datetime(2026, 1, 1, tzinfo=UTC)).total_seconds())
     User.objects.filter(is_key=False).update(

@@ -1,1 +1,1 @@
-"""Reading and writing files as agencies keep them. It knows no table of the database."""
+"""Reading and writing the spreadsheets that agencies keep. This package uses no models."""

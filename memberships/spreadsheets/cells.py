@@ -1,4 +1,4 @@
-"""What a cell means. Each reader returns a value or says why it cannot; none guesses."""
+"""Parsers for single cells. Each returns a value or says why it cannot, and none guesses."""
 
 import re
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ _NO_DATE = re.compile(
     r"([ t][\d:.+z]+( am)?)?"
     r"|<?пуст(о|ая дата)>?|null|none|n/a|нет|не (заполнен|указан)[ао]?|бессрочно"
 )
-"""What programs write where there is no date: their first day, their last, or a word."""
+"""The placeholders that programs write for no date: their minimum or maximum date, or a word."""
 _YES = re.compile(r"да|д|истина|yes|y|true|1|\+|[✓✔]")
 _NO = re.compile(r"нет|н|ложь|no|n|false|0")
 _MARK = re.compile(
@@ -45,7 +45,7 @@ _MARK = re.compile(
     r"[а-я\d.,/ -]{,25}[)\]]",
     re.IGNORECASE,
 )
-"""What 1C adds to a name: the main job or a second one, a dismissal, or which namesake it is."""
+"""The bracketed marks that 1C adds to a name: main or second job, dismissed, or which namesake."""
 
 
 def text(cell: Any) -> str:
@@ -59,7 +59,7 @@ def as_typed(cell: Any) -> str:
 
 
 def letters(cell: Any) -> str:
-    """For comparing words whatever their case, spacing, punctuation and ё."""
+    """Return only the cell's letters, in lower case and with ё as е, for comparing words."""
     return re.sub(r"[\W_\d]", "", text(cell).lower().replace("ё", "е"))
 
 
@@ -104,7 +104,7 @@ def is_no_date(cell: Any) -> bool:
 
 
 def emails(cell: Any) -> list[str]:
-    """The addresses in it that are well formed."""
+    """Return the valid e-mail addresses in the cell."""
     found = []
     for each in re.split(r"[\s,;<>]+|^mailto:", text(cell)):
         with suppress(ValidationError):
@@ -114,18 +114,28 @@ def emails(cell: Any) -> list[str]:
 
 
 def is_blank(cell: Any) -> bool:
-    """Empty, or mere punctuation. A row of hashes is a value that did not fit its column."""
+    """Return whether the cell is empty or holds only punctuation.
+
+    `###` is not blank, since it stands for a value that did not fit its column.
+    """
     return cell == "" or not _CONTENT.search(text(cell))
 
 
 def moment(cell: Any, zone: ZoneInfo, order: str = "") -> datetime:
-    """In the agency's zone unless it has an offset. A date alone is the start of that day."""
+    """Parse the cell as a moment, and return it in UTC.
+
+    It is read in `zone` unless it has an offset. A date with no time means the start of that day.
+    """
     written = wall_clock(cell, order)
     return (written if written.tzinfo else written.replace(tzinfo=zone)).astimezone(UTC)
 
 
 def wall_clock(cell: Any, order: str = "") -> datetime:
-    """Without an `order`, only a date with dots and a full year is taken as day first."""
+    """Parse the cell as a date and time, as it is written, or raise ValidationError.
+
+    With no `order`, DD.MM.YYYY is read day first, and forms such as 01/02/2024 or 01.02.24 are
+    refused as ambiguous.
+    """
     check_no_error(cell)
     typed = text(cell)
     try:
@@ -145,14 +155,20 @@ def wall_clock(cell: Any, order: str = "") -> datetime:
 
 
 def from_1904(cell: Any) -> Any:
-    """A date that has lost its format, in a workbook that counts its days from 1904."""
+    """Convert a day number to a date, for a workbook that counts its days from 1904.
+
+    A date cell that has lost its format shows such a number. Any other cell is returned unchanged.
+    """
     if re.fullmatch(_DAY_NUMBER, typed := text(cell)):
         return date(1904, 1, 1) + timedelta(days=int(typed))
     return cell
 
 
 def order_of(dates: Iterable[Any]) -> str:
-    """The order that these dates prove, by a day above 12. Nothing if they do not, or disagree."""
+    """Return the order of day and month that these dates prove, by having a day above 12.
+
+    Return "" if they prove neither order, or disagree.
+    """
     orders = set()
     for parts in filter(
         None, (_NUMERIC.match(cell.strip()) for cell in dates if type(cell) is str)

@@ -1,4 +1,4 @@
-"""What a person may decide about a file. Whatever they leave open is guessed."""
+"""The choices that a user can make about how a file is read. Any that they omit is guessed."""
 
 import re
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ class Column(TextChoices):
 
 
 class Meaning(TextChoices):
-    """Of a reason, a status, or a remark that sounds like one."""
+    """What a reason, a status or a remark in a row says about whether the person has left."""
 
     ACTIVE = "Active", _("Still works here")
     SELF_LEAVE = "SelfLeave", LeaveReason.SELF_LEAVE.label
@@ -59,25 +59,25 @@ DATE_ORDERS = {cells.DAY_FIRST: _("Day, month, year"), cells.MONTH_FIRST: _("Mon
 class Choices(msgspec.Struct, frozen=True):
     sheet: str | None = None
     header_row: int | None = None
-    """0 if there is no header."""
+    """The header's row number: 0 if there is no header, or None to guess it."""
     columns: dict[int, str] = {}
     date_order: str = ""
     meanings: dict[str, str] = {}
-    """By `phrase`."""
+    """The chosen `Meaning` of each `phrase`."""
     hidden_rows: bool = False
     office: str = ""
-    """For the people who have none, and whose rows name none."""
+    """The default office, for people who have no office yet and whose rows name none."""
     has_groups: bool | None = None
     """Whether a row with a lone title names the office of the rows under it."""
     invite_again: bool = False
-    """Even those who declined, whose invitation was revoked, or who have left by our records."""
+    """Whether to invite even people who declined, had their invitation revoked, or have left."""
     hints: dict[int, str] = {}
-    """Like `columns`, but only for those whose headings say nothing."""
+    """Column roles, as in `columns`, that apply only where the heading is not recognised."""
     remembered: dict[str, str] = {}
     """The meanings that were chosen for earlier files, by `digest`."""
 
     def meaning_of(self, words: str) -> str | None:
-        """`words` is a `phrase`."""
+        """Return the meaning that was chosen for a `phrase`, for this file or an earlier one."""
         known = self.meanings.get(words)
         return known or (self.remembered.get(digest(words)) if self.remembered else None)
 
@@ -85,7 +85,10 @@ class Choices(msgspec.Struct, frozen=True):
     def from_options(
         cls, *, columns: Iterable[str] = (), meanings: Iterable[str] = (), **others: Any
     ) -> "Choices":
-        """A column is given like `B=phone`, and a meaning like `Moved away=SelfLeave`."""
+        """Build the choices from the options of a command or an API request.
+
+        A column is given like `B=phone`, and a meaning like `Moved away=SelfLeave`.
+        """
         chosen = dict(_pair("columns", each, "[A-Za-z]{1,3}", Column.values) for each in columns)
         meant = dict(_pair("meanings", each, ".*", Meaning.values) for each in meanings)
         # A program that names a column to skip has looked at it, so its dates mean no exit.
@@ -98,7 +101,7 @@ class Choices(msgspec.Struct, frozen=True):
 
 
 def phrase(cell: Any) -> str:
-    """A cell's words, whatever their case."""
+    """Return a cell's text in lower case and with ё as е, or "" if the cell is blank."""
     return "" if cells.is_blank(cell) else cells.text(cell).lower().replace("ё", "е")
 
 

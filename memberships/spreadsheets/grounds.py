@@ -1,4 +1,4 @@
-"""Which ground a reason for leaving is, in the Labour Code's articles or in everyday words."""
+"""Classifies a reason for leaving, given as an article of the Labour Code or in everyday words."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from memberships.spreadsheets import cells
 from memberships.spreadsheets.choices import Meaning, phrase
 
 _CLAUSES_OF_77 = {1: Meaning.AGREED, 3: Meaning.SELF_LEAVE, 4: Meaning.EXCLUDED}
-"""Its other clauses, such as the end of a fixed term, are nobody's wish."""
+"""The clauses of article 77. The others, such as the end of a fixed term, are nobody's choice."""
 _ARTICLES = {
     71: Meaning.EXCLUDED,  # a failed probation
     78: Meaning.AGREED,
@@ -23,7 +23,7 @@ _CLAUSE = re.compile(r"(?<![а-я])п(?:\.|ункт[а-я]*)? ?(\d+)")
 _ORDINALS = ("перв", "втор", "трет", "четверт")
 _OWN_WISH_ON_PROBATION = re.compile(r"(?<![а-я])ч(?:\.|аст[а-я]+)? ?4|собственн|работника")
 
-# Matched against `cells.letters`: the first as a whole, and the second anywhere in it.
+# `_WHOLE` must match the whole of `cells.letters`, and `_WITHIN` may match any part of it.
 _WHOLE = {
     Meaning.SELF_LEAVE: r"selfleave|left(bychoice)?|resigned|resignation|quit|voluntary"
     r"|(сам|сама)?(ушел|ушла)(сам|сама)?|уволил(ся|ась)(сам|сама)?|сж|псж|пособственному",
@@ -45,7 +45,7 @@ _DENIED = re.compile(r"\bне (по|за)\b")
 
 
 def of(cell: Any) -> Meaning | None:
-    """None unless it is plain."""
+    """Return the `Meaning` of a reason for leaving, or None if it is unknown or ambiguous."""
     typed, letters = phrase(cell)[:500], cells.letters(cell)[:500]
     for number, word in enumerate(_ORDINALS, 1):
         typed = re.sub(rf"\b{word}[а-я]*", str(number), typed)

@@ -1,4 +1,4 @@
-"""The guess of what a heading, or a column with none, holds. It is only ever a default."""
+"""Guesses what a column holds, from its heading or else its cells. A guess is only a default."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _PATH = re.compile(
     r"^((сотрудник|работник|физ(ическое|\.)? ?лицо|ссылка|работа|(личные|кадровые) данные"
     r"|контактная информация|employee|user)[.,] ?)+(?=\w)|\.(наименование|представление|название)$"
 )
-"""1C heads a column with the whole path to its field, such as «Сотрудник.Должность.Название»."""
+"""The parts to strip from a 1C field path in a heading, like «Сотрудник.Должность.Название»."""
 # Matched against `cells.letters`, in this order.
 _HEADINGS = {
     "work_phone": r"(рабочий|раб|городской|домашний|другой|доп(олнительный)?)(прямой)?(тел|телефон)"
@@ -115,12 +115,12 @@ def is_end_of_contract(heading: str) -> bool:
 
 
 def is_switched_off(cell: Any) -> bool:
-    """What a program says of an account, which need not mean that its owner has left."""
+    """Return whether the cell says that an account is disabled. Its owner may not have left."""
     return bool(cell and _SWITCHED_OFF.fullmatch(phrase(cell)))
 
 
 def is_dismissed(cell: Any) -> bool:
-    """As a whole, unlike `sounds_gone`."""
+    """Return whether the whole cell is a word such as "dismissed". `sounds_gone` matches a part."""
     words = r"уволена?|неактив(ен|на|ный)|в?архиве?|inactive|dismissed|fired|archived"
     return bool(cell and re.fullmatch(words, cells.letters(cell)))
 
@@ -130,7 +130,7 @@ def sounds_like_office(title: str) -> bool:
 
 
 def is_setting(row: list[Any]) -> bool:
-    """Whether it is a line of a report's own settings, such as «Отбор: Подразделение Равно …»."""
+    """Return whether the row lists a report's settings, like «Отбор: Подразделение Равно …»."""
     return any(_SETTING.search(phrase(cell)) for cell in row[:10])
 
 
@@ -151,7 +151,10 @@ def sounds_at_work(title: str) -> bool:
 
 
 def is_title_of_leavers(title: str) -> bool:
-    """Not a report's filter, or a title of both kinds of people, which name leavers in vain."""
+    """Return whether the title heads a list of people who have left.
+
+    A report's filter does not count, nor does a title that also mentions people at work.
+    """
     return sounds_gone(title) and not (sounds_at_work(title) or _FILTER.search(phrase(title)))
 
 
@@ -180,6 +183,6 @@ _CONTENT = {
 
 
 def kind(sample: list[Any]) -> str | None:
-    """What at least half of these cells hold: `phone`, `date`, `reason` or `words`."""
+    """Return what at least half of the cells hold: `phone`, `date`, `reason`, `words` or None."""
     fits = (name for name, test in _CONTENT.items() if sum(map(test, sample)) * 2 >= len(sample))
     return next(fits, None) if sample else None

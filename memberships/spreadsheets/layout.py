@@ -27,37 +27,40 @@ _NAME_PART = re.compile(r"[^\W\d]+(['-][^\W\d]+)*")
 _FULL_NAME = re.compile(r"[A-ZА-ЯЁ][\w'-]+( [A-ZА-ЯЁ][\w'.-]*){1,2}")
 _SAMPLE = 200
 YOUNGEST = timedelta(days=16 * 365)
-"""Two dates that are further apart may be a birthday and a first day."""
+"""The youngest working age. Two dates that are further apart may be a birthday and a first day."""
 
 
 @dataclass
 class Layout:
     sheet: Sheet
     header_row: int
-    """0 if there is none."""
+    """The header's row number, or 0 if there is no header."""
     headings: list[str]
-    """One for each column, blank where the header has none."""
+    """A heading for each column, which is blank where the header has none."""
     body: list[Row]
     roles: dict[int, str]
     doubt: str = ""
-    """Why the guess must not be used unless a person has looked at it."""
+    """Why a user must check the guessed layout before it is used, or "" if they need not."""
     other_dates: set[int] = field(default_factory=set)
     """The columns that are not read, and whose dates are known to mean no exit."""
     has_groups: bool = False
-    """As in `Choices`."""
+    """Whether a row with a lone title names the office of the rows under it."""
 
     @property
     def says_who_left(self) -> bool:
-        """In some other way than by a date."""
+        """Whether a status, reason or yes-or-no column says who has left."""
         return bool(self.having("status", "reason", *YES_OR_NO_COLUMNS))
 
     @property
     def levels(self) -> list[str | None]:
-        """What 1C says that its report is grouped by, outermost first. Each level is named in a row
-        of its own, above the other headings."""
+        """The column roles by which a 1C report is grouped, outermost first.
+
+        1C names each level in a row of its own, above the other headings.
+        """
         above = [row for number, row in self.sheet.rows if number < self.header_row][-3:]
         upper = dict(self.sheet.rows).get(self.header_row, [""])
-        if headings.role(upper[0]) != headings.role(self.headings[0]):  # It has joined the header.
+        # The last level's row may have been read as the upper row of the header.
+        if headings.role(upper[0]) != headings.role(self.headings[0]):
             above.append(upper)
         named = (list(map(headings.role, filter(cells.text, row))) for row in above)
         return [roles[0] for roles in named if roles and roles[0] and not any(roles[1:])]
@@ -73,7 +76,7 @@ class Layout:
         return self.headings[at] or letter(at)
 
     def fault(self) -> str:
-        """Why nothing can be read with these columns."""
+        """Return why the table cannot be read with these columns, or "" if it can."""
         for role in set(self.roles.values()) - set(_MAY_REPEAT):
             if len(same := self.having(role)) > 1:
                 return _same(self, *same[:2])
@@ -81,7 +84,10 @@ class Layout:
 
 
 def find(sheets: list[Sheet], wanted: Collection[str], choices: Choices) -> Layout:
-    """The person's choices, and a guess for the rest. Only a `wanted` column is guessed."""
+    """Return the table's layout, following `choices` and guessing whatever they leave open.
+
+    Only the roles in `wanted`, and phones, are guessed.
+    """
     if choices.sheet is not None:
         names = ", ".join(sheet.name for sheet in sheets)
         if not (sheets := [sheet for sheet in sheets if sheet.name == choices.sheet]):
@@ -135,12 +141,13 @@ def _split(sheet: Sheet, header_row: int | None) -> Layout:
         return Layout(sheet, 0, [""] * width, rows, {})
     names, depth = header_at(rows, index)
     header = [row for _number, row in rows[index : index + depth]]
-    body = [row for row in rows[index + depth :] if row[1] not in header]  # as on each page
+    # A report may repeat its header on each page.
+    body = [row for row in rows[index + depth :] if row[1] not in header]
     return Layout(sheet, rows[index][0], names + [""] * (width - len(names)), body, {})
 
 
 def _header_index(rows: list[Row]) -> int | None:
-    """The row above the first phone that has the most known headings."""
+    """Return the index of the row with the most known headings, above the first phone."""
     scores = {}
     for index, (_number, row) in enumerate(rows[:ROWS_ABOVE_DATA]):
         if any(map(headings.is_phone, row)):
@@ -157,7 +164,10 @@ def _header_index(rows: list[Row]) -> int | None:
 
 
 def header_at(rows: list[Row], index: int) -> tuple[list[str], int]:
-    """The headings, and how many rows they take. A second row divides the first one's cells."""
+    """Return the headings that start at this row, and how many rows they take.
+
+    They take two if the next row divides this one's cells into sub-headings.
+    """
     upper = [cells.text(cell) for cell in rows[index][1]]
     lower = [cells.text(cell) for _number, row in rows[index + 1 : index + 2] for cell in row]
     if sum(map(bool, upper)) < 2 or re.search(r"\d\d", " ".join(lower)):
@@ -180,7 +190,8 @@ def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
         if role is None or role in _NOT_READ or role not in (*wanted, *PHONE_COLUMNS):
             continue
         same = layout.having(role)
-        is_chosen = role in NAME_COLUMNS and "import_error" in named  # as a download repeats it
+        # A download of bad rows repeats a name's heading if several columns were chosen for it.
+        is_chosen = role in NAME_COLUMNS and "import_error" in named
         if same and not is_chosen and role not in (*PHONE_COLUMNS, "note", *_FIRST_COUNTS):
             layout.doubt = _same(layout, same[0], at)
         elif not same or role not in _FIRST_COUNTS:
@@ -200,8 +211,11 @@ def _by_headings(layout: Layout, wanted: Collection[str]) -> None:
 
 
 def _role_of(layout: Layout, at: int) -> str | None:
-    """«Уволен» heads dates in one file, and yes or no in another. The end of a contract gives way
-    to a real last day."""
+    """Guess a column's role from its heading and, where that is ambiguous, from its cells.
+
+    «Уволен» heads dates in one file, and yes or no in another. A contract's end counts as the last
+    day only if no other column gives one.
+    """
     role = headings.role(heading := layout.headings[at])
     answers = _answers(layout, at) if role in ("left_at", "status") else set()
     is_yes_or_no = bool(answers) and None not in answers
@@ -220,13 +234,19 @@ def _role_of(layout: Layout, at: int) -> str | None:
 
 
 def _answers(layout: Layout, at: int) -> set[bool | None]:
-    """Each cell as a yes, a no or neither. A lone tick or plus is a yes."""
+    """Return the set of answers in a column's first rows: True, False, or None for any other.
+
+    A lone tick or plus is a yes.
+    """
     found = {row[at] for _number, row in layout.body[:_SAMPLE] if at < len(row)}
     return {cells.yes_or_no(c) for c in found if cells.yes_or_no(c) or not cells.is_blank(c)}
 
 
 def _doubt_about_exits(layout: Layout, settled: Collection[int] = ()) -> str:
-    """`settled` are the columns that a person has looked at."""
+    """Return a question about a column that may say who has left, or "" if none is in doubt.
+
+    The columns in `settled` are skipped, since a user has looked at them.
+    """
     for at, heading in enumerate(layout.headings):
         if at in settled or at in layout.roles or headings.role(heading):
             continue
@@ -242,7 +262,10 @@ def _doubt_about_exits(layout: Layout, settled: Collection[int] = ()) -> str:
 
 
 def _widen_name(layout: Layout, first: int) -> None:
-    """A heading that is merged over several columns is in the first, and the others have none."""
+    """Add up to two more columns to the full name, if its heading was merged across them.
+
+    A merged heading is stored in its first column, and the others have none.
+    """
     for at in range(first + 1, min(first + 3, len(layout.headings))):
         is_part = all(_mostly(layout.sample(each), _NAME_PART) for each in (first, at))
         if layout.headings[at] or at in layout.roles or not is_part:
@@ -279,7 +302,7 @@ def _by_content(layout: Layout, wanted: Collection[str]) -> None:
 
 
 def _are_periods(listed: Layout, dates: list[int]) -> bool:
-    """Whether these columns can be taken for the first day and the last with nobody asked."""
+    """Return whether it is safe to assume that these columns are the first and the last day."""
     top = listed.sheet.rows[0][1]
     is_headed = any(at < len(top) and headings.kind([top[at]]) == "words" for at in dates)
     has_birthday = any(_is_birthday(listed, *pair) for pair in permutations(dates[:2], 2))

@@ -39,7 +39,10 @@ def check_size(pasted: str, limits: Limits) -> None:
 
 
 def _under_header(pasted: str) -> Sheet | None:
-    """Text that begins with several known headings is a table, whatever separates its cells."""
+    """Read the text as a table if its first line has several known headings, or return None.
+
+    Its cells may be separated by tabs, semicolons, commas or bars.
+    """
     for separator in "\t;,|":
         first = pasted.lstrip()[:_LONGEST_LINE].partition("\n")[0].split(separator)
         if len({*map(headings.role, first)} - {None}) > 1:
@@ -49,7 +52,11 @@ def _under_header(pasted: str) -> Sheet | None:
 
 
 def as_cells(pasted: str) -> Sheet | None:
-    """None unless every line has tabs, and its numbers have cells of their own."""
+    """Read the text as tab-separated cells, or return None if it does not look like them.
+
+    The first two lines and the last must have tabs, and at least half of the first 50 rows must
+    have a phone in a cell of its own.
+    """
     lines = [line for line in pasted.splitlines() if line.strip()]
     if not all(0 < line.count("\t") < MAX_COLUMNS for line in lines[:2] + lines[-1:]):
         return None
@@ -67,7 +74,7 @@ def _tabbed(pasted: str) -> list[Row]:
 
 
 def free_text(pasted: str) -> Sheet:
-    """As a table, under a header that has no line of its own."""
+    """Parse free text into a table, under a generated header whose row number is -1."""
     header = [_("Phone"), _("Full name"), _("First day"), _("Last day"), _("Other words")]
     found = Sheet("", [(-1, header)])
     for number, typed in enumerate(pasted.splitlines(), 1):
@@ -92,7 +99,10 @@ def _is_title(line: str) -> bool:
 
 
 def _people(line: str) -> list[list[str]]:
-    """A line holds a number with a name, and perhaps a period. Or it holds just numbers."""
+    """Parse a line into one row for each person.
+
+    A line holds either one phone with a name and perhaps a period, or only phones.
+    """
     line, days = _NUMBERING.sub("", line), ["", ""]
     if period := _PERIOD.search(line):
         line, days = line.replace(period[0], " ; "), list(period.groups(""))
@@ -114,7 +124,7 @@ def _people(line: str) -> list[list[str]]:
 
 
 def _name_in(line: str) -> tuple[str, list[str]]:
-    """The first part of a line that can be a name, and its other parts."""
+    """Return the first part of a line that can be a name, and the line's other parts."""
     parts = [part.strip(" -–—:.") for part in re.split(r"[,;|()]| [-–—] ", line)]
     parts = [text.line(part) for part in parts if re.search(r"[^\W\d_]", part)]
     for at, part in enumerate(parts):
@@ -134,7 +144,10 @@ def _name_in(line: str) -> tuple[str, list[str]]:
 
 
 def _numbers(run: str, *, at_start: bool) -> list[str]:
-    """No digit is dropped, but for a list's own numbering before a number that is plainly whole."""
+    """Return the phones in a run of digits, or raise ValidationError.
+
+    No digit is dropped, except a list item's number before a phone that is clearly complete.
+    """
     if found := _split(run.split()):
         return found
     first, _space, rest = run.partition(" ")
@@ -147,7 +160,7 @@ def _numbers(run: str, *, at_start: bool) -> list[str]:
 
 
 def _split(groups: list[str]) -> list[str]:
-    """The numbers that use up all of these groups of digits, or none."""
+    """Split groups of digits into phones. Return [] unless every group is used."""
     found, start = [], 0
     for end in range(1, len(groups) + 1):
         typed = " ".join(groups[start:end])

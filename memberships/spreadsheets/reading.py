@@ -25,18 +25,21 @@ from memberships.spreadsheets.formats.grid import MAX_COLUMNS, Row, Sheet
 
 MB = 1024 * 1024
 ROWS_ABOVE_DATA = 30
-"""How far down a title and the header may reach."""
+"""The most rows that the titles and the header may take at the top of a sheet."""
 
 
 _WORKBOOKS = {".xlsx": workbook.ZIPPED, ".xls": workbook.BINARY}
-"""An ODS file begins as an XLSX does."""
+"""The reader for each file signature. An ODS file has the same signature as an XLSX."""
 _OTHER_FORMATS = {".pdf": "PDF", ".rtf": "RTF", ".vcf": "vCard"}
 # puremagic knows neither of these: Excel's single-file web page, and a bare HTML table.
 _WEB_ARCHIVE = b"MIME-Version"
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|head|meta|style|body|div|table|workbook)", re.I)
 _ENCODINGS = ["utf_8", "utf_16", "cp1251"]
 _UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
-"""A table in these has zero bytes. Without that sign, a short Russian text can pass for Korean."""
+"""The encodings for UTF-16 with no byte order mark, which are tried only if there are zero bytes.
+
+Otherwise a short Russian text could be mistaken for Korean in UTF-16.
+"""
 _SEPARATORS = ";\t,|"
 
 
@@ -46,7 +49,7 @@ class Limits:
     file_bytes: int
     unpacked_bytes: int
     cells: int = 4_000_000
-    """In the rectangle from A1 to a sheet's furthest row and column."""
+    """The most cells in the rectangle from A1 to a sheet's furthest row and column."""
 
     def too_many_rows(self) -> TooLarge:
         return TooLarge(
@@ -59,7 +62,7 @@ def unreadable(message: str) -> ValidationFailed:
 
 
 def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
-    """Each visible sheet that has rows. The file's content decides its format, not its name."""
+    """Return each visible sheet that has rows. The format is detected from the file's content."""
     file.seek(0)
     check_size(content := file.read(limits.file_bytes + 1), limits)
     if not (found := [sheet for sheet in _read(content, limits) if sheet.rows]):
@@ -68,7 +71,7 @@ def sheets(file: IO[bytes], limits: Limits) -> list[Sheet]:
 
 
 def check_size(content: bytes, limits: Limits) -> int:
-    """Refuse a file that is too large, without reading it. Returns its size once unpacked."""
+    """Refuse a file that is too large, without parsing it. Return its unpacked size."""
     if len(content) > limits.file_bytes:
         message = _("The file is larger than %(limit)d MB.")
         raise TooLarge(message % {"limit": limits.file_bytes // MB})
@@ -110,7 +113,10 @@ def _read(content: bytes, limits: Limits) -> list[Sheet]:
 
 
 def _possible_types(content: bytes) -> list[str]:
-    """As extensions. Text has no signature, so it may have none, or any by chance."""
+    """Return the extensions of the file types whose signatures match the content.
+
+    Plain text has no signature, so it may match none, or any by chance.
+    """
     try:
         return [match.extension for match in puremagic.magic_string(content)]
     except (puremagic.PureError, ValueError):
@@ -163,7 +169,7 @@ def text_rows(text: str) -> Iterator[Row]:
 
 
 def streamed_rows(file: IO[str]) -> Iterator[Row]:
-    """Of a file that was opened with `newline=""`. It is read as the rows are asked for."""
+    """Lazily yield the non-blank rows of a CSV file, which must be opened with `newline=""`."""
     start = file.read(20_000)
     file.seek(0)
     if start[:4].lower() == "sep=" and start[4:5] in tuple(_SEPARATORS):  # Excel hides this line.
@@ -188,7 +194,9 @@ def _records(lines: IO[str], separator: str, *, strict: bool) -> Iterator[list[s
 
 
 def _fit(sample: str, separator: str) -> int:
-    """How many of the first rows this separator splits. A tie goes to the less ambiguous one.
+    """Count how many of the first rows this separator splits.
+
+    In a tie, the caller takes the one that is earlier in `_SEPARATORS`, as it is less ambiguous.
 
     `csv.Sniffer` fails on a list of one column, and CleverCSV takes the commas inside the names of
     `Иванов, Иван, агент;89990001002` for the separator.

@@ -1,4 +1,4 @@
-"""A table's rows as records, less those that are about nobody."""
+"""Turns a table's rows into records, leaving out titles, totals and remarks."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -20,12 +20,15 @@ from memberships.spreadsheets.reading import Limits, unreadable
 NAME_COLUMNS = layout.NAME_COLUMNS
 DATE_COLUMNS = ("joined_at", "left_at")
 OWN_COLUMNS = ("import_section", "import_error")
-"""Those that a download of bad rows adds."""
+"""The columns that PIN adds to a download of bad rows."""
 CONTEXT_SEPARATOR = " / "
 
 
 class Job(IntEnum):
-    """1C has a row for each of a person's jobs. The lowest of these is the one for their card."""
+    """Which of a person's jobs a row is about.
+
+    1C has a row for each job. The card follows the row with the lowest value.
+    """
 
     MAIN, UNSAID, SECOND = range(3)
 
@@ -44,20 +47,20 @@ _JOBS = {
 class Record:
     row: int
     values: dict[str, Any]
-    """By column. One that the table lacks is absent."""
+    """The cells, by column role. A role that the table lacks is absent."""
     is_ragged: bool = False
     unread: Sequence[Any] = ()
-    """The other cells, less those that are known to hold some other date."""
+    """The cells of the columns that are not read, except columns known to hold some other date."""
     error: str = ""
     context: Sequence[str] = ()
-    """What its cells do not say: its sheet, a title of leavers, and that it is struck through."""
+    """Text from outside the cells: the sheet's name, a title of leavers, and "struck through"."""
 
     is_returned: bool = False
-    """It comes from a download of bad rows, and so has lost the rows that were beside it."""
+    """Whether the row comes from a download of bad rows, which lacks the file's other rows."""
     rare: Sequence[Any] = ()
-    """Those of the unread cells whose columns are empty in some other rows."""
+    """The unread cells whose columns are empty in some other rows."""
     is_end_of_contract: bool = False
-    """Its end date is a contract's, and another column says whether the person has left."""
+    """Whether the end date is a contract's, while another column says if the person has left."""
 
     @property
     def is_also_at_work(self) -> bool:
@@ -97,16 +100,16 @@ class Table:
     rows: list[Row]
     width: int
     unused: list[str]
-    """The headings of the other columns."""
+    """The headings of the columns that are not read."""
     layout: Layout
     passed_over: list[tuple[int, str]] = field(default_factory=list)
     hidden: list[Row] = field(default_factory=list)
     context: dict[int, list[str]] = field(default_factory=dict)
-    """By row, as in `Record`."""
+    """Each row's `Record.context`, by row number."""
     groups: dict[int, str] = field(default_factory=dict)
-    """By row, the office that it is listed under."""
+    """The office that each row is listed under, by row number."""
     lone_titles: int = 0
-    """How many rows could be those of groups."""
+    """The number of rows that could be the title of a group."""
 
     def __iter__(self) -> Iterator[Record]:
         return self.records(self.rows)
@@ -144,7 +147,7 @@ class Table:
             )
 
     def _with_gaps(self) -> Iterator[int]:
-        """The columns whose headings say nothing known, and which are empty in some first rows."""
+        """Yield the columns that have an unknown heading, and an empty cell in the first rows."""
         first = [row for _number, row in self.rows[:200]]
         for at, heading in enumerate(self.layout.headings):
             is_unknown = heading and headings.role(heading) is None
@@ -164,9 +167,10 @@ def read(
     *,
     instead: Collection[str] = (),
 ) -> Table:
-    """For a caller that shows nobody the guess, and so must refuse a doubtful one.
+    """Find and read the table, and refuse it if the guessed layout is in doubt.
 
-    The table needs a column of phones, or one of the columns in `instead`.
+    This is for callers that do not show the guess to a user. The table needs a column of phones, or
+    one of the columns in `instead`.
     """
     found = layout.find(sheets, wanted, choices)
     if not found.having(*PHONE_COLUMNS, *instead):
@@ -219,7 +223,11 @@ def of(found: Layout, limits: Limits, choices: Choices) -> Table:
 
 
 def _group_title(row: list[Any], found: Layout) -> str:
-    """Its first words, if no column that is read has anything else, and they are no whole name."""
+    """Return the row's text if it can be the title of a group, or else "".
+
+    That text is in the first or second filled cell. It must not be a full name, a total or a phone,
+    and every other column that is read must be blank.
+    """
     filled = [(at, cells.text(cell)) for at, cell in _filled(row)]
     worded = [(at, text) for at, text in filled[:2] if cells.letters(text)]
     if not worded or any(at in found.roles for at, _text in filled if at != worded[0][0]):
@@ -230,7 +238,7 @@ def _group_title(row: list[Any], found: Layout) -> str:
 
 
 def _is_of_a_kind(title: str) -> bool:
-    """Whether it heads the leavers, or those at work, and names no office."""
+    """Return whether the title heads the leavers or the people at work, rather than an office."""
     is_telling = headings.sounds_gone(title) or headings.sounds_at_work(title)
     return is_telling and (
         headings.is_title_of_leavers(title) or not headings.sounds_like_office(title)
@@ -238,13 +246,19 @@ def _is_of_a_kind(title: str) -> bool:
 
 
 def _office_in(title: str) -> str:
-    """Without the count that may follow it. 1C writes «<Не указано>» for none."""
+    """Return the office that a group's title names, without any count after it.
+
+    Return "" if it names none, as with 1C's «<Не указано>».
+    """
     is_none = _is_of_a_kind(title) or title.startswith("<")
     return "" if is_none else re.sub(r" \(\d+\)$", "", title)
 
 
 def _title_after(title: str, row: list[Any]) -> str:
-    """A title of leavers counts, past any subtitle or remark, until one of people at work."""
+    """Return the title of leavers that applies after this row, or "" if none does.
+
+    Such a title carries on past subtitles and remarks, until a title of people at work.
+    """
     text = " ".join(text for text in map(cells.text, row) if text and not text.isdecimal())
     if headings.is_title_of_leavers(text):
         return text
@@ -260,7 +274,10 @@ def _filled(row: list[Any]) -> Iterator[tuple[int, Any]]:
 
 
 def _about_nobody(row: list[Any], filled: dict[int, Any], phones: list[int]) -> str:
-    """`filled` holds the row's first two values, by their places."""
+    """Return why the row is passed over as a total, a title or a remark, or "" if it is not.
+
+    `filled` holds the row's first two values, by column index.
+    """
     first = next(iter(filled.values()))
     is_total = any(map(headings.is_total, filled.values()))
     is_title = len(filled) == 1 or _is_counted_title(row)
@@ -275,7 +292,7 @@ def _about_nobody(row: list[Any], filled: dict[int, Any], phones: list[int]) -> 
 
 
 def _is_counted_title(row: list[Any]) -> bool:
-    """Such as «Уволенные», with their number beside it."""
+    """Return whether the row is a title such as «Уволенные», with a count beside it."""
     words = [
         text for text in map(cells.text, row) if not (cells.is_blank(text) or text.isdecimal())
     ]
@@ -288,7 +305,10 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _phone(main: list[Any], spare: list[Any]) -> Any:
-    """The row's one mobile number. Two different ones are both given, for the reader to refuse."""
+    """Return the row's mobile number, preferring the main phone columns to the spare ones.
+
+    Different numbers are joined with commas, so that `Record.phone` refuses them.
+    """
     if len(main) == 1 and not spare:
         return main[0]
     for candidates in (main, spare):

@@ -24,12 +24,12 @@ _CPU_SECONDS = 120
 _TIMES: dict[str, type] = {each.__name__: each for each in (date, datetime, time, timedelta)}
 
 _Cell = str | bool | int | float | tuple[str, str]
-"""A date or a time is the name of its type, and its value in ISO 8601."""
+"""An encoded cell. A date or a time is a pair: its type's name, and its value in ISO 8601."""
 _Sheets = list[tuple[str, list[tuple[int, list[_Cell]]], set[int], dict[int, set[int]], bool]]
 
 
 def encode(sheets: Iterable[Sheet]) -> bytes:
-    """As plain data, since this process may have been taken over by the file that it read."""
+    """Encode the sheets as plain data, since a malicious file may have taken over this process."""
 
     def plain(cell: Any) -> _Cell:
         kind = type(cell).__name__

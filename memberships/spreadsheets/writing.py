@@ -12,13 +12,13 @@ from typing import IO
 import xlsxwriter
 
 Cell = str | datetime | date | Decimal | int | None
-"""A datetime is written as the wall clock of its own zone."""
+"""A value to write. A datetime is written as the local time in its own zone."""
 
 FORMATS = ("xlsx", "csv")
 
 
 def write(file_format: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> IO[bytes]:
-    """Returns a temporary file, so that a large export never sits in memory."""
+    """Write the table to a temporary file and return it, so a large export is never in memory."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
     (_write_csv if file_format == "csv" else _write_xlsx)(file, headings, rows)
     file.seek(0)

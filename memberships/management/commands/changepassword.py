@@ -7,7 +7,7 @@ from memberships.management.arguments import named_user
 
 
 class Command(changepassword.Command):
-    """Django's own, with the audit entry and the event that every new password has."""
+    """Django's `changepassword`, plus the audit entry and the event for a new password."""
 
     def handle(self, *args: Any, **options: Any) -> str | None:
         user = named_user(options["username"] or "")

@@ -1,4 +1,4 @@
-"""What every reader fills in, within the same bounds."""
+"""The structures that every format's reader fills in, and the size limits that they share."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,11 +7,11 @@ from typing import Any
 MAX_COLUMNS = 1000
 
 Row = tuple[int, list[Any]]
-"""The number that the spreadsheet shows, and the cells. Blank rows are left out."""
+"""A row's number, as the spreadsheet shows it, and its cells. Blank rows are left out."""
 
 
 class Unreadable(Exception):
-    """A cause that `reading` has words for, and its details."""
+    """A refused file. Its arguments are a cause and details, which `reading` puts into words."""
 
 
 @dataclass
@@ -20,15 +20,15 @@ class Sheet:
     rows: list[Row]
     hidden: set[int] = field(default_factory=set)
     errors: dict[int, str] = field(default_factory=dict)
-    """Why a pasted line cannot be read."""
+    """The error of each pasted line that cannot be read, by row number."""
     struck: dict[int, set[int]] = field(default_factory=dict)
-    """By row, the places of the cells whose text is struck through."""
+    """The column indexes of the cells whose text is struck through, by row number."""
     counts_from_1904: bool = False
-    """Whether its days are numbered as the old Excel for Mac numbered them."""
+    """Whether day numbers count from 1904, as in the old Excel for Mac."""
 
 
 def letter(column: int) -> str:
-    """A column's name, from its place. The first is 0."""
+    """Return a column's letters from its index, where 0 is A."""
     return (letter(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
@@ -37,7 +37,10 @@ def place(letters: str) -> int:
 
 
 def _padding(number_format: str) -> tuple[str, str]:
-    """Its text before the digits, and its digits. Both are empty if it pads no number."""
+    """Split a number format that pads with zeros into its prefix and its pattern of digits.
+
+    Both are empty for any other format.
+    """
     found = re.fullmatch(r'("[^"]*"|)\\?(-?)(00+(?:["\\]?-"?0+)*)(;.*)?', number_format)
     return (found[1].strip('"') + found[2], re.sub(r'[\\"]', "", found[3])) if found else ("", "")
 
@@ -47,7 +50,10 @@ def pads(number_format: str) -> bool:
 
 
 def as_shown(value: Any, number_format: str) -> Any:
-    """A whole number with the zeros that a format like `00000` or `0000-00000` shows before it."""
+    """Pad a whole number with leading zeros, as a format like `00000` or `0000-00000` does.
+
+    Any other value is returned unchanged.
+    """
     prefix, pattern = _padding(number_format)
     if not (pattern and re.fullmatch(r"\d+(\.0)?", str(value))):
         return value
@@ -88,7 +94,7 @@ class Grid:
         self.struck.setdefault(row, set()).add(column)
 
     def merge_down(self, first: int, last: int, column: int) -> None:
-        """A merged cell's value counts in each of its rows that holds anything else."""
+        """Copy a merged cell's value into each of its other rows that is not empty."""
         for value in self.rows.get(first, [])[column : column + 1]:
             for row in range(first + 1, min(last, self._height) + 1):
                 if row in self.rows:

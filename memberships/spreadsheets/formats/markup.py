@@ -12,7 +12,7 @@ _EXCEL = "{urn:schemas-microsoft-com:office:spreadsheet}"
 
 
 def read(content: bytes, new_grid: Callable[[str], Grid]) -> Iterator[Grid]:
-    """`content` is UTF-8, whatever it says of itself."""
+    """Yield a grid for each sheet or table. `content` is UTF-8, whatever encoding it declares."""
     if b"<Workbook" in content[:2000] or b":Workbook" in content[:2000]:
         parser = etree.XMLParser(encoding="utf-8", resolve_entities=False)
         book = etree.fromstring(content, parser)

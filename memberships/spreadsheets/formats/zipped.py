@@ -1,8 +1,8 @@
-"""XLSX and ODS.
+"""The reader for XLSX and ODS.
 
-Calamine reads the values, and is lenient with other programs' files. But it shows no hidden row
-and no style, gives an error cell as empty, and lays out a whole rectangle first. So the XML is
-surveyed before.
+Calamine reads the values, and is lenient with other programs' files. But it does not report hidden
+rows or styles, reads an error cell as empty, and allocates a sheet's whole rectangle at once. So
+the XML is scanned first, for those facts and to check the sheet's size.
 """
 
 import io
@@ -34,12 +34,12 @@ class _Survey:
     grid: Grid
     merges: list[tuple[int, int, int]] = field(default_factory=list)
     padded: dict[tuple[int, int], str] = field(default_factory=dict)
-    """By row and place: the format of a number that is shown with zeros before it."""
+    """The format of each number that is shown with leading zeros, by row and column."""
 
 
 @dataclass
 class _Styles:
-    """What matters of an XLSX file's styles. Each is known by its number, as text."""
+    """The styles and shared strings that are struck through or pad numbers, by index as text."""
 
     struck: set[str] = field(default_factory=set)
     struck_strings: set[str] = field(default_factory=set)
@@ -71,7 +71,7 @@ def read(content: bytes, new_grid: Callable[[str], Grid]) -> Iterator[Grid]:
 
 
 def _each(file: IO[bytes], *tags: str) -> Iterator[Any]:
-    """Each element as it closes. It is then dropped, so a large part never sits in memory."""
+    """Yield each element with one of these tags, then free it, so that memory use stays low."""
     for _event, element in etree.iterparse(file, tag=tags, resolve_entities=False):
         yield element
         element.clear()
@@ -164,7 +164,7 @@ def _survey_ods(part: Part, new_grid: Callable[[str], Grid]) -> Iterator[_Survey
 
 
 def _survey_ods_row(found: _Survey, element: Any, row: int, struck: set[str]) -> int:
-    """Returns how many rows it stands for."""
+    """Scan one row element, and return the number of rows that it stands for."""
     grid, column, height = found.grid, 0, int(element.get(f"{_TABLE}number-rows-repeated", 1))
     for cell in element:
         width = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
