@@ -66,7 +66,7 @@ class UserChanged(Event, frozen=True):
 
 
 class HeldRole(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True):
-    """Grant nothing for a role that you do not know."""
+    """A role that a user holds. Grant nothing for a role that you do not know."""
 
     role: Annotated[str, known("investor", "agent", "agency_head", "agency_admin", "office_head")]
     scope: Annotated[str, known("Platform", "Organization")]
@@ -75,7 +75,7 @@ class HeldRole(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True)
 
 
 class AccessChanged(Event, frozen=True):
-    """The roles of a user that count, after a change. One who is not Active has no rights.
+    """The roles that give a user rights, after a change. A user who is not Active has no rights.
 
     WithheldIn names the agencies whose roles are left out for now, by a pause or an overdue
     termination. Clean nothing up for those, and keep the user's platform-wide permissions.
@@ -174,10 +174,10 @@ class PostingChanged(Event, frozen=True):
 
 
 class CardExit(Event, frozen=True):
-    """The period of someone who was on the payroll before they had a membership has ended, or its
-    end was undone. Unless they signed in meanwhile, no membership event tells of it.
+    """The period of work of someone who was added without an account ended, or its end was undone.
 
-    `TakenBack` says that the card goes on, and that this membership was the wrong person's.
+    No membership event reports this, unless they signed in meanwhile. `TakenBack` means that the
+    membership belonged to the wrong person, and that the card continues without it.
     """
 
     topic = "pin.identity.card-exits.v1"
@@ -209,7 +209,10 @@ class CompanyChanged(Event, frozen=True):
 
 
 class DecisionMade(Event, frozen=True):
-    """A person lost a place or a role in an agency, or was refused one. It is for a recovery."""
+    """A person lost a place or a role in an agency, or was refused one.
+
+    PIN uses this event to recover after its database is restored from a backup.
+    """
 
     topic = "pin.identity.decisions.v1"
     key_field = "user_id"
@@ -233,7 +236,10 @@ Hash = Annotated[str | None, msgspec.Meta(description="Keyed, so that it names n
 
 
 class CredentialChanged(Event, frozen=True):
-    """Something that admits its holder was made, replaced or revoked. It is for a recovery."""
+    """A credential, such as a password or a key, was created, replaced or revoked.
+
+    PIN uses this event to recover after its database is restored from a backup.
+    """
 
     topic = "pin.identity.credentials.v1"
     key_field = "subject_id"
@@ -251,7 +257,7 @@ class CredentialChanged(Event, frozen=True):
 
 
 class NoticeRaised(Event, frozen=True):
-    """Someone must be told of something that no other event would tell them."""
+    """A user must be notified of something that no other event would notify them of."""
 
     topic = "pin.identity.notices.v1"
     key_field = "user_id"

@@ -1,4 +1,4 @@
-"""Counts what leaves nothing else to count, such as lost races."""
+"""Counters for things that leave no row to count, such as lost races."""
 
 import logging
 from collections.abc import Callable

@@ -13,7 +13,7 @@ class Refusal(Exception):
     status: ClassVar[int]
     title: ClassVar[StrOrPromise]
     challenge = "Bearer"
-    """A 401's `WWW-Authenticate`."""
+    """The `WWW-Authenticate` header of a 401 response."""
 
     def __init__(self, detail: StrOrPromise | None = None, **fields: Any) -> None:
         super().__init__(str(detail or self.title))

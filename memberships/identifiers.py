@@ -1,4 +1,4 @@
-"""Whom a row is about, for rows whose content is free: sessions, stored answers, dead letters.
+"""Finds whom a free-form row is about, such as a session, a stored response or a dead letter.
 
 Such a row records the ids, phones and e-mail addresses in it when it is written, in an indexed
 column `about`. An erasure then finds a person's rows without reading anyone else's.
@@ -13,7 +13,10 @@ _PHONE = r"(?:(?<!\w)|(?<=\\u002b))\d{10,15}(?!\w)"  # .NET writes a plus in JSO
 
 
 def found_in(text: str) -> list[str]:
-    """In lower case, each id with its dashes, and each phone as its digits alone."""
+    """Return the ids, e-mail addresses and phone numbers in a text.
+
+    All are in lower case. An id has its dashes, and a phone number is only its digits.
+    """
     found = re.findall(f"({_ID})|({_EMAIL}|{_PHONE})", text.lower())
     return sorted({address or str(UUID(id_)) for id_, address in found})
 

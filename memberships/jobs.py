@@ -34,10 +34,17 @@ class Task:
     """How one kind of job is done."""
 
     run: Callable[[Job], bool | timedelta | None]
-    """It returns True if it has done a piece, and more is left, or how long to wait before the
-    next. A refusal puts the job off."""
+    """The function that does the job.
+
+    If work remains, it returns True, or how long to wait before the next piece. If it raises a
+    refusal, the job is retried later.
+    """
     first_retry: timedelta
-    """Also how long a worker has before another takes over, unless it reports its progress."""
+    """The delay before the first retry.
+
+    It is also how long a worker has before another takes the job over, unless it calls `report`
+    with a lease.
+    """
     longest_retry: timedelta
 
 
@@ -50,7 +57,7 @@ def queue(
     lifetime: timedelta | None = None,
     total: int = 0,
 ) -> None:
-    """A job of this kind that waits for the same target starts afresh."""
+    """Queue a job. If one of this kind is already queued for the target, reset it instead."""
     job = Job(
         kind=kind,
         target=str(target),
@@ -71,14 +78,17 @@ def of(kind: JobKind, target: object) -> QuerySet[Job]:
 
 
 def run_at_once(kind: JobKind, target: object, run: Callable[[Job], object]) -> None:
-    """For a short job that no worker can take yet. What is left of it, or refused, goes to one."""
+    """Run a short job in this thread, before any worker can take it.
+
+    If it is refused or has work left, it stays queued for a worker.
+    """
     for job in of(kind, target):
         if not run(job):
             _same(job).delete()
 
 
 def report(job: Job, done: int, *, lease: timedelta = timedelta(0)) -> None:
-    """Show its progress. With a `lease`, no other worker takes it over for that long."""
+    """Record a job's progress. With a `lease`, no other worker takes it over for that long."""
     _same(job).update(done=done, **{"run_at": Now() + lease} if lease else {})
 
 
@@ -147,7 +157,10 @@ class WideLane(Lane):
 
 
 def _attempt(job: Job, task: Task) -> int:
-    """The job is already set for its next attempt, so a killed worker loses nothing."""
+    """Run a job once, and then delete it, reschedule it or record its error.
+
+    Its next attempt is already scheduled, so nothing is lost if the worker is killed.
+    """
     try:
         has_more = task.run(job)
     except Exception as error:
@@ -166,5 +179,5 @@ def _attempt(job: Job, task: Task) -> int:
 
 
 def _same(job: Job) -> QuerySet[Job]:
-    """Unless it has been asked for again meanwhile."""
+    """Return a queryset of this job, which is empty if it has been queued again meanwhile."""
     return Job.objects.filter(id=job.id, queued_at=job.queued_at)

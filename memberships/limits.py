@@ -64,7 +64,10 @@ _COUNT = """
 
 
 def count(limit: Limit, who: object) -> None:
-    """Count one use, or refuse it. In a transaction, others' uses of it wait for the commit."""
+    """Count one use, or raise `TooManyRequests` if the limit is used up.
+
+    Inside a transaction, other uses of the same counter wait for the commit.
+    """
     values = {"key": _key(limit, who), "most": limit.most, "period": limit.period}
     if not waits.for_lock(partial(db.query, _COUNT, values)):
         check(limit, who)
@@ -72,7 +75,7 @@ def count(limit: Limit, who: object) -> None:
 
 
 def check(limit: Limit, who: object) -> None:
-    """Refuse if it is used up, and count nothing."""
+    """Raise `TooManyRequests` if the limit is used up, without counting a use."""
     full = _window(limit, who).filter(hits__gte=limit.most)
     for expires_at, now in full.values_list("expires_at", Now()):
         raise TooManyRequests.for_the_next(expires_at - now)
@@ -92,5 +95,5 @@ def _window(limit: Limit, who: object) -> QuerySet[RateWindow]:
 
 
 def _key(limit: Limit, who: object) -> str:
-    """Keyed, since `who` may be a phone or an address."""
+    """Return the counter's key. It is a keyed hash, since `who` may be a phone or an address."""
     return salted_hmac(limit.name, str(who), algorithm="sha256").hexdigest()

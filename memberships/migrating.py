@@ -18,7 +18,11 @@ _SITUATION = """
 
 
 def prepare(using: str, plan: list[tuple[Any, bool]] | None = None, **kwargs: Any) -> None:
-    """Name what the role lacks. Then aim the triggers at its own schema, and not at `public`."""
+    """Check that the database role can migrate, and point the triggers at its schema.
+
+    The error names whatever the role lacks. The triggers would otherwise look for `_SWITCH` in
+    `public`.
+    """
     if not plan:
         return
     with connections[using].cursor() as cursor:
@@ -47,11 +51,11 @@ def prepare(using: str, plan: list[tuple[Any, bool]] | None = None, **kwargs: An
 
 
 def make_triggers_unconditional(using: str, **kwargs: Any) -> None:
-    """No invariant may be switched off, so the library's switch is replaced.
+    """Replace django-pgtrigger's switch function, so that no invariant can be switched off.
 
-    Its version also catches an exception on every call, and each of those walks all the deferred
-    triggers, which makes a large import quadratic. Any migration that installs a trigger puts its
-    version back, so this runs after all of them.
+    The library's version also catches an exception on every call, and each of those walks all the
+    deferred triggers, which makes a large import quadratic. Any migration that installs a trigger
+    puts that version back, so this runs after all of them.
     """
     with connections[using].cursor() as cursor:
         cursor.execute(

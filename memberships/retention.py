@@ -1,4 +1,4 @@
-"""What identity forgets. Memberships and the audit log are kept forever."""
+"""Deletes identity's expired rows. Memberships and the audit log are kept forever."""
 
 from datetime import timedelta
 from functools import partial

@@ -1,4 +1,4 @@
-"""Building blocks for rules that PostgreSQL itself holds."""
+"""Building blocks for the rules that PostgreSQL itself enforces."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -24,13 +24,19 @@ def one_of(field: str, values: Iterable[str], *, name: str) -> models.CheckConst
 
 
 def folded(field: str | models.Func) -> models.Func:
-    """In lower case, with ё as е. ICU lowers Cyrillic whatever the database's locale is."""
+    """Return an expression for the text in lower case, with ё replaced by е.
+
+    It uses ICU, which lowers Cyrillic whatever the database's locale is.
+    """
     return Replace(Lower(Collate(field, "und-x-icu")), models.Value("ё"), models.Value("е"))
 
 
 class AgencyTrigrams(models.Func):
-    """Of an agency's id and a text: a hash of the id with each three letters in a row. An index
-    of plain trigrams would hold every agency's «Ольга» under the same keys."""
+    """The trigrams of a text, each hashed together with an agency's id.
+
+    Its arguments are the id and the text. An index of plain trigrams would hold every agency's
+    «Ольга» under the same keys.
+    """
 
     function = "agency_trigrams"
     output_field = ArrayField(models.IntegerField())
@@ -54,7 +60,10 @@ def changed(*columns: str, also: str = "") -> pgtrigger.Condition:
 
 
 def append_only(rule: str, *, erasable: bool = False) -> pgtrigger.Trigger:
-    """An erasable table leaves its updates to `only_update`."""
+    """Return a trigger that forbids deleting, truncating or updating a table's rows.
+
+    With `erasable` it allows updates, which `only_update` must then restrict.
+    """
     refused = pgtrigger.Delete | pgtrigger.Truncate
     return forbid(
         "append_only",
@@ -66,7 +75,10 @@ def append_only(rule: str, *, erasable: bool = False) -> pgtrigger.Trigger:
 
 
 def only_update(rule: str, column: str, allowed: str) -> pgtrigger.Trigger:
-    """Refuse every update but one of `column` alone that meets the SQL condition `allowed`."""
+    """Return a trigger that allows an update only of `column`, and only if `allowed` holds.
+
+    `allowed` is an SQL condition.
+    """
     return pgtrigger.Trigger(
         name="only_blanking",
         when=pgtrigger.Before,
@@ -81,7 +93,7 @@ def only_update(rule: str, column: str, allowed: str) -> pgtrigger.Trigger:
 
 
 def about_field(**options: Any) -> ArrayField:
-    """What `identifiers` found in the row. Give it a `GinIndex`."""
+    """Return a field for what `identifiers.found_in` finds in the row. Give it a `GinIndex`."""
     return ArrayField(models.TextField(), **options)
 
 

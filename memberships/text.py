@@ -1,4 +1,4 @@
-"""Typed text, cleaned once at the edge: by every form field, serializer and file reader."""
+"""Cleans text that people type. Every form field, serializer and file reader does so, once."""
 
 import re
 import unicodedata
@@ -18,16 +18,20 @@ _UNUSUAL = re.compile(r"[^ -~Ёёа-яА-Я]")
 
 
 def paragraphs(text: str) -> str:
-    """Composed letters, plain spaces, hyphens and apostrophes, and nothing invisible."""
+    """Clean a text, keeping its line breaks.
+
+    Compose its letters (NFC), make spaces, hyphens and apostrophes plain, and drop invisible
+    characters.
+    """
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", "\n".join(text.splitlines())))
     return _HYPHEN.sub("-", _SPACE.sub(" ", _APOSTROPHE.sub("'", text))).strip()
 
 
 def line(text: str) -> str:
-    """`paragraphs`, on one line, with single spaces."""
+    """Clean a text as `paragraphs` does, and put it on one line with single spaces."""
     return " ".join((paragraphs(text) if _UNUSUAL.search(text) else text).split())
 
 
 def code(text: str) -> str:
-    """A code, without what was typed or pasted between its characters."""
+    """Return a code without the spaces and punctuation that were typed or pasted into it."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text))

@@ -11,10 +11,13 @@ MAX_ITEM_LENGTH = 200
 MAX_REASON_LENGTH = 200
 MAX_METADATA_BYTES = 4096
 CLOCK_SKEW = timedelta(minutes=1)
-"""A caller's clock may be so far ahead. A past moment that is within it counts as now."""
+"""How far ahead a caller's clock may be.
+
+A moment that should be in the past counts as now if it is no further ahead than this.
+"""
 MAX_EXTERNAL_ID_LENGTH = 255
 YEARS = range(1900, 2201)
-"""A date outside them is a typing error."""
+"""The plausible years. A date outside them is a typing error."""
 
 
 class UserType(TextChoices):
@@ -53,13 +56,13 @@ class Role(TextChoices):
 
 WHOLE_AGENCY_ROLES = (Role.HEAD, Role.ADMIN)
 MANAGER_ROLES: tuple[str, ...] = (*WHOLE_AGENCY_ROLES, Role.OFFICE_HEAD)
-"""The one with the most rights is first."""
+"""The managers' roles, from the most rights to the fewest."""
 AGENCY_ROLES = (Role.AGENT, *MANAGER_ROLES)
 _RANKS: tuple[str | None, ...] = (None, Role.AGENT, *reversed(MANAGER_ROLES))
 
 
 def outranks(role: str | None, other: str | None) -> bool:
-    """Of two roles in an agency. None is no role at all."""
+    """Return whether one role in an agency ranks above another. None means no role at all."""
     return _RANKS.index(role) > _RANKS.index(other)
 
 
@@ -109,18 +112,21 @@ class ExitGround(TextChoices):
 
 
 def as_leave_reason(ground: str) -> str | None:
-    """For programs, which know only two. To them an exit by agreement is one by choice."""
+    """Convert an `ExitGround` to a `LeaveReason`, for programs that know only those two reasons.
+
+    An exit by agreement becomes `SelfLeave`.
+    """
     return LeaveReason.SELF_LEAVE.value if ground == ExitGround.AGREED else ground or None
 
 
 class DecisionKind(TextChoices):
     TERMINATED = "Terminated"
-    """Also by agreement, and at the closing of the agency."""
+    """They were terminated, which includes by agreement and at the closing of the agency."""
     LEFT_FIRST = "LeftFirst"
     """They left during a pause or ahead of a scheduled termination, or a manager recorded that
     they had gone. It bars them as a termination does, but a request need not wait."""
     REMOVED = "Removed"
-    """Or demoted, as a manager."""
+    """They were removed or demoted as a manager."""
     DECLINED = "Declined"
     LEFT = "Left"
     """The person's own decision. It stops only a key's `PUT`."""
@@ -130,7 +136,7 @@ class Credential(TextChoices):
     """What a `CredentialChanged` event is about."""
 
     ACCOUNT = "Account"
-    """A new one, or its `externalId`."""
+    """A new account, or a change of its `externalId`. It also records an agency's."""
     PHONE = "Phone"
     PASSWORD = "Password"
     SECOND_FACTOR = "SecondFactor"

@@ -15,11 +15,11 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, rename="pascal"):
 
     topic: ClassVar[str]
     key_field: ClassVar[str]
-    """Events with the same value here are delivered in order."""
+    """The field that holds the message's key. Events with the same key are delivered in order."""
     aggregate_field: ClassVar[str]
-    """The thing whose changes `version` counts."""
+    """The field that holds the id of the thing whose changes `version` counts."""
     unrecorded: ClassVar[str] = ""
-    """The JSON name of a field that may be personal, and that the journal therefore has as null."""
+    """The JSON name of a field that may be personal, which the journal therefore stores as null."""
 
     version: Annotated[int, msgspec.Meta(ge=1, description="Grows with each change.")]
 

@@ -18,11 +18,13 @@ from outbox import waits
 
 PRUNE_BATCH = 5000
 INSERT_BATCH = 1000
-"""For a long `bulk_create` of a model that has an array or binary field. Django then sends each
-value as a parameter of its own, and a prepared statement takes at most 65,535."""
+"""The batch size for a long `bulk_create` of a model that has an array or binary field.
+
+Django then sends each value as a separate parameter, and a prepared statement takes at most 65,535.
+"""
 IS_READ_ONLY = "current_setting('transaction_read_only')::boolean"
 NO_AGENCY = UUID(int=0)
-"""For `next_in_turn`: whose turn a row takes that belongs to no agency."""
+"""The `company_id` under which rows that belong to no agency take their turn in `next_in_turn`."""
 
 M = TypeVar("M", bound=Model)
 
@@ -45,27 +47,33 @@ def query(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> list[tupl
 
 
 def rows(model: type[M], clause: str, params: Sequence[Any]) -> list[M]:
-    """Whole rows, by literal SQL from WHERE on. It is for the few reads that every step makes,
-    where the ORM takes longer to list the columns than PostgreSQL to answer."""
+    """Return the instances that a literal SQL `clause` selects. It is what follows WHERE.
+
+    Use it for the few reads that every step makes, where the ORM takes longer to list the columns
+    than PostgreSQL takes to answer.
+    """
     return list(model._default_manager.raw(f"{_select_from(model)} WHERE {clause}", params))
 
 
 @cache
 def _select_from(model: type[Model]) -> str:
-    """With `*`, a new column would fail a prepared statement."""
+    """Return a SELECT that names every column, since a new one would break a prepared `*`."""
     columns = ", ".join(f'"{field.column}"' for field in model._meta.concrete_fields)
     return f"SELECT {columns} FROM {model._meta.db_table}"
 
 
 def lock_by_id(model: type[M], id_: UUID, *, shared: bool = False) -> list[M]:
-    """`waits.lock_row` for one id. The ORM has no shared lock."""
+    """Lock and return the row with this id, as `waits.lock_row` does.
+
+    It uses literal SQL, since the ORM has no shared lock.
+    """
     take = f"id = %s FOR {'SHARE' if shared else 'NO KEY UPDATE'}"
     free = rows(model, f"{take} SKIP LOCKED", [id_])
     return free or waits.for_lock(lambda: rows(model, take, [id_]))
 
 
 def now() -> datetime:
-    """The one clock. It is the database's, so that hosts cannot disagree about it."""
+    """Return the current time by the database's clock, so that hosts cannot disagree about it."""
     return query("SELECT clock_timestamp()")[0][0]
 
 
@@ -92,9 +100,10 @@ def among(field: str, ids: Iterable[UUID]) -> Lookup:
 
 
 def among_few(field: str, rows: QuerySet) -> Func:
-    """A filter like `field__in=rows`, where PostgreSQL must read those first and then look each up.
+    """Return a filter like `field__in=rows` that makes PostgreSQL read `rows` first.
 
-    Left to choose, it may walk the outer table, which is slow if few of its rows are among them.
+    It then looks each one up. Left to choose, it may scan the outer table, which is slow if few of
+    its rows match.
     """
     template = "(%(expressions)s))"
     return Func(
@@ -127,9 +136,10 @@ def insert(
 
 
 def insert_objects(objects: Sequence[M]) -> Sequence[M]:
-    """For an import's thousands of rows, in place of `bulk_create`.
+    """Insert model instances, as a quicker `bulk_create` for an import's thousands of rows.
 
-    Each has its id already, and all leave the same columns to the database. Nothing is read back.
+    Each must already have its id, and all must leave the same columns to the database. Nothing is
+    read back.
     """
     if objects:
         names = {
@@ -165,7 +175,7 @@ def prune(rows: QuerySet) -> int:
 
 
 def next_in_turn(rows: QuerySet[M], last_turn: UUID, *order: str) -> M | None:
-    """The first row of the next agency after the one whose turn it was, going round by id.
+    """Return the first row of the next agency after `last_turn`, in round-robin order of id.
 
     With an index that begins with `company_id` and `order`, the cost does not grow with the queue.
     """
@@ -189,7 +199,7 @@ def worker_transaction(**options: str) -> Iterator[None]:
 
 
 def apart(work: Callable[[], object]) -> None:
-    """Use a connection of its own, so that what is written outlasts a rollback of this one."""
+    """Run `work` on a separate connection, so that its writes survive a rollback of this one."""
 
     def run() -> None:
         try:
@@ -202,9 +212,9 @@ def apart(work: Callable[[], object]) -> None:
 
 
 def unprepared() -> AbstractContextManager[None]:
-    """Within it each statement is planned for its own values, whatever the settings say.
+    """Return a context manager in which no statement is prepared, whatever the settings say.
 
-    A prepared one settles on a single plan. That suits finding a row by its key, and is many times
+    A prepared one settles on a single plan. That suits finding a row by its key, but is many times
     slower for a large agency's list, or for a queue that was empty when the plan was made.
     """
     return connection.execute_wrapper(_without_preparing)

@@ -55,7 +55,10 @@ def _message(event: Event, at: datetime, shared_headers: dict[str, str]) -> dict
 
 
 def _in_utc(event: Event) -> Event:
-    """A moment that a user gave still has their offset, which the database would have dropped."""
+    """Return the event with its datetimes in UTC.
+
+    One that a user gave still has their offset, since it has not been through the database.
+    """
     local = {
         name: value.astimezone(UTC)
         for name, value in msgspec.structs.asdict(event).items()

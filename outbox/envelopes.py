@@ -37,5 +37,5 @@ class Envelope:
 
     @property
     def occurred_at(self) -> datetime:
-        """Of one of our own."""
+        """The time in the `OccurredAt` header. Only PIN's own messages are sure to have one."""
         return datetime.fromisoformat(self.headers["OccurredAt"])

@@ -17,7 +17,10 @@ class PositionGone(Exception):
 class Page:
     messages: list[Message]
     position: int
-    """Where to go on from. It passes other topics' events, so a quiet topic never expires."""
+    """The position to continue from.
+
+    It moves past other topics' events too, so the position of a quiet topic's reader never expires.
+    """
     has_more: bool
 
 
@@ -26,14 +29,20 @@ def checkpoint(position: int) -> str:
 
 
 def position_of(given: str) -> int:
-    """For a text of hexadecimal digits."""
+    """Return the position in a checkpoint, which must consist of hexadecimal digits.
+
+    Raise `PositionGone` if the checkpoint is from another life of the database.
+    """
     if given[:32] != checkpoint(0)[:32]:
         raise PositionGone
     return int(given[32:], 16)
 
 
 def read(*, after: int | None, only: Q, limit: int, most_passed: int | None = None) -> Page:
-    """With `most_passed` it looks through no more messages, and so may give a short page."""
+    """Return a page of the messages that come after the position `after` and match `only`.
+
+    `most_passed` limits how many messages are looked through, so the page may be short.
+    """
     head = log.head()
     start = log.horizon() if after is None else after
     end = min(head, log.stride(start, most_passed)) if most_passed else head
@@ -48,7 +57,11 @@ def read(*, after: int | None, only: Q, limit: int, most_passed: int | None = No
 
 
 def _check_given_out(position: int, head: int) -> None:
-    """A position from beyond the head is from a lost history, so it must never come to be ours."""
+    """Raise `PositionGone` unless the log can still be read from this position.
+
+    A position beyond the head comes from a history that was lost. The log then skips past it, so
+    that it is never given to another event.
+    """
     if head < position < log.beyond_any_given():
         with transaction.atomic():
             log.leave_gap()

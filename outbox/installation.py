@@ -20,7 +20,10 @@ from outbox.models import Installation, PartitionEnd, RecoveredEvent
 
 @cache
 def headers() -> dict[str, str]:
-    """Read once, since a recovery runs while the processes are stopped."""
+    """Return the `Installation` and `Life` headers that every event carries.
+
+    They are cached, since a recovery runs only while the processes are stopped.
+    """
     stored = Installation.objects.get()
     return {"Installation": str(stored.installation), "Life": str(stored.life)}
 
@@ -30,7 +33,10 @@ def is_ours(given: Mapping[str, str]) -> bool:
 
 
 def is_anothers(given: Mapping[str, str]) -> bool:
-    """Whether another installation of PIN made it. Other kinds of producer send no such header."""
+    """Return whether a message's headers show that another installation of PIN made it.
+
+    Other kinds of producer send no `Installation` header.
+    """
     return "Installation" in given and not is_ours(given)
 
 
@@ -40,7 +46,7 @@ def group(name: str) -> str:
 
 
 def absent(message_ids: Iterable[UUID]) -> set[UUID]:
-    """Those that the outbox lacks."""
+    """Return those of the message ids that are not in the outbox."""
     if not (wanted := set(message_ids)):
         return set()
     found = "SELECT message_id FROM outbox_messages WHERE message_id = ANY(%s::uuid[])"
@@ -55,12 +61,15 @@ def adopt_database() -> None:
 
 
 def mark_restored() -> None:
-    """No process works on this database any more, until it has been recovered."""
+    """Mark the database as restored, so that no process works on it until it is recovered."""
     Installation.objects.update(database="")
 
 
 def note_server_start(started_at: datetime) -> None:
-    """A server that has started again may be a standby or a snapshot that lost the log's end."""
+    """Record when the database server started, and leave a gap in the log if it has restarted.
+
+    A restarted server may be a standby or a snapshot that has lost the end of the log.
+    """
     with transaction.atomic():
         db.lock("outbox.publish")
         if (known := Installation.objects.get().server_started_at) != started_at:
@@ -70,14 +79,17 @@ def note_server_start(started_at: datetime) -> None:
 
 
 def not_yet_recovered(undone: Iterable[Envelope]) -> list[Envelope]:
-    """Less those that an earlier recovery of this database has dealt with."""
+    """Return the undone events that no earlier recovery of this database has dealt with."""
     done = set(RecoveredEvent.objects.values_list("message_id", flat=True))
     since = Installation.objects.get().recovered_at
     return [m for m in undone if m.message_id not in done and not (since and m.occurred_at < since)]
 
 
 def begin_anew(*marks: QuerySet, recovered: Iterable[UUID]) -> None:
-    """Begin a new life. Call it in a transaction. The `marks` are as for `log.renumber`."""
+    """Renumber the log, give the database a new `Life`, and record the events as recovered.
+
+    Call it in a transaction. The `marks` are as for `log.renumber`.
+    """
     log.renumber(*marks)
     Installation.objects.update(life=uuid4())
     db.insert(RecoveredEvent, [{"message_id": id_} for id_ in recovered])
@@ -107,5 +119,5 @@ def is_muted() -> bool:
 
 
 def unmute() -> bool:
-    """Returns whether it was muted."""
+    """Unmute the installation, and return whether it was muted."""
     return bool(Installation.objects.filter(is_muted=True).update(is_muted=False))

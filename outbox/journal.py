@@ -24,10 +24,10 @@ from outbox.undone import Reading, UnreadableError
 logger = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 25_000
-"""More than a publisher marks in one transaction."""
+"""The most events that one call appends. It is more than a publisher marks in one transaction."""
 FILE_BYTES = 16 * 1024 * 1024
 _TAIL_BYTES = 2 * 1024 * 1024
-"""It holds a whole line, even behind a torn one."""
+"""How much of a file's end to read. It is enough for a whole line and a torn one after it."""
 
 _ROWS = """
     SELECT position, topic, message_id, key, payload, headers::text FROM outbox_messages
@@ -47,7 +47,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
     after: int
     position: int
     event: _Event | None = None
-    """None where the journal begins, and where a recovery has moved the positions on."""
+    """The event, or None on a line that starts the journal or records a recovery's renumbering."""
 
 
 _decode = msgspec.json.Decoder(_Line).decode
@@ -62,7 +62,7 @@ class Journal:
         self._trouble = ""
 
     def keep_up(self) -> bool:
-        """Append what it lacks, and flush it to the disk. Returns whether it then has everything.
+        """Append the events that the journal lacks, sync them, and return whether it has caught up.
 
         Call it under the publisher's lock and before its commit, so that no reader is ahead of it.
         If it fails, the outbox keeps the events for a later call.
@@ -86,7 +86,10 @@ class Journal:
         return len(lines) < MOST_AT_ONCE
 
     def read(self, *, quickly: bool) -> Reading:
-        """A quick reading passes over the files that end before the database's own last event."""
+        """Return the journal's events that the database lacks, and any gaps in the journal.
+
+        A quick reading skips the files that end before the database's own last event.
+        """
         head, folder = log.last_event(), settings.PIN_JOURNAL_DIR
         try:
             if not (files := _files()):
@@ -102,10 +105,14 @@ class Journal:
         return reading
 
     def watch(self) -> None:
-        """`keep_up` notices that files have gone."""
+        """Do nothing, since `keep_up` notices when files have gone."""
 
     def follow_recovery(self, *, was_whole: bool) -> None:
-        """A recovery moves every position on. A line says that nothing lies in between."""
+        """Append a line that spans the positions which a recovery skipped, so they are no gap.
+
+        If the journal was incomplete or cannot be written, it is later written again from the
+        outbox.
+        """
         if was_whole and (position := log.recorded()) is not None:
             with suppress(OSError):
                 self._append([_Line(max(map(_end_of, _files())), position)])
@@ -113,7 +120,7 @@ class Journal:
         log.forget_recorded()
 
     def _resume(self) -> int:
-        """The position to go on from. A journal that lacks its own end starts again."""
+        """Return the position to continue from. If the journal has lost its end, start it again."""
         if (position := log.recorded()) is not None:
             if self._is_intact() or any(_end_of(file) >= position for file in _files()[::-1]):
                 return position
@@ -130,7 +137,10 @@ class Journal:
         return bool(self._file and self._file.exists() and self._file.stat().st_size == self._size)
 
     def _append(self, lines: list[_Line]) -> None:
-        """A file's positions only rise, so a new file follows a batch that did not commit."""
+        """Write the lines to the current file or a new one, and sync it to the disk.
+
+        Positions only rise within a file, so a batch that did not commit is followed by a new file.
+        """
         today, content = datetime.now(UTC).date(), msgspec.json.Encoder().encode_lines(lines)
         goes_on = self._day == today and self._size < FILE_BYTES and self._last <= lines[0].after
         if not (goes_on and self._is_intact()):
@@ -144,7 +154,7 @@ class Journal:
 
 
 def _new_file(after: int) -> Path:
-    """It also deletes the files that are older than `PIN_RECOVERY_DAYS`, but for the last."""
+    """Create a journal file, and delete those older than `PIN_RECOVERY_DAYS`, except the last."""
     folder = settings.PIN_JOURNAL_DIR
     folder.mkdir(parents=True, exist_ok=True)
     oldest = (datetime.now(UTC) - settings.PIN_RECOVERY_RETENTION).timestamp()
@@ -166,14 +176,14 @@ def _prefix() -> str:
 
 
 def _files() -> list[Path]:
-    """This installation's, by the position at which each begins."""
+    """Return this installation's journal files, in order of their first position."""
     folder: Path = settings.PIN_JOURNAL_DIR
     found = folder.iterdir() if folder.is_dir() else ()
     return sorted(f for f in found if f.name.startswith(_prefix()) and f.suffix == ".jsonl")
 
 
 def _lines(content: bytes) -> list[_Line]:
-    """A torn line is passed over. If it was not the last, it leaves a gap."""
+    """Decode a file's lines, skipping torn ones. A torn line that is not the last leaves a gap."""
     whole = []
     for text in content.splitlines():
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
@@ -201,7 +211,7 @@ def _take(lines: list[_Line], reading: Reading) -> None:
 
 
 def _gaps(spans: list[tuple[int, int]], head: int) -> Iterator[str]:
-    """Of the lines from the database's last position on."""
+    """Describe each stretch of positions after `head` that the lines' spans do not cover."""
     if not spans:
         yield "ends before the backup does"
     reached = head

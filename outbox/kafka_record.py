@@ -41,7 +41,10 @@ class KafkaRecord:
         return Reading(found, [gap] if short else [])
 
     def watch(self) -> None:
-        """A partition that a publisher has written to meanwhile is left to that publisher."""
+        """Record where each partition ends, and notice any that has lost events.
+
+        A partition that a publisher has written to meanwhile is left to that publisher.
+        """
         before = _known_ends()
         with _reader() as reader:
             spans = _spans(reader, settings.PIN_KAFKA_SEND_SECONDS)
@@ -53,13 +56,15 @@ class KafkaRecord:
                 note_sent(starts=ends, ends=ends)
 
     def follow_recovery(self, *, was_whole: bool) -> None:
-        """The publisher notes the ends anew."""
+        """Do nothing, since the publisher records the partitions' ends again."""
 
 
 def note_sent(*, starts: Offsets, ends: Offsets) -> bool:
-    """Under the publisher's lock. A partition that goes on from before its known end has lost
-    events, as one broker's can in a power cut. The whole outbox is then owed to it again, and
-    this returns False."""
+    """Record the partitions' new ends, and return False if Kafka has lost events.
+
+    A partition has lost events if it continues from before its known end, as a single broker's can
+    after a power cut. The whole outbox is then sent again. Call it under the publisher's lock.
+    """
     if not ends:
         return True
     known = _known_ends()

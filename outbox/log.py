@@ -16,7 +16,7 @@ HEAD_SQL = """greatest(
     0
 )"""
 _RECORD = "the second record"
-"""Its cursor's name. Kafka has one only while events are being sent to it again."""
+"""The name of the second record's cursor. Kafka has one only while events are being resent."""
 _EPOCH, _POSITIONS_A_SECOND = datetime(2026, 1, 1, tzinfo=UTC), 100_000
 
 
@@ -51,7 +51,7 @@ def beyond_any_given() -> int:
 
 
 def leave_gap() -> None:
-    """Go on from past what a lost history may have given out. Call it in a transaction."""
+    """Skip all the positions that a lost history may have given out. Call it in a transaction."""
     db.lock("outbox.publish")
     Gap.objects.create(after=head(), until=beyond_any_given())
 
@@ -61,8 +61,10 @@ def is_skipped(position: int) -> bool:
 
 
 def renumber(*marks: QuerySet) -> None:
-    """Move the whole log past every position ever given out, so that each outside reader is told
-    to start again. The cursors move with it, and so do the `marks`, which are rows with a position.
+    """Move the whole log past every position ever given out.
+
+    Each outside reader is then told to start again. The cursors move with the log, and so do the
+    `marks`, which are querysets of rows with a `position`.
     """
     db.lock("outbox.publish")
     db.lock("outbox.prune")
@@ -99,7 +101,7 @@ def is_read_in_database() -> bool:
 
 
 def recorded() -> int | None:
-    """How far the second record is known to have the log."""
+    """Return the position up to which the second record is known to have the log, or None."""
     return Cursor.objects.filter(reader=_RECORD).values_list("position", flat=True).first()
 
 
@@ -112,7 +114,10 @@ def forget_recorded() -> None:
 
 
 def record_anew(*, is_loss: bool) -> int:
-    """The second record is owed all that the outbox has. Returns the position before that."""
+    """Rewind the second record's cursor, so that it is sent the whole outbox again.
+
+    Return the cursor's new position.
+    """
     db.lock("outbox.prune")
     set_recorded(start := horizon())
     if is_loss:
@@ -121,7 +126,7 @@ def record_anew(*, is_loss: bool) -> int:
 
 
 def unrecorded() -> int:
-    """How many published events the second record is still owed."""
+    """Return how many published events have yet to reach the second record."""
     if (position := recorded()) is None and settings.KAFKA:
         return 0
     return Message.objects.filter(position__gt=position or 0).count()

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 BACKUP = "backup"
-"""The name under which the last backup has its `Heartbeat`."""
+"""The `worker` of the `Heartbeat` that records the last backup."""
 
 
 class Message(models.Model):
@@ -68,7 +68,7 @@ class Horizon(models.Model):
 
 
 class Gap(models.Model):
-    """Positions between these two were skipped, since a lost history may have given them out."""
+    """A range of positions that was skipped, since a lost history may have given them out."""
 
     after = models.BigIntegerField()
     until = models.BigIntegerField(primary_key=True)
@@ -78,7 +78,7 @@ class Gap(models.Model):
 
 
 class PartitionEnd(models.Model):
-    """How far a partition of Kafka is known to go. After a restore, what follows was undone."""
+    """The known end of a Kafka partition. After a restore, any events past it were undone."""
 
     topic = models.TextField()
     partition = models.IntegerField()

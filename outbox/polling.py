@@ -11,8 +11,10 @@ from outbox import db
 from outbox.models import Installation
 
 Due = Callable[[], QuerySet[Any]]
-"""Gives a query that has a row whenever there is work. It is built only once, so it must take the
-time from `Now()`."""
+"""A function that returns a queryset which has a row whenever there is work.
+
+The query is built only once, so it must take the time from `Now()`.
+"""
 
 
 class Poll:

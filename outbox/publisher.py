@@ -18,11 +18,11 @@ logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 5000
 LARGE_BATCH = 100
-"""Below this, a second thread delays the events by more than it saves."""
+"""The smallest batch that is sent in a second thread. Below it, that costs more than it saves."""
 BATCHES_TO_A_COMMIT = 4
-"""The worker's, while it has a backlog. A crash sends them all again."""
+"""How many batches share a transaction while there is a backlog. A crash sends them all again."""
 MAX_BACKOFF_SECONDS = 10
-"""Events may wait this long after Kafka has come back."""
+"""The longest delay before a retry. Events may wait this long after Kafka has come back."""
 WATCH_SECONDS = 10
 
 _OUTLOOK = "SELECT min(id), pg_postmaster_start_time() FROM outbox_messages WHERE position IS NULL"
@@ -48,9 +48,9 @@ class Publisher:
         self._checked_server: datetime | None = None
 
     def publish(self, batches: int = 1) -> int:
-        """Publish a batch, or up to so many, unless another publisher is at it.
+        """Publish up to `batches` batches, and return how many rows were delivered.
 
-        Returns the rows delivered.
+        Do nothing if another publisher is at work.
         """
         [(oldest, server_started_at)] = db.query(_OUTLOOK)
         if server_started_at != self._checked_server and not self._check(server_started_at):
@@ -78,7 +78,10 @@ class Publisher:
         return delivered
 
     def watch(self) -> int:
-        """For a thread of its own: the second record can lose events while nothing is published."""
+        """Check whether the second record has lost events.
+
+        Run it in a thread of its own, since that can happen while nothing is being published.
+        """
         if self._checked_server:
             with suppress(UnreadableError):  # Publishing reports an outage.
                 second_record.in_use()[0].watch()
@@ -86,7 +89,10 @@ class Publisher:
         return 0
 
     def _check(self, server_started_at: datetime) -> bool:
-        """Look for a restore that kept the database's identity. False if Kafka cannot be read."""
+        """Look for a restore that kept the database's identity.
+
+        Return False if Kafka cannot be read.
+        """
         installation.note_server_start(server_started_at)
         try:
             record = second_record.in_use()[0]
@@ -106,8 +112,11 @@ class Publisher:
         return db.query(f"SELECT {_COLUMNS} {_DUE} LIMIT %s", [self._batch_size])
 
     def _send_and_mark(self, rows: list[Row], *, read_on: bool) -> tuple[Receipt, list[Row]]:
-        """While a large batch is sent, it is marked, and the next is read and then returned. The
-        marks are not seen before the commit, and are taken back unless every row was delivered."""
+        """Send a batch and mark it as published. Return the receipt, and the next batch if read.
+
+        A large batch is marked, and the next one read, while it is being sent. Nobody sees those
+        marks before the commit, and they are rolled back unless every row was delivered.
+        """
         if len(rows) < LARGE_BATCH:
             receipt = self._transport.send(rows)
         else:
@@ -123,9 +132,9 @@ class Publisher:
         return receipt, []
 
     def _catch_up(self) -> int | None:
-        """First send what Kafka has lost or, after a move to it, what a consumer had not read.
+        """Resend a batch that Kafka has lost, or that a consumer had not read before a move to it.
 
-        Returns the rows sent, or None once nothing is owed.
+        Return how many rows were sent, or None once none is left.
         """
         if isinstance(self._transport, DatabaseTransport):
             log.open_cursors()

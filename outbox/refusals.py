@@ -1,4 +1,7 @@
-"""Kafka's client retries a refusal as it does an outage, and then reports only a time-out."""
+"""Explains Kafka's authentication, TLS and ACL errors.
+
+Kafka's client retries such a refusal as it does an outage, and then reports only a time-out.
+"""
 
 import time
 
@@ -16,7 +19,7 @@ _REMEMBERED_SECONDS = 60
 
 
 def explain(error: KafkaError) -> str | None:
-    """None for what is no refusal."""
+    """Return an explanation of the error if it is a refusal, or else None."""
     for code, cause in _CAUSES.items():
         # A fatal error carries its cause only in its text.
         if error.code() == code or (

@@ -1,4 +1,7 @@
-"""A restore can only be put right from a record outside the database: Kafka, or the journal."""
+"""The second record: a copy of the published events outside the database.
+
+It is Kafka or the journal. A restore can be put right only from such a record.
+"""
 
 from typing import Protocol
 
@@ -15,13 +18,16 @@ class SecondRecord(Protocol):
     name: str
 
     def read(self, *, quickly: bool) -> Reading:
-        """A quick reading looks only at the end, which is enough to notice a restore."""
+        """Return the events that the record has and the database lacks.
+
+        A quick reading looks only at the end, which is enough to notice a restore.
+        """
 
     def watch(self) -> None:
         """Notice that the record has itself lost events, so that the publisher repeats them."""
 
     def follow_recovery(self, *, was_whole: bool) -> None:
-        """Call it in the recovery's transaction."""
+        """Bring the record into line with a recovery. Call it in the recovery's transaction."""
 
 
 class NotReadyError(OperationalError):
@@ -29,16 +35,20 @@ class NotReadyError(OperationalError):
 
 
 def in_use() -> list[SecondRecord]:
-    """Both, for a database from before a move to Kafka."""
+    """Return the second records to read, with the one that is being written first.
+
+    There are two for a database from before a move to Kafka.
+    """
     if not settings.KAFKA:
         return [Journal()]
     return [KafkaRecord(), Journal()] if log.is_read_in_database() else [KafkaRecord()]
 
 
 def accept_timeline() -> None:
-    """For a promoted standby, or a point-in-time recovery: go on only if it has lost nothing.
+    """Accept the database's new timeline if it has lost no event, or else raise.
 
-    A missing record marks nothing, since a process on another host may have it.
+    A promoted standby or a point-in-time recovery has a new timeline. A missing record does not
+    mark the database as restored, since a process on another host may have the record.
     """
     lead = "The database is on a new timeline, and may have lost its last changes."
     with db.worker_transaction(synchronous_commit="local"):  # It may have no standby yet.

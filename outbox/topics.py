@@ -17,9 +17,12 @@ from outbox.contract import contracts
 from outbox.refusals import Refusals
 
 PARTITIONS = 3
-"""Unless `KAFKA_PARTITIONS` says otherwise."""
+"""The default of `KAFKA_PARTITIONS`."""
 COPIES = 3
-"""With two of them in sync, one broker can be lost without losing an event or stopping a write."""
+"""The default replication factor.
+
+With two replicas in sync, one broker can be lost without losing an event or stopping a write.
+"""
 _RETENTION = "retention.ms"
 
 
@@ -54,7 +57,7 @@ def create_topics(*, timeout: float = 30) -> dict[str, bool]:
 
 
 def extend_retention(topics: list[str], *, timeout: float = 30) -> list[str]:
-    """Have these topics keep `PIN_RECOVERY_DAYS`. Returns those that kept less."""
+    """Raise these topics' retention to `PIN_RECOVERY_DAYS`, and return those that kept less."""
     admin, wanted = _admin(Refusals()), _retention_ms()
     resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
     described = admin.describe_configs(resources, request_timeout=timeout)

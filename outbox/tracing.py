@@ -48,7 +48,10 @@ def trace(traceparent: str) -> Iterator[str]:
 def served(
     route: str, status: int, started: float, traceparent: str
 ) -> AbstractContextManager[str]:
-    """`trace`, for a request that is answered outside Django. `started` is by `perf_counter`."""
+    """Like `trace`, but also record a span for a request that is answered outside Django.
+
+    The span is recorded only if OpenTelemetry is running. `started` is a `perf_counter` reading.
+    """
     return (
         _served(route, status, started, traceparent) if _is_instrumented() else trace(traceparent)
     )
@@ -79,7 +82,7 @@ def _served(route: str, status: int, started: float, traceparent: str) -> Iterat
 
 @contextmanager
 def consuming(consumer: str, batch: Iterable[Envelope]) -> Iterator[None]:
-    """A span for each message that has a trace. They all last as long as their batch."""
+    """Open a span for each message that has a trace. All of them last as long as the batch."""
     with ExitStack() as spans:
         for message in batch if _is_instrumented() else ():
             if "traceparent" in message.headers:
@@ -120,6 +123,6 @@ def _context(headers: dict[str, str]) -> Any:
 
 
 def _current_span() -> str:
-    """As a `traceparent`, or empty."""
+    """Return the current span as a `traceparent` header, or an empty string if there is none."""
     _w3c().inject(carrier := dict[str, str]())
     return carrier.get("traceparent", "")

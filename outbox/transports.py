@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 Key = tuple[str, str]
 """Topic and key."""
 Offsets = dict[tuple[str, int], int]
-"""By topic and partition."""
+"""Offsets by topic and partition."""
 Row = tuple[int, str, str, str, str]
 """Id, topic, key, payload, and the headers as JSON."""
 
@@ -27,7 +27,7 @@ UNCONFIRMED = "The broker did not confirm the delivery in time."
 
 
 def reconnecting(seconds: float = SILENT_SECONDS) -> dict[str, int]:
-    """Options for a client that runs all the time, to give up on a silent broker and connect anew.
+    """Return options that make a long-running client give up on a silent broker and reconnect.
 
     TCP doubles its pause at each retransmission. So with the client's own limits, of 60 and 30
     seconds, a connection can stay silent for as long again after the network has come back.
@@ -42,14 +42,17 @@ def reconnecting(seconds: float = SILENT_SECONDS) -> dict[str, int]:
 
 @dataclass
 class Receipt:
-    """A row that is not delivered stays in the outbox, whether or not its key failed."""
+    """The outcome of sending a batch.
+
+    A row that is not delivered stays in the outbox, whether or not its key is in `failed`.
+    """
 
     delivered: list[int] = field(default_factory=list)
     failed: dict[Key, str] = field(default_factory=dict)
     starts: Offsets = field(default_factory=dict)
-    """Of the first message that each partition took."""
+    """The offset of the first message that each partition took."""
     ends: Offsets = field(default_factory=dict)
-    """Of the next message that it will take."""
+    """The offset of the next message that each partition will take."""
 
 
 class Transport(Protocol):
@@ -57,7 +60,7 @@ class Transport(Protocol):
 
 
 class DatabaseTransport:
-    """Consumers read the outbox itself, so getting a position is all the delivery there is."""
+    """A transport that sends nothing, since consumers read the outbox itself by position."""
 
     def send(self, rows: Sequence[Row]) -> Receipt:
         return Receipt(delivered=[row[0] for row in rows])
@@ -118,7 +121,7 @@ class KafkaTransport:
         return self._refusals.latest() or str(error)
 
     def _deliver(self, wave: Sequence[Row], receipt: Receipt) -> dict[int, object]:
-        """Each row's error, or None where a delivery callback proved success."""
+        """Send one wave. Return each row's error, or None where Kafka confirmed its delivery."""
         outcomes: dict[int, object] = {}
 
         def report(row_id: int, error: KafkaError | None, message: Any) -> None:
@@ -169,7 +172,7 @@ def _is_fatal(error: KafkaException) -> bool:
 
 
 def _waves(rows: Sequence[Row]) -> list[list[Row]]:
-    """Wave n holds the nth row of every key."""
+    """Split the rows into waves, where wave n holds the nth row of every key."""
     waves: list[list[Row]] = []
     depths: dict[Key, int] = {}
     for row in rows:

@@ -28,13 +28,16 @@ class Reading:
 
     undone: list[Envelope] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
-    """Where it is missing or cut short, so that `undone` may lack some. They are sentences."""
+    """Sentences that say where the record is missing or cut short, so `undone` may lack events."""
     ends_at: datetime | None = None
-    """Its last event's moment, for a record that may be an older copy of itself."""
+    """The time of the record's last event, if the record may be an out-of-date copy."""
 
 
 def among(messages: Iterable[Envelope]) -> list[Envelope]:
-    """An event that is absent because retention took it is real, and is left out."""
+    """Return those of this installation's messages that a restore removed from the outbox.
+
+    An event that is absent only because retention deleted it was not undone, and is left out.
+    """
     ours = [message for message in messages if installation.is_ours(message.headers)]
     if not (absent := installation.absent(message.message_id for message in ours)):
         return []
@@ -51,7 +54,10 @@ def is_of_this_life(message: Envelope) -> bool:
 
 
 def stop_unless_recovered(undone: Iterable[Envelope]) -> None:
-    """An undone event of this life proves a restore that nobody has recovered from."""
+    """Mark the database as restored and raise, if any undone event is from its current life.
+
+    Such an event proves that there has been a restore with no recovery.
+    """
     for message in filter(is_of_this_life, undone):
         installation.mark_restored()
         raise RestoredError(

@@ -24,6 +24,9 @@ def remember(events: Iterable[Event]) -> None:
 
 
 def seen(contract: type[Event], ids: Collection[UUID]) -> dict[UUID, int]:
-    """For things that are made under a given id. Each one's first version must be above this."""
+    """Return the last version published for each id before a restore removed it, or 0.
+
+    Something that is created under a given id must start at a version above this.
+    """
     known = SeenVersion.objects.filter(db.among("aggregate_id", ids), topic=contract.topic)
     return dict.fromkeys(ids, 0) | dict(known.values_list("aggregate_id", "version"))

@@ -1,9 +1,9 @@
 """Bounds how long a web request waits, and how many of a process's threads may wait at once.
 
-PostgreSQL keeps the time. Its limits are set for each transaction, so that they pass PgBouncer.
+PostgreSQL enforces the time-outs. They are set for each transaction, so they work behind PgBouncer.
 
-To wait long for a lock, or to call another service, a thread needs a place, and only half of the
-threads can have one. One slow thing therefore never takes them all. Without a place a wait is
+To wait long for a lock, or to call another service, a thread needs a place: a slot in a semaphore
+that admits half of the threads. So one slow thing never takes them all. Without a place a wait is
 brief, so ordinary contention is never refused. Once a wait has been refused, the queue behind it is
 likely to meet the same lock, so for a few seconds such waits are briefer still.
 """
@@ -26,11 +26,11 @@ from psycopg.pq import TransactionStatus
 DEFAULT_THREADS = 4
 BRIEF_SECONDS = 0.12
 INCIDENTAL_SECONDS = 1
-"""For a lock that a statement meets in passing, as an insert does on a unique index."""
+"""The time-out for a lock that is met in passing, as by an insert on a unique index."""
 HURRY_SECONDS = 3
 STATEMENT_SECONDS = 30
 IDLE_SECONDS = 22
-"""How long a request may rest in a transaction, beside its call to an outside CRM."""
+"""How long a request may be idle in a transaction, on top of its call to an outside CRM."""
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -57,12 +57,15 @@ class NoPlaceError(Exception):
 
 
 class LockTimeout(OperationalError):
-    """A lock was not had in time, or there was no place to wait for it."""
+    """A lock was not acquired in time, or there was no place in which to wait for it."""
 
 
 @contextmanager
 def in_request() -> Iterator[None]:
-    """Outside it, as in a worker or a script, nothing here limits anything."""
+    """Apply this module's time-outs to the statements in the block.
+
+    Outside it, as in a worker or a script, they do not apply.
+    """
     token = _is_in_request.set(True)
     try:
         with connection.execute_wrapper(_bounded):
@@ -80,7 +83,10 @@ def place() -> AbstractContextManager[None]:
 
 
 def place_behind_another() -> AbstractContextManager[None]:
-    """To wait for a request that has a place itself. These are apart, and half as many."""
+    """Take a place in which to wait for another request, which has a place itself.
+
+    These places come from a separate pool of half the size.
+    """
     return _one_of(_places((settings.PIN_WEB_THREADS + 1) // 2, "behind another"))
 
 
@@ -118,12 +124,15 @@ def for_lock(take: Callable[[], T]) -> T:
 
 
 def lock_rows(rows: QuerySet[M]) -> list[M]:
-    """FOR NO KEY UPDATE, because FOR UPDATE deadlocks at commit with deferred foreign keys."""
+    """Lock the rows and return them.
+
+    It uses FOR NO KEY UPDATE, because FOR UPDATE deadlocks at commit with deferred foreign keys.
+    """
     return for_lock(lambda: list(rows.select_for_update(no_key=True)))
 
 
 def lock_row(row: QuerySet[M]) -> list[M]:
-    """The same for at most one row. One that nobody holds is had with no change of the limits."""
+    """Like `lock_rows`, for at most one row. A free row is taken without changing the time-outs."""
     return list(row.select_for_update(no_key=True, skip_locked=True)) or lock_rows(row)
 
 
@@ -141,7 +150,10 @@ def _bounded(execute: Callable[..., T], *statement: Any) -> T:
 
 
 def _alone(run: Callable[[], T]) -> T:
-    """A statement outside any transaction can be run again, so it is first tried with no place."""
+    """Run a statement that is outside any transaction, with time-outs.
+
+    Such a statement can be repeated, so it is first tried briefly without taking a place.
+    """
     try:
         return _in_own_transaction(run, _limits(BRIEF_SECONDS, STATEMENT_SECONDS))
     except OperationalError as error:
@@ -178,7 +190,10 @@ def _usual_limits() -> str:
 
 
 def _limits(lock_seconds: float, statement_seconds: float) -> str:
-    """The third frees the transaction's locks if this process freezes, or its network fails."""
+    """Return the SQL that sets a transaction's time-outs.
+
+    The idle time-out frees the transaction's locks if this process freezes or its network fails.
+    """
     limits = {
         "lock_timeout": lock_seconds,
         "statement_timeout": statement_seconds,
@@ -196,5 +211,5 @@ def _send(statements: str) -> None:
 
 @cache
 def _places(threads: int, _kind: str = "") -> threading.Semaphore:
-    """With an unknown number of threads there is no ration."""
+    """Return the semaphore of places. If the number of threads is unknown, it limits nothing."""
     return threading.Semaphore(max(1, threads // 2) if threads else 1_000_000)

@@ -40,9 +40,12 @@ class Worker:
     close: Callable[[], None] = lambda: None
     trouble: Callable[[], str] = lambda: ""
     has_long_steps: bool = False
-    """If so, its silence does not mean that the process is stuck."""
+    """Whether a step may take so long that the worker's silence does not mean it is stuck."""
     due: Due | None = None
-    """With this, a worker that has slowed to its longest rest sleeps until the watcher wakes it."""
+    """A query that has a row whenever there is work.
+
+    With one, a worker that has slowed to its longest rest sleeps until `_watch` wakes it.
+    """
     touched_at: float = field(default=0, init=False)
     alarm: threading.Event | None = field(default=None, init=False)
 
@@ -77,7 +80,7 @@ class Worker:
         logger.info("%s stopped", self.name)
 
     def _rest(self, stop: threading.Event, idle_seconds: float, beat_due: float) -> None:
-        """Short while traffic lasts, and nearly free once it has stopped."""
+        """Sleep between steps: briefly while there is traffic, and longer once it has stopped."""
         rest = max(idle_seconds / 50, self.shortest_rest)
         if self.alarm and rest >= self.longest_rest:
             self.alarm.wait(beat_due - time.monotonic())
@@ -86,7 +89,10 @@ class Worker:
             stop.wait(min(rest, self.longest_rest))
 
     def _touch(self) -> None:
-        """For the host's probe. It goes on through an outage, but stops while a step is stuck."""
+        """Touch the file that the host's liveness probe reads.
+
+        This continues through a database outage, but stops while a step is stuck.
+        """
         path = liveness_file(self.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -103,9 +109,10 @@ def liveness_file(worker: str) -> Path:
 
 
 def _watch(workers: list[Worker], stop: threading.Event) -> None:
-    """Ask for all of them in one statement, as often as the most eager would ask for itself.
+    """Poll for all the workers in one statement, and wake those that have work.
 
-    If it cannot ask, it wakes them all, and each deals with the fault as it would alone.
+    It polls as often as the most eager of them would. If the poll fails, it wakes them all, and
+    each deals with the fault as it would alone.
     """
     poll = Poll([worker.due for worker in workers if worker.due])
     with closing(connection), db.unprepared():
@@ -125,7 +132,7 @@ def _wake(workers: Iterable[Worker]) -> None:
 
 
 def run_until_signalled(*workers: Worker) -> None:
-    """SIGTERM or Ctrl-C ends them after their step."""
+    """Run the workers until SIGTERM or Ctrl-C. Each finishes its current step first."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -133,9 +140,9 @@ def run_until_signalled(*workers: Worker) -> None:
 
 
 def run_until(stop: threading.Event, *workers: Worker) -> None:
-    """Run each worker in a thread. One's crash stops them all.
+    """Run each worker in a thread until `stop` is set. If one crashes, all of them stop.
 
-    Under systemd it says that it has started, and feeds the watchdog while no worker is stuck.
+    Under systemd, report readiness, and feed the watchdog while no worker is stuck.
     """
     watched = [worker for worker in workers if worker.due]
     for worker in watched:

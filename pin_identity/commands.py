@@ -59,13 +59,19 @@ def _command() -> str:
 
 
 def _uses_the_data() -> bool:
-    """Django's own tools, such as `dbshell`, work on any database."""
+    """Return whether the command must pass the gate first.
+
+    Django's own tools, such as `dbshell`, work on any database.
+    """
     django.setup()
     return get_commands().get(_command()) in _OUR_APPS and _command() not in _PASS_THE_GATE
 
 
 def _check_may_use(folder: Path) -> None:
-    """A command on the wrong database would take the real one's events from Kafka."""
+    """Refuse the private database if there is none, or if production's settings are present.
+
+    A command on the wrong database would take the real one's events from Kafka.
+    """
     stored = read_env(folder)
     if signs := [n for n in _OF_PRODUCTION if Env().str(n, "") not in ("", stored.get(n))]:
         raise ImproperlyConfigured(

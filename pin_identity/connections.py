@@ -1,4 +1,4 @@
-"""What each new connection to the database does, so that a silent network does no lasting harm."""
+"""Sets up each new database connection, so that a silent network does no lasting harm."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ SERVER_KEEPALIVES = (
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
     "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000"
 )
-"""By default the server keeps a connection for two hours after its client gave up on it unheard.
+"""The statements that make the server drop a dead connection quickly.
 
-A few cuts would then use up `max_connections`. These are not start-up options, which PgBouncer
-refuses.
+By default it keeps one for two hours after its client has vanished, so a few network cuts would use
+up `max_connections`. They are not start-up options, since PgBouncer refuses those.
 """
 
 
@@ -25,7 +25,10 @@ def prepare(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
 
 
 def try_first(answered: ConnectionInfo) -> None:
-    """Of several hosts, one that is silent costs every new connection its time-out."""
+    """Move the host that answered to the front of the list of database hosts.
+
+    Otherwise a silent host would cost every new connection a time-out.
+    """
     database: dict[str, Any] = settings.DATABASES[DEFAULT_DB_ALIAS]
     hosts, ports = database["HOST"].split(","), str(database["PORT"]).split(",")
     if len(hosts) > 1:

@@ -6,6 +6,6 @@ from django.urls import URLPattern
 
 
 def routes(site: str, *always: str) -> list[URLPattern]:
-    """Those of these modules, and of the module named `site` in each context that is on."""
+    """Return the URL patterns of the `always` modules and each enabled context's `site` module."""
     names = [*always, *(f"consumers.{name}.{site}" for name in settings.PIN_CONSUMERS)]
     return [route for name in names if find_spec(name) for route in import_module(name).urlpatterns]

@@ -163,7 +163,7 @@ def _people(chance: random.Random) -> Iterator[tuple[str, str]]:
 def _staff(
     company: Company, size: int, people: Iterator[tuple[str, str]], chance: random.Random
 ) -> list[User]:
-    """A year and a bit of joins and exits. Returns those who are still there."""
+    """Import just over a year of joins and exits, and return the agents who are still there."""
     now, periods = db.now(), []
     for row in range(size):
         phone, name = next(people)
@@ -180,7 +180,7 @@ def _staff(
 
 
 def _systems(head: User, company: Company) -> None:
-    """Everyone at work has an account in each. So does one past leaver, in the last."""
+    """Add three systems with accounts for the team. The last also has one for a past leaver."""
     by_head: dict[str, Any] = {"actor": head, "company_id": company.id}
     known = company.cards.exclude(phone="").order_by("phone")
     working, forgotten = known.filter(listed_until=None), known.exclude(listed_until=None)[:1]
@@ -193,7 +193,10 @@ def _systems(head: User, company: Company) -> None:
 
 
 def connect(server: ScimServer) -> None:
-    """The server keeps nothing, so each start fills it and connects it afresh."""
+    """Fill the SCIM server with the team, and connect it to the demo's agency.
+
+    The server stores nothing, so this is repeated at each start.
+    """
     head = User.objects.get(phone=HEAD)
     company = managed_companies(head).get()
     by_head: dict[str, Any] = {"actor": head, "company_id": company.id}

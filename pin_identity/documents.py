@@ -35,7 +35,10 @@ def signing_keys(request: HttpRequest) -> JsonResponse:
 @require_safe
 @cache_control(public=True, max_age=signing.CACHED_SECONDS)
 def discovery(request: HttpRequest) -> JsonResponse:
-    """Only what a library needs to verify our tokens. PIN is not an OIDC provider."""
+    """Serve just enough OIDC metadata for a library to verify our tokens.
+
+    PIN is not an OIDC provider.
+    """
     here = request.build_absolute_uri("/") if is_internal(request) else settings.PIN_PUBLIC_URL
     keys = urljoin(here, reverse("signing_keys"))
     return JsonResponse({"issuer": settings.PIN_PUBLIC_URL, "jwks_uri": keys})

@@ -1,4 +1,4 @@
-"""No process works on a database that has been restored or is a standby, or with a wrong key."""
+"""The check that stops a process on a restored or standby database, or with a wrong key."""
 
 import logging
 import threading
@@ -27,7 +27,11 @@ _migrated = threading.Event()
 
 
 def check() -> None:
-    """A process may bring a new key when it starts. One that is left with an old key stops."""
+    """Raise if the database is read-only or restored, or if `SECRET_KEY` is the wrong one.
+
+    A process may bring a new key when it starts, and the database then adopts it. A process that is
+    left with an old key stops.
+    """
     [(recorded, identity, recorded_key, is_read_only)] = db.query(_RECORD)
     if is_read_only and not connection.in_atomic_block:  # A new connection may find the primary.
         connection.close()
@@ -46,23 +50,27 @@ def check() -> None:
 
 
 def is_open() -> RawSQL | None:
-    """A condition that a request's own first query can carry. If it holds, `check` would pass.
+    """Return an SQL condition that holds only if `check` would pass.
 
-    None until this process has passed `check` itself.
+    A request's own first query can carry it. Return None until this process has passed `check`.
     """
     own_key = encryption.fingerprint()
     return RawSQL(_IS_OPEN, [own_key], BooleanField()) if own_key in _passed_with else None
 
 
 def check_ready(**kwargs: Any) -> None:
-    """For the probe, and for a worker, which waits for `migrate` as it does through an outage."""
+    """Raise unless the database is migrated and passes `check`.
+
+    The readiness probe and the workers call it. A worker waits for `migrate` as it does through an
+    outage.
+    """
     if not _is_migrated():
         raise NotReadyError("Migrations have not been applied.")
     check()
 
 
 def _is_migrated() -> bool:
-    """A process asks the database only until the answer is yes."""
+    """Return whether all migrations are applied. Once they are, the database is not asked again."""
     if not _migrated.is_set():
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
@@ -71,9 +79,11 @@ def _is_migrated() -> bool:
 
 
 def check_at_start(*, serves: bool) -> None:
-    """A process waits for a database that is down or not migrated, and is checked again then.
+    """Run `check` as a process starts.
 
-    A web server starts on a restored one too, and refuses all but the probes, which say why.
+    A database that is down or not migrated is let through, since the process waits for it and
+    checks again. A web server starts on a restored one too, and refuses all but the probes, which
+    say why.
     """
     try:
         db.apart(check)  # An event loop may be loading the application, and the process may fork.

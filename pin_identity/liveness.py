@@ -1,4 +1,4 @@
-"""`check_worker`. An orchestrator runs it every few seconds, so it imports nothing of Django."""
+"""The `check_worker` probe. An orchestrator runs it every few seconds, so it avoids Django."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def check(workers: list[str], max_age: float, folder: Path, consumers: list[str]) -> Iterator[str]:
-    """Yields a line for each that is alive."""
+    """Yield a line for each worker that is alive, and raise at the first that is not."""
     groups = {"consumers": consumers}
     for worker in [each for name in workers for each in groups.get(name, [name])]:
         if not (path := folder / worker).exists():
@@ -35,7 +35,10 @@ def check(workers: list[str], max_age: float, folder: Path, consumers: list[str]
 
 
 def passes_at_once(arguments: list[str]) -> bool:
-    """False leaves it to the ordinary command, which has all the settings and words the failure."""
+    """Run the probe without loading Django, and return whether it passed.
+
+    On False, run the ordinary command, which has all the settings and reports the failure.
+    """
     add_arguments(parser := ArgumentParser("check_worker", add_help=False))
     asked, others = parser.parse_known_args(arguments)
     folder = settings.liveness_folder(os.environ.get("PIN_LIVENESS_DIR"))

@@ -66,7 +66,10 @@ class OtpForm(forms.Form):
     step, submit = "otp", gettext_lazy("Continue")
     otp = OtpField()
     proof = forms.CharField(widget=forms.HiddenInput, required=False)
-    """Of the sign-in at the issuer, since the first of two taps replaces the session."""
+    """Proof of the sign-in at the issuer.
+
+    The form carries it, since the first tap of a double tap replaces the session.
+    """
 
 
 @never_cache
@@ -165,7 +168,10 @@ def _enter(
 @never_cache
 @require_POST
 def backchannel_logout(request: HttpRequest) -> HttpResponse:
-    """The issuer's server calls it. Its signed token is all the proof that there is."""
+    """End a sign-in at the request of the issuer's server.
+
+    The signed logout token is the request's only authentication.
+    """
     if not settings.PIN_OIDC_ISSUER:
         raise Http404
     logout.receive(request.POST.get("logout_token", ""))
@@ -173,7 +179,10 @@ def backchannel_logout(request: HttpRequest) -> HttpResponse:
 
 
 def _read(state: str) -> Mapping[str, Any]:
-    """The library checks that the state is this browser's. Where it leads is checked anyway."""
+    """Decrypt the `state` parameter into the query that it carries.
+
+    Authlib checks that the state is this browser's. `Going` still validates where it leads.
+    """
     return QueryDict(encryption.decrypt(state) if state.isascii() else None)
 
 
@@ -207,7 +216,10 @@ def _client(url: str) -> Any:
 
     class App(DjangoOAuth2App):
         def parse_id_token(self, token: Any, nonce: Any, *args: Any, **kwargs: Any) -> Any:
-            """By the API's keys. The library would keep trusting one that has been withdrawn."""
+            """Verify the ID token with the same keys as the API uses.
+
+            Authlib would keep trusting a key that has been withdrawn.
+            """
             return oidc.verify_id_token(token["id_token"], nonce)
 
     return OAuth().register(

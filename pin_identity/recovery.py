@@ -39,11 +39,11 @@ _VOIDS: credentials.Voids = {
 @dataclass(frozen=True)
 class Loss:
     moment: datetime
-    """The backup's: the last that the database is known to hold everything until."""
+    """The backup's time: the latest up to which the database is known to hold everything."""
     events: list[Event]
-    """Those that the second record has and the backup lacks, oldest first."""
+    """The events that the second record has and the backup lacks, oldest first."""
     changes: list[Event]
-    """Those of them that told of a change. A backfill, such as a recovery's, only restates."""
+    """The `events` that report a change. A backfill, such as a recovery's, only restates."""
     message_ids: list[UUID]
     readings: dict[SecondRecord, Reading]
 
@@ -57,11 +57,11 @@ class Outcome:
     republished: int
     headless: list[Company]
     voided: dict[UUID, list[str]]
-    """By account: the kinds of credential that it has lost."""
+    """The kinds of credential that each account has lost."""
 
 
 def assess() -> Loss:
-    """What an earlier recovery has already dealt with is left out."""
+    """Work out what the restore lost, leaving out what an earlier recovery has dealt with."""
     readings = {record: record.read(quickly=False) for record in second_record.in_use()}
     by_id = {each.message_id: each for reading in readings.values() for each in reading.undone}
     messages = installation.not_yet_recovered(by_id.values())
@@ -83,7 +83,7 @@ def has_used_kafka() -> bool:
 
 
 def urgency(event: Event) -> int:
-    """Dismissals first, then whatever else took access away."""
+    """Return a sort key that puts terminations first, and then whatever else took access away."""
     if isinstance(event, identity.MembershipChanged) and event.status == "Left":
         return 0 if event.reason == "ExcludedByAgency" else 1
     return 1 if getattr(event, "status", "") in ("Paused", "Blocked", "Scheduled") else 2
@@ -91,14 +91,17 @@ def urgency(event: Event) -> int:
 
 @operation()
 def accept_move() -> None:
-    """For a database that is whole, and only somewhere else."""
+    """Accept a database that has been moved and has lost nothing."""
     installation.adopt_database()
     audit.write(audit.entry(audit.Action.MOVED, at=db.now(), actor_id=None))
 
 
 @operation()
 def become_a_copy() -> None:
-    """An installation of its own, where nothing of the original's works, and that sends nothing."""
+    """Turn this database into a separate installation that sends nothing.
+
+    Nothing of the original's works in it, such as its sign-ins, keys and webhooks.
+    """
     installation.found_another()
     confirmation.end_bearers(at := db.now())
     webhooks.disown_all()
@@ -110,7 +113,10 @@ def become_a_copy() -> None:
 
 @operation()
 def unmute_copy() -> bool:
-    """What was queued meanwhile is never sent. Returns False if this is no muted copy."""
+    """Let a copy send messages, and drop those that were queued while it was muted.
+
+    Return False if this is not a muted copy.
+    """
     if was_muted := installation.unmute():
         _drop_messages()
         audit.write(audit.entry(audit.Action.UNMUTED, at=db.now(), actor_id=None))
@@ -151,7 +157,10 @@ def recover(loss: Loss) -> Outcome:
 
 
 def _republish(events: list[Event], at: datetime) -> int:
-    """Tell how things stand, with versions above those that readers hold."""
+    """Publish the current state of whatever the lost events were about, and return the count.
+
+    The new events have versions above those that readers hold.
+    """
     restorers: dict[type[Event], Callable[[Any], Event | None]] = dict(RESTORERS)
     restorers[DealClosed] = crm.reopened  # Deals are reported while that context is off.
     for context in enabled().values():

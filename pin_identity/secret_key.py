@@ -34,7 +34,7 @@ class Losses:
     second_factors: int
     webhooks: list[Endpoint]
     links: int
-    """Proofs and join links."""
+    """How many proofs and join links were revoked."""
 
 
 @operation()

@@ -29,7 +29,11 @@ def start() -> None:
 
 
 def _cleaned(event: Any, hint: Any) -> Any:
-    """A request's address may hold a one-time link, or a search by name. Its route stays."""
+    """Strip personal data from an event before it is sent.
+
+    The request's URL is removed, since it may hold a one-time link or a search by name. Its route
+    stays.
+    """
     event.pop("request", None)
     event.pop("extra", None)
     if (event.get("transaction_info") or {}).get("source") == "url":
@@ -44,5 +48,8 @@ def _cleaned(event: Any, hint: Any) -> Any:
 
 
 def _without_values(text: str) -> str:
-    """After its first line, an error of PostgreSQL's quotes the statement or the whole row."""
+    """Return an error's first line, redacted.
+
+    In an error from PostgreSQL, the other lines quote the statement or the whole row.
+    """
     return redacted(text.partition("\n")[0])

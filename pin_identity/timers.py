@@ -47,8 +47,11 @@ LANES = {
     },
     "calls": {JobKind.SYSTEM_CALLS: calls.CALL},
 }
-"""The jobs, by what they may wait behind: nothing, a gateway, a short piece, a whole file, or an
-agency's own systems."""
+"""The tasks of each lane.
+
+Jobs are grouped by what they may wait behind: nothing, a gateway, a short piece, a whole file, or
+an agency's own systems.
+"""
 
 
 TIMERS = [
@@ -80,7 +83,10 @@ class Timers:
 
 
 def workers() -> list[Worker]:
-    """Apart, so that a slow gateway or a long check never delays a termination."""
+    """Return the workers that `run_timers` runs.
+
+    Each has its own thread, so a slow gateway or a long check never delays a termination.
+    """
     chores = [
         integrity.load_newcomers,
         progress.advance,
@@ -113,5 +119,5 @@ def workers() -> list[Worker]:
 
 
 def _each(steps: Sequence[Callable[[], int]]) -> int:
-    """One step's fault stops no other."""
+    """Run every step, so that a fault in one does not stop the others."""
     return sum(contained(step, what=f"{step.__module__}.{step.__name__}") for step in steps)

@@ -23,9 +23,9 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
 
 
 def _measure_chunked_body(environ: dict[str, Any]) -> None:
-    """Django reads a chunked body, which .NET clients send, as empty.
+    """Give a chunked body, which .NET clients send, a `Content-Length`.
 
-    An exit would then lose its `companyId` or its `effectiveAt`, so give the body a length.
+    Django would read it as empty, and an exit would lose its `companyId` or its `effectiveAt`.
     """
     if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
         body = environ["wsgi.input"].read(settings.MAX_BODY_BYTES)
@@ -33,9 +33,10 @@ def _measure_chunked_body(environ: dict[str, Any]) -> None:
 
 
 def _drop_unreadable_parameters(environ: dict[str, Any]) -> None:
-    """Django fails on those of `Content-Type` before any middleware runs, and DRF on `Accept`'s.
+    """Drop the parameters of `Content-Type` and `Accept` that cannot be read.
 
-    They are not refused, since a proxy passes them on to the access check, which must not say 400.
+    Django fails on the first before any middleware runs, and DRF on the second. They are not
+    refused, since a proxy passes them on to the access check, which must not answer 400.
     """
     if "CONTENT_TYPE" in environ:
         environ["CONTENT_TYPE"] = _readable(environ["CONTENT_TYPE"])

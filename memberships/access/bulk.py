@@ -16,11 +16,11 @@ from memberships.vocabulary import UserStatus
 from outbox import db
 
 _Id = UUID | str
-"""PIN's own id, or the platform's."""
+"""An id in PIN, or the platform's external id."""
 
 
 class Check(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
-    """It names a user by one of their ids, and an agency by at most one."""
+    """One access check. It names a user by one of their two ids, and an agency by at most one."""
 
     permission: str
     user_id: UUID | None = None
@@ -30,7 +30,10 @@ class Check(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 
 
 def check_all(checks: Sequence[Check]) -> list[bool]:
-    """From one statement. Each person is taken to have signed in with a second factor."""
+    """Answer each of the checks, using a single query.
+
+    Each person is assumed to have signed in with a second factor.
+    """
     is_operator: dict[_Id | None, bool] = {}
     roles = defaultdict[tuple[_Id, _Id | None], set[str]](set)
     named = Q(db.among("id", {c.user_id for c in checks if c.user_id}))

@@ -17,23 +17,31 @@ class KeyKind(Enum):
 
 @dataclass(frozen=True)
 class Caller:
-    """It is made once for a request, so reading the user's row again loses nothing of it."""
+    """Who is making a request, and how they signed in.
+
+    It is built once for each request and is separate from the user's row, so reloading that row
+    loses none of it.
+    """
 
     id: UUID
-    """Of the account that the audit log names. A key that can act has an account of its own."""
+    """The id of the account that the audit log names. A key that can act has its own account."""
     is_superuser: bool = False
     has_second_factor: bool = False
-    """Whether this sign-in had one: our own, or the OIDC issuer's."""
+    """Whether this sign-in used a second factor, either PIN's own or the OIDC issuer's."""
     key: KeyKind | None = None
     can_write: bool = True
     is_source: bool = False
-    """For a platform key: it belongs to the system that owns people's profiles."""
+    """Whether this is the platform key of the system that owns people's profiles."""
     confirms_as: str = ""
-    """For a platform key that confirms exits: its system's key on their receipts."""
+    """The id of the caller's system on exit receipts, for a platform key that confirms exits."""
 
     @classmethod
     def of(cls, actor: "Actor", *, with_issuers_factor: bool = False) -> "Caller":
-        """Setting up a second factor ends a user's earlier sign-ins, so each later one had it."""
+        """Return the actor as a `Caller`.
+
+        A user who has a second factor is assumed to have used it, since setting one up ends all
+        their earlier sign-ins.
+        """
         if isinstance(actor, Caller):
             return actor
         key = KeyKind.PLATFORM if actor.is_superuser else KeyKind.AGENCY
@@ -46,7 +54,7 @@ class Caller:
 
     @classmethod
     def as_signed_in(cls, user: User, had_second_factor: bool) -> "Caller":
-        """For a job that goes on with the rights of the sign-in that asked for it."""
+        """Rebuild the caller who asked for a job, so that it runs with that sign-in's rights."""
         return replace(cls.of(user), has_second_factor=had_second_factor)
 
     @property
@@ -72,7 +80,7 @@ PLATFORM_READER = Caller(UUID(int=0), key=KeyKind.PLATFORM, can_write=False)
 """A platform key that only reads. It never acts, so it has no account."""
 
 Account = User
-"""A user's row, as other contexts may name the type."""
+"""The name by which other contexts refer to the `User` type."""
 
 Actor = Caller | User
 """Who takes a step. A `User` stands for that user's own plain sign-in."""

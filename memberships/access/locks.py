@@ -12,7 +12,7 @@ from memberships.models import User
 from outbox import db, waits
 
 Locked = dict[UUID, User]
-"""People by their ids, as they are under the lock. An id that is nobody's is left out."""
+"""Users by id, as read under the lock. An id that matches no user is left out."""
 
 
 def authorise(
@@ -29,7 +29,10 @@ def authorise(
 
 
 def authorise_operator(actor: Actor | None, *people: UUID) -> Locked:
-    """The same, for a platform operator's step. None is whoever has the server's shell."""
+    """Lock the actor and these people, for a step that only a platform operator may take.
+
+    An actor of None stands for someone at the server's shell, and is not checked.
+    """
     if actor is None:
         return lock_users(*people)
     require_operator(actor)
@@ -37,9 +40,10 @@ def authorise_operator(actor: Actor | None, *people: UUID) -> Locked:
 
 
 def lock_actor(actor: Actor, *others: UUID | None) -> Locked:
-    """For a step that needs no permission. It refuses an actor who has been blocked meanwhile.
+    """Lock the actor and these people, for a step that needs no permission.
 
-    A key is nobody that anything can be done to, so it is left out unless it is the actor.
+    Refuse an actor who has been blocked meanwhile. A key's account cannot be the target of a step,
+    so it is left out of the result unless it is the actor.
     """
     users = lock_users(actor.id, *others)
     if not (actor.id in users and users[actor.id].is_active):

@@ -22,12 +22,15 @@ MANAGE_USERS = "identity.users.manage"
 MANAGE_MANAGERS = "identity.managers.manage"
 MEMBER = "identity.agency.member"
 SIGNED_IN = "identity.signed-in"
-"""Every person holds it, even one who has no role."""
+"""The permission that every person holds, even one who has no role."""
 
 VIEW_OFFICE = "identity.users.view, for the agency or for an office"
 MANAGE_OFFICE = "identity.users.manage, for the agency or for an office"
-"""A plain permission means the whole agency. Code that asks for one of these two admits the head of
-an office as well, and must keep to `Rights.office_ids`."""
+"""The two permissions that the head of an office also holds.
+
+`VIEW_USERS` and `MANAGE_USERS` mean the whole agency. Code that asks for one of these instead must
+keep to `Rights.office_ids`.
+"""
 _FOR_AN_OFFICE = {VIEW_USERS: VIEW_OFFICE, MANAGE_USERS: MANAGE_OFFICE}
 
 _PLATFORM = frozenset({"catalog.view", "chessboard.view"})
@@ -52,9 +55,9 @@ class Rights:
     company_id: UUID
     permissions: frozenset[str]
     office_ids: frozenset[UUID] | None = None
-    """The offices that the caller heads. None for anyone else."""
+    """The offices that the caller heads, or None if they are not the head of an office."""
     head_id: UUID | None = None
-    """That caller."""
+    """The caller's id, if they are the head of an office."""
 
     @classmethod
     def over_agency(cls, company_id: UUID, permissions: frozenset[str]) -> "Rights":
@@ -65,7 +68,10 @@ class Rights:
         return permission in self.permissions
 
     def require(self, permission: str) -> None:
-        """To a stranger, an agency looks exactly like a missing one."""
+        """Refuse unless the caller has this permission.
+
+        A caller with no rights here gets `NotFound`, so they cannot tell that the agency exists.
+        """
         if permission not in self:
             raise PermissionDenied if self.permissions else NotFound
 
@@ -77,9 +83,10 @@ class Rights:
         needs: str = VIEW_USERS,
         in_office: Callable[["Rights"], Q] | None = None,
     ) -> Rows:
-        """Those of the rows that the caller may see. `by` is the field that names their agency.
+        """Filter `rows` to those that the caller may see.
 
-        `in_office` says which rows are an office's. Without it, the head of an office is refused.
+        `by` is the field that names their agency. `in_office` says which rows belong to the
+        caller's offices. Without it, the head of an office is refused.
         """
         if needs not in self and in_office and self.office_ids is not None:
             return rows.filter(in_office(self), **{by: self.company_id})
@@ -87,7 +94,7 @@ class Rights:
         return rows.filter(**{by: self.company_id})
 
     def within(self, office_id: UUID | None) -> "Rights":
-        """For a list that is filtered by office: what that office's head would see."""
+        """Narrow these rights to what the head of one office would see, to filter a list by it."""
         if office_id is None:
             return self
         self.require(VIEW_OFFICE)
@@ -95,16 +102,22 @@ class Rights:
         return Rights(self.company_id, self.permissions - {VIEW_USERS}, reached)
 
     def over_all_offices(self) -> "Rights":
-        """For a manager's query whose caller then decides what of other offices may be told."""
+        """Return the right to view the whole agency, even for the head of an office.
+
+        The code that uses it must decide what the caller may be told about other offices.
+        """
         self.require(VIEW_OFFICE)
         return Rights.over_agency(self.company_id, frozenset([VIEW_USERS]))
 
     def covers(self, office_id: UUID | None) -> bool:
-        """Someone with no office belongs to the managers of the whole agency."""
+        """Return whether the caller's rights extend to this office.
+
+        Someone with no office is covered only by the managers of the whole agency.
+        """
         return self.office_ids is None or office_id in self.office_ids
 
     def people(self) -> QuerySet[Any]:
-        """A subquery: who is posted to the caller's offices, or last was."""
+        """Return a subquery of the users whose current or last office is one of the caller's."""
         cards = Card.objects.filter(
             latest_office__in=self.office_ids or (), agent_user__isnull=False
         )
@@ -123,12 +136,12 @@ class Rights:
 
 
 def of_office(field: str) -> Callable[[Rights], Q]:
-    """For `Rights.limit`: the rows whose field names one of the caller's offices."""
+    """Return an `in_office` filter for rows whose `field` is one of the caller's offices."""
     return lambda rights: Q((f"{field}__in", rights.office_ids))
 
 
 def of_people(field: str) -> Callable[[Rights], Q]:
-    """For `Rights.limit`: the rows whose field names one of those offices' people."""
+    """Return an `in_office` filter for rows whose `field` is a person in the caller's offices."""
     return lambda rights: Q((f"{field}__in", rights.people()))
 
 
@@ -139,9 +152,9 @@ class Holding:
     roles: Collection[str]
     in_agency: bool
     needs_second_factor: bool = False
-    """Whether that agency requires one of its managers."""
+    """Whether the agency requires its managers to use a second factor."""
     office_ids: Collection[UUID] = ()
-    """Those that they head."""
+    """The offices that the person heads."""
 
     def counting_for(self, caller: Caller) -> frozenset[str]:
         if self.needs_second_factor and caller.is_single_factor:
@@ -164,7 +177,10 @@ class Holding:
         return Rights.over_agency(company_id, held)
 
     def passes_check(self, caller: Caller, permission: str, office_id: UUID | None = None) -> bool:
-        """The answer of `/access/check`. An operator passes only as signed in, and a key never."""
+        """Return whether `/access/check` allows the caller this permission.
+
+        An operator passes only for `SIGNED_IN`, and a key never passes.
+        """
         if permission == SIGNED_IN:
             return not caller.is_key
         held = self.permissions(caller)
@@ -174,7 +190,10 @@ class Holding:
 
 
 def holding_of(user_id: UUID, company_id: UUID | None) -> Holding:
-    """A pause shuts someone out of one agency only, so on the platform at large any role counts."""
+    """Return a user's live roles in an agency, or all their roles if `company_id` is None.
+
+    A pause shuts someone out of one agency only, so a withheld role still counts platform-wide.
+    """
     if company_id is None:
         anywhere = RoleAssignment.objects.filter(user=user_id).values_list("role", flat=True)
         return Holding(set(anywhere), in_agency=False)
@@ -209,7 +228,7 @@ def needs_agency(permission: str) -> bool:
 
 
 def check_declared() -> None:
-    """At start: `PIN_PERMISSIONS` gives each of the platform's own permissions to some roles."""
+    """Validate the names and roles in `PIN_PERMISSIONS`, at start-up."""
     for name, roles in settings.PIN_PERMISSIONS.items():
         if name in _BUILT_IN:
             raise ImproperlyConfigured(
@@ -226,17 +245,21 @@ def check_declared() -> None:
 
 
 def holdings_of(user_id: UUID) -> dict[UUID, Holding]:
-    """In each agency where the user may work now."""
+    """Return the user's live roles in each agency where they may work now."""
     return {id_: holding_of(user_id, id_) for id_ in sorted(company_ids(Caller(user_id)))}
 
 
 def permissions(actor: Actor, company_id: UUID) -> frozenset[str]:
-    """Those that the actor holds over the whole agency."""
+    """Return the permissions that the actor holds over the whole agency."""
     return rights_of(actor, company_id).permissions.difference(_FOR_AN_OFFICE.values())
 
 
 def rights_of(actor: Actor, company_id: UUID) -> Rights:
-    """The platform operator has a head's rights in every agency, and a key an administrator's."""
+    """Return the actor's rights in an agency.
+
+    A platform operator has a head's rights in every agency. An agency's key has an administrator's,
+    without `MANAGE_USERS` if it is read-only.
+    """
     caller, held = Caller.of(actor), frozenset[str]()
     if caller.is_operator:
         known = Company.objects.filter(id=company_id)
@@ -251,7 +274,10 @@ def rights_of(actor: Actor, company_id: UUID) -> Rights:
 
 
 def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
-    """Whether rights are withheld, there or on the platform, until the actor has one."""
+    """Return whether the actor is denied some rights because they used no second factor.
+
+    With no `company_id`, the question is about their rights on the platform.
+    """
     caller = Caller.of(actor)
     if not caller.is_single_factor:
         return False
@@ -265,7 +291,7 @@ def lacks_second_factor(actor: Actor, company_id: UUID | None) -> bool:
 
 
 def require(actor: Actor, company_id: UUID, permission: str) -> Rights:
-    """All the actor's rights in the agency, or a refusal if this permission is not among them."""
+    """Return all the actor's rights in the agency, or refuse if they lack this permission."""
     rights = rights_of(actor, company_id)
     if permission not in rights:
         _check_second_factor(actor, company_id)
@@ -280,19 +306,25 @@ def require_operator(actor: Actor) -> None:
 
 
 def require_person(actor: Actor) -> None:
-    """For what would let a leaked key become a person, or outlive its own revocation."""
+    """Refuse an actor that is a key.
+
+    Use it for any step that would let a leaked key become a person, or outlive its own revocation.
+    """
     if actor.is_key:
         raise PermissionDenied(_("Only a person can do this, and not a key."))
 
 
 def require_person_or_source(actor: Actor) -> None:
-    """A source key is trusted with more, since it can become anyone but an operator anyway."""
+    """Refuse any key except a source key.
+
+    A source key is trusted with more, since it can already become anyone but an operator.
+    """
     if not Caller.of(actor).is_source:
         require_person(actor)
 
 
 def require_source(actor: Actor) -> None:
-    """For what only the owner of people's profiles may do: a source key, or an operator."""
+    """Refuse anyone but a source key or a human operator, who alone own people's profiles."""
     require_operator(actor)
     if actor.is_key and not Caller.of(actor).is_source:
         raise PermissionDenied(_("This needs a source key, or an operator who is a person."))

@@ -65,7 +65,10 @@ class _Route:
         return all(segments[at] == word for at, word in self.words)
 
     def may_take(self, method: str, loose: list[str]) -> bool:
-        """Some servers also read `listings.json` as `listings`."""
+        """Return whether a lenient server might match the request to this route.
+
+        Some servers read `listings.json` as `listings`, so an extension is ignored.
+        """
         if len(loose) < len(self.segments) or (self.methods and method not in self.methods):
             return False
         return all(f"{loose[at]}.".startswith(word) for at, word in self._loose_words)
@@ -82,13 +85,20 @@ class _Route:
 
 
 def has_misleading_header(names: str) -> bool:
-    """Whether a service might take one of them for PIN's own, as it may `X_User_Id`, or for the
-    request's true method. `names` has one to a line."""
+    """Return whether any of these header names, given one to a line, could mislead a service.
+
+    A service might mistake one, such as `X_User_Id`, for a header that PIN sets, or read the
+    request's method from it.
+    """
     return bool(_MISLEADING_HEADER.search(names))
 
 
 def question_for(method: str, uri: str) -> Question:
-    """It raises `PermissionDenied`. `uri` is a header's value, with a character for each byte."""
+    """Return the permission, and any agency, that `PIN_ROUTES` gives for a forwarded request.
+
+    Raise `PermissionDenied` if the request is malformed or ambiguous, or matches no route. `uri` is
+    a header's value, with one character for each byte.
+    """
     (path, _mark, query), method = uri.partition("?"), method.upper()
     if not (path.startswith("/") and method.replace("-", "").isalpha()):
         raise PermissionDenied(_("Send X-Forwarded-Method and X-Forwarded-Uri, once each."))
@@ -107,7 +117,7 @@ def question_for(method: str, uri: str) -> Question:
 
 
 def _read_both_ways(path: str) -> tuple[list[str], list[str]]:
-    """Its segments as the standard has them, and as the most forgiving server would take them."""
+    """Return a path's segments as the standard reads them, and as the most lenient server would."""
     if "#" in path or _BAD_ESCAPE.search(path):
         raise ambiguous()
     try:
@@ -134,7 +144,7 @@ def _fully_decoded(segment: str) -> str:
 
 
 def _loosely(segment: str) -> str:
-    """Servers may ignore its case, the spaces around it, and its parameters after `;`."""
+    """Strip a segment of what servers may ignore: case, outer spaces and parameters after `;`."""
     return re.split("[;?#]", segment)[0].strip().upper().casefold()
 
 
@@ -162,7 +172,7 @@ def _forget_routes(**kwargs: Any) -> None:
 
 
 def check_routes() -> None:
-    """At start."""
+    """Validate `PIN_ROUTES`, at start-up."""
     _routes()
 
 

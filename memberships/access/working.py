@@ -36,7 +36,10 @@ from outbox import db
 
 
 def live_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
-    """The roles that count at `at`, which is about now, and by default the statement's start."""
+    """Return the roles that count at `at`, which defaults to the start of the statement.
+
+    `at` must be close to the present.
+    """
     return _roles("SELECT id FROM live_roles({})", at)
 
 
@@ -45,12 +48,15 @@ def withheld_roles(*, at: datetime | None = None) -> QuerySet[RoleAssignment]:
 
 
 def idle_roles() -> QuerySet[RoleAssignment]:
-    """Those that are held, and do not count now for whatever reason."""
+    """Return the roles that are held but do not count now, for whatever reason."""
     return RoleAssignment.objects.filter(~Exists(live_roles().filter(pk=OuterRef("pk"))))
 
 
 def idle_people(company_id: UUID) -> set[UUID]:
-    """The holders of an agency's `idle_roles`, found from the few causes and not role by role."""
+    """Return the ids of the users who hold one of the `idle_roles` in an agency.
+
+    It looks for the few withheld roles and blocked users, and does not test every role.
+    """
     withheld = "SELECT user_id FROM held_roles() WHERE company_id = %s AND is_withheld"
     blocked = User.objects.filter(status=UserStatus.BLOCKED, roles__company=company_id)
     return {id_ for (id_,) in [*db.query(withheld, [company_id]), *blocked.values_list("id")]}
@@ -73,9 +79,10 @@ def is_withheld(user_id: UUID, company_id: UUID) -> bool:
 
 
 def seats(company_id: UUID, user_ids: Collection[UUID], *, at: datetime) -> dict[UUID, Seat]:
-    """Those of these people who work in the agency at `at`, which is about now.
+    """Return a `Seat` for each of these people who may work in the agency at `at`.
 
-    The answer stays true for as long as `lock_users` holds them.
+    `at` must be close to the present. The answer stays true for as long as `lock_users` holds their
+    locks.
     """
     if not user_ids:
         return {}
@@ -98,10 +105,10 @@ def managed_companies(user: User) -> QuerySet[Company]:
 
 
 def has_heads_rights(user_field: str, moment_field: str) -> Q:
-    """The condition that a row's user is a platform operator, or is a working head of its agency
-    and has been its head ever since the row's moment.
+    """Return the condition that a row's user has a head's rights in the row's agency.
 
-    So what a head made stays stopped when they are appointed again.
+    They must be a platform operator, or a working head who has held that role ever since the time
+    in `moment_field`. So what a former head made stays stopped when they are appointed again.
     """
     user, moment = OuterRef(user_field), OuterRef(moment_field)
     heads = live_roles().filter(user=user, company=OuterRef("company_id"), role=Role.HEAD)
@@ -111,7 +118,7 @@ def has_heads_rights(user_field: str, moment_field: str) -> Q:
 
 
 def is_confirmed() -> Q:
-    """The condition that no restore is waiting for a head of a row's agency to confirm it."""
+    """Return the condition that a row's agency is not waiting for a head to confirm a restore."""
     return Q(Exists(Company.objects.filter(id=OuterRef("company_id"), restored_to=None)))
 
 
@@ -137,7 +144,7 @@ def working_keys() -> QuerySet[AgencyKey]:
 
 
 def company_ids(user: Actor) -> set[UUID]:
-    """Where the user works now, as an agent or as a manager."""
+    """Return the ids of the agencies where the user works now, as an agent or as a manager."""
     roles = live_roles().filter(user=user.id, company__isnull=False)
     return set(roles.values_list("company", flat=True))
 
@@ -148,7 +155,10 @@ def membership_ids(user: User) -> list[UUID]:
 
 
 def active_membership(user_id: UUID, company_id: UUID) -> UUID | None:
-    """Even that of a blocked account, or one whose termination is overdue."""
+    """Return the id of the user's Active membership in an agency, or None.
+
+    It is returned even if their account is blocked or their termination is overdue.
+    """
     active = Membership.objects.filter(agent_user=user_id, company=company_id, left_at=None)
     return active.values_list("id", flat=True).first()
 

@@ -1,4 +1,4 @@
-"""Addresses as an operator types them, in the form that browsers and servers use."""
+"""Converts the addresses that an operator types to the form that browsers and servers use."""
 
 from contextlib import suppress
 from typing import Any
@@ -10,7 +10,10 @@ from django.core.exceptions import ImproperlyConfigured
 
 
 def ascii_host(host: str) -> str:
-    """A browser sends `кадры.рф` as `xn--80aimv0f.xn--p1ai`. A leading dot stays."""
+    """Return a host name in the ASCII form that a browser sends, keeping any leading dot.
+
+    For example, `кадры.рф` becomes `xn--80aimv0f.xn--p1ai`.
+    """
     if host.isascii():
         return host
     try:
@@ -20,7 +23,7 @@ def ascii_host(host: str) -> str:
 
 
 def origin(setting: str, url: str) -> str:
-    """The scheme, the host and any port."""
+    """Return a URL's scheme, host and any port. Refuse one that has anything more."""
     try:
         parts = urlsplit(url.strip().rstrip("/"))
         host, port = parts.hostname, f":{parts.port}" if parts.port else ""
@@ -34,7 +37,11 @@ def origin(setting: str, url: str) -> str:
 
 
 def mail_settings(url: str) -> dict[str, Any]:
-    """`smtps` is TLS from the first byte, as RFC 8314 has it. The library reads it as STARTTLS."""
+    """Return Django's e-mail settings for a URL.
+
+    `smtps` means TLS from the first byte, as in RFC 8314, except on ports 25 and 587.
+    django-environ would always read it as STARTTLS.
+    """
     if url.startswith("smtps://") and urlsplit(url).port not in (25, 587):
         url = url.replace("smtps", "smtp+ssl", 1)
     found = environ.Env.email_url_config(url)
@@ -45,7 +52,11 @@ def mail_settings(url: str) -> dict[str, Any]:
 
 
 def database_settings(url: str) -> dict[str, Any]:
-    """A `/` or a `?` in a password ends the host's part, and the library would quote the rest."""
+    """Return Django's database settings for a URL, or refuse it without quoting it.
+
+    An unescaped `/` or `?` in a password ends the host part, and django-environ would quote the
+    rest in its error.
+    """
     with suppress(ValueError):
         found = environ.Env.db_url_config(url)
         if found and "@" not in (found["NAME"] or url.partition("?")[2]):
@@ -57,7 +68,10 @@ def database_settings(url: str) -> dict[str, Any]:
 
 
 def _ports(url: str) -> dict[str, str]:
-    """One for each host, empty for the default. The library would drop those that are empty."""
+    """Return the `PORT` setting for a URL with several hosts, with one port for each.
+
+    A default port is left empty. django-environ would drop the empty ones.
+    """
     hosts = urlsplit(url).netloc.rpartition("@")[2].split(",")
     ports = [str(urlsplit(f"//{host}").port or "") for host in hosts]
     return {"PORT": ",".join(ports) if any(ports) else ""}

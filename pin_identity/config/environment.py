@@ -25,10 +25,10 @@ _KINDS: dict[type, tuple[str, Callable[[str], Any], str]] = {
 
 
 class _Values:
-    """Each comes from the file that `NAME_FILE` names, or else from `NAME`."""
+    """The environment. A value comes from the file that `NAME_FILE` names, or else `NAME`."""
 
     def __getitem__(self, name: str) -> str:
-        """The library reads a value that begins with `$` as a variable's name, unless escaped."""
+        """Return the value with `$` escaped, or django-environ may take it for a variable."""
         try:
             value = environ.FileAwareMapping(environ.Env.ENVIRON)[name]
         except (OSError, UnicodeError) as error:
@@ -45,7 +45,7 @@ class Env(environ.Env):
     def get_value(
         self, var: str, cast: Any = None, default: Any = environ.Env.NOTSET, **options: Any
     ) -> Any:
-        """A number or a switch that is left empty has its default."""
+        """Read a variable, parsing numbers and booleans strictly. An empty one has its default."""
         if cast not in _KINDS:
             return super().get_value(var, cast, default, **options)
         if not (text := super().get_value(var, str, "").strip().lower()):

@@ -1,4 +1,7 @@
-"""Kafka's client ignores a password or a certificate that its protocol has no use for."""
+"""Chooses Kafka's security protocol to match the credentials that are given.
+
+Kafka's client ignores a password or a certificate that its protocol has no use for.
+"""
 
 from collections.abc import Mapping
 
@@ -6,7 +9,10 @@ from django.core.exceptions import ImproperlyConfigured
 
 
 def security_of(options: Mapping[str, str]) -> dict[str, str]:
-    """The options that follow from those given. A password travels over TLS unless told not to."""
+    """Return the security options that the given ones imply.
+
+    A password travels over TLS, unless `security.protocol` says otherwise.
+    """
     has_sasl = any(name.startswith("sasl.") for name in options)
     has_tls = any(name.startswith("ssl.") for name in options)
     implied = "SASL_SSL" if has_sasl else "SSL" if has_tls else "PLAINTEXT"

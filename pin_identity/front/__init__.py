@@ -1,7 +1,7 @@
-"""The ASGI application. It says yes to an access check itself, and leaves all else to Django.
+"""The ASGI application. It answers allowed access checks itself, and passes the rest to Django.
 
-It never says no. Whatever is not a plain yes goes to the ordinary view, which words the refusal and
-logs it. Nothing here blocks the event loop, so busy pages do not delay a check.
+It never denies a check. Any that it does not allow goes to the ordinary view, which words the
+refusal and logs it. Nothing here blocks the event loop, so busy pages do not delay a check.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Remembers whose signature a token bears. What its holder may do is for `memory`."""
+"""Verifies bearer tokens and caches the result. `memory` caches what their holders may do."""
 
 import asyncio
 import time
@@ -20,13 +20,16 @@ from memberships.models import User
 from outbox import db
 
 REMEMBERED_SECONDS = 60
-"""After this, the token's key is looked for again among those that are published."""
+"""How long a verified token is cached. Then its key is looked up again among the published ones."""
 MOST_REMEMBERED = 50_000
 
 
 @dataclass(frozen=True)
 class Bearer:
-    """Our own token names a user and a sign-in. The issuer's names a subject, and may name one."""
+    """A verified token.
+
+    PIN's own names a user and a sign-in. The OIDC issuer's names a subject, and may name a sign-in.
+    """
 
     claims: dict[str, Any]
     user_id: UUID | None = None
@@ -34,12 +37,12 @@ class Bearer:
     subject: str | None = None
     kid: str | None = None
     session_id: UUID | None = None
-    """Of its `OidcSession`, if the issuer's token does not say when its sign-in was."""
+    """The id of its `OidcSession`, if the issuer's token does not say when the sign-in was."""
     good_until: float = 0
     """After this moment its signature must be checked again."""
 
     def caller(self, user: User, first_seen: datetime | None) -> Caller:
-        """It refuses as the ordinary view would."""
+        """Return the token's caller, or raise a refusal where the ordinary view would."""
         if self.session_id and first_seen is None:
             raise NotAuthenticated  # The ordinary view records the session.
         if self.subject:
@@ -52,7 +55,7 @@ class Bearers:
         self._known: dict[bytes, Bearer] = {}
         self._reading: asyncio.Task[None] | None = None
         self._read_at = -float("inf")
-        # Apart, so that those which wait for an issuer's new key hold up none under its old ones.
+        # Two pools, so that tokens which wait for an issuer's new key do not delay the others.
         self._for_known_keys, self._for_new_keys = ThreadPoolExecutor(2), ThreadPoolExecutor(2)
 
     async def of(self, authorization: bytes) -> Bearer:
@@ -72,7 +75,10 @@ class Bearers:
         return bearer
 
     async def read_keys(self) -> None:
-        """At most once a second, and on a new connection, so that one that hangs holds up none."""
+        """Reload the signing keys, at most once a second.
+
+        Each read uses a new connection, so one that hangs holds up no other.
+        """
         if self._reading is None or time.monotonic() > self._read_at + 1:
             self._read_at = time.monotonic()
             self._reading = asyncio.create_task(asyncio.to_thread(_read_keys))
@@ -87,7 +93,7 @@ class Bearers:
         return Bearer(claims, UUID(claims["user_id"]), tokens.sign_in_of(claims), kid=kid)
 
     async def _issuers(self, token: str, kid: str) -> Bearer:
-        """In a thread, since it may fetch the issuer's keys."""
+        """Verify an OIDC issuer's token, in a thread, since that may fetch the issuer's keys."""
         is_known = issuer.configured().knows(kid)
         threads = self._for_known_keys if is_known else self._for_new_keys
         claims = await asyncio.get_running_loop().run_in_executor(threads, oidc.verify, token)

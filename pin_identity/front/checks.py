@@ -1,4 +1,4 @@
-"""Whether an access check is a plain yes, by the same functions that the ordinary view calls."""
+"""Decides whether an access check is allowed, with the functions that the ordinary view calls."""
 
 import asyncio
 from contextlib import suppress
@@ -12,10 +12,10 @@ from pin_identity.front.http import Headers, encoded
 from pin_identity.front.memory import Yes
 
 CHECK_SECONDS = 1.8
-"""While the database cannot be read, a check gets its 503 within two seconds.
+"""A check's deadline, so that it gets its 503 within two seconds if the database cannot be read.
 
-Once it has been read, a no waits for Django as any request does: a proxy would turn a 503 into a
-failure, where a 401 or a 403 is the right answer.
+Once the database has been read, a denied check waits for Django as any request does. A proxy would
+turn a 503 into a failure, where a 401 or a 403 is the right answer.
 """
 
 
@@ -24,8 +24,10 @@ class Checks:
         self._bearers, self._reader = Bearers(), Reader()
 
     async def headers_of_yes(self, asked: Question | None, authorization: bytes) -> Headers | None:
-        """None for all else. Either way it has read the database, or raises
-        `DatabaseUnavailableError`."""
+        """Return the response's headers if the check is allowed, or None to leave it to Django.
+
+        Either way it reads the database, and raises `DatabaseUnavailableError` if it cannot.
+        """
         deadline = asyncio.get_running_loop().time() + CHECK_SECONDS
         if self._reader.memory.recall((authorization, asked)):
             await self._reader.ask(deadline)
@@ -66,7 +68,7 @@ class Checks:
             return None
 
     async def warm_up(self) -> None:
-        """So that the first check waits for neither a connection nor the signing keys."""
+        """Connect and load the signing keys, so that the first check waits for neither."""
         deadline = asyncio.get_running_loop().time() + CHECK_SECONDS
         with suppress(DatabaseUnavailableError):
             await asyncio.gather(self._reader.ask(deadline), self._bearers.read_keys())

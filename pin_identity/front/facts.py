@@ -1,7 +1,8 @@
-"""One query serves every check that is waiting. It says what has changed since the query before,
-and reads the facts for those checks whose answer is not remembered.
+"""Reads the database for all the waiting access checks in one query.
 
-A check joins only a query that has yet to be sent, so its answer is never older than its request.
+The query says what has changed since the one before, and reads the facts for the checks whose
+answer is not remembered. A check joins only a query that has yet to be sent, so its answer is never
+older than its request.
 """
 
 import asyncio
@@ -28,9 +29,9 @@ logger = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 1000
 LEAST_SECONDS = 0.15
-"""That a query gets, so that one check which is nearly late does not fail the others."""
+"""The least time that a query is given, so that one nearly late check does not fail the others."""
 GATHERING_TURNS = 5
-"""Of the event loop, in which requests that have already arrived are parsed and join the query."""
+"""How many turns of the event loop to wait, so that requests already received join the query."""
 
 _QUERY = f"SELECT access_news($1, $2, $3, $4, $5), {db.IS_READ_ONLY}".encode()
 
@@ -89,11 +90,11 @@ class _News(msgspec.Struct):
     """What the SQL function `access_news` gives."""
 
     server: str | None
-    """None if the gate would refuse this database."""
+    """A value that identifies this run of the server, or None if the gate would refuse it."""
     snapshot: str
     now: float
     changed: list[UUID] | None
-    """None if there are too many to list."""
+    """The ids whose facts have changed, or None if there are too many to list."""
     facts: list[Facts]
 
 
@@ -120,9 +121,11 @@ class Reader:
     def ask(
         self, deadline: float, bearer: Bearer | None = None, asked: Question | None = None
     ) -> asyncio.Future[Facts | None]:
-        """None for nobody's token, an ended sign-in, or a database that the gate would refuse.
+        """Join the next query, and return a future of the facts about this bearer.
 
-        With no bearer it only brings the memory up to date. `deadline` is by the loop's clock.
+        Its result is None for an unknown user, an ended sign-in, or a database that the gate would
+        refuse. With no bearer, the query only brings the memory up to date. `deadline` is by the
+        event loop's clock.
         """
         answer: asyncio.Future[Facts | None] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Waiting(answer, deadline, bearer, asked))
@@ -169,7 +172,11 @@ class Reader:
         raise psycopg.OperationalError("The database is read-only.")
 
     def _take(self, news: _News) -> dict[int, Facts]:
-        """Another server, or one that has started again, may have lost or gained anything."""
+        """Bring the memory up to date, and return the facts by the number of their question.
+
+        Everything is forgotten if the server is another one or has restarted, since it may have
+        lost or gained anything.
+        """
         is_same = news.server and news.server == self._server
         self.memory.catch_up(news.now, news.changed if is_same else None)
         self._server, self._snapshot = news.server, news.snapshot.encode()

@@ -1,4 +1,4 @@
-"""Shares a process's threads and memory among the addresses that are asking.
+"""Shares a process's threads and memory fairly among client addresses.
 
 Nothing here limits how often an address may ask. A request waits for its turn without a thread, and
 only a few of one address's are ahead of anyone else's.
@@ -17,7 +17,10 @@ from pin_identity.front.http import Scope
 
 LARGE_BODY_BYTES = 64 * 1024
 HELD_BYTES = 64 * 1024 * 1024
-"""Of one address's bodies, from their first byte until they are answered."""
+"""How many bytes of bodies one address may have in memory before its large ones are refused.
+
+A request's body counts from its first byte until the request is answered.
+"""
 
 SMS_QUEUE_SECONDS = 3
 
@@ -27,7 +30,10 @@ _CODE_FORM = re.compile(rb"(^|&)step=phone(&|$)")
 
 
 class Lane:
-    """So many of one kind of request run at once, and so many of one address's queue for that."""
+    """A queue for one kind of request.
+
+    At most `at_once` run together, and at most `per_address` from one address run or queue to run.
+    """
 
     def __init__(self, *, at_once: int, per_address: int) -> None:
         self._running, self._per_address = asyncio.Semaphore(max(1, at_once)), per_address
@@ -41,9 +47,10 @@ class Lane:
 
 
 class SmsLane(Lane):
-    """A crowd that asks for codes at once queues, where Django would refuse all but a few.
+    """A queue for requests for SMS codes, since Django would refuse all but a few of a burst.
 
-    When the gateway hangs, the queue does not move. So a request soon goes on, to be refused.
+    When the gateway hangs, the queue does not move. So after `SMS_QUEUE_SECONDS` a request goes on
+    without its turn, to be refused.
     """
 
     @asynccontextmanager
@@ -71,7 +78,11 @@ class FairShare:
             yield
 
     def _lanes(self, scope: Scope, body: bytes) -> list[Lane]:
-        """Passwords are slow to check on purpose, and the schema is slow the first time."""
+        """Return the lanes that a request must pass through.
+
+        Passwords are slow to check on purpose, and the schema is slow the first time, so both are
+        costly.
+        """
         if scope["path"] == _SCHEMA or (scope["method"] == "POST" and scope["path"] in _HASHING):
             return [self._costly]
         if len(body) > LARGE_BODY_BYTES:
@@ -81,7 +92,10 @@ class FairShare:
 
     @contextmanager
     def memory(self, address: str) -> Iterator[Callable[[int], None]]:
-        """For one request. Call what it gives with the size of each piece of the body."""
+        """Count one request's memory against its address.
+
+        Call the function that this yields with the size of each piece of the body.
+        """
         own = 0
 
         def hold(size: int) -> None:

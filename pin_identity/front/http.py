@@ -1,4 +1,4 @@
-"""The little of ASGI that the front speaks itself."""
+"""The few ASGI helpers that the front needs."""
 
 import io
 from collections.abc import Awaitable, Callable, Mapping
@@ -21,7 +21,7 @@ FRAMING = (b"content-length", b"transfer-encoding")
 
 
 def headers_of(scope: Scope) -> dict[bytes, bytes]:
-    """A header that comes twice has its values joined, as it has for Django."""
+    """Return the request's headers, joining the values of a repeated one as Django does."""
     found: dict[bytes, bytes] = {}
     for name, value in scope["headers"]:
         found[name] = found[name] + b"," + value if name in found else value
@@ -35,12 +35,15 @@ def address_of(scope: Scope) -> str:
 
 
 def parent(headers: Mapping[bytes, bytes]) -> str:
-    """The caller's W3C trace."""
+    """Return the caller's W3C `traceparent` header, or an empty string."""
     return headers.get(b"traceparent", b"").decode("latin-1")
 
 
 def without_body(scope: Scope, receive: Receive) -> tuple[Scope, Receive]:
-    """A proxy may pass on a request's body, or only its length. A check reads neither."""
+    """Return the scope and `receive` of the same request with no body.
+
+    A proxy may pass on a request's body, or only its length. An access check reads neither.
+    """
     unread: list[Message] = [{"type": "http.request"}]
 
     async def receive_none() -> Message:
@@ -64,7 +67,7 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") 
 
 
 async def refuse(scope: Scope, send: Send, refusal: Refusal, trace_id: str) -> None:
-    """In the same words as Django would, and in the caller's language."""
+    """Send a refusal in the same words as Django would, and in the caller's language."""
     # Django fails on some queries and content types, and neither matters to the answer.
     headers = [(name, value) for name, value in scope["headers"] if name != b"content-type"]
     request = ASGIRequest({**scope, "query_string": b"", "headers": headers}, io.BytesIO())

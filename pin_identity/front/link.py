@@ -17,7 +17,7 @@ Row = list[bytes | None]
 
 
 class Link:
-    """One query at a time. After any fault it makes a new connection."""
+    """A connection that runs one query at a time, and reconnects after any fault."""
 
     def __init__(self) -> None:
         self._connection: psycopg.AsyncConnection | None = None
@@ -27,7 +27,10 @@ class Link:
         self._result: pq.abc.PGresult | None = None
 
     async def ask(self, query: bytes, values: Sequence[bytes | None]) -> Row:
-        """The query's one row. Cancelling it drops the connection, and waits for no server."""
+        """Run a query and return its one row.
+
+        Cancelling the call drops the connection, without waiting for the server.
+        """
         with suppress(psycopg.OperationalError):  # The server may have gone, or come back, since.
             if self._connection or (self._connecting and self._connecting.done()):
                 return await self._ask_once(query, values)
@@ -54,7 +57,11 @@ class Link:
             raise
 
     async def _connect(self) -> psycopg.AsyncConnection:
-        """An attempt outlives the checks that began it: passing a silent host takes longer."""
+        """Connect, or wait for the attempt that is already under way.
+
+        An attempt outlives the checks that began it, since getting past a silent host takes longer
+        than they can wait.
+        """
         attempt = self._connecting = self._connecting or asyncio.create_task(_connect())
         await asyncio.wait([attempt])
         self._connecting = None

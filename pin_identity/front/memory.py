@@ -1,4 +1,4 @@
-"""The yeses that still hold. Each query of the database says which of them no longer do."""
+"""A cache of allowed access checks. Each query of the database says which of them to drop."""
 
 import time
 from collections import defaultdict
@@ -10,7 +10,7 @@ from memberships.models.access_change import EVERYONE
 from pin_identity.front.http import Headers
 
 SECONDS = 60
-"""A yes is kept so long, and only if no scheduled exit falls within that time."""
+"""How long an answer is cached. It is not cached if a scheduled exit falls within that time."""
 MOST = 50_000
 
 
@@ -19,7 +19,7 @@ class Yes:
     headers: Headers
     token_good_until: float
     read_at: float
-    """By the database's clock."""
+    """When its facts were read, by the database's clock."""
 
 
 class Memory:
@@ -30,14 +30,20 @@ class Memory:
         self._kept = 0
 
     def recall(self, question: Hashable) -> Headers | None:
-        """As of the latest query, so it may answer only a request that arrived before that."""
+        """Return the cached headers for a question, or None.
+
+        They are true as of the latest query, so use them only for a request that arrived before it.
+        """
         yes = self._known.get(question)
         if yes and 0 <= self._now - yes.read_at < SECONDS and time.time() < yes.token_good_until:
             return yes.headers
         return None
 
     def keep(self, question: Hashable, yes: Yes, subjects: Iterable[UUID | None]) -> None:
-        """One that an earlier query read is dropped, since a change may have been told since."""
+        """Cache an answer until the facts about any of its `subjects` change.
+
+        An answer from an earlier query is not cached, since a later one may have reported a change.
+        """
         if yes.read_at != self._now:
             return
         self._kept += question not in self._known
@@ -48,7 +54,10 @@ class Memory:
             self._about[subject].add(question)
 
     def catch_up(self, now: float, changed: Collection[UUID] | None) -> None:
-        """`changed` are the subjects of all that has changed since the query before, if known."""
+        """Drop the answers about the subjects that have `changed` since the previous query.
+
+        If `changed` is None, they are unknown, so drop every answer.
+        """
         self._now = now
         if changed is None or EVERYONE in changed:
             self._forget_all()

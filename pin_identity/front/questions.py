@@ -1,4 +1,7 @@
-"""What a request to either route of the access check asks. None leaves it to the ordinary view."""
+"""Parses a request to `/access/check` or `/access/forward` into a `Question`.
+
+A result of None leaves the request to the ordinary view.
+"""
 
 import re
 from functools import lru_cache
@@ -48,8 +51,11 @@ def of_forward(headers: dict[bytes, bytes]) -> Question | None:
 
 
 def without_doubtful_uri(scope: Scope, headers: dict[bytes, bytes]) -> Scope:
-    """The view refuses a request that has no address. It sees neither that the address came twice,
-    nor a header with an underscore in its name."""
+    """Remove `X-Forwarded-Uri` if it is repeated, or if any header could mislead a service.
+
+    The view then refuses the request for having no address. It could not see by itself that the
+    header came twice, or see a header with an underscore in its name.
+    """
     is_repeated = len(headers) < len(scope["headers"]) and (
         sum(name == _URI for name, _value in scope["headers"]) > 1
     )

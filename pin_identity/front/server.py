@@ -19,7 +19,7 @@ _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close
 
 
 class Protocol(HttpToolsProtocol):
-    """It looks at each request's line and headers before the parser does.
+    """Uvicorn's HTTP protocol, with each request's line and headers checked before the parser.
 
     Left alone, that parser puts no limit on them, refuses an address with raw Cyrillic, as curl
     sends it, and drops the body of a request that offers HTTP/2, as Java's client does.
@@ -28,7 +28,7 @@ class Protocol(HttpToolsProtocol):
     _head = b""
     _is_between_requests = True
     _head_bytes: int | None = 0
-    """None while a body is arriving."""
+    """The size so far of the request's line and headers, or None while a body is arriving."""
 
     def data_received(self, data: bytes) -> None:
         if self._is_between_requests:
@@ -42,12 +42,12 @@ class Protocol(HttpToolsProtocol):
                 return
             if self._is_between_requests and end:
                 data = _readable(head) + end + rest
-            elif self._is_between_requests and b"\n\n" not in data:  # The parser refuses those.
+            elif self._is_between_requests and b"\n\n" not in data:  # The parser refuses bare LF.
                 self._head, data = data, b""
         super().data_received(data)
 
     def shutdown(self) -> None:
-        """A connection that has been accepted gets its answer, if its request comes soon."""
+        """Close the connection, but first wait briefly for a request that has yet to arrive."""
         if self.cycle is None or self._head:
             self.retire(within=GRACE_SECONDS)
             self.loop.call_later(GRACE_SECONDS, super().shutdown)
@@ -88,11 +88,14 @@ class Worker(UvicornWorker):
     }
 
     def init_signals(self) -> None:
-        """After a clean stop uvicorn raises the signal again, which would look like a crash."""
+        """Exit with 0 on the signal that uvicorn raises again after a clean stop.
+
+        It would otherwise look like a crash.
+        """
         super().init_signals()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: sys.exit(0))
 
     def handle_exit(self, *_signal: Any) -> None:
-        """Gunicorn passes Ctrl-C on as SIGQUIT, which uvicorn does not know."""
+        """Turn SIGQUIT, which is how gunicorn passes on Ctrl-C, into SIGTERM for uvicorn."""
         signal.raise_signal(signal.SIGTERM)

@@ -88,9 +88,10 @@ class Threads:
         raise _ClientGoneError if done else Unavailable
 
     async def _in_turn(self, environ: Any, turn: _Turn) -> _Answer:
-        """A request that is given up before it has a thread never begins.
+        """Wait for the request's turn, and then run Django in a thread.
 
-        A thread cannot be stopped, so one that has begun keeps its turn to its end, unheard.
+        A request that is cancelled before it has a thread never begins. A thread cannot be stopped,
+        so one that has begun keeps its turn until it ends, and its answer is discarded.
         """
         async with turn:
             running = self._pool.submit(copy_context().run, self._in_thread, environ)
@@ -134,7 +135,7 @@ async def _read_body(scope: Scope, receive: Receive, hold: Callable[[int], None]
 
 
 async def _send(answer: _Answer, send: Send) -> None:
-    """In pieces, so that a client who stops reading is given up."""
+    """Send the response in pieces, giving up on a client that stops reading."""
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
     with suppress(TimeoutError):
         for start in range(0, len(answer.body) or 1, LARGE_BODY_BYTES):
@@ -145,7 +146,10 @@ async def _send(answer: _Answer, send: Send) -> None:
 
 
 def _environ(scope: Scope, body: bytes) -> Any:
-    """WSGI would take `X_Forwarded_For` for the header that a proxy vouches for, so it goes."""
+    """Build the WSGI environ, without any header that has an underscore in its name.
+
+    WSGI would mistake `X_Forwarded_For` for the header that a proxy vouches for.
+    """
     headers = [(n, value) for n, value in scope["headers"] if n not in FRAMING and b"_" not in n]
     request: Any = {**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
     stream: Any = io.BytesIO(body)

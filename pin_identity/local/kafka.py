@@ -29,7 +29,7 @@ def java() -> Path:
 
 
 def class_path(*artifacts: str) -> str:
-    """These Maven artifacts and their dependencies, downloaded once."""
+    """Return a class path of these Maven artifacts and their dependencies, downloaded once."""
     folder = programs.cache_folder() / "-".join(artifacts[0].split(":")[1:])
     with programs.locked(programs.cache_folder() / "maven.lock"):
         if not (folder / "jars").exists():

@@ -26,7 +26,7 @@ _METHODS = {
 
 
 def home() -> Path:
-    """Downloaded once."""
+    """Return Keycloak's folder, downloading it the first time."""
     folder = programs.cache_folder() / f"keycloak-{VERSION}"
     with programs.locked(programs.cache_folder() / "maven.lock"):
         if not folder.exists():
@@ -43,7 +43,7 @@ def home() -> Path:
 
 
 def person(phone: str, password: str, *, verified: bool = True, **more: Any) -> dict[str, Any]:
-    """They sign in with their phone. Give `id` for a `sub` of your own."""
+    """Return a Keycloak user who signs in with their phone. Pass `id` to choose their `sub`."""
     return {
         "username": phone.lstrip("+"),
         "enabled": True,
@@ -94,7 +94,7 @@ class Keycloak:
     def add_realm(
         self, name: str, public_url: str, people: Iterable[dict[str, Any]]
     ) -> dict[str, str]:
-        """Returns the settings that make PIN trust it."""
+        """Create a realm with these people, and return the settings that make PIN trust it."""
         audience = {"included.custom.audience": AUDIENCE, "access.token.claim": "true"}
         client = {
             "clientId": CLIENT_ID,
@@ -137,7 +137,7 @@ class Keycloak:
         }
 
     def _name_methods(self, realm: str) -> None:
-        """The mapper puts in `amr` only the steps that have been given a reference."""
+        """Give the password and OTP steps a reference, without which they are left out of `amr`."""
         for flow in ("browser", "direct%20grant"):
             for step in self.admin("GET", f"/{realm}/authentication/flows/{flow}/executions"):
                 if method := _METHODS.get(step.get("providerId")):

@@ -14,7 +14,7 @@ OLDEST_VERSION, CONDA_VERSION = 15, 17
 
 
 def server_account() -> dict[str, Any]:
-    """Options for `subprocess`, since PostgreSQL refuses to run as root."""
+    """Return `subprocess` options that drop root, since PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
     names = {entry.pw_name for entry in pwd.getpwall()}
@@ -27,7 +27,10 @@ def can_reach(path: Path) -> bool:
 
 
 def find_programs(version: int | None = None) -> Path:
-    """The folder of PostgreSQL's programs; of this major version, if data already exists."""
+    """Return the folder of PostgreSQL's programs, installing them if need be.
+
+    If data already exists, pass its major `version`.
+    """
     installed = [programs.on_path("pg_ctl"), *Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")]
     for pg_ctl in filter(can_reach, filter(None, installed)):
         major = int(re.findall(r"\d+", programs.run(pg_ctl, "--version"))[0])

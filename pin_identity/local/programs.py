@@ -21,7 +21,10 @@ class StartupError(Exception):
 
 
 def cache_folder() -> Path:
-    """Root's is outside its home, which the user that PostgreSQL runs as cannot enter."""
+    """Return the folder for downloads.
+
+    Root's is outside its home, which the user that PostgreSQL runs as cannot enter.
+    """
     if os.geteuid() == 0:
         return make_passable(Path("/var/cache/pin-identity"))
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pin-identity"
@@ -108,7 +111,7 @@ def stop(*children: subprocess.Popen, patience: float = 20) -> None:
 
 
 def free_port(preferred: int = 0) -> int:
-    """`preferred` if it is free, else any."""
+    """Return the `preferred` port if it is free, or else any free port."""
     try:
         with socket.create_server(("127.0.0.1", preferred)) as listener:
             return listener.getsockname()[1]

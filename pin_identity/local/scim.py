@@ -50,7 +50,7 @@ class ScimServer:
         return answer.json() if answer.data else None
 
     def add_user(self, tenant: str, login: str, name: str, **more: Any) -> str:
-        """Returns its id. `more` are SCIM attributes."""
+        """Create a user and return its id. `more` holds further SCIM attributes."""
         user = {"userName": login, "displayName": name, "active": True, **more}
         schemas = ["urn:ietf:params:scim:schemas:core:2.0:User"]
         return self.call(tenant, "POST", "Users", {"schemas": schemas, **user})["id"]

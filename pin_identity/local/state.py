@@ -23,7 +23,10 @@ def read_env(folder: Path) -> dict[str, str]:
 
 
 def update_env(folder: Path, **changes: str) -> dict[str, str]:
-    """An empty value removes the setting. A shell can source the file."""
+    """Change the stored settings, and return them all. An empty value removes a setting.
+
+    A shell can source the file.
+    """
     stored = {name: value for name, value in (read_env(folder) | changes).items() if value}
     draft = folder / "env.new"
     draft.touch(mode=0o600)
@@ -34,7 +37,10 @@ def update_env(folder: Path, **changes: str) -> dict[str, str]:
 
 @contextmanager
 def private_database(folder: Path) -> Iterator[dict[str, str]]:
-    """Yields the stored settings. The last user stops the database."""
+    """Start the private database unless it is running, and yield the stored settings.
+
+    The last process to leave stops the database.
+    """
     try:
         programs.make_passable(folder)
         users = (folder / "users.lock").open("a")

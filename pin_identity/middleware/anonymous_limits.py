@@ -1,6 +1,6 @@
 """Limits each address's requests to the routes that need no account.
 
-A view needs none unless its `needs` says otherwise, so a new one is limited without asking to be.
+A view counts as anonymous unless its `needs` says otherwise, so a new one is limited by default.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,10 @@ V = TypeVar("V", bound=Callable[..., Any])
 
 
 def unlimited(view: V) -> V:
-    """For a route that the whole platform asks through one proxy. It must be cheap."""
+    """Exempt a view from the limit, if the whole platform calls it through one proxy.
+
+    The view must be cheap.
+    """
     view.is_unlimited = True  # type: ignore[attr-defined]
     return view
 

@@ -16,7 +16,10 @@ def limit_waits(get_response: View) -> View:
 
 
 def prepare_only_writes(get_response: View) -> View:
-    """A list is planned anew for each agency. The access check is the same for all."""
+    """Use prepared statements only for requests that write, and for the access check.
+
+    A list needs a new plan for each agency, while the access check's plan suits them all.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.method not in ("GET", "HEAD") or request.path in CHECKING_PATHS:

@@ -1,4 +1,4 @@
-"""What Django answers when no view could: a problem for the API, and a plain page for people."""
+"""Error responses: a problem document for the API, and a plain page for people."""
 
 import re
 import sys
@@ -26,7 +26,7 @@ from outbox import db
 
 _IN_AN_AGENCY = re.compile(f"/admin/agency/({UUIDConverter.regex})/")
 _AFTER_A_LINK = ".,;:!?)]»”\"'… "
-"""What a sentence may put right behind an address, and a messenger then takes for a part of it."""
+"""Punctuation that may follow a link in a sentence, and that a messenger takes for part of it."""
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -34,7 +34,10 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    """Django's own view first reads the form for its CSRF token, and fails if that is malformed."""
+    """Show the 404 page, or redirect a link that was pasted with punctuation after it.
+
+    Django's own view first reads the form for its CSRF token, and fails if that is malformed.
+    """
     pasted = request.path.rstrip(_AFTER_A_LINK)
     if request.method == "GET" and pasted != request.path and if_page(pasted):
         return redirect(escape_uri_path(pasted))
@@ -57,14 +60,17 @@ def answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 
 
 class ShowRefusals(MiddlewareMixin):
-    """For a plain view, which has no form to show one on."""
+    """Turns a refusal into a response, for a plain view that has no form to show it on."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return answer(request, error) if isinstance(error, Refusal) else None
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """The usual cause is a new sign-in in another tab, which changes the CSRF token."""
+    """Answer a request that failed the CSRF check.
+
+    The usual cause is a new sign-in in another tab, which changes the CSRF token.
+    """
     if request.path == reverse("admin:login") and site.has_permission(request):
         return redirect(
             if_page(request.POST.get("next") or request.GET.get("next", "")) or "admin:index"

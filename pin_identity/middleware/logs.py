@@ -12,13 +12,13 @@ from pin_identity.middleware import tally
 logger = logging.getLogger("pin_identity.requests")
 
 NO_ROUTE = "(no route)"
-"""For a static file, an unknown address, and a request that is refused before it has a route."""
+"""The route logged for a static file, an unknown address, or a request refused before routing."""
 
 
 def log_request(
     method: str | None, route: str, status: int, started: float, level: int = logging.INFO
 ) -> None:
-    """And count it."""
+    """Log a request, and count it in the metrics."""
     tally.add(method, route, status, seconds := time.perf_counter() - started)
     if logger.isEnabledFor(level):
         extra = {"status": status, "ms": round(seconds * 1000, 1)}

@@ -1,4 +1,7 @@
-"""Probes, answered before the host and HTTPS checks, since an orchestrator asks by address."""
+"""The liveness and readiness probes.
+
+They are answered before the host and HTTPS checks, since an orchestrator calls by IP address.
+"""
 
 from collections.abc import Callable
 
@@ -16,7 +19,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 def probes(get_response: View) -> View:
     def ready() -> HttpResponse:
-        """Kafka is not asked: the API works without it."""
+        """Answer the readiness probe. Kafka is not checked, since the API works without it."""
         try:
             gate.check_ready()
         except (ImproperlyConfigured, NotReadyError) as error:

@@ -12,10 +12,11 @@ _FOR_SERVICES = ("/api/", "/.well-known/", "/oidc/backchannel-logout")
 
 
 def subrequests(get_response: View) -> View:
-    """A proxy asks the access check under its upstream's name, and Prometheus asks by address.
+    """Normalise requests for the access check and the metrics, so that Django accepts them.
 
-    Neither answer holds a link, so the name does not matter. A proxy may also pass on its client's
-    method, query and charset, and it takes a 400 or a 405 for a failure.
+    A proxy calls the access check under its upstream's name, and Prometheus calls by IP address.
+    Neither response holds a link, so the host does not matter. A proxy may also pass on its
+    client's method, query and charset, and it takes a 400 or a 405 for a failure.
     """
     own = next(iter(settings.ALLOWED_HOSTS), "*").lstrip(".").replace("*", "localhost")
 
@@ -32,7 +33,7 @@ def subrequests(get_response: View) -> View:
 
 
 def _is_own_preflight(request: HttpRequest) -> bool:
-    """Whether a page that may call the API is about to ask the check itself."""
+    """Return whether this is the CORS preflight of an allowed page's own call to the check."""
     return (
         (request.method, request.path) == ("OPTIONS", CHECK_PATH)
         and request.headers.get("Origin") in settings.CORS_ALLOWED_ORIGINS
@@ -42,7 +43,7 @@ def _is_own_preflight(request: HttpRequest) -> bool:
 
 
 class SecurityMiddleware(security.SecurityMiddleware):
-    """A service inside the network may call the API and the key set with no TLS."""
+    """Django's middleware, but internal services may call the API and key set with no TLS."""
 
     def process_request(self, request: HttpRequest) -> Any:
         if request.path.startswith(_FOR_SERVICES) and is_internal(request):

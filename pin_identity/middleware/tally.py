@@ -17,7 +17,7 @@ from memberships.models import RequestCount
 from outbox import db
 
 BOUNDS = (0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0)
-"""In seconds. A request is counted under the first that it is within, or one past the last."""
+"""The upper bounds of the histogram's buckets, in seconds. A last bucket takes the rest."""
 STORE_EVERY_SECONDS = 1
 
 _METHODS = frozenset(method.value for method in HTTPMethod)
@@ -42,7 +42,7 @@ def _add(key: tuple[str, str, int, int], number: int, seconds: float) -> None:
 
 
 def start() -> None:
-    """In a process that serves requests. Calling it again does nothing."""
+    """Start the thread that stores this process's counts. Calling it again does nothing."""
     _start_in(os.getpid())
 
 

@@ -84,7 +84,7 @@ class Command(BaseCommand):
                 _check_alive(children)
 
     def _prepare_database(self, folder: Path) -> str | None:
-        """Returns the demo password, if this database has the demo."""
+        """Migrate, and seed an empty database. Return the demo's password, if it has the demo."""
         call_command("migrate", verbosity=0)
         if not User.objects.exists():
             self.stdout.write("Creating demo data.")

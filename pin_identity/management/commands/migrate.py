@@ -13,12 +13,17 @@ from psycopg.pq import TransactionStatus
 from outbox import db, waits
 
 LOCK_MILLISECONDS = 200
-"""All who need a table queue behind a migration that waits for it, the access check too.
+"""How long a migration waits for a lock.
 
-A busy server's transactions seldom all end in less. With more, `waits` would refuse requests.
+Everyone who needs the table queues behind it, even the access check. A busy server's transactions
+seldom all end in less time, and with more, `waits` would refuse requests.
 """
 RETRY_SECONDS = waits.HURRY_SECONDS + 1
-"""A web process that is in a hurry refuses requests at each try, and each refusal renews it."""
+"""The pause between attempts, which must outlast `waits.HURRY_SECONDS`.
+
+During that period a web process waits so briefly that each attempt makes it refuse requests, and
+each refusal starts the period again.
+"""
 
 _OWN_NAME = "the lock of migrate"
 _OLDEST_TRANSACTION = f"""
@@ -53,10 +58,11 @@ class Command(migrate.Command):
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Another `migrate` waits for this one.
+        """Hold a lock that makes any other `migrate` wait for this one.
 
-        The lock is a transaction's, on a connection of its own, so that it passes PgBouncer. It is
-        polled, since a statement that waited for it would hold up an index that is being built.
+        It is a transaction-level lock on a separate connection, so that it works behind PgBouncer.
+        It is polled, since a statement that waited for it would hold up an index that is being
+        built.
         """
         with closing(connection.copy()) as own, own.cursor() as cursor:
             for attempt in count():
@@ -91,7 +97,7 @@ class Command(migrate.Command):
 
 
 def _waiting_briefly(execute: Callable[..., Any], *statement: Any) -> Any:
-    """The limit is set for each transaction, so that it passes PgBouncer.
+    """Run a statement, setting `lock_timeout` in each transaction so it works behind PgBouncer.
 
     An index that is built concurrently has no transaction and no limit: it holds nobody up while it
     waits, and a time-out would leave it half made.

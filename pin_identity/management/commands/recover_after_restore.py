@@ -118,7 +118,11 @@ class Command(BaseCommand):
             )
 
     def _ask_about_the_platforms_own(self, no_input: bool) -> None:
-        """One may have been revoked or deleted just before the end, with its event unpublished."""
+        """Ask whether to resume each of the platform's stopped keys and webhooks.
+
+        One may have been revoked or deleted just before the database was lost, with its event still
+        unpublished.
+        """
         for name in credentials.stopped_credentials().values_list("name", flat=True):
             if not no_input and confirms(f"Should the platform key {name!r} still work?"):
                 credentials.resume_credential(name=name)
