@@ -1,4 +1,4 @@
-"""Accounts: their creation, the owner's profile, and the platform operator's remedies."""
+"""Creating accounts, and the changes that their owners and platform operators make to them."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -59,7 +59,11 @@ def create_user(
     user_id: UUID | None = None,
     external_id: str | None = None,
 ) -> User:
-    """`actor` is the platform operator, or None for the shell and for a proven phone number."""
+    """Create an account.
+
+    `actor` is a platform operator. It is None for a command run on the server, and for someone who
+    has just proved that the phone number is theirs.
+    """
     access.authorise_operator(actor)
     if actor and password is not None:
         access.require_person(actor)
@@ -103,16 +107,17 @@ def create_operator(*, phone: str, password: str | None, full_name: str = "") ->
 
 @operation()
 def find_or_create_user(*, phone: str, **details: Any) -> User:
-    """An existing account is left exactly as it is. `details` are those of `create_user`."""
+    """Return the account with this phone, unchanged, or create one with `create_user`."""
     db.lock(f"account.{phone}")
     return User.objects.filter(phone=phone).first() or create_user(phone=phone, **details)
 
 
 @operation()
 def change_profile(*, actor: Actor, **values: str) -> User:
-    """`values` are any of `full_name`, `email` and `language`.
+    """Change the actor's own `full_name`, `email` or `language`.
 
-    A new e-mail address is sent a link to confirm it. Giving it again sends another.
+    A new e-mail address is sent a confirmation link. Giving the same unconfirmed address again
+    sends another.
     """
     user = access.lock_actor(actor)[actor.id]
     if "language" in values and not user.has_chosen_language:
@@ -132,7 +137,7 @@ def change_profile(*, actor: Actor, **values: str) -> User:
 
 
 def sign_everyone_out() -> None:
-    """Every session, token, code and password link ends. Call it in a transaction."""
+    """End every user's sessions, tokens, codes and password links. Call it in a transaction."""
     User.objects.filter(is_key=False, erased_at=None).update(signed_out_at=db.now())
     for proofs in (Session, SignInCode, ConfirmationCode):
         proofs._default_manager.all().delete()
@@ -140,7 +145,7 @@ def sign_everyone_out() -> None:
 
 @operation()
 def sign_out_everywhere(*, actor: Actor) -> User:
-    """Every session, token and password link of theirs ends for good."""
+    """End all the actor's sessions, tokens and password links for good."""
     user = access.lock_actor(actor)[actor.id]
     user.signed_out_at = db.now()
     user.save()
@@ -150,7 +155,11 @@ def sign_out_everywhere(*, actor: Actor) -> User:
 
 @operation()
 def change_phone(*, actor: Actor | None, user_id: UUID, phone: str) -> User:
-    """Whoever held the old number is told, is signed out, and loses a link that it made."""
+    """Change a user's phone number, as a platform operator or a source key.
+
+    The old number gets an SMS about it, and the user is signed out everywhere. An OIDC link that
+    was matched by phone is removed.
+    """
     if actor:
         access.require_source(actor)
     user = lock_as_operator(actor, user_id)
@@ -165,7 +174,10 @@ def change_phone(*, actor: Actor | None, user_id: UUID, phone: str) -> User:
 
 @operation()
 def change_own_phone(*, actor: Actor, phone: str) -> User:
-    """The caller has had both numbers proven. The actor's other sign-ins end."""
+    """Change the actor's own phone number, and sign them out everywhere.
+
+    The calling code must already have verified both numbers, and must renew the current session.
+    """
     advice = _("If that account is yours too, ask the platform's support to move the number.")
     return _set_phone(actor, access.lock_actor(actor)[actor.id], phone, advice)
 
@@ -184,7 +196,10 @@ def _set_phone(actor: Actor | None, user: User, phone: str, advice_if_used: str)
 
 
 def alert_of_change(user: User, *, is_about_phone: bool) -> None:
-    """Queue an SMS to the number that a locked user has now. An event could not carry it."""
+    """Queue an SMS that warns a locked user's current number of a new phone or OIDC link.
+
+    It is sent by a job, since an event could not carry the number.
+    """
     if not user.phone:  # A recovery has taken it away.
         return
     alert = ChangeAlert.objects.create(
@@ -194,7 +209,11 @@ def alert_of_change(user: User, *, is_about_phone: bool) -> None:
 
 
 def give_up_number(user: User, at: datetime) -> None:
-    """What agencies wrote under a locked user's number stays theirs, not its next holder's."""
+    """Detach a locked user from their phone number, before it is changed or erased.
+
+    The pending invitations to it are revoked. Cards and invitations under that number are marked as
+    this user's, so that they do not pass to its next holder.
+    """
     if not user.phone:
         return
     to_it = Invitation.objects.filter(phone=user.phone, reinstates=None, former_holder=None)
@@ -207,7 +226,10 @@ def give_up_number(user: User, at: datetime) -> None:
 
 @operation()
 def block_user(*, actor: Actor, user_id: UUID) -> User:
-    """Their sign-ins end for good. Their memberships stay until an agency ends them."""
+    """Block an account and end its sign-ins for good, as a platform operator.
+
+    Its memberships stay until an agency ends them. An agency's last head cannot be blocked.
+    """
     person = Standing.of(lock_as_operator(actor, user_id))
     if user_id == actor.id:
         raise ValidationFailed.on("userId", _("You cannot block your own account."))
@@ -222,7 +244,7 @@ def unblock_user(*, actor: Actor, user_id: UUID) -> User:
 
 
 def forget_wrong_passwords(user: User) -> None:
-    if user.phone:  # With none, the library would forget everyone's.
+    if user.phone:  # Given no username, django-axes would reset everyone's attempts.
         axes.utils.reset(username=user.phone)
 
 
@@ -250,7 +272,10 @@ def _set_status(actor: Actor, person: Standing, status: UserStatus, action: Acti
 
 
 def _tell_heads(blocked: Standing) -> Iterator[Fact]:
-    """The person's live work stays theirs, with nobody on it, until a manager moves it."""
+    """Yield a notice of the block for the heads of each agency where the person has a role.
+
+    The person's live work stays theirs, unattended, until a manager reassigns it.
+    """
     user_id = blocked.user.id
     for company_id in sorted(blocked.companies):
         heads = managers_over(company_id, user_id, [Role.HEAD])
@@ -269,7 +294,10 @@ def lock_as_operator(actor: Actor | None, user_id: UUID) -> User:
 
 
 def save_profile(user: User) -> None:
-    """The event holds no personal data. A reader that keeps some looks the user up again."""
+    """Save a locked user's profile, update their open cards, and publish the change.
+
+    The event holds no name or contacts, so a consumer that keeps those looks the user up again.
+    """
     at = db.now()
     user.version, user.updated_at = user.version + 1, at
     user.save()

@@ -1,4 +1,4 @@
-"""A manager corrects a card, transfers its owner or deletes it. It also follows their profile."""
+"""Editing, transferring and deleting cards, and keeping them in step with owners' profiles."""
 
 from datetime import datetime
 from typing import Any, Unpack
@@ -40,16 +40,19 @@ from outbox import db, waits
 _PERSONAL = card_fields(Trait.PERSONAL)
 _ABOUT_THE_PERSON = {*card_fields(Trait.DESCRIBES), *_PERSONAL} - {"phone"}
 _PLACE_IN_TIME = {"started_on", "ended_on", "is_mistake", "phone"}
-"""The fields that can make a card overlap another of its person's."""
+"""The fields that can make a card overlap another card of the same person."""
 _MARKS = {"full_name", "phone", "email", "personnel_number"}
-"""Those by which an account in another system is found to be its person's."""
+"""The fields by which accounts in other systems are matched to a card."""
 
 
 @operation()
 def change_card(
     *, actor: Actor, company_id: UUID, card_id: UUID, **fields: Unpack[CardFields]
 ) -> Card:
-    """An empty name lets an Active card follow the profile again."""
+    """Change the given fields of a card.
+
+    An empty `full_name` makes an Active membership's card follow its owner's profile again.
+    """
     holders = list(User.objects.filter(phone__in=[fields.get("phone") or None]))
     card, company, rights = lock_card(actor, company_id, card_id, *(user.id for user in holders))
     at, news = db.now(), card_values.changes(card, fields)
@@ -72,7 +75,7 @@ def change_card(
 def transfer(
     *, actor: Actor, company_id: UUID, agent_user_id: UUID, office_id: UUID | None
 ) -> Card:
-    """`transfer_card`, for an agent."""
+    """Transfer an agent to another office, by calling `transfer_card` on their open card."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
     working = queries.plain_cards(rights).filter(agent_user=agent_user_id, listed_until=None)
     if (card_id := working.values_list("id", flat=True).first()) is None:
@@ -82,7 +85,10 @@ def transfer(
 
 @operation()
 def transfer_card(*, actor: Actor, company_id: UUID, card_id: UUID, office_id: UUID | None) -> Card:
-    """The head of an office must head both. None takes the person out of their office."""
+    """Move an open card to another office, or out of any office if `office_id` is None.
+
+    The head of an office must head both the old office and the new one.
+    """
     card, company, rights = lock_card(actor, company_id, card_id)
     if card.listed_until:
         raise MembershipNotActive
@@ -99,7 +105,7 @@ def transfer_card(*, actor: Actor, company_id: UUID, card_id: UUID, office_id: U
 
 @operation()
 def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
-    """Only one that has no membership. The log keeps no name of it."""
+    """Delete a card that has no membership, and blank its personal data in the audit log."""
     rights = access.require(actor, company_id, access.MANAGE_MANAGERS)
     queries.one(rights.limit(Card.objects.filter(id=card_id, membership=None)))
     card, _company, rights = lock_card(actor, company_id, card_id)
@@ -118,7 +124,11 @@ def delete_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> None:
 def lock_card(
     actor: Actor, company_id: UUID, card_id: UUID, *others: UUID
 ) -> tuple[Card, Company, access.Rights]:
-    """With whoever it may be about, and with the agency, whose time zone its dates are in."""
+    """Authorise the actor to edit a card, and lock it. Return it, its agency and their rights.
+
+    The user whom the card may be about and `others` are locked first. So is the agency, since the
+    card's dates depend on its time zone.
+    """
     access.require(actor, company_id, access.MANAGE_OFFICE)
     seen = Card.objects.filter(company=company_id, id=card_id).first()
     people = [card_values.account_of(seen) if seen else None, *others]
@@ -133,7 +143,11 @@ def lock_card(
 
 
 def check_reach(rights: access.Rights, card: Card) -> None:
-    """A manager of the whole agency may edit any agent's card that they see. Others may not."""
+    """Refuse unless these rights allow editing the card.
+
+    The head of an office may edit only their own offices' cards, and not a manager's. A card that
+    is bound to a manager with no membership needs the right to remove that manager.
+    """
     if not rights.covers(card.office_id):
         raise PermissionDenied(_("This period was not in your office. Ask an administrator."))
     if card.manager_id or (rights.office_ids is not None and card.agent_user_id):
@@ -142,14 +156,17 @@ def check_reach(rights: access.Rights, card: Card) -> None:
 
 
 def check_number(rights: access.Rights, phone: str, card: Card | None = None) -> None:
-    """The head of an office cannot give a card a number that they could not invite."""
+    """Refuse to let the head of an office give a card a number that they could not invite."""
     pending = queries.open_invitations().filter(company=rights.company_id, phone=phone)
     if of_other_offices(rights, [phone], pending.exclude(for_card__in=[card and card.id])):
         raise out_of_reach()
 
 
 def bind_managers(cards: list[Card]) -> None:
-    """In memory, for an agency's cards with new numbers: a manager's is bound to their account."""
+    """Bind each open card with no membership to the manager who has its number, if any.
+
+    The cards must all be of one agency. They are not saved.
+    """
     by_phone = {card.phone: card for card in cards if card.phone and card.is_unclaimed}
     if by_phone:
         held = managers_of(cards[0].company_id).filter(user__phone__in=by_phone)
@@ -170,6 +187,7 @@ def save_fields(
     at: datetime,
     action: audit.Action = audit.Action.CARD_CHANGED,
 ) -> list[Fact]:
+    """Validate a manager's changes to a locked card and save it. Return the facts to record."""
     before, days = card_values.values_of(card), card.days(company.zone)
     fields = offices.with_own_name(fields) if fields.get("office") else fields
     news: Any = card_values.changes(card, fields)
@@ -202,7 +220,10 @@ def save_fields(
 
 
 def _blank(card: Card, period: Membership, at: datetime) -> None:
-    """What the agency wrote may be about someone else, if it invited a mistyped number."""
+    """Blank what the agency wrote about a membership that was entered by mistake.
+
+    If the agency invited a mistyped number, all of that may be about someone else.
+    """
     vars(card).update(blanks(_ABOUT_THE_PERSON))
     card.name_is_set, card.seen_name, card.is_in_doubt, agent = False, "", False, period.agent_user
     span = period.joined_at, period.updated_at
@@ -221,7 +242,7 @@ def _blank(card: Card, period: Membership, at: datetime) -> None:
         for request in (approved := agent.join_requests.filter(invitation=sent)):
             about |= Q(data__has_key="requestId", data__requestId=str(request.id))
         approved.update(full_name="")
-        if undone := sent.reinstates:  # The same mistake, which a reinstatement carried on.
+        if undone := sent.reinstates:  # The period that this one reinstated was the same mistake.
             _blank(undone.card, undone, at)
             undone.card.is_mistake = True
             undone.card.save()
@@ -246,7 +267,7 @@ def follow_profile(user: User, at: datetime) -> list[Fact]:
 
 
 def follow_time_zone(company: Company) -> None:
-    """A paper date is the same day in the locked agency's new zone."""
+    """Keep each card's first and last day the same after a locked agency's time zone changes."""
     dated = company.cards.filter(Q(started_on__isnull=False) | Q(ended_on__isnull=False))
     cards = list(dated.select_related("membership").select_for_update(of=["self"], no_key=True))
     for card in cards:

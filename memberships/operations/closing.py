@@ -39,10 +39,10 @@ PEOPLE_AT_ONCE = 50
 
 @operation()
 def close_company(*, actor: Actor, company_id: UUID) -> Company:
-    """It must be suspended. Every membership ends by agreement, and live work is closed as lost.
+    """Close a suspended agency: end every membership by agreement, and close live work as lost.
 
-    Access ends at once. In a large agency a job then records the exits, all as of this moment.
-    For one that is already closed it does nothing.
+    Access ends at once. In a large agency a job then records the exits, all dated at the closing.
+    Closing an agency that is already closed does nothing.
     """
     access.require_operator(actor)
     access.require_person(actor)
@@ -64,7 +64,7 @@ def close(
     *,
     backfill: bool = False,
 ) -> None:
-    """For a locked agency. The exits of those who are not among the locked `users` go to a job."""
+    """Close a locked agency, recording the exits of the locked `users`. A job records the rest."""
     closing.announce(company.id, actor_id, at)
     entry = partial(audit.entry, at=at, actor_id=actor_id, company_id=company.id)
     company.closed_at = company.updated_at = at
@@ -100,7 +100,7 @@ def _end_some_more(job: Job) -> bool:
     users = access.lock_users(*_next_people(company_id))
     if not (at := (company := lock_company(company_id, shared=True)).closed_at):
         return False
-    closing.announce(company_id, actor_id, at)  # They may have taken on work in that instant.
+    closing.announce(company_id, actor_id, at)  # They may have taken on work just as it closed.
     record(*_end_roles(company, users, actor_id), at=at)
     remaining = people_of(company_id).count()
     jobs.report(job, job.total - remaining)
@@ -127,7 +127,7 @@ def _end_roles(company: Company, users: dict[UUID, User], actor_id: UUID | None)
             )
             facts += [removed, *NoticeRaised.to([user_id], "AgencyClosed", company.id)]
         if user_id in lasting:
-            pending = pending_exits(lasting[user_id])  # One that was held up ends as it says.
+            pending = pending_exits(lasting[user_id])  # An overdue exit keeps its own terms.
             facts += end_membership(
                 person,
                 lasting[user_id],

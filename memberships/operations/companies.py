@@ -1,4 +1,4 @@
-"""An agency's own life: creation, settings, suspension."""
+"""Creating an agency, changing its settings, and suspending or reactivating it."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -40,7 +40,10 @@ def create_company(
     company_id: UUID | None = None,
     external_id: str | None = None,
 ) -> Company:
-    """`actor` is the platform operator, or None for whoever has the server's shell."""
+    """Create a company, with an existing user as its first head.
+
+    `actor` is a platform operator, or None for a command run on the server.
+    """
     if actor and external_id:
         access.require_source(actor)
     actor_id = actor.id if actor else None
@@ -90,7 +93,7 @@ def create_agency(
     company_type: str = CompanyType.AGENCY,
     time_zone: str = DEFAULT_TIME_ZONE,
 ) -> tuple[Company, User]:
-    """A company with its first head, whose account is created if the number has none."""
+    """Create a company and return it with its first head, whose account is created if need be."""
     head = find_or_create_user(
         actor=actor,
         phone=head_phone,
@@ -106,7 +109,10 @@ def create_agency(
 
 @operation()
 def appoint_head(*, actor: Actor, company_id: UUID, head_phone: str, head_name: str = "") -> User:
-    """By an operator, who knows only a number. It reopens an agency that is closed."""
+    """Appoint a head by phone number, as a platform operator. This reopens a closed agency.
+
+    If the number has no account, one is created.
+    """
     access.require_operator(actor)
     head = find_or_create_user(
         actor=actor, phone=head_phone, full_name=head_name, user_type=UserType.EMPLOYEE
@@ -129,7 +135,10 @@ def change_settings(
     agent_positions: Iterable[str] | None = None,
     exit_reasons: Iterable[str] | None = None,
 ) -> Company:
-    """Only a head sets the name, the need for a second factor and the positions of agents."""
+    """Change an agency's settings. Any that is None stays as it is.
+
+    Only a head may set `name`, `requires_second_factor` and `agent_positions`.
+    """
     is_for_head = (name, requires_second_factor, agent_positions) != (None, None, None)
     access.authorise(
         actor, company_id, access.MANAGE_MANAGERS if is_for_head else access.MANAGE_USERS
@@ -157,7 +166,7 @@ def change_settings(
 
 @operation()
 def suspend_company(*, actor: Actor, company_id: UUID) -> Company:
-    """Stops joins. It ends no membership and blocks no exit."""
+    """Suspend an agency, so that nobody can join it. No membership ends, and people can leave."""
     access.authorise_operator(actor)
     return _change(actor, company_id, audit.Action.SUSPENDED, status=CompanyStatus.SUSPENDED)
 
@@ -171,7 +180,7 @@ def reactivate_company(*, actor: Actor, company_id: UUID) -> Company:
 
 
 def suspend(company: Company, at: datetime, *, backfill: bool = False) -> None:
-    """For a locked agency, where no operator is asking."""
+    """Suspend a locked agency with no actor, as an import or a recovery does."""
     suspended = {"status": CompanyStatus.SUSPENDED}
     record(*_apply(company, suspended, audit.Action.SUSPENDED, None, at), at=at, backfill=backfill)
 

@@ -1,4 +1,4 @@
-"""A person's name, contacts and the notes about them go. Ids, dates and amounts stay."""
+"""Erasing a person's name, contacts and the notes about them. Ids, dates and amounts stay."""
 
 import json
 from collections.abc import Iterable
@@ -71,7 +71,11 @@ _PERSONAL_IN_ANSWERS = {
 
 @operation()
 def erase_user(*, actor: Actor, user_id: UUID) -> None:
-    """By the account's owner, or by the platform operator, who need not wait. It is final."""
+    """Erase an account's personal data, as its owner or a platform operator. It cannot be undone.
+
+    The person must hold no role in any agency. To erase themselves, they must also wait
+    `PIN_ERASURE_WAIT` after their latest exit.
+    """
     access.require_person(actor)
     lock = access.lock_actor if user_id == actor.id else access.authorise_operator
     users = lock(actor, user_id)
@@ -94,7 +98,7 @@ def check_erasable(user: User, *, must_wait: bool, at: datetime) -> None:
 
 
 def obstacle(user: User, *, must_wait: bool) -> str | None:
-    """Why `erase_user` would refuse now, for a page to say before its button."""
+    """Return why `erase_user` would refuse now, or None, so that a page can say so in advance."""
     try:
         check_erasable(user, must_wait=must_wait, at=db.now())
     except Refusal as refusal:
@@ -103,7 +107,7 @@ def obstacle(user: User, *, must_wait: bool) -> str | None:
 
 
 def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
-    """The person must be locked, and hold no role in any agency."""
+    """Erase a person without any checks. They must be locked, and hold no role in any agency."""
     user = person.user
     record(*revoke_all(Invitation.objects.filter(addressed_to(user)), None, at), at=at)
     give_up_number(user, at)
@@ -116,7 +120,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
         *chain(*user.cards.values_list("full_name", "seen_name")),
         *invitations.values_list("full_name", flat=True),
     }
-    email = user.email if user.email_confirmed else ""  # Anyone can type another's.
+    email = user.email if user.email_confirmed else ""  # An unconfirmed one may not be theirs.
     traces = Traces(
         user.id,
         names=frozenset(names - {""}),
@@ -153,7 +157,7 @@ def erase(person: Standing, *, actor_id: UUID | None, at: datetime) -> None:
 
 
 def _exits(user: User, *which: Q) -> dict[UUID, Any]:
-    """When they last left each agency."""
+    """Return when the user last left each agency, by agency id."""
     as_manager = FormerManager.objects.filter(user=user).values_list("company", "left_at")
     exits: list[Any] = [
         *user.memberships.filter(*which).values_list("company", "left_at"),
@@ -207,16 +211,16 @@ def _blank_records(user: User, traces: Traces) -> None:
 
 
 def _agencies_of(user: User) -> frozenset[UUID]:
-    """Those that have a card of theirs, or had them as a manager."""
+    """Return the ids of the agencies that have a card for the user, or had them as a manager."""
     cards = own_data.cards(user) | own_data.open_cards_under_number(user)
     return frozenset({*cards.values_list("company", flat=True), *_exits(user)})
 
 
 def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumber]) -> None:
-    """A file cannot be edited, so the drafts of their former agencies go whole.
+    """Delete the draft imports of the user's former agencies, and the imported rows about them.
 
-    A stored row goes if it is about them: by its card, by a number that was theirs when the file
-    came, or by their name in an agency that knew them.
+    A draft is deleted whole, since its file cannot be edited. A row is matched by its card, by a
+    number that was theirs when the file was uploaded, or by their name in an agency that knew them.
     """
     worked_in = Q(company__in=traces.company_ids)
     StaffImport.objects.filter(worked_in, stage__in=UNCONFIRMED).only("id").delete()
@@ -238,7 +242,7 @@ def _forget_imports(user: User, traces: Traces, numbers: list[own_data.HeldNumbe
 
 
 def _forget_exports(user: User, traces: Traces) -> None:
-    """All those of their former agencies, and any other that has a row about them."""
+    """Delete every export of the user's former agencies, and any other with a row about them."""
     theirs = Q(actor=user) | Q(subject=user)
     in_log = _row_ids(AuditEntry.objects.filter(theirs))
     naming = [str(id_) for id_ in traces.invitation_ids]
@@ -262,14 +266,20 @@ def _row_ids(entries: QuerySet[AuditEntry]) -> list[str]:
 
 
 def _blank_events(user: User) -> None:
-    """Those that the feed still serves. Kafka's copies last until the topic drops them."""
+    """Blank the user's personal data in the outbox, from which the feed still serves events.
+
+    Kafka's copies last until the topic drops them.
+    """
     for message in Message.objects.filter(topic=UserChanged.topic, key=str(user.id)):
         if (blanked := without_unrecorded(message.topic, message.payload)) != message.payload:
             Message.objects.filter(id=message.id).update(payload=blanked)
 
 
 def _blank_answers(traces: Traces) -> None:
-    """A stored answer stays, or a repeat of its request would be done again."""
+    """Blank the person's data in the API responses that are stored for idempotency.
+
+    The responses are not deleted, or a repeated request would be carried out again.
+    """
     marks = {str(traces.user_id), *traces.addresses, *map(str, traces.invitation_ids)}
 
     def blanked(node: Any, is_theirs: bool) -> Any:
@@ -292,7 +302,10 @@ def _blank_answers(traces: Traces) -> None:
 
 
 def _blank_form_outcomes(traces: Traces) -> None:
-    """The outcome stays, or a repeat of its form would act again. Its messages may name them."""
+    """Clear the messages and query strings of the stored form outcomes that may name the person.
+
+    The outcomes are not deleted, or a form that is sent again would act again.
+    """
     theirs = Q(about__overlap=traces.identifiers) | Q(about=None)
     for outcome in FormOutcome.objects.filter(theirs):
         outcome.location = outcome.location.partition("?")[0]

@@ -1,4 +1,7 @@
-"""The Executor guard: nobody goes while a live process would be left with no one on it."""
+"""Handing a leaver's live work to successors.
+
+This is the Executor guard: nobody may leave while a live process would be left with no Executor.
+"""
 
 import heapq
 from collections import Counter
@@ -25,18 +28,18 @@ from memberships.ports import Process, Seat, executor_guard
 
 @dataclass(frozen=True)
 class Handover:
-    """Who takes the leaver's live work. A process that has since closed is passed over."""
+    """A choice of who takes a leaver's live work. Any named process that has closed is ignored."""
 
     successor_id: UUID | None = None
     by_process: Mapping[UUID, UUID] = field(default_factory=dict)
     shared_among: tuple[UUID, ...] = ()
-    """In place of one successor: these take equal shares of what `by_process` does not name."""
+    """Several successors in place of `successor_id`, who share its work equally."""
     live: Mapping[UUID, Sequence[Process]] = field(default_factory=dict, compare=False)
-    """By agency, what an outside CRM has said is live. `with_live_work` fills it in."""
+    """The live work that an outside CRM has reported, by agency. `with_live_work` fills it in."""
     share_id: UUID | None = None
-    """Give several leavers the same one, and the shares are equal over all their work."""
+    """An id that several leavers' handovers share, to make the shares equal over all their work."""
     is_stored: bool = False
-    """It was named at an earlier moment, so a successor who has gone since is passed over."""
+    """Whether the choice was made earlier. If so, a successor who has since left is skipped."""
     fallback_id: UUID | None = None
     """Who takes whatever has no successor."""
 
@@ -52,7 +55,7 @@ class Handover:
 
     @property
     def common_ids(self) -> list[UUID]:
-        """Those who take what `by_process` does not name."""
+        """Return the ids of the successors who take whatever `by_process` does not assign."""
         return [*filter(None, [self.successor_id]), *self.shared_among]
 
     @property
@@ -60,7 +63,10 @@ class Handover:
         return {*self.by_process.values(), *self.common_ids, *filter(None, [self.fallback_id])}
 
     def as_stored(self) -> dict[str, Any]:
-        """For a later moment, when other work will be live and another head may be serving."""
+        """Return the handover as JSON data, to store for a later exit.
+
+        The live work and the fallback are left out, since both may have changed by then.
+        """
         stored = msgspec.to_builtins(self)
         del stored["live"], stored["is_stored"], stored["fallback_id"]
         return stored
@@ -71,7 +77,10 @@ _kind = attrgetter("kind")
 
 
 def with_live_work(handover: Handover, user_id: UUID, company_ids: Iterable[UUID]) -> Handover:
-    """Call it before taking any lock, so that an outside CRM that hangs holds up nobody else."""
+    """Return the handover with the user's live work filled in, if the CRM is an outside one.
+
+    Call it before taking any lock, so that a CRM that hangs holds up nobody else.
+    """
     if not is_remote():
         return handover
     return replace(handover, live={id_: live_work(handover, user_id, id_) for id_ in company_ids})
@@ -93,7 +102,10 @@ def check_successors(user_id: UUID, company_id: UUID, handover: Handover, at: da
 def plan_handover(
     user_id: UUID, company_ids: Iterable[UUID], handover: Handover, *, at: datetime
 ) -> dict[UUID, dict[UUID, Seat]]:
-    """Each live process's successor, by agency. The leaver and the successors must be locked."""
+    """Return each live process's successor, by agency, or refuse if a process has none.
+
+    Nothing is moved. The leaver and the successors must be locked.
+    """
     plan = _plan_all(user_id, dict.fromkeys(company_ids, handover), at)
     return {id_: {p.id: seat for p, seat in moves.items()} for id_, moves in plan.items() if moves}
 
@@ -106,8 +118,11 @@ def hand_over(
     at: datetime,
     ending: Iterable[Membership] = (),
 ) -> list[Fact]:
-    """Move all the leaver's live work in the agencies that are `handovers`' keys, or refuse and
-    move none. What moved is remembered, under the membership in `ending` that it left with."""
+    """Move all the leaver's live work to their successors, or refuse and move none.
+
+    `handovers` has a handover for each agency that they are leaving. Each move is stored as
+    `HandedWork`, under that agency's membership in `ending`.
+    """
     memberships = {membership.company_id: membership for membership in ending}
     facts: list[Fact] = []
     for company_id, moves in _plan_all(user_id, handovers, at).items():
@@ -132,7 +147,7 @@ def hand_over(
 
 
 def _tell_of(handed: list[HandedWork], actor_id: UUID | None) -> Iterator[Fact]:
-    """One entry for the log, and one notice for each successor."""
+    """Yield one audit entry for the handover, and one notice for each successor."""
     leaver_id, company_id = handed[0].leaver_id, handed[0].company_id
     yield audit.entry(
         audit.Action.HANDED_OVER,
@@ -153,9 +168,10 @@ def _tell_of(handed: list[HandedWork], actor_id: UUID | None) -> Iterator[Fact]:
 def without_paused_agencies(
     leaver: Standing, handovers: Mapping[UUID, Handover], at: datetime
 ) -> dict[UUID, Handover]:
-    """The same, less the agencies whose work the leaver would give away and may not see.
+    """Return `handovers` without the agencies where the leaver's access is withheld.
 
-    It refuses if they have live work in one of those.
+    They may not give away work that they cannot see, so refuse if they have live work in one of
+    those. A stored handover, such as the managers' choice, is always kept.
     """
     causes = Tie.PAUSE, Tie.SCHEDULED_EXIT, Tie.CLOSING
     own_choice = [
@@ -176,7 +192,7 @@ def without_paused_agencies(
 
 
 def obstacle_while_paused(live: Sequence[Process]) -> str:
-    """Why someone who is paused cannot leave at once, if they cannot."""
+    """Return why a paused person with this live work cannot leave at once, or "" if they can."""
     message = _("Your access is paused, and you have live work. A manager must reassign it.")
     return message if live else ""
 
@@ -184,7 +200,7 @@ def obstacle_while_paused(live: Sequence[Process]) -> str:
 def match_work(
     user_id: UUID, company_id: UUID, handover: Handover, at: datetime
 ) -> dict[Process, Seat | None]:
-    """Each live process, with who would take it at `at`, if anyone would."""
+    """Return who would take each live process at `at`, with None where nobody would."""
     seats = _seats(user_id, company_id, handover, at)
     moves: dict[Process, Seat | None] = {}
     for process in live_work(handover, user_id, company_id):
@@ -212,8 +228,11 @@ def _plan_all(
 def _deal(
     processes: list[Process], among: list[Seat], share_id: UUID | None
 ) -> Iterator[tuple[Process, Seat]]:
-    """Each goes to whoever has had the fewest, and of those to whoever has had the fewest of its
-    kind, so that nobody gets all the deals and another all the leads."""
+    """Share the processes out, giving each to the successor who has had the fewest.
+
+    A tie goes to whoever has had the fewest of that kind, so that one successor does not get all
+    the deals and another all the leads.
+    """
     total, of_kind = Counter[UUID](), Counter[tuple[UUID, str]]()
     if share_id and processes:
         earlier = HandedWork.objects.filter(share_id=share_id).values_list("successor", "kind")
@@ -230,7 +249,10 @@ def _deal(
 
 
 def _seats(user_id: UUID, company_id: UUID, handover: Handover, at: datetime) -> dict[UUID, Seat]:
-    """Of those named who can take work. It refuses a wrong list of common successors."""
+    """Return the seats of the named successors who can take work, by user id.
+
+    Refuse if `common_ids` is malformed or, unless the handover is stored, names someone who cannot.
+    """
     several = handover.shared_among
     field_name = "successorAgentUserIds" if several else "successorAgentUserId"
     if several and handover.successor_id:

@@ -1,4 +1,4 @@
-"""An agency's past and present memberships, brought in with their real dates."""
+"""Importing an agency's past and present memberships with their real dates."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -34,7 +34,7 @@ PEOPLE_AT_ONCE = 1000
 @dataclass(frozen=True, slots=True)
 class Period:
     row: int
-    """0 for a membership that is already stored."""
+    """The row number in the file, or 0 for a membership that is already stored."""
     phone: str
     full_name: str
     joined_at: datetime
@@ -64,7 +64,7 @@ ByPhone = dict[str, list[Period]]
 
 
 def plan_import(*, company_id: UUID, periods: Sequence[Period]) -> Plan:
-    """What `import_history` would do now. It changes nothing."""
+    """Return what `import_history` would do now, without changing anything."""
     company = queries.company(company_id)
     plan = Plan(list(_known_otherwise(company, periods)))
     for people in _in_chunks(periods):
@@ -80,9 +80,10 @@ def import_history(
     staffed: Collection[str] = (),
     progress: Callable[[int], object] = lambda rows: None,
 ) -> Plan:
-    """All or nothing. Consumers learn of it, and nobody is notified.
+    """Import all the periods, or refuse and import none. Return a summary of what was done.
 
-    `staffed` are the offices where others work. One that has nobody is made closed.
+    Consumers get the events as a backfill, so nobody is notified. A new office is created closed if
+    nobody works in it now. `staffed` names the offices where people outside `periods` work.
     """
     db.query(
         "SELECT FROM users WHERE phone IN (SELECT json_array_elements_text(%s))"
@@ -118,7 +119,7 @@ def _in_chunks(periods: Sequence[Period]) -> Iterator[ByPhone]:
 
 
 def _plan(company: Company, people: ByPhone, plan: Plan) -> tuple[dict[str, User], ByPhone]:
-    """Add these people to the plan. Returns their accounts, and their periods that are new."""
+    """Add these people to the plan. Return their existing accounts, and their new periods."""
     users = {user.phone: user for user in User.objects.filter(phone__in=list(people))}
     phones = {user.id: phone for phone, user in users.items()}
     stored: ByPhone = defaultdict(list)
@@ -163,7 +164,10 @@ def _plan(company: Company, people: ByPhone, plan: Plan) -> tuple[dict[str, User
 
 
 def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tuple[int, str]]:
-    """The rows that would double a period that the agency has by another phone or from a file."""
+    """Yield an error for each row that would duplicate a card that the agency already has.
+
+    This finds the cards that are under another phone, or have no membership.
+    """
     if not company.cards.exists():
         return
     team = Team(Rights.over_agency(company.id, frozenset([VIEW_USERS])), company)
@@ -190,7 +194,7 @@ def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tu
 
 
 def _is_stored(period: Period, stored: list[Period]) -> bool:
-    """A period that was imported open, and has ended here since, is still that period."""
+    """Return whether the period is stored already, even if it is open here and has since ended."""
     return any(
         period.joined_at == old.joined_at
         and (period.left_at is None or (period.left_at, period.reason) == (old.left_at, old.reason))

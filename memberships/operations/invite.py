@@ -1,4 +1,4 @@
-"""An agency's invitations, from sending to every end but acceptance."""
+"""Sending, resending, revoking, declining and expiring invitations. Accepting one is in `join`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -58,6 +58,7 @@ def invite(
     card: CardFields | None = None,
     office_ids: Collection[UUID] = (),
 ) -> Invited:
+    """Invite one phone number, as `invite_many` does, but raise its refusal."""
     outcomes = invite_many(
         actor=actor,
         company_id=company_id,
@@ -81,7 +82,10 @@ def invite_many(
     cards: Mapping[str, CardFields] | None = None,
     office_ids: Collection[UUID] = (),
 ) -> dict[str, Invited | Refusal]:
-    """Invite each normalised phone, under its name. One number's refusal stops no other."""
+    """Invite several people, and return an `Invited` or a refusal for each phone number.
+
+    `people` maps normalised numbers to names. One number's refusal does not stop the others.
+    """
     # Locking the invitees keeps a concurrent join from leaving a member with a live invitation.
     known = User.objects.filter(phone__in=list(people)).values_list("id", flat=True)
     rights, users = access.authorise(actor, company_id, access.permission_over(role), known)
@@ -93,7 +97,7 @@ def invite_many(
         raise ValidationFailed.on("card", _("Only an agent has a card."))
     headed, at = offices_for_role(company_id, role, office_ids), db.now()
 
-    # A reinstatement shows the number on the card, but is not for that number's next holder.
+    # A reinstatement has the card's number, but counts here only while its agent still has it.
     reaches_it = Q(reinstates=None) | Q(reinstates__agent_user__phone=F("phone"))
     pending = Invitation.objects.filter(
         reaches_it, company=company, phone__in=list(people), status=InvitationStatus.PENDING
@@ -129,7 +133,7 @@ def invite_many(
             office=posted_to.get(phone),
             office_ids=[office.id for office in headed],
         )
-        # One order, so that two lists cannot deadlock.
+        # Insert in a fixed order, so that two concurrent calls cannot deadlock.
         for phone in sorted(people.keys() - outcomes - waiting)
     ]
     Invitation.objects.bulk_create(new, ignore_conflicts=True, batch_size=db.INSERT_BATCH)
@@ -156,14 +160,21 @@ def invite_many(
 
 
 def out_of_reach() -> Refusal:
-    """It does not say why, which would tell the head of an office about another's people."""
+    """Return the refusal for a number that the head of an office may not invite.
+
+    It gives no reason, since that would tell them about another office's people.
+    """
     return ConcurrencyConflict(_("You cannot invite this number. Ask an administrator."))
 
 
 def of_other_offices(
     rights: access.Rights, phones: Collection[str], pending: QuerySet[Invitation]
 ) -> set[str]:
-    """Those of the numbers that are a manager's, or that the agency knows outside these offices."""
+    """Return those of the phone numbers that the head of an office may not invite.
+
+    These belong to a manager, or have a card or a pending invitation outside the caller's offices.
+    For a manager of the whole agency there are none.
+    """
     if rights.office_ids is None:
         return set()
     here = {"company": rights.company_id}
@@ -208,7 +219,10 @@ def decline_invitation(*, actor: Actor, invitation_id: UUID) -> Invitation:
 
 
 def expire_invitations(*, limit: int = 500) -> int:
-    """Each lapsed at its own moment. This records that, and tells of it."""
+    """Close the invitations that have lapsed, and return how many there were.
+
+    Each stopped being valid when it lapsed. This timer only records that, and publishes the events.
+    """
     with db.worker_transaction():
         free = lapsed_invitations().select_for_update(no_key=True, skip_locked=True)[:limit]
         ids, at = list(free.values_list("id", flat=True)), db.now()
@@ -224,7 +238,11 @@ def close_lapsed(invitations: QuerySet[Invitation], at: datetime) -> list[Fact]:
 
 
 def close_lapsed_from(sender_id: UUID, at: datetime) -> list[Fact]:
-    """Call it before a withheld right counts again, which would revive what died with it."""
+    """Close this sender's lapsed invitations to be a manager.
+
+    Such an invitation lapses when its sender can no longer appoint managers. Call this before the
+    sender gets that right back, or the invitation would become valid again.
+    """
     sent = Invitation.objects.filter(created_by_user_id=sender_id, status=InvitationStatus.PENDING)
     return close_lapsed(sent.exclude(role=Role.AGENT), at)
 
@@ -251,7 +269,7 @@ def new_invitation(
     office: Office | None = None,
     office_ids: Collection[UUID] = (),
 ) -> Invitation:
-    """Yet to be saved."""
+    """Return an unsaved, pending invitation."""
     return Invitation(
         company=company,
         phone=phone,
@@ -271,7 +289,7 @@ def new_invitation(
 
 
 def check_open(invitation: Invitation, at: datetime) -> None:
-    """A lapse counts from its moment, whether or not the timers have recorded it."""
+    """Refuse unless the invitation is pending and has not lapsed, even if no timer has run yet."""
     is_pending = invitation.status == InvitationStatus.PENDING
     if invitation.status == InvitationStatus.EXPIRED or (
         is_pending and invitation.expires_at <= at

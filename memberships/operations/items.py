@@ -1,4 +1,4 @@
-"""What someone was given. When their exit is scheduled or made, each thing becomes a task."""
+"""The things that a card's owner was given. They become due when an exit is scheduled or made."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -43,8 +43,10 @@ def add_item(
     name: str,
     status: str = ItemStatus.ISSUED,
 ) -> IssuedItem:
-    """Name the card, or its membership. For someone who is leaving or has left, an Issued thing is
-    Due at once."""
+    """Add a thing to a card, which is identified by `card_id` or by `membership_id`.
+
+    If its owner is leaving or has left, a thing that has not come back is Due at once.
+    """
     card, at = _lock(actor, company_id, membership_id, card_id), db.now()
     if len(positions := card.items.values_list("position", flat=True)) >= MOST:
         raise ValidationFailed.on("name", _("A card lists at most %d things.") % MOST)
@@ -67,7 +69,7 @@ def change_item(
     name: str | None = None,
     status: str | None = None,
 ) -> IssuedItem:
-    """One that was closed by mistake can be opened again."""
+    """Rename a thing or change its status. Marking it returned or written off can be undone."""
     card, at = _lock(actor, company_id, membership_id, card_id), db.now()
     item = queries.one(card.items.filter(id=item_id))
     old_name, old_status, entries = item.name, item.status, []
@@ -101,21 +103,24 @@ def delete_item(
 
 
 def is_a_slip(item: IssuedItem, at: datetime) -> bool:
-    """Whether it can be deleted. What an exit has asked for must be returned or written off."""
+    """Return whether the thing can be deleted: it is yet to be given, or was added within a day.
+
+    A thing that an exit has since made due must be returned or written off instead.
+    """
     is_recent = item.added_at is not None and at - item.added_at < A_SLIP_FOR
     is_untouched = not item.closed_at and item.due_since in (None, item.added_at)
     return item.status == ItemStatus.TO_GIVE or (is_recent and is_untouched)
 
 
 def open_status(card: Card) -> ItemStatus:
-    """That of a thing which has not come back."""
+    """Return the status of an unreturned thing: Due if the card's owner is leaving or has left."""
     has_ended = card.listed_until and not card.is_withdrawn
     is_leaving = has_ended or (card.membership and queries.pending_exits(card.membership))
     return ItemStatus.DUE if is_leaving else ItemStatus.ISSUED
 
 
 def check_usual(typed: Iterable[str]) -> list[str]:
-    """An agency's usual list, without blank lines and repeats."""
+    """Validate an agency's list of usual things, and return it without blanks and repeats."""
     usual = list(dict.fromkeys(filter(None, typed)))
     if len(usual) > MOST_USUAL or any(len(name) > MAX_ITEM_LENGTH for name in usual):
         message = _("List at most %(most)d things, each in at most %(length)d characters.")
@@ -125,7 +130,7 @@ def check_usual(typed: Iterable[str]) -> list[str]:
 
 
 def issue_usual(opened: Iterable[Card]) -> None:
-    """For new cards. One whose period is already over gets nothing."""
+    """List the agency's usual things as ToGive on each new card, unless its period is over."""
     IssuedItem.objects.bulk_create(
         (
             IssuedItem(card=card, position=position, name=name, **TO_GIVE)
@@ -138,8 +143,10 @@ def issue_usual(opened: Iterable[Card]) -> None:
 
 
 def carry_over(opened: Sequence[Card], at: datetime) -> list[Fact]:
-    """What an agency's returning people never gave back moves to their new cards, where it takes
-    the place of a usual thing of that name."""
+    """Move the things that returning people never gave back to their new cards in one agency.
+
+    Each replaces any thing of the same name that is yet to be given.
+    """
     working = [card for card in opened if card.listed_until is None]
     by_account: dict[UUID | None, Card] = {
         card.agent_user_id: card for card in working if card.agent_user_id
@@ -186,9 +193,10 @@ def _things_of(holder: Card | Membership) -> QuerySet[IssuedItem]:
 
 
 def remind_of_items(*, limit: int = 100) -> int:
-    """A timer. The managers hear of each task once, when it has been open for `REMIND_AFTER`.
+    """Remind the managers, once, of each thing that has been due for `REMIND_AFTER`.
 
-    The days before the exit do not count, since until then the agent needs their things.
+    The days before the exit do not count, since until then the agent needs their things. This timer
+    returns the number of cards that it handled.
     """
     waiting = Card.objects.filter(id__in=overdue().values("card"))[:limit]
     return sum(contained(partial(_remind, c), what=f"The things of {c.id}") for c in waiting)
@@ -216,7 +224,7 @@ def overdue() -> QuerySet[IssuedItem]:
 
 
 def _lock(actor: Actor, company_id: UUID, membership_id: UUID | None, card_id: UUID | None) -> Card:
-    """Whoever may edit the card may edit its list."""
+    """Lock and return the card. Whoever may edit a card may edit its things."""
     if card_id is None:
         rights = access.require(actor, company_id, access.MANAGE_OFFICE)
         card_id = queries.one(queries.plain_cards(rights).filter(membership__in=[membership_id])).id

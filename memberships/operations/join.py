@@ -30,9 +30,10 @@ from outbox import db
 def accept_invitation(
     *, actor: Actor, invitation_id: UUID, policy_url: str = ""
 ) -> Membership | Invitation:
-    """Returns the new membership; or the invitation, if it was to be a manager, who gets none.
+    """Accept an invitation that is addressed to the actor, and return the new membership.
 
-    `policy_url` is the privacy policy that the page linked to, if it did.
+    An invitation to be a manager opens no membership, so the invitation itself is returned.
+    `policy_url` is the privacy policy that the page linked to, if any, and is stored as a consent.
     """
     person, company, invitation, at = _lock_own_invitation(actor, invitation_id)
     facts = _mark_accepted(invitation, person, policy_url, at)
@@ -89,7 +90,10 @@ def become_agent(
 
 
 def make_agent(user: User, at: datetime, *, by_id: UUID | None = None) -> list[Fact]:
-    """By default at a locked user's own wish. Their `Standing` must be saved afterwards."""
+    """Change a locked user's type to Agent. Save their `Standing` afterwards.
+
+    The audit entry names `by_id` as the actor, or else the user.
+    """
     if user.type == UserType.AGENT:
         return []
     user.type = UserType.AGENT
@@ -113,10 +117,10 @@ def _admit(
 def _lock_own_invitation(
     actor: Actor, invitation_id: UUID
 ) -> tuple[Standing, Company, Invitation, datetime]:
-    """It locks the actor first, with the sender of an invitation to be a manager, whose right to
-    appoint must last, or with the successors whose work a reinstatement would give back.
+    """Lock an invitation to the actor, and check that it is open. Anyone else's is `NotFound`.
 
-    To anyone but its addressee, an invitation does not exist.
+    The actor is locked first. An invitation to be a manager also locks its sender, who must keep
+    the right to appoint. A reinstatement also locks the successors who would give work back.
     """
     stored = Invitation.objects.filter(id=invitation_id)
     if not (found := db.rows(Invitation, "id = %s", [invitation_id])):

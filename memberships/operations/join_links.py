@@ -21,7 +21,11 @@ from outbox import db
 
 @operation()
 def make_link(*, actor: Actor, company_id: UUID, office_id: UUID | None = None) -> JoinLink:
-    """For the agency, or for one office. The head of just one office need not name it."""
+    """Create a join link for the whole agency, or for one office.
+
+    The head of an office can make one only for their own, and need not name it if they head just
+    one.
+    """
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
     check_admits(company := lock_company(company_id, shared=True))
     named = [office_id] if office_id else rights.office_ids or ()
@@ -40,7 +44,7 @@ def make_link(*, actor: Actor, company_id: UUID, office_id: UUID | None = None) 
 
 @operation()
 def revoke_link(*, actor: Actor, company_id: UUID, link_id: UUID) -> None:
-    """The requests that came by it stand."""
+    """Delete a join link. The requests that were made through it stay open."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE)
     lock_company(company_id)
     link, at = queries.one(queries.join_links(rights).filter(id=link_id)), db.now()
@@ -48,7 +52,7 @@ def revoke_link(*, actor: Actor, company_id: UUID, link_id: UUID) -> None:
 
 
 def delete_link(link: JoinLink, actor_id: UUID | None, at: datetime) -> list[Fact]:
-    """Its agency must be locked alone, so that no request comes by it afterwards."""
+    """Delete a link. Lock its agency exclusively first, so that no later request can use it."""
     told = CredentialChanged.of(Credential.JOIN_LINK, link.id)
     link.delete()
     return [_entry(audit.Action.JOIN_LINK_REVOKED, link, actor_id, at), told]

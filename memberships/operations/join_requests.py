@@ -54,10 +54,13 @@ class Asked:
 
 @operation()
 def ask_to_join(*, actor: Actor, token: str, policy_url: str = "") -> Asked:
-    """`policy_url` is the privacy policy that the page linked to, if it did."""
+    """Ask to join the agency whose join link has this token.
+
+    `policy_url` is the privacy policy that the page linked to, if any, and is stored as a consent.
+    """
     user = access.lock_actor(actor)[actor.id]
     company = lock_company(queries.join_link(token).company_id, shared=True)
-    link, at = queries.join_link(token), db.now()  # It may have been revoked during the wait.
+    link, at = queries.join_link(token), db.now()  # It may have been revoked before the lock.
     earlier = user.join_requests.filter(company=company)
     if waiting := earlier.filter(queries.is_open_request()).first():
         return Asked(waiting, is_new=False)
@@ -112,9 +115,10 @@ def approve_request(
     card: CardFields | None = None,
     card_id: UUID | None = None,
 ) -> Membership:
-    """The membership opens at once, and its owner becomes an agent: asking was their consent.
+    """Approve a request to join, and return the membership, which opens at once.
 
-    It takes the open card `card_id`. An invitation that awaits their answer lends it its card.
+    The person becomes an agent, since asking was their consent. The membership takes the open card
+    `card_id`, if that is given. If they also have an open invitation, its card is the default.
     """
     request, company, rights = lock_request(actor, company_id, request_id)
     user, at = request.user, db.now()
@@ -154,7 +158,7 @@ def approve_request(
 
 
 def open_invitation(request: JoinRequest) -> Invitation | None:
-    """The one to be an agent there that awaits the answer of the request's author."""
+    """Return the requester's open invitation to be an agent in the same agency, if any."""
     theirs = queries.invitations_to(request.user).filter(company=request.company_id)
     return theirs.filter(role=Role.AGENT, reinstates=None).select_related("office").first()
 
@@ -175,7 +179,7 @@ def decline_request(*, actor: Actor, company_id: UUID, request_id: UUID) -> Join
 def lock_request(
     actor: Actor, company_id: UUID, request_id: UUID
 ) -> tuple[JoinRequest, Company, access.Rights]:
-    """For a manager, with its author and its agency."""
+    """Authorise a manager, and lock the request, its author and its agency."""
     stored = JoinRequest.objects.filter(company=company_id, id=request_id)
     author = stored.values_list("user", flat=True)
     rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, author)
@@ -187,14 +191,17 @@ def lock_request(
 
 
 def is_out_of_reach(rights: access.Rights, request: JoinRequest) -> bool:
-    """For the head of an office: they could not invite this person either."""
+    """Return whether the caller heads an office and could not invite this person."""
     invitations = queries.open_invitations().filter(queries.addressed_to(request.user))
     pending = invitations.filter(company=request.company_id)
     return bool(invite.of_other_offices(rights, [request.phone], pending))
 
 
 def _check_answerable(rights: access.Rights, request: JoinRequest, at: datetime) -> None:
-    """A refusal bars the person from the whole agency, so it needs the same reach."""
+    """Refuse unless the request is open, and the manager could invite its author.
+
+    Declining needs the same reach as approving, since it bars the person from the whole agency.
+    """
     _check_open(request, at)
     if is_out_of_reach(rights, request):
         raise ConcurrencyConflict(FOR_AN_ADMINISTRATOR)

@@ -64,7 +64,11 @@ def leave_agency(
     left_because: str = "",
     etags: list[str] | None = None,
 ) -> Membership:
-    """Returns the membership: Left, or still Active if this gave notice for `effective_at`."""
+    """Leave an agency now, or give notice for a future `effective_at`.
+
+    Return the membership: Left, or still Active if notice was given. Without `company_id`, the
+    actor leaves their selected agency.
+    """
     membership = _find_own(actor, company_id, etags)
     left_because = _from_the_list(left_because, membership.company)
     if_past = _("You cannot leave on a date in the past.")
@@ -96,7 +100,10 @@ def leave_agency(
 
 
 def _from_the_list(reason: str, company: Company) -> str:
-    """An agent chooses among the agency's reasons, since their words go into its reports."""
+    """Return the reason as the agency lists it, or refuse if it is neither listed nor blank.
+
+    An agent may not use their own words, since the reason goes into the agency's reports.
+    """
     if (found := reasons.as_listed(reasons.stored(reason), company.exit_reasons)) not in (
         "",
         *company.exit_reasons,
@@ -110,7 +117,10 @@ def _from_the_list(reason: str, company: Company) -> str:
 def _give_notice(
     actor: Actor, membership: Membership, effective_at: datetime, handover: Handover, why: str
 ) -> None:
-    """It asks no CRM, since work that has no successor at its moment goes to the fallback."""
+    """Schedule the actor's resignation.
+
+    The CRM is not asked, since any work that has no successor by then goes to the fallback.
+    """
     agent = Standing.of(access.lock_actor(actor, *handover.user_ids)[actor.id])
     check_unchanged(agent, membership)
     keep_a_head(agent, membership.company_id)
@@ -135,7 +145,7 @@ def _give_notice(
 def withdraw_notice(
     *, actor: Actor, company_id: UUID | None = None, etags: list[str] | None = None
 ) -> None:
-    """Only its author can, and only before its moment."""
+    """Withdraw the actor's own notice, which is possible only until it takes effect."""
     notice, at = _lock_notice(actor, company_id, etags)
     record(cancel_schedule(notice, actor.id), at=at)
 
@@ -144,7 +154,7 @@ def withdraw_notice(
 def move_notice(
     *, actor: Actor, company_id: UUID, effective_at: datetime, etags: list[str] | None = None
 ) -> None:
-    """Give it another moment. Its successors stay, whoever named them."""
+    """Move the actor's notice to `effective_at`. Its successors stay, whoever named them."""
     notice, at = _lock_notice(actor, company_id, etags)
     _check_notice(effective_at, at)
     if effective_at <= at:
@@ -170,7 +180,7 @@ def _lock_notice(
 
 
 def _own_notice(agent: Standing, membership: Membership) -> Resignation | None:
-    """It refuses if any scheduled exit's moment has come."""
+    """Return the agent's pending resignation, if any. Refuse if any scheduled exit is due."""
     pending = scheduled_exits_of(agent, membership)
     if pending and pending[0].effective_at <= agent.now:
         raise already_over(pending[0])
@@ -227,7 +237,10 @@ def become_investor(*, actor: Actor, handover: Handover = NO_HANDOVER) -> User:
 
 
 def _chosen_by_managers(memberships: list[Membership], asked: Handover) -> dict[UUID, Handover]:
-    """For each agency where the choice is not the agent's. It refuses a choice for their work."""
+    """Return the handover for each agency where the managers choose the successors.
+
+    Refuse if `asked` assigns a particular process in one of those agencies.
+    """
     chosen = {}
     for each in memberships:
         if named := successors.chosen_by_managers(each):
@@ -239,7 +252,10 @@ def _chosen_by_managers(memberships: list[Membership], asked: Handover) -> dict[
 
 
 def _find_own(actor: Actor, company_id: UUID | None, etags: list[str] | None) -> Any:
-    """The membership, which says whether any exit of it `is_scheduled`."""
+    """Return the actor's Active membership in this agency, or else in their selected one.
+
+    It is annotated with `is_scheduled`, which says whether it has a pending exit.
+    """
     where = company_id or F("agent_user__company")
     try:
         return find_active(actor.id, where, etags=etags, is_scheduled=queries.has_pending_exit())
@@ -250,7 +266,10 @@ def _find_own(actor: Actor, company_id: UUID | None, etags: list[str] | None) ->
 
 
 def _check_selected(actor: Actor) -> None:
-    """Never the only agency that is left: a repeated request must not leave a second one."""
+    """Ask the actor to name an agency, if they work in any and have none selected.
+
+    Even their only agency is never assumed, or a repeated request would leave a second agency.
+    """
     is_unselected = User.objects.filter(id=actor.id, company=None).exists()
     if is_unselected and (choices := [each.company_id for each in _active_memberships(actor)]):
         raise access.choose_agency(choices)

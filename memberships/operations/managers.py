@@ -38,10 +38,13 @@ def appoint_manager(
     office_ids: Collection[UUID] = (),
     rejoin: bool = False,
 ) -> User:
-    """A head may appoint only the agency's own people; the platform operator, anyone.
+    """Give a user a manager's role in the agency, in place of any that they have.
 
-    Appointing a head reopens an agency that is closed. A source key may not have heard of what the
-    agency has decided, so it reopens none, and needs `rejoin` to undo a decision or an exit.
+    A head may appoint only the agency's own people, and a platform operator may appoint anyone.
+    Appointing a head reopens a closed agency.
+
+    A source key may not have heard what the agency has decided. So it cannot reopen an agency, and
+    needs `rejoin` to override a decision or an exit.
     """
     person = _lock_as_head(actor, company_id, user_id)
     access.require_person_or_source(actor)
@@ -65,9 +68,10 @@ def appoint_manager(
 
 
 def offer_password(actor: Actor | None, manager: User, company_id: UUID) -> None:
-    """A new manager with no password is sent a link, unless a key or the shell appointed them.
+    """Queue a link with which a new manager can set a password, if they have none.
 
-    The job waits a little, so that a page can run it at once and say how that went.
+    Nothing is sent if a key or a server command appointed them. The job is delayed a little, so
+    that a page can run it at once and report the result.
     """
     if actor is None or actor.is_key or manager.has_usable_password():
         return
@@ -100,7 +104,11 @@ def _reopen(company: Company, role: str, actor_id: UUID, at: datetime) -> list[F
 def remove_manager(
     *, actor: Actor, company_id: UUID, user_id: UUID, handover: Handover = NO_HANDOVER
 ) -> None:
-    """An agent stays on as an agent. Anyone else is leaving, so the Executor guard applies."""
+    """Take away a user's role as a manager of the agency.
+
+    If they are also an agent there, they stay on as one. Anyone else leaves the agency, so
+    `handover` must name successors for their live work.
+    """
     rights = access.require(actor, company_id, access.MANAGE_MANAGERS)
     roles = set(
         rights.limit(RoleAssignment.objects.filter(user=user_id)).values_list("role", flat=True)
@@ -133,7 +141,11 @@ def grant_manager_role(
     at: datetime,
     offices: Collection[Office] = (),
 ) -> list[Fact]:
-    """A higher role, or another office, needs the ground to count."""
+    """Give a locked person a manager's role, with these offices. Save their `Standing` afterwards.
+
+    `ground` is checked only if they gain a higher role or another office. A promotion cancels their
+    scheduled termination.
+    """
     held, headed = person.manager_role(company.id), person.offices_headed(company.id)
     office_ids = {office.id for office in offices}
     if (held, headed) == (role, office_ids):
@@ -147,7 +159,7 @@ def grant_manager_role(
     facts += change_manager_role(person, company.id, role, office_ids, kind, at)
     named = {"offices": sorted(map(str, offices))} if offices else {}
     facts.append(_entry(audit.Action.APPOINTED, person, company.id, role, actor_id, at, **named))
-    if offices:  # A file that was made for them may hold more than they may see now.
+    if offices:  # Their earlier exports may hold more than they are now allowed to see.
         Export.objects.filter(created_by=person.user, company=company).delete()
     if (
         outranks(role, held)
@@ -168,7 +180,10 @@ def change_manager_role(
     kind: DecisionKind,
     at: datetime,
 ) -> list[Fact]:
-    """Whatever it takes away stands as a decision, also an office that is swapped for another."""
+    """Set or clear a person's role as a manager, and record whatever they lose as a decision.
+
+    An office that is swapped for another counts as lost.
+    """
     held, headed = person.manager_role(company_id), person.offices_headed(company_id)
     person.set_manager_role(company_id, role, office_ids)
     if role is None:
@@ -183,7 +198,7 @@ def change_manager_role(
 
 
 def _kind_of_loss(person: Standing, actor_id: UUID | None) -> DecisionKind:
-    """Stepping down is their own choice, and no decision of the agency's."""
+    """Return `LEFT` if the person is stepping down by their own choice, or else `REMOVED`."""
     return DecisionKind.LEFT if actor_id == person.user.id else DecisionKind.REMOVED
 
 

@@ -1,4 +1,4 @@
-"""A manager says whose a card is: that of an agent who has signed in, or not theirs after all."""
+"""Matching a card to an agent who has signed in, and taking it back from the wrong person."""
 
 from uuid import UUID
 
@@ -30,7 +30,7 @@ from outbox import db, waits
 
 
 def lock_to_take(actor: Actor, company_id: UUID, card_id: UUID, user_id: UUID) -> Card:
-    """An open card that a manager, or the source key, says is this user's."""
+    """Lock and return an open card for this user's membership to take, or refuse if it cannot."""
     card, _company, _rights = cards.lock_card(actor, company_id, card_id, user_id)
     if card.listed_until:
         raise CardEnded
@@ -41,9 +41,10 @@ def lock_to_take(actor: Actor, company_id: UUID, card_id: UUID, user_id: UUID) -
 
 @operation()
 def match_card(*, actor: Actor, company_id: UUID, card_id: UUID, agent_user_id: UUID) -> Card:
-    """An agent who joined in another way takes this open card, and their own is deleted.
+    """Give an open card to an agent who joined in another way, and delete their own card.
 
-    The card keeps its values, and takes from theirs what it lacks, their office and their things.
+    The card keeps its values, and fills its blanks from the deleted one. It also takes that card's
+    office and things.
     """
     card = lock_to_take(actor, company_id, card_id, agent_user_id)
     rights, at = access.require(actor, company_id, access.MANAGE_OFFICE), db.now()
@@ -88,8 +89,11 @@ def match_card(*, actor: Actor, company_id: UUID, card_id: UUID, agent_user_id: 
 def take_card_back(
     *, actor: Actor, company_id: UUID, card_id: UUID, handover: Handover = NO_HANDOVER
 ) -> Card:
-    """The wrong person took this card. Their membership ends, on a card of its own that is marked
-    as a mistake. This one goes on, without the number, and is returned."""
+    """Take a card back from the wrong person, and return it, open and with no phone number.
+
+    Their membership is terminated if it is still Active, and is left on a card of its own that is
+    marked as entered by mistake.
+    """
     rights = access.require(actor, company_id, access.MANAGE_OFFICE)
     seen = queries.one(queries.plain_cards(rights).filter(id=card_id))
     if seen.agent_user_id and seen.listed_until is None:
@@ -123,7 +127,7 @@ def obstacle_to_taking_back(card: Card) -> str | None:
 
 @operation()
 def confirm_exit(*, actor: Actor, company_id: UUID, card_id: UUID) -> Card:
-    """Whoever took this card, and left at once, was the right person after all."""
+    """Confirm that the person who took this card, and left soon afterwards, was the right one."""
     card, _company, _rights = cards.lock_card(actor, company_id, card_id)
     if card.is_in_doubt:
         card.is_in_doubt, at = False, db.now()

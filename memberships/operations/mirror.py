@@ -1,6 +1,7 @@
-"""A platform that has its own sign-in keeps PIN's people, companies and memberships like its own.
+"""The steps by which a platform with its own sign-in copies its data into PIN.
 
-Each step can be repeated: what is already as it was asked for is left alone, and nothing is told.
+They keep users, companies and memberships in step with the platform's. Each is idempotent: whatever
+is already as requested is left alone, and gets no event.
 """
 
 from datetime import datetime
@@ -28,7 +29,7 @@ from outbox import db
 
 
 class Profile(TypedDict, total=False):
-    """A field that is left out stays as it is."""
+    """The fields of a user that the platform can set. A field that is left out stays as it is."""
 
     full_name: str
     phone: str
@@ -43,9 +44,10 @@ _ONLY_FROM_THE_SOURCE = ("email", "external_id", "subject")
 
 @operation()
 def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
-    """Returns the user, and whether they are new. `details` are `create_user`'s and `Profile`'s.
+    """Create a user, and return them and whether they are new.
 
-    One who has this external id, and these very details, is not new.
+    `details` are the arguments of `create_user` and the fields of `Profile`. If a user already has
+    this external id and the same details, that user is returned.
     """
     own: Any = {name: details.pop(name) for name in _ONLY_FROM_THE_SOURCE if name in details}
     if own:
@@ -67,7 +69,7 @@ def add_user(*, actor: Actor, **details: Any) -> tuple[User, bool]:
 
 @operation()
 def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> User:
-    """The source vouches for an e-mail address, so it needs no confirming."""
+    """Update a user's profile. An e-mail address counts as confirmed: the source vouches for it."""
     access.require_source(actor)
     user = accounts.lock_as_operator(actor, user_id)
     if "subject" in profile:  # First, so that a change of phone does not end the link.
@@ -102,12 +104,15 @@ def change_user(*, actor: Actor, user_id: UUID, **profile: Unpack[Profile]) -> U
 def put_user(
     *, actor: Actor, external_id: str, user_type: str, **profile: Any
 ) -> tuple[User, bool]:
-    """`change_user` for whoever has this external id, or else `add_user`."""
+    """Update the user with this external id, or create one.
+
+    Return the user, and whether they are new.
+    """
     access.require_source(actor)
     db.lock(f"external user.{external_id}")
     found = User.objects.filter(external_id=external_id).values_list("id", flat=True)
     for user in access.authorise_operator(actor, *found).values():
-        if user.external_id == external_id:  # An erasure may have taken it during the wait.
+        if user.external_id == external_id:  # An erasure may have cleared it before the lock.
             return change_user(actor=actor, user_id=user.id, **profile), False
     _check_free(User.objects.all(), external_id)
     if "phone" not in profile:
@@ -119,7 +124,11 @@ def put_user(
 def add_company(
     *, actor: Actor, external_id: str | None = None, **details: Any
 ) -> tuple[Company, bool]:
-    """The same as `add_user`, with the `details` of `create_company`."""
+    """Create a company, and return it and whether it is new.
+
+    `details` are the arguments of `create_company`. If a company already has this external id and
+    the same details, that company is returned.
+    """
     if external_id:
         access.require_source(actor)
         db.lock(f"external company.{external_id}")
@@ -131,7 +140,7 @@ def add_company(
 
 @operation()
 def change_company(*, actor: Actor, company_id: UUID, **settings: Any) -> Company:
-    """`settings` are those of `change_settings`, and `external_id`."""
+    """Change a company's `external_id`, or any of the settings that `change_settings` takes."""
     if "external_id" in settings:
         access.require_source(actor)
         access.authorise_operator(actor)
@@ -160,11 +169,13 @@ def put_agent(
     since: datetime | None = None,
     card_id: UUID | None = None,
 ) -> tuple[Membership, bool]:
-    """Returns the Active membership, and whether it is new. One that is not only gets the card.
+    """Make a user an agent of the agency. Return the Active membership, and whether it is new.
 
-    After an exit or a decision it needs `rejoin`, so a source that has yet to hear undoes nothing.
-    `since` is when a new one began, if that is not now. `card_id` is an open card with no account
-    that is theirs, and which the membership takes.
+    If they already work there, only their card is updated. After an exit or a decision against them
+    it needs `rejoin`, so that a source that has not heard of that cannot undo it.
+
+    `since` backdates a new membership. `card_id` is an open card of theirs with no account, which
+    the membership takes.
     """
     access.require_source(actor)
     if card_id:
@@ -219,7 +230,10 @@ _COLUMNS = {
 
 
 def _alike(rows: QuerySet[Any], details: dict[str, Any]) -> QuerySet[Any]:
-    """A company's head and a user's type are not compared, since other steps change them."""
+    """Return the rows that match `details`.
+
+    A company's head and a user's type are not compared, since other steps change them.
+    """
     compared = details.keys() - {"head_user_id", "user_type", "password"}
     return rows.filter(**{_COLUMNS.get(name, name): details[name] for name in compared})
 
@@ -230,7 +244,10 @@ def _check_unused(rows: QuerySet[Any], external_id: str | None) -> None:
 
 
 def _check_free(users: QuerySet[User], external_id: str | None) -> None:
-    """In this order, so that an erasure which commits between the two is seen by one of them."""
+    """Refuse an external id that one of these users has, or that an erased user had.
+
+    The checks are in this order so that an erasure that commits between them is seen by one.
+    """
     _check_unused(users, external_id)
     if erased_identities.among_external_ids([external_id]):
         raise UserErased

@@ -65,7 +65,7 @@ def change_office(
 
 @operation()
 def add_office_name(*, actor: Actor, company_id: UUID, office_id: UUID, name: str) -> Office:
-    """From now on, a file or a program that gives this name means this office."""
+    """Add an alias for an office, by which a file or a program can refer to it from now on."""
     office, at = lock_office(actor, company_id, office_id), db.now()
     if other := OfficeList(company_id).find(name):
         raise ValidationFailed(_("The office “%s” exists already.") % other)
@@ -76,7 +76,7 @@ def add_office_name(*, actor: Actor, company_id: UUID, office_id: UUID, name: st
 
 
 def lock_office(actor: Actor, company_id: UUID, office_id: UUID) -> Office:
-    """An agency's lock covers all its offices."""
+    """Authorise the actor and return the office. Its agency is locked, which covers the office."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
     lock_company(company_id)
     return queries.one(queries.offices(rights).filter(id=office_id))
@@ -98,9 +98,10 @@ def obstacle_to_closing(office: Office) -> str | None:
 
 @operation()
 def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: UUID) -> Office:
-    """The first is deleted. Its people, history, heads, invitations and links become the second's.
+    """Merge the office `office_id` into `into_id`, delete it, and return the one that remains.
 
-    That widens what the heads of both may do, so where there are any it needs a head of the agency.
+    Its people, history, heads, invitations and links move. That widens what the heads of both
+    offices may do, so if either has a head, only a head of the agency can merge them.
     """
     rights = access.require(actor, company_id, access.MANAGE_USERS)
     people = _people_of(queries.one(queries.offices(rights).filter(id=office_id)))
@@ -139,7 +140,7 @@ def merge_offices(*, actor: Actor, company_id: UUID, office_id: UUID, into_id: U
 
 
 def is_headed(office: Office) -> bool:
-    """Whether it has a head, or an invitation to be one awaits an answer."""
+    """Return whether the office has a head, or an open invitation to be its head."""
     invited = queries.open_invitations().filter(
         company=office.company_id, office_ids__contains=[office.id]
     )
@@ -164,7 +165,8 @@ def _remember(office: Office, *names: str) -> None:
 
 
 def _cards(office: Office) -> QuerySet[Card]:
-    return Card.objects.filter(company=office.company_id, office=office)  # as the index has them
+    # Filter by company too, since the index begins with it.
+    return Card.objects.filter(company=office.company_id, office=office)
 
 
 def _headships(office: Office) -> QuerySet[RoleAssignment]:

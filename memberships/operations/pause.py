@@ -34,11 +34,13 @@ def pause_access(
     note: str | None = None,
     cut_off: bool = False,
 ) -> Pause:
-    """It asks no CRM, so nothing holds it up. Pausing again sets another end.
+    """Pause a person's access to the agency until `until`, or indefinitely.
 
-    A `note` of None leaves the pause's own. A change of only the note is told to nobody.
-    With `cut_off` their accounts in other systems are to be closed too, and they get no message.
-    Such a pause lasts until it is resumed, or they go.
+    The CRM is not asked, so it cannot hold a pause up. Pausing again replaces the end. A `note` of
+    None keeps the existing note, and changing only the note is audited but sends no event.
+
+    With `cut_off`, their accounts in other systems are to be closed too, and they get no message. A
+    cut-off lasts until their access is resumed or they leave.
     """
     person = _lock_as_manager(actor, company_id, user_id)
     keep_a_head(person, company_id)
@@ -79,14 +81,15 @@ def pause_access(
     pause.cut_off_at = pause.cut_off_at or (at if cut_off else None)
     pause.until, pause.version = until, pause.version + 1
     pause.save(force_insert=pause._state.adding)
-    revoked = close_lapsed_from(user_id, at)  # Now, since a pause can end by the clock.
+    # Close these now, since the pause can run out without any step, which would revive them.
+    revoked = close_lapsed_from(user_id, at)
     record(*facts, PauseChangedEvent(pause, actor.id), *revoked, *person.save(at), at=at)
     return pause
 
 
 @operation()
 def resume_access(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
-    """For someone who is not paused it does nothing."""
+    """End a person's pause. Do nothing if they are not paused."""
     person = _lock_as_manager(actor, company_id, user_id)
     at = person.now
     facts = end_pause(user_id, company_id, PauseStatus.RESUMED, actor.id, at)
@@ -94,7 +97,10 @@ def resume_access(*, actor: Actor, company_id: UUID, user_id: UUID) -> None:
 
 
 def expire_pauses(*, limit: int = 100) -> int:
-    """Access came back at each one's moment. This records that, and tells of it."""
+    """Mark the pauses that have run out as expired, and return how many there were.
+
+    Access came back when each one ran out. This timer only records that, and publishes the events.
+    """
     due = run_out().order_by("until")[:limit]
     return sum(contained(partial(_record_expiry, p), what=f"Pause {p.id}") for p in due)
 
@@ -106,7 +112,10 @@ def run_out() -> QuerySet[Pause]:
 def end_pause(
     user_id: UUID, company_id: UUID, status: PauseStatus, actor_id: UUID | None, at: datetime
 ) -> list[PauseChangedEvent]:
-    """If the locked user has one there. One that has run out has expired, whatever `status` is."""
+    """End a locked user's pause in the agency, if they have one.
+
+    A pause that has already run out is marked as expired, whatever `status` is.
+    """
     if (pause := _open_pause(user_id, company_id)) is None:
         return []
     pause.status, pause.ended_at = status, at

@@ -22,7 +22,10 @@ MOST_PROOFS = 50
 def make_proof(
     *, actor: Actor, shows: str, company_id: UUID | None = None, statistics: bool = False
 ) -> Proof:
-    """A `Current` one is about the present membership in this agency, or in the selected one."""
+    """Create a link that proves where the actor works (`Current`), or has worked (`Record`).
+
+    A `Current` proof is about their Active membership in `company_id`, or in their selected agency.
+    """
     user, membership = access.lock_actor(actor)[actor.id], None
     if shows == ProofKind.CURRENT:
         if statistics:
@@ -63,7 +66,10 @@ def revoke_proof(*, actor: Actor, proof_id: UUID) -> None:
 
 
 def open_proof(token: str, *, is_counted: bool) -> Proof:
-    """For anyone who has its link. Only the number of openings is kept, so there is no entry."""
+    """Return the proof with this token, for anyone who has its link.
+
+    Nothing is kept but the number of times that it was opened, so there is no audit entry.
+    """
     stored = Proof.objects.filter(digest=encryption.digest(token))
     for proof in stored.select_related("user", "membership__company"):
         if is_counted:

@@ -14,7 +14,11 @@ from outbox import db
 
 @operation()
 def dismiss_line(*, actor: Actor, company_id: UUID, membership_id: UUID, line_id: int) -> None:
-    """A head does it for the agency's own system, and an operator for any."""
+    """Dismiss a receipt's line, so that the exit no longer waits for that system.
+
+    A head can dismiss the lines of the agency's own systems, and a platform operator can dismiss
+    any.
+    """
     access.authorise(actor, company_id, access.MANAGE_MANAGERS)
     access.require_person(actor)
     lines = queries.lines_to_dismiss(actor, company_id).filter(membership=membership_id, id=line_id)
@@ -30,7 +34,7 @@ def dismiss_line(*, actor: Actor, company_id: UUID, membership_id: UUID, line_id
         at=at,
         actor_id=actor.id,
         subject_id=line.membership.agent_user_id,
-        company_id=company_id if line.is_agencys else None,  # Agencies do not see those names.
+        company_id=company_id if line.is_agencys else None,  # Hide the platform's system names.
         membershipId=membership_id,
         name=line.name,
     )

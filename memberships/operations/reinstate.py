@@ -27,7 +27,10 @@ WINDOW = timedelta(days=30)
 
 @operation()
 def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitation:
-    """It goes to the agent's present number, and shows the agency only the one on their card."""
+    """Invite a recently terminated agent back to their card, and return the invitation.
+
+    It goes to the agent's current number, but the agency sees only the number on their card.
+    """
     rights, _users = access.authorise(actor, company_id, access.MANAGE_OFFICE, [agent_user_id])
     company = lock_company(company_id)
     ended, at = queries.latest_membership(rights, agent_user_id), db.now()
@@ -49,7 +52,11 @@ def reinstate(*, actor: Actor, company_id: UUID, agent_user_id: UUID) -> Invitat
 
 
 def is_out_of_reach(rights: access.Rights, ended: Membership) -> bool:
-    """For the head of an office: this leaver is a manager now, or someone else has invited them."""
+    """Return whether the caller heads an office and may not reinstate this agent.
+
+    That is so if the agent is now a manager, or has an open invitation outside the caller's
+    offices.
+    """
     if rights.office_ids is None:
         return False
     pending = queries.open_invitations().filter(id__in=_sent_to(ended).values("id"))
@@ -60,20 +67,26 @@ def is_out_of_reach(rights: access.Rights, ended: Membership) -> bool:
 
 
 def replaced_by_offer(rights: access.Rights, ended: Membership) -> QuerySet[Invitation]:
-    """The leaver's pending invitations that this manager could revoke. Any other stays open."""
+    """Return the leaver's pending invitations that a reinstatement by this manager replaces.
+
+    These are the ones for a role that the manager may manage. Any other stays open.
+    """
     in_reach = [role for role in AGENCY_ROLES if rights.reach(role)]
     return _sent_to(ended).filter(role__in=in_reach, status=InvitationStatus.PENDING)
 
 
 def _sent_to(ended: Membership) -> QuerySet[Invitation]:
-    """Those that the agency knows to be theirs. The card's number may have another holder now."""
+    """Return the invitations that the agency knows to be addressed to this former agent.
+
+    The card's number alone does not prove that, since someone else may have it now.
+    """
     known = Q(phone=ended.card.phone) | Q(reinstates__isnull=False)
     theirs = queries.addressed_to(ended.agent_user)
     return Invitation.objects.filter(known, theirs, company=ended.company_id)
 
 
 def obstacle(latest: Membership, at: datetime) -> str | None:
-    """Why an agent's latest membership of an agency cannot be reinstated, if it cannot."""
+    """Return why an agent's latest membership cannot be reinstated, or None if it can."""
     if latest.agent_user.erased_at:
         return _("This person has been erased.")
     if latest.left_at is None or latest.leave_reason != LeaveReason.EXCLUDED:
@@ -87,7 +100,7 @@ def obstacle(latest: Membership, at: datetime) -> str | None:
 def undo_exit(
     ended: Membership, reopened: Membership, actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
-    """The new membership has taken the card. Now the work comes back.
+    """Finish a reinstatement by giving the agent's work back, once `reopened` has taken the card.
 
     The agent and their successors must be locked.
     """
@@ -97,7 +110,7 @@ def undo_exit(
 
 
 def would_return(ended: Membership) -> dict[UUID, list[Process]]:
-    """By successor: what they took at an exit, and is still live and still theirs."""
+    """Return the work handed over at this exit that is still live and unmoved, by successor."""
     went: dict[UUID, set[UUID]] = defaultdict(set)
     handed = ended.handed_work.filter(given_back_at=None)
     for successor_id, process_id in handed.values_list("successor", "process_id"):

@@ -1,4 +1,4 @@
-"""Someone who works in an agency and has not signed in: adding them, inviting them, their exit."""
+"""Adding, inviting, ending and reopening the cards of people who have not signed in."""
 
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
@@ -35,7 +35,10 @@ from outbox import db, waits
 
 @operation()
 def add_card(*, actor: Actor, company_id: UUID, **fields: Unpack[CardFields]) -> Card:
-    """It gives no right, and nobody is told. With `ended_on` it is a past period."""
+    """Add a card for someone who has not signed in. With `ended_on`, it records a past period.
+
+    The card gives no rights, and nobody is notified.
+    """
     holder = User.objects.filter(phone__in=[fields.get("phone") or None]).values_list(
         "id", flat=True
     )
@@ -58,6 +61,7 @@ def add_card(*, actor: Actor, company_id: UUID, **fields: Unpack[CardFields]) ->
 
 
 def invite_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> Invited:
+    """Invite one card's number, as `invite_cards` does, but raise its refusal."""
     outcome = invite_cards(actor=actor, company_id=company_id, card_ids=[card_id])[card_id]
     if isinstance(outcome, Refusal):
         raise outcome
@@ -68,9 +72,10 @@ def invite_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> Invited:
 def invite_cards(
     *, actor: Actor, company_id: UUID, card_ids: Collection[UUID]
 ) -> dict[UUID, Invited | Refusal]:
-    """Text each card's number. Whoever accepts takes the card. One refusal stops no other.
+    """Invite each card's phone number, and return an `Invited` or a refusal for each card.
 
-    An invitation to that number that is already open becomes the card's, and is not sent again.
+    Whoever accepts takes the card. One refusal does not stop the others. If a number already has an
+    open invitation, that is attached to the card, and is not sent again.
     """
     named = Card.objects.filter(db.among("id", card_ids), company=company_id)
     holders = User.objects.filter(phone__in=named.exclude(phone="").values("phone"))
@@ -115,7 +120,7 @@ def obstacle_to_inviting(rights: access.Rights, card: Card) -> Refusal | None:
 
 
 def link(pairs: Sequence[tuple[Card, Invitation]]) -> None:
-    """Make each open invitation its card's. A reinstatement stays its own agent's."""
+    """Attach each invitation to its card, except a reinstatement, which stays with its agent."""
     own = [(card, sent) for card, sent in pairs if not sent.reinstates_id]
     for card, sent in own:
         sent.for_card, sent.office_id = card, card.office_id
@@ -141,8 +146,12 @@ def end_card(
     left_because: str = "",
     do_not_rehire: bool = False,
 ) -> Card:
-    """By default it is a termination, and today is the last day. It is a decision against the
-    number's owner. Its successors take its clients in the agency's connected systems."""
+    """Record the exit of someone who has not signed in.
+
+    By default it is a termination, and today is their last day. It counts as a decision against the
+    owner of the card's number. The successors take the person's clients in the agency's connected
+    systems.
+    """
     card, company, _rights = cards.lock_card(actor, company_id, card_id, *handover.user_ids)
     if card.listed_until:
         raise CardEnded
@@ -167,7 +176,7 @@ def end_card(
 
 @operation()
 def reopen_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> Card:
-    """Undo `end_card`. The decision against the number's owner stands until they are invited."""
+    """Undo `end_card`. The decision against the number's owner stands until they are readmitted."""
     card, company, _rights = cards.lock_card(actor, company_id, card_id)
     if reason := obstacle_to_reopening(card, at := db.now()):
         raise ValidationFailed(reason)

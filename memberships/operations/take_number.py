@@ -1,4 +1,7 @@
-"""Someone with a new SIM card has signed in with it, and so has a second, empty account."""
+"""Moving a phone number to its owner's account from an empty one.
+
+Someone who signs in with a new SIM card gets a second, empty account, which holds the new number.
+"""
 
 from uuid import UUID
 
@@ -16,9 +19,10 @@ from memberships.ports import personal_data
 
 @operation()
 def take_number(*, actor: Actor, user_id: UUID, phone: str) -> User:
-    """Change a phone, and erase the account that has the number, which must have no history.
+    """Give a user this phone number, and erase the account that has it, as a platform operator.
 
-    The number stays with the same person, so the invitations to it stay open.
+    That account must have no history. The number stays with the same person, so the invitations to
+    it stay open.
     """
     access.require_person(actor)
     holder = User.objects.filter(phone=phone).exclude(id=user_id).values_list("id", flat=True)
@@ -34,7 +38,7 @@ def take_number(*, actor: Actor, user_id: UUID, phone: str) -> User:
 
 
 def has_history(user: User) -> bool:
-    """Whether it has ever been in an agency, or had work or money."""
+    """Return whether the user is an operator, was ever in an agency, or had work or money."""
     return (
         user.is_superuser
         or user.memberships.exists()

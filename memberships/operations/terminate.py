@@ -62,9 +62,11 @@ def terminate_membership(
     do_not_rehire: bool = False,
     etags: list[str] | None = None,
 ) -> Membership:
-    """Returns the membership: Left, or still Active if its end was scheduled.
+    """Terminate an agent's membership now, or schedule that for a future `effective_at`.
 
-    With `by_agreement` the card says so, and they are told in neutral words.
+    Return the membership: Left, or still Active if its end was scheduled. Refuse unless `handover`
+    has a successor for all the agent's live work. With `by_agreement`, the card says so, and the
+    agent is told in neutral words.
     """
     seen = _find_as_manager(actor, company_id, agent_user_id, etags)
     handover = with_live_work(handover, agent_user_id, [company_id])
@@ -124,7 +126,10 @@ def cancel_termination(
     etags: list[str] | None = None,
     termination_id: UUID | None = None,
 ) -> None:
-    """`termination_id` is the one that the caller was looking at."""
+    """Cancel an agent's scheduled termination.
+
+    If `termination_id` is given, refuse unless that is still the pending one.
+    """
     termination, agent = _lock_pending(actor, company_id, agent_user_id, etags, termination_id)
     at = agent.now
     lapsed = close_lapsed_from(agent_user_id, at)
@@ -141,7 +146,7 @@ def move_termination(
     etags: list[str] | None = None,
     termination_id: UUID | None = None,
 ) -> ScheduledTermination:
-    """Give a scheduled termination another moment. Its successors, terms and note stay."""
+    """Move a scheduled termination to `effective_at`. Its successors, terms and note stay."""
     termination, agent = _lock_pending(actor, company_id, agent_user_id, etags, termination_id)
     if reason := obstacle_to_moving(termination, agent.now):
         raise ValidationFailed(reason)
@@ -168,7 +173,7 @@ def _lock_pending(
 
 
 def may_cancel(actor: Actor, termination: ScheduledTermination) -> bool:
-    """Nobody cancels their own termination, unless they scheduled it."""
+    """Return whether the actor may cancel or move it: not their own, unless they scheduled it."""
     return (
         actor.id != termination.membership.agent_user_id or actor.id == termination.scheduled_by_id
     )
@@ -183,7 +188,7 @@ def name_successors(
     handover: Handover,
     etags: list[str] | None = None,
 ) -> Membership:
-    """For an agent's notice and their scheduled termination, in place of those named before.
+    """Replace the successors of an agent's pending resignation and scheduled termination.
 
     A termination that is held up is tried again at once.
     """
@@ -200,7 +205,7 @@ def name_successors(
             schedule.named_by_id = actor.id
         else:
             plan_handover(agent_user_id, [company_id], handover, at=at)
-        # One of several who were terminated together still shares their work out with the others.
+        # Keep the share id, so that the work of agents terminated together is still shared equally.
         share_id = Handover.from_stored(schedule.handover).share_id
         schedule.handover = replace(handover, share_id=share_id).as_stored()
         schedule.save()
@@ -222,14 +227,18 @@ def _find_as_manager(
     actor: Actor, company_id: UUID, agent_id: UUID, etags: list[str] | None
 ) -> Membership:
     if not access.require(actor, company_id, access.MANAGE_OFFICE).covers_person(agent_id):
-        raise MembershipNotActive if etags is None else ConcurrencyConflict  # As for nobody.
+        # Answer as if there were no such agent.
+        raise MembershipNotActive if etags is None else ConcurrencyConflict
     return find_active(agent_id, company_id, etags=etags)
 
 
 def _lock_as_manager(
     actor: Actor, membership: Membership, handover: Handover
 ) -> tuple[Membership, Standing]:
-    """It refuses if the membership has changed since `_find_as_manager` read it."""
+    """Authorise the actor, and lock the agent and the successors.
+
+    Refuse if the membership has changed since `_find_as_manager` read it.
+    """
     agent_id, company_id = membership.agent_user_id, membership.company_id
     people = [agent_id, *handover.user_ids]
     rights, users = access.authorise(actor, company_id, access.MANAGE_OFFICE, people)

@@ -1,4 +1,4 @@
-"""A manager terminates several people with one press. A job takes them one by one."""
+"""A manager terminates several people in one batch. A job takes them one by one."""
 
 import logging
 import time
@@ -48,9 +48,9 @@ logger = logging.getLogger(__name__)
 MOST = 500
 ONLY_NOW = gettext_lazy("The exit of someone who has not signed in cannot be set for later.")
 AT_ONCE = 50
-"""A batch of up to so many is done before its caller gets an answer."""
+"""The largest batch that is carried out at once, while its caller waits."""
 RETRIES = 5
-"""Of a termination that meets an outage or a fault. It is then refused, and the rest go on."""
+"""How often to try a termination that meets an outage or a fault, before going on without it."""
 RESULT_LIFETIME = timedelta(days=7)
 _LEASE = timedelta(minutes=1)
 _PIECE_SECONDS = 2
@@ -68,11 +68,15 @@ def terminate_many(
     on_paper: Mapping[UUID, CardFields] | None = None,
     import_id: UUID | None = None,
 ) -> TerminationBatch:
-    """Each termination commits by itself, so one that is refused stops no other.
+    """Terminate the owners of these cards, and return the batch that holds each outcome.
 
-    The successors get equal shares of all the work. `on_paper` has, by card, what to write on it,
-    such as the last day and the reason. Whoever left by choice is told in neutral words.
-    `import_id` is that of the draft which listed them, and is compared anew afterwards.
+    Each termination commits separately, so one refusal does not stop the others. A batch larger
+    than `AT_ONCE` is left to a worker. The successors get equal shares of all the work.
+
+    `on_paper` maps a card's id to the values to write on it, such as the last day and the reason.
+    Anyone whose reason says that they left by choice is told in neutral words. `import_id` is the
+    draft import that listed these people, which a worker compares with the team again when it
+    finishes the batch.
     """
     with operation():
         cards = _find(actor, company_id, card_ids)
@@ -90,7 +94,7 @@ def terminate_many(
             by_agreement=by_agreement,
             handover=replace(handover, share_id=uuid4()).as_stored(),
         )
-        # The actor's own is last, since it takes their rights with it.
+        # The actor's own termination comes last, since it takes away their rights.
         in_order = sorted(cards, key=lambda card: card.agent_user_id == actor.id)
         dates = msgspec.to_builtins(on_paper or {})
         BatchLine.objects.bulk_create(
@@ -112,7 +116,7 @@ def terminate_many(
 
 
 def stop_running() -> None:
-    """After a restore, since the agency may have changed its mind about those who are left."""
+    """Stop every unfinished batch after a restore, since the agency may have changed its mind."""
     for batch in TerminationBatch.objects.filter(lines__is_settled=False).distinct():
         with translation.override(batch.language):
             _settle(batch.lines.all(), _("The data was restored from a backup."))
@@ -129,7 +133,7 @@ def _find(actor: Actor, company_id: UUID, card_ids: Sequence[UUID]) -> list[Card
 
 
 def _terminate_all(job: Job) -> None:
-    """The caller is waiting, and can try again, so nothing is retried."""
+    """Carry out the whole batch with no retries, since the caller is waiting and can try again."""
     for line in _waiting(job):
         _carry_out(line, may_retry=False)
 
@@ -175,7 +179,10 @@ def _carry_out(line: BatchLine, *, may_retry: bool) -> None:
 
 
 def _terminate(line: BatchLine) -> None:
-    """With the rights that the manager has now. The ETag keeps it from a later membership."""
+    """Terminate one person of a batch, with the rights that its manager has now.
+
+    The ETag keeps it from ending a later membership of the same agent.
+    """
     batch, membership = line.batch, line.membership
     actor = Caller.as_signed_in(batch.created_by, batch.had_second_factor)
     on_paper = msgspec.convert(line.on_paper, CardFields)
@@ -195,7 +202,8 @@ def _terminate(line: BatchLine) -> None:
     is_neutral = on_paper.get("end_reason") in (ExitGround.SELF_LEAVE, ExitGround.AGREED)
     pending = queries.pending_exits(membership)
     planned = next((each for each in pending if isinstance(each, ScheduledTermination)), None)
-    planned = planned or ScheduledTermination()  # What it says stands, unless the batch says more.
+    # A scheduled termination's note and terms are kept, and the batch's are added to them.
+    planned = planned or ScheduledTermination()
     if not (handover.user_ids or is_later):
         named = (replace(as_scheduled(each), fallback_id=None) for each in pending)
         handover = next((each for each in named if each.user_ids), handover)
@@ -216,5 +224,5 @@ def _terminate(line: BatchLine) -> None:
 
 
 def _settle(lines: QuerySet[BatchLine], refusal: str = "") -> None:
-    """The first outcome stands, if two workers have taken the same piece."""
+    """Record the outcome of these lines. If two workers handle the same line, the first wins."""
     lines.filter(is_settled=False).update(is_settled=True, refusal=refusal, note="", on_paper={})

@@ -1,4 +1,4 @@
-"""A change to one line of things, on all the cards of an agency at once."""
+"""Changes to the issued things on all of an agency's cards at once."""
 
 from collections import defaultdict
 from uuid import UUID
@@ -21,7 +21,7 @@ from outbox import db, waits
 
 @operation()
 def spread_usual(*, actor: Actor, company_id: UUID) -> int:
-    """List each usual thing for everyone at work whose card lacks it. Returns how many that was."""
+    """Add the usual things to every open card that lacks them, and return how many were added."""
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
     company, at = lock_company(company_id), db.now()
     waits.lock_rows(_at_work(rights).only("id").order_by("id"))
@@ -39,7 +39,7 @@ def spread_usual(*, actor: Actor, company_id: UUID) -> int:
 
 
 def missing_things(rights: Rights, company: Company) -> list[IssuedItem]:
-    """Yet to be saved."""
+    """Return an unsaved item for each usual thing that an open card lacks and has room for."""
     listed, new = defaultdict[UUID, dict[int, str]](dict), []
     theirs = IssuedItem.objects.filter(card__in=_at_work(rights))
     for card_id, position, name in theirs.values_list("card", "position", "name"):
@@ -60,7 +60,10 @@ def open_things(rights: Rights) -> QuerySet[IssuedItem]:
 
 @operation()
 def make_system(*, actor: Actor, company_id: UUID, name: str, owner_id: UUID) -> None:
-    """Each such thing that has not come back becomes an account, whose login is not known yet."""
+    """Turn a kind of thing into a system, in which the agency keeps track of accounts.
+
+    Each thing of this name that has not come back becomes an account, whose login is not known yet.
+    """
     rights, _users = access.authorise(actor, company_id, access.MANAGE_USERS)
     company, at = lock_company(company_id), db.now()
     holders = queries.cards_in_reach(rights).filter(

@@ -1,7 +1,8 @@
-"""The one rule for coming back.
+"""The rule for who may join an agency, come back to it or be promoted.
 
 A person gains a place or a higher role on some ground, such as an invitation. The ground counts
-only if the agency gave it after its latest standing decision against that person.
+only if the agency gave it after its latest standing decision against that person, such as a
+termination. A decision stands until a readmission lifts it.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -71,20 +72,23 @@ class Way(Enum):
     """An operator's import."""
     ENROLMENT = auto()
     REQUEST = auto()
-    """It admits nobody by itself, so it only has to wait."""
+    """A request to join. It admits nobody, so it is only subject to `WAIT_AFTER_A_NO`."""
 
 
 @dataclass(frozen=True)
 class Ground:
     way: Way
     given_at: datetime | None = None
-    """None for one that has no moment of its own, and so never overrides a decision."""
+    """When the agency gave it. A ground with no date never overrides a decision."""
     sender_id: UUID | None = None
-    """An invitation's."""
+    """Who sent the invitation, if the ground is one."""
 
     @property
     def is_managers_act(self) -> bool:
-        """Until a head has confirmed a restore, nothing else admits anyone."""
+        """Return whether a manager or an operator gave this ground, and not through a key.
+
+        After a restore, no other ground admits anyone until a head has confirmed the data.
+        """
         if self.way is Way.INVITATION:
             return bool(self.sender_id and User.objects.filter(id=self.sender_id, is_key=False))
         return self.way in (Way.APPOINTMENT, Way.OPERATOR, Way.FILE)
@@ -95,7 +99,10 @@ class Ground:
 
     @classmethod
     def of_put(cls, at: datetime, *, rejoin: bool) -> "Ground":
-        """Its sender may not have heard what the agency decided. With `rejoin` it says it has."""
+        """Return the ground of a key's `PUT`, which overrides a decision only with `rejoin`.
+
+        The sender may not have heard of the decision. By passing `rejoin`, it says that it has.
+        """
         return cls(Way.PUT, at if rejoin else None)
 
     @classmethod
@@ -113,7 +120,10 @@ def check_ground(
     at: datetime,
     office_ids: Collection[UUID] = (),
 ) -> list[Decision]:
-    """Refuse unless this ground lets the person gain this role. Returns what it would override."""
+    """Refuse unless this ground lets the person gain this role.
+
+    Return the standing decisions that admitting them would override.
+    """
     if (ground.way, role) != (Way.OPERATOR, Role.HEAD):
         check_admits(company, role)
     if company.restored_to and not ground.is_managers_act:
@@ -134,10 +144,11 @@ def let_in(
     at: datetime,
     office_ids: Collection[UUID] = (),
 ) -> list[Fact]:
-    """For the steps that open a membership and grant a role, before they change the standing.
+    """Check the ground, lift the decisions that it overrides, and close the other ways in.
 
-    It applies the rule, lifts the decisions that the ground overrides, and closes the other ways
-    to what the person gains. An invitation to a higher role stays open.
+    Call it when opening a membership or granting a role, before changing the person's `Standing`.
+    It closes the invitations and the request that the new role makes pointless, so an invitation to
+    a higher role stays open.
     """
     _lift(check_ground(person, company, role, ground, at, office_ids), role, office_ids)
     if role == Role.AGENT:
@@ -159,7 +170,10 @@ def record_decision(
     agreed_exit_id: UUID | None = None,
     is_past: bool = False,
 ) -> list[Fact]:
-    """For a locked person who loses this role or these offices, or is refused a place."""
+    """Record that a locked person has lost this role or these offices, or was refused a place.
+
+    Unless that was their own choice, also close their invitations and their request to join.
+    """
     user, lost = person.user, tuple(sorted(office_ids))
     Decision.objects.create(
         user=user,
@@ -179,9 +193,11 @@ def record_decision(
 
 
 def decide_against_holder(card: Card, holder: User | None) -> list[Fact]:
-    """For a card that has ended with no membership. `holder` is locked, and has or had its number.
+    """Record the end of a card with no membership as a decision against its number's owner.
 
-    Someone who works there under that account is not who the card was about.
+    `holder` is the locked user who has or had that number. If there is none, the card is marked for
+    `inherit_decisions`. If `holder` works in the agency, the card was about someone else, so
+    nothing is recorded.
     """
     assert card.ended_at
     if (awaits_owner := holder is None and bool(card.phone)) != card.awaits_owner:
@@ -195,7 +211,7 @@ def decide_against_holder(card: Card, holder: User | None) -> list[Fact]:
 
 
 def inherit_decisions(user: User) -> list[Fact]:
-    """For a locked user who has just got a number, under which cards may have been ended."""
+    """Record a decision against a locked user for each ended card that awaits their new number."""
     waiting = Card.objects.filter(phone=user.phone, awaits_owner=True, is_mistake=False)
     return [fact for card in waiting for fact in decide_against_holder(card, user)]
 
@@ -223,7 +239,10 @@ def close_ways_in(
 
 
 def close_outdated_invitations(user: User, at: datetime) -> list[Fact]:
-    """Those to a locked person, such as to their new number, that a decision came after."""
+    """Revoke a locked user's invitations that were sent before a decision against them.
+
+    A user can come to have such an invitation by changing their number, for example.
+    """
     person, outdated = Standing.of(user), []
     for sent in Invitation.objects.filter(addressed_to(user), status=InvitationStatus.PENDING):
         standing = _standing(person, sent.company_id, sent.role, sent.office_ids)
@@ -233,7 +252,7 @@ def close_outdated_invitations(user: User, at: datetime) -> list[Fact]:
 
 
 def follow_import(periods: Collection[Membership], at: datetime) -> list[Fact]:
-    """Apply the rule to newly stored periods, as if each had been entered in its own time."""
+    """Apply the rule to imported periods, as if each had been entered on its own dates."""
     people = {period.agent_user_id for period in periods}
     theirs = Membership.objects.filter(db.among("agent_user", people)).order_by("joined_at")
     last_joined = {
@@ -260,7 +279,7 @@ def follow_import(periods: Collection[Membership], at: datetime) -> list[Fact]:
 
 
 def _record_imported_exits(latest: dict[tuple[UUID, UUID], Membership]) -> None:
-    """Not one that an appointment has lifted since."""
+    """Store a decision for each period that has ended, except for people made managers since."""
     held = RoleAssignment.objects.filter(
         db.among("user", {user_id for user_id, _id in latest}), role__in=MANAGER_ROLES
     )
@@ -282,7 +301,10 @@ def _record_imported_exits(latest: dict[tuple[UUID, UUID], Membership]) -> None:
 def _close_imported_ways_in(
     latest: dict[tuple[UUID, UUID], Membership], at: datetime
 ) -> list[Fact]:
-    """Few of a file's people have an invitation or a request, so those are found first."""
+    """Close the invitations and the requests that the imported periods have overtaken.
+
+    Few people in a file have either, so one query first finds those who do.
+    """
     is_open = Q(db.among("company", {company_id for _id, company_id in latest}), status="Pending")
     waiting = set(
         Invitation.objects.filter(is_open)
@@ -303,13 +325,16 @@ def _close_imported_ways_in(
 
 
 def with_decisions(places: Collection[tuple[UUID, UUID]]) -> set[tuple[UUID, UUID]]:
-    """Those of these pairs of a user and an agency for which an import must ask the rule."""
+    """Return those of the (user id, agency id) pairs that have a standing decision.
+
+    An import needs to call `import_obstacle` only for these.
+    """
     theirs = Decision.objects.filter(db.among("user", {user_id for user_id, _id in places}))
     return set(theirs.values_list("user", "company")).intersection(places)
 
 
 def import_obstacle(user: User, company: Company, role: str, since: datetime | None) -> str:
-    """Why a file cannot give a stored user this role from that moment, if it cannot."""
+    """Return why an import cannot give the user this role from `since`, or "" if it can."""
     try:
         check_ground(Standing.of(user), company, role, Ground(Way.FILE, since), db.now())
     except Refusal as refusal:
@@ -322,7 +347,10 @@ def kind_of_exit(reason: str | None) -> DecisionKind:
 
 
 def _counts(ground: Ground, standing: list[Decision], in_force: Iterable[datetime]) -> bool:
-    """Leaving by choice is no decision of the agency's, and stops only a key's `PUT`."""
+    """Return whether the ground was given no earlier than every decision against the person.
+
+    Leaving by choice is not the agency's decision, so it counts only against a key's `PUT`.
+    """
     against = [d for d in standing if d.kind != DecisionKind.LEFT or ground.way is Way.PUT]
     moments = [*(decision.made_at for decision in against), *in_force]
     return all(ground.given_at and ground.given_at >= moment for moment in moments)
@@ -338,9 +366,10 @@ def _standing(
 
 
 def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterator[datetime]:
-    """The moments of a lasting pause and of a scheduled termination.
+    """Yield when the person's current pause began, and when their termination was scheduled.
 
-    Each is lifted by its own end, so it becomes a `Decision` only if the person goes first.
+    Both count as decisions while they last. Ending the pause or cancelling the termination lifts
+    it, so a `Decision` is stored only if the person leaves before that.
     """
     is_here = company_id in person.companies
     if is_here and person.may_have(company_id, Tie.PAUSE, Tie.SCHEDULED_EXIT):
@@ -356,7 +385,10 @@ def _still_in_force(person: Standing, company_id: UUID, at: datetime) -> Iterato
 
 
 def _lift(decisions: list[Decision], role: str, office_ids: Collection[UUID] = ()) -> None:
-    """As far as this role, and these offices, give back what each one took."""
+    """Lift each decision as far as this role and these offices give back what it took.
+
+    A decision that is lifted in full is deleted.
+    """
     lifted = []
     for each in decisions:
         covers_all = outranks(role, Role.OFFICE_HEAD)
@@ -371,7 +403,10 @@ def _lift(decisions: list[Decision], role: str, office_ids: Collection[UUID] = (
 
 
 def _check_waited(user: User, company: Company, standing: list[Decision], at: datetime) -> None:
-    """An exit counts as a termination if its card says so, and was not entered by mistake."""
+    """Refuse a request to join within `WAIT_AFTER_A_NO` of a declined one or of a termination.
+
+    An exit counts as a termination if its card says so, and was not entered by mistake.
+    """
     refusals = [each.made_at for each in standing if each.kind == DecisionKind.DECLINED]
     last = standing and user.memberships.filter(company=company).order_by("joined_at").last()
     terminations = [each.made_at for each in standing if each.kind == DecisionKind.TERMINATED]
@@ -381,7 +416,8 @@ def _check_waited(user: User, company: Company, standing: list[Decision], at: da
         is_terminated = last.card.listed_reason == LeaveReason.EXCLUDED and not last.card.is_mistake
         refusals += [last.left_at] if is_terminated else []
         terminations = [each for each in terminations if each > last.updated_at]
-    refusals += terminations  # Of a card with no account, or of a period that a restore took away.
+    # Those that remain ended a card with no account, or a period that a restore took away.
+    refusals += terminations
     if refusals and at < (allowed_at := max(refusals) + WAIT_AFTER_A_NO):
         with timezone.override(company.zone):
             message = _("You can ask this agency again after %s.") % zoned_moment(allowed_at)

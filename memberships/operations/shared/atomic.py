@@ -1,4 +1,4 @@
-"""What makes a function an operation. Other contexts use it for theirs."""
+"""The transaction in which every operation runs. Other contexts use it for their own too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ _BY_CONSTRAINT: dict[str, type[errors.Refusal]] = {
     "am4_agent_type_required": errors.TypeMismatch,
     "am5_company_is_agency": errors.TypeMismatch,
     "am5_company_is_active": errors.CompanySuspended,
-    # No row exists to lock, so two requests can both find these free.
+    # There is no row to lock yet, so two requests can both find one of these values unused.
     "ux_cards_unclaimed_phone": errors.ConcurrencyConflict,
     "ux_users_phone": errors.ConcurrencyConflict,
     "ux_users_external_id": errors.ConcurrencyConflict,
@@ -31,10 +31,11 @@ _LOCK_NOT_HAD = "55P03"
 
 @contextmanager
 def operation() -> Iterator[None]:
-    """One business step, as a decorator or a block: it commits whole or not at all.
+    """Run one business step in a transaction, and turn expected database errors into refusals.
 
-    Operations check first, so the database refuses only what a race let through, and the caller
-    gets the same refusal. Any other broken constraint is a fault of ours, and is raised as it is.
+    Use it as a decorator or as a `with` block. Operations check their rules first, so the database
+    rejects only what a race let through, and the caller gets the refusal that the check would have
+    given. Any other constraint violation is a bug, and is raised unchanged.
     """
     try:
         with transaction.atomic():

@@ -24,7 +24,7 @@ _ONLY_ONCE_ENDED["is_mistake"] = "enteredByMistake"
 
 
 def changes(card: Card, fields: CardFields) -> CardFields:
-    """Those of the values that the card does not have yet."""
+    """Return the fields whose values differ from the card's."""
 
     def is_new(name: str, value: Any) -> bool:
         if name == "office":
@@ -36,7 +36,10 @@ def changes(card: Card, fields: CardFields) -> CardFields:
 
 
 def check_dates(entered: CardFields, company: Company) -> None:
-    """For dates that are newly entered. One that is stored stays, whatever it is."""
+    """Refuse a first or last day that is out of range.
+
+    Pass only newly entered dates. A stored date may stay, whatever it is.
+    """
     today = timezone.localdate(timezone=company.zone)
     if (first := entered.get("started_on")) and first > today + _FURTHEST_START:
         raise ValidationFailed.on("startedOn", _("The first day can be at most a year ahead."))
@@ -48,9 +51,9 @@ def check_dates(entered: CardFields, company: Company) -> None:
 
 
 def write_fields(card: Card, fields: CardFields, company: Company) -> None:
-    """Put a manager's values on a card, in memory, or refuse them. Its office is left alone.
+    """Validate a manager's values and set them on the card, without saving it.
 
-    To end a card that has no membership, set its `ended_on` first.
+    The office is left alone. To end a card that has no membership, set its `ended_on` first.
     """
     lasts = card.membership.left_at is None if card.membership else card.ended_on is None
     for name, field in _ONLY_ONCE_ENDED.items():
@@ -92,14 +95,14 @@ def _name(card: Card, *, lasts: bool) -> None:
 
 
 def is_self_enrolled(period: Membership | None) -> bool:
-    """Under open enrolment nobody in the agency has looked at the name."""
+    """Return whether the agent joined by open enrolment, so that no manager checked their name."""
     return bool(
         period and not period.invitation_id and period.created_by_user_id == period.agent_user_id
     )
 
 
 def account_of(card: Card) -> UUID | None:
-    """The one that it is bound to, or else the one that has or had its number."""
+    """Return the id of the card's owner, or else of the user who has or had its number."""
     if known := card.owner_id or card.former_holder_id:
         return known
     holder = User.objects.filter(phone__in=[card.phone] if card.phone else [])
@@ -107,7 +110,10 @@ def account_of(card: Card) -> UUID | None:
 
 
 def other_periods(card: Card) -> QuerySet[Card]:
-    """The same person's, in that agency. Where a card has no account, its number says who it is."""
+    """Return the same person's other cards in the agency, except mistaken and withdrawn ones.
+
+    A card with no account is matched by its phone number.
+    """
     account = [account_of(card)]
     theirs = Q(agent_user__in=account) | Q(manager__in=account) | Q(former_holder__in=account)
     if card.phone:
@@ -120,7 +126,11 @@ def other_periods(card: Card) -> QuerySet[Card]:
 def check_no_overlap(
     days: Span, others: Iterable[Card], company: Company, *, before: Span | None = None
 ) -> None:
-    """Refuse days that would list a person twice. Those that `before` already did may stay."""
+    """Refuse if `days` overlap any of the other cards, which would list the person twice.
+
+    `before` is the period as it was before the change. An overlap that it already had may stay, but
+    may not grow.
+    """
     for other in others:
         first, last = its_days = other.days(company.zone)
         if shared_days(days, its_days) > (shared_days(before, its_days) if before else 0):
@@ -158,7 +168,7 @@ def entry(
 def entries_of_change(
     action: audit.Action, card: Card, before: dict[str, Any], actor_id: UUID | None, at: datetime
 ) -> list[Fact]:
-    """One entry with each changed field's old and new value, or none if nothing changed."""
+    """Return an audit entry with each changed field's old and new value, or [] if none changed."""
     data: dict[str, Any] = {}
     for name, value in values_of(card).items():
         if value != before[name]:

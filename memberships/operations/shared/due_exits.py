@@ -1,4 +1,4 @@
-"""A job carries out a termination or a resignation when its moment has come."""
+"""The job that carries out a termination or a resignation when its moment has come."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -24,8 +24,12 @@ RETRY_AFTER = timedelta(seconds=15)
 
 
 def _run(job: Job) -> bool:
-    """Whatever stops the exit, its readers are told that access has ended."""
-    is_open = Q(membership__company__closed_at=None)  # A closing's own job settles the others.
+    """Carry out the job's scheduled exit, if it is still pending.
+
+    If it fails with anything but a transient database error, consumers are still told that the
+    agent's access has ended.
+    """
+    is_open = Q(membership__company__closed_at=None)  # A closed agency's exits have their own job.
     pending = Q(is_open, id=job.target, status=ScheduleStatus.PENDING)
     kinds: list[Any] = [ScheduledTermination, Resignation]
     found = (kind.objects.filter(pending).select_related("membership").first() for kind in kinds)
@@ -40,20 +44,24 @@ def _run(job: Job) -> bool:
         if not db.is_transient(error):
             _tell_of_lost_access(seen.membership.agent_user_id)
         raise
-    return True  # The next piece finds it done, or locks those who are concerned now.
+    return True  # The next run finds it done, or tries again if the successors have changed.
 
 
 CARRY_OUT = jobs.Task(_run, RETRY_AFTER, RETRY_AFTER)
 
 
 def _lock_and_carry_out(seen: ScheduledExit) -> Refusal | None:
-    """If both kinds are due, the earlier one is carried out, whichever of them was picked."""
+    """Lock the people concerned and carry out the exit. Return the refusal, if there is one.
+
+    If a termination and a resignation are both due, the earlier one is carried out, whichever of
+    them the job is for.
+    """
     membership, outage = seen.membership, None
     if seen not in (due := _due(membership)):
         return None
     handover = successors.when_due(due)
     try:
-        access.require_confirmed(membership.company_id)  # It may have been cancelled since.
+        access.require_confirmed(membership.company_id)  # A restore may have undone a cancellation.
         handover = with_live_work(handover, membership.agent_user_id, [membership.company_id])
     except (RestoreUnconfirmed, Unavailable) as error:
         outage = error
@@ -78,8 +86,9 @@ def _due(membership: Membership) -> list[ScheduledExit]:
 @operation()
 def _carry_out(due: list[ScheduledExit], agent: Standing, handover: Handover, at: datetime) -> None:
     first, membership, actor_id = due[0], due[0].membership, due[0].decided_by_id
+    # A resignation needs no check: another head has had to stay ever since the notice was given.
     if not any(isinstance(each, Resignation) for each in due):
-        keep_a_head(agent, membership.company_id)  # Since a notice, another head has had to stay.
+        keep_a_head(agent, membership.company_id)
     note = first.note if isinstance(first, ScheduledTermination) else ""
     left = end_membership(agent, membership, reason=None, actor_id=actor_id, at=at, note=note)
     handovers = {membership.company_id: handover}
@@ -88,7 +97,7 @@ def _carry_out(due: list[ScheduledExit], agent: Standing, handover: Handover, at
 
 
 def _hold_up(schedule: ScheduledExit, refusal: Refusal, at: datetime) -> None:
-    """The managers are told once, unless the refusal may pass by itself."""
+    """Mark a termination as held up and tell the managers once, unless the refusal is transient."""
     schedule.refresh_from_db()
     if isinstance(refusal, ConcurrencyConflict | Unavailable):
         return
@@ -100,6 +109,6 @@ def _hold_up(schedule: ScheduledExit, refusal: Refusal, at: datetime) -> None:
 
 @operation()
 def _tell_of_lost_access(agent_id: UUID) -> None:
-    """The exit's own events must wait, so readers learn that the roles there no longer count."""
+    """Tell consumers that the agent's roles are withheld, while the exit's own events must wait."""
     agent, at = Standing.of(access.lock_users(agent_id)[agent_id]), db.now()
     record(*agent.save(at), at=at)

@@ -1,7 +1,7 @@
-"""Of an outside identity that has ended, only a keyed hash is kept.
+"""Keyed hashes of the OIDC subjects and external ids that were unlinked or erased.
 
-It stops an earlier token of the issuer, or a source key that posts an erased person again, from
-making a new account.
+Only the hash is kept. It stops an old token from the issuer, or a source key that posts an erased
+person again, from creating a new account.
 """
 
 import secrets
@@ -18,11 +18,11 @@ from memberships.lib import encryption
 from memberships.models import ErasedIdentity, IdentityKey, OidcLink, User
 
 _EXTERNAL_IDS = "externalId"
-"""It stands in an issuer's place for the platform's own ids."""
+"""The issuer name under which the platform's external ids are hashed."""
 
 
 def end_links(links: QuerySet[OidcLink], at: datetime) -> bool:
-    """Returns whether there were any."""
+    """Delete these OIDC links, keeping a hash of each. Return whether there were any."""
     for link in (found := list(links)):
         _remember(link.issuer, link.subject, at)
         link.delete()
@@ -30,7 +30,7 @@ def end_links(links: QuerySet[OidcLink], at: datetime) -> bool:
 
 
 def ended_at(subject: str) -> datetime | None:
-    """When this `sub` last lost its link, or the user whose id it is was erased."""
+    """Return when this `sub` was last unlinked, or when the user with that id was erased."""
     ended = ErasedIdentity.objects.filter(digest__in=_digests(settings.PIN_OIDC_ISSUER, [subject]))
     moments: list[datetime | None] = list(ended.values_list("erased_at", flat=True))
     with suppress(ValueError):
@@ -39,14 +39,14 @@ def ended_at(subject: str) -> datetime | None:
 
 
 def end_external_id(user: User, at: datetime) -> None:
-    """In memory, for a user who is being erased."""
+    """Store a hash of the user's external id and clear the id, without saving the user."""
     if user.external_id:
         _remember(_EXTERNAL_IDS, user.external_id, at)
         user.external_id = None
 
 
 def among_external_ids(external_ids: Collection[str | None]) -> set[str]:
-    """Those of them whose users have been erased."""
+    """Return those of the external ids whose users have been erased."""
     by_digest = _digests(_EXTERNAL_IDS, list(filter(None, external_ids)))
     erased = ErasedIdentity.objects.filter(digest__in=by_digest)
     return {by_digest[digest] for digest in erased.values_list("digest", flat=True)}
@@ -61,7 +61,7 @@ def _remember(issuer: str, name: str, at: datetime) -> None:
 
 
 def _digests(issuer: str, names: Collection[str]) -> dict[str, str]:
-    """Each name by its hash, under each of the issuer's keys."""
+    """Return a map from hash to name, with each name hashed under each of the issuer's keys."""
     keys = IdentityKey.objects.filter(issuer=issuer).values_list("sealed_secret", flat=True)
     return {_digest(key, name): name for key in map(encryption.decrypt, keys) for name in names}
 

@@ -1,4 +1,4 @@
-"""The one writer of memberships that come from a file, with their own dates."""
+"""Writing imported memberships, with the dates from their file."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def write(
     offices: Mapping[UUID, OfficeList],
     at: datetime,
 ) -> list[Fact]:
-    """Save these people, and their periods, of which each one's are oldest first."""
+    """Save these people and their periods. List each person's `entries` oldest first."""
     seen = versions.seen(MembershipChanged, [entry.id for entry in entries if entry.id])
     memberships, cards = [], []
     for entry in entries:
@@ -62,8 +62,10 @@ def write(
 
 
 def analyse() -> None:
-    """Autovacuum has not seen an import's rows yet. Plans made for the tables as they were, nearly
-    empty in a new installation, would scan them whole for every row, and on the pages opened next.
+    """Update the planner's statistics for the tables that an import fills.
+
+    Autovacuum has not seen the new rows yet. Plans made for the nearly empty tables of a new
+    installation would scan them whole for every imported row, and on the pages opened next.
     """
     db.query("ANALYZE (SKIP_LOCKED) users, agent_memberships, agent_cards, role_assignments")
 
@@ -77,7 +79,7 @@ def imported_membership(
     *,
     at: datetime,
 ) -> Membership:
-    """Yet to be saved, as is what an Active one changes in the agent's standing."""
+    """Return an unsaved membership. For an Active one, also update `agent` in memory."""
     if left_at is None:
         agent.user.type = UserType.AGENT
         agent.enter(company.id)
@@ -95,7 +97,7 @@ def imported_membership(
 
 
 def imported_user(phone: str, full_name: str, at: datetime) -> User:
-    """Yet to be saved."""
+    """Return an unsaved agent's account with no usable password."""
     return User(
         phone=phone,
         full_name=full_name,

@@ -11,9 +11,10 @@ from outbox import db
 
 
 def keep_a_head(person: Standing, *company_ids: UUID) -> None:
-    """Refuse to let this person go from any of these agencies that only they head.
+    """Refuse if this person is the last head of any of these agencies.
 
-    The lock stops two heads from each counting on the other.
+    Each agency that they head is locked, so that two heads cannot leave at once, each counting on
+    the other to stay.
     """
     for company_id in sorted(company_ids):
         if (Role.HEAD, company_id) in person.roles:

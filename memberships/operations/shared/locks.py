@@ -1,4 +1,4 @@
-"""The company's lock, which comes after `access.lock_users` and before any other."""
+"""The lock on a company's row. Take it after `access.lock_users`, and before any other lock."""
 
 from uuid import UUID
 
@@ -8,7 +8,11 @@ from outbox import db
 
 
 def lock_company(company_id: UUID, *, shared: bool = False) -> Company:
-    """Joins share the lock; a suspension, and whatever removes a head, take it alone."""
+    """Lock the company and return it, or raise `NotFound`.
+
+    Joins take the lock in shared mode. A suspension, or anything that removes a head, takes it
+    exclusively.
+    """
     for company in db.lock_by_id(Company, company_id, shared=shared):
         return company
     raise NotFound

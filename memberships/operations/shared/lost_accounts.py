@@ -1,4 +1,4 @@
-"""A new account or agency may be one that a restore took away. It carries on from that one."""
+"""Recognising a new account or agency as one that a restore took away, so that it continues."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -19,8 +19,12 @@ def are_any() -> bool:
 
 
 def carry_on(new: Collection[User], *, keep_ids: bool) -> None:
-    """For users who are yet to be saved. One who is known again gets the lost account's id, unless
-    their own must stay, and its block, the decisions against it, and versions above its own."""
+    """Make each unsaved user who matches a lost account continue that account.
+
+    The user gets its id (unless `keep_ids`), its block and the decisions against it, and their
+    versions continue from those already published. Refuse if that account was erased, or still
+    exists under another number.
+    """
     if not are_any():
         return
     for user, lost in _known_again(new):
@@ -41,7 +45,10 @@ def carry_on(new: Collection[User], *, keep_ids: bool) -> None:
 
 
 def recognise(new: Collection[User]) -> list[User]:
-    """For a check ahead: give these unsaved users the lost ones' ids. Returns the erased."""
+    """Give these unsaved users their lost accounts' ids, and return those who were erased.
+
+    It writes nothing, so that an import can use it to check its rows beforehand.
+    """
     known = _known_again(new) if are_any() else []
     for user, lost in known:
         user.id = lost.id
@@ -49,7 +56,10 @@ def recognise(new: Collection[User]) -> list[User]:
 
 
 def follow_new_number(user: User) -> None:
-    """A number that a restore parted from its account passes to no other."""
+    """Refuse the user's new number if a restore took it from another account.
+
+    Otherwise delete the user's own `LostAccount`, since they have a number again.
+    """
     others = LostAccount.objects.filter(phone_hash=hashes_of(user)[0]).exclude(id=user.id)
     if others.exists():
         raise _held_back()
@@ -57,7 +67,10 @@ def follow_new_number(user: User) -> None:
 
 
 def carry_on_company(company: Company, *, keep_id: bool) -> None:
-    """For one that is yet to be saved: it gets the lost one's id, or else its decisions."""
+    """Make an unsaved company continue the lost one that had its external id, if any.
+
+    It takes the lost one's id. With `keep_id`, the lost one's decisions move to its id instead.
+    """
     known = company_known(company).external_id_hash
     if known and (lost := LostAccount.objects.filter(external_id_hash=known).first()):
         company.id = company.id if keep_id else lost.id
@@ -66,7 +79,7 @@ def carry_on_company(company: Company, *, keep_id: bool) -> None:
 
 
 def end_companies(ids: Collection[UUID]) -> list[UUID]:
-    """These agencies are lost no more. Returns those that had been suspended."""
+    """Delete these agencies' `LostAccount` rows. Return the ids of those that were suspended."""
     lost = LostAccount.objects.filter(db.among("id", ids))
     suspended = list(lost.filter(is_blocked=True).values_list("id", flat=True))
     lost.delete()
@@ -79,7 +92,10 @@ def _held_back() -> ValidationFailed:
 
 
 def _known_again(new: Collection[User]) -> list[tuple[User, LostAccount]]:
-    """By the id, or else the external id, or else the phone. Each account is carried on once."""
+    """Pair users with lost accounts by id, or else by external id, or else by phone.
+
+    Each lost account is paired with one user at most.
+    """
     marks: dict[User, list[UUID | str]] = {
         user: [user.id, *filter(None, hashes_of(user)[::-1])] for user in new
     }

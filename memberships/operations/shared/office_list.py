@@ -1,4 +1,4 @@
-"""Choosing among an agency's offices. The agency must be locked, alone or shared."""
+"""Finding and creating an agency's offices. The agency must be locked, in either mode."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -16,7 +16,7 @@ from memberships.vocabulary import Role
 
 
 class OfficeList:
-    """Those that a caller may use. With no rights, it is for whoever has the server's shell."""
+    """The offices of one agency that a caller may use. Without `rights`, that is all of them."""
 
     def __init__(
         self,
@@ -26,7 +26,10 @@ class OfficeList:
         *,
         staffed: Iterable[str] | None = None,
     ) -> None:
-        """`staffed` are the offices where a file has anyone at work. Its others are made closed."""
+        """Take as `staffed` the names of the offices where an imported file has someone at work.
+
+        Any other office that the import creates for a past period is created closed.
+        """
         self._company_id, self._rights, self._actor_id = company_id, rights, actor_id
         self._staffed = None if staffed is None else set(map(_loose_key, staffed))
 
@@ -37,7 +40,10 @@ class OfficeList:
 
     @cached_property
     def _by_key(self) -> dict[str, Office]:
-        """A present name outranks one that only looks like it, which outranks a former one."""
+        """Return the offices by every name that finds them.
+
+        An exact current name wins over a look-alike, which wins over a former name.
+        """
         last_first = self._offices[::-1]
         return (
             {_loose_key(name): each for each in last_first for name in each.former_names}
@@ -49,12 +55,12 @@ class OfficeList:
         return self._by_key.get(Office.key_of(name)) or self._by_key.get(_loose_key(name))
 
     def with_own_name(self, fields: Any) -> Any:
-        """A card's values, with its office under the name that it has now."""
+        """Return a card's fields with the office's name replaced by its current one."""
         office = self.find(fields.get("office", ""))
         return fields | {"office": office.name} if office else fields
 
     def new_among(self, given: Iterable[str]) -> list[str]:
-        """The offices that these names would make."""
+        """Return the names that match no office, and so would create one, without repeats."""
         new: dict[str, str] = {}
         for name in dict.fromkeys(given):
             if (key := _loose_key(name)) and not self.find(name):
@@ -62,7 +68,10 @@ class OfficeList:
         return sorted(new.values())
 
     def named(self, name: str, at: datetime, *, may_be_closed: bool = False) -> Office | None:
-        """None for no name. For a manager of the whole agency, a new name makes the office."""
+        """Return the office with this name, creating it if there is none, or None for a blank name.
+
+        The head of an office is refused both a new name and a blank one.
+        """
         if office := self.find(name):
             return office if may_be_closed else check_open(office, "office")
         self.check_not_limited("office")
@@ -80,12 +89,12 @@ class OfficeList:
         return self._by_key.setdefault(key, office)
 
     def check_not_limited(self, field: str) -> None:
-        """The head of an office can neither make an office, nor leave someone in none."""
+        """Refuse the head of an office, who may neither create one nor leave someone in none."""
         if self._rights and self._rights.office_ids is not None:
             raise ValidationFailed.on(field, _("Choose one of your offices."))
 
     def for_newcomer(self, name: str, at: datetime) -> Office | None:
-        """The head of just one office need not name it."""
+        """Return the office for a new person, as `named` does. The head of just one may omit it."""
         if not name and (not self._rights or self._rights.office_ids is None):
             return None
         only = self._offices[0].name if len(self._offices) == 1 else ""

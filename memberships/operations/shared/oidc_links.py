@@ -1,4 +1,4 @@
-"""An account's one link to the OIDC issuer."""
+"""Linking an account to its `sub` at the OIDC issuer. An account has one link at most."""
 
 from datetime import datetime
 from uuid import UUID
@@ -19,11 +19,11 @@ from outbox import db
 
 
 class NoAccountError(Exception):
-    """It says why, for the log."""
+    """No account can be linked to this sign-in. The message gives the reason, for the log."""
 
 
 class EndedError(Exception):
-    """The sign-in is older than the end of its link, or of its account's sign-ins."""
+    """The sign-in happened before its link was ended, or before its account was signed out."""
 
     def __init__(self, at: datetime) -> None:
         self.at = at
@@ -45,7 +45,11 @@ def named_by(subject: str) -> User | None:
 def link_first(
     *, subject: str, signed_in_at: datetime, verified_phone: str | None, full_name: str
 ) -> User:
-    """By a `sub` that is a user's id, or else by the phone. It replaces no link."""
+    """Link a `sub` to an account at its first sign-in, and return the user.
+
+    The account is the one whose id is the `sub`, or else the one with the verified phone, which is
+    created if there is none. An existing link is never replaced.
+    """
     db.lock(f"link.{subject}")
     if user := linked(subject):
         return user
@@ -73,7 +77,10 @@ def link_first(
 def set_link(
     *, user_id: UUID, subject: str | None, by_phone: bool = False, actor_id: UUID | None = None
 ) -> None:
-    """Sign-ins made under a link that it replaces or removes end."""
+    """Link the user to `subject`, or unlink them if it is None.
+
+    Replacing or removing a link signs the user out everywhere.
+    """
     user, at = access.lock_users(user_id)[user_id], db.now()
     if subject and not settings.PIN_OIDC_ISSUER:
         raise ValidationFailed.on("subject", _("PIN_OIDC_ISSUER is not set."))
@@ -93,7 +100,10 @@ def set_link(
 
 @operation()
 def move_links(*, old_issuer: str) -> tuple[int, list[OidcLink]]:
-    """To `PIN_OIDC_ISSUER`. Returns how many moved, and those whose `sub` is taken there."""
+    """Move the links from `old_issuer` to `PIN_OIDC_ISSUER`.
+
+    Return how many moved, and the links that stayed because their `sub` is already linked there.
+    """
     old = OidcLink.objects.filter(issuer=old_issuer)
     if old_issuer == settings.PIN_OIDC_ISSUER:
         raise ValidationFailed("Give the old address, with PIN_OIDC_ISSUER set to the new one.")

@@ -1,6 +1,6 @@
-"""A card's office, and its history. The card must be locked.
+"""Postings: the record of which office a card was in, and when. The card must be locked.
 
-A card's first posting, and no other, begins by `Join`. The timeline relies on that.
+A card's first posting, and no other, has `Join` as its `began_by`. The timeline relies on that.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -15,18 +15,18 @@ from memberships.models import Card, Invitation, Office, Posting
 from memberships.vocabulary import InvitationStatus, PostingCause
 
 _LAST = ["", PostingCause.EXIT]
-"""What a card's last posting has ended by."""
+"""The values of `ended_by` that mark a card's last posting."""
 _VOID = Q(until=F("since"), ended_by=PostingCause.REMOVAL)
 _COPIED = ("office_id", "since", "until", "began_by", "ended_by")
 
 
 def open_first(cards: Iterable[Card]) -> list[Fact]:
-    """For cards that have just been stored."""
+    """Create the first posting of each newly saved card that has an office."""
     return _told(Posting.objects.bulk_create(_whole(card) for card in cards if card.office_id))
 
 
 def open_imported(cards: Sequence[Card]) -> list[Fact]:
-    """The same, where a person may have several cards, stored or new."""
+    """Create the first postings of imported cards, whose owners may have other cards too."""
     posted = Card.objects.filter(agent_user__in={card.agent_user_id for card in cards}).exclude(
         office=None
     )
@@ -35,9 +35,9 @@ def open_imported(cards: Sequence[Card]) -> list[Fact]:
 
 
 def move(card: Card, office: Office | None, at: datetime) -> list[Fact]:
-    """A transfer, which saves the card. For a period that is over, it corrects the last posting.
+    """Transfer the card to `office` and save it. If it has ended, correct its last posting.
 
-    A card's first office is no transfer, and counts from its first day.
+    Giving a card its first office is not a transfer: that posting counts from its first day.
     """
     card.put_in(office)
     history = list(card.postings.exclude(_VOID))
@@ -75,13 +75,18 @@ def end(card: Card, at: datetime) -> list[Fact]:
 
 
 def reopen(card: Card) -> None:
-    """For a card with no membership, whose postings nobody has been told of."""
+    """Reopen the posting that an exit ended, on a card with no membership.
+
+    No event is needed, since such a card's postings are not published.
+    """
     card.postings.filter(ended_by=PostingCause.EXIT).update(until=None, ended_by="")
 
 
 def leave_with(stub: Card, card: Card) -> None:
-    """Readers know the card's postings as those of a membership, which now has the stub. So the
-    stub takes them, and the card goes on with copies."""
+    """Move the card's postings to `stub`, and give the card copies, with the last one reopened.
+
+    Consumers know the originals as the postings of a membership, whose card is now `stub`.
+    """
     history = list(card.postings.exclude(_VOID))
     card.postings.update(card=stub)
     Posting.objects.bulk_create(
@@ -91,7 +96,10 @@ def leave_with(stub: Card, card: Card) -> None:
 
 
 def void_into(kept: Card, dropped: Card, at: datetime) -> None:
-    """A membership gives up one card for another. What readers were told now covers no time."""
+    """Cancel the postings of a card that a membership gives up, and move them to `kept`.
+
+    Consumers already know them, so each is published again with a length of zero.
+    """
     history = list(dropped.postings.all())
     for each in history:
         each.card, each.until, each.version = kept, each.since, each.version + 1
@@ -101,7 +109,11 @@ def void_into(kept: Card, dropped: Card, at: datetime) -> None:
 
 
 def tell_history(card: Card, at: datetime) -> list[Fact]:
-    """For a card that a membership has just taken. Its transfers are old news, so a backfill."""
+    """Publish the postings of a card that a membership has just taken.
+
+    If the card was ever transferred, that is old news, so the events are recorded here as a
+    backfill. Otherwise they are returned for the caller to record.
+    """
     history = list(card.postings.order_by("since"))
     if card.transferred_at:
         record(*_told(history), at=at, backfill=True)
@@ -110,7 +122,10 @@ def tell_history(card: Card, at: datetime) -> list[Fact]:
 
 
 def follow_latest(user_ids: Collection[UUID]) -> None:
-    """In each agency, a person's cards and accepted invitations go where their latest card is."""
+    """Point these people's cards and accepted invitations at the office of their latest card.
+
+    Each agency is treated separately.
+    """
     cards = Card.objects.filter(agent_user__in=user_ids).order_by(
         "is_mistake", "-membership__joined_at"
     )
@@ -132,7 +147,7 @@ def follow_latest(user_ids: Collection[UUID]) -> None:
 
 
 def _whole(card: Card, after: Iterable[Posting] = ()) -> Posting:
-    """From the card's first day to its end."""
+    """Return an unsaved posting that covers the card's whole period, or the part after `after`."""
     assert card.office_id
     period = card.membership
     first = min(card.listed_from, period.joined_at if period else timezone.now())

@@ -1,4 +1,4 @@
-"""How a request to join ends. Other steps end those that they have made pointless."""
+"""Ending requests to join, including those that another step has made pointless."""
 
 from datetime import datetime
 from uuid import UUID
@@ -31,7 +31,7 @@ def end_request(
 
 
 def close_requests(requests: QuerySet[JoinRequest], at: datetime) -> list[Fact]:
-    """Those of them that are pending end with no answer, or as expired if they are."""
+    """Close the pending requests without an answer. Any past its deadline is marked expired."""
     pending = requests.filter(status=RequestStatus.PENDING).order_by("id")
     return [
         end_request(
@@ -46,7 +46,10 @@ def lapsed() -> QuerySet[JoinRequest]:
 
 
 def expire_requests(*, limit: int = 500) -> int:
-    """Each lapsed at its own moment. This records that."""
+    """Mark overdue requests as expired, and return how many there were.
+
+    Each stopped being valid at its deadline. This timer only records that.
+    """
     with db.worker_transaction():
         free, at = list(lapsed().select_for_update(no_key=True, skip_locked=True)[:limit]), db.now()
         record(*(end_request(each, RequestStatus.EXPIRED, at) for each in free), at=at)
@@ -54,7 +57,11 @@ def expire_requests(*, limit: int = 500) -> int:
 
 
 def entry(request: JoinRequest, at: datetime, manager_id: UUID | None = None) -> Fact:
-    """It names no account, or the agency's log would follow a stranger's profile for ever."""
+    """Return the audit entry for the request's current status.
+
+    It has a copy of the name and the phone, and no link to the account. With one, the agency's log
+    would show a stranger's current profile for ever.
+    """
     return audit.entry(
         _ACTIONS[request.status],
         at=at,

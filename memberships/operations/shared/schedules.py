@@ -18,7 +18,10 @@ CLOCK_TOLERANCE = timedelta(minutes=5)
 
 
 def is_later(effective_at: datetime | None, now: datetime, *, if_past: str) -> bool:
-    """A moment that has only just passed means now, since the caller's clock may be slow."""
+    """Return whether `effective_at` is in the future. Refuse a past moment with `if_past`.
+
+    A moment within the last `CLOCK_TOLERANCE` means now, since the caller's clock may be slow.
+    """
     if effective_at and effective_at < now - CLOCK_TOLERANCE:
         raise ValidationFailed.on("effectiveAt", if_past)
     return effective_at is not None and effective_at > now
@@ -34,7 +37,11 @@ def open_schedule(
     at: datetime,
     **own: Any,
 ) -> Fact:
-    """The agent must be locked, and have none of this kind pending. `own` are the kind's fields."""
+    """Schedule an exit, mark the agent's things as due, and queue the job that carries it out.
+
+    The agent must be locked, and have no exit of this `kind` pending. `own` holds the fields that
+    only this kind has.
+    """
     schedule = kind.objects.create(
         membership=membership,
         status=ScheduleStatus.PENDING,
@@ -56,7 +63,10 @@ def obstacle_to_moving(schedule: ScheduledExit, now: datetime) -> str | None:
 def move_schedule(
     schedule: ScheduledExit, effective_at: datetime, actor_id: UUID | None
 ) -> list[Fact]:
-    """The agent must be locked. All else about it stays, and it is told of as scheduled again."""
+    """Move a scheduled exit to `effective_at`, and announce it as scheduled again.
+
+    Its successors and terms stay. The agent must be locked.
+    """
     if effective_at == schedule.effective_at:
         return []
     schedule.effective_at = effective_at
@@ -74,7 +84,11 @@ def queue_exit(schedule: ScheduledExit) -> None:
 
 
 def cancel_schedule(schedule: ScheduledExit, actor_id: UUID | None) -> Fact:
-    """The membership goes on. A manager's successors pass to any notice that stands."""
+    """Cancel a scheduled exit, so that the membership continues.
+
+    If a manager named its successors, they pass to the agent's pending resignation, unless that
+    already has a manager's choice.
+    """
     fact = close_schedule(schedule, "Cancelled", actor_id)
     if not (others := queries.pending_exits(schedule.membership)):
         items.mark_not_due(schedule.membership)

@@ -1,4 +1,4 @@
-"""A user's type, selected agency and roles, which only ever move together (INV-AM6)."""
+"""A user's type, selected agency and roles, which only ever change together (INV-AM6)."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -33,7 +33,7 @@ _COLUMNS = [f.attname for f in User._meta.concrete_fields if not (f.primary_key 
 
 
 class Tie(StrEnum):
-    """What a person can have with an agency, beside their roles."""
+    """A kind of record that connects a person with an agency, apart from their roles."""
 
     MEMBERSHIP = "Membership"
     PAST_PERIOD = "PastPeriod"
@@ -56,10 +56,13 @@ class _Reading(msgspec.Struct):
 
 
 class Standing:
-    """Change a locked user in memory, then `save` once. Only what differs is told."""
+    """A locked user's type, selected agency and roles.
+
+    Change them in memory, then call `save` once. Only what has changed gets an event.
+    """
 
     now: datetime
-    """From `of`: the database's clock. After a later wait for a lock, set it again."""
+    """The database's time when `of` read it. Set it again after waiting for another lock."""
 
     def __init__(
         self, user: User, roles: Iterable[Grant], offices: Headships | None = None
@@ -74,7 +77,10 @@ class Standing:
 
     @classmethod
     def of_new(cls, users: Collection[User], *, keep_ids: bool) -> list["Standing"]:
-        """For accounts that are yet to be saved. Without `keep_ids` an id may change here."""
+        """Return a standing for each unsaved user.
+
+        Without `keep_ids`, a user may get the id of an account that a restore took away.
+        """
         lost_accounts.carry_on(users, keep_ids=keep_ids)
         people = [cls(user, roles=[]) for user in users]
         for person in people:
@@ -83,7 +89,10 @@ class Standing:
 
     @classmethod
     def of(cls, user: User) -> "Standing":
-        """For one step. A single statement reads their roles, their ties and the clock."""
+        """Read the user's roles, their ties and the clock, in one statement.
+
+        The ties are not read again, so use the result for one step only.
+        """
         [(text,)] = db.query("SELECT standing_of(%s)", [user.id])
         read = msgspec.json.decode(text, type=_Reading)
         held = {(role, company_id): office_ids for role, company_id, office_ids in read.roles}
@@ -93,7 +102,10 @@ class Standing:
 
     @classmethod
     def of_each(cls, users: Collection[User]) -> dict[UUID, "Standing"]:
-        """Their roles alone. For many people, or for several steps in a row."""
+        """Read the roles of these users, but not their ties or the clock.
+
+        Use it for many people, or for several steps in a row.
+        """
         held: dict[UUID, dict[Grant, list[UUID]]] = {user.id: {} for user in users}
         stored = RoleAssignment.objects.filter(user__in=list(held))
         for user_id, role, company, ids in stored.values_list(
@@ -104,16 +116,19 @@ class Standing:
 
     @property
     def agencies(self) -> set[UUID]:
-        """Where the user has an Active membership."""
+        """Return the ids of the agencies where the user has an Active membership."""
         return {company for role, company in self.roles if role == Role.AGENT}
 
     @property
     def companies(self) -> set[UUID]:
-        """Where the user holds any role."""
+        """Return the ids of the companies where the user holds any role."""
         return {company for _, company in self.roles}
 
     def may_have(self, company_id: UUID, *kinds: Tie) -> bool:
-        """False if they had none of these there when the step began, so it need not look."""
+        """Return whether the user may have a tie of one of these kinds with the agency.
+
+        False means that they had none when the step began, so the caller can skip its query.
+        """
         ties = self._ties
         return ties is None or any(kind in kinds and at == company_id for kind, at, _id in ties)
 
@@ -121,7 +136,7 @@ class Standing:
         return self._ties is None or any(id_ == row_id for _kind, _company, id_ in self._ties)
 
     def untie(self, row_id: UUID) -> None:
-        """For an invitation that the step has just closed."""
+        """Forget the tie to a row that the step has just closed, such as an invitation."""
         if self._ties:
             self._ties = [tie for tie in self._ties if tie[2] != row_id]
 
@@ -146,7 +161,7 @@ class Standing:
         self.roles.add((Role.AGENT, company_id))
 
     def exit(self, company_id: UUID) -> None:
-        """Every role there goes. Another agency is never selected on the agent's behalf."""
+        """Drop all the user's roles in the agency, and deselect it without selecting another."""
         self.roles = {grant for grant in self.roles if grant[1] != company_id}
         if self.user.company_id == company_id:
             self.user.company_id = None
@@ -154,7 +169,7 @@ class Standing:
     def save(self, at: datetime) -> list[Event]:
         """Write the user and their roles, and return the events that tell of the change."""
         _save_roles([self])
-        # Where they have only now arrived, nothing can be withheld.
+        # No role can be withheld in an agency that they have only just joined.
         stays = any(company in self.companies for _, company in self._stored_roles)
         withheld = access.withheld_roles(at=at).filter(user=self.user) if stays else []
         self.user.withheld_in = sorted({held.company_id for held in withheld if held.company_id})
@@ -186,7 +201,7 @@ class Standing:
         return [each for each in kept if self._offices.get(each) != self._stored_offices.get(each)]
 
     def _check_operator(self) -> None:
-        """An operator gains no role. One who has roles from an earlier release can give them up."""
+        """Refuse to give an operator a role. Roles from an earlier release can be removed."""
         gained = (self.roles if self._stored_roles else self._all_roles()) - self._stored_roles
         if gained and self.user.is_superuser:
             raise OperatorHoldsNoRole
@@ -199,7 +214,7 @@ class Standing:
 
 
 def save_standings(standings: Iterable[Standing], at: datetime) -> list[Event]:
-    """`Standing.save` for an import: many people in a few statements, new accounts too."""
+    """Save many standings, new accounts included, in a few statements. Imports use this."""
     people = list(standings)
     events = [event for person in people for event in person._advance(at)]
     User.objects.bulk_create(

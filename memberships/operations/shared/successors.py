@@ -14,7 +14,10 @@ from outbox import db
 
 
 def as_scheduled(schedule: ScheduledExit) -> Handover:
-    """A termination has only those who were named. A resignation has the fallback too."""
+    """Return the handover that a scheduled exit would use.
+
+    A termination has only the successors who were named. A resignation has the fallback too.
+    """
     handover, membership = Handover.from_stored(schedule.handover), schedule.membership
     if not isinstance(schedule, Resignation):
         return handover
@@ -22,14 +25,22 @@ def as_scheduled(schedule: ScheduledExit) -> Handover:
 
 
 def when_due(due: list[ScheduledExit]) -> Handover:
-    """That of the earliest. Once a resignation is due, an earlier termination waits no more."""
+    """Return the handover of the earliest of the exits that are due.
+
+    If a later resignation is due too, the fallback is added, so that a termination that was held up
+    for want of a successor can go ahead.
+    """
     handover = as_scheduled(due[0])
     has_resigned = any(isinstance(each, Resignation) for each in due[1:])
     return _with_fallback(handover, due[0].membership) if has_resigned else handover
 
 
 def for_own_exit(membership: Membership, asked: Handover, *, is_scheduled: bool = True) -> Handover:
-    """For an agent who leaves now. Call it before the lock, and again under it."""
+    """Return the handover for an agent who leaves now: the managers' choice, or else `asked`.
+
+    Refuse if the agent names anyone when the choice is the managers'. Call it before taking the
+    locks, to learn whom to lock, and again under them.
+    """
     if (chosen := chosen_by_managers(membership, is_scheduled=is_scheduled)) is None:
         return asked
     if asked.user_ids:
@@ -38,9 +49,9 @@ def for_own_exit(membership: Membership, asked: Handover, *, is_scheduled: bool 
 
 
 def chosen_by_managers(membership: Membership, *, is_scheduled: bool = True) -> Handover | None:
-    """Those whom a manager has named, and the fallback. None where the choice is the agent's.
+    """Return the managers' choice of successors with the fallback, or None if the agent chooses.
 
-    A caller who knows that no exit `is_scheduled` saves the queries for it.
+    Pass `is_scheduled=False` if no exit is scheduled, to save the queries that look for one.
     """
     named = named_by_managers(queries.pending_exits(membership) if is_scheduled else [])
     if not (named or membership.company.managers_choose_successors):
@@ -62,7 +73,7 @@ def managers_choose(asked: Handover) -> ValidationFailed:
 def forecast(
     schedule: ScheduledExit, handover: Handover, processes: list[Process]
 ) -> dict[Process, Seat | None]:
-    """Who would take each of these at the scheduled moment, as far as is known now."""
+    """Return who would take each process at the scheduled moment, as far as is known now."""
     period, at = schedule.membership, max(schedule.effective_at, db.now())
     given = replace(handover, live={period.company_id: processes})
     return match_work(period.agent_user_id, period.company_id, given, at) if processes else {}

@@ -73,9 +73,10 @@ def open_membership(
     since: datetime | None = None,
     takes: Card | None = None,
 ) -> tuple[Membership, list[Fact]]:
-    """An invitation brings its own card and office. `since` is for one that began earlier.
+    """Open a membership for a locked agent, with its card. Return it and the facts to record.
 
-    `takes` is a locked, open card that is known to be theirs. No new one is then made.
+    An invitation supplies its own card values and office. `since` backdates the start. `takes` is a
+    locked, open card that is known to be the agent's, and is used in place of a new one.
     """
     if agent.user.type != UserType.AGENT:  # INV-AM4
         raise TypeMismatch(_("Only an agent can join an agency. Become an agent first."))
@@ -138,7 +139,11 @@ def open_membership(
 def _own_card(
     agent: Standing, company: Company, invitation: Invitation | None, at: datetime
 ) -> Card | None:
-    """The one that a reinstatement carries on, the invitation's, or theirs as a manager."""
+    """Lock and return the existing card that the new membership should take, if there is one.
+
+    That is the reinstated membership's card, or else the invitation's, or else the one that the
+    person has as a manager.
+    """
     if invitation and invitation.reinstates_id:
         [card] = waits.lock_row(Card.objects.filter(membership=invitation.reinstates_id))
         card_life.withdraw_exit(card, at)
@@ -154,9 +159,10 @@ def _own_card(
 def find_active(
     user_id: UUID, company_id: UUID | F, *, etags: list[str] | None = None, **annotations: Any
 ) -> Membership:
-    """Read before the lock: `end_membership` then fails if someone else got there first.
+    """Return the user's Active membership in the agency, or refuse.
 
-    `etags` are those of the membership that the caller was looking at.
+    Call it before taking the lock, so that `end_membership` fails if another request got there
+    first. If `etags` are given, the membership's ETag must be one of them.
     """
     there = Membership.objects.filter(
         Q(company=company_id), agent_user=user_id, status=MembershipStatus.ACTIVE
@@ -171,13 +177,13 @@ def find_active(
 
 
 def check_not_closed(membership: Membership) -> None:
-    """In a closed agency, the closing's job ends each membership, as of the closing's moment."""
+    """Refuse if the agency is closed, since the closing's own job ends its memberships."""
     if membership.company.closed_at:
         raise CompanyClosed
 
 
 def check_unchanged(agent: Standing, seen: Membership) -> None:
-    """Make sure that a membership is still as `find_active` read it. Only its end changes it."""
+    """Refuse if the membership has ended since `find_active` read it. Nothing else changes one."""
     if not agent.may_still_have(seen.id):
         raise ConcurrencyConflict
 
@@ -200,11 +206,11 @@ def end_membership(
     do_not_rehire: bool = False,
     successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
-    """Make `seen` Left, if it is still the version that was read before the lock.
+    """End the membership `seen`, or refuse if it has changed since it was read before the lock.
 
-    If a scheduled exit's moment has come, access stopped then, so the membership ends as that one
-    says. Only then may `reason` be None. What any scheduled exit says of the reason and of
-    rehiring goes on the card, even if this exit comes first.
+    If a scheduled exit's moment has come, access stopped then, so the membership ends with that
+    exit's time and reason. Only then may `reason` be None. The `left_because` and `do_not_rehire`
+    of any scheduled exit go on the card, even if this exit comes first.
     """
     pending = scheduled_exits_of(agent, seen)
     left_at, decided_by_id = at, actor_id
@@ -256,7 +262,7 @@ def _save_if_unchanged(seen: Membership, **changes: object) -> None:
 
 
 def already_over(due: ScheduledExit) -> MembershipNotActive:
-    """For an agent who acts after a scheduled exit's moment, and before the timer."""
+    """Return the refusal for an agent whose scheduled exit is due but not yet carried out."""
     if isinstance(due, Resignation):
         return MembershipNotActive(_("Your notice has already taken effect."))
     return MembershipNotActive(_("The agency has already terminated this membership."))
@@ -270,7 +276,7 @@ def drop_manager(
     at: datetime,
     successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
-    """The exit of a manager who has no membership there."""
+    """Carry out the exit of a manager who has no membership in the agency."""
     card_life.remember_manager(person.user, company_id, at)
     return _give_up_roles(person, company_id, kind, actor_id, at, successor_ids=successor_ids)
 
@@ -284,7 +290,11 @@ def _give_up_roles(
     agreed_exit_id: UUID | None = None,
     successor_ids: Sequence[UUID] = (),
 ) -> list[Fact]:
-    """What every exit does. A pause that it ends stands as a decision against the person."""
+    """Remove the person's roles in the agency, end their pause, and record the decision.
+
+    Every exit does this. Leaving during a pause counts as the agency's decision against the person,
+    even if they chose to go.
+    """
     role = person.manager_role(company_id) or Role.AGENT
     headed = person.offices_headed(company_id)
     person.exit(company_id)

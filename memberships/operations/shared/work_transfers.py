@@ -1,7 +1,7 @@
-"""Has the CRM move live work, and learns where it went.
+"""Asking the CRM to move live work, and finding out where it went.
 
-An outside CRM may make a move and answer too late, when the step that asked has been rolled back.
-So what is about to be asked is stored first, and the next attempt settles it.
+An outside CRM may make a move but answer too late, after the step that asked has been rolled back.
+So each move is first stored as an `AskedMove`, and the next attempt checks whether it happened.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,10 @@ def move_work(
     at: datetime,
     undoes_exit: UUID | None = None,
 ) -> dict[Process, UUID]:
-    """Returns who has each process that has left this person, now or by an earlier attempt."""
+    """Ask the CRM to make these moves, and return the new Executor's id for each process.
+
+    The result includes the processes that an earlier, rolled-back attempt moved.
+    """
     guard, unsettled = executor_guard(), []
     step = {"company_id": company_id, "from_user_id": user_id, "undoes_exit": undoes_exit}
     if is_remote():
@@ -54,6 +57,6 @@ def move_work(
 
 
 def promised_membership_id(ended_id: UUID) -> UUID | None:
-    """The id that an outside CRM may already have been given for a reinstated agent."""
+    """Return the membership id that an earlier try at a reinstatement sent to the CRM, if any."""
     asked = AskedMove.objects.filter(undoes_exit=ended_id)
     return asked.values_list("to_membership_id", flat=True).first()
