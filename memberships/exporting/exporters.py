@@ -26,16 +26,17 @@ _CHUNK = 1000
 _OTHER_FIELDS = [
     n for n in card_fields(Trait.DESCRIBES) if n not in ("full_name", "personnel_number", "note")
 ]
-"""Those of a card that the team's file has no fixed column for. A note is never exported."""
+"""The card fields that have no fixed column in the team's file. The note is never exported."""
 
 Lines = Iterable[Sequence[Cell]]
 
 
 @dataclass(frozen=True)
 class Exporter:
-    """One kind of file, in the current language and time zone.
+    """The base class for a kind of exported file, written in the current language and time zone.
 
-    A worker may write it, and so finds the class by its path and gives it its fields as JSON.
+    A worker may write the file. It then imports the class by its `path` and rebuilds it from its
+    fields, so those must be serialisable as JSON.
     """
 
     @property
@@ -43,7 +44,7 @@ class Exporter:
         return f"{type(self).__module__}.{type(self).__name__}"
 
     def rows(self, rights: Rights) -> QuerySet:
-        """All that a caller with these rights may export."""
+        """Return all the rows that a caller with these rights may export."""
         raise NotImplementedError
 
     def headings(self) -> list[str]:
@@ -56,7 +57,7 @@ class Exporter:
         return ()
 
     def subtitle(self) -> str:
-        """For the file's name, in place of today's date."""
+        """Return the text to put in the file's name in place of today's date, if any."""
         return ""
 
     def allowed_rows(self, actor: Actor, company_id: UUID | None) -> QuerySet:
@@ -70,7 +71,11 @@ class Exporter:
         file_format: str,
         report: Callable[[int], None] = lambda done: None,
     ) -> IO[bytes]:
-        """In chunks, since without server-side cursors `iterator` would hold every row."""
+        """Return a file of the rows with these ids, in the order of the ids.
+
+        The rows are read in chunks, since without server-side cursors `iterator` would hold them
+        all in memory.
+        """
 
         def lines() -> Iterator[Sequence[Cell]]:
             for start in range(0, len(ids), _CHUNK):
@@ -85,10 +90,14 @@ class Exporter:
 
 @dataclass(frozen=True)
 class Team(Exporter):
-    """A date cell holds neither an offset nor microseconds, so two more columns keep them."""
+    """The export of an agency's cards.
+
+    A date cell holds neither a UTC offset nor microseconds, so two more columns give the exact
+    moments.
+    """
 
     on: str = ""
-    """In ISO form, for the team as it was on that day."""
+    """An ISO date, to export the team as it was on that day."""
 
     def subtitle(self) -> str:
         return self.on and _("as of %s") % self.on
@@ -145,7 +154,7 @@ class Team(Exporter):
 
 
 def _status(card: queries.CardRow) -> str:
-    """An import knows each of these, in `meanings`."""
+    """Return the text of a card's status. An import recognises each of these, in `meanings`."""
     if card.is_by_name_only:
         return ""
     if card.set_aside_as:
@@ -193,7 +202,7 @@ class _OfImportRows(Exporter):
 
 @dataclass(frozen=True)
 class BadRows(_OfImportRows):
-    """As `mending` lays them out, with each one's error."""
+    """The export of an import's bad rows, as `mending` lays them out, each with its error."""
 
     columns: list[str]
 
@@ -212,10 +221,10 @@ class BadRows(_OfImportRows):
 
 @dataclass(frozen=True)
 class Comparison(_OfImportRows):
-    """Every row with what it would become, and then those at work whom no row is about."""
+    """The export of an import's rows with their outcomes, followed by the staff whom it lacks."""
 
     absent_ids: list[str]
-    """Of their cards."""
+    """The ids of the cards of those who work in the agency and are absent from the file."""
 
     def headings(self) -> list[str]:
         person = [_("Full name"), _("Phone"), _("Personnel number"), _("Position"), _("Office")]
@@ -238,5 +247,8 @@ class Comparison(_OfImportRows):
 
 
 def invitation_template() -> IO[bytes]:
-    """Its columns are formatted as text, so that Excel leaves the numbers as they are typed."""
+    """Return an empty spreadsheet for a list of people to invite.
+
+    Its columns are formatted as text, so that Excel leaves the numbers as they are typed.
+    """
     return write("xlsx", [_("Phone"), _("Full name")], [])

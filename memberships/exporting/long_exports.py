@@ -35,7 +35,10 @@ def ask(
     name: str,
     file_format: str,
 ) -> Export:
-    """Asking again while the same file is being written starts no other."""
+    """Queue a job that writes an export, and return the export.
+
+    If the user has already asked for the same file and it is unfinished, return that one instead.
+    """
     asked = {
         "company_id": company_id,
         "created_by_id": actor.id,
@@ -65,7 +68,10 @@ def kept_for(user_id: UUID, company_id: UUID | None) -> QuerySet[Export]:
 
 
 def _run(job: Job) -> None:
-    """An erasure meanwhile deletes the export."""
+    """Write the job's export, or record why that failed.
+
+    The export may be gone by now, since an erasure deletes it.
+    """
     unfinished = Export.objects.filter(id=UUID(job.target), content=None, failure="")
     for export in unfinished:
         with translation.override(export.language), timezone.override(export.time_zone):

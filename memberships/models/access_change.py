@@ -1,6 +1,6 @@
-"""What has changed among the facts of an access check, so that a remembered yes is forgotten.
+"""A log of changes to the facts behind access checks, which invalidates cached results.
 
-Triggers write it, so raw SQL counts too. Rows are only added, so no writer waits for another.
+Triggers write the log, so it covers raw SQL too. Writers only add rows, so none waits for another.
 """
 
 from typing import Any
@@ -13,9 +13,10 @@ EVERYONE = UUID(int=0)
 
 
 def noted_as(subject: str) -> list[pgtrigger.Trigger]:
-    """The triggers of a table that `access_facts` reads.
+    """Return the triggers that log changes to a table that the SQL function `access_facts` reads.
 
-    `subject` is SQL for whose facts a row is, with `{row}` for the row. Null means nobody's.
+    `subject` is an SQL expression for the id of whoever a row is about, with `{row}` in place of
+    the row. Nothing is logged where it is null.
     """
     old, new = (subject.format(row=row) for row in ("OLD", "NEW"))
     each_row = pgtrigger.Trigger(
@@ -52,7 +53,10 @@ def _note(subject: str) -> str:
 
 
 class AccessChange(models.Model):
-    """Deleting any of these counts as a change for everyone, so no reader can miss one."""
+    """A record that a transaction changed the access facts of one subject, such as a user.
+
+    Deleting any of these rows is logged as a change for everyone, so no reader can miss a change.
+    """
 
     pk = models.CompositePrimaryKey("xid", "subject")
     xid = models.BigIntegerField(help_text="PostgreSQL's id of the transaction that made it.")

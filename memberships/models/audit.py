@@ -7,7 +7,7 @@ from memberships.schema import append_only, only_update
 
 _PERSONAL = dict.fromkeys([*card_fields(Trait.PERSONAL), "item"])
 PERSONAL_KEYS = tuple(key for name in _PERSONAL for key in audit_keys(name))
-"""The keys of an entry's data that an erasure blanks. Personal text goes under no other."""
+"""The keys of an entry's data that an erasure blanks. No other key may hold personal text."""
 
 _RULE = "audit_log_is_append_only"
 _KEYS = f"ARRAY{list(PERSONAL_KEYS)}"
@@ -25,7 +25,10 @@ def _by_key(key: str, name: str) -> models.Index:
 
 
 class AuditEntry(models.Model):
-    """An action code and its data. The sentence is made, and translated, on display."""
+    """An entry in the audit log, stored as an action code and its data.
+
+    Its sentence is built and translated only when it is displayed.
+    """
 
     at = models.DateTimeField(_("when"))
     action = models.CharField(max_length=64)

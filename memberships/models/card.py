@@ -24,41 +24,48 @@ SEARCHED_TRIGRAMS = AgencyTrigrams(
     "company", Concat("search_text", "phone", output_field=models.TextField())
 )
 UNCLAIMED = Q(membership=None, listed_until=None)
-"""The cards of those who work in an agency and have not signed in."""
+"""The condition that a card is open and has no membership."""
 NO_FIRST_DAY = Q(start_is_unknown=True) | Q(
     membership=None, started_on=None, listed_until__lt=models.F("created_at")
 )
-"""The cards whose first day nobody knows: it was missing from their import, or it was never entered
-and the person left before the card was made."""
+"""The condition that a card's first day is unknown.
+
+Either it was missing from the card's import, or it was never entered and the person left before the
+card was made.
+"""
 
 
 class Trait(Flag):
-    """What follows for a field of the card."""
+    """A flag that says how a field of `CardFields` is treated."""
 
     KEPT = auto()
-    """A rejoin copies it from the last card."""
+    """A rejoin copies the field from the person's last card."""
     DESCRIBES = auto()
-    """It is a line or a note about the person, which every answer with the card shows."""
+    """The field is text about the person, and every API response with the card includes it."""
     PERSONAL = auto()
-    """An erasure blanks it, in the audit log too. So does marking a membership as a mistake."""
+    """An erasure blanks the field, in the audit log too.
+
+    So does marking a membership as entered by mistake.
+    """
     ONCE_ENDED = auto()
-    """Only a period that has ended can have it."""
+    """The field can be set only on a period that has ended."""
 
 
 class CardFields(TypedDict, total=False):
-    """What a manager may write on a card. A field that is left out stays as it is.
+    """The values that a manager may write on a card. A field that is left out stays as it is.
 
-    The form, the API, the audit log, a rejoin, the exports and an erasure all follow from this.
+    The form, the API, the audit log, rejoining, the exports and erasure all take their fields from
+    this class.
     """
 
     full_name: Annotated[str, Trait.DESCRIBES | Trait.PERSONAL]
     phone: Annotated[str, Trait.PERSONAL]
-    """Only while the card has no account."""
+    """The phone number, which can be changed only while the card has no account."""
     email: Annotated[str, Trait.KEPT | Trait.PERSONAL]
     personnel_number: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
     position: Annotated[str, Trait.DESCRIBES | Trait.KEPT]
     office: str
-    """Its name."""
+    """The name of the office."""
     note: Annotated[str, Trait.DESCRIBES | Trait.KEPT | Trait.PERSONAL]
     started_on: date | None
     ended_on: Annotated[date | None, Trait.ONCE_ENDED]
@@ -70,7 +77,11 @@ class CardFields(TypedDict, total=False):
 
 
 def card_fields(having: Trait | None = None, *, lacking: Trait | None = None) -> list[str]:
-    """The names of `CardFields`, in their order, but for the office, which is a posting."""
+    """Return the names of the `CardFields` that have all of `having` and none of `lacking`.
+
+    The names are in order of declaration. `office` is always left out, since it is stored as a
+    posting.
+    """
     found = []
     for name, hint in get_type_hints(CardFields, include_extras=True).items():
         [traits] = getattr(hint, "__metadata__", [Trait(0)])
@@ -80,19 +91,21 @@ def card_fields(having: Trait | None = None, *, lacking: Trait | None = None) ->
 
 
 def blanks(names: Iterable[str]) -> dict[str, Any]:
-    """The value that each of these fields has when nothing is written in it."""
+    """Return the default value of each of these `Card` fields, by name."""
     return {name: Card.field(name).get_default() for name in names}
 
 
 def audit_keys(name: str) -> tuple[str, str]:
-    """Where an entry about a card keeps this field's new value, and its old one."""
+    """Return the keys under which an audit entry stores a card field's new and old values."""
     first, *others = name.title().split("_")
     return "".join([first.lower(), *others]), "".join(["old", first, *others])
 
 
 class Card(models.Model):
-    """What an agency knows about one period of anyone's work. It needs no account, and it changes
-    no right or accrual."""
+    """An agency's record of one period of a person's work.
+
+    A card does not need an account, and it affects neither rights nor commissions.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="cards", db_index=False)
@@ -192,7 +205,7 @@ class Card(models.Model):
         db_default=False,
         help_text="No account had its number when it ended. The first to get it is kept out.",
     )
-    # The paper dates where they are set, and else the membership's. `relist` derives them.
+    # `relist` derives these from `started_on` and `ended_on`, or else from the membership's dates.
     listed_from = models.DateTimeField()
     listed_until = models.DateTimeField(null=True, help_text="Null while the period lasts.")
     created_at = models.DateTimeField(db_default=Now())
@@ -214,7 +227,7 @@ class Card(models.Model):
     )
 
     is_by_name_only = False
-    """On a copy that is made for a caller who may see no more of it."""
+    """Whether this is a stripped copy, for a caller who may see only the name and the office."""
 
     class Meta:
         db_table = "agent_cards"
@@ -286,25 +299,25 @@ class Card(models.Model):
 
     @property
     def set_aside_as(self) -> str:
-        """Why it is not counted, if it is not."""
+        """The label that says why the card is not counted, or "" if it is counted."""
         if self.is_withdrawn:
             return gettext("Exit undone") if self.by_agreement else gettext("Termination undone")
         return gettext("Entered by mistake") if self.is_mistake else ""
 
     @property
     def owner_id(self) -> UUID | None:
-        """The account that it is bound to."""
+        """The id of the agent's or manager's account that the card is bound to, if any."""
         return self.agent_user_id or self.manager_id
 
     @property
     def awaits_name(self) -> bool:
-        """Whether it follows the profile to a name that no manager has confirmed."""
+        """Whether the card has a name from the agent's profile that no manager has confirmed."""
         is_active = self.membership_id is not None and self.listed_until is None
         return is_active and self.full_name not in ("", self.seen_name)
 
     @property
     def open_office(self) -> Office | None:
-        """The one that its owner would come back to."""
+        """The card's office, or None if it has none or that office is closed."""
         return None if self.office is None or self.office.is_closed else self.office
 
     @classmethod
@@ -312,23 +325,33 @@ class Card(models.Model):
         return cast(models.Field, cls._meta.get_field(name))
 
     def put_in(self, office: Office | None) -> None:
-        """In memory. The name is copied so that one index serves a search by any of its words."""
+        """Set the card's office, without saving it or writing a posting.
+
+        The office's name is copied to the card, so that one index can serve a search by any of the
+        card's words.
+        """
         self.office = self.latest_office = office
         self.office_name = office.name if office else ""
 
     def note_other_name(self) -> None:
-        """Call it when its name, or its owner's, has changed."""
+        """Set `other_name` to the agent's profile name if the card is open and has another name.
+
+        Call this after either name has changed. It does not save the card.
+        """
         own = self.agent_user.full_name if self.agent_user and self.listed_until is None else ""
         is_same = own == self.full_name or names.are_same(own, self.full_name)
         self.other_name = "" if is_same else own
 
     def days(self, zone: ZoneInfo) -> tuple[date, date | None]:
-        """Its first and its last."""
+        """Return the card's first and last days in `zone`. The last is None while it is open."""
         last = self.listed_until and self.listed_until.astimezone(zone).date()
         return self.listed_from.astimezone(zone).date(), last
 
     def relist(self, zone: ZoneInfo) -> None:
-        """Call it when a paper date, the membership or the agency's time zone has changed."""
+        """Recompute `listed_from`, `listed_until` and `listed_reason`, without saving the card.
+
+        Call this after the card's dates, its membership or the agency's time zone have changed.
+        """
         if period := self.membership:
             self.listed_from, self.listed_until = period.joined_at, period.left_at
         if self.started_on:
@@ -339,7 +362,7 @@ class Card(models.Model):
 
 
 class FormerManager(models.Model):
-    """How an agency last knew a manager who had no membership."""
+    """The name and phone by which an agency last knew a departed manager who had no membership."""
 
     company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
     user = models.ForeignKey("User", models.PROTECT, related_name="+")

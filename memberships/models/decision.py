@@ -9,12 +9,13 @@ from memberships.vocabulary import AGENCY_ROLES, DecisionKind, Role, outranks
 
 
 class Decision(models.Model):
-    """What took a person's place or role in an agency away, or refused them one.
+    """An agency's decision against a person, which took away or refused them a place or a role.
 
-    It stands until a readmission lifts it, which deletes the row. The person's lock guards it.
+    It stands until a readmission lifts it, which deletes the row. Lock the person's user row before
+    changing it.
     """
 
-    # After a restore it may be about an account or an agency that has yet to be made again.
+    # No database constraints: after a restore, the account or the agency may not exist again yet.
     user = models.ForeignKey(
         "User", models.PROTECT, related_name="decisions", db_index=False, db_constraint=False
     )
@@ -48,6 +49,9 @@ class Decision(models.Model):
         indexes = [models.Index(fields=["user", "company"], name="ix_decisions_person")]
 
     def bars(self, role: str, office_ids: Collection[UUID] = ()) -> bool:
-        """Taking a former head back as an agent does not undo their removal as a head."""
+        """Return whether the decision still stands against giving this role or these offices.
+
+        For example, taking a former head back as an agent does not undo their removal as a head.
+        """
         is_taken = not set(self.office_ids).isdisjoint(office_ids)
         return is_taken or outranks(role, self.given_back or None)

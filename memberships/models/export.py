@@ -4,7 +4,10 @@ from django.db import models
 
 
 class Export(models.Model):
-    """A file that is too long for a page to write. Only whoever asked for it can fetch it."""
+    """An exported file that is too long to write during a request, so a job writes it.
+
+    Only the user who asked for it can download it.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey(

@@ -34,9 +34,10 @@ class HandedWork(models.Model):
 
 
 class AskedMove(models.Model):
-    """A process that an outside CRM was asked to move, by a step that has not committed.
+    """A request to an outside CRM to reassign a process, made by a step that has not committed.
 
-    It is stored apart from that step, whose rows are locked, and so has no foreign keys.
+    It is saved outside that step's transaction, so it survives a rollback. It has no foreign keys,
+    because the step holds locks on the rows that they would refer to.
     """
 
     company_id = models.UUIDField()

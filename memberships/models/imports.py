@@ -47,13 +47,13 @@ class Outcome(models.TextChoices):
 
 BAD = (Outcome.ERROR, Outcome.CONFLICT)
 SETTLED = (*BAD, Outcome.PASSED_OVER, Outcome.DISMISSED)
-"""Confirming an import does nothing with these."""
+"""The outcomes of the rows that are skipped when an import is confirmed."""
 NEW = (Outcome.INVITED, Outcome.ADDED, Outcome.ALREADY_INVITED)
-"""Of those who are at work in the file, and have no card."""
+"""The outcomes for people whom the file lists as working, and who have no card yet."""
 
 
 class StaffImport(models.Model):
-    """A manager's file, from its upload until its result is forgotten."""
+    """An import of a manager's staff list, kept from its upload until its result expires."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="imports")
@@ -130,12 +130,12 @@ class ImportRow(models.Model):
         "Invitation", models.PROTECT, null=True, related_name="+", db_index=False
     )
 
-    # From the reading to the comparison, which settles what they mean. They are not stored.
+    # These are not stored. Reading the file sets them, and the comparison interprets them.
     job_rank = 1
-    """A `table.Job`."""
+    """Whether the row is for a main or a second job, as a value of `spreadsheets.table.Job`."""
     other_phones: tuple[str, ...] = ()
     doubt = ""
-    """Why it may not mean what it seems to, if it is a dismissal."""
+    """The reason, if any, to doubt that a row which looks like a dismissal really is one."""
 
     class Meta:
         db_table = "staff_import_rows"
@@ -177,7 +177,7 @@ class ImportRow(models.Model):
 
 
 class ImportMemory(models.Model):
-    """What an agency's managers have chosen about their files, so that they are not asked again."""
+    """The choices that an agency's managers made in past imports, so they are not asked again."""
 
     company = models.OneToOneField("Company", models.PROTECT, primary_key=True, related_name="+")
     layouts = models.JSONField(default=list, help_text="Each a `memory.Layout`, newest first.")

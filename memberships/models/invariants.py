@@ -21,10 +21,11 @@ _WRONG_ROLES = refuse("am6_role_scope", "the agent roles do not match the Active
 def _am6(
     operation: Any, user_column: str, name: str = "am6_mirror_and_roles", **options: Any
 ) -> pgtrigger.Trigger:
-    """Checked at commit, since membership, mirror and roles change in separate statements.
+    """Return a trigger that checks a user's selected agency and roles against their memberships.
 
-    It tests `left_at`, which AM3 ties to `status`, and sorts outside the scans: with stale
-    statistics the planner would otherwise walk a whole index by status or by company.
+    It runs at commit, since the three change in separate statements. It filters by `left_at`, which
+    AM3 ties to `status`, and sorts outside the scans. With stale statistics the planner would
+    otherwise walk a whole index by status or by company.
     """
     return pgtrigger.Trigger(
         name=name,
@@ -128,7 +129,8 @@ ON_MEMBERSHIP = [
         pgtrigger.Insert,
         "agent_user_id",
         name="am6_opening",
-        condition=pgtrigger.Condition("NEW.left_at IS NULL"),  # One that is over changes neither.
+        # Inserting an ended membership affects neither the selected agency nor the roles.
+        condition=pgtrigger.Condition("NEW.left_at IS NULL"),
     ),
 ]
 

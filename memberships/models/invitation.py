@@ -13,7 +13,7 @@ from memberships.vocabulary import AGENCY_ROLES, InvitationStatus, Role
 
 
 class Invitation(models.Model):
-    """It belongs to the agency and is addressed to a phone, which may have no account yet."""
+    """An agency's invitation, addressed to a phone number that may have no account yet."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
@@ -102,11 +102,15 @@ class Invitation(models.Model):
 
     @property
     def card_fields(self) -> CardFields:
-        """What it would write on a new card."""
+        """The values that accepting the invitation would write on a new card."""
         office = {"office": self.office.name} if self.office else {}
         return msgspec.convert(self.card | office, CardFields)
 
     @property
     def current_status(self) -> InvitationStatus:
-        """Counts a lapse that the timers have yet to record, if `queries` has looked for one."""
+        """The status, allowing for an expiry or a revocation that the timers have yet to record.
+
+        That needs the `lapsed_as` annotation, which `queries.invitations` adds. Without it, this is
+        the stored status.
+        """
         return InvitationStatus(getattr(self, "lapsed_as", None) or self.status)

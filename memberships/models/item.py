@@ -9,7 +9,10 @@ from memberships.vocabulary import MAX_ITEM_LENGTH, ItemStatus
 
 
 class IssuedItem(models.Model):
-    """A thing that someone was given, such as a key or a SIM card. Their card's lock guards it."""
+    """A thing that someone was given, such as a key or a SIM card.
+
+    Lock its card before changing it.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     card = models.ForeignKey("Card", models.CASCADE, related_name="items")

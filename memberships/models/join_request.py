@@ -15,14 +15,15 @@ from memberships.vocabulary import RequestStatus
 
 
 def new_token() -> str:
-    """128 random bits, for an address that cannot be guessed."""
+    """Return a URL-safe token of 128 random bits."""
     return secrets.token_urlsafe(16)
 
 
 class SecretLink(models.Model):
-    """An address that admits whoever has it. A copy of the database does not give it away.
+    """A link with a secret token, which works for anyone who has it.
 
-    It is found by its token's hash. The token is kept encrypted, for its owner to see again.
+    A copy of the database does not reveal the token. The link is looked up by the token's hash, and
+    the token itself is stored encrypted, so that its owner can see it again.
     """
 
     digest = models.CharField(max_length=64, unique=True)
@@ -33,7 +34,7 @@ class SecretLink(models.Model):
 
     @staticmethod
     def new_secret() -> dict[str, str]:
-        """The fields that hold a new token."""
+        """Generate a token, and return the values of `digest` and `sealed_token` for it."""
         token = new_token()
         return {"digest": encryption.digest(token), "sealed_token": encryption.encrypt(token)}
 
@@ -45,7 +46,7 @@ class SecretLink(models.Model):
 
 
 class JoinLink(SecretLink):
-    """Whoever follows it can ask to join."""
+    """A link that lets anyone who follows it ask to join an agency."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="join_links")
@@ -61,7 +62,10 @@ class JoinLink(SecretLink):
 
 
 class JoinRequest(models.Model):
-    """It gives no right. Its name and phone follow the profile only while it is pending."""
+    """A person's request to join an agency. It gives them no rights.
+
+    Its name and phone follow the person's profile only while it is pending.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="+", db_index=False)
@@ -104,7 +108,7 @@ class JoinRequest(models.Model):
 
     @property
     def current_status(self) -> RequestStatus:
-        """Counts an expiry that the timers have yet to record."""
+        """The status, allowing for an expiry that the timers have yet to record."""
         is_over = self.status == RequestStatus.PENDING and self.expires_at <= timezone.now()
         return RequestStatus.EXPIRED if is_over else RequestStatus(self.status)
 

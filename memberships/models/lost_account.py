@@ -2,9 +2,10 @@ from django.db import models
 
 
 class LostAccount(models.Model):
-    """An account or an agency that a restore took away, or an account whose new number it took.
+    """A record of an account or an agency that a restore lost.
 
-    Whoever comes with its phone or its external id carries it on, and the row then goes.
+    It may also be of an account that lost only its new number. A new account or agency with the
+    same phone or external id continues the lost one, and the row is then deleted.
     """
 
     id = models.UUIDField(primary_key=True)

@@ -77,5 +77,5 @@ class Membership(models.Model):
 
     @property
     def etag(self) -> str:
-        """Holds the id too, since a rejoin starts again at version 1."""
+        """The HTTP ETag. It includes the id, since a rejoin starts again at version 1."""
         return f'"{self.id}.{self.version}"'

@@ -9,7 +9,7 @@ from memberships.vocabulary import PostingCause
 
 
 class Office(models.Model):
-    """Whoever changes one holds its agency's lock alone."""
+    """An office of an agency. Take the agency's lock exclusively before changing one."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="offices", db_index=False)
@@ -31,12 +31,12 @@ class Office(models.Model):
 
     @staticmethod
     def key_of(name: str) -> str:
-        """Names that differ only by case, spaces, or ё for е are one name."""
+        """Return a name's comparison key, which ignores case and spaces, and reads ё as е."""
         return "".join(name.lower().replace("ё", "е").split())
 
 
 class Posting(models.Model):
-    """A card was in an office from one moment until another."""
+    """The time that a card spent in one office, from one moment until another."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     card = models.ForeignKey("Card", models.CASCADE, related_name="postings")

@@ -9,7 +9,10 @@ from memberships.vocabulary import PauseStatus
 
 
 class Pause(models.Model):
-    """It stops a person's access to one agency, and ends nothing. Their lock guards it."""
+    """A pause in a person's access to one agency. It ends no membership or role.
+
+    Lock the person's user row before changing it.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     user = models.ForeignKey("User", models.PROTECT, related_name="pauses")

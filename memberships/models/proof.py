@@ -10,7 +10,10 @@ from memberships.vocabulary import ProofKind
 
 
 class Proof(SecretLink):
-    """A link that a person hands out. It stores nothing of what it shows, or of who opened it."""
+    """A link that a person hands out to prove where they work, or have worked.
+
+    It stores nothing of what it shows, or of who opened it.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     user = models.ForeignKey("User", models.PROTECT, related_name="proofs")

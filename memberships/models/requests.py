@@ -1,4 +1,4 @@
-"""What the web processes must remember together."""
+"""State that the web processes share, such as stored responses, rate limits and metrics."""
 
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -35,7 +35,7 @@ class RateWindow(models.Model):
 
 
 class Counter(models.Model):
-    """A metric of something that leaves no other row behind."""
+    """A metric that counts something which leaves no other row in the database."""
 
     name = models.TextField(primary_key=True)
     value = models.BigIntegerField()
@@ -60,7 +60,7 @@ class RequestCount(models.Model):
 
 
 class FormOutcome(models.Model):
-    """Where a form that acted led, and what it said."""
+    """The redirect and the messages of a submitted form, which a second submission gets again."""
 
     key = models.CharField(primary_key=True, max_length=64)
     is_running = models.BooleanField(default=False, help_text="Claimed, with no outcome yet.")
@@ -83,7 +83,10 @@ class FormOutcome(models.Model):
 
 
 class SessionSubjects(models.Model):
-    """Whom a session is about, which its encoded data does not show to a query."""
+    """The identifiers of the people whom a session is about.
+
+    They are stored here because a query cannot search the session's encoded data.
+    """
 
     session = models.OneToOneField(
         "sessions.Session", models.CASCADE, primary_key=True, related_name="subjects"

@@ -12,7 +12,10 @@ _AGENT = "(SELECT agent_user_id FROM agent_memberships WHERE id = {row}.membersh
 
 
 class _Scheduled(models.Model):
-    """Bound to one membership, so it can never fire on the agent's next one."""
+    """An exit that is set for a later moment.
+
+    It is bound to one membership, so it can never end the agent's next one.
+    """
 
     reason: ClassVar[LeaveReason]
 
@@ -63,7 +66,7 @@ class ScheduledTermination(_Scheduled):
 
     @property
     def has_managers_successors(self) -> bool:
-        """Whether any that it has were named by someone other than the leaver."""
+        """Whether its successors, if it has any, were named by someone other than the leaver."""
         return self.scheduled_by_id != self.membership.agent_user_id
 
     @property

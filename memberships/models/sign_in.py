@@ -26,7 +26,7 @@ class SignInCode(Code):
 
 
 class ConfirmationCode(Code):
-    """For one step of someone who is signed in. It serves nothing else."""
+    """A code with which a signed-in user confirms one action. It is valid for no other purpose."""
 
     phone = models.CharField(max_length=16)
     purpose = models.CharField(max_length=16)
@@ -39,7 +39,10 @@ class ConfirmationCode(Code):
 
 
 class ChangeAlert(models.Model):
-    """An SMS that has yet to go. It tells the number that an account had of a new way into it."""
+    """An unsent SMS that warns of a new way to sign in to an account.
+
+    It goes to the number that the account had before the change.
+    """
 
     user = models.ForeignKey("User", models.PROTECT, related_name="+")
     phone = models.CharField(max_length=16)
@@ -51,7 +54,10 @@ class ChangeAlert(models.Model):
 
 
 class EndedSignIn(models.Model):
-    """The tokens that carry this `sid` count no more. It is kept until all have expired."""
+    """A sign-in that has ended, so the tokens that carry its id as `sid` are no longer valid.
+
+    The row is kept until all those tokens have expired.
+    """
 
     id = models.UUIDField(primary_key=True)
     expires_at = models.DateTimeField(db_index=True)
@@ -89,7 +95,7 @@ class ServiceCredential(models.Model):
 
 
 class AgencyKey(models.Model):
-    """Lets a program act in one agency, for as long as its maker is a working head there."""
+    """A key that lets a program act in one agency, while its maker is a working head there."""
 
     actor = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="key")
     company = models.ForeignKey("Company", models.PROTECT, related_name="keys")
@@ -133,7 +139,7 @@ class SecondFactor(models.Model):
 
 
 class OidcLink(models.Model):
-    """Who an account is at the OIDC issuer."""
+    """The link between an account and its identity at the OIDC issuer."""
 
     user = models.OneToOneField("User", models.PROTECT, primary_key=True, related_name="link")
     issuer = models.TextField()
@@ -151,9 +157,10 @@ class OidcLink(models.Model):
 
 
 class OidcSession(models.Model):
-    """A session at the issuer whose tokens do not say when it began. It names nobody.
+    """The time when PIN first saw an OIDC session whose tokens do not say when it began.
 
-    It is kept for good, since the issuer may renew a session that PIN has ended for as long.
+    The row names nobody. It is never deleted, since the issuer may go on renewing a session that
+    PIN has ended.
     """
 
     id = models.UUIDField(primary_key=True, help_text="A hash of its `sub` and `sid`.")
@@ -165,7 +172,10 @@ class OidcSession(models.Model):
 
 
 class IdentityKey(models.Model):
-    """The key of an issuer's erased identities. It outlasts a change of `SECRET_KEY`."""
+    """The secret with which an issuer's erased identities are hashed.
+
+    It survives a change of `SECRET_KEY`.
+    """
 
     issuer = models.TextField()
     sealed_secret = models.TextField()

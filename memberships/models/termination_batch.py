@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 
 
 class TerminationBatch(models.Model):
-    """Several terminations that a manager ordered with one press, until the result is forgotten."""
+    """Several terminations that a manager ordered at once, kept until their result expires."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     company = models.ForeignKey("Company", models.PROTECT, related_name="+")
@@ -27,7 +27,7 @@ class TerminationBatch(models.Model):
 
 
 class BatchLine(models.Model):
-    """One person of a batch."""
+    """One person's termination in a batch."""
 
     batch = models.ForeignKey(TerminationBatch, models.CASCADE, related_name="lines")
     card = models.ForeignKey("Card", models.CASCADE, related_name="+")

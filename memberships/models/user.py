@@ -19,7 +19,7 @@ from memberships.vocabulary import UserStatus, UserType
 
 
 class PhoneField(models.CharField):
-    """Stored as E.164; forms and `createsuperuser` take it typed any usual way."""
+    """A phone number, stored as E.164. Forms and `createsuperuser` accept any usual format."""
 
     def clean(self, value: Any, model_instance: models.Model | None) -> str:
         return super().clean(phones.normalise(str(value)), model_instance)
@@ -27,8 +27,11 @@ class PhoneField(models.CharField):
 
 @PhoneField.register_lookup
 class Digits(models.Transform):
-    """What the search index covers. One on the column itself would attract exact look-ups,
-    and it answers those thousands of times more slowly than the unique index does."""
+    """A phone number without its "+", which is the expression that the trigram indexes cover.
+
+    PostgreSQL would use a trigram index on the column itself for exact look-ups too, and it answers
+    those thousands of times more slowly than the unique index does.
+    """
 
     lookup_name = "digits"
     template = "substr(%(expressions)s, 2)"
@@ -126,7 +129,11 @@ class User(AbstractBaseUser):
 
     @property
     def sign_in_state(self) -> str:
-        """Every session, token and link is bound to this and the password, and dies with either."""
+        """A value that changes when the phone changes or the user is signed out everywhere.
+
+        Sessions, tokens and password links are bound to this and to the password, so a change to
+        either invalidates them.
+        """
         return self.phone + (str(self.signed_out_at.timestamp()) if self.signed_out_at else "")
 
     def get_session_auth_hash(self) -> str:
@@ -137,7 +144,7 @@ class User(AbstractBaseUser):
         return salted_hmac("session", bound_to, secret, algorithm="sha256").hexdigest()
 
     def has_perm(self, perm: str, obj: object = None) -> bool:
-        """The admin asks. Rights here come from roles in an agency, never from Django's table."""
+        """Return False. The admin calls this, but rights here come only from agency roles."""
         return False
 
     def has_module_perms(self, app_label: str) -> bool:

@@ -1,4 +1,7 @@
-"""Reads. Other contexts ask here for what must be live or is not in an event."""
+"""The functions that read identity's data.
+
+Other contexts call them for data that must be up to date or is not in an event.
+"""
 
 from memberships.queries.audit_entries import audit_log
 from memberships.queries.audit_texts import add_audit_texts

@@ -41,7 +41,10 @@ def audit_log(
 
 
 def _entries_about(rights: Rights) -> Q:
-    """An office's people, its invitations, and its past periods from files."""
+    """Return the condition that an audit entry concerns the caller's offices.
+
+    That covers their people, invitations and join requests, and their cards with no membership.
+    """
 
     def naming(key: str, rows: QuerySet[Any]) -> Q:
         ids = rows.values(text=Cast("id", TextField()))
@@ -58,6 +61,9 @@ def _entries_about(rights: Rights) -> Q:
 
 
 def requests_of_offices(rights: Rights) -> Q:
-    """An approved request follows its agent to another office, as its invitation does."""
+    """Return the condition that a join request belongs to one of the caller's offices.
+
+    An approved request follows its agent to another office, as its invitation does.
+    """
     offices = rights.office_ids
     return Q(invitation=None, office__in=offices) | Q(invitation__office__in=offices)

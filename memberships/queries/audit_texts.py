@@ -1,4 +1,4 @@
-"""An entry as a sentence, in the current language and time zone."""
+"""Renders audit entries as sentences, in the current language and time zone."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
@@ -67,7 +67,10 @@ _SHOWN: dict[str, Callable[[Any], object]] = {
 
 
 def add_audit_texts(rows: Iterable[Any]) -> None:
-    """Give each entry its `text`, and its people as its agency knows them."""
+    """Set `text`, `known_actor`, `known_subject` and `card_name` on each audit entry.
+
+    People are named as the entry's agency knows them.
+    """
     rows = list(rows)
     known = known_as(
         (row.company_id, user_id) for row in rows for user_id in (row.actor_id, row.subject_id)

@@ -23,7 +23,7 @@ class Contact:
     name: str
     phone: str
     email: str
-    """Empty until it has been confirmed."""
+    """The e-mail address, or "" until it has been confirmed."""
     language: str
     is_active: bool
 
@@ -38,13 +38,13 @@ def is_erased(user_id: UUID) -> bool:
 
 
 def other_owner(phone: str, name: str) -> User | None:
-    """The account that has this number, unless it has this very name."""
+    """Return the account that has this phone number, unless its name is the same as `name`."""
     owner = User.objects.filter(phone=phone).first() if phone else None
     return None if owner and name and names.key(owner.full_name) == names.key(name) else owner
 
 
 def contacts(user_ids: Collection[UUID]) -> dict[UUID, Contact]:
-    """For writing to them. A user whom identity does not know, or has erased, is left out."""
+    """Return each user's contact details, by id. Unknown and erased users are left out."""
     users = User.objects.filter(id__in=user_ids, erased_at=None)
     confirmed = Case(
         When(email_confirmed=True, then="email"), default=Value(""), output_field=TextField()
@@ -70,7 +70,10 @@ def agencies(company_ids: Iterable[UUID]) -> dict[UUID, Agency]:
 def manager_ids(
     company_ids: Iterable[UUID], roles: Collection[str] = (Role.HEAD,)
 ) -> dict[UUID, list[UUID]]:
-    """Each agency's heads, or other managers, longest-serving first."""
+    """Return, by agency, the ids of those who hold one of `roles` and may work now.
+
+    The longest-serving come first.
+    """
     found: dict[UUID, list[UUID]] = {company_id: [] for company_id in company_ids}
     held = access.live_roles().filter(company__in=list(found), role__in=roles)
     for company_id, user_id in held.order_by("id").values_list("company", "user"):

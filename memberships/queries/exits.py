@@ -1,4 +1,4 @@
-"""An exit's whole story, and whether it is closed: every line of its receipt is settled."""
+"""Exits and their receipts. An exit is closed once every line of its receipt is settled."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from memberships.vocabulary import ItemStatus
 from outbox import db
 
 CONFIRMED_WITHIN = timedelta(minutes=5)
-"""The specification's longest delay."""
+"""The longest that the specification allows a system to take to learn of an exit."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,12 @@ class Receipt:
 
     @property
     def awaited(self) -> list[str]:
+        """The names of the systems that PIN is still waiting to hear from."""
         return [line.name for line in self.systems if not (line.is_settled or line.never_told)]
 
     @property
     def never_told(self) -> list[str]:
-        """Less those that have been dismissed."""
+        """The names of the systems that PIN has stopped trying to tell, unless dismissed."""
         return [line.name for line in self.systems if line.never_told and not line.is_settled]
 
     @property
@@ -68,12 +69,12 @@ class Receipt:
 
     @property
     def to_hand_over(self) -> list[str]:
-        """The names of systems."""
+        """The names of the systems in which the leaver's clients are still to be handed over."""
         return [each.system_name for each in self.handovers if not each.is_settled]
 
     @property
     def progress(self) -> tuple[int, int]:
-        """How many of its accounts, things and handovers are settled, and how many it has."""
+        """The number of settled accounts, things and handovers, and the total number of them."""
         lines: list[Any] = [*self.accounts, *self.items]
         settled = [bool(line.closed_at) for line in lines] + [h.is_settled for h in self.handovers]
         return sum(settled), len(settled)
@@ -85,7 +86,11 @@ class Receipt:
 
 
 def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
-    """By card. Without `in_detail`, which is for operators, the platform is one line."""
+    """Return the receipt of each card, by card id.
+
+    `in_detail` is for operators, and lists each of the platform's systems. Without it, they are
+    merged into one line.
+    """
     by_id = {card.id: card for card in cards}
     lines: dict[UUID | None, list[Confirmation]] = {c.membership_id: [] for c in by_id.values()}
     counting = Q(released_at=None) | Q(confirmed_at__isnull=False) | Q(dismissed_by__isnull=False)
@@ -98,7 +103,8 @@ def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
     accounts: dict[UUID, list[OutsideAccount]] = {id_: [] for id_ in by_id}
     for company_id in {card.company_id for card in by_id.values()}:
         for account in register().accounts(company_id, by_id):
-            if not (account.is_in_use and by_id[account.card_id].listed_until):  # They are back.
+            # An ended card's account that is in use belongs to someone who has come back.
+            if not (account.is_in_use and by_id[account.card_id].listed_until):
                 accounts[account.card_id].append(account)
     handovers = register().handovers(by_id)
     return {
@@ -114,7 +120,11 @@ def receipts(cards: Iterable[Card], *, in_detail: bool) -> dict[UUID, Receipt]:
 
 
 def _systems(lines: list[Confirmation], in_detail: bool) -> list[ReceiptLine]:
-    """The platform's one line is that of its system which is furthest behind."""
+    """Return a receipt's lines for these confirmations.
+
+    Without `in_detail`, the platform's systems share one line, which shows the one that is furthest
+    behind.
+    """
     named = [ReceiptLine.of(c, c.name) for c in lines if in_detail or c.is_agencys]
     folded = [
         ReceiptLine.of(c, _("The platform")) for c in lines if not (in_detail or c.is_agencys)
@@ -128,31 +138,41 @@ def _how_far_behind(line: ReceiptLine) -> tuple[bool, bool, float]:
 
 
 def lines_to_dismiss(actor: Actor, company_id: UUID) -> QuerySet[Confirmation]:
-    """For a head: the agency's lines that were never told. The platform's are for an operator."""
+    """Return the agency's receipt lines for the systems that PIN stopped trying to tell.
+
+    An operator gets them all, and anyone else only those of the agency's own webhooks. This does
+    not check the actor's rights in the agency.
+    """
     lines = Confirmation.objects.filter(membership__company=company_id, never_told_at__isnull=False)
     return lines if Caller.of(actor).is_operator else lines.filter(is_agencys=True)
 
 
 def coming_exits(rights: Rights) -> QuerySet[CardRow]:
-    """Like the next two, it gives the leavers' cards. Soonest first."""
+    """Return the cards of the agents who have a scheduled exit, soonest first."""
     notices = scheduled_resignations(rights).values("membership")
     ending = notices.union(scheduled_terminations(rights).values("membership"))
     return _leavers(rights).filter(membership__in=ending).order_by("leaves_at", "id")
 
 
 def open_exits(rights: Rights) -> QuerySet[CardRow]:
-    """Oldest first."""
+    """Return the cards of the leavers whose receipt is not yet settled, oldest first."""
     return _ended(rights).filter(id__in=_unsettled(rights)).order_by("listed_until", "id")
 
 
 def closed_exits(rights: Rights) -> QuerySet[CardRow]:
-    """Newest first."""
+    """Return the cards of the leavers whose receipt is settled, newest first.
+
+    Periods that were entered by mistake are left out.
+    """
     settled = _ended(rights).exclude(id__in=_unsettled(rights))
     return settled.filter(is_mistake=False).order_by("-listed_until", "-id")
 
 
 def _leavers(rights: Rights) -> QuerySet[CardRow]:
-    """Not a past period that was only entered, since no exit was made here."""
+    """Return the cards that have a membership, or that were ended in PIN without one.
+
+    That leaves out a past period that was only entered, since no exit was made for it.
+    """
     return cards(rights).exclude(membership=None, ended_at=None).select_related("membership")
 
 
@@ -169,7 +189,7 @@ def _unsettled(rights: Rights) -> QuerySet[Any]:
 
 
 def exit_entry(ended: Membership) -> AuditEntry | None:
-    """What the log says of the exit itself. One that was imported has no entry."""
+    """Return the audit entry of a membership's exit, or None if the exit was imported."""
     told = AuditEntry.objects.filter(
         subject=ended.agent_user_id,
         action__in=[Action.LEFT, Action.TERMINATED, Action.AGREED],
@@ -179,25 +199,31 @@ def exit_entry(ended: Membership) -> AuditEntry | None:
 
 
 def card_exit_entry(ended: Card) -> AuditEntry | None:
-    """The same, for a card with no membership. The closing of its agency leaves none."""
+    """Return the audit entry of the exit of a card with no membership.
+
+    A card that ended when its agency was closed has none.
+    """
     about = AuditEntry.objects.filter(data__has_key="cardId", data__cardId=str(ended.id))
     return about.filter(action=Action.CARD_ENDED, at__in=[ended.ended_at]).first()
 
 
 def closed_with(entry: AuditEntry) -> bool:
-    """Whether the step that made this entry closed the agency."""
+    """Return whether the step that wrote this audit entry also closed the agency."""
     same_step = AuditEntry.objects.filter(company=entry.company_id, at=entry.at)
     return same_step.filter(action=Action.COMPANY_CLOSED).exists()
 
 
 def agreed_exits(membership_ids: Collection[UUID]) -> set[UUID]:
-    """Those of these memberships that a manager ended by agreement."""
+    """Return the ids of the memberships among these that a manager ended by agreement."""
     agreed = Card.objects.filter(membership__in=membership_ids, by_agreement=True)
     return set(agreed.values_list("membership", flat=True))
 
 
 def undone_exits(membership_ids: Collection[UUID]) -> dict[UUID, UUID]:
-    """For each of these memberships that a reinstatement opened: the one that it carries on."""
+    """Return the id of the ended membership that each of these continues, by id.
+
+    Only the memberships that a reinstatement opened are included.
+    """
     reopened = Membership.objects.filter(
         db.among("id", membership_ids), invitation__reinstates__isnull=False
     )
@@ -205,6 +231,9 @@ def undone_exits(membership_ids: Collection[UUID]) -> dict[UUID, UUID]:
 
 
 def late_confirmations() -> QuerySet[Confirmation]:
-    """Those that the platform's own systems owe. An agency's webhook is that agency's concern."""
+    """Return the confirmations that the platform's own systems are late in giving.
+
+    An agency's webhooks are left out, since they are that agency's concern.
+    """
     late = Q(is_agencys=False, asked_at__lt=Now() - CONFIRMED_WITHIN)
     return Confirmation.objects.filter(AWAITED, late)

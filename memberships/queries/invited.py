@@ -23,7 +23,7 @@ from memberships.vocabulary import (
 
 
 def among_sent(rights: access.Rights, rows: QuerySet[Invitation]) -> QuerySet[Invitation]:
-    """Those of them that the caller may see."""
+    """Filter invitations to those of the agency that the caller may see."""
     return rights.limit(rows, in_office=access.of_office("office"))
 
 
@@ -35,7 +35,7 @@ def invitations(rights: access.Rights, *, status: str = "") -> QuerySet[Invitati
 
 
 def lapsed_invitations() -> QuerySet[Invitation]:
-    """Those that are over, though the timers have yet to record it."""
+    """Return the pending invitations that the timers have yet to mark as expired or revoked."""
     return _with_lapse(
         Invitation.objects.filter(_is_overdue() | _is_orphaned(), status=InvitationStatus.PENDING)
     )
@@ -46,7 +46,10 @@ def _is_overdue() -> Q:
 
 
 def _is_orphaned() -> Q:
-    """An invitation to be a manager dies with its sender's right to appoint."""
+    """Return the condition that an invitation is to be a manager and its sender cannot appoint one.
+
+    It stays true if the sender lost the head's role and has been given it again.
+    """
     return ~Q(role=Role.AGENT) & ~access.has_heads_rights("created_by_user_id", "created_at")
 
 
@@ -62,7 +65,7 @@ def _with_lapse(rows: QuerySet[Invitation]) -> QuerySet[Any]:
 
 
 def add_deliveries(sent: Collection[Any]) -> None:
-    """Give each invitation its `delivery`: how its SMS fared, for as long as it is open."""
+    """Set `delivery` on each invitation to the state of its SMS, or to None if it is not open."""
     pending = [each.id for each in sent if each.current_status == InvitationStatus.PENDING]
     deliveries = ports.invitation_deliveries(pending)
     for invitation in sent:
@@ -76,8 +79,11 @@ def open_invitations() -> QuerySet[Invitation]:
 
 
 def addressed_to(user: User) -> Q:
-    """A reinstatement is for its agent, and any other invitation for whoever has its number,
-    unless it was made for an earlier holder."""
+    """Return the condition that an invitation is for this user.
+
+    A reinstatement is for its agent. Any other invitation is for whoever has its number, unless it
+    was made for an earlier holder of that number.
+    """
     theirs = Membership.objects.filter(agent_user=user)
     return Q(reinstates=None, former_holder=None, phone=user.phone) | Q(reinstates__in=theirs)
 
@@ -92,11 +98,11 @@ class Invitee:
     user_id: UUID | None
     reinstated_membership_id: UUID | None = None
     is_on_team: bool = False
-    """They have a card already."""
+    """Whether the invitation is for a card that the agency already has."""
 
 
 def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
-    """Whom each invitation is for. One that is no longer open is left out."""
+    """Return the addressee of each invitation, by id. Those no longer open are left out."""
     owner = Subquery(User.objects.filter(phone=OuterRef("phone")).values("id"))
     rows = (
         open_invitations()
@@ -113,7 +119,7 @@ def invitees(invitation_ids: Collection[UUID]) -> dict[UUID, Invitee]:
 
 
 def invited_names(invitation_ids: Collection[UUID]) -> dict[UUID, str]:
-    """Whom each was for, as its agency wrote it."""
+    """Return the name and the phone that the agency wrote on each invitation, by id."""
     rows = Invitation.objects.filter(id__in=invitation_ids).values_list("id", "full_name", "phone")
     return {id_: f"{name} {phones.display(phone)}".strip() for id_, name, phone in rows}
 
@@ -128,7 +134,10 @@ def is_invited(phone: str) -> bool:
 
 
 def latest_invitation(user: User) -> Invitation | None:
-    """Whatever has become of it. One that the number's earlier holder answered is not theirs."""
+    """Return the user's latest invitation, whatever its status.
+
+    An invitation that an earlier holder of the number answered does not count.
+    """
     answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
     theirs = Invitation.objects.filter(
         addressed_to(user), ~answered | Q(updated_by_user_id=user.id)

@@ -28,14 +28,14 @@ from memberships.vocabulary import LeaveReason, PauseStatus, RequestStatus
 @dataclass(frozen=True)
 class PastPeriod:
     since: datetime | None
-    """None for a manager who had no card."""
+    """The start of the period, or None for a manager who had no card."""
     until: datetime
     reason: str | None
-    """An `ExitGround`."""
+    """How the period ended, as a value of `ExitGround`, if that is known."""
     was_paused: bool = False
-    """When it ended."""
+    """Whether the person was paused when the period ended."""
     was_to_be_terminated: bool = False
-    """They left by choice, and a termination had been scheduled for later."""
+    """Whether the person left by choice, after a termination had been scheduled for later."""
 
 
 def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
@@ -65,14 +65,14 @@ def is_open_request() -> Q:
 
 
 def is_lapsed_request() -> Q:
-    """It is over, though the timers have yet to record that."""
+    """Return the condition that a request has expired, though the timers have yet to record it."""
     return Q(status=RequestStatus.PENDING, expires_at__lte=Now())
 
 
 def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
-    """Give each its `history`: the person's earlier periods in this agency, latest first.
+    """Set `history` on each request to the person's earlier periods in the agency, latest first.
 
-    Those from the agency's own files count, and those outside the caller's offices do not.
+    That includes periods from the agency's own files, but none outside the caller's offices.
     """
     users, phones = [r.user_id for r in requests], [r.phone for r in requests]
     theirs = Q(agent_user__in=users) | Q(former_holder__in=users)
@@ -105,7 +105,11 @@ def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
 
 
 def _with_how_it_ended(cards: QuerySet[Card]) -> QuerySet[Any]:
-    """Leaving first would hide a pause or a termination behind "Left by choice"."""
+    """Annotate cards with `was_paused` and `was_to_be_terminated`.
+
+    Without them, someone could hide a pause or a termination behind "Left by choice" by leaving
+    first.
+    """
     pauses = Pause.objects.filter(
         user=OuterRef("agent_user"),
         company=OuterRef("company"),

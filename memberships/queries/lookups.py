@@ -1,4 +1,4 @@
-"""One thing by its id, or `NotFound`."""
+"""Functions that fetch a single row. All but `one_or_none` raise `NotFound` if there is none."""
 
 from typing import TypeVar
 from uuid import UUID
@@ -16,7 +16,7 @@ M = TypeVar("M", bound=Model)
 
 
 def one_or_none(rows: QuerySet[M]) -> M | None:
-    """`first()`, without the ordering that it adds and that Django is slow to compile."""
+    """Return a row or None, like `first()` but without its ordering, which is slow to compile."""
     return next(iter(rows[:1]), None)
 
 
@@ -27,7 +27,7 @@ def one(rows: QuerySet[M]) -> M:
 
 
 def one_locked(rows: QuerySet[M]) -> M:
-    """`one`, locked until the transaction ends."""
+    """Return the queryset's one row, locked until the transaction ends, or raise `NotFound`."""
     for found in waits.lock_row(rows):
         return found
     raise NotFound

@@ -1,4 +1,7 @@
-"""What an agency calls a person. Once they have gone, it hears nothing more of their account."""
+"""The names and phones by which an agency knows people.
+
+Once a person has left, the agency sees no later changes to their account.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ from memberships.queries.team import plain_cards
 from outbox import db
 
 _PROFILE, _PAST, _ROLE, _ACTIVE_CARD = range(4)
-"""Which of a person's names wins, lowest first."""
+"""The ranks of the sources of a person's name. The highest rank wins."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ class Known:
 def known_as(
     pairs: Iterable[tuple[UUID | None, UUID | None]],
 ) -> dict[tuple[UUID | None, UUID | None], Known]:
-    """For each pair of an agency and a user, in one query. With no agency it is their profile."""
+    """Return the name and phone for each pair of an agency's id and a user's id, in one query.
+
+    They come from the user's profile if the agency is None or has no record of the user.
+    """
     wanted = {(company_id, user_id) for company_id, user_id in pairs if user_id}
     if not wanted:
         return {}
@@ -65,7 +71,10 @@ def known_as(
 
 
 def known_to(rights: Rights, user_ids: Iterable[UUID | None]) -> dict[UUID | None, Known]:
-    """The same for one caller. The head of an office knows other offices' people by name only."""
+    """Return the name and phone by which the caller knows each user, by id.
+
+    The head of an office gets only the names of people outside their offices.
+    """
     known = known_as((rights.company_id, user_id) for user_id in user_ids).values()
     if rights.office_ids is None:
         return {each.id: each for each in known}
@@ -78,7 +87,7 @@ def known_to(rights: Rights, user_ids: Iterable[UUID | None]) -> dict[UUID | Non
 
 
 def known_ids(rights: Rights, search: str) -> QuerySet[Any]:
-    """A subquery: the people whom the agency knows by this name or phone."""
+    """Return a subquery of the ids of the users whom the agency knows by this name or phone."""
     cards = plain_cards(rights)
     matched = cards.filter(matching_card(rights.company_id, search), agent_user__isnull=False)
     found = matched.values("agent_user")

@@ -1,4 +1,4 @@
-"""All that is held about a person."""
+"""Finds all the data that is held about a person, for their export and their erasure."""
 
 import re
 from dataclasses import dataclass
@@ -31,7 +31,10 @@ from memberships.vocabulary import InvitationStatus
 
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _NOT_THEIRS = {"deal", "formerUserId", *audit_keys("do_not_rehire")}
-"""Keys of an audit entry's data: a title may name a client, and only an agency sees its mark."""
+"""The keys of an audit entry's data that are left out of a person's export.
+
+A deal's title may name a client, and only the agency may see its "do not rehire" mark.
+"""
 _CARD = ["company_id", "membership_id", "seen_name", "office_name", "by_agreement"]
 _CARD += [name for name in card_fields() if name not in ("is_mistake", "do_not_rehire")]
 
@@ -44,7 +47,10 @@ class HeldNumber:
 
 
 def numbers(user: User) -> list[HeldNumber]:
-    """Each number that they have had. The first was theirs from when its last holder let it go."""
+    """Return each phone number that the user has had, and when, oldest first.
+
+    The first number counts as theirs from the moment that its previous holder gave it up.
+    """
     changes = AuditEntry.objects.filter(action=Action.PHONE_CHANGED).order_by("id")
     own = list(changes.filter(subject=user))
     phones = [*(change.data["oldPhone"] for change in own), user.phone]
@@ -56,9 +62,9 @@ def numbers(user: User) -> list[HeldNumber]:
 
 
 def unshared_numbers(user: User, held: list[HeldNumber], theirs: QuerySet[Invitation]) -> set[str]:
-    """Their present number, and the earlier ones by which nobody else has been known since.
+    """Return the user's present number, and their earlier ones that nobody else has used since.
 
-    `theirs` are their invitations.
+    `theirs` is the user's invitations.
     """
     found = {user.phone}
     for number in held[:-1]:
@@ -76,7 +82,10 @@ def unshared_numbers(user: User, held: list[HeldNumber], theirs: QuerySet[Invita
 
 
 def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
-    """Those that were open to a number while it was theirs, and their reinstatements."""
+    """Return the invitations that were open to a number while the user had it.
+
+    The user's reinstatements are included too.
+    """
     was_open = Q(status=InvitationStatus.PENDING) | Q(updated_at__gte=held[-1].since)
     answered = Q(status__in=[InvitationStatus.ACCEPTED, InvitationStatus.DECLINED])
     not_by_another = ~answered | Q(updated_by_user_id=user.id)
@@ -89,7 +98,7 @@ def invitations(user: User, held: list[HeldNumber]) -> QuerySet[Invitation]:
 
 
 def cards(user: User) -> QuerySet[Card]:
-    """Theirs, and the ended ones with no account that an agency kept under a number of theirs."""
+    """Return the user's own cards, and the ended cards with no account under a number of theirs."""
     theirs = Q(agent_user=user) | Q(manager=user) | _written_about(user) & ~UNCLAIMED
     return Card.objects.filter(theirs)
 
@@ -99,7 +108,11 @@ def card_ids_of(user_id: UUID) -> list[UUID]:
 
 
 def open_cards_under_number(user: User) -> QuerySet[Card]:
-    """A number does not prove that these are about them, and their agencies still need them."""
+    """Return the open cards with no account that are under a number of the user's.
+
+    They are kept apart from `cards`, because a number does not prove that a card is about this
+    user, and the agencies still need them.
+    """
     return Card.objects.filter(UNCLAIMED, _written_about(user))
 
 
@@ -112,13 +125,13 @@ def _under_number_of(user: User) -> Q:
 
 
 def sign_ins(held: list[HeldNumber]) -> Q:
-    """For django-axes' tables."""
+    """Return the condition that a django-axes row is for one of these numbers while it was held."""
     spans = (Q(username=n.phone, attempt_time__range=(n.since, n.until)) for n in held)
     return Q(*spans, _connector=Q.OR)
 
 
 def export(user: User) -> dict[str, Any]:
-    """Without the titles of deals, and without anything about another person."""
+    """Return all that is held about the user, without deal titles or other people's details."""
     held, agency = numbers(user), {"company_name": F("company__name")}
     profile = (
         "id",

@@ -1,4 +1,4 @@
-"""An agency's people, present and past, as an account in another system may name them."""
+"""Matches an account in another system to one of an agency's present or past people."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -13,7 +13,7 @@ from memberships.lib import names
 from memberships.models import Card
 
 _MOST_ALIKE = 20
-"""Of those who share a phone, a number or a name, no more are looked at."""
+"""The most people to consider among those who share a phone, an e-mail, a number or a name."""
 
 
 class Match(NamedTuple):
@@ -22,7 +22,10 @@ class Match(NamedTuple):
 
 
 class People:
-    """A person may have several cards, and is named by the latest."""
+    """An index of an agency's people by phone, e-mail address, personnel number and name.
+
+    A person may have several cards, and is identified by the id of the latest.
+    """
 
     def __init__(self, company_id: UUID) -> None:
         counted = Card.objects.filter(company=company_id, is_mistake=False, is_withdrawn=False)
@@ -35,7 +38,7 @@ class People:
             Coalesce("agent_user", "manager", "former_holder"),
         )
         self.latest: dict[UUID, UUID] = {}
-        """By card."""
+        """For each card's id, the id of the same person's latest card."""
         self._names: list[tuple[str, UUID]] = []
         self._marked: dict[Hashable, dict[UUID, str]] = defaultdict(dict)
         by_account: dict[UUID | None, UUID] = {}
@@ -51,7 +54,11 @@ class People:
                     self._marked[mark].setdefault(person, name)
 
     def find(self, phones: Iterable[str], emails: Iterable[str], number: str, name: str) -> Match:
-        """It is sure if those marks are exactly one person's, and the name may be theirs."""
+        """Return the person who best matches these details, if anyone does.
+
+        The match is sure if the phones, e-mail addresses and personnel number point to exactly one
+        person, and the name may be theirs.
+        """
         marks = _marks(phones, emails, number)
         marked = [*dict.fromkeys(each for mark in marks for each in self._marked.get(mark, ()))]
         named = self._named(name)
@@ -94,5 +101,8 @@ def _marks(phones: Iterable[str], emails: Iterable[str], number: str) -> list[Ha
 
 
 def _is_anothers(name: str, known: str) -> bool:
-    """One that is spelt in another alphabet cannot be compared."""
+    """Return whether two names are clearly different people's.
+
+    Names in different alphabets cannot be compared, so for them the answer is False.
+    """
     return name.isascii() == known.isascii() and names.are_unrelated(name, known)

@@ -15,7 +15,7 @@ from memberships.vocabulary import WHOLE_AGENCY_ROLES, PostingCause, Role
 
 
 def offices(rights: Rights) -> QuerySet[Office]:
-    """Closed ones too."""
+    """Return the offices that the caller may see, including closed ones."""
     return rights.limit(Office.objects.order_by("key"), in_office=of_office("id"))
 
 
@@ -24,7 +24,7 @@ def office_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
 
 
 def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime | None]]:
-    """Each office that these cards were in, from when and until when. Latest first."""
+    """Return each office that these cards were in, with the start and the end, latest first."""
     by_id = {card.id: card for card in cards if card.is_counted}
     stays = Posting.objects.filter(card__in=by_id).exclude(
         until=F("since"), ended_by=PostingCause.REMOVAL
@@ -41,7 +41,7 @@ def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime 
 
 
 def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:
-    """By office, those of its heads who may work now, longest-serving first."""
+    """Return, by office, the ids of its heads who may work now, longest-serving first."""
     held = access.live_roles().filter(company__in=set(company_ids), role=Role.OFFICE_HEAD)
     found: dict[UUID | None, list[UUID]] = {}
     for user_id, office_ids in held.order_by("id").values_list("user", "office_ids"):
@@ -51,7 +51,10 @@ def office_heads(company_ids: Iterable[UUID]) -> dict[UUID | None, list[UUID]]:
 
 
 def heads_over(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID | None], list[UUID]]:
-    """For pairs of an agency and an agent: the heads of that agent's office, if it has any."""
+    """Return the working heads of each agent's office, by pair of agency id and agent id.
+
+    A pair is left out if the agent has no office, or the office has no such head.
+    """
     wanted = set(pairs)
     if not (heads := office_heads(company_id for company_id, _user_id in wanted)):
         return {}
@@ -63,9 +66,10 @@ def heads_over(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID | No
 
 
 def standing_successors(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, UUID], UUID]:
-    """For pairs of an agency and a leaver: who takes the work that nobody else was named for.
+    """Return each leaver's fallback successor, by pair of agency id and leaver id.
 
-    That is the longest-serving working head of their office, or else of the agency.
+    The fallback takes the work for which nobody else was named. It is the longest-serving working
+    head of the leaver's office, or else of the agency.
     """
     wanted = set(pairs)
     of_offices, of_agencies = heads_over(wanted), manager_ids(id_ for id_, _leaver_id in wanted)
@@ -79,21 +83,30 @@ def standing_successors(pairs: Iterable[tuple[UUID, UUID]]) -> dict[tuple[UUID, 
 
 
 def standing_successor_of(card: Card) -> UUID | None:
-    """`standing_successors`, for someone who may have no account."""
+    """Return the fallback successor of a card's owner, who may have no account.
+
+    The rule is that of `standing_successors`.
+    """
     heads = office_heads([card.company_id]).get(card.latest_office_id, [])
     heads = heads + manager_ids([card.company_id])[card.company_id]
     return next((each for each in heads if each != card.owner_id), None)
 
 
 def managers_over(company_id: UUID, user_id: UUID, roles: Collection[str]) -> list[UUID]:
-    """Who is to hear about this person: the managers with these roles, and their office's heads."""
+    """Return the ids of the managers to notify about a person, never including that person.
+
+    They are the working managers with one of `roles`, and the heads of the person's office.
+    """
     pair = company_id, user_id
     found = manager_ids([company_id], roles)[company_id] + heads_over([pair]).get(pair, [])
     return [manager_id for manager_id in found if manager_id != user_id]
 
 
 def managers_of_card(card: Card) -> list[UUID]:
-    """`managers_over`, for someone who may have no account."""
+    """Return the ids of the managers to notify about a card's owner, who may have no account.
+
+    They are the working managers of the whole agency, and the heads of the owner's office.
+    """
     of_agency = manager_ids([card.company_id], WHOLE_AGENCY_ROLES)[card.company_id]
     found = of_agency + office_heads([card.company_id]).get(card.latest_office_id, [])
     return [manager_id for manager_id in found if manager_id != card.owner_id]
@@ -108,7 +121,10 @@ class Place(NamedTuple):
 
 
 def place_of(user_id: UUID, asked: Question) -> Place | None:
-    """None if the question names no agency that exists."""
+    """Return the agency that an access question names, with the user's office there.
+
+    Return None if the question names no agency, or one that does not exist.
+    """
     if not asked.is_in_agency:
         return None
     named = Q(id=asked.company_id) if asked.company_id else Q(external_id=asked.company_external_id)

@@ -1,4 +1,4 @@
-"""What a proof shows. All of it is read at the moment of asking, from identity's own tables."""
+"""The data that a proof shows. It is read from identity's own tables each time."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,13 +15,16 @@ from memberships.vocabulary import CompanyStatus, Role
 class WorkPeriod:
     agency: Company
     name: str
-    """The one that the agency has seen, if any."""
+    """The person's name as the agency has seen it, or "" if it has seen none."""
     since: datetime
     until: datetime | None
 
 
 def representing(period: Membership) -> Card | None:
-    """The membership's card, if its agent represents the agency now."""
+    """Return the membership's card if its agent represents the agency now, or else None.
+
+    The agent must be able to work, the agency must be active, and it must have seen their name.
+    """
     working = access.live_roles().filter(
         user=period.agent_user_id, company=period.company_id, role=Role.AGENT
     )
@@ -34,13 +37,16 @@ def representing(period: Membership) -> Card | None:
 
 
 def working_since(period: Membership) -> datetime:
-    """Its card's first day. Until that comes, they work from the day that they joined."""
+    """Return the start of the card's first day or, until that day comes, the moment of joining."""
     return period.joined_at if period.card.is_yet_to_start else period.card.listed_from
 
 
 def work_periods(user: User, at: datetime, *, with_mistakes: bool = False) -> list[WorkPeriod]:
-    """As their cards have them, latest first. An exit that was undone leaves no gap, and a
-    scheduled one counts from its moment, even if the timers are late."""
+    """Return the user's periods of work, with the dates on their cards, latest first.
+
+    An exit that was undone leaves no gap. A scheduled exit that is due by `at` ends its period,
+    even if the timers are late.
+    """
     own = memberships().filter(agent_user=user, card__is_withdrawn=False).order_by("-joined_at")
     return [
         WorkPeriod(

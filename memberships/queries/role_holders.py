@@ -43,9 +43,11 @@ from outbox import db
 
 
 def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
-    """Who can take work in the agency now, each with the `known_name` on their card.
+    """Return the users who can take work in the agency now.
 
-    Only their own manager may find them by phone, or know more than the name: `is_managed`.
+    Each is annotated with `known_name`, the name on their card, and with `is_managed`, which says
+    whether the caller manages them. Only such a caller can find them by phone, or may be shown more
+    than their name.
     """
     working = rights.limit(access.live_roles(), needs=access.MEMBER).values("user")
     active = Q(cards__company=rights.company_id, cards__listed_until=None)
@@ -67,7 +69,10 @@ def colleagues(rights: Rights, *, search: str = "") -> QuerySet[Any]:
 
 
 def colleagues_beside(rights: Rights, card: Card, most: int, also: Sequence[UUID]) -> QuerySet[Any]:
-    """Some of the `colleagues` who have the same office as this card, or like it have none."""
+    """Return up to `most` of the `colleagues` in a card's office, plus those in `also`.
+
+    For a card with no office, it chooses among the colleagues who have none.
+    """
     beside = (
         plain_cards(rights).filter(office=card.office_id, listed_until=None).exclude(id=card.id)
     )
@@ -79,10 +84,11 @@ def colleagues_beside(rights: Rights, card: Card, most: int, also: Sequence[UUID
 def first_colleagues(
     rights: Rights, search: str, most: int, after: Sequence[str] | None = None
 ) -> QuerySet[Any]:
-    """`colleagues` in the order of their names, with at least the first `most` of them.
+    """Return `colleagues` ordered by name, narrowed to a set that includes the first `most`.
 
     No index gives that order, since a manager may have no card. So the first cards are found by
-    their own index, and the managers join them. `after` is the name and the id to start behind.
+    their own index, and all the managers are added. `after` is the name and the id after which
+    those cards start. The caller must still apply it to the result, and slice that.
     """
     found = colleagues(rights, search=search).order_by("known_order", "id")
     if access.VIEW_OFFICE in rights and matching_phone(search):
@@ -108,7 +114,7 @@ def roles(rights: Rights) -> QuerySet[RoleAssignment]:
 
 
 def managers(rights: Rights) -> QuerySet[Any]:
-    """Their roles, each with its holder's `known_name` and the moments of any pause."""
+    """Return the managers' roles, each with `known_name`, `paused_since` and `paused_until`."""
     held = roles(rights).filter(role__in=MANAGER_ROLES)
     company_id = rights.company_id
     active = Q(user__cards__company=company_id, user__cards__listed_until=None)
@@ -128,7 +134,7 @@ def managers(rights: Rights) -> QuerySet[Any]:
 
 
 def _leaves_at(company_id: UUID, user: OuterRef) -> Least:
-    """The moment of a person's earliest scheduled exit from the agency, or null."""
+    """Return an expression for the moment of a person's earliest scheduled exit, or null."""
     theirs = Q(membership__company=company_id, membership__agent_user=user)
     pending = (
         model.objects.filter(theirs, status=ScheduleStatus.PENDING)
@@ -138,7 +144,10 @@ def _leaves_at(company_id: UUID, user: OuterRef) -> Least:
 
 
 def last_heads(company_id: UUID) -> QuerySet[RoleAssignment]:
-    """The heads who cannot go, since every other is blocked, paused or due to leave."""
+    """Return the roles of the heads whom the agency cannot lose.
+
+    A head cannot go if every other head is blocked, paused or due to leave.
+    """
     heads = RoleAssignment.objects.filter(company=company_id, role=Role.HEAD)
     stays = IsNull(_leaves_at(company_id, OuterRef("user")), True)
     staying = access.live_roles().filter(stays, company=company_id, role=Role.HEAD)
@@ -150,14 +159,14 @@ def is_last_head(company_id: UUID, user_id: UUID) -> bool:
 
 
 def was_only_a_manager(rights: Rights, user_id: UUID, at: datetime) -> bool:
-    """Whether they are a manager with no membership, or left as one after that moment."""
+    """Return whether the user is a manager with no membership, or left as one after `at`."""
     held = set(roles(rights).filter(user=user_id).values_list("role", flat=True))
     former = rights.limit(FormerManager.objects.filter(user=user_id, left_at__gt=at))
     return bool(held and Role.AGENT not in held) or former.exists()
 
 
 def has_worked_in(rights: Rights, user_id: UUID) -> bool:
-    """As an agent or as a manager, now or earlier."""
+    """Return whether the user is, or ever was, an agent or a manager of the agency."""
     return (
         rights.limit(Membership.objects.filter(agent_user=user_id)).exists()
         or roles(rights).filter(user=user_id).exists()

@@ -1,7 +1,8 @@
-"""Whom a row of a staff list is about: by personnel number, then by phone. Every import asks here.
+"""Matches the rows of a staff list to an agency's people. Every import uses this module.
 
-A name alone matches only a past period with the same dates, or a card that has neither an account
-nor a phone. For anyone else it is a suggestion.
+A row is matched by personnel number, then by phone. A name alone matches only a past period with
+the same dates, or a card that has neither an account nor a phone. For anyone else it is a
+suggestion.
 """
 
 from collections import defaultdict
@@ -24,9 +25,9 @@ from memberships.queries.invited import open_invitations
 from memberships.queries.team import plain_cards
 
 _NAMESAKES = 50
-"""Of those with one name, no more are looked at."""
+"""The most cards or invitations to consider for one name."""
 _SAME_DAYS = 20
-"""The same, for those with one first day and one last."""
+"""The most cards to consider for one pair of a first and a last day."""
 
 
 class Listed(NamedTuple):
@@ -39,7 +40,7 @@ class Listed(NamedTuple):
     last_day: date | None
     is_returned: bool = False
     card_id: UUID | None = None
-    """The one that the whole list's comparison has found for it."""
+    """The card that the row was matched to when the whole list was compared with the team."""
 
     @classmethod
     def of(cls, row: ImportRow) -> "Listed":
@@ -51,19 +52,22 @@ class Listed(NamedTuple):
 
 @dataclass
 class Person:
-    """All that the agency has of them."""
+    """The cards and the open invitation that the agency has for a row's person."""
 
     live: Card | None = None
     ended: list[Card] = field(default_factory=list)
     invitation: Invitation | None = None
     conflict: str = ""
-    """Why it cannot be said who this is."""
+    """The message that says why the row's person cannot be identified, if they cannot."""
     suspects: list[Card] = field(default_factory=list)
-    """Those at work whom a conflict is between."""
+    """The open cards that a conflicting row may be about."""
 
 
 class Team:
-    """An agency's cards and open invitations: all of them, or those that some rows may be about."""
+    """An index of an agency's cards and open invitations.
+
+    If `rows` is given, it loads only those that the rows may be about.
+    """
 
     def __init__(
         self, rights: access.Rights, company: Company, rows: Collection[ImportRow] | None = None
@@ -144,7 +148,7 @@ class Team:
         return person
 
     def namesakes(self, row: Listed) -> list[Card]:
-        """Those with this name, however it is typed, and with no other personnel number."""
+        """Return the cards with the row's name in any form, and no different personnel number."""
         if not row.name:
             return []
         longer = self._by_shorter_name.get(names.key(row.name), [])
@@ -153,7 +157,10 @@ class Team:
         return [card for card in found if not has_another_number(row, card)]
 
     def misspelt(self, row: Listed) -> list[Card]:
-        """Those with the row's very dates and nearly its name, and no other number or phone."""
+        """Return the cards with exactly the row's dates and nearly its name.
+
+        A card with a different personnel number or phone is left out.
+        """
         same_days = self._by_days.get((row.first_day, row.last_day), [])[:_SAME_DAYS]
         return [
             card
@@ -167,7 +174,7 @@ class Team:
         return any(name is None or names.are_same(name, card.full_name) for card in working)
 
     def invited_namesakes(self, row: Listed) -> list[Invitation]:
-        """The open invitations under just this name, and under no other personnel number."""
+        """Return the open invitations with the row's name and no different personnel number."""
         found = self._invited_by_name.get(names.key(row.name), [])[:_NAMESAKES]
         return [
             each for each in found if not (row.number and _number_on(each) not in ("", row.number))
@@ -188,19 +195,25 @@ class Team:
         return [card for card in found if not card.is_withdrawn]
 
     def is_history(self, row: Listed, live: Card) -> bool:
-        """Whether the row's period ended before the present one began."""
+        """Return whether the row's period ended before the open card `live` began."""
         return row.last_day is not None and row.last_day < self.day(live.listed_from)
 
     def _may_be_meant(self, row: Listed, card: Card) -> bool:
         return card.listed_until is None and not self.is_history(row, card)
 
     def _is_a_successors(self, row: Listed, card: Card) -> bool:
-        """An agency's own SIM card passes from a leaver to a newcomer."""
+        """Return whether a card with the row's phone belongs to a later holder of that number.
+
+        An agency's own SIM card passes from a leaver to a newcomer.
+        """
         is_later = card.listed_until is None and self.is_history(row, card)
         return is_later and not names.may_be_same(row.name, card.full_name)
 
     def _is_theirs_by_number(self, row: Listed, card: Card) -> bool:
-        """A number may have been given to someone else since, so the name must not deny it."""
+        """Return whether a card with the row's personnel number belongs to the row's person.
+
+        The number may since have been given to someone else, so the names must not conflict.
+        """
         if not (card.full_name or card.phone):  # They have been erased.
             return bool(self.overlapping(row, [card]))
         if _has_another_phone(row, card):
@@ -218,11 +231,11 @@ class Team:
         )
 
     def _belies(self, row: Listed, card: Card, holders: list[Card]) -> bool:
-        """Whether this card, which has the row's phone, is plainly not of the row's person."""
+        """Return whether a card with the row's phone clearly belongs to someone else."""
         if names.may_be_same(row.name, card.full_name):
             return False
         if card.listed_until is None:
-            # An account's own name may be anything. One that the agency wrote is not.
+            # A name from the person's own profile may be anything, unlike one the agency wrote.
             is_another = names.are_unrelated(row.name, card.full_name) and (
                 card.name_is_set or row.is_returned
             )
@@ -269,11 +282,15 @@ def _number_on(invitation: Invitation) -> str:
 
 
 _NUMBER_KEY = Func(Upper(Replace("personnel_number", Value(" "))), Value("0-"), function="ltrim")
-"""`names.number_key`, to narrow a query. The match itself is made in Python."""
+"""`names.number_key` in SQL. It only narrows a query: the match itself is made in Python."""
 
 
 def _about(rows: Collection[ImportRow]) -> Q:
-    """Those that the whole list was matched with, and any that may have been added since."""
+    """Return the condition that a card may be about one of these rows.
+
+    That covers the cards that were matched when the whole list was compared, and any with a row's
+    phone, number or name, which may have been added since.
+    """
     keys: dict[str, set[Any]] = {
         "id": {row.matched_id for row in rows},
         "phone": {row.phone for row in rows},

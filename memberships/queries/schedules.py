@@ -24,7 +24,7 @@ from memberships.vocabulary import ScheduleStatus
 
 _PENDING = Q(status=ScheduleStatus.PENDING)
 _KINDS = (Resignation, ScheduledTermination)
-"""Of two with the same moment, the resignation takes effect."""
+"""The two kinds of scheduled exit, in order: if their moments are equal, the resignation wins."""
 
 
 def pending_termination(membership: Membership) -> ScheduledTermination | None:
@@ -36,14 +36,17 @@ def pending_resignation(membership: Membership) -> Resignation | None:
 
 
 def pending_exits(membership: Membership) -> list[ScheduledExit]:
-    """One of each kind at most. The first is the one that takes effect."""
+    """Return a membership's pending exits, of which there is at most one of each kind.
+
+    The first is the one that takes effect.
+    """
     both: list[Any] = [pending_resignation(membership), pending_termination(membership)]
     return sorted(filter(None, both), key=_moment)
 
 
 @cache
 def has_pending_exit() -> Combinable:
-    """For a query of memberships."""
+    """Return an expression for whether a membership has a pending resignation or termination."""
     notices, terminations = (
         Exists(kind.objects.filter(_PENDING, membership=OuterRef("pk"))) for kind in _KINDS
     )
@@ -59,7 +62,10 @@ def scheduled_resignations(rights: Rights) -> QuerySet[Resignation]:
 
 
 def scheduled_exits(rights: Rights, *which: Q, most: int | None = None) -> list[ScheduledExit]:
-    """The agency's, of both kinds, soonest first, each with its membership and card."""
+    """Return the agency's pending resignations and terminations, soonest first.
+
+    Each comes with its membership and card already loaded.
+    """
     found: list[ScheduledExit] = []
     for kind in _KINDS:
         pending = _pending_in(rights, kind).filter(*which).select_related("membership__card")
@@ -68,20 +74,24 @@ def scheduled_exits(rights: Rights, *which: Q, most: int | None = None) -> list[
 
 
 def counting_on(rights: Rights, user_ids: Collection[UUID]) -> list[ScheduledExit]:
-    """The scheduled exits that name any of these people as a successor."""
+    """Return the pending exits that name any of these users as a successor."""
     return (
         scheduled_exits(rights, Q(handover__regex="|".join(map(str, user_ids)))) if user_ids else []
     )
 
 
 def batches(rights: Rights) -> QuerySet[TerminationBatch]:
-    """The head of an office sees only their own."""
+    """Return the unexpired termination batches. The head of an office gets only their own."""
     kept = TerminationBatch.objects.filter(expires_at__gt=Now())
     return rights.limit(kept, in_office=lambda rights: Q(created_by=rights.head_id))
 
 
 def unfinished_batches(rights: Rights) -> QuerySet[Any]:
-    """Each one's id, with how many of its agents still work here and have no termination set."""
+    """Return pairs of a batch's id and the number of its people who are still to be terminated.
+
+    Those are the people who still work in the agency and have no termination scheduled. A batch
+    with none is left out.
+    """
     scheduled = ScheduledTermination.objects.filter(_PENDING, membership=OuterRef("membership"))
     lines = BatchLine.objects.filter(
         ~Q(is_settled=True, refusal=""),
@@ -93,7 +103,10 @@ def unfinished_batches(rights: Rights) -> QuerySet[Any]:
 
 
 def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
-    """When each membership was scheduled to end, by either side, unless that was cancelled."""
+    """Return the moment at which each membership is or was scheduled to end, by id.
+
+    Both resignations and terminations count, unless they were cancelled. The earliest wins.
+    """
     standing = Q(membership__in=membership_ids) & ~Q(status=ScheduleStatus.CANCELLED)
     notices, terminations = (
         kind.objects.filter(standing).values_list("membership", "effective_at") for kind in _KINDS
@@ -102,13 +115,13 @@ def termination_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime
 
 
 def notice_moments(membership_ids: Collection[UUID]) -> dict[UUID, datetime]:
-    """Of those whose notice is pending."""
+    """Return the moment of each membership's pending resignation, for those that have one."""
     pending = Resignation.objects.filter(_PENDING, membership__in=membership_ids)
     return dict(pending.values_list("membership", "effective_at"))
 
 
 def count_overdue_exits() -> int:
-    """Those whose moment has passed, and that have not been carried out."""
+    """Count the scheduled exits whose moment has passed, and that have not been carried out."""
     return sum(kind.objects.filter(_PENDING, effective_at__lt=Now()).count() for kind in _KINDS)
 
 

@@ -15,7 +15,10 @@ _FEW = 200
 
 
 def matching_phone(text: str, *, prefix: str = "") -> Q | None:
-    """By a phone or a part of one, typed any usual way. None if `text` is neither."""
+    """Return the condition that a phone matches `text`, a whole or partial number in any format.
+
+    Return None if `text` does not look like a number.
+    """
     if phone := phones.normalise_or_none(text):
         return Q(**{f"{prefix}phone": phone})
     if re.fullmatch(r"[\W\d]*\d[\W\d]*", text):
@@ -28,9 +31,10 @@ def matching_phone(text: str, *, prefix: str = "") -> Q | None:
 
 
 def matching_name(text: str, *, prefix: str = "", field: str = "search_name") -> Q:
-    """By parts of a `search_name` or by initials, in any order and case, with е and ё alike.
+    """Return the condition that a name contains each word or initial of `text`, in any order.
 
-    Punctuation only parts the words, so any hyphen or apostrophe finds any other.
+    Case is ignored, and ё is read as е. Punctuation only separates words, so any hyphen or
+    apostrophe matches any other.
     """
     name, found = f"{prefix}{field}", Q()
     for word, dot in _words(text):
@@ -42,7 +46,7 @@ def matching_name(text: str, *, prefix: str = "", field: str = "search_name") ->
 
 
 def _words(text: str) -> list[tuple[str, str]]:
-    """Each with the dot that follows it, if one does."""
+    """Split a search into pairs of a lower-case word and the dot that follows it, or ""."""
     text = text.lower().replace("ё", "е")
     return re.findall(r"([^\W_ʼ]+)(\.?)", text) or [(each, "") for each in text.split()]
 
@@ -52,21 +56,21 @@ def matching(text: str, *, prefix: str = "") -> Q:
 
 
 def matching_card(company_id: UUID, text: str, *, prefix: str = "") -> Q:
-    """By its phone, or by its name, personnel number and office."""
+    """Return the condition that a card's phone, name, personnel number or office matches."""
     found = matching_name(text, prefix=prefix, field="search_text")
     by_phone = matching_phone(text, prefix=prefix) or Q()
     few = _few_cards(company_id, re.sub(r"^\W*8", "", text))  # An 8 may stand for +7.
     among_few = Q() if few is None else Q(**{f"{prefix}id__in": few})
-    if phones.normalise_or_none(text):  # It has an index of its own, and many spellings.
+    if phones.normalise_or_none(text):  # A whole number has its own index, and many spellings.
         return found & among_few | by_phone
     return (found | by_phone) & among_few
 
 
 def _few_cards(company_id: UUID, text: str) -> list[UUID] | None:
-    """The cards that could match, or None if many could.
+    """Return the ids of the agency's cards that could match, or None if many could.
 
-    PostgreSQL fills a page by walking the agency's cards in order, if the words are common on the
-    platform. That is quick only where they are common in this agency too.
+    If the words are common on the platform, PostgreSQL fills a page by walking the agency's cards
+    in order. That is quick only if they are common in this agency too.
     """
     if not (words := [word for word, _dot in _words(text) if len(word) >= 3]):
         return None
@@ -78,5 +82,8 @@ def _few_cards(company_id: UUID, text: str) -> list[UUID] | None:
 
 
 def user_ids(search: str) -> QuerySet[Any]:
-    """A subquery over every account's present name and phone. An agency searches `known_ids`."""
+    """Return a subquery of the ids of all accounts whose present name or phone matches.
+
+    For a search by an agency, use `known_ids`.
+    """
     return User.objects.filter(matching(search)).values("id")

@@ -1,4 +1,4 @@
-"""Identity's present state in the shape of its events, for a reader that starts or has drifted."""
+"""Identity's present state as event payloads, for a consumer that is new or out of sync."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +25,7 @@ def memberships(after: UUID, limit: int) -> list[MembershipChanged]:
 
 
 def memberships_by_joining(limit: int) -> Iterator[list[MembershipChanged]]:
-    """All of them, a page at a time, in the order in which they began."""
+    """Yield all memberships in pages of `limit`, in the order in which they began."""
     rest = every = Membership.objects.order_by("joined_at", "id")
     while rows := list(rest[:limit]):
         yield [events.snapshot(membership) for membership in rows]
@@ -156,5 +156,5 @@ _VIOLATIONS = {
 
 
 def violations() -> list[str]:
-    """Breaches of the invariants. No operation can cause one."""
+    """Return a line for each breach of an invariant. No operation can cause one."""
     return [f"{rule}: {row[0]}" for rule, sql in _VIOLATIONS.items() for row in db.query(sql)]

@@ -42,7 +42,7 @@ from memberships.vocabulary import (
 )
 
 MOVED_OUT = Q(ended_by__in=[PostingCause.TRANSFER, PostingCause.REMOVAL])
-"""For postings: the card went on, somewhere else."""
+"""The condition that a posting ended because its card left the office, not the agency."""
 _CARDS = of_office("latest_office")
 
 
@@ -58,7 +58,7 @@ class _Outlook(TypedDict):
 
 
 MembershipRow = WithAnnotations[Membership, _Outlook]
-"""A membership as it is shown: with the moments of any scheduled exit and any pause."""
+"""A membership, annotated with the moments of any scheduled exit and any pause."""
 CardRow = WithAnnotations[Card, _Outlook]
 
 
@@ -75,17 +75,20 @@ def _memberships() -> QuerySet[MembershipRow]:
 
 
 def cards(rights: Rights) -> QuerySet[CardRow]:
-    """All the agency's, with those entered by mistake and those whose exit was undone."""
+    """Return the cards that the caller may see, annotated with any scheduled exit and pause.
+
+    That includes cards that were entered by mistake, and those whose exit was undone.
+    """
     return rights.limit(card_rows(), in_office=_CARDS)
 
 
 def card_rows() -> QuerySet[CardRow]:
-    """Every agency's."""
+    """Return the cards of every agency, annotated as in `cards`. It checks no rights."""
     return _cards().all()
 
 
 def plain_cards(rights: Rights) -> QuerySet[Card]:
-    """The same, with nothing joined to them."""
+    """Return the cards that the caller may see, without the joins and annotations of `cards`."""
     return rights.limit(Card.objects.all(), in_office=_CARDS)
 
 
@@ -98,10 +101,11 @@ def _cards() -> QuerySet[CardRow]:
 
 
 def _of_owners_pause(field: str) -> Case:
-    """A manager who has no membership can be paused too.
+    """Return an expression for a field of the current pause of a card's owner.
 
-    That pause is read by a subquery. PostgreSQL reorders at most eight joined tables, and with one
-    more it reads all of an agency's cards to find its few open exits.
+    The owner may be a manager with no membership, whose pause is read by a subquery instead of a
+    join. PostgreSQL reorders at most eight joined tables, and with one more it reads all of an
+    agency's cards to find its few open exits.
     """
     theirs = Pause.objects.filter(
         access.lasting(), user=OuterRef("manager"), company=OuterRef("company")
@@ -113,17 +117,17 @@ def _of_owners_pause(field: str) -> Case:
 
 
 def counted_cards(rights: Rights) -> QuerySet[Card]:
-    """Those that the agency's figures count."""
+    """Return the cards that the figures count, which leaves out mistakes and undone exits."""
     return plain_cards(rights).filter(is_mistake=False, is_withdrawn=False)
 
 
 def is_on_team() -> Q:
-    """For cards. Someone whose first day on paper has yet to come is not, so far."""
+    """Return the condition that a card is open and its first day has come."""
     return Q(listed_until=None, listed_from__lte=Now())
 
 
 def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
-    """The cards of those who have not left, with any of these personnel numbers."""
+    """Return the open cards that have any of these personnel numbers, ignoring case."""
     working = (
         counted_cards(rights).filter(listed_until=None).alias(number=Upper("personnel_number"))
     )
@@ -131,10 +135,13 @@ def holding_number(rights: Rights, numbers: Collection[str]) -> QuerySet[Card]:
 
 
 def office_at(moment: Any, *, by_name: bool = False, card: str = "") -> Case:
-    """For a query of cards: each one's office at a moment, which is a value or one of its fields.
+    """Return an expression for the id or, with `by_name`, the name of a card's office at a moment.
 
-    Its first office reaches back, and its last one forward, since dates on paper may lie outside
-    its postings. `card` leads from the query's own model to the card.
+    `moment` is a `Value`, or an `F` for one of the card's fields. `card` is the look-up prefix from
+    the query's model to the card.
+
+    A card's dates may lie outside its postings, so its first office also covers all earlier time,
+    and its last office all later time.
     """
     outer = OuterRef(moment.name) if isinstance(moment, F) else moment
     then = Posting.objects.filter(
@@ -154,26 +161,29 @@ def office_at(moment: Any, *, by_name: bool = False, card: str = "") -> Case:
 
 
 def not_to_rehire(rights: Rights, phones: Collection[str]) -> QuerySet[Card]:
-    """The cards that the agency has marked so, under these numbers or of their holders."""
+    """Return the "do not rehire" cards that have these numbers or belong to their holders."""
     holders = User.objects.filter(phone__in=phones)
     theirs = Q(phone__in=phones) | Q(agent_user__in=holders) | Q(former_holder__in=holders)
     return counted_cards(rights).filter(theirs, do_not_rehire=True).order_by("-listed_until")
 
 
 def ticked_cards(rights: Rights, ids: Collection[UUID]) -> QuerySet[CardRow]:
-    """A list names each row by its membership, so that a tick never reaches a later one. A card
-    that has none is named by its own id."""
+    """Return the cards for the ids of the rows that were ticked in a list.
+
+    A row's id is that of its membership, so a tick never applies to a later membership. A card with
+    no membership goes by its own id.
+    """
     named = Q(membership__in=ids) | Q(id__in=ids, membership=None)
     return cards(rights).filter(named).select_related("membership").order_by("search_name", "id")
 
 
 def unclaimed_cards(rights: Rights) -> QuerySet[Card]:
-    """Of those who work there and have no membership."""
+    """Return the open cards that have no membership."""
     return plain_cards(rights).filter(UNCLAIMED)
 
 
 def likely_doubles(rights: Rights) -> QuerySet[Any]:
-    """Those of `unclaimed_cards` whose number an agent has, each with that `agent_id`."""
+    """Return the `unclaimed_cards` that have a current agent's phone, annotated with `agent_id`."""
     agents = plain_cards(rights).filter(
         phone=OuterRef("phone"), listed_until=None, agent_user__isnull=False
     )
@@ -202,12 +212,18 @@ def _with_outlook(rows: QuerySet[Any], *, lasts: Q, membership: str = "") -> Que
 
 
 def with_nothing_ahead(membership: Membership) -> None:
-    """For one that has no scheduled exit and no pause, so that `as_row` need not read it again."""
+    """Mark a membership, in memory, as having no scheduled exit and no pause.
+
+    This saves `as_row` from reading it again.
+    """
     vars(membership).update(dict.fromkeys(_Outlook.__annotations__))
 
 
 def as_row(membership: Membership) -> MembershipRow:
-    """For a membership that an operation returned. One from `memberships` is not read again."""
+    """Return a membership as a `MembershipRow`, reading it again unless it is already annotated.
+
+    Use it for a membership that an operation returned.
+    """
     if hasattr(membership, "terminates_at"):
         return membership  # type: ignore[return-value]
     return (
@@ -223,6 +239,10 @@ def roster(
     as_of: datetime | None = None,
     office_id: UUID | None = None,
 ) -> QuerySet[MembershipRow]:
+    """Return the agency's memberships that the caller may see and that match the filters.
+
+    With `as_of`, return those that covered that moment, annotated with `office_then`.
+    """
     matching = matching_card(rights.company_id, search, prefix="card__")
     found = rights.limit(memberships(), in_office=of_office("card__latest_office")).filter(matching)
     if status:
@@ -245,6 +265,6 @@ def handed_work(rights: Rights, leaver_id: UUID) -> QuerySet[HandedWork]:
 
 
 def membership_at(rights: Rights, user_id: UUID, at: datetime) -> UUID | None:
-    """The one that covers this moment."""
+    """Return the id of the user's membership in the agency that covers the moment `at`, if any."""
     theirs = rights.limit(Membership.objects.filter(agent_user=user_id, joined_at__lte=at))
     return theirs.exclude(left_at__lte=at).values_list("id", flat=True).first()

@@ -1,4 +1,4 @@
-"""Who was where on a day. Every list, figure and export that is about days asks here.
+"""Who was in which office on a given day. Every list, figure and export about days uses this.
 
 A card counts on each day from its first through its last, in the agency's zone, and a scheduled
 exit gives it a last day. On each day it is in the office that it has at the end of that day.
@@ -55,19 +55,22 @@ def stay_of(length: timedelta) -> Stay:
 
 
 class Timeline:
-    """An agency's or, if the rights are limited to some offices, theirs.
+    """The timeline of an agency or, if the rights are limited to some offices, of those offices.
 
-    An office's has those who were in it then, wherever they are now. Pass its cards through
-    `keep_as_seen` before showing them.
+    An office's timeline includes those who were in it at the time, wherever they are now. So pass
+    the cards through `keep_as_seen` before showing them.
+
+    `on`, `joined`, `lost_early` and `left` annotate each card with the office that it had at the
+    time, as `office_then` and `office_name_then`.
     """
 
     def __init__(self, rights: Rights, zone: ZoneInfo, cards: QuerySet[Any] | None = None) -> None:
-        """`cards` are those to choose among. By default they are all that count."""
+        """Build the timeline from `cards`, or by default from all the cards that are counted."""
         self._rights, self._zone = rights, zone
         self._cards = Card.objects.filter(COUNTED) if cards is None else cards
 
     def on(self, day: date) -> QuerySet[Any]:
-        """Like the next three, it gives each card its `office_then` and `office_name_then`."""
+        """Return the cards of the people who were on the team on this day."""
         start, end = self._start(day), self._end(day)
         gone = [id_ for id_, each in self._leaving.items() if each.effective_at < start]
         lasted = Q(listed_until=None) | Q(listed_until__gte=start)
@@ -79,7 +82,7 @@ class Timeline:
         return began.exclude(NO_FIRST_DAY)
 
     def lost_early(self, first: date | None, last: date | None) -> QuerySet[Any]:
-        """Those of `joined` who began at least 90 days ago, and did not last that long."""
+        """Return the `joined` cards that began at least 90 days ago and lasted under 90 days."""
         return self.joined(first, last).filter(self._is_old_enough(), self._is_lost_early())
 
     def left(
@@ -91,7 +94,10 @@ class Timeline:
         reason: str | None = None,
         stay: str = "",
     ) -> QuerySet[Any]:
-        """An empty `ground` or `reason` asks for those whose cards have none."""
+        """Return the cards whose last day, actual or scheduled, is from `first` through `last`.
+
+        For `ground` and `reason`, None means any, and "" selects the cards that have none.
+        """
         ended = Q(listed_until__isnull=False) & self._within("listed_until", first, last)
         ended &= Q() if ground is None else Q(listed_reason=ground)
         ended &= Q() if reason is None else Q(left_because=reason)
@@ -108,7 +114,10 @@ class Timeline:
         )
 
     def sizes(self) -> Counter[UUID | None]:
-        """By office, those who work there now. Unlike today's list, it has nobody who has left."""
+        """Count the people who work in each office now.
+
+        Unlike `on`, this leaves out someone who has left today.
+        """
         working = self._rights.limit(self._cards, in_office=access.of_office("office"))
         return Counter(
             dict(working.filter(is_on_team()).values_list("office").annotate(n=Count("*")))
@@ -132,7 +141,7 @@ class Timeline:
         return stay_of(self._length_until(schedule)) if card.has_first_day else Stay.UNKNOWN
 
     def _stay(self) -> Case:
-        """`stay_of`, for a card that has ended."""
+        """Return `stay_of` as an expression, for a card that has ended."""
         return Case(
             When(NO_FIRST_DAY, then=Value(Stay.UNKNOWN.value)),
             *(
@@ -144,7 +153,10 @@ class Timeline:
 
     @cached_property
     def _leaving(self) -> dict[UUID, ScheduledExit]:
-        """By card, the scheduled exit that will take effect. Each reader limits them by office."""
+        """The scheduled exit that will take effect for each card, by card id.
+
+        It covers the whole agency, so each method that reads it must limit the result by office.
+        """
         whole = self._rights.over_all_offices()
         return {each.membership.card.id: each for each in reversed(scheduled_exits(whole))}
 
@@ -188,7 +200,7 @@ def _ever_in(office_ids: Collection[UUID]) -> Q:
 
 
 def cards_ever_seen(rights: Rights) -> QuerySet[Any]:
-    """`cards`, and for the head of an office also those that have moved away from it."""
+    """Return `cards` and, for the head of an office, also the cards that have moved out of it."""
 
     def in_offices(rights: Rights) -> Q:
         return Q(latest_office__in=rights.office_ids) | _ever_in(rights.office_ids or ())
@@ -197,8 +209,10 @@ def cards_ever_seen(rights: Rights) -> QuerySet[Any]:
 
 
 def search_then(rights: Rights, cards: QuerySet[Any], text: str) -> QuerySet[Any]:
-    """`matching_card` for a timeline's cards: by the office that each had then, and by no more
-    than the caller may see of it."""
+    """Filter a timeline's cards by a search, as `matching_card` does.
+
+    It matches the office that each card had at the time, and only what the caller may see.
+    """
     if not text.strip():
         return cards
     is_own = Q() if rights.office_ids is None else Q(latest_office__in=rights.office_ids)
@@ -209,14 +223,17 @@ def search_then(rights: Rights, cards: QuerySet[Any], text: str) -> QuerySet[Any
     as_then = matching_name(text, field="words_then")
     if by_phone := matching_phone(text):
         as_then |= by_phone & is_own
-    is_as_now = is_own & Q(transferred_at=None)  # These are nearly all, and have an index.
+    is_as_now = is_own & Q(transferred_at=None)  # Nearly all cards, and they are indexed.
     as_now = matching_card(rights.company_id, text)
     return cards.alias(words_then=words).filter(is_as_now & as_now | ~is_as_now & as_then)
 
 
 def as_seen(card: Any, *, in_full: bool) -> Any:
-    """It in the office that it had then or, for someone who may see no more, a card that
-    `is_by_name_only`."""
+    """Return a card as it should be shown, with its office set to `office_then` if it has one.
+
+    Without `in_full`, return a stripped copy that has only the name and that office, and is marked
+    `is_by_name_only`.
+    """
     office = None, ""
     if hasattr(card, "office_then"):
         office = card.office_id, card.office_name = card.office_then, card.office_name_then
@@ -229,5 +246,5 @@ def as_seen(card: Any, *, in_full: bool) -> Any:
 
 
 def keep_as_seen(rights: Rights, cards: list[Any]) -> None:
-    """Replace each of the list by what the caller may see of it."""
+    """Replace each card in the list, in place, with what the caller may see of it."""
     cards[:] = [as_seen(card, in_full=rights.covers(card.latest_office_id)) for card in cards]

@@ -1,4 +1,4 @@
-"""The figures of a span of days: in all, by month and by office.
+"""Headcount and turnover figures for a span of days: in total, by month and by office.
 
 The database tallies the span's first days, last days and transfers by month and office. Each
 changes a headcount from some day on, so the sum of the daily headcounts follows from them.
@@ -29,14 +29,14 @@ _DAY = timedelta(days=1)
 
 @dataclass(frozen=True, slots=True)
 class _Tally:
-    """Of the changes in one month and office that are alike."""
+    """The totals for a group of similar joins, exits or transfers in one month and office."""
 
     month: date
     office_id: UUID | None
     change: int
-    """By how many people they raise the headcount."""
+    """The change in the headcount."""
     delay: int
-    """The person-days by which that falls short of their all taking effect as the month begins."""
+    """The person-days to subtract because the changes came later than the start of the month."""
     joined: int = 0
     old_enough: int = 0
     lost_early: int = 0
@@ -52,13 +52,13 @@ class Figures:
     first: date
     last: date
     closing_headcount: int
-    """On the day after the last, before anyone joins."""
+    """The headcount at the start of the day after `last`, before anyone joins."""
     person_days: int
     joined: int = 0
     old_enough: int = 0
-    """Of the first days, those that are at least 90 days past."""
+    """The number of joins whose first day was at least 90 days ago."""
     lost_early: int = 0
-    """Of those, the ones whose last day came less than 90 days later."""
+    """The number of `old_enough` joins whose last day came less than 90 days after the first."""
     days_stayed: int = 0
     by_ground: Counter[str] = field(default_factory=Counter)
     by_reason: Counter[str] = field(default_factory=Counter)
@@ -78,13 +78,13 @@ class Figures:
 
     @property
     def mean_stay(self) -> float | None:
-        """In days, of the leavers whose first day is known."""
+        """The mean stay in days of the leavers whose first day is known, if there are any."""
         known = self.left - self.by_stay[Stay.UNKNOWN]
         return self.days_stayed / known if known else None
 
     @property
     def reasons(self) -> list[tuple[str, int]]:
-        """Commonest first. An exit with none is left out."""
+        """The non-empty reasons for leaving, each with its count, commonest first."""
         named = (pair for pair in self.by_reason.items() if pair[0])
         return sorted(named, key=lambda pair: (-pair[1], pair[0]))
 
@@ -106,7 +106,7 @@ def _add_up(first: date, last: date, opening: int, tallies: Iterable[_Tally]) ->
 
 
 class Turnover(Timeline):
-    """Both days are included."""
+    """The figures of a timeline from the day `first` through the day `last`."""
 
     def __init__(self, rights: Rights, zone: ZoneInfo, first: date, last: date) -> None:
         super().__init__(rights, zone)
@@ -120,7 +120,7 @@ class Turnover(Timeline):
         return _add_up(self.first, self.last, self._opening.total(), self._tallies)
 
     def by_office(self) -> dict[UUID | None, Figures]:
-        """Those that had anybody in them."""
+        """Return the figures of each office that had anybody in it, by office id."""
         theirs: dict[UUID | None, list[_Tally]] = defaultdict(list)
         for each in self._tallies:
             theirs[each.office_id].append(each)
@@ -131,7 +131,10 @@ class Turnover(Timeline):
         return {id_: each for id_, each in found.items() if each.person_days or each.left}
 
     def by_period(self) -> list[Figures]:
-        """By month or, for a long span, by year. The first and the last may be cut short."""
+        """Return the figures of each month or, for a long span, of each year.
+
+        The first and the last period may be partial.
+        """
         starts = [
             start
             for year in range(self.first.year, self.last.year + 1)
@@ -156,7 +159,11 @@ class Turnover(Timeline):
     def _by_month(
         self, rows: QuerySet[Any], moment: str, *alike: Any, **more: Any
     ) -> QuerySet[Any]:
-        """Rows of the month, the `alike`, a count, the sum of the days of the month, and `more`."""
+        """Group the span's rows by the month of the field `moment`, and by the values in `alike`.
+
+        Each result has the month, those values, the number of rows, the sum of their days of the
+        month, and the aggregates in `more`.
+        """
         month = TruncMonth(moment, DateField(), tzinfo=self._zone)
         within = rows.filter(self._within(moment, self.first, self.last))
         days = Sum(ExtractDay(moment, tzinfo=self._zone))
@@ -177,7 +184,7 @@ class Turnover(Timeline):
             yield _Tally(month, office_id, number, days - number, *counts)
 
     def _exits(self) -> Iterator[_Tally]:
-        """Someone is still counted on their last day."""
+        """Yield the tallies of the ended cards. A leaver still counts on their last day."""
         rows = self._by_month(
             self._at(F("listed_until")),
             "listed_until",
@@ -189,7 +196,10 @@ class Turnover(Timeline):
             yield _Tally(month, office_id, -number, -days, left=number, **how)
 
     def _scheduled_exits(self) -> Iterator[_Tally]:
-        """One that is set for before its card's first day takes away only the days from then."""
+        """Yield the tallies of the scheduled exits.
+
+        An exit that is set for before its card's first day lowers the headcount only from that day.
+        """
         for each in self._leaving.values():
             card, last_day = each.membership.card, self._day(each.effective_at)
             began = self._day(card.listed_from)
@@ -203,7 +213,10 @@ class Turnover(Timeline):
                 yield _Tally(gone.replace(day=1), card.office_id, -1, 1 - gone.day)
 
     def _transfers(self) -> Iterator[_Tally]:
-        """Each is a move out to no office, a move in from none, or one after the other."""
+        """Yield the tallies of the transfers.
+
+        Each is tallied as a move out to "no office", a move in from "no office", or both in turn.
+        """
         stays = self._rights.limit(
             Posting.objects.filter(card__is_mistake=False, card__is_withdrawn=False),
             by="office__company",

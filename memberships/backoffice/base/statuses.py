@@ -1,4 +1,4 @@
-"""How a person, and a period of their work, show wherever they are listed."""
+"""Renders a person, and a period of their work, in the same way on every page that lists them."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -27,7 +27,7 @@ _ENDED: dict[str, Any] = {
 
 
 def status_of(membership: Membership | Card) -> str:
-    """A card must come from `queries.cards`."""
+    """Return the status badges of a membership or a card. A card must come from `queries.cards`."""
     row: Any = queries.as_row(membership) if isinstance(membership, Membership) else membership
     card = row.card if isinstance(membership, Membership) else row
     if card.set_aside_as:
@@ -47,7 +47,7 @@ def status_of(membership: Membership | Card) -> str:
 
 
 def link_to(card: Card) -> Link:
-    """Its owner's page."""
+    """Return a link to the page of the card's owner."""
     if card.agent_user_id:
         return Link(str(card), url("agent", card.company_id, card.agent_user_id))
     return Link(str(card), url("employee", card.company_id, card.id))
@@ -60,7 +60,7 @@ def link_to_exit(card: Card, text: Any) -> Link:
 
 
 def marks_of(card: Card) -> list[str]:
-    """For beside a name."""
+    """Return the badges to show beside a card's name."""
     found = [badge(_("Not signed in"))] * (card.is_unclaimed and not card.manager_id)
     found += [badge(_("Manager"))] * (card.is_unclaimed and bool(card.manager_id))
     return found + [badge(_("Do not rehire"), "bad")] * card.do_not_rehire
@@ -74,7 +74,7 @@ def how_it_ended(reason: str | None) -> str:
 def access_badges(
     user: User, paused_since: datetime | None, paused_until: datetime | None
 ) -> list[str]:
-    """Why someone who belongs to the agency cannot work in it."""
+    """Return the badges that say why someone who belongs to the agency cannot work in it."""
     found = [] if user.is_active else [badge(user.get_status_display(), "bad")]
     if paused_until:
         found.append(badge(_("Paused until %s") % day(paused_until), "warn"))
@@ -108,7 +108,7 @@ def _marked(day: str, is_corrected: object) -> str:
 
 
 def names_with_badges(rights: access.Rights, user_ids: Collection[UUID]) -> dict[UUID, str]:
-    """Each person as the agency knows them, with why they cannot work there, if they cannot."""
+    """Return each user's name as the agency knows it, with badges if they cannot work there."""
     company_id = rights.company_id
     pause = Pause.objects.filter(access.lasting(), company=company_id, user=OuterRef("user"))
     is_idle = Q(Exists(pause)) | ~Q(user__status=UserStatus.ACTIVE)

@@ -1,4 +1,7 @@
-"""How a card opens and ends, and how it gains or loses a membership. It must be locked."""
+"""How a card opens and ends, and how it gains or loses a membership.
+
+The caller must hold the card's lock.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
@@ -47,7 +50,10 @@ def new_card(
     office: Office | None = None,
     last: Card | None = None,
 ) -> Card:
-    """Yet to be saved. A rejoin starts from the last card, without its dates."""
+    """Return an unsaved card for a new membership.
+
+    For a rejoin, it starts from a copy of the `last` card, without its dates.
+    """
     agent = membership.agent_user
     card = Card(
         company=membership.company,
@@ -71,8 +77,11 @@ def new_card(
 
 
 def check_rejoin(card: Card, *, may_refuse: bool) -> None:
-    """A membership's first day must follow its owner's earlier periods. If they are the one who is
-    joining, they are not refused for a date that the agency wrote, and the date is moved."""
+    """Check that a new membership's first day comes after its owner's earlier periods.
+
+    Without `may_refuse`, an overlap moves the first day instead of raising. That is for when the
+    person joins by their own act, so that they are not refused over a date that the agency wrote.
+    """
     assert card.membership
     company = card.company
     joined = card_values.today_in(company, card.membership.joined_at)
@@ -90,7 +99,10 @@ def check_rejoin(card: Card, *, may_refuse: bool) -> None:
 
 
 def unowned_card(company: Company, fields: CardFields, office: Office | None, at: datetime) -> Card:
-    """Yet to be saved, with `store`. Without a first day it counts from now."""
+    """Return an unsaved card with no account, to be saved with `store`.
+
+    Without a first day, it counts from `at`.
+    """
     card = Card(company=company, listed_from=at, ended_on=fields.get("ended_on"))
     card.put_in(office)
     card_values.write_fields(card, fields, company)
@@ -108,7 +120,7 @@ def store(cards: Sequence[Card], at: datetime) -> list[Fact]:
 
 
 def take(card: Card, membership: Membership, at: datetime) -> list[Fact]:
-    """A membership takes an open card, with its first day, its postings and its things."""
+    """Attach an open card to a membership. The card keeps its first day, postings and things."""
     agent, company = membership.agent_user, membership.company
     card.company, card.membership, card.agent_user = company, membership, agent
     card.phone, card.manager, card.former_holder = agent.phone, None, None
@@ -123,8 +135,10 @@ def take(card: Card, membership: Membership, at: datetime) -> list[Fact]:
 
 
 def split_off(card: Card) -> Card:
-    """Leave the membership on a copy of its card, which is returned. The card itself goes on,
-    open, with no account and no number."""
+    """Move a card's membership to a copy of the card, and return the copy.
+
+    The original stays open or is reopened, with no account and no phone number.
+    """
     columns = (f for f in Card._meta.concrete_fields if not (f.primary_key or f.generated))
     stub = Card(**{field.attname: getattr(card, field.attname) for field in columns})
     stub.taken_at, stub.is_in_doubt, period = None, False, card.membership
@@ -142,7 +156,7 @@ def split_off(card: Card) -> Card:
 
 
 def take_back(card: Card, at: datetime) -> Card:
-    """From the wrong person, whose membership is left on the card that is returned."""
+    """Take a card back from the wrong person, and return the copy that keeps their membership."""
     card.taken_at = None
     stub = split_off(card)
     leave_closed_office(card, at)
@@ -150,7 +164,10 @@ def take_back(card: Card, at: datetime) -> Card:
 
 
 def withdraw_exit(card: Card, at: datetime) -> None:
-    """At a reinstatement. The ended membership keeps what was settled, and the card goes on."""
+    """Reopen a card for a reinstatement.
+
+    The ended membership moves to a withdrawn copy, with the things that were already settled.
+    """
     stub = split_off(card)
     stub.is_withdrawn = True
     stub.save(update_fields=["is_withdrawn"])
@@ -159,7 +176,7 @@ def withdraw_exit(card: Card, at: datetime) -> None:
 
 
 def leave_closed_office(card: Card, at: datetime) -> None:
-    """For a card that is open again, and has no membership."""
+    """Take a reopened card, which has no membership, out of its office if that has been closed."""
     if card.office and card.office.is_closed:
         postings.move(card, None, at)
 
@@ -171,7 +188,11 @@ def close_card(
     why: CardFields | None = None,
     successor_ids: Iterable[UUID] = (),
 ) -> list[Fact]:
-    """From now on its name and phone stay as they are. A first day that never came is dropped."""
+    """End the card of a membership that has just ended.
+
+    From now on its name and phone no longer follow the account. A first day that never came is
+    dropped.
+    """
     assert membership.left_at
     [card] = db.rows(Card, "membership_id = %s", [membership.id])
     membership.card = card
@@ -205,12 +226,12 @@ def end_unclaimed(
     note: str = "",
     successor_ids: Iterable[UUID] = (),
 ) -> list[Fact]:
-    """The exit of someone who has no membership. By default today is their last day."""
+    """End a card that has no membership. Its last day is today, unless `fields` gives another."""
     company = card.company
     card.ended_on = last = fields.get("ended_on") or card_values.today_in(company, at)
     if card.listed_from > at:
         card.started_on = last  # Their first day never came.
-    elif card.started_on is None:  # It was never known, and they may have left before the card.
+    elif card.started_on is None:  # The first day is unknown, and the last may precede the card.
         card.listed_from = min(card.listed_from, datetime.combine(last, time.min, company.zone))
     card_values.write_fields(card, {**fields, "ended_on": last}, company)
     card.ended_at, card.successor_ids = at, list(map(str, successor_ids))
@@ -224,7 +245,7 @@ def end_unclaimed(
 
 
 def reopen_unclaimed(card: Card, at: datetime) -> None:
-    """The reverse of `end_unclaimed`."""
+    """Reopen a card that `end_unclaimed` ended."""
     vars(card).update(blanks(_OF_AN_EXIT))
     company = card.company
     card.listed_from = card.listed_from if card.started_on else card.created_at
@@ -238,7 +259,10 @@ def reopen_unclaimed(card: Card, at: datetime) -> None:
 
 
 def end_all_unclaimed(company: Company, at: datetime) -> None:
-    """At the closing of a locked agency, whose own entry and event tell of it."""
+    """End all the open cards with no membership in an agency that is being closed.
+
+    The agency must be locked. This writes no audit entry or event, since the closing has its own.
+    """
     cards, ended = Card.objects.filter(UNCLAIMED, company=company), Card(listed_from=at)
     ended.started_on = ended.ended_on = card_values.today_in(company, at)
     ended.relist(company.zone)
@@ -260,7 +284,7 @@ def end_all_unclaimed(company: Company, at: datetime) -> None:
 
 
 def bound_cards(user_id: UUID, company_id: UUID) -> list[Card]:
-    """Lock the open card of a manager who has no membership, if they have one."""
+    """Lock the open card of a manager who has no membership, and return it in a list, if any."""
     return waits.lock_row(Card.objects.filter(UNCLAIMED, manager=user_id, company=company_id))
 
 
@@ -271,13 +295,16 @@ def bind_new_manager(user: User, company_id: UUID) -> None:
 
 
 def unbind_manager(user_id: UUID, company_id: UUID) -> None:
-    """For one who stays on as an agent, with another card. A manager can then match the two."""
+    """Detach the card of an ex-manager who stays on as an agent with another card.
+
+    A manager can then match the two cards.
+    """
     for card in bound_cards(user_id, company_id):
         card.manager, card.phone = None, ""
         card.save()
 
 
 def remember_manager(user: User, company_id: UUID, at: datetime) -> None:
-    """How the agency last knew a manager who goes, and has no membership."""
+    """Record the name and phone of a departing manager who has no membership."""
     known = {"full_name": user.full_name, "phone": user.phone, "left_at": at}
     FormerManager.objects.update_or_create(company_id=company_id, user=user, defaults=known)
