@@ -8,35 +8,50 @@ from consumers.rewards import ledger
 from consumers.rewards.models import Commission, EntryKind
 
 NOBODY = UUID(int=0)
-"""The actor id of a correcting entry."""
+"""The actor id of an entry that brings a commission's amount in line with its deal."""
+OFFSET = UUID(int=1)
+"""The actor id of an entry that sets aside managers' adjustments, or that brings them back."""
 
 
 def standing_amount(commission: Commission) -> Decimal:
     """Return the commission's amount with its corrections, but without managers' adjustments."""
-    mended = (entry.amount for entry in commission.entries.all() if entry.actor_id == NOBODY)
-    return commission.amount + sum(mended)
+    return commission.amount + _entered_by(commission, NOBODY)
+
+
+def _entered_by(commission: Commission, actor_id: UUID) -> Decimal:
+    return sum((e.amount for e in commission.entries.all() if e.actor_id == actor_id), Decimal(0))
+
+
+def _is_theirs(commission: Commission, deal: DealClosed) -> bool:
+    return deal.outcome == "Won" and deal.executor_agent_user_id == commission.agent_user_id
 
 
 def due(commission: Commission, deal: DealClosed) -> Decimal:
     """Return what the commission should be. That is zero unless its own agent won the deal."""
-    is_theirs = deal.outcome == "Won" and deal.executor_agent_user_id == commission.agent_user_id
-    return (is_theirs and deal.commission) or Decimal(0)
+    return (_is_theirs(commission, deal) and deal.commission) or Decimal(0)
 
 
 def differs(commission: Commission, deal: DealClosed) -> bool:
-    return commission.is_earned and standing_amount(commission) != due(commission, deal)
+    is_wrong = standing_amount(commission) != due(commission, deal) or commission.earned < 0
+    return commission.is_earned and is_wrong
 
 
 def correct(deals: list[DealClosed]) -> None:
     """Adjust each commission that differs from its deal.
 
-    Payments are left alone, so a commission that is lowered after payment shows as overpaid.
+    Managers' adjustments count only while the agent has won the deal, and never take the total
+    below zero. Payments are left alone, so a commission that is lowered after payment shows as
+    overpaid.
     """
     listed = stored([deal.deal_id for deal in deals])
     for deal in deals:
         if (commission := listed.get(deal.deal_id)) and differs(commission, deal):
-            change = due(commission, deal) - standing_amount(commission)
-            ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=NOBODY)
+            if change := due(commission, deal) - standing_amount(commission):
+                ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=NOBODY)
+            adjusted = commission.earned - _entered_by(commission, OFFSET)
+            total = max(adjusted, Decimal(0)) if _is_theirs(commission, deal) else Decimal(0)
+            if offset := total - commission.earned:
+                ledger.enter(commission, EntryKind.ADJUSTMENT, offset, actor_id=OFFSET)
 
 
 def withdrawn(ids: list[UUID]) -> list[DealClosed]:
@@ -56,7 +71,7 @@ def withdrawn(ids: list[UUID]) -> list[DealClosed]:
             version=1,
         )
         for c in stored(ids).values()
-        if c.is_earned and standing_amount(c)
+        if c.is_earned and (standing_amount(c) or c.earned < 0)
     ]
 
 

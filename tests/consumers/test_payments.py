@@ -112,6 +112,40 @@ def test_what_a_resync_adds_to_a_paid_commission_can_be_paid(do):
     assert state() == ("Paid", 1500, 0)
 
 
+@pytest.mark.parametrize(
+    ("adjusted", "change", "earned"),
+    [
+        (-300, {"status": "Lost", "commission": None}, 0),
+        (300, {"status": "Lost", "commission": None}, 0),
+        (-300, {"commission": Decimal(200)}, 0),
+        (-300, {"commission": Decimal(500)}, 200),
+        (300, {"commission": Decimal(0)}, 300),
+    ],
+)
+def test_a_resync_keeps_an_adjustment_only_as_far_as_the_deal_bears_it(
+    do, adjusted, change, earned
+):
+    ok(do("adjustments", amount=str(adjusted), note="Agreed"), 201)
+    Process.objects.update(**change)
+
+    integrity.resync(enabled()["rewards"])
+    assert state()[1:] == (0, earned)
+
+    Process.objects.update(status="Won", commission=Decimal(1000))
+    integrity.resync(enabled()["rewards"])
+    assert state() == ("Accrued", 0, 1000 + adjusted)
+
+
+def test_the_refunds_page_refuses_an_administrators_own_before_its_form(agency, agent, deal, do):
+    do("pay"), do("adjustments", amount="-100", note="Less")
+    promote(agency, agent, "agency_admin")
+
+    page = signed_in(agent).get(url("refund", agency.id, deal.id), follow=True).text
+
+    assert "Only a head can change your own commission" in page
+    assert 'name="amount"' not in page
+
+
 def test_a_commission_of_nothing_is_not_to_be_paid(agency, head, agent, do, pipeline):
     ok(do("adjustments", amount="-1000", note="Void"), 201)
     win_deal(agency, agent, "0")

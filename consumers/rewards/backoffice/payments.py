@@ -198,7 +198,11 @@ class Refund(_CommissionPage):
     form_class, adds = RefundForm, True
 
     def obstacle(self) -> Any:
-        return None if self.commission.outstanding < 0 else _("Nothing is overpaid for this deal.")
+        if self.commission.outstanding >= 0:
+            return _("Nothing is overpaid for this deal.")
+        return operations.obstacle_to_favour(
+            self.request.caller, self.request.rights, self.commission
+        )
 
     def get_initial(self) -> dict[str, Any]:
         return {"amount": -self.commission.outstanding}
