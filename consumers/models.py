@@ -66,9 +66,13 @@ class DeadLetter(models.Model):
         indexes = [GinIndex(fields=["about"], name="ix_dead_letters_about")]
 
     def save(self, *args: Any, **options: Any) -> None:
-        content = (bytes(part).decode(errors="replace") for part in (self.key, self.value))
-        self.about = identifiers.found_in(" ".join([*content, *self.headers.values(), self.error]))
+        self.about = self.people()
         super().save(*args, **options)
+
+    def people(self) -> list[str]:
+        """Return the ids, phones and e-mail addresses in it, by which an erasure finds it."""
+        content = (bytes(part).decode(errors="replace") for part in (self.key, self.value))
+        return identifiers.found_in(" ".join([*content, *self.headers.values(), self.error]))
 
 
 class Progress(models.Model):

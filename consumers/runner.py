@@ -67,7 +67,7 @@ def replay(consumer: Consumer, letter: DeadLetter, *, actor_id: UUID | None = No
         if db.is_transient(error):
             raise
         letter.error = _describe(error)
-        stored.update(error=letter.error, failed_at=db.now())
+        stored.update(error=letter.error, about=letter.people(), failed_at=db.now())
         return False
     return True
 

@@ -196,6 +196,17 @@ def test_dead_letters_are_replayed_or_discarded_from_the_shell(agency, agent):
     assert not DeadLetter.objects.exists()
 
 
+def test_an_erasure_can_find_a_letter_by_the_error_of_its_latest_try(agent, monkeypatch):
+    def refuse(*args):
+        raise ValueError(f"{agent.phone} is taken")
+
+    runner.process(enabled()["crm"], [Envelope(MEMBERSHIPS, agent.id, b"", b"\xff", {})])
+    monkeypatch.setattr(runner, "_decode_all", refuse)
+
+    assert not runner.replay(enabled()["crm"], DeadLetter.objects.get())
+    assert DeadLetter.objects.get().about == [agent.phone.lstrip("+")]
+
+
 def test_workers_report_that_they_live_and_stop_cleanly(any_transport, processes, agent):
     with pytest.raises(CommandError, match="never run"):
         call_command("check_worker", "publisher")
