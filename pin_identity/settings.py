@@ -12,7 +12,13 @@ from django.core.exceptions import ImproperlyConfigured
 
 from pin_identity import __version__
 from pin_identity.config import workers
-from pin_identity.config.addresses import ascii_host, database_settings, mail_settings, origin
+from pin_identity.config.addresses import (
+    as_browsers_send,
+    ascii_host,
+    database_settings,
+    mail_settings,
+    origin,
+)
 from pin_identity.config.environment import Env
 from pin_identity.config.kafka_security import security_of
 
@@ -108,7 +114,9 @@ if PIN_OIDC_CLIENT_ID and not PIN_OIDC_ISSUER:
     raise ImproperlyConfigured("PIN_OIDC_CLIENT_ID needs PIN_OIDC_ISSUER.")
 
 CORS_ALLOWED_ORIGINS = [
-    origin("PIN_CORS_ORIGINS", url) if url.startswith("http") else url.rstrip("/")
+    as_browsers_send(origin("PIN_CORS_ORIGINS", url))
+    if url.lower().startswith("http")
+    else url.rstrip("/")
     for url in _trimmed(env.list("PIN_CORS_ORIGINS", default=[]))
 ]
 CORS_URLS_REGEX = r"^/(api|\.well-known)/"
@@ -213,7 +221,7 @@ _HOST, _LOOPBACK = urlsplit(PIN_PUBLIC_URL).hostname or "", ["localhost", "127.0
 _HOSTS = _trimmed(env.list("ALLOWED_HOSTS", default=_LOOPBACK if _HOST in _LOOPBACK else []))
 ALLOWED_HOSTS: list[str] = [*map(ascii_host, _HOSTS), _HOST, *PIN_INTERNAL_HOSTS]
 CSRF_FAILURE_VIEW = "pin_identity.middleware.failures.stale_form"
-CSRF_TRUSTED_ORIGINS = [PIN_PUBLIC_URL]
+CSRF_TRUSTED_ORIGINS = [as_browsers_send(PIN_PUBLIC_URL)]
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PIN_PUBLIC_URL.startswith(
     "https"
 )

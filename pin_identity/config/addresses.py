@@ -36,6 +36,11 @@ def origin(setting: str, url: str) -> str:
     return f"{parts.scheme}://{parts.netloc if host.isascii() else ascii_host(host) + port}"
 
 
+def as_browsers_send(origin: str) -> str:
+    """Return an origin as it stands in the Origin header: in lower case, with no default port."""
+    return origin.lower().removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
 def mail_settings(url: str) -> dict[str, Any]:
     """Return Django's e-mail settings for a URL.
 

@@ -7,7 +7,7 @@ CONTEXTS = ["crm", "rewards", "notifications", "messenger", "access", "webhooks"
 
 
 def consumers(given: str | None) -> list[str]:
-    return CONTEXTS if given is None else [name.strip() for name in given.split(",") if name]
+    return CONTEXTS if given is None else given.replace(",", " ").split()
 
 
 def liveness_folder(given: str | None) -> Path:

@@ -83,6 +83,23 @@ def test_a_context_that_is_off_has_no_routes_and_no_worker(processes):
     assert "No enabled consumer is named crm" in processes.run("consume", "crm", **own_crm).stderr
 
 
+def test_lists_are_read_as_people_type_them(processes):
+    typed = {
+        "PIN_PUBLIC_URL": "https://PIN.example:443",
+        "PIN_CORS_ORIGINS": "https://App.Example:443/, http://[::1]:80, http://localhost:3000",
+        "PIN_CONSUMERS": "crm, access, ",
+    }
+    show = "print(*s.CSRF_TRUSTED_ORIGINS, *s.CORS_ALLOWED_ORIGINS, *s.PIN_CONSUMERS)"
+    command = f"from django.conf import settings as s; {show}"
+
+    run = processes.run("shell", "-v0", "-c", command, **PRODUCTION | typed)
+
+    assert run.stdout.split() == [
+        *("https://pin.example", "https://app.example", "http://[::1]", "http://localhost:3000"),
+        *("crm", "access"),
+    ], run.stderr
+
+
 def test_every_setting_is_documented():
     read = set(
         re.findall(r'env\.\w+\("([A-Z_]+[A-Z])"', (ROOT / "pin_identity/settings.py").read_text())
