@@ -246,7 +246,7 @@ class CredentialChanged(Event, frozen=True):
     aggregate_field = "change_id"
 
     change_id: UUID
-    subject_id: Annotated[UUID, msgspec.Meta(description="The user, key, link or webhook.")]
+    subject_id: Annotated[UUID, msgspec.Meta(description="The user, agency, key, link or webhook.")]
     kind: Annotated[str, known(*Credential.values)]
     phone_hash: Hash = None
     external_id_hash: Hash = None

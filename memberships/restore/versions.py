@@ -76,7 +76,7 @@ RESTORERS: dict[type[Event], Callable[[Any], Event | None]] = {
     contracts.AccessChanged: _restorer(
         User,
         _rights,
-        lambda e: {"status": "Blocked", "roles": (), "withheld_in": ()},
+        lambda e: {"status": "Blocked", "roles": (), "withheld_in": (), "withheld_roles": ()},
         "access_version",
     ),
     contracts.CompanyChanged: _restorer(

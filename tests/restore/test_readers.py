@@ -69,6 +69,16 @@ def test_an_account_that_is_made_again_under_its_id_has_higher_versions(backup):
         assert told == [(2, "Blocked"), (3, "Active")]
 
 
+def test_a_paused_agent_whom_the_backup_lacks_ends_with_no_role_of_any_kind(backup, agency):
+    backup.take()
+    make.pause(agency, newcomer := make.hire(agency))
+
+    backup.restore()
+
+    last = emitted(AccessChanged.topic, key=str(newcomer.id))[-1]
+    assert (last["Roles"], last["WithheldIn"], last["WithheldRoles"]) == ([], [], [])
+
+
 @pytest.mark.parametrize("sends_since", [True, False])
 def test_a_source_that_sends_everything_again_gets_its_commission(
     backup, pipeline, agency, settings, sends_since
