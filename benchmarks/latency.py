@@ -16,8 +16,7 @@ from benchmarks.peers import debezium
 from benchmarks.rounds import percentile, report, take_turns
 from consumers.notifications.queue import oldest_waiting
 from memberships.operations import join, leave
-from outbox import db
-from outbox.topics import PARTITIONS
+from outbox import db, log
 from tests.support.factories import AgencyFactory, UserFactory, hire
 from tests.support.gateway import Gateway
 from tests.support.pipeline import MEMBERSHIPS, is_drained
@@ -63,7 +62,7 @@ def measure(servers):
 def _freeze(publisher):
     """Between two batches, where it holds no lock."""
     with transaction.atomic():
-        db.lock("outbox.publish")
+        db.lock(log.PUBLISHING)
         publisher.send_signal(signal.SIGSTOP)
 
 
@@ -82,7 +81,7 @@ def _to_reader(servers, agency, agents):
             "enable.auto.commit": False,
         }
     )
-    ends = [TopicPartition(MEMBERSHIPS, n) for n in range(PARTITIONS)]
+    ends = [TopicPartition(MEMBERSHIPS, n) for n in range(settings.KAFKA_PARTITIONS)]
     reader.assign(
         [TopicPartition(MEMBERSHIPS, p.partition, reader.get_watermark_offsets(p)[1]) for p in ends]
     )

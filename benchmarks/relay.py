@@ -7,13 +7,13 @@ from functools import partial
 import msgspec
 import psycopg
 from confluent_kafka import Consumer, Producer, TopicPartition
+from django.conf import settings
 
 from benchmarks import common
 from benchmarks.peers import debezium, jaiminho
 from benchmarks.rounds import take_turns
 from outbox import db
 from outbox.publisher import BATCHES_TO_A_COMMIT, Publisher
-from outbox.topics import PARTITIONS
 from tests.support.pipeline import MEMBERSHIPS
 from tests.support.waiting import until
 
@@ -91,7 +91,8 @@ def _resumed(servers, connect):
 
     def stored():
         marks = [
-            reader.get_watermark_offsets(TopicPartition(MEMBERSHIPS, n)) for n in range(PARTITIONS)
+            reader.get_watermark_offsets(TopicPartition(MEMBERSHIPS, n))
+            for n in range(settings.KAFKA_PARTITIONS)
         ]
         return sum(high - low for low, high in marks)
 

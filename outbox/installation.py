@@ -71,7 +71,7 @@ def note_server_start(started_at: datetime) -> None:
     A restarted server may be a standby or a snapshot that has lost the end of the log.
     """
     with transaction.atomic():
-        db.lock("outbox.publish")
+        db.lock(log.PUBLISHING)
         if (known := Installation.objects.get().server_started_at) != started_at:
             Installation.objects.update(server_started_at=started_at)
             if known:

@@ -50,7 +50,7 @@ class KafkaRecord:
             spans = _spans(reader, settings.PIN_KAFKA_SEND_SECONDS)
         if moved := {at: high for at, (_low, high) in spans.items() if high != before.get(at)}:
             with db.worker_transaction():
-                db.lock("outbox.publish")
+                db.lock(log.PUBLISHING)
                 known = _known_ends()
                 ends = {at: high for at, high in moved.items() if known.get(at) == before.get(at)}
                 note_sent(starts=ends, ends=ends)

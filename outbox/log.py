@@ -15,6 +15,8 @@ HEAD_SQL = """greatest(
     (SELECT max(until) FROM outbox_gaps),
     0
 )"""
+PUBLISHING = "outbox.publish"
+"""The name of the advisory lock that is held while positions are given out or changed."""
 _RECORD = "the second record"
 """The name of the second record's cursor. Kafka has one only while events are being resent."""
 _EPOCH, _POSITIONS_A_SECOND = datetime(2026, 1, 1, tzinfo=UTC), 100_000
@@ -52,7 +54,7 @@ def beyond_any_given() -> int:
 
 def leave_gap() -> None:
     """Skip all the positions that a lost history may have given out. Call it in a transaction."""
-    db.lock("outbox.publish")
+    db.lock(PUBLISHING)
     Gap.objects.create(after=head(), until=beyond_any_given())
 
 
@@ -66,7 +68,7 @@ def renumber(*marks: QuerySet) -> None:
     Each outside reader is then told to start again. The cursors move with the log, and so do the
     `marks`, which are querysets of rows with a `position`.
     """
-    db.lock("outbox.publish")
+    db.lock(PUBLISHING)
     db.lock("outbox.prune")
     start = beyond_any_given()
     for rows in (Cursor.objects.all(), *marks):

@@ -61,7 +61,7 @@ class Publisher:
             return 0
         # A sudden backlog is not in the statistics, and would be sorted whole for every batch.
         with db.worker_transaction(enable_sort="off"):
-            if not db.try_lock("outbox.publish"):
+            if not db.try_lock(log.PUBLISHING):
                 return 0
             if not self._caught_up and (resent := self._catch_up()) is not None:
                 return resent

@@ -16,8 +16,6 @@ from django.conf import settings
 from outbox.contract import contracts
 from outbox.refusals import Refusals
 
-PARTITIONS = 3
-"""The default of `KAFKA_PARTITIONS`."""
 COPIES = 3
 """The default replication factor.
 

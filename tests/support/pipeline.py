@@ -21,7 +21,7 @@ from outbox.contract import contracts
 from outbox.envelopes import Envelope
 from outbox.models import Message
 from outbox.publisher import Publisher
-from outbox.topics import PARTITIONS, create_topics
+from outbox.topics import create_topics
 from tests.support.waiting import until
 
 MEMBERSHIPS = MembershipChanged.topic
@@ -86,7 +86,11 @@ def drop_records():
     admin = AdminClient(settings.KAFKA)
 
     def emptied():
-        ends = [TopicPartition(t, n, OFFSET_END) for t in contracts() for n in range(PARTITIONS)]
+        ends = [
+            TopicPartition(t, n, OFFSET_END)
+            for t in contracts()
+            for n in range(settings.KAFKA_PARTITIONS)
+        ]
         return not any([each.exception() for each in admin.delete_records(ends).values()])  # noqa: C419
 
     until(emptied)
@@ -103,7 +107,9 @@ def start_groups():
     settings.KAFKA_GROUP_PREFIX = f"{uuid4().hex}."
     admin = AdminClient(settings.KAFKA)
     ends = {
-        TopicPartition(t, n): OffsetSpec.earliest() for t in contracts() for n in range(PARTITIONS)
+        TopicPartition(t, n): OffsetSpec.earliest()
+        for t in contracts()
+        for n in range(settings.KAFKA_PARTITIONS)
     }
     read = [
         TopicPartition(place.topic, place.partition, found.result().offset)
@@ -119,7 +125,7 @@ def read_topics(address, *topics):
     """Everything in these topics, in each partition's order, read with no code of the product."""
     options = {"group.id": "reader", "enable.partition.eof": True, "enable.auto.commit": False}
     reader = Consumer({"bootstrap.servers": address, "fetch.wait.max.ms": 10, **options})
-    unread = {(topic, number) for topic in topics for number in range(PARTITIONS)}
+    unread = {(topic, number) for topic in topics for number in range(settings.KAFKA_PARTITIONS)}
     reader.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in unread])
     messages = []
     while unread:
