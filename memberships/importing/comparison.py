@@ -288,7 +288,7 @@ def _hold_back(lines: list[Line], team: Team, rights: access.Rights, outcome: Ou
         first_day = line.listed.first_day or date.min
         if (
             answer
-            and first_day > answer.updated_at.date()
+            and first_day > team.day(answer.updated_at)
             and answer.card.get("started_on") != str(first_day)
         ):
             why = ""  # They have been hired since.

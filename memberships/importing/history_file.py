@@ -39,6 +39,8 @@ class History:
     """The number of past periods that count as `SelfLeave` because no reason was recognised."""
     staffed: Collection[str] = ()
     """The offices of the people who are at work but are not agents."""
+    remarks: Collection[tuple[int, str]] = ()
+    """What is not kept of the rows that are imported."""
 
 
 def read(
@@ -57,11 +59,12 @@ def read(
     if "left_at" not in found.columns and "reason" in found.columns:
         raise unreadable(_("No column of end dates was found. Head it “Left”."))
     periods, errors, ranks, without_reason = [], [], dict[int, Job](), 0
-    named, staffed = dict[str, Period](), list[object]()
+    named, staffed, remarks = dict[str, Period](), list[object](), list[tuple[int, str]]()
     for record in found:
         position = cells.text(record.values.get("position", ""))
         if not positions.is_agents(position, agency.agent_positions if agency else []):
-            passed_over.append((record.row, positions.why_not(position)))
+            message = _("“%s” is not an agent's position, so this row is left out.")
+            passed_over.append((record.row, message % position))
             staffed += [] if meanings.has_end(record) else [record.values.get("office", "")]
             continue
         if record.job == Job.SECOND and cells.is_blank(record.values["phone"]):
@@ -71,11 +74,12 @@ def read(
             if (meaning := meanings.of(record, choices)) == Meaning.SKIP:
                 passed_over.append((record.row, staff_file.is_skipped()))
                 continue
-            period = _period(record, meaning, zone, choices)
+            period, remark = _period(record, meaning, zone, choices)
         except ValidationError as error:
             errors.append((record.row, error.messages[0]))
             continue
         periods.append(period)
+        remarks += [(record.row, remark)] if remark else []
         ranks[period.row] = record.job
         without_reason += meaning == Meaning.LEFT
         first = named.setdefault(period.phone, period) if period.full_name else period
@@ -92,6 +96,7 @@ def read(
         sorted(passed_over),
         without_reason,
         set(map(cells.text, staffed)),
+        remarks,
     )
 
 
@@ -114,7 +119,8 @@ def _meet(one: Period, other: Period) -> bool:
     return overlap((one.joined_at, one.left_at), (other.joined_at, other.left_at))
 
 
-def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> Period:
+def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> tuple[Period, str]:
+    """Return the record's period, and a remark on anything in it that is not kept."""
     phone, order = record.phone(), choices.date_order
     joined_at = _moment(record, "joined", zone, order)
     left_at = _moment(record, "left", zone, order) if meanings.has_end(record) else None
@@ -128,9 +134,9 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
     if left_at == joined_at and joined_at.astimezone(zone).time() == time.min:
         left_at = joined_at + timedelta(days=1, seconds=-1)  # one whole day
     card = staff_file.labels_of(record)
-    staff_file.read_email(record, card)
+    remark = staff_file.read_email(record, card)
     ground = Meaning.SELF_LEAVE if meaning == Meaning.LEFT else meaning
-    return Period(
+    period = Period(
         record.row,
         phone,
         record.name(),
@@ -145,6 +151,7 @@ def _period(record: Record, meaning: str, zone: ZoneInfo, choices: Choices) -> P
         card.get("email", ""),
         card.get("note", ""),
     )
+    return period, remark
 
 
 def _moment(record: Record, which: str, zone: ZoneInfo, order: str) -> datetime | None:

@@ -126,8 +126,8 @@ def _moment(typed: str) -> datetime:
 
 def _email(typed: str) -> str:
     validate_email(typed)
-    if len(typed) > 254:
-        raise ValidationError("It is longer than 254 characters.")
+    if len(typed) > cells.MAX_EMAIL_LENGTH:
+        raise ValidationError(f"It is longer than {cells.MAX_EMAIL_LENGTH} characters.")
     return typed
 
 

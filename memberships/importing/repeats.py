@@ -160,9 +160,11 @@ def _check_one_person(theirs: list[Line], team: Team) -> None:
     """
     current = [line for line in theirs if not line.row.is_leaver]
     for line in current[1:]:
-        line.row.refuse(
-            _("This is the same number as in row %(row)d.") % {"row": current[0].row.number}
-        )
+        if line.listed.phone and line.listed.phone == current[0].listed.phone:
+            message = _("This is the same number as in row %(row)d.")
+        else:
+            message = _("This is the same person as in row %(row)d.")
+        line.row.refuse(message % {"row": current[0].row.number})
     past = {
         place: (first, last + timedelta(days=1))  # A last day is a whole day.
         for place, line in enumerate(theirs)

@@ -297,3 +297,18 @@ def test_one_day_is_a_whole_day_and_punctuation_is_no_end_date(agency, tmp_path)
     assert (day.left_at - day.joined_at).total_seconds() == 86399
     assert still_here.status == "Active"
     assert still_here.card.personnel_number == "8"
+
+
+def test_the_command_says_what_it_leaves_out(agency, tmp_path, capsys):
+    (file := tmp_path / "staff.csv").write_text(
+        "ФИО;Телефон;Принят;Должность;E-mail\n"
+        "Орлова Анна;+79995550101;01.03.2021;Агент;anna at example.com\n"
+        "Счётова Вера;+79995550102;01.03.2021;Бухгалтер;\n"
+    )
+
+    run(file, agency)
+
+    said = capsys.readouterr().out
+    assert "Row 2: “anna at example.com” is not an e-mail address, and is not kept." in said
+    assert "Row 3: “Бухгалтер” is not an agent's position, so this row is left out." in said
+    assert Membership.objects.get().agent_user.phone == "+79995550101"

@@ -1,7 +1,7 @@
 """Rows that share a phone, a number or a name with someone else."""
 
 import io
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -59,6 +59,21 @@ def test_a_bad_row_that_comes_back_remembers_the_rows_beside_it(agency):
 
     assert outcomes() == ["Past"]
     assert Card.objects.get(phone=phone, listed_until=None).full_name == NAME
+
+
+def test_a_refusal_in_the_small_hours_is_dated_in_the_agencys_zone(agency):
+    user, first = UserFactory(), date.today() - timedelta(days=3)  # noqa: DTZ011
+    invite.decline_invitation(actor=user, invitation_id=invited(agency, user.phone).id)
+    Invitation.objects.update(updated_at=datetime.combine(first, time(1), agency.zone))
+
+    previewed(agency, f"{HEADER}{NAME};{user.phone};;;;{first:%d.%m.%Y};;").press()
+
+    assert Invitation.objects.get().status == "Declined"
+
+
+def test_a_repeated_row_with_no_number_is_not_said_to_repeat_one(agency):
+    page = previewed(agency, HEADER + f"{NAME};;;;;01.03.2021;;\n" * 2).text
+    assert "This is the same person as in row 2." in page
 
 
 def test_a_first_day_that_is_still_to_come_does_not_undo_a_refusal(agency):

@@ -66,7 +66,7 @@ class Command(BaseCommand):
             self.stdout.write(f"New offices: {', '.join(offices)}")
         if found.unused_columns:
             self.stdout.write(f"Columns not read: {', '.join(found.unused_columns)}")
-        for row, why in found.passed_over:
+        for row, why in sorted([*found.passed_over, *found.remarks]):
             self.stdout.write(f"Row {row}: {why}")
         if dry_run or not plan.active + plan.past:
             self.stdout.write("Nothing was changed.")
