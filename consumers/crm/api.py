@@ -66,7 +66,7 @@ class Process(Output):
     origin_agency_company_id = serializers.UUIDField()
     origin_agent_user_id = serializers.UUIDField()
     needs_reassignment = serializers.BooleanField(
-        source="is_to_reassign", help_text="It fell to a head, or its Executor is paused."
+        source="is_to_reassign", help_text="It fell to a head, or its Executor has no access."
     )
     commission = Money(allow_null=True)
     created_at = serializers.DateTimeField()

@@ -58,7 +58,7 @@ class Delivery(models.Model):
     attempts = models.IntegerField(_("attempts"), db_default=0)
     attempt_at = models.DateTimeField()
     error = models.TextField(_("error"), db_default="")
-    # All zeros for a notice about an account, since the API promises an id and never null.
+    # All zeros for a notice about an account, as on its notification.
     company_id = models.UUIDField(db_default=NO_AGENCY)
     rank = models.SmallIntegerField(choices=Rank, db_default=Rank.NEWS.value)
     lane = models.UUIDField(

@@ -53,7 +53,7 @@ def claim(lease: timedelta) -> Delivery | None:
             due = _due(now).filter(rank=rank).select_related("notification")
             while delivery := db.next_in_turn(due, _last_turns[rank], "attempt_at", "id"):
                 _last_turns[rank] = delivery.company_id
-                if not _is_within_budget(delivery, now):
+                if not _spend_daily_limit(delivery, now):
                     continue
                 delivery.attempts, delivery.attempt_at = delivery.attempts + 1, now + lease
                 stored = Delivery.objects.filter(id=delivery.id)  # It may have been erased.
@@ -106,7 +106,7 @@ def _due(now: datetime | Now) -> QuerySet[Delivery]:
     return _queued().filter(~Exists(ahead), attempt_at__lte=now)
 
 
-def _is_within_budget(delivery: Delivery, now: datetime) -> bool:
+def _spend_daily_limit(delivery: Delivery, now: datetime) -> bool:
     """Count an invitation's SMS against the agency's daily limit, and return whether it may go.
 
     At the limit, all the agency's untried invitation SMS are postponed to the next day. Other

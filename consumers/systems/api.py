@@ -221,9 +221,10 @@ class OutsideAccountsViewSet(ApiViewSet):
 
     @endpoint({202: OutsideAccount}, needs=MANAGE_OFFICE)
     def close(self, company_id: UUID, account_id: UUID) -> Response:
-        """Have PIN close an account or, where it does not, say that it is closed.
+        """Ask for an account to be closed or, where `closes` is off, say that it is closed.
 
-        It is not `checked` until the system itself agrees.
+        One that PIN may not close, such as an administrator's, becomes a task for the system's
+        owner. An account is not `checked` until the system itself agrees.
         """
         accounts.close_account(actor=self.actor, company_id=company_id, account_id=account_id)
         return self._one(account_id, 202)

@@ -115,7 +115,10 @@ class ExitsViewSet(ApiViewSet):
 
     @endpoint({204: None}, needs=MANAGE_OFFICE)
     def delete_item(self, **ids: Any) -> Response:
-        """Delete a thing that is yet to be given, or was listed within a day."""
+        """Delete a thing that is yet to be given, or was listed within a day.
+
+        One that has since become due, or been settled, cannot be deleted.
+        """
         items.delete_item(actor=self.actor, **ids)
         return Response(status=204)
 

@@ -242,7 +242,7 @@ class Comparison(_OfImportRows):
         for card in cards.order_by("search_name", "id"):
             labels = card.personnel_number, card.position, card.office_name
             person = [card.full_name, phones.display(card.phone), *labels]
-            first_day = timezone.localdate(card.listed_from)
+            first_day = timezone.localdate(card.listed_from) if card.has_first_day else None
             yield [_("Working here, absent from the file"), None, *person, first_day, None, ""]
 
 

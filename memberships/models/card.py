@@ -25,6 +25,8 @@ SEARCHED_TRIGRAMS = AgencyTrigrams(
 )
 UNCLAIMED = Q(membership=None, listed_until=None)
 """The condition that a card is open and has no membership."""
+COUNTED = Q(is_mistake=False, is_withdrawn=False)
+"""The cards that count as periods of work: not entered by mistake, and with no undone exit."""
 NO_FIRST_DAY = Q(start_is_unknown=True) | Q(
     membership=None, started_on=None, listed_until__lt=models.F("created_at")
 )
@@ -292,6 +294,11 @@ class Card(models.Model):
     @property
     def is_unclaimed(self) -> bool:
         return self.membership_id is None and self.listed_until is None
+
+    @property
+    def is_erased(self) -> bool:
+        """Whether an erasure has blanked it. Every other card has a name or a phone."""
+        return not (self.full_name or self.phone)
 
     @property
     def is_counted(self) -> bool:

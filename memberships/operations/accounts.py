@@ -113,12 +113,20 @@ def find_or_create_user(*, phone: str, **details: Any) -> User:
 
 
 @operation()
-def change_profile(*, actor: Actor, **values: str) -> User:
+def change_profile(
+    *,
+    actor: Actor,
+    full_name: str | None = None,
+    email: str | None = None,
+    language: str | None = None,
+) -> User:
     """Change the actor's own `full_name`, `email` or `language`.
 
     A new e-mail address is sent a confirmation link. Giving the same unconfirmed address again
     sends another.
     """
+    given = {"full_name": full_name, "email": email, "language": language}
+    values = {name: value for name, value in given.items() if value is not None}
     user = access.lock_actor(actor)[actor.id]
     if "language" in values and not user.has_chosen_language:
         user.has_chosen_language = True

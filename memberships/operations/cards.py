@@ -57,7 +57,7 @@ def change_card(
     card, company, rights = lock_card(actor, company_id, card_id, *(user.id for user in holders))
     at, news = db.now(), card_values.changes(card, fields)
     personal = [name for name in _PERSONAL if fields.get(name)]
-    if personal and not (card.phone or card.full_name):
+    if personal and card.is_erased:
         raise ValidationFailed.on(audit_keys(personal[0])[0], _("This person has been erased."))
     if news.get("phone"):
         check_number(rights, news["phone"], card)

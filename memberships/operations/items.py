@@ -96,7 +96,9 @@ def delete_item(
 ) -> None:
     card, at = _lock(actor, company_id, membership_id, card_id), db.now()
     if not is_a_slip(item := queries.one(card.items.filter(id=item_id)), at):
-        message = _("Only a thing that is yet to be given, or was listed today, can be deleted.")
+        message = _(
+            "Only a thing that is yet to be given, or was listed within a day, can be deleted."
+        )
         raise ValidationFailed(message)
     record(_entry(audit.Action.ITEM_DELETED, item, actor, at), at=at)
     item.delete()
@@ -233,7 +235,7 @@ def _lock(actor: Actor, company_id: UUID, membership_id: UUID | None, card_id: U
 
 
 def _name(item: IssuedItem, name: str) -> None:
-    if not (item.card.full_name or item.card.phone):
+    if item.card.is_erased:
         raise ValidationFailed.on("name", _("This person has been erased."))
     if not 0 < len(name) <= MAX_ITEM_LENGTH:
         message = _("Name the thing, in at most %d characters.")

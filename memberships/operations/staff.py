@@ -188,7 +188,7 @@ def reopen_card(*, actor: Actor, company_id: UUID, card_id: UUID) -> Card:
 
 
 def obstacle_to_reopening(card: Card, at: datetime) -> str | None:
-    if not (card.full_name or card.phone):
+    if card.is_erased:
         return _("This person has been erased.")
     if card.membership_id or not card.ended_at or at - card.ended_at > WINDOW:
         message = _("Only an exit of the last %d days can be undone. Add the person again instead.")

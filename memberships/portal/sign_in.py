@@ -50,10 +50,7 @@ def code_sent(phone: str, purpose: codes.Purpose) -> dict[str, Any]:
 
 class PhoneForm(forms.Form):
     step, submit = "phone", _("Send me a code")
-    phone = LineField(label=_("Your phone"), max_length=64, widget=PhoneField().widget)
-
-    def clean_phone(self) -> str:
-        return phones.normalise(self.cleaned_data["phone"])
+    phone = PhoneField(label=_("Your phone"))
 
 
 class CodeForm(forms.Form):

@@ -40,6 +40,7 @@ from memberships.queries.invited import (
     invitations_to,
     invited_names,
     invited_offices,
+    invited_with_no_card,
     invitees,
     is_invited,
     lapsed_invitations,

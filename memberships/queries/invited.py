@@ -16,6 +16,8 @@ from memberships.models import (
     Membership,
     User,
 )
+from memberships.queries.searching import matching
+from memberships.schema import folded
 from memberships.vocabulary import (
     InvitationStatus,
     Role,
@@ -76,6 +78,13 @@ def open_invitations() -> QuerySet[Invitation]:
     return Invitation.objects.filter(
         ~_is_overdue(), ~_is_orphaned(), status=InvitationStatus.PENDING
     )
+
+
+def invited_with_no_card(rights: access.Rights, search: str) -> QuerySet[Invitation]:
+    """Return the open invitations that match a search and are for no card, newest first."""
+    sent = among_sent(rights, open_invitations()).filter(for_card=None, reinstates=None)
+    found = sent.alias(search_name=folded("full_name")).filter(matching(search))
+    return found.order_by("-created_at")
 
 
 def addressed_to(user: User) -> Q:

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 
 from memberships.lib import names
 from memberships.models import Card
+from memberships.models.card import COUNTED
 
 _MOST_ALIKE = 20
 """The most people to consider among those who share a phone, an e-mail, a number or a name."""
@@ -28,7 +29,7 @@ class People:
     """
 
     def __init__(self, company_id: UUID) -> None:
-        counted = Card.objects.filter(company=company_id, is_mistake=False, is_withdrawn=False)
+        counted = Card.objects.filter(COUNTED, company=company_id)
         confirmed = When(
             listed_until=None, agent_user__email_confirmed=True, then="agent_user__email"
         )

@@ -23,12 +23,14 @@ def office_names(ids: Iterable[UUID | None]) -> dict[UUID | None, str]:
     return dict(Office.objects.filter(id__in=set(ids) - {None}).values_list("id", "name"))
 
 
+VOID = Q(until=F("since"), ended_by=PostingCause.REMOVAL)
+"""The postings that were taken back, and so cover no time."""
+
+
 def postings_of(cards: Iterable[Card]) -> list[tuple[Office, datetime, datetime | None]]:
     """Return each office that these cards were in, with the start and the end, latest first."""
     by_id = {card.id: card for card in cards if card.is_counted}
-    stays = Posting.objects.filter(card__in=by_id).exclude(
-        until=F("since"), ended_by=PostingCause.REMOVAL
-    )
+    stays = Posting.objects.filter(card__in=by_id).exclude(VOID)
     dated = [
         (
             each.office,

@@ -129,6 +129,7 @@ def managers(rights: Rights) -> QuerySet[Any]:
             known_name=Coalesce("card__full_name", "user__full_name"),
             paused_since=F("pause__since"),
             paused_until=F("pause__until"),
+            cut_off_at=F("pause__cut_off_at"),
         )
     )
 

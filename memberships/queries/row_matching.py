@@ -214,7 +214,7 @@ class Team:
 
         The number may since have been given to someone else, so the names must not conflict.
         """
-        if not (card.full_name or card.phone):  # They have been erased.
+        if card.is_erased:
             return bool(self.overlapping(row, [card]))
         if _has_another_phone(row, card):
             return not (row.name and card.full_name) or names.are_same(row.name, card.full_name)

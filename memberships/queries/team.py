@@ -33,7 +33,7 @@ from memberships.models import (
     Posting,
     User,
 )
-from memberships.models.card import UNCLAIMED
+from memberships.models.card import COUNTED, UNCLAIMED
 from memberships.queries.lookups import one
 from memberships.queries.searching import matching_card
 from memberships.vocabulary import (
@@ -118,7 +118,7 @@ def _of_owners_pause(field: str) -> Case:
 
 def counted_cards(rights: Rights) -> QuerySet[Card]:
     """Return the cards that the figures count, which leaves out mistakes and undone exits."""
-    return plain_cards(rights).filter(is_mistake=False, is_withdrawn=False)
+    return plain_cards(rights).filter(COUNTED)
 
 
 def is_on_team() -> Q:

@@ -22,7 +22,7 @@ from django.utils.translation import gettext_lazy
 from memberships import access
 from memberships.access import Rights
 from memberships.models import Card, Posting, ScheduledExit
-from memberships.models.card import NO_FIRST_DAY
+from memberships.models.card import COUNTED, NO_FIRST_DAY
 from memberships.queries.schedules import scheduled_exits
 from memberships.queries.searching import matching_card, matching_name, matching_phone
 from memberships.queries.team import MOVED_OUT, card_rows, is_on_team, office_at
@@ -30,7 +30,6 @@ from memberships.schema import folded
 from outbox import db
 
 EARLY = timedelta(days=90)
-COUNTED = Q(is_mistake=False, is_withdrawn=False)
 
 
 class Stay(TextChoices):

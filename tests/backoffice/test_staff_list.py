@@ -13,9 +13,10 @@ from memberships.importing.draft import sheets_of
 from memberships.lib.formats import NOTHING
 from memberships.models import Card
 from memberships.models.card import NO_FIRST_DAY
-from memberships.operations import mirror
+from memberships.operations import accounts, invite, mirror
 from tests.support import factories as make
 from tests.support.factories import UserFactory, employee, end_card, hire
+from tests.support.forms import Tab
 from tests.support.import_pages import previewed
 from tests.support.sign_in import signed_in
 
@@ -105,3 +106,38 @@ def test_a_leaver_whose_first_day_nobody_gave_is_shown_with_none(agency, office,
 
     assert (first_day(card), tenure_of(card)) == (NOTHING, NOTHING)
     assert (row[3], row[-2], row[-1][:10]) == ("", "", last.isoformat())
+
+
+def test_the_comparisons_report_invents_no_first_day_for_someone_absent(agency):
+    previewed(agency, f"ФИО;Телефон\nОрлова Анна;{PHONE}\n", texts=False).press()
+    tab = previewed(agency, "ФИО;Телефон\nЛисин Пётр;+79995550102\n", texts=False)
+
+    file = signed_in(agency.head).get(tab.address, {"comparison": 1}).getvalue()
+
+    _number, absent = sheets_of(file, is_pasted=False)[0].rows[-1]
+    assert [cell for cell in absent if cell][1:] == ["Орлова Анна", "+7 999 555-01-01"]
+
+
+def test_a_paused_manager_can_be_cut_off_from_the_list_of_managers(agency, head, office):
+    admin = make.office_manager(agency)
+    cut_off, pausing = (url(page, agency.id, admin.id) for page in ("cut_off", "pause"))
+    make.pause(agency, admin)
+    assert cut_off in office.get(url("managers", agency.id)).text
+
+    Tab(office, cut_off).press()
+
+    assert cut_off not in office.get(url("managers", agency.id)).text
+    assert "cut off since" in office.get(pausing, follow=True).text
+
+
+def test_a_searchs_link_to_more_opens_the_same_people(agency, head, office):
+    revoked, *_open = (
+        make.invited(agency, f"+7999555020{n}", full_name="Жданова") for n in range(10)
+    )
+    invite.revoke_invitation(actor=head, company_id=agency.id, invitation_id=revoked.id)
+    for number in range(9):
+        accounts.change_profile(actor=make.office_manager(agency), full_name=f"Жданова {number}")
+
+    groups = office.get(url("search", agency.id), {"q": "ждан"}).context["groups"]
+
+    assert [office.get(group.more_url).context["cl"].result_count for group in groups] == [9, 9]

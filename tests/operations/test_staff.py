@@ -18,6 +18,7 @@ from memberships.operations import (
     join,
     leave,
     managers,
+    matching,
     mirror,
 )
 from memberships.operations.closing import close_company
@@ -178,6 +179,18 @@ def test_the_wrong_person_ends_on_a_card_of_their_own(agency, card, office, leav
     assert [e["Status"] for e in emitted(CardExit.topic)] == ["Ended"] * leaves_first + [
         "TakenBack"
     ]
+
+
+def test_a_card_with_no_name_needs_one_before_it_is_taken_back(agency, head):
+    card = employee(agency, phone=PHONE, full_name="")
+    stranger = sign_in_as(agency, card, UserFactory(phone=PHONE, full_name=""))
+    ids = {"actor": head, "company_id": agency.id, "card_id": card.id}
+    with pytest.raises(ValidationFailed, match="Give this card a name first"):
+        matching.take_card_back(**ids)
+
+    make.write_card(agency, stranger, full_name="Счётова Вера")
+
+    assert matching.take_card_back(**ids).is_unclaimed
 
 
 def test_ending_a_card_revokes_its_invitation_and_opens_its_exit(agency, head, card):

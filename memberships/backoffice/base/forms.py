@@ -79,6 +79,10 @@ class SearchField(LineField):
         super().__init__(label=label, max_length=100, required=False, widget=forms.SearchInput)
 
 
+class SearchForm(Form):
+    q = SearchField()
+
+
 class ZoneField(forms.ChoiceField):
     def __init__(self, **options: Any) -> None:
         super().__init__(label=_("Time zone"), choices=self.groups, **options)

@@ -17,10 +17,11 @@ from memberships.backoffice.base.forms import Form
 from memberships.backoffice.base.site import NOBODY, AdminRequest, site
 from memberships.backoffice.base.targets import Target
 from memberships.counters import count_conflict
-from memberships.errors import Refusal
+from memberships.errors import CompanySuspended, Refusal
 from memberships.operations.shared.locks import lock_company
 from memberships.pages.addresses import way_back
 from memberships.pages.form_page import FormPage
+from memberships.vocabulary import CompanyStatus
 
 
 class Page(TemplateView):
@@ -89,6 +90,11 @@ class ActionPage(FormPage, Page):
         """
         return ()
 
+    def if_suspended(self) -> StrOrPromise | None:
+        """Return the obstacle of a page that takes someone on, if the agency is not active."""
+        is_active = self.request.agency.status == CompanyStatus.ACTIVE
+        return None if is_active else CompanySuspended.title
+
     def back_url(self) -> str:
         return site.address(self.returns_to, self.request.agency)
 
@@ -97,11 +103,6 @@ class ActionPage(FormPage, Page):
         if agency and access.VIEW_OFFICE not in access.rights_of(self.request.caller, agency.id):
             return url("index")  # They have just given up their own rights here.
         return super().get_success_url()
-
-    def show(self, *panels: Panel, **context: Any) -> HttpResponse:
-        """Answer with results in place of the form."""
-        page = {**site.each_context(self.request), "title": self.title, "panels": panels}
-        return self.render_to_response({**page, "view": self, **context})
 
 
 class TickedPage(ActionPage):

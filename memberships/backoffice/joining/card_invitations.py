@@ -18,12 +18,12 @@ from memberships.backoffice.base import components
 from memberships.backoffice.base.components import Panel
 from memberships.backoffice.base.pages import TickedPage
 from memberships.backoffice.people.cards import rehire_warnings
-from memberships.errors import CompanySuspended, Refusal
+from memberships.errors import Refusal
 from memberships.lib import phones, positions
 from memberships.lib.formats import NOTHING
 from memberships.models import Card, Invitation
 from memberships.operations import staff, terminate_many
-from memberships.vocabulary import CompanyStatus, InvitationStatus
+from memberships.vocabulary import InvitationStatus
 
 
 class InviteCards(TickedPage):
@@ -55,10 +55,8 @@ class InviteCards(TickedPage):
         return [card for card in self.ticked if card.id not in self.why_not]
 
     def obstacle(self) -> Any:
-        if self.request.agency.status != CompanyStatus.ACTIVE:
-            return CompanySuspended.title
         nobody = _("Each of these has signed in, is already invited or has no mobile number.")
-        return None if self.texted else nobody
+        return self.if_suspended() or (None if self.texted else nobody)
 
     def facts(self) -> dict[Any, object]:
         return {_("SMS"): len(self.texted)}

@@ -22,7 +22,6 @@ from memberships.backoffice.base.pages import ActionPage, TickedPage
 from memberships.backoffice.base.site import AdminRequest
 from memberships.backoffice.people.cards import rehire_warnings, sharing_number
 from memberships.errors import (
-    CompanySuspended,
     InvitationNotPending,
     PermissionDenied,
 )
@@ -197,9 +196,7 @@ class Invite(ActionPage):
         )
 
     def obstacle(self) -> Any:
-        return (
-            None if self.request.agency.status == CompanyStatus.ACTIVE else CompanySuspended.title
-        )
+        return self.if_suspended()
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()

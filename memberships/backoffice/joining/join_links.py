@@ -15,7 +15,6 @@ from memberships.backoffice.base.components import Link, url
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage, Page
 from memberships.backoffice.base.site import AdminRequest
-from memberships.errors import CompanySuspended
 from memberships.lib.formats import moment
 from memberships.models import JoinLink
 from memberships.operations import join_links
@@ -75,8 +74,7 @@ class NewJoinLink(ActionPage):
     returns_to, adds = "join_links", True
 
     def obstacle(self) -> Any:
-        is_active = self.request.agency.status == CompanyStatus.ACTIVE
-        return None if is_active else CompanySuspended.title
+        return self.if_suspended()
 
     def intro(self) -> list[Any]:
         return [_WHAT_IT_IS]

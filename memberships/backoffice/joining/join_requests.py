@@ -25,7 +25,7 @@ from memberships.backoffice.people.cards import (
     rehire_warnings,
     sharing_number,
 )
-from memberships.errors import CompanySuspended, RequestNotPending
+from memberships.errors import RequestNotPending
 from memberships.lib import names, phones
 from memberships.lib.formats import NOTHING, day
 from memberships.models import Card, Invitation, JoinRequest
@@ -33,7 +33,7 @@ from memberships.models.card import card_fields
 from memberships.operations import join_requests
 from memberships.operations.shared.card_life import KEPT_ON_REJOINING
 from memberships.schema import folded
-from memberships.vocabulary import CompanyStatus, RequestStatus
+from memberships.vocabulary import RequestStatus
 
 
 def _past(period: queries.PastPeriod) -> str:
@@ -128,8 +128,7 @@ class Approve(_Answer):
     form_class = CardForm
 
     def obstacle(self) -> Any:
-        is_active = self.request.agency.status == CompanyStatus.ACTIVE
-        return super().obstacle() or (None if is_active else CompanySuspended.title)
+        return super().obstacle() or self.if_suspended()
 
     def intro(self) -> list[Any]:
         return [

@@ -10,12 +10,11 @@ from django.utils.translation import gettext_lazy as _
 from memberships import queries
 from memberships.backoffice.base.person import PersonPage
 from memberships.backoffice.people.cards import rehire_warnings, sharing_number
-from memberships.errors import AlreadyInAgency, CompanySuspended
+from memberships.errors import AlreadyInAgency
 from memberships.lib.formats import moment
 from memberships.operations import reinstate
 from memberships.operations.invite import out_of_reach
 from memberships.pages import returning_work
-from memberships.vocabulary import CompanyStatus
 
 
 class Reinstate(PersonPage):
@@ -28,8 +27,8 @@ class Reinstate(PersonPage):
     def obstacle(self) -> Any:
         if self.ended.left_at is None:
             return AlreadyInAgency.title
-        if self.request.agency.status != CompanyStatus.ACTIVE:
-            return CompanySuspended.title
+        if suspended := self.if_suspended():
+            return suspended
         if reinstate.is_out_of_reach(self.request.rights, self.ended):
             return str(out_of_reach())
         return reinstate.obstacle(self.ended, timezone.now())

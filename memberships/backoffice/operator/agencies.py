@@ -41,7 +41,6 @@ class Agencies(ListAdmin):
     filter_form = AgencyFilter
     ordering = ("name", "id")
     list_display = ("opening", "kind", "state", "agents", "zone", "identifier", "choices")
-    change_list_template = "backoffice/list.html"
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
         named = Company.objects.alias(search_name=folded("name"))

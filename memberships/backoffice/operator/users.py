@@ -11,7 +11,7 @@ from memberships import queries
 from memberships.auth import second_factor
 from memberships.backoffice.base import components, targets
 from memberships.backoffice.base.components import Link, Panel, badge, url
-from memberships.backoffice.base.forms import Form, SearchField
+from memberships.backoffice.base.forms import Form, SearchForm
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage, Page
 from memberships.backoffice.base.site import OPERATOR, AdminRequest
@@ -34,16 +34,12 @@ def _status_of(user: User) -> str:
     return badge(user.get_status_display(), "good" if user.is_active else "bad")
 
 
-class UserFilter(Form):
-    q = SearchField()
-
-
 class Users(ListAdmin):
     model = User
     needs = OPERATOR
     title = _("Users")
     empty_text = _("There are no users yet.")
-    filter_form = UserFilter
+    filter_form = SearchForm
     ordering = ("phone",)
     list_display = ("name", "number", "kind", "state")
 

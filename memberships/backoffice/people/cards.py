@@ -18,7 +18,7 @@ from memberships.backoffice.base.dates import PaperDateField
 from memberships.backoffice.base.forms import Form, NoteField
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.statuses import link_to
-from memberships.errors import CompanySuspended, PermissionDenied
+from memberships.errors import PermissionDenied
 from memberships.lib import phones
 from memberships.lib.formats import moment
 from memberships.models import Card
@@ -26,7 +26,7 @@ from memberships.models.card import Trait, card_fields
 from memberships.operations import cards, staff
 from memberships.operations.shared import card_values
 from memberships.pages.fields import EmailField, LineField, PhoneField, add_reason
-from memberships.vocabulary import CompanyStatus, ExitGround
+from memberships.vocabulary import ExitGround
 
 _TYPED = [name for name in card_fields() if name != "metadata"]
 ONCE_ENDED = card_fields(Trait.ONCE_ENDED)
@@ -108,8 +108,7 @@ class AddCard(ActionPage):
     title, submit, form_class = _("Add a person"), _("Add"), CardForm
 
     def obstacle(self) -> Any:
-        is_active = self.request.agency.status == CompanyStatus.ACTIVE
-        return None if is_active else CompanySuspended.title
+        return self.if_suspended()
 
     def intro(self) -> list[Any]:
         return [

@@ -20,7 +20,7 @@ from memberships.auth import passwords
 from memberships.backoffice.agency.keys import stopping_with
 from memberships.backoffice.base import components, office_fields
 from memberships.backoffice.base.components import Link, Panel, badge, url
-from memberships.backoffice.base.forms import PickerForm
+from memberships.backoffice.base.forms import PickerForm, SearchForm
 from memberships.backoffice.base.lists import ListAdmin
 from memberships.backoffice.base.pages import ActionPage
 from memberships.backoffice.base.site import AdminRequest
@@ -51,11 +51,13 @@ class Managers(ListAdmin):
     model = RoleAssignment
     title = _("Managers")
     empty_text = _("The agency has no managers.")
-    ordering = ("-role", "id")
+    filter_form, ordering = SearchForm, ("-role", "id")
     list_display = ("name", "phone", "position", "factor", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return queries.managers(request.rights)
+        return queries.managers(request.rights).filter(
+            queries.matching(filters["q"] or "", prefix="user__")
+        )
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         return self.list_display if MANAGE_MANAGERS in request.rights else self.list_display[:-1]
@@ -107,7 +109,7 @@ class Managers(ListAdmin):
                 Link(_("Resume access"), url("resume", *ids))
                 if row.paused_since
                 else Link(_("Pause access"), url("pause", *ids)),
-                *[Link(_("Cut off"), url("cut_off", *ids))] * (not row.paused_since),
+                *[Link(_("Cut off"), url("cut_off", *ids))] * (not row.cut_off_at),
                 Link(_("Remove"), url("remove_manager", *ids)),
             ]
         return found

@@ -47,11 +47,10 @@ class PauseAccess(PersonPage):
         if not self.is_here:
             return MembershipNotActive.title
         if self.pause:
-            since = _("Their access has been paused since %s.") % moment(self.pause.since)
             change = link(
                 _("Change the pause"), url("change_pause", self.request.agency.id, self.user_id)
             )
-            return beside([since, change])
+            return beside([since_when(self.pause), change])
         return why_out_of_reach(self.request.rights, self.user_id)
 
     def intro(self) -> list[Any]:
@@ -127,8 +126,7 @@ class ChangePause(PersonPage):
 
     def intro(self) -> list[Any]:
         assert self.pause
-        since = _("Their access has been paused since %s.") % moment(self.pause.since)
-        return [since, _("They are told of a new end by SMS.")]
+        return [since_when(self.pause), _("They are told of a new end by SMS.")]
 
     def get_initial(self) -> dict[str, Any]:
         assert self.pause

@@ -38,7 +38,6 @@ from memberships.models.card import UNCLAIMED
 from memberships.operations import terminate_many
 from memberships.pages.fields import LineField
 from memberships.pages.hooks import collect
-from memberships.schema import folded
 from memberships.vocabulary import ExitGround, MembershipStatus
 
 _FOUND_INVITEES = 5
@@ -273,8 +272,6 @@ class Roster(_People):
         """Return lines for the invited people who match the search, and have no card yet."""
         if not (search := request.filter_form.is_valid() and request.filter_form.cleaned_data["q"]):
             return []
-        sent = queries.among_sent(request.rights, queries.open_invitations())
-        sent = sent.filter(for_card=None, reinstates=None).alias(search_name=folded("full_name"))
         address = url("invitations", request.agency.id, q=search, status="Pending")
         return [
             components.cell(
@@ -283,9 +280,7 @@ class Roster(_People):
                     Link(f"{each.full_name} {phones.display(each.phone)}".strip(), address),
                 ]
             )
-            for each in sent.filter(queries.matching(search)).order_by("-created_at")[
-                :_FOUND_INVITEES
-            ]
+            for each in queries.invited_with_no_card(request.rights, search)[:_FOUND_INVITEES]
         ]
 
     def buttons(self, request: AdminRequest) -> list[Link]:

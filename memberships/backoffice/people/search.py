@@ -13,12 +13,12 @@ from django.utils.translation import pgettext
 from memberships import queries
 from memberships.access import VIEW_OFFICE, VIEW_USERS
 from memberships.backoffice.base.components import beside, url
-from memberships.backoffice.base.forms import Form, SearchField, picker_choices
+from memberships.backoffice.base.forms import Form, SearchField, SearchForm, picker_choices
 from memberships.backoffice.base.pages import Page
 from memberships.backoffice.base.statuses import access_badges, link_to, marks_of, status_of
 from memberships.lib import phones
 from memberships.models import Card, Invitation
-from memberships.schema import folded
+from memberships.models.card import COUNTED
 
 _SHOWN, _FOUND_COLLEAGUES = 8, 20
 
@@ -47,10 +47,6 @@ def _of_card(card: Card) -> Hit:
     return Hit(card, link_to(card).url, details, beside([status_of(card), *marks_of(card)]))
 
 
-class SearchForm(Form):
-    q = SearchField()
-
-
 class Search(Page):
     needs, title = VIEW_OFFICE, _("Search")
     template_name = "backoffice/search.html"
@@ -64,23 +60,34 @@ class Search(Page):
     def _groups(self) -> Iterator[Group]:
         rights = self.request.rights
         matching = queries.matching_card(rights.company_id, self.text)
-        cards = queries.cards(rights).filter(matching, is_mistake=False, is_withdrawn=False)
+        cards = queries.cards(rights).filter(matching, COUNTED)
         working = cards.filter(listed_until=None).order_by("search_name", "id")
         yield self._group(pgettext("people", "Working"), "team", working, _of_card)
         if VIEW_USERS in rights:
             yield self._group(_("Managers"), "managers", self._managers(), self._of_manager)
-        sent = queries.among_sent(rights, queries.open_invitations())
-        sent = sent.filter(for_card=None, reinstates=None).alias(search_name=folded("full_name"))
-        sent = sent.filter(queries.matching(self.text)).order_by("-created_at")
-        yield self._group(pgettext("people", "Invited"), "invitations", sent, self._of_invitation)
+        sent = queries.invited_with_no_card(rights, self.text)
+        yield self._group(
+            pgettext("people", "Invited"),
+            "invitations",
+            sent,
+            self._of_invitation,
+            status="Pending",
+        )
         left = cards.exclude(listed_until=None).order_by("-listed_until", "id")
         yield self._group(pgettext("people", "Left"), "leavers", left, _of_card)
 
     def _group(
-        self, title: object, page: str, rows: QuerySet[Any], hit: Callable[[Any], Hit]
+        self,
+        title: object,
+        page: str,
+        rows: QuerySet[Any],
+        hit: Callable[[Any], Hit],
+        **filters: str,
     ) -> Group:
         first = list(rows[: _SHOWN + 1])
-        more_url = url(page, self.request.agency.id, q=self.text) if first[_SHOWN:] else ""
+        more_url = (
+            url(page, self.request.agency.id, q=self.text, **filters) if first[_SHOWN:] else ""
+        )
         return Group(title, list(map(hit, first[:_SHOWN])), more_url)
 
     def _managers(self) -> QuerySet[Any]:

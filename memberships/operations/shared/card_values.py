@@ -16,7 +16,7 @@ from memberships.lib import reasons
 from memberships.lib.formats import day
 from memberships.lib.periods import Span, shared_days
 from memberships.models import Card, CardFields, Company, Membership, Office, User
-from memberships.models.card import Trait, audit_keys, card_fields
+from memberships.models.card import COUNTED, Trait, audit_keys, card_fields
 
 _FURTHEST_START, _LONGEST_YEARS = timedelta(days=366), 60
 _ONLY_ONCE_ENDED = {name: audit_keys(name)[0] for name in card_fields(Trait.ONCE_ENDED)}
@@ -119,7 +119,7 @@ def other_periods(card: Card) -> QuerySet[Card]:
     if card.phone:
         by_number = Q(phone=card.phone, former_holder=None)
         theirs |= by_number & Q(agent_user=None) if card.agent_user_id else by_number
-    counted = Card.objects.filter(company=card.company_id, is_mistake=False, is_withdrawn=False)
+    counted = Card.objects.filter(COUNTED, company=card.company_id)
     return counted.filter(theirs).exclude(id=card.id)
 
 

@@ -7,16 +7,15 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import F, Q
 from django.utils import timezone
 
 from memberships.events import Fact, posting_snapshot, record
 from memberships.models import Card, Invitation, Office, Posting
+from memberships.queries.postings import VOID
 from memberships.vocabulary import InvitationStatus, PostingCause
 
 _LAST = ["", PostingCause.EXIT]
 """The values of `ended_by` that mark a card's last posting."""
-_VOID = Q(until=F("since"), ended_by=PostingCause.REMOVAL)
 _COPIED = ("office_id", "since", "until", "began_by", "ended_by")
 
 
@@ -40,7 +39,7 @@ def move(card: Card, office: Office | None, at: datetime) -> list[Fact]:
     Giving a card its first office is not a transfer: that posting counts from its first day.
     """
     card.put_in(office)
-    history = list(card.postings.exclude(_VOID))
+    history = list(card.postings.exclude(VOID))
     changed = [each for each in history if each.ended_by in _LAST]
     if history and card.listed_until is None:
         card.transferred_at = at
@@ -87,7 +86,7 @@ def leave_with(stub: Card, card: Card) -> None:
 
     Consumers know the originals as the postings of a membership, whose card is now `stub`.
     """
-    history = list(card.postings.exclude(_VOID))
+    history = list(card.postings.exclude(VOID))
     card.postings.update(card=stub)
     Posting.objects.bulk_create(
         Posting(card=card, **{name: getattr(each, name) for name in _COPIED}) for each in history

@@ -60,5 +60,5 @@ def test_a_message_that_is_erased_while_it_is_claimed_is_passed_over(
         return True
 
     assert Delivery.objects.exists()
-    monkeypatch.setattr(queue, "_is_within_budget", erased_meanwhile)
+    monkeypatch.setattr(queue, "_spend_daily_limit", erased_meanwhile)
     assert queue.claim(timedelta(minutes=1)) is None
