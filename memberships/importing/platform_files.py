@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from memberships import text
 from memberships.errors import Refusal
-from memberships.importing.platform_import import MOST_ERRORS, Error
+from memberships.importing.platform_checks import MOST_ERRORS, Error
 from memberships.importing.staged_platform import (
     CompanyRow,
     ManagerRow,

@@ -6,8 +6,9 @@ from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
 from memberships.errors import Refusal
+from memberships.importing.platform_checks import MOST_ERRORS, Error, plan
 from memberships.importing.platform_files import Files
-from memberships.importing.platform_import import MOST_ERRORS, Error, import_platform, plan
+from memberships.importing.platform_import import import_platform
 from memberships.management.commands.import_memberships import confirmed
 
 _AGAIN = "What was imported stays. Run the command again to go on."
