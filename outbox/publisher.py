@@ -132,9 +132,10 @@ class Publisher:
         return receipt, []
 
     def _catch_up(self) -> int | None:
-        """Resend a batch that Kafka has lost, or that a consumer had not read before a move to it.
+        """Send Kafka a batch of the published events that it lacks.
 
-        Return how many rows were sent, or None once none is left.
+        Those are the ones that it has lost or, after a move to Kafka, that a consumer had not yet
+        read. Return how many rows were sent, or None once none is left.
         """
         if isinstance(self._transport, DatabaseTransport):
             log.open_cursors()

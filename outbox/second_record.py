@@ -35,7 +35,7 @@ class NotReadyError(OperationalError):
 
 
 def in_use() -> list[SecondRecord]:
-    """Return the second records to read, with the one that is being written first.
+    """Return the second records to read. The first is the one that new events go to.
 
     There are two for a database from before a move to Kafka.
     """

@@ -17,7 +17,7 @@ from outbox.contract import contracts
 from outbox.refusals import Refusals
 
 COPIES = 3
-"""The default replication factor.
+"""The default replication factor, if the cluster has that many brokers.
 
 With two replicas in sync, one broker can be lost without losing an event or stopping a write.
 """

@@ -28,8 +28,8 @@ VIEW_OFFICE = "identity.users.view, for the agency or for an office"
 MANAGE_OFFICE = "identity.users.manage, for the agency or for an office"
 """The two permissions that the head of an office also holds.
 
-`VIEW_USERS` and `MANAGE_USERS` mean the whole agency. Code that asks for one of these instead must
-keep to `Rights.office_ids`.
+`VIEW_USERS` and `MANAGE_USERS` mean the whole agency. Code that asks for `VIEW_OFFICE` or
+`MANAGE_OFFICE` instead must keep to `Rights.office_ids`.
 """
 _FOR_AN_OFFICE = {VIEW_USERS: VIEW_OFFICE, MANAGE_USERS: MANAGE_OFFICE}
 

@@ -204,7 +204,7 @@ def _set_phone(actor: Actor | None, user: User, phone: str, advice_if_used: str)
 
 
 def alert_of_change(user: User, *, is_about_phone: bool) -> None:
-    """Queue an SMS that warns a locked user's current number of a new phone or OIDC link.
+    """Queue an SMS to a locked user's current number, about a change of phone or OIDC link.
 
     It is sent by a job, since an event could not carry the number.
     """

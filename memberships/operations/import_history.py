@@ -194,7 +194,10 @@ def _known_otherwise(company: Company, periods: Sequence[Period]) -> Iterator[tu
 
 
 def _is_stored(period: Period, stored: list[Period]) -> bool:
-    """Return whether the period is stored already, even if it is open here and has since ended."""
+    """Return whether the period is stored already.
+
+    One that is open in the file still matches if it has since ended in PIN.
+    """
     return any(
         period.joined_at == old.joined_at
         and (period.left_at is None or (period.left_at, period.reason) == (old.left_at, old.reason))

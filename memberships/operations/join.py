@@ -117,7 +117,7 @@ def _admit(
 def _lock_own_invitation(
     actor: Actor, invitation_id: UUID
 ) -> tuple[Standing, Company, Invitation, datetime]:
-    """Lock an invitation to the actor, and check that it is open. Anyone else's is `NotFound`.
+    """Lock the actor's own invitation, and check that it is open. Anyone else's is `NotFound`.
 
     The actor is locked first. An invitation to be a manager also locks its sender, who must keep
     the right to appoint. A reinstatement also locks the successors who would give work back.

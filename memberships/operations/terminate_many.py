@@ -50,7 +50,10 @@ ONLY_NOW = gettext_lazy("The exit of someone who has not signed in cannot be set
 AT_ONCE = 50
 """The largest batch that is carried out at once, while its caller waits."""
 RETRIES = 5
-"""How often to try a termination that meets an outage or a fault, before going on without it."""
+"""How many times to retry a termination that meets an outage or a fault.
+
+It is then recorded as refused, and the rest of the batch goes on.
+"""
 RESULT_LIFETIME = timedelta(days=7)
 _LEASE = timedelta(minutes=1)
 _PIECE_SECONDS = 2

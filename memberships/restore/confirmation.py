@@ -43,10 +43,10 @@ def last_change() -> datetime | None:
 
 
 def end_bearers(at: datetime) -> None:
-    """End all sessions, tokens, proofs, invitations and requests, and stop the keys.
+    """End all sessions, tokens, proofs, invitations and requests, and stop the platform's keys.
 
     Any of them may have been revoked since the backup. Running imports and batches of terminations
-    are stopped too.
+    are stopped too. An agency's keys are only marked here: its `restored_to` is what stops them.
     """
     sign_everyone_out()
     signing.withdraw()

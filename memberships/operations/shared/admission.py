@@ -172,7 +172,7 @@ def record_decision(
 ) -> list[Fact]:
     """Record that a locked person has lost this role or these offices, or was refused a place.
 
-    Unless that was their own choice, also close their invitations and their request to join.
+    Unless `kind` is `LEFT`, also close their invitations and their request to join.
     """
     user, lost = person.user, tuple(sorted(office_ids))
     Decision.objects.create(
@@ -211,7 +211,10 @@ def decide_against_holder(card: Card, holder: User | None) -> list[Fact]:
 
 
 def inherit_decisions(user: User) -> list[Fact]:
-    """Record a decision against a locked user for each ended card that awaits their new number."""
+    """Record decisions against a locked user who has just got a phone number.
+
+    There is one for each card that was ended under that number while no account had it.
+    """
     waiting = Card.objects.filter(phone=user.phone, awaits_owner=True, is_mistake=False)
     return [fact for card in waiting for fact in decide_against_holder(card, user)]
 

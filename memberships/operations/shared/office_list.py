@@ -94,7 +94,10 @@ class OfficeList:
             raise ValidationFailed.on(field, _("Choose one of your offices."))
 
     def for_newcomer(self, name: str, at: datetime) -> Office | None:
-        """Return the office for a new person, as `named` does. The head of just one may omit it."""
+        """Return the office for a new person, as `named` does.
+
+        A caller who heads just one office may leave `name` blank, and gets that office.
+        """
         if not name and (not self._rights or self._rights.office_ids is None):
             return None
         only = self._offices[0].name if len(self._offices) == 1 else ""
