@@ -5,17 +5,12 @@ from uuid import UUID
 
 from consumers.contracts import DealClosed
 from consumers.rewards import ledger
-from consumers.rewards.models import Commission, EntryKind
-
-NOBODY = UUID(int=0)
-"""The actor id of an entry that brings a commission's amount in line with its deal."""
-OFFSET = UUID(int=1)
-"""The actor id of an entry that sets aside managers' adjustments, or that brings them back."""
+from consumers.rewards.models import BY_DEAL, BY_OFFSET, Commission, EntryKind
 
 
 def standing_amount(commission: Commission) -> Decimal:
     """Return the commission's amount with its corrections, but without managers' adjustments."""
-    return commission.amount + _entered_by(commission, NOBODY)
+    return commission.amount + _entered_by(commission, BY_DEAL)
 
 
 def _entered_by(commission: Commission, actor_id: UUID) -> Decimal:
@@ -31,27 +26,40 @@ def due(commission: Commission, deal: DealClosed) -> Decimal:
     return (_is_theirs(commission, deal) and deal.commission) or Decimal(0)
 
 
+def _right_total(commission: Commission, deal: DealClosed) -> Decimal:
+    """Return what the agent should have earned on the deal, with managers' adjustments.
+
+    It is zero unless the deal is theirs, and is never below zero. Adjustments that were set aside
+    come back with the deal, but a deal that has not fallen never lowers the total.
+    """
+    if not _is_theirs(commission, deal):
+        return Decimal(0)
+    change = due(commission, deal) - standing_amount(commission)
+    adjusted = commission.earned + change - _entered_by(commission, BY_OFFSET)
+    return max(adjusted, commission.earned if change >= 0 else Decimal(0), Decimal(0))
+
+
 def differs(commission: Commission, deal: DealClosed) -> bool:
-    is_wrong = standing_amount(commission) != due(commission, deal) or commission.earned < 0
-    return commission.is_earned and is_wrong
+    stands = standing_amount(commission), commission.earned
+    return commission.is_earned and stands != (
+        due(commission, deal),
+        _right_total(commission, deal),
+    )
 
 
 def correct(deals: list[DealClosed]) -> None:
     """Adjust each commission that differs from its deal.
 
-    Managers' adjustments count only while the agent has won the deal, and never take the total
-    below zero. Payments are left alone, so a commission that is lowered after payment shows as
-    overpaid.
+    Payments are left alone, so a commission that is lowered after payment shows as overpaid.
     """
     listed = stored([deal.deal_id for deal in deals])
     for deal in deals:
         if (commission := listed.get(deal.deal_id)) and differs(commission, deal):
+            total = _right_total(commission, deal)
             if change := due(commission, deal) - standing_amount(commission):
-                ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=NOBODY)
-            adjusted = commission.earned - _entered_by(commission, OFFSET)
-            total = max(adjusted, Decimal(0)) if _is_theirs(commission, deal) else Decimal(0)
+                ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=BY_DEAL)
             if offset := total - commission.earned:
-                ledger.enter(commission, EntryKind.ADJUSTMENT, offset, actor_id=OFFSET)
+                ledger.enter(commission, EntryKind.ADJUSTMENT, offset, actor_id=BY_OFFSET)
 
 
 def withdrawn(ids: list[UUID]) -> list[DealClosed]:
@@ -71,7 +79,7 @@ def withdrawn(ids: list[UUID]) -> list[DealClosed]:
             version=1,
         )
         for c in stored(ids).values()
-        if c.is_earned and (standing_amount(c) or c.earned < 0)
+        if c.is_earned and (standing_amount(c) or c.earned)
     ]
 
 

@@ -1,5 +1,6 @@
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import pgtrigger
 from django.db import models
@@ -171,6 +172,10 @@ CANCELLED_AS = {
     EntryKind.PAYMENT: EntryKind.CANCELLED_PAYMENT,
     EntryKind.REFUND: EntryKind.CANCELLED_REFUND,
 }
+BY_DEAL = UUID(int=0)
+"""The actor id of a resync's entry that brings a commission's amount in line with its deal."""
+BY_OFFSET = UUID(int=1)
+"""The actor id of a resync's entry that sets managers' adjustments aside, or brings them back."""
 
 
 class LedgerEntry(models.Model):
@@ -188,3 +193,12 @@ class LedgerEntry(models.Model):
             append_only("rewards_history_is_kept", erasable=True),
             only_update("rewards_history_is_kept", "note", "NEW.note = ''"),
         ]
+
+    @property
+    def title(self) -> str:
+        """Its kind or, for a resync's entry, which has no note, its cause."""
+        causes = {
+            BY_DEAL: gettext("The deal has changed"),
+            BY_OFFSET: gettext("Adjustments recounted for the changed deal"),
+        }
+        return causes.get(self.actor_id) or self.get_kind_display()

@@ -146,5 +146,5 @@ def movements(rights: Rights, user_id: UUID) -> list[Movement]:
     for each in own:
         for entry in each.entries.all():
             change = entry.amount if entry.kind == EntryKind.ADJUSTMENT else -entry.amount
-            found.append(Movement(entry.at, each, entry.get_kind_display(), change, entry.note))
+            found.append(Movement(entry.at, each, entry.title, change, entry.note))
     return sorted(found, key=lambda movement: movement.at)

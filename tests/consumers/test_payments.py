@@ -136,6 +136,34 @@ def test_a_resync_keeps_an_adjustment_only_as_far_as_the_deal_bears_it(
     assert state() == ("Accrued", 0, 1000 + adjusted)
 
 
+LOST = {"status": "Lost", "commission": None}
+
+
+@pytest.mark.parametrize(
+    ("steps", "earned"),
+    [
+        ([300, {"commission": 0}, LOST], 0),
+        ([300, {"commission": 0}, LOST, {"status": "Won", "commission": 0}], 300),
+        ([-1000, {"commission": 200}, 150, {"commission": 300}], 150),
+        ([LOST, 700, LOST], 0),
+    ],
+)
+def test_adjustments_and_resyncs_in_turn_end_right_and_clean(
+    agency, head, deal, do, pipeline, steps, earned
+):
+    for step in steps:
+        if isinstance(step, int):
+            ok(do("adjustments", amount=str(step), note="Agreed"), 201)
+        else:
+            Process.objects.update(**step)
+            integrity.resync(enabled()["rewards"])
+        pipeline.drain()
+
+    assert Commission.objects.get().earned == earned
+    assert [problem for chunk in integrity.check() for problem in chunk] == []
+    assert "The deal has changed" in signed_in(head).get(url("adjust", agency.id, deal.id)).text
+
+
 def test_the_refunds_page_refuses_an_administrators_own_before_its_form(agency, agent, deal, do):
     do("pay"), do("adjustments", amount="-100", note="Less")
     promote(agency, agent, "agency_admin")

@@ -83,7 +83,7 @@ class _CommissionPage(ActionPage):
         commission = self.commission
         closing = [moment(commission.closed_at), _("Deal won"), money(commission.amount), ""]
         entries = [
-            [moment(entry.at), entry.get_kind_display(), money(entry.amount), entry.note]
+            [moment(entry.at), entry.title, money(entry.amount), entry.note]
             for entry in commission.entries.all()
         ]
         return [
