@@ -122,9 +122,7 @@ def obstacle_to_taking_back(card: Card) -> str | None:
     is_old = card.listed_until and timezone.now() - card.listed_until > WINDOW
     if is_old and not card.is_in_doubt:
         return str(CardEnded.title)
-    if card.is_erased:
-        return _("This person has been erased.")
-    return None if card.full_name else _("Give this card a name first, since it loses its number.")
+    return _("This person has been erased.") if card.is_erased else None
 
 
 @operation()

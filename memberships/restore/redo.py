@@ -309,7 +309,9 @@ def _take_back(told: CardExit, at: datetime) -> None:
 
     If the backup is from before they joined, the card still has their number, which is removed.
     """
-    Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None).update(phone="")
+    untaken = Card.objects.filter(UNCLAIMED, id=told.card_id, manager=None)
+    untaken.filter(full_name="").update(full_name=card_life.name_not_known())
+    untaken.update(phone="")
     for card in Card.objects.filter(id=told.card_id, membership__in=[told.membership_id]):
         card_life.take_back(card, at)
 

@@ -18,7 +18,6 @@ from memberships.operations import (
     join,
     leave,
     managers,
-    matching,
     mirror,
 )
 from memberships.operations.closing import close_company
@@ -181,16 +180,22 @@ def test_the_wrong_person_ends_on_a_card_of_their_own(agency, card, office, leav
     ]
 
 
-def test_a_card_with_no_name_needs_one_before_it_is_taken_back(agency, head):
+@pytest.mark.parametrize("strangers_name", ["", "Чужой Человек"])
+def test_a_card_that_no_manager_named_keeps_no_name_of_the_wrong_person(
+    agency, office, strangers_name
+):
     card = employee(agency, phone=PHONE, full_name="")
-    stranger = sign_in_as(agency, card, UserFactory(phone=PHONE, full_name=""))
-    ids = {"actor": head, "company_id": agency.id, "card_id": card.id}
-    with pytest.raises(ValidationFailed, match="Give this card a name first"):
-        matching.take_card_back(**ids)
+    stranger = sign_in_as(agency, card, UserFactory(phone=PHONE, full_name=strangers_name))
+    address = url("take_back", agency.id, card.id)
+    assert address in office.get(url("agent", agency.id, stranger.id)).text
 
-    make.write_card(agency, stranger, full_name="Счётова Вера")
+    tab = Tab(office, address)
+    assert "Your employee stays on the team" in tab.text
+    tab.press()
 
-    assert matching.take_card_back(**ids).is_unclaimed
+    card.refresh_from_db()
+    assert (card.is_unclaimed, card.full_name, card.seen_name) == (True, "Name not known", "")
+    assert "Чужой" not in card.search_text
 
 
 def test_ending_a_card_revokes_its_invitation_and_opens_its_exit(agency, head, card):

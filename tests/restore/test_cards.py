@@ -61,8 +61,9 @@ def test_a_cards_invitation_that_is_sent_again_is_still_the_cards(backup, agency
 
 
 @pytest.mark.parametrize("came_first", [True, False])
-def test_a_card_that_was_taken_back_is_taken_back_again(backup, agency, came_first):
-    card = make.employee(agency, phone=PHONE, started_on=date(2020, 1, 1))
+@pytest.mark.parametrize("name", ["Счётова Вера", ""])
+def test_a_card_that_was_taken_back_is_taken_back_again(backup, agency, came_first, name):
+    card = make.employee(agency, phone=PHONE, started_on=date(2020, 1, 1), full_name=name)
     stranger = make.UserFactory(phone=PHONE)
     came_first and make.sign_in_as(agency, card, stranger)
     backup.take()
@@ -74,4 +75,5 @@ def test_a_card_that_was_taken_back_is_taken_back_again(backup, agency, came_fir
 
     kept, theirs = Card.objects.get(id=card.id), Card.objects.get(agent_user=stranger)
     assert (kept.is_unclaimed, kept.phone, kept.started_on) == (True, "", date(2020, 1, 1))
+    assert kept.full_name == (name or "Name not known")
     assert (theirs.is_mistake, theirs.membership.status) == (True, "Left")

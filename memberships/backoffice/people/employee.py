@@ -161,7 +161,7 @@ class TakeBack(CardPage):
             _("Whoever has the number %s loses all access, and is no longer counted.")
             % phones.display(self.target.phone),
             _("%s stays on the team, without that number. Enter the right one, and invite them.")
-            % self.target,
+            % (self.target if self.target.name_is_set else _("Your employee")),
         ]
 
     def revision(self) -> object:

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.db.models import Case, F, Q, When
 from django.db.models.functions import Greatest
+from django.utils.translation import gettext as _
 
 from memberships import audit
 from memberships.errors import ValidationFailed
@@ -156,11 +157,22 @@ def split_off(card: Card) -> Card:
 
 
 def take_back(card: Card, at: datetime) -> Card:
-    """Take a card back from the wrong person, and return the copy that keeps their membership."""
+    """Take a card back from the wrong person, and return the copy that keeps their membership.
+
+    If no manager named the card, its name is the wrong person's, and leaves with them.
+    """
     card.taken_at = None
     stub = split_off(card)
+    if not card.name_is_set:
+        card.full_name, card.seen_name = name_not_known(), ""
+        card.save(update_fields=["full_name", "seen_name"])
     leave_closed_office(card, at)
     return stub
+
+
+def name_not_known() -> str:
+    """Return the name for a card that has lost its only identity, lest it look erased."""
+    return _("Name not known")
 
 
 def withdraw_exit(card: Card, at: datetime) -> None:
