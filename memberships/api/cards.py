@@ -53,7 +53,8 @@ class StaffCard(shapes.Card):
     do_not_rehire = serializers.BooleanField()
     metadata = Metadata()
     first_day = serializers.DateField(
-        allow_null=True, help_text="`startedOn`, or else the day that it was made."
+        allow_null=True,
+        help_text="`startedOn`, or else the day that it was made, but never after `lastDay`.",
     )
     last_day = serializers.DateField(
         allow_null=True, help_text="`endedOn`, or else the day of the exit, once it is made."

@@ -83,6 +83,7 @@ from memberships.queries.role_holders import (
     is_last_head,
     last_heads,
     managers,
+    matching_managers,
     roles,
     was_only_a_manager,
 )

@@ -36,6 +36,8 @@ class PastPeriod:
     """Whether the person was paused when the period ended."""
     was_to_be_terminated: bool = False
     """Whether the person left by choice, after a termination had been scheduled for later."""
+    has_first_day: bool = True
+    """If not, `since` is only the moment from which its card counts."""
 
 
 def join_links(rights: access.Rights) -> QuerySet[JoinLink]:
@@ -86,6 +88,7 @@ def add_history(rights: access.Rights, requests: Collection[Any]) -> None:
                 card.listed_reason or None,
                 card.was_paused,
                 card.was_to_be_terminated,
+                card.has_first_day,
             ),
         )
         for card in _with_how_it_ended(counted_cards(rights).filter(theirs))

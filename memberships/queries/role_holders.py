@@ -34,6 +34,7 @@ from memberships.models import (
 )
 from memberships.queries.searching import matching_name, matching_phone
 from memberships.queries.team import plain_cards
+from memberships.schema import folded
 from memberships.vocabulary import (
     MANAGER_ROLES,
     Role,
@@ -132,6 +133,12 @@ def managers(rights: Rights) -> QuerySet[Any]:
             cut_off_at=F("pause__cut_off_at"),
         )
     )
+
+
+def matching_managers(rights: Rights, search: str) -> QuerySet[Any]:
+    """Return the `managers` whose phone, or whose name as the agency knows it, matches."""
+    found = managers(rights).alias(search_name=folded("known_name"))
+    return found.filter(matching_phone(search, prefix="user__") or matching_name(search))
 
 
 def _leaves_at(company_id: UUID, user: OuterRef) -> Least:

@@ -10,7 +10,7 @@ from memberships.auth import authentication, credentials
 from memberships.backoffice.base.components import url
 from memberships.backoffice.base.statuses import first_day, tenure_of
 from memberships.importing.draft import sheets_of
-from memberships.lib.formats import NOTHING
+from memberships.lib.formats import NOTHING, day
 from memberships.models import Card
 from memberships.models.card import NO_FIRST_DAY
 from memberships.operations import accounts, invite, mirror
@@ -116,6 +116,23 @@ def test_the_comparisons_report_invents_no_first_day_for_someone_absent(agency):
 
     _number, absent = sheets_of(file, is_pasted=False)[0].rows[-1]
     assert [cell for cell in absent if cell][1:] == ["Орлова Анна", "+7 999 555-01-01"]
+
+
+def test_a_request_shows_a_past_period_with_no_first_day_by_its_last(agency, office):
+    last = timezone.localdate(timezone=agency.zone) - timedelta(days=10)
+    end_card(agency, employee(agency, phone=PHONE), ended_on=last, end_reason="SelfLeave")
+    make.asked(agency, phone=PHONE)
+
+    assert f"until {day(last)}" in office.get(url("join_requests", agency.id)).text
+
+
+def test_a_manager_is_found_by_the_name_that_the_list_shows(agency, office):
+    admin = hire(agency, full_name="Маша", card={"full_name": "Иванова Мария"})
+    make.promote(agency, admin, "agency_admin")
+
+    for search in ("иванова", admin.phone):
+        found = office.get(url("managers", agency.id), {"q": search}).context["cl"].result_list
+        assert [each.user for each in found] == [admin]
 
 
 def test_a_paused_manager_can_be_cut_off_from_the_list_of_managers(agency, head, office):

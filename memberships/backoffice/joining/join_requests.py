@@ -42,6 +42,8 @@ def _past(period: queries.PastPeriod) -> str:
     marks = [how_it_ended(period.reason)]
     marks += [badge(_("While paused"), "warn")] * period.was_paused
     marks += [badge(_("A termination was scheduled"), "warn")] * period.was_to_be_terminated
+    if not period.has_first_day:
+        return components.beside([*marks, _("until %s") % day(period.until)])
     return components.beside([*marks, f"{day(period.since)} – {day(period.until)}"])
 
 

@@ -55,9 +55,7 @@ class Managers(ListAdmin):
     list_display = ("name", "phone", "position", "factor", "choices")
 
     def rows(self, request: AdminRequest, **filters: Any) -> QuerySet:
-        return queries.managers(request.rights).filter(
-            queries.matching(filters["q"] or "", prefix="user__")
-        )
+        return queries.matching_managers(request.rights, filters["q"] or "")
 
     def get_list_display(self, request: AdminRequest) -> tuple[str, ...]:
         return self.list_display if MANAGE_MANAGERS in request.rights else self.list_display[:-1]

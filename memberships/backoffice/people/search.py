@@ -96,8 +96,8 @@ class Search(Page):
         has_card = Exists(
             queries.plain_cards(self.request.rights).filter(theirs, listed_until=None)
         )
-        found = queries.managers(self.request.rights).filter(~has_card)
-        return found.filter(queries.matching(self.text, prefix="user__")).order_by("id")
+        found = queries.matching_managers(self.request.rights, self.text)
+        return found.filter(~has_card).order_by("id")
 
     def _of_manager(self, held: Any) -> Hit:
         details = _details(held.get_role_display(), phones.display(held.user.phone))
