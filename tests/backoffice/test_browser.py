@@ -292,5 +292,5 @@ def test_the_roster_on_a_past_date(agency, page):
 
 def test_the_api_docs_work_offline(browse):
     page = browse("/api/docs")  # It draws only the operations that are near the screen.
-    page.get_by_text("Create one, with the caller as its Executor").first.click(timeout=30_000)
+    page.get_by_text("Create a lead, deal or fixation").first.click(timeout=30_000)
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()
