@@ -21,9 +21,13 @@ def _is_theirs(commission: Commission, deal: DealClosed) -> bool:
     return deal.outcome == "Won" and deal.executor_agent_user_id == commission.agent_user_id
 
 
-def due(commission: Commission, deal: DealClosed) -> Decimal:
-    """Return what the commission should be. That is zero unless its own agent won the deal."""
-    return (_is_theirs(commission, deal) and deal.commission) or Decimal(0)
+def _deals_change(commission: Commission, deal: DealClosed) -> Decimal:
+    """Return how far the deal's commission is from the standing amount.
+
+    A deal pays nothing unless the commission's own agent won it.
+    """
+    due = (_is_theirs(commission, deal) and deal.commission) or Decimal(0)
+    return due - standing_amount(commission)
 
 
 def _right_total(commission: Commission, deal: DealClosed) -> Decimal:
@@ -34,16 +38,14 @@ def _right_total(commission: Commission, deal: DealClosed) -> Decimal:
     """
     if not _is_theirs(commission, deal):
         return Decimal(0)
-    change = due(commission, deal) - standing_amount(commission)
+    change = _deals_change(commission, deal)
     adjusted = commission.earned + change - _entered_by(commission, BY_OFFSET)
     return max(adjusted, commission.earned if change >= 0 else Decimal(0), Decimal(0))
 
 
 def differs(commission: Commission, deal: DealClosed) -> bool:
-    stands = standing_amount(commission), commission.earned
-    return commission.is_earned and stands != (
-        due(commission, deal),
-        _right_total(commission, deal),
+    return commission.is_earned and (
+        _deals_change(commission, deal) != 0 or commission.earned != _right_total(commission, deal)
     )
 
 
@@ -56,7 +58,7 @@ def correct(deals: list[DealClosed]) -> None:
     for deal in deals:
         if (commission := listed.get(deal.deal_id)) and differs(commission, deal):
             total = _right_total(commission, deal)
-            if change := due(commission, deal) - standing_amount(commission):
+            if change := _deals_change(commission, deal):
                 ledger.enter(commission, EntryKind.ADJUSTMENT, change, actor_id=BY_DEAL)
             if offset := total - commission.earned:
                 ledger.enter(commission, EntryKind.ADJUSTMENT, offset, actor_id=BY_OFFSET)
