@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 
 from memberships.access import Caller
-from memberships.auth import authentication, credentials
 from memberships.backoffice.base.components import url
 from memberships.backoffice.base.statuses import first_day, tenure_of
 from memberships.importing.draft import sheets_of
@@ -60,8 +59,7 @@ def test_the_export_names_each_state_and_an_import_reads_it_back(agency, head, l
 
 
 def test_only_a_managers_own_change_of_a_first_day_is_marked_as_corrected(agency, office):
-    secret = credentials.issue_credential(name="source", is_source=True)
-    source, user = authentication.identify(f"Bearer {secret}")[1], UserFactory()
+    source, user = make.source_key(), UserFactory()
     ids = {"company_id": agency.id, "agent_user_id": user.id}
     mirror.put_agent(actor=Caller.of(source), **ids, card={"started_on": FIRST})
     page = office.get(url("agent", agency.id, user.id)).text

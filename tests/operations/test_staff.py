@@ -5,7 +5,6 @@ from datetime import date, timedelta
 import pytest
 from django.utils import timezone
 
-from memberships.auth import authentication, credentials
 from memberships.backoffice.base.components import url
 from memberships.contracts import CardExit, PostingChanged
 from memberships.errors import AskedTooSoon, PermissionDenied, ValidationFailed
@@ -51,8 +50,7 @@ def card(agency):
 
 @pytest.fixture
 def source():
-    secret = credentials.issue_credential(name="source", is_source=True)
-    return authentication.identify(f"Bearer {secret}")[1]
+    return make.source_key()
 
 
 def path(agency, *parts):

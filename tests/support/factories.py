@@ -9,6 +9,7 @@ import msgspec
 
 from consumers.crm import operations as crm
 from memberships import events
+from memberships.auth import authentication, credentials
 from memberships.models import Company, Job, Membership, Resignation, ScheduledTermination, User
 from memberships.operations import (
     accounts,
@@ -105,6 +106,12 @@ def office_manager(agency, role="agency_admin"):
     user = UserFactory(user_type="Employee")
     join.accept_invitation(actor=user, invitation_id=invited(agency, user.phone, role=role).id)
     return user
+
+
+def source_key():
+    """The account of a new source key."""
+    secret = credentials.issue_credential(name="source", is_source=True)
+    return authentication.identify(f"Bearer {secret}")[1]
 
 
 def promote(agency, user, role="agency_head"):
